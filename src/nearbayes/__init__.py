@@ -1,0 +1,48 @@
+"""Exact k nearest neighbours and naive Bayes for real tables.
+
+The names in `__all__` are public, as are the modules `textbook`, `charts` and `dask`.
+Every other module is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from nearbayes.errors import InputError, ModelFileError, NearbayesWarning
+
+if TYPE_CHECKING:
+    from nearbayes.estimators import (
+        AutoClassifier,
+        KNNClassifier,
+        KNNDensity,
+        NaiveBayesClassifier,
+        load,
+    )
+    from nearbayes.search.neighbor_index import NeighborIndex
+    from nearbayes.table.reading import read_table
+
+__version__ = "0.1.0"
+__all__ = [
+    "AutoClassifier",
+    "InputError",
+    "KNNClassifier",
+    "KNNDensity",
+    "ModelFileError",
+    "NaiveBayesClassifier",
+    "NearbayesWarning",
+    "NeighborIndex",
+    "load",
+    "read_table",
+]
+
+_HOMES = {"NeighborIndex": "search.neighbor_index", "read_table": "table.reading"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use: scikit-learn alone takes longer to load than a small command runs.
+    if name not in __all__:
+        raise AttributeError(f"module 'nearbayes' has no attribute {name!r}")
+    return getattr(import_module(f"nearbayes.{_HOMES.get(name, 'estimators')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

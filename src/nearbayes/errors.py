@@ -1,0 +1,27 @@
+"""How the package tells its user that something is wrong, or worth knowing."""
+
+import sys
+import warnings
+from pathlib import Path
+
+_PACKAGE = str(Path(__file__).parent)
+
+
+class InputError(ValueError):
+    """A mistake in the data or the settings. The message names the place and the way out."""
+
+
+class ModelFileError(InputError):
+    """A model file that is damaged, foreign or newer than this version."""
+
+
+class NearbayesWarning(UserWarning):
+    """Something was assumed or left out. The command line prints these as notices."""
+
+
+def notify(message: str) -> None:
+    """Warn, pointing at the user's line rather than at one inside the package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, NearbayesWarning, stacklevel=level)

@@ -1,0 +1,19 @@
+"""The only Numba code: arrays in, arrays out.
+
+Importing any module of this package imports Numba, which takes longer than a small job does in
+plain NumPy. So callers ask `worth_loading` first, and import a kernel inside the branch.
+"""
+
+LOADING_SECONDS = 0.6
+
+_numpy_seconds = 0.0
+
+
+def worth_loading(numpy_seconds: float) -> bool:
+    """Whether a job estimated at `numpy_seconds` in NumPy should run on the kernels instead.
+
+    Small jobs add up: once they have cost as much as loading would, the answer is always yes.
+    """
+    global _numpy_seconds
+    _numpy_seconds += numpy_seconds
+    return _numpy_seconds >= LOADING_SECONDS

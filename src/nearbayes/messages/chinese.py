@@ -1,0 +1,3 @@
+"""The Chinese catalogue."""
+
+CHINESE: dict[str, str] = {}

@@ -1,0 +1,38 @@
+"""Long work reports here. Nothing shows unless a front end installs a display."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import Protocol
+
+Advance = Callable[[int], None]
+
+
+class Display(Protocol):
+    def task(self, label: str, total: int | None) -> AbstractContextManager[Advance]:
+        """Show work of `total` steps, or of unknown length. Tasks may nest."""
+
+    def compiling(self) -> None:
+        """Called, from any thread, before each kernel that is not in the cache is compiled."""
+
+
+_display: ContextVar[Display | None] = ContextVar("display", default=None)
+
+
+@contextmanager
+def shown_on(display: Display) -> Iterator[None]:
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)
+
+
+def task(label: str, total: int | None = None) -> AbstractContextManager[Advance]:
+    display = _display.get()
+    return display.task(label, total) if display else nullcontext(lambda steps: None)
+
+
+def compiling() -> None:
+    if display := _display.get():
+        display.compiling()

@@ -1,0 +1,1 @@
+"""Files and data frames in, a typed table and encoded arrays out."""

@@ -1,0 +1,76 @@
+"""Short chunks of work on a pool of threads.
+
+Numba's own `parallel=True` dies after a fork or under concurrent callers, and one long call
+ignores Ctrl-C. Kernels release the GIL instead, and are called here a chunk at a time.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cache
+from numbers import Integral
+from threading import Event
+from typing import TypeVar
+
+from nearbayes import progress
+from nearbayes.errors import InputError
+
+Result = TypeVar("Result")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Read `n_jobs` as scikit-learn does: None is one thread, -1 all, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, int | Integral) or n_jobs == 0:
+        raise InputError(f"n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all.")
+    return int(n_jobs) if n_jobs > 0 else max(1, _processors() + 1 + int(n_jobs))
+
+
+def map_chunks(
+    work: Callable[[slice], Result], total: int, size: int, threads: int, label: str = "Working"
+) -> list[Result]:
+    """Call `work` on consecutive slices of `range(total)`, and return the results in order."""
+    if total <= size:
+        return [work(slice(0, total))]
+    starts = range(0, total, size)
+    waiting = iter(starts)
+    results: dict[int, Result] = {}
+    stopped = Event()
+
+    def take_chunks(advance: progress.Advance) -> None:
+        try:
+            # Checked before taking a chunk, so that a chunk once taken is always finished.
+            while not stopped.is_set() and (start := next(waiting, None)) is not None:
+                chunk = slice(start, min(start + size, total))
+                results[start] = work(chunk)
+                advance(chunk.stop - start)
+        finally:
+            stopped.set()
+
+    with progress.task(label, total) as advance:
+        helpers = [
+            _pool().submit(copy_context().run, take_chunks, advance)
+            for _ in range(min(threads, len(starts)) - 1)
+        ]
+        # The caller works too, so it sees Ctrl-C between chunks and never waits on a busy pool.
+        take_chunks(advance)
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[start] for start in starts]
+
+
+@cache
+def _processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(4, _processors()), thread_name_prefix="nearbayes")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # A child inherits no threads.

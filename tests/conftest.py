@@ -1,0 +1,34 @@
+import math
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from nearbayes import kernels
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of public data sets, which is not part of the repository."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not beside the checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cases():
+    """Small files that other tools misread."""
+    return Path(__file__).parent / "cases"
+
+
+@pytest.fixture(params=["numpy", "numba"])
+def backend(request, monkeypatch):
+    """Run the test twice: once with the kernels forbidden, once with them forced."""
+    monkeypatch.setattr(kernels, "LOADING_SECONDS", math.inf if request.param == "numpy" else 0)
+    return request.param
