@@ -1,0 +1,1 @@
+"""How well models do on rows they have not seen: splits, scores and comparisons, as plain data."""
