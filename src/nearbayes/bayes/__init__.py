@@ -1,0 +1,1 @@
+"""Naive Bayes on statistics that merge. Each family of columns has a file."""

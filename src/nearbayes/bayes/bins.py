@@ -1,0 +1,77 @@
+"""Number columns cut at training quantiles, then treated as categories."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nearbayes.bayes.categories import Categories, smoothed
+from nearbayes.bayes.family import Batch
+from nearbayes.bayes.grids import Grids, grids_state, restore_grids
+from nearbayes.bayes.quantiles import Quantiles
+from nearbayes.bayes.tables import BinsTable, ColumnTable
+from nearbayes.state import State
+from nearbayes.table.rows import BLANK
+from nearbayes.threads import map_chunks
+
+
+def edges_at(quantiles: Quantiles) -> np.ndarray:
+    """Cut in the gap between distinct values that is nearest each quantile, so no bin is empty."""
+    value, before, after = quantiles.low, quantiles.before, quantiles.after
+    upward = np.isinf(before) | (np.isfinite(after) & (quantiles.rank > quantiles.weight / 2))
+    low, high = np.where(upward, value, before), np.where(upward, after, value)
+    # Just past the middle, so that a query in the very middle falls the same way in any unit.
+    middle = low + (high / 2 - low / 2) * (1 + 1e-9)
+    return np.unique(np.where(middle < high, middle, low))
+
+
+@dataclass(frozen=True)
+class Bins:
+    grids: Grids  # for each column, the edges; a bin includes its upper edge
+    categories: Categories
+
+    @classmethod
+    def of(cls, batch: Batch, grids: Grids, alpha: float, threads: int) -> "Bins":
+        cells, size = batch.cells, batch.chunk_rows(256) // 16
+        codes = map_chunks(
+            lambda at: _codes(cells[at], grids), len(cells), size, threads, "Binning"
+        )
+        binned = replace(batch, cells=np.concatenate(codes))
+        return cls(grids, Categories.of(binned, _levels(grids), alpha, threads))
+
+    def merged(self, other: "Bins") -> "Bins":
+        return Bins(self.grids, self.categories.merged(other.categories))
+
+    def recoded(self, class_map: np.ndarray, n_classes: int) -> "Bins":
+        return Bins(self.grids, self.categories.recoded(class_map, n_classes))
+
+    def terms(self, cells: np.ndarray) -> np.ndarray:
+        return self.categories.terms(_codes(cells, self.grids))
+
+    def scores(self, cells: np.ndarray, compiled: bool) -> np.ndarray:
+        return self.categories.scores(_codes(cells, self.grids), compiled)
+
+    def tables(self) -> list[ColumnTable]:
+        return [
+            BinsTable(**vars(smoothed(counts, self.categories.alpha)), edges=edges)
+            for counts, edges in zip(self.categories.counts, self.grids, strict=True)
+        ]
+
+    def state(self) -> State:
+        return grids_state(self.grids) | self.categories.state()
+
+    @classmethod
+    def restore(cls, state: State, n_classes: int, n_columns: int, alpha: float) -> "Bins":
+        grids = restore_grids(state, n_columns)
+        return cls(grids, Categories.restore(state, n_classes, _levels(grids), alpha))
+
+
+def _levels(grids: Grids) -> list[int]:
+    return [len(edges) + 1 for edges in grids]
+
+
+def _codes(cells: np.ndarray, grids: Grids) -> np.ndarray:
+    codes = np.empty(cells.shape, np.int32)
+    for column, edges in enumerate(grids):
+        codes[:, column] = edges.searchsorted(cells[:, column])
+    codes[np.isnan(cells)] = BLANK
+    return codes

@@ -1,0 +1,114 @@
+"""Category columns as a smoothed table of counts for each class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nearbayes import kernels
+from nearbayes.bayes.family import Batch, checked_counts, joined, parted, placed, sum_in_order
+from nearbayes.bayes.tables import CategoryTable, ColumnTable
+from nearbayes.state import State
+from nearbayes.table.rows import UNSEEN
+from nearbayes.threads import map_chunks
+
+# All columns share one long table. Spare slots before each one's first level take the negative
+# codes, blank and unseen, so that neither counting nor scoring has to test for them.
+_SPARE = -UNSEEN
+_LANES = 8  # the kernel adds this many classes at a time
+
+
+@dataclass(frozen=True)
+class Categories:
+    counts: tuple[np.ndarray, ...]  # for each column, (classes, levels)
+    alpha: float
+
+    @classmethod
+    def of(cls, batch: Batch, levels: Sequence[int], alpha: float, threads: int) -> "Categories":
+        starts, slots = _layout(levels)
+        compiled = kernels.worth_loading(5e-9 * batch.cells.size)
+
+        def count(chunk: slice) -> np.ndarray:
+            part = batch[chunk]
+            table = np.zeros((batch.n_classes, slots))
+            if compiled:
+                from nearbayes.kernels.bayes import count_levels
+
+                count_levels(part.cells, starts, part.labels, part.weights, table)
+            else:
+                np.add.at(table, (part.labels[:, None], part.cells + starts), part.weights[:, None])
+            return table
+
+        size = batch.chunk_rows(batch.n_classes * slots)  # so the tables never outweigh the rows
+        table = np.sum(map_chunks(count, len(batch.cells), size, threads, "Fitting"), axis=0)
+        return cls(
+            tuple(table[:, at : at + n] for at, n in zip(starts, levels, strict=True)), alpha
+        )
+
+    @property
+    def levels(self) -> tuple[int, ...]:
+        return tuple(counts.shape[1] for counts in self.counts)
+
+    def merged(self, other: "Categories") -> "Categories":
+        return Categories(tuple(map(np.add, self.counts, other.counts)), self.alpha)
+
+    def recoded(self, class_map: np.ndarray, n_classes: int) -> "Categories":
+        return Categories(tuple(placed(c, class_map, n_classes) for c in self.counts), self.alpha)
+
+    def with_levels(self, level_maps: Sequence[np.ndarray], levels: Sequence[int]) -> "Categories":
+        moves = zip(self.counts, level_maps, levels, strict=True)
+        return Categories(tuple(placed(c.T, places, n).T for c, places, n in moves), self.alpha)
+
+    def terms(self, cells: np.ndarray) -> np.ndarray:
+        starts, table = self._log_table
+        return table[cells + starts, : len(self.counts[0])]
+
+    def scores(self, cells: np.ndarray, compiled: bool) -> np.ndarray:
+        starts, table = self._log_table
+        n_classes = len(self.counts[0])
+        if compiled:
+            from nearbayes.kernels.bayes import table_scores
+
+            return table_scores(cells, starts, table)[:, :n_classes].T
+        return sum_in_order(table.take((cells + starts).T, axis=0))[:, :n_classes].T
+
+    def tables(self) -> list[ColumnTable]:
+        return [smoothed(counts, self.alpha) for counts in self.counts]
+
+    def state(self) -> State:
+        return {"counts": joined(self.counts)}
+
+    @classmethod
+    def restore(
+        cls, state: State, n_classes: int, levels: Sequence[int], alpha: float
+    ) -> "Categories":
+        counts = checked_counts(state, "counts", n_classes, sum(levels))
+        return cls(parted(counts, list(levels)), alpha)
+
+    @cached_property
+    def _log_table(self) -> tuple[np.ndarray, np.ndarray]:
+        starts, slots = _layout(self.levels)
+        n_classes = len(self.counts[0])
+        table = np.zeros((slots, -(-n_classes // _LANES) * _LANES))
+        for start, counts in zip(starts, self.counts, strict=True):
+            seen = np.flatnonzero(counts.any(axis=0))
+            with np.errstate(divide="ignore"):
+                logs = np.log(smoothed(counts, self.alpha).probabilities[:, seen])
+            table[start + seen, :n_classes] = logs.T
+        return starts, table
+
+
+def smoothed(counts: np.ndarray, alpha: float) -> CategoryTable:
+    pooled = counts.sum(axis=0)
+    seen = pooled > 0
+    numerators = np.where(counts.any(axis=1, keepdims=True), counts, pooled) + alpha * seen
+    denominators = numerators.sum(axis=1)
+    probabilities = numerators / np.where(denominators > 0, denominators, 1)[:, None]
+    return CategoryTable(bool(seen.sum() > 1), counts, numerators, denominators, probabilities)
+
+
+def _layout(levels: Sequence[int]) -> tuple[np.ndarray, int]:
+    """The slot of each column's first level, and the number of slots."""
+    ends = np.cumsum(np.add(levels, _SPARE, dtype=np.int64))
+    return ends - levels, int(ends[-1])

@@ -1,0 +1,79 @@
+"""What the user chooses about a naive Bayes model."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import numpy as np
+
+from nearbayes.errors import InputError
+
+FAMILIES = ("gaussian", "bins", "kde")
+MOST_BINS = 1000
+
+
+@dataclass(frozen=True)
+class BayesSettings:
+    alpha: float = 1.0
+    family: str | tuple[str, ...] = "gaussian"  # for all number columns, or for each
+    n_bins: int = 10
+    priors: tuple[float, ...] | None = None  # by class code
+    ddof: float = 1
+
+    def __post_init__(self) -> None:
+        if not _is_amount(self.alpha):
+            raise InputError(
+                f"alpha (--alpha) is {self.alpha!r}. Give a number of 0 or more; "
+                "1 is Laplace smoothing."
+            )
+        if not _is_amount(self.ddof):
+            raise InputError(
+                f"ddof is {self.ddof!r}. Give 1 for the variance over n - 1, or 0 for over n."
+            )
+        if not isinstance(self.n_bins, Integral) or not 2 <= self.n_bins <= MOST_BINS:
+            raise InputError(
+                f"n_bins is {self.n_bins!r}. Give a whole number from 2 to {MOST_BINS:,}."
+            )
+        # Plain values, whether these came from NumPy, from a list or from JSON.
+        object.__setattr__(self, "alpha", float(self.alpha))
+        object.__setattr__(self, "ddof", float(self.ddof))
+        object.__setattr__(self, "n_bins", int(self.n_bins))
+        object.__setattr__(self, "family", _checked_family(self.family))
+        object.__setattr__(self, "priors", _checked_priors(self.priors))
+
+    def families(self, n_numbers: int) -> tuple[str, ...]:
+        """The family of each number column."""
+        if isinstance(self.family, str):
+            return (self.family,) * n_numbers
+        if len(self.family) != n_numbers:
+            raise InputError(
+                f"family has {len(self.family)} entries, for {n_numbers} number columns. "
+                "Give one family, or a dict of them by column."
+            )
+        return self.family
+
+
+def _is_amount(value: object) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) < math.inf
+
+
+def _checked_family(family: str | tuple[str, ...]) -> str | tuple[str, ...]:
+    several = isinstance(family, list | tuple)
+    for name in family if several else [family]:
+        if not isinstance(name, str) or name not in FAMILIES:
+            raise InputError(f"family (--family) is {name!r}. Choose gaussian, bins or kde.")
+    return tuple(family) if several else family
+
+
+def _checked_priors(priors: tuple[float, ...] | None) -> tuple[float, ...] | None:
+    if priors is None:
+        return None
+    if (
+        not np.iterable(priors)
+        or not all(map(_is_amount, priors))
+        or not math.isclose(sum(priors), 1, abs_tol=1e-5)
+    ):
+        raise InputError(
+            f"priors is {priors!r}. Give a share of 0 or more for each class, with a sum of 1."
+        )
+    return tuple(map(float, priors))
