@@ -1,0 +1,158 @@
+"""Cheap scores for many rows at once, each with a bound that no near row can exceed.
+
+A score is an int32, smaller for nearer rows. Floats that are not negative sort as their bits do,
+so one loop can select from both screens. A NaN in a query skips its column.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearbayes.kernels.compiler import step
+from nearbayes.kernels.tree import Grid, Tree, clip, round_to_grid, screen_coordinate
+from nearbayes.kernels.vectors import (
+    LANES,
+    add_byte_dots,
+    bits,
+    item,
+    larger,
+    load,
+    magnitude,
+    multiply_add,
+    store,
+    where,
+    zeros,
+)
+
+TILE = 6  # Queries that share each load of the byte screen.
+BLANK = -1
+ROUNDING = 2.0**-24  # Of one float32 operation, relative.
+NEVER = 2**31 - 1  # A score above every bound.
+
+
+class Group(NamedTuple):
+    """Queries that walk the tree together, as the screens need them."""
+
+    floats: np.ndarray  # (columns + categories, queries) float32: coordinates, then blank costs
+    slack: np.ndarray  # how far rounding to float32 can move a distance
+    float_bounds: np.ndarray  # float32
+    words: np.ndarray  # (queries, columns / 4) int32: four bytes, each minus its value
+    grid_slack: np.ndarray  # how far rounding to the grid can move a distance, in steps
+    offsets: np.ndarray  # the part of a byte score that depends on the query alone
+    byte_bounds: np.ndarray  # int32
+
+
+@step
+def prepare(tree: Tree, grid: Grid, queries: np.ndarray, query: int, group: Group, at: int) -> None:
+    """Put a query in place `at` of the group. Its `grid_slack` is NaN if bytes cannot serve it."""
+    columns, length = len(tree.weights), 0.0
+    for column in range(tree.numbers):
+        value = screen_coordinate(queries[query, column], tree.centers[column], tree.weights[column])
+        group.floats[column, at] = value
+        if value == value:
+            length += abs(value) if tree.manhattan else np.float64(value) * value
+    for column in range(tree.numbers, columns):
+        blank = column + columns - tree.numbers
+        group.floats[column, at] = queries[query, column]
+        group.floats[blank, at] = queries[query, blank] * tree.weights[column]
+    # Rounding moves the query q by at most u|q|, where u is ROUNDING, and a row at distance r by
+    # at most u(|q| + r); `tighten` covers the u r. The factor 3, not 2, leaves room for float64's
+    # own rounding. Underflow loses under 1e-37 a column, whose root stays below 1e-15.
+    length = length if tree.manhattan else np.sqrt(length)
+    group.slack[at] = 3 * ROUNDING * length + 1e-15
+
+    error, offset, word = 0.0, 0.0, 0
+    for column in range(len(grid.origin)):
+        value, moved = round_to_grid(group.floats[column, at], grid.origin[column], grid.density)
+        error += moved
+        offset += value * (128.0 + value / 2)
+        word = (word if column & 3 else 0) | (-value & 255) << 8 * (column & 3)
+        group.words[at, column >> 2] = word
+    group.grid_slack[at] = np.sqrt(error) + grid.error if len(grid.origin) else np.nan
+    group.offsets[at] = offset
+
+
+@step
+def tighten(tree: Tree, grid: Grid, group: Group, at: int, cost: float) -> None:
+    """Set a query's bounds so that every row of at most this exact cost passes both screens."""
+    # A float32 score rounds at most columns + 3 times along any path: the difference (twice,
+    # being squared), the product and the sums. Five more cover the row's own u r, squared, and
+    # storing the bound. Doubling covers the products of those errors, below 2^23 columns.
+    growth = 1 + 2 * ROUNDING * (len(tree.weights) + 8)
+    if tree.manhattan:
+        group.float_bounds[at] = (cost + group.slack[at]) * growth
+        return
+    reach = np.sqrt(cost) + group.slack[at]
+    group.float_bounds[at] = reach * reach * growth
+    # By the triangle inequality the grid points q and x are at most `steps` apart. A byte score
+    # is floor(|x|^2 / 2) - q.(x + 128), which is at most |q - x|^2 / 2 - offset, in exact integers.
+    steps = reach * growth * grid.density + group.grid_slack[at]
+    if steps == steps:
+        group.byte_bounds[at] = clip(steps * steps / 2 - group.offsets[at] + 2, NEVER - 1)
+
+
+@step
+def reach_box(tree: Tree, group: Group, node: int, first: int) -> int:
+    """Bits for those of LANES queries, from `first`, that may have a near row under the node.
+
+    No term exceeds that of any row in the box, and rounding keeps that order.
+    """
+    total = zeros()
+    for column in range(tree.numbers):
+        value = load(group.floats, (column, first))
+        below = item(tree.boxes, (node, 0, column)) - value
+        gap = larger(larger(below, value - item(tree.boxes, (node, 1, column))), 0)
+        total = total + gap if tree.manhattan else multiply_add(gap, gap, total)
+    for column in range(tree.numbers, len(tree.weights)):
+        lowest = item(tree.boxes, (node, 0, column))
+        if lowest != BLANK:
+            value = load(group.floats, (column, first))
+            gap = larger(lowest - value, value - item(tree.boxes, (node, 1, column)))
+            total = where(0.5 <= gap, total + tree.weights[column], total)  # noqa: SIM300
+    return bits(total <= load(group.float_bounds, (first,)))
+
+
+@step
+def score_floats(
+    tree: Tree, group: Group, at: int, first_panel: int, panels: int, scores: np.ndarray
+) -> None:
+    """Write one query's float32 costs to the first row of `scores`."""
+    columns = len(tree.weights)
+    for panel in range(panels):
+        total = zeros()
+        for column in range(tree.numbers):
+            value = item(group.floats, (column, at))
+            if value == value:
+                gap = load(tree.floats, (first_panel + panel, column, 0)) - value
+                total = total + magnitude(gap) if tree.manhattan else multiply_add(gap, gap, total)
+        for column in range(tree.numbers, columns):
+            value = item(group.floats, (column, at))
+            if value == value:
+                codes = load(tree.floats, (first_panel + panel, column, 0))
+                blank = item(group.floats, (column + columns - tree.numbers, at))
+                cost = where(codes == BLANK, blank, np.float32(tree.weights[column]))
+                total = where(codes == value, total, total + cost)
+        store(scores, (0, panel * LANES), total)
+
+
+@step
+def score_bytes(
+    grid: Grid, group: Group, tile: tuple, first_panel: int, panels: int, scores: np.ndarray
+) -> None:
+    """Write the byte scores of the TILE queries in `tile` to the rows of `scores`."""
+    for panel in range(panels):
+        a = b = c = d = e = f = load(grid.half_norms, (first_panel + panel, 0))
+        for word in range(grid.words.shape[1]):
+            rows = load(grid.words, (first_panel + panel, word, 0))
+            a = add_byte_dots(a, rows, item(group.words, (tile[0], word)))
+            b = add_byte_dots(b, rows, item(group.words, (tile[1], word)))
+            c = add_byte_dots(c, rows, item(group.words, (tile[2], word)))
+            d = add_byte_dots(d, rows, item(group.words, (tile[3], word)))
+            e = add_byte_dots(e, rows, item(group.words, (tile[4], word)))
+            f = add_byte_dots(f, rows, item(group.words, (tile[5], word)))
+        store(scores, (0, panel * LANES), a)
+        store(scores, (1, panel * LANES), b)
+        store(scores, (2, panel * LANES), c)
+        store(scores, (3, panel * LANES), d)
+        store(scores, (4, panel * LANES), e)
+        store(scores, (5, panel * LANES), f)

@@ -1,0 +1,67 @@
+"""The public face of the search, for plain arrays of numbers."""
+
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearbayes.errors import InputError
+from nearbayes.search.index import Index
+from nearbayes.threads import thread_count
+
+METRICS = ("euclidean", "manhattan")
+
+
+class NeighborIndex:
+    """Exact nearest-neighbour search among the rows of `X`, in their own units.
+
+    `metric` is "euclidean" or "manhattan". `n_jobs` is the number of threads, or -1 for all.
+    The index keeps its own copy of the rows.
+    """
+
+    def __init__(self, X: ArrayLike, *, metric: str = "euclidean", n_jobs: int | None = -1) -> None:
+        if metric not in METRICS:
+            raise InputError(f"metric is {metric!r}. Use 'euclidean' or 'manhattan'.")
+        self._threads = thread_count(n_jobs)
+        points = _matrix(X, "X")
+        if not points.size:
+            raise InputError(f"X has shape {points.shape}. Give at least one row and one column.")
+        _refuse(~np.isfinite(points), points, "X")
+        self._index = Index(points, manhattan=metric == "manhattan")
+
+    def search(self, Q: ArrayLike, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The distances and row numbers of the `k` rows nearest to each row of `Q`.
+
+        They are ordered by distance, then row number. A NaN in a query skips that column.
+        """
+        rows, columns = self._index.shape
+        if isinstance(k, bool) or not isinstance(k, int | Integral) or not 1 <= k <= rows:
+            raise InputError(f"k is {k!r}. Give a whole number from 1 to {rows}, the rows indexed.")
+        queries = _matrix(Q, "Q").astype(np.float64, copy=False)
+        if queries.shape[1] != columns:
+            raise InputError(f"Q has {queries.shape[1]} columns. Give {columns}, as the index has.")
+        _refuse(np.isinf(queries), queries, "Q")
+        distances, numbers = self._index.nearest(queries, int(k), self._threads)
+        return distances, numbers
+
+
+def _matrix(values: ArrayLike, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"its type is {array.dtype}")
+        array = np.asarray(array, np.float32 if array.dtype == np.float32 else np.float64, "C")
+    except (TypeError, ValueError) as problem:
+        raise InputError(
+            f"{name} is not a table of numbers ({problem}). For text columns use KNNClassifier."
+        ) from None
+    if array.ndim != 2:
+        raise InputError(f"{name} has shape {array.shape}. Give rows and columns: [row] for one row.")
+    return array
+
+
+def _refuse(wrong: np.ndarray, array: np.ndarray, name: str) -> None:
+    if np.count_nonzero(wrong):
+        row, column = np.argwhere(wrong)[0]
+        what = "NaN" if np.isnan(array[row, column]) else "infinity"
+        raise InputError(f"{name} has {what} in row {row}, column {column}. Give a finite number.")
