@@ -47,7 +47,9 @@ def prepare(tree: Tree, grid: Grid, queries: np.ndarray, query: int, group: Grou
     """Put a query in place `at` of the group. Its `grid_slack` is NaN if bytes cannot serve it."""
     columns, length = len(tree.weights), 0.0
     for column in range(tree.numbers):
-        value = screen_coordinate(queries[query, column], tree.centers[column], tree.weights[column])
+        value = screen_coordinate(
+            queries[query, column], tree.centers[column], tree.weights[column]
+        )
         group.floats[column, at] = value
         if value == value:
             length += abs(value) if tree.manhattan else np.float64(value) * value

@@ -249,7 +249,15 @@ def _walk(
 
 @step
 def _report(
-    tree: Tree, tally: Tally, slots: np.ndarray, logged: int, first: int, size: int, k: int, tie: float, found: Found,
+    tree: Tree,
+    tally: Tally,
+    slots: np.ndarray,
+    logged: int,
+    first: int,
+    size: int,
+    k: int,
+    tie: float,
+    found: Found,
 ) -> bool:
     """Copy the logged rows that are still near to `found`, by query and cost, if they fit.
 

@@ -245,7 +245,10 @@ def _byte_dots(builder: Any, totals: Any, unsigned: Any, signed: Any) -> Any:
     shorts = ir.VectorType(_I16, 2 * lanes)
     unsigned, signed = builder.bitcast(unsigned, shorts), builder.bitcast(signed, shorts)
     eight = shorts([8] * shorts.count)
-    for left, right in ((builder.shl(unsigned, eight), builder.shl(signed, eight)), (unsigned, signed)):
+    for left, right in (
+        (builder.shl(unsigned, eight), builder.shl(signed, eight)),
+        (unsigned, signed),
+    ):
         wide = ir.VectorType(_I32, shorts.count)
         left, right = builder.lshr(left, eight), builder.ashr(right, eight)
         products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
@@ -262,7 +265,9 @@ def add_byte_dots(_: Any, totals: Any, unsigned: Any, signed: Any) -> Any:
         width = 16 if LANES == 64 else 8
         word = _splat(builder, values[2], width)
         parts = [
-            _byte_dots(builder, *(_pick(builder, value, value, lanes) for value in values[:2]), word)
+            _byte_dots(
+                builder, *(_pick(builder, value, value, lanes) for value in values[:2]), word
+            )
             for lanes in (range(start, start + width) for start in range(0, LANES, width))
         ]
         while len(parts) > 1:

@@ -56,7 +56,9 @@ def _matrix(values: ArrayLike, name: str) -> np.ndarray:
             f"{name} is not a table of numbers ({problem}). For text columns use KNNClassifier."
         ) from None
     if array.ndim != 2:
-        raise InputError(f"{name} has shape {array.shape}. Give rows and columns: [row] for one row.")
+        raise InputError(
+            f"{name} has shape {array.shape}. Give rows and columns: [row] for one row."
+        )
     return array
 
 

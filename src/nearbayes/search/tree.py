@@ -103,7 +103,9 @@ class TreeSearch:
     def first(found: Neighborhoods, k: int) -> tuple[np.ndarray, np.ndarray]:
         shape = len(found.queries), k
         distances, rows = np.empty(shape), np.empty(shape, np.int64)
-        kernel.take_first(found.starts, found.rows, found.distances, found.next_copy, distances, rows)
+        kernel.take_first(
+            found.starts, found.rows, found.distances, found.next_copy, distances, rows
+        )
         return distances, rows
 
     def _borrow(self, shape: tuple[int, int, int]) -> tuple[Group, kernel.Tally, np.ndarray]:
@@ -163,7 +165,9 @@ def _grow(
 def _round_to_bytes(tree: Tree, sample: np.ndarray) -> Grid:
     panels, columns, _ = tree.floats.shape
     if tree.manhattan or tree.numbers < columns or columns not in BYTE_COLUMNS:
-        return Grid(np.zeros(0), 1.0, 0.0, np.zeros((0, 0, LANES), np.int32), np.zeros((0, LANES), np.int32))
+        return Grid(
+            np.zeros(0), 1.0, 0.0, np.zeros((0, 0, LANES), np.int32), np.zeros((0, LANES), np.int32)
+        )
     # The grid spans a little more than the bulk of the sample; rows beyond it are clipped.
     trim = min(1, len(sample) // 16)
     with np.errstate(over="ignore"):

@@ -1,0 +1,80 @@
+"""Every engine against the oracle. `test_targets.py` runs this file for other processors."""
+
+import math
+
+import numpy as np
+import pytest
+from oracles import knn as oracle
+
+from nearbayes import NeighborIndex, kernels
+
+SHAPES = {
+    "normal": lambda random, size: random.normal(size=size),
+    "offset": lambda random, size: 1.7e9 + random.normal(size=size),
+    "ties": lambda random, size: random.integers(0, 3, size).astype(float),
+    "equal": lambda random, size: np.full(size, 3.0),
+    "heavy tails": lambda random, size: random.standard_cauchy(size) ** 3,
+    "outlier": lambda random, size: np.r_[np.full((1, size[1]), 1e60), random.normal(size=size)[1:]],
+    "far clusters": lambda random, size: random.normal(size=size) + 1e9 * random.integers(0, 3, (size[0], 1)),
+    "uneven columns": lambda random, size: random.normal(size=size) * 10.0 ** np.linspace(-9, 9, size[1]),
+    "sorted": lambda random, size: np.sort(random.normal(size=size), axis=0),
+    "huge": lambda random, size: random.normal(size=size) * 1e250,
+    "tiny": lambda random, size: random.normal(size=size) * 1e-250,
+    "thin shell": lambda random, size: np.sign(random.normal(size=size)) + 1e-8 * random.normal(size=size),
+}  # fmt: skip
+
+
+def assert_exact(points, queries, k, metric):
+    distances, rows = NeighborIndex(points, metric=metric).search(queries, k)
+    expected, _, matrix = oracle.search(points, queries, k, metric)
+    np.testing.assert_allclose(distances, expected, rtol=1e-13)
+    np.testing.assert_allclose(np.take_along_axis(matrix, rows, axis=1), expected, rtol=1e-13)
+    steps = np.diff(distances, axis=1)
+    assert ((steps > 0) | ((steps == 0) & (np.diff(rows, axis=1) > 0))).all()
+    return distances, rows
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("columns", [1, 3, 9, 33])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_both_engines_give_the_oracles_answer_and_the_same_bits(
+    monkeypatch, shape, columns, metric
+):
+    random = np.random.default_rng(columns)
+    data = SHAPES[shape](random, (1580, columns))
+    points, queries = data[:1500], np.r_[data[1500:], data[1:11]]
+    queries[:8][random.random((8, columns)) < 0.3] = np.nan
+    k = int(random.choice([1, 4, 10, 70]))
+    answers = []
+    for seconds in (math.inf, 0):
+        monkeypatch.setattr(kernels, "LOADING_SECONDS", seconds)
+        answers.append(assert_exact(points, queries, k, metric))
+    np.testing.assert_array_equal(*answers)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 15, 17, 64, 65, 129, 513])
+def test_k_may_be_every_row(backend, rows):
+    random = np.random.default_rng(rows)
+    assert_exact(random.normal(size=(rows, 7)), random.normal(size=(5, 7)), rows, "euclidean")
+
+
+def test_true_ties_go_to_the_lowest_row_numbers(backend):
+    random = np.random.default_rng(0)
+    points, queries = (random.integers(0, 2, (rows, 12)) for rows in (3000, 100))
+    squares = ((queries[:, None] - points) ** 2).sum(axis=2)
+    _, rows = NeighborIndex(points).search(queries, 25)
+    assert (rows == np.argsort(squares, axis=1, kind="stable")[:, :25]).all()
+
+
+def test_queries_far_outside_the_rows(backend):
+    random = np.random.default_rng(0)
+    queries = random.normal(size=(40, 16)) * 10.0 ** np.arange(40)[:, None]
+    assert_exact(random.normal(size=(2000, 16)), queries, 5, "euclidean")
+
+
+def test_rows_that_the_byte_grid_rounds_the_wrong_way_are_still_found(backend):
+    # Every coordinate sits almost half a step from the grid, which is the bound's worst case.
+    random = np.random.default_rng(0)
+    data = random.integers(-20, 20, (4200, 8)) + random.choice([-0.499, 0.499], (4200, 8))
+    data[:400] = random.choice([-127.0, 127.0], (400, 8))
+    assert_exact(data[:4000], data[4000:], 40, "euclidean")
