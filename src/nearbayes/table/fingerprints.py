@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from nearbayes.table.rows import Rows
+from nearbayes.table.rows import UNSEEN, Rows
 
 
 def fingerprints(rows: Rows, seed: int = 0) -> np.ndarray:
     """One uint64 a row. It depends on neither the columns' order, their units nor any spelling."""
     total = np.full(len(rows), seed % 2**64, np.uint64)
     for column in rows.numbers.T:
-        total += _scrambled(np.unique(column, return_inverse=True)[1])
-    for codes, levels in zip(rows.codes.T, rows.levels, strict=True):
+        total += _cell_keys(np.unique(column, return_inverse=True)[1])
+    for codes in rows.codes.T:
         # A category is known by how often it occurs, since its code follows its spelling.
-        total += _scrambled(~np.bincount(codes + 2, minlength=levels + 2)[codes + 2])
+        total += _cell_keys(np.bincount(codes - UNSEEN)[codes - UNSEEN])
     return _scrambled(total)
 
 
@@ -22,6 +22,12 @@ def sample_rows(rows: Rows, most: int, seed: int = 0) -> np.ndarray:
         return np.arange(len(rows))
     prints = fingerprints(rows, seed)
     return np.flatnonzero(prints <= np.partition(prints, most - 1)[most - 1])
+
+
+def _cell_keys(ranks: np.ndarray) -> np.ndarray:
+    """Salted by the whole column, so that a rank means something else in each."""
+    keys = _scrambled(ranks)
+    return _scrambled(keys + keys.sum())
 
 
 def _scrambled(values: np.ndarray) -> np.ndarray:
