@@ -1,0 +1,127 @@
+"""Training rows and labels, checked and encoded: the step that all three models share."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nearbayes.errors import InputError, notify
+from nearbayes.messages import say
+from nearbayes.table import encoding
+from nearbayes.table.labels import encode_labels
+from nearbayes.table.pitfalls import pitfalls
+from nearbayes.table.rows import Rows
+from nearbayes.table.schema import Schema
+from nearbayes.table.screening import screen
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    schema: Schema
+    rows: Rows
+    classes: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray | None = None
+    row_numbers: np.ndarray | None = None  # where each row was, if some were dropped
+
+    @property
+    def class_counts(self) -> np.ndarray:
+        return np.bincount(self.labels, self.weights, len(self.classes)).astype(np.float64)
+
+
+def prepare(
+    X: Any,
+    y: Any,
+    *,
+    categorical: Any = None,
+    sample_weight: Any = None,
+    known: Schema | None = None,
+    threads: int = 1,
+) -> Training:
+    """Encode a table, without its rows that have no label or no weight.
+
+    A later batch takes its columns from `known`, and its schema has the levels of both.
+    """
+    if known is None:
+        schema, rows = encoding.learn(X, categorical=categorical, threads=threads)
+    else:
+        schema, rows = encoding.extend(X, known, threads)
+    classes, labels = encode_labels(y)
+    if len(labels) != len(rows):
+        raise InputError(
+            f"X has {len(rows):,} rows but y has {len(labels):,} labels. Give one label a row."
+        )
+    if not len(classes) and known is None:
+        raise InputError("Every label is blank (None or NaN). Give some labelled rows.")
+    if isinstance(name := getattr(y, "name", None), str) and name and known is None:
+        schema = replace(schema, target=None if name in schema.inputs else name)
+    weights = None if sample_weight is None else _checked_weights(sample_weight, len(rows))
+    kept = labels >= 0
+    if unlabelled := len(kept) - np.count_nonzero(kept):
+        notify(f"Left out {unlabelled:,} of {len(kept):,} rows, which have no label.")
+    if weights is not None:
+        kept &= weights > 0
+    if kept.all():
+        return Training(schema, rows, classes, labels, weights)
+    if not kept.any() and known is None:
+        raise InputError("Every labelled row has a sample_weight of zero. Give some a weight.")
+    row_numbers = np.flatnonzero(kept)
+    schema, rows = encoding.keep_rows(schema, rows, row_numbers, known)
+    present, labels = np.unique(labels[kept], return_inverse=True)
+    weights = None if weights is None else weights[kept]
+    return Training(schema, rows, classes[present], labels.astype(np.int32), weights, row_numbers)
+
+
+def require_two_classes(training: Training) -> None:
+    if len(training.classes) < 2:
+        raise InputError(
+            f"There is only one class, {str(training.classes[0])!r}, so nothing to tell apart. "
+            "Add rows of another class, or choose another label column (--target, or y)."
+        )
+
+
+def audited(
+    training: Training, *, use: Any, ignore: Any, blank_is_level: bool, quiet: bool = False
+) -> Training:
+    """Without the columns that the audit leaves out. Unless `quiet`, says why, and warns."""
+    schema, rows = training.schema, training.rows
+    left_out = screen(schema, rows, use=use, ignore=ignore, blank_is_level=blank_is_level)
+    if len(left_out) == len(schema.columns):
+        reasons = "; ".join(f"{column.name!r}: {column.reason}" for column in left_out[:5])
+        raise InputError(
+            f"No column is left to learn from ({reasons}). Keep one with --use, or `use`."
+        )
+    schema, rows = encoding.leave_out(schema, rows, left_out)
+    if not quiet:
+        for cause in dict.fromkeys(c.cause for c in left_out if c.cause != "ignored"):
+            alike = [column for column in left_out if column.cause == cause]
+            names = [repr(column.name) for column in alike]
+            notify(
+                say(
+                    "Left out {names}: {reason}. To keep a column, name it in --use "
+                    "(in Python, `use`).",
+                    names=", ".join(names if len(names) <= 10 else [*names[:10], "..."]),
+                    reason=alike[0].reason,
+                )
+            )
+        for warning in pitfalls(schema, rows, training.classes, training.labels):
+            notify(warning)
+    return replace(training, schema=schema, rows=rows)
+
+
+def _checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    try:
+        weights = np.asarray(sample_weight, np.float64)
+    except (TypeError, ValueError):
+        raise InputError("sample_weight must hold numbers, one a row.") from None
+    if weights.shape not in ((), (n_rows,)):
+        raise InputError(
+            f"sample_weight has shape {weights.shape}. Give one weight for each of {n_rows:,} rows."
+        )
+    weights = np.broadcast_to(weights, n_rows).copy()
+    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+        raise InputError(
+            f"The sample_weight of row {bad[0]} is {weights[bad[0]]}. Weights are frequencies: "
+            "give finite numbers of 0 or more."
+        )
+    return weights

@@ -1,0 +1,16 @@
+"""The model file: saving a classifier, and loading one without trusting the file."""
+
+import os
+
+from nearbayes.classifier import Classifier
+from nearbayes.storage.archive import damage_reported, read_state, write_state
+
+
+def save(classifier: Classifier, path: str | os.PathLike[str]) -> None:
+    write_state(classifier.state(), path)
+
+
+def load(path: str | os.PathLike[str]) -> Classifier:
+    state = read_state(path)
+    with damage_reported(path):
+        return Classifier.restore(state)

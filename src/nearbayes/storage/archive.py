@@ -1,0 +1,110 @@
+"""A state as one NumPy `.npz` file: a JSON header, plain arrays and a digest. No pickle."""
+
+import hashlib
+import json
+import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from nearbayes import __version__
+from nearbayes.errors import InputError, ModelFileError
+from nearbayes.state import State, require
+from nearbayes.table.writing import atomic_path
+
+FORMAT = 1
+
+_HEADER, _DIGEST, _ARRAY = "nearbayes", "sha256", "$array"
+
+
+def write_state(state: State, path: str | os.PathLike[str]) -> None:
+    arrays: dict[str, np.ndarray] = {}
+
+    def set_aside(value: np.ndarray | np.generic) -> Any:
+        if not isinstance(value, np.ndarray):
+            return value.item()
+        name = f"array{len(arrays)}"
+        arrays[name] = np.asarray(value, value.dtype.newbyteorder("<"), order="C")
+        return {_ARRAY: name}
+
+    header = {"format": FORMAT, "written_by": __version__, "state": state}
+    members: dict[str, Any] = {
+        _HEADER: _bytes_array(json.dumps(header, default=set_aside).encode())
+    }
+    members |= arrays
+    members[_DIGEST] = _digest(members)
+    with atomic_path(Path(path)) as temporary, Path(temporary).open("wb") as file:
+        np.savez(file, allow_pickle=False, **members)
+
+
+def read_state(path: str | os.PathLike[str]) -> State:
+    try:
+        file = Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"Cannot read the model file {path}: {error.strerror}.") from None
+    with file:
+        members = _members(file, path)
+    with damage_reported(path):
+        text = members[_HEADER].tobytes()
+        header = json.loads(text)
+        newer = header["format"] > FORMAT
+    if newer:
+        raise ModelFileError(
+            f"{path} was written by a newer nearbayes ({header.get('written_by')!r}, format "
+            f"{header['format']}); this one reads format {FORMAT}. Upgrade nearbayes, or fit again."
+        )
+    with damage_reported(path):
+        require(header["format"] == FORMAT, "its format number is unknown")
+        digest = members.pop(_DIGEST)
+        require(np.array_equal(digest, _digest(members)), "it was changed after it was saved")
+        whole = json.loads(text, object_hook=lambda d: members[d[_ARRAY]] if _ARRAY in d else d)
+        return whole["state"]
+
+
+@contextmanager
+def damage_reported(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise ModelFileError(f"{path} is damaged, or too large for this machine.") from None
+    except Exception as error:  # Bytes that were not written as a model can break anything.
+        problem = error if isinstance(error, ModelFileError) else "it is cut short or altered"
+        raise ModelFileError(
+            f"The model file {path} is damaged: {problem}. Copy it again, or fit the model again."
+        ) from error
+
+
+def _members(file: BinaryIO, path: str | os.PathLike[str]) -> dict[str, np.ndarray]:
+    # A zip file starts with its first member's name, so even a truncated model is known as one.
+    start = file.read(64)
+    if not start.startswith(b"PK\x03\x04") or not start[30:].startswith(f"{_HEADER}.npy".encode()):
+        raise ModelFileError(
+            f"{path} is not a nearbayes model file, or its start is damaged. "
+            "Give a file written by `nearbayes fit` or by a model's `save`."
+        )
+    members = {}
+    with damage_reported(path), zipfile.ZipFile(file) as archive:
+        for entry in archive.infolist():
+            # Unpacked members cannot take more memory than the file's own size.
+            require(entry.compress_type == zipfile.ZIP_STORED, "it has been repacked")
+            with archive.open(entry) as member:
+                array = np.lib.format.read_array(member, allow_pickle=False)
+            members[entry.filename.removesuffix(".npy")] = array
+    return members
+
+
+def _digest(members: dict[str, np.ndarray]) -> np.ndarray:
+    """Zip checksums catch a damaged byte, but not an array that another program rewrote."""
+    digest = hashlib.sha256()
+    for name, array in sorted(members.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return _bytes_array(digest.digest())
+
+
+def _bytes_array(data: bytes) -> np.ndarray:
+    return np.frombuffer(data, np.uint8)

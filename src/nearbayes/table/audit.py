@@ -1,0 +1,90 @@
+"""A summary of each column, with what `fit` would decide about it and warn of."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from nearbayes.table.encoding import keep_rows, learn, leave_out
+from nearbayes.table.labels import encode_labels
+from nearbayes.table.pitfalls import pitfalls
+from nearbayes.table.schema import Column, LeftOut
+from nearbayes.table.screening import cells_by_column, is_free_text, level_counts, screen
+
+_COMMONEST = 5
+
+
+@dataclass(frozen=True)
+class ColumnAudit:
+    name: str
+    kind: str  # "number", "category", "date" or "text"
+    missing: int
+    distinct: int
+    range: tuple[float, float] | tuple[str, str] | None  # of numbers, or of dates as ISO text
+    commonest: tuple[tuple[str, int], ...]  # of categories and text: values with their counts
+    left_out: LeftOut | None
+
+    @property
+    def used(self) -> bool:
+        return self.left_out is None
+
+    @property
+    def reason(self) -> str:
+        """Why the column is left out; empty if it is used."""
+        return self.left_out.reason if self.left_out else ""
+
+
+@dataclass(frozen=True)
+class Audit:
+    rows: int
+    columns: tuple[ColumnAudit, ...]  # the features, in the table's order
+    target: ColumnAudit
+    warnings: tuple[str, ...]
+
+
+def audit(
+    frame: Any, labels: Any, *, use: Any = (), ignore: Any = (), blank_is_level: bool = True
+) -> Audit:
+    """Describe every row of the features in `frame`, and judge by those that have a label."""
+    schema, rows = learn(frame)
+    classes, codes = encode_labels(labels)
+    labelled = np.flatnonzero(codes >= 0)
+    training = (
+        keep_rows(schema, rows, labelled) if 0 < len(labelled) < len(rows) else (schema, rows)
+    )
+    left_out = screen(*training, use=use, ignore=ignore, blank_is_level=blank_is_level)
+    by_name = {column.name: column for column in left_out}
+    summaries = {
+        column.name: _summary(column, cells, by_name.get(column.name))
+        for column, cells in cells_by_column(schema, rows)
+    }
+    target = Column(str(getattr(labels, "name", "")), "category", tuple(map(str, classes)))
+    warnings = []
+    if len(labelled):
+        warnings = pitfalls(*leave_out(*training, left_out), classes, codes[labelled])
+    columns = tuple(summaries[name] for name in schema.inputs)
+    return Audit(len(rows), columns, _summary(target, codes, None), tuple(warnings))
+
+
+def date_text(days: float) -> str:
+    """A number of days since 1970 as ISO text, with the time of day only if there is one."""
+    moment = datetime(1970, 1, 1) + timedelta(seconds=round(days * 86_400))
+    return moment.isoformat(" ").removesuffix(" 00:00:00")
+
+
+def _summary(column: Column, cells: np.ndarray, left_out: LeftOut | None) -> ColumnAudit:
+    if column.kind == "category":
+        counts = level_counts(column, cells)
+        filled = int(counts.sum())
+        first = np.argsort(-counts, kind="stable")[:_COMMONEST]
+        commonest = tuple((column.levels[code], int(counts[code])) for code in first)
+        kind = "text" if is_free_text(column, filled) else "category"
+        missing = len(cells) - filled
+        return ColumnAudit(column.name, kind, missing, len(counts), None, commonest, left_out)
+    values = np.unique(cells[~np.isnan(cells)])
+    ends: Any = tuple(values[[0, -1]].tolist()) if len(values) else None
+    if ends and column.kind == "date":
+        ends = tuple(map(date_text, ends))
+    missing = int(np.isnan(cells).sum())
+    return ColumnAudit(column.name, column.kind, missing, len(values), ends, (), left_out)

@@ -1,0 +1,142 @@
+"""Matching names and category values across letter case, spaces and full-width forms."""
+
+import difflib
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from nearbayes.errors import InputError
+from nearbayes.table.rows import UNSEEN
+from nearbayes.table.schema import Column
+
+_WHOLE_WITH_DECIMALS = re.compile(r"(-?\d+)\.0+")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
+_LISTED_NAMES = 12
+
+
+def fold(text: str) -> str:
+    """The form that two spellings of the same thing share."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def match_columns(
+    wanted: Sequence[str], present: Sequence[str], *, where: str = "the table"
+) -> dict[str, str]:
+    """For each wanted name, its spelling in `present`. An absent one is an error."""
+    found = find_columns(wanted, present)
+    absent = [name for name in wanted if name not in found]
+    if absent:
+        taken = set(found.values())
+        spare = [name for name in present if name not in taken]
+        raise InputError(_absence(absent, spare, present, where))
+    return found
+
+
+def find_columns(wanted: Sequence[str], present: Sequence[str]) -> dict[str, str]:
+    """As `match_columns`, leaving out the names that are absent or could mean two columns."""
+    exact = set(wanted).intersection(present)
+    found = {name: name for name in wanted if name in exact}
+    if len(found) < len(wanted):
+        spare = _grouped((name for name in present if name not in exact), _name_key)
+        unmatched = dict.fromkeys(name for name in wanted if name not in exact)
+        for key, names in _grouped(unmatched, _name_key).items():
+            if len(names) == len(spare[key]) == 1:
+                found[names[0]] = spare[key][0]
+    return {name: found[name] for name in wanted if name in found}
+
+
+def column_position(column: object, names: Sequence[str], argument: str) -> int:
+    """The position of a column that the user gave in `argument`, by name or by position."""
+    if isinstance(column, str):
+        return names.index(match_columns([column], names, where=f"the table ({argument})")[column])
+    if isinstance(column, int | np.integer) and -len(names) <= column < len(names):
+        return int(column) % len(names)
+    raise InputError(
+        f"{argument} holds {column!r}. Give column names, or positions from 0 to {len(names) - 1}."
+    )
+
+
+def column_positions(chosen: Any, names: Sequence[str], argument: str) -> set[int]:
+    """Read a choice of columns: one, several, a mask with an entry for each, or "all"."""
+    if chosen is None:
+        return set()
+    if isinstance(chosen, str) and chosen == "all" and chosen not in names:
+        return set(range(len(names)))
+    items = [chosen] if isinstance(chosen, str) or not np.iterable(chosen) else list(chosen)
+    if not any(isinstance(item, bool | np.bool_) for item in items):
+        return {column_position(item, names, argument) for item in items}
+    if len(items) != len(names):
+        raise InputError(
+            f"{argument} is a mask of {len(items)} for {len(names)} columns. "
+            'Give one entry a column, a list of names or positions, or "all".'
+        )
+    return {position for position, item in enumerate(items) if item}
+
+
+def level_text(value: object) -> str:
+    """A category's value as text, so that 3, 3.0 and a file's "3" are one level."""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def match_levels(values: Sequence[object], column: Column) -> list[int]:
+    """The code of the level that each value means, or UNSEEN if none or several could be meant."""
+    codes = [column.level_codes.get(level_text(value), UNSEEN) for value in values]
+    if UNSEEN in codes:
+        for at, value in enumerate(values):
+            if codes[at] == UNSEEN:
+                # A frame that holds 7 has forgotten whether its file said 7, 007 or 7.00.
+                spelled = not isinstance(value, int | float)
+                key = _level_key(str(value)) if spelled else value
+                codes[at] = _loose_codes(column).get(key, UNSEEN)
+    return codes
+
+
+def _loose_codes(column: Column) -> dict[object, int]:
+    """Level codes by folded text and by numeric value. Built on the first miss, then kept."""
+    if "loose_codes" not in vars(column):
+        codes: dict[object, int] = {}
+        for code, level in enumerate(column.levels):
+            text = _level_key(level)
+            number = float(text) if _NUMBER.fullmatch(text) else {"false": 0, "true": 1}.get(text)
+            for key in (text, number):
+                codes[key] = UNSEEN if key in codes else code
+        vars(column)["loose_codes"] = codes
+    return vars(column)["loose_codes"]
+
+
+def _level_key(text: str) -> str:
+    folded = fold(text)
+    return whole[1] if (whole := _WHOLE_WITH_DECIMALS.fullmatch(folded)) else folded
+
+
+def _name_key(name: str) -> str:
+    # A full-width bracket brings its own space, so "mass (g)" is retyped as "mass（g）".
+    return fold(name).replace(" ", "")
+
+
+def _grouped(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[key(name)].append(name)
+    return groups
+
+
+def _absence(absent: list[str], spare: list[str], present: Sequence[str], where: str) -> str:
+    problem = f"There is no column {absent[0]!r} in {where}"
+    problem += f", nor {_listed(absent[1:])}." if absent[1:] else "."
+    by_key = _grouped(spare, _name_key)
+    if nearest := difflib.get_close_matches(_name_key(absent[0]), by_key, n=1, cutoff=0.5):
+        names = " or ".join(map(repr, by_key[nearest[0]]))
+        return f"{problem} Did you mean {names}? Make the names agree."
+    return f"{problem} Its columns are {_listed(present)}. Add the column, or correct the name."
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown, more = ", ".join(map(repr, names[:_LISTED_NAMES])), len(names) - _LISTED_NAMES
+    return f"{shown} and {more:,} more" if more > 0 else shown

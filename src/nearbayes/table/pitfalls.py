@@ -1,0 +1,124 @@
+"""Warnings about a training table: what would make its scores look better than they are."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from nearbayes.messages import say
+from nearbayes.table.matching import fold
+from nearbayes.table.rows import Rows
+from nearbayes.table.schema import Column, Schema
+from nearbayes.table.screening import cells_by_column
+
+SMALL_CLASS = 5  # rows: with fewer, some of five folds have none to test on
+_LISTED = 5
+_GLANCE_ROWS = 2_000
+
+
+def pitfalls(schema: Schema, rows: Rows, classes: np.ndarray, labels: np.ndarray) -> list[str]:
+    counts = np.bincount(labels, minlength=len(classes))
+    found = [
+        say(
+            "Column {name!r} gives the label away. If it is not known at the time of prediction, "
+            "drop it or use --ignore.",
+            name=column.name,
+        )
+        for column, cells in cells_by_column(schema, rows)
+        if _gives_label_away(column, cells, labels, counts)
+    ]
+    for column in schema.category_columns:
+        if spellings := _respelled(column.levels):
+            found.append(
+                say(
+                    "Column {name!r} has values that differ only in case, spaces or width, and "
+                    "they count as different: {values}.",
+                    name=column.name,
+                    values=_listed([repr(level) for level in spellings]),
+                )
+            )
+    if small := [
+        f"{str(classes[c])!r} ({counts[c]})" for c in np.flatnonzero(counts < SMALL_CLASS)
+    ]:
+        found.append(
+            say(
+                "Classes with fewer than {least} rows are too small to evaluate: {classes}.",
+                least=SMALL_CLASS,
+                classes=_listed(small),
+            )
+        )
+    if repeats := repeated_rows(rows, labels):
+        found.append(
+            say(
+                "Repeated rows: {repeats:,} of {rows:,}. If they are copies by mistake, "
+                "scores will look better than they are.",
+                repeats=repeats,
+                rows=len(rows),
+            )
+        )
+    return found
+
+
+def repeated_rows(rows: Rows, labels: np.ndarray) -> int:
+    """How many rows equal another in every column and the label, not counting the first."""
+    hashes = labels.astype(np.uint64)
+    generator = np.random.default_rng(0)
+    for block in (rows.numbers, rows.codes):
+        keys = generator.integers(2**63, size=block.shape[1], dtype=np.uint64) * 2 + 1
+        for start in range(0, len(rows), _GLANCE_ROWS):
+            chunk = slice(start, start + _GLANCE_ROWS)
+            bits = np.where(np.isnan(block[chunk]), np.nan, block[chunk] + 0.0).view(np.uint64)
+            # Small whole numbers differ only in their top bits, which a product would push out.
+            bits = (bits ^ (bits >> 32)) * keys
+            hashes[chunk] += (bits ^ (bits >> 29)) @ keys
+    hashes.sort()
+    return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+
+
+def _gives_label_away(
+    column: Column, cells: np.ndarray, labels: np.ndarray, counts: np.ndarray
+) -> bool:
+    """Whether this column alone gets 99% of the rows right, and 95% of what guessing does not."""
+    allowed = min(0.01 * len(labels), 0.05 * (len(labels) - counts.max()))
+    if len(labels) < 10 or counts.max() == len(labels):
+        return False
+    if column.kind == "category":
+        sizes, commonest, _ = _majorities(cells + 1, labels)
+        # A value seen once predicts nothing about another row.
+        return bool(len(labels) - commonest[sizes > 1].sum() <= allowed)
+    # Fewer rows cannot need more mistakes, so a glance at some clears most columns.
+    step = len(labels) // _GLANCE_ROWS
+    return all(
+        _mistakes_by_ranges(cells[::stride], labels[::stride], len(counts)) <= allowed
+        for stride in ((min(step, 20), 1) if step > 1 else (1,))
+    )
+
+
+def _mistakes_by_ranges(cells: np.ndarray, labels: np.ndarray, n_classes: int) -> float:
+    """Roughly, the rows that are wrong if each class is given one range of values."""
+    _, groups = np.unique(cells, return_inverse=True)
+    _, commonest, winners = _majorities(groups, labels)
+    if np.isnan(cells).any():
+        winners = winners[:-1]  # Blanks sort last, but are no range.
+    spare_cuts = np.count_nonzero(winners[1:] != winners[:-1]) - (n_classes - 1)
+    return float(len(labels) - commonest.sum() + max(0, spare_cuts) / 2)
+
+
+def _majorities(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each group that occurs, in order: its size, and its commonest label's count and code."""
+    span = int(labels.max()) + 1
+    pairs, counts = np.unique(groups.astype(np.int64) * span + labels, return_counts=True)
+    starts = np.flatnonzero(np.diff(pairs // span, prepend=-1))
+    best = np.maximum.reduceat(counts * span + pairs % span, starts)
+    return np.add.reduceat(counts, starts), best // span, best % span
+
+
+def _respelled(levels: Sequence[str]) -> list[str]:
+    spellings = defaultdict(list)
+    for level in levels:
+        spellings[fold(level)].append(level)
+    return [level for group in spellings.values() if len(group) > 1 for level in group]
+
+
+def _listed(items: Sequence[str]) -> str:
+    return ", ".join([*items[:_LISTED], "..."] if len(items) > _LISTED else items)

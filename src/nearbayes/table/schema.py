@@ -1,0 +1,125 @@
+"""What a model knows about its table: the columns, their kinds and their levels."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Literal, get_args
+
+from nearbayes.messages import say
+from nearbayes.state import State, require
+from nearbayes.table.cells import Conventions
+
+Kind = Literal["number", "category", "date"]
+Cause = Literal["ignored", "empty", "constant", "identifier", "text"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that the model uses. A date is encoded as a number of days since 1970."""
+
+    name: str
+    kind: Kind
+    levels: tuple[str, ...] = ()  # a category's values as text, in the order of `sorted_levels`
+
+    @cached_property
+    def level_codes(self) -> dict[str, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A column of the training table that the model does not use."""
+
+    name: str
+    cause: Cause
+
+    @property
+    def reason(self) -> str:
+        return {
+            "ignored": say("you asked to ignore it"),
+            "empty": say("every cell is blank"),
+            "constant": say("it is constant"),
+            "identifier": say("it looks like an identifier or a row number"),
+            "text": say("it is free text"),
+        }[self.cause]
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]  # the used ones, in the table's order
+    inputs: tuple[str, ...]  # every feature of the training table in order, left-out ones too
+    target: str | None = None
+    target_position: int | None = None  # among all the columns of the training file
+    named: bool = True  # False if the table had no header and the names were made up
+    conventions: Conventions = field(default_factory=Conventions)
+    left_out: tuple[LeftOut, ...] = ()
+
+    @cached_property
+    def number_columns(self) -> tuple[Column, ...]:
+        """The columns of `Rows.numbers`, dates included."""
+        return tuple(column for column in self.columns if column.kind != "category")
+
+    @cached_property
+    def category_columns(self) -> tuple[Column, ...]:
+        """The columns of `Rows.codes`."""
+        return tuple(column for column in self.columns if column.kind == "category")
+
+    @cached_property
+    def encoded_columns(self) -> tuple[Column, ...]:
+        """The used columns in the order in which models count them."""
+        return self.number_columns + self.category_columns
+
+    @cached_property
+    def level_counts(self) -> tuple[int, ...]:
+        return tuple(len(column.levels) for column in self.category_columns)
+
+    @cached_property
+    def input_positions(self) -> list[int]:
+        """Where each of `encoded_columns` stands in `inputs`."""
+        positions = {name: position for position, name in enumerate(self.inputs)}
+        return [positions[column.name] for column in self.encoded_columns]
+
+    def state(self) -> State:
+        return asdict(self)
+
+    @classmethod
+    def restore(cls, state: State) -> "Schema":
+        schema = cls(
+            tuple(Column(c["name"], c["kind"], _distinct(c["levels"])) for c in state["columns"]),
+            _distinct(state["inputs"]),
+            state["target"],
+            state["target_position"],
+            bool(state["named"]),
+            Conventions(**state["conventions"]),
+            tuple(LeftOut(**column) for column in state["left_out"]),
+        )
+        names = _distinct([c.name for c in schema.columns] + [c.name for c in schema.left_out])
+        require(
+            schema.columns
+            and set(names) == set(schema.inputs)
+            and all(column.kind in get_args(Kind) for column in schema.columns)
+            and all(column.cause in get_args(Cause) for column in schema.left_out)
+            and isinstance(schema.target, str | None)
+            and schema.target_position in (None, *range(len(names) + 1)),
+            "its columns do not add up",
+        )
+        return schema
+
+
+def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
+    """Whole numbers by value, then the other levels by code point."""
+    ordered = sorted(levels)
+    whole = sorted((level for level in ordered if _is_digits(level)), key=len)
+    return (*whole, *(level for level in ordered if not _is_digits(level)))
+
+
+def _is_digits(text: str) -> bool:
+    return text.isdigit() and text.isascii()
+
+
+def _distinct(texts: list[str]) -> tuple[str, ...]:
+    require(
+        all(isinstance(text, str) for text in texts) and len(set(texts)) == len(texts),
+        "its names or levels are not distinct text",
+    )
+    return tuple(texts)

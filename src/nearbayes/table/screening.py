@@ -1,0 +1,125 @@
+"""Which columns to leave out: identifiers, constants and free text.
+
+Every test looks only at which values occur and how often, so row order cannot change a decision.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from nearbayes.errors import InputError
+from nearbayes.table.matching import column_positions
+from nearbayes.table.rows import Rows, is_constant
+from nearbayes.table.schema import Cause, Column, LeftOut, Schema
+
+# Matched against a name in lower case, with one space between its words.
+_IDENTIFIER_NAME = re.compile(
+    r"(.* )?(id|uid|uuid|guid|no|nr|key|code|serial|phone|"
+    r"(row|serial|order|account|case|customer|record|sample|phone) ?(number|num))|id .*|"
+    r"index|idx|row|number|unnamed \d+|.*(号|号码|编码|代码|[^a-z ]id)|"
+)
+_UNIT = re.compile(r"[(\[].+[)\]]$")
+_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+")  # two characters make a word
+_TEXT_WORDS = 4
+
+
+def screen(
+    schema: Schema, rows: Rows, *, use: Any = (), ignore: Any = (), blank_is_level: bool
+) -> list[LeftOut]:
+    """The columns to leave out, in the table's order.
+
+    If `blank_is_level`, the model learns from where the blanks are, so a column of one value and
+    blanks is not a constant.
+    """
+    wanted, ignored = (
+        {schema.inputs[position] for position in column_positions(chosen, schema.inputs, argument)}
+        for chosen, argument in ((use, "--use, or use"), (ignore, "--ignore"))
+    )
+    if both := sorted(wanted & ignored):
+        raise InputError(f"Column {both[0]!r} is given to both --use and --ignore. Drop one.")
+    causes: dict[str, Cause | None] = dict.fromkeys(ignored, "ignored")
+    for column, cells in cells_by_column(schema, rows):
+        if column.name not in wanted and column.name not in ignored:
+            judge = _judge_category if column.kind == "category" else _judge_number
+            causes[column.name] = judge(column, cells, blank_is_level)
+    if all(causes.get(column.name) for column in schema.columns):
+        # With nothing else to learn from, a run of whole numbers is the measurement after all,
+        # and constants give the classes' shares, which is the right answer.
+        for column in schema.columns:
+            cause = causes[column.name]
+            unnamed_run = column.kind == "number" and not _named_as_identifier(column.name)
+            if cause == "constant" or (cause == "identifier" and unnamed_run):
+                del causes[column.name]
+    return [LeftOut(c.name, why) for c in schema.columns if (why := causes.get(c.name))]
+
+
+def cells_by_column(schema: Schema, rows: Rows) -> Iterator[tuple[Column, np.ndarray]]:
+    for column, cells in zip(schema.encoded_columns, (*rows.numbers.T, *rows.codes.T), strict=True):
+        yield column, np.ascontiguousarray(cells)
+
+
+def level_counts(column: Column, codes: np.ndarray) -> np.ndarray:
+    return np.bincount(codes + 1, minlength=len(column.levels) + 1)[1:]
+
+
+def is_free_text(column: Column, filled: int) -> bool:
+    """Phrases that seldom repeat. A survey's long answers repeat, and are a category."""
+    distinct = len(column.levels)
+    if distinct < (4 if distinct == filled else max(8, filled / 2)):
+        return False
+    sample = column.levels[:: max(1, distinct // 200)]
+    phrases = (level for level in sample if " " in level or not level.isascii())
+    return sum(len(_WORD.findall(phrase)) for phrase in phrases) >= _TEXT_WORDS * len(sample)
+
+
+def _judge_category(column: Column, codes: np.ndarray, blank_is_level: bool) -> Cause | None:
+    distinct, filled = len(column.levels), int(np.count_nonzero(codes >= 0))
+    if not filled:
+        return "empty"
+    if distinct == 1:
+        return None if blank_is_level and filled < len(codes) else "constant"
+    if is_free_text(column, filled):
+        return "text"
+    if distinct >= 0.9 * filled and _named_as_identifier(column.name):
+        return "identifier" if filled >= 4 else None
+    return "identifier" if distinct >= 0.95 * filled and filled >= 8 else None
+
+
+def _judge_number(column: Column, cells: np.ndarray, blank_is_level: bool) -> Cause | None:
+    values = cells[~np.isnan(cells)]
+    if not len(values):
+        return "empty"
+    if is_constant(values.min(), values.max()):
+        return None if blank_is_level and len(values) < len(cells) else "constant"
+    if column.kind == "number" and (values == np.trunc(values)).all():
+        return "identifier" if _counts_rows(column.name, values) else None
+    return None
+
+
+def _counts_rows(name: str, values: np.ndarray) -> bool:
+    """Whether whole numbers were handed out one a row, rather than measured.
+
+    Being distinct proves nothing: measurements spread over a wide range are distinct too. But
+    measurements so crowded that many are neighbours would also collide, about once for every
+    two pairs of neighbours. Only a counter is crowded without colliding, and it stays so when a
+    fold takes some of its rows away.
+    """
+    with np.errstate(over="ignore"):
+        gaps = np.diff(np.sort(values))
+    distinct, neighbors = 1 + np.count_nonzero(gaps), np.count_nonzero(gaps == 1)
+    if distinct < 0.9 * len(values):
+        return False
+    if _named_as_identifier(name):
+        return len(values) >= 4
+    if distinct < 0.95 * len(values) or _UNIT.search(unicodedata.normalize("NFKC", name)):
+        return False
+    enough = 6 if 0 <= values.min() <= 3 else 20
+    return bool(neighbors >= max(enough, 0.4 * len(gaps)))
+
+
+def _named_as_identifier(name: str) -> bool:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    return bool(_IDENTIFIER_NAME.fullmatch(" ".join(re.findall(r"[^\W_]+", spaced.lower()))))

@@ -1,0 +1,82 @@
+"""Frames, arrays and lists of rows behind one interface, so that one encoder serves them all."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearbayes.errors import InputError
+from nearbayes.table.sources.base import ArraySource, Source
+from nearbayes.table.sources.frames import PandasSource, PolarsSource, is_pandas
+from nearbayes.table.sources.objects import ObjectSource
+
+_ACCEPTED = "Give a pandas, polars or Arrow table, a NumPy array or a list of rows."
+
+
+def open_source(X: Any) -> Source:
+    if isinstance(X, Source):
+        return X
+    if isinstance(X, np.ndarray):
+        return _from_array(X)
+    if is_pandas(X, "DataFrame"):
+        return PandasSource(X)
+    if isinstance(X, pl.DataFrame | pl.LazyFrame):
+        return PolarsSource(X if isinstance(X, pl.DataFrame) else X.collect())
+    if isinstance(X, list | tuple):
+        return _from_rows(X)
+    if hasattr(X, "__arrow_c_stream__") and not hasattr(X, "dtype") and not hasattr(X, "type"):
+        return PolarsSource(pl.DataFrame(X))  # A table: one column alone has a type.
+    if hasattr(X, "toarray"):
+        raise InputError("X is a sparse matrix, which is not supported. Give X.toarray().")
+    if hasattr(X, "__array__"):
+        return _from_array(np.asarray(X))
+    advice = " Read a file with nearbayes.read_table." if isinstance(X, str) else ""
+    raise InputError(f"X is of type {type(X).__name__}. {_ACCEPTED}{advice}")
+
+
+def _from_array(array: np.ndarray) -> Source:
+    if array.dtype.names and array.ndim == 1:
+        return _from_rows([dict(zip(array.dtype.names, r, strict=True)) for r in array.tolist()])
+    if array.ndim != 2:
+        raise _not_a_table(array.shape)
+    if type(array) is not np.ndarray:
+        if np.ma.is_masked(array):
+            return _from_rows(array.tolist())  # Masked cells become None.
+        array = np.asarray(array)
+    if array.dtype.kind in "biuf":
+        return ArraySource(array)
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported: give real and imaginary parts as columns.")
+    if array.dtype.kind == "M":
+        array = array.astype("datetime64[us]")
+    return ObjectSource(array.T.tolist(), len(array))
+
+
+def _from_rows(rows: Sequence[Any]) -> Source:
+    types = set(map(type, rows))
+    if rows and all(issubclass(kind, Mapping) for kind in types):
+        keys = list(dict.fromkeys(chain.from_iterable(rows)))
+        columns = [[row.get(key) for row in rows] for key in keys]
+        return ObjectSource(columns, len(rows), tuple(map(str, keys)))
+    flat = (issubclass(k, str | bytes | Mapping) or not hasattr(k, "__len__") for k in types)
+    if not rows or any(flat):
+        raise _not_a_table((len(rows),))
+    if len(set(map(len, rows))) > 1:
+        at = next(at for at, row in enumerate(rows) if len(row) != len(rows[0]))
+        raise InputError(
+            f"Row {at} of X has {len(rows[at])} cells, but row 0 has {len(rows[0])}. "
+            "Give None for a blank cell."
+        )
+    cell_types = set(map(type, chain.from_iterable(rows)))
+    if cell_types <= {float, np.float64} or cell_types <= {int, np.int64}:
+        return _from_array(np.array(rows))
+    return ObjectSource([list(column) for column in zip(*rows, strict=True)], len(rows))
+
+
+def _not_a_table(shape: tuple[int, ...]) -> InputError:
+    return InputError(
+        f"X has shape {shape}, but must have rows and columns. Reshape your data: "
+        "[row] is a table of one row, and array.reshape(-1, 1) one of one column."
+    )

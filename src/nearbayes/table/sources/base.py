@@ -1,0 +1,56 @@
+"""What the encoder asks of a table, and the simplest table: an array of numbers."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from nearbayes.table.cells import Conventions
+from nearbayes.table.factors import Factors, factorize_numbers
+from nearbayes.table.schema import Kind, Schema
+
+MICROSECONDS_A_DAY = 86_400_000_000
+
+
+class Source(ABC):
+    """Columns are asked for in blocks, by position, as a call for each is slow on a wide table."""
+
+    height: int
+    width: int
+    names: tuple[str, ...] | None = None
+    named = False  # pandas numbers the columns that have no name, so `names` alone does not tell
+    conventions = Conventions()  # those that `kinds` found in cells that had to be parsed
+
+    def names_or_numbers(self) -> tuple[str, ...]:
+        return self.names or tuple(f"x{number}" for number in range(1, self.width + 1))
+
+    @abstractmethod
+    def kinds(self) -> list[Kind]:
+        """The kind that each column has if the user does not say otherwise."""
+
+    @abstractmethod
+    def numbers(self, positions: list[int], schema: Schema) -> np.ndarray:
+        """These columns as `schema.number_columns`: float64, C-ordered, with NaN for a blank."""
+
+    @abstractmethod
+    def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
+        """These columns as `schema.category_columns`."""
+
+
+class ArraySource(Source):
+    def __init__(self, array: np.ndarray) -> None:
+        self.array = array
+        self.height, self.width = array.shape
+
+    def kinds(self) -> list[Kind]:
+        kind: Kind = "category" if self.array.dtype == bool else "number"
+        return [kind] * self.width
+
+    def numbers(self, positions: list[int], schema: Schema) -> np.ndarray:
+        return np.ascontiguousarray(self._block(positions), np.float64)
+
+    def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
+        return factorize_numbers(self._block(positions), threads)
+
+    def _block(self, positions: list[int]) -> np.ndarray:
+        whole = len(positions) == self.width and positions == sorted(positions)
+        return self.array if whole else self.array.take(positions, axis=1)

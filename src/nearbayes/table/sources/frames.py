@@ -1,0 +1,191 @@
+"""pandas and polars frames, whose declared types decide each column's kind."""
+
+import sys
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearbayes.errors import InputError
+from nearbayes.table.factors import Factors, factorize_items, factorize_numbers
+from nearbayes.table.rows import BLANK
+from nearbayes.table.schema import Column, Kind, Schema
+from nearbayes.table.sources.base import MICROSECONDS_A_DAY, Source
+from nearbayes.table.sources.objects import parse_cells
+
+# By NumPy's letter for a type, and by pandas's word for what a column of objects holds.
+_PANDAS_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(["i", "u", "f", "m", "integer", "floating", "decimal"], "number"),
+    **dict.fromkeys(["mixed-integer-float", "integer-na", "empty"], "number"),
+    **dict.fromkeys(["M", "date", "datetime", "datetime64"], "date"),
+}
+
+
+def is_pandas(value: object, class_name: str) -> bool:
+    """Asked without importing pandas: whoever holds one of its objects has imported it."""
+    return isinstance(value, getattr(sys.modules.get("pandas"), class_name, ()))
+
+
+def factorize_polars(series: pl.Series) -> tuple[np.ndarray, list[Any]]:
+    if series.dtype == pl.Object:
+        return factorize_items(series.to_list())
+    if series.dtype.is_float():
+        series = series.fill_nan(None)
+    values = series.drop_nulls().unique()
+    if values.is_empty():
+        return np.full(len(series), BLANK, np.int32), []
+    if series.dtype == pl.String:
+        indices = series.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(BLANK)
+    else:
+        codes = pl.int_range(len(values), dtype=pl.Int32, eager=True)
+        indices = series.replace_strict(values, codes, default=BLANK, return_dtype=pl.Int32)
+    return indices.to_numpy(), values.to_list()
+
+
+class FrameSource(Source):
+    plain: list[bool]  # for each column, whether `block` can give it
+
+    @abstractmethod
+    def block(self, positions: list[int]) -> np.ndarray:
+        """Plain columns of numbers, in any type and memory order."""
+
+    @abstractmethod
+    def column_kind(self, position: int) -> Kind: ...
+
+    @abstractmethod
+    def column_numbers(self, position: int) -> np.ndarray:
+        """A column of numbers or dates that is not plain. Dates and durations are in days."""
+
+    @abstractmethod
+    def factorize(self, position: int) -> tuple[np.ndarray, list[Any]]: ...
+
+    def kinds(self) -> list[Kind]:
+        return ["number" if plain else self.column_kind(at) for at, plain in enumerate(self.plain)]
+
+    def numbers(self, positions: list[int], schema: Schema) -> np.ndarray:
+        columns = schema.number_columns
+        easy = [
+            self.plain[p] and c.kind == "number" for p, c in zip(positions, columns, strict=True)
+        ]
+        if all(easy):
+            return np.ascontiguousarray(self.block(positions), np.float64)
+        numbers = np.empty((self.height, len(positions)))
+        if any(easy):
+            numbers[:, easy] = self.block(np.compress(easy, positions).tolist())
+        for at, column in enumerate(columns):
+            if not easy[at]:
+                numbers[:, at] = self._converted(positions[at], column, schema)
+        return numbers
+
+    def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
+        return Factors.stack([self.factorize(position) for position in positions])
+
+    def _converted(self, position: int, column: Column, schema: Schema) -> np.ndarray:
+        if self.column_kind(position) == column.kind:
+            return self.column_numbers(position)
+        # Another library may have left as text what the model knows to be numbers or dates.
+        indices, values = self.factorize(position)
+        numbers, strays = parse_cells(values, column, schema.conventions)
+        if strays:
+            raise InputError(
+                f"Column {column.name!r} holds {strays.words[0]!r}, but the model knows it as a "
+                f"{column.kind} column. Convert it, or fit again with it in `categorical`."
+            )
+        return np.append(numbers, np.nan)[indices]
+
+
+class PandasSource(FrameSource):
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+        self.height, self.width = frame.shape
+        labels = frame.columns.tolist()
+        self.names = tuple(map(str, labels))
+        self.named = any(isinstance(label, str | tuple) for label in labels)
+        self.dtypes = frame.dtypes.tolist()
+        self.plain = [isinstance(t, np.dtype) and t.kind in "iuf" for t in self.dtypes]
+
+    def block(self, positions: list[int]) -> np.ndarray:
+        return self._chosen(positions).to_numpy()
+
+    def column_kind(self, position: int) -> Kind:
+        dtype = self.dtypes[position]
+        if dtype.kind == "c":
+            raise InputError(f"Complex data not supported, in column {self._name(position)!r}.")
+        if isinstance(dtype, np.dtype) and dtype.kind == "O":
+            held = sys.modules["pandas"].api.types.infer_dtype(self._column(position))
+            return _PANDAS_KINDS.get(held, "category")
+        if "decimal" in dtype.name:
+            return "number"
+        return _PANDAS_KINDS.get(dtype.kind, "category")
+
+    def column_numbers(self, position: int) -> np.ndarray:
+        series = self._column(position)
+        if self.column_kind(position) == "date":
+            dates = sys.modules["pandas"].to_datetime(series, utc=True).dt.tz_localize(None)
+            spans = dates.to_numpy("datetime64[us]") - np.datetime64(0, "us")
+        elif series.dtype.kind == "m":
+            spans = series.astype("timedelta64[us]").to_numpy()
+        else:
+            return series.to_numpy(np.float64, na_value=np.nan)
+        return spans / np.timedelta64(MICROSECONDS_A_DAY, "us")
+
+    def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
+        dtype, *others = {self.dtypes[position] for position in positions}
+        if not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            return factorize_numbers(self._chosen(positions).to_numpy(), threads)
+        return super().factors(positions, schema, threads)
+
+    def factorize(self, position: int) -> tuple[np.ndarray, list[Any]]:
+        try:
+            indices, values = self._column(position).array.factorize()
+        except (TypeError, NotImplementedError):
+            raise _nested(self._name(position)) from None
+        return indices, values.tolist()
+
+    def _name(self, position: int) -> str:
+        return str(self.frame.columns[position])
+
+    def _column(self, position: int) -> Any:
+        return self.frame.iloc[:, position]
+
+    def _chosen(self, positions: list[int]) -> Any:
+        whole = positions == list(range(self.width))
+        return self.frame if whole else self.frame.take(positions, axis=1)
+
+
+class PolarsSource(FrameSource):
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.series = frame.get_columns()
+        self.height, self.width = frame.shape
+        self.names, self.named = tuple(frame.columns), True
+        self.plain = [dtype.is_numeric() and not dtype.is_decimal() for dtype in frame.dtypes]
+
+    def block(self, positions: list[int]) -> np.ndarray:
+        chosen = (self.series[position] for position in positions)
+        floats = [s if s.dtype == pl.Float64 else s.cast(pl.Float64) for s in chosen]
+        return pl.DataFrame(floats).to_numpy(order="c")
+
+    def column_kind(self, position: int) -> Kind:
+        dtype = self.series[position].dtype
+        if dtype in (pl.Date, pl.Datetime):
+            return "date"
+        return "number" if dtype.is_numeric() or dtype in (pl.Duration, pl.Null) else "category"
+
+    def column_numbers(self, position: int) -> np.ndarray:
+        series = self.series[position]
+        if series.dtype == pl.Duration:
+            return series.dt.total_microseconds().to_numpy() / MICROSECONDS_A_DAY
+        if series.dtype.is_temporal():
+            return series.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY
+        return series.cast(pl.Float64).to_numpy()
+
+    def factorize(self, position: int) -> tuple[np.ndarray, list[Any]]:
+        series = self.series[position]
+        if series.dtype.is_nested():
+            raise _nested(series.name)
+        return factorize_polars(series)
+
+
+def _nested(name: str) -> InputError:
+    return InputError(f"Column {name!r} holds lists or records. Split it into columns, or drop it.")
