@@ -1,6 +1,6 @@
 """The one step that turns a column of cells into numbers, dates or categories."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,41 +11,11 @@ from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.table import spelling
 from nearbayes.table.evidence import VARIETY, Evidence, Kind
+from nearbayes.table.rules import Conventions, Rule, choose_rule, shown_conventions
 
 MISSING = ("?", "？", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "Null")
 _SHOWN = 5
 _CODE = r"^(?:0\d+|\d{16,})$"
-
-
-@dataclass(frozen=True)
-class Conventions:
-    """How cells are written. None stands for "not known", or for the default blanks."""
-
-    decimal: str | None = None
-    date_order: str | None = None
-    missing: tuple[str, ...] | None = None
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"The decimal mark (--decimal) is '.' or ',', not {self.decimal!r}.")
-        if self.date_order not in (None, "dmy", "mdy"):
-            raise InputError(
-                f"The date order (--date-order) is 'dmy' or 'mdy', not {self.date_order!r}."
-            )
-        if self.missing is not None:
-            words = self.missing if isinstance(self.missing, Iterable) else [self.missing]
-            words = [words] if isinstance(words, str) else words
-            object.__setattr__(self, "missing", tuple(str(word).strip() for word in words))
-
-
-@dataclass(frozen=True)
-class Rule:
-    """How to read one column."""
-
-    kind: Kind
-    decimals: str = ".,"  # the marks to try, in order
-    date_order: str = "mdy"
-    timed: bool = False
 
 
 @dataclass(frozen=True)
@@ -248,36 +218,6 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
-def choose_rule(
-    name: str, evidence: Evidence, kind: Kind | None, given: Conventions, likely: Conventions
-) -> Rule:
-    """Settle a column by what was `given`, then by its own cells, then by what is `likely`."""
-    if kind is None:
-        kind = evidence.kind
-        if kind == "category":
-            _explain_category(name, evidence)
-    if kind == "number":
-        return Rule(kind, decimals=given.decimal or _decimals(name, evidence, likely.decimal))
-    if kind == "date":
-        order = given.date_order or _date_order(name, evidence, likely.date_order)
-        return Rule(kind, date_order=order, timed=evidence.timed or evidence.measured)
-    return Rule(kind)
-
-
-def shown_conventions(columns: Iterable[Evidence], otherwise: Conventions) -> Conventions:
-    """The conventions on which these columns agree."""
-    marks: set[str] = set()
-    orders: set[str] = set()
-    for evidence in columns:
-        marks |= evidence.marks if evidence.mostly_numbers else set()
-        orders |= evidence.orders if evidence.kind == "date" else set()
-    return Conventions(
-        marks.pop() if len(marks) == 1 else otherwise.decimal,
-        orders.pop() if len(orders) == 1 else otherwise.date_order,
-        otherwise.missing,
-    )
-
-
 def type_column(
     cells: pl.Series,
     conventions: Conventions | None = None,
@@ -294,68 +234,6 @@ def type_column(
     if strays:
         notify(strays.notice(cells.name))
     return TypedColumn(values, rule.kind, strays, shown_conventions([evidence], conventions))
-
-
-def _decimals(name: str, evidence: Evidence, likely: str | None) -> str:
-    mark = next(iter(evidence.marks)) if len(evidence.marks) == 1 else likely
-    if len(evidence.marks) > 1:
-        notify(
-            say(
-                "Column {column} mixes decimal points and decimal commas, and both were read. "
-                "To allow only one, use --decimal (decimal= in Python).",
-                column=name,
-            )
-        )
-    elif mark is None and "," in evidence.doubtful_number:
-        notify(
-            say(
-                "Column {column}: the comma in {cell} was read as a thousands separator. "
-                "If it is a decimal mark, use --decimal , (decimal= in Python).",
-                column=name,
-                cell=evidence.doubtful_number,
-            )
-        )
-    return ",." if mark == "," and (evidence.doubtful_number or evidence.marks) else ".,"
-
-
-def _date_order(name: str, evidence: Evidence, likely: str | None) -> str:
-    if len(evidence.orders) > 1:
-        raise InputError(
-            f"Column {name!r} has some dates with the day first and some with the month first. "
-            "Correct them, or choose with --date-order dmy or mdy (date_order= in Python), "
-            "and the others are read as blank."
-        )
-    order = next(iter(evidence.orders), likely)
-    if order is None and evidence.doubtful_date:
-        order = "dmy" if "." in evidence.doubtful_date[:3] else "mdy"
-        notify(
-            say(
-                "Column {column}: day and month cannot be told apart in dates such as {cell}, "
-                "which were read as {order}. To change that, use --date-order "
-                "(date_order= in Python).",
-                column=name,
-                cell=evidence.doubtful_date,
-                order=order,
-            )
-        )
-    return order or "mdy"
-
-
-def _explain_category(name: str, evidence: Evidence) -> None:
-    if evidence.coded and evidence.mostly_numbers:
-        example = evidence.code
-    elif 2 * evidence.numbers > evidence.filled and len(evidence.distinct_numbers) > 10:
-        example = min(evidence.distinct_words)
-    else:
-        return
-    notify(
-        say(
-            "Column {column} was read as categories because of cells such as {cell!r}. "
-            "If it holds amounts, use --numeric (numeric= in Python).",
-            column=name,
-            cell=example[:40],
-        )
-    )
 
 
 def _digit_evidence(text: pl.Series) -> Evidence:

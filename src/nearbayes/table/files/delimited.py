@@ -1,0 +1,228 @@
+"""Delimited text. polars splits the regular blocks, and the csv module any others."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import polars as pl
+
+from nearbayes.errors import InputError, notify
+from nearbayes.messages import say
+from nearbayes.table import limits
+from nearbayes.table.files.dialect import NONE, Dialect, detect_dialect
+from nearbayes.table.files.grid import HEAD_ROWS, Block, Record
+from nearbayes.table.files.options import ReadOptions
+
+BLOCK_CHARACTERS = 8_000_000
+_HEAD_CHARACTERS = 200_000
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # The second kind are bytes that did not decode.
+
+
+class DelimitedText:
+    def __init__(self, path: Path, name: str, options: ReadOptions, names: tuple[str, ...]) -> None:
+        self._path, self._name = path, name
+        self._encoding = options.encoding or self._detect_encoding()
+        with self._open() as stream:
+            self._lines = self._first_lines(stream)
+            declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\n?', "".join(self._lines[:1]), re.I)
+            if declared:  # Excel's way to state the separator
+                self._lines[0] = "\n"
+            if separator := options.separator or (declared and declared[1]):
+                self._dialect = Dialect(separator)
+            elif len(names) == 1 and "".join(self._lines[:1]).strip() == names[0]:
+                self._dialect = Dialect(NONE)
+            else:
+                self._dialect = detect_dialect(self._lines)
+            self.head = list(self._records(self._lines, 1, stream))
+        self.keeps_blanks = not self._dialect.aligned
+        self.notes = [self._encoding.replace("_", "-").upper(), self._dialect.name]
+
+    def blocks(self, first_line: int, width: int) -> Iterator[Block]:
+        with self._open() as stream:
+            for _ in islice(stream, first_line - 1):
+                pass
+            self._next_line = first_line
+            while text := stream.read(BLOCK_CHARACTERS):
+                text += self._read_line(stream, self._next_line, text)
+                block = self._split_regular(text, width)
+                yield self._split_any(text, width, stream) if block is None else block
+
+    def _split_regular(self, text: str, width: int) -> Block | None:
+        """Split at full speed, if every line is one row of `width` cells."""
+        separator = self._dialect.separator
+        if self._dialect.aligned or not separator.isascii() or "\0" in text:
+            return None
+        names = [str(column) for column in range(width)]
+        try:
+            data = text.encode()
+            cells = pl.read_csv(
+                data, has_header=False, separator=separator, schema=dict.fromkeys(names, pl.String)
+            )
+        except (pl.exceptions.PolarsError, UnicodeError):
+            return None
+        if b'"' in data:
+            lines = _count(data, "\n") + (not data.endswith(b"\n"))
+            if lines != len(cells) or _count(data, '"') % 2 or f'{separator} "'.encode() in data:
+                return None
+        lengths = np.full(len(cells), width)
+        if (unsure := cells[names[-1]].is_null().arg_true()).len():  # A short row ends in null too.
+            lines_of_text = pl.read_lines(data).to_series().gather(unsure)
+            unquoted = lines_of_text.str.replace_all('"[^"]*"', "")
+            lengths[unsure.to_numpy()] = unquoted.str.count_matches(separator, literal=True) + 1
+        step = limits.MAX_CELL_CHARACTERS // 2
+        if any(data.find(b"\n", at, at + step) < 0 for at in range(0, len(data) - step, step)):
+            longest = cells.select(pl.max_horizontal(pl.all().str.len_chars().max())).item()
+            if (longest or 0) > limits.MAX_CELL_CHARACTERS:
+                return None
+        first, self._next_line = self._next_line, self._next_line + len(cells)
+        return Block(cells, np.arange(first, self._next_line), lengths)
+
+    def _split_any(self, text: str, width: int, stream: TextIO) -> Block:
+        """Split row by row. Cells past `width` are joined in one more column."""
+        lines = io.StringIO(text, newline="\n").readlines()
+        full = (record.line for record in self.head if len(record.cells) == width)
+        ruler = next((self._lines[line - 1] for line in full), "")
+        first, numbers, lengths, flat = self._next_line, [], [], []
+        for line, cells in self._records(lines, first, stream):
+            if self._dialect.aligned and 1 < len(cells) < width:
+                cells = self._dialect.line_up(lines[line - first], ruler) or cells
+            if cells:
+                numbers.append(line)
+                lengths.append(len(cells))
+                flat += cells[:width]
+                flat += [""] * (width - len(cells)) + ["".join(cells[width:])]
+        columns = {str(column): flat[column :: width + 1] for column in range(width + 1)}
+        frame = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
+        frame = frame.select(pl.all().replace("", None))
+        return Block(frame, np.array(numbers, np.int64), np.array(lengths, np.int64))
+
+    def _records(self, lines: list[str], first: int, stream: TextIO) -> Iterator[Record]:
+        """The rows that start in `lines`. One with an open quote goes on into `stream`."""
+        self._check_text("".join(lines), first)
+        self._next_line = first
+        taken: list[str] = []
+
+        def feed() -> Iterator[str]:
+            more = iter(lambda: self._read_line(stream, self._next_line), "")
+            for line in chain(lines, more):
+                taken.append(line)
+                yield line
+            raise self._open_quote()
+
+        rows = self._dialect.split(feed())
+        while self._next_line < first + len(lines):
+            try:
+                cells = next(rows)
+            except csv.Error:
+                raise limits.long_cell(self._place(self._next_line)) from None
+            if len(taken) > 1:
+                self._check_spanning(taken, cells)
+            elif len(taken[0]) > limits.MAX_COLUMNS:
+                limits.check_columns(len(cells), self._place(self._next_line))
+                if max(map(len, cells), default=0) > limits.MAX_CELL_CHARACTERS:
+                    raise limits.long_cell(self._place(self._next_line))
+            yield Record(self._next_line, cells)
+            self._next_line += len(taken)
+            taken.clear()
+
+    def _check_spanning(self, lines: list[str], cells: list[str]) -> None:
+        """A cell may hold line breaks, but a stray quote must not swallow rows unnoticed."""
+        self._check_text("".join(lines), self._next_line)
+        separator = self._dialect.separator[0]
+        try:
+            next(
+                self._dialect.split(
+                    (line.replace(f'" {separator}', f'"{separator}') for line in lines), strict=True
+                )
+            )
+        except csv.Error:
+            raise self._open_quote() from None
+        if len(cells) > 2 and all(line.count(separator) == len(cells) - 1 for line in lines):
+            notify(
+                say(
+                    "{place}: a quoted cell runs over {count} lines that look like rows. "
+                    "If they are, remove the quotes.",
+                    place=self._place(self._next_line),
+                    count=len(lines),
+                )
+            )
+
+    def _first_lines(self, stream: TextIO) -> list[str]:
+        lines: list[str] = []
+        size = 0
+        while len(lines) < HEAD_ROWS and (size < _HEAD_CHARACTERS or len(lines) < 5):
+            if not (line := self._read_line(stream, len(lines) + 1)):
+                break
+            self._check_text(line, len(lines) + 1)
+            lines.append(line)
+            size += len(line)
+            if len(line) > limits.MAX_COLUMNS:  # Refuse before any splitting is tried.
+                most = max(line.count(mark) for mark in ",;\t|")
+                limits.check_columns(most + 1 if '"' not in line else 0, self._place(len(lines)))
+        return lines
+
+    def _read_line(self, stream: TextIO, line: int, before: str = "") -> str:
+        text = stream.readline(limits.MAX_LINE_CHARACTERS)
+        if len(text) == limits.MAX_LINE_CHARACTERS:
+            line += before.count("\n")
+            self._check_text(text, line)
+            raise InputError(
+                f"{self._place(line)} is longer than the limit of "
+                f"{limits.MAX_LINE_CHARACTERS:,} characters. A table has one row on each line."
+            )
+        return text
+
+    @contextmanager
+    def _open(self) -> Iterator[TextIO]:
+        try:
+            with self._path.open(encoding=self._encoding, errors="surrogateescape") as stream:
+                if stream.read(1) != "\ufeff":
+                    stream.seek(0)
+                yield stream
+        except UnicodeError as error:
+            raise self._not_text(f"{self._name} ({error})") from None
+
+    def _detect_encoding(self) -> str:
+        with self._path.open("rb") as stream:
+            chunks = iter(lambda: stream.read(1 << 20), b"")
+            sample = next((chunk for chunk in chunks if not chunk.isascii()), None)
+            if sample is None:
+                return "utf_8"
+            if stream.peek(1):  # Do not end inside a character.
+                sample += stream.read(1 << 16)
+                sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r"))]
+        from charset_normalizer import from_bytes
+
+        best = from_bytes(sample, cp_isolation=_ENCODINGS).best()
+        return best.encoding if best else "utf_8"
+
+    def _check_text(self, text: str, first_line: int) -> None:
+        if ("\0" in text or not text.isascii()) and (found := _NOT_TEXT.search(text)):
+            raise self._not_text(self._place(first_line + text.count("\n", 0, found.start())))
+
+    def _not_text(self, place: str) -> InputError:
+        return InputError(
+            f"{place} is binary, or is not {self._encoding.replace('_', '-')} text. Give a CSV, "
+            "xlsx, Parquet or JSON Lines file, or name the encoding with --encoding "
+            "(encoding= in Python), such as gb18030, big5 or utf-16-le."
+        )
+
+    def _open_quote(self) -> InputError:
+        return InputError(
+            f"{self._place(self._next_line)}: a quote opens and is never closed. "
+            'Close it or remove it. Inside a quoted cell, write a quote twice: "5"" disk".'
+        )
+
+    def _place(self, line: int) -> str:
+        return f"{self._name}, line {line}"
+
+
+def _count(data: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))

@@ -1,0 +1,133 @@
+"""How a text file separates its cells, judged from its first lines."""
+
+import csv
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from nearbayes.messages import say
+
+SPACES, GAPS, ANY_COMMA, NONE = " ", "  ", ",，", "\x1f"
+# On a draw the earlier one wins.
+_CANDIDATES = ("\t", ";", "|", ",", "，", "；", ANY_COMMA, SPACES, GAPS)
+_QUOTED = r'"(?:[^"]|"")*"(?!\S)'
+_TOKENS = {
+    SPACES: re.compile(rf"{_QUOTED}|\S+"),
+    GAPS: re.compile(rf"{_QUOTED}|\S+(?: \S+)*"),  # One space may stand inside a cell.
+}
+_SEPARATOR = re.compile(r"[\t;|,，；]")
+_VALUE = re.compile(
+    r"\W{0,3}\d(?:[\d.,，．'’\s/:+\-年月日TZ]|[eE][-+]?\d)*[^\w,;|，；]{0,2}[元万]?"
+)
+_DAY_AND_TIME = re.compile(r"\d[-/.]\d+[-/.]\d+ \d\d?:\d\d")
+
+
+def is_value(cell: str) -> bool:
+    """Whether a trimmed cell looks like a number or a date. Enough to find the table by."""
+    return _VALUE.fullmatch(cell) is not None
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+
+    @property
+    def aligned(self) -> bool:
+        return self.separator in _TOKENS
+
+    @property
+    def name(self) -> str:
+        names = {
+            ",": say("separated by commas"),
+            "\t": say("separated by tabs"),
+            SPACES: say("separated by spaces"),
+            GAPS: say("separated by spaces"),
+            NONE: say("no separator"),
+        }
+        return names.get(self.separator) or say("separated by {mark}", mark=repr(self.separator))
+
+    def split(self, lines: Iterable[str], *, strict: bool = False) -> Iterator[list[str]]:
+        """Each row's cells. Takes only as many lines as the row needs."""
+        if self.aligned:
+            find = _TOKENS[self.separator].findall
+            return ([*map(_unquoted, find(line))] if '"' in line else find(line) for line in lines)
+        if self.separator == ANY_COMMA:
+            lines = (line.replace("，", ",") for line in lines)
+        return csv.reader(lines, delimiter=self.separator[0], skipinitialspace=True, strict=strict)
+
+    def line_up(self, line: str, ruler: str) -> list[str] | None:
+        """Put a short line's cells under those of the full line `ruler`, if each has one place."""
+        find = _TOKENS[self.separator].finditer
+        for measure in (len, _display_width):
+            columns, cells = (
+                [
+                    (measure(text[: cell.start()]), measure(text[: cell.end()]))
+                    for cell in find(text)
+                ]
+                for text in (ruler, line)
+            )
+            homes = [
+                [at for at, column in enumerate(columns) if start == column[0] or end == column[1]]
+                for start, end in cells
+            ]
+            # Cells one space apart were not padded, so where they stand means nothing.
+            padded = re.search(r"\s\s|^\s", line) or re.search(r"\S\s\s", ruler)
+            if padded and all(len(home) == 1 for home in homes):
+                placed = {at: cell[0] for (at,), cell in zip(homes, find(line), strict=True)}
+                if len(placed) == len(cells):
+                    return [_unquoted(placed.get(at, "")) for at in range(len(columns))]
+        return None
+
+
+def detect_dialect(lines: list[str]) -> Dialect:
+    lines = [line for line in lines if line.strip()]
+    lines = [line for line in lines if not line.startswith("#")] or lines
+    text = "".join(lines)
+    if _is_one_number_column(lines):
+        return Dialect(NONE)
+    present = [mark for mark in _CANDIDATES if mark in _TOKENS or all(c in text for c in mark)]
+    fits = {mark: _fit(Dialect(mark), lines) for mark in present}
+    best = max(fits, key=lambda mark: fits[mark])
+    return Dialect(best if fits[best][0] > 0 else NONE)
+
+
+def _fit(dialect: Dialect, lines: list[str]) -> tuple[float, int]:
+    """How like a table the lines become: rows of one length, and cells free of other separators."""
+    rows: list[list[str]] = []
+    with suppress(csv.Error):  # The real reading will name the place.
+        rows.extend(dialect.split(lines))
+    lengths = Counter(len(row) for row in rows if len(row) > 1)
+    if not lengths:
+        return 0, 0
+    length, count = max(lengths.items(), key=lambda item: (item[1], item[0]))
+    if dialect.aligned and (2 * count <= len(rows) and lengths.total() < 0.9 * len(rows)):
+        return 0, 0
+    cells = [cell.strip() for row in rows if len(row) == length for cell in row[:50]][-500:]
+    values = [is_value(cell) and " " not in cell for cell in cells]
+    foreign = sum(
+        not is_value(cell) and bool(set(_SEPARATOR.findall(cell)) - set(dialect.separator))
+        for cell in cells
+    )
+    if dialect.separator == SPACES:
+        foreign += sum(bool(_DAY_AND_TIME.search(line)) for line in lines[-50:])
+    even = (count + lengths.total()) / (2 * len(rows))
+    return even * max(0.05, 1 - foreign / len(cells)), sum(values) * min(length, 50) // len(cells)
+
+
+def _is_one_number_column(lines: list[str]) -> bool:
+    """One name over numbers such as 38,4: not a title over two columns."""
+    name, *rest = [line.strip() for line in lines] or [""]
+    numbers = all(re.fullmatch(r"-?[\d.]+(,\d+)?", line) for line in rest)
+    return bool(rest) and numbers and not is_value(name) and not _SEPARATOR.search(name)
+
+
+def _unquoted(cell: str) -> str:
+    quoted = len(cell) > 1 and cell[0] == cell[-1] == '"'
+    return cell[1:-1].replace('""', '"') if quoted else cell
+
+
+def _display_width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)

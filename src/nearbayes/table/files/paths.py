@@ -1,0 +1,90 @@
+"""From what the user named to plain files on disk: folders, pipes and gzip."""
+
+import gzip
+import os
+import re
+import shutil
+import sys
+import tempfile
+import weakref
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nearbayes.errors import InputError, notify
+from nearbayes.messages import say
+from nearbayes.table import limits
+
+_PART = re.compile(r"(?i).*\.(?:csv|tsv|txt|xlsx|parquet|pq|jsonl|ndjson)(?:\.gz)?|part-[\d-]+")
+
+
+class Input:
+    """A file that can be read more than once. A pipe is first copied to disk."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.name = say("standard input") if str(path) == "-" else str(path)
+        self._path = Path(path).expanduser()
+        if str(path) == "-" or not self._path.is_file():
+            folder = tempfile.mkdtemp(prefix="nearbayes-")
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            with self._explained(), (Path(folder) / "piped").open("wb") as copy:
+                if str(path) == "-":
+                    shutil.copyfileobj(sys.stdin.buffer, copy)
+                else:
+                    with self._path.open("rb") as pipe:
+                        shutil.copyfileobj(pipe, copy)
+            self._path = Path(copy.name)
+
+    @contextmanager
+    def unpacked(self) -> Iterator[Path]:
+        with self._explained():
+            with self._path.open("rb") as stream:
+                packed = stream.read(2) == b"\x1f\x8b"
+            if not packed:
+                yield self._path
+                return
+            with tempfile.TemporaryDirectory(prefix="nearbayes-") as folder:
+                plain, packed_size = Path(folder) / "unpacked", self._path.stat().st_size
+                with gzip.open(self._path) as stream, plain.open("wb") as copy:
+                    while copy.write(stream.read(1 << 22)):
+                        limits.check_unpacked(copy.tell(), packed_size, self.name)
+                yield plain
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(
+                f"{self.name} is a damaged or incomplete gzip file ({error}). Fetch it again."
+            ) from error
+        except OSError as error:
+            raise InputError(
+                f"Cannot read {self.name}: {error.strerror or error}. Check the name and the folder."
+            ) from error
+
+
+def list_parts(path: str | os.PathLike[str]) -> list[Path]:
+    """A folder's tables, with part-2 before part-10."""
+    entries = [entry for entry in Path(path).expanduser().iterdir() if entry.name[0] not in "._~"]
+    parts = [entry for entry in entries if _PART.fullmatch(entry.name) and not entry.is_dir()]
+    if not parts:
+        raise InputError(
+            f"The folder {path} holds no CSV, TSV, xlsx, Parquet or JSON Lines file. "
+            "Name a file, or the folder that the parts are directly in."
+        )
+    if others := sorted(entry.name for entry in set(entries) - set(parts)):
+        notify(
+            say("{folder}: not read as parts: {names}.", folder=path, names=", ".join(others[:5]))
+        )
+    return sorted(
+        parts, key=lambda part: (re.sub(r"\d+", lambda n: n[0].zfill(20), part.name), part)
+    )
+
+
+def inputs(path: str | os.PathLike[str]) -> list[Input]:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a file or folder, not a {type(path).__name__}.")
+    is_folder = os.path.isdir(os.path.expanduser(path))
+    return [Input(part) for part in list_parts(path)] if is_folder else [Input(path)]

@@ -1,0 +1,112 @@
+"""One sheet of an Excel workbook, as text with its stored numbers beside it."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import fastexcel
+import numpy as np
+import polars as pl
+
+from nearbayes.errors import InputError, notify
+from nearbayes.messages import say
+from nearbayes.table import limits
+from nearbayes.table.files.grid import HEAD_ROWS, Block, Record
+
+# How the library spells a stored number. Text such as 007 or 1.50 was typed, and is left as text.
+_STORED = r"^-?(?:0|[1-9]\d{0,14}|[1-9]\d{20,})(?:\.\d*[1-9])?$"
+
+
+class Sheet:
+    keeps_blanks = True
+
+    def __init__(self, path: Path, name: str, wanted: str | int | None) -> None:
+        try:
+            if zipfile.is_zipfile(path):
+                _check_size(path, name)
+            book = fastexcel.read_excel(path.read_bytes())
+            sheet = _choose(book, name, wanted)
+            limits.check_columns(sheet.width, name)
+            text, numbers = sheet.to_polars(), _load(book, sheet.name, "float").to_polars()
+        except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+            raise InputError(
+                f"{name} is not a workbook that can be read: it is damaged, has a password, or is "
+                "another kind of archive. Unpack it, or save it again as xlsx or CSV."
+            ) from error
+        pairs = [_column(*pair) for pair in zip(text, numbers, strict=True)]
+        self._cells = pl.DataFrame({str(at): cells for at, (cells, _) in enumerate(pairs)})
+        self._stored = pl.DataFrame({str(at): stored for at, (_, stored) in enumerate(pairs)})
+        rows = self._cells.head(HEAD_ROWS).fill_null("").iter_rows()
+        self.head = [Record(line, list(row)) for line, row in enumerate(rows, 1)]
+        self.notes = [say("sheet {name}", name=repr(sheet.name))]
+
+    def blocks(self, first_line: int, width: int) -> Iterator[Block]:
+        absent = [str(column) for column in range(self._cells.width, width)]
+        cells, stored = (
+            frame[first_line - 1 :].with_columns(pl.lit(None, dtype).alias(name) for name in absent)
+            for frame, dtype in ((self._cells, pl.String), (self._stored, pl.Float64))
+        )
+        yield Block(cells, first_line + np.arange(len(cells)), stored=stored)
+
+
+def _load(book: Any, sheet: str, dtype: str) -> Any:
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
+
+
+def _choose(book: Any, name: str, wanted: str | int | None) -> Any:
+    names = book.sheet_names
+    if wanted is not None:
+        by_number = {str(number): sheet for number, sheet in enumerate(names, 1)}
+        known = by_number | {sheet.casefold(): sheet for sheet in names}
+        if (chosen := known.get(str(wanted).casefold())) is None:
+            raise InputError(
+                f"{name} has no sheet {wanted!r}. Give --sheet (sheet= in Python) one of "
+                f"{', '.join(map(repr, names))}, or a number from 1 to {len(names)}."
+            )
+        return _load(book, chosen, "string")
+    sheets = [_load(book, sheet, "string") for sheet in names]
+    sizes = [(sheet.visible == "visible") * sheet.height * sheet.width for sheet in sheets]
+    # A cover or a page of notes often comes first, and is far smaller than the table.
+    first = next(at for at, size in enumerate(sizes) if 2 * size >= max(sizes))
+    if others := [names[at] for at, size in enumerate(sizes) if size and at != first]:
+        notify(
+            say(
+                "{file}: read sheet {name}, and not {others}. "
+                "To choose, use --sheet (sheet= in Python).",
+                file=name,
+                name=repr(names[first]),
+                others=", ".join(map(repr, others)),
+            )
+        )
+    return sheets[first]
+
+
+def _column(text: pl.Series, numbers: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The cells as a person sees them, and the stored numbers to their last digit."""
+    stored = numbers.set(~text.str.contains(_STORED).fill_null(False), None)
+    # The library's text stops at nine decimals, and gives every date a time and every time a date.
+    rounded = (text.cast(pl.Float64, strict=False) - stored).abs() > 1e-15 * stored.abs()
+    text = stored.cast(pl.String).zip_with(rounded.fill_null(False), text)
+    return text.str.replace(r"^1899-12-31 |^(\d{4}-\d\d-\d\d) 00:00:00$", "$1"), stored
+
+
+def _check_size(path: Path, name: str) -> None:
+    """The library holds a whole sheet in memory, empty cells included, so look first."""
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        limits.check_unpacked(sum(m.file_size for m in members), path.stat().st_size, name)
+        for member in members:
+            with archive.open(member) as stream:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', stream.read(2000))
+            if corner:
+                width = reduce(lambda total, letter: 26 * total + letter - 64, corner[1], 0)
+                if width * int(corner[2]) > limits.MAX_SHEET_CELLS:
+                    raise InputError(
+                        f"A sheet of {name} reaches cell {(corner[1] + corner[2]).decode()}, past "
+                        f"the limit of {limits.MAX_SHEET_CELLS:,} cells. Delete its unused rows "
+                        "and columns, or save it as CSV."
+                    )
