@@ -32,9 +32,16 @@ def fit_table(
     use: Sequence[str] = (),
     ignore: Sequence[str] = (),
     threads: int = 1,
-    quiet: bool = False,
 ) -> Classifier:
-    """Fit on the columns that pass the audit. `quiet` skips its notices, as each fold should."""
+    """Fit on the columns that pass the audit, with a notice of what it finds."""
+    training = prepare_table(table, threads)
+    blank_is_level = kind_of(settings) == "auto"
+    training = audited(training, use=use, ignore=ignore, blank_is_level=blank_is_level)
+    return train(training, settings, threads)
+
+
+def prepare_table(table: "Table", threads: int = 1) -> Training:
+    """A file's labelled rows with every column, checked and encoded."""
     table, target = table.labelled(), table.target
     if target is None:
         raise InputError("The table has no label column. Name one with --target.")
@@ -50,10 +57,7 @@ def fit_table(
     )
     row_numbers = np.asarray(table.row_numbers, np.int64)
     in_place = np.array_equal(row_numbers, np.arange(len(row_numbers)))
-    training = replace(training, schema=schema, row_numbers=None if in_place else row_numbers)
-    blank_is_level = kind_of(settings) == "auto"
-    training = audited(training, use=use, ignore=ignore, blank_is_level=blank_is_level, quiet=quiet)
-    return train(training, settings, threads)
+    return replace(training, schema=schema, row_numbers=None if in_place else row_numbers)
 
 
 def train(training: Training, settings: Settings, threads: int = 1) -> Classifier:

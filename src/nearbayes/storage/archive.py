@@ -37,7 +37,7 @@ def write_state(state: State, path: str | os.PathLike[str]) -> None:
     }
     members |= arrays
     members[_DIGEST] = _digest(members)
-    with atomic_path(Path(path)) as temporary, Path(temporary).open("wb") as file:
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
         np.savez(file, allow_pickle=False, **members)
 
 

@@ -7,9 +7,9 @@ from typing import Literal, get_args
 
 from nearbayes.messages import say
 from nearbayes.state import State, require
-from nearbayes.table.cells import Conventions
+from nearbayes.table.evidence import Kind
+from nearbayes.table.rules import Conventions
 
-Kind = Literal["number", "category", "date"]
 Cause = Literal["ignored", "empty", "constant", "identifier", "text"]
 
 

@@ -1,0 +1,113 @@
+"""What the three classifiers share."""
+
+import os
+import sys
+import warnings
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.utils import Tags
+
+from nearbayes import storage
+from nearbayes.classifier import Classifier
+from nearbayes.classifier.training import Training, prepare
+from nearbayes.estimators.arguments import to_json
+from nearbayes.table.schema import Schema
+from nearbayes.table.sources.frames import is_pandas
+from nearbayes.threads import thread_count
+
+
+class TableClassifier(ClassifierMixin, BaseEstimator):
+    """`X` is a pandas, polars or Arrow table, an array or a list of rows, with text and blanks."""
+
+    categorical: Any
+    n_jobs: int | None
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's label, in the type that the training labels had."""
+        classifier = self._fitted()
+        probabilities = classifier.probabilities(X, thread_count(self.n_jobs))
+        return classifier.classes[probabilities.argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each row's probability of each of `classes_`. The largest is always the prediction."""
+        return self._fitted().probabilities(X, thread_count(self.n_jobs))
+
+    def assess(self, X: Any) -> Any:
+        """A table of each row's `prediction`, its `probability`, and `flags` if it is doubtful.
+
+        It is a pandas frame with the index of `X` if `X` is one, and otherwise a polars frame.
+        """
+        classifier = self._fitted()
+        found = classifier.assess(X, thread_count(self.n_jobs))
+        labels = classifier.classes
+        if is_pandas(X, "DataFrame"):
+            columns = {"probability": found.confidence, "flags": found.flags}
+            columns = {"prediction": labels[found.predictions], **columns}
+            return sys.modules["pandas"].DataFrame(columns, index=X.index)
+        predictions = pl.Series(labels.tolist() if labels.dtype == object else labels)
+        return pl.DataFrame(
+            {
+                "prediction": predictions.gather(found.predictions),
+                "probability": found.confidence,
+                "flags": pl.Series(found.flags, dtype=pl.String),
+            }
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file, for `nearbayes.load` and for the command line."""
+        storage.save(self._fitted(), path)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: Any = None, known: Schema | None = None
+    ) -> Training:
+        training = prepare(
+            X,
+            y,
+            categorical=self.categorical,
+            sample_weight=sample_weight,
+            known=known,
+            threads=thread_count(self.n_jobs),
+        )
+        if len(getattr(y, "shape", ())) == 2:
+            message = "A column-vector y was passed when a 1d array was expected."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        return training
+
+    def _finish(self, classifier: Classifier) -> Self:
+        """Keep a newly fitted classifier, with the arguments that `load` will give back."""
+        arguments = {name: to_json(value) for name, value in self.get_params(deep=False).items()}
+        return self._adopt(replace(classifier, arguments=arguments))
+
+    def _adopt(self, classifier: Classifier) -> Self:
+        self.classifier_ = classifier
+        self.classes_ = classifier.classes
+        describe_inputs(self, classifier.schema)
+        return self
+
+    def _fitted(self) -> Classifier:
+        try:
+            return self.classifier_
+        except AttributeError:
+            raise not_fitted(self) from None
+
+
+def describe_inputs(estimator: BaseEstimator, schema: Schema) -> None:
+    estimator.n_features_in_ = len(schema.inputs)
+    vars(estimator).pop("feature_names_in_", None)
+    if schema.named:
+        estimator.feature_names_in_ = np.array(schema.inputs, dtype=object)
+
+
+def not_fitted(estimator: BaseEstimator) -> NotFittedError:
+    return NotFittedError(f"This {type(estimator).__name__} is not fitted yet. Call `fit` first.")

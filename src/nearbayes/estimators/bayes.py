@@ -1,0 +1,111 @@
+"""Naive Bayes as a scikit-learn classifier."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from nearbayes.bayes.model import BayesSettings
+from nearbayes.classifier import batches, train
+from nearbayes.classifier.training import Training, require_two_classes
+from nearbayes.errors import InputError
+from nearbayes.estimators.arguments import by_class
+from nearbayes.estimators.base import TableClassifier
+from nearbayes.table.labels import encode_labels
+from nearbayes.table.matching import column_position
+from nearbayes.table.schema import Schema
+from nearbayes.threads import thread_count
+
+
+class NaiveBayesClassifier(TableClassifier):
+    """Naive Bayes on numbers, categories and blanks, mixed in one model.
+
+    Parameters
+    ----------
+    alpha : float
+        Added to every count of a category or a bin. 1 is Laplace smoothing; 0 is allowed.
+    family : "gaussian", "bins", "kde", or a dict of those by column name or position
+        How number columns are modelled. Those that a dict does not name are "gaussian".
+    n_bins : int
+        The number of quantile bins, for "bins".
+    priors : dict by label, or a list in the order of `classes_`
+        Replaces the classes' shares of the training rows.
+    ddof : float
+        A variance is over n - ddof. 1 matches R; 0 matches scikit-learn.
+    categorical : names, positions, a mask or "all"
+        Columns to treat as categories although they hold numbers.
+    n_jobs : int
+        Threads; -1 is all of them. It never changes an answer.
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        family: str | Mapping[Any, str] = "gaussian",
+        n_bins: int = 10,
+        priors: Any = None,
+        ddof: float = 1,
+        categorical: Any = None,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.alpha = alpha
+        self.family = family
+        self.n_bins = n_bins
+        self.priors = priors
+        self.ddof = ddof
+        self.categorical = categorical
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Weights are frequencies: a row of weight 2 counts as two rows, and one of 0 as none."""
+        training = self._prepare(X, y, sample_weight)
+        require_two_classes(training)
+        return self._start(training)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch, which may have one class only, or new classes and levels.
+
+        The first batch fixes each column's kind, bin edges and bandwidth. `classes` is optional:
+        it makes room in `classes_` for labels that have not come yet.
+        """
+        earlier = getattr(self, "classifier_", None)
+        batch = self._prepare(X, y, sample_weight, earlier.schema if earlier else None)
+        if classes is not None:
+            batch = batches.with_classes(batch, encode_labels(classes)[0])
+        if earlier is None:
+            return self._start(batch)
+        batch = batches.with_classes(batch, earlier.classes)
+        priors = self._priors(batch.classes)
+        return self._finish(batches.updated(earlier, batch, priors, thread_count(self.n_jobs)))
+
+    def _start(self, training: Training) -> Self:
+        settings = BayesSettings(
+            alpha=self.alpha,
+            family=self._families(training.schema),
+            n_bins=self.n_bins,
+            priors=self._priors(training.classes),
+            ddof=self.ddof,
+        )
+        return self._finish(train(training, settings, thread_count(self.n_jobs)))
+
+    def _priors(self, classes: np.ndarray) -> Any:
+        priors = by_class(self.priors, classes, "priors")
+        if hasattr(self.priors, "items") and len(priors) < len(self.priors):
+            # Some classes have not come yet, or are not in this fold. The others keep their odds.
+            BayesSettings(priors=tuple(dict(self.priors).values()))
+            return tuple(share / (sum(priors) or 1) for share in priors)
+        return priors
+
+    def _families(self, schema: Schema) -> str | tuple[str, ...]:
+        if not isinstance(self.family, Mapping):
+            return self.family
+        families = dict.fromkeys((column.name for column in schema.number_columns), "gaussian")
+        for column, family in self.family.items():
+            name = schema.inputs[column_position(column, schema.inputs, "family")]
+            if name not in families:
+                raise InputError(
+                    f"family names {name!r}, which is a category column. Name only number columns."
+                )
+            families[name] = family
+        return tuple(families.values())

@@ -1,0 +1,84 @@
+"""k nearest neighbours as a scikit-learn classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from nearbayes.classifier import train
+from nearbayes.classifier.training import require_two_classes
+from nearbayes.estimators.arguments import by_class
+from nearbayes.estimators.base import TableClassifier
+from nearbayes.knn.model import KNNSettings
+from nearbayes.table.encoding import encode
+from nearbayes.threads import thread_count
+
+
+class KNNClassifier(TableClassifier):
+    """Exact k nearest neighbours on numbers, categories and blanks.
+
+    Parameters
+    ----------
+    n_neighbors : int or "auto"
+        How many rows vote. "auto" chooses by leave-one-out; `n_neighbors_` has the result.
+    weights : "uniform" or "distance"
+        With "distance", each vote is multiplied by 1/distance.
+    metric : "euclidean" or "manhattan"
+    scale : "minmax", "standard" or None
+        Divide a number column's differences by its range, its standard deviation, or nothing.
+    categorical : names, positions, a mask or "all"
+        Columns to treat as categories although they hold numbers.
+    class_weight : dict by label, "balanced" or None
+        Multiplies each class's votes.
+    n_jobs : int
+        Threads; -1 is all of them. It never changes an answer.
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int | str = 5,
+        *,
+        weights: str = "uniform",
+        metric: str = "euclidean",
+        scale: str | None = "minmax",
+        categorical: Any = None,
+        class_weight: Any = None,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.metric = metric
+        self.scale = scale
+        self.categorical = categorical
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        training = self._prepare(X, y)
+        require_two_classes(training)
+        settings = KNNSettings(
+            n_neighbors=self.n_neighbors,
+            weights=self.weights,
+            metric=self.metric,
+            scale=self.scale,
+            class_weight=by_class(self.class_weight, training.classes, "class_weight", 1.0),
+        )
+        return self._finish(train(training, settings, thread_count(self.n_jobs)))
+
+    @property
+    def n_neighbors_(self) -> int:
+        """The k in use: the one given, or the one chosen."""
+        return self._fitted().model.k
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> tuple[np.ndarray, np.ndarray] | np.ndarray:
+        """Distances to each row's nearest training rows and their numbers, nearest first.
+
+        Without `X`, the neighbours of each training row among the others.
+        """
+        classifier, threads = self._fitted(), thread_count(self.n_jobs)
+        k = classifier.model.k if n_neighbors is None else n_neighbors
+        rows = None if X is None else encode(X, classifier.schema, threads)
+        distances, neighbors = classifier.model.kneighbors(rows, k, threads)
+        neighbors = classifier.table_rows(neighbors)
+        return (distances, neighbors) if return_distance else neighbors
