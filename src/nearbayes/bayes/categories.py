@@ -7,7 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from nearbayes import kernels
-from nearbayes.bayes.family import Batch, checked_counts, joined, parted, placed, sum_in_order
+from nearbayes.bayes.family import (
+    Batch,
+    checked_counts,
+    joined,
+    lanes_of_zeros,
+    parted,
+    placed,
+    sum_in_order,
+)
 from nearbayes.bayes.tables import CategoryTable, ColumnTable
 from nearbayes.state import State
 from nearbayes.table.rows import UNSEEN
@@ -16,7 +24,6 @@ from nearbayes.threads import map_chunks
 # All columns share one long table. Spare slots before each one's first level take the negative
 # codes, blank and unseen, so that neither counting nor scoring has to test for them.
 _SPARE = -UNSEEN
-_LANES = 8  # the kernel adds this many classes at a time
 
 
 @dataclass(frozen=True)
@@ -68,10 +75,12 @@ class Categories:
         starts, table = self._log_table
         n_classes = len(self.counts[0])
         if compiled:
-            from nearbayes.kernels.bayes import table_scores
+            from nearbayes.kernels.bayes import sum_slots
 
-            return table_scores(cells, starts, table)[:, :n_classes].T
-        return sum_in_order(table.take((cells + starts).T, axis=0))[:, :n_classes].T
+            scores = np.empty((n_classes, len(cells)))
+            sum_slots(cells, starts, table, scores)
+            return scores
+        return sum_in_order(table.take((cells + starts).T, axis=0))[:, :n_classes].T.copy()
 
     def tables(self) -> list[ColumnTable]:
         return [smoothed(counts, self.alpha) for counts in self.counts]
@@ -90,7 +99,7 @@ class Categories:
     def _log_table(self) -> tuple[np.ndarray, np.ndarray]:
         starts, slots = _layout(self.levels)
         n_classes = len(self.counts[0])
-        table = np.zeros((slots, -(-n_classes // _LANES) * _LANES))
+        table = lanes_of_zeros(slots, n_classes)
         for start, counts in zip(starts, self.counts, strict=True):
             seen = np.flatnonzero(counts.any(axis=0))
             with np.errstate(divide="ignore"):

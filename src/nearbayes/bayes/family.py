@@ -1,6 +1,7 @@
 """What every family of columns can do, and the few array steps that they share."""
 
 from dataclasses import dataclass
+from math import prod
 from typing import Protocol, Self
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from nearbayes.bayes.tables import ColumnTable
 from nearbayes.state import State, checked_array, require
 
-CHUNK_CELLS = 1 << 21
+_CHUNK_CELLS = 1 << 21
+_LANES = 8
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Batch:
 
     def chunk_rows(self, at_least: int) -> int:
         """Rows to summarise at a time. Threads have no say, so they cannot change the rounding."""
-        return max(CHUNK_CELLS // self.cells.shape[1], at_least, 1)
+        return max(_CHUNK_CELLS // self.cells.shape[1], at_least, 1)
 
 
 class Family(Protocol):
@@ -41,7 +43,7 @@ class Family(Protocol):
         """Log likelihoods, (rows, columns, classes)."""
 
     def scores(self, cells: np.ndarray, compiled: bool) -> np.ndarray:
-        """The terms' sum, (classes, rows), up to an amount that a row's classes all share.
+        """The terms' sum in a new array of (classes, rows), up to a constant for each row.
 
         The bits are the same with or without the kernels, and whatever the other rows are.
         """
@@ -59,6 +61,13 @@ def sum_in_order(array: np.ndarray) -> np.ndarray:
     if array[0].size == 1:
         return np.cumsum(array, axis=0)[-1]
     return np.add.reduce(np.ascontiguousarray(array), axis=0)
+
+
+def lanes_of_zeros(*shape: int) -> np.ndarray:
+    """Zeros for a kernel: lines are padded to whole vectors, and none straddles a cache line."""
+    shape = *shape[:-1], -(-shape[-1] // _LANES) * _LANES
+    room = np.zeros(prod(shape) + _LANES)
+    return room[-room.ctypes.data // 8 % _LANES :][: prod(shape)].reshape(shape)
 
 
 def placed(array: np.ndarray, places: np.ndarray, length: int, empty: float = 0) -> np.ndarray:

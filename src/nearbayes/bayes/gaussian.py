@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.bayes.family import Batch, sum_in_order
+from nearbayes.bayes.family import Batch, lanes_of_zeros, sum_in_order
 from nearbayes.bayes.moments import Moments
 from nearbayes.bayes.tables import ColumnTable, GaussianTable
 from nearbayes.state import State
@@ -15,6 +15,7 @@ from nearbayes.table.rows import is_constant
 _FLOAT = np.finfo(np.float64)
 _LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 _FARTHEST = 1e140  # in spreads; the squares of any number of these still add up to a float
+_ALIKE = 1e-11  # in spreads; curves this close differ only by the order of the training rows
 
 
 class _Curves(NamedTuple):
@@ -25,6 +26,34 @@ class _Curves(NamedTuple):
     residue: np.ndarray
     spread: np.ndarray
     borrowed: np.ndarray
+
+
+class _Parabolas(NamedTuple):
+    """Log densities in the form quickest to add up: `height - ((x - origin - mean) * scale)**2`."""
+
+    columns: np.ndarray
+    origins: np.ndarray
+    curves: np.ndarray  # (classes, columns, 3): mean, scale and height
+
+    def sum_in_kernel(self, cells: np.ndarray) -> np.ndarray:
+        from nearbayes.kernels.bayes import BLOCK, sum_parabolas
+
+        scores = np.empty((len(self.curves), len(cells)))
+        block = lanes_of_zeros(len(self.columns) + 1, BLOCK)
+        sum_parabolas(cells, self.columns, self.origins, self.curves, block, scores)
+        return scores
+
+    def sum_in_numpy(self, cells: np.ndarray) -> np.ndarray:
+        if not len(self.columns):
+            return np.zeros((len(self.curves), len(cells)))
+        mean, scale, height = self.curves.T[..., None]
+        with np.errstate(over="ignore"):
+            x = (cells.T[self.columns] - self.origins[:, None])[:, None]
+            squares = np.subtract(x, mean, order="C")
+            squares *= scale
+            squares *= squares
+            np.copyto(squares, height, where=np.isnan(x))
+            return sum_in_order(height) - sum_in_order(squares)
 
 
 @dataclass(frozen=True)
@@ -43,25 +72,16 @@ class Gaussians:
         return Gaussians(self.moments.recoded(class_map, n_classes), self.ddof)
 
     def terms(self, cells: np.ndarray) -> np.ndarray:
-        curves = self._curves
-        z = _in_spreads(cells[:, :, None], curves.mean, curves.residue, curves.spread)
-        terms = -0.5 * z**2 - np.log(curves.spread) - _LOG_ROOT_TWO_PI
-        return np.where(self._counted(cells), terms, 0)
+        return _log_densities(cells, self._curves)
 
     def scores(self, cells: np.ndarray, compiled: bool) -> np.ndarray:
-        """Quick, but minus infinity or NaN where a square overflows: see `far_scores`."""
-        used, coefficients = self._coefficients
-        if compiled:
-            from nearbayes.kernels.bayes import gaussian_scores
-
-            return gaussian_scores(cells, used, coefficients)
-        if not len(used):
-            return np.zeros((coefficients.shape[2], len(cells)))
-        mean, scale, shift, height = coefficients[..., None]
-        x = cells.T[used][:, None]
-        with np.errstate(over="ignore", invalid="ignore"):
-            z = (x - mean) * scale - shift
-            return sum_in_order(np.where(x == x, height - z * z, 0))
+        """Quick, but the digits go when a row is far from every class: see `far_scores`."""
+        parabolas = self._parabolas
+        scores = parabolas.sum_in_kernel(cells) if compiled else parabolas.sum_in_numpy(cells)
+        for column in self._awkward:
+            curves = _Curves(*(array[column, None] for array in self._curves))
+            scores += _log_densities(cells[:, column, None], curves)[:, 0].T
+        return scores
 
     def far_scores(self, cells: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Whole scores for rows far from every class, given those from all else.
@@ -79,7 +99,7 @@ class Gaussians:
 
     def _scores_against(self, cells: np.ndarray, rivals: np.ndarray) -> np.ndarray:
         """A difference of squares as (a - b)(a + b), where a - b may not depend on the cell."""
-        _, mean, residue, spread, _ = self._curves
+        used, mean, residue, spread, _ = self._curves
         rival_mean, rival_residue, rival_spread = (
             array.T[rivals][:, :, None] for array in (mean, residue, spread)
         )
@@ -88,12 +108,12 @@ class Gaussians:
             x = np.clip(cells, mean.min(axis=1) - reach, mean.max(axis=1) + reach)[:, :, None]
         z = _in_spreads(x, mean, residue, spread)
         rival_z = _in_spreads(x, rival_mean, rival_residue, rival_spread)
-        # Spreads this close differ by the order of the training rows, which must not decide.
-        alike = np.abs(spread - rival_spread) <= 1e-11 * spread
+        alike = np.abs(spread - rival_spread) <= _ALIKE * spread
         apart = _in_spreads(rival_mean, mean, residue - rival_residue, spread)
-        gap = np.where(alike, apart, z - rival_z)
+        gap = np.where(alike, apart * (np.abs(apart) > _ALIKE), z - rival_z)
         terms = np.log(rival_spread) - np.log(spread) - 0.5 * gap * (z + rival_z)
-        return sum_in_order(np.where(self._counted(cells), terms, 0).transpose(1, 2, 0))
+        counted = ~np.isnan(x) & used[:, None]
+        return sum_in_order(np.where(counted, terms, 0).transpose(1, 2, 0))
 
     def tables(self) -> list[ColumnTable]:
         columns = zip(self.moments.count.T, *self._curves, strict=True)
@@ -108,9 +128,6 @@ class Gaussians:
     @classmethod
     def restore(cls, state: State, n_classes: int, n_columns: int, ddof: float) -> "Gaussians":
         return cls(Moments.restore(state, n_classes, n_columns), ddof)
-
-    def _counted(self, cells: np.ndarray) -> np.ndarray:
-        return (~np.isnan(cells) & self._curves.used)[:, :, None]
 
     @cached_property
     def _curves(self) -> _Curves:
@@ -130,15 +147,30 @@ class Gaussians:
         return _Curves(used, mean.T, residue.T, spread.T, (absent | ~varies).T)
 
     @cached_property
-    def _coefficients(self) -> tuple[np.ndarray, np.ndarray]:
-        """The used columns, and for them a term as `height - ((x - mean) * scale - shift) ** 2`."""
-        used = np.flatnonzero(self._curves.used)
-        mean, residue, spread = (array[used] for array in self._curves[1:4])
-        # At the ends of float64 this form could overflow unseen. NaN hands the row on instead.
-        safe = (spread > _FLOAT.tiny) & (np.maximum(np.abs(mean), spread) < 1e305)
-        scale = np.sqrt(0.5) / np.where(safe, spread, np.nan)
+    def _parabolas(self) -> _Parabolas:
+        used, mean, residue, spread, _ = self._curves
+        origins = np.take_along_axis(mean, spread.argmin(axis=1)[:, None], axis=1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean, scale = (mean - origins) + residue, np.sqrt(0.5) / spread
+            precise = (np.abs(mean) * scale < 1e4) & (np.maximum(np.abs(origins), spread) < 1e303)
         height = np.log(spread.min(axis=1, keepdims=True)) - np.log(spread)
-        return used, np.array([mean, scale, residue * scale, height], order="C")
+        columns = np.flatnonzero(used & precise.all(axis=1))
+        curves = np.array([mean, scale, height])[:, columns].T.copy()
+        return _Parabolas(columns, origins[columns, 0], curves)
+
+    @cached_property
+    def _awkward(self) -> list[int]:
+        """Columns whose classes are too far apart to share an origin, or at the ends of float64."""
+        awkward = self._curves.used.copy()
+        awkward[self._parabolas.columns] = False
+        return np.flatnonzero(awkward).tolist()
+
+
+def _log_densities(cells: np.ndarray, curves: _Curves) -> np.ndarray:
+    x = cells[:, :, None]
+    z = _in_spreads(x, curves.mean, curves.residue, curves.spread)
+    terms = -0.5 * z**2 - (np.log(curves.spread) + _LOG_ROOT_TWO_PI)
+    return np.where(~np.isnan(x) & curves.used[:, None], terms, 0)
 
 
 def _in_spreads(

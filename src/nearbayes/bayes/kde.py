@@ -19,6 +19,7 @@ from nearbayes.state import State, require
 from nearbayes.threads import map_chunks
 
 PIECES = 100
+_TINY = 1e-300  # for a share that is 0: in a part of the rows, or beside far heavier ones
 
 
 def knots_at(quantiles: Quantiles) -> np.ndarray:
@@ -74,12 +75,7 @@ class Densities:
         grids = restore_grids(state, n_columns)
         sizes = [len(knots) for knots in grids]
         counts = parted(checked_counts(state, "counts", n_classes, sum(sizes)), sizes)
-        require(
-            1 not in sizes
-            and max(sizes) <= PIECES + 1
-            and all(c.any(axis=0).all() for c in counts),
-            "its knots do not fit its counts",
-        )
+        require(1 not in sizes and max(sizes) <= PIECES + 1, "its knots are too few or too many")
         return cls(grids, counts)
 
     @cached_property
@@ -91,9 +87,9 @@ def _locate(values: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """The knot at the left of each value, and how far it is, from 0 to 1, towards the next."""
     left = knots[1:-1].searchsorted(values)
     inside = np.clip(values, knots[0], knots[-1])
-    if max(-knots[0], knots[-1]) > 1e307:  # a difference could overflow
-        inside, knots = inside / 2, knots / 2
-    return left, (inside - knots[left]) / np.diff(knots)[left]
+    scale = np.where(knots[1:] / 2 - knots[:-1] / 2 > 1e307, 0.5, 1)  # or a gap could overflow
+    starts, ends = knots[:-1] * scale, knots[1:] * scale
+    return left, (inside * scale[left] - starts[left]) / (ends - starts)[left]
 
 
 def _tally(batch: Batch, column: int, knots: np.ndarray) -> np.ndarray:
@@ -125,12 +121,12 @@ def _smoothed(counts: np.ndarray, knots: np.ndarray) -> KdeTable:
     shares /= shares.sum(axis=1, keepdims=True)
     # Silverman's rule. A knot's rows count as spread evenly over its ranks, so no class is flat.
     variances = (shares * ((ranks - (shares @ ranks)[:, None]) ** 2 + pooled**2 / 12)).sum(axis=1)
-    bandwidths = 0.9 * np.sqrt(variances) * np.maximum(filled, 1) ** -0.2
+    bandwidths = np.maximum(0.9 * np.sqrt(variances) * np.maximum(filled, 1) ** -0.2, 1e-12)
     gaps = ranks[:, None] - ranks
     ratios = np.empty_like(counts)
     for label, bandwidth in enumerate(bandwidths):
         kernel = np.exp(-0.5 * (gaps / bandwidth) ** 2)
-        ratios[label] = (kernel @ shares[label]) / (kernel @ pooled)
+        ratios[label] = (kernel @ shares[label]) / np.maximum(kernel @ pooled, _TINY)
     spans = np.diff([0, *(ranks[1:] + ranks[:-1]) / 2, 1])
     ratios /= (ratios @ spans)[:, None]
     # Every class gets one more row, spread like all rows, so that no value is impossible.
@@ -148,10 +144,10 @@ def _log_ratios(values: np.ndarray, table: KdeTable) -> np.ndarray:
 def _pooled_log_density(values: np.ndarray, knots: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """Level between knots. Past the ends it falls off as the inverse square of the distance."""
     left, _ = _locate(values, knots)
-    levels = np.log(np.maximum(np.diff(ranks), 1e-300)) - _log_gap(knots[:-1], knots[1:])
+    levels = np.log(np.maximum(np.diff(ranks), _TINY)) - _log_gap(knots[:-1], knots[1:])
     below = values < knots[0]
     beyond = _log_gap(np.clip(values, knots[0], knots[-1]), values)
-    tail = np.log(np.maximum(np.where(below, ranks[0], 1 - ranks[-1]), 1e-300))
+    tail = np.log(np.maximum(np.where(below, ranks[0], 1 - ranks[-1]), _TINY))
     with np.errstate(invalid="ignore"):  # blanks
         return levels[left] - 2 * np.logaddexp(0, beyond + levels[left] - tail)
 

@@ -7,26 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes import kernels
 from nearbayes.bayes.bins import Bins
 from nearbayes.bayes.categories import Categories
+from nearbayes.bayes.columns import cells_of, columns_by_family
 from nearbayes.bayes.family import Batch, Family, checked_counts, placed
 from nearbayes.bayes.gaussian import Gaussians
 from nearbayes.bayes.grids import Grids
 from nearbayes.bayes.kde import Densities
-from nearbayes.bayes.posterior import softmax
-from nearbayes.bayes.settings import FAMILIES, BayesSettings
+from nearbayes.bayes.posterior import Posterior
+from nearbayes.bayes.settings import BayesSettings, checked_weights
 from nearbayes.bayes.survey import Survey
 from nearbayes.bayes.tables import ColumnTable
 from nearbayes.errors import InputError, notify
 from nearbayes.state import State, require
 from nearbayes.table.rows import Rows
-from nearbayes.threads import map_chunks
 
-__all__ = ["BayesModel", "BayesSettings"]
-
-_FAR = -1e5  # Below this, rounding in a score nears the margin for ties.
-_CHUNK_TERMS = 1 << 18  # for steps that hold every term of every row
+__all__ = ["BayesModel", "BayesSettings", "checked_weights"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +46,7 @@ class BayesModel:
         weights = checked_weights(sample_weight, len(rows))
         if weights is not None and not weights.any():
             raise InputError("Every sample_weight is zero. Give some row a weight above zero.")
-        _check_priors(settings, n_classes)
+        settings.check_priors(n_classes)
         survey = Survey.start(settings, rows.numbers.shape[1])
         grids = survey.completed(rows.numbers, weights, threads).grids
         return cls.of_part(rows, labels, n_classes, settings, grids, threads, weights)
@@ -79,8 +75,8 @@ class BayesModel:
             rows, labels, weights = rows[kept], labels[kept], weights[kept]
         n_numbers = rows.numbers.shape[1]
         families: dict[str, Family] = {}
-        for name, columns in _columns(settings, n_numbers, rows.levels).items():
-            batch = Batch(_cells(rows, name, columns), labels, weights, n_classes)
+        for name, columns in columns_by_family(settings, n_numbers, len(rows.levels)).items():
+            batch = Batch(cells_of(rows, name, columns), labels, weights, n_classes)
             if name == "category":
                 families[name] = Categories.of(batch, rows.levels, settings.alpha, threads)
             elif name == "gaussian":
@@ -135,7 +131,7 @@ class BayesModel:
         if priors is None and self.settings.priors is not None:
             priors = tuple(placed(np.array(self.settings.priors), class_map, n_classes))
         settings = replace(self.settings, priors=priors)
-        _check_priors(settings, n_classes)
+        settings.check_priors(n_classes)
         families = {name: own.recoded(class_map, n_classes) for name, own in self.families.items()}
         if isinstance(categories := families.get("category"), Categories):
             maps = [np.asarray(places, np.intp) for places in level_maps]
@@ -168,23 +164,14 @@ class BayesModel:
 
     def probabilities(self, rows: Rows, threads: int = 1) -> np.ndarray:
         self._check(rows)
-        terms_per_row = (self.n_numbers + len(self.levels) + 1) * self.n_classes
-        compiled = kernels.worth_loading(3e-9 * len(rows) * terms_per_row)
-        size = (1 << 15) // self.n_classes if compiled else _CHUNK_TERMS // terms_per_row
-        result = np.empty((len(rows), self.n_classes))
-
-        def answer(chunk: slice) -> None:
-            softmax(self._scores(rows[chunk], compiled), self._precedence, result[chunk])
-
-        map_chunks(answer, len(rows), max(size, 16), threads, "Predicting")
-        return result
+        return self._posterior.probabilities(rows, threads)
 
     def terms(self, rows: Rows) -> np.ndarray:
         """Log likelihoods, (rows, columns, classes). A cell that adds nothing has zeros."""
         self._check(rows)
         terms = np.zeros((len(rows), self.n_numbers + len(self.levels), self.n_classes))
         for name, columns in self._columns.items():
-            terms[:, columns] = self.families[name].terms(_cells(rows, name, columns))
+            terms[:, columns] = self.families[name].terms(cells_of(rows, name, columns))
         return terms
 
     def no_class_fits(self, rows: Rows) -> np.ndarray:
@@ -192,11 +179,7 @@ class BayesModel:
         self._check(rows)
         if self.settings.alpha > 0:
             return np.zeros(len(rows), bool)
-
-        def test(chunk: slice) -> np.ndarray:
-            return np.isneginf(self._scores_but_gaussian(rows[chunk], False)).all(axis=0)
-
-        return np.concatenate(map_chunks(test, len(rows), self._careful_rows, 1, "Checking"))
+        return self._posterior.no_class_fits(rows)
 
     def tables(self) -> list[ColumnTable]:
         """What was learned about each column, in the order of `Rows`."""
@@ -214,11 +197,11 @@ class BayesModel:
         cls, state: State, n_numbers: int, levels: tuple[int, ...], n_classes: int
     ) -> "BayesModel":
         settings = BayesSettings(**state["settings"])
-        _check_priors(settings, n_classes)
+        settings.check_priors(n_classes)
         class_weights = checked_counts(state, "class_weights", n_classes)
         require(0 < class_weights.sum() < np.inf, "its classes have no rows")
         families: dict[str, Family] = {}
-        for name, columns in _columns(settings, n_numbers, levels).items():
+        for name, columns in columns_by_family(settings, n_numbers, len(levels)).items():
             saved, width = state[name], len(columns)
             if name == "category":
                 families[name] = Categories.restore(saved, n_classes, levels, settings.alpha)
@@ -230,30 +213,6 @@ class BayesModel:
                 families[name] = Densities.restore(saved, n_classes, width)
         return cls(settings, class_weights, n_numbers, tuple(levels), families)
 
-    def _scores(self, rows: Rows, compiled: bool) -> np.ndarray:
-        """(classes, rows). Each row has a finite largest score, and no NaN."""
-        others = self._scores_but_gaussian(rows, compiled)
-        scores = others
-        if isinstance(gaussians := self.families.get("gaussian"), Gaussians):
-            cells = _cells(rows, "gaussian", self._columns["gaussian"])
-            scores = gaussians.scores(cells, compiled)
-            scores += others
-            far = np.flatnonzero(~(scores.max(axis=0) > _FAR))
-            for start in range(0, len(far), self._careful_rows):
-                some = far[start : start + self._careful_rows]
-                scores[:, some] = gaussians.far_scores(cells[some], others[:, some])
-        if self.settings.alpha == 0:
-            scores[:, np.isneginf(others).all(axis=0)] = self.log_prior[:, None]
-        return scores
-
-    def _scores_but_gaussian(self, rows: Rows, compiled: bool) -> np.ndarray:
-        scores = np.empty((self.n_classes, len(rows)))
-        scores[:] = self.log_prior[:, None]
-        for name, columns in self._columns.items():
-            if name != "gaussian":
-                scores += self.families[name].scores(_cells(rows, name, columns), compiled)
-        return scores
-
     def _check(self, rows: Rows) -> None:
         """Kernels do not check bounds."""
         shape = rows.numbers.shape[1], rows.codes.shape[1], rows.levels
@@ -264,58 +223,14 @@ class BayesModel:
     def _layout(self) -> tuple[Any, ...]:
         return self.settings, self.n_classes, self.n_numbers, self.levels
 
-    @property
-    def _careful_rows(self) -> int:
-        return max(1, _CHUNK_TERMS // ((self.n_numbers + len(self.levels) + 1) * self.n_classes))
-
     @cached_property
     def _columns(self) -> dict[str, list[int]]:
-        return _columns(self.settings, self.n_numbers, self.levels)
+        return columns_by_family(self.settings, self.n_numbers, len(self.levels))
 
     @cached_property
-    def _precedence(self) -> np.ndarray:
-        """The classes in the order that wins a tie: by prior, by training rows, then by code."""
+    def _posterior(self) -> Posterior:
+        # A tie goes by prior, then by training rows, then by code. Rounding hides the order in
+        # which weights were added up.
         shares = self.class_weights / self.class_weights.sum()
-        return np.lexsort((-shares.round(12), -self.prior.round(12)))
-
-
-def checked_weights(sample_weight: np.ndarray | None, n_rows: int) -> np.ndarray | None:
-    if sample_weight is None:
-        return None
-    advice = f"Give one number of 0 or more for each of the {n_rows:,} rows."
-    try:
-        weights = np.asarray(sample_weight, np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"sample_weight is not all numbers. {advice}") from error
-    if weights.shape != (n_rows,):
-        raise InputError(f"sample_weight has the shape {weights.shape}. {advice}")
-    if len(bad := np.flatnonzero(~((weights >= 0) & (weights < 1e290)))):
-        raise InputError(f"sample_weight is {weights[bad[0]]} in row {bad[0]}. {advice}")
-    return weights
-
-
-def _check_priors(settings: BayesSettings, n_classes: int) -> None:
-    if settings.priors is not None and len(settings.priors) != n_classes:
-        raise InputError(
-            f"priors has {len(settings.priors)} entries, for {n_classes} classes. "
-            "Give one for each class, in sorted order."
-        )
-
-
-def _columns(
-    settings: BayesSettings, n_numbers: int, levels: tuple[int, ...]
-) -> dict[str, list[int]]:
-    """The columns of each family that has any, counted as in `Rows`."""
-    names = settings.families(n_numbers) + ("category",) * len(levels)
-    return {
-        family: [column for column, name in enumerate(names) if name == family]
-        for family in (*FAMILIES, "category")
-        if family in names
-    }
-
-
-def _cells(rows: Rows, family: str, columns: list[int]) -> np.ndarray:
-    if family == "category":
-        return rows.codes
-    whole = len(columns) == rows.numbers.shape[1]
-    return rows.numbers if whole else rows.numbers.take(columns, axis=1)
+        precedence = np.lexsort((-shares.round(12), -self.prior.round(12)))
+        return Posterior(self.families, self._columns, self.log_prior, precedence)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from nearbayes import kernels
-from nearbayes.bayes.family import Batch, checked_counts, placed
+from nearbayes.bayes.family import Batch, checked_counts, lanes_of_zeros, placed
 from nearbayes.state import State, checked_array, require
 from nearbayes.threads import map_chunks
 
@@ -44,8 +44,9 @@ class Moments:
 
     def recoded(self, class_map: np.ndarray, n_classes: int) -> "Moments":
         move = partial(placed, places=class_map, length=n_classes)
+        count, mean, residue, spread = map(move, self.arrays[:4])
         low, high = move(self.low, empty=np.inf), move(self.high, empty=-np.inf)
-        return Moments(*map(move, self.arrays[:4]), low, high)
+        return Moments(count, mean, residue, spread, low, high)
 
     def state(self) -> State:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -115,9 +116,11 @@ def _in_one_pass(batch: Batch) -> Moments:
     """Sum around each class's first value, then redo the columns where that lost digits."""
     from nearbayes.kernels.bayes import sum_around_first
 
-    count, first, total, squares, low, high = sum_around_first(
-        batch.cells, batch.labels, batch.weights, batch.n_classes
-    )
+    n_columns = batch.cells.shape[1]
+    sums = lanes_of_zeros(6, batch.n_classes, n_columns)
+    sums[1], sums[4], sums[5] = np.nan, np.inf, -np.inf
+    sum_around_first(batch.cells, batch.labels, batch.weights, sums)
+    count, first, total, squares, low, high = sums[:, :, :n_columns].copy()
     with np.errstate(all="ignore"):
         divisor = np.where(count > 0, count, 1)
         shift, mean_square = total / divisor, squares / divisor

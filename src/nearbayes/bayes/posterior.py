@@ -1,26 +1,108 @@
-"""From scores to probabilities, with ties settled."""
+"""From the families' scores to probabilities: never NaN, and with ties settled."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from nearbayes.bayes.family import sum_in_order
+from nearbayes import kernels
+from nearbayes.bayes.columns import cells_of
+from nearbayes.bayes.family import Family, sum_in_order
+from nearbayes.bayes.gaussian import Gaussians
+from nearbayes.table.rows import Rows
+from nearbayes.threads import map_chunks
 
-TIE = 1e-10  # Scores this close differ by the order in which rows or columns were added.
+_TIE = 1e-10  # Scores this close differ by the order in which rows or columns were added.
+_FAR = -1e5  # Below this, the rounding of a score nears that margin.
+_CHUNK_SCORES = 1 << 15
+_CHUNK_TERMS = 1 << 17  # for NumPy, which holds every term of every row of a chunk
 
 
-def softmax(scores: np.ndarray, precedence: np.ndarray, out: np.ndarray) -> None:
-    """Turn `scores`, (classes, rows), into probabilities in `out`, (rows, classes).
+@dataclass(frozen=True)
+class Posterior:
+    families: dict[str, Family]
+    columns: dict[str, list[int]]
+    log_prior: np.ndarray
+    precedence: np.ndarray  # the classes, in the order that wins a tie
 
-    Of tied classes, the one first in `precedence` gets the next float up, so argmax finds it.
-    """
-    scores -= scores.max(axis=0)
-    leading = scores >= -TIE
-    any_tie = np.count_nonzero(leading) > len(out)
-    if any_tie:
-        scores[leading] = 0
-    np.exp(scores, out=scores)
-    scores /= sum_in_order(scores)
-    out[:] = scores.T
-    if any_tie:
-        tied = np.flatnonzero(leading.sum(axis=0) > 1)
-        winners = precedence[leading[:, tied][precedence].argmax(axis=0)]
-        out[tied, winners] = np.nextafter(out[tied, winners], 1)
+    def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
+        compiled = kernels.worth_loading(2e-9 * len(rows) * self._terms_per_row)
+        size = max(_CHUNK_SCORES // len(self.log_prior), 32) if compiled else self._numpy_rows
+        result = np.empty((len(rows), len(self.log_prior)))
+
+        def answer(chunk: slice) -> None:
+            self._softmax(self._scores(rows[chunk], compiled), result[chunk], compiled)
+
+        map_chunks(answer, len(rows), size, threads, "Predicting")
+        return result
+
+    def no_class_fits(self, rows: Rows) -> np.ndarray:
+        def test(chunk: slice) -> np.ndarray:
+            return self._scores_but_gaussian(rows[chunk]).max(axis=0) == -np.inf
+
+        return np.concatenate(map_chunks(test, len(rows), self._numpy_rows, 1, "Checking"))
+
+    def _scores(self, rows: Rows, compiled: bool) -> np.ndarray:
+        """(classes, rows), with 0 for the best class of each row."""
+        scores = self._sum(rows, list(self.families), compiled)
+        if compiled:
+            from nearbayes.kernels.bayes import subtract_best
+
+            best = np.full(len(rows), -np.inf)
+            subtract_best(scores, self.log_prior, best)
+        else:
+            scores += self.log_prior[:, None]
+            best = scores.max(axis=0)
+            scores -= np.maximum(best, _FAR)
+        far = np.flatnonzero(best < _FAR)
+        for start in range(0, len(far), self._numpy_rows):
+            some = far[start : start + self._numpy_rows]
+            scores[:, some] = self._far_scores(rows[some])
+        return scores
+
+    def _far_scores(self, rows: Rows) -> np.ndarray:
+        """`_scores` for rows that every class finds very unlikely, or impossible."""
+        scores = self._scores_but_gaussian(rows)
+        fits = np.isfinite(scores).any(axis=0)
+        if isinstance(gaussians := self.families.get("gaussian"), Gaussians):
+            cells = cells_of(rows, "gaussian", self.columns["gaussian"])
+            scores = gaussians.far_scores(cells, scores)
+        scores = np.where(fits, scores, self.log_prior[:, None])
+        return scores - scores.max(axis=0)
+
+    def _scores_but_gaussian(self, rows: Rows) -> np.ndarray:
+        names = [name for name in self.families if name != "gaussian"]
+        return self._sum(rows, names, compiled=False) + self.log_prior[:, None]
+
+    def _sum(self, rows: Rows, names: list[str], compiled: bool) -> np.ndarray:
+        parts = [
+            self.families[name].scores(cells_of(rows, name, self.columns[name]), compiled)
+            for name in names
+        ]
+        return sum(parts[1:], parts[0]) if parts else np.zeros((len(self.log_prior), len(rows)))
+
+    def _softmax(self, scores: np.ndarray, out: np.ndarray, compiled: bool) -> None:
+        """Tied classes get equal shares, then the winner the next float up, for argmax to find."""
+        leading = scores >= -_TIE
+        any_tie = np.count_nonzero(leading) > len(out)
+        if any_tie:
+            scores[leading] = 0
+        odds = np.exp(scores, out=scores)
+        if compiled:
+            from nearbayes.kernels.bayes import normalise
+
+            normalise(odds, np.zeros(len(out)), out)
+        else:
+            out[:] = (odds * (1 / sum_in_order(odds))).T
+        if any_tie:
+            tied = np.flatnonzero(leading.sum(axis=0) > 1)
+            winners = self.precedence[leading[:, tied][self.precedence].argmax(axis=0)]
+            out[tied, winners] = np.nextafter(out[tied, winners], 1)
+
+    @cached_property
+    def _terms_per_row(self) -> int:
+        return (sum(map(len, self.columns.values())) + 1) * len(self.log_prior)
+
+    @property
+    def _numpy_rows(self) -> int:
+        return max(_CHUNK_TERMS // self._terms_per_row, 8)

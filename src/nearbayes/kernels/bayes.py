@@ -1,42 +1,71 @@
 """The passes of naive Bayes over its cells.
 
-The scoring kernels do NumPy's operations in NumPy's order, with no fused multiply-add, so a row
-gets the same bits on either path.
+Those that predict do NumPy's operations in NumPy's order, with no fused multiply-add, so a row
+gets the same bits on either path. Their `scores` are (classes, rows).
 """
+
+from typing import Any
 
 import numpy as np
 
-from nearbayes.kernels.compiler import kernel
+from nearbayes.kernels.compiler import kernel, step
+from nearbayes.kernels.prefetch import prefetch
+from nearbayes.kernels.vectors import (
+    EXACT_LANES,
+    item,
+    lane_sum,
+    larger,
+    load_exact,
+    load_up_to,
+    smaller,
+    store,
+    where,
+    zeros_exact,
+)
 
-_BLOCK = 256  # rows scored together; a column of them and their scores stay in the first cache
+BLOCK = 4 * EXACT_LANES  # rows that share each load of a curve
+_TILE = 512  # rows grouped by class at a time; few enough to stay in the cache
 
 
 @kernel
 def sum_around_first(
-    cells: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_classes: int
-) -> np.ndarray:
-    """By class and column: count, first value, sum and sum of squares around it, low, high."""
-    n_rows, n_columns = cells.shape
-    sums = np.zeros((6, n_classes, n_columns))
-    for label in range(n_classes):
-        for column in range(n_columns):
-            sums[1, label, column] = np.nan
-            sums[4, label, column] = np.inf
-            sums[5, label, column] = -np.inf
-    for row in range(n_rows):
-        label, weight = np.uint64(labels[row]), weights[row]
-        for column in range(n_columns):
-            x, first = cells[row, column], sums[1, label, column]
-            low, high = sums[4, label, column], sums[5, label, column]
-            first = first if first == first else x
-            gap = x - first if x == x else 0.0
-            sums[0, label, column] += weight if x == x else 0.0
-            sums[1, label, column] = first
-            sums[2, label, column] += weight * gap
-            sums[3, label, column] += weight * gap * gap
-            sums[4, label, column] = x if x < low else low
-            sums[5, label, column] = x if x > high else high
-    return sums
+    cells: np.ndarray, labels: np.ndarray, weights: np.ndarray, sums: np.ndarray
+) -> None:
+    """Update `sums`, (6, classes, columns padded to whole vectors), with the filled cells.
+
+    The six are the count, the first value, the sum and sum of squares around it, low and high.
+    Rows of a class are chained together, so that its sums stay in registers.
+    """
+    heads, following = np.empty(sums.shape[1], np.int64), np.empty(_TILE, np.int64)
+    for start in range(0, len(cells), _TILE):
+        for label in range(len(heads)):
+            heads[label] = -1
+        for row in range(min(start + _TILE, len(cells)) - 1, start - 1, -1):
+            following[row - start] = heads[labels[row]]
+            heads[labels[row]] = row
+        for label in range(len(heads)):
+            if heads[label] < 0:
+                continue
+            for column in range(0, cells.shape[1], EXACT_LANES):
+                count = load_exact(sums, (0, label, column))
+                first = load_exact(sums, (1, label, column))
+                total = load_exact(sums, (2, label, column))
+                squares = load_exact(sums, (3, label, column))
+                low = load_exact(sums, (4, label, column))
+                high = load_exact(sums, (5, label, column))
+                row = heads[label]
+                while row >= 0:
+                    prefetch(cells, row + _TILE, column)
+                    x = load_up_to(cells, (row, column), cells.shape[1] - column)
+                    weight = item(weights, (row,))
+                    first = where(first == first, first, x)
+                    gap = where(x == x, x - first, 0.0)
+                    count = where(x == x, count + weight, count)
+                    total, squares = total + weight * gap, squares + weight * gap * gap
+                    low, high = smaller(x, low), larger(x, high)
+                    row = item(following, (row - start,))
+                for at, vector in enumerate((count, first, total, squares, low, high)):
+                    store(sums, (at, label, column), vector)
 
 
 @kernel
@@ -54,33 +83,111 @@ def count_levels(
 
 
 @kernel
-def gaussian_scores(cells: np.ndarray, used: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    n_rows, n_classes = len(cells), coefficients.shape[2]
-    scores = np.zeros((n_classes, n_rows))
-    values = np.empty(_BLOCK)
-    for start in range(0, n_rows, _BLOCK):
-        size = min(_BLOCK, n_rows - start)
-        for at in range(len(used)):
-            column = np.uint64(used[at])
+def sum_parabolas(
+    cells: np.ndarray,
+    columns: np.ndarray,
+    origins: np.ndarray,
+    curves: np.ndarray,
+    block: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Sum `height - ((cell - origin - mean) * scale) ** 2` over the filled cells of `columns`.
+
+    `curves` is (classes, columns, 3). `block`, (columns + 1, BLOCK), is room to lay rows across
+    the lanes, so that none is idle however few the classes are. Its last line takes the sums.
+    """
+    stretch = BLOCK * cells.shape[1] // len(curves) + 1
+    for start in range(0, len(cells), BLOCK):
+        size = min(BLOCK, len(cells) - start)
+        for at in range(len(columns)):
+            column = columns[at]
             for row in range(size):
-                values[row] = cells[np.uint64(start + row), column]
-            for label in range(n_classes):
-                mean, scale = coefficients[0, at, label], coefficients[1, at, label]
-                shift, height = coefficients[2, at, label], coefficients[3, at, label]
-                block = scores[label, start:]
-                for row in range(size):
-                    x = values[row]
-                    z = (x - mean) * scale - shift
-                    block[row] += height - z * z if x == x else 0.0
-    return scores
+                store(block, (at, row), item(cells, (start + row, column)))
+        probe = zeros_exact()
+        for at in range(len(columns)):
+            for row in range(0, BLOCK, EXACT_LANES):
+                x = load_exact(block, (at, row)) - origins[at]
+                store(block, (at, row), x)
+                probe = probe + x
+        blanks = np.isnan(lane_sum(probe))
+        for label in range(len(curves)):
+            for cell in range(label * stretch, (label + 1) * stretch, EXACT_LANES):
+                prefetch(cells, start + BLOCK, cell)
+            # Two calls, so that the second is compiled with no test for blanks.
+            if blanks:
+                height = _sum_squares(block, curves, label, True)
+            else:
+                height = _sum_squares(block, curves, label, False)
+            for row in range(size):
+                store(scores, (label, start + row), height - item(block, (len(columns), row)))
+
+
+@step
+def _sum_squares(block: np.ndarray, curves: np.ndarray, label: int, blanks: bool) -> float:
+    """Fill the block's last line, and return the sum of the heights."""
+    last, heights = len(block) - 1, 0.0
+    a = b = c = d = zeros_exact()
+    for at in range(last):
+        mean, scale = item(curves, (label, at, 0)), item(curves, (label, at, 1))
+        height = item(curves, (label, at, 2))
+        a = a + _square(load_exact(block, (at, 0)), mean, scale, height, blanks)
+        b = b + _square(load_exact(block, (at, EXACT_LANES)), mean, scale, height, blanks)
+        c = c + _square(load_exact(block, (at, 2 * EXACT_LANES)), mean, scale, height, blanks)
+        d = d + _square(load_exact(block, (at, 3 * EXACT_LANES)), mean, scale, height, blanks)
+        heights += height
+    for at, vector in enumerate((a, b, c, d)):
+        store(block, (last, at * EXACT_LANES), vector)
+    return heights
+
+
+@step
+def _square(x: Any, mean: float, scale: float, height: float, blanks: bool) -> Any:
+    """In place of its square, a blank has the height, which then cancels."""
+    z = (x - mean) * scale
+    return where(x == x, z * z, height) if blanks else z * z
 
 
 @kernel
-def table_scores(codes: np.ndarray, starts: np.ndarray, table: np.ndarray) -> np.ndarray:
-    scores = np.zeros((len(codes), table.shape[1]))
+def sum_slots(codes: np.ndarray, starts: np.ndarray, table: np.ndarray, scores: np.ndarray) -> None:
+    """Sum the lines that a row's codes pick from `table`, (slots, classes padded to vectors)."""
+    totals = np.empty(2 * EXACT_LANES)
     for row in range(len(codes)):
-        for column in range(len(starts)):
-            slot = np.uint64(starts[column] + codes[row, column])
-            for label in range(table.shape[1]):
-                scores[row, label] += table[slot, label]
-    return scores
+        for column in range(0, len(starts), 2 * EXACT_LANES):
+            prefetch(codes, row + 16, column)
+        for label in range(0, len(scores), 2 * EXACT_LANES):
+            left = right = zeros_exact()
+            for column in range(len(starts)):
+                slot = starts[column] + codes[row, column]
+                left = left + load_exact(table, (slot, label))
+                if label + EXACT_LANES < len(scores):
+                    right = right + load_exact(table, (slot, label + EXACT_LANES))
+            store(totals, (0,), left)
+            store(totals, (EXACT_LANES,), right)
+            for lane in range(min(2 * EXACT_LANES, len(scores) - label)):
+                store(scores, (label + lane, row), totals[lane])
+
+
+@kernel
+def subtract_best(scores: np.ndarray, log_prior: np.ndarray, best: np.ndarray) -> None:
+    """Add the prior, raise `best` to each row's largest score, and take that from the row."""
+    for label in range(len(scores)):
+        prior = log_prior[label]
+        for row in range(len(best)):
+            score = scores[label, row] + prior
+            best[row] = score if score > best[row] else best[row]
+    for label in range(len(scores)):
+        prior = log_prior[label]
+        for row in range(len(best)):
+            scores[label, row] = scores[label, row] + prior - best[row]
+
+
+@kernel
+def normalise(odds: np.ndarray, totals: np.ndarray, out: np.ndarray) -> None:
+    """Write each row's odds, as shares of their total, to `out`, (rows, classes)."""
+    for label in range(len(odds)):
+        for row in range(len(out)):
+            totals[row] += odds[label, row]
+    for row in range(len(out)):
+        share = 1 / totals[row]
+        for label in range(len(odds)):
+            store(out, (row, label), odds[label, row] * share)
