@@ -34,7 +34,7 @@ class Categories:
     @classmethod
     def of(cls, batch: Batch, levels: Sequence[int], alpha: float, threads: int) -> "Categories":
         starts, slots = _layout(levels)
-        compiled = kernels.worth_loading(5e-9 * batch.cells.size)
+        compiled = kernels.worth_loading(2e-8 * batch.cells.size)
 
         def count(chunk: slice) -> np.ndarray:
             part = batch[chunk]

@@ -72,15 +72,16 @@ class Gaussians:
         return Gaussians(self.moments.recoded(class_map, n_classes), self.ddof)
 
     def terms(self, cells: np.ndarray) -> np.ndarray:
-        return _log_densities(cells, self._curves)
+        used, mean, residue, spread, _ = self._curves
+        return np.where(used[:, None], _log_densities(cells[:, :, None], mean, residue, spread), 0)
 
     def scores(self, cells: np.ndarray, compiled: bool) -> np.ndarray:
         """Quick, but the digits go when a row is far from every class: see `far_scores`."""
         parabolas = self._parabolas
         scores = parabolas.sum_in_kernel(cells) if compiled else parabolas.sum_in_numpy(cells)
         for column in self._awkward:
-            curves = _Curves(*(array[column, None] for array in self._curves))
-            scores += _log_densities(cells[:, column, None], curves)[:, 0].T
+            mean, residue, spread = (array[column, :, None] for array in self._curves[1:4])
+            scores += _log_densities(cells[:, column].copy(), mean, residue, spread)
         return scores
 
     def far_scores(self, cells: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -166,11 +167,13 @@ class Gaussians:
         return np.flatnonzero(awkward).tolist()
 
 
-def _log_densities(cells: np.ndarray, curves: _Curves) -> np.ndarray:
-    x = cells[:, :, None]
-    z = _in_spreads(x, curves.mean, curves.residue, curves.spread)
-    terms = -0.5 * z**2 - (np.log(curves.spread) + _LOG_ROOT_TWO_PI)
-    return np.where(~np.isnan(x) & curves.used[:, None], terms, 0)
+def _log_densities(
+    x: np.ndarray, mean: np.ndarray, residue: np.ndarray, spread: np.ndarray
+) -> np.ndarray:
+    terms = -0.5 * _in_spreads(x, mean, residue, spread) ** 2
+    terms -= np.log(spread) + _LOG_ROOT_TWO_PI
+    terms[np.isnan(terms)] = 0
+    return terms
 
 
 def _in_spreads(
@@ -178,6 +181,7 @@ def _in_spreads(
 ) -> np.ndarray:
     """How many spreads `x` lies above the mean. Finite for any `x` but a blank."""
     with np.errstate(over="ignore"):
-        gap = (x - mean) - residue
-        z = np.where(np.isinf(gap), (x / 2 - mean / 2) / spread * 2, gap / spread)
-    return np.clip(z, -_FARTHEST, _FARTHEST)
+        z = (x - mean - residue) / spread
+        if (overflowed := np.isinf(z)).any():  # Perhaps only in the subtraction.
+            z = np.where(overflowed, (x / 2 - mean / 2) / spread * 2, z)
+    return np.clip(z, -_FARTHEST, _FARTHEST, out=z)

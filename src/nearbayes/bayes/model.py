@@ -69,7 +69,7 @@ class BayesModel:
         if len(labels) != len(rows) or len(class_weights) != n_classes:
             raise ValueError("The labels do not fit the rows or the classes.")
         if weights is None:
-            weights = np.ones(len(rows))
+            weights = np.broadcast_to(1.0, len(rows))
         elif not weights.all():
             kept = weights > 0
             rows, labels, weights = rows[kept], labels[kept], weights[kept]

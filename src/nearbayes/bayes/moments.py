@@ -24,7 +24,7 @@ class Moments:
 
     @classmethod
     def of(cls, batch: Batch, threads: int) -> "Moments":
-        summarise = _in_one_pass if kernels.worth_loading(2e-8 * batch.cells.size) else _by_class
+        summarise = _in_one_pass if kernels.worth_loading(5e-8 * batch.cells.size) else _by_class
         size = min(batch.chunk_rows(16 * batch.n_classes), 1 << 16)
         parts = map_chunks(
             lambda at: summarise(batch[at]), len(batch.cells), size, threads, "Fitting"

@@ -14,6 +14,7 @@ from nearbayes.threads import map_chunks
 
 _TIE = 1e-10  # Scores this close differ by the order in which rows or columns were added.
 _FAR = -1e5  # Below this, the rounding of a score nears that margin.
+_HOPELESS = -1e200  # Below this, a term may have overflowed.
 _CHUNK_SCORES = 1 << 15
 _CHUNK_TERMS = 1 << 17  # for NumPy, which holds every term of every row of a chunk
 
@@ -26,7 +27,7 @@ class Posterior:
     precedence: np.ndarray  # the classes, in the order that wins a tie
 
     def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
-        compiled = kernels.worth_loading(2e-9 * len(rows) * self._terms_per_row)
+        compiled = kernels.worth_loading(3e-9 * len(rows) * self._terms_per_row)
         size = max(_CHUNK_SCORES // len(self.log_prior), 32) if compiled else self._numpy_rows
         result = np.empty((len(rows), len(self.log_prior)))
 
@@ -53,8 +54,11 @@ class Posterior:
         else:
             scores += self.log_prior[:, None]
             best = scores.max(axis=0)
-            scores -= np.maximum(best, _FAR)
+            scores -= np.maximum(best, _HOPELESS)
         far = np.flatnonzero(best < _FAR)
+        if len(far):  # Lost digits do not matter where all but one class underflow regardless.
+            contenders = (scores[:, far] > 1e-9 * best[far] - 800).sum(axis=0)
+            far = far[(contenders > 1) | (best[far] < _HOPELESS)]
         for start in range(0, len(far), self._numpy_rows):
             some = far[start : start + self._numpy_rows]
             scores[:, some] = self._far_scores(rows[some])
