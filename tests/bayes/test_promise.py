@@ -121,3 +121,16 @@ def test_the_terms_add_up_to_the_prediction():
     model = fit(rows[:30], labels[:30], family=MIXED)
     odds = np.exp(model.log_prior + model.terms(rows).sum(axis=1))
     assert_allclose(odds / odds.sum(axis=1, keepdims=True), model.probabilities(rows), rtol=1e-10)
+
+
+def test_no_mixture_of_extreme_values_gives_nan(backend):
+    sizes = [0, 5e-324, 1e-310, 1e-300, 1, 1 + 2e-16, 1e17, 1e154, 1e300, np.finfo(float).max]
+    values, rng = np.r_[sizes, np.negative(sizes), np.nan], np.random.default_rng(0)
+    queries = rows_of(rng.choice(values, (40, 3)), rng.integers(-2, 2, 40), (2,))
+    for trial in range(150):
+        rows = rows_of(rng.choice(rng.choice(values, 3), (6, 3)), rng.integers(-1, 2, 6), (2,))
+        weights = rng.choice([1e-200, 0.5, 1e200], 6) if trial % 3 == 0 else None
+        family = MIXED if trial % 2 else "gaussian"
+        model = fit(rows, rng.integers(0, 3, 6), weights, family=family, alpha=trial % 5)
+        assert_allclose(model.merged(model).probabilities(queries).sum(axis=1), 1)
+        assert not np.isnan(model.terms(queries)).any()

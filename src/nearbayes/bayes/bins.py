@@ -20,7 +20,8 @@ def edges_at(quantiles: Quantiles) -> np.ndarray:
     upward = np.isinf(before) | (np.isfinite(after) & (quantiles.rank > quantiles.weight / 2))
     low, high = np.where(upward, value, before), np.where(upward, after, value)
     # Just past the middle, so that a query in the very middle falls the same way in any unit.
-    middle = low + (high / 2 - low / 2) * (1 + 1e-9)
+    half = high / 2 - low / 2
+    middle = low + half + half * 1e-9
     return np.unique(np.where(middle < high, middle, low))
 
 
