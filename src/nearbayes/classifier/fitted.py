@@ -29,7 +29,6 @@ class Assessment:
 class Classifier:
     schema: Schema
     classes: np.ndarray  # sorted, in the type that the labels were given
-    class_counts: np.ndarray  # float64: each class's training rows, or their total weight
     settings: Settings
     model: Any  # a KNNModel, BayesModel or AutoModel
     row_numbers: np.ndarray | None = None  # see `table_rows`
@@ -43,6 +42,13 @@ class Classifier:
     def class_names(self) -> list[str]:
         """The classes as text, for showing and writing."""
         return [str(label) for label in self.classes]
+
+    @property
+    def class_counts(self) -> np.ndarray:
+        """Each class's training rows, or their total weight."""
+        if self.kind == "bayes":
+            return self.model.class_weights
+        return np.bincount(self.model.labels, minlength=len(self.classes)).astype(np.float64)
 
     def probabilities(self, X: Any, threads: int = 1) -> np.ndarray:
         return self.model.probabilities(encode(X, self.schema, threads), threads)
@@ -64,7 +70,6 @@ class Classifier:
             "kind": self.kind,
             "schema": self.schema.state(),
             "classes": _classes_state(self.classes),
-            "class_counts": self.class_counts,
             "settings": asdict(self.settings),
             "model": self.model.state(),
             "row_numbers": self.row_numbers,
@@ -82,7 +87,6 @@ class Classifier:
             classes.ndim == 1 and len(classes) and (classes[:-1] < classes[1:]).all(),
             "its classes are not in order",
         )
-        counts = checked_array(state, "class_counts", np.float64, len(classes))
         settings = settings_type(state["kind"])(
             **{k: tuple(v) if isinstance(v, list) else v for k, v in state["settings"].items()}
         )
@@ -92,7 +96,7 @@ class Classifier:
         row_numbers = None
         if state["row_numbers"] is not None:
             row_numbers = checked_array(state, "row_numbers", np.int64, len(model.labels))
-        return cls(schema, classes, counts, settings, model, row_numbers, dict(state["arguments"]))
+        return cls(schema, classes, settings, model, row_numbers, dict(state["arguments"]))
 
 
 def _classes_state(classes: np.ndarray) -> np.ndarray | list[str]:

@@ -24,10 +24,6 @@ class Training:
     weights: np.ndarray | None = None
     row_numbers: np.ndarray | None = None  # where each row was, if some were dropped
 
-    @property
-    def class_counts(self) -> np.ndarray:
-        return np.bincount(self.labels, self.weights, len(self.classes)).astype(np.float64)
-
 
 def prepare(
     X: Any,

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from nearbayes.errors import InputError
-from nearbayes.table.factors import CHUNK_CELLS, chunk_rows, recode
+from nearbayes.table.factors import chunk_rows, recode
 from nearbayes.table.matching import (
     column_positions,
     find_columns,
     level_text,
     match_columns,
-    match_levels,
 )
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Column, LeftOut, Schema, sorted_levels
@@ -71,7 +70,7 @@ def encode(X: Any, schema: Schema, threads: int = 1) -> Rows:
         return Rows(numbers, np.empty((source.height, 0), np.int32), ())
     factors = source.factors(positions[split:], schema, threads)
     codes = [
-        dict(zip(values, match_levels(list(values.values()), column), strict=True))
+        {index: column.matcher.code(value) for index, value in values.items()}
         for column, values in zip(schema.category_columns, factors.values, strict=True)
     ]
     return Rows(numbers, recode(factors.indices, codes, threads), schema.level_counts)
@@ -143,11 +142,11 @@ def _numbers(source: Source, positions: list[int], schema: Schema, threads: int)
 
 
 def _has_infinity(numbers: np.ndarray, threads: int) -> bool:
-    if numbers.size <= CHUNK_CELLS:
+    if len(numbers) == 1:  # The machinery of chunks would take longer than the row.
         return bool(np.count_nonzero(np.isinf(numbers)))
 
     def check(chunk: slice) -> bool:
-        return _has_infinity(numbers[chunk], 1)
+        return bool(np.isinf(numbers[chunk]).any())
 
     return any(map_chunks(check, len(numbers), chunk_rows(numbers), threads, "Checking"))
 

@@ -5,16 +5,16 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from nearbayes.errors import InputError
 from nearbayes.table.rows import UNSEEN
-from nearbayes.table.schema import Column
 
-_WHOLE_WITH_DECIMALS = re.compile(r"(-?\d+)\.0+")
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
+_PADDED = re.compile(r"([-\d]+)(?:\.0+| 00:00:00)")
+_NUMBER = re.compile(r"[-+]?(\d{1,40}(\.\d*)?|\.\d+)(e[-+]?\d+)?")
 _LISTED_NAMES = 12
 
 
@@ -84,35 +84,41 @@ def level_text(value: object) -> str:
     return str(value)
 
 
-def match_levels(values: Sequence[object], column: Column) -> list[int]:
-    """The code of the level that each value means, or UNSEEN if none or several could be meant."""
-    codes = [column.level_codes.get(level_text(value), UNSEEN) for value in values]
-    if UNSEEN in codes:
-        for at, value in enumerate(values):
-            if codes[at] == UNSEEN:
-                # A frame that holds 7 has forgotten whether its file said 7, 007 or 7.00.
-                spelled = not isinstance(value, int | float)
-                key = _level_key(str(value)) if spelled else value
-                codes[at] = _loose_codes(column).get(key, UNSEEN)
-    return codes
+class LevelMatcher:
+    """Finds the level that a value means."""
 
+    def __init__(self, level_codes: dict[str, int]) -> None:
+        self._exact = level_codes
 
-def _loose_codes(column: Column) -> dict[object, int]:
-    """Level codes by folded text and by numeric value. Built on the first miss, then kept."""
-    if "loose_codes" not in vars(column):
+    def code(self, value: object) -> int:
+        """UNSEEN if no level could be meant, or several."""
+        if (code := self._exact.get(level_text(value))) is not None:
+            return code
+        # A frame that holds 7 has forgotten whether its file said 7, 007 or 7.00.
+        key = value if isinstance(value, int | float) else _level_key(str(value))
+        return self._loose.get(key, UNSEEN)
+
+    @cached_property
+    def _loose(self) -> dict[object, int]:
+        """Codes by folded text, and by value for the levels that spell a number."""
         codes: dict[object, int] = {}
-        for code, level in enumerate(column.levels):
+        for level, code in self._exact.items():
             text = _level_key(level)
-            number = float(text) if _NUMBER.fullmatch(text) else {"false": 0, "true": 1}.get(text)
-            for key in (text, number):
+            for key in (text, _spelled_number(text)):
                 codes[key] = UNSEEN if key in codes else code
-        vars(column)["loose_codes"] = codes
-    return vars(column)["loose_codes"]
+        return codes
+
+
+def _spelled_number(text: str) -> float | None:
+    if _NUMBER.fullmatch(text):
+        return int(text) if text.isdecimal() else float(text)
+    return {"false": 0, "true": 1}.get(text)
 
 
 def _level_key(text: str) -> str:
+    """Folded, and without the ".0" or the midnight that some programs write and others do not."""
     folded = fold(text)
-    return whole[1] if (whole := _WHOLE_WITH_DECIMALS.fullmatch(folded)) else folded
+    return padded[1] if (padded := _PADDED.fullmatch(folded)) else folded
 
 
 def _name_key(name: str) -> str:

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 from nearbayes.messages import say
 from nearbayes.state import State, require
 from nearbayes.table.evidence import Kind
+from nearbayes.table.matching import LevelMatcher
 from nearbayes.table.rules import Conventions
 
 Cause = Literal["ignored", "empty", "constant", "identifier", "text"]
@@ -24,6 +25,10 @@ class Column:
     @cached_property
     def level_codes(self) -> dict[str, int]:
         return {level: code for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def matcher(self) -> LevelMatcher:
+        return LevelMatcher(self.level_codes)
 
 
 @dataclass(frozen=True)

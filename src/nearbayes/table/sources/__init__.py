@@ -49,6 +49,8 @@ def _from_array(array: np.ndarray) -> Source:
         return ArraySource(array)
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported: give real and imaginary parts as columns.")
+    if array.dtype.kind == "S":
+        array = np.strings.decode(array, "utf-8", "replace")
     if array.dtype.kind == "M":
         array = array.astype("datetime64[us]")
     return ObjectSource(array.T.tolist(), len(array))
@@ -56,9 +58,10 @@ def _from_array(array: np.ndarray) -> Source:
 
 def _from_rows(rows: Sequence[Any]) -> Source:
     types = set(map(type, rows))
-    if rows and all(issubclass(kind, Mapping) for kind in types):
-        keys = list(dict.fromkeys(chain.from_iterable(rows)))
-        columns = [[row.get(key) for row in rows] for key in keys]
+    if rows and all(hasattr(kind, "keys") for kind in types):  # Dicts, or pandas's rows.
+        records = list(map(dict, rows))
+        keys = list(dict.fromkeys(chain.from_iterable(records)))
+        columns = [[record.get(key) for record in records] for key in keys]
         return ObjectSource(columns, len(rows), tuple(map(str, keys)))
     flat = (issubclass(k, str | bytes | Mapping) or not hasattr(k, "__len__") for k in types)
     if not rows or any(flat):

@@ -20,6 +20,7 @@ _PANDAS_KINDS: dict[str, Kind] = {
     **dict.fromkeys(["mixed-integer-float", "integer-na", "empty"], "number"),
     **dict.fromkeys(["M", "date", "datetime", "datetime64"], "date"),
 }
+_POLARS_PLAIN = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt8}
 
 
 def is_pandas(value: object, class_name: str) -> bool:
@@ -106,7 +107,11 @@ class PandasSource(FrameSource):
         self.plain = [isinstance(t, np.dtype) and t.kind in "iuf" for t in self.dtypes]
 
     def block(self, positions: list[int]) -> np.ndarray:
-        return self._chosen(positions).to_numpy()
+        if positions == list(range(self.width)):
+            return self.frame.to_numpy()
+        if len(positions) < 50:  # Taking columns from a mixed frame has a high fixed cost.
+            return np.stack([self._column(position).to_numpy() for position in positions], axis=1)
+        return self.frame.take(positions, axis=1).to_numpy()
 
     def column_kind(self, position: int) -> Kind:
         dtype = self.dtypes[position]
@@ -133,12 +138,15 @@ class PandasSource(FrameSource):
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
         dtype, *others = {self.dtypes[position] for position in positions}
         if not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-            return factorize_numbers(self._chosen(positions).to_numpy(), threads)
+            return factorize_numbers(self.block(positions), threads)
         return super().factors(positions, schema, threads)
 
     def factorize(self, position: int) -> tuple[np.ndarray, list[Any]]:
+        cells = self._column(position).array
         try:
-            indices, values = self._column(position).array.factorize()
+            if cells.dtype.name == "object" or getattr(cells.dtype, "storage", "") == "python":
+                return _factorize_objects(np.asarray(cells))
+            indices, values = cells.factorize()
         except (TypeError, NotImplementedError):
             raise _nested(self._name(position)) from None
         return indices, values.tolist()
@@ -149,31 +157,26 @@ class PandasSource(FrameSource):
     def _column(self, position: int) -> Any:
         return self.frame.iloc[:, position]
 
-    def _chosen(self, positions: list[int]) -> Any:
-        whole = positions == list(range(self.width))
-        return self.frame if whole else self.frame.take(positions, axis=1)
-
 
 class PolarsSource(FrameSource):
     def __init__(self, frame: pl.DataFrame) -> None:
-        self.series = frame.get_columns()
+        self.frame, self.dtypes = frame, frame.dtypes
         self.height, self.width = frame.shape
         self.names, self.named = tuple(frame.columns), True
-        self.plain = [dtype.is_numeric() and not dtype.is_decimal() for dtype in frame.dtypes]
+        self.plain = [type(dtype) in _POLARS_PLAIN for dtype in self.dtypes]
 
     def block(self, positions: list[int]) -> np.ndarray:
-        chosen = (self.series[position] for position in positions)
-        floats = [s if s.dtype == pl.Float64 else s.cast(pl.Float64) for s in chosen]
-        return pl.DataFrame(floats).to_numpy(order="c")
+        whole = positions == list(range(self.width))
+        return (self.frame if whole else self.frame[:, positions]).to_numpy()
 
     def column_kind(self, position: int) -> Kind:
-        dtype = self.series[position].dtype
+        dtype = self.dtypes[position]
         if dtype in (pl.Date, pl.Datetime):
             return "date"
         return "number" if dtype.is_numeric() or dtype in (pl.Duration, pl.Null) else "category"
 
     def column_numbers(self, position: int) -> np.ndarray:
-        series = self.series[position]
+        series = self.frame.to_series(position)
         if series.dtype == pl.Duration:
             return series.dt.total_microseconds().to_numpy() / MICROSECONDS_A_DAY
         if series.dtype.is_temporal():
@@ -181,10 +184,20 @@ class PolarsSource(FrameSource):
         return series.cast(pl.Float64).to_numpy()
 
     def factorize(self, position: int) -> tuple[np.ndarray, list[Any]]:
-        series = self.series[position]
+        series = self.frame.to_series(position)
         if series.dtype.is_nested():
             raise _nested(series.name)
         return factorize_polars(series)
+
+
+def _factorize_objects(cells: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+    factorize = sys.modules["pandas"].factorize
+    # Equal strings are mostly one object, and addresses hash ten times faster than text.
+    by_address, addresses = factorize(np.frombuffer(cells.tobytes(), np.intp))
+    examples = np.empty(len(addresses), np.intp)
+    examples[by_address] = np.arange(len(cells))
+    indices, values = factorize(cells[examples])
+    return indices[by_address], values.tolist()
 
 
 def _nested(name: str) -> InputError:

@@ -1,0 +1,88 @@
+"""Each mistake gets one InputError that names the cause and the way out."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from nearbayes import AutoClassifier, InputError, KNNClassifier, KNNDensity, NaiveBayesClassifier
+
+pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
+
+X = pd.DataFrame({"height": [1.5, 2, 3, 7, 8, 9], "colour": list("uuvvuv")})
+Y = list("aaabbb")
+
+
+@pytest.fixture(params=[KNNClassifier, NaiveBayesClassifier, AutoClassifier])
+def model(request):
+    return request.param()
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels", "message"),
+    [
+        (X[:0], [], "no rows"),
+        (X, ["a"] * 6, "only one class, 'a'.*Add rows"),
+        (X, X.height, "continuous.*1.5.*ranges"),
+        (X, Y[:5], "6 rows but y has 5"),
+        (X, [None] * 6, "Every label is blank"),
+        (X.replace(7, np.inf), Y, "Row 3 of column 'height' is infinity.*NaN"),
+        ([[1], [2], [3], ["-inf"], [5], [6]], Y, "'x1', row 3.*infinite"),
+        (X.set_axis(["a", "a"], axis=1), Y, "2 columns are named 'a'"),
+        (X.assign(colour=[[1]] * 6), Y, "'colour' holds lists"),
+        (pl.DataFrame({"parts": [[1]] * 6}), Y, "'parts' holds lists"),
+        (X.height, Y, "Reshape"),
+        (pl.Series(Y), Y, "Reshape"),
+        (Y, Y, "Reshape"),
+        ([[1, 2], [3]], "ab", "Row 1 of X has 1 cells"),
+        ("table.csv", Y, "read_table"),
+    ],
+)
+def test_bad_training_data(model, rows, labels, message):
+    with pytest.raises(InputError, match=message):
+        model.fit(rows, labels)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (X.rename(columns={"height": "heigth"}), "no column 'height'.*mean 'heigth'"),
+        (pd.concat([X, X.height], axis=1), "2 columns are named 'height'"),
+        ([[1, "u", "a"]], "3 features.*expecting 2"),
+        ([[np.inf, "u"]], "Row 0 of column 'height' is infinity"),
+        (X.assign(height=pd.Timestamp(0)), "'height' holds.*number column"),
+    ],
+)
+def test_bad_new_rows(model, rows, message):
+    with pytest.raises(InputError, match=message):
+        model.fit(X, Y).predict(rows)
+
+
+def test_a_failed_fit_keeps_the_fitted_model(model):
+    model.fit(X, Y)
+    with pytest.raises(InputError):
+        model.fit(X[["height"]], ["c"] * 6)
+    assert model.score(X, Y) > 0.5
+
+
+@pytest.mark.parametrize(
+    ("estimator", "message"),
+    [
+        (KNNClassifier(0), "n_neighbors"),
+        (KNNClassifier(categorical=["color"]), "mean 'colour'"),
+        (KNNClassifier(n_jobs=0), "n_jobs"),
+        (NaiveBayesClassifier(priors={"a": 1}), "no entry for the class 'b'"),
+        (NaiveBayesClassifier(family={"height": "normal"}), "gaussian, bins or kde"),
+        (AutoClassifier(use="weight"), "no column 'weight'"),
+        (KNNDensity(), "'colour' is a category"),
+    ],
+)
+def test_bad_arguments(estimator, message):
+    with pytest.raises(InputError, match=message):
+        estimator.fit(X, Y)
+
+
+@pytest.mark.parametrize("weight", [-1, np.nan, np.inf])
+def test_bad_weights(weight):
+    with pytest.raises(InputError, match="sample_weight of row 2"):
+        NaiveBayesClassifier().fit(X, Y, [1, 1, weight, 1, 1, 1])

@@ -1,0 +1,179 @@
+"""What every classifier promises: above all, that a prediction depends only on the data."""
+
+import math
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+from nearbayes import AutoClassifier, KNNClassifier, NaiveBayesClassifier, kernels, load
+
+pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
+
+MODELS = {
+    "knn": KNNClassifier(4),
+    "knn weighted": KNNClassifier(
+        3, weights="distance", metric="manhattan", scale="standard", class_weight="balanced"
+    ),
+    "knn auto": KNNClassifier("auto"),
+    "gaussian": NaiveBayesClassifier(),
+    "bins": NaiveBayesClassifier(family="bins", alpha=0),
+    "kde": NaiveBayesClassifier(family="kde"),
+    "auto": AutoClassifier(),
+}
+
+
+def random_table(random, n_rows):
+    """Mixed columns with blanks. Coarse values make ties, and stay exact in other units."""
+    labels = random.permutation(np.arange(n_rows) % 3)
+    frame = pd.DataFrame(
+        {
+            "coarse": random.integers(3, size=n_rows) + labels * 1.0,
+            "colour": np.array(["red", "green", "blue", "灰"])[
+                random.integers(2, size=n_rows) + labels
+            ],
+            "fine": np.round(random.normal(labels, 1.5) * 64) / 64,
+            "skewed": np.round(random.lognormal(labels / 2) * 4),
+            "ripe": random.choice(["yes", "no"], n_rows),
+        }
+    )
+    return frame.mask(random.random(frame.shape) < 0.08), np.array(["x", "y", "z"])[labels]
+
+
+class Case:
+    def __init__(self, estimator, seed):
+        self.random = np.random.default_rng(seed)
+        self.X, self.y = random_table(self.random, (15, 90, 400)[seed])
+        self.queries = pd.concat([random_table(self.random, 60)[0], self.X[:5]], ignore_index=True)
+        self.queries.loc[0, "colour"] = "violet"
+        self.queries.loc[1] = None
+        self.model = clone(estimator).set_params(n_jobs=1).fit(self.X, self.y)
+        self.expected = self.model.predict_proba(self.queries)
+
+    def refit(self, X, y, **changes):
+        return clone(self.model).set_params(**changes).fit(X, y)
+
+    def assert_same(self, probabilities):
+        assert_allclose(probabilities, self.expected, rtol=0, atol=1e-7)
+        assert_array_equal(probabilities.argmax(axis=1), self.expected.argmax(axis=1))
+
+
+@pytest.fixture(
+    scope="module", params=[(name, seed) for name in MODELS for seed in range(3)], ids=str
+)
+def case(request):
+    name, seed = request.param
+    return Case(MODELS[name], seed)
+
+
+def test_row_order(case):
+    order = case.random.permutation(len(case.y))
+    case.assert_same(case.refit(case.X.iloc[order], case.y[order]).predict_proba(case.queries))
+
+
+def test_column_order(case):
+    reverse = case.X.columns[::-1]
+    case.assert_same(case.refit(case.X[reverse], case.y).predict_proba(case.queries))
+    case.assert_same(case.model.predict_proba(case.queries[reverse]))
+
+
+def test_units(case):
+    def converted(frame):
+        return frame.assign(
+            coarse=frame.coarse * 2.0**-40, fine=frame.fine * 8 + 2**20, skewed=frame.skewed * 2**50
+        )
+
+    case.assert_same(case.refit(converted(case.X), case.y).predict_proba(converted(case.queries)))
+
+
+def test_spelling_of_categories(case):
+    def respelled(frame):
+        return frame.assign(colour=frame.colour.str[::-1], ripe=frame.ripe.str[::-1])
+
+    case.assert_same(case.refit(respelled(case.X), case.y).predict_proba(respelled(case.queries)))
+
+
+def test_batch_size(case):
+    parts = [case.queries[start:stop] for start, stop in [(0, 1), (1, 2), (2, 2), (2, 9), (9, 65)]]
+    case.assert_same(np.vstack([case.model.predict_proba(part) for part in parts]))
+
+
+def test_threads_and_concurrent_callers(case):
+    model = case.refit(case.X, case.y, n_jobs=3)
+    many = pd.concat([case.queries] * 40)
+    with ThreadPoolExecutor(2) as pool:
+        for probabilities in pool.map(model.predict_proba, [many, many]):
+            case.assert_same(probabilities[-len(case.queries) :])
+
+
+@pytest.mark.parametrize("loading_seconds", [math.inf, 0], ids=["numpy", "numba"])
+def test_backend(case, monkeypatch, loading_seconds):
+    monkeypatch.setattr(kernels, "LOADING_SECONDS", loading_seconds)
+    case.assert_same(case.refit(case.X, case.y).predict_proba(case.queries))
+
+
+def test_saving_and_pickling(case, tmp_path):
+    case.model.save(tmp_path / "model")
+    for copy in (load(tmp_path / "model"), pickle.loads(pickle.dumps(case.model))):
+        case.assert_same(copy.predict_proba(case.queries))
+        assert (type(copy), copy.get_params()) == (type(case.model), case.model.get_params())
+        assert_array_equal(copy.feature_names_in_, case.X.columns)
+
+
+def test_form_of_the_table(case):
+    for form in (pl.from_pandas, pa.Table.from_pandas, lambda frame: frame.to_numpy().tolist()):
+        case.assert_same(case.refit(form(case.X), case.y).predict_proba(form(case.queries)))
+
+
+def test_predictions_probabilities_and_assessment_agree(case):
+    assert_allclose(case.expected.sum(axis=1), 1)
+    predictions = case.model.classes_[case.expected.argmax(axis=1)]
+    assert_array_equal(case.model.predict(case.queries), predictions)
+    for table in (case.queries, pl.from_pandas(case.queries)):
+        assessed = case.model.assess(table)
+        assert type(assessed) is type(table)
+        assert list(assessed.columns) == ["prediction", "probability", "flags"]
+        assert assessed["prediction"].to_list() == predictions.tolist()
+        assert_allclose(assessed["probability"], case.expected.max(axis=1))
+        assert "unseen_category:colour" in assessed["flags"][0].split(";")
+
+
+@pytest.fixture(params=["knn", "gaussian", "auto"])
+def model(request):
+    return clone(MODELS[request.param])
+
+
+@pytest.mark.parametrize(
+    "classes", [[False, True], [2, 10], [-1.0, 1.0], ["007", "7"], np.int8([1, 2])], ids=str
+)
+def test_labels_keep_their_type(model, classes, tmp_path):
+    rows, labels = [[0.5], [1], [1.5], [8], [9], [9.5]], [classes[i // 3] for i in range(6)]
+    model.fit(rows, labels).save(tmp_path / "model")
+    for copy in (model, load(tmp_path / "model")):
+        assert copy.score(rows, labels) == 1
+        assert copy.predict(rows).dtype == (object if classes[1] == "7" else np.array(labels).dtype)
+        assert copy.assess(rows)["prediction"].to_list() == labels
+
+
+def test_inputs_are_neither_changed_nor_kept(model):
+    rows = np.random.default_rng(0).normal(size=(40, 3))
+    labels, original = (rows[:, 0] > 0).astype(np.int32), rows.copy()
+    expected = clone(model).fit(rows, labels).predict_proba(rows)
+    model.fit(rows, labels)
+    assert_array_equal(rows, original)
+    rows[:], labels[:] = 0, 0
+    assert_array_equal(model.predict_proba(original), expected)
+
+
+def test_each_unseen_category_is_flagged_by_column(model):
+    rows = [{"a": a, "b": b} for a in "uv" for b in "uv"] * 3
+    model.fit(rows, [row["a"] for row in rows])
+    flags = model.assess([{"b": "?", "a": " U"}, {"b": "w", "a": "w"}])["flags"]
+    assert "unseen_category" not in flags[0]
+    assert "unseen_category:a;unseen_category:b" in flags[1]
