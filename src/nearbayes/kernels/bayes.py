@@ -4,6 +4,9 @@ Those that predict do NumPy's operations in NumPy's order, with no fused multipl
 gets the same bits on either path. Their `scores` are (classes, rows).
 """
 
+# Numba's stubs count an intrinsic's typing context as an argument.
+# mypy: disable-error-code="call-arg"
+
 from typing import Any
 
 import numpy as np
