@@ -1,0 +1,1 @@
+"""The model that needs no tuning: a blend of naive Bayes, Gaussians and neighbours."""

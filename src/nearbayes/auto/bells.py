@@ -1,0 +1,90 @@
+"""The member that knows how columns move together: one heavy-tailed bell for each class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearbayes.auto.rounding import on_grid, strongest
+from nearbayes.state import State, checked_array, require
+
+MAX_COORDINATES = 64
+DEGREES_OF_FREEDOM = 10
+_CELLS_AT_ONCE = 2**17
+POOL, RIDGE = 0.2, 0.5
+
+
+@dataclass(frozen=True)
+class Bells:
+    """Student's t densities, each with its class's mean and shrunk covariance.
+
+    Whitening by the symmetric root keeps each axis as near as it can be to its own coordinate,
+    which is what lets the log density be shared out among the columns.
+    """
+
+    used: np.ndarray  # coordinates
+    means: np.ndarray  # (classes, used)
+    whiteners: np.ndarray  # (classes, used, used): covariance ** -1/2
+    log_spreads: np.ndarray  # (classes, used): the diagonal of log(covariance) / 2
+
+    @classmethod
+    def fit(cls, points: np.ndarray, labels: np.ndarray, n_classes: int) -> "Bells":
+        counts = np.bincount(labels, minlength=n_classes)
+        means = np.zeros((n_classes, points.shape[1]))
+        for label in np.flatnonzero(counts):
+            means[label] = points[labels == label].mean(axis=0)
+        variances = points.var(axis=0)
+        between = counts @ np.square(means - points.mean(axis=0)) / len(points)
+        varying = np.flatnonzero(variances)
+        used = varying[strongest(between[varying] / variances[varying], MAX_COORDINATES)]
+
+        d = len(used)
+        residuals = points[:, used] - means[:, used][labels]
+        by_class = (residuals[labels == label] for label in range(n_classes))
+        scatters = np.array([own.T @ own for own in by_class])
+        # Each class leans on the pooled covariance, and that on a sphere, less as rows grow.
+        pooled = scatters.sum(axis=0) / len(points)
+        pooled += (0.002 + RIDGE * np.trace(pooled) / len(points)) * np.eye(d)
+        borrowed = 1 + POOL * d
+        covariances = (scatters + borrowed * pooled) / (counts + borrowed)[:, None, None]
+
+        values, vectors = np.linalg.eigh(covariances)
+        whiteners = (vectors / np.sqrt(values)[:, None]) @ vectors.transpose(0, 2, 1)
+        log_spreads = np.einsum("cij,cj->ci", np.square(vectors), np.log(values) / 2)
+        return cls(used, on_grid(means[:, used]), on_grid(whiteners), log_spreads)
+
+    def evidence(self, points: np.ndarray) -> np.ndarray:
+        size = 1 + _CELLS_AT_ONCE // (self.means.size + 1)
+        chunks = np.split(points, range(size, len(points), size))
+        squares = np.hstack([self._squares(chunk).sum(axis=2) for chunk in chunks])
+        logs = (-self._surprise(squares) - self.log_spreads.sum(axis=1)[:, None]).T.copy()
+        return logs - logs.mean(axis=1, keepdims=True)
+
+    def coordinate_evidence(self, points: np.ndarray) -> np.ndarray:
+        """(rows, used, classes). Each coordinate bears its share of the squared distance."""
+        squares = self._squares(points)
+        total = squares.sum(axis=2, keepdims=True)
+        shares = squares / np.where(total > 0, total, 1)
+        logs = (-self._surprise(total) * shares - self.log_spreads[:, None]).transpose(1, 2, 0)
+        return logs - logs.mean(axis=2, keepdims=True)
+
+    def _squares(self, points: np.ndarray) -> np.ndarray:
+        offsets = np.ascontiguousarray(points[:, self.used]) - self.means[:, None]
+        return np.square(offsets @ self.whiteners)
+
+    def _surprise(self, squares: np.ndarray) -> np.ndarray:
+        return (len(self.used) + DEGREES_OF_FREEDOM) / 2 * np.log1p(squares / DEGREES_OF_FREEDOM)
+
+    def state(self) -> State:
+        return dict(vars(self))
+
+    @classmethod
+    def restore(cls, state: State, n_coordinates: int, n_classes: int) -> "Bells":
+        used = checked_array(state, "used", np.int64, None)
+        require(np.isin(used, np.arange(n_coordinates)).all(), "it uses a column it does not have")
+        arrays = (
+            checked_array(state, "means", np.float64, n_classes, len(used)),
+            checked_array(state, "whiteners", np.float64, n_classes, len(used), len(used)),
+            checked_array(state, "log_spreads", np.float64, n_classes, len(used)),
+        )
+        require(all(np.isfinite(array).all() for array in arrays), "its densities are not finite")
+        return cls(used, *arrays)

@@ -1,0 +1,186 @@
+"""The two views of a row that members learn from: bins and coordinates. Neither uses labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nearbayes.auto.rounding import on_grid, strongest
+from nearbayes.state import State, checked_array, require
+from nearbayes.table.rows import BLANK, Rows, is_constant
+
+RANK_BINS = 32
+KNOTS = 256
+COMMON_VALUES = 512
+MARKED_LEVELS = 32
+
+
+@dataclass(frozen=True)
+class NumberFeature:
+    """A number column as two piecewise-linear curves, flat beyond the training range."""
+
+    knots: np.ndarray  # training values, ascending
+    ranks: np.ndarray  # at each knot, in 0..1
+    heights: np.ndarray  # the coordinate at each knot
+    common: np.ndarray  # values repeated often enough to count as categories too, ascending
+
+    @classmethod
+    def fit(cls, column: np.ndarray) -> "NumberFeature":
+        filled = np.sort(column[~np.isnan(column)])
+        if not len(filled) or is_constant(filled[0], filled[-1]):
+            return cls(np.zeros(1), np.zeros(1), np.zeros(1), np.zeros(0))
+        values, counts = np.unique(filled, return_counts=True)
+        ranks = (np.cumsum(counts) - counts / 2) / len(filled)
+
+        def standardised(curve: np.ndarray) -> np.ndarray:
+            centred = curve - curve @ counts / len(filled)
+            return centred / np.sqrt(np.square(centred) @ counts / len(filled))
+
+        # Ranks tame skew and outliers; values keep the gaps between clusters. Take half of each.
+        linear = standardised(_reduced(values, values)).clip(-4, 4)
+        heights = standardised(standardised(ranks) + linear)
+        knots = np.arange(len(values))
+        if len(values) > KNOTS:
+            quantiles = filled[np.arange(KNOTS) * (len(filled) - 1) // (KNOTS - 1)]
+            knots = np.searchsorted(values, np.unique(quantiles))
+        common = strongest(counts, COMMON_VALUES)
+        common = common[(counts[common] >= 8) & (len(values) > 2)]
+        return cls(values[knots], ranks[knots], heights[knots], values[common])
+
+    def follow(self, curve: np.ndarray, column: np.ndarray) -> np.ndarray:
+        """The curve's value for each cell. Blanks stay NaN."""
+        inside = _reduced(column.clip(self.knots[0], self.knots[-1]), self.knots)
+        return np.where(np.isnan(column), np.nan, np.interp(inside, self._reduced_knots, curve))
+
+    @cached_property
+    def _reduced_knots(self) -> np.ndarray:
+        return _reduced(self.knots, self.knots)
+
+
+@dataclass(frozen=True)
+class Features:
+    """Bins are numbered through all terms, so that one table holds every term's evidence.
+
+    The terms are each number column's rank, each category column's level, and each number
+    column's common value, if it has any. The coordinates are each number column's height, then a
+    0-or-1 mark for each frequent level or blank.
+    """
+
+    numbers: tuple[NumberFeature, ...]
+    levels: tuple[int, ...]
+    marks: np.ndarray  # (marks, 2): a column, and a level or BLANK
+    mark_shares: np.ndarray  # the share of training rows with each mark
+
+    @classmethod
+    def fit(cls, rows: Rows) -> "Features":
+        marks, shares = [], []
+        for column, codes in enumerate(_with_blank_codes(rows).T):
+            levels, counts = np.unique(codes, return_counts=True)
+            for i in strongest(counts, MARKED_LEVELS):
+                frequent = max(2, len(rows) / 100) <= counts[i] < len(rows)
+                if frequent and (column >= rows.numbers.shape[1] or levels[i] == BLANK):
+                    marks.append((column, levels[i]))
+                    shares.append(counts[i] / len(rows))
+        numbers = tuple(NumberFeature.fit(column) for column in rows.numbers.T)
+        return cls(numbers, rows.levels, np.array(marks, np.int64).reshape(-1, 2), np.array(shares))
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.numbers) + len(self.levels)
+
+    @cached_property
+    def term_columns(self) -> np.ndarray:
+        repeating = [j for j, number in enumerate(self.numbers) if len(number.common)]
+        return np.array([*range(self.n_columns), *repeating], np.intp)
+
+    @cached_property
+    def term_starts(self) -> np.ndarray:
+        """Each term's first bin, then the number of bins."""
+        sizes = [RANK_BINS + 1] * len(self.numbers) + [count + 2 for count in self.levels]
+        sizes += [len(number.common) + 1 for number in self.numbers if len(number.common)]
+        return np.cumsum([0, *sizes])
+
+    @cached_property
+    def coordinate_columns(self) -> np.ndarray:
+        return np.r_[np.arange(len(self.numbers)), self.marks[:, 0]]
+
+    @property
+    def coordinate_variances(self) -> np.ndarray:
+        return np.r_[
+            [float(len(n.knots) > 1) for n in self.numbers],
+            self.mark_shares * (1 - self.mark_shares),
+        ]
+
+    def bins(self, rows: Rows, term: int) -> np.ndarray:
+        """Each row's bin, counted from the term's first."""
+        j = self.term_columns[term]
+        if j >= len(self.numbers):
+            return rows.codes[:, j - len(self.numbers)] + 2  # UNSEEN and BLANK come first.
+        number, column = self.numbers[j], rows.numbers[:, j]
+        if term >= self.n_columns:
+            place = np.searchsorted(number.common, column).clip(max=len(number.common) - 1)
+            return np.where(number.common[place] == column, place + 1, 0)
+        # Ranks often fall right on an edge, where rounding must not pick the side.
+        bins = (number.follow(number.ranks, column) * RANK_BINS + 1e-7).clip(max=RANK_BINS - 1)
+        return np.where(np.isnan(column), RANK_BINS, bins).astype(np.intp)
+
+    def coordinates(self, rows: Rows) -> np.ndarray:
+        """Centred coordinates, on the grid. A cell that says nothing sits at the centre."""
+        points = np.empty((len(rows), len(self.coordinate_columns)))
+        for j, number in enumerate(self.numbers):
+            points[:, j] = number.follow(number.heights, rows.numbers[:, j])
+        codes = _with_blank_codes(rows)[:, self.marks[:, 0]]
+        points[:, len(self.numbers) :] = (codes == self.marks[:, 1]) - self.mark_shares
+        points[np.isnan(points)] = 0
+        return on_grid(points)
+
+    def state(self) -> State:
+        curves = ("knots", "ranks", "heights", "common")
+        return {
+            # Joined, because a model file stores each array on its own and tables can be wide.
+            **{
+                name: np.concatenate([np.zeros(0), *(getattr(n, name) for n in self.numbers)])
+                for name in curves
+            },
+            "sizes": np.array(
+                [(len(n.knots), len(n.common)) for n in self.numbers], np.int64
+            ).reshape(-1, 2),
+            "marks": self.marks,
+            "mark_shares": self.mark_shares,
+        }
+
+    @classmethod
+    def restore(cls, state: State, n_numbers: int, levels: tuple[int, ...]) -> "Features":
+        knots, common = checked_array(state, "sizes", np.int64, n_numbers, 2).T
+        require((knots > 0).all() and (common >= 0).all(), "a column's curve is empty")
+
+        def split(name: str, sizes: np.ndarray) -> list[np.ndarray]:
+            joined = checked_array(state, name, np.float64, sizes.sum())
+            require(np.isfinite(joined).all(), "a column's curve is not finite")
+            return np.split(joined, np.cumsum(sizes))[:-1]
+
+        curves = [split(name, knots) for name in ("knots", "ranks", "heights")]
+        numbers = tuple(map(NumberFeature, *curves, split("common", common)))
+        require(
+            all((n.knots[1:] > n.knots[:-1]).all() and n.ranks.min() >= 0 for n in numbers),
+            "a column's curve is out of order",
+        )
+        marks = checked_array(state, "marks", np.int64, None, 2)
+        shares = checked_array(state, "mark_shares", np.float64, len(marks))
+        require(
+            np.isin(marks[:, 0], np.arange(n_numbers + len(levels))).all()
+            and (np.abs(shares) <= 1).all(),
+            "it marks a level that it does not have",
+        )
+        return cls(numbers, levels, marks, shares)
+
+
+def _reduced(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    """The values less the middle of `ascending`, scaled so that nothing later overflows."""
+    _, exponent = np.frexp(max(-ascending[0], ascending[-1]))
+    return np.ldexp(values, -exponent) - np.ldexp(ascending[len(ascending) // 2], -exponent)
+
+
+def _with_blank_codes(rows: Rows) -> np.ndarray:
+    """Every column as codes: a number is BLANK or 0."""
+    return np.hstack([np.isnan(rows.numbers) * np.int32(BLANK), rows.codes])

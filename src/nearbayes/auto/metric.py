@@ -1,0 +1,78 @@
+"""Distances learned by neighbourhood components analysis (NCA).
+
+Each row picks another with probability proportional to exp(-distance²). A few gradient steps
+raise the chance that the pick has its label. Stopping early is the regulariser.
+"""
+
+import numpy as np
+
+from nearbayes.auto.rounding import on_grid, strongest
+from nearbayes.auto.sampling import sample
+
+STEPS = 10
+PICKERS, CANDIDATES = 300, 800  # Rows in each step.
+MAX_COORDINATES = 512
+MAX_AXES = 32
+MAX_WEIGHTED = 64
+VAR, R1, R2 = 20, 0.25, 0.15
+
+
+def learn_axes(points: np.ndarray, labels: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Two (coordinates, axes) matrices: one only weights coordinates, the other mixes them too."""
+    variances = points.var(axis=0)
+    start = np.sqrt(VAR / (variances.sum() or 1))
+    weights = start * np.abs(_climb(points * start, labels, keys, np.ones(len(variances)), R1))
+    costs = np.square(weights) * variances
+
+    def heaviest(limit: int) -> np.ndarray:
+        used = strongest(costs, limit)
+        return (np.arange(len(costs))[:, None] == used) * weights[used] * (costs[used] > 0)
+
+    mixed = heaviest(MAX_COORDINATES)
+    if mixed.shape[1] > MAX_AXES:
+        values, vectors = np.linalg.eigh(np.cov(points @ mixed, rowvar=False, ddof=0))
+        mixed = mixed @ vectors[:, strongest(values, MAX_AXES)]
+    mixed = mixed @ _climb(points @ mixed, labels, keys, np.eye(mixed.shape[1]), R2)
+    # With nothing to go on, one axis of zeros puts every row in the same place.
+    return tuple(
+        on_grid(axes) if axes.size else np.zeros((len(costs), 1))
+        for axes in (heaviest(MAX_WEIGHTED), mixed)
+    )
+
+
+def _climb(
+    points: np.ndarray, labels: np.ndarray, keys: np.ndarray, transform: np.ndarray, rate: float
+) -> np.ndarray:
+    """Improve a transform, which is a matrix or just its diagonal, by steps of a steady size."""
+    if len(points) < 2 or not transform.size:
+        return transform
+    velocity, power = np.zeros_like(transform), 0.0
+    for step in range(STEPS):
+        draw = step + STEPS * transform.ndim
+        batch = sample(keys, CANDIDATES, draw)
+        slope = gradient(points[batch], labels[batch], len(sample(keys, PICKERS, draw)), transform)
+        velocity = (velocity + slope) / 2
+        power = 0.8 * power + 0.2 * np.square(slope).sum() / len(transform)
+        transform = transform + rate * velocity / np.sqrt(power / (1 - 0.8 ** (step + 1)) + 1e-10)
+    return transform
+
+
+def gradient(
+    points: np.ndarray, labels: np.ndarray, pickers: int, transform: np.ndarray
+) -> np.ndarray:
+    """Half the gradient of the mean, over the first rows, of log(0.1 + P(a right pick))."""
+    mapped = points * transform if transform.ndim == 1 else points @ transform
+    picks = mapped[:pickers] @ (2 * mapped.T)
+    picks -= np.square(mapped).sum(axis=1)
+    np.fill_diagonal(picks, -np.inf)
+    picks -= picks.max(axis=1, keepdims=True)
+    np.exp(np.maximum(picks, -50, out=picks), out=picks)
+    same = labels[:pickers, None] == labels
+    total = picks.sum(axis=1, keepdims=True)
+    right = np.einsum("ij,ij->i", picks, same)[:, None] / total
+    picks *= right - same
+    picks /= total * (right + 0.1) * pickers
+    # The sum of picks[i, j] (x_i - x_j)(x_i - x_j)' transform. Each row of picks sums to 0.
+    pulls = picks.sum(axis=0)[:, None] * mapped - picks.T @ mapped[:pickers]
+    pulls[:pickers] -= picks @ mapped
+    return (points * pulls).sum(axis=0) if transform.ndim == 1 else points.T @ pulls

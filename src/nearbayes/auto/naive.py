@@ -1,0 +1,101 @@
+"""The naive Bayes member: a table of evidence for each column, with a weight fitted to each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearbayes.auto.blend import fit_weights, log_shares
+from nearbayes.auto.features import RANK_BINS, Features
+from nearbayes.auto.rounding import strongest
+from nearbayes.auto.sampling import sample
+from nearbayes.state import State, checked_array, require
+from nearbayes.table.rows import Rows
+
+PRIOR_ROWS = 4.0  # Every bin starts with this many rows, in the classes' proportions.
+MAX_TERMS = 128
+CENTRE, PULL = -0.2, 5.0
+
+
+@dataclass(frozen=True)
+class WeightedBayes:
+    features: Features
+    table: np.ndarray  # (bins, classes): weight * log(P(class | bin) / P(class))
+    weights: np.ndarray  # for each term
+
+    @classmethod
+    def fit(
+        cls,
+        features: Features,
+        bins: np.ndarray,
+        labels: np.ndarray,
+        keys: np.ndarray,
+        n_classes: int,
+    ) -> "WeightedBayes":
+        """`bins` is (terms, rows). Weights are fitted with each row left out of the counts."""
+        starts = features.term_starts
+        sizes = np.diff(starts)
+        counts = np.zeros((starts[-1], n_classes))
+        for start, size, term in zip(starts, sizes, bins, strict=False):
+            cells = term.astype(np.intp) * n_classes + labels
+            counts[start : start + size].flat = np.bincount(cells, minlength=size * n_classes)
+        smoothed = _smoothed(counts, len(features.numbers), len(labels))
+        totals = smoothed.sum(axis=1, keepdims=True)
+
+        # A row that leaves takes 1 from its bin's total, and 1 from its own class's count.
+        log_prior = log_shares(labels, n_classes)
+        class_counts = np.bincount(labels, minlength=n_classes) + 0.5
+        rest = class_counts.sum() - 1
+        others = _evidence(smoothed, totals - 1, class_counts / rest)
+        own = _evidence(smoothed - 1, totals - 1, (class_counts - 1).clip(0.5) / rest)
+
+        terms = strongest(np.add.reduceat((counts * own).sum(axis=1), starts[:-1]), MAX_TERMS)
+        rows = sample(keys, int(np.clip(2e6 // (len(terms) * n_classes + 1), 500, 8000)))
+        chosen = bins[np.ix_(terms, rows)] + starts[terms, None]
+        evidence = others[chosen]
+        evidence[:, np.arange(len(rows)), labels[rows]] = own[chosen, labels[rows]]
+        weights = np.zeros(len(bins))
+        weights[terms] = fit_weights(evidence, labels[rows], log_prior, CENTRE, PULL)
+
+        table = _evidence(smoothed, totals, np.exp(log_prior))
+        return cls(features, table * np.repeat(weights, sizes)[:, None], weights)
+
+    def evidence(self, rows: Rows) -> np.ndarray:
+        total = np.zeros((len(rows), self.table.shape[1]))
+        for term in np.flatnonzero(self.weights):
+            total += self._look_up(rows, term)
+        return total
+
+    def column_evidence(self, rows: Rows) -> np.ndarray:
+        parts = np.zeros((len(rows), self.features.n_columns, self.table.shape[1]))
+        for term in np.flatnonzero(self.weights):
+            parts[:, self.features.term_columns[term]] += self._look_up(rows, term)
+        return parts
+
+    def _look_up(self, rows: Rows, term: int) -> np.ndarray:
+        return self.table[self.features.term_starts[term] + self.features.bins(rows, term)]
+
+    def state(self) -> State:
+        return {"table": self.table, "weights": self.weights}
+
+    @classmethod
+    def restore(cls, state: State, features: Features, n_classes: int) -> "WeightedBayes":
+        table = checked_array(state, "table", np.float64, features.term_starts[-1], n_classes)
+        weights = checked_array(state, "weights", np.float64, len(features.term_columns))
+        require(np.isfinite(table).all() and (weights >= 0).all(), "its evidence is not finite")
+        return cls(features, table, weights)
+
+
+def _smoothed(counts: np.ndarray, n_numbers: int, n_rows: int) -> np.ndarray:
+    """Let each rank bin borrow from those beside it, less so as rows grow. Blanks stand alone."""
+    width = 2 * (n_rows / 500) ** -0.2
+    steps = np.arange(RANK_BINS)
+    kernel = np.eye(RANK_BINS + 1)
+    kernel[:-1, :-1] = np.exp(-0.5 * np.square((steps[:, None] - steps) / width))
+    end = n_numbers * len(kernel)
+    ranked = kernel @ counts[:end].reshape(n_numbers, len(kernel), counts.shape[1])
+    return np.vstack([ranked.reshape(end, counts.shape[1]), counts[end:]])
+
+
+def _evidence(counts: np.ndarray, totals: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """log(P(class | bin) / P(class)), which is exactly 0 for an empty bin."""
+    return np.log((counts.clip(0) / prior + PRIOR_ROWS) / (totals.clip(0) + PRIOR_ROWS))

@@ -1,0 +1,74 @@
+"""Samples and folds chosen by what the rows hold, never by where they stand."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nearbayes.table.rows import Rows
+
+FOLDS = 5
+HELD_OUT_ROWS = 4000  # Enough to settle the blend's few numbers.
+
+
+def shuffle(rows: Rows, labels: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """An order for the rows, and a pseudo-random key for each row in that order.
+
+    Keys ignore row order, column order, units and the spelling of labels. Two rows share a key
+    only if reordering columns turns one into the other; samples and folds keep those together.
+    """
+    cells = [_mix(np.unique(column, return_inverse=True)[1]) for column in rows.numbers.T]
+    cells += [_mix(~column) for column in rows.codes.T]
+    nothing = np.zeros(len(rows), np.uint64)
+
+    # Classes and columns cannot go by name or position, so each goes by a sum over its rows.
+    bag = _mix(sum(cells, nothing))
+    class_keys = _class_sums(bag, labels)
+    keys, content = class_keys, _mix(labels)
+    for column in cells:
+        keys = keys + _mix(column + _mix(column + bag + class_keys).sum())
+        content = _mix(content + column)
+
+    # Copies of a row are interchangeable, so they may be numbered and then treated as distinct.
+    order = np.argsort(content)
+    content = content[order]
+    copy_number = np.arange(len(rows)) - np.searchsorted(content, content)
+    keys = _mix(keys[order] + _mix(_mix(copy_number) + np.uint64(seed)))
+    by_key = np.argsort(keys, kind="stable")
+    return order[by_key], keys[by_key]
+
+
+def sample(keys: np.ndarray, size: int, draw: int = 0) -> np.ndarray:
+    """The positions of about `size` rows. A smaller sample of one draw starts a larger one."""
+    tickets = _mix(keys + np.uint64(draw))
+    last = min(size, len(keys)) - 1
+    chosen = np.flatnonzero(tickets <= np.partition(tickets, last)[last])
+    return chosen[np.argsort(tickets[chosen], kind="stable")][: 2 * size]
+
+
+def folds(keys: np.ndarray, labels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The training and held-out positions of stratified folds, until enough are held out."""
+    order = np.lexsort((keys, _class_sums(keys, labels)))
+    dealt = np.empty(len(keys), np.intp)
+    dealt[order] = np.cumsum(np.r_[False, keys[order][1:] != keys[order][:-1]])
+    n_folds = max(FOLDS, len(keys) // HELD_OUT_ROWS)
+    for fold in range(min(FOLDS, -(-HELD_OUT_ROWS * FOLDS // len(keys)))):
+        outside = dealt % n_folds != fold
+        # A row whose whole class is held out with it says nothing about any member.
+        held_out = np.flatnonzero(~outside & np.isin(labels, labels[outside]))
+        if len(held_out):
+            yield np.flatnonzero(outside), held_out
+
+
+def _class_sums(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    sums = np.zeros(labels.max() + 1, np.uint64)
+    np.add.at(sums, labels, values)
+    return sums[labels]
+
+
+def _mix(values: np.ndarray) -> np.ndarray:
+    """The SplitMix64 hash of each integer."""
+    mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return mixed ^ (mixed >> np.uint64(31))
