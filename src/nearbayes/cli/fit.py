@@ -1,0 +1,54 @@
+"""`nearbayes fit`"""
+
+from typing import Annotated
+
+from typer import Option
+
+from nearbayes import progress, storage
+from nearbayes.classifier import fit_table
+from nearbayes.cli import layout, model_card, terminal
+from nearbayes.cli.model_options import ModelOptions
+from nearbayes.cli.model_summary import overview
+from nearbayes.cli.options import Columns, DataFile, General, Reading
+from nearbayes.cli.paths import check_output
+from nearbayes.errors import InputError
+from nearbayes.messages import say
+
+
+def fit(
+    file: DataFile,
+    *,
+    output: Annotated[
+        str, Option("--output", "-o", help="Where to save the model.", metavar="MODEL")
+    ],
+    model: Annotated[
+        list[str] | None, Option(help="knn, bayes or auto.", metavar="NAME", show_default="auto")
+    ] = None,
+    seed: Annotated[
+        int, Option(help="Picks the rows that auto tunes on in a large table.", metavar="N", min=0)
+    ] = 0,
+    columns: Columns,
+    settings: ModelOptions,
+    reading: Reading,
+    general: General,
+) -> None:
+    """Learn from every row of a table, and save the model."""
+    chosen, *others = settings.selected(model or [], ("auto",), seed)
+    if others:
+        raise InputError("fit makes one model. Give one --model, and only the options of that one.")
+    if output == "-":
+        raise InputError("A model cannot go to standard output. Give -o a file name.")
+    check_output(output, file)
+
+    with general.applied():
+        table = columns.read(file, reading)
+        general.remark(table.description)
+        with progress.task(say("Fitting")):
+            classifier = fit_table(table, chosen, threads=general.thread_count, **columns.overrides)
+            storage.save(classifier, output)
+        summary = overview(classifier)
+        if general.json:
+            terminal.show_json(summary | {"output": output})
+        else:
+            lines = [*model_card.headline(summary), say("Saved to {path}.", path=output)]
+            terminal.show(part for line in lines for part in layout.wrap(line, terminal.width()))

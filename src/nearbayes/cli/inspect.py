@@ -1,0 +1,93 @@
+"""`nearbayes inspect`"""
+
+from dataclasses import replace
+from typing import Any
+
+from nearbayes.cli import layout, terminal
+from nearbayes.cli.options import Columns, DataFile, General, Reading
+from nearbayes.cli.wording import column_kind, value_range
+from nearbayes.messages import say
+from nearbayes.table.audit import Audit, ColumnAudit, audit
+from nearbayes.table.table import Table
+
+_NAME_CELLS, _VALUE_CELLS = 32, 24
+
+
+def inspect(file: DataFile, columns: Columns, reading: Reading, general: General) -> None:
+    """Show each column's kind, blanks and problems."""
+    with general.applied():
+        table = replace(columns, ignore=None).read(file, reading)  # Type ignored columns too.
+        target = str(table.target)
+        found = audit(table.frame.drop(target), table.frame[target], **columns.overrides)
+        in_order = list(found.columns)
+        in_order.insert(table.frame.columns.index(target), found.target)
+        general.remark(table.description)
+        if general.json:
+            terminal.show_json(_as_json(table, found, in_order))
+        else:
+            terminal.show(_as_text(table, found, in_order, terminal.width()))
+
+
+def _as_json(table: Table, found: Audit, columns: list[ColumnAudit]) -> dict[str, Any]:
+    return {
+        "rows": found.rows,
+        "target": table.target,
+        "columns": [
+            {
+                "name": column.name,
+                "kind": column.kind,
+                "missing": column.missing,
+                "distinct": column.distinct,
+                "range": column.range,
+                "commonest": dict(column.commonest),
+                "used": column.used,
+                "reason": column.reason or None,
+            }
+            for column in columns
+        ],
+        "warnings": _problems(table, found),
+    }
+
+
+def _as_text(table: Table, found: Audit, columns: list[ColumnAudit], width: int) -> list[str]:
+    header = [say("column"), say("kind"), say("blanks"), say("distinct"), say("used")]
+    rows = [
+        [
+            layout.clip(column.name, _NAME_CELLS),
+            column_kind(column.kind),
+            f"{column.missing:,}",
+            f"{column.distinct:,}",
+            say("label") if column is found.target else say("yes") if column.used else say("no"),
+        ]
+        for column in columns
+    ]
+    room = width - sum(size + len(layout.GAP) for size in layout.widths([header, *rows]))
+    for row, column in zip(rows, columns, strict=True):
+        row.append(_values(column, room))
+    lines = layout.table([*header, say("values")], rows, "<<>><<")
+
+    remarks = [
+        say("Left out {name!r}: {reason}.", name=column.name, reason=column.reason)
+        for column in columns
+        if not column.used
+    ]
+    if any(column.left_out and column.left_out.cause != "ignored" for column in columns):
+        remarks.append(say("To keep a column, name it in --use."))
+    for paragraph in (remarks, _problems(table, found) or [say("No problems found.")]):
+        if paragraph:
+            lines += ["", *(line for text in paragraph for line in layout.wrap(text, width))]
+    return lines
+
+
+def _problems(table: Table, found: Audit) -> list[str]:
+    return [*(strays.notice(name) for name, strays in table.strays.items()), *found.warnings]
+
+
+def _values(column: ColumnAudit, room: int) -> str:
+    """The range, or as many of the commonest values as there is room for."""
+    if column.range:
+        return value_range(*column.range)
+    values = [f"{layout.clip(text, _VALUE_CELLS)} ({rows:,})" for text, rows in column.commonest]
+    while len(values) > 1 and layout.cell_len(", ".join(values)) + len(", ...") > room:
+        values.pop()
+    return ", ".join([*values, "..."] if len(values) < column.distinct else values)

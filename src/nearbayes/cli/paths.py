@@ -1,0 +1,26 @@
+"""Checks on where a result will go, made before the work rather than after it."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from nearbayes.errors import InputError
+
+
+def check_output(output: str, *inputs: str | None) -> None:
+    path = Path(output)
+    if path.is_dir():
+        raise InputError(f"Cannot write {output}: it is a folder. Give a file name.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {output}: there is no folder {path.parent}. Make it first.")
+    if path.is_file() and any(_is_read(path, source) for source in inputs if source):
+        raise InputError(f"Writing {output} would overwrite an input. Give -o another name.")
+
+
+def _is_read(path: Path, source: str) -> bool:
+    """Whether `source` is this file under any name, or a folder that holds it."""
+    with suppress(OSError):  # The reader reports an absent input better.
+        read = os.fstat(0) if source == "-" else Path(source).stat()
+        places = [path, *path.resolve().parents]
+        return any(os.path.samestat(place.stat(), read) for place in places)
+    return False

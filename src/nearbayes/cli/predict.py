@@ -1,0 +1,126 @@
+"""`nearbayes predict`"""
+
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Annotated
+
+import polars as pl
+from typer import Option
+
+from nearbayes import progress, storage
+from nearbayes.classifier import Classifier
+from nearbayes.cli import prediction_table
+from nearbayes.cli.new_rows import NewFile, Pairs, typed_row
+from nearbayes.cli.options import General, ModelFile, Reading
+from nearbayes.cli.paths import check_output
+from nearbayes.errors import InputError
+from nearbayes.messages import say
+from nearbayes.table.reading import Scan, row_from_pairs
+from nearbayes.table.table import Table
+from nearbayes.table.writing import write_table
+
+
+def predict(
+    model: ModelFile,
+    file: NewFile = None,
+    *,
+    pairs: Pairs = None,
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", help="A .csv, .tsv, .xlsx or .parquet to write.", metavar="OUT"),
+    ] = None,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add a column p_LABEL for each class.")
+    ] = False,
+    abstain: Annotated[
+        bool, Option("--abstain", help="Leave the prediction of a flagged row blank.")
+    ] = False,
+    raw: Annotated[
+        bool, Option("--raw", help="In CSV and TSV files, leave formula-like cells unguarded.")
+    ] = False,
+    reading: Reading,
+    general: General,
+) -> None:
+    """Label new rows, each with a probability and flags."""
+    cells = typed_row(file, pairs)
+    output = None if output == "-" else output
+    if output and general.json:
+        raise InputError("--json prints to standard output. Drop -o, and redirect it with >.")
+    if output:
+        check_output(output, model, file)
+
+    with general.applied():
+        predictor = Predictor(storage.load(model), probabilities, abstain, general.thread_count)
+        schema = predictor.classifier.schema
+        if file is None:
+            batches = predictor.stream([row_from_pairs(cells, reading.options, schema)], 1)
+        else:
+            scan = Scan(file, reading.options, schema)
+            general.remark(scan.description)
+            batches = predictor.stream(scan, scan.rows)
+
+        if general.json:
+            prediction_table.show_json(batches)
+        elif output is None and sys.stdout.isatty():
+            prediction_table.show(batches, predictor.added_columns)
+        else:
+            write_table(batches, output or "-", raw=raw)
+        if output:
+            general.remark(
+                say(
+                    "Wrote {path} (rows: {rows:,}, flagged: {flagged:,}).",
+                    path=output,
+                    rows=predictor.rows,
+                    flagged=predictor.flagged,
+                )
+            )
+
+
+@dataclass
+class Predictor:
+    """Turns batches of new rows into batches of output, and counts them."""
+
+    classifier: Classifier
+    probabilities: bool
+    abstain: bool
+    threads: int
+    rows: int = 0
+    flagged: int = 0
+
+    @property
+    def added_columns(self) -> list[str]:
+        classes = self.classifier.class_names if self.probabilities else []
+        return ["prediction", "probability", "flags", *(f"p_{name}" for name in classes)]
+
+    def stream(self, tables: Iterable[Table], total: int) -> Iterator[pl.DataFrame]:
+        with progress.task(say("Predicting"), total) as advance:
+            for table in tables:
+                batch = self.answer(table)
+                self.rows += len(batch)
+                self.flagged += int((batch["flags"] != "").sum())
+                advance(len(batch))
+                yield batch
+
+    def answer(self, table: Table) -> pl.DataFrame:
+        found = self.classifier.assess(table.frame, self.threads)
+        flags = pl.Series(found.flags, dtype=pl.String)
+        answers = [
+            pl.Series(self.classifier.class_names).gather(found.predictions),
+            pl.Series(found.confidence),
+        ]
+        if self.abstain:
+            answers = [column.set(flags != "", None) for column in answers]
+        by_class = map(pl.Series, found.probabilities.T) if self.probabilities else ()
+        added = dict(zip(self.added_columns, (*answers, flags, *by_class), strict=True))
+
+        passed = {}
+        taken = {*added, *table.cells.columns}
+        for column in table.cells:
+            name = column.name
+            if name in added:
+                while name in taken:
+                    name += "_input"
+                taken.add(name)
+            passed[name] = column
+        return pl.DataFrame(passed | added)

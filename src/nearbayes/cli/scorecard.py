@@ -1,0 +1,186 @@
+"""An evaluation, as text for a person or JSON for a program."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from nearbayes.cli import layout
+from nearbayes.cli.layout import Bold, percent
+from nearbayes.evaluation.comparison import BASELINE
+from nearbayes.evaluation.scores import Scores
+from nearbayes.evaluation.trials import Evaluation
+from nearbayes.messages import say
+
+MOST_CLASSES_IN_FULL = 40
+_CLASSES_AT_A_GLANCE = 6  # With more, the matrix is followed by its largest cells.
+_LISTED = 10
+_NAME_CELLS = 32
+
+
+def as_json(result: Evaluation) -> dict[str, Any]:
+    verdict = result.verdict
+    models = {
+        name: _scores_as_json(scores, result.classes)
+        | {"first_wrong_rows": _first_wrong_rows(result, name)}
+        for name, scores in result.tally.scores.items()
+    }
+    if result.chosen_k:
+        models["knn"]["chosen_k"] = result.chosen_k
+    split = result.splitting and asdict(result.splitting)
+    if split and split["holdout"]:
+        split["folds"] = None
+    return {
+        "target": result.target,
+        "classes": result.classes,
+        "split": split,
+        "models": models,
+        "verdict": asdict(verdict) | {"winner": verdict.winner, "text": str(verdict)},
+    }
+
+
+def as_text(result: Evaluation, width: int) -> Iterator[str]:
+    best = result.verdict.best
+    scores = result.tally.scores[best]
+    names = [layout.clip(name, _NAME_CELLS) for name in result.classes]
+
+    yield from layout.wrap(_method(result, scores.rows), width)
+    yield ""
+    yield from _comparison(result)
+    yield ""
+    yield from map(Bold, layout.wrap(str(result.verdict), width))
+    if result.chosen_k:
+        yield from layout.wrap(_chosen_k(result.chosen_k), width)
+    yield ""
+    yield from layout.wrap(_errors(result, best), width)
+    yield ""
+    yield from _by_class(scores, names)
+    if len(names) <= MOST_CLASSES_IN_FULL:
+        yield ""
+        yield from _confusion(scores, names, width)
+    if len(names) > _CLASSES_AT_A_GLANCE and scores.errors:
+        yield ""
+        yield from _commonest_mistakes(scores, names)
+
+
+def _scores_as_json(scores: Scores, classes: tuple[str, ...]) -> dict[str, Any]:
+    by_class = zip(classes, scores.class_rows, scores.precision, scores.recall, strict=True)
+    return {
+        "rows": scores.rows,
+        "errors": scores.errors,
+        "error_rate": scores.error_rate,
+        "accuracy": scores.accuracy,
+        "accuracy_interval": scores.accuracy_interval,
+        "balanced_accuracy": scores.balanced_accuracy,
+        "log_loss": scores.log_loss,
+        "classes": {
+            name: {"rows": rows, "precision": precision, "recall": recall}
+            for name, rows, precision, recall in by_class
+        },
+        "confusion": scores.confusion,
+    }
+
+
+def _first_wrong_rows(result: Evaluation, model: str) -> list[int]:
+    return (result.tested.table.row_numbers[result.tested.wrong(model)[:_LISTED]] + 1).tolist()
+
+
+def _method(result: Evaluation, rows: int) -> str:
+    splitting = result.splitting
+    if splitting is None:
+        how = say("the test file")
+    elif splitting.holdout is not None and splitting.shuffle:
+        how = say("a stratified hold-out, seed {seed}", seed=splitting.seed)
+    elif splitting.holdout is not None:
+        how = say("the first in the file")
+    elif splitting.shuffle:
+        how = say("{n} stratified folds, seed {seed}", n=splitting.folds, seed=splitting.seed)
+    else:
+        how = say("{n} stratified folds in file order", n=splitting.folds)
+    return say(
+        "Predicting {target} for {rows:,} unseen rows ({how}).",
+        target=result.target,
+        rows=rows,
+        how=how,
+    )
+
+
+def _comparison(result: Evaluation) -> list[str]:
+    header = [say("model"), say("errors"), say("error rate"), say("accuracy")]
+    header += [say("95% interval"), say("balanced"), say("log loss")]
+    rows = [
+        [
+            say("baseline") if name == BASELINE else name,
+            f"{scores.errors:,}",
+            percent(scores.error_rate),
+            percent(scores.accuracy),
+            "-".join(map(percent, scores.accuracy_interval)),
+            percent(scores.balanced_accuracy),
+            f"{scores.log_loss:.3f}",
+        ]
+        for name, scores in result.tally.scores.items()
+    ]
+    return layout.table(header, rows, "<>")
+
+
+def _chosen_k(ks: tuple[int, ...]) -> str:
+    if min(ks) == max(ks):
+        return say("knn chose k = {k}.", k=ks[0])
+    return say("knn chose k from {low} to {high}, fold by fold.", low=min(ks), high=max(ks))
+
+
+def _errors(result: Evaluation, model: str) -> str:
+    scores = result.tally.scores[model]
+    wrong = [str(row) for row in _first_wrong_rows(result, model)]
+    values = {
+        "model": model,
+        "errors": scores.errors,
+        "rows": scores.rows,
+        "rate": percent(scores.error_rate),
+        "wrong": ", ".join([*wrong, "..."] if scores.errors > len(wrong) else wrong),
+    }
+    if scores.errors == 0:
+        return say("{model} made 0 errors of {rows:,}.", **values)
+    if scores.errors == 1:
+        return say("{model} made 1 error of {rows:,} ({rate}): row {wrong}", **values)
+    return say("{model} made {errors:,} errors of {rows:,} ({rate}): rows {wrong}", **values)
+
+
+def _by_class(scores: Scores, names: list[str]) -> Iterator[str]:
+    shown = np.arange(len(names))
+    if len(names) > MOST_CLASSES_IN_FULL:
+        shown = np.lexsort((-scores.class_rows, scores.recall))[:_LISTED]
+        yield say("Lowest recall among {count:,} classes (--json has all):", count=len(names))
+    rows, precision, recall = scores.class_rows, scores.precision, scores.recall
+    yield from layout.table(
+        [say("class"), say("rows"), say("precision"), say("recall")],
+        [[names[c], f"{rows[c]:,}", percent(precision[c]), percent(recall[c])] for c in shown],
+        "<>",
+    )
+
+
+def _confusion(scores: Scores, names: list[str], width: int) -> Iterator[str]:
+    """Headed by names if they fit. Otherwise the classes are numbered, and the gaps narrow."""
+    cells = [[str(count) if count else "." for count in row] for row in scores.confusion.tolist()]
+
+    def needed(side: list[str], top: list[str]) -> int:
+        columns = layout.widths([top, *cells])
+        return max(map(layout.cell_len, side)) + sum(columns) + len(layout.GAP) * len(columns)
+
+    side, top = names, names
+    numbers = [str(number) for number in range(1, len(names) + 1)]
+    numbered = [f"{n:>2} {name}" for n, name in zip(numbers, names, strict=True)]
+    if needed(side, top) > max(width, needed(numbered, numbers)):
+        side, top = numbered, numbers
+    gap = layout.GAP if needed(side, top) <= width else " "
+    yield say("Confusion matrix (true class down, predicted across):")
+    rows = [[name, *row] for name, row in zip(side, cells, strict=True)]
+    yield from layout.wide_table(["", *top], rows, width, gap)
+
+
+def _commonest_mistakes(scores: Scores, names: list[str]) -> Iterator[str]:
+    yield say("Commonest mistakes:")
+    mistakes = scores.commonest_mistakes(_LISTED // 2)
+    rows = [[names[true], names[predicted], f"{count:,}"] for true, predicted, count in mistakes]
+    yield from layout.table([say("true"), say("predicted"), say("rows")], rows, "<<>")

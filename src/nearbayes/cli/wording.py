@@ -1,0 +1,17 @@
+"""Phrases that more than one command prints."""
+
+from nearbayes.messages import say
+
+
+def column_kind(kind: str) -> str:
+    return {
+        "number": say("number"),
+        "category": say("category"),
+        "date": say("date"),
+        "text": say("text"),
+    }[kind]
+
+
+def value_range(low: float | str, high: float | str) -> str:
+    low, high = (end if isinstance(end, str) else f"{end:.12g}" for end in (low, high))
+    return say("{low} to {high}", low=low, high=high)

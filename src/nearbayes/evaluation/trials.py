@@ -1,0 +1,186 @@
+"""Fit models on some rows and test them on others."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from nearbayes import progress
+from nearbayes.classifier import Settings, prepare_table, train
+from nearbayes.classifier.kinds import kind_of
+from nearbayes.classifier.training import audited, prepare
+from nearbayes.errors import InputError, notify
+from nearbayes.evaluation.comparison import BASELINE, Verdict, compare
+from nearbayes.evaluation.scores import Tally
+from nearbayes.evaluation.splits import NEVER_TESTED, Splitting, assign_folds, row_keys
+from nearbayes.messages import say
+from nearbayes.table.schema import Schema, sorted_levels
+from nearbayes.table.table import Table
+
+_LISTED_CLASSES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class TestedRows:
+    """What each model said about each row that it had not seen, in the file's order."""
+
+    table: Table
+    labels: np.ndarray  # codes of `Evaluation.classes`
+    folds: np.ndarray
+    probabilities: dict[str, np.ndarray]  # by model: (rows, classes)
+
+    def wrong(self, model: str) -> np.ndarray:
+        """Positions, among these rows, of the model's mistakes."""
+        return np.flatnonzero(self.probabilities[model].argmax(axis=1) != self.labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    target: str
+    classes: tuple[str, ...]
+    splitting: Splitting | None  # None if the test rows came from a file of their own
+    chosen_k: tuple[int, ...]  # by fold, if kNN chose its own
+    tally: Tally  # the baseline, then each model
+    tested: TestedRows
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return compare(self.tally)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Models to compare. Each round audits the columns, scales and tunes on its own rows alone."""
+
+    models: Sequence[Settings]
+    use: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    threads: int = 1
+
+    def split(self, table: Table, splitting: Splitting) -> Evaluation:
+        """Test on folds of `table`, or on a hold-out."""
+        table = table.labelled()
+        target, _ = self._check(table)
+        classes = sorted_levels(table.frame[target].unique())
+        labels = _codes(table.frame[target], classes)
+        folds = assign_folds(row_keys(table.frame), labels, splitting)
+        tested = folds != NEVER_TESTED
+        if splitting.holdout is not None:
+            _warn_of_absent_classes(classes, labels[~tested], labels[tested], splitting)
+
+        # A fold's own commonest class is the one that its test rows lack, which would make the
+        # baseline worse than chance. So under cross-validation it sees every label.
+        known = labels if tested.all() else labels[~tested]
+        probabilities = self._start(known, len(classes), int(tested.sum()))
+        chosen_k, rounds = [], int(folds.max()) + 1
+        with progress.task(say("Evaluating"), rounds * len(self.models)) as advance:
+            for fold in range(rounds):
+                held = folds == fold
+                training, test = table.frame.filter(~held), table.frame.filter(held)
+                try:
+                    answers, k = self._round(training, test, target, classes, advance)
+                except InputError as mistake:
+                    raise InputError(
+                        f"With {len(test):,} of {len(table):,} rows set aside to test on: {mistake}"
+                    ) from mistake
+                chosen_k += k
+                for name, answer in answers.items():
+                    probabilities[name][held[tested]] = answer
+
+        rows = table if tested.all() else table.take(np.flatnonzero(tested))
+        result = TestedRows(rows, labels[tested], folds[tested], probabilities)
+        tally = Tally.of(result.labels, probabilities)
+        return Evaluation(target, classes, splitting, tuple(chosen_k), tally, result)
+
+    def against(self, table: Table, read_test: Callable[[Schema], Table]) -> Evaluation:
+        """Train on all of `table`. The test rows are read once their columns' kinds are known."""
+        table = table.labelled()
+        target, schema = self._check(table)
+        test = read_test(schema).labelled()
+        classes = sorted_levels({*table.frame[target].unique(), *test.frame[target].unique()})
+        known, labels = (_codes(part.frame[target], classes) for part in (table, test))
+        _warn_of_absent_classes(classes, known, labels, None)
+
+        with progress.task(say("Evaluating"), len(self.models)) as advance:
+            answers, chosen_k = self._round(table.frame, test.frame, target, classes, advance)
+        probabilities = self._start(known, len(classes), len(test)) | answers
+        result = TestedRows(test, labels, np.zeros(len(test), np.int32), probabilities)
+        tally = Tally.of(labels, probabilities)
+        return Evaluation(target, classes, None, tuple(chosen_k), tally, result)
+
+    def _check(self, table: Table) -> tuple[str, Schema]:
+        """Give the errors and notices that `fit` would, once, rather than in every fold."""
+        schema = audited(
+            prepare_table(table, self.threads),
+            use=self.use,
+            ignore=self.ignore,
+            blank_is_level="auto" in map(kind_of, self.models),
+        ).schema
+        return str(schema.target), schema
+
+    def _start(self, known: np.ndarray, n_classes: int, n_rows: int) -> dict[str, np.ndarray]:
+        """The baseline's answers, and room for the models'."""
+        shares = np.bincount(known, minlength=n_classes) / len(known)
+        empty = {kind_of(settings): np.zeros((n_rows, n_classes)) for settings in self.models}
+        return {BASELINE: np.broadcast_to(shares, (n_rows, n_classes))} | empty
+
+    def _round(
+        self,
+        training: pl.DataFrame,
+        test: pl.DataFrame,
+        target: str,
+        classes: tuple[str, ...],
+        advance: progress.Advance,
+    ) -> tuple[dict[str, np.ndarray], list[int]]:
+        """Each model's probabilities for `test`, and the k that kNN chose, if it chose one."""
+        prepared = prepare(training.drop(target), training[target], threads=self.threads)
+        seen = _codes(pl.Series(prepared.classes.tolist()), classes)
+        answers, chosen_k = {}, []
+        for settings in self.models:
+            kind = kind_of(settings)
+            answers[kind] = np.zeros((len(test), len(classes)))
+            if len(seen) == 1:  # The test rows took every row of the other classes.
+                answers[kind][:, seen] = 1
+            else:
+                kept = audited(
+                    prepared,
+                    use=self.use,
+                    ignore=self.ignore,
+                    blank_is_level=kind == "auto",
+                    quiet=True,
+                )
+                fitted = train(kept, settings, self.threads)
+                answers[kind][:, seen] = fitted.probabilities(test.drop(target), self.threads)
+                if kind == "knn" and fitted.model.choice:
+                    chosen_k.append(fitted.model.k)
+            advance(1)
+        return answers, chosen_k
+
+
+def _codes(labels: pl.Series, classes: tuple[str, ...]) -> np.ndarray:
+    return labels.cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int32)
+
+
+def _warn_of_absent_classes(
+    classes: tuple[str, ...], training: np.ndarray, test: np.ndarray, splitting: Splitting | None
+) -> None:
+    def absent_from(labels: np.ndarray) -> str:
+        absent = np.flatnonzero(np.bincount(labels, minlength=len(classes)) == 0)
+        names = [repr(classes[code]) for code in absent[:_LISTED_CLASSES]]
+        return ", ".join([*names, "..."] if len(absent) > len(names) else names)
+
+    advice = ""
+    if splitting and not splitting.shuffle:
+        advice = " " + say("If the file is sorted by label, drop --no-shuffle.")
+    if names := absent_from(training):
+        notify(
+            say("The training rows lack these classes, so none is predicted: {names}.", names=names)
+            + advice
+        )
+    if names := absent_from(test):
+        notify(
+            say("The test rows lack these classes, so the scores skip them: {names}.", names=names)
+            + advice
+        )
