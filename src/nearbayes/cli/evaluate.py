@@ -1,12 +1,13 @@
 """`nearbayes evaluate`"""
 
+from argparse import BooleanOptionalAction
+from functools import partial
 from typing import Annotated
-
-from typer import Option
 
 from nearbayes.cli import scorecard, terminal
 from nearbayes.cli.model_options import KINDS, ModelOptions
-from nearbayes.cli.options import Columns, DataFile, General, Reading, in_section
+from nearbayes.cli.options import Columns, DataFile, General, Reading
+from nearbayes.cli.parsing import Option, whole_number
 from nearbayes.errors import InputError
 from nearbayes.evaluation.splits import Splitting
 from nearbayes.evaluation.trials import Trial
@@ -14,7 +15,7 @@ from nearbayes.table.reading import read_new_rows
 from nearbayes.table.schema import Schema
 from nearbayes.table.table import Table
 
-_SPLIT = "Splitting"
+_split = partial(Option, section="splitting")
 
 
 def evaluate(
@@ -22,25 +23,20 @@ def evaluate(
     *,
     model: Annotated[
         list[str] | None,
-        Option(help="knn, bayes or auto. Repeatable.", metavar="NAME", show_default="all three"),
+        Option("knn, bayes or auto. Repeatable. Default: all.", action="append", metavar="NAME"),
     ] = None,
     folds: Annotated[
-        int | None, in_section(_SPLIT, "Cross-validate on N folds.", metavar="N", show_default="5")
+        int | None, _split("Cross-validate. Default: 5 folds.", type=whole_number(2), metavar="N")
     ] = None,
     holdout: Annotated[
-        float | None, in_section(_SPLIT, "Test on this share of the rows.", metavar="FRACTION")
+        float | None, _split("Test on this share of the rows.", type=float, metavar="FRACTION")
     ] = None,
-    test: Annotated[
-        str | None, in_section(_SPLIT, "Test on the rows of another file.", metavar="FILE")
-    ] = None,
+    test: Annotated[str | None, _split("Test on another file's rows.", metavar="FILE")] = None,
     shuffle: Annotated[
-        bool, in_section(_SPLIT, "Without shuffling, --holdout takes the first rows.")
+        bool, _split("Unshuffled, --holdout takes the first rows.", action=BooleanOptionalAction)
     ] = True,
     seed: Annotated[
-        int,
-        in_section(
-            _SPLIT, "Another seed gives another split.", metavar="N", min=0, show_default="0"
-        ),
+        int, _split("Another gives another split. Default: 0.", type=whole_number(0), metavar="N")
     ] = 0,
     columns: Columns,
     settings: ModelOptions,

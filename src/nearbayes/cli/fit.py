@@ -2,14 +2,13 @@
 
 from typing import Annotated
 
-from typer import Option
-
 from nearbayes import progress, storage
 from nearbayes.classifier import fit_table
 from nearbayes.cli import layout, model_card, terminal
 from nearbayes.cli.model_options import ModelOptions
 from nearbayes.cli.model_summary import overview
 from nearbayes.cli.options import Columns, DataFile, General, Reading
+from nearbayes.cli.parsing import Option, whole_number
 from nearbayes.cli.paths import check_output
 from nearbayes.errors import InputError
 from nearbayes.messages import say
@@ -18,14 +17,15 @@ from nearbayes.messages import say
 def fit(
     file: DataFile,
     *,
-    output: Annotated[
-        str, Option("--output", "-o", help="Where to save the model.", metavar="MODEL")
-    ],
+    output: Annotated[str, Option("Where to save the model.", "-o", "--output", metavar="MODEL")],
     model: Annotated[
-        list[str] | None, Option(help="knn, bayes or auto.", metavar="NAME", show_default="auto")
+        list[str] | None, Option("knn, bayes or auto (default).", action="append", metavar="NAME")
     ] = None,
     seed: Annotated[
-        int, Option(help="Picks the rows that auto tunes on in a large table.", metavar="N", min=0)
+        int,
+        Option(
+            "Picks the sample that auto tunes on. Default: 0.", type=whole_number(0), metavar="N"
+        ),
     ] = 0,
     columns: Columns,
     settings: ModelOptions,

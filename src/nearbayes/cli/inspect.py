@@ -61,7 +61,7 @@ def _as_text(table: Table, found: Audit, columns: list[ColumnAudit], width: int)
         ]
         for column in columns
     ]
-    room = width - sum(size + len(layout.GAP) for size in layout.widths([header, *rows]))
+    room = layout.room_after([header, *rows], width)
     for row, column in zip(rows, columns, strict=True):
         row.append(_values(column, room))
     lines = layout.table([*header, say("values")], rows, "<<>><<")

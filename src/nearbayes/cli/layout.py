@@ -73,6 +73,11 @@ def widths(rows: Sequence[Sequence[str]]) -> list[int]:
     return [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
 
+def room_after(rows: Sequence[Sequence[str]], width: int) -> int:
+    """The cells left for one more column."""
+    return width - sum(size + len(GAP) for size in widths(rows))
+
+
 def line(cells: Sequence[str], sizes: Sequence[int], align: str, gap: str = GAP) -> str:
     padded = []
     for cell, size, side in zip(cells, sizes, align.ljust(len(cells), align[-1]), strict=True):

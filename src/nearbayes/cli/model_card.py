@@ -54,7 +54,7 @@ def as_text(summary: Summary, width: int) -> Iterator[str]:
             yield from _learned(column, width)
     else:
         yield ""
-        yield from _extents(summary["columns"])
+        yield from _extents(summary["columns"], width)
     if summary["left_out"]:
         yield ""
     for name, reason in summary["left_out"].items():
@@ -67,7 +67,22 @@ def _errors_by_k(choice: Summary, width: int) -> Iterator[str]:
 
 
 def _members(members: list[Summary]) -> list[str]:
-    return [str(member) for member in members]
+    titles = {
+        "naive_bayes": say("naive Bayes"),
+        "covariance_bayes": say("Bayes with correlations"),
+        "weighted_neighbors": say("neighbours, weighted columns"),
+        "projected_neighbors": say("neighbours, learned axes"),
+    }
+    rows = [
+        [
+            titles[member["name"]],
+            f"{member['weight']:.2f}",
+            str(member["k"] or ""),
+            value_range(*member["equally_good"]) if member["k"] else "",
+        ]
+        for member in members
+    ]
+    return layout.table([say("member"), say("weight"), "k", say("does equally well")], rows, "<>><")
 
 
 def _classes(summary: Summary) -> list[str]:
@@ -83,14 +98,20 @@ def _classes(summary: Summary) -> list[str]:
     return layout.table(header, rows, "<>")
 
 
-def _extents(columns: list[Summary]) -> list[str]:
-    rows = []
-    for column in columns:
-        values = value_range(*column["range"]) if column.get("range") else ""
-        values = values or ", ".join(column.get("levels", ())[:_VALUES_CELLS])
-        name, kind = layout.clip(column["name"], _NAME_CELLS), column_kind(column["kind"])
-        rows.append([name, kind, layout.clip(values, _VALUES_CELLS)])
-    return layout.table([say("column"), say("kind"), say("values")], rows, "<")
+def _extents(columns: list[Summary], width: int) -> list[str]:
+    header = [say("column"), say("kind")]
+    rows = [[layout.clip(c["name"], _NAME_CELLS), column_kind(c["kind"])] for c in columns]
+    if "bayes_weight" in columns[0]:
+        header += [say("in Bayes"), say("in distance")]
+        for row, column in zip(rows, columns, strict=True):
+            row += [f"{column['bayes_weight']:.2f}", layout.percent(column["distance_share"])]
+    room = max(layout.room_after([header, *rows], width), _NAME_CELLS // 2)
+    for row, column in zip(rows, columns, strict=True):
+        if column.get("range"):
+            row.append(value_range(*column["range"]))
+        else:
+            row.append(layout.clip(", ".join(column.get("levels", ())[:room]), room))
+    return layout.table([*header, say("values")], rows, "<<".ljust(len(header), ">") + "<")
 
 
 def _learned(column: Summary, width: int) -> Iterator[str]:

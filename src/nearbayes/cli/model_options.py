@@ -1,16 +1,18 @@
 """The options that choose models and their settings."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from functools import partial
+from typing import Annotated, Any
 
 from nearbayes.classifier import Settings
 from nearbayes.classifier.kinds import settings_type
-from nearbayes.cli.options import in_section
+from nearbayes.cli.parsing import Option, whole_number
 from nearbayes.errors import InputError
 
 KINDS = ("knn", "bayes", "auto")
 
-_KNN, _BAYES = "kNN (any of these selects it)", "Naive Bayes (any of these selects it)"
+_knn = partial(Option, section="kNN (without --model, any of these selects it)")
+_bayes = partial(Option, section="naive Bayes (without --model, any of these selects it)")
 _OWN_OPTIONS = {
     "knn": ("k", "metric", "scale", "weights", "class_weight"),
     "bayes": ("alpha", "family", "bins"),
@@ -20,44 +22,32 @@ _OWN_OPTIONS = {
 @dataclass(frozen=True)
 class ModelOptions:
     k: Annotated[
-        str | None,
-        in_section(_KNN, "How many neighbours vote.", "-k", metavar="N|auto", show_default="auto"),
+        str | None, _knn("How many neighbours vote. Default: auto.", "-k", metavar="N|auto")
     ] = None
-    metric: Annotated[
-        Literal["euclidean", "manhattan"] | None,
-        in_section(_KNN, "euclidean or manhattan.", metavar="NAME", show_default="euclidean"),
-    ] = None
+    metric: Annotated[str | None, _knn("euclidean (default) or manhattan.", metavar="NAME")] = None
     scale: Annotated[
-        Literal["minmax", "standard", "none"] | None,
-        in_section(
-            _KNN,
-            "minmax, standard or none.",
+        str | None,
+        _knn(
+            "minmax (default), standard or none.",
+            type=str.lower,
+            choices=["minmax", "standard", "none"],
             metavar="NAME",
-            show_default="minmax",
-            case_sensitive=False,
         ),
     ] = None
-    weights: Annotated[
-        Literal["uniform", "distance"] | None,
-        in_section(_KNN, "uniform, or by 1/distance.", metavar="NAME", show_default="uniform"),
-    ] = None
+    weights: Annotated[str | None, _knn("uniform (default) or distance.", metavar="NAME")] = None
     class_weight: Annotated[
-        Literal["balanced"] | None,
-        in_section(_KNN, "Give rare classes' votes more weight.", metavar="balanced"),
+        str | None,
+        _knn("Give rare classes' votes more weight.", choices=["balanced"], metavar="balanced"),
     ] = None
     alpha: Annotated[
-        float | None,
-        in_section(_BAYES, "Smoothing added to each count.", metavar="NUMBER", show_default="1"),
+        float | None, _bayes("Added to each count. Default: 1.", type=float, metavar="NUMBER")
     ] = None
     family: Annotated[
-        Literal["gaussian", "bins", "kde"] | None,
-        in_section(
-            _BAYES, "For numbers: gaussian, bins or kde.", metavar="NAME", show_default="gaussian"
-        ),
+        str | None, _bayes("For numbers: gaussian (default), bins or kde.", metavar="NAME")
     ] = None
     bins: Annotated[
         int | None,
-        in_section(_BAYES, "How many bins; implies --family bins.", metavar="N", show_default="10"),
+        _bayes("Implies --family bins. Default: 10.", type=whole_number(2), metavar="N"),
     ] = None
 
     def selected(self, named: list[str], default: tuple[str, ...], seed: int) -> list[Settings]:
@@ -88,5 +78,7 @@ class ModelOptions:
                 if self.family not in (None, "bins"):
                     raise InputError(f"--family {self.family} has no bins. Drop --bins.")
                 given["family"] = "bins"
-        values = {name: None if v == "none" else v for name, v in given.items() if v is not None}
+        values = {name: value for name, value in given.items() if value is not None}
+        if values.get("scale") == "none":
+            values["scale"] = None
         return settings_type(kind)(**values)

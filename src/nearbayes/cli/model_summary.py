@@ -34,7 +34,7 @@ def overview(classifier: Classifier) -> Summary:
     if classifier.kind == "knn":
         summary |= {"k": model.k, "choice": model.choice and asdict(model.choice)}
     elif classifier.kind == "auto":
-        summary["members"] = [asdict(member) for member in model.members]
+        summary["members"] = [member._asdict() for member in model.members]
     return summary
 
 
@@ -47,6 +47,9 @@ def in_full(classifier: Classifier) -> Summary:
     else:
         rows = classifier.model.rows
         known = list(map(_extent, columns, (*rows.numbers.T, *rows.codes.T)))
+    if classifier.kind == "auto":
+        for facts, weight, share in zip(known, *classifier.model.column_weights, strict=True):
+            facts |= {"bayes_weight": weight, "distance_share": share}
     by_name = {column.name: facts for column, facts in zip(columns, known, strict=True)}
     summary["columns"] = [column | by_name[column["name"]] for column in summary["columns"]]
     return summary

@@ -2,17 +2,15 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
-
+from nearbayes.cli.parsing import Argument, Option
 from nearbayes.errors import InputError
 
-NewFile = Annotated[
-    str | None,
-    Argument(metavar="[FILE]", help="The new rows, in any format, or - for standard input."),
-]
+NewFile = Annotated[str | None, Argument("FILE", "The new rows, or - for standard input.")]
 Pairs = Annotated[
     list[str] | None,
-    Option("--set", help="One row in place of FILE; repeat for each column.", metavar="NAME=VALUE"),
+    Option(
+        "One row, in place of FILE. Repeatable.", "--set", action="append", metavar="NAME=VALUE"
+    ),
 ]
 
 

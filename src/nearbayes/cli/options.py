@@ -2,87 +2,76 @@
 
 import os
 import warnings
+from argparse import BooleanOptionalAction
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
-
-from typer import Argument, Option
+from functools import partial
+from typing import Annotated, Any
 
 from nearbayes.cli import terminal
+from nearbayes.cli.parsing import GENERAL, Argument, Option, whole_number
 from nearbayes.cli.progress_line import ProgressLine
 from nearbayes.errors import NearbayesWarning
-from nearbayes.messages import language, say
+from nearbayes.messages import CATALOGUES, language, say
 from nearbayes.table.reading import ReadOptions, read_file
 from nearbayes.table.table import Table
 from nearbayes.threads import thread_count
 
-
-def in_section(title: str, text: str, *flags: str, **settings: Any) -> Any:
-    """An option that --help lists under `title`."""
-    return Option(*flags, help=text, rich_help_panel=title, **settings)
-
-
 DataFile = Annotated[
     str,
     Argument(
-        metavar="FILE",
-        help="A table: CSV or other text, xlsx, Parquet, JSON Lines, a folder of parts, "
+        "FILE",
+        "A table: CSV or other text, xlsx, Parquet, JSON Lines, a folder of parts, "
         "or - for standard input.",
     ),
 ]
-ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model saved by `nearbayes fit`.")]
+ModelFile = Annotated[str, Argument("MODEL", "A model saved by `nearbayes fit`.")]
 
-_READING, _COLUMNS, _GENERAL = "Reading (detected unless given)", "Columns", "General"
+_reading = partial(Option, section="reading (detected unless given)")
+_columns = partial(Option, section="columns (all but --target can be repeated)", metavar="NAME")
+_general = partial(Option, section=GENERAL)
 
 
 @dataclass(frozen=True)
 class Reading:
-    separator: Annotated[
-        str | None, in_section(_READING, "One character, or tab, or space.", metavar="CHAR")
-    ] = None
-    encoding: Annotated[
-        str | None, in_section(_READING, "Such as utf-8, gbk or cp1252.", metavar="NAME")
-    ] = None
-    header: Annotated[bool | None, in_section(_READING, "Whether a row of names comes first.")] = (
+    separator: Annotated[str | None, _reading("One character, tab or space.", metavar="CHAR")] = (
         None
     )
-    decimal: Annotated[
-        str | None, in_section(_READING, "The decimal mark: a point or a comma.", metavar="MARK")
+    encoding: Annotated[str | None, _reading("Such as utf-8 or gbk.", metavar="NAME")] = None
+    header: Annotated[
+        bool | None, _reading("Whether a row of names comes first.", action=BooleanOptionalAction)
     ] = None
+    decimal: Annotated[str | None, _reading("A point or a comma.", metavar="MARK")] = None
     date_order: Annotated[
-        Literal["dmy", "mdy"] | None,
-        in_section(_READING, "How to read 01/02/2024.", metavar="dmy|mdy"),
+        str | None, _reading("How to read 01/02/2024.", choices=["dmy", "mdy"])
     ] = None
     missing: Annotated[
         list[str] | None,
-        in_section(
-            _READING, "A word for blank, in place of ?, NA, null... Repeatable.", metavar="WORD"
+        _reading(
+            "Means blank, in place of ?, NA, null... Repeatable.", action="append", metavar="WORD"
         ),
     ] = None
-    sheet: Annotated[
-        str | None, in_section(_READING, "A sheet's name, or its number from 1.", metavar="NAME")
-    ] = None
+    sheet: Annotated[str | None, _reading("Its name, or its number from 1.", metavar="NAME")] = None
 
     @property
     def options(self) -> ReadOptions:
-        return ReadOptions(**vars(self) | {"missing": tuple(self.missing or ()) or None})
-
-
-def _column_option(text: str) -> Any:
-    return in_section(_COLUMNS, f"{text} Repeatable.", metavar="NAME")
+        return ReadOptions(**vars(self))
 
 
 @dataclass(frozen=True)
 class Columns:
-    target: Annotated[
-        str | None,
-        in_section(_COLUMNS, "The label column.", metavar="NAME", show_default="the last"),
+    target: Annotated[str | None, _columns("The label column. Default: the last.")] = None
+    ignore: Annotated[list[str] | None, _columns("Leave a column out.", action="append")] = None
+    use: Annotated[
+        list[str] | None, _columns("Keep a column that would be left out.", action="append")
     ] = None
-    ignore: Annotated[list[str] | None, _column_option("Leave a column out.")] = None
-    use: Annotated[list[str] | None, _column_option("Keep a column that would be left out.")] = None
-    categorical: Annotated[list[str] | None, _column_option("Read a column as categories.")] = None
-    numeric: Annotated[list[str] | None, _column_option("Read a column as numbers.")] = None
+    categorical: Annotated[
+        list[str] | None, _columns("Read a column as categories.", action="append")
+    ] = None
+    numeric: Annotated[list[str] | None, _columns("Read a column as numbers.", action="append")] = (
+        None
+    )
 
     @property
     def overrides(self) -> dict[str, Any]:
@@ -99,16 +88,13 @@ class Columns:
 
 @dataclass(frozen=True)
 class General:
-    json: Annotated[bool, in_section(_GENERAL, "Print the result as JSON.", "--json")] = False
-    lang: Annotated[
-        Literal["en", "zh"], in_section(_GENERAL, "English or Chinese.", metavar="en|zh")
-    ] = "en"
+    json: Annotated[bool, _general("Print the result as JSON.", action="store_true")] = False
+    lang: Annotated[str, _general("English or Chinese.", choices=list(CATALOGUES))] = "en"
     threads: Annotated[
-        int | None,
-        in_section(_GENERAL, "How many threads to use.", metavar="N", min=1, show_default="all"),
+        int | None, _general("How many to use. Default: all.", type=whole_number(1), metavar="N")
     ] = None
     quiet: Annotated[
-        bool, in_section(_GENERAL, "Print no notices and no progress.", "--quiet", "-q")
+        bool, _general("Print no notices and no progress.", "-q", "--quiet", action="store_true")
     ] = False
 
     @property

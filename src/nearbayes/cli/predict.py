@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import polars as pl
-from typer import Option
 
 from nearbayes import progress, storage
 from nearbayes.classifier import Classifier
 from nearbayes.cli import prediction_table
 from nearbayes.cli.new_rows import NewFile, Pairs, typed_row
 from nearbayes.cli.options import General, ModelFile, Reading
+from nearbayes.cli.parsing import Option
 from nearbayes.cli.paths import check_output
 from nearbayes.errors import InputError
 from nearbayes.messages import say
@@ -28,16 +28,16 @@ def predict(
     pairs: Pairs = None,
     output: Annotated[
         str | None,
-        Option("--output", "-o", help="A .csv, .tsv, .xlsx or .parquet to write.", metavar="OUT"),
+        Option("Write a .csv, .tsv, .xlsx or .parquet.", "-o", "--output", metavar="OUT"),
     ] = None,
     probabilities: Annotated[
-        bool, Option("--probabilities", help="Add a column p_LABEL for each class.")
+        bool, Option("Add a column p_LABEL for each class.", action="store_true")
     ] = False,
     abstain: Annotated[
-        bool, Option("--abstain", help="Leave the prediction of a flagged row blank.")
+        bool, Option("Leave a flagged row's prediction blank.", action="store_true")
     ] = False,
     raw: Annotated[
-        bool, Option("--raw", help="In CSV and TSV files, leave formula-like cells unguarded.")
+        bool, Option("Put no apostrophe before formula-like cells.", action="store_true")
     ] = False,
     reading: Reading,
     general: General,
