@@ -99,6 +99,12 @@ def test_spelling_of_categories(case):
     case.assert_same(case.refit(respelled(case.X), case.y).predict_proba(respelled(case.queries)))
 
 
+def test_spelling_of_labels(case):
+    respelled = [{"x": "c", "y": "b", "z": "a"}[label] for label in case.y]
+    probabilities = case.refit(case.X, respelled).predict_proba(case.queries)
+    assert_allclose(probabilities[:, ::-1], case.expected, rtol=0, atol=1e-7)
+
+
 def test_batch_size(case):
     parts = [case.queries[start:stop] for start, stop in [(0, 1), (1, 2), (2, 2), (2, 9), (9, 65)]]
     case.assert_same(np.vstack([case.model.predict_proba(part) for part in parts]))

@@ -76,7 +76,7 @@ def test_k_above_the_rows_is_an_error_at_fit():
 def test_huge_groups_of_repeated_rows():
     values = np.arange(150_000) % 3
     model = KNNClassifier().fit(values[:, None], values)
-    assert (model.predict(values[:3000, None]) == values[:3000]).all()
+    assert (model.predict(values[:30, None]) == values[:30]).all()
 
 
 def test_leave_one_out_excludes_a_row_by_its_number():

@@ -9,8 +9,10 @@ from sklearn.base import clone
 
 import nearbayes
 from nearbayes import InputError, KNNClassifier, ModelFileError, NaiveBayesClassifier, storage
+from nearbayes.auto.model import AutoSettings
+from nearbayes.bayes.model import BayesSettings
 from nearbayes.classifier import fit_table
-from nearbayes.classifier.kinds import settings_type
+from nearbayes.knn.model import KNNSettings
 from nearbayes.storage import archive
 from nearbayes.table.reading import ReadOptions, read_file, read_new_rows
 
@@ -116,7 +118,7 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
         lambda state: state["schema"]["columns"][1]["levels"].pop(),
         lambda state: state["schema"]["columns"][0].update(kind="category"),
         lambda state: state["schema"].update(inputs=["x1", "x1"]),
-        lambda state: state["settings"].update(metric="cosine"),
+        lambda state: state["model"]["settings"].update(metric="cosine"),
         lambda state: state["model"].pop("labels"),
     ],
 )
@@ -154,10 +156,10 @@ def test_arguments_by_label_and_by_column_come_back(path):
     assert_array_equal(*continued)
 
 
-@pytest.mark.parametrize("kind", ["knn", "bayes", "auto"])
-def test_a_model_fitted_on_a_file_loads_as_an_estimator(cases, path, kind):
+@pytest.mark.parametrize("settings", [KNNSettings(3), BayesSettings(alpha=2), AutoSettings()])
+def test_a_model_fitted_on_a_file_loads_as_an_estimator(cases, path, settings):
     table = read_file(cases / "id_column.csv", ReadOptions())
-    fitted = fit_table(table, settings_type(kind)())
+    fitted = fit_table(table, settings)
     storage.save(fitted, path)
     model = nearbayes.load(path)
     X, y = table.frame[:, 1:-1], table.frame[:, -1]

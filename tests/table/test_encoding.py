@@ -175,6 +175,20 @@ def test_a_rare_value_that_a_sample_misses_is_still_found(backend, rare):
     assert str(rare) in learn(block, categorical="all")[0].columns[0].levels
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int8, np.uint64, bool])
+def test_an_array_finds_the_levels_that_its_cells_would_one_by_one(backend, dtype):
+    schema, _ = learn(pl.DataFrame({"a": ["007", "07", "-3", "x"], "b": ["TRUE", "2.0", "9", "0"]}))
+    pool = np.arange(0 if dtype is np.uint64 else -6, 13).astype(dtype)
+    if pool.dtype.kind == "f":
+        pool = np.append(pool, dtype([0.5, -0.0, np.nan, 1e30, -1e30]))
+    block = np.random.default_rng(0).choice(pool, (6000, 2))
+    expected = [
+        [BLANK if cell != cell else column.matcher.code(cell) for cell in cells]
+        for column, cells in zip(schema.columns, block.T.tolist(), strict=True)
+    ]
+    assert encode(block, schema).codes.T.tolist() == expected
+
+
 def test_fifty_thousand_levels_stay_one_column():
     _, rows = learn(pl.DataFrame({"town": [f"t{n}" for n in range(50_000)]}))
     assert (rows.codes.shape, rows.levels) == ((50_000, 1), (50_000,))

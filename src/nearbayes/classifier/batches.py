@@ -30,4 +30,4 @@ def updated(
     maps = level_maps(classifier.schema, batch.schema)
     model = classifier.model.recoded(class_map, len(batch.classes), maps, batch.rows.levels, priors)
     model = model.updated(batch.rows, batch.labels, threads, batch.weights)
-    return Classifier(batch.schema, batch.classes, model.settings, model)
+    return Classifier(batch.schema, batch.classes, model)

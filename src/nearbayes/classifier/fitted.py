@@ -1,12 +1,12 @@
 """A fitted classifier, as the command line and the estimators both use it."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from nearbayes.classifier import flags
-from nearbayes.classifier.kinds import Settings, kind_of, model_type, settings_type
+from nearbayes.classifier.kinds import Settings, kind_of, model_type
 from nearbayes.errors import InputError
 from nearbayes.state import State, checked_array, require
 from nearbayes.table.encoding import encode
@@ -29,10 +29,13 @@ class Assessment:
 class Classifier:
     schema: Schema
     classes: np.ndarray  # sorted, in the type that the labels were given
-    settings: Settings
     model: Any  # a KNNModel, BayesModel or AutoModel
     row_numbers: np.ndarray | None = None  # see `table_rows`
     arguments: State = field(default_factory=dict)  # of the estimator that fitted it, if one did
+
+    @property
+    def settings(self) -> Settings:
+        return self.model.settings
 
     @property
     def kind(self) -> str:
@@ -70,7 +73,6 @@ class Classifier:
             "kind": self.kind,
             "schema": self.schema.state(),
             "classes": _classes_state(self.classes),
-            "settings": asdict(self.settings),
             "model": self.model.state(),
             "row_numbers": self.row_numbers,
             "arguments": self.arguments,
@@ -87,16 +89,13 @@ class Classifier:
             classes.ndim == 1 and len(classes) and (classes[:-1] < classes[1:]).all(),
             "its classes are not in order",
         )
-        settings = settings_type(state["kind"])(
-            **{k: tuple(v) if isinstance(v, list) else v for k, v in state["settings"].items()}
-        )
         model = model_type(state["kind"]).restore(
             state["model"], len(schema.number_columns), schema.level_counts, len(classes)
         )
         row_numbers = None
         if state["row_numbers"] is not None:
             row_numbers = checked_array(state, "row_numbers", np.int64, len(model.labels))
-        return cls(schema, classes, settings, model, row_numbers, dict(state["arguments"]))
+        return cls(schema, classes, model, row_numbers, dict(state["arguments"]))
 
 
 def _classes_state(classes: np.ndarray) -> np.ndarray | list[str]:

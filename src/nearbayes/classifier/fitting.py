@@ -67,4 +67,4 @@ def train(training: Training, settings: Settings, threads: int = 1) -> Classifie
         training.rows, training.labels, len(training.classes), settings, threads, **weights
     )
     row_numbers = None if kind == "bayes" else training.row_numbers  # Naive Bayes keeps no rows.
-    return Classifier(training.schema, training.classes, settings, model, row_numbers)
+    return Classifier(training.schema, training.classes, model, row_numbers)

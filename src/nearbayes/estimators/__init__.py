@@ -4,13 +4,12 @@ from nearbayes.estimators.auto import AutoClassifier
 from nearbayes.estimators.bayes import NaiveBayesClassifier
 from nearbayes.estimators.density import KNNDensity
 from nearbayes.estimators.knn import KNNClassifier
-from nearbayes.estimators.loading import estimator_for, load
+from nearbayes.estimators.loading import load
 
 __all__ = [
     "AutoClassifier",
     "KNNClassifier",
     "KNNDensity",
     "NaiveBayesClassifier",
-    "estimator_for",
     "load",
 ]

@@ -10,7 +10,7 @@ from nearbayes.threads import thread_count
 
 
 class AutoClassifier(TableClassifier):
-    """A blend of nearest neighbours and naive Bayes that tunes itself by leave-one-out.
+    """A blend of nearest neighbours and naive Bayes that tunes itself by cross-validation.
 
     It audits the columns first, and leaves out identifiers, constants and free text with a
     warning. `left_out_` has the reason for each.
@@ -22,7 +22,7 @@ class AutoClassifier(TableClassifier):
     use : names, positions, a mask or "all"
         Columns to keep whatever the audit says.
     random_state : int
-        Picks the sample that a large table is tuned on.
+        Seeds the folds and samples that it tunes on.
     n_jobs : int
         Threads; -1 is all of them. It never changes an answer.
     """

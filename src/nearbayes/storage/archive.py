@@ -38,7 +38,7 @@ def write_state(state: State, path: str | os.PathLike[str]) -> None:
     members |= arrays
     members[_DIGEST] = _digest(members)
     with atomic_path(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, allow_pickle=False, **members)
+        np.savez(file, **members)
 
 
 def read_state(path: str | os.PathLike[str]) -> State:

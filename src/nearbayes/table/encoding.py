@@ -68,6 +68,9 @@ def encode(X: Any, schema: Schema, threads: int = 1) -> Rows:
     numbers = _numbers(source, positions[:split], schema, threads)
     if not schema.category_columns:
         return Rows(numbers, np.empty((source.height, 0), np.int32), ())
+    block = source.uniform_block(positions[split:])
+    if block is not None and schema.integer_codes:
+        return Rows(numbers, schema.integer_codes.encode(block, threads), schema.level_counts)
     factors = source.factors(positions[split:], schema, threads)
     codes = [
         {index: column.matcher.code(value) for index, value in values.items()}
@@ -89,7 +92,7 @@ def keep_rows(
 ) -> tuple[Schema, Rows]:
     """The rows at the indices `kept`, with only the levels that they or `known` have."""
     rows = rows[kept]
-    earlier = level_maps(known, schema) if known else [[]] * len(rows.levels)
+    earlier = level_maps(known, schema) if known else [np.empty(0, int)] * len(rows.levels)
     narrowed, codes = [], []
     for column, cells, old in zip(schema.category_columns, rows.codes.T, earlier, strict=True):
         present = sorted({*np.flatnonzero(np.bincount(cells + 1)[1:]).tolist(), *old})

@@ -12,7 +12,7 @@ from nearbayes.threads import map_chunks
 
 CHUNK_CELLS = 1 << 21
 _SORT_SECONDS_A_CELL = 3e-8
-_TABLE_CELLS = 1 << 24
+TABLE_CELLS = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,11 @@ def chunk_rows(block: np.ndarray) -> int:
     return max(1, CHUNK_CELLS // max(1, block.shape[1]))
 
 
+def for_kernel(chunk: np.ndarray) -> np.ndarray:
+    """Two compiled versions serve every type. A chunk that is already of one is not copied."""
+    return np.ascontiguousarray(chunk, np.int64 if np.can_cast(chunk.dtype, np.int64) else float)
+
+
 def _by_sorting(column: np.ndarray) -> tuple[np.ndarray, list[Any]]:
     values, indices = np.unique(column, return_inverse=True)
     filled = values == values
@@ -93,15 +98,13 @@ def _by_offset(block: np.ndarray, threads: int) -> Factors | None:
     # Starting from 0 leaves codes that are already 0, 1, 2, ... with nothing to recode.
     lowest = 0 if 0 <= low < margin else int(low) - margin
     shape = (block.shape[1], int(high) + margin - lowest)
-    if shape[0] * shape[1] > _TABLE_CELLS:
+    if shape[0] * shape[1] > TABLE_CELLS:
         return None
     indices, seen = np.empty(block.shape, np.int32), np.zeros(shape, np.bool_)
-    # Two compiled versions serve every type. A chunk that is already of one is not copied.
-    dtype = np.int64 if np.can_cast(block.dtype, np.int64) else np.float64
 
     def mark(chunk: slice) -> bool:
         mine = np.zeros_like(seen)  # Threads that shared one would fight over its cache lines.
-        fits = mark_offsets(np.ascontiguousarray(block[chunk], dtype), lowest, indices[chunk], mine)
+        fits = mark_offsets(for_kernel(block[chunk]), lowest, indices[chunk], mine)
         seen[mine] = True
         return fits
 

@@ -98,6 +98,10 @@ class LevelMatcher:
         key = value if isinstance(value, int | float) else _level_key(str(value))
         return self._loose.get(key, UNSEEN)
 
+    def numbers(self) -> list[float]:
+        """The numbers that levels spell."""
+        return [key for key in self._loose if isinstance(key, int | float)]
+
     @cached_property
     def _loose(self) -> dict[object, int]:
         """Codes by folded text, and by value for the levels that spell a number."""

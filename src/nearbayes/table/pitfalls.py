@@ -100,7 +100,7 @@ def _mistakes_by_ranges(cells: np.ndarray, labels: np.ndarray, n_classes: int) -
     _, commonest, winners = _majorities(groups, labels)
     if np.isnan(cells).any():
         winners = winners[:-1]  # Blanks sort last, but are no range.
-    spare_cuts = np.count_nonzero(winners[1:] != winners[:-1]) - (n_classes - 1)
+    spare_cuts = int(np.count_nonzero(winners[1:] != winners[:-1])) - (n_classes - 1)
     return float(len(labels) - commonest.sum() + max(0, spare_cuts) / 2)
 
 

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 from nearbayes.messages import say
 from nearbayes.state import State, require
 from nearbayes.table.evidence import Kind
+from nearbayes.table.integer_codes import IntegerCodes
 from nearbayes.table.matching import LevelMatcher
 from nearbayes.table.rules import Conventions
 
@@ -77,6 +78,10 @@ class Schema:
     @cached_property
     def level_counts(self) -> tuple[int, ...]:
         return tuple(len(column.levels) for column in self.category_columns)
+
+    @cached_property
+    def integer_codes(self) -> IntegerCodes | None:
+        return IntegerCodes.of([column.matcher for column in self.category_columns])
 
     @cached_property
     def input_positions(self) -> list[int]:

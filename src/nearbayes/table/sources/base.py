@@ -35,6 +35,10 @@ class Source(ABC):
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
         """These columns as `schema.category_columns`."""
 
+    def uniform_block(self, positions: list[int]) -> np.ndarray | None:
+        """These columns as they are, if all hold numbers or booleans of one NumPy type."""
+        return None
+
 
 class ArraySource(Source):
     def __init__(self, array: np.ndarray) -> None:
@@ -46,11 +50,11 @@ class ArraySource(Source):
         return [kind] * self.width
 
     def numbers(self, positions: list[int], schema: Schema) -> np.ndarray:
-        return np.ascontiguousarray(self._block(positions), np.float64)
+        return np.ascontiguousarray(self.uniform_block(positions), np.float64)
 
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
-        return factorize_numbers(self._block(positions), threads)
+        return factorize_numbers(self.uniform_block(positions), threads)
 
-    def _block(self, positions: list[int]) -> np.ndarray:
+    def uniform_block(self, positions: list[int]) -> np.ndarray:
         whole = len(positions) == self.width and positions == sorted(positions)
         return self.array if whole else self.array.take(positions, axis=1)

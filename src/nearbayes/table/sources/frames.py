@@ -80,6 +80,8 @@ class FrameSource(Source):
         return numbers
 
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
+        if (block := self.uniform_block(positions)) is not None:
+            return factorize_numbers(block, threads)
         return Factors.stack([self.factorize(position) for position in positions])
 
     def _converted(self, position: int, column: Column, schema: Schema) -> np.ndarray:
@@ -135,11 +137,10 @@ class PandasSource(FrameSource):
             return series.to_numpy(np.float64, na_value=np.nan)
         return spans / np.timedelta64(MICROSECONDS_A_DAY, "us")
 
-    def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
+    def uniform_block(self, positions: list[int]) -> np.ndarray | None:
         dtype, *others = {self.dtypes[position] for position in positions}
-        if not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-            return factorize_numbers(self.block(positions), threads)
-        return super().factors(positions, schema, threads)
+        uniform = not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+        return self.block(positions) if uniform else None
 
     def factorize(self, position: int) -> tuple[np.ndarray, list[Any]]:
         cells = self._column(position).array

@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -75,7 +76,7 @@ def parse_cells(
     if column.kind == "number" and set(map(type, cells)) <= _PLAIN_TYPES:
         return np.array(cells, np.float64), None
     # What is already a number or a date is taken as it is: no convention applies to it.
-    own_types, convert = (_NUMBER_TYPES, float) if column.kind == "number" else ((date,), _days)
+    own_types = _NUMBER_TYPES if column.kind == "number" else date
     own = [isinstance(cell, own_types) and not _is_blank(cell) for cell in cells]
     rest = [None if mine else cell for cell, mine in zip(cells, own, strict=True)]
     text = Cells(_as_text(column.name, rest), conventions.missing)
@@ -85,7 +86,8 @@ def parse_cells(
         numbers = parsed.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY
     else:
         numbers = parsed.to_numpy(writable=True)
-    numbers[own] = [convert(cell) for cell, mine in zip(cells, own, strict=True) if mine]
+    taken = compress(cells, own)
+    numbers[own] = list(map(float, taken) if column.kind == "number" else map(_days, taken))
     return numbers, strays
 
 
