@@ -23,9 +23,7 @@ def fit(
     ] = None,
     seed: Annotated[
         int,
-        Option(
-            "Picks the sample that auto tunes on. Default: 0.", type=whole_number(0), metavar="N"
-        ),
+        Option("Seeds auto's tuning. Default: 0.", type=whole_number(0), metavar="N"),
     ] = 0,
     columns: Columns,
     settings: ModelOptions,

@@ -29,6 +29,7 @@ def inspect(file: DataFile, columns: Columns, reading: Reading, general: General
 
 
 def _as_json(table: Table, found: Audit, columns: list[ColumnAudit]) -> dict[str, Any]:
+    strays = [words.notice(name) for name, words in table.strays.items()]
     return {
         "rows": found.rows,
         "target": table.target,
@@ -45,7 +46,7 @@ def _as_json(table: Table, found: Audit, columns: list[ColumnAudit]) -> dict[str
             }
             for column in columns
         ],
-        "warnings": _problems(table, found),
+        "warnings": [*strays, *found.warnings],
     }
 
 
@@ -64,6 +65,9 @@ def _as_text(table: Table, found: Audit, columns: list[ColumnAudit], width: int)
     room = layout.room_after([header, *rows], width)
     for row, column in zip(rows, columns, strict=True):
         row.append(_values(column, room))
+        if strays := table.strays.get(column.name):
+            words = layout.clip(", ".join(strays.words), _VALUE_CELLS)
+            row[-1] += say("; read as blank: {words}", words=words)
     lines = layout.table([*header, say("values")], rows, "<<>><<")
 
     remarks = [
@@ -73,14 +77,9 @@ def _as_text(table: Table, found: Audit, columns: list[ColumnAudit], width: int)
     ]
     if any(column.left_out and column.left_out.cause != "ignored" for column in columns):
         remarks.append(say("To keep a column, name it in --use."))
-    for paragraph in (remarks, _problems(table, found) or [say("No problems found.")]):
-        if paragraph:
-            lines += ["", *(line for text in paragraph for line in layout.wrap(text, width))]
+    for paragraph in filter(None, (remarks, found.warnings)):
+        lines += ["", *(line for text in paragraph for line in layout.wrap(text, width))]
     return lines
-
-
-def _problems(table: Table, found: Audit) -> list[str]:
-    return [*(strays.notice(name) for name, strays in table.strays.items()), *found.warnings]
 
 
 def _values(column: ColumnAudit, room: int) -> str:

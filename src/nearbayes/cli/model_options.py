@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
+from nearbayes.auto.model import AutoSettings
+from nearbayes.bayes.settings import BayesSettings
 from nearbayes.classifier import Settings
-from nearbayes.classifier.kinds import settings_type
 from nearbayes.cli.parsing import Option, whole_number
 from nearbayes.errors import InputError
+from nearbayes.knn.settings import KNNSettings
 
 KINDS = ("knn", "bayes", "auto")
 
@@ -64,21 +66,22 @@ class ModelOptions:
                 raise InputError(f"{flag} is an option of {kind}. Use --model {kind}, or drop it.")
             implied += [kind] if given else []
         chosen = kinds or implied or default
-        return [self._settings(kind, seed) for kind in KINDS if kind in chosen]
+        settings = self._knn_settings(), self._bayes_settings(), AutoSettings(seed)
+        return [made for kind, made in zip(KINDS, settings, strict=True) if kind in chosen]
 
-    def _settings(self, kind: str, seed: int) -> Settings:
-        given: dict[str, Any] = {"random_state": seed}
-        if kind == "knn":
-            k = "auto" if self.k is None else self.k
-            given = {name: getattr(self, name) for name in _OWN_OPTIONS["knn"][1:]}
-            given["n_neighbors"] = int(k) if k.isdecimal() else k
-        elif kind == "bayes":
-            given = {"alpha": self.alpha, "family": self.family, "n_bins": self.bins}
-            if self.bins is not None:
-                if self.family not in (None, "bins"):
-                    raise InputError(f"--family {self.family} has no bins. Drop --bins.")
-                given["family"] = "bins"
-        values = {name: value for name, value in given.items() if value is not None}
-        if values.get("scale") == "none":
-            values["scale"] = None
-        return settings_type(kind)(**values)
+    def _knn_settings(self) -> KNNSettings:
+        k = "auto" if self.k is None else self.k
+        given = _given(metric=self.metric, scale=self.scale, weights=self.weights)
+        if self.scale == "none":
+            given["scale"] = None
+        return KNNSettings(int(k) if k.isdecimal() else k, class_weight=self.class_weight, **given)
+
+    def _bayes_settings(self) -> BayesSettings:
+        if self.bins and self.family not in (None, "bins"):
+            raise InputError(f"--family {self.family} has no bins. Drop --bins.")
+        family = "bins" if self.bins else self.family
+        return BayesSettings(**_given(alpha=self.alpha, family=family, n_bins=self.bins))
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

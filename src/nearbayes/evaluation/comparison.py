@@ -31,7 +31,7 @@ class Verdict:
             return say(
                 "No clear winner: {best} scores best, but its lead over {others} could be chance.",
                 best=self.best,
-                others=", ".join(self.as_good),
+                others=say(" and ").join(self.as_good),
             )
         if len(self.p_values) == 1:
             return say("{best} is clearly more accurate than the baseline.", best=self.best)
