@@ -20,6 +20,13 @@ def test_an_identifier_is_left_out_and_not_needed_later(table):
     assert (model.predict_proba(table[:, :-1].rows()) == expected).all()
 
 
+def test_a_number_column_that_a_stray_word_made_text_is_pointed_out(table):
+    spoiled = table[:, 1:-1].cast({"体重(g)": str})
+    spoiled[3, "体重(g)"] = "未测"
+    with pytest.warns(NearbayesWarning, match="numbers except '未测'"):
+        AutoClassifier().fit(spoiled, table[:, -1])
+
+
 def test_use_keeps_it(table):
     assert AutoClassifier(use=["编号"]).fit(table[:, :-1], table[:, -1]).left_out_ == {}
 

@@ -189,6 +189,13 @@ def test_an_array_finds_the_levels_that_its_cells_would_one_by_one(backend, dtyp
     assert encode(block, schema).codes.T.tolist() == expected
 
 
+def test_equal_strings_are_one_level_whether_or_not_they_are_one_object():
+    cells = ["red", None, "blue", np.nan] * 300 + ["".join("red"), pd.NA]
+    schema, rows = learn(pd.DataFrame({"colour": cells}, dtype=object))
+    assert schema.columns[0].levels == ("blue", "red")
+    assert rows.codes[:, 0].tolist() == [1, BLANK, 0, BLANK] * 300 + [1, BLANK]
+
+
 def test_fifty_thousand_levels_stay_one_column():
     _, rows = learn(pl.DataFrame({"town": [f"t{n}" for n in range(50_000)]}))
     assert (rows.codes.shape, rows.levels) == ((50_000, 1), (50_000,))

@@ -35,7 +35,8 @@ def test_arrays_agree_with_sorting(pool):
     "values", [["b", None, "a", "b"], [9, None, 2, 9], [True, None, False, True]]
 )
 @pytest.mark.parametrize(
-    "make", [list, pd.Series, pl.Series, pa.array, lambda v: pd.Series(v, dtype="category")]
+    "make",
+    [list, pd.Series, pd.array, pl.Series, pa.array, lambda v: pd.Series(v, dtype="category")],
 )
 def test_blanks_have_no_class(make, values):
     classes, labels = encode_labels(make(values))

@@ -9,7 +9,7 @@ from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.table import encoding
 from nearbayes.table.labels import encode_labels
-from nearbayes.table.pitfalls import pitfalls
+from nearbayes.table.pitfalls import numbers_as_text, pitfalls
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Schema
 from nearbayes.table.screening import screen
@@ -100,7 +100,8 @@ def audited(
                     reason=alike[0].reason,
                 )
             )
-        for warning in pitfalls(schema, rows, training.classes, training.labels):
+        warnings = pitfalls(schema, rows, training.classes, training.labels)
+        for warning in numbers_as_text(training.schema) + warnings:
             notify(warning)
     return replace(training, schema=schema, rows=rows)
 

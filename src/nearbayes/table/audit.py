@@ -8,7 +8,7 @@ import numpy as np
 
 from nearbayes.table.encoding import keep_rows, learn, leave_out
 from nearbayes.table.labels import encode_labels
-from nearbayes.table.pitfalls import pitfalls
+from nearbayes.table.pitfalls import numbers_as_text, pitfalls
 from nearbayes.table.schema import Column, LeftOut
 from nearbayes.table.screening import cells_by_column, is_free_text, level_counts, screen
 
@@ -60,9 +60,9 @@ def audit(
         for column, cells in cells_by_column(schema, rows)
     }
     target = Column(str(getattr(labels, "name", "")), "category", tuple(map(str, classes)))
-    warnings = []
+    warnings = numbers_as_text(schema)
     if len(labelled):
-        warnings = pitfalls(*leave_out(*training, left_out), classes, codes[labelled])
+        warnings += pitfalls(*leave_out(*training, left_out), classes, codes[labelled])
     columns = tuple(summaries[name] for name in schema.inputs)
     return Audit(len(rows), columns, _summary(target, codes, None), tuple(warnings))
 

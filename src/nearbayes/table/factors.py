@@ -52,10 +52,16 @@ def recode(indices: np.ndarray, codes: Sequence[Mapping[int, int]], threads: int
     return indices
 
 
+def is_blank(item: Any) -> bool:
+    """None, NaN, or pandas's NA or NaT."""
+    if isinstance(item, float | np.floating | np.datetime64):
+        return bool(item != item)
+    return item is None or type(item).__name__ in ("NAType", "NaTType")
+
+
 def factorize_items(items: Sequence[Any]) -> tuple[np.ndarray, list[Any]]:
-    """Python objects, of which None and NaN are blank."""
     lookup = dict.fromkeys(items, BLANK)
-    values = [item for item in lookup if item is not None and item == item]
+    values = [item for item in lookup if not is_blank(item)]
     lookup.update(zip(values, range(len(values)), strict=True))
     return np.fromiter(map(lookup.__getitem__, items), np.int32, len(items)), values
 

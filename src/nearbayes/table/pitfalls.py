@@ -1,5 +1,6 @@
 """Warnings about a training table: what would make its scores look better than they are."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -13,6 +14,7 @@ from nearbayes.table.screening import cells_by_column
 
 SMALL_CLASS = 5  # rows: with fewer, some of five folds have none to test on
 _LISTED = 5
+_NUMBER = re.compile(r" *[-+]?[\d.,]*\d *")
 _GLANCE_ROWS = 2_000
 
 
@@ -56,6 +58,23 @@ def pitfalls(schema: Schema, rows: Rows, classes: np.ndarray, labels: np.ndarray
                 rows=len(rows),
             )
         )
+    return found
+
+
+def numbers_as_text(schema: Schema) -> list[str]:
+    """Category columns that another library made of a number column, for a few stray words."""
+    found = []
+    for column in schema.category_columns:
+        words = [level for level in column.levels if not _NUMBER.fullmatch(level)]
+        if 0 < 10 * len(words) < len(column.levels):
+            found.append(
+                say(
+                    "Column {name!r} is a category, but all its values are numbers except {words}. "
+                    "If it holds amounts, make it a number column.",
+                    name=column.name,
+                    words=_listed([repr(word) for word in words]),
+                )
+            )
     return found
 
 

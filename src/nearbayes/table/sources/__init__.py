@@ -49,6 +49,8 @@ def _from_array(array: np.ndarray) -> Source:
         return ArraySource(array)
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported: give real and imaginary parts as columns.")
+    if array.dtype.kind == "m":
+        return ArraySource(array / np.timedelta64(1, "D"))
     if array.dtype.kind == "S":
         array = np.strings.decode(array, "utf-8", "replace")
     if array.dtype.kind == "M":

@@ -193,7 +193,10 @@ class PolarsSource(FrameSource):
 
 def _factorize_objects(cells: np.ndarray) -> tuple[np.ndarray, list[Any]]:
     factorize = sys.modules["pandas"].factorize
-    # Equal strings are mostly one object, and addresses hash ten times faster than text.
+    # From a file, equal strings are mostly one object, and addresses hash ten times faster.
+    if len(cells) < 1000 or len(set(map(id, cells[:1000]))) > 500:
+        indices, values = factorize(cells)
+        return indices, values.tolist()
     by_address, addresses = factorize(np.frombuffer(cells.tobytes(), np.intp))
     examples = np.empty(len(addresses), np.intp)
     examples[by_address] = np.arange(len(cells))

@@ -11,7 +11,7 @@ import polars as pl
 
 from nearbayes.errors import notify
 from nearbayes.table.cells import MISSING, Cells, Strays
-from nearbayes.table.factors import Factors, factorize_items
+from nearbayes.table.factors import Factors, factorize_items, is_blank
 from nearbayes.table.rules import Conventions, choose_rule, shown_conventions
 from nearbayes.table.schema import Column, Kind, Schema
 from nearbayes.table.sources.base import MICROSECONDS_A_DAY, Source
@@ -60,7 +60,7 @@ class ObjectSource(Source):
         def level(cell: Any) -> Any:
             if isinstance(cell, str):
                 return None if (text := cell.strip()) in blanks else text
-            if _is_blank(cell):
+            if is_blank(cell):
                 return None
             return cell if isinstance(cell, _NUMBER_TYPES) else str(cell)
 
@@ -77,7 +77,7 @@ def parse_cells(
         return np.array(cells, np.float64), None
     # What is already a number or a date is taken as it is: no convention applies to it.
     own_types = _NUMBER_TYPES if column.kind == "number" else date
-    own = [isinstance(cell, own_types) and not _is_blank(cell) for cell in cells]
+    own = [isinstance(cell, own_types) and not is_blank(cell) for cell in cells]
     rest = [None if mine else cell for cell, mine in zip(cells, own, strict=True)]
     text = Cells(_as_text(column.name, rest), conventions.missing)
     rule = choose_rule(column.name, text.evidence(), column.kind, Conventions(), conventions)
@@ -99,11 +99,5 @@ def _days(moment: date) -> float:
 
 
 def _as_text(name: str, cells: list[Any]) -> pl.Series:
-    texts = [c if isinstance(c, str) else None if _is_blank(c) else str(c) for c in cells]
+    texts = [c if isinstance(c, str) else None if is_blank(c) else str(c) for c in cells]
     return pl.Series(name, texts, pl.String)
-
-
-def _is_blank(cell: Any) -> bool:
-    if isinstance(cell, float | np.floating | np.datetime64):
-        return bool(cell != cell)
-    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
