@@ -4,12 +4,19 @@ Evidence adds up, so a table read in batches is typed exactly as it would be in 
 """
 
 from dataclasses import dataclass, fields
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from nearbayes.table import spelling
 
 Kind = Literal["number", "category", "date"]
 
 # Distinct values are counted this far, which is enough to tell a measurement from a code.
 VARIETY = 60
+_LEAST_OF_LENGTH = np.array([0, 0, *10.0 ** np.arange(1, 15), np.inf])
+_CODE = r"^(?:0[0-9]+|[0-9]{16,})$"
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,7 @@ class Evidence:
     dates: int = 0
     distinct_numbers: frozenset[float] = frozenset()
     distinct_words: frozenset[str] = frozenset()
+    units: frozenset[str] = frozenset()  # written after the numbers, as in 3650 g
     marks: frozenset[str] = frozenset()  # decimal marks proved by some cell, as by 1,5
     orders: frozenset[str] = frozenset()  # date orders proved by some cell, as by 31/01/2024
     doubtful_number: str = ""  # a cell that either mark would read, such as 1,234
@@ -28,7 +36,7 @@ class Evidence:
     timed: bool = False
 
     def __add__(self, other: "Evidence") -> "Evidence":
-        merged = {}
+        merged: dict[str, Any] = {}
         for field in fields(self):
             mine, theirs = getattr(self, field.name), getattr(other, field.name)
             if isinstance(mine, frozenset):
@@ -41,11 +49,14 @@ class Evidence:
     def kind(self) -> Kind:
         if self.dates and self._mostly(self.dates, share=0.25):
             return "date"
-        return "number" if self.mostly_numbers and not self.coded else "category"
+        return "number" if self.mostly_numbers and not self.objection else "category"
 
     @property
-    def coded(self) -> bool:
-        return bool(self.code) and not self.measured
+    def objection(self) -> str:
+        """A cell or units that make it wrong to read the column's numbers as amounts."""
+        if len(self.units) > 1:
+            return ", ".join(sorted(self.units))
+        return "" if self.measured else self.code
 
     @property
     def mostly_numbers(self) -> bool:
@@ -60,3 +71,89 @@ class Evidence:
     def _mostly(self, count: int, share: float) -> bool:
         others = self.filled - count
         return others == 0 or (others < count and others <= max(1, share * self.filled))
+
+
+def number_evidence(numbers: pl.Series) -> Evidence:
+    """What floats show by their values."""
+    if not (count := numbers.count()):
+        return Evidence()
+    distinct = set(numbers[: 4 * VARIETY].to_list()) - {None}
+    if len(distinct) < VARIETY and len(numbers) > 4 * VARIETY:
+        distinct = set(numbers.unique()[: VARIETY + 1].to_list()) - {None}
+    measured = any(number % 1 for number in distinct)
+    return Evidence(count, count, distinct_numbers=frozenset(distinct), measured=measured)
+
+
+def digit_evidence(text: pl.Series, numbers: pl.Series) -> Evidence:
+    """What plain numbers show by their spelling."""
+    # The first few cells nearly always settle it, and Python is quicker to start than polars.
+    if any(cell and spelling.proves_point(cell) for cell in text[:20].to_list()):
+        return Evidence(marks=frozenset("."), measured=True)
+    # A whole number written in no more digits than it needs has neither a point nor a zero first.
+    lengths, values = text.str.len_bytes().fill_null(0).to_numpy(), numbers.to_numpy()
+    text = text.filter(np.abs(values) < _LEAST_OF_LENGTH.take(lengths - (values < 0), mode="clip"))
+    if text.is_empty():
+        return Evidence()
+    pointed = text.filter(text.str.contains(".", literal=True))
+    if pointed.is_empty():
+        return Evidence(code=_least(text.filter(text.str.contains(_CODE))))
+    if pointed.str.contains(spelling.POINT_OR_THOUSANDS).all():
+        return Evidence(doubtful_number=pointed[0], measured=True)
+    return Evidence(marks=frozenset("."), measured=True)
+
+
+def spelled_evidence(text: pl.Series, counts: pl.Series) -> Evidence:
+    """What any other cells show. `text` is distinct, trimmed and filled."""
+    found = Evidence(int(counts.sum()))
+    hopeful = text.str.contains(spelling.MAYBE_VALUE)
+    words = text.filter(~hopeful)
+    if hopeful.any():
+        text, counts = spelling.narrow(text.filter(hopeful)), counts.filter(hopeful)
+        units = text.str.extract(spelling.UNIT, 2)
+        bare = text.str.replace(spelling.UNIT, "$1") if units.count() else text
+        point, comma = (spelling.parse_numbers(bare, mark) for mark in ".,")
+        numbers = point.fill_null(comma)
+        others = numbers.is_null()
+        words = words.append(text.filter(others))
+        found += Evidence(
+            numbers=int(counts.filter(~others).sum()),
+            distinct_numbers=frozenset(numbers.drop_nulls().unique()[:VARIETY]),
+            units=frozenset(units.filter(~others).drop_nulls().unique()),
+            marks=_proved({".": point, ",": comma}),
+            doubtful_number=_least(text.filter(point != comma)),
+            code=_least(text.filter(text.str.contains(_CODE))),
+            measured=bool((numbers != numbers.floor()).any()),
+        )
+        dated = others & text.str.contains(spelling.MAYBE_DATE)
+        if dated.any():
+            found += _date_evidence(text.filter(dated), counts.filter(dated))
+    return found + Evidence(distinct_words=frozenset(words.unique()[:VARIETY]))
+
+
+def has_time(dates: pl.Series) -> bool:
+    return dates.dtype == pl.Datetime and bool((dates != dates.dt.truncate("1d")).any())
+
+
+def _date_evidence(text: pl.Series, counts: pl.Series) -> Evidence:
+    day_first = spelling.parse_dates(text, "dmy")
+    year_last = text.str.contains(r"^\D*\d\d?[-/.] ?\d").any()
+    month_first = spelling.parse_dates(text, "mdy") if year_last else day_first
+    dates = day_first.fill_null(month_first)
+    return Evidence(
+        dates=int(counts.filter(dates.is_not_null()).sum()),
+        orders=_proved({"dmy": day_first, "mdy": month_first}),
+        doubtful_date=_least(text.filter(day_first != month_first)),
+        timed=has_time(dates),
+    )
+
+
+def _proved(readings: dict[str, pl.Series]) -> frozenset[str]:
+    """Of two ways to read the same cells, those that alone can read some cell."""
+    first, second = readings.values()
+    either = first.fill_null(second).count()
+    alone = (either > second.count(), either > first.count())
+    return frozenset(way for way, proved in zip(readings, alone, strict=True) if proved)
+
+
+def _least(text: pl.Series) -> str:
+    return str(text.min() or "")

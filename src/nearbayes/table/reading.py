@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from nearbayes.errors import InputError
-from nearbayes.table.cells import Cells, Conventions
+from nearbayes.table.cells import Cells
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.matching import match_columns
-from nearbayes.table.rules import choose_rule, shown_conventions
+from nearbayes.table.rules import Conventions, choose_rule, shown_conventions
 from nearbayes.table.scan import Scan
 from nearbayes.table.schema import Schema
 from nearbayes.table.table import Table
@@ -52,24 +52,23 @@ def read_table(
     Args:
         path: A file, a folder of parts, or "-" for standard input.
         target: The label column, by name or position, or None if there is none. Its cells stay
-            as written, and rows that have no label are left out.
+            text, as written; only an empty cell or ? is null.
         separator: One character. A space stands for runs of white space.
         encoding: Any that Python knows.
         header: Whether a row of names comes first. Without one, columns are x1, x2, ...
         decimal: "." or ",".
         missing: The words that mean blank, in place of ?, NA, N/A, #N/A, NaN and null.
         sheet: A sheet's name, or its number from 1.
-        date_order: "dmy" or "mdy", for dates such as 01/02/2024.
+        date_order: "dmy", "mdy" or "ymd", for dates such as 01/02/2024.
         categorical: Columns to keep as text, by name or position.
         numeric: Columns to read as numbers, whatever words they hold.
     """
-    blanks = None if missing is None else (missing,) if isinstance(missing, str) else tuple(missing)
     options = ReadOptions(
-        separator, encoding, header, decimal, blanks, sheet, date_order, categorical, numeric
+        separator, encoding, header, decimal, missing, sheet, date_order, categorical, numeric
     )
     table = read_file(path, options, target=target)
     logging.getLogger("nearbayes").warning(table.description)
-    return table.labelled().frame
+    return table.frame
 
 
 def read_file(path: FilePath, options: ReadOptions, *, target: str | int | None = -1) -> Table:
@@ -99,7 +98,8 @@ def read_batches(
 def row_from_pairs(pairs: dict[str, str], options: ReadOptions, schema: Schema) -> Table:
     """One new row from names and values. A word in place of a number is an error here."""
     sources = match_columns([column.name for column in schema.columns], list(pairs), where="--set")
-    missing = schema.conventions.missing if options.missing is None else options.missing
+    given = options.conventions
+    missing = schema.conventions.missing if given.missing is None else given.missing
     written = pl.DataFrame({name: [value] for name, value in pairs.items()})
     cells = {name: Cells(written[source], missing) for name, source in sources.items()}
     evidence = {name: column.evidence() for name, column in cells.items()}
@@ -107,7 +107,7 @@ def row_from_pairs(pairs: dict[str, str], options: ReadOptions, schema: Schema) 
     values = {}
     for column in schema.columns:
         name = column.name
-        rule = choose_rule(name, evidence[name], column.kind, options.conventions, likely)
+        rule = choose_rule(name, evidence[name], column.kind, given, likely)
         values[name], strays = cells[name].typed(rule, lambda row: "--set")
         if strays:
             raise InputError(

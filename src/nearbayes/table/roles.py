@@ -6,6 +6,7 @@ from nearbayes.errors import InputError
 from nearbayes.table.evidence import Kind
 from nearbayes.table.files.layout import Expected
 from nearbayes.table.files.options import ReadOptions
+from nearbayes.table.files.part import Part
 from nearbayes.table.matching import column_position, column_positions, find_columns, match_columns
 from nearbayes.table.schema import Schema
 
@@ -17,17 +18,22 @@ class Roles:
     target: str | None
     written: list[str]  # the names under which the file's columns are passed through
 
+    @property
+    def features(self) -> list[str]:
+        return [name for name in self.sources if name != self.target]
 
-def training_roles(names: list[str], options: ReadOptions, target: str | int | None) -> Roles:
+
+def training_roles(part: Part, options: ReadOptions, target: str | int | None) -> Roles:
+    names = part.names
     categorical = column_positions(options.categorical, names, "categorical")
     numeric = column_positions(options.numeric, names, "numeric")
     if both := categorical & numeric:
         raise InputError(
             f"Column {names[min(both)]!r} is given as both categorical and numeric. Choose one."
         )
-    kinds: dict[str, Kind] = {
-        names[at]: "number" if at in numeric else "category" for at in numeric | categorical
-    }
+    kinds: dict[str, Kind] = dict.fromkeys(part.categories, "category")
+    for at in categorical | numeric:
+        kinds[names[at]] = "number" if at in numeric else "category"
     label = None if target is None else names[column_position(target, names, "target")]
     return Roles({name: name for name in names}, kinds, label, names)
 
@@ -41,21 +47,33 @@ def expected_by(schema: Schema) -> Expected:
     )
 
 
-def model_roles(
-    names: list[str], has_header: bool, schema: Schema, labelled: bool, where: str
-) -> Roles:
-    """The model's columns among `names`. The label is taken only if `labelled`."""
-    wanted = [column.name for column in schema.columns]
+def model_roles(part: Part, schema: Schema, labelled: bool) -> Roles:
+    """The model's columns among the part's. The label is taken only if `labelled`."""
+    kinds = {column.name: column.kind for column in schema.columns}
     target = (schema.target or "label") if labelled else None
-    if has_header and (schema.named or find_columns(wanted, names)):
-        sources = match_columns(wanted + ([target] if target else []), names, where=where)
-        written = names
-    else:
-        order = _by_position(len(names), schema, labelled, where)
-        written = names if has_header else order
-        found = dict(zip(order, written, strict=True))
-        sources = {name: found[name] for name in wanted + ([target] if target else [])}
-    return Roles(sources, {column.name: column.kind for column in schema.columns}, target, written)
+    wanted = [*kinds, target] if target else [*kinds]
+    if part.has_header and (schema.named or find_columns(wanted, part.names)):
+        return Roles(match_columns(wanted, part.names, where=part.name), kinds, target, part.names)
+    order = _by_position(len(part.names), schema, labelled, part.name)
+    written = part.names if part.has_header else order
+    found = dict(zip(order, written, strict=True))
+    return Roles({name: found[name] for name in wanted}, kinds, target, written)
+
+
+def names_in_part(part: Part, first: Part) -> list[str]:
+    """How `part` spells the names of the folder's first part, whose columns it must have."""
+    found = find_columns(first.names, part.names)
+    if not part.has_header:
+        found = dict(zip(first.names, part.names, strict=False))
+    if not len(found) == len(first.names) == len(part.names):
+        absent = [name for name in first.names if name not in found]
+        extra = [name for name in part.names if name not in found.values()]
+        raise InputError(
+            f"The columns of {part.name} differ from those of {first.name} (absent: "
+            f"{', '.join(absent[:5]) or 'none'}; extra: {', '.join(extra[:5]) or 'none'}). "
+            "Make them agree, or move that file out of the folder."
+        )
+    return list(found.values())
 
 
 def _by_position(count: int, schema: Schema, labelled: bool, where: str) -> list[str]:

@@ -19,13 +19,13 @@ class Conventions:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark (--decimal) is '.' or ',', not {self.decimal!r}.")
-        if self.date_order not in (None, "dmy", "mdy"):
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
             raise InputError(
-                f"The date order (--date-order) is 'dmy' or 'mdy', not {self.date_order!r}."
+                f"The date order (--date-order) is dmy, mdy or ymd, not {self.date_order!r}."
             )
         if self.missing is not None:
-            words = self.missing if isinstance(self.missing, Iterable) else [self.missing]
-            words = [words] if isinstance(words, str) else words
+            several = isinstance(self.missing, Iterable) and not isinstance(self.missing, str)
+            words = self.missing if several else [self.missing]
             object.__setattr__(self, "missing", tuple(str(word).strip() for word in words))
 
 
@@ -35,6 +35,7 @@ class Rule:
 
     kind: Kind
     decimals: str = ".,"  # the marks to try, in order
+    unit: str = ""  # to drop from the end of each number
     date_order: str = "mdy"
     timed: bool = False
 
@@ -43,12 +44,12 @@ def choose_rule(
     name: str, evidence: Evidence, kind: Kind | None, given: Conventions, likely: Conventions
 ) -> Rule:
     """Settle a column by what was `given`, then by its own cells, then by what is `likely`."""
-    if kind is None:
-        kind = evidence.kind
-        if kind == "category":
-            _explain_category(name, evidence)
+    if kind is None and evidence.kind == "category":
+        _explain_category(name, evidence)
+    kind = kind or evidence.kind
     if kind == "number":
-        return Rule(kind, decimals=given.decimal or _decimals(name, evidence, likely.decimal))
+        decimals = given.decimal or _decimals(name, evidence, likely.decimal)
+        return Rule(kind, decimals, _unit(name, evidence))
     if kind == "date":
         order = given.date_order or _date_order(name, evidence, likely.date_order)
         return Rule(kind, date_order=order, timed=evidence.timed or evidence.measured)
@@ -62,9 +63,11 @@ def shown_conventions(columns: Iterable[Evidence], otherwise: Conventions) -> Co
     for evidence in columns:
         marks |= evidence.marks if evidence.mostly_numbers else set()
         orders |= evidence.orders if evidence.kind == "date" else set()
+    # No cell can prove that a two-digit year comes first, so none overrules it.
+    ordered = len(orders) == 1 and otherwise.date_order != "ymd"
     return Conventions(
         marks.pop() if len(marks) == 1 else otherwise.decimal,
-        orders.pop() if len(orders) == 1 else otherwise.date_order,
+        orders.pop() if ordered else otherwise.date_order,
         otherwise.missing,
     )
 
@@ -79,11 +82,12 @@ def _decimals(name: str, evidence: Evidence, likely: str | None) -> str:
                 column=name,
             )
         )
-    elif mark is None and "," in evidence.doubtful_number:
+    # A guess is worth a notice only where it makes a number a thousand times larger.
+    if {None: ",", ",": "."}.get(mark, "none") in evidence.doubtful_number:
         notify(
             say(
-                "Column {column}: the comma in {cell} was read as a thousands separator. "
-                "If it is a decimal mark, use --decimal , (decimal= in Python).",
+                "Column {column}: the mark in {cell} was read as a thousands separator. "
+                "If it is a decimal mark, give it as --decimal (decimal= in Python).",
                 column=name,
                 cell=evidence.doubtful_number,
             )
@@ -91,7 +95,17 @@ def _decimals(name: str, evidence: Evidence, likely: str | None) -> str:
     return ",." if mark == "," and (evidence.doubtful_number or evidence.marks) else ".,"
 
 
+def _unit(name: str, evidence: Evidence) -> str:
+    if len(evidence.units) != 1:
+        return ""
+    [unit] = evidence.units
+    notify(say("Column {column} was read as numbers in {unit}.", column=name, unit=unit))
+    return unit
+
+
 def _date_order(name: str, evidence: Evidence, likely: str | None) -> str:
+    if likely == "ymd":
+        return likely
     if len(evidence.orders) > 1:
         raise InputError(
             f"Column {name!r} has some dates with the day first and some with the month first. "
@@ -115,17 +129,14 @@ def _date_order(name: str, evidence: Evidence, likely: str | None) -> str:
 
 
 def _explain_category(name: str, evidence: Evidence) -> None:
-    if evidence.coded and evidence.mostly_numbers:
-        example = evidence.code
-    elif 2 * evidence.numbers > evidence.filled and len(evidence.distinct_numbers) > 10:
-        example = min(evidence.distinct_words)
-    else:
-        return
-    notify(
-        say(
-            "Column {column} was read as categories because of cells such as {cell!r}. "
-            "If it holds amounts, use --numeric (numeric= in Python).",
-            column=name,
-            cell=example[:40],
+    """Say why a column that is largely numbers was not read as such."""
+    numerous = 2 * evidence.numbers > evidence.filled and len(evidence.distinct_numbers) > 10
+    if evidence.mostly_numbers or numerous:
+        notify(
+            say(
+                "Column {column} was read as categories because it holds {example!r}. "
+                "If it holds amounts, use --numeric (numeric= in Python).",
+                column=name,
+                example=(evidence.objection or min(evidence.distinct_words, default=""))[:40],
+            )
         )
-    )

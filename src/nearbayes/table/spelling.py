@@ -1,5 +1,7 @@
 """Numbers and dates as people spell them. Each function maps trimmed text to values or nulls."""
 
+import re
+
 import polars as pl
 
 _WIDE = "０１２３４５６７８９．，％＋－（）／：＄￥￡−–’\u00a0\u202f\u2009\u3000"
@@ -7,18 +9,32 @@ _NARROW = "0123456789.,%+-()/:$¥£--'    "
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CNY|RMB|JPY|CHF|元)"
 _POWERS = {"%": "e-2", "‰": "e-3", "万": "e4", "亿": "e8"}
-# One to three digits, a mark, three digits: 1.234 and 1,234 are valid under both conventions.
-EITHER_MARK = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,eE]*$|^[^\d.,]*[1-9]\d{0,2}[.,]\d{3} ?EUR$"
+_UNITS = (
+    "mg g kg t oz lb lbs mm cm m km in ft mi ml mL l L ms s sec min h hr hrs kcal kW kWh mmHg bpm "
+    "km/h m/s mph m² ㎡ °C °F ℃ ° day days month months year years yr yrs "
+    "克 千克 公斤 斤 吨 毫米 厘米 米 千米 公里 平方米 毫升 升 "
+    "秒 分钟 小时 天 个月 岁 个 件 次 人 分 度"
+)
+UNIT = rf"(\d) ?({'|'.join(_UNITS.split())})$"
+POINT_OR_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
 _MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {
-    spelling: f"m{number}"
+_MONTH_NUMBERS = {  # Longer spellings first, since the first that fits is taken.
+    name[:length]: f"m{number} "
+    for length in (9, 4, 3)
     for number, name in enumerate(_MONTHS.split(), 1)
-    for spelling in (name, name[:4], name[:3])
 }
+# Quick tests that spare identifiers and prose the real parsing.
+_SHORT_MONTHS = "|".join(name[:3] for name in _MONTHS.split())
+MAYBE_VALUE = (
+    rf"^\W{{0,3}}(?:{_CURRENCY}\W?)?\d|^\W?(?:∞|(?i:inf|infinity))$"
+    rf"|^(?i:{_SHORT_MONTHS}|mon|tue|wed|thu|fri|sat|sun).{{0,20}}\d"
+)
+MAYBE_DATE = rf"^\D{{0,12}}\d{{1,4}} ?[-/.年] ?\d|(?i:{_SHORT_MONTHS})"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? | ?\(?(?:星期|周)[一二三四五六日天]\)?"
 _TIME = (
-    r"(?:[t ,]+|(?P<day_sign>日) ?)(?P<before>上午|下午)? ?(?P<hour>\d\d?)[:时点](?P<minute>\d\d?)分?"
+    r"(?:[t ,]+|(?P<day_sign>日) ?)(?P<before>上午|下午)? ?"
+    r"(?P<hour>\d\d?)[:时点](?P<minute>\d\d?)分?"
     r"(?::?(?P<second>\d\d?(?:[.,]\d+)?)秒?)? ?(?P<after>[ap]m)? ?(?:z|utc|gmt)?"
     r"(?:(?P<zone>[+-]\d\d):?(?P<zone_minute>\d\d)?)?$"
 )
@@ -33,11 +49,12 @@ _UNAMBIGUOUS = {
     r"^m(\d\d?)[-/ .,]+(\d{4})$": "$2-$1-1",
 }
 # With points and a short year, day and month need both digits: 1.2.10 is a version.
-_YEAR_LAST = [
+_BY_ORDER = [
     rf"^(\d\d?)[-/](\d\d?)[-/]{_YEAR}$",
     r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})$",
     r"^(\d\d)\.(\d\d)\.(\d\d)$",
 ]
+_ORDERS = {"dmy": "$3-$2-$1", "mdy": "$3-$1-$2", "ymd": "$1-$2-$3"}
 _EXCEL_DAY_OF_1970 = 25_569
 _MICROSECONDS_A_DAY = 86_400_000_000
 
@@ -47,8 +64,19 @@ def narrow(text: pl.Series) -> pl.Series:
     return text.str.replace_many(list(_WIDE), list(_NARROW))
 
 
+def proves_point(plain: str) -> bool:
+    """Whether a plain number has a point that cannot be a thousands separator."""
+    return "." in plain and not re.match(POINT_OR_THOUSANDS, plain)
+
+
+def without_unit(text: pl.Series, unit: str) -> pl.Series:
+    return text.str.strip_suffix(unit).str.strip_chars() if unit else text
+
+
 def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """Read numbers whose decimal mark is `decimal`. The other mark may group thousands."""
+    if not text.str.contains(rf"[^-0-9{decimal}]|.-").any():  # Nothing but the mark to change.
+        return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     point, group = (r"\.", "[, ']") if decimal == "." else (",", "[. ']")
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
     digits = rf"[+-]?(?:{whole}(?:{point}\d*)?|{point}\d+)"
@@ -71,15 +99,12 @@ def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
 
 def parse_dates(text: pl.Series, order: str) -> pl.Series:
     """Read dates, with any time of day, as UTC. `order` settles only spellings like 01/02/2024."""
-    spellings = _UNAMBIGUOUS | dict.fromkeys(
-        _YEAR_LAST, "$3-$2-$1" if order == "dmy" else "$3-$1-$2"
-    )
+    if not text.str.contains(r"^\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d)?$").not_().any():
+        whole = (text.str.replace("T", " ", literal=True) + " 00:00:00").str.head(19)
+        return whole.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False, cache=False)
+    spellings = _UNAMBIGUOUS | dict.fromkeys(_BY_ORDER, _ORDERS[order])
     written, day = pl.col("written"), pl.col("day")
-    months = written.str.replace(_TIME, "$day_sign").str.replace_many(
-        sorted(_MONTH_NUMBERS, key=len, reverse=True),
-        [f"{_MONTH_NUMBERS[name]} " for name in sorted(_MONTH_NUMBERS, key=len, reverse=True)],
-        leftmost=True,
-    )
+    months = written.str.replace(_TIME, "$day_sign").str.replace_many(_MONTH_NUMBERS, leftmost=True)
     rewritten = pl.coalesce(
         pl.when(day.str.contains(pattern)).then(day.str.replace(pattern, parts))
         for pattern, parts in spellings.items()

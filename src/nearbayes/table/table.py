@@ -7,15 +7,16 @@ import polars as pl
 
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
-from nearbayes.table.cells import Conventions, Strays
+from nearbayes.table.cells import Strays
+from nearbayes.table.rules import Conventions
 
-NO_LABEL = ("", "?", "？")
+NO_LABEL = ("?", "？")
 
 
 @dataclass(frozen=True)
 class Table:
     frame: pl.DataFrame  # typed; for new rows, the model's columns (and label) under its names
-    cells: pl.DataFrame  # every input column as written, to pass through
+    cells: pl.DataFrame  # every input column; for new rows just as written, to pass through
     target: str | None  # the label column of `frame`; null where a row has no label
     lines: np.ndarray  # each row's line in its file, from 1
     row_numbers: np.ndarray  # each row's position among all the data rows, from 0

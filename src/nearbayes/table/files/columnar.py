@@ -1,5 +1,7 @@
 """Parquet and JSON Lines, which name their columns and declare their numbers."""
 
+import codecs
+import glob
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +26,10 @@ class Columnar:
             self._frame = pl.scan_parquet(path, glob=False) if form == "Parquet" else self._json()
             # pandas appends its index, where it would be taken for the label.
             self._frame = self._frame.select(pl.exclude(r"^__(index_level_\d+|null_dask_index)__$"))
-            self.names = self._frame.collect_schema().names()
+            schema = self._frame.collect_schema()
+        self.names = schema.names()
+        self.categories = [name for name in schema if schema[name] in (pl.Categorical, pl.Enum)]
+        self.notices: list[str] = []
         limits.check_columns(len(self.names), name)
 
     def blocks(self) -> Iterator[Block]:
@@ -36,7 +41,14 @@ class Columnar:
                 done += len(cells)
 
     def _json(self) -> pl.LazyFrame:
-        frame = pl.scan_ndjson(self._path.open("rb"), infer_schema_length=None)
+        with self._path.open("rb") as stream:
+            start = stream.read(256)
+        source: str | bytes = glob.escape(str(self._path))
+        if not start.lstrip().startswith(b"{"):  # An array, or a mark that polars would trip on.
+            source = self._path.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip()
+            if source.startswith(b"["):
+                return pl.read_json(source, infer_schema_length=None).lazy()
+        frame = pl.scan_ndjson(source, infer_schema_length=None)
         # Writers leave out blank keys, so the fullest record knows the order of the columns best.
         fullest = max(islice(self._json_records(), HEAD_ROWS), key=len)
         others = [name for name in frame.collect_schema() if name not in fullest]

@@ -1,27 +1,31 @@
 """Delimited text. polars splits the regular blocks, and the csv module any others."""
 
+import codecs
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 import polars as pl
 
-from nearbayes.errors import InputError, notify
+from nearbayes.errors import InputError
 from nearbayes.messages import say
 from nearbayes.table import limits
 from nearbayes.table.files.dialect import NONE, Dialect, detect_dialect
 from nearbayes.table.files.grid import HEAD_ROWS, Block, Record
 from nearbayes.table.files.options import ReadOptions
+from nearbayes.table.spelling import proves_point
 
 BLOCK_CHARACTERS = 8_000_000
 _HEAD_CHARACTERS = 200_000
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_PLAIN = re.compile(r"(?:-?\d*\.?\d+(?:[eE][-+]?\d+)?)?")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # The second kind are bytes that did not decode.
 
 
@@ -29,6 +33,9 @@ class DelimitedText:
     def __init__(self, path: Path, name: str, options: ReadOptions, names: tuple[str, ...]) -> None:
         self._path, self._name = path, name
         self._encoding = options.encoding or self._detect_encoding()
+        self.notices: list[str] = []
+        # Latin-1 carries UTF-8 bytes through unchanged, and saves decoding what polars will split.
+        self._carrier = "latin_1" if codecs.lookup(self._encoding).name == "utf-8" else "utf_8"
         with self._open() as stream:
             self._lines = self._first_lines(stream)
             declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\n?', "".join(self._lines[:1]), re.I)
@@ -44,28 +51,40 @@ class DelimitedText:
         self.keeps_blanks = not self._dialect.aligned
         self.notes = [self._encoding.replace("_", "-").upper(), self._dialect.name]
 
-    def blocks(self, first_line: int, width: int) -> Iterator[Block]:
+    def blocks(self, first_line: int, width: int, floats: set[int]) -> Iterator[Block]:
+        pointed = self._pointed(first_line, floats)
         with self._open() as stream:
-            for _ in islice(stream, first_line - 1):
-                pass
+            for line in range(1, first_line):
+                self._read_line(stream, line)
             self._next_line = first_line
             while text := stream.read(BLOCK_CHARACTERS):
-                text += self._read_line(stream, self._next_line, text)
-                block = self._split_regular(text, width)
-                yield self._split_any(text, width, stream) if block is None else block
+                data = self._bytes(text + self._rest_of_line(stream, self._next_line, text))
+                block = self._split_regular(data, width, pointed)
+                if block is None and pointed:  # A word among the numbers, and more may follow.
+                    block = self._split_regular(data, width, pointed := set())
+                yield self._split_any(data, width, stream) if block is None else block
 
-    def _split_regular(self, text: str, width: int) -> Block | None:
-        """Split at full speed, if every line is one row of `width` cells."""
+    def _pointed(self, first_line: int, floats: set[int]) -> set[str]:
+        """The columns whose first cells prove them decimals, so that their text is not needed."""
+        if self._path.stat().st_size < BLOCK_CHARACTERS // 8:
+            return set()
+        rows = [record.cells for record in self.head if record.line >= first_line][:20]
+        return {
+            str(at)
+            for at, cells in enumerate(zip(*rows, strict=False))
+            if at in floats and any(map(proves_point, cells)) and all(map(_PLAIN.fullmatch, cells))
+        }
+
+    def _split_regular(self, data: bytes, width: int, pointed: set[str]) -> Block | None:
+        """Split at full speed, if every line is one row of at most `width` cells."""
         separator = self._dialect.separator
-        if self._dialect.aligned or not separator.isascii() or "\0" in text:
+        if self._dialect.aligned or not separator.isascii() or b"\0" in data:
             return None
         names = [str(column) for column in range(width)]
+        schema = {name: pl.Float64 if name in pointed else pl.String for name in names}
         try:
-            data = text.encode()
-            cells = pl.read_csv(
-                data, has_header=False, separator=separator, schema=dict.fromkeys(names, pl.String)
-            )
-        except (pl.exceptions.PolarsError, UnicodeError):
+            cells = pl.read_csv(data, has_header=False, separator=separator, schema=schema)
+        except pl.exceptions.PolarsError:
             return None
         if b'"' in data:
             lines = _count(data, "\n") + (not data.endswith(b"\n"))
@@ -78,15 +97,15 @@ class DelimitedText:
             lengths[unsure.to_numpy()] = unquoted.str.count_matches(separator, literal=True) + 1
         step = limits.MAX_CELL_CHARACTERS // 2
         if any(data.find(b"\n", at, at + step) < 0 for at in range(0, len(data) - step, step)):
-            longest = cells.select(pl.max_horizontal(pl.all().str.len_chars().max())).item()
-            if (longest or 0) > limits.MAX_CELL_CHARACTERS:
+            longest = cells.select(pl.col(pl.String).str.len_chars().max().fill_null(0))
+            if any(column[0] > limits.MAX_CELL_CHARACTERS for column in longest):
                 return None
         first, self._next_line = self._next_line, self._next_line + len(cells)
-        return Block(cells, np.arange(first, self._next_line), lengths)
+        return Block(cells, np.arange(first, self._next_line), lengths, pointed=pointed)
 
-    def _split_any(self, text: str, width: int, stream: TextIO) -> Block:
+    def _split_any(self, data: bytes, width: int, stream: TextIO) -> Block:
         """Split row by row. Cells past `width` are joined in one more column."""
-        lines = io.StringIO(text, newline="\n").readlines()
+        lines = io.StringIO(data.decode(errors="surrogateescape"), newline="\n").readlines()
         full = (record.line for record in self.head if len(record.cells) == width)
         ruler = next((self._lines[line - 1] for line in full), "")
         first, numbers, lengths, flat = self._next_line, [], [], []
@@ -144,8 +163,12 @@ class DelimitedText:
             )
         except csv.Error:
             raise self._open_quote() from None
-        if len(cells) > 2 and all(line.count(separator) == len(cells) - 1 for line in lines):
-            notify(
+        if (
+            len(cells) > 2
+            and not self.notices
+            and all(line.count(separator) == len(cells) - 1 for line in lines)
+        ):
+            self.notices.append(
                 say(
                     "{place}: a quoted cell runs over {count} lines that look like rows. "
                     "If they are, remove the quotes.",
@@ -168,7 +191,13 @@ class DelimitedText:
                 limits.check_columns(most + 1 if '"' not in line else 0, self._place(len(lines)))
         return lines
 
-    def _read_line(self, stream: TextIO, line: int, before: str = "") -> str:
+    def _read_line(self, stream: TextIO, line: int) -> str:
+        return self._bytes(self._rest_of_line(stream, line)).decode(errors="surrogateescape")
+
+    def _bytes(self, text: str) -> bytes:
+        return text.encode(self._carrier, "surrogateescape")
+
+    def _rest_of_line(self, stream: TextIO, line: int, before: str = "") -> str:
         text = stream.readline(limits.MAX_LINE_CHARACTERS)
         if len(text) == limits.MAX_LINE_CHARACTERS:
             line += before.count("\n")
@@ -182,8 +211,10 @@ class DelimitedText:
     @contextmanager
     def _open(self) -> Iterator[TextIO]:
         try:
-            with self._path.open(encoding=self._encoding, errors="surrogateescape") as stream:
-                if stream.read(1) != "\ufeff":
+            encoding = self._carrier if self._carrier == "latin_1" else self._encoding
+            with self._path.open(encoding=encoding, errors="surrogateescape") as stream:
+                mark = codecs.BOM_UTF8.decode(self._carrier)
+                if stream.read(len(mark)) != mark:
                     stream.seek(0)
                 yield stream
         except UnicodeError as error:
@@ -200,8 +231,10 @@ class DelimitedText:
                 sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r"))]
         from charset_normalizer import from_bytes
 
-        best = from_bytes(sample, cp_isolation=_ENCODINGS).best()
-        return best.encoding if best else "utf_8"
+        # Tables look messy to a library made for prose, so it may rank but not reject.
+        fitting = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
+        names = [match.encoding for match in fitting]
+        return "utf_8" if "utf_8" in names or not names else names[0]
 
     def _check_text(self, text: str, first_line: int) -> None:
         if ("\0" in text or not text.isascii()) and (found := _NOT_TEXT.search(text)):

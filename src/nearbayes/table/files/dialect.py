@@ -16,11 +16,12 @@ _CANDIDATES = ("\t", ";", "|", ",", "，", "；", ANY_COMMA, SPACES, GAPS)
 _QUOTED = r'"(?:[^"]|"")*"(?!\S)'
 _TOKENS = {
     SPACES: re.compile(rf"{_QUOTED}|\S+"),
-    GAPS: re.compile(rf"{_QUOTED}|\S+(?: \S+)*"),  # One space may stand inside a cell.
+    GAPS: re.compile(rf"{_QUOTED}|\S+(?: [^\s\"]\S*)*"),  # One space may stand inside a cell.
 }
 _SEPARATOR = re.compile(r"[\t;|,，；]")
 _VALUE = re.compile(
-    r"\W{0,3}\d(?:[\d.,，．'’\s/:+\-年月日TZ]|[eE][-+]?\d)*[^\w,;|，；]{0,2}[元万]?"
+    r"\W{0,3}\d(?:[.,，．'’ \u00a0\u202f/:+\-年月T]{0,2}\d|[eE][-+]?\d)*"
+    r"[^\w,;|，；]{0,2}[元万月日Z]?"
 )
 _DAY_AND_TIME = re.compile(r"\d[-/.]\d+[-/.]\d+ \d\d?:\d\d")
 
@@ -105,16 +106,23 @@ def _fit(dialect: Dialect, lines: list[str]) -> tuple[float, int]:
     length, count = max(lengths.items(), key=lambda item: (item[1], item[0]))
     if dialect.aligned and (2 * count <= len(rows) and lengths.total() < 0.9 * len(rows)):
         return 0, 0
-    cells = [cell.strip() for row in rows if len(row) == length for cell in row[:50]][-500:]
-    values = [is_value(cell) and " " not in cell for cell in cells]
-    foreign = sum(
-        not is_value(cell) and bool(set(_SEPARATOR.findall(cell)) - set(dialect.separator))
-        for cell in cells
-    )
+    cells = [cell.strip() for row in rows if len(row) == length for cell in row[:30]][-300:]
+    foreign = sum(_foreignness(cell, dialect) for cell in cells)
     if dialect.separator == SPACES:
         foreign += sum(bool(_DAY_AND_TIME.search(line)) for line in lines[-50:])
     even = (count + lengths.total()) / (2 * len(rows))
-    return even * max(0.05, 1 - foreign / len(cells)), sum(values) * min(length, 50) // len(cells)
+    values = sum(is_value(cell) and " " not in cell for cell in cells)
+    return even * max(0.05, 1 - foreign / len(cells)), values * min(length, 30) // len(cells)
+
+
+def _foreignness(cell: str, dialect: Dialect) -> float:
+    """How strongly a cell suggests that it should have been split on something else."""
+    marks = set(_SEPARATOR.findall(cell))
+    if not marks or marks & set(dialect.separator) or is_value(cell):
+        return 0  # A cell that holds the separator was quoted, and may hold anything.
+    if dialect.aligned or not marks <= set(ANY_COMMA):
+        return 1
+    return 0.25 if ", " in cell or "，" in cell else 0.5  # Prose has commas, and lists do.
 
 
 def _is_one_number_column(lines: list[str]) -> bool:

@@ -13,6 +13,8 @@ from nearbayes.table.matching import find_columns
 
 _RULE = re.compile(r"[-=_+:|\s]*(?:---|===)[-=_+:|\s]*")
 _YEAR = re.compile(r"(?:19|20)\d\d(?:\D.*)?")
+_COMMENT = re.compile(r"^(?:#+ (?!of )|##|// )")
+_CAPTION = re.compile(r"#|.*[:：]$")
 _MOST_TITLES = 60
 
 
@@ -45,7 +47,7 @@ def is_void(cells: list[str]) -> bool:
 
 def find_layout(head: list[Record], header: bool | None, expected: Expected) -> Layout | None:
     """None if there are no rows."""
-    rows = [Record(line, [cell.strip() for cell in cells]) for line, cells in head]
+    rows = [Record(line, [cell.lstrip("\ufeff").strip() for cell in cells]) for line, cells in head]
     rows = [row for row in rows if not is_void(row.cells)]
     if not rows:
         return None
@@ -66,14 +68,17 @@ class _Profile:
 
     def __init__(self, rows: list[Record], expected: Expected) -> None:
         self._rows, self._expected = rows, expected
-        # The median over cells rather than rows, so that many short titles do not outweigh the table.
-        sizes = sorted(_filled(row) for row in rows if not _is_comment(row)) or [1]
+        # The median over cells, not rows, so that many short titles do not outweigh the table.
+        sizes = sorted(_filled(row) for row in rows if not row.cells[0].startswith("#")) or [1]
         half = sum(sizes) / 2
         self._usual = next(size for size in sizes if (half := half - size) < 0)
         self._full = [row for row in rows if self._is_full(row)] or rows
         # Files joined end to end repeat their header, which must not make it look like data.
-        copies = [row for row in self._full[1:] if row.cells == self._full[0].cells]
-        sample = [row for row in self._full if row not in copies or 8 * len(copies) > len(rows)]
+        top, *below = self._full
+        has_values = [any(map(is_value, row.cells)) for row in self._full[:3]]
+        rare = 8 * sum(row.cells == top.cells for row in below) < len(below)
+        header_like = rare or has_values[0] < any(has_values)
+        sample = [top, *(row for row in below if row.cells != top.cells or not header_like)]
         self._sampled = {row.line for row in sample}
         self._columns = [
             Counter(cell for cell in column if cell and cell not in MISSING)
@@ -83,11 +88,11 @@ class _Profile:
             0 < column.total() <= 2 * sum(n for cell, n in column.items() if is_value(cell))
             for column in self._columns
         ]
-        length = _usual_length(self._full)
+        self._length = _usual_length(self._full)
         self.start = next(
             at
             for at, row in enumerate(rows)
-            if row is self._full[0] or (len(row.cells) >= length and self._score(row) < 0)
+            if row is self._full[0] or (len(row.cells) >= self._length and self._score(row) < 0)
         )
 
     def likely_header(self) -> int | None:
@@ -95,7 +100,7 @@ class _Profile:
         best = None
         for at, row in enumerate(self._rows[:_MOST_TITLES]):
             score = self._score(row)
-            if score < 0 and _filled(row) >= self._usual and not _is_comment(row):
+            if score < 0 and _filled(row) >= self._usual and not self._is_comment(row):
                 break
             if score < 0 or not (self._is_full(row) or self._is_commented_header(at)):
                 continue
@@ -110,23 +115,33 @@ class _Profile:
         return bool(words) and not values and not known
 
     def _displaces(self, at: int, best: int) -> bool:
+        """Whether a later row of names is the header, and the earlier one a title after all."""
         row, earlier = self._rows[at], self._rows[best]
+        if any(earlier.cells[self._length :]) and _filled(row) == self._length:
+            return True
         more = _filled(row) + (not row.cells[0]) - _filled(earlier) - (not earlier.cells[0])
         gaps = [b.line - a.line for a, b in pairwise(self._rows[at - 1 : at + 2])]
         set_apart = gaps[0] > gaps[-1] and self.is_units(row)
-        return more > 0 or (more == 0 and (set_apart or earlier.cells[0].endswith((":", "："))))
+        return more > 0 or (more == 0 and (set_apart or bool(_CAPTION.match(earlier.cells[0]))))
 
     def _is_full(self, row: Record) -> bool:
-        merged_title = self._usual > 1 and len(set(row.cells) - {""}) == 1 and row is self._rows[0]
-        if merged_title and len(row.cells[0]) > 12 and not is_value(row.cells[0]):
-            return False
-        return 2 * _filled(row) > self._usual and not _is_comment(row)
+        words = set(row.cells) - {""}
+        if row is self._rows[0] and len(words) == 1 < _filled(row) and not is_value(min(words)):
+            # A merged title can be saved in each of its cells.
+            return any(words.intersection(other.cells) for other in self._rows[1:])
+        return 2 * _filled(row) > self._usual and not self._is_comment(row)
+
+    def _is_comment(self, row: Record) -> bool:
+        if row.cells[0] == "#":  # This is also a name for a column of row numbers.
+            return _filled(row) != self._usual
+        return _COMMENT.match(row.cells[0]) is not None
 
     def _is_commented_header(self, at: int) -> bool:
         """NumPy writes its header as the last comment."""
         row, *below = self._rows[at : at + 2]
-        names = _uncommented(row.cells, len(below[0].cells)) if below else []
-        return bool(below) and not _is_comment(below[0]) and len(names) == len(below[0].cells) > 1
+        names = sum(map(bool, _uncommented(row.cells, self._length)))
+        last = self._is_comment(row) and not any(map(self._is_comment, below))
+        return last and max(2, self._usual) <= names <= self._length
 
     def _score(self, row: Record) -> float:
         """Above 0 for names, below 0 for data."""
@@ -135,7 +150,7 @@ class _Profile:
         return 1.5 * words + novelty - against - known * (1.5 if any(self._numeric) else 3)
 
     def _read(self, row: Record) -> tuple[int, dict[int, str], int, float]:
-        """Words over numbers, values among values, cells seen elsewhere, and how odd the rest are."""
+        """Words over numbers, values among values, cells seen elsewhere, and the rest's oddness."""
         words, values, known, novelty = 0, {}, 0, 0.0
         own = row.line in self._sampled
         for at, (cell, column) in enumerate(zip(row.cells, self._columns, strict=False)):
@@ -267,11 +282,7 @@ def _distinct(names: dict[int, str]) -> dict[int, str]:
 def _uncommented(cells: list[str], width: int) -> list[str]:
     if cells[0] == "#" and len(cells) == width + 1:
         return cells[1:]
-    return [cells[0].removeprefix("# "), *cells[1:]] if not cells[0].startswith("# of") else cells
-
-
-def _is_comment(row: Record) -> bool:
-    return row.cells[0] == "#" or row.cells[0].startswith(("# ", "##", "// "))
+    return [_COMMENT.sub("", cells[0]), *cells[1:]]
 
 
 def _filled(row: Record) -> int:

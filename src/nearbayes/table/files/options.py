@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nearbayes.errors import InputError
-from nearbayes.table.cells import Conventions
+from nearbayes.table.rules import Conventions
 
 _SEPARATOR_WORDS = {
     "tab": "\t",
@@ -26,7 +26,7 @@ class ReadOptions:
     encoding: str | None = None
     header: bool | None = None
     decimal: str | None = None
-    missing: tuple[str, ...] | None = None  # replaces the default blanks
+    missing: Any = None  # replaces the default blanks
     sheet: str | int | None = None  # a name, or a number from 1
     date_order: str | None = None
     categorical: Any = ()  # names or positions

@@ -5,33 +5,38 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import polars as pl
+
 from nearbayes.errors import notify
 from nearbayes.messages import say
 from nearbayes.table.files.body import body
 from nearbayes.table.files.columnar import Columnar
 from nearbayes.table.files.delimited import DelimitedText
 from nearbayes.table.files.grid import Block, Grid
-from nearbayes.table.files.layout import Expected, find_layout
+from nearbayes.table.files.layout import Expected, Layout, find_layout
 from nearbayes.table.files.options import ReadOptions
 
 
 class Part:
+    """The format is told from the first bytes, since extensions lie and pipes have none."""
+
     def __init__(self, path: Path, name: str, options: ReadOptions, expected: Expected) -> None:
         self.name = name
-        self.names: list[str] = []
+        self.names: list[str] = []  # none if the file is empty
+        self.categories: list[str] = []  # the columns that the file itself declares so
         self.notes: list[str] = []
         self.has_header = True
-        self.blocks: Iterator[Block] = iter(())
         self._remarks: Counter[str] = Counter()
         self._first_lines: dict[str, int] = {}
+        self._source: Columnar | Grid
+        self._layout: Layout
         with path.open("rb") as stream:
             start = stream.read(256)
-        form = "Parquet" if start.startswith(b"PAR1\x15") else None
-        form = "JSON Lines" if re.match(rb'(?:\xef\xbb\xbf)?\s*\[?\s*\{\s*"', start) else form
-        self.has_lines = form is None
-        if form:
-            columnar = Columnar(path, name, form)
-            self.names, self.notes, self.blocks = columnar.names, [form], columnar.blocks()
+        parquet = start.startswith(b"PAR1\x15")
+        if parquet or re.match(rb'(?:\xef\xbb\xbf)?\s*\[?\s*\{\s*"', start):
+            self._source = columnar = Columnar(path, name, "Parquet" if parquet else "JSON Lines")
+            self.names, self.categories = columnar.names, columnar.categories
+            self.notes = [columnar.form]
         elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1")):
             from nearbayes.table.files.workbook import Sheet
 
@@ -39,8 +44,41 @@ class Part:
         else:
             self._find_table(DelimitedText(path, name, options, expected.names), options, expected)
 
+    def blocks(self, names: dict[str, str], may_skip_text: set[str]) -> Iterator[Block]:
+        """The data rows. `names` maps each wanted name to this file's, in the wanted order.
+
+        The columns in `may_skip_text` can come as floats, where that is quicker and loses nothing.
+        """
+        source, positions = self._source, dict(enumerate(self.names))
+        if isinstance(source, Columnar):
+            blocks = source.blocks()
+        else:
+            positions = self._layout.columns
+            theirs = {names[name] for name in may_skip_text}
+            floats = {at for at, name in positions.items() if name in theirs}
+            blocks = body(source, self._layout, floats, self.name, self._remark)
+        found = {name: at for at, name in positions.items()}
+
+        def named(frame: pl.DataFrame) -> pl.DataFrame:
+            return pl.DataFrame({name: frame.to_series(found[own]) for name, own in names.items()})
+
+        for block in filter(len, blocks):
+            yield Block(
+                named(block.cells),
+                block.lines,
+                stored=None if block.stored is None else named(block.stored),
+                pointed={name for name, own in names.items() if str(found[own]) in block.pointed},
+            )
+
+    def place(self, line: int) -> str:
+        if isinstance(self._source, Columnar):
+            return say("row {number}", number=line)
+        return say("line {number}", number=line)
+
     def notify_remarks(self) -> None:
-        """Say which rows were left out or padded, once the blocks have been read."""
+        """Say what was left out or padded, once the blocks have been read."""
+        for notice in self._source.notices:
+            notify(notice)
         reasons = {
             "units": say("left out as units or a second header"),
             "summary": say("left out as totals"),
@@ -62,22 +100,20 @@ class Part:
             )
 
     def _find_table(self, grid: Grid, options: ReadOptions, expected: Expected) -> None:
-        layout = find_layout(grid.head, options.header, expected)
-        if layout is None:
+        self._source = grid
+        if (layout := find_layout(grid.head, options.header, expected)) is None:
             return
-        self.names = list(layout.columns.values())
+        self._layout, self.names = layout, list(layout.columns.values())
         self.has_header = layout.header is not None
-        self.notes = [
-            *grid.notes,
-            say("header on line {line}", line=layout.header.line)
-            if layout.header
-            else say("no header"),
-        ]
+        self.notes = list(grid.notes)
+        if layout.header:
+            self.notes.append(say("header on line {line}", line=layout.header.line))
+        else:
+            self.notes.append(say("no header"))
         if layout.titles:
             self.notes.append(say("title rows skipped: {count}", count=len(layout.titles)))
         for row in layout.units:
             self._remark("units", row.line)
-        self.blocks = body(grid, layout, self.name, self._remark)
 
     def _remark(self, reason: str, line: int) -> None:
         self._remarks[reason] += 1

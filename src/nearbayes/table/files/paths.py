@@ -61,7 +61,7 @@ class Input:
             ) from error
         except OSError as error:
             raise InputError(
-                f"Cannot read {self.name}: {error.strerror or error}. Check the name and the folder."
+                f"Cannot read {self.name}: {error.strerror or error}. Check the path."
             ) from error
 
 
@@ -86,5 +86,5 @@ def list_parts(path: str | os.PathLike[str]) -> list[Path]:
 def inputs(path: str | os.PathLike[str]) -> list[Input]:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Expected the path of a file or folder, not a {type(path).__name__}.")
-    is_folder = os.path.isdir(os.path.expanduser(path))
+    is_folder = str(path) != "-" and Path(path).expanduser().is_dir()
     return [Input(part) for part in list_parts(path)] if is_folder else [Input(path)]

@@ -12,13 +12,10 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from nearbayes.errors import InputError, notify
+from nearbayes.errors import InputError
 from nearbayes.messages import say
 from nearbayes.table import limits
 from nearbayes.table.files.grid import HEAD_ROWS, Block, Record
-
-# How the library spells a stored number. Text such as 007 or 1.50 was typed, and is left as text.
-_STORED = r"^-?(?:0|[1-9]\d{0,14}|[1-9]\d{20,})(?:\.\d*[1-9])?$"
 
 
 class Sheet:
@@ -29,22 +26,32 @@ class Sheet:
             if zipfile.is_zipfile(path):
                 _check_size(path, name)
             book = fastexcel.read_excel(path.read_bytes())
-            sheet = _choose(book, name, wanted)
+            sheet, others = _choose(book, name, wanted)
             limits.check_columns(sheet.width, name)
-            text, numbers = sheet.to_polars(), _load(book, sheet.name, "float").to_polars()
+            readings = [
+                _load(book, sheet.name, dtype).to_polars() for dtype in ("float", "boolean")
+            ]
         except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
             raise InputError(
                 f"{name} is not a workbook that can be read: it is damaged, has a password, or is "
                 "another kind of archive. Unpack it, or save it again as xlsx or CSV."
             ) from error
-        pairs = [_column(*pair) for pair in zip(text, numbers, strict=True)]
+        pairs = [_column(*column) for column in zip(sheet.to_polars(), *readings, strict=True)]
         self._cells = pl.DataFrame({str(at): cells for at, (cells, _) in enumerate(pairs)})
         self._stored = pl.DataFrame({str(at): stored for at, (_, stored) in enumerate(pairs)})
         rows = self._cells.head(HEAD_ROWS).fill_null("").iter_rows()
         self.head = [Record(line, list(row)) for line, row in enumerate(rows, 1)]
         self.notes = [say("sheet {name}", name=repr(sheet.name))]
+        notice = say(
+            "{file}: read sheet {name}, and not {others}. "
+            "To choose, use --sheet (sheet= in Python).",
+            file=name,
+            name=repr(sheet.name),
+            others=", ".join(map(repr, others)),
+        )
+        self.notices = [notice] if others else []
 
-    def blocks(self, first_line: int, width: int) -> Iterator[Block]:
+    def blocks(self, first_line: int, width: int, floats: set[int]) -> Iterator[Block]:
         absent = [str(column) for column in range(self._cells.width, width)]
         cells, stored = (
             frame[first_line - 1 :].with_columns(pl.lit(None, dtype).alias(name) for name in absent)
@@ -57,7 +64,8 @@ def _load(book: Any, sheet: str, dtype: str) -> Any:
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
 
 
-def _choose(book: Any, name: str, wanted: str | int | None) -> Any:
+def _choose(book: Any, name: str, wanted: str | int | None) -> tuple[Any, list[str]]:
+    """The sheet to read, and the others that the user might have meant."""
     names = book.sheet_names
     if wanted is not None:
         by_number = {str(number): sheet for number, sheet in enumerate(names, 1)}
@@ -67,27 +75,18 @@ def _choose(book: Any, name: str, wanted: str | int | None) -> Any:
                 f"{name} has no sheet {wanted!r}. Give --sheet (sheet= in Python) one of "
                 f"{', '.join(map(repr, names))}, or a number from 1 to {len(names)}."
             )
-        return _load(book, chosen, "string")
+        return _load(book, chosen, "string"), []
     sheets = [_load(book, sheet, "string") for sheet in names]
     sizes = [(sheet.visible == "visible") * sheet.height * sheet.width for sheet in sheets]
     # A cover or a page of notes often comes first, and is far smaller than the table.
     first = next(at for at, size in enumerate(sizes) if 2 * size >= max(sizes))
-    if others := [names[at] for at, size in enumerate(sizes) if size and at != first]:
-        notify(
-            say(
-                "{file}: read sheet {name}, and not {others}. "
-                "To choose, use --sheet (sheet= in Python).",
-                file=name,
-                name=repr(names[first]),
-                others=", ".join(map(repr, others)),
-            )
-        )
-    return sheets[first]
+    return sheets[first], [names[at] for at, size in enumerate(sizes) if size and at != first]
 
 
-def _column(text: pl.Series, numbers: pl.Series) -> tuple[pl.Series, pl.Series]:
+def _column(text: pl.Series, numbers: pl.Series, truths: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The cells as a person sees them, and the stored numbers to their last digit."""
-    stored = numbers.set(~text.str.contains(_STORED).fill_null(False), None)
+    # Text such as 007 or 1.416 also reads as a float, but only a stored number reads as a boolean.
+    stored = numbers.set(truths.is_null() | text.is_in(["true", "false"]), None)
     # The library's text stops at nine decimals, and gives every date a time and every time a date.
     rounded = (text.cast(pl.Float64, strict=False) - stored).abs() > 1e-15 * stored.abs()
     text = stored.cast(pl.String).zip_with(rounded.fill_null(False), text)
