@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from nearbayes.auto import blanks
 from nearbayes.auto.rounding import on_grid, strongest
 from nearbayes.state import State, checked_array, require
 from nearbayes.table.rows import BLANK, Rows, is_constant
@@ -70,9 +71,11 @@ class Features:
     levels: tuple[int, ...]
     marks: np.ndarray  # (marks, 2): a column, and a level or BLANK
     mark_shares: np.ndarray  # the share of training rows with each mark
+    precision: np.ndarray  # of the heights, for filling blanks
 
     @classmethod
-    def fit(cls, rows: Rows) -> "Features":
+    def fit(cls, rows: Rows, some: Rows) -> "Features":
+        """`some` is a sample of the rows, large enough to measure correlations."""
         marks, shares = [], []
         for column, codes in enumerate(_with_blank_codes(rows).T):
             levels, counts = np.unique(codes, return_counts=True)
@@ -82,7 +85,9 @@ class Features:
                     marks.append((column, levels[i]))
                     shares.append(counts[i] / len(rows))
         numbers = tuple(NumberFeature.fit(column) for column in rows.numbers.T)
-        return cls(numbers, rows.levels, np.array(marks, np.int64).reshape(-1, 2), np.array(shares))
+        precision = blanks.fit_precision(_heights(numbers, some))
+        pairs = np.array(marks, np.int64).reshape(-1, 2)
+        return cls(numbers, rows.levels, pairs, np.array(shares), precision)
 
     @property
     def n_columns(self) -> int:
@@ -125,14 +130,10 @@ class Features:
         return np.where(np.isnan(column), RANK_BINS, bins).astype(np.intp)
 
     def coordinates(self, rows: Rows) -> np.ndarray:
-        """Centred coordinates, on the grid. A cell that says nothing sits at the centre."""
-        points = np.empty((len(rows), len(self.coordinate_columns)))
-        for j, number in enumerate(self.numbers):
-            points[:, j] = number.follow(number.heights, rows.numbers[:, j])
-        codes = _with_blank_codes(rows)[:, self.marks[:, 0]]
-        points[:, len(self.numbers) :] = (codes == self.marks[:, 1]) - self.mark_shares
-        points[np.isnan(points)] = 0
-        return on_grid(points)
+        """Centred coordinates, on the grid."""
+        heights = blanks.fill(_heights(self.numbers, rows), self.precision)
+        codes = _with_blank_codes(rows).take(self.marks[:, 0], axis=1)
+        return np.hstack([heights, on_grid((codes == self.marks[:, 1]) - self.mark_shares)])
 
     def state(self) -> State:
         curves = ("knots", "ranks", "heights", "common")
@@ -147,6 +148,7 @@ class Features:
             ).reshape(-1, 2),
             "marks": self.marks,
             "mark_shares": self.mark_shares,
+            "precision": self.precision,
         }
 
     @classmethod
@@ -172,7 +174,20 @@ class Features:
             and (np.abs(shares) <= 1).all(),
             "it marks a level that it does not have",
         )
-        return cls(numbers, levels, marks, shares)
+        size = n_numbers if n_numbers <= blanks.MAX_NUMBERS else 0
+        precision = checked_array(state, "precision", np.float64, size, size)
+        require(
+            np.isfinite(precision).all() and (np.linalg.eigvalsh(precision) > 0).all(),
+            "its correlations are impossible",
+        )
+        return cls(numbers, levels, marks, shares, precision)
+
+
+def _heights(numbers: tuple[NumberFeature, ...], rows: Rows) -> np.ndarray:
+    heights = np.empty(rows.numbers.shape)
+    for j, number in enumerate(numbers):
+        heights[:, j] = number.follow(number.heights, rows.numbers[:, j])
+    return on_grid(heights)
 
 
 def _reduced(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:

@@ -31,6 +31,7 @@ def learn_axes(points: np.ndarray, labels: np.ndarray, keys: np.ndarray) -> tupl
     mixed = heaviest(MAX_COORDINATES)
     if mixed.shape[1] > MAX_AXES:
         values, vectors = np.linalg.eigh(np.cov(points @ mixed, rowvar=False, ddof=0))
+        values[values < 1e-9 * values[-1]] = 0  # Axes that no row uses point anywhere.
         mixed = mixed @ vectors[:, strongest(values, MAX_AXES)]
     mixed = mixed @ _climb(points @ mixed, labels, keys, np.eye(mixed.shape[1]), R2)
     # With nothing to go on, one axis of zeros puts every row in the same place.
@@ -53,7 +54,9 @@ def _climb(
         slope = gradient(points[batch], labels[batch], len(sample(keys, PICKERS, draw)), transform)
         velocity = (velocity + slope) / 2
         power = 0.8 * power + 0.2 * np.square(slope).sum() / len(transform)
-        transform = transform + rate * velocity / np.sqrt(power / (1 - 0.8 ** (step + 1)) + 1e-10)
+        typical = np.sqrt(power / (1 - 0.8 ** (step + 1)) + 1e-10)
+        # Rounded at every step, because the next would magnify an error in the last digit.
+        transform = on_grid(transform + rate * velocity / typical)
     return transform
 
 

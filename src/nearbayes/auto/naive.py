@@ -81,7 +81,9 @@ class WeightedBayes:
     def restore(cls, state: State, features: Features, n_classes: int) -> "WeightedBayes":
         table = checked_array(state, "table", np.float64, features.term_starts[-1], n_classes)
         weights = checked_array(state, "weights", np.float64, len(features.term_columns))
-        require(np.isfinite(table).all() and (weights >= 0).all(), "its evidence is not finite")
+        require(
+            np.isfinite(table).all() and np.isfinite(weights).all(), "its evidence is not finite"
+        )
         return cls(features, table, weights)
 
 

@@ -1,10 +1,11 @@
 """Samples and folds chosen by what the rows hold, never by where they stand."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
-from nearbayes.table.rows import Rows
+from nearbayes.table.rows import UNSEEN, Rows
 
 FOLDS = 5
 HELD_OUT_ROWS = 4000  # Enough to settle the blend's few numbers.
@@ -13,21 +14,23 @@ HELD_OUT_ROWS = 4000  # Enough to settle the blend's few numbers.
 def shuffle(rows: Rows, labels: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """An order for the rows, and a pseudo-random key for each row in that order.
 
-    Keys ignore row order, column order, units and the spelling of labels. Two rows share a key
-    only if reordering columns turns one into the other; samples and folds keep those together.
+    Keys ignore row order, column order, units and spelling. Rows share a key only if nothing else
+    tells them apart, as in a perfectly symmetric table; samples and folds keep those together.
     """
-    cells = [_mix(np.unique(column, return_inverse=True)[1]) for column in rows.numbers.T]
-    cells += [_mix(~column) for column in rows.codes.T]
-    nothing = np.zeros(len(rows), np.uint64)
+    ranks = [np.unique(column, return_inverse=True)[1] for column in rows.numbers.T]
+    levels = [codes - UNSEEN for codes in rows.codes.T]
 
-    # Classes and columns cannot go by name or position, so each goes by a sum over its rows.
-    bag = _mix(sum(cells, nothing))
-    class_keys = _class_sums(bag, labels)
-    keys, content = class_keys, _mix(labels)
-    for column in cells:
-        keys = keys + _mix(column + _mix(column + bag + class_keys).sum())
-        content = _mix(content + column)
+    # A level, class or column cannot go by name or position, so each goes by a sum over its rows.
+    cells = [*ranks, *(~np.bincount(level)[level] for level in levels)]
+    outlines = _mix(sum(map(_mix, cells), np.zeros(len(rows), np.uint64)))
+    keys = _group_sums(outlines, labels)
+    outlines = _mix(outlines + keys)
+    for cell in chain(map(_mix, ranks), (_group_sums(outlines, level) for level in levels)):
+        keys += _mix(cell + _mix(cell + outlines).sum())
 
+    content = _mix(labels)
+    for cell in (*ranks, *levels):
+        content = _mix(content + cell.astype(np.uint64))
     # Copies of a row are interchangeable, so they may be numbered and then treated as distinct.
     order = np.argsort(content)
     content = content[order]
@@ -47,7 +50,7 @@ def sample(keys: np.ndarray, size: int, draw: int = 0) -> np.ndarray:
 
 def folds(keys: np.ndarray, labels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The training and held-out positions of stratified folds, until enough are held out."""
-    order = np.lexsort((keys, _class_sums(keys, labels)))
+    order = np.lexsort((keys, _group_sums(keys, labels)))
     dealt = np.empty(len(keys), np.intp)
     dealt[order] = np.cumsum(np.r_[False, keys[order][1:] != keys[order][:-1]])
     n_folds = max(FOLDS, len(keys) // HELD_OUT_ROWS)
@@ -59,10 +62,11 @@ def folds(keys: np.ndarray, labels: np.ndarray) -> Iterator[tuple[np.ndarray, np
             yield np.flatnonzero(outside), held_out
 
 
-def _class_sums(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    sums = np.zeros(labels.max() + 1, np.uint64)
-    np.add.at(sums, labels, values)
-    return sums[labels]
+def _group_sums(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each row, the sum over the rows of its group."""
+    sums = np.zeros(groups.max() + 1, np.uint64)
+    np.add.at(sums, groups, values)
+    return sums[groups]
 
 
 def _mix(values: np.ndarray) -> np.ndarray:

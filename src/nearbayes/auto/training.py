@@ -16,6 +16,7 @@ from nearbayes.table.rows import Rows
 from nearbayes.threads import map_chunks
 
 GEOMETRY_CELLS = 4_000_000  # Covariances and distances are learned from a sample of this size.
+CORRELATION_ROWS = 5000
 # Until held-out rows say otherwise, the members count equally.
 EQUAL_WEIGHT, PULL = 0.25, 10.0
 
@@ -86,7 +87,8 @@ class _Shuffled:
     @classmethod
     def of(cls, rows: Rows, labels: np.ndarray, n_classes: int, seed: int) -> "_Shuffled":
         order, keys = shuffle(rows, labels, seed)
-        rows, features = rows[order], Features.fit(rows)
+        rows = rows[order]
+        features = Features.fit(rows, rows[sample(keys, CORRELATION_ROWS)])
         bins = np.empty((len(features.term_columns), len(rows)), np.int32)
         for term in range(len(bins)):
             bins[term] = features.bins(rows, term)

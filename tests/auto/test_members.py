@@ -1,0 +1,105 @@
+"""Each piece of arithmetic against a slow version of it."""
+
+import numpy as np
+import pytest
+from auto_tables import as_rows, mixed
+from numpy.testing import assert_allclose, assert_array_equal
+from oracles import auto as oracle
+from scipy.stats import multivariate_t
+
+from nearbayes.auto import naive
+from nearbayes.auto.bells import Bells
+from nearbayes.auto.blend import fit_weights, log_shares
+from nearbayes.auto.features import Features
+from nearbayes.auto.metric import gradient
+from nearbayes.auto.neighbors import Neighbors
+from nearbayes.auto.rounding import on_grid
+from nearbayes.auto.sampling import folds, shuffle
+
+
+@pytest.mark.parametrize("centre", [-0.2, 0.25])
+def test_weights_minimise_the_penalised_log_loss(centre):
+    random = np.random.default_rng(0)
+    labels = random.integers(3, size=200)
+    truth = np.multiply.outer([2, 1, 0, -1], np.eye(3)[labels])
+    evidence = truth + 2 * random.normal(size=truth.shape)
+    problem = evidence, labels, log_shares(labels, 3), centre, 5.0
+    weights = fit_weights(*problem)
+    assert_allclose(weights, oracle.blend_weights(*problem), atol=1e-3)
+    assert weights[3] == 0
+
+
+@pytest.mark.parametrize("shape", [(3,), (3, 3)])
+def test_the_gradient_of_the_picks(shape):
+    random = np.random.default_rng(0)
+    problem = random.normal(size=(30, 3)), random.integers(3, size=30), 12
+    transform = random.normal(size=shape)
+    nudges = 1e-6 * np.eye(transform.size).reshape(-1, *shape)
+    rises = [
+        oracle.pick_score(*problem, transform + nudge)
+        - oracle.pick_score(*problem, transform - nudge)
+        for nudge in nudges
+    ]
+    assert_allclose(2 * gradient(*problem, transform).ravel(), np.divide(rises, 2e-6), atol=1e-7)
+
+
+@pytest.mark.parametrize("distinct", [2, 30, 300])
+def test_votes(backend, distinct):
+    rows, labels = mixed(300)
+    features, rows = Features.fit(rows, rows), rows[np.arange(300) % distinct]
+    points, log_prior = features.coordinates(rows), log_shares(labels, 3)
+    axes = on_grid(np.random.default_rng(0).normal(size=(points.shape[1], 3)))
+    queries = np.vstack([points[:5], features.coordinates(mixed(20, seed=1)[0])])
+    got, _ = Neighbors(features, axes, rows, labels, log_prior).evidence(queries, [6.0], 1)
+    expected = [
+        oracle.vote_evidence(points @ axes, labels, np.exp(log_prior), query, 6.0)
+        for query in queries @ axes
+    ]
+    assert_allclose(got[:, 0], expected, atol=1e-4)
+
+
+def test_bells_are_t_densities():
+    random = np.random.default_rng(0)
+    labels = random.integers(3, size=30_000)
+    mixing = np.eye(3) + 0.2 * random.normal(size=(3, 3, 3))
+    points = np.einsum("ni,nij->nj", random.normal(size=(30_000, 3)), mixing[labels])
+    points += labels[:, None] / 4
+    classes = [points[labels == label] for label in range(3)]
+    logs = np.transpose(
+        [multivariate_t(c.mean(axis=0), np.cov(c.T), df=10).logpdf(points[:50]) for c in classes]
+    )
+    got = Bells.fit(points, labels, 3).evidence(points[:50])
+    assert_allclose(got, logs - logs.mean(axis=1, keepdims=True), atol=1e-3)
+
+
+def test_column_weights_are_fitted_to_leave_one_out_evidence(monkeypatch):
+    random = np.random.default_rng(0)
+    rows, labels = as_rows(codes=random.integers(4, size=30)), random.integers(3, size=30)
+    features, keys = Features.fit(rows, rows), np.arange(30, dtype=np.uint64)
+    bins = features.bins(rows, 0)[None]
+    seen = []
+    monkeypatch.setattr(naive, "fit_weights", lambda evidence, *_: seen.append(evidence) or 1.0)
+    naive.WeightedBayes.fit(features, bins, labels, keys, 3)
+    for row, got in zip(naive.sample(keys, 30), seen[0][0], strict=True):
+        others = np.arange(30) != row
+        without = naive.WeightedBayes.fit(
+            features, bins[:, others], labels[others], keys[others], 3
+        )
+        assert_allclose(got, without.evidence(rows[row : row + 1])[0])
+
+
+def test_folds_hold_out_each_row_once_and_share_out_each_class():
+    rows, labels = mixed(203)
+    order, keys = shuffle(rows, labels, 0)
+    splits = list(folds(keys, labels[order]))
+    assert_array_equal(np.sort(np.concatenate([held for _, held in splits])), np.arange(203))
+    assert all(len(np.union1d(*split)) == sum(map(len, split)) == 203 for split in splits)
+    assert np.ptp([np.bincount(labels[order][held]) for _, held in splits], axis=0).max() <= 1
+    assert not np.array_equal(order, shuffle(rows, labels, 1)[0])
+
+
+def test_a_large_table_of_three_distinct_rows_holds_out_a_bounded_sample():
+    labels = np.arange(150_000) % 3
+    order, keys = shuffle(as_rows(labels), labels, 0)
+    ((_, held),) = folds(keys, labels[order])
+    assert 4000 <= len(held) < 5000
