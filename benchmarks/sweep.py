@@ -1,0 +1,61 @@
+"""Looks for shapes and kinds of data on which search falls behind. Prints Markdown."""
+
+from dataclasses import replace
+
+from harness import ALL_THREADS, milliseconds, print_table
+from searchers import Job, peers, race
+
+COLUMNS = (1, 2, 4, 6, 12, 24, 64, 256)
+BATCHES_AND_KS = ((1, 10), (16, 10), (500, 1), (500, 10), (500, 100))
+HARD = (
+    "normal", "clusters", "one far outlier", "heavy tails", "sorted rows", "all rows equal",
+    "huge tie groups", "a blank in most queries",
+)  # fmt: skip
+
+
+def shapes():
+    grid = [[Job(50_000, d, queries, k) for queries, k in BATCHES_AND_KS] for d in COLUMNS]
+    entries = [(name, job) for jobs in grid for job in jobs for name in ["nearbayes", *peers(job)]]
+    timings = race(entries, ALL_THREADS, seconds=0.1)
+
+    def cell(job):
+        fastest = min(timings[name, job].query for name in peers(job))
+        return f"{fastest / timings['nearbayes', job].query:.1f}"
+
+    header = ["columns", *(f"{queries} x k={k}" for queries, k in BATCHES_AND_KS)]
+    table = [[jobs[0].columns, *map(cell, jobs)] for jobs in grid]
+    print_table("Speed-up over the fastest peer on 50,000 rows, by queries and k", header, table)
+
+
+def hard_data():
+    widths, names = (4, 32, 128), ("nearbayes", "scikit-learn brute")
+    grid = [[Job(50_000, d, 500, dtype="float64", shape=shape) for d in widths] for shape in HARD]
+    timings = race(
+        [(name, job) for jobs in grid for job in jobs for name in names], ALL_THREADS, 0.1
+    )
+    table = [
+        [
+            jobs[0].shape,
+            *(f"{timings[names[1], job].query / timings[names[0], job].query:.1f}" for job in jobs),
+        ]
+        for jobs in grid
+    ]
+    header = ["data", *(f"{d} columns" for d in widths)]
+    print_table("Speed-up over scikit-learn's brute force on hard data", header, table)
+
+
+def growth():
+    small = Job(200_000, 3, 20_000, dtype="float64"), Job(100_000, 32, 1000, dtype="float64")
+    jobs = [replace(job, rows=job.rows * factor) for job in small for factor in (1, 10)]
+    table = []
+    for job in jobs:  # A process each, so that none reuses memory that another has freed.
+        (timing,) = race([("nearbayes", job)], ALL_THREADS, seconds=0.5).values()
+        times = milliseconds(timing.build), milliseconds(timing.query)
+        table.append([f"{job.rows:,} x {job.columns}", *times, f"{timing.memory / 1e6:.0f}"])
+    print_table("Ten times the rows", ["rows", "build ms", "query ms", "peak MB"], table)
+
+
+if __name__ == "__main__":
+    shapes()
+    hard_data()
+    growth()
