@@ -15,8 +15,8 @@ from nearbayes.errors import InputError
 
 COMMANDS = ("inspect", "evaluate", "fit", "predict", "show")
 
-# The last two are what a shell reports for a program ended by Ctrl-C or by a closed pipe.
-BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+BAD_INPUT = 2
+PIPE_CLOSED = 141  # What a shell reports for any program that a closed pipe ends.
 
 _OVERVIEW = """Classify the rows of a table with k nearest neighbours, naive Bayes or a blend of
 both. Start with `nearbayes evaluate FILE`. The label is the last column unless --target names it.
@@ -29,7 +29,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except KeyboardInterrupt:
-        return INTERRUPTED
+        # Python then ends by the signal itself, which tells a shell to stop its loop as well.
+        sys.excepthook = lambda *exception: None
+        raise
     except BrokenPipeError:
         # Python flushes standard output once more as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

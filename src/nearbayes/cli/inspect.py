@@ -89,4 +89,5 @@ def _values(column: ColumnAudit, room: int) -> str:
     values = [f"{layout.clip(text, _VALUE_CELLS)} ({rows:,})" for text, rows in column.commonest]
     while len(values) > 1 and layout.cell_len(", ".join(values)) + len(", ...") > room:
         values.pop()
-    return ", ".join([*values, "..."] if len(values) < column.distinct else values)
+    listed = ", ".join([*values, "..."] if len(values) < column.distinct else values)
+    return layout.clip(listed, max(room, _VALUE_CELLS // 2))

@@ -66,7 +66,11 @@ class ModelOptions:
                 raise InputError(f"{flag} is an option of {kind}. Use --model {kind}, or drop it.")
             implied += [kind] if given else []
         chosen = kinds or implied or default
-        settings = self._knn_settings(), self._bayes_settings(), AutoSettings(seed)
+        settings: list[Settings] = [
+            self._knn_settings(),
+            self._bayes_settings(),
+            AutoSettings(seed),
+        ]
         return [made for kind, made in zip(KINDS, settings, strict=True) if kind in chosen]
 
     def _knn_settings(self) -> KNNSettings:

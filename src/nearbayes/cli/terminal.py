@@ -27,7 +27,9 @@ def accept_any_text() -> None:
 
 
 def width() -> int:
-    return shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPE_WIDTH
+    if sys.stdout.isatty():
+        return shutil.get_terminal_size().columns
+    return _stderr_width() if sys.stderr.isatty() else _PIPE_WIDTH  # A pager shares the terminal.
 
 
 def show(lines: Iterable[str]) -> None:
@@ -51,15 +53,15 @@ def json_escaped(line: str) -> str:
 
 
 def remark(message: str) -> None:
-    _write(_styled(layout.printable(message), _DIM, sys.stderr) + "\n", sys.stderr)
+    _write(_styled(_paragraph(message), _DIM, sys.stderr) + "\n", sys.stderr)
 
 
 def notice(title: str, message: str) -> None:
-    _write(f"{_styled(title, _YELLOW, sys.stderr)} {layout.printable(message)}\n", sys.stderr)
+    _titled(title, _YELLOW, message)
 
 
 def error(message: str) -> None:
-    _write(f"{_styled('Error:', _RED, sys.stderr)} {layout.printable(message)}\n", sys.stderr)
+    _titled("Error:", _RED, message)
 
 
 def status(text: str) -> None:
@@ -67,7 +69,7 @@ def status(text: str) -> None:
     global _status_length
     with _lock:
         if text:
-            text = layout.clip(text, _status_width())
+            text = layout.clip(text, _stderr_width())
         if text or _status_length:
             length = layout.cell_len(text)
             sys.stderr.write(f"\r{text}{' ' * (_status_length - length)}\r")
@@ -75,8 +77,24 @@ def status(text: str) -> None:
             _status_length = length
 
 
-def _status_width() -> int:
-    return (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
+def _titled(title: str, style: str, message: str) -> None:
+    rest = _paragraph(f"{title} {message}").removeprefix(title)
+    _write(f"{_styled(title, style, sys.stderr)}{rest}\n", sys.stderr)
+
+
+def _paragraph(message: str) -> str:
+    """Wrapped between words on a terminal. A log gets one line, which can be searched."""
+    if sys.stderr.isatty():
+        return "\n".join(layout.wrap(message, _stderr_width()))
+    return layout.printable(message)
+
+
+def _stderr_width() -> int:
+    """One short of the edge, where some terminals wrap."""
+    try:
+        return (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
+    except OSError:
+        return 79
 
 
 def _write(text: str, stream: TextIO) -> None:

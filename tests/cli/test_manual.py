@@ -1,0 +1,38 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import nearbayes
+from nearbayes.cli import COMMANDS, load_command
+from nearbayes.cli.parsing import parser_for
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
+
+
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", text))
+
+
+def flags_of(name):
+    return {
+        flag for action in parser_for(load_command(name))._actions for flag in action.option_strings
+    }
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_and_option_is_documented(run, capsys, name):
+    assert f"\n## {name}\n" in MANUAL
+    assert flags_of(name) - flags_in(MANUAL) == set()
+    assert load_command(name).__doc__ in run("--help").out
+    with pytest.raises(SystemExit, match="0"):
+        run(f"{name} --help")
+    assert flags_of(name) - flags_in(capsys.readouterr().out) == set()
+
+
+def test_the_manual_invents_no_option():
+    assert flags_in(MANUAL.replace("python -m", "")) <= set().union(*map(flags_of, COMMANDS))
+
+
+def test_version(run):
+    assert run("--version").out == f"nearbayes {nearbayes.__version__}\n"

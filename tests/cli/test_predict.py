@@ -1,0 +1,131 @@
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from rich.cells import cell_len
+
+from nearbayes.classifier import Classifier
+
+
+def test_the_cold_example(run):
+    run("fit cold_as_typed.txt --model bayes -o model")
+    (row,) = run("predict model --set 症状=打喷嚏 --set 职业=建筑工人 --probabilities").records
+    assert list(row)[:5] == ["症状", "职业", "prediction", "probability", "flags"]
+    assert row["prediction"] == "感冒"
+    shares = [float(row[name]) for name in ("probability", "p_感冒", "p_过敏", "p_脑震荡")]
+    assert shares == pytest.approx([12 / 19, 12 / 19, 28 / 171, 35 / 171])
+
+
+@pytest.mark.parametrize("model", ["knn", "bayes", "auto"])
+def test_a_long_file_streams_and_gives_the_answers_of_a_short_one(run, monkeypatch, model):
+    run(f"fit iris.csv --model {model} -o model")
+    header, *rows = Path("new_flowers.csv").read_text().splitlines()
+    Path("parts").mkdir()
+    for part in range(3):
+        Path(f"parts/{part}.csv").write_text("\n".join([header, *rows]))
+    expected = run("predict model new_flowers.csv").records
+
+    sizes, assess = [], Classifier.assess
+    monkeypatch.setattr(
+        Classifier, "assess", lambda self, X, *rest: sizes.append(len(X)) or assess(self, X, *rest)
+    )
+    assert run("predict model parts").records == expected * 3
+    assert sizes == [len(rows)] * 3
+    assert [row["prediction"] for row in expected[:3]] == ["setosa", "versicolor", "virginica"]
+    labels = [row["prediction"] for row in run("predict model parts --json").json]
+    assert labels == [row["prediction"] for row in expected] * 3
+
+
+def test_flagged_rows_are_named_and_can_be_left_blank(run):
+    run("fit clean.csv -k 3 -o model")
+    flagged = run("predict model new_fullwidth_header.csv").records
+    assert any("unseen_category:岛屿" in row["flags"] and row["prediction"] for row in flagged)
+    for file in ("new_fullwidth_header.csv", "clean.csv"):
+        for row in run(f"predict model {file} --abstain").records:
+            assert bool(row["flags"]) == (row["prediction"] == row["probability"] == "")
+
+
+def test_input_columns_pass_through_and_none_is_lost(run):
+    run("fit iris.csv -k 3 -o model")
+    Path("new.csv").write_text(
+        "code,prediction,prediction_input,p_setosa,petal_width,petal_length,sepal_width,sepal_length\n"
+        "007,a,b,c,0.20,1.5,3.4,5\n"
+    )
+    (row,) = run("predict model new.csv --probabilities").records
+    assert (row["code"], row["petal_width"], row["prediction"]) == ("007", "0.20", "setosa")
+    kept = row["prediction_input_input"], row["prediction_input"], row["p_setosa_input"]
+    assert kept == ("a", "b", "c")
+
+
+def test_formulas_are_guarded_in_a_file_but_not_in_a_pipe(run):
+    run("fit cold_as_typed.txt --model bayes -o model")
+    command = "predict model --set 症状=头痛 --set 职业=教师 --set note==1+1"
+    assert run(command).records[0]["note"] == "=1+1"
+    assert "--raw" in run(f"{command} -o out.csv").err
+    assert pl.read_csv("out.csv")["note"][0] == "'=1+1"
+    run(f"{command} -o out.csv --raw")
+    assert pl.read_csv("out.csv")["note"][0] == "=1+1"
+
+
+def test_probabilities_are_numbers_in_typed_formats(run):
+    run("fit iris.csv -k 3 -o model")
+    assert run("predict model new_flowers.csv -o out.parquet").out == ""
+    assert pl.read_parquet("out.parquet")["probability"][0] == 1.0
+
+
+def test_a_terminal_gets_an_aligned_table_of_its_width(run):
+    run("fit clean.csv -k 1 -o model")
+    *table, note = run("predict model clean.csv", columns=60).out.splitlines()
+    assert len(table) == 13
+    assert max(map(cell_len, table)) <= 60
+    assert "not shown" in note
+    edge = table[0].index("probability") + len("probability")
+    assert {cell_len(line[: line.index("1.000") + 5]) for line in table[1:]} == {
+        cell_len(table[0][:edge])
+    }
+
+
+@pytest.mark.parametrize("model", ["knn", "bayes", "auto"])
+def test_a_small_job_from_standard_input_imports_nothing_heavy(run, model):
+    run(f"fit iris.csv --model {model} -o model")
+    process = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "nearbayes", "predict", "model", "-"],
+        input=Path("new_flowers.csv").read_text(),
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "setosa" in process.stdout
+    imported = {line.split("|")[-1].strip() for line in process.stderr.splitlines()}
+    assert "polars" in imported
+    assert not imported & {"sklearn", "scipy", "numba", "pandas", "matplotlib", "jinja2", "dask"}
+
+
+def test_a_closed_pipe_ends_it_quietly(run):
+    run("fit iris.csv --model bayes -o model")
+    command = [sys.executable, "-m", "nearbayes", "predict", "model", "iris.csv", "--quiet"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+INTERRUPTED = """
+import signal
+from nearbayes.classifier import Classifier
+from nearbayes.cli import main
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+Classifier.assess = lambda *arguments: signal.raise_signal(signal.SIGINT)
+main("predict model iris.csv -o out.csv --quiet".split())
+"""
+
+
+def test_ctrl_c_ends_it_quietly_and_leaves_no_file(run):
+    run("fit iris.csv --model bayes -o model")
+    before = set(Path().iterdir())
+    process = subprocess.run([sys.executable, "-c", INTERRUPTED], capture_output=True)
+    assert (process.returncode, process.stderr) == (-signal.SIGINT, b"")
+    assert set(Path().iterdir()) == before
