@@ -13,7 +13,7 @@ MISTAKES = [
     ("inspect row_too_long.csv", ["line 6"]),
     ("inspect absent.csv", ["absent.csv"]),
     ("inspect iris.csv --target specie", ["Did you mean 'species'"]),
-    ("fit iris.csv --ignore sepal -o out", ["no column 'sepal'"]),
+    ("fit iris.csv --ignore sepal -o out", ["'sepal'", "--ignore"]),
     ("predict model clean.csv -o out.csv", ["sepal_length", "clean.csv"]),
     ("predict model", ["FILE", "--set"]),
     ("predict model iris.csv --set a=1", ["FILE", "--set"]),
@@ -59,3 +59,9 @@ def test_a_mistake_gets_one_message_and_changes_nothing(run, command, words):
     assert [word for word in words if word not in message] == []
     assert result.out == ""
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_nothing_in_an_ignored_column_is_a_mistake(run):
+    Path("infinite.csv").write_text(Path("iris.csv").read_text().replace("5.1", "inf", 1))
+    fitted = run("fit infinite.csv --model bayes --ignore sepal_length -o model --json").json
+    assert list(fitted["left_out"]) == ["sepal_length"]

@@ -79,10 +79,9 @@ class Columns:
         return {"use": self.use or (), "ignore": self.ignore or ()}
 
     def read(self, file: str, reading: Reading) -> Table:
-        # An ignored column stays text, so that nothing in it can raise an error or a notice.
-        ignored = [name for name in self.ignore or () if name not in (self.numeric or ())]
-        as_text = [*(self.categorical or ()), *ignored]
-        options = replace(reading.options, categorical=as_text, numeric=self.numeric)
+        options = replace(
+            reading.options, categorical=self.categorical, numeric=self.numeric, ignored=self.ignore
+        )
         return read_file(file, options, target=-1 if self.target is None else self.target)
 
 
