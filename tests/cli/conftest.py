@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
+from nearbayes import kernels
 from nearbayes.cli import main
 
 
@@ -31,6 +32,7 @@ def run(capsys, monkeypatch, tmp_path, cases):
     for folder in (Path(__file__).parents[2] / "examples", cases):
         shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(kernels, "LOADING_SECONDS", float("inf"))  # As in a short process.
     monkeypatch.setenv("POLARS_MAX_THREADS", "1")  # So that what --threads sets is undone.
 
     def run(command, *more, status=0, columns=None):

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from nearbayes import NearbayesWarning
+from nearbayes import NearbayesWarning, kernels
 from nearbayes.auto.model import AutoSettings
 from nearbayes.bayes.model import BayesSettings
 from nearbayes.classifier import fit_table
@@ -18,6 +18,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 MODELS = {"knn": KNNSettings("auto"), "bayes": BayesSettings(), "auto": AutoSettings()}
 ALL = Trial(list(MODELS.values()))
 IRIS = pl.read_csv(Path(__file__).parents[2] / "examples" / "iris.csv")
+
+
+@pytest.fixture(autouse=True)
+def one_backend(monkeypatch):
+    """Loading the kernels halfway through a test could change the last digit of a result."""
+    monkeypatch.setattr(kernels, "LOADING_SECONDS", np.inf)
 
 
 @pytest.fixture

@@ -44,7 +44,12 @@ class Reading:
     ] = None
     decimal: Annotated[str | None, _reading("A point or a comma.", metavar="MARK")] = None
     date_order: Annotated[
-        str | None, _reading("How to read 01/02/2024.", choices=["dmy", "mdy"])
+        str | None,
+        _reading(
+            "dmy, mdy or ymd, for dates like 01/02/24.",
+            choices=["dmy", "mdy", "ymd"],
+            metavar="ORDER",
+        ),
     ] = None
     missing: Annotated[
         list[str] | None,
