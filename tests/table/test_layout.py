@@ -31,6 +31,9 @@ QUIET = {
     "runs of tabs": HEADER.replace(",", "\t") + BODY.replace(",", "\t").replace("\tn", "\t\tn"),
     "spaces and decimal commas": CLEAN.replace(",", " ").replace(".", ","),
     "space before quotes": "".join(f'"{line}"\n' for line in CLEAN.split()).replace(",", '" , "'),
+    "single quotes": "".join(f"'{line}'\n" for line in CLEAN.split()).replace(",", "','"),
+    "database console": CLEAN.replace("\n", "\n---+---+---+---\n", 1).replace(",", "|"),
+    "long preamble": "# a setting\n" * 300 + CLEAN,
     "title": "Penguins of 2024\n" + CLEAN,
     "title with commas": "Penguins, measured, by us, in, 2024, twice\n\n" + CLEAN,
     "many titles": "Report,,,\nBy:,Ann,,\nDate:,2024-01-31,,\nRows:,4,,\n,,,\n" + CLEAN,
@@ -113,6 +116,8 @@ def test_data_that_resembles_a_total_or_a_note_is_kept(tmp_path, text):
         (",mass,y\n0,5,u\n1,7,v\n", ["index", "mass", "y"]),
         ('"mass" "y"\n"1" 5 "u v"\n"2" 7 "v"\n', ["index", "mass", "y"]),
         ("mass,y\nFiat,5,u\nVolvo,7,v\n", ["index", "mass", "y"]),
+        ("   a  b  y\n0  1  2  u\n4  .5  3  v\n7  4  3  v\n", ["index", "a", "b", "y"]),
+        ("^a$,*,y\n1,2,u\n3,4,v\n", ["^a$", "*", "y"]),
         ("#,mass,y\n1,5,u\n2,7,v\n", ["#", "mass", "y"]),
         ("# of legs,mass,y\n1,5,u\n2,7,v\n", ["# of legs", "mass", "y"]),
         ("a,a,,a_2,y\n1,2,3,4,u\n5,6,7,8,v\n", ["a", "a_3", "x3", "a_2", "y"]),
@@ -183,6 +188,11 @@ def test_lines_count_titles_blanks_and_line_breaks_in_cells(tmp_path):
     table = read(tmp_path, 'Title\n\nx,note,y\n1,"two\nlines, ""quoted""",a\n\n2,5" disk,b\n')
     assert table.lines.tolist() == [4, 7]
     assert table.frame["note"].to_list() == ['two\nlines, "quoted"', '5" disk']
+
+
+def test_backslashes_may_escape_quotes(tmp_path):
+    table = read(tmp_path, 'x,note,y\n1,"say \\"hi, you\\" now",a\n2,no,b\n')
+    assert table.frame["note"][0] == 'say "hi, you" now'
 
 
 def test_a_short_row_is_padded_with_a_notice(tmp_path):

@@ -132,7 +132,7 @@ def test_random_dialects_read_back(tmp_path, seed, small_blocks):
     assert (table.frame.columns, table.frame.rows()) == (names, rows)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
 def test_the_first_letter_outside_ascii_may_come_late(tmp_path, encoding):
     text = "x,y\n" + "1,a long label to fill the file\n" * 40_000 + "2,建筑工人\n"
     assert read(tmp_path, text.encode(encoding)).frame["y"][-1] == "建筑工人"

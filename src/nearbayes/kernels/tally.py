@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint64
 
 from nearbayes.kernels.compiler import kernel, step
 from nearbayes.kernels.tree import BLANK, Tree
@@ -94,9 +95,9 @@ def report(tree: Tree, tally: Tally, logged: int, first: int, size: int, found: 
     kept = 0
     for entry in range(logged):
         at, cost = item(tally.owners, (entry,)), item(tally.costs, (entry,))
-        to = np.uint64(kept)
+        to = uint64(kept)
         tally.owners[to], tally.points[to], tally.costs[to] = at, tally.points[entry], cost
-        kept += cost <= limit(tally, np.int64(at))
+        kept += cost <= limit(tally, int64(at))
     if found.starts[first] + kept > len(found.costs):
         return False
 

@@ -51,9 +51,10 @@ class Cells:
     def __init__(
         self, written: pl.Series, missing: tuple[str, ...] | None, stored: pl.Series | None = None
     ) -> None:
-        self._written = written
+        # polars takes a name such as * for a pattern, so the work is done under a plain one.
+        self._name, self._written = written.name, written.alias("cell")
         self._missing = ["", *(MISSING if missing is None else missing)]
-        self._stored = written if written.dtype.is_numeric() else stored
+        self._stored = self._written if written.dtype.is_numeric() else stored
         # Numbers given as blanks are compared by value, so that -999 stands for -999.0 too.
         self._sentinels = _floats(pl.Series(missing)).drop_nulls().to_list() if missing else []
 
@@ -72,20 +73,20 @@ class Cells:
     def typed(self, rule: Rule, place: Callable[[int], str]) -> tuple[pl.Series, Strays | None]:
         """The values, and the filled cells that gave none. `place` names a row for messages."""
         if rule.kind == "category":
-            return self.text, None
+            return self._text.alias(self._name), None
         values = self._numbers(rule) if rule.kind == "number" else self._dates(rule)
         if rule.kind == "number" and (infinite := values.is_infinite()).any():
             row = infinite.arg_true()[0]
             cell = str(self._written[row]).strip()
             raise InputError(
-                f"Column {self._written.name!r}, {place(row)}: {cell!r} is infinite, and no "
+                f"Column {self._name!r}, {place(row)}: {cell!r} is infinite, and no "
                 "distance or density can use that. Correct the cell, or read it as blank with "
                 f"--missing={cell} (missing= in Python)."
             )
-        return values.alias(self._written.name), self._strays(values, place)
+        return values.alias(self._name), self._strays(values, place)
 
     @cached_property
-    def text(self) -> pl.Series:
+    def _text(self) -> pl.Series:
         """The cells trimmed, with null for the blanks."""
         text = as_text(self._written)
         counted = "_spelled" in vars(self) and not self._plain.count()
@@ -100,9 +101,10 @@ class Cells:
         """The numbers that need no second look, which in most files is all of them."""
         if self._stored is not None:
             return _floats(self._stored)
-        if self._written.dtype == pl.String and _floats(self._written.head(100)).count():
-            return _floats(self._written)
-        return pl.Series(dtype=pl.Float64).extend_constant(None, len(self._written))
+        text = self._written
+        if text.dtype == pl.String and text[:100].cast(pl.Float64, strict=False).count():
+            return _floats(text)
+        return text.clear().cast(pl.Float64).clear(len(text))
 
     @property
     def _all_plain(self) -> bool:
@@ -112,34 +114,35 @@ class Cells:
     def _spelled(self) -> pl.DataFrame:
         """Each distinct cell that is not a plain number: cell, count and trimmed text."""
         rest = self._written.filter(self._plain.is_null()) if self._plain.count() else self._written
-        counts = as_text(rest).alias("cell").value_counts().drop_nulls()
+        counts = as_text(rest).value_counts().drop_nulls()
         return counts.with_columns(text=pl.col("cell").str.strip_chars())
 
     def _numbers(self, rule: Rule) -> pl.Series:
         def parse(text: pl.Series) -> pl.Series:
-            text = spelling.without_unit(text, rule.unit)
+            text = spelling.without_unit(spelling.narrow(text), rule.unit)
             numbers = spelling.parse_numbers(text, rule.decimals[0])
             if len(rule.decimals) > 1 and numbers.has_nulls():
                 return numbers.fill_null(spelling.parse_numbers(text, rule.decimals[1]))
             return numbers
 
         if rule.decimals[0] == "," and self._stored is None:  # 1.234 is no longer plain.
-            return self._without_sentinels(_each_distinct(self.text, parse))
+            return self._without_sentinels(spelling.each_distinct(self._text, parse))
         numbers = self._plain
         if not self._all_plain:
-            rest = self.text.set(numbers.is_not_null(), None)
-            numbers = numbers.fill_null(_each_distinct(rest, parse))
+            rest = self._text.set(numbers.is_not_null(), None)
+            numbers = numbers.fill_null(spelling.each_distinct(rest, parse))
         return self._without_sentinels(numbers)
 
     def _dates(self, rule: Rule) -> pl.Series:
         def parse(text: pl.Series) -> pl.Series:
+            text = spelling.narrow(text)
             from_numbers = spelling.dates_from_numbers(_floats(text))
             return spelling.parse_dates(text, rule.date_order).fill_null(from_numbers)
 
         if self._written.dtype in (pl.Date, pl.Datetime):
             dates = self._written.cast(pl.Datetime("us"))
         else:
-            dates = _each_distinct(self.text, parse)
+            dates = spelling.each_distinct(self._text, parse)
         return dates if rule.timed else dates.cast(pl.Date)
 
     def _strays(self, values: pl.Series, place: Callable[[int], str]) -> Strays | None:
@@ -164,18 +167,11 @@ class Cells:
 def as_text(cells: pl.Series) -> pl.Series:
     """Cells of any type as text. A stored 3.0 is 3, as it was before a blank made it a float."""
     if cells.dtype.is_float():
-        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        text = cells.alias("").fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return text.alias(cells.name)
     return cells.cast(pl.String)
 
 
 def _floats(cells: pl.Series) -> pl.Series:
     numbers = cells.cast(pl.Float64, strict=False)
     return numbers.fill_nan(None) if numbers.is_nan().any() else numbers
-
-
-def _each_distinct(text: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    distinct = text.unique()
-    if 2 * len(distinct) > len(text):
-        return parse(spelling.narrow(text))
-    parsed = parse(spelling.narrow(distinct))
-    return text.replace_strict(distinct, parsed, default=None, return_dtype=parsed.dtype)

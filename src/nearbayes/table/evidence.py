@@ -23,10 +23,12 @@ _CODE = r"^(?:0[0-9]+|[0-9]{16,})$"
 class Evidence:
     filled: int = 0
     numbers: int = 0
+    percents: int = 0
     dates: int = 0
     distinct_numbers: frozenset[float] = frozenset()
     distinct_words: frozenset[str] = frozenset()
     units: frozenset[str] = frozenset()  # written after the numbers, as in 3650 g
+    currencies: frozenset[str] = frozenset()
     marks: frozenset[str] = frozenset()  # decimal marks proved by some cell, as by 1,5
     orders: frozenset[str] = frozenset()  # date orders proved by some cell, as by 31/01/2024
     doubtful_number: str = ""  # a cell that either mark would read, such as 1,234
@@ -53,9 +55,10 @@ class Evidence:
 
     @property
     def objection(self) -> str:
-        """A cell or units that make it wrong to read the column's numbers as amounts."""
-        if len(self.units) > 1:
-            return ", ".join(sorted(self.units))
+        """A code, or mixed units, that would make it wrong to read the column's numbers as amounts."""
+        for signs in (self.units, self.currencies):
+            if len(signs) > 1:
+                return ", ".join(sorted(signs))
         return "" if self.measured else self.code
 
     @property
@@ -119,6 +122,10 @@ def spelled_evidence(text: pl.Series, counts: pl.Series) -> Evidence:
             numbers=int(counts.filter(~others).sum()),
             distinct_numbers=frozenset(numbers.drop_nulls().unique()[:VARIETY]),
             units=frozenset(units.filter(~others).drop_nulls().unique()),
+            currencies=frozenset(
+                text.filter(~others).str.extract(r"\p{Sc}", 0).drop_nulls().unique()
+            ),
+            percents=int(counts.filter(~others & text.str.ends_with("%")).sum()),
             marks=_proved({".": point, ",": comma}),
             doubtful_number=_least(text.filter(point != comma)),
             code=_least(text.filter(text.str.contains(_CODE))),

@@ -25,8 +25,8 @@ class Roles:
 
 def training_roles(part: Part, options: ReadOptions, target: str | int | None) -> Roles:
     names = part.names
-    categorical = column_positions(options.categorical, names, "categorical")
-    numeric = column_positions(options.numeric, names, "numeric")
+    categorical = column_positions(options.categorical, names, "--categorical, or categorical=")
+    numeric = column_positions(options.numeric, names, "--numeric, or numeric=")
     if both := categorical & numeric:
         raise InputError(
             f"Column {names[min(both)]!r} is given as both categorical and numeric. Choose one."
@@ -34,7 +34,11 @@ def training_roles(part: Part, options: ReadOptions, target: str | int | None) -
     kinds: dict[str, Kind] = dict.fromkeys(part.categories, "category")
     for at in categorical | numeric:
         kinds[names[at]] = "number" if at in numeric else "category"
-    label = None if target is None else names[column_position(target, names, "target")]
+    for at in column_positions(options.ignored, names, "--ignore"):
+        kinds[names[at]] = "category"
+    label = (
+        None if target is None else names[column_position(target, names, "--target, or target=")]
+    )
     return Roles({name: name for name in names}, kinds, label, names)
 
 

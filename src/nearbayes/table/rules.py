@@ -96,6 +96,14 @@ def _decimals(name: str, evidence: Evidence, likely: str | None) -> str:
 
 
 def _unit(name: str, evidence: Evidence) -> str:
+    if 0 < evidence.percents < evidence.numbers:
+        notify(
+            say(
+                "Column {column} has a percent sign on only some numbers. 5% was read as 0.05, "
+                "and 5 as 5.",
+                column=name,
+            )
+        )
     if len(evidence.units) != 1:
         return ""
     [unit] = evidence.units

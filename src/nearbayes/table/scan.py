@@ -19,7 +19,7 @@ from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.files.part import Part
 from nearbayes.table.files.paths import inputs
 from nearbayes.table.roles import expected_by, model_roles, names_in_part, training_roles
-from nearbayes.table.rules import Conventions, choose_rule, shown_conventions
+from nearbayes.table.rules import Conventions, Rule, choose_rule, shown_conventions
 from nearbayes.table.schema import Schema
 from nearbayes.table.table import NO_LABEL, Table
 from nearbayes.threads import map_chunks
@@ -165,7 +165,9 @@ class Scan:
         columns, strays = {}, {}
         for name, source in roles.sources.items():
             if name == roles.target:
-                columns[name] = Cells(block.cells[source], NO_LABEL).text
+                columns[name] = Cells(block.cells[source], NO_LABEL).typed(Rule("category"), place)[
+                    0
+                ]
                 continue
             columns[name], found = batch.columns[source].typed(self._rules[name], place)
             if found:

@@ -1,6 +1,7 @@
 """Numbers and dates as people spell them. Each function maps trimmed text to values or nulls."""
 
 import re
+from collections.abc import Callable
 
 import polars as pl
 
@@ -33,7 +34,7 @@ MAYBE_VALUE = (
 MAYBE_DATE = rf"^\D{{0,12}}\d{{1,4}} ?[-/.年] ?\d|(?i:{_SHORT_MONTHS})"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? | ?\(?(?:星期|周)[一二三四五六日天]\)?"
 _TIME = (
-    r"(?:[t ,]+|(?P<day_sign>日) ?)(?P<before>上午|下午)? ?"
+    r"(?:[t ,]+|日 ?)(?P<before>上午|下午)? ?"
     r"(?P<hour>\d\d?)[:时点](?P<minute>\d\d?)分?"
     r"(?::?(?P<second>\d\d?(?:[.,]\d+)?)秒?)? ?(?P<after>[ap]m)? ?(?:z|utc|gmt)?"
     r"(?:(?P<zone>[+-]\d\d):?(?P<zone_minute>\d\d)?)?$"
@@ -64,6 +65,14 @@ def narrow(text: pl.Series) -> pl.Series:
     return text.str.replace_many(list(_WIDE), list(_NARROW))
 
 
+def each_distinct(text: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`parse(text)`, without the cost of parsing the same spelling many times."""
+    if len(text) < 1000 or 2 * len(distinct := text.unique()) > len(text):
+        return parse(text)
+    parsed = parse(distinct)
+    return text.replace_strict(distinct, parsed, default=None, return_dtype=parsed.dtype)
+
+
 def proves_point(plain: str) -> bool:
     """Whether a plain number has a point that cannot be a thousands separator."""
     return "." in plain and not re.match(POINT_OR_THOUSANDS, plain)
@@ -75,54 +84,34 @@ def without_unit(text: pl.Series, unit: str) -> pl.Series:
 
 def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """Read numbers whose decimal mark is `decimal`. The other mark may group thousands."""
-    if not text.str.contains(rf"[^-0-9{decimal}]|.-").any():  # Nothing but the mark to change.
-        return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    point, group = (r"\.", "[, ']") if decimal == "." else (",", "[. ']")
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
+    if text.str.contains(r"[^-+0-9.,eE ]|-$").any():
+        text = (
+            text.str.replace("∞", "inf", literal=True)
+            .str.strip_prefix("'")  # How a spreadsheet marks a number as text.
+            .str.replace(rf"^([-+(]?) ?{_CURRENCY} ?| ?{_CURRENCY}(\)?)$", "$1$2")
+            .str.replace(
+                r"^\( ?([^-+]+?) ?\)$|^([^-+]+)-$", "-$1$2"
+            )  # As accountants write losses.
+        )
+    point, groups = (r"\.", ", '") if decimal == "." else (",", ". '")
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
     digits = rf"[+-]?(?:{whole}(?:{point}\d*)?|{point}\d+)"
-    valid = rf"^(?:{digits}(?:[eE][+-]?\d+| ?[%‰万亿])?|[+-]?(?i:inf|infinity))$"
-    bare = (
-        pl.first()
-        .str.replace("∞", "inf", literal=True)
-        .str.replace(rf"^([-+(]?) ?{_CURRENCY} ?| ?{_CURRENCY}(\)?)$", "$1$2")
-        .str.replace(r"^\( ?([^-+]+?) ?\)$|^([^-+]+)-$", "-$1$2")  # As accountants write losses.
-    )
-    number = (
-        pl.when(pl.first().str.contains(valid))
-        .then(pl.first().str.replace_all(group, "").str.replace(",", ".", literal=True))
-        # Moving the exponent keeps 7.1% equal to 0.071, which dividing by 100 would not.
-        .str.replace_many(_POWERS)
-        .cast(pl.Float64, strict=False)
-    )
-    return text.to_frame().select(bare).select(number).to_series()
+    valid = text.str.contains(rf"^(?:{digits}(?:[eE][+-]?\d+| ?[%‰万亿])?|[+-]?(?i:inf|infinity))$")
+    # Moving the exponent keeps 7.1% equal to 0.071, which dividing by 100 would not.
+    changes = dict.fromkeys(groups, "") | {decimal: "."} | _POWERS
+    plain = text.set(~valid.fill_null(False), None).str.replace_many(changes)
+    return plain.cast(pl.Float64, strict=False)
 
 
 def parse_dates(text: pl.Series, order: str) -> pl.Series:
     """Read dates, with any time of day, as UTC. `order` settles only spellings like 01/02/2024."""
-    if not text.str.contains(r"^\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d)?$").not_().any():
+    if text.str.contains(r"^\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d)?$").all():
         whole = (text.str.replace("T", " ", literal=True) + " 00:00:00").str.head(19)
         return whole.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False, cache=False)
-    spellings = _UNAMBIGUOUS | dict.fromkeys(_BY_ORDER, _ORDERS[order])
-    written, day = pl.col("written"), pl.col("day")
-    months = written.str.replace(_TIME, "$day_sign").str.replace_many(_MONTH_NUMBERS, leftmost=True)
-    rewritten = pl.coalesce(
-        pl.when(day.str.contains(pattern)).then(day.str.replace(pattern, parts))
-        for pattern, parts in spellings.items()
-    )
-    date = (
-        pl.when(day.str.contains(r"^\d\d-"))
-        .then(day.str.to_date("%y-%m-%d", strict=False))
-        .otherwise(day.str.to_date("%Y-%m-%d", strict=False))
-    )
-    return (
-        text.str.to_lowercase()
-        .str.replace(_WEEKDAY, "")
-        .to_frame("written")
-        .select(day=months.str.replace(r"(m\d+) ([-/.])", "$1$2"), time=_time_of_day(written))
-        .with_columns(day=rewritten.str.replace("月", "", literal=True))
-        .select(date.cast(pl.Datetime("us")) + pl.col("time"))
-        .to_series()
-    )
+    text = text.str.to_lowercase().str.replace(_WEEKDAY, "")
+    times = text.str.extract(_TIME, 0).fill_null("")
+    days = each_distinct(text.str.strip_suffix(times), lambda days: _parse_days(days, order))
+    return days + each_distinct(times, _parse_times)
 
 
 def dates_from_numbers(numbers: pl.Series) -> pl.Series:
@@ -141,8 +130,27 @@ def dates_from_numbers(numbers: pl.Series) -> pl.Series:
     return numbers.to_frame().select(dates).to_series()
 
 
-def _time_of_day(written: pl.Expr) -> pl.Expr:
-    parts = written.str.extract_groups(_TIME).struct
+def _parse_days(text: pl.Series, order: str) -> pl.Series:
+    text = text.str.replace_many(_MONTH_NUMBERS, leftmost=True).str.replace(
+        r"(m\d+) ([-/.])", "$1$2"
+    )
+    day = pl.first()
+    spellings = _UNAMBIGUOUS | dict.fromkeys(_BY_ORDER, _ORDERS[order])
+    rewritten = pl.coalesce(
+        pl.when(day.str.contains(pattern)).then(day.str.replace(pattern, parts))
+        for pattern, parts in spellings.items()
+    )
+    date = (
+        pl.when(day.str.contains(r"^\d\d-"))
+        .then(day.str.to_date("%y-%m-%d", strict=False))
+        .otherwise(day.str.to_date("%Y-%m-%d", strict=False))
+    )
+    days = text.to_frame().select(rewritten.str.replace("月", "", literal=True)).select(date)
+    return days.to_series().cast(pl.Datetime("us"))
+
+
+def _parse_times(text: pl.Series) -> pl.Series:
+    parts = pl.first().struct
 
     def number(name: str) -> pl.Expr:
         return parts[name].str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
@@ -156,4 +164,5 @@ def _time_of_day(written: pl.Expr) -> pl.Expr:
     west = parts["zone"].str.starts_with("-").fill_null(False)
     zone = number("zone") * 60 + number("zone_minute") * (1 - 2 * west)
     seconds = (hour * 60 + number("minute") - zone) * 60 + number("second")
-    return (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
+    duration = (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
+    return text.str.extract_groups(_TIME).to_frame().select(duration).to_series()

@@ -99,15 +99,16 @@ def _defused(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
     def defuse(text: pl.Series) -> pl.Series:
         nonlocal count
+        text = text.alias("")
         risky = (text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)).fill_null(False)
         count += int(risky.sum())
-        return ("'" + text).zip_with(risky, text).alias(text.name) if risky.any() else text
+        return ("'" + text).zip_with(risky, text) if risky.any() else text
 
     names: list[str] = []
     for batch in batches:
         names = names or defuse(pl.Series(batch.columns)).to_list()
         columns = [defuse(column) if column.dtype == pl.String else column for column in batch]
-        yield pl.DataFrame(columns, schema=names)
+        yield pl.DataFrame(dict(zip(names, columns, strict=True)))
     if count:
         notify(
             say(

@@ -78,7 +78,7 @@ class DelimitedText:
     def _split_regular(self, data: bytes, width: int, pointed: set[str]) -> Block | None:
         """Split at full speed, if every line is one row of at most `width` cells."""
         separator = self._dialect.separator
-        if self._dialect.aligned or not separator.isascii() or b"\0" in data:
+        if not self._dialect.regular or b"\0" in data:
             return None
         names = [str(column) for column in range(width)]
         schema = {name: pl.Float64 if name in pointed else pl.String for name in names}
@@ -179,13 +179,13 @@ class DelimitedText:
 
     def _first_lines(self, stream: TextIO) -> list[str]:
         lines: list[str] = []
-        size = 0
-        while len(lines) < HEAD_ROWS and (size < _HEAD_CHARACTERS or len(lines) < 5):
+        size = rows = 0
+        while rows < HEAD_ROWS and (size < _HEAD_CHARACTERS or len(lines) < 5):
             if not (line := self._read_line(stream, len(lines) + 1)):
                 break
             self._check_text(line, len(lines) + 1)
             lines.append(line)
-            size += len(line)
+            size, rows = size + len(line), rows + (not line.startswith("#"))
             if len(line) > limits.MAX_COLUMNS:  # Refuse before any splitting is tried.
                 most = max(line.count(mark) for mark in ",;\t|")
                 limits.check_columns(most + 1 if '"' not in line else 0, self._place(len(lines)))
@@ -228,7 +228,8 @@ class DelimitedText:
                 return "utf_8"
             if stream.peek(1):  # Do not end inside a character.
                 sample += stream.read(1 << 16)
-                sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r"))]
+                end = max(sample.rfind(b"\n"), sample.rfind(b"\r"))
+                sample = sample[: end + end % 2]
         from charset_normalizer import from_bytes
 
         # Tables look messy to a library made for prose, so it may rank but not reject.

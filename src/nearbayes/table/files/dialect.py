@@ -23,6 +23,7 @@ _VALUE = re.compile(
     r"\W{0,3}\d(?:[.,，．'’ \u00a0\u202f/:+\-年月T]{0,2}\d|[eE][-+]?\d)*"
     r"[^\w,;|，；]{0,2}[元万月日Z]?"
 )
+_SINGLE_QUOTED = re.compile(r"(?:^|[,;\t|]) ?'[^']*'(?:[,;\t|]|$)")
 _DAY_AND_TIME = re.compile(r"\d[-/.]\d+[-/.]\d+ \d\d?:\d\d")
 
 
@@ -34,6 +35,13 @@ def is_value(cell: str) -> bool:
 @dataclass(frozen=True)
 class Dialect:
     separator: str
+    quote: str = '"'
+    backslash: bool = False  # a quote inside quotes is written \\" and not ""
+
+    @property
+    def regular(self) -> bool:
+        """Whether polars can split it."""
+        return self == Dialect(self.separator) and self.separator.isascii() and not self.aligned
 
     @property
     def aligned(self) -> bool:
@@ -57,7 +65,15 @@ class Dialect:
             return ([*map(_unquoted, find(line))] if '"' in line else find(line) for line in lines)
         if self.separator == ANY_COMMA:
             lines = (line.replace("，", ",") for line in lines)
-        return csv.reader(lines, delimiter=self.separator[0], skipinitialspace=True, strict=strict)
+        if self.backslash:
+            lines = (line.replace('\\"', '""') for line in lines)
+        return csv.reader(
+            lines,
+            delimiter=self.separator[0],
+            quotechar=self.quote,
+            skipinitialspace=True,
+            strict=strict,
+        )
 
     def line_up(self, line: str, ruler: str) -> list[str] | None:
         """Put a short line's cells under those of the full line `ruler`, if each has one place."""
@@ -89,10 +105,12 @@ def detect_dialect(lines: list[str]) -> Dialect:
     text = "".join(lines)
     if _is_one_number_column(lines):
         return Dialect(NONE)
+    single = '"' not in text and all(map(_SINGLE_QUOTED.search, lines[1:][-5:] or lines))
+    quote, backslash = "'" if single else '"', bool(re.search(r'\\"\w', text))
     present = [mark for mark in _CANDIDATES if mark in _TOKENS or all(c in text for c in mark)]
-    fits = {mark: _fit(Dialect(mark), lines) for mark in present}
+    fits = {mark: _fit(Dialect(mark, quote, backslash), lines) for mark in present}
     best = max(fits, key=lambda mark: fits[mark])
-    return Dialect(best if fits[best][0] > 0 else NONE)
+    return Dialect(best if fits[best][0] > 0 else NONE, quote, backslash)
 
 
 def _fit(dialect: Dialect, lines: list[str]) -> tuple[float, int]:

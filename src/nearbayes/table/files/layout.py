@@ -15,7 +15,8 @@ _RULE = re.compile(r"[-=_+:|\s]*(?:---|===)[-=_+:|\s]*")
 _YEAR = re.compile(r"(?:19|20)\d\d(?:\D.*)?")
 _COMMENT = re.compile(r"^(?:#+ (?!of )|##|// )")
 _CAPTION = re.compile(r"#|.*[:：]$")
-_MOST_TITLES = 60
+_MOST_TITLES = 30
+_BRACKETED = re.compile(r"[(\[（].*[)\]）]")
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class _Profile:
     def likely_header(self) -> int | None:
         """The fullest row of names above the first complete row of data."""
         best = None
-        for at, row in enumerate(self._rows[:_MOST_TITLES]):
+        for at, row in enumerate(self._rows[: self.start + _MOST_TITLES]):
             score = self._score(row)
             if score < 0 and _filled(row) >= self._usual and not self._is_comment(row):
                 break
@@ -112,11 +113,15 @@ class _Profile:
 
     def is_units(self, row: Record) -> bool:
         words, values, known, _ = self._read(row)
-        return bool(words) and not values and not known
+        bracketed = all(map(_BRACKETED.fullmatch, filter(None, row.cells)))
+        return bool(words or bracketed) and not values and not known
 
     def _displaces(self, at: int, best: int) -> bool:
         """Whether a later row of names is the header, and the earlier one a title after all."""
         row, earlier = self._rows[at], self._rows[best]
+        words, values, _, _ = self._read(row)
+        if values and not words and len(earlier.cells) == len(row.cells) - 1:
+            return False  # The header leaves out a column of row names.
         if any(earlier.cells[self._length :]) and _filled(row) == self._length:
             return True
         more = _filled(row) + (not row.cells[0]) - _filled(earlier) - (not earlier.cells[0])
@@ -253,14 +258,15 @@ def _without_header(titles: list[Record], data: list[Record], expected: Expected
 
 def _has_row_names(data: list[Record], width: int) -> bool:
     """R leaves its row names out of the header. An unquoted 38,4 on each line must not pass."""
-    firsts = [row.cells[0] for row in data]
-    counted = all(map(str.isdecimal, firsts)) and all(
-        int(a) + 1 == int(b) for a, b in pairwise(firsts)
-    )
-    ends_filled = any(len(row.cells) == width and row.cells[-1] for row in data)
-    distinct = len(set(firsts)) == len(firsts) > 1
-    words = not any(map(is_value, firsts))
-    return ends_filled and distinct and (counted or words)
+    full = [row.cells for row in data if len(row.cells) == width]
+    firsts = [cells[0] for cells in full]
+    if not (2 * len(full) > len(data) and len(set(firsts)) == len(firsts) > 1):
+        return False
+    if not all(map(str.isdecimal, firsts)):
+        return any(cells[-1] for cells in full) and not any(map(is_value, firsts))
+    counted = all(int(a) + 1 == int(b) for a, b in pairwise(firsts))
+    split_number = all(cells[1].isdecimal() for cells in full)
+    return any(cells[-1] for cells in full) and (counted or not split_number)
 
 
 def _distinct(names: dict[int, str]) -> dict[int, str]:

@@ -31,6 +31,7 @@ class ReadOptions:
     date_order: str | None = None
     categorical: Any = ()  # names or positions
     numeric: Any = ()
+    ignored: Any = ()  # kept as text, so that nothing in them is an error
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "missing", self.conventions.missing)
