@@ -74,10 +74,7 @@ def main():
                 f"{milliseconds(ours.build)} / {milliseconds(theirs.build)}",
                 f"{ours.memory / 1e6:.0f} / {theirs.memory / 1e6:.0f}", f"{share:,.0%}",
             ])  # fmt: skip
-            times = (
-                f"{name} {milliseconds(timings[name, job].query)} ({milliseconds(timings[name, job].build)})"
-                for name in peers(job)
-            )
+            times = (f"{name} {timings[name, job]}" for name in peers(job))
             everyone.append([title, threads, ", ".join(times)])
     header = ["workload", "threads", "fastest peer", "speed-up", "query ms", "build ms", "peak MB"]
     print_table("Search: nearbayes / peer", [*header, "of float32 peak"], table)

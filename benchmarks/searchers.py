@@ -1,10 +1,10 @@
 """Each library's exact search behind one face, and the race between them."""
 
 import importlib.util
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
-from harness import best_time, isolated, peak_memory, processor
+from harness import best_time, isolated, milliseconds, peak_memory, processor
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,10 @@ class Timing:
     build: float
     query: float
     memory: int
-    blas: set = field(default_factory=set)
+    blas: set
+
+    def __str__(self):
+        return f"{milliseconds(self.query)} ({milliseconds(self.build)})"
 
 
 def _nearbayes(job, threads):

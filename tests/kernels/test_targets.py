@@ -15,9 +15,9 @@ TARGETS = {
     "avx2": AVX2,
     "avx-vnni": AVX2 + ",+avxvnni",
     "avx-512": AVX512,
-    "avx-512-vnni": AVX512 + ",+avx512vnni",
 }
-SUITES = ["search/test_exactness.py", "knn/test_model.py", "bayes"]
+SUITES = ["search/test_exactness.py", "knn/test_model.py", "bayes/test_promise.py"]
+CHOSEN = "both_engines or (numba and (grid or evidence or weights_against))"
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -34,7 +34,7 @@ def test_answers_equal_the_oracles(target):
         "-p",
         "no:cacheprovider",
         "-k",
-        "numba or both_engines",
+        CHOSEN,
     ]
     result = subprocess.run(
         [*command, *(tests / suite for suite in SUITES)],

@@ -14,14 +14,22 @@ SHAPES = {
     "ties": lambda random, size: random.integers(0, 3, size).astype(float),
     "equal": lambda random, size: np.full(size, 3.0),
     "heavy tails": lambda random, size: random.standard_cauchy(size) ** 3,
-    "outlier": lambda random, size: np.r_[np.full((1, size[1]), 1e60), random.normal(size=size)[1:]],
-    "far clusters": lambda random, size: random.normal(size=size) + 1e9 * random.integers(0, 3, (size[0], 1)),
-    "uneven columns": lambda random, size: random.normal(size=size) * 10.0 ** np.linspace(-9, 9, size[1]),
+    "outlier": lambda random, size: np.r_[
+        np.full((1, size[1]), 1e60), random.normal(size=size)[1:]
+    ],
+    "far clusters": lambda random, size: (
+        random.normal(size=size) + 1e9 * random.integers(0, 3, (size[0], 1))
+    ),
+    "uneven columns": lambda random, size: (
+        random.normal(size=size) * 10.0 ** np.linspace(-9, 9, size[1])
+    ),
     "sorted": lambda random, size: np.sort(random.normal(size=size), axis=0),
     "huge": lambda random, size: random.normal(size=size) * 1e250,
     "tiny": lambda random, size: random.normal(size=size) * 1e-250,
-    "thin shell": lambda random, size: np.sign(random.normal(size=size)) + 1e-8 * random.normal(size=size),
-}  # fmt: skip
+    "thin shell": lambda random, size: (
+        np.sign(random.normal(size=size)) + 1e-8 * random.normal(size=size)
+    ),
+}
 
 
 def assert_exact(points, queries, k, metric):

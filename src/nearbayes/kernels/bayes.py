@@ -4,15 +4,11 @@ Those that predict do NumPy's operations in NumPy's order, with no fused multipl
 gets the same bits on either path. Their `scores` are (classes, rows).
 """
 
-# Numba's stubs count an intrinsic's typing context as an argument.
-# mypy: disable-error-code="call-arg"
-
 from typing import Any
 
 import numpy as np
 
 from nearbayes.kernels.compiler import kernel, step
-from nearbayes.kernels.prefetch import prefetch
 from nearbayes.kernels.vectors import (
     EXACT_LANES,
     item,
@@ -20,6 +16,7 @@ from nearbayes.kernels.vectors import (
     larger,
     load_exact,
     load_up_to,
+    prefetch,
     smaller,
     store,
     where,
@@ -58,7 +55,7 @@ def sum_around_first(
                 high = load_exact(sums, (5, label, column))
                 row = heads[label]
                 while row >= 0:
-                    prefetch(cells, row + _TILE, column)
+                    prefetch(cells, (row + _TILE, column))
                     x = load_up_to(cells, (row, column), cells.shape[1] - column)
                     weight = item(weights, (row,))
                     first = where(first == first, first, x)
@@ -115,7 +112,7 @@ def sum_parabolas(
         blanks = np.isnan(lane_sum(probe))
         for label in range(len(curves)):
             for cell in range(label * stretch, (label + 1) * stretch, EXACT_LANES):
-                prefetch(cells, start + BLOCK, cell)
+                prefetch(cells, (start + BLOCK, cell))
             # Two calls, so that the second is compiled with no test for blanks.
             if blanks:
                 height = _sum_squares(block, curves, label, True)
@@ -156,7 +153,7 @@ def sum_slots(codes: np.ndarray, starts: np.ndarray, table: np.ndarray, scores: 
     totals = np.empty(2 * EXACT_LANES)
     for row in range(len(codes)):
         for column in range(0, len(starts), 2 * EXACT_LANES):
-            prefetch(codes, row + 16, column)
+            prefetch(codes, (row + 16, column))
         for label in range(0, len(scores), 2 * EXACT_LANES):
             left = right = zeros_exact()
             for column in range(len(starts)):

@@ -44,7 +44,7 @@ def find_originals(
 
 @kernel
 def link_copies(originals: np.ndarray, next_copy: np.ndarray) -> None:
-    """Chain the copies of each row in rising order. `next_copy` starts as, and a chain ends in, 0."""
+    """Chain the copies of each row in rising order. `next_copy` starts as 0, which ends one."""
     for row in range(len(originals) - 1, 0, -1):
         original = originals[row]
         if original != row:

@@ -4,28 +4,31 @@ A score is an int32, smaller for nearer rows. Floats that are not negative sort 
 so one loop can select from both screens. A NaN in a query skips its column.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import float32, float64, int64, uint64
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from nearbayes.kernels.compiler import step
-from nearbayes.kernels.tree import Grid, Tree, clip, round_to_grid, screen_coordinate
+from nearbayes.kernels.tree import BLANK, Grid, Tree, clip, round_to_grid, screen_coordinate
 from nearbayes.kernels.vectors import (
     LANES,
     add_byte_dots,
+    any_at_most,
     bits,
     item,
     larger,
     load,
     magnitude,
     multiply_add,
+    prefetch,
     store,
     where,
     zeros,
 )
 
 TILE = 6  # Queries that share each load of the byte screen.
-BLANK = -1
 ROUNDING = 2.0**-24  # Of one float32 operation, relative.
 NEVER = 2**31 - 1  # A score above every bound.
 
@@ -36,27 +39,28 @@ class Group(NamedTuple):
     floats: np.ndarray  # (columns + categories, queries) float32: coordinates, then blank costs
     slack: np.ndarray  # how far rounding to float32 can move a distance
     float_bounds: np.ndarray  # float32
+    float_bound_bits: np.ndarray  # the same memory as int32
     words: np.ndarray  # (queries, columns / 4) int32: four bytes, each minus its value
     grid_slack: np.ndarray  # how far rounding to the grid can move a distance, in steps
     offsets: np.ndarray  # the part of a byte score that depends on the query alone
     byte_bounds: np.ndarray  # int32
+    scores: np.ndarray  # (panels, TILE, LANES) int32: one leaf's, a line for each query of a tile
+    hits: np.ndarray  # `panel * 8 + line` wherever some score is within its query's bound
 
 
 @step
-def prepare(tree: Tree, grid: Grid, queries: np.ndarray, query: int, group: Group, at: int) -> None:
-    """Put a query in place `at` of the group. Its `grid_slack` is NaN if bytes cannot serve it."""
+def prepare(tree: Tree, grid: Grid, queries: np.ndarray, group: Group, at: int) -> None:
+    """Take in one query. Its `grid_slack` is NaN if bytes cannot serve it."""
     columns, length = len(tree.weights), 0.0
     for column in range(tree.numbers):
-        value = screen_coordinate(
-            queries[query, column], tree.centers[column], tree.weights[column]
-        )
+        value = screen_coordinate(queries[at, column], tree.centers[column], tree.weights[column])
         group.floats[column, at] = value
         if value == value:
-            length += abs(value) if tree.manhattan else np.float64(value) * value
+            length += abs(float64(value)) if tree.manhattan else float64(value) * value
     for column in range(tree.numbers, columns):
         blank = column + columns - tree.numbers
-        group.floats[column, at] = queries[query, column]
-        group.floats[blank, at] = queries[query, blank] * tree.weights[column]
+        group.floats[column, at] = queries[at, column]
+        group.floats[blank, at] = queries[at, blank] * tree.weights[column]
     # Rounding moves the query q by at most u|q|, where u is ROUNDING, and a row at distance r by
     # at most u(|q| + r); `tighten` covers the u r. The factor 3, not 2, leaves room for float64's
     # own rounding. Underflow loses under 1e-37 a column, whose root stays below 1e-15.
@@ -72,6 +76,7 @@ def prepare(tree: Tree, grid: Grid, queries: np.ndarray, query: int, group: Grou
         group.words[at, column >> 2] = word
     group.grid_slack[at] = np.sqrt(error) + grid.error if len(grid.origin) else np.nan
     group.offsets[at] = offset
+    group.float_bounds[at], group.byte_bounds[at] = np.inf, NEVER - 1
 
 
 @step
@@ -115,46 +120,65 @@ def reach_box(tree: Tree, group: Group, node: int, first: int) -> int:
 
 
 @step
-def score_floats(
-    tree: Tree, group: Group, at: int, first_panel: int, panels: int, scores: np.ndarray
-) -> None:
-    """Write one query's float32 costs to the first row of `scores`."""
-    columns = len(tree.weights)
-    for panel in range(panels):
+def _record(group: Group, hits: int, place: int, scores: Any, bound: int) -> int:
+    store(group.scores, (place >> 3, place & 7, 0), scores)
+    group.hits[uint64(hits)] = place
+    return hits + any_at_most(scores, bound)
+
+
+@step
+def score_floats(tree: Tree, group: Group, at: int, start: int, stop: int) -> int:
+    """Score the panels that hold these rows for one query. Returns the number of hits."""
+    columns, first, hits = len(tree.weights), start // LANES, int64(0)
+    for panel in range(first, (stop - 1) // LANES + 1):
         total = zeros()
         for column in range(tree.numbers):
             value = item(group.floats, (column, at))
             if value == value:
-                gap = load(tree.floats, (first_panel + panel, column, 0)) - value
+                gap = load(tree.floats, (panel, column, 0)) - value
                 total = total + magnitude(gap) if tree.manhattan else multiply_add(gap, gap, total)
         for column in range(tree.numbers, columns):
             value = item(group.floats, (column, at))
             if value == value:
-                codes = load(tree.floats, (first_panel + panel, column, 0))
+                codes = load(tree.floats, (panel, column, 0))
                 blank = item(group.floats, (column + columns - tree.numbers, at))
-                cost = where(codes == BLANK, blank, np.float32(tree.weights[column]))
+                cost = where(codes == BLANK, blank, float32(tree.weights[column]))
                 total = where(codes == value, total, total + cost)
-        store(scores, (0, panel * LANES), total)
+        hits = _record(group, hits, 8 * (panel - first), total, group.float_bound_bits[at])
+    return hits
 
 
 @step
 def score_bytes(
-    grid: Grid, group: Group, tile: tuple, first_panel: int, panels: int, scores: np.ndarray
-) -> None:
-    """Write the byte scores of the TILE queries in `tile` to the rows of `scores`."""
-    for panel in range(panels):
-        a = b = c = d = e = f = load(grid.half_norms, (first_panel + panel, 0))
+    tree: Tree, grid: Grid, group: Group, tile: np.ndarray, start: int, stop: int
+) -> int:
+    """The same for TILE queries at once. A short `tile` is followed in memory by stale queries."""
+    p, q, r = item(tile, (0,)), item(tile, (1,)), item(tile, (2,))
+    s, t, u = item(tile, (3,)), item(tile, (4,)), item(tile, (5,))
+    first, bounds, hits = start // LANES, group.byte_bounds, int64(0)
+    for panel in range(first, (stop - 1) // LANES + 1):
+        a = b = c = d = e = f = load(grid.half_norms, (panel, 0))
         for word in range(grid.words.shape[1]):
-            rows = load(grid.words, (first_panel + panel, word, 0))
-            a = add_byte_dots(a, rows, item(group.words, (tile[0], word)))
-            b = add_byte_dots(b, rows, item(group.words, (tile[1], word)))
-            c = add_byte_dots(c, rows, item(group.words, (tile[2], word)))
-            d = add_byte_dots(d, rows, item(group.words, (tile[3], word)))
-            e = add_byte_dots(e, rows, item(group.words, (tile[4], word)))
-            f = add_byte_dots(f, rows, item(group.words, (tile[5], word)))
-        store(scores, (0, panel * LANES), a)
-        store(scores, (1, panel * LANES), b)
-        store(scores, (2, panel * LANES), c)
-        store(scores, (3, panel * LANES), d)
-        store(scores, (4, panel * LANES), e)
-        store(scores, (5, panel * LANES), f)
+            rows = load(grid.words, (panel, word, 0))
+            a = add_byte_dots(a, rows, item(group.words, (p, word)))
+            b = add_byte_dots(b, rows, item(group.words, (q, word)))
+            c = add_byte_dots(c, rows, item(group.words, (r, word)))
+            d = add_byte_dots(d, rows, item(group.words, (s, word)))
+            e = add_byte_dots(e, rows, item(group.words, (t, word)))
+            f = add_byte_dots(f, rows, item(group.words, (u, word)))
+        place = 8 * (panel - first)
+        hits = _record(group, hits, place, a, item(bounds, (p,)))
+        hits = _record(group, hits, place + 1, b, item(bounds, (q,)))
+        hits = _record(group, hits, place + 2, c, item(bounds, (r,)))
+        hits = _record(group, hits, place + 3, d, item(bounds, (s,)))
+        hits = _record(group, hits, place + 4, e, item(bounds, (t,)))
+        hits = _record(group, hits, place + 5, f, item(bounds, (u,)))
+
+    # Asking now for a row of each hit lets the waits for memory overlap.
+    for hit in range(hits):
+        panel, line = group.hits[hit] >> 3, group.hits[hit] & 7
+        passing = load(group.scores, (panel, line, 0)) <= item(bounds, (item(tile, (line,)),))
+        point = (first + panel) * LANES + trailing_zeros(bits(passing))
+        for column in range(0, min(len(tree.weights), 128), 8):
+            prefetch(tree.points, (point, column))
+    return hits

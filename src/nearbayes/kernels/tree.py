@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import float32, int32, int64, uint64
 
 from nearbayes.kernels.compiler import kernel, step
 from nearbayes.kernels.vectors import LANES
@@ -14,6 +15,7 @@ MAX_DEPTH = 340
 # Screen coordinates are clipped here, so that a float32 sum of their squares stays finite.
 FARTHEST = 1e15
 GRID_EDGE = 127
+BLANK = -1  # The code of a blank category.
 
 
 class Tree(NamedTuple):
@@ -50,7 +52,7 @@ def clip(value: float, edge: float) -> float:
 
 @step
 def screen_coordinate(value: float, center: float, weight: float) -> np.float32:
-    return np.float32(clip((value - center) * weight, FARTHEST))
+    return float32(clip((value - center) * weight, FARTHEST))
 
 
 @step
@@ -58,13 +60,13 @@ def _move_to_front(
     keys: np.ndarray, order: np.ndarray, start: int, stop: int, pivot: float, equal_too: bool
 ) -> int:
     """Partition around `pivot` with no branch to mispredict, and return where the front ends."""
-    front = np.uint64(start)
-    for at in range(np.uint64(start), np.uint64(stop)):
+    front = uint64(start)
+    for at in range(uint64(start), uint64(stop)):
         key, row = keys[at], order[at]
         keys[at], order[at] = keys[front], order[front]
         keys[front], order[front] = key, row
-        front += np.uint64((key < pivot) | (equal_too & (key == pivot)))
-    return np.int64(front)
+        front += uint64((key < pivot) | (equal_too & (key == pivot)))
+    return int64(front)
 
 
 @step
@@ -110,7 +112,7 @@ def grow(
     node, count = -1, 1
     while node + 1 < count:
         node += 1
-        start, stop = np.int64(nodes[node, START]), np.int64(nodes[node, STOP])
+        start, stop = int64(nodes[node, START]), int64(nodes[node, STOP])
         size = stop - start
         if size <= leaf_rows:
             continue
@@ -151,27 +153,27 @@ def grow(
 
 
 @kernel
-def pack_floats(tree: Tree, lowest: np.ndarray, highest: np.ndarray) -> None:
-    """Fill the panels and boxes. `lowest` and `highest` are the two halves of `tree.boxes`."""
+def pack_floats(tree: Tree) -> None:
+    """Fill the panels and boxes."""
     columns = len(tree.weights)
     for node in range(len(tree.nodes) - 1, -1, -1):
         child = tree.nodes[node, CHILD]
         if child:
             for column in range(columns):
-                a, b = lowest[child, column], lowest[child + 1, column]
-                lowest[node, column] = a if a < b else b
-                a, b = highest[child, column], highest[child + 1, column]
-                highest[node, column] = a if a > b else b
+                a, b = tree.boxes[child, 0, column], tree.boxes[child + 1, 0, column]
+                tree.boxes[node, 0, column] = a if a < b else b
+                a, b = tree.boxes[child, 1, column], tree.boxes[child + 1, 1, column]
+                tree.boxes[node, 1, column] = a if a > b else b
             continue
         for column in range(columns):
             center = tree.centers[column]
             weight = tree.weights[column] if column < tree.numbers else 1.0
-            low, high = np.float32(np.inf), np.float32(-np.inf)
-            for at in range(np.uint64(tree.nodes[node, START]), np.uint64(tree.nodes[node, STOP])):
+            low, high = float32(np.inf), float32(-np.inf)
+            for at in range(uint64(tree.nodes[node, START]), uint64(tree.nodes[node, STOP])):
                 value = screen_coordinate(tree.points[at, column], center, weight)
-                tree.floats[at // np.uint64(LANES), column, at % np.uint64(LANES)] = value
+                tree.floats[at // uint64(LANES), column, at % uint64(LANES)] = value
                 low, high = value if value < low else low, value if value > high else high
-            lowest[node, column], highest[node, column] = low, high
+            tree.boxes[node, 0, column], tree.boxes[node, 1, column] = low, high
 
 
 @step
@@ -182,7 +184,7 @@ def round_to_grid(coordinate: float, origin: float, density: float) -> tuple:
     """
     exact = clip((coordinate - origin) * density, GRID_EDGE)
     rounded = np.rint(exact)
-    return np.int32(rounded), (exact - rounded) * (exact - rounded)
+    return int32(rounded), (exact - rounded) * (exact - rounded)
 
 
 @kernel
@@ -201,11 +203,15 @@ def pack_bytes(floats: np.ndarray, grid: Grid, errors: np.ndarray) -> None:
 
 
 @step
-def home_leaf(tree: Tree, queries: np.ndarray, query: int) -> int:
+def find_home(tree: Tree, queries: np.ndarray, query: int, rows: int) -> int:
+    """Follow a query down the tree, while both sides of a cut have that many rows."""
     node = 0
     while tree.nodes[node, CHILD]:
-        beyond = queries[query, tree.nodes[node, COLUMN]] >= tree.cuts[node]
-        node = tree.nodes[node, CHILD] + beyond
+        child = tree.nodes[node, CHILD]
+        cut = tree.nodes[child, STOP]
+        if cut - tree.nodes[node, START] < rows or tree.nodes[node, STOP] - cut < rows:
+            break
+        node = child + (queries[query, tree.nodes[node, COLUMN]] >= tree.cuts[node])
     return node
 
 
@@ -213,4 +219,4 @@ def home_leaf(tree: Tree, queries: np.ndarray, query: int) -> int:
 def locate(tree: Tree, queries: np.ndarray, places: np.ndarray) -> None:
     """Write where each query's own leaf starts. Queries sorted by that share most of their work."""
     for query in range(len(queries)):
-        places[query] = tree.nodes[home_leaf(tree, queries, query), START]
+        places[query] = tree.nodes[find_home(tree, queries, query, int64(0)), START]

@@ -18,6 +18,7 @@ _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 # Six vectors of 32-bit lanes, and one operand, just fit the register file.
 LANES = 64 if "+avx512f" in _FEATURES else 16
+_REGISTER = 16 if "+avx512f" in _FEATURES else 8
 # Float64 sums are split eight ways on every target, so that all of them round alike.
 EXACT_LANES = 8
 
@@ -41,13 +42,16 @@ def _vector_among(kinds: Any) -> Any:
     return next((kind for kind in kinds if isinstance(kind, Vector)), None)
 
 
-def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(_I32, len(lanes))(list(lanes)))
+def _pick(builder: Any, vectors: Any, lanes: Any) -> Any:
+    """These lanes of one vector, or of two laid end to end."""
+    return builder.shuffle_vector(
+        vectors[0], vectors[-1], ir.VectorType(_I32, len(lanes))(list(lanes))
+    )
 
 
 def _splat(builder: Any, scalar: Any, lanes: int) -> Any:
     first = builder.insert_element(ir.VectorType(scalar.type, lanes)(None), scalar, _I32(0))
-    return _pick(builder, first, first, [0] * lanes)
+    return _pick(builder, [first], [0] * lanes)
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -169,6 +173,26 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.void(array, index, vector), emit
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading a cache line. An index outside the array does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, _I8)
+        _call(
+            builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(_I32, (0, 2, 1))
+        )  # Read, to L2, data.
+
+    return types.void(array, index), emit
+
+
+@intrinsic
+def shift_in(_: Any, before: Any, vector: Any) -> Any:
+    """Move every lane up one, and fill the first with the last of `before`."""
+    lanes = range(vector.lanes - 1, 2 * vector.lanes - 1)
+    return vector(vector, vector), lambda _, builder, __, values: _pick(builder, values, lanes)
+
+
 def _zeros(vector: Vector) -> Any:
     def zeros(_: Any) -> Any:
         return vector(), lambda context, *_: context.get_value_type(vector)(None)
@@ -215,16 +239,22 @@ def multiply_add(_: Any, left: Any, right: Any, total: Any) -> Any:
     return total(left, right, total), lambda _, builder, __, all: _llvm("fmuladd", builder, all)
 
 
-def _reduction(combine: Callable[..., Any]) -> Any:
-    """Fold the upper half of a vector onto the lower, until one lane is left."""
+def _fold(builder: Any, vector: Any, combine: Callable[..., Any], lanes: int) -> Any:
+    """Combine the upper half of a vector with the lower, until this many lanes are left."""
+    while (half := vector.type.count // 2) >= lanes:
+        halves = range(half), range(half, 2 * half)
+        vector = combine(builder, *(_pick(builder, [vector], part) for part in halves))
+    return vector
 
+
+def _minimum(builder: Any, left: Any, right: Any) -> Any:
+    return _llvm("smin", builder, (left, right))
+
+
+def _reduction(combine: Callable[..., Any]) -> Any:
     def reduce(_: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            rest = values[0]
-            while half := rest.type.count // 2:
-                halves = range(half), range(half, 2 * half)
-                rest = combine(builder, *(_pick(builder, rest, rest, lanes) for lanes in halves))
-            return builder.extract_element(rest, _I32(0))
+            return builder.extract_element(_fold(builder, values[0], combine, 1), _I32(0))
 
         return vector.dtype(vector), emit
 
@@ -232,7 +262,23 @@ def _reduction(combine: Callable[..., Any]) -> Any:
 
 
 lane_sum = _reduction(ir.IRBuilder.fadd)
-lane_minimum = _reduction(lambda builder, a, b: _llvm("smin", builder, (a, b)))
+lane_minimum = _reduction(_minimum)
+
+
+@intrinsic
+def any_at_most(_: Any, vector: Any, bound: Any) -> Any:
+    """Whether the bits of any 32-bit lane, read as an int32, are at most `bound`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lowest = _fold(
+            builder, builder.bitcast(values[0], ir.VectorType(_I32, LANES)), _minimum, _REGISTER
+        )
+        mask = builder.icmp_signed("<=", lowest, _splat(builder, values[1], _REGISTER))
+        return builder.icmp_unsigned(
+            "!=", builder.bitcast(mask, ir.IntType(_REGISTER)), ir.IntType(_REGISTER)(0)
+        )
+
+    return types.boolean(vector, types.int32), emit
 
 
 def _byte_dots(builder: Any, totals: Any, unsigned: Any, signed: Any) -> Any:
@@ -252,7 +298,7 @@ def _byte_dots(builder: Any, totals: Any, unsigned: Any, signed: Any) -> Any:
         wide = ir.VectorType(_I32, shorts.count)
         left, right = builder.lshr(left, eight), builder.ashr(right, eight)
         products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
-        pairs = (_pick(builder, products, products, range(odd, wide.count, 2)) for odd in (0, 1))
+        pairs = (_pick(builder, [products], range(odd, wide.count, 2)) for odd in (0, 1))
         totals = builder.add(totals, builder.add(*pairs))
     return totals
 
@@ -262,17 +308,15 @@ def add_byte_dots(_: Any, totals: Any, unsigned: Any, signed: Any) -> Any:
     """Add to each lane the dot product of its four `unsigned` bytes with the four `signed`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        width = 16 if LANES == 64 else 8
-        word = _splat(builder, values[2], width)
-        parts = [
-            _byte_dots(
-                builder, *(_pick(builder, value, value, lanes) for value in values[:2]), word
-            )
-            for lanes in (range(start, start + width) for start in range(0, LANES, width))
-        ]
+        word = _splat(builder, values[2], _REGISTER)
+        parts = []
+        for start in range(0, LANES, _REGISTER):
+            lanes = range(start, start + _REGISTER)
+            sums, rows = _pick(builder, values[:1], lanes), _pick(builder, values[1:2], lanes)
+            parts.append(_byte_dots(builder, sums, rows, word))
         while len(parts) > 1:
             joined = range(2 * parts[0].type.count)
-            parts = [_pick(builder, *parts[at : at + 2], joined) for at in range(0, len(parts), 2)]
+            parts = [_pick(builder, parts[at : at + 2], joined) for at in range(0, len(parts), 2)]
         return parts[0]
 
     return totals(totals, unsigned, types.int32), emit

@@ -40,7 +40,7 @@ class Ballot:
         self._owners, self._distances, self._counts = found.owners, found.distances, found.counts
         self._starts = found.starts
         if own_labels is not None:
-            # Rows of one label at distance 0 are interchangeable, so the first stands for the query.
+            # Rows of one label at distance 0 are interchangeable, so one stands for the query.
             twins = np.flatnonzero((self._distances == 0) & (labels == own_labels[self._owners]))
             self._counts = self._counts.copy()
             self._counts[twins[np.unique(self._owners[twins], return_index=True)[1]]] -= 1
@@ -109,7 +109,7 @@ class Ballot:
 
     @cached_property
     def _strengths(self) -> tuple[np.ndarray, np.ndarray]:
-        """1 / distance, relative to the nearest row's, which leaves only rows at 0 if there are any.
+        """1 / distance, over the nearest row's. That leaves only rows at 0 if there are any.
 
         It comes in two parts of 30 bits each. Their sums are exact, so order cannot change them.
         """

@@ -6,7 +6,7 @@ from nearbayes import kernels
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    """Numba compiles a kernel again for read-only input, so callers' arrays always go in as that."""
+    """Numba compiles a kernel again for read-only input, so callers' arrays always go in so."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view

@@ -6,10 +6,11 @@ from math import prod
 import numpy as np
 from numpy.typing import DTypeLike
 
-from nearbayes.kernels import search as kernel
 from nearbayes.kernels import tree as packing
 from nearbayes.kernels.repeats import link_copies
 from nearbayes.kernels.screens import TILE, Group
+from nearbayes.kernels.search import Walk, search
+from nearbayes.kernels.tally import Found, Tally, take_first
 from nearbayes.kernels.tree import GRID_EDGE, MAX_DEPTH, Grid, Tree
 from nearbayes.kernels.vectors import EXACT_LANES, LANES
 from nearbayes.search.neighborhoods import NO_COPIES, Neighborhoods, Space
@@ -18,6 +19,8 @@ from nearbayes.search.repeats import originals, read_only
 # With fewer columns the tree leaves little to scan; with more, a byte score overflows int32.
 BYTE_COLUMNS = range(6, 16_384)
 _LOG_ENTRIES = 2**21  # Past this many tied rows, fewer queries are searched together.
+
+Scratch = tuple[Group, Tally, Walk]
 
 
 class TreeSearch:
@@ -43,9 +46,9 @@ class TreeSearch:
             points.take(rows, axis=0), rows, counts, space.numbers, space.manhattan,
             space.weights, centers, nodes, cuts, boxes, floats,
         )  # fmt: skip
-        packing.pack_floats(self._tree, boxes[:, 0], boxes[:, 1])
+        packing.pack_floats(self._tree)
         self._grid = _round_to_bytes(self._tree, sample)
-        self._spare: list[tuple[tuple[int, int, int], tuple[Group, kernel.Tally, np.ndarray]]] = []
+        self._spare: list[tuple[tuple[int, int, int], Scratch]] = []
 
     def points(self) -> np.ndarray:
         """The rows as they were given."""
@@ -64,27 +67,25 @@ class TreeSearch:
         # A chunk stays short enough for Ctrl-C and progress even if nothing can be pruned.
         cells = self._tree.points.size
         most = min(max(2**34 // cells, 64), 2**16 // k + 1, 4096)
-        worth_sharing = len(queries) * (cells + 10_000) > 2**23
+        worth_sharing = len(queries) * (cells + 20_000 * k) > 2**24
         chunks = -(-len(queries) // most)
         chunks = -(-chunks // threads) * threads if worth_sharing else chunks
         return np.argsort(places), -(-len(queries) // chunks)
 
     def search(self, queries: np.ndarray, chosen: np.ndarray, k: int) -> Iterator[Neighborhoods]:
-        queries = queries.take(chosen, axis=0)
+        queries = read_only(queries.take(chosen, axis=0))
         group_size = min(self._group_size, len(chosen))
         room = 2 * k + 32
-        entries = group_size * 8 * room + self._leaf_rows
+        entries = group_size * 8 * room + TILE * self._leaf_rows
         while len(chosen):
             size = max(entries, len(chosen) * room)
-            found = kernel.Found(
+            found = Found(
                 np.empty(len(chosen) + 1, np.int64), np.empty(size, np.int32),
                 np.empty(size, np.int32), np.empty(size),
             )  # fmt: skip
             shape = group_size, k, entries
             scratch = self._borrow(shape)
-            done = kernel.search(
-                self._tree, self._grid, queries, k, self._space.tie, *scratch, group_size, found
-            )
+            done = search(self._tree, self._grid, queries, *scratch, found)
             if group_size <= TILE and entries < 2**14:
                 self._spare.append((shape, scratch))
             if done:
@@ -103,12 +104,10 @@ class TreeSearch:
     def first(found: Neighborhoods, k: int) -> tuple[np.ndarray, np.ndarray]:
         shape = len(found.queries), k
         distances, rows = np.empty(shape), np.empty(shape, np.int64)
-        kernel.take_first(
-            found.starts, found.rows, found.distances, found.next_copy, distances, rows
-        )
+        take_first(found.starts, found.rows, found.distances, found.next_copy, distances, rows)
         return distances, rows
 
-    def _borrow(self, shape: tuple[int, int, int]) -> tuple[Group, kernel.Tally, np.ndarray]:
+    def _borrow(self, shape: tuple[int, int, int]) -> Scratch:
         """Scratch space. For a few queries, allocating it would take longer than searching."""
         try:
             spare_shape, scratch = self._spare.pop()
@@ -119,35 +118,42 @@ class TreeSearch:
         size, k, entries = shape
         lanes = -(-size // LANES) * LANES
         width = 2 * len(self._space.weights) - self._space.numbers
+        float_bounds, panels = np.zeros(lanes, np.float32), self._leaf_rows // LANES + 1
         group = Group(
             # The extra cache line keeps a query's columns from sharing one cache set.
             floats=_aligned((width, lanes + 16), np.float32),
             slack=np.empty(size),
-            float_bounds=np.zeros(lanes, np.float32),
+            float_bounds=float_bounds,
+            float_bound_bits=float_bounds.view(np.int32),
             words=np.zeros((size, self._grid.words.shape[1]), np.int32),
             grid_slack=np.empty(size),
             offsets=np.empty(size),
             byte_bounds=np.empty(size, np.int32),
+            scores=_aligned((panels, TILE, LANES), np.int32),
+            hits=np.empty(panels * TILE + 1, np.int64),
         )
-        tally = kernel.Tally(
-            best=np.empty((size, 1 + -(-k // EXACT_LANES) * EXACT_LANES)),
-            homes=np.empty(size, np.int64),
-            patience=np.empty(size, np.int64),
-            float_bounds=group.float_bounds.view(np.int32),
-            stack=np.empty(size + MAX_DEPTH, np.int64),
-            waiting=np.zeros(size + TILE, np.int64),
-            scores=_aligned((TILE, self._leaf_rows + 2 * LANES), np.int32),
+        tally = Tally(
+            k,
+            self._space.tie,
+            best=_aligned((size, -(-k // EXACT_LANES) * EXACT_LANES), np.float64),
             owners=np.empty(entries, np.int32),
             points=np.empty(entries, np.int32),
             costs=np.empty(entries),
+            slots=np.empty(size * (k + 1) + 1, np.int64),
         )
-        return group, tally, np.empty(size * (k + 1) + 1, np.int64)
+        walk = Walk(
+            homes=np.empty((size, 2), np.int32),
+            patience=np.empty(size, np.int64),
+            stack=np.empty(size + MAX_DEPTH, np.int64),
+            waiting=np.zeros(size + TILE, np.int64),
+        )
+        return group, tally, walk
 
 
 def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    """Zeros of a 32-bit type, starting on a cache line so that no vector straddles two."""
+    """Zeros that start on a cache line, so that no vector straddles two."""
     room = np.zeros(prod(shape) + 16, dtype)
-    return room[-room.ctypes.data % 64 // 4 :][: prod(shape)].reshape(shape)
+    return room[-room.ctypes.data % 64 // room.itemsize :][: prod(shape)].reshape(shape)
 
 
 def _grow(

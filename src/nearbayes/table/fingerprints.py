@@ -17,7 +17,7 @@ def fingerprints(rows: Rows, seed: int = 0) -> np.ndarray:
 
 
 def sample_rows(rows: Rows, most: int, seed: int = 0) -> np.ndarray:
-    """The numbers of about `most` rows. Rows that share a fingerprint are taken or left together."""
+    """The numbers of about `most` rows. Rows with one fingerprint are taken or left together."""
     if len(rows) <= most:
         return np.arange(len(rows))
     prints = fingerprints(rows, seed)

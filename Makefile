@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# The public data sets that the benchmarks read: see docs/benchmarks.md.
+DATA ?= data
+
+.PHONY: demo test bench bench-accuracy bench-scale
+
+demo: .venv/product
+	$(BIN)/nearbayes evaluate examples/iris.csv
+	$(BIN)/nearbayes fit examples/iris.csv -o .venv/iris.model
+	$(BIN)/nearbayes predict .venv/iris.model examples/new_flowers.csv
+
+test: .venv/test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+bench: .venv/bench
+	$(BIN)/python benchmarks/search.py
+	$(BIN)/python benchmarks/sweep.py
+	$(BIN)/python benchmarks/classifiers.py --data $(DATA)
+	$(BIN)/python benchmarks/reading.py
+
+bench-accuracy: .venv/bench
+	$(BIN)/python benchmarks/accuracy.py --data $(DATA)
+	$(BIN)/python benchmarks/flags.py --data $(DATA)
+
+bench-scale: .venv/bench
+	$(BIN)/python benchmarks/scale.py
+
+.venv/product: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/test: .venv/product
+	$(INSTALL) --editable ".[test]"
+	touch $@
+
+.venv/bench: .venv/product
+	$(INSTALL) --editable ".[bench]"
+	-$(INSTALL) scikit-learn-intelex
+	touch $@

@@ -1,0 +1,136 @@
+import multiprocessing
+import pickle
+import signal
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from nearbayes import InputError, NeighborIndex, kernels
+from nearbayes.search.index import Index
+
+RANDOM = np.random.default_rng(0)
+POINTS, QUERIES = RANDOM.normal(size=(20_000, 12)), RANDOM.normal(size=(3000, 12))
+
+
+@pytest.fixture
+def index(monkeypatch):
+    monkeypatch.setattr(kernels, "LOADING_SECONDS", 0)
+    return NeighborIndex(POINTS, n_jobs=2)
+
+
+def test_threads_and_batch_size_change_no_bit(index):
+    expected = NeighborIndex(POINTS, n_jobs=1).search(QUERIES, 7)
+    for size in (1, 5, 70, 3000):
+        np.testing.assert_array_equal(index.search(QUERIES[:size], 7), [a[:size] for a in expected])
+
+
+def test_concurrent_callers_get_their_own_answers(index):
+    batches = [QUERIES[start : start + size] for start in range(40) for size in (1, 900)]
+    with ThreadPoolExecutor(6) as pool:
+        answers = list(pool.map(lambda batch: index.search(batch, 3), batches))
+    for batch, answer in zip(batches, answers, strict=True):
+        np.testing.assert_array_equal(answer, index.search(batch, 3))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_can_search(index):
+    expected = index.search(QUERIES, 3)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: np.testing.assert_array_equal(index.search(QUERIES, 3), expected),
+        daemon=True,
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_ctrl_c_stops_a_search_between_chunks(index):
+    searched = []
+
+    def interrupt(found):
+        searched.extend(found.queries)
+        if 0 in found.queries or len(searched) == len(found.queries):
+            signal.raise_signal(signal.SIGINT)
+        return (found.queries,)
+
+    queries = RANDOM.normal(size=(100_000, 12))
+    with pytest.raises(KeyboardInterrupt):
+        Index(POINTS).map(queries, 5, interrupt, threads=2)
+    assert len(searched) < len(queries) / 2
+
+
+@pytest.mark.parametrize("columns", [2, 3, 8, 100])
+def test_the_index_takes_at_most_twice_its_data_in_float64(index, columns):
+    points = RANDOM.normal(size=(30_000, columns))
+    NeighborIndex(points[:999])
+    tracemalloc.start()
+    built = NeighborIndex(points)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert built
+    assert points.nbytes < held <= 2 * points.nbytes + 40_000
+
+
+def test_queries_tied_with_every_row_are_searched_in_bounded_memory(index, monkeypatch):
+    monkeypatch.setattr("nearbayes.search.tree._LOG_ENTRIES", 2**16)
+    points = np.c_[np.zeros(20_000), np.arange(20_000)]
+    queries = np.c_[np.arange(400.0), np.full(400, np.nan)]
+    built = NeighborIndex(points, n_jobs=1)
+    tracemalloc.start()
+    distances, rows = built.search(queries, 2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (rows == [0, 1]).all()
+    assert (distances == queries[:, :1]).all()
+    assert peak < len(points) * len(queries) * 8 / 3
+
+
+def test_float32_rows_are_searched_as_their_exact_values(backend):
+    points = POINTS[:2000].astype(np.float32)
+    expected = NeighborIndex(points.astype(float)).search(QUERIES[:50], 5)
+    np.testing.assert_array_equal(NeighborIndex(points).search(QUERIES[:50], 5), expected)
+
+
+def test_it_keeps_its_own_copy_and_pickles(backend):
+    points = np.repeat(POINTS[:300], 3, axis=0)
+    built = NeighborIndex(points)
+    expected = built.search(QUERIES[:20], 5)
+    points[:] = 0
+    for copy in (built, pickle.loads(pickle.dumps(built))):
+        np.testing.assert_array_equal(copy.search(QUERIES[:20], 5), expected)
+
+
+def test_small_searches_move_to_the_kernels_once_they_add_up(monkeypatch):
+    monkeypatch.setattr(kernels, "LOADING_SECONDS", 0.05)
+    monkeypatch.setattr(kernels, "_numpy_seconds", 0)
+    built, engines = Index(POINTS[:200]), []
+    for _ in range(60):
+        np.testing.assert_array_equal(built.nearest(POINTS[:2], 1, 1)[1], [[0], [1]])
+        engines.append(type(built._engine).__name__)
+    assert (engines[0], engines[-1]) == ("DirectSearch", "TreeSearch")
+
+
+def test_no_queries_give_no_rows(backend):
+    assert NeighborIndex(POINTS[:9]).search(QUERIES[:0], 4)[1].shape == (0, 4)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: NeighborIndex([]), "rows and columns"),
+        (lambda: NeighborIndex([[]]), "at least one row"),
+        (lambda: NeighborIndex([["a"]]), "KNNClassifier"),
+        (lambda: NeighborIndex([[1j]]), "complex"),
+        (lambda: NeighborIndex([[1, 2], [3, np.nan]]), "NaN in row 1, column 1"),
+        (lambda: NeighborIndex([[1]], metric="cosine"), "manhattan"),
+        (lambda: NeighborIndex([[1]], n_jobs=0), "n_jobs"),
+        (lambda: NeighborIndex([[1]]).search([[np.inf]], 1), "infinity in row 0"),
+        (lambda: NeighborIndex([[1]]).search([[1, 2]], 1), "2 columns"),
+        (lambda: NeighborIndex([[1]]).search([[1]], 2), "from 1 to 1"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
