@@ -1,5 +1,6 @@
 """The one step that turns a column of cells into numbers, dates or categories."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -75,8 +76,8 @@ class Cells:
         if rule.kind == "category":
             return self._text.alias(self._name), None
         values = self._numbers(rule) if rule.kind == "number" else self._dates(rule)
-        if rule.kind == "number" and (infinite := values.is_infinite()).any():
-            row = infinite.arg_true()[0]
+        if rule.kind == "number" and not _all_finite(values) and values.is_infinite().any():
+            row = values.is_infinite().arg_true()[0]
             cell = str(self._written[row]).strip()
             raise InputError(
                 f"Column {self._name!r}, {place(row)}: {cell!r} is infinite, and no "
@@ -174,4 +175,9 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def _floats(cells: pl.Series) -> pl.Series:
     numbers = cells.cast(pl.Float64, strict=False)
-    return numbers.fill_nan(None) if numbers.is_nan().any() else numbers
+    return numbers if _all_finite(numbers) else numbers.fill_nan(None)
+
+
+def _all_finite(numbers: pl.Series) -> bool:
+    """True only if so. A sum starts far sooner than an expression, which tells in a wide table."""
+    return math.isfinite(numbers.sum())

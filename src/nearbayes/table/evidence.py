@@ -55,7 +55,7 @@ class Evidence:
 
     @property
     def objection(self) -> str:
-        """A code, or mixed units, that would make it wrong to read the column's numbers as amounts."""
+        """A code, or mixed units, that would make it wrong to read the numbers as amounts."""
         for signs in (self.units, self.currencies):
             if len(signs) > 1:
                 return ", ".join(sorted(signs))
@@ -93,10 +93,11 @@ def digit_evidence(text: pl.Series, numbers: pl.Series) -> Evidence:
     if any(cell and spelling.proves_point(cell) for cell in text[:20].to_list()):
         return Evidence(marks=frozenset("."), measured=True)
     # A whole number written in no more digits than it needs has neither a point nor a zero first.
-    lengths, values = text.str.len_bytes().fill_null(0).to_numpy(), numbers.to_numpy()
-    text = text.filter(np.abs(values) < _LEAST_OF_LENGTH.take(lengths - (values < 0), mode="clip"))
-    if text.is_empty():
+    lengths, values = np.nan_to_num(text.str.len_bytes().to_numpy()), numbers.to_numpy()
+    odd = np.abs(values) < _LEAST_OF_LENGTH.take(lengths.astype(int) - (values < 0), mode="clip")
+    if not odd.any():
         return Evidence()
+    text = text.filter(odd)
     pointed = text.filter(text.str.contains(".", literal=True))
     if pointed.is_empty():
         return Evidence(code=_least(text.filter(text.str.contains(_CODE))))
