@@ -14,6 +14,7 @@ from nearbayes.bayes.family import Batch, Family, checked_counts, placed
 from nearbayes.bayes.gaussian import Gaussians
 from nearbayes.bayes.grids import Grids
 from nearbayes.bayes.kde import Densities
+from nearbayes.bayes.moments import Moments
 from nearbayes.bayes.posterior import Posterior
 from nearbayes.bayes.settings import BayesSettings, checked_weights
 from nearbayes.bayes.survey import Survey
@@ -32,6 +33,7 @@ class BayesModel:
     n_numbers: int
     levels: tuple[int, ...]
     families: dict[str, Family]  # those that have a column, in the order of `_columns`
+    moments: Moments  # of every number column, whatever its family: the flags need their ranges
 
     @classmethod
     def fit(
@@ -86,7 +88,12 @@ class BayesModel:
                 families[name] = Bins.of(batch, edges, settings.alpha, threads)
             else:
                 families[name] = Densities.of(batch, tuple(grids[at] for at in columns), threads)
-        return cls(settings, class_weights, n_numbers, rows.levels, families)
+        gaussians = families.get("gaussian")
+        if isinstance(gaussians, Gaussians) and gaussians.moments.count.shape[1] == n_numbers:
+            moments = gaussians.moments
+        else:
+            moments = Moments.of(Batch(rows.numbers, labels, weights, n_classes), threads)
+        return cls(settings, class_weights, n_numbers, rows.levels, families, moments)
 
     def updated(
         self,
@@ -113,7 +120,8 @@ class BayesModel:
             raise ValueError("Only models with the same settings, codes and grids can be merged.")
         families = {name: own.merged(other.families[name]) for name, own in self.families.items()}
         class_weights = self.class_weights + other.class_weights
-        return replace(self, class_weights=class_weights, families=families)
+        moments = self.moments.merged(other.moments)
+        return replace(self, class_weights=class_weights, families=families, moments=moments)
 
     def recoded(
         self,
@@ -137,11 +145,18 @@ class BayesModel:
             maps = [np.asarray(places, np.intp) for places in level_maps]
             families["category"] = categories.with_levels(maps, levels)
         class_weights = placed(self.class_weights, class_map, n_classes)
-        return BayesModel(settings, class_weights, self.n_numbers, tuple(levels), families)
+        moments = self.moments.recoded(class_map, n_classes)
+        return BayesModel(settings, class_weights, self.n_numbers, tuple(levels), families, moments)
 
     @property
     def n_classes(self) -> int:
         return len(self.class_weights)
+
+    @property
+    def filled_cells(self) -> float:
+        categories = self.families.get("category")
+        tables = categories.counts if isinstance(categories, Categories) else ()
+        return sum(counts.sum() for counts in (self.moments.count, *tables))
 
     @property
     def grids(self) -> Grids:
@@ -190,6 +205,7 @@ class BayesModel:
 
     def state(self) -> State:
         own: State = {"settings": asdict(self.settings), "class_weights": self.class_weights}
+        own["moments"] = self.moments.state()
         return own | {name: family.state() for name, family in self.families.items()}
 
     @classmethod
@@ -211,7 +227,8 @@ class BayesModel:
                 families[name] = Bins.restore(saved, n_classes, width, settings.alpha)
             else:
                 families[name] = Densities.restore(saved, n_classes, width)
-        return cls(settings, class_weights, n_numbers, tuple(levels), families)
+        moments = Moments.restore(state["moments"], n_classes, n_numbers)
+        return cls(settings, class_weights, n_numbers, tuple(levels), families, moments)
 
     def _check(self, rows: Rows) -> None:
         """Kernels do not check bounds."""

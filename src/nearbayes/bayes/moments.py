@@ -24,6 +24,8 @@ class Moments:
 
     @classmethod
     def of(cls, batch: Batch, threads: int) -> "Moments":
+        if not batch.cells.shape[1]:
+            return cls(*np.zeros((6, batch.n_classes, 0)))
         summarise = _in_one_pass if kernels.worth_loading(5e-8 * batch.cells.size) else _by_class
         size = min(batch.chunk_rows(16 * batch.n_classes), 1 << 16)
         parts = map_chunks(

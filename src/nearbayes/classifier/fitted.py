@@ -1,15 +1,18 @@
 """A fitted classifier, as the command line and the estimators both use it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from nearbayes.classifier import flags
-from nearbayes.classifier.kinds import Settings, kind_of, model_type
+from nearbayes.classifier.kinds import Settings, kind_of, model_type, settings_type
+from nearbayes.classifier.limits import Census, Limits
 from nearbayes.errors import InputError
 from nearbayes.state import State, checked_array, require
 from nearbayes.table.encoding import encode
+from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Schema
 
 
@@ -17,7 +20,11 @@ from nearbayes.table.schema import Schema
 class Assessment:
     predictions: np.ndarray  # class codes
     probabilities: np.ndarray  # (rows, classes)
-    flags: list[str]
+    raised: list[flags.Flag]
+
+    @cached_property
+    def flags(self) -> list[str]:
+        return flags.joined(self.raised, len(self.predictions))
 
     @property
     def confidence(self) -> np.ndarray:
@@ -32,6 +39,7 @@ class Classifier:
     model: Any  # a KNNModel, BayesModel or AutoModel
     row_numbers: np.ndarray | None = None  # see `table_rows`
     arguments: State = field(default_factory=dict)  # of the estimator that fitted it, if one did
+    known_limits: Limits | None = None  # see `limits`
 
     @property
     def settings(self) -> Settings:
@@ -57,12 +65,52 @@ class Classifier:
         return self.model.probabilities(encode(X, self.schema, threads), threads)
 
     def assess(self, X: Any, threads: int = 1) -> Assessment:
-        rows = encode(X, self.schema, threads)
-        probabilities = self.model.probabilities(rows, threads)
-        raised = flags.unseen_categories(self.schema, rows)
-        return Assessment(
-            probabilities.argmax(axis=1), probabilities, flags.joined(raised, len(rows))
-        )
+        return self.assess_rows(encode(X, self.schema, threads), threads)
+
+    def assess_rows(self, rows: Rows, threads: int) -> Assessment:
+        model, limits = self.model, self.limits(threads)
+        probabilities = model.probabilities(rows, threads)
+        predictions = probabilities.argmax(axis=1)
+        nearest = None
+        if self.kind != "bayes":
+            nearest = self._yardstick.kneighbors(rows, 1, threads)[0][:, 0]
+        raised = [
+            *flags.out_of_range(self.schema, rows, limits),
+            *flags.unseen_categories(self.schema, rows),
+            flags.far_from_training(rows, limits, predictions, nearest),
+            flags.mostly_blank(rows, limits),
+            flags.close_call(probabilities),
+        ]
+        if self.kind == "auto":
+            weights = np.array([member.weight for member in model.members])
+            by_member = model.member_probabilities(rows, threads)
+            raised.append(flags.models_disagree(by_member, weights, predictions))
+        elif self.kind == "bayes":
+            raised.append(flags.Flag("no_class_fits", model.no_class_fits(rows)))
+        return Assessment(predictions, probabilities, raised)
+
+    def limits(self, threads: int = 1) -> Limits:
+        """The flags' thresholds. They are learned when first needed, so `fit` does not pay."""
+        limits = self.known_limits
+        if limits is None:
+            if self.kind == "bayes":
+                limits = Limits(Census.of_bayes(self.model))
+            else:
+                limits = Limits.of_neighbors(self._yardstick, len(self.classes), threads)
+            object.__setattr__(self, "known_limits", limits)
+        return limits
+
+    @cached_property
+    def _yardstick(self) -> Any:
+        """The kNN model that measures remoteness, in which every column counts in any unit.
+
+        The blend's distances will not do: they ignore what does not bear on the label.
+        """
+        model = self.model
+        if self.kind == "knn" and (model.settings.scale or not hasattr(model, "rows")):
+            return model
+        settings = settings_type("knn")()
+        return model_type("knn")(model.rows, model.labels, len(self.classes), settings)
 
     def table_rows(self, model_rows: np.ndarray) -> np.ndarray:
         """Where the model's rows were in the training table, which may have had unlabelled ones."""
@@ -76,6 +124,7 @@ class Classifier:
             "model": self.model.state(),
             "row_numbers": self.row_numbers,
             "arguments": self.arguments,
+            "limits": self.limits().state(),
         }
 
     @classmethod
@@ -95,7 +144,10 @@ class Classifier:
         row_numbers = None
         if state["row_numbers"] is not None:
             row_numbers = checked_array(state, "row_numbers", np.int64, len(model.labels))
-        return cls(schema, classes, model, row_numbers, dict(state["arguments"]))
+        limits = Limits.restore(
+            state["limits"], len(classes), len(schema.number_columns), state["kind"] != "bayes"
+        )
+        return cls(schema, classes, model, row_numbers, dict(state["arguments"]), limits)
 
 
 def _classes_state(classes: np.ndarray) -> np.ndarray | list[str]:

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import Tags
 
-from nearbayes import storage
+from nearbayes import explanation, storage
 from nearbayes.classifier import Classifier
 from nearbayes.classifier.training import Training, prepare
 from nearbayes.estimators.arguments import to_json
@@ -57,6 +57,10 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
                 "flags": pl.Series(found.flags, dtype=pl.String),
             }
         )
+
+    def explain(self, X: Any) -> list[explanation.Explanation]:
+        """Why each row gets its label. Print one, show it in a notebook, or call its `to_dict`."""
+        return explanation.explain(self._fitted(), X, thread_count(self.n_jobs))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, for `nearbayes.load` and for the command line."""

@@ -1,0 +1,134 @@
+"""What the training rows looked like, and so where a new row stops being familiar.
+
+Everything here merges, so rows that lie in parts give the limits that the whole would.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nearbayes.bayes.family import Batch
+from nearbayes.bayes.moments import Moments
+from nearbayes.state import State, require
+from nearbayes.table.rows import BLANK, Rows, is_constant
+
+if TYPE_CHECKING:
+    from nearbayes.bayes.model import BayesModel
+    from nearbayes.knn.metric import Metric
+
+PROBES = 1000
+PROBE_NEIGHBORS = 6
+_CROWDED = 0.1  # The gap credited to a row whose neighbours are all copies of it.
+
+
+@dataclass(frozen=True)
+class Census:
+    moments: Moments  # of the number columns, by class
+    rows: float
+    filled: float  # cells, in all columns
+
+    @classmethod
+    def of(cls, rows: Rows, labels: np.ndarray, n_classes: int, threads: int) -> "Census":
+        weights = np.broadcast_to(1.0, len(rows))
+        moments = Moments.of(Batch(rows.numbers, labels, weights, n_classes), threads)
+        return cls(moments, len(rows), moments.count.sum() + np.count_nonzero(rows.codes != BLANK))
+
+    @classmethod
+    def of_bayes(cls, model: "BayesModel") -> "Census":
+        return cls(model.moments, model.class_weights.sum(), model.filled_cells)
+
+    def merged(self, other: "Census") -> "Census":
+        moments = self.moments.merged(other.moments)
+        return Census(moments, self.rows + other.rows, self.filled + other.filled)
+
+    @cached_property
+    def pooled(self) -> Moments:
+        return self.moments.pooled()
+
+
+@dataclass(frozen=True)
+class Limits:
+    census: Census
+    reach: float | None = (
+        None  # How far a row may be from its nearest training row, if any is kept.
+    )
+
+    @classmethod
+    def of_neighbors(cls, model: Any, n_classes: int, threads: int) -> "Limits":
+        census = Census.of(model.rows, model.labels, n_classes, threads)
+        k = min(PROBE_NEIGHBORS, len(model.rows))
+        distances = model.kneighbors(probes(model.rows, census, model.metric), k, threads)[0]
+        return cls(census, reach_of(distances))
+
+    @property
+    def fewest_filled(self) -> float:
+        """Half the filled cells of the average training row, less a margin for rounding."""
+        return self.census.filled / self.census.rows / 2 - 1e-9
+
+    def column_fences(self, dates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest plausible value of each number column."""
+        pooled = self.census.pooled
+        low, high = _widened(pooled.low, pooled.high, _margins(pooled))
+        # In a skewed column the margin reaches past zero, and would let kilograms pass for grams.
+        signed = dates | (pooled.count == 0)
+        low = np.where(signed | (pooled.low <= 0), low, np.maximum(low, pooled.low / 5))
+        high = np.where(signed | (pooled.high >= 0), high, np.minimum(high, pooled.high / 5))
+        return low, high
+
+    @cached_property
+    def class_fences(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same within each class, as (classes, number columns)."""
+        moments, pooled = self.census.moments, self.census.pooled
+        margins = np.maximum(_margins(moments), _margins(pooled) / np.sqrt(moments.count.clip(1)))
+        margins[:, is_constant(pooled.low, pooled.high)] = np.inf  # No model reads these.
+        return _widened(moments.low, moments.high, margins)
+
+    def state(self) -> State:
+        census = self.census
+        totals = {"rows": census.rows, "filled": census.filled, "reach": self.reach}
+        return census.moments.state() | totals
+
+    @classmethod
+    def restore(cls, state: State, n_classes: int, n_numbers: int, has_rows: bool) -> "Limits":
+        rows, filled = float(state["rows"]), float(state["filled"])
+        reach = float(state["reach"]) if has_rows else None
+        require(rows > 0 and filled >= 0 and (reach or 0) >= 0, "its limits are out of range")
+        return cls(Census(Moments.restore(state, n_classes, n_numbers), rows, filled), reach)
+
+
+def probes(rows: Rows, census: Census, metric: "Metric") -> Rows:
+    """About `PROBES` of all the training rows. Each is drawn or not by its own content alone."""
+    if census.rows <= PROBES:
+        return rows
+    totals = np.zeros(len(rows))
+    mean, spread = census.pooled.mean, census.pooled.spread
+    for at in metric.numbers[spread[metric.numbers] / 2 > 0]:
+        totals += np.nan_to_num((rows.numbers[:, at] / 2 - mean[at] / 2) / (spread[at] / 2))
+    for at, shares in zip(metric.categories, metric.shares, strict=True):
+        totals += np.sqrt(np.append(shares, 0))[rows.codes[:, at]]  # BLANK finds the 0.
+    return rows[(totals * np.pi * 1e5 + 0.5) % 1 < PROBES / census.rows]
+
+
+def reach_of(distances: np.ndarray) -> float:
+    """From each probe's sorted distances to its neighbours, which start with itself."""
+    gaps = np.where(distances > 0, distances, np.inf).min(axis=1)
+    gaps = np.where(np.isfinite(gaps), gaps, _CROWDED) if len(gaps) else np.array([_CROWDED])
+    return float(np.quantile(gaps, 0.99) * (1.1 + 1 / np.sqrt(len(gaps))))
+
+
+def _margins(moments: Moments) -> np.ndarray:
+    """A share of the range, which is larger where few values have had a say in it."""
+    with np.errstate(over="ignore"):
+        share = 0.25 + np.sqrt(2 / moments.count.clip(1))
+        return np.where(moments.count > 0, (moments.high - moments.low) * share, np.inf)
+
+
+def _widened(
+    low: np.ndarray, high: np.ndarray, margins: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Never by less than rounding could move a value. With no values, there is no fence."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        margins = np.maximum(margins, 2e-15 * np.maximum(np.abs(low), np.abs(high)))
+        return np.fmax(low - margins, -np.inf), np.fmin(high + margins, np.inf)

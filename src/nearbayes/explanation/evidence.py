@@ -1,0 +1,62 @@
+"""Additive scores, as evidence for the winner against the runner-up."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearbayes.explanation.base import Case
+from nearbayes.explanation.cells import cell_text
+from nearbayes.explanation.page import Grid, Page
+from nearbayes.messages import say
+from nearbayes.messages.layout import NOTHING
+
+_MOST_COLUMNS = 12
+_LONGEST_BAR = 12
+
+
+class Part(NamedTuple):
+    name: str
+    value: str
+    scores: np.ndarray  # by class
+
+
+def evidence(case: Case, scores: np.ndarray, columns: np.ndarray, others: list[Part]) -> Page:
+    """`columns` is (columns, classes). With the `others`, which are always listed, it adds up."""
+    if len(scores) < 2:
+        return [say("The model has seen only one class.")]
+    winner, rival = case.ranking(scores)[:2]
+
+    def lead(part: Part) -> float:
+        """NaN if the part rules out both."""
+        return float(part.scores[winner]) - float(part.scores[rival])
+
+    cells = zip(case.values.items(), columns, strict=True)
+    parts = [Part(name, cell_text(value), terms) for (name, value), terms in cells]
+    parts.sort(key=lambda part: -abs(np.nan_to_num(lead(part), nan=np.inf)))
+    if len(rest := parts[_MOST_COLUMNS:]) > 1:
+        name = say("({count:,} more columns)", count=len(rest))
+        parts[_MOST_COLUMNS:] = [Part(name, "", np.sum([part.scores for part in rest], axis=0))]
+    parts = [*parts, *others, Part(say("(total)"), "", scores)]
+
+    leads = [lead(part) for part in parts]
+    longest = max((abs(size) for size in leads[:-1] if np.isfinite(size)), default=0) or 1
+    rows = []
+    for part, size in zip(parts, leads, strict=True):
+        favoured = case.name(winner if size > 0 else rival) if abs(size) > 1e-9 else ""
+        bar = round(min(abs(size) / longest, 1) * _LONGEST_BAR) if favoured else 0
+        rows.append([part.name, part.value, signed(size), favoured, "■" * bar])
+    rows[-1][-1] = ""
+    return [
+        say(
+            "Evidence for {winner} against {rival}, in log odds:",
+            winner=case.name(winner),
+            rival=case.name(rival),
+        ),
+        Grid([say("column"), say("value"), say("evidence"), say("favours"), ""], rows, "<<><"),
+    ]
+
+
+def signed(score: float) -> str:
+    if np.isnan(score):
+        return NOTHING
+    return f"{score:+z.2f}" if abs(score) < 1e6 else f"{score:+.2e}"

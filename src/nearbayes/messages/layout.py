@@ -1,0 +1,102 @@
+"""Text in columns, measured in terminal cells so that Chinese lines up."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len, set_cell_size
+
+GAP = "  "
+NOTHING = "-"
+
+# Control characters move the cursor or start escape sequences; the rest reorder or break a line.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Bold(str):
+    """A line to emphasise. Style travels beside the text, so no user's text can pass for it."""
+
+
+def printable(text: str) -> str:
+    """Spell out, as Python would, every character that a terminal would obey."""
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def clip(text: str, width: int) -> str:
+    text = printable(text)
+    return text if cell_len(text) <= width else set_cell_size(text, width - 1).rstrip() + "…"
+
+
+def wrap(text: str, width: int) -> list[str]:
+    """Break at spaces, or between Chinese characters, which have none."""
+    lines = [""]
+    for word in re.findall(r" *(?:[^ \u3000-\u9fff]+|.)[，。、；：）]?", printable(text)):
+        if lines[-1] and cell_len(lines[-1] + word) > width:
+            lines.append(word.lstrip(" "))
+        else:
+            lines[-1] += word
+    return lines
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> list[str]:
+    """A heading and rows. `align` has "<" or ">" for each column, and its last sign repeats."""
+    cells = [[printable(cell) for cell in row] for row in (header, *rows)]
+    sizes = widths(cells)
+    heading, *lines = (line(row, sizes, align) for row in cells)
+    return [Bold(heading), *lines]
+
+
+def wide_table(
+    header: Sequence[str], rows: Sequence[Sequence[str]], width: int, gap: str = GAP
+) -> Iterator[str]:
+    """Row names and figures. Columns past `width` continue below, under the names again."""
+    cells = [[printable(cell) for cell in row] for row in (header, *rows)]
+    sizes = widths(cells)
+    blocks, used = [[0]], sizes[0]
+    for column in range(1, len(sizes)):
+        if len(blocks[-1]) > 1 and used + len(gap) + sizes[column] > width:
+            blocks.append([0])
+            used = sizes[0]
+        blocks[-1].append(column)
+        used += len(gap) + sizes[column]
+    for block in blocks:
+        if block is not blocks[0]:
+            yield ""
+        heading, *lines = (
+            line([row[i] for i in block], [sizes[i] for i in block], "<>", gap) for row in cells
+        )
+        yield Bold(heading)
+        yield from lines
+
+
+def widths(rows: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+
+def room_after(rows: Sequence[Sequence[str]], width: int) -> int:
+    """The cells left for one more column."""
+    return width - sum(size + len(GAP) for size in widths(rows))
+
+
+def line(cells: Sequence[str], sizes: Sequence[int], align: str, gap: str = GAP) -> str:
+    padded = []
+    for cell, size, side in zip(cells, sizes, align.ljust(len(cells), align[-1]), strict=True):
+        padding = " " * (size - cell_len(cell))
+        padded.append(cell + padding if side == "<" else padding + cell)
+    return gap.join(padded).rstrip(" ")
+
+
+def percent(share: float) -> str:
+    """To one decimal, but never rounded to a perfect or an empty score."""
+    if math.isnan(share):
+        return NOTHING
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+
+
+def number(value: float, digits: int) -> str:
+    """So many significant digits or the whole part, with an exponent only for extremes."""
+    if math.isnan(value):
+        return NOTHING
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
