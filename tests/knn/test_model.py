@@ -156,3 +156,12 @@ def test_state_and_pickle_give_the_same_answers_and_damage_is_refused():
 def test_a_wrong_setting_is_named(wrong):
     with pytest.raises(InputError, match=next(iter(wrong))):
         KNNSettings(**wrong)
+
+
+def test_near_ties_do_not_chain(backend):
+    values, labels = 1 + 0.7e-9 * np.arange(9), [0, 0, 0, 1, 1, 0, 1, 1, 1]
+    rows = Rows(np.r_[0, values][:, None], np.zeros((10, 0), np.int32), ())
+    for k in range(1, 10):
+        model = KNNModel.fit(rows[1:], np.array(labels, np.int32), 2, KNNSettings(k, scale=None), 1)
+        expected = list(oracle.vote(values.tolist(), labels, k)[1].values())
+        assert model.probabilities(rows[:1], 1)[0] == pytest.approx(expected)

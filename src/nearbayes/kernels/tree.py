@@ -165,15 +165,20 @@ def pack_floats(tree: Tree) -> None:
                 a, b = tree.boxes[child, 1, column], tree.boxes[child + 1, 1, column]
                 tree.boxes[node, 1, column] = a if a > b else b
             continue
+        start, stop = uint64(tree.nodes[node, START]), uint64(tree.nodes[node, STOP])
         for column in range(columns):
-            center = tree.centers[column]
-            weight = tree.weights[column] if column < tree.numbers else 1.0
-            low, high = float32(np.inf), float32(-np.inf)
-            for at in range(uint64(tree.nodes[node, START]), uint64(tree.nodes[node, STOP])):
-                value = screen_coordinate(tree.points[at, column], center, weight)
-                tree.floats[at // uint64(LANES), column, at % uint64(LANES)] = value
-                low, high = value if value < low else low, value if value > high else high
-            tree.boxes[node, 0, column], tree.boxes[node, 1, column] = low, high
+            tree.boxes[node, 0, column], tree.boxes[node, 1, column] = np.inf, -np.inf
+        # Eight rows at a time: more wide rows than that evict each other from the cache.
+        for first in range(start, stop, uint64(8)):
+            for column in range(columns):
+                center = tree.centers[column]
+                weight = tree.weights[column] if column < tree.numbers else 1.0
+                low, high = tree.boxes[node, 0, column], tree.boxes[node, 1, column]
+                for at in range(first, min(first + uint64(8), stop)):
+                    value = screen_coordinate(tree.points[at, column], center, weight)
+                    tree.floats[at // uint64(LANES), column, at % uint64(LANES)] = value
+                    low, high = value if value < low else low, value if value > high else high
+                tree.boxes[node, 0, column], tree.boxes[node, 1, column] = low, high
 
 
 @step

@@ -25,12 +25,11 @@ Fold = Callable[[Callable[[Rows], Any], Callable[[Any, Any], Any]], Any]
 @dataclass(frozen=True)
 class Metric:
     manhattan: bool
-    numbers: np.ndarray  # The number columns that vary. The next four arrays follow this one.
     shifts: np.ndarray  # A power of two that keeps a column's differences finite and normal.
-    weights: np.ndarray
+    weights: np.ndarray  # 0 for a constant column.
     means: np.ndarray
     deviations: np.ndarray
-    gapped: np.ndarray  # Positions in `numbers` of the columns with a blank in training.
+    gapped: np.ndarray  # The number columns that have a blank in training.
     categories: np.ndarray  # The category columns that vary.
     shares: tuple[np.ndarray, ...]  # For each, its levels' shares of the filled cells.
 
@@ -42,29 +41,27 @@ class Metric:
     def fit_parts(cls, fold: Fold, settings: KNNSettings) -> "Metric":
         """Fit to rows that lie in parts, in at most three passes."""
         lowest, highest, filled, size, counts = fold(_extremes, _merge_extremes)
-        numbers = np.flatnonzero(~is_constant(lowest, highest))
-        lowest, highest, filled = lowest[numbers], highest[numbers], filled[numbers]
+        varies = ~is_constant(lowest, highest)
+        lowest, highest = np.where(filled > 0, (lowest, highest), 0)
         magnitudes = np.maximum(np.abs(lowest), np.abs(highest))
-        shifts = np.select(
-            [magnitudes > 2.0**900, magnitudes < 2.0**-900], [2.0**-200, 2.0**200], 1
-        )
-        lowest, ranges = lowest * shifts, highest * shifts - lowest * shifts
-        gapped = np.flatnonzero(filled < size)
+        extremes = [magnitudes > 2.0**900, varies & (magnitudes < 2.0**-900)]
+        shifts = np.select(extremes, [2.0**-200, 2.0**200], 1)
+        lowest, ranges = lowest * shifts, np.where(varies, highest * shifts - lowest * shifts, 1)
+        gapped, filled = np.flatnonzero(filled < size), np.maximum(filled, 1)
         manhattan = settings.metric == "manhattan"
 
         # Moments are taken on 0..1, where no square overflows and no offset costs digits.
-        means = squares = absolutes = np.zeros(len(numbers))
+        means = squares = absolutes = np.zeros(len(varies))
         if len(gapped) or settings.scale == "standard":
-            sums = partial(_sums, numbers, shifts, lowest, ranges)
+            sums = partial(_sums, shifts, lowest, ranges)
             means = fold(partial(sums, means), np.add)[0] / filled
             _, absolutes, squares = fold(partial(sums, means), np.add) / filled
         spreads = {"minmax": ranges, "standard": np.sqrt(squares) * ranges, None: shifts}
         categories = [at for at, count in enumerate(counts) if np.count_nonzero(count) > 1]
         return cls(
             manhattan,
-            numbers,
             shifts,
-            weights=1 / spreads[settings.scale],
+            weights=varies / np.where(varies, spreads[settings.scale], 1),
             means=lowest + means * ranges,
             deviations=(absolutes if manhattan else np.sqrt(squares)) * ranges,
             gapped=gapped,
@@ -81,7 +78,7 @@ class Metric:
 
     def queries(self, rows: Rows) -> np.ndarray:
         values = self._values(rows)
-        if len(self.numbers) == len(self._space.weights):
+        if len(self.weights) == len(self._space.weights):
             return values
         parts = [values, np.where(np.isnan(values[:, self.gapped]), np.nan, 0)]
         if len(self.categories):
@@ -95,7 +92,7 @@ class Metric:
         """What each of the table's columns costs between one query and each of `rows`."""
         wanted, points = self.queries(query), self._points(rows)
         numbers = rows.numbers.shape[1]
-        columns = [*self.numbers, *self.numbers[self.gapped], *(numbers + self.categories)]
+        columns = [*range(numbers), *self.gapped, *(numbers + self.categories)]
         costs = np.zeros((len(rows), numbers + rows.codes.shape[1]))
         for at, column in enumerate(columns):
             costs[:, column] += column_costs(self._space, at, wanted, points[:, at])[0]
@@ -111,13 +108,10 @@ class Metric:
         return _joined([*parts, rows.codes[:, self.categories]])
 
     def _values(self, rows: Rows) -> np.ndarray:
-        values = rows.numbers
-        if len(self.numbers) < values.shape[1]:
-            values = values.take(self.numbers, axis=1)
         if not self._shifted:
-            return values
+            return rows.numbers
         with np.errstate(over="ignore"):
-            return values * self.shifts
+            return rows.numbers * self.shifts
 
     @cached_property
     def _shifted(self) -> bool:
@@ -137,20 +131,22 @@ class Metric:
 
 
 def _joined(parts: list[np.ndarray]) -> np.ndarray:
-    """Side by side. Where no column varies, one of zeros puts every row at distance 0."""
+    """Side by side. Where there is no column, one of zeros puts every row at distance 0."""
     filled = [part for part in parts if part.shape[1]] or [np.zeros((len(parts[0]), 1))]
     joined = filled[0] if len(filled) == 1 else np.concatenate(filled, axis=1)
     return np.ascontiguousarray(joined, np.float64)
 
 
 def _extremes(rows: Rows) -> tuple[Any, ...]:
-    blank = np.isnan(rows.numbers)
-    filled = len(rows) - (blank.sum(axis=0) if blank.any() else np.zeros(blank.shape[1], np.intp))
+    lowest = rows.numbers.min(axis=0, initial=np.inf)
+    filled = np.full(len(lowest), len(rows))
+    if np.isnan(lowest).any():
+        lowest = np.fmin.reduce(rows.numbers, axis=0, initial=np.inf)
+        filled -= np.isnan(rows.numbers).sum(axis=0)
     counts = [
         np.bincount(codes - BLANK, minlength=levels - BLANK)[-BLANK:]
         for codes, levels in zip(rows.codes.T, rows.levels, strict=True)
     ]
-    lowest = np.fmin.reduce(rows.numbers, axis=0, initial=np.inf)
     return lowest, np.fmax.reduce(rows.numbers, axis=0, initial=-np.inf), filled, len(rows), counts
 
 
@@ -160,7 +156,6 @@ def _merge_extremes(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _sums(
-    numbers: np.ndarray,
     shifts: np.ndarray,
     lowest: np.ndarray,
     ranges: np.ndarray,
@@ -169,6 +164,6 @@ def _sums(
 ) -> np.ndarray:
     """The sums of each column's gaps from its centre on 0..1, of their sizes and their squares."""
     # Column by column in memory, so that NumPy sums in pairs and row order moves only the last bit.
-    gaps = np.asfortranarray((rows.numbers[:, numbers] * shifts - lowest) / ranges - centers)
+    gaps = np.asfortranarray((rows.numbers * shifts - lowest) / ranges - centers)
     gaps[np.isnan(gaps)] = 0
     return np.array([gaps.sum(axis=0), np.abs(gaps).sum(axis=0), np.square(gaps).sum(axis=0)])

@@ -67,12 +67,15 @@ class Ballot:
         """For each query, the entries at the k-th distance, and the vote of each of their rows."""
         before = self._rows_before
         wanted = before[self._starts[:-1]] + k
-        keys = self._keys[before.searchsorted(wanted) - 1]
-        reach = keys.imag.copy()
-        keys.imag = reach * (1 - TIE)
-        first = self._keys.searchsorted(keys)
-        keys.imag = reach * (1 + TIE)
-        end = self._keys.searchsorted(keys, "right")
+        last = before.searchsorted(wanted) - 1
+        run = self._runs.searchsorted(last, "right")
+        first, end = self._runs[run - 1], self._runs[run]
+        # Ties do not chain: where a run's ends are not tied, only part of it is in the group.
+        distances = self._distances
+        for query in np.flatnonzero(distances[end - 1] > distances[first] * (1 + TIE)):
+            among, reach = distances[first[query] : end[query]], distances[last[query]]
+            end[query] = first[query] + among.searchsorted(reach * (1 + TIE), "right")
+            first[query] += among.searchsorted(reach * (1 - TIE))
         return first, end, (wanted - before[first]) / (before[end] - before[first])
 
     def settle(self, votes: np.ndarray) -> np.ndarray:
@@ -132,11 +135,12 @@ class Ballot:
         return np.concatenate(([0], self._counts.cumsum(dtype=np.int64)))
 
     @cached_property
-    def _keys(self) -> np.ndarray:
-        """Query and distance as one complex number, which NumPy orders part by part."""
-        keys = self._owners.astype(complex)
-        keys.imag = self._distances
-        return keys
+    def _runs(self) -> np.ndarray:
+        """Where each run of entries starts, in which every one is tied with the one before."""
+        starts = np.ones(len(self._distances) + 1, bool)
+        starts[1:-1] = self._distances[:-1] < self._distances[1:] * (1 - TIE)
+        starts[self._starts] = True
+        return np.flatnonzero(starts)
 
 
 def _ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:

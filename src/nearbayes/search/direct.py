@@ -20,14 +20,14 @@ def column_costs(space: Space, column: int, queries: np.ndarray, values: np.ndar
     """What one column costs between each query and each of the points' `values`."""
     wanted, weight = queries[:, column, None], space.weights[column]
     if column < space.numbers:
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             costs = wanted - values
             costs *= weight
             (np.abs if space.manhattan else np.square)(costs, out=costs)
     else:
         blank = queries[:, column + len(space.weights) - space.numbers, None]
         costs = np.where(values == BLANK, blank, wanted != values) * weight
-    costs[np.isnan(queries[:, column])] = 0
+    costs[np.isnan(queries[:, column]) | (weight == 0)] = 0
     return costs
 
 
