@@ -104,7 +104,7 @@ def probes(rows: Rows, census: Census, metric: "Metric") -> Rows:
         return rows
     totals = np.zeros(len(rows))
     mean, spread = census.pooled.mean, census.pooled.spread
-    for at in metric.numbers[spread[metric.numbers] / 2 > 0]:
+    for at in np.flatnonzero((metric.weights > 0) & (spread / 2 > 0)):
         totals += np.nan_to_num((rows.numbers[:, at] / 2 - mean[at] / 2) / (spread[at] / 2))
     for at, shares in zip(metric.categories, metric.shares, strict=True):
         totals += np.sqrt(np.append(shares, 0))[rows.codes[:, at]]  # BLANK finds the 0.

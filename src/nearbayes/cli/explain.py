@@ -55,7 +55,7 @@ def explain(
 def _chosen_row(scan: Scan, row: int | None, file: str) -> Table:
     if (row is None and scan.rows > 1) or (row or 1) > scan.rows:
         raise InputError(
-            f"{file} has {scan.rows:,} row(s) of data. Choose one with --row, from 1 to {scan.rows}."
+            f"{file} has {scan.rows:,} row(s) of data. Choose one with --row, counting from 1."
         )
     batches = (table.take(np.flatnonzero(table.row_numbers == (row or 1) - 1)) for table in scan)
     return next(table for table in batches if len(table))
