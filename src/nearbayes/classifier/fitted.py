@@ -36,7 +36,7 @@ class Assessment:
 class Classifier:
     schema: Schema
     classes: np.ndarray  # sorted, in the type that the labels were given
-    model: Any  # a KNNModel, BayesModel or AutoModel
+    model: Any  # a KNNModel, ShardedKNN, BayesModel or AutoModel
     row_numbers: np.ndarray | None = None  # see `table_rows`
     arguments: State = field(default_factory=dict)  # of the estimator that fitted it, if one did
     known_limits: Limits | None = None  # see `limits`
@@ -50,6 +50,11 @@ class Classifier:
         return kind_of(self.settings)
 
     @property
+    def sharded(self) -> bool:
+        """Whether it is kNN whose training rows stay on disk."""
+        return hasattr(self.model, "shards")
+
+    @property
     def class_names(self) -> list[str]:
         """The classes as text, for showing and writing."""
         return [str(label) for label in self.classes]
@@ -59,6 +64,8 @@ class Classifier:
         """Each class's training rows, or their total weight."""
         if self.kind == "bayes":
             return self.model.class_weights
+        if self.sharded:
+            return self.model.class_counts.astype(np.float64)
         return np.bincount(self.model.labels, minlength=len(self.classes)).astype(np.float64)
 
     def probabilities(self, X: Any, threads: int = 1) -> np.ndarray:
@@ -107,7 +114,9 @@ class Classifier:
         The blend's distances will not do: they ignore what does not bear on the label.
         """
         model = self.model
-        if self.kind == "knn" and (model.settings.scale or not hasattr(model, "rows")):
+        if self.sharded:
+            return model.scaled
+        if self.kind == "knn" and model.settings.scale:
             return model
         settings = settings_type("knn")()
         return model_type("knn")(model.rows, model.labels, len(self.classes), settings)
@@ -128,7 +137,7 @@ class Classifier:
         }
 
     @classmethod
-    def restore(cls, state: State) -> "Classifier":
+    def restore(cls, state: State, restore_model: Any = None) -> "Classifier":
         schema = Schema.restore(state["schema"])
         classes = state["classes"]
         if not isinstance(classes, np.ndarray):
@@ -138,7 +147,7 @@ class Classifier:
             classes.ndim == 1 and len(classes) and (classes[:-1] < classes[1:]).all(),
             "its classes are not in order",
         )
-        model = model_type(state["kind"]).restore(
+        model = (restore_model or model_type(state["kind"]).restore)(
             state["model"], len(schema.number_columns), schema.level_counts, len(classes)
         )
         row_numbers = None

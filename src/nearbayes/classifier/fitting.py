@@ -21,7 +21,7 @@ def fit(
 ) -> Classifier:
     """Fit on every column of `X`."""
     training = prepare(X, y, categorical=categorical, threads=threads)
-    require_two_classes(training)
+    require_two_classes(training.classes)
     return train(training, settings, threads)
 
 
@@ -46,7 +46,7 @@ def prepare_table(table: "Table", threads: int = 1) -> Training:
     if target is None:
         raise InputError("The table has no label column. Name one with --target.")
     training = prepare(table.frame.drop(target), table.frame[target], threads=threads)
-    require_two_classes(training)
+    require_two_classes(training.classes)
     refuse_amounts(training.classes, len(training.rows), target)
     schema = replace(
         training.schema,

@@ -68,10 +68,10 @@ def prepare(
     return Training(schema, rows, classes[present], labels.astype(np.int32), weights, row_numbers)
 
 
-def require_two_classes(training: Training) -> None:
-    if len(training.classes) < 2:
+def require_two_classes(classes: np.ndarray) -> None:
+    if len(classes) < 2:
         raise InputError(
-            f"There is only one class, {str(training.classes[0])!r}, so nothing to tell apart. "
+            f"There is only one class, {str(classes[0])!r}, so nothing to tell apart. "
             "Add rows of another class, or choose another label column (--target, or y)."
         )
 

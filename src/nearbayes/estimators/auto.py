@@ -43,7 +43,7 @@ class AutoClassifier(TableClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         settings = AutoSettings(random_state=self.random_state)
         training = self._prepare(X, y)
-        require_two_classes(training)
+        require_two_classes(training.classes)
         training = audited(training, use=self.use, ignore=(), blank_is_level=True)
         return self._finish(train(training, settings, thread_count(self.n_jobs)))
 

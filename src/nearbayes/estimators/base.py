@@ -90,8 +90,10 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
 
     def _finish(self, classifier: Classifier) -> Self:
         """Keep a newly fitted classifier, with the arguments that `load` will give back."""
-        arguments = {name: to_json(value) for name, value in self.get_params(deep=False).items()}
-        return self._adopt(replace(classifier, arguments=arguments))
+        return self._adopt(replace(classifier, arguments=self._arguments()))
+
+    def _arguments(self) -> dict[str, Any]:
+        return {name: to_json(value) for name, value in self.get_params(deep=False).items()}
 
     def _adopt(self, classifier: Classifier) -> Self:
         self.classifier_ = classifier

@@ -60,7 +60,7 @@ class NaiveBayesClassifier(TableClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Weights are frequencies: a row of weight 2 counts as two rows, and one of 0 as none."""
         training = self._prepare(X, y, sample_weight)
-        require_two_classes(training)
+        require_two_classes(training.classes)
         return self._start(training)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -80,14 +80,17 @@ class NaiveBayesClassifier(TableClassifier):
         return self._finish(batches.updated(earlier, batch, priors, thread_count(self.n_jobs)))
 
     def _start(self, training: Training) -> Self:
-        settings = BayesSettings(
+        settings = self._settings(training.schema, training.classes)
+        return self._finish(train(training, settings, thread_count(self.n_jobs)))
+
+    def _settings(self, schema: Schema, classes: np.ndarray) -> BayesSettings:
+        return BayesSettings(
             alpha=self.alpha,
-            family=self._families(training.schema),
+            family=self._families(schema),
             n_bins=self.n_bins,
-            priors=self._priors(training.classes),
+            priors=self._priors(classes),
             ddof=self.ddof,
         )
-        return self._finish(train(training, settings, thread_count(self.n_jobs)))
 
     def _priors(self, classes: np.ndarray) -> Any:
         priors = by_class(self.priors, classes, "priors")

@@ -10,6 +10,7 @@ from nearbayes.estimators.arguments import by_class
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.knn.model import KNNSettings
 from nearbayes.table.encoding import encode
+from nearbayes.table.schema import Schema
 from nearbayes.threads import thread_count
 
 
@@ -54,15 +55,18 @@ class KNNClassifier(TableClassifier):
 
     def fit(self, X: Any, y: Any) -> Self:
         training = self._prepare(X, y)
-        require_two_classes(training)
-        settings = KNNSettings(
+        require_two_classes(training.classes)
+        settings = self._settings(training.schema, training.classes)
+        return self._finish(train(training, settings, thread_count(self.n_jobs)))
+
+    def _settings(self, schema: Schema, classes: np.ndarray) -> KNNSettings:
+        return KNNSettings(
             n_neighbors=self.n_neighbors,
             weights=self.weights,
             metric=self.metric,
             scale=self.scale,
-            class_weight=by_class(self.class_weight, training.classes, "class_weight", 1.0),
+            class_weight=by_class(self.class_weight, classes, "class_weight", 1.0),
         )
-        return self._finish(train(training, settings, thread_count(self.n_jobs)))
 
     @property
     def n_neighbors_(self) -> int:

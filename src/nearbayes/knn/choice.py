@@ -1,14 +1,15 @@
 """Choosing k. One search gives every row's leave-one-out neighbours, and so scores every k."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from nearbayes.knn.metric import Metric
 from nearbayes.knn.votes import Ballot, Voting
-from nearbayes.search.index import Index
 from nearbayes.search.neighborhoods import Neighborhoods
 from nearbayes.search.repeats import distinct
+from nearbayes.state import State
 from nearbayes.table.fingerprints import sample_rows
 from nearbayes.table.rows import Rows
 
@@ -24,10 +25,18 @@ class KChoice:
     best: int
     equally_good: tuple[int, int]
 
+    @classmethod
+    def restore(cls, state: State | None) -> "KChoice | None":
+        if state is None:
+            return None
+        ks, errors, scores = (tuple(state[key]) for key in ("ks", "errors", "scores"))
+        return cls(ks, errors, scores, state["best"], tuple(state["equally_good"]))
+
 
 def choose_k(
-    index: Index, metric: Metric, rows: Rows, labels: np.ndarray, voting: Voting, threads: int
+    index: Any, metric: Metric, rows: Rows, labels: np.ndarray, voting: Voting, threads: int
 ) -> KChoice:
+    """`index` is an `Index` tagged with labels, or a `ShardedKNN`. `rows` are among its own."""
     ks = [k for k in CANDIDATES if k < len(rows)]
     scored = sample_rows(rows, MOST_ROWS_SCORED)
     queries = metric.queries(rows[scored] if len(scored) < len(rows) else rows)
@@ -36,7 +45,7 @@ def choose_k(
 
     def score(found: Neighborhoods) -> tuple[np.ndarray, np.ndarray]:
         own = truth[found.queries]
-        ballot = Ballot(found, labels[found.rows], voting, own)
+        ballot = Ballot(found, index.tags[found.rows], voting, own)
         wrong, brier = np.empty((len(own), len(ks)), bool), np.empty((len(own), len(ks)))
         for at, votes in enumerate(ballot.votes(ks)):
             shares = ballot.settle(votes)

@@ -102,11 +102,7 @@ class KNNModel:
         require(((labels >= 0) & (labels < n_classes)).all(), "a label is out of range")
         require(((codes >= BLANK) & (codes < levels)).all(), "a category is out of range")
         require(not np.isinf(numbers).any(), "a number is infinite")
-        choice = None
-        if saved := state["choice"]:
-            ks, errors, scores = (tuple(saved[key]) for key in ("ks", "errors", "scores"))
-            choice = KChoice(ks, errors, scores, saved["best"], tuple(saved["equally_good"]))
-        rows = Rows(numbers, codes, tuple(levels))
+        rows, choice = Rows(numbers, codes, tuple(levels)), KChoice.restore(state["choice"])
         model = cls(rows, labels, n_classes, KNNSettings(**state["settings"]), choice)
         check_k(model.k, len(labels))
         return model

@@ -37,7 +37,7 @@ class Index:
         weights = np.ones(columns) if weights is None else np.array(weights, np.float64)
         self._arguments = weights, manhattan, categories, tags
         self.space = _within_range(points, Space(weights, columns - categories, manhattan))
-        self._tags = tags
+        self.tags = tags
         # Anyone who builds an index has a few dozen queries in mind.
         self._engine: DirectSearch | TreeSearch = (
             self._compiled(points)
@@ -69,7 +69,7 @@ class Index:
     def _compiled(self, points: np.ndarray) -> "TreeSearch":
         from nearbayes.search.tree import TreeSearch
 
-        return TreeSearch(points, self.space, self._tags)
+        return TreeSearch(points, self.space, self.tags)
 
     def _engine_for(self, queries: np.ndarray) -> "DirectSearch | TreeSearch":
         engine = self._engine
