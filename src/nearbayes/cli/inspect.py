@@ -5,8 +5,8 @@ from typing import Any
 
 from nearbayes.cli import layout, terminal
 from nearbayes.cli.options import Columns, DataFile, General, Reading
-from nearbayes.cli.wording import column_kind, value_range
 from nearbayes.messages import say
+from nearbayes.messages.wording import column_kind, value_range
 from nearbayes.table.audit import Audit, ColumnAudit, audit
 from nearbayes.table.table import Table
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from nearbayes.cli import layout
 from nearbayes.cli.layout import Bold
 from nearbayes.cli.model_summary import Summary
-from nearbayes.cli.wording import column_kind, value_range
 from nearbayes.messages import say
+from nearbayes.messages.wording import column_kind, value_range
 
 _MOST_LEVELS = 30
 _NAME_CELLS, _VALUES_CELLS = 32, 44

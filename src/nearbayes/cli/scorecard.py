@@ -8,7 +8,7 @@ import numpy as np
 
 from nearbayes.cli import layout
 from nearbayes.cli.layout import Bold, percent
-from nearbayes.evaluation.comparison import BASELINE
+from nearbayes.evaluation.comparison import model_name
 from nearbayes.evaluation.scores import Scores
 from nearbayes.evaluation.trials import Evaluation
 from nearbayes.messages import say
@@ -45,7 +45,7 @@ def as_text(result: Evaluation, width: int) -> Iterator[str]:
     scores = result.tally.scores[best]
     names = [layout.clip(name, _NAME_CELLS) for name in result.classes]
 
-    yield from layout.wrap(_method(result, scores.rows), width)
+    yield from layout.wrap(result.method, width)
     yield ""
     yield from _comparison(result)
     yield ""
@@ -86,32 +86,12 @@ def _first_wrong_rows(result: Evaluation, model: str) -> list[int]:
     return (result.tested.table.row_numbers[result.tested.wrong(model)[:_LISTED]] + 1).tolist()
 
 
-def _method(result: Evaluation, rows: int) -> str:
-    splitting = result.splitting
-    if splitting is None:
-        how = say("the test file")
-    elif splitting.holdout is not None and splitting.shuffle:
-        how = say("a stratified hold-out, seed {seed}", seed=splitting.seed)
-    elif splitting.holdout is not None:
-        how = say("the first in the file")
-    elif splitting.shuffle:
-        how = say("{n} stratified folds, seed {seed}", n=splitting.folds, seed=splitting.seed)
-    else:
-        how = say("{n} stratified folds in file order", n=splitting.folds)
-    return say(
-        "Predicting {target} for {rows:,} unseen rows ({how}).",
-        target=result.target,
-        rows=rows,
-        how=how,
-    )
-
-
 def _comparison(result: Evaluation) -> list[str]:
     header = [say("model"), say("errors"), say("error rate"), say("accuracy")]
     header += [say("95% interval"), say("balanced"), say("log loss")]
     rows = [
         [
-            say("baseline") if name == BASELINE else name,
+            model_name(name),
             f"{scores.errors:,}",
             percent(scores.error_rate),
             percent(scores.accuracy),

@@ -38,6 +38,10 @@ class Verdict:
         return say("{best} is clearly the most accurate.", best=self.best)
 
 
+def model_name(name: str) -> str:
+    return say("baseline") if name == BASELINE else name
+
+
 def compare(tally: Tally) -> Verdict:
     scores = tally.scores
     models = [name for name in scores if name != BASELINE]

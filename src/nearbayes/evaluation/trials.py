@@ -1,14 +1,14 @@
 """Fit models on some rows and test them on others."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from nearbayes import progress
-from nearbayes.classifier import Settings, prepare_table, train
+from nearbayes.classifier import Classifier, Settings, prepare_table, train
 from nearbayes.classifier.kinds import kind_of
 from nearbayes.classifier.training import audited, prepare
 from nearbayes.errors import InputError, notify
@@ -44,10 +44,32 @@ class Evaluation:
     chosen_k: tuple[int, ...]  # by fold, if kNN chose its own
     tally: Tally  # the baseline, then each model
     tested: TestedRows
+    classifiers: list[dict[str, Classifier]]  # by fold and model, if the trial keeps them
 
     @cached_property
     def verdict(self) -> Verdict:
         return compare(self.tally)
+
+    @property
+    def method(self) -> str:
+        """What was tested, in a sentence."""
+        splitting = self.splitting
+        if splitting is None:
+            how = say("the test file")
+        elif splitting.holdout is not None and splitting.shuffle:
+            how = say("a stratified hold-out, seed {seed}", seed=splitting.seed)
+        elif splitting.holdout is not None:
+            how = say("the first in the file")
+        elif splitting.shuffle:
+            how = say("{n} stratified folds, seed {seed}", n=splitting.folds, seed=splitting.seed)
+        else:
+            how = say("{n} stratified folds in file order", n=splitting.folds)
+        return say(
+            "Predicting {target} for {rows:,} unseen rows ({how}).",
+            target=self.target,
+            rows=self.tally.scores[BASELINE].rows,
+            how=how,
+        )
 
 
 @dataclass(frozen=True)
@@ -58,6 +80,7 @@ class Trial:
     use: Sequence[str] = ()
     ignore: Sequence[str] = ()
     threads: int = 1
+    keep: bool = False  # the fitted classifiers, so that they can explain their mistakes
 
     def split(self, table: Table, splitting: Splitting) -> Evaluation:
         """Test on folds of `table`, or on a hold-out."""
@@ -74,25 +97,26 @@ class Trial:
         # baseline worse than chance. So under cross-validation it sees every label.
         known = labels if tested.all() else labels[~tested]
         probabilities = self._start(known, len(classes), int(tested.sum()))
-        chosen_k, rounds = [], int(folds.max()) + 1
+        chosen_k, kept, rounds = [], [], int(folds.max()) + 1
         with progress.task(say("Evaluating"), rounds * len(self.models)) as advance:
             for fold in range(rounds):
                 held = folds == fold
-                training, test = table.frame.filter(~held), table.frame.filter(held)
+                training, test = table.take(np.flatnonzero(~held)), table.frame.filter(held)
                 try:
-                    answers, k = self._round(training, test, target, classes, advance)
+                    answers, k, fitted = self._round(training, test, target, classes, advance)
                 except InputError as mistake:
                     raise InputError(
                         f"With {len(test):,} of {len(table):,} rows set aside to test on: {mistake}"
                     ) from mistake
                 chosen_k += k
+                kept.append(fitted)
                 for name, answer in answers.items():
                     probabilities[name][held[tested]] = answer
 
         rows = table if tested.all() else table.take(np.flatnonzero(tested))
         result = TestedRows(rows, labels[tested], folds[tested], probabilities)
         tally = Tally.of(result.labels, probabilities)
-        return Evaluation(target, classes, splitting, tuple(chosen_k), tally, result)
+        return Evaluation(target, classes, splitting, tuple(chosen_k), tally, result, kept)
 
     def against(self, table: Table, read_test: Callable[[Schema], Table]) -> Evaluation:
         """Train on all of `table`. The test rows are read once their columns' kinds are known."""
@@ -104,11 +128,11 @@ class Trial:
         _warn_of_absent_classes(classes, known, labels, None)
 
         with progress.task(say("Evaluating"), len(self.models)) as advance:
-            answers, chosen_k = self._round(table.frame, test.frame, target, classes, advance)
+            answers, chosen_k, fitted = self._round(table, test.frame, target, classes, advance)
         probabilities = self._start(known, len(classes), len(test)) | answers
         result = TestedRows(test, labels, np.zeros(len(test), np.int32), probabilities)
         tally = Tally.of(labels, probabilities)
-        return Evaluation(target, classes, None, tuple(chosen_k), tally, result)
+        return Evaluation(target, classes, None, tuple(chosen_k), tally, result, [fitted])
 
     def _check(self, table: Table) -> tuple[str, Schema]:
         """Give the errors and notices that `fit` would, once, rather than in every fold."""
@@ -128,16 +152,18 @@ class Trial:
 
     def _round(
         self,
-        training: pl.DataFrame,
+        training: Table,
         test: pl.DataFrame,
         target: str,
         classes: tuple[str, ...],
         advance: progress.Advance,
-    ) -> tuple[dict[str, np.ndarray], list[int]]:
-        """Each model's probabilities for `test`, and the k that kNN chose, if it chose one."""
-        prepared = prepare(training.drop(target), training[target], threads=self.threads)
+    ) -> tuple[dict[str, np.ndarray], list[int], dict[str, Classifier]]:
+        """Each model's probabilities for `test`, any k that kNN chose, and what is to be kept."""
+        frame = training.frame
+        prepared = prepare(frame.drop(target), frame[target], threads=self.threads)
+        prepared = replace(prepared, row_numbers=training.row_numbers)
         seen = _codes(pl.Series(prepared.classes.tolist()), classes)
-        answers, chosen_k = {}, []
+        answers, chosen_k, classifiers = {}, [], {}
         for settings in self.models:
             kind = kind_of(settings)
             answers[kind] = np.zeros((len(test), len(classes)))
@@ -155,8 +181,10 @@ class Trial:
                 answers[kind][:, seen] = fitted.probabilities(test.drop(target), self.threads)
                 if kind == "knn" and fitted.model.choice:
                     chosen_k.append(fitted.model.k)
+                if self.keep:
+                    classifiers[kind] = fitted
             advance(1)
-        return answers, chosen_k
+        return answers, chosen_k, classifiers
 
 
 def _codes(labels: pl.Series, classes: tuple[str, ...]) -> np.ndarray:

@@ -1,0 +1,107 @@
+"""The report's charts, as matplotlib figures.
+
+`X` and `y` are given as to `fit`. A `model` is a fitted classifier; score it on rows that it was
+not fitted on. The figures are not registered with pyplot, so none has to be closed.
+"""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from nearbayes.classifier.training import Training, prepare
+from nearbayes.errors import InputError
+from nearbayes.evaluation.scores import Scores
+from nearbayes.report import column_charts, score_charts, views
+from nearbayes.table.encoding import encode
+from nearbayes.table.labels import encode_labels
+from nearbayes.table.matching import column_positions
+from nearbayes.threads import thread_count
+
+if TYPE_CHECKING:
+    from nearbayes.estimators import KNNClassifier
+    from nearbayes.estimators.base import TableClassifier
+
+__all__ = ["calibration", "comparison", "confusion", "distribution", "error_by_k", "regions"]
+
+
+def comparison(models: Mapping[str, "TableClassifier"], X: Any, y: Any) -> Figure:
+    """Each named model's accuracy on these rows, with its 95% interval."""
+    scores = {name: Scores.of(*_answers(model, X, y)[1:]) for name, model in _named(models)}
+    return score_charts.comparison(scores)
+
+
+def calibration(models: Mapping[str, "TableClassifier"], X: Any, y: Any) -> Figure:
+    """How often each named model is right, against how sure it is."""
+    answers = {name: _answers(model, X, y)[1:] for name, model in _named(models)}
+    return score_charts.calibration(answers)
+
+
+def confusion(model: "TableClassifier", X: Any, y: Any) -> Figure:
+    """These rows by true and predicted class."""
+    classes, labels, probabilities = _answers(model, X, y)
+    return score_charts.confusion(Scores.of(labels, probabilities).confusion, list(classes))
+
+
+def error_by_k(model: "KNNClassifier") -> Figure:
+    """The leave-one-out error of each k, on the model's training rows."""
+    classifier = model._fitted()
+    if classifier.kind != "knn":
+        raise InputError(f"{type(model).__name__} has no k to choose. Give a KNNClassifier.")
+    knn = classifier.model
+    return score_charts.error_by_k(knn.choice or knn.score_each_k(thread_count(model.n_jobs)))
+
+
+def distribution(X: Any, y: Any, column: str | int) -> Figure:
+    """One column, given by name or position, class by class."""
+    training = prepare(X, y)
+    inputs = training.schema.inputs
+    (position,) = column_positions([column], inputs, "column")
+    return column_charts.distribution(views.distribution(training, inputs[position]))
+
+
+def regions(model: "TableClassifier", X: Any, y: Any) -> Figure:
+    """These rows over what a model of one or two columns predicts at each point."""
+    classifier = model._fitted()
+    schema = classifier.schema
+    if len(schema.columns) > 2:
+        raise InputError(
+            f"The model uses {len(schema.columns)} columns, and regions are drawn in two. "
+            "Fit one on the two columns that you want to see."
+        )
+    rows = encode(X, schema)
+    classes, labels = _coded(classifier.classes, y, len(rows))
+    training = Training(schema, rows, classes, labels)
+    return column_charts.regions(views.regions(classifier, training, thread_count(model.n_jobs)))
+
+
+def _named(models: Any) -> list[tuple[str, Any]]:
+    if not isinstance(models, Mapping) or not models:
+        raise InputError("Give the models as a dict by name, such as {'knn': model}.")
+    return [(str(name), model) for name, model in models.items()]
+
+
+def _answers(model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The classes, and each row's label and probabilities among them."""
+    given = model.predict_proba(X)
+    classes, labels = _coded(model.classes_, y, len(given))
+    return classes, labels, np.pad(given, [(0, 0), (0, len(classes) - given.shape[1])])
+
+
+def _coded(known: np.ndarray, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The model's classes as text, then any that only `y` has; and each row's code among them."""
+    found, codes = encode_labels(y)
+    if not n_rows or len(codes) != n_rows or codes.min() < 0:
+        raise InputError(
+            f"X has {n_rows:,} rows and y has {np.count_nonzero(codes >= 0):,} labels. "
+            "Give some rows, each with its label."
+        )
+    order = {label: code for code, label in enumerate(known.tolist())}
+    if not order.keys() & set(found.tolist()):
+        raise InputError(
+            f"No label in y, such as {found.tolist()[0]!r}, is one of the model's, such as "
+            f"{known.tolist()[0]!r}. Give them in the same spelling and type."
+        )
+    recoded = np.array([order.setdefault(label, len(order)) for label in found.tolist()])
+    return np.array([str(label) for label in order], object), recoded[codes]

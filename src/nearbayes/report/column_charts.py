@@ -1,0 +1,113 @@
+"""Charts of the columns themselves."""
+
+import matplotlib
+import numpy as np
+from matplotlib.axis import Axis as Ruler
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from rich.cells import cell_len
+
+from nearbayes.messages import say
+from nearbayes.report.style import ACCENT, FAINT, MUTED, chart, colors, legend_below, short
+from nearbayes.report.views import Axis, Distribution, Regions
+from nearbayes.table.audit import date_text
+
+_COLORED_CLASSES = 8
+
+
+def distribution(found: Distribution) -> Figure:
+    """A line for each class: a histogram of numbers, or a bar of levels."""
+    axis, count = found.axis, len(found.classes)
+    with chart(0.75 + count * np.clip(1.5 / count, 0.18, 0.5)) as (figure, axes):
+        if axis.column.kind == "category":
+            names = [axis.column.levels[code] for code in axis.levels]
+            shades = matplotlib.colormaps["YlGnBu_r"](np.linspace(0.05, 0.8, len(names)))
+            rest = 1 - found.shares.sum(axis=1) - found.blanks
+            parts = [
+                *zip(names, found.shares.T, shades, strict=True),
+                (say("(other)"), rest, MUTED),
+                (say("(blank)"), found.blanks, FAINT),
+            ]
+            parts = [part for part in parts if part[1].max() > 1e-9]
+            left, bars = np.zeros(count), []
+            for _, shares, shade in parts:
+                bars.append(axes.barh(range(count), shares, 0.75, left, color=shade, ec="white"))
+                left = left + shares
+            axes.set_xlim(0, 1)
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
+            legend_below(figure, bars, [name for name, _, _ in parts])
+        else:
+            fills = colors(count) if count <= _COLORED_CLASSES else [ACCENT] * count
+            for at, (shares, fill) in enumerate(zip(found.shares, fills, strict=True)):
+                floor, heights = at + 0.45, 0.85 * shares / (shares.max() or 1)
+                axes.stairs(floor - heights, axis.edges, baseline=floor, fill=True, color=fill)
+                axes.axhline(floor, color=FAINT, linewidth=0.6, zorder=0)
+            axes.set_xlim(*axis.edges[[0, -1]])
+            _rule(axes.xaxis, axis)
+        axes.set_title(*short([axis.column.name], 40), loc="left", size=10, weight="bold")
+        axes.set_yticks(range(count), short(found.classes))
+        axes.set_ylim(count - 0.5, -0.5)
+        axes.tick_params(axis="y", length=0)
+        axes.spines["left"].set_visible(False)
+    return figure
+
+
+def regions(found: Regions) -> Figure:
+    palette = to_rgba_array(colors(len(found.classes)))
+    generator = np.random.default_rng(0)
+    points = [_spread(axis, found.drawn, generator) for axis in found.axes]
+    across, up = (*found.edges, np.array([-0.5, 0.5]))[:2]
+    if len(points) == 1:
+        points.append(generator.uniform(-0.4, 0.4, len(found.drawn)))
+    with chart(2 * len(found.axes) + 0.2, 5.6) as (figure, axes):
+        axes.imshow(
+            1 - 0.2 * (1 - palette[found.winners.T, :3]),
+            extent=(across[0], across[-1], up[0], up[-1]),
+            origin="lower",
+            aspect="auto",
+            interpolation="nearest",
+        )
+        axes.scatter(
+            *points,
+            s=np.clip(8_000 / len(found.drawn), 7, 24),
+            c=palette[found.labels[found.drawn]],
+            edgecolors="white",
+            linewidths=0.3,
+            rasterized=True,
+            clip_on=False,
+        )
+        axes.set(xlim=across[[0, -1]], ylim=up[[0, -1]])
+        axes.yaxis.set_visible(len(found.axes) == 2)
+        for ruler, axis in zip((axes.xaxis, axes.yaxis), found.axes, strict=False):
+            ruler.set_label_text(*short([axis.column.name], 40))
+            _rule(ruler, axis)
+        dots = [Line2D([], [], marker="o", linestyle="", color=color) for color in palette]
+        legend_below(figure, dots, found.classes)
+    return figure
+
+
+def _rule(ruler: Ruler, axis: Axis) -> None:
+    """Ticks in the column's own terms."""
+    if axis.column.kind == "category":
+        names = short([axis.column.levels[code] for code in axis.levels], 16)
+        crowded = ruler.axis_name == "x" and len(names) * (max(map(cell_len, names)) + 1) > 50
+        slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        ruler.set_ticks(range(len(names)), names, **slant)
+    elif axis.column.kind == "date":
+        ruler.set_major_locator(MaxNLocator(3, integer=True))
+        ruler.set_major_formatter(lambda days, _: date_text(days))
+    else:
+        whole = _is_whole(axis.places)
+        ruler.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+
+
+def _spread(axis: Axis, rows: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """Levels and whole numbers are jittered, or equal rows would hide each other."""
+    reach = 0.35 if _is_whole(axis.places) else 0
+    return axis.places[rows] + generator.uniform(-reach, reach, len(rows))
+
+
+def _is_whole(places: np.ndarray) -> bool:
+    return not (places % 1 > 0).any()

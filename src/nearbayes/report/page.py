@@ -1,0 +1,113 @@
+"""The summary as one HTML page that needs no other file, no script and no network."""
+
+import io
+import re
+import warnings
+from itertools import count
+
+import jinja2
+import matplotlib
+import numpy as np
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from nearbayes import __version__, progress
+from nearbayes.evaluation.comparison import BASELINE, model_name
+from nearbayes.messages import current_language, say
+from nearbayes.messages.layout import clip, percent, printable
+from nearbayes.messages.wording import column_kind, value_range
+from nearbayes.report import column_charts, score_charts
+from nearbayes.report.summary import Mistake, Summary
+from nearbayes.report.views import MOST_CLASSES, commonest
+from nearbayes.table.audit import ColumnAudit
+
+_MOST_COLUMNS = 100
+_MOST_EXPLANATION_BYTES = 600_000
+
+
+def render(summary: Summary, title: str) -> str:
+    evaluation = summary.evaluation
+    best, tested = evaluation.verdict.best, evaluation.tested
+    scores = evaluation.tally.scores
+    with progress.task(say("Drawing")), warnings.catch_warnings():
+        # The reader's browser draws the text, so a font that is absent here does not matter.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        answers = {name: (tested.labels, given) for name, given in tested.probabilities.items()}
+        del answers[BASELINE]
+        numbers = count()
+        return (
+            _environment()
+            .get_template("page.html")
+            .render(
+                vars(summary),
+                title=title,
+                language=current_language.get(),
+                version=__version__,
+                best=best,
+                scores=scores[best],
+                baseline=scores[BASELINE],
+                guess=evaluation.classes[tested.probabilities[BASELINE][0].argmax()],
+                weakest=_weakest_classes(summary),
+                columns=_listed_columns(summary),
+                mistakes=_mistakes_that_fit(summary),
+                svg=lambda figure: _svg(figure, next(numbers)),
+                comparison_chart=score_charts.comparison(
+                    {model_name(name): found for name, found in scores.items()}
+                ),
+                confusion_chart=score_charts.confusion(scores[best].confusion, evaluation.classes),
+                k_chart=summary.k_choice and score_charts.error_by_k(summary.k_choice),
+                calibration_chart=score_charts.calibration(answers),
+                distribution_charts=map(column_charts.distribution, summary.distributions),
+                regions_chart=column_charts.regions(summary.regions),
+            )
+        )
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("nearbayes.report", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters.update(percent=percent, clip=clip, count="{:,}".format)
+    environment.globals.update(
+        say=say,
+        model_name=model_name,
+        column_kind=column_kind,
+        value_range=value_range,
+        MOST_CLASSES=MOST_CLASSES,
+    )
+    return environment
+
+
+def _weakest_classes(summary: Summary) -> list[int]:
+    """Of the classes that were tested, those with the lowest recall, lowest first."""
+    scores = summary.evaluation.tally.scores[summary.evaluation.verdict.best]
+    order = np.lexsort((-scores.class_rows, scores.recall))
+    return order[scores.class_rows[order] > 0][:10].tolist()
+
+
+def _listed_columns(summary: Summary) -> list[ColumnAudit]:
+    """Of very many, those that were left out and the most telling, in the table's order."""
+    columns = summary.audit.columns
+    worth = np.array([summary.telling.get(column.name, 1) for column in columns])
+    return [columns[at] for at in commonest(worth, _MOST_COLUMNS)]
+
+
+def _mistakes_that_fit(summary: Summary) -> list[tuple[Mistake, Markup]]:
+    texts = [mistake.explanation._repr_html_() for mistake in summary.mistakes]
+    fit = np.cumsum([len(text.encode()) for text in texts]) <= _MOST_EXPLANATION_BYTES
+    return list(zip(summary.mistakes, map(Markup, texts[: fit.sum()]), strict=False))
+
+
+def _svg(figure: Figure, number: int) -> Markup:
+    """Text stays text. The number keeps this chart's ids apart from the others' in the page."""
+    buffer = io.StringIO()
+    settings = {"svg.fonttype": "none", "svg.hashsalt": str(number), "svg.image_inline": True}
+    with matplotlib.rc_context(settings):
+        figure.savefig(buffer, format="svg", dpi=150)
+    text = re.sub(r"(?s)^.*?(?=<svg)|<metadata>.*?</metadata>", "", buffer.getvalue())
+    return Markup(re.sub(r'(?<=<g) id="[^"]*"', "", text))
