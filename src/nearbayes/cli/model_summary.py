@@ -45,8 +45,9 @@ def in_full(classifier: Classifier) -> Summary:
         tables = zip(columns, classifier.model.tables(), strict=True)
         known = [_learned(column, table, classifier.class_names) for column, table in tables]
     else:
-        rows = classifier.model.rows
-        known = list(map(_extent, columns, (*rows.numbers.T, *rows.codes.T)))
+        pooled, schema = classifier.limits().census.pooled, classifier.schema
+        known = list(map(_range, schema.number_columns, pooled.low, pooled.high))
+        known += [{"levels": column.levels} for column in schema.category_columns]
     if classifier.kind == "auto":
         for facts, weight, share in zip(known, *classifier.model.column_weights, strict=True):
             facts |= {"bayes_weight": weight, "distance_share": share}
@@ -55,11 +56,9 @@ def in_full(classifier: Classifier) -> Summary:
     return summary
 
 
-def _extent(column: Column, cells: np.ndarray) -> Summary:
-    if column.kind == "category":
-        return {"levels": column.levels}
-    filled, place = cells[~np.isnan(cells)], _placer(column)
-    return {"range": (place(filled.min()), place(filled.max())) if len(filled) else None}
+def _range(column: Column, low: float, high: float) -> Summary:
+    place = _placer(column)
+    return {"range": (place(low), place(high)) if low <= high else None}
 
 
 def _learned(column: Column, table: ColumnTable, classes: list[str]) -> Summary:

@@ -10,12 +10,15 @@ import polars as pl
 from nearbayes import progress, storage
 from nearbayes.classifier import Classifier
 from nearbayes.cli import prediction_table
+from nearbayes.cli.cluster_options import ClusterOptions
 from nearbayes.cli.new_rows import NewFile, Pairs, typed_row
 from nearbayes.cli.options import General, ModelFile, Reading
 from nearbayes.cli.parsing import Option
 from nearbayes.cli.paths import check_output
 from nearbayes.errors import InputError
 from nearbayes.messages import say
+from nearbayes.scale.prediction import answered
+from nearbayes.scale.runner import Runner
 from nearbayes.table.reading import Scan, row_from_pairs
 from nearbayes.table.table import Table
 from nearbayes.table.writing import write_table
@@ -40,6 +43,7 @@ def predict(
         bool, Option("Put no apostrophe before formula-like cells.", action="store_true")
     ] = False,
     reading: Reading,
+    cluster: ClusterOptions,
     general: General,
 ) -> None:
     """Label new rows, each with a probability and flags."""
@@ -50,15 +54,15 @@ def predict(
     if output:
         check_output(output, model, file)
 
-    with general.applied():
-        predictor = Predictor(storage.load(model), probabilities, abstain, general.thread_count)
+    with general.applied(), cluster.runner(general) as runner:
+        predictor = Predictor(storage.load(model), probabilities, abstain, runner.threads)
         schema = predictor.classifier.schema
         if file is None:
-            batches = predictor.stream([row_from_pairs(cells, reading.options, schema)], 1)
+            batches = predictor.stream([row_from_pairs(cells, reading.options, schema)], 1, runner)
         else:
             scan = Scan(file, reading.options, schema)
             general.remark(scan.description)
-            batches = predictor.stream(scan, scan.rows)
+            batches = predictor.stream(scan, scan.rows, runner)
 
         if general.json:
             prediction_table.show_json(batches)
@@ -93,20 +97,19 @@ class Predictor:
         classes = self.classifier.class_names if self.probabilities else []
         return ["prediction", "probability", "flags", *(f"p_{name}" for name in classes)]
 
-    def stream(self, tables: Iterable[Table], total: int) -> Iterator[pl.DataFrame]:
+    def stream(self, tables: Iterable[Table], total: int, runner: Runner) -> Iterator[pl.DataFrame]:
         with progress.task(say("Predicting"), total) as advance:
-            for table in tables:
-                batch = self.answer(table)
+            for batch in answered(self.answer, self.classifier, tables, total, runner):
                 self.rows += len(batch)
                 self.flagged += int((batch["flags"] != "").sum())
                 advance(len(batch))
                 yield batch
 
-    def answer(self, table: Table) -> pl.DataFrame:
-        found = self.classifier.assess(table.frame, self.threads)
+    def answer(self, classifier: Classifier, table: Table) -> pl.DataFrame:
+        found = classifier.assess(table.frame, self.threads)
         flags = pl.Series(found.flags, dtype=pl.String)
         answers = [
-            pl.Series(self.classifier.class_names).gather(found.predictions),
+            pl.Series(classifier.class_names).gather(found.predictions),
             pl.Series(found.confidence),
         ]
         if self.abstain:

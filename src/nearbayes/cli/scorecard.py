@@ -10,7 +10,7 @@ from nearbayes.cli import layout
 from nearbayes.cli.layout import Bold, percent
 from nearbayes.evaluation.comparison import model_name
 from nearbayes.evaluation.scores import Scores
-from nearbayes.evaluation.trials import Evaluation
+from nearbayes.evaluation.trials import Outcome
 from nearbayes.messages import say
 
 MOST_CLASSES_IN_FULL = 40
@@ -19,7 +19,7 @@ _LISTED = 10
 _NAME_CELLS = 32
 
 
-def as_json(result: Evaluation) -> dict[str, Any]:
+def as_json(result: Outcome) -> dict[str, Any]:
     verdict = result.verdict
     models = {
         name: _scores_as_json(scores, result.classes)
@@ -40,7 +40,7 @@ def as_json(result: Evaluation) -> dict[str, Any]:
     }
 
 
-def as_text(result: Evaluation, width: int) -> Iterator[str]:
+def as_text(result: Outcome, width: int) -> Iterator[str]:
     best = result.verdict.best
     scores = result.tally.scores[best]
     names = [layout.clip(name, _NAME_CELLS) for name in result.classes]
@@ -82,11 +82,11 @@ def _scores_as_json(scores: Scores, classes: tuple[str, ...]) -> dict[str, Any]:
     }
 
 
-def _first_wrong_rows(result: Evaluation, model: str) -> list[int]:
-    return (result.tested.table.row_numbers[result.tested.wrong(model)[:_LISTED]] + 1).tolist()
+def _first_wrong_rows(result: Outcome, model: str) -> list[int]:
+    return [row + 1 for row in result.first_wrong[model]]
 
 
-def _comparison(result: Evaluation) -> list[str]:
+def _comparison(result: Outcome) -> list[str]:
     header = [say("model"), say("errors"), say("error rate"), say("accuracy")]
     header += [say("95% interval"), say("balanced"), say("log loss")]
     rows = [
@@ -110,7 +110,7 @@ def _chosen_k(ks: tuple[int, ...]) -> str:
     return say("knn chose k from {low} to {high}, fold by fold.", low=min(ks), high=max(ks))
 
 
-def _errors(result: Evaluation, model: str) -> str:
+def _errors(result: Outcome, model: str) -> str:
     scores = result.tally.scores[model]
     wrong = [str(row) for row in _first_wrong_rows(result, model)]
     values = {

@@ -1,8 +1,9 @@
 """Fit models on some rows and test them on others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,10 @@ from nearbayes.messages import say
 from nearbayes.table.schema import Schema, sorted_levels
 from nearbayes.table.table import Table
 
+LISTED_MISTAKES = 10
 _LISTED_CLASSES = 5
+
+_Round = tuple[dict[str, np.ndarray], list[int], dict[str, Classifier]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +39,24 @@ class TestedRows:
         """Positions, among these rows, of the model's mistakes."""
         return np.flatnonzero(self.probabilities[model].argmax(axis=1) != self.labels)
 
+    def marks(self) -> tuple[Tally, dict[str, list[int]]]:
+        first_wrong = {
+            model: self.table.row_numbers[self.wrong(model)[:LISTED_MISTAKES]].tolist()
+            for model in self.probabilities
+        }
+        return Tally.of(self.labels, self.probabilities), first_wrong
+
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
+class Outcome:
+    """The scores, which are all that is kept of a table that streams."""
+
     target: str
     classes: tuple[str, ...]
     splitting: Splitting | None  # None if the test rows came from a file of their own
     chosen_k: tuple[int, ...]  # by fold, if kNN chose its own
     tally: Tally  # the baseline, then each model
-    tested: TestedRows
-    classifiers: list[dict[str, Classifier]]  # by fold and model, if the trial keeps them
+    first_wrong: dict[str, list[int]]  # by model: the numbers of the first rows that it got wrong
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -72,6 +84,12 @@ class Evaluation:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class Evaluation(Outcome):
+    tested: TestedRows
+    classifiers: list[dict[str, Classifier]]  # by fold and model, if the trial keeps them
+
+
 @dataclass(frozen=True)
 class Trial:
     """Models to compare. Each round audits the columns, scales and tunes on its own rows alone."""
@@ -81,42 +99,38 @@ class Trial:
     ignore: Sequence[str] = ()
     threads: int = 1
     keep: bool = False  # the fitted classifiers, so that they can explain their mistakes
+    each: Callable[..., Iterable[Any]] = map  # a cluster's map runs the folds side by side
 
     def split(self, table: Table, splitting: Splitting) -> Evaluation:
         """Test on folds of `table`, or on a hold-out."""
         table = table.labelled()
         target, _ = self._check(table)
         classes = sorted_levels(table.frame[target].unique())
-        labels = _codes(table.frame[target], classes)
+        labels = class_codes(table.frame[target], classes)
         folds = assign_folds(row_keys(table.frame), labels, splitting)
         tested = folds != NEVER_TESTED
         if splitting.holdout is not None:
-            _warn_of_absent_classes(classes, labels[~tested], labels[tested], splitting)
+            warn_of_absent_classes(classes, labels[~tested], labels[tested], splitting)
 
         # A fold's own commonest class is the one that its test rows lack, which would make the
         # baseline worse than chance. So under cross-validation it sees every label.
         known = labels if tested.all() else labels[~tested]
         probabilities = self._start(known, len(classes), int(tested.sum()))
         chosen_k, kept, rounds = [], [], int(folds.max()) + 1
-        with progress.task(say("Evaluating"), rounds * len(self.models)) as advance:
-            for fold in range(rounds):
-                held = folds == fold
-                training, test = table.take(np.flatnonzero(~held)), table.frame.filter(held)
-                try:
-                    answers, k, fitted = self._round(training, test, target, classes, advance)
-                except InputError as mistake:
-                    raise InputError(
-                        f"With {len(test):,} of {len(table):,} rows set aside to test on: {mistake}"
-                    ) from mistake
+        work = partial(replace(self, each=map)._fold, table, folds, classes)
+        with progress.task(say("Evaluating"), rounds) as advance:
+            for fold, (answers, k, fitted) in enumerate(self.each(work, range(rounds))):
                 chosen_k += k
                 kept.append(fitted)
                 for name, answer in answers.items():
-                    probabilities[name][held[tested]] = answer
+                    probabilities[name][folds[tested] == fold] = answer
+                advance(1)
 
         rows = table if tested.all() else table.take(np.flatnonzero(tested))
         result = TestedRows(rows, labels[tested], folds[tested], probabilities)
-        tally = Tally.of(result.labels, probabilities)
-        return Evaluation(target, classes, splitting, tuple(chosen_k), tally, result, kept)
+        return Evaluation(
+            target, classes, splitting, tuple(chosen_k), *result.marks(), result, kept
+        )
 
     def against(self, table: Table, read_test: Callable[[Schema], Table]) -> Evaluation:
         """Train on all of `table`. The test rows are read once their columns' kinds are known."""
@@ -124,15 +138,14 @@ class Trial:
         target, schema = self._check(table)
         test = read_test(schema).labelled()
         classes = sorted_levels({*table.frame[target].unique(), *test.frame[target].unique()})
-        known, labels = (_codes(part.frame[target], classes) for part in (table, test))
-        _warn_of_absent_classes(classes, known, labels, None)
+        known, labels = (class_codes(part.frame[target], classes) for part in (table, test))
+        warn_of_absent_classes(classes, known, labels, None)
 
-        with progress.task(say("Evaluating"), len(self.models)) as advance:
-            answers, chosen_k, fitted = self._round(table, test.frame, target, classes, advance)
+        with progress.task(say("Evaluating")):
+            answers, chosen_k, fitted = self._round(table, test.frame, classes)
         probabilities = self._start(known, len(classes), len(test)) | answers
         result = TestedRows(test, labels, np.zeros(len(test), np.int32), probabilities)
-        tally = Tally.of(labels, probabilities)
-        return Evaluation(target, classes, None, tuple(chosen_k), tally, result, [fitted])
+        return Evaluation(target, classes, None, tuple(chosen_k), *result.marks(), result, [fitted])
 
     def _check(self, table: Table) -> tuple[str, Schema]:
         """Give the errors and notices that `fit` would, once, rather than in every fold."""
@@ -150,19 +163,24 @@ class Trial:
         empty = {kind_of(settings): np.zeros((n_rows, n_classes)) for settings in self.models}
         return {BASELINE: np.broadcast_to(shares, (n_rows, n_classes))} | empty
 
-    def _round(
-        self,
-        training: Table,
-        test: pl.DataFrame,
-        target: str,
-        classes: tuple[str, ...],
-        advance: progress.Advance,
-    ) -> tuple[dict[str, np.ndarray], list[int], dict[str, Classifier]]:
+    def _fold(self, table: Table, folds: np.ndarray, classes: tuple[str, ...], fold: int) -> _Round:
+        training, test = (
+            table.take(np.flatnonzero(folds != fold)),
+            table.frame.filter(folds == fold),
+        )
+        try:
+            return self._round(training, test, classes)
+        except InputError as mistake:
+            raise InputError(
+                f"With {len(test):,} of {len(table):,} rows set aside to test on: {mistake}"
+            ) from mistake
+
+    def _round(self, training: Table, test: pl.DataFrame, classes: tuple[str, ...]) -> _Round:
         """Each model's probabilities for `test`, any k that kNN chose, and what is to be kept."""
-        frame = training.frame
+        frame, target = training.frame, str(training.target)
         prepared = prepare(frame.drop(target), frame[target], threads=self.threads)
         prepared = replace(prepared, row_numbers=training.row_numbers)
-        seen = _codes(pl.Series(prepared.classes.tolist()), classes)
+        seen = class_codes(prepared.classes.tolist(), classes)
         answers, chosen_k, classifiers = {}, [], {}
         for settings in self.models:
             kind = kind_of(settings)
@@ -183,17 +201,18 @@ class Trial:
                     chosen_k.append(fitted.model.k)
                 if self.keep:
                     classifiers[kind] = fitted
-            advance(1)
         return answers, chosen_k, classifiers
 
 
-def _codes(labels: pl.Series, classes: tuple[str, ...]) -> np.ndarray:
-    return labels.cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int32)
+def class_codes(labels: pl.Series | list[str], classes: tuple[str, ...]) -> np.ndarray:
+    return pl.Series(labels).cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int32)
 
 
-def _warn_of_absent_classes(
+def warn_of_absent_classes(
     classes: tuple[str, ...], training: np.ndarray, test: np.ndarray, splitting: Splitting | None
 ) -> None:
+    """`training` and `test` hold the codes of the classes that are present, repeated or not."""
+
     def absent_from(labels: np.ndarray) -> str:
         absent = np.flatnonzero(np.bincount(labels, minlength=len(classes)) == 0)
         names = [repr(classes[code]) for code in absent[:_LISTED_CLASSES]]

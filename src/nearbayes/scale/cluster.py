@@ -1,0 +1,136 @@
+"""Work on a Dask cluster.
+
+A task gets all that it needs as arguments or from storage, and nothing is scattered. So when a
+worker dies, the scheduler runs its tasks again, with the same results.
+"""
+
+import logging
+import pickle
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from nearbayes.errors import InputError, notify
+from nearbayes.messages import current_language, language
+from nearbayes.scale.runner import Result, Runner
+from nearbayes.threads import thread_count
+
+try:
+    import cloudpickle
+    import dask
+    import distributed
+except ImportError as error:
+    raise InputError(
+        "A cluster needs Dask, which is not installed. Run: pip install 'nearbayes[dask]'"
+    ) from error
+
+PATIENCE_SECONDS = 10
+_THREAD_LIMITS = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+class Cluster(Runner):
+    def __init__(self, client: distributed.Client, threads: int = 1) -> None:
+        super().__init__(threads, max(1, sum(client.nthreads().values())), remote=True)
+        self._client = client
+
+    def map(self, work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
+        # Sent once and not with every task, since it may hold a whole model.
+        shared = self._submit(pickle.loads, cloudpickle.dumps(work))
+        running: deque[distributed.Future] = deque()
+        try:
+            for item in items:
+                running.append(self._submit(_run, shared, item, current_language.get()))
+                if len(running) > 2 * self.workers:
+                    yield _outcome(running.popleft())
+            while running:
+                yield _outcome(running.popleft())
+        finally:
+            for future in (shared, *running):
+                future.release()
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> distributed.Future:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.compute(dask.delayed(function, pure=False)(*arguments))
+
+
+def current() -> Cluster:
+    """The cluster of the caller's own client."""
+    try:
+        return Cluster(distributed.get_client())
+    except ValueError:
+        raise InputError("There is no Dask cluster. Make a distributed.Client first.") from None
+
+
+@contextmanager
+def started(workers: int, threads: int | None) -> Iterator[Cluster]:
+    """Processes on this machine, which listen on loopback only and end with the block."""
+    threads = threads or max(1, thread_count(-1) // workers)
+    with (
+        _silenced(),
+        distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # Its health check, or 8787.
+            memory_limit=distributed.system.MEMORY_LIMIT // workers,
+            silence_logs=logging.CRITICAL,
+            env=dict.fromkeys(_THREAD_LIMITS, str(threads)),
+        ) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+        yield Cluster(client, threads)
+
+
+@contextmanager
+def joined(address: str, threads: int | None) -> Iterator[Cluster]:
+    """Someone else's cluster, which is left running."""
+    with _silenced(), ExitStack() as stack:
+        try:
+            client = distributed.Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
+            stack.enter_context(client).wait_for_workers(1, PATIENCE_SECONDS)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise InputError(
+                f"No Dask scheduler with workers answers at {address} ({error}). "
+                "Check --scheduler, or use --workers N to run on this machine."
+            ) from error
+        yield Cluster(client, threads or 1)
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """Dask logs whatever it recovers from. What it cannot recover from is raised."""
+    with distributed.utils.silence_logging_cmgr(logging.CRITICAL):
+        yield
+
+
+def _run(work: Callable[[Any], Any], item: Any, spoken: str) -> tuple[Any, list[str]]:
+    """On a worker. Notices and mistakes in the input are results, for the user's process."""
+    with language(spoken), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            result = work(item)
+        except InputError as mistake:
+            result = mistake
+    return result, [str(warning.message) for warning in caught]
+
+
+def _outcome(future: distributed.Future) -> Any:
+    try:
+        result, notices = future.result()
+    except distributed.KilledWorker as error:
+        raise InputError(
+            "Every worker that took one part of the work died, most likely for lack of memory. "
+            "Use fewer workers, or give each more memory."
+        ) from error
+    except distributed.client.FutureCancelledError as error:
+        raise InputError("The cluster stopped before the work was done. Run it again.") from error
+    for notice in notices:
+        notify(notice)
+    if isinstance(result, InputError):
+        raise result
+    return result
