@@ -1,3 +1,4 @@
+import itertools
 import multiprocessing
 import pickle
 import signal
@@ -47,11 +48,11 @@ def test_a_forked_child_can_search(index):
 
 
 def test_ctrl_c_stops_a_search_between_chunks(index):
-    searched = []
+    searched, calls = [], itertools.count()
 
     def interrupt(found):
         searched.extend(found.queries)
-        if 0 in found.queries or len(searched) == len(found.queries):
+        if next(calls) == 0:
             signal.raise_signal(signal.SIGINT)
         return (found.queries,)
 

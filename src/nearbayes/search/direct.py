@@ -39,9 +39,9 @@ class DirectSearch:
     def points(self) -> np.ndarray:
         return self._columns.T
 
-    def plan(self, queries: np.ndarray, k: int, threads: int) -> tuple[np.ndarray, int]:
-        """The order in which to take the queries, and how many at a time."""
-        return np.arange(len(queries)), max(1, _PAIRS_AT_ONCE // self._columns.shape[1])
+    def plan(self, queries: np.ndarray, k: int, threads: int) -> tuple[None, int]:
+        """No order of queries is better than another, and this many are taken at a time."""
+        return None, max(1, _PAIRS_AT_ONCE // self._columns.shape[1])
 
     def search(self, queries: np.ndarray, chosen: np.ndarray, k: int) -> Iterator[Neighborhoods]:
         with np.errstate(over="ignore"):

@@ -89,12 +89,15 @@ class Index:
         collapse: bool,
     ) -> tuple[np.ndarray, ...]:
         total = len(queries)
-        if total == 1:
-            return reduce(next(engine.search(queries, _FIRST, k)))
         if total == 0:
             one = self._map(engine, np.zeros((1, queries.shape[1])), k, reduce, 1, False)
             return tuple(array[:0] for array in one)
         order, size = engine.plan(queries, k, threads)
+        if order is None:
+            order = np.arange(total)
+            if total <= size:
+                parts = [reduce(found) for found in engine.search(queries, order, k)]
+                return parts[0] if len(parts) == 1 else _joined(parts)
         firsts = originals(queries) if collapse and worth_collapsing(queries) else None
         if firsts is not None:
             order = order[firsts[order] == order]
@@ -106,11 +109,12 @@ class Index:
         places = np.empty(total, np.intp)
         places[order] = np.arange(len(order))
         places = places if firsts is None else places[firsts]
-        parts = zip(*(part for chunk in chunks for part in chunk), strict=True)
-        return tuple(np.concatenate(arrays).take(places, axis=0) for arrays in parts)
+        joined = _joined([part for chunk in chunks for part in chunk])
+        return tuple(array.take(places, axis=0) for array in joined)
 
 
-_FIRST = np.zeros(1, np.intp)
+def _joined(parts: list[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
+    return tuple(np.concatenate(arrays) for arrays in zip(*parts, strict=True))
 
 
 def _within_range(points: np.ndarray, space: Space) -> Space:

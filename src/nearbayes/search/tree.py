@@ -18,6 +18,8 @@ from nearbayes.search.repeats import originals, read_only
 
 # With fewer columns the tree leaves little to scan; with more, a byte score overflows int32.
 BYTE_COLUMNS = range(6, 16_384)
+_SMALL_GROUP = 64
+_ENTRIES_KEPT = 2**16  # Scratch space with a shorter log is kept for the next search.
 _LOG_ENTRIES = 2**21  # Past this many tied rows, fewer queries are searched together.
 
 Scratch = tuple[Group, Tally, Walk]
@@ -28,7 +30,7 @@ class TreeSearch:
         self._space = space
         self._size, columns = points.shape
         self._leaf_rows = 64 if columns < 6 else 256 if columns < 12 else 512
-        self._group_size = 64 if columns < 12 else 512
+        self._group_size = _SMALL_GROUP if columns < 12 else 1024
         firsts = originals(points, tags)
         rows = np.flatnonzero(firsts == np.arange(self._size, dtype=np.int32)).astype(np.int32)
         nodes, cuts = _grow(points, space, self._leaf_rows, rows)
@@ -58,35 +60,36 @@ class TreeSearch:
             points[self._next_copy[row]] = points[row]
         return points
 
-    def plan(self, queries: np.ndarray, k: int, threads: int) -> tuple[np.ndarray, int]:
-        """The order in which to take the queries, and how many at a time."""
-        if len(queries) <= TILE:
-            return np.arange(len(queries)), TILE
-        places = np.empty(len(queries), np.int32)
+    def plan(self, queries: np.ndarray, k: int, threads: int) -> tuple[np.ndarray | None, int]:
+        """The order in which to take the queries, if any is better, and how many at a time."""
+        total, cells = len(queries), self._tree.points.size
+        # Where the tree prunes well, time goes by k more than by the table's size.
+        scanned = cells if len(self._grid.origin) or cells < 10**5 else max(cells // 64, 10**5)
+        worth_sharing = total > TILE and total * (scanned + 20_000 * k) > 2**24
+        if total <= _SMALL_GROUP and not worth_sharing:
+            return None, total
+        places = np.empty(total, np.int32)
         packing.locate(self._tree, read_only(queries), places)
         # A chunk stays short enough for Ctrl-C and progress even if nothing can be pruned.
-        cells = self._tree.points.size
-        most = min(max(2**34 // cells, 64), 2**16 // k + 1, 4096)
-        worth_sharing = len(queries) * (cells + 20_000 * k) > 2**24
-        chunks = -(-len(queries) // most)
+        most = min(max(2**35 // cells, 64), 2**17 // k + 1, 4096)
+        chunks = -(-total // most)
         chunks = -(-chunks // threads) * threads if worth_sharing else chunks
-        return np.argsort(places), -(-len(queries) // chunks)
+        return np.argsort(places), -(-total // chunks)
 
     def search(self, queries: np.ndarray, chosen: np.ndarray, k: int) -> Iterator[Neighborhoods]:
         queries = read_only(queries.take(chosen, axis=0))
-        group_size = min(self._group_size, len(chosen))
-        room = 2 * k + 32
-        entries = group_size * 8 * room + TILE * self._leaf_rows
+        group_size = min(self._group_size, max(len(chosen), _SMALL_GROUP), 2**17 // k + 1)
+        room = 2 * k + 32  # For each query's answer. Ties can need any amount more.
         while len(chosen):
-            size = max(entries, len(chosen) * room)
+            size = min(len(chosen), 8 * group_size) * room
             found = Found(
                 np.empty(len(chosen) + 1, np.int64), np.empty(size, np.int32),
                 np.empty(size, np.int32), np.empty(size),
             )  # fmt: skip
-            shape = group_size, k, entries
+            shape = group_size, k, 8 * group_size * room + TILE * self._leaf_rows
             scratch = self._borrow(shape)
             done = search(self._tree, self._grid, queries, *scratch, found)
-            if group_size <= TILE and entries < 2**14:
+            if shape[2] < _ENTRIES_KEPT:
                 self._spare.append((shape, scratch))
             if done:
                 end = found.starts[done]
@@ -95,10 +98,10 @@ class TreeSearch:
                     self._space.distances(found.costs[:end]), self._next_copy,
                 )  # fmt: skip
                 queries, chosen = queries[done:], chosen[done:]
-            elif entries < _LOG_ENTRIES or group_size == 1:
-                entries *= 4
             else:
-                group_size //= 2
+                room *= 4
+                if 4 * shape[2] > _LOG_ENTRIES:
+                    group_size = -(-group_size // 4)
 
     @staticmethod
     def first(found: Neighborhoods, k: int) -> tuple[np.ndarray, np.ndarray]:
