@@ -8,7 +8,7 @@ import numpy as np
 
 from nearbayes.classifier import flags
 from nearbayes.classifier.kinds import Settings, kind_of, model_type, settings_type
-from nearbayes.classifier.limits import Census, Limits
+from nearbayes.classifier.limits import Census, Limits, probes
 from nearbayes.errors import InputError
 from nearbayes.state import State, checked_array, require
 from nearbayes.table.encoding import encode
@@ -103,7 +103,10 @@ class Classifier:
             if self.kind == "bayes":
                 limits = Limits(Census.of_bayes(self.model))
             else:
-                limits = Limits.of_neighbors(self._yardstick, len(self.classes), threads)
+                knn = self._yardstick
+                census = Census.of(knn.rows, knn.labels, len(self.classes), threads)
+                some = probes(knn.rows, census, knn.metric)
+                limits = Limits.of_probes(census, some, knn, threads)
             object.__setattr__(self, "known_limits", limits)
         return limits
 

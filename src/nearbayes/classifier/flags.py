@@ -35,7 +35,7 @@ def unseen_categories(schema: Schema, rows: Rows) -> Iterator[Flag]:
 def far_from_training(
     rows: Rows, limits: Limits, predictions: np.ndarray, nearest: np.ndarray | None
 ) -> Flag:
-    """The rows that are outside every class's fences, or out of reach of the `nearest` row."""
+    """Outside every class's fences, out of reach of the `nearest` row, or with a broken pair."""
     low, high = limits.class_fences
     # Most rows are within the predicted class's, so few are left to try against the others.
     far = _outside(rows.numbers, low[predictions], high[predictions]).any(axis=1)
@@ -43,7 +43,9 @@ def far_from_training(
         if not len(left := np.flatnonzero(far)):
             break
         far[left] = _outside(rows.numbers[left], *fences).any(axis=1)
-    return Flag("far_from_training", far if nearest is None else far | (nearest > limits.reach))
+    if nearest is not None:
+        far |= (nearest > limits.reach) | limits.broken_pairs(rows.numbers).any(axis=1)
+    return Flag("far_from_training", far)
 
 
 def mostly_blank(rows: Rows, limits: Limits) -> Flag:

@@ -11,6 +11,7 @@ import numpy as np
 
 from nearbayes.bayes.family import Batch
 from nearbayes.bayes.moments import Moments
+from nearbayes.classifier.pairs import Pairs, standard_scores
 from nearbayes.state import State, require
 from nearbayes.table.rows import BLANK, Rows, is_constant
 
@@ -18,8 +19,9 @@ if TYPE_CHECKING:
     from nearbayes.bayes.model import BayesModel
     from nearbayes.knn.metric import Metric
 
-PROBES = 1000
-PROBE_NEIGHBORS = 6
+_PROBES = 1000
+_PROBE_NEIGHBORS = 6
+_CELLS_AT_ONCE = 2**20
 _CROWDED = 0.1  # The gap credited to a row whose neighbours are all copies of it.
 
 
@@ -50,17 +52,28 @@ class Census:
 
 @dataclass(frozen=True)
 class Limits:
+    """Naive Bayes keeps no rows, so it has only the census."""
+
     census: Census
-    reach: float | None = (
-        None  # How far a row may be from its nearest training row, if any is kept.
-    )
+    reach: float | None = None  # how far a row may be from its nearest training row
+    pairs: Pairs | None = None
 
     @classmethod
-    def of_neighbors(cls, model: Any, n_classes: int, threads: int) -> "Limits":
-        census = Census.of(model.rows, model.labels, n_classes, threads)
-        k = min(PROBE_NEIGHBORS, len(model.rows))
-        distances = model.kneighbors(probes(model.rows, census, model.metric), k, threads)[0]
-        return cls(census, reach_of(distances))
+    def of_probes(cls, census: Census, rows: Rows, model: Any, threads: int) -> "Limits":
+        """From all the `probes`, and a kNN model of the whole table."""
+        k = min(_PROBE_NEIGHBORS, int(census.rows))
+        distances = model.kneighbors(rows, k, threads)[0] if len(rows) else np.zeros((1, 1))
+        gaps = np.where(distances > 0, distances, np.inf).min(axis=1)  # Not to itself, or a copy.
+        gaps[np.isinf(gaps)] = _CROWDED
+        slack = 1.1 + 1 / np.sqrt(len(gaps))
+        pairs = Pairs.of(standard_scores(rows.numbers, census.pooled), slack)
+        return cls(census, float(np.quantile(gaps, 0.99) * slack), pairs)
+
+    def broken_pairs(self, numbers: np.ndarray) -> np.ndarray:
+        """(rows, pairs)"""
+        if self.pairs is None or not len(self.pairs.columns):
+            return np.zeros((len(numbers), 0), bool)
+        return self.pairs.broken(standard_scores(numbers, self.census.pooled))
 
     @property
     def fewest_filled(self) -> float:
@@ -86,36 +99,30 @@ class Limits:
         return _widened(moments.low, moments.high, margins)
 
     def state(self) -> State:
-        census = self.census
-        totals = {"rows": census.rows, "filled": census.filled, "reach": self.reach}
-        return census.moments.state() | totals
+        census, pairs = self.census, self.pairs and self.pairs.state()
+        own = {"rows": census.rows, "filled": census.filled, "reach": self.reach, "pairs": pairs}
+        return census.moments.state() | own
 
     @classmethod
     def restore(cls, state: State, n_classes: int, n_numbers: int, has_rows: bool) -> "Limits":
         rows, filled = float(state["rows"]), float(state["filled"])
-        reach = float(state["reach"]) if has_rows else None
-        require(rows > 0 and filled >= 0 and (reach or 0) >= 0, "its limits are out of range")
-        return cls(Census(Moments.restore(state, n_classes, n_numbers), rows, filled), reach)
+        require(rows > 0 and filled >= 0, "its counts are out of range")
+        census = Census(Moments.restore(state, n_classes, n_numbers), rows, filled)
+        if not has_rows:
+            return cls(census)
+        return cls(census, float(state["reach"]), Pairs.restore(state["pairs"], n_numbers))
 
 
 def probes(rows: Rows, census: Census, metric: "Metric") -> Rows:
-    """About `PROBES` of all the training rows. Each is drawn or not by its own content alone."""
-    if census.rows <= PROBES:
+    """About `_PROBES` of all the training rows. Each is drawn or not by its own content alone."""
+    if census.rows <= _PROBES:
         return rows
-    totals = np.zeros(len(rows))
-    mean, spread = census.pooled.mean, census.pooled.spread
-    for at in np.flatnonzero((metric.weights > 0) & (spread / 2 > 0)):
-        totals += np.nan_to_num((rows.numbers[:, at] / 2 - mean[at] / 2) / (spread[at] / 2))
+    parts = np.array_split(rows.numbers, rows.numbers.size // _CELLS_AT_ONCE + 1)
+    totals = np.concatenate([np.nansum(standard_scores(p, census.pooled), axis=1) for p in parts])
     for at, shares in zip(metric.categories, metric.shares, strict=True):
         totals += np.sqrt(np.append(shares, 0))[rows.codes[:, at]]  # BLANK finds the 0.
-    return rows[(totals * np.pi * 1e5 + 0.5) % 1 < PROBES / census.rows]
-
-
-def reach_of(distances: np.ndarray) -> float:
-    """From each probe's sorted distances to its neighbours, which start with itself."""
-    gaps = np.where(distances > 0, distances, np.inf).min(axis=1)
-    gaps = np.where(np.isfinite(gaps), gaps, _CROWDED) if len(gaps) else np.array([_CROWDED])
-    return float(np.quantile(gaps, 0.99) * (1.1 + 1 / np.sqrt(len(gaps))))
+    # The sixth decimal and beyond are as good as random, and still far above rounding error.
+    return rows[(totals * np.pi * 1e5 + 0.5) % 1 < _PROBES / census.rows]
 
 
 def _margins(moments: Moments) -> np.ndarray:

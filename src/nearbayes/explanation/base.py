@@ -14,6 +14,7 @@ from nearbayes.explanation.cells import Value, cell_text, cell_value
 from nearbayes.explanation.page import Page, as_html, as_text
 from nearbayes.messages import say
 from nearbayes.messages.layout import Bold, percent
+from nearbayes.table.rows import Rows
 
 MOST_CLASSES = 5
 
@@ -24,6 +25,7 @@ class Case:
 
     classifier: Classifier
     first_row: int
+    row: Rows
     values: dict[str, Value]
     probabilities: np.ndarray
     flags: list[Flag]
@@ -113,7 +115,7 @@ class Explanation(ABC):
     def _doubt(self, flag: Flag) -> str:
         if flag.column is None:
             return {
-                "far_from_training": say("no training row is like this one."),
+                "far_from_training": self._remoteness(),
                 "mostly_blank": say("most of this row is blank."),
                 "close_call": say("another class is almost as likely."),
                 "models_disagree": say("much of the blend prefers another class."),
@@ -127,3 +129,12 @@ class Explanation(ABC):
         column = classifier.schema.number_columns[at]
         low, high = (cell_text(cell_value(column, end[at])) for end in (seen.low, seen.high))
         return say("{column} is {value}; training has {low} to {high}.", low=low, high=high, **cell)
+
+    def _remoteness(self) -> str:
+        case, limits = self._case, self._case.classifier.limits()
+        broken = limits.broken_pairs(case.row.numbers)[0]
+        if limits.pairs is None or not broken.any():
+            return say("no training row is like this one.")
+        cells = [f"{name} = {cell_text(value)}" for name, value in case.values.items()]
+        one, other = (cells[at] for at in limits.pairs.columns[broken.argmax()])
+        return say("{one} does not go with {other}.", one=one, other=other)

@@ -18,8 +18,7 @@ from nearbayes.table.rows import Rows
 
 
 def explain(cases: list[Case], rows: Rows, threads: int) -> list[Explanation]:
-    cells = np.hstack([rows.numbers, rows.codes])
-    return list(map(BayesExplanation, cases, cases[0].classifier.model.terms(rows), cells))
+    return list(map(BayesExplanation, cases, cases[0].classifier.model.terms(rows)))
 
 
 class _Factor(NamedTuple):
@@ -30,7 +29,6 @@ class _Factor(NamedTuple):
 @dataclass(frozen=True, repr=False, eq=False)
 class BayesExplanation(Explanation):
     _terms: np.ndarray  # (columns, classes)
-    _cells: np.ndarray  # encoded
 
     @property
     def _scores(self) -> np.ndarray:
@@ -78,7 +76,7 @@ class BayesExplanation(Explanation):
         page += ["", say("Divide each product by their sum:"), f"{' + '.join(addends)} = {whole}"]
         for code in shown:
             share, exact = case.probabilities[code], exacts[code]
-            answer = f"{share:.4g}"
+            answer = f"{share:.4g}" if share else written(None, scores[code] - scores.max())
             if total and exact and "/" in (fraction := written(exact / total, 0)):
                 answer = f"{fraction} ≈ {answer}"
             quotient = f"{bracketed(products[code])} / {bracketed(whole)}"
@@ -89,12 +87,12 @@ class BayesExplanation(Explanation):
         """For each class, its prior and then its likelihood in each of these columns."""
         model = self._case.classifier.model
         tables, priors = model.tables(), model.settings.priors or model.class_weights
-        total = sum(priors)
+        total, cells = sum(priors), np.append(self._case.row.numbers, self._case.row.codes)
         return [
             [
                 _fraction(prior, total),
                 *(
-                    _likelihood(tables[at], self._cells[at], code, self._terms[at, code])
+                    _likelihood(tables[at], cells[at], code, self._terms[at, code])
                     for at in columns
                 ),
             ]

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from nearbayes.classifier import Classifier
 from nearbayes.errors import InputError
 from nearbayes.explanation import auto, bayes, knn
@@ -43,10 +45,10 @@ def explain(classifier: Classifier, X: Any, threads: int = 1, first_row: int = 0
     # Encoded again as if for training, which keeps the words that the model has never seen.
     values = cell_values(*encoding.extend(X, schema, threads))
     found = classifier.assess_rows(rows, threads)
-    cases = [
-        Case(classifier, first_row, cells, shares, [f for f in found.raised if f.raised[at]])
-        for at, (cells, shares) in enumerate(zip(values, found.probabilities, strict=True))
-    ]
+    cases = []
+    for at, shares in enumerate(found.probabilities):
+        flags = [flag for flag in found.raised if flag.raised[at]]
+        cases.append(Case(classifier, first_row, rows[np.array([at])], values[at], shares, flags))
     size = math.ceil(_TERMS_AT_ONCE / (len(schema.columns) * len(classifier.classes)))
     chunks = (slice(start, start + size) for start in range(0, len(rows), size))
     explainer = _EXPLAINERS[classifier.kind]

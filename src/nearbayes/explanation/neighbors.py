@@ -38,7 +38,7 @@ def beside(
         cells = [cell_text(found["values"][names[at]]) for at in shown]
         if shares is not None:
             cells = [
-                f"{cell} {f'({share:.0%})' if share > 0 else '':>6}"
+                f"{cell} {f'({share:.0%})' if share > 0.005 else '':>6}"
                 for cell, share in zip(cells, shares[place, shown], strict=True)
             ]
         row = str(found["row"])
