@@ -13,7 +13,7 @@ from importlib import import_module
 from nearbayes.cli import parsing, terminal
 from nearbayes.errors import InputError
 
-COMMANDS = ("inspect", "evaluate", "fit", "predict", "show", "report")
+COMMANDS = ("inspect", "evaluate", "fit", "predict", "explain", "show", "report")
 
 BAD_INPUT = 2
 PIPE_CLOSED = 141  # What a shell reports for any program that a closed pipe ends.

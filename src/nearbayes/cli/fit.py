@@ -4,14 +4,19 @@ from typing import Annotated
 
 from nearbayes import progress, storage
 from nearbayes.classifier import fit_table
-from nearbayes.cli import layout, model_card, terminal
+from nearbayes.classifier.kinds import kind_of
+from nearbayes.cli import model_card, terminal
+from nearbayes.cli.cluster_options import ClusterOptions
 from nearbayes.cli.model_options import ModelOptions
 from nearbayes.cli.model_summary import overview
 from nearbayes.cli.options import Columns, DataFile, General, Reading
 from nearbayes.cli.parsing import Option, whole_number
 from nearbayes.cli.paths import check_output
-from nearbayes.errors import InputError
-from nearbayes.messages import say
+from nearbayes.errors import InputError, notify
+from nearbayes.messages import layout, say
+from nearbayes.scale.fitting import fit_in_parts
+from nearbayes.scale.memory import require_room, worth_streaming
+from nearbayes.table.files.paths import Files
 
 
 def fit(
@@ -28,6 +33,7 @@ def fit(
     columns: Columns,
     settings: ModelOptions,
     reading: Reading,
+    cluster: ClusterOptions,
     general: General,
 ) -> None:
     """Learn from every row of a table, and save the model."""
@@ -39,11 +45,21 @@ def fit(
     check_output(output, file)
 
     with general.applied():
-        table = columns.read(file, reading)
-        general.remark(table.description)
-        with progress.task(say("Fitting")):
-            classifier = fit_table(table, chosen, threads=general.thread_count, **columns.overrides)
-            storage.save(classifier, output)
+        files, kind = Files(file), kind_of(chosen)
+        if (cluster.given and kind != "auto") or (kind == "bayes" and worth_streaming(files)):
+            with cluster.runner(general) as runner:
+                scan = columns.scan(files, reading, each=runner.map)
+                general.remark(scan.description)
+                classifier = fit_in_parts(scan, chosen, runner, output, **columns.overrides)
+        else:
+            require_room(files, [kind])
+            if cluster.given:
+                notify(say("The auto model is fitted in this process, without the cluster."))
+            table, threads = columns.read(files, reading), general.thread_count
+            general.remark(table.description)
+            with progress.task(say("Fitting")):
+                classifier = fit_table(table, chosen, threads=threads, **columns.overrides)
+                storage.save(classifier, output, general.thread_count)
         summary = overview(classifier)
         if general.json:
             terminal.show_json(summary | {"output": output})

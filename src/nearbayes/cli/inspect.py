@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from nearbayes.cli import layout, terminal
+from nearbayes.cli import terminal
 from nearbayes.cli.options import Columns, DataFile, General, Reading
-from nearbayes.messages import say
+from nearbayes.messages import layout, say
 from nearbayes.messages.wording import column_kind, value_range
 from nearbayes.table.audit import Audit, ColumnAudit, audit
 from nearbayes.table.table import Table

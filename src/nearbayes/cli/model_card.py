@@ -3,11 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from nearbayes.cli import layout
-from nearbayes.cli.layout import Bold
 from nearbayes.cli.model_summary import Summary
-from nearbayes.messages import say
-from nearbayes.messages.wording import column_kind, value_range
+from nearbayes.messages import layout, say
+from nearbayes.messages.layout import Bold
+from nearbayes.messages.wording import column_kind, member_title, value_range
 
 _MOST_LEVELS = 30
 _NAME_CELLS, _VALUES_CELLS = 32, 44
@@ -67,15 +66,9 @@ def _errors_by_k(choice: Summary, width: int) -> Iterator[str]:
 
 
 def _members(members: list[Summary]) -> list[str]:
-    titles = {
-        "naive_bayes": say("naive Bayes"),
-        "covariance_bayes": say("Bayes with correlations"),
-        "weighted_neighbors": say("neighbours, weighted columns"),
-        "projected_neighbors": say("neighbours, learned axes"),
-    }
     rows = [
         [
-            titles[member["name"]],
+            member_title(member["name"]),
             f"{member['weight']:.2f}",
             str(member["k"] or ""),
             value_range(*member["equally_good"]) if member["k"] else "",

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from nearbayes.cli import layout, terminal
-from nearbayes.messages import say
+from nearbayes.cli import terminal
+from nearbayes.messages import layout, say
 
 _INPUT_CELLS = 20
 _ROWS_AT_A_TIME = 1000

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.cli import layout
-from nearbayes.cli.layout import Bold, percent
 from nearbayes.evaluation.comparison import model_name
 from nearbayes.evaluation.scores import Scores
 from nearbayes.evaluation.trials import Outcome
-from nearbayes.messages import say
+from nearbayes.messages import layout, say
+from nearbayes.messages.layout import Bold, percent
 
 MOST_CLASSES_IN_FULL = 40
 _CLASSES_AT_A_GLANCE = 6  # With more, the matrix is followed by its largest cells.

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from nearbayes.cli import layout
+from nearbayes.messages import layout
 
 _BOLD, _DIM, _RED, _YELLOW = "1", "2", "1;31", "33"
 _PIPE_WIDTH = 160

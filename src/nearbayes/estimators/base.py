@@ -64,7 +64,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, for `nearbayes.load` and for the command line."""
-        storage.save(self._fitted(), path)
+        storage.save(self._fitted(), path, thread_count(self.n_jobs))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -12,6 +12,7 @@ from nearbayes.explanation.neighbors import beside, described
 from nearbayes.explanation.page import Grid, Page
 from nearbayes.messages import say
 from nearbayes.messages.layout import NOTHING, percent
+from nearbayes.messages.wording import member_title
 from nearbayes.table.rows import Rows
 
 
@@ -19,15 +20,6 @@ def explain(cases: list[Case], rows: Rows, threads: int) -> list[Explanation]:
     found = cases[0].classifier.model.evidence(rows, threads)
     parts = found.scores, found.members, found.columns, found.neighbors, found.similar
     return list(map(AutoExplanation, cases, *parts))
-
-
-def member_title(name: str) -> str:
-    return {
-        "naive_bayes": say("naive Bayes"),
-        "covariance_bayes": say("Bayes with correlations"),
-        "weighted_neighbors": say("neighbours, weighted columns"),
-        "projected_neighbors": say("neighbours, learned axes"),
-    }[name]
 
 
 @dataclass(frozen=True, repr=False, eq=False)

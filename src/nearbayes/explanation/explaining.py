@@ -37,7 +37,7 @@ class Explanations(list[Explanation]):
 def explain(classifier: Classifier, X: Any, threads: int = 1, first_row: int = 0) -> Explanations:
     """Training rows are numbered from `first_row`."""
     schema = classifier.schema
-    if classifier.kind != "bayes" and not hasattr(classifier.model, "rows"):
+    if classifier.sharded:
         raise InputError(
             "A sharded model cannot list its neighbours. Explain with a model fitted on one part."
         )

@@ -6,7 +6,8 @@ from nearbayes.classifier import Classifier
 from nearbayes.storage.archive import damage_reported, read_state, write_state
 
 
-def save(classifier: Classifier, path: str | os.PathLike[str]) -> None:
+def save(classifier: Classifier, path: str | os.PathLike[str], threads: int = 1) -> None:
+    classifier.limits(threads)  # Learned once here, so that no prediction has to.
     if classifier.sharded:
         from nearbayes.storage import shards
 

@@ -1,7 +1,7 @@
 import pytest
 from rich.cells import cell_len
 
-from nearbayes.cli import layout
+from nearbayes.messages import layout
 
 
 def test_chinese_lines_up():

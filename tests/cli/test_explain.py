@@ -1,0 +1,52 @@
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from nearbayes import NaiveBayesClassifier
+
+
+@pytest.mark.parametrize("model", ["knn", "bayes", "auto"])
+def test_it_explains_what_predict_answers(run, model):
+    run(f"fit iris.csv --model {model} -o m")
+    for row, record in enumerate(run("predict m new_flowers.csv").records, 1):
+        found = run(f"explain m new_flowers.csv --row {row} --json").json
+        assert (found["prediction"], found["flags"]) == (record["prediction"], record["flags"])
+        assert max(found["probabilities"].values()) == pytest.approx(float(record["probability"]))
+    assert "Step by step" in run("explain m new_flowers.csv --row 1 --steps --lang en").out
+
+
+def test_rows_count_from_one_and_include_those_without_a_label(run):
+    Path("t.csv").write_text("x,y\n1.5,a\n2.5,\n3.5,b\n9.5,a\n")
+    run("fit t.csv -k 1 -o m")
+    (neighbor,) = run("explain m --set x=3.4 --json").json["neighbors"]
+    assert (neighbor["row"], neighbor["label"], neighbor["values"]) == (3, "b", {"x": 3.5})
+
+
+def test_the_log_of_zero_is_null(run):
+    run("fit cold_as_typed.txt --alpha 0 -o m")
+    found = run("explain m --set 症状=打喷嚏 --set 职业=建筑工人 --json").json
+    assert found["terms"][0]["log_likelihood"]["脑震荡"] is None
+    assert found["probabilities"]["感冒"] == 1
+
+
+def test_labels_of_any_type_are_text(run):
+    days = np.array([date(2024, 1, 1), date(2024, 1, 2)] * 2, "datetime64[D]")
+    NaiveBayesClassifier().fit([[1], [5], [2], [6]], days).save("m")
+    assert run("explain m --set x1=1 --json").json["prediction"] == "2024-01-01"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ("new_flowers.csv", "Choose one with --row"),
+        ("new_flowers.csv --row 6", "has 5 row(s)"),
+        ("--set a=1 --row 1", "leave it out"),
+        ("new_flowers.csv --row 1 --steps --json", "Give one of them"),
+        ("", "--set NAME=VALUE"),
+    ],
+)
+def test_mistakes(run, arguments, advice):
+    run("fit iris.csv --model bayes -o m")
+    assert advice in run(f"explain m {arguments}", status=2).err
