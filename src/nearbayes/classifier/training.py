@@ -1,5 +1,6 @@
 """Training rows and labels, checked and encoded: the step that all three models share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from nearbayes.table.labels import encode_labels
 from nearbayes.table.pitfalls import numbers_as_text, pitfalls
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Schema
-from nearbayes.table.screening import screen
+from nearbayes.table.screening import Facts, screen
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,11 +78,23 @@ def require_two_classes(classes: np.ndarray) -> None:
 
 
 def audited(
-    training: Training, *, use: Any, ignore: Any, blank_is_level: bool, quiet: bool = False
+    training: Training,
+    *,
+    use: Any,
+    ignore: Any,
+    blank_is_level: bool,
+    quiet: bool = False,
+    facts: Mapping[str, Facts] | None = None,
+    class_counts: np.ndarray | None = None,
 ) -> Training:
-    """Without the columns that the audit leaves out. Unless `quiet`, says why, and warns."""
+    """Without the columns that the audit leaves out. Unless `quiet`, says why, and warns.
+
+    If the rows are a sample, `facts` and `class_counts` are those of the whole table.
+    """
     schema, rows = training.schema, training.rows
-    left_out = screen(schema, rows, use=use, ignore=ignore, blank_is_level=blank_is_level)
+    left_out = screen(
+        schema, rows, use=use, ignore=ignore, blank_is_level=blank_is_level, facts=facts
+    )
     if len(left_out) == len(schema.columns):
         reasons = "; ".join(f"{column.name!r}: {column.reason}" for column in left_out[:5])
         raise InputError(
@@ -100,7 +113,7 @@ def audited(
                     reason=alike[0].reason,
                 )
             )
-        warnings = pitfalls(schema, rows, training.classes, training.labels)
+        warnings = pitfalls(schema, rows, training.classes, training.labels, class_counts)
         for warning in numbers_as_text(training.schema) + warnings:
             notify(warning)
     return replace(training, schema=schema, rows=rows)

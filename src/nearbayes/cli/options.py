@@ -14,7 +14,8 @@ from nearbayes.cli.parsing import GENERAL, Argument, Option, whole_number
 from nearbayes.cli.progress_line import ProgressLine
 from nearbayes.errors import NearbayesWarning
 from nearbayes.messages import CATALOGUES, language, say
-from nearbayes.table.reading import ReadOptions, read_file
+from nearbayes.table.files.paths import Files
+from nearbayes.table.reading import ReadOptions, Scan
 from nearbayes.table.table import Table
 from nearbayes.threads import thread_count
 
@@ -83,11 +84,14 @@ class Columns:
         """The arguments that overrule the audit."""
         return {"use": self.use or (), "ignore": self.ignore or ()}
 
-    def read(self, file: str, reading: Reading) -> Table:
+    def read(self, file: str | Files, reading: Reading) -> Table:
+        return self.scan(file, reading, keep=True).whole()
+
+    def scan(self, file: str | Files, reading: Reading, **how: Any) -> Scan:
         options = replace(
             reading.options, categorical=self.categorical, numeric=self.numeric, ignored=self.ignore
         )
-        return read_file(file, options, target=-1 if self.target is None else self.target)
+        return Scan(file, options, target=-1 if self.target is None else self.target, **how)
 
 
 @dataclass(frozen=True)

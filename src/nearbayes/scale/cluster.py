@@ -33,7 +33,7 @@ _THREAD_LIMITS = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS
 class Cluster(Runner):
     def __init__(self, client: distributed.Client, threads: int = 1) -> None:
         super().__init__(threads, max(1, sum(client.nthreads().values())), remote=True)
-        self._client = client
+        self.client = client
 
     def map(self, work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
         # Sent once and not with every task, since it may hold a whole model.
@@ -53,7 +53,7 @@ class Cluster(Runner):
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> distributed.Future:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.compute(dask.delayed(function, pure=False)(*arguments))
+            return self.client.compute(dask.delayed(function, pure=False)(*arguments))
 
 
 def current() -> Cluster:

@@ -79,7 +79,7 @@ def _summary(column: Column, cells: np.ndarray, left_out: LeftOut | None) -> Col
         filled = int(counts.sum())
         first = np.argsort(-counts, kind="stable")[:_COMMONEST]
         commonest = tuple((column.levels[code], int(counts[code])) for code in first)
-        kind = "text" if is_free_text(column, filled) else "category"
+        kind = "text" if is_free_text(column, filled, len(counts)) else "category"
         missing = len(cells) - filled
         return ColumnAudit(column.name, kind, missing, len(counts), None, commonest, left_out)
     values = np.unique(cells[~np.isnan(cells)])

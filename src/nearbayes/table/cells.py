@@ -1,7 +1,7 @@
 """The one step that turns a column of cells into numbers, dates or categories."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -44,6 +44,15 @@ class Strays:
             places=", ".join(self.places),
             count=self.count,
         )
+
+
+def all_strays(found: Iterable[dict[str, Strays]]) -> dict[str, Strays]:
+    """Those of several batches, by column."""
+    total: dict[str, Strays] = {}
+    for strays in found:
+        for name, more in strays.items():
+            total[name] = total.get(name, Strays()) + more
+    return total
 
 
 class Cells:

@@ -18,8 +18,16 @@ _NUMBER = re.compile(r" *[-+]?[\d.,]*\d *")
 _GLANCE_ROWS = 2_000
 
 
-def pitfalls(schema: Schema, rows: Rows, classes: np.ndarray, labels: np.ndarray) -> list[str]:
-    counts = np.bincount(labels, minlength=len(classes))
+def pitfalls(
+    schema: Schema,
+    rows: Rows,
+    classes: np.ndarray,
+    labels: np.ndarray,
+    whole: np.ndarray | None = None,
+) -> list[str]:
+    """If the rows may be a sample, `whole` has each class's rows in the whole table."""
+    sampled = np.bincount(labels, minlength=len(classes))
+    counts = sampled if whole is None else whole
     found = [
         say(
             "Column {name!r} gives the label away. If it is not known at the time of prediction, "
@@ -27,7 +35,7 @@ def pitfalls(schema: Schema, rows: Rows, classes: np.ndarray, labels: np.ndarray
             name=column.name,
         )
         for column, cells in cells_by_column(schema, rows)
-        if _gives_label_away(column, cells, labels, counts)
+        if _gives_label_away(column, cells, labels, sampled)
     ]
     for column in schema.category_columns:
         if spellings := _respelled(column.levels):
@@ -49,7 +57,7 @@ def pitfalls(schema: Schema, rows: Rows, classes: np.ndarray, labels: np.ndarray
                 classes=_listed(small),
             )
         )
-    if repeats := repeated_rows(rows, labels):
+    if len(rows) == counts.sum() and (repeats := repeated_rows(rows, labels)):
         found.append(
             say(
                 "Repeated rows: {repeats:,} of {rows:,}. If they are copies by mistake, "

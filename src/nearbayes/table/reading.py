@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,6 @@ from nearbayes.table.table import Table
 __all__ = [
     "ReadOptions",
     "Scan",
-    "read_batches",
     "read_file",
     "read_new_rows",
     "read_table",
@@ -81,18 +80,6 @@ def read_new_rows(
 ) -> Table:
     """Rows for a fitted model, which fixes the kinds. `labelled` asks for their labels too."""
     return Scan(path, options, schema, labelled=labelled, keep=True).whole()
-
-
-def read_batches(
-    path: FilePath,
-    options: ReadOptions,
-    schema: Schema | None = None,
-    *,
-    target: str | int | None = -1,
-    labelled: bool = False,
-) -> Iterator[Table]:
-    """What `read_file` gives, or with a schema `read_new_rows`, a bounded batch at a time."""
-    return iter(Scan(path, options, schema, target=target, labelled=labelled))
 
 
 def row_from_pairs(pairs: dict[str, str], options: ReadOptions, schema: Schema) -> Table:

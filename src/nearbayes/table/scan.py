@@ -2,8 +2,11 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,20 +14,22 @@ import polars as pl
 from nearbayes import progress
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
-from nearbayes.table.cells import Cells, Strays, as_text
+from nearbayes.table.cells import Cells, Strays, all_strays, as_text
 from nearbayes.table.evidence import Evidence
 from nearbayes.table.files.grid import Block
 from nearbayes.table.files.layout import Expected
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.files.part import Part
-from nearbayes.table.files.paths import inputs
+from nearbayes.table.files.paths import Files, Input
 from nearbayes.table.roles import expected_by, model_roles, names_in_part, training_roles
 from nearbayes.table.rules import Conventions, Rule, choose_rule, shown_conventions
-from nearbayes.table.schema import Schema
+from nearbayes.table.schema import Column, Schema
 from nearbayes.table.table import NO_LABEL, Table
 from nearbayes.threads import map_chunks
 
 _CELLS_A_TASK = 200_000
+
+Each = Callable[..., Iterable[Any]]
 
 
 class _Batch:
@@ -46,28 +51,30 @@ class Scan:
     """A table on disk whose columns are settled. Iterate, as often as needed, for its batches.
 
     Memory is bounded by one batch, unless `keep` holds all the cells, as `whole` needs anyway.
+    Given `each`, a cluster's map, its workers make the first pass over the parts of a folder.
     """
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: str | os.PathLike[str] | Files,
         options: ReadOptions,
         schema: Schema | None = None,
         *,
         target: str | int | None = -1,
         labelled: bool = False,
         keep: bool = False,
+        each: Each | None = None,
     ) -> None:
-        self._inputs = inputs(path)
-        self._name = self._inputs[0].name if len(self._inputs) == 1 else str(path)
+        files = path if isinstance(path, Files) else Files(path)
+        self._name, self._inputs, self._several = files.name, files.inputs, len(files.inputs) > 1
         self._options, self._schema, self._keep = options, schema, keep
         self._target, self._labelled = target, labelled
         trained = schema.conventions if schema else Conventions()
         self._missing = trained.missing if options.missing is None else options.missing
         self._kept: list[_Batch] = []
         self._strays_told = False
-        self.rows = 0
-        evidence = self._survey()
+        self._start = 0
+        evidence = self._survey(each)
         likely = shown_conventions(evidence.values(), trained)
         kinds, given = self._roles.kinds, options.conventions
         self._rules = {
@@ -80,11 +87,11 @@ class Scan:
         )
 
     def __iter__(self) -> Iterator[Table]:
-        done = 0
+        done = self._start
         strays: dict[str, Strays] = {}
-        for batch in self._kept or self._batches(first_pass=False):
+        for batch in self._kept or chain.from_iterable(map(self._batches, self._inputs)):
             table = self._typed(batch, done)
-            done, strays = done + len(table), _added([strays, table.strays])
+            done, strays = done + len(table), all_strays([strays, table.strays])
             yield table
         if not self._strays_told:
             self._strays_told = True
@@ -102,12 +109,58 @@ class Scan:
             cells=pl.concat(cells),
             lines=np.concatenate([table.lines for table in tables]),
             row_numbers=np.arange(self.rows),
-            strays=_added(table.strays for table in tables),
+            strays=all_strays(table.strays for table in tables),
         )
 
-    def _survey(self) -> dict[str, Evidence]:
+    def by_file(self) -> list["Scan"]:
+        """A scan of each file that has rows. It can go to another process, and gives no notices."""
+        scans, start = [], 0
+        for source, rows in zip(self._inputs, self._sizes, strict=True):
+            scan = copy(self)
+            scan._inputs, scan._sizes, scan._kept = [source], [rows], []
+            scan._start, scan.rows, scan._strays_told = start, rows, True
+            scans += [scan] if rows else []
+            start += rows
+        return scans
+
+    @property
+    def schema(self) -> Schema:
+        """The features and the label, with the levels of categories still to be found."""
+        roles, names = self._roles, list(self._roles.sources)
+        return Schema(
+            tuple(Column(name, self._rules[name].kind) for name in roles.features),
+            tuple(roles.features),
+            roles.target,
+            None if roles.target is None else names.index(roles.target),
+            self._first.has_header,
+            self.conventions,
+        )
+
+    def _survey(self, each: Each | None) -> dict[str, Evidence]:
+        if each and self._several:  # The first part settles the roles for all the workers.
+            next((batch for source in self._inputs for batch in self._batches(source)), None)
+        else:
+            each = map
         evidence: dict[str, Evidence] = defaultdict(Evidence)
-        for batch in self._batches(first_pass=True):
+        sizes = []
+        with progress.task(say("Reading"), len(self._inputs) if self._several else None) as advance:
+            for found, rows in each(self._survey_file, self._inputs):
+                for name, more in found.items():
+                    evidence[name] += more
+                sizes.append(rows)
+                advance(self._several)
+        self._sizes, self.rows = sizes, sum(sizes)
+        if not self.rows:
+            raise InputError(
+                f"{self._name} is empty: it has no rows of data. Check that it is the right file; "
+                "if its only row is data, use --no-header (header=False in Python)."
+            )
+        return evidence
+
+    def _survey_file(self, source: Input) -> tuple[dict[str, Evidence], int]:
+        evidence: dict[str, Evidence] = defaultdict(Evidence)
+        rows = 0
+        for batch in self._batches(source, remark=True):
             roles = self._roles
             names = [name for name in roles.features if roles.kinds.get(name) != "category"]
             sources = [roles.sources[name] for name in names]
@@ -116,34 +169,31 @@ class Scan:
             for name in batch.block.pointed:
                 evidence[name] += Evidence(marks=frozenset("."))
             # A lone batch is kept in any case, so that a small file is read once.
-            self._kept = [*self._kept, batch] if self._keep or not self.rows else []
-            self.rows += len(batch.block)
-        if not self.rows:
-            raise InputError(
-                f"{self._name} is empty: it has no rows of data. Check that it is the right file; "
-                "if its only row is data, use --no-header (header=False in Python)."
-            )
-        return evidence
+            alone = not rows and not self._several
+            self._kept = [*self._kept, batch] if self._keep or alone else []
+            rows += len(batch.block)
+        return evidence, rows
 
-    def _batches(self, first_pass: bool) -> Iterator[_Batch]:
-        expected = expected_by(self._schema) if self._schema else Expected()
-        first = None
-        for source in self._inputs:
-            with source.unpacked() as path:
-                part = Part(path, source.name, self._options, expected)
-                if not part.names:
-                    continue
-                if first is None:
-                    first = part
-                    self._take_roles(part)
-                    if not self._schema:
-                        expected = Expected(tuple(part.names), len(part.names), part.has_header)
-                names = dict(zip(self._roles.written, names_in_part(part, first), strict=True))
-                blocks = part.blocks(names, self._may_skip_text)
-                for block in _joined(blocks) if self._keep else blocks:
-                    yield _Batch(block, part, self._missing)
-                if first_pass:
-                    part.notify_remarks()
+    def _batches(self, source: Input, remark: bool = False) -> Iterator[_Batch]:
+        first = vars(self).get("_first")
+        if self._schema:
+            expected = expected_by(self._schema)
+        elif first:
+            expected = Expected(tuple(first.names), len(first.names), first.has_header)
+        else:
+            expected = Expected()
+        with source.unpacked() as path:
+            part = Part(path, source.name, self._options, expected)
+            if not part.names:
+                return
+            if first is None:
+                self._take_roles(part)
+            names = dict(zip(self._roles.written, names_in_part(part, self._first), strict=True))
+            blocks = part.blocks(names, self._may_skip_text)
+            for block in _joined(blocks) if self._keep else blocks:
+                yield _Batch(block, part, self._missing)
+            if remark:
+                part.notify_remarks()
 
     def _take_roles(self, part: Part) -> None:
         self._first = part
@@ -160,7 +210,7 @@ class Scan:
 
         def place(row: int) -> str:
             where = batch.part.place(block.lines[row])
-            return f"{batch.part.name}, {where}" if len(self._inputs) > 1 else where
+            return f"{batch.part.name}, {where}" if self._several else where
 
         columns, strays = {}, {}
         for name, source in roles.sources.items():
@@ -198,7 +248,7 @@ class Scan:
     def _describe(self, guessed: bool) -> str:
         rules, order = self._rules.values(), self.conventions.date_order
         notes = list(self._first.notes)
-        if len(self._inputs) > 1:
+        if self._several:
             notes.insert(0, say("{count} parts", count=len(self._inputs)))
         if any(rule.kind == "number" and rule.decimals[0] == "," for rule in rules):
             notes.append(say("decimal comma"))
@@ -215,14 +265,6 @@ class Scan:
             columns=len(self._first.names),
             notes=", ".join(notes),
         )
-
-
-def _added(found: Iterable[dict[str, Strays]]) -> dict[str, Strays]:
-    total: dict[str, Strays] = {}
-    for strays in found:
-        for name, more in strays.items():
-            total[name] = total.get(name, Strays()) + more
-    return total
 
 
 def _joined(blocks: Iterator[Block]) -> list[Block]:

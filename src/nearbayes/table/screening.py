@@ -5,8 +5,8 @@ Every test looks only at which values occur and how often, so row order cannot c
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,13 +26,44 @@ _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+")  # two character
 _TEXT_WORDS = 4
 
 
+class Facts(NamedTuple):
+    """All that a decision about a column goes by, beside its name and some of its levels."""
+
+    rows: int
+    filled: int
+    distinct: int = 0  # levels, or numbers if all are whole
+    neighbors: int = 0  # pairs of those numbers that differ by 1
+    lowest: float = np.inf
+    highest: float = -np.inf
+
+    @classmethod
+    def of(cls, column: Column, cells: np.ndarray) -> "Facts":
+        if column.kind == "category":
+            return cls(len(cells), int(np.count_nonzero(cells >= 0)), len(column.levels))
+        values = cells[~np.isnan(cells)]
+        if not len(values):
+            return cls(len(cells), 0)
+        distinct = neighbors = 0
+        if (values == np.trunc(values)).all():
+            with np.errstate(over="ignore"):
+                gaps = np.diff(np.sort(values))
+            distinct, neighbors = 1 + int(np.count_nonzero(gaps)), int(np.count_nonzero(gaps == 1))
+        return cls(len(cells), len(values), distinct, neighbors, values.min(), values.max())
+
+
 def screen(
-    schema: Schema, rows: Rows, *, use: Any = (), ignore: Any = (), blank_is_level: bool
+    schema: Schema,
+    rows: Rows,
+    *,
+    use: Any = (),
+    ignore: Any = (),
+    blank_is_level: bool,
+    facts: Mapping[str, Facts] | None = None,
 ) -> list[LeftOut]:
     """The columns to leave out, in the table's order.
 
     If `blank_is_level`, the model learns from where the blanks are, so a column of one value and
-    blanks is not a constant.
+    blanks is not a constant. If `rows` are a sample, `facts` are those of the whole table.
     """
     wanted, ignored = (
         {schema.inputs[position] for position in column_positions(chosen, schema.inputs, argument)}
@@ -44,7 +75,8 @@ def screen(
     for column, cells in cells_by_column(schema, rows):
         if column.name not in wanted and column.name not in ignored:
             judge = _judge_category if column.kind == "category" else _judge_number
-            causes[column.name] = judge(column, cells, blank_is_level)
+            known = facts[column.name] if facts else Facts.of(column, cells)
+            causes[column.name] = judge(column, known, blank_is_level)
     if all(causes.get(column.name) for column in schema.columns):
         # With nothing else to learn from, a run of whole numbers is the measurement after all,
         # and constants give the classes' shares, which is the right answer.
@@ -65,41 +97,37 @@ def level_counts(column: Column, codes: np.ndarray) -> np.ndarray:
     return np.bincount(codes + 1, minlength=len(column.levels) + 1)[1:]
 
 
-def is_free_text(column: Column, filled: int) -> bool:
+def is_free_text(column: Column, filled: int, distinct: int) -> bool:
     """Phrases that seldom repeat. A survey's long answers repeat, and are a category."""
-    distinct = len(column.levels)
     if distinct < (4 if distinct == filled else max(8, filled / 2)):
         return False
-    sample = column.levels[:: max(1, distinct // 200)]
+    sample = column.levels[:: max(1, len(column.levels) // 200)]
     phrases = (level for level in sample if " " in level or not level.isascii())
     return sum(len(_WORD.findall(phrase)) for phrase in phrases) >= _TEXT_WORDS * len(sample)
 
 
-def _judge_category(column: Column, codes: np.ndarray, blank_is_level: bool) -> Cause | None:
-    distinct, filled = len(column.levels), int(np.count_nonzero(codes >= 0))
+def _judge_category(column: Column, facts: Facts, blank_is_level: bool) -> Cause | None:
+    distinct, filled = facts.distinct, facts.filled
     if not filled:
         return "empty"
     if distinct == 1:
-        return None if blank_is_level and filled < len(codes) else "constant"
-    if is_free_text(column, filled):
+        return None if blank_is_level and filled < facts.rows else "constant"
+    if is_free_text(column, filled, distinct):
         return "text"
     if distinct >= 0.9 * filled and _named_as_identifier(column.name):
         return "identifier" if filled >= 4 else None
     return "identifier" if distinct >= 0.95 * filled and filled >= 8 else None
 
 
-def _judge_number(column: Column, cells: np.ndarray, blank_is_level: bool) -> Cause | None:
-    values = cells[~np.isnan(cells)]
-    if not len(values):
+def _judge_number(column: Column, facts: Facts, blank_is_level: bool) -> Cause | None:
+    if not facts.filled:
         return "empty"
-    if is_constant(values.min(), values.max()):
-        return None if blank_is_level and len(values) < len(cells) else "constant"
-    if column.kind == "number" and (values == np.trunc(values)).all():
-        return "identifier" if _counts_rows(column.name, values) else None
-    return None
+    if is_constant(np.array(facts.lowest), np.array(facts.highest)):
+        return None if blank_is_level and facts.filled < facts.rows else "constant"
+    return "identifier" if column.kind == "number" and _counts_rows(column.name, facts) else None
 
 
-def _counts_rows(name: str, values: np.ndarray) -> bool:
+def _counts_rows(name: str, facts: Facts) -> bool:
     """Whether whole numbers were handed out one a row, rather than measured.
 
     Being distinct proves nothing: measurements spread over a wide range are distinct too. But
@@ -107,17 +135,14 @@ def _counts_rows(name: str, values: np.ndarray) -> bool:
     two pairs of neighbours. Only a counter is crowded without colliding, and it stays so when a
     fold takes some of its rows away.
     """
-    with np.errstate(over="ignore"):
-        gaps = np.diff(np.sort(values))
-    distinct, neighbors = 1 + np.count_nonzero(gaps), np.count_nonzero(gaps == 1)
-    if distinct < 0.9 * len(values):
+    if facts.distinct < 0.9 * facts.filled:
         return False
     if _named_as_identifier(name):
-        return len(values) >= 4
-    if distinct < 0.95 * len(values) or _UNIT.search(unicodedata.normalize("NFKC", name)):
+        return facts.filled >= 4
+    if facts.distinct < 0.95 * facts.filled or _UNIT.search(unicodedata.normalize("NFKC", name)):
         return False
-    enough = 6 if 0 <= values.min() <= 3 else 20
-    return bool(neighbors >= max(enough, 0.4 * len(gaps)))
+    enough = 6 if 0 <= facts.lowest <= 3 else 20
+    return facts.neighbors >= max(enough, 0.4 * (facts.filled - 1))
 
 
 def _named_as_identifier(name: str) -> bool:

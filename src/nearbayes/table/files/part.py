@@ -99,6 +99,10 @@ class Part:
                 )
             )
 
+    def __getstate__(self) -> dict[str, object]:
+        # Another process needs only the heading, and an open workbook cannot be sent.
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
     def _find_table(self, grid: Grid, options: ReadOptions, expected: Expected) -> None:
         self._source = grid
         if (layout := find_layout(grid.head, options.header, expected)) is None:

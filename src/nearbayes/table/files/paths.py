@@ -10,11 +10,13 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.table import limits
+from nearbayes.table.files.size import estimated_cells
 
 _PART = re.compile(r"(?i).*\.(?:csv|tsv|txt|xlsx|parquet|pq|jsonl|ndjson)(?:\.gz)?|part-[\d-]+")
 
@@ -24,29 +26,29 @@ class Input:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.name = say("standard input") if str(path) == "-" else str(path)
-        self._path = Path(path).expanduser()
-        if str(path) == "-" or not self._path.is_file():
+        self.path = Path(path).expanduser().absolute()  # A worker has another working folder.
+        if str(path) == "-" or not self.path.is_file():
             folder = tempfile.mkdtemp(prefix="nearbayes-")
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
             with self._explained(), (Path(folder) / "piped").open("wb") as copy:
                 if str(path) == "-":
                     shutil.copyfileobj(sys.stdin.buffer, copy)
                 else:
-                    with self._path.open("rb") as pipe:
+                    with self.path.open("rb") as pipe:
                         shutil.copyfileobj(pipe, copy)
-            self._path = Path(copy.name)
+            self.path = Path(copy.name)
 
     @contextmanager
     def unpacked(self) -> Iterator[Path]:
         with self._explained():
-            with self._path.open("rb") as stream:
+            with self.path.open("rb") as stream:
                 packed = stream.read(2) == b"\x1f\x8b"
             if not packed:
-                yield self._path
+                yield self.path
                 return
             with tempfile.TemporaryDirectory(prefix="nearbayes-") as folder:
-                plain, packed_size = Path(folder) / "unpacked", self._path.stat().st_size
-                with gzip.open(self._path) as stream, plain.open("wb") as copy:
+                plain, packed_size = Path(folder) / "unpacked", self.path.stat().st_size
+                with gzip.open(self.path) as stream, plain.open("wb") as copy:
                     while copy.write(stream.read(1 << 22)):
                         limits.check_unpacked(copy.tell(), packed_size, self.name)
                 yield plain
@@ -83,8 +85,16 @@ def list_parts(path: str | os.PathLike[str]) -> list[Path]:
     )
 
 
-def inputs(path: str | os.PathLike[str]) -> list[Input]:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"Expected the path of a file or folder, not a {type(path).__name__}.")
-    is_folder = str(path) != "-" and Path(path).expanduser().is_dir()
-    return [Input(part) for part in list_parts(path)] if is_folder else [Input(path)]
+class Files:
+    """What the user named: one input, or the parts of a folder."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"Expected the path of a file or folder, not a {type(path).__name__}.")
+        is_folder = str(path) != "-" and Path(path).expanduser().is_dir()
+        self.inputs = [Input(part) for part in list_parts(path)] if is_folder else [Input(path)]
+        self.name = self.inputs[0].name if len(self.inputs) == 1 else str(path)
+
+    @cached_property
+    def estimated_cells(self) -> int:
+        return estimated_cells([source.path for source in self.inputs])

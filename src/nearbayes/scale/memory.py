@@ -1,0 +1,46 @@
+"""Whether a table should be streamed, or cannot be held at all."""
+
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from nearbayes.errors import InputError
+from nearbayes.table.files.paths import Files
+
+# Naive Bayes streams a larger table. Below this, one reading is quicker and takes no more memory.
+STREAMED_CELLS = 4_000_000
+# At the peak of a fit from a file: the cells as read, typed and encoded, and the model's own.
+BYTES_A_CELL = {"knn": 50, "auto": 60}
+_GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def worth_streaming(files: Files) -> bool:
+    return files.estimated_cells > STREAMED_CELLS
+
+
+def require_room(files: Files, kinds: Iterable[str]) -> None:
+    """Refuse models that hold their training rows, if these rows would not fit in memory."""
+    for kind in filter(BYTES_A_CELL.__contains__, kinds):
+        if (needed := files.estimated_cells * BYTES_A_CELL[kind]) > (limit := memory_limit()):
+            raise InputError(
+                f"{files.name} has about {files.estimated_cells:,.0f} cells, for which {kind} "
+                f"needs about {needed / 1e9:,.1f} GB of memory; there is {limit / 1e9:,.1f} GB. "
+                "Use --model bayes, which streams, or fewer rows; or shard kNN with "
+                "`fit --model knn --workers N` (or --scheduler ADDRESS)."
+            )
+
+
+def memory_limit() -> float:
+    """The least of the machine's bytes, its container's and this process's. Unknown on Windows."""
+    if sys.platform == "win32":
+        return float("inf")
+    import resource
+
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    limits += [resource.getrlimit(name)[0] for name in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    for path in _GROUP_LIMITS:
+        with suppress(OSError, ValueError):  # There is none, or it is "max".
+            limits.append(int(Path(path).read_text()))
+    return min(limit for limit in limits if limit > 0)

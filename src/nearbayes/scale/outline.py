@@ -1,0 +1,133 @@
+"""The first pass over a table in parts: its schema and its classes, wherever they first appear."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearbayes.classifier.batches import with_classes
+from nearbayes.classifier.training import audited, prepare, require_two_classes
+from nearbayes.errors import notify
+from nearbayes.messages import say
+from nearbayes.scale.parts import Batch, Parts, drawn
+from nearbayes.table import encoding
+from nearbayes.table.cells import Strays, all_strays
+from nearbayes.table.labels import encode_labels, refuse_amounts
+from nearbayes.table.profiles import Profile
+from nearbayes.table.rows import Rows
+from nearbayes.table.scan import Scan
+from nearbayes.table.schema import Schema, sorted_levels
+
+SAMPLE_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Classes:
+    labels: np.ndarray  # sorted
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Classes":
+        labels, codes = encode_labels(batch.y)
+        return cls(labels, np.bincount(codes))
+
+    def merged(self, other: "Classes") -> "Classes":
+        labels, codes = encode_labels(np.concatenate([self.labels, other.labels]))
+        counts = np.bincount(codes, np.concatenate([self.counts, other.counts]))
+        return Classes(labels, counts.astype(np.int64))
+
+
+@dataclass(frozen=True)
+class Outline:
+    """All that a worker needs to encode its batches as every other worker does."""
+
+    schema: Schema
+    classes: Classes
+
+    @classmethod
+    def of_frames(cls, parts: Parts, schema: Schema) -> "Outline":
+        """Find the classes, and the levels of the category columns of `schema`."""
+
+        def measure(batch: Batch) -> Outline:
+            return cls(encoding.extend(batch.X, schema)[0], Classes.of(batch))
+
+        return parts.fold(say("Finding categories"), measure, cls._merged)
+
+    def encoded(self, batch: Batch, threads: int) -> tuple[Rows, np.ndarray]:
+        labels, codes = encode_labels(batch.y)
+        codes = self.classes.labels.searchsorted(labels).astype(np.int32)[codes]
+        return encoding.encode(batch.X, self.schema, threads), codes
+
+    def _merged(self, other: "Outline") -> "Outline":
+        columns = tuple(
+            replace(mine, levels=sorted_levels({*mine.levels, *theirs.levels}))
+            for mine, theirs in zip(self.schema.columns, other.schema.columns, strict=True)
+        )
+        return Outline(replace(self.schema, columns=columns), self.classes.merged(other.classes))
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What the audit of a file goes by."""
+
+    profiles: dict[str, Profile]
+    classes: Classes
+    sample: pl.DataFrame  # with the label
+    strays: dict[str, Strays]
+
+    @classmethod
+    def of(cls, parts: Parts) -> "Findings":
+        rows = parts.rows or 1
+
+        def measure(batch: Batch) -> Findings:
+            sampled = drawn(batch.row_numbers, SAMPLE_CELLS / (rows * (batch.X.width + 1)))
+            profiles = {column.name: Profile.of(column) for column in batch.X}
+            sample = batch.X.hstack([batch.y]).filter(sampled)
+            return cls(profiles, Classes.of(batch), sample, batch.strays)
+
+        return parts.fold(say("Auditing columns"), measure, cls._merged)
+
+    def tell(self, scan: Scan) -> None:
+        """Give the notices that reading the file whole would."""
+        for name, strays in self.strays.items():
+            notify(strays.notice(name))
+        if unlabelled := scan.rows - int(self.classes.counts.sum()):
+            notify(f"Left out {unlabelled:,} of {scan.rows:,} rows, which have no label.")
+
+    def _merged(self, other: "Findings") -> "Findings":
+        return Findings(
+            {name: mine.merged(other.profiles[name]) for name, mine in self.profiles.items()},
+            self.classes.merged(other.classes),
+            self.sample.vstack(other.sample),
+            all_strays([self.strays, other.strays]),
+        )
+
+
+def audit_file(parts: Parts, scan: Scan, *, use: Any, ignore: Any, quiet: bool = False) -> Outline:
+    """The columns that pass the audit. Unless `quiet`, with the errors and notices of `fit`."""
+    found = Findings.of(parts)
+    blank = scan.schema
+    columns = (
+        replace(c, levels=sorted_levels(found.profiles[c.name].levels)) for c in blank.columns
+    )
+    target, classes = str(blank.target), found.classes
+    known = replace(blank, columns=tuple(columns))
+    sample = prepare(found.sample.drop(target), found.sample[target], known=known)
+    sample = with_classes(sample, classes.labels)
+    if not quiet:
+        found.tell(scan)
+        require_two_classes(sample.classes)
+        refuse_amounts(classes.labels, int(classes.counts.sum()), target)
+    schema = audited(
+        sample,
+        use=use,
+        ignore=ignore,
+        blank_is_level=False,
+        quiet=quiet,
+        facts={name: profile.facts for name, profile in found.profiles.items()},
+        class_counts=classes.counts,
+    ).schema
+    if any(found.profiles[column.name].halvings for column in schema.category_columns):
+        return Outline.of_frames(parts, schema)  # Only a column that stays needs all its levels.
+    return Outline(schema, classes)

@@ -1,0 +1,133 @@
+"""A labelled table that is never all in memory: work is mapped over its batches, and merged."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nearbayes import progress
+from nearbayes.errors import InputError
+from nearbayes.messages import say
+from nearbayes.scale.runner import Result, Runner
+from nearbayes.table.cells import Strays
+from nearbayes.table.scan import Scan
+from nearbayes.table.table import Table
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows, each of which has a label."""
+
+    X: Any
+    y: Any
+    row_numbers: np.ndarray  # in the whole table
+    strays: dict[str, Strays] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def where(self, kept: np.ndarray) -> "Batch":
+        """For polars frames."""
+        if kept.all():
+            return self
+        return Batch(self.X.filter(kept), self.y.filter(kept), self.row_numbers[kept], self.strays)
+
+
+def _alone(batch: Batch) -> list[Batch]:
+    return [batch]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A piece is one task: the batches of a file that it reads itself, or one that it is sent."""
+
+    pieces: Callable[[], Iterable[Any]]
+    runner: Runner
+    rows: int | None = None
+    batches: Callable[[Any], Iterable[Batch]] = _alone  # of one piece
+
+    @classmethod
+    def of(cls, scan: Scan, runner: Runner) -> "Parts":
+        files = scan.by_file()
+        if runner.remote and len(files) > 1:
+            return cls(lambda: files, runner, scan.rows, partial(map, _labelled))
+        return cls(lambda: map(_labelled, chain.from_iterable(files)), runner, scan.rows)
+
+    @contextmanager
+    def spooled(self) -> Iterator["Parts"]:
+        """For many passes: batches that are read here are parsed once, and kept on disk."""
+        if self.batches is not _alone:
+            yield self
+            return
+        with tempfile.TemporaryFile() as spool:
+            count = 0
+            with progress.task(say("Reading rows"), self.rows) as advance:
+                for batch in self.pieces():
+                    pickle.dump(batch, spool)
+                    count += 1
+                    advance(len(batch))
+
+            def replay() -> Iterator[Batch]:
+                spool.seek(0)
+                return (pickle.load(spool) for _ in range(count))
+
+            yield replace(self, pieces=replay)
+
+    def only(self, wanted: np.ndarray) -> "Parts":
+        """The rows that a mask over the whole table picks."""
+        batches = self.batches
+        return replace(
+            self,
+            batches=lambda piece: (b.where(wanted[b.row_numbers]) for b in batches(piece)),
+            rows=int(np.count_nonzero(wanted)),
+        )
+
+    def fold(
+        self,
+        label: str,
+        measure: Callable[[Batch], Result],
+        merge: Callable[[Result, Result], Result],
+    ) -> Result:
+        """Measure each batch that has rows, and merge the results in the table's order."""
+        batches = self.batches
+
+        def add(total: _Counted, more: _Counted) -> _Counted:
+            if total.rows and more.rows:
+                return _Counted(total.rows + more.rows, merge(total.result, more.result))
+            return total if total.rows else more
+
+        def work(piece: Any) -> _Counted:
+            measured = (_Counted(len(b), measure(b)) for b in batches(piece) if len(b))
+            return reduce(add, measured, _Counted())
+
+        total = _Counted()
+        with progress.task(label, self.rows) as advance:
+            for counted in self.runner.map(work, self.pieces()):
+                total = add(total, counted)
+                advance(counted.rows)
+        if not total.rows:
+            raise InputError("No row has a label. Name the right label column (--target, or y).")
+        return total.result
+
+
+class _Counted(NamedTuple):
+    rows: int = 0
+    result: Any = None
+
+
+def drawn(row_numbers: np.ndarray, share: float) -> np.ndarray:
+    """A mask of a random share of the rows, the same however the table is divided."""
+    return pl.Series(row_numbers, dtype=pl.Int64).hash().to_numpy() <= share * 2.0**64
+
+
+def _labelled(table: Table) -> Batch:
+    y = table.frame[str(table.target)]
+    batch = Batch(table.frame.drop(y.name), y, table.row_numbers, table.strays)
+    return batch.where(y.is_not_null().to_numpy())
