@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from math import prod
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
 
-from nearbayes.bayes.tables import ColumnTable
 from nearbayes.state import State, checked_array, require
+
+if TYPE_CHECKING:
+    from nearbayes.bayes.tables import ColumnTable
 
 _CHUNK_CELLS = 1 << 21
 _LANES = 8
@@ -48,7 +50,7 @@ class Family(Protocol):
         The bits are the same with or without the kernels, and whatever the other rows are.
         """
 
-    def tables(self) -> list[ColumnTable]: ...
+    def tables(self) -> list["ColumnTable"]: ...
 
     def state(self) -> State: ...
 

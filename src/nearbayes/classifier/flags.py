@@ -38,7 +38,7 @@ def far_from_training(
     """Outside every class's fences, out of reach of the `nearest` row, or with a broken pair."""
     low, high = limits.class_fences
     # Most rows are within the predicted class's, so few are left to try against the others.
-    far = _outside(rows.numbers, low[predictions], high[predictions]).any(axis=1)
+    far: np.ndarray = np.any(_outside(rows.numbers, low[predictions], high[predictions]), axis=1)
     for fences in zip(low, high, strict=True):
         if not len(left := np.flatnonzero(far)):
             break

@@ -1,6 +1,7 @@
 """Encoded cells, back in the user's words and units."""
 
 import math
+from contextlib import suppress
 
 from nearbayes.messages import say
 from nearbayes.table.audit import date_text
@@ -24,7 +25,10 @@ def cell_value(column: Column, cell: float) -> Value:
         return column.levels[int(cell)] if cell >= 0 else None
     if math.isnan(cell):
         return None
-    return date_text(cell) if column.kind == "date" else cell
+    if column.kind == "date":
+        with suppress(OverflowError):  # A number given for a date may lie beyond any calendar.
+            return date_text(cell)
+    return cell
 
 
 def cell_text(value: Value) -> str:
