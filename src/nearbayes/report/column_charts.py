@@ -4,13 +4,24 @@ import matplotlib
 import numpy as np
 from matplotlib.axis import Axis as Ruler
 from matplotlib.colors import to_rgba_array
+from matplotlib.dates import AutoDateLocator
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len
 
 from nearbayes.messages import say
-from nearbayes.report.style import ACCENT, FAINT, MUTED, chart, colors, legend_below, short
+from nearbayes.report.style import (
+    ACCENT,
+    FAINT,
+    LIGHT_ACCENT,
+    MUTED,
+    chart,
+    colors,
+    legend_below,
+    percent_ticks,
+    short,
+)
 from nearbayes.report.views import Axis, Distribution, Regions
 from nearbayes.table.audit import date_text
 
@@ -23,7 +34,7 @@ def distribution(found: Distribution) -> Figure:
     with chart(0.75 + count * np.clip(1.5 / count, 0.18, 0.5)) as (figure, axes):
         if axis.column.kind == "category":
             names = [axis.column.levels[code] for code in axis.levels]
-            shades = matplotlib.colormaps["YlGnBu_r"](np.linspace(0.05, 0.8, len(names)))
+            shades = matplotlib.colormaps["Set2"](range(len(names)))
             rest = 1 - found.shares.sum(axis=1) - found.blanks
             parts = [
                 *zip(names, found.shares.T, shades, strict=True),
@@ -36,17 +47,17 @@ def distribution(found: Distribution) -> Figure:
                 bars.append(axes.barh(range(count), shares, 0.75, left, color=shade, ec="white"))
                 left = left + shares
             axes.set_xlim(0, 1)
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
+            percent_ticks(axes.xaxis)
             legend_below(figure, bars, [name for name, _, _ in parts])
         else:
-            fills = colors(count) if count <= _COLORED_CLASSES else [ACCENT] * count
-            for at, (shares, fill) in enumerate(zip(found.shares, fills, strict=True)):
+            fills = colors(count) if count <= _COLORED_CLASSES else [ACCENT, LIGHT_ACCENT] * count
+            for at, (shares, fill) in enumerate(zip(found.shares, fills, strict=False)):
                 floor, heights = at + 0.45, 0.85 * shares / (shares.max() or 1)
                 axes.stairs(floor - heights, axis.edges, baseline=floor, fill=True, color=fill)
                 axes.axhline(floor, color=FAINT, linewidth=0.6, zorder=0)
             axes.set_xlim(*axis.edges[[0, -1]])
             _rule(axes.xaxis, axis)
-        axes.set_title(*short([axis.column.name], 40), loc="left", size=10, weight="bold")
+        figure.suptitle(*short([axis.column.name], 44), x=0.01, ha="left", size=10, weight="bold")
         axes.set_yticks(range(count), short(found.classes))
         axes.set_ylim(count - 0.5, -0.5)
         axes.tick_params(axis="y", length=0)
@@ -61,13 +72,13 @@ def regions(found: Regions) -> Figure:
     across, up = (*found.edges, np.array([-0.5, 0.5]))[:2]
     if len(points) == 1:
         points.append(generator.uniform(-0.4, 0.4, len(found.drawn)))
-    with chart(2 * len(found.axes) + 0.2, 5.6) as (figure, axes):
+    with chart(1.7 * len(found.axes) + 0.3, 5.0) as (figure, axes):
         axes.imshow(
             1 - 0.2 * (1 - palette[found.winners.T, :3]),
             extent=(across[0], across[-1], up[0], up[-1]),
             origin="lower",
             aspect="auto",
-            interpolation="nearest",
+            interpolation="none",
         )
         axes.scatter(
             *points,
@@ -96,18 +107,13 @@ def _rule(ruler: Ruler, axis: Axis) -> None:
         slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
         ruler.set_ticks(range(len(names)), names, **slant)
     elif axis.column.kind == "date":
-        ruler.set_major_locator(MaxNLocator(3, integer=True))
+        ruler.set_major_locator(AutoDateLocator(minticks=2, maxticks=4))
         ruler.set_major_formatter(lambda days, _: date_text(days))
     else:
-        whole = _is_whole(axis.places)
-        ruler.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+        ruler.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=axis.stepped))
 
 
 def _spread(axis: Axis, rows: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     """Levels and whole numbers are jittered, or equal rows would hide each other."""
-    reach = 0.35 if _is_whole(axis.places) else 0
+    reach = 0.35 if axis.stepped else 0
     return axis.places[rows] + generator.uniform(-reach, reach, len(rows))
-
-
-def _is_whole(places: np.ndarray) -> bool:
-    return not (places % 1 > 0).any()

@@ -9,6 +9,7 @@ import jinja2
 import matplotlib
 import numpy as np
 from markupsafe import Markup
+from matplotlib import style
 from matplotlib.figure import Figure
 
 from nearbayes import __version__, progress
@@ -29,7 +30,7 @@ def render(summary: Summary, title: str) -> str:
     evaluation = summary.evaluation
     best, tested = evaluation.verdict.best, evaluation.tested
     scores = evaluation.tally.scores
-    with progress.task(say("Drawing")), warnings.catch_warnings():
+    with progress.task(say("Drawing")), warnings.catch_warnings(), style.context("default"):
         # The reader's browser draws the text, so a font that is absent here does not matter.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         answers = {name: (tested.labels, given) for name, given in tested.probabilities.items()}

@@ -5,18 +5,28 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len
 
 from nearbayes.evaluation.scores import Scores
 from nearbayes.knn.choice import KChoice
 from nearbayes.messages import say
 from nearbayes.messages.layout import percent
-from nearbayes.report.style import ACCENT, FAINT, MUTED, WRONG, chart, colors, legend_below, short
+from nearbayes.report.style import (
+    ACCENT,
+    FAINT,
+    MUTED,
+    WRONG,
+    chart,
+    colors,
+    legend_below,
+    percent_ticks,
+    short,
+)
 from nearbayes.report.views import MOST_CLASSES, commonest
 
 _CALIBRATION_BINS = 10
-_LEAST_ROWS_IN_BIN = 20
+_LEAST_ROWS_IN_BIN = 15
 
 
 def comparison(scores: Mapping[str, Scores]) -> Figure:
@@ -30,8 +40,7 @@ def comparison(scores: Mapping[str, Scores]) -> Figure:
         axes.set_yticks(range(len(scores)), short(list(scores)))
         axes.set(ylim=(len(scores) - 0.5, -0.7), xlabel=say("accuracy, with its 95% interval"))
         axes.margins(x=0.1)
-        axes.set_xticks([x for x in MaxNLocator(5).tick_values(*axes.get_xlim()) if 0 <= x <= 1])
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        percent_ticks(axes.xaxis)
         axes.grid(axis="x")
     return figure
 
@@ -86,7 +95,7 @@ def error_by_k(choice: KChoice) -> Figure:
         axes.set(xlabel=say("neighbours (k)"), ylabel=say("error rate"))
         axes.set_ylim(0, max(1.15 * max(choice.errors), 0.01))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        percent_ticks(axes.yaxis)
         axes.grid(axis="y")
         names = [say("best: k = {k}", k=choice.best), say("as good, within chance")]
         legend_below(figure, [best, band], names)
@@ -105,9 +114,8 @@ def calibration(answers: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
         limits = (lowest - 0.03, 1.015)
         axes.set(xlim=limits, xlabel=say("probability given to the prediction"))
         axes.set(ylim=limits, ylabel=say("predictions that were right"))
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-            axis.set_major_formatter(PercentFormatter(1))
+        percent_ticks(axes.xaxis)
+        percent_ticks(axes.yaxis)
         axes.grid()
         legend_below(figure, lines, [*answers, say("ideal")])
     return figure

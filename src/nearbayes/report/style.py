@@ -7,17 +7,19 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
+from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len, set_cell_size
 
 from nearbayes.messages.layout import clip, printable
 
 WIDTH = 4.6  # inches: two fit side by side in the page, and one is still legible on a phone
 INK, MUTED, FAINT = "#1f2933", "#7b8794", "#e4e7eb"
-ACCENT, WRONG = "#1f6fb2", "#c8502a"
+ACCENT, LIGHT_ACCENT, WRONG = "#1f6fb2", "#4fb6e0", "#c8502a"
 
-_PALETTE = [ACCENT, "#e08a1e", "#1b9e77", "#c2418c", "#7a5fc0", "#8c6d31", "#4fb6e0", "#52606d"]
+_PALETTE = [ACCENT, "#e08a1e", "#1b9e77", "#c2418c", "#7a5fc0", "#8c6d31", LIGHT_ACCENT, "#52606d"]
 _CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
 _STYLE: Any = {
     "font.size": 9,
@@ -56,6 +58,11 @@ def colors(count: int) -> list[Any]:
     if count <= len(_PALETTE):
         return _PALETTE[:count]
     return list(matplotlib.colormaps["turbo"](np.linspace(0.05, 0.95, count)))
+
+
+def percent_ticks(ruler: Axis) -> None:
+    ruler.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    ruler.set_major_formatter(lambda share, _: f"{100 * share:g}%" if 0 <= share < 1.001 else "")
 
 
 def short(names: Sequence[str], width: int = 22) -> list[str]:

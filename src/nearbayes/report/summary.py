@@ -57,6 +57,8 @@ def summarize(table: Table, trial: Trial, evaluation: Evaluation) -> Summary:
         training = prepare_table(table, trial.threads)
         training = _only(training, [column.name for column in found.columns if column.used])
         telling = telling_columns(training)
+        ranked = list(telling)
+        drawn = [name for name in ranked[:_DISTRIBUTIONS] if telling[name] > 0.005] or ranked[:1]
         k_choice = None
         if "knn" in models:
             knn = train(training, models["knn"], trial.threads).model
@@ -64,14 +66,25 @@ def summarize(table: Table, trial: Trial, evaluation: Evaluation) -> Summary:
         return Summary(
             table.description,
             found,
-            [*found.warnings, *(words.notice(name) for name, words in table.strays.items())],
+            _warnings(table, found, evaluation),
             evaluation,
             telling,
             k_choice,
-            [views.distribution(training, name) for name in list(telling)[:_DISTRIBUTIONS]],
-            _regions(training, list(telling), models[evaluation.verdict.best], trial.threads),
+            [views.distribution(training, name) for name in drawn],
+            _regions(training, ranked, models[evaluation.verdict.best], trial.threads),
             _confident_mistakes(evaluation, trial.threads),
         )
+
+
+def _warnings(table: Table, found: Audit, evaluation: Evaluation) -> list[str]:
+    warnings = [*found.warnings, *(words.notice(name) for name, words in table.strays.items())]
+    tested = np.count_nonzero(np.bincount(evaluation.tested.labels))
+    if tested < (count := len(evaluation.classes)):
+        text = say(
+            "The test rows cover only {tested} of {count} classes.", tested=tested, count=count
+        )
+        warnings.insert(0, text)
+    return warnings
 
 
 def _only(training: Training, names: list[str]) -> Training:

@@ -35,6 +35,11 @@ class Axis:
         places[levels] = np.arange(len(levels))
         return cls(column, np.arange(len(levels) + 1) - 0.5, levels, places[cells])
 
+    @property
+    def stepped(self) -> bool:
+        """Whether each bin holds one level or one whole number."""
+        return self.edges[1] - self.edges[0] == 1 and not (self.places % 1 > 0).any()
+
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
@@ -78,7 +83,7 @@ def regions(classifier: Classifier, training: Training, threads: int) -> Regions
     columns = _columns(training)
     axes = [Axis.of(*column) for column in columns.values()]
     edges = [
-        axis.edges if len(axis.levels) else np.linspace(*axis.edges[[0, -1]], _GRID_CELLS + 1)
+        axis.edges if axis.stepped else np.linspace(*axis.edges[[0, -1]], _GRID_CELLS + 1)
         for axis in axes
     ]
     steps = [
