@@ -6,10 +6,13 @@ worker dies, the scheduler runs its tasks again, with the same results.
 
 import logging
 import pickle
+import signal
+import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from typing import Any
 
 from nearbayes.errors import InputError, notify
@@ -68,21 +71,21 @@ def current() -> Cluster:
 def started(workers: int, threads: int | None) -> Iterator[Cluster]:
     """Processes on this machine, which listen on loopback only and end with the block."""
     threads = threads or max(1, thread_count(-1) // workers)
-    with (
-        _silenced(),
-        distributed.LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            processes=True,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # Its health check, or 8787.
-            memory_limit=distributed.system.MEMORY_LIMIT // workers,
-            silence_logs=logging.CRITICAL,
-            env=dict.fromkeys(_THREAD_LIMITS, str(threads)),
-        ) as local,
-        distributed.Client(local, set_as_default=False) as client,
-    ):
+    with _silenced(), ExitStack() as stack:
+        with _deaf_children():
+            local = distributed.LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                processes=True,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # Its health check.
+                memory_limit=distributed.system.MEMORY_LIMIT // workers,
+                silence_logs=logging.CRITICAL,
+                env=dict.fromkeys(_THREAD_LIMITS, str(threads)),
+            )
+            stack.enter_context(local)
+        client = stack.enter_context(distributed.Client(local, set_as_default=False))
         yield Cluster(client, threads)
 
 
@@ -106,6 +109,20 @@ def _silenced() -> Iterator[None]:
     """Dask logs whatever it recovers from. What it cannot recover from is raised."""
     with distributed.utils.silence_logging_cmgr(logging.CRITICAL):
         yield
+
+
+@contextmanager
+def _deaf_children() -> Iterator[None]:
+    """A terminal sends Ctrl-C to the workers too, but it is for this process to stop them."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # Its first start would lift the mask.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _run(work: Callable[[Any], Any], item: Any, spoken: str) -> tuple[Any, list[str]]:
