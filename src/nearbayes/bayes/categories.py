@@ -17,6 +17,7 @@ from nearbayes.bayes.family import (
     sum_in_order,
 )
 from nearbayes.bayes.tables import CategoryTable, ColumnTable
+from nearbayes.messages import say
 from nearbayes.state import State
 from nearbayes.table.rows import UNSEEN
 from nearbayes.threads import map_chunks
@@ -48,7 +49,7 @@ class Categories:
             return table
 
         size = batch.chunk_rows(batch.n_classes * slots)  # so the tables never outweigh the rows
-        table = np.sum(map_chunks(count, len(batch.cells), size, threads, "Fitting"), axis=0)
+        table = np.sum(map_chunks(count, len(batch.cells), size, threads, say("Fitting")), axis=0)
         return cls(
             tuple(table[:, at : at + n] for at, n in zip(starts, levels, strict=True)), alpha
         )

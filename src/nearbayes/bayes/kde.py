@@ -15,6 +15,7 @@ from nearbayes.bayes.family import Batch, checked_counts, joined, parted, placed
 from nearbayes.bayes.grids import Grids, grids_state, restore_grids
 from nearbayes.bayes.quantiles import Quantiles
 from nearbayes.bayes.tables import ColumnTable, KdeTable
+from nearbayes.messages import say
 from nearbayes.state import State, require
 from nearbayes.threads import map_chunks
 
@@ -38,7 +39,7 @@ class Densities:
             return joined(tuple(_tally(part, column, knots) for column, knots in enumerate(grids)))
 
         size = batch.chunk_rows(PIECES * batch.n_classes)
-        counts = np.sum(map_chunks(tally, len(batch.cells), size, threads, "Fitting"), axis=0)
+        counts = np.sum(map_chunks(tally, len(batch.cells), size, threads, say("Fitting")), axis=0)
         return cls(grids, parted(counts, [len(knots) for knots in grids]))
 
     def merged(self, other: "Densities") -> "Densities":

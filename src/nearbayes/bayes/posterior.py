@@ -9,6 +9,7 @@ from nearbayes import kernels
 from nearbayes.bayes.columns import cells_of
 from nearbayes.bayes.family import Family, sum_in_order
 from nearbayes.bayes.gaussian import Gaussians
+from nearbayes.messages import say
 from nearbayes.table.rows import Rows
 from nearbayes.threads import map_chunks
 
@@ -34,14 +35,14 @@ class Posterior:
         def answer(chunk: slice) -> None:
             self._softmax(self._scores(rows[chunk], compiled), result[chunk], compiled)
 
-        map_chunks(answer, len(rows), size, threads, "Predicting")
+        map_chunks(answer, len(rows), size, threads, say("Predicting"))
         return result
 
     def no_class_fits(self, rows: Rows) -> np.ndarray:
         def test(chunk: slice) -> np.ndarray:
             return self._scores_but_gaussian(rows[chunk]).max(axis=0) == -np.inf
 
-        return np.concatenate(map_chunks(test, len(rows), self._numpy_rows, 1, "Checking"))
+        return np.concatenate(map_chunks(test, len(rows), self._numpy_rows, 1, say("Checking")))
 
     def _scores(self, rows: Rows, compiled: bool) -> np.ndarray:
         """(classes, rows), with 0 for the best class of each row."""

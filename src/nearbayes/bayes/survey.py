@@ -16,6 +16,7 @@ from nearbayes.bayes import bins, kde
 from nearbayes.bayes.grids import Grids
 from nearbayes.bayes.quantiles import Histogram, Quantiles
 from nearbayes.bayes.settings import MOST_BINS, BayesSettings
+from nearbayes.messages import say
 from nearbayes.table.rows import is_constant
 from nearbayes.threads import map_chunks
 
@@ -82,7 +83,7 @@ class Survey:
             return [Quantiles.within(whole, self._pieces(at)) for at, whole in histograms]
 
         size = max(1, (1 << 18) // max(len(numbers), 1))
-        chunks = map_chunks(find, len(columns), size, threads, "Finding quantiles")
+        chunks = map_chunks(find, len(columns), size, threads, say("Finding quantiles"))
         found = dict(zip(columns, (one for chunk in chunks for one in chunk), strict=True))
         return replace(self, quantiles=self.quantiles | found)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nearbayes import kernels
+from nearbayes.messages import say
 from nearbayes.search.direct import DirectSearch, estimated_seconds
 from nearbayes.search.neighborhoods import Neighborhoods, Space
 from nearbayes.search.repeats import originals, worth_collapsing
@@ -105,7 +106,7 @@ class Index:
         def work(chunk: slice) -> list[tuple[np.ndarray, ...]]:
             return [reduce(found) for found in engine.search(queries, order[chunk], k)]
 
-        chunks = map_chunks(work, len(order), size, threads, "Searching")
+        chunks = map_chunks(work, len(order), size, threads, say("Searching"))
         places = np.empty(total, np.intp)
         places[order] = np.arange(len(order))
         places = places if firsts is None else places[firsts]

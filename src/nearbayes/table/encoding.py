@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.table.factors import chunk_rows, recode
 from nearbayes.table.matching import (
     column_positions,
@@ -151,7 +152,7 @@ def _has_infinity(numbers: np.ndarray, threads: int) -> bool:
     def check(chunk: slice) -> bool:
         return bool(np.isinf(numbers[chunk]).any())
 
-    return any(map_chunks(check, len(numbers), chunk_rows(numbers), threads, "Checking"))
+    return any(map_chunks(check, len(numbers), chunk_rows(numbers), threads, say("Checking")))
 
 
 def _with_columns(schema: Schema, changed: list[Column]) -> Schema:

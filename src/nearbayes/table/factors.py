@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearbayes import kernels
+from nearbayes.messages import say
 from nearbayes.table.rows import BLANK
 from nearbayes.threads import map_chunks
 
@@ -48,7 +49,7 @@ def recode(indices: np.ndarray, codes: Sequence[Mapping[int, int]], threads: int
         else:
             indices[chunk] = table[indices[chunk] + starts]
 
-    map_chunks(replace, len(indices), chunk_rows(indices), threads, "Encoding")
+    map_chunks(replace, len(indices), chunk_rows(indices), threads, say("Encoding"))
     return indices
 
 
@@ -114,7 +115,7 @@ def _by_offset(block: np.ndarray, threads: int) -> Factors | None:
         seen[mine] = True
         return fits
 
-    if not all(map_chunks(mark, len(block), chunk_rows(block), threads, "Encoding")):
+    if not all(map_chunks(mark, len(block), chunk_rows(block), threads, say("Encoding"))):
         return None
     values = []
     for offsets in map(np.flatnonzero, seen):

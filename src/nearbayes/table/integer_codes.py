@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearbayes import kernels
+from nearbayes.messages import say
 from nearbayes.table.factors import TABLE_CELLS, chunk_rows, for_kernel
 from nearbayes.table.matching import LevelMatcher
 from nearbayes.table.rows import BLANK, UNSEEN
@@ -45,7 +46,7 @@ class IntegerCodes:
             else:
                 codes[chunk] = self._translated(block[chunk])
 
-        map_chunks(translate, len(block), chunk_rows(block), threads, "Encoding")
+        map_chunks(translate, len(block), chunk_rows(block), threads, say("Encoding"))
         return codes
 
     def _translated(self, block: np.ndarray) -> np.ndarray:

@@ -263,7 +263,7 @@ class Scan:
             file=self._name,
             rows=self.rows,
             columns=len(self._first.names),
-            notes=", ".join(notes),
+            notes=say(", ").join(notes),
         )
 
 
