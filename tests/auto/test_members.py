@@ -44,15 +44,18 @@ def test_the_gradient_of_the_picks(shape):
 
 
 @pytest.mark.parametrize("distinct", [2, 30, 300])
-def test_votes(backend, distinct):
+@pytest.mark.parametrize("manhattan", [False, True])
+def test_votes(backend, distinct, manhattan):
     rows, labels = mixed(300)
     features, rows = Features.fit(rows, rows), rows[np.arange(300) % distinct]
     points, log_prior = features.coordinates(rows), log_shares(labels, 3)
     axes = on_grid(np.random.default_rng(0).normal(size=(points.shape[1], 3)))
     queries = np.vstack([points[:5], features.coordinates(mixed(20, seed=1)[0])])
-    got, _ = Neighbors(features, axes, rows, labels, log_prior).evidence(queries, [6.0], 1)
+    got, _ = Neighbors(features, axes, manhattan, rows, labels, log_prior).evidence(
+        queries, [6.0], 1
+    )
     expected = [
-        oracle.vote_evidence(points @ axes, labels, np.exp(log_prior), query, 6.0)
+        oracle.vote_evidence(points @ axes, labels, np.exp(log_prior), query, 6.0, manhattan)
         for query in queries @ axes
     ]
     assert_allclose(got[:, 0], expected, atol=1e-4)
@@ -66,7 +69,7 @@ def test_bells_are_t_densities():
     points += labels[:, None] / 4
     classes = [points[labels == label] for label in range(3)]
     logs = np.transpose(
-        [multivariate_t(c.mean(axis=0), np.cov(c.T), df=10).logpdf(points[:50]) for c in classes]
+        [multivariate_t(c.mean(axis=0), np.cov(c.T), df=5).logpdf(points[:50]) for c in classes]
     )
     got = Bells.fit(points, labels, 3).evidence(points[:50])
     assert_allclose(got, logs - logs.mean(axis=1, keepdims=True), atol=1e-3)

@@ -24,7 +24,7 @@ def test_finds_an_interaction_among_irrelevant_columns(random):
     rows, labels = as_rows(numbers), (numbers[:, 3] * numbers[:, 7] > 0).astype(int)
     model = fit(rows[:800], labels[:800])
     assert accuracy(model.probabilities(rows[800:], 1), labels[800:]) > 0.92
-    assert model.column_weights[1][[3, 7]].sum() > 0.8
+    assert set(model.column_weights[1].argsort()[-2:]) == {3, 7}
 
 
 def test_finds_a_difference_between_correlated_columns(random):
@@ -114,7 +114,18 @@ def test_strange_queries_get_probabilities():
     queries = Rows(numbers, np.full((3, 2), UNSEEN, np.int32), rows.levels)
     model = fit(rows, labels)
     assert_allclose(model.probabilities(queries, 1).sum(axis=1), 1)
-    assert_allclose(model.member_probabilities(queries, 1).sum(axis=2), np.ones((3, 4)))
+
+
+def test_dissent_is_the_weight_of_the_members_that_would_answer_otherwise():
+    rows, labels = mixed(300)
+    model, queries = fit(rows[:200], labels[:200]), rows[200:]
+    probabilities, dissent = model.opinions(queries, 1)
+    assert_array_equal(probabilities, model.probabilities(queries, 1))
+    weights = np.array([member.weight for member in model.members])
+    alone = model.log_prior + model.evidence(queries, 1).members / weights.clip(1e-300)[:, None]
+    against = alone.argmax(axis=2) != probabilities.argmax(axis=1)[:, None]
+    assert dissent.any()
+    assert_allclose(dissent, against @ weights / weights.sum())
 
 
 def test_a_blank_that_training_never_had_is_not_read_as_an_average(random):

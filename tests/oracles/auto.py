@@ -24,8 +24,8 @@ def pick_score(points, labels, pickers, transform):
     return np.mean(logs)
 
 
-def vote_evidence(points, labels, prior, query, sharpness, voters=48, prior_votes=0.05):
-    squares = ((points - query) ** 2).sum(axis=1)
+def vote_evidence(points, labels, prior, query, sharpness, manhattan, voters=48, prior_votes=0.1):
+    squares = np.linalg.norm(points - query, 1 if manhattan else 2, axis=1) ** 2
     farthest = np.sort(squares)[min(voters, len(points)) - 1]
     votes = prior_votes * prior
     for square, label in zip(squares, labels, strict=True):

@@ -8,9 +8,8 @@ from nearbayes.auto.rounding import on_grid, strongest
 from nearbayes.state import State, checked_array, require
 
 MAX_COORDINATES = 64
-DEGREES_OF_FREEDOM = 10
+DEGREES_OF_FREEDOM = 5
 _CELLS_AT_ONCE = 2**17
-POOL, RIDGE = 0.2, 0.5
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,8 @@ class Bells:
         scatters = np.array([own.T @ own for own in by_class])
         # Each class leans on the pooled covariance, and that on a sphere, less as rows grow.
         pooled = scatters.sum(axis=0) / len(points)
-        pooled += (0.002 + RIDGE * np.trace(pooled) / len(points)) * np.eye(d)
-        borrowed = 1 + POOL * d
+        pooled += (0.002 + 0.5 * np.trace(pooled) / len(points)) * np.eye(d)
+        borrowed = 1 + d / 5
         covariances = (scatters + borrowed * pooled) / (counts + borrowed)[:, None, None]
 
         values, vectors = np.linalg.eigh(covariances)

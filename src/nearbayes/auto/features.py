@@ -110,11 +110,10 @@ class Features:
         return np.r_[np.arange(len(self.numbers)), self.marks[:, 0]]
 
     @property
-    def coordinate_variances(self) -> np.ndarray:
-        return np.r_[
-            [float(len(n.knots) > 1) for n in self.numbers],
-            self.mark_shares * (1 - self.mark_shares),
-        ]
+    def typical_gaps(self) -> np.ndarray:
+        """About how far apart two random rows are along each coordinate."""
+        heights = [float(len(number.knots) > 1) for number in self.numbers]
+        return np.r_[heights, 2 * self.mark_shares * (1 - self.mark_shares)]
 
     def bins(self, rows: Rows, term: int) -> np.ndarray:
         """Each row's bin, counted from the term's first."""

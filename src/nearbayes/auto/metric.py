@@ -4,36 +4,39 @@ Each row picks another with probability proportional to exp(-distance²). A few 
 raise the chance that the pick has its label. Stopping early is the regulariser.
 """
 
+from math import isqrt
+
 import numpy as np
 
 from nearbayes.auto.rounding import on_grid, strongest
 from nearbayes.auto.sampling import sample
 
-STEPS = 10
-PICKERS, CANDIDATES = 300, 800  # Rows in each step.
-MAX_COORDINATES = 512
-MAX_AXES = 32
+PICKERS, CANDIDATES = 200, 600  # Rows in each step.
+START_VARIANCE = 6  # Small enough that, at first, every row has many likely picks.
+WEIGHT_RATE, MIX_RATE = 0.25, 0.15
 MAX_WEIGHTED = 64
-VAR, R1, R2 = 20, 0.25, 0.15
+MAX_MIXED, MAX_AXES = 512, 32
 
 
 def learn_axes(points: np.ndarray, labels: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, ...]:
     """Two (coordinates, axes) matrices: one only weights coordinates, the other mixes them too."""
     variances = points.var(axis=0)
-    start = np.sqrt(VAR / (variances.sum() or 1))
-    weights = start * np.abs(_climb(points * start, labels, keys, np.ones(len(variances)), R1))
+    start = np.sqrt(START_VARIANCE / (variances.sum() or 1))
+    weights = start * np.abs(
+        _climb(points * start, labels, keys, np.ones(len(variances)), WEIGHT_RATE)
+    )
     costs = np.square(weights) * variances
 
     def heaviest(limit: int) -> np.ndarray:
         used = strongest(costs, limit)
         return (np.arange(len(costs))[:, None] == used) * weights[used] * (costs[used] > 0)
 
-    mixed = heaviest(MAX_COORDINATES)
+    mixed = heaviest(MAX_MIXED)
     if mixed.shape[1] > MAX_AXES:
         values, vectors = np.linalg.eigh(np.cov(points @ mixed, rowvar=False, ddof=0))
         values[values < 1e-9 * values[-1]] = 0  # Axes that no row uses point anywhere.
         mixed = mixed @ vectors[:, strongest(values, MAX_AXES)]
-    mixed = mixed @ _climb(points @ mixed, labels, keys, np.eye(mixed.shape[1]), R2)
+    mixed = mixed @ _climb(points @ mixed, labels, keys, np.eye(mixed.shape[1]), MIX_RATE)
     # With nothing to go on, one axis of zeros puts every row in the same place.
     return tuple(
         on_grid(axes) if axes.size else np.zeros((len(costs), 1))
@@ -48,8 +51,8 @@ def _climb(
     if len(points) < 2 or not transform.size:
         return transform
     velocity, power = np.zeros_like(transform), 0.0
-    for step in range(STEPS):
-        draw = step + STEPS * transform.ndim
+    for step in range(min(max(10, isqrt(len(points) // 50)), 30)):  # More rows bear more steps.
+        draw = 2 * step + transform.ndim
         batch = sample(keys, CANDIDATES, draw)
         slope = gradient(points[batch], labels[batch], len(sample(keys, PICKERS, draw)), transform)
         velocity = (velocity + slope) / 2

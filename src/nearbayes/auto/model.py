@@ -1,5 +1,6 @@
 """The blend: a class's score is its log prior plus each member's evidence times its weight."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from numbers import Integral
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from nearbayes.auto.bells import Bells
 from nearbayes.auto.blend import log_shares, log_softmax
 from nearbayes.auto.features import Features
 from nearbayes.auto.naive import WeightedBayes
-from nearbayes.auto.neighbors import SHARPNESSES, Neighbors, Reach, SimilarRow
+from nearbayes.auto.neighbors import MANHATTAN, SHARPNESSES, Neighbors, Reach, SimilarRow
 from nearbayes.auto.training import Learned, train
 from nearbayes.errors import InputError
 from nearbayes.state import State, checked_array, require
@@ -73,7 +74,10 @@ class AutoModel:
         self.log_prior = log_shares(labels, n_classes)
         self._features, self._weights, self._reaches = features, weights, reaches
         self._bayes, self._bells, spaces = learned
-        self._neighbors = [Neighbors(features, a, rows, labels, self.log_prior) for a in spaces]
+        self._neighbors = [
+            Neighbors(features, axes, manhattan, rows, labels, self.log_prior)
+            for axes, manhattan in zip(spaces, MANHATTAN, strict=True)
+        ]
 
     @classmethod
     def fit(
@@ -85,44 +89,51 @@ class AutoModel:
 
     @property
     def members(self) -> list[Member]:
-        choices = [(), (), *((reach.k, reach.equally_good) for reach in self._reaches)]
-        described = zip(MEMBER_NAMES, self._weights.tolist(), choices, strict=True)
-        return [Member(name, weight, *choice) for name, weight, choice in described]
+        members = list(map(Member, MEMBER_NAMES, self._weights.tolist()))
+        return members[:2] + [
+            member._replace(k=reach.k, equally_good=reach.equally_good)
+            for member, reach in zip(members[2:], self._reaches, strict=True)
+        ]
 
     @property
     def column_weights(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each column's weight in naive Bayes, and its share of the weighted squared distance."""
+        """Each column's weight in naive Bayes, and its typical share of the weighted distance."""
         features = self._features
         bayes = np.bincount(features.term_columns, self._bayes.weights, features.n_columns)
-        costs = np.square(self._neighbors[0].axes).sum(axis=1) * features.coordinate_variances
+        costs = self._neighbors[0].axes.sum(axis=1) * features.typical_gaps
         shares = np.bincount(features.coordinate_columns, costs, features.n_columns)
         return bayes, shares / (shares.sum() or 1)
 
     def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
-        def work(chunk: slice) -> np.ndarray:
-            evidence = self._member_evidence(rows[chunk], self._weights > 0, threads)
-            return self._settled(self.log_prior + (evidence * self._weights[:, None]).sum(axis=1))
+        return self._map(self._blend, rows, self._weights > 0, threads)
 
-        return np.concatenate(map_chunks(work, len(rows), self._chunk, 1, "Predicting"))
+    def opinions(self, rows: Rows, threads: int) -> tuple[np.ndarray, np.ndarray]:
+        """The probabilities, and the share of the weight whose members prefer another class."""
+
+        def with_dissent(evidence: np.ndarray) -> np.ndarray:
+            probabilities, alone = self._blend(evidence), self.log_prior + evidence
+            for_winner = alone[np.arange(len(alone)), :, probabilities.argmax(axis=1)]
+            against = (self._weights * (alone.max(axis=2) > for_winner + _TIE)).sum(axis=1)
+            return np.column_stack([probabilities, against / (self._weights.sum() or 1)])
+
+        both = self._map(with_dissent, rows, self._weights > 0, threads)
+        return both[:, :-1].copy(), both[:, -1]
 
     def member_probabilities(self, rows: Rows, threads: int) -> np.ndarray:
         """(rows, members, classes): what each member would say alone, whatever its weight."""
 
-        def work(chunk: slice) -> np.ndarray:
-            evidence = self._member_evidence(rows[chunk], np.ones(len(MEMBER_NAMES), bool), threads)
+        def alone(evidence: np.ndarray) -> np.ndarray:
             return np.exp(log_softmax(self.log_prior + evidence))
 
-        return np.concatenate(map_chunks(work, len(rows), self._chunk, 1, "Predicting"))
+        return self._map(alone, rows, np.ones(len(MEMBER_NAMES), bool), threads)
 
     def evidence(self, rows: Rows, threads: int) -> Evidence:
         members = self._member_evidence(rows, self._weights > 0, threads) * self._weights[:, None]
         points = self._features.coordinates(rows)
         columns = self._weights[0] * self._bayes.column_evidence(rows)
-        np.add.at(
-            columns,
-            (slice(None), self._features.coordinate_columns[self._bells.used]),
-            self._weights[1] * self._bells.coordinate_evidence(points),
-        )
+        bells = self._weights[1] * self._bells.coordinate_evidence(points)
+        for at, column in enumerate(self._features.coordinate_columns[self._bells.used]):
+            columns[:, column] += bells[:, at]
         space = int(self._weights[2:].round(6).argmax())
         sharpness = self._reaches[space].sharpness
         similar = self._neighbors[space].similar_rows(points, sharpness, SIMILAR_ROWS, threads)
@@ -131,10 +142,23 @@ class AutoModel:
             scores, self.log_prior, members, columns, members[:, 2:].sum(axis=1), similar
         )
 
-    @property
-    def _chunk(self) -> int:
+    def _map(
+        self,
+        finish: Callable[[np.ndarray], np.ndarray],
+        rows: Rows,
+        wanted: np.ndarray,
+        threads: int,
+    ) -> np.ndarray:
+        """Apply `finish` to the wanted members' evidence, a chunk of rows at a time."""
+
+        def work(chunk: slice) -> np.ndarray:
+            return finish(self._member_evidence(rows[chunk], wanted, threads))
+
+        for space in np.flatnonzero(wanted[2:]):
+            self._neighbors[space].index(threads)  # Now, or each thread would build its own.
         width = len(self._features.coordinate_columns) + len(self.log_prior)
-        return max(256, _CELLS_AT_ONCE // width)
+        size = max(256, _CELLS_AT_ONCE // width)
+        return np.concatenate(map_chunks(work, len(rows), size, threads, "Predicting"))
 
     def _member_evidence(self, rows: Rows, wanted: np.ndarray, threads: int) -> np.ndarray:
         evidence = np.zeros((len(rows), len(wanted), len(self.log_prior)))
@@ -149,8 +173,9 @@ class AutoModel:
             evidence[:, 2 + space] = votes[:, 0]
         return evidence
 
-    def _settled(self, scores: np.ndarray) -> np.ndarray:
+    def _blend(self, evidence: np.ndarray) -> np.ndarray:
         """Probabilities whose first maximum is the winner: of tied classes, the commonest."""
+        scores = self.log_prior + (evidence * self._weights[:, None]).sum(axis=1)
         shares = np.exp(log_softmax(scores))
         largest = shares.max(axis=1)
         tied = shares >= largest[:, None] - _TIE

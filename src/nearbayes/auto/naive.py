@@ -13,6 +13,7 @@ from nearbayes.table.rows import Rows
 
 PRIOR_ROWS = 4.0  # Every bin starts with this many rows, in the classes' proportions.
 MAX_TERMS = 128
+# Weights are pulled towards a point below 0, so that a useless term gets exactly 0.
 CENTRE, PULL = -0.2, 5.0
 
 
@@ -37,7 +38,8 @@ class WeightedBayes:
         counts = np.zeros((starts[-1], n_classes))
         for start, size, term in zip(starts, sizes, bins, strict=False):
             cells = term.astype(np.intp) * n_classes + labels
-            counts[start : start + size].flat = np.bincount(cells, minlength=size * n_classes)
+            tallies = np.bincount(cells, minlength=size * n_classes)
+            counts[start : start + size] = tallies.reshape(size, n_classes)
         smoothed = _smoothed(counts, len(features.numbers), len(labels))
         totals = smoothed.sum(axis=1, keepdims=True)
 
@@ -61,13 +63,13 @@ class WeightedBayes:
 
     def evidence(self, rows: Rows) -> np.ndarray:
         total = np.zeros((len(rows), self.table.shape[1]))
-        for term in np.flatnonzero(self.weights):
+        for term in np.flatnonzero(self.weights).tolist():
             total += self._look_up(rows, term)
         return total
 
     def column_evidence(self, rows: Rows) -> np.ndarray:
         parts = np.zeros((len(rows), self.features.n_columns, self.table.shape[1]))
-        for term in np.flatnonzero(self.weights):
+        for term in np.flatnonzero(self.weights).tolist():
             parts[:, self.features.term_columns[term]] += self._look_up(rows, term)
         return parts
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +11,14 @@ from nearbayes.search.index import Index
 from nearbayes.search.neighborhoods import Neighborhoods
 from nearbayes.state import State
 from nearbayes.table.rows import Rows
+from nearbayes.threads import map_chunks
 
+# Of the weighted and the projected space. Along the table's own columns, absolute differences
+# forgive one odd cell; along mixed axes they would depend on an arbitrary rotation.
+MANHATTAN = (True, False)
 VOTERS = 48
 SHARPNESSES = (1.0, 2.0, 3.5, 6.0, 10.0, 17.0, 30.0)
-PRIOR_VOTES = 0.05  # Shared out by the prior, so that a class with no voter stays possible.
+PRIOR_VOTES = 0.1  # Shared out by the prior, so that a class with no voter stays possible.
 _ROWS_AT_ONCE = 2**13
 
 
@@ -37,18 +40,20 @@ class Reach(NamedTuple):
     equally_good: tuple[int, int]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Neighbors:
     features: Features
     axes: np.ndarray  # (coordinates, axes), on the grid
+    manhattan: bool
     rows: Rows
     labels: np.ndarray
     log_prior: np.ndarray
+    _index: Index | None = None
 
     def evidence(
         self, points: np.ndarray, sharpnesses: Sequence[float], threads: int
     ) -> tuple[np.ndarray, ...]:
-        """log(P(class | votes) / P(class)) as (rows, sharpnesses, classes), and each effective k."""
+        """log(P(class | votes) / P(class)) by row, sharpness and class; and each effective k."""
         prior = np.exp(self.log_prior)
 
         def tally(found: Neighborhoods) -> tuple[np.ndarray, np.ndarray]:
@@ -63,7 +68,7 @@ class Neighbors:
                 ks.append(np.square(total[:, 0]) / np.bincount(owners, votes * each))
             return np.stack(evidence, axis=1), np.stack(ks, axis=1)
 
-        return self._index.map(points @ self.axes, self._k, tally, threads, collapse=True)
+        return self.index(threads).map(points @ self.axes, self._k, tally, threads, collapse=True)
 
     def similar_rows(
         self, points: np.ndarray, sharpness: float, most: int, threads: int
@@ -78,7 +83,7 @@ class Neighbors:
                 )[:most]
             return (lists,)
 
-        return list(self._index.map(points @ self.axes, self._k, listed, threads)[0])
+        return list(self.index(threads).map(points @ self.axes, self._k, listed, threads)[0])
 
     def _merged(
         self, rows: np.ndarray, counts: np.ndarray, distances: np.ndarray, votes: np.ndarray
@@ -101,16 +106,21 @@ class Neighbors:
     def _k(self) -> int:
         return min(VOTERS, len(self.rows))
 
-    @cached_property
-    def _index(self) -> Index:
-        points = np.empty((len(self.rows), self.axes.shape[1]))
-        for start in range(0, len(points), _ROWS_AT_ONCE):
-            chunk = slice(start, start + _ROWS_AT_ONCE)
-            points[chunk] = self.features.coordinates(self.rows[chunk]) @ self.axes
-        return Index(points, tags=self.labels)
+    def index(self, threads: int) -> Index:
+        """Built on first use, and not pickled."""
+
+        def place(chunk: slice) -> np.ndarray:
+            return self.features.coordinates(self.rows[chunk]) @ self.axes
+
+        if self._index is None:
+            points = np.vstack(
+                map_chunks(place, len(self.rows), _ROWS_AT_ONCE, threads, "Indexing")
+            )
+            self._index = Index(points, manhattan=self.manhattan, tags=self.labels)
+        return self._index
 
     def __getstate__(self) -> State:
-        return {name: value for name, value in vars(self).items() if name != "_index"}
+        return vars(self) | {"_index": None}
 
 
 def choose_reach(

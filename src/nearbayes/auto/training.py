@@ -10,7 +10,7 @@ from nearbayes.auto.blend import fit_weights, log_shares
 from nearbayes.auto.features import Features
 from nearbayes.auto.metric import learn_axes
 from nearbayes.auto.naive import WeightedBayes
-from nearbayes.auto.neighbors import SHARPNESSES, Neighbors, Reach, choose_reach
+from nearbayes.auto.neighbors import MANHATTAN, SHARPNESSES, Neighbors, Reach, choose_reach
 from nearbayes.auto.sampling import folds, sample, shuffle
 from nearbayes.table.rows import Rows
 from nearbayes.threads import map_chunks
@@ -109,10 +109,10 @@ class _Shuffled:
         rows, known = self.rows[held_out], (self.rows[chosen], self.labels[chosen])
         points = self.features.coordinates(rows)
         searches = (
-            Neighbors(self.features, axes, *known, self.log_prior).evidence(
+            Neighbors(self.features, axes, manhattan, *known, self.log_prior).evidence(
                 points, SHARPNESSES, threads
             )
-            for axes in spaces
+            for axes, manhattan in zip(spaces, MANHATTAN, strict=True)
         )
         votes, ks = (np.stack(parts, axis=1) for parts in zip(*searches, strict=True))
         return Trial(self.labels[held_out], bayes.evidence(rows), bells.evidence(points), votes, ks)
