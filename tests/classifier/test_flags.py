@@ -5,7 +5,6 @@ from mixed_tables import mixed_table
 from sklearn.base import clone
 
 from nearbayes import AutoClassifier, KNNClassifier, ModelFileError, NaiveBayesClassifier, load
-from nearbayes.classifier import flags
 from nearbayes.storage.archive import read_state, write_state
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
@@ -140,12 +139,6 @@ def test_close_call_starts_at_three_votes_to_two():
 def test_no_class_fits():
     model = NaiveBayesClassifier(alpha=0).fit([["u", "s"]] * 3 + [["v", "t"]], list("aaab"))
     assert list(model.assess([["u", "t"], ["u", "s"]])["flags"]) == ["no_class_fits", ""]
-
-
-def test_members_disagree_by_their_weight():
-    members = np.array([[[0.9, 0.1], [0.2, 0.8], [0.5, 0.5]]])
-    for weights, expected in ([1, 1, 0], True), ([1, 0.5, 0], False), ([1, 0, 9], False):
-        assert flags.models_disagree(members, np.array(weights), np.array([0])).raised == expected
 
 
 def test_auto_says_when_its_members_disagree(model):

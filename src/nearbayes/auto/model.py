@@ -119,14 +119,6 @@ class AutoModel:
         both = self._map(with_dissent, rows, self._weights > 0, threads)
         return both[:, :-1].copy(), both[:, -1]
 
-    def member_probabilities(self, rows: Rows, threads: int) -> np.ndarray:
-        """(rows, members, classes): what each member would say alone, whatever its weight."""
-
-        def alone(evidence: np.ndarray) -> np.ndarray:
-            return np.exp(log_softmax(self.log_prior + evidence))
-
-        return self._map(alone, rows, np.ones(len(MEMBER_NAMES), bool), threads)
-
     def evidence(self, rows: Rows, threads: int) -> Evidence:
         members = self._member_evidence(rows, self._weights > 0, threads) * self._weights[:, None]
         points = self._features.coordinates(rows)

@@ -76,22 +76,24 @@ class Classifier:
 
     def assess_rows(self, rows: Rows, threads: int) -> Assessment:
         model, limits = self.model, self.limits(threads)
-        probabilities = model.probabilities(rows, threads)
+        if self.kind == "auto":
+            probabilities, dissent = model.opinions(rows, threads)
+        else:
+            probabilities = model.probabilities(rows, threads)
         predictions = probabilities.argmax(axis=1)
-        nearest = None
-        if self.kind != "bayes":
-            nearest = self._yardstick.kneighbors(rows, 1, threads)[0][:, 0]
+        far = flags.outside_every_class(rows, limits, predictions)
+        if limits.reach is not None:
+            far |= limits.broken_pairs(rows.numbers).any(axis=1)
+            far |= self._out_of_reach(rows, limits.reach, threads)
         raised = [
             *flags.out_of_range(self.schema, rows, limits),
             *flags.unseen_categories(self.schema, rows),
-            flags.far_from_training(rows, limits, predictions, nearest),
+            flags.Flag("far_from_training", far),
             flags.mostly_blank(rows, limits),
             flags.close_call(probabilities),
         ]
         if self.kind == "auto":
-            weights = np.array([member.weight for member in model.members])
-            by_member = model.member_probabilities(rows, threads)
-            raised.append(flags.models_disagree(by_member, weights, predictions))
+            raised.append(flags.models_disagree(dissent))
         elif self.kind == "bayes":
             raised.append(flags.Flag("no_class_fits", model.no_class_fits(rows)))
         return Assessment(predictions, probabilities, raised)
@@ -109,6 +111,20 @@ class Classifier:
                 limits = Limits.of_probes(census, some, knn, threads)
             object.__setattr__(self, "known_limits", limits)
         return limits
+
+    def _out_of_reach(self, rows: Rows, reach: float, threads: int) -> np.ndarray:
+        knn, far = self._yardstick, np.ones(len(rows), bool)
+        if not self.sharded:
+            far = self._landmarks.nearest(knn.metric.queries(rows), 1, threads)[0][:, 0] > reach
+        if far.any():
+            far[far] = knn.kneighbors(rows[far], 1, threads)[0][:, 0] > reach
+        return far
+
+    @cached_property
+    def _landmarks(self) -> Any:
+        """A few training rows, indexed. Most new rows are within reach of one, and stop there."""
+        knn = self._yardstick
+        return knn.metric.index(knn.rows[::12], knn.labels[::12])
 
     @cached_property
     def _yardstick(self) -> Any:

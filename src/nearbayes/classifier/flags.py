@@ -32,10 +32,7 @@ def unseen_categories(schema: Schema, rows: Rows) -> Iterator[Flag]:
     return _by_column("unseen_category", rows.codes == UNSEEN, schema.category_columns)
 
 
-def far_from_training(
-    rows: Rows, limits: Limits, predictions: np.ndarray, nearest: np.ndarray | None
-) -> Flag:
-    """Outside every class's fences, out of reach of the `nearest` row, or with a broken pair."""
+def outside_every_class(rows: Rows, limits: Limits, predictions: np.ndarray) -> np.ndarray:
     low, high = limits.class_fences
     # Most rows are within the predicted class's, so few are left to try against the others.
     far: np.ndarray = np.any(_outside(rows.numbers, low[predictions], high[predictions]), axis=1)
@@ -43,9 +40,7 @@ def far_from_training(
         if not len(left := np.flatnonzero(far)):
             break
         far[left] = _outside(rows.numbers[left], *fences).any(axis=1)
-    if nearest is not None:
-        far |= (nearest > limits.reach) | limits.broken_pairs(rows.numbers).any(axis=1)
-    return Flag("far_from_training", far)
+    return far
 
 
 def mostly_blank(rows: Rows, limits: Limits) -> Flag:
@@ -58,11 +53,8 @@ def close_call(probabilities: np.ndarray) -> Flag:
     return Flag("close_call", contenders.sum(axis=1) > 1)
 
 
-def models_disagree(by_member: np.ndarray, weights: np.ndarray, predictions: np.ndarray) -> Flag:
-    """`by_member` is each member's own probabilities, as (rows, members, classes)."""
-    for_winner = by_member[np.arange(len(predictions)), :, predictions]
-    against = for_winner < by_member.max(axis=2) - 1e-9
-    return Flag("models_disagree", against @ weights > _DISSENT * weights.sum())
+def models_disagree(dissent: np.ndarray) -> Flag:
+    return Flag("models_disagree", dissent > _DISSENT)
 
 
 def joined(flags: Iterable[Flag], n_rows: int) -> list[str]:
