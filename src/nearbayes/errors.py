@@ -2,9 +2,13 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parent)
+_collecting: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 
 
 class InputError(ValueError):
@@ -21,7 +25,21 @@ class NearbayesWarning(UserWarning):
 
 def notify(message: str) -> None:
     """Warn, pointing at the user's line rather than at one inside the package."""
+    if (notices := _collecting.get()) is not None:
+        notices.append(message)
+        return
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, NearbayesWarning, stacklevel=level)
+
+
+@contextmanager
+def notices_collected() -> Iterator[list[str]]:
+    """Keep notices, for another process to show. Unlike `catch_warnings`, it is thread-safe."""
+    notices: list[str] = []
+    token = _collecting.set(notices)
+    try:
+        yield notices
+    finally:
+        _collecting.reset(token)

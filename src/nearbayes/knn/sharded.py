@@ -123,12 +123,18 @@ class ShardedKNN:
         return np.arange(len(self.class_counts))
 
     def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
-        def vote(found: Neighborhoods) -> tuple[np.ndarray]:
-            return (Ballot(found, found.rows, self._voting).probabilities(self.k),)
+        return self.votes_and_gaps(rows, threads)[0]
+
+    def votes_and_gaps(self, rows: Rows, threads: int) -> tuple[np.ndarray, ...]:
+        """The probabilities and the distance to the nearest row, in one pass over the shards."""
+
+        def vote(found: Neighborhoods) -> tuple[np.ndarray, np.ndarray]:
+            probabilities = Ballot(found, found.rows, self._voting).probabilities(self.k)
+            return probabilities, found.distances[found.starts[:-1]]
 
         if not len(rows):
-            return np.empty((0, len(self.class_counts)))
-        return self.map(self.metric.queries(rows), self.k, vote, threads)[0]
+            return np.empty((0, len(self.class_counts))), np.empty(0)
+        return self.map(self.metric.queries(rows), self.k, vote, threads)
 
     def map(self, queries: np.ndarray, k: int, reduce: Reduce, threads: int) -> tuple[Any, ...]:
         """As `Index.map`, over the merged neighbourhoods."""

@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
 from typing import Any
 
-from nearbayes.errors import InputError, notify
+from nearbayes.errors import InputError, notices_collected, notify
 from nearbayes.messages import current_language, language
 from nearbayes.scale.runner import Result, Runner
 from nearbayes.threads import thread_count
@@ -30,6 +30,7 @@ except ImportError as error:
     ) from error
 
 PATIENCE_SECONDS = 10
+_WORKER_BYTES = 500_000_000
 _THREAD_LIMITS = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
@@ -71,7 +72,11 @@ def current() -> Cluster:
 def started(workers: int, threads: int | None) -> Iterator[Cluster]:
     """Processes on this machine, which listen on loopback only and end with the block."""
     threads = threads or max(1, thread_count(-1) // workers)
-    with _silenced(), ExitStack() as stack:
+    if workers > (most := max(1, distributed.system.MEMORY_LIMIT // _WORKER_BYTES)):
+        raise InputError(f"--workers is {workers}, but there is memory for {most}. Give fewer.")
+    # A paused worker waits for stored results to shrink. There are none, so it would wait for ever.
+    unpaused = dask.config.set({"distributed.worker.memory.pause": False})
+    with unpaused, _silenced(), ExitStack() as stack:
         with _deaf_children():
             local = distributed.LocalCluster(
                 n_workers=workers,
@@ -127,13 +132,11 @@ def _deaf_children() -> Iterator[None]:
 
 def _run(work: Callable[[Any], Any], item: Any, spoken: str) -> tuple[Any, list[str]]:
     """On a worker. Notices and mistakes in the input are results, for the user's process."""
-    with language(spoken), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    with language(spoken), notices_collected() as notices:
         try:
-            result = work(item)
+            return work(item), notices
         except InputError as mistake:
-            result = mistake
-    return result, [str(warning.message) for warning in caught]
+            return mistake, notices
 
 
 def _outcome(future: distributed.Future) -> Any:
@@ -143,6 +146,10 @@ def _outcome(future: distributed.Future) -> Any:
         raise InputError(
             "Every worker that took one part of the work died, most likely for lack of memory. "
             "Use fewer workers, or give each more memory."
+        ) from error
+    except ImportError as error:
+        raise InputError(
+            f"{error} on a worker. Install this version of nearbayes there."
         ) from error
     except distributed.client.FutureCancelledError as error:
         raise InputError("The cluster stopped before the work was done. Run it again.") from error

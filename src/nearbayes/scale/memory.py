@@ -12,7 +12,7 @@ from nearbayes.table.files.paths import Files
 # Naive Bayes streams a larger table. Below this, one reading is quicker and takes no more memory.
 STREAMED_CELLS = 4_000_000
 # At the peak of a fit from a file: the cells as read, typed and encoded, and the model's own.
-BYTES_A_CELL = {"knn": 50, "auto": 60}
+BYTES_A_CELL = {"knn": 50, "auto": 100}
 _GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 

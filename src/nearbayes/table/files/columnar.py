@@ -15,7 +15,7 @@ from nearbayes.errors import InputError
 from nearbayes.table import limits
 from nearbayes.table.files.grid import HEAD_ROWS, Block
 
-BLOCK_CELLS = 1_500_000
+BLOCK_CELLS = 750_000
 _PLAIN = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum)
 
 

@@ -22,7 +22,7 @@ from nearbayes.table.files.grid import HEAD_ROWS, Block, Record
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.spelling import proves_point
 
-BLOCK_CHARACTERS = 8_000_000
+BLOCK_CHARACTERS = 4_000_000
 _HEAD_CHARACTERS = 200_000
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _PLAIN = re.compile(r"(?:-?\d*\.?\d+(?:[eE][-+]?\d+)?)?")

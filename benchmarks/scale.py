@@ -1,0 +1,200 @@
+"""Streaming, a local cluster and sharded kNN, and from their rates the cost of a billion rows.
+
+Every figure is of a whole `nearbayes` command, from its start to its exit. Linux only.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import psutil
+from distributed import Client, LocalCluster
+from harness import ALL_THREADS, print_table, processor, thread_limits
+
+COLUMNS = 12
+PARTS = 20
+WORKER_BYTES = 700e6
+BILLION = 10**9
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # the peak of the command's own process
+
+
+def write_table(folder, rows, form="csv", seed=0):
+    """Nine number columns, three category columns and a label of five classes."""
+    rng = np.random.default_rng(seed)
+    folder.mkdir()
+    for part in range(PARTS):
+        label = rng.integers(5, size=(size := rows // PARTS))
+        columns = {f"x{n}": rng.normal(label * (n % 3) / 2).round(3) for n in range(COLUMNS - 3)}
+        for n in range(3):
+            columns[f"c{n}"] = pl.Series(list("abcdefgh")).gather(
+                label + rng.integers(4, size=size)
+            )
+        frame = pl.DataFrame(columns | {"label": pl.Series(list("pqrst")).gather(label)})
+        getattr(frame, f"write_{form}")(folder / f"part-{part}.{form}")
+    return folder
+
+
+def nearbayes(*arguments, threads=1):
+    command = [
+        sys.executable,
+        "-m",
+        "nearbayes",
+        *map(str, arguments),
+        "-q",
+        f"--threads={threads}",
+    ]
+    with thread_limits(threads):
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    peak = 0
+    while process.poll() is None:  # The kernel's own figure at exit would count this process too.
+        peak = max(peak, peak_bytes(process.pid))
+        time.sleep(0.02)
+    if process.returncode:
+        raise SystemExit(f"Failed: {' '.join(command)}")
+    return Cost(time.perf_counter() - started, peak / 1e6)
+
+
+def peak_bytes(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return sum(1024 * int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
+
+
+@contextmanager
+def cluster(workers, memory_limit=None):
+    """Yields the options that join it, and its client. Its start is not timed."""
+    with (
+        thread_limits(1),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            memory_limit=memory_limit,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            silence_logs=50,
+        ) as local,
+        Client(local) as client,
+    ):
+        yield ("--scheduler", local.scheduler_address), client
+
+
+def streaming(work, rows):
+    """Returns the seconds a row of fit and of predict."""
+    costs = {}
+    for size in (rows // 10, rows):
+        table = write_table(work / f"csv-{size}", size)
+        fit = "fit", table, "--model", "bayes", "-o", work / "bayes.nb"
+        predict = "predict", work / "bayes.nb", table, "-o", work / "out.csv"
+        costs[size] = [nearbayes(*command, threads=ALL_THREADS) for command in (fit, predict)]
+    (work / "out.csv").unlink()
+    lines = [
+        [
+            name,
+            *(f"{c.seconds:.1f} s, {c.megabytes:.0f} MB" for c in pair),
+            f"{pair[1].seconds / pair[0].seconds:.1f}",
+        ]
+        for name, *pair in zip(("fit", "predict"), *costs.values(), strict=True)
+    ]
+    header = ["command", *(f"{size:,} rows" for size in costs), "ratio of times"]
+    print_table(f"Naive Bayes on {COLUMNS} columns of CSV, {ALL_THREADS} threads", header, lines)
+    return [cost.seconds / rows for cost in costs[rows]]
+
+
+def two_workers(work, rows):
+    """Returns the seconds that one worker takes for a row of a naive Bayes fit."""
+    training, new = (write_table(work / f"knn-{n}", n, seed=n) for n in (rows // 50, rows // 40))
+    nearbayes("fit", training, "-k", 10, "-o", work / "knn.nb")
+    few = write_table(work / "few", 20_000)
+    jobs = {
+        f"naive Bayes fit, {rows:,} rows": lambda table: (
+            ("fit", table or work / f"csv-{rows}", "--model", "bayes", "-o", work / "bayes.nb")
+        ),
+        f"kNN predict, {rows // 40:,} rows against {rows // 50:,}": lambda table: (
+            ("predict", work / "knn.nb", table or new, "-o", work / "out.csv")
+        ),
+    }
+    seconds = {name: [] for name in jobs}
+    for workers in (1, 2):
+        with cluster(workers) as (joining, _):
+            for name, job in jobs.items():
+                nearbayes(*job(few), *joining)  # The workers import the package and its kernels.
+                seconds[name].append(nearbayes(*job(None), *joining).seconds)
+    lines = [[n, f"{a:.1f} s", f"{b:.1f} s", f"{a / b:.2f}"] for n, (a, b) in seconds.items()]
+    print_table("Single-threaded workers", ["job", "one", "two", "speed-up"], lines)
+    return next(iter(seconds.values()))[0] / rows
+
+
+def sharded(work, rows):
+    """Returns worker-seconds: to shard a row, to load and index it, and to search it a query."""
+    model, sizes = work / "sharded.nb", (200, rows // 1000)
+    with cluster(2, WORKER_BYTES) as (joining, client):
+        workers = client.run(os.getpid)
+        fit = nearbayes("fit", work / f"csv-{rows}", "-k", 10, "-o", model, *joining)
+        few, many = (
+            nearbayes("predict", model, write_table(work / f"new-{n}", n, seed=1), *joining)
+            for n in sizes
+        )
+        assert client.run(os.getpid) == workers, "a worker was restarted"
+        peak = max(map(peak_bytes, workers.values()))
+    stored = sum(shard.stat().st_size for shard in work.glob("sharded.nb.shards/*/*"))
+    figures = {
+        "training rows, encoded": f"{stored / 1e6:,.0f} MB",
+        "each worker's memory limit": f"{WORKER_BYTES / 1e6:,.0f} MB",
+        "most that a worker used": f"{peak / 1e6:,.0f} MB",
+        "fit": f"{fit.seconds:.1f} s",
+        f"predict {sizes[0]:,} rows": f"{few.seconds:.1f} s",
+        f"predict {sizes[1]:,} rows": f"{many.seconds:.1f} s",
+    }
+    print_table(f"Sharded kNN, {rows:,} rows, two workers", ["", "measured"], figures.items())
+    search = max(0, many.seconds - few.seconds) / (sizes[1] - sizes[0])
+    return [2 * seconds / rows for seconds in (fit.seconds, few.seconds, search)]
+
+
+def cost_model(fit_here, predict_here, fit_on_worker, shard, load, search):
+    def duration(seconds):
+        return f"{seconds / 3600:,.1f} h" if seconds > 5400 else f"{seconds / 60:,.1f} min"
+
+    def line(job, seconds_a_row, here=None):
+        on_workers = (
+            duration(BILLION * seconds_a_row / n) if seconds_a_row else "" for n in (2, 16, 128)
+        )
+        return [job, duration(BILLION * here) if here else "", *on_workers]
+
+    print_table(
+        f"Estimate, not a measurement: a billion rows of {COLUMNS} columns",
+        ["job", "this machine", "2 workers", "16 workers", "128 workers"],
+        [
+            line("naive Bayes fit", fit_on_worker, fit_here),
+            line("naive Bayes predict", None, predict_here),
+            line("sharded kNN fit", shard),
+            line("10,000 predictions from those shards", load + 10_000 * search),
+        ],
+    )
+    print("\nIt takes time to be linear in rows and inverse in workers, and storage to keep up.")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=10_000_000, help="of the largest table")
+    rows = parser.parse_args().rows
+    print(f"{processor()[0]}, {ALL_THREADS} cores, {psutil.virtual_memory().total / 1e9:.0f} GB")
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        cost_model(*streaming(work, rows), two_workers(work, rows), *sharded(work, rows))
+
+
+if __name__ == "__main__":
+    main()
