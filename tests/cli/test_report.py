@@ -31,7 +31,14 @@ def test_a_test_set_that_lacks_classes_is_owned_up_to(run):
 
 
 @pytest.mark.parametrize(
-    "values", [[1e308, -1e308, 0.5], [1e-300, 2e-300, 3e-300], [2**60, 2**61, 0], ["u", "v", "w"]]
+    "values",
+    [
+        [1e308, -1e308, 0.5],
+        [1e-300, 2e-300, 3e-300],
+        [2**60, 2**61, 0],
+        ["u", "v", "w"],
+        ["1900-01-01", "2024-05-01", "9999-12-31"],
+    ],
 )
 def test_one_odd_column(run, values):
     pl.DataFrame({"x": values * 10, "y": list("abc") * 10}).write_csv("odd.csv")

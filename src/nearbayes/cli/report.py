@@ -40,8 +40,8 @@ def report(
         from nearbayes.report.page import render
 
         # The page travels, and the folders of this computer are none of its readers' business.
-        name = Path(file).name
-        table = replace(table, description=table.description.replace(str(Path(file)), name))
+        name = Path(file).absolute().name
+        table = replace(table, description=table.description.replace(str(Path(file)), name, 1))
         page = render(summarize(table, trial, evaluation), "" if file == "-" else name)
         with atomic_path(output) as scratch:
             scratch.write_text(page, "utf-8")

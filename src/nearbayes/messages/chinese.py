@@ -289,7 +289,7 @@ CHINESE = {
     "{row} and {count:,} tied": "{row} 及并列的 {count:,} 行",
     "row": "行号",
     "distance": "距离",
-    "vote": "票数",
+    "vote": "得票",
     "Farther neighbours not shown: {count:,}.": "另有 {count:,} 个较远的近邻未显示。",
     "Lesser columns not shown: {count:,}.": "另有 {count:,} 个次要的列未显示。",
     # The report

@@ -1,10 +1,9 @@
 """Charts of the columns themselves."""
 
-import matplotlib
 import numpy as np
 from matplotlib.axis import Axis as Ruler
 from matplotlib.colors import to_rgba_array
-from matplotlib.dates import AutoDateLocator
+from matplotlib.dates import AutoDateFormatter, AutoDateLocator
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
@@ -16,6 +15,7 @@ from nearbayes.report.style import (
     FAINT,
     LIGHT_ACCENT,
     MUTED,
+    SLANTED,
     chart,
     colors,
     legend_below,
@@ -23,9 +23,10 @@ from nearbayes.report.style import (
     short,
 )
 from nearbayes.report.views import Axis, Distribution, Regions
-from nearbayes.table.audit import date_text
 
 _COLORED_CLASSES = 8
+# Unlike the classes' colours, which may be in the next chart.
+_LEVEL_COLORS = ("#3d4f7c", "#d9b36c", "#9c6b98", "#8fb8c9", "#a8483e", "#b7c48a", "#e3b5b0")
 
 
 def distribution(found: Distribution) -> Figure:
@@ -34,10 +35,9 @@ def distribution(found: Distribution) -> Figure:
     with chart(0.75 + count * np.clip(1.5 / count, 0.18, 0.5)) as (figure, axes):
         if axis.column.kind == "category":
             names = [axis.column.levels[code] for code in axis.levels]
-            shades = matplotlib.colormaps["Set2"](range(len(names)))
             rest = 1 - found.shares.sum(axis=1) - found.blanks
             parts = [
-                *zip(names, found.shares.T, shades, strict=True),
+                *zip(names, found.shares.T, _LEVEL_COLORS, strict=False),
                 (say("(other)"), rest, MUTED),
                 (say("(blank)"), found.blanks, FAINT),
             ]
@@ -57,7 +57,7 @@ def distribution(found: Distribution) -> Figure:
                 axes.axhline(floor, color=FAINT, linewidth=0.6, zorder=0)
             axes.set_xlim(*axis.edges[[0, -1]])
             _rule(axes.xaxis, axis)
-        figure.suptitle(*short([axis.column.name], 44), x=0.01, ha="left", size=10, weight="bold")
+        figure.suptitle(short([axis.column.name], 44)[0], x=0.01, ha="left", size=10, weight="bold")
         axes.set_yticks(range(count), short(found.classes))
         axes.set_ylim(count - 0.5, -0.5)
         axes.tick_params(axis="y", length=0)
@@ -81,7 +81,8 @@ def regions(found: Regions) -> Figure:
             interpolation="none",
         )
         axes.scatter(
-            *points,
+            points[0],
+            points[1],
             s=np.clip(8_000 / len(found.drawn), 7, 24),
             c=palette[found.labels[found.drawn]],
             edgecolors="white",
@@ -92,7 +93,7 @@ def regions(found: Regions) -> Figure:
         axes.set(xlim=across[[0, -1]], ylim=up[[0, -1]])
         axes.yaxis.set_visible(len(found.axes) == 2)
         for ruler, axis in zip((axes.xaxis, axes.yaxis), found.axes, strict=False):
-            ruler.set_label_text(*short([axis.column.name], 40))
+            ruler.set_label_text(short([axis.column.name], 40)[0])
             _rule(ruler, axis)
         dots = [Line2D([], [], marker="o", linestyle="", color=color) for color in palette]
         legend_below(figure, dots, found.classes)
@@ -103,12 +104,12 @@ def _rule(ruler: Ruler, axis: Axis) -> None:
     """Ticks in the column's own terms."""
     if axis.column.kind == "category":
         names = short([axis.column.levels[code] for code in axis.levels], 16)
-        crowded = ruler.axis_name == "x" and len(names) * (max(map(cell_len, names)) + 1) > 50
-        slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-        ruler.set_ticks(range(len(names)), names, **slant)
+        crowded = ruler is ruler.axes.xaxis and len(names) * (max(map(cell_len, names)) + 1) > 50
+        ruler.set_ticks(range(len(names)), names, **(SLANTED if crowded else {}))
     elif axis.column.kind == "date":
-        ruler.set_major_locator(AutoDateLocator(minticks=2, maxticks=4))
-        ruler.set_major_formatter(lambda days, _: date_text(days))
+        dates = AutoDateLocator(minticks=2, maxticks=4)  # It too counts days from 1970.
+        ruler.set_major_locator(dates)
+        ruler.set_major_formatter(AutoDateFormatter(dates))
     else:
         ruler.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=axis.stepped))
 

@@ -107,8 +107,7 @@ def _mistakes_that_fit(summary: Summary) -> list[tuple[Mistake, Markup]]:
 def _svg(figure: Figure, number: int) -> Markup:
     """Text stays text. The number keeps this chart's ids apart from the others' in the page."""
     buffer = io.StringIO()
-    settings = {"svg.fonttype": "none", "svg.hashsalt": str(number), "svg.image_inline": True}
-    with matplotlib.rc_context(settings):
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": str(number)}):
         figure.savefig(buffer, format="svg", dpi=150)
     text = re.sub(r"(?s)^.*?(?=<svg)|<metadata>.*?</metadata>", "", buffer.getvalue())
     return Markup(re.sub(r'(?<=<g) id="[^"]*"', "", text))

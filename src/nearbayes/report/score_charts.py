@@ -16,6 +16,7 @@ from nearbayes.report.style import (
     ACCENT,
     FAINT,
     MUTED,
+    SLANTED,
     WRONG,
     chart,
     colors,
@@ -74,8 +75,7 @@ def confusion(counts: np.ndarray, classes: Sequence[str]) -> Figure:
                     size=9 if cell > 0.5 else 7.5,
                     color="white" if depth[true, predicted] > 0.7 else None,
                 )
-        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-        axes.set_xticks(range(len(names)), names, **slant)
+        axes.set_xticks(range(len(names)), names, **(SLANTED if slanted else {}))
         axes.set_yticks(range(len(names)), names)
         borders = np.arange(len(names) + 1) - 0.5
         for lines in (axes.hlines, axes.vlines):

@@ -18,6 +18,7 @@ from nearbayes.messages.layout import clip, printable
 WIDTH = 4.6  # inches: two fit side by side in the page, and one is still legible on a phone
 INK, MUTED, FAINT = "#1f2933", "#7b8794", "#e4e7eb"
 ACCENT, LIGHT_ACCENT, WRONG = "#1f6fb2", "#4fb6e0", "#c8502a"
+SLANTED: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
 
 _PALETTE = [ACCENT, "#e08a1e", "#1b9e77", "#c2418c", "#7a5fc0", "#8c6d31", LIGHT_ACCENT, "#52606d"]
 _CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")

@@ -14,6 +14,7 @@ from nearbayes.table.screening import cells_by_column, level_counts
 MOST_CLASSES = 30
 _MOST_LEVELS, _MOST_BINS, _MOST_POINTS = 7, 32, 2_000
 _GRID_CELLS = 120
+_CALENDAR = (-719_162, 2_932_896.9)  # Years 1 to 9999, the last of which often stands for "never".
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,8 @@ class Axis:
     def of(cls, column: Column, cells: np.ndarray) -> "Axis":
         if column.kind != "category":
             edges = _bin_edges(cells[~np.isnan(cells)])
+            if column.kind == "date":
+                edges = np.unique(edges.clip(*_CALENDAR))
             return cls(column, edges, np.arange(0), cells.clip(edges[0], edges[-1]))
         levels = commonest(level_counts(column, cells), _MOST_LEVELS)
         places = np.full(len(column.levels) + 1, np.nan)  # BLANK is -1, and takes the spare place.
@@ -83,7 +86,7 @@ def regions(classifier: Classifier, training: Training, threads: int) -> Regions
     columns = _columns(training)
     axes = [Axis.of(*column) for column in columns.values()]
     edges = [
-        axis.edges if axis.stepped else np.linspace(*axis.edges[[0, -1]], _GRID_CELLS + 1)
+        axis.edges if axis.stepped else np.linspace(axis.edges[0], axis.edges[-1], _GRID_CELLS + 1)
         for axis in axes
     ]
     steps = [
