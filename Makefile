@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The public data sets that the benchmarks read: see docs/benchmarks.md.
-DATA ?= data
+DATA ?= $(firstword $(wildcard data ../shared/data) data)
 
 .PHONY: demo test bench bench-accuracy bench-scale
 

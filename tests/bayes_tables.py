@@ -16,6 +16,7 @@ def rows_of(numbers=None, codes=None, levels=None):
 
 
 def fit(rows, labels, weights=None, threads=1, **settings):
+    weights = None if weights is None else np.asarray(weights, float)
     labels = np.array(labels, np.int32)
     n_classes = int(labels.max()) + 1
     return BayesModel.fit(rows, labels, n_classes, BayesSettings(**settings), threads, weights)

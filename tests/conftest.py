@@ -15,10 +15,11 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of public data sets, which is not part of the repository."""
-    folder = Path(__file__).parents[2] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the public data sets are not beside the checkout")
-    return folder
+    root = Path(__file__).parents[1]
+    for folder in (root / "data", root.parent / "shared" / "data"):
+        if folder.is_dir():
+            return folder
+    pytest.skip("the public data sets are not in data/: see docs/benchmarks.md")
 
 
 @pytest.fixture(scope="session")

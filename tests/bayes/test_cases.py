@@ -211,11 +211,6 @@ def test_posteriors_are_those_of_r(shared_data, name, alpha):
         ({"ddof": "1"}, "ddof"),
         ({"priors": (0.5, 0.6)}, "sum of 1"),
         ({"priors": (1.0,)}, "1 entries, for 2 classes"),
-        ({"weights": [1, 1, -1, 1]}, "-1.0 in row 2"),
-        ({"weights": [1, np.inf, 1, 1]}, "inf in row 1"),
-        ({"weights": [1, 1]}, "4 rows"),
-        ({"weights": list("abcd")}, "not all numbers"),
-        ({"weights": [0, 0, 0, 0]}, "zero"),
     ],
 )
 def test_bad_settings_are_named(arguments, message):

@@ -67,9 +67,9 @@ def test_order_units_and_saving_change_no_flag(model, tmp_path):
     order = np.random.default_rng(0).permutation(len(X))
     other = clone(model).fit(converted(X).iloc[order], y[order])
     assert raised(other, converted(queries)) == expected
-    assert other.classifier_.limits().reach == pytest.approx(model.classifier_.limits().reach)
+    assert other._classifier.limits().reach == pytest.approx(model.classifier_.limits().reach)
     model.save(tmp_path / "model")
-    assert load(tmp_path / "model").classifier_.known_limits is not None
+    assert load(tmp_path / "model")._classifier.known_limits is not None
     assert load(tmp_path / "model").assess(queries).equals(model.assess(queries))
 
 

@@ -82,7 +82,17 @@ def test_bad_arguments(estimator, message):
         estimator.fit(X, Y)
 
 
-@pytest.mark.parametrize("weight", [-1, np.nan, np.inf])
-def test_bad_weights(weight):
-    with pytest.raises(InputError, match="sample_weight of row 2"):
-        NaiveBayesClassifier().fit(X, Y, [1, 1, weight, 1, 1, 1])
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ([1, 1, -1, 1, 1, 1], "row 2 is -1"),
+        ([1, 1, np.nan, 1, 1, 1], "row 2 is nan"),
+        ([1, np.inf, 1, 1, 1, 1], "row 1 is inf"),
+        ([1, 1], "6 rows"),
+        (list("abcdef"), "must hold numbers"),
+        ([0] * 6, "zero"),
+    ],
+)
+def test_bad_weights(weights, message):
+    with pytest.raises(InputError, match=message):
+        NaiveBayesClassifier().fit(X, Y, weights)

@@ -177,7 +177,9 @@ def test_an_ended_run_leaves_no_output_and_no_worker(run, tmp_path, ending):
     assert process.returncode == {"ctrl-c": -signal.SIGINT, "failure": 2}[ending]
     assert "Traceback" not in said and "distributed" not in said
     assert listening == {"127.0.0.1"} and len(family) >= 3
-    assert not [p for p in family if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+    # Python's resource tracker ends only once it sees that its parent has.
+    left = psutil.wait_procs(family, timeout=2)[1]
+    assert not [p for p in left if p.status() != psutil.STATUS_ZOMBIE]
     assert set(tmp_path.iterdir()) == before
 
 

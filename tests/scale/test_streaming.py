@@ -10,7 +10,7 @@ import pytest
 from scale_tables import assert_same_model, mixed, rounded, write_parts
 
 from nearbayes.scale import memory, outline
-from nearbayes.table import profiles
+from nearbayes.table.audit import profiles
 from nearbayes.table.files import delimited
 from nearbayes.table.files.paths import Files
 from nearbayes.table.scan import Scan

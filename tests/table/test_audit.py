@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 from nearbayes import InputError
-from nearbayes.table.audit import audit
+from nearbayes.table.audit.pitfalls import repeated_rows
+from nearbayes.table.audit.summary import audit
 from nearbayes.table.encoding import learn
-from nearbayes.table.pitfalls import repeated_rows
 
 N = 200
 RANDOM = np.random.default_rng(0)

@@ -18,8 +18,8 @@ import xlsxwriter
 from exports import notices, read, saved
 
 from nearbayes import InputError, read_table
-from nearbayes.table import limits
-from nearbayes.table.files import columnar, delimited
+from nearbayes.table.cells.rules import Conventions
+from nearbayes.table.files import columnar, delimited, limits
 from nearbayes.table.reading import (
     ReadOptions,
     Scan,
@@ -27,7 +27,6 @@ from nearbayes.table.reading import (
     read_new_rows,
     row_from_pairs,
 )
-from nearbayes.table.rules import Conventions
 from nearbayes.table.schema import Column, LeftOut, Schema
 
 DEFAULT = ReadOptions()

@@ -14,8 +14,9 @@ from nearbayes.auto.naive import WeightedBayes
 from nearbayes.auto.neighbors import MANHATTAN, SHARPNESSES, Neighbors, Reach, SimilarRow
 from nearbayes.auto.training import Learned, train
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.state import State, checked_array, require
-from nearbayes.table.rows import BLANK, Rows
+from nearbayes.table.rows import Rows, restore_rows
 from nearbayes.threads import map_chunks
 
 MEMBER_NAMES = ("naive_bayes", "covariance_bayes", "weighted_neighbors", "projected_neighbors")
@@ -84,8 +85,7 @@ class AutoModel:
         cls, rows: Rows, labels: np.ndarray, n_classes: int, settings: AutoSettings, threads: int
     ) -> "AutoModel":
         trained = train(rows, labels, n_classes, settings.random_state, threads)
-        own = Rows(rows.numbers.copy(), rows.codes.copy(), rows.levels)
-        return cls(own, labels.copy(), n_classes, settings, *trained)
+        return cls(rows.copy(), labels.copy(), n_classes, settings, *trained)
 
     @property
     def members(self) -> list[Member]:
@@ -150,7 +150,7 @@ class AutoModel:
             self._neighbors[space].index(threads)  # Now, or each thread would build its own.
         width = len(self._features.coordinate_columns) + len(self.log_prior)
         size = max(256, _CELLS_AT_ONCE // width)
-        return np.concatenate(map_chunks(work, len(rows), size, threads, "Predicting"))
+        return np.concatenate(map_chunks(work, len(rows), size, threads, say("Predicting")))
 
     def _member_evidence(self, rows: Rows, wanted: np.ndarray, threads: int) -> np.ndarray:
         evidence = np.zeros((len(rows), len(wanted), len(self.log_prior)))
@@ -196,13 +196,7 @@ class AutoModel:
     def restore(
         cls, state: State, n_numbers: int, levels: tuple[int, ...], n_classes: int
     ) -> "AutoModel":
-        labels = checked_array(state, "labels", np.int32, None)
-        numbers = checked_array(state, "numbers", np.float64, len(labels), n_numbers)
-        codes = checked_array(state, "codes", np.int32, len(labels), len(levels))
-        require(len(labels), "it has no rows")
-        require(((labels >= 0) & (labels < n_classes)).all(), "a label is out of range")
-        require(((codes >= BLANK) & (codes < levels)).all(), "a category is out of range")
-        require(not np.isinf(numbers).any(), "a number is infinite")
+        rows, labels = restore_rows(state, n_numbers, levels, n_classes)
         weights = checked_array(state, "weights", np.float64, len(MEMBER_NAMES))
         require((np.isfinite(weights) & (weights >= 0)).all(), "a weight is out of range")
 
@@ -222,5 +216,5 @@ class AutoModel:
             Bells.restore(state["bells"], width, n_classes),
             tuple(spaces),
         )
-        rows, settings = Rows(numbers, codes, tuple(levels)), AutoSettings(**state["settings"])
+        settings = AutoSettings(**state["settings"])
         return cls(rows, labels, n_classes, settings, features, learned, weights, reaches)

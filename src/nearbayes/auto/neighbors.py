@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearbayes.auto.features import Features
+from nearbayes.messages import say
 from nearbayes.search.index import Index
 from nearbayes.search.neighborhoods import Neighborhoods
 from nearbayes.state import State
@@ -114,7 +115,7 @@ class Neighbors:
 
         if self._index is None:
             points = np.vstack(
-                map_chunks(place, len(self.rows), _ROWS_AT_ONCE, threads, "Indexing")
+                map_chunks(place, len(self.rows), _ROWS_AT_ONCE, threads, say("Indexing"))
             )
             self._index = Index(points, manhattan=self.manhattan, tags=self.labels)
         return self._index

@@ -5,6 +5,7 @@ from itertools import chain
 
 import numpy as np
 
+from nearbayes.table.fingerprints import scrambled
 from nearbayes.table.rows import UNSEEN, Rows
 
 FOLDS = 5
@@ -22,27 +23,27 @@ def shuffle(rows: Rows, labels: np.ndarray, seed: int) -> tuple[np.ndarray, np.n
 
     # A level, class or column cannot go by name or position, so each goes by a sum over its rows.
     cells = [*ranks, *(~np.bincount(level)[level] for level in levels)]
-    outlines = _mix(sum(map(_mix, cells), np.zeros(len(rows), np.uint64)))
+    outlines = scrambled(sum(map(scrambled, cells), np.zeros(len(rows), np.uint64)))
     keys = _group_sums(outlines, labels)
-    outlines = _mix(outlines + keys)
-    for cell in chain(map(_mix, ranks), (_group_sums(outlines, level) for level in levels)):
-        keys += _mix(cell + _mix(cell + outlines).sum())
+    outlines = scrambled(outlines + keys)
+    for cell in chain(map(scrambled, ranks), (_group_sums(outlines, level) for level in levels)):
+        keys += scrambled(cell + scrambled(cell + outlines).sum())
 
-    content = _mix(labels)
+    content = scrambled(labels)
     for cell in (*ranks, *levels):
-        content = _mix(content + cell.astype(np.uint64))
+        content = scrambled(content + cell.astype(np.uint64))
     # Copies of a row are interchangeable, so they may be numbered and then treated as distinct.
     order = np.argsort(content)
     content = content[order]
     copy_number = np.arange(len(rows)) - np.searchsorted(content, content)
-    keys = _mix(keys[order] + _mix(_mix(copy_number) + np.uint64(seed)))
+    keys = scrambled(keys[order] + scrambled(scrambled(copy_number) + np.uint64(seed)))
     by_key = np.argsort(keys, kind="stable")
     return order[by_key], keys[by_key]
 
 
 def sample(keys: np.ndarray, size: int, draw: int = 0) -> np.ndarray:
     """The positions of about `size` rows. A smaller sample of one draw starts a larger one."""
-    tickets = _mix(keys + np.uint64(draw))
+    tickets = scrambled(keys + np.uint64(draw))
     last = min(size, len(keys)) - 1
     chosen = np.flatnonzero(tickets <= np.partition(tickets, last)[last])
     return chosen[np.argsort(tickets[chosen], kind="stable")][: 2 * size]
@@ -67,12 +68,3 @@ def _group_sums(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     sums = np.zeros(groups.max() + 1, np.uint64)
     np.add.at(sums, groups, values)
     return sums[groups]
-
-
-def _mix(values: np.ndarray) -> np.ndarray:
-    """The SplitMix64 hash of each integer."""
-    mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    return mixed ^ (mixed >> np.uint64(31))

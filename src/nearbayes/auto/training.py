@@ -12,6 +12,7 @@ from nearbayes.auto.metric import learn_axes
 from nearbayes.auto.naive import WeightedBayes
 from nearbayes.auto.neighbors import MANHATTAN, SHARPNESSES, Neighbors, Reach, choose_reach
 from nearbayes.auto.sampling import folds, sample, shuffle
+from nearbayes.messages import say
 from nearbayes.table.rows import Rows
 from nearbayes.threads import map_chunks
 
@@ -57,7 +58,7 @@ def train(
                 return table.learn(chosen), None
             return None, table.trial(chosen, held_out, threads)
 
-        (learned, _), *tried = map_chunks(work, len(jobs), 1, threads, "Tuning")
+        (learned, _), *tried = map_chunks(work, len(jobs), 1, threads, say("Tuning"))
         assert learned
         trials = [trial for _, trial in tried if trial]
         return table.features, learned, *_tune(trials, table.log_prior, len(rows))

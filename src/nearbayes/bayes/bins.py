@@ -9,6 +9,7 @@ from nearbayes.bayes.family import Batch
 from nearbayes.bayes.grids import Grids, grids_state, restore_grids
 from nearbayes.bayes.quantiles import Quantiles
 from nearbayes.bayes.tables import BinsTable, ColumnTable
+from nearbayes.messages import say
 from nearbayes.state import State
 from nearbayes.table.rows import BLANK
 from nearbayes.threads import map_chunks
@@ -34,7 +35,7 @@ class Bins:
     def of(cls, batch: Batch, grids: Grids, alpha: float, threads: int) -> "Bins":
         cells, size = batch.cells, batch.chunk_rows(256) // 16
         codes = map_chunks(
-            lambda at: _codes(cells[at], grids), len(cells), size, threads, "Binning"
+            lambda at: _codes(cells[at], grids), len(cells), size, threads, say("Binning")
         )
         binned = replace(batch, cells=np.concatenate(codes))
         return cls(grids, Categories.of(binned, _levels(grids), alpha, threads))

@@ -1,11 +1,11 @@
 """What every family of columns can do, and the few array steps that they share."""
 
 from dataclasses import dataclass
-from math import prod
 from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
 
+from nearbayes.kernels import aligned_zeros
 from nearbayes.state import State, checked_array, require
 
 if TYPE_CHECKING:
@@ -66,10 +66,8 @@ def sum_in_order(array: np.ndarray) -> np.ndarray:
 
 
 def lanes_of_zeros(*shape: int) -> np.ndarray:
-    """Zeros for a kernel: lines are padded to whole vectors, and none straddles a cache line."""
-    shape = *shape[:-1], -(-shape[-1] // _LANES) * _LANES
-    room = np.zeros(prod(shape) + _LANES)
-    return room[-room.ctypes.data // 8 % _LANES :][: prod(shape)].reshape(shape)
+    """Zeros for a kernel, with each line padded to whole vectors."""
+    return aligned_zeros((*shape[:-1], -(-shape[-1] // _LANES) * _LANES))
 
 
 def placed(array: np.ndarray, places: np.ndarray, length: int, empty: float = 0) -> np.ndarray:

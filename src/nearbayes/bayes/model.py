@@ -16,14 +16,14 @@ from nearbayes.bayes.grids import Grids
 from nearbayes.bayes.kde import Densities
 from nearbayes.bayes.moments import Moments
 from nearbayes.bayes.posterior import Posterior
-from nearbayes.bayes.settings import BayesSettings, checked_weights
+from nearbayes.bayes.settings import BayesSettings
 from nearbayes.bayes.survey import Survey
 from nearbayes.bayes.tables import ColumnTable
-from nearbayes.errors import InputError, notify
+from nearbayes.errors import notify
 from nearbayes.state import State, require
 from nearbayes.table.rows import Rows
 
-__all__ = ["BayesModel", "BayesSettings", "checked_weights"]
+__all__ = ["BayesModel", "BayesSettings"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +43,8 @@ class BayesModel:
         n_classes: int,
         settings: BayesSettings,
         threads: int = 1,
-        sample_weight: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> "BayesModel":
-        weights = checked_weights(sample_weight, len(rows))
-        if weights is not None and not weights.any():
-            raise InputError("Every sample_weight is zero. Give some row a weight above zero.")
         settings.check_priors(n_classes)
         survey = Survey.start(settings, rows.numbers.shape[1])
         grids = survey.completed(rows.numbers, weights, threads).grids
@@ -62,11 +59,10 @@ class BayesModel:
         settings: BayesSettings,
         grids: Grids,
         threads: int = 1,
-        sample_weight: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> "BayesModel":
         """The model of any share of the rows, even none, on a `Survey`'s grids. Parts merge."""
         labels = np.ascontiguousarray(labels, np.int32)
-        weights = checked_weights(sample_weight, len(rows))
         class_weights = np.bincount(labels, weights, n_classes).astype(np.float64)
         if len(labels) != len(rows) or len(class_weights) != n_classes:
             raise ValueError("The labels do not fit the rows or the classes.")
@@ -100,7 +96,7 @@ class BayesModel:
         rows: Rows,
         labels: np.ndarray,
         threads: int = 1,
-        sample_weight: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> "BayesModel":
         """With these rows too, on the same grids. New classes or levels need `recoded` first."""
         grids, names = self.grids, self.settings.families(self.n_numbers)
@@ -109,9 +105,7 @@ class BayesModel:
                 "A bins or kde column did not vary in the first batch, which fixes its edges, so "
                 "it adds nothing. If it varies later, start partial_fit with a larger batch."
             )
-        part = self.of_part(
-            rows, labels, self.n_classes, self.settings, grids, threads, sample_weight
-        )
+        part = self.of_part(rows, labels, self.n_classes, self.settings, grids, threads, weights)
         return self.merged(part)
 
     def merged(self, other: "BayesModel") -> "BayesModel":

@@ -7,6 +7,7 @@ import numpy as np
 
 from nearbayes import kernels
 from nearbayes.bayes.family import Batch, checked_counts, lanes_of_zeros, placed
+from nearbayes.messages import say
 from nearbayes.state import State, checked_array, require
 from nearbayes.threads import map_chunks
 
@@ -29,7 +30,7 @@ class Moments:
         summarise = _in_one_pass if kernels.worth_loading(5e-8 * batch.cells.size) else _by_class
         size = min(batch.chunk_rows(16 * batch.n_classes), 1 << 16)
         parts = map_chunks(
-            lambda at: summarise(batch[at]), len(batch.cells), size, threads, "Fitting"
+            lambda at: summarise(batch[at]), len(batch.cells), size, threads, say("Fitting")
         )
         return parts[0] if len(parts) == 1 else _combined(*np.stack([p.arrays for p in parts], 1))
 

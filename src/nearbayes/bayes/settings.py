@@ -60,21 +60,6 @@ class BayesSettings:
             )
 
 
-def checked_weights(sample_weight: np.ndarray | None, n_rows: int) -> np.ndarray | None:
-    if sample_weight is None:
-        return None
-    advice = f"Give one number of 0 or more for each of the {n_rows:,} rows."
-    try:
-        weights = np.asarray(sample_weight, np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"sample_weight is not all numbers. {advice}") from error
-    if weights.shape != (n_rows,):
-        raise InputError(f"sample_weight has the shape {weights.shape}. {advice}")
-    if len(bad := np.flatnonzero(~((weights >= 0) & (weights < 1e290)))):
-        raise InputError(f"sample_weight is {weights[bad[0]]} in row {bad[0]}. {advice}")
-    return weights
-
-
 def _is_amount(value: object) -> bool:
     return isinstance(value, Real) and 0 <= float(value) < math.inf
 

@@ -76,15 +76,19 @@ class Classifier:
 
     def assess_rows(self, rows: Rows, threads: int) -> Assessment:
         model, limits = self.model, self.limits(threads)
+        gaps = None
         if self.kind == "auto":
             probabilities, dissent = model.opinions(rows, threads)
+        elif self.sharded and model.settings.scale:  # Each search loads every shard again.
+            probabilities, gaps = model.votes_and_gaps(rows, threads)
         else:
             probabilities = model.probabilities(rows, threads)
         predictions = probabilities.argmax(axis=1)
         far = flags.outside_every_class(rows, limits, predictions)
         if limits.reach is not None:
             far |= limits.broken_pairs(rows.numbers).any(axis=1)
-            far |= self._out_of_reach(rows, limits.reach, threads)
+            reach = limits.reach
+            far |= self._out_of_reach(rows, reach, threads) if gaps is None else gaps > reach
         raised = [
             *flags.out_of_range(self.schema, rows, limits),
             *flags.unseen_categories(self.schema, rows),

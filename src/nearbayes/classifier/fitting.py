@@ -1,8 +1,8 @@
-"""Fitting a classifier to a frame, or to a table read from a file."""
+"""Fitting a classifier to encoded rows, or to a table read from a file."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,15 +14,6 @@ from nearbayes.table.labels import refuse_amounts
 
 if TYPE_CHECKING:
     from nearbayes.table.table import Table
-
-
-def fit(
-    X: Any, y: Any, settings: Settings, *, categorical: Any = None, threads: int = 1
-) -> Classifier:
-    """Fit on every column of `X`."""
-    training = prepare(X, y, categorical=categorical, threads=threads)
-    require_two_classes(training.classes)
-    return train(training, settings, threads)
 
 
 def fit_table(
@@ -62,7 +53,7 @@ def prepare_table(table: "Table", threads: int = 1) -> Training:
 
 def train(training: Training, settings: Settings, threads: int = 1) -> Classifier:
     kind = kind_of(settings)
-    weights = {} if training.weights is None else {"sample_weight": training.weights}
+    weights = {} if training.weights is None else {"weights": training.weights}
     model = model_type(kind).fit(
         training.rows, training.labels, len(training.classes), settings, threads, **weights
     )

@@ -9,11 +9,11 @@ import numpy as np
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.table import encoding
+from nearbayes.table.audit.pitfalls import numbers_as_text, pitfalls
+from nearbayes.table.audit.screening import Facts, screen
 from nearbayes.table.labels import encode_labels
-from nearbayes.table.pitfalls import numbers_as_text, pitfalls
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Schema
-from nearbayes.table.screening import Facts, screen
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +54,7 @@ def prepare(
         schema = replace(schema, target=None if name in schema.inputs else name)
     weights = None if sample_weight is None else _checked_weights(sample_weight, len(rows))
     kept = labels >= 0
-    if unlabelled := len(kept) - np.count_nonzero(kept):
-        notify(f"Left out {unlabelled:,} of {len(kept):,} rows, which have no label.")
+    tell_unlabelled(int(np.count_nonzero(kept)), len(kept))
     if weights is not None:
         kept &= weights > 0
     if kept.all():
@@ -67,6 +66,13 @@ def prepare(
     present, labels = np.unique(labels[kept], return_inverse=True)
     weights = None if weights is None else weights[kept]
     return Training(schema, rows, classes[present], labels.astype(np.int32), weights, row_numbers)
+
+
+def tell_unlabelled(labelled: int, rows: int) -> None:
+    if count := rows - labelled:
+        notify(
+            say("Left out {count:,} of {rows:,} rows, which have no label.", count=count, rows=rows)
+        )
 
 
 def require_two_classes(classes: np.ndarray) -> None:
@@ -129,7 +135,7 @@ def _checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
             f"sample_weight has shape {weights.shape}. Give one weight for each of {n_rows:,} rows."
         )
     weights = np.broadcast_to(weights, n_rows).copy()
-    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights < 1e290)))):
         raise InputError(
             f"The sample_weight of row {bad[0]} is {weights[bad[0]]}. Weights are frequencies: "
             "give finite numbers of 0 or more."

@@ -7,7 +7,7 @@ from nearbayes.cli import terminal
 from nearbayes.cli.options import Columns, DataFile, General, Reading
 from nearbayes.messages import layout, say
 from nearbayes.messages.wording import column_kind, value_range
-from nearbayes.table.audit import Audit, ColumnAudit, audit
+from nearbayes.table.audit.summary import Audit, ColumnAudit, audit
 from nearbayes.table.table import Table
 
 _NAME_CELLS, _VALUE_CELLS = 32, 24

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearbayes.bayes.tables import BinsTable, ColumnTable, GaussianTable, KdeTable
 from nearbayes.classifier import Classifier
-from nearbayes.table.audit import date_text
+from nearbayes.table.audit.summary import date_text
 from nearbayes.table.schema import Column
 
 Summary = dict[str, Any]

@@ -22,7 +22,7 @@ class AutoClassifier(TableClassifier):
     use : names, positions, a mask or "all"
         Columns to keep whatever the audit says.
     random_state : int
-        Seeds the folds and samples that it tunes on.
+        Seeds the folds and samples that it tunes on. None counts as 0, so a fit repeats.
     n_jobs : int
         Threads; -1 is all of them. It never changes an answer.
     """
@@ -32,7 +32,7 @@ class AutoClassifier(TableClassifier):
         *,
         categorical: Any = None,
         use: Any = None,
-        random_state: int = 0,
+        random_state: int | None = 0,
         n_jobs: int | None = -1,
     ) -> None:
         self.categorical = categorical
@@ -41,7 +41,7 @@ class AutoClassifier(TableClassifier):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
-        settings = AutoSettings(random_state=self.random_state)
+        settings = AutoSettings(0 if self.random_state is None else self.random_state)
         training = self._prepare(X, y)
         require_two_classes(training.classes)
         training = audited(training, use=self.use, ignore=(), blank_is_level=True)

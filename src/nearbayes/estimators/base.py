@@ -96,14 +96,14 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         return {name: to_json(value) for name, value in self.get_params(deep=False).items()}
 
     def _adopt(self, classifier: Classifier) -> Self:
-        self.classifier_ = classifier
+        self._classifier = classifier
         self.classes_ = classifier.classes
         describe_inputs(self, classifier.schema)
         return self
 
     def _fitted(self) -> Classifier:
         try:
-            return self.classifier_
+            return self._classifier
         except AttributeError:
             raise not_fitted(self) from None
 

@@ -69,7 +69,7 @@ class NaiveBayesClassifier(TableClassifier):
         The first batch fixes each column's kind, bin edges and bandwidth. `classes` is optional:
         it makes room in `classes_` for labels that have not come yet.
         """
-        earlier = getattr(self, "classifier_", None)
+        earlier = getattr(self, "_classifier", None)
         batch = self._prepare(X, y, sample_weight, earlier.schema if earlier else None)
         if classes is not None:
             batch = batches.with_classes(batch, encode_labels(classes)[0])

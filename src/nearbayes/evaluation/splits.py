@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from nearbayes.errors import InputError
+from nearbayes.table.fingerprints import scrambled
 
 NEVER_TESTED = -1
 
@@ -34,7 +35,7 @@ def row_keys(frame: pl.DataFrame) -> np.ndarray:
     """A hash of each row's content, the same in any batch, column order and library version."""
     keys = np.zeros(frame.height, np.uint64)
     for column in frame:
-        keys += _scrambled(_cell_keys(column) ^ np.uint64(_text_key(column.name)))
+        keys += scrambled(_cell_keys(column) ^ np.uint64(_text_key(column.name)))
     return keys
 
 
@@ -73,7 +74,7 @@ def _shuffled(keys: np.ndarray, seed: int) -> np.ndarray:
     ordered = keys[order]
     copy_number = np.empty_like(keys)
     copy_number[order] = np.arange(len(keys)) - np.searchsorted(ordered, ordered)
-    return _scrambled(_scrambled(keys ^ np.uint64(_text_key(str(seed)))) + copy_number)
+    return scrambled(scrambled(keys ^ np.uint64(_text_key(str(seed)))) + copy_number)
 
 
 def _cell_keys(column: pl.Series) -> np.ndarray:
@@ -88,10 +89,3 @@ def _cell_keys(column: pl.Series) -> np.ndarray:
 
 def _text_key(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest())
-
-
-def _scrambled(keys: np.ndarray) -> np.ndarray:
-    """SplitMix64's output function: one to one, and every bit in reaches every bit out."""
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> np.uint64(31))

@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 
 from nearbayes.messages import say
-from nearbayes.table.audit import date_text
+from nearbayes.table.audit.summary import date_text
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Column, Schema
 

@@ -4,6 +4,11 @@ Importing any module of this package imports Numba, which takes longer than a sm
 plain NumPy. So callers ask `worth_loading` first, and import a kernel inside the branch.
 """
 
+from math import prod
+
+import numpy as np
+from numpy.typing import DTypeLike
+
 LOADING_SECONDS = 0.6
 
 _numpy_seconds = 0.0
@@ -17,3 +22,9 @@ def worth_loading(numpy_seconds: float) -> bool:
     global _numpy_seconds
     _numpy_seconds += numpy_seconds
     return _numpy_seconds >= LOADING_SECONDS
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    room = np.zeros(prod(shape) + 16, dtype)
+    return room[-room.ctypes.data % 64 // room.itemsize :][: prod(shape)].reshape(shape)

@@ -13,8 +13,8 @@ from nearbayes.knn.settings import KNNSettings
 from nearbayes.knn.votes import Ballot, Voting
 from nearbayes.search.index import Index
 from nearbayes.search.neighborhoods import Neighborhoods
-from nearbayes.state import State, checked_array, require
-from nearbayes.table.rows import BLANK, Rows
+from nearbayes.state import State
+from nearbayes.table.rows import Rows, restore_rows
 
 __all__ = ["KNNModel", "KNNSettings"]
 
@@ -37,8 +37,7 @@ class KNNModel:
     def fit(
         cls, rows: Rows, labels: np.ndarray, n_classes: int, settings: KNNSettings, threads: int
     ) -> "KNNModel":
-        own = Rows(rows.numbers.copy(), rows.codes.copy(), rows.levels)
-        model = cls(own, labels.copy(), n_classes, settings)
+        model = cls(rows.copy(), labels.copy(), n_classes, settings)
         if settings.n_neighbors == "auto":
             model.choice = model.score_each_k(threads)
         check_k(model.k, len(rows))
@@ -96,13 +95,8 @@ class KNNModel:
     def restore(
         cls, state: State, n_numbers: int, levels: tuple[int, ...], n_classes: int
     ) -> "KNNModel":
-        labels = checked_array(state, "labels", np.int32, None)
-        numbers = checked_array(state, "numbers", np.float64, len(labels), n_numbers)
-        codes = checked_array(state, "codes", np.int32, len(labels), len(levels))
-        require(((labels >= 0) & (labels < n_classes)).all(), "a label is out of range")
-        require(((codes >= BLANK) & (codes < levels)).all(), "a category is out of range")
-        require(not np.isinf(numbers).any(), "a number is infinite")
-        rows, choice = Rows(numbers, codes, tuple(levels)), KChoice.restore(state["choice"])
+        rows, labels = restore_rows(state, n_numbers, levels, n_classes)
+        choice = KChoice.restore(state["choice"])
         model = cls(rows, labels, n_classes, KNNSettings(**state["settings"]), choice)
         check_k(model.k, len(labels))
         return model

@@ -95,6 +95,9 @@ CHINESE = {
     "it is constant": "取值恒定",
     "it looks like an identifier or a row number": "像是编号或行号",
     "it is free text": "内容是自由文本",
+    "Left out {count:,} of {rows:,} rows, which have no label.": (
+        "共 {rows:,} 行，已略去没有标签的 {count:,} 行。"
+    ),
     "Rows with no label in {column} were left out: {count}, the first on line {line}.": (
         "已略去“{column}”列没有标签的 {count} 行，最早的在第 {line} 行。"
     ),
@@ -374,6 +377,9 @@ CHINESE = {
     ),
     # Progress
     "Fitting": "训练中",
+    "Binning": "分箱中",
+    "Indexing": "建立索引中",
+    "Tuning": "调参中",
     "Predicting": "预测中",
     "Checking": "检查中",
     "Finding quantiles": "计算分位数",

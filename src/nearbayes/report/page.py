@@ -20,7 +20,7 @@ from nearbayes.messages.wording import column_kind, value_range
 from nearbayes.report import column_charts, score_charts
 from nearbayes.report.summary import Mistake, Summary
 from nearbayes.report.views import MOST_CLASSES, commonest
-from nearbayes.table.audit import ColumnAudit
+from nearbayes.table.audit.summary import ColumnAudit
 
 _MOST_COLUMNS = 100
 _MOST_EXPLANATION_BYTES = 600_000

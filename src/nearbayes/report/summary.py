@@ -16,7 +16,7 @@ from nearbayes.messages import say
 from nearbayes.report import views
 from nearbayes.report.telling import telling_columns, telling_pair
 from nearbayes.table import encoding
-from nearbayes.table.audit import Audit, audit
+from nearbayes.table.audit.summary import Audit, audit
 from nearbayes.table.schema import LeftOut
 from nearbayes.table.table import Table
 

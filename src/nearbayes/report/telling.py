@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from nearbayes.classifier.training import Training
-from nearbayes.table.screening import cells_by_column
+from nearbayes.table.audit.screening import cells_by_column
 
 _MOST_BINS = 16
 _PAIRED = 8  # A pair is sought among so many of the most telling columns.

@@ -7,9 +7,9 @@ import numpy as np
 
 from nearbayes.classifier import Classifier
 from nearbayes.classifier.training import Training
+from nearbayes.table.audit.screening import cells_by_column, level_counts
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Column
-from nearbayes.table.screening import cells_by_column, level_counts
 
 MOST_CLASSES = 30
 _MOST_LEVELS, _MOST_BINS, _MOST_POINTS = 7, 32, 2_000

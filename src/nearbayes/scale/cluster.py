@@ -26,7 +26,7 @@ try:
     import distributed
 except ImportError as error:
     raise InputError(
-        "A cluster needs Dask, which is not installed. Run: pip install 'nearbayes[dask]'"
+        "A cluster needs the dask extra. Run: pip install 'dask[dataframe,distributed]'"
     ) from error
 
 PATIENCE_SECONDS = 10

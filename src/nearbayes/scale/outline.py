@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from nearbayes.classifier.batches import with_classes
-from nearbayes.classifier.training import audited, prepare, require_two_classes
+from nearbayes.classifier.training import audited, prepare, require_two_classes, tell_unlabelled
 from nearbayes.errors import notify
 from nearbayes.messages import say
 from nearbayes.scale.parts import Batch, Parts, drawn
 from nearbayes.table import encoding
-from nearbayes.table.cells import Strays, all_strays
+from nearbayes.table.audit.profiles import Profile
+from nearbayes.table.cells.column import Strays, all_strays
 from nearbayes.table.labels import encode_labels, refuse_amounts
-from nearbayes.table.profiles import Profile
 from nearbayes.table.rows import Rows
 from nearbayes.table.scan import Scan
 from nearbayes.table.schema import Schema, sorted_levels
@@ -92,8 +92,7 @@ class Findings:
         """Give the notices that reading the file whole would."""
         for name, strays in self.strays.items():
             notify(strays.notice(name))
-        if unlabelled := scan.rows - int(self.classes.counts.sum()):
-            notify(f"Left out {unlabelled:,} of {scan.rows:,} rows, which have no label.")
+        tell_unlabelled(int(self.classes.counts.sum()), scan.rows)
 
     def _merged(self, other: "Findings") -> "Findings":
         return Findings(

@@ -16,7 +16,7 @@ from nearbayes import progress
 from nearbayes.errors import InputError
 from nearbayes.messages import say
 from nearbayes.scale.runner import Result, Runner
-from nearbayes.table.cells import Strays
+from nearbayes.table.cells.column import Strays
 from nearbayes.table.scan import Scan
 from nearbayes.table.table import Table
 

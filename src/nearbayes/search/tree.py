@@ -1,11 +1,10 @@
 """Search on the compiled kernels: packing the rows, sizing the work and lending it memory."""
 
 from collections.abc import Iterator
-from math import prod
 
 import numpy as np
-from numpy.typing import DTypeLike
 
+from nearbayes.kernels import aligned_zeros
 from nearbayes.kernels import tree as packing
 from nearbayes.kernels.repeats import link_copies
 from nearbayes.kernels.screens import TILE, Group
@@ -43,7 +42,7 @@ class TreeSearch:
         sample = np.sort(points[rows[:: len(rows) // 256 + 1]], axis=0).astype(np.float64)
         centers = np.where(np.arange(columns) < space.numbers, sample[len(sample) // 2], 0)
         boxes = np.empty((len(nodes), 2, columns), np.float32)
-        floats = _aligned((-(-len(rows) // LANES), columns, LANES), np.float32)
+        floats = aligned_zeros((-(-len(rows) // LANES), columns, LANES), np.float32)
         self._tree = Tree(
             points.take(rows, axis=0), rows, counts, space.numbers, space.manhattan,
             space.weights, centers, nodes, cuts, boxes, floats,
@@ -124,7 +123,7 @@ class TreeSearch:
         float_bounds, panels = np.zeros(lanes, np.float32), self._leaf_rows // LANES + 1
         group = Group(
             # The extra cache line keeps a query's columns from sharing one cache set.
-            floats=_aligned((width, lanes + 16), np.float32),
+            floats=aligned_zeros((width, lanes + 16), np.float32),
             slack=np.empty(size),
             float_bounds=float_bounds,
             float_bound_bits=float_bounds.view(np.int32),
@@ -132,13 +131,13 @@ class TreeSearch:
             grid_slack=np.empty(size),
             offsets=np.empty(size),
             byte_bounds=np.empty(size, np.int32),
-            scores=_aligned((panels, TILE, LANES), np.int32),
+            scores=aligned_zeros((panels, TILE, LANES), np.int32),
             hits=np.empty(panels * TILE + 1, np.int64),
         )
         tally = Tally(
             k,
             self._space.tie,
-            best=_aligned((size, -(-k // EXACT_LANES) * EXACT_LANES), np.float64),
+            best=aligned_zeros((size, -(-k // EXACT_LANES) * EXACT_LANES), np.float64),
             owners=np.empty(entries, np.int32),
             points=np.empty(entries, np.int32),
             costs=np.empty(entries),
@@ -151,12 +150,6 @@ class TreeSearch:
             waiting=np.zeros(size + TILE, np.int64),
         )
         return group, tally, walk
-
-
-def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    room = np.zeros(prod(shape) + 16, dtype)
-    return room[-room.ctypes.data % 64 // room.itemsize :][: prod(shape)].reshape(shape)
 
 
 def _grow(
@@ -183,9 +176,9 @@ def _round_to_bytes(tree: Tree, sample: np.ndarray) -> Grid:
         bulk = np.clip((sample[[trim, -1 - trim]] - tree.centers) * tree.weights, *tree.boxes[0])
     margin = 0.15 * (bulk[1] - bulk[0]).max() or np.inf
     low, high = np.clip([bulk[0] - margin, bulk[1] + margin], *tree.boxes[0])
-    words = _aligned((panels, -(-columns // 4), LANES), np.int32)
+    words = aligned_zeros((panels, -(-columns // 4), LANES), np.int32)
     density = 2 * GRID_EDGE / max(float((high - low).max()), 1e-12)
-    grid = Grid((low + high) / 2, density, 0.0, words, _aligned((panels, LANES), np.int32))
+    grid = Grid((low + high) / 2, density, 0.0, words, aligned_zeros((panels, LANES), np.int32))
     errors = np.zeros((panels, LANES))
     packing.pack_bytes(tree.floats, grid, errors)
     # The 1e-6 of a step covers the float64 rounding of all grid arithmetic.

@@ -23,7 +23,7 @@ from nearbayes.errors import InputError, ModelFileError
 from nearbayes.knn.sharded import Held, ShardedKNN, Shards
 from nearbayes.state import State, checked_array, require
 from nearbayes.storage.archive import damage_reported, write_state
-from nearbayes.table.rows import BLANK, Rows
+from nearbayes.table.rows import restore_rows
 from nearbayes.table.writing import atomic_path
 
 _FIT = r"fit-[0-9a-f]{12}"
@@ -67,14 +67,8 @@ class ShardFile:
         if hashlib.sha256(data).hexdigest() != self.digest:
             raise self._problem("was changed after the model was saved")
         with damage_reported(self.path), np.load(io.BytesIO(data)) as arrays:
-            labels = checked_array(arrays, "labels", np.int32, None)
-            numbers = checked_array(arrays, "numbers", np.float64, len(labels), self.n_numbers)
-            codes = checked_array(arrays, "codes", np.int32, len(labels), len(self.levels))
-            row_numbers = checked_array(arrays, "rows", np.int64, len(labels))
-            require(0 <= labels.min() <= labels.max() < self.n_classes, "a label is out of range")
-            require(((codes >= BLANK) & (codes < self.levels)).all(), "a category is out of range")
-            require(not np.isinf(numbers).any(), "a number is infinite")
-        return Held(Rows(numbers, codes, self.levels), labels, row_numbers)
+            rows, labels = restore_rows(arrays, self.n_numbers, self.levels, self.n_classes)
+            return Held(rows, labels, checked_array(arrays, "rows", np.int64, len(labels)))
 
     def _problem(self, what: str) -> ModelFileError:
         return ModelFileError(

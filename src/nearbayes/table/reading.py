@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from nearbayes.errors import InputError
-from nearbayes.table.cells import Cells
+from nearbayes.table.cells.column import Cells
+from nearbayes.table.cells.rules import Conventions, choose_rule, shown_conventions
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.matching import match_columns
-from nearbayes.table.rules import Conventions, choose_rule, shown_conventions
 from nearbayes.table.scan import Scan
 from nearbayes.table.schema import Schema
 from nearbayes.table.table import Table

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from nearbayes.errors import InputError
-from nearbayes.table.evidence import Kind
+from nearbayes.table.cells.evidence import Kind
 from nearbayes.table.files.layout import Expected
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.files.part import Part

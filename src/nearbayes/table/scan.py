@@ -14,15 +14,15 @@ import polars as pl
 from nearbayes import progress
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
-from nearbayes.table.cells import Cells, Strays, all_strays, as_text
-from nearbayes.table.evidence import Evidence
+from nearbayes.table.cells.column import Cells, Strays, all_strays, as_text
+from nearbayes.table.cells.evidence import Evidence
+from nearbayes.table.cells.rules import Conventions, Rule, choose_rule, shown_conventions
 from nearbayes.table.files.grid import Block
 from nearbayes.table.files.layout import Expected
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.files.part import Part
 from nearbayes.table.files.paths import Files, Input
 from nearbayes.table.roles import expected_by, model_roles, names_in_part, training_roles
-from nearbayes.table.rules import Conventions, Rule, choose_rule, shown_conventions
 from nearbayes.table.schema import Column, Schema
 from nearbayes.table.table import NO_LABEL, Table
 from nearbayes.threads import map_chunks

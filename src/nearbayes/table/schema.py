@@ -7,10 +7,10 @@ from typing import Literal, get_args
 
 from nearbayes.messages import say
 from nearbayes.state import State, require
-from nearbayes.table.evidence import Kind
+from nearbayes.table.cells.evidence import Kind
+from nearbayes.table.cells.rules import Conventions
 from nearbayes.table.integer_codes import IntegerCodes
 from nearbayes.table.matching import LevelMatcher
-from nearbayes.table.rules import Conventions
 
 Cause = Literal["ignored", "empty", "constant", "identifier", "text"]
 

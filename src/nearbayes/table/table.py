@@ -7,8 +7,8 @@ import polars as pl
 
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
-from nearbayes.table.cells import Strays
-from nearbayes.table.rules import Conventions
+from nearbayes.table.cells.column import Strays
+from nearbayes.table.cells.rules import Conventions
 
 NO_LABEL = ("?", "？")
 

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from nearbayes.errors import InputError
+from nearbayes.table.cells.spelling import parse_numbers
 from nearbayes.table.files.dialect import is_value
 from nearbayes.table.files.grid import Block, Grid
 from nearbayes.table.files.layout import Layout, is_void
-from nearbayes.table.spelling import parse_numbers
 
 _TOTAL_WORDS = r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|[合总小共總] *[计計]|汇总|总和"
 _QUALIFIED = r"\s*(?:[:：(（].*)?"

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from nearbayes.errors import InputError
-from nearbayes.table import limits
+from nearbayes.table.files import limits
 from nearbayes.table.files.grid import HEAD_ROWS, Block
 
 BLOCK_CELLS = 750_000

@@ -16,11 +16,11 @@ import polars as pl
 
 from nearbayes.errors import InputError
 from nearbayes.messages import say
-from nearbayes.table import limits
+from nearbayes.table.cells.spelling import proves_point
+from nearbayes.table.files import limits
 from nearbayes.table.files.dialect import NONE, Dialect, detect_dialect
 from nearbayes.table.files.grid import HEAD_ROWS, Block, Record
 from nearbayes.table.files.options import ReadOptions
-from nearbayes.table.spelling import proves_point
 
 BLOCK_CHARACTERS = 4_000_000
 _HEAD_CHARACTERS = 200_000

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise, takewhile, zip_longest
 
-from nearbayes.table.cells import MISSING
+from nearbayes.table.cells.column import MISSING
 from nearbayes.table.files.dialect import is_value
 from nearbayes.table.files.grid import Record
 from nearbayes.table.matching import find_columns

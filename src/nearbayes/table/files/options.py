@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nearbayes.errors import InputError
-from nearbayes.table.rules import Conventions
+from nearbayes.table.cells.rules import Conventions
 
 _SEPARATOR_WORDS = {
     "tab": "\t",

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
-from nearbayes.table import limits
+from nearbayes.table.files import limits
 from nearbayes.table.files.size import estimated_cells
 
 _PART = re.compile(r"(?i).*\.(?:csv|tsv|txt|xlsx|parquet|pq|jsonl|ndjson)(?:\.gz)?|part-[\d-]+")

@@ -14,7 +14,7 @@ import polars as pl
 
 from nearbayes.errors import InputError
 from nearbayes.messages import say
-from nearbayes.table import limits
+from nearbayes.table.files import limits
 from nearbayes.table.files.grid import HEAD_ROWS, Block, Record
 
 

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from nearbayes.table.cells.rules import Conventions
 from nearbayes.table.factors import Factors, factorize_numbers
-from nearbayes.table.rules import Conventions
 from nearbayes.table.schema import Kind, Schema
 
 MICROSECONDS_A_DAY = 86_400_000_000

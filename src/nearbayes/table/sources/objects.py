@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from nearbayes.errors import notify
-from nearbayes.table.cells import MISSING, Cells, Strays
+from nearbayes.table.cells.column import MISSING, Cells, Strays
+from nearbayes.table.cells.rules import Conventions, choose_rule, shown_conventions
 from nearbayes.table.factors import Factors, factorize_items, is_blank
-from nearbayes.table.rules import Conventions, choose_rule, shown_conventions
 from nearbayes.table.schema import Column, Kind, Schema
 from nearbayes.table.sources.base import MICROSECONDS_A_DAY, Source
 

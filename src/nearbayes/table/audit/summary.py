@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from nearbayes.table.audit.pitfalls import numbers_as_text, pitfalls
+from nearbayes.table.audit.screening import cells_by_column, is_free_text, level_counts, screen
 from nearbayes.table.encoding import keep_rows, learn, leave_out
 from nearbayes.table.labels import encode_labels
-from nearbayes.table.pitfalls import numbers_as_text, pitfalls
 from nearbayes.table.schema import Column, LeftOut
-from nearbayes.table.screening import cells_by_column, is_free_text, level_counts, screen
 
 _COMMONEST = 5
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from nearbayes.table import spelling
+from nearbayes.table.cells import spelling
 
 Kind = Literal["number", "category", "date"]
 

@@ -9,15 +9,15 @@ import polars as pl
 
 from nearbayes.errors import InputError
 from nearbayes.messages import say
-from nearbayes.table import spelling
-from nearbayes.table.evidence import (
+from nearbayes.table.cells import spelling
+from nearbayes.table.cells.evidence import (
     Evidence,
     digit_evidence,
     has_time,
     number_evidence,
     spelled_evidence,
 )
-from nearbayes.table.rules import Rule
+from nearbayes.table.cells.rules import Rule
 
 MISSING = ("?", "？", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "Null")
 _SHOWN = 5

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
-from nearbayes.table.evidence import Evidence, Kind
+from nearbayes.table.cells.evidence import Evidence, Kind
 
 
 @dataclass(frozen=True)

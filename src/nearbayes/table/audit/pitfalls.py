@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from nearbayes.messages import say
+from nearbayes.table.audit.screening import cells_by_column
 from nearbayes.table.matching import fold
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Column, Schema
-from nearbayes.table.screening import cells_by_column
 
 SMALL_CLASS = 5  # rows: with fewer, some of five folds have none to test on
 _LISTED = 5

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from nearbayes.table.screening import Facts
+from nearbayes.table.audit.screening import Facts
 from nearbayes.table.sources.frames import PolarsSource
 
 MOST_VALUES = 100_000
