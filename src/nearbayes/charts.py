@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from nearbayes.classifier import Classifier
 from nearbayes.classifier.training import Training, prepare
 from nearbayes.errors import InputError
 from nearbayes.evaluation.scores import Scores
@@ -46,7 +47,7 @@ def confusion(model: "TableClassifier", X: Any, y: Any) -> Figure:
 
 def error_by_k(model: "KNNClassifier") -> Figure:
     """The leave-one-out error of each k, on the model's training rows."""
-    classifier = model._fitted()
+    classifier = _own(model)
     if classifier.kind != "knn":
         raise InputError(f"{type(model).__name__} has no k to choose. Give a KNNClassifier.")
     knn = classifier.model
@@ -63,7 +64,7 @@ def distribution(X: Any, y: Any, column: str | int) -> Figure:
 
 def regions(model: "TableClassifier", X: Any, y: Any) -> Figure:
     """These rows over what a model of one or two columns predicts at each point."""
-    classifier = model._fitted()
+    classifier = _own(model)
     schema = classifier.schema
     if len(schema.columns) > 2:
         raise InputError(
@@ -74,6 +75,12 @@ def regions(model: "TableClassifier", X: Any, y: Any) -> Figure:
     classes, labels = _coded(classifier.classes, y, len(rows))
     training = Training(schema, rows, classes, labels)
     return column_charts.regions(views.regions(classifier, training, thread_count(model.n_jobs)))
+
+
+def _own(model: Any) -> Classifier:
+    if not hasattr(model, "_fitted"):
+        raise InputError(f"This chart needs a nearbayes classifier, not a {type(model).__name__}.")
+    return model._fitted()
 
 
 def _named(models: Any) -> list[tuple[str, Any]]:

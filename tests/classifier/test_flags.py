@@ -67,7 +67,7 @@ def test_order_units_and_saving_change_no_flag(model, tmp_path):
     order = np.random.default_rng(0).permutation(len(X))
     other = clone(model).fit(converted(X).iloc[order], y[order])
     assert raised(other, converted(queries)) == expected
-    assert other._classifier.limits().reach == pytest.approx(model.classifier_.limits().reach)
+    assert other._classifier.limits().reach == pytest.approx(model._classifier.limits().reach)
     model.save(tmp_path / "model")
     assert load(tmp_path / "model")._classifier.known_limits is not None
     assert load(tmp_path / "model").assess(queries).equals(model.assess(queries))
@@ -153,3 +153,16 @@ def test_a_pair_of_columns_that_do_not_exist_is_damage(tmp_path):
     write_state(state, path)
     with pytest.raises(ModelFileError, match="out of range"):
         load(path)
+
+
+@pytest.mark.parametrize(("draw", "shape"), [("normal", (40, 2000)), ("lognormal", (100, 30))])
+def test_ordinary_rows_of_wide_or_skewed_tables_are_seldom_flagged(draw, shape):
+    draw = getattr(np.random.default_rng(0), draw)
+    model = NaiveBayesClassifier().fit(draw(size=shape), np.arange(shape[0]) % 2)
+    flags = model.assess(draw(size=(500, shape[1])))["flags"]
+    assert flags.str.contains("out_of_range|far_from_training").mean() < 0.03
+
+
+def test_an_empty_tick_box_is_an_answer():
+    model = AutoClassifier().fit([["yes"], [None]] * 10, ["a", "b"] * 10)
+    assert model.assess([[None]])["flags"].to_list() == [""]

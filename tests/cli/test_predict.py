@@ -129,3 +129,11 @@ def test_ctrl_c_ends_it_quietly_and_leaves_no_file(run):
     process = subprocess.run([sys.executable, "-c", INTERRUPTED], capture_output=True)
     assert (process.returncode, process.stderr) == (-signal.SIGINT, b"")
     assert set(Path().iterdir()) == before
+
+
+@pytest.mark.parametrize(("cell", "same", "other"), [("{} g", "9 g", "1.5 kg"), ("${}", "9", "€9")])
+def test_a_number_in_another_unit_is_refused(run, cell, same, other):
+    Path("w.csv").write_text(f"w,y\n{cell.format(3)},a\n{cell.format(1500)},b\n", "utf-8")
+    run("fit", "w.csv", "-k", "1", "-o", "w.nb")
+    assert ",a," in run("predict", "w.nb", "--set", f"w={same}").out
+    assert "the model learned it in" in run("predict", "w.nb", "--set", f"w={other}", status=2).err

@@ -5,7 +5,14 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from nearbayes import AutoClassifier, InputError, KNNClassifier, KNNDensity, NaiveBayesClassifier
+from nearbayes import (
+    AutoClassifier,
+    InputError,
+    KNNClassifier,
+    KNNDensity,
+    NaiveBayesClassifier,
+    NearbayesWarning,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 
@@ -96,3 +103,10 @@ def test_bad_arguments(estimator, message):
 def test_bad_weights(weights, message):
     with pytest.raises(InputError, match=message):
         NaiveBayesClassifier().fit(X, Y, weights)
+
+
+@pytest.mark.parametrize("y", [["a", None, "b", "a"], np.array([0, None, 1, 0], object)])
+def test_score_leaves_out_the_rows_that_fit_would(y):
+    rows = [[0], [1], [5], [6]]
+    with pytest.warns(NearbayesWarning, match="1 of 4"):
+        assert KNNClassifier(1).fit(rows[:3], y[:3]).score(rows, y) == 2 / 3

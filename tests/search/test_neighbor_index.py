@@ -6,6 +6,9 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 from nearbayes import InputError, NeighborIndex, kernels
@@ -135,3 +138,11 @@ def test_no_queries_give_no_rows(backend):
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_the_columns_of_frames_match_by_name(frame):
+    index = NeighborIndex(frame({"a": [0, 1, 9], "b": [9, 5, 0]}))
+    assert index.search(frame({"b": [9], "a": [0]}), 1)[1] == 0
+    with pytest.raises(InputError, match="'c'"):
+        index.search(frame({"b": [9], "c": [0]}), 1)

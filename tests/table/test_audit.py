@@ -16,6 +16,10 @@ LABELS = pl.Series("label", ["a"] * 100 + ["b"] * 100)
 
 DECISIONS = [
     ("n", np.arange(N), "identifier"),
+    ("age", np.arange(N), None),
+    ("出生年份", np.arange(N) + 1800, None),
+    ("信号", np.arange(N) ** 2, None),
+    ("userid", np.arange(N) ** 2, "identifier"),
     ("n", np.arange(N) + 70_001.0, "identifier"),
     ("n", np.add.outer([2023000, 2024000], np.arange(100)).ravel(), "identifier"),
     ("n", np.r_[np.arange(N - 3), 0, 1, 2], "identifier"),
@@ -126,7 +130,7 @@ def test_small_classes_respellings_and_repeats_are_warned_of():
     frame = pl.DataFrame({"colour": ["red", "Red", "red", "blue"]})
     respelled, small, repeated = audit(frame, ["a", "a", "a", "b"]).warnings
     assert "'Red', 'red'" in respelled
-    assert "'a' (3), 'b' (1)" in small
+    assert "'a', 'b'" in small
     assert "1 of 4" in repeated
 
 
@@ -146,3 +150,12 @@ def test_no_measurement_of_the_public_tables_is_left_out_or_suspected(shared_dat
         findings += [(path.stem, c.left_out.cause) for c in found.columns if not c.used]
         findings += [(path.stem, w) for w in found.warnings if "gives the label away" in w]
     assert findings == [("ionosphere", "constant")]
+
+
+@pytest.mark.parametrize(
+    ("labels", "warning"),
+    [(["Yes", "yes"], "'Yes', 'yes'"), (["1", "1.0"], "'1', '1.0'"), (["NA", "EU"], "'NA' counts")],
+)
+def test_labels_that_may_not_be_meant_are_warned_of(labels, warning):
+    (found,) = audit(NOISE[:, None], labels * (N // 2)).warnings
+    assert warning in found

@@ -33,6 +33,7 @@ def column(folder, cells, **options):
         (["(1,200.5)", "($5)", "$(6)", "7-", "−8"], [-1200.5, -5, -6, -7, -8]),
         (["１２．５", "－３", "1.5万", "2亿", "￥3", "2‰"], [12.5, -3, 15000, 2e8, 3, 0.002]),
         (["1", "", "?", "NA", "N/A", "#N/A", "NaN", "null"], [1, *[None] * 7]),
+        (["15.03.24", "15.03.65"], [date(2024, 3, 15), date(1965, 3, 15)]),
         (["007.5", "010"], [7.5, 10]),
         (["None", " Na ", "NA", "na"], ["None", "Na", None, "na"]),
         (["2", "4", "more"] * 3, ["2", "4", "more"] * 3),
@@ -56,7 +57,7 @@ def test_spellings_that_need_no_notice(tmp_path, cells, values):
             "２０２４年３月１５日",
             "24年3月15日",
         ),
-        *("15/03/2024", "3/15/2024", "15.3.2024", "15.03.24", "3/15/24", "15-Mar-24", "15MAR2024"),
+        *("15/03/2024", "3/15/2024", "15.3.2024", "3/15/24", "15-Mar-24", "15MAR2024"),
         *("15 March 2024", "March 15th, 2024", "Mar. 15, 2024", "Friday, March 15, 2024"),
         *(
             "2024-Mar-15",
@@ -103,6 +104,8 @@ def test_months_and_dates_that_lost_their_format(tmp_path):
         (["38.4", "39,7"], [38.4, 39.7], "mixes decimal"),
         (["01/02/2024"], [date(2024, 1, 2)], "--date-order"),
         (["01.02.2024"], [date(2024, 2, 1)], "--date-order"),
+        (["24/01/15"], [date(2015, 1, 24)], "--date-order ymd"),
+        (["1,2", "3", "1,2,4"], ["1,2", "3", "1,2,4"], "holds '1,2,4'"),
         (["007", "12"], ["007", "12"], "--numeric"),
         (["110101199001011234", "5"], ["110101199001011234", "5"], "--numeric"),
         (["3650 g", "900g", "5"], [3650, 900, 5], "numbers in g"),
@@ -168,3 +171,9 @@ def test_a_decimal_and_a_word_at_row_50_000(tmp_path):
     assert table.frame.dtypes == [pl.Float64, pl.Float64, pl.String]
     assert table.frame.row(-2) == (1.5, None, "v")
     assert "line 50001" in said[0]
+
+
+def test_decimal_commas_beside_decimal_points_get_a_notice(tmp_path):
+    with notices() as said:
+        read(tmp_path, 'answers,height,y\n"1,2",1.72,a\n3,1.65,b\n')
+    assert len(said) == 1 and "answers was read with decimal commas" in said[0]

@@ -51,6 +51,8 @@ QUIET = {
 NOTICED = {
     "units": (HEADER + "mm,g,,\n" + BODY, "line 2: left out as units"),
     "second header": (HEADER + "喙长,体重,岛屿,物种\n" + BODY, "line 2: left out as units"),
+    "years under a merged name": (HEADER + "2023,2024,,\n" + BODY, "line 2: left out as units"),
+    "highest": (CLEAN + "最高分,5650,,\n", "line 6: left out as totals"),
     "total": (CLEAN + "Total,18325,,\n", "line 6: left out as totals"),
     "total as label": (CLEAN + "174.9,,,合计\n", "line 6: left out as totals"),
     "unnamed total": (CLEAN + "174.9,18325,all,all\n", "line 6: left out as totals"),
@@ -112,6 +114,10 @@ def test_data_that_resembles_a_total_or_a_note_is_kept(tmp_path, text):
         ("2019,2020,2021\n5,6,0\n7,3,1\n1,2,1\n", ["2019", "2020", "2021"]),
         ("0,1,2\n5.5,6,0\n7,3,1\n1,2,1\n", ["0", "1", "2"]),
         ("400,402,404,y\n.5,.6,.1,u\n.7,.3,.2,u\n.1,.2,.1,u\n", ["400", "402", "404", "y"]),
+        ("age,smoker,churn\n3,no,stay\n4,smoker,churn\n5,no,stay\n", ["age", "smoker", "churn"]),
+        ("吸烟,性别,结果\n" + "吸烟,男,是\n不吸烟,女,否\n" * 9, ["吸烟", "性别", "结果"]),
+        ("0,1,y\n0.5,0.3,u\n0.1,0.8,v\n0.7,0.2,u\n0.4,0.6,v\n", ["0", "1", "y"]),
+        ("45,52,68,y\n.1,.5,.3,u\n.2,.4,.6,v\n.1,.5,.3,u\n.2,.4,.6,v\n", ["45", "52", "68", "y"]),
         ("mass,male\n1,male\n2,no\n3,no\n", ["mass", "male"]),
         (",mass,y\n0,5,u\n1,7,v\n", ["index", "mass", "y"]),
         ('"mass" "y"\n"1" 5 "u v"\n"2" 7 "v"\n', ["index", "mass", "y"]),
@@ -227,3 +233,15 @@ def test_quotes_that_swallow_rows_get_a_notice(tmp_path):
 def test_a_broken_file_is_refused_with_the_place(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+def test_a_first_row_that_may_be_names_gets_a_notice(tmp_path):
+    with notices() as said:
+        table = read(tmp_path, "3,9,kind\n" + "1,2,u\n5,4,v\n" * 3)
+    assert len(table) == 7
+    assert len(said) == 1 and "line 1: read as data" in said[0]
+
+
+def test_a_web_page_is_named_as_one(tmp_path):
+    with pytest.raises(InputError, match="web page"):
+        read(tmp_path, '<table border="1">\n<tr><td>1</td></tr>\n</table>\n')

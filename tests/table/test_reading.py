@@ -186,6 +186,12 @@ def test_parquet_from_pandas(tmp_path):
     assert read_table(tmp_path / "a.parquet").rows() == [("1", "[1]", "1"), ("2", "[2, 3]", None)]
 
 
+def test_a_named_pandas_index_is_not_the_label(tmp_path):
+    frame = pd.DataFrame({"x": [1.5], "y": ["u"]}, pd.Index(["p"], name="sample"))
+    frame.to_parquet(tmp_path / "a.parquet")
+    assert read_table(tmp_path / "a.parquet").columns == ["sample", "x", "y"]
+
+
 def test_json_lines_with_absent_keys_and_a_stray(tmp_path):
     records = [{"a": 1, "y": "u"}, {"a": 2.5, "b": True, "y": "v"}, {"a": "未测", "y": "u"}]
     with pytest.warns(UserWarning, match="row 3"):
@@ -265,6 +271,12 @@ def test_known_levels_tell_a_row_of_words_from_a_header(tmp_path):
     assert table.frame.rows() == [("sun", "gale")]
 
 
+def test_a_known_level_is_no_summary_row(tmp_path):
+    schema = Schema((Column("grade", "category", ("Average",)), COLUMNS[0]), ("grade", "mass"))
+    path = saved(tmp_path, "grade,mass\nGood,1\nPoor,1\nAverage,4\n")
+    assert len(read_new_rows(path, DEFAULT, schema)) == 3
+
+
 def test_a_single_column_is_not_split(tmp_path):
     schema = Schema((Column("home town", "category"),), ("home town",))
     table = read_new_rows(saved(tmp_path, "home town\nNew York\n"), DEFAULT, schema)
@@ -313,7 +325,7 @@ def test_batches_are_typed_by_evidence_that_comes_late(tmp_path, small_blocks):
     assert pl.concat(batch.frame for batch in batches).equals(whole.frame)
     assert [n for batch in batches for n in batch.row_numbers] == list(range(301))
     assert [n for batch in batches for n in batch.lines] == list(range(2, 303))
-    assert (said, len(said)) == (said_whole, 3)
+    assert (said, len(said)) == (said_whole, 4)
 
 
 def test_a_folder_is_its_parts_in_natural_order(tmp_path, small_blocks):

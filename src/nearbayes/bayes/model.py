@@ -148,9 +148,10 @@ class BayesModel:
 
     @property
     def filled_cells(self) -> float:
+        """In training, not counting the category columns of one value."""
         categories = self.families.get("category")
         tables = categories.counts if isinstance(categories, Categories) else ()
-        return sum(counts.sum() for counts in (self.moments.count, *tables))
+        return self.moments.count.sum() + sum(t.sum() for t in tables if t.shape[1] > 1)
 
     @property
     def grids(self) -> Grids:

@@ -36,6 +36,11 @@ def prepare_table(table: "Table", threads: int = 1) -> Training:
     table, target = table.labelled(), table.target
     if target is None:
         raise InputError("The table has no label column. Name one with --target.")
+    if table.frame.width == 1:
+        raise InputError(
+            f"The table has one column, {target!r}, so nothing to learn from. If it should have "
+            "more, name the character between them with --separator."
+        )
     training = prepare(table.frame.drop(target), table.frame[target], threads=threads)
     require_two_classes(training.classes)
     refuse_amounts(training.classes, len(training.rows), target)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.classifier.limits import Limits
-from nearbayes.table.rows import BLANK, UNSEEN, Rows
+from nearbayes.classifier.limits import Limits, filled_categories
+from nearbayes.table.rows import UNSEEN, Rows
 from nearbayes.table.schema import Column, Schema
 
 _CLOSE = 2 / 3 - 1e-9  # The runner-up's probability over the winner's: 3 votes to 2 is close.
@@ -44,7 +44,7 @@ def outside_every_class(rows: Rows, limits: Limits, predictions: np.ndarray) -> 
 
 
 def mostly_blank(rows: Rows, limits: Limits) -> Flag:
-    filled = (~np.isnan(rows.numbers)).sum(axis=1) + (rows.codes != BLANK).sum(axis=1)
+    filled = (~np.isnan(rows.numbers)).sum(axis=1) + filled_categories(rows)
     return Flag("mostly_blank", filled < limits.fewest_filled)
 
 

@@ -35,7 +35,7 @@ class Census:
     def of(cls, rows: Rows, labels: np.ndarray, n_classes: int, threads: int) -> "Census":
         weights = np.broadcast_to(1.0, len(rows))
         moments = Moments.of(Batch(rows.numbers, labels, weights, n_classes), threads)
-        return cls(moments, len(rows), moments.count.sum() + np.count_nonzero(rows.codes != BLANK))
+        return cls(moments, len(rows), moments.count.sum() + filled_categories(rows).sum())
 
     @classmethod
     def of_bayes(cls, model: "BayesModel") -> "Census":
@@ -94,8 +94,10 @@ class Limits:
     def class_fences(self) -> tuple[np.ndarray, np.ndarray]:
         """The same within each class, as (classes, number columns)."""
         moments, pooled = self.census.moments, self.census.pooled
-        margins = np.maximum(_margins(moments), _margins(pooled) / np.sqrt(moments.count.clip(1)))
-        margins[:, is_constant(pooled.low, pooled.high)] = np.inf  # No model reads these.
+        margins = np.maximum(
+            _margins(moments), _margins(pooled)[:, None] / np.sqrt(moments.count.clip(1))
+        )
+        margins[..., is_constant(pooled.low, pooled.high)] = np.inf  # No model reads these.
         return _widened(moments.low, moments.high, margins)
 
     def state(self) -> State:
@@ -113,6 +115,11 @@ class Limits:
         return cls(census, float(state["reach"]), Pairs.restore(state["pairs"], n_numbers))
 
 
+def filled_categories(rows: Rows) -> np.ndarray:
+    """For each row. A column of one value is a tick box, in which a blank is an answer."""
+    return (rows.codes != BLANK)[:, np.array(rows.levels) > 1].sum(axis=1)
+
+
 def probes(rows: Rows, census: Census, metric: "Metric") -> Rows:
     """About `_PROBES` of all the training rows. Each is drawn or not by its own content alone."""
     if census.rows <= _PROBES:
@@ -126,10 +133,16 @@ def probes(rows: Rows, census: Census, metric: "Metric") -> Rows:
 
 
 def _margins(moments: Moments) -> np.ndarray:
-    """A share of the range, which is larger where few values have had a say in it."""
-    with np.errstate(over="ignore"):
+    """Below and above: a share of the range, which is larger where few values have had a say in
+    it, where many columns each have a chance to stray, and on the side of a long tail.
+    """
+    with np.errstate(all="ignore"):
+        size = moments.high - moments.low
         share = 0.25 + np.sqrt(2 / moments.count.clip(1))
-        return np.where(moments.count > 0, (moments.high - moments.low) * share, np.inf)
+        share *= max(1, np.log2(max(1, size.shape[-1])) / 3)
+        mean = moments.mean + moments.residue
+        tails = size / 2 / np.array([moments.high - mean, mean - moments.low])
+        return np.where(moments.count > 0, size * share * np.fmax(tails, 1).clip(max=3), np.inf)
 
 
 def _widened(
@@ -138,4 +151,4 @@ def _widened(
     """Never by less than rounding could move a value. With no values, there is no fence."""
     with np.errstate(over="ignore", invalid="ignore"):
         margins = np.maximum(margins, 2e-15 * np.maximum(np.abs(low), np.abs(high)))
-        return np.fmax(low - margins, -np.inf), np.fmin(high + margins, np.inf)
+        return np.fmax(low - margins[0], -np.inf), np.fmin(high + margins[1], np.inf)

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
+from nearbayes.messages.wording import listed
 from nearbayes.table import encoding
 from nearbayes.table.audit.pitfalls import numbers_as_text, pitfalls
 from nearbayes.table.audit.screening import Facts, screen
@@ -110,12 +111,11 @@ def audited(
     if not quiet:
         for cause in dict.fromkeys(c.cause for c in left_out if c.cause != "ignored"):
             alike = [column for column in left_out if column.cause == cause]
-            names = [repr(column.name) for column in alike]
             notify(
                 say(
                     "Left out {names}: {reason}. To keep a column, name it in --use "
                     "(in Python, `use`).",
-                    names=", ".join(names if len(names) <= 10 else [*names[:10], "..."]),
+                    names=listed([column.name for column in alike], 10),
                     reason=alike[0].reason,
                 )
             )

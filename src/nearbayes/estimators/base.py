@@ -10,12 +10,14 @@ import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
-from sklearn.utils import Tags
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags, check_consistent_length
 
 from nearbayes import explanation, storage
 from nearbayes.classifier import Classifier
-from nearbayes.classifier.training import Training, prepare
+from nearbayes.classifier.training import Training, prepare, tell_unlabelled
 from nearbayes.estimators.arguments import to_json
+from nearbayes.table.labels import encode_labels
 from nearbayes.table.schema import Schema
 from nearbayes.table.sources.frames import is_pandas
 from nearbayes.threads import thread_count
@@ -36,6 +38,15 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of each of `classes_`. The largest is always the prediction."""
         return self._fitted().probabilities(X, thread_count(self.n_jobs))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. As in `fit`, rows whose label is None or NaN are left out."""
+        predictions, (classes, codes) = self.predict(X), encode_labels(y)
+        check_consistent_length(predictions, codes, sample_weight)
+        kept = codes >= 0
+        tell_unlabelled(int(kept.sum()), len(kept))
+        weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
+        return accuracy_score(classes[codes[kept]], predictions[kept], sample_weight=weights)
 
     def assess(self, X: Any) -> Any:
         """A table of each row's `prediction`, its `probability`, and `flags` if it is doubtful.

@@ -17,11 +17,11 @@ from nearbayes.evaluation.comparison import BASELINE, Verdict, compare
 from nearbayes.evaluation.scores import Tally
 from nearbayes.evaluation.splits import NEVER_TESTED, Splitting, assign_folds, row_keys
 from nearbayes.messages import say
+from nearbayes.messages.wording import listed
 from nearbayes.table.schema import Schema, sorted_levels
 from nearbayes.table.table import Table
 
 LISTED_MISTAKES = 10
-_LISTED_CLASSES = 5
 
 _Round = tuple[dict[str, np.ndarray], list[int], dict[str, Classifier]]
 
@@ -215,8 +215,7 @@ def warn_of_absent_classes(
 
     def absent_from(labels: np.ndarray) -> str:
         absent = np.flatnonzero(np.bincount(labels, minlength=len(classes)) == 0)
-        names = [repr(classes[code]) for code in absent[:_LISTED_CLASSES]]
-        return ", ".join([*names, "..."] if len(absent) > len(names) else names)
+        return listed([classes[code] for code in absent])
 
     advice = ""
     if splitting and not splitting.shuffle:

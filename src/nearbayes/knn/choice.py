@@ -63,9 +63,7 @@ def choose_k(
 
     # A k does as well as the best if the rows on which they differ could have split so by chance.
     noise = np.sqrt((repeats * worth**2) @ (wrong != wrong[:, [best]])) / total
-    worse = np.flatnonzero(errors - errors[best] > 1.96 * noise + 1e-12)
-    low = worse[worse < best].max(initial=-1) + 1
-    high = worse[worse > best].min(initial=len(ks)) - 1
+    good = np.array(ks)[errors - errors[best] <= 1.96 * noise + 1e-12].tolist()
     return KChoice(
-        tuple(ks), tuple(errors.tolist()), tuple(scores.tolist()), ks[best], (ks[low], ks[high])
+        tuple(ks), tuple(errors.tolist()), tuple(scores.tolist()), ks[best], (good[0], good[-1])
     )

@@ -70,6 +70,25 @@ CHINESE = {
     "Column {column} has a percent sign on only some numbers. 5% was read as 0.05, and 5 as 5.": (
         "“{column}”列只有部分数字带百分号：5% 读作 0.05，5 读作 5。"
     ),
+    "Some labels differ only in case or spelling, and count as different classes: {labels}. "
+    "If they mean the same, write them alike.": (
+        "有些标签只是大小写或写法不同，却被当作不同的类别：{labels}。如果含义相同，请统一写法。"
+    ),
+    "The label {label!r} counts as a class. If it means that a row has no label, leave the "
+    "cell empty.": ("标签 {label!r} 被当作一个类别。如果它表示没有标签，请把单元格留空。"),
+    "read as data; if it names the columns, use --header": (
+        "已按数据读取；如果这一行是列名，请用 --header"
+    ),
+    "Column {column}: dates of the form 15/03/24 were read with the year last. "
+    "If it comes first, use --date-order ymd (date_order= in Python).": (
+        "“{column}”列：形如 15/03/24 的日期已按年份在最后读取。如果年份在最前，请用 "
+        "--date-order ymd（Python 中为 date_order=）。"
+    ),
+    "Column {column} was read with decimal commas, though others have points. If its cells "
+    "are lists, use --categorical (categorical= in Python).": (
+        "“{column}”列的逗号被当作小数点，而其他列用的是句点。如果它是多选答案，请用 "
+        "--categorical （Python 中为 categorical=）。"
+    ),
     "Column {column} was read as numbers in {unit}.": "“{column}”列已按数值读取，单位为 {unit}。",
     "Column {column}: day and month cannot be told apart in dates such as {cell}, which were "
     "read as {order}. To change that, use --date-order (date_order= in Python).": (

@@ -16,7 +16,7 @@ class NeighborIndex:
     """Exact nearest-neighbour search among the rows of `X`, in their own units.
 
     `metric` is "euclidean" or "manhattan". `n_jobs` is the number of threads, or -1 for all.
-    The index keeps its own copy of the rows.
+    The index keeps its own copy of the rows. Two frames' columns are matched by name.
     """
 
     def __init__(self, X: ArrayLike, *, metric: str = "euclidean", n_jobs: int | None = -1) -> None:
@@ -27,6 +27,7 @@ class NeighborIndex:
         if not points.size:
             raise InputError(f"X has shape {points.shape}. Give at least one row and one column.")
         _refuse(~np.isfinite(points), points, "X")
+        self._names = _names(X)
         self._index = Index(points, manhattan=metric == "manhattan")
 
     def search(self, Q: ArrayLike, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -40,9 +41,19 @@ class NeighborIndex:
         queries = _matrix(Q, "Q").astype(np.float64, copy=False)
         if queries.shape[1] != columns:
             raise InputError(f"Q has {queries.shape[1]} columns. Give {columns}, as the index has.")
+        if self._names and (names := _names(Q)) and names != self._names:
+            if sorted(names) != sorted(self._names):
+                raise InputError(f"Q has the columns {names}. Give {self._names}, or an array.")
+            queries = queries.take([names.index(name) for name in self._names], axis=1)
         _refuse(np.isinf(queries), queries, "Q")
         distances, numbers = self._index.nearest(queries, int(k), self._threads)
         return distances, numbers
+
+
+def _names(values: ArrayLike) -> list[str]:
+    """A frame's, unless its columns are only numbered."""
+    names = getattr(values, "column_names", getattr(values, "columns", ()))
+    return list(names) if all(isinstance(name, str) for name in names) else []
 
 
 def _matrix(values: ArrayLike, name: str) -> np.ndarray:

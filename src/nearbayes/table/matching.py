@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[-+]?(\d{1,40}(\.\d*)?|\.\d+)(e[-+]?\d+)?")
 _LISTED_NAMES = 12
 
 
-def fold(text: str) -> str:
+def _fold(text: str) -> str:
     """The form that two spellings of the same thing share."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
@@ -95,7 +95,7 @@ class LevelMatcher:
         if (code := self._exact.get(level_text(value))) is not None:
             return code
         # A frame that holds 7 has forgotten whether its file said 7, 007 or 7.00.
-        key = value if isinstance(value, int | float) else _level_key(str(value))
+        key = value if isinstance(value, int | float) else level_key(str(value))
         return self._loose.get(key, UNSEEN)
 
     def numbers(self) -> list[float]:
@@ -107,7 +107,7 @@ class LevelMatcher:
         """Codes by folded text, and by value for the levels that spell a number."""
         codes: dict[object, int] = {}
         for level, code in self._exact.items():
-            text = _level_key(level)
+            text = level_key(level)
             for key in (text, _spelled_number(text)):
                 codes[key] = UNSEEN if key in codes else code
         return codes
@@ -119,15 +119,15 @@ def _spelled_number(text: str) -> float | None:
     return {"false": 0, "true": 1}.get(text)
 
 
-def _level_key(text: str) -> str:
+def level_key(text: str) -> str:
     """Folded, and without the ".0" or the midnight that some programs write and others do not."""
-    folded = fold(text)
+    folded = _fold(text)
     return padded[1] if (padded := _PADDED.fullmatch(folded)) else folded
 
 
 def _name_key(name: str) -> str:
     # A full-width bracket brings its own space, so "mass (g)" is retyped as "mass（g）".
-    return fold(name).replace(" ", "")
+    return _fold(name).replace(" ", "")
 
 
 def _grouped(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:

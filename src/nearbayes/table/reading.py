@@ -9,7 +9,7 @@ import polars as pl
 
 from nearbayes.errors import InputError
 from nearbayes.table.cells.column import Cells
-from nearbayes.table.cells.rules import Conventions, choose_rule, shown_conventions
+from nearbayes.table.cells.rules import choose_rule, shown_conventions
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.matching import match_columns
 from nearbayes.table.scan import Scan
@@ -90,7 +90,7 @@ def row_from_pairs(pairs: dict[str, str], options: ReadOptions, schema: Schema) 
     written = pl.DataFrame({name: [value] for name, value in pairs.items()})
     cells = {name: Cells(written[source], missing) for name, source in sources.items()}
     evidence = {name: column.evidence() for name, column in cells.items()}
-    likely = shown_conventions(evidence.values(), schema.conventions)
+    likely = shown_conventions(evidence, schema.conventions)
     values = {}
     for column in schema.columns:
         name = column.name
@@ -101,7 +101,6 @@ def row_from_pairs(pairs: dict[str, str], options: ReadOptions, schema: Schema) 
                 f"--set {name}: {strays.words[0]!r} is not a {column.kind}. "
                 "Correct it, or give ? for a blank."
             )
-    conventions = Conventions(likely.decimal, likely.date_order, missing)
     return Table(
-        pl.DataFrame(values), written, None, np.array([1]), np.array([0]), True, conventions, {}, ""
+        pl.DataFrame(values), written, None, np.array([1]), np.array([0]), True, likely, {}, ""
     )

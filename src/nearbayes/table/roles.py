@@ -57,7 +57,10 @@ def model_roles(part: Part, schema: Schema, labelled: bool) -> Roles:
     target = (schema.target or "label") if labelled else None
     wanted = [*kinds, target] if target else [*kinds]
     if part.has_header and (schema.named or find_columns(wanted, part.names)):
-        return Roles(match_columns(wanted, part.names, where=part.name), kinds, target, part.names)
+        where = part.name
+        if not find_columns(wanted, part.names):
+            where += " (if its first row is data, use --no-header)"
+        return Roles(match_columns(wanted, part.names, where=where), kinds, target, part.names)
     order = _by_position(len(part.names), schema, labelled, part.name)
     written = part.names if part.has_header else order
     found = dict(zip(order, written, strict=True))

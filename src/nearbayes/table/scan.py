@@ -16,7 +16,13 @@ from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.table.cells.column import Cells, Strays, all_strays, as_text
 from nearbayes.table.cells.evidence import Evidence
-from nearbayes.table.cells.rules import Conventions, Rule, choose_rule, shown_conventions
+from nearbayes.table.cells.rules import (
+    Conventions,
+    Rule,
+    choose_rule,
+    notify_odd_commas,
+    shown_conventions,
+)
 from nearbayes.table.files.grid import Block
 from nearbayes.table.files.layout import Expected
 from nearbayes.table.files.options import ReadOptions
@@ -75,12 +81,16 @@ class Scan:
         self._strays_told = False
         self._start = 0
         evidence = self._survey(each)
-        likely = shown_conventions(evidence.values(), trained)
+        likely = shown_conventions(evidence, trained)
         kinds, given = self._roles.kinds, options.conventions
         self._rules = {
             name: choose_rule(name, evidence[name], kinds.get(name), given, likely)
             for name in self._roles.features
         }
+        if not given.decimal:
+            notify_odd_commas(
+                {n: evidence[n] for n, r in self._rules.items() if r.kind == "number"}
+            )
         self.conventions = self._settled(evidence, likely)
         self.description = self._describe(
             guessed=self.conventions.decimal != (given.decimal or likely.decimal)
@@ -243,7 +253,7 @@ class Scan:
                 decimal = decimal or rule.decimals[0]
             if rule.kind == "date" and evidence[name].doubtful_date:
                 order = order or rule.date_order
-        return Conventions(decimal, order, self._missing)
+        return Conventions(decimal, order, self._missing, likely.units)
 
     def _describe(self, guessed: bool) -> str:
         rules, order = self._rules.values(), self.conventions.date_order

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from nearbayes.messages import say
+from nearbayes.messages.wording import listed
 from nearbayes.table.audit.screening import cells_by_column
-from nearbayes.table.matching import fold
+from nearbayes.table.cells.column import MISSING
+from nearbayes.table.matching import level_key
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Column, Schema
 
 SMALL_CLASS = 5  # rows: with fewer, some of five folds have none to test on
-_LISTED = 5
 _NUMBER = re.compile(r" *[-+]?[\d.,]*\d *")
 _GLANCE_ROWS = 2_000
 
@@ -44,17 +45,16 @@ def pitfalls(
                     "Column {name!r} has values that differ only in case, spaces or width, and "
                     "they count as different: {values}.",
                     name=column.name,
-                    values=_listed([repr(level) for level in spellings]),
+                    values=listed(spellings),
                 )
             )
-    if small := [
-        f"{str(classes[c])!r} ({counts[c]})" for c in np.flatnonzero(counts < SMALL_CLASS)
-    ]:
+    found += _odd_labels([str(label) for label in classes])
+    if small := [str(label) for label in classes[counts < SMALL_CLASS]]:
         found.append(
             say(
                 "Classes with fewer than {least} rows are too small to evaluate: {classes}.",
                 least=SMALL_CLASS,
-                classes=_listed(small),
+                classes=listed(small),
             )
         )
     if len(rows) == counts.sum() and (repeats := repeated_rows(rows, labels)):
@@ -80,9 +80,31 @@ def numbers_as_text(schema: Schema) -> list[str]:
                     "Column {name!r} is a category, but all its values are numbers except {words}. "
                     "If it holds amounts, make it a number column.",
                     name=column.name,
-                    words=_listed([repr(word) for word in words]),
+                    words=listed(words),
                 )
             )
+    return found
+
+
+def _odd_labels(labels: list[str]) -> list[str]:
+    """Labels stay as written, which is not always what was meant."""
+    found = []
+    if spellings := _respelled(labels):
+        found.append(
+            say(
+                "Some labels differ only in case or spelling, and count as different classes: "
+                "{labels}. If they mean the same, write them alike.",
+                labels=listed(spellings),
+            )
+        )
+    if blanks := [label for label in labels if label in MISSING]:
+        found.append(
+            say(
+                "The label {label!r} counts as a class. If it means that a row has no label, "
+                "leave the cell empty.",
+                label=blanks[0],
+            )
+        )
     return found
 
 
@@ -143,9 +165,5 @@ def _majorities(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...
 def _respelled(levels: Sequence[str]) -> list[str]:
     spellings = defaultdict(list)
     for level in levels:
-        spellings[fold(level)].append(level)
+        spellings[level_key(level)].append(level)
     return [level for group in spellings.values() if len(group) > 1 for level in group]
-
-
-def _listed(items: Sequence[str]) -> str:
-    return ", ".join([*items[:_LISTED], "..."] if len(items) > _LISTED else items)

@@ -17,9 +17,14 @@ from nearbayes.table.schema import Cause, Column, LeftOut, Schema
 
 # Matched against a name in lower case, with one space between its words.
 _IDENTIFIER_NAME = re.compile(
-    r"(.* )?(id|uid|uuid|guid|no|nr|key|code|serial|phone|"
-    r"(row|serial|order|account|case|customer|record|sample|phone) ?(number|num))|id .*|"
-    r"index|idx|row|number|unnamed \d+|.*(号|号码|编码|代码|[^a-z ]id)|"
+    r"(.* )?(id|uid|uuid|guid|no|nr|key|code|serial|(tele)?phone|mobile|tel|"
+    r"(row|serial|order|account|case|customer|record|sample|phone) ?(number|num)|"
+    r"(user|student|customer|patient|client|member|employee|order|product|item|sample|row)id)|"
+    r"id .*|index|idx|row|number|unnamed \d+|.*((?<!信)号|号码|编码|代码|手机|电话|[^a-z ]id)|"
+)
+_MEASUREMENT_NAME = re.compile(
+    r"\b(age|year|height|weight|mass|length|width|depth|size|area|price|cost|amount|income|salary|"
+    r"score|temperature|speed|distance|duration|dose)s?\b|[年龄高重长宽价额温]|分数|成绩|收入|面积"
 )
 _UNIT = re.compile(r"[(\[].+[)\]]$")
 _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+")  # two characters make a word
@@ -139,12 +144,21 @@ def _counts_rows(name: str, facts: Facts) -> bool:
         return False
     if _named_as_identifier(name):
         return facts.filled >= 4
-    if facts.distinct < 0.95 * facts.filled or _UNIT.search(unicodedata.normalize("NFKC", name)):
+    if facts.distinct < 0.95 * facts.filled or _named_as_measurement(name):
         return False
     enough = 6 if 0 <= facts.lowest <= 3 else 20
     return facts.neighbors >= max(enough, 0.4 * (facts.filled - 1))
 
 
 def _named_as_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER_NAME.fullmatch(_words(name)))
+
+
+def _named_as_measurement(name: str) -> bool:
+    unit = _UNIT.search(unicodedata.normalize("NFKC", name))
+    return bool(unit or _MEASUREMENT_NAME.search(_words(name)))
+
+
+def _words(name: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
-    return bool(_IDENTIFIER_NAME.fullmatch(" ".join(re.findall(r"[^\W_]+", spaced.lower()))))
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))

@@ -16,6 +16,8 @@ Kind = Literal["number", "category", "date"]
 # Distinct values are counted this far, which is enough to tell a measurement from a code.
 VARIETY = 60
 _LEAST_OF_LENGTH = np.array([0, 0, *10.0 ** np.arange(1, 15), np.inf])
+_LIST = r"^\d\d?(?:, ?\d\d?){2,}$"
+_SHORT_YEAR_FIRST = r"^\d\d[-/.](?:0?[1-9]|1[0-2])[-/.](?:[0-2]\d|3[01])\b"
 _CODE = r"^(?:0[0-9]+|[0-9]{16,})$"
 
 
@@ -33,6 +35,8 @@ class Evidence:
     orders: frozenset[str] = frozenset()  # date orders proved by some cell, as by 31/01/2024
     doubtful_number: str = ""  # a cell that either mark would read, such as 1,234
     doubtful_date: str = ""
+    short_years: int = 0  # dates that could also start with their year, such as 24/01/15
+    a_list: str = ""  # such as 1,2,4, which shows that 1,2 is no decimal
     code: str = ""  # digits that a float would not keep: 007, or more than 15
     measured: bool = False  # some number has a fraction, so the column holds no codes
     timed: bool = False
@@ -55,10 +59,12 @@ class Evidence:
 
     @property
     def objection(self) -> str:
-        """A code, or mixed units, that would make it wrong to read the numbers as amounts."""
+        """A code, a list or mixed units, which show that the numbers are not amounts."""
         for signs in (self.units, self.currencies):
             if len(signs) > 1:
                 return ", ".join(sorted(signs))
+        if self.a_list and len(self.distinct_numbers) < VARIETY:
+            return self.a_list
         return "" if self.measured else self.code
 
     @property
@@ -130,6 +136,7 @@ def spelled_evidence(text: pl.Series, counts: pl.Series) -> Evidence:
             marks=_proved({".": point, ",": comma}),
             doubtful_number=_least(text.filter(point != comma)),
             code=_least(text.filter(text.str.contains(_CODE))),
+            a_list=_least(text.filter(others & text.str.contains(_LIST))),
             measured=bool((numbers != numbers.floor()).any()),
         )
         dated = others & text.str.contains(spelling.MAYBE_DATE)
@@ -151,6 +158,7 @@ def _date_evidence(text: pl.Series, counts: pl.Series) -> Evidence:
         dates=int(counts.filter(dates.is_not_null()).sum()),
         orders=_proved({"dmy": day_first, "mdy": month_first}),
         doubtful_date=_least(text.filter(day_first != month_first)),
+        short_years=int(counts.filter(text.str.contains(_SHORT_YEAR_FIRST)).sum()),
         timed=has_time(dates),
     )
 

@@ -1,7 +1,7 @@
 """From the evidence of a column's cells to a rule for reading them, with a notice of each guess."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
@@ -15,6 +15,7 @@ class Conventions:
     decimal: str | None = None
     date_order: str | None = None
     missing: tuple[str, ...] | None = None
+    units: dict[str, str] = field(default_factory=dict)  # by column: kg or $, if its cells say so
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -49,18 +50,29 @@ def choose_rule(
     kind = kind or evidence.kind
     if kind == "number":
         decimals = given.decimal or _decimals(name, evidence, likely.decimal)
-        return Rule(kind, decimals, _unit(name, evidence))
+        return Rule(kind, decimals, _unit(name, evidence, likely.units.get(name)))
     if kind == "date":
         order = given.date_order or _date_order(name, evidence, likely.date_order)
+        if evidence.short_years >= evidence.dates > 0 and order != "ymd" and not given.date_order:
+            notify(
+                say(
+                    "Column {column}: dates of the form 15/03/24 were read with the year last. "
+                    "If it comes first, use --date-order ymd (date_order= in Python).",
+                    column=name,
+                )
+            )
         return Rule(kind, date_order=order, timed=evidence.timed or evidence.measured)
     return Rule(kind)
 
 
-def shown_conventions(columns: Iterable[Evidence], otherwise: Conventions) -> Conventions:
+def shown_conventions(columns: Mapping[str, Evidence], otherwise: Conventions) -> Conventions:
     """The conventions on which these columns agree."""
     marks: set[str] = set()
     orders: set[str] = set()
-    for evidence in columns:
+    units = {}
+    for name, evidence in columns.items():
+        if len(signs := evidence.units | evidence.currencies) == 1:
+            [units[name]] = signs
         marks |= evidence.marks if evidence.mostly_numbers else set()
         orders |= evidence.orders if evidence.kind == "date" else set()
     # No cell can prove that a two-digit year comes first, so none overrules it.
@@ -69,7 +81,21 @@ def shown_conventions(columns: Iterable[Evidence], otherwise: Conventions) -> Co
         marks.pop() if len(marks) == 1 else otherwise.decimal,
         orders.pop() if ordered else otherwise.date_order,
         otherwise.missing,
+        units | otherwise.units,
     )
+
+
+def notify_odd_commas(columns: Mapping[str, Evidence]) -> None:
+    """Beside columns with decimal points, 1,2 may well be two answers to one question."""
+    if any(evidence.marks == {"."} for evidence in columns.values()):
+        for name in (name for name, evidence in columns.items() if evidence.marks == {","}):
+            notify(
+                say(
+                    "Column {column} was read with decimal commas, though others have points. "
+                    "If its cells are lists, use --categorical (categorical= in Python).",
+                    column=name,
+                )
+            )
 
 
 def _decimals(name: str, evidence: Evidence, likely: str | None) -> str:
@@ -95,7 +121,12 @@ def _decimals(name: str, evidence: Evidence, likely: str | None) -> str:
     return ",." if mark == "," and (evidence.doubtful_number or evidence.marks) else ".,"
 
 
-def _unit(name: str, evidence: Evidence) -> str:
+def _unit(name: str, evidence: Evidence, known: str | None) -> str:
+    if known and (others := (evidence.units | evidence.currencies) - {known}):
+        raise InputError(
+            f"Column {name!r} has numbers in {min(others)}, but the model learned it in {known}. "
+            f"Convert them to {known}."
+        )
     if 0 < evidence.percents < evidence.numbers:
         notify(
             say(

@@ -140,11 +140,9 @@ def _parse_days(text: pl.Series, order: str) -> pl.Series:
         pl.when(day.str.contains(pattern)).then(day.str.replace(pattern, parts))
         for pattern, parts in spellings.items()
     )
-    date = (
-        pl.when(day.str.contains(r"^\d\d-"))
-        .then(day.str.to_date("%y-%m-%d", strict=False))
-        .otherwise(day.str.to_date("%Y-%m-%d", strict=False))
-    )
+    # As in Excel, a year of two digits is from 1950 to 2049.
+    full_year = day.str.replace(r"^([0-4]\d-)", "20$1").str.replace(r"^(\d\d-)", "19$1")
+    date = full_year.str.to_date("%Y-%m-%d", strict=False)
     days = text.to_frame().select(rewritten.str.replace("月", "", literal=True)).select(date)
     return days.to_series().cast(pl.Datetime("us"))
 

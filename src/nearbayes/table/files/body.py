@@ -13,10 +13,14 @@ from nearbayes.table.files.dialect import is_value
 from nearbayes.table.files.grid import Block, Grid
 from nearbayes.table.files.layout import Layout, is_void
 
-_TOTAL_WORDS = r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|[合总小共總] *[计計]|汇总|总和"
+_TOTAL_WORDS = (
+    r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|(?:本[页月年期])?[合总小共總累] *[计計]|汇总|总和"
+)
 _QUALIFIED = r"\s*(?:[:：(（].*)?"
 _TOTAL = re.compile(rf"(?i)(?:{_TOTAL_WORDS}){_QUALIFIED}")
-_AVERAGE = re.compile(rf"(?i)(?:average|avg|mean|median|count|平均值?|均值){_QUALIFIED}")
+_AVERAGE = re.compile(
+    rf"(?i)(?:average|avg|mean|median|count|(?:max|min)imum|(?:平均|最[高低大小])[值分数]?|均值){_QUALIFIED}"
+)
 _NOTE = re.compile(
     r"(?i)[*†]|# |(?:data )?(?:source|note)s?\s*:|(?:备?注|说明|(?:数据|资料)?来源|制表人?)\s*[:：]"
 )
@@ -30,7 +34,12 @@ Remark = Callable[[str, int], None]
 
 
 def body(
-    grid: Grid, layout: Layout, floats: set[int], name: str, remark: Remark
+    grid: Grid,
+    layout: Layout,
+    floats: set[int],
+    name: str,
+    remark: Remark,
+    is_level: Callable[[str], bool],
 ) -> Iterator[Block]:
     """Blocks of data rows. One is held back, as only the last can end in a footer."""
     held = None
@@ -40,7 +49,7 @@ def body(
                 yield _Rows(held, layout, remark).checked(name, grid.keeps_blanks)
             held = block
     if held is not None:
-        held = _Rows(held, layout, remark).without_footer()
+        held = _Rows(held, layout, remark).without_footer(is_level)
         yield _Rows(held, layout, remark).checked(name, grid.keeps_blanks)
 
 
@@ -61,11 +70,11 @@ class _Rows:
                 self._remark(reason, int(self._block.lines[row]))
         return self._block.without(dropped)
 
-    def without_footer(self) -> Block:
-        """Drop the totals and notes under the last row of data."""
+    def without_footer(self, is_level: Callable[[str], bool]) -> Block:
+        """Drop the totals and notes under the last row of data. A known level is neither."""
         found = {}
         for row in range(len(self._block) - 1, 0, -1)[:_LONGEST_FOOTER]:
-            if not (reason := self._footer(row)):
+            if not (reason := self._footer(row, is_level)):
                 break
             found[row] = reason
         for row in sorted(found):
@@ -127,11 +136,11 @@ class _Rows:
                 return "summary"
         return None
 
-    def _footer(self, row: int) -> str | None:
+    def _footer(self, row: int, is_level: Callable[[str], bool]) -> str | None:
         texts = _trimmed(self._block.cells.row(row))
         filled = {at: text for at, text in enumerate(texts) if text}
         words = {at: text for at, text in filled.items() if not is_value(text)}
-        if any(self._occurs_above(at, row) for at in words):
+        if any(self._occurs_above(at, row) or is_level(word) for at, word in words.items()):
             return None
         if words and self._names_a_summary(words, has_numbers=len(words) < len(filled)):
             return "summary"

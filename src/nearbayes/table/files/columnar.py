@@ -23,9 +23,7 @@ class Columnar:
     def __init__(self, path: Path, name: str, form: str) -> None:
         self._path, self._name, self.form = path, name, form
         with self._explained():
-            self._frame = pl.scan_parquet(path, glob=False) if form == "Parquet" else self._json()
-            # pandas appends its index, where it would be taken for the label.
-            self._frame = self._frame.select(pl.exclude(r"^__(index_level_\d+|null_dask_index)__$"))
+            self._frame = self._parquet() if form == "Parquet" else self._json()
             schema = self._frame.collect_schema()
         self.names = schema.names()
         self.categories = [name for name in schema if schema[name] in (pl.Categorical, pl.Enum)]
@@ -39,6 +37,16 @@ class Columnar:
                 cells = pl.DataFrame([_flat(column) for column in frame])
                 yield Block(cells, done + 1 + np.arange(len(cells)))
                 done += len(cells)
+
+    def _parquet(self) -> pl.LazyFrame:
+        """pandas appends its index, where it would pass for the label. A named one goes first."""
+        frame = pl.scan_parquet(self._path, glob=False)
+        frame = frame.select(pl.exclude(r"^__(index_level_\d+|null_dask_index)__$"))
+        with self._path.open("rb") as stream:
+            index = json.loads(pl.read_parquet_metadata(stream).get("pandas", "{}"))
+        names = frame.collect_schema().names()
+        names.sort(key=lambda name: name not in index.get("index_columns", ()))
+        return frame.select(pl.selectors.by_name(*names))
 
     def _json(self) -> pl.LazyFrame:
         with self._path.open("rb") as stream:

@@ -1,9 +1,10 @@
 """Where the table is among a file's first rows: titles, the header, units and the first data."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile, zip_longest
 
 from nearbayes.table.cells.column import MISSING
@@ -38,6 +39,7 @@ class Layout:
     first_line: int  # of the data
     length: int  # the most cells that a row may have
     width: int  # the cells that most rows have, trailing separators counted
+    doubtful: bool = False  # the first row of data may be a header after all
 
 
 def is_void(cells: list[str]) -> bool:
@@ -59,7 +61,8 @@ def find_layout(head: list[Record], header: bool | None, expected: Expected) -> 
         at = profile.likely_header() if at is None else at
         at = profile.start if at is None and header else at
     if at is None:
-        return _without_header(rows[: profile.start], rows[profile.start :], expected)
+        layout = _without_header(rows[: profile.start], rows[profile.start :], expected)
+        return replace(layout, doubtful=header is None and profile.is_odd(rows[profile.start]))
     units = list(takewhile(profile.is_units, rows[at + 1 : at + 4]))
     return _with_header(rows[:at], rows[at], units, rows[at + 1 + len(units) :])
 
@@ -114,7 +117,15 @@ class _Profile:
     def is_units(self, row: Record) -> bool:
         words, values, known, _ = self._read(row)
         bracketed = all(map(_BRACKETED.fullmatch, filter(None, row.cells)))
-        return bool(words or bracketed) and not values and not known
+        if values:  # Years, under a name that is merged across their columns.
+            only_values = len(values) == _filled(row) < self._usual
+            return only_values and not self._series_cost(values, row)
+        return bool(words or bracketed) and not known
+
+    def is_odd(self, row: Record) -> bool:
+        """Whether a first row that is taken for data has a word that the other rows belie."""
+        words, _, _, novelty = self._read(row)
+        return bool(words or novelty > 0.7) and not self._expected.names
 
     def _displaces(self, at: int, best: int) -> bool:
         """Whether a later row of names is the header, and the earlier one a title after all."""
@@ -152,6 +163,11 @@ class _Profile:
         """Above 0 for names, below 0 for data."""
         words, values, known, novelty = self._read(row)
         against = self._series_cost(values, row) if values else 0
+        if row is self._full[0] and not values and not self._expected.names:
+            # A name may be a value too, as in a column "smoker" of smoker and non-smoker.
+            if words and words == sum(self._numeric):
+                return words
+            novelty = max(novelty, self._surprise(row))
         return 1.5 * words + novelty - against - known * (1.5 if any(self._numeric) else 3)
 
     def _read(self, row: Record) -> tuple[int, dict[int, str], int, float]:
@@ -171,6 +187,14 @@ class _Profile:
                 novelty += sum(n for n in column.values() if n > 1) / column.total()
         return words, values, known, novelty
 
+    def _surprise(self, row: Record) -> float:
+        """Minus the log of the chance that a row of data has so many words seen nowhere else."""
+        return sum(
+            -math.log(list(column.values()).count(1) / column.total())
+            for cell, column in zip(row.cells, self._columns, strict=False)
+            if column[cell] == 1 and not is_value(cell)
+        )
+
     def _series_cost(self, values: dict[int, str], row: Record) -> float:
         """Numbers count against a header, unless they run as years, wavelengths or 0, 1, 2 do."""
         cells = list(values.values())
@@ -183,7 +207,11 @@ class _Profile:
         for runs, cost in ((_are_years, 0.0), (_count_from_zero, 0.0), (_rise, 0.5)):
             if new and others and runs(cells) and not any(map(runs, others)):
                 return cost
-        return len(cells)
+        # A whole number over a column of fractions is as likely a name.
+        return sum(
+            0.25 if [other for other in self._columns[at] if other.isdecimal()] == [cell] else 1
+            for at, cell in values.items()
+        )
 
 
 def _are_years(cells: list[str]) -> bool:

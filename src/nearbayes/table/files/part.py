@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from nearbayes.errors import notify
+from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.table.files.body import body
 from nearbayes.table.files.columnar import Columnar
@@ -30,6 +30,7 @@ class Part:
         self._first_lines: dict[str, int] = {}
         self._source: Columnar | Grid
         self._layout: Layout
+        self._is_level = expected.is_level
         with path.open("rb") as stream:
             start = stream.read(256)
         parquet = start.startswith(b"PAR1\x15")
@@ -41,6 +42,11 @@ class Part:
             from nearbayes.table.files.workbook import Sheet
 
             self._find_table(Sheet(path, name, options.sheet), options, expected)
+        elif re.match(rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|\?xml|html|table|meta)\b", start):
+            raise InputError(
+                f"{name} is a web page or XML, as some programs' .xls exports are. "
+                "Open it in a spreadsheet, and save it as xlsx or CSV."
+            )
         else:
             self._find_table(DelimitedText(path, name, options, expected.names), options, expected)
 
@@ -56,7 +62,7 @@ class Part:
             positions = self._layout.columns
             theirs = {names[name] for name in may_skip_text}
             floats = {at for at, name in positions.items() if name in theirs}
-            blocks = body(source, self._layout, floats, self.name, self._remark)
+            blocks = body(source, self._layout, floats, self.name, self._remark, self._is_level)
         found = {name: at for at, name in positions.items()}
 
         def named(frame: pl.DataFrame) -> pl.DataFrame:
@@ -81,6 +87,7 @@ class Part:
             notify(notice)
         reasons = {
             "units": say("left out as units or a second header"),
+            "doubtful": say("read as data; if it names the columns, use --header"),
             "summary": say("left out as totals"),
             "note": say("left out as a comment or footnote"),
             "header": say("left out as a repeat of the header"),
@@ -118,6 +125,8 @@ class Part:
             self.notes.append(say("title rows skipped: {count}", count=len(layout.titles)))
         for row in layout.units:
             self._remark("units", row.line)
+        if layout.doubtful:
+            self._remark("doubtful", layout.first_line)
 
     def _remark(self, reason: str, line: int) -> None:
         self._remarks[reason] += 1

@@ -30,7 +30,7 @@ class ObjectSource(Source):
 
     def kinds(self) -> list[Kind]:
         kinds: list[Kind] = []
-        seen = []
+        seen = {}
         for name, cells in zip(self.names_or_numbers(), self.columns, strict=True):
             if set(map(type, cells)) <= _PLAIN_TYPES:
                 kinds.append("number")
@@ -40,7 +40,7 @@ class ObjectSource(Source):
                 choose_rule(name, evidence, None, Conventions(), Conventions())
             kinds.append(evidence.kind)
             if any(isinstance(cell, str) for cell in cells):
-                seen.append(evidence)
+                seen[name] = evidence
         self.conventions = shown_conventions(seen, Conventions())
         return kinds
 
