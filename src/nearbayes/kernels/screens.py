@@ -120,8 +120,8 @@ def reach_box(tree: Tree, group: Group, node: int, first: int) -> int:
 
 
 @step
-def _record(group: Group, hits: int, place: int, scores: Any, bound: int) -> int:
-    store(group.scores, (place >> 3, place & 7, 0), scores)
+def _note(group: Group, hits: int, place: int, scores: Any, bound: int) -> int:
+    """With no branch: the place is always written, and counted only if it is a hit."""
     group.hits[uint64(hits)] = place
     return hits + any_at_most(scores, bound)
 
@@ -144,7 +144,8 @@ def score_floats(tree: Tree, group: Group, at: int, start: int, stop: int) -> in
                 blank = item(group.floats, (column + columns - tree.numbers, at))
                 cost = where(codes == BLANK, blank, float32(tree.weights[column]))
                 total = where(codes == value, total, total + cost)
-        hits = _record(group, hits, 8 * (panel - first), total, group.float_bound_bits[at])
+        store(group.scores, (panel - first, 0, 0), total)
+        hits = _note(group, hits, 8 * (panel - first), total, group.float_bound_bits[at])
     return hits
 
 
@@ -166,13 +167,16 @@ def score_bytes(
             d = add_byte_dots(d, rows, item(group.words, (s, word)))
             e = add_byte_dots(e, rows, item(group.words, (t, word)))
             f = add_byte_dots(f, rows, item(group.words, (u, word)))
-        place = 8 * (panel - first)
-        hits = _record(group, hits, place, a, item(bounds, (p,)))
-        hits = _record(group, hits, place + 1, b, item(bounds, (q,)))
-        hits = _record(group, hits, place + 2, c, item(bounds, (r,)))
-        hits = _record(group, hits, place + 3, d, item(bounds, (s,)))
-        hits = _record(group, hits, place + 4, e, item(bounds, (t,)))
-        hits = _record(group, hits, place + 5, f, item(bounds, (u,)))
+        place, before = 8 * (panel - first), hits
+        hits = _note(group, hits, place, a, item(bounds, (p,)))
+        hits = _note(group, hits, place + 1, b, item(bounds, (q,)))
+        hits = _note(group, hits, place + 2, c, item(bounds, (r,)))
+        hits = _note(group, hits, place + 3, d, item(bounds, (s,)))
+        hits = _note(group, hits, place + 4, e, item(bounds, (t,)))
+        hits = _note(group, hits, place + 5, f, item(bounds, (u,)))
+        if hits > before:  # On few columns, storing takes half as long as scoring.
+            for line, scores in enumerate((a, b, c, d, e, f)):
+                store(group.scores, (panel - first, line, 0), scores)
 
     # Asking now for a row of each hit lets the waits for memory overlap.
     for hit in range(hits):

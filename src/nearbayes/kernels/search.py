@@ -23,7 +23,7 @@ from nearbayes.kernels.screens import (
 )
 from nearbayes.kernels.tally import Found, Tally, admit, exact_cost, limit, report
 from nearbayes.kernels.tree import CHILD, COLUMN, START, STOP, Grid, Tree, find_home
-from nearbayes.kernels.vectors import LANES, bits, item, lane_minimum, load, where
+from nearbayes.kernels.vectors import LANES, bits, item, lane_minimum, load, prefetch, where
 
 _LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
@@ -65,6 +65,8 @@ def search(
                     depth += 2
                 continue
 
+            if for_floats:
+                _fetch_rows(tree, start, stop)
             turn = 0 if for_bytes else size - for_floats
             while turn < size:
                 if logged + TILE * (stop - start) > len(tally.costs):
@@ -144,6 +146,15 @@ def _gather(
                 for_floats += 1
                 walk.waiting[uint64(size - for_floats)] = at
     return for_bytes, for_floats
+
+
+@step
+def _fetch_rows(tree: Tree, start: int, stop: int) -> None:
+    """Many of a small leaf's rows will be costed. Asking for all at once beats waiting for each."""
+    cells, line = (stop - start) * len(tree.weights), 64 // tree.points.itemsize
+    if cells <= 48 * line:
+        for cell in range(0, cells, line):
+            prefetch(tree.points, (start, cell))
 
 
 @step
