@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from harness import THREAD_COUNTS, best_time, data_folder, isolated, milliseconds, print_table
 from sklearn.compose import make_column_transformer
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -86,8 +86,9 @@ def choosing_k(threads, data):
     search.fit(MinMaxScaler().fit_transform(X), y)
     theirs = time.perf_counter() - started
     ours = KNNClassifier("auto", n_jobs=threads)
-    scores = dict(zip(CANDIDATES, search.cv_results_["mean_test_score"], strict=True))
-    assert scores[ours.fit(X, y).n_neighbors_] > search.best_score_ - 0.01
+    # Under the same folds, our k must score as well as the peer's. Each breaks ties its own way.
+    chosen = KNNClassifier(ours.fit(X, y).n_neighbors_, n_jobs=threads)
+    assert cross_val_score(chosen, X, y).mean() > search.best_score_ - 0.002
     return {"Choosing among 25 values of k, letter": (best_time(lambda: ours.fit(X, y)), theirs)}
 
 

@@ -1,6 +1,7 @@
 """Timing and reporting, shared by the benchmarks."""
 
 import argparse
+import ctypes
 import multiprocessing
 import os
 import platform
@@ -52,6 +53,7 @@ def peak_memory():
     def status(field):
         return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
+    ctypes.CDLL(None).malloc_trim(0)  # Or the block could reuse freed memory unseen.
     Path("/proc/self/clear_refs").write_text("5")
     before, added = status("VmRSS"), []
     yield added

@@ -2,7 +2,7 @@
 
     python benchmarks/reading.py [--rows 1000000] [--repeats 3]
 
-Set POLARS_MAX_THREADS=1 to time one thread. pandas always uses one.
+Each library uses its default threads, so both wall and processor time are shown.
 """
 
 import argparse

@@ -158,7 +158,7 @@ def _time_job(name, job, threads, seconds):
         rows = search(index, queries)
     # Peers that square first lose digits on hard data; that is their loss, not a failed run.
     if name == "nearbayes" or job.shape == "normal":
-        _check(job, points, queries, rows, 1e-12 if name == "nearbayes" else 1e-2)
+        _check(job, points, queries, rows, exact=name == "nearbayes")
     blas = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
     query_time = best_time(lambda: search(index, queries), seconds, warm=True)
     return Timing(
@@ -166,9 +166,11 @@ def _time_job(name, job, threads, seconds):
     )
 
 
-def _check(job, points, queries, rows, tolerance):
+def _check(job, points, queries, rows, exact):
+    # The peers work in float32, some from squared lengths, which blurs the smallest distances.
+    tolerance = {"rtol": 1e-12} if exact else {"rtol": 1e-2, "atol": 1e-5}
     for at in np.linspace(0, len(queries) - 1, min(len(queries), 4), dtype=int):
         gaps = np.abs(np.nan_to_num(points - queries[at].astype(float)))
         costs = (gaps if job.metric == "manhattan" else gaps**2).sum(axis=1)
         expected = np.sort(np.partition(costs, job.k)[: job.k])
-        np.testing.assert_allclose(costs[np.ravel(rows[at])], expected, rtol=tolerance)
+        np.testing.assert_allclose(costs[np.ravel(rows[at])], expected, **tolerance)
