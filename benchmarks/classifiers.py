@@ -1,6 +1,5 @@
 """The classifiers against scikit-learn, from a table to an answer. Prints Markdown."""
 
-import compileall
 import os
 import subprocess
 import sys
@@ -129,13 +128,14 @@ def training_table(rows, columns):
 
 
 def run(*command, **environment):
+    # Without bytecode, which some installers leave out, start-up would be mostly compiling it.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
     return subprocess.run(
-        [sys.executable, *command], check=True, capture_output=True, env=os.environ | environment
+        [sys.executable, *command], check=True, capture_output=True, env=environment
     )
 
 
 def whole_process(threads):
-    compileall.compile_dir(Path(nearbayes.__file__).parent, quiet=1)
     X, y = training_table(2000, 3)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

@@ -1,0 +1,64 @@
+"""Files saved by earlier releases still open and give the answers that they gave then.
+
+They were fitted on examples/harvest.csv. Never rewrite one: a new format gets a new folder.
+"""
+
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import nearbayes
+from nearbayes.cli import main
+from nearbayes.storage import archive
+
+pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
+
+SAVED = Path(__file__).parent / "saved"
+NEW_ROWS = SAVED / "new_rows.csv"
+MODELS = sorted(SAVED.glob("format-*/*.model"))
+each_model = pytest.mark.parametrize("path", MODELS, ids=lambda p: f"{p.parent.name}-{p.stem}")
+
+
+def test_every_format_has_a_file_of_each_kind():
+    assert {(path.parent.name, path.stem) for path in MODELS} == {
+        (f"format-{version}", kind)
+        for version in range(1, archive.FORMAT + 1)
+        for kind in ("auto", "bayes", "knn", "sharded")
+    }
+
+
+def assert_same_answers(model, path, output):
+    assert main(["predict", str(model), str(NEW_ROWS), "--probabilities", "-o", str(output)]) == 0
+    expected = pl.read_csv(path.with_suffix(".csv"))
+    assert_frame_equal(pl.read_csv(output), expected, rel_tol=1e-6, abs_tol=1e-9)
+
+
+@each_model
+def test_it_gives_the_same_answers_and_flags(path, tmp_path, backend):
+    assert_same_answers(path, path, tmp_path / "answers.csv")
+
+
+@each_model
+def test_it_can_be_loaded_and_saved_again(path, tmp_path):
+    nearbayes.load(path).save(tmp_path / "again.model")
+    assert_same_answers(tmp_path / "again.model", path, tmp_path / "answers.csv")
+
+
+@each_model
+def test_it_can_be_shown_and_explained(path, capsys):
+    assert main(["show", str(path)]) == 0
+    assert "weight (g)" in capsys.readouterr().out
+    if path.stem != "sharded":
+        assert main(["explain", str(path), str(NEW_ROWS), "--row", "1"]) == 0
+        assert "Prediction: apple" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("path", SAVED.glob("format-*/bayes.model"))
+def test_naive_bayes_keeps_its_arguments_and_goes_on_learning(path):
+    model = nearbayes.load(path)
+    assert (model.alpha, model.family) == (0.5, {"width (cm)": "bins", "weight (g)": "kde"})
+    row = [[7.0, 170, 0.13, "green"]]
+    before = model.predict_proba(row)[0, 1]
+    assert model.partial_fit(row * 20, ["pear"] * 20).predict_proba(row)[0, 1] > before
