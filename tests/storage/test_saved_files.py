@@ -55,7 +55,7 @@ def test_it_can_be_shown_and_explained(path, capsys):
         assert "Prediction: apple" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("path", SAVED.glob("format-*/bayes.model"))
+@pytest.mark.parametrize("path", sorted(SAVED.glob("format-*/bayes.model")))
 def test_naive_bayes_keeps_its_arguments_and_goes_on_learning(path):
     model = nearbayes.load(path)
     assert (model.alpha, model.family) == (0.5, {"width (cm)": "bins", "weight (g)": "kde"})
