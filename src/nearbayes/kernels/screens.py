@@ -13,6 +13,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from nearbayes.kernels.compiler import step
 from nearbayes.kernels.tree import BLANK, Grid, Tree, clip, round_to_grid, screen_coordinate
 from nearbayes.kernels.vectors import (
+    BYTE_EDGE,
     LANES,
     add_byte_dots,
     any_at_most,
@@ -71,7 +72,7 @@ def prepare(tree: Tree, grid: Grid, queries: np.ndarray, group: Group, at: int) 
     for column in range(len(grid.origin)):
         value, moved = round_to_grid(group.floats[column, at], grid.origin[column], grid.density)
         error += moved
-        offset += value * (128.0 + value / 2)
+        offset += value * (BYTE_EDGE + value / 2)
         word = (word if column & 3 else 0) | (-value & 255) << 8 * (column & 3)
         group.words[at, column >> 2] = word
     group.grid_slack[at] = np.sqrt(error) + grid.error if len(grid.origin) else np.nan
@@ -92,7 +93,7 @@ def tighten(tree: Tree, grid: Grid, group: Group, at: int, cost: float) -> None:
     reach = np.sqrt(cost) + group.slack[at]
     group.float_bounds[at] = reach * reach * growth
     # By the triangle inequality the grid points q and x are at most `steps` apart. A byte score
-    # is floor(|x|^2 / 2) - q.(x + 128), which is at most |q - x|^2 / 2 - offset, in exact integers.
+    # is floor(|x|^2 / 2) - q.(x + BYTE_EDGE), exactly, and so at most |q - x|^2 / 2 - offset.
     steps = reach * growth * grid.density + group.grid_slack[at]
     if steps == steps:
         group.byte_bounds[at] = clip(steps * steps / 2 - group.offsets[at] + 2, NEVER - 1)

@@ -6,7 +6,7 @@ import numpy as np
 from numba import float32, int32, int64, uint64
 
 from nearbayes.kernels.compiler import kernel, step
-from nearbayes.kernels.vectors import LANES
+from nearbayes.kernels.vectors import BYTE_EDGE, LANES
 
 # The fields of a node. Its children are `CHILD` and `CHILD + 1`; a leaf has 0 there.
 START, STOP, CHILD, COLUMN = range(4)
@@ -14,7 +14,6 @@ START, STOP, CHILD, COLUMN = range(4)
 MAX_DEPTH = 340
 # Screen coordinates are clipped here, so that a float32 sum of their squares stays finite.
 FARTHEST = 1e15
-GRID_EDGE = 127
 BLANK = -1  # The code of a blank category.
 
 
@@ -40,7 +39,7 @@ class Grid(NamedTuple):
     origin: np.ndarray
     density: float  # grid steps in one unit of screen coordinates
     error: float  # the farthest that rounding moved any row, in steps
-    words: np.ndarray  # (panels, columns / 4, LANES) int32: four bytes, each 128 above its value
+    words: np.ndarray  # (panels, columns / 4, LANES) int32: four bytes, each BYTE_EDGE too high
     half_norms: np.ndarray  # (panels, LANES) int32: half a row's squared length, rounded down
 
 
@@ -187,7 +186,7 @@ def round_to_grid(coordinate: float, origin: float, density: float) -> tuple:
 
     Clipping to the grid's edge counts as no error: it can only bring two points closer.
     """
-    exact = clip((coordinate - origin) * density, GRID_EDGE)
+    exact = clip((coordinate - origin) * density, BYTE_EDGE)
     rounded = np.rint(exact)
     return int32(rounded), (exact - rounded) * (exact - rounded)
 
@@ -200,7 +199,7 @@ def pack_bytes(floats: np.ndarray, grid: Grid, errors: np.ndarray) -> None:
             origin, word, shift = grid.origin[column], column >> 2, 8 * (column & 3)
             for lane in range(LANES):
                 value, error = round_to_grid(floats[panel, column, lane], origin, grid.density)
-                grid.words[panel, word, lane] |= (value + 128) << shift
+                grid.words[panel, word, lane] |= (value + BYTE_EDGE) << shift
                 grid.half_norms[panel, lane] += value * value
                 errors[panel, lane] += error
         for lane in range(LANES):

@@ -19,6 +19,11 @@ _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 # Six vectors of 32-bit lanes, and one operand, just fit the register file.
 LANES = 64 if "+avx512f" in _FEATURES else 16
 _REGISTER = 16 if "+avx512f" in _FEATURES else 8
+_HAS_BYTE_DOTS = ("+avx512vnni" if _REGISTER == 16 else "+avxvnni") in _FEATURES
+_HAS_BYTE_PAIRS = ("+avx512bw" if _REGISTER == 16 else "+avx2") in _FEATURES
+# `add_byte_dots` takes signed bytes within ±E, and unsigned ones up to 2E. Without a dot-product
+# instruction, x86 adds two products in 16 bits, so 2 x 2E x E must stay below 2^15.
+BYTE_EDGE = 90 if _HAS_BYTE_PAIRS and not _HAS_BYTE_DOTS else 127
 # Float64 sums are split eight ways on every target, so that all of them round alike.
 EXACT_LANES = 8
 
@@ -284,11 +289,20 @@ def any_at_most(_: Any, vector: Any, bound: Any) -> Any:
 def _byte_dots(builder: Any, totals: Any, unsigned: Any, signed: Any) -> Any:
     """`add_byte_dots` for one register, in the best instructions that the target has."""
     kind, lanes = totals.type, totals.type.count
-    if ("+avx512vnni" if lanes == 16 else "+avxvnni") in _FEATURES:
+    if _HAS_BYTE_DOTS:
         name = f"llvm.x86.avx512.vpdpbusd.{32 * lanes}"
         return _call(builder, name, kind, totals, unsigned, signed)
-    # Widened to 16 bits, so nothing saturates: first bytes 0 and 2 of each lane, then 1 and 3.
     shorts = ir.VectorType(_I16, 2 * lanes)
+    if _HAS_BYTE_PAIRS:
+        names = {
+            8: ("avx2.pmadd.ub.sw", "avx2.pmadd.wd"),
+            16: ("avx512.pmaddubs.w.512", "avx512.pmaddw.d.512"),
+        }[lanes]
+        octets = (builder.bitcast(v, ir.VectorType(_I8, 4 * lanes)) for v in (unsigned, signed))
+        pairs = _call(builder, f"llvm.x86.{names[0]}", shorts, *octets)
+        fours = _call(builder, f"llvm.x86.{names[1]}", kind, pairs, shorts([1] * shorts.count))
+        return builder.add(totals, fours)
+    # Widened to 16 bits, so nothing saturates: first bytes 0 and 2 of each lane, then 1 and 3.
     unsigned, signed = builder.bitcast(unsigned, shorts), builder.bitcast(signed, shorts)
     eight = shorts([8] * shorts.count)
     for left, right in (

@@ -10,8 +10,8 @@ from nearbayes.kernels.repeats import link_copies
 from nearbayes.kernels.screens import TILE, Group
 from nearbayes.kernels.search import Walk, search
 from nearbayes.kernels.tally import Found, Tally, take_first
-from nearbayes.kernels.tree import GRID_EDGE, MAX_DEPTH, Grid, Tree
-from nearbayes.kernels.vectors import EXACT_LANES, LANES
+from nearbayes.kernels.tree import MAX_DEPTH, Grid, Tree
+from nearbayes.kernels.vectors import BYTE_EDGE, EXACT_LANES, LANES
 from nearbayes.search.neighborhoods import NO_COPIES, Neighborhoods, Space
 from nearbayes.search.repeats import originals, read_only
 
@@ -177,7 +177,7 @@ def _round_to_bytes(tree: Tree, sample: np.ndarray) -> Grid:
     margin = 0.15 * (bulk[1] - bulk[0]).max() or np.inf
     low, high = np.clip([bulk[0] - margin, bulk[1] + margin], *tree.boxes[0])
     words = aligned_zeros((panels, -(-columns // 4), LANES), np.int32)
-    density = 2 * GRID_EDGE / max(float((high - low).max()), 1e-12)
+    density = 2 * BYTE_EDGE / max(float((high - low).max()), 1e-12)
     grid = Grid((low + high) / 2, density, 0.0, words, aligned_zeros((panels, LANES), np.int32))
     errors = np.zeros((panels, LANES))
     packing.pack_bytes(tree.floats, grid, errors)
