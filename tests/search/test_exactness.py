@@ -80,9 +80,17 @@ def test_queries_far_outside_the_rows(backend):
     assert_exact(random.normal(size=(2000, 16)), queries, 5, "euclidean")
 
 
-def test_rows_that_the_byte_grid_rounds_the_wrong_way_are_still_found(backend):
+@pytest.mark.parametrize("edge", [90.0, 127.0])
+def test_rows_that_the_byte_grid_rounds_the_wrong_way_are_still_found(backend, edge):
     # Every coordinate sits almost half a step from the grid, which is the bound's worst case.
     random = np.random.default_rng(0)
     data = random.integers(-20, 20, (4200, 8)) + random.choice([-0.499, 0.499], (4200, 8))
-    data[:400] = random.choice([-127.0, 127.0], (400, 8))
+    data[:400] = random.choice([-edge, edge], (400, 8))
     assert_exact(data[:4000], data[4000:], 40, "euclidean")
+
+
+@pytest.mark.parametrize("values", ["normal", "at the grid's edges"])
+def test_a_wide_grid_neither_overflows_nor_forgets_the_rows_that_it_put_off(backend, values):
+    data = np.random.default_rng(0).normal(size=(3040, 300))
+    data = data if values == "normal" else np.sign(data)
+    assert_exact(data[:3000], data[3000:], 10, "euclidean")

@@ -45,6 +45,7 @@ class Group(NamedTuple):
     grid_slack: np.ndarray  # how far rounding to the grid can move a distance, in steps
     offsets: np.ndarray  # the part of a byte score that depends on the query alone
     byte_bounds: np.ndarray  # int32
+    likely_bounds: np.ndarray  # the same without `grid_slack`: a row above it is probably far
     scores: np.ndarray  # (panels, TILE, LANES) int32: one leaf's, a line for each query of a tile
     hits: np.ndarray  # `panel * 8 + line` wherever some score is within its query's bound
 
@@ -77,7 +78,8 @@ def prepare(tree: Tree, grid: Grid, queries: np.ndarray, group: Group, at: int) 
         group.words[at, column >> 2] = word
     group.grid_slack[at] = np.sqrt(error) + grid.error if len(grid.origin) else np.nan
     group.offsets[at] = offset
-    group.float_bounds[at], group.byte_bounds[at] = np.inf, NEVER - 1
+    group.float_bounds[at] = group.likely_bounds[at] = np.inf
+    group.byte_bounds[at] = NEVER - 1
 
 
 @step
@@ -94,7 +96,9 @@ def tighten(tree: Tree, grid: Grid, group: Group, at: int, cost: float) -> None:
     group.float_bounds[at] = reach * reach * growth
     # By the triangle inequality the grid points q and x are at most `steps` apart. A byte score
     # is floor(|x|^2 / 2) - q.(x + BYTE_EDGE), exactly, and so at most |q - x|^2 / 2 - offset.
-    steps = reach * growth * grid.density + group.grid_slack[at]
+    radius = reach * growth * grid.density
+    steps = radius + group.grid_slack[at]
+    group.likely_bounds[at] = radius * radius / 2 - group.offsets[at]
     if steps == steps:
         group.byte_bounds[at] = clip(steps * steps / 2 - group.offsets[at] + 2, NEVER - 1)
 

@@ -35,6 +35,7 @@ class Walk(NamedTuple):
     patience: np.ndarray  # how many more far rows may pass its byte screen before it gives that up
     stack: np.ndarray  # nodes to visit; ~node for a visit by the queries whose home it is in
     waiting: np.ndarray  # the queries that need the current leaf
+    put_off: np.ndarray  # (entries, 3) int32: a query, a point and its byte score
 
 
 @kernel
@@ -48,7 +49,7 @@ def search(
     out.starts[0] = 0
     for first in range(0, len(queries), len(walk.homes)):
         these = queries[first : first + len(walk.homes)]
-        size, logged = len(these), int64(0)
+        size, counts = len(these), (int64(0), int64(0))  # of rows logged and put off
         depth = _start(tree, grid, these, group, tally, walk)
         while depth:
             depth -= 1
@@ -69,7 +70,7 @@ def search(
                 _fetch_rows(tree, start, stop)
             turn = 0 if for_bytes else size - for_floats
             while turn < size:
-                if logged + TILE * (stop - start) > len(tally.costs):
+                if counts[0] + TILE * (stop - start) > len(tally.costs):
                     return first
                 if turn < for_bytes:
                     tile = walk.waiting[turn : min(turn + TILE, for_bytes)]
@@ -80,12 +81,19 @@ def search(
                     hits = score_floats(tree, group, tile[0], start, stop)
                     bounds = group.float_bound_bits
                 for hit in range(hits):
-                    leaf_hit = start, stop, group.hits[hit]
-                    logged = _verify(
-                        tree, grid, these, group, tally, walk, tile, bounds, leaf_hit, logged
+                    leaf_hit = start, stop, group.hits[hit], turn < for_bytes
+                    counts = _verify(
+                        tree, grid, these, group, tally, walk, tile, bounds, leaf_hit, counts
                     )
                 turn += len(tile)
                 turn = size - for_floats if turn == for_bytes else turn
+        logged, put_off = counts
+        for entry in range(put_off):
+            at, point = int64(walk.put_off[entry, 0]), int64(walk.put_off[entry, 1])
+            if walk.put_off[entry, 2] <= group.byte_bounds[at]:
+                if logged == len(tally.costs):
+                    return first
+                logged += _cost(tree, grid, these, group, tally, at, point, logged)
         if not report(tree, tally, logged, first, size, out):
             return first
     return len(queries)
@@ -167,19 +175,19 @@ def _verify(
     walk: Walk,
     tile: np.ndarray,
     bounds: np.ndarray,
-    leaf_hit: tuple[int, int, int],
-    logged: int,
-) -> int:
-    """Cost the rows of one panel that pass one query's screen. Returns the log's new length."""
-    start, stop, hit = leaf_hit
+    leaf_hit: tuple[int, int, int, bool],
+    counts: tuple[int, int],
+) -> tuple[int, int]:
+    """Cost the rows of one panel that pass one query's screen. Returns the new `counts`."""
+    (start, stop, hit, by_bytes), (logged, put_off) = leaf_hit, counts
     panel, line = hit >> 3, hit & 7
     if line >= len(tile):
-        return logged
+        return counts
     at, scores = item(tile, (line,)), load(group.scores, (panel, line, 0))
     while True:
         passing = bits(scores <= item(bounds, (at,)))
         if not passing:
-            return logged
+            return logged, put_off
         # Best first, which tightens the bound soonest and so spares most of the others.
         if passing & (passing - 1):
             passing = bits(scores == lane_minimum(scores))
@@ -188,10 +196,33 @@ def _verify(
         point = (start & -LANES) + panel * LANES + lane
         if not start <= point < stop:
             continue
-        cost = exact_cost(tree, queries, at, point)
-        if cost > limit(tally, at):
-            walk.patience[at] -= 1
-            continue
-        admit(tally, logged, at, point, cost, tree.counts[point] if len(tree.counts) else 1)
-        tighten(tree, grid, group, at, limit(tally, at))
-        logged += 1
+        score, near = item(group.scores, (panel, line, lane)), False
+        # A row that passes by the slack alone can wait: the final bound rules out most of those.
+        if put_off < len(walk.put_off) and by_bytes and score > group.likely_bounds[at]:
+            walk.put_off[put_off, 0], walk.put_off[put_off, 1] = at, point
+            walk.put_off[put_off, 2] = score
+            put_off += 1
+        else:
+            near = _cost(tree, grid, queries, group, tally, at, point, logged)
+        logged += near
+        walk.patience[at] -= not near
+
+
+@step
+def _cost(
+    tree: Tree,
+    grid: Grid,
+    queries: np.ndarray,
+    group: Group,
+    tally: Tally,
+    at: int,
+    point: int,
+    entry: int,
+) -> bool:
+    """Whether a point is within a query's limit. If so, it is logged and the bounds follow."""
+    cost = exact_cost(tree, queries, at, point)
+    if cost > limit(tally, at):
+        return False
+    admit(tally, entry, at, point, cost, tree.counts[point] if len(tree.counts) else 1)
+    tighten(tree, grid, group, at, limit(tally, at))
+    return True

@@ -131,6 +131,7 @@ class TreeSearch:
             grid_slack=np.empty(size),
             offsets=np.empty(size),
             byte_bounds=np.empty(size, np.int32),
+            likely_bounds=np.empty(size),
             scores=aligned_zeros((panels, TILE, LANES), np.int32),
             hits=np.empty(panels * TILE + 1, np.int64),
         )
@@ -148,6 +149,8 @@ class TreeSearch:
             patience=np.empty(size, np.int64),
             stack=np.empty(size + MAX_DEPTH, np.int64),
             waiting=np.zeros(size + TILE, np.int64),
+            # The more columns, the wider the slack, and the more rows pass by it alone.
+            put_off=np.empty((size * min(4 * len(self._grid.origin), 1024), 3), np.int32),
         )
         return group, tally, walk
 
