@@ -64,7 +64,8 @@ class TreeSearch:
         total, cells = len(queries), self._tree.points.size
         # Where the tree prunes well, time goes by k more than by the table's size.
         scanned = cells if len(self._grid.origin) or cells < 10**5 else max(cells // 64, 10**5)
-        worth_sharing = total > TILE and total * (scanned + 20_000 * k) > 2**24
+        # Below about half a millisecond, waking a thread costs more than it saves.
+        worth_sharing = total > TILE and total * (scanned + 20_000 * k) > 2**26
         if total <= _SMALL_GROUP and not worth_sharing:
             return None, total
         places = np.empty(total, np.int32)
