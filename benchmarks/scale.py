@@ -117,6 +117,7 @@ def two_workers(work, rows):
     """Returns the seconds that one worker takes for a row of a naive Bayes fit."""
     training, new = (write_table(work / f"knn-{n}", n, seed=n) for n in (rows // 50, rows // 40))
     nearbayes("fit", training, "-k", 10, "-o", work / "knn.nb")
+    nearbayes("fit", training, "-o", work / "auto.nb", threads=ALL_THREADS)
     few = write_table(work / "few", 20_000)
     jobs = {
         f"naive Bayes fit, {rows:,} rows": lambda table: (
@@ -124,6 +125,9 @@ def two_workers(work, rows):
         ),
         f"kNN predict, {rows // 40:,} rows against {rows // 50:,}": lambda table: (
             ("predict", work / "knn.nb", table or new, "-o", work / "out.csv")
+        ),
+        "auto predict, the same rows": lambda table: (
+            ("predict", work / "auto.nb", table or new, "-o", work / "out.csv")
         ),
     }
     seconds = {name: [] for name in jobs}
@@ -139,7 +143,7 @@ def two_workers(work, rows):
 
 def sharded(work, rows):
     """Returns worker-seconds: to shard a row, to load and index it, and to search it a query."""
-    model, sizes = work / "sharded.nb", (200, rows // 1000)
+    model, sizes = work / "sharded.nb", (200, rows // 200)
     with cluster(2, WORKER_BYTES) as (joining, client):
         workers = client.run(os.getpid)
         fit = nearbayes("fit", work / f"csv-{rows}", "-k", 10, "-o", model, *joining)

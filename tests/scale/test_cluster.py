@@ -17,6 +17,7 @@ from scale_tables import assert_same_model, mixed, new_rows, rounded, write_part
 import nearbayes
 from nearbayes.scale import cluster
 from nearbayes.scale.cluster import Cluster
+from nearbayes.storage.shards import ShardFile
 
 CUTS = {"one": [], "ragged": [3, 3, 4, 700, 1350], "many": list(range(100, 1500, 100))}
 
@@ -192,3 +193,14 @@ def test_a_scheduler_that_does_not_answer_is_reported(run, monkeypatch):
         command = f"fit rows.csv -k 1 -o m.nb --scheduler {address}"
         assert f"No Dask scheduler with workers answers at {address}" in run(command, status=2).err
         assert "Give one" in run(f"{command} --workers 2", status=2).err
+
+
+def test_small_parts_share_one_pass_over_the_shards(run, shards, monkeypatch):
+    write_parts(new_rows(20), Path("new"), [1, 5, 12])
+    expected, loaded, load = run("predict m.nb new.csv").out, [], ShardFile.load
+    monkeypatch.setattr(ShardFile, "load", lambda shard: loaded.append(shard) or load(shard))
+    assert run("predict m.nb new").out == expected
+    assert len(loaded) == len(shards)
+    monkeypatch.setattr("nearbayes.scale.prediction.CELLS_A_TASK", 20)
+    assert run("predict m.nb new").out == expected
+    assert len(loaded) > 2 * len(shards)

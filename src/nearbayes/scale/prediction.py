@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from nearbayes.classifier import Classifier
+from nearbayes.knn.sharded import CELLS_A_TASK
 from nearbayes.scale.runner import Result, Runner
 from nearbayes.table.table import Table
 
@@ -25,7 +26,7 @@ def answered(
     if classifier.sharded:
         shards = replace(classifier.model.shards, each=runner.map, workers=runner.workers)
         classifier = replace(classifier, model=replace(classifier.model, shards=shards))
-        return map(partial(answer, classifier), tables)
+        return map(partial(answer, classifier), _gathered(tables))
     if runner.remote:
         size = max(_FEWEST_ROWS, rows // (_TASKS_A_WORKER * runner.workers))
         tables = (
@@ -34,3 +35,16 @@ def answered(
             for stretch in np.array_split(np.arange(len(table)), -(-len(table) // size))
         )
     return runner.map(partial(answer, classifier), tables)
+
+
+def _gathered(tables: Iterable[Table]) -> Iterator[Table]:
+    """Fewer, larger tables, since each costs a pass over all the shards."""
+    run: list[Table] = []
+    cells = 0
+    for table in tables:
+        if run and (cells >= CELLS_A_TASK or table.cells.schema != run[0].cells.schema):
+            yield Table.joined(run)
+            run, cells = [], 0
+        run.append(table)
+        cells += len(table) * table.cells.width
+    yield Table.joined(run)

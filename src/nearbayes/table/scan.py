@@ -14,7 +14,7 @@ import polars as pl
 from nearbayes import progress
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
-from nearbayes.table.cells.column import Cells, Strays, all_strays, as_text
+from nearbayes.table.cells.column import Cells, Strays, all_strays
 from nearbayes.table.cells.evidence import Evidence
 from nearbayes.table.cells.rules import (
     Conventions,
@@ -109,18 +109,7 @@ class Scan:
                 notify(found.notice(name))
 
     def whole(self) -> Table:
-        tables = list(self)
-        cells = [table.cells for table in tables]
-        if any(frame.schema != cells[0].schema for frame in cells):
-            cells = [pl.DataFrame([as_text(column) for column in frame]) for frame in cells]
-        return replace(
-            tables[0],
-            frame=pl.concat(table.frame for table in tables),
-            cells=pl.concat(cells),
-            lines=np.concatenate([table.lines for table in tables]),
-            row_numbers=np.arange(self.rows),
-            strays=all_strays(table.strays for table in tables),
-        )
+        return Table.joined(list(self))
 
     def by_file(self) -> list["Scan"]:
         """A scan of each file that has rows. It can go to another process, and gives no notices."""

@@ -7,7 +7,7 @@ import polars as pl
 
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
-from nearbayes.table.cells.column import Strays
+from nearbayes.table.cells.column import Strays, all_strays, as_text
 from nearbayes.table.cells.rules import Conventions
 
 NO_LABEL = ("?", "？")
@@ -27,6 +27,21 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @staticmethod
+    def joined(tables: list["Table"]) -> "Table":
+        """Batches of one scan, as one."""
+        cells = [table.cells for table in tables]
+        if any(frame.schema != cells[0].schema for frame in cells):
+            cells = [pl.DataFrame([as_text(column) for column in frame]) for frame in cells]
+        return replace(
+            tables[0],
+            frame=pl.concat(table.frame for table in tables),
+            cells=pl.concat(cells),
+            lines=np.concatenate([table.lines for table in tables]),
+            row_numbers=np.concatenate([table.row_numbers for table in tables]),
+            strays=all_strays(table.strays for table in tables),
+        )
 
     def take(self, indices: np.ndarray) -> "Table":
         return replace(
