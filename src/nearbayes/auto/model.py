@@ -105,7 +105,7 @@ class AutoModel:
         return bayes, shares / (shares.sum() or 1)
 
     def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
-        return self._map(self._blend, rows, self._weights > 0, threads)
+        return self._map(self._blend, rows, threads)
 
     def opinions(self, rows: Rows, threads: int) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities, and the share of the weight whose members prefer another class."""
@@ -116,11 +116,11 @@ class AutoModel:
             against = (self._weights * (alone.max(axis=2) > for_winner + _TIE)).sum(axis=1)
             return np.column_stack([probabilities, against / (self._weights.sum() or 1)])
 
-        both = self._map(with_dissent, rows, self._weights > 0, threads)
+        both = self._map(with_dissent, rows, threads)
         return both[:, :-1].copy(), both[:, -1]
 
     def evidence(self, rows: Rows, threads: int) -> Evidence:
-        members = self._member_evidence(rows, self._weights > 0, threads) * self._weights[:, None]
+        members = self._member_evidence(rows, threads) * self._weights[:, None]
         points = self._features.coordinates(rows)
         columns = self._weights[0] * self._bayes.column_evidence(rows)
         bells = self._weights[1] * self._bells.coordinate_evidence(points)
@@ -135,24 +135,22 @@ class AutoModel:
         )
 
     def _map(
-        self,
-        finish: Callable[[np.ndarray], np.ndarray],
-        rows: Rows,
-        wanted: np.ndarray,
-        threads: int,
+        self, finish: Callable[[np.ndarray], np.ndarray], rows: Rows, threads: int
     ) -> np.ndarray:
-        """Apply `finish` to the wanted members' evidence, a chunk of rows at a time."""
+        """Apply `finish` to the members' evidence, a chunk of rows at a time."""
 
         def work(chunk: slice) -> np.ndarray:
-            return finish(self._member_evidence(rows[chunk], wanted, threads))
+            return finish(self._member_evidence(rows[chunk], threads))
 
-        for space in np.flatnonzero(wanted[2:]):
+        for space in np.flatnonzero(self._weights[2:]):
             self._neighbors[space].index(threads)  # Now, or each thread would build its own.
         width = len(self._features.coordinate_columns) + len(self.log_prior)
         size = max(256, _CELLS_AT_ONCE // width)
         return np.concatenate(map_chunks(work, len(rows), size, threads, say("Predicting")))
 
-    def _member_evidence(self, rows: Rows, wanted: np.ndarray, threads: int) -> np.ndarray:
+    def _member_evidence(self, rows: Rows, threads: int) -> np.ndarray:
+        """A member of weight 0 is not asked."""
+        wanted = self._weights > 0
         evidence = np.zeros((len(rows), len(wanted), len(self.log_prior)))
         points = self._features.coordinates(rows)
         if wanted[0]:
