@@ -40,11 +40,7 @@ class TestedRows:
         return np.flatnonzero(self.probabilities[model].argmax(axis=1) != self.labels)
 
     def marks(self) -> tuple[Tally, dict[str, list[int]]]:
-        first_wrong = {
-            model: self.table.row_numbers[self.wrong(model)[:LISTED_MISTAKES]].tolist()
-            for model in self.probabilities
-        }
-        return Tally.of(self.labels, self.probabilities), first_wrong
+        return mark_answers(self.table.row_numbers, self.labels, self.probabilities)
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,6 +198,17 @@ class Trial:
                 if self.keep:
                     classifiers[kind] = fitted
         return answers, chosen_k, classifiers
+
+
+def mark_answers(
+    row_numbers: np.ndarray, labels: np.ndarray, probabilities: dict[str, np.ndarray]
+) -> tuple[Tally, dict[str, list[int]]]:
+    """The scores, and by model the numbers of the first rows that it got wrong."""
+    first_wrong = {
+        model: row_numbers[shares.argmax(axis=1) != labels][:LISTED_MISTAKES].tolist()
+        for model, shares in probabilities.items()
+    }
+    return Tally.of(labels, probabilities), first_wrong
 
 
 def class_codes(labels: pl.Series | list[str], classes: tuple[str, ...]) -> np.ndarray:

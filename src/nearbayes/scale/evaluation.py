@@ -18,6 +18,7 @@ from nearbayes.evaluation.trials import (
     Outcome,
     Trial,
     class_codes,
+    mark_answers,
     warn_of_absent_classes,
 )
 from nearbayes.messages import say
@@ -103,11 +104,7 @@ class StreamedTrial:
                 BASELINE: np.broadcast_to(known / known.sum(), answers.shape),
                 "bayes": answers,
             }
-            first_wrong = {
-                name: batch.row_numbers[shares.argmax(axis=1) != labels][:LISTED_MISTAKES].tolist()
-                for name, shares in given.items()
-            }
-            return _Marks(Tally.of(labels, given), first_wrong)
+            return _Marks(*mark_answers(batch.row_numbers, labels, given))
 
         return test.fold(say("Testing"), mark, add)
 
