@@ -1,29 +1,11 @@
-import csv
-import io
-import json
 import shutil
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
+from commands import run_command
 
 from nearbayes import kernels
-from nearbayes.cli import main
-
-
-class Result(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
-
-    @property
-    def records(self):
-        return list(csv.DictReader(io.StringIO(self.out)))
 
 
 @pytest.fixture
@@ -42,8 +24,6 @@ def run(capsys, monkeypatch, tmp_path, cases):
                 patch.setattr(sys.stdout, "isatty", lambda: True)
                 patch.setenv("COLUMNS", str(columns))
                 patch.setenv("NO_COLOR", "1")
-            result = Result(main([*command.split(), *map(str, more)]), *capsys.readouterr())
-        assert result.status == status, result.err
-        return result
+            return run_command(capsys, [*command.split(), *map(str, more)], status)
 
     return run
