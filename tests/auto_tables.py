@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from nearbayes.auto.model import AutoModel, AutoSettings
+from nearbayes.auto.model import AutoModel
+from nearbayes.auto.settings import AutoSettings
+from nearbayes.table.examples import Examples
 from nearbayes.table.rows import BLANK, Rows
 
 
@@ -11,12 +13,12 @@ def as_rows(numbers=None, codes=None):
     numbers = np.zeros((n, 0)) if numbers is None else np.array(numbers, float).reshape(n, -1)
     codes = np.zeros((n, 0)) if codes is None else np.reshape(codes, (n, -1))
     levels = tuple(int(top) + 1 for top in codes.max(axis=0))
-    return Rows(np.ascontiguousarray(numbers), np.ascontiguousarray(codes, np.int32), levels)
+    return Rows.of(np.ascontiguousarray(numbers), np.ascontiguousarray(codes, np.int32), levels)
 
 
 def fit(rows, labels, threads=1, seed=0):
     labels = np.asarray(labels, np.int32)
-    return AutoModel.fit(rows, labels, labels.max() + 1, AutoSettings(seed), threads)
+    return AutoModel.fit(Examples(rows, labels, labels.max() + 1), AutoSettings(seed), threads)
 
 
 def mixed(n, seed=0):

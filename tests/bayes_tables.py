@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from nearbayes.bayes.model import BayesModel, BayesSettings
+from nearbayes.bayes.model import BayesModel
+from nearbayes.bayes.settings import BayesSettings
+from nearbayes.table.examples import Examples
 from nearbayes.table.rows import BLANK, Rows
 
 MIXED = ("gaussian", "bins", "kde")
@@ -12,14 +14,18 @@ def rows_of(numbers=None, codes=None, levels=None):
     n = len(codes if numbers is None else numbers)
     numbers, codes = (np.empty((n, 0)) if a is None else np.c_[a] for a in (numbers, codes))
     levels = tuple(int(column.max()) + 1 for column in codes.T) if levels is None else levels
-    return Rows(np.array(numbers, float, order="C"), np.array(codes, np.int32, order="C"), levels)
+    return Rows.of(
+        np.array(numbers, float, order="C"), np.array(codes, np.int32, order="C"), levels
+    )
 
 
 def fit(rows, labels, weights=None, threads=1, **settings):
     weights = None if weights is None else np.asarray(weights, float)
     labels = np.array(labels, np.int32)
     n_classes = int(labels.max()) + 1
-    return BayesModel.fit(rows, labels, n_classes, BayesSettings(**settings), threads, weights)
+    return BayesModel.fit(
+        Examples(rows, labels, n_classes, weights), BayesSettings(**settings), threads
+    )
 
 
 def random_table(seed, n=60, n_classes=3, n_numbers=3):

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         KNNClassifier,
         KNNDensity,
         NaiveBayesClassifier,
+        evaluate,
         load,
     )
     from nearbayes.search.neighbor_index import NeighborIndex
@@ -30,6 +31,7 @@ __all__ = [
     "NaiveBayesClassifier",
     "NearbayesWarning",
     "NeighborIndex",
+    "evaluate",
     "load",
     "read_table",
 ]

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from nearbayes.classifier import Classifier
+from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.training import Training, prepare
 from nearbayes.errors import InputError
-from nearbayes.evaluation.scores import Scores
+from nearbayes.evaluation.scores import Answers, Scores
 from nearbayes.report import column_charts, score_charts, views
-from nearbayes.table.encoding import encode
+from nearbayes.table.encoder import encode
+from nearbayes.table.examples import Examples
 from nearbayes.table.labels import encode_labels
 from nearbayes.table.matching import column_positions
 from nearbayes.threads import thread_count
@@ -41,17 +42,15 @@ def calibration(models: Mapping[str, "TableClassifier"], X: Any, y: Any) -> Figu
 
 def confusion(model: "TableClassifier", X: Any, y: Any) -> Figure:
     """These rows by true and predicted class."""
-    classes, labels, probabilities = _answers(model, X, y)
-    return score_charts.confusion(Scores.of(labels, probabilities).confusion, list(classes))
+    classes, labels, answers = _answers(model, X, y)
+    return score_charts.confusion(Scores.of(labels, answers).confusion, list(classes))
 
 
 def error_by_k(model: "KNNClassifier") -> Figure:
     """The leave-one-out error of each k, on the model's training rows."""
-    classifier = _own(model)
-    if classifier.kind != "knn":
+    if not (choice := _own(model).model.error_by_k(thread_count(model.n_jobs))):
         raise InputError(f"{type(model).__name__} has no k to choose. Give a KNNClassifier.")
-    knn = classifier.model
-    return score_charts.error_by_k(knn.choice or knn.score_each_k(thread_count(model.n_jobs)))
+    return score_charts.error_by_k(choice)
 
 
 def distribution(X: Any, y: Any, column: str | int) -> Figure:
@@ -73,7 +72,7 @@ def regions(model: "TableClassifier", X: Any, y: Any) -> Figure:
         )
     rows = encode(X, schema)
     classes, labels = _coded(classifier.classes, y, len(rows))
-    training = Training(schema, rows, classes, labels)
+    training = Training(schema, classes, Examples(rows, labels, len(classes)))
     return column_charts.regions(views.regions(classifier, training, thread_count(model.n_jobs)))
 
 
@@ -89,11 +88,11 @@ def _named(models: Any) -> list[tuple[str, Any]]:
     return [(str(name), model) for name, model in models.items()]
 
 
-def _answers(model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The classes, and each row's label and probabilities among them."""
+def _answers(model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, Answers]:
+    """The classes, and each row's label and answer among them."""
     given = model.predict_proba(X)
     classes, labels = _coded(model.classes_, y, len(given))
-    return classes, labels, np.pad(given, [(0, 0), (0, len(classes) - given.shape[1])])
+    return classes, labels, Answers.of(np.pad(given, [(0, 0), (0, len(classes) - given.shape[1])]))
 
 
 def _coded(known: np.ndarray, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:

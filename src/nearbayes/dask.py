@@ -2,28 +2,29 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from nearbayes.classifier import Classifier
+from nearbayes import storage
+from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.training import require_two_classes
 from nearbayes.errors import InputError
-from nearbayes.estimators import KNNClassifier, NaiveBayesClassifier
 from nearbayes.estimators.base import TableClassifier
-from nearbayes.scale.bayes import fit_bayes
-from nearbayes.scale.knn import fit_knn
+from nearbayes.scale.fitting import Streamed
 from nearbayes.scale.outline import Outline
 from nearbayes.scale.parts import Batch, Parts
-from nearbayes.table.encoding import learn
+from nearbayes.table.encoder import learn
+from nearbayes.table.schema import Schema
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
 
 __all__ = ["fit", "predict"]
 
-_Model = TypeVar("_Model", KNNClassifier, NaiveBayesClassifier)
+_Model = TypeVar("_Model", bound=TableClassifier)
 
 
 def fit(
@@ -38,29 +39,27 @@ def fit(
         path: Where to save the model. kNN needs one, which every worker can reach: its training
             rows go to the folder `path`.shards.
     """
-    if not isinstance(model, KNNClassifier | NaiveBayesClassifier):
+    if not getattr(getattr(model, "_kind", None), "in_parts", False):
         raise InputError(
             f"{type(model).__name__} cannot be fitted in parts. Call its own `fit` on rows that "
             "fit in memory; nearbayes.dask.predict then takes it."
         )
-    if isinstance(model, KNNClassifier) and path is None:
-        raise InputError("kNN keeps its training rows in shards on disk. Give a `path` for it.")
-    parts = _parts(X, y, numbered=isinstance(model, KNNClassifier))
+    _require_frame(X)
     schema = learn(X._meta_nonempty, categorical=model.categorical)[0]
     schema = replace(
         schema,
         columns=tuple(replace(column, levels=()) for column in schema.columns),
         target=y.name if isinstance(y.name, str) and y.name not in schema.inputs else None,
     )
+    parts = _parts(X, y, schema, numbered=model._kind.bytes_a_cell > 0)
     outline = Outline.of_frames(parts, schema)
     require_two_classes(outline.classes.labels)
-    settings: Any = model._settings(outline.schema, outline.classes.labels)
-    if isinstance(model, KNNClassifier) and path is not None:
-        return model._adopt(fit_knn(parts, outline, settings, path, model._arguments()))
-    model._finish(fit_bayes(parts, outline, settings))
-    if path is not None:
-        model.save(path)
-    return model
+    with nullcontext() if path is None else storage.new_folder(path) as folder:
+        classifier = model._candidate.fit(Streamed(parts, outline, folder), parts.runner.threads)
+        classifier = replace(classifier, arguments=model._arguments())
+        if path is not None:
+            storage.save(classifier, path)
+    return model._adopt(classifier)
 
 
 def predict(
@@ -77,29 +76,18 @@ def predict(
     import dask
 
     classifier = model._fitted()
-    classifier.limits()  # Learned here once, and not on every worker.
+    classifier.domain()  # Learned here once, and not on every worker.
     meta = _answers(X._meta, classifier, probabilities)
     shared = dask.delayed(classifier, pure=False, traverse=False)
     return X.map_partitions(_answers, shared, probabilities, meta=meta)
 
 
 def _answers(X: Any, classifier: Classifier, probabilities: bool) -> Any:
-    import pandas as pd
-
-    found, labels = classifier.assess(X), classifier.classes
-    columns = {
-        "prediction": pd.Series(labels).array.take(found.predictions),
-        "probability": found.confidence,
-        "flags": pd.array(found.flags, dtype=str),
-    }
-    if probabilities:
-        columns |= {f"p_{c}": p for c, p in zip(labels, found.probabilities.T, strict=True)}
-    return pd.DataFrame(columns, index=X.index)
+    return classifier.assess(X).pandas_table(classifier.classes, X.index, probabilities)
 
 
-def _parts(X: Any, y: Any, numbered: bool) -> Parts:
+def _parts(X: Any, y: Any, schema: Schema, numbered: bool) -> Parts:
     """Only a model that keeps rows needs them `numbered`, which takes one more pass."""
-    _require_frame(X)
     if getattr(y, "npartitions", None) != X.npartitions or y.ndim != 1:
         raise InputError("y must be a Dask Series that is partitioned as X is, such as a column.")
     import dask
@@ -114,7 +102,7 @@ def _parts(X: Any, y: Any, numbered: bool) -> Parts:
         for piece in zip(X.to_delayed(), y.to_delayed(), starts, strict=True):
             yield dask.delayed(_labelled)(*piece)
 
-    return Parts(pieces, runner)
+    return Parts(pieces, runner, schema)
 
 
 def _labelled(X: Any, y: Any, start: int) -> Batch:

@@ -12,8 +12,8 @@ class Display(Protocol):
     def task(self, label: str, total: int | None) -> AbstractContextManager[Advance]:
         """Show work of `total` steps, or of unknown length. Tasks may nest."""
 
-    def compiling(self) -> None:
-        """Called, from any thread, before each kernel that is not in the cache is compiled."""
+    def remark(self, text: str) -> None:
+        """Say something that is no warning, once. It may come from any thread."""
 
 
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
@@ -33,6 +33,6 @@ def task(label: str, total: int | None = None) -> AbstractContextManager[Advance
     return display.task(label, total) if display else nullcontext(lambda steps: None)
 
 
-def compiling() -> None:
-    if display := _display.get():
-        display.compiling()
+def remark(text: str) -> None:
+    if text and (display := _display.get()):
+        display.remark(text)

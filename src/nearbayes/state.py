@@ -3,7 +3,10 @@
 Kernels do not check bounds, so nothing from a file reaches one unchecked.
 """
 
-from typing import Any
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,11 +15,16 @@ from nearbayes.errors import ModelFileError
 
 # JSON values and plain NumPy arrays, nested in dicts and lists to any depth.
 State = dict[str, Any]
+Number = TypeVar("Number", int, float)
+
+
+class _Damage(ModelFileError):
+    """What is wrong, for `damage_reported` to put in a sentence."""
 
 
 def require(condition: object, problem: str) -> None:
     if not condition:
-        raise ModelFileError(problem)
+        raise _Damage(problem)
 
 
 def checked_array(state: State, key: str, dtype: DTypeLike, *shape: int | None) -> np.ndarray:
@@ -30,3 +38,30 @@ def checked_array(state: State, key: str, dtype: DTypeLike, *shape: int | None) 
         f"its array {key!r} has the wrong type or shape",
     )
     return np.asarray(array, order="C")
+
+
+def checked_number(state: State, key: str, kind: type[Number]) -> Number:
+    """One of a model's constants, which is above 0."""
+    require(0 < state[key] < 1e9 and kind(state[key]) > 0, f"its {key!r} is out of range")
+    return kind(state[key])
+
+
+def checked_counts(state: State, key: str, *shape: int | None) -> np.ndarray:
+    counts = checked_array(state, key, np.float64, *shape)
+    require((counts >= 0).all() and np.isfinite(counts).all(), f"its {key!r} are not all counts")
+    return counts
+
+
+@contextmanager
+def damage_reported(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise ModelFileError(f"{path} is damaged, or too large for this machine.") from None
+    except Exception as error:  # Bytes that were not written as a model can break anything.
+        if type(error) is ModelFileError:
+            raise
+        problem = error if isinstance(error, _Damage) else "it is cut short or altered"
+        raise ModelFileError(
+            f"The model file {path} is damaged: {problem}. Copy it again, or fit the model again."
+        ) from error

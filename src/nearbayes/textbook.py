@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes.classifier import train
 from nearbayes.classifier.training import prepare
 from nearbayes.errors import InputError
-from nearbayes.knn.model import KNNSettings
+from nearbayes.knn.settings import KNNSettings
 from nearbayes.table.reading import ReadOptions, read_file
 from nearbayes.table.rows import is_constant
 
@@ -80,5 +79,5 @@ def datingClassTest(
 
 
 def _classify(queries: np.ndarray, rows: Any, labels: Any, k: int) -> list[Any]:
-    classifier = train(prepare(rows, labels), KNNSettings(n_neighbors=k, scale=None))
-    return classifier.classes[classifier.probabilities(queries).argmax(axis=1)].tolist()
+    classifier = prepare(rows, labels).fit(KNNSettings(n_neighbors=k, scale=None))
+    return classifier.predict(queries).tolist()

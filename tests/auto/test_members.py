@@ -8,13 +8,15 @@ from oracles import auto as oracle
 from scipy.stats import multivariate_t
 
 from nearbayes.auto import naive
-from nearbayes.auto.bells import Bells
 from nearbayes.auto.blend import fit_weights, log_shares
+from nearbayes.auto.covariance import CovarianceBayes
 from nearbayes.auto.features import Features
+from nearbayes.auto.member import Known, Lesson, Sample, View
 from nearbayes.auto.metric import gradient
-from nearbayes.auto.neighbors import Neighbors
+from nearbayes.auto.neighbors import WeightedNeighbors
 from nearbayes.auto.rounding import on_grid
 from nearbayes.auto.sampling import folds, shuffle
+from nearbayes.table.examples import Examples
 
 
 @pytest.mark.parametrize("centre", [-0.2, 0.25])
@@ -51,17 +53,16 @@ def test_votes(backend, distinct, manhattan):
     points, log_prior = features.coordinates(rows), log_shares(labels, 3)
     axes = on_grid(np.random.default_rng(0).normal(size=(points.shape[1], 3)))
     queries = np.vstack([points[:5], features.coordinates(mixed(20, seed=1)[0])])
-    got, _ = Neighbors(features, axes, manhattan, rows, labels, log_prior).evidence(
-        queries, [6.0], 1
-    )
+    known = Known(features, Examples(rows, labels, 3), log_prior)
+    got = WeightedNeighbors(known, axes, manhattan, sharpness=6.0).evidence(View(None, queries), 1)
     expected = [
         oracle.vote_evidence(points @ axes, labels, np.exp(log_prior), query, 6.0, manhattan)
         for query in queries @ axes
     ]
-    assert_allclose(got[:, 0], expected, atol=1e-4)
+    assert_allclose(got, expected, atol=1e-4)
 
 
-def test_bells_are_t_densities():
+def test_the_covariance_member_has_t_densities():
     random = np.random.default_rng(0)
     labels = random.integers(3, size=30_000)
     mixing = np.eye(3) + 0.2 * random.normal(size=(3, 3, 3))
@@ -71,7 +72,10 @@ def test_bells_are_t_densities():
     logs = np.transpose(
         [multivariate_t(c.mean(axis=0), np.cov(c.T), df=5).logpdf(points[:50]) for c in classes]
     )
-    got = Bells.fit(points, labels, 3).evidence(points[:50])
+    lesson = Lesson(
+        Known(None, Examples(None, labels, 3), None), None, None, Sample(points, labels, None)
+    )
+    got = CovarianceBayes.fit(lesson).evidence(View(None, points[:50]), 1)
     assert_allclose(got, logs - logs.mean(axis=1, keepdims=True), atol=1e-3)
 
 
@@ -82,13 +86,15 @@ def test_column_weights_are_fitted_to_leave_one_out_evidence(monkeypatch):
     bins = features.bins(rows, 0)[None]
     seen = []
     monkeypatch.setattr(naive, "fit_weights", lambda evidence, *_: seen.append(evidence) or 1.0)
-    naive.WeightedBayes.fit(features, bins, labels, keys, 3)
+
+    def fitted(chosen):
+        known = Known(features, Examples(rows, labels, 3)[chosen], None)
+        return naive.WeightedBayes.fit(Lesson(known, keys[chosen], bins[:, chosen], None))
+
+    fitted(slice(None))
     for row, got in zip(naive.sample(keys, 30), seen[0][0], strict=True):
-        others = np.arange(30) != row
-        without = naive.WeightedBayes.fit(
-            features, bins[:, others], labels[others], keys[others], 3
-        )
-        assert_allclose(got, without.evidence(rows[row : row + 1])[0])
+        without = fitted(np.arange(30) != row)
+        assert_allclose(got, without.evidence(View(rows[row : row + 1], None), 1)[0])
 
 
 def test_folds_hold_out_each_row_once_and_share_out_each_class():

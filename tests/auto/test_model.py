@@ -7,9 +7,10 @@ import pytest
 from auto_tables import accuracy, as_rows, fit, held_out, log_loss, mixed
 from numpy.testing import assert_allclose, assert_array_equal
 
-from nearbayes.auto.model import AutoModel, AutoSettings
+from nearbayes.auto.model import AutoModel
+from nearbayes.auto.settings import AutoSettings
 from nearbayes.errors import InputError, ModelFileError
-from nearbayes.table.rows import BLANK, UNSEEN, Rows
+from nearbayes.table.rows import BLANK, UNSEEN, Rows, Shape
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -24,7 +25,7 @@ def test_finds_an_interaction_among_irrelevant_columns(random):
     rows, labels = as_rows(numbers), (numbers[:, 3] * numbers[:, 7] > 0).astype(int)
     model = fit(rows[:800], labels[:800])
     assert accuracy(model.probabilities(rows[800:], 1), labels[800:]) > 0.92
-    assert set(model.column_weights[1].argsort()[-2:]) == {3, 7}
+    assert set(model.column_facts["distance_share"].argsort()[-2:]) == {3, 7}
 
 
 def test_finds_a_difference_between_correlated_columns(random):
@@ -111,7 +112,7 @@ def test_with_nothing_to_go_on_the_answer_is_the_commonest_class(value):
 def test_strange_queries_get_probabilities():
     rows, labels = mixed(100)
     numbers = np.repeat([[np.nan], [1.7e308], [-1.7e308]], 4, axis=1)
-    queries = Rows(numbers, np.full((3, 2), UNSEEN, np.int32), rows.levels)
+    queries = Rows.of(numbers, np.full((3, 2), UNSEEN, np.int32), rows.levels)
     model = fit(rows, labels)
     assert_allclose(model.probabilities(queries, 1).sum(axis=1), 1)
 
@@ -119,10 +120,12 @@ def test_strange_queries_get_probabilities():
 def test_dissent_is_the_weight_of_the_members_that_would_answer_otherwise():
     rows, labels = mixed(300)
     model, queries = fit(rows[:200], labels[:200]), rows[200:]
-    probabilities, dissent = model.opinions(queries, 1)
+    probabilities, dissent = model.dissent(queries, 1)
     assert_array_equal(probabilities, model.probabilities(queries, 1))
-    weights = np.array([member.weight for member in model.members])
-    alone = model.log_prior + model.evidence(queries, 1).members / weights.clip(1e-300)[:, None]
+    weights = model.weights
+    alone = (
+        model.known.log_prior + model.evidence(queries, 1).members / weights.clip(1e-300)[:, None]
+    )
     against = alone.argmax(axis=2) != probabilities.argmax(axis=1)[:, None]
     assert dissent.any()
     assert_allclose(dissent, against @ weights / weights.sum())
@@ -167,7 +170,7 @@ def test_any_damaged_array_is_refused():
     state = fit(rows, labels).state()
 
     def holders(state):
-        return [state, state["features"], state["bayes"], state["bells"], *state["spaces"]]
+        return [state, state["features"], state["examples"], *state["members"].values()]
 
     def out_of_range(array):
         return np.full_like(array, np.inf if array.dtype.kind == "f" else 10**6)
@@ -178,4 +181,4 @@ def test_any_damaged_array_is_refused():
                 altered = copy.deepcopy(state)
                 holders(altered)[at][key] = damaged
                 with pytest.raises(ModelFileError):
-                    AutoModel.restore(altered, 4, rows.levels, 3)
+                    AutoModel.restore(altered, Shape(4, rows.levels, 3), AutoSettings())

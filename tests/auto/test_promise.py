@@ -9,7 +9,7 @@ from auto_tables import as_rows, fit, mixed
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearbayes.auto.model import AutoModel
-from nearbayes.table.rows import Rows
+from nearbayes.table.rows import Rows, Shape
 
 
 def repeated():
@@ -43,7 +43,7 @@ def fitted(request):
     rows, labels = TABLES[request.param]()
     labels, some = labels.astype(np.int32), rows[:40]
     nudges = np.random.default_rng(0).integers(-2, 3, some.numbers.shape) / 4
-    queries = Rows(
+    queries = Rows.of(
         np.vstack([some.numbers, some.numbers + nudges]), np.vstack([some.codes] * 2), rows.levels
     )
     model = fit(rows, labels)
@@ -65,7 +65,7 @@ def test_column_order(fitted):
     rows, labels, queries, _, expected = fitted
 
     def turned(r):
-        return Rows(r.numbers[:, ::-1].copy(), r.codes[:, ::-1].copy(), r.levels[::-1])
+        return Rows.of(r.numbers[:, ::-1].copy(), r.codes[:, ::-1].copy(), r.levels[::-1])
 
     assert_same_answers(fit(turned(rows), labels).probabilities(turned(queries), 1), expected)
 
@@ -76,7 +76,7 @@ def test_units(fitted):
     scales, offsets = np.resize([1e300, 1e-300, 4, 2.54], width), np.resize([0, 0, 2**40, 0], width)
 
     def converted(r):
-        return Rows(r.numbers * scales + offsets, r.codes, r.levels)
+        return Rows.of(r.numbers * scales + offsets, r.codes, r.levels)
 
     assert_same_answers(fit(converted(rows), labels).probabilities(converted(queries), 1), expected)
 
@@ -92,7 +92,7 @@ def test_category_spelling(fitted):
 
     def respelled(r):
         codes = np.where(r.codes < 0, r.codes, np.array(r.levels, np.int32) - 1 - r.codes)
-        return Rows(r.numbers, codes, r.levels)
+        return Rows.of(r.numbers, codes, r.levels)
 
     assert_same_answers(fit(respelled(rows), labels).probabilities(respelled(queries), 1), expected)
 
@@ -107,11 +107,12 @@ def test_batch_size(fitted):
 def test_saving_and_search_engine(fitted, backend):
     rows, _, queries, model, expected = fitted
     restored = AutoModel.restore(
-        model.state(), rows.numbers.shape[1], rows.levels, expected.shape[1]
+        model.state(), Shape(rows.numbers.shape[1], rows.levels, expected.shape[1]), model.settings
     )
     for copy in restored, pickle.loads(pickle.dumps(model)):
         assert_array_equal(copy.probabilities(queries, 1), expected)
-        assert copy.members == model.members
+        assert [m.facts() for m in copy.members] == [m.facts() for m in model.members]
+        assert_array_equal(copy.weights, model.weights)
         assert copy.evidence(queries, 1).similar == model.evidence(queries, 1).similar
 
 
@@ -120,6 +121,6 @@ def test_parts_add_up_to_the_prediction(fitted):
     parts = model.evidence(queries, 1)
     odds = np.exp(parts.scores)
     assert_allclose(odds / odds.sum(axis=1, keepdims=True), expected, atol=1e-9)
-    assert_allclose(parts.log_prior + parts.members.sum(axis=1), parts.scores, atol=1e-12)
-    by_column = parts.log_prior + parts.columns.sum(axis=1) + parts.neighbors
+    assert_allclose(model.known.log_prior + parts.members.sum(axis=1), parts.scores, atol=1e-12)
+    by_column = model.known.log_prior + parts.columns.sum(axis=1) + parts.neighbors
     assert_allclose(by_column, parts.scores, atol=1e-10)

@@ -221,11 +221,13 @@ def test_bad_settings_are_named(arguments, message):
 def test_a_small_job_does_not_import_numba():
     script = """
 import sys, numpy as np
-from nearbayes.bayes.model import BayesModel, BayesSettings
+from nearbayes.bayes.model import BayesModel
+from nearbayes.bayes.settings import BayesSettings
+from nearbayes.table.examples import Examples
 from nearbayes.table.rows import Rows
-rows = Rows(np.arange(3000.0).reshape(-1, 3), np.zeros((1000, 1), np.int32), (1,))
+rows = Rows.of(np.arange(3000.0).reshape(-1, 3), np.zeros((1000, 1), np.int32), (1,))
 settings = BayesSettings(family=("gaussian", "bins", "kde"))
-BayesModel.fit(rows, np.arange(1000) % 2, 2, settings).probabilities(rows)
+BayesModel.fit(Examples(rows, np.arange(1000) % 2, 2), settings).probabilities(rows)
 sys.exit("numba" in sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

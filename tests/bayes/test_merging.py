@@ -10,9 +10,12 @@ from bayes_tables import MIXED, fit, random_table, rows_of
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearbayes.bayes import survey as surveying
-from nearbayes.bayes.model import BayesModel, BayesSettings
+from nearbayes.bayes.model import BayesModel
+from nearbayes.bayes.settings import BayesSettings
 from nearbayes.bayes.survey import Sketch, Survey
 from nearbayes.errors import NearbayesWarning
+from nearbayes.table.examples import Examples
+from nearbayes.table.rows import Shape
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -24,7 +27,7 @@ def surveyed(settings, numbers, weights, parts):
         whole = reduce(Sketch.merged, sketches)
         assert all(len(h.low) <= h.room for h in whole.histograms.values())
         survey, readings = survey.narrowed(whole), readings + 1
-    return survey.grids, readings
+    return survey.cuts, readings
 
 
 @pytest.mark.parametrize("family", ["bins", "kde"])
@@ -38,21 +41,21 @@ def test_a_survey_with_little_room_finds_the_exact_grids(monkeypatch, family, se
     weights = rng.choice([0, 0.1, 2.5], len(x)) if seed else np.ones(len(x))
     order = np.argsort(x) if seed == 1 else rng.permutation(len(x))
     settings = BayesSettings(family=family, n_bins=[10, 1000, 7][seed])
-    grids, readings = surveyed(settings, numbers, weights, np.split(order, [0, 1, 900, 17_000]))
-    expected = fit(rows_of(numbers), [0] * len(x), weights, **vars(settings)).grids
+    cuts, readings = surveyed(settings, numbers, weights, np.split(order, [0, 1, 900, 17_000]))
+    expected = fit(rows_of(numbers), [0] * len(x), weights, **vars(settings)).cuts
     assert readings > 1
-    for grid, wanted in zip(grids, expected, strict=True):
+    for grid, wanted in zip(cuts, expected, strict=True):
         assert_array_equal(grid, wanted)
 
 
 @pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e300, 0), (1e-300, 0), (1, 2.0**42)])
 def test_parts_with_their_own_classes_and_levels_merge_into_the_whole(backend, unit, offset):
     rows, labels = random_table(0, n=300)
-    rows = replace(rows, numbers=rows.numbers * unit + offset)
+    rows = rows_of(rows.numbers * unit + offset, rows.codes, rows.levels)
     weights = np.random.default_rng(0).choice([0, 0.3, 2], len(rows))
     parts = np.split(np.argsort(-labels), [1, 3, 100, 290])
     settings = BayesSettings(family=MIXED)
-    grids, _ = surveyed(settings, rows.numbers, weights, parts)
+    cuts, _ = surveyed(settings, rows.numbers, weights, parts)
 
     def model_of(part):
         classes, own_labels = np.unique(labels[part], return_inverse=True)
@@ -60,10 +63,12 @@ def test_parts_with_their_own_classes_and_levels_merge_into_the_whole(backend, u
         codes = np.transpose(list(map(np.searchsorted, seen, rows.codes[part].T)))
         codes[rows.codes[part] < 0] = -1
         own = rows_of(rows.numbers[part], codes, tuple(map(len, seen)))
-        model = BayesModel.of_part(own, own_labels, len(classes), settings, grids, 1, weights[part])
+        model = BayesModel.of_part(
+            Examples(own, own_labels, len(classes), weights[part]), settings, cuts
+        )
         return model.recoded(classes, 3, seen, rows.levels)
 
-    nothing = BayesModel.of_part(rows[:0], labels[:0], 3, settings, grids)
+    nothing = BayesModel.of_part(Examples(rows[:0], labels[:0], 3), settings, cuts)
     merged = reduce(BayesModel.merged, map(model_of, parts), nothing)
     expected = fit(rows, labels, weights, family=MIXED).probabilities(rows)
     assert_allclose(merged.probabilities(rows), expected, rtol=1e-10)
@@ -86,7 +91,7 @@ def test_a_first_batch_too_small_for_edges_is_reported():
 def test_models_on_other_grids_or_codes_are_refused():
     rows, labels = random_table(0)
     model = fit(rows[:30], labels[:30], family="bins")
-    with pytest.raises(ValueError, match="same settings, codes and grids"):
+    with pytest.raises(ValueError, match="same settings, codes and cuts"):
         model.merged(fit(rows[30:], labels[30:], family="bins"))
     with pytest.raises(ValueError, match="not encoded for this model"):
         model.probabilities(replace(rows, levels=(40, 6)))
@@ -97,7 +102,7 @@ def test_a_saved_or_pickled_model_gives_the_same_bits(backend):
     model = fit(rows, labels, family=MIXED, priors=(0.2, 0.3, 0.5))
     expected = model.probabilities(rows)
     for copy in (
-        BayesModel.restore(model.state(), 3, rows.levels, 3),
+        BayesModel.restore(model.state(), Shape(3, rows.levels, 3), model.settings),
         pickle.loads(pickle.dumps(model)),
     ):
         assert_array_equal(copy.probabilities(rows), expected)
@@ -111,4 +116,4 @@ def test_damage_to_any_saved_array_is_found(damage):
         for key, array in state[family].items():
             with pytest.raises(ValueError, match="its "):
                 damaged = state | {family: state[family] | {key: damage(array)}}
-                BayesModel.restore(damaged, 3, rows.levels, 3)
+                BayesModel.restore(damaged, Shape(3, rows.levels, 3), model.settings)

@@ -67,9 +67,9 @@ def test_order_units_and_saving_change_no_flag(model, tmp_path):
     order = np.random.default_rng(0).permutation(len(X))
     other = clone(model).fit(converted(X).iloc[order], y[order])
     assert raised(other, converted(queries)) == expected
-    assert other._classifier.limits().reach == pytest.approx(model._classifier.limits().reach)
+    assert other._classifier.domain().reach == pytest.approx(model._classifier.domain().reach)
     model.save(tmp_path / "model")
-    assert load(tmp_path / "model")._classifier.known_limits is not None
+    assert load(tmp_path / "model")._classifier.known_domain is not None
     assert load(tmp_path / "model").assess(queries).equals(model.assess(queries))
 
 
@@ -149,7 +149,7 @@ def test_auto_says_when_its_members_disagree(model):
 def test_a_pair_of_columns_that_do_not_exist_is_damage(tmp_path):
     KNNClassifier().fit(*mixed_table(0, 100)).save(path := tmp_path / "model")
     state = read_state(path)
-    state["limits"]["pairs"]["columns"] += 3
+    state["domain"]["pairs"]["columns"] += 3
     write_state(state, path)
     with pytest.raises(ModelFileError, match="out of range"):
         load(path)

@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 import nearbayes
-from nearbayes.cli import COMMANDS, load_command
-from nearbayes.cli.parsing import parser_for
+from nearbayes.cli import COMMANDS, parser_for
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
 
@@ -15,16 +14,14 @@ def flags_in(text):
 
 
 def flags_of(name):
-    return {
-        flag for action in parser_for(load_command(name))._actions for flag in action.option_strings
-    }
+    return {flag for action in parser_for(name)._actions for flag in action.option_strings}
 
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_and_option_is_documented(run, capsys, name):
     assert f"\n## {name}\n" in MANUAL
     assert flags_of(name) - flags_in(MANUAL) == set()
-    assert load_command(name).__doc__ in run("--help").out
+    assert COMMANDS[name] in run("--help").out
     with pytest.raises(SystemExit, match="0"):
         run(f"{name} --help")
     assert flags_of(name) - flags_in(capsys.readouterr().out) == set()

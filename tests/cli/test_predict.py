@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from rich.cells import cell_len
 
-from nearbayes.classifier import Classifier
+from nearbayes.classifier.fitted import Classifier
 
 
 def test_the_cold_example(run):
@@ -114,7 +114,7 @@ def test_a_closed_pipe_ends_it_quietly(run):
 
 INTERRUPTED = """
 import signal
-from nearbayes.classifier import Classifier
+from nearbayes.classifier.fitted import Classifier
 from nearbayes.cli import main
 
 signal.signal(signal.SIGINT, signal.default_int_handler)

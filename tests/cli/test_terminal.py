@@ -1,11 +1,12 @@
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from nearbayes import messages, progress
-from nearbayes.cli import progress_line
+from nearbayes.cli import display
 
 LABELS = ["[bold]", "<script>$5-$10", "\x1b[31mred\x9b"]
 
@@ -41,17 +42,23 @@ def wait_for(text, capsys):
     return printed
 
 
+@contextmanager
+def shown():
+    with display.Display().running() as running, progress.shown_on(running):
+        yield
+
+
 def test_short_work_is_silent_and_compiling_is_announced_once(capsys):
-    with progress_line.ProgressLine().running(), progress.task("Fitting", 2):
-        progress.compiling()
-        progress.compiling()
+    with shown(), progress.task("Fitting", 2):
+        progress.remark("Compiling")
+        progress.remark("Compiling")
     (line,) = capsys.readouterr().err.splitlines()
     assert "Compiling" in line
 
 
 def test_long_work_writes_whole_lines_to_a_log(capsys, monkeypatch):
-    monkeypatch.setattr(progress_line, "LOG_PACE", (0, 0.001))
-    with progress_line.ProgressLine().running(), progress.task("Evaluating", 4) as advance:
+    monkeypatch.setattr(display, "LOG_PACE", (0, 0.001))
+    with shown(), progress.task("Evaluating", 4) as advance:
         advance(1)
         with progress.task("Reading rows") as count:
             count(1500)
@@ -59,12 +66,13 @@ def test_long_work_writes_whole_lines_to_a_log(capsys, monkeypatch):
 
 
 def test_a_terminal_gets_one_line_that_is_wiped(capsys, monkeypatch):
-    monkeypatch.setattr(progress_line, "TERMINAL_PACE", (0, 0.001))
+    monkeypatch.setattr(display, "TERMINAL_PACE", (0, 0.001))
+    monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    with progress_line.ProgressLine().running(), progress.task("Predicting", 2) as advance:
+    with shown(), progress.task("Predicting", 2) as advance:
         advance(1)
-        printed = wait_for("Predicting 50%\r", capsys)
+        printed = wait_for("Predicting 50%", capsys)
     printed += capsys.readouterr().err
-    assert "\n" not in printed
-    *_, drawn, _, wiped, _ = printed.split("\r")
-    assert wiped == " " * len(drawn)
+    # The cursor goes back up over the one line that was drawn, and erases it.
+    assert printed.count("\n") == 1
+    assert printed.endswith("\x1b[1A\x1b[2K")

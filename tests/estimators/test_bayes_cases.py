@@ -140,6 +140,6 @@ def test_families_go_by_name_or_position():
     frame = pd.DataFrame({"c": list("uvuv"), "a": [1, 2, 3, 5], "b": [4, 1, 7, 9]})
     for family in ({"B": "bins"}, {2: "bins"}):
         model = NaiveBayesClassifier(family=family).fit(frame, list("AABB"))
-        assert model._classifier.settings.family == ("gaussian", "bins")
+        assert model._classifier.model.settings.family == ("gaussian", "bins")
     with pytest.raises(InputError, match="'c', which is a category"):
         NaiveBayesClassifier(family={"c": "kde"}).fit(frame, list("AABB"))

@@ -3,13 +3,15 @@ import pytest
 from scipy.stats import binomtest
 
 from nearbayes.evaluation.comparison import compare, sign_test
-from nearbayes.evaluation.scores import Tally
+from nearbayes.evaluation.scores import Answers, Tally
 
 
 def verdict(**wrong_rows):
     """Compare models that get 200 rows right, except the given ones."""
     answers = {name: np.isin(np.arange(200), wrong) for name, wrong in wrong_rows.items()}
-    probabilities = {name: np.eye(2)[given.astype(int)] for name, given in answers.items()}
+    probabilities = {
+        name: Answers.of(np.eye(2)[given.astype(int)]) for name, given in answers.items()
+    }
     return compare(Tally.of(np.zeros(200, int), probabilities))
 
 

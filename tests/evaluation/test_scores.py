@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from nearbayes.evaluation.scores import Scores, Tally
+from nearbayes.evaluation.scores import Answers, Scores, Tally
 
 
 def guesses(seed, rows=200, classes=4):
@@ -17,7 +17,7 @@ def test_scores_equal_scikit_learns():
     probabilities = (guesses(0) + 2 * guesses(1)) / 3
     predicted = probabilities.argmax(axis=1)
     floored = probabilities.clip(0.001)
-    scores = Scores.of(LABELS, probabilities)
+    scores = Scores.of(LABELS, Answers.of(probabilities))
 
     assert np.array_equal(scores.confusion, metrics.confusion_matrix(LABELS, predicted))
     assert scores.errors == (predicted != LABELS).sum()
@@ -54,9 +54,9 @@ def test_commonest_mistakes_come_first():
 
 def test_tallies_of_batches_add_up_to_the_whole():
     models = {"a": guesses(1), "b": guesses(2)}
-    whole = Tally.of(LABELS, models)
+    whole = Tally.of(LABELS, {name: Answers.of(given) for name, given in models.items()})
     first, rest = (
-        Tally.of(LABELS[part], {name: given[part] for name, given in models.items()})
+        Tally.of(LABELS[part], {name: Answers.of(given[part]) for name, given in models.items()})
         for part in (slice(3), slice(3, None))
     )
     added = first + rest

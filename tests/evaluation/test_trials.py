@@ -3,20 +3,19 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from fitting import fit_table, trial_of, whole
 
 from nearbayes import NearbayesWarning, kernels
-from nearbayes.auto.model import AutoSettings
-from nearbayes.bayes.model import BayesSettings
-from nearbayes.classifier import fit_table
+from nearbayes.auto.settings import AutoSettings
+from nearbayes.bayes.settings import BayesSettings
 from nearbayes.evaluation.splits import Splitting
-from nearbayes.evaluation.trials import Trial
-from nearbayes.knn.model import KNNSettings
+from nearbayes.knn.settings import KNNSettings
 from nearbayes.table.reading import ReadOptions, read_file, read_new_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 
 MODELS = {"knn": KNNSettings("auto"), "bayes": BayesSettings(), "auto": AutoSettings()}
-ALL = Trial(list(MODELS.values()))
+ALL = trial_of(*MODELS.values())
 IRIS = pl.read_csv(Path(__file__).parents[2] / "examples" / "iris.csv")
 
 
@@ -49,18 +48,18 @@ def test_each_fold_is_what_fit_would_make_of_the_other_rows_alone(read):
             "species",
         )
     )
-    tested = ALL.split(table, Splitting(3)).tested
+    tested = ALL.split(whole(table), Splitting(3)).held_out
     for fold in range(3):
         held = tested.folds == fold
         for name, settings in MODELS.items():
             fitted = fit_table(table.take(np.flatnonzero(~held)), settings)
             expected = fitted.probabilities(table.frame.filter(held))
-            assert np.array_equal(tested.probabilities[name][held], expected)
+            assert np.array_equal(tested.answers[name].probabilities[held], expected)
 
 
 def test_row_order_changes_no_score(read):
     first, second = (
-        ALL.split(read(frame), Splitting(3)).tally.scores for frame in (IRIS, IRIS.reverse())
+        ALL.split(whole(read(frame)), Splitting(3)).tally.scores for frame in (IRIS, IRIS.reverse())
     )
     for name in first:
         assert np.array_equal(first[name].confusion, second[name].confusion)
@@ -72,7 +71,7 @@ def test_on_shuffled_labels_no_model_beats_the_baseline(read, seed):
     # Many columns and few rows: any tuning that saw the test rows would find a pattern.
     noise = pl.DataFrame(np.random.default_rng(seed).normal(size=(len(IRIS), 20)))
     shuffled = noise.hstack(IRIS).with_columns(pl.col("species").shuffle(seed))
-    result = ALL.split(read(shuffled), Splitting(seed=seed))
+    result = ALL.split(whole(read(shuffled)), Splitting(seed=seed))
     assert not result.verdict.beats_baseline
     for scores in result.tally.scores.values():
         assert scores.accuracy < 1 / 3 + 3 * (2 / 9 / len(IRIS)) ** 0.5
@@ -80,23 +79,25 @@ def test_on_shuffled_labels_no_model_beats_the_baseline(read, seed):
 
 def test_leaving_one_out_does_not_sink_the_baseline(read):
     table = read({"size": np.linspace(0, 1, 12), "label": list("ab" * 6)})
-    result = Trial([BayesSettings()]).split(table, Splitting(12))
+    result = trial_of(BayesSettings()).split(whole(table), Splitting(12))
     assert result.tally.scores["baseline"].accuracy == 0.5
 
 
 def test_a_fold_that_takes_the_only_row_of_a_class_still_counts(read):
     table = read({"size": [0.1, 0.2, 0.3, 0.4, 0.5, 9.5], "label": list("bbbbba")})
-    result = ALL.split(table, Splitting())
+    result = ALL.split(whole(table), Splitting())
     for name in MODELS:
-        assert 5 in result.tested.wrong(name)
-        np.testing.assert_allclose(result.tested.probabilities[name].sum(axis=1), 1)
+        assert 5 in result.held_out.wrong(name)
+        np.testing.assert_allclose(result.held_out.answers[name].probabilities.sum(axis=1), 1)
 
 
 def test_classes_line_up_when_the_test_file_has_others(read):
     training = read({"size": [1.5, 2.5, 8.5, 9.5], "label": ["10", "10", "9", "9"]})
     test = {"label": ["9", "10", "?", "2"], "size": [9, 1, 5, 1]}
     with pytest.warns(NearbayesWarning, match="training rows lack these classes.*'2'"):
-        result = Trial([KNNSettings(1)]).against(training, lambda schema: read(test, schema))
+        result = trial_of(KNNSettings(1)).against(
+            whole(training), lambda schema: whole(read(test, schema))
+        )
     assert result.classes == ("2", "9", "10")
     assert result.tally.scores["knn"].confusion.tolist() == [[0, 0, 1], [0, 1, 0], [0, 0, 1]]
-    assert result.tested.table.row_numbers[result.tested.wrong("knn")].tolist() == [3]
+    assert result.held_out.row_numbers[result.held_out.wrong("knn")].tolist() == [3]

@@ -6,8 +6,10 @@ from oracles import knn as oracle
 
 from nearbayes import InputError, ModelFileError
 from nearbayes.knn import choice
-from nearbayes.knn.model import KNNModel, KNNSettings
-from nearbayes.table.rows import UNSEEN, Rows
+from nearbayes.knn.model import KNNModel
+from nearbayes.knn.settings import KNNSettings
+from nearbayes.table.examples import Examples
+from nearbayes.table.rows import UNSEEN, Rows, Shape
 
 LEVELS = (3, 5)
 COLUMNS = {
@@ -26,7 +28,7 @@ def random_rows(random, size, kinds, blanks):
     codes = random.integers(0, LEVELS, (size, len(LEVELS)), np.int32)
     numbers[random.random(numbers.shape) < blanks] = np.nan
     codes[random.random(codes.shape) < blanks] = -1
-    return Rows(numbers, codes, LEVELS)
+    return Rows.of(numbers, codes, LEVELS)
 
 
 def cells(rows):
@@ -52,22 +54,22 @@ def random_problem(seed, n_neighbors=None):
         scale=scale,
         class_weight=[None, (1, 2, 0.5)][random.integers(2)],
     )
-    return KNNModel.fit(train, labels, 3, settings, 1), queries
+    return KNNModel.fit(Examples(train, labels, 3), settings, 1), queries
 
 
 def oracle_distances(model, queries):
     return oracle.distances(
-        cells(model.rows), cells(queries), model.settings.scale, model.settings.metric
+        cells(model.examples.rows), cells(queries), model.settings.scale, model.settings.metric
     )
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_probabilities_neighbors_and_evidence_match_the_oracle(backend, seed):
     model, queries = random_problem(seed)
-    settings, labels = model.settings, model.labels.tolist()
+    settings, labels = model.settings, model.examples.labels.tolist()
     probabilities = model.probabilities(queries, 1)
     nearest, _ = model.kneighbors(queries, model.k, 1)
-    evidence = model.evidence(queries, 1)
+    evidence = model.voters(queries, 1)
     for at, distances in enumerate(oracle_distances(model, queries)):
         winner, shares = oracle.vote(
             distances, labels, model.k, settings.weights, settings.class_weight
@@ -85,9 +87,9 @@ def test_probabilities_neighbors_and_evidence_match_the_oracle(backend, seed):
 @pytest.mark.parametrize("seed", range(12))
 def test_the_scores_of_every_k_equal_a_brute_force_leave_one_out(backend, seed):
     model, _ = random_problem(seed, "auto")
-    labels, weights = model.labels.tolist(), model.settings.class_weight
+    labels, weights = model.examples.labels.tolist(), model.settings.class_weight
     worth = np.array(weights or (1, 1, 1))[labels]
-    matrix = oracle_distances(model, model.rows)
+    matrix = oracle_distances(model, model.examples.rows)
     for k, error, score in zip(
         model.choice.ks, model.choice.errors, model.choice.scores, strict=True
     ):
@@ -108,36 +110,37 @@ def test_k_is_chosen_on_a_sample_that_row_order_does_not_change(monkeypatch):
     random = np.random.default_rng(0)
     rows = random_rows(random, 400, ["smooth", "ties"], 0.1)
     labels, order = random.integers(0, 2, 400, np.int32), random.permutation(400)
-    first = KNNModel.fit(rows, labels, 2, KNNSettings("auto"), 1)
-    second = KNNModel.fit(rows[order], labels[order], 2, KNNSettings("auto"), 1)
+    first = KNNModel.fit(Examples(rows, labels, 2), KNNSettings("auto"), 1)
+    second = KNNModel.fit(Examples(rows[order], labels[order], 2), KNNSettings("auto"), 1)
     assert first.choice == second.choice
     monkeypatch.undo()
     assert first.score_each_k(1) != first.choice
 
 
 def test_a_large_tie_group_is_summarised_by_label(backend):
-    rows = Rows(np.r_[0.0, np.full(900, 2.0)][:, None], np.zeros((901, 0), np.int32), ())
+    rows = Rows.of(np.r_[0.0, np.full(900, 2.0)][:, None], np.zeros((901, 0), np.int32), ())
     labels = np.r_[0, np.tile([1, 1, 0], 300)].astype(np.int32)
-    (voters,) = KNNModel.fit(rows, labels, 2, KNNSettings(4), 1).evidence(rows[:1], 1)
+    (voters,) = KNNModel.fit(Examples(rows, labels, 2), KNNSettings(4), 1).voters(rows[:1], 1)
     assert [(n.row, n.count, n.label) for n in voters] == [(0, 1, 0), (1, 600, 1), (3, 300, 0)]
     assert [n.vote for n in voters] == pytest.approx([1, 2, 1])
 
 
 def test_rows_whose_columns_are_all_constant_vote_by_their_classes_shares(backend):
-    rows = Rows(np.ones((4, 1)), np.zeros((4, 1), np.int32), (1,))
-    model = KNNModel.fit(rows, np.array([0, 1, 1, 1], np.int32), 2, KNNSettings(1), 1)
+    rows = Rows.of(np.ones((4, 1)), np.zeros((4, 1), np.int32), (1,))
+    model = KNNModel.fit(Examples(rows, np.array([0, 1, 1, 1], np.int32), 2), KNNSettings(1), 1)
     assert model.probabilities(rows[:1], 1).tolist() == [[0.25, 0.75]]
 
 
 def test_state_and_pickle_give_the_same_answers_and_damage_is_refused():
     model, queries = random_problem(1, "auto")
-    shape = model.rows.numbers.shape[1], LEVELS, 3
+    shape = Shape(model.examples.rows.numbers.shape[1], LEVELS, 3), model.settings
     expected = model.probabilities(queries, 1)
     for copy in KNNModel.restore(model.state(), *shape), pickle.loads(pickle.dumps(model)):
         assert np.array_equal(copy.probabilities(queries, 1), expected)
+    saved = model.state()["examples"]
     for key in ("codes", "labels"):
         with pytest.raises(ModelFileError, match="out of range"):
-            KNNModel.restore(model.state() | {key: model.state()[key] + 9}, *shape)
+            KNNModel.restore(model.state() | {"examples": saved | {key: saved[key] + 9}}, *shape)
 
 
 @pytest.mark.parametrize(
@@ -160,8 +163,10 @@ def test_a_wrong_setting_is_named(wrong):
 
 def test_near_ties_do_not_chain(backend):
     values, labels = 1 + 0.7e-9 * np.arange(9), [0, 0, 0, 1, 1, 0, 1, 1, 1]
-    rows = Rows(np.r_[0, values][:, None], np.zeros((10, 0), np.int32), ())
+    rows = Rows.of(np.r_[0, values][:, None], np.zeros((10, 0), np.int32), ())
     for k in range(1, 10):
-        model = KNNModel.fit(rows[1:], np.array(labels, np.int32), 2, KNNSettings(k, scale=None), 1)
+        model = KNNModel.fit(
+            Examples(rows[1:], np.array(labels, np.int32), 2), KNNSettings(k, scale=None), 1
+        )
         expected = list(oracle.vote(values.tolist(), labels, k)[1].values())
         assert model.probabilities(rows[:1], 1)[0] == pytest.approx(expected)

@@ -3,12 +3,13 @@ import math
 import numpy as np
 import polars as pl
 import pytest
+from fitting import trial_of, whole
 
-from nearbayes.auto.model import AutoSettings
+from nearbayes.auto.settings import AutoSettings
 from nearbayes.bayes.settings import BayesSettings
 from nearbayes.classifier.training import prepare
+from nearbayes.evaluation.scores import Answers
 from nearbayes.evaluation.splits import Splitting
-from nearbayes.evaluation.trials import Trial
 from nearbayes.knn.settings import KNNSettings
 from nearbayes.report import views
 from nearbayes.report.score_charts import reliability
@@ -26,16 +27,16 @@ def summary_of(tmp_path, settings):
     labels = [None if row % 7 == 0 else "ab"[code] for row, code in enumerate(codes)]
     frame = pl.DataFrame({"u": generator.normal(codes), "v": generator.normal(codes), "y": labels})
     frame.write_csv(tmp_path / "table.csv")
-    table, trial = read_file(tmp_path / "table.csv", ReadOptions()), Trial([settings], keep=True)
-    return frame, summarize(table, trial, trial.split(table, Splitting()))
+    table, trial = read_file(tmp_path / "table.csv", ReadOptions()), trial_of(settings, keep=True)
+    return frame, summarize([table], trial, trial.split(whole(table), Splitting()), 1)
 
 
 @pytest.mark.parametrize("settings", [KNNSettings(), BayesSettings(), AutoSettings()])
 def test_a_mistake_is_explained_by_the_model_that_made_it(tmp_path, settings):
     frame, summary = summary_of(tmp_path, settings)
-    tested = summary.evaluation.tested
+    tested = summary.evaluation.held_out
     best = summary.evaluation.verdict.best
-    confidence = tested.probabilities[best][tested.wrong(best)].max(axis=1)
+    confidence = tested.answers[best].probabilities[tested.wrong(best)].max(axis=1)
     assert [mistake.probability for mistake in summary.mistakes] == sorted(confidence)[:-9:-1]
     for mistake in summary.mistakes:
         explained = mistake.explanation.to_dict()
@@ -87,6 +88,6 @@ def test_a_far_value_is_counted_at_the_edge_and_squeezes_nothing():
 def test_reliability_merges_bins_of_few_rows():
     confidence = np.repeat([0.55, 0.65, 0.85, 0.95], [5, 15, 40, 10])
     right = np.r_[np.ones(10), np.zeros(10), np.ones(45), np.zeros(5)].astype(int)
-    claimed, achieved = reliability(right, np.c_[1 - confidence, confidence])
+    claimed, achieved = reliability(right, Answers.of(np.c_[1 - confidence, confidence]))
     assert claimed == pytest.approx([0.625, 0.87])
     assert achieved == pytest.approx([0.5, 0.9])

@@ -15,9 +15,9 @@ import pytest
 from scale_tables import assert_same_model, mixed, new_rows, rounded, write_parts
 
 import nearbayes
+from nearbayes.knn.shards import ShardFile
 from nearbayes.scale import cluster
 from nearbayes.scale.cluster import Cluster
-from nearbayes.storage.shards import ShardFile
 
 CUTS = {"one": [], "ragged": [3, 3, 4, 700, 1350], "many": list(range(100, 1500, 100))}
 
@@ -113,7 +113,9 @@ def test_a_failed_fit_keeps_the_earlier_model_and_a_good_one_replaces_it(
 ):
     before = sorted(Path().rglob("*")), run("predict m.nb new.csv").out
     with monkeypatch.context() as patch:
-        patch.setattr("nearbayes.scale.knn._limits", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(
+            "nearbayes.knn.base.NeighborVote.domain", lambda *_: signal.raise_signal(signal.SIGINT)
+        )
         patch.setattr(sys, "excepthook", sys.excepthook)
         with pytest.raises(KeyboardInterrupt):
             run(f"fit parts -k 9 -o m.nb {on_cluster}")
@@ -201,6 +203,6 @@ def test_small_parts_share_one_pass_over_the_shards(run, shards, monkeypatch):
     monkeypatch.setattr(ShardFile, "load", lambda shard: loaded.append(shard) or load(shard))
     assert run("predict m.nb new").out == expected
     assert len(loaded) == len(shards)
-    monkeypatch.setattr("nearbayes.scale.prediction.CELLS_A_TASK", 20)
+    monkeypatch.setattr("nearbayes.jobs.prediction._CELLS_A_PASS", 20)
     assert run("predict m.nb new").out == expected
     assert len(loaded) > 2 * len(shards)

@@ -4,15 +4,15 @@ from datetime import date
 
 import numpy as np
 import pytest
+from fitting import fit_table
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 import nearbayes
 from nearbayes import InputError, KNNClassifier, ModelFileError, NaiveBayesClassifier, storage
-from nearbayes.auto.model import AutoSettings
-from nearbayes.bayes.model import BayesSettings
-from nearbayes.classifier import fit_table
-from nearbayes.knn.model import KNNSettings
+from nearbayes.auto.settings import AutoSettings
+from nearbayes.bayes.settings import BayesSettings
+from nearbayes.knn.settings import KNNSettings
 from nearbayes.storage import archive
 from nearbayes.table.reading import ReadOptions, read_file, read_new_rows
 
@@ -113,13 +113,13 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
         lambda state: state.update(kind="os"),
         lambda state: state.update(classes=state["classes"][::-1]),
         lambda state: state.update(classes=state["classes"][:1]),
-        lambda state: state.update(row_numbers=np.arange(2)),
+        lambda state: state["model"]["examples"].update(row_numbers=np.arange(2)),
         lambda state: state.update(arguments={"colour": 1}),
         lambda state: state["schema"]["columns"][1]["levels"].pop(),
         lambda state: state["schema"]["columns"][0].update(kind="category"),
         lambda state: state["schema"].update(inputs=["x1", "x1"]),
-        lambda state: state["model"]["settings"].update(metric="cosine"),
-        lambda state: state["model"].pop("labels"),
+        lambda state: state["settings"].update(metric="chebyshev"),
+        lambda state: state["model"]["examples"].pop("labels"),
     ],
 )
 def test_parts_that_do_not_fit_together_are_refused_despite_a_good_digest(path, spoil):

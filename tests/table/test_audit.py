@@ -7,7 +7,7 @@ import pytest
 from nearbayes import InputError
 from nearbayes.table.audit.pitfalls import repeated_rows
 from nearbayes.table.audit.summary import audit
-from nearbayes.table.encoding import learn
+from nearbayes.table.encoder import learn
 
 N = 200
 RANDOM = np.random.default_rng(0)

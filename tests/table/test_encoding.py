@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from nearbayes import InputError, NearbayesWarning
 from nearbayes.table import factors
-from nearbayes.table.encoding import encode, extend, learn, level_maps
+from nearbayes.table.encoder import encode, extend, learn, level_maps
 from nearbayes.table.rows import BLANK, UNSEEN
 
 pytestmark = pytest.mark.filterwarnings("error")

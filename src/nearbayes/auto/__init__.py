@@ -1,1 +1,1 @@
-"""The model that needs no tuning: a blend of naive Bayes, Gaussians and neighbours."""
+"""The model that needs no tuning: a blend of the members in `model.MEMBERS`."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearbayes.auto import blanks
 from nearbayes.auto.rounding import on_grid, strongest
-from nearbayes.state import State, checked_array, require
+from nearbayes.state import State, checked_array, checked_number, require
 from nearbayes.table.rows import BLANK, Rows, is_constant
 
 RANK_BINS = 32
@@ -72,6 +72,7 @@ class Features:
     marks: np.ndarray  # (marks, 2): a column, and a level or BLANK
     mark_shares: np.ndarray  # the share of training rows with each mark
     precision: np.ndarray  # of the heights, for filling blanks
+    rank_bins: int = RANK_BINS
 
     @classmethod
     def fit(cls, rows: Rows, some: Rows) -> "Features":
@@ -101,7 +102,7 @@ class Features:
     @cached_property
     def term_starts(self) -> np.ndarray:
         """Each term's first bin, then the number of bins."""
-        sizes = [RANK_BINS + 1] * len(self.numbers) + [count + 2 for count in self.levels]
+        sizes = [self.rank_bins + 1] * len(self.numbers) + [count + 2 for count in self.levels]
         sizes += [len(number.common) + 1 for number in self.numbers if len(number.common)]
         return np.cumsum([0, *sizes])
 
@@ -115,6 +116,12 @@ class Features:
         heights = [float(len(number.knots) > 1) for number in self.numbers]
         return np.r_[heights, 2 * self.mark_shares * (1 - self.mark_shares)]
 
+    def by_column(self, figures: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
+        """From (rows, these coordinates, classes) to (rows, columns, classes)."""
+        sums = np.zeros((len(figures), self.n_columns, figures.shape[2]))
+        np.add.at(sums.swapaxes(0, 1), self.coordinate_columns[coordinates], figures.swapaxes(0, 1))
+        return sums
+
     def bins(self, rows: Rows, term: int) -> np.ndarray:
         """Each row's bin, counted from the term's first."""
         j = self.term_columns[term]
@@ -125,8 +132,9 @@ class Features:
             place = np.searchsorted(number.common, column).clip(max=len(number.common) - 1)
             return np.where(number.common[place] == column, place + 1, 0)
         # Ranks often fall right on an edge, where rounding must not pick the side.
-        bins = (number.follow(number.ranks, column) * RANK_BINS + 1e-7).clip(max=RANK_BINS - 1)
-        return np.where(np.isnan(column), RANK_BINS, bins).astype(np.intp)
+        count = self.rank_bins
+        bins = (number.follow(number.ranks, column) * count + 1e-7).clip(max=count - 1)
+        return np.where(np.isnan(column), count, bins).astype(np.intp)
 
     def coordinates(self, rows: Rows) -> np.ndarray:
         """Centred coordinates, on the grid."""
@@ -148,6 +156,7 @@ class Features:
             "marks": self.marks,
             "mark_shares": self.mark_shares,
             "precision": self.precision,
+            "rank_bins": self.rank_bins,
         }
 
     @classmethod
@@ -173,13 +182,15 @@ class Features:
             and (np.abs(shares) <= 1).all(),
             "it marks a level that it does not have",
         )
-        size = n_numbers if n_numbers <= blanks.MAX_NUMBERS else 0
+        size = n_numbers if len(state["precision"]) else 0
         precision = checked_array(state, "precision", np.float64, size, size)
         require(
             np.isfinite(precision).all() and (np.linalg.eigvalsh(precision) > 0).all(),
             "its correlations are impossible",
         )
-        return cls(numbers, levels, marks, shares, precision)
+        return cls(
+            numbers, levels, marks, shares, precision, checked_number(state, "rank_bins", int)
+        )
 
 
 def _heights(numbers: tuple[NumberFeature, ...], rows: Rows) -> np.ndarray:

@@ -8,6 +8,7 @@ from math import isqrt
 
 import numpy as np
 
+from nearbayes.auto.member import Sample
 from nearbayes.auto.rounding import on_grid, strongest
 from nearbayes.auto.sampling import sample
 
@@ -18,8 +19,9 @@ MAX_WEIGHTED = 64
 MAX_MIXED, MAX_AXES = 512, 32
 
 
-def learn_axes(points: np.ndarray, labels: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, ...]:
+def learn_axes(some: Sample) -> tuple[np.ndarray, ...]:
     """Two (coordinates, axes) matrices: one only weights coordinates, the other mixes them too."""
+    points, labels, keys = some
     variances = points.var(axis=0)
     start = np.sqrt(START_VARIANCE / (variances.sum() or 1))
     weights = start * np.abs(

@@ -1,13 +1,16 @@
 """The naive Bayes member: a table of evidence for each column, with a weight fitted to each."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from nearbayes.auto.blend import fit_weights, log_shares
 from nearbayes.auto.features import RANK_BINS, Features
+from nearbayes.auto.member import Known, Lesson, Member, View
 from nearbayes.auto.rounding import strongest
 from nearbayes.auto.sampling import sample
+from nearbayes.messages import say
 from nearbayes.state import State, checked_array, require
 from nearbayes.table.rows import Rows
 
@@ -18,21 +21,22 @@ CENTRE, PULL = -0.2, 5.0
 
 
 @dataclass(frozen=True)
-class WeightedBayes:
+class WeightedBayes(Member):
+    name = "naive_bayes"
+
     features: Features
     table: np.ndarray  # (bins, classes): weight * log(P(class | bin) / P(class))
     weights: np.ndarray  # for each term
 
+    @staticmethod
+    def title() -> str:
+        return say("naive Bayes")
+
     @classmethod
-    def fit(
-        cls,
-        features: Features,
-        bins: np.ndarray,
-        labels: np.ndarray,
-        keys: np.ndarray,
-        n_classes: int,
-    ) -> "WeightedBayes":
-        """`bins` is (terms, rows). Weights are fitted with each row left out of the counts."""
+    def fit(cls, lesson: Lesson) -> Self:
+        """Weights are fitted with each row left out of the counts."""
+        (features, examples, _), bins, keys = lesson.known, lesson.bins, lesson.keys
+        labels, n_classes = examples.labels, examples.n_classes
         starts = features.term_starts
         sizes = np.diff(starts)
         counts = np.zeros((starts[-1], n_classes))
@@ -61,17 +65,23 @@ class WeightedBayes:
         table = _evidence(smoothed, totals, np.exp(log_prior))
         return cls(features, table * np.repeat(weights, sizes)[:, None], weights)
 
-    def evidence(self, rows: Rows) -> np.ndarray:
-        total = np.zeros((len(rows), self.table.shape[1]))
+    def evidence(self, view: View, threads: int) -> np.ndarray:
+        total = np.zeros((len(view.rows), self.table.shape[1]))
         for term in np.flatnonzero(self.weights).tolist():
-            total += self._look_up(rows, term)
+            total += self._look_up(view.rows, term)
         return total
 
-    def column_evidence(self, rows: Rows) -> np.ndarray:
-        parts = np.zeros((len(rows), self.features.n_columns, self.table.shape[1]))
+    def column_evidence(self, view: View) -> np.ndarray:
+        parts = np.zeros((len(view.rows), self.features.n_columns, self.table.shape[1]))
         for term in np.flatnonzero(self.weights).tolist():
-            parts[:, self.features.term_columns[term]] += self._look_up(rows, term)
+            parts[:, self.features.term_columns[term]] += self._look_up(view.rows, term)
         return parts
+
+    def column_facts(self) -> dict[str, np.ndarray]:
+        features = self.features
+        return {
+            "bayes_weight": np.bincount(features.term_columns, self.weights, features.n_columns)
+        }
 
     def _look_up(self, rows: Rows, term: int) -> np.ndarray:
         return self.table[self.features.term_starts[term] + self.features.bins(rows, term)]
@@ -80,7 +90,8 @@ class WeightedBayes:
         return {"table": self.table, "weights": self.weights}
 
     @classmethod
-    def restore(cls, state: State, features: Features, n_classes: int) -> "WeightedBayes":
+    def restore(cls, state: State, known: Known) -> Self:
+        features, n_classes = known.features, len(known.log_prior)
         table = checked_array(state, "table", np.float64, features.term_starts[-1], n_classes)
         weights = checked_array(state, "weights", np.float64, len(features.term_columns))
         require(

@@ -1,12 +1,11 @@
 """Samples and folds chosen by what the rows hold, never by where they stand."""
 
 from collections.abc import Iterator
-from itertools import chain
 
 import numpy as np
 
-from nearbayes.table.fingerprints import scrambled
-from nearbayes.table.rows import UNSEEN, Rows
+from nearbayes.table.hashing import copy_keys, copy_numbers, group_sums, rank_keys, scrambled
+from nearbayes.table.rows import Rows
 
 FOLDS = 5
 HELD_OUT_ROWS = 4000  # Enough to settle the blend's few numbers.
@@ -18,27 +17,12 @@ def shuffle(rows: Rows, labels: np.ndarray, seed: int) -> tuple[np.ndarray, np.n
     Keys ignore row order, column order, units and spelling. Rows share a key only if nothing else
     tells them apart, as in a perfectly symmetric table; samples and folds keep those together.
     """
-    ranks = [np.unique(column, return_inverse=True)[1] for column in rows.numbers.T]
-    levels = [codes - UNSEEN for codes in rows.codes.T]
-
-    # A level, class or column cannot go by name or position, so each goes by a sum over its rows.
-    cells = [*ranks, *(~np.bincount(level)[level] for level in levels)]
-    outlines = scrambled(sum(map(scrambled, cells), np.zeros(len(rows), np.uint64)))
-    keys = _group_sums(outlines, labels)
-    outlines = scrambled(outlines + keys)
-    for cell in chain(map(scrambled, ranks), (_group_sums(outlines, level) for level in levels)):
-        keys += scrambled(cell + scrambled(cell + outlines).sum())
-
-    content = scrambled(labels)
-    for cell in (*ranks, *levels):
-        content = scrambled(content + cell.astype(np.uint64))
-    # Copies of a row are interchangeable, so they may be numbered and then treated as distinct.
-    order = np.argsort(content)
-    content = content[order]
-    copy_number = np.arange(len(rows)) - np.searchsorted(content, content)
-    keys = scrambled(keys[order] + scrambled(scrambled(copy_number) + np.uint64(seed)))
-    by_key = np.argsort(keys, kind="stable")
-    return order[by_key], keys[by_key]
+    copies = scrambled(copy_numbers(copy_keys(rows, labels)))
+    keys = scrambled(rank_keys(rows, labels) + scrambled(copies + np.uint64(seed)))
+    order = np.argsort(keys)
+    if not np.diff(keys[order]).all():
+        order = np.lexsort((*rows.columns(), labels, keys))
+    return order, keys[order]
 
 
 def sample(keys: np.ndarray, size: int, draw: int = 0) -> np.ndarray:
@@ -51,7 +35,7 @@ def sample(keys: np.ndarray, size: int, draw: int = 0) -> np.ndarray:
 
 def folds(keys: np.ndarray, labels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The training and held-out positions of stratified folds, until enough are held out."""
-    order = np.lexsort((keys, _group_sums(keys, labels)))
+    order = np.lexsort((keys, group_sums(keys, labels)))
     dealt = np.empty(len(keys), np.intp)
     dealt[order] = np.cumsum(np.r_[False, keys[order][1:] != keys[order][:-1]])
     n_folds = max(FOLDS, len(keys) // HELD_OUT_ROWS)
@@ -61,10 +45,3 @@ def folds(keys: np.ndarray, labels: np.ndarray) -> Iterator[tuple[np.ndarray, np
         held_out = np.flatnonzero(~outside & np.isin(labels, labels[outside]))
         if len(held_out):
             yield np.flatnonzero(outside), held_out
-
-
-def _group_sums(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """For each row, the sum over the rows of its group."""
-    sums = np.zeros(groups.max() + 1, np.uint64)
-    np.add.at(sums, groups, values)
-    return sums[groups]

@@ -1,119 +1,74 @@
 """Fitting the members, and cross-validating them to find how far to trust each."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from nearbayes.auto.bells import Bells
 from nearbayes.auto.blend import fit_weights, log_shares
 from nearbayes.auto.features import Features
-from nearbayes.auto.metric import learn_axes
-from nearbayes.auto.naive import WeightedBayes
-from nearbayes.auto.neighbors import MANHATTAN, SHARPNESSES, Neighbors, Reach, choose_reach
+from nearbayes.auto.member import Known, Lesson, Member, Sample, Trial, View
 from nearbayes.auto.sampling import folds, sample, shuffle
 from nearbayes.messages import say
-from nearbayes.table.rows import Rows
+from nearbayes.table.examples import Examples
 from nearbayes.threads import map_chunks
 
 GEOMETRY_CELLS = 4_000_000  # Covariances and distances are learned from a sample of this size.
 CORRELATION_ROWS = 5000
-# Until held-out rows say otherwise, the members count equally.
-EQUAL_WEIGHT, PULL = 0.25, 10.0
-
-
-class Learned(NamedTuple):
-    """All that the members take from the labels."""
-
-    bayes: WeightedBayes
-    bells: Bells
-    spaces: tuple[np.ndarray, ...]  # The axes of each neighbour member.
-
-
-class Trial(NamedTuple):
-    """What members say about rows that they were fitted without."""
-
-    labels: np.ndarray
-    bayes: np.ndarray  # (rows, classes)
-    bells: np.ndarray
-    votes: np.ndarray  # (rows, spaces, sharpnesses, classes)
-    ks: np.ndarray  # (rows, spaces, sharpnesses)
+PULL = 10.0  # towards equal weights, until held-out rows say otherwise
 
 
 def train(
-    rows: Rows, labels: np.ndarray, n_classes: int, seed: int, threads: int
-) -> tuple[Features, Learned, np.ndarray, list[Reach]]:
-    """The members fitted to every row, their weights, and the neighbour members' reaches."""
+    examples: Examples, kinds: Sequence[type[Member]], seed: int, threads: int
+) -> tuple[Known, list[Member], np.ndarray]:
+    """The members, fitted to every row and tuned, and their weights."""
     import scipy.optimize  # noqa: F401  (Loads SciPy's own BLAS, so that it is limited too.)
     from threadpoolctl import threadpool_limits
 
     # The matrices are small, so threads do more good on whole folds than inside BLAS.
     with threadpool_limits(1, "blas"):
-        table = _Shuffled.of(rows, labels, n_classes, seed)
-        jobs = [(np.arange(len(rows)), None), *folds(table.keys, table.labels)]
+        table = _Shuffled(examples, seed)
+        splits = list(folds(table.keys, table.examples.labels))
+        members: list[Member] = []
 
-        def work(job: slice) -> tuple[Learned, None] | tuple[None, Trial]:
-            chosen, held_out = jobs[job.start]
-            if held_out is None:
-                return table.learn(chosen), None
-            return None, table.trial(chosen, held_out, threads)
+        def work(job: slice) -> list[Trial]:
+            if not job.start:
+                members.extend(table.fit(kinds, np.arange(len(examples))))
+                return []
+            # Everything is learned afresh: a distance fitted to a row's label would flatter it.
+            chosen, held_out = splits[job.start - 1]
+            view = View.of(table.features, table.examples.rows[held_out])
+            return [member.trial(view, threads) for member in table.fit(kinds, chosen)]
 
-        (learned, _), *tried = map_chunks(work, len(jobs), 1, threads, say("Tuning"))
-        assert learned
-        trials = [trial for _, trial in tried if trial]
-        return table.features, learned, *_tune(trials, table.log_prior, len(rows))
+        _, *trials = map_chunks(work, 1 + len(splits), 1, threads, say("Tuning"))
+        weights = np.full(len(kinds), 1 / len(kinds))
+        if splits:  # There are none if every class has one row.
+            labels = table.examples.labels[np.concatenate([held_out for _, held_out in splits])]
+            evidence = np.empty((len(kinds), len(labels), examples.n_classes))
+            for at, own in enumerate(zip(*trials, strict=True)):
+                joined = tuple(map(np.concatenate, zip(*own, strict=True)))
+                members[at], evidence[at] = members[at].tuned(joined, labels)
+            weights = fit_weights(evidence, labels, table.log_prior, weights[0], PULL)
+    # Through their states, the members move from the shuffled rows to a copy of those given.
+    known = Known(table.features, Examples.joined([examples]), table.log_prior)
+    return known, [member.restore(member.state(), known) for member in members], weights
 
 
-def _tune(trials: list[Trial], log_prior: np.ndarray, n: int) -> tuple[np.ndarray, list[Reach]]:
-    if not trials:  # Every class has one row.
-        return np.full(4, EQUAL_WEIGHT), [Reach(SHARPNESSES[-1], 1, (1, n))] * 2
-    labels, bayes, bells, votes, ks = map(np.concatenate, zip(*trials, strict=True))
-    reaches = [choose_reach(votes[:, s], ks[:, s], labels, log_prior) for s in range(2)]
-    chosen = [votes[:, s, SHARPNESSES.index(reach.sharpness)] for s, reach in enumerate(reaches)]
-    evidence = np.array([bayes, bells, *chosen])
-    return fit_weights(evidence, labels, log_prior, EQUAL_WEIGHT, PULL), reaches
-
-
-@dataclass(frozen=True)
 class _Shuffled:
-    """Rows in the order of their keys, which makes every sum independent of the order given."""
+    def __init__(self, examples: Examples, seed: int) -> None:
+        order, self.keys = shuffle(examples.rows, examples.labels, seed)
+        self.examples = examples[order]
+        self.log_prior = log_shares(examples.labels, examples.n_classes)
+        rows = self.examples.rows
+        self.features = Features.fit(rows, rows[sample(self.keys, CORRELATION_ROWS)])
+        self._bins = np.empty((len(self.features.term_columns), len(rows)), np.int32)
+        for term in range(len(self._bins)):
+            self._bins[term] = self.features.bins(rows, term)
 
-    features: Features
-    rows: Rows
-    bins: np.ndarray  # (terms, rows)
-    labels: np.ndarray
-    keys: np.ndarray
-    log_prior: np.ndarray
-
-    @classmethod
-    def of(cls, rows: Rows, labels: np.ndarray, n_classes: int, seed: int) -> "_Shuffled":
-        order, keys = shuffle(rows, labels, seed)
-        rows = rows[order]
-        features = Features.fit(rows, rows[sample(keys, CORRELATION_ROWS)])
-        bins = np.empty((len(features.term_columns), len(rows)), np.int32)
-        for term in range(len(bins)):
-            bins[term] = features.bins(rows, term)
-        return cls(features, rows, bins, labels[order], keys, log_shares(labels, n_classes))
-
-    def learn(self, chosen: np.ndarray) -> Learned:
-        labels, keys, n_classes = self.labels[chosen], self.keys[chosen], len(self.log_prior)
-        bayes = WeightedBayes.fit(self.features, self.bins[:, chosen], labels, keys, n_classes)
-        width = len(self.features.coordinate_columns)
-        few = sample(keys, max(2000, GEOMETRY_CELLS // (width + 64)))
-        points = self.features.coordinates(self.rows[chosen[few]])
-        bells = Bells.fit(points, labels[few], n_classes)
-        return Learned(bayes, bells, learn_axes(points, labels[few], keys[few]))
-
-    def trial(self, chosen: np.ndarray, held_out: np.ndarray, threads: int) -> Trial:
-        """Learn everything afresh: a distance fitted to a row's label would flatter that row."""
-        bayes, bells, spaces = self.learn(chosen)
-        rows, known = self.rows[held_out], (self.rows[chosen], self.labels[chosen])
-        points = self.features.coordinates(rows)
-        searches = (
-            Neighbors(self.features, axes, manhattan, *known, self.log_prior).evidence(
-                points, SHARPNESSES, threads
-            )
-            for axes, manhattan in zip(spaces, MANHATTAN, strict=True)
+    def fit(self, kinds: Sequence[type[Member]], chosen: np.ndarray) -> list[Member]:
+        features, examples, keys = self.features, self.examples[chosen], self.keys[chosen]
+        few = sample(keys, max(2000, GEOMETRY_CELLS // (len(features.coordinate_columns) + 64)))
+        some = Sample(features.coordinates(examples.rows[few]), examples.labels[few], keys[few])
+        lesson = Lesson(
+            Known(features, examples, self.log_prior), keys, self._bins[:, chosen], some
         )
-        votes, ks = (np.stack(parts, axis=1) for parts in zip(*searches, strict=True))
-        return Trial(self.labels[held_out], bayes.evidence(rows), bells.evidence(points), votes, ks)
+        return [kind.fit(lesson) for kind in kinds]

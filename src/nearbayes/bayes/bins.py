@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nearbayes.bayes.categories import Categories, smoothed
-from nearbayes.bayes.family import Batch
-from nearbayes.bayes.grids import Grids, grids_state, restore_grids
+from nearbayes.bayes.cuts import Cuts, cuts_state, restore_cuts
 from nearbayes.bayes.quantiles import Quantiles
 from nearbayes.bayes.tables import BinsTable, ColumnTable
 from nearbayes.messages import say
 from nearbayes.state import State
 from nearbayes.table.rows import BLANK
 from nearbayes.threads import map_chunks
+from nearbayes.trust.moments import LabelledCells
 
 
 def edges_at(quantiles: Quantiles) -> np.ndarray:
@@ -28,52 +28,52 @@ def edges_at(quantiles: Quantiles) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Bins:
-    grids: Grids  # for each column, the edges; a bin includes its upper edge
+    cuts: Cuts  # for each column, the edges; a bin includes its upper edge
     categories: Categories
 
     @classmethod
-    def of(cls, batch: Batch, grids: Grids, alpha: float, threads: int) -> "Bins":
-        cells, size = batch.cells, batch.chunk_rows(256) // 16
+    def of(cls, labelled: LabelledCells, cuts: Cuts, alpha: float, threads: int) -> "Bins":
+        cells, size = labelled.cells, labelled.chunk_rows(256) // 16
         codes = map_chunks(
-            lambda at: _codes(cells[at], grids), len(cells), size, threads, say("Binning")
+            lambda at: _codes(cells[at], cuts), len(cells), size, threads, say("Binning")
         )
-        binned = replace(batch, cells=np.concatenate(codes))
-        return cls(grids, Categories.of(binned, _levels(grids), alpha, threads))
+        binned = replace(labelled, cells=np.concatenate(codes))
+        return cls(cuts, Categories.of(binned, _levels(cuts), alpha, threads))
 
     def merged(self, other: "Bins") -> "Bins":
-        return Bins(self.grids, self.categories.merged(other.categories))
+        return Bins(self.cuts, self.categories.merged(other.categories))
 
     def recoded(self, class_map: np.ndarray, n_classes: int) -> "Bins":
-        return Bins(self.grids, self.categories.recoded(class_map, n_classes))
+        return Bins(self.cuts, self.categories.recoded(class_map, n_classes))
 
     def terms(self, cells: np.ndarray) -> np.ndarray:
-        return self.categories.terms(_codes(cells, self.grids))
+        return self.categories.terms(_codes(cells, self.cuts))
 
     def scores(self, cells: np.ndarray, compiled: bool) -> np.ndarray:
-        return self.categories.scores(_codes(cells, self.grids), compiled)
+        return self.categories.scores(_codes(cells, self.cuts), compiled)
 
     def tables(self) -> list[ColumnTable]:
         return [
             BinsTable(**vars(smoothed(counts, self.categories.alpha)), edges=edges)
-            for counts, edges in zip(self.categories.counts, self.grids, strict=True)
+            for counts, edges in zip(self.categories.counts, self.cuts, strict=True)
         ]
 
     def state(self) -> State:
-        return grids_state(self.grids) | self.categories.state()
+        return cuts_state(self.cuts) | self.categories.state()
 
     @classmethod
     def restore(cls, state: State, n_classes: int, n_columns: int, alpha: float) -> "Bins":
-        grids = restore_grids(state, n_columns)
-        return cls(grids, Categories.restore(state, n_classes, _levels(grids), alpha))
+        cuts = restore_cuts(state, n_columns)
+        return cls(cuts, Categories.restore(state, n_classes, _levels(cuts), alpha))
 
 
-def _levels(grids: Grids) -> list[int]:
-    return [len(edges) + 1 for edges in grids]
+def _levels(cuts: Cuts) -> list[int]:
+    return [len(edges) + 1 for edges in cuts]
 
 
-def _codes(cells: np.ndarray, grids: Grids) -> np.ndarray:
+def _codes(cells: np.ndarray, cuts: Cuts) -> np.ndarray:
     codes = np.empty(cells.shape, np.int32)
-    for column, edges in enumerate(grids):
+    for column, edges in enumerate(cuts):
         codes[:, column] = edges.searchsorted(cells[:, column])
     codes[np.isnan(cells)] = BLANK
     return codes

@@ -7,20 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from nearbayes import kernels
-from nearbayes.bayes.family import (
-    Batch,
-    checked_counts,
-    joined,
-    lanes_of_zeros,
-    parted,
-    placed,
-    sum_in_order,
-)
+from nearbayes.bayes.family import joined, parted, sum_in_order
 from nearbayes.bayes.tables import CategoryTable, ColumnTable
+from nearbayes.kernels import lanes_of_zeros
 from nearbayes.messages import say
-from nearbayes.state import State
+from nearbayes.state import State, checked_counts
 from nearbayes.table.rows import UNSEEN
 from nearbayes.threads import map_chunks
+from nearbayes.trust.moments import LabelledCells, placed
 
 # All columns share one long table. Spare slots before each one's first level take the negative
 # codes, blank and unseen, so that neither counting nor scoring has to test for them.
@@ -33,13 +27,15 @@ class Categories:
     alpha: float
 
     @classmethod
-    def of(cls, batch: Batch, levels: Sequence[int], alpha: float, threads: int) -> "Categories":
+    def of(
+        cls, labelled: LabelledCells, levels: Sequence[int], alpha: float, threads: int
+    ) -> "Categories":
         starts, slots = _layout(levels)
-        compiled = kernels.worth_loading(2e-8 * batch.cells.size)
+        compiled = kernels.worth_loading(2e-8 * labelled.cells.size)
 
         def count(chunk: slice) -> np.ndarray:
-            part = batch[chunk]
-            table = np.zeros((batch.n_classes, slots))
+            part = labelled[chunk]
+            table = np.zeros((labelled.n_classes, slots))
             if compiled:
                 from nearbayes.kernels.bayes import count_levels
 
@@ -48,8 +44,12 @@ class Categories:
                 np.add.at(table, (part.labels[:, None], part.cells + starts), part.weights[:, None])
             return table
 
-        size = batch.chunk_rows(batch.n_classes * slots)  # so the tables never outweigh the rows
-        table = np.sum(map_chunks(count, len(batch.cells), size, threads, say("Fitting")), axis=0)
+        size = labelled.chunk_rows(
+            labelled.n_classes * slots
+        )  # so the tables never outweigh the rows
+        table = np.sum(
+            map_chunks(count, len(labelled.cells), size, threads, say("Fitting")), axis=0
+        )
         return cls(
             tuple(table[:, at : at + n] for at, n in zip(starts, levels, strict=True)), alpha
         )

@@ -1,35 +1,13 @@
 """What every family of columns can do, and the few array steps that they share."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
 
-from nearbayes.kernels import aligned_zeros
-from nearbayes.state import State, checked_array, require
+from nearbayes.state import State
 
 if TYPE_CHECKING:
     from nearbayes.bayes.tables import ColumnTable
-
-_CHUNK_CELLS = 1 << 21
-_LANES = 8
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Training cells of one family's columns."""
-
-    cells: np.ndarray  # (rows, columns)
-    labels: np.ndarray
-    weights: np.ndarray  # all above 0
-    n_classes: int
-
-    def __getitem__(self, chunk: slice) -> "Batch":
-        return Batch(self.cells[chunk], self.labels[chunk], self.weights[chunk], self.n_classes)
-
-    def chunk_rows(self, at_least: int) -> int:
-        """Rows to summarise at a time. Threads have no say, so they cannot change the rounding."""
-        return max(_CHUNK_CELLS // self.cells.shape[1], at_least, 1)
 
 
 class Family(Protocol):
@@ -63,24 +41,6 @@ def sum_in_order(array: np.ndarray) -> np.ndarray:
     if array[0].size == 1:
         return np.cumsum(array, axis=0)[-1]
     return np.add.reduce(np.ascontiguousarray(array), axis=0)
-
-
-def lanes_of_zeros(*shape: int) -> np.ndarray:
-    """Zeros for a kernel, with each line padded to whole vectors."""
-    return aligned_zeros((*shape[:-1], -(-shape[-1] // _LANES) * _LANES))
-
-
-def placed(array: np.ndarray, places: np.ndarray, length: int, empty: float = 0) -> np.ndarray:
-    """Move each entry of the first axis to its place in a longer one."""
-    result = np.full((length, *array.shape[1:]), empty, dtype=np.float64)
-    result[places] = array
-    return result
-
-
-def checked_counts(state: State, key: str, *shape: int | None) -> np.ndarray:
-    counts = checked_array(state, key, np.float64, *shape)
-    require((counts >= 0).all() and np.isfinite(counts).all(), f"its {key!r} are not all counts")
-    return counts
 
 
 def joined(arrays: tuple[np.ndarray, ...]) -> np.ndarray:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.bayes.family import Batch, lanes_of_zeros, sum_in_order
-from nearbayes.bayes.moments import Moments
+from nearbayes.bayes.family import sum_in_order
 from nearbayes.bayes.tables import ColumnTable, GaussianTable
+from nearbayes.kernels import lanes_of_zeros
 from nearbayes.state import State
 from nearbayes.table.rows import is_constant
+from nearbayes.trust.moments import LabelledCells, Moments
 
 _FLOAT = np.finfo(np.float64)
 _LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
@@ -62,8 +63,8 @@ class Gaussians:
     ddof: float
 
     @classmethod
-    def of(cls, batch: Batch, ddof: float, threads: int) -> "Gaussians":
-        return cls(Moments.of(batch, threads), ddof)
+    def of(cls, labelled: LabelledCells, ddof: float, threads: int) -> "Gaussians":
+        return cls(Moments.of(labelled, threads), ddof)
 
     def merged(self, other: "Gaussians") -> "Gaussians":
         return Gaussians(self.moments.merged(other.moments), self.ddof)

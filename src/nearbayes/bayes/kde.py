@@ -11,13 +11,14 @@ from functools import cached_property
 
 import numpy as np
 
-from nearbayes.bayes.family import Batch, checked_counts, joined, parted, placed
-from nearbayes.bayes.grids import Grids, grids_state, restore_grids
+from nearbayes.bayes.cuts import Cuts, cuts_state, restore_cuts
+from nearbayes.bayes.family import joined, parted
 from nearbayes.bayes.quantiles import Quantiles
 from nearbayes.bayes.tables import ColumnTable, KdeTable
 from nearbayes.messages import say
-from nearbayes.state import State, require
+from nearbayes.state import State, checked_counts, require
 from nearbayes.threads import map_chunks
+from nearbayes.trust.moments import LabelledCells, placed
 
 PIECES = 100
 _TINY = 1e-300  # for a share that is 0: in a part of the rows, or beside far heavier ones
@@ -29,24 +30,26 @@ def knots_at(quantiles: Quantiles) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Densities:
-    grids: Grids  # for each column, the knots
+    cuts: Cuts  # for each column, the knots
     counts: tuple[np.ndarray, ...]  # for each column, (classes, knots)
 
     @classmethod
-    def of(cls, batch: Batch, grids: Grids, threads: int) -> "Densities":
+    def of(cls, labelled: LabelledCells, cuts: Cuts, threads: int) -> "Densities":
         def tally(chunk: slice) -> np.ndarray:
-            part = batch[chunk]
-            return joined(tuple(_tally(part, column, knots) for column, knots in enumerate(grids)))
+            part = labelled[chunk]
+            return joined(tuple(_tally(part, column, knots) for column, knots in enumerate(cuts)))
 
-        size = batch.chunk_rows(PIECES * batch.n_classes)
-        counts = np.sum(map_chunks(tally, len(batch.cells), size, threads, say("Fitting")), axis=0)
-        return cls(grids, parted(counts, [len(knots) for knots in grids]))
+        size = labelled.chunk_rows(PIECES * labelled.n_classes)
+        counts = np.sum(
+            map_chunks(tally, len(labelled.cells), size, threads, say("Fitting")), axis=0
+        )
+        return cls(cuts, parted(counts, [len(knots) for knots in cuts]))
 
     def merged(self, other: "Densities") -> "Densities":
-        return Densities(self.grids, tuple(map(np.add, self.counts, other.counts)))
+        return Densities(self.cuts, tuple(map(np.add, self.counts, other.counts)))
 
     def recoded(self, class_map: np.ndarray, n_classes: int) -> "Densities":
-        return Densities(self.grids, tuple(placed(c, class_map, n_classes) for c in self.counts))
+        return Densities(self.cuts, tuple(placed(c, class_map, n_classes) for c in self.counts))
 
     def terms(self, cells: np.ndarray) -> np.ndarray:
         terms = np.zeros((*cells.shape, len(self.counts[0])))
@@ -69,19 +72,19 @@ class Densities:
         return list(self._tables)
 
     def state(self) -> State:
-        return grids_state(self.grids) | {"counts": joined(self.counts)}
+        return cuts_state(self.cuts) | {"counts": joined(self.counts)}
 
     @classmethod
     def restore(cls, state: State, n_classes: int, n_columns: int) -> "Densities":
-        grids = restore_grids(state, n_columns)
-        sizes = [len(knots) for knots in grids]
+        cuts = restore_cuts(state, n_columns)
+        sizes = [len(knots) for knots in cuts]
         counts = parted(checked_counts(state, "counts", n_classes, sum(sizes)), sizes)
         require(1 not in sizes and max(sizes) <= PIECES + 1, "its knots are too few or too many")
-        return cls(grids, counts)
+        return cls(cuts, counts)
 
     @cached_property
     def _tables(self) -> list[KdeTable]:
-        return list(map(_smoothed, self.counts, self.grids))
+        return list(map(_smoothed, self.counts, self.cuts))
 
 
 def _locate(values: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -93,17 +96,17 @@ def _locate(values: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return left, (inside * scale[left] - starts[left]) / (ends - starts)[left]
 
 
-def _tally(batch: Batch, column: int, knots: np.ndarray) -> np.ndarray:
+def _tally(labelled: LabelledCells, column: int, knots: np.ndarray) -> np.ndarray:
     """Share each cell's weight between the knots on either side of it."""
-    counts = np.zeros(batch.n_classes * len(knots))
+    counts = np.zeros(labelled.n_classes * len(knots))
     if len(knots):
-        values = np.ascontiguousarray(batch.cells[:, column])
+        values = np.ascontiguousarray(labelled.cells[:, column])
         filled = ~np.isnan(values)
         left, along = _locate(values[filled], knots)
-        slots, weights = batch.labels[filled] * len(knots) + left, batch.weights[filled]
+        slots, weights = labelled.labels[filled] * len(knots) + left, labelled.weights[filled]
         counts += np.bincount(slots, weights * (1 - along), len(counts))
         counts += np.bincount(slots + 1, weights * along, len(counts))
-    return counts.reshape(batch.n_classes, len(knots))
+    return counts.reshape(labelled.n_classes, len(knots))
 
 
 def _ranks(counts: np.ndarray) -> np.ndarray:

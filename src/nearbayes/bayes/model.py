@@ -1,121 +1,123 @@
 """The naive Bayes model: a prior, and the statistics of each family of columns."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import repeat
 
 import numpy as np
 
 from nearbayes.bayes.bins import Bins
 from nearbayes.bayes.categories import Categories
 from nearbayes.bayes.columns import cells_of, columns_by_family
-from nearbayes.bayes.family import Batch, Family, checked_counts, placed
+from nearbayes.bayes.cuts import Cuts
+from nearbayes.bayes.description import BayesDescription
+from nearbayes.bayes.explanation import BayesExplanation
+from nearbayes.bayes.family import Family
 from nearbayes.bayes.gaussian import Gaussians
-from nearbayes.bayes.grids import Grids
 from nearbayes.bayes.kde import Densities
-from nearbayes.bayes.moments import Moments
 from nearbayes.bayes.posterior import Posterior
 from nearbayes.bayes.settings import BayesSettings
-from nearbayes.bayes.survey import Survey
+from nearbayes.bayes.survey import Sketch, Survey
 from nearbayes.bayes.tables import ColumnTable
 from nearbayes.errors import notify
-from nearbayes.state import State, require
-from nearbayes.table.rows import Rows
-
-__all__ = ["BayesModel", "BayesSettings"]
+from nearbayes.explanation.base import Case, Explanation
+from nearbayes.messages import say
+from nearbayes.model.description import Subject
+from nearbayes.model.protocol import Model, Opinion, Stream
+from nearbayes.state import State, checked_counts, require
+from nearbayes.table.examples import Examples
+from nearbayes.table.rows import Rows, Shape
+from nearbayes.trust.domain import Domain, Statistics
+from nearbayes.trust.flags import Flag
+from nearbayes.trust.moments import LabelledCells, Moments, placed
 
 
 @dataclass(frozen=True, eq=False)
-class BayesModel:
+class BayesModel(Model):
     settings: BayesSettings
-    class_weights: np.ndarray  # the rows of each class, or the sum of their weights
+    class_counts: np.ndarray  # the rows of each class, or the sum of their weights
     n_numbers: int
     levels: tuple[int, ...]
     families: dict[str, Family]  # those that have a column, in the order of `_columns`
     moments: Moments  # of every number column, whatever its family: the flags need their ranges
 
     @classmethod
-    def fit(
-        cls,
-        rows: Rows,
-        labels: np.ndarray,
-        n_classes: int,
-        settings: BayesSettings,
-        threads: int = 1,
-        weights: np.ndarray | None = None,
-    ) -> "BayesModel":
-        settings.check_priors(n_classes)
-        survey = Survey.start(settings, rows.numbers.shape[1])
-        grids = survey.completed(rows.numbers, weights, threads).grids
-        return cls.of_part(rows, labels, n_classes, settings, grids, threads, weights)
+    def fit(cls, examples: Examples, settings: BayesSettings, threads: int = 1) -> "BayesModel":
+        settings.check_priors(examples.n_classes)
+        numbers = examples.rows.numbers
+        survey = Survey.start(settings, numbers.shape[1]).completed(
+            numbers, examples.weights, threads
+        )
+        return cls.of_part(examples, settings, survey.cuts, threads)
+
+    @classmethod
+    def fit_stream(cls, stream: Stream, settings: BayesSettings) -> "BayesModel":
+        settings.check_priors(stream.shape.n_classes)
+        survey, threads = Survey.start(settings, stream.shape.n_numbers), stream.runner.threads
+
+        def sketch(part: Examples) -> Sketch:
+            return survey.sketch(part.rows.numbers, part.weights)
+
+        while not survey.finished:
+            survey = survey.narrowed(stream.fold(say("Finding quantiles"), sketch, Sketch.merged))
+        count = partial(cls.of_part, settings=settings, cuts=survey.cuts, threads=threads)
+        return stream.fold(say("Counting"), count, cls.merged)
 
     @classmethod
     def of_part(
-        cls,
-        rows: Rows,
-        labels: np.ndarray,
-        n_classes: int,
-        settings: BayesSettings,
-        grids: Grids,
-        threads: int = 1,
-        weights: np.ndarray | None = None,
+        cls, examples: Examples, settings: BayesSettings, cuts: Cuts, threads: int = 1
     ) -> "BayesModel":
-        """The model of any share of the rows, even none, on a `Survey`'s grids. Parts merge."""
-        labels = np.ascontiguousarray(labels, np.int32)
-        class_weights = np.bincount(labels, weights, n_classes).astype(np.float64)
-        if len(labels) != len(rows) or len(class_weights) != n_classes:
+        """The model of any share of the rows, even none, at a `Survey`'s cuts. Parts merge."""
+        rows, weights, n_classes = examples.rows, examples.weights, examples.n_classes
+        labels, class_counts = (
+            np.ascontiguousarray(examples.labels, np.int32),
+            examples.class_counts,
+        )
+        if len(labels) != len(rows) or len(class_counts) != n_classes:
             raise ValueError("The labels do not fit the rows or the classes.")
         if weights is None:
             weights = np.broadcast_to(1.0, len(rows))
         elif not weights.all():
-            kept = weights > 0
-            rows, labels, weights = rows[kept], labels[kept], weights[kept]
+            return cls.of_part(examples[weights > 0], settings, cuts, threads)
         n_numbers = rows.numbers.shape[1]
         families: dict[str, Family] = {}
         for name, columns in columns_by_family(settings, n_numbers, len(rows.levels)).items():
-            batch = Batch(cells_of(rows, name, columns), labels, weights, n_classes)
+            labelled = LabelledCells(cells_of(rows, name, columns), labels, weights, n_classes)
             if name == "category":
-                families[name] = Categories.of(batch, rows.levels, settings.alpha, threads)
+                families[name] = Categories.of(labelled, rows.levels, settings.alpha, threads)
             elif name == "gaussian":
-                families[name] = Gaussians.of(batch, settings.ddof, threads)
+                families[name] = Gaussians.of(labelled, settings.ddof, threads)
             elif name == "bins":
-                edges = tuple(grids[at] for at in columns)
-                families[name] = Bins.of(batch, edges, settings.alpha, threads)
+                edges = tuple(cuts[at] for at in columns)
+                families[name] = Bins.of(labelled, edges, settings.alpha, threads)
             else:
-                families[name] = Densities.of(batch, tuple(grids[at] for at in columns), threads)
+                families[name] = Densities.of(labelled, tuple(cuts[at] for at in columns), threads)
         gaussians = families.get("gaussian")
         if isinstance(gaussians, Gaussians) and gaussians.moments.count.shape[1] == n_numbers:
             moments = gaussians.moments
         else:
-            moments = Moments.of(Batch(rows.numbers, labels, weights, n_classes), threads)
-        return cls(settings, class_weights, n_numbers, rows.levels, families, moments)
+            moments = Moments.of(LabelledCells(rows.numbers, labels, weights, n_classes), threads)
+        return cls(settings, class_counts, n_numbers, rows.levels, families, moments)
 
-    def updated(
-        self,
-        rows: Rows,
-        labels: np.ndarray,
-        threads: int = 1,
-        weights: np.ndarray | None = None,
-    ) -> "BayesModel":
-        """With these rows too, on the same grids. New classes or levels need `recoded` first."""
-        grids, names = self.grids, self.settings.families(self.n_numbers)
-        if any(name != "gaussian" and not len(g) for name, g in zip(names, grids, strict=True)):
+    def updated(self, examples: Examples, threads: int = 1) -> "BayesModel":
+        """With these rows too, at the same cuts. New classes or levels need `recoded` first."""
+        cuts, names = self.cuts, self.settings.families(self.n_numbers)
+        if any(name != "gaussian" and not len(g) for name, g in zip(names, cuts, strict=True)):
             notify(
                 "A bins or kde column did not vary in the first batch, which fixes its edges, so "
                 "it adds nothing. If it varies later, start partial_fit with a larger batch."
             )
-        part = self.of_part(rows, labels, self.n_classes, self.settings, grids, threads, weights)
-        return self.merged(part)
+        return self.merged(self.of_part(examples, self.settings, cuts, threads))
 
     def merged(self, other: "BayesModel") -> "BayesModel":
         """The model of both models' rows."""
-        if self._layout != other._layout or not all(map(np.array_equal, self.grids, other.grids)):
-            raise ValueError("Only models with the same settings, codes and grids can be merged.")
+        if self._layout != other._layout or not all(map(np.array_equal, self.cuts, other.cuts)):
+            raise ValueError("Only models with the same settings, codes and cuts can be merged.")
         families = {name: own.merged(other.families[name]) for name, own in self.families.items()}
-        class_weights = self.class_weights + other.class_weights
+        class_counts = self.class_counts + other.class_counts
         moments = self.moments.merged(other.moments)
-        return replace(self, class_weights=class_weights, families=families, moments=moments)
+        return replace(self, class_counts=class_counts, families=families, moments=moments)
 
     def recoded(
         self,
@@ -138,33 +140,26 @@ class BayesModel:
         if isinstance(categories := families.get("category"), Categories):
             maps = [np.asarray(places, np.intp) for places in level_maps]
             families["category"] = categories.with_levels(maps, levels)
-        class_weights = placed(self.class_weights, class_map, n_classes)
+        class_counts = placed(self.class_counts, class_map, n_classes)
         moments = self.moments.recoded(class_map, n_classes)
-        return BayesModel(settings, class_weights, self.n_numbers, tuple(levels), families, moments)
+        return BayesModel(settings, class_counts, self.n_numbers, tuple(levels), families, moments)
 
     @property
     def n_classes(self) -> int:
-        return len(self.class_weights)
+        return len(self.class_counts)
 
     @property
-    def filled_cells(self) -> float:
-        """In training, not counting the category columns of one value."""
-        categories = self.families.get("category")
-        tables = categories.counts if isinstance(categories, Categories) else ()
-        return self.moments.count.sum() + sum(t.sum() for t in tables if t.shape[1] > 1)
-
-    @property
-    def grids(self) -> Grids:
-        grids = [np.empty(0)] * self.n_numbers
+    def cuts(self) -> Cuts:
+        cuts = [np.empty(0)] * self.n_numbers
         for name, family in self.families.items():
             if isinstance(family, Bins | Densities):
-                for column, grid in zip(self._columns[name], family.grids, strict=True):
-                    grids[column] = grid
-        return tuple(grids)
+                for column, points in zip(self._columns[name], family.cuts, strict=True):
+                    cuts[column] = points
+        return tuple(cuts)
 
     @cached_property
     def prior(self) -> np.ndarray:
-        shares = np.array(self.settings.priors or self.class_weights)
+        shares = np.array(self.settings.priors or self.class_counts)
         return shares / shares.sum()
 
     @cached_property
@@ -184,12 +179,36 @@ class BayesModel:
             terms[:, columns] = self.families[name].terms(cells_of(rows, name, columns))
         return terms
 
+    def log_probabilities(self, rows: Rows, threads: int = 1) -> np.ndarray:
+        self._check(rows)
+        return self._posterior.log_probabilities(rows, threads)
+
     def no_class_fits(self, rows: Rows) -> np.ndarray:
         """Which rows every class gives probability 0. They are answered with the prior."""
         self._check(rows)
         if self.settings.alpha > 0:
             return np.zeros(len(rows), bool)
         return self._posterior.no_class_fits(rows)
+
+    def domain(self, threads: int) -> Domain:
+        categories = self.families.get("category")
+        tables = categories.counts if isinstance(categories, Categories) else ()
+        filled = self.moments.count.sum() + sum(t.sum() for t in tables if t.shape[1] > 1)
+        return Domain(Statistics(self.moments, self.class_counts.sum(), filled))
+
+    def opinion(self, rows: Rows, domain: Domain, threads: int) -> Opinion:
+        ruled_out = Flag(
+            "no_class_fits",
+            self.no_class_fits(rows),
+            lambda *_: say("every class is ruled out, so the answer is the prior."),
+        )
+        return Opinion(self.probabilities(rows, threads), flags=(ruled_out,))
+
+    def explain(self, cases: list[Case], rows: Rows, threads: int) -> list[Explanation]:
+        return list(map(BayesExplanation, cases, repeat(self), self.terms(rows)))
+
+    def describe(self, subject: Subject) -> BayesDescription:
+        return BayesDescription(self, subject)
 
     def tables(self) -> list[ColumnTable]:
         """What was learned about each column, in the order of `Rows`."""
@@ -199,18 +218,16 @@ class BayesModel:
         return [tables[column] for column in range(len(tables))]
 
     def state(self) -> State:
-        own: State = {"settings": asdict(self.settings), "class_weights": self.class_weights}
+        own: State = {"class_counts": self.class_counts}
         own["moments"] = self.moments.state()
         return own | {name: family.state() for name, family in self.families.items()}
 
     @classmethod
-    def restore(
-        cls, state: State, n_numbers: int, levels: tuple[int, ...], n_classes: int
-    ) -> "BayesModel":
-        settings = BayesSettings(**state["settings"])
+    def restore(cls, state: State, shape: Shape, settings: BayesSettings) -> "BayesModel":
+        n_numbers, levels, n_classes = shape
         settings.check_priors(n_classes)
-        class_weights = checked_counts(state, "class_weights", n_classes)
-        require(0 < class_weights.sum() < np.inf, "its classes have no rows")
+        class_counts = checked_counts(state, "class_counts", n_classes)
+        require(0 < class_counts.sum() < np.inf, "its classes have no rows")
         families: dict[str, Family] = {}
         for name, columns in columns_by_family(settings, n_numbers, len(levels)).items():
             saved, width = state[name], len(columns)
@@ -223,7 +240,7 @@ class BayesModel:
             else:
                 families[name] = Densities.restore(saved, n_classes, width)
         moments = Moments.restore(state["moments"], n_classes, n_numbers)
-        return cls(settings, class_weights, n_numbers, tuple(levels), families, moments)
+        return cls(settings, class_counts, n_numbers, tuple(levels), families, moments)
 
     def _check(self, rows: Rows) -> None:
         """Kernels do not check bounds."""
@@ -232,7 +249,7 @@ class BayesModel:
             raise ValueError("The rows were not encoded for this model.")
 
     @property
-    def _layout(self) -> tuple[Any, ...]:
+    def _layout(self) -> tuple[object, ...]:
         return self.settings, self.n_classes, self.n_numbers, self.levels
 
     @cached_property
@@ -243,6 +260,6 @@ class BayesModel:
     def _posterior(self) -> Posterior:
         # A tie goes by prior, then by training rows, then by code. Rounding hides the order in
         # which weights were added up.
-        shares = self.class_weights / self.class_weights.sum()
+        shares = self.class_counts / self.class_counts.sum()
         precedence = np.lexsort((-shares.round(12), -self.prior.round(12)))
         return Posterior(self.families, self._columns, self.log_prior, precedence)

@@ -38,6 +38,17 @@ class Posterior:
         map_chunks(answer, len(rows), size, threads, say("Predicting"))
         return result
 
+    def log_probabilities(self, rows: Rows, threads: int) -> np.ndarray:
+        """Finite even where the probability itself is too small for a float."""
+        shares = self.probabilities(rows, threads)
+        with np.errstate(divide="ignore"):
+            logs = np.log(shares)
+        faint = np.flatnonzero(shares.min(axis=1) < 1e-300)
+        for some in np.array_split(faint, len(faint) // self._numpy_rows + 1) if len(faint) else ():
+            exact = self._scores(rows[some], False).T + logs[some].max(axis=1, keepdims=True)
+            logs[some] = np.where(shares[some] < 1e-300, exact, logs[some])
+        return logs
+
     def no_class_fits(self, rows: Rows) -> np.ndarray:
         def test(chunk: slice) -> np.ndarray:
             return self._scores_but_gaussian(rows[chunk]).max(axis=0) == -np.inf

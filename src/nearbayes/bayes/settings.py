@@ -1,19 +1,37 @@
 """What the user chooses about a naive Bayes model."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nearbayes.errors import InputError
+from nearbayes.model.protocol import Option, Settings, Stream, as_number
+from nearbayes.state import State
+from nearbayes.table.examples import Examples
+from nearbayes.table.rows import Shape
+
+if TYPE_CHECKING:
+    from nearbayes.bayes.model import BayesModel
 
 FAMILIES = ("gaussian", "bins", "kde")
 MOST_BINS = 1000
 
 
 @dataclass(frozen=True)
-class BayesSettings:
+class BayesSettings(Settings):
+    name = "bayes"
+    in_parts = True
+    options = (
+        Option("--alpha", "NUMBER", "Added to each count. Default: 1."),
+        Option("--family", "NAME", "For numbers: gaussian (default), bins or kde."),
+        Option("--bins", "N", "Implies --family bins. Default: 10."),
+    )
+
     alpha: float = 1.0
     family: str | tuple[str, ...] = "gaussian"  # for all number columns, or for each
     n_bins: int = 10
@@ -32,7 +50,7 @@ class BayesSettings:
             )
         if not isinstance(self.n_bins, Integral) or not 2 <= self.n_bins <= MOST_BINS:
             raise InputError(
-                f"n_bins is {self.n_bins!r}. Give a whole number from 2 to {MOST_BINS:,}."
+                f"n_bins (--bins) is {self.n_bins!r}. Give a whole number from 2 to {MOST_BINS:,}."
             )
         # Plain values, whether these came from NumPy, from a list or from JSON.
         object.__setattr__(self, "alpha", float(self.alpha))
@@ -40,6 +58,29 @@ class BayesSettings:
         object.__setattr__(self, "n_bins", int(self.n_bins))
         object.__setattr__(self, "family", _checked_family(self.family))
         object.__setattr__(self, "priors", _checked_priors(self.priors))
+
+    @classmethod
+    def from_options(cls, given: Mapping[str, str], seed: int) -> "BayesSettings":
+        family = given.get("--family", "bins" if "--bins" in given else "gaussian")
+        if "--bins" in given and family != "bins":
+            raise InputError(f"--family {family} has no bins. Drop --bins.")
+        alpha, n_bins = as_number(given.get("--alpha", "1")), as_number(given.get("--bins", "10"))
+        return cls(alpha, family, n_bins)
+
+    def fit(self, examples: Examples, threads: int) -> "BayesModel":
+        from nearbayes.bayes.model import BayesModel
+
+        return BayesModel.fit(examples, self, threads)
+
+    def fit_stream(self, stream: Stream, folder: Path | None) -> "BayesModel":
+        from nearbayes.bayes.model import BayesModel
+
+        return BayesModel.fit_stream(stream, self)
+
+    def restore(self, state: State, shape: Shape, home: Path) -> "BayesModel":
+        from nearbayes.bayes.model import BayesModel
+
+        return BayesModel.restore(state, shape, self)
 
     def families(self, n_numbers: int) -> tuple[str, ...]:
         """The family of each number column."""

@@ -5,7 +5,7 @@
         sketches = (survey.sketch(part.numbers) for part in parts)
         survey = survey.narrowed(reduce(Sketch.merged, sketches))
 
-`survey.grids` is then what `fit` finds with all rows in memory, however they were divided.
+`survey.cuts` is then what `fit` finds with all rows in memory, however they were divided.
 """
 
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nearbayes.bayes import bins, kde
-from nearbayes.bayes.grids import Grids
+from nearbayes.bayes.cuts import Cuts
 from nearbayes.bayes.quantiles import Histogram, Quantiles
 from nearbayes.bayes.settings import MOST_BINS, BayesSettings
 from nearbayes.messages import say
@@ -50,8 +50,8 @@ class Survey:
         return not self._unfinished()
 
     @property
-    def grids(self) -> Grids:
-        return tuple(_grid(self.quantiles.get(at), name) for at, name in enumerate(self.families))
+    def cuts(self) -> Cuts:
+        return tuple(_cuts(self.quantiles.get(at), name) for at, name in enumerate(self.families))
 
     def sketch(self, numbers: np.ndarray, weights: np.ndarray | None = None) -> Sketch:
         columns = self._unfinished()
@@ -105,7 +105,7 @@ def _histogram(
     return Histogram.of(values[wanted], weights[wanted], room)
 
 
-def _grid(quantiles: Quantiles | None, family: str) -> np.ndarray:
+def _cuts(quantiles: Quantiles | None, family: str) -> np.ndarray:
     if quantiles is None or is_constant(np.array(quantiles.least), np.array(quantiles.most)):
         return np.empty(0)
     return bins.edges_at(quantiles) if family == "bins" else kde.knots_at(quantiles)

@@ -1,29 +1,21 @@
-"""The three kinds of model. Each is imported when first used, to keep start-up short."""
+"""The kinds of model. Nothing else in the package asks which kind it has.
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeAlias
+Settings are cheap to import, and each imports its model only to fit or restore one.
+"""
 
-if TYPE_CHECKING:
-    from nearbayes.auto.model import AutoSettings
-    from nearbayes.bayes.model import BayesSettings
-    from nearbayes.knn.model import KNNSettings
+from nearbayes.auto.settings import AutoSettings
+from nearbayes.bayes.settings import BayesSettings
+from nearbayes.errors import InputError
+from nearbayes.knn.settings import KNNSettings
+from nearbayes.model.protocol import Settings
 
-Settings: TypeAlias = "KNNSettings | BayesSettings | AutoSettings"
-
-_PREFIXES = {"knn": "KNN", "bayes": "Bayes", "auto": "Auto"}
-
-
-def kind_of(settings: Settings) -> str:
-    return type(settings).__name__.removesuffix("Settings").lower()
+_KINDS: tuple[type[Settings], ...] = (KNNSettings, BayesSettings, AutoSettings)
+KINDS = {kind.name: kind for kind in _KINDS}
+DEFAULT = AutoSettings.name
 
 
-def model_type(kind: str) -> Any:
-    return _member(kind, _PREFIXES[kind] + "Model")
-
-
-def settings_type(kind: str) -> Any:
-    return _member(kind, _PREFIXES[kind] + "Settings")
-
-
-def _member(kind: str, name: str) -> Any:
-    return getattr(import_module(f"nearbayes.{kind}.model"), name)
+def kind_named(name: str) -> type[Settings]:
+    if name not in KINDS:
+        *first, last = KINDS
+        raise InputError(f"--model is {name!r}. Choose {', '.join(first)} or {last}.")
+    return KINDS[name]

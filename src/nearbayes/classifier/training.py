@@ -1,30 +1,58 @@
-"""Training rows and labels, checked and encoded: the step that all three models share."""
+"""Training rows and labels, checked and encoded: the step that all models share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearbayes.classifier.fitted import Classifier
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.messages.wording import listed
-from nearbayes.table import encoding
+from nearbayes.model.protocol import Settings
+from nearbayes.table import encoder
 from nearbayes.table.audit.pitfalls import numbers_as_text, pitfalls
 from nearbayes.table.audit.screening import Facts, screen
+from nearbayes.table.examples import Examples
 from nearbayes.table.labels import encode_labels
-from nearbayes.table.rows import Rows
-from nearbayes.table.schema import Schema
+from nearbayes.table.schema import LeftOut, Schema
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
     schema: Schema
-    rows: Rows
     classes: np.ndarray
-    labels: np.ndarray
-    weights: np.ndarray | None = None
-    row_numbers: np.ndarray | None = None  # where each row was, if some were dropped
+    examples: Examples
+
+    def fit(self, settings: Settings, threads: int = 1) -> Classifier:
+        return Classifier(self.schema, self.classes, settings.fit(self.examples, threads))
+
+    def without(self, left_out: Sequence[LeftOut]) -> "Training":
+        schema, rows = encoder.leave_out(self.schema, self.examples.rows, left_out)
+        return Training(schema, self.classes, replace(self.examples, rows=rows))
+
+    def among(self, classes: np.ndarray) -> "Training":
+        """With the labels coded among these classes as well as their own."""
+        try:
+            union, codes = encode_labels([*classes, *self.classes])
+        except InputError as error:
+            raise InputError(
+                f"This batch's labels do not go with the other classes. {error}"
+            ) from None
+        if union.dtype == object != classes.dtype:
+            union = np.array(union.tolist())
+        labels = codes[len(classes) :][self.examples.labels]
+        return Training(
+            self.schema, union, replace(self.examples, labels=labels, n_classes=len(union))
+        )
+
+
+class Overrides(NamedTuple):
+    """The columns on which the user overrules the audit: names, positions or a mask."""
+
+    use: object = ()
+    ignore: object = ()
 
 
 def prepare(
@@ -41,9 +69,9 @@ def prepare(
     A later batch takes its columns from `known`, and its schema has the levels of both.
     """
     if known is None:
-        schema, rows = encoding.learn(X, categorical=categorical, threads=threads)
+        schema, rows = encoder.learn(X, categorical=categorical, threads=threads)
     else:
-        schema, rows = encoding.extend(X, known, threads)
+        schema, rows = encoder.extend(X, known, threads)
     classes, labels = encode_labels(y)
     if len(labels) != len(rows):
         raise InputError(
@@ -59,14 +87,15 @@ def prepare(
     if weights is not None:
         kept &= weights > 0
     if kept.all():
-        return Training(schema, rows, classes, labels, weights)
+        return Training(schema, classes, Examples(rows, labels, len(classes), weights))
     if not kept.any() and known is None:
         raise InputError("Every labelled row has a sample_weight of zero. Give some a weight.")
     row_numbers = np.flatnonzero(kept)
-    schema, rows = encoding.keep_rows(schema, rows, row_numbers, known)
+    schema, rows = encoder.keep_rows(schema, rows, row_numbers, known)
     present, labels = np.unique(labels[kept], return_inverse=True)
     weights = None if weights is None else weights[kept]
-    return Training(schema, rows, classes[present], labels.astype(np.int32), weights, row_numbers)
+    examples = Examples(rows, labels.astype(np.int32), len(present), weights, None, row_numbers)
+    return Training(schema, classes[present], examples)
 
 
 def tell_unlabelled(labelled: int, rows: int) -> None:
@@ -86,9 +115,8 @@ def require_two_classes(classes: np.ndarray) -> None:
 
 def audited(
     training: Training,
+    overrides: Overrides,
     *,
-    use: Any,
-    ignore: Any,
     blank_is_level: bool,
     quiet: bool = False,
     facts: Mapping[str, Facts] | None = None,
@@ -98,7 +126,7 @@ def audited(
 
     If the rows are a sample, `facts` and `class_counts` are those of the whole table.
     """
-    schema, rows = training.schema, training.rows
+    schema, rows, (use, ignore) = training.schema, training.examples.rows, overrides
     left_out = screen(
         schema, rows, use=use, ignore=ignore, blank_is_level=blank_is_level, facts=facts
     )
@@ -107,7 +135,7 @@ def audited(
         raise InputError(
             f"No column is left to learn from ({reasons}). Keep one with --use, or `use`."
         )
-    schema, rows = encoding.leave_out(schema, rows, left_out)
+    kept = training.without(left_out)
     if not quiet:
         for cause in dict.fromkeys(c.cause for c in left_out if c.cause != "ignored"):
             alike = [column for column in left_out if column.cause == cause]
@@ -119,10 +147,12 @@ def audited(
                     reason=alike[0].reason,
                 )
             )
-        warnings = pitfalls(schema, rows, training.classes, training.labels, class_counts)
+        warnings = pitfalls(
+            kept.schema, kept.examples.rows, kept.classes, kept.examples.labels, class_counts
+        )
         for warning in numbers_as_text(training.schema) + warnings:
             notify(warning)
-    return replace(training, schema=schema, rows=rows)
+    return kept
 
 
 def _checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

@@ -1,19 +1,26 @@
 """The command line.
 
-To add a command, write a module with a function of the same name, and list it in COMMANDS.
-`parsing` says how the function's parameters become options.
+A command is a module with `add_options` and `run`, and a line in COMMANDS.
 """
 
 import gc
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 
-from nearbayes.cli import parsing, terminal
+from nearbayes.cli import general, parsing, terminal
 from nearbayes.errors import InputError
 
-COMMANDS = ("inspect", "evaluate", "fit", "predict", "explain", "show", "report")
+COMMANDS = {
+    "inspect": "Show each column's kind, blanks and problems.",
+    "evaluate": "Compare the models on rows they have not seen.",
+    "fit": "Learn from every row of a table, and save the model.",
+    "predict": "Label new rows, each with a probability and flags.",
+    "explain": "Say why one row gets its label.",
+    "show": "Print what a model chose and learned.",
+    "report": "Write one HTML page: the verdict, charts and explained mistakes.",
+}
 
 BAD_INPUT = 2
 PIPE_CLOSED = 141  # What a shell reports for any program that a closed pipe ends.
@@ -48,7 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return BAD_INPUT
 
 
-def load_command(name: str) -> Callable[..., None]:
+def parser_for(name: str) -> parsing.Parser:
     """Only the command that runs is imported, so none pays for another's libraries."""
     module = f"nearbayes.cli.{name}"
     if module not in sys.modules:
@@ -57,7 +64,10 @@ def load_command(name: str) -> Callable[..., None]:
         import_module(module)
         gc.freeze()
         gc.enable()
-    return getattr(sys.modules[module], name)
+    parser = parsing.Parser(name, COMMANDS[name])
+    sys.modules[module].add_options(parser)
+    general.add_options(parser)
+    return parser
 
 
 def _dispatch(arguments: list[str]) -> None:
@@ -66,11 +76,13 @@ def _dispatch(arguments: list[str]) -> None:
     for name in arguments if first.startswith("-") else [first]:
         if name in COMMANDS:
             arguments.remove(name)
-            return parsing.run(load_command(name), arguments)
+            given = parser_for(name).parse(arguments)
+            with general.applied(given):
+                return import_module(f"nearbayes.cli.{name}").run(given)
     if first == "--version":
         return terminal.show([parsing.VERSION])
     if first in ("--help", "-h"):
-        return terminal.show(parsing.overview(_OVERVIEW, map(load_command, COMMANDS)))
+        return terminal.show(parsing.overview(_OVERVIEW, COMMANDS))
     raise InputError(
         f"There is no command {first!r}.{parsing.suggestion(first, COMMANDS)} "
         f"The commands are {', '.join(COMMANDS)}."

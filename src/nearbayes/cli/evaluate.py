@@ -1,62 +1,48 @@
 """`nearbayes evaluate`"""
 
-from dataclasses import replace
+from argparse import BooleanOptionalAction, Namespace
 
-from nearbayes.classifier.kinds import kind_of
-from nearbayes.cli import scorecard, terminal
-from nearbayes.cli.cluster_options import ClusterOptions
-from nearbayes.cli.model_options import ModelOptions
-from nearbayes.cli.options import Columns, DataFile, General, Reading
-from nearbayes.cli.testing_options import Testing
-from nearbayes.evaluation.trials import Outcome
-from nearbayes.scale.evaluation import StreamedTrial
-from nearbayes.scale.memory import require_room, worth_streaming
-from nearbayes.table.files.paths import Files
-from nearbayes.table.scan import Scan
-from nearbayes.table.schema import Schema
+from nearbayes.classifier.kinds import KINDS
+from nearbayes.cli import options, terminal
+from nearbayes.cli.parsing import Parser, whole_number
+from nearbayes.evaluation.splits import splitting_by
+from nearbayes.evaluation.trials import Trial
+from nearbayes.jobs.evaluation import Evaluation, evaluate_file
+from nearbayes.scale.fitting import Candidate
 
 
-def evaluate(
-    file: DataFile,
-    *,
-    testing: Testing,
-    columns: Columns,
-    settings: ModelOptions,
-    reading: Reading,
-    cluster: ClusterOptions,
-    general: General,
-) -> None:
-    """Compare the models on rows they have not seen."""
-    trial = testing.trial(file, columns, settings, general)
-    with general.applied():
-        files, kinds = Files(file), list(map(kind_of, trial.models))
-        require_room(files, kinds)
-        with cluster.runner(general) as runner:
-            if kinds == ["bayes"] and (cluster.given or worth_streaming(files)):
-                scan = columns.scan(files, reading, each=runner.map)
-                general.remark(scan.description)
-                result = _streamed(StreamedTrial(trial, runner), scan, testing, reading, general)
-            else:
-                table = columns.read(files, reading)
-                general.remark(table.description)
-                trial = replace(trial, threads=runner.threads, each=runner.map)
-                result = testing.run(trial, table, reading, general)
-        if general.json:
-            terminal.show_json(scorecard.as_json(result))
-        else:
-            terminal.show(scorecard.as_text(result, terminal.width()))
+def add_options(parser: Parser) -> None:
+    parser.usage = "%(prog)s FILE [OPTIONS]"
+    add_trial(parser)
+    options.add_cluster(parser)
 
 
-def _streamed(
-    trial: StreamedTrial, scan: Scan, testing: Testing, reading: Reading, general: General
-) -> Outcome:
-    def scan_test(schema: Schema) -> Scan:
-        test = Scan(
-            str(testing.test), reading.options, schema, labelled=True, each=trial.runner.map
-        )
-        general.remark(test.description)
-        return test
+def run(given: Namespace) -> None:
+    found = evaluated(given)
+    if given.json:
+        terminal.show_json(found.to_dict())
+    else:
+        terminal.show(found._lines(terminal.width()))
 
-    if testing.test is None:
-        return trial.split(scan, testing.splitting)
-    return trial.against(scan, scan_test)
+
+def add_trial(parser: Parser) -> None:
+    add = parser.add_argument_group("splitting").add_argument
+    add("--folds", type=whole_number(2), metavar="N", help="Cross-validate. Default: 5 folds.")
+    add("--holdout", type=float, metavar="FRACTION", help="Test on this share of the rows.")
+    add("--test", metavar="FILE", help="Test on another file's rows.")
+    add(
+        "--shuffle",
+        action=BooleanOptionalAction,
+        help="Unshuffled, --holdout takes the first rows.",
+    )
+    options.add_models(parser, "all. Repeatable")
+    options.add_table(parser)
+
+
+def evaluated(given: Namespace, for_report: bool = False) -> Evaluation:
+    shuffle, table = given.shuffle is not False, options.table(given)
+    splitting = splitting_by(given.folds, given.holdout, given.test, shuffle, given.seed)
+    models = {settings.name: Candidate.of(settings) for settings in options.models(given, *KINDS)}
+    test = splitting if given.test is None else given.test
+    trial = Trial(models, table.overrides, keep=for_report)
+    return evaluate_file(table, trial, test, options.processors(given))

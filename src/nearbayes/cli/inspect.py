@@ -1,93 +1,20 @@
 """`nearbayes inspect`"""
 
-from dataclasses import replace
-from typing import Any
+from argparse import Namespace
 
-from nearbayes.cli import terminal
-from nearbayes.cli.options import Columns, DataFile, General, Reading
-from nearbayes.messages import layout, say
-from nearbayes.messages.wording import column_kind, value_range
-from nearbayes.table.audit.summary import Audit, ColumnAudit, audit
-from nearbayes.table.table import Table
-
-_NAME_CELLS, _VALUE_CELLS = 32, 24
+from nearbayes.cli import options, terminal
+from nearbayes.cli.parsing import Parser
+from nearbayes.jobs.inspection import Inspection
 
 
-def inspect(file: DataFile, columns: Columns, reading: Reading, general: General) -> None:
-    """Show each column's kind, blanks and problems."""
-    with general.applied():
-        table = replace(columns, ignore=None).read(file, reading)  # Type ignored columns too.
-        target = str(table.target)
-        found = audit(table.frame.drop(target), table.frame[target], **columns.overrides)
-        in_order = list(found.columns)
-        in_order.insert(table.frame.columns.index(target), found.target)
-        general.remark(table.description)
-        if general.json:
-            terminal.show_json(_as_json(table, found, in_order))
-        else:
-            terminal.show(_as_text(table, found, in_order, terminal.width()))
+def add_options(parser: Parser) -> None:
+    parser.usage = "%(prog)s FILE [OPTIONS]"
+    options.add_table(parser)
 
 
-def _as_json(table: Table, found: Audit, columns: list[ColumnAudit]) -> dict[str, Any]:
-    strays = [words.notice(name) for name, words in table.strays.items()]
-    return {
-        "rows": found.rows,
-        "target": table.target,
-        "columns": [
-            {
-                "name": column.name,
-                "kind": column.kind,
-                "missing": column.missing,
-                "distinct": column.distinct,
-                "range": column.range,
-                "commonest": dict(column.commonest),
-                "used": column.used,
-                "reason": column.reason or None,
-            }
-            for column in columns
-        ],
-        "warnings": [*strays, *found.warnings],
-    }
-
-
-def _as_text(table: Table, found: Audit, columns: list[ColumnAudit], width: int) -> list[str]:
-    header = [say("column"), say("kind"), say("blanks"), say("distinct"), say("used")]
-    rows = [
-        [
-            layout.clip(column.name, _NAME_CELLS),
-            column_kind(column.kind),
-            f"{column.missing:,}",
-            f"{column.distinct:,}",
-            say("label") if column is found.target else say("yes") if column.used else say("no"),
-        ]
-        for column in columns
-    ]
-    room = layout.room_after([header, *rows], width)
-    for row, column in zip(rows, columns, strict=True):
-        row.append(_values(column, room))
-        if strays := table.strays.get(column.name):
-            words = layout.clip(", ".join(strays.words), _VALUE_CELLS)
-            row[-1] += say("; read as blank: {words}", words=words)
-    lines = layout.table([*header, say("values")], rows, "<<>><<")
-
-    remarks = [
-        say("Left out {name!r}: {reason}.", name=column.name, reason=column.reason)
-        for column in columns
-        if not column.used
-    ]
-    if any(column.left_out and column.left_out.cause != "ignored" for column in columns):
-        remarks.append(say("To keep a column, name it in --use."))
-    for paragraph in filter(None, (remarks, found.warnings)):
-        lines += ["", *(line for text in paragraph for line in layout.wrap(text, width))]
-    return lines
-
-
-def _values(column: ColumnAudit, room: int) -> str:
-    """The range, or as many of the commonest values as there is room for."""
-    if column.range:
-        return value_range(*column.range)
-    values = [f"{layout.clip(text, _VALUE_CELLS)} ({rows:,})" for text, rows in column.commonest]
-    while len(values) > 1 and layout.cell_len(", ".join(values)) + len(", ...") > room:
-        values.pop()
-    listed = ", ".join([*values, "..."] if len(values) < column.distinct else values)
-    return layout.clip(listed, max(room, _VALUE_CELLS // 2))
+def run(given: Namespace) -> None:
+    found = Inspection.of(options.table(given))
+    if given.json:
+        terminal.show_json(found.to_dict())
+    else:
+        terminal.show(found.lines(terminal.width()))

@@ -1,145 +1,128 @@
-"""The options that commands share, each declared once."""
+"""The options that several commands share, each declared once, and what they add up to."""
 
-import os
-import warnings
-from argparse import BooleanOptionalAction
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Annotated, Any
+from argparse import BooleanOptionalAction, Namespace
+from dataclasses import fields
 
-from nearbayes.cli import terminal
-from nearbayes.cli.parsing import GENERAL, Argument, Option, whole_number
-from nearbayes.cli.progress_line import ProgressLine
-from nearbayes.errors import NearbayesWarning
-from nearbayes.messages import CATALOGUES, language, say
-from nearbayes.table.files.paths import Files
-from nearbayes.table.reading import ReadOptions, Scan
-from nearbayes.table.table import Table
-from nearbayes.threads import thread_count
-
-DataFile = Annotated[
-    str,
-    Argument(
-        "FILE",
-        "A table: CSV or other text, xlsx, Parquet, JSON Lines, a folder of parts, "
-        "or - for standard input.",
-    ),
-]
-ModelFile = Annotated[str, Argument("MODEL", "A model saved by `nearbayes fit`.")]
-
-_reading = partial(Option, section="reading (detected unless given)")
-_columns = partial(Option, section="columns (all but --target can be repeated)", metavar="NAME")
-_general = partial(Option, section=GENERAL)
+from nearbayes.classifier.kinds import KINDS, kind_named
+from nearbayes.classifier.training import Overrides
+from nearbayes.cli.parsing import Parser, whole_number
+from nearbayes.errors import InputError
+from nearbayes.jobs.inputs import Processors, TableFile
+from nearbayes.model.protocol import Settings
+from nearbayes.table.files.options import ReadOptions
 
 
-@dataclass(frozen=True)
-class Reading:
-    separator: Annotated[str | None, _reading("One character, tab or space.", metavar="CHAR")] = (
-        None
+def add_reading(parser: Parser) -> None:
+    add = parser.add_argument_group("reading (detected unless given)").add_argument
+    add("--separator", metavar="CHAR", help="One character, tab or space.")
+    add("--encoding", metavar="NAME", help="Such as utf-8 or gbk.")
+    add("--header", action=BooleanOptionalAction, help="Whether a row of names comes first.")
+    add("--decimal", metavar="MARK", help="A point or a comma.")
+    add("--date-order", metavar="ORDER", help="dmy, mdy or ymd, for dates like 01/02/24.")
+    add(
+        "--missing",
+        action="append",
+        metavar="WORD",
+        help="A blank, in place of ?, NA... Repeatable.",
     )
-    encoding: Annotated[str | None, _reading("Such as utf-8 or gbk.", metavar="NAME")] = None
-    header: Annotated[
-        bool | None, _reading("Whether a row of names comes first.", action=BooleanOptionalAction)
-    ] = None
-    decimal: Annotated[str | None, _reading("A point or a comma.", metavar="MARK")] = None
-    date_order: Annotated[
-        str | None,
-        _reading(
-            "dmy, mdy or ymd, for dates like 01/02/24.",
-            choices=["dmy", "mdy", "ymd"],
-            metavar="ORDER",
-        ),
-    ] = None
-    missing: Annotated[
-        list[str] | None,
-        _reading(
-            "Means blank, in place of ?, NA, null... Repeatable.", action="append", metavar="WORD"
-        ),
-    ] = None
-    sheet: Annotated[str | None, _reading("Its name, or its number from 1.", metavar="NAME")] = None
-
-    @property
-    def options(self) -> ReadOptions:
-        return ReadOptions(**vars(self))
+    add("--sheet", metavar="NAME", help="Its name, or its number from 1.")
 
 
-@dataclass(frozen=True)
-class Columns:
-    target: Annotated[str | None, _columns("The label column. Default: the last.")] = None
-    ignore: Annotated[list[str] | None, _columns("Leave a column out.", action="append")] = None
-    use: Annotated[
-        list[str] | None, _columns("Keep a column that would be left out.", action="append")
-    ] = None
-    categorical: Annotated[
-        list[str] | None, _columns("Read a column as categories.", action="append")
-    ] = None
-    numeric: Annotated[list[str] | None, _columns("Read a column as numbers.", action="append")] = (
-        None
+def reading(given: Namespace) -> ReadOptions:
+    names = {field.name for field in fields(ReadOptions)}
+    return ReadOptions(**{name: value for name, value in vars(given).items() if name in names})
+
+
+def add_table(parser: Parser) -> None:
+    parser.add_argument(
+        "file", metavar="FILE", help="A table, a folder of parts, or - for standard input."
     )
+    add = parser.add_argument_group("columns (all but --target can be repeated)").add_argument
+    add("--target", metavar="NAME", default=-1, help="The label column. Default: the last.")
+    add("--ignore", action="append", dest="ignored", metavar="NAME", help="Leave a column out.")
+    add("--use", action="append", metavar="NAME", help="Keep a column that would be left out.")
+    add("--categorical", action="append", metavar="NAME", help="Read a column as categories.")
+    add("--numeric", action="append", metavar="NAME", help="Read a column as numbers.")
+    add_reading(parser)
 
-    @property
-    def overrides(self) -> dict[str, Any]:
-        """The arguments that overrule the audit."""
-        return {"use": self.use or (), "ignore": self.ignore or ()}
 
-    def read(self, file: str | Files, reading: Reading) -> Table:
-        return self.scan(file, reading, keep=True).whole()
+def table(given: Namespace) -> TableFile:
+    return TableFile(given.file, reading(given), given.target, Overrides(given.use, given.ignored))
 
-    def scan(self, file: str | Files, reading: Reading, **how: Any) -> Scan:
-        options = replace(
-            reading.options, categorical=self.categorical, numeric=self.numeric, ignored=self.ignore
+
+def add_model_file(parser: Parser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="A model saved by `nearbayes fit`.")
+
+
+def add_new_rows(parser: Parser) -> None:
+    add_model_file(parser)
+    add = parser.add_argument
+    add("file", metavar="FILE", nargs="?", help="The new rows, or - for standard input.")
+    add(
+        "--set",
+        action="append",
+        metavar="NAME=VALUE",
+        help="One row, in place of FILE. Repeatable.",
+    )
+    add_reading(parser)
+
+
+def new_rows(given: Namespace) -> str | dict[str, str]:
+    """The file, or the cells given with --set."""
+    if (given.file is None) == (not given.set):
+        raise InputError(
+            "Give the new rows either as a FILE (- for standard input) or as --set NAME=VALUE."
         )
-        return Scan(file, options, target=-1 if self.target is None else self.target, **how)
+    cells: dict[str, str] = {}
+    for pair in given.set or []:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f"--set {pair} has no value. Write --set NAME=VALUE, with no spaces.")
+        if name in cells:
+            raise InputError(f"--set gives {name!r} twice. For several rows, use a file.")
+        cells[name] = value
+    return cells or given.file
 
 
-@dataclass(frozen=True)
-class General:
-    json: Annotated[bool, _general("Print the result as JSON.", action="store_true")] = False
-    lang: Annotated[str, _general("English or Chinese.", choices=list(CATALOGUES))] = "en"
-    threads: Annotated[
-        int | None, _general("How many to use. Default: all.", type=whole_number(1), metavar="N")
-    ] = None
-    quiet: Annotated[
-        bool, _general("Print no notices and no progress.", "-q", "--quiet", action="store_true")
-    ] = False
-
-    @property
-    def thread_count(self) -> int:
-        return thread_count(self.threads or -1)
-
-    def remark(self, message: str) -> None:
-        if message and not self.quiet:
-            terminal.remark(message)
-
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        """Set the language, the notices, the progress line and the libraries' own threads."""
-        with ExitStack() as stack:
-            stack.enter_context(language(self.lang))
-            stack.enter_context(warnings.catch_warnings())
-            if self.quiet:
-                warnings.simplefilter("ignore")
-            else:
-                warnings.simplefilter("always", NearbayesWarning)
-                warnings.showwarning = _NoticePrinter()
-                stack.enter_context(ProgressLine().running())
-            if self.threads:
-                from threadpoolctl import threadpool_limits
-
-                stack.enter_context(threadpool_limits(self.threads))
-                os.environ["POLARS_MAX_THREADS"] = str(self.threads)  # Read at its first job.
-            yield
+def add_models(parser: Parser, default: str) -> None:
+    add = parser.add_argument
+    add("--model", action="append", metavar="NAME", help=f"{', '.join(KINDS)}. Default: {default}.")
+    add(
+        "--seed",
+        type=whole_number(0),
+        default=0,
+        metavar="N",
+        help="Seeds splits and tuning. Default: 0.",
+    )
+    for name, kind in KINDS.items():
+        group = parser.add_argument_group(f"{name} (without --model, any of these selects it)")
+        for flag, metavar, text in kind.options:
+            group.add_argument(flag, dest=flag, metavar=metavar, help=text)
 
 
-class _NoticePrinter:
-    """Prints each warning once, however many batches raise it."""
+def models(given: Namespace, *default: str) -> list[Settings]:
+    """Those named by --model, or else those that were given options, or else `default`."""
+    named = [
+        kind_named(name.strip()).name for entry in given.model or [] for name in entry.split(",")
+    ]
+    typed = {
+        flag: text for flag, text in vars(given).items() if flag[0] == "-" and text is not None
+    }
+    implied = {
+        o.flag: name for name, kind in KINDS.items() for o in kind.options if o.flag in typed
+    }
+    for flag, name in implied.items():
+        if named and name not in named:
+            raise InputError(f"{flag} is an option of {name}. Use --model {name}, or drop it.")
+    chosen = named or implied.values() or default
+    return [kind.from_options(typed, given.seed) for name, kind in KINDS.items() if name in chosen]
 
-    def __init__(self) -> None:
-        self._printed: set[str] = set()
 
-    def __call__(self, message: Warning | str, *origin: Any, **more: Any) -> None:
-        if str(message) not in self._printed:
-            self._printed.add(str(message))
-            terminal.notice(say("Notice:"), str(message))
+def add_cluster(parser: Parser) -> None:
+    add = parser.add_argument_group("cluster (needs the dask extra)").add_argument
+    add("--workers", type=whole_number(1), metavar="N", help="Start N on this machine.")
+    add("--scheduler", metavar="ADDRESS", help="Join a running cluster.")
+
+
+def processors(given: Namespace) -> Processors:
+    return Processors(given.threads, vars(given).get("workers"), vars(given).get("scheduler"))

@@ -11,12 +11,13 @@ _INPUT_CELLS = 20
 _ROWS_AT_A_TIME = 1000
 
 
-def show(batches: Iterable[pl.DataFrame], added: list[str]) -> None:
+def show(batches: Iterable[pl.DataFrame]) -> None:
     """Every added column, after as many of the input's first columns as there is room for."""
     names: list[str] = []
     sizes: list[int] = []
     hidden = 0
     for batch in batches:
+        added = batch.columns[batch.columns.index("prediction") :]
         for part in batch.iter_slices(_ROWS_AT_A_TIME):
             if not names:
                 names = _fitting(part, added)

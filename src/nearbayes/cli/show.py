@@ -1,16 +1,20 @@
 """`nearbayes show`"""
 
+from argparse import Namespace
+
 from nearbayes import storage
-from nearbayes.cli import model_card, terminal
-from nearbayes.cli.model_summary import in_full
-from nearbayes.cli.options import General, ModelFile
+from nearbayes.cli import options, terminal
+from nearbayes.cli.parsing import Parser
 
 
-def show(model: ModelFile, general: General) -> None:
-    """Print what a model chose and learned."""
-    with general.applied():
-        summary = in_full(storage.load(model))
-        if general.json:
-            terminal.show_json(summary)
-        else:
-            terminal.show(model_card.as_text(summary, terminal.width()))
+def add_options(parser: Parser) -> None:
+    parser.usage = "%(prog)s MODEL [OPTIONS]"
+    options.add_model_file(parser)
+
+
+def run(given: Namespace) -> None:
+    description = storage.load(given.model).describe()
+    if given.json:
+        terminal.show_json(description.to_dict())
+    else:
+        terminal.show(description.lines(terminal.width()))

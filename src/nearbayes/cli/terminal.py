@@ -1,22 +1,28 @@
-"""All that the commands print: results on standard output, the rest on standard error."""
+"""All that the commands print: results on standard output, the rest on standard error.
+
+Styles and the progress bar are rich's, which is imported only once a terminal needs them.
+"""
 
 import io
 import json
-import math
 import os
 import shutil
 import sys
 import threading
 from collections.abc import Iterable
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from nearbayes.messages import layout
+from nearbayes.messages.page import as_plain
 
-_BOLD, _DIM, _RED, _YELLOW = "1", "2", "1;31", "33"
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress
+
 _PIPE_WIDTH = 160
 
-_lock = threading.RLock()  # The status line is drawn from another thread.
-_status_length = 0
+_lock = threading.RLock()  # Progress is drawn from another thread.
+_bars: list["Progress"] = []  # the one on the screen, if there is one
 
 
 def accept_any_text() -> None:
@@ -33,17 +39,15 @@ def width() -> int:
 
 
 def show(lines: Iterable[str]) -> None:
-    text = "".join(
-        _styled(layout.printable(line), _BOLD, sys.stdout) + "\n"
-        if isinstance(line, layout.Bold)
-        else layout.printable(line) + "\n"
+    styled = (
+        _styled(layout.printable(line), "bold" * isinstance(line, layout.Bold), sys.stdout) + "\n"
         for line in lines
     )
-    _write(text, sys.stdout)
+    _write("".join(styled), sys.stdout)
 
 
 def show_json(result: dict[str, Any]) -> None:
-    text = json.dumps(_finite(result), ensure_ascii=False, indent=2)
+    text = json.dumps(as_plain(result), ensure_ascii=False, indent=2)
     show(map(json_escaped, text.split("\n")))
 
 
@@ -52,69 +56,62 @@ def json_escaped(line: str) -> str:
     return layout.UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
 
-def remark(message: str) -> None:
-    _write(_styled(_paragraph(message), _DIM, sys.stderr) + "\n", sys.stderr)
-
-
-def notice(title: str, message: str) -> None:
-    _titled(title, _YELLOW, message)
+def remark(message: str, title: str = "", style: str = "dim") -> None:
+    """The style is the title's, if there is one. A log gets one line, which can be searched."""
+    text = layout.printable(f"{title} {message}".lstrip())
+    if sys.stderr.isatty():
+        text = "\n".join(layout.wrap(text, _stderr_width()))
+    start = title or text
+    _write(f"{_styled(start, style, sys.stderr)}{text.removeprefix(start)}\n", sys.stderr)
 
 
 def error(message: str) -> None:
-    _titled("Error:", _RED, message)
+    remark(message, "Error:", "bold red")
 
 
-def status(text: str) -> None:
-    """Replace the line at the foot of the terminal. Any other output wipes it."""
-    global _status_length
+def show_progress(text: str, done: int, total: int | None) -> None:
+    """At the foot of the terminal, until anything else is printed."""
+    from rich.progress import BarColumn, Progress, TextColumn
+
     with _lock:
-        if text:
-            text = layout.clip(text, _stderr_width())
-        if text or _status_length:
-            length = layout.cell_len(text)
-            sys.stderr.write(f"\r{text}{' ' * (_status_length - length)}\r")
-            sys.stderr.flush()
-            _status_length = length
+        if not _bars:
+            columns = BarColumn(20), TextColumn("{task.description}", markup=False)
+            quiet = {"auto_refresh": False, "redirect_stdout": False, "redirect_stderr": False}
+            _bars.append(Progress(*columns, console=_console(sys.stderr), transient=True, **quiet))  # type: ignore[arg-type]
+            _bars[0].start()
+        for task in _bars[0].task_ids:
+            _bars[0].remove_task(task)
+        _bars[0].add_task(text, total=total, completed=done)
 
 
-def _titled(title: str, style: str, message: str) -> None:
-    rest = _paragraph(f"{title} {message}").removeprefix(title)
-    _write(f"{_styled(title, style, sys.stderr)}{rest}\n", sys.stderr)
-
-
-def _paragraph(message: str) -> str:
-    """Wrapped between words on a terminal. A log gets one line, which can be searched."""
-    if sys.stderr.isatty():
-        return "\n".join(layout.wrap(message, _stderr_width()))
-    return layout.printable(message)
-
-
-def _stderr_width() -> int:
-    """One short of the edge, where some terminals wrap."""
-    try:
-        return (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
-    except OSError:
-        return 79
+def end_progress() -> None:
+    with _lock:
+        while _bars:
+            _bars.pop().stop()
 
 
 def _write(text: str, stream: TextIO) -> None:
     with _lock:
-        status("")
+        end_progress()
         stream.write(text)
         stream.flush()
 
 
 def _styled(text: str, style: str, stream: TextIO) -> str:
-    plain = not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return text if plain else f"\x1b[{style}m{text}\x1b[0m"
+    if not (style and stream.isatty()):
+        return text
+    console = _console(stream)
+    with console.capture() as captured:
+        console.out(text, style=style, highlight=False, end="")
+    return captured.get()
 
 
-def _finite(value: Any) -> Any:
-    """The same data in JSON's types, which have no arrays, NaN or infinity."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _console(stream: TextIO) -> "Console":
+    from rich.console import Console
+
+    return Console(file=stream, color_system=None if os.environ.get("NO_COLOR") else "auto")
+
+
+def _stderr_width() -> int:
+    """One short of the edge, where some terminals wrap."""
+    return _console(sys.stderr).width - 1

@@ -3,6 +3,7 @@
 from nearbayes.estimators.auto import AutoClassifier
 from nearbayes.estimators.bayes import NaiveBayesClassifier
 from nearbayes.estimators.density import KNNDensity
+from nearbayes.estimators.evaluation import evaluate
 from nearbayes.estimators.knn import KNNClassifier
 from nearbayes.estimators.loading import load
 
@@ -11,5 +12,6 @@ __all__ = [
     "KNNClassifier",
     "KNNDensity",
     "NaiveBayesClassifier",
+    "evaluate",
     "load",
 ]

@@ -1,11 +1,14 @@
 """Users' arguments by label or by name, as the models' settings by code and as JSON."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from nearbayes.errors import InputError
+
+_COLUMN_CHOICES = ("categorical", "use")
 
 
 def by_class(given: Any, classes: np.ndarray, argument: str, default: float | None = None) -> Any:
@@ -26,16 +29,26 @@ def by_class(given: Any, classes: np.ndarray, argument: str, default: float | No
     return tuple(values.get(label, default) for label in labels)
 
 
-def to_json(value: Any) -> Any:
-    """Dicts become pairs, because JSON would turn the label 1 into "1"."""
-    if hasattr(value, "items"):
-        return {"pairs": [[to_json(key), to_json(item)] for key, item in value.items()]}
+def to_json(name: str, value: Any) -> Any:
+    """A parameter, in a form from which `from_json` gives an equal one.
+
+    A pandas Series is a mask or a list where columns are chosen, and a dict anywhere else.
+    """
+    if hasattr(value, "items") and (isinstance(value, Mapping) or name not in _COLUMN_CHOICES):
+        # As pairs, because JSON would turn the label 1 into "1".
+        return {"pairs": [to_json(name, list(pair)) for pair in value.items()]}
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, str | int | float | None):
         return value
-    return [to_json(item) for item in value] if np.iterable(value) else str(value)
+    if not np.iterable(value):
+        return float(value) if isinstance(value, Real) else str(value)
+    items = [to_json(name, item) for item in value]
+    return {type(value).__name__: items} if type(value) in (tuple, set) else items
 
 
 def from_json(value: Any) -> Any:
-    return dict(value["pairs"]) if isinstance(value, Mapping) else value
+    if isinstance(value, dict):
+        ((form, items),) = value.items()
+        return {"pairs": dict, "tuple": tuple, "set": set}[form](map(from_json, items))
+    return list(map(from_json, value)) if isinstance(value, list) else value

@@ -2,11 +2,12 @@
 
 from typing import Any, Self
 
-from nearbayes.auto.model import AutoSettings
-from nearbayes.classifier import train
-from nearbayes.classifier.training import audited, require_two_classes
+import numpy as np
+
+from nearbayes.auto.settings import AutoSettings
+from nearbayes.classifier.training import Overrides, audited, require_two_classes
 from nearbayes.estimators.base import TableClassifier
-from nearbayes.threads import thread_count
+from nearbayes.table.schema import Schema
 
 
 class AutoClassifier(TableClassifier):
@@ -27,6 +28,8 @@ class AutoClassifier(TableClassifier):
         Threads; -1 is all of them. It never changes an answer.
     """
 
+    _kind = AutoSettings
+
     def __init__(
         self,
         *,
@@ -41,11 +44,12 @@ class AutoClassifier(TableClassifier):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
-        settings = AutoSettings(0 if self.random_state is None else self.random_state)
         training = self._prepare(X, y)
         require_two_classes(training.classes)
-        training = audited(training, use=self.use, ignore=(), blank_is_level=True)
-        return self._finish(train(training, settings, thread_count(self.n_jobs)))
+        return self._fit(audited(training, Overrides(self.use), blank_is_level=True))
+
+    def _settings(self, schema: Schema, classes: np.ndarray) -> AutoSettings:
+        return AutoSettings(0 if self.random_state is None else self.random_state)
 
     @property
     def left_out_(self) -> dict[str, str]:

@@ -1,10 +1,9 @@
-"""What the three classifiers share."""
+"""What the classifiers share."""
 
 import os
-import sys
 import warnings
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -13,10 +12,15 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_consistent_length
 
-from nearbayes import explanation, storage
-from nearbayes.classifier import Classifier
+from nearbayes import storage
+from nearbayes.classifier.explaining import explain
+from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.training import Training, prepare, tell_unlabelled
 from nearbayes.estimators.arguments import to_json
+from nearbayes.explanation.base import Explanation
+from nearbayes.model.protocol import Settings
+from nearbayes.scale.fitting import Candidate
+from nearbayes.table.encoder import encode
 from nearbayes.table.labels import encode_labels
 from nearbayes.table.schema import Schema
 from nearbayes.table.sources.frames import is_pandas
@@ -26,18 +30,22 @@ from nearbayes.threads import thread_count
 class TableClassifier(ClassifierMixin, BaseEstimator):
     """`X` is a pandas, polars or Arrow table, an array or a list of rows, with text and blanks."""
 
+    _kind: ClassVar[type[Settings]]
     categorical: Any
     n_jobs: int | None
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's label, in the type that the training labels had."""
-        classifier = self._fitted()
-        probabilities = classifier.probabilities(X, thread_count(self.n_jobs))
-        return classifier.classes[probabilities.argmax(axis=1)]
+        return self._fitted().predict(X, thread_count(self.n_jobs))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of each of `classes_`. The largest is always the prediction."""
         return self._fitted().probabilities(X, thread_count(self.n_jobs))
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The natural logs of `predict_proba`. Naive Bayes has them where that underflows."""
+        classifier, threads = self._fitted(), thread_count(self.n_jobs)
+        return classifier.model.log_probabilities(encode(X, classifier.schema, threads), threads)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. As in `fit`, rows whose label is None or NaN are left out."""
@@ -54,24 +62,14 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         It is a pandas frame with the index of `X` if `X` is one, and otherwise a polars frame.
         """
         classifier = self._fitted()
-        found = classifier.assess(X, thread_count(self.n_jobs))
-        labels = classifier.classes
+        found, labels = classifier.assess(X, thread_count(self.n_jobs)), classifier.classes
         if is_pandas(X, "DataFrame"):
-            columns = {"probability": found.confidence, "flags": found.flags}
-            columns = {"prediction": labels[found.predictions], **columns}
-            return sys.modules["pandas"].DataFrame(columns, index=X.index)
-        predictions = pl.Series(labels.tolist() if labels.dtype == object else labels)
-        return pl.DataFrame(
-            {
-                "prediction": predictions.gather(found.predictions),
-                "probability": found.confidence,
-                "flags": pl.Series(found.flags, dtype=pl.String),
-            }
-        )
+            return found.pandas_table(labels, X.index)
+        return found.polars_table(pl.Series(labels.tolist() if labels.dtype == object else labels))
 
-    def explain(self, X: Any) -> list[explanation.Explanation]:
+    def explain(self, X: Any) -> list[Explanation]:
         """Why each row gets its label. Print one, show it in a notebook, or call its `to_dict`."""
-        return explanation.explain(self._fitted(), X, thread_count(self.n_jobs))
+        return explain(self._fitted(), X, thread_count(self.n_jobs))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, for `nearbayes.load` and for the command line."""
@@ -82,6 +80,17 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
         return tags
+
+    def _settings(self, schema: Schema, classes: np.ndarray) -> Settings:
+        """The parameters, with labels and column names turned into codes and positions."""
+        raise NotImplementedError
+
+    @property
+    def _candidate(self) -> Candidate:
+        return Candidate(self._kind, self._settings)
+
+    def _fit(self, training: Training) -> Self:
+        return self._finish(self._candidate.fit(training, thread_count(self.n_jobs)))
 
     def _prepare(
         self, X: Any, y: Any, sample_weight: Any = None, known: Schema | None = None
@@ -104,7 +113,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         return self._adopt(replace(classifier, arguments=self._arguments()))
 
     def _arguments(self) -> dict[str, Any]:
-        return {name: to_json(value) for name, value in self.get_params(deep=False).items()}
+        return {name: to_json(name, value) for name, value in self.get_params(deep=False).items()}
 
     def _adopt(self, classifier: Classifier) -> Self:
         self._classifier = classifier

@@ -1,16 +1,18 @@
 """Naive Bayes as a scikit-learn classifier."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
-from nearbayes.bayes.model import BayesSettings
-from nearbayes.classifier import batches, train
-from nearbayes.classifier.training import Training, require_two_classes
+from nearbayes.bayes.model import BayesModel
+from nearbayes.bayes.settings import BayesSettings
+from nearbayes.classifier.fitted import Classifier
+from nearbayes.classifier.training import require_two_classes
 from nearbayes.errors import InputError
 from nearbayes.estimators.arguments import by_class
 from nearbayes.estimators.base import TableClassifier
+from nearbayes.table.encoder import level_maps
 from nearbayes.table.labels import encode_labels
 from nearbayes.table.matching import column_position
 from nearbayes.table.schema import Schema
@@ -38,6 +40,8 @@ class NaiveBayesClassifier(TableClassifier):
         Threads; -1 is all of them. It never changes an answer.
     """
 
+    _kind = BayesSettings
+
     def __init__(
         self,
         *,
@@ -61,7 +65,7 @@ class NaiveBayesClassifier(TableClassifier):
         """Weights are frequencies: a row of weight 2 counts as two rows, and one of 0 as none."""
         training = self._prepare(X, y, sample_weight)
         require_two_classes(training.classes)
-        return self._start(training)
+        return self._fit(training)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch, which may have one class only, or new classes and levels.
@@ -72,16 +76,19 @@ class NaiveBayesClassifier(TableClassifier):
         earlier = getattr(self, "_classifier", None)
         batch = self._prepare(X, y, sample_weight, earlier.schema if earlier else None)
         if classes is not None:
-            batch = batches.with_classes(batch, encode_labels(classes)[0])
+            batch = batch.among(encode_labels(classes)[0])
         if earlier is None:
-            return self._start(batch)
-        batch = batches.with_classes(batch, earlier.classes)
-        priors = self._priors(batch.classes)
-        return self._finish(batches.updated(earlier, batch, priors, thread_count(self.n_jobs)))
-
-    def _start(self, training: Training) -> Self:
-        settings = self._settings(training.schema, training.classes)
-        return self._finish(train(training, settings, thread_count(self.n_jobs)))
+            return self._fit(batch)
+        batch = batch.among(earlier.classes)
+        model = cast(BayesModel, earlier.model).recoded(
+            np.searchsorted(batch.classes, earlier.classes),
+            len(batch.classes),
+            level_maps(earlier.schema, batch.schema),
+            batch.schema.level_counts,
+            self._priors(batch.classes),
+        )
+        model = model.updated(batch.examples, thread_count(self.n_jobs))
+        return self._finish(Classifier(batch.schema, batch.classes, model))
 
     def _settings(self, schema: Schema, classes: np.ndarray) -> BayesSettings:
         return BayesSettings(
@@ -106,9 +113,11 @@ class NaiveBayesClassifier(TableClassifier):
         families = dict.fromkeys((column.name for column in schema.number_columns), "gaussian")
         for column, family in self.family.items():
             name = schema.inputs[column_position(column, schema.inputs, "family")]
-            if name not in families:
+            if name in (column.name for column in schema.category_columns):
                 raise InputError(
                     f"family names {name!r}, which is a category column. Name only number columns."
                 )
-            families[name] = family
+            families |= (
+                {name: family} if name in families else {}
+            )  # The audit may have left it out.
         return tuple(families.values())

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from nearbayes.errors import InputError
 from nearbayes.estimators.base import describe_inputs, not_fitted
 from nearbayes.knn.density import Density
-from nearbayes.table.encoding import encode, learn
+from nearbayes.table.encoder import encode, learn
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Schema
 from nearbayes.threads import thread_count

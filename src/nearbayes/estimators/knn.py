@@ -1,15 +1,15 @@
 """k nearest neighbours as a scikit-learn classifier."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
-from nearbayes.classifier import train
 from nearbayes.classifier.training import require_two_classes
 from nearbayes.estimators.arguments import by_class
 from nearbayes.estimators.base import TableClassifier
-from nearbayes.knn.model import KNNSettings
-from nearbayes.table.encoding import encode
+from nearbayes.knn.base import NeighborVote
+from nearbayes.knn.settings import KNNSettings
+from nearbayes.table.encoder import encode
 from nearbayes.table.schema import Schema
 from nearbayes.threads import thread_count
 
@@ -34,6 +34,8 @@ class KNNClassifier(TableClassifier):
         Threads; -1 is all of them. It never changes an answer.
     """
 
+    _kind = KNNSettings
+
     def __init__(
         self,
         n_neighbors: int | str = 5,
@@ -56,8 +58,7 @@ class KNNClassifier(TableClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         training = self._prepare(X, y)
         require_two_classes(training.classes)
-        settings = self._settings(training.schema, training.classes)
-        return self._finish(train(training, settings, thread_count(self.n_jobs)))
+        return self._fit(training)
 
     def _settings(self, schema: Schema, classes: np.ndarray) -> KNNSettings:
         return KNNSettings(
@@ -71,7 +72,7 @@ class KNNClassifier(TableClassifier):
     @property
     def n_neighbors_(self) -> int:
         """The k in use: the one given, or the one chosen."""
-        return self._fitted().model.k
+        return self._vote().k
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -81,8 +82,10 @@ class KNNClassifier(TableClassifier):
         Without `X`, the neighbours of each training row among the others.
         """
         classifier, threads = self._fitted(), thread_count(self.n_jobs)
-        k = classifier.model.k if n_neighbors is None else n_neighbors
+        k = self.n_neighbors_ if n_neighbors is None else n_neighbors
         rows = None if X is None else encode(X, classifier.schema, threads)
-        distances, neighbors = classifier.model.kneighbors(rows, k, threads)
-        neighbors = classifier.table_rows(neighbors)
+        distances, neighbors = self._vote().kneighbors(rows, k, threads)
         return (distances, neighbors) if return_distance else neighbors
+
+    def _vote(self) -> NeighborVote:
+        return cast(NeighborVote, self._fitted().model)

@@ -4,19 +4,16 @@ import os
 from dataclasses import asdict
 
 from nearbayes import storage
-from nearbayes.classifier import Classifier
+from nearbayes.classifier.fitted import Classifier
 from nearbayes.estimators.arguments import from_json
 from nearbayes.estimators.auto import AutoClassifier
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.estimators.bayes import NaiveBayesClassifier
 from nearbayes.estimators.knn import KNNClassifier
-from nearbayes.storage.archive import damage_reported
+from nearbayes.state import damage_reported
 
-_ESTIMATORS: dict[str, type[TableClassifier]] = {
-    "knn": KNNClassifier,
-    "bayes": NaiveBayesClassifier,
-    "auto": AutoClassifier,
-}
+_CLASSES = KNNClassifier, NaiveBayesClassifier, AutoClassifier
+_ESTIMATORS = {estimator._kind.name: estimator for estimator in _CLASSES}
 
 
 def load(path: str | os.PathLike[str]) -> TableClassifier:
@@ -30,5 +27,5 @@ def estimator_for(classifier: Classifier) -> TableClassifier:
     arguments = {name: from_json(value) for name, value in classifier.arguments.items()}
     if not arguments:  # The command line fitted it.
         categorical = [column.name for column in classifier.schema.category_columns]
-        arguments = {**asdict(classifier.settings), "categorical": categorical or None}
-    return _ESTIMATORS[classifier.kind](**arguments)._adopt(classifier)
+        arguments = {**asdict(classifier.model.settings), "categorical": categorical or None}
+    return _ESTIMATORS[classifier.model.settings.name](**arguments)._adopt(classifier)

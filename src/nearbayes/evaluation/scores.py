@@ -3,12 +3,28 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+
+from nearbayes.model.decision import decide
 
 # Otherwise one certain mistake, which kNN makes whenever its neighbours agree, costs infinity.
 PROBABILITY_FLOOR = 0.001
 _Z_95 = 1.959963984540054
+
+
+class Answers(NamedTuple):
+    probabilities: np.ndarray  # (rows, classes)
+    predictions: np.ndarray  # class codes
+
+    @classmethod
+    def of(cls, probabilities: np.ndarray) -> "Answers":
+        return cls(probabilities, decide(probabilities))
+
+    @property
+    def confidence(self) -> np.ndarray:
+        return self.probabilities[np.arange(len(self.predictions)), self.predictions]
 
 
 @dataclass(frozen=True)
@@ -22,9 +38,10 @@ class Scores:
         return Scores(self.confusion + other.confusion, self.total_loss + other.total_loss)
 
     @classmethod
-    def of(cls, labels: np.ndarray, probabilities: np.ndarray) -> "Scores":
+    def of(cls, labels: np.ndarray, answers: Answers) -> "Scores":
+        probabilities, predictions = answers
         classes = probabilities.shape[1]
-        pairs = labels.astype(np.int64) * classes + probabilities.argmax(axis=1)
+        pairs = labels.astype(np.int64) * classes + predictions
         confusion = np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
         floored = np.maximum(probabilities, PROBABILITY_FLOOR)
         given_to_truth = floored[np.arange(len(labels)), labels] / floored.sum(axis=1)
@@ -97,9 +114,9 @@ class Tally:
         return Tally(scores, self.both_right + other.both_right)
 
     @classmethod
-    def of(cls, labels: np.ndarray, probabilities: Mapping[str, np.ndarray]) -> "Tally":
-        right = np.array([p.argmax(axis=1) == labels for p in probabilities.values()], np.int64)
-        scores = {name: Scores.of(labels, p) for name, p in probabilities.items()}
+    def of(cls, labels: np.ndarray, answers: Mapping[str, Answers]) -> "Tally":
+        right = np.array([own.predictions == labels for own in answers.values()], np.int64)
+        scores = {name: Scores.of(labels, own) for name, own in answers.items()}
         return cls(scores, right @ right.T)
 
     def only_right(self, model: str, rival: str) -> int:

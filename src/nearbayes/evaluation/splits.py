@@ -1,13 +1,12 @@
 """Which rows each model is tested on."""
 
 from dataclasses import dataclass
-from hashlib import blake2b
+from numbers import Integral
 
 import numpy as np
-import polars as pl
 
 from nearbayes.errors import InputError
-from nearbayes.table.fingerprints import scrambled
+from nearbayes.table.hashing import copy_numbers, scrambled, text_key
 
 NEVER_TESTED = -1
 
@@ -22,7 +21,7 @@ class Splitting:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.folds < 2:
+        if not isinstance(self.folds, Integral) or self.folds < 2:
             raise InputError(f"--folds is {self.folds}. Give 2 or more, or use --holdout.")
         if self.holdout is not None and not 0 < self.holdout < 1:
             raise InputError(
@@ -31,12 +30,14 @@ class Splitting:
             )
 
 
-def row_keys(frame: pl.DataFrame) -> np.ndarray:
-    """A hash of each row's content, the same in any batch, column order and library version."""
-    keys = np.zeros(frame.height, np.uint64)
-    for column in frame:
-        keys += scrambled(_cell_keys(column) ^ np.uint64(_text_key(column.name)))
-    return keys
+def splitting_by(
+    folds: int | None, holdout: float | None, test: object, shuffle: bool, seed: int
+) -> Splitting:
+    """From what a user gave, of which only one way to split may be set."""
+    ways = {"--folds": folds, "--holdout": holdout, "--test": test}
+    if len(given := [flag for flag, value in ways.items() if value is not None]) > 1:
+        raise InputError(f"{' and '.join(given)} are different ways to split. Give one.")
+    return Splitting(Splitting.folds if folds is None else folds, holdout, shuffle, seed)
 
 
 def assign_folds(keys: np.ndarray, labels: np.ndarray, splitting: Splitting) -> np.ndarray:
@@ -70,22 +71,4 @@ def assign_folds(keys: np.ndarray, labels: np.ndarray, splitting: Splitting) -> 
 
 def _shuffled(keys: np.ndarray, seed: int) -> np.ndarray:
     """A random place for each row. Copies of a row scatter, as they would in a real shuffle."""
-    order = np.argsort(keys, kind="stable")
-    ordered = keys[order]
-    copy_number = np.empty_like(keys)
-    copy_number[order] = np.arange(len(keys)) - np.searchsorted(ordered, ordered)
-    return scrambled(scrambled(keys ^ np.uint64(_text_key(str(seed)))) + copy_number)
-
-
-def _cell_keys(column: pl.Series) -> np.ndarray:
-    if column.dtype == pl.String:
-        texts = column.fill_null("")
-        values = texts.unique()
-        keys = pl.Series([_text_key(value) for value in values], dtype=pl.UInt64)
-        return texts.replace_strict(values, keys, return_dtype=pl.UInt64).to_numpy()
-    numbers = column.to_physical().cast(pl.Float64).fill_null(np.inf).to_numpy()
-    return (numbers + 0.0).view(np.uint64)  # Adding zero turns -0.0 into 0.0.
-
-
-def _text_key(text: str) -> int:
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest())
+    return scrambled(scrambled(keys ^ np.uint64(text_key(str(seed)))) + copy_numbers(keys))

@@ -4,42 +4,49 @@ import math
 import shutil
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearbayes.classifier import Classifier
-from nearbayes.classifier.flags import Flag
-from nearbayes.explanation.cells import Value, cell_text, cell_value
-from nearbayes.explanation.page import Page, as_html, as_text
 from nearbayes.messages import say
 from nearbayes.messages.layout import Bold, percent
+from nearbayes.messages.page import Page, as_html, as_text
 from nearbayes.table.rows import Rows
+from nearbayes.table.schema import Schema
+from nearbayes.table.values import Value
 
 MOST_CLASSES = 5
+
+
+class Doubt(NamedTuple):
+    flag: str  # as `predict` writes it
+    name: str
+    reason: str
 
 
 @dataclass(frozen=True)
 class Case:
     """One row, and what the classifier made of it."""
 
-    classifier: Classifier
-    first_row: int
+    schema: Schema
+    classes: np.ndarray
+    first_row: int  # the number that training rows are counted from
     row: Rows
     values: dict[str, Value]
     probabilities: np.ndarray
-    flags: list[Flag]
+    prediction: int
+    doubts: list[Doubt]
 
     def by_label(self, figures: np.ndarray) -> dict[Any, float | None]:
         """JSON has no infinity, so the log of 0 is None."""
         finite = (figure if math.isfinite(figure) else None for figure in figures.tolist())
-        return dict(zip(self.classifier.classes.tolist(), finite, strict=True))
+        return dict(zip(self.classes.tolist(), finite, strict=True))
 
     def label(self, code: int) -> Any:
-        return self.classifier.classes[code : code + 1].tolist()[0]
+        return self.classes[code : code + 1].tolist()[0]
 
     def name(self, code: int) -> str:
-        return str(self.classifier.classes[code])
+        return str(self.classes[code])
 
     def ranking(self, scores: np.ndarray) -> list[int]:
         """The classes, likeliest first. `scores` orders those whose probabilities underflow."""
@@ -54,7 +61,7 @@ class Explanation(ABC):
 
     @property
     def prediction(self) -> Any:
-        return self._case.label(int(self._case.probabilities.argmax()))
+        return self._case.label(self._case.prediction)
 
     @property
     def probabilities(self) -> dict[Any, float | None]:
@@ -62,7 +69,7 @@ class Explanation(ABC):
 
     @property
     def flags(self) -> str:
-        return ";".join(map(str, self._case.flags))
+        return ";".join(doubt.flag for doubt in self._case.doubts)
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, unrounded and with none left out."""
@@ -108,33 +115,6 @@ class Explanation(ABC):
 
     def _doubts(self) -> Page:
         return [
-            say("Flag {flag}: {reason}", flag=flag.name, reason=self._doubt(flag))
-            for flag in self._case.flags
+            say("Flag {flag}: {reason}", flag=doubt.name, reason=doubt.reason)
+            for doubt in self._case.doubts
         ]
-
-    def _doubt(self, flag: Flag) -> str:
-        if flag.column is None:
-            return {
-                "far_from_training": self._remoteness(),
-                "mostly_blank": say("most of this row is blank."),
-                "close_call": say("another class is almost as likely."),
-                "models_disagree": say("much of the blend prefers another class."),
-                "no_class_fits": say("every class is ruled out, so the answer is the prior."),
-            }[flag.name]
-        classifier, values = self._case.classifier, self._case.values
-        cell = {"column": flag.column, "value": cell_text(values[flag.column])}
-        if flag.name == "unseen_category":
-            return say("{column} is {value}, which no training row has.", **cell)
-        at, seen = list(values).index(flag.column), classifier.limits().census.pooled
-        column = classifier.schema.number_columns[at]
-        low, high = (cell_text(cell_value(column, end[at])) for end in (seen.low, seen.high))
-        return say("{column} is {value}; training has {low} to {high}.", low=low, high=high, **cell)
-
-    def _remoteness(self) -> str:
-        case, limits = self._case, self._case.classifier.limits()
-        broken = limits.broken_pairs(case.row.numbers)[0]
-        if limits.pairs is None or not broken.any():
-            return say("no training row is like this one.")
-        cells = [f"{name} = {cell_text(value)}" for name, value in case.values.items()]
-        one, other = (cells[at] for at in limits.pairs.columns[broken.argmax()])
-        return say("{one} does not go with {other}.", one=one, other=other)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nearbayes.explanation.base import Case
-from nearbayes.explanation.cells import cell_text
-from nearbayes.explanation.page import Grid, Page
 from nearbayes.messages import say
 from nearbayes.messages.layout import NOTHING
+from nearbayes.messages.page import Page, TextTable
+from nearbayes.table.values import cell_text
 
 _MOST_COLUMNS = 12
 _LONGEST_BAR = 12
@@ -52,7 +52,7 @@ def evidence(case: Case, scores: np.ndarray, columns: np.ndarray, others: list[P
             winner=case.name(winner),
             rival=case.name(rival),
         ),
-        Grid([say("column"), say("value"), say("evidence"), say("favours"), ""], rows, "<<><"),
+        TextTable([say("column"), say("value"), say("evidence"), say("favours"), ""], rows, "<<><"),
     ]
 
 

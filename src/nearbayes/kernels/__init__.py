@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 LOADING_SECONDS = 0.6
+_LANES = 8
 
 _numpy_seconds = 0.0
 
@@ -28,3 +29,8 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.n
     """Zeros that start on a cache line, so that no vector straddles two."""
     room = np.zeros(prod(shape) + 16, dtype)
     return room[-room.ctypes.data % 64 // room.itemsize :][: prod(shape)].reshape(shape)
+
+
+def lanes_of_zeros(*shape: int) -> np.ndarray:
+    """Zeros for a kernel, with each line padded to whole vectors."""
+    return aligned_zeros((*shape[:-1], -(-shape[-1] // _LANES) * _LANES))

@@ -10,6 +10,7 @@ import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 from nearbayes import progress
+from nearbayes.messages import say
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,7 +37,7 @@ class _PackageCache(FunctionCache):
             with suppress(OSError):
                 self.flush()
         if compiled is None:
-            progress.compiling()
+            progress.remark(say("Compiling for this processor. Later runs will start sooner."))
         return compiled
 
     def save_overload(self, sig: Any, data: Any) -> None:

@@ -1,55 +1,55 @@
 """Choosing k. One search gives every row's leave-one-out neighbours, and so scores every k."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 
 from nearbayes.knn.metric import Metric
 from nearbayes.knn.votes import Ballot, Voting
+from nearbayes.model.decision import decide
+from nearbayes.model.tuning import KChoice
+from nearbayes.search.index import Reduce
 from nearbayes.search.neighborhoods import Neighborhoods
 from nearbayes.search.repeats import distinct
-from nearbayes.state import State
-from nearbayes.table.fingerprints import sample_rows
-from nearbayes.table.rows import Rows
+from nearbayes.table.examples import Examples
+from nearbayes.table.hashing import rank_keys
 
 CANDIDATES = (*range(1, 14), 15, 17, 19, 21, 23, 25, 29, 33, 37, 41, 45, 49)
 MOST_ROWS_SCORED = 50_000
 
 
-@dataclass(frozen=True)
-class KChoice:
-    ks: tuple[int, ...]
-    errors: tuple[float, ...]  # The leave-one-out error rate of each k, by class weight if any.
-    scores: tuple[float, ...]  # Its Brier score, which settles equal errors.
-    best: int
-    equally_good: tuple[int, int]
+class Searcher(Protocol):
+    """An `Index` that is tagged with labels, or shards that answer as one."""
 
-    @classmethod
-    def restore(cls, state: State | None) -> "KChoice | None":
-        if state is None:
-            return None
-        ks, errors, scores = (tuple(state[key]) for key in ("ks", "errors", "scores"))
-        return cls(ks, errors, scores, state["best"], tuple(state["equally_good"]))
+    @property
+    def tags(self) -> np.ndarray | None: ...
+
+    def map(
+        self, queries: np.ndarray, k: int, reduce: Reduce, threads: int
+    ) -> tuple[np.ndarray, ...]: ...
 
 
 def choose_k(
-    index: Any, metric: Metric, rows: Rows, labels: np.ndarray, voting: Voting, threads: int
+    index: Searcher, metric: Metric, examples: Examples, voting: Voting, threads: int
 ) -> KChoice:
-    """`index` is an `Index` tagged with labels, or a `ShardedKNN`. `rows` are among its own."""
-    ks = [k for k in CANDIDATES if k < len(rows)]
-    scored = sample_rows(rows, MOST_ROWS_SCORED)
+    """`examples` are among the index's own rows."""
+    rows, labels, tags = examples.rows, examples.labels, index.tags
+    assert tags is not None
+    ks, scored = [k for k in CANDIDATES if k < len(rows)], np.arange(len(rows))
+    if len(rows) > MOST_ROWS_SCORED:
+        keys = rank_keys(rows, labels)
+        scored = np.flatnonzero(keys <= np.sort(keys)[MOST_ROWS_SCORED - 1])
     queries = metric.queries(rows[scored] if len(scored) < len(rows) else rows)
     firsts, repeats = distinct(queries, labels[scored])
     truth = labels[scored[firsts]]
 
     def score(found: Neighborhoods) -> tuple[np.ndarray, np.ndarray]:
         own = truth[found.queries]
-        ballot = Ballot(found, index.tags[found.rows], voting, own)
+        ballot = Ballot(found, tags[found.rows], voting, own)
         wrong, brier = np.empty((len(own), len(ks)), bool), np.empty((len(own), len(ks)))
         for at, votes in enumerate(ballot.votes(ks)):
             shares = ballot.settle(votes)
-            wrong[:, at] = shares.argmax(axis=1) != own
+            wrong[:, at] = decide(shares) != own
             shares[np.arange(len(own)), own] -= 1
             brier[:, at] = np.einsum("ij,ij->i", shares, shares)
         return wrong, brier

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nearbayes.knn.model import check_k
+from nearbayes.knn.settings import check_k
 from nearbayes.search.index import Index
 from nearbayes.search.neighborhoods import Neighborhoods
 

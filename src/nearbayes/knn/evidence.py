@@ -1,28 +1,16 @@
 """The neighbours behind a prediction, with each one's vote."""
 
-from typing import NamedTuple
-
 import numpy as np
 
+from nearbayes.explanation.neighbors import Voter
 from nearbayes.knn.votes import Ballot, Voting
 from nearbayes.search.neighborhoods import Neighborhoods
 
 MOST_TIED_ROWS_LISTED = 10
 
 
-class Neighbor(NamedTuple):
-    """One training row, or `count` tied rows of one label, of which `row` is the first."""
-
-    row: int
-    count: int  # type: ignore[assignment]
-    label: int
-    distance: float
-    vote: float  # Of all `count` rows. A class's probability is its share of the votes.
-    costs: np.ndarray  # By column. They sum to the distance, or to its square if Euclidean.
-
-
 def list_voters(found: Neighborhoods, labels: np.ndarray, voting: Voting, k: int) -> np.ndarray:
-    """For each query, a list of `Neighbor`s, nearest first, whose costs are still empty."""
+    """For each query, a list of `Voter`s, nearest first."""
     firsts, ends, shares = Ballot(found, labels[found.rows], voting).tie_group(k)
     lists = np.empty(len(found.queries), object)
     for query, (start, first, end) in enumerate(zip(found.starts, firsts, ends, strict=False)):
@@ -46,9 +34,9 @@ def list_voters(found: Neighborhoods, labels: np.ndarray, voting: Voting, k: int
 
 def _voter(
     found: Neighborhoods, labels: np.ndarray, entry: int, row: int, count: int, vote: float
-) -> Neighbor:
+) -> Voter:
     distance = float(found.distances[entry])
-    return Neighbor(int(row), int(count), int(labels[row]), distance, float(vote), np.empty(0))
+    return Voter(int(row), int(count), int(labels[row]), distance, float(vote))
 
 
 def _strengths(distances: np.ndarray, labels: np.ndarray, voting: Voting) -> np.ndarray:

@@ -16,6 +16,7 @@ from nearbayes.knn.settings import KNNSettings
 from nearbayes.search.direct import column_costs
 from nearbayes.search.index import Index
 from nearbayes.search.neighborhoods import Space
+from nearbayes.table.examples import Examples
 from nearbayes.table.rows import BLANK, UNSEEN, Rows, is_constant
 
 # Applies a function to every part of the training rows, and folds the results with a second.
@@ -69,11 +70,11 @@ class Metric:
             shares=tuple(counts[at] / counts[at].sum() for at in categories),
         )
 
-    def index(self, rows: Rows, labels: np.ndarray) -> Index:
-        space = self._space
+    def index(self, examples: Examples) -> Index:
+        space, points = self._space, self._points(examples.rows)
         categories = len(self.categories)
         return Index(
-            self._points(rows), space.weights, self.manhattan, categories=categories, tags=labels
+            points, space.weights, self.manhattan, categories=categories, tags=examples.labels
         )
 
     def queries(self, rows: Rows) -> np.ndarray:

@@ -1,115 +1,128 @@
 """The kNN model: the training rows, their metric, and the vote."""
 
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
-from nearbayes.errors import InputError
-from nearbayes.knn.choice import KChoice, choose_k
-from nearbayes.knn.evidence import Neighbor, list_voters
+from nearbayes.explanation.base import Case, Explanation
+from nearbayes.explanation.neighbors import Voter
+from nearbayes.knn.base import NeighborVote
+from nearbayes.knn.choice import choose_k
+from nearbayes.knn.evidence import list_voters
+from nearbayes.knn.explanation import KNNExplanation
 from nearbayes.knn.metric import Metric
-from nearbayes.knn.settings import KNNSettings
-from nearbayes.knn.votes import Ballot, Voting
+from nearbayes.knn.settings import KNNSettings, check_k
+from nearbayes.knn.votes import Ballot
+from nearbayes.model.protocol import Opinion
+from nearbayes.model.tuning import KChoice
+from nearbayes.runner import Result
 from nearbayes.search.index import Index
 from nearbayes.search.neighborhoods import Neighborhoods
 from nearbayes.state import State
-from nearbayes.table.rows import Rows, restore_rows
+from nearbayes.table.examples import Examples
+from nearbayes.table.rows import Rows, Shape
+from nearbayes.trust.domain import Domain
 
-__all__ = ["KNNModel", "KNNSettings"]
 
-
-class KNNModel:
-    def __init__(
-        self,
-        rows: Rows,
-        labels: np.ndarray,
-        n_classes: int,
-        settings: KNNSettings,
-        choice: KChoice | None = None,
-    ) -> None:
-        self.rows, self.labels, self.settings, self.choice = rows, labels, settings, choice
-        self.metric = Metric.fit(rows, settings)
-        counts = np.bincount(labels, minlength=n_classes)
-        self.voting = Voting(counts, settings.class_weights(counts), settings.weights == "distance")
+@dataclass(frozen=True, eq=False)
+class KNNModel(NeighborVote):
+    examples: Examples
 
     @classmethod
-    def fit(
-        cls, rows: Rows, labels: np.ndarray, n_classes: int, settings: KNNSettings, threads: int
+    def of(
+        cls, examples: Examples, settings: KNNSettings, choice: KChoice | None = None
     ) -> "KNNModel":
-        model = cls(rows.copy(), labels.copy(), n_classes, settings)
-        if settings.n_neighbors == "auto":
-            model.choice = model.score_each_k(threads)
-        check_k(model.k, len(rows))
-        return model
+        metric = Metric.fit(examples.rows, settings)
+        return cls(settings, examples.class_counts, metric, choice, examples)
 
-    @property
-    def k(self) -> int:
-        return self.choice.best if self.choice else int(self.settings.n_neighbors)
+    @classmethod
+    def fit(cls, examples: Examples, settings: KNNSettings, threads: int) -> "KNNModel":
+        model = cls.of(Examples.joined([examples]), settings)  # The arrays may be the user's.
+        if settings.n_neighbors == "auto":
+            untuned, model = model, replace(model, choice=model.error_by_k(threads))
+            vars(model)["index"] = untuned.index
+        check_k(model.k, len(examples))
+        return model
 
     @cached_property
     def index(self) -> Index:
-        return self.metric.index(self.rows, self.labels)
+        return self.metric.index(self.examples)
 
-    def score_each_k(self, threads: int) -> KChoice:
-        return choose_k(self.index, self.metric, self.rows, self.labels, self.voting, threads)
+    @property
+    def scaled(self) -> "KNNModel":
+        return self if self.settings.scale else self._min_max
+
+    def fold(self, label: str, measure: Callable[[Examples], Result], merge: object) -> Result:
+        return measure(self.examples)
+
+    def error_by_k(self, threads: int) -> KChoice:
+        return self.choice or choose_k(self.index, self.metric, self.examples, self.voting, threads)
 
     def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
-        def vote(found: Neighborhoods) -> tuple[np.ndarray]:
-            return (Ballot(found, self.labels[found.rows], self.voting).probabilities(self.k),)
+        labels, voting, k = self.examples.labels, self.voting, self.k
 
-        return self.index.map(self.metric.queries(rows), self.k, vote, threads, collapse=True)[0]
+        def vote(found: Neighborhoods) -> tuple[np.ndarray]:
+            return (Ballot(found, labels[found.rows], voting).probabilities(k),)
+
+        return self.index.map(self.metric.queries(rows), k, vote, threads, collapse=True)[0]
+
+    def opinion(self, rows: Rows, domain: Domain, threads: int) -> Opinion:
+        remote = self.scaled.out_of_reach(rows, domain.reach, threads)
+        return Opinion(self.probabilities(rows, threads), remote)
+
+    def out_of_reach(self, rows: Rows, reach: float, threads: int) -> np.ndarray:
+        queries = self.metric.queries(rows)
+        far = self._landmarks.nearest(queries, 1, threads)[0][:, 0] > reach
+        if far.any():
+            far[far] = self.index.nearest(queries[far], 1, threads)[0][:, 0] > reach
+        return far
 
     def kneighbors(self, rows: Rows | None, k: int, threads: int) -> tuple[np.ndarray, ...]:
-        """Distances and row numbers. With no `rows`, each training row's among the others."""
-        check_k(k, len(self.rows) - (rows is None))
+        """With no `rows`, each training row's among the others."""
+        known = self.examples
+        check_k(k, len(known) - (rows is None))
         if rows is not None:
-            return self.index.nearest(self.metric.queries(rows), int(k), threads)
-        distances, numbers = self.index.nearest(self.metric.queries(self.rows), int(k) + 1, threads)
-        others = numbers != np.arange(len(numbers))[:, None]
+            distances, found = self.index.nearest(self.metric.queries(rows), int(k), threads)
+            return distances, known.in_table(found)
+        distances, found = self.index.nearest(self.metric.queries(known.rows), int(k) + 1, threads)
+        others = found != np.arange(len(found))[:, None]
         others[others.all(axis=1), -1] = False  # Earlier copies crowded the row itself out.
-        return distances[others].reshape(-1, k), numbers[others].reshape(-1, k)
+        return distances[others].reshape(-1, k), known.in_table(found[others].reshape(-1, k))
 
-    def evidence(self, rows: Rows, threads: int) -> list[list[Neighbor]]:
-        def voters(found: Neighborhoods) -> tuple[np.ndarray]:
-            return (list_voters(found, self.labels, self.voting, self.k),)
+    def voters(self, rows: Rows, threads: int) -> list[list[Voter]]:
+        def listed(found: Neighborhoods) -> tuple[np.ndarray]:
+            return (list_voters(found, self.examples.labels, self.voting, self.k),)
 
-        (lists,) = self.index.map(self.metric.queries(rows), self.k, voters, threads)
-        evidence = []
-        for at, neighbors in enumerate(lists):
-            chosen = self.rows[np.array([neighbor.row for neighbor in neighbors])]
-            costs = self.metric.costs(rows[at : at + 1], chosen)
-            evidence.append([n._replace(costs=c) for n, c in zip(neighbors, costs, strict=True)])
-        return evidence
+        return list(self.index.map(self.metric.queries(rows), self.k, listed, threads)[0])
+
+    def costs(self, row: Rows, voters: list[Voter]) -> np.ndarray:
+        """(voters, columns). They sum to the distance, or to its square if Euclidean."""
+        return self.metric.costs(row, self.examples.rows[np.array([v.row for v in voters])])
+
+    def explain(self, cases: list[Case], rows: Rows, threads: int) -> list[Explanation]:
+        return list(map(KNNExplanation, cases, repeat(self), self.voters(rows, threads)))
 
     def state(self) -> State:
-        return {
-            "settings": asdict(self.settings),
-            "choice": asdict(self.choice) if self.choice else None,
-            "numbers": self.rows.numbers,
-            "codes": self.rows.codes,
-            "labels": self.labels,
-        }
+        return super().state() | {"examples": self.examples.state()}
 
     @classmethod
-    def restore(
-        cls, state: State, n_numbers: int, levels: tuple[int, ...], n_classes: int
-    ) -> "KNNModel":
-        rows, labels = restore_rows(state, n_numbers, levels, n_classes)
-        choice = KChoice.restore(state["choice"])
-        model = cls(rows, labels, n_classes, KNNSettings(**state["settings"]), choice)
-        check_k(model.k, len(labels))
+    def restore(cls, state: State, shape: Shape, settings: KNNSettings) -> "KNNModel":
+        examples = Examples.restore(state["examples"], shape)
+        model = cls.of(examples, settings, KChoice.restore(state["choice"]))
+        check_k(model.k, len(examples))
         return model
 
     def __getstate__(self) -> State:
         return {name: value for name, value in vars(self).items() if name != "index"}
 
+    @cached_property
+    def _min_max(self) -> "KNNModel":
+        return KNNModel.of(self.examples, KNNSettings())
 
-def check_k(k: object, rows: int) -> None:
-    if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
-        raise InputError(f"k (n_neighbors) is {k!r}. Give a whole number from 1 up.")
-    if k > rows:
-        raise InputError(
-            f"k (n_neighbors) is {k}, but there are only {rows} training rows to choose from "
-            f"(n_samples = {rows}). Give a k of at most {rows}, or more rows."
-        )
+    @cached_property
+    def _landmarks(self) -> Index:
+        """A few training rows. Most new rows are within reach of one, and stop there."""
+        return self.metric.index(self.examples[::12])

@@ -1,13 +1,19 @@
 """What a user can choose about kNN."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
+from pathlib import Path
 
 import numpy as np
 
 from nearbayes.errors import InputError
+from nearbayes.model.protocol import Model, Option, Settings, Stream, as_number
 from nearbayes.search.neighbor_index import METRICS
+from nearbayes.state import State
+from nearbayes.table.examples import Examples
+from nearbayes.table.rows import Shape
 
 _CHOICES = {
     "weights": ("uniform", "distance"),
@@ -17,7 +23,18 @@ _CHOICES = {
 
 
 @dataclass(frozen=True)
-class KNNSettings:
+class KNNSettings(Settings):
+    name = "knn"
+    has_k = in_parts = True
+    bytes_a_cell = 50
+    options = (
+        Option("-k", "N|auto", "How many neighbours vote. Default: auto."),
+        Option("--metric", "NAME", "euclidean (default) or manhattan."),
+        Option("--scale", "NAME", "minmax (default), standard or none."),
+        Option("--weights", "NAME", "uniform (default) or distance."),
+        Option("--class-weight", "balanced", "Give rare classes' votes more weight."),
+    )
+
     n_neighbors: int | str = 5
     weights: str = "uniform"
     metric: str = "euclidean"
@@ -48,6 +65,38 @@ class KNNSettings:
         elif weights is not None and not (isinstance(weights, str) and weights == "balanced"):
             raise InputError(f"class_weight is {weights!r}. Give a dict by label, or 'balanced'.")
 
+    @classmethod
+    def from_options(cls, given: Mapping[str, str], seed: int) -> "KNNSettings":
+        scale = given.get("--scale", "minmax").lower()
+        return cls(
+            as_number(given.get("-k", "auto")),
+            given.get("--weights", "uniform"),
+            given.get("--metric", "euclidean"),
+            None if scale == "none" else scale,
+            given.get("--class-weight"),
+        )
+
+    def fit(self, examples: Examples, threads: int) -> Model:
+        from nearbayes.knn.model import KNNModel
+
+        return KNNModel.fit(examples, self, threads)
+
+    def fit_stream(self, stream: Stream, folder: Path | None) -> Model:
+        from nearbayes.knn.sharded import ShardedKNN
+
+        if folder is None:
+            raise InputError("kNN keeps its training rows in shards on disk. Give a `path` for it.")
+        return ShardedKNN.fit(stream, self, folder)
+
+    def restore(self, state: State, shape: Shape, home: Path) -> Model:
+        from nearbayes.knn.model import KNNModel
+
+        if "shards" not in state:
+            return KNNModel.restore(state, shape, self)
+        from nearbayes.knn.sharded import ShardedKNN
+
+        return ShardedKNN.restore(state, shape, self, home)
+
     def class_weights(self, class_counts: np.ndarray) -> np.ndarray | None:
         if self.class_weight is None:
             return None
@@ -58,3 +107,13 @@ class KNNSettings:
                 f"class_weight needs one weight for each of {len(class_counts)} classes."
             )
         return np.array(self.class_weight)
+
+
+def check_k(k: object, rows: int) -> None:
+    if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
+        raise InputError(f"k (n_neighbors) is {k!r}. Give a whole number from 1 up.")
+    if k > rows:
+        raise InputError(
+            f"k (n_neighbors) is {k}, but there are only {rows} training rows to choose from "
+            f"(n_samples = {rows}). Give a k of at most {rows}, or more rows."
+        )

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
@@ -36,6 +36,10 @@ def wrap(text: str, width: int) -> list[str]:
         else:
             lines[-1] += word
     return lines
+
+
+def wrap_each(texts: Iterable[str], width: int) -> list[str]:
+    return [line for text in texts for line in wrap(text, width)]
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> list[str]:

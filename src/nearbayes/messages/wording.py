@@ -14,15 +14,6 @@ def column_kind(kind: str) -> str:
     }[kind]
 
 
-def member_title(name: str) -> str:
-    return {
-        "naive_bayes": say("naive Bayes"),
-        "covariance_bayes": say("Bayes with correlations"),
-        "weighted_neighbors": say("neighbours, weighted columns"),
-        "projected_neighbors": say("neighbours, learned axes"),
-    }[name]
-
-
 def value_range(low: float | str, high: float | str) -> str:
     low, high = (end if isinstance(end, str) else f"{end:.12g}" for end in (low, high))
     return say("{low} to {high}", low=low, high=high)

@@ -28,12 +28,12 @@ _MOST_EXPLANATION_BYTES = 600_000
 
 def render(summary: Summary, title: str) -> str:
     evaluation = summary.evaluation
-    best, tested = evaluation.verdict.best, evaluation.tested
+    best, tested = evaluation.verdict.best, evaluation.held_out
     scores = evaluation.tally.scores
     with progress.task(say("Drawing")), warnings.catch_warnings(), style.context("default"):
         # The reader's browser draws the text, so a font that is absent here does not matter.
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        answers = {name: (tested.labels, given) for name, given in tested.probabilities.items()}
+        answers = {name: (tested.labels, given) for name, given in tested.answers.items()}
         del answers[BASELINE]
         numbers = count()
         return (
@@ -47,7 +47,7 @@ def render(summary: Summary, title: str) -> str:
                 best=best,
                 scores=scores[best],
                 baseline=scores[BASELINE],
-                guess=evaluation.classes[tested.probabilities[BASELINE][0].argmax()],
+                guess=evaluation.classes[tested.answers[BASELINE].predictions[0]],
                 weakest=_weakest_classes(summary),
                 columns=_listed_columns(summary),
                 mistakes=_mistakes_that_fit(summary),

@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len
 
-from nearbayes.evaluation.scores import Scores
-from nearbayes.knn.choice import KChoice
+from nearbayes.evaluation.scores import Answers, Scores
 from nearbayes.messages import say
 from nearbayes.messages.layout import percent
+from nearbayes.model.tuning import KChoice
 from nearbayes.report.style import (
     ACCENT,
     FAINT,
@@ -102,8 +102,8 @@ def error_by_k(choice: KChoice) -> Figure:
     return figure
 
 
-def calibration(answers: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
-    """Each model has the rows' labels, and its probabilities for them."""
+def calibration(answers: Mapping[str, tuple[np.ndarray, Answers]]) -> Figure:
+    """Each model has the rows' labels, and its answers for them."""
     with chart(2.9) as (figure, axes):
         lines, lowest = [], 0.9
         for answer, color in zip(answers.values(), colors(len(answers)), strict=True):
@@ -121,9 +121,9 @@ def calibration(answers: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
     return figure
 
 
-def reliability(labels: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def reliability(labels: np.ndarray, answers: Answers) -> tuple[np.ndarray, np.ndarray]:
     """The mean confidence and the accuracy of groups of predictions, least confident first."""
-    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
+    confidence, right = answers.confidence, answers.predictions == labels
     bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
     # A bin of a few rows is noise, so it joins the next; the last one's few join the one before.
     groups, group, held = np.zeros(_CALIBRATION_BINS, int), 0, 0

@@ -5,17 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nearbayes import progress
-from nearbayes.classifier import Settings, prepare_table, train
-from nearbayes.classifier.kinds import kind_of
+from nearbayes.classifier.explaining import explain
 from nearbayes.classifier.training import Training
-from nearbayes.evaluation.trials import Evaluation, Trial
-from nearbayes.explanation import Explanation, explain
-from nearbayes.knn.choice import KChoice
-from nearbayes.knn.settings import KNNSettings
+from nearbayes.errors import InputError, notices_collected
+from nearbayes.evaluation.outcome import Outcome
+from nearbayes.evaluation.trials import Trial
+from nearbayes.explanation.base import Explanation
 from nearbayes.messages import say
+from nearbayes.model.tuning import KChoice
 from nearbayes.report import views
 from nearbayes.report.telling import telling_columns, telling_pair
-from nearbayes.table import encoding
+from nearbayes.runner import Runner
+from nearbayes.scale.fitting import Candidate, whole_training
+from nearbayes.scale.parts import Parts
 from nearbayes.table.audit.summary import Audit, audit
 from nearbayes.table.schema import LeftOut
 from nearbayes.table.table import Table
@@ -38,7 +40,7 @@ class Summary:
     source: str  # the line on what was read
     audit: Audit
     warnings: list[str]
-    evaluation: Evaluation
+    evaluation: Outcome
     telling: dict[str, float]
     k_choice: KChoice | None  # if kNN was tested
     distributions: list[views.Distribution]
@@ -46,39 +48,35 @@ class Summary:
     mistakes: list[Mistake]
 
 
-def summarize(table: Table, trial: Trial, evaluation: Evaluation) -> Summary:
-    """`evaluation` is the result of `trial` on `table`, with its classifiers kept."""
-    models = {kind_of(settings): settings for settings in trial.models}
+def summarize(tables: list[Table], trial: Trial, evaluation: Outcome, threads: int) -> Summary:
+    """`evaluation` is the result of `trial`, with its classifiers kept, on a table and any test."""
+    table, models, (use, ignore) = tables[0], trial.models, trial.overrides
     features, labels = table.frame.drop(evaluation.target), table.frame[evaluation.target]
-    with progress.task(say("Summarising")):
-        found = audit(
-            features, labels, use=trial.use, ignore=trial.ignore, blank_is_level="auto" in models
-        )
-        training = prepare_table(table, trial.threads)
+    with progress.task(say("Summarising")), notices_collected():  # The trial gave them already.
+        reads_blanks = any(model.kind.reads_blanks for model in models.values())
+        found = audit(features, labels, use=use, ignore=ignore, blank_is_level=reads_blanks)
+        training = whole_training(Parts.whole(table, Runner(threads)))
         training = _only(training, [column.name for column in found.columns if column.used])
         telling = telling_columns(training)
         ranked = list(telling)
         drawn = [name for name in ranked[:_DISTRIBUTIONS] if telling[name] > 0.005] or ranked[:1]
-        k_choice = None
-        if "knn" in models:
-            knn = train(training, models["knn"], trial.threads).model
-            k_choice = knn.choice or knn.score_each_k(trial.threads)
+        with_k = (model.fit(training, threads) for model in models.values() if model.kind.has_k)
         return Summary(
             table.description,
             found,
             _warnings(table, found, evaluation),
             evaluation,
             telling,
-            k_choice,
+            next((fitted.model.error_by_k(threads) for fitted in with_k), None),
             [views.distribution(training, name) for name in drawn],
-            _regions(training, ranked, models[evaluation.verdict.best], trial.threads),
-            _confident_mistakes(evaluation, trial.threads),
+            _regions(training, ranked, models[evaluation.verdict.best], threads),
+            _confident_mistakes(evaluation, tables[-1], threads),
         )
 
 
-def _warnings(table: Table, found: Audit, evaluation: Evaluation) -> list[str]:
+def _warnings(table: Table, found: Audit, evaluation: Outcome) -> list[str]:
     warnings = [*found.warnings, *(words.notice(name) for name, words in table.strays.items())]
-    tested = np.count_nonzero(np.bincount(evaluation.tested.labels))
+    tested = np.count_nonzero(np.bincount(evaluation.held_out.labels))
     if tested < (count := len(evaluation.classes)):
         text = say(
             "The test rows cover only {tested} of {count} classes.", tested=tested, count=count
@@ -88,44 +86,49 @@ def _warnings(table: Table, found: Audit, evaluation: Evaluation) -> list[str]:
 
 
 def _only(training: Training, names: list[str]) -> Training:
-    kept = set(names)
-    others = [LeftOut(c.name, "ignored") for c in training.schema.columns if c.name not in kept]
-    schema, rows = encoding.leave_out(training.schema, training.rows, others)
-    return replace(training, schema=schema, rows=rows)
+    others = {column.name for column in training.schema.columns} - set(names)
+    return training.without([LeftOut(name, "ignored") for name in others])
 
 
 def _regions(
-    training: Training, ranked: list[str], settings: Settings, threads: int
+    training: Training, ranked: list[str], model: Candidate, threads: int
 ) -> views.Regions:
-    """What these settings make of the best two columns, and as many classes as colours can tell."""
-    shown = views.commonest(np.bincount(training.labels), _REGION_CLASSES)
-    members = np.flatnonzero(np.isin(training.labels, shown))
+    """What the model makes of the best two columns, and of as many classes as colours can tell."""
+    examples = training.examples
+    shown = views.commonest(examples.class_counts, _REGION_CLASSES)
+    members = np.flatnonzero(np.isin(examples.labels, shown))
     if len(members) > _REGION_ROWS:
         members = np.random.default_rng(0).choice(members, _REGION_ROWS, replace=False)
-    labels = np.searchsorted(shown, training.labels[members]).astype(np.int32)
-    sample = Training(training.schema, training.rows[members], training.classes[shown], labels)
+    labels = np.searchsorted(shown, examples.labels[members]).astype(np.int32)
+    examples = replace(examples[members], labels=labels, n_classes=len(shown))
+    sample = Training(training.schema, training.classes[shown], examples)
     sample = _only(sample, telling_pair(sample, ranked))
-    if isinstance(settings, KNNSettings) and isinstance(settings.n_neighbors, int):
-        settings = replace(settings, n_neighbors=min(settings.n_neighbors, len(members)))
-    return views.regions(train(sample, settings, threads), sample, threads)
+    try:
+        fitted = model.fit(sample, threads)
+    except InputError:  # The settings need more rows, classes or columns than are drawn.
+        fitted = sample.fit(model.kind.from_options({}, 0), threads)
+    return views.regions(fitted, sample, threads)
 
 
-def _confident_mistakes(evaluation: Evaluation, threads: int) -> list[Mistake]:
+def _confident_mistakes(evaluation: Outcome, table: Table, threads: int) -> list[Mistake]:
     """Each is explained by the classifier that made it, which never saw the row."""
-    tested, best, classes = evaluation.tested, evaluation.verdict.best, evaluation.classes
-    probabilities, wrong = tested.probabilities[best], tested.wrong(best)
-    features = tested.table.frame.drop(evaluation.target)
+    rows, best, classes = evaluation.held_out, evaluation.verdict.best, evaluation.classes
+    answers, wrong = rows.answers[best], rows.wrong(best)
+    confidence, predictions = answers.confidence, answers.predictions
     mistakes = []
-    for at in wrong[np.argsort(-probabilities[wrong].max(axis=1), kind="stable")[:_MISTAKES]]:
-        classifier = evaluation.classifiers[tested.folds[at]].get(best)
+    for at in wrong[np.argsort(-confidence[wrong], kind="stable")[:_MISTAKES]]:
+        classifier = evaluation.classifiers[rows.folds[at]].get(best)
         if classifier:  # None was fitted if the training rows had a single class.
+            row = table.frame.drop(evaluation.target).filter(
+                table.row_numbers == rows.row_numbers[at]
+            )
             mistakes.append(
                 Mistake(
-                    int(tested.table.row_numbers[at]) + 1,
-                    classes[tested.labels[at]],
-                    classes[probabilities[at].argmax()],
-                    float(probabilities[at].max()),
-                    explain(classifier, features[[at]], threads, first_row=1)[0],
+                    int(rows.row_numbers[at]) + 1,
+                    classes[rows.labels[at]],
+                    classes[predictions[at]],
+                    float(confidence[at]),
+                    explain(classifier, row, threads, first_row=1)[0],
                 )
             )
     return mistakes

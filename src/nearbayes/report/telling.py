@@ -14,7 +14,10 @@ _PRIOR_ROWS = 2  # Each group's class shares are pulled towards the table's by s
 
 def telling_columns(training: Training) -> dict[str, float]:
     """Each column's share of the uncertainty about the label that it removes, largest first."""
-    gains = {name: _gain(groups, training.labels) for name, groups in _groups(training, 3).items()}
+    gains = {
+        name: _gain(groups, training.examples.labels)
+        for name, groups in _groups(training, 3).items()
+    }
     return dict(sorted(gains.items(), key=lambda item: -item[1]))
 
 
@@ -28,16 +31,16 @@ def telling_pair(training: Training, ranked: list[str]) -> list[str]:
 
     def gain(pair: tuple[str, str]) -> float:
         first, second = (groups[name] for name in pair)
-        return _gain(first * (second.max() + 1) + second, training.labels)
+        return _gain(first * (second.max() + 1) + second, training.examples.labels)
 
     return list(max(combinations(best, 2), key=gain, default=best))
 
 
 def _groups(training: Training, root: int) -> dict[str, np.ndarray]:
     """Each row's level or quantile bin, by column. Blanks are a group of their own."""
-    bins = min(_MOST_BINS, round(len(training.rows) ** (1 / root)) + 1)
+    bins = min(_MOST_BINS, round(len(training.examples.rows) ** (1 / root)) + 1)
     groups = {}
-    for column, cells in cells_by_column(training.schema, training.rows):
+    for column, cells in cells_by_column(training.schema, training.examples.rows):
         if column.kind == "category":
             groups[column.name] = cells.astype(np.int64) + 1
         else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearbayes.classifier import Classifier
+from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.training import Training
 from nearbayes.table.audit.screening import cells_by_column, level_counts
 from nearbayes.table.rows import Rows
@@ -71,8 +71,8 @@ def distribution(training: Training, name: str) -> Distribution:
     column, cells = _columns(training)[name]
     axis = Axis.of(column, cells)
     blank = cells < 0 if column.kind == "category" else np.isnan(cells)
-    shown = commonest(np.bincount(training.labels), MOST_CLASSES)
-    members = [training.labels == code for code in shown]
+    shown = commonest(np.bincount(training.examples.labels), MOST_CLASSES)
+    members = [training.examples.labels == code for code in shown]
     return Distribution(
         axis,
         [str(training.classes[code]) for code in shown],
@@ -97,15 +97,17 @@ def regions(classifier: Classifier, training: Training, threads: int) -> Regions
     split = len(training.schema.number_columns)
     numbers, codes = grid[:, :split].astype(np.float64), grid[:, split:].astype(np.int32)
     probabilities = classifier.model.probabilities(
-        Rows(numbers, codes, training.rows.levels), threads
+        Rows.of(numbers, codes, training.examples.rows.levels), threads
     )
-    winners = probabilities.argmax(axis=1).reshape(len(steps[0]), -1)
-    drawn = np.random.default_rng(0).permutation(len(training.rows))[:_MOST_POINTS]
-    return Regions(axes, edges, winners, list(map(str, training.classes)), training.labels, drawn)
+    winners = classifier.decide(probabilities).reshape(len(steps[0]), -1)
+    drawn = np.random.default_rng(0).permutation(len(training.examples.rows))[:_MOST_POINTS]
+    return Regions(
+        axes, edges, winners, list(map(str, training.classes)), training.examples.labels, drawn
+    )
 
 
 def _columns(training: Training) -> dict[str, tuple[Column, np.ndarray]]:
-    return {pair[0].name: pair for pair in cells_by_column(training.schema, training.rows)}
+    return {pair[0].name: pair for pair in cells_by_column(training.schema, training.examples.rows)}
 
 
 def _bin_edges(values: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Tables larger than memory, here or on a cluster. Only maps and merges: models do the rest."""
+"""A labelled table in one piece or many, here or on a cluster. It only maps and merges."""

@@ -17,7 +17,7 @@ from typing import Any
 
 from nearbayes.errors import InputError, notices_collected, notify
 from nearbayes.messages import current_language, language
-from nearbayes.scale.runner import Result, Runner
+from nearbayes.runner import Result, Runner
 from nearbayes.threads import thread_count
 
 try:

@@ -1,26 +1,105 @@
-"""Fitting a file or a folder that is never all in memory."""
+"""From a labelled table to a classifier, whether the table is held whole or streams."""
 
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
 
-from nearbayes import storage
-from nearbayes.bayes.settings import BayesSettings
-from nearbayes.classifier import Classifier
-from nearbayes.scale.bayes import fit_bayes
-from nearbayes.scale.knn import fit_knn
-from nearbayes.scale.outline import audit_file
+import numpy as np
+
+from nearbayes.classifier.fitted import Classifier
+from nearbayes.classifier.training import Overrides, Training, audited, prepare, require_two_classes
+from nearbayes.errors import InputError
+from nearbayes.model.protocol import Settings
+from nearbayes.runner import Result, Runner
+from nearbayes.scale.outline import Outline, audit_file
 from nearbayes.scale.parts import Parts
-from nearbayes.scale.runner import Runner
-from nearbayes.table.scan import Scan
+from nearbayes.table.examples import Examples
+from nearbayes.table.labels import refuse_amounts
+from nearbayes.table.rows import Shape
+from nearbayes.table.schema import Schema
 
 
-def fit_in_parts(
-    scan: Scan, settings: Any, runner: Runner, path: str, *, use: Any, ignore: Any
-) -> Classifier:
-    """As `fit_table`, for naive Bayes or kNN. The model is saved at `path`."""
-    parts = Parts.of(scan, runner)
-    outline = audit_file(parts, scan, use=use, ignore=ignore)
-    if not isinstance(settings, BayesSettings):
-        return fit_knn(parts, outline, settings, path)
-    classifier = fit_bayes(parts, outline, settings)
-    storage.save(classifier, path)
-    return classifier
+class Candidate(NamedTuple):
+    """A model to fit. Settings that go by column or by label wait until those are known."""
+
+    kind: type[Settings]
+    settings_for: Callable[[Schema, np.ndarray], Settings]
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Candidate":
+        return cls(type(settings), lambda schema, classes: settings)
+
+    def fit(self, training: "Training | Streamed", threads: int) -> Classifier:
+        return training.fit(self.settings_for(training.schema, training.classes), threads)
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """A `Training` that stays in its parts. It is the `Stream` that a model is fitted to."""
+
+    parts: Parts
+    outline: Outline
+    folder: Path | None = None  # for the model's files
+
+    @property
+    def schema(self) -> Schema:
+        return self.outline.schema
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self.outline.classes.labels
+
+    @property
+    def shape(self) -> Shape:
+        return self.schema.shape(len(self.classes))
+
+    @property
+    def runner(self) -> Runner:
+        return self.parts.runner
+
+    def fold(
+        self, label: str, measure: Callable[[Examples], Result], merge: Callable[..., Result]
+    ) -> Result:
+        outline, threads = self.outline, self.runner.threads
+        return self.parts.fold(label, lambda part: measure(outline.encoded(part, threads)), merge)
+
+    def fit(self, settings: Settings, threads: int) -> Classifier:
+        model = settings.fit_stream(self, self.folder)
+        domain = model.domain(threads)  # While the workers are at hand.
+        return Classifier(self.schema, self.classes, model.worked_by(Runner()), {}, domain)
+
+
+class Fitter:
+    """Audits a table's columns and fits to it. Unless `quiet`, it gives every error and notice."""
+
+    def __init__(self, parts: Parts, overrides: Overrides, quiet: bool = False) -> None:
+        self._parts, self._overrides, self._quiet = parts, overrides, quiet
+        self.whole = whole_training(parts) if parts.in_memory else None
+        if self.whole and not quiet:
+            require_two_classes(self.whole.classes)
+            refuse_amounts(self.whole.classes, len(self.whole.examples), str(parts.schema.target))
+
+    def audited(self, blank_is_level: bool, folder: Path | None = None) -> Training | Streamed:
+        parts, overrides, quiet = self._parts, self._overrides, self._quiet
+        if self.whole:
+            return audited(self.whole, overrides, blank_is_level=blank_is_level, quiet=quiet)
+        return Streamed(parts, audit_file(parts, overrides, blank_is_level, quiet), folder)
+
+    def fit(self, candidate: Candidate, folder: Path | None = None) -> Classifier:
+        training = self.audited(candidate.kind.reads_blanks, folder)
+        return candidate.fit(training, self._parts.runner.threads)
+
+
+def whole_training(parts: Parts) -> Training:
+    """Every column of a table that is in memory, encoded."""
+    (batch,), read = parts, parts.schema
+    if not read.inputs:
+        raise InputError(
+            f"The table has one column, {read.target!r}, so nothing to learn from. If it should "
+            "have more, name the character between them with --separator."
+        )
+    training = prepare(batch.X, batch.y, threads=parts.runner.threads)
+    numbers = np.asarray(batch.row_numbers, np.int64)
+    examples = replace(training.examples, row_numbers=None if numbers[-1] < len(batch) else numbers)
+    return Training(replace(read, columns=training.schema.columns), training.classes, examples)

@@ -7,25 +7,26 @@ from contextlib import suppress
 from pathlib import Path
 
 from nearbayes.errors import InputError
+from nearbayes.model.protocol import Settings
 from nearbayes.table.files.paths import Files
 
-# Naive Bayes streams a larger table. Below this, one reading is quicker and takes no more memory.
+# Up to this size, one reading is quicker than streaming and takes no more memory.
 STREAMED_CELLS = 4_000_000
-# At the peak of a fit from a file: the cells as read, typed and encoded, and the model's own.
-BYTES_A_CELL = {"knn": 50, "auto": 100}
 _GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def worth_streaming(files: Files) -> bool:
-    return files.estimated_cells > STREAMED_CELLS
+def streams(files: Files, kinds: Iterable[type[Settings]], on_cluster: bool) -> bool:
+    """Models that keep no rows do, if the table is large or there are workers to share it."""
+    light = all(kind.in_parts and not kind.bytes_a_cell for kind in kinds)
+    return light and (on_cluster or files.estimated_cells > STREAMED_CELLS)
 
 
-def require_room(files: Files, kinds: Iterable[str]) -> None:
+def require_room(files: Files, kinds: Iterable[type[Settings]]) -> None:
     """Refuse models that hold their training rows, if these rows would not fit in memory."""
-    for kind in filter(BYTES_A_CELL.__contains__, kinds):
-        if (needed := files.estimated_cells * BYTES_A_CELL[kind]) > (limit := memory_limit()):
+    for kind in kinds:
+        if (needed := files.estimated_cells * kind.bytes_a_cell) > (limit := memory_limit()):
             raise InputError(
-                f"{files.name} has about {files.estimated_cells:,.0f} cells, for which {kind} "
+                f"{files.name} has about {files.estimated_cells:,.0f} cells, for which {kind.name} "
                 f"needs about {needed / 1e9:,.1f} GB of memory; there is {limit / 1e9:,.1f} GB. "
                 "Use --model bayes, which streams, or fewer rows; or shard kNN with "
                 "`fit --model knn --workers N` (or --scheduler ADDRESS)."

@@ -1,22 +1,26 @@
 """The first pass over a table in parts: its schema and its classes, wherever they first appear."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nearbayes.classifier.batches import with_classes
-from nearbayes.classifier.training import audited, prepare, require_two_classes, tell_unlabelled
+from nearbayes.classifier.training import (
+    Overrides,
+    audited,
+    prepare,
+    require_two_classes,
+    tell_unlabelled,
+)
 from nearbayes.errors import notify
 from nearbayes.messages import say
-from nearbayes.scale.parts import Batch, Parts, drawn
-from nearbayes.table import encoding
+from nearbayes.scale.parts import Batch, Parts
+from nearbayes.table import encoder
 from nearbayes.table.audit.profiles import Profile
 from nearbayes.table.cells.column import Strays, all_strays
+from nearbayes.table.examples import Examples
+from nearbayes.table.hashing import drawn
 from nearbayes.table.labels import encode_labels, refuse_amounts
-from nearbayes.table.rows import Rows
-from nearbayes.table.scan import Scan
 from nearbayes.table.schema import Schema, sorted_levels
 
 SAMPLE_CELLS = 1_000_000
@@ -50,14 +54,15 @@ class Outline:
         """Find the classes, and the levels of the category columns of `schema`."""
 
         def measure(batch: Batch) -> Outline:
-            return cls(encoding.extend(batch.X, schema)[0], Classes.of(batch))
+            return cls(encoder.extend(batch.X, schema)[0], Classes.of(batch))
 
         return parts.fold(say("Finding categories"), measure, cls._merged)
 
-    def encoded(self, batch: Batch, threads: int) -> tuple[Rows, np.ndarray]:
+    def encoded(self, batch: Batch, threads: int) -> Examples:
         labels, codes = encode_labels(batch.y)
         codes = self.classes.labels.searchsorted(labels).astype(np.int32)[codes]
-        return encoding.encode(batch.X, self.schema, threads), codes
+        rows, numbers = encoder.encode(batch.X, self.schema, threads), batch.row_numbers
+        return Examples(rows, codes, len(self.classes.labels), row_numbers=numbers.astype(np.int64))
 
     def _merged(self, other: "Outline") -> "Outline":
         columns = tuple(
@@ -88,11 +93,11 @@ class Findings:
 
         return parts.fold(say("Auditing columns"), measure, cls._merged)
 
-    def tell(self, scan: Scan) -> None:
+    def tell(self, parts: Parts) -> None:
         """Give the notices that reading the file whole would."""
         for name, strays in self.strays.items():
             notify(strays.notice(name))
-        tell_unlabelled(int(self.classes.counts.sum()), scan.rows)
+        tell_unlabelled(int(self.classes.counts.sum()), parts.rows or 0)
 
     def _merged(self, other: "Findings") -> "Findings":
         return Findings(
@@ -103,26 +108,27 @@ class Findings:
         )
 
 
-def audit_file(parts: Parts, scan: Scan, *, use: Any, ignore: Any, quiet: bool = False) -> Outline:
+def audit_file(
+    parts: Parts, overrides: Overrides, blank_is_level: bool, quiet: bool = False
+) -> Outline:
     """The columns that pass the audit. Unless `quiet`, with the errors and notices of `fit`."""
     found = Findings.of(parts)
-    blank = scan.schema
+    blank = parts.schema
     columns = (
         replace(c, levels=sorted_levels(found.profiles[c.name].levels)) for c in blank.columns
     )
     target, classes = str(blank.target), found.classes
     known = replace(blank, columns=tuple(columns))
     sample = prepare(found.sample.drop(target), found.sample[target], known=known)
-    sample = with_classes(sample, classes.labels)
+    sample = sample.among(classes.labels)
     if not quiet:
-        found.tell(scan)
+        found.tell(parts)
         require_two_classes(sample.classes)
         refuse_amounts(classes.labels, int(classes.counts.sum()), target)
     schema = audited(
         sample,
-        use=use,
-        ignore=ignore,
-        blank_is_level=False,
+        overrides,
+        blank_is_level=blank_is_level,
         quiet=quiet,
         facts={name: profile.facts for name, profile in found.profiles.items()},
         class_counts=classes.counts,

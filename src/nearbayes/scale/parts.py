@@ -1,4 +1,4 @@
-"""A labelled table that is never all in memory: work is mapped over its batches, and merged."""
+"""A labelled table, whole or in parts: work is mapped over its batches, and merged."""
 
 import pickle
 import tempfile
@@ -10,14 +10,14 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from nearbayes import progress
 from nearbayes.errors import InputError
 from nearbayes.messages import say
-from nearbayes.scale.runner import Result, Runner
+from nearbayes.runner import Result, Runner
 from nearbayes.table.cells.column import Strays
 from nearbayes.table.scan import Scan
+from nearbayes.table.schema import Schema
 from nearbayes.table.table import Table
 
 
@@ -50,20 +50,37 @@ class Parts:
 
     pieces: Callable[[], Iterable[Any]]
     runner: Runner
+    schema: Schema  # as read, before the levels are found
     rows: int | None = None
     batches: Callable[[Any], Iterable[Batch]] = _alone  # of one piece
+    in_memory: bool = False  # in which case there is one piece
+
+    @classmethod
+    def whole(cls, table: Table, runner: Runner) -> "Parts":
+        """Its rows are worked on here, with the threads of `runner`."""
+        if table.target is None:
+            raise InputError("The table has no label column. Name one with --target.")
+        batch, names = _labelled(table.labelled()), table.frame.columns
+        features = tuple(name for name in names if name != table.target)
+        place = names.index(table.target)
+        schema = Schema((), features, table.target, place, table.has_header, table.conventions)
+        rows = int(table.row_numbers[-1]) + 1
+        return cls(lambda: [batch], Runner(runner.threads), schema, rows, in_memory=True)
 
     @classmethod
     def of(cls, scan: Scan, runner: Runner) -> "Parts":
         files = scan.by_file()
         if runner.remote and len(files) > 1:
-            return cls(lambda: files, runner, scan.rows, partial(map, _labelled))
-        return cls(lambda: map(_labelled, chain.from_iterable(files)), runner, scan.rows)
+            return cls(lambda: files, runner, scan.schema, scan.rows, partial(map, _labelled))
+        return cls(lambda: map(_labelled, chain(*files)), runner, scan.schema, scan.rows)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return chain.from_iterable(map(self.batches, self.pieces()))
 
     @contextmanager
     def spooled(self) -> Iterator["Parts"]:
         """For many passes: batches that are read here are parsed once, and kept on disk."""
-        if self.batches is not _alone:
+        if self.batches is not _alone or self.in_memory:
             yield self
             return
         with tempfile.TemporaryFile() as spool:
@@ -120,11 +137,6 @@ class Parts:
 class _Counted(NamedTuple):
     rows: int = 0
     result: Any = None
-
-
-def drawn(row_numbers: np.ndarray, share: float) -> np.ndarray:
-    """A mask of a random share of the rows, the same however the table is divided."""
-    return pl.Series(row_numbers, dtype=pl.Int64).hash().to_numpy() <= share * 2.0**64
 
 
 def _labelled(table: Table) -> Batch:

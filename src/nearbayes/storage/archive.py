@@ -4,8 +4,6 @@ import hashlib
 import json
 import os
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,10 +11,9 @@ import numpy as np
 
 from nearbayes import __version__
 from nearbayes.errors import InputError, ModelFileError
-from nearbayes.state import State, require
+from nearbayes.state import State, damage_reported, require
+from nearbayes.storage.migrations import FORMAT, migrated
 from nearbayes.table.writing import atomic_path
-
-FORMAT = 1
 
 _HEADER, _DIGEST, _ARRAY = "nearbayes", "sha256", "$array"
 
@@ -55,27 +52,14 @@ def read_state(path: str | os.PathLike[str]) -> State:
     if newer:
         raise ModelFileError(
             f"{path} was written by a newer nearbayes ({header.get('written_by')!r}, format "
-            f"{header['format']}); this one reads format {FORMAT}. Upgrade nearbayes, or fit again."
+            f"{header['format']}); this one reads up to {FORMAT}. Upgrade nearbayes, or fit again."
         )
     with damage_reported(path):
-        require(header["format"] == FORMAT, "its format number is unknown")
+        require(header["format"] >= 1, "its format number is unknown")
         digest = members.pop(_DIGEST)
         require(np.array_equal(digest, _digest(members)), "it was changed after it was saved")
         whole = json.loads(text, object_hook=lambda d: members[d[_ARRAY]] if _ARRAY in d else d)
-        return whole["state"]
-
-
-@contextmanager
-def damage_reported(path: str | os.PathLike[str]) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise ModelFileError(f"{path} is damaged, or too large for this machine.") from None
-    except Exception as error:  # Bytes that were not written as a model can break anything.
-        problem = error if isinstance(error, ModelFileError) else "it is cut short or altered"
-        raise ModelFileError(
-            f"The model file {path} is damaged: {problem}. Copy it again, or fit the model again."
-        ) from error
+        return migrated(whole["state"], header["format"])
 
 
 def _members(file: BinaryIO, path: str | os.PathLike[str]) -> dict[str, np.ndarray]:

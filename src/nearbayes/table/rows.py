@@ -1,6 +1,8 @@
-"""A table as the models see it: one array of numbers and one of category codes."""
+"""A table as the models see it: one block of cells for each type of column."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -9,40 +11,145 @@ from nearbayes.state import State, checked_array, require
 BLANK = -1
 UNSEEN = -2
 
+Chosen = slice | np.ndarray  # rows, by range, positions or mask
 
-@dataclass(frozen=True)
+
+class Shape(NamedTuple):
+    """What the arrays of a model must fit."""
+
+    n_numbers: int
+    levels: tuple[int, ...]
+    n_classes: int
+
+
+class Block(Protocol):
+    """The columns of one type. `Rows` asks no more of them, so a block need not be dense."""
+
+    def __getitem__(self, chosen: Chosen) -> Self: ...
+
+    def joined(self, others: Sequence[Self]) -> Self:
+        """A copy, with the others' rows below."""
+
+    def only(self, kept: Iterator[bool]) -> Self:
+        """Some of the columns. It takes one answer from `kept` for each that it has."""
+
+    def columns(self) -> Iterator[np.ndarray]: ...
+
+    def filled(self) -> np.ndarray:
+        """How many cells of each row say something."""
+
+    def state(self) -> State: ...
+
+
+@dataclass(slots=True)
+class NumberBlock:
+    """`values` may be the user's own array, so it is never written to."""
+
+    values: np.ndarray  # float64, C-ordered; NaN is blank; no infinity
+
+    def __getitem__(self, chosen: Chosen) -> "NumberBlock":
+        return NumberBlock(self.values[chosen])
+
+    def joined(self, others: Sequence["NumberBlock"]) -> "NumberBlock":
+        return NumberBlock(np.concatenate([block.values for block in (self, *others)]))
+
+    def only(self, kept: Iterator[bool]) -> "NumberBlock":
+        return NumberBlock(self.values.compress([next(kept) for _ in self.values.T], axis=1))
+
+    def columns(self) -> Iterator[np.ndarray]:
+        return map(np.ascontiguousarray, self.values.T)
+
+    def filled(self) -> np.ndarray:
+        return (~np.isnan(self.values)).sum(axis=1)
+
+    def state(self) -> State:
+        return {"numbers": self.values}
+
+
+@dataclass(slots=True)
+class CategoryBlock:
+    codes: np.ndarray  # int32, C-ordered; a level, BLANK or UNSEEN
+    levels: tuple[int, ...]  # for each column, how many training saw
+
+    def __getitem__(self, chosen: Chosen) -> "CategoryBlock":
+        return CategoryBlock(self.codes[chosen], self.levels)
+
+    def joined(self, others: Sequence["CategoryBlock"]) -> "CategoryBlock":
+        return CategoryBlock(np.concatenate([b.codes for b in (self, *others)]), self.levels)
+
+    def only(self, kept: Iterator[bool]) -> "CategoryBlock":
+        places = [at for at in range(len(self.levels)) if next(kept)]
+        return CategoryBlock(self.codes.take(places, 1), tuple(self.levels[at] for at in places))
+
+    def columns(self) -> Iterator[np.ndarray]:
+        return map(np.ascontiguousarray, self.codes.T)
+
+    def filled(self) -> np.ndarray:
+        """A column of one value is a tick box, in which a blank is as much an answer."""
+        return (self.codes != BLANK)[:, np.array(self.levels) > 1].sum(axis=1)
+
+    def state(self) -> State:
+        return {"codes": self.codes}
+
+
+@dataclass(slots=True)
 class Rows:
-    """The used columns, number columns first. Models count columns in that order.
+    """Models count columns through the blocks in turn."""
 
-    `numbers` may be the user's own array, so it is never written to.
-    """
+    blocks: tuple[NumberBlock, CategoryBlock]
 
-    numbers: np.ndarray  # float64, C-ordered, (rows, number columns); NaN is blank; no infinity
-    codes: np.ndarray  # int32, C-ordered, (rows, category columns); a level, BLANK or UNSEEN
-    levels: tuple[int, ...]  # for each category column, how many levels training saw
+    @classmethod
+    def of(cls, numbers: np.ndarray, codes: np.ndarray, levels: tuple[int, ...]) -> "Rows":
+        return cls((NumberBlock(numbers), CategoryBlock(codes, levels)))
+
+    @property
+    def numbers(self) -> np.ndarray:
+        return self.blocks[0].values
+
+    @property
+    def codes(self) -> np.ndarray:
+        return self.blocks[1].codes
+
+    @property
+    def levels(self) -> tuple[int, ...]:
+        return self.blocks[1].levels
 
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, chosen: slice | np.ndarray) -> "Rows":
-        return Rows(self.numbers[chosen], self.codes[chosen], self.levels)
+    def __getitem__(self, chosen: Chosen) -> "Rows":
+        return _rows([block[chosen] for block in self.blocks])
 
-    def copy(self) -> "Rows":
-        return Rows(self.numbers.copy(), self.codes.copy(), self.levels)
+    @staticmethod
+    def joined(parts: Sequence["Rows"]) -> "Rows":
+        alike = zip(*(part.blocks for part in parts), strict=True)
+        return _rows([first.joined(others) for first, *others in alike])
+
+    def only(self, kept: Sequence[bool]) -> "Rows":
+        answers = iter(kept)
+        return _rows([block.only(answers) for block in self.blocks])
+
+    def columns(self) -> Iterator[np.ndarray]:
+        return (column for block in self.blocks for column in block.columns())
+
+    def filled(self) -> np.ndarray:
+        return np.sum([block.filled() for block in self.blocks], axis=0)
+
+    def state(self) -> State:
+        return {key: array for block in self.blocks for key, array in block.state().items()}
+
+    @classmethod
+    def restore(cls, state: State, n_rows: int, shape: Shape) -> "Rows":
+        numbers = checked_array(state, "numbers", np.float64, n_rows, shape.n_numbers)
+        codes = checked_array(state, "codes", np.int32, n_rows, len(shape.levels))
+        require(((codes >= BLANK) & (codes < shape.levels)).all(), "a category is out of range")
+        require(not np.isinf(numbers).any(), "a number is infinite")
+        return cls.of(numbers, codes, shape.levels)
 
 
-def restore_rows(
-    state: State, n_numbers: int, levels: tuple[int, ...], n_classes: int
-) -> tuple[Rows, np.ndarray]:
-    """The training rows and labels of a model file or a shard."""
-    labels = checked_array(state, "labels", np.int32, None)
-    numbers = checked_array(state, "numbers", np.float64, len(labels), n_numbers)
-    codes = checked_array(state, "codes", np.int32, len(labels), len(levels))
-    require(len(labels), "it has no rows")
-    require(((labels >= 0) & (labels < n_classes)).all(), "a label is out of range")
-    require(((codes >= BLANK) & (codes < levels)).all(), "a category is out of range")
-    require(not np.isinf(numbers).any(), "a number is infinite")
-    return Rows(numbers, codes, tuple(levels)), labels
+def _rows(blocks: list[Block]) -> Rows:
+    """From one block of each type, in order, which the checker cannot follow through a loop."""
+    return Rows(tuple(blocks))  # type: ignore[arg-type]
 
 
 def is_constant(lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from nearbayes.table.cells.evidence import Kind
 from nearbayes.table.cells.rules import Conventions
 from nearbayes.table.integer_codes import IntegerCodes
 from nearbayes.table.matching import LevelMatcher
+from nearbayes.table.rows import Shape
 
 Cause = Literal["ignored", "empty", "constant", "identifier", "text"]
 
@@ -63,7 +64,7 @@ class Schema:
     @cached_property
     def number_columns(self) -> tuple[Column, ...]:
         """The columns of `Rows.numbers`, dates included."""
-        return tuple(column for column in self.columns if column.kind != "category")
+        return tuple(column for column in self.columns if column.kind in ("number", "date"))
 
     @cached_property
     def category_columns(self) -> tuple[Column, ...]:
@@ -88,6 +89,9 @@ class Schema:
         """Where each of `encoded_columns` stands in `inputs`."""
         positions = {name: position for position, name in enumerate(self.inputs)}
         return [positions[column.name] for column in self.encoded_columns]
+
+    def shape(self, n_classes: int) -> Shape:
+        return Shape(len(self.number_columns), self.level_counts, n_classes)
 
     def state(self) -> State:
         return asdict(self)

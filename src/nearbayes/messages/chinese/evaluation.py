@@ -20,7 +20,29 @@ SENTENCES = {
     "Predicting {target} for {rows:,} unseen rows ({how}).": (
         "对未参与训练的 {rows:,} 行预测“{target}”（{how}）。"
     ),
+    "Confusion matrix (true class down, predicted across):": (
+        "混淆矩阵（行为真实类别，列为预测类别）："
+    ),
+    "accuracy": "准确率",
+    "{model} chose {setting} = {low}.": "{model} 选择了 {setting} = {low}。",
+    "{model} chose {setting} from {low} to {high}, fold by fold.": (
+        "{model} 在各折中选择的 {setting} 介于 {low} 与 {high} 之间。"
+    ),
+    "{model} made 1 error of {rows:,} ({rate}): row {wrong}": (
+        "{model} 在 {rows:,} 行中错了 1 行（{rate}），行号：{wrong}"
+    ),
+    "{model} made {errors:,} errors of {rows:,} ({rate}): rows {wrong}": (
+        "{model} 在 {rows:,} 行中错了 {errors:,} 行（{rate}），行号：{wrong}"
+    ),
+    "Lowest recall among {count:,} classes (--json has all):": (
+        "{count:,} 个类别中召回率最低的（全部见 --json）："
+    ),
+    "class": "类别",
+    "Commonest mistakes:": "最常见的错误：",
     "Evaluating": "评估中",
+    "Counting": "计数中",
+    "Testing": "测试中",
+    "Splitting": "划分数据",
     "If the file is sorted by label, drop --no-shuffle.": (
         "如果文件按标签排序，请去掉 --no-shuffle。"
     ),

@@ -15,22 +15,6 @@ SENTENCES = {
     "probability": "概率",
     "Add each member's weighted evidence to the log prior. The probabilities are in proportion "
     "to exp(total):": "把各子模型的加权证据加到对数先验上，概率与 exp(合计) 成正比：",
-    "Step by step": "计算步骤",
-    "Prediction: {label} ({share})": "预测：{label}（{share}）",
-    "Next: {classes}": "其次：{classes}",
-    "Flag {flag}: {reason}": "存疑标记 {flag}：{reason}",
-    "most of this row is blank.": "这一行大部分为空。",
-    "another class is almost as likely.": "另一个类别的可能性几乎一样大。",
-    "much of the blend prefers another class.": "有相当一部分子模型倾向于别的类别。",
-    "every class is ruled out, so the answer is the prior.": "所有类别都被排除，只能按先验作答。",
-    "{column} is {value}, which no training row has.": (
-        "“{column}”为 {value}，训练数据中没有这个值。"
-    ),
-    "{column} is {value}; training has {low} to {high}.": (
-        "“{column}”为 {value}，而训练数据的范围是 {low} 至 {high}。"
-    ),
-    "no training row is like this one.": "没有与它相似的训练行。",
-    "{one} does not go with {other}.": "{one} 与 {other} 不相称。",
     "(product)": "（乘积）",
     "Multiply each class's prior by the likelihood of each cell in that class:": (
         "用各类别的先验乘以每个取值在该类别下的似然："
@@ -40,7 +24,11 @@ SENTENCES = {
     ),
     "Every product is 0, so the priors stand.": "乘积全为 0，因此沿用先验。",
     "Divide each product by their sum:": "用各乘积除以它们的和：",
-    "(blank)": "（空）",
+    "Explanations not shown: {count:,}.": "另有 {count:,} 条解释未显示。",
+    "Step by step": "计算步骤",
+    "Prediction: {label} ({share})": "预测：{label}（{share}）",
+    "Next: {classes}": "其次：{classes}",
+    "Flag {flag}: {reason}": "存疑标记 {flag}：{reason}",
     "The model has seen only one class.": "模型只见过一个类别。",
     "({count:,} more columns)": "（其余 {count:,} 列）",
     "Evidence for {winner} against {rival}, in log odds:": (
@@ -49,7 +37,14 @@ SENTENCES = {
     "column": "列名",
     "value": "取值",
     "favours": "支持",
-    "Explanations not shown: {count:,}.": "另有 {count:,} 条解释未显示。",
+    "this row": "本行",
+    "{row} and {count:,} tied": "{row} 及并列的 {count:,} 行",
+    "row": "行号",
+    "label": "标签",
+    "distance": "距离",
+    "vote": "得票",
+    "Farther neighbours not shown: {count:,}.": "另有 {count:,} 个较远的近邻未显示。",
+    "Lesser columns not shown: {count:,}.": "另有 {count:,} 个次要的列未显示。",
     "The nearest training rows (k = {k}), with each column's share of the distance:": (
         "最近的训练行（k = {k}），以及各列在距离中的占比："
     ),
@@ -60,12 +55,4 @@ SENTENCES = {
         "由各列的差异得到与最近一行的距离："
     ),
     "A class's probability is its share of the votes:": "类别的概率就是它的得票比例：",
-    "this row": "本行",
-    "{row} and {count:,} tied": "{row} 及并列的 {count:,} 行",
-    "row": "行号",
-    "label": "标签",
-    "distance": "距离",
-    "vote": "得票",
-    "Farther neighbours not shown: {count:,}.": "另有 {count:,} 个较远的近邻未显示。",
-    "Lesser columns not shown: {count:,}.": "另有 {count:,} 个次要的列未显示。",
 }

@@ -31,4 +31,5 @@ SENTENCES = {
     "it is constant": "取值恒定",
     "it looks like an identifier or a row number": "像是编号或行号",
     "it is free text": "内容是自由文本",
+    "(blank)": "（空）",
 }

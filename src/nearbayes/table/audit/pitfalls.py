@@ -10,6 +10,7 @@ from nearbayes.messages import say
 from nearbayes.messages.wording import listed
 from nearbayes.table.audit.screening import cells_by_column
 from nearbayes.table.cells.column import MISSING
+from nearbayes.table.hashing import copy_keys
 from nearbayes.table.matching import level_key
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Column, Schema
@@ -110,17 +111,7 @@ def _odd_labels(labels: list[str]) -> list[str]:
 
 def repeated_rows(rows: Rows, labels: np.ndarray) -> int:
     """How many rows equal another in every column and the label, not counting the first."""
-    hashes = labels.astype(np.uint64)
-    generator = np.random.default_rng(0)
-    for block in (rows.numbers, rows.codes):
-        keys = generator.integers(2**63, size=block.shape[1], dtype=np.uint64) * 2 + 1
-        for start in range(0, len(rows), _GLANCE_ROWS):
-            chunk = slice(start, start + _GLANCE_ROWS)
-            bits = np.where(np.isnan(block[chunk]), np.nan, block[chunk] + 0.0).view(np.uint64)
-            # Small whole numbers differ only in their top bits, which a product would push out.
-            bits = (bits ^ (bits >> 32)) * keys
-            hashes[chunk] += (bits ^ (bits >> 29)) @ keys
-    hashes.sort()
+    hashes = np.sort(copy_keys(rows, labels))
     return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
 
 

@@ -94,8 +94,7 @@ def screen(
 
 
 def cells_by_column(schema: Schema, rows: Rows) -> Iterator[tuple[Column, np.ndarray]]:
-    for column, cells in zip(schema.encoded_columns, (*rows.numbers.T, *rows.codes.T), strict=True):
-        yield column, np.ascontiguousarray(cells)
+    return zip(schema.encoded_columns, rows.columns(), strict=True)
 
 
 def level_counts(column: Column, codes: np.ndarray) -> np.ndarray:

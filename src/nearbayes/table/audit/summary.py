@@ -1,16 +1,16 @@
 """A summary of each column, with what `fit` would decide about it and warn of."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 
 from nearbayes.table.audit.pitfalls import numbers_as_text, pitfalls
 from nearbayes.table.audit.screening import cells_by_column, is_free_text, level_counts, screen
-from nearbayes.table.encoding import keep_rows, learn, leave_out
+from nearbayes.table.encoder import keep_rows, learn, leave_out
 from nearbayes.table.labels import encode_labels
 from nearbayes.table.schema import Column, LeftOut
+from nearbayes.table.values import date_text
 
 _COMMONEST = 5
 
@@ -65,12 +65,6 @@ def audit(
         warnings += pitfalls(*leave_out(*training, left_out), classes, codes[labelled])
     columns = tuple(summaries[name] for name in schema.inputs)
     return Audit(len(rows), columns, _summary(target, codes, None), tuple(warnings))
-
-
-def date_text(days: float) -> str:
-    """A number of days since 1970 as ISO text, with the time of day only if there is one."""
-    moment = datetime(1970, 1, 1) + timedelta(seconds=round(days * 86_400))
-    return moment.isoformat(" ").removesuffix(" 00:00:00")
 
 
 def _summary(column: Column, cells: np.ndarray, left_out: LeftOut | None) -> ColumnAudit:

@@ -1,0 +1,104 @@
+"""The member that knows how columns move together: one heavy-tailed density a class."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nearbayes.auto.features import Features
+from nearbayes.auto.member import Known, Lesson, Member, View
+from nearbayes.auto.rounding import on_grid, strongest
+from nearbayes.messages import say
+from nearbayes.state import State, checked_array, checked_number, require
+
+MAX_COORDINATES = 64
+DEGREES_OF_FREEDOM = 5
+_CELLS_AT_ONCE = 2**17
+
+
+@dataclass(frozen=True)
+class CovarianceBayes(Member):
+    """Student's t densities, each with its class's mean and shrunk covariance.
+
+    Whitening by the symmetric root keeps each axis as near as it can be to its own coordinate,
+    which is what lets the log density be shared out among the columns.
+    """
+
+    name = "covariance_bayes"
+
+    features: Features
+    used: np.ndarray  # coordinates
+    means: np.ndarray  # (classes, used)
+    whiteners: np.ndarray  # (classes, used, used): covariance ** -1/2
+    log_spreads: np.ndarray  # (classes, used): the diagonal of log(covariance) / 2
+    freedom: float = DEGREES_OF_FREEDOM
+
+    @staticmethod
+    def title() -> str:
+        return say("Bayes with correlations")
+
+    @classmethod
+    def fit(cls, lesson: Lesson) -> Self:
+        (points, labels, _), n_classes = lesson.sample, lesson.known.examples.n_classes
+        counts = np.bincount(labels, minlength=n_classes)
+        means = np.zeros((n_classes, points.shape[1]))
+        for label in np.flatnonzero(counts):
+            means[label] = points[labels == label].mean(axis=0)
+        variances = points.var(axis=0)
+        between = counts @ np.square(means - points.mean(axis=0)) / len(points)
+        varying = np.flatnonzero(variances)
+        used = varying[strongest(between[varying] / variances[varying], MAX_COORDINATES)]
+
+        d = len(used)
+        residuals = points[:, used] - means[:, used][labels]
+        by_class = (residuals[labels == label] for label in range(n_classes))
+        scatters = np.array([own.T @ own for own in by_class])
+        # Each class leans on the pooled covariance, and that on a sphere, less as rows grow.
+        pooled = scatters.sum(axis=0) / len(points)
+        pooled += (0.002 + 0.5 * np.trace(pooled) / len(points)) * np.eye(d)
+        borrowed = 1 + d / 5
+        covariances = (scatters + borrowed * pooled) / (counts + borrowed)[:, None, None]
+
+        values, vectors = np.linalg.eigh(covariances)
+        whiteners = (vectors / np.sqrt(values)[:, None]) @ vectors.transpose(0, 2, 1)
+        log_spreads = np.einsum("cij,cj->ci", np.square(vectors), np.log(values) / 2)
+        features = lesson.known.features
+        return cls(features, used, on_grid(means[:, used]), on_grid(whiteners), log_spreads)
+
+    def evidence(self, view: View, threads: int) -> np.ndarray:
+        size = 1 + _CELLS_AT_ONCE // (self.means.size + 1)
+        chunks = np.split(view.points, range(size, len(view.points), size))
+        squares = np.hstack([self._squares(chunk).sum(axis=2) for chunk in chunks])
+        logs = (-self._surprise(squares) - self.log_spreads.sum(axis=1)[:, None]).T.copy()
+        return logs - logs.mean(axis=1, keepdims=True)
+
+    def column_evidence(self, view: View) -> np.ndarray:
+        """Each coordinate bears its share of the squared distance."""
+        squares = self._squares(view.points)
+        total = squares.sum(axis=2, keepdims=True)
+        shares = squares / np.where(total > 0, total, 1)
+        logs = (-self._surprise(total) * shares - self.log_spreads[:, None]).transpose(1, 2, 0)
+        return self.features.by_column(logs - logs.mean(axis=2, keepdims=True), self.used)
+
+    def _squares(self, points: np.ndarray) -> np.ndarray:
+        offsets = np.ascontiguousarray(points[:, self.used]) - self.means[:, None]
+        return np.square(offsets @ self.whiteners)
+
+    def _surprise(self, squares: np.ndarray) -> np.ndarray:
+        return (len(self.used) + self.freedom) / 2 * np.log1p(squares / self.freedom)
+
+    def state(self) -> State:
+        return {key: value for key, value in vars(self).items() if key != "features"}
+
+    @classmethod
+    def restore(cls, state: State, known: Known) -> Self:
+        n_coordinates, n_classes = len(known.features.coordinate_columns), len(known.log_prior)
+        used = checked_array(state, "used", np.int64, None)
+        require(np.isin(used, np.arange(n_coordinates)).all(), "it uses a column it does not have")
+        arrays = (
+            checked_array(state, "means", np.float64, n_classes, len(used)),
+            checked_array(state, "whiteners", np.float64, n_classes, len(used), len(used)),
+            checked_array(state, "log_spreads", np.float64, n_classes, len(used)),
+        )
+        require(all(np.isfinite(array).all() for array in arrays), "its densities are not finite")
+        return cls(known.features, used, *arrays, checked_number(state, "freedom", float))

@@ -1,0 +1,107 @@
+"""What the blend asks of a member, and what it gives one to work with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple, Protocol, Self, TypeVar, cast
+
+import numpy as np
+
+from nearbayes.auto.features import Features
+from nearbayes.explanation.neighbors import Voter
+from nearbayes.state import State
+from nearbayes.table.examples import Examples
+from nearbayes.table.rows import Rows
+
+Shared = TypeVar("Shared")
+Trial = tuple[np.ndarray, ...]  # Each has a row for each held-out row, so that folds join.
+
+
+class Known(NamedTuple):
+    """The rows that a member was fitted to. The model's file holds them once, for all members."""
+
+    features: Features
+    examples: Examples
+    log_prior: np.ndarray
+
+
+class View(NamedTuple):
+    """Rows to be judged."""
+
+    rows: Rows
+    points: np.ndarray  # their coordinates
+
+    @classmethod
+    def of(cls, features: Features, rows: Rows) -> "View":
+        return cls(rows, features.coordinates(rows))
+
+
+class Sample(NamedTuple):
+    """Enough rows to learn covariances and distances from."""
+
+    points: np.ndarray
+    labels: np.ndarray
+    keys: np.ndarray
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Rows to learn from, in the order of their keys, so that no sum depends on the order given."""
+
+    known: Known
+    keys: np.ndarray
+    bins: np.ndarray  # (terms, rows)
+    sample: Sample
+    _results: dict[object, object] = field(default_factory=dict)
+
+    def once(self, learn: Callable[[Sample], Shared]) -> Shared:
+        """For work that several members need."""
+        if learn not in self._results:
+            self._results[learn] = learn(self.sample)
+        return cast(Shared, self._results[learn])
+
+
+class Member(Protocol):
+    name: ClassVar[str]  # in the model file, and in JSON
+
+    @staticmethod
+    def title() -> str: ...
+
+    @classmethod
+    def fit(cls, lesson: Lesson) -> Self: ...
+
+    def evidence(self, view: View, threads: int) -> np.ndarray:
+        """(rows, classes): what it adds to the log prior."""
+
+    def state(self) -> State:
+        """All that its evidence depends on beside `Known`, constants included."""
+
+    @classmethod
+    def restore(cls, state: State, known: Known) -> Self: ...
+
+    # The rest is optional.
+
+    def trial(self, view: View, threads: int) -> Trial:
+        """What `tuned` needs to know about rows that it was fitted without."""
+        return (self.evidence(view, threads),)
+
+    def tuned(self, trial: Trial, labels: np.ndarray) -> tuple[Self, np.ndarray]:
+        """At its best on the held-out rows, and its evidence for them."""
+        return self, trial[0]
+
+    def prepare(self, threads: int) -> None:
+        """Build what it needs before several threads ask for evidence."""
+
+    def column_evidence(self, view: View) -> np.ndarray | None:
+        """(rows, columns, classes), if its evidence is a sum over the columns."""
+        return None
+
+    def similar_rows(self, view: View, threads: int) -> list[list[Voter]] | None:
+        """Nearest first, if its evidence is a vote."""
+        return None
+
+    def facts(self) -> State:
+        """For `show`."""
+        return {}
+
+    def column_facts(self) -> dict[str, np.ndarray]:
+        return {}

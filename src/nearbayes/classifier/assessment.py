@@ -1,0 +1,35 @@
+"""A classifier's answers for some rows, and the table in which every caller gets them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearbayes.trust import flags
+
+
+@dataclass(frozen=True)
+class Assessment:
+    predictions: np.ndarray  # class codes
+    probabilities: np.ndarray  # (rows, classes)
+    raised: list[flags.Flag]
+
+    def _columns(self, labels: Any, by_class: bool = False) -> dict[str, Any]:
+        """`labels` is the classes, in an array of the library that will make the frame."""
+        columns = {
+            "prediction": labels[self.predictions],
+            "probability": self.probabilities[np.arange(len(self.predictions)), self.predictions],
+            "flags": flags.joined(self.raised, len(self.predictions)),
+        }
+        shares = zip(labels, self.probabilities.T, strict=True) if by_class else ()
+        return columns | {f"p_{label}": column for label, column in shares}
+
+    def polars_table(self, labels: pl.Series, by_class: bool = False) -> pl.DataFrame:
+        return pl.DataFrame(self._columns(labels, by_class), schema_overrides={"flags": pl.String})
+
+    def pandas_table(self, labels: np.ndarray, index: Any, by_class: bool = False) -> Any:
+        import pandas as pd
+
+        columns = self._columns(pd.Series(labels).array, by_class)
+        return pd.DataFrame(columns | {"flags": pd.array(columns["flags"], dtype=str)}, index)

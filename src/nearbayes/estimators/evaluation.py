@@ -1,0 +1,117 @@
+"""`nearbayes.evaluate`: the command's evaluation, of a table that is already in memory."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearbayes.classifier.kinds import KINDS, kind_named
+from nearbayes.classifier.training import Overrides, Training, prepare
+from nearbayes.errors import InputError
+from nearbayes.estimators.base import TableClassifier
+from nearbayes.evaluation.comparison import BASELINE
+from nearbayes.evaluation.splits import splitting_by
+from nearbayes.evaluation.trials import Trial
+from nearbayes.jobs.evaluation import Evaluation
+from nearbayes.runner import Runner
+from nearbayes.scale.fitting import Candidate
+from nearbayes.scale.parts import Parts
+from nearbayes.table.schema import Schema
+from nearbayes.table.table import Table
+from nearbayes.table.values import as_frame
+from nearbayes.threads import thread_count
+
+
+def evaluate(
+    X: Any,
+    y: Any,
+    *,
+    model: Any = None,
+    folds: int | None = None,
+    holdout: float | None = None,
+    test: tuple[Any, Any] | None = None,
+    shuffle: bool = True,
+    seed: int = 0,
+    categorical: Any = None,
+    use: Any = None,
+    ignore: Any = None,
+    n_jobs: int | None = -1,
+) -> Evaluation:
+    """Compare models on rows they have not seen, as `nearbayes evaluate` does.
+
+    Args:
+        X: The table, as for `fit`.
+        y: The labels.
+        model: A name such as "knn", a classifier to take parameters from, a list of those, or a
+            dict of them by the name to show. By default, every kind.
+        folds: Cross-validate on so many stratified folds. By default, 5.
+        holdout: Test on this share of the rows instead.
+        test: Test on this pair of a table and its labels instead.
+        shuffle: Unshuffled, a hold-out is the first rows.
+        seed: Seeds the split, and the tuning of the models that are given by name.
+        categorical: Columns to treat as categories although they hold numbers.
+        use: Columns to keep whatever the audit says.
+        ignore: Columns to leave out.
+        n_jobs: Threads; -1 is all of them. It never changes an answer.
+    """
+    splitting, runner = (
+        splitting_by(folds, holdout, test, shuffle, seed),
+        Runner(thread_count(n_jobs)),
+    )
+    if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
+        raise InputError("test must be a pair: (X_test, y_test).")
+    training = prepare(X, y, categorical=categorical, threads=runner.threads)
+    trial = Trial(_candidates(model, seed, training.classes), Overrides(use, ignore), keep=True)
+    tables = [_table(training)]
+    parts = Parts.whole(tables[0], runner)
+    if test is None:
+        return Evaluation(trial.split(parts, splitting), trial, tables, runner.threads)
+
+    def read_test(schema: Schema) -> Parts:
+        tables.append(_table(prepare(*test, known=schema, threads=runner.threads)))
+        return Parts.whole(tables[1], runner)
+
+    return Evaluation(trial.against(parts, read_test), trial, tables, runner.threads)
+
+
+def _table(training: Training) -> Table:
+    """What reading the same rows from a file gives, so that they get the same folds and scores."""
+    schema, examples = training.schema, training.examples
+    target = schema.target or "label"
+    while target in schema.inputs:
+        target += "_"
+    labels = pl.Series(target, [str(label) for label in training.classes]).gather(examples.labels)
+    frame = as_frame(schema, examples.rows).hstack([labels])
+    numbers = examples.in_table(np.arange(len(examples)))
+    return Table(frame, frame, target, numbers, numbers, schema.named, schema.conventions, {}, "")
+
+
+def _candidates(given: Any, seed: int, classes: np.ndarray) -> dict[str, Candidate]:
+    by_text = {str(label): label for label in classes.tolist()}
+
+    def candidate(model: Any) -> Candidate:
+        if isinstance(model, str):
+            return Candidate.of(kind_named(model).from_options({}, seed))
+        if not isinstance(model, TableClassifier):
+            raise InputError(f"model holds {model!r}. Give names, or nearbayes classifiers.")
+        if any(getattr(model, name, None) is not None for name in ("categorical", "use")):
+            raise InputError("Give `categorical` and `use` to evaluate itself, for all the models.")
+        # Its parameters go by the labels as they were given, and the trial's are text.
+        return Candidate(
+            model._kind,
+            lambda schema, texts: model._settings(
+                schema, np.array([by_text[t] for t in texts], object)
+            ),
+        )
+
+    if isinstance(given, Mapping):
+        named = [(str(name), candidate(model)) for name, model in given.items()]
+    else:
+        listed = (
+            list(KINDS) if given is None else given if isinstance(given, list | tuple) else [given]
+        )
+        named = [(each.kind.name, each) for each in map(candidate, listed)]
+    if not 0 < len(named) == len(dict(named).keys() - {BASELINE}):
+        raise InputError("Each model needs a name of its own. Give `model` as a dict by name.")
+    return dict(named)

@@ -1,0 +1,177 @@
+"""An evaluation, as text or HTML for a person, or JSON for a program."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from nearbayes.evaluation.comparison import model_name
+from nearbayes.evaluation.outcome import Outcome
+from nearbayes.evaluation.scores import Scores
+from nearbayes.messages import layout, page, say
+from nearbayes.messages.layout import Bold, percent
+from nearbayes.messages.page import Page, TextTable
+
+MOST_CLASSES_IN_FULL = 40
+_CLASSES_AT_A_GLANCE = 6  # With more, the matrix is followed by its largest cells.
+_LISTED = 10
+_NAME_CELLS = 32
+
+
+def as_json(result: Outcome) -> dict[str, Any]:
+    verdict = result.verdict
+    models = {
+        name: _scores_as_json(scores, result.classes)
+        | {"first_wrong_rows": _first_wrong_rows(result, name)}
+        for name, scores in result.tally.scores.items()
+    }
+    for name, settings in result.chosen.items():
+        models[name] |= {f"chosen_{setting}": values for setting, values in settings.items()}
+    split = result.splitting and asdict(result.splitting)
+    if split and split["holdout"]:
+        split["folds"] = None
+    return {
+        "target": result.target,
+        "classes": result.classes,
+        "split": split,
+        "models": models,
+        "verdict": asdict(verdict) | {"winner": verdict.winner, "text": str(verdict)},
+    }
+
+
+def as_html(result: Outcome) -> str:
+    names, matrix = list(result.classes), result.tally.scores[result.verdict.best].confusion
+    rows = [[name, *map(str, row)] for name, row in zip(names, matrix.tolist(), strict=True)]
+    confusion: Page = [
+        say("Confusion matrix (true class down, predicted across):"),
+        TextTable(["", *names], rows, "<>"),
+    ]
+    return page.as_html(_page(result) + confusion * (len(names) <= MOST_CLASSES_IN_FULL))
+
+
+def as_text(result: Outcome, width: int) -> Iterator[str]:
+    scores = result.tally.scores[result.verdict.best]
+    names = [layout.clip(name, _NAME_CELLS) for name in result.classes]
+    yield from page.as_text(_page(result), width)
+    if len(names) <= MOST_CLASSES_IN_FULL:
+        yield ""
+        yield from _confusion(scores, names, width)
+    if len(names) > _CLASSES_AT_A_GLANCE and scores.errors:
+        yield ""
+        yield from _commonest_mistakes(scores, names)
+
+
+def _page(result: Outcome) -> Page:
+    best = result.verdict.best
+    return [
+        *(result.method, "", _comparison(result), ""),
+        *(Bold(result.verdict), *_choices(result), ""),
+        *(_errors(result, best), "", *_by_class(result.tally.scores[best], result.classes)),
+    ]
+
+
+def _scores_as_json(scores: Scores, classes: tuple[str, ...]) -> dict[str, Any]:
+    by_class = zip(classes, scores.class_rows, scores.precision, scores.recall, strict=True)
+    return {
+        "rows": scores.rows,
+        "errors": scores.errors,
+        "error_rate": scores.error_rate,
+        "accuracy": scores.accuracy,
+        "accuracy_interval": scores.accuracy_interval,
+        "balanced_accuracy": scores.balanced_accuracy,
+        "log_loss": scores.log_loss,
+        "classes": {
+            name: {"rows": rows, "precision": precision, "recall": recall}
+            for name, rows, precision, recall in by_class
+        },
+        "confusion": scores.confusion,
+    }
+
+
+def _first_wrong_rows(result: Outcome, model: str) -> list[int]:
+    return [row + 1 for row in result.marks.first_wrong[model]]
+
+
+def _comparison(result: Outcome) -> TextTable:
+    header = [say("model"), say("errors"), say("error rate"), say("accuracy")]
+    header += [say("95% interval"), say("balanced"), say("log loss")]
+    rows = [
+        [
+            model_name(name),
+            f"{scores.errors:,}",
+            percent(scores.error_rate),
+            percent(scores.accuracy),
+            "-".join(map(percent, scores.accuracy_interval)),
+            percent(scores.balanced_accuracy),
+            f"{scores.log_loss:.3f}",
+        ]
+        for name, scores in result.tally.scores.items()
+    ]
+    return TextTable(header, rows, "<>")
+
+
+def _choices(result: Outcome) -> Iterator[str]:
+    for model, settings in result.chosen.items():
+        for setting, values in settings.items():
+            said = {"model": model, "setting": setting, "low": min(values), "high": max(values)}
+            if min(values) == max(values):
+                yield say("{model} chose {setting} = {low}.", **said)
+            else:
+                yield say("{model} chose {setting} from {low} to {high}, fold by fold.", **said)
+
+
+def _errors(result: Outcome, model: str) -> str:
+    scores = result.tally.scores[model]
+    wrong = [str(row) for row in _first_wrong_rows(result, model)]
+    values = {
+        "model": model,
+        "errors": scores.errors,
+        "rows": scores.rows,
+        "rate": percent(scores.error_rate),
+        "wrong": ", ".join([*wrong, "..."] if scores.errors > len(wrong) else wrong),
+    }
+    if scores.errors == 0:
+        return say("{model} made 0 errors of {rows:,}.", **values)
+    if scores.errors == 1:
+        return say("{model} made 1 error of {rows:,} ({rate}): row {wrong}", **values)
+    return say("{model} made {errors:,} errors of {rows:,} ({rate}): rows {wrong}", **values)
+
+
+def _by_class(scores: Scores, names: tuple[str, ...]) -> Iterator[str | TextTable]:
+    shown = np.arange(len(names))
+    if len(names) > MOST_CLASSES_IN_FULL:
+        shown = np.lexsort((-scores.class_rows, scores.recall))[:_LISTED]
+        yield say("Lowest recall among {count:,} classes (--json has all):", count=len(names))
+    rows, precision, recall = scores.class_rows, scores.precision, scores.recall
+    yield TextTable(
+        [say("class"), say("rows"), say("precision"), say("recall")],
+        [[names[c], f"{rows[c]:,}", percent(precision[c]), percent(recall[c])] for c in shown],
+        "<>",
+    )
+
+
+def _confusion(scores: Scores, names: list[str], width: int) -> Iterator[str]:
+    """Headed by names if they fit. Otherwise the classes are numbered, and the gaps narrow."""
+    cells = [[str(count) if count else "." for count in row] for row in scores.confusion.tolist()]
+
+    def needed(side: list[str], top: list[str]) -> int:
+        columns = layout.widths([top, *cells])
+        return max(map(layout.cell_len, side)) + sum(columns) + len(layout.GAP) * len(columns)
+
+    side, top = names, names
+    numbers = [str(number) for number in range(1, len(names) + 1)]
+    numbered = [f"{n:>2} {name}" for n, name in zip(numbers, names, strict=True)]
+    if needed(side, top) > max(width, needed(numbered, numbers)):
+        side, top = numbered, numbers
+    gap = layout.GAP if needed(side, top) <= width else " "
+    yield say("Confusion matrix (true class down, predicted across):")
+    rows = [[name, *row] for name, row in zip(side, cells, strict=True)]
+    yield from layout.wide_table(["", *top], rows, width, gap)
+
+
+def _commonest_mistakes(scores: Scores, names: list[str]) -> Iterator[str]:
+    yield say("Commonest mistakes:")
+    mistakes = scores.commonest_mistakes(_LISTED // 2)
+    rows = [[names[true], names[predicted], f"{count:,}"] for true, predicted, count in mistakes]
+    yield from layout.table([say("true"), say("predicted"), say("rows")], rows, "<<>")

@@ -1,0 +1,27 @@
+"""From one row of a file to its explanation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nearbayes.classifier.explaining import explain
+from nearbayes.classifier.fitted import Classifier
+from nearbayes.errors import InputError
+from nearbayes.explanation.base import Explanation
+from nearbayes.jobs.prediction import Given, new_rows
+from nearbayes.table.files.options import ReadOptions
+
+
+def explain_row(
+    classifier: Classifier, given: Given, row: int | None, options: ReadOptions, threads: int
+) -> Explanation:
+    """Rows are counted from 1."""
+    tables, total = new_rows(given, options, classifier.schema)
+    if (row is None and total > 1) or (row or 1) > total:
+        raise InputError(
+            f"{given} has {total:,} row(s) of data. Choose one with --row, counting from 1."
+        )
+    frames = (table.frame.filter(table.row_numbers == (row or 1) - 1) for table in tables)
+    # Labels from Python may be of any type, and JSON's keys are text.
+    classifier = replace(classifier, classes=np.array(classifier.class_names, object))
+    return explain(classifier, next(filter(len, frames)), threads, first_row=1)[0]

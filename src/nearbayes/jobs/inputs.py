@@ -1,0 +1,71 @@
+"""The table that a job learns from, and the processors that it runs on."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+
+from nearbayes import progress
+from nearbayes.classifier.training import Overrides
+from nearbayes.errors import InputError
+from nearbayes.runner import Runner
+from nearbayes.table.files.options import ReadOptions
+from nearbayes.table.files.paths import Files
+from nearbayes.table.scan import Scan
+from nearbayes.table.schema import Schema
+from nearbayes.threads import thread_count
+
+
+@dataclass(frozen=True)
+class TableFile:
+    path: str
+    options: ReadOptions
+    target: str | int = -1
+    overrides: Overrides = Overrides()  # noqa: RUF009  (It is a tuple.)
+
+    @cached_property
+    def files(self) -> Files:
+        return Files(self.path)
+
+    def scan(self, streaming_on: Runner | None = None, like: Schema | None = None) -> Scan:
+        """Held whole, unless it streams on a runner. With `like`, its rows are a model's test."""
+        scan = Scan(
+            self.files,
+            self.options,
+            like,
+            target=self.target,
+            labelled=True,
+            keep=streaming_on is None,
+            each=streaming_on.map if streaming_on else None,
+        )
+        progress.remark(scan.description)
+        return scan
+
+
+@dataclass(frozen=True)
+class Processors:
+    threads: int | None = None
+    workers: int | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.workers and self.scheduler is not None:
+            raise InputError("--workers starts a cluster and --scheduler joins one. Give one.")
+        if self.scheduler == "":
+            raise InputError("--scheduler is empty. Give an address, such as tcp://HOST:8786.")
+
+    @property
+    def cluster(self) -> bool:
+        return bool(self.workers or self.scheduler)
+
+    @property
+    def here(self) -> Runner:
+        return Runner(thread_count(self.threads or -1))
+
+    def runner(self) -> AbstractContextManager[Runner]:
+        if not self.cluster:
+            return nullcontext(self.here)
+        from nearbayes.scale import cluster
+
+        if self.workers:
+            return cluster.started(self.workers, self.threads)
+        return cluster.joined(str(self.scheduler), self.threads)

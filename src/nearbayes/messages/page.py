@@ -1,0 +1,79 @@
+"""Sentences and tables, laid out for a terminal or as HTML. Users' text stays text in both."""
+
+import math
+from collections.abc import Iterator
+from html import escape
+from typing import Any, NamedTuple
+
+from nearbayes.messages import layout
+
+_WIDEST_CELL = 32
+
+
+class TextTable(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    align: str  # "<" or ">" for each column; the last sign repeats
+
+
+Page = list[str | TextTable]  # A `layout.Bold` sentence is emphasised.
+
+
+def as_text(page: Page, width: int) -> Iterator[str]:
+    for block in page:
+        if isinstance(block, TextTable):
+            header, *rows = (
+                [layout.clip(cell, _WIDEST_CELL) for cell in row]
+                for row in (block.header, *block.rows)
+            )
+            fits = layout.room_after([header, *rows], width) >= -len(layout.GAP)
+            yield from (
+                layout.table(header, rows, block.align)
+                if fits
+                else layout.wide_table(header, rows, width)
+            )
+        else:
+            yield from map(type(block), layout.wrap(block, width))
+
+
+def as_html(page: Page) -> str:
+    blocks = (_table(block) if isinstance(block, TextTable) else _sentence(block) for block in page)
+    return f'<div class="nearbayes-explanation">{"".join(blocks)}</div>'
+
+
+def _sentence(text: str) -> str:
+    if isinstance(text, layout.Bold):
+        return f"<p><strong>{_escaped(text)}</strong></p>"
+    return f"<p>{_escaped(text)}</p>" if text else ""
+
+
+def _table(block: TextTable) -> str:
+    signs = block.align.ljust(len(block.header), block.align[-1])
+    sides = ["left" if sign == "<" else "right" for sign in signs]
+
+    def line(tag: str, cells: list[str]) -> str:
+        tagged = (
+            f'<{tag} style="text-align:{side}">{_escaped(cell)}</{tag}>'
+            for cell, side in zip(cells, sides, strict=True)
+        )
+        return f"<tr>{''.join(tagged)}</tr>"
+
+    head, body = line("th", block.header), "".join(line("td", row) for row in block.rows)
+    table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+    return f'<div style="overflow-x:auto">{table}</div>'
+
+
+def _escaped(text: str) -> str:
+    """A notebook typesets what lies between two dollar signs, unless an element parts them."""
+    return escape(layout.printable(text)).replace("$", "<span>$</span>")
+
+
+def as_plain(value: Any) -> Any:
+    """The same data in JSON's types, which have no arrays, NaN or infinity."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: as_plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

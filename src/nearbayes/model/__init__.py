@@ -1,0 +1,1 @@
+"""What every kind of model is asked for. `classifier.kinds` lists the kinds."""

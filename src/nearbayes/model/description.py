@@ -1,0 +1,135 @@
+"""What a model chose and learned, in the user's names and units. Each kind adds its own part."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from nearbayes.messages import layout, say
+from nearbayes.messages.wording import column_kind, value_range
+from nearbayes.model.protocol import Model
+from nearbayes.table.schema import Column, Schema
+from nearbayes.table.values import date_text
+from nearbayes.trust.domain import Domain
+
+NAME_CELLS = 32
+
+Facts = dict[str, Any]  # JSON
+
+
+class Subject(NamedTuple):
+    """What a model is about."""
+
+    schema: Schema
+    classes: list[str]
+    domain: Domain
+
+
+@dataclass(frozen=True)
+class Description:
+    model: Model
+    subject: Subject
+    has_prior: ClassVar[bool] = False
+
+    def overview(self) -> Facts:
+        """What was fitted, to what, and what it chose for itself."""
+        schema, counts = self.subject.schema, self.model.class_counts
+        by_class = zip(self.subject.classes, counts, self.priors(), strict=True)
+        return {
+            "model": self.model.settings.name,
+            "target": schema.target,
+            "rows": row_count(counts.sum()),
+            "settings": asdict(self.model.settings),
+            "classes": {name: {"rows": row_count(n), "prior": p} for name, n, p in by_class},
+            "columns": [{"name": column.name, "kind": column.kind} for column in schema.columns],
+            "left_out": {column.name: column.reason for column in schema.left_out},
+            **self.choices(),
+        }
+
+    def to_dict(self) -> Facts:
+        """The overview, and what the model knows about each column."""
+        names = (column.name for column in self.subject.schema.encoded_columns)
+        known, facts = dict(zip(names, self.column_facts(), strict=True)), self.overview()
+        return facts | {"columns": [column | known[column["name"]] for column in facts["columns"]]}
+
+    def headline(self) -> Iterator[str]:
+        schema = self.subject.schema
+        yield say(
+            "{model} model of {target} (rows: {rows:,}, columns: {columns:,}, "
+            "classes: {classes:,}).",
+            model=self.model.settings.name,
+            target=schema.target or say("the label"),
+            rows=row_count(self.model.class_counts.sum()),
+            columns=len(schema.columns),
+            classes=len(self.subject.classes),
+        )
+
+    def lines(self, width: int) -> Iterator[str]:
+        facts = self.to_dict()
+        settings = ", ".join(f"{name}={value}" for name, value in facts["settings"].items())
+        classes = [
+            [layout.clip(name, NAME_CELLS), f"{own['rows']:,}", layout.percent(own["prior"])]
+            for name, own in facts["classes"].items()
+        ]
+        header = [say("class"), say("rows"), say("prior") if self.has_prior else say("share")]
+        left_out = [
+            say("Left out {name!r}: {reason}.", name=name, reason=reason)
+            for name, reason in facts["left_out"].items()
+        ]
+        opening = [*self.headline(), say("Settings: {settings}", settings=settings)]
+        yield from layout.wrap_each(opening, width)
+        for paragraph in (
+            self.choice_lines(width),
+            layout.table(header, classes, "<>"),
+            *self.column_paragraphs(facts["columns"], width),
+            layout.wrap_each(left_out, width),
+        ):
+            yield from ["", *paragraph] if paragraph else []
+
+    # What follows is for each kind to fill in or replace.
+
+    def priors(self) -> np.ndarray:
+        return self.model.class_counts / self.model.class_counts.sum()
+
+    def choices(self) -> Facts:
+        return {}
+
+    def choice_lines(self, width: int) -> list[str]:
+        return []
+
+    def column_facts(self) -> list[Facts]:
+        """In the order of `Rows`."""
+        schema, seen = self.subject.schema, self.subject.domain.statistics.pooled
+        ranges = [
+            {"range": tuple(map(placer(column), ends)) if ends[0] <= ends[1] else None}
+            for column, *ends in zip(schema.number_columns, seen.low, seen.high, strict=True)
+        ]
+        return [*ranges, *({"levels": column.levels} for column in schema.category_columns)]
+
+    def column_figures(self, column: Facts) -> dict[str, str]:
+        """More cells for a column's line, by heading."""
+        return {}
+
+    def column_paragraphs(self, columns: list[Facts], width: int) -> Iterator[list[str]]:
+        header = [say("column"), say("kind"), *self.column_figures(columns[0])]
+        rows = [
+            [layout.clip(c["name"], NAME_CELLS), column_kind(c["kind"]), *figures.values()]
+            for c, figures in zip(columns, map(self.column_figures, columns), strict=True)
+        ]
+        room = max(layout.room_after([header, *rows], width), NAME_CELLS // 2)
+        for row, column in zip(rows, columns, strict=True):
+            if column.get("range"):
+                row.append(value_range(*column["range"]))
+            else:
+                row.append(layout.clip(", ".join(column.get("levels", ())[:room]), room))
+        yield layout.table([*header, say("values")], rows, "<<".ljust(len(header), ">") + "<")
+
+
+def placer(column: Column) -> Callable[[float], float | str]:
+    return date_text if column.kind == "date" else float
+
+
+def row_count(rows: float) -> float:
+    """Rows are whole unless they were weighted."""
+    return int(rows) if rows == int(rows) else float(rows)

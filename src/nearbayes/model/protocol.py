@@ -1,0 +1,131 @@
+"""A kind of model is two classes: its `Settings`, which can fit, and the `Model` that results."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from nearbayes.runner import Result, Runner
+from nearbayes.state import State
+from nearbayes.table.examples import Examples
+from nearbayes.table.rows import Rows, Shape
+from nearbayes.trust.domain import Domain
+from nearbayes.trust.flags import Flag
+
+if TYPE_CHECKING:
+    from dataclasses import Field
+
+    from nearbayes.explanation.base import Case, Explanation
+    from nearbayes.model.description import Description, Subject
+    from nearbayes.model.tuning import KChoice
+
+
+class Stream(Protocol):
+    """Examples that are never all in memory."""
+
+    @property
+    def shape(self) -> Shape: ...
+
+    @property
+    def runner(self) -> Runner: ...
+
+    def fold(
+        self,
+        label: str,
+        measure: Callable[[Examples], Result],
+        merge: Callable[[Result, Result], Result],
+    ) -> Result:
+        """One pass: measure each part, and merge the results in order."""
+
+
+class Option(NamedTuple):
+    """A setting, as the command line offers it."""
+
+    flag: str
+    metavar: str
+    help: str
+
+
+def as_number(text: str) -> Any:
+    """An option's text as a number. If it is none it stays text, for the settings to refuse."""
+    with suppress(ValueError):
+        return int(text) if text.isdecimal() else float(text)
+    return text
+
+
+class Settings(Protocol):
+    """A frozen dataclass of plain values, which checks them."""
+
+    __dataclass_fields__: ClassVar[dict[str, "Field[object]"]]
+
+    name: ClassVar[str]  # for --model, and in the model file
+    options: ClassVar[tuple[Option, ...]] = ()
+    reads_blanks: ClassVar[bool] = False  # whether it learns from where the blanks are
+    has_k: ClassVar[bool] = False  # whether its model answers `error_by_k`
+    in_parts: ClassVar[bool] = False  # whether it has `fit_stream`
+    bytes_a_cell: ClassVar[int] = 0  # at the peak of a fit from a file; 0 if it keeps no rows
+
+    @classmethod
+    def from_options(cls, given: Mapping[str, str], seed: int) -> Self:
+        """`given` has the text after each of its flags that the user typed."""
+
+    def fit(self, examples: Examples, threads: int) -> "Model": ...
+
+    def fit_stream(self, stream: Stream, folder: Path | None) -> "Model":
+        """The model that `fit` would give. It may make `folder`, and keep `files` there."""
+        raise TypeError(f"{self.name} cannot be fitted in parts.")
+
+    def restore(self, state: State, shape: Shape, home: Path) -> "Model":
+        """From a `Model.state`, which is not trusted. `home` holds the folder of any `files`."""
+
+
+class Opinion(NamedTuple):
+    probabilities: np.ndarray
+    remote: np.ndarray | bool = False  # the rows with no training row in the domain's reach
+    flags: tuple[Flag, ...] = ()  # those that only this kind raises
+
+
+class Model(Protocol):
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def class_counts(self) -> np.ndarray:
+        """Each class's training rows, or their total weight."""
+
+    def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
+        """(rows, classes). The first of a row's largest is the class that wins its ties."""
+
+    def log_probabilities(self, rows: Rows, threads: int) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self.probabilities(rows, threads))
+
+    def domain(self, threads: int) -> Domain: ...
+
+    def opinion(self, rows: Rows, domain: Domain, threads: int) -> Opinion: ...
+
+    def explain(self, cases: list["Case"], rows: Rows, threads: int) -> list["Explanation"]: ...
+
+    def describe(self, subject: "Subject") -> "Description": ...
+
+    def state(self) -> State:
+        """All that its answers depend on, beside the settings."""
+
+    @property
+    def chosen(self) -> dict[str, int]:
+        """The settings that it was left to choose."""
+        return {}
+
+    def error_by_k(self, threads: int) -> "KChoice | None":
+        return None
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Where its rows are, if not in memory."""
+        return ()
+
+    def worked_by(self, runner: Runner) -> "Model":
+        """The same model, which reads its `files` on this runner's workers."""
+        return self

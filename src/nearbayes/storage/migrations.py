@@ -1,0 +1,52 @@
+"""One step from each format to the next.
+
+A step spells out the constants of the release that wrote the file, and imports none of today's.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nearbayes.state import State
+
+
+def _from_1(state: State) -> State:
+    kind, model, domain = state["kind"], state["model"], state.pop("limits")
+    tolerances = {"margin": 0.25, "tail": 3, "shrinkage": 5, "filled": 0.5, "close": 2 / 3}
+    state |= {"settings": model.pop("settings"), "domain": domain | {"tolerances": tolerances}}
+    row_numbers = state.pop("row_numbers")
+    if "shards" in state:
+        model |= {"shards": state.pop("shards"), "class_counts": model["class_counts"] * 1.0}
+    elif kind == "bayes":
+        model["class_counts"] = model.pop("class_weights")
+        for family in model.keys() & {"bins", "kde"}:
+            model[family]["cuts"] = model[family].pop("grids")
+    else:
+        model["examples"] = {key: model.pop(key) for key in ("numbers", "codes", "labels")}
+        model["examples"] |= {} if row_numbers is None else {"row_numbers": row_numbers}
+    if kind == "auto":
+        counts = np.bincount(model["examples"]["labels"], minlength=len(state["classes"])) + 0.5
+        weighted, projected = (s | {"voters": 48, "prior_votes": 0.1} for s in model.pop("spaces"))
+        model["members"] = {
+            "naive_bayes": model.pop("bayes"),
+            "covariance_bayes": model.pop("bells") | {"freedom": 5},
+            "weighted_neighbors": weighted | {"manhattan": True},
+            "projected_neighbors": projected | {"manhattan": False},
+        }
+        model["features"]["rank_bins"] = 32
+        model |= {"log_prior": np.log(counts / counts.sum()), "most_dissent": 0.4}
+    # A pandas mask was written as pairs, of which only the values were meant.
+    for name in state["arguments"].keys() & {"categorical", "use"}:
+        if isinstance(given := state["arguments"][name], dict):
+            state["arguments"][name] = [value for _, value in given["pairs"]]
+    return state
+
+
+_STEPS: dict[int, Callable[[State], State]] = {1: _from_1}
+FORMAT = len(_STEPS) + 1
+
+
+def migrated(state: State, version: int) -> State:
+    for step in range(version, FORMAT):
+        state = _STEPS[step](state)
+    return state

@@ -1,0 +1,166 @@
+"""From a frame, an array or a list of rows to the arrays that models take."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nearbayes.errors import InputError
+from nearbayes.messages import say
+from nearbayes.table.factors import chunk_rows, recode
+from nearbayes.table.matching import (
+    column_positions,
+    find_columns,
+    level_text,
+    match_columns,
+)
+from nearbayes.table.rows import Rows
+from nearbayes.table.schema import Column, LeftOut, Schema, sorted_levels
+from nearbayes.table.sources import open_source
+from nearbayes.table.sources.base import Source
+from nearbayes.threads import map_chunks
+
+
+def learn(X: Any, *, categorical: Any = None, threads: int = 1) -> tuple[Schema, Rows]:
+    """Find the kinds and levels of training rows, and encode them."""
+    source = open_source(X)
+    if not source.width:
+        raise InputError(
+            f"The table has 0 feature(s) (shape=({source.height}, 0)) while a minimum of 1 is "
+            "required: give at least one column beside the label."
+        )
+    if not source.height:
+        raise InputError("The table has no rows. Give some labelled rows to learn from.")
+    names = source.names_or_numbers()
+    _refuse_repeats(names, names)
+    forced = column_positions(categorical, names, "categorical")
+    columns = tuple(
+        Column(name, "category" if position in forced else kind)
+        for position, (name, kind) in enumerate(zip(names, source.kinds(), strict=True))
+    )
+    schema = Schema(columns, names, named=source.named, conventions=source.conventions)
+    return extend(source, schema, threads)
+
+
+def extend(X: Any, schema: Schema, threads: int = 1) -> tuple[Schema, Rows]:
+    """Encode more training rows, adding their new levels to the schema. See `level_maps`."""
+    source = open_source(X)
+    positions, split = _positions(source, schema), len(schema.number_columns)
+    numbers = _numbers(source, positions[:split], schema, threads)
+    if not schema.category_columns:
+        return schema, Rows.of(numbers, np.empty((source.height, 0), np.int32), ())
+    factors = source.factors(positions[split:], schema, threads)
+    widened, codes = [], []
+    for column, values in zip(schema.category_columns, factors.values, strict=True):
+        texts = {index: level_text(value) for index, value in values.items()}
+        column = replace(column, levels=sorted_levels({*column.levels, *texts.values()}))
+        widened.append(column)
+        codes.append({index: column.level_codes[text] for index, text in texts.items()})
+    schema = _with_columns(schema, widened)
+    return schema, Rows.of(numbers, recode(factors.indices, codes, threads), schema.level_counts)
+
+
+def encode(X: Any, schema: Schema, threads: int = 1) -> Rows:
+    """Encode new rows. The schema fixes each column's kind and levels."""
+    source = open_source(X)
+    positions, split = _positions(source, schema), len(schema.number_columns)
+    numbers = _numbers(source, positions[:split], schema, threads)
+    if not schema.category_columns:
+        return Rows.of(numbers, np.empty((source.height, 0), np.int32), ())
+    block = source.uniform_block(positions[split:])
+    if block is not None and schema.integer_codes:
+        return Rows.of(numbers, schema.integer_codes.encode(block, threads), schema.level_counts)
+    factors = source.factors(positions[split:], schema, threads)
+    codes = [
+        {index: column.matcher.code(value) for index, value in values.items()}
+        for column, values in zip(schema.category_columns, factors.values, strict=True)
+    ]
+    return Rows.of(numbers, recode(factors.indices, codes, threads), schema.level_counts)
+
+
+def level_maps(old: Schema, new: Schema) -> list[np.ndarray]:
+    """For each category column, the code in `new` of each level of `old`."""
+    return [
+        np.array([after.level_codes[level] for level in before.levels], np.int32)
+        for before, after in zip(old.category_columns, new.category_columns, strict=True)
+    ]
+
+
+def keep_rows(
+    schema: Schema, rows: Rows, kept: np.ndarray, known: Schema | None = None
+) -> tuple[Schema, Rows]:
+    """The rows at the indices `kept`, with only the levels that they or `known` have."""
+    rows = rows[kept]
+    earlier = level_maps(known, schema) if known else [np.empty(0, int)] * len(rows.levels)
+    narrowed, codes = [], []
+    for column, cells, old in zip(schema.category_columns, rows.codes.T, earlier, strict=True):
+        present = sorted({*np.flatnonzero(np.bincount(cells + 1)[1:]).tolist(), *old})
+        narrowed.append(replace(column, levels=tuple(column.levels[code] for code in present)))
+        codes.append({code: new_code for new_code, code in enumerate(present)})
+    schema = _with_columns(schema, narrowed)
+    return schema, Rows.of(rows.numbers, recode(rows.codes, codes), schema.level_counts)
+
+
+def leave_out(schema: Schema, rows: Rows, left_out: Sequence[LeftOut]) -> tuple[Schema, Rows]:
+    if not left_out:
+        return schema, rows
+    gone = {column.name for column in left_out}
+    rows = rows.only([column.name not in gone for column in schema.encoded_columns])
+    columns = tuple(column for column in schema.columns if column.name not in gone)
+    return replace(schema, columns=columns, left_out=(*schema.left_out, *left_out)), rows
+
+
+def _positions(source: Source, schema: Schema) -> list[int]:
+    """Where each of the schema's encoded columns is: by name if both have names."""
+    if source.names is not None and source.names != schema.inputs:
+        wanted = [column.name for column in schema.encoded_columns]
+        found = find_columns(wanted, source.names)
+        if len(found) == len(wanted) or (source.named and schema.named):
+            found = match_columns(wanted, source.names)
+            _refuse_repeats(source.names, list(found.values()))
+            where = {name: position for position, name in enumerate(source.names)}
+            return [where[found[name]] for name in wanted]
+    if source.width != len(schema.inputs):
+        raise InputError(
+            f"X has {source.width} features, but nearbayes is expecting {len(schema.inputs)} "
+            "features as input. Give the columns it was fitted on, in order and without the label."
+        )
+    return schema.input_positions
+
+
+def _numbers(source: Source, positions: list[int], schema: Schema, threads: int) -> np.ndarray:
+    if not positions:
+        return np.empty((source.height, 0))
+    numbers = source.numbers(positions, schema)
+    if _has_infinity(numbers, threads):
+        row, column = np.argwhere(np.isinf(numbers))[0]
+        raise InputError(
+            f"Row {row} of column {schema.number_columns[column].name!r} is infinity "
+            f"({numbers[row, column]}). Replace it with a number, or with NaN for a blank."
+        )
+    return numbers
+
+
+def _has_infinity(numbers: np.ndarray, threads: int) -> bool:
+    if len(numbers) == 1:  # The machinery of chunks would take longer than the row.
+        return bool(np.count_nonzero(np.isinf(numbers)))
+
+    def check(chunk: slice) -> bool:
+        return bool(np.isinf(numbers[chunk]).any())
+
+    return any(map_chunks(check, len(numbers), chunk_rows(numbers), threads, say("Checking")))
+
+
+def _with_columns(schema: Schema, changed: list[Column]) -> Schema:
+    by_name = {column.name: column for column in changed}
+    return replace(schema, columns=tuple(by_name.get(c.name, c) for c in schema.columns))
+
+
+def _refuse_repeats(names: Sequence[str], needed: Sequence[str]) -> None:
+    if len(set(names)) < len(names):
+        counts = Counter(names)
+        for name in needed:
+            if counts[name] > 1:
+                raise InputError(f"{counts[name]} columns are named {name!r}. Rename or drop one.")

@@ -1,0 +1,62 @@
+"""Rows to learn from. Whatever is known about a row goes wherever the row does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearbayes.state import State, checked_array, require
+from nearbayes.table.rows import Chosen, Rows, Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    rows: Rows
+    labels: np.ndarray  # int32 class codes
+    n_classes: int
+    weights: np.ndarray | None = None  # all above 0
+    groups: np.ndarray | None = None  # a key that the rows of one subject share
+    row_numbers: np.ndarray | None = None  # where each was in its table, unless at 0, 1, 2, ...
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, chosen: Chosen) -> "Examples":
+        beside = {name: array[chosen] for name, array in self._beside().items()}
+        return Examples(self.rows[chosen], n_classes=self.n_classes, **beside)
+
+    @staticmethod
+    def joined(parts: Sequence["Examples"]) -> "Examples":
+        """In new arrays, even if there is one part."""
+        each = [part._beside() for part in parts]
+        beside = {name: np.concatenate([arrays[name] for arrays in each]) for name in each[0]}
+        rows = Rows.joined([part.rows for part in parts])
+        return Examples(rows, n_classes=parts[0].n_classes, **beside)
+
+    @property
+    def class_counts(self) -> np.ndarray:
+        """Each class's rows, or their total weight."""
+        return np.bincount(self.labels, self.weights, self.n_classes).astype(np.float64)
+
+    def in_table(self, positions: np.ndarray) -> np.ndarray:
+        """Where the rows at these positions were in their table."""
+        return positions if self.row_numbers is None else self.row_numbers[positions]
+
+    def state(self) -> State:
+        """Groups matter only to fitting, so a file does not disclose them."""
+        beside = {name: array for name, array in self._beside().items() if name != "groups"}
+        return self.rows.state() | beside
+
+    @classmethod
+    def restore(cls, state: State, shape: Shape) -> "Examples":
+        labels = checked_array(state, "labels", np.int32, None)
+        require(len(labels), "it has no rows")
+        require(((labels >= 0) & (labels < shape.n_classes)).all(), "a label is out of range")
+        types = {"weights": np.float64, "row_numbers": np.int64}
+        beside = {
+            k: checked_array(state, k, t, len(labels)) for k, t in types.items() if k in state
+        }
+        return cls(Rows.restore(state, len(labels), shape), labels, shape.n_classes, **beside)
+
+    def _beside(self) -> dict[str, np.ndarray]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}

@@ -1,0 +1,1 @@
+"""What the training rows looked like, and when a new row or its answer should be doubted."""

@@ -1,0 +1,136 @@
+"""The domain of a model: where its training rows lay, and so where a new row stops being familiar.
+
+Everything here merges, so rows that lie in parts give the domain that the whole would.
+"""
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from nearbayes.state import State, require
+from nearbayes.table.examples import Examples
+from nearbayes.table.rows import Shape, is_constant
+from nearbayes.trust.moments import LabelledCells, Moments
+from nearbayes.trust.pairs import Pairs, standard_scores
+
+
+@dataclass(frozen=True)
+class Statistics:
+    moments: Moments  # of the number columns, by class
+    rows: float
+    filled: float  # cells, in all columns
+
+    @classmethod
+    def of(cls, examples: Examples, threads: int) -> "Statistics":
+        rows, weights = examples.rows, np.broadcast_to(1.0, len(examples))
+        cells = LabelledCells(rows.numbers, examples.labels, weights, examples.n_classes)
+        return cls(Moments.of(cells, threads), len(rows), rows.filled().sum())
+
+    def merged(self, other: "Statistics") -> "Statistics":
+        moments = self.moments.merged(other.moments)
+        return Statistics(moments, self.rows + other.rows, self.filled + other.filled)
+
+    @cached_property
+    def pooled(self) -> Moments:
+        return self.moments.pooled()
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    """Saved with a model, so that a change here leaves its flags as they were."""
+
+    margin: float = 0.25  # the least share of a range that may be added at each end
+    tail: float = 3  # the most that a long tail multiplies the margin by
+    shrinkage: float = 5  # how many times smaller than the least a positive number may be
+    filled: float = 0.5  # the share of the usual filled cells that a row needs
+    close: float = 2 / 3  # the runner-up's probability over the winner's: 3 votes to 2 is close
+
+
+@dataclass(frozen=True)
+class Domain:
+    """A model that keeps no rows has only the statistics."""
+
+    statistics: Statistics
+    reach: float = np.inf  # how far a row may be from its nearest training row
+    pairs: Pairs | None = None
+    tolerances: Tolerances = field(default_factory=Tolerances)
+
+    def broken_pairs(self, numbers: np.ndarray) -> np.ndarray:
+        """(rows, pairs)"""
+        if self.pairs is None or not len(self.pairs.columns):
+            return np.zeros((len(numbers), 0), bool)
+        return self.pairs.broken(standard_scores(numbers, self.statistics.pooled))
+
+    @property
+    def fewest_filled(self) -> float:
+        """A share of the filled cells of the average training row, less a margin for rounding."""
+        return self.statistics.filled / self.statistics.rows * self.tolerances.filled - 1e-9
+
+    def column_fences(self, dates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest plausible value of each number column."""
+        pooled = self.statistics.pooled
+        low, high = _widened(pooled.low, pooled.high, _margins(pooled, self.tolerances))
+        # In a skewed column the margin reaches past zero, and would let kilograms pass for grams.
+        signed, shrinkage = dates | (pooled.count == 0), self.tolerances.shrinkage
+        low = np.where(signed | (pooled.low <= 0), low, np.maximum(low, pooled.low / shrinkage))
+        high = np.where(
+            signed | (pooled.high >= 0), high, np.minimum(high, pooled.high / shrinkage)
+        )
+        return low, high
+
+    @cached_property
+    def class_fences(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same within each class, as (classes, number columns)."""
+        moments, pooled = self.statistics.moments, self.statistics.pooled
+        margins = np.maximum(
+            _margins(moments, self.tolerances),
+            _margins(pooled, self.tolerances)[:, None] / np.sqrt(moments.count.clip(1)),
+        )
+        margins[..., is_constant(pooled.low, pooled.high)] = np.inf  # No model reads these.
+        return _widened(moments.low, moments.high, margins)
+
+    def state(self) -> State:
+        statistics = self.statistics
+        return statistics.moments.state() | {
+            "rows": statistics.rows,
+            "filled": statistics.filled,
+            "reach": self.reach if self.pairs else None,
+            "pairs": self.pairs and self.pairs.state(),
+            "tolerances": asdict(self.tolerances),
+        }
+
+    @classmethod
+    def restore(cls, state: State, shape: Shape) -> "Domain":
+        rows, filled = float(state["rows"]), float(state["filled"])
+        require(rows > 0 and filled >= 0, "its counts are out of range")
+        return cls(
+            Statistics(Moments.restore(state, shape.n_classes, shape.n_numbers), rows, filled),
+            np.inf if state["reach"] is None else float(state["reach"]),
+            state["pairs"] and Pairs.restore(state["pairs"], shape.n_numbers),
+            Tolerances(**{name: float(value) for name, value in state["tolerances"].items()}),
+        )
+
+
+def _margins(moments: Moments, tolerances: Tolerances) -> np.ndarray:
+    """Below and above: a share of the range, which is larger where few values have had a say in
+    it, where many columns each have a chance to stray, and on the side of a long tail.
+    """
+    with np.errstate(all="ignore"):
+        size = moments.high - moments.low
+        share = tolerances.margin + np.sqrt(2 / moments.count.clip(1))
+        share *= max(1, np.log2(max(1, size.shape[-1])) / 3)
+        mean = moments.mean + moments.residue
+        tails = size / 2 / np.array([moments.high - mean, mean - moments.low])
+        return np.where(
+            moments.count > 0, size * share * np.fmax(tails, 1).clip(max=tolerances.tail), np.inf
+        )
+
+
+def _widened(
+    low: np.ndarray, high: np.ndarray, margins: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Never by less than rounding could move a value. With no values, there is no fence."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        margins = np.maximum(margins, 2e-15 * np.maximum(np.abs(low), np.abs(high)))
+        return np.fmax(low - margins[0], -np.inf), np.fmin(high + margins[1], np.inf)

@@ -1,0 +1,103 @@
+"""Reasons not to trust a prediction. Each knows how to put itself in words."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from nearbayes.messages import say
+from nearbayes.table.rows import UNSEEN, Rows
+from nearbayes.table.schema import Schema
+from nearbayes.table.values import Value, cell_text, cell_value
+from nearbayes.trust.domain import Domain
+
+Values = dict[str, Value]
+
+
+class Flag(NamedTuple):
+    name: str
+    raised: np.ndarray  # a mask of the rows
+    reason: Callable[[int, Values], str]  # for the row at a position, given its cells
+    column: str | None = None  # the one to blame
+
+    def __str__(self) -> str:
+        return self.name if self.column is None else f"{self.name}:{self.column}"
+
+
+def out_of_range(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Flag]:
+    columns, seen = schema.number_columns, domain.statistics.pooled
+    dates = np.array([column.kind == "date" for column in columns], bool)
+    outside = _outside(rows.numbers, *domain.column_fences(dates))
+
+    def reason(at: int, row: int, values: Values) -> str:
+        low, high = (cell_text(cell_value(columns[at], end[at])) for end in (seen.low, seen.high))
+        cell = {"column": columns[at].name, "value": cell_text(values[columns[at].name])}
+        return say("{column} is {value}; training has {low} to {high}.", low=low, high=high, **cell)
+
+    for at in np.flatnonzero(outside.any(axis=0)).tolist():
+        yield Flag("out_of_range", outside[:, at], partial(reason, at), columns[at].name)
+
+
+def unseen_categories(schema: Schema, rows: Rows) -> Iterator[Flag]:
+    def reason(name: str, row: int, values: Values) -> str:
+        value = cell_text(values[name])
+        return say("{column} is {value}, which no training row has.", column=name, value=value)
+
+    unseen = rows.codes == UNSEEN
+    for at in np.flatnonzero(unseen.any(axis=0)):
+        name = schema.category_columns[at].name
+        yield Flag("unseen_category", unseen[:, at], partial(reason, name), name)
+
+
+def far_from_training(
+    rows: Rows, domain: Domain, predictions: np.ndarray, remote: np.ndarray | bool
+) -> Flag:
+    """`remote` marks the rows that the model itself found no training row near."""
+    broken = domain.broken_pairs(rows.numbers)
+
+    def reason(row: int, values: Values) -> str:
+        if domain.pairs is None or not broken[row].any():
+            return say("no training row is like this one.")
+        cells = [f"{name} = {cell_text(value)}" for name, value in values.items()]
+        one, other = (cells[at] for at in domain.pairs.columns[broken[row].argmax()])
+        return say("{one} does not go with {other}.", one=one, other=other)
+
+    far = _outside_every_class(rows, domain, predictions) | broken.any(axis=1) | remote
+    return Flag("far_from_training", far, reason)
+
+
+def mostly_blank(rows: Rows, domain: Domain) -> Flag:
+    raised = rows.filled() < domain.fewest_filled
+    return Flag("mostly_blank", raised, lambda *_: say("most of this row is blank."))
+
+
+def close_call(probabilities: np.ndarray, domain: Domain) -> Flag:
+    least = (domain.tolerances.close - 1e-9) * probabilities.max(axis=1, keepdims=True)
+    raised = (probabilities >= least).sum(axis=1) > 1
+    return Flag("close_call", raised, lambda *_: say("another class is almost as likely."))
+
+
+def joined(flags: Iterable[Flag], n_rows: int) -> list[str]:
+    """One string a row: its flags with ";" between them."""
+    texts = [""] * n_rows
+    for flag in flags:
+        text = str(flag)
+        for row in np.flatnonzero(flag.raised).tolist():
+            texts[row] = f"{texts[row]};{text}" if texts[row] else text
+    return texts
+
+
+def _outside(numbers: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return (numbers < low) | (numbers > high)  # A blank is neither.
+
+
+def _outside_every_class(rows: Rows, domain: Domain, predictions: np.ndarray) -> np.ndarray:
+    low, high = domain.class_fences
+    # Most rows are within the predicted class's, so few are left to try against the others.
+    far: np.ndarray = np.any(_outside(rows.numbers, low[predictions], high[predictions]), axis=1)
+    for fences in zip(low, high, strict=True):
+        if not len(left := np.flatnonzero(far)):
+            break
+        far[left] = _outside(rows.numbers[left], *fences).any(axis=1)
+    return far
