@@ -3,27 +3,23 @@
 import logging
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.table.cells.column import Cells
-from nearbayes.table.cells.rules import choose_rule, shown_conventions
+from nearbayes.table.cells.rules import Plan
 from nearbayes.table.files.options import ReadOptions
-from nearbayes.table.matching import match_columns
+from nearbayes.table.matching import find_columns, match_columns
 from nearbayes.table.scan import Scan
 from nearbayes.table.schema import Schema
-from nearbayes.table.table import Table
+from nearbayes.table.sources.origin import Origin, ReadFrame
+from nearbayes.table.table import Table, as_labels
 
-__all__ = [
-    "ReadOptions",
-    "Scan",
-    "read_file",
-    "read_new_rows",
-    "read_table",
-    "row_from_pairs",
-]
+__all__ = ["ReadOptions", "Scan", "read_file", "read_new_rows", "read_table", "row_from_pairs"]
 
 FilePath = str | os.PathLike[str]
 
@@ -31,6 +27,7 @@ FilePath = str | os.PathLike[str]
 def read_table(
     path: FilePath,
     *,
+    like: Any = None,
     target: str | int | None = -1,
     separator: str | None = None,
     encoding: str | None = None,
@@ -46,10 +43,12 @@ def read_table(
 
     Numbers come back as Float64, dates as Date or Datetime, everything else as String, and
     blanks as null. One line on what was read goes to the "nearbayes" logger. Every argument
-    but `path` overrides something that is otherwise worked out from the file.
+    after `like` overrides something that is otherwise worked out from the file.
 
     Args:
         path: A file, a folder of parts, or "-" for standard input.
+        like: A fitted model, to read new rows as `nearbayes predict` does: with the model's kinds,
+            units, decimal mark, date order and blanks. Its other columns stay as written.
         target: The label column, by name or position, or None if there is none. Its cells stay
             text, as written; only an empty cell or ? is null.
         separator: One character. A space stands for runs of white space.
@@ -65,9 +64,28 @@ def read_table(
     options = ReadOptions(
         separator, encoding, header, decimal, missing, sheet, date_order, categorical, numeric
     )
-    table = read_file(path, options, target=target)
+    scan = Scan(path, options, None if like is None else _schema_of(like), target=target, keep=True)
+    table = scan.whole()
     logging.getLogger("nearbayes").warning(table.description)
-    return table.frame
+    frame = table.frame if like is None else _among_its_cells(table, scan, like._fitted().schema)
+    return ReadFrame(frame, Origin.of(frame, scan.plan))
+
+
+def _schema_of(model: Any) -> Schema:
+    try:
+        return model._fitted().schema
+    except AttributeError:  # NotFittedError is one too.
+        raise InputError(
+            say("like= takes a fitted classifier, such as one that `fit` or `load` returned.")
+        ) from None
+
+
+def _among_its_cells(table: Table, scan: Scan, schema: Schema) -> pl.DataFrame:
+    columns = table.cells.to_dict()
+    for label in find_columns([schema.target or "label"], table.cells.columns).values():
+        columns[label] = as_labels(columns[label])
+    columns |= {source: table.frame[name] for name, source in scan.roles.sources.items()}
+    return pl.DataFrame(list(columns.values()))
 
 
 def read_file(path: FilePath, options: ReadOptions, *, target: str | int | None = -1) -> Table:
@@ -84,23 +102,19 @@ def read_new_rows(
 
 def row_from_pairs(pairs: dict[str, str], options: ReadOptions, schema: Schema) -> Table:
     """One new row from names and values. A word in place of a number is an error here."""
-    sources = match_columns([column.name for column in schema.columns], list(pairs), where="--set")
-    given = options.conventions
-    missing = schema.conventions.missing if given.missing is None else given.missing
+    kinds = {column.name: column.kind for column in schema.columns}
+    sources = match_columns(list(kinds), list(pairs), where="--set")
     written = pl.DataFrame({name: [value] for name, value in pairs.items()})
+    missing = schema.conventions.blanks(options.conventions)
     cells = {name: Cells(written[source], missing) for name, source in sources.items()}
     evidence = {name: column.evidence() for name, column in cells.items()}
-    likely = shown_conventions(evidence, schema.conventions)
-    values = {}
-    for column in schema.columns:
-        name = column.name
-        rule = choose_rule(name, evidence[name], column.kind, given, likely)
+    plan, values = Plan(evidence, kinds, options.conventions, schema.conventions), {}
+    for name, rule in plan.rules.items():
         values[name], strays = cells[name].typed(rule, lambda row: "--set")
         if strays:
             raise InputError(
-                f"--set {name}: {strays.words[0]!r} is not a {column.kind}. "
+                f"--set {name}: {strays.words[0]!r} is not a {rule.kind}. "
                 "Correct it, or give ? for a blank."
             )
-    return Table(
-        pl.DataFrame(values), written, None, np.array([1]), np.array([0]), True, likely, {}, ""
-    )
+    frame, first = pl.DataFrame(values), np.array([0])
+    return Table(frame, written, None, first + 1, first, True, plan.conventions, {}, "")

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from nearbayes.errors import InputError
 from nearbayes.table.cells.evidence import Kind
-from nearbayes.table.files.layout import Expected
 from nearbayes.table.files.options import ReadOptions
-from nearbayes.table.files.part import Part
+from nearbayes.table.files.part import Expected, Heading
 from nearbayes.table.matching import column_position, column_positions, find_columns, match_columns
 from nearbayes.table.schema import Schema
 
@@ -22,8 +21,13 @@ class Roles:
     def features(self) -> list[str]:
         return [name for name in self.sources if name != self.target]
 
+    @property
+    def parsed(self) -> list[str]:
+        """The features that may be numbers or dates."""
+        return [name for name in self.features if self.kinds.get(name) != "category"]
 
-def training_roles(part: Part, options: ReadOptions, target: str | int | None) -> Roles:
+
+def training_roles(part: Heading, options: ReadOptions, target: str | int | None) -> Roles:
     names = part.names
     categorical = column_positions(options.categorical, names, "--categorical, or categorical=")
     numeric = column_positions(options.numeric, names, "--numeric, or numeric=")
@@ -31,7 +35,7 @@ def training_roles(part: Part, options: ReadOptions, target: str | int | None) -
         raise InputError(
             f"Column {names[min(both)]!r} is given as both categorical and numeric. Choose one."
         )
-    kinds: dict[str, Kind] = dict.fromkeys(part.categories, "category")
+    kinds = dict(part.kinds)
     for at in categorical | numeric:
         kinds[names[at]] = "number" if at in numeric else "category"
     for at in column_positions(options.ignored, names, "--ignore"):
@@ -51,23 +55,23 @@ def expected_by(schema: Schema) -> Expected:
     )
 
 
-def model_roles(part: Part, schema: Schema, labelled: bool) -> Roles:
+def model_roles(part: Heading, schema: Schema, labelled: bool) -> Roles:
     """The model's columns among the part's. The label is taken only if `labelled`."""
     kinds = {column.name: column.kind for column in schema.columns}
     target = (schema.target or "label") if labelled else None
     wanted = [*kinds, target] if target else [*kinds]
     if part.has_header and (schema.named or find_columns(wanted, part.names)):
-        where = part.name
+        where = part.file
         if not find_columns(wanted, part.names):
             where += " (if its first row is data, use --no-header)"
         return Roles(match_columns(wanted, part.names, where=where), kinds, target, part.names)
-    order = _by_position(len(part.names), schema, labelled, part.name)
+    order = _by_position(len(part.names), schema, labelled, part.file)
     written = part.names if part.has_header else order
     found = dict(zip(order, written, strict=True))
     return Roles({name: found[name] for name in wanted}, kinds, target, written)
 
 
-def names_in_part(part: Part, first: Part) -> list[str]:
+def names_in_part(part: Heading, first: Heading) -> list[str]:
     """How `part` spells the names of the folder's first part, whose columns it must have."""
     found = find_columns(first.names, part.names)
     if not part.has_header:
@@ -76,7 +80,7 @@ def names_in_part(part: Part, first: Part) -> list[str]:
         absent = [name for name in first.names if name not in found]
         extra = [name for name in part.names if name not in found.values()]
         raise InputError(
-            f"The columns of {part.name} differ from those of {first.name} (absent: "
+            f"The columns of {part.file} differ from those of {first.file} (absent: "
             f"{', '.join(absent[:5]) or 'none'}; extra: {', '.join(extra[:5]) or 'none'}). "
             "Make them agree, or move that file out of the folder."
         )

@@ -7,10 +7,13 @@ import polars as pl
 
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
-from nearbayes.table.cells.column import Strays, all_strays, as_text
-from nearbayes.table.cells.rules import Conventions
+from nearbayes.table.cells.column import Cells, Strays, all_strays, as_text
+from nearbayes.table.cells.rules import Conventions, Rule
 
-NO_LABEL = ("?", "？")
+
+def as_labels(cells: pl.Series) -> pl.Series:
+    """Labels stay as written, and only an empty cell or ? is none."""
+    return Cells(cells, ("?", "？")).typed(Rule("category"), str)[0]
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,9 @@ SENTENCES = {
         "“{column}”列：形如 15/03/24 的日期已按年份在最后读取。如果年份在最前，请用 --date-order "
         "ymd（Python 中为 date_order=）。"
     ),
+    "decimal comma": "逗号作小数点",
+    "decimal point assumed: see --decimal": "假定点为小数点，见 --decimal",
+    "dates as {order}": "日期顺序为 {order}",
     "Column {column} was read with decimal commas, though others have points. If its cells are "
     "lists, use --categorical (categorical= in Python).": (
         "“{column}”列的逗号被当作小数点，而其他列用的是句点。如果它是多选答案，请用 --categorical "
@@ -50,7 +53,9 @@ SENTENCES = {
     "separated by spaces": "空格分隔",
     "no separator": "无分隔符",
     "separated by {mark}": "以 {mark} 分隔",
-    "row {number}": "第 {number} 行",
+    "header on line {line}": "表头在第 {line} 行",
+    "no header": "无表头",
+    "title rows skipped: {count}": "跳过 {count} 行标题",
     "line {number}": "第 {number} 行",
     "left out as units or a second header": "视为单位行或第二行表头，已略去",
     "read as data; if it names the columns, use --header": (
@@ -63,28 +68,31 @@ SENTENCES = {
     "too few cells, so the last columns were read as blank": "单元格不足，末尾的列按空值读取",
     " and {count} more": "及另外 {count} 行",
     "{file}, line {line}{more}: {reason}.": "{file} 第 {line} 行{more}：{reason}。",
-    "header on line {line}": "表头在第 {line} 行",
-    "no header": "无表头",
-    "title rows skipped: {count}": "跳过 {count} 行标题",
+    "row {number}": "第 {number} 行",
     "standard input": "标准输入",
     "{folder}: not read as parts: {names}.": "{folder}：以下文件未作为数据读取：{names}。",
-    "sheet {name}": "工作表 {name}",
     "{file}: read sheet {name}, and not {others}. To choose, use --sheet (sheet= in Python).": (
         "{file}：读取了工作表 {name}，未读取 {others}。如需选择，请用 --sheet（Python 中为 sheet="
         "）。"
     ),
+    "sheet {name}": "工作表 {name}",
     "Reading columns": "读取各列",
+    "Reading rows": "读取各行",
+    "like= takes a fitted classifier, such as one that `fit` or `load` returned.": (
+        "like= 需要一个已训练的分类器，例如 `fit` 或 `load` 的返回值。"
+    ),
     "Reading": "读取中",
     "{count} parts": "{count} 个文件",
-    "decimal comma": "逗号作小数点",
-    "decimal point assumed: see --decimal": "假定点为小数点，见 --decimal",
-    "dates as {order}": "日期顺序为 {order}",
     "labels in {column}": "标签列为“{column}”",
     "Read {file}: {rows:,} rows, {columns:,} columns ({notes}).": (
         "已读取 {file}：{rows:,} 行，{columns:,} 列（{notes}）。"
     ),
     ", ": "，",
-    "Reading rows": "读取各行",
+    "These rows were read with a guessed {setting}, and the model's is {known!r}. Read them "
+    "with read_table(path, like=model).": (
+        "读取这些行时 {setting} 是猜测的，而模型用的是 {known!r}。请用 read_table(path, "
+        "like=model) 读取。"
+    ),
     "Rows with no label in {column} were left out: {count}, the first on line {line}.": (
         "已略去“{column}”列没有标签的 {count} 行，最早的在第 {line} 行。"
     ),

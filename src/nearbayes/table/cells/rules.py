@@ -1,6 +1,6 @@
 """From the evidence of a column's cells to a rule for reading them, with a notice of each guess."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from nearbayes.errors import InputError, notify
@@ -28,6 +28,9 @@ class Conventions:
             several = isinstance(self.missing, Iterable) and not isinstance(self.missing, str)
             words = self.missing if several else [self.missing]
             object.__setattr__(self, "missing", tuple(str(word).strip() for word in words))
+
+    def blanks(self, given: "Conventions") -> tuple[str, ...] | None:
+        return self.missing if given.missing is None else given.missing
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,52 @@ def shown_conventions(columns: Mapping[str, Evidence], otherwise: Conventions) -
     )
 
 
-def notify_odd_commas(columns: Mapping[str, Evidence]) -> None:
+class Plan:
+    """How to read a table: a rule for each column, and the conventions that follow from them."""
+
+    def __init__(
+        self,
+        evidence: Mapping[str, Evidence],
+        kinds: Mapping[str, Kind],
+        given: Conventions,
+        trained: Conventions,
+    ) -> None:
+        likely = shown_conventions(evidence, trained)
+        self.rules = {
+            n: choose_rule(n, e, kinds.get(n), given, likely) for n, e in evidence.items()
+        }
+        if not given.decimal:
+            _notify_odd_commas(
+                {n: e for n, e in evidence.items() if self.rules[n].kind == "number"}
+            )
+        decimal, order = given.decimal or likely.decimal, given.date_order or likely.date_order
+        self.guessed: list[str] = []  # the conventions that nothing settled
+        for name, rule in self.rules.items():
+            if rule.kind == "number" and evidence[name].doubtful_number and not decimal:
+                decimal, self.guessed = rule.decimals[0], [*self.guessed, "decimal"]
+            if rule.kind == "date" and evidence[name].doubtful_date and not order:
+                order, self.guessed = rule.date_order, [*self.guessed, "date_order"]
+        self.conventions = Conventions(decimal, order, trained.blanks(given), likely.units)
+
+    def notes(self) -> Iterator[str]:
+        rules, order = self.rules.values(), self.conventions.date_order
+        if any(rule.kind == "number" and rule.decimals[0] == "," for rule in rules):
+            yield say("decimal comma")
+        elif "decimal" in self.guessed:
+            yield say("decimal point assumed: see --decimal")
+        if order and any(rule.kind == "date" for rule in rules):
+            yield say("dates as {order}", order=order)
+
+
+def check_unit(column: str, found: Iterable[str], known: str | None) -> None:
+    if known and (others := set(found) - {known}):
+        raise InputError(
+            f"Column {column!r} has numbers in {min(others)}, but the model learned it in {known}. "
+            f"Convert them to {known}."
+        )
+
+
+def _notify_odd_commas(columns: Mapping[str, Evidence]) -> None:
     """Beside columns with decimal points, 1,2 may well be two answers to one question."""
     if any(evidence.marks == {"."} for evidence in columns.values()):
         for name in (name for name, evidence in columns.items() if evidence.marks == {","}):
@@ -122,11 +170,7 @@ def _decimals(name: str, evidence: Evidence, likely: str | None) -> str:
 
 
 def _unit(name: str, evidence: Evidence, known: str | None) -> str:
-    if known and (others := (evidence.units | evidence.currencies) - {known}):
-        raise InputError(
-            f"Column {name!r} has numbers in {min(others)}, but the model learned it in {known}. "
-            f"Convert them to {known}."
-        )
+    check_unit(name, evidence.units | evidence.currencies, known)
     if 0 < evidence.percents < evidence.numbers:
         notify(
             say(

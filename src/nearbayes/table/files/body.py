@@ -1,7 +1,7 @@
 """The rows under the header, without those that are not data: blanks, totals and footnotes."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +10,8 @@ import polars as pl
 from nearbayes.errors import InputError
 from nearbayes.table.cells.spelling import parse_numbers
 from nearbayes.table.files.dialect import is_value
-from nearbayes.table.files.grid import Block, Grid
 from nearbayes.table.files.layout import Layout, is_void
+from nearbayes.table.files.part import Block
 
 _TOTAL_WORDS = (
     r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|(?:本[页月年期])?[合总小共總累] *[计計]|汇总|总和"
@@ -33,27 +33,9 @@ _LONGEST_FOOTER = 200
 Remark = Callable[[str, int], None]
 
 
-def body(
-    grid: Grid,
-    layout: Layout,
-    floats: set[int],
-    name: str,
-    remark: Remark,
-    is_level: Callable[[str], bool],
-) -> Iterator[Block]:
-    """Blocks of data rows. One is held back, as only the last can end in a footer."""
-    held = None
-    for block in grid.blocks(layout.first_line, layout.width, floats):
-        if len(block := _Rows(block, layout, remark).without_interruptions()):
-            if held is not None:
-                yield _Rows(held, layout, remark).checked(name, grid.keeps_blanks)
-            held = block
-    if held is not None:
-        held = _Rows(held, layout, remark).without_footer(is_level)
-        yield _Rows(held, layout, remark).checked(name, grid.keeps_blanks)
+class Body:
+    """One block of rows under the header."""
 
-
-class _Rows:
     def __init__(self, block: Block, layout: Layout, remark: Remark) -> None:
         self._block, self._layout, self._remark = block, layout, remark
         self._first, self._last = min(layout.columns), max(layout.columns)

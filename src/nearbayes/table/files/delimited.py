@@ -6,9 +6,8 @@ import io
 import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
-from pathlib import Path
 from typing import TextIO
 
 import numpy as np
@@ -19,25 +18,33 @@ from nearbayes.messages import say
 from nearbayes.table.cells.spelling import proves_point
 from nearbayes.table.files import limits
 from nearbayes.table.files.dialect import NONE, Dialect, detect_dialect
-from nearbayes.table.files.grid import HEAD_ROWS, Block, Record
-from nearbayes.table.files.options import ReadOptions
+from nearbayes.table.files.header import Record
+from nearbayes.table.files.laid_out import LaidOut
+from nearbayes.table.files.part import HEAD_ROWS, Block
 
 BLOCK_CHARACTERS = 4_000_000
 _HEAD_CHARACTERS = 200_000
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_ENCODINGS = ["utf_16", "gb18030", "cp1252"]
 _PLAIN = re.compile(r"(?:-?\d*\.?\d+(?:[eE][-+]?\d+)?)?")
+_MARKUP = re.compile(r"(?i)\s*<(?:!doctype|\?xml|html|table|meta)\b")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # The second kind are bytes that did not decode.
 
 
-class DelimitedText:
-    def __init__(self, path: Path, name: str, options: ReadOptions, names: tuple[str, ...]) -> None:
-        self._path, self._name = path, name
+class DelimitedText(LaidOut):
+    SIGNATURE, SUFFIXES = b"", "csv tsv txt"
+
+    def first_rows(self) -> tuple[list[Record], list[str]]:
+        options, names = self.options, self.expected.names
         self._encoding = options.encoding or self._detect_encoding()
-        self.notices: list[str] = []
         # Latin-1 carries UTF-8 bytes through unchanged, and saves decoding what polars will split.
         self._carrier = "latin_1" if codecs.lookup(self._encoding).name == "utf-8" else "utf_8"
         with self._open() as stream:
             self._lines = self._first_lines(stream)
+            if _MARKUP.match("".join(self._lines[:9])):
+                raise InputError(
+                    f"{self.name} is a web page or XML, as some programs' .xls exports are. "
+                    "Open it in a spreadsheet, and save it as xlsx or CSV."
+                )
             declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\n?', "".join(self._lines[:1]), re.I)
             if declared:  # Excel's way to state the separator
                 self._lines[0] = "\n"
@@ -49,9 +56,9 @@ class DelimitedText:
                 self._dialect = detect_dialect(self._lines)
             self.head = list(self._records(self._lines, 1, stream))
         self.keeps_blanks = not self._dialect.aligned
-        self.notes = [self._encoding.replace("_", "-").upper(), self._dialect.name]
+        return self.head, [self._encoding.replace("_", "-").upper(), self._dialect.name]
 
-    def blocks(self, first_line: int, width: int, floats: set[int]) -> Iterator[Block]:
+    def raw_blocks(self, first_line: int, width: int, floats: set[int]) -> Iterator[Block]:
         pointed = self._pointed(first_line, floats)
         with self._open() as stream:
             for line in range(1, first_line):
@@ -66,7 +73,7 @@ class DelimitedText:
 
     def _pointed(self, first_line: int, floats: set[int]) -> set[str]:
         """The columns whose first cells prove them decimals, so that their text is not needed."""
-        if self._path.stat().st_size < BLOCK_CHARACTERS // 8:
+        if self.path.stat().st_size < BLOCK_CHARACTERS // 8:
             return set()
         rows = [record.cells for record in self.head if record.line >= first_line][:20]
         return {
@@ -212,30 +219,30 @@ class DelimitedText:
     def _open(self) -> Iterator[TextIO]:
         try:
             encoding = self._carrier if self._carrier == "latin_1" else self._encoding
-            with self._path.open(encoding=encoding, errors="surrogateescape") as stream:
+            with self.path.open(encoding=encoding, errors="surrogateescape") as stream:
                 mark = codecs.BOM_UTF8.decode(self._carrier)
                 if stream.read(len(mark)) != mark:
                     stream.seek(0)
                 yield stream
         except UnicodeError as error:
-            raise self._not_text(f"{self._name} ({error})") from None
+            raise self._not_text(f"{self.name} ({error})") from None
 
     def _detect_encoding(self) -> str:
-        with self._path.open("rb") as stream:
+        with self.path.open("rb") as stream:
             chunks = iter(lambda: stream.read(1 << 20), b"")
-            sample = next((chunk for chunk in chunks if not chunk.isascii()), None)
-            if sample is None:
-                return "utf_8"
+            sample = next((chunk for chunk in chunks if not chunk.isascii()), b"")
             if stream.peek(1):  # Do not end inside a character.
                 sample += stream.read(1 << 16)
                 end = max(sample.rfind(b"\n"), sample.rfind(b"\r"))
                 sample = sample[: end + end % 2]
+        with suppress(UnicodeError):  # Valid UTF-8 needs no guess, and no slow import.
+            sample.decode()
+            return "utf_8"
         from charset_normalizer import from_bytes
 
-        # Tables look messy to a library made for prose, so it may rank but not reject.
-        fitting = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
-        names = [match.encoding for match in fitting]
-        return "utf_8" if "utf_8" in names or not names else names[0]
+        # Tables look messy to a library made for prose, so it may not reject them for that.
+        best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf).best()
+        return best.encoding if best else "utf_8"  # Reading then names the line that is not text.
 
     def _check_text(self, text: str, first_line: int) -> None:
         if ("\0" in text or not text.isascii()) and (found := _NOT_TEXT.search(text)):
@@ -255,7 +262,7 @@ class DelimitedText:
         )
 
     def _place(self, line: int) -> str:
-        return f"{self._name}, line {line}"
+        return f"{self.name}, line {line}"
 
 
 def _count(data: bytes, character: str) -> int:

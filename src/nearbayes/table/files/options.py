@@ -7,17 +7,8 @@ from typing import Any
 from nearbayes.errors import InputError
 from nearbayes.table.cells.rules import Conventions
 
-_SEPARATOR_WORDS = {
-    "tab": "\t",
-    "\\t": "\t",
-    "comma": ",",
-    "semicolon": ";",
-    "pipe": "|",
-    "space": " ",
-    "spaces": " ",
-    "whitespace": " ",
-    "\u3000": " ",
-}
+_SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
+_SEPARATOR_WORDS |= dict.fromkeys(["space", "spaces", "whitespace", "\u3000"], " ")
 
 
 @dataclass(frozen=True)

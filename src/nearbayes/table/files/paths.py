@@ -9,16 +9,22 @@ import tempfile
 import weakref
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
+
+import polars as pl
 
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.table.files import limits
-from nearbayes.table.files.size import estimated_cells
+from nearbayes.table.files.formats import FORMATS, START_BYTES, format_of
+from nearbayes.table.files.options import ReadOptions
+from nearbayes.table.files.part import Expected, Part
 
-_PART = re.compile(r"(?i).*\.(?:csv|tsv|txt|xlsx|parquet|pq|jsonl|ndjson)(?:\.gz)?|part-[\d-]+")
+_SUFFIXES = "|".join(suffix for form in FORMATS for suffix in form.SUFFIXES.split())
+_PART = re.compile(rf"(?i).*\.(?:{_SUFFIXES})(?:\.gz)?|part-[\d-]+")
+_GZIP = b"\x1f\x8b"
 
 
 class Input:
@@ -30,28 +36,30 @@ class Input:
         if str(path) == "-" or not self.path.is_file():
             folder = tempfile.mkdtemp(prefix="nearbayes-")
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-            with self._explained(), (Path(folder) / "piped").open("wb") as copy:
-                if str(path) == "-":
-                    shutil.copyfileobj(sys.stdin.buffer, copy)
-                else:
-                    with self.path.open("rb") as pipe:
-                        shutil.copyfileobj(pipe, copy)
-            self.path = Path(copy.name)
+            named, self.path = self.path, Path(folder) / "piped"
+            with self._explained(), self.path.open("wb") as copy:
+                piped = nullcontext(sys.stdin.buffer) if str(path) == "-" else named.open("rb")
+                with piped as stream:
+                    shutil.copyfileobj(stream, copy)
 
     @contextmanager
-    def unpacked(self) -> Iterator[Path]:
-        with self._explained():
-            with self.path.open("rb") as stream:
-                packed = stream.read(2) == b"\x1f\x8b"
-            if not packed:
-                yield self.path
-                return
-            with tempfile.TemporaryDirectory(prefix="nearbayes-") as folder:
-                plain, packed_size = Path(folder) / "unpacked", self.path.stat().st_size
-                with gzip.open(self.path) as stream, plain.open("wb") as copy:
+    def opened(self, options: ReadOptions, expected: Expected) -> Iterator[Part]:
+        with self._explained(), ExitStack() as stack:
+            path = self.path
+            if _start(path).startswith(_GZIP):
+                path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "unpacked"
+                with gzip.open(self.path) as stream, path.open("wb") as copy:
                     while copy.write(stream.read(1 << 22)):
-                        limits.check_unpacked(copy.tell(), packed_size, self.name)
-                yield plain
+                        limits.check_unpacked(copy.tell(), self.path.stat().st_size, self.name)
+            yield format_of(_start(path))(path, self.name, options, expected)
+
+    def cells_a_byte(self) -> float:
+        start, expansion = _start(self.path), 1.0
+        if start.startswith(_GZIP):
+            unpacker, packed = zlib.decompressobj(wbits=31), len(start)
+            start = unpacker.decompress(start, START_BYTES)
+            expansion = len(start) / (packed - len(unpacker.unconsumed_tail + unpacker.unused_data))
+        return expansion * format_of(start).cells_a_byte(self.path, start)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -65,6 +73,11 @@ class Input:
             raise InputError(
                 f"Cannot read {self.name}: {error.strerror or error}. Check the path."
             ) from error
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(START_BYTES)
 
 
 def list_parts(path: str | os.PathLike[str]) -> list[Path]:
@@ -97,4 +110,9 @@ class Files:
 
     @cached_property
     def estimated_cells(self) -> int:
-        return estimated_cells([source.path for source in self.inputs])
+        """Judged by the start of the largest part. What cannot be read is left to the reader."""
+        sizes = [source.path.stat().st_size for source in self.inputs]
+        try:
+            return int(sum(sizes) * self.inputs[sizes.index(max(sizes))].cells_a_byte())
+        except (OSError, zlib.error, pl.exceptions.PolarsError):
+            return 0

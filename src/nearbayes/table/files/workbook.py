@@ -8,25 +8,33 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-import fastexcel
 import numpy as np
 import polars as pl
 
 from nearbayes.errors import InputError
 from nearbayes.messages import say
 from nearbayes.table.files import limits
-from nearbayes.table.files.grid import HEAD_ROWS, Block, Record
+from nearbayes.table.files.header import Record
+from nearbayes.table.files.laid_out import LaidOut
+from nearbayes.table.files.part import HEAD_ROWS, Block
 
 
-class Sheet:
-    keeps_blanks = True
+class Sheet(LaidOut):
+    SIGNATURE, SUFFIXES = rb"PK\x03\x04|\xd0\xcf\x11\xe0\xa1\xb1", "xlsx"
 
-    def __init__(self, path: Path, name: str, wanted: str | int | None) -> None:
+    @staticmethod
+    def cells_a_byte(path: Path, start: bytes) -> float:
+        return 0.15
+
+    def first_rows(self) -> tuple[list[Record], list[str]]:
+        import fastexcel
+
+        path, name = self.path, self.name
         try:
             if zipfile.is_zipfile(path):
                 _check_size(path, name)
             book = fastexcel.read_excel(path.read_bytes())
-            sheet, others = _choose(book, name, wanted)
+            sheet, others = _choose(book, name, self.options.sheet)
             limits.check_columns(sheet.width, name)
             readings = [
                 _load(book, sheet.name, dtype).to_polars() for dtype in ("float", "boolean")
@@ -40,8 +48,6 @@ class Sheet:
         self._cells = pl.DataFrame({str(at): cells for at, (cells, _) in enumerate(pairs)})
         self._stored = pl.DataFrame({str(at): stored for at, (_, stored) in enumerate(pairs)})
         rows = self._cells.head(HEAD_ROWS).fill_null("").iter_rows()
-        self.head = [Record(line, list(row)) for line, row in enumerate(rows, 1)]
-        self.notes = [say("sheet {name}", name=repr(sheet.name))]
         notice = say(
             "{file}: read sheet {name}, and not {others}. "
             "To choose, use --sheet (sheet= in Python).",
@@ -49,9 +55,11 @@ class Sheet:
             name=repr(sheet.name),
             others=", ".join(map(repr, others)),
         )
-        self.notices = [notice] if others else []
+        self.notices += [notice] if others else []
+        head = [Record(line, list(row)) for line, row in enumerate(rows, 1)]
+        return head, [say("sheet {name}", name=repr(sheet.name))]
 
-    def blocks(self, first_line: int, width: int, floats: set[int]) -> Iterator[Block]:
+    def raw_blocks(self, first_line: int, width: int, floats: set[int]) -> Iterator[Block]:
         absent = [str(column) for column in range(self._cells.width, width)]
         cells, stored = (
             frame[first_line - 1 :].with_columns(pl.lit(None, dtype).alias(name) for name in absent)

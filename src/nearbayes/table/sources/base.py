@@ -18,7 +18,7 @@ class Source(ABC):
     width: int
     names: tuple[str, ...] | None = None
     named = False  # pandas numbers the columns that have no name, so `names` alone does not tell
-    conventions = Conventions()  # those that `kinds` found in cells that had to be parsed
+    conventions = Conventions()  # of the file that it was read from, or found by `kinds` in text
 
     def names_or_numbers(self) -> tuple[str, ...]:
         return self.names or tuple(f"x{number}" for number in range(1, self.width + 1))

@@ -13,6 +13,7 @@ from nearbayes.table.rows import BLANK
 from nearbayes.table.schema import Column, Kind, Schema
 from nearbayes.table.sources.base import MICROSECONDS_A_DAY, Source
 from nearbayes.table.sources.objects import parse_cells
+from nearbayes.table.sources.origin import Origin
 
 # By NumPy's letter for a type, and by pandas's word for what a column of objects holds.
 _PANDAS_KINDS: dict[str, Kind] = {
@@ -46,6 +47,12 @@ def factorize_polars(series: pl.Series) -> tuple[np.ndarray, list[Any]]:
 
 class FrameSource(Source):
     plain: list[bool]  # for each column, whether `block` can give it
+    origin: Origin | None = None  # if the frame came from `read_table`
+
+    def _recall(self, frame: Any) -> None:
+        if origin := Origin.carried_by(frame):
+            self.origin = origin.without_rewritten(frame)
+            self.conventions = self.origin.conventions
 
     @abstractmethod
     def block(self, positions: list[int]) -> np.ndarray:
@@ -65,6 +72,8 @@ class FrameSource(Source):
         return ["number" if plain else self.column_kind(at) for at, plain in enumerate(self.plain)]
 
     def numbers(self, positions: list[int], schema: Schema) -> np.ndarray:
+        if self.origin:
+            self.origin.compare(schema.conventions)
         columns = schema.number_columns
         easy = [
             self.plain[p] and c.kind == "number" for p, c in zip(positions, columns, strict=True)
@@ -107,6 +116,7 @@ class PandasSource(FrameSource):
         self.named = any(isinstance(label, str | tuple) for label in labels)
         self.dtypes = frame.dtypes.tolist()
         self.plain = [isinstance(t, np.dtype) and t.kind in "iuf" for t in self.dtypes]
+        self._recall(frame)
 
     def block(self, positions: list[int]) -> np.ndarray:
         if positions == list(range(self.width)):
@@ -165,6 +175,7 @@ class PolarsSource(FrameSource):
         self.height, self.width = frame.shape
         self.names, self.named = tuple(frame.columns), True
         self.plain = [type(dtype) in _POLARS_PLAIN for dtype in self.dtypes]
+        self._recall(frame)
 
     def block(self, positions: list[int]) -> np.ndarray:
         whole = positions == list(range(self.width))

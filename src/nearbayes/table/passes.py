@@ -1,0 +1,96 @@
+"""One pass over a file: its blocks of cells, under the names of the table's first part."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+import polars as pl
+
+from nearbayes import progress
+from nearbayes.errors import notify
+from nearbayes.messages import say
+from nearbayes.table.cells.column import Cells
+from nearbayes.table.cells.evidence import Evidence
+from nearbayes.table.files.options import ReadOptions
+from nearbayes.table.files.part import Block, Expected, Heading, Part
+from nearbayes.table.files.paths import Input
+from nearbayes.table.roles import Roles, expected_by, model_roles, names_in_part, training_roles
+from nearbayes.table.schema import Schema
+from nearbayes.threads import map_chunks
+
+_CELLS_A_TASK = 200_000
+
+
+class BlockCells:
+    """A block's columns. What the first pass parsed of them is there for the second."""
+
+    def __init__(self, block: Block, part: Part, missing: tuple[str, ...] | None) -> None:
+        self.block, self.part = block, part
+        stored = {} if block.stored is None else block.stored.to_dict()
+        self.columns = {c.name: Cells(c, missing, stored.get(c.name)) for c in block.cells}
+
+    def add_evidence(self, roles: Roles, total: defaultdict[str, Evidence]) -> None:
+        names = roles.parsed
+
+        def survey(chunk: slice) -> None:
+            for name in names[chunk]:
+                total[name] += self.columns[roles.sources[name]].evidence()
+
+        size = max(1, _CELLS_A_TASK // len(self.block))
+        map_chunks(survey, len(names), size, pl.thread_pool_size(), say("Reading columns"))
+        for name in self.block.pointed:
+            total[name] += Evidence(marks=frozenset("."))
+
+
+@dataclass
+class PartReader:
+    """The first part that has columns settles `heading` and `roles` for all of them."""
+
+    options: ReadOptions
+    schema: Schema | None
+    target: str | int | None
+    labelled: bool
+    missing: tuple[str, ...] | None
+    joined: bool  # whether to give a file in as few blocks as can be
+
+    def __post_init__(self) -> None:
+        self.heading = Heading("", [], [])
+        self.roles = Roles({}, {}, None, [])
+
+    def read(self, source: Input, *, quiet: bool = True) -> Iterator[BlockCells]:
+        first, schema = self.heading, self.schema
+        expected = Expected(tuple(first.names), len(first.names), first.has_header)
+        with source.opened(self.options, expected_by(schema) if schema else expected) as part:
+            if not part.heading.names:
+                return
+            if not first.names:
+                self.heading = first = part.heading
+                self.roles = (
+                    model_roles(first, schema, self.labelled)
+                    if schema
+                    else training_roles(first, self.options, self.target)
+                )
+            own = map(part.positions().__getitem__, names_in_part(part.heading, first))
+            positions = dict(zip(self.roles.written, own, strict=True))
+            needs_text = schema or self.options.decimal == ","  # New rows are passed through.
+            floats = set() if needs_text else {positions[name] for name in self.roles.parsed}
+            blocks = (block.named(positions) for block in part.blocks(floats) if len(block))
+            for block in _joined(blocks) if self.joined else blocks:
+                yield BlockCells(block, part, self.missing)
+            for notice in [] if quiet else part.notices:
+                notify(notice)
+
+
+def _joined(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Runs of like blocks as one, since typing costs a little for each block and column."""
+    read = []
+    with progress.task(say("Reading rows")) as advance:
+        for block in blocks:
+            read.append(block)
+            advance(len(block))
+    for _, like in groupby(read, lambda block: block.pointed):
+        run = list(like)
+        lines = np.concatenate([block.lines for block in run])
+        yield replace(run[0], cells=pl.concat(block.cells for block in run), lines=lines)
