@@ -1,7 +1,6 @@
 """Parts, batches and saved states give the model of the whole."""
 
 import pickle
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -76,8 +75,14 @@ def test_parts_with_their_own_classes_and_levels_merge_into_the_whole(backend, u
 
 def test_a_row_at_a_time_with_a_late_class(backend):
     rows, labels = rows_of([1, 1, 7, 9]), np.int32([0, 0, 1, 1])
-    model = fit(rows[:1], labels[:1]).updated(rows[1:2], labels[1:2]).recoded([0], 2, [], ())
-    model = model.updated(rows[2:3], labels[2:3]).updated(rows[3:], labels[3:])
+    model = (
+        fit(rows[:1], labels[:1])
+        .updated(Examples(rows[1:2], labels[1:2], 1))
+        .recoded([0], 2, [], ())
+    )
+    model = model.updated(Examples(rows[2:3], labels[2:3], 2)).updated(
+        Examples(rows[3:], labels[3:], 2)
+    )
     query = rows_of([8, 3])
     assert_allclose(model.probabilities(query), fit(rows, labels).probabilities(query))
 
@@ -85,16 +90,16 @@ def test_a_row_at_a_time_with_a_late_class(backend):
 def test_a_first_batch_too_small_for_edges_is_reported():
     rows = rows_of([1, 2])
     with pytest.warns(NearbayesWarning, match="first batch"):
-        fit(rows[:1], [0], family="bins").updated(rows[1:], np.int32([0]))
+        fit(rows[:1], [0], family="bins").updated(Examples(rows[1:], np.int32([0]), 1))
 
 
-def test_models_on_other_grids_or_codes_are_refused():
+def test_models_on_other_cuts_or_codes_are_refused():
     rows, labels = random_table(0)
     model = fit(rows[:30], labels[:30], family="bins")
     with pytest.raises(ValueError, match="same settings, codes and cuts"):
         model.merged(fit(rows[30:], labels[30:], family="bins"))
     with pytest.raises(ValueError, match="not encoded for this model"):
-        model.probabilities(replace(rows, levels=(40, 6)))
+        model.probabilities(rows_of(rows.numbers, rows.codes, (40, 6)))
 
 
 def test_a_saved_or_pickled_model_gives_the_same_bits(backend):
@@ -116,4 +121,4 @@ def test_damage_to_any_saved_array_is_found(damage):
         for key, array in state[family].items():
             with pytest.raises(ValueError, match="its "):
                 damaged = state | {family: state[family] | {key: damage(array)}}
-                BayesModel.restore(damaged, Shape(3, rows.levels, 3), model.settings)
+                BayesModel.restore(damaged, Shape(3, rows.levels, 3), BayesSettings(family=MIXED))

@@ -143,3 +143,9 @@ def test_families_go_by_name_or_position():
         assert model._classifier.model.settings.family == ("gaussian", "bins")
     with pytest.raises(InputError, match="'c', which is a category"):
         NaiveBayesClassifier(family={"c": "kde"}).fit(frame, list("AABB"))
+
+
+def test_log_probabilities_go_on_where_probabilities_underflow():
+    model = NaiveBayesClassifier().fit([[-1], [1], [9], [11]], list("AABB"))
+    assert model.predict_proba([[600]])[0, 0] == 0
+    assert model.predict_log_proba([[600]])[0] == pytest.approx([(590**2 - 600**2) / 4, 0])

@@ -79,9 +79,11 @@ def test_probabilities_neighbors_and_evidence_match_the_oracle(backend, seed):
         assert nearest[at] == pytest.approx(sorted(distances)[: model.k], rel=1e-12)
         votes = np.bincount([n.label for n in evidence[at]], [n.vote for n in evidence[at]], 3)
         assert votes / votes.sum() == pytest.approx(probabilities[at], abs=1e-11)
-        for neighbor in evidence[at]:
+        for neighbor, costs in zip(
+            evidence[at], model.costs(queries[at : at + 1], evidence[at]), strict=True
+        ):
             power = 1 if settings.metric == "manhattan" else 2
-            assert neighbor.costs.sum() == pytest.approx(distances[neighbor.row] ** power)
+            assert costs.sum() == pytest.approx(distances[neighbor.row] ** power)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -3,6 +3,10 @@
 They were fitted on examples/harvest.csv. Never rewrite one: a new format gets a new folder.
 """
 
+import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -62,3 +66,23 @@ def test_naive_bayes_keeps_its_arguments_and_goes_on_learning(path):
     row = [[7.0, 170, 0.13, "green"]]
     before = model.predict_proba(row)[0, 1]
     assert model.partial_fit(row * 20, ["pear"] * 20).predict_proba(row)[0, 1] > before
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("format-*/auto.model")))
+def test_todays_constants_have_no_say_in_a_saved_model(path, tmp_path):
+    """Run on a copy of the package in which they have all changed."""
+    package = shutil.copytree(Path(nearbayes.__file__).parent, tmp_path / "nearbayes")
+    names = "VOTERS|PRIOR_VOTES|RANK_BINS|DEGREES_OF_FREEDOM|MAX_NUMBERS"
+    changed = 0
+    for file in package.glob("auto/*.py"):
+        text, count = re.subn(rf"(?m)^({names}) = .*", r"\1 = 2", file.read_text("utf-8"))
+        changed += file.write_text(text, "utf-8") and count
+    assert changed == 5
+    command = [sys.executable, "-m", "nearbayes", "predict", path, NEW_ROWS, "--probabilities"]
+    subprocess.run([*command, "-o", "answers.csv"], cwd=tmp_path, check=True)
+    found, expected = pl.read_csv(tmp_path / "answers.csv"), pl.read_csv(path.with_suffix(".csv"))
+    assert_frame_equal(found, expected, rel_tol=1e-6, abs_tol=1e-9)
+
+
+def test_a_pandas_mask_of_format_1_comes_back_as_a_mask():
+    assert nearbayes.load(SAVED / "mask-of-format-1.model").categorical == [True, False]

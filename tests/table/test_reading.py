@@ -205,7 +205,7 @@ def test_json_lines_with_absent_keys_and_a_stray(tmp_path):
         ('{"a": 1}\n{"a": \n', "line 2 is not a JSON object"),
         (b"PAR1\x15 cut short", "cannot be read as Parquet"),
         (b"PK\x03\x04 cut short", "not a workbook"),
-        (gzip.compress(b"a,b\n1,2\n")[:-9], "incomplete gzip"),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-9], "incomplete gzip"),
     ],
 )
 def test_damaged_files(tmp_path, content, message):

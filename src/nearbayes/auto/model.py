@@ -44,6 +44,7 @@ _CELLS_AT_ONCE = 2**19
 @dataclass(frozen=True, eq=False)
 class AutoModel(Model):
     settings: AutoSettings
+    class_counts: np.ndarray
     known: Known
     members: list[Member]
     weights: np.ndarray
@@ -51,11 +52,11 @@ class AutoModel(Model):
 
     @classmethod
     def fit(cls, examples: Examples, settings: AutoSettings, threads: int) -> "AutoModel":
-        return cls(settings, *train(examples, MEMBERS, settings.random_state, threads))
-
-    @property
-    def class_counts(self) -> np.ndarray:
-        return self.known.examples.class_counts
+        return cls(
+            settings,
+            examples.class_counts,
+            *train(examples, MEMBERS, settings.random_state, threads),
+        )
 
     @property
     def column_facts(self) -> dict[str, np.ndarray]:
@@ -130,7 +131,8 @@ class AutoModel(Model):
         known = Known(features, Examples.restore(state["examples"], shape), log_prior)
         kinds = {kind.name: kind for kind in MEMBERS}
         members = [kinds[name].restore(own, known) for name, own in state["members"].items()]
-        return cls(settings, known, members, weights, checked_number(state, "most_dissent", float))
+        dissent = checked_number(state, "most_dissent", float)
+        return cls(settings, known.examples.class_counts, known, members, weights, dissent)
 
     @cached_property
     def _plain_knn(self) -> KNNModel:

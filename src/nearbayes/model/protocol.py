@@ -88,12 +88,8 @@ class Opinion(NamedTuple):
 
 
 class Model(Protocol):
-    @property
-    def settings(self) -> Settings: ...
-
-    @property
-    def class_counts(self) -> np.ndarray:
-        """Each class's training rows, or their total weight."""
+    settings: Settings
+    class_counts: np.ndarray  # each class's training rows, or their total weight
 
     def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
         """(rows, classes). The first of a row's largest is the class that wins its ties."""

@@ -1,5 +1,6 @@
-"""What every classifier promises: above all, that a prediction depends only on the data."""
+"""What every kind of model promises: above all, that a prediction depends only on the data."""
 
+import json
 import math
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -12,20 +13,21 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
-from nearbayes import AutoClassifier, KNNClassifier, NaiveBayesClassifier, kernels, load
+from nearbayes import KNNClassifier, NaiveBayesClassifier, kernels, load
+from nearbayes.classifier.kinds import KINDS
+from nearbayes.estimators.loading import _ESTIMATORS
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 
-MODELS = {
-    "knn": KNNClassifier(4),
+# Every kind as it comes, so a new one is held to all of this by being listed; then other settings.
+MODELS = {name: _ESTIMATORS[name]() for name in KINDS} | {
+    "knn even": KNNClassifier(4),
     "knn weighted": KNNClassifier(
         3, weights="distance", metric="manhattan", scale="standard", class_weight="balanced"
     ),
     "knn auto": KNNClassifier("auto"),
-    "gaussian": NaiveBayesClassifier(),
     "bins": NaiveBayesClassifier(family="bins", alpha=0),
     "kde": NaiveBayesClassifier(family="kde"),
-    "auto": AutoClassifier(),
 }
 
 
@@ -150,7 +152,24 @@ def test_predictions_probabilities_and_assessment_agree(case):
         assert "unseen_category:colour" in assessed["flags"][0].split(";")
 
 
-@pytest.fixture(params=["knn", "gaussian", "auto"])
+def test_log_probabilities(case):
+    logs = case.model.predict_log_proba(case.queries)
+    assert_allclose(np.exp(logs), case.expected, rtol=1e-12, atol=1e-300)
+
+
+def test_it_explains_its_own_answers_and_describes_itself(case):
+    answers = case.model.assess(case.queries[:9])
+    for found, answer in zip(
+        case.model.explain(case.queries[:9]), answers.itertuples(), strict=True
+    ):
+        assert (found.prediction, found.flags) == (answer.prediction, answer.flags)
+        assert json.loads(json.dumps(found.to_dict()))["prediction"] in found.to_text(steps=True)
+    description = case.model._fitted().describe()
+    assert [column["name"] for column in description.to_dict()["columns"]] == list(case.X.columns)
+    assert "skewed" in "".join(description.lines(80))
+
+
+@pytest.fixture(params=KINDS)
 def model(request):
     return clone(MODELS[request.param])
 
@@ -183,3 +202,26 @@ def test_each_unseen_category_is_flagged_by_column(model):
     flags = model.assess([{"b": "?", "a": " U"}, {"b": "w", "a": "w"}])["flags"]
     assert "unseen_category" not in flags[0]
     assert "unseen_category:a;unseen_category:b" in flags[1]
+
+
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        pd.Series([True, False], ["a", "b"]),
+        pd.Series(["a"]),
+        pd.Index(["a"]),
+        np.array([True, False]),
+        pl.Series(["a"]),
+        ("a",),
+        {"a"},
+        np.int64(0),
+    ],
+    ids=lambda chosen: type(chosen).__name__,
+)
+def test_a_choice_of_columns_survives_saving(model, chosen, tmp_path):
+    X, y = pd.DataFrame({"a": [1, 2, 3] * 4, "b": np.arange(12) / 3}), [0, 1, 1] * 4
+    model.set_params(categorical=chosen).fit(X, y).save(tmp_path / "model")
+    again = clone(load(tmp_path / "model")).fit(X, y)
+    assert [column.kind for column in again._fitted().schema.columns] == ["category", "number"]
+    if isinstance(chosen, tuple | set):
+        assert again.categorical == chosen
