@@ -4,12 +4,22 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The public data sets that the benchmarks read: see docs/benchmarks.md.
 DATA ?= $(firstword $(wildcard data ../shared/data) data)
 
-.PHONY: demo test bench bench-accuracy bench-scale
+.PHONY: demo quick test test-oldest bench bench-accuracy bench-scale
 
 demo: .venv/product
 	$(BIN)/nearbayes evaluate examples/iris.csv
 	$(BIN)/nearbayes fit examples/iris.csv -o .venv/iris.model
 	$(BIN)/nearbayes predict .venv/iris.model examples/new_flowers.csv
+
+quick: .venv/test
+	$(BIN)/ruff check .
+	$(BIN)/pytest --numprocesses auto --dist worksteal --quiet --quick
+
+# The tests again, on the lowest version of each dependency that pyproject.toml allows.
+test-oldest:
+	$(PYTHON) -m venv .venv/oldest
+	.venv/oldest/bin/pip install --quiet --constraint constraints-oldest.txt --editable ".[test]"
+	.venv/oldest/bin/pytest --numprocesses auto --dist worksteal --quiet
 
 test: .venv/test
 	$(BIN)/ruff check .

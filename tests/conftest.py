@@ -1,4 +1,5 @@
 import math
+import re
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,23 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+
+# What forces the kernels, starts other processes, draws, or reads the public data.
+SLOW = re.compile(r"numba|^tests/(kernels|search|scale|report|test_docs|test_charts)|test_report")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out the slow kinds of test")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        items[:] = [
+            item
+            for item in items
+            if not SLOW.search(item.nodeid) and "shared_data" not in item.fixturenames
+        ]
 
 
 @pytest.fixture(scope="session")

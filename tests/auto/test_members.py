@@ -15,8 +15,8 @@ from nearbayes.auto.member import Known, Lesson, Sample, View
 from nearbayes.auto.metric import gradient
 from nearbayes.auto.neighbors import WeightedNeighbors
 from nearbayes.auto.rounding import on_grid
-from nearbayes.auto.sampling import folds, shuffle
 from nearbayes.table.examples import Examples
+from nearbayes.table.sampling import folds, shuffle
 
 
 @pytest.mark.parametrize("centre", [-0.2, 0.25])
@@ -99,16 +99,16 @@ def test_column_weights_are_fitted_to_leave_one_out_evidence(monkeypatch):
 
 def test_folds_hold_out_each_row_once_and_share_out_each_class():
     rows, labels = mixed(203)
-    order, keys = shuffle(rows, labels, 0)
-    splits = list(folds(keys, labels[order]))
+    order, keys = shuffle(Examples(rows, labels, 3), 0)
+    splits = list(folds(Examples(None, labels[order], 3), keys))
     assert_array_equal(np.sort(np.concatenate([held for _, held in splits])), np.arange(203))
     assert all(len(np.union1d(*split)) == sum(map(len, split)) == 203 for split in splits)
     assert np.ptp([np.bincount(labels[order][held]) for _, held in splits], axis=0).max() <= 1
-    assert not np.array_equal(order, shuffle(rows, labels, 1)[0])
+    assert not np.array_equal(order, shuffle(Examples(rows, labels, 3), 1)[0])
 
 
 def test_a_large_table_of_three_distinct_rows_holds_out_a_bounded_sample():
     labels = np.arange(150_000) % 3
-    order, keys = shuffle(as_rows(labels), labels, 0)
-    ((_, held),) = folds(keys, labels[order])
+    order, keys = shuffle(Examples(as_rows(labels), labels, 3), 0)
+    ((_, held),) = folds(Examples(None, labels[order], 3), keys)
     assert 4000 <= len(held) < 5000

@@ -1,7 +1,6 @@
 """Answers are the oracle's, and depend on the data alone."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -50,7 +49,7 @@ def check(rows, labels, queries, weights=None, family=MIXED, **settings):
 @pytest.mark.parametrize("family", [MIXED, ("gaussian",) * 3])
 def test_hard_numbers_against_the_oracle(backend, distortion, family):
     rows, labels = random_table(len(distortion), n=70)
-    rows = replace(rows, numbers=DISTORTIONS[distortion](rows.numbers, labels))
+    rows = rows_of(DISTORTIONS[distortion](rows.numbers, labels), rows.codes, rows.levels)
     check(rows[:50], labels[:50], rows[30:], family=family)
 
 
@@ -66,7 +65,9 @@ def test_settings_and_weights_against_the_oracle(backend, seed):
 
 def test_far_queries_against_the_oracle(backend):
     rows, labels = random_table(0)
-    queries = replace(rows, numbers=rows.numbers * np.geomspace(10, 1e100, len(rows))[:, None])
+    queries = rows_of(
+        rows.numbers * np.geomspace(10, 1e100, len(rows))[:, None], rows.codes, rows.levels
+    )
     check(rows, labels, queries, family=("gaussian",) * 3, alpha=0)
 
 

@@ -28,7 +28,7 @@ def test_users_text_stays_text(run, command):
 
 
 def test_the_language_applies_to_one_command_and_may_come_first(run, monkeypatch):
-    monkeypatch.setitem(messages.CATALOGUES["zh"], "blanks", "空白")
+    monkeypatch.setitem(messages.catalogue("zh"), "blanks", "空白")
     assert "空白" in run("--lang zh inspect iris.csv --threads 1").out
     assert "空白" not in run("inspect iris.csv").out
 

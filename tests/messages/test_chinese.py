@@ -8,8 +8,9 @@ from string import Formatter
 import jinja2
 
 import nearbayes
-from nearbayes.messages.chinese import CHINESE
+from nearbayes.messages import catalogue
 
+CHINESE = catalogue("zh")
 PACKAGE = Path(nearbayes.__file__).parent
 
 

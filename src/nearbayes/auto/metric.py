@@ -10,7 +10,7 @@ import numpy as np
 
 from nearbayes.auto.member import Sample
 from nearbayes.auto.rounding import on_grid, strongest
-from nearbayes.auto.sampling import sample
+from nearbayes.table.sampling import sample
 
 PICKERS, CANDIDATES = 200, 600  # Rows in each step.
 START_VARIANCE = 6  # Small enough that, at first, every row has many likely picks.

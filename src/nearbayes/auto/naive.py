@@ -9,10 +9,10 @@ from nearbayes.auto.blend import fit_weights, log_shares
 from nearbayes.auto.features import RANK_BINS, Features
 from nearbayes.auto.member import Known, Lesson, Member, View
 from nearbayes.auto.rounding import strongest
-from nearbayes.auto.sampling import sample
 from nearbayes.messages import say
 from nearbayes.state import State, checked_array, require
 from nearbayes.table.rows import Rows
+from nearbayes.table.sampling import sample
 
 PRIOR_ROWS = 4.0  # Every bin starts with this many rows, in the classes' proportions.
 MAX_TERMS = 128

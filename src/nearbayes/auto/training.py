@@ -7,9 +7,9 @@ import numpy as np
 from nearbayes.auto.blend import fit_weights, log_shares
 from nearbayes.auto.features import Features
 from nearbayes.auto.member import Known, Lesson, Member, Sample, Trial, View
-from nearbayes.auto.sampling import folds, sample, shuffle
 from nearbayes.messages import say
 from nearbayes.table.examples import Examples
+from nearbayes.table.sampling import folds, sample, shuffle
 from nearbayes.threads import map_chunks
 
 GEOMETRY_CELLS = 4_000_000  # Covariances and distances are learned from a sample of this size.
@@ -27,7 +27,7 @@ def train(
     # The matrices are small, so threads do more good on whole folds than inside BLAS.
     with threadpool_limits(1, "blas"):
         table = _Shuffled(examples, seed)
-        splits = list(folds(table.keys, table.examples.labels))
+        splits = list(folds(table.examples, table.keys))
         members: list[Member] = []
 
         def work(job: slice) -> list[Trial]:
@@ -55,7 +55,7 @@ def train(
 
 class _Shuffled:
     def __init__(self, examples: Examples, seed: int) -> None:
-        order, self.keys = shuffle(examples.rows, examples.labels, seed)
+        order, self.keys = shuffle(examples, seed)
         self.examples = examples[order]
         self.log_prior = log_shares(examples.labels, examples.n_classes)
         rows = self.examples.rows

@@ -10,13 +10,13 @@ from nearbayes import progress
 from nearbayes.cli.display import Display
 from nearbayes.cli.parsing import VERSION, Parser, whole_number
 from nearbayes.errors import NearbayesWarning
-from nearbayes.messages import CATALOGUES, language
+from nearbayes.messages import LANGUAGES, language
 
 
 def add_options(parser: Parser) -> None:
     add = parser.add_argument_group("general").add_argument
     add("--json", action="store_true", help="Print the result as JSON.")
-    add("--lang", choices=list(CATALOGUES), default="en", help="English or Chinese.")
+    add("--lang", choices=list(LANGUAGES), default="en", help="English or Chinese.")
     add("--threads", type=whole_number(1), metavar="N", help="How many to use. Default: all.")
     add("-q", "--quiet", action="store_true", help="Print no notices and no progress.")
     add("--version", action="version", version=VERSION, help="Print the version.")

@@ -3,16 +3,25 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
 
-from nearbayes.messages.chinese import CHINESE
-
-CATALOGUES: dict[str, dict[str, str]] = {"en": {}, "zh": CHINESE}
+LANGUAGES = {"en": "english", "zh": "chinese"}
 current_language = ContextVar("language", default="en")
 
 
 def say(template: str, /, **values: object) -> str:
     """Translate `template`, which must be a literal so that a test can find it, and fill it."""
-    return CATALOGUES[current_language.get()].get(template, template).format(**values)
+    code = current_language.get()
+    return (template if code == "en" else catalogue(code).get(template, template)).format(**values)
+
+
+@cache
+def catalogue(code: str) -> dict[str, str]:
+    import tomllib
+
+    files = (Path(__file__).parent / LANGUAGES[code]).glob("*.toml")
+    return tomllib.loads("\n".join(file.read_text("utf-8") for file in files))
 
 
 @contextmanager

@@ -4,19 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nearbayes.table.examples import Examples
 from nearbayes.table.hashing import copy_keys, copy_numbers, group_sums, rank_keys, scrambled
-from nearbayes.table.rows import Rows
 
 FOLDS = 5
 HELD_OUT_ROWS = 4000  # Enough to settle the blend's few numbers.
 
 
-def shuffle(rows: Rows, labels: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def shuffle(examples: Examples, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """An order for the rows, and a pseudo-random key for each row in that order.
 
     Keys ignore row order, column order, units and spelling. Rows share a key only if nothing else
     tells them apart, as in a perfectly symmetric table; samples and folds keep those together.
     """
+    rows, labels = examples.rows, examples.labels
     copies = scrambled(copy_numbers(copy_keys(rows, labels)))
     keys = scrambled(rank_keys(rows, labels) + scrambled(copies + np.uint64(seed)))
     order = np.argsort(keys)
@@ -33,8 +34,9 @@ def sample(keys: np.ndarray, size: int, draw: int = 0) -> np.ndarray:
     return chosen[np.argsort(tickets[chosen], kind="stable")][: 2 * size]
 
 
-def folds(keys: np.ndarray, labels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def folds(examples: Examples, keys: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The training and held-out positions of stratified folds, until enough are held out."""
+    labels = examples.labels
     order = np.lexsort((keys, group_sums(keys, labels)))
     dealt = np.empty(len(keys), np.intp)
     dealt[order] = np.cumsum(np.r_[False, keys[order][1:] != keys[order][:-1]])
