@@ -18,7 +18,10 @@ FAULTS = CASES / "faults"
 UNREADABLE = {"row_too_long.csv", "new_fullwidth_header.csv"}
 PAIRS = [
     *((path, path) for path in sorted(CASES.glob("*.*")) if path.name not in UNREADABLE),
-    *((CASES / "clean.csv", path) for path in sorted(CASES.glob("[sn][ae][mw]*"))),
+    *((CASES / "clean.csv", path) for path in sorted(CASES.glob("same_*"))),
+    (CASES / "clean.csv", CASES / "new_fullwidth_header.csv"),
+    *((FAULTS / name, FAULTS / name) for name in ("keel.dat", "orange.tab", "ragged.libsvm")),
+    *((FAULTS / f"{n}_train.csv", FAULTS / f"{n}_new.csv") for n in ("dashes", "words")),
     (FAULTS / "day_first_train.csv", FAULTS / "day_first_new.csv"),
 ]
 

@@ -1,6 +1,8 @@
 import csv
 import os
-from datetime import date
+import subprocess
+import sys
+from datetime import date, datetime
 
 import openpyxl
 import polars as pl
@@ -110,3 +112,74 @@ def test_a_path_that_cannot_be_written(tmp_path, name, message):
     (tmp_path / "dir.csv").mkdir()
     with pytest.raises(InputError, match=message):
         write_table([FRAME], tmp_path / name)
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".parquet"])
+def test_numbers_and_dates_get_their_types_back(tmp_path, suffix):
+    columns = {
+        "whole": (["12", "NA"], [12, None]),
+        "amount": (["3", "1.250"], [3, 1.25]),
+        "comma": (["1.234,5", "2,5"], [1234.5, 2.5]),
+        "seen": (["31.01.2024 10:00", None], [datetime(2024, 1, 31, 10), None]),
+    }
+    text = {
+        "code": ["12", "007"],
+        "phone": ["+4412", "+4413"],
+        "long": ["1", "1234567890123456789"],
+        "stray": ["1.5", "未测"],
+        "doubtful": ["1,234", "5"],
+        "either": ["01/02/2024", "02/03/2024"],
+        "markup": ["<r>a & b</r>", "13:08"],
+        "prediction": ["1", "0"],
+    }
+    frame = pl.DataFrame({name: cells for name, (cells, _) in columns.items()} | text)
+    write_table([frame[:1], frame[1:]], path := tmp_path / f"out{suffix}")
+    if suffix == ".xlsx":
+        found = {
+            name: cells
+            for name, *cells in zip(*openpyxl.load_workbook(path).active.values, strict=True)
+        }
+    else:
+        found = pl.read_parquet(path).to_dict(as_series=False)
+    assert found == {name: values for name, (_, values) in columns.items()} | text
+
+
+def test_the_mark_is_put_before_much_that_was_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "_MOVED_BYTES", 7)
+    cells = [*map(str, range(50)), "甲", "z"]
+    write_table([pl.DataFrame({"a": [cell]}) for cell in cells], tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_bytes() == "\n".join(["a", *cells, ""]).encode("utf-8-sig")
+
+
+def test_a_new_file_has_the_permissions_of_any_other(tmp_path):
+    (tmp_path / "plain").touch()
+    with atomic_path(tmp_path / "new") as scratch:
+        assert scratch.parent == tmp_path
+    assert (tmp_path / "new").stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+
+FULL_DISK = """
+import resource, sys
+import numpy as np, polars as pl
+from nearbayes import InputError
+from nearbayes.table.writing import write_table
+
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+for path in sys.argv[1:]:
+    for rows in 700, 15_000:
+        try:
+            write_table([pl.DataFrame({"x": np.random.rand(rows * 2)})], path)
+        except InputError as error:
+            print(error, file=sys.stderr)
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+def test_output_that_is_cut_short_is_an_error(tmp_path):
+    paths = ["-", *(tmp_path / f"out.{suffix}" for suffix in ("csv", "xlsx", "parquet"))]
+    with (tmp_path / "piped").open("wb") as piped:
+        command = [sys.executable, "-u", "-c", FULL_DISK, *paths]
+        ended = subprocess.run(command, stdout=piped, stderr=subprocess.PIPE, text=True)
+    errors = ended.stderr.splitlines()
+    assert [line[:12] for line in errors] == ["Cannot write"] * 7, ended.stderr
+    assert {path.name for path in tmp_path.iterdir()} == {"piped", "out.parquet"}

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.table.rows import UNSEEN
 
 _PADDED = re.compile(r"([-\d]+)(?:\.0+| 00:00:00)")
@@ -24,7 +25,7 @@ def _fold(text: str) -> str:
 
 
 def match_columns(
-    wanted: Sequence[str], present: Sequence[str], *, where: str = "the table"
+    wanted: Sequence[str], present: Sequence[str], *, where: str | None = None
 ) -> dict[str, str]:
     """For each wanted name, its spelling in `present`. An absent one is an error."""
     found = find_columns(wanted, present)
@@ -32,7 +33,7 @@ def match_columns(
     if absent:
         taken = set(found.values())
         spare = [name for name in present if name not in taken]
-        raise InputError(_absence(absent, spare, present, where))
+        raise InputError(_absence(absent, spare, present, where or say("the table")))
     return found
 
 
@@ -52,11 +53,17 @@ def find_columns(wanted: Sequence[str], present: Sequence[str]) -> dict[str, str
 def column_position(column: object, names: Sequence[str], argument: str) -> int:
     """The position of a column that the user gave in `argument`, by name or by position."""
     if isinstance(column, str):
-        return names.index(match_columns([column], names, where=f"the table ({argument})")[column])
+        where = say("the table ({argument})", argument=argument)
+        return names.index(match_columns([column], names, where=where)[column])
     if isinstance(column, int | np.integer) and -len(names) <= column < len(names):
         return int(column) % len(names)
     raise InputError(
-        f"{argument} holds {column!r}. Give column names, or positions from 0 to {len(names) - 1}."
+        say(
+            "{argument} holds {column!r}. Give column names, or positions from 0 to {last}.",
+            argument=argument,
+            column=column,
+            last=len(names) - 1,
+        )
     )
 
 
@@ -71,8 +78,13 @@ def column_positions(chosen: Any, names: Sequence[str], argument: str) -> set[in
         return {column_position(item, names, argument) for item in items}
     if len(items) != len(names):
         raise InputError(
-            f"{argument} is a mask of {len(items)} for {len(names)} columns. "
-            'Give one entry a column, a list of names or positions, or "all".'
+            say(
+                "{argument} is a mask of {given} for {count} columns. Give one entry a column, a "
+                'list of names or positions, or "all".',
+                argument=argument,
+                given=len(items),
+                count=len(names),
+            )
         )
     return {position for position, item in enumerate(items) if item}
 
@@ -81,7 +93,7 @@ def level_text(value: object) -> str:
     """A category's value as text, so that 3, 3.0 and a file's "3" are one level."""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
-    return str(value)
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
 class LevelMatcher:
@@ -138,15 +150,21 @@ def _grouped(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[
 
 
 def _absence(absent: list[str], spare: list[str], present: Sequence[str], where: str) -> str:
-    problem = f"There is no column {absent[0]!r} in {where}"
-    problem += f", nor {_listed(absent[1:])}." if absent[1:] else "."
+    problem = say("There is no column {name!r} in {where}", name=absent[0], where=where)
+    problem += say(", nor {names}", names=_listed(absent[1:])) if absent[1:] else ""
     by_key = _grouped(spare, _name_key)
     if nearest := difflib.get_close_matches(_name_key(absent[0]), by_key, n=1, cutoff=0.5):
-        names = " or ".join(map(repr, by_key[nearest[0]]))
-        return f"{problem} Did you mean {names}? Make the names agree."
-    return f"{problem} Its columns are {_listed(present)}. Add the column, or correct the name."
+        names = say(" or ").join(map(repr, by_key[nearest[0]]))
+        return say(
+            "{problem}. Did you mean {names}? Make the names agree.", problem=problem, names=names
+        )
+    return say(
+        "{problem}. Its columns are {names}. Add the column, or correct the name.",
+        problem=problem,
+        names=_listed(present),
+    )
 
 
 def _listed(names: Sequence[str]) -> str:
     shown, more = ", ".join(map(repr, names[:_LISTED_NAMES])), len(names) - _LISTED_NAMES
-    return f"{shown} and {more:,} more" if more > 0 else shown
+    return say("{names} and {count:,} more", names=shown, count=more) if more > 0 else shown

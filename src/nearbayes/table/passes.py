@@ -62,7 +62,8 @@ class PartReader:
     def read(self, source: Input, *, quiet: bool = True) -> Iterator[BlockCells]:
         first, schema = self.heading, self.schema
         expected = Expected(tuple(first.names), len(first.names), first.has_header)
-        with source.opened(self.options, expected_by(schema) if schema else expected) as part:
+        expected = expected_by(schema, self.labelled) if schema else expected
+        with source.opened(self.options, expected) as part:
             if not part.heading.names:
                 return
             if not first.names:
@@ -72,7 +73,8 @@ class PartReader:
                     if schema
                     else training_roles(first, self.options, self.target)
                 )
-            own = map(part.positions().__getitem__, names_in_part(part.heading, first))
+            found = dict(zip(part.heading.names, part.positions(), strict=True))
+            own = map(found.__getitem__, names_in_part(part.heading, first))
             positions = dict(zip(self.roles.written, own, strict=True))
             needs_text = schema or self.options.decimal == ","  # New rows are passed through.
             floats = set() if needs_text else {positions[name] for name in self.roles.parsed}

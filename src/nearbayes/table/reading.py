@@ -10,6 +10,7 @@ import polars as pl
 
 from nearbayes.errors import InputError
 from nearbayes.messages import say
+from nearbayes.messages.wording import column_kind
 from nearbayes.table.cells.column import Cells
 from nearbayes.table.cells.rules import Plan
 from nearbayes.table.files.options import ReadOptions
@@ -38,8 +39,12 @@ def read_table(
     date_order: str | None = None,
     categorical: Sequence[str | int] | None = None,
     numeric: Sequence[str | int] | None = None,
+    names: Sequence[str] | str | None = None,
+    skip: int | None = None,
+    header_rows: int | None = None,
+    quote: str | None = None,
 ) -> pl.DataFrame:
-    """Read delimited text, xlsx, Parquet or JSON Lines, gzipped or not, or a folder of them.
+    """Read delimited text, a workbook, Parquet, JSON, ARFF or another table, or a folder of them.
 
     Numbers come back as Float64, dates as Date or Datetime, everything else as String, and
     blanks as null. One line on what was read goes to the "nearbayes" logger. Every argument
@@ -50,19 +55,36 @@ def read_table(
         like: A fitted model, to read new rows as `nearbayes predict` does: with the model's kinds,
             units, decimal mark, date order and blanks. Its other columns stay as written.
         target: The label column, by name or position, or None if there is none. Its cells stay
-            text, as written; only an empty cell or ? is null.
+            text, as written; only an empty cell or ? is null. By default it is the one that the
+            file declares, or else the last.
         separator: One character. A space stands for runs of white space.
         encoding: Any that Python knows.
         header: Whether a row of names comes first. Without one, columns are x1, x2, ...
         decimal: "." or ",".
         missing: The words that mean blank, in place of ?, NA, N/A, #N/A, NaN and null.
-        sheet: A sheet's name, or its number from 1.
+        sheet: A sheet's name, or its number from 1. Also a table of an SQLite file.
         date_order: "dmy", "mdy" or "ymd", for dates such as 01/02/2024.
         categorical: Columns to keep as text, by name or position.
         numeric: Columns to read as numbers, whatever words they hold.
+        names: A name for each column, in place of the header's or of x1, x2, ...
+        skip: How many lines come before the table.
+        header_rows: How many rows the header takes. The names come from the first.
+        quote: The quote character, or "none".
     """
     options = ReadOptions(
-        separator, encoding, header, decimal, missing, sheet, date_order, categorical, numeric
+        separator=separator,
+        encoding=encoding,
+        header=header,
+        decimal=decimal,
+        missing=missing,
+        sheet=sheet,
+        date_order=date_order,
+        categorical=categorical,
+        numeric=numeric,
+        names=names,
+        skip=skip,
+        header_rows=header_rows,
+        quote=quote,
     )
     scan = Scan(path, options, None if like is None else _schema_of(like), target=target, keep=True)
     table = scan.whole()
@@ -113,8 +135,12 @@ def row_from_pairs(pairs: dict[str, str], options: ReadOptions, schema: Schema) 
         values[name], strays = cells[name].typed(rule, lambda row: "--set")
         if strays:
             raise InputError(
-                f"--set {name}: {strays.words[0]!r} is not a {rule.kind}. "
-                "Correct it, or give ? for a blank."
+                say(
+                    "--set {name}: {cell!r} is not a {kind}. Correct it, or give ? for a blank.",
+                    name=name,
+                    cell=strays.words[0],
+                    kind=column_kind(rule.kind),
+                )
             )
     frame, first = pl.DataFrame(values), np.array([0])
     return Table(frame, written, None, first + 1, first, True, plan.conventions, {}, "")

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from nearbayes.errors import InputError
+from nearbayes.errors import InputError, notify
+from nearbayes.messages import say
 from nearbayes.table.cells.evidence import Kind
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.files.part import Expected, Heading
@@ -29,29 +30,45 @@ class Roles:
 
 def training_roles(part: Heading, options: ReadOptions, target: str | int | None) -> Roles:
     names = part.names
-    categorical = column_positions(options.categorical, names, "--categorical, or categorical=")
-    numeric = column_positions(options.numeric, names, "--numeric, or numeric=")
+    categorical = column_positions(options.categorical, names, "--categorical / categorical=")
+    numeric = column_positions(options.numeric, names, "--numeric / numeric=")
+    ignored = column_positions(options.ignored, names, "--ignore")
     if both := categorical & numeric:
         raise InputError(
-            f"Column {names[min(both)]!r} is given as both categorical and numeric. Choose one."
+            say(
+                "Column {column!r} is given as both categorical and numeric. Choose one.",
+                column=names[min(both)],
+            )
         )
     kinds = dict(part.kinds)
     for at in categorical | numeric:
         kinds[names[at]] = "number" if at in numeric else "category"
-    for at in column_positions(options.ignored, names, "--ignore"):
+    for at in ignored:
         kinds[names[at]] = "category"
-    label = (
-        None if target is None else names[column_position(target, names, "--target, or target=")]
-    )
-    return Roles({name: name for name in names}, kinds, label, names)
+    if target == -1 and part.label:  # The default is the declared label, or else the last column.
+        target = part.label
+    label = None if target is None else names[column_position(target, names, "--target / target=")]
+    unused = set(part.unused) - {label, *(names[at] for at in categorical | numeric | ignored)}
+    if unused:
+        notify(
+            say(
+                "{file} declares that these columns are not features, so they were left out: "
+                "{names}. To keep one, name it in --categorical or --numeric.",
+                file=part.file,
+                names=_listed([name for name in names if name in unused], 10),
+            )
+        )
+    return Roles({name: name for name in names if name not in unused}, kinds, label, names)
 
 
-def expected_by(schema: Schema) -> Expected:
+def expected_by(schema: Schema, labelled: bool) -> Expected:
     return Expected(
         tuple(column.name for column in schema.columns),
         len(schema.inputs),
         schema.named,
         lambda cell: any(cell in column.level_codes for column in schema.category_columns),
+        tuple(column.name for column in schema.number_columns),
+        every_row=not labelled,
     )
 
 
@@ -63,7 +80,7 @@ def model_roles(part: Heading, schema: Schema, labelled: bool) -> Roles:
     if part.has_header and (schema.named or find_columns(wanted, part.names)):
         where = part.file
         if not find_columns(wanted, part.names):
-            where += " (if its first row is data, use --no-header)"
+            where = say("{file} (if its first row is data, use --no-header)", file=where)
         return Roles(match_columns(wanted, part.names, where=where), kinds, target, part.names)
     order = _by_position(len(part.names), schema, labelled, part.file)
     written = part.names if part.has_header else order
@@ -80,9 +97,14 @@ def names_in_part(part: Heading, first: Heading) -> list[str]:
         absent = [name for name in first.names if name not in found]
         extra = [name for name in part.names if name not in found.values()]
         raise InputError(
-            f"The columns of {part.file} differ from those of {first.file} (absent: "
-            f"{', '.join(absent[:5]) or 'none'}; extra: {', '.join(extra[:5]) or 'none'}). "
-            "Make them agree, or move that file out of the folder."
+            say(
+                "The columns of {file} differ from those of {first} (absent: {absent}; extra: "
+                "{extra}). Make them agree, or move that file out of the folder.",
+                file=part.file,
+                first=first.file,
+                absent=_listed(absent, 5),
+                extra=_listed(extra, 5),
+            )
         )
     return list(found.values())
 
@@ -93,12 +115,21 @@ def _by_position(count: int, schema: Schema, labelled: bool, where: str) -> list
         position = len(order) if schema.target_position is None else schema.target_position
         order.insert(position, schema.target or "label")
     elif count != len(order) or labelled:
-        needs = f"{len(order) + 1} with the label" + (
-            "" if labelled else f", or {len(order)} without"
-        )
+        needs = say("{count} with the label", count=len(order) + 1)
+        needs += "" if labelled else say(", or {count} without", count=len(order))
         raise InputError(
-            f"The columns of {where} are matched by position, and it has {count} where the model "
-            f"needs {needs}. Add a header with the model's names ({', '.join(order[:8])}"
-            f"{', ...' if order[8:] else ''}), or check --separator and --header."
+            say(
+                "The columns of {file} are matched by position, and it has {count} where the model "
+                "needs {needs}. Add a header with the model's names ({names}), or check "
+                "--separator and --header.",
+                file=where,
+                count=count,
+                needs=needs,
+                names=_listed(order, 8),
+            )
         )
     return order
+
+
+def _listed(names: list[str], most: int) -> str:
+    return ", ".join(names[:most] + ["..."] * (len(names) > most)) or "-"

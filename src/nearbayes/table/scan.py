@@ -52,8 +52,11 @@ class Scan:
         found = self._survey(each if self._several else None)
         if not self.rows:
             raise InputError(
-                f"{files.name} is empty: it has no rows of data. Check that it is the right file; "
-                "if its only row is data, use --no-header (header=False in Python)."
+                say(
+                    "{file} is empty: it has no rows of data. Check that it is the right file; if "
+                    "its only row is data, use --no-header (header=False in Python).",
+                    file=files.name,
+                )
             )
         self.roles = roles = self._reader.roles
         self.plan = Plan({n: found[n] for n in roles.features}, roles.kinds, given, trained)
@@ -126,7 +129,7 @@ class Scan:
         block, part = cells.block, cells.part
 
         def place(row: int) -> str:
-            return f"{part.name}, " * self._several + part.place(block.lines[row])
+            return (part.where if self._several else part.place)(block.lines[row])
 
         columns, strays = {}, {}
         for name, source in self.roles.sources.items():

@@ -62,8 +62,11 @@ class Table:
         blank = self.frame[self.target].is_null().to_numpy()
         if blank.all():
             raise InputError(
-                f"The label column {self.target!r} is empty. "
-                "Name the right one with --target (target= in Python)."
+                say(
+                    "The label column {column!r} is empty. Name the right one with --target "
+                    "(target= in Python).",
+                    column=self.target,
+                )
             )
         notify(
             say(

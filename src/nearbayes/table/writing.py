@@ -1,23 +1,29 @@
 """Write tables so that a file appears whole or not at all, and text stays text."""
 
 import codecs
+import io
 import os
-import shutil
+import pickle
+import secrets
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import date
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, Any
 
 import polars as pl
 
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
+from nearbayes.table.forks import require_polars
+from nearbayes.table.retyping import Retyper
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
+_MOVED_BYTES = 1 << 22
 _FORMULA = r"^\s*[-+=@＝＋－＠]|^[\t\r]"
 _HARMLESS = r"^\s*(?:[-+]?\p{Sc}?[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)? ?[%\p{Sc}]?|[-+=@＝＋－＠])?\s*$"
 
@@ -27,70 +33,117 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds."""
     final = Path(os.path.realpath(path))
     if final.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder. Give a file name.")
-    try:
+        raise InputError(say("Cannot write {path}: it is a folder. Give a file name.", path=path))
+    with _explained(path):
         if Path(path).exists() and not Path(path).is_file():
             yield Path(path)  # A device or a pipe, such as /dev/null, must not be replaced.
             return
-        with tempfile.TemporaryDirectory(prefix=".nearbayes-", dir=final.parent) as folder:
-            scratch = Path(folder) / final.name
+        # Not in a temporary folder, whose private permissions the file would keep on Windows.
+        scratch = final.with_name(f".nearbayes-{secrets.token_hex(8)}{final.suffix}")
+        try:
+            scratch.touch(0o600 if final.exists() else 0o666, exist_ok=False)
             yield scratch
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
             if final.exists():
                 scratch.chmod(final.stat().st_mode)
             scratch.replace(final)
+        finally:
+            with suppress(OSError):
+                scratch.unlink()
+
+
+@contextmanager
+def _explained(path: object) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
         raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Check that its folder exists, "
-            "has room and can be written to, and that no other program has the file open."
+            say(
+                "Cannot write {file}: {error}. Check that its folder exists, has room and can be "
+                "written to, and that no other program has the file open.",
+                file=path,
+                error=error.strerror or error,
+            )
         ) from error
 
 
 def write_table(
-    batches: Iterable[pl.DataFrame], path: str | os.PathLike[str], *, raw: bool = False
+    batches: Iterable[pl.DataFrame],
+    path: str | os.PathLike[str],
+    *,
+    raw: bool = False,
+    text: Collection[str] = ("prediction",),
 ) -> None:
-    """Write one or more batches as CSV, TSV, xlsx or Parquet, by extension. "-" is a CSV pipe."""
+    """Write one or more batches as CSV, TSV, xlsx or Parquet, by extension. "-" is a CSV pipe.
+
+    In xlsx and Parquet, a column that spells only numbers or dates is typed, unless in `text`.
+    """
+    require_polars()
     if str(path) == "-":
-        sys.stdout.flush()
-        _write_delimited(batches, sys.stdout.buffer, ",")
+        _write_pipe(_delimited(batches, ","))
         return
     suffix = Path(path).suffix.lower()
     if suffix not in (*_SEPARATORS, ".xlsx", ".parquet"):
         raise InputError(
-            f"Cannot tell which format {path} should have. "
-            "End its name with .csv, .tsv, .xlsx or .parquet."
+            say(
+                "Cannot tell which format {path} should have. End its name with .csv, .tsv, .xlsx "
+                "or .parquet.",
+                path=path,
+            )
         )
     with atomic_path(path) as scratch:
-        if suffix == ".xlsx":
-            _write_workbook(batches, scratch)
-        elif suffix == ".parquet":
-            _write_parquet(batches, scratch)
-        else:
-            with scratch.open("wb") as stream:
-                _write_delimited(batches if raw else _defused(batches), stream, _SEPARATORS[suffix])
-            _mark_as_utf8(scratch)
+        if suffix in _SEPARATORS:
+            _write_text(
+                _delimited(batches if raw else _defused(batches), _SEPARATORS[suffix]), scratch
+            )
+            return
+        beside = scratch.parent if scratch.is_file() else None
+        with tempfile.TemporaryDirectory(prefix=".nearbayes-", dir=beside) as folder:
+            write = _write_workbook if suffix == ".xlsx" else _write_parquet
+            write(_retyped(batches, text, Path(folder)), scratch, Path(folder))
 
 
-def _write_delimited(batches: Iterable[pl.DataFrame], stream: BinaryIO, separator: str) -> None:
+def _delimited(batches: Iterable[pl.DataFrame], separator: str) -> Iterator[bytes]:
     for number, batch in enumerate(batches):
         # Quoted empty strings would read as "" in tools that do not expect them.
         batch = batch.with_columns(pl.col(pl.String).replace("", None))
-        stream.write(batch.write_csv(separator=separator, include_header=number == 0).encode())
-    stream.flush()
+        yield batch.write_csv(separator=separator, include_header=number == 0).encode()
 
 
-def _mark_as_utf8(path: Path) -> None:
+def _write_pipe(chunks: Iterable[bytes]) -> None:
+    for chunk in chunks:
+        with _explained(say("standard output")):
+            sys.stdout.flush()
+            rest = memoryview(chunk)
+            while rest:  # An unbuffered stream may take only a part, and fail at the next.
+                rest = rest[sys.stdout.buffer.write(rest) or 0 :]
+            sys.stdout.buffer.flush()
+
+
+def _write_text(chunks: Iterable[bytes], path: Path) -> None:
     """Excel needs a byte-order mark to show Chinese. ASCII goes without, as scripts trip on it."""
-    with path.open("rb") as stream:
-        if all(chunk.isascii() for chunk in iter(lambda: stream.read(1 << 20), b"")):
-            return
-        stream.seek(0)
-        with atomic_path(path) as marked, marked.open("wb") as copy:
-            copy.write(codecs.BOM_UTF8)
-            shutil.copyfileobj(stream, copy)
+    wants_mark = path.is_file()
+    with path.open("r+b" if wants_mark else "wb") as stream:
+        for chunk in chunks:
+            if wants_mark and not chunk.isascii():
+                _put_first(codecs.BOM_UTF8, stream)
+                wants_mark = False
+            stream.write(chunk)
+
+
+def _put_first(mark: bytes, stream: IO[bytes]) -> None:
+    """Move what was written along, within the open file."""
+    for end in range(stream.tell(), 0, -_MOVED_BYTES):
+        start = stream.seek(max(0, end - _MOVED_BYTES))
+        piece = stream.read(end - start)
+        stream.seek(start + len(mark))
+        stream.write(piece)
+    stream.seek(0)
+    stream.write(mark)
+    stream.seek(0, os.SEEK_END)
 
 
 def _defused(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -119,48 +172,99 @@ def _defused(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         )
 
 
-def _write_parquet(batches: Iterable[pl.DataFrame], path: Path) -> None:
+def _retyped(
+    batches: Iterable[pl.DataFrame], text: Collection[str], folder: Path
+) -> Iterator[pl.DataFrame]:
+    """The batches wait on disk, as the last cell of a column may be the one that keeps it text."""
+    retyper, count = Retyper(text), 0
+    with tempfile.TemporaryFile(dir=folder) as spool:
+        for batch in batches:
+            retyper.see(batch)
+            pickle.dump(batch, spool)
+            count += 1
+        spool.seek(0)
+        for _ in range(count):
+            yield retyper.typed(pickle.load(spool))
+
+
+def _write_parquet(batches: Iterable[pl.DataFrame], path: Path, folder: Path) -> None:
     # polars cannot append to a file, but it can stream many into one.
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        parts = []
-        for number, batch in enumerate(batches):
-            batch.write_parquet(part := Path(folder) / f"{number}.parquet", compression="lz4")
-            parts.append(pl.scan_parquet(part, glob=False))
+    parts = []
+    for number, batch in enumerate(batches):
+        with _as_os_error(pl.exceptions.PolarsError):
+            batch.write_parquet(part := folder / f"{number}.parquet", compression="lz4")
+        parts.append(pl.scan_parquet(part, glob=False))
+    with _as_os_error(pl.exceptions.PolarsError):
         pl.concat(parts, how="vertical_relaxed").sink_parquet(path)
 
 
-def _write_workbook(batches: Iterable[pl.DataFrame], path: Path) -> None:
+@contextmanager
+def _as_os_error(wrapper: type[Exception]) -> Iterator[None]:
+    """The libraries wrap a full disk in errors of their own."""
+    try:
+        yield
+    except wrapper as error:
+        raise OSError(str(error).partition("\n")[0]) from error
+
+
+def _write_workbook(batches: Iterable[pl.DataFrame], path: Path, folder: Path) -> None:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import XlsxWriterException
 
     settings = {
         "constant_memory": True,
-        "tmpdir": str(path.parent),
+        "tmpdir": str(folder),
+        "use_zip64": True,
         "nan_inf_to_errors": True,
         "remove_timezone": True,
         "default_date_format": "yyyy-mm-dd hh:mm:ss",
     }
-    with path.open("wb") as stream, Workbook(stream, settings) as workbook:
-        sheet = workbook.add_worksheet()
+    # Zipped in memory: an archive that a full disk cuts short complains again when it is collected.
+    packed = io.BytesIO()
+    with _as_os_error(XlsxWriterException), Workbook(packed, settings) as workbook:
+        sheet, day = workbook.add_worksheet(), workbook.add_format({"num_format": "yyyy-mm-dd"})
         sheet.freeze_panes(1, 0)
-        row = 0
-        for batch in batches:
-            if max(row, 1) + batch.height > _EXCEL_ROWS or batch.width > _EXCEL_COLUMNS:
-                raise InputError(
-                    f"An Excel sheet holds {_EXCEL_ROWS:,} rows of {_EXCEL_COLUMNS:,} columns, and "
-                    "this table is larger. Write it as .csv or .parquet."
+        for row, cells in enumerate(_excel_rows(batches)):
+            for column, cell in enumerate(map(_for_excel, cells)):
+                if not isinstance(cell, str):
+                    sheet.write(row, column, cell, day if type(cell) is date else None)
+                elif cell:
+                    sheet.write_string(row, column, cell)
+    path.write_bytes(packed.getbuffer())
+
+
+def _excel_rows(batches: Iterable[pl.DataFrame]) -> Iterator[Sequence[Any]]:
+    """The header and the rows, unless Excel would cut them short."""
+    done = 0
+    for batch in batches:
+        if 1 + done + batch.height > _EXCEL_ROWS or batch.width > _EXCEL_COLUMNS:
+            raise InputError(
+                say(
+                    "An Excel sheet holds {rows:,} rows of {columns:,} columns, and this table is "
+                    "larger. Write it as .csv or .parquet.",
+                    rows=_EXCEL_ROWS,
+                    columns=_EXCEL_COLUMNS,
                 )
-            for cells in chain([] if row else [batch.columns], batch.iter_rows()):
-                for column, cell in enumerate(cells):
-                    if not isinstance(cell, str):
-                        # Excel keeps 15 digits, so a longer whole number goes in as text.
-                        long = isinstance(cell, int) and abs(cell) >= 10**15
-                        sheet.write(row, column, str(cell) if long else cell)
-                    elif len(cell) > _EXCEL_CHARACTERS:
-                        raise InputError(
-                            f"Row {row}, column {batch.columns[column]!r} is longer than the "
-                            f"{_EXCEL_CHARACTERS:,} characters of an Excel cell. "
-                            "Write the table as .csv or .parquet."
+            )
+        names = batch.columns
+        for row, cells in enumerate(chain([names], batch.iter_rows())):
+            for name, cell in zip(names, cells, strict=True):
+                if isinstance(cell, str) and len(cell) > _EXCEL_CHARACTERS:
+                    raise InputError(
+                        say(
+                            "Row {row}, column {name!r} is longer than the {limit:,} characters of "
+                            "an Excel cell. Write the table as .csv or .parquet.",
+                            row=done + row,
+                            name=name,
+                            limit=_EXCEL_CHARACTERS,
                         )
-                    elif cell:
-                        sheet.write_string(row, column, cell)
-                row += 1
+                    )
+            if row or not done:
+                yield cells
+        done += batch.height
+
+
+def _for_excel(cell: Any) -> Any:
+    """Excel keeps 15 digits and no day before 1900, so anything past that goes in as text."""
+    long = isinstance(cell, int) and abs(cell) >= 10**15
+    return str(cell) if long or (isinstance(cell, date) and cell.year < 1900) else cell

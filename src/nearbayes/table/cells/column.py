@@ -18,6 +18,7 @@ from nearbayes.table.cells.evidence import (
     spelled_evidence,
 )
 from nearbayes.table.cells.rules import Rule
+from nearbayes.table.forks import require_polars
 
 MISSING = ("?", "？", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "Null")
 _SHOWN = 5
@@ -61,6 +62,8 @@ class Cells:
     def __init__(
         self, written: pl.Series, missing: tuple[str, ...] | None, stored: pl.Series | None = None
     ) -> None:
+        require_polars()
+        self._default_blanks = missing is None
         # polars takes a name such as * for a pattern, so the work is done under a plain one.
         self._name, self._written = written.name, written.alias("cell")
         self._missing = ["", *(MISSING if missing is None else missing)]
@@ -78,6 +81,7 @@ class Cells:
         if not self._all_plain:
             spelled = self._spelled.filter(~pl.col("text").is_in(self._missing))
             found += spelled_evidence(spelled["text"], spelled["count"])
+            found += Evidence(has_na=self._default_blanks and "NA" in self._spelled["text"])
         return found
 
     def typed(self, rule: Rule, place: Callable[[int], str]) -> tuple[pl.Series, Strays | None]:
@@ -89,9 +93,14 @@ class Cells:
             row = values.is_infinite().arg_true()[0]
             cell = str(self._written[row]).strip()
             raise InputError(
-                f"Column {self._name!r}, {place(row)}: {cell!r} is infinite, and no "
-                "distance or density can use that. Correct the cell, or read it as blank with "
-                f"--missing={cell} (missing= in Python)."
+                say(
+                    "Column {column!r}, {place}: {cell!r} is infinite, and no distance or density "
+                    "can use that. Correct the cell, or read it as blank with --missing={cell} "
+                    "(missing= in Python).",
+                    column=self._name,
+                    place=place(row),
+                    cell=cell,
+                )
             )
         return values.alias(self._name), self._strays(values, place)
 

@@ -36,6 +36,8 @@ class Evidence:
     doubtful_number: str = ""  # a cell that either mark would read, such as 1,234
     doubtful_date: str = ""
     short_years: int = 0  # dates that could also start with their year, such as 24/01/15
+    seasons: int = 0  # dates that could also be two years running, such as 2009-10
+    has_na: bool = False  # NA was read as blank, by default
     a_list: str = ""  # such as 1,2,4, which shows that 1,2 is no decimal
     code: str = ""  # digits that a float would not keep: 007, or more than 15
     measured: bool = False  # some number has a fraction, so the column holds no codes
@@ -53,7 +55,7 @@ class Evidence:
 
     @property
     def kind(self) -> Kind:
-        if self.dates and self._mostly(self.dates, share=0.25):
+        if self.dates > self.seasons and self._mostly(self.dates, share=0.25):
             return "date"
         return "number" if self.mostly_numbers and not self.objection else "category"
 
@@ -146,7 +148,8 @@ def spelled_evidence(text: pl.Series, counts: pl.Series) -> Evidence:
 
 
 def has_time(dates: pl.Series) -> bool:
-    return dates.dtype == pl.Datetime and bool((dates != dates.dt.truncate("1d")).any())
+    """By the clock of UTC, in which dates are kept."""
+    return dates.dtype == pl.Datetime and bool((dates.dt.epoch("us") % 86_400_000_000 != 0).any())
 
 
 def _date_evidence(text: pl.Series, counts: pl.Series) -> Evidence:
@@ -154,11 +157,15 @@ def _date_evidence(text: pl.Series, counts: pl.Series) -> Evidence:
     year_last = text.str.contains(r"^\D*\d\d?[-/.] ?\d").any()
     month_first = spelling.parse_dates(text, "mdy") if year_last else day_first
     dates = day_first.fill_null(month_first)
+    year, following = (
+        text.str.extract(spelling.SEASON, n).cast(pl.Int8, strict=False) for n in (1, 2)
+    )
     return Evidence(
         dates=int(counts.filter(dates.is_not_null()).sum()),
         orders=_proved({"dmy": day_first, "mdy": month_first}),
         doubtful_date=_least(text.filter(day_first != month_first)),
         short_years=int(counts.filter(text.str.contains(_SHORT_YEAR_FIRST)).sum()),
+        seasons=int(counts.filter((year + 1 == following) & dates.is_not_null()).sum()),
         timed=has_time(dates),
     )
 

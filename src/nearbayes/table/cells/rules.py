@@ -1,5 +1,6 @@
 """From the evidence of a column's cells to a rule for reading them, with a notice of each guess."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -19,10 +20,17 @@ class Conventions:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"The decimal mark (--decimal) is '.' or ',', not {self.decimal!r}.")
+            raise InputError(
+                say(
+                    "The decimal mark (--decimal) is '.' or ',', not {value!r}.", value=self.decimal
+                )
+            )
         if self.date_order not in (None, "dmy", "mdy", "ymd"):
             raise InputError(
-                f"The date order (--date-order) is dmy, mdy or ymd, not {self.date_order!r}."
+                say(
+                    "The date order (--date-order) is dmy, mdy or ymd, not {value!r}.",
+                    value=self.date_order,
+                )
             )
         if self.missing is not None:
             several = isinstance(self.missing, Iterable) and not isinstance(self.missing, str)
@@ -51,6 +59,14 @@ def choose_rule(
     if kind is None and evidence.kind == "category":
         _explain_category(name, evidence)
     kind = kind or evidence.kind
+    if kind == "number" and evidence.dates > evidence.numbers:
+        raise InputError(
+            say(
+                "Column {column!r} holds dates, but is to be read as numbers. If the training file "
+                "had Excel's counts of days, format them as dates and fit again.",
+                column=name,
+            )
+        )
     if kind == "number":
         decimals = given.decimal or _decimals(name, evidence, likely.decimal)
         return Rule(kind, decimals, _unit(name, evidence, likely.units.get(name)))
@@ -128,8 +144,13 @@ class Plan:
 def check_unit(column: str, found: Iterable[str], known: str | None) -> None:
     if known and (others := set(found) - {known}):
         raise InputError(
-            f"Column {column!r} has numbers in {min(others)}, but the model learned it in {known}. "
-            f"Convert them to {known}."
+            say(
+                "Column {column!r} has numbers in {unit}, but the model learned it in {known}. "
+                "Convert them to {known}.",
+                column=column,
+                unit=min(others),
+                known=known,
+            )
         )
 
 
@@ -191,9 +212,12 @@ def _date_order(name: str, evidence: Evidence, likely: str | None) -> str:
         return likely
     if len(evidence.orders) > 1:
         raise InputError(
-            f"Column {name!r} has some dates with the day first and some with the month first. "
-            "Correct them, or choose with --date-order dmy or mdy (date_order= in Python), "
-            "and the others are read as blank."
+            say(
+                "Column {name!r} has some dates with the day first and some with the month first. "
+                "Correct them, or choose with --date-order dmy or mdy (date_order= in Python), and "
+                "the others are read as blank.",
+                name=name,
+            )
         )
     order = next(iter(evidence.orders), likely)
     if order is None and evidence.doubtful_date:
@@ -212,7 +236,16 @@ def _date_order(name: str, evidence: Evidence, likely: str | None) -> str:
 
 
 def _explain_category(name: str, evidence: Evidence) -> None:
-    """Say why a column that is largely numbers was not read as such."""
+    """Say why a column that is largely numbers was not read as such, or why it lost NA."""
+    words = evidence.distinct_words
+    if evidence.has_na and words and all(re.fullmatch("[A-Z]{2,5}", word) for word in words):
+        notify(
+            say(
+                "Column {column}: NA was read as blank, though it looks like the other values. "
+                "To keep it, name the blanks with --missing (missing= in Python).",
+                column=name,
+            )
+        )
     numerous = 2 * evidence.numbers > evidence.filled and len(evidence.distinct_numbers) > 10
     if evidence.mostly_numbers or numerous:
         notify(

@@ -28,7 +28,7 @@ _MONTH_NUMBERS = {  # Longer spellings first, since the first that fits is taken
 # Quick tests that spare identifiers and prose the real parsing.
 _SHORT_MONTHS = "|".join(name[:3] for name in _MONTHS.split())
 MAYBE_VALUE = (
-    rf"^\W{{0,3}}(?:{_CURRENCY}\W?)?\d|^\W?(?:∞|(?i:inf|infinity))$"
+    rf"^\W{{0,3}}(?:{_CURRENCY}\W?|PT?|[上下]午 ?)?\d|^\W?(?:∞|(?i:inf|infinity))$"
     rf"|^(?i:{_SHORT_MONTHS}|mon|tue|wed|thu|fri|sat|sun).{{0,20}}\d"
 )
 MAYBE_DATE = rf"^\D{{0,12}}\d{{1,4}} ?[-/.年] ?\d|(?i:{_SHORT_MONTHS})"
@@ -56,6 +56,13 @@ _BY_ORDER = [
     r"^(\d\d)\.(\d\d)\.(\d\d)$",
 ]
 _ORDERS = {"dmy": "$3-$2-$1", "mdy": "$3-$1-$2", "ymd": "$1-$2-$3"}
+# A time of day or a duration, as clocks, Python and pandas write it, and as ISO 8601 does.
+_CLOCK = (
+    r"^(?:(?P<days>-?\d{1,6}) days?,? \+?)?(?P<minus>-)?(?P<before>上午|下午)? ?(?P<hour>\d{1,6})"
+    r":(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))? ?(?P<after>[ap]m)?$"
+)
+_ISO_DURATION = r"^(-?)p(?:(\d+)d)?t(?:(\d+)h)?(?:(\d+)m)?(?:([\d.]+)s)?$"
+SEASON = r"^\d\d(\d\d)[-/](\d\d)$"
 _EXCEL_DAY_OF_1970 = 25_569
 _MICROSECONDS_A_DAY = 86_400_000_000
 
@@ -100,7 +107,10 @@ def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
     # Moving the exponent keeps 7.1% equal to 0.071, which dividing by 100 would not.
     changes = dict.fromkeys(groups, "") | {decimal: "."} | _POWERS
     plain = text.set(~valid.fill_null(False), None).str.replace_many(changes)
-    return plain.cast(pl.Float64, strict=False)
+    numbers = plain.cast(pl.Float64, strict=False)
+    if numbers.has_nulls() and text.str.contains(r"^(?:.*days?,? )?\D{0,3}\d+:\d\d|^-?P.*T").any():
+        return numbers.fill_null(_parse_spans(text))
+    return numbers
 
 
 def parse_dates(text: pl.Series, order: str) -> pl.Series:
@@ -130,6 +140,32 @@ def dates_from_numbers(numbers: pl.Series) -> pl.Series:
     return numbers.to_frame().select(dates).to_series()
 
 
+def _parse_spans(text: pl.Series) -> pl.Series:
+    """Times of day and durations in days, as a frame and a workbook count them."""
+    text = text.alias("").str.to_lowercase()
+    clock, iso = (text.str.extract_groups(way).struct.unnest() for way in (_CLOCK, _ISO_DURATION))
+    iso.columns = ["minus", "days", "hour", "minute", "second"]
+    minus = 1 - 2 * pl.col("minus").eq_missing("-")
+    days, rest = _part("days") * 86_400, _part("minute") * 60 + _part("second")
+    by_clock = pl.when(pl.col("hour").is_not_null()).then(days + minus * (_hour() * 3600 + rest))
+    by_iso = pl.when(pl.col("minus").is_not_null()).then(
+        minus * (days + _part("hour") * 3600 + rest)
+    )
+    seconds = clock.select(by_clock).to_series().fill_null(iso.select(by_iso).to_series())
+    # NumPy divides, as it does for a frame, so that the two agree to the last bit.
+    return pl.Series((seconds * 1e6).round().to_numpy() / _MICROSECONDS_A_DAY, nan_to_null=True)
+
+
+def _part(name: str) -> pl.Expr:
+    return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+
+
+def _hour() -> pl.Expr:
+    half = pl.coalesce("before", "after")
+    twelve = _part("hour") % 12 + 12 * half.is_in(["pm", "下午"])
+    return pl.when(half.is_null()).then(_part("hour")).otherwise(twelve)
+
+
 def _parse_days(text: pl.Series, order: str) -> pl.Series:
     text = text.str.replace_many(_MONTH_NUMBERS, leftmost=True).str.replace(
         r"(m\d+) ([-/.])", "$1$2"
@@ -148,19 +184,8 @@ def _parse_days(text: pl.Series, order: str) -> pl.Series:
 
 
 def _parse_times(text: pl.Series) -> pl.Series:
-    parts = pl.first().struct
-
-    def number(name: str) -> pl.Expr:
-        return parts[name].str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
-
-    half = pl.coalesce(parts["before"], parts["after"])
-    hour = (
-        pl.when(half.is_null())
-        .then(number("hour"))
-        .otherwise(number("hour") % 12 + 12 * half.is_in(["pm", "下午"]))
-    )
-    west = parts["zone"].str.starts_with("-").fill_null(False)
-    zone = number("zone") * 60 + number("zone_minute") * (1 - 2 * west)
-    seconds = (hour * 60 + number("minute") - zone) * 60 + number("second")
+    west = pl.col("zone").str.starts_with("-").fill_null(False)
+    zone = _part("zone") * 60 + _part("zone_minute") * (1 - 2 * west)
+    seconds = (_hour() * 60 + _part("minute") - zone) * 60 + _part("second")
     duration = (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
-    return text.str.extract_groups(_TIME).to_frame().select(duration).to_series()
+    return text.str.extract_groups(_TIME).struct.unnest().select(duration).to_series()

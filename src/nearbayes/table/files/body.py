@@ -1,28 +1,29 @@
 """The rows under the header, without those that are not data: blanks, totals and footnotes."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.table.cells.spelling import parse_numbers
 from nearbayes.table.files.dialect import is_value
 from nearbayes.table.files.layout import Layout, is_void
-from nearbayes.table.files.part import Block
+from nearbayes.table.files.part import Block, Expected
 
 _TOTAL_WORDS = (
     r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt|(?:本[页月年期])?[合总小共總累] *[计計]|汇总|总和"
 )
 _QUALIFIED = r"\s*(?:[:：(（].*)?"
 _TOTAL = re.compile(rf"(?i)(?:{_TOTAL_WORDS}){_QUALIFIED}")
-_AVERAGE = re.compile(
-    rf"(?i)(?:average|avg|mean|median|count|(?:max|min)imum|(?:平均|最[高低大小])[值分数]?|均值){_QUALIFIED}"
-)
+_MEAN = re.compile(rf"(?i)(?:average|avg|mean|平均[值分数]?|均值){_QUALIFIED}")
+_STATISTIC = re.compile(rf"(?i)(?:median|count|(?:max|min)imum|最[高低大小][值分数]?){_QUALIFIED}")
 _NOTE = re.compile(
-    r"(?i)[*†]|# |(?:data )?(?:source|note)s?\s*:|(?:备?注|说明|(?:数据|资料)?来源|制表人?)\s*[:：]"
+    r"(?i)[*†]|# |\(\d+ rows?\)|"
+    r"(?:data )?(?:source|note)s?\s*:|(?:备?注|说明|(?:数据|资料)?来源|制表人?)\s*[:：]"
 )
 # How a first cell starts if its row needs a closer look. Ordinary rows never reach Python.
 _SUSPECT = rf"[#\x1a]|:?[-=+]{{3}}|(?i:{_TOTAL_WORDS})(?:[\s:：(（]|$)"
@@ -36,7 +37,8 @@ Remark = Callable[[str, int], None]
 class Body:
     """One block of rows under the header."""
 
-    def __init__(self, block: Block, layout: Layout, remark: Remark) -> None:
+    def __init__(self, block: Block, layout: Layout, expected: Expected, remark: Remark) -> None:
+        self._is_level, self._every_row = expected.is_level, expected.every_row
         self._block, self._layout, self._remark = block, layout, remark
         self._first, self._last = min(layout.columns), max(layout.columns)
 
@@ -46,42 +48,53 @@ class Body:
         for row, written in zip(rows, self._block.cells[rows].iter_rows(), strict=True):
             texts = _trimmed(written)
             if is_void(texts):
-                dropped.append(row)
+                dropped += [] if self._is_blank_new_row(row, texts) else [row]
             elif reason := self._interruption(row, texts):
-                dropped.append(row)
-                self._remark(reason, int(self._block.lines[row]))
+                kept = self._every_row and reason != "header" and not self._is_misfit(row)
+                dropped += [] if kept else [row]
+                if not kept or reason == "summary":
+                    self._remark("kept" if kept else reason, int(self._block.lines[row]))
         return self._block.without(dropped)
 
-    def without_footer(self, is_level: Callable[[str], bool]) -> Block:
+    def without_footer(self) -> Block:
         """Drop the totals and notes under the last row of data. A known level is neither."""
         found = {}
         for row in range(len(self._block) - 1, 0, -1)[:_LONGEST_FOOTER]:
-            if not (reason := self._footer(row, is_level)):
+            if not (reason := self._footer(row)):
                 break
             found[row] = reason
         for row in sorted(found):
             self._remark(found[row], int(self._block.lines[row]))
         return self._block.without(list(found))
 
-    def checked(self, name: str, keeps_blanks: bool) -> Block:
+    def checked(self, where: Callable[[int], str], keeps_blanks: bool) -> Block:
         """A row with a cell too many or too few may have its cells under the wrong names."""
         block, lengths = self._block, self._block.lengths
         for at in sorted(set(range(block.cells.width)) - set(self._layout.columns)):
             for row in (~block.cells.to_series(at).str.contains(_BLANK)).arg_true():
                 if lengths is not None and at > self._last and lengths[row] > self._layout.length:
                     raise InputError(
-                        f"{name}, line {block.lines[row]} has {lengths[row]} cells where the table "
-                        f"has {self._layout.length}. Remove the extra ones, put quotes around a "
-                        "cell that holds the separator, or name the right one with --separator "
-                        "(separator= in Python)."
+                        say(
+                            "{place} has {count} cells where the table has {width}. Remove the "
+                            "extra ones, put quotes around a cell that holds the separator, or "
+                            "name the right one with --separator (separator= in Python); space "
+                            "stands for runs of spaces and tabs.",
+                            place=where(block.lines[row]),
+                            count=lengths[row],
+                            width=self._layout.length,
+                        )
                     )
                 self._remark("margin", int(block.lines[row]))
         for row in [] if lengths is None else np.flatnonzero(lengths <= self._last).tolist():
             if not keeps_blanks:
                 raise InputError(
-                    f"{name}, line {block.lines[row]} has fewer cells than the table's "
-                    f"{self._last + 1}, and spaces do not show which are blank. Write ? in each "
-                    "blank cell, and put quotes around a name that holds a space."
+                    say(
+                        "{place} has fewer cells than the table's {width}, and spaces do not show "
+                        "which are blank. Write ? in each blank cell, and put quotes around a name "
+                        "that holds a space.",
+                        place=where(block.lines[row]),
+                        width=self._last + 1,
+                    )
                 )
             self._remark("short", int(block.lines[row]))
         return block
@@ -103,6 +116,13 @@ class Body:
         unnamed = last == (header.cells[self._last] if header else "")
         return rows.filter(~first.str.contains(_BLANK) | last.str.contains(_BLANK) | unnamed)
 
+    def _is_blank_new_row(self, row: int, texts: list[str]) -> bool:
+        """It has all its cells, and is not the rule under the header or DOS's end mark."""
+        if not self._every_row or self._is_misfit(row) or "\x1a" in texts:
+            return False
+        underlines = any(texts) and self._block.lines[row] == self._layout.first_line
+        return not underlines or any(map(self._is_level, texts))
+
     def _interruption(self, row: int, texts: list[str]) -> str | None:
         header, columns, first = self._layout.header, self._layout.columns, texts[self._first]
         if header and all(texts[at].lstrip("\ufeff") == header.cells[at] for at in columns):
@@ -118,23 +138,36 @@ class Body:
                 return "summary"
         return None
 
-    def _footer(self, row: int, is_level: Callable[[str], bool]) -> str | None:
+    def _footer(self, row: int) -> str | None:
         texts = _trimmed(self._block.cells.row(row))
         filled = {at: text for at, text in enumerate(texts) if text}
         words = {at: text for at, text in filled.items() if not is_value(text)}
-        if any(self._occurs_above(at, row) or is_level(word) for at, word in words.items()):
+        if any(self._occurs_above(at, row) or self._is_level(word) for at, word in words.items()):
             return None
-        if words and self._names_a_summary(words, has_numbers=len(words) < len(filled)):
+        if self._every_row:
+            is_note = self._is_misfit(row) and _NOTE.match(texts[self._first])
+            return "note" if is_note else None
+        if words and self._names_a_summary(row, words, filled):
             return "summary"
         if min(filled) in words and self._first < self._last and self._is_note(row, filled):
             return "note"
         return "summary" if row > 2 and self._adds_up(row, filled) else None
 
-    def _names_a_summary(self, words: dict[int, str], has_numbers: bool) -> bool:
+    def _names_a_summary(self, row: int, words: dict[int, str], filled: dict[int, str]) -> bool:
         at, word = next(iter(words.items()))
+        total, mean = _TOTAL.fullmatch(word), _MEAN.fullmatch(word)
         # In the last column, "average" is more likely a rare label.
-        averaged = _AVERAGE.fullmatch(word) and len(words) == 1 and at < self._last
-        return bool(_TOTAL.fullmatch(word) or averaged) and (has_numbers or len(words) == 1)
+        statistic = (mean or _STATISTIC.fullmatch(word)) and len(words) == 1 and at < self._last
+        if not (total or statistic) or len(filled) == len(words) > 1:
+            return False
+        out_of_place = at not in self._text_columns or set(self._text_columns) - set(filled)
+        if out_of_place or len(filled) == 1 or not (total or mean):
+            return True
+        # Among other categories the word may be one more, so the numbers must bear it out.
+        return all(
+            value >= above.max() if total else abs(value - above.mean()) <= _rounding(text)
+            for text, value, above in self._numbers(row, filled)
+        )
 
     def _is_note(self, row: int, filled: dict[int, str]) -> bool:
         at, first = next(iter(filled.items()))
@@ -148,20 +181,24 @@ class Body:
 
     def _adds_up(self, row: int, filled: dict[int, str]) -> bool:
         """Whether the row's numbers are the sums of their columns, two at least."""
-        matched = 0
+        sums = [
+            value > above.max() and np.isclose(value, above.sum(), rtol=1e-6, atol=0)
+            for _, value, above in self._numbers(row, filled)
+            if np.count_nonzero(above) > 2
+        ]
+        return len(sums) > 1 and all(sums)
+
+    def _numbers(self, row: int, filled: dict[int, str]) -> Iterator[tuple[str, float, np.ndarray]]:
+        """The row's first few numbers, as written and as read, each with those above it."""
         for at in [at for at in filled if is_value(filled[at])][:4]:
             cells = self._block.cells.to_series(at)[: row + 1]
             numbers = cells.cast(pl.Float64, strict=False)
             if numbers[row] is None:
                 mark = "," if "," in filled[at][-3:] else "."
                 numbers = parse_numbers(cells.str.strip_chars(), mark)
-            total, above = numbers[row], numbers[:row].drop_nulls().to_numpy()
-            if total is None or np.count_nonzero(above) < 3 or not np.isfinite(above).all():
-                continue
-            if total <= above.max() or not np.isclose(total, above.sum(), rtol=1e-6, atol=0):
-                return False
-            matched += 1
-        return matched > 1
+            above = numbers[:row].drop_nulls().to_numpy()
+            if numbers[row] is not None and len(above) and np.isfinite(above).all():
+                yield filled[at], numbers[row], above
 
     def _occurs_above(self, at: int, row: int) -> bool:
         column = self._block.cells.to_series(at)
@@ -182,3 +219,9 @@ class Body:
 
 def _trimmed(cells: Iterable[object]) -> list[str]:
     return ["" if cell is None else str(cell).strip() for cell in cells]
+
+
+def _rounding(number: str) -> float:
+    """The most by which a number written so can be off."""
+    decimals = re.search(r"[.,](\d+)\D*$", number)
+    return 0.51 * 10.0 ** -min(9, len(decimals[1]) if decimals else 0)

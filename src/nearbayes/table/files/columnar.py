@@ -1,33 +1,32 @@
-"""Parquet and JSON Lines, which name their columns and declare their numbers."""
+"""Formats that name their columns and declare their numbers, and Parquet and Arrow among them."""
 
-import codecs
-import glob
+import base64
 import json
+import os
+import re
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from nearbayes.errors import InputError
 from nearbayes.table.cells.evidence import Kind
 from nearbayes.table.files import limits
-from nearbayes.table.files.part import HEAD_ROWS, Block, Heading, Part
+from nearbayes.table.files.part import Block, Heading, Part
+from nearbayes.table.matching import level_text
 
 BLOCK_CELLS = 750_000
 _PLAIN = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum)
 
 
 class Columnar(Part):
-    """A format that polars can scan."""
-
-    TITLE: str
-
     @abstractmethod
     def scan(self) -> pl.LazyFrame: ...
+
+    def explain(self) -> None:
+        """Raise a better error than polars gave, if there is one."""
 
     def open(self) -> Heading:
         with self._explained():
@@ -39,15 +38,12 @@ class Columnar(Part):
         return Heading(self.name, schema.names(), [self.TITLE], kinds)
 
     def blocks(self, floats: set[int]) -> Iterator[Block]:
-        size, done = max(1000, BLOCK_CELLS // max(1, len(self.heading.names))), 0
+        size, done = block_rows(len(self.heading.names)), 0
         with self._explained():
             for frame in self._frame.collect_batches(chunk_size=size, lazy=True):
                 cells = pl.DataFrame([_flat(column) for column in frame])
                 yield Block(cells, done + 1 + np.arange(len(cells)))
                 done += len(cells)
-
-    def explain(self) -> None:
-        """Raise a better error than polars gave, if there is one."""
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -55,10 +51,7 @@ class Columnar(Part):
             yield
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             self.explain()
-            raise InputError(
-                f"{self.name} cannot be read as {self.TITLE}: {str(error).splitlines()[0]}. "
-                "Export it again."
-            ) from error
+            raise self.unreadable(error) from error
 
 
 class Parquet(Columnar):
@@ -66,61 +59,72 @@ class Parquet(Columnar):
 
     @staticmethod
     def cells_a_byte(path: Path, start: bytes) -> float:
-        frame = pl.scan_parquet(path, glob=False)
+        frame = _scan_parquet(path)
         rows = frame.select(pl.len()).collect().item()
         return rows * len(frame.collect_schema()) / path.stat().st_size
 
     def scan(self) -> pl.LazyFrame:
-        """pandas appends its index, where it would pass for the label. A named one goes first."""
-        frame = pl.scan_parquet(self.path, glob=False)
-        frame = frame.select(pl.exclude(r"^__(index_level_\d+|null_dask_index)__$"))
-        with self.path.open("rb") as stream:
-            index = json.loads(pl.read_parquet_metadata(stream).get("pandas", "{}"))
-        names = frame.collect_schema().names()
-        names.sort(key=lambda name: name not in index.get("index_columns", ()))
-        return frame.select(pl.selectors.by_name(*names))
+        return _scan_parquet(self.path)
 
 
-class JsonLines(Columnar):
-    TITLE, SIGNATURE, SUFFIXES = "JSON Lines", rb'\s*\[?\s*\{\s*"', "jsonl ndjson"
+class Arrow(Columnar):
+    TITLE, SUFFIXES = "Arrow", "arrow arrows feather ipc"
+    SIGNATURE = rb"ARROW1\0\0|\xff\xff\xff\xff"  # a file, or a stream
 
-    def explain(self) -> None:
-        for _ in self._records():
-            pass
+    @staticmethod
+    def cells_a_byte(path: Path, start: bytes) -> float:
+        return 0.2
 
     def scan(self) -> pl.LazyFrame:
         with self.path.open("rb") as stream:
-            start = stream.read(256)
-        source: str | bytes = glob.escape(str(self.path))
-        if not start.lstrip().startswith(b"{"):  # An array, or a mark that polars would trip on.
-            source = self.path.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip()
-            if source.startswith(b"["):
-                return pl.read_json(source, infer_schema_length=None).lazy()
-        frame = pl.scan_ndjson(source, infer_schema_length=None)
-        # Writers leave out blank keys, so the fullest record knows the order of the columns best.
-        fullest = max(islice(self._records(), HEAD_ROWS), key=len)
-        others = [name for name in frame.collect_schema() if name not in fullest]
-        return frame.select(pl.selectors.by_name(*others, *fullest))
+            start = stream.read(1 << 20)
+        _allow_offsets(start)
+        if start.startswith(b"ARROW1"):
+            return _index_first(pl.scan_ipc(self.path, glob=False), start)
+        return _index_first(pl.read_ipc_stream(self.path.read_bytes()).lazy(), start)
 
-    def _records(self) -> Iterator[dict[str, object]]:
-        with self.path.open("rb") as stream:
-            lines = iter(lambda: stream.readline(limits.MAX_LINE_CHARACTERS), b"")
-            for number, line in enumerate(lines, 1):
-                try:
-                    record = json.loads(line) if line.strip() else {}
-                except (ValueError, RecursionError):
-                    record = None
-                if not isinstance(record, dict):
-                    raise InputError(
-                        f"{self.name}, line {number} is not a JSON object. "
-                        'JSON Lines has one whole record on each line: {"mass": 3650, ...}.'
-                    )
-                yield record
+
+def block_rows(width: int) -> int:
+    return max(1000, BLOCK_CELLS // max(1, width))
+
+
+def column_of(name: str, values: Sequence[object]) -> pl.Series:
+    """Python's values as a column: of numbers if all are, and otherwise of text."""
+    types = set(map(type, values)) - {type(None)}
+    if types <= {int, float} and all(abs(v) < 2**63 for v in values if isinstance(v, int)):
+        return pl.Series(name, values, pl.Float64 if float in types else pl.Int64)
+    if types == {bool}:
+        return pl.Series(name, values, pl.Boolean)
+    return pl.Series(name, [None if v is None else level_text(v) for v in values], pl.String)
+
+
+def _scan_parquet(path: Path) -> pl.LazyFrame:
+    with path.open("rb") as stream:
+        metadata = pl.read_parquet_metadata(stream)
+    _allow_offsets(base64.b64decode(metadata.get("ARROW:schema", "")))
+    return _index_first(pl.scan_parquet(path, glob=False), metadata.get("pandas", "").encode())
+
+
+def _allow_offsets(arrow_schema: bytes) -> None:
+    """Unless told otherwise, polars panics at a time zone such as +05:30."""
+    if re.search(rb"\x06\0\0\0[-+]\d\d:\d\d\0", arrow_schema):
+        os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
+
+
+def _index_first(frame: pl.LazyFrame, metadata: bytes) -> pl.LazyFrame:
+    """pandas appends its index, where it would pass for the label. A named one goes first."""
+    frame = frame.select(pl.exclude(r"^__(index_level_\d+|null_dask_index)__$"))
+    found = re.search(rb'"index_columns": ?(\[(?:"(?:[^"\\]|\\.)*",? ?)+\])', metadata)
+    index = json.loads(found[1]) if found else []
+    names = sorted(frame.collect_schema(), key=lambda name: name not in index)
+    return frame.select(pl.selectors.by_name(*names))
 
 
 def _flat(column: pl.Series) -> pl.Series:
-    """Lists, records and other values that no cell can hold become their text."""
+    """Bytes, times, lists and other values that no cell can hold become their text."""
+    if (getattr(column.dtype, "time_zone", None) or "").startswith(("+", "-")):
+        return column.cast(pl.Datetime("us")).dt.replace_time_zone("UTC")
     if column.dtype.is_numeric() or column.dtype in _PLAIN:
         return column
-    text = [None if value is None else str(value) for value in column.to_list()]
+    text = [None if value is None else level_text(value) for value in column.to_list()]
     return pl.Series(column.name, text, dtype=pl.String)

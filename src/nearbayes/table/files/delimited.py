@@ -3,10 +3,9 @@
 import codecs
 import csv
 import io
-import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain
 from typing import TextIO
 
@@ -17,44 +16,48 @@ from nearbayes.errors import InputError
 from nearbayes.messages import say
 from nearbayes.table.cells.spelling import proves_point
 from nearbayes.table.files import limits
-from nearbayes.table.files.dialect import NONE, Dialect, detect_dialect
+from nearbayes.table.files.decoding import detect_encoding, not_text
+from nearbayes.table.files.dialect import NONE, detect_dialect
 from nearbayes.table.files.header import Record
 from nearbayes.table.files.laid_out import LaidOut
 from nearbayes.table.files.part import HEAD_ROWS, Block
 
 BLOCK_CHARACTERS = 4_000_000
 _HEAD_CHARACTERS = 200_000
-_ENCODINGS = ["utf_16", "gb18030", "cp1252"]
 _PLAIN = re.compile(r"(?:-?\d*\.?\d+(?:[eE][-+]?\d+)?)?")
 _MARKUP = re.compile(r"(?i)\s*<(?:!doctype|\?xml|html|table|meta)\b")
+_AS_IF_COMPRESSED = re.compile(rb"x[\x01^\x9c\xda]")  # polars would try to inflate it.
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # The second kind are bytes that did not decode.
 
 
 class DelimitedText(LaidOut):
-    SIGNATURE, SUFFIXES = b"", "csv tsv txt"
+    SIGNATURE, SUFFIXES = b"", "csv tsv tab txt"
 
     def first_rows(self) -> tuple[list[Record], list[str]]:
         options, names = self.options, self.expected.names
-        self._encoding = options.encoding or self._detect_encoding()
+        self._encoding = options.encoding or detect_encoding(self.path)
         # Latin-1 carries UTF-8 bytes through unchanged, and saves decoding what polars will split.
         self._carrier = "latin_1" if codecs.lookup(self._encoding).name == "utf-8" else "utf_8"
         with self._open() as stream:
             self._lines = self._first_lines(stream)
             if _MARKUP.match("".join(self._lines[:9])):
                 raise InputError(
-                    f"{self.name} is a web page or XML, as some programs' .xls exports are. "
-                    "Open it in a spreadsheet, and save it as xlsx or CSV."
+                    say(
+                        "{file} is a web page or XML, as some programs' .xls exports are. Open it "
+                        "in a spreadsheet, and save it as xlsx or CSV.",
+                        file=self.name,
+                    )
                 )
             declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\n?', "".join(self._lines[:1]), re.I)
             if declared:  # Excel's way to state the separator
                 self._lines[0] = "\n"
-            if separator := options.separator or (declared and declared[1]):
-                self._dialect = Dialect(separator)
-            elif len(names) == 1 and "".join(self._lines[:1]).strip() == names[0]:
-                self._dialect = Dialect(NONE)
-            else:
-                self._dialect = detect_dialect(self._lines)
+            separator = options.separator or (declared[1] if declared else None)
+            if len(names) == 1 and "".join(self._lines[:1]).strip() == names[0]:
+                separator = separator or NONE
+            quote = "" if options.quote == "none" else options.quote
+            self._dialect = detect_dialect(self._lines, separator, quote)
             self.head = list(self._records(self._lines, 1, stream))
+        self.commas = "," in self._dialect.separator
         self.keeps_blanks = not self._dialect.aligned
         return self.head, [self._encoding.replace("_", "-").upper(), self._dialect.name]
 
@@ -84,23 +87,25 @@ class DelimitedText(LaidOut):
 
     def _split_regular(self, data: bytes, width: int, pointed: set[str]) -> Block | None:
         """Split at full speed, if every line is one row of at most `width` cells."""
-        separator = self._dialect.separator
-        if not self._dialect.regular or b"\0" in data:
+        separator, quote = self._dialect.separator, self._dialect.quote or None
+        if not self._dialect.regular or b"\0" in data or _AS_IF_COMPRESSED.match(data):
             return None
         names = [str(column) for column in range(width)]
         schema = {name: pl.Float64 if name in pointed else pl.String for name in names}
         try:
-            cells = pl.read_csv(data, has_header=False, separator=separator, schema=schema)
+            cells = pl.read_csv(
+                data, has_header=False, separator=separator, quote_char=quote, schema=schema
+            )
         except pl.exceptions.PolarsError:
             return None
-        if b'"' in data:
+        if quote and b'"' in data:
             lines = _count(data, "\n") + (not data.endswith(b"\n"))
             if lines != len(cells) or _count(data, '"') % 2 or f'{separator} "'.encode() in data:
                 return None
         lengths = np.full(len(cells), width)
         if (unsure := cells[names[-1]].is_null().arg_true()).len():  # A short row ends in null too.
             lines_of_text = pl.read_lines(data).to_series().gather(unsure)
-            unquoted = lines_of_text.str.replace_all('"[^"]*"', "")
+            unquoted = lines_of_text.str.replace_all('"[^"]*"', "") if quote else lines_of_text
             lengths[unsure.to_numpy()] = unquoted.str.count_matches(separator, literal=True) + 1
         step = limits.MAX_CELL_CHARACTERS // 2
         if any(data.find(b"\n", at, at + step) < 0 for at in range(0, len(data) - step, step)):
@@ -119,7 +124,7 @@ class DelimitedText(LaidOut):
         for line, cells in self._records(lines, first, stream):
             if self._dialect.aligned and 1 < len(cells) < width:
                 cells = self._dialect.line_up(lines[line - first], ruler) or cells
-            if cells:
+            if cells := cells or [""] * (width == 1):  # In a lone column, an empty line is a blank.
                 numbers.append(line)
                 lengths.append(len(cells))
                 flat += cells[:width]
@@ -147,13 +152,13 @@ class DelimitedText(LaidOut):
             try:
                 cells = next(rows)
             except csv.Error:
-                raise limits.long_cell(self._place(self._next_line)) from None
+                raise limits.long_cell(self.where(self._next_line)) from None
             if len(taken) > 1:
                 self._check_spanning(taken, cells)
             elif len(taken[0]) > limits.MAX_COLUMNS:
-                limits.check_columns(len(cells), self._place(self._next_line))
+                limits.check_columns(len(cells), self.where(self._next_line))
                 if max(map(len, cells), default=0) > limits.MAX_CELL_CHARACTERS:
-                    raise limits.long_cell(self._place(self._next_line))
+                    raise limits.long_cell(self.where(self._next_line))
             yield Record(self._next_line, cells)
             self._next_line += len(taken)
             taken.clear()
@@ -171,15 +176,15 @@ class DelimitedText(LaidOut):
         except csv.Error:
             raise self._open_quote() from None
         if (
-            len(cells) > 2
+            len(cells) > (1 if separator == "\t" else 2)
             and not self.notices
             and all(line.count(separator) == len(cells) - 1 for line in lines)
         ):
             self.notices.append(
                 say(
                     "{place}: a quoted cell runs over {count} lines that look like rows. "
-                    "If they are, remove the quotes.",
-                    place=self._place(self._next_line),
+                    "If they are, use --quote none (quote= in Python).",
+                    place=self.where(self._next_line),
                     count=len(lines),
                 )
             )
@@ -187,7 +192,9 @@ class DelimitedText(LaidOut):
     def _first_lines(self, stream: TextIO) -> list[str]:
         lines: list[str] = []
         size = rows = 0
-        while rows < HEAD_ROWS and (size < _HEAD_CHARACTERS or len(lines) < 5):
+        while len(lines) < (self.options.skip or 0) and self._read_line(stream, len(lines) + 1):
+            lines.append("\n")
+        while rows < HEAD_ROWS and (size < _HEAD_CHARACTERS or rows < 5):
             if not (line := self._read_line(stream, len(lines) + 1)):
                 break
             self._check_text(line, len(lines) + 1)
@@ -195,7 +202,7 @@ class DelimitedText(LaidOut):
             size, rows = size + len(line), rows + (not line.startswith("#"))
             if len(line) > limits.MAX_COLUMNS:  # Refuse before any splitting is tried.
                 most = max(line.count(mark) for mark in ",;\t|")
-                limits.check_columns(most + 1 if '"' not in line else 0, self._place(len(lines)))
+                limits.check_columns(most + 1 if '"' not in line else 0, self.where(len(lines)))
         return lines
 
     def _read_line(self, stream: TextIO, line: int) -> str:
@@ -210,8 +217,12 @@ class DelimitedText(LaidOut):
             line += before.count("\n")
             self._check_text(text, line)
             raise InputError(
-                f"{self._place(line)} is longer than the limit of "
-                f"{limits.MAX_LINE_CHARACTERS:,} characters. A table has one row on each line."
+                say(
+                    "{place} is longer than the limit of {limit:,} characters. A table has one row "
+                    "on each line.",
+                    place=self.where(line),
+                    limit=limits.MAX_LINE_CHARACTERS,
+                )
             )
         return text
 
@@ -225,44 +236,21 @@ class DelimitedText(LaidOut):
                     stream.seek(0)
                 yield stream
         except UnicodeError as error:
-            raise self._not_text(f"{self.name} ({error})") from None
-
-    def _detect_encoding(self) -> str:
-        with self.path.open("rb") as stream:
-            chunks = iter(lambda: stream.read(1 << 20), b"")
-            sample = next((chunk for chunk in chunks if not chunk.isascii()), b"")
-            if stream.peek(1):  # Do not end inside a character.
-                sample += stream.read(1 << 16)
-                end = max(sample.rfind(b"\n"), sample.rfind(b"\r"))
-                sample = sample[: end + end % 2]
-        with suppress(UnicodeError):  # Valid UTF-8 needs no guess, and no slow import.
-            sample.decode()
-            return "utf_8"
-        from charset_normalizer import from_bytes
-
-        # Tables look messy to a library made for prose, so it may not reject them for that.
-        best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf).best()
-        return best.encoding if best else "utf_8"  # Reading then names the line that is not text.
+            raise not_text(f"{self.name} ({error})", self._encoding) from None
 
     def _check_text(self, text: str, first_line: int) -> None:
         if ("\0" in text or not text.isascii()) and (found := _NOT_TEXT.search(text)):
-            raise self._not_text(self._place(first_line + text.count("\n", 0, found.start())))
-
-    def _not_text(self, place: str) -> InputError:
-        return InputError(
-            f"{place} is binary, or is not {self._encoding.replace('_', '-')} text. Give a CSV, "
-            "xlsx, Parquet or JSON Lines file, or name the encoding with --encoding "
-            "(encoding= in Python), such as gb18030, big5 or utf-16-le."
-        )
+            line = first_line + text.count("\n", 0, found.start())
+            raise not_text(self.where(line), self._encoding)
 
     def _open_quote(self) -> InputError:
         return InputError(
-            f"{self._place(self._next_line)}: a quote opens and is never closed. "
-            'Close it or remove it. Inside a quoted cell, write a quote twice: "5"" disk".'
+            say(
+                "{place}: a quote opens and is never closed. If quotes are only text in this file, "
+                "use --quote none (quote= in Python). Inside a quoted cell, write a quote twice.",
+                place=self.where(self._next_line),
+            )
         )
-
-    def _place(self, line: int) -> str:
-        return f"{self.name}, line {line}"
 
 
 def _count(data: bytes, character: str) -> int:

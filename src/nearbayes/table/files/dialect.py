@@ -13,15 +13,13 @@ from nearbayes.messages import say
 SPACES, GAPS, ANY_COMMA, NONE = " ", "  ", ",，", "\x1f"
 # On a draw the earlier one wins.
 _CANDIDATES = ("\t", ";", "|", ",", "，", "；", ANY_COMMA, SPACES, GAPS)
-_QUOTED = r'"(?:[^"]|"")*"(?!\S)'
-_TOKENS = {
-    SPACES: re.compile(rf"{_QUOTED}|\S+"),
-    GAPS: re.compile(rf"{_QUOTED}|\S+(?: [^\s\"]\S*)*"),  # One space may stand inside a cell.
-}
+# One space may stand inside a cell between gaps.
+_UNQUOTED = {SPACES: r"\S+", GAPS: r"\S+(?: [^\s\"]\S*)*"}
 _SEPARATOR = re.compile(r"[\t;|,，；]")
 _VALUE = re.compile(
+    r"(?:-?\d+ days?,? )?"
     r"\W{0,3}\d(?:[.,，．'’ \u00a0\u202f/:+\-年月T]{0,2}\d|[eE][-+]?\d)*"
-    r"[^\w,;|，；]{0,2}[元万月日Z]?"
+    r"[^\w,;|，；]{0,2}(?:[元万月日Z]|[AP]M|[ap]m)?"
 )
 _SINGLE_QUOTED = re.compile(r"(?:^|[,;\t|]) ?'[^']*'(?:[,;\t|]|$)")
 _DAY_AND_TIME = re.compile(r"\d[-/.]\d+[-/.]\d+ \d\d?:\d\d")
@@ -35,17 +33,18 @@ def is_value(cell: str) -> bool:
 @dataclass(frozen=True)
 class Dialect:
     separator: str
-    quote: str = '"'
+    quote: str = '"'  # empty if there is none
     backslash: bool = False  # a quote inside quotes is written \\" and not ""
 
     @property
     def regular(self) -> bool:
         """Whether polars can split it."""
-        return self == Dialect(self.separator) and self.separator.isascii() and not self.aligned
+        plain = self.quote in '"' and not self.backslash
+        return plain and self.separator.isascii() and not self.aligned
 
     @property
     def aligned(self) -> bool:
-        return self.separator in _TOKENS
+        return self.separator in _UNQUOTED
 
     @property
     def name(self) -> str:
@@ -58,11 +57,26 @@ class Dialect:
         }
         return names.get(self.separator) or say("separated by {mark}", mark=repr(self.separator))
 
+    @property
+    def _cell_pattern(self) -> re.Pattern[str]:
+        mark, escaped = re.escape(self.quote), r"\\.|" * self.backslash
+        quoted = rf"{mark}(?:{escaped}[^{mark}]|{mark}{mark})*+{mark}(?!\S)|" if mark else ""
+        return re.compile(quoted + _UNQUOTED[self.separator])
+
+    def _unquoted(self, cell: str) -> str:
+        mark = self.quote
+        if len(cell) < 2 or not cell[0] == cell[-1] == mark:
+            return cell
+        return cell[1:-1].replace("\\" + mark if self.backslash else 2 * mark, mark)
+
     def split(self, lines: Iterable[str], *, strict: bool = False) -> Iterator[list[str]]:
         """Each row's cells. Takes only as many lines as the row needs."""
         if self.aligned:
-            find = _TOKENS[self.separator].findall
-            return ([*map(_unquoted, find(line))] if '"' in line else find(line) for line in lines)
+            find = self._cell_pattern.findall
+            return (
+                [*map(self._unquoted, find(line))] if self.quote in line else find(line)
+                for line in lines
+            )
         if self.separator == ANY_COMMA:
             lines = (line.replace("，", ",") for line in lines)
         if self.backslash:
@@ -70,14 +84,15 @@ class Dialect:
         return csv.reader(
             lines,
             delimiter=self.separator[0],
-            quotechar=self.quote,
+            quotechar=self.quote or None,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
             skipinitialspace=True,
             strict=strict,
         )
 
     def line_up(self, line: str, ruler: str) -> list[str] | None:
         """Put a short line's cells under those of the full line `ruler`, if each has one place."""
-        find = _TOKENS[self.separator].finditer
+        find = self._cell_pattern.finditer
         for measure in (len, _display_width):
             columns, cells = (
                 [
@@ -95,22 +110,38 @@ class Dialect:
             if padded and all(len(home) == 1 for home in homes):
                 placed = {at: cell[0] for (at,), cell in zip(homes, find(line), strict=True)}
                 if len(placed) == len(cells):
-                    return [_unquoted(placed.get(at, "")) for at in range(len(columns))]
+                    return [self._unquoted(placed.get(at, "")) for at in range(len(columns))]
         return None
 
 
-def detect_dialect(lines: list[str]) -> Dialect:
+def detect_dialect(lines: list[str], separator: str | None, quote: str | None) -> Dialect:
+    """Whichever of `separator` and `quote` is None is worked out."""
     lines = [line for line in lines if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
     text = "".join(lines)
-    if _is_one_number_column(lines):
-        return Dialect(NONE)
-    single = '"' not in text and all(map(_SINGLE_QUOTED.search, lines[1:][-5:] or lines))
-    quote, backslash = "'" if single else '"', bool(re.search(r'\\"\w', text))
-    present = [mark for mark in _CANDIDATES if mark in _TOKENS or all(c in text for c in mark)]
-    fits = {mark: _fit(Dialect(mark, quote, backslash), lines) for mark in present}
+    if quote is None:
+        single = '"' not in text and all(map(_SINGLE_QUOTED.search, lines[1:][-5:] or lines))
+        quote = "'" if single and not separator else '"'
+    backslash = quote == '"' and bool(re.search(r'\\"\w', text))
+    if separator or _is_one_number_column(lines):
+        return Dialect(separator or NONE, quote, backslash)
+    present = [mark for mark in _CANDIDATES if mark != quote and _may_separate(mark, lines)]
+    fits = {mark: _fit(Dialect(mark, quote, backslash), lines) for mark in present} or {
+        NONE: (0, 0)
+    }
     best = max(fits, key=lambda mark: fits[mark])
     return Dialect(best if fits[best][0] > 0 else NONE, quote, backslash)
+
+
+def _may_separate(mark: str, lines: list[str]) -> bool:
+    text = "".join(lines)
+    if mark not in _UNQUOTED:
+        return all(character in text for character in mark)
+    # Two tabs in a row hold a blank cell, unless they are the file's habit.
+    doubled = sum("\t\t" in line.strip() for line in lines)
+    if doubled and doubled < max(2, (len(lines) - 1) / 2):
+        return False
+    return mark == SPACES or any(re.search(r"\s\s|[^\S ]", line.strip()) for line in lines)
 
 
 def _fit(dialect: Dialect, lines: list[str]) -> tuple[float, int]:
@@ -148,11 +179,6 @@ def _is_one_number_column(lines: list[str]) -> bool:
     name, *rest = [line.strip() for line in lines] or [""]
     numbers = all(re.fullmatch(r"-?[\d.]+(,\d+)?", line) for line in rest)
     return bool(rest) and numbers and not is_value(name) and not _SEPARATOR.search(name)
-
-
-def _unquoted(cell: str) -> str:
-    quoted = len(cell) > 1 and cell[0] == cell[-1] == '"'
-    return cell[1:-1].replace('""', '"') if quoted else cell
 
 
 def _display_width(text: str) -> int:

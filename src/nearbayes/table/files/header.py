@@ -65,9 +65,19 @@ class HeaderFinder:
         """The row with the expected names, or else the best row of names above the data."""
         if (best := self._row_of_expected_names()) is not None:
             return best
+        if (best := self._best_names()) is None:
+            return self._gappy_header(self.start)
+        above = self._gappy_header(best)
+        if above is None or not any(self._rows[above].cells[2:]):  # Two cells may be a title.
+            return best
+        return above if self._fills_gaps(self._rows[above], self._rows[best]) else best
+
+    def _best_names(self) -> int | None:
+        best = None
         for at, row in enumerate(self._rows[: self.start + _MOST_TITLES]):
             if self._is_data(row):
-                if row.filled >= self._usually_filled and not self._is_comment(row):
+                is_complete = row.filled >= self._usually_filled and not self._is_comment(row)
+                if is_complete or (self._is_full(row) and len(row.cells) == self._length):
                     break
             elif self._is_full(row) or self._is_commented_header(at):
                 first_by_default = best is None and at <= self.start and self._expected.named
@@ -75,14 +85,50 @@ class HeaderFinder:
                     best = at
         return best
 
-    def is_units(self, row: Record) -> bool:
-        """Under the header: words over numbers, cells in brackets, or years under a merged name."""
+    def opens_with_names(self) -> bool:
+        """For a table whose first row is known."""
+        first = self._rows[0]
+        by_default = self._expected.named and not self._is_data(first)
+        return self._row_of_expected_names() == 0 or by_default or self._is_names(first)
+
+    def first_of_several_cells(self) -> int:
+        """Where a header starts that the user says is there: under any lone titles and comments."""
+        least = min(2, self._usually_filled)
+        rows = enumerate(self._rows[: self.start])
+        return next(
+            (at for at, r in rows if r.filled >= least and not self._is_comment(r)), self.start
+        )
+
+    def continues(self, header: Record, row: Record) -> bool:
+        """Whether a row under the header belongs to it. A new row must plainly do so."""
+        if self._expected.every_row:
+            return _is_bracketed(row) or self._fills_gaps(header, row)
+        return self._is_units(row, header) or self._fills_gaps(header, row)
+
+    def _is_units(self, row: Record, header: Record) -> bool:
+        """Words over numbers, cells in brackets, or years under a merged name."""
         signs = self._signs(row)
         if signs.numbers:
             only_numbers = len(signs.numbers) == row.filled < self._usually_filled
             return only_numbers and self._run_as_names(row, signs.numbers)
-        bracketed = all(map(_BRACKETED.fullmatch, filter(None, row.cells)))
-        return bool(signs.words or bracketed) and not signs.repeats
+        repeats = [at for at in signs.repeats if [row.cells[at]] != header.cells[at : at + 1]]
+        return bool(signs.words or _is_bracketed(row)) and not repeats
+
+    def _fills_gaps(self, header: Record, row: Record) -> bool:
+        """A survey's second header: blank under the first name, and words under every gap."""
+        gaps = [at for at, name in enumerate(header.cells[: self._length]) if not name]
+        fills = all(at < len(row.cells) and row.cells[at] for at in gaps)
+        numbers = set(self._signs(row).numbers) - set(gaps)
+        return bool(gaps) and fills and not row.cells[0] and not numbers
+
+    def _gappy_header(self, below: int) -> int | None:
+        """A survey names only the first column of each question, in the row above `below`."""
+        if not below:
+            return None
+        row, signs = self._rows[below - 1], self._signs(self._rows[below - 1])
+        title = _CAPTION.match(row.cells[0]) or self._rows[below].line > row.line + 1
+        spans = len(row.cells) >= self._length and row.filled > 1 and row.cells[0]
+        return below - 1 if spans and not (title or signs.numbers or signs.repeats) else None
 
     def is_doubtful(self, row: Record) -> bool:
         """Whether a first row that is taken for data has a word that the other rows belie."""
@@ -151,7 +197,7 @@ class HeaderFinder:
             return True
         more = row.filled + (not row.cells[0]) - earlier.filled - (not earlier.cells[0])
         gaps = [b.line - a.line for a, b in pairwise(self._rows[at - 1 : at + 2])]
-        set_apart = gaps[0] > gaps[-1] and self.is_units(row)
+        set_apart = gaps[0] > gaps[-1] and self._is_units(row, earlier)
         return more > 0 or (more == 0 and (set_apart or bool(_CAPTION.match(earlier.cells[0]))))
 
     def _row_of_expected_names(self) -> int | None:
@@ -196,6 +242,10 @@ def uncommented(cells: list[str], width: int) -> list[str]:
 def usual_length(rows: list[Record]) -> int:
     lengths = Counter(len(row.cells) for row in rows)
     return max(lengths, key=lambda length: (lengths[length] * min(length, 2), length))
+
+
+def _is_bracketed(row: Record) -> bool:
+    return all(map(_BRACKETED.fullmatch, filter(None, row.cells)))
 
 
 def _without_repeated_header(rows: list[Record]) -> list[Record]:

@@ -4,15 +4,19 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+import polars as pl
+
 from nearbayes.messages import say
 from nearbayes.table.files.body import Body
 from nearbayes.table.files.header import Record
 from nearbayes.table.files.layout import find_layout
-from nearbayes.table.files.part import Block, Heading, Part
+from nearbayes.table.files.part import HEAD_ROWS, Block, Heading, Part
 
 
 class LaidOut(Part):
     keeps_blanks = True  # False if a blank cell leaves no trace, as between runs of spaces
+    commas = False  # whether they separate the cells, and so may have split a number
 
     @abstractmethod
     def first_rows(self) -> tuple[list[Record], list[str]]:
@@ -24,16 +28,25 @@ class LaidOut(Part):
 
     def open(self) -> Heading:
         head, notes = self.first_rows()
-        if (layout := find_layout(head, self.options.header, self.expected)) is None:
+        if (layout := find_layout(head, self.options, self.expected, self.commas)) is None:
             return Heading(self.name, [], notes)
         self._layout, header = layout, layout.header
         notes += [say("header on line {line}", line=header.line) if header else say("no header")]
         if layout.titles:
             notes.append(say("title rows skipped: {count}", count=len(layout.titles)))
-        return Heading(self.name, list(layout.columns.values()), notes, has_header=bool(header))
+        names, declared = layout.columns, layout.declared
+        return Heading(
+            self.name,
+            list(names.values()),
+            notes,
+            {names[at]: kind for at, kind in declared.kinds.items() if at in names},
+            header is not None,
+            None if declared.label is None else names.get(declared.label),
+            [names[at] for at in declared.unused if at in names],
+        )
 
-    def positions(self) -> dict[str, int]:
-        return {name: at for at, name in self._layout.columns.items()}
+    def positions(self) -> list[int]:
+        return list(self._layout.columns)
 
     def place(self, line: int) -> str:
         return say("line {number}", number=line)
@@ -47,23 +60,28 @@ class LaidOut(Part):
             counts[reason] += 1
             first_lines.setdefault(reason, line)
 
-        for row in layout.units:
-            remark("units", row.line)
-        if layout.doubtful:
-            remark("doubtful", layout.first_line)
+        def body(block: Block) -> Body:
+            return Body(block, layout, self.expected, remark)
+
+        for reason, line in layout.remarks:
+            remark(reason, line)
         for block in self.raw_blocks(layout.first_line, layout.width, floats):
-            if len(block := Body(block, layout, remark).without_interruptions()):
+            if len(block := body(block).without_interruptions()):
                 if held is not None:
-                    yield Body(held, layout, remark).checked(self.name, self.keeps_blanks)
+                    yield body(held).checked(self.where, self.keeps_blanks)
                 held = block
         if held is not None:
-            held = Body(held, layout, remark).without_footer(self.expected.is_level)
-            yield Body(held, layout, remark).checked(self.name, self.keeps_blanks)
+            yield body(body(held).without_footer()).checked(self.where, self.keeps_blanks)
         self.notices += [self._notice(why, first_lines[why], n) for why, n in counts.items()]
 
     def _notice(self, reason: str, line: int, count: int) -> str:
         told = {
-            "units": say("left out as units or a second header"),
+            "units": say(
+                "left out as units or a second header; if it is data, use --header-rows 1"
+            ),
+            "taken": say("read as a header; if it is data, use --no-header"),
+            "shifted": say("one name too few, so the first column was taken to have none"),
+            "kept": say("looks like totals, but was read as a row"),
             "doubtful": say("read as data; if it names the columns, use --header"),
             "summary": say("left out as totals"),
             "note": say("left out as a comment or footnote"),
@@ -79,3 +97,26 @@ class LaidOut(Part):
             more=more,
             reason=told,
         )
+
+
+class HeldRows(LaidOut):
+    """A format that is loaded whole."""
+
+    @abstractmethod
+    def load(self) -> tuple[pl.DataFrame, pl.DataFrame | None, list[str]]:
+        """The cells as text, any numbers stored beside them, and notes. Columns are 0, 1, ..."""
+
+    def first_rows(self) -> tuple[list[Record], list[str]]:
+        self._cells, self._stored, notes = self.load()
+        skip = self.options.skip or 0
+        rows = self._cells.slice(skip, HEAD_ROWS).fill_null("").iter_rows()
+        return [Record(line, list(row)) for line, row in enumerate(rows, skip + 1)], notes
+
+    def raw_blocks(self, first_line: int, width: int, floats: set[int]) -> Iterator[Block]:
+        def body(frame: pl.DataFrame, dtype: type[pl.DataType]) -> pl.DataFrame:
+            absent = (pl.lit(None, dtype).alias(str(at)) for at in range(frame.width, width))
+            return frame[first_line - 1 :].with_columns(absent)
+
+        cells = body(self._cells, pl.String)
+        stored = None if self._stored is None else body(self._stored, pl.Float64)
+        yield Block(cells, first_line + np.arange(len(cells)), stored=stored)

@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
+from nearbayes.errors import InputError
 from nearbayes.messages import say
 from nearbayes.table.cells.evidence import Kind
 from nearbayes.table.files.options import ReadOptions
@@ -25,6 +26,8 @@ class Expected:
     width: int = 0
     named: bool = True
     is_level: Callable[[str], bool] = lambda cell: False
+    numbers: tuple[str, ...] = ()  # the names of the model's number columns
+    every_row: bool = False  # each row is to get an answer, so none may be guessed away
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,24 @@ class Heading:
     notes: list[str]  # what was assumed
     kinds: dict[str, Kind] = field(default_factory=dict)  # those that the file declares
     has_header: bool = True
+    label: str | None = None  # if the file declares one
+    unused: list[str] = field(default_factory=list)  # declared to be neither feature nor label
+
+    def renamed(self, names: list[str]) -> "Heading":
+        if len(names) != len(self.names):
+            raise InputError(
+                say(
+                    "--names (names= in Python) gives {given} names, but {file} has {count} "
+                    "columns. Give one for each.",
+                    given=len(names),
+                    file=self.file,
+                    count=len(self.names),
+                )
+            )
+        new = dict(zip(self.names, names, strict=True))
+        kinds = {new[name]: kind for name, kind in self.kinds.items()}
+        label, unused = self.label and new[self.label], [new[name] for name in self.unused]
+        return Heading(self.file, names, self.notes, kinds, True, label, unused)
 
 
 @dataclass(frozen=True)
@@ -69,6 +90,7 @@ class Block:
 class Part(ABC):
     """One open file. Each format is a subclass, listed in `formats.FORMATS`."""
 
+    TITLE: ClassVar[str]
     SIGNATURE: ClassVar[bytes]  # a pattern for the first bytes, since extensions lie
     SUFFIXES: ClassVar[str]  # of the files that are taken from a folder
 
@@ -76,6 +98,12 @@ class Part(ABC):
         self.path, self.name, self.options, self.expected = path, name, options, expected
         self.notices: list[str] = []  # complete once the blocks have been read
         self.heading = self.open()
+        if options.names and self.heading.names:
+            self.heading = self.heading.renamed(list(options.names))
+
+    @classmethod
+    def recognises(cls, start: bytes) -> bool:
+        return re.match(cls.SIGNATURE, start) is not None
 
     @abstractmethod
     def open(self) -> Heading:
@@ -85,12 +113,35 @@ class Part(ABC):
     def blocks(self, floats: set[int]) -> Iterator[Block]:
         """The data rows. Text at the positions `floats` may come as floats, if that is quicker."""
 
-    def positions(self) -> dict[str, int]:
-        """Where each named column stands in a block."""
-        return {name: at for at, name in enumerate(self.heading.names)}
+    def positions(self) -> list[int]:
+        """Where each of the heading's columns stands in a block."""
+        return list(range(len(self.heading.names)))
 
     def place(self, line: int) -> str:
         return say("row {number}", number=line)
+
+    def where(self, line: int) -> str:
+        return say("{file}, {place}", file=self.name, place=self.place(line))
+
+    def unreadable(self, error: BaseException) -> InputError:
+        return InputError(
+            say(
+                "{file} cannot be read as {form}: {error}. Export it again.",
+                file=self.name,
+                form=self.TITLE,
+                error=str(error).partition("\n")[0],
+            )
+        )
+
+    def miscounted(self, line: int, count: int, width: int) -> InputError:
+        return InputError(
+            say(
+                "{place} has {count} cells where the table has {width}. Correct the row.",
+                place=self.where(line),
+                count=count,
+                width=width,
+            )
+        )
 
     @staticmethod
     def cells_a_byte(path: Path, start: bytes) -> float:

@@ -1,12 +1,12 @@
-"""From what the user named to plain files on disk: folders, pipes and gzip."""
+"""From what the user named to plain files on disk: folders, pipes and archives."""
 
-import gzip
 import os
 import re
 import shutil
 import sys
 import tempfile
 import weakref
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -18,13 +18,11 @@ import polars as pl
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.table.files import limits
-from nearbayes.table.files.formats import FORMATS, START_BYTES, format_of
+from nearbayes.table.files.formats import format_of, has_table_suffix
 from nearbayes.table.files.options import ReadOptions
+from nearbayes.table.files.packing import packed_table, start_of, unpacked_start
 from nearbayes.table.files.part import Expected, Part
-
-_SUFFIXES = "|".join(suffix for form in FORMATS for suffix in form.SUFFIXES.split())
-_PART = re.compile(rf"(?i).*\.(?:{_SUFFIXES})(?:\.gz)?|part-[\d-]+")
-_GZIP = b"\x1f\x8b"
+from nearbayes.table.forks import require_polars
 
 
 class Input:
@@ -46,48 +44,48 @@ class Input:
     def opened(self, options: ReadOptions, expected: Expected) -> Iterator[Part]:
         with self._explained(), ExitStack() as stack:
             path = self.path
-            if _start(path).startswith(_GZIP):
-                path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "unpacked"
-                with gzip.open(self.path) as stream, path.open("wb") as copy:
-                    while copy.write(stream.read(1 << 22)):
-                        limits.check_unpacked(copy.tell(), self.path.stat().st_size, self.name)
-            yield format_of(_start(path))(path, self.name, options, expected)
+            with packed_table(path, self.name) as stream:
+                if stream:
+                    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="nearbayes-"))
+                    with (path := Path(folder) / "unpacked").open("wb") as copy:
+                        while copy.write(stream.read(1 << 22)):
+                            limits.check_unpacked(copy.tell(), self.path.stat().st_size, self.name)
+            yield format_of(start_of(path))(path, self.name, options, expected)
 
     def cells_a_byte(self) -> float:
-        start, expansion = _start(self.path), 1.0
-        if start.startswith(_GZIP):
-            unpacker, packed = zlib.decompressobj(wbits=31), len(start)
-            start = unpacker.decompress(start, START_BYTES)
-            expansion = len(start) / (packed - len(unpacker.unconsumed_tail + unpacker.unused_data))
+        start, expansion = unpacked_start(self.path, self.name)
         return expansion * format_of(start).cells_a_byte(self.path, start)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InputError(
-                f"{self.name} is a damaged or incomplete gzip file ({error}). Fetch it again."
-            ) from error
         except OSError as error:
             raise InputError(
-                f"Cannot read {self.name}: {error.strerror or error}. Check the path."
+                say(
+                    "Cannot read {file}: {error}. Check the path.",
+                    file=self.name,
+                    error=error.strerror or error,
+                )
             ) from error
-
-
-def _start(path: Path) -> bytes:
-    with path.open("rb") as stream:
-        return stream.read(START_BYTES)
 
 
 def list_parts(path: str | os.PathLike[str]) -> list[Path]:
     """A folder's tables, with part-2 before part-10."""
     entries = [entry for entry in Path(path).expanduser().iterdir() if entry.name[0] not in "._~"]
-    parts = [entry for entry in entries if _PART.fullmatch(entry.name) and not entry.is_dir()]
+    parts = [
+        entry
+        for entry in entries
+        if (has_table_suffix(entry.name) or re.fullmatch(r"part-[\d-]+", entry.name))
+        and not entry.is_dir()
+    ]
     if not parts:
         raise InputError(
-            f"The folder {path} holds no CSV, TSV, xlsx, Parquet or JSON Lines file. "
-            "Name a file, or the folder that the parts are directly in."
+            say(
+                "The folder {path} holds no CSV, TSV, xlsx, Parquet or JSON Lines file. Name a "
+                "file, or the folder that the parts are directly in.",
+                path=path,
+            )
         )
     if others := sorted(entry.name for entry in set(entries) - set(parts)):
         notify(
@@ -103,7 +101,12 @@ class Files:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if not isinstance(path, str | os.PathLike):
-            raise InputError(f"Expected the path of a file or folder, not a {type(path).__name__}.")
+            raise InputError(
+                say(
+                    "Expected the path of a file or folder, not a {type}.", type=type(path).__name__
+                )
+            )
+        require_polars()
         is_folder = str(path) != "-" and Path(path).expanduser().is_dir()
         self.inputs = [Input(part) for part in list_parts(path)] if is_folder else [Input(path)]
         self.name = self.inputs[0].name if len(self.inputs) == 1 else str(path)
@@ -114,5 +117,5 @@ class Files:
         sizes = [source.path.stat().st_size for source in self.inputs]
         try:
             return int(sum(sizes) * self.inputs[sizes.index(max(sizes))].cells_a_byte())
-        except (OSError, zlib.error, pl.exceptions.PolarsError):
+        except (OSError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError):
             return 0

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
+from nearbayes.table.forks import require_polars
 from nearbayes.table.sources.base import ArraySource, Source
 from nearbayes.table.sources.frames import PandasSource, PolarsSource, is_pandas
 from nearbayes.table.sources.objects import ObjectSource
-
-_ACCEPTED = "Give a pandas, polars or Arrow table, a NumPy array or a list of rows."
 
 
 def open_source(X: Any) -> Source:
@@ -23,17 +23,24 @@ def open_source(X: Any) -> Source:
     if is_pandas(X, "DataFrame"):
         return PandasSource(X)
     if isinstance(X, pl.DataFrame | pl.LazyFrame):
+        require_polars()
         return PolarsSource(X if isinstance(X, pl.DataFrame) else X.collect())
     if isinstance(X, list | tuple):
         return _from_rows(X)
     if hasattr(X, "__arrow_c_stream__") and not hasattr(X, "dtype") and not hasattr(X, "type"):
+        require_polars()
         return PolarsSource(pl.DataFrame(X))  # A table: one column alone has a type.
     if hasattr(X, "toarray"):
-        raise InputError("X is a sparse matrix, which is not supported. Give X.toarray().")
+        raise InputError(say("X is a sparse matrix, which is not supported. Give X.toarray()."))
     if hasattr(X, "__array__"):
         return _from_array(np.asarray(X))
-    advice = " Read a file with nearbayes.read_table." if isinstance(X, str) else ""
-    raise InputError(f"X is of type {type(X).__name__}. {_ACCEPTED}{advice}")
+    problem = say(
+        "X is of type {type}. Give a pandas, polars or Arrow table, a NumPy array or "
+        "a list of rows.",
+        type=type(X).__name__,
+    )
+    advice = say(" Read a file with nearbayes.read_table.") if isinstance(X, str) else ""
+    raise InputError(problem + advice)
 
 
 def _from_array(array: np.ndarray) -> Source:
@@ -48,7 +55,9 @@ def _from_array(array: np.ndarray) -> Source:
     if array.dtype.kind in "biuf":
         return ArraySource(array)
     if array.dtype.kind == "c":
-        raise InputError("Complex data not supported: give real and imaginary parts as columns.")
+        raise InputError(
+            say("Complex data not supported: give real and imaginary parts as columns.")
+        )
     if array.dtype.kind == "m":
         return ArraySource(array / np.timedelta64(1, "D"))
     if array.dtype.kind == "S":
@@ -71,8 +80,13 @@ def _from_rows(rows: Sequence[Any]) -> Source:
     if len(set(map(len, rows))) > 1:
         at = next(at for at, row in enumerate(rows) if len(row) != len(rows[0]))
         raise InputError(
-            f"Row {at} of X has {len(rows[at])} cells, but row 0 has {len(rows[0])}. "
-            "Give None for a blank cell."
+            say(
+                "Row {row} of X has {count} cells, but row 0 has {width}. Give None for a blank "
+                "cell.",
+                row=at,
+                count=len(rows[at]),
+                width=len(rows[0]),
+            )
         )
     cell_types = set(map(type, chain.from_iterable(rows)))
     if cell_types <= {float, np.float64} or cell_types <= {int, np.int64}:
@@ -82,6 +96,9 @@ def _from_rows(rows: Sequence[Any]) -> Source:
 
 def _not_a_table(shape: tuple[int, ...]) -> InputError:
     return InputError(
-        f"X has shape {shape}, but must have rows and columns. Reshape your data: "
-        "[row] is a table of one row, and array.reshape(-1, 1) one of one column."
+        say(
+            "X has shape {shape}, but must have rows and columns. Reshape your data: [row] is a "
+            "table of one row, and array.reshape(-1, 1) one of one column.",
+            shape=shape,
+        )
     )

@@ -2,23 +2,28 @@
 
 import sys
 from abc import abstractmethod
+from datetime import time, timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
+from nearbayes.messages.wording import column_kind
+from nearbayes.table.cells.rules import Conventions
 from nearbayes.table.factors import Factors, factorize_items, factorize_numbers
+from nearbayes.table.forks import require_polars
 from nearbayes.table.rows import BLANK
 from nearbayes.table.schema import Column, Kind, Schema
 from nearbayes.table.sources.base import MICROSECONDS_A_DAY, Source
-from nearbayes.table.sources.objects import parse_cells
+from nearbayes.table.sources.objects import parse_cells, too_large
 from nearbayes.table.sources.origin import Origin
 
 # By NumPy's letter for a type, and by pandas's word for what a column of objects holds.
 _PANDAS_KINDS: dict[str, Kind] = {
     **dict.fromkeys(["i", "u", "f", "m", "integer", "floating", "decimal"], "number"),
-    **dict.fromkeys(["mixed-integer-float", "integer-na", "empty"], "number"),
+    **dict.fromkeys(["mixed-integer-float", "integer-na", "empty", "time", "timedelta"], "number"),
     **dict.fromkeys(["M", "date", "datetime", "datetime64"], "date"),
 }
 _POLARS_PLAIN = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt8}
@@ -30,6 +35,7 @@ def is_pandas(value: object, class_name: str) -> bool:
 
 
 def factorize_polars(series: pl.Series) -> tuple[np.ndarray, list[Any]]:
+    require_polars()
     if series.dtype == pl.Object:
         return factorize_items(series.to_list())
     if series.dtype.is_float():
@@ -101,8 +107,13 @@ class FrameSource(Source):
         numbers, strays = parse_cells(values, column, schema.conventions)
         if strays:
             raise InputError(
-                f"Column {column.name!r} holds {strays.words[0]!r}, but the model knows it as a "
-                f"{column.kind} column. Convert it, or fit again with it in `categorical`."
+                say(
+                    "Column {column!r} holds {cell!r}, but the model knows it as a {kind} column. "
+                    "Convert it, or fit again with it in `categorical`.",
+                    column=column.name,
+                    cell=strays.words[0],
+                    kind=column_kind(column.kind),
+                )
             )
         return np.append(numbers, np.nan)[indices]
 
@@ -128,11 +139,15 @@ class PandasSource(FrameSource):
     def column_kind(self, position: int) -> Kind:
         dtype = self.dtypes[position]
         if dtype.kind == "c":
-            raise InputError(f"Complex data not supported, in column {self._name(position)!r}.")
+            raise InputError(
+                say(
+                    "Complex data not supported, in column {column!r}.", column=self._name(position)
+                )
+            )
         if isinstance(dtype, np.dtype) and dtype.kind == "O":
             held = sys.modules["pandas"].api.types.infer_dtype(self._column(position))
             return _PANDAS_KINDS.get(held, "category")
-        if "decimal" in dtype.name:
+        if dtype.name.startswith(("decimal", "time32", "time64")):
             return "number"
         return _PANDAS_KINDS.get(dtype.kind, "category")
 
@@ -143,8 +158,14 @@ class PandasSource(FrameSource):
             spans = dates.to_numpy("datetime64[us]") - np.datetime64(0, "us")
         elif series.dtype.kind == "m":
             spans = series.astype("timedelta64[us]").to_numpy()
+        elif isinstance(next(iter(series.dropna()), None), time | timedelta):
+            column = Column(self._name(position), "number")
+            return parse_cells(series.tolist(), column, Conventions())[0]
         else:
-            return series.to_numpy(np.float64, na_value=np.nan)
+            try:
+                return series.to_numpy(np.float64, na_value=np.nan)
+            except OverflowError:
+                raise too_large(self._name(position)) from None
         return spans / np.timedelta64(MICROSECONDS_A_DAY, "us")
 
     def uniform_block(self, positions: list[int]) -> np.ndarray | None:
@@ -171,6 +192,7 @@ class PandasSource(FrameSource):
 
 class PolarsSource(FrameSource):
     def __init__(self, frame: pl.DataFrame) -> None:
+        require_polars()
         self.frame, self.dtypes = frame, frame.dtypes
         self.height, self.width = frame.shape
         self.names, self.named = tuple(frame.columns), True
@@ -185,12 +207,16 @@ class PolarsSource(FrameSource):
         dtype = self.dtypes[position]
         if dtype in (pl.Date, pl.Datetime):
             return "date"
-        return "number" if dtype.is_numeric() or dtype in (pl.Duration, pl.Null) else "category"
+        counted = dtype.is_numeric() or dtype in (pl.Duration, pl.Time, pl.Null)
+        return "number" if counted else "category"
 
     def column_numbers(self, position: int) -> np.ndarray:
         series = self.frame.to_series(position)
-        if series.dtype == pl.Duration:
-            return series.dt.total_microseconds().to_numpy() / MICROSECONDS_A_DAY
+        if series.dtype in (pl.Duration, pl.Time):
+            return (
+                series.cast(pl.Duration("us")).dt.total_microseconds().to_numpy()
+                / MICROSECONDS_A_DAY
+            )
         if series.dtype.is_temporal():
             return series.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY
         return series.cast(pl.Float64).to_numpy()
@@ -216,4 +242,6 @@ def _factorize_objects(cells: np.ndarray) -> tuple[np.ndarray, list[Any]]:
 
 
 def _nested(name: str) -> InputError:
-    return InputError(f"Column {name!r} holds lists or records. Split it into columns, or drop it.")
+    return InputError(
+        say("Column {name!r} holds lists or records. Split it into columns, or drop it.", name=name)
+    )

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes.errors import notify
+from nearbayes.errors import InputError, notify
+from nearbayes.messages import say
 from nearbayes.table.cells.column import MISSING, Cells, Strays
 from nearbayes.table.cells.rules import Conventions, choose_rule, shown_conventions
 from nearbayes.table.factors import Factors, factorize_items, is_blank
+from nearbayes.table.matching import level_text
 from nearbayes.table.schema import Column, Kind, Schema
 from nearbayes.table.sources.base import MICROSECONDS_A_DAY, Source
 
@@ -62,7 +64,7 @@ class ObjectSource(Source):
                 return None if (text := cell.strip()) in blanks else text
             if is_blank(cell):
                 return None
-            return cell if isinstance(cell, _NUMBER_TYPES) else str(cell)
+            return cell if isinstance(cell, _NUMBER_TYPES) else level_text(cell)
 
         return Factors.stack(
             [factorize_items(list(map(level, self.columns[position]))) for position in positions]
@@ -73,6 +75,25 @@ def parse_cells(
     cells: list[Any], column: Column, conventions: Conventions
 ) -> tuple[np.ndarray, Strays | None]:
     """A number or date column's values, with NaN for the blanks and for the stray words."""
+    try:
+        return _parse_cells(cells, column, conventions)
+    except OverflowError:
+        raise too_large(column.name) from None
+
+
+def too_large(name: str) -> InputError:
+    return InputError(
+        say(
+            "Column {column!r} holds a number too large for a float. Correct it, or name the "
+            "column in `categorical`.",
+            column=name,
+        )
+    )
+
+
+def _parse_cells(
+    cells: list[Any], column: Column, conventions: Conventions
+) -> tuple[np.ndarray, Strays | None]:
     if column.kind == "number" and set(map(type, cells)) <= _PLAIN_TYPES:
         return np.array(cells, np.float64), None
     # What is already a number or a date is taken as it is: no convention applies to it.
@@ -81,7 +102,7 @@ def parse_cells(
     rest = [None if mine else cell for cell, mine in zip(cells, own, strict=True)]
     text = Cells(_as_text(column.name, rest), conventions.missing)
     rule = choose_rule(column.name, text.evidence(), column.kind, Conventions(), conventions)
-    parsed, strays = text.typed(rule, "row {}".format)
+    parsed, strays = text.typed(rule, lambda row: say("row {number}", number=row))
     if column.kind == "date":
         numbers = parsed.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY
     else:

@@ -1,0 +1,49 @@
+"""The format of libsvm and SVMlight: a label, then index:value for each number that is not 0."""
+
+import re
+from pathlib import Path
+
+import polars as pl
+
+from nearbayes.table.files import limits
+from nearbayes.table.files.columnar import Columnar
+
+_LINE = re.compile(rb"[-+\d.,eE]++(?:\s+qid:\d+)?((?:\s+\d+:(?:[-+\d.eE]+|nan))*+)")
+_TIMES_OF_DAY = re.compile(rb"(?:\s+[0-2]?\d:[0-5]\d)*")
+
+
+class Libsvm(Columnar):
+    TITLE, SUFFIXES = "libsvm", "libsvm svm svmlight"
+
+    @classmethod
+    def recognises(cls, start: bytes) -> bool:
+        lines = (line.partition(b"#")[0].strip() for line in start.split(b"\n", 30)[:30])
+        first = list(filter(None, lines))
+        found = [_LINE.fullmatch(line) for line in first[:-1] or first]  # The last may be cut.
+        return all(found) and not all(_TIMES_OF_DAY.fullmatch(line[1]) for line in found if line)
+
+    @staticmethod
+    def cells_a_byte(path: Path, start: bytes) -> float:
+        width = max(map(int, re.findall(rb"\s(\d{1,9}):", start)), default=0)
+        return min(width, limits.MAX_COLUMNS) * start.count(b"\n") / len(start)
+
+    def scan(self) -> pl.LazyFrame:
+        from sklearn.datasets import load_svmlight_file
+
+        try:
+            with self.path.open("rb") as stream:
+                stream.seek(3 * (stream.read(3) == b"\xef\xbb\xbf"))
+                matrix, labels = load_svmlight_file(stream, zero_based=True)
+        except (ValueError, OverflowError) as error:
+            raise self.unreadable(error) from error
+        # A column is named by its index, and one that new rows never mention holds zeros.
+        known = [int(name[1:]) for name in self.expected.names if re.fullmatch(r"x\d{1,9}", name)]
+        first = 0 if 0 in known or 0 in matrix.indices else 1
+        stop = max(matrix.shape[1], max(known, default=0) + 1)
+        limits.check_columns(stop - first, self.name)
+        limits.check_filled_in(len(labels), stop, matrix.nnz, self.name)
+        matrix.resize(len(labels), stop)
+        columns = {f"x{at}": cells for at, cells in enumerate(matrix.toarray(order="F").T)}
+        if first:
+            del columns["x0"]
+        return pl.LazyFrame(columns | {"label": labels})
