@@ -22,7 +22,7 @@ from nearbayes.table.files import columnar
 from nearbayes.table.files.paths import Files
 from nearbayes.table.reading import ReadOptions, read_file
 
-FAULTS = Path(__file__).parents[1] / "cases" / "faults"
+FAULTS = Path(__file__).parent / "faults"
 FRAME = pd.DataFrame({"x": [1.5, None, 3.0], "soil": ["sand", "北", None], "y": ["a", "b", "a"]})
 ROWS = [(1.5, "sand", "a"), (None, "北", "b"), (3.0, None, "a")]
 
@@ -147,6 +147,18 @@ def test_another_format_gives_the_same_table(tmp_path, write):
     assert Files(path).estimated_cells < 10_000
 
 
+def test_a_whole_number_too_long_for_a_column_of_numbers(tmp_path):
+    with notices():
+        table = read(tmp_path, json.dumps([{"id": 10**40, "y": "a"}, {"id": 1, "y": "b"}]))
+    assert table.frame["id"].to_list() == [str(10**40), "1"]
+
+
+@pytest.mark.parametrize("blank", [None, float("nan")])
+def test_a_large_array_of_records(tmp_path, blank):
+    records = [{"x": 1.5, "y": "a"}, {"x": blank, "y": "b"}] * 5000
+    assert read(tmp_path, json.dumps(records)).frame.rows() == [(1.5, "a"), (None, "b")] * 5000
+
+
 def test_a_database_of_several_tables_needs_a_choice(tmp_path):
     to_sqlite(path := tmp_path / "a #1.db")
     with closing(sqlite3.connect(path)) as database:
@@ -191,8 +203,8 @@ def test_the_error_names_the_extra(tmp_path, monkeypatch, version):
         read_table(tmp_path / "a.dta")
 
 
-def test_xls_and_ods_are_read_in_folders(cases):
-    table = read_table(cases / "workbooks")
+def test_xls_and_ods_are_read_in_folders():
+    table = read_table(FAULTS.with_name("workbooks"))
     assert table.rows() == [(1.5, date(2024, 1, 2), "a"), (2, date(2024, 3, 4), "b")] * 2
 
 

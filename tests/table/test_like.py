@@ -14,7 +14,7 @@ from nearbayes import InputError, NaiveBayesClassifier, load, read_table
 from nearbayes.table.sources import open_source
 
 CASES = Path(__file__).parents[1] / "cases"
-FAULTS = CASES / "faults"
+FAULTS = Path(__file__).parent / "faults"
 UNREADABLE = {"row_too_long.csv", "new_fullwidth_header.csv"}
 PAIRS = [
     *((path, path) for path in sorted(CASES.glob("*.*")) if path.name not in UNREADABLE),

@@ -12,7 +12,7 @@ from exports import notices, read, saved
 from nearbayes import InputError, NaiveBayesClassifier, read_table
 from nearbayes.table.encoding import learn
 
-FAULTS = Path(__file__).parents[1] / "cases" / "faults"
+FAULTS = Path(__file__).parent / "faults"
 
 
 def test_the_default_output_of_r(tmp_path):
@@ -46,6 +46,17 @@ def test_a_second_header_over_numbers(tmp_path):
     with pytest.warns(UserWarning, match="line 2: left out"):
         table = read(tmp_path, text).frame
     assert (table.columns, len(table)) == (["id", "Rate these", "milk", "soda", "Again?"], 6)
+
+
+def test_a_survey_may_end_in_unnamed_columns(tmp_path):
+    text = "id,Q1,,,Q2,\n1,a,,c,x,\n2,,b,,x,\n3,a,b,,x,y\n4,a,,c,x,\n"
+    assert read(tmp_path, text).frame.shape == (4, 6)
+
+
+def test_a_second_header_may_repeat_some_names(tmp_path):
+    text = "Start,Progress,Done,Q1\nStart date,Progress,Done,Do you?\n" + "2024-01-02,9,y,n\n" * 3
+    with pytest.warns(UserWarning, match="line 2: left out"):
+        assert read(tmp_path, text).frame.columns == ["Start", "Progress", "Done", "Q1"]
 
 
 def test_qualtrics_has_three_header_rows(tmp_path):

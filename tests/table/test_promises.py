@@ -17,7 +17,7 @@ from exports import saved
 from nearbayes import InputError, NaiveBayesClassifier, read_table
 from nearbayes.table.files import delimited
 
-FAULTS = Path(__file__).parents[1] / "cases" / "faults"
+FAULTS = Path(__file__).parent / "faults"
 AWKWARD = ["", "", "-", "---", "?", "Total", "average", "unknown", "# 1", "* note", "Source: us"]
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -44,7 +44,7 @@ def test_every_input_row_gives_one_output_row(tmp_path, capsys, monkeypatch, see
     names, separator = list(dict.fromkeys(names)), pick(",;\t")
     train = [[*(ordinary[name][n % 2] for name in names), "ab"[n % 2]] for n in range(12)]
     rows = [[pick(ordinary[name] * 3 + AWKWARD) for name in names] for _ in range(pick([3, 9, 30]))]
-    rows[0][0] = pick(["unknown", "", "-", *ordinary[names[0]]])
+    rows[0][0] = pick(["unknown", "(none)", "", "-", *ordinary[names[0]]])
 
     def written(table, name):
         return saved(tmp_path, "".join(separator.join(row) + "\n" for row in table), name)

@@ -228,6 +228,8 @@ def _write_workbook(batches: Iterable[pl.DataFrame], path: Path, folder: Path) -
             for column, cell in enumerate(map(_for_excel, cells)):
                 if not isinstance(cell, str):
                     sheet.write(row, column, cell, day if type(cell) is date else None)
+                elif cell.startswith("<r>"):  # In one piece, older versions take it for markup.
+                    sheet.write_rich_string(row, column, "<", "r", cell[2:])
                 elif cell:
                     sheet.write_string(row, column, cell)
     path.write_bytes(packed.getbuffer())

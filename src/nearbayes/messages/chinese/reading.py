@@ -17,10 +17,10 @@ SENTENCES = {
     "The date order (--date-order) is dmy, mdy or ymd, not {value!r}.": (
         "日期顺序（--date-order）只能是 dmy、mdy 或 ymd，不能是 {value!r}。"
     ),
-    "Column {column!r} holds dates, but is to be read as numbers. If the training file had "
-    "Excel's counts of days, format them as dates and fit again.": (
-        "{column!r} 列是日期，却要按数值读取。如果训练文件里是 Excel 的日期序列号，请把它们设为日期"
-        "格式后重新训练。"
+    "Column {column!r} holds dates, but is a number column. If the training file had Excel's "
+    "counts of days, format them as dates and fit again.": (
+        "{column!r} 列是数值列，却含有日期。如果训练文件里是 Excel 的日期序列号，请把它们设为日期格"
+        "式后重新训练。"
     ),
     "Column {column}: dates of the form 15/03/24 were read with the year last. If it comes "
     "first, use --date-order ymd (date_order= in Python).": (

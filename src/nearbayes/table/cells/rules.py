@@ -62,7 +62,7 @@ def choose_rule(
     if kind == "number" and evidence.dates > evidence.numbers:
         raise InputError(
             say(
-                "Column {column!r} holds dates, but is to be read as numbers. If the training file "
+                "Column {column!r} holds dates, but is a number column. If the training file "
                 "had Excel's counts of days, format them as dates and fit again.",
                 column=name,
             )

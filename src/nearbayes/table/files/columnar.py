@@ -6,7 +6,7 @@ import os
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,13 @@ from nearbayes.table.files.part import Block, Heading, Part
 from nearbayes.table.matching import level_text
 
 BLOCK_CELLS = 750_000
+_DTYPES = {
+    frozenset({int}): pl.Int64,
+    frozenset({float}): pl.Float64,
+    frozenset({int, float}): pl.Float64,
+    frozenset({bool}): pl.Boolean,
+    frozenset({str}): pl.String,
+}
 _PLAIN = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum)
 
 
@@ -91,10 +98,9 @@ def block_rows(width: int) -> int:
 def column_of(name: str, values: Sequence[object]) -> pl.Series:
     """Python's values as a column: of numbers if all are, and otherwise of text."""
     types = set(map(type, values)) - {type(None)}
-    if types <= {int, float} and all(abs(v) < 2**63 for v in values if isinstance(v, int)):
-        return pl.Series(name, values, pl.Float64 if float in types else pl.Int64)
-    if types == {bool}:
-        return pl.Series(name, values, pl.Boolean)
+    if dtype := _DTYPES.get(frozenset(types)):
+        with suppress(OverflowError, TypeError):  # A whole number may be too long.
+            return pl.Series(name, values, dtype)
     return pl.Series(name, [None if v is None else level_text(v) for v in values], pl.String)
 
 

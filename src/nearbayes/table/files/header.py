@@ -101,9 +101,8 @@ class HeaderFinder:
 
     def continues(self, header: Record, row: Record) -> bool:
         """Whether a row under the header belongs to it. A new row must plainly do so."""
-        if self._expected.every_row:
-            return _is_bracketed(row) or self._fills_gaps(header, row)
-        return self._is_units(row, header) or self._fills_gaps(header, row)
+        is_units = not self._expected.every_row and self._is_units(row, header)
+        return is_units or self._fills_gaps(header, row)
 
     def _is_units(self, row: Record, header: Record) -> bool:
         """Words over numbers, cells in brackets, or years under a merged name."""
@@ -112,13 +111,14 @@ class HeaderFinder:
             only_numbers = len(signs.numbers) == row.filled < self._usually_filled
             return only_numbers and self._run_as_names(row, signs.numbers)
         repeats = [at for at in signs.repeats if [row.cells[at]] != header.cells[at : at + 1]]
-        return bool(signs.words or _is_bracketed(row)) and not repeats
+        bracketed = all(map(_BRACKETED.fullmatch, filter(None, row.cells)))
+        return bool(signs.words or bracketed) and not repeats
 
     def _fills_gaps(self, header: Record, row: Record) -> bool:
         """A survey's second header: blank under the first name, and words under every gap."""
         gaps = [at for at, name in enumerate(header.cells[: self._length]) if not name]
         fills = all(at < len(row.cells) and row.cells[at] for at in gaps)
-        numbers = set(self._signs(row).numbers) - set(gaps)
+        numbers = set(self._signs(row).numbers) - set(gaps if len(gaps) > 1 else ())
         return bool(gaps) and fills and not row.cells[0] and not numbers
 
     def _gappy_header(self, below: int) -> int | None:
@@ -139,7 +139,8 @@ class HeaderFinder:
         """More of its cells are unlike their columns than like them."""
         words, strangers, numbers, repeats = self._signs(row)
         heads_the_table = row is self._full[0] and not numbers and not self._expected.names
-        if heads_the_table and 0 < len(words) == sum(self._numeric):
+        over_numbers = len(words) + sum(self._numeric[at] for at in repeats)
+        if heads_the_table and words and over_numbers == sum(self._numeric):
             return True  # Even if a name is a value too, as in "smoker" over smoker and non-smoker.
         unlike = len(words) + len(strangers)
         like = len(repeats) + (0 if self._could_be_names(row, numbers) else len(numbers))
@@ -242,10 +243,6 @@ def uncommented(cells: list[str], width: int) -> list[str]:
 def usual_length(rows: list[Record]) -> int:
     lengths = Counter(len(row.cells) for row in rows)
     return max(lengths, key=lambda length: (lengths[length] * min(length, 2), length))
-
-
-def _is_bracketed(row: Record) -> bool:
-    return all(map(_BRACKETED.fullmatch, filter(None, row.cells)))
 
 
 def _without_repeated_header(rows: list[Record]) -> list[Record]:

@@ -5,6 +5,7 @@ import glob
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -18,6 +19,8 @@ from nearbayes.table.files.laid_out import HeldRows
 from nearbayes.table.files.part import HEAD_ROWS, Part
 
 _STRING = rb'"(?:[^"\\]|\\.)*+"'
+_KEY = re.compile(rb"[{,]\s*(" + _STRING + rb")\s*:")
+_SAMPLE = 1 << 16
 _NOT_JSON = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}  # Python writes them.
 
 
@@ -30,7 +33,7 @@ class JsonLines(Columnar):
         with self.path.open("rb") as stream:
             start = stream.read(256)
         if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"["):
-            return _from_records(_document(self), self.name)
+            return self._array()
         fullest = self._fullest_record()
         try:
             source = glob.escape(str(self.path)) if start.lstrip()[:1] == b"{" else self._standard()
@@ -44,6 +47,15 @@ class JsonLines(Columnar):
     def explain(self) -> None:
         for _ in _lines(self, dict):
             pass
+
+    def _array(self) -> pl.LazyFrame:
+        """polars is quicker for a large file whose records keep to the same keys."""
+        text = self.path.read_bytes().removeprefix(codecs.BOM_UTF8)
+        first, last = (set(_KEY.findall(end)) for end in (text[:_SAMPLE], text[-_SAMPLE:]))
+        if len(text) > 2 * _SAMPLE and first == last:
+            with suppress(pl.exceptions.PolarsError):
+                return pl.read_json(text, infer_schema_length=None).lazy()
+        return _from_records(_document(self), self.name)
 
     def _fullest_record(self) -> dict[str, Any]:
         """Writers leave out blank keys, so it knows the order of the columns best.

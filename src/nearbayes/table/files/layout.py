@@ -107,10 +107,12 @@ def _named_columns(names: list[str], data: list[Record]) -> dict[int, str]:
     filled = Counter(at for row in data for at, cell in enumerate(row.cells) if cell)
     last = max((at for at, name in enumerate(names) if name), default=-1)
     # An unnamed column right of the table would become the label, so remarks there are a margin.
+    # Not so in a survey, which leaves many columns unnamed.
+    is_survey = sum(not names[at] and filled[at] > 0 for at in range(1, last)) > 1
     kept = {
         at: " ".join(name.split("\n"))
         for at, name in enumerate(names)
-        if name or filled[at] > (len(data) / 2 if at > last else 0)
+        if name or filled[at] > (len(data) / 2 if at > last and not is_survey else 0)
     }
     return distinct_names(kept)
 
