@@ -65,9 +65,19 @@ class HeaderFinder:
         """The row with the expected names, or else the best row of names above the data."""
         if (best := self._row_of_expected_names()) is not None:
             return best
+        if (best := self._best_names()) is None:
+            return self._gappy_header(self.start)
+        above = self._gappy_header(best)
+        if above is None or not any(self._rows[above].cells[2:]):  # Two cells may be a title.
+            return best
+        return above if self._fills_gaps(self._rows[above], self._rows[best]) else best
+
+    def _best_names(self) -> int | None:
+        best = None
         for at, row in enumerate(self._rows[: self.start + _MOST_TITLES]):
             if self._is_data(row):
-                if row.filled >= self._usually_filled and not self._is_comment(row):
+                is_complete = row.filled >= self._usually_filled and not self._is_comment(row)
+                if is_complete or (self._is_full(row) and len(row.cells) == self._length):
                     break
             elif self._is_full(row) or self._is_commented_header(at):
                 first_by_default = best is None and at <= self.start and self._expected.named
@@ -75,14 +85,50 @@ class HeaderFinder:
                     best = at
         return best
 
-    def is_units(self, row: Record) -> bool:
-        """Under the header: words over numbers, cells in brackets, or years under a merged name."""
+    def opens_with_names(self) -> bool:
+        """For a table whose first row is known."""
+        first = self._rows[0]
+        by_default = self._expected.named and not self._is_data(first)
+        return self._row_of_expected_names() == 0 or by_default or self._is_names(first)
+
+    def first_of_several_cells(self) -> int:
+        """Where a header starts that the user says is there: under any lone titles and comments."""
+        least = min(2, self._usually_filled)
+        rows = enumerate(self._rows[: self.start])
+        return next(
+            (at for at, r in rows if r.filled >= least and not self._is_comment(r)), self.start
+        )
+
+    def continues(self, header: Record, row: Record) -> bool:
+        """Whether a row under the header belongs to it. A new row must plainly do so."""
+        is_units = not self._expected.every_row and self._is_units(row, header)
+        return is_units or self._fills_gaps(header, row)
+
+    def _is_units(self, row: Record, header: Record) -> bool:
+        """Words over numbers, cells in brackets, or years under a merged name."""
         signs = self._signs(row)
         if signs.numbers:
             only_numbers = len(signs.numbers) == row.filled < self._usually_filled
             return only_numbers and self._run_as_names(row, signs.numbers)
+        repeats = [at for at in signs.repeats if [row.cells[at]] != header.cells[at : at + 1]]
         bracketed = all(map(_BRACKETED.fullmatch, filter(None, row.cells)))
-        return bool(signs.words or bracketed) and not signs.repeats
+        return bool(signs.words or bracketed) and not repeats
+
+    def _fills_gaps(self, header: Record, row: Record) -> bool:
+        """A survey's second header: blank under the first name, and words under every gap."""
+        gaps = [at for at, name in enumerate(header.cells[: self._length]) if not name]
+        fills = all(at < len(row.cells) and row.cells[at] for at in gaps)
+        numbers = set(self._signs(row).numbers) - set(gaps if len(gaps) > 1 else ())
+        return bool(gaps) and fills and not row.cells[0] and not numbers
+
+    def _gappy_header(self, below: int) -> int | None:
+        """A survey names only the first column of each question, in the row above `below`."""
+        if not below:
+            return None
+        row, signs = self._rows[below - 1], self._signs(self._rows[below - 1])
+        title = _CAPTION.match(row.cells[0]) or self._rows[below].line > row.line + 1
+        spans = len(row.cells) >= self._length and row.filled > 1 and row.cells[0]
+        return below - 1 if spans and not (title or signs.numbers or signs.repeats) else None
 
     def is_doubtful(self, row: Record) -> bool:
         """Whether a first row that is taken for data has a word that the other rows belie."""
@@ -93,7 +139,8 @@ class HeaderFinder:
         """More of its cells are unlike their columns than like them."""
         words, strangers, numbers, repeats = self._signs(row)
         heads_the_table = row is self._full[0] and not numbers and not self._expected.names
-        if heads_the_table and 0 < len(words) == sum(self._numeric):
+        over_numbers = len(words) + sum(self._numeric[at] for at in repeats)
+        if heads_the_table and words and over_numbers == sum(self._numeric):
             return True  # Even if a name is a value too, as in "smoker" over smoker and non-smoker.
         unlike = len(words) + len(strangers)
         like = len(repeats) + (0 if self._could_be_names(row, numbers) else len(numbers))
@@ -151,7 +198,7 @@ class HeaderFinder:
             return True
         more = row.filled + (not row.cells[0]) - earlier.filled - (not earlier.cells[0])
         gaps = [b.line - a.line for a, b in pairwise(self._rows[at - 1 : at + 2])]
-        set_apart = gaps[0] > gaps[-1] and self.is_units(row)
+        set_apart = gaps[0] > gaps[-1] and self._is_units(row, earlier)
         return more > 0 or (more == 0 and (set_apart or bool(_CAPTION.match(earlier.cells[0]))))
 
     def _row_of_expected_names(self) -> int | None:
