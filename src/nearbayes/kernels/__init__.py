@@ -31,6 +31,6 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.n
     return room[-room.ctypes.data % 64 // room.itemsize :][: prod(shape)].reshape(shape)
 
 
-def lanes_of_zeros(*shape: int) -> np.ndarray:
+def lanes_of_zeros(*shape: int, dtype: DTypeLike = np.float64) -> np.ndarray:
     """Zeros for a kernel, with each line padded to whole vectors."""
-    return aligned_zeros((*shape[:-1], -(-shape[-1] // _LANES) * _LANES))
+    return aligned_zeros((*shape[:-1], -(-shape[-1] // _LANES) * _LANES), dtype)

@@ -115,6 +115,7 @@ def smaller(left: Any, right: Any) -> Any:
 _lanewise(operator.add, ir.IRBuilder.fadd)
 _lanewise(operator.sub, ir.IRBuilder.fsub)
 _lanewise(operator.mul, ir.IRBuilder.fmul)
+_lanewise(operator.truediv, ir.IRBuilder.fdiv)
 _lanewise(operator.eq, _comparison("=="), types.boolean)
 _lanewise(operator.le, _comparison("<="), types.boolean)
 _lanewise(larger, lambda builder, a, b: builder.select(_comparison(">")(builder, a, b), a, b))
@@ -149,6 +150,7 @@ def _loader(make_type: Callable[[Any], Any]) -> Any:
 item = _loader(lambda dtype: dtype)  # `array[index]` without the test for a negative index.
 load = _loader(lambda dtype: Vector(dtype, LANES))
 load_exact = _loader(lambda dtype: Vector(dtype, EXACT_LANES))
+load_four = _loader(lambda dtype: Vector(dtype, 4))
 
 
 @intrinsic

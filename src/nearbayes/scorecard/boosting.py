@@ -1,0 +1,126 @@
+"""What the curves miss: each round cuts a grid over up to three columns, and fits its cells.
+
+A grid is a tree whose every level makes one cut, so it is a lookup table as it stands. All the
+classes share it, and each has its own value in each cell.
+"""
+
+from types import ModuleType
+from typing import NamedTuple
+
+import numpy as np
+
+from nearbayes import kernels
+from nearbayes.scorecard import passes
+from nearbayes.scorecard.binned import Binned
+from nearbayes.scorecard.curves import Curves, blocks, log_loss
+from nearbayes.scorecard.rulers import Ruler, rulers_of
+from nearbayes.scorecard.tables import MOST_COLUMNS
+
+MOST_CUTS = 6
+ROWS_A_CELL = 16  # A small table gets fewer cuts.
+CUT_RIDGE, VALUE_RIDGE = np.float32(1), 2.0
+LEAST_GAIN = 0.3
+NEW_COLUMN = 0.95  # A cut along a column that the grid does not have yet counts for this much.
+LONGEST_STEP = 4.0
+# Cuts are chosen on some of the rows and columns, which is quicker and varies the grids.
+ROW_SHARE, COLUMN_SHARE, ENOUGH_ROWS = 0.6, 0.5, 8192
+_LEAST = np.float32(1e-12)
+_ROUNDS_AHEAD = 25
+
+
+class Grid(NamedTuple):
+    cuts: list[tuple[Ruler, int]]  # each has the last slot below it, and gives a cell one bit
+    values: np.ndarray  # (cells, classes)
+    counts: np.ndarray  # of the rows in each cell
+
+
+class Booster:
+    """It learns from the first `n_taught` rows. Any others only follow, to be judged."""
+
+    def __init__(self, rows: Binned, n_taught: int, curves: Curves, rate: float, seed: int) -> None:
+        self._labels, self._n_classes = rows.labels, rows.n_classes
+        self._weights, self._judged = np.split(rows.weights, [n_taught])
+        self._rulers = list(rulers_of(rows[np.arange(n_taught)]))
+        self._columns = np.array([ruler.column for ruler in self._rulers])
+        self._slots = np.array([slots[rows.bins[column]] for column, slots in self._rulers])
+        self._sizes = np.array([int(ruler.slots.max()) + 1 for ruler in self._rulers])
+        self._shares = np.zeros((len(rows), -(-rows.n_classes // 4) * 4), np.float32)
+        for at, block in blocks(rows):
+            self._shares[at, : rows.n_classes] = curves.shares(block).T
+        self._true = np.arange(n_taught, len(rows)) * self._shares.shape[1] + rows.labels[n_taught:]
+        self._doubt = rows.prior
+        # With two classes, both move, so each goes half the way.
+        self._rate, self._random = rate / (1 + (rows.n_classes == 2)), np.random.default_rng(seed)
+        self._n_cuts = int(np.clip(np.log2(n_taught / ROWS_A_CELL), 2, MOST_CUTS))
+        n_searched = min(int(n_taught * ROW_SHARE) + 1, max(ENOUGH_ROWS, n_taught // 16))
+        self._slopes = kernels.aligned_zeros((n_searched, 8), np.float32)
+        room = 2**self._n_cuts // 2, 3, self._sizes.max(), 8
+        self._sums = kernels.aligned_zeros(room, np.float32)
+        self._passes: ModuleType = passes
+        self._rounds = 0
+
+    def held_out_loss(self) -> float:
+        return log_loss(self._shares.take(self._true), self._judged)
+
+    def advance(self) -> Grid:
+        if not self._rounds % _ROUNDS_AHEAD and kernels.worth_loading(self._numpy_seconds()):
+            from nearbayes.kernels import scorecard
+
+            self._passes = scorecard
+        self._rounds += 1
+        cuts, cells = self._grow()
+        sums = np.zeros((3, 2 ** len(cuts), self._shares.shape[1]), np.float32)
+        self._passes.sum_by_cell(self._shares, self._labels, self._weights, cells, sums)
+        observed, expected, curvature = sums[..., : self._n_classes]
+        steps = (observed - expected) / (curvature + VALUE_RIDGE)
+        values = self._rate * steps.clip(-LONGEST_STEP, LONGEST_STEP)
+        factors = np.zeros(sums.shape[1:], np.float32)
+        factors[:, : self._n_classes] = np.exp(values)
+        self._passes.multiply_odds(self._shares, cells, factors, _LEAST)
+        self._doubt = curvature.sum(axis=0)
+        return Grid(cuts, values, observed.sum(axis=1))
+
+    def _grow(self) -> tuple[list[tuple[Ruler, int]], np.ndarray]:
+        """The cuts, and each row's cell."""
+        rows, n_lanes = self._draw_rows()
+        draws = self._random.random(self._columns[-1] + 1)
+        offered = draws <= max(COLUMN_SHARE, np.sort(draws)[:MOST_COLUMNS][-1])
+        rulers = offered[self._columns].nonzero()[0]
+        worth = np.full(len(rulers), NEW_COLUMN)
+        cuts: list[tuple[Ruler, int]] = []
+        cells, taken = np.zeros(len(self._labels), np.uint8), set()
+        while len(cuts) < self._n_cuts:
+            sums = self._sums[: 2 ** len(cuts)]
+            slots, gains = self._passes.best_cuts(
+                self._slots, self._sizes, rulers, rows, cells, self._slopes, CUT_RIDGE, sums
+            )
+            best = (gains * worth).argmax()
+            if cuts and gains[best] < LEAST_GAIN * n_lanes**0.5:
+                break
+            ruler, slot = self._rulers[rulers[best]], int(slots[best])
+            cuts.append((ruler, slot))
+            cells += cells
+            cells += (self._slots[rulers[best]] > slot).view(np.uint8)
+            if ruler.column not in taken:
+                taken.add(ruler.column)
+                worth[self._columns[rulers] == ruler.column] = 1
+                if len(taken) == MOST_COLUMNS:
+                    rulers, worth = rulers[worth == 1], worth[worth == 1]
+        return cuts, cells
+
+    def _draw_rows(self) -> tuple[np.ndarray, int]:
+        """Take the slopes of a run of the shuffled rows, in classes that are still in doubt."""
+        classes = np.arange(self._n_classes)
+        if len(classes) > 4:
+            classes = np.argsort(-self._doubt / self._random.exponential(size=len(classes)))[:4]
+        start = self._random.integers(len(self._weights))
+        rows = np.arange(start, start + len(self._slopes))
+        rows[len(self._weights) - start :] -= len(self._weights)
+        self._passes.gather_slopes(self._shares, self._labels, self._weights, rows, classes, self._slopes)
+        return rows, len(classes)
+
+    def _numpy_seconds(self) -> float:
+        """What the kernels would save in the rounds ahead."""
+        scanned = 1.5 * len(self._rulers) + 3 * max(self._n_cuts - 3, 0)
+        cells = scanned * len(self._slopes) + self._sums.size / 4
+        return _ROUNDS_AHEAD * 1e-8 * (cells * min(self._n_classes, 4) + 2 * self._shares.size)
