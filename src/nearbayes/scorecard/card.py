@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
-from math import prod
+from itertools import count
 
 import numpy as np
 
 from nearbayes import kernels
 from nearbayes.scorecard.bins import UNKNOWN, Bins
 from nearbayes.scorecard.lookup import Lookup
-from nearbayes.scorecard.tables import MOST_COLUMNS, Table, terms_of
+from nearbayes.scorecard.tables import ByColumn, Table, restored_tables, tables_state, terms_of
 from nearbayes.state import State, checked_array, checked_counts, checked_number, require
 from nearbayes.table.rows import Rows, Shape
 
@@ -30,18 +29,22 @@ class Card:
     def compiles(self, n_rows: int) -> bool:
         return kernels.worth_loading(self._lookup.numpy_seconds(n_rows))
 
-    def evidence(self, rows: Rows, compiled: bool) -> np.ndarray:
+    def evidence(self, bins: np.ndarray, compiled: bool) -> np.ndarray:
         """(classes, rows): what the tables add to the log prior, taking the first class's as 0."""
-        bins = self.bins.of(rows, compiled)
-        evidence = np.zeros((len(self.log_prior), len(rows)))
-        np.multiply(self._lookup.leads(bins, compiled).T, self.worth(bins), out=evidence[1:], dtype=float)
+        evidence = np.zeros((len(self.log_prior), bins.shape[1]))
+        evidence[1:] = self._lookup.leads(bins, compiled).T
+        evidence *= self.trust(bins) / self.points
         return evidence
 
-    def worth(self, bins: np.ndarray) -> np.ndarray | float:
-        """The log odds that one point is worth in each row."""
-        if bins.all():
-            return 1 / self.points
-        return np.exp(np.where(bins == UNKNOWN, self.fading[:, None], 0).sum(axis=0)) / self.points
+    def trust(self, bins: np.ndarray) -> np.ndarray | float:
+        """1 for a row with no unknown cell."""
+        if np.count_nonzero(bins) == bins.size:
+            return 1.0
+        return np.exp(np.where(bins == UNKNOWN, self.fading[:, None], 0).sum(axis=0))
+
+    def term(self, columns: tuple[int, ...], bins: ByColumn) -> np.ndarray:
+        """(rows, classes): the log odds that these columns give jointly, before the trust."""
+        return np.sum([part.look_up(bins) for part in self.terms[columns]], axis=0) / self.points
 
     @cached_property
     def terms(self) -> dict[tuple[int, ...], list[Table]]:
@@ -52,17 +55,11 @@ class Card:
         return np.split(self.shares, np.cumsum(self.bins.sizes)[:-1])
 
     def state(self) -> State:
-        """Joined, because a model file stores each array on its own."""
-        curves, joint = self.tables[: len(self.fading)], self.tables[len(self.fading) :]
-        columns = np.full((len(joint), MOST_COLUMNS), -1, np.int64)
-        for line, table in zip(columns, joint, strict=True):
-            line[: len(table.columns)] = table.columns
-        groups = [np.zeros(0, np.uint8), *(own for table in joint for own in table.groups)]
-        values = [table.values.reshape(-1, len(self.log_prior)) for table in (*curves, *joint)]
-        return self.bins.state() | {
+        values = [table.values.reshape(-1, len(self.log_prior)) for table in self.tables]
+        return {
+            **self.bins.state(),
+            **tables_state(self.tables[len(self.fading) :]),
             "log_prior": self.log_prior,
-            "columns": columns,
-            "groups": np.concatenate(groups),
             "values": np.concatenate(values),
             "fading": self.fading,
             "shares": self.shares,
@@ -77,31 +74,13 @@ class Card:
         require(np.isfinite(log_prior).all() and np.abs(fading).max() < 9, "a weight is not finite")
         require(fading.clip(0).sum() < 99, "a weight is out of range")
         shares = checked_counts(state, "shares", bins.sizes.sum())
-        tables = _restored_tables(state, bins.sizes.tolist(), shape.n_classes)
+        values = checked_array(state, "values", np.int32, None, shape.n_classes)
+        require(len(values) >= len(shares), "its tables do not add up")
+        require(np.abs(values, dtype=float).max() <= MOST_POINTS, "a weight is out of range")
+        *curves, joint = np.split(values, np.cumsum(bins.sizes))
+        tables = *map(Table.curve, count(), curves), *restored_tables(state, joint, bins.sizes)
         return cls(bins, log_prior, tables, fading, shares, checked_number(state, "points", int))
 
     @cached_property
     def _lookup(self) -> Lookup:
         return Lookup.of(self.tables)
-
-
-def _restored_tables(state: State, sizes: list[int], n_classes: int) -> tuple[Table, ...]:
-    padded = checked_array(state, "columns", np.int64, None, MOST_COLUMNS).tolist()
-    joint = [tuple(line[:2] if line[2] < 0 else line) for line in padded]
-    require(
-        all(a < b for columns in joint for a, b in pairwise((-1, *columns, len(sizes)))),
-        "a table's columns are out of range",
-    )
-    lengths = [sizes[column] for columns in joint for column in columns]
-    joined = checked_array(state, "groups", np.uint8, sum(lengths))
-    waiting = iter(np.split(joined, np.cumsum(lengths, dtype=int)))
-    axes = [((column,), (np.arange(size),)) for column, size in enumerate(sizes)]
-    axes += [(columns, tuple(next(waiting) for _ in columns)) for columns in joint]
-    shapes = [tuple(int(own.max()) + 1 for own in groups) for _, groups in axes]
-    ends = np.cumsum([prod(shape) for shape in shapes])
-    values = checked_array(state, "values", np.int32, ends[-1], n_classes)
-    require(-MOST_POINTS <= values.min() and values.max() <= MOST_POINTS, "its points are too many")
-    return tuple(
-        Table(columns, groups, own.reshape(*shape, n_classes))
-        for (columns, groups), shape, own in zip(axes, shapes, np.split(values, ends[:-1]), strict=True)
-    )

@@ -12,7 +12,6 @@ from scipy import optimize, sparse
 from nearbayes.scorecard.binned import Binned
 from nearbayes.scorecard.bins import BLANK_BIN, FIRST
 
-PENALTIES = tuple(2.0 * 4.0**power for power in range(5, -3, -1))
 WAVES = 6  # beside its straight line, a curve has so many cosines, each fainter than the last
 _SCORES_AT_ONCE = 1 << 20
 

@@ -35,7 +35,7 @@ class Lookup:
             for axis, (column, own) in enumerate(zip(columns, groups, strict=True)):
                 stride = np.prod(values.shape[axis + 1 : -1], dtype=np.int64)
                 layout[at, :, axis] = column, start
-                offsets.append(own * stride + (0 if axis else line))
+                offsets.append(own.astype(np.int64) * stride + (0 if axis else line))
                 start += len(own)
             line += values.size // n_classes
         points = np.zeros((line, 1), np.float32)

@@ -1,12 +1,17 @@
 """A lookup table over one to three columns."""
 
-from collections.abc import Iterator, Sequence
-from itertools import combinations
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, pairwise
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
+from nearbayes.state import State, checked_array, require
+
 MOST_COLUMNS = 3
+
+ByColumn = np.ndarray | Mapping[int, np.ndarray]  # each column's bins
 
 
 class Table(NamedTuple):
@@ -25,11 +30,11 @@ class Table(NamedTuple):
         """Over one column, with a group for each bin."""
         return cls((column,), (np.arange(len(values)),), values)
 
-    def cells(self, bins: np.ndarray) -> tuple[np.ndarray, ...]:
+    def cells(self, bins: ByColumn) -> tuple[np.ndarray, ...]:
         return tuple(own[bins[at]] for at, own in zip(self.columns, self.groups, strict=True))
 
-    def look_up(self, bins: np.ndarray) -> np.ndarray:
-        """From (columns, rows) to (rows, classes)."""
+    def look_up(self, bins: ByColumn) -> np.ndarray:
+        """(rows, classes)"""
         return self.values[self.cells(bins)]
 
     def parts(self) -> Iterator["Table"]:
@@ -53,3 +58,30 @@ def terms_of(tables: Sequence[Table]) -> dict[tuple[int, ...], list[Table]]:
         for part in table.parts():
             terms.setdefault(part.columns, []).append(part)
     return terms
+
+
+def tables_state(tables: Sequence[Table]) -> State:
+    """Of interactions, without their values. Joined, as a model file stores each array apart."""
+    columns = np.full((len(tables), MOST_COLUMNS), -1, np.int64)
+    for line, table in zip(columns, tables, strict=True):
+        line[: len(table.columns)] = table.columns
+    groups = [np.zeros(0, np.uint8), *(own for table in tables for own in table.groups)]
+    return {"columns": columns, "groups": np.concatenate(groups)}
+
+
+def restored_tables(state: State, values: np.ndarray, sizes: np.ndarray) -> tuple[Table, ...]:
+    """`values` is every table's cells in turn, and `sizes` each column's number of bins."""
+    padded = checked_array(state, "columns", np.int64, None, MOST_COLUMNS).tolist()
+    every = [tuple(line[:2] if line[2] < 0 else line) for line in padded]
+    rising = (a < b for columns in every for a, b in pairwise((-1, *columns, len(sizes))))
+    require(all(rising), "its tables do not add up")
+    lengths = [sizes[column] for columns in every for column in columns]
+    joined = checked_array(state, "groups", np.uint8, sum(lengths))
+    waiting, tables, start = iter(np.split(joined, np.cumsum(lengths, dtype=int))), [], 0
+    for columns in every:
+        groups = tuple(next(waiting) for _ in columns)
+        shape = [int(own.max()) + 1 for own in groups]
+        own = values[start : (start := start + prod(shape))]
+        tables.append(Table(columns, groups, own.reshape(*shape, values.shape[1])))
+    require(start == len(values), "its tables do not add up")
+    return tuple(tables)

@@ -4,87 +4,138 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from threadpoolctl import threadpool_limits
 
 from nearbayes import progress
 from nearbayes.messages import say
 from nearbayes.scorecard.binned import Arrangement, Binned
-from nearbayes.scorecard.bins import Bins
+from nearbayes.scorecard.bins import UNKNOWN, Bins
 from nearbayes.scorecard.boosting import Booster, Grid
 from nearbayes.scorecard.card import MOST_POINTS, POINTS, Card
-from nearbayes.scorecard.curves import PENALTIES, Curves, Regression, basis_of, blocks, log_loss
-from nearbayes.scorecard.purity import purified
+from nearbayes.scorecard.curves import Curves, Regression, basis_of, blocks, log_loss
+from nearbayes.scorecard.purity import Draft, purified
 from nearbayes.scorecard.tables import Table
 from nearbayes.scorecard.unknowns import Trial, fit_unknowns
 from nearbayes.table.examples import Examples
 from nearbayes.table.sampling import folds
+from nearbayes.threads import one_blas_thread
 
+PENALTIES = tuple(2.0 * 4.0**power for power in range(5, -3, -1))
+TRIAL_STEPS, FINAL_STEPS = 8, 25
+CURVE_ROWS = 40_000  # Enough for a few numbers a column.
 RATE = 0.12
-HASTE = 2  # The trial takes steps so many times as long, and so needs fewer.
-MORE_ROUNDS = 1.15  # All the rows bear more rounds than the trial's share of them.
+HASTE = 2  # A trial takes steps so many times as long, and so needs fewer.
+MORE_ROUNDS = 1.15  # All the rows bear more rounds than a trial's share of them.
 MOST_ROUNDS, MOST_ROUND_CLASSES = 700, 30_000
 PATIENCE = 25
-PROGRESS = 0.001  # A smaller share of the loss is not worth more tables.
-TRIAL_STEPS, FINAL_STEPS = 8, 25
+PROGRESS = 0.0005  # A smaller share of the loss is not worth more tables.
 HELD_OUT_ROWS = 500
-CURVE_ROWS = 40_000  # Enough for a few numbers a column.
+
+Split = tuple[np.ndarray, np.ndarray]  # the positions of the rows to learn from, and of the others
 
 
-class _Split(NamedTuple):
-    taught: np.ndarray
-    held_out: np.ndarray
+class Plan(NamedTuple):
+    penalty: float = PENALTIES[-1]
+    n_rounds: int = 0
 
 
 def train(examples: Examples, keys: np.ndarray, seed: int) -> Card:
     """The examples are in the order of their keys, as `shuffle` leaves them."""
-    bins = Bins.fit(examples.rows)
-    arrangement, rows = Arrangement.of(examples, keys, bins)
-    with threadpool_limits(1, "blas"):
-        basis = basis_of(rows)
-        splits = _enough(folds(examples, keys))
-        penalty, starts = _choose_penalty(rows, splits, basis)
-        n_rounds, trials = _try_rounds(rows, splits, starts, seed)
-        curves = Regression(rows[np.arange(min(len(rows), CURVE_ROWS))], basis).fit(penalty, FINAL_STEPS)
-        draft = purified(rows, curves, _boost(rows, curves, n_rounds, seed))
-        shifts, fading = fit_unknowns(rows, draft, trials, seed)
-    tables = draft.tables
-    for curve, shift in zip(tables, shifts, strict=False):
-        curve.values[1:] += shift
-    places = np.argsort(arrangement.columns)
-    tables = [*(tables[place] for place in places), *tables[len(places) :]]
-    counts = [rows.counts(at)[own] for at, own in zip(places, arrangement.bin_places, strict=True)]
-    return Card(
-        bins,
-        np.log(rows.prior)[arrangement.class_places],
-        tuple(_in_points(arrangement.undone(table)) for table in tables),
-        fading[places],
-        np.concatenate(counts) / counts[0].sum(),
-    )
+    with one_blas_thread():
+        trainer = Trainer(examples, keys, seed)
+        plan, trials = trainer.try_out(list(_enough(folds(examples, keys))))
+        return trainer.card(trainer.follow(plan), trials)
 
 
-def _enough(every: Iterable[tuple[np.ndarray, np.ndarray]]) -> list[_Split]:
-    splits: list[_Split] = []
-    for split in every:
-        splits.append(_Split(*split))
-        if sum(len(held_out) for _, held_out in splits) >= HELD_OUT_ROWS:
-            break
-    return splits
+class Trainer:
+    def __init__(self, examples: Examples, keys: np.ndarray, seed: int) -> None:
+        self._bins, self._seed = Bins.fit(examples.rows), seed
+        self._arrangement, self._rows = Arrangement.of(examples, keys, self._bins)
+        self._basis = basis_of(self._rows)
+
+    def try_out(self, splits: list[Split]) -> tuple[Plan, list[Trial]]:
+        """The plan that does best on the held-out rows, and the draft that each split came to."""
+        if not splits:  # Every class has one row.
+            return Plan(), []
+        rows, (penalty, starts) = self._rows, self._choose_penalty(splits)
+        rounds = self._choose_rounds(splits, starts)
+        trials = [
+            Trial(purified(rows[taught], starts[at], (own[at] for own in rounds)), rows[held_out])
+            for at, (taught, held_out) in enumerate(splits)
+        ]
+        return Plan(penalty, round(len(rounds) * HASTE * MORE_ROUNDS)), trials
+
+    def follow(self, plan: Plan) -> Draft:
+        rows = self._rows
+        some = rows[np.arange(min(len(rows), CURVE_ROWS))]
+        curves = Regression(some, self._basis).fit(plan.penalty, FINAL_STEPS)
+
+        def grids() -> Iterator[Grid]:
+            booster = Booster(rows, len(rows), curves, RATE, self._seed)
+            with progress.task(say("Fitting"), plan.n_rounds) as advance:
+                for _ in range(plan.n_rounds):
+                    yield booster.advance()
+                    advance(1)
+
+        return purified(rows, curves, grids())
+
+    def card(self, draft: Draft, trials: list[Trial]) -> Card:
+        """With no trials, unknown cells score nothing but leave the others' points as they are."""
+        rows, arrangement = self._rows, self._arrangement
+        shifts, fading = fit_unknowns(rows, draft, trials, self._seed)
+        places, curves, counts = np.argsort(arrangement.columns), [], []
+        for place, bin_places in zip(places, arrangement.bin_places, strict=True):
+            values = draft.tables[place].values + shifts[place]
+            values[UNKNOWN] = 0
+            curves.append(Table.curve(place, values))
+            counts.append(rows.counts(place)[bin_places])
+        tables = map(arrangement.undone, [*curves, *draft.tables[len(places) :]])
+        return Card(
+            self._bins,
+            np.log(rows.prior)[arrangement.class_places],
+            tuple(map(_in_points, tables)),
+            fading[places],
+            np.concatenate(counts) / counts[0].sum(),
+        )
+
+    def _choose_penalty(self, splits: list[Split]) -> tuple[float, list[Curves]]:
+        """One step stiffer than the best, which leaves boosting the sharp part; and its curves."""
+        rows = self._rows
+        regressions = [Regression(rows[taught[:CURVE_ROWS]], self._basis) for taught, _ in splits]
+        judges = [rows[held_out] for _, held_out in splits]
+        least = np.inf
+        tried: list[tuple[float, list[Curves]]] = []
+        for penalty in PENALTIES:
+            curves = [regression.fit(penalty, TRIAL_STEPS) for regression in regressions]
+            if (loss := sum(map(_loss, curves, judges))) >= least:
+                break
+            least, tried = loss, [*tried[-1:], (penalty, curves)]
+        return tried[0]
+
+    def _choose_rounds(self, splits: list[Split], starts: list[Curves]) -> list[list[Grid]]:
+        """Each split's grid in each round, up to the best."""
+        boosters = [
+            Booster(self._rows[np.concatenate(split)], len(split[0]), curves, RATE * HASTE, self._seed)
+            for split, curves in zip(splits, starts, strict=True)
+        ]
+        most = min(MOST_ROUNDS, MOST_ROUND_CLASSES / self._rows.n_classes) // (HASTE * MORE_ROUNDS)
+        best, least = 0, sum(booster.held_out_loss() for booster in boosters)
+        rounds: list[list[Grid]] = []
+        with progress.task(say("Tuning")) as advance:
+            while len(rounds) < min(most, best * 1.125 + PATIENCE / np.sqrt(len(boosters))):
+                rounds.append([booster.advance() for booster in boosters])
+                loss = sum(booster.held_out_loss() for booster in boosters)
+                if loss < least * (1 - PROGRESS):
+                    best, least = len(rounds), loss
+                advance(1)
+        return rounds[:best]
 
 
-def _choose_penalty(rows: Binned, splits: list[_Split], basis: csr_array) -> tuple[float, list[Curves]]:
-    """One step stiffer than the best, which leaves boosting the sharp part. Also its curves."""
-    if not splits:  # Every class has one row.
-        return PENALTIES[-1], []
-    regressions = [Regression(rows[split.taught[:CURVE_ROWS]], basis) for split in splits]
-    judges = [rows[split.held_out] for split in splits]
-    least, tried = np.inf, []
-    for penalty in PENALTIES:
-        curves = [regression.fit(penalty, TRIAL_STEPS) for regression in regressions]
-        if (loss := sum(map(_loss, curves, judges))) >= least:
-            break
-        least, tried = loss, [*tried[-1:], (penalty, curves)]
-    return tried[0]
+def _enough(splits: Iterable[Split]) -> Iterator[Split]:
+    judged = 0
+    for split in splits:
+        yield split
+        if (judged := judged + len(split[1])) >= HELD_OUT_ROWS:
+            return
 
 
 def _loss(curves: Curves, rows: Binned) -> float:
@@ -93,38 +144,6 @@ def _loss(curves: Curves, rows: Binned) -> float:
         for at, block in blocks(rows)
     ]
     return log_loss(np.concatenate(chances), rows.weights)
-
-
-def _try_rounds(
-    rows: Binned, splits: list[_Split], starts: list[Curves], seed: int
-) -> tuple[int, list[Trial]]:
-    """How many rounds to take, and each split's model at that point."""
-    boosters = [
-        Booster(rows[np.concatenate(split)], len(split.taught), curves, RATE * HASTE, seed)
-        for split, curves in zip(splits, starts, strict=True)
-    ]
-    most = int(min(MOST_ROUNDS, MOST_ROUND_CLASSES / rows.n_classes) / HASTE / MORE_ROUNDS)
-    best, least = 0, sum(booster.held_out_loss() for booster in boosters)
-    rounds: list[list[Grid]] = []
-    with progress.task(say("Tuning")) as advance:
-        while len(rounds) < min(most, best * 1.125 + PATIENCE / np.sqrt(len(boosters) or 1)):
-            rounds.append([booster.advance() for booster in boosters])
-            if (loss := sum(booster.held_out_loss() for booster in boosters)) < least * (1 - PROGRESS):
-                best, least = len(rounds), loss
-            advance(1)
-    trials = [
-        Trial(purified(rows[taught], starts[at], (own[at] for own in rounds[:best])), rows[held_out])
-        for at, (taught, held_out) in enumerate(splits)
-    ]
-    return round(best * HASTE * MORE_ROUNDS), trials
-
-
-def _boost(rows: Binned, curves: Curves, n_rounds: int, seed: int) -> Iterator[Grid]:
-    booster = Booster(rows, len(rows), curves, RATE, seed)
-    with progress.task(say("Fitting"), n_rounds) as advance:
-        for _ in range(n_rounds):
-            yield booster.advance()
-            advance(1)
 
 
 def _in_points(table: Table) -> Table:

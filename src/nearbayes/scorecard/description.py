@@ -1,0 +1,175 @@
+"""The scorecard describes itself by each column's curve and its strongest interactions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nearbayes.explanation.evidence import signed
+from nearbayes.messages import layout, say
+from nearbayes.messages.layout import Bold
+from nearbayes.model.description import NAME_CELLS, Description, Facts, placer
+from nearbayes.scorecard.bands import band_names, banded
+from nearbayes.scorecard.bins import BLANK_BIN, FIRST
+from nearbayes.scorecard.highlights import WEAKEST, strength
+from nearbayes.scorecard.tables import Table
+
+if TYPE_CHECKING:
+    from nearbayes.scorecard.model import ScorecardModel
+
+_NUMBER_BANDS, _LEVEL_BANDS = 8, 12
+_MOST_CLASSES, _SKETCHES = 12, 3
+_HALF_BAR = 10
+
+
+@dataclass(frozen=True)
+class ScorecardDescription(Description):
+    """Evidence is by class and adds to 0 over the classes, as in an explanation."""
+
+    model: "ScorecardModel"
+    has_prior = True
+
+    def priors(self) -> np.ndarray:
+        return np.exp(self.model.card.log_prior)
+
+    def choices(self) -> Facts:
+        card = self.model.card
+        return {"fitted_rows": self.model.fitted_rows, "tables": len(card.tables)}
+
+    def to_dict(self) -> Facts:
+        highlights = self.model.highlights
+        interactions = map(self._interaction, highlights.sketches, highlights.strengths.tolist())
+        return super().to_dict() | {"interactions": list(interactions)}
+
+    def column_facts(self) -> list[Facts]:
+        return [facts | self._curve(at) for at, facts in enumerate(super().column_facts())]
+
+    def choice_lines(self, width: int) -> list[str]:
+        card, classes = self.model.card, self.subject.classes
+        sentences = [
+            say(
+                "A curve for each column, and {count:,} tables over two or three columns.",
+                count=len(card.tables) - len(card.fading),
+            ),
+            say("Evidence is in log odds of {label}: +0.69 doubles them.", label=self._rarer)
+            if len(classes) == 2
+            else say("Evidence is in log odds: a lead of 0.69 over another class doubles them."),
+            say("Strength is how far the evidence typically strays from its average."),
+        ]
+        if self.model.fitted_rows < self.subject.domain.statistics.rows:
+            sample = say("Fitted to a sample of {count:,} rows.", count=self.model.fitted_rows)
+            sentences.insert(0, sample)
+        return layout.wrap_each([" ".join(sentences)], width)
+
+    def column_paragraphs(self, columns: list[Facts], width: int) -> Iterator[list[str]]:
+        ranked = sorted(columns, key=lambda column: -column["strength"])
+        strong = [column for column in ranked if column["strength"] >= WEAKEST]
+        leads = (abs(self._lead(band["evidence"])) for column in strong for band in column["bands"])
+        longest = max(leads, default=1) if len(self.subject.classes) == 2 else 1
+        yield from (self._curve_lines(column, longest, width) for column in strong)
+        if weak := [column["name"] for column in ranked[len(strong) :]]:
+            yield layout.wrap(say("Next to nothing alone: {names}.", names=", ".join(weak)), width)
+        highlights = self.model.highlights
+        found = list(map(self._interaction, highlights.sketches, highlights.strengths.tolist()))
+        if found:
+            rows = [[" × ".join(own["columns"]), f"{own['strength']:.2f}"] for own in found]
+            yield layout.table([say("strongest interactions"), say("strength")], rows, "<>")
+        yield from (self._interaction_lines(own, width) for own in found[:_SKETCHES])
+
+    def _curve(self, at: int) -> Facts:
+        card, column = self.model.card, self.subject.schema.encoded_columns[at]
+        values, shares = card.tables[at].values / card.points, card.bin_shares[at]
+        ordered = column.kind != "category"
+        bands = banded(values, shares, ordered, _NUMBER_BANDS if ordered else _LEVEL_BANDS)
+        means = [
+            {
+                "values": name,
+                "share": float(shares[bands == band].sum()),
+                "evidence": self._by_class(np.average(values, 0, shares * (bands == band))),
+            }
+            for band, name in enumerate(band_names(column, at, card.bins, bands, shares), 1)
+        ]
+        return {
+            "strength": strength(values, shares),
+            **({"edges": list(map(placer(column), card.bins.cuts[at]))} if ordered else {}),
+            "shares": shares[FIRST:].tolist(),
+            "curve": self._by_class(values[FIRST:]),
+            "blank": self._by_class(values[BLANK_BIN]) if shares[BLANK_BIN] else None,
+            "bands": means,
+        }
+
+    def _interaction(self, sketch: Table, size: float) -> Facts:
+        card, columns = self.model.card, self.subject.schema.encoded_columns
+        means = sketch.values[(slice(1, None),) * len(sketch.columns)]
+        return {
+            "columns": [columns[at].name for at in sketch.columns],
+            "strength": size,
+            "bands": [
+                band_names(columns[at], at, card.bins, bands, card.bin_shares[at])
+                for at, bands in zip(sketch.columns, sketch.groups, strict=True)
+            ],
+            "evidence": self._by_class(np.where(np.isnan(means), np.array(None), means)),
+        }
+
+    def _by_class(self, values: np.ndarray) -> Facts:
+        return dict(zip(self.subject.classes, np.moveaxis(values, -1, 0).tolist(), strict=True))
+
+    @property
+    def _rarer(self) -> str:
+        return self.subject.classes[int(self.model.class_counts[1] <= self.model.class_counts[0])]
+
+    def _lead(self, evidence: Facts) -> float:
+        """Of the rarer of two classes."""
+        return 2 * evidence[self._rarer]
+
+    def _curve_lines(self, column: Facts, longest: float, width: int) -> list[str]:
+        title = say("{name}: strength {size:.2f}", name=column["name"], size=column["strength"])
+        bands = column["bands"]
+        rows = [[layout.clip(b["values"], NAME_CELLS), layout.percent(b["share"])] for b in bands]
+        if len(self.subject.classes) == 2:
+            for row, lead in zip(rows, (self._lead(b["evidence"]) for b in bands), strict=True):
+                row += [signed(lead), _bar(lead / longest)]
+            table = layout.table(["", say("rows"), say("evidence"), ""], rows, "<>><")
+        else:
+            shown = _most_moved({c: [b["evidence"][c] for b in bands] for c in column["curve"]})
+            shown = [label for label in column["curve"] if label in shown[:_MOST_CLASSES]]
+            for row, band in zip(rows, bands, strict=True):
+                row += [signed(band["evidence"][label]) for label in shown]
+            header = ["", say("rows"), *(layout.clip(label, NAME_CELLS) for label in shown)]
+            table = list(layout.wide_table(header, rows, width))
+        return [Bold(layout.printable(title)), *map(str, table)]
+
+    def _interaction_lines(self, interaction: Facts, width: int) -> list[str]:
+        label, grid = self.drawn(interaction)
+        (*down, across), names = interaction["bands"], interaction["columns"]
+        title = say(
+            "{names}: what they add together for {label}, with {across} across",
+            names=" × ".join(names),
+            label=label,
+            across=names[-1],
+        )
+        rows = [
+            [*bands, *map(signed, line)]
+            for bands, line in zip(product(*down), grid.reshape(-1, len(across)), strict=True)
+        ]
+        header, *rows = ([layout.clip(c, 20) for c in row] for row in ([*names[:-1], *across], *rows))
+        return [*map(Bold, layout.wrap(title, width)), *map(str, layout.wide_table(header, rows, width))]
+
+    def drawn(self, interaction: Facts) -> tuple[str, np.ndarray]:
+        """The one class to draw an interaction for, and its log odds. NaN where no row is."""
+        evidence = interaction["evidence"]
+        if len(evidence) == 2:
+            return self._rarer, 2 * np.array(evidence[self._rarer], float)
+        label = _most_moved(evidence)[0]
+        return label, np.array(evidence[label], float)
+
+
+def _most_moved(evidence: Facts) -> list[str]:
+    return sorted(evidence, key=lambda label: -np.nanstd(np.array(evidence[label], float)))
+
+
+def _bar(share: float) -> str:
+    bar = "■" * round(abs(share) * _HALF_BAR)
+    return f"{bar if share < 0 else '':>{_HALF_BAR}}|{bar if share > 0 else ''}"

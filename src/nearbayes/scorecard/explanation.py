@@ -1,0 +1,103 @@
+"""The scorecard explains itself by the few terms that matter most, and the rest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearbayes.explanation.base import MOST_CLASSES, Case, Explanation
+from nearbayes.explanation.evidence import Part, evidence_of, signed
+from nearbayes.messages import say
+from nearbayes.messages.layout import percent
+from nearbayes.messages.page import Page, TextTable
+from nearbayes.scorecard.card import Card
+from nearbayes.table.rows import Rows
+from nearbayes.table.values import cell_text
+
+MOST_TERMS = 10
+_SCORES_AT_ONCE = 1 << 22
+
+
+class Term(NamedTuple):
+    columns: tuple[int, ...]
+    evidence: np.ndarray  # by class
+
+
+def explained(card: Card, cases: list[Case], rows: Rows) -> Iterator["ScorecardExplanation"]:
+    every, size = list(card.terms), 1 + _SCORES_AT_ONCE // (len(card.terms) * len(card.log_prior))
+    for start in range(0, len(rows), size):
+        bins = card.bins.of(rows[start : start + size])
+        trusts = np.broadcast_to(card.trust(bins), bins.shape[1])
+        terms = np.stack([card.term(columns, bins) for columns in every], axis=1)
+        for case, trust, own in zip(cases[start:], trusts, terms, strict=False):
+            own *= trust
+            winner, rival = case.contest(own.sum(axis=0) + card.log_prior)
+            order = np.argsort(-np.abs(own[:, winner] - own[:, rival]), kind="stable")
+            first, others = order[:MOST_TERMS], order[MOST_TERMS:]
+            kept = [Term(every[at], own[at].copy()) for at in first]
+            rest = own[others].sum(axis=0)
+            yield ScorecardExplanation(case, card.log_prior, kept, rest, len(others), float(trust))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ScorecardExplanation(Explanation):
+    """The log prior, the terms and the rest add up to the scores, whose softmax is the answer."""
+
+    _log_prior: np.ndarray
+    _terms: list[Term]
+    _rest: np.ndarray
+    _n_rest: int
+    _trust: float  # already applied
+
+    @property
+    def _scores(self) -> np.ndarray:
+        return self._log_prior + sum(term.evidence for term in self._terms) + self._rest
+
+    def _parts(self) -> dict[str, Any]:
+        case, names = self._case, list(self._case.values)
+        return {
+            "log_prior": case.by_label(self._log_prior),
+            "terms": [
+                {
+                    "columns": [names[at] for at in columns],
+                    "values": [case.values[names[at]] for at in columns],
+                    "evidence": case.by_label(evidence),
+                }
+                for columns, evidence in self._terms
+            ],
+            "rest": {"terms": self._n_rest, "evidence": case.by_label(self._rest)},
+            "trust": self._trust,
+        }
+
+    def _reasons(self) -> Page:
+        page = evidence_of(self._case, self._scores, self._lines())
+        if abs(self._trust - 1) >= 0.005:
+            page.append(
+                say(
+                    "Blank or unseen cells add nothing, and make the others count {trust:.2f} times.",
+                    trust=self._trust,
+                )
+            )
+        return page
+
+    def _steps(self) -> Page:
+        case, scores = self._case, self._scores
+        shown = case.ranking(scores)[:MOST_CLASSES]
+        parts = [*self._lines(), Part(say("(total)"), "", scores)]
+        rows = [[part.name, *map(signed, part.scores[shown])] for part in parts]
+        rows.append([say("probability"), *map(percent, case.probabilities[shown])])
+        return [
+            say("Add each term to the log prior. The probabilities are in proportion to exp(total):"),
+            TextTable(["", *map(case.name, shown)], rows, "<>"),
+        ]
+
+    def _lines(self) -> list[Part]:
+        names, values = list(self._case.values), list(map(cell_text, self._case.values.values()))
+        parts = [
+            Part(" × ".join(names[at] for at in ats), ", ".join(values[at] for at in ats), evidence)
+            for ats, evidence in self._terms
+        ]
+        if self._n_rest:
+            parts.append(Part(say("({count:,} more terms)", count=self._n_rest), "", self._rest))
+        return [*parts, Part(say("(prior)"), "", self._log_prior)]

@@ -1,0 +1,104 @@
+"""The scorecard as a kind of model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearbayes.explanation.base import Case, Explanation
+from nearbayes.messages import say
+from nearbayes.model.description import Subject
+from nearbayes.model.protocol import Model, Opinion, Stream
+from nearbayes.scorecard.card import Card
+from nearbayes.scorecard.description import ScorecardDescription
+from nearbayes.scorecard.explanation import explained
+from nearbayes.scorecard.highlights import Highlights
+from nearbayes.scorecard.sampling import Census, drawn_from
+from nearbayes.scorecard.settings import ScorecardSettings
+from nearbayes.state import State, checked_counts, require
+from nearbayes.table.examples import Examples
+from nearbayes.table.rows import Rows, Shape
+from nearbayes.table.sampling import shuffle
+from nearbayes.threads import map_chunks
+from nearbayes.trust.domain import Domain
+
+_CELLS_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class ScorecardModel(Model):
+    settings: ScorecardSettings
+    class_counts: np.ndarray
+    card: Card
+    highlights: Highlights
+    fitted_rows: int  # fewer than the table's, if it was sampled
+    known_domain: Domain
+
+    @classmethod
+    def fit(cls, examples: Examples, settings: ScorecardSettings, threads: int) -> "ScorecardModel":
+        return cls._of(examples, Census.of(examples, threads), settings)
+
+    @classmethod
+    def fit_stream(cls, stream: Stream, settings: ScorecardSettings) -> "ScorecardModel":
+        return cls._of(*drawn_from(stream), settings)
+
+    @classmethod
+    def _of(cls, examples: Examples, census: Census, settings: ScorecardSettings) -> "ScorecardModel":
+        from nearbayes.scorecard.training import train  # Predicting needs none of SciPy.
+
+        order, keys = shuffle(examples, settings.random_state)
+        examples = examples[order]
+        card = train(examples, keys, settings.random_state)
+        highlights, domain = Highlights.of(card, examples, keys), Domain(census.statistics)
+        return cls(settings, census.class_counts, card, highlights, len(examples), domain)
+
+    def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
+        return self._answers(rows, threads, logs=False)
+
+    def log_probabilities(self, rows: Rows, threads: int) -> np.ndarray:
+        return self._answers(rows, threads, logs=True)
+
+    def domain(self, threads: int) -> Domain:
+        return self.known_domain
+
+    def opinion(self, rows: Rows, domain: Domain, threads: int) -> Opinion:
+        return Opinion(self.probabilities(rows, threads))
+
+    def explain(self, cases: list[Case], rows: Rows, threads: int) -> list[Explanation]:
+        return list(explained(self.card, cases, rows))
+
+    def describe(self, subject: Subject) -> ScorecardDescription:
+        return ScorecardDescription(self, subject)
+
+    def state(self) -> State:
+        return {
+            "class_counts": self.class_counts,
+            "card": self.card.state(),
+            "highlights": self.highlights.state(),
+            "fitted_rows": self.fitted_rows,
+            "domain": self.known_domain.state(),
+        }
+
+    @classmethod
+    def restore(cls, state: State, shape: Shape, settings: ScorecardSettings) -> "ScorecardModel":
+        class_counts = checked_counts(state, "class_counts", shape.n_classes)
+        require(0 < class_counts.sum() < np.inf, "its classes have no rows")
+        card = Card.restore(state["card"], shape)
+        highlights = Highlights.restore(state["highlights"], card)
+        domain = Domain.restore(state["domain"], shape)
+        return cls(settings, class_counts, card, highlights, int(state["fitted_rows"]), domain)
+
+    def _answers(self, rows: Rows, threads: int, logs: bool) -> np.ndarray:
+        card, n_classes = self.card, len(self.class_counts)
+        compiled, answers = card.compiles(len(rows)), np.empty((len(rows), n_classes))
+
+        def answer(chunk: slice) -> None:
+            scores = card.evidence(card.bins.of(rows[chunk], compiled), compiled)
+            scores += card.log_prior[:, None]
+            scores -= np.maximum.reduce(scores)
+            odds = np.exp(scores)
+            totals = np.add.reduce(odds)
+            answers[chunk] = (scores - np.log(totals) if logs else odds / totals).T
+
+        size = max(256, _CELLS_AT_ONCE // (len(card.fading) + n_classes))
+        map_chunks(answer, len(rows), size, threads, say("Predicting"))
+        return answers
