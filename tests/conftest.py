@@ -1,5 +1,6 @@
 import math
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,12 @@ def pytest_collection_modifyitems(config, items):
             for item in items
             if not SLOW.search(item.nodeid) and "shared_data" not in item.fixturenames
         ]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_is_heard():
+    """A shell starts background jobs with it ignored, and child processes would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

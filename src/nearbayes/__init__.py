@@ -4,6 +4,7 @@ The names in `__all__` are public, as are the modules `textbook`, `charts` and `
 Every other module is internal.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,10 @@ __all__ = [
     "load",
     "read_table",
 ]
+
+# joblib gives each worker its share of the cores in this way, which polars alone would ignore.
+if os.environ.get("OMP_NUM_THREADS", "").lstrip("0").isdecimal():
+    os.environ.setdefault("POLARS_MAX_THREADS", os.environ["OMP_NUM_THREADS"])
 
 _HOMES = {"NeighborIndex": "search.neighbor_index", "read_table": "table.reading"}
 

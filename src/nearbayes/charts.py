@@ -14,10 +14,11 @@ from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.training import Training, prepare
 from nearbayes.errors import InputError
 from nearbayes.evaluation.scores import Answers, Scores
+from nearbayes.messages import say
 from nearbayes.report import column_charts, score_charts, views
 from nearbayes.table.encoder import encode
 from nearbayes.table.examples import Examples
-from nearbayes.table.labels import encode_labels
+from nearbayes.table.labels import encode_labels, spelled_as
 from nearbayes.table.matching import column_positions
 from nearbayes.threads import thread_count
 
@@ -49,7 +50,9 @@ def confusion(model: "TableClassifier", X: Any, y: Any) -> Figure:
 def error_by_k(model: "KNNClassifier") -> Figure:
     """The leave-one-out error of each k, on the model's training rows."""
     if not (choice := _own(model).model.error_by_k(thread_count(model.n_jobs))):
-        raise InputError(f"{type(model).__name__} has no k to choose. Give a KNNClassifier.")
+        raise InputError(
+            say("{kind} has no k to choose. Give a KNNClassifier.", kind=type(model).__name__)
+        )
     return score_charts.error_by_k(choice)
 
 
@@ -67,8 +70,11 @@ def regions(model: "TableClassifier", X: Any, y: Any) -> Figure:
     schema = classifier.schema
     if len(schema.columns) > 2:
         raise InputError(
-            f"The model uses {len(schema.columns)} columns, and regions are drawn in two. "
-            "Fit one on the two columns that you want to see."
+            say(
+                "The model uses {count} columns, and regions are drawn in two. Fit one on the two "
+                "columns that you want to see.",
+                count=len(schema.columns),
+            )
         )
     rows = encode(X, schema)
     classes, labels = _coded(classifier.classes, y, len(rows))
@@ -78,13 +84,15 @@ def regions(model: "TableClassifier", X: Any, y: Any) -> Figure:
 
 def _own(model: Any) -> Classifier:
     if not hasattr(model, "_fitted"):
-        raise InputError(f"This chart needs a nearbayes classifier, not a {type(model).__name__}.")
+        raise InputError(
+            say("This chart needs a nearbayes classifier, not a {kind}.", kind=type(model).__name__)
+        )
     return model._fitted()
 
 
 def _named(models: Any) -> list[tuple[str, Any]]:
     if not isinstance(models, Mapping) or not models:
-        raise InputError("Give the models as a dict by name, such as {'knn': model}.")
+        raise InputError(say("Give the models as a dict by name, such as {{'knn': model}}."))
     return [(str(name), model) for name, model in models.items()]
 
 
@@ -100,14 +108,13 @@ def _coded(known: np.ndarray, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarr
     found, codes = encode_labels(y)
     if not n_rows or len(codes) != n_rows or codes.min() < 0:
         raise InputError(
-            f"X has {n_rows:,} rows and y has {np.count_nonzero(codes >= 0):,} labels. "
-            "Give some rows, each with its label."
+            say(
+                "X has {n_rows:,} rows and y has {value:,} labels. Give some rows, each with its "
+                "label.",
+                n_rows=n_rows,
+                value=np.count_nonzero(codes >= 0),
+            )
         )
-    order = {label: code for code, label in enumerate(known.tolist())}
-    if not order.keys() & set(found.tolist()):
-        raise InputError(
-            f"No label in y, such as {found.tolist()[0]!r}, is one of the model's, such as "
-            f"{known.tolist()[0]!r}. Give them in the same spelling and type."
-        )
-    recoded = np.array([order.setdefault(label, len(order)) for label in found.tolist()])
-    return np.array([str(label) for label in order], object), recoded[codes]
+    places = spelled_as(known, found)
+    places[new := places < 0] = len(known) + np.arange(np.count_nonzero(places < 0))
+    return np.array([*map(str, known), *map(str, found[new])], object), places[codes]

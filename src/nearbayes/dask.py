@@ -1,7 +1,6 @@
 """Fit and predict on Dask DataFrames, with the answers that pandas frames would get."""
 
 import os
-from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,6 +12,7 @@ from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.training import require_two_classes
 from nearbayes.errors import InputError
 from nearbayes.estimators.base import TableClassifier
+from nearbayes.messages import say
 from nearbayes.scale.fitting import Streamed
 from nearbayes.scale.outline import Outline
 from nearbayes.scale.parts import Batch, Parts
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = ["fit", "predict"]
 
+_LABEL = "__nearbayes_label__"
 _Model = TypeVar("_Model", bound=TableClassifier)
 
 
@@ -41,8 +42,11 @@ def fit(
     """
     if not getattr(getattr(model, "_kind", None), "in_parts", False):
         raise InputError(
-            f"{type(model).__name__} cannot be fitted in parts. Call its own `fit` on rows that "
-            "fit in memory; nearbayes.dask.predict then takes it."
+            say(
+                "{kind} cannot be fitted in parts. Call its own `fit` on rows that fit in memory; "
+                "nearbayes.dask.predict then takes it.",
+                kind=type(model).__name__,
+            )
         )
     _require_frame(X)
     schema = learn(X._meta_nonempty, categorical=model.categorical)[0]
@@ -89,34 +93,53 @@ def _answers(X: Any, classifier: Classifier, probabilities: bool) -> Any:
 def _parts(X: Any, y: Any, schema: Schema, numbered: bool) -> Parts:
     """Only a model that keeps rows needs them `numbered`, which takes one more pass."""
     if getattr(y, "npartitions", None) != X.npartitions or y.ndim != 1:
-        raise InputError("y must be a Dask Series that is partitioned as X is, such as a column.")
+        raise InputError(
+            say("y must be a Dask Series that is partitioned as X is, such as a column.")
+        )
     import dask
+    import dask.dataframe as dd
 
     from nearbayes.scale.cluster import current
 
     runner = current()
-    sizes = y.map_partitions(len).compute() if numbered else np.zeros(X.npartitions, int)
+    # As one collection: optimised apart, X and y can get other partitions, or another order.
+    whole = dd.map_partitions(
+        _paired,
+        X,
+        y,
+        meta=_paired(X._meta, y._meta),
+        align_dataframes=False,
+        enforce_metadata=False,
+    )
+    partitions = whole.to_delayed()
+    sizes = dask.compute(*map(dask.delayed(len), partitions)) if numbered else [0] * len(partitions)
     starts = np.cumsum([0, *sizes])[:-1].tolist()
-
-    def pieces() -> Iterator[Any]:
-        for piece in zip(X.to_delayed(), y.to_delayed(), starts, strict=True):
-            yield dask.delayed(_labelled)(*piece)
-
-    return Parts(pieces, runner, schema)
+    return Parts(lambda: map(dask.delayed(_labelled), partitions, starts), runner, schema)
 
 
-def _labelled(X: Any, y: Any, start: int) -> Batch:
+def _paired(X: Any, y: Any) -> Any:
     if len(X) != len(y):
         raise InputError(
-            f"A partition of X has {len(X):,} rows but {len(y):,} labels. Give one label a row."
+            say(
+                "A partition of X has {count:,} rows but {count2:,} labels. Give one label a row.",
+                count=len(X),
+                count2=len(y),
+            )
         )
-    kept = np.flatnonzero(y.notna())
-    return Batch(X.iloc[kept], y.iloc[kept], start + kept)
+    return X.assign(**{_LABEL: y.array})
+
+
+def _labelled(table: Any, start: int) -> Batch:
+    kept = np.flatnonzero(table[_LABEL].notna())
+    return Batch(table.iloc[kept, :-1], table[_LABEL].iloc[kept], start + kept)
 
 
 def _require_frame(X: Any) -> None:
     if not hasattr(X, "map_partitions") or X.ndim != 2:
         raise InputError(
-            f"X is a {type(X).__name__}, not a Dask DataFrame. For a table in memory, call the "
-            "model's own `fit` and `predict`."
+            say(
+                "X is a {kind}, not a Dask DataFrame. For a table in memory, call the model's own "
+                "`fit` and `predict`.",
+                kind=type(X).__name__,
+            )
         )

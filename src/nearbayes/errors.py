@@ -1,5 +1,6 @@
 """How the package tells its user that something is wrong, or worth knowing."""
 
+import errno
 import sys
 import warnings
 from collections.abc import Iterator
@@ -21,6 +22,12 @@ class ModelFileError(InputError):
 
 class NearbayesWarning(UserWarning):
     """Something was assumed or left out. The command line prints these as notices."""
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """Windows calls a write to one an invalid argument."""
+    on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+    return isinstance(error, BrokenPipeError) or on_windows
 
 
 def notify(message: str) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from nearbayes.errors import ModelFileError
+from nearbayes.messages import current_language, say
 
 # JSON values and plain NumPy arrays, nested in dicts and lists to any depth.
 State = dict[str, Any]
@@ -57,11 +58,20 @@ def damage_reported(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except MemoryError:
-        raise ModelFileError(f"{path} is damaged, or too large for this machine.") from None
+        raise ModelFileError(
+            say("{path} is damaged, or too large for this machine.", path=path)
+        ) from None
     except Exception as error:  # Bytes that were not written as a model can break anything.
         if type(error) is ModelFileError:
             raise
-        problem = error if isinstance(error, _Damage) else "it is cut short or altered"
+        # The details are for whoever debugs it, and are in English only.
+        detailed = isinstance(error, _Damage) and current_language.get() == "en"
+        problem = error if detailed else say("it is cut short or altered")
         raise ModelFileError(
-            f"The model file {path} is damaged: {problem}. Copy it again, or fit the model again."
+            say(
+                "The model file {path} is damaged: {problem}. Copy it again, or fit the model "
+                "again.",
+                path=path,
+                problem=problem,
+            )
         ) from error

@@ -4,6 +4,7 @@ The names and arguments are the book's, so a reader's code runs as it is.
 """
 
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,43 @@ import polars as pl
 from nearbayes.classifier.training import prepare
 from nearbayes.errors import InputError
 from nearbayes.knn.settings import KNNSettings
+from nearbayes.messages import say
 from nearbayes.table.reading import ReadOptions, read_file
 from nearbayes.table.rows import is_constant
 
-__all__ = ["autoNorm", "classify0", "datingClassTest", "file2matrix"]
+__all__ = [
+    "autoNorm",
+    "classify0",
+    "classifyPerson",
+    "createDataSet",
+    "datingClassTest",
+    "file2matrix",
+    "handwritingClassTest",
+    "img2vector",
+]
 
+_SIDE = 32
+_LIKING = {1: "not at all", 2: "in small doses", 3: "in large doses"}
 _DATING_LABELS = {"didntLike": 1, "smallDoses": 2, "largeDoses": 3}
+
+
+def createDataSet() -> tuple[np.ndarray, list[str]]:
+    """The book's first example: four points, and their labels."""
+    return np.array([[1.0, 1.1], [1.0, 1.0], [0.0, 0.0], [0.0, 0.1]]), ["A", "A", "B", "B"]
 
 
 def classify0(inX: Any, dataSet: Any, labels: Any, k: int) -> Any:
     """The label that the k rows of `dataSet` nearest to `inX` vote for. Nothing is scaled."""
-    return _classify(np.reshape(np.asarray(inX), (1, -1)), dataSet, labels, k)[0]
+    query = np.reshape(np.asarray(inX), (1, -1))
+    if (near := _shortlist(query, dataSet, labels, k)) is not None:
+        voters = (
+            [labels[row] for row in near] if isinstance(labels, list) else labels[near].tolist()
+        )
+        if all(voter == voters[0] for voter in voters) and isinstance(voters[0], str | int):
+            return voters[0]  # However ties fall, no other label has a vote.
+        if (winner := _clear_winner(query, dataSet[near], voters, k)) is not None:
+            return winner
+    return _classify(query, dataSet, labels, k)[0]
 
 
 def file2matrix(path: str | os.PathLike[str]) -> tuple[np.ndarray, list[Any]]:
@@ -32,8 +59,13 @@ def file2matrix(path: str | os.PathLike[str]) -> tuple[np.ndarray, list[Any]]:
     for column in features:
         if column.dtype != pl.Float64:
             raise InputError(
-                f"Column {column.name!r} of {path} does not hold numbers, so it has no place in a "
-                "matrix. Use nearbayes.read_table and KNNClassifier, which take categories too."
+                say(
+                    "Column {name!r} of {path} does not hold numbers, so it has no place in a "
+                    "matrix. Use nearbayes.read_table and KNNClassifier, which take categories "
+                    "too.",
+                    name=column.name,
+                    path=path,
+                )
             )
     matrix = pl.DataFrame(features).to_numpy(order="c", writable=True)
     texts = labels.to_list()
@@ -65,17 +97,118 @@ def datingClassTest(
     scaled, tested = autoNorm(matrix)[0], int(len(labels) * hoRatio)
     if not 0 < tested < len(labels):
         raise InputError(
-            f"hoRatio is {hoRatio}, which holds out {tested} of {len(labels)} rows. "
-            "Give a fraction that leaves some to test and some to learn from."
+            say(
+                "hoRatio is {horatio}, which holds out {tested} of {count} rows. Give a fraction "
+                "that leaves some to test and some to learn from.",
+                horatio=hoRatio,
+                tested=tested,
+                count=len(labels),
+            )
         )
+    return _marked(_classify(scaled[:tested], scaled[tested:], labels[tested:], k), labels[:tested])
+
+
+def classifyPerson(path: str | os.PathLike[str] = "datingTestSet2.txt", k: int = 3) -> str:
+    """Ask for a person's three figures, then print and return how much they would be liked."""
+    games = _ask("Percentage of time spent on video games: ")
+    miles = _ask("Frequent flier miles a year: ")
+    ice_cream = _ask("Litres of ice cream a year: ")
+    classifier = prepare(*file2matrix(path)).fit(KNNSettings(k))
+    (label,) = classifier.predict([[miles, games, ice_cream]]).tolist()
+    verdict = _LIKING.get(label, str(label))
+    print(f"You will probably like this person: {verdict}")
+    return verdict
+
+
+def img2vector(filename: str | os.PathLike[str]) -> np.ndarray:
+    """A bitmap of 32 lines of 32 digits, as an array of shape (1, 1024)."""
+    lines = Path(filename).read_bytes().split()
+    if len(lines) != _SIDE or not all(len(line) == _SIDE and line.isdigit() for line in lines):
+        raise InputError(
+            say("{filename} is not a bitmap of 32 lines with 32 digits in each.", filename=filename)
+        )
+    return np.frombuffer(b"".join(lines), np.uint8)[None] - float(ord("0"))
+
+
+def handwritingClassTest(
+    trainingDir: str | os.PathLike[str] = "trainingDigits",
+    testDir: str | os.PathLike[str] = "testDigits",
+    k: int = 3,
+) -> float:
+    """Read the digits in two folders of files such as 7_12.txt, printing each answer.
+
+    Returns the error rate.
+    """
+    (rows, labels), (queries, truth) = _bitmaps(trainingDir), _bitmaps(testDir)
+    return _marked(_classify(queries, rows, labels, k), truth)
+
+
+def _ask(question: str) -> float:
+    answer = input(question)
+    try:
+        return float(answer)
+    except ValueError:
+        raise InputError(say("{answer!r} is not a number.", answer=answer)) from None
+
+
+def _bitmaps(folder: str | os.PathLike[str]) -> tuple[np.ndarray, list[int]]:
+    files = [
+        file for file in sorted(Path(folder).glob("*_*.txt")) if file.name.split("_")[0].isdecimal()
+    ]
+    if not files:
+        raise InputError(
+            say("{folder} is not a folder of bitmaps with names such as 7_12.txt.", folder=folder)
+        )
+    return np.vstack(list(map(img2vector, files))), [int(f.name.split("_")[0]) for f in files]
+
+
+def _marked(predictions: list[Any], labels: list[Any]) -> float:
     errors = 0
-    predictions = _classify(scaled[:tested], scaled[tested:], labels[tested:], k)
-    for predicted, label in zip(predictions, labels[:tested], strict=True):
+    for predicted, label in zip(predictions, labels, strict=True):
         print(f"predicted: {predicted}, true label: {label}")
         errors += predicted != label
-    print(f"error rate: {errors / tested:f}")
+    print(f"error rate: {errors / len(labels):f}")
     print(f"errors: {errors}")
-    return errors / tested
+    return errors / len(labels)
+
+
+def _shortlist(query: np.ndarray, rows: Any, labels: Any, k: int) -> np.ndarray | None:
+    """Every row that could vote, if the table is plain numbers and one pass can tell.
+
+    A model is worth building for many queries. In the book's loop, each call brings just one.
+    """
+    plain = (
+        type(rows) is np.ndarray
+        and rows.ndim == 2
+        and {rows.dtype.kind, query.dtype.kind} <= set("iuf")
+    )
+    if not (plain and isinstance(labels, list | np.ndarray) and np.ndim(labels[:1]) == 1):
+        return None
+    if not (type(k) is int and 0 < k <= len(rows) == len(labels) and rows.shape[1] == query.size):
+        return None
+    costs, size = np.empty(len(rows)), 1 + 2**15 // query.size  # Blocks stay in the cache.
+    with np.errstate(all="ignore"):
+        for start in range(0, len(rows), size):
+            gaps = np.subtract(rows[start : start + size], query, dtype=np.float64)
+            costs[start : start + size] = np.einsum("ij,ij->i", gaps, gaps)
+    # A constant column costs every row alike, so it can only make this list longer. The margin is
+    # far above both the tie rule's 1e-9 and the rounding of a sum, which is columns x 1e-16.
+    reach = np.partition(costs, k - 1)[k - 1] * (1 + 1e-6) + 1e-290
+    return np.flatnonzero(costs <= reach) if np.isfinite(costs.sum()) else None
+
+
+def _clear_winner(query: np.ndarray, rows: np.ndarray, labels: list[Any], k: int) -> Any:
+    """The vote among a shortlist, unless it is tied, which only the whole table can settle."""
+    if not all(isinstance(label, str | int) for label in labels):
+        return None
+    classifier = prepare(rows, labels).fit(KNNSettings(k, scale=None))
+    shares = classifier.probabilities(query)
+    runner_up, best = np.sort(shares[0])[-2:]
+    return (
+        classifier.classes[classifier.decide(shares)].tolist()[0]
+        if best > runner_up + 1e-9
+        else None
+    )
 
 
 def _classify(queries: np.ndarray, rows: Any, labels: Any, k: int) -> list[Any]:

@@ -5,16 +5,18 @@ ignores Ctrl-C. Kernels release the GIL instead, and are called here a chunk at 
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import cache
 from numbers import Integral
-from threading import Event
+from threading import Event, Lock
 from typing import TypeVar
 
 from nearbayes import progress
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 
 Result = TypeVar("Result")
 
@@ -24,7 +26,9 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is None:
         return 1
     if not isinstance(n_jobs, int | Integral) or n_jobs == 0:
-        raise InputError(f"n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all.")
+        raise InputError(
+            say("n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all.", n_jobs=n_jobs)
+        )
     return int(n_jobs) if n_jobs > 0 else max(1, _processors() + 1 + int(n_jobs))
 
 
@@ -62,9 +66,13 @@ def map_chunks(
     return [results[start] for start in starts]
 
 
-@cache
 def _processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Within OMP_NUM_THREADS, by which joblib tells each of its workers its share."""
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(share) or cores) if share.isdecimal() else cores
 
 
 @cache
@@ -74,3 +82,26 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # A child inherits no threads.
+
+
+_blas_lock = Lock()
+_blas_users: list[ExitStack] = []
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so the last caller to finish is the one to lift it."""
+    import scipy.optimize  # noqa: F401  (Loads SciPy's own BLAS, so that it is limited too.)
+    from threadpoolctl import threadpool_limits
+
+    with _blas_lock:
+        _blas_users.append(_blas_users[0] if _blas_users else ExitStack())
+        if len(_blas_users) == 1:
+            _blas_users[0].enter_context(threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_users.pop()
+            if not _blas_users:
+                limit.close()

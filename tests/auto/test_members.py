@@ -1,5 +1,8 @@
 """Each piece of arithmetic against a slow version of it."""
 
+from dataclasses import replace
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from auto_tables import as_rows, mixed
@@ -78,6 +81,15 @@ def test_the_covariance_member_has_t_densities():
     got = CovarianceBayes.fit(lesson).evidence(View(None, points[:50]), 1)
     assert_allclose(got, logs - logs.mean(axis=1, keepdims=True), atol=1e-3)
 
+    # With a coordinate unknown, they are the densities of the other two.
+    rest = [c[:, 1:] for c in classes]
+    logs = np.transpose(
+        [multivariate_t(c.mean(axis=0), np.cov(c.T), df=5).logpdf(points[:50, 1:]) for c in rest]
+    )
+    member = replace(CovarianceBayes.fit(lesson), features=Mock(coordinate_columns=np.arange(3)))
+    got = member.evidence(View(None, points[:50], np.tile([True, False, False], (50, 1))), 1)
+    assert_allclose(got, logs - logs.mean(axis=1, keepdims=True), atol=1e-3)
+
 
 def test_column_weights_are_fitted_to_leave_one_out_evidence(monkeypatch):
     random = np.random.default_rng(0)
@@ -85,7 +97,9 @@ def test_column_weights_are_fitted_to_leave_one_out_evidence(monkeypatch):
     features, keys = Features.fit(rows, rows), np.arange(30, dtype=np.uint64)
     bins = features.bins(rows, 0)[None]
     seen = []
-    monkeypatch.setattr(naive, "fit_weights", lambda evidence, *_: seen.append(evidence) or 1.0)
+    monkeypatch.setattr(
+        naive, "fit_weights", lambda evidence, *_: seen.append(evidence) or np.ones(1)
+    )
 
     def fitted(chosen):
         known = Known(features, Examples(rows, labels, 3)[chosen], None)

@@ -122,13 +122,13 @@ def test_dissent_is_the_weight_of_the_members_that_would_answer_otherwise():
     model, queries = fit(rows[:200], labels[:200]), rows[200:]
     probabilities, dissent = model.dissent(queries, 1)
     assert_array_equal(probabilities, model.probabilities(queries, 1))
-    weights = model.weights
+    weights = model.evidence(queries, 1).weights
     alone = (
-        model.known.log_prior + model.evidence(queries, 1).members / weights.clip(1e-300)[:, None]
+        model.known.log_prior + model.evidence(queries, 1).members / weights.clip(1e-300)[..., None]
     )
     against = alone.argmax(axis=2) != probabilities.argmax(axis=1)[:, None]
     assert dissent.any()
-    assert_allclose(dissent, against @ weights / weights.sum())
+    assert_allclose(dissent, (against * weights).sum(axis=1) / weights.sum(axis=1))
 
 
 def test_a_blank_that_training_never_had_is_not_read_as_an_average(random):
@@ -170,14 +170,25 @@ def test_any_damaged_array_is_refused():
     state = fit(rows, labels).state()
 
     def holders(state):
-        return [state, state["features"], state["examples"], *state["members"].values()]
+        return [
+            state,
+            state["features"],
+            state["examples"],
+            state["fading"],
+            *state["members"].values(),
+        ]
 
     def out_of_range(array):
         return np.full_like(array, np.inf if array.dtype.kind == "f" else 10**6)
 
     for at, holder in enumerate(holders(state)):
         for key in (key for key, value in holder.items() if isinstance(value, np.ndarray)):
-            for damaged in holder[key][1:], out_of_range(holder[key]):
+            # Any table of truth values is sound, if it has the right width.
+            for damaged in (
+                (holder[key][1:], out_of_range(holder[key]))
+                if holder[key].dtype != bool
+                else [holder[key][:, 1:]]
+            ):
                 altered = copy.deepcopy(state)
                 holders(altered)[at][key] = damaged
                 with pytest.raises(ModelFileError):

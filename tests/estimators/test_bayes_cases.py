@@ -149,3 +149,15 @@ def test_log_probabilities_go_on_where_probabilities_underflow():
     model = NaiveBayesClassifier().fit([[-1], [1], [9], [11]], list("AABB"))
     assert model.predict_proba([[600]])[0, 0] == 0
     assert model.predict_log_proba([[600]])[0] == pytest.approx([(590**2 - 600**2) / 4, 0])
+
+
+@pytest.mark.parametrize("weights", [[0.25] * 4, [1800.5, 2400.25, 950.0, 3000.0]])
+def test_weights_that_cannot_be_frequencies_get_a_warning(weights):
+    with pytest.warns(UserWarning, match="as frequencies.*divide them by their mean"):
+        NaiveBayesClassifier().fit([[1], [2], [8], [9]], list("AABB"), sample_weight=weights)
+
+
+def test_partial_fit_refuses_parameters_that_changed_on_the_way():
+    model = NaiveBayesClassifier().partial_fit([[1], [2], [8], [9]], list("AABB"))
+    with pytest.raises(ValueError, match="changed after the first batch"):
+        model.set_params(family="bins").partial_fit([[3]], ["A"])

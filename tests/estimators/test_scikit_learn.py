@@ -11,15 +11,8 @@ from nearbayes import AutoClassifier, KNNClassifier, KNNDensity, NaiveBayesClass
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 
 
-def known_differences(estimator):
-    if isinstance(estimator, KNNDensity):
-        return {"check_dtype_object": "a cell that is no number is a ValueError, not a TypeError"}
-    return {}
-
-
 @parametrize_with_checks(
     [KNNClassifier(), NaiveBayesClassifier(), AutoClassifier(), KNNDensity()],
-    expected_failed_checks=known_differences,
 )
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)

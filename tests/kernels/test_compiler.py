@@ -1,5 +1,6 @@
 import importlib.util
 import sys
+from unittest.mock import Mock
 
 import numba
 import pytest
@@ -32,10 +33,18 @@ def test_a_change_in_any_kernel_file_empties_the_cache(double, monkeypatch):
     assert [double(), double()] == [False, True]
 
 
-@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
-def test_a_truncated_cache_file_is_replaced(double, tmp_path, pattern):
+def test_a_failed_write_after_an_upgrade_leaves_no_old_code_in_use(double, monkeypatch):
     double()
-    (file,) = tmp_path.rglob(pattern)
+    monkeypatch.setattr(compiler, "_DIGEST", "upgraded")
+    with monkeypatch.context() as patch:
+        patch.setattr(compiler, "dumps", Mock(side_effect=OSError(28, "No space left on device")))
+        double()
+    assert [double(), double()] == [False, True]
+
+
+def test_a_truncated_cache_file_is_replaced(double, tmp_path):
+    double()
+    (file,) = tmp_path.rglob("*.nbc")
     file.write_bytes(file.read_bytes()[:40])
     assert [double(), double()] == [False, True]
 

@@ -116,7 +116,7 @@ def test_k_is_chosen_on_a_sample_that_row_order_does_not_change(monkeypatch):
     second = KNNModel.fit(Examples(rows[order], labels[order], 2), KNNSettings("auto"), 1)
     assert first.choice == second.choice
     monkeypatch.undo()
-    assert first.score_each_k(1) != first.choice
+    assert KNNModel.fit(first.examples, KNNSettings("auto"), 1).choice != first.choice
 
 
 def test_a_large_tie_group_is_summarised_by_label(backend):

@@ -7,6 +7,8 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ import pytest
 from scale_tables import assert_same_model, mixed, new_rows, rounded, write_parts
 
 import nearbayes
+from nearbayes import charts
 from nearbayes.knn.shards import ShardFile
 from nearbayes.scale import cluster
 from nearbayes.scale.cluster import Cluster
@@ -167,7 +170,7 @@ def test_an_ended_run_leaves_no_output_and_no_worker(run, tmp_path, ending):
     with subprocess.Popen(
         [*command, "--workers", "2"], stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as process:
-        while not any(path.stat().st_size for path in tmp_path.glob(".nearbayes-*/out.csv")):
+        while not any(path.stat().st_size for path in tmp_path.glob(".nearbayes-*.csv")):
             assert process.poll() is None
             time.sleep(0.01)
         family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
@@ -206,3 +209,21 @@ def test_small_parts_share_one_pass_over_the_shards(run, shards, monkeypatch):
     monkeypatch.setattr("nearbayes.jobs.prediction._CELLS_A_PASS", 20)
     assert run("predict m.nb new").out == expected
     assert len(loaded) > 2 * len(shards)
+
+
+def test_a_refit_over_a_sharded_model_leaves_no_training_row_behind(run, shards):
+    assert charts.error_by_k(nearbayes.load("m.nb")).axes
+    run("fit parts --model bayes -o m.nb")
+    assert not Path("m.nb.shards").exists()
+
+
+def test_a_cluster_of_another_version_is_refused(run, on_cluster, client):
+    mixed(30).write_csv("rows.csv")
+    set_version = partial(
+        client.run, lambda to: setattr(import_module("nearbayes"), "__version__", to)
+    )
+    set_version("0.0.1")
+    try:
+        assert "(0.0.1)" in run(f"fit rows.csv -k 1 -o m.nb {on_cluster}", status=2).err
+    finally:
+        set_version(nearbayes.__version__)

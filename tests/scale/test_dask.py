@@ -4,7 +4,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from scale_tables import mixed, new_rows
+from scale_tables import mixed, new_rows, write_parts
 from sklearn.base import clone
 
 import nearbayes.dask
@@ -77,3 +77,15 @@ def test_mistakes_name_the_way_out(tmp_path):
         with pytest.raises(InputError, match=problem):
             nearbayes.dask.fit(model, features, labels, path=path)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("model", [NaiveBayesClassifier(), KNNClassifier(3)], ids=repr)
+def test_rows_keep_their_labels_however_dask_rearranges_them(tmp_path, model, shuffled):
+    table = mixed(800).drop("id", "site")
+    parts = dd.read_parquet(write_parts(table, tmp_path / "parts", range(100, 800, 100), "parquet"))
+    if shuffled:
+        parts = parts.shuffle("size", shuffle_method="disk")
+    X, y = parts.drop(columns="label"), parts["label"]
+    fitted = nearbayes.dask.fit(clone(model), X, y, path=tmp_path / "m")
+    assert_same_answers(fitted, clone(model).fit(table.drop("label"), table["label"]))

@@ -1,6 +1,6 @@
 import json
 import pickle
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 import pytest
@@ -143,8 +143,15 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
 
 
 def test_labels_that_a_file_cannot_hold_are_refused(path):
-    with pytest.raises(InputError, match="labels of type date"):
-        KNNClassifier().fit(ROWS, [date(2024, 1, day) for day in LABELS]).save(path)
+    with pytest.raises(InputError, match="labels of type bytes"):
+        KNNClassifier().fit(ROWS, [bytes(label) for label in LABELS]).save(path)
+
+
+@pytest.mark.parametrize("kind", [date, datetime])
+def test_dates_as_labels_come_back(path, kind):
+    labels = [kind(2024, 1, day) for day in LABELS]
+    KNNClassifier(1).fit(ROWS, labels).save(path)
+    assert nearbayes.load(path).predict(ROWS).tolist() == labels
 
 
 def test_arguments_by_label_and_by_column_come_back(path):

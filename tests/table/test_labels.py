@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -6,7 +8,15 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nearbayes import InputError
-from nearbayes.table.labels import encode_labels, refuse_amounts
+from nearbayes.table.audit.target import check_target
+from nearbayes.table.encoder import learn
+from nearbayes.table.labels import encode_labels
+
+
+def refuse_amounts(classes, rows, name):
+    schema, some = learn([[1]])
+    counts = np.bincount(np.arange(rows) % len(classes))
+    check_target(replace(schema, target=name), some, classes, counts)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,11 @@ def log_shares(labels: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def fit_weights(
-    evidence: np.ndarray, labels: np.ndarray, log_prior: np.ndarray, centre: float, pull: float
+    evidence: np.ndarray,
+    labels: np.ndarray,
+    log_prior: np.ndarray,
+    centre: float | np.ndarray,
+    pull: float,
 ) -> np.ndarray:
     """Minimise the log loss of `log_prior + weights @ evidence`, plus `pull/2 |weights - centre|²`.
 

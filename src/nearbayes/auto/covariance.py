@@ -1,6 +1,7 @@
 """The member that knows how columns move together: one heavy-tailed density a class."""
 
 from dataclasses import dataclass
+from math import isqrt
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from nearbayes.state import State, checked_array, checked_number, require
 
 MAX_COORDINATES = 64
 DEGREES_OF_FREEDOM = 5
+_MOST_CELLS = 2**18  # in all the classes' covariances
 _CELLS_AT_ONCE = 2**17
 
 
@@ -47,7 +49,8 @@ class CovarianceBayes(Member):
         variances = points.var(axis=0)
         between = counts @ np.square(means - points.mean(axis=0)) / len(points)
         varying = np.flatnonzero(variances)
-        used = varying[strongest(between[varying] / variances[varying], MAX_COORDINATES)]
+        most = min(MAX_COORDINATES, isqrt(_MOST_CELLS // n_classes))
+        used = varying[strongest(between[varying] / variances[varying], most)]
 
         d = len(used)
         residuals = points[:, used] - means[:, used][labels]
@@ -67,25 +70,56 @@ class CovarianceBayes(Member):
 
     def evidence(self, view: View, threads: int) -> np.ndarray:
         size = 1 + _CELLS_AT_ONCE // (self.means.size + 1)
-        chunks = np.split(view.points, range(size, len(view.points), size))
-        squares = np.hstack([self._squares(chunk).sum(axis=2) for chunk in chunks])
-        logs = (-self._surprise(squares) - self.log_spreads.sum(axis=1)[:, None]).T.copy()
+        parts = (
+            self._parts(view, slice(at, at + size)) for at in range(0, len(view.points) or 1, size)
+        )
+        logs = np.hstack(
+            [-surprise - spreads.sum(axis=2) for _, surprise, spreads in parts]
+        ).T.copy()
         return logs - logs.mean(axis=1, keepdims=True)
 
     def column_evidence(self, view: View) -> np.ndarray:
         """Each coordinate bears its share of the squared distance."""
-        squares = self._squares(view.points)
+        squares, surprise, spreads = self._parts(view, slice(None))
         total = squares.sum(axis=2, keepdims=True)
         shares = squares / np.where(total > 0, total, 1)
-        logs = (-self._surprise(total) * shares - self.log_spreads[:, None]).transpose(1, 2, 0)
+        logs = (-surprise[..., None] * shares - spreads).transpose(1, 2, 0)
         return self.features.by_column(logs - logs.mean(axis=2, keepdims=True), self.used)
 
-    def _squares(self, points: np.ndarray) -> np.ndarray:
-        offsets = np.ascontiguousarray(points[:, self.used]) - self.means[:, None]
-        return np.square(offsets @ self.whiteners)
+    def _parts(self, view: View, chunk: slice) -> tuple[np.ndarray, ...]:
+        """By class, row and coordinate: the squares; their surprise, summed; the log spreads."""
+        offsets = np.ascontiguousarray(view.points[chunk, self.used]) - self.means[:, None]
+        spreads, known = self.log_spreads[:, None], np.ones(offsets.shape[1:], bool)
+        if view.unknown is not None:
+            known = ~view.unknown[chunk, self.features.coordinate_columns[self.used]]
+            spreads = self._integrate_out(~known, offsets)
+        squares = np.square(offsets @ self.whiteners)
+        surprise = (
+            (known.sum(axis=1) + self.freedom) / 2 * np.log1p(squares.sum(axis=2) / self.freedom)
+        )
+        return squares if view.unknown is None else squares * known, surprise, spreads
 
-    def _surprise(self, squares: np.ndarray) -> np.ndarray:
-        return (len(self.used) + self.freedom) / 2 * np.log1p(squares / self.freedom)
+    def _integrate_out(self, unknown: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """Make this the density of each row's known coordinates alone, and give its log spreads.
+
+        Where the unknown offsets are the likeliest given the rest, the squared distance is that
+        of the rest. With P the precision, det(covariance of the rest) = det(P among the unknown)
+        times det(covariance).
+        """
+        precisions, counts = self.whiteners @ self.whiteners, unknown.sum(axis=1)
+        offsets[:, unknown] = 0
+        pulls = offsets @ precisions
+        # By row and class: what the known coordinates share among them.
+        spare = (unknown[:, None] * self.log_spreads).sum(axis=2)
+        for count in np.unique(counts[counts > 0]):
+            alike = np.flatnonzero(counts == count)[:, None]
+            places = np.nonzero(unknown[alike[:, 0]])[1].reshape(-1, count)
+            among = precisions[:, places[:, :, None], places[:, None, :]]
+            likeliest = -np.linalg.solve(among, pulls[:, alike, places, None])[..., 0]
+            offsets[:, alike, places] = on_grid(likeliest)
+            spare[alike[:, 0]] += np.linalg.slogdet(among)[1].T / 2
+        spare /= (unknown.shape[1] - counts).clip(1)[:, None]
+        return (self.log_spreads[:, None] + spare.T[..., None]) * ~unknown
 
     def state(self) -> State:
         return {key: value for key, value in vars(self).items() if key != "features"}

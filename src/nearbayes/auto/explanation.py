@@ -23,6 +23,7 @@ class Evidence(NamedTuple):
     """
 
     scores: np.ndarray  # (rows, classes)
+    weights: np.ndarray  # (rows, members)
     members: np.ndarray  # (rows, members, classes), weights applied
     columns: np.ndarray  # (rows, columns, classes): the members that add up by column
     neighbors: np.ndarray  # (rows, classes): the others
@@ -35,6 +36,7 @@ class AutoExplanation(Explanation):
 
     _model: "AutoModel"
     _scores: np.ndarray
+    _weights: np.ndarray
     _members: np.ndarray
     _columns: np.ndarray
     _neighbors: np.ndarray
@@ -47,7 +49,7 @@ class AutoExplanation(Explanation):
             "members": [
                 {"name": member.name, "weight": weight, "evidence": case.by_label(scores)}
                 for member, weight, scores in zip(
-                    model.members, model.weights.tolist(), self._members, strict=True
+                    model.members, self._weights.tolist(), self._members, strict=True
                 )
             ],
             "terms": [
@@ -75,7 +77,7 @@ class AutoExplanation(Explanation):
                 else NOTHING,
             ]
             for member, weight, scores in zip(
-                model.members, model.weights.tolist(), self._members, strict=True
+                model.members, self._weights.tolist(), self._members, strict=True
             )
         ]
         return [

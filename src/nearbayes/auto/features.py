@@ -21,7 +21,7 @@ class NumberFeature:
     """A number column as two piecewise-linear curves, flat beyond the training range."""
 
     knots: np.ndarray  # training values, ascending
-    ranks: np.ndarray  # at each knot, in 0..1
+    ranks: np.ndarray  # at each knot, in 0..1, with the tails stretched
     heights: np.ndarray  # the coordinate at each knot
     common: np.ndarray  # values repeated often enough to count as categories too, ascending
 
@@ -42,16 +42,22 @@ class NumberFeature:
         heights = standardised(standardised(ranks) + linear)
         knots = np.arange(len(values))
         if len(values) > KNOTS:
-            quantiles = filled[np.arange(KNOTS) * (len(filled) - 1) // (KNOTS - 1)]
-            knots = np.searchsorted(values, np.unique(quantiles))
+            wanted = np.sin(np.linspace(0, np.pi / 2, KNOTS)) ** 2 * (len(filled) - 1)
+            knots = np.searchsorted(values, np.unique(filled[wanted.round().astype(int)]))
         common = strongest(counts, COMMON_VALUES)
         common = common[(counts[common] >= 8) & (len(values) > 2)]
-        return cls(values[knots], ranks[knots], heights[knots], values[common])
+        return cls(
+            values[knots], _stretched(ranks[knots], len(filled)), heights[knots], values[common]
+        )
 
     def follow(self, curve: np.ndarray, column: np.ndarray) -> np.ndarray:
         """The curve's value for each cell. Blanks stay NaN."""
         inside = _reduced(column.clip(self.knots[0], self.knots[-1]), self.knots)
         return np.where(np.isnan(column), np.nan, np.interp(inside, self._reduced_knots, curve))
+
+    def bin_middles(self, n_bins: int) -> np.ndarray:
+        """The value in the middle of each rank bin, in no particular unit."""
+        return np.interp((np.arange(n_bins) + 0.5) / n_bins, self.ranks, self._reduced_knots)
 
     @cached_property
     def _reduced_knots(self) -> np.ndarray:
@@ -72,6 +78,7 @@ class Features:
     marks: np.ndarray  # (marks, 2): a column, and a level or BLANK
     mark_shares: np.ndarray  # the share of training rows with each mark
     precision: np.ndarray  # of the heights, for filling blanks
+    blank_patterns: np.ndarray  # (patterns, columns with a BLANK mark); none if any is ordinary
     rank_bins: int = RANK_BINS
 
     @classmethod
@@ -88,7 +95,12 @@ class Features:
         numbers = tuple(NumberFeature.fit(column) for column in rows.numbers.T)
         precision = blanks.fit_precision(_heights(numbers, some))
         pairs = np.array(marks, np.int64).reshape(-1, 2)
-        return cls(numbers, rows.levels, pairs, np.array(shares), precision)
+        gaps = some.blanks()[:, pairs[pairs[:, 1] == BLANK, 0]]
+        patterns, counts = np.unique(gaps, axis=0, return_counts=True)
+        # The share of the rows whose pattern is seen once estimates the chance of a new one.
+        if not gaps.size or np.count_nonzero(counts == 1) > len(some) / 50:
+            patterns = patterns[:0]
+        return cls(numbers, rows.levels, pairs, np.array(shares), precision, patterns)
 
     @property
     def n_columns(self) -> int:
@@ -116,6 +128,29 @@ class Features:
         heights = [float(len(number.knots) > 1) for number in self.numbers]
         return np.r_[heights, 2 * self.mark_shares * (1 - self.mark_shares)]
 
+    def unknown(self, rows: Rows) -> np.ndarray:
+        """(rows, columns): the blanks that say nothing.
+
+        A row with a blank that training had too few of, or with blanks that it never had together,
+        lost its cells for some new reason. In a column of one value, a blank is always an answer.
+        """
+        blanks = rows.blanks()
+        marked = blanks[:, self._blank_columns]
+        blanks &= self._varying
+        novel = np.delete(blanks, self._blank_columns, axis=1).sum(axis=1) > 0
+        if len(self.blank_patterns):
+            matches = (2.0 * marked - 1) @ (2.0 * self.blank_patterns - 1).T == marked.shape[1]
+            novel |= ~matches.any(axis=1)
+        return blanks & novel[:, None]
+
+    @cached_property
+    def _blank_columns(self) -> np.ndarray:
+        return self.marks[self.marks[:, 1] == BLANK, 0]
+
+    @cached_property
+    def _varying(self) -> np.ndarray:
+        return np.array([*(len(number.knots) for number in self.numbers), *self.levels]) > 1
+
     def by_column(self, figures: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
         """From (rows, these coordinates, classes) to (rows, columns, classes)."""
         sums = np.zeros((len(figures), self.n_columns, figures.shape[2]))
@@ -136,11 +171,14 @@ class Features:
         bins = (number.follow(number.ranks, column) * count + 1e-7).clip(max=count - 1)
         return np.where(np.isnan(column), count, bins).astype(np.intp)
 
-    def coordinates(self, rows: Rows) -> np.ndarray:
-        """Centred coordinates, on the grid."""
+    def coordinates(self, rows: Rows, unknown: np.ndarray | None = None) -> np.ndarray:
+        """Centred coordinates, on the grid. An `unknown` category has the average marks."""
         heights = blanks.fill(_heights(self.numbers, rows), self.precision)
         codes = _with_blank_codes(rows).take(self.marks[:, 0], axis=1)
-        return np.hstack([heights, on_grid((codes == self.marks[:, 1]) - self.mark_shares)])
+        marks = on_grid((codes == self.marks[:, 1]) - self.mark_shares)
+        if unknown is not None:
+            marks[unknown[:, self.marks[:, 0]]] = 0
+        return np.hstack([heights, marks])
 
     def state(self) -> State:
         curves = ("knots", "ranks", "heights", "common")
@@ -156,6 +194,7 @@ class Features:
             "marks": self.marks,
             "mark_shares": self.mark_shares,
             "precision": self.precision,
+            "blank_patterns": self.blank_patterns,
             "rank_bins": self.rank_bins,
         }
 
@@ -188,9 +227,16 @@ class Features:
             np.isfinite(precision).all() and (np.linalg.eigvalsh(precision) > 0).all(),
             "its correlations are impossible",
         )
-        return cls(
-            numbers, levels, marks, shares, precision, checked_number(state, "rank_bins", int)
-        )
+        n_blank_marks = int(np.count_nonzero(marks[:, 1] == BLANK))
+        patterns = checked_array(state, "blank_patterns", bool, None, n_blank_marks)
+        rank_bins = checked_number(state, "rank_bins", int)
+        return cls(numbers, levels, marks, shares, precision, patterns, rank_bins)
+
+
+def _stretched(ranks: np.ndarray, n_rows: int) -> np.ndarray:
+    """Rare classes live in the tails, so as rows allow, bins of equal width hold fewer there."""
+    share = np.clip(np.log10(n_rows / 500), 0, 1)
+    return (1 - share) * ranks + share * np.arcsin(np.sqrt(ranks)) * 2 / np.pi
 
 
 def _heights(numbers: tuple[NumberFeature, ...], rows: Rows) -> np.ndarray:

@@ -28,11 +28,13 @@ class View(NamedTuple):
     """Rows to be judged."""
 
     rows: Rows
-    points: np.ndarray  # their coordinates
+    points: np.ndarray  # their coordinates, with a guess in place of each blank
+    unknown: np.ndarray | None = None  # (rows, columns): blanks that must add no evidence, if any
 
     @classmethod
-    def of(cls, features: Features, rows: Rows) -> "View":
-        return cls(rows, features.coordinates(rows))
+    def of(cls, features: Features, rows: Rows, unknown: np.ndarray | None) -> "View":
+        unknown = unknown if unknown is not None and unknown.any() else None
+        return cls(rows, features.coordinates(rows, unknown), unknown)
 
 
 class Sample(NamedTuple):
@@ -80,13 +82,13 @@ class Member(Protocol):
 
     # The rest is optional.
 
-    def trial(self, view: View, threads: int) -> Trial:
+    def trial(self, view: View, labels: np.ndarray, threads: int) -> Trial:
         """What `tuned` needs to know about rows that it was fitted without."""
-        return (self.evidence(view, threads),)
+        return ()
 
-    def tuned(self, trial: Trial, labels: np.ndarray) -> tuple[Self, np.ndarray]:
-        """At its best on the held-out rows, and its evidence for them."""
-        return self, trial[0]
+    def tuned(self, trial: Trial) -> Self:
+        """At its best on the held-out rows of all the folds."""
+        return self
 
     def prepare(self, threads: int) -> None:
         """Build what it needs before several threads ask for evidence."""
@@ -94,6 +96,12 @@ class Member(Protocol):
     def column_evidence(self, view: View) -> np.ndarray | None:
         """(rows, columns, classes), if its evidence is a sum over the columns."""
         return None
+
+    def importance(self, view: View) -> np.ndarray:
+        """How much it goes by each column, in any unit."""
+        evidence = self.column_evidence(view)
+        assert evidence is not None, "A member that does not add up by column must say."
+        return (evidence - evidence.mean(axis=2, keepdims=True)).std(axis=0).mean(axis=1)
 
     def similar_rows(self, view: View, threads: int) -> list[list[Voter]] | None:
         """Nearest first, if its evidence is a vote."""

@@ -11,6 +11,7 @@ from nearbayes.auto.blend import log_softmax
 from nearbayes.auto.covariance import CovarianceBayes
 from nearbayes.auto.description import AutoDescription
 from nearbayes.auto.explanation import AutoExplanation, Evidence
+from nearbayes.auto.fading import Fading
 from nearbayes.auto.features import Features
 from nearbayes.auto.member import Known, Member, View
 from nearbayes.auto.naive import WeightedBayes
@@ -48,6 +49,7 @@ class AutoModel(Model):
     known: Known
     members: list[Member]
     weights: np.ndarray
+    fading: Fading | None  # None in a model of format 1, which reads every blank as an average
     most_dissent: float = 0.4  # the share of the weight that may prefer another class unflagged
 
     @classmethod
@@ -68,11 +70,11 @@ class AutoModel(Model):
     def dissent(self, rows: Rows, threads: int) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities, and the share of the weight whose members prefer another class."""
 
-        def with_dissent(evidence: np.ndarray) -> np.ndarray:
-            probabilities, alone = self._blend(evidence), self.known.log_prior + evidence
+        def with_dissent(evidence: np.ndarray, weights: np.ndarray) -> np.ndarray:
+            probabilities, alone = self._blend(evidence, weights), self.known.log_prior + evidence
             for_winner = alone[np.arange(len(alone)), :, decide(probabilities)]
-            against = (self.weights * (alone.max(axis=2) > for_winner + _TIE)).sum(axis=1)
-            return np.column_stack([probabilities, against / (self.weights.sum() or 1)])
+            against = (weights * (alone.max(axis=2) > for_winner + _TIE)).sum(axis=1)
+            return np.column_stack([probabilities, against / weights.sum(axis=1).clip(1e-300)])
 
         both = self._map(with_dissent, rows, threads)
         return both[:, :-1].copy(), both[:, -1]
@@ -91,18 +93,20 @@ class AutoModel(Model):
         return Opinion(probabilities, remote, (disagree,))
 
     def evidence(self, rows: Rows, threads: int) -> Evidence:
-        view, log_prior = View.of(self.known.features, rows), self.known.log_prior
-        members = self._member_evidence(view, threads) * self.weights[:, None]
+        (view, weights), log_prior = self._view(rows), self.known.log_prior
+        members = self._member_evidence(view, weights, threads) * weights[..., None]
         columns = np.zeros((len(rows), self.known.features.n_columns, len(log_prior)))
         votes = np.zeros((len(rows), len(log_prior)))
         for at, member in enumerate(self.members):
             if (own := member.column_evidence(view)) is None:
                 votes += members[:, at]
             else:
-                columns += self.weights[at] * own
+                columns += weights[:, at, None, None] * own
         heaviest = (self.members[at] for at in np.argsort(-self.weights.round(6), kind="stable"))
         similar = next(filter(None, (m.similar_rows(view, threads) for m in heaviest)), None)
-        return Evidence(log_prior + members.sum(axis=1), members, columns, votes, similar or [])
+        return Evidence(
+            log_prior + members.sum(axis=1), weights, members, columns, votes, similar or []
+        )
 
     def explain(self, cases: list[Case], rows: Rows, threads: int) -> list[Explanation]:
         return list(map(AutoExplanation, cases, repeat(self), *self.evidence(rows, threads)))
@@ -118,6 +122,7 @@ class AutoModel(Model):
             "log_prior": log_prior,
             "members": {member.name: member.state() for member in self.members},
             "weights": self.weights,
+            "fading": self.fading and self.fading.state(),
             "most_dissent": self.most_dissent,
         }
 
@@ -132,21 +137,23 @@ class AutoModel(Model):
         kinds = {kind.name: kind for kind in MEMBERS}
         members = [kinds[name].restore(own, known) for name, own in state["members"].items()]
         dissent = checked_number(state, "most_dissent", float)
-        return cls(settings, known.examples.class_counts, known, members, weights, dissent)
+        fading = state["fading"] and Fading.restore(
+            state["fading"], features.n_columns, len(members)
+        )
+        return cls(settings, known.examples.class_counts, known, members, weights, fading, dissent)
 
     @cached_property
     def _plain_knn(self) -> KNNModel:
         """It measures remoteness. The members' distances ignore what does not bear on the label."""
         return KNNModel.of(self.known.examples, KNNSettings())
 
-    def _map(
-        self, finish: Callable[[np.ndarray], np.ndarray], rows: Rows, threads: int
-    ) -> np.ndarray:
-        """Apply `finish` to the members' evidence, a chunk of rows at a time."""
+    def _map(self, finish: Callable[..., np.ndarray], rows: Rows, threads: int) -> np.ndarray:
+        """Apply `finish` to the members' evidence and weights, a chunk of rows at a time."""
         features = self.known.features
 
         def work(chunk: slice) -> np.ndarray:
-            return finish(self._member_evidence(View.of(features, rows[chunk]), threads))
+            view, weights = self._view(rows[chunk])
+            return finish(self._member_evidence(view, weights, threads), weights)
 
         for at in np.flatnonzero(self.weights):
             self.members[at].prepare(threads)
@@ -154,16 +161,24 @@ class AutoModel(Model):
         size = max(256, _CELLS_AT_ONCE // width)
         return np.concatenate(map_chunks(work, len(rows), size, threads, say("Predicting")))
 
-    def _member_evidence(self, view: View, threads: int) -> np.ndarray:
+    def _view(self, rows: Rows) -> tuple[View, np.ndarray]:
+        """The rows as the members see them, and the members' weights for each."""
+        features, fading = self.known.features, self.fading
+        view = View.of(features, rows, features.unknown(rows) if fading else None)
+        if fading is None or view.unknown is None:
+            return view, np.broadcast_to(self.weights, (len(rows), len(self.weights)))
+        return view, fading.weights_for(view.unknown, self.weights)
+
+    def _member_evidence(self, view: View, weights: np.ndarray, threads: int) -> np.ndarray:
         """(rows, members, classes). A member of weight 0 is not asked."""
         evidence = np.zeros((len(view.rows), len(self.members), len(self.known.log_prior)))
-        for at in np.flatnonzero(self.weights):
+        for at in np.flatnonzero(weights.any(axis=0)):
             evidence[:, at] = self.members[at].evidence(view, threads)
         return evidence
 
-    def _blend(self, evidence: np.ndarray) -> np.ndarray:
+    def _blend(self, evidence: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Probabilities whose first maximum is the winner: of tied classes, the commonest."""
-        scores = self.known.log_prior + (evidence * self.weights[:, None]).sum(axis=1)
+        scores = self.known.log_prior + (evidence * weights[..., None]).sum(axis=1)
         shares = np.exp(log_softmax(scores))
         largest = shares.max(axis=1)
         tied = shares >= largest[:, None] - _TIE

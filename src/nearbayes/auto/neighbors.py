@@ -1,7 +1,6 @@
 """The neighbour members: a soft vote among the nearest rows in a learned space."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from nearbayes.auto.member import Known, Lesson, Member, Trial, View
 from nearbayes.auto.metric import learn_axes
 from nearbayes.explanation.neighbors import Voter
 from nearbayes.messages import say
-from nearbayes.search.index import Index
+from nearbayes.search.index import Index, Reduce
 from nearbayes.search.neighborhoods import Neighborhoods
 from nearbayes.state import State, checked_array, checked_number, require
 from nearbayes.threads import map_chunks
@@ -19,6 +18,7 @@ VOTERS = 48
 SHARPNESSES = (1.0, 2.0, 3.5, 6.0, 10.0, 17.0, 30.0)
 PRIOR_VOTES = 0.1  # Shared out by the prior, so that a class with no voter stays possible.
 SIMILAR_ROWS = 5
+SKIPPING_ROWS = 30_000  # Past this, a search that skips columns meets too many ties to be quick.
 _ROWS_AT_ONCE = 2**13
 
 
@@ -27,32 +27,45 @@ class _Neighbors(Member):
     known: Known
     axes: np.ndarray  # (coordinates, axes), on the grid
     manhattan: bool
+    skips_blanks: bool = False  # or else it searches at the guess in their place
     voters: int = VOTERS
     prior_votes: float = PRIOR_VOTES
     sharpness: float = SHARPNESSES[-1]  # how fast votes fade
     k: int = 1  # how many equal votes the fading ones typically amount to
     equally_good: tuple[int, int] = (1, 1)  # the range of k that did as well
-    _index: Index | None = field(default=None, init=False)
+    _index: Index | None = None
 
     def evidence(self, view: View, threads: int) -> np.ndarray:
-        return self._tally(view, [self.sharpness], threads)[0][:, 0]
+        def tally(found: Neighborhoods) -> tuple[np.ndarray]:
+            return (np.log(self._ratios(found, _votes(found, self.sharpness))),)
 
-    def trial(self, view: View, threads: int) -> Trial:
-        return self._tally(view, SHARPNESSES, threads)
+        return self._search(view, tally, threads)[0]
 
-    def tuned(self, trial: Trial, labels: np.ndarray) -> tuple[Self, np.ndarray]:
+    def trial(self, view: View, labels: np.ndarray, threads: int) -> Trial:
+        """The Brier score and the effective k, by row and sharpness."""
+
+        def tally(found: Neighborhoods) -> tuple[np.ndarray, np.ndarray]:
+            brier, ks = np.empty((2, len(found.queries), len(SHARPNESSES)))
+            for at, sharpness in enumerate(SHARPNESSES):
+                each = _votes(found, sharpness)
+                errors = self._ratios(found, each) * np.exp(self.known.log_prior)
+                errors[np.arange(len(errors)), labels[found.queries]] -= 1
+                brier[:, at] = np.square(errors).sum(axis=1)
+                total, squares = (np.bincount(found.owners, each**n * found.counts) for n in (1, 2))
+                ks[:, at] = total**2 / squares
+            return brier, ks
+
+        return self._search(view, tally, threads, collapse=False)
+
+    def tuned(self, trial: Trial) -> Self:
         """At the sharpness with the best Brier score."""
-        evidence, ks = trial
-        errors = np.exp(evidence + self.known.log_prior)
-        errors[np.arange(len(labels)), :, labels] -= 1
-        brier = np.square(errors).sum(axis=2)
+        brier, ks = trial
         best = int(brier.mean(axis=0).round(9).argmin())
         excess = brier - brier[:, [best]]
-        good = excess.mean(axis=0) <= 1.96 * excess.std(axis=0) / np.sqrt(len(labels)) + 1e-9
+        good = excess.mean(axis=0) <= 1.96 * excess.std(axis=0) / np.sqrt(len(brier)) + 1e-9
         typical = np.median(ks, axis=0).round().astype(int)
         span = int(typical[good].min()), int(typical[good].max())
-        tuned = replace(self, sharpness=SHARPNESSES[best], k=int(typical[best]), equally_good=span)
-        return tuned, evidence[:, best]
+        return replace(self, sharpness=SHARPNESSES[best], k=int(typical[best]), equally_good=span)
 
     def prepare(self, threads: int) -> None:
         self._searcher(threads)
@@ -61,7 +74,7 @@ class _Neighbors(Member):
         """A distance is in the learned space, so only its size beside the others means anything."""
 
         def listed(found: Neighborhoods) -> tuple[np.ndarray]:
-            votes = _votes(found, [self.sharpness])[0] * found.counts
+            votes = _votes(found, self.sharpness) * found.counts
             lists = np.empty(len(found.queries), object)
             for query in range(len(lists)):
                 own = slice(found.starts[query], found.starts[query + 1])
@@ -70,8 +83,13 @@ class _Neighbors(Member):
                 )[:SIMILAR_ROWS]
             return (lists,)
 
-        queries = view.points @ self.axes
-        return list(self._searcher(threads).map(queries, self._n_voters, listed, threads)[0])
+        return list(self._search(view, listed, threads, collapse=False)[0])
+
+    def importance(self, view: View) -> np.ndarray:
+        features, costs = self.known.features, np.square(self.axes).sum(axis=1)
+        return np.bincount(
+            features.coordinate_columns, costs * features.typical_gaps, features.n_columns
+        )
 
     def facts(self) -> State:
         return {"k": self.k, "equally_good": self.equally_good}
@@ -90,6 +108,7 @@ class _Neighbors(Member):
             known,
             axes,
             bool(state["manhattan"]),
+            bool(state["skips_blanks"]),
             checked_number(state, "voters", int),
             checked_number(state, "prior_votes", float),
             checked_number(state, "sharpness", float),
@@ -100,28 +119,20 @@ class _Neighbors(Member):
     def __getstate__(self) -> State:
         return vars(self) | {"_index": None}
 
-    def _tally(self, view: View, sharpnesses: Sequence[float], threads: int) -> Trial:
-        """log(P(class | votes) / P(class)) by row, sharpness and class; and each effective k."""
-        prior, labels, spare = (
-            np.exp(self.known.log_prior),
-            self.known.examples.labels,
-            self.prior_votes,
-        )
+    def _ratios(self, found: Neighborhoods, votes: np.ndarray) -> np.ndarray:
+        """P(class | votes) / P(class), by query and class."""
+        prior, n = np.exp(self.known.log_prior), len(found.queries)
+        cells = found.owners * len(prior) + self.known.examples.labels[found.rows]
+        by_class = np.bincount(cells, votes * found.counts, n * len(prior)).reshape(n, -1)
+        total = by_class.sum(axis=1, keepdims=True)
+        return (by_class / prior + self.prior_votes) / (total + self.prior_votes)
 
-        def tally(found: Neighborhoods) -> tuple[np.ndarray, np.ndarray]:
-            n, owners = len(found.queries), found.owners
-            cells = owners * len(prior) + labels[found.rows]
-            evidence, ks = [], []
-            for each in _votes(found, sharpnesses):
-                votes = each * found.counts
-                by_class = np.bincount(cells, votes, n * len(prior)).reshape(n, -1)
-                total = by_class.sum(axis=1, keepdims=True)
-                evidence.append(np.log((by_class / prior + spare) / (total + spare)))
-                ks.append(np.square(total[:, 0]) / np.bincount(owners, votes * each))
-            return np.stack(evidence, axis=1), np.stack(ks, axis=1)
-
-        queries = view.points @ self.axes
-        return self._searcher(threads).map(queries, self._n_voters, tally, threads, collapse=True)
+    def _search(self, view: View, reduce: Reduce, threads: int, collapse: bool = True) -> Trial:
+        queries, voters = view.points @ self.axes, min(self.voters, len(self.known.examples))
+        if view.unknown is not None and self.skips_blanks:
+            skipped = view.unknown[:, self.known.features.coordinate_columns] @ (self.axes != 0)
+            queries[skipped & ~skipped.all(axis=1, keepdims=True)] = np.nan
+        return self._searcher(threads).map(queries, voters, reduce, threads, collapse=collapse)
 
     def _merged(
         self, rows: np.ndarray, counts: np.ndarray, distances: np.ndarray, votes: np.ndarray
@@ -139,10 +150,6 @@ class _Neighbors(Member):
             np.bincount(groups, votes[order]) / votes.sum(),
         )
         return list(map(Voter, *(field.tolist() for field in fields)))
-
-    @property
-    def _n_voters(self) -> int:
-        return min(self.voters, len(self.known.examples))
 
     def _searcher(self, threads: int) -> Index:
         features, examples, _ = self.known
@@ -167,7 +174,8 @@ class WeightedNeighbors(_Neighbors):
 
     @classmethod
     def fit(cls, lesson: Lesson) -> Self:
-        return cls(lesson.known, lesson.once(learn_axes)[0], manhattan=True)
+        small = len(lesson.keys) <= SKIPPING_ROWS
+        return cls(lesson.known, lesson.once(learn_axes)[0], manhattan=True, skips_blanks=small)
 
     def column_facts(self) -> dict[str, np.ndarray]:
         features = self.known.features
@@ -190,10 +198,10 @@ class ProjectedNeighbors(_Neighbors):
         return cls(lesson.known, lesson.once(learn_axes)[1], manhattan=False)
 
 
-def _votes(found: Neighborhoods, sharpnesses: Sequence[float]) -> np.ndarray:
-    """One row's vote for each sharpness and entry: 1 for the nearest, fading with distance²."""
+def _votes(found: Neighborhoods, sharpness: float) -> np.ndarray:
+    """One row's vote for each entry: 1 for the nearest, fading with distance²."""
     squares, owners, starts = np.square(found.distances), found.owners, found.starts[:-1]
     farthest = np.maximum.reduceat(squares, starts)
     beyond = (squares - squares[starts][owners]) / np.where(farthest > 0, farthest, 1)[owners]
     # Rounded, so that their sums are exact in any order.
-    return np.rint(np.exp(-np.outer(sharpnesses, beyond)) * 2.0**24) / 2.0**24
+    return np.rint(np.exp(-sharpness * beyond) * 2.0**24) / 2.0**24

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.model.protocol import Settings
 from nearbayes.state import State
 from nearbayes.table.examples import Examples
@@ -28,7 +29,10 @@ class AutoSettings(Settings):
         seed = self.random_state
         if isinstance(seed, bool) or not isinstance(seed, Integral) or not 0 <= int(seed) < 2**64:
             raise InputError(
-                f"The seed (--seed, random_state) is {seed!r}. Give a whole number from 0 up."
+                say(
+                    "The seed (--seed, random_state) is {seed!r}. Give a whole number from 0 up.",
+                    seed=seed,
+                )
             )
         object.__setattr__(self, "random_state", int(seed))
 

@@ -1,62 +1,72 @@
 """Fitting the members, and cross-validating them to find how far to trust each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from nearbayes.auto.blend import fit_weights, log_shares
+from nearbayes.auto.fading import Fading, drawn_blanks
 from nearbayes.auto.features import Features
 from nearbayes.auto.member import Known, Lesson, Member, Sample, Trial, View
 from nearbayes.messages import say
+from nearbayes.runner import Result
 from nearbayes.table.examples import Examples
+from nearbayes.table.hashing import scrambled
 from nearbayes.table.sampling import folds, sample, shuffle
-from nearbayes.threads import map_chunks
+from nearbayes.threads import map_chunks, one_blas_thread
 
 GEOMETRY_CELLS = 4_000_000  # Covariances and distances are learned from a sample of this size.
 CORRELATION_ROWS = 5000
+HELD_OUT_SCORES = 150_000  # rows times classes; with many classes, fewer rows are held out
+BLANKED_ROWS = 1500
 PULL = 10.0  # towards equal weights, until held-out rows say otherwise
 
 
-def train(
-    examples: Examples, kinds: Sequence[type[Member]], seed: int, threads: int
-) -> tuple[Known, list[Member], np.ndarray]:
-    """The members, fitted to every row and tuned, and their weights."""
-    import scipy.optimize  # noqa: F401  (Loads SciPy's own BLAS, so that it is limited too.)
-    from threadpoolctl import threadpool_limits
+class Trained(NamedTuple):
+    known: Known
+    members: list[Member]
+    weights: np.ndarray
+    fading: Fading
 
+
+class _Fold(NamedTuple):
+    members: list[Member]  # fitted without
+    held_out: np.ndarray
+    trials: list[Trial]
+
+
+def train(examples: Examples, kinds: Sequence[type[Member]], seed: int, threads: int) -> Trained:
     # The matrices are small, so threads do more good on whole folds than inside BLAS.
-    with threadpool_limits(1, "blas"):
-        table = _Shuffled(examples, seed)
-        splits = list(folds(table.examples, table.keys))
-        members: list[Member] = []
-
-        def work(job: slice) -> list[Trial]:
-            if not job.start:
-                members.extend(table.fit(kinds, np.arange(len(examples))))
-                return []
-            # Everything is learned afresh: a distance fitted to a row's label would flatter it.
-            chosen, held_out = splits[job.start - 1]
-            view = View.of(table.features, table.examples.rows[held_out])
-            return [member.trial(view, threads) for member in table.fit(kinds, chosen)]
-
-        _, *trials = map_chunks(work, 1 + len(splits), 1, threads, say("Tuning"))
-        weights = np.full(len(kinds), 1 / len(kinds))
-        if splits:  # There are none if every class has one row.
-            labels = table.examples.labels[np.concatenate([held_out for _, held_out in splits])]
-            evidence = np.empty((len(kinds), len(labels), examples.n_classes))
-            for at, own in enumerate(zip(*trials, strict=True)):
-                joined = tuple(map(np.concatenate, zip(*own, strict=True)))
-                members[at], evidence[at] = members[at].tuned(joined, labels)
+    with one_blas_thread():
+        table = _Shuffled(examples, seed, threads)
+        # Everything is learned afresh in a fold: a distance fitted to a row's label flatters it.
+        splits = [(np.arange(len(examples)), np.arange(0)), *folds(table.examples, table.keys)]
+        room = max(20, HELD_OUT_SCORES // examples.n_classes // max(1, len(splits) - 1))
+        whole, *tried = _each(
+            lambda split: table.fold(kinds, split[0], split[1], room), splits, threads
+        )
+        members, weights = whole.members, np.full(len(kinds), 1 / len(kinds))
+        if tried:  # There are no folds if every class has one row.
+            by_member = zip(*(fold.trials for fold in tried), strict=True)
+            trials = [tuple(map(np.concatenate, zip(*own, strict=True))) for own in by_member]
+            for fold in (whole, *tried):
+                fold.members[:] = (m.tuned(t) for m, t in zip(fold.members, trials, strict=True))
+            _, evidence, labels = table.held_out(tried, blanked=False)
             weights = fit_weights(evidence, labels, table.log_prior, weights[0], PULL)
+        fading = Fading.unfitted(table.importance(members, weights), weights)
+        if tried:
+            unknown, evidence, labels = table.held_out(tried, blanked=True)
+            fading = fading.fitted(unknown, evidence, labels, table.log_prior, weights)
     # Through their states, the members move from the shuffled rows to a copy of those given.
     known = Known(table.features, Examples.joined([examples]), table.log_prior)
-    return known, [member.restore(member.state(), known) for member in members], weights
+    return Trained(known, [m.restore(m.state(), known) for m in members], weights, fading)
 
 
 class _Shuffled:
-    def __init__(self, examples: Examples, seed: int) -> None:
+    def __init__(self, examples: Examples, seed: int, threads: int) -> None:
         order, self.keys = shuffle(examples, seed)
-        self.examples = examples[order]
+        self.examples, self._threads = examples[order], threads
         self.log_prior = log_shares(examples.labels, examples.n_classes)
         rows = self.examples.rows
         self.features = Features.fit(rows, rows[sample(self.keys, CORRELATION_ROWS)])
@@ -64,11 +74,65 @@ class _Shuffled:
         for term in range(len(self._bins)):
             self._bins[term] = self.features.bins(rows, term)
 
-    def fit(self, kinds: Sequence[type[Member]], chosen: np.ndarray) -> list[Member]:
+    def fold(
+        self, kinds: Sequence[type[Member]], chosen: np.ndarray, held_out: np.ndarray, room: int
+    ) -> _Fold:
         features, examples, keys = self.features, self.examples[chosen], self.keys[chosen]
         few = sample(keys, max(2000, GEOMETRY_CELLS // (len(features.coordinate_columns) + 64)))
         some = Sample(features.coordinates(examples.rows[few]), examples.labels[few], keys[few])
-        lesson = Lesson(
-            Known(features, examples, self.log_prior), keys, self._bins[:, chosen], some
+        known = Known(features, examples, self.log_prior)
+        lesson = Lesson(known, keys, self._bins[:, chosen], some)
+        members = [kind.fit(lesson) for kind in kinds]
+        if not len(held_out):
+            return _Fold(members, held_out, [])
+        held_out = held_out[np.sort(sample(self.keys[held_out], room))]
+        view, labels = self._view(held_out), self.examples.labels[held_out]
+        return _Fold(members, held_out, [m.trial(view, labels, self._threads) for m in members])
+
+    def held_out(self, tried: list[_Fold], blanked: bool) -> tuple[np.ndarray, ...]:
+        """The held-out rows' unknown cells, their evidence by member, and their labels."""
+        column_keys = self._column_keys() if blanked else None
+        most = min(BLANKED_ROWS, HELD_OUT_SCORES // 3 // len(self.log_prior))
+
+        def judge(fold: _Fold) -> tuple[np.ndarray, ...]:
+            chosen, cells = fold.held_out, None
+            if column_keys is not None:  # A small table's rows are each blanked several ways.
+                count = min(most // len(tried) + 1, 4 * len(chosen))
+                again = np.arange(count, dtype=np.uint64) // np.uint64(len(chosen))
+                chosen = np.resize(chosen[sample(self.keys[chosen], count)], count)
+                cells = drawn_blanks(self.keys[chosen] + again, column_keys)
+            view = self._view(chosen, cells)
+            evidence = np.stack([m.evidence(view, self._threads) for m in fold.members], axis=1)
+            return self.features.unknown(view.rows), evidence, self.examples.labels[chosen]
+
+        parts = zip(*_each(judge, tried, self._threads), strict=True)
+        unknown, evidence, labels = map(np.concatenate, parts)
+        return unknown, np.ascontiguousarray(evidence.swapaxes(0, 1)), labels
+
+    def importance(self, members: list[Member], weights: np.ndarray) -> np.ndarray:
+        """Each column's share in each member that can tell, averaged by the members' weights."""
+        view = self._view(
+            sample(self.keys, 1 + 2**18 // (len(self.log_prior) * (self.features.n_columns + 64)))
         )
-        return [kind.fit(lesson) for kind in kinds]
+        total = np.zeros(self.features.n_columns)
+        for member, weight in zip(members, weights, strict=True):
+            own = member.importance(view)
+            total += (weight + 0.05) * own / (own.sum() or 1)
+        return total
+
+    def _view(self, chosen: np.ndarray, blanked: np.ndarray | None = None) -> View:
+        rows = self.examples.rows[chosen]
+        if blanked is not None:
+            # Only where the blanks would be taken for unknown, and not for answers.
+            rows = rows.blanked(blanked & self.features.unknown(rows.blanked(blanked)))
+        return View.of(self.features, rows, self.features.unknown(rows))
+
+    def _column_keys(self) -> np.ndarray:
+        """They go by what a column holds, since its place and its spelling must not matter."""
+        bins = self._bins[: self.features.n_columns, :2000]
+        marks = (np.bincount(own)[own].astype(np.uint64) for own in bins)
+        return np.array([scrambled(mark + self.keys[:2000]).sum() for mark in marks], np.uint64)
+
+
+def _each(work: Callable[..., Result], items: Sequence[object], threads: int) -> list[Result]:
+    return map_chunks(lambda at: work(items[at.start]), len(items), 1, threads, say("Tuning"))

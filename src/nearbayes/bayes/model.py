@@ -45,6 +45,7 @@ class BayesModel(Model):
     @classmethod
     def fit(cls, examples: Examples, settings: BayesSettings, threads: int = 1) -> "BayesModel":
         settings.check_priors(examples.n_classes)
+        _check_frequencies(examples.weights)
         numbers = examples.rows.numbers
         survey = Survey.start(settings, numbers.shape[1]).completed(
             numbers, examples.weights, threads
@@ -105,8 +106,11 @@ class BayesModel(Model):
         cuts, names = self.cuts, self.settings.families(self.n_numbers)
         if any(name != "gaussian" and not len(g) for name, g in zip(names, cuts, strict=True)):
             notify(
-                "A bins or kde column did not vary in the first batch, which fixes its edges, so "
-                "it adds nothing. If it varies later, start partial_fit with a larger batch."
+                say(
+                    "A bins or kde column did not vary in the first batch, which fixes its edges, "
+                    "so it adds nothing. If it varies later, start partial_fit with a larger "
+                    "batch."
+                )
             )
         return self.merged(self.of_part(examples, self.settings, cuts, threads))
 
@@ -193,8 +197,8 @@ class BayesModel(Model):
     def domain(self, threads: int) -> Domain:
         categories = self.families.get("category")
         tables = categories.counts if isinstance(categories, Categories) else ()
-        filled = self.moments.count.sum() + sum(t.sum() for t in tables if t.shape[1] > 1)
-        return Domain(Statistics(self.moments, self.class_counts.sum(), filled))
+        counts = [table.sum(axis=0) for table in tables]
+        return Domain(Statistics.from_counts(self.moments, self.class_counts.sum(), counts))
 
     def opinion(self, rows: Rows, domain: Domain, threads: int) -> Opinion:
         ruled_out = Flag(
@@ -263,3 +267,18 @@ class BayesModel(Model):
         shares = self.class_counts / self.class_counts.sum()
         precedence = np.lexsort((-shares.round(12), -self.prior.round(12)))
         return Posterior(self.families, self._columns, self.log_prior, precedence)
+
+
+def _check_frequencies(weights: np.ndarray | None) -> None:
+    """Shares are swamped by the smoothing, and a survey's weights pass for millions of rows."""
+    if weights is None or not len(weights) or not (weights % 1).any():
+        return
+    if not 0.5 <= (mean := weights.mean()) <= 10:
+        notify(
+            say(
+                "Naive Bayes reads weights as frequencies, so these {rows:,} rows count as "
+                "{total:,.4g}. If they only say how rows compare, divide them by their mean.",
+                rows=len(weights),
+                total=mean * len(weights),
+            )
+        )

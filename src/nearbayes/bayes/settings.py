@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.model.protocol import Option, Settings, Stream, as_number
 from nearbayes.state import State
 from nearbayes.table.examples import Examples
@@ -41,16 +42,26 @@ class BayesSettings(Settings):
     def __post_init__(self) -> None:
         if not _is_amount(self.alpha):
             raise InputError(
-                f"alpha (--alpha) is {self.alpha!r}. Give a number of 0 or more; "
-                "1 is Laplace smoothing."
+                say(
+                    "alpha (--alpha) is {alpha!r}. Give a number of 0 or more; 1 is Laplace "
+                    "smoothing.",
+                    alpha=self.alpha,
+                )
             )
         if not _is_amount(self.ddof):
             raise InputError(
-                f"ddof is {self.ddof!r}. Give 1 for the variance over n - 1, or 0 for over n."
+                say(
+                    "ddof is {ddof!r}. Give 1 for the variance over n - 1, or 0 for over n.",
+                    ddof=self.ddof,
+                )
             )
         if not isinstance(self.n_bins, Integral) or not 2 <= self.n_bins <= MOST_BINS:
             raise InputError(
-                f"n_bins (--bins) is {self.n_bins!r}. Give a whole number from 2 to {MOST_BINS:,}."
+                say(
+                    "n_bins (--bins) is {n_bins!r}. Give a whole number from 2 to {most_bins:,}.",
+                    n_bins=self.n_bins,
+                    most_bins=MOST_BINS,
+                )
             )
         # Plain values, whether these came from NumPy, from a list or from JSON.
         object.__setattr__(self, "alpha", float(self.alpha))
@@ -63,7 +74,7 @@ class BayesSettings(Settings):
     def from_options(cls, given: Mapping[str, str], seed: int) -> "BayesSettings":
         family = given.get("--family", "bins" if "--bins" in given else "gaussian")
         if "--bins" in given and family != "bins":
-            raise InputError(f"--family {family} has no bins. Drop --bins.")
+            raise InputError(say("--family {family} has no bins. Drop --bins.", family=family))
         alpha, n_bins = as_number(given.get("--alpha", "1")), as_number(given.get("--bins", "10"))
         return cls(alpha, family, n_bins)
 
@@ -88,16 +99,24 @@ class BayesSettings(Settings):
             return (self.family,) * n_numbers
         if len(self.family) != n_numbers:
             raise InputError(
-                f"family has {len(self.family)} entries, for {n_numbers} number columns. "
-                "Give one family, or a dict of them by column."
+                say(
+                    "family has {count} entries, for {n_numbers} number columns. Give one family, "
+                    "or a dict of them by column.",
+                    count=len(self.family),
+                    n_numbers=n_numbers,
+                )
             )
         return self.family
 
     def check_priors(self, n_classes: int) -> None:
         if self.priors is not None and len(self.priors) != n_classes:
             raise InputError(
-                f"priors has {len(self.priors)} entries, for {n_classes} classes. "
-                "Give one for each class, in sorted order."
+                say(
+                    "priors has {count} entries, for {n_classes} classes. Give one for each "
+                    "class, in sorted order.",
+                    count=len(self.priors),
+                    n_classes=n_classes,
+                )
             )
 
 
@@ -109,7 +128,9 @@ def _checked_family(family: str | tuple[str, ...]) -> str | tuple[str, ...]:
     several = isinstance(family, list | tuple)
     for name in family if several else [family]:
         if not isinstance(name, str) or name not in FAMILIES:
-            raise InputError(f"family (--family) is {name!r}. Choose gaussian, bins or kde.")
+            raise InputError(
+                say("family (--family) is {name!r}. Choose gaussian, bins or kde.", name=name)
+            )
     return tuple(family) if several else family
 
 
@@ -122,6 +143,9 @@ def _checked_priors(priors: tuple[float, ...] | None) -> tuple[float, ...] | Non
         or not math.isclose(sum(priors), 1, abs_tol=1e-5)
     ):
         raise InputError(
-            f"priors is {priors!r}. Give a share of 0 or more for each class, with a sum of 1."
+            say(
+                "priors is {priors!r}. Give a share of 0 or more for each class, with a sum of 1.",
+                priors=priors,
+            )
         )
     return tuple(map(float, priors))

@@ -1,6 +1,7 @@
 """A fitted classifier, as the command line and the estimators both use it."""
 
 from dataclasses import asdict, dataclass, field
+from datetime import date, datetime
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from nearbayes.classifier.assessment import Assessment
 from nearbayes.classifier.kinds import KINDS
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.model.decision import decide
 from nearbayes.model.description import Description, Subject
 from nearbayes.model.protocol import Model
@@ -50,7 +52,8 @@ class Classifier:
         predictions = self.decide(probabilities)
         raised = [
             *flags.out_of_range(self.schema, rows, domain),
-            *flags.unseen_categories(self.schema, rows),
+            *flags.unseen_categories(self.schema, rows, domain),
+            *flags.unexpected_blanks(self.schema, rows, domain),
             flags.far_from_training(rows, domain, predictions, remote),
             flags.mostly_blank(rows, domain),
             flags.close_call(probabilities, domain),
@@ -81,27 +84,38 @@ class Classifier:
     @classmethod
     def restore(cls, state: State, home: Path) -> "Classifier":
         schema = Schema.restore(state["schema"])
-        classes = state["classes"]
-        if not isinstance(classes, np.ndarray):
-            require(all(isinstance(label, str) for label in classes), "its labels are not text")
-            classes = np.array(classes, dtype=object)
-        require(
-            classes.ndim == 1 and len(classes) and (classes[:-1] < classes[1:]).all(),
-            "its classes are not in order",
-        )
+        classes = _restored_classes(state["classes"])
         shape, settings = schema.shape(len(classes)), KINDS[state["kind"]](**state["settings"])
         model = settings.restore(state["model"], shape, home)
         domain = Domain.restore(state["domain"], shape)
         return cls(schema, classes, model, dict(state["arguments"]), domain)
 
 
-def _classes_state(classes: np.ndarray) -> np.ndarray | list[str]:
+def _classes_state(classes: np.ndarray) -> np.ndarray | list[str] | State:
     if classes.dtype.kind not in "OT":
         return classes
-    for label in classes:
-        if not isinstance(label, str):
-            raise InputError(
-                f"A model file cannot hold labels of type {type(label).__name__}. "
-                "Fit with labels that are text or numbers."
+    if isinstance(first := classes[0], date):
+        form = "datetimes" if isinstance(first, datetime) else "dates"
+        return {form: [label.isoformat() for label in classes]}
+    if not isinstance(first, str):
+        raise InputError(
+            say(
+                "A model file cannot hold labels of type {kind}. Fit with labels that are text, "
+                "numbers or dates.",
+                kind=type(first).__name__,
             )
+        )
     return classes.tolist()
+
+
+def _restored_classes(saved: np.ndarray | list[str] | State) -> np.ndarray:
+    if isinstance(saved, dict):
+        ((form, texts),) = saved.items()
+        parse = {"dates": date.fromisoformat, "datetimes": datetime.fromisoformat}[form]
+        saved = np.array(list(map(parse, texts)), object)
+    elif isinstance(saved, list):
+        require(all(isinstance(label, str) for label in saved), "its labels are not text")
+        saved = np.array(saved, object)
+    ordered = saved.ndim == 1 and len(saved) and (saved[:-1] < saved[1:]).all()
+    require(ordered, "its classes are not in order")
+    return saved

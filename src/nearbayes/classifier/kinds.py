@@ -7,6 +7,7 @@ from nearbayes.auto.settings import AutoSettings
 from nearbayes.bayes.settings import BayesSettings
 from nearbayes.errors import InputError
 from nearbayes.knn.settings import KNNSettings
+from nearbayes.messages import say
 from nearbayes.model.protocol import Settings
 
 _KINDS: tuple[type[Settings], ...] = (KNNSettings, BayesSettings, AutoSettings)
@@ -17,5 +18,13 @@ DEFAULT = AutoSettings.name
 def kind_named(name: str) -> type[Settings]:
     if name not in KINDS:
         *first, last = KINDS
-        raise InputError(f"--model is {name!r}. Choose {', '.join(first)} or {last}.")
+        others = ", ".join(first)
+        raise InputError(
+            say(
+                "--model is {name!r}. Choose {others} or {last}.",
+                name=name,
+                others=others,
+                last=last,
+            )
+        )
     return KINDS[name]

@@ -38,7 +38,7 @@ class Training:
             union, codes = encode_labels([*classes, *self.classes])
         except InputError as error:
             raise InputError(
-                f"This batch's labels do not go with the other classes. {error}"
+                say("This batch's labels do not go with the other classes. {error}", error=error)
             ) from None
         if union.dtype == object != classes.dtype:
             union = np.array(union.tolist())
@@ -75,10 +75,14 @@ def prepare(
     classes, labels = encode_labels(y)
     if len(labels) != len(rows):
         raise InputError(
-            f"X has {len(rows):,} rows but y has {len(labels):,} labels. Give one label a row."
+            say(
+                "X has {count:,} rows but y has {count2:,} labels. Give one label a row.",
+                count=len(rows),
+                count2=len(labels),
+            )
         )
     if not len(classes) and known is None:
-        raise InputError("Every label is blank (None or NaN). Give some labelled rows.")
+        raise InputError(say("Every label is blank (None or NaN). Give some labelled rows."))
     if isinstance(name := getattr(y, "name", None), str) and name and known is None:
         schema = replace(schema, target=None if name in schema.inputs else name)
     weights = None if sample_weight is None else _checked_weights(sample_weight, len(rows))
@@ -89,7 +93,7 @@ def prepare(
     if kept.all():
         return Training(schema, classes, Examples(rows, labels, len(classes), weights))
     if not kept.any() and known is None:
-        raise InputError("Every labelled row has a sample_weight of zero. Give some a weight.")
+        raise InputError(say("Every labelled row has a sample_weight of zero. Give some a weight."))
     row_numbers = np.flatnonzero(kept)
     schema, rows = encoder.keep_rows(schema, rows, row_numbers, known)
     present, labels = np.unique(labels[kept], return_inverse=True)
@@ -108,8 +112,11 @@ def tell_unlabelled(labelled: int, rows: int) -> None:
 def require_two_classes(classes: np.ndarray) -> None:
     if len(classes) < 2:
         raise InputError(
-            f"There is only one class, {str(classes[0])!r}, so nothing to tell apart. "
-            "Add rows of another class, or choose another label column (--target, or y)."
+            say(
+                "There is only one class, {value!r}, so nothing to tell apart. Add rows of "
+                "another class, or choose another label column (--target, or y).",
+                value=str(classes[0]),
+            )
         )
 
 
@@ -133,7 +140,10 @@ def audited(
     if len(left_out) == len(schema.columns):
         reasons = "; ".join(f"{column.name!r}: {column.reason}" for column in left_out[:5])
         raise InputError(
-            f"No column is left to learn from ({reasons}). Keep one with --use, or `use`."
+            say(
+                "No column is left to learn from ({reasons}). Keep one with --use, or `use`.",
+                reasons=reasons,
+            )
         )
     kept = training.without(left_out)
     if not quiet:
@@ -159,15 +169,23 @@ def _checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     try:
         weights = np.asarray(sample_weight, np.float64)
     except (TypeError, ValueError):
-        raise InputError("sample_weight must hold numbers, one a row.") from None
+        raise InputError(say("sample_weight must hold numbers, one a row.")) from None
     if weights.shape not in ((), (n_rows,)):
         raise InputError(
-            f"sample_weight has shape {weights.shape}. Give one weight for each of {n_rows:,} rows."
+            say(
+                "sample_weight has shape {shape}. Give one weight for each of {n_rows:,} rows.",
+                shape=weights.shape,
+                n_rows=n_rows,
+            )
         )
     weights = np.broadcast_to(weights, n_rows).copy()
     if len(bad := np.flatnonzero(~((weights >= 0) & (weights < 1e290)))):
         raise InputError(
-            f"The sample_weight of row {bad[0]} is {weights[bad[0]]}. Weights are frequencies: "
-            "give finite numbers of 0 or more."
+            say(
+                "The sample_weight of row {value} is {value2}. Weights are frequencies: give "
+                "finite numbers of 0 or more.",
+                value=bad[0],
+                value2=weights[bad[0]],
+            )
         )
     return weights

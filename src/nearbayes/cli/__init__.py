@@ -4,13 +4,16 @@ A command is a module with `add_options` and `run`, and a line in COMMANDS.
 """
 
 import gc
-import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
 from nearbayes.cli import general, parsing, terminal
-from nearbayes.errors import InputError
+from nearbayes.errors import InputError, is_closed_pipe
+from nearbayes.messages import say
 
 COMMANDS = {
     "inspect": "Show each column's kind, blanks and problems.",
@@ -33,26 +36,37 @@ both. Start with `nearbayes evaluate FILE`. The label is the last column unless 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     terminal.accept_any_text()
-    try:
-        _dispatch(list(sys.argv[1:] if arguments is None else arguments))
-    except KeyboardInterrupt:
-        # Python then ends by the signal itself, which tells a shell to stop its loop as well.
-        sys.excepthook = lambda *exception: None
-        raise
-    except BrokenPipeError:
-        # Python flushes standard output once more as it exits, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return PIPE_CLOSED
-    except InputError as mistake:
-        terminal.error(str(mistake))
-    except MemoryError:
-        terminal.error("Out of memory. Use fewer rows or columns, or --model bayes.")
-    except OSError as failure:
-        place = f"{failure.filename}: " if failure.filename else ""
-        terminal.error(f"{place}{failure.strerror or failure}.")
-    else:
-        return 0
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    with general.applied_early(arguments), _unwinding_on_sigterm():
+        try:
+            return _dispatch(arguments) or 0
+        except KeyboardInterrupt:
+            # Python then ends by the signal itself, which tells a shell to stop its loop as well.
+            sys.excepthook = lambda *exception: None
+            raise
+        except InputError as mistake:
+            terminal.discard_output()
+            terminal.error(str(mistake))
+        except MemoryError:
+            terminal.error(say("Out of memory. Use fewer rows or columns, or --model bayes."))
+        except OSError as failure:
+            # Python flushes standard output once more as it exits, and would complain.
+            terminal.discard_output()
+            if is_closed_pipe(failure):
+                return PIPE_CLOSED
+            place = f"{failure.filename}: " if failure.filename else ""
+            terminal.error(f"{place}{failure.strerror or failure}.")
     return BAD_INPUT
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """So that temporary files and workers go, as they do after Ctrl-C."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        yield
 
 
 def parser_for(name: str) -> parsing.Parser:
@@ -70,7 +84,7 @@ def parser_for(name: str) -> parsing.Parser:
     return parser
 
 
-def _dispatch(arguments: list[str]) -> None:
+def _dispatch(arguments: list[str]) -> int | None:
     first = arguments[0] if arguments else "--help"
     # Options may come before the command, as in `nearbayes --lang zh show MODEL`.
     for name in arguments if first.startswith("-") else [first]:
@@ -80,10 +94,16 @@ def _dispatch(arguments: list[str]) -> None:
             with general.applied(given):
                 return import_module(f"nearbayes.cli.{name}").run(given)
     if first == "--version":
-        return terminal.show([parsing.VERSION])
-    if first in ("--help", "-h"):
-        return terminal.show(parsing.overview(_OVERVIEW, COMMANDS))
-    raise InputError(
-        f"There is no command {first!r}.{parsing.suggestion(first, COMMANDS)} "
-        f"The commands are {', '.join(COMMANDS)}."
-    )
+        terminal.show([parsing.VERSION])
+    elif first in ("--help", "-h"):
+        terminal.show(parsing.overview(_OVERVIEW, COMMANDS))
+    else:
+        raise InputError(
+            say(
+                "There is no command {first!r}.{value} The commands are {names}.",
+                first=first,
+                value=parsing.suggestion(first, COMMANDS),
+                names=", ".join(COMMANDS),
+            )
+        )
+    return None

@@ -7,6 +7,7 @@ from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser, whole_number
 from nearbayes.errors import InputError
 from nearbayes.jobs.explaining import explain_row
+from nearbayes.messages import say
 from nearbayes.messages.page import as_text
 
 
@@ -22,9 +23,11 @@ def add_options(parser: Parser) -> None:
 def run(given: Namespace) -> None:
     rows, threads = options.new_rows(given), options.processors(given).here.threads
     if given.row and given.file is None:
-        raise InputError("--row picks a row of a FILE. With --set, leave it out.")
+        raise InputError(say("--row picks a row of a FILE. With --set, leave it out."))
     if given.steps and given.json:
-        raise InputError("--steps is for reading, and --json has every figure. Give one of them.")
+        raise InputError(
+            say("--steps is for reading, and --json has every figure. Give one of them.")
+        )
     found = explain_row(storage.load(given.model), rows, given.row, options.reading(given), threads)
     if given.json:
         terminal.show_json(found.to_dict())

@@ -12,6 +12,13 @@ from nearbayes.cli.parsing import VERSION, Parser, whole_number
 from nearbayes.errors import NearbayesWarning
 from nearbayes.messages import LANGUAGES, language
 
+_THREAD_LIMITS = (
+    "POLARS_MAX_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+)
+
 
 def add_options(parser: Parser) -> None:
     add = parser.add_argument_group("general").add_argument
@@ -24,8 +31,26 @@ def add_options(parser: Parser) -> None:
 
 
 @contextmanager
+def applied_early(arguments: list[str]) -> Iterator[None]:
+    """The language, for mistakes in the options; and threads, which libraries read on import."""
+    parser = Parser("", "")
+    parser.add_argument("--lang", nargs="?")
+    parser.add_argument("--threads", nargs="?", default="")
+    given, before = parser.parse_known_args(arguments)[0], dict(os.environ)
+    limits = _THREAD_LIMITS if (given.threads or "").lstrip("0").isdecimal() else ()
+    os.environ.update(dict.fromkeys(limits, given.threads))
+    try:
+        with language(given.lang if given.lang in LANGUAGES else "en"):
+            yield
+    finally:
+        for name in limits:
+            del os.environ[name]
+            os.environ.update({name: before[name]} if name in before else {})
+
+
+@contextmanager
 def applied(given: Namespace) -> Iterator[None]:
-    with language(given.lang), warnings.catch_warnings(), ExitStack() as stack:
+    with warnings.catch_warnings(), ExitStack() as stack:
         if given.quiet:
             warnings.simplefilter("ignore")
         else:
@@ -33,9 +58,4 @@ def applied(given: Namespace) -> Iterator[None]:
             stack.enter_context(progress.shown_on(display))
             warnings.simplefilter("always", NearbayesWarning)
             warnings.showwarning = lambda message, *origin: display.notice(str(message))
-        if given.threads:
-            from threadpoolctl import threadpool_limits
-
-            stack.enter_context(threadpool_limits(given.threads))
-            os.environ["POLARS_MAX_THREADS"] = str(given.threads)  # Read at its first job.
         yield

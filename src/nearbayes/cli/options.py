@@ -8,6 +8,7 @@ from nearbayes.classifier.training import Overrides
 from nearbayes.cli.parsing import Parser, whole_number
 from nearbayes.errors import InputError
 from nearbayes.jobs.inputs import Processors, TableFile
+from nearbayes.messages import say
 from nearbayes.model.protocol import Settings
 from nearbayes.table.files.options import ReadOptions
 
@@ -17,6 +18,10 @@ def add_reading(parser: Parser) -> None:
     add("--separator", metavar="CHAR", help="One character, tab or space.")
     add("--encoding", metavar="NAME", help="Such as utf-8 or gbk.")
     add("--header", action=BooleanOptionalAction, help="Whether a row of names comes first.")
+    add("--names", metavar="A,B,C", help="The columns' names, in place of any header's.")
+    add("--skip", type=whole_number(0), metavar="N", help="Lines before the table.")
+    add("--header-rows", type=whole_number(0), metavar="N", help="Rows that the header takes.")
+    add("--quote", metavar="CHAR|none", help="The quote character.")
     add("--decimal", metavar="MARK", help="A point or a comma.")
     add("--date-order", metavar="ORDER", help="dmy, mdy or ymd, for dates like 01/02/24.")
     add(
@@ -25,7 +30,7 @@ def add_reading(parser: Parser) -> None:
         metavar="WORD",
         help="A blank, in place of ?, NA... Repeatable.",
     )
-    add("--sheet", metavar="NAME", help="Its name, or its number from 1.")
+    add("--sheet", metavar="NAME", help="A sheet or SQLite table, by name or from 1.")
 
 
 def reading(given: Namespace) -> ReadOptions:
@@ -38,7 +43,12 @@ def add_table(parser: Parser) -> None:
         "file", metavar="FILE", help="A table, a folder of parts, or - for standard input."
     )
     add = parser.add_argument_group("columns (all but --target can be repeated)").add_argument
-    add("--target", metavar="NAME", default=-1, help="The label column. Default: the last.")
+    add(
+        "--target",
+        metavar="NAME",
+        default=-1,
+        help="The label column. Default: as declared, or the last.",
+    )
     add("--ignore", action="append", dest="ignored", metavar="NAME", help="Leave a column out.")
     add("--use", action="append", metavar="NAME", help="Keep a column that would be left out.")
     add("--categorical", action="append", metavar="NAME", help="Read a column as categories.")
@@ -71,15 +81,19 @@ def new_rows(given: Namespace) -> str | dict[str, str]:
     """The file, or the cells given with --set."""
     if (given.file is None) == (not given.set):
         raise InputError(
-            "Give the new rows either as a FILE (- for standard input) or as --set NAME=VALUE."
+            say("Give the new rows either as a FILE (- for standard input) or as --set NAME=VALUE.")
         )
     cells: dict[str, str] = {}
     for pair in given.set or []:
         name, equals, value = pair.partition("=")
         if not equals:
-            raise InputError(f"--set {pair} has no value. Write --set NAME=VALUE, with no spaces.")
+            raise InputError(
+                say("--set {pair} has no value. Write --set NAME=VALUE, with no spaces.", pair=pair)
+            )
         if name in cells:
-            raise InputError(f"--set gives {name!r} twice. For several rows, use a file.")
+            raise InputError(
+                say("--set gives {name!r} twice. For several rows, use a file.", name=name)
+            )
         cells[name] = value
     return cells or given.file
 
@@ -113,7 +127,13 @@ def models(given: Namespace, *default: str) -> list[Settings]:
     }
     for flag, name in implied.items():
         if named and name not in named:
-            raise InputError(f"{flag} is an option of {name}. Use --model {name}, or drop it.")
+            raise InputError(
+                say(
+                    "{flag} is an option of {name}. Use --model {name}, or drop it.",
+                    flag=flag,
+                    name=name,
+                )
+            )
     chosen = named or implied.values() or default
     return [kind.from_options(typed, given.seed) for name, kind in KINDS.items() if name in chosen]
 

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from nearbayes import __version__
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 
 VERSION = f"nearbayes {__version__}"
 
@@ -28,11 +29,31 @@ class Parser(argparse.ArgumentParser):
         if extra:
             flags = re.findall(r"--[\w-]+", self.format_help())
             hint = suggestion(extra[0].partition("=")[0], flags)
-            raise InputError(f"{extra[0]!r} was not expected.{hint} See `{self.prog} --help`.")
+            raise InputError(
+                say(
+                    "{value!r} was not expected.{hint} See `{prog} --help`.",
+                    value=extra[0],
+                    hint=hint,
+                    prog=self.prog,
+                )
+            )
         return given
 
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+        raise InputError(
+            say("{problem}. See `{command} --help`.", problem=_in_words(message), command=self.prog)
+        )
+
+
+def _in_words(message: str) -> str:
+    """argparse's commonest complaints, in the user's language."""
+    if found := re.fullmatch(r"the following arguments are required: (.*)", message):
+        return say("These are required: {names}", names=found[1])
+    if found := re.fullmatch(r"argument (\S+): expected one argument", message):
+        return say("{option} needs a value", option=found[1])
+    if found := re.match(r"argument (\S+): invalid (?:choice|\w+ value): ('.*?')", message):
+        return say("{option} cannot be {value}", option=found[1], value=found[2])
+    return message.removeprefix("argument ")
 
 
 def overview(description: str, commands: Mapping[str, str]) -> list[str]:
@@ -47,13 +68,15 @@ def overview(description: str, commands: Mapping[str, str]) -> list[str]:
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
     nearest = get_close_matches(typed, list(known), n=1, cutoff=0.7)
-    return f" Did you mean {nearest[0]}?" if nearest else ""
+    return " " + say("Did you mean {name}?", name=nearest[0]) if nearest else ""
 
 
 def whole_number(least: int) -> Callable[[str], int]:
     def convert(text: str) -> int:
         if not text.isdecimal() or int(text) < least:
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} up")
+            raise argparse.ArgumentTypeError(
+                say("{value!r} is not a whole number from {least} up", value=text, least=least)
+            )
         return int(text)
 
     return convert

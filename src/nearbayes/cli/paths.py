@@ -5,16 +5,27 @@ from contextlib import suppress
 from pathlib import Path
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 
 
 def check_output(output: str, *inputs: str | None) -> None:
     path = Path(output)
     if path.is_dir():
-        raise InputError(f"Cannot write {output}: it is a folder. Give a file name.")
+        raise InputError(
+            say("Cannot write {output}: it is a folder. Give a file name.", output=output)
+        )
     if not path.parent.is_dir():
-        raise InputError(f"Cannot write {output}: there is no folder {path.parent}. Make it first.")
+        raise InputError(
+            say(
+                "Cannot write {output}: there is no folder {parent}. Make it first.",
+                output=output,
+                parent=path.parent,
+            )
+        )
     if path.is_file() and any(_is_read(path, source) for source in inputs if source):
-        raise InputError(f"Writing {output} would overwrite an input. Give -o another name.")
+        raise InputError(
+            say("Writing {output} would overwrite an input. Give -o another name.", output=output)
+        )
 
 
 def _is_read(path: Path, source: str) -> bool:

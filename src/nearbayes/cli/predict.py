@@ -27,7 +27,7 @@ def add_options(parser: Parser) -> None:
 def run(given: Namespace) -> None:
     rows, output = options.new_rows(given), None if given.output == "-" else given.output
     if output and given.json:
-        raise InputError("--json prints to standard output. Drop -o, and redirect it with >.")
+        raise InputError(say("--json prints to standard output. Drop -o, and redirect it with >."))
     if output:
         check_output(output, given.model, given.file)
     predictor = Predictor(given.probabilities, given.abstain)
@@ -40,7 +40,8 @@ def run(given: Namespace) -> None:
         elif output is None and sys.stdout.isatty():
             prediction_table.show(batches)
         else:
-            write_table(batches, output or "-", raw=given.raw)
+            words = ["prediction", *(c.name for c in classifier.schema.category_columns)]
+            write_table(batches, output or "-", raw=given.raw, text=words)
     if output:
         counts = {"rows": predictor.rows, "flagged": predictor.flagged}
         progress.remark(

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TextIO
 
-from nearbayes.messages import layout
+from nearbayes.messages import layout, say
 from nearbayes.messages.page import as_plain
 
 if TYPE_CHECKING:
@@ -28,8 +28,18 @@ _bars: list["Progress"] = []  # the one on the screen, if there is one
 def accept_any_text() -> None:
     """A pipe gets UTF-8 on every system. A terminal gets escapes for what it cannot show."""
     if isinstance(sys.stdout, io.TextIOWrapper):
+        if isinstance(raw := sys.stdout.buffer, io.FileIO):  # Unbuffered, it drops a partial write.
+            sys.stdout = open(raw.fileno(), "w", closefd=False)  # noqa: SIM115
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
+def discard_output() -> None:
+    """Whatever standard output still holds and cannot write."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def width() -> int:
@@ -66,7 +76,7 @@ def remark(message: str, title: str = "", style: str = "dim") -> None:
 
 
 def error(message: str) -> None:
-    remark(message, "Error:", "bold red")
+    remark(message, say("Error:"), "bold red")
 
 
 def show_progress(text: str, done: int, total: int | None) -> None:

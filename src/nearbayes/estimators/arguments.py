@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 
 _COLUMN_CHOICES = ("categorical", "use")
 
@@ -23,8 +24,13 @@ def by_class(given: Any, classes: np.ndarray, argument: str, default: float | No
     if absent and (unknown or default is None):
         spare = f", and has one for {unknown[0]!r}, which is not a class" if unknown else ""
         raise InputError(
-            f"{argument} has no entry for the class {absent[0]!r}{spare}. "
-            "Spell each label as it is in y, in the same type."
+            say(
+                "{argument} has no entry for the class {value!r}{spare}. Spell each label as it "
+                "is in y, in the same type.",
+                argument=argument,
+                value=absent[0],
+                spare=spare,
+            )
         )
     return tuple(values.get(label, default) for label in labels)
 

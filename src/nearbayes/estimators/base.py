@@ -18,10 +18,12 @@ from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.training import Training, prepare, tell_unlabelled
 from nearbayes.estimators.arguments import to_json
 from nearbayes.explanation.base import Explanation
+from nearbayes.messages import say
 from nearbayes.model.protocol import Settings
 from nearbayes.scale.fitting import Candidate
 from nearbayes.table.encoder import encode
-from nearbayes.table.labels import encode_labels
+from nearbayes.table.forks import require_polars
+from nearbayes.table.labels import encode_labels, spelled_as
 from nearbayes.table.schema import Schema
 from nearbayes.table.sources.frames import is_pandas
 from nearbayes.threads import thread_count
@@ -49,12 +51,14 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. As in `fit`, rows whose label is None or NaN are left out."""
-        predictions, (classes, codes) = self.predict(X), encode_labels(y)
+        classifier, (labels, codes) = self._fitted(), encode_labels(y)
+        predictions = classifier.decide(self.predict_proba(X))
         check_consistent_length(predictions, codes, sample_weight)
         kept = codes >= 0
         tell_unlabelled(int(kept.sum()), len(kept))
         weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
-        return accuracy_score(classes[codes[kept]], predictions[kept], sample_weight=weights)
+        truth = spelled_as(classifier.classes, labels)[codes[kept]]
+        return accuracy_score(truth, predictions[kept], sample_weight=weights)
 
     def assess(self, X: Any) -> Any:
         """A table of each row's `prediction`, its `probability`, and `flags` if it is doubtful.
@@ -65,6 +69,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         found, labels = classifier.assess(X, thread_count(self.n_jobs)), classifier.classes
         if is_pandas(X, "DataFrame"):
             return found.pandas_table(labels, X.index)
+        require_polars()
         return found.polars_table(pl.Series(labels.tolist() if labels.dtype == object else labels))
 
     def explain(self, X: Any) -> list[Explanation]:
@@ -136,4 +141,6 @@ def describe_inputs(estimator: BaseEstimator, schema: Schema) -> None:
 
 
 def not_fitted(estimator: BaseEstimator) -> NotFittedError:
-    return NotFittedError(f"This {type(estimator).__name__} is not fitted yet. Call `fit` first.")
+    return NotFittedError(
+        say("This {kind} is not fitted yet. Call `fit` first.", kind=type(estimator).__name__)
+    )

@@ -1,6 +1,7 @@
 """Naive Bayes as a scikit-learn classifier."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -12,6 +13,7 @@ from nearbayes.classifier.training import require_two_classes
 from nearbayes.errors import InputError
 from nearbayes.estimators.arguments import by_class
 from nearbayes.estimators.base import TableClassifier
+from nearbayes.messages import say
 from nearbayes.table.encoder import level_maps
 from nearbayes.table.labels import encode_labels
 from nearbayes.table.matching import column_position
@@ -80,12 +82,23 @@ class NaiveBayesClassifier(TableClassifier):
         if earlier is None:
             return self._fit(batch)
         batch = batch.among(earlier.classes)
-        model = cast(BayesModel, earlier.model).recoded(
+        settings, model = (
+            self._settings(batch.schema, batch.classes),
+            cast(BayesModel, earlier.model),
+        )
+        if replace(settings, priors=None) != replace(model.settings, priors=None):
+            raise InputError(
+                say(
+                    "The parameters were changed after the first batch, and partial_fit cannot "
+                    "follow. Set them back, or start again with `fit`."
+                )
+            )
+        model = replace(model, settings=replace(settings, priors=None)).recoded(
             np.searchsorted(batch.classes, earlier.classes),
             len(batch.classes),
             level_maps(earlier.schema, batch.schema),
             batch.schema.level_counts,
-            self._priors(batch.classes),
+            settings.priors,
         )
         model = model.updated(batch.examples, thread_count(self.n_jobs))
         return self._finish(Classifier(batch.schema, batch.classes, model))
@@ -115,7 +128,11 @@ class NaiveBayesClassifier(TableClassifier):
             name = schema.inputs[column_position(column, schema.inputs, "family")]
             if name in (column.name for column in schema.category_columns):
                 raise InputError(
-                    f"family names {name!r}, which is a category column. Name only number columns."
+                    say(
+                        "family names {name!r}, which is a category column. Name only number "
+                        "columns.",
+                        name=name,
+                    )
                 )
             families |= (
                 {name: family} if name in families else {}

@@ -8,10 +8,15 @@ from sklearn.base import BaseEstimator, DensityMixin
 from nearbayes.errors import InputError
 from nearbayes.estimators.base import describe_inputs, not_fitted
 from nearbayes.knn.density import Density
+from nearbayes.messages import say
 from nearbayes.table.encoder import encode, learn
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Schema
 from nearbayes.threads import thread_count
+
+
+class _NotNumbers(InputError, TypeError):
+    """scikit-learn expects a TypeError."""
 
 
 class KNNDensity(DensityMixin, BaseEstimator):
@@ -33,9 +38,13 @@ class KNNDensity(DensityMixin, BaseEstimator):
     def fit(self, X: Any, y: None = None) -> Self:
         schema, rows = learn(X, threads=thread_count(self.n_jobs))
         if schema.category_columns:
-            raise InputError(
-                f"Column {schema.category_columns[0].name!r} is a category, and a volume needs "
-                "numbers. Drop the column, or fit one density for each of its values."
+            raise _NotNumbers(
+                say(
+                    "Column {name!r} is a category, and a volume needs numbers: each argument "
+                    "must be a number, or a string that spells a number. Drop the column, or fit "
+                    "one density for each of its values.",
+                    name=schema.category_columns[0].name,
+                )
             )
         self._density = Density(_points(schema, rows), self.n_neighbors)
         self._schema = schema
@@ -59,7 +68,11 @@ def _points(schema: Schema, rows: Rows) -> np.ndarray:
     if (blank := np.isnan(rows.numbers)).any():
         row, column = np.argwhere(blank)[0]
         raise InputError(
-            f"Row {row} of column {schema.number_columns[column].name!r} is blank (NaN), and a "
-            "density needs every number. Fill the cell, or drop the row."
+            say(
+                "Row {row} of column {name!r} is blank (NaN), and a density needs every number. "
+                "Fill the cell, or drop the row.",
+                row=row,
+                name=schema.number_columns[column].name,
+            )
         )
     return rows.numbers

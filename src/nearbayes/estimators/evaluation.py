@@ -14,9 +14,11 @@ from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.splits import splitting_by
 from nearbayes.evaluation.trials import Trial
 from nearbayes.jobs.evaluation import Evaluation
+from nearbayes.messages import say
 from nearbayes.runner import Runner
 from nearbayes.scale.fitting import Candidate
 from nearbayes.scale.parts import Parts
+from nearbayes.table.forks import require_polars
 from nearbayes.table.schema import Schema
 from nearbayes.table.table import Table
 from nearbayes.table.values import as_frame
@@ -60,7 +62,8 @@ def evaluate(
         Runner(thread_count(n_jobs)),
     )
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
-        raise InputError("test must be a pair: (X_test, y_test).")
+        raise InputError(say("test must be a pair: (X_test, y_test)."))
+    require_polars()
     training = prepare(X, y, categorical=categorical, threads=runner.threads)
     trial = Trial(_candidates(model, seed, training.classes), Overrides(use, ignore), keep=True)
     tables = [_table(training)]
@@ -94,9 +97,13 @@ def _candidates(given: Any, seed: int, classes: np.ndarray) -> dict[str, Candida
         if isinstance(model, str):
             return Candidate.of(kind_named(model).from_options({}, seed))
         if not isinstance(model, TableClassifier):
-            raise InputError(f"model holds {model!r}. Give names, or nearbayes classifiers.")
+            raise InputError(
+                say("model holds {model!r}. Give names, or nearbayes classifiers.", model=model)
+            )
         if any(getattr(model, name, None) is not None for name in ("categorical", "use")):
-            raise InputError("Give `categorical` and `use` to evaluate itself, for all the models.")
+            raise InputError(
+                say("Give `categorical` and `use` to evaluate itself, for all the models.")
+            )
         # Its parameters go by the labels as they were given, and the trial's are text.
         return Candidate(
             model._kind,
@@ -113,5 +120,5 @@ def _candidates(given: Any, seed: int, classes: np.ndarray) -> dict[str, Candida
         )
         named = [(each.kind.name, each) for each in map(candidate, listed)]
     if not 0 < len(named) == len(dict(named).keys() - {BASELINE}):
-        raise InputError("Each model needs a name of its own. Give `model` as a dict by name.")
+        raise InputError(say("Each model needs a name of its own. Give `model` as a dict by name."))
     return dict(named)

@@ -6,6 +6,7 @@ from numbers import Integral
 import numpy as np
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.table.hashing import copy_numbers, scrambled, text_key
 
 NEVER_TESTED = -1
@@ -22,11 +23,16 @@ class Splitting:
 
     def __post_init__(self) -> None:
         if not isinstance(self.folds, Integral) or self.folds < 2:
-            raise InputError(f"--folds is {self.folds}. Give 2 or more, or use --holdout.")
+            raise InputError(
+                say("--folds is {folds}. Give 2 or more, or use --holdout.", folds=self.folds)
+            )
         if self.holdout is not None and not 0 < self.holdout < 1:
             raise InputError(
-                f"--holdout is {self.holdout:g}. Give the share of the rows to test on, "
-                "between 0 and 1, such as 0.2."
+                say(
+                    "--holdout is {holdout:g}. Give the share of the rows to test on, between 0 "
+                    "and 1, such as 0.2.",
+                    holdout=self.holdout,
+                )
             )
 
 
@@ -36,7 +42,9 @@ def splitting_by(
     """From what a user gave, of which only one way to split may be set."""
     ways = {"--folds": folds, "--holdout": holdout, "--test": test}
     if len(given := [flag for flag, value in ways.items() if value is not None]) > 1:
-        raise InputError(f"{' and '.join(given)} are different ways to split. Give one.")
+        raise InputError(
+            say("{names} are different ways to split. Give one.", names=say(" and ").join(given))
+        )
     return Splitting(Splitting.folds if folds is None else folds, holdout, shuffle, seed)
 
 
@@ -50,8 +58,12 @@ def assign_folds(keys: np.ndarray, labels: np.ndarray, splitting: Splitting) -> 
     if splitting.holdout is None:
         if splitting.folds > rows:
             raise InputError(
-                f"{rows} rows cannot be split into {splitting.folds} folds. "
-                f"Use --folds {rows} to test on one row at a time."
+                say(
+                    "{rows} rows cannot be split into {folds} folds. Use --folds {rows} to test "
+                    "on one row at a time.",
+                    rows=rows,
+                    folds=splitting.folds,
+                )
             )
         # Dealing gives each fold its share of each class; sorting makes those shares consecutive.
         dealt = np.arange(rows) % splitting.folds
@@ -61,8 +73,12 @@ def assign_folds(keys: np.ndarray, labels: np.ndarray, splitting: Splitting) -> 
     tested = int(splitting.holdout * rows)
     if tested == 0:
         raise InputError(
-            f"--holdout {splitting.holdout:g} of {rows} rows leaves none to test on. "
-            "Give a larger share, or use --folds."
+            say(
+                "--holdout {holdout:g} of {rows} rows leaves none to test on. Give a larger "
+                "share, or use --folds.",
+                holdout=splitting.holdout,
+                rows=rows,
+            )
         )
     evenly_spaced = (2 * np.arange(tested) + 1) * rows // (2 * tested)
     folds[by_class[evenly_spaced] if splitting.shuffle else slice(tested)] = 0

@@ -1,7 +1,7 @@
 """Fit models on some rows and test them on others, whether the table is held whole or streams."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import add
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from nearbayes.scale.fitting import Candidate, Fitter
 from nearbayes.scale.outline import Classes, Findings
 from nearbayes.scale.parts import Batch, Parts
 from nearbayes.table.hashing import frame_keys
+from nearbayes.table.labels import spelled_as
 from nearbayes.table.schema import Schema, sorted_levels
 
 
@@ -60,6 +61,10 @@ class Trial:
         if not test.in_memory:
             Findings.of(test).tell(test)
         sides = [side.fold(say("Counting"), Classes.of, Classes.merged) for side in (parts, test)]
+        learned, written = (side.labels for side in sides)
+        codes = spelled_as(learned, written)
+        sides[1] = replace(sides[1], labels=np.where(codes < 0, written, learned[codes]))
+        test = test.relabelled(dict(zip(written, sides[1].labels, strict=True)))
         classes = sorted_levels({label for side in sides for label in side.labels})
         known, tested = (
             np.bincount(class_codes(side.labels.tolist(), classes), side.counts, len(classes))
@@ -88,7 +93,12 @@ class Trial:
             return self._round(training, test, classes, known, fold)
         except InputError as mistake:
             raise InputError(
-                f"With {test.rows:,} of {parts.rows:,} rows set aside to test on: {mistake}"
+                say(
+                    "With {rows:,} of {rows2:,} rows set aside to test on: {mistake}",
+                    rows=test.rows,
+                    rows2=parts.rows,
+                    mistake=mistake,
+                )
             ) from mistake
 
     def _round(

@@ -12,6 +12,7 @@ from nearbayes.evaluation.outcome import Outcome
 from nearbayes.evaluation.splits import Splitting
 from nearbayes.evaluation.trials import Trial
 from nearbayes.jobs.inputs import Processors, TableFile
+from nearbayes.messages import say
 from nearbayes.messages.page import as_plain
 from nearbayes.runner import Runner
 from nearbayes.scale.memory import require_room, streams
@@ -61,7 +62,9 @@ class Evaluation:
 
 def check_page_name(path: str | os.PathLike[str]) -> None:
     if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"The report is a web page, not {path}. End the name in .html.")
+        raise InputError(
+            say("The report is a web page, not {path}. End the name in .html.", path=path)
+        )
 
 
 def evaluate_file(
@@ -69,7 +72,7 @@ def evaluate_file(
 ) -> Evaluation:
     """`test` is how to split the file, or the path of another to test on."""
     if file.path == test == "-":
-        raise InputError("FILE and --test cannot both be standard input. Save one to a file.")
+        raise InputError(say("FILE and --test cannot both be standard input. Save one to a file."))
     kinds, tables = [model.kind for model in trial.models.values()], []
     in_parts = not trial.keep and streams(file.files, kinds, processors.cluster)
     if not in_parts:

@@ -9,6 +9,7 @@ from nearbayes.classifier.fitted import Classifier
 from nearbayes.errors import InputError
 from nearbayes.explanation.base import Explanation
 from nearbayes.jobs.prediction import Given, new_rows
+from nearbayes.messages import say
 from nearbayes.table.files.options import ReadOptions
 
 
@@ -19,7 +20,11 @@ def explain_row(
     tables, total = new_rows(given, options, classifier.schema)
     if (row is None and total > 1) or (row or 1) > total:
         raise InputError(
-            f"{given} has {total:,} row(s) of data. Choose one with --row, counting from 1."
+            say(
+                "{given} has {total:,} row(s) of data. Choose one with --row, counting from 1.",
+                given=given,
+                total=total,
+            )
         )
     frames = (table.frame.filter(table.row_numbers == (row or 1) - 1) for table in tables)
     # Labels from Python may be of any type, and JSON's keys are text.

@@ -7,6 +7,7 @@ from functools import cached_property
 from nearbayes import progress
 from nearbayes.classifier.training import Overrides
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.runner import Runner
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.files.paths import Files
@@ -49,9 +50,9 @@ class Processors:
 
     def __post_init__(self) -> None:
         if self.workers and self.scheduler is not None:
-            raise InputError("--workers starts a cluster and --scheduler joins one. Give one.")
+            raise InputError(say("--workers starts a cluster and --scheduler joins one. Give one."))
         if self.scheduler == "":
-            raise InputError("--scheduler is empty. Give an address, such as tcp://HOST:8786.")
+            raise InputError(say("--scheduler is empty. Give an address, such as tcp://HOST:8786."))
 
     @property
     def cluster(self) -> bool:

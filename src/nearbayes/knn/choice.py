@@ -15,7 +15,10 @@ from nearbayes.table.examples import Examples
 from nearbayes.table.hashing import rank_keys
 
 CANDIDATES = (*range(1, 14), 15, 17, 19, 21, 23, 25, 29, 33, 37, 41, 45, 49)
+# Tried in turn, on fewer rows, for as long as the largest k is the best.
+FURTHER = ((59, 71, 85, 101, 121, 145, 173, 201), (251, 315, 395, 495, 621, 799))
 MOST_ROWS_SCORED = 50_000
+_MOST_NEIGHBORS = 5_000_000  # of all the scored rows together
 
 
 class Searcher(Protocol):
@@ -33,12 +36,29 @@ def choose_k(
     index: Searcher, metric: Metric, examples: Examples, voting: Voting, threads: int
 ) -> KChoice:
     """`examples` are among the index's own rows."""
+    ks: tuple[int, ...] = CANDIDATES
+    for further in (*FURTHER, ()):
+        choice = _score_each(index, metric, examples, voting, ks, threads)
+        if choice.best < ks[-1] or not further or further[0] >= len(examples):
+            break
+        ks += further
+    return choice
+
+
+def _score_each(
+    index: Searcher,
+    metric: Metric,
+    examples: Examples,
+    voting: Voting,
+    tried: tuple[int, ...],
+    threads: int,
+) -> KChoice:
     rows, labels, tags = examples.rows, examples.labels, index.tags
     assert tags is not None
-    ks, scored = [k for k in CANDIDATES if k < len(rows)], np.arange(len(rows))
-    if len(rows) > MOST_ROWS_SCORED:
+    ks, scored = [k for k in tried if k < len(rows)], np.arange(len(rows))
+    if len(rows) > (most := min(MOST_ROWS_SCORED, _MOST_NEIGHBORS // ks[-1])):
         keys = rank_keys(rows, labels)
-        scored = np.flatnonzero(keys <= np.sort(keys)[MOST_ROWS_SCORED - 1])
+        scored = np.flatnonzero(keys <= np.sort(keys)[most - 1])
     queries = metric.queries(rows[scored] if len(scored) < len(rows) else rows)
     firsts, repeats = distinct(queries, labels[scored])
     truth = labels[scored[firsts]]

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.model.protocol import Model, Option, Settings, Stream, as_number
 from nearbayes.search.neighbor_index import METRICS
 from nearbayes.state import State
@@ -46,12 +47,19 @@ class KNNSettings(Settings):
         if isinstance(k, Integral) and not isinstance(k, bool) and int(k) >= 1:
             object.__setattr__(self, "n_neighbors", int(k))
         elif not (isinstance(k, str) and k == "auto"):
-            raise InputError(f"k (n_neighbors) is {k!r}. Give a whole number from 1 up, or 'auto'.")
+            raise InputError(
+                say("k (n_neighbors) is {k!r}. Give a whole number from 1 up, or 'auto'.", k=k)
+            )
         for name, allowed in _CHOICES.items():
             value = getattr(self, name)
             if not isinstance(value, str | None) or value not in allowed:
                 raise InputError(
-                    f"{name} is {value!r}. Use one of {', '.join(map(repr, allowed))}."
+                    say(
+                        "{name} is {value!r}. Use one of {names}.",
+                        name=name,
+                        value=value,
+                        names=", ".join(map(repr, allowed)),
+                    )
                 )
         weights = self.class_weight
         if isinstance(weights, tuple | list):
@@ -59,11 +67,16 @@ class KNNSettings(Settings):
                 weights
             ):
                 raise InputError(
-                    "class_weight needs finite weights from 0 up, one of them above 0."
+                    say("class_weight needs finite weights from 0 up, one of them above 0.")
                 )
             object.__setattr__(self, "class_weight", tuple(map(float, weights)))
         elif weights is not None and not (isinstance(weights, str) and weights == "balanced"):
-            raise InputError(f"class_weight is {weights!r}. Give a dict by label, or 'balanced'.")
+            raise InputError(
+                say(
+                    "class_weight is {weights!r}. Give a dict by label, or 'balanced'.",
+                    weights=weights,
+                )
+            )
 
     @classmethod
     def from_options(cls, given: Mapping[str, str], seed: int) -> "KNNSettings":
@@ -85,7 +98,9 @@ class KNNSettings(Settings):
         from nearbayes.knn.sharded import ShardedKNN
 
         if folder is None:
-            raise InputError("kNN keeps its training rows in shards on disk. Give a `path` for it.")
+            raise InputError(
+                say("kNN keeps its training rows in shards on disk. Give a `path` for it.")
+            )
         return ShardedKNN.fit(stream, self, folder)
 
     def restore(self, state: State, shape: Shape, home: Path) -> Model:
@@ -104,16 +119,23 @@ class KNNSettings(Settings):
             return class_counts.sum() / (len(class_counts) * np.maximum(class_counts, 1))
         if len(self.class_weight) != len(class_counts):
             raise InputError(
-                f"class_weight needs one weight for each of {len(class_counts)} classes."
+                say(
+                    "class_weight needs one weight for each of {count} classes.",
+                    count=len(class_counts),
+                )
             )
         return np.array(self.class_weight)
 
 
 def check_k(k: object, rows: int) -> None:
     if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
-        raise InputError(f"k (n_neighbors) is {k!r}. Give a whole number from 1 up.")
+        raise InputError(say("k (n_neighbors) is {k!r}. Give a whole number from 1 up.", k=k))
     if k > rows:
         raise InputError(
-            f"k (n_neighbors) is {k}, but there are only {rows} training rows to choose from "
-            f"(n_samples = {rows}). Give a k of at most {rows}, or more rows."
+            say(
+                "k (n_neighbors) is {k}, but there are only {rows} training rows to choose from "
+                "(n_samples = {rows}). Give a k of at most {rows}, or more rows.",
+                k=k,
+                rows=rows,
+            )
         )

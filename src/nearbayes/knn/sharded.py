@@ -104,7 +104,10 @@ class ShardedKNN(NeighborVote):
 
     def explain(self, cases: list[Case], rows: Rows, threads: int) -> list[Explanation]:
         raise InputError(
-            "A sharded model cannot list its neighbours. Explain with a model fitted on one part."
+            say(
+                "A sharded model cannot list its neighbours. Explain with a model fitted on one "
+                "part."
+            )
         )
 
     @property
@@ -142,7 +145,9 @@ class ShardedKNN(NeighborVote):
 
     def kneighbors(self, rows: Rows | None, k: int, threads: int) -> tuple[np.ndarray, ...]:
         if rows is None:
-            raise InputError("A sharded model does not hold its training rows at once. Give X.")
+            raise InputError(
+                say("A sharded model does not hold its training rows at once. Give X.")
+            )
         check_k(k, int(self.class_counts.sum()))
         metric, queries = self.metric, self.metric.queries(rows)
 

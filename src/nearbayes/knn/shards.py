@@ -12,6 +12,7 @@ import numpy as np
 
 from nearbayes import progress
 from nearbayes.errors import ModelFileError
+from nearbayes.messages import say
 from nearbayes.runner import Result, Runner
 from nearbayes.state import damage_reported, require
 from nearbayes.table.examples import Examples
@@ -46,23 +47,27 @@ class ShardFile:
     def check(self) -> None:
         """Quick, and enough to find a shard that is missing or cut short."""
         if not self.path.is_file():
-            raise self._problem("is missing")
+            raise self._problem(say("is missing"))
         if self.path.stat().st_size != self.size:
-            raise self._problem("was changed after the model was saved")
+            raise self._problem(say("was changed after the model was saved"))
 
     def load(self) -> Examples:
         self.check()
         data = self.path.read_bytes()
         if hashlib.sha256(data).hexdigest() != self.digest:
-            raise self._problem("was changed after the model was saved")
+            raise self._problem(say("was changed after the model was saved"))
         with damage_reported(self.path), np.load(io.BytesIO(data)) as archive:
             arrays = dict(archive)
             return Examples.restore(arrays | {"row_numbers": arrays["rows"]}, self.shape)
 
     def _problem(self, what: str) -> ModelFileError:
         return ModelFileError(
-            f"The shard {self.path} {what}. A model needs its .shards folder beside it, under the "
-            "same name and at the same path for every worker. Copy it again, or fit again."
+            say(
+                "The shard {path} {what}. A model needs its .shards folder beside it, under the "
+                "same name and at the same path for every worker. Copy it again, or fit again.",
+                path=self.path,
+                what=what,
+            )
         )
 
 

@@ -6,6 +6,7 @@ worker dies, the scheduler runs its tasks again, with the same results.
 
 import logging
 import pickle
+import pkgutil
 import signal
 import sys
 import warnings
@@ -15,8 +16,9 @@ from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
 from typing import Any
 
+from nearbayes import __version__
 from nearbayes.errors import InputError, notices_collected, notify
-from nearbayes.messages import current_language, language
+from nearbayes.messages import current_language, language, say
 from nearbayes.runner import Result, Runner
 from nearbayes.threads import thread_count
 
@@ -26,7 +28,7 @@ try:
     import distributed
 except ImportError as error:
     raise InputError(
-        "A cluster needs the dask extra. Run: pip install 'dask[dataframe,distributed]'"
+        say("A cluster needs the dask extra. Run: pip install 'dask[dataframe,distributed]'")
     ) from error
 
 PATIENCE_SECONDS = 10
@@ -38,6 +40,7 @@ class Cluster(Runner):
     def __init__(self, client: distributed.Client, threads: int = 1) -> None:
         super().__init__(threads, max(1, sum(client.nthreads().values())), remote=True)
         self.client = client
+        _check_versions(client)
 
     def map(self, work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
         # Sent once and not with every task, since it may hold a whole model.
@@ -65,7 +68,9 @@ def current() -> Cluster:
     try:
         return Cluster(distributed.get_client())
     except ValueError:
-        raise InputError("There is no Dask cluster. Make a distributed.Client first.") from None
+        raise InputError(
+            say("There is no Dask cluster. Make a distributed.Client first.")
+        ) from None
 
 
 @contextmanager
@@ -73,7 +78,13 @@ def started(workers: int, threads: int | None) -> Iterator[Cluster]:
     """Processes on this machine, which listen on loopback only and end with the block."""
     threads = threads or max(1, thread_count(-1) // workers)
     if workers > (most := max(1, distributed.system.MEMORY_LIMIT // _WORKER_BYTES)):
-        raise InputError(f"--workers is {workers}, but there is memory for {most}. Give fewer.")
+        raise InputError(
+            say(
+                "--workers is {workers}, but there is memory for {most}. Give fewer.",
+                workers=workers,
+                most=most,
+            )
+        )
     # A paused worker waits for stored results to shrink. There are none, so it would wait for ever.
     unpaused = dask.config.set({"distributed.worker.memory.pause": False})
     with unpaused, _silenced(), ExitStack() as stack:
@@ -103,10 +114,32 @@ def joined(address: str, threads: int | None) -> Iterator[Cluster]:
             stack.enter_context(client).wait_for_workers(1, PATIENCE_SECONDS)
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(
-                f"No Dask scheduler with workers answers at {address} ({error}). "
-                "Check --scheduler, or use --workers N to run on this machine."
+                say(
+                    "No Dask scheduler with workers answers at {address} ({error}). Check "
+                    "--scheduler, or use --workers N to run on this machine.",
+                    address=address,
+                    error=error,
+                )
             ) from error
         yield Cluster(client, threads or 1)
+
+
+def _check_versions(client: distributed.Client) -> None:
+    """The scheduler unpickles tasks too. The question is a library call, which needs no package."""
+    question = pkgutil.resolve_name, "nearbayes:__version__"
+    try:
+        found = {client.run_on_scheduler(*question), *client.run(*question).values()}
+    except ImportError:
+        found = {"none"}
+    if others := found - {__version__}:
+        raise InputError(
+            say(
+                "The cluster's scheduler and workers all need nearbayes {version}, and some have "
+                "another version ({value}). Install this one there.",
+                version=__version__,
+                value=min(others),
+            )
+        )
 
 
 @contextmanager
@@ -144,15 +177,19 @@ def _outcome(future: distributed.Future) -> Any:
         result, notices = future.result()
     except distributed.KilledWorker as error:
         raise InputError(
-            "Every worker that took one part of the work died, most likely for lack of memory. "
-            "Use fewer workers, or give each more memory."
+            say(
+                "Every worker that took one part of the work died, most likely for lack of "
+                "memory. Use fewer workers, or give each more memory."
+            )
         ) from error
     except ImportError as error:
         raise InputError(
-            f"{error} on a worker. Install this version of nearbayes there."
+            say("{error} on a worker. Install this version of nearbayes there.", error=error)
         ) from error
     except distributed.client.FutureCancelledError as error:
-        raise InputError("The cluster stopped before the work was done. Run it again.") from error
+        raise InputError(
+            say("The cluster stopped before the work was done. Run it again.")
+        ) from error
     for notice in notices:
         notify(notice)
     if isinstance(result, InputError):

@@ -10,12 +10,13 @@ import numpy as np
 from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.training import Overrides, Training, audited, prepare, require_two_classes
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.model.protocol import Settings
 from nearbayes.runner import Result, Runner
 from nearbayes.scale.outline import Outline, audit_file
 from nearbayes.scale.parts import Parts
+from nearbayes.table.audit.target import check_target
 from nearbayes.table.examples import Examples
-from nearbayes.table.labels import refuse_amounts
 from nearbayes.table.rows import Shape
 from nearbayes.table.schema import Schema
 
@@ -78,7 +79,10 @@ class Fitter:
         self.whole = whole_training(parts) if parts.in_memory else None
         if self.whole and not quiet:
             require_two_classes(self.whole.classes)
-            refuse_amounts(self.whole.classes, len(self.whole.examples), str(parts.schema.target))
+            examples = self.whole.examples
+            check_target(
+                self.whole.schema, examples.rows, self.whole.classes, np.bincount(examples.labels)
+            )
 
     def audited(self, blank_is_level: bool, folder: Path | None = None) -> Training | Streamed:
         parts, overrides, quiet = self._parts, self._overrides, self._quiet
@@ -96,8 +100,11 @@ def whole_training(parts: Parts) -> Training:
     (batch,), read = parts, parts.schema
     if not read.inputs:
         raise InputError(
-            f"The table has one column, {read.target!r}, so nothing to learn from. If it should "
-            "have more, name the character between them with --separator."
+            say(
+                "The table has one column, {target!r}, so nothing to learn from. If it should "
+                "have more, name the character between them with --separator.",
+                target=read.target,
+            )
         )
     training = prepare(batch.X, batch.y, threads=parts.runner.threads)
     numbers = np.asarray(batch.row_numbers, np.int64)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.model.protocol import Settings
 from nearbayes.table.files.paths import Files
 
@@ -26,10 +27,17 @@ def require_room(files: Files, kinds: Iterable[type[Settings]]) -> None:
     for kind in kinds:
         if (needed := files.estimated_cells * kind.bytes_a_cell) > (limit := memory_limit()):
             raise InputError(
-                f"{files.name} has about {files.estimated_cells:,.0f} cells, for which {kind.name} "
-                f"needs about {needed / 1e9:,.1f} GB of memory; there is {limit / 1e9:,.1f} GB. "
-                "Use --model bayes, which streams, or fewer rows; or shard kNN with "
-                "`fit --model knn --workers N` (or --scheduler ADDRESS)."
+                say(
+                    "{name} has about {estimated_cells:,.0f} cells, for which {name2} needs about "
+                    "{value:,.1f} GB of memory; there is {value2:,.1f} GB. Use --model bayes, "
+                    "which streams, or fewer rows; or shard kNN with `fit --model knn --workers "
+                    "N` (or --scheduler ADDRESS).",
+                    name=files.name,
+                    estimated_cells=files.estimated_cells,
+                    name2=kind.name,
+                    value=needed / 1000000000.0,
+                    value2=limit / 1000000000.0,
+                )
             )
 
 

@@ -17,10 +17,11 @@ from nearbayes.messages import say
 from nearbayes.scale.parts import Batch, Parts
 from nearbayes.table import encoder
 from nearbayes.table.audit.profiles import Profile
+from nearbayes.table.audit.target import check_target
 from nearbayes.table.cells.column import Strays, all_strays
 from nearbayes.table.examples import Examples
 from nearbayes.table.hashing import drawn
-from nearbayes.table.labels import encode_labels, refuse_amounts
+from nearbayes.table.labels import encode_labels
 from nearbayes.table.schema import Schema, sorted_levels
 
 SAMPLE_CELLS = 1_000_000
@@ -124,7 +125,7 @@ def audit_file(
     if not quiet:
         found.tell(parts)
         require_two_classes(sample.classes)
-        refuse_amounts(classes.labels, int(classes.counts.sum()), target)
+        check_target(sample.schema, sample.examples.rows, classes.labels, classes.counts)
     schema = audited(
         sample,
         overrides,

@@ -59,7 +59,7 @@ class Parts:
     def whole(cls, table: Table, runner: Runner) -> "Parts":
         """Its rows are worked on here, with the threads of `runner`."""
         if table.target is None:
-            raise InputError("The table has no label column. Name one with --target.")
+            raise InputError(say("The table has no label column. Name one with --target."))
         batch, names = _labelled(table.labelled()), table.frame.columns
         features = tuple(name for name in names if name != table.target)
         place = names.index(table.target)
@@ -106,6 +106,12 @@ class Parts:
             rows=int(np.count_nonzero(wanted)),
         )
 
+    def relabelled(self, labels: dict[str, str]) -> "Parts":
+        batches = self.batches
+        return replace(
+            self, batches=lambda piece: (replace(b, y=b.y.replace(labels)) for b in batches(piece))
+        )
+
     def fold(
         self,
         label: str,
@@ -130,7 +136,9 @@ class Parts:
                 total = add(total, counted)
                 advance(counted.rows)
         if not total.rows:
-            raise InputError("No row has a label. Name the right label column (--target, or y).")
+            raise InputError(
+                say("No row has a label. Name the right label column (--target, or y).")
+            )
         return total.result
 
 

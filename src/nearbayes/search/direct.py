@@ -8,6 +8,7 @@ from nearbayes.search.neighborhoods import NO_COPIES, Neighborhoods, Space
 from nearbayes.table.rows import BLANK
 
 _PAIRS_AT_ONCE = 2**14  # Eight partial sums of this many pairs stay in the cache.
+_QUERIES_AT_ONCE, _ENTRIES_AT_ONCE = 512, 2**17
 
 
 def estimated_seconds(queries: int, rows: int, columns: int) -> float:
@@ -41,18 +42,30 @@ class DirectSearch:
 
     def plan(self, queries: np.ndarray, k: int, threads: int) -> tuple[None, int]:
         """No order of queries is better than another, and this many are taken at a time."""
-        return None, max(1, _PAIRS_AT_ONCE // self._columns.shape[1])
+        return None, _QUERIES_AT_ONCE
 
     def search(self, queries: np.ndarray, chosen: np.ndarray, k: int) -> Iterator[Neighborhoods]:
+        """Costs come a few queries at a time, but results go on in bulk: each has a fixed cost."""
+        size = max(1, _PAIRS_AT_ONCE // self._columns.shape[1])
+        found, first, entries = [], 0, 0
+        for start in range(0, len(chosen), size):
+            stop = min(start + size, len(chosen))
+            found.append(self._within_reach(queries[chosen[start:stop]], k))
+            entries += len(found[-1][1])
+            if entries > _ENTRIES_AT_ONCE or stop == len(chosen):
+                sizes, rows, distances = map(np.concatenate, zip(*found, strict=True))
+                starts, counts = np.append(0, sizes.cumsum()), np.ones(len(rows), np.int32)
+                yield Neighborhoods(chosen[first:stop], starts, rows, counts, distances, NO_COPIES)
+                found, first, entries = [], stop, 0
+
+    def _within_reach(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
         with np.errstate(over="ignore"):
-            costs = self._costs(queries[chosen])
+            costs = self._costs(queries)
             limits = np.partition(costs, k - 1, axis=1)[:, k - 1, None] * self._space.tie
             owners, rows = np.nonzero(costs <= limits)
             distances = self._space.distances(costs[owners, rows])
         order = np.lexsort((distances, owners))
-        starts = np.searchsorted(owners, np.arange(len(chosen) + 1))
-        counts = np.ones(len(rows), np.int32)
-        yield Neighborhoods(chosen, starts, rows[order], counts, distances[order], NO_COPIES)
+        return np.bincount(owners), rows[order], distances[order]
 
     @staticmethod
     def first(found: Neighborhoods, k: int) -> tuple[np.ndarray, np.ndarray]:

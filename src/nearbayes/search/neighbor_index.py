@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.search.index import Index
 from nearbayes.threads import thread_count
 
@@ -21,11 +22,17 @@ class NeighborIndex:
 
     def __init__(self, X: ArrayLike, *, metric: str = "euclidean", n_jobs: int | None = -1) -> None:
         if metric not in METRICS:
-            raise InputError(f"metric is {metric!r}. Use 'euclidean' or 'manhattan'.")
+            raise InputError(
+                say("metric is {metric!r}. Use 'euclidean' or 'manhattan'.", metric=metric)
+            )
         self._threads = thread_count(n_jobs)
         points = _matrix(X, "X")
         if not points.size:
-            raise InputError(f"X has shape {points.shape}. Give at least one row and one column.")
+            raise InputError(
+                say(
+                    "X has shape {shape}. Give at least one row and one column.", shape=points.shape
+                )
+            )
         _refuse(~np.isfinite(points), points, "X")
         self._names = _names(X)
         self._index = Index(points, manhattan=metric == "manhattan")
@@ -37,13 +44,31 @@ class NeighborIndex:
         """
         rows, columns = self._index.shape
         if isinstance(k, bool) or not isinstance(k, int | Integral) or not 1 <= k <= rows:
-            raise InputError(f"k is {k!r}. Give a whole number from 1 to {rows}, the rows indexed.")
+            raise InputError(
+                say(
+                    "k is {k!r}. Give a whole number from 1 to {rows}, the rows indexed.",
+                    k=k,
+                    rows=rows,
+                )
+            )
         queries = _matrix(Q, "Q").astype(np.float64, copy=False)
         if queries.shape[1] != columns:
-            raise InputError(f"Q has {queries.shape[1]} columns. Give {columns}, as the index has.")
+            raise InputError(
+                say(
+                    "Q has {value} columns. Give {columns}, as the index has.",
+                    value=queries.shape[1],
+                    columns=columns,
+                )
+            )
         if self._names and (names := _names(Q)) and names != self._names:
             if sorted(names) != sorted(self._names):
-                raise InputError(f"Q has the columns {names}. Give {self._names}, or an array.")
+                raise InputError(
+                    say(
+                        "Q has the columns {names}. Give {names2}, or an array.",
+                        names=names,
+                        names2=self._names,
+                    )
+                )
             queries = queries.take([names.index(name) for name in self._names], axis=1)
         _refuse(np.isinf(queries), queries, "Q")
         distances, numbers = self._index.nearest(queries, int(k), self._threads)
@@ -64,11 +89,19 @@ def _matrix(values: ArrayLike, name: str) -> np.ndarray:
         array = np.asarray(array, np.float32 if array.dtype == np.float32 else np.float64, "C")
     except (TypeError, ValueError) as problem:
         raise InputError(
-            f"{name} is not a table of numbers ({problem}). For text columns use KNNClassifier."
+            say(
+                "{name} is not a table of numbers ({problem}). For text columns use KNNClassifier.",
+                name=name,
+                problem=problem,
+            )
         ) from None
     if array.ndim != 2:
         raise InputError(
-            f"{name} has shape {array.shape}. Give rows and columns: [row] for one row."
+            say(
+                "{name} has shape {shape}. Give rows and columns: [row] for one row.",
+                name=name,
+                shape=array.shape,
+            )
         )
     return array
 
@@ -77,4 +110,12 @@ def _refuse(wrong: np.ndarray, array: np.ndarray, name: str) -> None:
     if np.count_nonzero(wrong):
         row, column = np.argwhere(wrong)[0]
         what = "NaN" if np.isnan(array[row, column]) else "infinity"
-        raise InputError(f"{name} has {what} in row {row}, column {column}. Give a finite number.")
+        raise InputError(
+            say(
+                "{name} has {what} in row {row}, column {column}. Give a finite number.",
+                name=name,
+                what=what,
+                row=row,
+                column=column,
+            )
+        )

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from nearbayes.classifier.fitted import Classifier
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.state import damage_reported
 from nearbayes.storage.archive import read_state, write_state
 
@@ -54,7 +55,13 @@ def new_folder(path: FilePath, name: str | None = None) -> Iterator[Path]:
             shutil.rmtree(folder.rename(folder.with_suffix(".failed")), ignore_errors=True)
             folder.parent.rmdir()
         if isinstance(error, OSError):
-            raise InputError(f"Cannot write {folder.parent}: {error.strerror or error}.") from error
+            raise InputError(
+                say(
+                    "Cannot write {parent}: {value}.",
+                    parent=folder.parent,
+                    value=error.strerror or error,
+                )
+            ) from error
         raise
 
 

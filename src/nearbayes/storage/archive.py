@@ -11,6 +11,7 @@ import numpy as np
 
 from nearbayes import __version__
 from nearbayes.errors import InputError, ModelFileError
+from nearbayes.messages import say
 from nearbayes.state import State, damage_reported, require
 from nearbayes.storage.migrations import FORMAT, migrated
 from nearbayes.table.writing import atomic_path
@@ -42,7 +43,11 @@ def read_state(path: str | os.PathLike[str]) -> State:
     try:
         file = Path(path).open("rb")  # noqa: SIM115
     except OSError as error:
-        raise InputError(f"Cannot read the model file {path}: {error.strerror}.") from None
+        raise InputError(
+            say(
+                "Cannot read the model file {path}: {strerror}.", path=path, strerror=error.strerror
+            )
+        ) from None
     with file:
         members = _members(file, path)
     with damage_reported(path):
@@ -51,8 +56,14 @@ def read_state(path: str | os.PathLike[str]) -> State:
         newer = header["format"] > FORMAT
     if newer:
         raise ModelFileError(
-            f"{path} was written by a newer nearbayes ({header.get('written_by')!r}, format "
-            f"{header['format']}); this one reads up to {FORMAT}. Upgrade nearbayes, or fit again."
+            say(
+                "{path} was written by a newer nearbayes ({value!r}, format {value2}); this one "
+                "reads up to {format}. Upgrade nearbayes, or fit again.",
+                path=path,
+                value=header.get("written_by"),
+                value2=header["format"],
+                format=FORMAT,
+            )
         )
     with damage_reported(path):
         require(header["format"] >= 1, "its format number is unknown")
@@ -62,13 +73,25 @@ def read_state(path: str | os.PathLike[str]) -> State:
         return migrated(whole["state"], header["format"])
 
 
-def _members(file: BinaryIO, path: str | os.PathLike[str]) -> dict[str, np.ndarray]:
-    # A zip file starts with its first member's name, so even a truncated model is known as one.
+def is_model_file(path: str | os.PathLike[str]) -> bool:
+    with Path(path).open("rb") as file:
+        return _starts_as_model(file)
+
+
+def _starts_as_model(file: BinaryIO) -> bool:
+    """A zip file starts with its first member's name, so even a truncated model is known as one."""
     start = file.read(64)
-    if not start.startswith(b"PK\x03\x04") or not start[30:].startswith(f"{_HEADER}.npy".encode()):
+    return start.startswith(b"PK\x03\x04") and start[30:].startswith(f"{_HEADER}.npy".encode())
+
+
+def _members(file: BinaryIO, path: str | os.PathLike[str]) -> dict[str, np.ndarray]:
+    if not _starts_as_model(file):
         raise ModelFileError(
-            f"{path} is not a nearbayes model file, or its start is damaged. "
-            "Give a file written by `nearbayes fit` or by a model's `save`."
+            say(
+                "{path} is not a nearbayes model file, or its start is damaged. Give a file "
+                "written by `nearbayes fit` or by a model's `save`.",
+                path=path,
+            )
         )
     members = {}
     with damage_reported(path), zipfile.ZipFile(file) as archive:

@@ -13,6 +13,9 @@ from nearbayes.state import State
 def _from_1(state: State) -> State:
     kind, model, domain = state["kind"], state["model"], state.pop("limits")
     tolerances = {"margin": 0.25, "tail": 3, "shrinkage": 5, "filled": 0.5, "close": 2 / 3}
+    columns = [column["kind"] for column in state["schema"]["columns"]]
+    domain["complete"] = np.zeros(len(columns), bool)
+    domain["open_ended"] = np.zeros(columns.count("category"), bool)
     state |= {"settings": model.pop("settings"), "domain": domain | {"tolerances": tolerances}}
     row_numbers = state.pop("row_numbers")
     if "shards" in state:
@@ -26,15 +29,17 @@ def _from_1(state: State) -> State:
         model["examples"] |= {} if row_numbers is None else {"row_numbers": row_numbers}
     if kind == "auto":
         counts = np.bincount(model["examples"]["labels"], minlength=len(state["classes"])) + 0.5
-        weighted, projected = (s | {"voters": 48, "prior_votes": 0.1} for s in model.pop("spaces"))
+        votes = {"voters": 48, "prior_votes": 0.1, "skips_blanks": False}
+        weighted, projected = (space | votes for space in model.pop("spaces"))
         model["members"] = {
             "naive_bayes": model.pop("bayes"),
             "covariance_bayes": model.pop("bells") | {"freedom": 5},
             "weighted_neighbors": weighted | {"manhattan": True},
             "projected_neighbors": projected | {"manhattan": False},
         }
-        model["features"]["rank_bins"] = 32
-        model |= {"log_prior": np.log(counts / counts.sum()), "most_dissent": 0.4}
+        no_patterns = np.zeros((0, np.sum(model["features"]["marks"][:, 1] == -1)), bool)
+        model["features"] |= {"rank_bins": 32, "blank_patterns": no_patterns}
+        model |= {"log_prior": np.log(counts / counts.sum()), "most_dissent": 0.4, "fading": None}
     # A pandas mask was written as pairs, of which only the values were meant.
     for name in state["arguments"].keys() & {"categorical", "use"}:
         if isinstance(given := state["arguments"][name], dict):

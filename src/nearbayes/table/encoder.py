@@ -28,11 +28,14 @@ def learn(X: Any, *, categorical: Any = None, threads: int = 1) -> tuple[Schema,
     source = open_source(X)
     if not source.width:
         raise InputError(
-            f"The table has 0 feature(s) (shape=({source.height}, 0)) while a minimum of 1 is "
-            "required: give at least one column beside the label."
+            say(
+                "The table has 0 feature(s) (shape=({height}, 0)) while a minimum of 1 is "
+                "required: give at least one column beside the label.",
+                height=source.height,
+            )
         )
     if not source.height:
-        raise InputError("The table has no rows. Give some labelled rows to learn from.")
+        raise InputError(say("The table has no rows. Give some labelled rows to learn from."))
     names = source.names_or_numbers()
     _refuse_repeats(names, names)
     forced = column_positions(categorical, names, "categorical")
@@ -124,8 +127,12 @@ def _positions(source: Source, schema: Schema) -> list[int]:
             return [where[found[name]] for name in wanted]
     if source.width != len(schema.inputs):
         raise InputError(
-            f"X has {source.width} features, but nearbayes is expecting {len(schema.inputs)} "
-            "features as input. Give the columns it was fitted on, in order and without the label."
+            say(
+                "X has {width} features, but nearbayes is expecting {count} features as input. "
+                "Give the columns it was fitted on, in order and without the label.",
+                width=source.width,
+                count=len(schema.inputs),
+            )
         )
     return schema.input_positions
 
@@ -137,8 +144,13 @@ def _numbers(source: Source, positions: list[int], schema: Schema, threads: int)
     if _has_infinity(numbers, threads):
         row, column = np.argwhere(np.isinf(numbers))[0]
         raise InputError(
-            f"Row {row} of column {schema.number_columns[column].name!r} is infinity "
-            f"({numbers[row, column]}). Replace it with a number, or with NaN for a blank."
+            say(
+                "Row {row} of column {name!r} is infinity ({value}). Replace it with a number, or "
+                "with NaN for a blank.",
+                row=row,
+                name=schema.number_columns[column].name,
+                value=numbers[row, column],
+            )
         )
     return numbers
 
@@ -163,4 +175,10 @@ def _refuse_repeats(names: Sequence[str], needed: Sequence[str]) -> None:
         counts = Counter(names)
         for name in needed:
             if counts[name] > 1:
-                raise InputError(f"{counts[name]} columns are named {name!r}. Rename or drop one.")
+                raise InputError(
+                    say(
+                        "{value} columns are named {name!r}. Rename or drop one.",
+                        value=counts[name],
+                        name=name,
+                    )
+                )

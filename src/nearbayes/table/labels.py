@@ -7,15 +7,14 @@ import numpy as np
 import polars as pl
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
+from nearbayes.messages.wording import listed
 from nearbayes.table.factors import factorize_items
+from nearbayes.table.matching import LevelMatcher, level_text
 from nearbayes.table.rows import BLANK
 from nearbayes.table.sources.frames import factorize_polars, is_pandas
 
 MAX_CLASSES = 10_000
-_CHOOSE_ANOTHER = (
-    "nearbayes predicts classes, not amounts: choose another label column (--target, or y), "
-    "or cut this one into ranges."
-)
 
 
 def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -24,49 +23,62 @@ def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     if values.dtype == object:
         values = _narrowed(values)
     if values.dtype.kind == "c":
-        raise InputError("Complex data not supported: labels must be text or whole numbers.")
+        raise InputError(say("Complex data not supported: labels must be text or whole numbers."))
     if values.dtype.kind == "f":
         odd = values[~np.isfinite(values) | (values != np.trunc(values))]
         if len(odd):
             raise InputError(
-                f"The labels are continuous numbers, such as {odd[0]}. {_CHOOSE_ANOTHER} "
-                "If they do name classes, give them as text."
+                say(
+                    "The labels are continuous numbers, such as {value}. nearbayes predicts "
+                    "classes, not amounts: choose another label column (--target, or y), or cut "
+                    "this one into ranges. If they do name classes, give them as text.",
+                    value=odd[0],
+                )
             )
     if len(values) > MAX_CLASSES:
         raise InputError(
-            f"The labels have {len(values):,} different values, and the limit is {MAX_CLASSES:,} "
-            "classes. Choose another label column (--target, or y)."
+            say(
+                "The labels have {count:,} different values, and the limit is {max_classes:,} "
+                "classes. Choose another label column (--target, or y).",
+                count=len(values),
+                max_classes=MAX_CLASSES,
+            )
         )
     try:
         order = np.argsort(values)
     except TypeError:
         types = " and ".join(sorted({type(value).__name__ for value in values}))
-        raise InputError(f"The labels are of type {types}. Give them all as text.") from None
+        raise InputError(
+            say("The labels are of type {types}. Give them all as text.", types=types)
+        ) from None
     if (order[1:] < order[:-1]).any():
         indices = np.append(np.argsort(order), BLANK).astype(np.int32)[indices]
     return values[order], indices
 
 
-def refuse_amounts(classes: np.ndarray, n_rows: int, target: str) -> None:
-    """A file's labels are always text, so only their spelling and number can tell an amount."""
-    texts = [str(label) for label in classes]
-    digits = [text.strip("+-%$€£¥￥ ").replace(",", "").replace(".", "") for text in texts]
-    if len(texts) < 6 or sum(text.isdigit() for text in digits) < 0.9 * len(texts):
-        return
-    fractional = any(text.rpartition(".")[2].strip("0") for text in texts if "." in text)
-    fractional |= any("," in text for text in texts)
-    many, seldom_repeated = len(texts) > 20, len(texts) > n_rows / 2
-    if fractional + many + seldom_repeated >= 2:
+def spelled_as(classes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each of the labels of some test rows, its code among a model's classes, or UNSEEN.
+
+    They match as categories do, so that 1 finds 1.000000.
+    """
+    matcher = LevelMatcher({level_text(label): code for code, label in enumerate(classes.tolist())})
+    codes = np.array([matcher.code(label) for label in others.tolist()], np.int32)
+    if len(codes) and codes.max() < 0:
         raise InputError(
-            f"The label column {target!r} looks continuous: it holds {len(texts):,} different "
-            f"numbers in {n_rows:,} rows. {_CHOOSE_ANOTHER}"
+            say(
+                "None of the test labels ({names}) is one of the training labels ({names2}). "
+                "Spell them alike.",
+                names=listed(others.tolist(), 3),
+                names2=listed(classes.tolist(), 3),
+            )
         )
+    return codes
 
 
 def _factorize(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """An index for each row, and the distinct labels in any order."""
     if y is None:
-        raise InputError("Fitting requires y to be passed, but the target y is None.")
+        raise InputError(say("Fitting requires y to be passed, but the target y is None."))
     if is_pandas(y, "Series") and not (isinstance(y.dtype, np.dtype) and y.dtype != object):
         indices, distinct = y.factorize()
         return indices.astype(np.int32), np.asarray(distinct.to_numpy())
@@ -78,12 +90,16 @@ def _factorize(y: Any) -> tuple[np.ndarray, np.ndarray]:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
-        raise InputError(f"y should be a 1d array, one label a row, but has shape {array.shape}.")
+        raise InputError(
+            say(
+                "y should be a 1d array, one label a row, but has shape {shape}.", shape=array.shape
+            )
+        )
     if array.dtype.kind in "OUST":
         try:
             indices, values = factorize_items(array.tolist())
         except TypeError:
-            raise InputError("Each label must be one text or whole number, or None.") from None
+            raise InputError(say("Each label must be one text or whole number, or None.")) from None
         return indices, _objects(values).astype(array.dtype)
     return _counted(array) or _sorted(array)
 

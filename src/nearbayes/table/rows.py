@@ -35,8 +35,14 @@ class Block(Protocol):
 
     def columns(self) -> Iterator[np.ndarray]: ...
 
+    def blanks(self) -> np.ndarray:
+        """A mask of its cells."""
+
     def filled(self) -> np.ndarray:
         """How many cells of each row say something."""
+
+    def blanked(self, cells: np.ndarray) -> Self:
+        """A copy that is blank wherever this mask of its cells says."""
 
     def state(self) -> State: ...
 
@@ -59,8 +65,14 @@ class NumberBlock:
     def columns(self) -> Iterator[np.ndarray]:
         return map(np.ascontiguousarray, self.values.T)
 
+    def blanks(self) -> np.ndarray:
+        return np.isnan(self.values)
+
     def filled(self) -> np.ndarray:
-        return (~np.isnan(self.values)).sum(axis=1)
+        return (~self.blanks()).sum(axis=1)
+
+    def blanked(self, cells: np.ndarray) -> "NumberBlock":
+        return NumberBlock(np.where(cells, np.nan, self.values))
 
     def state(self) -> State:
         return {"numbers": self.values}
@@ -84,9 +96,15 @@ class CategoryBlock:
     def columns(self) -> Iterator[np.ndarray]:
         return map(np.ascontiguousarray, self.codes.T)
 
+    def blanks(self) -> np.ndarray:
+        return self.codes == BLANK
+
     def filled(self) -> np.ndarray:
         """A column of one value is a tick box, in which a blank is as much an answer."""
         return (self.codes != BLANK)[:, np.array(self.levels) > 1].sum(axis=1)
+
+    def blanked(self, cells: np.ndarray) -> "CategoryBlock":
+        return CategoryBlock(np.where(cells, np.int32(BLANK), self.codes), self.levels)
 
     def state(self) -> State:
         return {"codes": self.codes}
@@ -131,6 +149,13 @@ class Rows:
 
     def columns(self) -> Iterator[np.ndarray]:
         return (column for block in self.blocks for column in block.columns())
+
+    def blanks(self) -> np.ndarray:
+        return np.hstack([block.blanks() for block in self.blocks])
+
+    def blanked(self, cells: np.ndarray) -> "Rows":
+        masks = np.hsplit(cells, [self.numbers.shape[1]])
+        return _rows([block.blanked(masks.pop(0)) for block in self.blocks])
 
     def filled(self) -> np.ndarray:
         return np.sum([block.filled() for block in self.blocks], axis=0)

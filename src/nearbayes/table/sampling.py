@@ -8,7 +8,8 @@ from nearbayes.table.examples import Examples
 from nearbayes.table.hashing import copy_keys, copy_numbers, group_sums, rank_keys, scrambled
 
 FOLDS = 5
-HELD_OUT_ROWS = 4000  # Enough to settle the blend's few numbers.
+# Enough to settle a few numbers. Events are the rows outside the commonest class.
+HELD_OUT_ROWS, HELD_OUT_EVENTS = 4000, 300
 
 
 def shuffle(examples: Examples, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -40,8 +41,10 @@ def folds(examples: Examples, keys: np.ndarray) -> Iterator[tuple[np.ndarray, np
     order = np.lexsort((keys, group_sums(keys, labels)))
     dealt = np.empty(len(keys), np.intp)
     dealt[order] = np.cumsum(np.r_[False, keys[order][1:] != keys[order][:-1]])
-    n_folds = max(FOLDS, len(keys) // HELD_OUT_ROWS)
-    for fold in range(min(FOLDS, -(-HELD_OUT_ROWS * FOLDS // len(keys)))):
+    uncommon = max(1 - np.bincount(labels).max() / len(keys), 0.01)
+    wanted = max(HELD_OUT_ROWS, int(HELD_OUT_EVENTS / uncommon))
+    n_folds = max(FOLDS, len(keys) // wanted)
+    for fold in range(min(FOLDS, -(-wanted * FOLDS // len(keys)))):
         outside = dealt % n_folds != fold
         # A row whose whole class is held out with it says nothing about any member.
         held_out = np.flatnonzero(~outside & np.isin(labels, labels[outside]))

@@ -16,7 +16,7 @@ from typing import IO, Any
 
 import polars as pl
 
-from nearbayes.errors import InputError, notify
+from nearbayes.errors import InputError, is_closed_pipe, notify
 from nearbayes.messages import say
 from nearbayes.table.forks import require_polars
 from nearbayes.table.retyping import Retyper
@@ -57,9 +57,9 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
 def _explained(path: object) -> Iterator[None]:
     try:
         yield
-    except BrokenPipeError:
-        raise
     except OSError as error:
+        if is_closed_pipe(error):
+            raise
         raise InputError(
             say(
                 "Cannot write {file}: {error}. Check that its folder exists, has room and can be "

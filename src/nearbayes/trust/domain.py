@@ -3,12 +3,13 @@
 Everything here merges, so rows that lie in parts give the domain that the whole would.
 """
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from nearbayes.state import State, require
+from nearbayes.state import State, checked_array, require
 from nearbayes.table.examples import Examples
 from nearbayes.table.rows import Shape, is_constant
 from nearbayes.trust.moments import LabelledCells, Moments
@@ -20,16 +21,35 @@ class Statistics:
     moments: Moments  # of the number columns, by class
     rows: float
     filled: float  # cells, in all columns
+    complete: np.ndarray  # by column: whether it had no blank
+    level_counts: tuple[np.ndarray, ...]  # by category column; not saved
 
     @classmethod
     def of(cls, examples: Examples, threads: int) -> "Statistics":
         rows, weights = examples.rows, np.broadcast_to(1.0, len(examples))
         cells = LabelledCells(rows.numbers, examples.labels, weights, examples.n_classes)
-        return cls(Moments.of(cells, threads), len(rows), rows.filled().sum())
+        by_column = zip(rows.codes.T, rows.levels, strict=True)
+        counts = [np.bincount(codes + 1, minlength=n + 1)[1:] for codes, n in by_column]
+        return cls.from_counts(Moments.of(cells, threads), len(rows), counts)
+
+    @classmethod
+    def from_counts(
+        cls, moments: Moments, rows: float, counts: Sequence[np.ndarray]
+    ) -> "Statistics":
+        # In a column of one value, a blank is as much an answer.
+        filled = moments.count.sum() + sum(own.sum() for own in counts if len(own) > 1)
+        by_column = np.r_[moments.count.sum(axis=0), [own.sum() for own in counts]]
+        return cls(moments, rows, filled, by_column >= rows * (1 - 1e-12), tuple(counts))
 
     def merged(self, other: "Statistics") -> "Statistics":
-        moments = self.moments.merged(other.moments)
-        return Statistics(moments, self.rows + other.rows, self.filled + other.filled)
+        counts = list(map(np.add, self.level_counts, other.level_counts))
+        return self.from_counts(self.moments.merged(other.moments), self.rows + other.rows, counts)
+
+    def open_ended(self) -> np.ndarray:
+        """By category column: whether so many cells are rare that a new value is ordinary."""
+        return np.array(
+            [len(n) >= 10 and n[n <= 2].sum() >= 0.2 * n.sum() for n in self.level_counts], bool
+        )
 
     @cached_property
     def pooled(self) -> Moments:
@@ -55,6 +75,12 @@ class Domain:
     reach: float = np.inf  # how far a row may be from its nearest training row
     pairs: Pairs | None = None
     tolerances: Tolerances = field(default_factory=Tolerances)
+    saved_open_ended: np.ndarray | None = None
+
+    @cached_property
+    def open_ended(self) -> np.ndarray:
+        saved = self.saved_open_ended
+        return self.statistics.open_ended() if saved is None else saved
 
     def broken_pairs(self, numbers: np.ndarray) -> np.ndarray:
         """(rows, pairs)"""
@@ -95,6 +121,8 @@ class Domain:
         return statistics.moments.state() | {
             "rows": statistics.rows,
             "filled": statistics.filled,
+            "complete": statistics.complete,
+            "open_ended": self.open_ended,
             "reach": self.reach if self.pairs else None,
             "pairs": self.pairs and self.pairs.state(),
             "tolerances": asdict(self.tolerances),
@@ -104,11 +132,14 @@ class Domain:
     def restore(cls, state: State, shape: Shape) -> "Domain":
         rows, filled = float(state["rows"]), float(state["filled"])
         require(rows > 0 and filled >= 0, "its counts are out of range")
+        moments = Moments.restore(state, shape.n_classes, shape.n_numbers)
+        complete = checked_array(state, "complete", bool, shape.n_numbers + len(shape.levels))
         return cls(
-            Statistics(Moments.restore(state, shape.n_classes, shape.n_numbers), rows, filled),
+            Statistics(moments, rows, filled, complete, ()),
             np.inf if state["reach"] is None else float(state["reach"]),
             state["pairs"] and Pairs.restore(state["pairs"], shape.n_numbers),
             Tolerances(**{name: float(value) for name, value in state["tolerances"].items()}),
+            checked_array(state, "open_ended", bool, len(shape.levels)),
         )
 
 

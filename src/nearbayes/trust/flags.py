@@ -39,15 +39,25 @@ def out_of_range(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Flag]:
         yield Flag("out_of_range", outside[:, at], partial(reason, at), columns[at].name)
 
 
-def unseen_categories(schema: Schema, rows: Rows) -> Iterator[Flag]:
+def unseen_categories(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Flag]:
     def reason(name: str, row: int, values: Values) -> str:
         value = cell_text(values[name])
         return say("{column} is {value}, which no training row has.", column=name, value=value)
 
-    unseen = rows.codes == UNSEEN
+    unseen = (rows.codes == UNSEEN) & ~domain.open_ended
     for at in np.flatnonzero(unseen.any(axis=0)):
         name = schema.category_columns[at].name
         yield Flag("unseen_category", unseen[:, at], partial(reason, name), name)
+
+
+def unexpected_blanks(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Flag]:
+    def reason(name: str, row: int, values: Values) -> str:
+        return say("{column} is blank, which it never was in training.", column=name)
+
+    blank = rows.blanks() & domain.statistics.complete
+    for at in np.flatnonzero(blank.any(axis=0)):
+        name = schema.encoded_columns[at].name
+        yield Flag("unexpected_blank", blank[:, at], partial(reason, name), name)
 
 
 def far_from_training(

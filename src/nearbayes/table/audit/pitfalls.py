@@ -156,5 +156,5 @@ def _majorities(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...
 def _respelled(levels: Sequence[str]) -> list[str]:
     spellings = defaultdict(list)
     for level in levels:
-        spellings[level_key(level)].append(level)
+        spellings[level_key(level.rstrip(".。"))].append(level)
     return [level for group in spellings.values() if len(group) > 1 for level in group]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.table.matching import column_positions
 from nearbayes.table.rows import Rows, is_constant
 from nearbayes.table.schema import Cause, Column, LeftOut, Schema
@@ -29,6 +30,7 @@ _MEASUREMENT_NAME = re.compile(
 _UNIT = re.compile(r"[(\[].+[)\]]$")
 _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+")  # two characters make a word
 _TEXT_WORDS = 4
+_LONG_RUN = 200
 
 
 class Facts(NamedTuple):
@@ -75,7 +77,9 @@ def screen(
         for chosen, argument in ((use, "--use, or use"), (ignore, "--ignore"))
     )
     if both := sorted(wanted & ignored):
-        raise InputError(f"Column {both[0]!r} is given to both --use and --ignore. Drop one.")
+        raise InputError(
+            say("Column {value!r} is given to both --use and --ignore. Drop one.", value=both[0])
+        )
     causes: dict[str, Cause | None] = dict.fromkeys(ignored, "ignored")
     for column, cells in cells_by_column(schema, rows):
         if column.name not in wanted and column.name not in ignored:
@@ -146,7 +150,19 @@ def _counts_rows(name: str, facts: Facts) -> bool:
     if facts.distinct < 0.95 * facts.filled or _named_as_measurement(name):
         return False
     enough = 6 if 0 <= facts.lowest <= 3 else 20
-    return facts.neighbors >= max(enough, 0.4 * (facts.filled - 1))
+    return facts.neighbors >= max(enough, 0.4 * (facts.filled - 1)) and _starts_as_counter(facts)
+
+
+def _starts_as_counter(facts: Facts) -> bool:
+    """A short run may be measurements after all, unless it starts as 1, 101 or 20240001 would."""
+    span = facts.highest - facts.lowest
+    if span >= _LONG_RUN or facts.lowest >= 100_000:
+        return True
+    unit = 10.0 ** len(f"{span:.0f}")
+    rounds, past = divmod(facts.lowest, unit)
+    return (
+        rounds >= 0 and past <= 3 and bool(past or f"{facts.lowest:.0f}".rstrip("0") in ("", "1"))
+    )
 
 
 def _named_as_identifier(name: str) -> bool:
