@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         KNNClassifier,
         KNNDensity,
         NaiveBayesClassifier,
+        ScorecardClassifier,
         evaluate,
         load,
     )
@@ -32,6 +33,7 @@ __all__ = [
     "NaiveBayesClassifier",
     "NearbayesWarning",
     "NeighborIndex",
+    "ScorecardClassifier",
     "evaluate",
     "load",
     "read_table",

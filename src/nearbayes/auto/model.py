@@ -17,6 +17,7 @@ from nearbayes.auto.member import Known, Member, View
 from nearbayes.auto.naive import WeightedBayes
 from nearbayes.auto.neighbors import ProjectedNeighbors, WeightedNeighbors
 from nearbayes.auto.settings import AutoSettings
+from nearbayes.auto.tables import LookupTables
 from nearbayes.auto.training import train
 from nearbayes.explanation.base import Case, Explanation
 from nearbayes.knn.model import KNNModel
@@ -37,6 +38,7 @@ MEMBERS: tuple[type[Member], ...] = (
     CovarianceBayes,
     WeightedNeighbors,
     ProjectedNeighbors,
+    LookupTables,
 )
 _TIE = 1e-9
 _CELLS_AT_ONCE = 2**19

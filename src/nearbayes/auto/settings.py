@@ -2,13 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nearbayes.errors import InputError
-from nearbayes.messages import say
-from nearbayes.model.protocol import Settings
+from nearbayes.model.protocol import Settings, checked_seed
 from nearbayes.state import State
 from nearbayes.table.examples import Examples
 from nearbayes.table.rows import Shape
@@ -26,15 +23,7 @@ class AutoSettings(Settings):
     random_state: int = 0
 
     def __post_init__(self) -> None:
-        seed = self.random_state
-        if isinstance(seed, bool) or not isinstance(seed, Integral) or not 0 <= int(seed) < 2**64:
-            raise InputError(
-                say(
-                    "The seed (--seed, random_state) is {seed!r}. Give a whole number from 0 up.",
-                    seed=seed,
-                )
-            )
-        object.__setattr__(self, "random_state", int(seed))
+        object.__setattr__(self, "random_state", checked_seed(self.random_state))
 
     @classmethod
     def from_options(cls, given: Mapping[str, str], seed: int) -> "AutoSettings":

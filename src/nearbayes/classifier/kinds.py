@@ -9,8 +9,9 @@ from nearbayes.errors import InputError
 from nearbayes.knn.settings import KNNSettings
 from nearbayes.messages import say
 from nearbayes.model.protocol import Settings
+from nearbayes.scorecard.settings import ScorecardSettings
 
-_KINDS: tuple[type[Settings], ...] = (KNNSettings, BayesSettings, AutoSettings)
+_KINDS: tuple[type[Settings], ...] = (KNNSettings, BayesSettings, ScorecardSettings, AutoSettings)
 KINDS = {kind.name: kind for kind in _KINDS}
 DEFAULT = AutoSettings.name
 

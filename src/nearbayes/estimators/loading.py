@@ -10,9 +10,10 @@ from nearbayes.estimators.auto import AutoClassifier
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.estimators.bayes import NaiveBayesClassifier
 from nearbayes.estimators.knn import KNNClassifier
+from nearbayes.estimators.scorecard import ScorecardClassifier
 from nearbayes.state import damage_reported
 
-_CLASSES = KNNClassifier, NaiveBayesClassifier, AutoClassifier
+_CLASSES = KNNClassifier, NaiveBayesClassifier, ScorecardClassifier, AutoClassifier
 _ESTIMATORS = {estimator._kind.name: estimator for estimator in _CLASSES}
 
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.runner import Result, Runner
 from nearbayes.state import State
 from nearbayes.table.examples import Examples
@@ -53,6 +56,17 @@ def as_number(text: str) -> Any:
     with suppress(ValueError):
         return int(text) if text.isdecimal() else float(text)
     return text
+
+
+def checked_seed(seed: object) -> int:
+    if isinstance(seed, bool) or not isinstance(seed, Integral) or not 0 <= int(seed) < 2**64:
+        raise InputError(
+            say(
+                "The seed (--seed, random_state) is {seed!r}. Give a whole number from 0 up.",
+                seed=seed,
+            )
+        )
+    return int(seed)
 
 
 class Settings(Protocol):

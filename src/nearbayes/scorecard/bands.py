@@ -34,7 +34,9 @@ def banded(profiles: np.ndarray, shares: np.ndarray, ordered: bool, most: int) -
     return bands
 
 
-def band_names(column: Column, at: int, bins: Bins, bands: np.ndarray, shares: np.ndarray) -> list[str]:
+def band_names(
+    column: Column, at: int, bins: Bins, bands: np.ndarray, shares: np.ndarray
+) -> list[str]:
     """Of the bands from 1 on, for the column that models count as number `at`."""
     names = []
     for band in range(1, int(bands.max()) + 1):
@@ -47,7 +49,9 @@ def band_names(column: Column, at: int, bins: Bins, bands: np.ndarray, shares: n
             more = len(members) - _NAMED_LEVELS
             names.append(f"{name} +{more}" if more > 0 else name)
         else:
-            names.append(_range_name(column, bins.cuts[at], members[0] - FIRST, members[-1] - FIRST))
+            names.append(
+                _range_name(column, bins.cuts[at], members[0] - FIRST, members[-1] - FIRST)
+            )
     return names
 
 

@@ -47,7 +47,9 @@ class Bins:
             return bins
         for at, cuts in enumerate(self.cuts):
             bins[at] = cuts.searchsorted(numbers[:, at])
-        bins[:split] = np.where(np.isnan(numbers.T), self.blanks[:split, None], bins[:split] + FIRST)
+        bins[:split] = np.where(
+            np.isnan(numbers.T), self.blanks[:split, None], bins[:split] + FIRST
+        )
         return bins
 
     def state(self) -> State:

@@ -116,7 +116,9 @@ class Booster:
         start = self._random.integers(len(self._weights))
         rows = np.arange(start, start + len(self._slopes))
         rows[len(self._weights) - start :] -= len(self._weights)
-        self._passes.gather_slopes(self._shares, self._labels, self._weights, rows, classes, self._slopes)
+        self._passes.gather_slopes(
+            self._shares, self._labels, self._weights, rows, classes, self._slopes
+        )
         return rows, len(classes)
 
     def _numpy_seconds(self) -> float:

@@ -47,7 +47,9 @@ def log_loss(chances: np.ndarray, weights: np.ndarray) -> float:
 def basis_of(rows: Binned) -> sparse.csr_array:
     """(bins, shapes): the shapes that the curves are made of."""
     shapes = [
-        sparse.eye_array(size, size - 1, k=-1) if heights is None else _shapes(heights, rows.counts(at))
+        sparse.eye_array(size, size - 1, k=-1)
+        if heights is None
+        else _shapes(heights, rows.counts(at))
         for at, (size, heights) in enumerate(zip(rows.sizes, rows.heights, strict=True))
     ]
     return sparse.csr_array(sparse.block_diag(shapes, format="csr"))
@@ -78,7 +80,10 @@ class Regression:
             pulls = penalties * coefficients
             return loss + (pulls * coefficients).sum() / 2, ((gradient + pulls) * scales).ravel()
 
-        start, options = (self._coefficients / scales).ravel(), {"maxiter": steps, "ftol": 1e-4, "maxcor": 6}
+        start, options = (
+            (self._coefficients / scales).ravel(),
+            {"maxiter": steps, "ftol": 1e-4, "maxcor": 6},
+        )
         found = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
         self._coefficients = found.x.reshape(scales.shape) * scales
         return self._curves(self._coefficients)

@@ -154,8 +154,13 @@ class ScorecardDescription(Description):
             [*bands, *map(signed, line)]
             for bands, line in zip(product(*down), grid.reshape(-1, len(across)), strict=True)
         ]
-        header, *rows = ([layout.clip(c, 20) for c in row] for row in ([*names[:-1], *across], *rows))
-        return [*map(Bold, layout.wrap(title, width)), *map(str, layout.wide_table(header, rows, width))]
+        header, *rows = (
+            [layout.clip(c, 20) for c in row] for row in ([*names[:-1], *across], *rows)
+        )
+        return [
+            *map(Bold, layout.wrap(title, width)),
+            *map(str, layout.wide_table(header, rows, width)),
+        ]
 
     def drawn(self, interaction: Facts) -> tuple[str, np.ndarray]:
         """The one class to draw an interaction for, and its log odds. NaN where no row is."""

@@ -1,13 +1,13 @@
 """The scorecard explains itself by the few terms that matter most, and the rest."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearbayes.explanation.base import MOST_CLASSES, Case, Explanation
-from nearbayes.explanation.evidence import Part, evidence_of, signed
+from nearbayes.explanation.evidence import Part, evidence, signed
 from nearbayes.messages import say
 from nearbayes.messages.layout import percent
 from nearbayes.messages.page import Page, TextTable
@@ -32,7 +32,7 @@ def explained(card: Card, cases: list[Case], rows: Rows) -> Iterator["ScorecardE
         terms = np.stack([card.term(columns, bins) for columns in every], axis=1)
         for case, trust, own in zip(cases[start:], trusts, terms, strict=False):
             own *= trust
-            winner, rival = case.contest(own.sum(axis=0) + card.log_prior)
+            winner, rival = case.ranking(own.sum(axis=0) + card.log_prior)[:2]
             order = np.argsort(-np.abs(own[:, winner] - own[:, rival]), kind="stable")
             first, others = order[:MOST_TERMS], order[MOST_TERMS:]
             kept = [Term(every[at], own[at].copy()) for at in first]
@@ -71,7 +71,8 @@ class ScorecardExplanation(Explanation):
         }
 
     def _reasons(self) -> Page:
-        page = evidence_of(self._case, self._scores, self._lines())
+        # Its terms take the place of the columns.
+        page = evidence(replace(self._case, values={}), self._scores, np.empty(0), self._lines())
         if abs(self._trust - 1) >= 0.005:
             page.append(
                 say(
@@ -88,7 +89,9 @@ class ScorecardExplanation(Explanation):
         rows = [[part.name, *map(signed, part.scores[shown])] for part in parts]
         rows.append([say("probability"), *map(percent, case.probabilities[shown])])
         return [
-            say("Add each term to the log prior. The probabilities are in proportion to exp(total):"),
+            say(
+                "Add each term to the log prior. The probabilities are in proportion to exp(total):"
+            ),
             TextTable(["", *map(case.name, shown)], rows, "<>"),
         ]
 

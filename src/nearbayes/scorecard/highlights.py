@@ -61,7 +61,11 @@ def strength(evidence: np.ndarray, weights: np.ndarray) -> float:
 
 
 def _sketch(
-    card: Card, columns: tuple[int, ...], bins: np.ndarray, evidence: np.ndarray, weights: np.ndarray
+    card: Card,
+    columns: tuple[int, ...],
+    bins: np.ndarray,
+    evidence: np.ndarray,
+    weights: np.ndarray,
 ) -> Table:
     groups = []
     for column, most in zip(columns, BANDS[len(columns)], strict=True):

@@ -42,7 +42,9 @@ class ScorecardModel(Model):
         return cls._of(*drawn_from(stream), settings)
 
     @classmethod
-    def _of(cls, examples: Examples, census: Census, settings: ScorecardSettings) -> "ScorecardModel":
+    def _of(
+        cls, examples: Examples, census: Census, settings: ScorecardSettings
+    ) -> "ScorecardModel":
         from nearbayes.scorecard.training import train  # Predicting needs none of SciPy.
 
         order, keys = shuffle(examples, settings.random_state)

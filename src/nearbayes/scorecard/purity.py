@@ -78,7 +78,9 @@ def _parts(values: np.ndarray, counts: np.ndarray) -> dict[tuple[int, ...], np.n
 
 
 @cache
-def _design(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, dict[tuple[int, ...], list[int]]]:
+def _design(
+    shape: tuple[int, ...],
+) -> tuple[np.ndarray, np.ndarray, dict[tuple[int, ...], list[int]]]:
     """Which entry of each part each cell uses, each entry's cost, and the parts' shapes."""
     shapes = {
         axes: [size if axis in axes else 1 for axis, size in enumerate(shape)]
@@ -97,7 +99,11 @@ def _joint(values: np.ndarray, parts: dict[tuple[int, ...], np.ndarray]) -> np.n
     """What no single column carries, with the pairs' parts where a third column is unknown."""
     n_axes = values.ndim - 1
     joint = np.zeros([size + 1 for size in values.shape[:-1]] + [values.shape[-1]], np.float32)
-    joint[(slice(1, None),) * n_axes] = values - sum(p for axes, p in parts.items() if len(axes) < 2)
+    joint[(slice(1, None),) * n_axes] = values - sum(
+        p for axes, p in parts.items() if len(axes) < 2
+    )
     for axes in combinations(range(3), 2) if n_axes == 3 else ():
-        joint[tuple(slice(1, None) if axis in axes else slice(1) for axis in range(3))] = parts[axes]
+        joint[tuple(slice(1, None) if axis in axes else slice(1) for axis in range(3))] = parts[
+            axes
+        ]
     return joint

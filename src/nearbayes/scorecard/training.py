@@ -114,7 +114,9 @@ class Trainer:
     def _choose_rounds(self, splits: list[Split], starts: list[Curves]) -> list[list[Grid]]:
         """Each split's grid in each round, up to the best."""
         boosters = [
-            Booster(self._rows[np.concatenate(split)], len(split[0]), curves, RATE * HASTE, self._seed)
+            Booster(
+                self._rows[np.concatenate(split)], len(split[0]), curves, RATE * HASTE, self._seed
+            )
             for split, curves in zip(splits, starts, strict=True)
         ]
         most = min(MOST_ROUNDS, MOST_ROUND_CLASSES / self._rows.n_classes) // (HASTE * MORE_ROUNDS)

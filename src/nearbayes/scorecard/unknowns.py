@@ -60,7 +60,9 @@ def fit_unknowns(
         errors *= weights
         by_move, by_trust = known @ (errors * trust).T, (errors * evidence).sum(axis=0)
         by_move = (by_move - shares @ by_move) * reach[:, None]
-        return loss, np.r_[by_trust.sum(), unknown @ by_trust * reach, by_move.ravel()] + PULL * flat
+        return loss, np.r_[
+            by_trust.sum(), unknown @ by_trust * reach, by_move.ravel()
+        ] + PULL * flat
 
     start, options = np.zeros(1 + n_columns + even.size), {"maxiter": 20, "ftol": 1e-4}
     found = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)

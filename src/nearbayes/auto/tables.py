@@ -1,0 +1,107 @@
+"""The scorecard member, which sees the thresholds and interactions that the others blur."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nearbayes.auto.member import Known, Lesson, Member, Trial, View
+from nearbayes.messages import say
+from nearbayes.scorecard.bins import UNKNOWN
+from nearbayes.scorecard.card import Card
+from nearbayes.state import State
+from nearbayes.table.examples import Examples
+from nearbayes.table.hashing import scrambled
+from nearbayes.table.rows import Shape
+
+
+@dataclass
+class LookupTables(Member):
+    """It tunes on the blend's folds and not on its own, so it is fitted only when they are seen.
+
+    In a fold it is the draft that did best there. For all the rows it follows their mean plan.
+    """
+
+    name = "scorecard"
+
+    lesson: Lesson | None
+    fitted: Card | None = None
+
+    @staticmethod
+    def title() -> str:
+        return say("scorecard")
+
+    @classmethod
+    def fit(cls, lesson: Lesson) -> Self:
+        return cls(lesson)
+
+    def trial(self, view: View, labels: np.ndarray, threads: int) -> Trial:
+        from nearbayes.scorecard.training import Trainer
+
+        assert self.lesson
+        taught, keys = self.lesson.known.examples, self.lesson.keys
+        weights = None if taught.weights is None else np.full(len(labels), taught.weights.mean())
+        held_out = Examples(view.rows, labels, taught.n_classes, weights)
+        both = Examples.joined(
+            [Examples(taught.rows, taught.labels, taught.n_classes, taught.weights), held_out]
+        )
+        trainer = Trainer(both, np.r_[keys, scrambled(np.arange(len(labels)))], 0)
+        plan, (trial,) = trainer.try_out(
+            [(np.arange(len(taught)), np.arange(len(taught), len(both)))]
+        )
+        self.fitted = trainer.card(trial.draft, [])
+        return np.log([plan.penalty]), np.array([plan.n_rounds])
+
+    def tuned(self, trial: Trial) -> Self:
+        if self.fitted:
+            return self
+        return replace(self, fitted=self._follow(np.exp(trial[0].mean()), round(trial[1].mean())))
+
+    @property
+    def card(self) -> Card:
+        """If every class has one row, there was nothing to tune on."""
+        self.fitted = self.fitted or self._follow()
+        return self.fitted
+
+    def prepare(self, threads: int) -> None:
+        self.card.compiles(0)
+
+    def evidence(self, view: View, threads: int) -> np.ndarray:
+        compiled = self.card.compiles(len(view.rows))
+        evidence = self.card.evidence(self._bins(view, compiled), compiled).T
+        return evidence - evidence.mean(axis=1, keepdims=True)
+
+    def column_evidence(self, view: View) -> np.ndarray:
+        """What columns say together is shared equally among them."""
+        card, bins = self.card, self._bins(view, compiled=False)
+        parts = np.zeros((len(bins), len(view.rows), len(card.log_prior)))
+        for columns in card.terms:
+            parts[list(columns)] += card.term(columns, bins) / len(columns)
+        return (parts - parts.mean(axis=2, keepdims=True)).swapaxes(0, 1)
+
+    def importance(self, view: View) -> np.ndarray:
+        card, bins = self.card, self._bins(view, compiled=False)[:, :256]
+        parts = np.zeros((*bins.shape, len(card.log_prior)))
+        for table in card.tables:
+            parts[list(table.columns)] += table.look_up(bins) / len(table.columns)
+        return parts.std(axis=1).mean(axis=1)
+
+    def state(self) -> State:
+        return self.card.state()
+
+    @classmethod
+    def restore(cls, state: State, known: Known) -> Self:
+        features = known.features
+        shape = Shape(len(features.numbers), features.levels, len(known.log_prior))
+        return cls(None, Card.restore(state, shape))
+
+    def _follow(self, *plan: float) -> Card:
+        from nearbayes.scorecard.training import Plan, Trainer
+
+        assert self.lesson
+        trainer = Trainer(self.lesson.known.examples, self.lesson.keys, 0)
+        return trainer.card(trainer.follow(Plan(*plan)), [])
+
+    def _bins(self, view: View, compiled: bool) -> np.ndarray:
+        bins = self.card.bins.of(view.rows, compiled)
+        return bins if view.unknown is None else np.where(view.unknown.T, UNKNOWN, bins)
