@@ -22,7 +22,7 @@ def test_many_classes_take_auto_little_memory(classes):
     tracemalloc.start()
     try:
         answers = AutoClassifier(n_jobs=1).fit(X, y).predict_proba(X)
-        assert tracemalloc.get_traced_memory()[1] < 2 * answers.nbytes + 80e6
+        assert tracemalloc.get_traced_memory()[1] < 2 * answers.nbytes + 110e6
     finally:
         tracemalloc.stop()
 

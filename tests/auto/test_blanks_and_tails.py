@@ -13,7 +13,8 @@ from nearbayes import AutoClassifier
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 
 IRIS = pd.read_csv(Path(__file__).parents[2] / "examples" / "iris.csv")
-TABLES = "adult breast_cancer dna glass house_votes_84 ionosphere iris letter penguins pima_diabetes2 satellite sonar soybean vehicle wine"
+TABLES = """adult breast_cancer dna glass house_votes_84 ionosphere iris letter penguins
+pima_diabetes2 satellite sonar soybean vehicle wine"""
 
 
 def overconfidence(model, X, y):
@@ -59,11 +60,18 @@ def test_confidence_matches_accuracy_with_cells_blanked_at_random(shared_data, n
 
 
 def test_probabilities_follow_a_trend_into_the_tail():
+    def risk(X):
+        return 1 / (1 + np.exp(6 - 2.6 * X[:, 0]))
+
     random = np.random.default_rng(0)
-    X = random.normal(size=(8000, 2))
-    truth = 1 / (1 + np.exp(6 - 2.6 * X[:, 0]))
-    found = cross_val_predict(
-        AutoClassifier(), X, random.random(8000) < truth, cv=2, method="predict_proba"
-    )
-    for tail in (X[:, 0] > 2.3, X[:, 0] > 2.7):
-        assert found[tail, 1].mean() == pytest.approx(truth[tail].mean(), abs=0.1)
+    X = random.normal(size=(10_000, 2))
+    model = AutoClassifier().fit(X, random.random(len(X)) < risk(X))
+    tail = np.c_[[2.0, 2.5, 3.0, 3.4], np.zeros(4)]
+    assert_allclose(model.predict_proba(tail)[:, 1], risk(tail), atol=0.13)
+
+
+def test_high_balances_get_the_rate_at_which_they_default(shared_data):
+    table = pd.read_csv(shared_data / "large" / "card_default.csv.gz")
+    X, y, high = table.iloc[:, :-1], table.iloc[:, -1] == "Yes", table["balance"] > 2000
+    found = cross_val_predict(AutoClassifier(), X, y, cv=3, method="predict_proba")
+    assert found[high, 1].mean() == pytest.approx(y[high].mean(), abs=0.08)

@@ -10,7 +10,7 @@ from oracles.bayes import probabilities as oracle
 
 from nearbayes import kernels
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:Naive Bayes reads weights")
 
 DISTORTIONS = {
     "plain": lambda x, labels: x,

@@ -36,7 +36,7 @@ def test_test_labels_match_as_categories_do(run):
 def test_labels_that_share_no_class_show_both_spellings(run):
     refusal = run("evaluate labels_stop_train.data --test labels_stop_test.data", status=2).err
     assert "('oak.', 'pine.')" in refusal and "('oak', 'pine')" in refusal
-    with pytest.raises(InputError, match="'a.'.*'a'"):
+    with pytest.raises(InputError, match=r"'a\.'.*'a'"):
         KNNClassifier(1).fit([[1], [2]], ["a", "b"]).score([[1]], ["a."])
     assert "differ only in case or spelling" in run("fit labels_joined.csv -o m").err
 

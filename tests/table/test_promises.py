@@ -110,7 +110,7 @@ import os, signal, sys
 import polars as pl
 from nearbayes import InputError, read_table
 from nearbayes.table import forks
-from nearbayes.table.encoding import learn
+from nearbayes.table.encoder import learn
 
 frame = pl.DataFrame({"x": ["a", "b"]})
 if sys.argv[1] == "used":

@@ -157,8 +157,8 @@ class AutoModel(Model):
 
         for at in np.flatnonzero(self.weights):
             self.members[at].prepare(threads)
-        width = len(features.coordinate_columns) + len(self.known.log_prior)
-        size = max(256, _CELLS_AT_ONCE // width)
+        width = len(features.coordinate_columns) + len(self.members) * len(self.known.log_prior)
+        size = max(64, _CELLS_AT_ONCE // width)
         return np.concatenate(map_chunks(work, len(rows), size, threads, say("Predicting")))
 
     def _view(self, rows: Rows) -> tuple[View, np.ndarray]:

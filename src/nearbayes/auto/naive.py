@@ -1,11 +1,11 @@
 """The naive Bayes member: a table of evidence for each column, with a weight fitted to each."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from nearbayes.auto.blend import fit_weights, log_shares
+from nearbayes.auto.blend import fit_weights, log_shares, log_softmax
 from nearbayes.auto.features import RANK_BINS, Features, NumberFeature
 from nearbayes.auto.member import Known, Lesson, Member, View
 from nearbayes.auto.rounding import strongest
@@ -14,7 +14,7 @@ from nearbayes.state import State, checked_array, require
 from nearbayes.table.sampling import sample
 
 PRIOR_ROWS = 4.0  # Every bin starts with this many rows, in the classes' proportions.
-MAX_TERMS, MAX_TRENDS = 128, 24
+MAX_TERMS = 128
 # Weights are pulled towards a point below 0, so that a useless term gets exactly 0.
 CENTRE, PULL = -0.2, 5.0
 
@@ -24,7 +24,7 @@ class WeightedBayes(Member):
     name = "naive_bayes"
 
     features: Features
-    table: np.ndarray  # (bins, classes): log(P(class | bin) / P(class)) and any trend, weighted
+    table: np.ndarray  # (bins, classes): weight * log(P(class | bin) / P(class))
     weights: np.ndarray  # for each term
 
     @staticmethod
@@ -46,35 +46,35 @@ class WeightedBayes(Member):
         smoothed = _smoothed(counts, len(features.numbers), len(labels))
         totals = smoothed.sum(axis=1, keepdims=True)
 
-        # A row that leaves takes 1 from its bin's total, and 1 from its own class's count.
+        # A bin's counts are set against those that its column's trend expects. Then smoothing
+        # and shrinking flatten only what departs from the trend, and a sparse tail keeps rising.
         log_prior = log_shares(labels, n_classes)
+        trends, prior = np.zeros_like(counts), np.exp(log_prior)
+        for start, number in zip(starts, features.numbers, strict=False):
+            ranked = slice(start, start + RANK_BINS)
+            trends[ranked] = _trend(number, counts[ranked], log_prior)
+        expected = counts.sum(axis=1, keepdims=True) * np.exp(trends)
+        lifts = (_smoothed(expected, len(features.numbers), len(labels)) + 1e-9) / (totals + 1e-9)
+
+        # A row that leaves takes 1 from its bin's total, and 1 from its own class's count.
         class_counts = np.bincount(labels, minlength=n_classes) + 0.5
         rest = class_counts.sum() - 1
-        others = _evidence(smoothed, totals - 1, class_counts / rest)
-        own = _evidence(smoothed - 1, totals - 1, (class_counts - 1).clip(0.5) / rest)
+        others = trends + _evidence(smoothed, totals - 1, lifts * class_counts / rest)
+        own = trends + _evidence(
+            smoothed - 1, totals - 1, lifts * (class_counts - 1).clip(0.5) / rest
+        )
 
-        merits = np.add.reduceat((counts * own).sum(axis=1), starts[:-1])
-        terms = strongest(merits, MAX_TERMS)
-        trending = terms[terms < len(features.numbers)]
-        trending = trending[strongest(merits[trending], MAX_TRENDS)]
-        trends = [_Trend.of(features.numbers[j], counts[starts[j] :]) for j in trending]
-        room = 2_000_000 // ((len(terms) + len(trends)) * n_classes + 1)
-        rows = sample(keys, int(np.clip(room, np.clip(2 * room, 50, 500), 8000)))
+        terms = strongest(np.add.reduceat((counts * own).sum(axis=1), starts[:-1]), MAX_TERMS)
+        room = 2_000_000 // (len(terms) * n_classes + 1)
+        rows = sample(keys, int(np.clip(room, 500 if n_classes <= 30 else 50, 8000)))
         chosen = bins[np.ix_(terms, rows)] + starts[terms, None]
-        evidence = np.empty((len(terms) + len(trends), len(rows), n_classes))
-        others.take(chosen, axis=0, out=evidence[: len(terms)])
-        evidence[: len(terms), np.arange(len(rows)), labels[rows]] = own[chosen, labels[rows]]
-        for at, (j, trend) in enumerate(zip(trending, trends, strict=True), len(terms)):
-            evidence[at] = trend.leaving_out(bins[j, rows], labels[rows])
-        fitted = fit_weights(evidence, labels[rows], log_prior, CENTRE, PULL)
-
+        evidence = others[chosen]
+        evidence[:, np.arange(len(rows)), labels[rows]] = own[chosen, labels[rows]]
         weights = np.zeros(len(bins))
-        weights[terms] = fitted[: len(terms)]
-        table = _evidence(smoothed, totals, np.exp(log_prior)) * np.repeat(weights, sizes)[:, None]
-        for j, trend, weight in zip(trending, trends, fitted[len(terms) :], strict=True):
-            table[starts[j] : starts[j + 1]] += weight * trend.table()
-            weights[j] += weight
-        return cls(features, table, weights)
+        weights[terms] = fit_weights(evidence, labels[rows], log_prior, CENTRE, PULL)
+
+        table = trends + _evidence(smoothed, totals, lifts * prior)
+        return cls(features, table * np.repeat(weights, sizes)[:, None], weights)
 
     def evidence(self, view: View, threads: int) -> np.ndarray:
         total = np.zeros((len(view.rows), self.table.shape[1]))
@@ -115,35 +115,17 @@ class WeightedBayes(Member):
         return cls(features, table, weights)
 
 
-class _Trend(NamedTuple):
-    """Gaussian naive Bayes with one spread for all classes, whose evidence is a straight line.
-
-    A tail has too few rows for its bins' counts to keep rising, and a line carries on.
-    """
-
-    scores: np.ndarray  # each bin's standard score; 0 for the blanks' bin
-    sums: np.ndarray  # of the scores, by class
-    sizes: np.ndarray
-
-    @classmethod
-    def of(cls, number: NumberFeature, counts: np.ndarray) -> "_Trend":
-        counts = counts[:RANK_BINS]
-        scores, shares = number.bin_middles(RANK_BINS), counts.sum(axis=1) / (counts.sum() or 1)
-        scores = scores - scores @ shares
-        scores = (scores / (np.sqrt(np.square(scores) @ shares) or np.inf)).clip(-5, 5)
-        return cls(np.append(scores, 0), scores @ counts, counts.sum(axis=0) + PRIOR_ROWS)
-
-    def table(self) -> np.ndarray:
-        return self._line(np.arange(RANK_BINS + 1), self.sums / self.sizes)
-
-    def leaving_out(self, bins: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        own = labels[:, None] == np.arange(len(self.sums))
-        return self._line(bins, (self.sums - own * self.scores[bins, None]) / (self.sizes - own))
-
-    def _line(self, bins: np.ndarray, means: np.ndarray) -> np.ndarray:
-        between = np.square(means) @ self.sizes / self.sizes.sum()
-        slopes = means / np.maximum(1 - between, 0.25)[..., None]
-        return (self.scores[bins, None] - means / 2) * slopes * (bins < RANK_BINS)[:, None]
+def _trend(number: NumberFeature, counts: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
+    """Each bin's evidence, were the classes normal with one spread: a straight line in log odds."""
+    scores, sizes = number.bin_middles(RANK_BINS), counts.sum(axis=0)
+    shares = counts.sum(axis=1) / (sizes.sum() or 1)
+    scores = scores - scores @ shares
+    scores = (scores / (np.sqrt(np.square(scores) @ shares) or np.inf)).clip(-5, 5)
+    means = scores @ counts / (sizes + PRIOR_ROWS)
+    # The rows' own part in a mean would flatter them, so two standard errors count for nothing.
+    means *= 1 - 4 / (np.square(means) * sizes).clip(4)
+    within = max(1 - np.square(means) @ np.exp(log_prior), 0.25)
+    return log_softmax(log_prior + (scores[:, None] - means / 2) * means / within) - log_prior
 
 
 def _smoothed(counts: np.ndarray, n_numbers: int, n_rows: int) -> np.ndarray:

@@ -36,13 +36,14 @@ class KNNDensity(DensityMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: None = None) -> Self:
+        if isinstance(X, np.ndarray) and X.dtype == object:
+            _require_scalars(X)
         schema, rows = learn(X, threads=thread_count(self.n_jobs))
         if schema.category_columns:
-            raise _NotNumbers(
+            raise InputError(
                 say(
-                    "Column {name!r} is a category, and a volume needs numbers: each argument "
-                    "must be a number, or a string that spells a number. Drop the column, or fit "
-                    "one density for each of its values.",
+                    "Column {name!r} is a category, and a volume needs numbers. Drop the column, "
+                    "or fit one density for each of its values.",
                     name=schema.category_columns[0].name,
                 )
             )
@@ -76,3 +77,10 @@ def _points(schema: Schema, rows: Rows) -> np.ndarray:
             )
         )
     return rows.numbers
+
+
+def _require_scalars(cells: np.ndarray) -> None:
+    if odd := [type(cell).__name__ for cell in cells.flat if isinstance(cell, dict | list | set)]:
+        raise _NotNumbers(
+            say("A cell is a {kind}: each argument must be a string or a number.", kind=odd[0])
+        )
