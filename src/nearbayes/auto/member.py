@@ -64,6 +64,7 @@ class Lesson:
 
 class Member(Protocol):
     name: ClassVar[str]  # in the model file, and in JSON
+    fewest_rows: ClassVar[int] = 0  # It sits out on a smaller table.
 
     @staticmethod
     def title() -> str: ...

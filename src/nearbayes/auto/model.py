@@ -56,10 +56,11 @@ class AutoModel(Model):
 
     @classmethod
     def fit(cls, examples: Examples, settings: AutoSettings, threads: int) -> "AutoModel":
+        kinds = [kind for kind in MEMBERS if len(examples) >= kind.fewest_rows]
         return cls(
             settings,
             examples.class_counts,
-            *train(examples, MEMBERS, settings.random_state, threads),
+            *train(examples, kinds, settings.random_state, threads),
         )
 
     @property

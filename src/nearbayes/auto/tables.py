@@ -7,7 +7,7 @@ import numpy as np
 
 from nearbayes.auto.member import Known, Lesson, Member, Trial, View
 from nearbayes.messages import say
-from nearbayes.scorecard.bins import UNKNOWN
+from nearbayes.model.formula import UNKNOWN
 from nearbayes.scorecard.card import Card
 from nearbayes.state import State
 from nearbayes.table.examples import Examples
@@ -23,6 +23,7 @@ class LookupTables(Member):
     """
 
     name = "scorecard"
+    fewest_rows = 1000  # Below this it gains nothing, and triples the time.
 
     lesson: Lesson | None
     fitted: Card | None = None
@@ -62,9 +63,6 @@ class LookupTables(Member):
         """If every class has one row, there was nothing to tune on."""
         self.fitted = self.fitted or self._follow()
         return self.fitted
-
-    def prepare(self, threads: int) -> None:
-        self.card.compiles(0)
 
     def evidence(self, view: View, threads: int) -> np.ndarray:
         compiled = self.card.compiles(len(view.rows))

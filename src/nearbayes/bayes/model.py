@@ -14,6 +14,7 @@ from nearbayes.bayes.cuts import Cuts
 from nearbayes.bayes.description import BayesDescription
 from nearbayes.bayes.explanation import BayesExplanation
 from nearbayes.bayes.family import Family
+from nearbayes.bayes.formula import formula_of
 from nearbayes.bayes.gaussian import Gaussians
 from nearbayes.bayes.kde import Densities
 from nearbayes.bayes.posterior import Posterior
@@ -24,6 +25,7 @@ from nearbayes.errors import notify
 from nearbayes.explanation.base import Case, Explanation
 from nearbayes.messages import say
 from nearbayes.model.description import Subject
+from nearbayes.model.formula import Formula
 from nearbayes.model.protocol import Model, Opinion, Stream
 from nearbayes.state import State, checked_counts, require
 from nearbayes.table.examples import Examples
@@ -213,6 +215,9 @@ class BayesModel(Model):
 
     def describe(self, subject: Subject) -> BayesDescription:
         return BayesDescription(self, subject)
+
+    def formula(self) -> Formula:
+        return formula_of(self.log_prior, self.tables(), self.n_numbers, self._posterior.precedence)
 
     def tables(self) -> list[ColumnTable]:
         """What was learned about each column, in the order of `Rows`."""

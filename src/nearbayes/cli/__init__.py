@@ -22,6 +22,7 @@ COMMANDS = {
     "predict": "Label new rows, each with a probability and flags.",
     "explain": "Say why one row gets its label.",
     "show": "Print what a model chose and learned.",
+    "export": "Write a scorecard or naive Bayes model as SQL, ONNX or a web page.",
     "report": "Write one HTML page: the verdict, charts and explained mistakes.",
 }
 

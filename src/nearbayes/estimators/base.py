@@ -18,6 +18,7 @@ from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.training import Training, prepare, tell_unlabelled
 from nearbayes.estimators.arguments import to_json
 from nearbayes.explanation.base import Explanation
+from nearbayes.export import export
 from nearbayes.messages import say
 from nearbayes.model.protocol import Settings
 from nearbayes.scale.fitting import Candidate
@@ -79,6 +80,15 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, for `nearbayes.load` and for the command line."""
         storage.save(self._fitted(), path, thread_count(self.n_jobs))
+
+    def export(
+        self, path: str | os.PathLike[str], *, dialect: str | None = None, table: str | None = None
+    ) -> None:
+        """Write a scorecard or naive Bayes model to a path that ends in .sql, .onnx or .html.
+
+        SQL is one query over `table` ("data"), in a `dialect` ("duckdb").
+        """
+        export(self._fitted(), path, dialect, table)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
     from nearbayes.explanation.base import Case, Explanation
     from nearbayes.model.description import Description, Subject
+    from nearbayes.model.formula import Formula
     from nearbayes.model.tuning import KChoice
 
 
@@ -122,6 +123,16 @@ class Model(Protocol):
 
     def state(self) -> State:
         """All that its answers depend on, beside the settings."""
+
+    def formula(self) -> "Formula":
+        """For export. A model that keeps its rows has none."""
+        raise InputError(
+            say(
+                "A {name} model cannot be exported, because it needs its training rows. Fit one "
+                "with --model scorecard (ScorecardClassifier), which keeps none.",
+                name=self.settings.name,
+            )
+        )
 
     @property
     def chosen(self) -> dict[str, int]:

@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from nearbayes.messages import say
-from nearbayes.scorecard.bins import BLANK_BIN, FIRST, UNKNOWN, Bins
+from nearbayes.model.formula import BLANK_BIN, FIRST, UNKNOWN
+from nearbayes.scorecard.bins import Bins
 from nearbayes.table.schema import Column
 from nearbayes.table.values import date_text
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearbayes.scorecard.bins import FIRST, Bins
-from nearbayes.scorecard.tables import Table
+from nearbayes.model.formula import FIRST, Table
+from nearbayes.scorecard.bins import Bins
 from nearbayes.table.examples import Examples
 from nearbayes.table.hashing import scrambled
 

@@ -5,13 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from nearbayes.model.formula import BLANK_BIN, FIRST, UNKNOWN
 from nearbayes.state import State, checked_array, require
 from nearbayes.table.rows import BLANK, Rows, Shape, is_constant
 
-# Every column's first two bins. Its ranges of numbers, or its levels, follow. An unseen category
-# is unknown, and so is a blank unless training had enough of them to learn what one means.
-UNKNOWN, BLANK_BIN, FIRST = 0, 1, 2
-FEWEST_BLANKS = 5
+FEWEST_BLANKS = 5  # With fewer in training to say what a blank means, one is unknown.
 MOST_RANGES = 250
 
 

@@ -7,11 +7,12 @@ from itertools import count
 import numpy as np
 
 from nearbayes import kernels
-from nearbayes.scorecard.bins import UNKNOWN, Bins
+from nearbayes.model.formula import UNKNOWN, ByColumn, Table
+from nearbayes.scorecard.bins import Bins
 from nearbayes.scorecard.lookup import Lookup
-from nearbayes.scorecard.tables import ByColumn, Table, restored_tables, tables_state, terms_of
+from nearbayes.scorecard.tables import restored_tables, tables_state, terms_of
 from nearbayes.state import State, checked_array, checked_counts, checked_number, require
-from nearbayes.table.rows import Rows, Shape
+from nearbayes.table.rows import Shape
 
 POINTS = 1000  # in one unit of log odds
 MOST_POINTS = 1_000_000
@@ -55,7 +56,7 @@ class Card:
         return np.split(self.shares, np.cumsum(self.bins.sizes)[:-1])
 
     def state(self) -> State:
-        values = [table.values.reshape(-1, len(self.log_prior)) for table in self.tables]
+        values = [table.lines for table in self.tables]
         return {
             **self.bins.state(),
             **tables_state(self.tables[len(self.fading) :]),

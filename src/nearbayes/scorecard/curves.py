@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, sparse
 
+from nearbayes.model.formula import BLANK_BIN, FIRST
 from nearbayes.scorecard.binned import Binned
-from nearbayes.scorecard.bins import BLANK_BIN, FIRST
 
 WAVES = 6  # beside its straight line, a curve has so many cosines, each fainter than the last
 _SCORES_AT_ONCE = 1 << 20

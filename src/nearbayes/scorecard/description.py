@@ -11,10 +11,9 @@ from nearbayes.explanation.evidence import signed
 from nearbayes.messages import layout, say
 from nearbayes.messages.layout import Bold
 from nearbayes.model.description import NAME_CELLS, Description, Facts, placer
+from nearbayes.model.formula import BLANK_BIN, FIRST, Table
 from nearbayes.scorecard.bands import band_names, banded
-from nearbayes.scorecard.bins import BLANK_BIN, FIRST
 from nearbayes.scorecard.highlights import WEAKEST, strength
-from nearbayes.scorecard.tables import Table
 
 if TYPE_CHECKING:
     from nearbayes.scorecard.model import ScorecardModel

@@ -76,7 +76,7 @@ class ScorecardExplanation(Explanation):
         if abs(self._trust - 1) >= 0.005:
             page.append(
                 say(
-                    "Blank or unseen cells add nothing, and make the others count {trust:.2f} times.",
+                    "Blank or unseen cells add nothing, and scale the others by {trust:.2f}.",
                     trust=self._trust,
                 )
             )

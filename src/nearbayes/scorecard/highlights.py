@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nearbayes.model.formula import Table
 from nearbayes.scorecard.bands import banded
 from nearbayes.scorecard.card import Card
-from nearbayes.scorecard.tables import Table, restored_tables, tables_state
+from nearbayes.scorecard.tables import restored_tables, tables_state
 from nearbayes.state import State, checked_array, checked_counts
 from nearbayes.table.examples import Examples
 from nearbayes.table.sampling import sample

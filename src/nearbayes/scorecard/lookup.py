@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearbayes.kernels import lanes_of_zeros
-from nearbayes.scorecard.tables import MOST_COLUMNS, Table
+from nearbayes.model.formula import Table
+from nearbayes.scorecard.tables import MOST_COLUMNS
 
 _POINTS_AT_ONCE = 1 << 16
 
@@ -30,18 +31,17 @@ class Lookup:
         layout = np.zeros((len(tables), 2, MOST_COLUMNS), np.int64)
         offsets = [np.zeros(max(len(table.groups[0]) for table in tables), np.int64)]
         start, line = len(offsets[0]), 0
-        for at, (columns, groups, values) in enumerate(tables):
-            layout[at, 0] = columns[0]
-            for axis, (column, own) in enumerate(zip(columns, groups, strict=True)):
-                stride = np.prod(values.shape[axis + 1 : -1], dtype=np.int64)
+        for at, table in enumerate(tables):
+            layout[at, 0] = table.columns[0]
+            for axis, (column, own) in enumerate(zip(table.columns, table.offsets, strict=True)):
                 layout[at, :, axis] = column, start
-                offsets.append(own.astype(np.int64) * stride + (0 if axis else line))
+                offsets.append(own if axis else own + line)
                 start += len(own)
-            line += values.size // n_classes
+            line += len(table.lines)
         points = np.zeros((line, 1), np.float32)
         if n_classes != 2:
             points = lanes_of_zeros(line, n_classes - 1, dtype=np.float32)
-        values = np.concatenate([table.values.reshape(-1, n_classes) for table in tables])
+        values = np.concatenate([table.lines for table in tables])
         points[:, : n_classes - 1] = values[:, 1:] - values[:, :1]
         return cls(layout, np.concatenate(offsets, dtype=np.int32), points, n_classes)
 

@@ -7,6 +7,7 @@ import numpy as np
 from nearbayes.explanation.base import Case, Explanation
 from nearbayes.messages import say
 from nearbayes.model.description import Subject
+from nearbayes.model.formula import Formula
 from nearbayes.model.protocol import Model, Opinion, Stream
 from nearbayes.scorecard.card import Card
 from nearbayes.scorecard.description import ScorecardDescription
@@ -70,6 +71,11 @@ class ScorecardModel(Model):
 
     def describe(self, subject: Subject) -> ScorecardDescription:
         return ScorecardDescription(self, subject)
+
+    def formula(self) -> Formula:
+        card, order = self.card, np.arange(len(self.class_counts))
+        bins = card.bins.cuts, card.bins.blanks
+        return Formula(card.log_prior, *bins, card.fading, order, card.tables, card.points)
 
     def state(self) -> State:
         return {

@@ -12,11 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearbayes.model.formula import UNKNOWN, Table
 from nearbayes.scorecard.binned import Binned
-from nearbayes.scorecard.bins import UNKNOWN
 from nearbayes.scorecard.boosting import Grid
 from nearbayes.scorecard.curves import Curves
-from nearbayes.scorecard.tables import Table
 
 EMPTY_CELL = 0.1  # rows, so that a cell with none has a say too
 # By number of columns: a part costs a thousand times as much as one with a column fewer.

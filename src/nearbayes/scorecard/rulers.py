@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearbayes.model.formula import BLANK_BIN, FIRST
 from nearbayes.scorecard.binned import Binned
-from nearbayes.scorecard.bins import BLANK_BIN, FIRST
 
 LEVEL_SLOTS = 64
 MOST_ORDERS = 4

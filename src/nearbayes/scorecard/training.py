@@ -7,13 +7,13 @@ import numpy as np
 
 from nearbayes import progress
 from nearbayes.messages import say
+from nearbayes.model.formula import UNKNOWN, Table
 from nearbayes.scorecard.binned import Arrangement, Binned
-from nearbayes.scorecard.bins import UNKNOWN, Bins
+from nearbayes.scorecard.bins import Bins
 from nearbayes.scorecard.boosting import Booster, Grid
 from nearbayes.scorecard.card import MOST_POINTS, POINTS, Card
 from nearbayes.scorecard.curves import Curves, Regression, basis_of, blocks, log_loss
 from nearbayes.scorecard.purity import Draft, purified
-from nearbayes.scorecard.tables import Table
 from nearbayes.scorecard.unknowns import Trial, fit_unknowns
 from nearbayes.table.examples import Examples
 from nearbayes.table.sampling import folds

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import optimize
 
 from nearbayes import kernels
+from nearbayes.model.formula import UNKNOWN
 from nearbayes.scorecard.binned import Binned
-from nearbayes.scorecard.bins import UNKNOWN
 from nearbayes.scorecard.lookup import Lookup
 from nearbayes.scorecard.purity import Draft
 

@@ -16,6 +16,7 @@ from nearbayes.table.matching import (
     level_text,
     match_columns,
 )
+from nearbayes.table.records import plain_record
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Column, LeftOut, Schema, sorted_levels
 from nearbayes.table.sources import open_source
@@ -67,6 +68,8 @@ def extend(X: Any, schema: Schema, threads: int = 1) -> tuple[Schema, Rows]:
 
 def encode(X: Any, schema: Schema, threads: int = 1) -> Rows:
     """Encode new rows. The schema fixes each column's kind and levels."""
+    if row := plain_record(X, schema):
+        return row
     source = open_source(X)
     positions, split = _positions(source, schema), len(schema.number_columns)
     numbers = _numbers(source, positions[:split], schema, threads)

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from nearbayes.messages import say
 from nearbayes.state import State, require
+from nearbayes.table.cells.column import MISSING
 from nearbayes.table.cells.evidence import Kind
 from nearbayes.table.cells.rules import Conventions
 from nearbayes.table.integer_codes import IntegerCodes
@@ -79,6 +80,19 @@ class Schema:
     @cached_property
     def level_counts(self) -> tuple[int, ...]:
         return tuple(len(column.levels) for column in self.category_columns)
+
+    @cached_property
+    def plain_levels(self) -> list[dict[str, int]]:
+        """For each category column, the codes of the levels that a typed cell spells exactly."""
+        blanks = {"", *(MISSING if self.conventions.missing is None else self.conventions.missing)}
+        return [
+            {
+                text: code
+                for text, code in codes.items()
+                if text == text.strip() and text not in blanks
+            }
+            for codes in (column.level_codes for column in self.category_columns)
+        ]
 
     @cached_property
     def integer_codes(self) -> IntegerCodes | None:

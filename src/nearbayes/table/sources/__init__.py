@@ -27,6 +27,12 @@ def open_source(X: Any) -> Source:
         return PolarsSource(X if isinstance(X, pl.DataFrame) else X.collect())
     if isinstance(X, list | tuple):
         return _from_rows(X)
+    if (
+        isinstance(X, dict)
+        and X
+        and all(isinstance(v, str) or not np.iterable(v) for v in X.values())
+    ):
+        return _from_rows([X])
     if hasattr(X, "__arrow_c_stream__") and not hasattr(X, "dtype") and not hasattr(X, "type"):
         require_polars()
         return PolarsSource(pl.DataFrame(X))  # A table: one column alone has a type.

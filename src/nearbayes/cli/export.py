@@ -1,0 +1,28 @@
+"""`nearbayes export`"""
+
+from argparse import Namespace
+
+from nearbayes import storage
+from nearbayes.cli import options, terminal
+from nearbayes.cli.parsing import Parser
+from nearbayes.cli.paths import check_output
+from nearbayes.export import export
+from nearbayes.messages import layout, say
+
+
+def add_options(parser: Parser) -> None:
+    parser.usage = "%(prog)s MODEL -o OUT [OPTIONS]"
+    options.add_model_file(parser)
+    add = parser.add_argument
+    add("-o", "--output", required=True, metavar="OUT", help="Ends in .sql, .onnx or .html.")
+    add("--dialect", metavar="NAME", help="duckdb (default), sqlite, postgres, mysql, ...")
+    add("--table", metavar="NAME", help="The table that the query reads. Default: data.")
+
+
+def run(given: Namespace) -> None:
+    check_output(given.output, given.model)
+    form = export(storage.load(given.model), given.output, given.dialect, given.table)
+    if given.json:
+        terminal.show_json({"format": form, "output": given.output})
+    else:
+        terminal.show(layout.wrap(say("Saved to {path}.", path=given.output), terminal.width()))

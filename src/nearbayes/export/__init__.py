@@ -1,0 +1,66 @@
+"""A model that keeps no rows, written for another program to run."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nearbayes.classifier.fitted import Classifier
+from nearbayes.errors import InputError
+from nearbayes.export.portable import Portable
+from nearbayes.messages import say
+from nearbayes.table.writing import atomic_path
+
+FORMATS = {".sql": "sql", ".onnx": "onnx", ".html": "html", ".htm": "html"}
+
+
+def export(
+    classifier: Classifier,
+    path: str | os.PathLike[str],
+    dialect: str | None = None,
+    table: str | None = None,
+) -> str:
+    """The name's ending chooses the format, which is returned."""
+    portable, form = Portable.of(classifier), FORMATS.get(Path(path).suffix.lower())
+    if form is None:
+        raise InputError(
+            say("Cannot tell what to write to {path}. End it in .sql, .onnx or .html.", path=path)
+        )
+    if form != "sql" and (dialect, table) != (None, None):
+        raise InputError(say("--dialect and --table are for SQL. Drop them, or write to OUT.sql."))
+    with _extra_named():
+        if form == "sql":
+            from nearbayes.export.sql import query
+
+            written = query(
+                portable, dialect or "duckdb", "data" if table is None else table
+            ).encode()
+        elif form == "onnx":
+            from nearbayes.export.graph import graph
+
+            written = graph(portable).SerializeToString()
+        else:
+            from nearbayes.export.page import page
+
+            written = page(portable).encode()
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(written)
+    return form
+
+
+@contextmanager
+def _extra_named() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as absent:
+        library = (absent.name or "").partition(".")[0]
+        if (extra := {"sqlglot": "sql", "onnx": "onnx"}.get(library)) is None:
+            raise
+        raise InputError(
+            say(
+                "This export needs {library}. Install nearbayes with its extra [{extra}]: "
+                'pip install ".[{extra}]" in its folder.',
+                library=library,
+                extra=extra,
+            )
+        ) from None

@@ -1,0 +1,102 @@
+"""The model as one HTML page, which works out a typed row and needs no network."""
+
+import hashlib
+from base64 import b64encode
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import numpy as np
+from markupsafe import Markup
+
+from nearbayes import __version__
+from nearbayes.export.portable import Portable
+from nearbayes.messages import current_language, say
+from nearbayes.messages.layout import percent, printable
+from nearbayes.messages.page import as_plain
+from nearbayes.messages.wording import value_range
+from nearbayes.model.formula import RULED_OUT, TIE
+from nearbayes.table.values import cell_text, cell_value
+
+
+def page(portable: Portable) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("nearbayes.export", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    classifier, script = (
+        portable.classifier,
+        files(__package__).joinpath("page.js").read_text("utf-8"),
+    )
+    fields = {column.name: _field(portable, at) for at, column in enumerate(portable.columns)}
+    return environment.get_template("page.html").render(
+        say=say,
+        language=current_language.get(),
+        version=__version__,
+        target=classifier.schema.target or say("the label"),
+        kind=classifier.model.settings.name,
+        rule=_rule(portable),
+        fields=[fields[column.name] for column in classifier.schema.columns],
+        model=as_plain(_model(portable)),
+        script=Markup(script),
+        digest=Markup(b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+    )
+
+
+def _field(portable: Portable, at: int) -> dict[str, Any]:
+    column, seen = portable.columns[at], portable.classifier.domain().statistics.pooled
+    field: dict[str, Any] = {"at": at, "column": column, "ends": None}
+    if column.kind != "category" and seen.low[at] < seen.high[at]:
+        ends = float(seen.low[at]), float(seen.high[at])
+        whole = ends[0] % 1 == ends[1] % 1 == 0
+        step = 10.0 ** np.floor(np.log10(ends[1] / 2 - ends[0] / 2) - 1.7)
+        shown = (cell_text(cell_value(column, end)) for end in ends)
+        field |= {
+            "ends": ends,
+            "step": max(step, whole),
+            "range": value_range(*shown),
+            "timed": not whole,
+        }
+    return field
+
+
+def _rule(portable: Portable) -> str:
+    if portable.threshold:
+        positive, least = portable.threshold
+        label = portable.classifier.class_names[positive]
+        return say("The answer is {label} from {share} up.", label=label, share=percent(least))
+    return "" if portable.costs is None else say("The answer is the one of least expected cost.")
+
+
+def _model(portable: Portable) -> dict[str, Any]:
+    formula, names = portable.formula, portable.classifier.class_names
+    return {
+        "names": [printable(column.name) for column in portable.columns],
+        "classes": list(map(printable, names)),
+        "logPrior": formula.log_prior,
+        "cuts": list(formula.cuts),
+        "blanks": formula.blanks,
+        "fading": formula.fading,
+        "points": formula.points,
+        "tables": [
+            [own.columns, list(map(_runs, own.offsets)), own.lines] for own in formula.tables
+        ],
+        "bells": formula.bells,
+        "ramps": formula.ramps,
+        "precedence": formula.precedence,
+        "threshold": portable.threshold,
+        "costs": portable.costs,
+        "ruledOut": RULED_OUT / 2,
+        "tie": TIE,
+    }
+
+
+def _runs(offsets: np.ndarray) -> list[np.ndarray]:
+    """The last bin of each run but the final one, and each run's offset."""
+    ends = np.flatnonzero(np.diff(offsets))
+    return [ends, offsets[np.r_[ends, -1]]]
