@@ -7,7 +7,7 @@ The probabilities are the softmax of the scores. If every class is ruled out, th
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,12 +35,15 @@ class Table(NamedTuple):
         """Over one column, with a group for each bin."""
         return cls((column,), (np.arange(len(values)),), values)
 
-    def cells(self, bins: ByColumn) -> tuple[np.ndarray, ...]:
-        return tuple(own[bins[at]] for at, own in zip(self.columns, self.groups, strict=True))
+    def line_numbers(self, bins: ByColumn) -> np.ndarray:
+        line: Any = np.intp(0)
+        for column, groups, size in zip(self.columns, self.groups, self.values.shape, strict=False):
+            line = line * size + groups.take(bins[column])
+        return line
 
     def look_up(self, bins: ByColumn) -> np.ndarray:
         """(rows, classes)"""
-        return self.values[self.cells(bins)]
+        return self.lines.take(self.line_numbers(bins), axis=0)
 
     @property
     def lines(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A fitted scorecard: score = log prior + trust x the points that the tables give a row."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import count
 
 import numpy as np
@@ -45,7 +45,7 @@ class Card:
 
     def term(self, columns: tuple[int, ...], bins: ByColumn) -> np.ndarray:
         """(rows, classes): the log odds that these columns give jointly, before the trust."""
-        return np.sum([part.look_up(bins) for part in self.terms[columns]], axis=0) / self.points
+        return reduce(np.add, (part.look_up(bins) for part in self.terms[columns])) / self.points
 
     @cached_property
     def terms(self) -> dict[tuple[int, ...], list[Table]]:

@@ -18,7 +18,7 @@ from nearbayes.table.sampling import sample
 MOST_SKETCHES = 6
 WEAKEST = 0.01  # log odds
 BANDS = {2: (5, 5), 3: (3, 3, 3)}
-RANKING_ROWS, SKETCH_ROWS, PROFILE_ROWS = 400, 3000, 24
+RANKING_ROWS, SKETCH_ROWS, PROFILE_ROWS = 256, 2000, 12
 
 
 @dataclass(frozen=True)
@@ -29,17 +29,17 @@ class Highlights:
     @classmethod
     def of(cls, card: Card, examples: Examples, keys: np.ndarray) -> "Highlights":
         some = examples[sample(keys, min(SKETCH_ROWS, 200_000 // examples.n_classes + 1))]
-        bins = card.bins.of(some.rows)
+        bins = card.bins.of(some.rows).astype(np.intp)
         weights = np.ones(len(some)) if some.weights is None else some.weights
         joint = [columns for columns in card.terms if len(columns) > 1]
         few, their_weights = bins[:, :RANKING_ROWS], weights[:RANKING_ROWS]
         joint.sort(key=lambda columns: -strength(card.term(columns, few), their_weights))
         found = []
-        for columns in joint[: MOST_SKETCHES + 2]:
+        for columns in joint[: MOST_SKETCHES]:
             evidence = card.term(columns, bins)
             if (size := strength(evidence, weights)) >= WEAKEST:
                 found.append((size, _sketch(card, columns, bins, evidence, weights)))
-        found = sorted(found, key=lambda pair: -pair[0])[:MOST_SKETCHES]
+        found = sorted(found, key=lambda pair: -pair[0])
         return cls(tuple(table for _, table in found), np.array([size for size, _ in found], float))
 
     def state(self) -> State:
@@ -77,6 +77,6 @@ def _sketch(
         groups.append(banded(profiles, card.bin_shares[column], column < len(card.bins.cuts), most))
     sums = np.zeros([int(own.max()) + 1 for own in groups] + [evidence.shape[1] + 1])
     sketch = Table(columns, tuple(groups), sums)
-    np.add.at(sums, sketch.cells(bins), np.c_[evidence * weights[:, None], weights])
+    np.add.at(sketch.lines, sketch.line_numbers(bins), np.c_[evidence * weights[:, None], weights])
     with np.errstate(invalid="ignore"):
         return sketch._replace(values=sums[..., :-1] / sums[..., -1:])
