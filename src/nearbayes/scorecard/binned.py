@@ -13,6 +13,8 @@ from nearbayes.scorecard.bins import Bins
 from nearbayes.table.examples import Examples
 from nearbayes.table.hashing import scrambled
 
+FEW_LEVELS = 10
+
 
 @dataclass(frozen=True)
 class Binned:
@@ -32,6 +34,12 @@ class Binned:
 
     def counts(self, column: int) -> np.ndarray:
         return np.bincount(self.bins[column], self.weights, self.sizes[column])
+
+    def class_counts(self, column: int) -> np.ndarray:
+        """(classes, bins)"""
+        size = self.sizes[column]
+        cells = self.labels * size + self.bins[column]
+        return np.bincount(cells, self.weights, self.n_classes * size).reshape(-1, size)
 
     @property
     def prior(self) -> np.ndarray:
@@ -80,6 +88,20 @@ class Arrangement:
         if len(columns) == 1:
             return Table.curve(columns[0], values[groups])
         return Table(columns, groups, values)
+
+
+def credibility(counts: np.ndarray) -> float:
+    """Of the differences between the levels in (classes, levels), the share that is not chance.
+
+    A few levels cannot overfit much, and may matter only jointly, so they count in full.
+    """
+    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    if counts.shape[1] <= FEW_LEVELS:
+        return 1
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / counts.sum())
+    chi_squared = (np.square(counts - expected) / expected).sum()
+    by_chance = (len(counts) - 1) * (counts.shape[1] - 1)
+    return max(1 - by_chance / (chi_squared or 1), FEW_LEVELS / counts.shape[1])
 
 
 def _places(codes: np.ndarray, keys: np.ndarray, size: int, first: int = 0) -> np.ndarray:

@@ -4,6 +4,7 @@ A grid is a tree whose every level makes one cut, so it is a lookup table as it 
 classes share it, and each has its own value in each cell.
 """
 
+from collections.abc import Sequence
 from types import ModuleType
 from typing import NamedTuple
 
@@ -13,23 +14,39 @@ from nearbayes import kernels
 from nearbayes.scorecard import passes
 from nearbayes.scorecard.binned import Binned
 from nearbayes.scorecard.curves import Curves, blocks, log_loss
-from nearbayes.scorecard.rulers import Ruler, rulers_of
+from nearbayes.scorecard.rulers import rulers_of
 from nearbayes.scorecard.tables import MOST_COLUMNS
 
 MOST_CUTS = 6
 ROWS_A_CELL = 16  # A small table gets fewer cuts.
-CUT_RIDGE, VALUE_RIDGE = np.float32(1), 2.0
+CUT_RIDGE, VALUE_RIDGE = np.float32(1), 3.0
 LEAST_GAIN = 0.3
 NEW_COLUMN = 0.95  # A cut along a column that the grid does not have yet counts for this much.
+# Columns that matter only jointly are found by luck. So when a later cut gains this many times
+# what a first one does, the next grid starts from it, and chooses the earlier cut afresh.
+FIND = 6.0
 LONGEST_STEP = 4.0
 # Cuts are chosen on some of the rows and columns, which is quicker and varies the grids.
-ROW_SHARE, COLUMN_SHARE, ENOUGH_ROWS = 0.6, 0.5, 8192
+ROW_SHARE, COLUMN_SHARE, ENOUGH_ROWS = 0.8, 0.4, 8192
 _LEAST = np.float32(1e-12)
 _ROUNDS_AHEAD = 25
 
 
+class Cut(NamedTuple):
+    column: int
+    above: np.ndarray  # for each bin, 1 or 0
+
+
+class Lead(NamedTuple):
+    """How to start a grid."""
+
+    cuts: list[Cut]
+    columns: list[int]  # to be tried next, beside the random ones
+    is_new: bool  # False if it came of a find
+
+
 class Grid(NamedTuple):
-    cuts: list[tuple[Ruler, int]]  # each has the last slot below it, and gives a cell one bit
+    cuts: list[Cut]  # Each gives a cell's number one bit, the first the highest.
     values: np.ndarray  # (cells, classes)
     counts: np.ndarray  # of the rows in each cell
 
@@ -37,12 +54,21 @@ class Grid(NamedTuple):
 class Booster:
     """It learns from the first `n_taught` rows. Any others only follow, to be judged."""
 
-    def __init__(self, rows: Binned, n_taught: int, curves: Curves, rate: float, seed: int) -> None:
+    def __init__(
+        self,
+        rows: Binned,
+        n_taught: int,
+        curves: Curves,
+        rate: float,
+        seed: int,
+        leads: Sequence[Lead] = (),
+    ) -> None:
         self._labels, self._n_classes = rows.labels, rows.n_classes
         self._weights, self._judged = np.split(rows.weights, [n_taught])
         self._rulers = list(rulers_of(rows[np.arange(n_taught)]))
         self._columns = np.array([ruler.column for ruler in self._rulers])
-        self._slots = np.array([slots[rows.bins[column]] for column, slots in self._rulers])
+        self._slots = np.array([own.slots[rows.bins[own.column]] for own in self._rulers])
+        self._worth, self._bins = np.array([ruler.worth for ruler in self._rulers]), rows.bins
         self._sizes = np.array([int(ruler.slots.max()) + 1 for ruler in self._rulers])
         self._shares = np.zeros((len(rows), -(-rows.n_classes // 4) * 4), np.float32)
         for at, block in blocks(rows):
@@ -57,7 +83,9 @@ class Booster:
         room = 2**self._n_cuts // 2, 3, self._sizes.max(), 8
         self._sums = kernels.aligned_zeros(room, np.float32)
         self._passes: ModuleType = passes
-        self._rounds = 0
+        self._rounds, self._usual_gain = 0, 0.0
+        self._leads = list(reversed(leads))
+        self.finds: list[Lead] = []
 
     def held_out_loss(self) -> float:
         return log_loss(self._shares.take(self._true), self._judged)
@@ -80,33 +108,63 @@ class Booster:
         self._doubt = curvature.sum(axis=0)
         return Grid(cuts, values, observed.sum(axis=1))
 
-    def _grow(self) -> tuple[list[tuple[Ruler, int]], np.ndarray]:
+    def explore(self) -> None:
+        """Start the next grid by halving two random columns, unless it has a lead to follow."""
+        if not self._leads:
+            cuts = []
+            for at in self._random.permutation(len(self._rulers))[: min(2, self._n_cuts - 1)]:
+                ruler, some = self._rulers[at], np.sort(self._slots[at, :1000])
+                middle = min(int(some[len(some) // 2]), int(some[-1]) - 1)
+                cuts.append(Cut(ruler.column, (ruler.slots > middle).view(np.uint8)))
+            self._leads.append(Lead(cuts, list(range(len(self._bins))), True))
+
+    def _grow(self) -> tuple[list[Cut], np.ndarray]:
         """The cuts, and each row's cell."""
         rows, n_lanes = self._draw_rows()
-        draws = self._random.random(self._columns[-1] + 1)
+        lead = self._leads.pop() if self._leads else Lead([], [], True)
+        cuts, find = list(lead.cuts), None
+        cells, taken = self._cells(cuts), {cut.column for cut in cuts}
+        draws = self._random.random(len(self._bins))
         offered = draws <= max(COLUMN_SHARE, np.sort(draws)[:MOST_COLUMNS][-1])
-        rulers = offered[self._columns].nonzero()[0]
-        worth = np.full(len(rulers), NEW_COLUMN)
-        cuts: list[tuple[Ruler, int]] = []
-        cells, taken = np.zeros(len(self._labels), np.uint8), set()
+        offered[lead.columns] = True
+        rulers, worth = self._narrowed(offered[self._columns].nonzero()[0], taken)
         while len(cuts) < self._n_cuts:
             sums = self._sums[: 2 ** len(cuts)]
             slots, gains = self._passes.best_cuts(
                 self._slots, self._sizes, rulers, rows, cells, self._slopes, CUT_RIDGE, sums
             )
             best = (gains * worth).argmax()
-            if cuts and gains[best] < LEAST_GAIN * n_lanes**0.5:
+            ruler, slot, gain = self._rulers[rulers[best]], int(slots[best]), float(gains[best])
+            if not cuts:
+                self._usual_gain = gain
+            elif gain < LEAST_GAIN * n_lanes**0.5:
                 break
-            ruler, slot = self._rulers[rulers[best]], int(slots[best])
-            cuts.append((ruler, slot))
+            cuts.append(Cut(ruler.column, (ruler.slots > slot).view(np.uint8)))
             cells += cells
             cells += (self._slots[rulers[best]] > slot).view(np.uint8)
             if ruler.column not in taken:
                 taken.add(ruler.column)
-                worth[self._columns[rulers] == ruler.column] = 1
-                if len(taken) == MOST_COLUMNS:
-                    rulers, worth = rulers[worth == 1], worth[worth == 1]
+                rulers, worth = self._narrowed(rulers, taken)
+            if 1 < len(cuts) <= MOST_COLUMNS and gain > FIND * self._usual_gain:
+                find = Lead(cuts[1:], list(taken), False)
+        if find:
+            self._leads.append(find)
+            self.finds += [find] * lead.is_new
         return cuts, cells
+
+    def _narrowed(self, rulers: np.ndarray, taken: set[int]) -> tuple[np.ndarray, np.ndarray]:
+        """The rulers that a grid with these columns may still use, and their worth."""
+        factors = np.full(len(self._bins), NEW_COLUMN * (len(taken) < MOST_COLUMNS))
+        factors[list(taken)] = 1
+        worth = factors[self._columns[rulers]] * self._worth[rulers]
+        return rulers[worth > 0], worth[worth > 0]
+
+    def _cells(self, cuts: list[Cut]) -> np.ndarray:
+        cells = np.zeros(len(self._labels), np.uint8)
+        for column, above in cuts:
+            cells += cells
+            cells += above.take(self._bins[column])
+        return cells
 
     def _draw_rows(self) -> tuple[np.ndarray, int]:
         """Take the slopes of a run of the shuffled rows, in classes that are still in doubt."""

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 from nearbayes.model.formula import BLANK_BIN, FIRST
-from nearbayes.scorecard.binned import Binned
+from nearbayes.scorecard.binned import Binned, credibility
 
 WAVES = 6  # beside its straight line, a curve has so many cosines, each fainter than the last
 _SCORES_AT_ONCE = 1 << 20
@@ -47,7 +47,7 @@ def log_loss(chances: np.ndarray, weights: np.ndarray) -> float:
 def basis_of(rows: Binned) -> sparse.csr_array:
     """(bins, shapes): the shapes that the curves are made of."""
     shapes = [
-        sparse.eye_array(size, size - 1, k=-1)
+        sparse.eye_array(size, size - 1, k=-1) * credibility(rows.class_counts(at))
         if heights is None
         else _shapes(heights, rows.counts(at))
         for at, (size, heights) in enumerate(zip(rows.sizes, rows.heights, strict=True))
@@ -121,10 +121,10 @@ def _shapes(heights: np.ndarray, counts: np.ndarray) -> np.ndarray:
         centred = curve - shares @ curve
         return centred / (np.sqrt(shares @ np.square(centred)) or 1)
 
-    # Ranks tame skew and outliers, and values carry a trend into the tail.
-    line = standardised(2 * standardised(heights).clip(-4, 4) + standardised(ranks))
+    # Values carry a trend into the tail, and ranks spread the waves over a skewed column.
+    line = standardised(standardised(heights).clip(-4, 4))
     along = ((line - line[0]) / np.ptp(line) + ranks) / 2
-    shapes[FIRST:, 1] = line / max(1, np.abs(line).max() / 4)
+    shapes[FIRST:, 1] = 2 * line / max(1, np.abs(line).max() / 4)
     shapes[FIRST:, 2:] = np.cos(np.pi * np.outer(along, waves)) * np.sqrt(2) / waves
     shapes[0, 1:] = shapes[BLANK_BIN, 1:] = shares @ shapes[FIRST:, 1:]
     return shapes

@@ -35,7 +35,7 @@ class Highlights:
         few, their_weights = bins[:, :RANKING_ROWS], weights[:RANKING_ROWS]
         joint.sort(key=lambda columns: -strength(card.term(columns, few), their_weights))
         found = []
-        for columns in joint[: MOST_SKETCHES]:
+        for columns in joint[:MOST_SKETCHES]:
             evidence = card.term(columns, bins)
             if (size := strength(evidence, weights)) >= WEAKEST:
                 found.append((size, _sketch(card, columns, bins, evidence, weights)))

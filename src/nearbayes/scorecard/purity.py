@@ -52,8 +52,8 @@ def purified(rows: Binned, start: Curves, grids: Iterable[Grid]) -> Draft:
 def _as_table(grid: Grid) -> tuple[Table, np.ndarray]:
     """With no group yet for an unknown cell. Also the rows in each of its cells."""
     bits: dict[int, np.ndarray] = {}
-    for place, ((column, slots), slot) in enumerate(reversed(grid.cuts)):
-        bits[column] = bits.get(column, 0) + (slots > slot) * (1 << place)
+    for place, (column, above) in enumerate(reversed(grid.cuts)):
+        bits[column] = bits.get(column, 0) + (above << place)
     groups, cells = [], np.zeros((), np.intp)
     for own in bits.values():
         present = np.bincount(own) > 0

@@ -6,36 +6,41 @@ from typing import NamedTuple
 import numpy as np
 
 from nearbayes.model.formula import BLANK_BIN, FIRST
-from nearbayes.scorecard.binned import Binned
+from nearbayes.scorecard.binned import Binned, credibility
 
 LEVEL_SLOTS = 64
 MOST_ORDERS = 4
 PRIOR_ROWS = 10  # Every level starts with so many, in the classes' proportions.
+RARE_ROWS = 8  # Rarer levels keep together, since their order would only repeat their labels.
 
 
 class Ruler(NamedTuple):
     column: int
     slots: np.ndarray  # uint8: where each bin lies along it
+    worth: float = 1  # of a gain along it
 
 
 def rulers_of(rows: Binned) -> Iterator[Ruler]:
-    """Numbers rise, with blanks at either end. Levels go by their share of a class."""
-    for column, (size, heights) in enumerate(zip(rows.sizes, rows.heights, strict=True)):
-        if heights is None:
-            yield from (Ruler(column, slots) for slots in _level_orders(rows, column))
-            continue
-        counts = rows.counts(column)
-        slots = np.arange(size, dtype=np.uint8)
-        slots[:FIRST] = np.cumsum(counts[FIRST:]).searchsorted(counts[FIRST:].sum() / 2) + FIRST
-        for end in (0, size) if counts[BLANK_BIN] else (slots[BLANK_BIN],):
-            slots[BLANK_BIN] = end
-            yield Ruler(column, slots - slots.min())
+    for column, heights in enumerate(rows.heights):
+        yield from (_level_rulers if heights is None else _number_rulers)(rows, column)
 
 
-def _level_orders(rows: Binned, column: int) -> Iterator[np.ndarray]:
-    size, prior = rows.sizes[column], rows.prior[:, None]
-    cells = rows.labels * size + rows.bins[column]
-    counts = np.bincount(cells, rows.weights, rows.n_classes * size).reshape(-1, size)
+def _number_rulers(rows: Binned, column: int) -> Iterator[Ruler]:
+    """Rising, with blanks at one end and then the other. Unknown cells go with the median."""
+    counts = rows.counts(column)
+    slots, below = np.arange(len(counts), dtype=np.uint8), np.cumsum(counts[FIRST:])
+    slots[:FIRST] = FIRST + below.searchsorted(below[-1] / 2)
+    for place in (BLANK_BIN, len(counts)) if counts[BLANK_BIN] else (slots[BLANK_BIN],):
+        slots[BLANK_BIN] = place
+        yield Ruler(column, slots - slots.min())
+
+
+def _level_rulers(rows: Binned, column: int) -> Iterator[Ruler]:
+    """By their share of a class, for each of the classes that they tell most about."""
+    counts, prior = rows.class_counts(column), rows.prior[:, None]
+    common = counts.sum(axis=0) >= min(RARE_ROWS, len(rows) / 50)
+    groups = np.cumsum(common) * common
+    counts = np.c_[counts[:, ~common].sum(axis=1), counts[:, common]]
     totals = counts.sum(axis=0)
     lifts = (counts / prior + PRIOR_ROWS) / (totals + PRIOR_ROWS)
     telling = np.argsort(-(totals * prior * np.square(lifts - 1)).sum(axis=1), kind="stable")
@@ -43,8 +48,8 @@ def _level_orders(rows: Binned, column: int) -> Iterator[np.ndarray]:
     for label in telling[:wanted]:
         order = np.argsort(lifts[label], kind="stable")
         along = np.cumsum(np.sqrt(totals[order]))
-        if size > LEVEL_SLOTS:
+        if len(order) > LEVEL_SLOTS:
             along = (along / along[-1] * (LEVEL_SLOTS - 1)).astype(int)
-        slots = np.empty(size, np.uint8)
+        slots = np.empty(len(order), np.uint8)
         slots[order] = np.unique(along, return_inverse=True)[1]
-        yield slots
+        yield Ruler(column, slots[groups], credibility(counts))

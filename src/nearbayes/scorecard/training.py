@@ -1,6 +1,6 @@
 """The recipe: held-out rows say how far to go, and then every row is used to go that far."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from nearbayes.messages import say
 from nearbayes.model.formula import UNKNOWN, Table
 from nearbayes.scorecard.binned import Arrangement, Binned
 from nearbayes.scorecard.bins import Bins
-from nearbayes.scorecard.boosting import Booster, Grid
+from nearbayes.scorecard.boosting import Booster, Grid, Lead
 from nearbayes.scorecard.card import MOST_POINTS, POINTS, Card
 from nearbayes.scorecard.curves import Curves, Regression, basis_of, blocks, log_loss
 from nearbayes.scorecard.purity import Draft, purified
@@ -22,11 +22,13 @@ from nearbayes.threads import one_blas_thread
 PENALTIES = tuple(2.0 * 4.0**power for power in range(5, -3, -1))
 TRIAL_STEPS, FINAL_STEPS = 8, 25
 CURVE_ROWS = 40_000  # Enough for a few numbers a column.
-RATE = 0.12
+RATE = 0.14
 HASTE = 2  # A trial takes steps so many times as long, and so needs fewer.
-MORE_ROUNDS = 1.15  # All the rows bear more rounds than a trial's share of them.
-MOST_ROUNDS, MOST_ROUND_CLASSES = 700, 30_000
+MORE_ROUNDS = 1.3  # All the rows bear more rounds than a trial's share of them.
 PATIENCE = 25
+EXPLORING = 25  # rounds after patience runs out, in search of what greed would miss
+WORTHWHILE = 0.005  # Unless boosting saves this share of the loss, the curves stand alone.
+MOST_LEADS = 8
 PROGRESS = 0.0005  # A smaller share of the loss is not worth more tables.
 HELD_OUT_ROWS = 500
 
@@ -36,6 +38,13 @@ Split = tuple[np.ndarray, np.ndarray]  # the positions of the rows to learn from
 class Plan(NamedTuple):
     penalty: float = PENALTIES[-1]
     n_rounds: int = 0
+    leads: Sequence[Lead] = ()  # what a trial found by luck
+
+
+class _Start(NamedTuple):
+    penalty: float
+    curves: list[Curves]  # for each split
+    loss: float
 
 
 def train(examples: Examples, keys: np.ndarray, seed: int) -> Card:
@@ -56,13 +65,17 @@ class Trainer:
         """The plan that does best on the held-out rows, and the draft that each split came to."""
         if not splits:  # Every class has one row.
             return Plan(), []
-        rows, (penalty, starts) = self._rows, self._choose_penalty(splits)
-        rounds = self._choose_rounds(splits, starts)
+        rows, (stiff, best) = self._rows, self._choose_curves(splits)
+        rounds, loss, finds = self._choose_rounds(splits, stiff.curves)
+        start, rounds = (best, []) if best.loss * (1 - WORTHWHILE) <= loss else (stiff, rounds)
         trials = [
-            Trial(purified(rows[taught], starts[at], (own[at] for own in rounds)), rows[held_out])
-            for at, (taught, held_out) in enumerate(splits)
+            Trial(purified(rows[taught], curves, (own[at] for own in rounds)), rows[held_out])
+            for at, ((taught, held_out), curves) in enumerate(
+                zip(splits, start.curves, strict=True)
+            )
         ]
-        return Plan(penalty, round(len(rounds) * HASTE * MORE_ROUNDS)), trials
+        n_rounds = round(len(rounds) * HASTE * MORE_ROUNDS)
+        return Plan(start.penalty, n_rounds, finds[:MOST_LEADS]), trials
 
     def follow(self, plan: Plan) -> Draft:
         rows = self._rows
@@ -70,7 +83,7 @@ class Trainer:
         curves = Regression(some, self._basis).fit(plan.penalty, FINAL_STEPS)
 
         def grids() -> Iterator[Grid]:
-            booster = Booster(rows, len(rows), curves, RATE, self._seed)
+            booster = Booster(rows, len(rows), curves, RATE, self._seed, plan.leads)
             with progress.task(say("Fitting"), plan.n_rounds) as advance:
                 for _ in range(plan.n_rounds):
                     yield booster.advance()
@@ -97,39 +110,51 @@ class Trainer:
             np.concatenate(counts) / counts[0].sum(),
         )
 
-    def _choose_penalty(self, splits: list[Split]) -> tuple[float, list[Curves]]:
-        """One step stiffer than the best, which leaves boosting the sharp part; and its curves."""
+    def _choose_curves(self, splits: list[Split]) -> tuple[_Start, _Start]:
+        """Those one step stiffer than the best, which leave boosting the sharp part; and the best."""
         rows = self._rows
         regressions = [Regression(rows[taught[:CURVE_ROWS]], self._basis) for taught, _ in splits]
         judges = [rows[held_out] for _, held_out in splits]
-        least = np.inf
-        tried: list[tuple[float, list[Curves]]] = []
+        tried: list[_Start] = []
         for penalty in PENALTIES:
             curves = [regression.fit(penalty, TRIAL_STEPS) for regression in regressions]
-            if (loss := sum(map(_loss, curves, judges))) >= least:
+            start = _Start(penalty, curves, sum(map(_loss, curves, judges)))
+            if tried and start.loss >= tried[-1].loss:
                 break
-            least, tried = loss, [*tried[-1:], (penalty, curves)]
-        return tried[0]
+            tried = [*tried[-1:], start]
+        return tried[0], tried[-1]
 
-    def _choose_rounds(self, splits: list[Split], starts: list[Curves]) -> list[list[Grid]]:
-        """Each split's grid in each round, up to the best."""
+    def _choose_rounds(
+        self, splits: list[Split], starts: list[Curves]
+    ) -> tuple[list[list[Grid]], float, list[Lead]]:
+        """Each split's grid in each round up to the best, the loss there, and the first's finds."""
         boosters = [
             Booster(
                 self._rows[np.concatenate(split)], len(split[0]), curves, RATE * HASTE, self._seed
             )
             for split, curves in zip(splits, starts, strict=True)
         ]
-        most = min(MOST_ROUNDS, MOST_ROUND_CLASSES / self._rows.n_classes) // (HASTE * MORE_ROUNDS)
+        most = _most_rounds(self._rows) // (HASTE * MORE_ROUNDS)
         best, least = 0, sum(booster.held_out_loss() for booster in boosters)
         rounds: list[list[Grid]] = []
         with progress.task(say("Tuning")) as advance:
-            while len(rounds) < min(most, best * 1.125 + PATIENCE / np.sqrt(len(boosters))):
+            while len(rounds) < most:
+                overdue = (len(rounds) - best * 1.125) * np.sqrt(len(boosters)) - PATIENCE
+                if overdue >= EXPLORING:
+                    break
+                for booster in boosters if overdue >= 0 else ():
+                    booster.explore()
                 rounds.append([booster.advance() for booster in boosters])
                 loss = sum(booster.held_out_loss() for booster in boosters)
                 if loss < least * (1 - PROGRESS):
                     best, least = len(rounds), loss
                 advance(1)
-        return rounds[:best]
+        return rounds[:best], least, boosters[0].finds
+
+
+def _most_rounds(rows: Binned) -> float:
+    """Fewer for a small table, which has less to tell, and for many classes, to bound the size."""
+    return min(100 + len(rows) * (rows.n_classes - 1) / 25, 700, 30_000 / rows.n_classes)
 
 
 def _enough(splits: Iterable[Split]) -> Iterator[Split]:
