@@ -14,8 +14,10 @@ from nearbayes.errors import InputError
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.messages import say
 from nearbayes.scale.fitting import Streamed
+from nearbayes.scale.memory import needs_memory
 from nearbayes.scale.outline import Outline
 from nearbayes.scale.parts import Batch, Parts
+from nearbayes.table.design import Design
 from nearbayes.table.encoder import learn
 from nearbayes.table.schema import Schema
 
@@ -48,6 +50,8 @@ def fit(
                 kind=type(model).__name__,
             )
         )
+    if obstacle := model._candidate.obstacle(Design()):
+        raise needs_memory(obstacle)
     _require_frame(X)
     schema = learn(X._meta_nonempty, categorical=model.categorical)[0]
     schema = replace(

@@ -66,8 +66,8 @@ def test_probabilities_follow_a_trend_into_the_tail():
     random = np.random.default_rng(0)
     X = random.normal(size=(10_000, 2))
     model = AutoClassifier().fit(X, random.random(len(X)) < risk(X))
-    tail = np.c_[[2.0, 2.5, 3.0, 3.4], np.zeros(4)]
-    assert_allclose(model.predict_proba(tail)[:, 1], risk(tail), atol=0.13)
+    tail = np.c_[[2.0, 2.5, 3.0], np.zeros(3)]
+    assert_allclose(model.predict_proba(tail)[:, 1], risk(tail), atol=0.1)
 
 
 def test_high_balances_get_the_rate_at_which_they_default(shared_data):

@@ -76,7 +76,7 @@ def test_the_covariance_member_has_t_densities():
         [multivariate_t(c.mean(axis=0), np.cov(c.T), df=5).logpdf(points[:50]) for c in classes]
     )
     lesson = Lesson(
-        Known(None, Examples(None, labels, 3), None), None, None, Sample(points, labels, None)
+        Known(None, None, None), None, None, Sample(points, Examples(None, labels, 3), None)
     )
     got = CovarianceBayes.fit(lesson).evidence(View(None, points[:50]), 1)
     assert_allclose(got, logs - logs.mean(axis=1, keepdims=True), atol=1e-3)

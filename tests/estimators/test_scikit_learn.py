@@ -10,9 +10,12 @@ from nearbayes import AutoClassifier, KNNClassifier, KNNDensity, NaiveBayesClass
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 
+RELATIVE = {"check_sample_weight_equivalence_on_dense_data": "a weight is not a number of rows"}
+
 
 @parametrize_with_checks(
     [KNNClassifier(), NaiveBayesClassifier(), AutoClassifier(), KNNDensity()],
+    expected_failed_checks=lambda model: {} if type(model) is NaiveBayesClassifier else RELATIVE,
 )
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)

@@ -2,15 +2,26 @@
 
 import numpy as np
 
+from nearbayes.table.examples import Examples, effective_rows
+
 
 def log_softmax(scores: np.ndarray) -> np.ndarray:
     shifted = scores - scores.max(axis=-1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
 
-def log_shares(labels: np.ndarray, n_classes: int) -> np.ndarray:
+def log_shares(labels: np.ndarray, n_classes: int, worth: np.ndarray | None = None) -> np.ndarray:
     """The log prior. Half a row is added to each class, since a fold may lack one."""
-    return np.log((np.bincount(labels, minlength=n_classes) + 0.5) / (len(labels) + n_classes / 2))
+    counts = np.bincount(labels, worth, n_classes) + 0.5
+    return np.log(counts / counts.sum())
+
+
+def as_evidence(examples: Examples) -> np.ndarray:
+    """What each row counts for. Unequal weights total less than the rows, as they tell less."""
+    weights = examples.weights
+    if weights is None:
+        return np.ones(len(examples))
+    return weights * (effective_rows(weights, len(weights)) / weights.sum())
 
 
 def fit_weights(
@@ -19,11 +30,12 @@ def fit_weights(
     log_prior: np.ndarray,
     centre: float | np.ndarray,
     pull: float,
+    worth: np.ndarray | float = 1.0,
 ) -> np.ndarray:
     """Minimise the log loss of `log_prior + weights @ evidence`, plus `pull/2 |weights - centre|²`.
 
-    `evidence` is (sources, rows, classes). The problem is strictly convex, so Newton's method
-    reaches its one answer in a few steps.
+    `evidence` is (sources, rows, classes), and `worth` weighs the rows. The problem is strictly
+    convex, so Newton's method reaches its one answer in a few steps.
     """
     from scipy.linalg import solve_triangular
     from scipy.optimize import nnls
@@ -33,19 +45,20 @@ def fit_weights(
     if not sources:
         return weights
     flat = evidence.reshape(sources, n * n_classes)
-    observed = evidence[:, np.arange(n), labels].sum(axis=1)
+    worth = np.broadcast_to(worth, n)
+    observed = evidence[:, np.arange(n), labels] @ worth
 
     def assess(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logs = log_softmax(log_prior + (weights @ flat).reshape(n, n_classes))
         penalty = pull / 2 * np.square(weights - centre).sum()
-        return penalty - logs[np.arange(n), labels].sum(), np.exp(logs)
+        return penalty - logs[np.arange(n), labels] @ worth, np.exp(logs)
 
     loss, probabilities = assess(weights)
     for _ in range(50):
         expected = np.einsum("snc,nc->sn", evidence, probabilities)
-        gradient = expected.sum(axis=1) - observed + pull * (weights - centre)
-        spread = flat * np.sqrt(probabilities).ravel()
-        hessian = spread @ spread.T - expected @ expected.T + pull * np.eye(sources)
+        gradient = expected @ worth - observed + pull * (weights - centre)
+        spread = flat * np.sqrt(probabilities * worth[:, None]).ravel()
+        hessian = spread @ spread.T - (expected * worth) @ expected.T + pull * np.eye(sources)
         # The quadratic model's minimum over weights >= 0, posed as least squares.
         root = np.linalg.cholesky(hessian)
         target = solve_triangular(root, hessian @ weights - gradient, lower=True)

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from nearbayes.auto.blend import as_evidence
 from nearbayes.auto.features import Features
 from nearbayes.auto.member import Known, Lesson, Member, View
 from nearbayes.auto.rounding import on_grid, strongest
@@ -41,24 +42,27 @@ class CovarianceBayes(Member):
 
     @classmethod
     def fit(cls, lesson: Lesson) -> Self:
-        (points, labels, _), n_classes = lesson.sample, lesson.known.examples.n_classes
-        counts = np.bincount(labels, minlength=n_classes)
-        means = np.zeros((n_classes, points.shape[1]))
-        for label in np.flatnonzero(counts):
-            means[label] = points[labels == label].mean(axis=0)
+        points, examples, _ = lesson.sample
+        labels, n_classes, worth = examples.labels, examples.n_classes, as_evidence(examples)
+        counts, total = np.bincount(labels, worth, n_classes), worth.sum()
+        members = np.split(
+            np.argsort(labels, kind="stable"), np.bincount(labels, None, n_classes).cumsum()[:-1]
+        )
+        means = (
+            np.array([worth[own] @ points[own] for own in members]) / counts.clip(1e-300)[:, None]
+        )
         variances = points.var(axis=0)
-        between = counts @ np.square(means - points.mean(axis=0)) / len(points)
+        between = counts @ np.square(means - counts @ means / total) / total
         varying = np.flatnonzero(variances)
         most = min(MAX_COORDINATES, isqrt(_MOST_CELLS // n_classes))
         used = varying[strongest(between[varying] / variances[varying], most)]
 
         d = len(used)
-        residuals = points[:, used] - means[:, used][labels]
-        by_class = (residuals[labels == label] for label in range(n_classes))
-        scatters = np.array([own.T @ own for own in by_class])
+        residuals = (points[:, used] - means[:, used][labels]) * np.sqrt(worth)[:, None]
+        scatters = np.array([residuals[own].T @ residuals[own] for own in members])
         # Each class leans on the pooled covariance, and that on a sphere, less as rows grow.
-        pooled = scatters.sum(axis=0) / len(points)
-        pooled += (0.002 + 0.5 * np.trace(pooled) / len(points)) * np.eye(d)
+        pooled = scatters.sum(axis=0) / total
+        pooled += (0.002 + 0.5 * np.trace(pooled) / total) * np.eye(d)
         borrowed = 1 + d / 5
         covariances = (scatters + borrowed * pooled) / (counts + borrowed)[:, None, None]
 

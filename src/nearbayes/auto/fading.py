@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearbayes.auto.blend import fit_weights
+from nearbayes.auto.blend import as_evidence, fit_weights
 from nearbayes.state import State, checked_array, require
+from nearbayes.table.examples import Examples
 from nearbayes.table.hashing import scrambled
 
 _LOSSES = (0.15, 0.4, 0.75)
@@ -31,7 +32,7 @@ class Fading:
         self,
         unknown: np.ndarray,
         evidence: np.ndarray,
-        labels: np.ndarray,
+        tested: Examples,
         log_prior: np.ndarray,
         whole: np.ndarray,
     ) -> "Fading":
@@ -39,7 +40,9 @@ class Fading:
         fixed, *mixtures = self._mixtures(unknown)[..., None]
         sources = np.concatenate([mixture * evidence for mixture in mixtures])
         offset = log_prior + fixed * np.tensordot(whole, evidence, 1)
-        weights = fit_weights(sources, labels, offset, self.weights.ravel(), _PULL)
+        weights = fit_weights(
+            sources, tested.labels, offset, self.weights.ravel(), _PULL, as_evidence(tested)
+        )
         return Fading(self.importance, self.losses, weights.reshape(self.weights.shape))
 
     def weights_for(self, unknown: np.ndarray, whole: np.ndarray) -> np.ndarray:

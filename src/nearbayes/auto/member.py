@@ -41,7 +41,7 @@ class Sample(NamedTuple):
     """Enough rows to learn covariances and distances from."""
 
     points: np.ndarray
-    labels: np.ndarray
+    examples: Examples
     keys: np.ndarray
 
 
@@ -82,7 +82,7 @@ class Member(Protocol):
 
     # The rest is optional.
 
-    def trial(self, view: View, labels: np.ndarray, threads: int) -> Trial:
+    def trial(self, view: View, tested: Examples, threads: int) -> Trial:
         """What `tuned` needs to know about rows that it was fitted without."""
         return ()
 

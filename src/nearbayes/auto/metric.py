@@ -21,12 +21,10 @@ MAX_MIXED, MAX_AXES = 512, 32
 
 def learn_axes(some: Sample) -> tuple[np.ndarray, ...]:
     """Two (coordinates, axes) matrices: one only weights coordinates, the other mixes them too."""
-    points, labels, keys = some
+    points = some.points
     variances = points.var(axis=0)
     start = np.sqrt(START_VARIANCE / (variances.sum() or 1))
-    weights = start * np.abs(
-        _climb(points * start, labels, keys, np.ones(len(variances)), WEIGHT_RATE)
-    )
+    weights = start * np.abs(_climb(points * start, some, np.ones(len(variances)), WEIGHT_RATE))
     costs = np.square(weights) * variances
 
     def heaviest(limit: int) -> np.ndarray:
@@ -38,7 +36,7 @@ def learn_axes(some: Sample) -> tuple[np.ndarray, ...]:
         values, vectors = np.linalg.eigh(np.cov(points @ mixed, rowvar=False, ddof=0))
         values[values < 1e-9 * values[-1]] = 0  # Axes that no row uses point anywhere.
         mixed = mixed @ vectors[:, strongest(values, MAX_AXES)]
-    mixed = mixed @ _climb(points @ mixed, labels, keys, np.eye(mixed.shape[1]), MIX_RATE)
+    mixed = mixed @ _climb(points @ mixed, some, np.eye(mixed.shape[1]), MIX_RATE)
     # With nothing to go on, one axis of zeros puts every row in the same place.
     return tuple(
         on_grid(axes) if axes.size else np.zeros((len(costs), 1))
@@ -46,17 +44,20 @@ def learn_axes(some: Sample) -> tuple[np.ndarray, ...]:
     )
 
 
-def _climb(
-    points: np.ndarray, labels: np.ndarray, keys: np.ndarray, transform: np.ndarray, rate: float
-) -> np.ndarray:
+def _climb(points: np.ndarray, some: Sample, transform: np.ndarray, rate: float) -> np.ndarray:
     """Improve a transform, which is a matrix or just its diagonal, by steps of a steady size."""
     if len(points) < 2 or not transform.size:
         return transform
+    keys, labels, groups = some.keys, some.examples.labels, some.examples.groups
     velocity, power = np.zeros_like(transform), 0.0
     for step in range(min(max(10, isqrt(len(points) // 50)), 30)):  # More rows bear more steps.
         draw = 2 * step + transform.ndim
         batch = sample(keys, CANDIDATES, draw)
-        slope = gradient(points[batch], labels[batch], len(sample(keys, PICKERS, draw)), transform)
+        pickers, subjects = (
+            len(sample(keys, PICKERS, draw)),
+            None if groups is None else groups[batch],
+        )
+        slope = gradient(points[batch], labels[batch], pickers, transform, subjects)
         velocity = (velocity + slope) / 2
         power = 0.8 * power + 0.2 * np.square(slope).sum() / len(transform)
         typical = np.sqrt(power / (1 - 0.8 ** (step + 1)) + 1e-10)
@@ -66,13 +67,19 @@ def _climb(
 
 
 def gradient(
-    points: np.ndarray, labels: np.ndarray, pickers: int, transform: np.ndarray
+    points: np.ndarray,
+    labels: np.ndarray,
+    pickers: int,
+    transform: np.ndarray,
+    groups: np.ndarray | None = None,
 ) -> np.ndarray:
     """Half the gradient of the mean, over the first rows, of log(0.1 + P(a right pick))."""
     mapped = points * transform if transform.ndim == 1 else points @ transform
     picks = mapped[:pickers] @ (2 * mapped.T)
     picks -= np.square(mapped).sum(axis=1)
     np.fill_diagonal(picks, -np.inf)
+    if groups is not None and np.ptp(groups):  # A new subject has no rows of its own to pick.
+        picks[groups[:pickers, None] == groups] = -np.inf
     picks -= picks.max(axis=1, keepdims=True)
     np.exp(np.maximum(picks, -50, out=picks), out=picks)
     same = labels[:pickers, None] == labels

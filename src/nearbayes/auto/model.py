@@ -22,7 +22,7 @@ from nearbayes.explanation.base import Case, Explanation
 from nearbayes.knn.model import KNNModel
 from nearbayes.knn.settings import KNNSettings
 from nearbayes.messages import say
-from nearbayes.model.decision import decide
+from nearbayes.model.decision import Rule, decide
 from nearbayes.model.description import Subject
 from nearbayes.model.protocol import Model, Opinion
 from nearbayes.state import State, checked_array, checked_number, require
@@ -54,11 +54,8 @@ class AutoModel(Model):
 
     @classmethod
     def fit(cls, examples: Examples, settings: AutoSettings, threads: int) -> "AutoModel":
-        return cls(
-            settings,
-            examples.class_counts,
-            *train(examples, MEMBERS, settings.random_state, threads),
-        )
+        trained = train(examples, MEMBERS, settings.random_state, threads)
+        return cls(settings, trained.known.examples.class_counts, *trained)
 
     @property
     def column_facts(self) -> dict[str, np.ndarray]:
@@ -67,13 +64,18 @@ class AutoModel(Model):
     def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
         return self._map(self._blend, rows, threads)
 
-    def dissent(self, rows: Rows, threads: int) -> tuple[np.ndarray, np.ndarray]:
+    def dissent(
+        self, rows: Rows, threads: int, rule: Rule | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities, and the share of the weight whose members prefer another class."""
 
         def with_dissent(evidence: np.ndarray, weights: np.ndarray) -> np.ndarray:
             probabilities, alone = self._blend(evidence, weights), self.known.log_prior + evidence
-            for_winner = alone[np.arange(len(alone)), :, decide(probabilities)]
-            against = (weights * (alone.max(axis=2) > for_winner + _TIE)).sum(axis=1)
+            answers = decide(probabilities, rule)
+            # A member that ties with the answer does not oppose it.
+            alone[np.arange(len(alone)), :, answers] += _TIE
+            opposed = decide(np.exp(log_softmax(alone)), rule) != answers[:, None]
+            against = (weights * opposed).sum(axis=1)
             return np.column_stack([probabilities, against / weights.sum(axis=1).clip(1e-300)])
 
         both = self._map(with_dissent, rows, threads)
@@ -82,14 +84,14 @@ class AutoModel(Model):
     def domain(self, threads: int) -> Domain:
         return self._plain_knn.domain(threads)
 
-    def opinion(self, rows: Rows, domain: Domain, threads: int) -> Opinion:
-        probabilities, dissent = self.dissent(rows, threads)
+    def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion:
+        probabilities, dissent = self.dissent(rows, threads, rule)
         disagree = Flag(
             "models_disagree",
             dissent > self.most_dissent,
             lambda *_: say("much of the blend prefers another class."),
         )
-        remote = self._plain_knn.out_of_reach(rows, domain.reach, threads)
+        remote = self._plain_knn.out_of_reach(domain.without_future(rows), domain.reach, threads)
         return Opinion(probabilities, remote, (disagree,))
 
     def evidence(self, rows: Rows, threads: int) -> Evidence:

@@ -1,17 +1,19 @@
 """The naive Bayes member: a table of evidence for each column, with a weight fitted to each."""
 
 from dataclasses import dataclass
-from typing import Self
+from itertools import pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearbayes.auto.blend import fit_weights, log_shares, log_softmax
+from nearbayes.auto.blend import as_evidence, fit_weights, log_softmax
 from nearbayes.auto.features import RANK_BINS, Features, NumberFeature
 from nearbayes.auto.member import Known, Lesson, Member, View
 from nearbayes.auto.rounding import strongest
 from nearbayes.messages import say
 from nearbayes.state import State, checked_array, require
-from nearbayes.table.sampling import sample
+from nearbayes.table.examples import Examples
+from nearbayes.table.sampling import folds, sample
 
 PRIOR_ROWS = 4.0  # Every bin starts with this many rows, in the classes' proportions.
 MAX_TERMS = 128
@@ -33,48 +35,31 @@ class WeightedBayes(Member):
 
     @classmethod
     def fit(cls, lesson: Lesson) -> Self:
-        """Weights are fitted with each row left out of the counts."""
+        """Weights are fitted to evidence from counts that the row is not in, nor its group."""
         (features, examples, _), bins, keys = lesson.known, lesson.bins, lesson.keys
-        labels, n_classes = examples.labels, examples.n_classes
-        starts = features.term_starts
-        sizes = np.diff(starts)
-        counts = np.zeros((starts[-1], n_classes))
-        for start, size, term in zip(starts, sizes, bins, strict=False):
-            cells = term.astype(np.intp) * n_classes + labels
-            tallies = np.bincount(cells, minlength=size * n_classes)
-            counts[start : start + size] = tallies.reshape(size, n_classes)
-        smoothed = _smoothed(counts, len(features.numbers), len(labels))
-        totals = smoothed.sum(axis=1, keepdims=True)
-
-        # A bin's counts are set against those that its column's trend expects. Then smoothing
-        # and shrinking flatten only what departs from the trend, and a sparse tail keeps rising.
-        log_prior = log_shares(labels, n_classes)
-        trends, prior = np.zeros_like(counts), np.exp(log_prior)
-        for start, number in zip(starts, features.numbers, strict=False):
-            ranked = slice(start, start + RANK_BINS)
-            trends[ranked] = _trend(number, counts[ranked], log_prior)
-        expected = counts.sum(axis=1, keepdims=True) * np.exp(trends)
-        lifts = (_smoothed(expected, len(features.numbers), len(labels)) + 1e-9) / (totals + 1e-9)
-
-        # A row that leaves takes 1 from its bin's total, and 1 from its own class's count.
-        class_counts = np.bincount(labels, minlength=n_classes) + 0.5
-        rest = class_counts.sum() - 1
-        others = trends + _evidence(smoothed, totals - 1, lifts * class_counts / rest)
-        own = trends + _evidence(
-            smoothed - 1, totals - 1, lifts * (class_counts - 1).clip(0.5) / rest
-        )
-
-        terms = strongest(np.add.reduceat((counts * own).sum(axis=1), starts[:-1]), MAX_TERMS)
+        starts, labels = features.term_starts, examples.labels
+        counted = _Counts.of(features, bins, examples)
+        others, own = counted.leaving_one_out()
+        merits = np.add.reduceat((counted.counts * own).sum(axis=1), starts[:-1])
+        terms, n_classes = strongest(merits, MAX_TERMS), examples.n_classes
         room = 2_000_000 // (len(terms) * n_classes + 1)
         rows = sample(keys, int(np.clip(room, 500 if n_classes <= 30 else 50, 8000)))
         chosen = bins[np.ix_(terms, rows)] + starts[terms, None]
         evidence = others[chosen]
         evidence[:, np.arange(len(rows)), labels[rows]] = own[chosen, labels[rows]]
-        weights = np.zeros(len(bins))
-        weights[terms] = fit_weights(evidence, labels[rows], log_prior, CENTRE, PULL)
-
-        table = trends + _evidence(smoothed, totals, lifts * prior)
-        return cls(features, table * np.repeat(weights, sizes)[:, None], weights)
+        if not (examples.independent and examples.weights is None):
+            tested = np.zeros(len(rows), bool)
+            for training, held_out in folds(examples, keys):
+                table = _Counts.of(features, bins[:, training], examples[training]).table()
+                inside = np.isin(rows, held_out)
+                evidence[:, inside], tested = table[chosen[:, inside]], tested | inside
+            if tested.any():
+                rows, evidence = rows[tested], evidence[:, tested]
+        weights, worth = np.zeros(len(bins)), as_evidence(examples[rows])
+        weights[terms] = fit_weights(evidence, labels[rows], counted.log_prior, CENTRE, PULL, worth)
+        return cls(
+            features, counted.table() * np.repeat(weights, np.diff(starts))[:, None], weights
+        )
 
     def evidence(self, view: View, threads: int) -> np.ndarray:
         total = np.zeros((len(view.rows), self.table.shape[1]))
@@ -115,6 +100,55 @@ class WeightedBayes(Member):
         return cls(features, table, weights)
 
 
+class _Counts(NamedTuple):
+    """A bin's counts are set against those that its column's trend expects. So smoothing and
+    shrinking flatten only what departs from the trend, and a sparse tail keeps rising.
+    """
+
+    counts: np.ndarray  # (bins, classes), like the next three
+    smoothed: np.ndarray
+    trends: np.ndarray
+    lifts: np.ndarray  # what the trend expects of `smoothed`, over what the prior does
+    class_counts: np.ndarray
+
+    @classmethod
+    def of(cls, features: Features, bins: np.ndarray, examples: Examples) -> "_Counts":
+        starts, n_classes, worth = features.term_starts, examples.n_classes, as_evidence(examples)
+        counts = np.zeros((starts[-1], n_classes))
+        for (start, end), term in zip(pairwise(starts), bins, strict=True):
+            cells = term.astype(np.intp) * n_classes + examples.labels
+            counts[start:end].flat[:] = np.bincount(cells, worth, (end - start) * n_classes)
+        class_counts = np.bincount(examples.labels, worth, n_classes) + 0.5
+        trends, log_prior = np.zeros_like(counts), np.log(class_counts / class_counts.sum())
+        for start, number in zip(starts, features.numbers, strict=False):
+            ranked = slice(start, start + RANK_BINS)
+            trends[ranked] = _trend(number, counts[ranked], log_prior)
+        expected = counts.sum(axis=1, keepdims=True) * np.exp(trends)
+        smoothed, expected = (
+            _smoothed(c, len(features.numbers), worth.sum()) for c in (counts, expected)
+        )
+        lifts = (expected + 1e-9) / (smoothed.sum(axis=1, keepdims=True) + 1e-9)
+        return cls(counts, smoothed, trends, lifts, class_counts)
+
+    @property
+    def log_prior(self) -> np.ndarray:
+        return np.log(self.class_counts / self.class_counts.sum())
+
+    def table(self) -> np.ndarray:
+        return self._evidence(0, 0)
+
+    def leaving_one_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """For a row that leaves its bin: the evidence for the other classes, and for its own."""
+        return self._evidence(1, 0), self._evidence(1, 1)
+
+    def _evidence(self, from_all: int, from_class: int) -> np.ndarray:
+        """log(P(class | bin) / P(class)), less these rows. An empty bin has its trend alone."""
+        prior = (self.class_counts - from_class).clip(0.5) / (self.class_counts.sum() - from_all)
+        totals = (self.smoothed.sum(axis=1, keepdims=True) - from_all).clip(0)
+        ratios = (self.smoothed - from_class).clip(0) / (self.lifts * prior)
+        return self.trends + np.log((ratios + PRIOR_ROWS) / (totals + PRIOR_ROWS))
+
+
 def _trend(number: NumberFeature, counts: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
     """Each bin's evidence, were the classes normal with one spread: a straight line in log odds."""
     scores, sizes = number.bin_middles(RANK_BINS), counts.sum(axis=0)
@@ -128,7 +162,7 @@ def _trend(number: NumberFeature, counts: np.ndarray, log_prior: np.ndarray) -> 
     return log_softmax(log_prior + (scores[:, None] - means / 2) * means / within) - log_prior
 
 
-def _smoothed(counts: np.ndarray, n_numbers: int, n_rows: int) -> np.ndarray:
+def _smoothed(counts: np.ndarray, n_numbers: int, n_rows: float) -> np.ndarray:
     """Let each rank bin borrow from those beside it, less so as rows grow. Blanks stand alone."""
     width = 2 * (n_rows / 500) ** -0.2
     steps = np.arange(RANK_BINS)
@@ -137,8 +171,3 @@ def _smoothed(counts: np.ndarray, n_numbers: int, n_rows: int) -> np.ndarray:
     end = n_numbers * len(kernel)
     ranked = kernel @ counts[:end].reshape(n_numbers, len(kernel), counts.shape[1])
     return np.vstack([ranked.reshape(end, counts.shape[1]), counts[end:]])
-
-
-def _evidence(counts: np.ndarray, totals: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """log(P(class | bin) / P(class)), which is exactly 0 for an empty bin."""
-    return np.log((counts.clip(0) / prior + PRIOR_ROWS) / (totals.clip(0) + PRIOR_ROWS))

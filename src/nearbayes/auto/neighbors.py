@@ -12,6 +12,7 @@ from nearbayes.messages import say
 from nearbayes.search.index import Index, Reduce
 from nearbayes.search.neighborhoods import Neighborhoods
 from nearbayes.state import State, checked_array, checked_number, require
+from nearbayes.table.examples import Examples
 from nearbayes.threads import map_chunks
 
 VOTERS = 48
@@ -37,25 +38,26 @@ class _Neighbors(Member):
 
     def evidence(self, view: View, threads: int) -> np.ndarray:
         def tally(found: Neighborhoods) -> tuple[np.ndarray]:
-            return (np.log(self._ratios(found, _votes(found, self.sharpness))),)
+            return (np.log(self._ratios(found, self._votes(found, self.sharpness))),)
 
         return self._search(view, tally, threads)[0]
 
-    def trial(self, view: View, labels: np.ndarray, threads: int) -> Trial:
+    def trial(self, view: View, tested: Examples, threads: int) -> Trial:
         """The Brier score and the effective k, by row and sharpness."""
 
         def tally(found: Neighborhoods) -> tuple[np.ndarray, np.ndarray]:
             brier, ks = np.empty((2, len(found.queries), len(SHARPNESSES)))
             for at, sharpness in enumerate(SHARPNESSES):
-                each = _votes(found, sharpness)
+                each = self._votes(found, sharpness)
                 errors = self._ratios(found, each) * np.exp(self.known.log_prior)
-                errors[np.arange(len(errors)), labels[found.queries]] -= 1
+                errors[np.arange(len(errors)), tested.labels[found.queries]] -= 1
                 brier[:, at] = np.square(errors).sum(axis=1)
                 total, squares = (np.bincount(found.owners, each**n * found.counts) for n in (1, 2))
-                ks[:, at] = total**2 / squares
+                ks[:, at] = total**2 / squares.clip(1e-300)
             return brier, ks
 
-        return self._search(view, tally, threads, collapse=False)
+        brier, ks = self._search(view, tally, threads, collapse=False)
+        return brier * (1 if tested.weights is None else tested.weights[:, None]), ks
 
     def tuned(self, trial: Trial) -> Self:
         """At the sharpness with the best Brier score."""
@@ -74,7 +76,7 @@ class _Neighbors(Member):
         """A distance is in the learned space, so only its size beside the others means anything."""
 
         def listed(found: Neighborhoods) -> tuple[np.ndarray]:
-            votes = _votes(found, self.sharpness) * found.counts
+            votes = self._votes(found, self.sharpness) * found.counts
             lists = np.empty(len(found.queries), object)
             for query in range(len(lists)):
                 own = slice(found.starts[query], found.starts[query + 1])
@@ -119,6 +121,16 @@ class _Neighbors(Member):
     def __getstate__(self) -> State:
         return vars(self) | {"_index": None}
 
+    def _votes(self, found: Neighborhoods, sharpness: float) -> np.ndarray:
+        """One row's vote for each entry: 1 for the nearest, fading with distance²."""
+        squares, owners, starts = np.square(found.distances), found.owners, found.starts[:-1]
+        farthest = np.maximum.reduceat(squares, starts)
+        beyond = (squares - squares[starts][owners]) / np.where(farthest > 0, farthest, 1)[owners]
+        weights = self.known.examples.weights
+        votes = np.exp(-sharpness * beyond) * (1 if weights is None else weights[found.rows])
+        # Rounded, so that their sums are exact in any order.
+        return np.rint(votes * 2.0**24) / 2.0**24
+
     def _ratios(self, found: Neighborhoods, votes: np.ndarray) -> np.ndarray:
         """P(class | votes) / P(class), by query and class."""
         prior, n = np.exp(self.known.log_prior), len(found.queries)
@@ -147,7 +159,7 @@ class _Neighbors(Member):
             np.bincount(groups, counts[order]).astype(int),
             labels[rows[firsts]],
             distances[firsts],
-            np.bincount(groups, votes[order]) / votes.sum(),
+            np.bincount(groups, votes[order]) / (votes.sum() or 1),
         )
         return list(map(Voter, *(field.tolist() for field in fields)))
 
@@ -159,7 +171,7 @@ class _Neighbors(Member):
 
         if self._index is None:
             points = map_chunks(place, len(examples), _ROWS_AT_ONCE, threads, say("Indexing"))
-            self._index = Index(np.vstack(points), manhattan=self.manhattan, tags=examples.labels)
+            self._index = Index(np.vstack(points), manhattan=self.manhattan, tags=examples.tags())
         return self._index
 
 
@@ -196,12 +208,3 @@ class ProjectedNeighbors(_Neighbors):
     @classmethod
     def fit(cls, lesson: Lesson) -> Self:
         return cls(lesson.known, lesson.once(learn_axes)[1], manhattan=False)
-
-
-def _votes(found: Neighborhoods, sharpness: float) -> np.ndarray:
-    """One row's vote for each entry: 1 for the nearest, fading with distance²."""
-    squares, owners, starts = np.square(found.distances), found.owners, found.starts[:-1]
-    farthest = np.maximum.reduceat(squares, starts)
-    beyond = (squares - squares[starts][owners]) / np.where(farthest > 0, farthest, 1)[owners]
-    # Rounded, so that their sums are exact in any order.
-    return np.rint(np.exp(-sharpness * beyond) * 2.0**24) / 2.0**24

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.auto.blend import fit_weights, log_shares
+from nearbayes.auto.blend import as_evidence, fit_weights, log_shares
 from nearbayes.auto.fading import Fading, drawn_blanks
 from nearbayes.auto.features import Features
 from nearbayes.auto.member import Known, Lesson, Member, Sample, Trial, View
@@ -39,7 +39,7 @@ class _Fold(NamedTuple):
 def train(examples: Examples, kinds: Sequence[type[Member]], seed: int, threads: int) -> Trained:
     # The matrices are small, so threads do more good on whole folds than inside BLAS.
     with one_blas_thread():
-        table = _Shuffled(examples, seed, threads)
+        table = _Shuffled(examples := examples.relative(), seed, threads)
         # Everything is learned afresh in a fold: a distance fitted to a row's label flatters it.
         splits = [(np.arange(len(examples)), np.arange(0)), *folds(table.examples, table.keys)]
         room = max(20, HELD_OUT_SCORES // examples.n_classes // max(1, len(splits) - 1))
@@ -47,19 +47,21 @@ def train(examples: Examples, kinds: Sequence[type[Member]], seed: int, threads:
             lambda split: table.fold(kinds, split[0], split[1], room), splits, threads
         )
         members, weights = whole.members, np.full(len(kinds), 1 / len(kinds))
-        if tried:  # There are no folds if every class has one row.
+        if tried:  # There are no folds if each class has one row, group or time.
             by_member = zip(*(fold.trials for fold in tried), strict=True)
             trials = [tuple(map(np.concatenate, zip(*own, strict=True))) for own in by_member]
             for fold in (whole, *tried):
                 fold.members[:] = (m.tuned(t) for m, t in zip(fold.members, trials, strict=True))
-            _, evidence, labels = table.held_out(tried, blanked=False)
-            weights = fit_weights(evidence, labels, table.log_prior, weights[0], PULL)
+            _, evidence, tested = table.held_out(tried, blanked=False)
+            weights = fit_weights(
+                evidence, tested.labels, table.log_prior, weights[0], PULL, as_evidence(tested)
+            )
         fading = Fading.unfitted(table.importance(members, weights), weights)
         if tried:
-            unknown, evidence, labels = table.held_out(tried, blanked=True)
-            fading = fading.fitted(unknown, evidence, labels, table.log_prior, weights)
-    # Through their states, the members move from the shuffled rows to a copy of those given.
-    known = Known(table.features, Examples.joined([examples]), table.log_prior)
+            unknown, evidence, tested = table.held_out(tried, blanked=True)
+            fading = fading.fitted(unknown, evidence, tested, table.log_prior, weights)
+    # Through their states, the members move from the shuffled rows to those given.
+    known = Known(table.features, examples, table.log_prior)
     return Trained(known, [m.restore(m.state(), known) for m in members], weights, fading)
 
 
@@ -67,7 +69,9 @@ class _Shuffled:
     def __init__(self, examples: Examples, seed: int, threads: int) -> None:
         order, self.keys = shuffle(examples, seed)
         self.examples, self._threads = examples[order], threads
-        self.log_prior = log_shares(examples.labels, examples.n_classes)
+        self.log_prior = log_shares(
+            self.examples.labels, examples.n_classes, as_evidence(self.examples)
+        )
         rows = self.examples.rows
         self.features = Features.fit(rows, rows[sample(self.keys, CORRELATION_ROWS)])
         self._bins = np.empty((len(self.features.term_columns), len(rows)), np.int32)
@@ -79,18 +83,20 @@ class _Shuffled:
     ) -> _Fold:
         features, examples, keys = self.features, self.examples[chosen], self.keys[chosen]
         few = sample(keys, max(2000, GEOMETRY_CELLS // (len(features.coordinate_columns) + 64)))
-        some = Sample(features.coordinates(examples.rows[few]), examples.labels[few], keys[few])
+        some = Sample(features.coordinates(examples.rows[few]), examples[few], keys[few])
         known = Known(features, examples, self.log_prior)
         lesson = Lesson(known, keys, self._bins[:, chosen], some)
         members = [kind.fit(lesson) for kind in kinds]
         if not len(held_out):
             return _Fold(members, held_out, [])
         held_out = held_out[np.sort(sample(self.keys[held_out], room))]
-        view, labels = self._view(held_out), self.examples.labels[held_out]
-        return _Fold(members, held_out, [m.trial(view, labels, self._threads) for m in members])
+        view, tested = self._view(held_out), self.examples[held_out]
+        return _Fold(members, held_out, [m.trial(view, tested, self._threads) for m in members])
 
-    def held_out(self, tried: list[_Fold], blanked: bool) -> tuple[np.ndarray, ...]:
-        """The held-out rows' unknown cells, their evidence by member, and their labels."""
+    def held_out(
+        self, tried: list[_Fold], blanked: bool
+    ) -> tuple[np.ndarray, np.ndarray, Examples]:
+        """The held-out rows' unknown cells, their evidence by member, and the rows."""
         column_keys = self._column_keys() if blanked else None
         most = min(BLANKED_ROWS, HELD_OUT_SCORES // 3 // len(self.log_prior))
 
@@ -103,11 +109,11 @@ class _Shuffled:
                 cells = drawn_blanks(self.keys[chosen] + again, column_keys)
             view = self._view(chosen, cells)
             evidence = np.stack([m.evidence(view, self._threads) for m in fold.members], axis=1)
-            return self.features.unknown(view.rows), evidence, self.examples.labels[chosen]
+            return self.features.unknown(view.rows), evidence, chosen
 
         parts = zip(*_each(judge, tried, self._threads), strict=True)
-        unknown, evidence, labels = map(np.concatenate, parts)
-        return unknown, np.ascontiguousarray(evidence.swapaxes(0, 1)), labels
+        unknown, evidence, chosen = map(np.concatenate, parts)
+        return unknown, np.ascontiguousarray(evidence.swapaxes(0, 1)), self.examples[chosen]
 
     def importance(self, members: list[Member], weights: np.ndarray) -> np.ndarray:
         """Each column's share in each member that can tell, averaged by the members' weights."""

@@ -23,6 +23,7 @@ from nearbayes.bayes.tables import ColumnTable
 from nearbayes.errors import notify
 from nearbayes.explanation.base import Case, Explanation
 from nearbayes.messages import say
+from nearbayes.model.decision import Rule
 from nearbayes.model.description import Subject
 from nearbayes.model.protocol import Model, Opinion, Stream
 from nearbayes.state import State, checked_counts, require
@@ -200,7 +201,7 @@ class BayesModel(Model):
         counts = [table.sum(axis=0) for table in tables]
         return Domain(Statistics.from_counts(self.moments, self.class_counts.sum(), counts))
 
-    def opinion(self, rows: Rows, domain: Domain, threads: int) -> Opinion:
+    def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion:
         ruled_out = Flag(
             "no_class_fits",
             self.no_class_fits(rows),

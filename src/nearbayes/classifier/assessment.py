@@ -8,12 +8,15 @@ import polars as pl
 
 from nearbayes.trust import flags
 
+_TEXTS = {"flags", "prediction_set"}
+
 
 @dataclass(frozen=True)
 class Assessment:
     predictions: np.ndarray  # class codes
     probabilities: np.ndarray  # (rows, classes)
     raised: list[flags.Flag]
+    sets: np.ndarray | None  # (rows, classes): which are in each row's prediction set
 
     def _columns(self, labels: Any, by_class: bool = False) -> dict[str, Any]:
         """`labels` is the classes, in an array of the library that will make the frame."""
@@ -22,14 +25,23 @@ class Assessment:
             "probability": self.probabilities[np.arange(len(self.predictions)), self.predictions],
             "flags": flags.joined(self.raised, len(self.predictions)),
         }
+        if self.sets is not None:
+            names = np.array([str(label) for label in labels], object)
+            distinct, which = np.unique(self.sets, axis=0, return_inverse=True)
+            texts = np.array([";".join(names[held]) for held in distinct], object)
+            columns["prediction_set"] = texts[which.ravel()].tolist()
         shares = zip(labels, self.probabilities.T, strict=True) if by_class else ()
         return columns | {f"p_{label}": column for label, column in shares}
 
     def polars_table(self, labels: pl.Series, by_class: bool = False) -> pl.DataFrame:
-        return pl.DataFrame(self._columns(labels, by_class), schema_overrides={"flags": pl.String})
+        columns = self._columns(labels, by_class)
+        return pl.DataFrame(
+            columns, schema_overrides=dict.fromkeys(columns.keys() & _TEXTS, pl.String)
+        )
 
     def pandas_table(self, labels: np.ndarray, index: Any, by_class: bool = False) -> Any:
         import pandas as pd
 
         columns = self._columns(pd.Series(labels).array, by_class)
-        return pd.DataFrame(columns | {"flags": pd.array(columns["flags"], dtype=str)}, index)
+        texts = {name: pd.array(columns[name], dtype=str) for name in columns.keys() & _TEXTS}
+        return pd.DataFrame(columns | texts, index)

@@ -9,6 +9,7 @@ from nearbayes.explanation.base import Case, Doubt, Explanation
 from nearbayes.messages import say
 from nearbayes.messages.page import Page, as_html
 from nearbayes.table import encoder
+from nearbayes.table.labels import class_code
 from nearbayes.table.values import cell_values
 
 _MOST_SHOWN = 10
@@ -31,9 +32,10 @@ class Explanations(list[Explanation]):
 
 
 def explain(
-    classifier: Classifier, X: object, threads: int = 1, first_row: int = 0
+    classifier: Classifier, X: object, threads: int = 1, first_row: int = 0, label: object = None
 ) -> Explanations:
-    """Training rows are numbered from `first_row`."""
+    """Training rows are numbered from `first_row`. The reasons are for `label`, if given."""
+    focus = None if label is None else class_code(classifier.classes, label, "--class")
     schema = classifier.schema
     rows = encoder.encode(X, schema, threads)
     # Encoded again as if for training, which keeps the words that the model has never seen.
@@ -43,7 +45,8 @@ def explain(
     for at, shares in enumerate(found.probabilities):
         raised = (flag for flag in found.raised if flag.raised[at])
         doubts = [Doubt(str(flag), flag.name, flag.reason(at, values[at])) for flag in raised]
-        answer = shares, int(found.predictions[at]), doubts
+        prediction = int(found.predictions[at])
+        answer = shares, prediction, doubts, prediction if focus is None else focus, classifier.rule
         row = rows[np.array([at])]
         cases.append(Case(schema, classifier.classes, first_row, row, values[at], *answer))
     size = math.ceil(_TERMS_AT_ONCE / (len(schema.columns) * len(classifier.classes)))

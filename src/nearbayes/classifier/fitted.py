@@ -1,16 +1,17 @@
 """A fitted classifier, as the command line and the estimators both use it."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date, datetime
 from pathlib import Path
 
 import numpy as np
 
+from nearbayes.classifier.aims import Aim
 from nearbayes.classifier.assessment import Assessment
 from nearbayes.classifier.kinds import KINDS
 from nearbayes.errors import InputError
 from nearbayes.messages import say
-from nearbayes.model.decision import decide
+from nearbayes.model.decision import Rule, decide
 from nearbayes.model.description import Description, Subject
 from nearbayes.model.protocol import Model
 from nearbayes.state import State, require
@@ -28,6 +29,7 @@ class Classifier:
     model: Model
     arguments: State = field(default_factory=dict)  # of the estimator that fitted it, if one did
     known_domain: Domain | None = None
+    rule: Rule | None = None
 
     @property
     def class_names(self) -> list[str]:
@@ -38,7 +40,18 @@ class Classifier:
         return self.model.probabilities(encode(X, self.schema, threads), threads)
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
-        return decide(probabilities)
+        return decide(probabilities, self.rule)
+
+    def at_threshold(self, threshold: float | None, positive: object = None) -> "Classifier":
+        """With this in place of its own rule. Its prediction sets stay."""
+        if threshold is None:
+            return self
+        rule = self.rule or Rule()
+        if positive is None and rule.positive is not None:
+            positive = self.classes.tolist()[rule.positive]
+        aim = Aim(positive, threshold)
+        code = aim.positive_among(self.classes, self.model.class_counts)
+        return replace(self, rule=Rule(code, aim.threshold, cutoff=rule.cutoff))
 
     def predict(self, X: object, threads: int = 1) -> np.ndarray:
         return self.classes[self.decide(self.probabilities(X, threads))]
@@ -48,27 +61,29 @@ class Classifier:
 
     def assess_rows(self, rows: Rows, threads: int) -> Assessment:
         domain = self.domain(threads)
-        probabilities, remote, own_flags = self.model.opinion(rows, domain, threads)
+        probabilities, remote, own_flags = self.model.opinion(rows, domain, self.rule, threads)
         predictions = self.decide(probabilities)
+        rule, present = self.rule or Rule(), domain.without_future(rows)
+        close = rule.close_calls(probabilities, domain.tolerances.close - 1e-9)
         raised = [
-            *flags.out_of_range(self.schema, rows, domain),
+            *flags.out_of_range(self.schema, present, domain),
             *flags.unseen_categories(self.schema, rows, domain),
             *flags.unexpected_blanks(self.schema, rows, domain),
-            flags.far_from_training(rows, domain, predictions, remote),
+            flags.far_from_training(present, domain, predictions, remote),
             flags.mostly_blank(rows, domain),
-            flags.close_call(probabilities, domain),
+            flags.close_call(close, rule.threshold is not None or rule.costs is not None),
             *own_flags,
         ]
-        return Assessment(predictions, probabilities, raised)
+        return Assessment(predictions, probabilities, raised, rule.sets(probabilities))
 
     def domain(self, threads: int = 1) -> Domain:
         """Learned when first needed, so that `fit` does not pay for it."""
-        domain = self.known_domain or self.model.domain(threads)
+        domain = self.known_domain or self.model.domain(threads).with_horizons(self.schema)
         object.__setattr__(self, "known_domain", domain)
         return domain
 
     def describe(self) -> Description:
-        return self.model.describe(Subject(self.schema, self.class_names, self.domain()))
+        return self.model.describe(Subject(self.schema, self.class_names, self.domain(), self.rule))
 
     def state(self) -> State:
         return {
@@ -78,6 +93,7 @@ class Classifier:
             "classes": _classes_state(self.classes),
             "model": self.model.state(),
             "domain": self.domain().state(),
+            "rule": self.rule and self.rule.state(),
             "arguments": self.arguments,
         }
 
@@ -88,7 +104,8 @@ class Classifier:
         shape, settings = schema.shape(len(classes)), KINDS[state["kind"]](**state["settings"])
         model = settings.restore(state["model"], shape, home)
         domain = Domain.restore(state["domain"], shape)
-        return cls(schema, classes, model, dict(state["arguments"]), domain)
+        rule = state["rule"] and Rule.restore(state["rule"], len(classes))
+        return cls(schema, classes, model, dict(state["arguments"]), domain, rule)
 
 
 def _classes_state(classes: np.ndarray) -> np.ndarray | list[str] | State:

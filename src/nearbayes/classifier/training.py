@@ -6,16 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearbayes.classifier.aims import Unseen
 from nearbayes.classifier.fitted import Classifier
-from nearbayes.errors import InputError, notify
+from nearbayes.errors import InputError, notices_collected, notify
 from nearbayes.messages import say
 from nearbayes.messages.wording import listed
-from nearbayes.model.protocol import Settings
+from nearbayes.model.protocol import Model, Settings
 from nearbayes.table import encoder
+from nearbayes.table.audit.leaks import leaks
 from nearbayes.table.audit.pitfalls import numbers_as_text, pitfalls
-from nearbayes.table.audit.screening import Facts, screen
+from nearbayes.table.audit.screening import ASKED_FOR, Facts, screen
+from nearbayes.table.design import Design, from_arguments
 from nearbayes.table.examples import Examples
 from nearbayes.table.labels import encode_labels
+from nearbayes.table.sampling import folds, shuffle
 from nearbayes.table.schema import LeftOut, Schema
 
 
@@ -24,13 +28,33 @@ class Training:
     schema: Schema
     classes: np.ndarray
     examples: Examples
+    design: Design = Design()  # noqa: RUF009  (It is a tuple.)
 
     def fit(self, settings: Settings, threads: int = 1) -> Classifier:
         return Classifier(self.schema, self.classes, settings.fit(self.examples, threads))
 
     def without(self, left_out: Sequence[LeftOut]) -> "Training":
         schema, rows = encoder.leave_out(self.schema, self.examples.rows, left_out)
-        return Training(schema, self.classes, replace(self.examples, rows=rows))
+        return replace(self, schema=schema, examples=replace(self.examples, rows=rows))
+
+    def without_design(self) -> "Training":
+        """For a model with no audit, which would learn from the groups, times or weights."""
+        return self.without([LeftOut(*column) for column in self.design.causes.items()])
+
+    def unseen(self, model: Model, threads: int) -> Unseen:
+        order, keys = shuffle(self.examples, 0)
+        examples, parts = self.examples[order], []
+        with notices_collected():  # The fit to all the rows gave them.
+            for training, held_out in folds(examples, keys, times_enough=4):
+                again = model.settings_for(len(training)).fit(examples[training], threads)
+                parts.append((again.probabilities(examples.rows[held_out], threads), held_out))
+        if not parts:
+            raise InputError(
+                say("There are too few rows, groups or times to hold any out, as this rule needs.")
+            )
+        probabilities, held_out = map(np.concatenate, zip(*parts, strict=True))
+        tested = examples[held_out]
+        return Unseen(probabilities, tested.labels, tested.weights)
 
     def among(self, classes: np.ndarray) -> "Training":
         """With the labels coded among these classes as well as their own."""
@@ -43,8 +67,10 @@ class Training:
         if union.dtype == object != classes.dtype:
             union = np.array(union.tolist())
         labels = codes[len(classes) :][self.examples.labels]
-        return Training(
-            self.schema, union, replace(self.examples, labels=labels, n_classes=len(union))
+        return replace(
+            self,
+            classes=union,
+            examples=replace(self.examples, labels=labels, n_classes=len(union)),
         )
 
 
@@ -61,6 +87,8 @@ def prepare(
     *,
     categorical: Any = None,
     sample_weight: Any = None,
+    groups: Any = None,
+    times: Any = None,
     known: Schema | None = None,
     threads: int = 1,
 ) -> Training:
@@ -85,21 +113,24 @@ def prepare(
         raise InputError(say("Every label is blank (None or NaN). Give some labelled rows."))
     if isinstance(name := getattr(y, "name", None), str) and name and known is None:
         schema = replace(schema, target=None if name in schema.inputs else name)
-    weights = None if sample_weight is None else _checked_weights(sample_weight, len(rows))
+    design, beside = from_arguments(schema, rows, sample_weight, groups, times)
+    schema, weights = replace(schema, time=design.time or schema.time), beside.get("weights")
+    if "groups" in beside:
+        beside["groups"] = np.unique(beside["groups"], return_inverse=True)[1]
     kept = labels >= 0
     tell_unlabelled(int(np.count_nonzero(kept)), len(kept))
     if weights is not None:
         kept &= weights > 0
     if kept.all():
-        return Training(schema, classes, Examples(rows, labels, len(classes), weights))
+        return Training(schema, classes, Examples(rows, labels, len(classes), **beside), design)
     if not kept.any() and known is None:
         raise InputError(say("Every labelled row has a sample_weight of zero. Give some a weight."))
     row_numbers = np.flatnonzero(kept)
     schema, rows = encoder.keep_rows(schema, rows, row_numbers, known)
     present, labels = np.unique(labels[kept], return_inverse=True)
-    weights = None if weights is None else weights[kept]
-    examples = Examples(rows, labels.astype(np.int32), len(present), weights, None, row_numbers)
-    return Training(schema, classes[present], examples)
+    beside = {name: values[kept] for name, values in beside.items()} | {"row_numbers": row_numbers}
+    examples = Examples(rows, labels.astype(np.int32), len(present), **beside)
+    return Training(schema, classes[present], examples, design)
 
 
 def tell_unlabelled(labelled: int, rows: int) -> None:
@@ -135,7 +166,13 @@ def audited(
     """
     schema, rows, (use, ignore) = training.schema, training.examples.rows, overrides
     left_out = screen(
-        schema, rows, use=use, ignore=ignore, blank_is_level=blank_is_level, facts=facts
+        schema,
+        rows,
+        use=use,
+        ignore=ignore,
+        design=training.design,
+        blank_is_level=blank_is_level,
+        facts=facts,
     )
     if len(left_out) == len(schema.columns):
         reasons = "; ".join(f"{column.name!r}: {column.reason}" for column in left_out[:5])
@@ -147,7 +184,7 @@ def audited(
         )
     kept = training.without(left_out)
     if not quiet:
-        for cause in dict.fromkeys(c.cause for c in left_out if c.cause != "ignored"):
+        for cause in dict.fromkeys(c.cause for c in left_out if c.cause not in ASKED_FOR):
             alike = [column for column in left_out if column.cause == cause]
             notify(
                 say(
@@ -160,32 +197,10 @@ def audited(
         warnings = pitfalls(
             kept.schema, kept.examples.rows, kept.classes, kept.examples.labels, class_counts
         )
-        for warning in numbers_as_text(training.schema) + warnings:
+        for warning in (
+            numbers_as_text(training.schema)
+            + warnings
+            + leaks(schema, rows, training.examples.labels, training.design)
+        ):
             notify(warning)
     return kept
-
-
-def _checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    try:
-        weights = np.asarray(sample_weight, np.float64)
-    except (TypeError, ValueError):
-        raise InputError(say("sample_weight must hold numbers, one a row.")) from None
-    if weights.shape not in ((), (n_rows,)):
-        raise InputError(
-            say(
-                "sample_weight has shape {shape}. Give one weight for each of {n_rows:,} rows.",
-                shape=weights.shape,
-                n_rows=n_rows,
-            )
-        )
-    weights = np.broadcast_to(weights, n_rows).copy()
-    if len(bad := np.flatnonzero(~((weights >= 0) & (weights < 1e290)))):
-        raise InputError(
-            say(
-                "The sample_weight of row {value} is {value2}. Weights are frequencies: give "
-                "finite numbers of 0 or more.",
-                value=bad[0],
-                value2=weights[bad[0]],
-            )
-        )
-    return weights

@@ -16,6 +16,12 @@ def add_options(parser: Parser) -> None:
     parser.add_argument(
         "--row", type=whole_number(1), metavar="N", help="Which row of FILE, from 1."
     )
+    parser.add_argument(
+        "--class",
+        dest="label",
+        metavar="LABEL",
+        help="Give the reasons for and against this class.",
+    )
     parser.add_argument("--steps", action="store_true", help="Show the arithmetic too.")
     options.add_new_rows(parser)
 
@@ -28,7 +34,9 @@ def run(given: Namespace) -> None:
         raise InputError(
             say("--steps is for reading, and --json has every figure. Give one of them.")
         )
-    found = explain_row(storage.load(given.model), rows, given.row, options.reading(given), threads)
+    found = explain_row(
+        storage.load(given.model), rows, given.row, given.label, options.reading(given), threads
+    )
     if given.json:
         terminal.show_json(found.to_dict())
     else:

@@ -10,6 +10,7 @@ from nearbayes.cli.paths import check_output
 from nearbayes.errors import InputError
 from nearbayes.jobs.fitting import fit_file
 from nearbayes.messages import layout, say
+from nearbayes.scale.fitting import Candidate
 from nearbayes.storage.archive import is_model_file
 
 
@@ -17,6 +18,7 @@ def add_options(parser: Parser) -> None:
     parser.usage = "%(prog)s FILE -o MODEL [OPTIONS]"
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="Where to save it.")
     options.add_models(parser, DEFAULT)
+    options.add_decisions(parser)
     options.add_table(parser)
     options.add_cluster(parser)
 
@@ -37,7 +39,8 @@ def run(given: Namespace) -> None:
                 output=output,
             )
         )
-    fitted = fit_file(options.table(given), settings, output, options.processors(given)).describe()
+    model = Candidate.of(settings, options.aim(given))
+    fitted = fit_file(options.table(given), model, output, options.processors(given)).describe()
     if given.json:
         terminal.show_json(fitted.overview() | {"output": output})
     else:

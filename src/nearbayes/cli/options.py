@@ -3,6 +3,7 @@
 from argparse import BooleanOptionalAction, Namespace
 from dataclasses import fields
 
+from nearbayes.classifier.aims import Aim
 from nearbayes.classifier.kinds import KINDS, kind_named
 from nearbayes.classifier.training import Overrides
 from nearbayes.cli.parsing import Parser, whole_number
@@ -10,6 +11,7 @@ from nearbayes.errors import InputError
 from nearbayes.jobs.inputs import Processors, TableFile
 from nearbayes.messages import say
 from nearbayes.model.protocol import Settings
+from nearbayes.table.design import Design
 from nearbayes.table.files.options import ReadOptions
 
 
@@ -57,7 +59,28 @@ def add_table(parser: Parser) -> None:
 
 
 def table(given: Namespace) -> TableFile:
-    return TableFile(given.file, reading(given), given.target, Overrides(given.use, given.ignored))
+    design = Design(*map(vars(given).get, ("group", "time", "row_weight")))
+    overrides = Overrides(given.use, given.ignored)
+    return TableFile(given.file, reading(given), given.target, overrides, design)
+
+
+def add_decisions(parser: Parser) -> None:
+    add = parser.add_argument_group("answers (at most one rule)").add_argument
+    add("--positive", metavar="LABEL", help="The class to find. Default: the rarer of two.")
+    add("--threshold", type=float, metavar="P", help="Answer it from this probability up.")
+    add("--costs", metavar="MISS:ALARM|FILE", help="Answer at the least expected cost.")
+    add("--recall", type=float, metavar="SHARE", help="Find this share of its rows.")
+    add("--precision", type=float, metavar="SHARE", help="Be right in this share of its answers.")
+    add("--top", type=float, metavar="SHARE", help="Answer it for this share of the rows.")
+    add("--coverage", type=float, metavar="SHARE", help="Add sets that hold the truth this often.")
+    add = parser.add_argument_group("how the rows were gathered").add_argument
+    add("--group", metavar="NAME", help="Rows of one subject stay on one side of every split.")
+    add("--time", metavar="NAME", help="Every split trains on the past.")
+    add("--row-weight", metavar="NAME", help="Weights, in fitting and in scores.")
+
+
+def aim(given: Namespace) -> Aim:
+    return Aim(**{field.name: getattr(given, field.name) for field in fields(Aim)})
 
 
 def add_model_file(parser: Parser) -> None:

@@ -18,6 +18,8 @@ def add_options(parser: Parser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="OUT", help="Write a .csv, .tsv, .xlsx or .parquet.")
     add("--probabilities", action="store_true", help="Add a column p_LABEL for each class.")
+    add("--threshold", type=float, metavar="P", help="In place of the model's own rule.")
+    add("--positive", metavar="LABEL", help="The class that --threshold is for.")
     add("--abstain", action="store_true", help="Leave a flagged row's prediction blank.")
     add("--raw", action="store_true", help="Put no apostrophe before formula-like cells.")
     options.add_new_rows(parser)
@@ -28,11 +30,13 @@ def run(given: Namespace) -> None:
     rows, output = options.new_rows(given), None if given.output == "-" else given.output
     if output and given.json:
         raise InputError(say("--json prints to standard output. Drop -o, and redirect it with >."))
+    if given.positive is not None and given.threshold is None:
+        raise InputError(say("--positive names the class for a threshold. Give --threshold too."))
     if output:
         check_output(output, given.model, given.file)
     predictor = Predictor(given.probabilities, given.abstain)
     with options.processors(given).runner() as runner:
-        classifier = storage.load(given.model)
+        classifier = storage.load(given.model).at_threshold(given.threshold, given.positive)
         tables, total = new_rows(rows, options.reading(given), classifier.schema)
         batches = predictor.stream(classifier, tables, total, runner)
         if given.json:
@@ -40,7 +44,11 @@ def run(given: Namespace) -> None:
         elif output is None and sys.stdout.isatty():
             prediction_table.show(batches)
         else:
-            words = ["prediction", *(c.name for c in classifier.schema.category_columns)]
+            words = [
+                "prediction",
+                "prediction_set",
+                *(c.name for c in classifier.schema.category_columns),
+            ]
             write_table(batches, output or "-", raw=given.raw, text=words)
     if output:
         counts = {"rows": predictor.rows, "flagged": predictor.flagged}

@@ -40,6 +40,8 @@ def to_json(name: str, value: Any) -> Any:
 
     A pandas Series is a mask or a list where columns are chosen, and a dict anywhere else.
     """
+    if hasattr(value, "iloc") and value.ndim == 2:
+        value = value.to_dict("index")
     if hasattr(value, "items") and (isinstance(value, Mapping) or name not in _COLUMN_CHOICES):
         # As pairs, because JSON would turn the label 1 into "1".
         return {"pairs": [to_json(name, list(pair)) for pair in value.items()]}

@@ -1,11 +1,11 @@
 """The self-tuning blend as a scikit-learn classifier."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from nearbayes.auto.settings import AutoSettings
-from nearbayes.classifier.training import Overrides, audited, require_two_classes
+from nearbayes.classifier.training import Overrides, Training, audited
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.table.schema import Schema
 
@@ -24,6 +24,8 @@ class AutoClassifier(TableClassifier):
         Columns to keep whatever the audit says.
     random_state : int
         Seeds the folds and samples that it tunes on. None counts as 0, so a fit repeats.
+    positive, threshold, costs, recall, precision, top, coverage
+        The decision rule and the prediction sets: see `TableClassifier`.
     n_jobs : int
         Threads; -1 is all of them. It never changes an answer.
     """
@@ -36,17 +38,23 @@ class AutoClassifier(TableClassifier):
         categorical: Any = None,
         use: Any = None,
         random_state: int | None = 0,
+        positive: Any = None,
+        threshold: float | None = None,
+        costs: Any = None,
+        recall: float | None = None,
+        precision: float | None = None,
+        top: float | None = None,
+        coverage: float | None = None,
         n_jobs: int | None = -1,
     ) -> None:
         self.categorical = categorical
         self.use = use
         self.random_state = random_state
+        self._keep_aim(positive, threshold, costs, recall, precision, top, coverage)
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any) -> Self:
-        training = self._prepare(X, y)
-        require_two_classes(training.classes)
-        return self._fit(audited(training, Overrides(self.use), blank_is_level=True))
+    def _columns_for(self, training: Training) -> Training:
+        return audited(training, Overrides(self.use), blank_is_level=True)
 
     def _settings(self, schema: Schema, classes: np.ndarray) -> AutoSettings:
         return AutoSettings(0 if self.random_state is None else self.random_state)

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,9 +13,10 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_consistent_length
 
 from nearbayes import storage
+from nearbayes.classifier.aims import Aim
 from nearbayes.classifier.explaining import explain
 from nearbayes.classifier.fitted import Classifier
-from nearbayes.classifier.training import Training, prepare, tell_unlabelled
+from nearbayes.classifier.training import Training, prepare, require_two_classes, tell_unlabelled
 from nearbayes.estimators.arguments import to_json
 from nearbayes.explanation.base import Explanation
 from nearbayes.messages import say
@@ -30,18 +31,50 @@ from nearbayes.threads import thread_count
 
 
 class TableClassifier(ClassifierMixin, BaseEstimator):
-    """`X` is a pandas, polars or Arrow table, an array or a list of rows, with text and blanks."""
+    """`X` is a pandas, polars or Arrow table, an array or a list of rows, with text and blanks.
+
+    Every classifier takes these parameters, of which at most one may set a rule.
+
+    Parameters
+    ----------
+    positive : a label
+        The class to find. Of two classes, the default is the rarer.
+    threshold : float
+        A rule: answer `positive` from this probability up.
+    costs : (miss, false alarm), or a matrix by true class and answer
+        A rule: answer at the least expected cost. A matrix is a dict of dicts, a pandas frame, an
+        array in the order of `classes_`, or the path of a file.
+    recall, precision, top : float
+        Rules: the threshold that meets this on held-out rows. `top` is a share of all the rows.
+    coverage : float
+        `assess` adds `prediction_set`, which holds the true label in this share of rows.
+    """
 
     _kind: ClassVar[type[Settings]]
     categorical: Any
     n_jobs: int | None
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Each row's label, in the type that the training labels had."""
-        return self._fitted().predict(X, thread_count(self.n_jobs))
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
+        """The last three each have a value for each row, or name a column of `X`.
+
+        Rows of one group stay on one side of every inner split, and with times each split trains
+        on the past.
+        """
+        training = self._prepare(X, y, sample_weight=sample_weight, groups=groups, times=times)
+        require_two_classes(training.classes)
+        return self._fit(self._columns_for(training))
+
+    def predict(self, X: Any, *, threshold: float | None = None) -> np.ndarray:
+        """Each row's label, in the type that the training labels had.
+
+        A `threshold` takes the place of the model's own rule.
+        """
+        return self._fitted().at_threshold(threshold).predict(X, thread_count(self.n_jobs))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Each row's probability of each of `classes_`. The largest is always the prediction."""
+        """Each row's probability of each of `classes_`. With no rule, the largest is the answer."""
         return self._fitted().probabilities(X, thread_count(self.n_jobs))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -60,21 +93,30 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         truth = spelled_as(classifier.classes, labels)[codes[kept]]
         return accuracy_score(truth, predictions[kept], sample_weight=weights)
 
-    def assess(self, X: Any) -> Any:
+    def assess(self, X: Any, *, threshold: float | None = None) -> Any:
         """A table of each row's `prediction`, its `probability`, and `flags` if it is doubtful.
 
         It is a pandas frame with the index of `X` if `X` is one, and otherwise a polars frame.
         """
-        classifier = self._fitted()
+        classifier = self._fitted().at_threshold(threshold)
         found, labels = classifier.assess(X, thread_count(self.n_jobs)), classifier.classes
         if is_pandas(X, "DataFrame"):
             return found.pandas_table(labels, X.index)
         require_polars()
         return found.polars_table(pl.Series(labels.tolist() if labels.dtype == object else labels))
 
-    def explain(self, X: Any) -> list[Explanation]:
-        """Why each row gets its label. Print one, show it in a notebook, or call its `to_dict`."""
-        return explain(self._fitted(), X, thread_count(self.n_jobs))
+    def explain(self, X: Any, *, label: Any = None) -> list[Explanation]:
+        """Why each row gets its label. Print one, show it in a notebook, or call its `to_dict`.
+
+        With `label`, the reasons are for and against that class, whichever was predicted.
+        """
+        return explain(self._fitted(), X, thread_count(self.n_jobs), label=label)
+
+    @property
+    def threshold_(self) -> float | None:
+        """The rule's, if it has one: given, implied by the costs, or chosen."""
+        rule = self._fitted().rule
+        return rule.threshold if rule else None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, for `nearbayes.load` and for the command line."""
@@ -92,21 +134,23 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def _candidate(self) -> Candidate:
-        return Candidate(self._kind, self._settings)
+        return Candidate(
+            self._kind, self._settings, Aim(*(getattr(self, field.name) for field in fields(Aim)))
+        )
 
     def _fit(self, training: Training) -> Self:
         return self._finish(self._candidate.fit(training, thread_count(self.n_jobs)))
 
-    def _prepare(
-        self, X: Any, y: Any, sample_weight: Any = None, known: Schema | None = None
-    ) -> Training:
+    def _columns_for(self, training: Training) -> Training:
+        return training.without_design()
+
+    def _keep_aim(self, *values: Any) -> None:
+        for field, value in zip(fields(Aim), values, strict=True):
+            setattr(self, field.name, value)
+
+    def _prepare(self, X: Any, y: Any, **more: Any) -> Training:
         training = prepare(
-            X,
-            y,
-            categorical=self.categorical,
-            sample_weight=sample_weight,
-            known=known,
-            threads=thread_count(self.n_jobs),
+            X, y, categorical=self.categorical, threads=thread_count(self.n_jobs), **more
         )
         if len(getattr(y, "shape", ())) == 2:
             message = "A column-vector y was passed when a 1d array was expected."

@@ -9,11 +9,11 @@ import numpy as np
 from nearbayes.bayes.model import BayesModel
 from nearbayes.bayes.settings import BayesSettings
 from nearbayes.classifier.fitted import Classifier
-from nearbayes.classifier.training import require_two_classes
 from nearbayes.errors import InputError
 from nearbayes.estimators.arguments import by_class
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.messages import say
+from nearbayes.scale.memory import needs_memory
 from nearbayes.table.encoder import level_maps
 from nearbayes.table.labels import encode_labels
 from nearbayes.table.matching import column_position
@@ -23,6 +23,8 @@ from nearbayes.threads import thread_count
 
 class NaiveBayesClassifier(TableClassifier):
     """Naive Bayes on numbers, categories and blanks, mixed in one model.
+
+    Its weights are frequencies: a row of weight 2 counts as two rows, and one of 0 as none.
 
     Parameters
     ----------
@@ -38,6 +40,8 @@ class NaiveBayesClassifier(TableClassifier):
         A variance is over n - ddof. 1 matches R; 0 matches scikit-learn.
     categorical : names, positions, a mask or "all"
         Columns to treat as categories although they hold numbers.
+    positive, threshold, costs, recall, precision, top, coverage
+        The decision rule and the prediction sets: see `TableClassifier`.
     n_jobs : int
         Threads; -1 is all of them. It never changes an answer.
     """
@@ -53,6 +57,13 @@ class NaiveBayesClassifier(TableClassifier):
         priors: Any = None,
         ddof: float = 1,
         categorical: Any = None,
+        positive: Any = None,
+        threshold: float | None = None,
+        costs: Any = None,
+        recall: float | None = None,
+        precision: float | None = None,
+        top: float | None = None,
+        coverage: float | None = None,
         n_jobs: int | None = -1,
     ) -> None:
         self.alpha = alpha
@@ -61,13 +72,8 @@ class NaiveBayesClassifier(TableClassifier):
         self.priors = priors
         self.ddof = ddof
         self.categorical = categorical
+        self._keep_aim(positive, threshold, costs, recall, precision, top, coverage)
         self.n_jobs = n_jobs
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Weights are frequencies: a row of weight 2 counts as two rows, and one of 0 as none."""
-        training = self._prepare(X, y, sample_weight)
-        require_two_classes(training.classes)
-        return self._fit(training)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch, which may have one class only, or new classes and levels.
@@ -75,8 +81,11 @@ class NaiveBayesClassifier(TableClassifier):
         The first batch fixes each column's kind, bin edges and bandwidth. `classes` is optional:
         it makes room in `classes_` for labels that have not come yet.
         """
-        earlier = getattr(self, "_classifier", None)
-        batch = self._prepare(X, y, sample_weight, earlier.schema if earlier else None)
+        earlier, aim = getattr(self, "_classifier", None), self._candidate.aim
+        if aim.targets:
+            raise needs_memory(aim.targets[0])
+        batch = self._prepare(X, y, sample_weight=sample_weight, known=earlier and earlier.schema)
+        batch = batch.without_design()
         if classes is not None:
             batch = batch.among(encode_labels(classes)[0])
         if earlier is None:
@@ -101,7 +110,8 @@ class NaiveBayesClassifier(TableClassifier):
             settings.priors,
         )
         model = model.updated(batch.examples, thread_count(self.n_jobs))
-        return self._finish(Classifier(batch.schema, batch.classes, model))
+        fitted = Classifier(batch.schema, batch.classes, model)
+        return self._finish(self._candidate.ruled(fitted, batch, 1))
 
     def _settings(self, schema: Schema, classes: np.ndarray) -> BayesSettings:
         return BayesSettings(

@@ -1,10 +1,9 @@
 """k nearest neighbours as a scikit-learn classifier."""
 
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import numpy as np
 
-from nearbayes.classifier.training import require_two_classes
 from nearbayes.estimators.arguments import by_class
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.knn.base import NeighborVote
@@ -30,6 +29,8 @@ class KNNClassifier(TableClassifier):
         Columns to treat as categories although they hold numbers.
     class_weight : dict by label, "balanced" or None
         Multiplies each class's votes.
+    positive, threshold, costs, recall, precision, top, coverage
+        The decision rule and the prediction sets: see `TableClassifier`.
     n_jobs : int
         Threads; -1 is all of them. It never changes an answer.
     """
@@ -45,6 +46,13 @@ class KNNClassifier(TableClassifier):
         scale: str | None = "minmax",
         categorical: Any = None,
         class_weight: Any = None,
+        positive: Any = None,
+        threshold: float | None = None,
+        costs: Any = None,
+        recall: float | None = None,
+        precision: float | None = None,
+        top: float | None = None,
+        coverage: float | None = None,
         n_jobs: int | None = -1,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -53,12 +61,8 @@ class KNNClassifier(TableClassifier):
         self.scale = scale
         self.categorical = categorical
         self.class_weight = class_weight
+        self._keep_aim(positive, threshold, costs, recall, precision, top, coverage)
         self.n_jobs = n_jobs
-
-    def fit(self, X: Any, y: Any) -> Self:
-        training = self._prepare(X, y)
-        require_two_classes(training.classes)
-        return self._fit(training)
 
     def _settings(self, schema: Schema, classes: np.ndarray) -> KNNSettings:
         return KNNSettings(

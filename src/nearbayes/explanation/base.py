@@ -11,6 +11,7 @@ import numpy as np
 from nearbayes.messages import say
 from nearbayes.messages.layout import Bold, percent
 from nearbayes.messages.page import Page, as_html, as_text
+from nearbayes.model.decision import Rule
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Schema
 from nearbayes.table.values import Value
@@ -36,6 +37,8 @@ class Case:
     probabilities: np.ndarray
     prediction: int
     doubts: list[Doubt]
+    focus: int  # the class whose reasons are given: the prediction, unless another was asked for
+    rule: Rule | None
 
     def by_label(self, figures: np.ndarray) -> dict[Any, float | None]:
         """JSON has no infinity, so the log of 0 is None."""
@@ -49,8 +52,10 @@ class Case:
         return str(self.classes[code])
 
     def ranking(self, scores: np.ndarray) -> list[int]:
-        """The classes, likeliest first. `scores` orders those whose probabilities underflow."""
-        return np.lexsort((-scores, -self.probabilities)).tolist()
+        """The focus, the prediction, then the likeliest. `scores` orders those that underflow."""
+        codes = np.arange(len(scores))
+        keys = -scores, -self.probabilities, codes != self.prediction, codes != self.focus
+        return np.lexsort(keys).tolist()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,6 +82,8 @@ class Explanation(ABC):
             "prediction": self.prediction,
             "probabilities": self.probabilities,
             "flags": self.flags,
+            "class": self._case.label(self._case.focus),
+            **self._prediction_set(),
             "values": dict(self._case.values),
             **self._parts(),
         }
@@ -106,12 +113,21 @@ class Explanation(ABC):
 
     def _verdict(self) -> Page:
         case, shares = self._case, self._case.probabilities
-        winner, *others = case.ranking(shares)[:MOST_CLASSES]
+        winner = case.prediction
+        others = [at for at in case.ranking(shares) if at != winner][: MOST_CLASSES - 1]
         label, share = case.name(winner), percent(shares[winner])
         page: Page = [Bold(say("Prediction: {label} ({share})", label=label, share=share))]
         if rivals := [f"{case.name(at)} {percent(shares[at])}" for at in others if shares[at]]:
             page.append(say("Next: {classes}", classes=", ".join(rivals)))
+        page += case.rule.in_words(list(map(str, case.classes))) if case.rule else []
+        for labels in self._prediction_set().values():
+            page.append(say("Prediction set: {classes}", classes=", ".join(map(str, labels))))
         return page
+
+    def _prediction_set(self) -> dict[str, list[Any]]:
+        case = self._case
+        sets = case.rule.sets(case.probabilities[None]) if case.rule else None
+        return {} if sets is None else {"prediction_set": case.classes[sets[0]].tolist()}
 
     def _doubts(self) -> Page:
         return [

@@ -1,4 +1,4 @@
-"""Additive scores, as evidence for the winner against the runner-up."""
+"""Additive scores, as evidence for one class against its strongest rival."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from nearbayes.messages.page import Page, TextTable
 from nearbayes.table.values import cell_text
 
 _MOST_COLUMNS = 12
-_LONGEST_BAR = 12
+_LONGEST_BAR = 8
 
 
 class Part(NamedTuple):
@@ -44,15 +44,18 @@ def evidence(case: Case, scores: np.ndarray, columns: np.ndarray, others: list[P
     for part, size in zip(parts, leads, strict=True):
         favoured = case.name(winner if size > 0 else rival) if abs(size) > 1e-9 else ""
         bar = round(min(abs(size) / longest, 1) * _LONGEST_BAR) if favoured else 0
-        rows.append([part.name, part.value, signed(size), favoured, "■" * bar])
-    rows[-1][-1] = ""
+        sides = "■" * bar * (size < 0), "│" + "■" * bar * (size > 0)
+        rows.append([part.name, part.value, signed(size), favoured, *sides])
+    rows[-1][-2:] = "", ""
     return [
         say(
-            "Evidence for {winner} against {rival}, in log odds:",
+            "Evidence for {winner} against {rival} (each +0.7 doubles the odds):",
             winner=case.name(winner),
             rival=case.name(rival),
         ),
-        TextTable([say("column"), say("value"), say("evidence"), say("favours"), ""], rows, "<<><"),
+        TextTable(
+            [say("column"), say("value"), say("evidence"), say("favours"), "", ""], rows, "<<><><"
+        ),
     ]
 
 

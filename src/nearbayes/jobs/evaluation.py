@@ -74,9 +74,10 @@ def evaluate_file(
     if file.path == test == "-":
         raise InputError(say("FILE and --test cannot both be standard input. Save one to a file."))
     kinds, tables = [model.kind for model in trial.models.values()], []
-    in_parts = not trial.keep and streams(file.files, kinds, processors.cluster)
+    in_parts = not trial.keep and streams(file.files, kinds, None, processors.cluster)
     if not in_parts:
-        require_room(file.files, kinds)
+        for kind in kinds:
+            require_room(file.files, kind.name, kind.bytes_a_cell)
     # A report travels, and the folders of this computer are none of its readers' business.
     name = "" if file.path == "-" else Path(file.path).absolute().name
 

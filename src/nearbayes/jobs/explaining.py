@@ -14,7 +14,12 @@ from nearbayes.table.files.options import ReadOptions
 
 
 def explain_row(
-    classifier: Classifier, given: Given, row: int | None, options: ReadOptions, threads: int
+    classifier: Classifier,
+    given: Given,
+    row: int | None,
+    label: str | None,
+    options: ReadOptions,
+    threads: int,
 ) -> Explanation:
     """Rows are counted from 1."""
     tables, total = new_rows(given, options, classifier.schema)
@@ -29,4 +34,4 @@ def explain_row(
     frames = (table.frame.filter(table.row_numbers == (row or 1) - 1) for table in tables)
     # Labels from Python may be of any type, and JSON's keys are text.
     classifier = replace(classifier, classes=np.array(classifier.class_names, object))
-    return explain(classifier, next(filter(len, frames)), threads, first_row=1)[0]
+    return explain(classifier, next(filter(len, frames)), threads, first_row=1, label=label)[0]

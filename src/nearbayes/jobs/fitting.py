@@ -5,23 +5,22 @@ from nearbayes.classifier.fitted import Classifier
 from nearbayes.errors import notify
 from nearbayes.jobs.inputs import Processors, TableFile
 from nearbayes.messages import say
-from nearbayes.model.protocol import Settings
 from nearbayes.scale.fitting import Candidate, Fitter
-from nearbayes.scale.memory import require_room, streams
+from nearbayes.scale.memory import needs_memory, require_room, streams
 from nearbayes.scale.parts import Parts
 
 
-def fit_file(
-    file: TableFile, settings: Settings, output: str, processors: Processors
-) -> Classifier:
-    kinds = [type(settings)]
-    in_parts = settings.in_parts if processors.cluster else streams(file.files, kinds, False)
+def fit_file(file: TableFile, model: Candidate, output: str, processors: Processors) -> Classifier:
+    kind, obstacle = model.kind, model.obstacle(file.design)
+    in_parts = kind.in_parts if processors.cluster else streams(file.files, [kind], obstacle, False)
+    if in_parts and obstacle:
+        raise needs_memory(obstacle)
     if not in_parts:
-        require_room(file.files, kinds)
+        require_room(file.files, kind.name, kind.bytes_a_cell)
         if processors.cluster:
             text = say(
                 "The {model} model is fitted in this process, without the cluster.",
-                model=settings.name,
+                model=kind.name,
             )
             notify(text)
             processors = Processors(processors.threads)
@@ -29,6 +28,6 @@ def fit_file(
         scan = file.scan(runner if in_parts else None)
         parts = Parts.of(scan, runner) if in_parts else Parts.whole(scan.whole(), runner)
         with progress.task(say("Fitting")):
-            classifier = Fitter(parts, file.overrides).fit(Candidate.of(settings), folder)
+            classifier = Fitter(parts.designed(file.design), file.overrides).fit(model, folder)
             storage.save(classifier, output, runner.threads)
     return classifier

@@ -9,6 +9,7 @@ from nearbayes.classifier.training import Overrides
 from nearbayes.errors import InputError
 from nearbayes.messages import say
 from nearbayes.runner import Runner
+from nearbayes.table.design import Design
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.files.paths import Files
 from nearbayes.table.scan import Scan
@@ -22,6 +23,7 @@ class TableFile:
     options: ReadOptions
     target: str | int = -1
     overrides: Overrides = Overrides()  # noqa: RUF009  (It is a tuple.)
+    design: Design = Design()  # noqa: RUF009
 
     @cached_property
     def files(self) -> Files:

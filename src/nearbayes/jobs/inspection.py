@@ -6,6 +6,7 @@ from typing import Any
 from nearbayes.jobs.inputs import TableFile
 from nearbayes.messages import layout, say
 from nearbayes.messages.wording import column_kind, value_range
+from nearbayes.table.audit.screening import ASKED_FOR
 from nearbayes.table.audit.summary import Audit, ColumnAudit, audit
 from nearbayes.table.table import Table
 
@@ -80,7 +81,7 @@ class Inspection:
             for column in columns
             if not column.used
         ]
-        if any(column.left_out and column.left_out.cause != "ignored" for column in columns):
+        if any(column.left_out and column.left_out.cause not in ASKED_FOR for column in columns):
             remarks.append(say("To keep a column, name it in --use."))
         for paragraph in filter(None, (remarks, found.warnings)):
             lines += ["", *layout.wrap_each(paragraph, width)]

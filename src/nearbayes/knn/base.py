@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from operator import add
 
@@ -62,6 +62,9 @@ class NeighborVote(Model):
     def chosen(self) -> dict[str, int]:
         return {"k": self.k} if self.choice else {}
 
+    def settings_for(self, n_rows: int) -> KNNSettings:
+        return replace(self.settings, n_neighbors=min(self.k, n_rows))
+
     @cached_property
     def voting(self) -> Voting:
         counts, settings = self.class_counts, self.settings
@@ -73,33 +76,36 @@ class NeighborVote(Model):
     def state(self) -> State:
         return {"choice": self.choice and asdict(self.choice)}
 
+    def gaps(self, probes: Examples, threads: int) -> np.ndarray:
+        """From each of some training rows to its nearest few."""
+        k = min(_PROBE_NEIGHBORS, round(self.class_counts.sum()))
+        return self.kneighbors(probes.rows, k, threads)[0] if len(probes) else np.zeros((1, 1))
+
     def domain(self, threads: int) -> Domain:
         """Some training rows, the probes, show how far apart neighbours ordinarily are."""
         scaled, label = self.scaled, say("Measuring the training rows")
         metric = scaled.metric
         found = self.fold(label, lambda part: Statistics.of(part, threads), Statistics.merged)
-        probes = Rows.joined(
-            self.fold(label, lambda part: [_probes(part.rows, found, metric)], add)
-        )
-        k = min(_PROBE_NEIGHBORS, int(found.rows))
-        distances = scaled.kneighbors(probes, k, threads)[0] if len(probes) else np.zeros((1, 1))
+        probes = Examples.joined(self.fold(label, lambda part: [_probes(part, found, metric)], add))
+        distances = scaled.gaps(probes, threads)
         gaps = np.where(distances > 0, distances, np.inf).min(axis=1)  # Not to itself, or a copy.
         gaps[np.isinf(gaps)] = _CROWDED
         slack = 1.1 + 1 / np.sqrt(len(gaps))
-        pairs = Pairs.of(standard_scores(probes.numbers, found.pooled), slack)
+        pairs = Pairs.of(standard_scores(probes.rows.numbers, found.pooled), slack)
         return Domain(found, float(np.quantile(gaps, 0.99) * slack), pairs)
 
 
-def _probes(rows: Rows, whole: Statistics, metric: Metric) -> Rows:
+def _probes(examples: Examples, whole: Statistics, metric: Metric) -> Examples:
     """About `_PROBES` of all the training rows. Each is drawn or not by its own content alone.
 
     No key of `table.hashing` will do: this one must both merge and ignore units.
     """
     if whole.rows <= _PROBES:
-        return rows
+        return examples
+    rows = examples.rows
     parts = np.array_split(rows.numbers, rows.numbers.size // _CELLS_AT_ONCE + 1)
     totals = np.concatenate([np.nansum(standard_scores(p, whole.pooled), axis=1) for p in parts])
     for at, shares in zip(metric.categories, metric.shares, strict=True):
         totals += np.sqrt(np.append(shares, 0))[rows.codes[:, at]]  # BLANK finds the 0.
     # The sixth decimal and beyond are as good as random, and still far above rounding error.
-    return rows[(totals * np.pi * 1e5 + 0.5) % 1 < _PROBES / whole.rows]
+    return examples[(totals * np.pi * 1e5 + 0.5) % 1 < _PROBES / whole.rows]

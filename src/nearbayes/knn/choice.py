@@ -1,6 +1,7 @@
-"""Choosing k. One search gives every row's leave-one-out neighbours, and so scores every k."""
+"""Choosing k. One search gives a row's neighbours among the others, and so scores every k."""
 
-from typing import Protocol
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,51 +22,44 @@ MOST_ROWS_SCORED = 50_000
 _MOST_NEIGHBORS = 5_000_000  # of all the scored rows together
 
 
-class Searcher(Protocol):
-    """An `Index` that is tagged with labels, or shards that answer as one."""
+class Test(NamedTuple):
+    """Rows to be scored, and those that vote on them."""
 
-    @property
-    def tags(self) -> np.ndarray | None: ...
+    search: Callable[[np.ndarray, int, Reduce, int], tuple[np.ndarray, ...]]  # as `Index.map`
+    voters: Examples  # by the numbers that the search gives; only labels and weights are read
+    n_voters: int  # that any one row can call on
+    rows: Examples
+    among_voters: bool  # in which case each is left out of its own vote
 
-    def map(
-        self, queries: np.ndarray, k: int, reduce: Reduce, threads: int
-    ) -> tuple[np.ndarray, ...]: ...
 
-
-def choose_k(
-    index: Searcher, metric: Metric, examples: Examples, voting: Voting, threads: int
-) -> KChoice:
-    """`examples` are among the index's own rows."""
+def choose_k(tests: list[Test], metric: Metric, voting: Voting, threads: int) -> KChoice:
+    most = min(test.n_voters for test in tests)
     ks: tuple[int, ...] = CANDIDATES
     for further in (*FURTHER, ()):
-        choice = _score_each(index, metric, examples, voting, ks, threads)
-        if choice.best < ks[-1] or not further or further[0] >= len(examples):
+        possible = [k for k in ks if k <= most]
+        results = (_scored(test, metric, voting, possible, threads) for test in tests)
+        choice = _best(possible, results, tests[0].among_voters)
+        if choice.best < ks[-1] or not further or further[0] > most:
             break
         ks += further
     return choice
 
 
-def _score_each(
-    index: Searcher,
-    metric: Metric,
-    examples: Examples,
-    voting: Voting,
-    tried: tuple[int, ...],
-    threads: int,
-) -> KChoice:
-    rows, labels, tags = examples.rows, examples.labels, index.tags
-    assert tags is not None
-    ks, scored = [k for k in tried if k < len(rows)], np.arange(len(rows))
+def _scored(
+    test: Test, metric: Metric, voting: Voting, ks: list[int], threads: int
+) -> tuple[np.ndarray, ...]:
+    """For each distinct row: its copies, its worth, and by k whether it is wrong and how badly."""
+    rows = test.rows
     if len(rows) > (most := min(MOST_ROWS_SCORED, _MOST_NEIGHBORS // ks[-1])):
-        keys = rank_keys(rows, labels)
-        scored = np.flatnonzero(keys <= np.sort(keys)[most - 1])
-    queries = metric.queries(rows[scored] if len(scored) < len(rows) else rows)
-    firsts, repeats = distinct(queries, labels[scored])
-    truth = labels[scored[firsts]]
+        keys = rank_keys(rows.rows, rows.labels)
+        rows = rows[keys <= np.sort(keys)[most - 1]]
+    queries = metric.queries(rows.rows)
+    firsts, repeats = distinct(queries, rows.tags())
+    rows = rows[firsts]
 
     def score(found: Neighborhoods) -> tuple[np.ndarray, np.ndarray]:
-        own = truth[found.queries]
-        ballot = Ballot(found, tags[found.rows], voting, own)
+        own = rows.labels[found.queries]
+        ballot = Ballot.among(found, test.voters, voting, rows if test.among_voters else None)
         wrong, brier = np.empty((len(own), len(ks)), bool), np.empty((len(own), len(ks)))
         for at, votes in enumerate(ballot.votes(ks)):
             shares = ballot.settle(votes)
@@ -74,8 +68,14 @@ def _score_each(
             brier[:, at] = np.einsum("ij,ij->i", shares, shares)
         return wrong, brier
 
-    wrong, brier = index.map(queries[firsts], ks[-1] + 1, score, threads)
-    worth = np.ones(len(truth)) if voting.class_weights is None else voting.class_weights[truth]
+    worth = np.ones(len(rows)) if rows.weights is None else rows.weights
+    if voting.class_weights is not None:
+        worth = worth * voting.class_weights[rows.labels]
+    return repeats, worth, *test.search(queries[firsts], ks[-1] + test.among_voters, score, threads)
+
+
+def _best(ks: list[int], results: Iterable[tuple[np.ndarray, ...]], one_out: bool) -> KChoice:
+    repeats, worth, wrong, brier = map(np.concatenate, zip(*results, strict=True))
     total = repeats @ worth or 1.0
     # Rounded, so that the order of a sum cannot decide between two equal scores.
     errors, scores = (np.round((repeats * worth) @ loss / total, 12) for loss in (wrong, brier))
@@ -84,6 +84,5 @@ def _score_each(
     # A k does as well as the best if the rows on which they differ could have split so by chance.
     noise = np.sqrt((repeats * worth**2) @ (wrong != wrong[:, [best]])) / total
     good = np.array(ks)[errors - errors[best] <= 1.96 * noise + 1e-12].tolist()
-    return KChoice(
-        tuple(ks), tuple(errors.tolist()), tuple(scores.tolist()), ks[best], (good[0], good[-1])
-    )
+    figures = tuple(errors.tolist()), tuple(scores.tolist())
+    return KChoice(tuple(ks), *figures, ks[best], (good[0], good[-1]), one_out)

@@ -22,12 +22,14 @@ class KNNDescription(Description):
         yield from super().headline()
         if choice := self.model.choice:
             k, (low, high) = choice.best, choice.equally_good
+            how = say("by leave-one-out") if choice.leave_one_out else say("on held-out folds")
             if low == high:
-                yield say("Chose k = {k} by leave-one-out; it is clearly the best.", k=k)
+                yield say("Chose k = {k} {how}; it is clearly the best.", k=k, how=how)
             else:
                 yield say(
-                    "Chose k = {k} by leave-one-out; k from {low} to {high} does equally well.",
+                    "Chose k = {k} {how}; k from {low} to {high} does equally well.",
                     k=k,
+                    how=how,
                     low=low,
                     high=high,
                 )

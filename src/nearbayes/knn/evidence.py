@@ -5,17 +5,21 @@ import numpy as np
 from nearbayes.explanation.neighbors import Voter
 from nearbayes.knn.votes import Ballot, Voting
 from nearbayes.search.neighborhoods import Neighborhoods
+from nearbayes.table.examples import Examples
 
 MOST_TIED_ROWS_LISTED = 10
 
 
-def list_voters(found: Neighborhoods, labels: np.ndarray, voting: Voting, k: int) -> np.ndarray:
+def list_voters(found: Neighborhoods, known: Examples, voting: Voting, k: int) -> np.ndarray:
     """For each query, a list of `Voter`s, nearest first."""
-    firsts, ends, shares = Ballot(found, labels[found.rows], voting).tie_group(k)
+    labels = known.labels
+    firsts, ends, shares = Ballot.among(found, known, voting).tie_group(k)
     lists = np.empty(len(found.queries), object)
     for query, (start, first, end) in enumerate(zip(found.starts, firsts, ends, strict=False)):
         strengths = _strengths(found.distances[start:end], labels[found.rows[start:end]], voting)
         strengths[first - start :] *= shares[query]
+        if known.weights is not None:
+            strengths *= known.weights[found.rows[start:end]]
         listed = end if found.counts[first:end].sum() <= MOST_TIED_ROWS_LISTED else first
         voters = [
             _voter(found, labels, entry, row, 1, strengths[entry - start])

@@ -9,7 +9,7 @@ from nearbayes.explanation.arithmetic import bracketed, short
 from nearbayes.explanation.base import MOST_CLASSES, Explanation
 from nearbayes.explanation.neighbors import Voter, beside, described
 from nearbayes.messages import say
-from nearbayes.messages.layout import number
+from nearbayes.messages.layout import number, percent
 from nearbayes.messages.page import Page
 
 if TYPE_CHECKING:
@@ -43,7 +43,12 @@ class KNNExplanation(Explanation):
             ),
             *beside(self._case, self._model.examples, self._neighbors, shares.sum(axis=0), shares),
         ]
-        probabilities = self._case.probabilities
+        case, probabilities = self._case, self._case.probabilities
+        if case.focus != case.prediction:
+            said = {"label": case.name(case.focus), "share": percent(probabilities[case.focus])}
+            page += ["", say("{label} has {share} of the votes. Its nearest rows:", **said)]
+            nearest = self._model.nearest_of(case.row, case.focus, self._neighbors)
+            page += beside(case, self._model.examples, nearest, shares.sum(axis=0))
         if np.count_nonzero(probabilities >= probabilities.max() - 1e-12) > 1:
             page.append(say("A tied vote goes to the nearest class, then to the commonest."))
         return page

@@ -74,7 +74,7 @@ class Metric:
         space, points = self._space, self._points(examples.rows)
         categories = len(self.categories)
         return Index(
-            points, space.weights, self.manhattan, categories=categories, tags=examples.labels
+            points, space.weights, self.manhattan, categories=categories, tags=examples.tags()
         )
 
     def queries(self, rows: Rows) -> np.ndarray:

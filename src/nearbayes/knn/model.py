@@ -7,15 +7,18 @@ from itertools import repeat
 
 import numpy as np
 
+from nearbayes.errors import InputError
 from nearbayes.explanation.base import Case, Explanation
 from nearbayes.explanation.neighbors import Voter
 from nearbayes.knn.base import NeighborVote
-from nearbayes.knn.choice import choose_k
+from nearbayes.knn.choice import Test, choose_k
 from nearbayes.knn.evidence import list_voters
 from nearbayes.knn.explanation import KNNExplanation
 from nearbayes.knn.metric import Metric
 from nearbayes.knn.settings import KNNSettings, check_k
 from nearbayes.knn.votes import Ballot
+from nearbayes.messages import say
+from nearbayes.model.decision import Rule
 from nearbayes.model.protocol import Opinion
 from nearbayes.model.tuning import KChoice
 from nearbayes.runner import Result
@@ -24,7 +27,10 @@ from nearbayes.search.neighborhoods import Neighborhoods
 from nearbayes.state import State
 from nearbayes.table.examples import Examples
 from nearbayes.table.rows import Rows, Shape
+from nearbayes.table.sampling import folds, shuffle
 from nearbayes.trust.domain import Domain
+
+_MOST_OF_A_GROUP = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +46,7 @@ class KNNModel(NeighborVote):
 
     @classmethod
     def fit(cls, examples: Examples, settings: KNNSettings, threads: int) -> "KNNModel":
-        model = cls.of(Examples.joined([examples]), settings)  # The arrays may be the user's.
+        model = cls.of(examples.relative(), settings)
         if settings.n_neighbors == "auto":
             untuned, model = model, replace(model, choice=model.error_by_k(threads))
             vars(model)["index"] = untuned.index
@@ -59,19 +65,40 @@ class KNNModel(NeighborVote):
         return measure(self.examples)
 
     def error_by_k(self, threads: int) -> KChoice:
-        return self.choice or choose_k(self.index, self.metric, self.examples, self.voting, threads)
+        if self.choice:
+            return self.choice
+        known = self.examples
+        tests = [Test(self.index.map, known, len(known) - 1, known, among_voters=True)]
+        if not known.independent:
+            order, keys = shuffle(known, 0)
+            sides = [(known[order[a]], known[order[b]]) for a, b in folds(known[order], keys, 4)]
+            tests = [Test(self.metric.index(a).map, a, len(a), b, False) for a, b in sides]
+        if not tests or not tests[0].n_voters:
+            raise InputError(say("There are too few rows, groups or times to choose k. Give -k."))
+        return choose_k(tests, self.metric, self.voting, threads)
 
     def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
-        labels, voting, k = self.examples.labels, self.voting, self.k
+        known, voting, k = self.examples, self.voting, self.k
 
         def vote(found: Neighborhoods) -> tuple[np.ndarray]:
-            return (Ballot(found, labels[found.rows], voting).probabilities(k),)
+            return (Ballot.among(found, known, voting).probabilities(k),)
 
         return self.index.map(self.metric.queries(rows), k, vote, threads, collapse=True)[0]
 
-    def opinion(self, rows: Rows, domain: Domain, threads: int) -> Opinion:
-        remote = self.scaled.out_of_reach(rows, domain.reach, threads)
+    def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion:
+        remote = self.scaled.out_of_reach(domain.without_future(rows), domain.reach, threads)
         return Opinion(self.probabilities(rows, threads), remote)
+
+    def gaps(self, probes: Examples, threads: int) -> np.ndarray:
+        """A new subject has no rows of its own to be near, so a probe's do not count."""
+        groups = self.examples.groups
+        if groups is None or probes.groups is None or not len(probes):
+            return super().gaps(probes, threads)
+        k = min(int(np.bincount(groups).max()) + 5, _MOST_OF_A_GROUP, len(groups))
+        distances, found = self.index.nearest(self.metric.queries(probes.rows), k, threads)
+        others = groups[found] != probes.groups[:, None]
+        others[:, -1] = True
+        return distances * others
 
     def out_of_reach(self, rows: Rows, reach: float, threads: int) -> np.ndarray:
         queries = self.metric.queries(rows)
@@ -94,9 +121,18 @@ class KNNModel(NeighborVote):
 
     def voters(self, rows: Rows, threads: int) -> list[list[Voter]]:
         def listed(found: Neighborhoods) -> tuple[np.ndarray]:
-            return (list_voters(found, self.examples.labels, self.voting, self.k),)
+            return (list_voters(found, self.examples, self.voting, self.k),)
 
         return list(self.index.map(self.metric.queries(rows), self.k, listed, threads)[0])
+
+    def nearest_of(self, row: Rows, label: int, voters: list[Voter]) -> list[Voter]:
+        """A class's few nearest rows, each with its share of the votes of these `voters`."""
+        own = np.flatnonzero(self.examples.labels == label)
+        index, total = self.metric.index(self.examples[own]), sum(voter.vote for voter in voters)
+        distances, found = index.nearest(self.metric.queries(row), min(3, len(own)), 1)
+        votes = {voter.row: voter.vote / voter.count / total for voter in voters}
+        pairs = zip(own[found[0]].tolist(), distances[0].tolist(), strict=True)
+        return [Voter(at, 1, label, distance, votes.get(at, 0.0)) for at, distance in pairs]
 
     def costs(self, row: Rows, voters: list[Voter]) -> np.ndarray:
         """(voters, columns). They sum to the distance, or to its square if Euclidean."""

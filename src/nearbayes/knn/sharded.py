@@ -10,13 +10,14 @@ import numpy as np
 from nearbayes.errors import InputError
 from nearbayes.explanation.base import Case, Explanation
 from nearbayes.knn.base import NeighborVote
-from nearbayes.knn.choice import choose_k
+from nearbayes.knn.choice import Test, choose_k
 from nearbayes.knn.metric import Metric
 from nearbayes.knn.settings import KNNSettings, check_k
 from nearbayes.knn.shards import CELLS_A_TASK, ShardFile, Shards
 from nearbayes.knn.tallies import Tallies
 from nearbayes.knn.votes import Ballot
 from nearbayes.messages import say
+from nearbayes.model.decision import Rule
 from nearbayes.model.protocol import Opinion, Stream
 from nearbayes.model.tuning import KChoice
 from nearbayes.runner import Result, Runner
@@ -88,18 +89,20 @@ class ShardedKNN(NeighborVote):
         def pick(part: Examples) -> list[Examples]:
             return [part[drawn(part.in_table(np.arange(len(part))), share)]]
 
-        return self.choice or choose_k(
-            self,
-            self.metric,
-            Examples.joined(self.fold(say("Sampling"), pick, add)),
-            self.voting,
-            threads,
+        if self.choice:
+            return self.choice
+        some = Examples.joined(self.fold(say("Sampling"), pick, add))
+        voters = replace(some, labels=np.arange(some.n_classes))  # `map` names labels, not rows.
+        return choose_k(
+            [Test(self.map, voters, len(some) - 1, some, True)], self.metric, self.voting, threads
         )
 
-    def opinion(self, rows: Rows, domain: Domain, threads: int) -> Opinion:
+    def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion:
         probabilities, gaps = self._votes_and_gaps(rows, threads)
-        if len(rows) and not self.settings.scale:  # Each search loads every shard again.
-            gaps = self.scaled.kneighbors(rows, 1, threads)[0][:, 0]
+        present = domain.without_future(rows)
+        # Each search loads every shard again, so there is a second only if the first will not do.
+        if len(rows) and (present is not rows or not self.settings.scale):
+            gaps = self.scaled.kneighbors(present, 1, threads)[0][:, 0]
         return Opinion(probabilities, gaps > domain.reach)
 
     def explain(self, cases: list[Case], rows: Rows, threads: int) -> list[Explanation]:
@@ -109,11 +112,6 @@ class ShardedKNN(NeighborVote):
                 "part."
             )
         )
-
-    @property
-    def tags(self) -> np.ndarray:
-        """The label of each row that `map` names. It names labels in place of rows."""
-        return np.arange(len(self.class_counts))
 
     def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
         return self._votes_and_gaps(rows, threads)[0]
@@ -132,7 +130,7 @@ class ShardedKNN(NeighborVote):
     def map(
         self, queries: np.ndarray, k: int, reduce: Reduce, threads: int
     ) -> tuple[np.ndarray, ...]:
-        """As `Index.map`, over the merged neighbourhoods."""
+        """As `Index.map`, over the merged neighbourhoods, with labels in place of rows."""
         results = []
         for chunk in _slices(len(queries), _ENTRIES_AT_ONCE // k):
             tallies = self._tallies(queries[chunk], k, threads)

@@ -8,6 +8,7 @@ from math import prod
 import numpy as np
 
 from nearbayes.search.neighborhoods import TIE, Neighborhoods
+from nearbayes.table.examples import Examples
 
 VOTE_TIE = 1e-12
 
@@ -25,7 +26,8 @@ class Ballot:
     """The votes in some neighbourhoods, whose entries have these `labels`.
 
     With `own_labels`, each query is a training row of that label, and is left out of its own vote.
-    The search must then have been for one more neighbour than will vote.
+    The search must then have been for one more neighbour than will vote. `weights` are those of the
+    entries' rows, and `own_weights` those of the queries.
     """
 
     def __init__(
@@ -34,17 +36,34 @@ class Ballot:
         labels: np.ndarray,
         voting: Voting,
         own_labels: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+        own_weights: np.ndarray | None = None,
     ) -> None:
         self._voting, self._own_labels = voting, own_labels
         self._shape = len(found.queries), len(voting.class_counts)
         self._owners, self._distances, self._counts = found.owners, found.distances, found.counts
-        self._starts = found.starts
+        self._starts, self._weights = found.starts, weights
         if own_labels is not None:
             # Rows of one label at distance 0 are interchangeable, so one stands for the query.
-            twins = np.flatnonzero((self._distances == 0) & (labels == own_labels[self._owners]))
+            alike = (self._distances == 0) & (labels == own_labels[self._owners])
+            if own_weights is not None:
+                alike &= weights == own_weights[self._owners]
+            twins = np.flatnonzero(alike)
             self._counts = self._counts.copy()
             self._counts[twins[np.unique(self._owners[twins], return_index=True)[1]]] -= 1
         self._cells = self._owners * self._shape[1] + labels
+
+    @classmethod
+    def among(
+        cls, found: Neighborhoods, known: Examples, voting: Voting, left_out: Examples | None = None
+    ) -> "Ballot":
+        """`left_out` has all the queries of the search, if they are among the `known` rows."""
+        weights = None if known.weights is None else known.weights[found.rows]
+        if left_out is None:
+            return cls(found, known.labels[found.rows], voting, weights=weights)
+        own = None if left_out.weights is None else left_out.weights[found.queries]
+        labels = known.labels[found.rows]
+        return cls(found, labels, voting, left_out.labels[found.queries], weights, own)
 
     def probabilities(self, k: int) -> np.ndarray:
         """For a search that was made with this k."""
@@ -103,6 +122,8 @@ class Ballot:
 
     def _tally(self, entries: np.ndarray | slice) -> np.ndarray:
         cells, counts, size = self._cells[entries], self._counts[entries], prod(self._shape)
+        if self._weights is not None:
+            counts = counts * self._weights[entries]
         if not self._voting.by_distance:
             return np.bincount(cells, counts, size).reshape(self._shape)
         coarse, fine = (

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearbayes.messages import layout, say
 from nearbayes.messages.wording import column_kind, value_range
+from nearbayes.model.decision import Rule
 from nearbayes.model.protocol import Model
 from nearbayes.table.schema import Column, Schema
 from nearbayes.table.values import date_text
@@ -24,6 +25,7 @@ class Subject(NamedTuple):
     schema: Schema
     classes: list[str]
     domain: Domain
+    rule: Rule | None
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Description:
             "classes": {name: {"rows": row_count(n), "prior": p} for name, n, p in by_class},
             "columns": [{"name": column.name, "kind": column.kind} for column in schema.columns],
             "left_out": {column.name: column.reason for column in schema.left_out},
+            "rule": self._rule_facts(),
             **self.choices(),
         }
 
@@ -64,12 +67,23 @@ class Description:
             columns=len(schema.columns),
             classes=len(self.subject.classes),
         )
+        if rule := self.subject.rule:
+            yield from rule.in_words(self.subject.classes)
+            if coverage := rule.asked.get("coverage"):
+                yield say(
+                    "Prediction sets aim to hold the true label in {share} of rows.",
+                    share=layout.percent(coverage),
+                )
 
     def lines(self, width: int) -> Iterator[str]:
         facts = self.to_dict()
         settings = ", ".join(f"{name}={value}" for name, value in facts["settings"].items())
         classes = [
-            [layout.clip(name, NAME_CELLS), f"{own['rows']:,}", layout.percent(own["prior"])]
+            [
+                layout.clip(name, NAME_CELLS),
+                f"{round(own['rows'], 2):,}",
+                layout.percent(own["prior"]),
+            ]
             for name, own in facts["classes"].items()
         ]
         header = [say("class"), say("rows"), say("prior") if self.has_prior else say("share")]
@@ -86,6 +100,12 @@ class Description:
             layout.wrap_each(left_out, width),
         ):
             yield from ["", *paragraph] if paragraph else []
+
+    def _rule_facts(self) -> Facts | None:
+        rule = self.subject.rule
+        if rule is None:
+            return None
+        return rule.asked | {"threshold": rule.threshold, "set_cutoff": rule.cutoff}
 
     # What follows is for each kind to fill in or replace.
 
@@ -132,4 +152,4 @@ def placer(column: Column) -> Callable[[float], float | str]:
 
 def row_count(rows: float) -> float:
     """Rows are whole unless they were weighted."""
-    return int(rows) if rows == int(rows) else float(rows)
+    return round(rows) if abs(rows - round(rows)) < 1e-6 * rows or not rows else float(rows)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from nearbayes.model.decision import Rule
 from nearbayes.runner import Result, Runner
 from nearbayes.state import State
 from nearbayes.table.examples import Examples
@@ -100,7 +101,7 @@ class Model(Protocol):
 
     def domain(self, threads: int) -> Domain: ...
 
-    def opinion(self, rows: Rows, domain: Domain, threads: int) -> Opinion: ...
+    def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion: ...
 
     def explain(self, cases: list["Case"], rows: Rows, threads: int) -> list["Explanation"]: ...
 
@@ -113,6 +114,10 @@ class Model(Protocol):
     def chosen(self) -> dict[str, int]:
         """The settings that it was left to choose."""
         return {}
+
+    def settings_for(self, n_rows: int) -> Settings:
+        """Those that make the same choices again, on about this many of its rows."""
+        return self.settings
 
     def error_by_k(self, threads: int) -> "KChoice | None":
         return None

@@ -7,15 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearbayes.classifier.aims import Aim, Unseen
 from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.training import Overrides, Training, audited, prepare, require_two_classes
 from nearbayes.errors import InputError
 from nearbayes.messages import say
-from nearbayes.model.protocol import Settings
+from nearbayes.model.protocol import Model, Settings
 from nearbayes.runner import Result, Runner
+from nearbayes.scale.memory import needs_memory
 from nearbayes.scale.outline import Outline, audit_file
 from nearbayes.scale.parts import Parts
 from nearbayes.table.audit.target import check_target
+from nearbayes.table.design import Design
 from nearbayes.table.examples import Examples
 from nearbayes.table.rows import Shape
 from nearbayes.table.schema import Schema
@@ -26,13 +29,34 @@ class Candidate(NamedTuple):
 
     kind: type[Settings]
     settings_for: Callable[[Schema, np.ndarray], Settings]
+    aim: Aim = Aim()
 
     @classmethod
-    def of(cls, settings: Settings) -> "Candidate":
-        return cls(type(settings), lambda schema, classes: settings)
+    def of(cls, settings: Settings, aim: Aim | None = None) -> "Candidate":
+        return cls(type(settings), lambda schema, classes: settings, aim or Aim())
 
     def fit(self, training: "Training | Streamed", threads: int) -> Classifier:
-        return training.fit(self.settings_for(training.schema, training.classes), threads)
+        if self.aim.given:  # A mistake in it is found before the work.
+            self.aim.settled(training.classes, np.ones(len(training.classes)))
+        fitted = training.fit(self.settings_for(training.schema, training.classes), threads)
+        return self.ruled(fitted, training, threads)
+
+    def ruled(
+        self, fitted: Classifier, training: "Training | Streamed", threads: int
+    ) -> Classifier:
+        if not self.aim.given:
+            return fitted
+        model = fitted.model
+        rule = self.aim.rule(
+            fitted.classes, model.class_counts, lambda: training.unseen(model, threads)
+        )
+        return replace(fitted, rule=rule)
+
+    def obstacle(self, design: Design) -> str | None:
+        """The option, if any, for which this model needs all its rows in memory."""
+        options = zip(("--group", "--time", "--row-weight"), design, strict=True)
+        by_row = [flag for flag, name in options if name is not None and self.kind.bytes_a_cell]
+        return next(iter([*self.aim.targets, *by_row]), None)
 
 
 @dataclass(frozen=True)
@@ -65,9 +89,12 @@ class Streamed:
         outline, threads = self.outline, self.runner.threads
         return self.parts.fold(label, lambda part: measure(outline.encoded(part, threads)), merge)
 
+    def unseen(self, model: Model, threads: int) -> Unseen:
+        raise needs_memory(say("This rule"))
+
     def fit(self, settings: Settings, threads: int) -> Classifier:
         model = settings.fit_stream(self, self.folder)
-        domain = model.domain(threads)  # While the workers are at hand.
+        domain = model.domain(threads).with_horizons(self.schema)  # While the workers are at hand.
         return Classifier(self.schema, self.classes, model.worked_by(Runner()), {}, domain)
 
 
@@ -106,7 +133,17 @@ def whole_training(parts: Parts) -> Training:
                 target=read.target,
             )
         )
-    training = prepare(batch.X, batch.y, threads=parts.runner.threads)
+    weights, groups, times = map(batch.beside.get, ("weights", "groups", "times"))
+    training = prepare(
+        batch.X,
+        batch.y,
+        sample_weight=weights,
+        groups=groups,
+        times=times,
+        threads=parts.runner.threads,
+    )
     numbers = np.asarray(batch.row_numbers, np.int64)
     examples = replace(training.examples, row_numbers=None if numbers[-1] < len(batch) else numbers)
-    return Training(replace(read, columns=training.schema.columns), training.classes, examples)
+    return Training(
+        replace(read, columns=training.schema.columns), training.classes, examples, parts.design
+    )

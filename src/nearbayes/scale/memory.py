@@ -6,39 +6,57 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from nearbayes.errors import InputError
+from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.model.protocol import Settings
 from nearbayes.table.files.paths import Files
 
 # Up to this size, one reading is quicker than streaming and takes no more memory.
 STREAMED_CELLS = 4_000_000
+_BYTES_A_CELL_HELD = 50
 _GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def streams(files: Files, kinds: Iterable[type[Settings]], on_cluster: bool) -> bool:
+def streams(
+    files: Files, kinds: Iterable[type[Settings]], obstacle: str | None, on_cluster: bool
+) -> bool:
     """Models that keep no rows do, if the table is large or there are workers to share it."""
     light = all(kind.in_parts and not kind.bytes_a_cell for kind in kinds)
-    return light and (on_cluster or files.estimated_cells > STREAMED_CELLS)
+    large = light and files.estimated_cells > STREAMED_CELLS
+    if large and obstacle:
+        require_room(files, obstacle, _BYTES_A_CELL_HELD)
+        notify(
+            say("{option} cannot stream, so the whole table is read into memory.", option=obstacle)
+        )
+    return light and not obstacle and (on_cluster or large)
 
 
-def require_room(files: Files, kinds: Iterable[type[Settings]]) -> None:
-    """Refuse models that hold their training rows, if these rows would not fit in memory."""
-    for kind in kinds:
-        if (needed := files.estimated_cells * kind.bytes_a_cell) > (limit := memory_limit()):
-            raise InputError(
-                say(
-                    "{name} has about {estimated_cells:,.0f} cells, for which {name2} needs about "
-                    "{value:,.1f} GB of memory; there is {value2:,.1f} GB. Use --model bayes, "
-                    "which streams, or fewer rows; or shard kNN with `fit --model knn --workers "
-                    "N` (or --scheduler ADDRESS).",
-                    name=files.name,
-                    estimated_cells=files.estimated_cells,
-                    name2=kind.name,
-                    value=needed / 1000000000.0,
-                    value2=limit / 1000000000.0,
-                )
+def needs_memory(option: str) -> InputError:
+    return InputError(
+        say(
+            "{option} needs all the rows in memory, so this model cannot be fitted in parts. Leave "
+            "it out, or fit without a cluster.",
+            option=option,
+        )
+    )
+
+
+def require_room(files: Files, name: str, bytes_a_cell: int) -> None:
+    """Refuse a model or an option that holds the training rows, if they would not fit."""
+    if (needed := files.estimated_cells * bytes_a_cell) > (limit := memory_limit()):
+        raise InputError(
+            say(
+                "{file} has about {cells:,.0f} cells, for which {name} needs about {needed:,.1f} "
+                "GB of memory; there is {limit:,.1f} GB. Use --model bayes, which streams, or "
+                "fewer rows; or shard kNN with `fit --model knn --workers N` (or --scheduler "
+                "ADDRESS).",
+                file=files.name,
+                cells=files.estimated_cells,
+                name=name,
+                needed=needed / 1e9,
+                limit=limit / 1e9,
             )
+        )
 
 
 def memory_limit() -> float:

@@ -63,7 +63,8 @@ class Outline:
         labels, codes = encode_labels(batch.y)
         codes = self.classes.labels.searchsorted(labels).astype(np.int32)[codes]
         rows, numbers = encoder.encode(batch.X, self.schema, threads), batch.row_numbers
-        return Examples(rows, codes, len(self.classes.labels), row_numbers=numbers.astype(np.int64))
+        weights, n_classes = batch.beside.get("weights"), len(self.classes.labels)
+        return Examples(rows, codes, n_classes, weights, row_numbers=numbers.astype(np.int64))
 
     def _merged(self, other: "Outline") -> "Outline":
         columns = tuple(
@@ -121,7 +122,7 @@ def audit_file(
     target, classes = str(blank.target), found.classes
     known = replace(blank, columns=tuple(columns))
     sample = prepare(found.sample.drop(target), found.sample[target], known=known)
-    sample = sample.among(classes.labels)
+    sample = replace(sample.among(classes.labels), design=parts.design)
     if not quiet:
         found.tell(parts)
         require_two_classes(sample.classes)

@@ -16,6 +16,7 @@ from nearbayes.errors import InputError
 from nearbayes.messages import say
 from nearbayes.runner import Result, Runner
 from nearbayes.table.cells.column import Strays
+from nearbayes.table.design import Beside, Design
 from nearbayes.table.scan import Scan
 from nearbayes.table.schema import Schema
 from nearbayes.table.table import Table
@@ -29,6 +30,7 @@ class Batch:
     y: Any
     row_numbers: np.ndarray  # in the whole table
     strays: dict[str, Strays] = field(default_factory=dict)
+    beside: Beside = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -37,7 +39,9 @@ class Batch:
         """For polars frames."""
         if kept.all():
             return self
-        return Batch(self.X.filter(kept), self.y.filter(kept), self.row_numbers[kept], self.strays)
+        beside = {name: values[kept] for name, values in self.beside.items()}
+        rows = self.X.filter(kept), self.y.filter(kept), self.row_numbers[kept]
+        return Batch(*rows, self.strays, beside)
 
 
 def _alone(batch: Batch) -> list[Batch]:
@@ -54,6 +58,8 @@ class Parts:
     rows: int | None = None
     batches: Callable[[Any], Iterable[Batch]] = _alone  # of one piece
     in_memory: bool = False  # in which case there is one piece
+    read_by_workers: bool = False
+    design: Design = Design()  # noqa: RUF009  (It is a tuple.)
 
     @classmethod
     def whole(cls, table: Table, runner: Runner) -> "Parts":
@@ -71,7 +77,14 @@ class Parts:
     def of(cls, scan: Scan, runner: Runner) -> "Parts":
         files = scan.by_file()
         if runner.remote and len(files) > 1:
-            return cls(lambda: files, runner, scan.schema, scan.rows, partial(map, _labelled))
+            return cls(
+                lambda: files,
+                runner,
+                scan.schema,
+                scan.rows,
+                partial(map, _labelled),
+                read_by_workers=True,
+            )
         return cls(lambda: map(_labelled, chain(*files)), runner, scan.schema, scan.rows)
 
     def __iter__(self) -> Iterator[Batch]:
@@ -80,13 +93,13 @@ class Parts:
     @contextmanager
     def spooled(self) -> Iterator["Parts"]:
         """For many passes: batches that are read here are parsed once, and kept on disk."""
-        if self.batches is not _alone or self.in_memory:
+        if self.in_memory or self.read_by_workers:
             yield self
             return
         with tempfile.TemporaryFile() as spool:
             count = 0
             with progress.task(say("Reading rows"), self.rows) as advance:
-                for batch in self.pieces():
+                for batch in self:
                     pickle.dump(batch, spool)
                     count += 1
                     advance(len(batch))
@@ -95,7 +108,7 @@ class Parts:
                 spool.seek(0)
                 return (pickle.load(spool) for _ in range(count))
 
-            yield replace(self, pieces=replay)
+            yield replace(self, pieces=replay, batches=_alone)
 
     def only(self, wanted: np.ndarray) -> "Parts":
         """The rows that a mask over the whole table picks."""
@@ -105,6 +118,21 @@ class Parts:
             batches=lambda piece: (b.where(wanted[b.row_numbers]) for b in batches(piece)),
             rows=int(np.count_nonzero(wanted)),
         )
+
+    def designed(self, design: Design) -> "Parts":
+        """With each row's group, time and weight read from these columns. Weight 0 drops a row."""
+        if not design.causes:
+            return self
+        batches, design = self.batches, design.among(self.schema.inputs)
+
+        def read(batch: Batch) -> Batch:
+            batch = replace(
+                batch, beside=design.read(batch.X, batch.row_numbers) if len(batch) else {}
+            )
+            return batch.where(batch.beside["weights"] > 0) if "weights" in batch.beside else batch
+
+        schema = replace(self.schema, time=design.time)
+        return replace(self, batches=lambda p: map(read, batches(p)), schema=schema, design=design)
 
     def relabelled(self, labels: dict[str, str]) -> "Parts":
         batches = self.batches

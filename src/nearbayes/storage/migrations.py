@@ -16,7 +16,11 @@ def _from_1(state: State) -> State:
     columns = [column["kind"] for column in state["schema"]["columns"]]
     domain["complete"] = np.zeros(len(columns), bool)
     domain["open_ended"] = np.zeros(columns.count("category"), bool)
-    state |= {"settings": model.pop("settings"), "domain": domain | {"tolerances": tolerances}}
+    domain |= {"tolerances": tolerances, "horizons": None}
+    state |= {"settings": model.pop("settings"), "domain": domain, "rule": None}
+    state["schema"]["time"] = None
+    if model.get("choice"):
+        model["choice"]["leave_one_out"] = True
     row_numbers = state.pop("row_numbers")
     if "shards" in state:
         model |= {"shards": state.pop("shards"), "class_counts": model["class_counts"] * 1.0}

@@ -1,7 +1,7 @@
 """Rows to learn from. Whatever is known about a row goes wherever the row does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,8 +15,9 @@ class Examples:
     labels: np.ndarray  # int32 class codes
     n_classes: int
     weights: np.ndarray | None = None  # all above 0
-    groups: np.ndarray | None = None  # a key that the rows of one subject share
+    groups: np.ndarray | None = None  # a code from 0 that the rows of one subject share
     row_numbers: np.ndarray | None = None  # where each was in its table, unless at 0, 1, 2, ...
+    times: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -38,13 +39,33 @@ class Examples:
         """Each class's rows, or their total weight."""
         return np.bincount(self.labels, self.weights, self.n_classes).astype(np.float64)
 
+    @property
+    def independent(self) -> bool:
+        """Whether any row may be held out while all the others train."""
+        return self.groups is None and self.times is None
+
+    def relative(self) -> "Examples":
+        """In new arrays, with weights that only say how rows compare: their mean is 1."""
+        copy = Examples.joined([self])
+        if self.weights is None or self.weights.min() == self.weights.max():
+            return replace(copy, weights=None)
+        # Rounded, so that neither the weights' unit nor the order of their sum leaves a trace.
+        fractions, exponents = np.frexp(self.weights / self.weights.mean())
+        return replace(copy, weights=np.ldexp(fractions.round(7), exponents).clip(1e-100))
+
+    def tags(self) -> np.ndarray:
+        """For a search: rows share one if they have the same label and weight."""
+        if self.weights is None:
+            return self.labels
+        return np.unique(self.labels + 1j * self.weights, return_inverse=True)[1].astype(np.int32)
+
     def in_table(self, positions: np.ndarray) -> np.ndarray:
         """Where the rows at these positions were in their table."""
         return positions if self.row_numbers is None else self.row_numbers[positions]
 
     def state(self) -> State:
-        """Groups matter only to fitting, so a file does not disclose them."""
-        beside = {name: array for name, array in self._beside().items() if name != "groups"}
+        """Groups and times matter only to fitting, so a file does not disclose them."""
+        beside = {k: array for k, array in self._beside().items() if k not in ("groups", "times")}
         return self.rows.state() | beside
 
     @classmethod
@@ -56,7 +77,17 @@ class Examples:
         beside = {
             k: checked_array(state, k, t, len(labels)) for k, t in types.items() if k in state
         }
+        weights = beside.get("weights", 1.0)
+        require(np.all((weights > 0) & (weights < np.inf)), "a weight is out of range")
         return cls(Rows.restore(state, len(labels), shape), labels, shape.n_classes, **beside)
 
     def _beside(self) -> dict[str, np.ndarray]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+
+
+def effective_rows(weights: np.ndarray | None, rows: int) -> float:
+    """How many rows of equal weight would tell as much (Kish). It is never more than there are."""
+    if weights is None:
+        return rows
+    shares = weights / weights.sum()
+    return float(1 / (shares @ shares))

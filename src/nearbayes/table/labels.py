@@ -56,6 +56,21 @@ def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     return values[order], indices
 
 
+def class_code(classes: np.ndarray, label: object, option: str) -> int:
+    """Of a label that the user named."""
+    names = [level_text(name) for name in classes.tolist()]
+    if (code := LevelMatcher({name: at for at, name in enumerate(names)}).code(label)) < 0:
+        raise InputError(
+            say(
+                "{option} is {label!r}, which is not among the classes: {names}.",
+                option=option,
+                label=label,
+                names=listed(names, 10),
+            )
+        )
+    return code
+
+
 def spelled_as(classes: np.ndarray, others: np.ndarray) -> np.ndarray:
     """For each of the labels of some test rows, its code among a model's classes, or UNSEEN.
 

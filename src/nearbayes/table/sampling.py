@@ -6,6 +6,7 @@ import numpy as np
 
 from nearbayes.table.examples import Examples
 from nearbayes.table.hashing import copy_keys, copy_numbers, group_sums, rank_keys, scrambled
+from nearbayes.table.splitting import Split, structured
 
 FOLDS = 5
 # Enough to settle a few numbers. Events are the rows outside the commonest class.
@@ -19,8 +20,14 @@ def shuffle(examples: Examples, seed: int) -> tuple[np.ndarray, np.ndarray]:
     tells them apart, as in a perfectly symmetric table; samples and folds keep those together.
     """
     rows, labels = examples.rows, examples.labels
-    copies = scrambled(copy_numbers(copy_keys(rows, labels)))
-    keys = scrambled(rank_keys(rows, labels) + scrambled(copies + np.uint64(seed)))
+    keys, copies = rank_keys(rows, labels), copy_keys(rows, labels)
+    for salt, values in enumerate((examples.weights, examples.times)):
+        if values is not None:
+            ranks = scrambled(2 * np.unique(values, return_inverse=True)[1] + salt)
+            keys, copies = scrambled(keys + ranks), scrambled(copies + ranks)
+    if (groups := examples.groups) is not None:
+        keys, copies = keys + group_sums(scrambled(keys), groups), copies + scrambled(groups)
+    keys = scrambled(keys + scrambled(scrambled(copy_numbers(copies)) + np.uint64(seed)))
     order = np.argsort(keys)
     if not np.diff(keys[order]).all():
         order = np.lexsort((*rows.columns(), labels, keys))
@@ -35,18 +42,27 @@ def sample(keys: np.ndarray, size: int, draw: int = 0) -> np.ndarray:
     return chosen[np.argsort(tickets[chosen], kind="stable")][: 2 * size]
 
 
-def folds(examples: Examples, keys: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The training and held-out positions of stratified folds, until enough are held out."""
+def folds(
+    examples: Examples, keys: np.ndarray, times_enough: int = 1
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The training and held-out positions of folds, until enough are held out.
+
+    Each has its share of every class, and obeys the groups and times. The latest come first.
+    """
     labels = examples.labels
-    order = np.lexsort((keys, group_sums(keys, labels)))
-    dealt = np.empty(len(keys), np.intp)
-    dealt[order] = np.cumsum(np.r_[False, keys[order][1:] != keys[order][:-1]])
     uncommon = max(1 - np.bincount(labels).max() / len(keys), 0.01)
-    wanted = max(HELD_OUT_ROWS, int(HELD_OUT_EVENTS / uncommon))
+    wanted = times_enough * max(HELD_OUT_ROWS, int(HELD_OUT_EVENTS / uncommon))
     n_folds = max(FOLDS, len(keys) // wanted)
-    for fold in range(min(FOLDS, -(-wanted * FOLDS // len(keys)))):
-        outside = dealt % n_folds != fold
-        # A row whose whole class is held out with it says nothing about any member.
-        held_out = np.flatnonzero(~outside & np.isin(labels, labels[outside]))
-        if len(held_out):
-            yield np.flatnonzero(outside), held_out
+    if examples.independent:
+        order = np.lexsort((keys, group_sums(keys, labels)))
+        dealt = np.empty(len(keys), np.intp)
+        dealt[order] = np.cumsum(np.r_[False, keys[order][1:] != keys[order][:-1]])
+        split = Split(dealt % n_folds)
+    else:
+        split = structured(keys, labels, examples.groups, examples.times, n_folds)
+    turns = range(len(split))[:: 1 if examples.times is None else -1]
+    for fold in turns[: min(FOLDS, -(-wanted * FOLDS // len(keys)))]:
+        training, tested = split.masks(fold)
+        # A row whose whole class is held out with it says nothing about the model.
+        if len(held_out := np.flatnonzero(tested & np.isin(labels, labels[training]))):
+            yield np.flatnonzero(training), held_out

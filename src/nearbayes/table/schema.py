@@ -13,7 +13,7 @@ from nearbayes.table.integer_codes import IntegerCodes
 from nearbayes.table.matching import LevelMatcher
 from nearbayes.table.rows import Shape
 
-Cause = Literal["ignored", "empty", "constant", "identifier", "text"]
+Cause = Literal["ignored", "empty", "constant", "identifier", "text", "group", "time", "weight"]
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,9 @@ class LeftOut:
             "constant": say("it is constant"),
             "identifier": say("it looks like an identifier or a row number"),
             "text": say("it is free text"),
+            "group": say("it groups the rows"),
+            "time": say("it orders the rows in time"),
+            "weight": say("it weighs the rows"),
         }[self.cause]
 
 
@@ -60,6 +63,7 @@ class Schema:
     named: bool = True  # False if the table had no header and the names were made up
     conventions: Conventions = field(default_factory=Conventions)
     left_out: tuple[LeftOut, ...] = ()
+    time: str | None = None  # the column that ordered the training rows
 
     @cached_property
     def number_columns(self) -> tuple[Column, ...]:
@@ -106,6 +110,7 @@ class Schema:
             bool(state["named"]),
             Conventions(**state["conventions"]),
             tuple(LeftOut(**column) for column in state["left_out"]),
+            state["time"],
         )
         names = _distinct([c.name for c in schema.columns] + [c.name for c in schema.left_out])
         require(

@@ -4,14 +4,16 @@ Everything here merges, so rows that lie in parts give the domain that the whole
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from nearbayes.state import State, checked_array, require
+from nearbayes.table.audit.leaks import is_time_stamp
 from nearbayes.table.examples import Examples
-from nearbayes.table.rows import Shape, is_constant
+from nearbayes.table.rows import UNSEEN, Rows, Shape, is_constant
+from nearbayes.table.schema import Schema
 from nearbayes.trust.moments import LabelledCells, Moments
 from nearbayes.trust.pairs import Pairs, standard_scores
 
@@ -76,6 +78,31 @@ class Domain:
     pairs: Pairs | None = None
     tolerances: Tolerances = field(default_factory=Tolerances)
     saved_open_ended: np.ndarray | None = None
+    horizons: np.ndarray | None = None  # by number column: how late a time stamp may be, or -inf
+
+    def without_future(self, rows: Rows) -> Rows:
+        """Blank where a time stamp is later than training's, as every new row's will be."""
+        if self.horizons is None:
+            return rows
+        later = (rows.numbers > self.statistics.pooled.high) & (rows.numbers <= self.horizons)
+        return rows.blanked(np.hstack([later, rows.codes < UNSEEN])) if later.any() else rows
+
+    def with_horizons(self, schema: Schema) -> "Domain":
+        """Ten times the span ahead, or two years. Beyond that, a date is more likely a mistake."""
+        seen = self.statistics.pooled
+        horizons = [
+            high + max(10 * (high - low), 730 * (column.kind == "date"))
+            if low <= high and (column.name == schema.time or is_time_stamp(column, low, high))
+            else -np.inf
+            for column, low, high in zip(
+                schema.number_columns, seen.low.tolist(), seen.high.tolist(), strict=True
+            )
+        ]
+        return (
+            replace(self, horizons=np.array(horizons))
+            if max(horizons, default=-np.inf) > -np.inf
+            else self
+        )
 
     @cached_property
     def open_ended(self) -> np.ndarray:
@@ -123,6 +150,7 @@ class Domain:
             "filled": statistics.filled,
             "complete": statistics.complete,
             "open_ended": self.open_ended,
+            "horizons": self.horizons,
             "reach": self.reach if self.pairs else None,
             "pairs": self.pairs and self.pairs.state(),
             "tolerances": asdict(self.tolerances),
@@ -140,6 +168,9 @@ class Domain:
             state["pairs"] and Pairs.restore(state["pairs"], shape.n_numbers),
             Tolerances(**{name: float(value) for name, value in state["tolerances"].items()}),
             checked_array(state, "open_ended", bool, len(shape.levels)),
+            None
+            if state["horizons"] is None
+            else checked_array(state, "horizons", np.float64, shape.n_numbers),
         )
 
 

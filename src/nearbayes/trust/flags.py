@@ -82,9 +82,9 @@ def mostly_blank(rows: Rows, domain: Domain) -> Flag:
     return Flag("mostly_blank", raised, lambda *_: say("most of this row is blank."))
 
 
-def close_call(probabilities: np.ndarray, domain: Domain) -> Flag:
-    least = (domain.tolerances.close - 1e-9) * probabilities.max(axis=1, keepdims=True)
-    raised = (probabilities >= least).sum(axis=1) > 1
+def close_call(raised: np.ndarray, by_rule: bool) -> Flag:
+    if by_rule:
+        return Flag("close_call", raised, lambda *_: say("the rule almost gives another answer."))
     return Flag("close_call", raised, lambda *_: say("another class is almost as likely."))
 
 

@@ -123,7 +123,7 @@ def _gives_label_away(
     if len(labels) < 10 or counts.max() == len(labels):
         return False
     if column.kind == "category":
-        sizes, commonest, _ = _majorities(cells + 1, labels)
+        sizes, commonest, _ = majorities(cells + 1, labels)
         # A value seen once predicts nothing about another row.
         return bool(len(labels) - commonest[sizes > 1].sum() <= allowed)
     # Fewer rows cannot need more mistakes, so a glance at some clears most columns.
@@ -137,14 +137,14 @@ def _gives_label_away(
 def _mistakes_by_ranges(cells: np.ndarray, labels: np.ndarray, n_classes: int) -> float:
     """Roughly, the rows that are wrong if each class is given one range of values."""
     _, groups = np.unique(cells, return_inverse=True)
-    _, commonest, winners = _majorities(groups, labels)
+    _, commonest, winners = majorities(groups, labels)
     if np.isnan(cells).any():
         winners = winners[:-1]  # Blanks sort last, but are no range.
     spare_cuts = int(np.count_nonzero(winners[1:] != winners[:-1])) - (n_classes - 1)
     return float(len(labels) - commonest.sum() + max(0, spare_cuts) / 2)
 
 
-def _majorities(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
+def majorities(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
     """For each group that occurs, in order: its size, and its commonest label's count and code."""
     span = int(labels.max()) + 1
     pairs, counts = np.unique(groups.astype(np.int64) * span + labels, return_counts=True)

@@ -12,6 +12,7 @@ import numpy as np
 
 from nearbayes.errors import InputError
 from nearbayes.messages import say
+from nearbayes.table.design import Design
 from nearbayes.table.matching import column_positions
 from nearbayes.table.rows import Rows, is_constant
 from nearbayes.table.schema import Cause, Column, LeftOut, Schema
@@ -30,6 +31,7 @@ _MEASUREMENT_NAME = re.compile(
 _UNIT = re.compile(r"[(\[].+[)\]]$")
 _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+")  # two characters make a word
 _TEXT_WORDS = 4
+ASKED_FOR = ("ignored", "group", "time", "weight")  # causes that need no notice
 _LONG_RUN = 200
 
 
@@ -64,6 +66,7 @@ def screen(
     *,
     use: Any = (),
     ignore: Any = (),
+    design: Design | None = None,
     blank_is_level: bool,
     facts: Mapping[str, Facts] | None = None,
 ) -> list[LeftOut]:
@@ -81,8 +84,9 @@ def screen(
             say("Column {value!r} is given to both --use and --ignore. Drop one.", value=both[0])
         )
     causes: dict[str, Cause | None] = dict.fromkeys(ignored, "ignored")
+    causes |= {name: why for name, why in (design or Design()).causes.items() if name not in wanted}
     for column, cells in cells_by_column(schema, rows):
-        if column.name not in wanted and column.name not in ignored:
+        if column.name not in wanted and column.name not in causes:
             judge = _judge_category if column.kind == "category" else _judge_number
             known = facts[column.name] if facts else Facts.of(column, cells)
             causes[column.name] = judge(column, known, blank_is_level)
@@ -91,7 +95,7 @@ def screen(
         # and constants give the classes' shares, which is the right answer.
         for column in schema.columns:
             cause = causes[column.name]
-            unnamed_run = column.kind == "number" and not _named_as_identifier(column.name)
+            unnamed_run = column.kind == "number" and not named_as_identifier(column.name)
             if cause == "constant" or (cause == "identifier" and unnamed_run):
                 del causes[column.name]
     return [LeftOut(c.name, why) for c in schema.columns if (why := causes.get(c.name))]
@@ -122,7 +126,7 @@ def _judge_category(column: Column, facts: Facts, blank_is_level: bool) -> Cause
         return None if blank_is_level and filled < facts.rows else "constant"
     if is_free_text(column, filled, distinct):
         return "text"
-    if distinct >= 0.9 * filled and _named_as_identifier(column.name):
+    if distinct >= 0.9 * filled and named_as_identifier(column.name):
         return "identifier" if filled >= 4 else None
     return "identifier" if distinct >= 0.95 * filled and filled >= 8 else None
 
@@ -145,7 +149,7 @@ def _counts_rows(name: str, facts: Facts) -> bool:
     """
     if facts.distinct < 0.9 * facts.filled:
         return False
-    if _named_as_identifier(name):
+    if named_as_identifier(name):
         return facts.filled >= 4
     if facts.distinct < 0.95 * facts.filled or _named_as_measurement(name):
         return False
@@ -165,15 +169,15 @@ def _starts_as_counter(facts: Facts) -> bool:
     )
 
 
-def _named_as_identifier(name: str) -> bool:
-    return bool(_IDENTIFIER_NAME.fullmatch(_words(name)))
+def named_as_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER_NAME.fullmatch(name_words(name)))
 
 
 def _named_as_measurement(name: str) -> bool:
     unit = _UNIT.search(unicodedata.normalize("NFKC", name))
-    return bool(unit or _MEASUREMENT_NAME.search(_words(name)))
+    return bool(unit or _MEASUREMENT_NAME.search(name_words(name)))
 
 
-def _words(name: str) -> str:
+def name_words(name: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))

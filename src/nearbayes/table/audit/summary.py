@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from nearbayes.table.audit.leaks import leaks
 from nearbayes.table.audit.pitfalls import numbers_as_text, pitfalls
 from nearbayes.table.audit.screening import cells_by_column, is_free_text, level_counts, screen
+from nearbayes.table.design import Design
 from nearbayes.table.encoder import keep_rows, learn, leave_out
 from nearbayes.table.labels import encode_labels
 from nearbayes.table.schema import Column, LeftOut
@@ -44,7 +46,13 @@ class Audit:
 
 
 def audit(
-    frame: Any, labels: Any, *, use: Any = (), ignore: Any = (), blank_is_level: bool = True
+    frame: Any,
+    labels: Any,
+    *,
+    use: Any = (),
+    ignore: Any = (),
+    design: Design | None = None,
+    blank_is_level: bool = True,
 ) -> Audit:
     """Describe every row of the features in `frame`, and judge by those that have a label."""
     schema, rows = learn(frame)
@@ -53,7 +61,9 @@ def audit(
     training = (
         keep_rows(schema, rows, labelled) if 0 < len(labelled) < len(rows) else (schema, rows)
     )
-    left_out = screen(*training, use=use, ignore=ignore, blank_is_level=blank_is_level)
+    left_out = screen(
+        *training, use=use, ignore=ignore, design=design, blank_is_level=blank_is_level
+    )
     by_name = {column.name: column for column in left_out}
     summaries = {
         column.name: _summary(column, cells, by_name.get(column.name))
@@ -63,6 +73,7 @@ def audit(
     warnings = numbers_as_text(schema)
     if len(labelled):
         warnings += pitfalls(*leave_out(*training, left_out), classes, codes[labelled])
+        warnings += leaks(*training, codes[labelled], design or Design())
     columns = tuple(summaries[name] for name in schema.inputs)
     return Audit(len(rows), columns, _summary(target, codes, None), tuple(warnings))
 
