@@ -18,7 +18,7 @@ from sklearn.model_selection import train_test_split
 import nearbayes
 from nearbayes import kernels
 
-LARGE = [
+LARGE = (
     "diamonds",
     "telecom_churn",
     "lending_club",
@@ -27,7 +27,7 @@ LARGE = [
     "storms",
     "email",
     "hotel",
-]
+)
 FOR_EBM = ("telecom_churn", "email", "crashes")  # It takes minutes on the tables of many classes.
 MANY_ROWS = 200_000
 

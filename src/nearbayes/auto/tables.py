@@ -1,7 +1,7 @@
 """The scorecard member, which sees the thresholds and interactions that the others blur."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,17 +36,13 @@ class LookupTables(Member):
     def fit(cls, lesson: Lesson) -> Self:
         return cls(lesson)
 
-    def trial(self, view: View, labels: np.ndarray, threads: int) -> Trial:
+    def trial(self, view: View, tested: Examples, threads: int) -> Trial:
         from nearbayes.scorecard.training import Trainer
 
         assert self.lesson
         taught, keys = self.lesson.known.examples, self.lesson.keys
-        weights = None if taught.weights is None else np.full(len(labels), taught.weights.mean())
-        held_out = Examples(view.rows, labels, taught.n_classes, weights)
-        both = Examples.joined(
-            [Examples(taught.rows, taught.labels, taught.n_classes, taught.weights), held_out]
-        )
-        trainer = Trainer(both, np.r_[keys, scrambled(np.arange(len(labels)))], 0)
+        both = Examples.joined([taught, tested])
+        trainer = Trainer(both, np.r_[keys, scrambled(np.arange(len(tested)))], 0)
         plan, (trial,) = trainer.try_out(
             [(np.arange(len(taught)), np.arange(len(taught), len(both)))]
         )
@@ -56,11 +52,12 @@ class LookupTables(Member):
     def tuned(self, trial: Trial) -> Self:
         if self.fitted:
             return self
-        return replace(self, fitted=self._follow(np.exp(trial[0].mean()), round(trial[1].mean())))
+        penalty, n_rounds = np.exp(trial[0].mean()), round(trial[1].mean())
+        return replace(self, fitted=self._follow(penalty=penalty, n_rounds=n_rounds))
 
     @property
     def card(self) -> Card:
-        """If every class has one row, there was nothing to tune on."""
+        """It has not been tuned if there were no folds."""
         self.fitted = self.fitted or self._follow()
         return self.fitted
 
@@ -93,12 +90,12 @@ class LookupTables(Member):
         shape = Shape(len(features.numbers), features.levels, len(known.log_prior))
         return cls(None, Card.restore(state, shape))
 
-    def _follow(self, *plan: float) -> Card:
+    def _follow(self, **plan: Any) -> Card:
         from nearbayes.scorecard.training import Plan, Trainer
 
         assert self.lesson
         trainer = Trainer(self.lesson.known.examples, self.lesson.keys, 0)
-        return trainer.card(trainer.follow(Plan(*plan)), [])
+        return trainer.card(trainer.follow(Plan(**plan)), [])
 
     def _bins(self, view: View, compiled: bool) -> np.ndarray:
         bins = self.card.bins.of(view.rows, compiled)

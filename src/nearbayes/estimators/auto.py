@@ -1,16 +1,10 @@
 """The self-tuning blend as a scikit-learn classifier."""
 
-from typing import Any, Self
-
-import numpy as np
-
 from nearbayes.auto.settings import AutoSettings
-from nearbayes.classifier.training import Overrides, audited, require_two_classes
-from nearbayes.estimators.base import TableClassifier
-from nearbayes.table.schema import Schema
+from nearbayes.estimators.self_tuning import SelfTuningClassifier
 
 
-class AutoClassifier(TableClassifier):
+class AutoClassifier(SelfTuningClassifier):
     """A blend of nearest neighbours and naive Bayes that tunes itself by cross-validation.
 
     It audits the columns first, and leaves out identifiers, constants and free text with a
@@ -24,34 +18,10 @@ class AutoClassifier(TableClassifier):
         Columns to keep whatever the audit says.
     random_state : int
         Seeds the folds and samples that it tunes on. None counts as 0, so a fit repeats.
+    positive, threshold, costs, recall, precision, top, coverage
+        The decision rule and the prediction sets: see `TableClassifier`.
     n_jobs : int
         Threads; -1 is all of them. It never changes an answer.
     """
 
     _kind = AutoSettings
-
-    def __init__(
-        self,
-        *,
-        categorical: Any = None,
-        use: Any = None,
-        random_state: int | None = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.categorical = categorical
-        self.use = use
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-
-    def fit(self, X: Any, y: Any) -> Self:
-        training = self._prepare(X, y)
-        require_two_classes(training.classes)
-        return self._fit(audited(training, Overrides(self.use), blank_is_level=True))
-
-    def _settings(self, schema: Schema, classes: np.ndarray) -> AutoSettings:
-        return AutoSettings(0 if self.random_state is None else self.random_state)
-
-    @property
-    def left_out_(self) -> dict[str, str]:
-        """The reason for each column that was left out, by name."""
-        return {column.name: column.reason for column in self._fitted().schema.left_out}

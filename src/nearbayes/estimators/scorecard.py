@@ -1,16 +1,28 @@
 """The scorecard as a scikit-learn classifier."""
 
-import numpy as np
-
-from nearbayes.estimators.auto import AutoClassifier
+from nearbayes.estimators.self_tuning import SelfTuningClassifier
 from nearbayes.scorecard.settings import ScorecardSettings
-from nearbayes.table.schema import Schema
 
 
-class ScorecardClassifier(AutoClassifier):
-    """A prior plus a sum of small lookup tables over one to three columns."""
+class ScorecardClassifier(SelfTuningClassifier):
+    """A prior plus a sum of small lookup tables, each over one to three columns.
+
+    It needs no tuning and keeps no training rows, so `export` can write it for other programs.
+    It audits the columns first, and leaves out identifiers, constants and free text with a
+    warning. `left_out_` has the reason for each.
+
+    Parameters
+    ----------
+    categorical : names, positions, a mask or "all"
+        Columns to treat as categories although they hold numbers.
+    use : names, positions, a mask or "all"
+        Columns to keep whatever the audit says.
+    random_state : int
+        Seeds the folds and samples that it tunes on. None counts as 0, so a fit repeats.
+    positive, threshold, costs, recall, precision, top, coverage
+        The decision rule and the prediction sets: see `TableClassifier`.
+    n_jobs : int
+        Threads for predicting; -1 is all of them. It never changes an answer.
+    """
 
     _kind = ScorecardSettings
-
-    def _settings(self, schema: Schema, classes: np.ndarray) -> ScorecardSettings:
-        return ScorecardSettings(0 if self.random_state is None else self.random_state)

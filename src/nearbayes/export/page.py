@@ -12,7 +12,7 @@ from markupsafe import Markup
 from nearbayes import __version__
 from nearbayes.export.portable import Portable
 from nearbayes.messages import current_language, say
-from nearbayes.messages.layout import percent, printable
+from nearbayes.messages.layout import printable
 from nearbayes.messages.page import as_plain
 from nearbayes.messages.wording import value_range
 from nearbayes.model.formula import RULED_OUT, TIE
@@ -40,7 +40,7 @@ def page(portable: Portable) -> str:
         version=__version__,
         target=classifier.schema.target or say("the label"),
         kind=classifier.model.settings.name,
-        rule=_rule(portable),
+        rule=" ".join(classifier.rule.in_words(classifier.class_names)) if classifier.rule else "",
         fields=[fields[column.name] for column in classifier.schema.columns],
         model=as_plain(_model(portable)),
         script=Markup(script),
@@ -63,14 +63,6 @@ def _field(portable: Portable, at: int) -> dict[str, Any]:
             "timed": not whole,
         }
     return field
-
-
-def _rule(portable: Portable) -> str:
-    if portable.threshold:
-        positive, least = portable.threshold
-        label = portable.classifier.class_names[positive]
-        return say("The answer is {label} from {share} up.", label=label, share=percent(least))
-    return "" if portable.costs is None else say("The answer is the one of least expected cost.")
 
 
 def _model(portable: Portable) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearbayes.classifier.fitted import Classifier
+from nearbayes.model.decision import ROUNDING
 from nearbayes.model.formula import FIRST, Formula
 from nearbayes.table.cells.column import MISSING
 from nearbayes.table.schema import Column
@@ -37,12 +38,18 @@ class Portable:
     @property
     def threshold(self) -> tuple[int, float] | None:
         """The class that is the answer from this probability up, and below it never."""
-        return None
+        rule = self.classifier.rule
+        if rule is None or rule.threshold is None:
+            return None
+        return rule.positive or 0, rule.threshold - ROUNDING
 
     @property
     def costs(self) -> tuple[np.ndarray, float] | None:
         """By (true class, answer), and how near the least an expected cost must be to tie."""
-        return None
+        rule = self.classifier.rule
+        if rule is None or rule.costs is None or self.threshold:
+            return None
+        return rule.costs, ROUNDING * float(rule.costs.max())
 
     def spellings(self, at: int) -> dict[str, int]:
         """The bin of each text in a category column. Any other text is unknown.

@@ -10,6 +10,7 @@ import numpy as np
 
 from nearbayes.errors import InputError
 from nearbayes.messages import say
+from nearbayes.model.decision import Rule
 from nearbayes.runner import Result, Runner
 from nearbayes.state import State
 from nearbayes.table.examples import Examples
@@ -115,7 +116,7 @@ class Model(Protocol):
 
     def domain(self, threads: int) -> Domain: ...
 
-    def opinion(self, rows: Rows, domain: Domain, threads: int) -> Opinion: ...
+    def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion: ...
 
     def explain(self, cases: list["Case"], rows: Rows, threads: int) -> list["Explanation"]: ...
 
@@ -138,6 +139,10 @@ class Model(Protocol):
     def chosen(self) -> dict[str, int]:
         """The settings that it was left to choose."""
         return {}
+
+    def settings_for(self, n_rows: int) -> Settings:
+        """Those that make the same choices again, on about this many of its rows."""
+        return self.settings
 
     def error_by_k(self, threads: int) -> "KChoice | None":
         return None

@@ -10,7 +10,7 @@ import numpy as np
 
 from nearbayes.model.formula import FIRST, Table
 from nearbayes.scorecard.bins import Bins
-from nearbayes.table.examples import Examples
+from nearbayes.table.examples import Examples, effective_rows
 from nearbayes.table.hashing import scrambled
 
 FEW_LEVELS = 10
@@ -121,8 +121,7 @@ def _heights(cuts: np.ndarray) -> np.ndarray:
 
 
 def _as_rows(weights: np.ndarray | None, n_rows: int) -> np.ndarray:
-    """Scaled to add up to Kish's effective number of rows, so that only their ratios matter."""
+    """Scaled to add up to the effective number of rows, so that only their ratios matter."""
     if weights is None:
         return np.ones(n_rows, np.float32)
-    shares = weights / weights.max()
-    return (shares * (shares.sum() / np.square(shares).sum())).astype(np.float32)
+    return (weights / weights.sum() * effective_rows(weights, n_rows)).astype(np.float32)

@@ -6,6 +6,7 @@ import numpy as np
 
 from nearbayes.explanation.base import Case, Explanation
 from nearbayes.messages import say
+from nearbayes.model.decision import Rule
 from nearbayes.model.description import Subject
 from nearbayes.model.formula import Formula
 from nearbayes.model.protocol import Model, Opinion, Stream
@@ -36,6 +37,7 @@ class ScorecardModel(Model):
 
     @classmethod
     def fit(cls, examples: Examples, settings: ScorecardSettings, threads: int) -> "ScorecardModel":
+        examples = examples.relative()
         return cls._of(examples, Census.of(examples, threads), settings)
 
     @classmethod
@@ -63,7 +65,7 @@ class ScorecardModel(Model):
     def domain(self, threads: int) -> Domain:
         return self.known_domain
 
-    def opinion(self, rows: Rows, domain: Domain, threads: int) -> Opinion:
+    def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion:
         return Opinion(self.probabilities(rows, threads))
 
     def explain(self, cases: list[Case], rows: Rows, threads: int) -> list[Explanation]:

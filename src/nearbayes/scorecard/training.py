@@ -63,7 +63,7 @@ class Trainer:
 
     def try_out(self, splits: list[Split]) -> tuple[Plan, list[Trial]]:
         """The plan that does best on the held-out rows, and the draft that each split came to."""
-        if not splits:  # Every class has one row.
+        if not splits:  # Each class has one row, group or time.
             return Plan(), []
         rows, (stiff, best) = self._rows, self._choose_curves(splits)
         rounds, loss, finds = self._choose_rounds(splits, stiff.curves)
@@ -111,7 +111,7 @@ class Trainer:
         )
 
     def _choose_curves(self, splits: list[Split]) -> tuple[_Start, _Start]:
-        """Those one step stiffer than the best, which leave boosting the sharp part; and the best."""
+        """One step stiffer than the best, which leaves boosting the sharp part; and the best."""
         rows = self._rows
         regressions = [Regression(rows[taught[:CURVE_ROWS]], self._basis) for taught, _ in splits]
         judges = [rows[held_out] for _, held_out in splits]

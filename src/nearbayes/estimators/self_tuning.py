@@ -1,0 +1,44 @@
+"""What auto and the scorecard share: they audit the columns, and take only a seed."""
+
+from typing import Any
+
+import numpy as np
+
+from nearbayes.classifier.training import Overrides, Training, audited
+from nearbayes.estimators.base import TableClassifier
+from nearbayes.model.protocol import Settings
+from nearbayes.table.schema import Schema
+
+
+class SelfTuningClassifier(TableClassifier):
+    def __init__(
+        self,
+        *,
+        categorical: Any = None,
+        use: Any = None,
+        random_state: int | None = 0,
+        positive: Any = None,
+        threshold: float | None = None,
+        costs: Any = None,
+        recall: float | None = None,
+        precision: float | None = None,
+        top: float | None = None,
+        coverage: float | None = None,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.categorical = categorical
+        self.use = use
+        self.random_state = random_state
+        self._keep_aim(positive, threshold, costs, recall, precision, top, coverage)
+        self.n_jobs = n_jobs
+
+    def _columns_for(self, training: Training) -> Training:
+        return audited(training, Overrides(self.use), blank_is_level=True)
+
+    def _settings(self, schema: Schema, classes: np.ndarray) -> Settings:
+        return self._kind.from_options({}, 0 if self.random_state is None else self.random_state)
+
+    @property
+    def left_out_(self) -> dict[str, str]:
+        """The reason for each column that was left out, by name."""
+        return {column.name: column.reason for column in self._fitted().schema.left_out}
