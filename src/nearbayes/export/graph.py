@@ -101,7 +101,10 @@ def _bins(add: _Builder, portable: Portable, at: int) -> str:
     column, formula = portable.columns[at], portable.formula
     if column.kind == "category":
         bins = {"": formula.blanks[at]} | portable.spellings(at)
-        keys = {"keys_strings": list(bins), "values_int64s": list(map(int, bins.values()))}
+        keys: dict[str, Any] = {
+            "keys_strings": list(bins),
+            "values_int64s": list(map(int, bins.values())),
+        }
         found = add("LabelEncoder", column.name, domain="ai.onnx.ml", default_int64=UNKNOWN, **keys)
         return add("Cast", found, to=TensorProto.INT32)
     above = add("Greater", add("Unsqueeze", column.name, [1]), np.r_[formula.cuts[at], np.inf])

@@ -104,7 +104,7 @@ def _sum_slopes(
 
 
 @step
-def _add_fits(sums: np.ndarray, start: int, size: int, ridge: float, fits: np.ndarray) -> None:
+def _add_fits(sums: np.ndarray, start: int, size: int, ridge: np.float32, fits: np.ndarray) -> None:
     """Add the fit of one cell's two sides for a cut after each slot, and clear its sums."""
     total, end = load_exact(sums, (start,)), start + 8 * (size - 1)
     for at in range(start + 8, end + 8, 8):

@@ -9,6 +9,7 @@ import numpy as np
 from nearbayes.messages import layout, say
 from nearbayes.messages.wording import column_kind, value_range
 from nearbayes.model.decision import Rule
+from nearbayes.model.drawings import Drawings
 from nearbayes.model.protocol import Model
 from nearbayes.table.schema import Column, Schema
 from nearbayes.table.values import date_text
@@ -111,6 +112,9 @@ class Description:
 
     def priors(self) -> np.ndarray:
         return self.model.class_counts / self.model.class_counts.sum()
+
+    def drawings(self) -> Drawings | None:
+        return None
 
     def choices(self) -> Facts:
         return {}

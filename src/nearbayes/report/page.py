@@ -17,7 +17,7 @@ from nearbayes.evaluation.comparison import BASELINE, model_name
 from nearbayes.messages import current_language, say
 from nearbayes.messages.layout import clip, percent, printable
 from nearbayes.messages.wording import column_kind, value_range
-from nearbayes.report import column_charts, score_charts
+from nearbayes.report import column_charts, score_charts, term_charts
 from nearbayes.report.summary import Mistake, Summary
 from nearbayes.report.views import MOST_CLASSES, commonest
 from nearbayes.table.audit.summary import ColumnAudit
@@ -59,6 +59,7 @@ def render(summary: Summary, title: str) -> str:
                 k_chart=summary.k_choice and score_charts.error_by_k(summary.k_choice),
                 calibration_chart=score_charts.calibration(answers),
                 distribution_charts=map(column_charts.distribution, summary.distributions),
+                term_charts=term_charts,
                 regions_chart=column_charts.regions(summary.regions),
             )
         )

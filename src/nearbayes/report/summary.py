@@ -12,6 +12,7 @@ from nearbayes.evaluation.outcome import Outcome
 from nearbayes.evaluation.trials import Trial
 from nearbayes.explanation.base import Explanation
 from nearbayes.messages import say
+from nearbayes.model.drawings import Drawings
 from nearbayes.model.tuning import KChoice
 from nearbayes.report import views
 from nearbayes.report.telling import telling_columns, telling_pair
@@ -46,6 +47,7 @@ class Summary:
     distributions: list[views.Distribution]
     regions: views.Regions
     mistakes: list[Mistake]
+    drawings: Drawings | None  # if a scorecard was tested
 
 
 def summarize(tables: list[Table], trial: Trial, evaluation: Outcome, threads: int) -> Summary:
@@ -71,6 +73,7 @@ def summarize(tables: list[Table], trial: Trial, evaluation: Outcome, threads: i
             [views.distribution(training, name) for name in drawn],
             _regions(training, ranked, models[evaluation.verdict.best], threads),
             _confident_mistakes(evaluation, tables[-1], threads),
+            _drawings(evaluation),
         )
 
 
@@ -83,6 +86,12 @@ def _warnings(table: Table, found: Audit, evaluation: Outcome) -> list[str]:
         )
         warnings.insert(0, text)
     return warnings
+
+
+def _drawings(evaluation: Outcome) -> Drawings | None:
+    """Of a model that was tested in the last fold, which has the most training rows if any has."""
+    drawn = (fitted.describe().drawings() for fitted in evaluation.classifiers[-1].values())
+    return next(filter(None, drawn), None)
 
 
 def _only(training: Training, names: list[str]) -> Training:

@@ -11,6 +11,7 @@ from nearbayes.explanation.evidence import signed
 from nearbayes.messages import layout, say
 from nearbayes.messages.layout import Bold
 from nearbayes.model.description import NAME_CELLS, Description, Facts, placer
+from nearbayes.model.drawings import Curve, Drawings, Interaction
 from nearbayes.model.formula import BLANK_BIN, FIRST, Table
 from nearbayes.scorecard.bands import band_names, banded
 from nearbayes.scorecard.highlights import WEAKEST, strength
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
     from nearbayes.scorecard.model import ScorecardModel
 
 _NUMBER_BANDS, _LEVEL_BANDS = 8, 12
-_MOST_CLASSES, _SKETCHES = 12, 3
+_MOST_CLASSES, _DRAWN_CLASSES, _SKETCHES = 12, 6, 3
+_TAIL = 0.002  # A chart leaves out this share of the rows at each end, or outliers would fill it.
 _HALF_BAR = 10
 
 
@@ -38,9 +40,7 @@ class ScorecardDescription(Description):
         return {"fitted_rows": self.model.fitted_rows, "tables": len(card.tables)}
 
     def to_dict(self) -> Facts:
-        highlights = self.model.highlights
-        interactions = map(self._interaction, highlights.sketches, highlights.strengths.tolist())
-        return super().to_dict() | {"interactions": list(interactions)}
+        return super().to_dict() | {"interactions": self._interactions()}
 
     def column_facts(self) -> list[Facts]:
         return [facts | self._curve(at) for at, facts in enumerate(super().column_facts())]
@@ -52,9 +52,9 @@ class ScorecardDescription(Description):
                 "A curve for each column, and {count:,} tables over two or three columns.",
                 count=len(card.tables) - len(card.fading),
             ),
-            say("Evidence is in log odds of {label}: +0.69 doubles them.", label=self._rarer)
+            say("Evidence is for {label}: each +0.7 doubles its odds.", label=self._rarer)
             if len(classes) == 2
-            else say("Evidence is in log odds: a lead of 0.69 over another class doubles them."),
+            else say("Each 0.7 of evidence by which one class leads another doubles its odds."),
             say("Strength is how far the evidence typically strays from its average."),
         ]
         if self.model.fitted_rows < self.subject.domain.statistics.rows:
@@ -70,12 +70,42 @@ class ScorecardDescription(Description):
         yield from (self._curve_lines(column, longest, width) for column in strong)
         if weak := [column["name"] for column in ranked[len(strong) :]]:
             yield layout.wrap(say("Next to nothing alone: {names}.", names=", ".join(weak)), width)
-        highlights = self.model.highlights
-        found = list(map(self._interaction, highlights.sketches, highlights.strengths.tolist()))
-        if found:
+        if found := self._interactions():
             rows = [[" × ".join(own["columns"]), f"{own['strength']:.2f}"] for own in found]
             yield layout.table([say("strongest interactions"), say("strength")], rows, "<>")
         yield from (self._interaction_lines(own, width) for own in found[:_SKETCHES])
+
+    def drawings(self) -> Drawings:
+        classes, facts = self.subject.classes, self.column_facts()
+        shown = np.sort(np.argsort(-self.model.class_counts, kind="stable")[:_DRAWN_CLASSES])
+        labels = [self._rarer] if len(classes) == 2 else [classes[code] for code in shown]
+        ranked = sorted(range(len(facts)), key=lambda at: -facts[at]["strength"])
+        curves = [
+            self._chart(at, facts[at], labels) for at in ranked if facts[at]["strength"] >= WEAKEST
+        ]
+        interactions = [
+            Interaction(own["columns"], own["bands"], *self._drawn(own))
+            for own in self._interactions()
+        ]
+        return Drawings(labels, curves, interactions)
+
+    def _chart(self, at: int, facts: Facts, labels: list[str]) -> Curve:
+        column, bands = self.subject.schema.encoded_columns[at], facts["bands"]
+        scale, below = 2 if len(labels) == 1 else 1, np.cumsum(facts["shares"])
+        if len(facts.get("edges", ())) < _NUMBER_BANDS:
+            evidence = np.array([[band["evidence"][label] for label in labels] for band in bands])
+            return Curve(
+                column.name, False, None, [band["values"] for band in bands], scale * evidence
+            )
+        cuts = self.model.card.bins.cuts[at]
+        first, last = below.searchsorted(below[-1] * np.array([_TAIL, 1 - _TAIL]))
+        edges = np.r_[2 * cuts[0] - cuts[1], cuts, 2 * cuts[-1] - cuts[-2]][first : last + 2]
+        evidence = np.transpose([facts["curve"][label][first : last + 1] for label in labels])
+        return Curve(column.name, column.kind == "date", edges, [], scale * evidence)
+
+    def _interactions(self) -> list[Facts]:
+        highlights = self.model.highlights
+        return list(map(self._interaction, highlights.sketches, highlights.strengths.tolist()))
 
     def _curve(self, at: int) -> Facts:
         card, column = self.model.card, self.subject.schema.encoded_columns[at]
@@ -141,7 +171,7 @@ class ScorecardDescription(Description):
         return [Bold(layout.printable(title)), *map(str, table)]
 
     def _interaction_lines(self, interaction: Facts, width: int) -> list[str]:
-        label, grid = self.drawn(interaction)
+        label, grid = self._drawn(interaction)
         (*down, across), names = interaction["bands"], interaction["columns"]
         title = say(
             "{names}: what they add together for {label}, with {across} across",
@@ -161,7 +191,7 @@ class ScorecardDescription(Description):
             *map(str, layout.wide_table(header, rows, width)),
         ]
 
-    def drawn(self, interaction: Facts) -> tuple[str, np.ndarray]:
+    def _drawn(self, interaction: Facts) -> tuple[str, np.ndarray]:
         """The one class to draw an interaction for, and its log odds. NaN where no row is."""
         evidence = interaction["evidence"]
         if len(evidence) == 2:
@@ -176,4 +206,4 @@ def _most_moved(evidence: Facts) -> list[str]:
 
 def _bar(share: float) -> str:
     bar = "■" * round(abs(share) * _HALF_BAR)
-    return f"{bar if share < 0 else '':>{_HALF_BAR}}|{bar if share > 0 else ''}"
+    return f"{bar if share < 0 else '':>{_HALF_BAR}}│{bar if share > 0 else ''}"

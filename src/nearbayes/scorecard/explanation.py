@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from itertools import zip_longest
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -72,7 +73,9 @@ class ScorecardExplanation(Explanation):
 
     def _reasons(self) -> Page:
         # Its terms take the place of the columns.
-        page = evidence(replace(self._case, values={}), self._scores, np.empty(0), self._lines())
+        case = replace(self._case, values={})
+        sentence, table = evidence(case, self._scores, np.empty(0), self._lines())
+        page = [sentence, self._with_partners(cast(TextTable, table))]
         if abs(self._trust - 1) >= 0.005:
             page.append(
                 say(
@@ -86,21 +89,31 @@ class ScorecardExplanation(Explanation):
         case, scores = self._case, self._scores
         shown = case.ranking(scores)[:MOST_CLASSES]
         parts = [*self._lines(), Part(say("(total)"), "", scores)]
-        rows = [[part.name, *map(signed, part.scores[shown])] for part in parts]
-        rows.append([say("probability"), *map(percent, case.probabilities[shown])])
+        rows = [[part.name, part.value, *map(signed, part.scores[shown])] for part in parts]
+        rows.append([say("probability"), "", *map(percent, case.probabilities[shown])])
         return [
             say(
                 "Add each term to the log prior. The probabilities are in proportion to exp(total):"
             ),
-            TextTable(["", *map(case.name, shown)], rows, "<>"),
+            self._with_partners(TextTable(["", "", *map(case.name, shown)], rows, "<<>")),
         ]
 
     def _lines(self) -> list[Part]:
-        names, values = list(self._case.values), list(map(cell_text, self._case.values.values()))
-        parts = [
-            Part(" × ".join(names[at] for at in ats), ", ".join(values[at] for at in ats), evidence)
-            for ats, evidence in self._terms
-        ]
+        """A term goes by its first column."""
+        parts = [Part(*self._cell(columns[0]), evidence) for columns, evidence in self._terms]
         if self._n_rest:
             parts.append(Part(say("({count:,} more terms)", count=self._n_rest), "", self._rest))
         return [*parts, Part(say("(prior)"), "", self._log_prior)]
+
+    def _with_partners(self, table: TextTable) -> TextTable:
+        """Each further column of a term gets a line under it, since one line would be clipped."""
+        rows = []
+        for row, term in zip_longest(table.rows, self._terms):
+            rows.append(row)
+            for name, value in map(self._cell, term.columns[1:] if term else ()):
+                rows.append([f"  × {name}", value, *[""] * (len(row) - 2)])
+        return table._replace(rows=rows)
+
+    def _cell(self, column: int) -> tuple[str, str]:
+        name, value = list(self._case.values.items())[column]
+        return name, cell_text(value)
