@@ -1,0 +1,38 @@
+"""`nearbayes check`"""
+
+from argparse import Namespace
+
+from nearbayes import progress, storage
+from nearbayes.cli import options, terminal
+from nearbayes.cli.parsing import Parser
+from nearbayes.cli.paths import check_output
+from nearbayes.jobs.checking import check_file
+from nearbayes.jobs.evaluation import check_page_name
+from nearbayes.messages import say
+
+CHANGED = 1
+
+
+def add_options(parser: Parser) -> None:
+    parser.usage = "%(prog)s MODEL FILE [OPTIONS]"
+    options.add_model_file(parser)
+    add = parser.add_argument
+    add("file", metavar="FILE", help="The new rows: a table, a folder, or - for standard input.")
+    add("-o", "--output", metavar="OUT.html", help="Also write a page.")
+    options.add_reading(parser)
+
+
+def run(given: Namespace) -> int:
+    if given.output is not None:
+        check_page_name(given.output)
+        check_output(given.output, given.model, given.file)
+    threads = options.processors(given).here.threads
+    found = check_file(storage.load(given.model), given.file, options.reading(given), threads)
+    if given.output:
+        found.save(given.output)
+        progress.remark(say("Saved to {path}.", path=given.output))
+    if given.json:
+        terminal.show_json(found.to_dict())
+    else:
+        terminal.show(found._lines(terminal.width()))
+    return CHANGED if found.matters else 0

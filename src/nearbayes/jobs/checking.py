@@ -1,0 +1,228 @@
+"""From new rows to a verdict on whether they are like the training rows, a batch at a time."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearbayes import progress
+from nearbayes.classifier.fitted import Classifier
+from nearbayes.classifier.training import tell_unlabelled
+from nearbayes.errors import InputError
+from nearbayes.evaluation.scores import Answers, Scores
+from nearbayes.evaluation.summary import by_class, scores_as_json
+from nearbayes.jobs.evaluation import check_page_name
+from nearbayes.jobs.prediction import gathered, new_rows
+from nearbayes.messages import layout, page, say
+from nearbayes.messages.layout import Bold, percent
+from nearbayes.messages.page import Page, TextTable
+from nearbayes.messages.wording import listed
+from nearbayes.table.encoder import encode
+from nearbayes.table.files.options import ReadOptions
+from nearbayes.table.labels import encode_labels
+from nearbayes.table.matching import LevelMatcher, find_columns
+from nearbayes.table.rows import BLANK, UNSEEN, Rows
+from nearbayes.table.table import as_labels
+from nearbayes.table.writing import atomic_path
+from nearbayes.watch import changes
+from nearbayes.watch.bars import named_bars
+from nearbayes.watch.batch import Batch
+from nearbayes.watch.comparison import Comparison, described, share
+
+_LISTED = 10
+_NEW_LABELS = 0.05  # The share of the labels that may be new to the model without an alarm.
+
+
+@dataclass
+class _Marking:
+    """The answers beside the labels, which are matched to the classes as categories are."""
+
+    classes: list[str]
+    scores: Scores | None = None
+    new_labels: Counter[str] = field(default_factory=Counter)
+
+    def add(self, y: object, answers: Answers) -> None:
+        labels, places = encode_labels(y)
+        if len(places) != len(answers.predictions):
+            raise InputError(say("X has {rows:,} rows but y has {labels:,} labels. Give one label a row.", rows=len(answers.predictions), labels=len(places)))
+        matcher = LevelMatcher({name: code for code, name in enumerate(self.classes)})
+        codes = np.array([*map(matcher.code, labels.tolist()), BLANK])[places]
+        strangers = np.unique(places[codes == UNSEEN], return_counts=True)
+        self.new_labels.update({str(labels[at]): int(n) for at, n in zip(*strangers, strict=True)})
+        if (known := codes >= 0).any():
+            more = Scores.of(codes[known], Answers(*(each[known] for each in answers)))
+            self.scores = self.scores + more if self.scores else more
+
+    @property
+    def rows(self) -> int:
+        return self.new_labels.total() + (self.scores.rows if self.scores else 0)
+
+    def page(self) -> Page:
+        lines: Page = []
+        if scores := self.scores:
+            low, high = map(percent, scores.accuracy_interval)
+            lines += [
+                say(
+                    "Accuracy is {accuracy} on {rows:,} labelled rows (95% interval {low}-{high}), "
+                    "and log loss is {loss:.3f}.",
+                    accuracy=percent(scores.accuracy),
+                    rows=scores.rows,
+                    low=low,
+                    high=high,
+                    loss=scores.log_loss,
+                ),
+                *by_class(scores, tuple(self.classes)),
+            ]
+        if self.new_labels:
+            lines.append(
+                say(
+                    "Rows not scored, because the model has no such class: {count:,} ({labels}).",
+                    count=self.new_labels.total(),
+                    labels=listed([label for label, _ in self.new_labels.most_common()]),
+                )
+            )
+        return lines
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Check:
+    """Print it, show it in a notebook, take its figures from `to_dict`, or `save` its page."""
+
+    _found: Comparison
+    _marking: _Marking
+    _title: str = ""
+
+    @property
+    def changed(self) -> list[str]:
+        """The columns that changed enough to matter, by their effect on the answers."""
+        return [change.column.name for change in self._found.changed_columns]
+
+    @property
+    def matters(self) -> bool:
+        """Whether a column, the mix of predictions or the errors changed enough to matter."""
+        return self._found.matters
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `nearbayes check --json` prints."""
+        scores, classes = self._marking.scores, tuple(self._marking.classes)
+        marks = {
+            "scores": scores and scores_as_json(scores, classes),
+            "new_labels": dict(self._marking.new_labels.most_common()),
+        }
+        return page.as_plain(self._found.as_json() | marks)
+
+    def to_text(self, *, width: int | None = None) -> str:
+        return "\n".join(self._lines(width or shutil.get_terminal_size().columns))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page that `nearbayes check -o` does."""
+        check_page_name(path)
+        from nearbayes.report.check_page import render
+
+        with atomic_path(path) as scratch:
+            scratch.write_text(render(self._found, self._marking.page(), self._title), "utf-8")
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return page.as_html(self._page())
+
+    def _lines(self, width: int) -> list[str]:
+        return list(page.as_text(self._page(), width))
+
+    def _page(self) -> Page:
+        found, notes = self._found, list(self._found.notes())
+        counts = {"rows": found.rows, "columns": len(found.columns), "changed": len(self.changed)}
+        tally = say("Rows: {rows:,}. Columns that changed: {changed:,} of {columns:,}.", **counts)
+        sections: list[Page] = [
+            [Bold(found.verdict), tally],
+            *_column_lists(found),
+            [_predictions(found)],
+            self._marking.page(),
+            [*notes],
+        ]
+        return [block for section in sections if section for block in ("", *section)][1:]
+
+
+def check(
+    classifier: Classifier, parts: Iterable[tuple[Any, Any]], threads: int, title: str = ""
+) -> Check:
+    """Each part is some rows, and their labels or None."""
+    profile, schema, classes = classifier.profile(threads), classifier.schema, classifier.class_names
+    batch, marking = Batch(profile, schema, len(classes)), _Marking(classes)
+
+    def answer(rows: Rows) -> Answers:
+        probabilities = classifier.model.probabilities(rows, threads)
+        return Answers(probabilities, classifier.decide(probabilities))
+
+    for X, y in parts:
+        if len(rows := encode(X, schema, threads)):
+            answers = answer(rows)
+            batch.add(X, rows, answers.predictions, threads)
+            if y is not None:
+                marking.add(y, answers)
+    if not batch.rows:
+        raise InputError(say("There are no rows to check. Give some new rows."))
+    if marking.rows:
+        tell_unlabelled(marking.rows, batch.rows)
+    scores, habits = marking.scores, profile.habits
+    worse = scores and changes.errs_more(habits, scores.error_rate, min(scores.rows, batch.size))
+    found = Comparison(
+        profile,
+        classes,
+        batch.rows,
+        changes.column_changes(profile, schema, batch, lambda rows: answer(rows).predictions),
+        batch.predictions / batch.rows,
+        changes.moved_class(habits, batch),
+        scores.error_rate if scores and worse else None,
+        marking.new_labels.total() > _NEW_LABELS * marking.rows + 1,
+    )
+    return Check(found, marking, title)
+
+
+def check_file(classifier: Classifier, path: str, options: ReadOptions, threads: int) -> Check:
+    """The file's labels are used if it has the label column."""
+    tables, total = new_rows(path, options, classifier.schema)
+    target = classifier.schema.target or "label"
+
+    def parts() -> Iterator[tuple[Any, Any]]:
+        for table in gathered(tables) if classifier.model.files else tables:
+            spare = [name for name in table.cells.columns if name not in classifier.schema.inputs]
+            column = find_columns([target], spare).get(target)
+            yield table.frame, None if column is None else as_labels(table.cells[column])
+            advance(len(table))
+
+    with progress.task(say("Checking"), total) as advance:
+        return check(classifier, parts(), threads, "" if path == "-" else Path(path).absolute().name)
+
+
+def _column_lists(found: Comparison) -> Iterator[Page]:
+    slight = [c for c in found.columns if not c.matters and (c.findings or c.new_values)]
+    for heading, some in (
+        (say("Changed, with the share of the answers that each change alters:"), found.changed_columns),
+        (say("Also seen, but with too little effect or evidence to matter:"), slight),
+    ):
+        lines: Page = [heading]
+        for change in some[:_LISTED]:
+            name = layout.clip(change.column.name, 40)
+            line = say("{column}: {change}.", column=name, change=described(change))
+            lines.append(f"{share(change.effect):>6}  {line}" if change.matters else f"  {line}")
+        if some[_LISTED:]:
+            lines.append(say("{count:,} more: --json has all.", count=len(some[_LISTED:])))
+        yield lines if some else []
+
+
+def _predictions(found: Comparison) -> TextTable:
+    habits = found.profile.habits
+    mixes = np.column_stack([habits.mix if habits else found.mix * 0, found.mix])
+    rows = [
+        [bar.label, share(bar.training) if habits else layout.NOTHING, share(bar.batch)]
+        for bar in named_bars(tuple(found.classes), mixes)
+    ]
+    return TextTable([say("predicted"), say("training"), say("this batch")], rows, "<>")

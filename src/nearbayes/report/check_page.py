@@ -1,0 +1,39 @@
+"""A check as one HTML page that needs no other file, no script and no network."""
+
+import jinja2
+import numpy as np
+from markupsafe import Markup
+
+from nearbayes import __version__
+from nearbayes.messages import current_language, say
+from nearbayes.messages.layout import clip, printable
+from nearbayes.messages.page import Page, as_html
+from nearbayes.watch.bars import column_bars, named_bars
+from nearbayes.watch.comparison import Comparison, described, share
+
+_MOST_CHARTS, _MOST_LISTED = 12, 100
+
+
+def render(found: Comparison, scores: Page, title: str) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("nearbayes.report", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters.update(share=share, clip=clip, described=described, bars=column_bars)
+    habits = found.profile.habits
+    mixes = np.column_stack([habits.mix if habits else found.mix * 0, found.mix])
+    return environment.get_template("check_page.html").render(
+        say=say,
+        title=title,
+        language=current_language.get(),
+        version=__version__,
+        found=found,
+        charted=found.changed_columns[:_MOST_CHARTS],
+        listed=found.columns[:_MOST_LISTED],
+        predictions=named_bars(tuple(found.classes), mixes),
+        scores=Markup(as_html(scores)) if scores else None,
+    )

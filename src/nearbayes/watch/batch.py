@@ -1,0 +1,59 @@
+"""What a check keeps of the new rows as they stream past: counts, and a bounded sample."""
+
+from collections import Counter
+
+import numpy as np
+
+from nearbayes.table import encoder
+from nearbayes.table.examples import Examples
+from nearbayes.table.rows import UNSEEN, Rows
+from nearbayes.table.schema import Schema
+from nearbayes.trust.moments import LabelledCells, Moments
+from nearbayes.watch.profile import Profile
+from nearbayes.watch.sample import Sample
+
+_MOST_NEW_VALUES = 1000
+_FEWEST_ROWS = 25  # that repeated rows are taken to be worth, so that a stuck feed is noticed
+
+
+class Batch:
+    def __init__(self, profile: Profile, schema: Schema, n_classes: int) -> None:
+        self._profile, self._schema = profile, schema
+        self.counts = [np.zeros(len(column.shares)) for column in profile.columns]  # by bucket
+        self.predictions = np.zeros(n_classes)
+        self.new_values = [Counter[str]() for _ in profile.categories]
+        self.rows = 0
+        self.moments: Moments
+        self.sample: Sample
+
+    def add(self, X: object, rows: Rows, predictions: np.ndarray, threads: int) -> None:
+        """`rows` is `X`, encoded."""
+        each = zip(self.counts, self._profile.columns, rows.columns(), strict=True)
+        for counts, column, cells in each:
+            counts += np.bincount(column.places(cells), minlength=len(counts))
+        self.predictions += np.bincount(predictions, minlength=len(self.predictions))
+        self._add_new_values(X, rows.codes == UNSEEN, threads)
+        one_class = np.zeros(len(rows), np.int32)
+        cells_of = LabelledCells(rows.numbers, one_class, np.broadcast_to(1.0, len(rows)), 1)
+        moments = Moments.of(cells_of, threads)
+        sample = Sample.of(Examples(rows, one_class, 1), self._schema, threads)
+        self.moments = self.moments.merged(moments) if self.rows else moments
+        self.sample = self.sample.merged(sample) if self.rows else sample
+        self.rows += len(rows)
+
+    @property
+    def size(self) -> float:
+        """How many independent rows it is worth. Repeats beyond training's are no new evidence."""
+        repeats = max(0.0, self.sample.repetition - 1.1 * self._profile.repetition)
+        return max(1 / (1 / self.rows + repeats), min(self.rows, _FEWEST_ROWS))
+
+    def _add_new_values(self, X: object, unseen: np.ndarray, threads: int) -> None:
+        if not unseen.any():
+            return
+        # Encoded again as if for training, which keeps the words that the model has never seen.
+        schema, rows = encoder.extend(X, self._schema, threads)
+        for at in np.flatnonzero(unseen.any(axis=0)):
+            levels, found = schema.category_columns[at].levels, self.new_values[at]
+            codes, counts = np.unique(rows.codes[unseen[:, at], at], return_counts=True)
+            found.update({levels[code]: int(n) for code, n in zip(codes, counts, strict=True)})
+            self.new_values[at] = Counter(dict(found.most_common(_MOST_NEW_VALUES)))

@@ -1,0 +1,197 @@
+"""What differs between a batch and the training rows, and whether it matters.
+
+A change matters if chance cannot explain it, and it is either large or alters the answers.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from nearbayes import progress
+from nearbayes.messages import say
+from nearbayes.table.rows import Rows
+from nearbayes.table.schema import Column, Schema
+from nearbayes.watch import chance
+from nearbayes.watch.batch import Batch
+from nearbayes.watch.buckets import BLANKS, NEW, Buckets, CategoryBuckets, NumberBuckets
+from nearbayes.watch.profile import Habits, Profile
+from nearbayes.watch.repair import repaired
+
+# How often chance alone may raise the alarm: in all the columns, and in each of mix and errors.
+COLUMNS_LEVEL, ANSWERS_LEVEL = 0.04, 0.005
+_SHARED_EVENLY = 0.25  # of the columns' level; the rest goes by importance
+_TELLING_EFFECT = 0.01
+_TELLING_DATE_EFFECT = 0.25  # Any other dates bring other neighbours, and so some other answers.
+_LEVELS_TESTED = 30
+_PROBES, _PROBES_IN_ALL = 1000, 40_000
+
+Predict = Callable[[Rows], np.ndarray]
+
+
+class Finding(NamedTuple):
+    name: str  # blanks, new_categories, mix, shift, spread or unit
+    large: bool
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnChange:
+    column: Column
+    training: Buckets
+    shares: np.ndarray  # of the batch, in the same buckets
+    findings: tuple[Finding, ...]  # what chance cannot explain
+    mean: float = np.nan
+    spread: float = np.nan
+    new_values: tuple[str, ...] = ()  # the commonest few
+    effect: float = 0.0  # the share of the answers that change if the column is put back
+    matters: bool = False
+
+    @property
+    def distance(self) -> float:
+        """The share of the cells that would have to change bucket."""
+        return float(np.abs(self.shares - self.training.shares).sum() / 2)
+
+    def has(self, *names: str) -> bool:
+        return any(finding.name in names for finding in self.findings)
+
+
+def column_changes(
+    profile: Profile, schema: Schema, batch: Batch, predict: Predict
+) -> list[ColumnChange]:
+    """Every column: first those that matter, by their effect on the answers."""
+    sizes, levels, changes = (profile.size, batch.size), _levels(profile.importance), []
+    for at, (column, own) in enumerate(zip(schema.encoded_columns, profile.columns, strict=True)):
+        change = ColumnChange(column, own, batch.counts[at] / batch.rows, ())
+        if isinstance(own, CategoryBuckets):
+            new_values = _commonest(batch.new_values[at - len(profile.numbers)])
+            change = replace(change, new_values=new_values)
+        elif batch.moments.count[0, at]:
+            change = replace(change, mean=batch.moments.mean[0, at], spread=batch.moments.spread[0, at])
+        changes.append(replace(change, findings=_findings(change, *sizes, levels[at])))
+    if suspects := [at for at, change in enumerate(changes) if change.findings]:
+        probes = batch.sample.drawn(max(100, min(_PROBES, _PROBES_IN_ALL // len(suspects))))[0]
+        with progress.task(say("Weighing the changes"), len(suspects)) as advance:
+            answers = predict(probes)
+            for at in suspects:
+                moved = changes[at].has("shift", "spread", "unit")
+                restored = predict(repaired(probes, at, changes[at].training, moved))
+                changes[at] = _weighed(changes[at], answers, restored)
+                advance(1)
+    return sorted(changes, key=lambda c: (not c.matters, -c.effect, not c.findings, -c.distance))
+
+
+def moved_class(habits: Habits | None, batch: Batch) -> int | None:
+    """The class whose share of the predictions has most surely changed, if any has."""
+    mix = batch.predictions / batch.rows
+    return None if habits is None else _moved(habits.mix, mix, habits.size, batch.size)
+
+
+def errs_more(habits: Habits | None, error_rate: float, size: float) -> bool:
+    """Tuning flatters even held-out answers a little, so the errors must be half as many again."""
+    if habits is None or error_rate < 1.5 * habits.error_rate + 0.01:
+        return False
+    return bool(chance.of_shares(habits.error_rate, error_rate, habits.size, size) < ANSWERS_LEVEL)
+
+
+def _levels(importance: np.ndarray) -> np.ndarray:
+    """An important column needs less evidence, and the total stays the same."""
+    weights = importance**2 + 1e-12
+    shares = _SHARED_EVENLY / len(weights) + (1 - _SHARED_EVENLY) * weights / weights.sum()
+    return COLUMNS_LEVEL * shares
+
+
+def _findings(
+    change: ColumnChange, size: float, batch_size: float, level: float
+) -> tuple[Finding, ...]:
+    own, shares, found = change.training, change.shares, []
+    blanks = own.shares[BLANKS], shares[BLANKS]
+    if chance.of_shares(*blanks, size, batch_size) < level / 2:
+        found.append(Finding("blanks", bool(chance.far_apart(*blanks))))
+    if own.filled and (filled := shares[1:].sum()):
+        test = shares[1:] / filled, size * own.filled, batch_size * filled, level
+        if isinstance(own, NumberBuckets):
+            found += _in_numbers(own, change, *test)
+        else:
+            found += _in_categories(own, *test)
+    return tuple(found)
+
+
+def _in_numbers(
+    own: NumberBuckets,
+    change: ColumnChange,
+    now: np.ndarray,
+    size: float,
+    batch_size: float,
+    level: float,
+) -> list[Finding]:
+    below = np.cumsum(own.among_filled)[:-1], np.cumsum(now)[:-1]
+    # Neighbouring cuts tell much the same, so they count as fewer tests than there are.
+    at_cuts = chance.of_shares(*below, size, batch_size) < level / np.sqrt(2 * len(now))
+    shifted = chance.of_ranks(own.among_filled, now, size, batch_size) < level / 2
+    gap = abs(change.mean / 2 - own.mean / 2) / own.spread * 2 if own.spread else 0.0
+    mean_moved = False
+    if len(own.centres) == 1 and gap > 0.1:  # There are no quantiles to go by.
+        reach = (own.cuts[-1] / 2 - own.cuts[0] / 2) / own.spread * 2
+        mean_moved = chance.of_means(gap, reach, size, batch_size) < level
+    if not (at_cuts.any() or shifted or mean_moved):
+        return []
+    large = mean_moved or (chance.far_apart(*below) & (at_cuts | shifted)).any()
+    if change.column.kind == "number" and own.mean and own.spread:
+        factor, stretch = change.mean / own.mean, change.spread / own.spread
+        if factor > 0 and not 0.5 < factor < 2 and 0.6 < stretch / factor < 1 / 0.6:
+            return [Finding("unit", bool(large))]
+    stretched = gap < 0.1 and not 0.8 * own.spread < change.spread < 1.25 * own.spread
+    return [Finding("spread" if stretched and own.spread else "shift", bool(large))]
+
+
+def _in_categories(
+    own: CategoryBuckets, now: np.ndarray, size: float, batch_size: float, level: float
+) -> list[Finding]:
+    found, before, unseen = [], own.among_filled, (own.unseen / own.filled, now[NEW - 1])
+    if unseen[1] > unseen[0] and chance.of_shares(*unseen, size, batch_size) < level / 2:
+        found.append(Finding("new_categories", bool(chance.far_apart(*unseen))))
+    # Rare levels are pooled with the new ones: which of them training saw was luck.
+    common = np.argsort(-before, kind="stable")[:_LEVELS_TESTED]
+    common = common[before[common] * size >= 5]
+    if found and now[1:].any():  # What is left, once the new values are set aside.
+        batch_size *= now[1:].sum()
+        now = np.r_[0, now[1:]] / now[1:].sum()
+    elif found:
+        return found
+    shares = [np.append(each[common], 1 - each[common].sum()) for each in (before, now)]
+    moved = chance.of_shares(*shares, size, batch_size) < level / max(1, len(common))
+    if moved.any():
+        overall = np.abs(shares[0] - shares[1])[moved].sum() >= 0.1
+        found.append(Finding("mix", bool(overall or (chance.far_apart(*shares) & moved).any())))
+    return found
+
+
+def _weighed(change: ColumnChange, answers: np.ndarray, restored: np.ndarray) -> ColumnChange:
+    effect, count = float((answers != restored).mean()), len(answers)
+    if change.column.kind == "date" and not change.has("blanks") and change.mean > _mean(change):
+        classes = max(answers.max(), restored.max()) + 1
+        before, now = (np.bincount(each, minlength=classes) / count for each in (restored, answers))
+        matters = effect >= _TELLING_DATE_EFFECT or _moved(before, now, count, count) is not None
+    else:
+        matters = effect >= _TELLING_EFFECT or any(found.large for found in change.findings)
+    return replace(change, effect=effect, matters=matters)
+
+
+def _mean(change: ColumnChange) -> float:
+    assert isinstance(change.training, NumberBuckets)
+    return change.training.mean
+
+
+def _moved(before: np.ndarray, now: np.ndarray, size: float, batch_size: float) -> int | None:
+    chances = np.where(
+        chance.far_apart(before, now), chance.of_shares(before, now, size, batch_size), 1
+    )
+    if chances.min() * (len(now) - 1) >= ANSWERS_LEVEL or len(now) < 2:
+        return None
+    return int(before.argmin() if len(now) == 2 else np.lexsort((-np.abs(now - before), chances))[0])
+
+
+def _commonest(counts: Counter[str]) -> tuple[str, ...]:
+    return tuple(sorted(counts, key=lambda value: (-counts[value], value))[:10])

@@ -1,0 +1,180 @@
+"""The profile: all that a model file keeps of the training rows for `check` and `novelty`."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from nearbayes.state import State, checked_array, checked_counts, require
+from nearbayes.table.rows import Shape
+from nearbayes.trust.domain import Statistics
+from nearbayes.watch.buckets import Buckets, CategoryBuckets, NumberBuckets
+from nearbayes.watch.joint import Joint
+from nearbayes.watch.sample import Sample
+
+_OUTWEIGHED = 0.95  # Rows that are more of the whole than this choose the cuts afresh.
+
+
+class Habits(NamedTuple):
+    """How the model answers rows like its training rows."""
+
+    mix: np.ndarray  # the share of the predictions that each class gets
+    error_rate: float
+    size: float  # how many rows these are worth
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    numbers: tuple[NumberBuckets, ...]
+    categories: tuple[CategoryBuckets, ...]
+    importance: np.ndarray  # how much of the label each column tells alone, from 0 to 1
+    joint: Joint
+    habits: Habits | None
+    weight: float  # of all the rows
+    size: float  # how many independent rows of equal weight the shares are worth
+    repetition: float  # the chance that two rows are equal
+    rough: bool = False  # made from the flags' statistics, for a file that has no profile
+
+    @property
+    def columns(self) -> tuple[Buckets, ...]:
+        return self.numbers + self.categories
+
+    @classmethod
+    def of(cls, sample: Sample, habits: Habits | None) -> "Profile":
+        rows, weights, size = sample.rows, sample.shares, sample.size
+        numbers = tuple(NumberBuckets.of(values, weights) for values in rows.numbers.T)
+        categories = _categories(sample)
+        columns = numbers + categories
+        places = (own.places(cells) for own, cells in zip(columns, rows.columns(), strict=True))
+        importance = np.array([_told(own, sample.labels, weights, size) for own in places])
+        joint = Joint.unfitted(columns, importance).blended(columns, rows, weights, 1)
+        totals = sample.table_weight, size, sample.repetition
+        return cls(numbers, categories, importance, joint, habits, *totals)
+
+    @classmethod
+    def roughly(cls, statistics: Statistics, level_counts: list[np.ndarray]) -> "Profile":
+        pooled, rows = statistics.pooled, statistics.rows
+        figures = (pooled.count / rows).clip(max=1), pooled.low, pooled.high, pooled.mean
+        each = np.where(pooled.count > 0, [*figures, pooled.spread], 0).T.tolist()
+        numbers = tuple(NumberBuckets.of_range(*own) for own in each)
+        categories = tuple(
+            CategoryBuckets(np.r_[max(0, rows - n.sum()), 0, n] / rows, (n == 1).sum() / rows)
+            for n in level_counts
+        )
+        importance = np.zeros(len(numbers) + len(categories))
+        joint = Joint.unfitted((), np.empty(0))
+        return cls(numbers, categories, importance, joint, None, rows, rows, 0, rough=True)
+
+    def blended(self, sample: Sample, habits: Habits | None) -> "Profile":
+        """With more rows, once those that made it are gone."""
+        more, weight = Profile.of(sample, habits), self.weight + sample.table_weight
+        share, rows, weights = more.weight / weight, sample.rows, sample.shares
+        if share > _OUTWEIGHED:
+            return replace(more, weight=weight)
+
+        def worth(old: float, new: float) -> float:
+            return 1 / ((1 - share) ** 2 / old + share**2 / new)
+
+        pairs = zip(self.numbers, rows.numbers.T, strict=True)
+        numbers = tuple(own.blended(values, weights, share) for own, values in pairs)
+        twins = zip(self.categories, more.categories, strict=True)
+        categories = tuple(own.blended(other, share) for own, other in twins)
+        if (old := self.habits) and habits:
+            mix = (1 - share) * old.mix + share * habits.mix
+            errors = (1 - share) * old.error_rate + share * habits.error_rate
+            # The earlier answers were an earlier model's, so they add no certainty.
+            habits = Habits(mix, errors, min(old.size, worth(old.size, habits.size)))
+        return Profile(
+            numbers,
+            categories,
+            (1 - share) * self.importance + share * more.importance,
+            self.joint.blended(numbers + categories, rows, weights, share),
+            habits,
+            weight,
+            worth(self.size, more.size),
+            (1 - share) * self.repetition + share * more.repetition,
+        )
+
+    def recoded(self, class_map: np.ndarray, level_maps: list[np.ndarray], shape: Shape) -> "Profile":
+        """Each map gives the new code of every old one."""
+        each = zip(self.categories, level_maps, shape.levels, strict=True)
+        terms, habits = self.joint.terms.copy(), self.habits
+        for term in terms:
+            if (at := term[0] - len(self.numbers)) >= 0:
+                term[1] = level_maps[at][term[1] - 2] + 2
+        if habits:
+            habits = habits._replace(mix=np.bincount(class_map, habits.mix, shape.n_classes))
+        categories = tuple(own.recoded(places, levels) for own, places, levels in each)
+        joint = replace(self.joint, terms=terms)
+        return replace(self, categories=categories, joint=joint, habits=habits)
+
+    def state(self) -> State:
+        """The columns' arrays are laid end to end."""
+        return {
+            "buckets": np.array([len(own.centres) for own in self.numbers], np.int64),
+            "shares": np.concatenate([own.shares for own in self.columns]),
+            "cuts": np.concatenate([[], *(own.cuts for own in self.numbers)]),
+            "centres": np.concatenate([[], *(own.centres for own in self.numbers)]),
+            "spreads": np.array([own.spread for own in self.numbers], float),
+            "unseen": np.array([own.unseen for own in self.categories], float),
+            "importance": self.importance,
+            **vars(self.joint),
+            "habits": self.habits and self.habits._asdict(),
+            "weight": self.weight,
+            "size": self.size,
+            "repetition": self.repetition,
+        }
+
+    @classmethod
+    def restore(cls, state: State, shape: Shape) -> "Profile":
+        n_numbers, levels, n_classes = shape
+        buckets = checked_array(state, "buckets", np.int64, n_numbers)
+        require((buckets > 0).all(), "a column is out of range")
+
+        def pieces(key: str, sizes: np.ndarray) -> list[np.ndarray]:
+            whole = checked_array(state, key, np.float64, int(sizes.sum()))
+            require(np.isfinite(whole).all(), "a number is infinite")
+            return np.split(whole, np.cumsum(sizes))[:-1]
+
+        sizes = np.array([*buckets + 3, *(count + 2 for count in levels)])
+        checked_counts(state, "shares", None)
+        shares, spreads = pieces("shares", sizes), checked_counts(state, "spreads", n_numbers)
+        cuts, centres = pieces("cuts", buckets + 1), pieces("centres", buckets)
+        unseen = checked_counts(state, "unseen", len(levels))
+        terms = checked_array(state, "terms", np.int64, None, 2)
+        require((terms >= 0).all() and (terms[:, 1] < sizes[terms[:, 0]]).all(), "a column is out of range")
+        products = checked_array(state, "products", np.float64, len(terms), len(terms))
+        require(np.isfinite(products).all(), "a number is infinite")
+        weight, size, repetition = (float(state[key]) for key in ("weight", "size", "repetition"))
+        if habits := state["habits"]:
+            mix = checked_counts(habits, "mix", n_classes)
+            habits = Habits(mix, float(habits["error_rate"]), float(habits["size"]))
+        require(min(weight, size, habits.size if habits else 1) > 0, "its counts are out of range")
+        return cls(
+            tuple(map(NumberBuckets, shares, cuts, centres, spreads.tolist())),
+            tuple(map(CategoryBuckets, shares[n_numbers:], unseen.tolist())),
+            checked_counts(state, "importance", len(sizes)),
+            Joint(terms, products),
+            habits,
+            *(weight, size, repetition),
+        )
+
+
+def _categories(sample: Sample) -> tuple[CategoryBuckets, ...]:
+    weights, each = sample.shares, zip(sample.rows.codes.T, sample.rows.levels, strict=True)
+    return tuple(CategoryBuckets.of(codes, weights, sample.copies, n) for codes, n in each)
+
+
+def _told(places: np.ndarray, labels: np.ndarray, weights: np.ndarray, size: float) -> float:
+    """The mutual information of bucket and label, less what chance gives, over the label's."""
+
+    def entropy(keys: np.ndarray) -> tuple[float, int]:
+        sparse = keys.max() > 4 * len(keys)
+        shares = np.bincount(np.unique(keys, return_inverse=True)[1] if sparse else keys, weights)
+        shares = shares[shares > 0]
+        return float(-shares @ np.log(shares)), len(shares)
+
+    (column, buckets), (label, classes) = entropy(places), entropy(labels)
+    both, cells = entropy(places.astype(np.int64) * (int(labels.max()) + 1) + labels)
+    chance = max(cells - buckets - classes + 1, buckets - 1) / (2 * size)
+    return max(0.0, column + label - both - chance) / label if label > 1e-12 else 0.0
