@@ -23,7 +23,8 @@ from nearbayes.knn.settings import KNNSettings
 from nearbayes.messages import say
 from nearbayes.model.decision import decide
 from nearbayes.model.description import Subject
-from nearbayes.model.protocol import Model, Opinion
+from nearbayes.model.protocol import Model, Opinion, Rehearsal
+from nearbayes.runner import Result
 from nearbayes.state import State, checked_array, checked_number, require
 from nearbayes.table.examples import Examples
 from nearbayes.table.rows import Rows, Shape
@@ -43,11 +44,14 @@ _CELLS_AT_ONCE = 2**19
 
 @dataclass(frozen=True, eq=False)
 class AutoModel(Model):
+    keeps_rows = True
+
     settings: AutoSettings
     class_counts: np.ndarray
     known: Known
     members: list[Member]
     weights: np.ndarray
+    held_out: Rehearsal | None = None  # from its folds; a file keeps only their summary
     most_dissent: float = 0.4  # the share of the weight that may prefer another class unflagged
 
     @classmethod
@@ -79,6 +83,12 @@ class AutoModel(Model):
 
     def domain(self, threads: int) -> Domain:
         return self._plain_knn.domain(threads)
+
+    def fold(self, label: str, measure: Callable[[Examples], Result], merge: object) -> Result:
+        return measure(self.known.examples)
+
+    def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
+        return self.held_out
 
     def opinion(self, rows: Rows, domain: Domain, threads: int) -> Opinion:
         probabilities, dissent = self.dissent(rows, threads)
@@ -132,7 +142,7 @@ class AutoModel(Model):
         kinds = {kind.name: kind for kind in MEMBERS}
         members = [kinds[name].restore(own, known) for name, own in state["members"].items()]
         dissent = checked_number(state, "most_dissent", float)
-        return cls(settings, known.examples.class_counts, known, members, weights, dissent)
+        return cls(settings, known.examples.class_counts, known, members, weights, None, dissent)
 
     @cached_property
     def _plain_knn(self) -> KNNModel:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nearbayes.auto.blend import fit_weights, log_shares
+from nearbayes.auto.blend import fit_weights, log_shares, log_softmax
 from nearbayes.auto.features import Features
 from nearbayes.auto.member import Known, Lesson, Member, Sample, Trial, View
 from nearbayes.messages import say
+from nearbayes.model.protocol import Rehearsal
 from nearbayes.table.examples import Examples
 from nearbayes.table.sampling import folds, sample, shuffle
 from nearbayes.threads import map_chunks
@@ -19,7 +20,7 @@ PULL = 10.0  # towards equal weights, until held-out rows say otherwise
 
 def train(
     examples: Examples, kinds: Sequence[type[Member]], seed: int, threads: int
-) -> tuple[Known, list[Member], np.ndarray]:
+) -> tuple[Known, list[Member], np.ndarray, Rehearsal | None]:
     """The members, fitted to every row and tuned, and their weights."""
     import scipy.optimize  # noqa: F401  (Loads SciPy's own BLAS, so that it is limited too.)
     from threadpoolctl import threadpool_limits
@@ -41,6 +42,7 @@ def train(
 
         _, *trials = map_chunks(work, 1 + len(splits), 1, threads, say("Tuning"))
         weights = np.full(len(kinds), 1 / len(kinds))
+        rehearsal = None
         if splits:  # There are none if every class has one row.
             labels = table.examples.labels[np.concatenate([held_out for _, held_out in splits])]
             evidence = np.empty((len(kinds), len(labels), examples.n_classes))
@@ -48,9 +50,11 @@ def train(
                 joined = tuple(map(np.concatenate, zip(*own, strict=True)))
                 members[at], evidence[at] = members[at].tuned(joined, labels)
             weights = fit_weights(evidence, labels, table.log_prior, weights[0], PULL)
+            scores = table.log_prior + np.tensordot(weights, evidence, 1)
+            rehearsal = Rehearsal(labels, np.exp(log_softmax(scores)))
     # Through their states, the members move from the shuffled rows to a copy of those given.
     known = Known(table.features, Examples.joined([examples]), table.log_prior)
-    return known, [member.restore(member.state(), known) for member in members], weights
+    return known, [member.restore(member.state(), known) for member in members], weights, rehearsal
 
 
 class _Shuffled:

@@ -191,10 +191,13 @@ class BayesModel(Model):
         return self._posterior.no_class_fits(rows)
 
     def domain(self, threads: int) -> Domain:
+        filled = self.moments.count.sum() + sum(n.sum() for n in self.level_counts() if len(n) > 1)
+        return Domain(Statistics(self.moments, self.class_counts.sum(), filled))
+
+    def level_counts(self) -> list[np.ndarray]:
         categories = self.families.get("category")
         tables = categories.counts if isinstance(categories, Categories) else ()
-        filled = self.moments.count.sum() + sum(t.sum() for t in tables if t.shape[1] > 1)
-        return Domain(Statistics(self.moments, self.class_counts.sum(), filled))
+        return [table.sum(axis=0) for table in tables]
 
     def opinion(self, rows: Rows, domain: Domain, threads: int) -> Opinion:
         ruled_out = Flag(

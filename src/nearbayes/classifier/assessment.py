@@ -14,6 +14,7 @@ class Assessment:
     predictions: np.ndarray  # class codes
     probabilities: np.ndarray  # (rows, classes)
     raised: list[flags.Flag]
+    novelty: np.ndarray | None = None  # if it was asked for
 
     def _columns(self, labels: Any, by_class: bool = False) -> dict[str, Any]:
         """`labels` is the classes, in an array of the library that will make the frame."""
@@ -22,6 +23,8 @@ class Assessment:
             "probability": self.probabilities[np.arange(len(self.predictions)), self.predictions],
             "flags": flags.joined(self.raised, len(self.predictions)),
         }
+        if self.novelty is not None:
+            columns["novelty"] = self.novelty
         shares = zip(labels, self.probabilities.T, strict=True) if by_class else ()
         return columns | {f"p_{label}": column for label, column in shares}
 

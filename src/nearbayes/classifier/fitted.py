@@ -17,6 +17,9 @@ from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Schema
 from nearbayes.trust import flags
 from nearbayes.trust.domain import Domain
+from nearbayes.watch.memory import Memory
+from nearbayes.watch.novelty import novelty
+from nearbayes.watch.profile import Profile
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,7 @@ class Classifier:
     model: Model
     arguments: State = field(default_factory=dict)  # of the estimator that fitted it, if one did
     known_domain: Domain | None = None
+    memory: Memory = field(default_factory=Memory)
 
     @property
     def class_names(self) -> list[str]:
@@ -64,6 +68,23 @@ class Classifier:
         object.__setattr__(self, "known_domain", domain)
         return domain
 
+    def profile(self, threads: int = 1) -> Profile:
+        """Learned when first needed, like the domain, and so under the final rule."""
+        if "_profile" not in vars(self):
+            learned = self.memory.profile(self.model, self.schema, self.decide, threads)
+            vars(self)["_profile"] = learned
+        return vars(self)["_profile"]
+
+    def novelty(self, X: object, threads: int = 1) -> np.ndarray:
+        return novelty(self.profile(threads), self.schema, encode(X, self.schema, threads), threads)
+
+    def __getstate__(self) -> State:
+        """A model that keeps no rows takes none into a pickle."""
+        if self.model.keeps_rows or not self.memory.sample:
+            return vars(self)
+        memory = Memory(self.profile())
+        return vars(self) | {"memory": memory}
+
     def describe(self) -> Description:
         return self.model.describe(Subject(self.schema, self.class_names, self.domain()))
 
@@ -75,6 +96,7 @@ class Classifier:
             "classes": _classes_state(self.classes),
             "model": self.model.state(),
             "domain": self.domain().state(),
+            "profile": None if self.profile().rough else self.profile().state(),
             "arguments": self.arguments,
         }
 
@@ -92,7 +114,8 @@ class Classifier:
         shape, settings = schema.shape(len(classes)), KINDS[state["kind"]](**state["settings"])
         model = settings.restore(state["model"], shape, home)
         domain = Domain.restore(state["domain"], shape)
-        return cls(schema, classes, model, dict(state["arguments"]), domain)
+        memory = Memory(Profile.restore(state["profile"], shape) if state.get("profile") else None)
+        return cls(schema, classes, model, dict(state["arguments"]), domain, memory)
 
 
 def _classes_state(classes: np.ndarray) -> np.ndarray | list[str]:

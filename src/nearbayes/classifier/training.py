@@ -17,6 +17,7 @@ from nearbayes.table.audit.screening import Facts, screen
 from nearbayes.table.examples import Examples
 from nearbayes.table.labels import encode_labels
 from nearbayes.table.schema import LeftOut, Schema
+from nearbayes.watch.memory import Memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,9 @@ class Training:
     examples: Examples
 
     def fit(self, settings: Settings, threads: int = 1) -> Classifier:
-        return Classifier(self.schema, self.classes, settings.fit(self.examples, threads))
+        model = settings.fit(self.examples, threads)
+        memory = Memory.of(self.examples, self.schema, model, threads)
+        return Classifier(self.schema, self.classes, model, memory=memory)
 
     def without(self, left_out: Sequence[LeftOut]) -> "Training":
         schema, rows = encoder.leave_out(self.schema, self.examples.rows, left_out)

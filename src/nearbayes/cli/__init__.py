@@ -18,6 +18,7 @@ COMMANDS = {
     "fit": "Learn from every row of a table, and save the model.",
     "predict": "Label new rows, each with a probability and flags.",
     "explain": "Say why one row gets its label.",
+    "check": "Say whether new rows are like the training rows.",
     "show": "Print what a model chose and learned.",
     "report": "Write one HTML page: the verdict, charts and explained mistakes.",
 }
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     terminal.accept_any_text()
     try:
-        _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        return _dispatch(list(sys.argv[1:] if arguments is None else arguments)) or 0
     except KeyboardInterrupt:
         # Python then ends by the signal itself, which tells a shell to stop its loop as well.
         sys.excepthook = lambda *exception: None
@@ -50,8 +51,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as failure:
         place = f"{failure.filename}: " if failure.filename else ""
         terminal.error(f"{place}{failure.strerror or failure}.")
-    else:
-        return 0
     return BAD_INPUT
 
 
@@ -70,7 +69,7 @@ def parser_for(name: str) -> parsing.Parser:
     return parser
 
 
-def _dispatch(arguments: list[str]) -> None:
+def _dispatch(arguments: list[str]) -> int | None:
     first = arguments[0] if arguments else "--help"
     # Options may come before the command, as in `nearbayes --lang zh show MODEL`.
     for name in arguments if first.startswith("-") else [first]:
@@ -80,9 +79,11 @@ def _dispatch(arguments: list[str]) -> None:
             with general.applied(given):
                 return import_module(f"nearbayes.cli.{name}").run(given)
     if first == "--version":
-        return terminal.show([parsing.VERSION])
+        terminal.show([parsing.VERSION])
+        return 0
     if first in ("--help", "-h"):
-        return terminal.show(parsing.overview(_OVERVIEW, COMMANDS))
+        terminal.show(parsing.overview(_OVERVIEW, COMMANDS))
+        return 0
     raise InputError(
         f"There is no command {first!r}.{parsing.suggestion(first, COMMANDS)} "
         f"The commands are {', '.join(COMMANDS)}."

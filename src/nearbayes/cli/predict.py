@@ -18,6 +18,7 @@ def add_options(parser: Parser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="OUT", help="Write a .csv, .tsv, .xlsx or .parquet.")
     add("--probabilities", action="store_true", help="Add a column p_LABEL for each class.")
+    add("--novelty", action="store_true", help="Add a column that ranks rows by how odd they are.")
     add("--abstain", action="store_true", help="Leave a flagged row's prediction blank.")
     add("--raw", action="store_true", help="Put no apostrophe before formula-like cells.")
     options.add_new_rows(parser)
@@ -30,7 +31,7 @@ def run(given: Namespace) -> None:
         raise InputError("--json prints to standard output. Drop -o, and redirect it with >.")
     if output:
         check_output(output, given.model, given.file)
-    predictor = Predictor(given.probabilities, given.abstain)
+    predictor = Predictor(given.probabilities, given.abstain, given.novelty)
     with options.processors(given).runner() as runner:
         classifier = storage.load(given.model)
         tables, total = new_rows(rows, options.reading(given), classifier.schema)

@@ -3,7 +3,7 @@
 import os
 import warnings
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,9 @@ from nearbayes.table.labels import encode_labels
 from nearbayes.table.schema import Schema
 from nearbayes.table.sources.frames import is_pandas
 from nearbayes.threads import thread_count
+
+if TYPE_CHECKING:
+    from nearbayes.jobs.checking import Check
 
 
 class TableClassifier(ClassifierMixin, BaseEstimator):
@@ -70,6 +73,19 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     def explain(self, X: Any) -> list[Explanation]:
         """Why each row gets its label. Print one, show it in a notebook, or call its `to_dict`."""
         return explain(self._fitted(), X, thread_count(self.n_jobs))
+
+    def check(self, X: Any, y: Any = None) -> "Check":
+        """Whether these rows are like the training rows, and with `y`, how well the model does.
+
+        Print the result, show it in a notebook, or use its `changed`, `to_dict` and `save`.
+        """
+        from nearbayes.jobs.checking import check
+
+        return check(self._fitted(), [(X, y)], thread_count(self.n_jobs))
+
+    def novelty(self, X: Any) -> np.ndarray:
+        """For each row, a number that is higher the less it is like the training rows."""
+        return self._fitted().novelty(X, thread_count(self.n_jobs))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, for `nearbayes.load` and for the command line."""

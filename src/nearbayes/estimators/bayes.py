@@ -80,15 +80,18 @@ class NaiveBayesClassifier(TableClassifier):
         if earlier is None:
             return self._fit(batch)
         batch = batch.among(earlier.classes)
+        class_map = np.searchsorted(batch.classes, earlier.classes)
         model = cast(BayesModel, earlier.model).recoded(
-            np.searchsorted(batch.classes, earlier.classes),
+            class_map,
             len(batch.classes),
             level_maps(earlier.schema, batch.schema),
             batch.schema.level_counts,
             self._priors(batch.classes),
         )
-        model = model.updated(batch.examples, thread_count(self.n_jobs))
-        return self._finish(Classifier(batch.schema, batch.classes, model))
+        examples, threads = batch.examples, thread_count(self.n_jobs)
+        model = model.updated(examples, threads)
+        memory = earlier.memory.extended(examples, earlier.schema, batch.schema, class_map, threads)
+        return self._finish(Classifier(batch.schema, batch.classes, model, memory=memory))
 
     def _settings(self, schema: Schema, classes: np.ndarray) -> BayesSettings:
         return BayesSettings(

@@ -22,7 +22,7 @@ _NAME_CELLS = 32
 def as_json(result: Outcome) -> dict[str, Any]:
     verdict = result.verdict
     models = {
-        name: _scores_as_json(scores, result.classes)
+        name: scores_as_json(scores, result.classes)
         | {"first_wrong_rows": _first_wrong_rows(result, name)}
         for name, scores in result.tally.scores.items()
     }
@@ -67,11 +67,11 @@ def _page(result: Outcome) -> Page:
     return [
         *(result.method, "", _comparison(result), ""),
         *(Bold(result.verdict), *_choices(result), ""),
-        *(_errors(result, best), "", *_by_class(result.tally.scores[best], result.classes)),
+        *(_errors(result, best), "", *by_class(result.tally.scores[best], result.classes)),
     ]
 
 
-def _scores_as_json(scores: Scores, classes: tuple[str, ...]) -> dict[str, Any]:
+def scores_as_json(scores: Scores, classes: tuple[str, ...]) -> dict[str, Any]:
     by_class = zip(classes, scores.class_rows, scores.precision, scores.recall, strict=True)
     return {
         "rows": scores.rows,
@@ -138,7 +138,7 @@ def _errors(result: Outcome, model: str) -> str:
     return say("{model} made {errors:,} errors of {rows:,} ({rate}): rows {wrong}", **values)
 
 
-def _by_class(scores: Scores, names: tuple[str, ...]) -> Iterator[str | TextTable]:
+def by_class(scores: Scores, names: tuple[str, ...]) -> Iterator[str | TextTable]:
     shown = np.arange(len(names))
     if len(names) > MOST_CLASSES_IN_FULL:
         shown = np.lexsort((-scores.class_rows, scores.recall))[:_LISTED]

@@ -49,7 +49,13 @@ class _Marking:
     def add(self, y: object, answers: Answers) -> None:
         labels, places = encode_labels(y)
         if len(places) != len(answers.predictions):
-            raise InputError(say("X has {rows:,} rows but y has {labels:,} labels. Give one label a row.", rows=len(answers.predictions), labels=len(places)))
+            raise InputError(
+                say(
+                    "X has {rows:,} rows but y has {labels:,} labels. Give one label a row.",
+                    rows=len(answers.predictions),
+                    labels=len(places),
+                )
+            )
         matcher = LevelMatcher({name: code for code, name in enumerate(self.classes)})
         codes = np.array([*map(matcher.code, labels.tolist()), BLANK])[places]
         strangers = np.unique(places[codes == UNSEEN], return_counts=True)
@@ -154,7 +160,11 @@ def check(
     classifier: Classifier, parts: Iterable[tuple[Any, Any]], threads: int, title: str = ""
 ) -> Check:
     """Each part is some rows, and their labels or None."""
-    profile, schema, classes = classifier.profile(threads), classifier.schema, classifier.class_names
+    profile, schema, classes = (
+        classifier.profile(threads),
+        classifier.schema,
+        classifier.class_names,
+    )
     batch, marking = Batch(profile, schema, len(classes)), _Marking(classes)
 
     def answer(rows: Rows) -> Answers:
@@ -199,13 +209,18 @@ def check_file(classifier: Classifier, path: str, options: ReadOptions, threads:
             advance(len(table))
 
     with progress.task(say("Checking"), total) as advance:
-        return check(classifier, parts(), threads, "" if path == "-" else Path(path).absolute().name)
+        return check(
+            classifier, parts(), threads, "" if path == "-" else Path(path).absolute().name
+        )
 
 
 def _column_lists(found: Comparison) -> Iterator[Page]:
     slight = [c for c in found.columns if not c.matters and (c.findings or c.new_values)]
     for heading, some in (
-        (say("Changed, with the share of the answers that each change alters:"), found.changed_columns),
+        (
+            say("Changed, with the share of the answers that each change alters:"),
+            found.changed_columns,
+        ),
         (say("Also seen, but with too little effect or evidence to matter:"), slight),
     ):
         lines: Page = [heading]
@@ -220,9 +235,8 @@ def _column_lists(found: Comparison) -> Iterator[Page]:
 
 def _predictions(found: Comparison) -> TextTable:
     habits = found.profile.habits
-    mixes = np.column_stack([habits.mix if habits else found.mix * 0, found.mix])
     rows = [
         [bar.label, share(bar.training) if habits else layout.NOTHING, share(bar.batch)]
-        for bar in named_bars(tuple(found.classes), mixes)
+        for bar in named_bars(tuple(found.classes), found.mixes)
     ]
     return TextTable([say("predicted"), say("training"), say("this batch")], rows, "<>")

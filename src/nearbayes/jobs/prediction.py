@@ -16,6 +16,7 @@ from nearbayes.table.reading import row_from_pairs
 from nearbayes.table.scan import Scan
 from nearbayes.table.schema import Schema
 from nearbayes.table.table import Table
+from nearbayes.watch.memory import Memory
 
 _TASKS_A_WORKER = 8  # at least, so that none waits long for the others at the end
 _FEWEST_ROWS = 100
@@ -39,6 +40,7 @@ class Predictor:
 
     by_class: bool = False
     abstain: bool = False
+    novelty: bool = False
     rows: int = 0
     flagged: int = 0
 
@@ -46,9 +48,11 @@ class Predictor:
         self, classifier: Classifier, tables: Iterable[Table], total: int, runner: Runner
     ) -> Iterator[pl.DataFrame]:
         """Workers share out the model's files if it has any, and else the new rows."""
+        if self.novelty:  # Learned here once, and not on every worker.
+            classifier = replace(classifier, memory=Memory(classifier.profile(runner.threads)))
         if classifier.model.files:
             classifier = replace(classifier, model=classifier.model.worked_by(runner))
-            tables, runner = _gathered(tables), Runner(runner.threads)
+            tables, runner = gathered(tables), Runner(runner.threads)
         elif runner.remote:
             size = max(_FEWEST_ROWS, total // (_TASKS_A_WORKER * runner.workers))
             tables = (
@@ -69,6 +73,8 @@ class Predictor:
         self, classifier: Classifier, threads: int, table: Table
     ) -> tuple[pl.DataFrame, pl.DataFrame]:
         found = classifier.assess(table.frame, threads)
+        if self.novelty:
+            found = replace(found, novelty=classifier.novelty(table.frame, threads))
         answers = found.polars_table(pl.Series(classifier.class_names), self.by_class)
         if self.abstain:
             sure = pl.when(pl.col("flags") == "")
@@ -87,7 +93,7 @@ def _beside(cells: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([*(c.alias(names.get(c.name, c.name)) for c in cells), *answers])
 
 
-def _gathered(tables: Iterable[Table]) -> Iterator[Table]:
+def gathered(tables: Iterable[Table]) -> Iterator[Table]:
     """Fewer, larger tables, since each costs a pass over all the model's files."""
     run: list[Table] = []
     cells = 0

@@ -8,15 +8,17 @@ from operator import add
 
 import numpy as np
 
+from nearbayes.knn.choice import Searcher
 from nearbayes.knn.description import KNNDescription
 from nearbayes.knn.metric import Metric
 from nearbayes.knn.settings import KNNSettings
-from nearbayes.knn.votes import Voting
+from nearbayes.knn.votes import Ballot, Voting
 from nearbayes.messages import say
 from nearbayes.model.description import Subject
-from nearbayes.model.protocol import Model
+from nearbayes.model.protocol import Model, Rehearsal
 from nearbayes.model.tuning import KChoice
 from nearbayes.runner import Result
+from nearbayes.search.neighborhoods import Neighborhoods
 from nearbayes.state import State
 from nearbayes.table.examples import Examples
 from nearbayes.table.rows import Rows
@@ -31,6 +33,8 @@ _CROWDED = 0.1  # The gap credited to a row whose neighbours are all copies of i
 
 @dataclass(frozen=True, eq=False)
 class NeighborVote(Model):
+    keeps_rows = True
+
     settings: KNNSettings
     class_counts: np.ndarray
     metric: Metric
@@ -51,6 +55,10 @@ class NeighborVote(Model):
 
     @property
     @abstractmethod
+    def searcher(self) -> Searcher: ...
+
+    @property
+    @abstractmethod
     def scaled(self) -> "NeighborVote":
         """The same rows, at distances in which every column counts whatever its unit."""
 
@@ -66,6 +74,20 @@ class NeighborVote(Model):
     def voting(self) -> Voting:
         counts, settings = self.class_counts, self.settings
         return Voting(counts, settings.class_weights(counts), settings.weights == "distance")
+
+    def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
+        """Each is left out of its own vote."""
+        searcher, tags = self.searcher, self.searcher.tags
+        assert tags is not None
+
+        def vote(found: Neighborhoods) -> tuple[np.ndarray]:
+            ballot = Ballot(found, tags[found.rows], self.voting, probes.labels[found.queries])
+            return (ballot.settle(next(ballot.votes([self.k]))),)
+
+        if self.k >= len(probes):  # There may be no other row to take its place.
+            return super().rehearsal(probes, threads)
+        queries = self.metric.queries(probes.rows)
+        return Rehearsal(probes.labels, searcher.map(queries, self.k + 1, vote, threads)[0])
 
     def describe(self, subject: Subject) -> KNNDescription:
         return KNNDescription(self, subject)

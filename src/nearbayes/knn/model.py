@@ -52,6 +52,10 @@ class KNNModel(NeighborVote):
         return self.metric.index(self.examples)
 
     @property
+    def searcher(self) -> Index:
+        return self.index
+
+    @property
     def scaled(self) -> "KNNModel":
         return self if self.settings.scale else self._min_max
 

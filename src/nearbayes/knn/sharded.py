@@ -66,6 +66,10 @@ class ShardedKNN(NeighborVote):
         return model
 
     @property
+    def searcher(self) -> "ShardedKNN":
+        return self
+
+    @property
     def scaled(self) -> "ShardedKNN":
         return replace(self, metric=self.scaled_metric)
 

@@ -87,7 +87,18 @@ class Opinion(NamedTuple):
     flags: tuple[Flag, ...] = ()  # those that only this kind raises
 
 
+class Rehearsal(NamedTuple):
+    """A model's answers for some of its own training rows."""
+
+    labels: np.ndarray
+    probabilities: np.ndarray
+    weights: np.ndarray | None = None
+    held_out: bool = True  # whether each row was answered as if it had not been learned
+
+
 class Model(Protocol):
+    keeps_rows: ClassVar[bool] = False  # whether it has `fold`
+
     settings: Settings
     class_counts: np.ndarray  # each class's training rows, or their total weight
 
@@ -113,6 +124,23 @@ class Model(Protocol):
     def chosen(self) -> dict[str, int]:
         """The settings that it was left to choose."""
         return {}
+
+    def fold(
+        self,
+        label: str,
+        measure: Callable[[Examples], Result],
+        merge: Callable[[Result, Result], Result],
+    ) -> Result:
+        """One pass over the training rows."""
+        raise TypeError(f"{self.settings.name} keeps no rows.")
+
+    def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
+        """What `check` expects of its answers. It may use these training rows, or others."""
+        return Rehearsal(probes.labels, self.probabilities(probes.rows, threads), held_out=False)
+
+    def level_counts(self) -> list[np.ndarray]:
+        """Each category column's rows by level, for a file that has neither rows nor a profile."""
+        raise TypeError(f"{self.settings.name} is always saved with a profile.")
 
     def error_by_k(self, threads: int) -> "KChoice | None":
         return None

@@ -1,7 +1,6 @@
 """A check as one HTML page that needs no other file, no script and no network."""
 
 import jinja2
-import numpy as np
 from markupsafe import Markup
 
 from nearbayes import __version__
@@ -24,8 +23,6 @@ def render(found: Comparison, scores: Page, title: str) -> str:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters.update(share=share, clip=clip, described=described, bars=column_bars)
-    habits = found.profile.habits
-    mixes = np.column_stack([habits.mix if habits else found.mix * 0, found.mix])
     return environment.get_template("check_page.html").render(
         say=say,
         title=title,
@@ -34,6 +31,6 @@ def render(found: Comparison, scores: Page, title: str) -> str:
         found=found,
         charted=found.changed_columns[:_MOST_CHARTS],
         listed=found.columns[:_MOST_LISTED],
-        predictions=named_bars(tuple(found.classes), mixes),
+        predictions=named_bars(tuple(found.classes), found.mixes),
         scores=Markup(as_html(scores)) if scores else None,
     )

@@ -18,6 +18,7 @@ from nearbayes.table.examples import Examples
 from nearbayes.table.labels import refuse_amounts
 from nearbayes.table.rows import Shape
 from nearbayes.table.schema import Schema
+from nearbayes.watch.memory import Memory, SampledStream
 
 
 class Candidate(NamedTuple):
@@ -65,9 +66,11 @@ class Streamed:
         return self.parts.fold(label, lambda part: measure(outline.encoded(part, threads)), merge)
 
     def fit(self, settings: Settings, threads: int) -> Classifier:
-        model = settings.fit_stream(self, self.folder)
+        stream = SampledStream(self, self.schema)
+        model = settings.fit_stream(stream, self.folder)
         domain = model.domain(threads)  # While the workers are at hand.
-        return Classifier(self.schema, self.classes, model.worked_by(Runner()), {}, domain)
+        memory = Memory(sample=stream.sample).rehearsed(model, threads)
+        return Classifier(self.schema, self.classes, model.worked_by(Runner()), {}, domain, memory)
 
 
 class Fitter:

@@ -22,6 +22,7 @@ FilePath = str | os.PathLike[str]
 
 def save(classifier: Classifier, path: FilePath, threads: int = 1) -> None:
     classifier.domain(threads)  # Learned once here, so that no prediction has to.
+    classifier.profile(threads)
     home, own = _home(path), next((file.parent for file in classifier.model.files), None)
     if own is None or (home / own.name).exists():
         write_state(classifier.state(), path)

@@ -43,8 +43,7 @@ class NumberBuckets(_Buckets):
         if not filled.any():
             return cls.of_range(0, 0, 0, 0, 0)
         distinct, places = np.unique(values[filled], return_inverse=True)
-        mass = np.bincount(places, weights[filled])
-        mass /= mass.sum()
+        mass = np.bincount(places, weights[filled]) / weights[filled].sum()
         pieces = min(_MOST_BUCKETS, len(places) // _ROWS_A_BUCKET + 1)
         ends = np.cumsum(mass).searchsorted(np.arange(1, pieces) / pieces - 1e-9) + 1
         large = np.flatnonzero(mass > 1 / pieces + 1e-9)
@@ -63,7 +62,9 @@ class NumberBuckets(_Buckets):
     ) -> "NumberBuckets":
         """One bucket holds every value."""
         cuts = np.array(_just_outside(low, high))
-        return cls(np.array([1 - filled, 0, filled, 0], float), cuts, np.array([mean], float), spread)
+        return cls(
+            np.array([1 - filled, 0, filled, 0], float), cuts, np.array([mean], float), spread
+        )
 
     @property
     def mean(self) -> float:

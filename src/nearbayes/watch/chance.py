@@ -12,7 +12,7 @@ _MOST_SKEW = 0.25  # of a mean rank, for the normal curve to hold far into its t
 
 
 def of_shares(one: ArrayLike, other: ArrayLike, size: float, other_size: float) -> np.ndarray:
-    """exp(-G / 2) for each pair of shares. Unlike the chi-squared tail, it holds for tiny counts."""
+    """exp(-G / 2) for each pair of shares. Unlike chi-squared, it holds for tiny counts."""
     first, second = np.clip(one, 0, 1), np.clip(other, 0, 1)
     pooled = (first * size + second * other_size) / ((size + other_size) or 1)
     return np.exp(-size * _divergence(first, pooled) - other_size * _divergence(second, pooled))
@@ -24,7 +24,10 @@ def of_ranks(one: np.ndarray, other: np.ndarray, size: float, other_size: float)
     pooled = (one * size + other * other_size) / total
     ranks = np.cumsum(pooled) - pooled / 2 - 0.5
     variance = float(pooled @ ranks**2)
-    if total <= 1 or min(size, other_size) * (_MOST_SKEW**2 * variance**3) <= (pooled @ ranks**3) ** 2:
+    if (
+        total <= 1
+        or min(size, other_size) * (_MOST_SKEW**2 * variance**3) <= (pooled @ ranks**3) ** 2
+    ):
         return 1.0
     error = math.sqrt(variance * total / (total - 1) * (1 / size + 1 / other_size))
     return math.erfc(abs(float((other - one) @ ranks)) / error / math.sqrt(2))

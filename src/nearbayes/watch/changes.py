@@ -53,6 +53,12 @@ class ColumnChange:
         """The share of the cells that would have to change bucket."""
         return float(np.abs(self.shares - self.training.shares).sum() / 2)
 
+    @property
+    def only_later(self) -> bool:
+        """Whether it holds dates that have moved on, as dates do."""
+        later = isinstance(self.training, NumberBuckets) and self.mean > self.training.mean
+        return later and self.column.kind == "date" and not self.has("blanks")
+
     def has(self, *names: str) -> bool:
         return any(finding.name in names for finding in self.findings)
 
@@ -68,7 +74,9 @@ def column_changes(
             new_values = _commonest(batch.new_values[at - len(profile.numbers)])
             change = replace(change, new_values=new_values)
         elif batch.moments.count[0, at]:
-            change = replace(change, mean=batch.moments.mean[0, at], spread=batch.moments.spread[0, at])
+            change = replace(
+                change, mean=batch.moments.mean[0, at], spread=batch.moments.spread[0, at]
+            )
         changes.append(replace(change, findings=_findings(change, *sizes, levels[at])))
     if suspects := [at for at, change in enumerate(changes) if change.findings]:
         probes = batch.sample.drawn(max(100, min(_PROBES, _PROBES_IN_ALL // len(suspects))))[0]
@@ -160,17 +168,17 @@ def _in_categories(
         now = np.r_[0, now[1:]] / now[1:].sum()
     elif found:
         return found
-    shares = [np.append(each[common], 1 - each[common].sum()) for each in (before, now)]
-    moved = chance.of_shares(*shares, size, batch_size) < level / max(1, len(common))
+    before, now = (np.append(each[common], 1 - each[common].sum()) for each in (before, now))
+    moved = chance.of_shares(before, now, size, batch_size) < level / max(1, len(common))
     if moved.any():
-        overall = np.abs(shares[0] - shares[1])[moved].sum() >= 0.1
-        found.append(Finding("mix", bool(overall or (chance.far_apart(*shares) & moved).any())))
+        overall = np.abs(now - before)[moved].sum() >= 0.1
+        found.append(Finding("mix", bool(overall or (chance.far_apart(before, now) & moved).any())))
     return found
 
 
 def _weighed(change: ColumnChange, answers: np.ndarray, restored: np.ndarray) -> ColumnChange:
     effect, count = float((answers != restored).mean()), len(answers)
-    if change.column.kind == "date" and not change.has("blanks") and change.mean > _mean(change):
+    if change.only_later:
         classes = max(answers.max(), restored.max()) + 1
         before, now = (np.bincount(each, minlength=classes) / count for each in (restored, answers))
         matters = effect >= _TELLING_DATE_EFFECT or _moved(before, now, count, count) is not None
@@ -179,18 +187,15 @@ def _weighed(change: ColumnChange, answers: np.ndarray, restored: np.ndarray) ->
     return replace(change, effect=effect, matters=matters)
 
 
-def _mean(change: ColumnChange) -> float:
-    assert isinstance(change.training, NumberBuckets)
-    return change.training.mean
-
-
 def _moved(before: np.ndarray, now: np.ndarray, size: float, batch_size: float) -> int | None:
     chances = np.where(
         chance.far_apart(before, now), chance.of_shares(before, now, size, batch_size), 1
     )
     if chances.min() * (len(now) - 1) >= ANSWERS_LEVEL or len(now) < 2:
         return None
-    return int(before.argmin() if len(now) == 2 else np.lexsort((-np.abs(now - before), chances))[0])
+    return int(
+        before.argmin() if len(now) == 2 else np.lexsort((-np.abs(now - before), chances))[0]
+    )
 
 
 def _commonest(counts: Counter[str]) -> tuple[str, ...]:

@@ -35,6 +35,12 @@ class Comparison:
         return [change for change in self.columns if change.matters]
 
     @property
+    def mixes(self) -> np.ndarray:
+        """(classes, 2): the predictions in training, or 0 if they are not known, and now."""
+        habits = self.profile.habits
+        return np.column_stack([habits.mix if habits else self.mix * 0, self.mix])
+
+    @property
     def matters(self) -> bool:
         answers = self.moved_class is not None or self.error_rate is not None or self.new_labels
         return answers or bool(self.changed_columns)

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from nearbayes.messages import say
-from nearbayes.model.protocol import Model, Rehearsal
+from nearbayes.model.protocol import Model, Rehearsal, Stream
+from nearbayes.runner import Result
 from nearbayes.table.encoder import level_maps
 from nearbayes.table.examples import Examples
 from nearbayes.table.schema import Schema
@@ -62,6 +63,28 @@ class Memory:
         rehearsal = replace(self, sample=sample).rehearsed(model, threads).rehearsal
         habits = rehearsal and _habits(rehearsal, decide, sample, schema)
         return self.saved.blended(sample, habits) if self.saved else Profile.of(sample, habits)
+
+
+class SampledStream:
+    """A stream that draws a sample during its first pass, and so is read no more often."""
+
+    def __init__(self, stream: Stream, schema: Schema) -> None:
+        self._stream, self._schema = stream, schema
+        self.shape, self.runner = stream.shape, stream.runner
+        self.sample: Sample | None = None
+
+    def fold(
+        self, label: str, measure: Callable[[Examples], Result], merge: Callable[..., Result]
+    ) -> Result:
+        if self.sample:
+            return self._stream.fold(label, measure, merge)
+        schema, threads = self._schema, self.runner.threads
+        result, self.sample = self._stream.fold(
+            label,
+            lambda part: (measure(part), Sample.of(part, schema, threads)),
+            lambda one, other: (merge(one[0], other[0]), one[1].merged(other[1])),
+        )
+        return result
 
 
 def _habits(rehearsal: Rehearsal, decide: Decide, sample: Sample, schema: Schema) -> Habits:

@@ -95,7 +95,9 @@ class Profile:
             (1 - share) * self.repetition + share * more.repetition,
         )
 
-    def recoded(self, class_map: np.ndarray, level_maps: list[np.ndarray], shape: Shape) -> "Profile":
+    def recoded(
+        self, class_map: np.ndarray, level_maps: list[np.ndarray], shape: Shape
+    ) -> "Profile":
         """Each map gives the new code of every old one."""
         each = zip(self.categories, level_maps, shape.levels, strict=True)
         terms, habits = self.joint.terms.copy(), self.habits
@@ -142,7 +144,10 @@ class Profile:
         cuts, centres = pieces("cuts", buckets + 1), pieces("centres", buckets)
         unseen = checked_counts(state, "unseen", len(levels))
         terms = checked_array(state, "terms", np.int64, None, 2)
-        require((terms >= 0).all() and (terms[:, 1] < sizes[terms[:, 0]]).all(), "a column is out of range")
+        require(
+            (terms >= 0).all() and (terms[:, 1] < sizes[terms[:, 0]]).all(),
+            "a column is out of range",
+        )
         products = checked_array(state, "products", np.float64, len(terms), len(terms))
         require(np.isfinite(products).all(), "a number is infinite")
         weight, size, repetition = (float(state[key]) for key in ("weight", "size", "repetition"))

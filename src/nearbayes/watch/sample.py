@@ -53,16 +53,18 @@ class Sample:
         return whole._up_to(_LAST_KEY)
 
     def merged(self, other: "Sample") -> "Sample":
-        arrays = ("labels", "keys", "copies", "weights")
-        both = replace(
-            self,
-            rows=Rows.joined([self.rows, other.rows]),
-            table_rows=self.table_rows + other.table_rows,
-            table_weight=self.table_weight + other.table_weight,
-            weight_norm=math.hypot(self.weight_norm, other.weight_norm),
-            **{name: np.append(getattr(self, name), getattr(other, name)) for name in arrays},
+        both = Sample(
+            Rows.joined([self.rows, other.rows]),
+            np.append(self.labels, other.labels),
+            np.append(self.keys, other.keys),
+            np.append(self.copies, other.copies),
+            np.append(self.weights, other.weights),
+            min(self.cutoff, other.cutoff),
+            self.table_rows + other.table_rows,
+            self.table_weight + other.table_weight,
+            math.hypot(self.weight_norm, other.weight_norm),
         )
-        return both._up_to(min(self.cutoff, other.cutoff))
+        return both._up_to(both.cutoff)
 
     def recoded(
         self, class_map: np.ndarray, level_maps: list[np.ndarray], levels: tuple[int, ...]

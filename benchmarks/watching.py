@@ -1,0 +1,164 @@
+"""How often `check` raises a false alarm, what it catches, and how well `novelty` ranks oddities."""
+
+import logging
+import warnings
+from collections import defaultdict
+
+import numpy as np
+import polars as pl
+from harness import data_folder, print_table
+from sklearn.metrics import roc_auc_score
+
+from nearbayes import AutoClassifier, KNNClassifier, NaiveBayesClassifier, read_table
+
+# Each with its number of splits. The tests on columns are the same for every kind.
+MODELS = {
+    "bayes": (NaiveBayesClassifier, 12),
+    "knn": (KNNClassifier, 4),
+    "auto": (AutoClassifier, 2),
+}
+SIZES = (200, 10_000)
+FEW_TRAINING_ROWS = 300
+ODD_ROWS = 500
+
+
+def batch(rows, size, random):
+    """Distinct rows if there are enough, and otherwise drawn with replacement."""
+    return rows[random.choice(len(rows), size, replace=size > len(rows))]
+
+
+def most_important(model, X, random):
+    """The number column whose shuffling moves the probabilities most, if there is one."""
+    X = X.head(300)
+    answers = model.predict_proba(X)
+
+    def moved(name):
+        shuffled = X.with_columns(X[name].gather(random.permutation(len(X))))
+        return np.abs(model.predict_proba(shuffled) - answers).sum()
+
+    return max(X.select(pl.col(pl.Float64)).columns, key=moved, default=None)
+
+
+def faults(training, important, random):
+    """Each fault's name, its column, and what the column becomes."""
+    filled = [c.name for c in training[:, :-1] if c.null_count() < len(c) / 2 and c.n_unique() > 1]
+    name = str(random.choice(filled))
+    yield "any column gone blank", name, pl.lit(None, training[name].dtype)
+    if important:
+        name = str(random.choice([n for n in filled if training[n].dtype == pl.Float64]))
+        yield "any number times 1,000", name, pl.col(name) * 1000
+        yield "any number divided by 1,000", name, pl.col(name) / 1000
+        known, column = training[important], pl.col(important)
+        yield "important number times 2.2", important, column * 2.2
+        yield "important number times 1.2", important, column * 1.2
+        yield "plus 20% of its range", important, column + (known.max() - known.min()) / 5
+        yield "plus 20% of its standard deviation", important, column + known.std() / 5
+
+
+def oddities(X, random):
+    """Copies of ordinary rows, each spoiled in one way."""
+    names = [column.name for column in X if column.n_unique() > 1]
+    numbers = [name for name in names if X[name].dtype == pl.Float64]
+    words = [name for name in names if X[name].dtype == pl.String]
+
+    def one_cell(names, spoiled):
+        chosen = pl.Series(random.choice(names, len(X)))
+        return X.with_columns(
+            pl.when(chosen == name).then(spoiled(X[name])).otherwise(name).alias(name)
+            for name in names
+        )
+
+    yield "every cell from another row", X.select(c.gather(random.permutation(len(X))) for c in X)
+    if numbers:
+        yield "one number 4 deviations up", one_cell(numbers, lambda c: c + 4 * c.std())
+        yield "one number times 10", one_cell(numbers, lambda c: c * 10)
+    if words:
+        yield "one new category", one_cell(words, lambda c: pl.lit("never seen"))
+
+
+def outcomes(table, kind, seed):
+    """For one split into halves: (measure, batch size, result)."""
+    random = np.random.default_rng(seed)
+    table = table[random.permutation(len(table))]
+    training, held_out = table[: len(table) // 2], table[len(table) // 2 :]
+    model = kind(n_jobs=1).fit(training[:, :-1], training[:, -1])
+
+    def check(model, rows):
+        return model.check(rows[:, :-1], rows[:, -1])
+
+    for size in SIZES:
+        for _ in range(min(5, max(1, len(held_out) // size))):
+            yield "false alarm", size, check(model, batch(held_out, size, random)).matters
+    if len(table) > FEW_TRAINING_ROWS + SIZES[1]:
+        few, rest = table[:FEW_TRAINING_ROWS], table[FEW_TRAINING_ROWS:]
+        found = check(kind(n_jobs=1).fit(few[:, :-1], few[:, -1]), batch(rest, SIZES[1], random))
+        yield f"false alarm, {FEW_TRAINING_ROWS} training rows", SIZES[1], found.matters
+    if seed < (4 if kind is NaiveBayesClassifier else 1):
+        important = most_important(model, held_out[:, :-1], random)
+        for fault, name, cells in faults(training, important, random):
+            for size in SIZES if kind is NaiveBayesClassifier else SIZES[:1]:
+                rows = batch(held_out, size, random).with_columns(cells.alias(name))
+                yield fault, size, name in check(model, rows).changed
+    if seed == 0 and kind is NaiveBayesClassifier:
+        X = held_out[:ODD_ROWS, :-1]
+        for name, odd in oddities(X, random):
+            scores = np.append(model.novelty(X), model.novelty(odd))
+            yield name, None, roc_auc_score(np.arange(len(scores)) >= len(X), scores)
+
+
+def summary(by_table):
+    """The mean over the tables, and how many batches it rests on."""
+    if not by_table:
+        return ""
+    mean = np.mean([np.mean(results) for results in by_table.values()])
+    return f"{mean:.1%} ({sum(map(len, by_table.values()))})"
+
+
+def main():
+    if (folder := data_folder(__doc__)) is None:
+        raise SystemExit("Give --data, the folder that holds tables/ and large/.")
+    logging.disable()
+    warnings.simplefilter("ignore")
+    found, sizes = defaultdict(lambda: defaultdict(list)), {}
+    for path in sorted([*folder.glob("tables/*.csv"), *folder.glob("large/*.csv*")]):
+        table, name = read_table(path), path.name.partition(".")[0]
+        sizes[name] = len(table)
+        for model, (kind, splits) in MODELS.items():
+            for seed in range(splits):
+                for measure, size, result in outcomes(table, kind, seed):
+                    found[measure, size, model][name].append(result)
+
+    cells = [(size, model) for size in SIZES for model in MODELS]
+    heading = [f"{model}, {size:,}" for size, model in cells]
+    measures = list(dict.fromkeys(measure for measure, size, _ in found if size))
+    for title, keep in ("All tables", 0), ("Tables of over 3,000 rows", 3000):
+        lines = [
+            [measure]
+            + [
+                summary({t: r for t, r in found[measure, *cell].items() if sizes[t] > keep})
+                for cell in cells
+            ]
+            for measure in measures
+        ]
+        print_table(title, ["measure", *heading], lines)
+    alarms = [
+        [name]
+        + [
+            f"{sum(results)} of {len(results)}"
+            for size in SIZES
+            for results in [[r for m in MODELS for r in found["false alarm", size, m][name]]]
+        ]
+        for name in sizes
+    ]
+    print_table("False alarms by table", ["table", *map("{:,}".format, SIZES)], alarms)
+    ranked = [
+        (measure, [*tables.values()]) for (measure, size, _), tables in found.items() if not size
+    ]
+    lines = [
+        [name, len(aucs), f"{np.mean(aucs):.3f}", f"{np.min(aucs):.3f}"] for name, aucs in ranked
+    ]
+    print_table("AUC of novelty", ["oddity", "tables", "mean", "lowest"], lines)
+
+
+if __name__ == "__main__":
+    main()
