@@ -236,7 +236,7 @@ def _column_lists(found: Comparison) -> Iterator[Page]:
 def _predictions(found: Comparison) -> TextTable:
     habits = found.profile.habits
     rows = [
-        [bar.label, share(bar.training) if habits else layout.NOTHING, share(bar.batch)]
+        [bar.label, percent(bar.training) if habits else layout.NOTHING, percent(bar.batch)]
         for bar in named_bars(tuple(found.classes), found.mixes)
     ]
     return TextTable([say("predicted"), say("training"), say("this batch")], rows, "<>")

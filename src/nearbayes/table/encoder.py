@@ -16,6 +16,7 @@ from nearbayes.table.matching import (
     level_text,
     match_columns,
 )
+from nearbayes.table.row_keys import number_sums
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Column, LeftOut, Schema, sorted_levels
 from nearbayes.table.sources import open_source
@@ -48,9 +49,12 @@ def extend(X: Any, schema: Schema, threads: int = 1) -> tuple[Schema, Rows]:
     """Encode more training rows, adding their new levels to the schema. See `level_maps`."""
     source = open_source(X)
     positions, split = _positions(source, schema), len(schema.number_columns)
-    numbers = _numbers(source, positions[:split], schema, threads)
+    numbers = _numbers(source, positions[:split], schema)
+    sums, infinite = number_sums(numbers, schema, threads)
+    if infinite:
+        raise _infinity(numbers, schema)
     if not schema.category_columns:
-        return schema, Rows.of(numbers, np.empty((source.height, 0), np.int32), ())
+        return schema, Rows.of(numbers, np.empty((source.height, 0), np.int32), (), sums)
     factors = source.factors(positions[split:], schema, threads)
     widened, codes = [], []
     for column, values in zip(schema.category_columns, factors.values, strict=True):
@@ -59,14 +63,17 @@ def extend(X: Any, schema: Schema, threads: int = 1) -> tuple[Schema, Rows]:
         widened.append(column)
         codes.append({index: column.level_codes[text] for index, text in texts.items()})
     schema = _with_columns(schema, widened)
-    return schema, Rows.of(numbers, recode(factors.indices, codes, threads), schema.level_counts)
+    cells = recode(factors.indices, codes, threads)
+    return schema, Rows.of(numbers, cells, schema.level_counts, sums)
 
 
 def encode(X: Any, schema: Schema, threads: int = 1) -> Rows:
     """Encode new rows. The schema fixes each column's kind and levels."""
     source = open_source(X)
     positions, split = _positions(source, schema), len(schema.number_columns)
-    numbers = _numbers(source, positions[:split], schema, threads)
+    numbers = _numbers(source, positions[:split], schema)
+    if split and _has_infinity(numbers, threads):
+        raise _infinity(numbers, schema)
     if not schema.category_columns:
         return Rows.of(numbers, np.empty((source.height, 0), np.int32), ())
     block = source.uniform_block(positions[split:])
@@ -130,17 +137,16 @@ def _positions(source: Source, schema: Schema) -> list[int]:
     return schema.input_positions
 
 
-def _numbers(source: Source, positions: list[int], schema: Schema, threads: int) -> np.ndarray:
-    if not positions:
-        return np.empty((source.height, 0))
-    numbers = source.numbers(positions, schema)
-    if _has_infinity(numbers, threads):
-        row, column = np.argwhere(np.isinf(numbers))[0]
-        raise InputError(
-            f"Row {row} of column {schema.number_columns[column].name!r} is infinity "
-            f"({numbers[row, column]}). Replace it with a number, or with NaN for a blank."
-        )
-    return numbers
+def _numbers(source: Source, positions: list[int], schema: Schema) -> np.ndarray:
+    return source.numbers(positions, schema) if positions else np.empty((source.height, 0))
+
+
+def _infinity(numbers: np.ndarray, schema: Schema) -> InputError:
+    row, column = np.argwhere(np.isinf(numbers))[0]
+    return InputError(
+        f"Row {row} of column {schema.number_columns[column].name!r} is infinity "
+        f"({numbers[row, column]}). Replace it with a number, or with NaN for a blank."
+    )
 
 
 def _has_infinity(numbers: np.ndarray, threads: int) -> bool:

@@ -46,6 +46,7 @@ class NumberBlock:
     """`values` may be the user's own array, so it is never written to."""
 
     values: np.ndarray  # float64, C-ordered; NaN is blank; no infinity
+    sums: np.ndarray | None = None  # their part of `row_keys`, if it was worked out on the way
 
     def __getitem__(self, chosen: Chosen) -> "NumberBlock":
         return NumberBlock(self.values[chosen])
@@ -99,8 +100,14 @@ class Rows:
     blocks: tuple[NumberBlock, CategoryBlock]
 
     @classmethod
-    def of(cls, numbers: np.ndarray, codes: np.ndarray, levels: tuple[int, ...]) -> "Rows":
-        return cls((NumberBlock(numbers), CategoryBlock(codes, levels)))
+    def of(
+        cls,
+        numbers: np.ndarray,
+        codes: np.ndarray,
+        levels: tuple[int, ...],
+        sums: np.ndarray | None = None,
+    ) -> "Rows":
+        return cls((NumberBlock(numbers, sums), CategoryBlock(codes, levels)))
 
     @property
     def numbers(self) -> np.ndarray:

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nearbayes.table.examples import Examples
+from nearbayes.table.row_keys import row_keys
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Schema
-from nearbayes.watch.keys import row_keys
 
 CELLS = 1 << 19
-FEWEST_ROWS, MOST_ROWS = 2000, 50_000
+FEWEST_ROWS, MOST_ROWS = 2000, 1 << 15
 _LAST_KEY = 2**64 - 1
 _LABEL_BITS = np.uint64(2**14 - 1)  # Left clear in a key, so that a class code can be added.
 
