@@ -61,10 +61,13 @@ def rounded(data):
 
 
 def assert_same_model(run, one, other, more=""):
-    """`show` and `predict`, flags included, cannot tell the two apart."""
+    """`show`, `check` and `predict`, flags included, cannot tell the two apart."""
     new_rows(150).write_csv("new.csv")
     assert run(f"show {one} --json").json == rounded(run(f"show {other} --json").json)
-    expected = run(f"predict {one} new.csv --probabilities").frame
-    found = run(f"predict {other} new.csv --probabilities {more}").frame
+    new_rows(150).with_columns(pl.col("weight") + 2).write_csv("moved.csv")
+    checks = [run(f"check {model} moved.csv --json", status=1).json for model in (one, other)]
+    assert checks[0] == rounded(checks[1])
+    expected = run(f"predict {one} new.csv --probabilities --novelty").frame
+    found = run(f"predict {other} new.csv --probabilities --novelty {more}").frame
     assert expected["flags"].n_unique() > 3
     assert_frame_equal(found, expected, rel_tol=1e-9, abs_tol=1e-12)

@@ -4,7 +4,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from scale_tables import mixed, new_rows
+from scale_tables import mixed, new_rows, rounded
 from sklearn.base import clone
 
 import nearbayes.dask
@@ -27,6 +27,7 @@ def assert_same_answers(found_by, expected_by):
     expected = expected_by.assess(new)
     pd.testing.assert_frame_equal(found.iloc[:, :3], expected, check_dtype=False, rtol=1e-9)
     np.testing.assert_allclose(found.iloc[:, 3:], expected_by.predict_proba(new), rtol=1e-9)
+    assert found_by.check(new).to_dict() == rounded(expected_by.check(new).to_dict())
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from exports import notices, read, saved
+from nearbayes.table.encoding import learn
 
 from nearbayes import InputError, NaiveBayesClassifier, read_table
-from nearbayes.table.encoding import learn
 
 FAULTS = Path(__file__).parent / "faults"
 

@@ -13,6 +13,7 @@ import numpy as np
 from nearbayes.table.rows import BLANK, UNSEEN
 
 BLANKS, NEW = 0, 1
+USUAL = 0.5 + 1e-9  # A value with more of a column than this is set apart from the others.
 _MOST_BUCKETS, _ROWS_A_BUCKET = 32, 5
 _BETWEEN = 2**0.5 - 1  # Where a cut lies between two values. New values would hit the middle.
 
@@ -38,17 +39,12 @@ class NumberBuckets(_Buckets):
 
     @classmethod
     def of(cls, values: np.ndarray, weights: np.ndarray) -> "NumberBuckets":
-        """Cut at quantiles. A value that would fill a bucket gets one to itself."""
         filled = ~np.isnan(values)
         if not filled.any():
             return cls.of_range(0, 0, 0, 0, 0)
         distinct, places = np.unique(values[filled], return_inverse=True)
         mass = np.bincount(places, weights[filled]) / weights[filled].sum()
-        pieces = min(_MOST_BUCKETS, len(places) // _ROWS_A_BUCKET + 1)
-        ends = np.cumsum(mass).searchsorted(np.arange(1, pieces) / pieces - 1e-9) + 1
-        large = np.flatnonzero(mass > 1 / pieces + 1e-9)
-        starts = np.unique(np.concatenate([[0], ends, large, large + 1]))
-        starts = starts[starts < len(distinct)]
+        starts = _starts(mass, len(places))
         inner = distinct[starts[1:] - 1] * (1 - _BETWEEN) + distinct[starts[1:]] * _BETWEEN
         low, high = _just_outside(distinct[0], distinct[-1])
         inside = np.add.reduceat(mass, starts)
@@ -139,6 +135,17 @@ class CategoryBuckets(_Buckets):
 Buckets = NumberBuckets | CategoryBuckets
 
 
+def _starts(mass: np.ndarray, rows: int) -> np.ndarray:
+    """Each bucket's first value, at quantiles. A value that would fill one gets it to itself."""
+    usual = np.flatnonzero(mass > USUAL)
+    rest = np.where(mass > USUAL, 0, mass)  # Or a column of mostly 0 would have few buckets left.
+    pieces = min(_MOST_BUCKETS, rows // _ROWS_A_BUCKET + 1)
+    ends = np.cumsum(rest).searchsorted((np.arange(1, pieces) / pieces - 1e-9) * rest.sum()) + 1
+    large = np.append(usual, np.flatnonzero(rest > rest.sum() * (1 / pieces + 1e-9)))
+    starts = np.unique(np.concatenate([[0], ends, large, large + 1]))
+    return starts[starts < len(mass)]
+
+
 def _just_outside(low: float, high: float) -> tuple[float, float]:
     """Far enough that a value at either end stays inside if it is rounded."""
     margin = max(high * 1e-3 - low * 1e-3 or abs(high) * 1e-6, abs(high) * 1e-15, 1e-300)
@@ -149,4 +156,5 @@ def _just_outside(low: float, high: float) -> tuple[float, float]:
 def _spread(values: np.ndarray, shares: np.ndarray) -> float:
     """The standard deviation, by way of a unit in which no square overflows."""
     unit = np.abs(values).max() or 1.0
-    return float(np.sqrt(shares @ np.square(values / unit - shares @ (values / unit))) * unit)
+    gaps = values / unit - values[0] / unit
+    return float(np.sqrt(shares @ np.square(gaps - shares @ gaps)) * unit)

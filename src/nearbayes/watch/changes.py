@@ -3,9 +3,8 @@
 A change matters if chance cannot explain it, and it is either large or alters the answers.
 """
 
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Column, Schema
 from nearbayes.watch import chance
 from nearbayes.watch.batch import Batch
-from nearbayes.watch.buckets import BLANKS, NEW, Buckets, CategoryBuckets, NumberBuckets
+from nearbayes.watch.buckets import BLANKS, NEW, USUAL, Buckets, CategoryBuckets, NumberBuckets
 from nearbayes.watch.profile import Habits, Profile
 from nearbayes.watch.repair import repaired
 
@@ -25,7 +24,8 @@ COLUMNS_LEVEL, ANSWERS_LEVEL = 0.04, 0.005
 _SHARED_EVENLY = 0.25  # of the columns' level; the rest goes by importance
 _TELLING_EFFECT = 0.01
 _TELLING_DATE_EFFECT = 0.25  # Any other dates bring other neighbours, and so some other answers.
-_LEVELS_TESTED = 30
+_LEVELS_TESTED, _NEW_VALUES = 30, 10
+_VALUES = 5000
 _PROBES, _PROBES_IN_ALL = 1000, 40_000
 
 Predict = Callable[[Rows], np.ndarray]
@@ -41,10 +41,11 @@ class ColumnChange:
     column: Column
     training: Buckets
     shares: np.ndarray  # of the batch, in the same buckets
-    findings: tuple[Finding, ...]  # what chance cannot explain
     mean: float = np.nan
     spread: float = np.nan
     new_values: tuple[str, ...] = ()  # the commonest few
+    values: np.ndarray = field(default_factory=lambda: np.empty(0))  # a sample of the numbers
+    findings: tuple[Finding, ...] = ()  # what chance cannot explain
     effect: float = 0.0  # the share of the answers that change if the column is put back
     matters: bool = False
 
@@ -59,6 +60,20 @@ class ColumnChange:
         later = isinstance(self.training, NumberBuckets) and self.mean > self.training.mean
         return later and self.column.kind == "date" and not self.has("blanks")
 
+    @property
+    def factor(self) -> float | None:
+        """What most of the numbers seem to have been multiplied by, if by twice or half at least."""
+        own, values = self.training, self.values[self.values != 0]
+        if not isinstance(own, NumberBuckets) or not (len(values) and own.centres.any()):
+            return None
+        centres, shares = own.centres[own.centres != 0], own.shares[2:-1][own.centres != 0]
+        middles = (np.cumsum(shares) - shares / 2) / shares.sum()
+        with np.errstate(all="ignore"):
+            ratios = np.quantile(values, middles, method="nearest") / centres
+            factor = float(np.median(ratios))
+            alike = shares[np.abs(np.log(ratios / factor)) < np.log(1.5)].sum() / shares.sum()
+        return factor if alike > 0.75 and factor > 0 and not 0.5 <= factor <= 2 else None
+
     def has(self, *names: str) -> bool:
         return any(finding.name in names for finding in self.findings)
 
@@ -67,17 +82,11 @@ def column_changes(
     profile: Profile, schema: Schema, batch: Batch, predict: Predict
 ) -> list[ColumnChange]:
     """Every column: first those that matter, by their effect on the answers."""
-    sizes, levels, changes = (profile.size, batch.size), _levels(profile.importance), []
-    for at, (column, own) in enumerate(zip(schema.encoded_columns, profile.columns, strict=True)):
-        change = ColumnChange(column, own, batch.counts[at] / batch.rows, ())
-        if isinstance(own, CategoryBuckets):
-            new_values = _commonest(batch.new_values[at - len(profile.numbers)])
-            change = replace(change, new_values=new_values)
-        elif batch.moments.count[0, at]:
-            change = replace(
-                change, mean=batch.moments.mean[0, at], spread=batch.moments.spread[0, at]
-            )
-        changes.append(replace(change, findings=_findings(change, *sizes, levels[at])))
+    sizes, levels = (profile.size, batch.size), _levels(profile.importance)
+    changes = [
+        replace(change, findings=_findings(change, *sizes, level))
+        for change, level in zip(_measured(profile, schema, batch), levels, strict=True)
+    ]
     if suspects := [at for at, change in enumerate(changes) if change.findings]:
         probes = batch.sample.drawn(max(100, min(_PROBES, _PROBES_IN_ALL // len(suspects))))[0]
         with progress.task(say("Weighing the changes"), len(suspects)) as advance:
@@ -101,6 +110,21 @@ def errs_more(habits: Habits | None, error_rate: float, size: float) -> bool:
     if habits is None or error_rate < 1.5 * habits.error_rate + 0.01:
         return False
     return bool(chance.of_shares(habits.error_rate, error_rate, habits.size, size) < ANSWERS_LEVEL)
+
+
+def _measured(profile: Profile, schema: Schema, batch: Batch) -> Iterator[ColumnChange]:
+    numbers, moments = batch.sample.drawn(_VALUES)[0].numbers, batch.moments
+    for at, (column, own) in enumerate(zip(schema.encoded_columns, profile.columns, strict=True)):
+        change = ColumnChange(column, own, batch.counts[at] / batch.rows)
+        if isinstance(own, CategoryBuckets):
+            counts = batch.new_values[at - len(profile.numbers)]
+            commonest = sorted(counts, key=lambda value: (-counts[value], value))[:_NEW_VALUES]
+            change = replace(change, new_values=tuple(commonest))
+        elif moments.count[0, at]:
+            values = numbers[~np.isnan(numbers[:, at]), at]
+            mean, spread = float(moments.mean[0, at]), float(moments.spread[0, at])
+            change = replace(change, mean=mean, spread=spread, values=values)
+        yield change
 
 
 def _levels(importance: np.ndarray) -> np.ndarray:
@@ -134,24 +158,42 @@ def _in_numbers(
     batch_size: float,
     level: float,
 ) -> list[Finding]:
-    below = np.cumsum(own.among_filled)[:-1], np.cumsum(now)[:-1]
+    before = own.among_filled
+    others = np.where(before > USUAL, 0.0, 1.0)
+    # Where most cells hold one value, such as 0, the others are also compared among themselves.
+    split = not others.all() and before @ others > 0 and now @ others > 0
+    level *= 2 / 3 if split else 1
+    sure, large = _in_order(before * size, now * batch_size, level)
+    if split:
+        more = _in_order(before * others * size, now * others * batch_size, level / 2)
+        sure, large = sure or more[0], large or more[1]
+    if len(own.centres) == 1 and own.spread and len(change.values):  # There are no quantiles.
+        scores = (change.values.clip(*own.cuts) / 2 - own.mean / 2) / own.spread * 2
+        gap, reach = abs(scores.mean()), (own.cuts[1] / 2 - own.cuts[0] / 2) / own.spread * 2
+        if gap > 0.1 and chance.of_means(gap, reach, size, min(batch_size, len(scores))) < level:
+            sure = large = True
+    name = _kind_of_move(own, change) if sure and change.column.kind == "number" else "shift"
+    return [Finding(name, large or name == "unit")] * sure
+
+
+def _in_order(before: np.ndarray, now: np.ndarray, level: float) -> tuple[bool, bool]:
+    """From rows by bucket: whether the values have surely moved, and whether they moved far."""
+    sizes = float(before.sum()), float(now.sum())
+    before, now = before / sizes[0], now / sizes[1]
+    below = np.cumsum(before)[:-1], np.cumsum(now)[:-1]
     # Neighbouring cuts tell much the same, so they count as fewer tests than there are.
-    at_cuts = chance.of_shares(*below, size, batch_size) < level / np.sqrt(2 * len(now))
-    shifted = chance.of_ranks(own.among_filled, now, size, batch_size) < level / 2
-    gap = abs(change.mean / 2 - own.mean / 2) / own.spread * 2 if own.spread else 0.0
-    mean_moved = False
-    if len(own.centres) == 1 and gap > 0.1:  # There are no quantiles to go by.
-        reach = (own.cuts[-1] / 2 - own.cuts[0] / 2) / own.spread * 2
-        mean_moved = chance.of_means(gap, reach, size, batch_size) < level
-    if not (at_cuts.any() or shifted or mean_moved):
-        return []
-    large = mean_moved or (chance.far_apart(*below) & (at_cuts | shifted)).any()
-    if change.column.kind == "number" and own.mean and own.spread:
-        factor, stretch = change.mean / own.mean, change.spread / own.spread
-        if factor > 0 and not 0.5 < factor < 2 and 0.6 < stretch / factor < 1 / 0.6:
-            return [Finding("unit", bool(large))]
-    stretched = gap < 0.1 and not 0.8 * own.spread < change.spread < 1.25 * own.spread
-    return [Finding("spread" if stretched and own.spread else "shift", bool(large))]
+    sure = chance.of_shares(below[0], below[1], *sizes) < level / np.sqrt(2 * len(now))
+    sure |= chance.of_ranks(before, now, *sizes) < level / 2
+    return bool(sure.any()), bool((sure & chance.far_apart(*below)).any())
+
+
+def _kind_of_move(own: NumberBuckets, change: ColumnChange) -> str:
+    if change.factor:
+        return "unit"
+    if not own.spread:
+        return "shift"
+    gap = abs(change.mean / 2 - own.mean / 2) / max(own.spread, change.spread) * 2
+    return "spread" if gap < 0.2 and not 0.8 < change.spread / own.spread < 1.25 else "shift"
 
 
 def _in_categories(
@@ -196,7 +238,3 @@ def _moved(before: np.ndarray, now: np.ndarray, size: float, batch_size: float) 
     return int(
         before.argmin() if len(now) == 2 else np.lexsort((-np.abs(now - before), chances))[0]
     )
-
-
-def _commonest(counts: Counter[str]) -> tuple[str, ...]:
-    return tuple(sorted(counts, key=lambda value: (-counts[value], value))[:10])

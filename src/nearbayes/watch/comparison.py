@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -119,11 +120,11 @@ def described(change: ColumnChange) -> str:
         phrases.append(_moved_numbers(change, own))
     if change.new_values:
         first, rest = change.new_values[:_NAMED], change.new_values[_NAMED:]
-        values = say(", ").join([*map(_quoted, first), *["…"] * bool(rest)])
+        values = _in_turn([*map(_quoted, first), *["…"] * bool(rest)])
         phrases.append(say("new in {now} of rows: {values}", now=share(now[NEW]), values=values))
     if change.has("mix"):
         shares = own.among_filled[1:], now[2:] / now[1:].sum()
-        at = int(np.lexsort((-shares[1], -np.abs(shares[1] - shares[0]).round(9)))[0])
+        at = int(np.lexsort((shares[0], -np.abs(shares[1] - shares[0]).round(9)))[0])
         said = {"before": share(shares[0][at]), "now": share(shares[1][at])}
         value = _quoted(change.column.levels[at])
         phrases.append(say("{value} went from {before} to {now}", value=value, **said))
@@ -149,20 +150,18 @@ def figures(column: Column, *values: float) -> list[str]:
 
 
 def _moved_numbers(change: ColumnChange, own: NumberBuckets) -> str:
-    if change.has("spread") and change.column.kind == "number":
+    if change.has("unit") and (factor := change.factor):
+        times = f"{float(f'{max(factor, 1 / factor):.2g}'):,.12g}"
+        if factor > 1:
+            return say("about {times} times as large, so perhaps in another unit", times=times)
+        return say("about {times} times smaller, so perhaps in another unit", times=times)
+    if change.has("spread"):
         before, now = figures(change.column, own.spread, change.spread)
         return say("the spread went from {before} to {now}", before=before, now=now)
     if abs(change.mean - own.mean) < 0.05 * own.spread:
         return say("the values are spread differently, about the same mean")
     before, now = figures(change.column, own.mean, change.mean)
-    moved = say("the mean went from {before} to {now}", before=before, now=now)
-    if not change.has("unit"):
-        return moved
-    factor = change.mean / own.mean
-    said = {"moved": moved, "factor": f"{float(f'{max(factor, 1 / factor):.2g}'):,.12g}"}
-    if factor > 1:
-        return say("{moved} (about {factor} times as large, so perhaps another unit)", **said)
-    return say("{moved} (about {factor} times smaller, so perhaps another unit)", **said)
+    return say("the mean went from {before} to {now}", before=before, now=now)
 
 
 def _as_json(change: ColumnChange) -> dict[str, Any]:
@@ -188,10 +187,14 @@ def _quoted(name: str) -> str:
     return say("“{name}”", name=clip(name, _NAME_CELLS))
 
 
+def _in_turn(items: list[str]) -> str:
+    return reduce(lambda first, second: say("{first}, {second}", first=first, second=second), items)
+
+
 def _named(names: list[str]) -> str:
     shown = [_quoted(name) for name in names[:_NAMED]]
     if more := len(names) - len(shown):
-        return say("{names} and {count:,} more", names=say(", ").join(shown), count=more)
+        return say("{names} and {count:,} more", names=_in_turn(shown), count=more)
     if len(shown) == 1:
         return shown[0]
-    return say("{names} and {last}", names=say(", ").join(shown[:-1]), last=shown[-1])
+    return say("{names} and {last}", names=_in_turn(shown[:-1]), last=shown[-1])

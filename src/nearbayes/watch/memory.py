@@ -94,6 +94,6 @@ def _habits(rehearsal: Rehearsal, decide: Decide, sample: Sample, schema: Schema
     mix = np.bincount(predictions, shares, probabilities.shape[1])
     doubt = max(1 / sample.size, float(shares @ shares))
     if not held_out:  # Rows that it learned from flatter a model, the more figures it has.
-        figures = 2 * len(schema.number_columns) + sum(schema.level_counts)
+        figures = (2 * len(schema.number_columns) + sum(schema.level_counts)) * (len(mix) - 1)
         doubt += min(1, figures / sample.table_rows) ** 2 / 4
     return Habits(mix, float(shares @ (predictions != labels)), 1 / doubt)

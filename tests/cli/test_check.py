@@ -1,0 +1,82 @@
+from pathlib import Path
+
+import polars as pl
+import pytest
+from mixed_tables import mixed_table
+from numpy.testing import assert_allclose
+from scale_tables import rounded, write_parts
+
+from nearbayes import load, read_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
+
+FORMAT_1 = Path(__file__).parents[1] / "storage" / "saved" / "format-1"
+
+
+@pytest.fixture
+def new(run):
+    """Held-out rows, beside a model of their like."""
+    frame, labels = mixed_table(0, 900)
+    table = pl.from_pandas(frame.assign(kind=labels))
+    table[:600].write_csv("train.csv")
+    run("fit train.csv --model bayes -o model")
+    table[600:].write_csv("new.csv")
+    return table[600:]
+
+
+def test_it_gives_what_python_does(run, new):
+    found, model = run("check model new.csv --json").json, load("model")
+    expected = model.check(new.drop("kind"), new["kind"])
+    assert found == expected.to_dict()
+    assert (found["rows"], found["changed"], found["scores"]["rows"]) == (300, [], 300)
+    assert run("check model new.csv", columns=70).out == expected.to_text(width=70) + "\n"
+    assert_allclose(run("predict model new.csv --novelty").frame["novelty"], model.novelty(new))
+
+
+@pytest.mark.parametrize(("language", "words"), [("en", "went blank"), ("zh", "变成了空白")])
+def test_a_change_ends_with_status_1_and_a_page_keeps_text_as_text(run, new, language, words):
+    new.drop("kind").with_columns(mass=None, ripe=pl.lit("<script>\x1b[2J")).write_csv("new.csv")
+    shown = run(f"check model new.csv -o page.html --lang {language}", status=1).out
+    page = Path("page.html").read_text("utf-8")
+    assert words in shown and words in page
+    assert "\x1b" not in shown + page
+    assert "&lt;script&gt;" in page and "<script" not in page
+
+
+def test_a_folder_gives_what_one_file_does(run, new):
+    altered = new.with_columns(pl.col("skewed") * 3, pl.col("colour").replace("red", "pink"))
+    altered.write_csv("new.csv")
+    write_parts(altered.reverse(), Path("parts"), [1, 120])
+    whole = run("check model new.csv --json", status=1).json
+    assert run("check model parts --json", status=1).json == rounded(whole)
+
+
+def test_labels_are_found_without_a_header(run, new):
+    new.write_csv("bare.csv", include_header=False)
+    assert run("check model bare.csv --no-header --json").json["scores"]["rows"] == 300
+
+
+def test_mistakes_end_with_status_2(run, new):
+    new.drop("mass").write_csv("narrow.csv")
+    assert "'mass'" in run("check model narrow.csv", status=2).err
+    assert ".html" in run("check model new.csv -o page.txt", status=2).err
+    run("fit faults/grams_train.csv --model bayes -o grams")
+    assert "kg" in run("check grams faults/grams_new.csv", status=2).err
+
+
+@pytest.mark.parametrize("kind", ["auto", "bayes", "knn", "sharded"])
+def test_a_file_of_format_1_does_what_it_can(run, kind):
+    model = FORMAT_1 / f"{kind}.model"
+    table = read_table("harvest.csv", like=load(model))
+    table.write_csv("same.csv")
+    table.with_columns(pl.col("weight (g)") / 1000, skin=None).write_csv("altered.csv")
+    assert run("check --json", model, "same.csv").json["changed"] == []
+    found = run("check --json -o page.html", model, "altered.csv", status=1).json
+    assert sorted(found["changed"]) == ["skin", "weight (g)"]
+    assert found["columns"]["weight (g)"]["findings"] == ["unit"]
+    assert any("earlier version" in note for note in found["notes"]) == (kind == "bayes")
+    novelty = [
+        run("predict --novelty", model, f"{name}.csv").frame["novelty"]
+        for name in ("same", "altered")
+    ]
+    assert novelty[1].median() > novelty[0].median()
