@@ -60,8 +60,10 @@ def test_mistakes_end_with_status_2(run, new):
     new.drop("mass").write_csv("narrow.csv")
     assert "'mass'" in run("check model narrow.csv", status=2).err
     assert ".html" in run("check model new.csv -o page.txt", status=2).err
-    run("fit faults/grams_train.csv --model bayes -o grams")
-    assert "kg" in run("check grams faults/grams_new.csv", status=2).err
+    for name, unit in ("train", " g"), ("new", " kg"):
+        new.with_columns(pl.col("mass").cast(pl.String) + unit).write_csv(f"{name}.csv")
+    run("fit train.csv --model bayes -o model")
+    assert "in kg, but the model learned it in g" in run("check model new.csv", status=2).err
 
 
 @pytest.mark.parametrize("kind", ["auto", "bayes", "knn", "sharded"])
