@@ -1,4 +1,4 @@
-"""How often `check` raises a false alarm, what it catches, and how well `novelty` ranks oddities."""
+"""How often `check` raises a false alarm, what it catches, and how `novelty` ranks odd rows."""
 
 import logging
 import warnings

@@ -23,7 +23,8 @@ from nearbayes.watch.repair import repaired
 COLUMNS_LEVEL, ANSWERS_LEVEL = 0.04, 0.005
 _SHARED_EVENLY = 0.25  # of the columns' level; the rest goes by importance
 _TELLING_EFFECT = 0.01
-_TELLING_DATE_EFFECT = 0.25  # Any other dates bring other neighbours, and so some other answers.
+_TELLING_DATE_EFFECT = 0.1
+_USUAL_ERROR_RATE = 0.15  # for a model that does not record its own
 _LEVELS_TESTED, _NEW_VALUES = 30, 10
 _VALUES = 5000
 _PROBES, _PROBES_IN_ALL = 1000, 40_000
@@ -62,7 +63,7 @@ class ColumnChange:
 
     @property
     def factor(self) -> float | None:
-        """What most of the numbers seem to have been multiplied by, if by twice or half at least."""
+        """What most numbers seem to have been multiplied by, if it is over 2 or under a half."""
         own, values = self.training, self.values[self.values != 0]
         if not isinstance(own, NumberBuckets) or not (len(values) and own.centres.any()):
             return None
@@ -94,7 +95,7 @@ def column_changes(
             for at in suspects:
                 moved = changes[at].has("shift", "spread", "unit")
                 restored = predict(repaired(probes, at, changes[at].training, moved))
-                changes[at] = _weighed(changes[at], answers, restored)
+                changes[at] = _weighed(changes[at], answers, restored, profile.habits)
                 advance(1)
     return sorted(changes, key=lambda c: (not c.matters, -c.effect, not c.findings, -c.distance))
 
@@ -218,12 +219,16 @@ def _in_categories(
     return found
 
 
-def _weighed(change: ColumnChange, answers: np.ndarray, restored: np.ndarray) -> ColumnChange:
+def _weighed(
+    change: ColumnChange, answers: np.ndarray, restored: np.ndarray, habits: Habits | None
+) -> ColumnChange:
     effect, count = float((answers != restored).mean()), len(answers)
     if change.only_later:
         classes = max(answers.max(), restored.max()) + 1
         before, now = (np.bincount(each, minlength=classes) / count for each in (restored, answers))
-        matters = effect >= _TELLING_DATE_EFFECT or _moved(before, now, count, count) is not None
+        # Any other dates bring other neighbours, which disagree about as often as they err.
+        enough = _TELLING_DATE_EFFECT + (habits.error_rate if habits else _USUAL_ERROR_RATE)
+        matters = effect >= enough or _moved(before, now, count, count) is not None
     else:
         matters = effect >= _TELLING_EFFECT or any(found.large for found in change.findings)
     return replace(change, effect=effect, matters=matters)
