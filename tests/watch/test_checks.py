@@ -209,6 +209,7 @@ def test_awkward_columns_and_tiny_tables(kind, tmp_path):
     model = kind().fit(frame, [0, 1])
     model.save(tmp_path / "model")
     assert not model.check(frame, [0, 1]).matters
+    assert "so few rows" in str(model.check(frame))
     other = pd.concat([frame.assign(same=4.0, none=1.0, word=None)] * 50)
     model.check(other).save(tmp_path / "page.html")
     assert model.novelty(other).min() > model.novelty(frame).max()

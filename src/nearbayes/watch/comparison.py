@@ -17,6 +17,7 @@ from nearbayes.watch.profile import Profile
 
 _NAME_CELLS = 40
 _NAMED = 3
+_FEW_ROWS = 50
 _GONE = 0.95  # the share of blanks at which a column is said to have gone blank
 
 
@@ -82,6 +83,8 @@ class Comparison:
         return " ".join([self.headline, *self.sentences()])
 
     def notes(self) -> Iterator[str]:
+        if not self.matters and min(self.rows, self.profile.size) < _FEW_ROWS:
+            yield say("With so few rows, new or in training, only a gross change would show.")
         if self.profile.rough:
             yield say(
                 "This model was saved by an earlier version, so a number column is compared only "
