@@ -24,7 +24,8 @@ from nearbayes.knn.settings import KNNSettings
 from nearbayes.messages import say
 from nearbayes.model.decision import Rule, decide
 from nearbayes.model.description import Subject
-from nearbayes.model.protocol import Model, Opinion
+from nearbayes.model.protocol import Model, Opinion, Rehearsal
+from nearbayes.runner import Result
 from nearbayes.state import State, checked_array, checked_number, require
 from nearbayes.table.examples import Examples
 from nearbayes.table.rows import Rows, Shape
@@ -44,12 +45,15 @@ _CELLS_AT_ONCE = 2**19
 
 @dataclass(frozen=True, eq=False)
 class AutoModel(Model):
+    keeps_rows = True
+
     settings: AutoSettings
     class_counts: np.ndarray
     known: Known
     members: list[Member]
     weights: np.ndarray
     fading: Fading | None  # None in a model of format 1, which reads every blank as an average
+    held_out: Rehearsal | None  # from its folds; a file keeps only their summary
     most_dissent: float = 0.4  # the share of the weight that may prefer another class unflagged
 
     @classmethod
@@ -83,6 +87,12 @@ class AutoModel(Model):
 
     def domain(self, threads: int) -> Domain:
         return self._plain_knn.domain(threads)
+
+    def fold(self, label: str, measure: Callable[[Examples], Result], merge: object) -> Result:
+        return measure(self.known.examples)
+
+    def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
+        return self.held_out
 
     def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion:
         probabilities, dissent = self.dissent(rows, threads, rule)
@@ -142,7 +152,8 @@ class AutoModel(Model):
         fading = state["fading"] and Fading.restore(
             state["fading"], features.n_columns, len(members)
         )
-        return cls(settings, known.examples.class_counts, known, members, weights, fading, dissent)
+        counts = known.examples.class_counts
+        return cls(settings, counts, known, members, weights, fading, None, dissent)
 
     @cached_property
     def _plain_knn(self) -> KNNModel:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.auto.blend import as_evidence, fit_weights, log_shares
+from nearbayes.auto.blend import as_evidence, fit_weights, log_shares, log_softmax
 from nearbayes.auto.fading import Fading, drawn_blanks
 from nearbayes.auto.features import Features
 from nearbayes.auto.member import Known, Lesson, Member, Sample, Trial, View
 from nearbayes.messages import say
+from nearbayes.model.protocol import Rehearsal
 from nearbayes.runner import Result
 from nearbayes.table.examples import Examples
 from nearbayes.table.hashing import scrambled
@@ -28,6 +29,7 @@ class Trained(NamedTuple):
     members: list[Member]
     weights: np.ndarray
     fading: Fading
+    held_out: Rehearsal | None
 
 
 class _Fold(NamedTuple):
@@ -47,6 +49,7 @@ def train(examples: Examples, kinds: Sequence[type[Member]], seed: int, threads:
             lambda split: table.fold(kinds, split[0], split[1], room), splits, threads
         )
         members, weights = whole.members, np.full(len(kinds), 1 / len(kinds))
+        answers = None
         if tried:  # There are no folds if each class has one row, group or time.
             by_member = zip(*(fold.trials for fold in tried), strict=True)
             trials = [tuple(map(np.concatenate, zip(*own, strict=True))) for own in by_member]
@@ -56,13 +59,15 @@ def train(examples: Examples, kinds: Sequence[type[Member]], seed: int, threads:
             weights = fit_weights(
                 evidence, tested.labels, table.log_prior, weights[0], PULL, as_evidence(tested)
             )
+            scores = table.log_prior + np.tensordot(weights, evidence, 1)
+            answers = Rehearsal(tested.labels, np.exp(log_softmax(scores)), tested.weights)
         fading = Fading.unfitted(table.importance(members, weights), weights)
         if tried:
             unknown, evidence, tested = table.held_out(tried, blanked=True)
             fading = fading.fitted(unknown, evidence, tested, table.log_prior, weights)
-    # Through their states, the members move from the shuffled rows to those given.
-    known = Known(table.features, examples, table.log_prior)
-    return Trained(known, [m.restore(m.state(), known) for m in members], weights, fading)
+    # Through their states, the members move from the shuffled rows to a copy of those given.
+    known = Known(table.features, Examples.joined([examples]), table.log_prior)
+    return Trained(known, [m.restore(m.state(), known) for m in members], weights, fading, answers)
 
 
 class _Shuffled:

@@ -196,10 +196,13 @@ class BayesModel(Model):
         return self._posterior.no_class_fits(rows)
 
     def domain(self, threads: int) -> Domain:
+        counts = self.level_counts()
+        return Domain(Statistics.from_counts(self.moments, self.class_counts.sum(), counts))
+
+    def level_counts(self) -> list[np.ndarray]:
         categories = self.families.get("category")
         tables = categories.counts if isinstance(categories, Categories) else ()
-        counts = [table.sum(axis=0) for table in tables]
-        return Domain(Statistics.from_counts(self.moments, self.class_counts.sum(), counts))
+        return [table.sum(axis=0) for table in tables]
 
     def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion:
         ruled_out = Flag(

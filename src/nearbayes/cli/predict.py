@@ -20,6 +20,7 @@ def add_options(parser: Parser) -> None:
     add("--probabilities", action="store_true", help="Add a column p_LABEL for each class.")
     add("--threshold", type=float, metavar="P", help="In place of the model's own rule.")
     add("--positive", metavar="LABEL", help="The class that --threshold is for.")
+    add("--novelty", action="store_true", help="Add a column that ranks rows by how odd they are.")
     add("--abstain", action="store_true", help="Leave a flagged row's prediction blank.")
     add("--raw", action="store_true", help="Put no apostrophe before formula-like cells.")
     options.add_new_rows(parser)
@@ -34,7 +35,7 @@ def run(given: Namespace) -> None:
         raise InputError(say("--positive names the class for a threshold. Give --threshold too."))
     if output:
         check_output(output, given.model, given.file)
-    predictor = Predictor(given.probabilities, given.abstain)
+    predictor = Predictor(given.probabilities, given.abstain, given.novelty)
     with options.processors(given).runner() as runner:
         classifier = storage.load(given.model).at_threshold(given.threshold, given.positive)
         tables, total = new_rows(rows, options.reading(given), classifier.schema)

@@ -102,15 +102,18 @@ class NaiveBayesClassifier(TableClassifier):
                     "follow. Set them back, or start again with `fit`."
                 )
             )
+        class_map = np.searchsorted(batch.classes, earlier.classes)
         model = replace(model, settings=replace(settings, priors=None)).recoded(
-            np.searchsorted(batch.classes, earlier.classes),
+            class_map,
             len(batch.classes),
             level_maps(earlier.schema, batch.schema),
             batch.schema.level_counts,
             settings.priors,
         )
-        model = model.updated(batch.examples, thread_count(self.n_jobs))
-        fitted = Classifier(batch.schema, batch.classes, model)
+        examples, threads = batch.examples, thread_count(self.n_jobs)
+        model = model.updated(examples, threads)
+        memory = earlier.memory.extended(examples, earlier.schema, batch.schema, class_map, threads)
+        fitted = Classifier(batch.schema, batch.classes, model, memory=memory)
         return self._finish(self._candidate.ruled(fitted, batch, 1))
 
     def _settings(self, schema: Schema, classes: np.ndarray) -> BayesSettings:

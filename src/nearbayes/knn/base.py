@@ -8,15 +8,17 @@ from operator import add
 
 import numpy as np
 
+from nearbayes.knn.choice import Test
 from nearbayes.knn.description import KNNDescription
 from nearbayes.knn.metric import Metric
 from nearbayes.knn.settings import KNNSettings
-from nearbayes.knn.votes import Voting
+from nearbayes.knn.votes import Ballot, Voting
 from nearbayes.messages import say
 from nearbayes.model.description import Subject
-from nearbayes.model.protocol import Model
+from nearbayes.model.protocol import Model, Rehearsal
 from nearbayes.model.tuning import KChoice
 from nearbayes.runner import Result
+from nearbayes.search.neighborhoods import Neighborhoods
 from nearbayes.state import State
 from nearbayes.table.examples import Examples
 from nearbayes.table.rows import Rows
@@ -31,6 +33,8 @@ _CROWDED = 0.1  # The gap credited to a row whose neighbours are all copies of i
 
 @dataclass(frozen=True, eq=False)
 class NeighborVote(Model):
+    keeps_rows = True
+
     settings: KNNSettings
     class_counts: np.ndarray
     metric: Metric
@@ -48,6 +52,10 @@ class NeighborVote(Model):
     @abstractmethod
     def kneighbors(self, rows: Rows | None, k: int, threads: int) -> tuple[np.ndarray, ...]:
         """Distances, and the rows' numbers in the training table."""
+
+    @abstractmethod
+    def one_out(self, rows: Examples) -> Test:
+        """These training rows, each voted on by all the others."""
 
     @property
     @abstractmethod
@@ -69,6 +77,19 @@ class NeighborVote(Model):
     def voting(self) -> Voting:
         counts, settings = self.class_counts, self.settings
         return Voting(counts, settings.class_weights(counts), settings.weights == "distance")
+
+    def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
+        """Each is left out of its own vote."""
+        test = self.one_out(probes)
+
+        def vote(found: Neighborhoods) -> tuple[np.ndarray]:
+            ballot = Ballot.among(found, test.voters, self.voting, probes)
+            return (ballot.settle(next(ballot.votes([self.k]))),)
+
+        if self.k >= len(probes):  # There may be no other row to take its place.
+            return super().rehearsal(probes, threads)
+        (shares,) = test.search(self.metric.queries(probes.rows), self.k + 1, vote, threads)
+        return Rehearsal(probes.labels, shares, probes.weights, test.voters.independent)
 
     def describe(self, subject: Subject) -> KNNDescription:
         return KNNDescription(self, subject)

@@ -22,6 +22,7 @@ from nearbayes.table.design import Design
 from nearbayes.table.examples import Examples
 from nearbayes.table.rows import Shape
 from nearbayes.table.schema import Schema
+from nearbayes.watch.memory import Memory, SampledStream
 
 
 class Candidate(NamedTuple):
@@ -93,9 +94,11 @@ class Streamed:
         raise needs_memory(say("This rule"))
 
     def fit(self, settings: Settings, threads: int) -> Classifier:
-        model = settings.fit_stream(self, self.folder)
+        stream = SampledStream(self, self.schema)
+        model = settings.fit_stream(stream, self.folder)
         domain = model.domain(threads).with_horizons(self.schema)  # While the workers are at hand.
-        return Classifier(self.schema, self.classes, model.worked_by(Runner()), {}, domain)
+        memory = Memory(sample=stream.sample).rehearsed(model, threads)
+        return Classifier(self.schema, self.classes, model.worked_by(Runner()), {}, domain, memory)
 
 
 class Fitter:
