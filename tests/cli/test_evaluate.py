@@ -20,7 +20,7 @@ def test_the_books_dating_result(run, shared_data, name):
 
 def test_by_default_every_model_meets_the_baseline_on_five_folds(run):
     result = run("evaluate iris.csv --json").json
-    assert list(result["models"]) == ["baseline", "knn", "bayes", "auto"]
+    assert list(result["models"]) == ["baseline", "knn", "bayes", "scorecard", "auto"]
     assert result["models"]["baseline"]["errors"] == 100
     assert len(result["models"]["knn"]["chosen_k"]) == 5
     for name in ("knn", "bayes", "auto"):

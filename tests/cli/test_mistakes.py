@@ -30,7 +30,7 @@ MISTAKES = [
     ("fit iris.csv", ["-o", "--help"]),
     ("fit iris.csv -k 3 --alpha 1 -o out", ["one model"]),
     ("fit iris.csv --model auto -k 3 -o out", ["-k", "--model knn"]),
-    ("evaluate iris.csv --model tree", ["'tree'", "knn, bayes or auto"]),
+    ("evaluate iris.csv --model tree", ["'tree'", "knn, bayes, scorecard or auto"]),
     ("evaluate iris.csv -k three", ["'three'", "whole number"]),
     ("evaluate iris.csv --metric cosine", ["'cosine'", "manhattan"]),
     ("evaluate iris.csv --family kde --bins 3", ["Drop --bins"]),

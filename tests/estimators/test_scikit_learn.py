@@ -6,7 +6,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from nearbayes import AutoClassifier, KNNClassifier, KNNDensity, NaiveBayesClassifier
+from nearbayes import (
+    AutoClassifier,
+    KNNClassifier,
+    KNNDensity,
+    NaiveBayesClassifier,
+    ScorecardClassifier,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 
@@ -14,7 +20,13 @@ RELATIVE = {"check_sample_weight_equivalence_on_dense_data": "a weight is not a 
 
 
 @parametrize_with_checks(
-    [KNNClassifier(), NaiveBayesClassifier(), AutoClassifier(), KNNDensity()],
+    [
+        KNNClassifier(),
+        NaiveBayesClassifier(),
+        ScorecardClassifier(),
+        AutoClassifier(),
+        KNNDensity(),
+    ],
     expected_failed_checks=lambda model: {} if type(model) is NaiveBayesClassifier else RELATIVE,
 )
 def test_scikit_learns_own_checks(estimator, check):

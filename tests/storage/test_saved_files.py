@@ -30,7 +30,7 @@ def test_every_format_has_a_file_of_each_kind():
         (f"format-{version}", kind)
         for version in range(1, archive.FORMAT + 1)
         for kind in ("auto", "bayes", "knn", "sharded")
-    }
+    } | {(f"format-{version}", "scorecard") for version in range(2, archive.FORMAT + 1)}
 
 
 def assert_same_answers(model, path, output):

@@ -17,6 +17,7 @@ class Assessment:
     probabilities: np.ndarray  # (rows, classes)
     raised: list[flags.Flag]
     sets: np.ndarray | None  # (rows, classes): which are in each row's prediction set
+    novelty: np.ndarray | None = None  # if it was asked for
 
     def _columns(self, labels: Any, by_class: bool = False) -> dict[str, Any]:
         """`labels` is the classes, in an array of the library that will make the frame."""
@@ -30,6 +31,8 @@ class Assessment:
             distinct, which = np.unique(self.sets, axis=0, return_inverse=True)
             texts = np.array([";".join(names[held]) for held in distinct], object)
             columns["prediction_set"] = texts[which.ravel()].tolist()
+        if self.novelty is not None:
+            columns["novelty"] = self.novelty
         shares = zip(labels, self.probabilities.T, strict=True) if by_class else ()
         return columns | {f"p_{label}": column for label, column in shares}
 

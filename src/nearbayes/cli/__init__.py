@@ -21,6 +21,7 @@ COMMANDS = {
     "fit": "Learn from every row of a table, and save the model.",
     "predict": "Label new rows, each with a probability and flags.",
     "explain": "Say why one row gets its label.",
+    "check": "Say whether new rows are like the training rows.",
     "show": "Print what a model chose and learned.",
     "export": "Write a scorecard or naive Bayes model as SQL, ONNX or a web page.",
     "report": "Write one HTML page: the verdict, charts and explained mistakes.",

@@ -57,6 +57,9 @@ class KNNModel(NeighborVote):
     def index(self) -> Index:
         return self.metric.index(self.examples)
 
+    def one_out(self, rows: Examples) -> Test:
+        return Test(self.index.map, self.examples, len(self.examples) - 1, rows, among_voters=True)
+
     @property
     def scaled(self) -> "KNNModel":
         return self if self.settings.scale else self._min_max
@@ -68,7 +71,7 @@ class KNNModel(NeighborVote):
         if self.choice:
             return self.choice
         known = self.examples
-        tests = [Test(self.index.map, known, len(known) - 1, known, among_voters=True)]
+        tests = [self.one_out(known)]
         if not known.independent:
             order, keys = shuffle(known, 0)
             sides = [(known[order[a]], known[order[b]]) for a, b in folds(known[order], keys, 4)]

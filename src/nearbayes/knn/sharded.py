@@ -66,6 +66,10 @@ class ShardedKNN(NeighborVote):
         check_k(model.k, int(counts.sum()))
         return model
 
+    def one_out(self, rows: Examples) -> Test:
+        voters = replace(rows, labels=np.arange(rows.n_classes))  # `map` names labels, not rows.
+        return Test(self.map, voters, len(rows) - 1, rows, among_voters=True)
+
     @property
     def scaled(self) -> "ShardedKNN":
         return replace(self, metric=self.scaled_metric)
@@ -92,10 +96,7 @@ class ShardedKNN(NeighborVote):
         if self.choice:
             return self.choice
         some = Examples.joined(self.fold(say("Sampling"), pick, add))
-        voters = replace(some, labels=np.arange(some.n_classes))  # `map` names labels, not rows.
-        return choose_k(
-            [Test(self.map, voters, len(some) - 1, some, True)], self.metric, self.voting, threads
-        )
+        return choose_k([self.one_out(some)], self.metric, self.voting, threads)
 
     def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion:
         probabilities, gaps = self._votes_and_gaps(rows, threads)

@@ -11,6 +11,7 @@ from nearbayes.table.rows import BLANK, Rows, Shape, is_constant
 
 FEWEST_BLANKS = 5  # With fewer in training to say what a blank means, one is unknown.
 MOST_RANGES = 250
+CURVE_POINTS = 25_000  # With very many classes, a curve gets fewer ranges.
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,10 @@ class Bins:
     blanks: np.ndarray  # for each column, the bin of a blank cell
 
     @classmethod
-    def fit(cls, rows: Rows) -> "Bins":
+    def fit(cls, rows: Rows, n_classes: int) -> "Bins":
         counts = np.r_[np.isnan(rows.numbers).sum(axis=0), (rows.codes == BLANK).sum(axis=0)]
         blanks = np.where(counts >= FEWEST_BLANKS, BLANK_BIN, UNKNOWN).astype(np.int32)
-        ranges = min(max(len(rows) // 8, 32), MOST_RANGES)
+        ranges = min(max(min(len(rows) // 8, CURVE_POINTS // n_classes), 32), MOST_RANGES)
         return cls(tuple(_cuts(column, ranges) for column in rows.numbers.T), rows.levels, blanks)
 
     @cached_property

@@ -12,6 +12,7 @@ from scipy import optimize, sparse
 from nearbayes.model.formula import BLANK_BIN, FIRST
 from nearbayes.scorecard.binned import Binned, credibility
 
+LINE = 2
 WAVES = 6  # beside its straight line, a curve has so many cosines, each fainter than the last
 _SCORES_AT_ONCE = 1 << 20
 
@@ -124,7 +125,7 @@ def _shapes(heights: np.ndarray, counts: np.ndarray) -> np.ndarray:
     # Values carry a trend into the tail, and ranks spread the waves over a skewed column.
     line = standardised(standardised(heights).clip(-4, 4))
     along = ((line - line[0]) / np.ptp(line) + ranks) / 2
-    shapes[FIRST:, 1] = 2 * line / max(1, np.abs(line).max() / 4)
+    shapes[FIRST:, 1] = LINE * line / max(1, np.abs(line).max() / 4)
     shapes[FIRST:, 2:] = np.cos(np.pi * np.outer(along, waves)) * np.sqrt(2) / waves
     shapes[0, 1:] = shapes[BLANK_BIN, 1:] = shares @ shapes[FIRST:, 1:]
     return shapes

@@ -57,7 +57,7 @@ def train(examples: Examples, keys: np.ndarray, seed: int) -> Card:
 
 class Trainer:
     def __init__(self, examples: Examples, keys: np.ndarray, seed: int) -> None:
-        self._bins, self._seed = Bins.fit(examples.rows), seed
+        self._bins, self._seed = Bins.fit(examples.rows, examples.n_classes), seed
         self._arrangement, self._rows = Arrangement.of(examples, keys, self._bins)
         self._basis = basis_of(self._rows)
 

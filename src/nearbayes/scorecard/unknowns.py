@@ -19,6 +19,7 @@ from nearbayes.scorecard.purity import Draft
 
 ROWS, SCORES, REPEATS = 3000, 200_000, 8
 PULL = 2.0
+MOST_TRUST = 2.0
 
 
 class Trial(NamedTuple):
@@ -67,7 +68,9 @@ def fit_unknowns(
     start, options = np.zeros(1 + n_columns + even.size), {"maxiter": 20, "ftol": 1e-4}
     found = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
     moves, fading = unpacked(found.x)
-    return even + moves, fading
+    gains = fading.clip(0)
+    fading -= gains * max(0, 1 - np.log(MOST_TRUST) / (gains.sum() or 1))
+    return even + moves, fading.clip(-8)
 
 
 def _with_cells_hidden(

@@ -17,6 +17,7 @@ from nearbayes.table.matching import (
     match_columns,
 )
 from nearbayes.table.records import plain_record
+from nearbayes.table.row_keys import number_sums
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Column, LeftOut, Schema, sorted_levels
 from nearbayes.table.sources import open_source
@@ -52,9 +53,12 @@ def extend(X: Any, schema: Schema, threads: int = 1) -> tuple[Schema, Rows]:
     """Encode more training rows, adding their new levels to the schema. See `level_maps`."""
     source = open_source(X)
     positions, split = _positions(source, schema), len(schema.number_columns)
-    numbers = _numbers(source, positions[:split], schema, threads)
+    numbers = _numbers(source, positions[:split], schema)
+    sums, infinite = number_sums(numbers, schema, threads)
+    if infinite:
+        raise _infinity(numbers, schema)
     if not schema.category_columns:
-        return schema, Rows.of(numbers, np.empty((source.height, 0), np.int32), ())
+        return schema, Rows.of(numbers, np.empty((source.height, 0), np.int32), (), sums)
     factors = source.factors(positions[split:], schema, threads)
     widened, codes = [], []
     for column, values in zip(schema.category_columns, factors.values, strict=True):
@@ -63,7 +67,8 @@ def extend(X: Any, schema: Schema, threads: int = 1) -> tuple[Schema, Rows]:
         widened.append(column)
         codes.append({index: column.level_codes[text] for index, text in texts.items()})
     schema = _with_columns(schema, widened)
-    return schema, Rows.of(numbers, recode(factors.indices, codes, threads), schema.level_counts)
+    cells = recode(factors.indices, codes, threads)
+    return schema, Rows.of(numbers, cells, schema.level_counts, sums)
 
 
 def encode(X: Any, schema: Schema, threads: int = 1) -> Rows:
@@ -72,7 +77,9 @@ def encode(X: Any, schema: Schema, threads: int = 1) -> Rows:
         return row
     source = open_source(X)
     positions, split = _positions(source, schema), len(schema.number_columns)
-    numbers = _numbers(source, positions[:split], schema, threads)
+    numbers = _numbers(source, positions[:split], schema)
+    if split and _has_infinity(numbers, threads):
+        raise _infinity(numbers, schema)
     if not schema.category_columns:
         return Rows.of(numbers, np.empty((source.height, 0), np.int32), ())
     block = source.uniform_block(positions[split:])
@@ -140,22 +147,21 @@ def _positions(source: Source, schema: Schema) -> list[int]:
     return schema.input_positions
 
 
-def _numbers(source: Source, positions: list[int], schema: Schema, threads: int) -> np.ndarray:
-    if not positions:
-        return np.empty((source.height, 0))
-    numbers = source.numbers(positions, schema)
-    if _has_infinity(numbers, threads):
-        row, column = np.argwhere(np.isinf(numbers))[0]
-        raise InputError(
-            say(
-                "Row {row} of column {name!r} is infinity ({value}). Replace it with a number, or "
-                "with NaN for a blank.",
-                row=row,
-                name=schema.number_columns[column].name,
-                value=numbers[row, column],
-            )
+def _numbers(source: Source, positions: list[int], schema: Schema) -> np.ndarray:
+    return source.numbers(positions, schema) if positions else np.empty((source.height, 0))
+
+
+def _infinity(numbers: np.ndarray, schema: Schema) -> InputError:
+    row, column = np.argwhere(np.isinf(numbers))[0]
+    return InputError(
+        say(
+            "Row {row} of column {name!r} is infinity ({value}). Replace it with a number, or "
+            "with NaN for a blank.",
+            row=row,
+            name=schema.number_columns[column].name,
+            value=numbers[row, column],
         )
-    return numbers
+    )
 
 
 def _has_infinity(numbers: np.ndarray, threads: int) -> bool:
