@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The public data sets that the benchmarks read: see docs/benchmarks.md.
 DATA ?= $(firstword $(wildcard data ../shared/data) data)
 
-.PHONY: demo quick test test-oldest bench bench-accuracy bench-scale
+.PHONY: demo quick test test-oldest bench bench-accuracy bench-scorecard bench-scale
 
 demo: .venv/product
 	$(BIN)/nearbayes evaluate examples/iris.csv
@@ -38,6 +38,9 @@ bench-accuracy: .venv/bench
 	$(BIN)/python benchmarks/accuracy.py --data $(DATA)
 	$(BIN)/python benchmarks/flags.py --data $(DATA)
 	$(BIN)/python benchmarks/watching.py --data $(DATA)
+
+bench-scorecard: .venv/bench
+	$(BIN)/python benchmarks/scorecard.py --data $(DATA)
 
 bench-scale: .venv/bench
 	$(BIN)/python benchmarks/scale.py

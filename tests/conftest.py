@@ -1,5 +1,6 @@
 import math
 import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -15,7 +16,18 @@ settings.load_profile("seeded")
 
 
 # What forces the kernels, starts other processes, draws, or reads the public data.
-SLOW = re.compile(r"numba|^tests/(kernels|search|scale|report|test_docs|test_charts)|test_report")
+SLOW = re.compile(
+    r"numba|^tests/(kernels|search|scale|report|export|test_docs|test_charts)|test_report"
+)
+# Without these, Chromium itself goes to the network as it starts.
+BROWSER_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 def pytest_addoption(parser):
@@ -51,6 +63,18 @@ def shared_data():
 def cases():
     """Small files that other tools misread."""
     return Path(__file__).parent / "cases"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS)
+        yield launched
+        launched.close()
 
 
 @pytest.fixture(params=["numpy", "numba"])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 from nearbayes import NaiveBayesClassifier, ScorecardClassifier
 
@@ -17,6 +18,11 @@ MODELS = {
     "bins": NaiveBayesClassifier(family="bins", n_bins=40, alpha=0),
     "kde": NaiveBayesClassifier(family="kde"),
 }
+RULES = [
+    {"positive": WORDS[1], "threshold": 0.15},
+    {"costs": ((0, 1, 1), (6, 0, 2), (1, 1, 0))},
+    {"positive": WORDS[2], "recall": 0.95},
+]
 
 
 def awkward_table(seed, n_rows, n_classes):
@@ -68,7 +74,7 @@ def with_hard_rows(model, rows):
 
 @cache
 def example(name, n_classes=3, **rule):
-    model = MODELS[name].__sklearn_clone__().set_params(**rule)
+    model = clone(MODELS[name]).set_params(**rule)
     model.fit(*awkward_table(0, 600, n_classes))
     return with_hard_rows(model, awkward_table(1, 60, n_classes)[0])
 
@@ -77,4 +83,4 @@ def example(name, n_classes=3, **rule):
 def real_example(path, name):
     table = pl.read_csv(path, infer_schema_length=None).sample(fraction=1, shuffle=True, seed=0)
     X, y = table[:, :-1], table[:, -1]
-    return with_hard_rows(MODELS[name].__sklearn_clone__().fit(X[100:3000], y[100:3000]), X[:100])
+    return with_hard_rows(clone(MODELS[name]).fit(X[100:3000], y[100:3000]), X[:100])

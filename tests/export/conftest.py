@@ -1,4 +1,4 @@
-"""Databases, a graph runtime and a browser, each giving an export's answers for some rows."""
+"""Real databases, which run a query over some rows."""
 
 import os
 import shutil

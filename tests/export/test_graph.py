@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 import polars as pl
 import pytest
-from export_tables import MODELS, Example, example, real_example
+from export_tables import MODELS, RULES, Example, example, real_example
 from numpy.testing import assert_array_equal
 
 from nearbayes import InputError, NaiveBayesClassifier
@@ -41,6 +41,13 @@ def check(case, folder):
 @pytest.mark.parametrize(("name", "n_classes"), [*((name, 3) for name in MODELS), ("scorecard", 2)])
 def test_awkward_text_dates_blanks_and_edges(tmp_path, name, n_classes):
     check(example(name, n_classes), tmp_path)
+
+
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: "-".join(rule))
+def test_the_decision_rule(tmp_path, rule):
+    case = example("gaussian", **rule)
+    assert (case.model.predict(case.rows) != example("gaussian").model.predict(case.rows)).any()
+    check(case, tmp_path)
 
 
 @pytest.mark.parametrize("name", ["scorecard", "gaussian"])

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 import sqlglot
-from export_tables import MODELS, Example, example, real_example
+from export_tables import MODELS, RULES, Example, example, real_example
 from numpy.testing import assert_allclose
 
 from nearbayes import InputError, NaiveBayesClassifier
@@ -38,6 +38,13 @@ def check(case, database, query):
 @pytest.mark.parametrize(("name", "n_classes"), [*((name, 3) for name in MODELS), ("scorecard", 2)])
 def test_awkward_text_dates_blanks_and_edges(database, query, name, n_classes):
     case = example(name, n_classes)
+    check(case, database, query(case.model, database.dialect))
+
+
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: "-".join(rule))
+def test_the_decision_rule(database, query, rule):
+    case = example("gaussian", **rule)
+    assert (case.model.predict(case.rows) != example("gaussian").model.predict(case.rows)).any()
     check(case, database, query(case.model, database.dialect))
 
 

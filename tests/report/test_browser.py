@@ -1,23 +1,11 @@
 """The report as a reader meets it."""
 
-import shutil
-
 import numpy as np
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
 
 from nearbayes.cli import main
 
-# Without these, Chromium itself goes to the network as it starts.
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 AWKWARD = ["<script>alert(1)</script>", "$5-$10", "[bold]", "感冒"]
 
 
@@ -40,16 +28,6 @@ def awkward_report(tmp_path_factory):
     page = folder / "report.html"
     assert main(["report", str(folder / "table.csv"), "-o", str(page), "--quiet"]) == 0
     return page
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-        yield launched
-        launched.close()
 
 
 @pytest.fixture

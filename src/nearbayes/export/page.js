@@ -146,10 +146,13 @@ function slide(slider) {
   input.valueAsNumber = input.type === "number" ? value : Math.round(value * 86400) * 1000;
 }
 
-byId("row").addEventListener("input", ({ target }) => {
-  if (target.type === "range") slide(target);
-  update();
-});
+// A click on a slider's thumb moves nothing, but should fill its cell.
+for (const event of ["input", "click"]) {
+  byId("row").addEventListener(event, ({ target }) => {
+    if (target.type === "range") slide(target);
+    update();
+  });
+}
 byId("row").addEventListener("reset", () => setTimeout(update));
 byId("row").addEventListener("submit", (event) => event.preventDefault());
 update();

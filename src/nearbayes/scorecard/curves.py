@@ -12,7 +12,7 @@ from scipy import optimize, sparse
 from nearbayes.model.formula import BLANK_BIN, FIRST
 from nearbayes.scorecard.binned import Binned, credibility
 
-LINE = 2
+LINE = 4  # A straight line is so much freer than a wave, or it would sag in a sparse tail.
 WAVES = 6  # beside its straight line, a curve has so many cosines, each fainter than the last
 _SCORES_AT_ONCE = 1 << 20
 

@@ -80,7 +80,9 @@ def _with_cells_hidden(
     draft, rows = trial
     some = rows[np.arange(min(count, REPEATS * len(rows))) % len(rows)]
     hidden = random.random(some.bins.shape) < np.square(random.random(len(some)))
-    bins, lookup = np.where(hidden, UNKNOWN, some.bins), Lookup.of(draft.tables)
+    # Rounded, so that their sum is exact on either backend.
+    lookup = Lookup.of([t._replace(values=(t.values * 1024).round() / 1024) for t in draft.tables])
+    bins = np.where(hidden, UNKNOWN, some.bins)
     known = (bins != UNKNOWN).astype(float)
     points = np.outer(draft.intercept - log_prior, shares @ known)
     points[1:] += lookup.leads(bins, kernels.worth_loading(lookup.numpy_seconds(len(some)))).T
