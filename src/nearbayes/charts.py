@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from nearbayes.classifier.aims import Aim
 from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.training import Training, prepare
 from nearbayes.errors import InputError
 from nearbayes.evaluation.scores import Answers, Scores
 from nearbayes.messages import say
-from nearbayes.report import column_charts, score_charts, views
+from nearbayes.model.curve import Curve
+from nearbayes.model.decision import Rule
+from nearbayes.report import column_charts, ranking_charts, score_charts, views
 from nearbayes.table.encoder import encode
 from nearbayes.table.examples import Examples
 from nearbayes.table.labels import encode_labels, spelled_as
@@ -26,7 +29,16 @@ if TYPE_CHECKING:
     from nearbayes.estimators import KNNClassifier
     from nearbayes.estimators.base import TableClassifier
 
-__all__ = ["calibration", "comparison", "confusion", "distribution", "error_by_k", "regions"]
+__all__ = [
+    "calibration",
+    "comparison",
+    "confusion",
+    "distribution",
+    "error_by_k",
+    "gains",
+    "precision_recall",
+    "regions",
+]
 
 
 def comparison(models: Mapping[str, "TableClassifier"], X: Any, y: Any) -> Figure:
@@ -39,6 +51,20 @@ def calibration(models: Mapping[str, "TableClassifier"], X: Any, y: Any) -> Figu
     """How often each named model is right, against how sure it is."""
     answers = {name: _answers(model, X, y)[1:] for name, model in _named(models)}
     return score_charts.calibration(answers)
+
+
+def gains(
+    models: Mapping[str, "TableClassifier"], X: Any, y: Any, *, positive: Any = None
+) -> Figure:
+    """The share of a class that each named model finds, going down the rows from the likeliest."""
+    return ranking_charts.gains(*_curves(models, X, y, positive))
+
+
+def precision_recall(
+    models: Mapping[str, "TableClassifier"], X: Any, y: Any, *, positive: Any = None
+) -> Figure:
+    """How often each named model's picks of a class are right, against how much of it they find."""
+    return ranking_charts.precision_recall(*_curves(models, X, y, positive))
 
 
 def confusion(model: "TableClassifier", X: Any, y: Any) -> Figure:
@@ -96,11 +122,27 @@ def _named(models: Any) -> list[tuple[str, Any]]:
     return [(str(name), model) for name, model in models.items()]
 
 
+def _curves(models: Any, X: Any, y: Any, positive: Any) -> tuple[dict[str, Curve], str]:
+    """By default, of the first model's positive class, or else the rarer of two."""
+    curves = {}
+    for name, model in _named(models):
+        classes, labels, answers = _answers(model, X, y)
+        aim = Aim(getattr(model, "positive", None) if positive is None else positive, threshold=0.5)
+        code = aim.positive_among(classes, np.bincount(labels, minlength=len(classes))) or 0
+        if not (labels == code).any():
+            raise InputError(say("None of these rows is {label!r}.", label=classes[code]))
+        curves[name] = Curve.of(answers.probabilities[:, code], labels == code, None)
+        positive = classes[code]
+    return curves, positive
+
+
 def _answers(model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, Answers]:
     """The classes, and each row's label and answer among them."""
     given = model.predict_proba(X)
     classes, labels = _coded(model.classes_, y, len(given))
-    return classes, labels, Answers.of(np.pad(given, [(0, 0), (0, len(classes) - given.shape[1])]))
+    decide = model._fitted().decide if hasattr(model, "_fitted") else Rule().decide
+    padded = np.pad(given, [(0, 0), (0, len(classes) - given.shape[1])])
+    return classes, labels, Answers(padded, decide(given))
 
 
 def _coded(known: np.ndarray, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:

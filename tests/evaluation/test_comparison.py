@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from nearbayes.evaluation.comparison import compare, sign_test
+from nearbayes.evaluation.comparison import by_accuracy, sign_test
 from nearbayes.evaluation.scores import Answers, Tally
 
 
@@ -12,7 +12,7 @@ def verdict(**wrong_rows):
     probabilities = {
         name: Answers.of(np.eye(2)[given.astype(int)]) for name, given in answers.items()
     }
-    return compare(Tally.of(np.zeros(200, int), probabilities))
+    return by_accuracy(Tally.of(np.zeros(200, int), probabilities))
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,10 @@ def guesses(seed, rows=200, classes=4):
     return np.random.default_rng(seed).dirichlet(np.full(classes, 0.2), rows)
 
 
+def counted(confusion):
+    return Scores(confusion, confusion, 0.0, np.zeros((2, len(confusion))))
+
+
 LABELS = guesses(0).argmax(axis=1)
 
 
@@ -37,18 +41,18 @@ def test_scores_equal_scikit_learns():
 @pytest.mark.parametrize(("right", "wrong"), [(95, 5), (6, 0), (0, 3), (1, 1), (90_000, 1_000)])
 def test_the_interval_is_wilsons(right, wrong):
     expected = binomtest(right, right + wrong).proportion_ci(method="wilson")
-    scores = Scores(np.array([[right, wrong], [0, 0]]), 0.0)
+    scores = counted(np.array([[right, wrong], [0, 0]]))
     assert scores.accuracy_interval == pytest.approx((expected.low, expected.high), abs=1e-12)
 
 
 def test_a_class_that_was_not_tested_does_not_lower_balanced_accuracy():
-    scores = Scores(np.array([[3, 0, 1], [0, 2, 0], [0, 0, 0]]), 0.0)
+    scores = counted(np.array([[3, 0, 1], [0, 2, 0], [0, 0, 0]]))
     assert np.isnan(scores.recall[2])
     assert scores.balanced_accuracy == 0.875
 
 
 def test_commonest_mistakes_come_first():
-    scores = Scores(np.array([[9, 1, 0], [4, 9, 2], [0, 0, 9]]), 0.0)
+    scores = counted(np.array([[9, 1, 0], [4, 9, 2], [0, 0, 9]]))
     assert scores.commonest_mistakes(2) == [(1, 0, 4), (1, 2, 2)]
 
 

@@ -59,7 +59,7 @@ def test_each_fold_is_what_fit_would_make_of_the_other_rows_alone(read):
 
 def test_row_order_changes_no_score(read):
     first, second = (
-        ALL.split(whole(read(frame)), Splitting(3)).tally.scores for frame in (IRIS, IRIS.reverse())
+        ALL.split(whole(read(frame)), Splitting(3)).scores for frame in (IRIS, IRIS.reverse())
     )
     for name in first:
         assert np.array_equal(first[name].confusion, second[name].confusion)
@@ -73,14 +73,14 @@ def test_on_shuffled_labels_no_model_beats_the_baseline(read, seed):
     shuffled = noise.hstack(IRIS).with_columns(pl.col("species").shuffle(seed))
     result = ALL.split(whole(read(shuffled)), Splitting(seed=seed))
     assert not result.verdict.beats_baseline
-    for scores in result.tally.scores.values():
+    for scores in result.scores.values():
         assert scores.accuracy < 1 / 3 + 3 * (2 / 9 / len(IRIS)) ** 0.5
 
 
 def test_leaving_one_out_does_not_sink_the_baseline(read):
     table = read({"size": np.linspace(0, 1, 12), "label": list("ab" * 6)})
     result = trial_of(BayesSettings()).split(whole(table), Splitting(12))
-    assert result.tally.scores["baseline"].accuracy == 0.5
+    assert result.scores["baseline"].accuracy == 0.5
 
 
 def test_a_fold_that_takes_the_only_row_of_a_class_still_counts(read):
@@ -99,5 +99,5 @@ def test_classes_line_up_when_the_test_file_has_others(read):
             whole(training), lambda schema: whole(read(test, schema))
         )
     assert result.classes == ("2", "9", "10")
-    assert result.tally.scores["knn"].confusion.tolist() == [[0, 0, 1], [0, 1, 0], [0, 0, 1]]
+    assert result.scores["knn"].confusion.tolist() == [[0, 0, 1], [0, 1, 0], [0, 0, 1]]
     assert result.held_out.row_numbers[result.held_out.wrong("knn")].tolist() == [3]

@@ -28,7 +28,9 @@ def summary_of(tmp_path, settings):
     frame = pl.DataFrame({"u": generator.normal(codes), "v": generator.normal(codes), "y": labels})
     frame.write_csv(tmp_path / "table.csv")
     table, trial = read_file(tmp_path / "table.csv", ReadOptions()), trial_of(settings, keep=True)
-    return frame, summarize([table], trial, trial.split(whole(table), Splitting()), 1)
+    return frame, summarize(
+        table, whole(table), table, trial, trial.split(whole(table), Splitting()), 1
+    )
 
 
 @pytest.mark.parametrize("settings", [KNNSettings(), BayesSettings(), AutoSettings()])

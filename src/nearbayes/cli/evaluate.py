@@ -2,30 +2,48 @@
 
 from argparse import BooleanOptionalAction, Namespace
 
+from nearbayes import progress
 from nearbayes.classifier.kinds import KINDS
 from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser, whole_number
+from nearbayes.cli.paths import check_output
+from nearbayes.evaluation import finding
+from nearbayes.evaluation.importance import Importance
 from nearbayes.evaluation.splits import splitting_by
 from nearbayes.evaluation.trials import Trial
 from nearbayes.jobs.evaluation import Evaluation, evaluate_file
+from nearbayes.messages import page, say
 from nearbayes.scale.fitting import Candidate
+from nearbayes.table.writing import table_suffix, write_table
 
 
 def add_options(parser: Parser) -> None:
     parser.usage = "%(prog)s FILE [OPTIONS]"
+    parser.add_argument("--importance", action="store_true", help="Rank the columns by their use.")
     add_trial(parser)
     options.add_cluster(parser)
 
 
 def run(given: Namespace) -> None:
-    found = evaluated(given)
+    held_for = (
+        "--predictions" if given.predictions else "--importance" if given.importance else None
+    )
+    found = evaluated(given, held_for)
+    ranked = list(map(Importance._make, found.importance().rows())) if given.importance else None
     if given.json:
-        terminal.show_json(found.to_dict())
-    else:
-        terminal.show(found._lines(terminal.width()))
+        more = {} if ranked is None else {"importance": [each._asdict() for each in ranked]}
+        terminal.show_json(found.to_dict() | page.as_plain(more))
+        return
+    terminal.show(found._lines(terminal.width()))
+    if ranked:
+        caption = finding.importance_caption(found._outcome.verdict.best)
+        terminal.show(
+            page.as_text(["", caption, finding.importance_table(ranked)], terminal.width())
+        )
 
 
 def add_trial(parser: Parser) -> None:
+    parser.add_argument("--predictions", metavar="OUT", help="Write each row's held-out answer.")
     add = parser.add_argument_group("splitting").add_argument
     add("--folds", type=whole_number(2), metavar="N", help="Cross-validate. Default: 5 folds.")
     add("--holdout", type=float, metavar="FRACTION", help="Test on this share of the rows.")
@@ -36,13 +54,32 @@ def add_trial(parser: Parser) -> None:
         help="Unshuffled, --holdout takes the first rows.",
     )
     options.add_models(parser, "all. Repeatable")
+    options.add_decisions(parser)
     options.add_table(parser)
 
 
-def evaluated(given: Namespace, for_report: bool = False) -> Evaluation:
+def evaluated(given: Namespace, held_for: str | None) -> Evaluation:
+    if output := given.predictions:
+        table_suffix(output)
+        check_output(output, given.file, given.test)
     shuffle, table = given.shuffle is not False, options.table(given)
     splitting = splitting_by(given.folds, given.holdout, given.test, shuffle, given.seed)
-    models = {settings.name: Candidate.of(settings) for settings in options.models(given, *KINDS)}
+    aim = options.aim(given)
+    models = {
+        settings.name: Candidate.of(settings, aim) for settings in options.models(given, *KINDS)
+    }
     test = splitting if given.test is None else given.test
-    trial = Trial(models, table.overrides, keep=for_report)
-    return evaluate_file(table, trial, test, options.processors(given))
+    trial = Trial(models, table.overrides)
+    found = evaluate_file(table, trial, test, options.processors(given), held_for)
+    if output:
+        best, frame = found._outcome.verdict.best, found._tested().frame
+        words = [
+            column.name
+            for column in frame
+            if not column.dtype.is_numeric() and not column.dtype.is_temporal()
+        ]
+        write_table([found.predictions()], output, text=["prediction", "prediction_set", *words])
+        progress.remark(
+            say("Wrote the held-out answers of {model} to {path}.", model=best, path=output)
+        )
+    return found

@@ -6,6 +6,7 @@ from nearbayes.cli import terminal
 from nearbayes.cli.evaluate import add_trial, evaluated
 from nearbayes.cli.parsing import Parser
 from nearbayes.cli.paths import check_output
+from nearbayes.evaluation.finding import in_plain_words
 from nearbayes.jobs.evaluation import check_page_name
 from nearbayes.messages import layout, say
 
@@ -19,11 +20,15 @@ def add_options(parser: Parser) -> None:
 def run(given: Namespace) -> None:
     check_page_name(given.output)
     check_output(given.output, given.file, given.test)
-    found = evaluated(given, for_report=True)
+    found = evaluated(given, "report")
     found.save(given.output)
     figures = found.to_dict()
     if given.json:
         terminal.show_json(figures | {"output": given.output})
     else:
-        lines = [figures["verdict"]["text"], say("Saved to {path}.", path=given.output)]
+        lines = [
+            figures["verdict"]["text"],
+            *in_plain_words(found._outcome),
+            say("Saved to {path}.", path=given.output),
+        ]
         terminal.show(layout.wrap_each(lines, terminal.width()))

@@ -1,11 +1,13 @@
 """`nearbayes.evaluate`: the command's evaluation, of a table that is already in memory."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from nearbayes.classifier.aims import Aim
 from nearbayes.classifier.kinds import KINDS, kind_named
 from nearbayes.classifier.training import Overrides, Training, prepare
 from nearbayes.errors import InputError
@@ -38,6 +40,16 @@ def evaluate(
     categorical: Any = None,
     use: Any = None,
     ignore: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    times: Any = None,
+    positive: Any = None,
+    threshold: float | None = None,
+    costs: Any = None,
+    recall: float | None = None,
+    precision: float | None = None,
+    top: float | None = None,
+    coverage: float | None = None,
     n_jobs: int | None = -1,
 ) -> Evaluation:
     """Compare models on rows they have not seen, as `nearbayes evaluate` does.
@@ -47,7 +59,7 @@ def evaluate(
         y: The labels.
         model: A name such as "knn", a classifier to take parameters from, a list of those, or a
             dict of them by the name to show. By default, every kind.
-        folds: Cross-validate on so many stratified folds. By default, 5.
+        folds: Cross-validate on so many folds. By default, 5.
         holdout: Test on this share of the rows instead.
         test: Test on this pair of a table and its labels instead.
         shuffle: Unshuffled, a hold-out is the first rows.
@@ -55,6 +67,10 @@ def evaluate(
         categorical: Columns to treat as categories although they hold numbers.
         use: Columns to keep whatever the audit says.
         ignore: Columns to leave out.
+        sample_weight, groups, times: As for `fit`: a value for each row, or a column's name. With
+            `test`, its rows are weighted and grouped only if these are names.
+        positive, threshold, costs, recall, precision, top, coverage: As for a classifier. They take
+            the place of the models' own.
         n_jobs: Threads; -1 is all of them. It never changes an answer.
     """
     splitting, runner = (
@@ -64,18 +80,29 @@ def evaluate(
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
         raise InputError(say("test must be a pair: (X_test, y_test)."))
     require_polars()
-    training = prepare(X, y, categorical=categorical, threads=runner.threads)
-    trial = Trial(_candidates(model, seed, training.classes), Overrides(use, ignore), keep=True)
-    tables = [_table(training)]
-    parts = Parts.whole(tables[0], runner)
-    if test is None:
-        return Evaluation(trial.split(parts, splitting), trial, tables, runner.threads)
+    beside: dict[str, Any] = {"sample_weight": sample_weight, "groups": groups, "times": times}
+    training = prepare(X, y, categorical=categorical, **beside, threads=runner.threads)
+    aim = Aim(positive, threshold, costs, recall, precision, top, coverage)
+    trial = Trial(_candidates(model, seed, aim, training), Overrides(use, ignore), keep=True)
+    tables: list[Table] = []
+
+    def held(rows: Training) -> Parts:
+        tables.append(_table(rows))
+        (batch,) = parts = Parts.whole(tables[-1], runner)
+        given = {name: getattr(rows.examples, name) for name in ("groups", "times", "weights")}
+        batch = replace(batch, beside={name: own for name, own in given.items() if own is not None})
+        schema = replace(parts.schema, time=rows.schema.time)
+        return replace(parts, pieces=lambda: [batch], schema=schema, design=rows.design)
 
     def read_test(schema: Schema) -> Parts:
-        tables.append(_table(prepare(*test, known=schema, threads=runner.threads)))
-        return Parts.whole(tables[1], runner)
+        named: dict[str, Any] = {
+            name: given for name, given in beside.items() if isinstance(given, str)
+        }
+        return held(prepare(*test or (), **named, known=schema, threads=runner.threads))
 
-    return Evaluation(trial.against(parts, read_test), trial, tables, runner.threads)
+    parts = held(training)
+    outcome = trial.split(parts, splitting) if test is None else trial.against(parts, read_test)
+    return Evaluation(outcome, trial, parts, tables, runner.threads)
 
 
 def _table(training: Training) -> Table:
@@ -90,12 +117,17 @@ def _table(training: Training) -> Table:
     return Table(frame, frame, target, numbers, numbers, schema.named, schema.conventions, {}, "")
 
 
-def _candidates(given: Any, seed: int, classes: np.ndarray) -> dict[str, Candidate]:
+def _candidates(given: Any, seed: int, aim: Aim, training: Training) -> dict[str, Candidate]:
+    classes = training.classes
     by_text = {str(label): label for label in classes.tolist()}
+
+    def by_label(aim: Aim) -> Aim:
+        """A matrix of costs goes by the order of the labels as they were given."""
+        return aim.settled(classes, training.examples.class_counts) if aim.given else aim
 
     def candidate(model: Any) -> Candidate:
         if isinstance(model, str):
-            return Candidate.of(kind_named(model).from_options({}, seed))
+            return Candidate.of(kind_named(model).from_options({}, seed), by_label(aim))
         if not isinstance(model, TableClassifier):
             raise InputError(
                 say("model holds {model!r}. Give names, or nearbayes classifiers.", model=model)
@@ -110,6 +142,7 @@ def _candidates(given: Any, seed: int, classes: np.ndarray) -> dict[str, Candida
             lambda schema, texts: model._settings(
                 schema, np.array([by_text[t] for t in texts], object)
             ),
+            by_label(aim if aim.given else model._candidate.aim),
         )
 
     if isinstance(given, Mapping):

@@ -1,110 +1,125 @@
 """What an evaluation found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from nearbayes.classifier.aims import Aim
+from nearbayes.classifier.costs import cost_matrix
 from nearbayes.classifier.fitted import Classifier
-from nearbayes.evaluation.comparison import BASELINE, Verdict, compare
-from nearbayes.evaluation.scores import Answers, Tally
+from nearbayes.evaluation import comparison
+from nearbayes.evaluation.comparison import BASELINE, Verdict
+from nearbayes.evaluation.held_out import HeldOut, Marks
+from nearbayes.evaluation.ranking import Ranking
+from nearbayes.evaluation.scores import Scores
 from nearbayes.evaluation.splits import Splitting
 from nearbayes.messages import say
+from nearbayes.table.design import Design
 
-LISTED_MISTAKES = 10
-
-
-@dataclass(frozen=True, eq=False)
-class HeldOut:
-    """What each model said about rows that it had not seen."""
-
-    row_numbers: np.ndarray  # in their table
-    folds: np.ndarray
-    labels: np.ndarray  # codes of `Outcome.classes`
-    answers: dict[str, Answers]  # the baseline's, then each model's
-
-    @staticmethod
-    def joined(parts: list["HeldOut"]) -> "HeldOut":
-        """In the table's order."""
-        order = np.argsort(np.concatenate([part.row_numbers for part in parts]))
-
-        def join(*arrays: np.ndarray) -> np.ndarray:
-            return np.concatenate(arrays)[order]
-
-        answers = {
-            name: Answers(*map(join, *(part.answers[name] for part in parts)))
-            for name in parts[0].answers
-        }
-        numbers, folds, labels = map(join, *((p.row_numbers, p.folds, p.labels) for p in parts))
-        return HeldOut(numbers, folds, labels, answers)
-
-    def wrong(self, model: str) -> np.ndarray:
-        """Positions, among these rows, of the model's mistakes."""
-        return np.flatnonzero(self.answers[model].predictions != self.labels)
+RARE = 0.2  # With a smaller share than this to find, accuracy says little.
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
-    """They add up, over batches and over folds."""
+class Goal:
+    """The user's aim, among the classes of the whole table."""
 
-    tally: Tally
-    first_wrong: dict[str, list[int]]  # by model: the numbers of the first rows that it got wrong
-    kept: list[HeldOut]  # none of a table that streams
+    classes: tuple[str, ...]
+    counts: np.ndarray  # the weight of each, as the baseline knows it
+    aim: Aim
 
-    @classmethod
-    def of(cls, rows: HeldOut, keep: bool) -> "Marks":
-        first_wrong = {
-            model: rows.row_numbers[rows.wrong(model)[:LISTED_MISTAKES]].tolist()
-            for model in rows.answers
-        }
-        return cls(Tally.of(rows.labels, rows.answers), first_wrong, [rows] * keep)
+    @cached_property
+    def positive(self) -> int | None:
+        return self.aim.positive_among(np.array(self.classes, object), self.counts)
 
-    def __add__(self, other: "Marks") -> "Marks":
-        first_wrong = {
-            name: sorted(rows + other.first_wrong[name])[:LISTED_MISTAKES]
-            for name, rows in self.first_wrong.items()
-        }
-        return Marks(self.tally + other.tally, first_wrong, self.kept + other.kept)
+    @cached_property
+    def costs(self) -> np.ndarray | None:
+        costs = self.aim.costs
+        return costs and cost_matrix(costs, np.array(self.classes, object), self.positive)
+
+    @property
+    def is_to_find(self) -> bool:
+        """Whether the job is to find a few rows among many, and not to be right most often."""
+        shares = self.counts / self.counts.sum()
+        sought = 1 - shares.max() if self.positive is None else shares[self.positive]
+        return bool(sought < RARE or self.aim.recall or self.aim.precision or self.aim.top)
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     target: str
-    classes: tuple[str, ...]
+    goal: Goal
     splitting: Splitting | None  # None if the test rows came from a table of their own
+    design: Design
     marks: Marks
-    chosen: dict[str, dict[str, list[int]]]  # by model and setting: what it chose in each fold
+    chosen: dict[str, dict[str, list[float]]]  # by model and setting: what it chose in each fold
     classifiers: list[dict[str, Classifier]]  # by fold and model, if the trial keeps them
 
     @property
-    def tally(self) -> Tally:
-        return self.marks.tally
+    def classes(self) -> tuple[str, ...]:
+        return self.goal.classes
 
     @cached_property
     def held_out(self) -> HeldOut:
         return HeldOut.joined(self.marks.kept)
 
     @cached_property
+    def scores(self) -> dict[str, Scores]:
+        scores = self.marks.tally.scores
+        return {name: replace(own, worth=self.held_out.worth(name)) for name, own in scores.items()}
+
+    @cached_property
+    def rankings(self) -> dict[str, Ranking]:
+        return {name: self.held_out.ranking(name, self.goal.positive) for name in self.scores}
+
+    @cached_property
     def verdict(self) -> Verdict:
-        return compare(self.tally)
+        tally, rows, goal = self.marks.tally, self.held_out, self.goal
+        if goal.costs is not None:
+            return comparison.by_cost(tally, rows, goal.costs)
+        if goal.is_to_find and self.rankings[BASELINE].fewest:
+            return comparison.by_ranking(tally, rows, self.rankings)
+        return comparison.by_accuracy(tally, None if rows.independent else rows)
 
     @property
     def method(self) -> str:
-        """What was tested, in a sentence."""
-        splitting = self.splitting
+        """What was tested, in a sentence or two."""
+        rows, kept = self.scores[BASELINE].rows, len(self.held_out.labels)
+        said = [
+            say(
+                "Predicting {target} for {rows:,} unseen rows ({how}).",
+                target=self.target,
+                rows=rows,
+                how=self._split_in_words(),
+            )
+        ]
+        if self.design.weight is not None:
+            said.append(say("Shares go by the rows' weights, and counts by rows."))
+        if kept < rows:
+            said.append(say("Ranking is scored on a sample of {rows:,}.", rows=kept))
+        return " ".join(said)
+
+    def _split_in_words(self) -> str:
+        splitting, (group, time, _) = self.splitting, self.design
         if splitting is None:
-            how = say("the test file")
-        elif splitting.holdout is not None and splitting.shuffle:
-            how = say("a stratified hold-out, seed {seed}", seed=splitting.seed)
-        elif splitting.holdout is not None:
-            how = say("the first in the file")
-        elif splitting.shuffle:
-            how = say("{n} stratified folds, seed {seed}", n=splitting.folds, seed=splitting.seed)
+            return say("the test file")
+        folds, how = len(self.classifiers), []
+        if time is not None and splitting.holdout:
+            how.append(say("the latest, predicted from the earlier"))
+        elif time is not None:
+            how.append(say("{n} periods, each predicted from those before", n=folds))
+        elif splitting.holdout:
+            how.append(say("a hold-out") if splitting.shuffle else say("the first in the file"))
         else:
-            how = say("{n} stratified folds in file order", n=splitting.folds)
-        return say(
-            "Predicting {target} for {rows:,} unseen rows ({how}).",
-            target=self.target,
-            rows=self.tally.scores[BASELINE].rows,
-            how=how,
-        )
+            how.append(
+                say("{n} folds", n=folds)
+                if splitting.shuffle
+                else say("{n} folds in file order", n=folds)
+            )
+        if group is not None:
+            how.append(say("no {group} on both sides", group=group or say("group")))
+        elif time is None and (splitting.shuffle or not splitting.holdout):
+            how.append(say("the same mix of classes throughout"))
+        if splitting.shuffle and (time is None or group is not None):
+            how.append(say("seed {seed}", seed=splitting.seed))
+        return say(", ").join(how)

@@ -7,9 +7,9 @@ import numpy as np
 
 from nearbayes.errors import InputError
 from nearbayes.messages import say
+from nearbayes.table.design import Beside
 from nearbayes.table.hashing import copy_numbers, scrambled, text_key
-
-NEVER_TESTED = -1
+from nearbayes.table.splitting import NEVER_TESTED, Split, structured
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,27 @@ def splitting_by(
     return Splitting(Splitting.folds if folds is None else folds, holdout, shuffle, seed)
 
 
+def split_rows(keys: np.ndarray, labels: np.ndarray, beside: Beside, splitting: Splitting) -> Split:
+    groups, times = beside.get("groups"), beside.get("times")
+    if groups is None and times is None:
+        return Split(assign_folds(keys, labels, splitting))
+    if not splitting.shuffle:
+        raise InputError(say("--group and --time set the split themselves. Drop --no-shuffle."))
+    places = scrambled(keys ^ np.uint64(text_key(str(splitting.seed))))
+    split = structured(places, labels, groups, times, splitting.folds, splitting.holdout)
+    if not any(all(side.any() for side in split.masks(fold)) for fold in range(len(split))):
+        raise InputError(
+            say("There are too few groups or times to test on some and train on others.")
+        )
+    return split
+
+
 def assign_folds(keys: np.ndarray, labels: np.ndarray, splitting: Splitting) -> np.ndarray:
     """For each row, the fold that tests it, counted from 0, or NEVER_TESTED."""
     rows = len(labels)
     places = _shuffled(keys, splitting.seed) if splitting.shuffle else np.arange(rows)
     by_class = np.lexsort((places, labels))
-    folds = np.full(rows, NEVER_TESTED, np.int32)
+    folds = np.full(rows, NEVER_TESTED, np.min_scalar_type(-splitting.folds))
 
     if splitting.holdout is None:
         if splitting.folds > rows:

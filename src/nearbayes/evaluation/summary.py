@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.evaluation.comparison import model_name
+from nearbayes.evaluation import finding
+from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.outcome import Outcome
 from nearbayes.evaluation.scores import Scores
 from nearbayes.messages import layout, page, say
@@ -20,11 +21,14 @@ _NAME_CELLS = 32
 
 
 def as_json(result: Outcome) -> dict[str, Any]:
-    verdict = result.verdict
+    verdict, goal = result.verdict, result.goal
     models = {
         name: scores_as_json(scores, result.classes)
+        | result.rankings[name].as_json()
+        | ({} if goal.costs is None else {"cost": scores.cost(goal.costs)})
+        | {"thresholds": finding.thresholds(result, name) if name != BASELINE else []}
         | {"first_wrong_rows": _first_wrong_rows(result, name)}
-        for name, scores in result.tally.scores.items()
+        for name, scores in result.scores.items()
     }
     for name, settings in result.chosen.items():
         models[name] |= {f"chosen_{setting}": values for setting, values in settings.items()}
@@ -34,14 +38,16 @@ def as_json(result: Outcome) -> dict[str, Any]:
     return {
         "target": result.target,
         "classes": result.classes,
+        "positive": None if goal.positive is None else goal.classes[goal.positive],
         "split": split,
+        "design": result.design._asdict(),
         "models": models,
         "verdict": asdict(verdict) | {"winner": verdict.winner, "text": str(verdict)},
     }
 
 
 def as_html(result: Outcome) -> str:
-    names, matrix = list(result.classes), result.tally.scores[result.verdict.best].confusion
+    names, matrix = list(result.classes), result.scores[result.verdict.best].confusion
     rows = [[name, *map(str, row)] for name, row in zip(names, matrix.tolist(), strict=True)]
     confusion: Page = [
         say("Confusion matrix (true class down, predicted across):"),
@@ -51,7 +57,7 @@ def as_html(result: Outcome) -> str:
 
 
 def as_text(result: Outcome, width: int) -> Iterator[str]:
-    scores = result.tally.scores[result.verdict.best]
+    scores = result.scores[result.verdict.best]
     names = [layout.clip(name, _NAME_CELLS) for name in result.classes]
     yield from page.as_text(_page(result), width)
     if len(names) <= MOST_CLASSES_IN_FULL:
@@ -64,14 +70,22 @@ def as_text(result: Outcome, width: int) -> Iterator[str]:
 
 def _page(result: Outcome) -> Page:
     best = result.verdict.best
+    steps = finding.threshold_table(result) if result.verdict.basis != "accuracy" else None
     return [
-        *(result.method, "", _comparison(result), ""),
-        *(Bold(result.verdict), *_choices(result), ""),
-        *(_errors(result, best), "", *by_class(result.tally.scores[best], result.classes)),
+        *(result.method, "", finding.comparison(result), ""),
+        *(Bold(result.verdict), *finding.in_plain_words(result)),
+        *(*_choices(result), *finding.sets(result), ""),
+        *((finding.threshold_caption(result), steps, "") if steps else ()),
+        *(_errors(result, best), "", *by_class(result.scores[best], result.classes)),
     ]
 
 
 def scores_as_json(scores: Scores, classes: tuple[str, ...]) -> dict[str, Any]:
+    def sets(code: int | slice) -> dict[str, float]:
+        names = ("coverage", "mean_set_size")
+        return dict(zip(names, scores.coverage(code), strict=True)) if has_sets else {}
+
+    has_sets = scores.sets.any()
     by_class = zip(classes, scores.class_rows, scores.precision, scores.recall, strict=True)
     return {
         "rows": scores.rows,
@@ -82,10 +96,11 @@ def scores_as_json(scores: Scores, classes: tuple[str, ...]) -> dict[str, Any]:
         "balanced_accuracy": scores.balanced_accuracy,
         "log_loss": scores.log_loss,
         "classes": {
-            name: {"rows": rows, "precision": precision, "recall": recall}
-            for name, rows, precision, recall in by_class
+            name: {"rows": rows, "precision": precision, "recall": recall} | sets(code)
+            for code, (name, rows, precision, recall) in enumerate(by_class)
         },
         "confusion": scores.confusion,
+        **sets(slice(None)),
     }
 
 
@@ -93,36 +108,24 @@ def _first_wrong_rows(result: Outcome, model: str) -> list[int]:
     return [row + 1 for row in result.marks.first_wrong[model]]
 
 
-def _comparison(result: Outcome) -> TextTable:
-    header = [say("model"), say("errors"), say("error rate"), say("accuracy")]
-    header += [say("95% interval"), say("balanced"), say("log loss")]
-    rows = [
-        [
-            model_name(name),
-            f"{scores.errors:,}",
-            percent(scores.error_rate),
-            percent(scores.accuracy),
-            "-".join(map(percent, scores.accuracy_interval)),
-            percent(scores.balanced_accuracy),
-            f"{scores.log_loss:.3f}",
-        ]
-        for name, scores in result.tally.scores.items()
-    ]
-    return TextTable(header, rows, "<>")
-
-
 def _choices(result: Outcome) -> Iterator[str]:
     for model, settings in result.chosen.items():
         for setting, values in settings.items():
-            said = {"model": model, "setting": setting, "low": min(values), "high": max(values)}
-            if min(values) == max(values):
+            low, high = (f"{value:.3g}" for value in (min(values), max(values)))
+            said = {
+                "model": model,
+                "setting": say("threshold") if setting == "threshold" else setting,
+                "low": low,
+                "high": high,
+            }
+            if low == high:
                 yield say("{model} chose {setting} = {low}.", **said)
             else:
                 yield say("{model} chose {setting} from {low} to {high}, fold by fold.", **said)
 
 
 def _errors(result: Outcome, model: str) -> str:
-    scores = result.tally.scores[model]
+    scores = result.scores[model]
     wrong = [str(row) for row in _first_wrong_rows(result, model)]
     values = {
         "model": model,
@@ -144,11 +147,13 @@ def by_class(scores: Scores, names: tuple[str, ...]) -> Iterator[str | TextTable
         shown = np.lexsort((-scores.class_rows, scores.recall))[:_LISTED]
         yield say("Lowest recall among {count:,} classes (--json has all):", count=len(names))
     rows, precision, recall = scores.class_rows, scores.precision, scores.recall
-    yield TextTable(
-        [say("class"), say("rows"), say("precision"), say("recall")],
-        [[names[c], f"{rows[c]:,}", percent(precision[c]), percent(recall[c])] for c in shown],
-        "<>",
-    )
+    header = [say("class"), say("rows"), say("precision"), say("recall")]
+    cells = [[names[c], f"{rows[c]:,}", percent(precision[c]), percent(recall[c])] for c in shown]
+    if scores.sets.any():
+        header.append(say("in its set"))
+        for row, code in zip(cells, shown.tolist(), strict=True):
+            row.append(percent(scores.coverage(code)[0]))
+    yield TextTable(header, cells, "<>")
 
 
 def _confusion(scores: Scores, names: list[str], width: int) -> Iterator[str]:

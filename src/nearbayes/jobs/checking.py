@@ -5,15 +5,21 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nearbayes import progress
+from nearbayes.classifier.aims import Aim
 from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.training import tell_unlabelled
 from nearbayes.errors import InputError
+from nearbayes.evaluation.finding import found_in_top
+from nearbayes.evaluation.held_out import HeldOut, share_to_keep
+from nearbayes.evaluation.outcome import Goal
+from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.scores import Answers, Scores
 from nearbayes.evaluation.summary import by_class, scores_as_json
 from nearbayes.jobs.evaluation import check_page_name
@@ -22,6 +28,7 @@ from nearbayes.messages import layout, page, say
 from nearbayes.messages.layout import Bold, percent
 from nearbayes.messages.page import Page, TextTable
 from nearbayes.messages.wording import listed
+from nearbayes.model.decision import Rule
 from nearbayes.table.encoder import encode
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.labels import encode_labels
@@ -43,7 +50,10 @@ class _Marking:
     """The answers beside the labels, which are matched to the classes as categories are."""
 
     classes: list[str]
+    goal: Goal
     scores: Scores | None = None
+    kept: list[HeldOut] = field(default_factory=list)  # of very many rows, ever fewer
+    share_kept: float = 1
     new_labels: Counter[str] = field(default_factory=Counter)
 
     def add(self, y: object, answers: Answers) -> None:
@@ -61,8 +71,27 @@ class _Marking:
         strangers = np.unique(places[codes == UNSEEN], return_counts=True)
         self.new_labels.update({str(labels[at]): int(n) for at, n in zip(*strangers, strict=True)})
         if (known := codes >= 0).any():
-            more = Scores.of(codes[known], Answers(*(each[known] for each in answers)))
+            numbers, codes, answers = (
+                self.rows + np.arange(known.sum()),
+                codes[known],
+                answers.at(known),
+            )
+            more = Scores.of(codes, answers)
             self.scores = self.scores + more if self.scores else more
+            self.kept.append(HeldOut(numbers, codes, codes, {"": answers}).sample(self.share_kept))
+            if (share := share_to_keep(self.rows, len(self.classes))) < self.share_kept:
+                self.share_kept = share / 2
+                self.kept = [rows.sample(self.share_kept) for rows in self.kept]
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return HeldOut.joined(self.kept).ranking("", self.goal.positive)
+
+    def as_json(self) -> dict[str, Any] | None:
+        if not (scores := self.scores):
+            return None
+        cost = {} if self.goal.costs is None else {"cost": scores.cost(self.goal.costs)}
+        return scores_as_json(scores, tuple(self.classes)) | self.ranking.as_json() | cost
 
     @property
     def rows(self) -> int:
@@ -72,6 +101,8 @@ class _Marking:
         lines: Page = []
         if scores := self.scores:
             low, high = map(percent, scores.accuracy_interval)
+            if self.goal.is_to_find and self.ranking.curve:
+                lines.append(found_in_top(self.ranking, self.classes[self.goal.positive or 0]))
             lines += [
                 say(
                     "Accuracy is {accuracy} on {rows:,} labelled rows (95% interval {low}-{high}), "
@@ -115,9 +146,8 @@ class Check:
 
     def to_dict(self) -> dict[str, Any]:
         """What `nearbayes check --json` prints."""
-        scores, classes = self._marking.scores, tuple(self._marking.classes)
         marks = {
-            "scores": scores and scores_as_json(scores, classes),
+            "scores": self._marking.as_json(),
             "new_labels": dict(self._marking.new_labels.most_common()),
         }
         return page.as_plain(self._found.as_json() | marks)
@@ -165,11 +195,14 @@ def check(
         classifier.schema,
         classifier.class_names,
     )
-    batch, marking = Batch(profile, schema, len(classes)), _Marking(classes)
+    rule = classifier.rule or Rule()
+    aim = Aim(None if rule.positive is None else classes[rule.positive], costs=rule.costs)
+    goal = Goal(tuple(classes), classifier.model.class_counts, aim)
+    batch, marking = Batch(profile, schema, len(classes)), _Marking(classes, goal)
 
     def answer(rows: Rows) -> Answers:
         probabilities = classifier.model.probabilities(rows, threads)
-        return Answers(probabilities, classifier.decide(probabilities))
+        return Answers(probabilities, rule.decide(probabilities), rule.sets(probabilities))
 
     for X, y in parts:
         if len(rows := encode(X, schema, threads)):

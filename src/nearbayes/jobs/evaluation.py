@@ -6,20 +6,29 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import polars as pl
+
+from nearbayes.classifier.assessment import Assessment
 from nearbayes.errors import InputError
 from nearbayes.evaluation import summary
+from nearbayes.evaluation.comparison import BASELINE
+from nearbayes.evaluation.importance import Importance, importance
 from nearbayes.evaluation.outcome import Outcome
 from nearbayes.evaluation.splits import Splitting
 from nearbayes.evaluation.trials import Trial
 from nearbayes.jobs.inputs import Processors, TableFile
+from nearbayes.jobs.prediction import side_by_side
 from nearbayes.messages import say
 from nearbayes.messages.page import as_plain
+from nearbayes.messages.wording import listed
 from nearbayes.runner import Runner
 from nearbayes.scale.memory import require_room, streams
 from nearbayes.scale.parts import Parts
 from nearbayes.table.schema import Schema
 from nearbayes.table.table import Table
 from nearbayes.table.writing import atomic_path
+from nearbayes.trust.flags import joined
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,9 +37,32 @@ class Evaluation:
 
     _outcome: Outcome
     _trial: Trial
+    _training: Parts
     _tables: list[Table]  # the training table, then any of test rows; none if they streamed
     _threads: int
     _title: str = ""
+
+    def predictions(self, model: str | None = None) -> pl.DataFrame:
+        """The tested rows, each with its answer from a model that had not seen it.
+
+        The columns are those of `nearbayes predict --probabilities`. By default, of the best model.
+        """
+        outcome, model, table = self._outcome, self._model(model), self._tested()
+        probabilities, predictions, sets = outcome.held_out.answers[model]
+        found = Assessment(predictions, probabilities, [], sets)
+        flags, features = np.full(len(table), "", object), table.frame.drop(outcome.target)
+        for fold, fitted in enumerate(outcome.classifiers):
+            if model in fitted:
+                own = outcome.held_out.folds == fold
+                raised = fitted[model].assess(features.filter(own), self._threads).raised
+                flags[own] = joined(raised, int(own.sum()))
+        answers = found.polars_table(pl.Series(outcome.classes), by_class=True)
+        return side_by_side(table.cells, answers.with_columns(flags=pl.Series(flags.tolist())))
+
+    def importance(self, model: str | None = None) -> pl.DataFrame:
+        """Each column's rise in held-out log loss when it is shuffled, by default in the best."""
+        found = importance(self._outcome, self._tested().frame, self._model(model), self._threads)
+        return pl.DataFrame(found, Importance._fields, orient="row")
 
     def to_dict(self) -> dict[str, Any]:
         """What `nearbayes evaluate --json` prints."""
@@ -46,7 +78,14 @@ class Evaluation:
         from nearbayes.report.page import render
         from nearbayes.report.summary import summarize
 
-        found = summarize(self._tables, self._trial, self._outcome, self._threads)
+        found = summarize(
+            self._tables[0],
+            self._training,
+            self._tested(),
+            self._trial,
+            self._outcome,
+            self._threads,
+        )
         with atomic_path(path) as scratch:
             scratch.write_text(render(found, self._title), "utf-8")
 
@@ -55,6 +94,22 @@ class Evaluation:
 
     def _repr_html_(self) -> str:
         return summary.as_html(self._outcome)
+
+    def _model(self, name: str | None) -> str:
+        names = [name for name in self._outcome.scores if name != BASELINE]
+        if name is not None and name not in names:
+            raise InputError(
+                say(
+                    "No model named {name!r} was tested. There are: {names}.",
+                    name=name,
+                    names=listed(names),
+                )
+            )
+        return name or self._outcome.verdict.best
+
+    def _tested(self) -> Table:
+        table = self._tables[-1]
+        return table.take(table.row_numbers.searchsorted(self._outcome.held_out.row_numbers))
 
     def _lines(self, width: int) -> list[str]:
         return list(summary.as_text(self._outcome, width))
@@ -68,13 +123,22 @@ def check_page_name(path: str | os.PathLike[str]) -> None:
 
 
 def evaluate_file(
-    file: TableFile, trial: Trial, test: Splitting | str, processors: Processors
+    file: TableFile,
+    trial: Trial,
+    test: Splitting | str,
+    processors: Processors,
+    held_for: str | None = None,
 ) -> Evaluation:
-    """`test` is how to split the file, or the path of another to test on."""
+    """`test` is how to split the file, or the path of another to test on.
+
+    `held_for` names the option, if any, that needs the rows and classifiers afterwards.
+    """
+    trial = replace(trial, keep=held_for is not None)
     if file.path == test == "-":
         raise InputError(say("FILE and --test cannot both be standard input. Save one to a file."))
     kinds, tables = [model.kind for model in trial.models.values()], []
-    in_parts = not trial.keep and streams(file.files, kinds, None, processors.cluster)
+    obstacles = [held_for, *(model.obstacle(file.design) for model in trial.models.values())]
+    in_parts = streams(file.files, kinds, next(filter(None, obstacles), None), processors.cluster)
     if not in_parts:
         for kind in kinds:
             require_room(file.files, kind.name, kind.bytes_a_cell)
@@ -83,18 +147,17 @@ def evaluate_file(
 
     def read(file: TableFile, runner: Runner, like: Schema | None = None) -> Parts:
         if in_parts:
-            return Parts.of(file.scan(runner, like), runner)
+            return Parts.of(file.scan(runner, like), runner).designed(file.design)
         table = file.scan(None, like).whole()
         description = table.description.replace(str(Path(file.path)), name, 1)
         tables.append(replace(table, description=description))
-        return Parts.whole(table, runner)
+        return Parts.whole(table, runner).designed(file.design)
 
     with processors.runner() as runner:
         parts = read(file, runner)
         if isinstance(test, Splitting):
             outcome = trial.split(parts, test, runner)
         else:
-            outcome = trial.against(
-                parts, lambda like: read(replace(file, path=test), runner, like)
-            )
-    return Evaluation(outcome, trial, tables, runner.threads, name)
+            later = replace(file, path=test, design=file.design._replace(time=None))
+            outcome = trial.against(parts, lambda like: read(later, runner, like))
+    return Evaluation(outcome, trial, parts, tables, runner.threads, name)

@@ -67,7 +67,7 @@ class Predictor:
                 self.rows += len(answers)
                 self.flagged += int((answers["flags"] != "").sum())
                 advance(len(answers))
-                yield _beside(cells, answers)
+                yield side_by_side(cells, answers)
 
     def _answer(
         self, classifier: Classifier, threads: int, table: Table
@@ -82,7 +82,7 @@ class Predictor:
         return table.cells, answers
 
 
-def _beside(cells: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
+def side_by_side(cells: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
     """An input column gives way to an answer of the same name, and is kept under another."""
     names, taken = {}, {*answers.columns, *cells.columns}
     for name in (name for name in cells.columns if name in answers.columns):

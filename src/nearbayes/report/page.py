@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 from itertools import count
+from typing import Any
 
 import jinja2
 import matplotlib
@@ -13,28 +14,28 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from nearbayes import __version__, progress
+from nearbayes.evaluation import finding
 from nearbayes.evaluation.comparison import BASELINE, model_name
+from nearbayes.evaluation.outcome import Outcome
 from nearbayes.messages import current_language, say
 from nearbayes.messages.layout import clip, percent, printable
 from nearbayes.messages.wording import column_kind, value_range
-from nearbayes.report import column_charts, score_charts
+from nearbayes.report import column_charts, ranking_charts, score_charts
 from nearbayes.report.summary import Mistake, Summary
 from nearbayes.report.views import MOST_CLASSES, commonest
 from nearbayes.table.audit.summary import ColumnAudit
 
-_MOST_COLUMNS = 100
+_MOST_COLUMNS, _MOST_BARS = 100, 15
 _MOST_EXPLANATION_BYTES = 600_000
 
 
 def render(summary: Summary, title: str) -> str:
     evaluation = summary.evaluation
     best, tested = evaluation.verdict.best, evaluation.held_out
-    scores = evaluation.tally.scores
+    scores = evaluation.scores
     with progress.task(say("Drawing")), warnings.catch_warnings(), style.context("default"):
         # The reader's browser draws the text, so a font that is absent here does not matter.
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        answers = {name: (tested.labels, given) for name, given in tested.answers.items()}
-        del answers[BASELINE]
         numbers = count()
         return (
             _environment()
@@ -52,16 +53,37 @@ def render(summary: Summary, title: str) -> str:
                 columns=_listed_columns(summary),
                 mistakes=_mistakes_that_fit(summary),
                 svg=lambda figure: _svg(figure, next(numbers)),
-                comparison_chart=score_charts.comparison(
-                    {model_name(name): found for name, found in scores.items()}
-                ),
+                finding=finding,
+                **_score_charts(evaluation),
+                importance_chart=summary.importance
+                and ranking_charts.importance(summary.importance[:_MOST_BARS]),
                 confusion_chart=score_charts.confusion(scores[best].confusion, evaluation.classes),
                 k_chart=summary.k_choice and score_charts.error_by_k(summary.k_choice),
-                calibration_chart=score_charts.calibration(answers),
                 distribution_charts=map(column_charts.distribution, summary.distributions),
                 regions_chart=column_charts.regions(summary.regions),
             )
         )
+
+
+def _score_charts(evaluation: Outcome) -> dict[str, Any]:
+    """With a class to find, they are about that class."""
+    rankings, tested = evaluation.rankings, evaluation.held_out
+    curves = {name: own.curve for name, own in rankings.items() if own.curve and name != BASELINE}
+    label = evaluation.classes[evaluation.goal.positive or 0]
+    if evaluation.verdict.basis == "accuracy" or not rankings[BASELINE].fewest:
+        compared = score_charts.comparison({model_name(n): s for n, s in evaluation.scores.items()})
+    else:
+        compared = score_charts.auc({model_name(name): own for name, own in rankings.items()})
+    answers = {n: (tested.labels, own) for n, own in tested.answers.items() if n != BASELINE}
+    return {
+        "positive": label if curves else None,
+        "comparison_chart": compared,
+        "gains_chart": curves and ranking_charts.gains(curves, label),
+        "precision_chart": curves and ranking_charts.precision_recall(curves, label),
+        "calibration_chart": ranking_charts.calibration(curves, label)
+        if curves
+        else score_charts.calibration(answers),
+    }
 
 
 def _environment() -> jinja2.Environment:
@@ -86,7 +108,7 @@ def _environment() -> jinja2.Environment:
 
 def _weakest_classes(summary: Summary) -> list[int]:
     """Of the classes that were tested, those with the lowest recall, lowest first."""
-    scores = summary.evaluation.tally.scores[summary.evaluation.verdict.best]
+    scores = summary.evaluation.scores[summary.evaluation.verdict.best]
     order = np.lexsort((-scores.class_rows, scores.recall))
     return order[scores.class_rows[order] > 0][:10].tolist()
 

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len
 
+from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.scores import Answers, Scores
 from nearbayes.messages import say
 from nearbayes.messages.layout import percent
@@ -31,15 +32,25 @@ _LEAST_ROWS_IN_BIN = 15
 
 
 def comparison(scores: Mapping[str, Scores]) -> Figure:
-    best = max(found.accuracy for found in scores.values())
-    with chart(0.7 + 0.4 * len(scores)) as (figure, axes):
-        for at, found in enumerate(scores.values()):
-            color = ACCENT if found.accuracy == best else MUTED
-            axes.plot(found.accuracy_interval, [at, at], color=color, linewidth=2.5, alpha=0.5)
-            axes.plot(found.accuracy, at, "o", color=color, markersize=5)
-            axes.text(found.accuracy, at - 0.2, percent(found.accuracy), ha="center")
-        axes.set_yticks(range(len(scores)), short(list(scores)))
-        axes.set(ylim=(len(scores) - 0.5, -0.7), xlabel=say("accuracy, with its 95% interval"))
+    shares = {name: (own.accuracy, own.accuracy_interval) for name, own in scores.items()}
+    return _intervals(shares, say("accuracy, with its 95% interval"))
+
+
+def auc(rankings: Mapping[str, Ranking]) -> Figure:
+    shares = {name: (own.auc.value, own.interval(own.auc)) for name, own in rankings.items()}
+    return _intervals(shares, say("pairs of rows in the right order (AUC), with its 95% interval"))
+
+
+def _intervals(shares: Mapping[str, tuple[float, tuple[float, float]]], name: str) -> Figure:
+    best = max(share for share, _ in shares.values())
+    with chart(0.7 + 0.4 * len(shares)) as (figure, axes):
+        for at, (share, interval) in enumerate(shares.values()):
+            color = ACCENT if share == best else MUTED
+            axes.plot(interval, [at, at], color=color, linewidth=2.5, alpha=0.5)
+            axes.plot(share, at, "o", color=color, markersize=5)
+            axes.text(share, at - 0.2, percent(share), ha="center")
+        axes.set_yticks(range(len(shares)), short(list(shares)))
+        axes.set(ylim=(len(shares) - 0.5, -0.7), xlabel=name)
         axes.margins(x=0.1)
         percent_ticks(axes.xaxis)
         axes.grid(axis="x")

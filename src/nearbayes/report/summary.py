@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nearbayes import progress
+from nearbayes.classifier.aims import Aim
 from nearbayes.classifier.explaining import explain
 from nearbayes.classifier.training import Training
 from nearbayes.errors import InputError, notices_collected
+from nearbayes.evaluation.importance import Importance, importance
 from nearbayes.evaluation.outcome import Outcome
 from nearbayes.evaluation.trials import Trial
 from nearbayes.explanation.base import Explanation
@@ -15,14 +17,13 @@ from nearbayes.messages import say
 from nearbayes.model.tuning import KChoice
 from nearbayes.report import views
 from nearbayes.report.telling import telling_columns, telling_pair
-from nearbayes.runner import Runner
 from nearbayes.scale.fitting import Candidate, whole_training
 from nearbayes.scale.parts import Parts
 from nearbayes.table.audit.summary import Audit, audit
 from nearbayes.table.schema import LeftOut
 from nearbayes.table.table import Table
 
-_DISTRIBUTIONS, _MISTAKES = 6, 8
+_DISTRIBUTIONS, _MISTAKES, _SHUFFLED = 6, 8, 30
 _REGION_CLASSES, _REGION_ROWS = 8, 5_000
 
 
@@ -46,21 +47,36 @@ class Summary:
     distributions: list[views.Distribution]
     regions: views.Regions
     mistakes: list[Mistake]
+    importance: list[Importance]
 
 
-def summarize(tables: list[Table], trial: Trial, evaluation: Outcome, threads: int) -> Summary:
-    """`evaluation` is the result of `trial`, with its classifiers kept, on a table and any test."""
-    table, models, (use, ignore) = tables[0], trial.models, trial.overrides
+def summarize(
+    table: Table, parts: Parts, tested: Table, trial: Trial, evaluation: Outcome, threads: int
+) -> Summary:
+    """`evaluation` is the result of `trial`, with its classifiers kept. `parts` is `table`."""
+    models = {name: own for name, own in trial.models.items() if name in evaluation.scores}
+    best, (use, ignore) = evaluation.verdict.best, trial.overrides
     features, labels = table.frame.drop(evaluation.target), table.frame[evaluation.target]
     with progress.task(say("Summarising")), notices_collected():  # The trial gave them already.
         reads_blanks = any(model.kind.reads_blanks for model in models.values())
-        found = audit(features, labels, use=use, ignore=ignore, blank_is_level=reads_blanks)
-        training = whole_training(Parts.whole(table, Runner(threads)))
+        found = audit(
+            features,
+            labels,
+            use=use,
+            ignore=ignore,
+            design=parts.design,
+            blank_is_level=reads_blanks,
+        )
+        training = whole_training(parts)
         training = _only(training, [column.name for column in found.columns if column.used])
         telling = telling_columns(training)
         ranked = list(telling)
         drawn = [name for name in ranked[:_DISTRIBUTIONS] if telling[name] > 0.005] or ranked[:1]
-        with_k = (model.fit(training, threads) for model in models.values() if model.kind.has_k)
+        with_k = (
+            model._replace(aim=Aim()).fit(training, threads)
+            for model in models.values()
+            if model.kind.has_k
+        )
         return Summary(
             table.description,
             found,
@@ -69,8 +85,9 @@ def summarize(tables: list[Table], trial: Trial, evaluation: Outcome, threads: i
             telling,
             next((fitted.model.error_by_k(threads) for fitted in with_k), None),
             [views.distribution(training, name) for name in drawn],
-            _regions(training, ranked, models[evaluation.verdict.best], threads),
-            _confident_mistakes(evaluation, tables[-1], threads),
+            _regions(training, ranked, models[best], threads),
+            _confident_mistakes(evaluation, tested, threads),
+            importance(evaluation, tested.frame, best, threads, ranked[:_SHUFFLED]),
         )
 
 
@@ -110,7 +127,7 @@ def _regions(
     return views.regions(fitted, sample, threads)
 
 
-def _confident_mistakes(evaluation: Outcome, table: Table, threads: int) -> list[Mistake]:
+def _confident_mistakes(evaluation: Outcome, tested: Table, threads: int) -> list[Mistake]:
     """Each is explained by the classifier that made it, which never saw the row."""
     rows, best, classes = evaluation.held_out, evaluation.verdict.best, evaluation.classes
     answers, wrong = rows.answers[best], rows.wrong(best)
@@ -119,9 +136,7 @@ def _confident_mistakes(evaluation: Outcome, table: Table, threads: int) -> list
     for at in wrong[np.argsort(-confidence[wrong], kind="stable")[:_MISTAKES]]:
         classifier = evaluation.classifiers[rows.folds[at]].get(best)
         if classifier:  # None was fitted if the training rows had a single class.
-            row = table.frame.drop(evaluation.target).filter(
-                table.row_numbers == rows.row_numbers[at]
-            )
+            row = tested.frame.drop(evaluation.target).slice(int(at), 1)
             mistakes.append(
                 Mistake(
                     int(rows.row_numbers[at]) + 1,

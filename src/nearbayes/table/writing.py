@@ -70,6 +70,19 @@ def _explained(path: object) -> Iterator[None]:
         ) from error
 
 
+def table_suffix(path: str | os.PathLike[str]) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in (*_SEPARATORS, ".xlsx", ".parquet"):
+        raise InputError(
+            say(
+                "Cannot tell which format {path} should have. End its name with .csv, .tsv, .xlsx "
+                "or .parquet.",
+                path=path,
+            )
+        )
+    return suffix
+
+
 def write_table(
     batches: Iterable[pl.DataFrame],
     path: str | os.PathLike[str],
@@ -85,15 +98,7 @@ def write_table(
     if str(path) == "-":
         _write_pipe(_delimited(batches, ","))
         return
-    suffix = Path(path).suffix.lower()
-    if suffix not in (*_SEPARATORS, ".xlsx", ".parquet"):
-        raise InputError(
-            say(
-                "Cannot tell which format {path} should have. End its name with .csv, .tsv, .xlsx "
-                "or .parquet.",
-                path=path,
-            )
-        )
+    suffix = table_suffix(path)
     with atomic_path(path) as scratch:
         if suffix in _SEPARATORS:
             _write_text(

@@ -1,0 +1,97 @@
+"""A table's rows dealt into folds, whether it is held whole or streams."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import add
+
+import numpy as np
+import polars as pl
+
+from nearbayes.errors import notify
+from nearbayes.evaluation.splits import Splitting, split_rows
+from nearbayes.messages import say
+from nearbayes.messages.wording import listed
+from nearbayes.scale.parts import Batch, Parts
+from nearbayes.table.hashing import frame_keys
+from nearbayes.table.splitting import NEVER_TESTED, Split
+
+
+@dataclass(frozen=True, eq=False)
+class Deal:
+    labelled: np.ndarray  # a mask over the whole table
+    split: Split  # of those rows
+    folds: list[int]  # those that have rows on both sides
+    known: np.ndarray  # the weight of each class that the baseline may see
+
+    @classmethod
+    def of(cls, parts: Parts, classes: tuple[str, ...], splitting: Splitting) -> "Deal":
+        """Folds rank every row within its class, so this step holds a key for each row."""
+        apart = list(parts.design.causes)
+
+        def measure(batch: Batch) -> list[dict[str, np.ndarray]]:
+            keys = frame_keys(batch.X.hstack([batch.y]).drop(apart))
+            labels = class_codes(batch.y, classes)
+            return [batch.beside | {"numbers": batch.row_numbers, "keys": keys, "labels": labels}]
+
+        found = parts.fold(say("Splitting"), measure, add)
+        beside = {name: np.concatenate([each.pop(name) for each in found]) for name in [*found[0]]}
+        labelled = np.zeros(parts.rows or 0, bool)
+        labelled[beside.pop("numbers")] = True
+        labels, weights = beside["labels"], beside.get("weights")
+        split = split_rows(beside.pop("keys"), labels, beside, splitting)
+        # A fold's own commonest class is the one that its test rows lack, which would make the
+        # baseline worse than chance. So under cross-validation it sees every label.
+        known = np.bincount(labels, weights, len(classes))
+        if splitting.holdout is not None:
+            known, tested = (
+                np.bincount(labels, side if weights is None else side * weights, len(classes))
+                for side in split.masks(0)
+            )
+            warn_of_absent_classes(classes, known, tested, splitting)
+        folds = [f for f in range(len(split)) if all(side.any() for side in split.masks(f))]
+        return cls(labelled, split, folds, known)
+
+    @property
+    def tested(self) -> int:
+        return int(np.count_nonzero(self.split.folds != NEVER_TESTED))
+
+    def masks(self, turn: int) -> np.ndarray:
+        """Over the whole table: the rows to train on, and those to test."""
+        masks = np.zeros((2, len(self.labelled)), bool)
+        for mask, side in zip(masks, self.split.masks(self.folds[turn]), strict=True):
+            mask[self.labelled] = side
+        return masks
+
+
+def class_weights(parts: Parts, classes: tuple[str, ...]) -> np.ndarray:
+    def measure(batch: Batch) -> np.ndarray:
+        return np.bincount(class_codes(batch.y, classes), batch.beside.get("weights"), len(classes))
+
+    return parts.fold(say("Counting"), measure, add)
+
+
+def class_codes(labels: pl.Series | Sequence[str], classes: tuple[str, ...]) -> np.ndarray:
+    return pl.Series(labels).cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int32)
+
+
+def warn_of_absent_classes(
+    classes: tuple[str, ...], training: np.ndarray, test: np.ndarray, splitting: Splitting | None
+) -> None:
+    """`training` and `test` hold the rows of each class."""
+
+    def absent_from(counts: np.ndarray) -> str:
+        return listed([classes[code] for code in np.flatnonzero(counts == 0)])
+
+    advice = ""
+    if splitting and not splitting.shuffle:
+        advice = " " + say("If the file is sorted by label, drop --no-shuffle.")
+    if names := absent_from(training):
+        notify(
+            say("The training rows lack these classes, so none is predicted: {names}.", names=names)
+            + advice
+        )
+    if names := absent_from(test):
+        notify(
+            say("The test rows lack these classes, so the scores skip them: {names}.", names=names)
+            + advice
+        )
