@@ -58,14 +58,17 @@ class DuckDB(Dialect):
 class PostgreSQL(Dialect):
     seconds = "CAST(EXTRACT(EPOCH FROM CAST({} AS TIMESTAMP)) AS DOUBLE PRECISION)"
     fence = " OFFSET 0"
-    advice = "-- On a large table, first SET jit = off: compiling takes longer than running.\n"
+    advice = "-- Past 100,000 rows, first SET jit = off: compiling takes longer than running.\n"
 
     def query(self, steps: Steps) -> str:
         table, stages, outputs = steps
         staged = self._staged(f"SELECT{_named(stages[0])}", stages)
+        # Always true, but the planner takes it to pass one row in 200. So it waits for a table
+        # that much larger before it compiles the query, which can take minutes.
+        rows = f"SELECT * FROM {table} AS given WHERE LEAST(PG_COLUMN_SIZE(given.*), 0) = 0"
         return (
             f"SELECT source.*,{_listed(outputs)}\n"
-            f"FROM {table} AS source CROSS JOIN LATERAL ({staged}) AS scored"
+            f"FROM ({rows}) AS source CROSS JOIN LATERAL ({staged}) AS scored"
         )
 
 
