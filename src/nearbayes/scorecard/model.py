@@ -98,17 +98,23 @@ class ScorecardModel(Model):
         return cls(settings, class_counts, card, highlights, int(state["fitted_rows"]), domain)
 
     def _answers(self, rows: Rows, threads: int, logs: bool) -> np.ndarray:
-        card, n_classes = self.card, len(self.class_counts)
-        compiled, answers = card.compiles(len(rows)), np.empty((len(rows), n_classes))
+        card, compiled = self.card, self.card.compiles(len(rows))
+        size = max(256, _CELLS_AT_ONCE // (len(card.fading) + len(card.log_prior)))
+        if len(rows) <= size:  # For one row, the machinery of chunks would take as long again.
+            return np.ascontiguousarray(_softmax(card, rows, compiled, logs))
+        answers = np.empty((len(rows), len(card.log_prior)))
 
         def answer(chunk: slice) -> None:
-            scores = card.evidence(card.bins.of(rows[chunk], compiled), compiled)
-            scores += card.log_prior[:, None]
-            scores -= np.maximum.reduce(scores)
-            odds = np.exp(scores)
-            totals = np.add.reduce(odds)
-            answers[chunk] = (scores - np.log(totals) if logs else odds / totals).T
+            answers[chunk] = _softmax(card, rows[chunk], compiled, logs)
 
-        size = max(256, _CELLS_AT_ONCE // (len(card.fading) + n_classes))
         map_chunks(answer, len(rows), size, threads, say("Predicting"))
         return answers
+
+
+def _softmax(card: Card, rows: Rows, compiled: bool, logs: bool) -> np.ndarray:
+    scores = card.evidence(card.bins.of(rows, compiled), compiled)
+    scores += card.log_prior[:, None]
+    scores -= np.maximum.reduce(scores)
+    odds = np.exp(scores)
+    totals = np.add.reduce(odds)
+    return (scores - np.log(totals) if logs else odds / totals).T
