@@ -37,6 +37,7 @@ bench: .venv/bench
 bench-accuracy: .venv/bench
 	$(BIN)/python benchmarks/accuracy.py --data $(DATA)
 	$(BIN)/python benchmarks/flags.py --data $(DATA)
+	$(BIN)/python benchmarks/decisions.py --data $(DATA)
 	$(BIN)/python benchmarks/watching.py --data $(DATA)
 
 bench-scale: .venv/bench

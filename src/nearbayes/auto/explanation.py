@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from nearbayes.auto.blend import log_softmax
 from nearbayes.explanation.base import MOST_CLASSES, Explanation
 from nearbayes.explanation.evidence import Part, evidence, signed
 from nearbayes.explanation.neighbors import Voter, beside, described
 from nearbayes.messages import say
 from nearbayes.messages.layout import NOTHING, percent
 from nearbayes.messages.page import Page, TextTable
+from nearbayes.model.decision import decide
 
 if TYPE_CHECKING:
     from nearbayes.auto.model import AutoModel
@@ -67,14 +69,17 @@ class AutoExplanation(Explanation):
             Part(say("(similar rows)"), "", self._neighbors),
             Part(say("(prior)"), "", model.known.log_prior),
         ]
+
+        def alone(evidence: np.ndarray) -> str:
+            shares = np.exp(log_softmax(model.known.log_prior + evidence))
+            return case.name(int(decide(shares, case.rule)))
+
         members = [
             [
                 member.title(),
                 f"{weight:.2f}",
                 signed(scores[winner] - scores[rival]),
-                case.name((model.known.log_prior * weight + scores).argmax())
-                if weight
-                else NOTHING,
+                alone(scores / weight) if weight else NOTHING,
             ]
             for member, weight, scores in zip(
                 model.members, self._weights.tolist(), self._members, strict=True

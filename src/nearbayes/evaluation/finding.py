@@ -5,6 +5,8 @@ The terminal, a notebook and the report all show these.
 
 import math
 
+import numpy as np
+
 from nearbayes.evaluation.comparison import BASELINE, model_name
 from nearbayes.evaluation.importance import Importance
 from nearbayes.evaluation.outcome import Outcome
@@ -16,7 +18,7 @@ from nearbayes.messages.page import TextTable
 
 def found_in_top(ranking: Ranking, label: str) -> str:
     return say(
-        "The tenth of the rows likeliest to be “{label}” holds {share:.0%} of all “{label}” rows.",
+        "The likeliest tenth of the rows holds {share:.0%} of all that are “{label}”.",
         label=clip(label, 60),
         share=ranking.found_in_top.value,
     )
@@ -31,7 +33,7 @@ def in_plain_words(result: Outcome) -> list[str]:
         said += [
             found_in_top(result.rankings[best], label),
             say(
-                "“{label}” is {share} of the rows. The answers of {model} find {recall} of it.",
+                "“{label}” is {share} of the rows. The answers of {model} find {recall} of those.",
                 label=clip(label, 60),
                 share=percent(scores.class_weights[code].item() / scores.weight),
                 model=best,
@@ -67,7 +69,7 @@ def comparison(result: Outcome) -> TextTable:
         columns = (
             {}
             if costs is None
-            else {say("cost a row"): [f"{own.cost(costs):.3g}" for own in scores]}
+            else {say("cost a row"): [f"{own.cost(costs):,.{_decimals(costs)}f}" for own in scores]}
         )
         columns |= {
             **loss,
@@ -102,14 +104,16 @@ def thresholds(result: Outcome, model: str) -> list[dict[str, float]]:
 def threshold_table(result: Outcome) -> TextTable | None:
     if not (steps := thresholds(result, result.verdict.best)):
         return None
+    costs = result.goal.costs
+    priced = [costs] if costs is not None and "cost" in steps[0] else []
     header = [say("threshold"), say("rows picked"), say("recall"), say("precision")]
-    header += [say("missed"), say("false alarms"), *[say("cost a row")] * ("cost" in steps[0])]
+    header += [say("missed"), say("false alarms"), *[say("cost a row")] * len(priced)]
     rows = [
         [
             f"{step['threshold']:g}",
             *(percent(step[key]) for key in ("share", "recall", "precision")),
             *(_figure(step[key], int(step[key] < 9.95)) for key in ("missed", "false_alarms")),
-            *(f"{step[key]:.3g}" for key in step.keys() & {"cost"}),
+            *(f"{step['cost']:,.{_decimals(costs)}f}" for costs in priced),
         ]
         for step in steps
     ]
@@ -150,6 +154,10 @@ def importance_caption(model: str) -> str:
         "the same cover for each other.",
         model=model,
     )
+
+
+def _decimals(costs: np.ndarray) -> int:
+    return max(0, 3 - math.floor(math.log10(costs.max())))
 
 
 def _figure(value: float, decimals: int = 3) -> str:

@@ -1,5 +1,6 @@
 """Phrases that more than one command prints."""
 
+import math
 from collections.abc import Sequence
 
 from nearbayes.messages import say
@@ -15,8 +16,17 @@ def column_kind(kind: str) -> str:
 
 
 def value_range(low: float | str, high: float | str) -> str:
-    low, high = (end if isinstance(end, str) else f"{end:.12g}" for end in (low, high))
+    if not (isinstance(low, str) or isinstance(high, str)):
+        span = high - low
+        low, high = _rounded(low, span), _rounded(high, span)
     return say("{low} to {high}", low=low, high=high)
+
+
+def _rounded(end: float, span: float) -> str:
+    """As a person would: to four figures, or more if it takes them to tell the ends apart."""
+    if end and 0 < span < math.inf:
+        end = round(end, max(0, 3 - math.floor(math.log10(min(span, abs(end))))))
+    return f"{end:.12g}"
 
 
 def listed(items: Sequence[object], most: int = 5) -> str:

@@ -1,6 +1,7 @@
 """Samples and folds chosen by what the rows hold, never by where they stand."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -49,6 +50,10 @@ def folds(
 
     Each has its share of every class, and obeys the groups and times. The latest come first.
     """
+    if examples.times is not None and not np.ptp(examples.times):
+        examples = replace(
+            examples, times=None
+        )  # A first period has no past, nor a future to leak.
     labels = examples.labels
     uncommon = max(1 - np.bincount(labels).max() / len(keys), 0.01)
     wanted = times_enough * max(HELD_OUT_ROWS, int(HELD_OUT_EVENTS / uncommon))

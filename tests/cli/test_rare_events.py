@@ -1,0 +1,153 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import metrics
+
+import nearbayes
+from nearbayes.evaluation import held_out
+from nearbayes.scale import memory
+from nearbayes.table.splitting import structured
+
+REPEATED = Path(__file__).parents[1] / "table" / "faults" / "repeated_ids.csv"
+BAYES = "evaluate bills.csv --model bayes"
+
+
+def test_a_rare_class_is_judged_by_ranking_and_the_file_has_the_same_scores(run):
+    found = run(f"{BAYES} --model knn -k 1 --group customer --predictions out.csv --json").json
+    assert (found["positive"], found["verdict"]["basis"]) == ("late", "ranking")
+    assert found["verdict"]["winner"] == "bayes"
+    rows, scores = pl.read_csv("out.csv"), found["models"]["bayes"]
+    assert scores["accuracy"] < found["models"]["baseline"]["accuracy"]
+    assert rows.columns[-5:] == ["prediction", "probability", "flags", "p_late", "p_on time"]
+    assert rows["amount"].equals(pl.read_csv("bills.csv")["amount"])
+    late = rows["paid"] == "late", rows["p_late"]
+    assert scores["auc"] == pytest.approx(metrics.roc_auc_score(*late))
+    assert scores["average_precision"] == pytest.approx(metrics.average_precision_score(*late))
+    assert scores["errors"] == (rows["paid"] != rows["prediction"]).sum()
+
+
+def test_costs_sets_and_weights_are_scored_as_the_file_says(run):
+    options = "--costs 9:1 --coverage 0.98 --row-weight income --predictions out.csv --json"
+    found = run(f"{BAYES} {options}").json
+    rows, scores = pl.read_csv("out.csv"), found["models"]["bayes"]
+
+    def mean(values):
+        return pytest.approx(np.average(values, weights=rows["income"]))
+
+    wrong, sets = rows["paid"] != rows["prediction"], rows["prediction_set"].str.split(";")
+    assert found["verdict"]["basis"] == "cost"
+    assert scores["cost"] == mean(wrong.to_numpy() * np.where(rows["paid"] == "late", 9, 1))
+    assert scores["cost"] == pytest.approx(
+        *(t["cost"] for t in scores["thresholds"] if t["threshold"] == 0.1)
+    )
+    assert scores["coverage"] == mean([y in own for y, own in zip(rows["paid"], sets, strict=True)])
+    assert scores["mean_set_size"] == mean(sets.list.len())
+    low, high = scores["accuracy_interval"]
+    assert high - low > 0.015  # The weights total 12 million.
+
+
+def test_a_repeated_identifier_is_named_and_grouping_removes_the_skill(run):
+    leaky = run("evaluate -k 1 --json", REPEATED)
+    name = leaky.err.split("--group ")[1].split()[0]
+    honest = run(f"evaluate -k 1 --json --group {name}", REPEATED)
+    assert "--group" not in honest.err
+    assert leaky.json["verdict"]["beats_baseline"]
+    assert not honest.json["verdict"]["beats_baseline"]
+
+
+def test_time_tests_only_what_follows(run):
+    assert "--time month" in run(BAYES).err
+    run("evaluate bills.csv --model knn --time month --ignore customer --predictions all.csv")
+    run(f"{BAYES} --time month --holdout 0.2 --predictions last.csv")
+    assert pl.read_csv("all.csv")["month"].min() == "2025-02-01"
+    assert pl.read_csv("last.csv")["month"].unique().to_list() == ["2025-06-01"]
+
+
+@pytest.mark.parametrize("holdout", [None, 0.3])
+@pytest.mark.parametrize(("grouped", "timed"), [(1, 0), (0, 1), (1, 1)])
+def test_no_split_shares_a_group_or_trains_on_the_future(grouped, timed, holdout):
+    groups, times, labels, keys = np.random.default_rng(0).integers(
+        [[40], [30], [3], [2**60]], size=(4, 500)
+    )
+    split = structured(
+        keys.astype(np.uint64),
+        labels,
+        groups if grouped else None,
+        times if timed else None,
+        4,
+        holdout,
+    )
+    assert len(split) == (1 if holdout else 4)
+    for training, tested in map(split.masks, range(len(split))):
+        assert training.any() and tested.any() and not (training & tested).any()
+        assert not (grouped and set(groups[training]) & set(groups[tested]))
+        assert not timed or times[training].max() < times[tested].min()
+
+
+@pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
+def test_python_and_a_reversed_file_give_the_commands_scores(run):
+    table = nearbayes.read_table("bills.csv")
+    table.reverse().write_csv("reversed.csv")
+    options = "--model bayes --group customer --row-weight age --recall 0.6 --json"
+    in_python = nearbayes.evaluate(
+        table.drop("paid"),
+        table["paid"],
+        model="bayes",
+        groups="customer",
+        sample_weight="age",
+        recall=0.6,
+    )
+    expected = run(f"evaluate bills.csv {options}").json["models"]["bayes"]
+    assert len(set(expected["chosen_threshold"])) == 5
+    assert expected["classes"]["late"]["recall"] == pytest.approx(0.6, abs=0.1)
+    for found in (in_python.to_dict(), run(f"evaluate reversed.csv {options}").json):
+        for key in ("auc", "auc_interval", "log_loss", "errors", "chosen_threshold"):
+            assert found["models"]["bayes"][key] == pytest.approx(expected[key])
+
+
+def test_a_model_that_cannot_meet_the_target_is_left_out(run):
+    found = run(f"{BAYES} --model knn -k 1 --group customer --recall 0.7 --json")
+    assert list(found.json["models"]) == ["baseline", "bayes"]
+    assert "Left out knn" in found.err
+    assert "The nearest is" in run("evaluate bills.csv -k 1 --recall 0.9", status=2).err
+
+
+def test_importance_finds_the_columns_that_matter(run):
+    found = run(f"{BAYES} --group customer --importance --json").json["importance"]
+    rises = {each["column"]: each["log_loss_rise"] for each in found}
+    assert {each["column"] for each in found[:2]} == {"complaints", "amount"}
+    assert abs(rises["age"]) < rises["complaints"] / 5
+
+
+def test_streaming_gives_the_same_scores_or_says_that_it_cannot(run, monkeypatch):
+    command = f"{BAYES} --group customer --time month --row-weight age --costs 9:1 --json"
+    whole = run(command).json["models"]["bayes"]
+    monkeypatch.setattr(memory, "STREAMED_CELLS", 0)
+    streamed = run(command).json["models"]["bayes"]
+    for key in ("auc", "cost", "accuracy_interval", "log_loss"):
+        assert streamed[key] == pytest.approx(whole[key])
+    assert "--top cannot stream" in run(f"{BAYES} --top 0.1").err
+    monkeypatch.setattr(held_out, "_MOST_PROBABILITIES", 6000)
+    assert "Ranking is scored on a sample of 1," in " ".join(run(BAYES).out.split())
+
+
+def test_a_saved_rule_is_obeyed_and_can_be_overruled(run):
+    run("fit bills.csv --model bayes --ignore customer --threshold 0.05 -o model")
+    for option, least in (("", 0.05), ("--threshold 0.3", 0.3)):
+        rows = run(f"predict model bills.csv --probabilities {option}").frame
+        assert (rows["prediction"] == "late").equals(rows["p_late"] >= least)
+    assert "from a probability of 5.0% up" in run("show model").out
+    scores = run("check model bills.csv --json").json["scores"]
+    assert scores["auc"] == pytest.approx(
+        metrics.roc_auc_score(rows["paid"] == "late", rows["p_late"])
+    )
+
+
+@pytest.mark.parametrize(("language", "words"), [("en", "The likeliest tenth"), ("zh", "十分之一")])
+def test_the_report_leads_with_what_is_found(run, language, words):
+    run(f"report bills.csv --model bayes --group customer --costs 9:1 --lang {language} -o r.html")
+    page = Path("r.html").read_text("utf-8")
+    assert words in page.split("<h1>")[1].split("</h1>")[0]
+    assert 'id="finding"' in page and 'id="importance"' in page
