@@ -49,9 +49,9 @@ def test_costs_sets_and_weights_are_scored_as_the_file_says(run):
 
 
 def test_a_repeated_identifier_is_named_and_grouping_removes_the_skill(run):
-    leaky = run("evaluate -k 1 --json", REPEATED)
+    leaky = run("evaluate --model auto --json", REPEATED)
     name = leaky.err.split("--group ")[1].split()[0]
-    honest = run(f"evaluate -k 1 --json --group {name}", REPEATED)
+    honest = run(f"evaluate --model auto --json --group {name}", REPEATED)
     assert "--group" not in honest.err
     assert leaky.json["verdict"]["beats_baseline"]
     assert not honest.json["verdict"]["beats_baseline"]
