@@ -36,7 +36,7 @@ def made(name, threads):
     if name == "LightGBM":
         return LGBMClassifier(n_jobs=threads, verbose=-1)
     if name == "EBM":
-        return ExplainableBoostingClassifier(n_jobs=threads)
+        return ExplainableBoostingClassifier(outer_bags=2, n_jobs=threads)  # 14 take too long.
     return getattr(nearbayes, f"{name.title()}Classifier")(n_jobs=threads)
 
 
@@ -58,16 +58,22 @@ def print_scores(title, names, found):
     print_table(f"{title}: accuracy / log loss", ["table", *names], rows)
 
 
-def accuracy(folder, threads):
-    def tested(name, table):
-        X, new, y, truth = split(folder, table)
-        return scores(made(name, threads).fit(X, y).predict_proba(new), truth)
+def tested(name, folder, table, threads):
+    X, new, y, truth = split(folder, table)
+    return scores(made(name, threads).fit(X, y).predict_proba(new), truth)
 
+
+def accuracy(folder, threads):
     names = ["scorecard", "auto", "LightGBM"]
-    found = {table: [tested(name, table) for name in names] for table in LARGE}
+    found = {table: [tested(name, folder, table, threads) for name in names] for table in LARGE}
     print_scores("Eight large tables, one 70/30 split", names, found)
-    found = {table: [found[table][0], tested("EBM", table)] for table in FOR_EBM}
-    print_scores("Beside an explainable boosting machine", ["scorecard", "EBM"], found)
+
+
+def beside_ebm(folder, threads):
+    found = {
+        t: [tested(name, folder, t, threads) for name in ("scorecard", "EBM")] for t in FOR_EBM
+    }
+    print_scores("Beside an explainable boosting machine", ["scorecard", "EBM, 2 bags"], found)
 
 
 def small_tables(folder, threads):
@@ -136,14 +142,14 @@ def speed(folder, threads):
 
 
 def main():
-    parts = {"accuracy": accuracy, "small": small_tables, "speed": speed}
+    parts = {"accuracy": accuracy, "ebm": beside_ebm, "small": small_tables, "speed": speed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds large/ and tables/")
     parser.add_argument("--only", choices=parts, action="append", help="default: every part")
     parser.add_argument("--threads", type=int, default=1)
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    print(f"{processor()[0]}, threads: {given.threads}. Every model has its default settings.")
+    print(f"{processor()[0]}, threads: {given.threads}.")
     for name in given.only or parts:
         parts[name](given.data, given.threads)
 

@@ -106,6 +106,9 @@ def test_mistakes(query, monkeypatch):
         query(model, "oracel")
     with pytest.raises(InputError, match=r"--table is 'a\.\.b'"):
         query(model, "sqlite", table="a..b")
+    with pytest.raises(InputError, match="'day' is a date"):
+        query(model, "oracle")
+    assert "86400 * DATEDIFF(" in query(model, "mysql")
     monkeypatch.setitem(sys.modules, "sqlglot.dialects", None)
     assert "SELECT" in query(model, "postgres")
     with pytest.raises(InputError, match=r"needs sqlglot.*\[sql\]"):

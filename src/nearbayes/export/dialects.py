@@ -12,6 +12,27 @@ from nearbayes.messages import say
 
 Stage = dict[str, str]  # expressions by name
 
+# Elsewhere sqlglot writes a function that does not exist, or that counts days without a word.
+_MOMENT = "CAST({0} AS TIMESTAMP)"
+_SINCE_1970 = f"CAST('1970-01-01' AS TIMESTAMP), {_MOMENT}"
+_SECONDS = {
+    "mysql": f"(86400 * DATE_DIFF('DAY', {_SINCE_1970}) + TIME_TO_SEC({_MOMENT}))"
+} | dict.fromkeys(
+    (
+        "athena",
+        "bigquery",
+        "databricks",
+        "materialize",
+        "presto",
+        "redshift",
+        "snowflake",
+        "spark",
+        "trino",
+        "tsql",
+    ),
+    f"DATE_DIFF('SECOND', {_SINCE_1970})",
+)
+
 
 class Steps(NamedTuple):
     table: str
@@ -29,7 +50,7 @@ class Dialect:
     """The templates take one column."""
 
     number = "NULLIF(CAST({} AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION))"
-    seconds: str  # since 1970
+    seconds = ""  # since 1970, if it can tell
     text = "CAST({} AS TEXT)"
     greatest = "GREATEST"
     fence = ""  # Keeps the planner from copying a stage's expressions into each of their uses.
@@ -107,7 +128,6 @@ class Translated(Dialect):
     """The plainest SQL, for sqlglot to translate: score the distinct rows, and join them back."""
 
     number = "CAST({} AS DOUBLE PRECISION)"
-    seconds = "DATE_DIFF('SECOND', CAST('1970-01-01' AS TIMESTAMP), CAST({} AS TIMESTAMP))"
     _NO_VALUE = "-9e307"
 
     def __init__(self, name: str) -> None:
@@ -124,7 +144,7 @@ class Translated(Dialect):
                     names=", ".join(known),
                 )
             )
-        self._name = name
+        self._name, self.seconds = name, _SECONDS.get(name, "")
 
     def query(self, steps: Steps) -> str:
         import sqlglot

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from nearbayes import __version__
+from nearbayes.errors import InputError
 from nearbayes.export.dialects import Dialect, Stage, Steps, dialect_named, quoted, table_named
 from nearbayes.export.portable import BARRED, Portable
+from nearbayes.messages import say
 from nearbayes.model.formula import FIRST, RULED_OUT, TIE, UNKNOWN, Bell, Formula, Ramp, Table
 
 _FAN = 16  # Databases limit the depth of an expression, so long ones are trees this wide.
@@ -43,6 +45,14 @@ def _read(portable: Portable, at: int, dialect: Dialect) -> tuple[str, str]:
     """A number's value, or a category's bin."""
     column = portable.columns[at]
     cell = "source." + quoted(column.name, '"')
+    if column.kind == "date" and not dialect.seconds:
+        raise InputError(
+            say(
+                "Column {name!r} is a date, which this dialect's query cannot read. Give it as a "
+                "number when you fit, or choose another --dialect.",
+                name=column.name,
+            )
+        )
     if column.kind == "date":
         return f"nb_x{at}", f"{dialect.seconds.format(cell)} / {_double('86400')}"
     if column.kind == "number":

@@ -30,7 +30,7 @@ def interactions(drawings: Drawings) -> Iterator[Figure]:
 def _curve(curve: Curve, classes: list[str], reach: float) -> Figure:
     height = 2.0 if curve.edges is not None else 0.85 + 0.2 * len(curve.bands)
     with chart(height) as (figure, axes):
-        axes.set_title(short([curve.name], 50)[0], loc="left", fontsize=10, weight="bold")
+        figure.suptitle(short([curve.name], 44)[0], x=0.01, ha="left", size=10, weight="bold")
         draw = _bands if curve.edges is None else _steps
         marks = draw(axes, curve, colors(len(classes)), reach)
         if len(classes) > 1:
@@ -83,8 +83,8 @@ def _interaction(found: Interaction) -> Figure:
         axes.invert_yaxis()
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
-        *first, last = short(found.names, 24)
-        axes.set(xlabel=last, ylabel=";\n".join(first))
+        first = short(found.names[:-1], 12 + 2 * len(lines))
+        axes.set(xlabel=short(found.names[-1:], 30)[0], ylabel=";\n".join(first))
         title = say("Together, for {label}", label=short([found.label])[0])
-        axes.set_title(title, loc="left", fontsize=10, weight="bold")
+        figure.suptitle(title, x=0.01, ha="left", size=10, weight="bold")
         return figure

@@ -99,7 +99,8 @@ class ScorecardDescription(Description):
             )
         cuts = self.model.card.bins.cuts[at]
         first, last = below.searchsorted(below[-1] * np.array([_TAIL, 1 - _TAIL]))
-        edges = np.r_[2 * cuts[0] - cuts[1], cuts, 2 * cuts[-1] - cuts[-2]][first : last + 2]
+        low, high = cuts[[0, -1]] + (cuts[[0, -1]] - cuts[[1, -2]])
+        edges = np.r_[low, cuts, high][first : last + 2]
         evidence = np.transpose([facts["curve"][label][first : last + 1] for label in labels])
         return Curve(column.name, column.kind == "date", edges, [], scale * evidence)
 
