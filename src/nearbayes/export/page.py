@@ -58,7 +58,7 @@ def _field(portable: Portable, at: int) -> dict[str, Any]:
         shown = (cell_text(cell_value(column, end)) for end in ends)
         field |= {
             "ends": ends,
-            "step": max(step, whole),
+            "step": max(step, 1) if whole else step,
             "range": value_range(*shown),
             "timed": not whole,
         }

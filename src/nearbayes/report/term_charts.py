@@ -83,7 +83,7 @@ def _interaction(found: Interaction) -> Figure:
         axes.invert_yaxis()
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
-        first = short(found.names[:-1], 12 + 2 * len(lines))
+        first = short(found.names[:-1], 8 + 2 * len(lines))
         axes.set(xlabel=short(found.names[-1:], 30)[0], ylabel=";\n".join(first))
         title = say("Together, for {label}", label=short([found.label])[0])
         figure.suptitle(title, x=0.01, ha="left", size=10, weight="bold")
