@@ -84,7 +84,8 @@ def _interaction(found: Interaction) -> Figure:
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
         first = short(found.names[:-1], 8 + 2 * len(lines))
-        axes.set(xlabel=short(found.names[-1:], 30)[0], ylabel=";\n".join(first))
+        axes.set_xlabel(short(found.names[-1:], 30)[0], loc="right")
+        axes.set_ylabel(";\n".join(first))
         title = say("Together, for {label}", label=short([found.label])[0])
         figure.suptitle(title, x=0.01, ha="left", size=10, weight="bold")
         return figure
