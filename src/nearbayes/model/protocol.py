@@ -90,7 +90,10 @@ class Settings(Protocol):
     def fit(self, examples: Examples, threads: int) -> "Model": ...
 
     def fit_stream(self, stream: Stream, folder: Path | None) -> "Model":
-        """The model that `fit` would give. It may make `folder`, and keep `files` there."""
+        """The model that `fit` would give, unless it says that it sampled.
+
+        It may make `folder`, and keep `files` there.
+        """
         raise TypeError(f"{self.name} cannot be fitted in parts.")
 
     def restore(self, state: State, shape: Shape, home: Path) -> "Model":

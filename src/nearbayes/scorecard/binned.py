@@ -117,6 +117,7 @@ def _heights(cuts: np.ndarray) -> np.ndarray:
     edges = (cuts / 2 - cuts[0] / 2) / (cuts[-1] / 2 - cuts[0] / 2)
     edges = np.r_[-edges[1], edges, 2 - edges[-2]]
     middles = (edges[1:] + edges[:-1]) / 2
+    # The odd offset keeps evenly spaced cuts from landing right between two steps.
     return ((middles - middles[0]) / np.ptp(middles) * 2**16 + 0.318).round() / 2**16
 
 

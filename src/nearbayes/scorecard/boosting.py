@@ -19,7 +19,7 @@ from nearbayes.scorecard.tables import MOST_COLUMNS
 
 MOST_CUTS = 6
 ROWS_A_CELL = 16  # A small table gets fewer cuts.
-CUT_RIDGE, VALUE_RIDGE = np.float32(1), 3.0
+CUT_RIDGE, VALUE_RIDGE = np.float32(1), 3.0  # added to the curvature of every cell
 LEAST_GAIN = 0.3
 NEW_COLUMN = 0.95  # A cut along a column that the grid does not have yet counts for this much.
 # Columns that matter only jointly are found by luck. So when a later cut gains this many times
@@ -74,7 +74,7 @@ class Booster:
         for at, block in blocks(rows):
             self._shares[at, : rows.n_classes] = curves.shares(block).T
         self._true = np.arange(n_taught, len(rows)) * self._shares.shape[1] + rows.labels[n_taught:]
-        self._doubt = rows.prior
+        self._doubt = rows.prior  # each class's curvature
         # With two classes, both move, so each goes half the way.
         self._rate, self._random = rate / (1 + (rows.n_classes == 2)), np.random.default_rng(seed)
         self._n_cuts = int(np.clip(np.log2(n_taught / ROWS_A_CELL), 2, MOST_CUTS))
@@ -83,9 +83,9 @@ class Booster:
         room = 2**self._n_cuts // 2, 3, self._sizes.max(), 8
         self._sums = kernels.aligned_zeros(room, np.float32)
         self._passes: ModuleType = passes
-        self._rounds, self._usual_gain = 0, 0.0
+        self._rounds, self._usual_gain = 0, 0.0  # that of the latest first cut
         self._leads = list(reversed(leads))
-        self.finds: list[Lead] = []
+        self.finds: list[Lead] = []  # those that no other led to
 
     def held_out_loss(self) -> float:
         return log_loss(self._shares.take(self._true), self._judged)

@@ -72,7 +72,9 @@ class Card:
         bins = Bins.restore(state, shape)
         log_prior = checked_array(state, "log_prior", np.float64, shape.n_classes)
         fading = checked_array(state, "fading", np.float64, len(bins.sizes))
-        require(np.isfinite(log_prior).all() and np.abs(fading).max() < 9, "a weight is not finite")
+        require(
+            np.isfinite(log_prior).all() and np.abs(fading).max() < 9, "a weight is out of range"
+        )
         require(fading.clip(0).sum() < 99, "a weight is out of range")
         shares = checked_counts(state, "shares", bins.sizes.sum())
         values = checked_array(state, "values", np.int32, None, shape.n_classes)
