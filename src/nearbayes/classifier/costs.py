@@ -19,11 +19,12 @@ Costs = tuple[float, float] | dict[Any, dict[Any, float]] | list[list[float]]
 
 def read_costs(given: Any) -> Costs:
     """A miss and a false alarm; or a matrix by true class and answer, by label or in order."""
-    if isinstance(given, str) and re.fullmatch(r"[\d.e+-]+[:：][\d.e+-]+", given):
+    written = given
+    if isinstance(given, str) and re.fullmatch(r" *[\d.e+-]+ *[:：] *[\d.e+-]+ *", given):
         given = re.split("[:：]", given)
     elif isinstance(given, str | os.PathLike):
         if not Path(given).exists():
-            raise _refusal(given)
+            raise _refusal(written)
         options = ReadOptions(header=True, categorical="all", missing=[])
         cells = read_file(given, options, target=None).frame
         given = {
@@ -33,18 +34,24 @@ def read_costs(given: Any) -> Costs:
         given = given.to_dict("index")
     try:
         if isinstance(given, Mapping):
-            costs: Any = {t: {a: float(c or 0) for a, c in row.items()} for t, row in given.items()}
+            # A blank is no entry, so a mistake whose cost was forgotten does not become free.
+            costs: Any = {
+                true: {
+                    answer: float(cost) for answer, cost in row.items() if cost not in (None, "")
+                }
+                for true, row in given.items()
+            }
             figures = np.array([cost for row in costs.values() for cost in row.values()])
         else:
             figures = np.array(given, float)
             costs = tuple(figures.tolist()) if figures.shape == (2,) else figures.tolist()
     except (TypeError, ValueError, AttributeError):
-        raise _refusal(given) from None
+        raise _refusal(written) from None
     usable = (
         figures.all() if isinstance(costs, tuple) else isinstance(costs, dict) or figures.ndim == 2
     )
     if not (usable and figures.any() and ((figures >= 0) & (figures < np.inf)).all()):
-        raise _refusal(given)
+        raise _refusal(written)
     return costs
 
 

@@ -61,7 +61,7 @@ def add_trial(parser: Parser) -> None:
 def evaluated(given: Namespace, held_for: str | None) -> Evaluation:
     if output := given.predictions:
         table_suffix(output)
-        check_output(output, given.file, given.test)
+        check_output(output, given.file, given.test, given.costs)
     shuffle, table = given.shuffle is not False, options.table(given)
     splitting = splitting_by(given.folds, given.holdout, given.test, shuffle, given.seed)
     aim = options.aim(given)

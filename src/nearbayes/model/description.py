@@ -63,7 +63,7 @@ class Description:
             "classes: {classes:,}).",
             model=self.model.settings.name,
             target=schema.target or say("the label"),
-            rows=row_count(self.model.class_counts.sum()),
+            rows=round(row_count(self.model.class_counts.sum()), 2),
             columns=len(schema.columns),
             classes=len(self.subject.classes),
         )
