@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nearbayes.table.examples import effective_rows
+
 _Z_95 = 1.959963984540054
 
 
@@ -54,6 +56,16 @@ class Estimate:
         """Of a share: the coin tosses that would vary as much. At 0 or 1, `fewest`."""
         spread = self.value * (1 - self.value)
         return max(1, spread / max(self.variance, 1e-30)) if spread > 1e-12 else fewest
+
+
+def few_units(weights: np.ndarray, groups: np.ndarray | None) -> float:
+    """What trials are worth if a few groups or heavy rows gave their variance: (z / t) squared."""
+    if groups is None and weights.min() == weights.max():
+        return 1.0
+    units = weights if groups is None else np.bincount(groups, weights)
+    freedom = max(1.0, effective_rows(units, len(units)) - 1)
+    z = _Z_95 / (1 - 2 / (8 * freedom + 3))  # Wallace's approximation, the other way round.
+    return _Z_95**2 / (freedom * math.expm1(z**2 / freedom))
 
 
 def wilson(share: float, trials: float) -> tuple[float, float]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.evaluation.estimates import Estimate
+from nearbayes.evaluation.estimates import Estimate, few_units
 from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.scores import Answers, Tally
 from nearbayes.table.design import Beside
@@ -85,7 +85,8 @@ class HeldOut:
             return 1.0
         units = self.weights if self.groups is None else np.bincount(self.groups, self.weights)
         accuracy = self.mean(self.answers[model].predictions == self.labels)
-        return min(1.0, accuracy.trials(effective_rows(units, len(units))) / len(self.labels))
+        trials = min(len(self.labels), accuracy.trials(effective_rows(units, len(units))))
+        return max(1.0, trials * few_units(self.weights, self.groups)) / len(self.labels)
 
 
 @dataclass(frozen=True, eq=False)

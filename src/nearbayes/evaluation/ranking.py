@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearbayes.evaluation.estimates import Estimate, wilson
+from nearbayes.evaluation.estimates import Estimate, few_units, wilson
 from nearbayes.model.curve import Curve
 from nearbayes.model.decision import ROUNDING
 
@@ -33,6 +33,7 @@ class Ranking:
     found_in_top: Estimate
     fewest: int  # rows or groups on the smaller side
     curve: Curve | None  # of the positive class
+    worth: float = 1.0  # of a trial, which is less among few groups
 
     @classmethod
     def of(
@@ -63,14 +64,15 @@ class Ranking:
             units = np.arange(len(hits)) if groups is None else groups
             fewest += min(int(np.count_nonzero(np.bincount(units, side))) for side in (hits, ~hits))
         auc, precision, top = totals
-        return cls(auc, precision, top, fewest, None if positive is None else curve)
+        own = None if positive is None else curve
+        return cls(auc, precision, top, fewest, own, few_units(weights, groups))
 
     @property
     def lift(self) -> float:
         return self.found_in_top.value / TOP
 
     def interval(self, share: Estimate) -> tuple[float, float]:
-        return wilson(min(share.value, 1), share.trials(self.fewest))
+        return wilson(min(share.value, 1), share.trials(self.fewest) * self.worth)
 
     def as_json(self) -> dict[str, Any]:
         return {
