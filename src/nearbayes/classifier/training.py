@@ -16,7 +16,7 @@ from nearbayes.table import encoder
 from nearbayes.table.audit.leaks import leaks
 from nearbayes.table.audit.pitfalls import numbers_as_text, pitfalls
 from nearbayes.table.audit.screening import ASKED_FOR, Facts, screen
-from nearbayes.table.design import Design, from_arguments
+from nearbayes.table.design import Design, from_arguments, weightless
 from nearbayes.table.examples import Examples
 from nearbayes.table.labels import encode_labels
 from nearbayes.table.sampling import folds, shuffle
@@ -127,7 +127,7 @@ def prepare(
     if kept.all():
         return Training(schema, classes, Examples(rows, labels, len(classes), **beside), design)
     if not kept.any() and known is None:
-        raise InputError(say("Every labelled row has a sample_weight of zero. Give some a weight."))
+        raise weightless()
     row_numbers = np.flatnonzero(kept)
     schema, rows = encoder.keep_rows(schema, rows, row_numbers, known)
     present, labels = np.unique(labels[kept], return_inverse=True)

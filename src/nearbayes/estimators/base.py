@@ -121,14 +121,16 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         rule = self._fitted().rule
         return rule.threshold if rule else None
 
-    def check(self, X: Any, y: Any = None) -> "Check":
+    def check(self, X: Any, y: Any = None, sample_weight: Any = None) -> "Check":
         """Whether these rows are like the training rows, and with `y`, how well the model does.
 
         Print the result, show it in a notebook, or use its `changed`, `to_dict` and `save`.
+        The model's group and weight columns are obeyed if `X` has them.
         """
         from nearbayes.jobs.checking import check
 
-        return check(self._fitted(), [(X, y)], thread_count(self.n_jobs))
+        threads = thread_count(self.n_jobs)
+        return check(self._fitted(), [(X, y, X)], threads, sample_weight=sample_weight)
 
     def novelty(self, X: Any) -> np.ndarray:
         """For each row, a number that is higher the less it is like the training rows."""

@@ -21,6 +21,7 @@ from nearbayes.runner import Runner
 from nearbayes.scale.fitting import Candidate
 from nearbayes.scale.parts import Parts
 from nearbayes.table.forks import require_polars
+from nearbayes.table.matching import column_positions
 from nearbayes.table.schema import Schema
 from nearbayes.table.table import Table
 from nearbayes.table.values import as_frame
@@ -87,7 +88,7 @@ def evaluate(
     tables: list[Table] = []
 
     def held(rows: Training) -> Parts:
-        tables.append(_table(rows))
+        tables.append(_table(rows, ignore))
         (batch,) = parts = Parts.whole(tables[-1], runner)
         given = {name: getattr(rows.examples, name) for name in ("groups", "times", "weights")}
         batch = replace(batch, beside={name: own for name, own in given.items() if own is not None})
@@ -96,7 +97,9 @@ def evaluate(
 
     def read_test(schema: Schema) -> Parts:
         named: dict[str, Any] = {
-            name: given for name, given in beside.items() if isinstance(given, str)
+            name: beside[name]
+            for name in ("sample_weight", "groups")
+            if isinstance(beside[name], str)
         }
         return held(prepare(*test or (), **named, known=schema, threads=runner.threads))
 
@@ -105,7 +108,7 @@ def evaluate(
     return Evaluation(outcome, trial, parts, tables, runner.threads)
 
 
-def _table(training: Training) -> Table:
+def _table(training: Training, ignore: Any) -> Table:
     """What reading the same rows from a file gives, so that they get the same folds and scores."""
     schema, examples = training.schema, training.examples
     target = schema.target or "label"
@@ -113,6 +116,13 @@ def _table(training: Training) -> Table:
         target += "_"
     labels = pl.Series(target, [str(label) for label in training.classes]).gather(examples.labels)
     frame = as_frame(schema, examples.rows).hstack([labels])
+    # A file's ignored columns stay text, which has a say in the split. This is the usual spelling.
+    ignored = {schema.inputs[at] for at in column_positions(ignore, schema.inputs, "--ignore")}
+    frame = frame.with_columns(
+        column.cast(pl.String).str.strip_suffix(".0")
+        for column in frame
+        if column.name in ignored and column.dtype != pl.String
+    )
     numbers = examples.in_table(np.arange(len(examples)))
     return Table(frame, frame, target, numbers, numbers, schema.named, schema.conventions, {}, "")
 

@@ -66,7 +66,7 @@ class Trial:
 
     def against(self, parts: Parts, read_test: Callable[[Schema], Parts]) -> Outcome:
         """Train on all the rows. The test rows are read once their columns' kinds are known."""
-        test = read_test(self._check(parts)[0])
+        test = read_test(parts.design.put_back(self._check(parts)[0]))
         if not test.in_memory:
             Findings.of(test).tell(test)
         sides = [side.fold(say("Counting"), Classes.of, Classes.merged) for side in (parts, test)]

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ from nearbayes.messages.layout import Bold, percent
 from nearbayes.messages.page import Page, TextTable
 from nearbayes.messages.wording import listed
 from nearbayes.model.decision import Rule
+from nearbayes.table.design import Beside, found_beside, weightless
 from nearbayes.table.encoder import encode
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.labels import encode_labels
@@ -55,8 +56,9 @@ class _Marking:
     kept: list[HeldOut] = field(default_factory=list)  # of very many rows, ever fewer
     share_kept: float = 1
     new_labels: Counter[str] = field(default_factory=Counter)
+    unlabelled: int = 0
 
-    def add(self, y: object, answers: Answers) -> None:
+    def add(self, y: object, answers: Answers, beside: Beside) -> None:
         labels, places = encode_labels(y)
         if len(places) != len(answers.predictions):
             raise InputError(
@@ -68,20 +70,27 @@ class _Marking:
             )
         matcher = LevelMatcher({name: code for code, name in enumerate(self.classes)})
         codes = np.array([*map(matcher.code, labels.tolist()), BLANK])[places]
+        self.unlabelled += int(np.count_nonzero(codes == BLANK))
         strangers = np.unique(places[codes == UNSEEN], return_counts=True)
         self.new_labels.update({str(labels[at]): int(n) for at, n in zip(*strangers, strict=True)})
-        if (known := codes >= 0).any():
+        if (known := (codes >= 0) & (beside.get("weights", 1) > 0)).any():
+            beside = {name: values[known] for name, values in beside.items()}
             numbers, codes, answers = (
                 self.rows + np.arange(known.sum()),
                 codes[known],
                 answers.at(known),
             )
-            more = Scores.of(codes, answers)
+            more = Scores.of(codes, answers, beside.get("weights"))
             self.scores = self.scores + more if self.scores else more
-            self.kept.append(HeldOut(numbers, codes, codes, {"": answers}).sample(self.share_kept))
+            held_out = HeldOut(numbers, codes, codes, {"": answers}, beside)
+            self.kept.append(held_out.sample(self.share_kept))
             if (share := share_to_keep(self.rows, len(self.classes))) < self.share_kept:
                 self.share_kept = share / 2
                 self.kept = [rows.sample(self.share_kept) for rows in self.kept]
+
+    def finish(self) -> None:
+        if self.scores:
+            self.scores = replace(self.scores, worth=HeldOut.joined(self.kept).worth(""))
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -187,9 +196,13 @@ class Check:
 
 
 def check(
-    classifier: Classifier, parts: Iterable[tuple[Any, Any]], threads: int, title: str = ""
+    classifier: Classifier,
+    parts: Iterable[tuple[Any, Any, Any]],
+    threads: int,
+    title: str = "",
+    sample_weight: Any = None,
 ) -> Check:
-    """Each part is some rows, and their labels or None."""
+    """Each part is some rows, their labels or None, and the rows with any other columns."""
     profile, schema, classes = (
         classifier.profile(threads),
         classifier.schema,
@@ -204,24 +217,32 @@ def check(
         probabilities = classifier.model.probabilities(rows, threads)
         return Answers(probabilities, rule.decide(probabilities), rule.sets(probabilities))
 
-    for X, y in parts:
+    for X, y, cells in parts:
         if len(rows := encode(X, schema, threads)):
-            answers = answer(rows)
-            batch.add(X, rows, answers.predictions, threads)
+            # A file's rows are numbered from 1, and a frame's from 0.
+            first = batch.rows + (cells is not X)
+            answers, beside = (
+                answer(rows),
+                found_beside(cells, schema, len(rows), sample_weight, first),
+            )
+            batch.add(X, rows, answers.predictions, beside, threads)
             if y is not None:
-                marking.add(y, answers)
+                marking.add(y, answers, beside)
+    marking.finish()
     if not batch.rows:
         raise InputError(say("There are no rows to check. Give some new rows."))
+    if not batch.weight:
+        raise weightless()
     if marking.rows:
-        tell_unlabelled(marking.rows, batch.rows)
+        tell_unlabelled(batch.rows - marking.unlabelled, batch.rows)
     scores, habits = marking.scores, profile.habits
-    worse = scores and changes.errs_more(habits, scores.error_rate, min(scores.rows, batch.size))
+    worse = scores and changes.errs_more(habits, batch, scores.error_rate, scores.rows)
     found = Comparison(
         profile,
         classes,
         batch.rows,
         changes.column_changes(profile, schema, batch, lambda rows: answer(rows).predictions),
-        batch.predictions / batch.rows,
+        batch.predictions / batch.weight,
         changes.moved_class(habits, batch),
         scores.error_rate if scores and worse else None,
         marking.new_labels.total() > _NEW_LABELS * marking.rows + 1,
@@ -234,11 +255,12 @@ def check_file(classifier: Classifier, path: str, options: ReadOptions, threads:
     tables, total = new_rows(path, options, classifier.schema)
     target = classifier.schema.target or "label"
 
-    def parts() -> Iterator[tuple[Any, Any]]:
+    def parts() -> Iterator[tuple[Any, Any, Any]]:
         for table in gathered(tables) if classifier.model.files else tables:
             spare = [name for name in table.cells.columns if name not in classifier.schema.inputs]
             column = find_columns([target], spare).get(target)
-            yield table.frame, None if column is None else as_labels(table.cells[column])
+            labels = None if column is None else as_labels(table.cells[column])
+            yield table.frame, labels, table.cells
             advance(len(table))
 
     with progress.task(say("Checking"), total) as advance:

@@ -19,7 +19,7 @@ from nearbayes.knn.settings import KNNSettings, check_k
 from nearbayes.knn.votes import Ballot
 from nearbayes.messages import say
 from nearbayes.model.decision import Rule
-from nearbayes.model.protocol import Opinion
+from nearbayes.model.protocol import Opinion, Rehearsal
 from nearbayes.model.tuning import KChoice
 from nearbayes.runner import Result
 from nearbayes.search.index import Index
@@ -73,12 +73,27 @@ class KNNModel(NeighborVote):
         known = self.examples
         tests = [self.one_out(known)]
         if not known.independent:
-            order, keys = shuffle(known, 0)
-            sides = [(known[order[a]], known[order[b]]) for a, b in folds(known[order], keys, 4)]
-            tests = [Test(self.metric.index(a).map, a, len(a), b, False) for a, b in sides]
+            tests = [Test(self.metric.index(a).map, a, len(a), b, False) for a, b in self._sides(4)]
         if not tests or not tests[0].n_voters:
             raise InputError(say("There are too few rows, groups or times to choose k. Give -k."))
         return choose_k(tests, self.metric, self.voting, threads)
+
+    def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
+        """New rows will not have their own group or moment among their neighbours."""
+        if self.examples.independent or not (sides := self._sides(1)):
+            return super().rehearsal(probes, threads)
+        shares = [
+            self.of(known, self.settings_for(len(known))).probabilities(held_out.rows, threads)
+            for known, held_out in sides
+        ]
+        tested = Examples.joined([held_out for _, held_out in sides])
+        return Rehearsal(tested.labels, np.concatenate(shares), tested.weights)
+
+    def _sides(self, times_enough: int) -> list[tuple[Examples, Examples]]:
+        """The training and held-out rows of folds that obey the groups and times."""
+        order, keys = shuffle(self.examples, 0)
+        known = self.examples[order]
+        return [(known[a], known[b]) for a, b in folds(known, keys, times_enough)]
 
     def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
         known, voting, k = self.examples, self.voting, self.k

@@ -18,7 +18,7 @@ from nearbayes.scale.memory import needs_memory
 from nearbayes.scale.outline import Outline, audit_file
 from nearbayes.scale.parts import Parts
 from nearbayes.table.audit.target import check_target
-from nearbayes.table.design import Design
+from nearbayes.table.design import Design, weightless
 from nearbayes.table.examples import Examples
 from nearbayes.table.rows import Shape
 from nearbayes.table.schema import Schema
@@ -136,6 +136,8 @@ def whole_training(parts: Parts) -> Training:
                 target=read.target,
             )
         )
+    if parts.design.weight and not len(batch):
+        raise weightless()
     weights, groups, times = map(batch.beside.get, ("weights", "groups", "times"))
     training = prepare(
         batch.X,

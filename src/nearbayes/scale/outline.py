@@ -64,7 +64,9 @@ class Outline:
         codes = self.classes.labels.searchsorted(labels).astype(np.int32)[codes]
         rows, numbers = encoder.encode(batch.X, self.schema, threads), batch.row_numbers
         weights, n_classes = batch.beside.get("weights"), len(self.classes.labels)
-        return Examples(rows, codes, n_classes, weights, row_numbers=numbers.astype(np.int64))
+        keys = batch.beside.get("groups")  # Their codes hold within the batch.
+        groups = None if keys is None else np.unique(keys, return_inverse=True)[1]
+        return Examples(rows, codes, n_classes, weights, groups, numbers.astype(np.int64))
 
     def _merged(self, other: "Outline") -> "Outline":
         columns = tuple(

@@ -16,7 +16,7 @@ from nearbayes.errors import InputError
 from nearbayes.messages import say
 from nearbayes.runner import Result, Runner
 from nearbayes.table.cells.column import Strays
-from nearbayes.table.design import Beside, Design
+from nearbayes.table.design import Beside, Design, weightless
 from nearbayes.table.scan import Scan
 from nearbayes.table.schema import Schema
 from nearbayes.table.table import Table
@@ -123,6 +123,14 @@ class Parts:
         """With each row's group, time and weight read from these columns. Weight 0 drops a row."""
         if not design.causes:
             return self
+        if self.schema.target in design.causes:
+            raise InputError(
+                say(
+                    "{name!r} is the label column, so it cannot also group, order or weigh the "
+                    "rows. Name the labels with --target.",
+                    name=self.schema.target,
+                )
+            )
         batches, design = self.batches, design.among(self.schema.inputs)
 
         def read(batch: Batch) -> Batch:
@@ -163,6 +171,8 @@ class Parts:
             for counted in self.runner.map(work, self.pieces()):
                 total = add(total, counted)
                 advance(counted.rows)
+        if not total.rows and self.design.weight:
+            raise weightless()
         if not total.rows:
             raise InputError(
                 say("No row has a label. Name the right label column (--target, or y).")

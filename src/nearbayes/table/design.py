@@ -1,5 +1,6 @@
 """How rows were gathered: whose they are, when they were seen, and how much each counts."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,11 +8,14 @@ import polars as pl
 
 from nearbayes.errors import InputError
 from nearbayes.messages import say
-from nearbayes.table.encoder import learn
-from nearbayes.table.hashing import frame_keys, scrambled
-from nearbayes.table.matching import column_position
+from nearbayes.table.cells.column import Cells
+from nearbayes.table.cells.rules import Conventions, Plan
+from nearbayes.table.encoder import extend, learn
+from nearbayes.table.hashing import frame_keys, scrambled, text_key
+from nearbayes.table.matching import column_position, find_columns
 from nearbayes.table.rows import BLANK, Rows
-from nearbayes.table.schema import Cause, Schema
+from nearbayes.table.schema import Cause, Column, Schema
+from nearbayes.table.sources import open_source
 
 Beside = dict[str, np.ndarray]  # some of `groups`, `times` and `weights`
 
@@ -34,6 +38,14 @@ class Design(NamedTuple):
     def causes(self) -> dict[str, Cause]:
         causes: tuple[Cause, ...] = ("group", "time", "weight")
         return {name: cause for name, cause in zip(self, causes, strict=True) if name}
+
+    def put_back(self, schema: Schema) -> Schema:
+        """With the group and weight columns, which scores need although no model does."""
+        absent = {column.name for column in schema.left_out} & {self.group, self.weight}
+        more = (Column(name, "number" if name == self.weight else "category") for name in absent)
+        columns = sorted((*schema.columns, *more), key=lambda c: schema.inputs.index(c.name))
+        left_out = tuple(column for column in schema.left_out if column.name not in absent)
+        return replace(schema, columns=tuple(columns), left_out=left_out)
 
     def read(self, frame: pl.DataFrame, row_numbers: np.ndarray) -> Beside:
         """From a batch of a file. A group's key is the same in any batch."""
@@ -105,22 +117,61 @@ def from_arguments(
     return design, found
 
 
+def found_beside(X: Any, schema: Schema, rows: int, sample_weight: Any, first: int) -> Beside:
+    """Of new rows: their groups and weights, if they have the columns that training had."""
+    source, found, places = open_source(X), {}, np.arange(first, first + rows)
+    for left_out in schema.left_out:
+        name, weighs = left_out.name, left_out.cause == "weight" and sample_weight is None
+        there = find_columns([name], source.names) if source.names else True
+        if not (there and (weighs or left_out.cause == "group")):
+            continue
+        column = Column(name, "number" if weighs else "category")
+        own, cells = extend(source, replace(schema, columns=(column,)))
+        if not weighs:
+            keys = np.array([*map(text_key, own.columns[0].levels), 0], np.uint64)
+            codes = cells.codes[:, 0]
+            found["groups"] = np.where(codes == BLANK, scrambled(places), keys[codes])
+        elif not cells.blanks().all():
+            sample_weight = cells.numbers[:, 0]
+    if sample_weight is not None:
+        found["weights"] = _weights(sample_weight, places)
+    return found
+
+
+def weightless() -> InputError:
+    return InputError(say("Every labelled row has a sample_weight of zero. Give some a weight."))
+
+
 def _times(schema: Schema, rows: Rows, places: np.ndarray) -> np.ndarray:
-    if not schema.number_columns:
-        raise InputError(
-            say(
-                "The times (--time) must be dates or numbers, and {value!r} is neither.",
-                value=schema.columns[0].levels[-1:] and schema.columns[0].levels[-1],
-            )
-        )
-    if (blank := np.isnan(rows.numbers[:, 0])).any():
+    if schema.number_columns:
+        times = rows.numbers[:, 0]
+    else:
+        times = np.append(_spelled_times(schema.columns[0].levels), np.nan)[rows.codes[:, 0]]
+    if (blank := np.isnan(times)).any():
         raise InputError(
             say(
                 "Row {row} has no time (--time). Fill it in, or remove the row.",
                 row=places[blank][0],
             )
         )
-    return rows.numbers[:, 0]
+    return times
+
+
+def _spelled_times(texts: tuple[str, ...]) -> np.ndarray:
+    """Read as a file's cells are, since other libraries leave dates as text."""
+    if not texts:
+        return np.empty(0)
+    cells = Cells(pl.Series("time", texts), ())
+    rule = Plan({"time": cells.evidence()}, {}, Conventions(), Conventions()).rules["time"]
+    values, strays = cells.typed(rule, str)
+    if strays or rule.kind not in ("number", "date"):
+        raise InputError(
+            say(
+                "The times (--time) must be dates or numbers, and {value!r} is neither.",
+                value=strays.words[0] if strays else texts[-1],
+            )
+        )
+    return learn(values.to_frame())[1].numbers[:, 0]
 
 
 def _weights(given: Any, places: np.ndarray) -> np.ndarray:

@@ -5,15 +5,16 @@ from collections import Counter
 import numpy as np
 
 from nearbayes.table import encoder
+from nearbayes.table.design import Beside
 from nearbayes.table.examples import Examples
 from nearbayes.table.rows import UNSEEN, Rows
 from nearbayes.table.schema import Schema
 from nearbayes.trust.moments import LabelledCells, Moments
+from nearbayes.watch.likeness import FEWEST_ROWS, pairs_within
 from nearbayes.watch.profile import Profile
 from nearbayes.watch.sample import Sample
 
 _MOST_NEW_VALUES = 1000
-_FEWEST_ROWS = 25  # that repeated rows are taken to be worth, so that a stuck feed is noticed
 
 
 class Batch:
@@ -23,29 +24,50 @@ class Batch:
         self.predictions = np.zeros(n_classes)
         self.new_values = [Counter[str]() for _ in profile.categories]
         self.rows = 0
+        self._pairs: float | None = None  # of rows in one group, if the groups are known
         self.moments: Moments
         self.sample: Sample
 
-    def add(self, X: object, rows: Rows, predictions: np.ndarray, threads: int) -> None:
+    def add(
+        self, X: object, rows: Rows, predictions: np.ndarray, beside: Beside, threads: int
+    ) -> None:
         """`rows` is `X`, encoded."""
+        weights = beside.get("weights", np.broadcast_to(1.0, len(rows)))
+        if "groups" in beside:
+            self._pairs = (self._pairs or 0) + pairs_within(beside["groups"])
         each = zip(self.counts, self._profile.columns, rows.columns(), strict=True)
         for counts, column, cells in each:
-            counts += np.bincount(column.places(cells), minlength=len(counts))
-        self.predictions += np.bincount(predictions, minlength=len(self.predictions))
+            counts += np.bincount(column.places(cells), weights, len(counts))
+        self.predictions += np.bincount(predictions, weights, len(self.predictions))
         self._add_new_values(X, rows.codes == UNSEEN, threads)
         one_class = np.zeros(len(rows), np.int32)
-        cells_of = LabelledCells(rows.numbers, one_class, np.broadcast_to(1.0, len(rows)), 1)
+        cells_of = LabelledCells(rows.numbers, one_class, weights, 1)
         moments = Moments.of(cells_of, threads)
-        sample = Sample.of(Examples(rows, one_class, 1), self._schema, threads)
+        sample = Sample.of(
+            Examples(rows, one_class, 1, beside.get("weights")), self._schema, threads
+        )
         self.moments = self.moments.merged(moments) if self.rows else moments
         self.sample = self.sample.merged(sample) if self.rows else sample
         self.rows += len(rows)
 
     @property
+    def weight(self) -> float:
+        return self.sample.table_weight
+
+    @property
     def size(self) -> float:
         """How many independent rows it is worth. Repeats beyond training's are no new evidence."""
         repeats = max(0.0, self.sample.repetition - 1.1 * self._profile.repetition)
-        return max(1 / (1 / self.rows + repeats), min(self.rows, _FEWEST_ROWS))
+        rows = (self.weight / self.sample.weight_norm) ** 2
+        return max(1 / (1 / rows + repeats), min(rows, FEWEST_ROWS))
+
+    def beside_training(self, size: float, at: int | None = None) -> tuple[float, float]:
+        """What so many training rows and this batch are worth, in a column or in the answers."""
+        if not (likeness := self._profile.likeness):
+            return size, self.size
+        # Unless they are named, its groups are taken to be as large as training's.
+        mates = likeness.mates if self._pairs is None else self._pairs / self.rows
+        return likeness.worth(size, likeness.mates, at), likeness.worth(self.size, mates, at)
 
     def _add_new_values(self, X: object, unseen: np.ndarray, threads: int) -> None:
         if not unseen.any():

@@ -49,6 +49,7 @@ class ColumnChange:
     findings: tuple[Finding, ...] = ()  # what chance cannot explain
     effect: float = 0.0  # the share of the answers that change if the column is put back
     matters: bool = False
+    time_stamp: bool = False
 
     @property
     def distance(self) -> float:
@@ -57,9 +58,9 @@ class ColumnChange:
 
     @property
     def only_later(self) -> bool:
-        """Whether it holds dates that have moved on, as dates do."""
+        """Whether it holds times that have moved on, as times do."""
         later = isinstance(self.training, NumberBuckets) and self.mean > self.training.mean
-        return later and self.column.kind == "date" and not self.has("blanks")
+        return later and self.time_stamp and not self.has("blanks", "unit")
 
     @property
     def factor(self) -> float | None:
@@ -83,11 +84,10 @@ def column_changes(
     profile: Profile, schema: Schema, batch: Batch, predict: Predict
 ) -> list[ColumnChange]:
     """Every column: first those that matter, by their effect on the answers."""
-    sizes, levels = (profile.size, batch.size), _levels(profile.importance)
-    changes = [
-        replace(change, findings=_findings(change, *sizes, level))
-        for change, level in zip(_measured(profile, schema, batch), levels, strict=True)
-    ]
+    levels, changes = _levels(profile.importance), list(_measured(profile, schema, batch))
+    for at, change in enumerate(changes):
+        sizes = batch.beside_training(profile.size, at)
+        changes[at] = replace(change, findings=_findings(change, *sizes, levels[at]))
     if suspects := [at for at, change in enumerate(changes) if change.findings]:
         probes = batch.sample.drawn(max(100, min(_PROBES, _PROBES_IN_ALL // len(suspects))))[0]
         with progress.task(say("Weighing the changes"), len(suspects)) as advance:
@@ -102,21 +102,24 @@ def column_changes(
 
 def moved_class(habits: Habits | None, batch: Batch) -> int | None:
     """The class whose share of the predictions has most surely changed, if any has."""
-    mix = batch.predictions / batch.rows
-    return None if habits is None else _moved(habits.mix, mix, habits.size, batch.size)
+    mix = batch.predictions / batch.weight
+    return None if habits is None else _moved(habits.mix, mix, *batch.beside_training(habits.size))
 
 
-def errs_more(habits: Habits | None, error_rate: float, size: float) -> bool:
+def errs_more(habits: Habits | None, batch: Batch, error_rate: float, labelled: int) -> bool:
     """Tuning flatters even held-out answers a little, so the errors must be half as many again."""
     if habits is None or error_rate < 1.5 * habits.error_rate + 0.01:
         return False
-    return bool(chance.of_shares(habits.error_rate, error_rate, habits.size, size) < ANSWERS_LEVEL)
+    size, batch_size = batch.beside_training(habits.size)
+    sizes = size, min(labelled, batch_size)
+    return bool(chance.of_shares(habits.error_rate, error_rate, *sizes) < ANSWERS_LEVEL)
 
 
 def _measured(profile: Profile, schema: Schema, batch: Batch) -> Iterator[ColumnChange]:
     numbers, moments = batch.sample.drawn(_VALUES)[0].numbers, batch.moments
+    stamps = profile.time_stamps(schema)
     for at, (column, own) in enumerate(zip(schema.encoded_columns, profile.columns, strict=True)):
-        change = ColumnChange(column, own, batch.counts[at] / batch.rows)
+        change = ColumnChange(column, own, batch.counts[at] / batch.weight)
         if isinstance(own, CategoryBuckets):
             counts = batch.new_values[at - len(profile.numbers)]
             commonest = sorted(counts, key=lambda value: (-counts[value], value))[:_NEW_VALUES]
@@ -124,7 +127,7 @@ def _measured(profile: Profile, schema: Schema, batch: Batch) -> Iterator[Column
         elif moments.count[0, at]:
             values = numbers[~np.isnan(numbers[:, at]), at]
             mean, spread = float(moments.mean[0, at]), float(moments.spread[0, at])
-            change = replace(change, mean=mean, spread=spread, values=values)
+            change = replace(change, mean=mean, spread=spread, values=values, time_stamp=stamps[at])
         yield change
 
 

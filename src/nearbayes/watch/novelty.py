@@ -18,8 +18,8 @@ def novelty(profile: Profile, schema: Schema, rows: Rows, threads: int) -> np.nd
     columns = profile.columns
     # Time passes, and that makes no row odd.
     latest = [
-        own.centres[-1] if column.kind == "date" else np.inf
-        for column, own in zip(schema.number_columns, profile.numbers, strict=True)
+        own.centres[-1] if stamp else np.inf
+        for stamp, own in zip(profile.time_stamps(schema), profile.numbers, strict=True)
     ]
 
     def work(chunk: slice) -> np.ndarray:

@@ -6,10 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nearbayes.state import State, checked_array, checked_counts, require
+from nearbayes.table.audit.leaks import is_time_stamp
 from nearbayes.table.rows import Shape
+from nearbayes.table.schema import Schema
 from nearbayes.trust.domain import Statistics
 from nearbayes.watch.buckets import Buckets, CategoryBuckets, NumberBuckets
 from nearbayes.watch.joint import Joint
+from nearbayes.watch.likeness import Likeness
 from nearbayes.watch.sample import Sample
 
 _OUTWEIGHED = 0.95  # Rows that are more of the whole than this choose the cuts afresh.
@@ -34,10 +37,20 @@ class Profile:
     size: float  # how many independent rows of equal weight the shares are worth
     repetition: float  # the chance that two rows are equal
     rough: bool = False  # made from the flags' statistics, for a file that has no profile
+    likeness: Likeness | None = None  # if the rows were in groups
 
     @property
     def columns(self) -> tuple[Buckets, ...]:
         return self.numbers + self.categories
+
+    def time_stamps(self, schema: Schema) -> list[bool]:
+        """By number column: whether later rows are bound to have higher values."""
+        return [
+            column.kind == "date"
+            or column.name == schema.time
+            or is_time_stamp(column, own.centres[0], own.centres[-1])
+            for column, own in zip(schema.number_columns, self.numbers, strict=True)
+        ]
 
     @classmethod
     def of(cls, sample: Sample, habits: Habits | None) -> "Profile":
@@ -49,7 +62,9 @@ class Profile:
         importance = np.array([_told(own, sample.labels, weights, size) for own in places])
         joint = Joint.unfitted(columns, importance).blended(columns, rows, weights, 1)
         totals = sample.table_weight, size, sample.repetition
-        return cls(numbers, categories, importance, joint, habits, *totals)
+        return cls(
+            numbers, categories, importance, joint, habits, *totals, likeness=sample.likeness
+        )
 
     @classmethod
     def roughly(cls, statistics: Statistics, level_counts: list[np.ndarray]) -> "Profile":
@@ -93,6 +108,7 @@ class Profile:
             weight,
             worth(self.size, more.size),
             (1 - share) * self.repetition + share * more.repetition,
+            likeness=self.likeness,
         )
 
     def recoded(
@@ -125,6 +141,7 @@ class Profile:
             "weight": self.weight,
             "size": self.size,
             "repetition": self.repetition,
+            "likeness": self.likeness and vars(self.likeness),
         }
 
     @classmethod
@@ -162,6 +179,9 @@ class Profile:
             Joint(terms, products),
             habits,
             *(weight, size, repetition),
+            likeness=Likeness.restore(alike, len(sizes))
+            if (alike := state.get("likeness"))
+            else None,
         )
 
 

@@ -13,6 +13,7 @@ from nearbayes.table.examples import Examples
 from nearbayes.table.row_keys import row_keys
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Schema
+from nearbayes.watch.likeness import Likeness
 
 CELLS = 1 << 19
 FEWEST_ROWS, MOST_ROWS = 2000, 1 << 15
@@ -31,6 +32,7 @@ class Sample:
     table_rows: int
     table_weight: float
     weight_norm: float  # the root of the sum of the squares of the table's weights
+    likeness: Likeness | None = None  # if its rows are in groups
 
     @classmethod
     def of(cls, examples: Examples, schema: Schema, threads: int = 1) -> "Sample":
@@ -40,10 +42,9 @@ class Sample:
         weights, total, norm = ones, float(count), math.sqrt(count)
         if examples.weights is not None and count:
             weights, total = examples.weights, float(examples.weights.sum())
-            norm = total * float(np.linalg.norm(weights / total))
-        whole = cls(
-            examples.rows, examples.labels, keys, ones, weights, _LAST_KEY, count, total, norm
-        )
+            norm = total * float(np.linalg.norm(weights / (total or 1)))
+        totals = count, total, norm, Likeness.of(examples)
+        whole = cls(examples.rows, examples.labels, keys, ones, weights, _LAST_KEY, *totals)
         # Sorting every key would take longer than fitting does, so first try the likely few.
         share = 1.1 * whole._room / max(count, 1)
         while share < 1:
@@ -53,6 +54,9 @@ class Sample:
         return whole._up_to(_LAST_KEY)
 
     def merged(self, other: "Sample") -> "Sample":
+        likeness, rows = self.likeness or other.likeness, self.table_rows + other.table_rows
+        if self.likeness and other.likeness:
+            likeness = self.likeness.blended(other.likeness, other.table_rows / rows)
         both = Sample(
             Rows.joined([self.rows, other.rows]),
             np.append(self.labels, other.labels),
@@ -60,9 +64,10 @@ class Sample:
             np.append(self.copies, other.copies),
             np.append(self.weights, other.weights),
             min(self.cutoff, other.cutoff),
-            self.table_rows + other.table_rows,
+            rows,
             self.table_weight + other.table_weight,
             math.hypot(self.weight_norm, other.weight_norm),
+            likeness,
         )
         return both._up_to(both.cutoff)
 
