@@ -56,6 +56,13 @@ def test_a_test_file_is_weighted_and_grouped(run):
     assert told["accuracy_interval"] == pytest.approx(found["models"]["bayes"]["accuracy_interval"])
 
 
+def test_unweighted_test_rows_are_not_called_weighted():
+    X, y, w = survey()[["a", "b"]], survey().y, survey().w
+    assert "weights" not in str(
+        nearbayes.evaluate(X, y, model="bayes", test=(X, y), sample_weight=w)
+    )
+
+
 def test_an_ignored_column_splits_alike_in_python(run):
     told = json.loads(run("evaluate old.csv --model bayes --ignore t --ignore who --json")[1])
     X, y = survey().drop(columns="y"), survey().y

@@ -8,6 +8,7 @@ import numpy as np
 from nearbayes.table.examples import effective_rows
 
 _Z_95 = 1.959963984540054
+_MANY_UNITS = 50  # From here, t is within 3% of z.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,8 @@ def few_units(weights: np.ndarray, groups: np.ndarray | None) -> float:
         return 1.0
     units = weights if groups is None else np.bincount(groups, weights)
     freedom = max(1.0, effective_rows(units, len(units)) - 1)
+    if freedom >= _MANY_UNITS:
+        return 1.0
     z = _Z_95 / (1 - 2 / (8 * freedom + 3))  # Wallace's approximation, the other way round.
     return _Z_95**2 / (freedom * math.expm1(z**2 / freedom))
 

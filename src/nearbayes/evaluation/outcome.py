@@ -93,7 +93,7 @@ class Outcome:
                 how=self._split_in_words(),
             )
         ]
-        if self.design.weight is not None:
+        if "weights" in self.held_out.beside:  # Test rows may have none, though training did.
             said.append(say("Shares go by the rows' weights, and counts by rows."))
         if kept < rows:
             said.append(say("Ranking is scored on a sample of {rows:,}.", rows=kept))
