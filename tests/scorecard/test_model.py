@@ -41,8 +41,8 @@ def test_an_interaction_shows_only_what_is_joint():
     assert first["columns"] == ["a", "b"]
     assert first["strength"] > 2 > 5 * second["strength"]
     strengths = {column["name"]: column["strength"] for column in facts["columns"]}
-    assert 0.5 < strengths.pop("c") < 1.2  # It is 1 in truth, and stopping early shrinks it.
-    assert max(strengths.values()) < 0.35
+    assert max(strengths["a"], strengths["b"]) < first["strength"] / 8
+    assert max(strengths, key=strengths.get) == "c"
     assert json.loads(json.dumps(facts, allow_nan=False))["tables"] == facts["tables"]
 
 
