@@ -25,6 +25,8 @@ def test_every_chart_draws_and_leaves_matplotlib_as_it_was(knn):
     figures = [
         charts.comparison(models, X, Y),
         charts.calibration(models, X, Y),
+        charts.gains(models, X, Y),
+        charts.precision_recall(models, X, Y),
         charts.confusion(knn, X, Y),
         charts.error_by_k(knn),
         charts.distribution(X, [r"$\oops$"] * 3 + ["b"] * 3, "x2"),

@@ -17,6 +17,7 @@ from nearbayes import (
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 
 RELATIVE = {"check_sample_weight_equivalence_on_dense_data": "a weight is not a number of rows"}
+DENSE = {"check_sample_weight_equivalence_on_sparse_data": "scikit-learn 1.6 ignores the tag"}
 
 
 @parametrize_with_checks(
@@ -27,7 +28,9 @@ RELATIVE = {"check_sample_weight_equivalence_on_dense_data": "a weight is not a 
         AutoClassifier(),
         KNNDensity(),
     ],
-    expected_failed_checks=lambda model: {} if type(model) is NaiveBayesClassifier else RELATIVE,
+    expected_failed_checks=lambda model: (
+        DENSE | ({} if type(model) is NaiveBayesClassifier else RELATIVE)
+    ),
 )
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)

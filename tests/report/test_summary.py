@@ -29,7 +29,12 @@ def summary_of(tmp_path, settings):
     frame.write_csv(tmp_path / "table.csv")
     table, trial = read_file(tmp_path / "table.csv", ReadOptions()), trial_of(settings, keep=True)
     return frame, summarize(
-        table, whole(table), table, trial, trial.split(whole(table), Splitting()), 1
+        table,
+        whole(table),
+        table.take(np.flatnonzero(frame["y"].is_not_null())),
+        trial,
+        trial.split(whole(table), Splitting()),
+        1,
     )
 
 
