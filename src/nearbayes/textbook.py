@@ -186,15 +186,19 @@ def _shortlist(query: np.ndarray, rows: Any, labels: Any, k: int) -> np.ndarray 
         return None
     if not (type(k) is int and 0 < k <= len(rows) == len(labels) and rows.shape[1] == query.size):
         return None
-    costs, size = np.empty(len(rows)), 1 + 2**15 // query.size  # Blocks stay in the cache.
+    point, size = query[0].astype(np.float64), 1 + 2**16 // query.size  # Blocks stay in the cache.
+    squares, products = np.empty((2, len(rows)))
     with np.errstate(all="ignore"):
         for start in range(0, len(rows), size):
-            gaps = np.subtract(rows[start : start + size], query, dtype=np.float64)
-            costs[start : start + size] = np.einsum("ij,ij->i", gaps, gaps)
-    # A constant column costs every row alike, so it can only make this list longer. The margin is
-    # far above both the tie rule's 1e-9 and the rounding of a sum, which is columns x 1e-16.
-    reach = np.partition(costs, k - 1)[k - 1] * (1 + 1e-6) + 1e-290
-    return np.flatnonzero(costs <= reach) if np.isfinite(costs.sum()) else None
+            block = np.asarray(rows[at := slice(start, start + size)], np.float64)
+            squares[at], products[at] = np.vecdot(block, block), block @ point
+        squares += point @ point
+        # A sum of n products errs by at most n x 2^-53 of their sizes' sum, and 2|x.q| <= squares.
+        costs, error = squares - 2 * products, squares * (query.size + 3) * 2.0**-51
+        # A constant column costs every row alike, so it can only make this list longer. The margin
+        # is far above the tie rule's 1e-9.
+        reach = np.partition(costs + error, k - 1)[k - 1] * (1 + 1e-6) + 1e-290
+        return np.flatnonzero(costs - error <= reach) if np.isfinite(costs.sum()) else None
 
 
 def _clear_winner(query: np.ndarray, rows: np.ndarray, labels: list[Any], k: int) -> Any:
