@@ -5,7 +5,6 @@ from base64 import b64encode
 from importlib.resources import files
 from typing import Any
 
-import jinja2
 import numpy as np
 from markupsafe import Markup
 
@@ -14,20 +13,14 @@ from nearbayes.export.portable import Portable
 from nearbayes.messages import current_language, say
 from nearbayes.messages.layout import printable
 from nearbayes.messages.page import as_plain
+from nearbayes.messages.templates import templates_of
 from nearbayes.messages.wording import value_range
 from nearbayes.model.formula import RULED_OUT, TIE
 from nearbayes.table.values import cell_text, cell_value
 
 
 def page(portable: Portable) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("nearbayes.export", ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
+    environment = templates_of("nearbayes.export")
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     classifier, script = (
         portable.classifier,

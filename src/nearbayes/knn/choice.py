@@ -19,7 +19,7 @@ CANDIDATES = (*range(1, 14), 15, 17, 19, 21, 23, 25, 29, 33, 37, 41, 45, 49)
 # Tried in turn, on fewer rows, for as long as the largest k is the best.
 FURTHER = ((59, 71, 85, 101, 121, 145, 173, 201), (251, 315, 395, 495, 621, 799))
 MOST_ROWS_SCORED = 50_000
-_MOST_NEIGHBORS = 5_000_000  # of all the scored rows together
+_MOST_ROWS_FURTHER = 6_000
 
 
 class Test(NamedTuple):
@@ -50,7 +50,8 @@ def _scored(
 ) -> tuple[np.ndarray, ...]:
     """For each distinct row: its copies, its worth, and by k whether it is wrong and how badly."""
     rows = test.rows
-    if len(rows) > (most := min(MOST_ROWS_SCORED, _MOST_NEIGHBORS // ks[-1])):
+    most = MOST_ROWS_SCORED if ks[-1] <= CANDIDATES[-1] else _MOST_ROWS_FURTHER
+    if len(rows) > most:
         keys = rank_keys(rows.rows, rows.labels)
         rows = rows[keys <= np.sort(keys)[most - 1]]
     queries = metric.queries(rows.rows)

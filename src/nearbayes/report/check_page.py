@@ -1,12 +1,12 @@
 """A check as one HTML page that needs no other file, no script and no network."""
 
-import jinja2
 from markupsafe import Markup
 
 from nearbayes import __version__
 from nearbayes.messages import current_language, say
-from nearbayes.messages.layout import clip, printable
+from nearbayes.messages.layout import clip
 from nearbayes.messages.page import Page, as_html
+from nearbayes.messages.templates import templates_of
 from nearbayes.watch.bars import column_bars, named_bars
 from nearbayes.watch.comparison import Comparison, described, share
 
@@ -14,14 +14,7 @@ _MOST_CHARTS, _MOST_LISTED = 12, 100
 
 
 def render(found: Comparison, scores: Page, title: str) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("nearbayes.report", ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
+    environment = templates_of("nearbayes.report")
     environment.filters.update(share=share, clip=clip, described=described, bars=column_bars)
     return environment.get_template("check_page.html").render(
         say=say,

@@ -18,7 +18,8 @@ from nearbayes.evaluation import finding
 from nearbayes.evaluation.comparison import BASELINE, model_name
 from nearbayes.evaluation.outcome import Outcome
 from nearbayes.messages import current_language, say
-from nearbayes.messages.layout import clip, percent, printable
+from nearbayes.messages.layout import clip, percent
+from nearbayes.messages.templates import templates_of
 from nearbayes.messages.wording import column_kind, value_range
 from nearbayes.report import column_charts, ranking_charts, score_charts, term_charts
 from nearbayes.report.summary import Mistake, Summary
@@ -88,14 +89,7 @@ def _score_charts(evaluation: Outcome) -> dict[str, Any]:
 
 
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("nearbayes.report", ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
+    environment = templates_of("nearbayes.report")
     environment.filters.update(percent=percent, clip=clip, count="{:,}".format)
     environment.globals.update(
         say=say,
