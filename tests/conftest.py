@@ -28,6 +28,11 @@ BROWSER_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+# What fits the tuned models many times over.
+TUNING = re.compile(
+    r"^tests/(auto|scorecard)/|test_(contract|rules|rare_events|limits|trials|promises|model_file)"
+    r"\.py|estimators/test_(scikit_learn|evaluate)"
+)
 
 
 def pytest_addoption(parser):
@@ -39,7 +44,8 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [
             item
             for item in items
-            if not SLOW.search(item.nodeid) and "shared_data" not in item.fixturenames
+            if not (SLOW.search(item.nodeid) or TUNING.search(item.nodeid))
+            and "shared_data" not in item.fixturenames
         ]
 
 
