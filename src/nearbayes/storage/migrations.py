@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nearbayes.state import State
+from nearbayes.storage import from_2_cells, from_2_models, from_2_privacy, from_2_rules
 
 
 def _from_1(state: State) -> State:
@@ -56,7 +57,13 @@ def _from_1(state: State) -> State:
     return state
 
 
-_STEPS: dict[int, Callable[[State], State]] = {1: _from_1}
+def _from_2(state: State) -> State:
+    for step in (from_2_cells, from_2_models, from_2_privacy, from_2_rules):
+        step.upgrade(state)
+    return state
+
+
+_STEPS: dict[int, Callable[[State], State]] = {1: _from_1, 2: _from_2}
 FORMAT = len(_STEPS) + 1
 
 
