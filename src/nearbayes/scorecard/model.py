@@ -7,6 +7,7 @@ import numpy as np
 
 from nearbayes.explanation.base import Case, Explanation
 from nearbayes.messages import say
+from nearbayes.model.blend import log_softmax
 from nearbayes.model.decision import Rule
 from nearbayes.model.description import Subject
 from nearbayes.model.formula import Formula
@@ -25,6 +26,7 @@ from nearbayes.threads import map_chunks
 from nearbayes.trust.domain import Domain
 
 if TYPE_CHECKING:
+    from nearbayes.scorecard.training import Split
     from nearbayes.words.reading import Reading
 
 _CELLS_AT_ONCE = 1 << 18
@@ -39,7 +41,7 @@ class ScorecardModel(Model):
     fitted_rows: int  # fewer than the table's, if it was sampled
     known_domain: Domain
     reading: "Reading | None" = None  # if there are text columns
-    held_out: Rehearsal | None = None  # of a model with text, which its own rows would flatter
+    held_out: Rehearsal | None = None  # out-of-fold predictions; a file keeps only their summary
 
     @classmethod
     def fit(cls, examples: Examples, settings: ScorecardSettings, threads: int) -> "ScorecardModel":
@@ -62,7 +64,7 @@ class ScorecardModel(Model):
         highlights, domain = Highlights.of(card, examples, keys), Domain(census.statistics)
         model = cls(settings, census.class_counts, card, highlights, len(examples), domain)
         if not examples.rows.bags:
-            return model
+            return replace(model, held_out=_out_of_fold(examples, tried, card.log_prior))
         from nearbayes.words.reading import Fold, Reading
 
         folds = [Fold(examples[a], examples[b], evidence) for (a, b), evidence in tried]
@@ -79,7 +81,7 @@ class ScorecardModel(Model):
         return self.known_domain
 
     def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
-        return self.held_out if self.reading else super().rehearsal(probes, threads)
+        return self.held_out
 
     def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion:
         return Opinion(self.probabilities(rows, threads))
@@ -143,3 +145,14 @@ class ScorecardModel(Model):
         odds = np.exp(scores)
         totals = np.add.reduce(odds)
         return (scores - np.log(totals) if logs else odds / totals).T
+
+
+def _out_of_fold(
+    examples: Examples, tried: list[tuple["Split", np.ndarray]], log_prior: np.ndarray
+) -> Rehearsal | None:
+    """The predictions that tuning made for its validation rows, if it had any."""
+    if not tried:
+        return None
+    validation = examples[np.concatenate([positions for (_, positions), _ in tried])]
+    scores = log_prior + np.concatenate([evidence for _, evidence in tried])
+    return Rehearsal(validation.labels, np.exp(log_softmax(scores)), validation.weights)

@@ -63,9 +63,7 @@ def train(
     with one_blas_thread():
         trainer = Trainer(examples.plain, keys, seed)
         plan, trials = trainer.try_out(splits)
-        tried = (
-            zip(splits, map(trainer.evidence, trials), strict=True) if examples.rows.bags else ()
-        )
+        tried = zip(splits, map(trainer.evidence, trials), strict=True)
         return trainer.card(trainer.follow(plan), trials), list(tried)
 
 
