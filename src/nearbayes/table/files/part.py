@@ -50,6 +50,7 @@ class Heading:
     has_header: bool = True
     label: str | None = None  # if the file declares one
     unused: list[str] = field(default_factory=list)  # declared to be neither feature nor label
+    levels: frozenset[str] = frozenset()  # declared to be values, even if spelled like a blank
 
     def renamed(self, names: list[str]) -> "Heading":
         if len(names) != len(self.names):
@@ -65,7 +66,7 @@ class Heading:
         new = dict(zip(self.names, names, strict=True))
         kinds = {new[name]: kind for name, kind in self.kinds.items()}
         label, unused = self.label and new[self.label], [new[name] for name in self.unused]
-        return Heading(self.file, names, self.notes, kinds, True, label, unused)
+        return Heading(self.file, names, self.notes, kinds, True, label, unused, self.levels)
 
 
 @dataclass(frozen=True)
