@@ -17,6 +17,8 @@ from nearbayes.table.rows import UNSEEN
 _PADDED = re.compile(r"([-\d]+)(?:\.0+| 00:00:00)")
 _NUMBER = re.compile(r"[-+]?(\d{1,40}(\.\d*)?|\.\d+)(e[-+]?\d+)?")
 _LISTED_NAMES = 12
+# Each pair is false and true, as `level_key` has them.
+TRUTH_PAIRS = (("false", "true"), ("0", "1"), ("no", "yes"), ("n", "y"), ("f", "t"), ("否", "是"))
 
 
 def _fold(text: str) -> str:
@@ -112,11 +114,34 @@ class LevelMatcher:
             return code
         # A frame that holds 7 has forgotten whether its file said 7, 007 or 7.00.
         key = value if isinstance(value, int | float) else level_key(str(value))
-        return self._loose.get(key, UNSEEN)
+        return self._loose.get(key, self.truths.get(key, UNSEEN))
 
     def numbers(self) -> list[float]:
         """The numbers that levels spell."""
-        return [key for key in self._loose if isinstance(key, int | float)]
+        return [key for key in self._loose | self.truths if isinstance(key, int | float)]
+
+    @cached_property
+    def truths(self) -> dict[object, int]:
+        """Codes by the other ways to write true and false, if the levels are one such pair.
+
+        Beside a third level, such as "unknown", 1 and y could mean anything, and only true and
+        false find yes and no.
+        """
+        keys = {level_key(level) for level in self._exact}
+        for pair in TRUTH_PAIRS:
+            if keys <= set(pair):
+                spellings = [*TRUTH_PAIRS, (0, 1)]
+            elif pair == ("no", "yes") and keys > set(pair):
+                spellings = [TRUTH_PAIRS[0]]
+            else:
+                continue
+            return {
+                spelling: self._loose[level]
+                for other in spellings
+                for spelling, level in zip(other, pair, strict=True)
+                if level in keys
+            }
+        return {}
 
     @cached_property
     def _loose(self) -> dict[object, int]:

@@ -44,6 +44,7 @@ def read_table(
     skip: int | None = None,
     header_rows: int | None = None,
     quote: str | None = None,
+    keep_case: bool = False,
 ) -> pl.DataFrame:
     """Read delimited text, a workbook, Parquet, JSON, ARFF or another table, or a folder of them.
 
@@ -71,6 +72,8 @@ def read_table(
         skip: How many lines come before the table.
         header_rows: How many rows the header takes. The names come from the first.
         quote: The quote character, or "none".
+        keep_case: Keep apart the labels and categories that differ only in letter case, width
+            or spaces.
     """
     options = ReadOptions(
         separator=separator,
@@ -86,6 +89,7 @@ def read_table(
         skip=skip,
         header_rows=header_rows,
         quote=quote,
+        keep_case=keep_case,
     )
     schema, classes = (None, []) if like is None else _known_to(like)
     scan = Scan(path, options, schema, target=target, classes=classes, keep=True)

@@ -31,6 +31,7 @@ class ReadOptions:
     skip: int | None = None  # lines before the table
     header_rows: int | None = None
     quote: str | None = None  # one character, or "none"
+    keep_case: bool = False  # spellings such as no and No stay apart
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "missing", self.conventions.missing)
