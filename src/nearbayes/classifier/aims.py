@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from nearbayes.classifier.costs import cost_matrix, read_costs
-from nearbayes.errors import InputError
+from nearbayes.classifier.out_of_fold import Unseen as Unseen
+from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.messages.layout import percent
 from nearbayes.messages.wording import all_of, listed
 from nearbayes.model.curve import Curve
-from nearbayes.model.decision import Rule, conformity
+from nearbayes.model.decision import Rule
 from nearbayes.table.examples import effective_rows
 from nearbayes.table.labels import class_code
 from nearbayes.table.matching import level_text
@@ -21,18 +22,11 @@ from nearbayes.table.matching import level_text
 _RULES = ("threshold", "costs", "recall", "precision", "top")
 _TARGETS = ("recall", "precision", "top", "coverage")
 _FEWEST_ANSWERS = 10  # A precision among fewer rows is luck.
+_NEARLY_ALL = 0.9  # A rule that uses less of its budget than this says so.
 
 
 class OutOfReach(InputError):
     """This model cannot meet the target, though another might."""
-
-
-class Unseen(NamedTuple):
-    """Training rows, each answered by a model that was fitted without it."""
-
-    probabilities: np.ndarray
-    labels: np.ndarray
-    weights: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -102,26 +96,24 @@ class Aim:
         return int(counts[1] <= counts[0]) if len(classes) == 2 else None
 
     def rule(self, classes: np.ndarray, counts: np.ndarray, held_out: Callable[[], Unseen]) -> Rule:
-        positive, threshold, costs, cutoff = (
-            self.positive_among(classes, counts),
-            self.threshold,
-            None,
-            None,
-        )
+        positive = self.positive_among(classes, counts)
+        threshold = self.threshold
+        costs = cutoffs = None
         if self.costs is not None:
             costs = cost_matrix(self.costs, classes, positive)
         if isinstance(self.costs, tuple):
             threshold = self.costs[1] / sum(self.costs)
         if self.targets:
-            probabilities, labels, weights = unseen = held_out()
+            unseen = held_out()
             if self.has_threshold and threshold is None:
-                # Rounded, so that the nudge which settles a tie is no step of the curve.
-                curve = Curve.of(probabilities[:, positive].round(12), labels == positive, weights)
+                scores = unseen.probabilities[:, positive]
+                curve = Curve.of(scores, unseen.labels == positive, unseen.weights)
                 threshold = self._threshold(curve, str(classes[positive]))
-            cutoff = self.coverage and _cutoff(unseen, self.coverage)
+            if self.coverage:
+                cutoffs = _cutoffs(unseen, self.coverage, classes)
         names = np.array([level_text(label) for label in classes.tolist()], object)
         asked = self.settled(names, counts).given
-        return Rule(positive, threshold, costs, cutoff, asked)
+        return Rule(positive, threshold, costs, cutoffs, asked)
 
     def _threshold(self, curve: Curve, label: str) -> float:
         """Halfway to the next probability down. The last step answers every row, so is no rule."""
@@ -169,15 +161,23 @@ class Aim:
                     best=best,
                 )
             )
+        if self.top and share[steps[-1]] < _NEARLY_ALL * self.top:
+            notify(
+                say(
+                    "--top {target:g} picks about {share} of the rows. The next rows tie, and "
+                    "taking them too would make it {more}.",
+                    target=self.top,
+                    share=percent(share[steps[-1]]),
+                    more=percent(curve.share[steps[-1] + 1]),
+                )
+            )
         return float(curve.thresholds[steps[-1] : steps[-1] + 2].mean())
 
 
-def _cutoff(unseen: Unseen, coverage: float) -> float:
-    """The conformal quantile: a new row is as likely to fall in any gap among the held-out ones."""
-    probabilities, labels, weights = unseen
-    scores = conformity(probabilities)[np.arange(len(labels)), labels]
-    curve, rows = Curve.of(scores, labels >= 0, weights), effective_rows(weights, len(labels))
-    if not len(steps := np.flatnonzero(curve.share >= coverage * (rows + 1) / rows - 1e-12)):
+def _cutoffs(unseen: Unseen, coverage: float, classes: np.ndarray) -> np.ndarray:
+    """Class-conditional (Mondrian) conformal prediction: each class has a cutoff of its own."""
+    rows = effective_rows(unseen.weights, len(unseen.labels))
+    if rows / (rows + 1) < coverage - 1e-12:
         raise OutOfReach(
             say(
                 "--coverage {target:g} cannot be met: {rows:,.0f} held-out rows can vouch for "
@@ -187,4 +187,28 @@ def _cutoff(unseen: Unseen, coverage: float) -> float:
                 share=percent(rows / (rows + 1)),
             )
         )
-    return float(curve.thresholds[steps[0]])
+    cutoffs = [_class_cutoff(unseen, code, coverage) for code in range(len(classes))]
+    if scarce := [str(classes[code]) for code, cutoff in enumerate(cutoffs) if cutoff is None]:
+        notify(
+            say(
+                "These classes have too few held-out rows or groups for --coverage {target:g}, so "
+                "they are in every prediction set: {names}.",
+                target=coverage,
+                names=listed(scarce),
+            )
+        )
+    return np.array([cutoff or 0.0 for cutoff in cutoffs])
+
+
+def _class_cutoff(unseen: Unseen, code: int, coverage: float) -> float | None:
+    """The conformal quantile: a new row is as likely to fall in any gap among the held-out ones."""
+    members = np.flatnonzero(unseen.labels == code)
+    if not len(members):
+        return None
+    weights = np.ones(len(members)) if unseen.weights is None else unseen.weights[members]
+    # The rows of one group stand or fall together, so they count once.
+    units = weights if unseen.groups is None else np.bincount(unseen.groups[members], weights)
+    size = effective_rows(units, len(units))
+    curve = Curve.of(unseen.probabilities[members, code], np.ones(len(members), bool), weights)
+    steps = np.flatnonzero(curve.share >= coverage * (size + 1) / size - 1e-12)
+    return float(curve.thresholds[steps[0]]) if len(steps) else None

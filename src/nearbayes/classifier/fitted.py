@@ -55,7 +55,7 @@ class Classifier:
             positive = self.classes.tolist()[rule.positive]
         aim = Aim(positive, threshold)
         code = aim.positive_among(self.classes, self.model.class_counts)
-        return replace(self, rule=Rule(code, aim.threshold, cutoff=rule.cutoff))
+        return replace(self, rule=Rule(code, aim.threshold, cutoffs=rule.cutoffs))
 
     def predict(self, X: object, threads: int = 1) -> np.ndarray:
         return self.classes[self.decide(self.probabilities(X, threads))]

@@ -1,5 +1,6 @@
 """From probabilities to an answer. A rule changes the answer, and never the probabilities."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,7 +20,7 @@ class Rule:
     positive: int | None = None  # the class to find
     threshold: float | None = None  # it is the answer from here up; below, the likeliest other is
     costs: np.ndarray | None = None  # by (true class, answer); the least expected cost wins
-    cutoff: float | None = None  # a prediction set has the likeliest class and those from here up
+    cutoffs: np.ndarray | None = None  # by class: it is in the prediction set from here up
     asked: State = field(default_factory=dict)  # the user's arguments
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
@@ -47,8 +48,11 @@ class Rule:
         return (probabilities >= ratio * probabilities.max(axis=1, keepdims=True)).sum(axis=1) > 1
 
     def sets(self, probabilities: np.ndarray) -> np.ndarray | None:
-        """(rows, classes): which are in each row's prediction set."""
-        return None if self.cutoff is None else conformity(probabilities) >= self.cutoff - ROUNDING
+        """(rows, classes): which are in each row's prediction set. The likeliest always is."""
+        if self.cutoffs is None:
+            return None
+        largest = probabilities.max(axis=1, keepdims=True)
+        return probabilities >= np.minimum(self.cutoffs, largest) - ROUNDING
 
     def in_words(self, classes: list[str]) -> list[str]:
         if self.threshold is not None:
@@ -74,11 +78,9 @@ class Rule:
             if state["costs"] is None
             else checked_counts(state, "costs", n_classes, n_classes)
         )
-        rule = cls(
-            state["positive"], state["threshold"], costs, state["cutoff"], dict(state["asked"])
-        )
-        shares = [share for share in (rule.threshold, rule.cutoff) if share is not None]
-        require(all(0 <= share <= 2 for share in shares), "its rule is out of range")
+        cutoffs = None if state["cutoffs"] is None else checked_counts(state, "cutoffs", n_classes)
+        rule = cls(state["positive"], state["threshold"], costs, cutoffs, dict(state["asked"]))
+        require(rule.threshold is None or 0 <= rule.threshold <= 2, "its rule is out of range")
         named = rule.positive in range(n_classes)
         require(named or rule.positive is rule.threshold is None, "its rule names no class")
         return rule
@@ -95,10 +97,15 @@ def decide(probabilities: np.ndarray, rule: Rule | None = None) -> np.ndarray:
     return (rule or _LIKELIEST).decide(probabilities)
 
 
-def conformity(probabilities: np.ndarray) -> np.ndarray:
-    """The probabilities, with the largest raised above any cutoff so that no set is empty."""
-    largest = probabilities >= probabilities.max(axis=1, keepdims=True) - ROUNDING
-    return np.where(largest, 2.0, probabilities)
+def set_text(labels: Iterable[str]) -> str:
+    """A prediction set as one cell: a line of CSV, with semicolons between the labels."""
+    return ";".join(map(_quoted_if_ambiguous, labels))
+
+
+def _quoted_if_ambiguous(label: str) -> str:
+    if ";" in label or label.startswith('"'):
+        return '"' + label.replace('"', '""') + '"'
+    return label
 
 
 _LIKELIEST = Rule()

@@ -137,7 +137,12 @@ class Description:
         rule = self.subject.rule
         if rule is None:
             return None
-        return rule.asked | {"threshold": rule.threshold, "set_cutoff": rule.cutoff}
+        lowest = by_class = None
+        if rule.cutoffs is not None:
+            lowest = float(rule.cutoffs.min())
+            by_class = dict(zip(self.subject.classes, rule.cutoffs.tolist(), strict=True))
+        cutoffs = {"set_cutoff": lowest, "set_cutoffs": by_class}
+        return rule.asked | {"threshold": rule.threshold} | cutoffs
 
     # What follows is for each kind to fill in or replace.
 

@@ -11,6 +11,7 @@ import numpy as np
 from nearbayes.errors import InputError
 from nearbayes.messages import say
 from nearbayes.model.decision import Rule
+from nearbayes.model.refitting import refits
 from nearbayes.runner import Result, Runner
 from nearbayes.state import State
 from nearbayes.table.examples import Examples
@@ -168,8 +169,15 @@ class Model(Protocol):
         raise TypeError(f"{self.settings.name} keeps no rows.")
 
     def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
-        """What `check` expects of its answers. It may use these training rows, or others."""
-        return Rehearsal(probes.labels, self.probabilities(probes.rows, threads), held_out=False)
+        """Out-of-fold predictions, for `check`. It may use these training rows, or others."""
+        parts, validations = [], []
+        for refit in refits(self, probes, threads):
+            parts.append(refit.model.probabilities(refit.validation.rows, threads))
+            validations.append(refit.validation)
+        if not parts:
+            return None
+        tested = Examples.joined(validations)
+        return Rehearsal(tested.labels, np.concatenate(parts), tested.weights)
 
     def level_counts(self) -> list[np.ndarray]:
         """Each category column's rows by level, for a file that has neither rows nor a profile."""

@@ -117,7 +117,8 @@ class CategoryBuckets(_Buckets):
     ) -> "CategoryBuckets":
         places = cls.places(codes)
         shares, rows = (np.bincount(places, each, levels + 2) for each in (weights, copies))
-        return cls(shares, float(shares[2:][rows[2:] == 1].sum()))
+        # A model may have dropped its levels of one row, which are then new already.
+        return cls(shares, float(shares[NEW] + shares[2:][rows[2:] == 1].sum()))
 
     @staticmethod
     def places(codes: np.ndarray) -> np.ndarray:

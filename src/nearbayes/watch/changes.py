@@ -109,17 +109,22 @@ def column_changes(
 
 def moved_class(habits: Habits | None, batch: Batch) -> int | None:
     """The class whose share of the predictions has most surely changed, if any has."""
+    if habits is None:
+        return None
     mix = batch.predictions / batch.weight
-    return None if habits is None else _moved(habits.mix, mix, *batch.beside_training(habits.size))
+    return _moved(habits.nearest_mix(mix), mix, *batch.beside_training(habits.size))
 
 
 def errs_more(habits: Habits | None, batch: Batch, error_rate: float, labelled: int) -> bool:
     """Tuning flatters even held-out answers a little, so the errors must be half as many again."""
-    if habits is None or error_rate < 1.5 * habits.error_rate + 0.01:
+    if habits is None:
+        return False
+    expected = habits.error_rate + habits.optimism
+    if error_rate < 1.5 * expected + 0.01:
         return False
     size, batch_size = batch.beside_training(habits.size)
     sizes = size, min(labelled, batch_size)
-    return bool(chance.of_shares(habits.error_rate, error_rate, *sizes) < ANSWERS_LEVEL)
+    return bool(chance.of_shares(expected, error_rate, *sizes) < ANSWERS_LEVEL)
 
 
 def _measured(profile: Profile, schema: Schema, batch: Batch) -> Iterator[ColumnChange]:
@@ -241,23 +246,40 @@ def _kind_of_move(own: NumberBuckets, change: ColumnChange) -> str:
 def _in_categories(
     own: CategoryBuckets, now: np.ndarray, size: float, batch_size: float, level: float
 ) -> list[Finding]:
-    found, before, unseen = [], own.among_filled, (own.unseen / own.filled, now[NEW - 1])
-    if unseen[1] > unseen[0] and chance.of_shares(*unseen, size, batch_size) < level / 2:
+    found, before = [], own.among_filled
+    expected, worth = _missing_mass(own, size)
+    unseen = expected, now[NEW - 1]
+    if unseen[1] > expected and chance.of_shares(*unseen, worth, batch_size) < level / 2:
         found.append(Finding("new_categories", bool(chance.far_apart(*unseen))))
-    # Rare levels are pooled with the new ones: which of them training saw was luck.
-    common = np.argsort(-before, kind="stable")[:_LEVELS_TESTED]
-    common = common[before[common] * size >= 5]
     if found and now[1:].any():  # What is left, once the new values are set aside.
         batch_size *= now[1:].sum()
-        now = np.r_[0, now[1:]] / now[1:].sum()
+        now = np.r_[before[0], now[1:] / now[1:].sum() * (1 - before[0])]
     elif found:
         return found
+    # Both samples choose the levels to test. Those that training alone found commonest were lucky,
+    # and would fall in any batch. Rare levels are pooled with the new ones.
+    pooled = (before * size + now * batch_size) / (size + batch_size)
+    pooled[NEW - 1] = 0
+    common = np.argsort(-pooled, kind="stable")[:_LEVELS_TESTED]
+    common = common[pooled[common] * size >= 5]
     before, now = (np.append(each[common], 1 - each[common].sum()) for each in (before, now))
     moved = chance.of_shares(before, now, size, batch_size) < level / max(1, len(common))
     if moved.any():
         overall = np.abs(now - before)[moved].sum() >= 0.1
         found.append(Finding("mix", bool(overall or (chance.far_apart(before, now) & moved).any())))
     return found
+
+
+def _missing_mass(column: CategoryBuckets, size: float) -> tuple[float, float]:
+    """The share of new levels to expect (Good-Turing), and how many rows that estimate is worth.
+
+    Its variance grows with the levels that were seen twice, as well as with those seen once.
+    Counts are of independent rows, so a level that only one group has was seen once.
+    """
+    new, shares = np.split(column.among_filled, [NEW])
+    once = max(column.unseen / column.filled, new[0] + shares[shares * size < 1.5].sum())
+    twice = shares[(shares * size >= 1.5) & (shares * size < 2.5)].sum()
+    return once, size * (once * size + 1) / ((once + twice) * size + 1)
 
 
 def _weighed(
@@ -268,7 +290,8 @@ def _weighed(
         classes = max(answers.max(), restored.max()) + 1
         before, now = (np.bincount(each, minlength=classes) / count for each in (restored, answers))
         # Any other dates bring other neighbours, which disagree about as often as they err.
-        enough = _TELLING_DATE_EFFECT + (habits.error_rate if habits else _USUAL_ERROR_RATE)
+        usual = habits.error_rate + habits.optimism if habits else _USUAL_ERROR_RATE
+        enough = _TELLING_DATE_EFFECT + usual
         matters = effect >= enough or _moved(before, now, count, count) is not None
     else:
         matters = effect >= _TELLING_EFFECT or any(found.large for found in change.findings)

@@ -90,6 +90,11 @@ class Comparison:
                 "This model was saved by an earlier version, so a number column is compared only "
                 "by its range, mean and blanks. Fit it again for a full check."
             )
+        if self.profile.habits and self.profile.habits.optimism:
+            yield say(
+                "The model's error rate in training was not measured on held-out rows or groups, "
+                "so only a large rise would show."
+            )
         if not self.profile.habits:
             yield say(
                 "The model does not record how it answered in training, so the predictions and "

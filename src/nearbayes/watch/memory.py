@@ -30,12 +30,24 @@ class Memory:
 
     @classmethod
     def of(cls, examples: Examples, schema: Schema, model: Model, threads: int) -> "Memory":
-        return cls(sample=None if model.keeps_rows else Sample.of(examples, schema, threads))
+        if model.keeps_rows:
+            return cls()
+        # A sample has no groups or times, so folds that obey them cannot wait.
+        rehearsal = None if examples.independent else model.rehearsal(examples, threads)
+        return cls(sample=Sample.of(examples, schema, threads), rehearsal=rehearsal)
 
     def rehearsed(self, model: Model, threads: int) -> "Memory":
         assert self.sample
-        probes = Examples(*self.sample.drawn(_PROBES), len(model.class_counts))
-        return replace(self, rehearsal=self.rehearsal or model.rehearsal(probes, threads))
+        if self.rehearsal:
+            return self
+        n_classes = len(model.class_counts)
+        if model.keeps_rows:
+            probes = Examples(*self.sample.drawn(_PROBES), n_classes)
+            return replace(self, rehearsal=model.rehearsal(probes, threads))
+        rehearsal = model.rehearsal(self.sample.examples(n_classes), threads)
+        if rehearsal and self.sample.likeness:  # A row's group was on both sides of these folds.
+            rehearsal = rehearsal._replace(held_out=False)
+        return replace(self, rehearsal=rehearsal)
 
     def extended(
         self, batch: Examples, old: Schema, new: Schema, class_map: np.ndarray, threads: int
@@ -61,7 +73,10 @@ class Memory:
                 model.domain(threads).statistics, model.level_counts()
             )
         rehearsal = replace(self, sample=sample).rehearsed(model, threads).rehearsal
-        habits = rehearsal and _habits(rehearsal, decide, sample, schema)
+        habits = None
+        if rehearsal:
+            in_sample = decide(model.probabilities(sample.drawn(_PROBES)[0], threads))
+            habits = _habits(rehearsal, decide, sample, in_sample)
         return self.saved.blended(sample, habits) if self.saved else Profile.of(sample, habits)
 
 
@@ -95,13 +110,17 @@ class SampledStream:
         return result
 
 
-def _habits(rehearsal: Rehearsal, decide: Decide, sample: Sample, schema: Schema) -> Habits:
+def _habits(rehearsal: Rehearsal, decide: Decide, sample: Sample, in_sample: np.ndarray) -> Habits:
+    """`in_sample` is the final model's predictions for a sample of its training rows."""
     labels, probabilities, weights, held_out = rehearsal
     predictions = decide(probabilities)
+    n_classes = probabilities.shape[1]
     shares = np.full(len(labels), 1 / len(labels)) if weights is None else weights / weights.sum()
-    mix = np.bincount(predictions, shares, probabilities.shape[1])
-    doubt = max(1 / sample.size, float(shares @ shares))
-    if not held_out:  # Rows that it learned from flatter a model, the more figures it has.
-        figures = (2 * len(schema.number_columns) + sum(schema.level_counts)) * (len(mix) - 1)
-        doubt += min(1, figures / sample.table_rows) ** 2 / 4
-    return Habits(mix, float(shares @ (predictions != labels)), 1 / doubt)
+    mix = np.bincount(predictions, shares, n_classes)
+    final_mix = np.bincount(in_sample, minlength=n_classes) / len(in_sample)
+    error_rate = float(shares @ (predictions != labels))
+    optimism = 0.0
+    if not held_out:  # The truth may be as far as halfway to always answering the commonest class.
+        optimism = max(0.0, 1 - np.bincount(labels, shares).max() - error_rate) / 2
+    size = min(sample.size, 1 / float(shares @ shares))
+    return Habits(mix, error_rate, size, final_mix, float(optimism))

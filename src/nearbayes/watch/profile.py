@@ -22,11 +22,21 @@ _OUTWEIGHED = 0.95  # Rows that are more of the whole than this choose the cuts 
 
 
 class Habits(NamedTuple):
-    """How the model answers rows like its training rows."""
+    """How the model answers rows like its training rows, measured out-of-fold."""
 
     mix: np.ndarray  # the share of the predictions that each class gets
     error_rate: float
     size: float  # how many rows these are worth
+    # The folds' models are not the final one, and its own rows flatter it. So on new rows, a
+    # class's share is expected anywhere from `mix` to this, the final model's in-sample share.
+    other_mix: np.ndarray
+    optimism: float  # how far too low the error rate may be, if it could not be out-of-fold
+
+    def nearest_mix(self, mix: np.ndarray) -> np.ndarray:
+        """By class, the expected share that is nearest to this one."""
+        low = np.minimum(self.mix, self.other_mix)
+        high = np.maximum(self.mix, self.other_mix)
+        return mix.clip(low, high)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +116,11 @@ class Profile:
         if (old := self.habits) and habits:
             mix = (1 - share) * old.mix + share * habits.mix
             errors = (1 - share) * old.error_rate + share * habits.error_rate
+            other_mix = (1 - share) * old.other_mix + share * habits.other_mix
+            optimism = (1 - share) * old.optimism + share * habits.optimism
             # The earlier answers were an earlier model's, so they add no certainty.
-            habits = Habits(mix, errors, min(old.size, worth(old.size, habits.size)))
+            size = min(old.size, worth(old.size, habits.size))
+            habits = Habits(mix, errors, size, other_mix, optimism)
         return Profile(
             numbers,
             categories,
@@ -131,7 +144,10 @@ class Profile:
             if (at := term[0] - len(self.numbers)) >= 0:
                 term[1] = level_maps[at][term[1] - 2] + 2
         if habits:
-            habits = habits._replace(mix=np.bincount(class_map, habits.mix, shape.n_classes))
+            habits = habits._replace(
+                mix=np.bincount(class_map, habits.mix, shape.n_classes),
+                other_mix=np.bincount(class_map, habits.other_mix, shape.n_classes),
+            )
         categories = tuple(own.recoded(places, levels) for own, places, levels in each)
         joint = replace(self.joint, terms=terms)
         return replace(self, categories=categories, joint=joint, habits=habits)
@@ -180,8 +196,13 @@ class Profile:
         require(np.isfinite(products).all(), "a number is infinite")
         weight, size, repetition = (float(state[key]) for key in ("weight", "size", "repetition"))
         if habits := state["habits"]:
-            mix = checked_counts(habits, "mix", n_classes)
-            habits = Habits(mix, float(habits["error_rate"]), float(habits["size"]))
+            habits = Habits(
+                checked_counts(habits, "mix", n_classes),
+                float(habits["error_rate"]),
+                float(habits["size"]),
+                checked_counts(habits, "other_mix", n_classes),
+                float(habits["optimism"]),
+            )
         require(min(weight, size, habits.size if habits else 1) > 0, "its counts are out of range")
         return cls(
             tuple(map(NumberBuckets, shares, cuts, centres, spreads.tolist())),

@@ -115,6 +115,16 @@ class Sample:
         chosen = np.cumsum(self.shares).searchsorted((np.arange(count) + 0.5 - 1e-6) / count)
         return self.rows[chosen], self.labels[chosen]
 
+    def examples(self, n_classes: int) -> Examples:
+        """Its rows and weights. Copies are rows again, so that folds can part them."""
+        repeats = np.ceil(self.copies * min(1, MOST_ROWS / self.copies.sum())).astype(np.intp)
+        chosen = np.repeat(np.arange(len(repeats)), repeats)
+        weights = (self.weights / repeats)[chosen]
+        unweighted = (weights == 1).all()
+        return Examples(
+            self.rows[chosen], self.labels[chosen], n_classes, None if unweighted else weights
+        )
+
     @property
     def _share_of_keys(self) -> float:
         return self.cutoff / LAST_KEY
