@@ -61,6 +61,10 @@ class Statistics:
         moments = self.moments.merged(other.moments)
         return self.from_counts(moments, self.rows + other.rows, counts, lexicons)
 
+    def without_single_words(self) -> "Statistics":
+        """For a model that must keep no trace of a word that only one row has."""
+        return replace(self, lexicons=tuple(each.without_single_words() for each in self.lexicons))
+
     def open_ended(self) -> np.ndarray:
         """By category column: whether so many cells are rare that a new value is ordinary."""
         return np.array(

@@ -72,6 +72,13 @@ class Lexicon:
         counts = self.totals @ moves, self.holders @ moves, self.filled @ moves
         return Lexicon(self.keys, self.spellings, *counts)
 
+    def without_single_words(self) -> "Lexicon":
+        """Only the words of two rows or more. The counts must be unweighted."""
+        kept = np.flatnonzero(self.holders.sum(axis=1) > 1)
+        spellings = None if self.spellings is None else self.spellings[kept]
+        counts = self.totals[kept], self.holders[kept], self.filled
+        return Lexicon(self.keys[kept], spellings, *counts)
+
     def spelled(self, places: np.ndarray) -> list[str]:
         if self.spellings is None:
             return column_names(self.keys[places])

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from nearbayes.table.audit.screening import Facts
+from nearbayes.table.audit.screening import Facts, long_numbers_among
 from nearbayes.table.cells.codes import counts_of, values_of
 from nearbayes.table.files.part import long_bytes
 from nearbayes.table.sources.frames import PolarsSource
@@ -67,6 +67,7 @@ class Profile:
     @property
     def facts(self) -> Facts:
         distinct, neighbors = 0, 0
+        long_numbers: tuple[str, ...] = ()
         if self.values is not None:
             distinct = min(len(self.values) << self.halvings, self.filled)
         if self.values is not None and not self._is_text:
@@ -74,10 +75,13 @@ class Profile:
             with np.errstate(over="ignore"):
                 adjacent = np.diff(values) == 1
             neighbors = int(adjacent.sum())
+            long_numbers = long_numbers_among(values)
             if self.halvings:
                 within_runs = int(np.count_nonzero(adjacent & (values[1:] % _RUN > 0)))
                 neighbors = (within_runs << self.halvings) * _RUN // (_RUN - 1)
-        return Facts(self.rows, self.filled, distinct, neighbors, self.lowest, self.highest)
+        return Facts(
+            self.rows, self.filled, distinct, neighbors, self.lowest, self.highest, long_numbers
+        )
 
     @property
     def _is_text(self) -> bool:

@@ -13,7 +13,14 @@ import numpy as np
 
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
-from nearbayes.table.audit.wording import is_text, is_wordy
+from nearbayes.table.audit.identifiers import (
+    LEAST_NUMBER,
+    SAMPLE,
+    are_contact_details,
+    identify_people,
+)
+from nearbayes.table.audit.wording import has_phrases, is_text, is_wordy
+from nearbayes.table.cells.names import name_words
 from nearbayes.table.design import Design
 from nearbayes.table.encoder import as_bags, refuse_both
 from nearbayes.table.matching import chosen_names, column_positions, find_columns
@@ -46,6 +53,7 @@ class Facts(NamedTuple):
     neighbors: int = 0  # pairs of those numbers that differ by 1
     lowest: float = np.inf
     highest: float = -np.inf
+    long_numbers: tuple[str, ...] = ()  # see `long_numbers_among`
 
     @classmethod
     def of(cls, column: Column, cells: np.ndarray) -> "Facts":
@@ -54,12 +62,22 @@ class Facts(NamedTuple):
         values = cells[~np.isnan(cells)]
         if not len(values):
             return cls(len(cells), 0)
-        distinct = neighbors = 0
-        if (values == np.trunc(values)).all():
-            with np.errstate(over="ignore"):
-                gaps = np.diff(np.sort(values))
-            distinct, neighbors = 1 + int(np.count_nonzero(gaps)), int(np.count_nonzero(gaps == 1))
-        return cls(len(cells), len(values), distinct, neighbors, values.min(), values.max())
+        facts = cls(len(cells), len(values), lowest=values.min(), highest=values.max())
+        if (values != np.trunc(values)).any():
+            return facts
+        distinct = np.unique(values)
+        with np.errstate(over="ignore"):
+            neighbors = int(np.count_nonzero(np.diff(distinct) == 1))
+        return facts._replace(
+            distinct=len(distinct), neighbors=neighbors, long_numbers=long_numbers_among(distinct)
+        )
+
+
+def long_numbers_among(distinct: np.ndarray) -> tuple[str, ...]:
+    """A sample of sorted whole numbers as digits, if most are long enough to be identifiers."""
+    if not len(distinct) or not LEAST_NUMBER <= distinct[len(distinct) // 2] < 1e20:
+        return ()
+    return tuple(f"{value:.0f}" for value in distinct[:: max(1, len(distinct) // SAMPLE)])
 
 
 class Overrides(NamedTuple):
@@ -90,11 +108,13 @@ def with_texts(
     def holds_text(column: Column, codes: np.ndarray) -> bool:
         if column.name in said:
             return said[column.name]
+        if not has_phrases(column.levels):
+            return False
         known = facts[column.name] if facts else Facts.of(column, codes)
         once = np.count_nonzero(level_counts(column, codes) == 1) if known.distinct >= 8 else 0
-        return is_text(
-            name_words(column.name), column.levels, known.filled, known.distinct, int(once)
-        )
+        words = name_words(column.name)
+        wordy = is_text(words, column.levels, known.filled, known.distinct, int(once))
+        return wordy and not are_contact_details(column.levels)
 
     each = zip(schema.category_columns, rows.codes.T, strict=True)
     names = [column.name for column, codes in each if holds_text(column, codes)]
@@ -151,12 +171,64 @@ def screen(
     if all(causes.get(column.name) for column in schema.columns):
         # With nothing else to learn from, a run of whole numbers is the measurement after all,
         # and constants give the classes' shares, which is the right answer.
+        runs = {
+            column.name
+            for column, cells in cells_by_column(schema, rows)
+            if column.kind == "number" and not holds_identifiers(column, cells)
+        }
         for column in schema.columns:
             cause = causes[column.name]
-            unnamed_run = column.kind == "number" and not named_as_identifier(column.name)
+            unnamed_run = column.name in runs and not named_as_identifier(column.name)
             if cause == "constant" or (cause == "identifier" and unnamed_run):
                 del causes[column.name]
     return [LeftOut(c.name, why) for c in schema.columns if (why := causes.get(c.name))]
+
+
+def holds_identifiers(column: Column, cells: np.ndarray) -> bool:
+    """Whether a column's values identify people, as e-mail addresses do, even if they repeat."""
+    return _identifies_people(column, Facts.of(column, cells))
+
+
+def screen_identifiers(
+    schema: Schema, rows: Rows, overrides: Overrides, few_rows: bool = False
+) -> list[LeftOut]:
+    """The part of the audit that keeps identifiers out of a model that is otherwise left alone.
+
+    Categories go by every rule, since a model lists their levels. Numbers go only by content.
+    Among `few_rows`, such as a small first batch, being distinct is no sign of an identifier.
+    """
+    wanted = chosen_names(overrides.use, schema.inputs, "--use / use=")
+    declared = chosen_names(overrides.categorical, schema.inputs, "categorical")
+    # A glance at some rows clears most number columns, which sorting would slow the fit for.
+    glance = np.fmax.reduce(rows.numbers[:: max(1, len(rows) // 1000)], axis=0, initial=np.nan)
+    small = {
+        c.name for c, top in zip(schema.number_columns, glance, strict=True) if top < LEAST_NUMBER
+    }
+    counts = np.count_nonzero(rows.codes >= 0, axis=0).tolist()
+    filled = {c.name: count for c, count in zip(schema.category_columns, counts, strict=True)}
+    found = set()
+    for column, cells in cells_by_column(schema, rows):
+        if column.name in wanted or column.name in small:
+            continue
+        if column.kind == "category":
+            facts = Facts(len(rows), filled[column.name], len(column.levels))
+        else:
+            facts = Facts.of(column, cells)
+        if column.kind == "category" and not few_rows and column.name not in declared:
+            identifies = _judge_category(column, facts, True) == "identifier"
+        else:
+            identifies = _identifies_people(column, facts)
+        if identifies:
+            found.add(column.name)
+    return [LeftOut(c.name, "identifier") for c in schema.columns if c.name in found]
+
+
+def _identifies_people(column: Column, facts: Facts) -> bool:
+    if column.kind == "category":
+        return identify_people(column.name, column.levels, facts.distinct, facts.filled)
+    if column.kind != "number" or not facts.long_numbers or _named_as_measurement(column.name):
+        return False
+    return identify_people(column.name, facts.long_numbers, facts.distinct, facts.filled)
 
 
 def cells_by_column(schema: Schema, rows: Rows) -> Iterator[tuple[Column, np.ndarray]]:
@@ -167,7 +239,7 @@ def cells_by_column(schema: Schema, rows: Rows) -> Iterator[tuple[Column, np.nda
 def _facts_of_crowded_numbers(schema: Schema, rows: Rows) -> dict[str, Facts]:
     """Columns that cannot count rows need no count of their values, and so no sorting.
 
-    They have a fraction, or too narrow a range for nine in ten of their cells to differ.
+    They have a fraction, or are short and lie too close for nine in ten of their cells to differ.
     """
     numbers, filled = rows.numbers, np.full(rows.numbers.shape[1], len(rows))
     lowest, highest = numbers.min(axis=0, initial=np.inf), numbers.max(axis=0, initial=-np.inf)
@@ -176,7 +248,8 @@ def _facts_of_crowded_numbers(schema: Schema, rows: Rows) -> dict[str, Facts]:
         highest = np.fmax.reduce(numbers, axis=0, initial=-np.inf)
         filled -= np.isnan(numbers).sum(axis=0)
     with np.errstate(over="ignore"):
-        crowded = (highest - lowest + 1 < _DISTINCT * filled) | (numbers[:100] % 1 > 0).any(axis=0)
+        narrow = (highest - lowest + 1 < _DISTINCT * filled) & (highest < LEAST_NUMBER)
+        crowded = narrow | (numbers[:100] % 1 > 0).any(axis=0)
     return {
         column.name: Facts(len(rows), int(filled[at]), lowest=lowest[at], highest=highest[at])
         for at, column in enumerate(schema.number_columns)
@@ -194,6 +267,8 @@ def _judge_category(column: Column, facts: Facts, blank_is_level: bool) -> Cause
         return "empty"
     if distinct == 1:
         return None if blank_is_level and filled < facts.rows else "constant"
+    if _identifies_people(column, facts):
+        return "identifier"
     if is_wordy(column.levels, filled, distinct):  # It is no text, or was said to be none.
         as_text = is_text(name_words(column.name), column.levels, filled, distinct, 0)
         return "text" if as_text else "identifier"
@@ -207,6 +282,8 @@ def _judge_number(column: Column, facts: Facts, blank_is_level: bool) -> Cause |
         return "empty"
     if is_constant(np.array(facts.lowest), np.array(facts.highest)):
         return None if blank_is_level and facts.filled < facts.rows else "constant"
+    if _identifies_people(column, facts):
+        return "identifier"
     return "identifier" if column.kind == "number" and _counts_rows(column.name, facts) else None
 
 
@@ -247,8 +324,3 @@ def named_as_identifier(name: str) -> bool:
 def _named_as_measurement(name: str) -> bool:
     unit = _UNIT.search(unicodedata.normalize("NFKC", name))
     return bool(unit or _MEASUREMENT_NAME.search(name_words(name)))
-
-
-def name_words(name: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
-    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))

@@ -40,6 +40,12 @@ def is_text(name_words: str, levels: Sequence[str], filled: int, distinct: int, 
     return distinct >= max(_ENOUGH_PHRASES, filled / 2) and 4 * recurring > sum(map(len, sample))
 
 
+def has_phrases(levels: Sequence[str]) -> bool:
+    """A quick test that most categories fail, and no text does."""
+    joined = "".join(levels[:: max(1, len(levels) // _SAMPLE)])
+    return len(levels) >= 4 and (not joined.isascii() or len(joined.split()) > 1)
+
+
 def is_wordy(levels: Sequence[str], filled: int, distinct: int) -> bool:
     """Long and seldom repeated, as texts, full names and addresses are, and so no category."""
     if distinct < (4 if distinct == filled else max(8, filled / 2)):
