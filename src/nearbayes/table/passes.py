@@ -11,7 +11,7 @@ from nearbayes import progress
 from nearbayes.errors import notify
 from nearbayes.messages import say
 from nearbayes.table.cells.codes import Coder
-from nearbayes.table.cells.column import Cells, starts_with_numbers
+from nearbayes.table.cells.column import MISSING, Cells, starts_with_numbers
 from nearbayes.table.cells.evidence import Evidence
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.files.part import Block, Expected, Heading, Part
@@ -89,6 +89,9 @@ class PartReader:
                 return
             if not first.names:
                 self.heading = first = part.heading
+                if not schema and self.missing is None and not first.levels.isdisjoint(MISSING):
+                    # A level that the file declares, such as NA, is a value.
+                    self.missing = tuple(word for word in MISSING if word not in first.levels)
                 self.roles = (
                     model_roles(first, schema, self.labelled)
                     if schema
@@ -132,9 +135,11 @@ def _joined(blocks: Iterator[Block]) -> Iterator[Block]:
         for block in blocks:
             read.append(block)
             advance(len(block))
-    for _, like in groupby(read, lambda block: (block.cells.dtypes, not block.verbatim)):
+    for _, like in groupby(read, lambda b: (b.cells.dtypes, not b.verbatim, b.stored is None)):
         run = list(like)
         lines = np.concatenate([block.lines for block in run])
         cells = pl.concat(block.cells for block in run)
         verbatim = Verbatim.joined([block.verbatim for block in run])
-        yield replace(run[0], cells=cells, lines=lines, verbatim=verbatim)
+        numbers = [block.stored for block in run if block.stored is not None]
+        stored = pl.concat(numbers) if numbers else None
+        yield replace(run[0], cells=cells, lines=lines, stored=stored, verbatim=verbatim)

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
+from dataclasses import replace
 from itertools import chain, starmap
 from typing import Any
 
@@ -70,6 +71,7 @@ class Scan:
                 )
             )
         self.roles = roles = self._reader.roles
+        given = replace(given, missing=self._reader.missing)
         self.plan = Plan({n: found[n] for n in roles.features}, roles.kinds, given, trained)
         self.description = self._describe(files.name)
 

@@ -28,6 +28,7 @@ class Column:
     kind: ColumnKind
     levels: tuple[str, ...] = ()  # a category's values as text, in the order of `sorted_levels`
     width: int = 0  # of a sparse matrix, if it had one
+    placeholders: bool = True  # whether a text's addresses and long numbers are masked
 
     @property
     def read_as(self) -> Kind:
