@@ -20,7 +20,8 @@ from nearbayes.watch.profile import Habits, Profile
 from nearbayes.watch.repair import repaired
 
 # How often chance alone may raise the alarm: in all the columns, and in each of mix and errors.
-COLUMNS_LEVEL, ANSWERS_LEVEL = 0.04, 0.005
+COLUMNS_LEVEL = 0.015
+ANSWERS_LEVEL = 0.005
 _SHARED_EVENLY = 0.25  # of the columns' level; the rest goes by importance
 _TELLING_EFFECT = 0.01
 _TELLING_DATE_EFFECT = 0.1
