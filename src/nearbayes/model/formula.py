@@ -1,6 +1,6 @@
 """A model that keeps no rows, as plain arithmetic for another program to do.
 
-    score = log prior + trust x (tables / points + bells + ramps)
+    score = log prior + trust x (tables / points + bells + ramps) + backoff x marginals / points
 
 The probabilities are the softmax of the scores. If every class is ruled out, they are the prior.
 """
@@ -76,6 +76,26 @@ class Ramp(NamedTuple):
     heights: np.ndarray  # (knots, classes)
 
 
+class BlankPatterns(NamedTuple):
+    """A row's pattern is the sum of the weights of its blank cells.
+
+    Unless it is one of `usual`, each of those cells whose weight is not 0 is unknown.
+    """
+
+    weights: np.ndarray  # by column: whole numbers from 0, whose sum fits in 32 bits
+    usual: np.ndarray  # ascending; it always has 0
+
+
+class Marginals(NamedTuple):
+    """What each column says alone, for a row with unknown cells.
+
+    backoff = (1 - trust) / (1 + the redundancies of the columns that are not unknown)
+    """
+
+    curves: tuple[Table, ...]  # one for each column, in whole points, 0 at the unknown bin
+    redundancies: np.ndarray  # by column, from 0 up
+
+
 @dataclass(frozen=True)
 class Formula:
     log_prior: np.ndarray
@@ -87,3 +107,5 @@ class Formula:
     points: int = 1
     bells: tuple[Bell, ...] = ()
     ramps: tuple[Ramp, ...] = ()
+    blank_patterns: BlankPatterns | None = None
+    marginals: Marginals | None = None
