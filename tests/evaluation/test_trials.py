@@ -96,7 +96,7 @@ def test_classes_line_up_when_the_test_file_has_others(read):
     test = {"label": ["9", "10", "?", "2"], "size": [9, 1, 5, 1]}
     with pytest.warns(NearbayesWarning, match="training rows lack these classes.*'2'"):
         result = trial_of(KNNSettings(1)).against(
-            whole(training), lambda schema: whole(read(test, schema))
+            whole(training), lambda schema, optional: whole(read(test, schema))
         )
     assert result.classes == ("2", "9", "10")
     assert result.scores["knn"].confusion.tolist() == [[0, 0, 1], [0, 1, 0], [0, 0, 1]]

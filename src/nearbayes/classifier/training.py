@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.classifier.aims import Unseen
 from nearbayes.classifier.fitted import Classifier
-from nearbayes.errors import InputError, notices_collected, notify
+from nearbayes.classifier.out_of_fold import Unseen, out_of_fold
+from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.messages.wording import listed
 from nearbayes.model.protocol import Model, Settings
 from nearbayes.table import encoder
-from nearbayes.table.audit.leaks import leaks
+from nearbayes.table.audit.leaks import Dependence, find_dependence
 from nearbayes.table.audit.pitfalls import numbers_as_text, pitfalls
 from nearbayes.table.audit.screening import ASKED_FOR, Facts, screen, with_texts
 from nearbayes.table.audit.screening import Overrides as Overrides
-from nearbayes.table.design import Design, from_arguments, weightless
+from nearbayes.table.copies import copies_among, merged
+from nearbayes.table.design import Design, column_named, from_arguments, group_codes, weightless
 from nearbayes.table.examples import Examples
 from nearbayes.table.labels import encode_labels
-from nearbayes.table.sampling import folds, shuffle
 from nearbayes.table.schema import LeftOut, Schema
 from nearbayes.watch.memory import Memory
 
@@ -31,6 +31,7 @@ class Training:
     classes: np.ndarray
     examples: Examples
     design: Design = Design()  # noqa: RUF009  (It is a tuple.)
+    dependence: Dependence = Dependence()  # noqa: RUF009  (The audit fills it in.)
 
     def fit(self, settings: Settings, threads: int = 1) -> Classifier:
         model = settings.fit(self.examples, threads)
@@ -52,19 +53,7 @@ class Training:
         return self.without([LeftOut(*column) for column in self.design.causes.items()])
 
     def unseen(self, model: Model, threads: int) -> Unseen:
-        order, keys = shuffle(self.examples, 0)
-        examples, parts = self.examples[order], []
-        with notices_collected():  # The fit to all the rows gave them.
-            for training, held_out in folds(examples, keys, times_enough=4):
-                again = model.settings_for(len(training)).fit(examples[training], threads)
-                parts.append((again.probabilities(examples.rows[held_out], threads), held_out))
-        if not parts:
-            raise InputError(
-                say("There are too few rows, groups or times to hold any out, as this rule needs.")
-            )
-        probabilities, held_out = map(np.concatenate, zip(*parts, strict=True))
-        tested = examples[held_out]
-        return Unseen(probabilities, tested.labels, tested.weights)
+        return out_of_fold(model, self.examples, threads)
 
     def among(self, classes: np.ndarray) -> "Training":
         """With the labels coded among these classes as well as their own."""
@@ -161,6 +150,7 @@ def audited(
     *,
     blank_is_level: bool,
     quiet: bool = False,
+    advises_on_splits: bool = True,
     facts: Mapping[str, Facts] | None = None,
     class_counts: np.ndarray | None = None,
 ) -> Training:
@@ -170,6 +160,9 @@ def audited(
     """
     training = training.with_texts(overrides, facts)
     schema, rows = training.schema, training.examples.rows
+    design = training.design
+    dependence = find_dependence(schema, rows, training.examples.labels, design, facts)
+    training = _grouped_by_subject(training, dependence)
     left_out = screen(
         schema,
         rows,
@@ -203,10 +196,31 @@ def audited(
         warnings = pitfalls(
             kept.schema, kept.examples.rows, kept.classes, kept.examples.labels, class_counts
         )
-        for warning in (
-            numbers_as_text(training.schema)
-            + warnings
-            + leaks(schema, rows, training.examples.labels, training.design)
-        ):
+        for warning in numbers_as_text(training.schema) + warnings:
             notify(warning)
-    return kept
+        for advice in dependence.notices(design) if advises_on_splits else ():
+            notify(advice)
+    return kept if facts else _grouped_by_copies(kept)
+
+
+def _grouped_by_subject(training: Training, dependence: Dependence) -> Training:
+    design = dependence.applied_to(training.design)
+    examples = training.examples
+    if design != training.design:
+        groups = group_codes(column_named(training.schema, examples.rows, str(design.group))[1])
+        examples = replace(examples, groups=np.unique(groups, return_inverse=True)[1])
+    return replace(training, examples=examples, design=design, dependence=dependence)
+
+
+def _grouped_by_copies(training: Training) -> Training:
+    """So that no tuning is judged on a copy of a row that it learned from.
+
+    In a split by time it would be fair, since the model will know the past when it is used.
+    """
+    examples = training.examples
+    if not training.design.find_group or examples.times is not None:
+        return training
+    copies = copies_among(examples.rows, examples.labels)
+    if copies is None:
+        return training
+    return replace(training, examples=replace(examples, groups=merged(examples.groups, copies)))

@@ -32,6 +32,7 @@ def add_reading(parser: Parser) -> None:
         metavar="WORD",
         help="A blank, in place of ?, NA... Repeatable.",
     )
+    add("--keep-case", action="store_true", help="Keep apart values such as no and No.")
     add("--sheet", metavar="NAME", help="A sheet or SQLite table, by name or from 1.")
 
 
@@ -60,11 +61,19 @@ def add_table(parser: Parser) -> None:
 
 
 def table(given: Namespace) -> TableFile:
-    design = Design(*map(vars(given).get, ("group", "time", "row_weight")))
     overrides = Overrides(given.use, given.ignored, given.text, given.categorical)
     as_written = [*(given.categorical or ()), *(given.text or ())]
     options = replace(reading(given), categorical=as_written)
-    return TableFile(given.file, options, given.target, overrides, design)
+    return TableFile(given.file, options, given.target, overrides, _design(given))
+
+
+def _design(given: Namespace) -> Design:
+    if "group" not in given:
+        return Design()
+    for name in ("group", "time"):
+        if getattr(given, name) is not None and getattr(given, f"no_{name}"):
+            raise InputError(say("--{name} and --no-{name} are opposites. Give one.", name=name))
+    return Design(given.group, given.time, given.row_weight, not given.no_group, not given.no_time)
 
 
 def add_decisions(parser: Parser) -> None:
@@ -79,6 +88,8 @@ def add_decisions(parser: Parser) -> None:
     add = parser.add_argument_group("how the rows were gathered").add_argument
     add("--group", metavar="NAME", help="Rows of one subject stay on one side of every split.")
     add("--time", metavar="NAME", help="Every split trains on the past.")
+    add("--no-group", action="store_true", help="Split at random despite an identifier or copies.")
+    add("--no-time", action="store_true", help="Split at random despite a time stamp.")
     add("--row-weight", metavar="NAME", help="Weights, in fitting and in scores.")
 
 

@@ -17,13 +17,14 @@ from nearbayes.classifier.aims import Aim
 from nearbayes.classifier.explaining import explain
 from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.training import Training, prepare, require_two_classes, tell_unlabelled
+from nearbayes.errors import notify
 from nearbayes.estimators.arguments import to_json
 from nearbayes.explanation.base import Explanation
 from nearbayes.export import export
 from nearbayes.messages import say
 from nearbayes.model.protocol import Settings
 from nearbayes.scale.fitting import Candidate
-from nearbayes.table.audit.screening import warn_of_unread_texts
+from nearbayes.table.audit.target import check_given_labels
 from nearbayes.table.encoder import encode
 from nearbayes.table.forks import require_polars
 from nearbayes.table.labels import encode_labels, spelled_as
@@ -66,10 +67,12 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         """The last three each have a value for each row, or name a column of `X`.
 
         Rows of one group stay on one side of every inner split, and with times each split trains
-        on the past.
+        on the past. Auto and the scorecard group by a subject's identifier that they find, and
+        keep copies together, unless `groups` is False.
         """
         training = self._prepare(X, y, sample_weight=sample_weight, groups=groups, times=times)
         require_two_classes(training.classes)
+        check_given_labels(training.classes, np.bincount(training.examples.labels))
         return self._fit(self._columns_for(training))
 
     def predict(self, X: Any, *, threshold: float | None = None) -> np.ndarray:
@@ -142,6 +145,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, for `nearbayes.load` and for the command line."""
         storage.save(self._fitted(), path, thread_count(self.n_jobs))
+        for notice in storage.disclosure(self._fitted(), path):
+            notify(notice)
 
     def export(
         self, path: str | os.PathLike[str], *, dialect: str | None = None, table: str | None = None
@@ -173,9 +178,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         return self._finish(self._candidate.fit(training, thread_count(self.n_jobs)))
 
     def _columns_for(self, training: Training) -> Training:
-        training = training.without_design()
-        warn_of_unread_texts(training.schema, training.examples.rows, self.categorical)
-        return training
+        """With its texts found, and without the columns that it must not learn from."""
+        raise NotImplementedError
 
     def _keep_aim(self, *values: Any) -> None:
         for field, value in zip(fields(Aim), values, strict=True):

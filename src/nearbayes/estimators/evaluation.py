@@ -20,9 +20,12 @@ from nearbayes.messages import say
 from nearbayes.runner import Runner
 from nearbayes.scale.fitting import Candidate
 from nearbayes.scale.parts import Parts
+from nearbayes.table.audit.target import check_given_labels
+from nearbayes.table.design import put_back
 from nearbayes.table.forks import require_polars
-from nearbayes.table.matching import chosen_names
-from nearbayes.table.schema import Schema
+from nearbayes.table.matching import chosen_names, find_columns
+from nearbayes.table.schema import Column, Schema
+from nearbayes.table.sources import source_for
 from nearbayes.table.table import Table
 from nearbayes.table.values import as_frame
 from nearbayes.threads import thread_count
@@ -71,7 +74,9 @@ def evaluate(
         use: Columns to keep whatever the audit says.
         ignore: Columns to leave out.
         sample_weight, groups, times: As for `fit`: a value for each row, or a column's name. With
-            `test`, its rows are weighted and grouped only if these are names.
+            `test`, its rows are weighted and grouped only if these are names. By default a
+            repeating identifier groups the rows, and a time stamp adds a test on the latest ones.
+            `groups=False` and `times=False` turn those off.
         positive, threshold, costs, recall, precision, top, coverage: As for a classifier. They take
             the place of the models' own.
         n_jobs: Threads; -1 is all of them. It never changes an answer.
@@ -85,9 +90,12 @@ def evaluate(
     require_polars()
     beside: dict[str, Any] = {"sample_weight": sample_weight, "groups": groups, "times": times}
     training = prepare(X, y, categorical=categorical, text=text, **beside, threads=runner.threads)
+    check_given_labels(training.classes, np.bincount(training.examples.labels))
     aim = Aim(positive, threshold, costs, recall, precision, top, coverage)
     texts = [column.name for column in training.schema.columns if column.kind == "text"]
-    overrides = Overrides(use, ignore, texts, categorical)
+    # The labels become text below, and were judged above in the type that they were given.
+    as_written = [*chosen_names(categorical, training.schema.inputs, "categorical")]
+    overrides = Overrides(use, ignore, texts, [*as_written, _target_name(training.schema)])
     trial = Trial(_candidates(model, seed, aim, training), overrides, keep=True)
     tables: list[Table] = []
 
@@ -99,28 +107,39 @@ def evaluate(
         schema = replace(parts.schema, time=rows.schema.time)
         return replace(parts, pieces=lambda: [batch], schema=schema, design=rows.design)
 
-    def read_test(schema: Schema) -> Parts:
+    def read_test(schema: Schema, optional: list[Column]) -> Parts:
+        assert test is not None
+        names = source_for(test[0], schema).names
+        if names is not None:
+            present = find_columns([column.name for column in optional], names)
+            optional = [column for column in optional if column.name in present]
+        schema = put_back(schema, optional)
         named: dict[str, Any] = {
             name: beside[name]
             for name in ("sample_weight", "groups")
             if isinstance(beside[name], str)
         }
-        return held(prepare(*test or (), **named, known=schema, threads=runner.threads))
+        return held(prepare(*test, **named, known=schema, threads=runner.threads))
 
     parts = held(training)
     outcome = trial.split(parts, splitting) if test is None else trial.against(parts, read_test)
     return Evaluation(outcome, trial, parts, tables, runner.threads)
 
 
-def _table(training: Training, ignore: Any) -> Table:
-    """What reading the same rows from a file gives, so that they get the same folds and scores."""
-    schema, examples = training.schema, training.examples
+def _target_name(schema: Schema) -> str:
     target = schema.target or "label"
     while target in schema.inputs:
         target += "_"
+    return target
+
+
+def _table(training: Training, ignore: Any) -> Table:
+    """What reading the same rows from a file gives, so that they get the same folds and scores."""
+    schema, examples = training.schema, training.examples
+    target = _target_name(schema)
     labels = pl.Series(target, [str(label) for label in training.classes]).gather(examples.labels)
     frame = as_frame(schema, examples.rows).hstack([labels])
-    # A file's ignored columns stay text, which has a say in the split. This is the usual spelling.
+    # A file's ignored columns stay text, which the audit reads. This is the usual spelling.
     ignored = chosen_names(ignore, schema.inputs, "--ignore")
     frame = frame.with_columns(
         column.cast(pl.String).str.strip_suffix(".0")

@@ -1,18 +1,18 @@
 """A table's rows dealt into folds, whether it is held whole or streams."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import add
 
 import numpy as np
-import polars as pl
 
 from nearbayes.errors import notify
+from nearbayes.evaluation.columns import class_codes
+from nearbayes.evaluation.row_keys import RowKeys
 from nearbayes.evaluation.splits import Splitting, split_rows
 from nearbayes.messages import say
 from nearbayes.messages.wording import listed
 from nearbayes.scale.parts import Batch, Parts
-from nearbayes.table.hashing import frame_keys
+from nearbayes.table.design import Design
 from nearbayes.table.splitting import NEVER_TESTED, Split
 
 
@@ -22,23 +22,15 @@ class Deal:
     split: Split  # of those rows
     folds: list[int]  # those that have rows on both sides
     known: np.ndarray  # the weight of each class that the baseline may see
+    groups: np.ndarray | None  # of the whole table's rows: the units that are independent
+    design: Design  # that the split obeys, whether the user gave it or the audit found it
+    copies: int  # rows that were kept beside a copy of theirs
 
     @classmethod
-    def of(cls, parts: Parts, classes: tuple[str, ...], splitting: Splitting) -> "Deal":
-        """Folds rank every row within its class, so this step holds a key for each row."""
-        apart = list(parts.design.causes)
-
-        def measure(batch: Batch) -> list[dict[str, np.ndarray]]:
-            keys = frame_keys(batch.X.hstack([batch.y]).drop(apart))
-            labels = class_codes(batch.y, classes)
-            return [batch.beside | {"numbers": batch.row_numbers, "keys": keys, "labels": labels}]
-
-        found = parts.fold(say("Splitting"), measure, add)
-        beside = {name: np.concatenate([each.pop(name) for each in found]) for name in [*found[0]]}
-        labelled = np.zeros(parts.rows or 0, bool)
-        labelled[beside.pop("numbers")] = True
-        labels, weights = beside["labels"], beside.get("weights")
-        split = split_rows(beside.pop("keys"), labels, beside, splitting)
+    def of(cls, rows: RowKeys, classes: tuple[str, ...], splitting: Splitting) -> "Deal":
+        labels = rows.labels
+        weights = rows.beside.get("weights")
+        split = split_rows(rows.keys, labels, rows.beside, splitting, rows.tie_breaks)
         # A fold's own commonest class is the one that its test rows lack, which would make the
         # baseline worse than chance. So under cross-validation it sees every label.
         known = np.bincount(labels, weights, len(classes))
@@ -48,7 +40,12 @@ class Deal:
                 for side in split.masks(0)
             )
             warn_of_absent_classes(classes, known, tested, splitting)
-        return cls(labelled, split, list(split.usable()), known)
+        groups = None
+        if "groups" in rows.beside:
+            groups = np.zeros(len(rows.labelled), rows.beside["groups"].dtype)
+            groups[rows.labelled] = rows.beside["groups"]
+        folds = list(split.usable())
+        return cls(rows.labelled, split, folds, known, groups, rows.design, rows.copies)
 
     @property
     def tested(self) -> int:
@@ -67,10 +64,6 @@ def class_weights(parts: Parts, classes: tuple[str, ...]) -> np.ndarray:
         return np.bincount(class_codes(batch.y, classes), batch.beside.get("weights"), len(classes))
 
     return parts.fold(say("Counting"), measure, add)
-
-
-def class_codes(labels: pl.Series | Sequence[str], classes: tuple[str, ...]) -> np.ndarray:
-    return pl.Series(labels).cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int32)
 
 
 def warn_of_absent_classes(

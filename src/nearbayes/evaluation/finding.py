@@ -49,6 +49,11 @@ def in_plain_words(result: Outcome) -> list[str]:
     return said
 
 
+def of_the_split(result: Outcome) -> list[str]:
+    """What a stricter test found, if there was one."""
+    return list(result.stricter.sentences()) if result.stricter else []
+
+
 def comparison(result: Outcome) -> TextTable:
     """The scores that the verdict rests on come first."""
     scores, rankings, costs = result.scores.values(), result.rankings.values(), result.goal.costs
@@ -130,17 +135,25 @@ def threshold_caption(result: Outcome) -> str:
 
 
 def sets(result: Outcome, only: str | None = None) -> list[str]:
-    return [
-        say(
-            "The prediction sets of {model} hold the true label in {share} of rows, and {size:.2f} "
-            "labels on average.",
-            model=name,
-            share=percent(scores.coverage()[0]),
-            size=scores.coverage()[1],
+    said = []
+    for name, scores in result.scores.items():
+        if not scores.sets.any() or only not in (None, name):
+            continue
+        coverage, size = scores.coverage()
+        by_class = [scores.coverage(code)[0] for code in range(len(result.classes))]
+        least = int(np.nanargmin(by_class))
+        said.append(
+            say(
+                "The prediction sets of {model} hold the true label in {share} of rows, and "
+                "{size:.2f} labels on average. The least covered class is “{label}”, at {least}.",
+                model=name,
+                share=percent(coverage),
+                size=size,
+                label=clip(result.classes[least], 60),
+                least=percent(by_class[least]),
+            )
         )
-        for name, scores in result.scores.items()
-        if scores.sets.any() and only in (None, name)
-    ]
+    return said
 
 
 def importance_table(found: list[Importance]) -> TextTable:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from nearbayes import progress
-from nearbayes.evaluation.dealing import class_codes
+from nearbayes.evaluation.columns import class_codes
 from nearbayes.evaluation.estimates import Estimate
 from nearbayes.evaluation.outcome import Outcome
 from nearbayes.evaluation.scores import Answers

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from nearbayes.evaluation.scores import Scores
 from nearbayes.evaluation.splits import Splitting
 from nearbayes.messages import say
 from nearbayes.table.design import Design
+
+if TYPE_CHECKING:
+    from nearbayes.evaluation.stricter import StricterTest
 
 RARE = 0.2  # With a smaller share than this to find, accuracy says little.
 
@@ -54,6 +58,8 @@ class Outcome:
     marks: Marks
     chosen: dict[str, dict[str, list[float]]]  # by model and setting: what it chose in each fold
     classifiers: list[dict[str, Classifier]]  # by fold and model, if the trial keeps them
+    copies: int = 0  # rows that the split kept beside a copy of theirs
+    stricter: "StricterTest | None" = None
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -82,17 +88,19 @@ class Outcome:
         return comparison.by_accuracy(tally, None if rows.independent else rows)
 
     @property
+    def includes_overlap(self) -> bool:
+        """Whether some of the scored rows overlap the training rows."""
+        return bool(self.stricter and self.stricter.overlap and not self.stricter.leads)
+
+    @property
     def method(self) -> str:
         """What was tested, in a sentence or two."""
         rows, kept = self.scores[BASELINE].rows, len(self.held_out.labels)
-        said = [
-            say(
-                "Predicting {target} for {rows:,} unseen rows ({how}).",
-                target=self.target,
-                rows=rows,
-                how=self._split_in_words(),
-            )
-        ]
+        facts = {"target": self.target, "rows": rows, "how": self._split_in_words()}
+        if self.includes_overlap:
+            said = [say("Predicting {target} for {rows:,} rows ({how}).", **facts)]
+        else:
+            said = [say("Predicting {target} for {rows:,} unseen rows ({how}).", **facts)]
         if "weights" in self.held_out.beside:  # Test rows may have none, though training did.
             said.append(say("Shares go by the rows' weights, and counts by rows."))
         if kept < rows:
@@ -100,7 +108,11 @@ class Outcome:
         return " ".join(said)
 
     def _split_in_words(self) -> str:
-        splitting, (group, time, _) = self.splitting, self.design
+        splitting = self.splitting
+        group = self.design.group
+        time = self.design.time
+        if splitting is None and self.stricter and self.stricter.leads:
+            return say("the test file, without its overlap with the training rows")
         if splitting is None:
             return say("the test file")
         folds, how = len(self.classifiers), []
@@ -118,7 +130,9 @@ class Outcome:
             )
         if group is not None:
             how.append(say("no {group} on both sides", group=group or say("group")))
-        elif time is None and (splitting.shuffle or not splitting.holdout):
+        if self.copies:
+            how.append(say("{count:,} copies kept together", count=self.copies))
+        elif group is None and time is None and (splitting.shuffle or not splitting.holdout):
             how.append(say("the same mix of classes throughout"))
         if splitting.shuffle and (time is None or group is not None):
             how.append(say("seed {seed}", seed=splitting.seed))

@@ -47,10 +47,21 @@ def splitting_by(
     return Splitting(Splitting.folds if folds is None else folds, holdout, shuffle, seed)
 
 
-def split_rows(keys: np.ndarray, labels: np.ndarray, beside: Beside, splitting: Splitting) -> Split:
+def split_rows(
+    keys: np.ndarray,
+    labels: np.ndarray,
+    beside: Beside,
+    splitting: Splitting,
+    tie_breaks: np.ndarray,
+) -> Split:
+    """`tie_breaks` order the rows that differ, yet share a key because the table is symmetric."""
     groups, times = beside.get("groups"), beside.get("times")
     if groups is None and times is None:
-        return Split(assign_folds(keys, labels, splitting))
+        order = np.argsort(tie_breaks) if splitting.shuffle else np.arange(len(keys))
+        in_order = assign_folds(keys[order], labels[order], splitting)
+        folds = np.empty_like(in_order)
+        folds[order] = in_order
+        return Split(folds)
     if not splitting.shuffle:
         raise InputError(say("--group and --time set the split themselves. Drop --no-shuffle."))
     places = _seeded(keys, splitting.seed)

@@ -21,6 +21,31 @@ _NAME_CELLS = 32
 
 
 def as_json(result: Outcome) -> dict[str, Any]:
+    found = _one_test_as_json(result) | {"latest": None, "overlap": None}
+    if not (stricter := result.stricter):
+        return found
+    ordinary = _one_test_as_json(stricter.ordinary)
+    strict = stricter.strict and _one_test_as_json(stricter.strict)
+    both = {"leads": stricter.leads, "text": " ".join(stricter.sentences())}
+    if overlap := stricter.overlap:
+        found["overlap"] = both | {
+            "rows": overlap.rows,
+            "copies": overlap.copies,
+            "shared_groups": overlap.shared_groups,
+            "earlier": overlap.earlier,
+            "rest": strict and strict["models"],
+            "all": ordinary["models"],
+        }
+    elif strict:
+        found["latest"] = both | {
+            "time": strict["design"]["time"],
+            "models": strict["models"],
+            "random": ordinary["models"],
+        }
+    return found
+
+
+def _one_test_as_json(result: Outcome) -> dict[str, Any]:
     verdict, goal = result.verdict, result.goal
     models = {
         name: scores_as_json(scores, result.classes)
@@ -40,7 +65,8 @@ def as_json(result: Outcome) -> dict[str, Any]:
         "classes": result.classes,
         "positive": None if goal.positive is None else goal.classes[goal.positive],
         "split": split,
-        "design": result.design._asdict(),
+        "design": {name: getattr(result.design, name) for name in ("group", "time", "weight")},
+        "copies": result.copies,
         "models": models,
         "verdict": asdict(verdict) | {"winner": verdict.winner, "text": str(verdict)},
     }
@@ -72,7 +98,8 @@ def _page(result: Outcome) -> Page:
     best = result.verdict.best
     steps = finding.threshold_table(result) if result.verdict.basis != "accuracy" else None
     return [
-        *(result.method, "", finding.comparison(result), ""),
+        *(result.method, *finding.of_the_split(result), ""),
+        *(finding.comparison(result), ""),
         *(Bold(result.verdict), *finding.in_plain_words(result)),
         *(*_choices(result), *finding.sets(result), ""),
         *((finding.threshold_caption(result), steps, "") if steps else ()),

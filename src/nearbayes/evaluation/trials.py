@@ -1,6 +1,7 @@
 """Fit models on some rows and test them on others, whether the table is held whole or streams."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import add
@@ -11,22 +12,30 @@ import numpy as np
 from nearbayes import progress
 from nearbayes.classifier.aims import Aim, OutOfReach
 from nearbayes.classifier.fitted import Classifier
-from nearbayes.classifier.training import Overrides
-from nearbayes.errors import InputError, notify
+from nearbayes.classifier.training import Overrides, Training
+from nearbayes.errors import InputError, notices_collected, notify
+from nearbayes.evaluation.columns import class_codes
 from nearbayes.evaluation.comparison import BASELINE
-from nearbayes.evaluation.dealing import Deal, class_codes, class_weights, warn_of_absent_classes
+from nearbayes.evaluation.dealing import Deal, class_weights, warn_of_absent_classes
 from nearbayes.evaluation.held_out import HeldOut, Marks, share_to_keep
 from nearbayes.evaluation.outcome import Goal, Outcome
+from nearbayes.evaluation.overlap import Overlap
+from nearbayes.evaluation.row_keys import RowKeys
 from nearbayes.evaluation.scores import Answers
 from nearbayes.evaluation.splits import Splitting
+from nearbayes.evaluation.stricter import StricterTest
 from nearbayes.messages import say
 from nearbayes.model.decision import Rule
 from nearbayes.runner import Runner
-from nearbayes.scale.fitting import Candidate, Fitter
+from nearbayes.scale.fitting import Candidate, Fitter, Streamed
 from nearbayes.scale.outline import Classes, Findings
 from nearbayes.scale.parts import Batch, Parts
 from nearbayes.table.labels import spelled_as
-from nearbayes.table.schema import Schema, sorted_levels
+from nearbayes.table.schema import Column, Schema, sorted_levels
+
+_LATEST_SHARE = 0.2
+# Reads the test rows by a schema, and with those of the other columns that they have.
+ReadTest = Callable[[Schema, list[Column]], Parts]
 
 
 class _Round(NamedTuple):
@@ -48,26 +57,76 @@ class Trial:
     keep: bool = False  # the fitted classifiers, so that they can explain their answers
 
     def split(self, parts: Parts, splitting: Splitting, runner: Runner | None = None) -> Outcome:
-        """Test on folds or a hold-out. `runner` takes the folds of a whole table side by side."""
+        """Test on folds or a hold-out. `runner` takes the folds of a whole table side by side.
+
+        A shuffled split keeps a repeating identifier and copies together. An unshuffled one is
+        just as the user asked.
+        """
         with parts.spooled() as parts:
-            classes = sorted_levels(self._check(Fitter(parts, self.overrides))[1])
-            deal = Deal.of(parts, classes, splitting)
-            each = runner.map if runner and parts.in_memory else map
+            fitter = Fitter(parts, self.overrides, advises_on_splits=not splitting.shuffle)
+            training = self._checked(fitter)
+            classes = sorted_levels(training.classes)
+            rows = RowKeys.of(parts, training.schema, classes)
+            if not splitting.shuffle:
+                return self._on_folds(parts, rows, classes, splitting, runner)
+            group, time, _ = training.dependence
+            if group and parts.design.group is None:
+                rows = rows.grouped_by(parts, group.name)
+            if parts.design.time is not None:
+                return self._on_folds(parts, rows, classes, splitting, runner)
+            together = rows
+            if parts.design.find_group:
+                together = rows.with_copies_together(parts, training.schema)
+            outcome = self._on_folds(parts, together, classes, splitting, runner)
+            if not time:
+                return outcome
+            return self._on_latest(parts, rows.ordered_by(parts, time.name), outcome)
 
-            def rounds(trial: Trial, goal: Goal) -> Iterator[_Round]:
-                with progress.task(say("Evaluating"), len(deal.folds)) as advance:
-                    for found in each(
-                        partial(trial._fold, parts, deal, goal), range(len(deal.folds))
-                    ):
-                        yield found
-                        advance(1)
+    def _on_folds(
+        self,
+        parts: Parts,
+        rows: RowKeys,
+        classes: tuple[str, ...],
+        splitting: Splitting,
+        runner: Runner | None = None,
+    ) -> Outcome:
+        deal = Deal.of(rows, classes, splitting)
+        each = runner.map if runner and parts.in_memory else map
 
-            return self._outcome(parts, classes, deal.known, splitting, rounds)
+        def rounds(trial: Trial, goal: Goal) -> Iterator[_Round]:
+            with progress.task(say("Evaluating"), len(deal.folds)) as advance:
+                for found in each(partial(trial._fold, parts, deal, goal), range(len(deal.folds))):
+                    yield found
+                    advance(1)
 
-    def against(self, parts: Parts, read_test: Callable[[Schema], Parts]) -> Outcome:
+        outcome = self._outcome(parts, classes, deal.known, splitting, rounds)
+        return replace(outcome, design=deal.design, copies=deal.copies)
+
+    def _on_latest(self, parts: Parts, rows: RowKeys, ordinary: Outcome) -> Outcome:
+        """The same models, trained on the earlier rows and tested on the latest."""
+        splitting = ordinary.splitting or Splitting()
+        splitting = replace(splitting, holdout=splitting.holdout or _LATEST_SHARE)
+        models = {name: model for name, model in self.models.items() if name in ordinary.scores}
+        trial = replace(self, models=models)
+        try:
+            with notices_collected() as notices:
+                latest = trial._on_folds(parts, rows, ordinary.classes, splitting)
+        except InputError as error:
+            time = rows.design.time
+            notify(say("The latest rows by {time} were not tested. {why}", time=time, why=error))
+            return ordinary
+        stricter = StricterTest(ordinary, latest)
+        for notice in notices if stricter.leads else ():
+            notify(notice)
+        return stricter.outcome()
+
+    def against(self, parts: Parts, read_test: ReadTest) -> Outcome:
         """Train on all the rows. The test rows are read once their columns' kinds are known."""
-        fitter = Fitter(parts, self.overrides)
-        test = read_test(parts.design.put_back(self._check(fitter)[0]))
+        fitter = Fitter(parts, self.overrides, advises_on_splits=False)
+        training = self._checked(fitter)
+        group, time, _ = training.dependence
+        optional = [column for column in (group, time) if column]
+        test = read_test(parts.design.put_back(training.schema), optional)
         if not test.in_memory:
             Findings.of(test).tell(test)
         sides = [side.fold(say("Counting"), Classes.of, Classes.merged) for side in (parts, test)]
@@ -79,11 +138,22 @@ class Trial:
         known, tested = (class_weights(side, classes) for side in (parts, test))
         warn_of_absent_classes(classes, known, tested, None)
 
-        def rounds(trial: Trial, goal: Goal) -> Iterator[_Round]:
-            with progress.task(say("Evaluating")):
-                yield trial._round(fitter, test, goal, 0, test.rows)
+        overlap = Overlap.of(parts, test, training.schema, training.dependence, classes)
+        fitted: dict[str, Classifier] = {}
 
-        return self._outcome(parts, classes, known, None, rounds)
+        def outcome_on(rows: Parts) -> Outcome:
+            def rounds(trial: Trial, goal: Goal) -> Iterator[_Round]:
+                with progress.task(say("Evaluating")):
+                    yield trial._round(fitter, rows, goal, 0, rows.rows, fitted)
+
+            models = {name: self.models[name] for name in fitted} or self.models
+            return replace(self, models=models)._outcome(parts, classes, known, None, rounds)
+
+        outcome = outcome_on(test)
+        if not overlap.rows:
+            return outcome
+        rest = outcome_on(test.only(overlap.rest)) if overlap.rest.any() else None
+        return StricterTest(outcome, rest, overlap).outcome()
 
     def _outcome(
         self,
@@ -118,17 +188,15 @@ class Trial:
         target, total = str(parts.schema.target), reduce(add, marks)
         return Outcome(target, goal, splitting, parts.design, total, by_fold, list(classifiers))
 
-    def _check(self, fitter: Fitter) -> tuple[Schema, np.ndarray]:
+    def _checked(self, fitter: Fitter) -> Training | Streamed:
         """Give the errors and notices that `fit` would, once, rather than in every fold."""
-        reads_blanks = any(model.kind.reads_blanks for model in self.models.values())
-        training = fitter.audited(reads_blanks)
-        return training.schema, training.classes
+        return fitter.audited(any(model.kind.reads_blanks for model in self.models.values()))
 
     def _fold(self, parts: Parts, deal: Deal, goal: Goal, fold: int) -> _Round:
         training, test = map(parts.only, deal.masks(fold))
         try:
             fitter = Fitter(training, self.overrides, quiet=True)
-            return self._round(fitter, test, goal, fold, deal.tested)
+            return self._round(fitter, test, goal, fold, deal.tested, {}, deal.groups)
         except _Hopeless:
             raise
         except InputError as mistake:
@@ -142,16 +210,25 @@ class Trial:
             ) from mistake
 
     def _round(
-        self, fitter: Fitter, test: Parts, goal: Goal, fold: int, tested: int | None
+        self,
+        fitter: Fitter,
+        test: Parts,
+        goal: Goal,
+        fold: int,
+        tested: int | None,
+        fitted: dict[str, Classifier],
+        groups: np.ndarray | None = None,
     ) -> _Round:
-        """`tested` counts the test rows of all the rounds."""
+        """`tested` counts the test rows of all the rounds. Models not yet in `fitted` are added."""
         threads = test.runner.threads
         # If the test rows took every row of the other classes, there is nothing to fit.
         sole = fitter.whole.classes if fitter.whole and len(fitter.whole.classes) == 1 else None
-        fitted, classes = {}, goal.classes
+        classes = goal.classes
         for name, model in self.models.items() if sole is None else ():
             try:
-                fitted[name] = fitter.fit(model)
+                if name not in fitted:
+                    with notices_collected() if model.aim.targets else nullcontext():
+                        fitted[name] = fitter.fit(model)
             except OutOfReach as error:
                 raise _Hopeless(str(error), name) from None
         share = 1 if test.in_memory else share_to_keep(tested, len(classes) * (len(fitted) + 1))
@@ -169,7 +246,10 @@ class Trial:
                         sets=held if model.aim.coverage else None
                     )
             folds, labels = np.full(len(batch), fold), class_codes(batch.y, classes)
-            return Marks.of(HeldOut(batch.row_numbers, folds, labels, answers, batch.beside), share)
+            beside = batch.beside
+            if groups is not None:
+                beside = beside | {"groups": groups[batch.row_numbers]}
+            return Marks.of(HeldOut(batch.row_numbers, folds, labels, answers, beside), share)
 
         chosen = {name: _chosen(classifier) for name, classifier in fitted.items()}
         return _Round(test.fold(say("Testing"), mark, add), chosen, fitted if self.keep else {})

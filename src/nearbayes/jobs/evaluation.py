@@ -3,6 +3,7 @@
 import os
 import shutil
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from nearbayes.classifier.assessment import Assessment
-from nearbayes.errors import InputError
+from nearbayes.errors import InputError, notices_collected
 from nearbayes.evaluation import summary
 from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.importance import Importance, importance
@@ -25,7 +26,10 @@ from nearbayes.messages.wording import listed
 from nearbayes.runner import Runner
 from nearbayes.scale.memory import require_room, streams
 from nearbayes.scale.parts import Parts
-from nearbayes.table.schema import Schema
+from nearbayes.table.design import Design, put_back
+from nearbayes.table.matching import find_columns
+from nearbayes.table.scan import Scan
+from nearbayes.table.schema import Column, Schema
 from nearbayes.table.table import Table
 from nearbayes.table.writing import atomic_path
 from nearbayes.trust.flags import joined
@@ -47,7 +51,11 @@ class Evaluation:
 
         The columns are those of `nearbayes predict --probabilities`. By default, of the best model.
         """
-        outcome, model, table = self._outcome, self._model(model), self._tested()
+        outcome = self._outcome
+        if outcome.stricter and outcome.stricter.overlap:
+            outcome = outcome.stricter.ordinary  # Every row of a test file gets its answer.
+        model = self._model(model)
+        table = self._tested(outcome)
         probabilities, predictions, sets = outcome.held_out.answers[model]
         found = Assessment(predictions, probabilities, [], sets)
         flags, features = np.full(len(table), "", object), table.frame.drop(outcome.target)
@@ -107,9 +115,10 @@ class Evaluation:
             )
         return name or self._outcome.verdict.best
 
-    def _tested(self) -> Table:
+    def _tested(self, outcome: Outcome | None = None) -> Table:
         table = self._tables[-1]
-        return table.take(table.row_numbers.searchsorted(self._outcome.held_out.row_numbers))
+        row_numbers = (outcome or self._outcome).held_out.row_numbers
+        return table.take(table.row_numbers.searchsorted(row_numbers))
 
     def _lines(self, width: int) -> list[str]:
         return list(summary.as_text(self._outcome, width))
@@ -145,19 +154,31 @@ def evaluate_file(
     # A report travels, and the folders of this computer are none of its readers' business.
     name = "" if file.path == "-" else Path(file.path).absolute().name
 
-    def read(file: TableFile, runner: Runner, like: Schema | None = None) -> Parts:
+    def scan(file: TableFile, runner: Runner, like: Schema | None = None) -> Scan:
+        return file.scan(runner if in_parts else None, like)
+
+    def as_parts(scanned: Scan, design: Design, runner: Runner) -> Parts:
         if in_parts:
-            return Parts.of(file.scan(runner, like), runner).designed(file.design)
-        table = file.scan(None, like).whole()
+            return Parts.of(scanned, runner).designed(design)
+        table = scanned.whole()
         description = table.description.replace(str(Path(file.path)), name, 1)
         tables.append(replace(table, description=description))
-        return Parts.whole(table, runner).designed(file.design)
+        return Parts.whole(table, runner).designed(design)
+
+    def read_test(runner: Runner, schema: Schema, optional: list[Column]) -> Parts:
+        test_file = replace(file, path=str(test))
+        scanned = scan(test_file, runner, schema)
+        present = find_columns([column.name for column in optional], scanned.roles.written)
+        wider = put_back(schema, (column for column in optional if column.name in present))
+        if wider != schema:
+            with notices_collected():  # The first reading gave them.
+                scanned = scan(test_file, runner, wider)
+        return as_parts(scanned, file.design._replace(time=None), runner)
 
     with processors.runner() as runner:
-        parts = read(file, runner)
+        parts = as_parts(scan(file, runner), file.design, runner)
         if isinstance(test, Splitting):
             outcome = trial.split(parts, test, runner)
         else:
-            later = replace(file, path=test, design=file.design._replace(time=None))
-            outcome = trial.against(parts, lambda like: read(later, runner, like))
+            outcome = trial.against(parts, partial(read_test, runner))
     return Evaluation(outcome, trial, parts, tables, runner.threads, name)

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.classifier.aims import Aim, Unseen
+from nearbayes.classifier.aims import Aim
 from nearbayes.classifier.fitted import Classifier
+from nearbayes.classifier.out_of_fold import Unseen
 from nearbayes.classifier.training import Overrides, Training, audited, prepare, require_two_classes
 from nearbayes.errors import InputError
 from nearbayes.messages import say
@@ -18,6 +19,7 @@ from nearbayes.runner import Result, Runner
 from nearbayes.scale.memory import needs_memory
 from nearbayes.scale.outline import Outline, audit_file
 from nearbayes.scale.parts import Parts
+from nearbayes.table.audit.leaks import Dependence
 from nearbayes.table.audit.target import check_target
 from nearbayes.table.design import Design, weightless
 from nearbayes.table.examples import Examples
@@ -56,7 +58,7 @@ class Candidate(NamedTuple):
 
     def obstacle(self, design: Design) -> str | None:
         """The option, if any, for which this model needs all its rows in memory."""
-        options = zip(("--group", "--time", "--row-weight"), design, strict=True)
+        options = design.by_option.items()
         by_row = [flag for flag, name in options if name is not None and self.kind.bytes_a_cell]
         return next(iter([*self.aim.targets, *by_row]), None)
 
@@ -76,6 +78,10 @@ class Streamed:
     @property
     def classes(self) -> np.ndarray:
         return self.outline.classes.labels
+
+    @property
+    def dependence(self) -> Dependence:
+        return self.outline.dependence
 
     @property
     def shape(self) -> Shape:
@@ -107,25 +113,35 @@ class Streamed:
 class Fitter:
     """Audits a table's columns and fits to it. Unless `quiet`, it gives every error and notice."""
 
-    def __init__(self, parts: Parts, overrides: Overrides, quiet: bool = False) -> None:
+    def __init__(
+        self,
+        parts: Parts,
+        overrides: Overrides,
+        quiet: bool = False,
+        advises_on_splits: bool = True,
+    ) -> None:
+        self._advises_on_splits = advises_on_splits
         self._parts, self._overrides, self._quiet = parts, overrides, quiet
         self._audits: dict[bool, Training | Outline] = {}
         self.whole = whole_training(parts) if parts.in_memory else None
         if self.whole and not quiet:
             require_two_classes(self.whole.classes)
             examples = self.whole.examples
+            counts = np.bincount(examples.labels)
             check_target(
-                self.whole.schema, examples.rows, self.whole.classes, np.bincount(examples.labels)
+                self.whole.schema, examples.rows, self.whole.classes, counts, overrides.categorical
             )
 
     def audited(self, blank_is_level: bool, folder: Path | None = None) -> Training | Streamed:
         """The first audit gives the notices. Each is made once, for all the models."""
         parts, overrides, quiet = self._parts, self._overrides, self._quiet or bool(self._audits)
         if blank_is_level not in self._audits:
-            self._audits[blank_is_level] = (
-                audited(self._with_texts, overrides, blank_is_level=blank_is_level, quiet=quiet)
-                if self.whole
-                else audit_file(parts, overrides, blank_is_level, quiet)
+            audit = partial(audited, self._with_texts) if self.whole else partial(audit_file, parts)
+            self._audits[blank_is_level] = audit(
+                overrides,
+                blank_is_level=blank_is_level,
+                quiet=quiet,
+                advises_on_splits=self._advises_on_splits,
             )
         found = self._audits[blank_is_level]
         return Streamed(parts, found, folder) if isinstance(found, Outline) else found

@@ -15,6 +15,7 @@ from nearbayes.classifier.training import (
 from nearbayes.messages import say
 from nearbayes.scale.parts import Batch, Parts
 from nearbayes.table import encoder
+from nearbayes.table.audit.leaks import Dependence
 from nearbayes.table.audit.profiles import MOST_LONG_BYTES, Profile
 from nearbayes.table.audit.target import check_target
 from nearbayes.table.cells.column import Strays, all_strays, tell_strays
@@ -50,6 +51,7 @@ class Outline:
 
     schema: Schema
     classes: Classes
+    dependence: Dependence = Dependence()  # noqa: RUF009  (It is a tuple.)
 
     @classmethod
     def of_frames(cls, parts: Parts, schema: Schema) -> "Outline":
@@ -142,7 +144,11 @@ class Findings:
 
 
 def audit_file(
-    parts: Parts, overrides: Overrides, blank_is_level: bool, quiet: bool = False
+    parts: Parts,
+    overrides: Overrides,
+    blank_is_level: bool,
+    quiet: bool = False,
+    advises_on_splits: bool = True,
 ) -> Outline:
     """The columns that pass the audit. Unless `quiet`, with the errors and notices of `fit`."""
     found = Findings.of(parts)
@@ -157,15 +163,24 @@ def audit_file(
     if not quiet:
         found.tell(parts)
         require_two_classes(sample.classes)
-        check_target(sample.schema, sample.examples.rows, classes.labels, classes.counts)
-    schema = audited(
+        check_target(
+            sample.schema,
+            sample.examples.rows,
+            classes.labels,
+            classes.counts,
+            overrides.categorical,
+        )
+    kept = audited(
         sample,
         overrides,
         blank_is_level=blank_is_level,
         quiet=quiet,
+        advises_on_splits=advises_on_splits,
         facts={name: profile.facts for name, profile in found.profiles.items()},
         class_counts=classes.counts,
-    ).schema
-    if any(found.profiles[column.name].halvings for column in schema.category_columns):
-        return Outline.of_frames(parts, schema)  # Only a column that stays needs all its levels.
-    return Outline(schema, classes)
+    )
+    outline = Outline(kept.schema, classes)
+    if any(found.profiles[column.name].halvings for column in kept.schema.category_columns):
+        # Only a column that stays needs all its levels.
+        outline = Outline.of_frames(parts, kept.schema)
+    return replace(outline, dependence=kept.dependence)

@@ -125,7 +125,7 @@ class Parts:
     def designed(self, design: Design) -> "Parts":
         """With each row's group, time and weight read from these columns. Weight 0 drops a row."""
         if not design.causes:
-            return self
+            return replace(self, design=design)
         if self.schema.target in design.causes:
             raise InputError(
                 say(

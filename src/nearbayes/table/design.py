@@ -1,5 +1,6 @@
 """How rows were gathered: whose they are, when they were seen, and how much each counts."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,7 +9,8 @@ import polars as pl
 
 from nearbayes.errors import InputError
 from nearbayes.messages import say
-from nearbayes.table.cells.column import Cells
+from nearbayes.table.cells.column import Cells, as_text
+from nearbayes.table.cells.evidence import Kind
 from nearbayes.table.cells.rules import Conventions, Plan
 from nearbayes.table.encoder import extend, learn
 from nearbayes.table.hashing import frame_keys, scrambled, text_key
@@ -26,35 +28,37 @@ class Design(NamedTuple):
     group: str | None = None
     time: str | None = None
     weight: str | None = None
+    find_group: bool = True  # whether a repeating identifier, or copies, group the rows unasked
+    find_time: bool = True
+
+    @property
+    def by_option(self) -> dict[str, str | None]:
+        return {"--group": self.group, "--time": self.time, "--row-weight": self.weight}
 
     def among(self, names: tuple[str, ...]) -> "Design":
         """As the table spells them."""
-        options = zip(self, ("--group", "--time", "--row-weight"), strict=True)
-        return Design(
-            *(name and names[column_position(name, names, flag)] for name, flag in options)
+        group, time, weight = (
+            name and names[column_position(name, names, flag)]
+            for flag, name in self.by_option.items()
         )
+        return self._replace(group=group, time=time, weight=weight)
 
     @property
     def causes(self) -> dict[str, Cause]:
         causes: tuple[Cause, ...] = ("group", "time", "weight")
-        return {name: cause for name, cause in zip(self, causes, strict=True) if name}
+        names = self.by_option.values()
+        return {name: cause for name, cause in zip(names, causes, strict=True) if name}
 
     def put_back(self, schema: Schema) -> Schema:
         """With the group and weight columns, which scores need although no model does."""
-        absent = {column.name for column in schema.left_out} & {self.group, self.weight}
-        more = (Column(name, "number" if name == self.weight else "category") for name in absent)
-        columns = sorted((*schema.columns, *more), key=lambda c: schema.inputs.index(c.name))
-        left_out = tuple(column for column in schema.left_out if column.name not in absent)
-        return replace(schema, columns=tuple(columns), left_out=left_out)
+        columns = [Column(self.group or "", "category"), Column(self.weight or "", "number")]
+        return put_back(schema, columns)
 
     def read(self, frame: pl.DataFrame, row_numbers: np.ndarray) -> Beside:
         """From a batch of a file. A group's key is the same in any batch."""
         found, places = {}, row_numbers + 1
         if self.group:
-            cells = frame[self.group].alias("")
-            found["groups"] = np.where(
-                cells.is_null(), scrambled(places), frame_keys(cells.to_frame())
-            )
+            found["groups"] = group_keys(frame[self.group], places)
         if self.time:
             found["times"] = _times(*learn(frame[self.time].to_frame()), places)
         if self.weight:
@@ -62,10 +66,52 @@ class Design(NamedTuple):
         return found
 
 
+def put_back(schema: Schema, columns: Iterable[Column]) -> Schema:
+    """With those of these columns that it had left out."""
+    left_out = {column.name for column in schema.left_out}
+    returning = {c.name: Column(c.name, c.read_as) for c in columns if c.name in left_out}
+    used = sorted((*schema.columns, *returning.values()), key=lambda c: schema.inputs.index(c.name))
+    still_out = tuple(column for column in schema.left_out if column.name not in returning)
+    return replace(schema, columns=tuple(used), left_out=still_out)
+
+
+def group_keys(cells: pl.Series, row_numbers: np.ndarray) -> np.ndarray:
+    """The same in any batch, for a number as for its text. A blank is a group of its own."""
+    text = as_text(cells).alias("")
+    return np.where(text.is_null(), scrambled(row_numbers), frame_keys(text.to_frame()))
+
+
+def times_or_nan(cells: pl.Series) -> np.ndarray:
+    return _times_or_nan(*learn(cells.to_frame()))
+
+
+def column_named(schema: Schema, rows: Rows, name: str) -> tuple[Schema, Rows]:
+    """As a table of that one column. Here a text counts as a whole."""
+    kept = [column.name == name for column in schema.encoded_columns]
+    position = kept.index(True)
+    if position >= rows.n_plain:
+        cells = rows.bags[position - rows.n_plain].cells()
+        return learn(pl.Series(name, cells, pl.String).to_frame())
+    return Schema((schema.encoded_columns[position],), (name,)), rows.only(kept)
+
+
+def group_codes(rows: Rows) -> np.ndarray:
+    """From a table of one column. A blank is a group of its own."""
+    codes = np.unique(next(rows.columns()), return_inverse=True)[1]
+    return np.where(rows.blanks()[:, 0], BLANK - np.arange(len(rows)), codes)
+
+
 def from_arguments(
     schema: Schema, rows: Rows, sample_weight: Any, groups: Any, times: Any
 ) -> tuple[Design, Beside]:
-    """Each has a value for each row, or names a column. A column of X itself names it too."""
+    """Each has a value for each row, or names a column. A column of X itself names it too.
+
+    False for `groups` or `times` says that there are none, whatever the audit finds.
+    """
+    find_group = groups is not False
+    find_time = times is not False
+    groups = groups if find_group else None
+    times = times if find_time else None
 
     def name_of(given: Any, by_series: bool) -> str | None:
         name = getattr(given, "name", None) if by_series else None
@@ -73,14 +119,12 @@ def from_arguments(
         return given if isinstance(given, str) else name if name in schema.inputs else apart
 
     names = name_of(groups, True), name_of(times, True), name_of(sample_weight, False)
-    design, places = Design(*names).among(schema.inputs), np.arange(len(rows))
+    design = Design(*names, find_group, find_time).among(schema.inputs)
+    places = np.arange(len(rows))
 
     def column(given: Any, name: str | None, argument: str) -> tuple[Schema, Rows]:
         if isinstance(given, str):
-            kept = [column.name == name for column in schema.encoded_columns]
-            if (at := kept.index(True) - rows.n_plain) >= 0:  # Here a text counts as a whole.
-                return learn(pl.Series(given, rows.bags[at].cells(), pl.String).to_frame())
-            return Schema((schema.encoded_columns[kept.index(True)],), (given,)), rows.only(kept)
+            return column_named(schema, rows, str(name))
         if np.ndim(given) != 1 or len(given) != len(rows):
             raise InputError(
                 say(
@@ -106,9 +150,7 @@ def from_arguments(
         if whole:  # As floats, long numbers would run together.
             found["groups"] = np.asarray(groups)
         else:
-            own = column(groups, design.group, "groups")[1]
-            codes = np.unique(next(own.columns()), return_inverse=True)[1]
-            found["groups"] = np.where(own.blanks()[:, 0], BLANK - places, codes)
+            found["groups"] = group_codes(column(groups, design.group, "groups")[1])
     if times is not None:
         found["times"] = _times(*column(times, design.time, "times"), places)
     if isinstance(sample_weight, str):
@@ -144,11 +186,15 @@ def weightless() -> InputError:
     return InputError(say("Every labelled row has a sample_weight of zero. Give some a weight."))
 
 
-def _times(schema: Schema, rows: Rows, places: np.ndarray) -> np.ndarray:
+def _times_or_nan(schema: Schema, rows: Rows) -> np.ndarray:
     if schema.number_columns:
-        times = rows.numbers[:, 0]
-    else:
-        times = np.append(_spelled_times(schema.columns[0].levels), np.nan)[rows.codes[:, 0]]
+        return rows.numbers[:, 0]
+    level_times = spelled_times(schema.columns[0].levels)[1]
+    return np.append(level_times, np.nan)[rows.codes[:, 0]]
+
+
+def _times(schema: Schema, rows: Rows, places: np.ndarray) -> np.ndarray:
+    times = _times_or_nan(schema, rows)
     if (blank := np.isnan(times)).any():
         raise InputError(
             say(
@@ -159,10 +205,10 @@ def _times(schema: Schema, rows: Rows, places: np.ndarray) -> np.ndarray:
     return times
 
 
-def _spelled_times(texts: tuple[str, ...]) -> np.ndarray:
+def spelled_times(texts: tuple[str, ...]) -> tuple[Kind, np.ndarray]:
     """Read as a file's cells are, since other libraries leave dates as text."""
     if not texts:
-        return np.empty(0)
+        return "number", np.empty(0)
     cells = Cells(pl.Series("time", texts), ())
     rule = Plan({"time": cells.evidence()}, {}, Conventions(), Conventions()).rules["time"]
     values, strays = cells.typed(rule, str)
@@ -173,7 +219,7 @@ def _spelled_times(texts: tuple[str, ...]) -> np.ndarray:
                 value=strays.words[0] if strays else texts[-1],
             )
         )
-    return learn(values.to_frame())[1].numbers[:, 0]
+    return rule.kind, learn(values.to_frame())[1].numbers[:, 0]
 
 
 def _weights(given: Any, places: np.ndarray) -> np.ndarray:

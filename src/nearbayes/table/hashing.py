@@ -4,8 +4,9 @@ Keys by value can be made a batch at a time. Keys by rank need the whole table, 
 ignore units and spelling.
 """
 
+from collections.abc import Iterable
 from hashlib import blake2b
-from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -40,19 +41,39 @@ def frame_keys(frame: pl.DataFrame) -> np.ndarray:
     return keys
 
 
-def rank_keys(rows: Rows, labels: np.ndarray) -> np.ndarray:
-    """Rows share one if they are copies, or if only column order or spelling tells them apart."""
-    ranks = [np.unique(column, return_inverse=True)[1] for column in rows.numbers.T]
-    levels = [codes - UNSEEN for codes in rows.codes.T]
+class RankedColumn(NamedTuple):
+    """A column without its name, unit or spelling."""
 
+    codes: np.ndarray  # from 0: the dense rank of a number, or any code of a level
+    ordered: bool
+
+    @classmethod
+    def of(cls, cells: np.ndarray, ordered: bool) -> "RankedColumn":
+        return cls(np.unique(cells, return_inverse=True)[1], ordered)
+
+
+def keys_of_ranks(columns: Iterable[RankedColumn], labels: np.ndarray) -> np.ndarray:
+    """Rows share one if they are copies, or if only column order or spelling tells them apart.
+
+    `columns` is iterated twice.
+    """
     # A level, class or column cannot go by name or position, so each goes by a sum over its rows.
-    cells = [*ranks, *(~np.bincount(level)[level] for level in levels)]
-    outlines = scrambled(sum(map(scrambled, cells), np.zeros(len(rows), np.uint64)))
+    outlines = np.zeros(len(labels), np.uint64)
+    for codes, ordered in columns:
+        outlines += scrambled(codes if ordered else ~np.bincount(codes)[codes])
+    outlines = scrambled(outlines)
     keys = group_sums(outlines, labels)
     outlines = scrambled(outlines + keys)
-    for cell in chain(map(scrambled, ranks), (group_sums(outlines, level) for level in levels)):
-        keys += scrambled(cell + scrambled(cell + outlines).sum())
-    return keys + bag_keys(rows)
+    for codes, ordered in columns:
+        cells = scrambled(codes) if ordered else group_sums(outlines, codes)
+        keys += scrambled(cells + scrambled(cells + outlines).sum())
+    return keys
+
+
+def rank_keys(rows: Rows, labels: np.ndarray) -> np.ndarray:
+    numbers = [RankedColumn.of(cells, ordered=True) for cells in rows.numbers.T]
+    levels = [RankedColumn(codes - UNSEEN, ordered=False) for codes in rows.codes.T]
+    return keys_of_ranks(numbers + levels, labels) + bag_keys(rows)
 
 
 def copy_keys(rows: Rows, labels: np.ndarray) -> np.ndarray:

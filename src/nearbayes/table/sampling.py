@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nearbayes.table.copies import merged, only_within
 from nearbayes.table.examples import Examples
 from nearbayes.table.hashing import (
     bag_keys,
@@ -35,7 +36,8 @@ def shuffle(examples: Examples, seed: int) -> tuple[np.ndarray, np.ndarray]:
         by_text = np.argsort(bag_keys(rows), kind="stable")
         order, keys = shuffle(examples.plain[by_text], seed)
         return by_text[order], keys
-    keys, copies = rank_keys(rows, labels), copy_keys(rows, labels)
+    keys = rank_keys(rows, labels)
+    copies = copy_keys(rows, labels)
     for salt, values in enumerate((examples.weights, examples.times)):
         if values is not None:
             ranks = scrambled(2 * np.unique(values, return_inverse=True)[1] + salt)
@@ -68,8 +70,10 @@ def folds(
         examples = replace(
             examples, times=None
         )  # A first period has no past, nor a future to leak.
-    if examples.independent and examples.rows.bags:
-        examples = replace(examples, groups=_repeated_texts(examples.rows))
+    if examples.times is None and examples.rows.bags:
+        texts = _repeated_texts(examples.rows)
+        groups = examples.groups if texts is None else merged(examples.groups, texts)
+        examples = replace(examples, groups=groups)
     labels = examples.labels
     uncommon = max(1 - np.bincount(labels).max() / len(keys), 0.01)
     wanted = times_enough * max(HELD_OUT_ROWS, int(HELD_OUT_EVENTS / uncommon))
@@ -98,7 +102,8 @@ def stock(keys: np.ndarray) -> np.ndarray:
 
 def _repeated_texts(rows: Rows) -> np.ndarray | None:
     """As groups, since a text whose copy or near copy was learned would flatter the model."""
-    keys = np.sum([bag.kin for bag in rows.bags], axis=0)
-    apart = np.where(np.isin(keys, stock(keys)), scrambled(np.arange(len(keys))), keys)
-    distinct, groups = np.unique(apart, return_inverse=True)
-    return groups if len(distinct) < len(keys) else None
+    from nearbayes.table.near_copies import text_keys
+
+    keys = text_keys(rows.bags)
+    groups = np.unique(keys, return_inverse=True)[1]
+    return merged(only_within(groups, ~np.isin(keys, stock(keys))))

@@ -1,93 +1,131 @@
 """Signs that rows are not independent, so that a random split would flatter every model."""
 
 import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
+from nearbayes.errors import InputError, notices_collected
 from nearbayes.messages import say
-from nearbayes.table.audit.pitfalls import majorities
-from nearbayes.table.audit.screening import cells_by_column, name_words, named_as_identifier
-from nearbayes.table.design import Design
+from nearbayes.table.audit.screening import Facts, cells_by_column
+from nearbayes.table.audit.subjects import repeating_identifier
+from nearbayes.table.cells.names import name_words, suggests_time
+from nearbayes.table.design import Design, spelled_times
 from nearbayes.table.rows import Rows
 from nearbayes.table.schema import Column, Schema
 
-_SUBJECT = re.compile(
-    r"(patient|subject|person|participant|respondent|user|customer|client|member|student|employee|"
-    r"household|account|device|speaker)( name)?|(患者|病人|用户|客户|会员|学生|员工)(姓名)?|姓名"
-)
-_CODE = re.compile(r".*(code|代码|编码|型号|邮编)")  # of a product or a place, as a rule
-_TIME = re.compile(r"(.* )?(year|date|time|timestamp|epoch|ts)|.*(日期|时间|年份|年度|时间戳)")
 _OF_THE_SUBJECT = re.compile(r".*(birth|born|dob|built|founded|model year|出生|生日).*")
-# Years, dates written as 20240131, and seconds or milliseconds since 1970.
-_CLOCKS = ((1900, 2100), (19e6, 21e6), (5e8, 5e9), (5e11, 5e12))
-_MOST_CELLS = 2_000_000  # In a larger table, only columns whose names suggest it are judged.
+_STARTS_WITH_A_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}(-\d\d$|年)")
+_CLOCKS = (
+    (1900, 2100),  # years
+    (25_569, 60_000),  # Excel's days, from 1970 to 2064
+    (190_001, 210_053),  # 202401: a year and its month or week
+    (19e6, 21e6),  # 20240131
+    (19e12, 21e12),  # 20240131235959
+    *((5e8 * unit, 5e9 * unit) for unit in (1, 1e3, 1e6, 1e9)),  # Unix time, from s to ns
+)
+_FEWEST_TIMES = 3
 
 
-def leaks(schema: Schema, rows: Rows, labels: np.ndarray, design: Design) -> list[str]:
-    """At most one warning of each kind, and none that the groups or times already answer."""
-    subjects, stamps = [], []
-    by_content = len(rows) * len(schema.columns) <= _MOST_CELLS
-    for column, cells in cells_by_column(schema, rows):
-        if design.group is None and _names_subjects(column, cells, labels, by_content):
-            subjects.append(column.name)
-        if design.time is None and column.kind != "category" and _may_be_a_stamp(column):
-            filled = cells[~np.isnan(cells)]
-            if len(np.unique(filled)) >= 5 and is_time_stamp(column, filled.min(), filled.max()):
-                stamps.append(column.name)
-    return [
-        *(
-            say(
-                "Column {name!r} looks like an identifier that repeats. Rows of one subject on "
-                "both sides of a split make scores look better than they are: use --group {name} "
-                "(groups= in Python).",
-                name=name,
+class Dependence(NamedTuple):
+    """The columns that tie rows together, whether the user named them or the audit found them."""
+
+    group: Column | None = None
+    time: Column | None = None
+    # Whether `group` names people or the like. Otherwise it may be a useful category.
+    is_subject: bool = False
+
+    def applied_to(self, design: Design) -> Design:
+        """The design by which a model is fitted."""
+        if design.group is None and self.group and self.is_subject:
+            return design._replace(group=self.group.name)
+        return design
+
+    def notices(self, design: Design) -> Iterator[str]:
+        """For a model that is fitted with no split: what its user should know."""
+        if self.group and design.group is None and self.is_subject:
+            yield say(
+                "Column {name!r} is an identifier that repeats, so it groups the rows as --group "
+                "would. To treat it as an ordinary column, use --no-group (groups=False in "
+                "Python).",
+                name=self.group.name,
             )
-            for name in subjects[:1]
-        ),
-        *(
-            say(
+        elif self.group and design.group is None:
+            yield say(
+                "Column {name!r} looks like an identifier that repeats. If new rows will have "
+                "other values of it, use --group {name} (groups= in Python).",
+                name=self.group.name,
+            )
+        if self.time and design.time is None:
+            yield say(
                 "Column {name!r} looks like a time stamp. If the model will be used on later rows, "
-                "test it that way: use --time {name} (times= in Python).",
-                name=name,
+                "tune it that way: use --time {name} (times= in Python).",
+                name=self.time.name,
             )
-            for name in stamps[:1]
-        ),
-    ]
+
+
+def find_dependence(
+    schema: Schema,
+    rows: Rows,
+    labels: np.ndarray,
+    design: Design,
+    facts: Mapping[str, Facts] | None = None,
+) -> Dependence:
+    """If the rows are a sample, `facts` are those of the whole table."""
+    by_name = {column.name: column for column in schema.columns}
+    group = by_name.get(design.group or "")
+    time = by_name.get(design.time or "")
+    is_subject = group is not None
+    if design.time is None and design.find_time:
+        time = _time_stamp(schema, rows, design)
+    if design.group is None and design.find_group:
+        taken = {*design.causes, *([time.name] if time else [])}
+        group, is_subject = repeating_identifier(schema, rows, labels, taken, facts)
+    return Dependence(group, time, is_subject)
 
 
 def is_time_stamp(column: Column, lowest: float, highest: float) -> bool:
     """Whether a number or date column says when a row was recorded."""
+    if _OF_THE_SUBJECT.fullmatch(name_words(column.name)):
+        return False
     on_a_clock = any(first <= lowest and highest <= last for first, last in _CLOCKS)
-    return _may_be_a_stamp(column) and (column.kind == "date" or on_a_clock)
+    return column.kind == "date" or (on_a_clock and suggests_time(column.name))
 
 
-def _may_be_a_stamp(column: Column) -> bool:
-    words = name_words(column.name)
-    return bool(column.kind == "date" or _TIME.fullmatch(words)) and not _OF_THE_SUBJECT.fullmatch(
-        words
-    )
+def _time_stamp(schema: Schema, rows: Rows, design: Design) -> Column | None:
+    """Of several, the one with the fewest blanks, and then the most values."""
+    ranked = []
+    for column, cells in cells_by_column(schema, rows):
+        if column.name in design.causes:
+            continue
+        times = _times_in(column, cells)
+        if len(times) < len(cells) / 2:
+            continue
+        distinct = len(np.unique(times))
+        if distinct >= _FEWEST_TIMES:
+            ranked.append((len(times), distinct, column.name, column))
+    return max(ranked)[-1] if ranked else None
 
 
-def _names_subjects(
-    column: Column, cells: np.ndarray, labels: np.ndarray, by_content: bool
-) -> bool:
-    """Many values that each recur, under such a name or with one label for each and no order."""
-    words = name_words(column.name)
-    named = bool(_SUBJECT.fullmatch(words)) or (
-        named_as_identifier(column.name) and not _CODE.fullmatch(words)
-    )
-    if column.kind == "date" or not (named or by_content) or (cells[:100] % 1 > 0).any():
-        return False
-    filled = cells >= 0 if column.kind == "category" else cells % 1 == 0
-    cells, labels = cells[filled], labels[filled]
-    values, subjects = np.unique(cells, return_inverse=True)
-    if not (10 if named else 20) <= len(values) <= len(cells) / 1.2:
-        return False
-    if named:
-        return True
-    sizes, commonest, winners = majorities(subjects, labels)
-    guessing = 1 - np.bincount(labels).max() / len(labels)
-    alike = (sizes - commonest).sum() < 0.1 * guessing * (len(labels) - len(values))
-    # In a measurement, neighbouring values share a label too.
-    unordered = column.kind == "category" or np.mean(winners[1:] != winners[:-1]) > guessing / 2
-    return bool(alike and unordered and np.median(sizes) >= 2)
+def _times_in(column: Column, cells: np.ndarray) -> np.ndarray:
+    """The filled cells of a time stamp, and none of any other column."""
+    nothing = np.empty(0)
+    if column.kind == "category":
+        # Other libraries leave dates as text, and so does the reader in an ignored column.
+        first_level = next(iter(column.levels), "")
+        if not (suggests_time(column.name) or _STARTS_WITH_A_DATE.match(first_level)):
+            return nothing
+        try:
+            with notices_collected():
+                kind, level_times = spelled_times(column.levels)
+        except InputError:
+            return nothing
+        column = Column(column.name, kind)
+        times = level_times[cells[cells >= 0]]
+    elif column.kind == "date" or suggests_time(column.name):
+        times = cells
+    else:
+        return nothing
+    times = times[~np.isnan(times)]
+    return times if len(times) and is_time_stamp(column, times.min(), times.max()) else nothing

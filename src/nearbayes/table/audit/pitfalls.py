@@ -65,8 +65,8 @@ def pitfalls(
     if len(rows) == counts.sum() and (repeats := repeated_rows(rows, labels)):
         found.append(
             say(
-                "Repeated rows: {repeats:,} of {rows:,}. If they are copies by mistake, "
-                "scores will look better than they are.",
+                "Repeated rows: {repeats:,} of {rows:,}. If they are copies by mistake, remove "
+                "them, since each copy counts in training.",
                 repeats=repeats,
                 rows=len(rows),
             )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.table.audit.leaks import leaks
+from nearbayes.table.audit.leaks import Dependence, find_dependence
 from nearbayes.table.audit.pitfalls import numbers_as_text, pitfalls
 from nearbayes.table.audit.screening import (
     Overrides,
@@ -62,6 +62,7 @@ def audit(
     categorical: Any = (),
     design: Design | None = None,
     blank_is_level: bool = True,
+    advises_on_splits: bool = True,
 ) -> Audit:
     """Describe every row of the features in `frame`, and judge by those that have a label."""
     schema, rows = learn(frame)
@@ -72,8 +73,16 @@ def audit(
     )
     training = with_texts(*training, Overrides(text=text, categorical=categorical))
     kinds = {column.name: column.kind for column in training[0].columns}
+    design = design or Design()
+    dependence = Dependence()
+    if len(labelled):
+        dependence = find_dependence(*training, codes[labelled], design)
     left_out = screen(
-        *training, use=use, ignore=ignore, design=design, blank_is_level=blank_is_level
+        *training,
+        use=use,
+        ignore=ignore,
+        design=dependence.applied_to(design),
+        blank_is_level=blank_is_level,
     )
     by_name = {column.name: column for column in left_out}
     summaries = {
@@ -90,11 +99,11 @@ def audit(
     target = Column(str(getattr(labels, "name", "")), "category", tuple(map(str, classes)))
     warnings = numbers_as_text(training[0])
     named, counts = replace(training[0], target=target.name), np.bincount(codes[labelled])
-    if problem := target_problem(named, training[1], classes, counts):
+    if problem := target_problem(named, training[1], classes, counts, categorical):
         warnings.append(problem)
     elif len(labelled):
         warnings += pitfalls(*leave_out(*training, left_out), classes, codes[labelled])
-        warnings += leaks(*training, codes[labelled], design or Design())
+        warnings += dependence.notices(design) if advises_on_splits else ()
     columns = tuple(summaries[name] for name in schema.inputs)
     return Audit(len(rows), columns, _summary(target, codes, None), tuple(warnings))
 

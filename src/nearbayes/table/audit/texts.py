@@ -11,8 +11,6 @@ from nearbayes.table.schema import Schema
 from nearbayes.table.text.bag import Bag, by_class
 from nearbayes.table.text.tokens import is_word
 
-_NEAR_COPIES = 0.05  # of the different texts
-
 
 def text_pitfalls(
     schema: Schema, rows: Rows, labels: np.ndarray, counts: np.ndarray
@@ -27,14 +25,6 @@ def text_pitfalls(
                 "at the time of prediction, remove them.",
                 name=column.name,
                 words=listed(words),
-            )
-        texts, kin = (len(np.unique(keys)) for keys in (bag.keys, bag.kin))
-        if texts - kin > _NEAR_COPIES * texts:
-            yield say(
-                "In column {name!r}, {count:,} texts differ from another only in punctuation or a "
-                "rare word. If they are copies, scores will look better than they are.",
-                name=column.name,
-                count=texts - kin,
             )
 
 

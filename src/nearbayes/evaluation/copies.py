@@ -1,0 +1,70 @@
+"""The copies among the rows of tables that may stream."""
+
+from collections.abc import Sequence
+from operator import add
+
+import numpy as np
+import polars as pl
+
+from nearbayes.errors import notices_collected
+from nearbayes.evaluation.columns import whole_columns
+from nearbayes.messages import say
+from nearbayes.scale.parts import Parts
+from nearbayes.table import encoder
+from nearbayes.table.copies import is_standard, merged, only_within, row_copies
+from nearbayes.table.hashing import frame_keys, scrambled
+from nearbayes.table.schema import BAG_KINDS, Column
+
+_MOST_STREAMED_BYTES = 50_000_000  # Of more text than this, only exact copies are found.
+
+
+def content_keys(frame: pl.DataFrame, columns: Sequence[Column]) -> np.ndarray:
+    """Rows share one if they are equal in these columns, in any table."""
+    cells = (frame[column.name] for column in columns)
+    alike = [c.cast(pl.Datetime("us")) if c.dtype == pl.Date else c for c in cells]
+    return frame_keys(pl.DataFrame(alike))
+
+
+def find_copies(
+    tables: Sequence[Parts], columns: Sequence[Column], keys: np.ndarray, labels: np.ndarray
+) -> np.ndarray | None:
+    """A group for each row of the tables, or None if there are no copies.
+
+    `keys` are the rows' `content_keys`.
+    """
+    texts = [column for column in columns if column.kind in BAG_KINDS]
+    of_rows = row_copies(keys, whole_columns(tables, columns), labels)
+    return merged(of_rows, _text_copies(tables, texts) if texts else None)
+
+
+def _text_copies(tables: Sequence[Parts], columns: Sequence[Column]) -> np.ndarray:
+    from nearbayes.table.near_copies import text_keys
+
+    names = [column.name for column in columns]
+    if _fits_in_memory(tables, names):
+        frames = []
+        for parts in tables:
+            frames += parts.fold(say("Splitting"), lambda b: [_selected(b.X, names)], add)
+        with notices_collected():  # The audit gave them.
+            bags = encoder.learn(pl.concat(frames), text="all")[1].bags
+        keys = text_keys(bags)
+        filled = keys != 0
+    else:
+        keys = sum(map(scrambled, whole_columns(tables, columns)), np.zeros(1, np.uint64))
+        filled = np.ones(len(keys), bool)
+    groups = np.unique(keys, return_inverse=True)[1]
+    return only_within(groups, filled & ~is_standard(groups))
+
+
+def _fits_in_memory(tables: Sequence[Parts], names: list[str]) -> bool:
+    sizes = (
+        parts.fold(say("Splitting"), lambda b: _selected(b.X, names).estimated_size(), add)
+        for parts in tables
+        if not parts.in_memory
+    )
+    return sum(sizes) <= _MOST_STREAMED_BYTES
+
+
+def _selected(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """`select` would take a name such as * for a pattern."""
+    return pl.DataFrame([frame[name] for name in names])
