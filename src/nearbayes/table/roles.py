@@ -82,6 +82,8 @@ def expected_by(schema: Schema, labelled: bool, labels: frozenset[str]) -> Expec
         every_row=not labelled,
         one_text=not labelled and len(schema.inputs) == 1 and schema.columns[0].kind == "text",
         labels=labels,
+        inputs=tuple(schema.inputs),
+        target=schema.target or "label",
     )
 
 

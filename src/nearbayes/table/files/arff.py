@@ -11,10 +11,12 @@ import polars as pl
 
 from nearbayes.errors import InputError
 from nearbayes.messages import say
+from nearbayes.table.cells.column import MISSING
 from nearbayes.table.cells.evidence import Kind
 from nearbayes.table.files import limits
 from nearbayes.table.files.columnar import block_rows
-from nearbayes.table.files.decoding import detect_encoding, not_text
+from nearbayes.table.files.declared_dates import declared_dates
+from nearbayes.table.files.decoding import file_encoding, text_lines
 from nearbayes.table.files.layout import distinct_names
 from nearbayes.table.files.part import Block, Heading, Part
 
@@ -29,8 +31,12 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(["{", "string"], "category"),
     "date": "date",
 }
-_JAVA_DATES = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m"}
-_JAVA_DATES |= {"dd": "%d", "d": "%d", "HH": "%H", "mm": "%M", "ss": "%S", "SSS": "%3f", "'": ""}
+_BLANKS = ("?", "<null>")  # The second is KEEL's.
+_JAVA_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*|%")
+# By a field of Java's SimpleDateFormat, or else by its letter.
+_JAVA_DATES = {"yy": "%y", "y": "%Y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "D": "%j"}
+_JAVA_DATES |= {"H": "%H", "h": "%I", "a": "%p", "m": "%M", "s": "%S", "S": "%f", "%": "%%"}
+_JAVA_DATES |= {"EEEE": "%A", "E": "%a", "X": "%z", "Z": "%z", "z": "%Z"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,7 @@ class _Attribute:
     kind: Kind
     zero: str | None  # the value that a sparse row leaves out
     date_format: str
+    levels: tuple[str, ...]
 
 
 class Arff(Part):
@@ -51,7 +58,8 @@ class Arff(Part):
         return head.count(b"@attribute") * rows.count(b"\n") / len(rows) if rows else 0.3
 
     def open(self) -> Heading:
-        self._encoding = self.options.encoding or detect_encoding(self.path)
+        encoding = file_encoding(self.path, self.name, self.options.encoding)
+        self._encoding = encoding.name
         self._attributes: list[_Attribute] = []
         roles: dict[str, list[str]] = {}
         for number, line in self._lines():
@@ -71,7 +79,21 @@ class Arff(Part):
         inputs = set(roles.get("@input", ()))
         used = {*inputs, label or names[-1]} if inputs and inputs <= set(names) else set(names)
         unused = [name for name in names if name not in used]
-        return Heading(self.name, names, [self.TITLE], kinds, label=label, unused=unused)
+        notes = [self.TITLE, encoding.note] if encoding.sample else [self.TITLE]
+        return Heading(self.name, names, notes, kinds, True, label, unused, self._levels())
+
+    def _levels(self) -> frozenset[str]:
+        """Those that are spelled like a blank. A string attribute's are found in the rows."""
+        levels = {level for attribute in self._attributes for level in attribute.levels}
+        strings = [
+            at for at, a in enumerate(self._attributes) if a.kind == "category" and not a.levels
+        ]
+        maybe = re.compile("|".join(map(re.escape, MISSING)))
+        for number, line in self._lines() if strings else ():
+            if number > self._data_line and maybe.search(line):
+                row = self._row(line, number)
+                levels.update(cell for at in strings if (cell := row[at]) in MISSING and cell)
+        return frozenset(levels.intersection(MISSING))
 
     def blocks(self, floats: set[int]) -> Iterator[Block]:
         lines = ((number, line) for number, line in self._lines() if number > self._data_line)
@@ -81,7 +103,9 @@ class Arff(Part):
             limits.check_filled_in(done, width, self.path.stat().st_size // 2, self.name)
             columns = zip(*(self._row(line, number) for number, line in some), strict=True)
             cells = {str(at): _column(c, self._attributes[at]) for at, c in enumerate(columns)}
-            yield Block(pl.DataFrame(cells), np.array([number for number, _ in some]))
+            stored = {at: _numbers(cells[at], self._attributes[int(at)]) for at in cells}
+            numbers = np.array([number for number, _ in some])
+            yield Block(pl.DataFrame(cells), numbers, stored=pl.DataFrame(stored))
         if self._weighted:
             self.notices.append(
                 say("{file}: the weights of its rows were ignored.", file=self.name)
@@ -91,13 +115,7 @@ class Arff(Part):
         return say("line {number}", number=line)
 
     def _lines(self) -> Iterator[tuple[int, str]]:
-        """Those that are not blank or comments, in which any bytes may stand."""
-        with self.path.open(encoding=self._encoding, errors="surrogateescape") as stream:
-            for number, line in enumerate(stream, 1):
-                if (line := line.strip("\ufeff\x1a \t\n")).strip() and not line.startswith("%"):
-                    if not line.isascii() and re.search("[\udc80-\udcff]", line):
-                        raise not_text(self.where(number), self._encoding)
-                    yield number, line
+        return text_lines(self.path, self.name, self._encoding, comment="%")
 
     def _attribute(self, line: str, number: int) -> _Attribute:
         found = _ATTRIBUTE.match(line)
@@ -109,25 +127,26 @@ class Arff(Part):
                     place=self.where(number),
                 )
             )
-        first = next(iter(_words(found[3].rpartition("}")[0] or found[3])), "")
+        words = _words(found[3].rpartition("}")[0] or found[3])
+        first = next(iter(words), "")
         zero = first if form == "{" else "0" if _KINDS[form] == "number" else None
-        java = first if form == "date" else ""
-        date_format = re.sub("|".join(_JAVA_DATES), lambda part: _JAVA_DATES[part[0]], java)
-        return _Attribute(_unquoted(found[1]), _KINDS[form], zero, date_format)
+        date_format = _JAVA_FIELD.sub(_strptime_field, first) if form == "date" else ""
+        levels = tuple(words) if form == "{" else ()
+        return _Attribute(_unquoted(found[1]), _KINDS[form], zero, date_format, levels)
 
     def _row(self, line: str, number: int) -> list[str | None]:
         width = len(self._attributes)
         if line.endswith("}") and (weight := _WEIGHT.search(line)):
             line, self._weighted = line[: weight.start()], True
         if line.startswith("{"):
-            return self._sparse_row(_words(line[1:].rpartition("}")[0]), number)
+            return self._sparse_row(_tokens(line[1:].rpartition("}")[0]), number)
         cells = [] if re.search("['\"%]", line) else line.split(",")
         # Weka also parts cells at spaces, while KEEL lets them stand inside a cell.
-        if len(cells) != width and len(cells := _words(line)) != width:
-            cells = [_unquoted(cell.strip()) for cell in _CELL.findall(line)]
+        if len(cells) != width and len(cells := _tokens(line)) != width:
+            cells = _CELL.findall(line)
         if len(cells) != width:
             raise self.miscounted(number, len(cells), width)
-        return [*cells]
+        return list(map(_value, cells))
 
     def _sparse_row(self, words: list[str], number: int) -> list[str | None]:
         row, indices = [attribute.zero for attribute in self._attributes], words[::2]
@@ -141,12 +160,28 @@ class Arff(Part):
                 )
             )
         for at, value in zip(indices, words[1::2], strict=True):
-            row[int(at)] = value
+            row[int(at)] = _value(value)
         return row
 
 
+def _tokens(text: str) -> list[str]:
+    return [token for token in _WORD.findall(text) if not token.startswith("%")]
+
+
 def _words(text: str) -> list[str]:
-    return [_unquoted(word) for word in _WORD.findall(text) if not word.startswith("%")]
+    return list(map(_unquoted, _tokens(text)))
+
+
+def _value(token: str) -> str | None:
+    """Only a bare ? is blank."""
+    token = token.strip()
+    return None if token in _BLANKS else _unquoted(token)
+
+
+def _strptime_field(field: re.Match[str]) -> str:
+    if field[1] is not None:  # Quoted text stands for itself.
+        return field[1].replace("%", "%%") or "'"
+    return _JAVA_DATES.get(field[0]) or _JAVA_DATES.get(field[0][0], field[0])
 
 
 def _unquoted(word: str) -> str:
@@ -157,11 +192,10 @@ def _unquoted(word: str) -> str:
 
 def _column(written: tuple[str | None, ...], attribute: _Attribute) -> pl.Series:
     cells = pl.Series(written, dtype=pl.String).str.strip_chars()
-    cells = cells.set(cells.is_in(["?", "<null>"]).fill_null(False), None)
-    if not attribute.date_format:
-        return cells
-    try:
-        dates = cells.str.to_datetime(attribute.date_format, strict=False)
-    except pl.exceptions.PolarsError:  # A format that is not known here is left to the guesses.
-        return cells
-    return dates.cast(pl.String).str.strip_suffix(".000000").fill_null(cells)
+    return declared_dates(cells, attribute.date_format) if attribute.date_format else cells
+
+
+def _numbers(cells: pl.Series, attribute: _Attribute) -> pl.Series:
+    """The format's decimal mark is the point, whatever another column or a model has."""
+    numbers = cells if attribute.kind == "number" else cells.clear(len(cells))
+    return numbers.cast(pl.Float64, strict=False)

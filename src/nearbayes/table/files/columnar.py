@@ -35,6 +35,10 @@ class Columnar(Part):
     def explain(self) -> None:
         """Raise a better error than polars gave, if there is one."""
 
+    def stored(self, cells: pl.DataFrame, start: int) -> pl.DataFrame | None:
+        """For the rows from `start`, the numbers that the file stores in columns of text."""
+        return None
+
     def open(self) -> Heading:
         with self._explained():
             self._frame = self.scan()
@@ -49,7 +53,8 @@ class Columnar(Part):
         with self._explained():
             for frame in self._frame.collect_batches(chunk_size=size, lazy=True):
                 cells = pl.DataFrame([_flat(column) for column in frame])
-                yield Block(cells, done + 1 + np.arange(len(cells)))
+                lines = done + 1 + np.arange(len(cells))
+                yield Block(cells, lines, stored=self.stored(cells, done))
                 done += len(cells)
 
     @contextmanager

@@ -16,7 +16,7 @@ import polars as pl
 from nearbayes.errors import InputError
 from nearbayes.messages import say
 from nearbayes.table.files import limits, numerals
-from nearbayes.table.files.decoding import detect_encoding, not_text
+from nearbayes.table.files.decoding import file_encoding, not_text
 from nearbayes.table.files.dialect import NONE, detect_dialect, is_prose
 from nearbayes.table.files.header import Record
 from nearbayes.table.files.laid_out import LaidOut
@@ -35,7 +35,8 @@ class DelimitedText(LaidOut):
 
     def first_rows(self) -> tuple[list[Record], list[str]]:
         options, names = self.options, self.expected.names
-        self._encoding = options.encoding or detect_encoding(self.path)
+        encoding = file_encoding(self.path, self.name, options.encoding)
+        self._encoding = encoding.name
         # Latin-1 carries UTF-8 bytes through unchanged, and saves decoding what polars will split.
         self._carrier = "latin_1" if codecs.lookup(self._encoding).name == "utf-8" else "utf_8"
         with self._open() as stream:
@@ -64,7 +65,11 @@ class DelimitedText(LaidOut):
             self.head = list(self._records(self._lines, 1, stream))
         self.commas = "," in self._dialect.separator
         self.keeps_blanks = not self._dialect.aligned
-        return self.head, [self._encoding.replace("_", "-").upper(), self._dialect.name]
+        # Only a folder's first part is described. Names that match show that the guess is right.
+        is_later_part = names and not self.expected.inputs
+        if encoding.sample and is_later_part and "".join(names).isascii():
+            self.notices.append(say("{file}: {note}.", file=self.name, note=encoding.note))
+        return self.head, [encoding.note, self._dialect.name]
 
     def raw_blocks(self, first_line: int, width: int, floats: set[int]) -> Iterator[Block]:
         is_large = self.path.stat().st_size >= BLOCK_CHARACTERS // 8

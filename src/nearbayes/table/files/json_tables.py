@@ -4,8 +4,10 @@ import codecs
 import glob
 import json
 import re
-from collections.abc import Callable, Iterator
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -13,8 +15,10 @@ import polars as pl
 
 from nearbayes.errors import InputError
 from nearbayes.messages import say
+from nearbayes.table.cells.column import as_text
 from nearbayes.table.files import limits
 from nearbayes.table.files.columnar import Columnar, column_of
+from nearbayes.table.files.declared_dates import declared_dates
 from nearbayes.table.files.laid_out import HeldRows
 from nearbayes.table.files.part import HEAD_ROWS, Part
 
@@ -22,9 +26,31 @@ _STRING = rb'"(?:[^"\\]|\\.)*+"'
 _KEY = re.compile(rb"[{,]\s*(" + _STRING + rb")\s*:")
 _SAMPLE = 1 << 16
 _NOT_JSON = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}  # Python writes them.
+_DOUBTFUL = r"^-?[1-9]\d{0,2}\.\d{3}$"  # As text, 1.234 could have a thousands separator.
 
 
-class JsonLines(Columnar):
+class _Json(Columnar):
+    """A number has a decimal point, even in a column that words or quoted numbers make text."""
+
+    @abstractmethod
+    def records(self) -> Iterable[dict[str, Any]]: ...
+
+    def stored(self, cells: pl.DataFrame, start: int) -> pl.DataFrame | None:
+        text = (column.alias("") for column in cells if column.dtype == pl.String)
+        if not any(column.str.contains(_DOUBTFUL).any() for column in text):
+            return None
+        return self._numbers.slice(start, len(cells))
+
+    @cached_property
+    def _numbers(self) -> pl.DataFrame:
+        columns: dict[str, list[float | None]] = {n: [] for n in self._frame.collect_schema()}
+        for record in self.records():
+            for name, numbers in columns.items():
+                numbers.append(value if isinstance(value := record.get(name), float) else None)
+        return pl.DataFrame([pl.Series(name, some, pl.Float64) for name, some in columns.items()])
+
+
+class JsonLines(_Json):
     """An object on each line, or an array of objects."""
 
     TITLE, SIGNATURE, SUFFIXES = "JSON Lines", rb'\s*\[?(?:\s*\{\s*\},?)*\s*\{\s*"', "jsonl ndjson"
@@ -32,7 +58,8 @@ class JsonLines(Columnar):
     def scan(self) -> pl.LazyFrame:
         with self.path.open("rb") as stream:
             start = stream.read(256)
-        if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"["):
+        self._is_array = start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
+        if self._is_array:
             return self._array()
         fullest = self._fullest_record()
         try:
@@ -43,6 +70,9 @@ class JsonLines(Columnar):
             names = frame.collect_schema()
         limits.check_columns(len(names), self.name)
         return frame.select(pl.selectors.by_name(*(n for n in names if n not in fullest), *fullest))
+
+    def records(self) -> Iterable[dict[str, Any]]:
+        return _document(self) if self._is_array else (record for _, record in _lines(self, dict))
 
     def explain(self) -> None:
         for _ in _lines(self, dict):
@@ -84,7 +114,7 @@ class JsonLines(Columnar):
         return re.sub(_STRING + rb"|NaN|-?Infinity", lambda m: _NOT_JSON.get(m[0], m[0]), text)
 
 
-class JsonDocument(Columnar):
+class JsonDocument(_Json):
     """One object that holds the whole table."""
 
     TITLE, SUFFIXES = "JSON", ""  # In a folder, a .json file is more often about the parts.
@@ -96,22 +126,32 @@ class JsonDocument(Columnar):
 
     def scan(self) -> pl.LazyFrame:
         found = _document(self)
+        frame = _from_records(self._records_of(found), self.name).collect()
+        schema = found.get("schema")
+        fields = schema.get("fields") if isinstance(schema, dict) else None
+        for field in fields if _are(fields, dict) and fields else ():
+            if (name := str(field.get("name"))) in frame.columns:
+                frame = frame.with_columns(_as_declared(frame[name], field))
+        return frame.lazy()
+
+    def records(self) -> Iterable[dict[str, Any]]:
+        return self._records_of(_document(self))
+
+    def _records_of(self, found: dict[str, Any]) -> list[dict[str, Any]]:
         values = list(found.values())
         tables = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
         if isinstance(found.get("columns"), list) and _are(found.get("data"), list):
             names = list(map(str, found["columns"]))
             if all(len(row) == len(names) == len(set(names)) for row in found["data"]):
-                records = [dict(zip(names, row, strict=True)) for row in found["data"]]
-                return _from_records(records, self.name)
+                return [dict(zip(names, row, strict=True)) for row in found["data"]]
         elif len(tables) == 1:
-            return _from_records(tables[0], self.name)
+            return tables[0]
         elif _are(values, dict):
-            return _from_records(values if _by_row(found) else _transposed(found), self.name)
+            return values if _by_row(found) else _transposed(found)
         elif _are(values, list) and len(set(map(len, values))) == 1:
-            limits.check_columns(len(found), self.name)
-            return pl.LazyFrame([column_of(name, cells) for name, cells in found.items()])
+            return [dict(zip(found, row, strict=True)) for row in zip(*values, strict=True)]
         elif not _are(values, list | dict):
-            return _from_records([found], self.name)
+            return [found]
         raise _no_table(self.name)
 
 
@@ -137,9 +177,23 @@ class JsonArrays(HeldRows):
                 raise self.miscounted(number, len(row), len(rows[0]))
         limits.check_columns(len(rows[0]), self.name)
         columns = [column_of(str(at), cells) for at, cells in enumerate(zip(*rows, strict=True))]
-        return pl.DataFrame(columns).cast(pl.String), None, [self.TITLE]
+        stored = [
+            pl.Series(str(at), [c if isinstance(c, float) else None for c in cells], pl.Float64)
+            for at, cells in enumerate(zip(*rows, strict=True))
+        ]
+        return pl.DataFrame(columns).cast(pl.String), pl.DataFrame(stored), [self.TITLE]
 
     place = Part.place
+
+
+def _as_declared(cells: pl.Series, field: dict[str, Any]) -> pl.Series:
+    """By a field of a Table Schema, which pandas writes with orient="table"."""
+    constraints = field.get("constraints")
+    if field.get("type") == "string" or (isinstance(constraints, dict) and "enum" in constraints):
+        return as_text(cells).cast(pl.Categorical)
+    if field.get("type") in ("date", "datetime") and "%" in str(field.get("format")):
+        return declared_dates(as_text(cells), str(field["format"]))
+    return cells
 
 
 def _parsed(text: bytes) -> Any:

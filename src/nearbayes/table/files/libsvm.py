@@ -3,8 +3,11 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from nearbayes.errors import InputError
+from nearbayes.messages import say
 from nearbayes.table.files import limits
 from nearbayes.table.files.columnar import Columnar
 from nearbayes.table.schema import SPARSE_NAME
@@ -41,7 +44,9 @@ class Libsvm(Columnar):
         except (ValueError, OverflowError) as error:
             raise self.unreadable(error) from error
         # A column is named by its index, and one that new rows never mention holds zeros.
-        known = [int(name[1:]) for name in self.expected.names if re.fullmatch(r"x\d{1,9}", name)]
+        known = _indices(self.expected.inputs or self.expected.names)
+        if known and self.expected.inputs:
+            self._check_numbering(matrix.indices, min(known), max(known))
         first = 0 if 0 in known or 0 in matrix.indices else 1
         stop = max(matrix.shape[1], max(known, default=0) + 1)
         wide = _is_wide(len(labels), stop, matrix.nnz)
@@ -58,6 +63,37 @@ class Libsvm(Columnar):
         if first:
             del columns["x0"]
         return pl.LazyFrame(columns | {"label": labels})
+
+    def _check_numbering(self, indices: np.ndarray, first: int, last: int) -> None:
+        """Some programs number the columns from 0 and others from 1, and no file says which."""
+        if first > 1 or not len(indices):
+            return
+        from_zero = indices.min() == 0
+        highest = indices.max()
+        is_shifted = from_zero if first else not from_zero and highest == last + 1
+        if is_shifted:
+            raise InputError(
+                say(
+                    "{file} numbers its columns from {found}, and the model from {first}, so each "
+                    "would be taken for its neighbour. Write it again with zero_based={right}.",
+                    file=self.name,
+                    found=1 - first,
+                    first=first,
+                    right=not first,
+                )
+            )
+        if not from_zero and (not first or highest < last):
+            self.notices.append(
+                say(
+                    "{file} was taken to number its columns from {first}, as the model does.",
+                    file=self.name,
+                    first=first,
+                )
+            )
+
+
+def _indices(names: tuple[str, ...]) -> list[int]:
+    return [int(name[1:]) for name in names if re.fullmatch(r"x\d{1,9}", name)]
 
 
 def _is_wide(rows: int, columns: int, values: int) -> bool:

@@ -39,6 +39,8 @@ class Expected:
     one_text: bool = False  # the model reads a text and nothing else, so a line may be just that
     labels: frozenset[str] = frozenset()  # the model's classes, as `level_key` has them
     verbatim: bool = False  # the cells may be passed through, so no spelling may be lost
+    inputs: tuple[str, ...] = ()  # the columns that the model was given, those left out too
+    target: str | None = None  # the name of the model's label
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,12 @@ import polars as pl
 from nearbayes.errors import InputError
 from nearbayes.messages import say
 from nearbayes.table.files import limits
+from nearbayes.table.files.calendars import clock
 from nearbayes.table.files.laid_out import HeldRows
 
 # The library gives a duration as a date, so many days after the workbook's first.
 _EARLY_DATE = r"^(?:1899|190[0-6])-\d\d-\d\d "
+_ERROR = r"^(?:#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)|Err:\d+)$"
 _LONGEST_DURATION = timedelta(days=1000)
 
 
@@ -28,6 +30,7 @@ class Sheet(HeldRows):
     def load(self) -> tuple[pl.DataFrame, pl.DataFrame, list[str]]:
         from fastexcel import FastExcelError, read_excel
 
+        from nearbayes.table.files.workbook_errors import error_cells
         from nearbayes.table.files.workbook_xml import failed_cells
 
         try:
@@ -35,7 +38,11 @@ class Sheet(HeldRows):
             book = read_excel(self.path.read_bytes())
             sheet, others = _choose(book, self.name, self.options.sheet)
             limits.check_columns(sheet.width, self.name)
+            if sheet.name not in failed:
+                failed[sheet.name] = error_cells(self.path, book.sheet_names.index(sheet.name))
             text = sheet.to_polars()
+            if failed[sheet.name]:  # In ods, the library gives an error as its text.
+                text = text.select(pl.when(~pl.all().str.contains(_ERROR)).then(pl.all()))
             readings = [_load(book, sheet.name, t).to_polars() for t in ("float", "boolean")]
             if any(column.str.contains(_EARLY_DATE).any() for column in text):
                 spans = _load(book, sheet.name, "duration").to_polars()
@@ -48,7 +55,7 @@ class Sheet(HeldRows):
                     file=self.name,
                 )
             ) from error
-        self._tell(sheet.name, others, failed.get(sheet.name, []))
+        self._tell(sheet.name, others, failed[sheet.name])
         pairs = [_column(*column) for column in zip(text, *readings, strict=True)]
         cells, stored = (
             pl.DataFrame({str(at): pair[side] for at, pair in enumerate(pairs)}) for side in (0, 1)
@@ -121,11 +128,5 @@ def _with_durations(text: pl.Series, spans: pl.Series) -> pl.Series:
     """A column of times or durations as 26:00:00, where the library wrote dates."""
     if not spans.count() or (spans.abs() > _LONGEST_DURATION).any():
         return text
-    clocks = [None if span is None else _clock(span) for span in spans]
+    clocks = [None if span is None else clock(span.total_seconds()) for span in spans]
     return pl.Series(text.name, clocks, pl.String).fill_null(text)
-
-
-def _clock(span: timedelta) -> str:
-    minutes, seconds = divmod(abs(span).total_seconds(), 60)
-    sign = "-" if span.days < 0 else ""
-    return f"{sign}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
