@@ -218,7 +218,10 @@ def _foreignness(cell: str, dialect: Dialect) -> float:
 def _is_one_number_column(lines: list[str]) -> bool:
     """One name over numbers such as 38,4: not a title over two columns."""
     name, *rest = [line.strip() for line in lines] or [""]
-    numbers = all(re.fullmatch(r"-?[\d.]+(,\d+)?", line) for line in rest)
+    odd = [line for line in rest if not re.fullmatch(r"-?[\d.]+(,\d+)?", line)]
+    strays = max(1, len(rest) // 20) if len(rest) > 2 else 0
+    # An odd line with a separator may be the header of two columns.
+    numbers = len(odd) <= strays and not any(map(_SEPARATOR.search, odd))
     return bool(rest) and numbers and not is_value(name) and not _SEPARATOR.search(name)
 
 

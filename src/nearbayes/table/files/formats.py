@@ -4,6 +4,7 @@ from nearbayes.table.files.arff import Arff
 from nearbayes.table.files.columnar import Arrow, Parquet
 from nearbayes.table.files.delimited import DelimitedText
 from nearbayes.table.files.json_tables import JsonArrays, JsonDocument, JsonLines
+from nearbayes.table.files.labelled_texts import FastText
 from nearbayes.table.files.libsvm import Libsvm
 from nearbayes.table.files.part import Part
 from nearbayes.table.files.refused import Refused
@@ -27,6 +28,7 @@ FORMATS: tuple[type[Part], ...] = (
     JsonArrays,
     Arff,
     Libsvm,
+    FastText,
     DelimitedText,  # any other file
 )
 START_BYTES = 1 << 20

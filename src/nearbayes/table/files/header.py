@@ -78,6 +78,8 @@ class HeaderFinder:
         best = None
         for at, row in enumerate(self._rows[: self.start + _MOST_TITLES]):
             if self._is_data(row):
+                if best is None and (below := self._names_under_numbers(at)):
+                    return below
                 is_complete = row.filled >= self._usually_filled and not self._is_comment(row)
                 if is_complete or (self._is_full(row) and len(row.cells) == self._length):
                     break
@@ -86,6 +88,17 @@ class HeaderFinder:
                 if first_by_default or (self._is_names(row) and self._outranks(at, best)):
                     best = at
         return best
+
+    def _names_under_numbers(self, at: int) -> int | None:
+        """A row or two of column numbers or codes may stand above a row that is plainly names."""
+        for below in range(at + 1, min(at + 3, len(self._rows) - 2)):
+            row = self._rows[below]
+            signs = self._signs(row)
+            names = set(row.cells) - {""}
+            distinct = len(names) == row.filled >= self._usually_filled
+            if distinct and len(signs.words) == sum(self._numeric) > 1 and not signs.repeats:
+                return None if self._expected.names else below
+        return None
 
     def opens_with_names(self) -> bool:
         """For a table whose first row is known."""

@@ -28,7 +28,7 @@ def likely_types(rows: Sequence[Sequence[str]], wanted: set[int]) -> list[Types]
             continue
         if all(map(_WHOLE.fullmatch, cells)):
             narrow[str(at)] = pl.Int16 if max(map(len, cells)) < 4 else pl.Int32
-        elif any(map(proves_point, cells)) and all(map(_PLAIN.fullmatch, cells)):
+        elif sum(map(proves_point, cells)) > 2 and all(map(_PLAIN.fullmatch, cells)):
             decimals[str(at)] = pl.Float64
     tries = [decimals | narrow, decimals | dict.fromkeys(narrow, pl.Int32), decimals, {}]
     return [types for at, types in enumerate(tries) if types not in tries[:at]]

@@ -16,7 +16,7 @@ from nearbayes.table.files.formats import START_BYTES, has_table_suffix
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
 _IN_A_WORKBOOK = {"[Content_Types].xml", "mimetype"}
-_ABOUT = re.compile(r"(?i)read_?me|licen[cs]e")
+ABOUT = re.compile(r"(?i)read_?me|licen[cs]e")
 
 
 def start_of(path: Path) -> bytes:
@@ -76,7 +76,7 @@ def _member(path: Path, start: bytes, name: str) -> zipfile.ZipInfo | None:
         return None
     named = [(PurePosixPath(member.filename).name, member) for member in members]
     files = [(n, member) for n, member in named if not member.is_dir() and not n.startswith(".")]
-    tables = [(n, member) for n, member in files if has_table_suffix(n) and not _ABOUT.match(n)]
+    tables = [(n, member) for n, member in files if has_table_suffix(n) and not ABOUT.match(n)]
     if len(tables := tables or files) != 1:
         raise InputError(
             say(

@@ -1,5 +1,6 @@
 """From what the user named to plain files on disk: folders, pipes and archives."""
 
+import errno
 import os
 import re
 import shutil
@@ -19,12 +20,14 @@ from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.table.files import limits
 from nearbayes.table.files.formats import format_of, has_table_suffix
+from nearbayes.table.files.labelled_texts import ClassFolders, natural_order, texts_by_class
 from nearbayes.table.files.options import ReadOptions
-from nearbayes.table.files.packing import packed_table, start_of, unpacked_start
+from nearbayes.table.files.packing import ABOUT, packed_table, start_of, unpacked_start
 from nearbayes.table.files.part import Expected, Part
 from nearbayes.table.forks import require_polars
 
 _TEXT_BYTES_A_CELL = 4
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Input:
@@ -34,7 +37,8 @@ class Input:
         self.name = say("standard input") if str(path) == "-" else str(path)
         self.path = Path(path).expanduser().absolute()  # A worker has another working folder.
         if str(path) == "-" or not self.path.is_file():
-            folder = tempfile.mkdtemp(prefix="nearbayes-")
+            with self._explained():
+                folder = tempfile.mkdtemp(prefix="nearbayes-")
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
             named, self.path = self.path, Path(folder) / "piped"
             with self._explained(), self.path.open("wb") as copy:
@@ -54,6 +58,10 @@ class Input:
                             limits.check_unpacked(copy.tell(), self.path.stat().st_size, self.name)
             yield format_of(start_of(path))(path, self.name, options, expected)
 
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size
+
     def held_in_a_byte(self) -> tuple[float, float]:
         """Cells, and bytes of long text."""
         start, expansion = unpacked_start(self.path, self.name)
@@ -66,6 +74,17 @@ class Input:
         try:
             yield
         except OSError as error:
+            # With no room at all, tempfile finds no folder that it can use.
+            if error.errno in _NO_ROOM or "temporary directory" in str(error.strerror):
+                raise InputError(
+                    say(
+                        "Cannot copy {file} to the temporary folder {folder}: {error}. Free some "
+                        "space there, or set TMPDIR to a folder that has more.",
+                        file=self.name,
+                        folder=tempfile.tempdir or os.environ.get("TMPDIR", ""),
+                        error=error.strerror,
+                    )
+                ) from error
             raise InputError(
                 say(
                     "Cannot read {file}: {error}. Check the path.",
@@ -75,15 +94,49 @@ class Input:
             ) from error
 
 
+class TextsInput(Input):
+    """A folder with a folder of texts for each class."""
+
+    def __init__(self, path: str | os.PathLike[str], texts: list[Path]) -> None:
+        self.name = str(path)
+        self.path = Path(path).expanduser().absolute()
+        self._count = len(texts)
+        self._size = sum(text.stat().st_size for text in texts)
+
+    @contextmanager
+    def opened(self, options: ReadOptions, expected: Expected) -> Iterator[Part]:
+        with self._explained():
+            yield ClassFolders(self.path, self.name, options, expected)
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    def held_in_a_byte(self) -> tuple[float, float]:
+        return 2 * self._count / max(1, self._size), 1
+
+
+def _inputs_in(path: str | os.PathLike[str]) -> list[Input]:
+    folder = Path(path).expanduser()
+    has_tables = any(_is_part(entry) and not ABOUT.match(entry.name) for entry in _entries(folder))
+    if not has_tables and (texts := texts_by_class(folder)):
+        return [TextsInput(path, texts)]
+    return [Input(part) for part in list_parts(path)]
+
+
+def _entries(folder: Path) -> list[Path]:
+    return [entry for entry in folder.iterdir() if entry.name[0] not in "._~"]
+
+
+def _is_part(entry: Path) -> bool:
+    named_so = has_table_suffix(entry.name) or re.fullmatch(r"part-[\d-]+", entry.name)
+    return bool(named_so) and not entry.is_dir()
+
+
 def list_parts(path: str | os.PathLike[str]) -> list[Path]:
     """A folder's tables, with part-2 before part-10."""
-    entries = [entry for entry in Path(path).expanduser().iterdir() if entry.name[0] not in "._~"]
-    parts = [
-        entry
-        for entry in entries
-        if (has_table_suffix(entry.name) or re.fullmatch(r"part-[\d-]+", entry.name))
-        and not entry.is_dir()
-    ]
+    entries = _entries(Path(path).expanduser())
+    parts = list(filter(_is_part, entries))
     if not parts:
         raise InputError(
             say(
@@ -96,9 +149,7 @@ def list_parts(path: str | os.PathLike[str]) -> list[Path]:
         notify(
             say("{folder}: not read as parts: {names}.", folder=path, names=", ".join(others[:5]))
         )
-    return sorted(
-        parts, key=lambda part: (re.sub(r"\d+", lambda n: n[0].zfill(20), part.name), part)
-    )
+    return sorted(parts, key=natural_order)
 
 
 class Files:
@@ -113,7 +164,7 @@ class Files:
             )
         require_polars()
         is_folder = str(path) != "-" and Path(path).expanduser().is_dir()
-        self.inputs = [Input(part) for part in list_parts(path)] if is_folder else [Input(path)]
+        self.inputs = _inputs_in(path) if is_folder else [Input(path)]
         self.name = self.inputs[0].name if len(self.inputs) == 1 else str(path)
 
     @property
@@ -129,7 +180,7 @@ class Files:
     @cached_property
     def _estimates(self) -> tuple[int, int]:
         """Judged by the start of the largest part. What cannot be read is left to the reader."""
-        sizes = [source.path.stat().st_size for source in self.inputs]
+        sizes = [source.size for source in self.inputs]
         try:
             cells, text = self.inputs[sizes.index(max(sizes))].held_in_a_byte()
         except (OSError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError):
