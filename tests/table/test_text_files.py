@@ -53,6 +53,31 @@ def test_mixed_encodings_are_refused(tmp_path, encoding, utf_8_first):
         read(tmp_path, b"".join(halves if utf_8_first else halves[::-1]))
 
 
+def test_shift_jis_is_not_taken_for_korean():
+    assert read_table(FAULTS / "shift_jis.csv").columns == ["感想", "判定"]
+
+
+@pytest.mark.parametrize("separator", ",\t")
+def test_stray_quotes_do_not_swallow_rows(tmp_path, separator):
+    text = 'text,y\n"opens,a\nplain,b\ncloses",a\nlast,b\n'.replace(",", separator)
+    with pytest.raises(InputError, match=r"line 2: a quote swallows 3 lines.*--quote none"):
+        read(tmp_path, text)
+    assert len(read(tmp_path, text, quote="none")) == 4
+    with notices():
+        assert len(read(tmp_path, text, quote='"')) == 2
+
+
+def test_verse_is_one_cell(tmp_path):
+    assert len(read(tmp_path, 'text,y\n"one,\ntwo, three\nfour",a\nlast,b\n')) == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_first_text_whose_label_comes_again_late_is_data(tmp_path):
+    labels = ["rare", *"ab" * 200, "rare"]
+    text = "".join(f"this is text number {n},{label}\n" for n, label in enumerate(labels))
+    assert read_table(saved(tmp_path, text))["x2"].to_list() == labels
+
+
 def test_a_later_part_shows_its_guess(tmp_path):
     saved(tmp_path, "x,y\n1,a\n", "1.csv")
     saved(tmp_path, "x,y\n2,北京\n".encode("gbk"), "2.csv")

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from nearbayes.errors import InputError
 from nearbayes.messages import say
 
@@ -58,9 +60,13 @@ def guess_encoding(sample: bytes) -> Encoding:
 
     if b"\0" not in sample:  # Other cells say nothing, but UTF-16 cannot be cut at a byte.
         sample = b"\n".join(cell for cell in _CELL_END.split(sample) if not cell.isascii())
-    penalty = _RARER_PENALTY / sum(byte > 127 for byte in set(sample)) ** 2
+    counts = np.bincount(np.frombuffer(sample, np.uint8), minlength=256)[0x80:]
+    penalty = _RARER_PENALTY / np.count_nonzero(counts) ** 2
+    # Each decodes the other's text. Bytes below A0 start most Japanese characters, and few Korean.
+    unlikely = "cp949" if counts[:0x20].sum() > counts.sum() / 4 else "cp932"
+    candidates = [name for name in _USUAL + _RARER if name != unlikely]
     # Tables look messy to a library made for prose, so it may not reject them for that.
-    matches = from_bytes(sample, cp_isolation=_USUAL + _RARER, threshold=math.inf)
+    matches = from_bytes(sample, cp_isolation=candidates, threshold=math.inf)
     if not matches:
         return Encoding("utf_8")  # Reading then names the line that is not text.
     best = min(

@@ -201,11 +201,20 @@ class DelimitedText(LaidOut):
             )
         except csv.Error:
             raise self._open_quote() from None
-        if (
-            (self._is_prose or len(cells) > (1 if separator == "\t" else 2))
-            and not self.notices
-            and all(line.count(separator) == len(cells) - 1 for line in lines)
-        ):
+        if not all(line.count(separator) == len(cells) - 1 for line in lines):
+            return
+        # In prose, a comma comes before a space or ends the line.
+        as_in_prose = any(f"{separator} " in line.replace("\n", " ") for line in lines)
+        if len(lines) > 2 and len(cells) > 1 and not as_in_prose and self.options.quote is None:
+            raise InputError(
+                say(
+                    "{place}: a quote swallows {count} lines that look like rows. If they are, use "
+                    "--quote none (quote= in Python). If they are one cell, use --quote '\"'.",
+                    place=self.where(self._next_line),
+                    count=len(lines),
+                )
+            )
+        if (self._is_prose or len(cells) > (1 if separator == "\t" else 2)) and not self.notices:
             self.notices.append(
                 say(
                     "{place}: a quoted cell runs over {count} lines that look like rows. "

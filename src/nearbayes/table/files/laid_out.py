@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -30,11 +31,16 @@ class LaidOut(Part):
         head, notes = self.first_rows()
         if (layout := find_layout(head, self.options, self.expected, self.commas)) is None:
             return Heading(self.name, [], notes)
-        self._layout, header = layout, layout.header
+        self._layout = layout
+        if self._header_is_data():
+            options = replace(self.options, header=False)
+            self._layout = layout = find_layout(head, options, self.expected, self.commas) or layout
+        header = layout.header
         notes += [say("header on line {line}", line=header.line) if header else say("no header")]
         if layout.titles:
             notes.append(say("title rows skipped: {count}", count=len(layout.titles)))
         names, declared = layout.columns, layout.declared
+        written = dict(enumerate(header.cells if header else []))
         return Heading(
             self.name,
             list(names.values()),
@@ -43,7 +49,21 @@ class LaidOut(Part):
             header is not None,
             None if declared.label is None else names.get(declared.label),
             [names[at] for at in declared.unused if at in names],
+            headers={n: written[at] for at, n in names.items() if written.get(at, n) != n},
         )
+
+    def _header_is_data(self) -> bool:
+        """A text with a rare label looks like a header, until a later row has that label too."""
+        layout = self._layout
+        header = layout.header
+        if not header or self.expected.names or ("taken", header.line) not in layout.remarks:
+            return False
+        matches = pl.sum_horizontal(
+            pl.nth(at).str.strip_chars() == cell for at, cell in enumerate(header.cells) if cell
+        )
+        some_but_not_all = matches.is_between(1, header.filled - 1).any()
+        blocks = self.raw_blocks(layout.first_line, max(layout.width, len(header.cells)), set())
+        return any(block.cells.cast(pl.String).select(some_but_not_all).item() for block in blocks)
 
     def positions(self) -> list[int]:
         return list(self._layout.columns)

@@ -53,6 +53,7 @@ class Heading:
     label: str | None = None  # if the file declares one
     unused: list[str] = field(default_factory=list)  # declared to be neither feature nor label
     levels: frozenset[str] = frozenset()  # declared to be values, even if spelled like a blank
+    headers: dict[str, str] = field(default_factory=dict)  # as written, by name, where they differ
 
     def renamed(self, names: list[str]) -> "Heading":
         if len(names) != len(self.names):
