@@ -77,7 +77,7 @@ def test_beside_a_text_the_other_columns_cost_what_they_would_alone(metric, back
 
 def column_of(texts, labels):
     training = prepare(texts, labels)
-    return training, TextColumn.fit(training.examples, 0, keeps_rows=False)
+    return training, TextColumn.fit(training.examples, 0, keeps_rows=True)
 
 
 def test_the_weights_of_tokens_are_the_oracles(backend):

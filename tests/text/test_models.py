@@ -279,11 +279,11 @@ def test_a_handful_of_texts_or_none(kind):
     assert np.isfinite(model.fit(silent, Y[:30]).predict_proba(NEW)).all()
 
 
-def test_strings_stay_categories_to_the_plain_models():
-    with pytest.warns(NearbayesWarning, match="give text='note'"):
-        model = nearbayes.NaiveBayesClassifier().fit(X, Y)
-    assert "unknown_words" not in "".join(model.assess(NEW)["flags"])
-    assert "words" not in model.explain(NEW[:1])[0].to_dict()["terms"][1]
+@pytest.mark.parametrize("plain", [nearbayes.NaiveBayesClassifier, nearbayes.KNNClassifier])
+def test_the_plain_models_find_texts_unaided(plain):
+    found = plain().fit(X, Y).predict_proba(NEW)
+    np.testing.assert_array_equal(found, plain(text="note").fit(X, Y).predict_proba(NEW))
+    assert (plain(categorical="note").fit(X, Y).predict_proba(NEW) != found).any()
 
 
 def test_a_character_that_folds_into_several_has_one_mark():

@@ -66,6 +66,13 @@ class Categories:
     def merged(self, other: "Categories") -> "Categories":
         return Categories(tuple(map(np.add, self.counts, other.counts)), self.alpha)
 
+    def without(self, labelled: LabelledCells, threads: int) -> "Categories":
+        """As if it had not learned these rows."""
+        learned = Categories.of(labelled, self.levels, self.alpha, threads)
+        pairs = zip(self.counts, learned.counts, strict=True)
+        left = (np.where(np.isclose(total, part), 0, total - part).clip(0) for total, part in pairs)
+        return Categories(tuple(left), self.alpha)
+
     def recoded(self, class_map: np.ndarray, n_classes: int) -> "Categories":
         return Categories(tuple(placed(c, class_map, n_classes) for c in self.counts), self.alpha)
 

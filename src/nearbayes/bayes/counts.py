@@ -69,10 +69,10 @@ class Counts:
     def recoded(self, class_map: np.ndarray, n_classes: int) -> "Counts":
         return replace(self, lexicon=self.lexicon.recoded(class_map, n_classes))
 
-    def without(self, bag: Bag, labels: np.ndarray) -> "Counts":
+    def without(self, bag: Bag, labels: np.ndarray, weights: np.ndarray) -> "Counts":
         """As if it had not learned these rows."""
         own, n_classes = self.lexicon, len(self.lexicon.filled)
-        less = own.merged(Lexicon.of(bag, labels, np.full(len(bag), -1.0), n_classes))
+        less = own.merged(Lexicon.of(bag, labels, -weights, n_classes))
         totals, filled = less.totals.maximum(0), less.filled.clip(0)
         holders = less.holders.maximum(0)
         holders.data = np.minimum(holders.data, filled[holders.indices])

@@ -227,14 +227,23 @@ class BayesModel(Model):
         return Domain(Statistics.from_counts(self.moments, self.class_counts.sum(), *counts))
 
     def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
-        """A text that it has learned would flatter it greatly, so it forgets some first."""
-        if not self.bags:
+        """A refit to a small sample of its rows would be far weaker, so it subtracts those instead.
+
+        Number columns stay as they are: they have few parameters, and the table is large.
+        """
+        share = probes.class_counts.sum() / self.class_counts.sum()
+        if share > 0.5:
             return super().rehearsal(probes, threads)
-        some = probes[:: 1 if self.class_counts.sum() >= 5 * len(probes) else 5]
-        each = enumerate(zip(self.bags, some.rows.bags, strict=True))
-        less = {f"bag{at}": own.without(bag, some.labels) for at, (own, bag) in each}
-        shares = replace(self, families=self.families | less).probabilities(some.rows, threads)
-        return Rehearsal(some.labels, shares, held_out=False)
+        some = probes[:: 1 if share <= 0.2 else 5]
+        weights = np.ones(len(some)) if some.weights is None else some.weights
+        families = dict(self.families)
+        for at, (counts, bag) in enumerate(zip(self.bags, some.rows.bags, strict=True)):
+            families[f"bag{at}"] = counts.without(bag, some.labels, weights)
+        if isinstance(categories := families.get("category"), Categories):
+            cells = LabelledCells(some.rows.codes, some.labels, weights, self.n_classes)
+            families["category"] = categories.without(cells, threads)
+        probabilities = replace(self, families=families).probabilities(some.rows, threads)
+        return Rehearsal(some.labels, probabilities, some.weights)
 
     @property
     def bags(self) -> list["Counts"]:

@@ -9,22 +9,28 @@ import numpy as np
 from nearbayes.bayes.model import BayesModel
 from nearbayes.bayes.settings import COUNTING, BayesSettings
 from nearbayes.classifier.fitted import Classifier
-from nearbayes.errors import InputError
+from nearbayes.classifier.training import Training
+from nearbayes.errors import InputError, notify
 from nearbayes.estimators.arguments import by_class
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.messages import say
+from nearbayes.messages.wording import listed
 from nearbayes.scale.memory import needs_memory
+from nearbayes.table.audit.screening import Overrides, screen_identifiers
 from nearbayes.table.encoder import level_maps
 from nearbayes.table.labels import encode_labels
 from nearbayes.table.matching import column_position
 from nearbayes.table.schema import Schema
 from nearbayes.threads import thread_count
 
+_FAIR_BATCH = 100  # rows: in fewer, an ordinary category may never repeat
+
 
 class NaiveBayesClassifier(TableClassifier):
     """Naive Bayes on numbers, categories, text and blanks, mixed in one model.
 
     Its weights are frequencies: a row of weight 2 counts as two rows, and one of 0 as none.
+    It leaves out identifiers with a warning, and `left_out_` names them.
 
     Parameters
     ----------
@@ -40,9 +46,11 @@ class NaiveBayesClassifier(TableClassifier):
     ddof : float
         A variance is over n - ddof. 1 matches R; 0 matches scikit-learn.
     categorical : names, positions, a mask or "all"
-        Columns to treat as categories although they hold numbers.
+        Columns to treat as categories although they hold numbers or sentences.
     text : names, positions, a mask or "all"
-        Columns to read word by word. Any other column of strings is a category.
+        Columns to read word by word, beside those that it finds to be text.
+    use : names, positions, a mask or "all"
+        Columns to keep although they look like identifiers.
     positive, threshold, costs, recall, precision, top, coverage
         The decision rule and the prediction sets: see `TableClassifier`.
     n_jobs : int
@@ -61,6 +69,7 @@ class NaiveBayesClassifier(TableClassifier):
         ddof: float = 1,
         categorical: Any = None,
         text: Any = None,
+        use: Any = None,
         positive: Any = None,
         threshold: float | None = None,
         costs: Any = None,
@@ -77,6 +86,7 @@ class NaiveBayesClassifier(TableClassifier):
         self.ddof = ddof
         self.categorical = categorical
         self.text = text
+        self.use = use
         self._keep_aim(positive, threshold, costs, recall, precision, top, coverage)
         self.n_jobs = n_jobs
 
@@ -94,7 +104,8 @@ class NaiveBayesClassifier(TableClassifier):
         if classes is not None:
             batch = batch.among(encode_labels(classes)[0])
         if earlier is None:
-            return self._fit(batch)
+            few_rows = len(batch.examples) < _FAIR_BATCH
+            return self._fit(self._without_identifiers(batch, few_rows))
         batch = batch.among(earlier.classes)
         settings, model = (
             self._settings(batch.schema, batch.classes),
@@ -120,6 +131,39 @@ class NaiveBayesClassifier(TableClassifier):
         memory = earlier.memory.extended(examples, earlier.schema, batch.schema, class_map, threads)
         fitted = Classifier(batch.schema, batch.classes, model, memory=memory)
         return self._finish(self._candidate.ruled(fitted, batch, 1))
+
+    @property
+    def left_out_(self) -> dict[str, str]:
+        """The reason for each column that was left out, by name."""
+        return {column.name: column.reason for column in self._fitted().schema.left_out}
+
+    def _columns_for(self, training: Training) -> Training:
+        return self._without_identifiers(training.without_design(), few_rows=False)
+
+    def _without_identifiers(self, training: Training, few_rows: bool) -> Training:
+        overrides = Overrides(self.use, categorical=self.categorical)
+        training = training.with_texts(overrides)
+        left_out = screen_identifiers(training.schema, training.examples.rows, overrides, few_rows)
+        if not left_out:
+            return training
+        names = listed([column.name for column in left_out], 10)
+        if len(left_out) == len(training.schema.columns):
+            raise InputError(
+                say(
+                    "No column is left to learn from ({reasons}). Keep one with --use (`use` in "
+                    "Python), or if it holds words, learn from them with --text (`text`).",
+                    reasons=f"{names}: {left_out[0].reason}",
+                )
+            )
+        notify(
+            say(
+                "Left out {names}: {reason}. To keep a column, name it in --use "
+                "(in Python, `use`).",
+                names=names,
+                reason=left_out[0].reason,
+            )
+        )
+        return training.without(left_out)
 
     def _settings(self, schema: Schema, classes: np.ndarray) -> BayesSettings:
         return BayesSettings(

@@ -4,6 +4,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from nearbayes.classifier.training import Overrides, Training
 from nearbayes.estimators.arguments import by_class
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.knn.base import NeighborVote
@@ -27,9 +28,9 @@ class KNNClassifier(TableClassifier):
         Divide a number column's differences by its range, its standard deviation, or nothing.
         A sparse matrix is never scaled.
     categorical : names, positions, a mask or "all"
-        Columns to treat as categories although they hold numbers.
+        Columns to treat as categories although they hold numbers or sentences.
     text : names, positions, a mask or "all"
-        Columns to read word by word. Any other column of strings is a category.
+        Columns to read word by word, beside those that it finds to be text.
     class_weight : dict by label, "balanced" or None
         Multiplies each class's votes.
     positive, threshold, costs, recall, precision, top, coverage
@@ -68,6 +69,9 @@ class KNNClassifier(TableClassifier):
         self.class_weight = class_weight
         self._keep_aim(positive, threshold, costs, recall, precision, top, coverage)
         self.n_jobs = n_jobs
+
+    def _columns_for(self, training: Training) -> Training:
+        return training.without_design().with_texts(Overrides(categorical=self.categorical))
 
     def _settings(self, schema: Schema, classes: np.ndarray) -> KNNSettings:
         return KNNSettings(

@@ -81,7 +81,16 @@ def beside(
         page += ["", say("Their {column}:", column=column.name)]
         for found in listed[:_MOST_TEXTS]:
             cell = found["values"][column.name] or ""
+            if column.kind == "text" and column.placeholders:
+                cell = _with_placeholders(cell)
             pieces = sparse_entries(cell).values() if column.kind == "sparse" else cell.split()
             text = " ".join(pieces) or say("(blank)")
             page.append(f"{found['row']}: {clip(text, _TEXT_CELLS)}")
     return page
+
+
+def _with_placeholders(text: str) -> str:
+    """Other people's texts are shown as the model compared them."""
+    from nearbayes.table.text.placeholders import masked, spelled_out
+
+    return spelled_out(masked(text))

@@ -80,7 +80,7 @@ def words_of(
         evidence = np.zeros((len(keys), len(total)))
         np.add.at(evidence, places, tokens[1])
         if column.kind == "text":
-            spans = _text_spans(text, keys, evidence, sides)
+            spans = _text_spans(text, keys, evidence, sides, column.placeholders)
         else:
             text, spans = _sparse_spans(text, keys, evidence)
         rest = total - sum(span.evidence for span in spans)
@@ -104,12 +104,14 @@ def _sparse_spans(cell: str, keys: np.ndarray, evidence: np.ndarray) -> tuple[st
     return text.rstrip(), spans
 
 
-def _text_spans(text: str, keys: np.ndarray, evidence: np.ndarray, sides: list[int]) -> list[Span]:
+def _text_spans(
+    text: str, keys: np.ndarray, evidence: np.ndarray, sides: list[int], placeholders: bool
+) -> list[Span]:
     """A token's evidence is shared among its occurrences, and a pair's between its units."""
     from nearbayes.table.text.ragged import places_among
     from nearbayes.table.text.tokens import located
 
-    found, starts, ends, origins = located(text)
+    found, starts, ends, origins = located(text, placeholders)
     places = places_among(keys, found)
     counts = np.bincount(places + 1, minlength=len(keys) + 1)[1:]
     shares = np.vstack([evidence / counts.clip(1)[:, None], np.zeros(evidence.shape[1])])[places]

@@ -1,13 +1,16 @@
 """From a file to the audit of its columns."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from nearbayes.jobs.inputs import TableFile
 from nearbayes.messages import layout, say
 from nearbayes.messages.wording import column_kind, value_range
+from nearbayes.table.audit.redaction import redacted, withheld_names
 from nearbayes.table.audit.screening import ASKED_FOR
 from nearbayes.table.audit.summary import Audit, ColumnAudit, audit
+from nearbayes.table.cells.column import Strays
 from nearbayes.table.table import Table
 
 _NAME_CELLS, _VALUE_CELLS = 32, 24
@@ -25,13 +28,18 @@ class Inspection:
         table = typing_all.scan().whole()
         target = str(table.target)
         found = audit(table.frame.drop(target), table.frame[target], **file.overrides._asdict())
-        columns = list(found.columns)
+        columns = list(map(redacted, found.columns))
         columns.insert(table.frame.columns.index(target), found.target)
         return cls(table, found, columns)
 
+    @cached_property
+    def _strays(self) -> dict[str, Strays]:
+        withheld = withheld_names(self.columns)
+        return {name: words for name, words in self.table.strays.items() if name not in withheld}
+
     def to_dict(self) -> dict[str, Any]:
         table, found, columns = self.table, self.found, self.columns
-        strays = [words.notice(name) for name, words in table.strays.items()]
+        strays = [words.notice(name) for name, words in self._strays.items()]
         return {
             "rows": found.rows,
             "target": table.target,
@@ -52,7 +60,7 @@ class Inspection:
         }
 
     def lines(self, width: int) -> list[str]:
-        table, found, columns = self.table, self.found, self.columns
+        found, columns = self.found, self.columns
         header = [say("column"), say("kind"), say("blanks"), say("distinct"), say("used")]
         rows = [
             [
@@ -71,7 +79,7 @@ class Inspection:
         room = layout.room_after([header, *rows], width)
         for row, column in zip(rows, columns, strict=True):
             row.append(_values(column, room))
-            if strays := table.strays.get(column.name):
+            if strays := self._strays.get(column.name):
                 words = layout.clip(", ".join(strays.words), _VALUE_CELLS)
                 row[-1] += say("; read as blank: {words}", words=words)
         lines = layout.table([*header, say("values")], rows, "<<>><<")
@@ -92,6 +100,8 @@ def _values(column: ColumnAudit, room: int) -> str:
     """The range, or as many of the commonest values as there is room for."""
     if column.range:
         return value_range(*column.range)
+    if column.distinct and not column.commonest and column.left_out:
+        return say("(not shown)")
     values = [f"{layout.clip(text, _VALUE_CELLS)} ({rows:,})" for text, rows in column.commonest]
     while len(values) > 1 and layout.cell_len(", ".join(values)) + len(", ...") > room:
         values.pop()

@@ -1,5 +1,6 @@
 """The summary as one HTML page that needs no other file, no script and no network."""
 
+import html
 import io
 import re
 import warnings
@@ -25,6 +26,7 @@ from nearbayes.report import column_charts, ranking_charts, score_charts, term_c
 from nearbayes.report.summary import Mistake, Summary
 from nearbayes.report.views import MOST_CLASSES, commonest
 from nearbayes.table.audit.summary import ColumnAudit
+from nearbayes.table.text.placeholders import SPELLINGS
 
 _MOST_COLUMNS, _MOST_BARS = 100, 15
 _MOST_EXPLANATION_BYTES = 600_000
@@ -116,7 +118,8 @@ def _listed_columns(summary: Summary) -> list[ColumnAudit]:
 
 
 def _mistakes_that_fit(summary: Summary) -> list[tuple[Mistake, Markup]]:
-    texts = [mistake.explanation._repr_html_() for mistake in summary.mistakes]
+    spellings = {ord(symbol): html.escape(spelling) for symbol, spelling in SPELLINGS.items()}
+    texts = [each.explanation._repr_html_().translate(spellings) for each in summary.mistakes]
     fit = np.cumsum([len(text.encode()) for text in texts]) <= _MOST_EXPLANATION_BYTES
     return list(zip(summary.mistakes, map(Markup, texts[: fit.sum()]), strict=False))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from nearbayes import progress
 from nearbayes.classifier.aims import Aim
@@ -20,9 +21,13 @@ from nearbayes.report import views
 from nearbayes.report.telling import telling_columns, telling_pair, telling_words
 from nearbayes.scale.fitting import Candidate, whole_training
 from nearbayes.scale.parts import Parts
+from nearbayes.table.audit.pitfalls import numbers_as_text
+from nearbayes.table.audit.redaction import redacted, withheld_names
 from nearbayes.table.audit.summary import Audit, audit
-from nearbayes.table.schema import LeftOut
+from nearbayes.table.matching import find_columns
+from nearbayes.table.schema import LeftOut, Schema
 from nearbayes.table.table import Table
+from nearbayes.table.text.placeholders import masked
 
 _DISTRIBUTIONS, _MISTAKES, _SHUFFLED = 6, 8, 30
 _REGION_CLASSES, _REGION_ROWS = 8, 5_000
@@ -70,6 +75,7 @@ def summarize(
             blank_is_level=reads_blanks,
         )
         training = whole_training(parts).with_texts(trial.overrides)
+        warnings = _warnings(table, found, training.schema, evaluation)
         training = _only(training, [column.name for column in found.columns if column.used])
         telling = telling_columns(training)
         ranked = list(telling)
@@ -83,8 +89,8 @@ def summarize(
         )
         return Summary(
             table.description,
-            found,
-            _warnings(table, found, evaluation),
+            replace(found, columns=tuple(map(redacted, found.columns))),
+            warnings,
             evaluation,
             telling,
             next((fitted.model.error_by_k(threads) for fitted in with_k), None),
@@ -97,8 +103,13 @@ def summarize(
         )
 
 
-def _warnings(table: Table, found: Audit, evaluation: Outcome) -> list[str]:
-    warnings = [*found.warnings, *(words.notice(name) for name, words in table.strays.items())]
+def _warnings(table: Table, found: Audit, schema: Schema, evaluation: Outcome) -> list[str]:
+    """Without those that quote a column whose values are withheld."""
+    withheld = withheld_names(found.columns)
+    columns = tuple(column for column in schema.columns if column.name in withheld)
+    quoting = numbers_as_text(replace(schema, columns=columns))
+    warnings = [warning for warning in found.warnings if warning not in quoting]
+    warnings += [words.notice(name) for name, words in table.strays.items() if name not in withheld]
     tested = np.count_nonzero(np.bincount(evaluation.held_out.labels))
     if tested < (count := len(evaluation.classes)):
         text = say(
@@ -139,6 +150,15 @@ def _regions(
     return views.regions(fitted, sample, threads)
 
 
+def _with_placeholders(row: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """The model reads a masked text as it does the original."""
+    texts = [column.name for column in schema.bag_columns if column.kind == "text"]
+    for name in find_columns(texts, row.columns).values():
+        if isinstance(text := row[name][0], str):
+            row = row.with_columns(pl.Series(name, [masked(text)]))
+    return row
+
+
 def _confident_mistakes(evaluation: Outcome, tested: Table, threads: int) -> list[Mistake]:
     """Each is explained by the classifier that made it, which never saw the row."""
     rows, best, classes = evaluation.held_out, evaluation.verdict.best, evaluation.classes
@@ -149,6 +169,7 @@ def _confident_mistakes(evaluation: Outcome, tested: Table, threads: int) -> lis
         classifier = evaluation.classifiers[rows.folds[at]].get(best)
         if classifier:  # None was fitted if the training rows had a single class.
             row = tested.frame.drop(evaluation.target).slice(int(at), 1)
+            row = _with_placeholders(row, classifier.schema)
             mistakes.append(
                 Mistake(
                     int(rows.row_numbers[at]) + 1,

@@ -8,7 +8,7 @@ import numpy as np
 from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.training import Training
 from nearbayes.table.audit.screening import cells_by_column, level_counts
-from nearbayes.table.rows import Rows
+from nearbayes.table.rows import UNSEEN, Rows
 from nearbayes.table.schema import Column
 
 MOST_CLASSES = 30
@@ -96,8 +96,12 @@ def regions(classifier: Classifier, training: Training, threads: int) -> Regions
     grid = np.stack(np.meshgrid(*steps, indexing="ij"), axis=-1).reshape(-1, len(axes))
     split = len(training.schema.number_columns)
     numbers, codes = grid[:, :split].astype(np.float64), grid[:, split:].astype(np.int32)
+    # A scorecard forgets the levels of a single row, so its codes may differ from the table's.
+    in_both = zip(training.schema.category_columns, classifier.schema.category_columns, strict=True)
+    for cells, (given, kept) in zip(codes.T, in_both, strict=True):
+        cells[:] = [kept.level_codes.get(given.levels[code], UNSEEN) for code in cells]
     probabilities = classifier.model.probabilities(
-        Rows.of(numbers, codes, training.examples.rows.levels), threads
+        Rows.of(numbers, codes, classifier.schema.level_counts), threads
     )
     winners = classifier.decide(probabilities).reshape(len(steps[0]), -1)
     drawn = np.random.default_rng(0).permutation(len(training.examples.rows))[:_MOST_POINTS]

@@ -38,6 +38,18 @@ def save(classifier: Classifier, path: FilePath, threads: int = 1) -> None:
         home.rmdir()
 
 
+def disclosure(classifier: Classifier, path: FilePath) -> list[str]:
+    """What to tell whoever saves this model: nothing, unless it keeps its training rows."""
+    if not classifier.model.keeps_rows:
+        return []
+    return [
+        say(
+            "{path} holds the training rows. Share it only with those who may see the data.",
+            path=f"{path}.shards" if classifier.model.files else path,
+        )
+    ]
+
+
 def load(path: FilePath) -> Classifier:
     state = read_state(path)
     with damage_reported(path):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearbayes.messages import say
+from nearbayes.table.cells.unreadable import is_unreadable
 from nearbayes.table.rows import UNSEEN, Rows
 from nearbayes.table.schema import Schema
 from nearbayes.table.values import Value, cell_text, cell_value
@@ -53,15 +54,20 @@ def unseen_categories(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Fl
 
 
 def unexpected_blanks(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Flag]:
-    def reason(name: str, row: int, values: Values) -> str:
+    def reason(at: int, row: int, values: Values) -> str:
+        name = schema.encoded_columns[at].name
+        if at < unreadable.shape[1] and unreadable[row, at]:
+            return say("{column} holds something that is not a number.", column=name)
         return say("{column} is blank, which it never was in training.", column=name)
 
     if not rows.has_blanks():
         return
     blank = rows.blanks() & domain.statistics.complete
+    unreadable = is_unreadable(rows.numbers)
+    blank[:, : unreadable.shape[1]] |= unreadable
     for at in _columns_with(blank):
         name = schema.encoded_columns[at].name
-        yield Flag("unexpected_blank", blank[:, at], partial(reason, name), name)
+        yield Flag("unexpected_blank", blank[:, at], partial(reason, at), name)
 
 
 def unknown_words(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Flag]:
@@ -70,7 +76,7 @@ def unknown_words(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Flag]:
             return say("{column} has no word in it.", column=name)
         figures = {"known": int(known[row]), "words": int(words[row])}
         return say(
-            "training has only {known} of the {words} words in {column}.", column=name, **figures
+            "the model knows only {known} of the {words} words in {column}.", column=name, **figures
         )
 
     for column, bag, vocabulary in zip(

@@ -30,7 +30,10 @@ class TextColumn:
     def fit(cls, examples: Examples, at: int, keeps_rows: bool) -> "TextColumn":
         bag = examples.rows.bags[at]
         magnitudes = Magnitudes.fit(bag)
-        lesson = Lesson.of(magnitudes.tokens(bag), bag.keys, examples)
+        tokens = magnitudes.tokens(bag)
+        if not keeps_rows:  # A token of one row would tell that row's label to whoever guesses it.
+            tokens = tokens.only(tokens.holders > 1)
+        lesson = Lesson.of(tokens, bag.keys, examples)
         similar = SimilarTexts(lesson, examples.labels) if keeps_rows else None
         wholes = StockTexts.fit(bag.keys, examples), RepeatedTexts.fit(bag.keys, examples)
         return cls(magnitudes, WeightedWords.fit(lesson), *wholes, similar)

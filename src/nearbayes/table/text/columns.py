@@ -15,7 +15,7 @@ from nearbayes.table.text.texts import Texts
 
 def bag_of(column: Column, codes: np.ndarray, values: Sequence[str]) -> Bag:
     if column.kind == "text":
-        return Texts.of(codes, values, column.name)
+        return Texts.of(codes, values, column.name, column.placeholders)
     bag = Sparse.parsed(pl.Series(column.name, [*values, ""], pl.String))[codes]
     if column.width and not bag.matrix.indices.all():
         raise InputError(

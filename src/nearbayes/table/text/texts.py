@@ -17,6 +17,7 @@ from nearbayes.table.files.limits import MAX_CELL_CHARACTERS
 from nearbayes.table.hashing import scrambled
 from nearbayes.table.rows import BLANK, UNSEEN, Chosen
 from nearbayes.table.text.bag import Tokens
+from nearbayes.table.text.placeholders import SPELLINGS, masked
 from nearbayes.table.text.ragged import row_sums
 from nearbayes.table.text.tokens import Counted, counted, is_word
 
@@ -26,10 +27,12 @@ _KIN_WORDS, _KIN_SHARE = 5, 0.75  # of a text's words, that its near copies must
 @dataclass(frozen=True, eq=False)
 class _Corpus:
     texts: list[str]
+    placeholders: bool
 
     @cached_property
     def counted(self) -> Counted:
-        return counted([*self.texts, "", ""])  # The negative codes find the last two.
+        texts = map(masked, self.texts) if self.placeholders else self.texts
+        return counted([*texts, "", ""])  # The negative codes find the last two.
 
     @cached_property
     def matrix(self) -> csr_array:
@@ -51,7 +54,9 @@ class Texts:
     corpus: _Corpus
 
     @classmethod
-    def of(cls, codes: np.ndarray, values: Sequence[str], name: str) -> "Texts":
+    def of(
+        cls, codes: np.ndarray, values: Sequence[str], name: str, placeholders: bool = True
+    ) -> "Texts":
         texts = [text.strip() for text in values]
         sizes = np.fromiter(map(len, texts), np.int64, len(texts))
         if sizes.max(initial=0) > MAX_CELL_CHARACTERS:
@@ -64,11 +69,11 @@ class Texts:
                 )
             )
         filled = np.append(sizes > 0, False)[codes]
-        return cls(np.where(filled, codes, BLANK).astype(np.int32), _Corpus(texts))
+        return cls(np.where(filled, codes, BLANK).astype(np.int32), _Corpus(texts, placeholders))
 
     @classmethod
     def absent(cls, n_rows: int) -> "Texts":
-        return cls(np.full(n_rows, UNSEEN, np.int32), _Corpus([]))
+        return cls(np.full(n_rows, UNSEEN, np.int32), _Corpus([], False))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -81,7 +86,8 @@ class Texts:
         shared = all(part.corpus is self.corpus for part in others)
         if shared and 2 * sum(map(len, parts)) >= len(self.corpus.texts):
             return Texts(np.concatenate([part.codes for part in parts]), self.corpus)
-        return _from_cells([cell for part in parts for cell in part.cells()])
+        placeholders = any(part.corpus.placeholders for part in parts)
+        return _from_cells([cell for part in parts for cell in part.cells()], placeholders)
 
     @property
     def blank(self) -> np.ndarray:
@@ -112,25 +118,29 @@ class Texts:
         found = self.corpus.counted
         own, words = found.keys[is_word(found.keys)], found.words.split(" ")
         order = np.argsort(own)
-        return [words[at] for at in order[own[order].searchsorted(keys)].tolist()]
+        spelled = (words[at] for at in order[own[order].searchsorted(keys)].tolist())
+        return [SPELLINGS.get(word, word) for word in spelled]
 
     def cells(self) -> list[str | None]:
         texts = self.corpus.texts
         return [None if code < 0 else texts[code] for code in self.codes.tolist()]
 
     def state(self) -> dict[str, np.ndarray]:
-        own = _from_cells(self.cells())
-        return {"codes": own.codes, **strings_state(own.corpus.texts)}
+        compact = _from_cells(self.cells(), self.corpus.placeholders)
+        state = {"codes": compact.codes, **strings_state(compact.corpus.texts)}
+        return state | {"placeholders": np.array([self.corpus.placeholders])}
 
     @classmethod
     def restore(cls, state: State, n_rows: int) -> "Texts":
         codes, texts = checked_array(state, "codes", np.int32, n_rows), restored_strings(state)
         require(((codes >= BLANK) & (codes < len(texts))).all(), "a text is out of range")
-        return cls(codes, _Corpus(texts))
+        # Shards are not migrated, and those of format 2 lack the setting.
+        placeholders = "placeholders" in state and checked_array(state, "placeholders", bool, 1)[0]
+        return cls(codes, _Corpus(texts, bool(placeholders)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle takes no other rows' texts, and no tokens."""
-        return _from_cells, (self.cells(),)
+        return _from_cells, (self.cells(), self.corpus.placeholders)
 
 
 def strings_state(strings: Sequence[str]) -> dict[str, np.ndarray]:
@@ -146,7 +156,8 @@ def restored_strings(state: State) -> list[str]:
     return [joined[start:end] for start, end in pairwise([0, *sizes.cumsum().tolist()])]
 
 
-def _from_cells(cells: list[str | None]) -> Texts:
+def _from_cells(cells: list[str | None], placeholders: bool) -> Texts:
     texts = [cell for cell in dict.fromkeys(cells) if cell is not None]
     codes = {text: code for code, text in enumerate([None, *texts], BLANK)}
-    return Texts(np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells)), _Corpus(texts))
+    places = np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells))
+    return Texts(places, _Corpus(texts, placeholders))

@@ -13,6 +13,7 @@ import numpy as np
 from nearbayes import kernels
 from nearbayes.kernels import text_codes as codes
 from nearbayes.table.text.characters import Characters, places_before_folding
+from nearbayes.table.text.placeholders import masked, places_before_masking
 from nearbayes.table.text.ragged import ranges
 
 _CHARACTERS_AT_ONCE = 1 << 17
@@ -52,10 +53,14 @@ def counted(texts: Sequence[str]) -> Counted:
     return _counted_by_sorting(list(batches))
 
 
-def located(text: str) -> tuple[np.ndarray, ...]:
+def located(text: str, placeholders: bool = False) -> tuple[np.ndarray, ...]:
     """One text's keys, where each starts and ends once folded, and where those places were."""
-    keys, spans, _ = cut(Characters.of([text]))
-    return keys, spans >> 32, spans & _HALF, places_before_folding(text)
+    read = masked(text) if placeholders else text
+    keys, spans, _ = cut(Characters.of([read]))
+    origins = places_before_folding(read)
+    if placeholders:
+        origins = places_before_masking(text)[origins]
+    return keys, spans >> 32, spans & _HALF, origins
 
 
 def cut(characters: Characters) -> Cut:

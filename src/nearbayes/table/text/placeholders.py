@@ -1,0 +1,77 @@
+"""Masking what identifies a person in a text: addresses, links, handles and long numbers.
+
+Each becomes one symbol that no real text uses, which the tokeniser reads as a word.
+"""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from nearbayes.table.text.characters import UNSPACED
+
+_SYMBOLS = {"email": "\u2401", "link": "\u2402", "handle": "\u2403", "number": "\u2404"}
+SPELLINGS = {symbol: f"<{kind}>" for kind, symbol in _SYMBOLS.items()}
+
+_FEWEST_DIGITS = 7  # as in a local phone number
+_MOST_DIGITS = 19  # as on a bank card
+
+_LETTER = rf"[^\W{UNSPACED}]"  # An address may touch the Chinese around it.
+_LOCAL = rf"(?:{_LETTER}|[.．+%'-])"
+_GAP = r"[ \xa0\u202f\u3000()（）.．/*＊\u2010-\u2015\u2212－-]{0,4}"
+_NUMBER = rf"\d(?:{_GAP}\d){{{_FEWEST_DIGITS - 1},}}+"
+_HEX = "[0-9a-fA-F]"
+# The host of a link stays, since it tells much about the text and little about its author.
+_PRIVATE = re.compile(
+    rf"(?<!{_LOCAL})(?P<email>{_LOCAL}++[@＠](?:(?:{_LETTER}|-)++[.．])+{_LETTER}++)"
+    rf"|(?<!{_LETTER})(?P<handle>[@＠]{_LETTER}{{2,}})"
+    r"|(?:://|\bwww\.)[a-zA-Z0-9.-]++(?::\d++)?(?P<link>[/?#][!-~]*[a-zA-Z0-9/=_])"
+    rf"|(?<!{_HEX})(?P<code>{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}|(?=[a-f]*+\d){_HEX}{{24,}}"
+    r"|\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d))"
+    rf"|(?P<number>[(（]?[+＋]?{_NUMBER}(?:[xXｘＸ](?![a-zA-Z]))?)"
+)
+_LONG_NUMBER = re.compile(_NUMBER)
+_DIGIT = re.compile(r"\d")
+_UNSPACED_RUN = re.compile(r"\S+")
+_SIGN_OF_A_NUMBER = re.compile(rf"\d(?:(?:{_GAP}\d){{3}}|{_HEX}{{7}})")
+
+
+def masked(text: str) -> str:
+    pieces, done = [], 0
+    for start, end, kind in _private_spans(text):
+        pieces += [text[done:start], _SYMBOLS[kind]]
+        done = end
+    return "".join([*pieces, text[done:]]) if pieces else text
+
+
+def spelled_out(text: str) -> str:
+    """With each placeholder as a reader should see it, such as <number>."""
+    return text.translate(str.maketrans(SPELLINGS))
+
+
+def places_before_masking(text: str) -> np.ndarray:
+    """For each place in `masked(text)`, and its end, the place in `text` that it came from."""
+    kept = np.ones(len(text) + 1, bool)
+    for start, end, _ in _private_spans(text):
+        kept[start + 1 : end] = False
+    return np.flatnonzero(kept)
+
+
+def _private_spans(text: str) -> Iterator[tuple[int, int, str]]:
+    # The full pattern is far slower than tokenising, so it runs only on texts that may need it.
+    addressed = "@" in text or "＠" in text or "://" in text or "www." in text
+    if not (addressed or _SIGN_OF_A_NUMBER.search(text)):
+        return
+    for match in _PRIVATE.finditer(text):
+        kind = str(match.lastgroup)
+        if kind == "number" and len(_DIGIT.findall(match[0])) > _MOST_DIGITS:
+            yield from _long_numbers_of_a_list(text, *match.span())
+        else:
+            yield *match.span(kind), "number" if kind == "code" else kind
+
+
+def _long_numbers_of_a_list(text: str, start: int, end: int) -> Iterator[tuple[int, int, str]]:
+    """So many digits are several numbers, such as a list of codes, and the short ones stay."""
+    for piece in _UNSPACED_RUN.finditer(text, start, end):
+        if _LONG_NUMBER.search(piece[0]):
+            yield *piece.span(), "number"
