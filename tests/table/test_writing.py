@@ -133,7 +133,7 @@ def test_numbers_and_dates_get_their_types_back(tmp_path, suffix):
         "prediction": ["1", "0"],
     }
     frame = pl.DataFrame({name: cells for name, (cells, _) in columns.items()} | text)
-    write_table([frame[:1], frame[1:]], path := tmp_path / f"out{suffix}")
+    write_table([frame[:1], frame[1:]], path := tmp_path / f"out{suffix}", parsed=frame.columns)
     if suffix == ".xlsx":
         found = {
             name: cells

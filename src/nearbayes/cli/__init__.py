@@ -31,6 +31,7 @@ COMMANDS = {
 
 BAD_INPUT = 2
 PIPE_CLOSED = 141  # What a shell reports for any program that a closed pipe ends.
+_STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGQUIT")]
 
 _OVERVIEW = """Classify the rows of a table with k nearest neighbours, naive Bayes, a scorecard or
 a blend. Start with `nearbayes evaluate FILE`. The label is the last column unless --target names
@@ -42,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     terminal.accept_any_text()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    with general.applied_early(arguments), _unwinding_on_sigterm():
+    with general.applied_early(arguments), _unwinding_on_signals():
         try:
             return _dispatch(arguments) or 0
         except KeyboardInterrupt:
@@ -75,13 +76,23 @@ def _end_by_ctrl_c() -> None:
 
 
 @contextmanager
-def _unwinding_on_sigterm() -> Iterator[None]:
+def _unwinding_on_signals() -> Iterator[None]:
     """So that temporary files and workers go, as they do after Ctrl-C."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-            stack.callback(signal.signal, signal.SIGTERM, before)
+            for number in _STOP_SIGNALS:
+                if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                    before = signal.signal(number, _stop)
+                    stack.callback(signal.signal, number, before)
         yield
+
+
+def _stop(number: int, frame: object) -> None:
+    # A closing terminal and its shell each send SIGHUP, and the second would cut the cleanup short.
+    for other in _STOP_SIGNALS:
+        if signal.getsignal(other) == _stop:
+            signal.signal(other, lambda number, frame: None)
+    sys.exit(128 + number)
 
 
 def parser_for(name: str) -> parsing.Parser:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from nearbayes import progress, storage
 from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser
-from nearbayes.cli.paths import check_output
+from nearbayes.cli.paths import add_force, check_output
 from nearbayes.jobs.checking import check_file
 from nearbayes.jobs.evaluation import check_page_name
 from nearbayes.messages import say
@@ -19,13 +19,14 @@ def add_options(parser: Parser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE", help="The new rows: a table, a folder, or - for standard input.")
     add("-o", "--output", metavar="OUT.html", help="Also write a page.")
+    add_force(parser)
     options.add_reading(parser)
 
 
 def run(given: Namespace) -> int:
     if given.output is not None:
         check_page_name(given.output)
-        check_output(given.output, given.model, given.file)
+        check_output(given.output, given.model, given.file, force=given.force)
     threads = options.processors(given).here.threads
     found = check_file(storage.load(given.model), given.file, options.reading(given), threads)
     if given.output:

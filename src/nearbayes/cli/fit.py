@@ -1,22 +1,21 @@
 """`nearbayes fit`"""
 
 from argparse import Namespace
-from pathlib import Path
 
 from nearbayes.classifier.kinds import DEFAULT
 from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser
-from nearbayes.cli.paths import check_output
+from nearbayes.cli.paths import add_force, check_output
 from nearbayes.errors import InputError
 from nearbayes.jobs.fitting import fit_file
 from nearbayes.messages import layout, say
 from nearbayes.scale.fitting import Candidate
-from nearbayes.storage.archive import is_model_file
 
 
 def add_options(parser: Parser) -> None:
     parser.usage = "%(prog)s FILE -o MODEL [OPTIONS]"
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="Where to save it.")
+    add_force(parser)
     options.add_models(parser, DEFAULT)
     options.add_decisions(parser)
     options.add_table(parser)
@@ -31,14 +30,7 @@ def run(given: Namespace) -> None:
         )
     if output == "-":
         raise InputError(say("A model cannot go to standard output. Give -o a file name."))
-    check_output(output, given.file)
-    if Path(output).is_file() and Path(output).stat().st_size and not is_model_file(output):
-        raise InputError(
-            say(
-                "{output} is not a model file, so it is not replaced. Give -o another name.",
-                output=output,
-            )
-        )
+    check_output(output, given.file, given.costs, force=given.force, model=True)
     model = Candidate.of(settings, options.aim(given))
     fitted = fit_file(options.table(given), model, output, options.processors(given)).describe()
     if given.json:

@@ -23,6 +23,7 @@ class Parser(argparse.ArgumentParser):
             add_help=False,
             allow_abbrev=False,
         )
+        self.color = False  # Python 3.14 adds escape codes, which `terminal.show` would spell out.
 
     def parse(self, arguments: list[str]) -> argparse.Namespace:
         given, extra = self.parse_known_intermixed_args(arguments)

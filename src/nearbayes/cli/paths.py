@@ -4,11 +4,21 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from nearbayes.cli.parsing import Parser
 from nearbayes.errors import InputError
 from nearbayes.messages import say
+from nearbayes.table.replacing import check_replaceable
 
 
-def check_output(output: str, *inputs: str | None) -> None:
+def add_force(parser: Parser) -> None:
+    text = "Replace a file that is not an earlier output."
+    parser.add_argument("--force", action="store_true", help=text)
+
+
+def check_output(
+    output: str, *inputs: str | None, force: bool = False, model: bool = False
+) -> None:
+    """Not even `force` lets an output replace an input."""
     path = Path(output)
     if path.is_dir():
         raise InputError(
@@ -26,6 +36,7 @@ def check_output(output: str, *inputs: str | None) -> None:
         raise InputError(
             say("Writing {output} would overwrite an input. Give -o another name.", output=output)
         )
+    check_replaceable(output, force=force, model=model)
 
 
 def _is_read(path: Path, source: str) -> bool:

@@ -9,13 +9,13 @@ from pathlib import Path
 from nearbayes import progress, storage
 from nearbayes.cli import options, prediction_table
 from nearbayes.cli.parsing import Parser
-from nearbayes.cli.paths import check_output
+from nearbayes.cli.paths import add_force, check_output
 from nearbayes.errors import InputError
 from nearbayes.jobs.prediction import Predictor, as_chunk, as_frame, new_rows
 from nearbayes.jobs.prediction_parts import write_parts
 from nearbayes.messages import say
 from nearbayes.table.text_output import TextFormat
-from nearbayes.table.writing import tell_defused, text_format, write_table, write_text
+from nearbayes.table.writing import table_suffix, tell_defused, text_format, write_table, write_text
 
 
 def add_options(parser: Parser) -> None:
@@ -28,6 +28,7 @@ def add_options(parser: Parser) -> None:
     add("--novelty", action="store_true", help="Add a column that ranks rows by how odd they are.")
     add("--abstain", action="store_true", help="Leave a flagged row's prediction blank.")
     add("--raw", action="store_true", help="Put no apostrophe before formula-like cells.")
+    add_force(parser)
     options.add_new_rows(parser)
     options.add_cluster(parser)
 
@@ -41,7 +42,8 @@ def run(given: Namespace) -> None:
     if in_parts := bool(output and output.endswith(("/", os.sep))):
         _check_folder(str(output))
     elif output:
-        check_output(output, given.model, given.file)
+        table_suffix(output)
+        check_output(output, given.model, given.file, force=given.force)
     beside = Path(output).parent if output else None
     predictor = Predictor(given.probabilities, given.abstain, given.novelty, beside)
     with options.processors(given).runner() as runner:
@@ -58,12 +60,10 @@ def run(given: Namespace) -> None:
         elif form := text_format(output or "-", given.raw):
             tell_defused(write_text(stream(partial(as_chunk, form)), form, output or "-"))
         else:
-            words = [
-                "prediction",
-                "prediction_set",
-                *(c.name for c in classifier.schema.category_columns),
-            ]
-            write_table(stream(as_frame), str(output), text=words)
+            parsed = [column.name for column in classifier.schema.number_columns]
+            words = [column.name for column in classifier.schema.category_columns]
+            text = ["prediction", "prediction_set", *words]
+            write_table(stream(as_frame), str(output), text=text, parsed=parsed)
     if output:
         counts = {"rows": predictor.rows, "flagged": predictor.flagged}
         progress.remark(

@@ -5,7 +5,7 @@ from argparse import Namespace
 from nearbayes.cli import terminal
 from nearbayes.cli.evaluate import add_trial, evaluated
 from nearbayes.cli.parsing import Parser
-from nearbayes.cli.paths import check_output
+from nearbayes.cli.paths import add_force, check_output
 from nearbayes.evaluation.finding import in_plain_words
 from nearbayes.jobs.evaluation import check_page_name
 from nearbayes.messages import layout, say
@@ -14,12 +14,13 @@ from nearbayes.messages import layout, say
 def add_options(parser: Parser) -> None:
     parser.usage = "%(prog)s FILE -o OUT.html [OPTIONS]"
     parser.add_argument("-o", "--output", required=True, metavar="OUT.html", help="The page.")
+    add_force(parser)
     add_trial(parser)
 
 
 def run(given: Namespace) -> None:
     check_page_name(given.output)
-    check_output(given.output, given.file, given.test)
+    check_output(given.output, given.file, given.test, given.costs, force=given.force)
     found = evaluated(given, "report")
     found.save(given.output)
     figures = found.to_dict()

@@ -14,6 +14,7 @@ from nearbayes.errors import InputError, ModelFileError
 from nearbayes.messages import say
 from nearbayes.state import State, damage_reported, require
 from nearbayes.storage.migrations import FORMAT, migrated
+from nearbayes.table.replacing import starts_as_model
 from nearbayes.table.writing import atomic_path
 
 _HEADER, _DIGEST, _ARRAY = "nearbayes", "sha256", "$array"
@@ -73,19 +74,8 @@ def read_state(path: str | os.PathLike[str]) -> State:
         return migrated(whole["state"], header["format"])
 
 
-def is_model_file(path: str | os.PathLike[str]) -> bool:
-    with Path(path).open("rb") as file:
-        return _starts_as_model(file)
-
-
-def _starts_as_model(file: BinaryIO) -> bool:
-    """A zip file starts with its first member's name, so even a truncated model is known as one."""
-    start = file.read(64)
-    return start.startswith(b"PK\x03\x04") and start[30:].startswith(f"{_HEADER}.npy".encode())
-
-
 def _members(file: BinaryIO, path: str | os.PathLike[str]) -> dict[str, np.ndarray]:
-    if not _starts_as_model(file):
+    if not starts_as_model(file.read(64)):
         raise ModelFileError(
             say(
                 "{path} is not a nearbayes model file, or its start is damaged. Give a file "

@@ -19,6 +19,7 @@ import polars as pl
 from nearbayes.errors import InputError, is_closed_pipe, notify
 from nearbayes.messages import say
 from nearbayes.table import spool
+from nearbayes.table.excel_cells import excel_rows
 from nearbayes.table.forks import require_polars
 from nearbayes.table.retyping import Retyper
 from nearbayes.table.text_output import Chunk, TextFormat
@@ -106,21 +107,25 @@ def write_table(
     path: str | os.PathLike[str],
     *,
     raw: bool = False,
-    text: Collection[str] = ("prediction",),
+    text: Collection[str] = ("prediction", "prediction_set"),
+    parsed: Collection[str] = (),
 ) -> None:
     """Write one or more batches as CSV, TSV, xlsx or Parquet, by extension. "-" is a CSV pipe.
 
-    In xlsx and Parquet, a column that spells only numbers or dates is typed, unless in `text`.
+    In xlsx and Parquet, a column of text that is not in `text` is typed if nothing is lost by
+    that. Those in `parsed`, which a model reads as numbers or dates, may lose their spelling.
     """
     require_polars()
     if form := text_format(path, raw):
         tell_defused(write_text(map(form.chunk, batches), form, path))
         return
-    write = _write_workbook if table_suffix(path) == ".xlsx" else _write_parquet
+    excel = table_suffix(path) == ".xlsx"
+    write = _write_workbook if excel else _write_parquet
+    retyper = Retyper(text, parsed, excel)
     with atomic_path(path) as scratch:
         beside = scratch.parent if scratch.is_file() else None
         with tempfile.TemporaryDirectory(prefix=".nearbayes-", dir=beside) as folder:
-            write(_retyped(batches, text, Path(folder)), scratch, Path(folder))
+            write(_retyped(batches, retyper, Path(folder)), scratch, Path(folder))
 
 
 def text_format(path: str | os.PathLike[str], raw: bool) -> TextFormat | None:
@@ -195,10 +200,10 @@ def _put_first(mark: bytes, stream: IO[bytes]) -> None:
 
 
 def _retyped(
-    batches: Iterable[pl.DataFrame], text: Collection[str], folder: Path
+    batches: Iterable[pl.DataFrame], retyper: Retyper, folder: Path
 ) -> Iterator[pl.DataFrame]:
     """The batches wait on disk, as the last cell of a column may be the one that keeps it text."""
-    retyper, count = Retyper(text), 0
+    count = 0
     with tempfile.TemporaryFile(dir=folder) as file:
         for batch in batches:
             retyper.see(batch)
@@ -235,8 +240,6 @@ def _write_workbook(batches: Iterable[pl.DataFrame], path: Path, folder: Path) -
         "constant_memory": True,
         "tmpdir": str(folder),
         "use_zip64": True,
-        "nan_inf_to_errors": True,
-        "remove_timezone": True,
         "default_date_format": "yyyy-mm-dd hh:mm:ss",
     }
     # Zipped in memory: an archive that a full disk cuts short complains again when it is collected.
@@ -244,8 +247,8 @@ def _write_workbook(batches: Iterable[pl.DataFrame], path: Path, folder: Path) -
     with _as_os_error(XlsxWriterException), Workbook(packed, settings) as workbook:
         sheet, day = workbook.add_worksheet(), workbook.add_format({"num_format": "yyyy-mm-dd"})
         sheet.freeze_panes(1, 0)
-        for row, cells in enumerate(_excel_rows(batches)):
-            for column, cell in enumerate(map(_for_excel, cells)):
+        for row, cells in enumerate(_sheet_rows(batches)):
+            for column, cell in enumerate(cells):
                 if not isinstance(cell, str):
                     sheet.write(row, column, cell, day if type(cell) is date else None)
                 elif cell.startswith("<r>"):  # In one piece, older versions take it for markup.
@@ -255,7 +258,7 @@ def _write_workbook(batches: Iterable[pl.DataFrame], path: Path, folder: Path) -
     path.write_bytes(packed.getbuffer())
 
 
-def _excel_rows(batches: Iterable[pl.DataFrame]) -> Iterator[Sequence[Any]]:
+def _sheet_rows(batches: Iterable[pl.DataFrame]) -> Iterator[Sequence[Any]]:
     """The header and the rows, unless Excel would cut them short."""
     done = 0
     for batch in batches:
@@ -269,7 +272,7 @@ def _excel_rows(batches: Iterable[pl.DataFrame]) -> Iterator[Sequence[Any]]:
                 )
             )
         names = batch.columns
-        for row, cells in enumerate(chain([names], batch.iter_rows())):
+        for row, cells in enumerate(chain([names], excel_rows(batch))):
             for name, cell in zip(names, cells, strict=True):
                 if isinstance(cell, str) and len(cell) > _EXCEL_CHARACTERS:
                     raise InputError(
@@ -284,9 +287,3 @@ def _excel_rows(batches: Iterable[pl.DataFrame]) -> Iterator[Sequence[Any]]:
             if row or not done:
                 yield cells
         done += batch.height
-
-
-def _for_excel(cell: Any) -> Any:
-    """Excel keeps 15 digits and no day before 1900, so anything past that goes in as text."""
-    long = isinstance(cell, int) and abs(cell) >= 10**15
-    return str(cell) if long or (isinstance(cell, date) and cell.year < 1900) else cell
