@@ -17,7 +17,6 @@ from nearbayes.errors import notices_collected
 from nearbayes.estimators import KNNClassifier, NaiveBayesClassifier, ScorecardClassifier
 from nearbayes.messages import say
 from nearbayes.search.neighbor_index import NeighborIndex
-from nearbayes.search.rehearsal import rehearse
 from nearbayes.table.encoder import learn
 from nearbayes.table.factors import CHUNK_CELLS
 from nearbayes.trust.moments import FEW_CELLS
@@ -29,8 +28,11 @@ def compile_kernels() -> None:
     """Make every compiled kernel ready, so that all later calls run at full speed.
 
     The first time on a machine this compiles them, for about half a minute, and stores them. After
-    that it only loads them. `nearbayes compile` does the same.
+    that it only loads them. `nearbayes compile` does the same. With NUMBA_DISABLE_JIT set, it does
+    nothing.
     """
+    if kernels.jit_is_disabled():
+        return
     with (
         kernels.rehearsal(),
         notices_collected(),
@@ -42,6 +44,8 @@ def compile_kernels() -> None:
 
 
 def _search(random: np.random.Generator) -> None:
+    from nearbayes.search.rehearsal import rehearse  # Its kernels cannot be imported without JIT.
+
     rehearse()
     points = random.normal(size=(_ROWS, 2))
     NeighborIndex(points).search(points[:1], 3)

@@ -82,7 +82,7 @@ def test_compiling_ahead_forgets_no_kernel():
 # In place of the half minute of real jobs, so that only the machinery around them runs.
 QUICK_JOBS = """
 import sys
-if "compile" in sys.orig_argv:
+if any("--quiet" in argument for argument in sys.orig_argv):
     from nearbayes import compiling
     compiling._JOBS = ()
 """

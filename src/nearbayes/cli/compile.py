@@ -6,7 +6,7 @@ from nearbayes.cli import terminal
 from nearbayes.cli.parsing import Parser
 from nearbayes.compiling import compile_kernels
 from nearbayes.errors import InputError
-from nearbayes.kernels import store
+from nearbayes.kernels import jit_is_disabled, store
 from nearbayes.messages import say
 
 
@@ -15,6 +15,13 @@ def add_options(parser: Parser) -> None:
 
 
 def run(given: Namespace) -> None:
+    if jit_is_disabled():
+        _show(
+            None,
+            say("NUMBA_DISABLE_JIT is set, so nothing was compiled. Jobs run in NumPy."),
+            given,
+        )
+        return
     compile_kernels()
     if not (folder := store.complete_folder()):
         raise InputError(
@@ -24,7 +31,11 @@ def run(given: Namespace) -> None:
                 folder=store.folders()[0],
             )
         )
+    _show(str(folder), say("The compiled kernels are in {folder}.", folder=folder), given)
+
+
+def _show(folder: str | None, sentence: str, given: Namespace) -> None:
     if given.json:
-        terminal.show_json({"folder": str(folder)})
+        terminal.show_json({"folder": folder})
     else:
-        terminal.show([say("The compiled kernels are in {folder}.", folder=folder)])
+        terminal.show([sentence])

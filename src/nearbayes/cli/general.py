@@ -47,7 +47,9 @@ def applied_early(arguments: list[str]) -> Iterator[None]:
 
 @contextmanager
 def applied(given: Namespace) -> Iterator[None]:
-    with warnings.catch_warnings(), ExitStack() as stack:
+    from nearbayes.kernels import warming  # It brings NumPy, which --help does without.
+
+    with warnings.catch_warnings(), warming.in_command(), ExitStack() as stack:
         if given.quiet:
             warnings.simplefilter("ignore")
         else:

@@ -4,6 +4,7 @@ Importing a module of kernels imports Numba, which takes longer than a small job
 plain NumPy. So callers ask `worth_loading` first, and import a kernel inside the branch.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -23,6 +24,11 @@ _waited = False  # whether a long job has had its kernels compiled
 _forced = ContextVar("forced", default=False)
 
 
+def jit_is_disabled() -> bool:
+    """Numba would then leave the kernels as Python, which cannot run their intrinsics."""
+    return os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
+
+
 def worth_loading(numpy_seconds: float) -> bool:
     """Whether a job estimated at `numpy_seconds` in NumPy should run on the kernels instead.
 
@@ -30,6 +36,8 @@ def worth_loading(numpy_seconds: float) -> bool:
     as loading would, the kernels are made ready in the background, and NumPy answers until then.
     """
     global _numpy_seconds, _waited
+    if jit_is_disabled():
+        return False
     _numpy_seconds += numpy_seconds
     if _numpy_seconds < LOADING_SECONDS:
         return _forced.get()

@@ -1,12 +1,14 @@
 """Making the kernels ready while the caller goes on without them.
 
 A thread imports Numba. Compiling would hold the GIL for half a minute, so `nearbayes compile` does
-that in another process, which finishes even if this one ends first.
+that in another process. A command's compiler finishes even if the command ends first, or short
+commands would never get kernels. A library's ends with the program, and the next goes on from there.
 """
 
 import atexit
 import os
 import pkgutil
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,22 +16,52 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from contextvars import ContextVar, copy_context
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from nearbayes import progress
 from nearbayes.kernels import store
+from nearbayes.messages import say
 
 _LONGEST_COMPILE_SECONDS = 600
+# Its input is a pipe from the parent, which closes however that ends. Pool workers skip `atexit`.
+_COMPILE_UNTIL_ORPHANED = """
+import os, shutil, sys, threading
+
+def end_with_parent():
+    os.read(0, 1)
+    for private in sys.argv[1:]:
+        shutil.rmtree(private, ignore_errors=True)
+    os._exit(1)
+
+threading.Thread(target=end_with_parent, daemon=True).start()
+from nearbayes.cli import main
+main(["compile", "--quiet", "--threads=1"])
+"""
 
 is_warm = False  # Numba is imported, and no kernel needs compiling.
 # A fork or an exit in the middle of an import would leave it broken, so both wait for this.
 _importing = threading.RLock()
+_in_command = ContextVar("in_command", default=False)
+_compilers: list[subprocess.Popen[bytes]] = []  # those that end with this process
+
+
+@contextmanager
+def in_command() -> Iterator[None]:
+    """A compiler that is started in the block may outlive this process."""
+    token = _in_command.set(True)
+    try:
+        yield
+    finally:
+        _in_command.reset(token)
 
 
 @cache
 def start() -> None:
-    threading.Thread(target=_warm_up, name="nearbayes-warming", daemon=True).start()
+    run = copy_context().run  # for the language, and the display
+    threading.Thread(target=run, args=[_warm_up], name="nearbayes-warming", daemon=True).start()
 
 
 def load() -> None:
@@ -42,22 +74,22 @@ def load() -> None:
 
 
 @contextmanager
-def turn_to_compile() -> Iterator[None]:
+def turn_to_compile(lock: str = "lock") -> Iterator[None]:
     """Wait for any other process that is compiling. Its kernels then need only be loaded."""
     with ExitStack() as held:
         for _ in range(_LONGEST_COMPILE_SECONDS):
-            if store.complete_folder() or _take_turn(held):
+            if store.complete_folder() or _take_turn(held, lock):
                 break
             time.sleep(1)
         yield
 
 
-def _take_turn(held: ExitStack) -> bool:
+def _take_turn(held: ExitStack, name: str) -> bool:
     """SQLite's is the one lock in the library that works anywhere, and ends with its process."""
     with _importing:
         import sqlite3
     try:
-        lock = sqlite3.connect(store.writable_folder() / "lock", timeout=0)
+        lock = sqlite3.connect(store.writable_folder() / name, timeout=0)
         held.enter_context(closing(lock)).execute("BEGIN EXCLUSIVE")
     except (OSError, sqlite3.Error) as error:  # Where nothing can be locked, go ahead.
         return getattr(error, "sqlite_errorname", "") != "SQLITE_BUSY"
@@ -68,11 +100,13 @@ def _warm_up() -> None:
     with _importing:
         stored = store.complete_folder()
     if not stored and _may_start_python():
-        with turn_to_compile():
-            stored = store.complete_folder()
-        if not stored:
-            with suppress(OSError):
-                _compile_elsewhere().wait()
+        # The compiler takes the other lock only once it has started, too late to stop a second.
+        with turn_to_compile("starter-lock"):
+            with turn_to_compile():
+                stored = store.complete_folder()
+            if not stored:
+                with suppress(OSError):
+                    _compile_elsewhere()
     if store.complete_folder():
         load()
 
@@ -83,33 +117,79 @@ def _may_start_python() -> bool:
     return is_python and os.environ.get("NEARBAYES_BACKGROUND_COMPILE") != "0"
 
 
-def _compile_elsewhere() -> subprocess.Popen[bytes]:
+def _compile_elsewhere() -> None:
+    # Under the lock, or a fork or an exit could come between starting it and noting that.
+    with _importing:
+        private = None
+        try:
+            store.writable_folder()
+        except OSError:
+            if _is_worker():  # Each would compile for itself, and none would remove its folder.
+                return
+            private = tempfile.mkdtemp(prefix="nearbayes-")
+            atexit.register(_remove_folder, private, os.getpid())
+            store.add_root(Path(private))
+        if _in_command.get() and private is None:
+            command = ["-m", "nearbayes", "compile", "--quiet", "--threads=1"]
+            child = _start_python(command, subprocess.DEVNULL, None)
+        else:
+            command = ["-c", _COMPILE_UNTIL_ORPHANED, *([private] if private else [])]
+            child = _start_python(command, subprocess.PIPE, private)
+            _compilers.append(child)
+            atexit.register(_stop_compilers)
+        progress.remark(
+            say(
+                "Compiling for this processor in the background (process {pid}), for about half a "
+                "minute. NEARBAYES_BACKGROUND_COMPILE=0 prevents this.",
+                pid=child.pid,
+            )
+        )
+    child.wait()
+
+
+def _is_worker() -> bool:
+    from multiprocessing import parent_process
+
+    return parent_process() is not None
+
+
+def _start_python(arguments: list[str], stdin: int, cache: str | None) -> subprocess.Popen[bytes]:
     settings = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    at_exit = ExitStack()
-    atexit.register(at_exit.close)
-    try:
-        store.writable_folder()
-    except OSError:
-        private = tempfile.TemporaryDirectory(prefix="nearbayes-", ignore_cleanup_errors=True)
-        settings["NUMBA_CACHE_DIR"] = at_exit.enter_context(private)
-        store.add_root(Path(private.name))
+    if cache:
+        settings["NUMBA_CACHE_DIR"] = cache
     child = subprocess.Popen(
-        [sys.executable, "-P", "-m", "nearbayes", "compile", "--quiet", "--threads=1"],
+        [sys.executable, "-P", *arguments],
         env=os.environ | settings,
-        stdin=subprocess.DEVNULL,
+        stdin=stdin,
         stdout=subprocess.DEVNULL,  # Or whoever reads this process's pipe would wait for both.
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
-    if "NUMBA_CACHE_DIR" in settings:  # No later process could use its work.
-        at_exit.callback(child.wait)
-        at_exit.callback(child.kill)
     with suppress(AttributeError, OSError):
         os.setpriority(os.PRIO_PROCESS, child.pid, 10)
     return child
 
 
+def _stop_compilers() -> None:
+    for child in _compilers:
+        child.kill()
+        child.wait()
+    _close_pipes()
+
+
+def _close_pipes() -> None:
+    while _compilers:
+        if pipe := _compilers.pop().stdin:
+            pipe.close()
+
+
+def _remove_folder(folder: str, creator: int) -> None:
+    if os.getpid() == creator:  # and not a fork of it
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def _in_forked_child() -> None:
+    _close_pipes()  # An open copy would keep the parent's compiler alive.
     start.cache_clear()
     _importing.release()
 

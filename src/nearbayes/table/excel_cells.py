@@ -22,10 +22,8 @@ def _cells(column: pl.Series) -> list[Any]:
     if column.dtype == pl.Float32:  # Widened directly, 0.1 would be 0.10000000149.
         column = column.cast(pl.String).cast(pl.Float64)
     if isinstance(column.dtype, pl.Datetime):
-        if (
-            column.dtype.time_zone
-            or (column.dt.nanosecond() % _NANOSECONDS_A_MILLISECOND > 0).any()
-        ):
+        too_fine = column.dt.nanosecond() % _NANOSECONDS_A_MILLISECOND > 0
+        if column.dtype.time_zone or too_fine.any():
             column = column.dt.to_string("iso:strict")
     return [cell if _fits(cell) else str(cell) for cell in column.to_list()]
 
