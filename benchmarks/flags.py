@@ -5,12 +5,12 @@ import warnings
 
 import numpy as np
 import polars as pl
-from harness import data_folder, print_table
+from four_models import MODELS, arguments
+from harness import print_table
 from sklearn.model_selection import StratifiedKFold
 
-from nearbayes import AutoClassifier, KNNClassifier, NaiveBayesClassifier, read_table
+from nearbayes import read_table
 
-MODELS = {"knn": KNNClassifier, "bayes": NaiveBayesClassifier, "auto": AutoClassifier}
 UNFAMILIAR = "out_of_range|far_from_training"
 HEADLINE = "`out_of_range` or `far_from_training`"
 OTHERS = ("unseen_category", "mostly_blank", "close_call", "models_disagree")
@@ -64,27 +64,28 @@ def outcomes(model, X, y, train, test):
         yield "caught: an impossible combination", caught(rows.with_columns(**cells))
 
 
-def measured(path, model):
+def measured(path, model, splits):
     table = read_table(path)
     X, y = table[:, :-1], table[:, -1]
     answers = {}
-    for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y):
+    for train, test in StratifiedKFold(splits, shuffle=True, random_state=0).split(X, y):
         for name, yes in outcomes(model, X, y, train, test):
             answers.setdefault(name, []).extend(yes)
     return {name: np.mean(yes) for name, yes in answers.items() if yes}
 
 
 def main():
-    if (folder := data_folder(__doc__)) is None:
-        raise SystemExit("Give --data, the folder that holds tables/.")
-    paths = sorted((folder / "tables").glob("*.csv"))
+    paths, splits = arguments(__doc__, splits=5, folders=["tables"])
     logging.disable()
     warnings.simplefilter("ignore")
-    results = [[measured(path, model()) for path in paths] for model in MODELS.values()]
+    results = [
+        [measured(path, model(n_jobs=1), splits) for path in paths.values()]
+        for model in MODELS.values()
+    ]
 
     by_table = [
-        [path.stem, *(f"{tables[at][HEADLINE]:.1%}" for tables in results)]
-        for at, path in enumerate(paths)
+        [table, *(f"{tables[at][HEADLINE]:.1%}" for tables in results)]
+        for at, table in enumerate(paths)
     ]
     print_table(HEADLINE, ["table", *MODELS], by_table)
     means = []

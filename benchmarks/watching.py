@@ -6,17 +6,15 @@ from collections import defaultdict
 
 import numpy as np
 import polars as pl
-from harness import data_folder, print_table
+from four_models import MODELS, arguments
+from harness import print_table
 from sklearn.metrics import roc_auc_score
 
-from nearbayes import AutoClassifier, KNNClassifier, NaiveBayesClassifier, read_table
+from nearbayes import NaiveBayesClassifier, read_table
 
-# Each with its number of splits. The tests on columns are the same for every kind.
-MODELS = {
-    "bayes": (NaiveBayesClassifier, 12),
-    "knn": (KNNClassifier, 4),
-    "auto": (AutoClassifier, 2),
-}
+MOST_TRAINING_ROWS = 2_500
+# The tests on columns are the same for every model, so the quickest takes more splits.
+BAYES_SPLITS = 3
 SIZES = (200, 10_000)
 FEW_TRAINING_ROWS = 300
 ODD_ROWS = 500
@@ -77,10 +75,11 @@ def oddities(X, random):
 
 
 def outcomes(table, kind, seed):
-    """For one split into halves: (measure, batch size, result)."""
+    """For one split: (measure, batch size, result)."""
     random = np.random.default_rng(seed)
     table = table[random.permutation(len(table))]
-    training, held_out = table[: len(table) // 2], table[len(table) // 2 :]
+    training = table[: min(MOST_TRAINING_ROWS, len(table) // 2)]
+    held_out = table[len(training) :]
     model = kind(n_jobs=1).fit(training[:, :-1], training[:, -1])
 
     def check(model, rows):
@@ -115,16 +114,15 @@ def summary(by_table):
 
 
 def main():
-    if (folder := data_folder(__doc__)) is None:
-        raise SystemExit("Give --data, the folder that holds tables/ and large/.")
+    paths, splits = arguments(__doc__, splits=1)
     logging.disable()
     warnings.simplefilter("ignore")
     found, sizes = defaultdict(lambda: defaultdict(list)), {}
-    for path in sorted([*folder.glob("tables/*.csv"), *folder.glob("large/*.csv*")]):
-        table, name = read_table(path), path.name.partition(".")[0]
+    for name, path in paths.items():
+        table = read_table(path)
         sizes[name] = len(table)
-        for model, (kind, splits) in MODELS.items():
-            for seed in range(splits):
+        for model, kind in MODELS.items():
+            for seed in range(splits * (BAYES_SPLITS if kind is NaiveBayesClassifier else 1)):
                 for measure, size, result in outcomes(table, kind, seed):
                     found[measure, size, model][name].append(result)
 
