@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearbayes.classifier.costs import cost_matrix, read_costs
-from nearbayes.classifier.out_of_fold import Unseen as Unseen
+from nearbayes.classifier.out_of_fold import Unseen
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.messages.layout import percent

@@ -34,6 +34,7 @@ from nearbayes.table.encoder import encode
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.labels import encode_labels
 from nearbayes.table.matching import LevelMatcher, find_columns
+from nearbayes.table.replacing import check_replaceable
 from nearbayes.table.rows import BLANK, UNSEEN, Rows
 from nearbayes.table.table import as_labels
 from nearbayes.table.writing import atomic_path
@@ -162,9 +163,10 @@ class Check:
     def to_text(self, *, width: int | None = None) -> str:
         return "\n".join(self._lines(width or shutil.get_terminal_size().columns))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page that `nearbayes check -o` does."""
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the page that `nearbayes check -o` does. `force` replaces any file."""
         check_page_name(path)
+        check_replaceable(path, force=force)
         from nearbayes.report.check_page import render
 
         with atomic_path(path) as scratch:

@@ -179,6 +179,12 @@ class Model(Protocol):
         tested = Examples.joined(validations)
         return Rehearsal(tested.labels, np.concatenate(parts), tested.weights)
 
+    def pruned(self) -> "tuple[Model, list[np.ndarray]] | None":
+        """Without the category levels that it has no use for, and a mask of those kept in each
+        category column. None if it keeps them all.
+        """
+        return None
+
     def level_counts(self) -> list[np.ndarray]:
         """Each category column's rows by level, for a file that has neither rows nor a profile."""
         raise TypeError(f"{self.settings.name} is always saved with a profile.")
