@@ -84,3 +84,12 @@ def real_example(path, name):
     table = pl.read_csv(path, infer_schema_length=None).sample(fraction=1, shuffle=True, seed=0)
     X, y = table[:, :-1], table[:, -1]
     return with_hard_rows(clone(MODELS[name]).fit(X[100:3000], y[100:3000]), X[:100])
+
+
+def fed(series, port):
+    """A column as an ONNX input."""
+    if port.type == "tensor(string)":
+        return series.cast(pl.String).fill_null("").to_numpy()
+    if series.dtype.is_temporal():
+        return series.dt.epoch("us").to_numpy() / 86_400e6
+    return series.cast(pl.Float64).to_numpy()

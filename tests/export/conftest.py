@@ -1,54 +1,20 @@
 """Real databases, which run a query over some rows."""
 
+import getpass
 import os
 import shutil
 import socket
 import sqlite3
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import duckdb
-import polars as pl
 import psycopg
+import pymysql
 import pytest
-
-TYPES = {
-    pl.String: "TEXT",
-    pl.Float64: "DOUBLE PRECISION",
-    pl.Int64: "BIGINT",
-    pl.Boolean: "BOOLEAN",
-    pl.Date: "DATE",
-    pl.Datetime: "TIMESTAMP",
-}
-
-
-def identifier(name):
-    return '"' + name.replace('"', '""') + '"'
-
-
-class Database:
-    def __init__(self, dialect, connection):
-        self.dialect, self.connection = dialect, connection
-
-    def answers(self, query, frame, table="data"):
-        """`table` is as SQL writes it."""
-        cursor, mark = self.connection.cursor(), "%s" if self.dialect == "postgres" else "?"
-        columns = (
-            f"{identifier(name)} {TYPES[kind.base_type()]}" for name, kind in frame.schema.items()
-        )
-        cursor.execute(f"DROP TABLE IF EXISTS {table}")
-        cursor.execute(f"CREATE TABLE {table} ({', '.join(columns)})")
-        if self.dialect == "duckdb":
-            cursor.execute(f"INSERT INTO {table} SELECT * FROM frame")
-        else:
-            if self.dialect == "sqlite":
-                frame = frame.with_columns(pl.col(pl.Date, pl.Datetime).cast(pl.String))
-            marks = ", ".join([mark] * frame.width)
-            cursor.executemany(f"INSERT INTO {table} VALUES ({marks})", frame.rows())
-        cursor.execute(query)
-        names = [column[0] for column in cursor.description]
-        return dict(zip(names, map(list, zip(*cursor.fetchall(), strict=True)), strict=True))
+from export_databases import Database
 
 
 @pytest.fixture(scope="session")
@@ -75,6 +41,7 @@ def postgres():
 
         run("initdb", "-U", "tester", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
         settings = f"-h 127.0.0.1 -p {port} -k '' -F -c statement_timeout=20s"
+        settings += " -c timezone=Asia/Shanghai"
         run("pg_ctl", "-o", settings, "-l", f"{folder}/log", "-w", "start")
         try:
             address = f"host=127.0.0.1 port={port} user=tester dbname=postgres"
@@ -84,11 +51,47 @@ def postgres():
             run("pg_ctl", "-m", "immediate", "stop")
 
 
-@pytest.fixture(params=["sqlite", "duckdb", "postgres"])
+@pytest.fixture(scope="session")
+def mysql():
+    """A MariaDB server of our own on a private socket, with a collation that ignores accents."""
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
+    if not (program := shutil.which("mariadbd", path=path)):
+        pytest.skip("MariaDB's mariadbd is neither on the PATH nor in /usr/sbin")
+    with tempfile.TemporaryDirectory() as folder:
+        address = Path(folder, "socket")
+        Path(folder, "data").mkdir()
+        command = [
+            *(program, "--no-defaults", f"--user={getpass.getuser()}", f"--datadir={folder}/data"),
+            *(f"--socket={address}", "--skip-networking", "--skip-grant-tables"),
+            *("--character-set-server=utf8mb4", "--collation-server=utf8mb4_unicode_ci"),
+            *("--innodb-log-file-size=4M", "--innodb-flush-log-at-trx-commit=0"),
+        ]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
+            try:
+                while not address.exists():
+                    assert server.poll() is None, "MariaDB did not start"
+                    time.sleep(0.05)
+                with pymysql.connect(
+                    unix_socket=str(address), autocommit=True, local_infile=True
+                ) as connection:
+                    connection.query("CREATE DATABASE main")
+                    connection.select_db("main")
+                    connection.query("SET time_zone = '+08:00'")
+                    yield Database("mysql", connection)
+            finally:
+                server.kill()
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgres", "mysql"])
 def database(request):
-    if request.param == "postgres":
-        yield request.getfixturevalue("postgres")
+    """Each connection that has a time zone is in Shanghai's."""
+    if request.param in ("postgres", "mysql"):
+        yield request.getfixturevalue(request.param)
         return
     connection = (sqlite3 if request.param == "sqlite" else duckdb).connect(":memory:")
+    if request.param == "duckdb":
+        connection.execute("SET GLOBAL TimeZone = 'Asia/Shanghai'")
+        connection.execute("SET GLOBAL default_collation = 'nocase.noaccent'")
+        connection.execute("SET threads = 1")
     yield Database(request.param, connection)
     connection.close()

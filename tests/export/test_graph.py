@@ -8,20 +8,12 @@ import onnx
 import onnxruntime
 import polars as pl
 import pytest
-from export_tables import MODELS, RULES, Example, example, real_example
-from numpy.testing import assert_array_equal
+from export_tables import MODELS, RULES, Example, example, fed, real_example
+from numpy.testing import assert_allclose, assert_array_equal
 
 from nearbayes import InputError, NaiveBayesClassifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
-
-
-def fed(series, port):
-    if port.type == "tensor(string)":
-        return series.cast(pl.String).fill_null("").to_numpy()
-    if series.dtype.is_temporal():
-        return series.dt.epoch("us").to_numpy() / 86_400e6
-    return series.cast(pl.Float64).to_numpy()
 
 
 def check(case, folder):
@@ -29,7 +21,7 @@ def check(case, folder):
     onnx.checker.check_model(folder / "model.onnx", full_check=True)
     session = onnxruntime.InferenceSession(folder / "model.onnx")
     inputs = {port.name: fed(case.rows[port.name], port) for port in session.get_inputs()}
-    predictions, probability, shares = session.run(None, inputs)
+    predictions, probability, shares = session.run(None, inputs)[:3]
     case.check(predictions, shares)
     classes = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
     assert classes == case.model.classes_.tolist()
@@ -70,3 +62,15 @@ def test_without_onnx_the_error_names_the_extra(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"needs onnx.*\[onnx\]"):
         example("gaussian").model.export(tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+def test_variants_of_a_level_match_and_other_cells_are_named(tmp_path):
+    codes = pl.Series([0.1, 0.7, 123456789], dtype=pl.Float32)
+    X = pl.DataFrame({"city": ["Leeds", "École", "York"], "code": codes})
+    model = NaiveBayesClassifier(categorical="all").fit(pl.concat([X] * 3), [0, 1, 1] * 3)
+    model.export(tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    cells = {"city": ["LEEDS", "ÉCOLE", "york", "Hull"], "code": ["0.1", "0.7", "123456792.0", ""]}
+    shares, unknown = session.run(["probabilities", "unknown_cells"], cells)
+    assert_allclose(shares[:3], model.predict_proba(X))
+    assert unknown.tolist() == [["", ""]] * 3 + [["city", ""]]

@@ -1,13 +1,12 @@
 """The query gives the model's answers, in real databases."""
 
-import sys
-
 import numpy as np
 import polars as pl
 import pytest
 import sqlglot
-from export_tables import MODELS, RULES, Example, example, real_example
+from export_tables import MODELS, RULES, SIZE, WORDS, Example, awkward_table, example, real_example
 from numpy.testing import assert_allclose
+from sqlglot import exp
 
 from nearbayes import InputError, NaiveBayesClassifier
 
@@ -24,11 +23,10 @@ def query(tmp_path):
 
 
 def check(case, database, query):
-    rows = case.rows.with_columns(key=pl.int_range(pl.len()))
-    found = database.answers(query + "ORDER BY key", rows)
+    rows = case.rows
+    found = database.answers(query, rows)
     names = [f"p_{label}" for label in case.model.classes_]
-    assert list(found) == [*rows.columns, "prediction", "probability", *names]
-    assert found["key"] == rows["key"].to_list()
+    assert list(found) == [*rows.columns, "prediction", "probability", *names, "unknown_cells"]
     shares = np.transpose([found[name] for name in names])
     case.check(found["prediction"], shares)
     answers = case.model.classes_.searchsorted(found["prediction"])
@@ -82,34 +80,33 @@ def test_a_table_name_stays_a_name(database, query):
     model, rows = example("gaussian")
     schema = "public" if database.dialect == "postgres" else "main"
     written = query(model, database.dialect, table=f'{schema}."new.rows; ""x"""')
-    found = database.answers(written, rows, '"new.rows; ""x"""')
+    found = database.answers(written, rows, 'new.rows; "x"')
     assert found["prediction"] == model.predict(rows).tolist()
 
 
-@pytest.mark.parametrize("name", ["scorecard", "kde"])
-def test_a_translated_query_runs(postgres, query, name):
-    """Materialize speaks PostgreSQL's dialect, and its query is the one that all others get."""
-    case = example(name)
+def test_a_joined_query_runs(postgres, query):
+    """Materialize speaks PostgreSQL's dialect, and its layout is that of most other dialects."""
+    case = example("kde")
     check(case, postgres, query(case.model, "materialize"))
 
 
-@pytest.mark.parametrize("dialect", ["mysql", "bigquery", "snowflake", "spark", "trino", "tsql"])
+@pytest.mark.parametrize(
+    "dialect", ["bigquery", "clickhouse", "snowflake", "spark", "trino", "tsql"]
+)
 def test_other_dialects_parse_and_keep_their_text(query, dialect):
-    model = example("gaussian").model
+    X, y = awkward_table(0, 100, 3)
+    if dialect == "bigquery":  # It allows few signs in a name.
+        X = X.rename({SIZE: "size"})
+        y = y == y[0]
+    model = NaiveBayesClassifier().fit(X, y)
     parsed = sqlglot.parse_one(query(model, dialect), dialect)
-    assert set(model.classes_) <= {text.this for text in parsed.find_all(sqlglot.exp.Literal)}
+    assert set(WORDS) <= {text.this for text in parsed.find_all(exp.Literal, exp.National)}
 
 
-def test_mistakes(query, monkeypatch):
+def test_mistakes(query):
     model = example("gaussian").model
-    with pytest.raises(InputError, match=r"'oracel'. Choose one of .*oracle"):
-        query(model, "oracel")
+    for dialect in ("postgers", "oracle"):
+        with pytest.raises(InputError, match=rf"'{dialect}'. Choose one of .*postgres"):
+            query(model, dialect)
     with pytest.raises(InputError, match=r"--table is 'a\.\.b'"):
         query(model, "sqlite", table="a..b")
-    with pytest.raises(InputError, match="'day' is a date"):
-        query(model, "oracle")
-    assert "86400 * DATEDIFF(" in query(model, "mysql")
-    monkeypatch.setitem(sys.modules, "sqlglot.dialects", None)
-    assert "SELECT" in query(model, "postgres")
-    with pytest.raises(InputError, match=r"needs sqlglot.*\[sql\]"):
-        query(model, "mysql")

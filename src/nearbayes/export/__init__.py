@@ -53,13 +53,12 @@ def _extra_named() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as absent:
-        library = (absent.name or "").partition(".")[0]
-        if (extra := {"sqlglot": "sql", "onnx": "onnx"}.get(library)) is None:
+        if (absent.name or "").partition(".")[0] != "onnx":
             raise
         raise InputError(
             say(
                 "This export needs {library}. Run: pip install 'nearbayes[{extra}]'",
-                library=library,
-                extra=extra,
+                library="onnx",
+                extra="onnx",
             )
         ) from None

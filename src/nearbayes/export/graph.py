@@ -10,8 +10,22 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from nearbayes import __version__
-from nearbayes.export.portable import BARRED, Portable
-from nearbayes.model.formula import FIRST, RULED_OUT, TIE, UNKNOWN, Bell, Ramp
+from nearbayes.errors import InputError
+from nearbayes.export.portable import BARRED, UNKNOWN_CELLS, Portable
+from nearbayes.export.spellings import BLANK, EXACT_WHOLE, UNSEEN, Spellings
+from nearbayes.messages import say
+from nearbayes.model.formula import (
+    BLANK_BIN,
+    FIRST,
+    RULED_OUT,
+    TIE,
+    UNKNOWN,
+    Bell,
+    BlankPatterns,
+    Marginals,
+    Ramp,
+    Table,
+)
 
 _OPSETS, _IR_VERSION = {"": 17, "ai.onnx.ml": 2}, 8
 
@@ -41,8 +55,18 @@ class _Builder:
 def graph(portable: Portable) -> onnx.ModelProto:
     used = portable.classifier.schema.columns
     taken = {column.name for column in used}
+    if barred := [name for name in taken if not name or "\0" in name]:
+        raise InputError(
+            say(
+                "In {dialect}, a column cannot be named {names}. Rename the column or the label, "
+                "and fit again.",
+                dialect="ONNX",
+                names=", ".join(map(repr, sorted(barred))),
+            )
+        )
     add = _Builder(taken)
-    scores = _scores(add, portable)
+    values = [_value(add, portable, at) for at in range(len(portable.columns))]
+    scores = _scores(add, portable, values)
     names = [_apart(name, taken) for name in ("prediction", "probability", "probabilities")]
     shares = add("Softmax", scores, axis=1, name=names[2])
     answer = _answer(add, portable, scores, shares)
@@ -63,6 +87,9 @@ def graph(portable: Portable) -> onnx.ModelProto:
         port(names[1], TensorProto.DOUBLE),
         port(names[2], TensorProto.DOUBLE, len(labels)),
     ]
+    if categories := portable.classifier.schema.category_columns:
+        unknown = _unknown_cells(add, portable, values, _apart(UNKNOWN_CELLS, taken))
+        outputs.append(port(unknown, TensorProto.STRING, len(categories)))
     kind = portable.classifier.model.settings.name
     model = helper.make_model(
         helper.make_graph(add.nodes, kind, inputs, outputs, add.constants),
@@ -75,42 +102,111 @@ def graph(portable: Portable) -> onnx.ModelProto:
     return model
 
 
-def _scores(add: _Builder, portable: Portable) -> str:
-    formula, names = portable.formula, [column.name for column in portable.columns]
-    bins = [_bins(add, portable, at) for at in range(len(names))]
-    fades = []
-    for own, fading in zip(bins, formula.fading, strict=True):
-        fades.append(add("Where", add("Equal", own, np.int32(UNKNOWN)), fading, 0.0))
-    worth = add("Unsqueeze", add("Div", add("Exp", add.total(fades)), float(formula.points)), [1])
+def _value(add: _Builder, portable: Portable, at: int) -> str:
+    """A number, with NaN for a blank, or the code of a category."""
+    column = portable.columns[at]
+    if column.kind == "category":
+        codes = _codes(portable.spellings(at))
+        keys: dict[str, Any] = {"keys_strings": list(codes), "values_int64s": list(codes.values())}
+        return add("LabelEncoder", column.name, domain="ai.onnx.ml", default_int64=UNSEEN, **keys)
+    value = column.name
+    for blank in portable.blank_numbers if column.kind == "number" else ():
+        value = add("Where", add("Equal", value, blank), np.nan, value)
+    return value
+
+
+def _codes(spellings: Spellings) -> dict[str, int]:
+    """Every input is text, so a number's usual forms are listed too."""
+    codes = {}
+    for value, code in spellings.singles.items():
+        if value % 1:
+            codes |= dict.fromkeys([str(value), str(np.float32(value))], code)
+    for value, code in spellings.numbers.items():
+        codes |= dict.fromkeys([str(value), f"{value:.1f}" if value % 1 == 0 else str(value)], code)
+        if value % 1 == 0 and abs(value) < EXACT_WHOLE:
+            codes[str(int(value))] = code
+    return codes | {text: code for text, code in spellings.texts.items() if code != UNSEEN}
+
+
+def _unknown_cells(add: _Builder, portable: Portable, values: list[str], name: str) -> str:
+    """For each category column, its name where the cell matched no level, and otherwise ""."""
+    marks = []
+    for column, value in zip(portable.columns, values, strict=True):
+        if column.kind == "category":
+            is_unseen = add("Cast", add("Equal", value, np.int64(UNSEEN)), to=TensorProto.INT32)
+            mark = add("Gather", np.array(["", column.name], object), is_unseen)
+            marks.append(add("Unsqueeze", mark, [1]))
+    return add("Concat", *marks, axis=1, name=name)
+
+
+def _scores(add: _Builder, portable: Portable, values: list[str]) -> str:
+    formula = portable.formula
+    bins = [_bins(add, portable, at, value) for at, value in enumerate(values)]
+    if formula.blank_patterns:
+        bins = _with_unusual_blanks(add, formula.blank_patterns, bins)
+    unknowns = [add("Equal", found, np.int32(UNKNOWN)) for found in bins]
+    fades = [add("Where", *pair, 0.0) for pair in zip(unknowns, formula.fading, strict=True)]
+    trust = add("Unsqueeze", add("Exp", add.total(fades)), [1])
     total: Any = np.zeros(len(formula.log_prior))
     for table in formula.tables:
-        offsets = zip(table.offsets, table.columns, strict=True)
-        line = add.total([add("Gather", own.astype(np.int32), bins[at]) for own, at in offsets])
-        total = add("Add", total, add("Gather", table.lines.astype(float), line))
+        total = add("Add", total, _looked_up(add, table, bins))
     for bell in formula.bells:
-        total = add("Add", total, _bell(add, bell, names[bell.column]))
+        total = add("Add", total, _bell(add, bell, values[bell.column]))
     for ramp in formula.ramps:
-        total = add("Add", total, _ramp(add, ramp, names[ramp.column], bins[ramp.column]))
-    scores = add("Add", add("Mul", total, worth), formula.log_prior)
+        total = add("Add", total, _ramp(add, ramp, values[ramp.column], bins[ramp.column]))
+    total = add("Mul", total, trust)
+    if formula.marginals:
+        total = add("Add", total, _backed_off(add, formula.marginals, bins, unknowns, trust))
+    scores = add("Add", add("Div", total, float(formula.points)), formula.log_prior)
     best = add("ReduceMax", scores, axes=[1])
     prior = formula.log_prior - formula.log_prior.max()
     return add("Where", add("Less", best, RULED_OUT / 2), prior, add("Sub", scores, best))
 
 
-def _bins(add: _Builder, portable: Portable, at: int) -> str:
+def _bins(add: _Builder, portable: Portable, at: int, value: str) -> str:
     column, formula = portable.columns[at], portable.formula
+    blank = np.int32(formula.blanks[at])
     if column.kind == "category":
-        bins = {"": formula.blanks[at]} | portable.spellings(at)
-        keys: dict[str, Any] = {
-            "keys_strings": list(bins),
-            "values_int64s": list(map(int, bins.values())),
-        }
-        found = add("LabelEncoder", column.name, domain="ai.onnx.ml", default_int64=UNKNOWN, **keys)
-        return add("Cast", found, to=TensorProto.INT32)
-    above = add("Greater", add("Unsqueeze", column.name, [1]), np.r_[formula.cuts[at], np.inf])
+        code = add("Cast", value, to=TensorProto.INT32)
+        is_unseen = add("Equal", code, np.int32(UNSEEN))
+        filled = add("Where", is_unseen, np.int32(UNKNOWN), add("Add", code, np.int32(FIRST)))
+        return add("Where", add("Equal", code, np.int32(BLANK)), blank, filled)
+    above = add("Greater", add("Unsqueeze", value, [1]), np.r_[formula.cuts[at], np.inf])
     passed = add("ReduceSum", add("Cast", above, to=TensorProto.INT32), [1], keepdims=0)
-    filled = add("Add", passed, np.int32(FIRST))
-    return add("Where", add("IsNaN", column.name), np.int32(formula.blanks[at]), filled)
+    return add("Where", add("IsNaN", value), blank, add("Add", passed, np.int32(FIRST)))
+
+
+def _with_unusual_blanks(add: _Builder, patterns: BlankPatterns, bins: list[str]) -> list[str]:
+    """Blank cells are unknown, unless training had rows with just those blanks."""
+    weights = patterns.weights.astype(np.int64)
+    blanks = {at: add("Equal", bins[at], np.int32(BLANK_BIN)) for at in np.flatnonzero(weights)}
+    if not blanks:
+        return bins
+    pattern = add.total([add("Where", blanks[at], weights[at], np.int64(0)) for at in blanks])
+    matches = add("Equal", add("Unsqueeze", pattern, [1]), patterns.usual.astype(np.int64))
+    count = add("ReduceSum", add("Cast", matches, to=TensorProto.INT32), [1], keepdims=0)
+    is_unusual = add("Equal", count, np.int32(0))
+    changed = list(bins)
+    for at, is_blank in blanks.items():
+        changed[at] = add("Where", add("And", is_blank, is_unusual), np.int32(UNKNOWN), bins[at])
+    return changed
+
+
+def _looked_up(add: _Builder, table: Table, bins: list[str]) -> str:
+    pairs = zip(table.offsets, table.columns, strict=True)
+    line = add.total([add("Gather", offsets.astype(np.int32), bins[at]) for offsets, at in pairs])
+    return add("Gather", table.lines.astype(float), line)
+
+
+def _backed_off(
+    add: _Builder, marginals: Marginals, bins: list[str], unknowns: list[str], trust: str
+) -> str:
+    """What the columns add alone, in a row with unknown cells."""
+    pairs = zip(unknowns, marginals.redundancies.astype(float), strict=True)
+    redundancy = add.total([add("Where", unknown, 0.0, value) for unknown, value in pairs])
+    divisor = add("Unsqueeze", add("Add", redundancy, 1.0), [1])
+    backoff = add("Div", add("Sub", 1.0, trust), divisor)
+    return add("Mul", add.total([_looked_up(add, c, bins) for c in marginals.curves]), backoff)
 
 
 def _bell(add: _Builder, bell: Bell, name: str) -> str:

@@ -2,7 +2,7 @@
 // The arithmetic is that of model/formula.py. Users' text reaches the page only as textContent.
 const byId = (id) => document.getElementById(id);
 const model = JSON.parse(byId("model").textContent);
-const [UNKNOWN, FIRST, DAY, MOST_REASONS, MOST_CLASSES] = [0, 2, 86400000, 10, 6];
+const [UNKNOWN, BLANK, FIRST, DAY, MOST_REASONS, MOST_CLASSES] = [0, 1, 2, 86400000, 10, 6];
 const codes = [...model.classes.keys()];
 const inputs = model.names.map((_, at) => byId(`cell${at}`));
 
@@ -12,18 +12,27 @@ const below = (edges, value) => edges.filter((edge) => edge < value).length;
 const valueOf = (input) => input.valueAsNumber / (input.type === "number" ? 1 : DAY);
 
 function binOf(input, at) {
-  if (input.value === "") return model.blanks[at];
+  const meansBlank = input.type === "number" && model.blankNumbers.includes(valueOf(input));
+  if (input.value === "" || meansBlank) return model.blanks[at];
   if (input.tagName !== "SELECT") return FIRST + below(model.cuts[at], valueOf(input));
   return input.value === "other" ? UNKNOWN : FIRST + Number(input.value);
+}
+
+// Blank cells are unknown, unless training had rows with just those blanks.
+function withUnusualBlanks(bins) {
+  if (!model.blankPatterns) return bins;
+  const [weights, usual] = model.blankPatterns;
+  if (usual.includes(sum(weights.filter((_, at) => bins[at] === BLANK)))) return bins;
+  return bins.map((bin, at) => (bin === BLANK && weights[at] ? UNKNOWN : bin));
 }
 
 // What each set of columns says jointly, by class.
 function termsOf(bins) {
   const terms = new Map();
   const trust = Math.exp(sum(model.fading.filter((_, at) => bins[at] === UNKNOWN)));
-  const add = (columns, evidence, times) => {
+  const add = (columns, evidence, times, weight = trust) => {
     const before = terms.get(`${columns}`)?.evidence ?? codes.map(() => 0);
-    terms.set(`${columns}`, { columns, evidence: plus(before, evidence, times * trust) });
+    terms.set(`${columns}`, { columns, evidence: plus(before, evidence, times * weight) });
   };
   for (const [columns, runs, lines] of model.tables) {
     const offsets = runs.map(([ends, own], axis) => own[below(ends, bins[columns[axis]])]);
@@ -44,6 +53,11 @@ function termsOf(bins) {
     const along = (valueOf(inputs[at]) - knots[left]) / (knots[left + 1] - knots[left]);
     const rise = plus(heights[left + 1], heights[left], -1);
     add([at], plus(heights[left], rise, Math.min(Math.max(along, 0), 1)).map(Math.log), 1);
+  }
+  if (model.marginals) {
+    const [curves, redundancies] = model.marginals;
+    const backoff = (1 - trust) / (1 + sum(redundancies.filter((_, at) => bins[at] !== UNKNOWN)));
+    for (const [at, lines] of curves) add([at], lines[bins[at]], 1 / model.points, backoff);
   }
   return [...terms.values()];
 }
@@ -108,7 +122,7 @@ function showReasons(terms, scores, one, other) {
 }
 
 function update() {
-  let terms = termsOf(inputs.map(binOf));
+  let terms = termsOf(withUnusualBlanks(inputs.map(binOf)));
   let scores = terms.reduce((total, term) => plus(total, term.evidence), model.logPrior);
   if (Math.max(...scores) < model.ruledOut) [terms, scores] = [[], model.logPrior];
   const best = Math.max(...scores);

@@ -67,6 +67,13 @@ def _model(portable: Portable) -> dict[str, Any]:
         "cuts": list(formula.cuts),
         "blanks": formula.blanks,
         "fading": formula.fading,
+        "blankNumbers": portable.blank_numbers,
+        "blankPatterns": formula.blank_patterns,
+        "marginals": formula.marginals
+        and [
+            [[curve.columns[0], curve.lines] for curve in formula.marginals.curves],
+            formula.marginals.redundancies,
+        ],
         "points": formula.points,
         "tables": [
             [own.columns, list(map(_runs, own.offsets)), own.lines] for own in formula.tables

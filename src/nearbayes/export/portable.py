@@ -7,14 +7,15 @@ import numpy as np
 
 from nearbayes.classifier.fitted import Classifier
 from nearbayes.errors import InputError
+from nearbayes.export.spellings import Spellings, spelled_number
 from nearbayes.messages import say
 from nearbayes.model.decision import ROUNDING
-from nearbayes.model.formula import FIRST, Formula
+from nearbayes.model.formula import Formula
 from nearbayes.table.cells.column import MISSING
 from nearbayes.table.schema import Column
 
 BARRED = -1e300  # the merit of an answer that the rule does not allow
-_TRUTHS = ("true", "false", "True", "False", "TRUE", "FALSE")
+UNKNOWN_CELLS = "unknown_cells"  # the output that names the cells that could not be read
 
 
 @dataclass(frozen=True)
@@ -67,21 +68,16 @@ class Portable:
             return None
         return rule.costs, ROUNDING * float(rule.costs.max())
 
-    def spellings(self, at: int) -> dict[str, int]:
-        """The bin of each text in a category column. Any other text is unknown.
+    @property
+    def blank_words(self) -> tuple[str, ...]:
+        missing = self.classifier.schema.conventions.missing
+        return ("", *(MISSING if missing is None else missing))
 
-        A database has its own way to write a number or a boolean, so those are matched too.
-        """
-        column, missing = self.columns[at], self.classifier.schema.conventions.missing
-        numbers = [number for number in column.matcher.numbers() if abs(number) < 1e15]
-        others: dict[str, object] = {str(float(number)): number for number in numbers}
-        others |= {str(int(number)): number for number in numbers if number % 1 == 0}
-        codes = {
-            text: column.matcher.code(value)
-            for text, value in (others | {truth: truth for truth in _TRUTHS}).items()
-        }
-        bins = {
-            text: FIRST + code for text, code in (column.level_codes | codes).items() if code >= 0
-        }
-        blanks = ("", *(MISSING if missing is None else missing)) if self.formula.blanks[at] else ()
-        return dict.fromkeys(blanks, int(self.formula.blanks[at])) | bins
+    @property
+    def blank_numbers(self) -> list[float]:
+        """Such as -999, if the training file's blanks were given so."""
+        numbers = map(spelled_number, self.blank_words)
+        return [number for number in numbers if np.isfinite(number)]
+
+    def spellings(self, at: int) -> Spellings:
+        return Spellings(self.columns[at], self.blank_words)
