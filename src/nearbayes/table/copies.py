@@ -11,6 +11,7 @@ from nearbayes.table.rows import Rows
 _MOST_CHANCE_COPIES = 0.05
 _FEWEST_COPIES = 3
 _TIMES_CHANCE = 5
+_MISLEADING_SHARE = 0.1
 # A value that fills more of a table than this is a standard one, such as "no comment".
 _LARGEST_SHARE = 0.05
 _SMALL_GROUP = 8
@@ -45,11 +46,19 @@ def row_copies(
 
 
 def copies_among(rows: Rows, labels: np.ndarray) -> np.ndarray | None:
-    """`row_copies` of an encoded table. Its texts count for equality, but not for rarity."""
+    """`row_copies` of an encoded table, if they are enough of some class to mislead its tuning.
+
+    Texts count for equality, but not for rarity.
+    """
     sums = rows.blocks[0].sums
     if sums is not None and rows.numbers.size and _repeats(sums) < _FEWEST_COPIES:
         return None
-    return row_copies(copy_keys(rows, np.zeros(len(rows), np.int32)), rows.columns(), labels)
+    groups = row_copies(copy_keys(rows, np.zeros(len(rows), np.int32)), rows.columns(), labels)
+    if groups is None:
+        return None
+    copied = np.bincount(labels, np.bincount(groups)[groups] > 1)
+    misleading = copied >= np.maximum(_MISLEADING_SHARE * np.bincount(labels), 2 * _FEWEST_COPIES)
+    return groups if misleading.any() else None
 
 
 def is_standard(groups: np.ndarray) -> np.ndarray:
