@@ -49,16 +49,16 @@ def test_costs_sets_and_weights_are_scored_as_the_file_says(run):
 
 
 def test_a_repeated_identifier_is_named_and_grouping_removes_the_skill(run):
-    leaky = run("evaluate --model auto --json", REPEATED)
-    name = leaky.err.split("--group ")[1].split()[0]
-    honest = run(f"evaluate --model auto --json --group {name}", REPEATED)
-    assert "--group" not in honest.err
+    leaky = run("evaluate --model auto --json --no-group", REPEATED)
+    honest = run("evaluate --model auto --json", REPEATED)
+    named = run("evaluate --model auto --json --group", honest.json["design"]["group"], REPEATED)
+    assert named.json == honest.json
     assert leaky.json["verdict"]["beats_baseline"]
     assert not honest.json["verdict"]["beats_baseline"]
 
 
 def test_time_tests_only_what_follows(run):
-    assert "--time month" in run(BAYES).err
+    assert "--time month" in run("fit bills.csv --model bayes -o model").err
     run("evaluate bills.csv --model knn --time month --ignore customer --predictions all.csv")
     run(f"{BAYES} --time month --holdout 0.2 --predictions last.csv")
     assert pl.read_csv("all.csv")["month"].min() == "2025-02-01"

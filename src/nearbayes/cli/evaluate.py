@@ -6,7 +6,7 @@ from nearbayes import progress
 from nearbayes.classifier.kinds import KINDS
 from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser, whole_number
-from nearbayes.cli.paths import check_output
+from nearbayes.cli.paths import add_force, check_output
 from nearbayes.evaluation import finding
 from nearbayes.evaluation.importance import Importance
 from nearbayes.evaluation.splits import splitting_by
@@ -20,6 +20,7 @@ from nearbayes.table.writing import table_suffix, write_table
 def add_options(parser: Parser) -> None:
     parser.usage = "%(prog)s FILE [OPTIONS]"
     parser.add_argument("--importance", action="store_true", help="Rank the columns by their use.")
+    add_force(parser)
     add_trial(parser)
     options.add_cluster(parser)
 
@@ -61,7 +62,7 @@ def add_trial(parser: Parser) -> None:
 def evaluated(given: Namespace, held_for: str | None) -> Evaluation:
     if output := given.predictions:
         table_suffix(output)
-        check_output(output, given.file, given.test, given.costs)
+        check_output(output, given.file, given.test, given.costs, force=given.force)
     shuffle, table = given.shuffle is not False, options.table(given)
     splitting = splitting_by(given.folds, given.holdout, given.test, shuffle, given.seed)
     aim = options.aim(given)
@@ -72,13 +73,12 @@ def evaluated(given: Namespace, held_for: str | None) -> Evaluation:
     trial = Trial(models, table.overrides)
     found = evaluate_file(table, trial, test, options.processors(given), held_for)
     if output:
-        best, frame = found._outcome.verdict.best, found._tested().frame
-        words = [
-            column.name
-            for column in frame
-            if not column.dtype.is_numeric() and not column.dtype.is_temporal()
-        ]
-        write_table([found.predictions()], output, text=["prediction", "prediction_set", *words])
+        best = found._outcome.verdict.best
+        schemas = [fold[best].schema for fold in found._outcome.classifiers if best in fold]
+        parsed = {column.name for schema in schemas for column in schema.number_columns}
+        words = {column.name for schema in schemas for column in schema.category_columns}
+        text = {"prediction", "prediction_set", found._outcome.target, *words}
+        write_table([found.predictions()], output, text=text, parsed=parsed)
         progress.remark(
             say("Wrote the held-out answers of {model} to {path}.", model=best, path=output)
         )

@@ -122,7 +122,7 @@ def new_rows(given: Namespace) -> str | dict[str, str]:
         )
     cells: dict[str, str] = {}
     for pair in given.set or []:
-        name, equals, value = pair.partition("=")
+        name, equals, value = pair.partition("=" if "=" in pair else "＝")
         if not equals:
             raise InputError(
                 say("--set {pair} has no value. Write --set NAME=VALUE, with no spaces.", pair=pair)

@@ -28,6 +28,7 @@ from nearbayes.table.audit.target import check_given_labels
 from nearbayes.table.encoder import encode
 from nearbayes.table.forks import require_polars
 from nearbayes.table.labels import encode_labels, spelled_as
+from nearbayes.table.replacing import check_replaceable
 from nearbayes.table.schema import Schema
 from nearbayes.table.sources.frames import is_pandas
 from nearbayes.threads import thread_count
@@ -142,19 +143,30 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         """For each row, a number that is higher the less it is like the training rows."""
         return self._fitted().novelty(X, thread_count(self.n_jobs))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a model file, for `nearbayes.load` and for the command line."""
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write a model file, for `nearbayes.load` and for the command line.
+
+        Only an empty file or an earlier model is replaced, unless `force`.
+        """
+        check_replaceable(path, force=force, model=True)
         storage.save(self._fitted(), path, thread_count(self.n_jobs))
         for notice in storage.disclosure(self._fitted(), path):
             notify(notice)
 
     def export(
-        self, path: str | os.PathLike[str], *, dialect: str | None = None, table: str | None = None
+        self,
+        path: str | os.PathLike[str],
+        *,
+        dialect: str | None = None,
+        table: str | None = None,
+        force: bool = False,
     ) -> None:
         """Write a scorecard or naive Bayes model to a path that ends in .sql, .onnx or .html.
 
-        SQL is one query over `table` ("data"), in a `dialect` ("duckdb").
+        SQL is one query over `table` ("data"), in a `dialect` ("duckdb"). Only an empty file
+        or an earlier output is replaced, unless `force`.
         """
+        check_replaceable(path, force=force)
         export(self._fitted(), path, dialect, table)
 
     def __sklearn_tags__(self) -> Tags:

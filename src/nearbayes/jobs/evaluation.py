@@ -28,6 +28,7 @@ from nearbayes.scale.memory import require_room, streams
 from nearbayes.scale.parts import Parts
 from nearbayes.table.design import Design, put_back
 from nearbayes.table.matching import find_columns
+from nearbayes.table.replacing import check_replaceable
 from nearbayes.table.scan import Scan
 from nearbayes.table.schema import Column, Schema
 from nearbayes.table.table import Table
@@ -79,9 +80,13 @@ class Evaluation:
     def to_text(self, *, width: int | None = None) -> str:
         return "\n".join(self._lines(width or shutil.get_terminal_size().columns))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page that `nearbayes report` does."""
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the page that `nearbayes report` does.
+
+        Only an empty file or an earlier output is replaced, unless `force`.
+        """
         check_page_name(path)
+        check_replaceable(path, force=force)
         # Imported late, so that neither --help nor a mistake in the file waits for matplotlib.
         from nearbayes.report.page import render
         from nearbayes.report.summary import summarize

@@ -21,7 +21,10 @@ def catalogue(code: str) -> dict[str, str]:
     import tomllib
 
     files = (Path(__file__).parent / LANGUAGES[code]).glob("*.toml")
-    return tomllib.loads("\n".join(file.read_text("utf-8") for file in files))
+    entries = {}
+    for file in sorted(files):
+        entries |= tomllib.loads(file.read_text("utf-8"))
+    return entries
 
 
 @contextmanager
