@@ -90,9 +90,7 @@ def test_force_never_replaces_an_input(run, command):
 def test_python_follows_the_same_rule():
     model = nearbayes.load("m")
     table = pl.read_csv("iris.csv")
-    evaluation = nearbayes.evaluate(
-        table.drop("species"), table["species"], models=[model], folds=2
-    )
+    evaluation = nearbayes.evaluate(table.drop("species"), table["species"], model="bayes", folds=2)
     writers = {"mine.csv": model.save, "mine.sql": model.export, "mine.html": evaluation.save}
     for name, write in writers.items():
         Path(name).write_text("mine")

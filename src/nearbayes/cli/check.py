@@ -30,7 +30,7 @@ def run(given: Namespace) -> int:
     threads = options.processors(given).here.threads
     found = check_file(storage.load(given.model), given.file, options.reading(given), threads)
     if given.output:
-        found.save(given.output)
+        found.save(given.output, force=given.force)
         progress.remark(say("Saved to {path}.", path=given.output))
     if given.json:
         terminal.show_json(found.to_dict())

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from nearbayes import storage
 from nearbayes.classifier.kinds import DEFAULT
 from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser
@@ -32,9 +33,12 @@ def run(given: Namespace) -> None:
         raise InputError(say("A model cannot go to standard output. Give -o a file name."))
     check_output(output, given.file, given.costs, force=given.force, model=True)
     model = Candidate.of(settings, options.aim(given))
-    fitted = fit_file(options.table(given), model, output, options.processors(given)).describe()
+    classifier = fit_file(options.table(given), model, output, options.processors(given))
+    fitted = classifier.describe()
     if given.json:
-        terminal.show_json(fitted.overview() | {"output": output})
+        saved = {"output": output, "holds_training_rows": classifier.model.keeps_rows}
+        terminal.show_json(fitted.overview() | saved)
     else:
         lines = [*fitted.headline(), say("Saved to {path}.", path=output)]
+        lines += storage.disclosure(classifier, output)
         terminal.show(layout.wrap_each(lines, terminal.width()))

@@ -22,7 +22,7 @@ def run(given: Namespace) -> None:
     check_page_name(given.output)
     check_output(given.output, given.file, given.test, given.costs, force=given.force)
     found = evaluated(given, "report")
-    found.save(given.output)
+    found.save(given.output, force=given.force)
     figures = found.to_dict()
     if given.json:
         terminal.show_json(figures | {"output": given.output})

@@ -2,7 +2,7 @@
 
 A thread imports Numba. Compiling would hold the GIL for half a minute, so `nearbayes compile` does
 that in another process. A command's compiler finishes even if the command ends first, or short
-commands would never get kernels. A library's ends with the program, and the next goes on from there.
+commands would never get kernels. A library's ends with the program, and its work is kept.
 """
 
 import atexit

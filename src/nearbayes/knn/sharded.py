@@ -25,7 +25,7 @@ from nearbayes.search.index import Reduce
 from nearbayes.search.neighborhoods import Neighborhoods
 from nearbayes.state import State, checked_counts, require
 from nearbayes.table.examples import Examples
-from nearbayes.table.hashing import drawn
+from nearbayes.table.hashing import copy_keys, copy_numbers, drawn, scrambled
 from nearbayes.table.rows import Rows, Shape
 from nearbayes.trust.domain import Domain
 
@@ -92,7 +92,9 @@ class ShardedKNN(NeighborVote):
         share = POOL_CELLS / sum(file.cells for file in self.shards.files)
 
         def pick(part: Examples) -> list[Examples]:
-            return [part[drawn(part.in_table(np.arange(len(part))), share)]]
+            # By content, as row order must not choose k. Copies are numbered, to be drawn singly.
+            keys = copy_keys(part.rows, part.labels)
+            return [part[drawn(keys + scrambled(copy_numbers(keys)), share)]]
 
         if self.choice:
             return self.choice

@@ -24,6 +24,8 @@ _SIGNATURES = {
 }
 # A zip file starts with its first member's name, so even a truncated model is known as one.
 _MODEL = rb"PK\x03\x04.{26}nearbayes\.npy"
+_SHARED_STRINGS = "xl/sharedStrings.xml"
+_UNDATED = 1980  # the year that XlsxWriter gives each part of a workbook
 _ANSWERS = ["prediction", "probability", "flags"]
 _OPTIONAL_ANSWERS = ("prediction_set", "novelty")
 
@@ -87,13 +89,14 @@ def _sheet_header(file: Path) -> list[str]:
     import fastexcel
 
     with zipfile.ZipFile(file) as archive:
-        # Ours have their text in the sheet. Spreadsheet programs keep a table of shared strings.
-        if "xl/sharedStrings.xml" in archive.namelist():
-            return []
+        parts = archive.infolist()
+    # Spreadsheet programs keep a table of shared strings, and other libraries date the parts.
+    if any(part.filename == _SHARED_STRINGS or part.date_time[0] > _UNDATED for part in parts):
+        return []
     workbook = fastexcel.read_excel(file)
     if len(workbook.sheet_names) > 1:
         return []
-    return [column.name for column in workbook.load_sheet(0, n_rows=1).available_columns()]
+    return workbook.load_sheet(0, n_rows=1, dtypes="string").to_polars().columns
 
 
 def _ends_with_answers(names: list[str]) -> bool:
