@@ -19,6 +19,7 @@ WORDS = {
     "cp949": "평가 배송이 빠르고 좋아요 품질이 나쁩니다 만족",
     "cp1251": "отзыв хорошо плохо доставка быстрая",
     "cp1252": "résultat réussi raté Zürich",
+    "latin_1": "unit °C µg",
     "utf-16": "评价 好 差",
 }
 
@@ -136,6 +137,9 @@ def test_commands_on_labelled_texts(tmp_path, name, count):
     assert main(["fit", texts, "--model", "bayes", "-o", model]) == 0
     assert main(["check", model, texts]) == 0
     assert main(["predict", model, texts, "-o", str(tmp_path / "out.csv")]) == 0
+    lines = saved(tmp_path, "whisk the kettle\nclutch oil bolt\n")
+    assert main(["predict", model, str(lines), "-o", str(tmp_path / "two.csv")]) == 0
+    assert read_table(tmp_path / "two.csv")["prediction"].to_list() == ["kitchen", "garage"]
     answers = read_table(tmp_path / "out.csv")
     assert (answers["prediction"] == answers["label"]).sum() > 0.9 * count
 

@@ -60,13 +60,9 @@ def guess_encoding(sample: bytes) -> Encoding:
 
     if b"\0" not in sample:  # Other cells say nothing, but UTF-16 cannot be cut at a byte.
         sample = b"\n".join(cell for cell in _CELL_END.split(sample) if not cell.isascii())
-    counts = np.bincount(np.frombuffer(sample, np.uint8), minlength=256)[0x80:]
-    penalty = _RARER_PENALTY / np.count_nonzero(counts) ** 2
-    # Each decodes the other's text. Bytes below A0 start most Japanese characters, and few Korean.
-    unlikely = "cp949" if counts[:0x20].sum() > counts.sum() / 4 else "cp932"
-    candidates = [name for name in _USUAL + _RARER if name != unlikely]
+    penalty = _RARER_PENALTY / sum(byte > 127 for byte in set(sample)) ** 2
     # Tables look messy to a library made for prose, so it may not reject them for that.
-    matches = from_bytes(sample, cp_isolation=candidates, threshold=math.inf)
+    matches = from_bytes(sample, cp_isolation=_candidates(sample), threshold=math.inf)
     if not matches:
         return Encoding("utf_8")  # Reading then names the line that is not text.
     best = min(
@@ -77,6 +73,16 @@ def guess_encoding(sample: bytes) -> Encoding:
     )
     lines = dict.fromkeys(str(best).splitlines())
     return Encoding(best.encoding, " ".join(lines)[:_SHOWN_CHARACTERS])
+
+
+def _candidates(sample: bytes) -> list[str]:
+    """Without those that would decode the sample, but that no such text is written in."""
+    if not re.search(rb"[\x80-\xff]{2}", sample):  # Only accents and signs stand alone.
+        return ["utf_16", "cp1252"]
+    counts = np.bincount(np.frombuffer(sample, np.uint8), minlength=256)[0x80:]
+    # Bytes below A0 start most Japanese characters, and few Korean ones.
+    unlikely = "cp949" if counts[:0x20].sum() > counts.sum() / 4 else "cp932"
+    return [name for name in _USUAL + _RARER if name != unlikely]
 
 
 def is_surely_utf_8(text: bytes) -> bool:

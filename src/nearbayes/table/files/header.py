@@ -179,7 +179,8 @@ class HeaderFinder:
     def _is_prose(self, row: Record) -> bool:
         """It is complete, and has a sentence in a column of sentences that seldom repeat."""
         if self._expected.one_text and self._length == 1:  # The model knows the column's kind.
-            return bool(_SENTENCE.search(row.cells[0]) or _PUNCTUATED.search(row.cells[0]))
+            text = row.cells[0]
+            return len(text.split()) > 2 or bool(_SENTENCE.search(text) or _PUNCTUATED.search(text))
         return row.filled == self._length and any(
             _SENTENCE.search(cell)
             and 2 * sum(bool(_SENTENCE.search(other)) for other in column) > column.total() > 2
