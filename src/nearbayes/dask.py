@@ -1,5 +1,6 @@
 """Fit and predict on Dask DataFrames, with the answers that pandas frames would get."""
 
+import math
 import os
 from contextlib import nullcontext
 from dataclasses import replace
@@ -9,7 +10,7 @@ import numpy as np
 
 from nearbayes import storage
 from nearbayes.classifier.fitted import Classifier
-from nearbayes.classifier.training import require_two_classes
+from nearbayes.classifier.training import prepare, require_two_classes
 from nearbayes.errors import InputError
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.messages import say
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 __all__ = ["fit", "predict"]
 
 _LABEL = "__nearbayes_label__"
+_SAMPLED_PARTITIONS = 8
+_SAMPLED_ROWS = 100_000
 _Model = TypeVar("_Model", bound=TableClassifier)
 
 
@@ -53,10 +56,9 @@ def fit(
     if obstacle := model._candidate.obstacle(Design()):
         raise needs_memory(obstacle)
     _require_frame(X)
-    schema = learn(X._meta_nonempty, categorical=model.categorical, text=model.text)[0]
+    schema = _audited_schema(model, X)
     schema = replace(
-        schema,
-        columns=tuple(replace(column, levels=()) for column in schema.columns),
+        _without_levels(schema),
         target=y.name if isinstance(y.name, str) and y.name not in schema.inputs else None,
     )
     parts = _parts(X, y, schema, numbered=model._kind.bytes_a_cell > 0)
@@ -88,6 +90,32 @@ def predict(
     meta = _answers(X._meta, classifier, probabilities)
     shared = dask.delayed(classifier, pure=False, traverse=False)
     return X.map_partitions(_answers, shared, probabilities, meta=meta)
+
+
+def _audited_schema(model: TableClassifier, X: Any) -> Schema:
+    """Texts and identifiers are found in a sample, so that they cost no pass over the table."""
+    import dask
+
+    partitions = X.to_delayed()
+    partitions = partitions[:: math.ceil(len(partitions) / _SAMPLED_PARTITIONS)]
+    size = _SAMPLED_ROWS // len(partitions)
+    samples = dask.compute(*(dask.delayed(_spaced_rows)(each, size) for each in partitions))
+    schema = learn(X._meta_nonempty, categorical=model.categorical, text=model.text)[0]
+    if not any(map(len, samples)):
+        return schema
+    import pandas as pd
+
+    sample = pd.concat(samples)
+    training = prepare(sample, np.zeros(len(sample), int), known=_without_levels(schema))
+    return model._columns_for(training).schema
+
+
+def _spaced_rows(partition: Any, most: int) -> Any:
+    return partition.iloc[:: max(1, math.ceil(len(partition) / most))]
+
+
+def _without_levels(schema: Schema) -> Schema:
+    return replace(schema, columns=tuple(replace(column, levels=()) for column in schema.columns))
 
 
 def _answers(X: Any, classifier: Classifier, probabilities: bool) -> Any:

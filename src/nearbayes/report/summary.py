@@ -10,6 +10,7 @@ from nearbayes.classifier.aims import Aim
 from nearbayes.classifier.explaining import explain
 from nearbayes.classifier.training import Training
 from nearbayes.errors import InputError, notices_collected
+from nearbayes.evaluation.finding import of_the_split
 from nearbayes.evaluation.importance import Importance, importance
 from nearbayes.evaluation.outcome import Outcome
 from nearbayes.evaluation.trials import Trial
@@ -71,7 +72,8 @@ def summarize(
             features,
             labels,
             **trial.overrides._asdict(),
-            design=parts.design,
+            design=evaluation.design,
+            advises_on_splits=False,
             blank_is_level=reads_blanks,
         )
         training = whole_training(parts).with_texts(trial.overrides)
@@ -116,7 +118,7 @@ def _warnings(table: Table, found: Audit, schema: Schema, evaluation: Outcome) -
             "The test rows cover only {tested} of {count} classes.", tested=tested, count=count
         )
         warnings.insert(0, text)
-    return warnings
+    return [*of_the_split(evaluation), *warnings]
 
 
 def _drawings(evaluation: Outcome) -> Drawings | None:

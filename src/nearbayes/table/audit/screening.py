@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearbayes.errors import InputError, notify
+from nearbayes.errors import InputError
 from nearbayes.messages import say
 from nearbayes.table.audit.identifiers import (
     LEAST_NUMBER,
@@ -119,21 +119,6 @@ def with_texts(
     each = zip(schema.category_columns, rows.codes.T, strict=True)
     names = [column.name for column, codes in each if holds_text(column, codes)]
     return as_bags(schema, rows, names)
-
-
-def warn_of_unread_texts(schema: Schema, rows: Rows, categorical: Any) -> None:
-    """For a model with no audit. As a category, a text says nothing of any other."""
-    meant = chosen_names(categorical, schema.inputs, "categorical")
-    for column in schema.category_columns:
-        name, levels = column.name, column.levels
-        if name not in meant and is_wordy(levels, len(rows), len(levels)):
-            notify(
-                say(
-                    "Column {name!r} is read as categories. To learn from its words, give "
-                    "text={name!r}.",
-                    name=name,
-                )
-            )
 
 
 def screen(

@@ -72,12 +72,6 @@ class Bag(Protocol):
     def keys(self) -> np.ndarray:
         """Rows share one if they have the same tokens, as often. That of a blank is 0."""
 
-    @property
-    def kin(self) -> np.ndarray:
-        """As `keys`, but also shared by texts that differ only in punctuation, or in a word or
-        two that no other text has, such as a reference number.
-        """
-
     def spellings(self, keys: np.ndarray) -> list[str]:
         """Of some of its words."""
 

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearbayes.errors import notify
-from nearbayes.kernels.text_codes import ROLE, WORD
 from nearbayes.messages import say
 from nearbayes.state import State, checked_array, require
 from nearbayes.table.files.limits import MAX_CELL_CHARACTERS
@@ -20,8 +19,6 @@ from nearbayes.table.text.bag import Tokens
 from nearbayes.table.text.placeholders import SPELLINGS, masked
 from nearbayes.table.text.ragged import row_sums
 from nearbayes.table.text.tokens import Counted, counted, is_word
-
-_KIN_WORDS, _KIN_SHARE = 5, 0.75  # of a text's words, that its near copies must have too
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,15 +101,6 @@ class Texts:
     @property
     def keys(self) -> np.ndarray:
         return self.corpus.keys[self.codes]
-
-    @cached_property
-    def kin(self) -> np.ndarray:
-        (matrix, keys), distinct = self.tokens, np.unique(self.keys, return_index=True)[1]
-        words = keys & ROLE == WORD
-        shared = words & (Tokens(matrix[distinct], keys).holders > 1)
-        parts = words, shared, scrambled(keys) * shared
-        size, common, sums = (row_sums(part[matrix.indices], matrix.indptr) for part in parts)
-        return np.where((common >= _KIN_WORDS) & (common >= _KIN_SHARE * size), sums, self.keys)
 
     def spellings(self, keys: np.ndarray) -> list[str]:
         found = self.corpus.counted
