@@ -20,6 +20,7 @@ from nearbayes.scale.outline import Outline
 from nearbayes.scale.parts import Batch, Parts
 from nearbayes.table.design import Design
 from nearbayes.table.encoder import learn
+from nearbayes.table.replacing import check_replaceable
 from nearbayes.table.schema import Schema
 
 if TYPE_CHECKING:
@@ -34,7 +35,12 @@ _Model = TypeVar("_Model", bound=TableClassifier)
 
 
 def fit(
-    model: _Model, X: "dd.DataFrame", y: "dd.Series", *, path: str | os.PathLike[str] | None = None
+    model: _Model,
+    X: "dd.DataFrame",
+    y: "dd.Series",
+    *,
+    path: str | os.PathLike[str] | None = None,
+    force: bool = False,
 ) -> _Model:
     """Fit `model` on the cluster of the current `distributed.Client`, and return it.
 
@@ -44,6 +50,7 @@ def fit(
         y: The labels, partitioned as `X` is.
         path: Where to save the model. kNN needs one, which every worker can reach: its training
             rows go to the folder `path`.shards.
+        force: Replace a file at `path` that is not a model.
     """
     if not getattr(getattr(model, "_kind", None), "in_parts", False):
         raise InputError(
@@ -56,6 +63,8 @@ def fit(
     if obstacle := model._candidate.obstacle(Design()):
         raise needs_memory(obstacle)
     _require_frame(X)
+    if path is not None:
+        check_replaceable(path, force=force, model=True)
     schema = _audited_schema(model, X)
     schema = replace(
         _without_levels(schema),

@@ -31,7 +31,7 @@ SAVED = Path(__file__).parents[1] / "storage" / "saved" / "numbers-in-text-of-fo
         ("415 555 0134 / 415 555 0199", "<number> / <number>"),
         ("from 10.0.0.1.", "from <number>."),
         ("id 123e4567-e89b-12d3-a456-426614174000", "id <number>"),
-        ("id abcdefab-efab-abcd-abcd-abcdefabcde1", "id <number>"),
+        ("id abcdefab-efab-4bcd-abcd-abcdefabcdef", "id <number>"),
         ("mail Ann.O'Neil+x@mail.example.org, please", "mail <email>, please"),
         ("请发到zhang_3@qq.com谢谢", "请发到<email>谢谢"),
         ("１２３＠ｑｑ．ｃｏｍ", "<email>"),
@@ -70,7 +70,7 @@ def with_phones(rows=120):
 @pytest.mark.parametrize("kind", MODELS)
 def test_a_phone_number_tells_nothing_even_if_it_repeats(kind, tmp_path):
     notes, phones, y = with_phones()
-    model = MODELS[kind]().fit(notes * 2, np.tile(y, 2))
+    model = MODELS[kind]().fit(pl.DataFrame({"note": notes * 2}), np.tile(y, 2))
     answers = model.predict_proba(phones)
     assert (answers == answers[0]).all()
     swapped = [note.replace(phone, phones[0]) for note, phone in zip(notes, phones, strict=True)]

@@ -37,7 +37,7 @@ _THING_NAME = re.compile(
     r"商品|产品|物料|货号|条码|条形码|型号|版本|邮编|区划"
 )
 _AMOUNT_NAME = re.compile(
-    r"\b(amount|price|cost|revenue|sale|income|profit|asset|debt|balance|total|value|cap|volume|"
+    r"\b(amount|price|cost|revenue|sale|income|profit|asset|debt|balance|total|market|cap|volume|"
     r"budget|gdp|population|count|byte|size|distance|duration|time|date|timestamp)s?\b|"
     r"[额价量]|收入|利润|资产|市值|总值|人口|时间|日期"
 )
@@ -86,7 +86,7 @@ def identify_people(name: str, values: Sequence[str], distinct: int, filled: int
         return False
     if _CONTACT_NAME.fullmatch(words) and _share(_has_long_number, sample) >= 0.5:
         return True
-    if not _AMOUNT_NAME.search(words) and _are_personal_numbers(sample, filled / distinct):
+    if _are_personal_numbers(words, sample, filled / distinct):
         return True
     if distinct < _FEW_VALUES:
         return False
@@ -117,10 +117,10 @@ def _is_mostly_contact(value: str) -> bool:
     return not rest or is_full_name(" ".join(rest))
 
 
-def _are_personal_numbers(sample: list[str], repeats: float) -> bool:
+def _are_personal_numbers(column_words: str, sample: list[str], repeats: float) -> bool:
     digits = [value for value in sample if value.isascii() and value.isdigit()]
     if len(digits) >= 0.9 * len(sample):
-        return _are_issued_numbers(digits, repeats)
+        return not _AMOUNT_NAME.search(column_words) and _are_issued_numbers(digits, repeats)
     # Bar codes are written in groups too, and only their check digits tell them from phones.
     return _share(_is_formatted, sample) >= 0.5 and _share(_is_bar_code, sample) < 0.9
 

@@ -14,7 +14,6 @@ _SYMBOLS = {"email": "\u2401", "link": "\u2402", "handle": "\u2403", "number": "
 SPELLINGS = {symbol: f"<{kind}>" for kind, symbol in _SYMBOLS.items()}
 
 _FEWEST_DIGITS = 7  # as in a local phone number
-_MOST_DIGITS = 19  # as on a bank card
 
 _LETTER = rf"[^\W{UNSPACED}]"  # An address may touch the Chinese around it.
 _LOCAL = rf"(?:{_LETTER}|[.．+%'-])"
@@ -24,16 +23,15 @@ _HEX = "[0-9a-fA-F]"
 # The host of a link stays, since it tells much about the text and little about its author.
 _PRIVATE = re.compile(
     rf"(?<!{_LOCAL})(?P<email>{_LOCAL}++[@＠](?:(?:{_LETTER}|-)++[.．])+{_LETTER}++)"
-    rf"|(?<!{_LETTER})(?P<handle>[@＠]{_LETTER}{{2,}})"
+    rf"|(?<!{_LETTER})(?P<handle>[@＠](?:[\w-]{{2,15}}(?=[:：\s]|$)|{_LETTER}{{2,}}))"
     r"|(?:://|\bwww\.)[a-zA-Z0-9.-]++(?::\d++)?(?P<link>[/?#][!-~]*[a-zA-Z0-9/=_])"
     rf"|(?<!{_HEX})(?P<code>{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}|(?=[a-f]*+\d){_HEX}{{24,}}"
     r"|\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d))"
     rf"|(?P<number>[(（]?[+＋]?{_NUMBER}(?:[xXｘＸ](?![a-zA-Z]))?)"
 )
-_LONG_NUMBER = re.compile(_NUMBER)
-_DIGIT = re.compile(r"\d")
-_UNSPACED_RUN = re.compile(r"\S+")
-_SIGN_OF_A_NUMBER = re.compile(rf"\d(?:(?:{_GAP}\d){{3}}|{_HEX}{{7}})")
+_LONG_NUMBER = re.compile(rf"\d{{{_FEWEST_DIGITS},}}")
+_LIST = re.compile(r"\d+( \d+){7,}")  # More numbers than a phone or a card has groups.
+_SIGN_OF_A_NUMBER = re.compile(rf"\d(?:(?:{_GAP}\d){{3}}|[0-9a-fA-F-]{{7}})")
 
 
 def masked(text: str) -> str:
@@ -64,14 +62,8 @@ def _private_spans(text: str) -> Iterator[tuple[int, int, str]]:
         return
     for match in _PRIVATE.finditer(text):
         kind = str(match.lastgroup)
-        if kind == "number" and len(_DIGIT.findall(match[0])) > _MOST_DIGITS:
-            yield from _long_numbers_of_a_list(text, *match.span())
+        if kind == "number" and _LIST.fullmatch(match[0]):
+            for number in _LONG_NUMBER.finditer(text, *match.span()):
+                yield *number.span(), kind
         else:
             yield *match.span(kind), "number" if kind == "code" else kind
-
-
-def _long_numbers_of_a_list(text: str, start: int, end: int) -> Iterator[tuple[int, int, str]]:
-    """So many digits are several numbers, such as a list of codes, and the short ones stay."""
-    for piece in _UNSPACED_RUN.finditer(text, start, end):
-        if _LONG_NUMBER.search(piece[0]):
-            yield *piece.span(), "number"
