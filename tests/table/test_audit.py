@@ -46,7 +46,7 @@ DECISIONS = [
     ("member", [1, None] * 100, None),
     ("note", [f"the parcel came {n % 150} days late" for n in range(N)], None),
     ("备注", [f"包裹迟到了{n % 150}天而且已经破损" for n in range(N)], None),
-    ("where", [f"{n % 150} Old Mill Lane" for n in range(N)], "identifier"),
+    ("where", [f"{n % 180} Old Mill Lane" for n in range(N)], "identifier"),
     ("answer", ["I do not agree at all", "I agree with all of it"] * 100, None),
 ]
 
