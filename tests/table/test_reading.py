@@ -312,7 +312,8 @@ def test_a_row_from_pairs():
 
 
 def test_batches_are_typed_by_evidence_that_comes_late(tmp_path, small_blocks):
-    rows = [f"1,{n + 100};{n % 3};{n}.5;01/02/2024;u\n" for n in range(300)]
+    rows = [f"1,{n + 100};{n % 3};{n}.5;01/02/2024;u\n" for n in range(291)]
+    rows += ["1,5;007;0.5;31/01/2024;v\n"] * 9
     late = "1,5;007;none;31/01/2024;v\n"
     path = saved(tmp_path, "".join(["a;b;c;d;y\n", *rows, late, "Total;9;;;\n"]))
     with notices() as said_whole:

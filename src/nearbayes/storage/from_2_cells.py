@@ -5,3 +5,4 @@ from nearbayes.state import State
 
 def upgrade(state: State) -> None:
     """Change the state in place."""
+    state["schema"]["conventions"] |= {"by_column": {}, "headers": {}}

@@ -1,6 +1,6 @@
 """One pass over a file: its blocks of cells, under the names of the table's first part."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -12,11 +12,13 @@ from nearbayes.errors import notify
 from nearbayes.messages import say
 from nearbayes.table.cells.codes import Coder
 from nearbayes.table.cells.column import MISSING, Cells, starts_with_numbers
-from nearbayes.table.cells.evidence import Evidence
+from nearbayes.table.cells.evidence import Evidence, point_evidence
+from nearbayes.table.cells.names import suggests_time
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.files.part import Block, Expected, Heading, Part
 from nearbayes.table.files.paths import Input
 from nearbayes.table.files.verbatim import Verbatim
+from nearbayes.table.matching import chosen_names
 from nearbayes.table.roles import (
     Roles,
     doubt_label_column,
@@ -26,6 +28,7 @@ from nearbayes.table.roles import (
     training_roles,
 )
 from nearbayes.table.schema import Schema
+from nearbayes.table.table import NO_LABEL
 from nearbayes.threads import map_chunks
 
 _CELLS_A_TASK = 200_000
@@ -49,10 +52,21 @@ class BlockCells:
             for name in names[chunk]:
                 found[name] = self.columns[source := roles.sources[name]].evidence()
                 if source in self.block.pointed:
-                    found[name] += Evidence(marks=frozenset("."))
+                    found[name] += point_evidence(found[name].numbers)
 
         size = max(1, _CELLS_A_TASK // len(self.block))
         map_chunks(survey, len(names), size, pl.thread_pool_size(), say("Reading columns"))
+        return found
+
+    def spellings(self, roles: Roles, names: Iterable[str]) -> dict[str, Evidence]:
+        found = {}
+        for name in names:
+            source = roles.sources[name]
+            if name == roles.target:
+                labels = Cells(self.block.cells[source], NO_LABEL)
+                found[name] = labels.spellings(numbers_too=True)
+            else:
+                found[name] = self.columns[source].spellings()
         return found
 
 
@@ -109,12 +123,28 @@ class PartReader:
             for notice in [] if quiet else part.notices:
                 notify(notice)
 
+    def respellable(self) -> list[str]:
+        """The columns in which no and No are to be one value. New rows are matched instead."""
+        if self.schema or self.options.keep_case:
+            return []
+        apart = chosen_names(self.options.ignored, self.heading.names, "--ignore")
+        kinds = self.roles.kinds
+        return [
+            name
+            for name in self.roles.sources
+            if name == self.roles.target
+            or (name not in apart and kinds.get(name, "category") == "category")
+        ]
+
     def _plain_numbers(self) -> list[str]:
         """The features whose cells, if they look like plain numbers, are those numbers."""
         schema = self.schema
-        if "," in (self.options.decimal, schema and schema.conventions.decimal):
+        if self.options.decimal == ",":
             return []
-        return [n for n in self.roles.parsed if not schema or self.roles.kinds[n] == "number"]
+        if not schema:  # 2023.10 may be a month.
+            return [name for name in self.roles.parsed if not suggests_time(name)]
+        numbers = (name for name in self.roles.parsed if self.roles.kinds[name] == "number")
+        return [name for name in numbers if schema.conventions.way(name, "number") != ","]
 
     def _coded(self, block: Block) -> Block:
         columns, recast = block.cells.get_columns(), set(block.recast)

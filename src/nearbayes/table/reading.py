@@ -19,7 +19,7 @@ from nearbayes.table.roles import kinds_to_read
 from nearbayes.table.scan import Scan
 from nearbayes.table.schema import Schema
 from nearbayes.table.sources.origin import Origin, ReadFrame
-from nearbayes.table.table import Table, as_labels
+from nearbayes.table.table import Table, as_labels, widened
 
 __all__ = ["ReadOptions", "Scan", "read_file", "read_new_rows", "read_table", "row_from_pairs"]
 
@@ -112,7 +112,8 @@ def _among_its_cells(table: Table, scan: Scan, schema: Schema) -> pl.DataFrame:
     columns = table.cells.to_dict()
     for label in find_columns([schema.target or "label"], table.cells.columns).values():
         columns[label] = as_labels(columns[label])
-    columns |= {source: table.frame[name] for name, source in scan.roles.sources.items()}
+    values = widened(table.values)
+    columns |= {source: values[name] for name, source in scan.roles.sources.items()}
     return pl.DataFrame(list(columns.values()))
 
 
@@ -136,7 +137,8 @@ def row_from_pairs(pairs: dict[str, str], options: ReadOptions, schema: Schema) 
     missing = schema.conventions.blanks(options.conventions)
     cells = {name: Cells(written[source], missing) for name, source in sources.items()}
     evidence = {name: column.evidence() for name, column in cells.items()}
-    plan, values = Plan(evidence, kinds, options.conventions, schema.conventions), {}
+    plan = Plan(evidence, kinds, options.conventions, schema.conventions, new_rows=True)
+    values = {}
     for name, rule in plan.rules.items():
         values[name], strays = cells[name].typed(rule, lambda row: "--set")
         if strays:

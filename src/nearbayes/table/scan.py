@@ -17,6 +17,7 @@ from nearbayes.messages import say
 from nearbayes.table.cells.column import Strays, all_strays, tell_strays
 from nearbayes.table.cells.evidence import Evidence
 from nearbayes.table.cells.rules import Conventions, Plan
+from nearbayes.table.cells.variants import respelled, tell_respelled, usual_spellings
 from nearbayes.table.files.options import ReadOptions
 from nearbayes.table.files.part import Block, Part
 from nearbayes.table.files.paths import Files, Input
@@ -71,8 +72,10 @@ class Scan:
                 )
             )
         self.roles = roles = self._reader.roles
-        given = replace(given, missing=self._reader.missing)
-        self.plan = Plan({n: found[n] for n in roles.features}, roles.kinds, given, trained)
+        given = replace(given, missing=self._reader.missing, headers=self._reader.heading.headers)
+        features = {name: found[name] for name in roles.features}
+        self.plan = Plan(features, roles.kinds, given, trained, new_rows=schema is not None)
+        self._usual = self._usual_spellings(found)
         self.description = self._describe(files.name)
 
     def __iter__(self) -> Iterator[Table]:
@@ -138,7 +141,12 @@ class Scan:
             number, cells = read[0], self._reader.cells(*read[1])
             if not self._keep and (number or self._several):
                 self._parsed.add(source.path, number, cells.block, cells.part)
-            return cells, cells.evidence(self._reader.roles)
+            found = cells.evidence(self._reader.roles)
+            for name, more in cells.spellings(
+                self._reader.roles, self._reader.respellable()
+            ).items():
+                found[name] = replace(found.get(name, more), spellings=more.spellings)
+            return cells, found
 
         evidence, rows = defaultdict[str, Evidence](Evidence), 0
         blocks = enumerate(self._reader.read(source, quiet=False))
@@ -154,6 +162,18 @@ class Scan:
             rows += len(cells.block)
         return evidence, rows
 
+    def _usual_spellings(self, evidence: dict[str, Evidence]) -> dict[str, dict[str, str]]:
+        found = {}
+        for name in self._reader.respellable():
+            labels = name == self.roles.target
+            counts = evidence[name].spellings
+            if not counts or not (labels or self.plan.rules[name].kind == "category"):
+                continue
+            if usual := usual_spellings(counts, labels=labels):
+                found[name] = usual
+                tell_respelled(name, usual)
+        return found
+
     def _typed(self, cells: BlockCells, done: int) -> Table:
         block, part = cells.block, cells.part
 
@@ -168,6 +188,8 @@ class Scan:
                 columns[name], strays[name] = cells.columns[source].typed(
                     self.plan.rules[name], place
                 )
+        for name, usual in self._usual.items():
+            columns[name] = respelled(columns[name], usual)
         return Table(
             pl.DataFrame(columns),
             block.cells,

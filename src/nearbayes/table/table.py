@@ -14,10 +14,12 @@ from nearbayes.table.cells.column import Cells, Strays, all_strays, as_text
 from nearbayes.table.cells.rules import Conventions, Rule
 from nearbayes.table.files.verbatim import Verbatim, as_written
 
+NO_LABEL = ("?", "？")
+
 
 def as_labels(cells: pl.Series, compact: bool = False) -> pl.Series:
     """Labels stay as written, and only an empty cell or ? is none."""
-    return Cells(cells, ("?", "？"), compact=compact).typed(Rule("category"), str)[0]
+    return Cells(cells, NO_LABEL, compact=compact).typed(Rule("category"), str)[0]
 
 
 def widened(values: pl.DataFrame) -> pl.DataFrame:
@@ -25,6 +27,10 @@ def widened(values: pl.DataFrame) -> pl.DataFrame:
     if any(dtype.is_integer() for dtype in values.dtypes):
         values = pl.DataFrame([c.cast(pl.Float64) if c.dtype.is_integer() else c for c in values])
     return decoded(values)
+
+
+def _unmarked(column: pl.Series) -> pl.Series:
+    return column.alias("").fill_nan(None).alias(column.name) if column.dtype.is_float() else column
 
 
 @dataclass(frozen=True)
@@ -49,8 +55,11 @@ class Table:
 
     @cached_property
     def frame(self) -> pl.DataFrame:
-        """`values` with each number as Float64, and each category as String."""
-        return widened(self.values) if self.compact else self.values
+        """`values` with each number as Float64, each category as String, and strays as null."""
+        frame = widened(self.values) if self.compact else self.values
+        if not self.strays:
+            return frame
+        return pl.DataFrame([_unmarked(c) if c.name in self.strays else c for c in frame])
 
     @cached_property
     def cells(self) -> pl.DataFrame:
@@ -67,7 +76,7 @@ class Table:
             cells = [pl.DataFrame([as_text(column) for column in frame]) for frame in cells]
         return replace(
             tables[0],
-            values=pl.concat(table.frame for table in tables),
+            values=pl.concat(widened(table.values) for table in tables),
             held=pl.concat(cells),
             recast=(),
             verbatim=None,

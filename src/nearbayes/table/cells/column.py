@@ -1,8 +1,9 @@
 """The one step that turns a column of cells into numbers, dates or categories."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import compress
 
@@ -20,11 +21,15 @@ from nearbayes.table.cells.evidence import (
     number_evidence,
     spelled_evidence,
 )
+from nearbayes.table.cells.names import suggests_time
 from nearbayes.table.cells.rules import Rule
+from nearbayes.table.cells.unreadable import UNREADABLE
+from nearbayes.table.cells.variants import MOST_SPELLINGS
 from nearbayes.table.forks import require_polars
 
 MISSING = ("?", "？", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "Null")
 _SHOWN = 5
+_TRUTHS = {"false": 0.0, "true": 1.0}
 _FEW_CELLS = 2000  # for Python to look at sooner than polars would start
 
 
@@ -90,17 +95,41 @@ class Cells:
     def evidence(self) -> Evidence:
         text = self._written
         if text.dtype in (pl.Date, pl.Datetime):
-            return Evidence(text.count(), dates=text.count(), timed=has_time(text))
+            return Evidence(text.count(), dates=text.count(), rows=len(text), timed=has_time(text))
         if (words := self._words) is not None:
-            return Evidence(text.count(), distinct_words=frozenset(words[:VARIETY]))
-        found = number_evidence(self._without_sentinels(self._plain))
+            return Evidence(text.count(), distinct_words=frozenset(words[:VARIETY]), rows=len(text))
+        found = replace(number_evidence(self._without_sentinels(self._plain)), rows=len(text))
         if self._stored is None and found.numbers:
             found += digit_evidence(text, self._plain)
+            if found.measured and suggests_time(self._name):
+                found += Evidence(months=int(text.str.contains(spelling.YEAR_POINT_MONTH).sum()))
         if not self._all_plain:
             spelled = self._spelled.filter(~pl.col("text").is_in(self._missing))
             found += spelled_evidence(spelled["text"], spelled["count"])
             found += Evidence(has_na=self._default_blanks and "NA" in self._spelled["text"])
         return found
+
+    def spellings(self, *, numbers_too: bool = False) -> Evidence:
+        """How often each value is written. Plain numbers and dates are left out."""
+        text = self._written
+        if text.dtype.is_temporal() or (text.dtype.is_numeric() and not numbers_too):
+            return Evidence()
+        if text.dtype == pl.Enum:
+            cells = zip(values_of(text).to_list(), counts_of(text).tolist(), strict=True)
+        elif text.dtype == pl.String and len(text) < _FEW_CELLS and self._words is not None:
+            return Evidence(spellings=Counter(filter(None, text.to_list())))
+        elif self._all_plain and not numbers_too:
+            return Evidence()
+        else:
+            counts = text.value_counts().drop_nulls() if numbers_too else self._spelled
+            if len(counts) > 2 * MOST_SPELLINGS:  # Trimming may yet halve them.
+                return Evidence(spellings=None)
+            cells = zip(as_text(counts["cell"]).to_list(), counts["count"].to_list(), strict=True)
+        found = Counter[str]()
+        for cell, count in cells:
+            if count and cell and cell.strip() not in self._missing:
+                found[cell.strip()] += count
+        return Evidence(spellings=found)
 
     def typed(self, rule: Rule, place: Callable[[int], str]) -> tuple[pl.Series, Strays | None]:
         """The values, and the filled cells that gave none. `place` names a row for messages."""
@@ -121,7 +150,12 @@ class Cells:
                     cell=cell,
                 )
             )
-        return values.alias(self._name), self._strays(values, place)
+        if values.null_count() == self._written.null_count():
+            return values.alias(self._name), None
+        rows, strays = self._strays(values, place)
+        if strays and rule.new_rows:
+            values = values.cast(pl.Float64).clone().scatter(rows, UNREADABLE)
+        return values.alias(self._name), strays
 
     @cached_property
     def _words(self) -> tuple[str, ...] | None:
@@ -187,10 +221,13 @@ class Cells:
 
     def _numbers(self, rule: Rule) -> pl.Series:
         def parse(text: pl.Series) -> pl.Series:
-            text = spelling.without_unit(spelling.narrow(text), rule.unit)
+            text = spelling.without_unit(spelling.without_bound(spelling.narrow(text)), rule.units)
             numbers = spelling.parse_numbers(text, rule.decimals[0])
             if len(rule.decimals) > 1 and numbers.has_nulls():
-                return numbers.fill_null(spelling.parse_numbers(text, rule.decimals[1]))
+                numbers = numbers.fill_null(spelling.parse_numbers(text, rule.decimals[1]))
+            if rule.new_rows and numbers.has_nulls():
+                truths = text.str.to_lowercase().replace_strict(_TRUTHS, default=None)
+                numbers = numbers.fill_null(truths)
             return numbers
 
         if rule.decimals[0] == "," and self._stored is None:  # 1.234 is no longer plain.
@@ -204,8 +241,11 @@ class Cells:
     def _dates(self, rule: Rule) -> pl.Series:
         def parse(text: pl.Series) -> pl.Series:
             text = spelling.narrow(text)
-            from_numbers = spelling.dates_from_numbers(_floats(text))
-            return spelling.parse_dates(text, rule.date_order).fill_null(from_numbers)
+            dates = spelling.dates_from_numbers(_floats(text))
+            for order in rule.date_orders:
+                if dates.null_count() > text.null_count():
+                    dates = dates.fill_null(spelling.parse_dates(text, order))
+            return dates
 
         if self._written.dtype in (pl.Date, pl.Datetime):
             dates = self._written.cast(pl.Datetime("us"))
@@ -213,9 +253,9 @@ class Cells:
             dates = spelling.each_distinct(self._text, parse)
         return dates if rule.timed else dates.cast(pl.Date)
 
-    def _strays(self, values: pl.Series, place: Callable[[int], str]) -> Strays | None:
-        if values.null_count() == self._written.null_count():
-            return None
+    def _strays(
+        self, values: pl.Series, place: Callable[[int], str]
+    ) -> tuple[pl.Series, Strays | None]:
         rows = values.is_null().arg_true()
         words = as_text(self._written.gather(rows)).str.strip_chars()
         stray = ~words.is_in(self._missing) & ~_floats(words).is_in(self._sentinels).fill_null(
@@ -223,8 +263,8 @@ class Cells:
         )
         rows, words = rows.filter(stray), words.filter(stray).unique(maintain_order=True)
         if rows.is_empty():
-            return None
-        return Strays(len(rows), tuple(words[:_SHOWN]), tuple(map(place, rows[:_SHOWN])))
+            return rows, None
+        return rows, Strays(len(rows), tuple(words[:_SHOWN]), tuple(map(place, rows[:_SHOWN])))
 
     def _without_sentinels(self, numbers: pl.Series) -> pl.Series:
         if not self._sentinels:

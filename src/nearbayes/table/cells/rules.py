@@ -1,11 +1,13 @@
 """From the evidence of a column's cells to a rule for reading them, with a notice of each guess."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
+from nearbayes.table.cells.ambiguity import OTHER_WAY, Verdict, training_ways, verdicts
 from nearbayes.table.cells.evidence import Evidence, Kind
 
 
@@ -17,6 +19,8 @@ class Conventions:
     date_order: str | None = None
     missing: tuple[str, ...] | None = None
     units: dict[str, str] = field(default_factory=dict)  # by column: kg or $, if its cells say so
+    by_column: dict[str, str] = field(default_factory=dict)  # marks and orders, where they differ
+    headers: dict[str, str] = field(default_factory=dict)  # as written, where a name differs
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -32,6 +36,8 @@ class Conventions:
                     value=self.date_order,
                 )
             )
+        if not set(self.by_column.values()) <= set(OTHER_WAY):
+            raise ValueError(self.by_column)
         if self.missing is not None:
             several = isinstance(self.missing, Iterable) and not isinstance(self.missing, str)
             words = self.missing if several else [self.missing]
@@ -40,6 +46,10 @@ class Conventions:
     def blanks(self, given: "Conventions") -> tuple[str, ...] | None:
         return self.missing if given.missing is None else given.missing
 
+    def way(self, name: str, kind: Kind) -> str | None:
+        """A number column's decimal mark, or a date column's order."""
+        return self.by_column.get(name) or (self.decimal if kind == "number" else self.date_order)
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -47,65 +57,17 @@ class Rule:
 
     kind: Kind
     decimals: str = ".,"  # the marks to try, in order
-    unit: str = ""  # to drop from the end of each number
-    date_order: str = "mdy"
+    units: tuple[str, ...] = ()  # to drop from each number. One in another unit is a stray.
+    date_orders: tuple[str, ...] = ("mdy",)  # to try, in order
     timed: bool = False
-
-
-def choose_rule(
-    name: str, evidence: Evidence, kind: Kind | None, given: Conventions, likely: Conventions
-) -> Rule:
-    """Settle a column by what was `given`, then by its own cells, then by what is `likely`."""
-    if kind is None and evidence.kind == "category":
-        _explain_category(name, evidence)
-    kind = kind or evidence.kind
-    if kind == "number" and evidence.dates > evidence.numbers:
-        raise InputError(
-            say(
-                "Column {column!r} holds dates, but is a number column. If the training file "
-                "had Excel's counts of days, format them as dates and fit again.",
-                column=name,
-            )
-        )
-    if kind == "number":
-        decimals = given.decimal or _decimals(name, evidence, likely.decimal)
-        return Rule(kind, decimals, _unit(name, evidence, likely.units.get(name)))
-    if kind == "date":
-        order = given.date_order or _date_order(name, evidence, likely.date_order)
-        if evidence.short_years >= evidence.dates > 0 and order != "ymd" and not given.date_order:
-            notify(
-                say(
-                    "Column {column}: dates of the form 15/03/24 were read with the year last. "
-                    "If it comes first, use --date-order ymd (date_order= in Python).",
-                    column=name,
-                )
-            )
-        return Rule(kind, date_order=order, timed=evidence.timed or evidence.measured)
-    return Rule(kind)
-
-
-def shown_conventions(columns: Mapping[str, Evidence], otherwise: Conventions) -> Conventions:
-    """The conventions on which these columns agree."""
-    marks: set[str] = set()
-    orders: set[str] = set()
-    units = {}
-    for name, evidence in columns.items():
-        if len(signs := evidence.units | evidence.currencies) == 1:
-            [units[name]] = signs
-        marks |= evidence.marks if evidence.mostly_numbers else set()
-        orders |= evidence.orders if evidence.kind == "date" else set()
-    # No cell can prove that a two-digit year comes first, so none overrules it.
-    ordered = len(orders) == 1 and otherwise.date_order != "ymd"
-    return Conventions(
-        marks.pop() if len(marks) == 1 else otherwise.decimal,
-        orders.pop() if ordered else otherwise.date_order,
-        otherwise.missing,
-        units | otherwise.units,
-    )
+    new_rows: bool = False  # then true and false are 1 and 0, and strays are marked
 
 
 class Plan:
-    """How to read a table: a rule for each column, and the conventions that follow from them."""
+    """How to read a table: a rule for each column, and the conventions that follow from them.
+
+    What was `given` always wins. So does what was `trained`, unless `new_rows` clearly differ.
+    """
 
     def __init__(
         self,
@@ -113,23 +75,35 @@ class Plan:
         kinds: Mapping[str, Kind],
         given: Conventions,
         trained: Conventions,
+        new_rows: bool = False,
     ) -> None:
-        likely = shown_conventions(evidence, trained)
-        self.rules = {
-            n: choose_rule(n, e, kinds.get(n), given, likely) for n, e in evidence.items()
-        }
+        self._given = given
+        self._trained = trained
+        self._new_rows = new_rows
+        kind_of = {name: kinds.get(name) or found.kind for name, found in evidence.items()}
+        numbers = {name: found for name, found in evidence.items() if kind_of[name] == "number"}
+        dates = {name: found for name, found in evidence.items() if kind_of[name] == "date"}
+        ways = self._ways(numbers, "number") | self._ways(dates, "date")
+        self.rules: dict[str, Rule] = {}
+        for name, found in evidence.items():
+            if name in numbers:
+                self.rules[name] = self._number_rule(name, found, ways[name])
+            elif name in dates:
+                self.rules[name] = self._date_rule(name, found, ways[name])
+            else:
+                self.rules[name] = Rule("category")
+                if name not in kinds:
+                    explain_category(name, found)
         if not given.decimal:
-            _notify_odd_commas(
-                {n: e for n, e in evidence.items() if self.rules[n].kind == "number"}
-            )
-        decimal, order = given.decimal or likely.decimal, given.date_order or likely.date_order
+            _notify_odd_commas(numbers)
         self.guessed: list[str] = []  # the conventions that nothing settled
-        for name, rule in self.rules.items():
-            if rule.kind == "number" and evidence[name].doubtful_number and not decimal:
-                decimal, self.guessed = rule.decimals[0], [*self.guessed, "decimal"]
-            if rule.kind == "date" and evidence[name].doubtful_date and not order:
-                order, self.guessed = rule.date_order, [*self.guessed, "date_order"]
-        self.conventions = Conventions(decimal, order, trained.blanks(given), likely.units)
+        decimal, marks = self._agreed("decimal", "number", numbers, ways)
+        order, orders = self._agreed("date_order", "date", dates, ways)
+        units = {name: found.unit for name, found in evidence.items() if found.unit}
+        units |= trained.units
+        self.conventions = Conventions(
+            decimal, order, trained.blanks(given), units, marks | orders, given.headers
+        )
 
     def notes(self) -> Iterator[str]:
         rules, order = self.rules.values(), self.conventions.date_order
@@ -139,6 +113,84 @@ class Plan:
             yield say("decimal point assumed: see --decimal")
         if order and any(rule.kind == "date" for rule in rules):
             yield say("dates as {order}", order=order)
+
+    def _ways(self, columns: Mapping[str, Evidence], kind: Kind) -> dict[str, str | None]:
+        """Each column's decimal mark or date order. None leaves it to a guess."""
+        # No cell can prove that a two-digit year comes first, so none overrules it.
+        if (fixed := self._given.way("", kind)) or self._trained.way("", kind) == "ymd":
+            return dict.fromkeys(columns, fixed or "ymd")
+        tallies = {name: found.tally(kind) for name, found in columns.items()}
+        if not self._new_rows:
+            for name, tally in tallies.items():
+                if kind == "date" and tally.mixed:
+                    raise _mixed_orders(name)
+            return training_ways(tallies)
+        ways = {name: self._trained.way(name, kind) for name in columns}
+        usual = {name: ways[name] or tally.guess for name, tally in tallies.items()}
+        tallies |= {name: tallies[name]._replace(few_rows=2) for name in ways if ways[name]}
+        for name, verdict in verdicts(tallies, usual).items():
+            if verdict == Verdict.SWITCH:
+                ways[name] = OTHER_WAY[usual[name]]
+            elif verdict == Verdict.UNCLEAR and tallies[name].doubtful:
+                raise _unclear(name, kind, OTHER_WAY[usual[name]], columns)
+            elif verdict == Verdict.UNCLEAR:
+                ways[name] = tallies[name].leader or ways[name]
+        return ways
+
+    def _agreed(
+        self,
+        setting: str,
+        kind: Kind,
+        columns: Mapping[str, Evidence],
+        ways: Mapping[str, str | None],
+    ) -> tuple[str | None, dict[str, str]]:
+        """The way in which all these columns were read, or else that of each."""
+        taken = {}
+        for name, found in columns.items():
+            if way := ways[name]:
+                taken[name] = way
+            elif (tally := found.tally(kind)).doubtful:
+                taken[name] = tally.guess
+                self.guessed += [] if setting in self.guessed else [setting]
+        if len(distinct := set(taken.values())) > 1:
+            return None, taken
+        return next(iter(distinct), self._given.way("", kind) or self._trained.way("", kind)), {}
+
+    def _number_rule(self, name: str, evidence: Evidence, mark: str | None) -> Rule:
+        if _outnumber(evidence.dates, evidence.numbers, evidence):
+            raise InputError(
+                say(
+                    "Column {column!r} holds dates, but is a number column. If the training file "
+                    "had Excel's counts of days, format them as dates and fit again.",
+                    column=name,
+                )
+            )
+        decimals = self._given.decimal or _decimals(name, evidence, mark)
+        _notify_odd_numbers(name, evidence, self._new_rows)
+        return Rule("number", decimals, self._units(name, evidence), new_rows=self._new_rows)
+
+    def _units(self, name: str, evidence: Evidence) -> tuple[str, ...]:
+        if known := self._trained.units.get(name):
+            foreign = evidence.units.total() - evidence.units[known]
+            if _outnumber(foreign, evidence.numbers + evidence.bounds - foreign, evidence):
+                check_unit(name, evidence.units, known)
+            units = [known]
+        else:
+            units = sorted(evidence.units) if self._new_rows else [evidence.unit]
+        units = [unit for unit in units if unit]
+        for unit in units:
+            if evidence.units[unit] and unicodedata.category(unit[0]) != "Sc":
+                notify(
+                    say("Column {column} was read as numbers in {unit}.", column=name, unit=unit)
+                )
+        return tuple(units)
+
+    def _date_rule(self, name: str, evidence: Evidence, order: str | None) -> Rule:
+        timed = evidence.timed or (evidence.measured and not evidence.months)
+        if order and (self._given.date_order or order == "ymd"):
+            return Rule("date", date_orders=(order,), timed=timed)
+        order = _date_order(name, evidence, order)
+        return Rule("date", date_orders=(order, OTHER_WAY[order]), timed=timed)
 
 
 def check_unit(column: str, found: Iterable[str], known: str | None) -> None:
@@ -154,10 +206,43 @@ def check_unit(column: str, found: Iterable[str], known: str | None) -> None:
         )
 
 
+def _outnumber(odd: int, ordinary: int, evidence: Evidence) -> bool:
+    """Whether some cells make the whole column wrong, as one among other rows never does."""
+    return odd > ordinary and (odd > 1 or evidence.rows == 1)
+
+
+def _mixed_orders(name: str) -> InputError:
+    return InputError(
+        say(
+            "Column {name!r} has some dates with the day first and some with the month first. "
+            "Correct them, or choose with --date-order dmy or mdy (date_order= in Python), and "
+            "the others are read as blank.",
+            name=name,
+        )
+    )
+
+
+def _unclear(name: str, kind: Kind, other: str, columns: Mapping[str, Evidence]) -> InputError:
+    evidence = columns[name]
+    examples = (found.examples.get(other) for found in (evidence, *columns.values()))
+    return InputError(
+        say(
+            "Column {column!r}: {cell} can be read in two ways, and it is unclear whether cells "
+            "such as {odd} are typos or show how these rows are written. Correct them, or choose "
+            "with {option} ({argument} of read_table in Python).",
+            column=name,
+            cell=evidence.doubtful_number if kind == "number" else evidence.doubtful_date,
+            odd=next(filter(None, examples), "1.5"),
+            option="--decimal" if kind == "number" else "--date-order",
+            argument="decimal=" if kind == "number" else "date_order=",
+        )
+    )
+
+
 def _notify_odd_commas(columns: Mapping[str, Evidence]) -> None:
     """Beside columns with decimal points, 1,2 may well be two answers to one question."""
-    if any(evidence.marks == {"."} for evidence in columns.values()):
-        for name in (name for name, evidence in columns.items() if evidence.marks == {","}):
+    if any(set(evidence.marks) == {"."} for evidence in columns.values()):
+        for name in (name for name, found in columns.items() if found.tally("number").shown == ","):
             notify(
                 say(
                     "Column {column} was read with decimal commas, though others have points. "
@@ -167,14 +252,19 @@ def _notify_odd_commas(columns: Mapping[str, Evidence]) -> None:
             )
 
 
-def _decimals(name: str, evidence: Evidence, likely: str | None) -> str:
-    mark = next(iter(evidence.marks)) if len(evidence.marks) == 1 else likely
-    if len(evidence.marks) > 1:
+def _decimals(name: str, evidence: Evidence, mark: str | None) -> str:
+    other = OTHER_WAY[mark or "."]
+    if evidence.marks[other] and (evidence.rows > 2 or len(evidence.marks) > 1):
         notify(
             say(
-                "Column {column} mixes decimal points and decimal commas, and both were read. "
-                "To allow only one, use --decimal (decimal= in Python).",
+                "Column {column} mixes decimal marks. Cells such as {cell} ({count} in all) were "
+                "read with {other!r} as the decimal mark, and the rest with {mark!r}. Correct any "
+                "typo, or allow only one with --decimal (decimal= in Python).",
                 column=name,
+                cell=evidence.examples.get(other, f"1{other}5"),
+                count=evidence.marks[other],
+                other=other,
+                mark=mark or ".",
             )
         )
     # A guess is worth a notice only where it makes a number a thousand times larger.
@@ -190,8 +280,25 @@ def _decimals(name: str, evidence: Evidence, likely: str | None) -> str:
     return ",." if mark == "," and (evidence.doubtful_number or evidence.marks) else ".,"
 
 
-def _unit(name: str, evidence: Evidence, known: str | None) -> str:
-    check_unit(name, evidence.units | evidence.currencies, known)
+def _notify_odd_numbers(name: str, evidence: Evidence, new_rows: bool) -> None:
+    if evidence.bounds:
+        notify(
+            say(
+                "Column {column}: cells such as {cell} ({count} in all) were read as their bound.",
+                column=name,
+                cell=evidence.bound,
+                count=evidence.bounds,
+            )
+        )
+    if evidence.codes == 1 and not (new_rows or evidence.measured or evidence.objection):
+        notify(
+            say(
+                "Column {column}: {cell} was read as a number, like the other cells. If they are "
+                "codes, use --categorical (categorical= in Python).",
+                column=name,
+                cell=evidence.code[:40],
+            )
+        )
     if 0 < evidence.percents < evidence.numbers:
         notify(
             say(
@@ -200,28 +307,11 @@ def _unit(name: str, evidence: Evidence, known: str | None) -> str:
                 column=name,
             )
         )
-    if len(evidence.units) != 1:
-        return ""
-    [unit] = evidence.units
-    notify(say("Column {column} was read as numbers in {unit}.", column=name, unit=unit))
-    return unit
 
 
-def _date_order(name: str, evidence: Evidence, likely: str | None) -> str:
-    if likely == "ymd":
-        return likely
-    if len(evidence.orders) > 1:
-        raise InputError(
-            say(
-                "Column {name!r} has some dates with the day first and some with the month first. "
-                "Correct them, or choose with --date-order dmy or mdy (date_order= in Python), and "
-                "the others are read as blank.",
-                name=name,
-            )
-        )
-    order = next(iter(evidence.orders), likely)
-    if order is None and evidence.doubtful_date:
-        order = "dmy" if "." in evidence.doubtful_date[:3] else "mdy"
+def _date_order(name: str, evidence: Evidence, settled: str | None) -> str:
+    order = settled or evidence.tally("date").guess
+    if not settled and evidence.doubtful_date:
         notify(
             say(
                 "Column {column}: day and month cannot be told apart in dates such as {cell}, "
@@ -232,10 +322,31 @@ def _date_order(name: str, evidence: Evidence, likely: str | None) -> str:
                 order=order,
             )
         )
-    return order or "mdy"
+    if odd := evidence.orders[OTHER_WAY[order]]:
+        notify(
+            say(
+                "Column {column}: dates such as {cell} ({count} in all) can only be {other}, and "
+                "were read so. The rest were read as {order}. Correct any typo, or allow only one "
+                "order with --date-order (date_order= in Python).",
+                column=name,
+                cell=evidence.examples[OTHER_WAY[order]],
+                count=odd,
+                other=OTHER_WAY[order],
+                order=order,
+            )
+        )
+    if evidence.short_years >= evidence.dates > 0:
+        notify(
+            say(
+                "Column {column}: dates of the form 15/03/24 were read with the year last. "
+                "If it comes first, use --date-order ymd (date_order= in Python).",
+                column=name,
+            )
+        )
+    return order
 
 
-def _explain_category(name: str, evidence: Evidence) -> None:
+def explain_category(name: str, evidence: Evidence) -> None:
     """Say why a column that is largely numbers was not read as such, or why it lost NA."""
     words = evidence.distinct_words
     if evidence.has_na and words and all(re.fullmatch("[A-Z]{2,5}", word) for word in words):

@@ -1,12 +1,14 @@
 """Numbers and dates as people spell them. Each function maps trimmed text to values or nulls."""
 
 import re
+import unicodedata
 from collections.abc import Callable
+from datetime import date
 
 import polars as pl
 
-_WIDE = "０１２３４５６７８９．，％＋－（）／：＄￥￡−–’\u00a0\u202f\u2009\u3000"
-_NARROW = "0123456789.,%+-()/:$¥£--'    "
+_WIDE = "０１２３４５６７８９．，％＋－（）／：＄￥￡＜＞＝−–’\u00a0\u202f\u2009\u3000"
+_NARROW = "0123456789.,%+-()/:$¥£<>=--'    "
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CNY|RMB|JPY|CHF|元)"
 _POWERS = {"%": "e-2", "‰": "e-3", "万": "e4", "亿": "e8"}
@@ -17,6 +19,14 @@ _UNITS = (
     "秒 分钟 小时 天 个月 岁 个 件 次 人 分 度"
 )
 UNIT = rf"(\d) ?({'|'.join(_UNITS.split())})$"
+CURRENCY_SIGN = r"\p{Sc}"
+_BEFORE_BOUND = (
+    "[大小高低多少]于(?:等于)?|超过|不足|(?i:over|under|above|below|(?:more|less) than) "
+)
+BOUND = (
+    rf"^(?:[<>]=?|[≤≥≦≧⩽⩾]|{_BEFORE_BOUND}) ?"
+    r"| ?(?:\+|[及或]?以[上下内]|(?i:(?:or|and) (?:more|less|over|under|above|below)))$"
+)
 POINT_OR_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -28,10 +38,20 @@ _MONTH_NUMBERS = {  # Longer spellings first, since the first that fits is taken
 # Quick tests that spare identifiers and prose the real parsing.
 _SHORT_MONTHS = "|".join(name[:3] for name in _MONTHS.split())
 MAYBE_VALUE = (
-    rf"^\W{{0,3}}(?:{_CURRENCY}\W?|PT?|[上下]午 ?)?\d|^\W?(?:∞|(?i:inf|infinity))$"
+    rf"^\W{{0,3}}(?:{_CURRENCY}\W?|PT?|[上下]午 ?|[Qq]|{_BEFORE_BOUND})?\d"
+    r"|^\W?(?:∞|(?i:inf|infinity))$"
     rf"|^(?i:{_SHORT_MONTHS}|mon|tue|wed|thu|fri|sat|sun).{{0,20}}\d"
 )
-MAYBE_DATE = rf"^\D{{0,12}}\d{{1,4}} ?[-/.年] ?\d|(?i:{_SHORT_MONTHS})"
+# Quarters, weeks and months in lower case, which stand for their first days.
+_PERIODS = (
+    r"^(?P<year>[12]\d{3})[-/ .年]? ?(?:q(?P<quarter>[1-4])|第?(?P<named>[1-4一二三四])季度"
+    r"|m(?P<month>\d\d?)|[w第](?P<week>\d\d?)(?:周|-(?P<weekday>[1-7]))?)$",
+    r"^(?:q(?P<quarter>[1-4])[-/ ']+|(?P<named>[1-4])q[-/ ']?)(?P<year>[12]\d{3}|\d\d)$",
+    rf"^(?P<month>{'|'.join(_MONTH_NUMBERS)})[-/' ]+(?P<year>\d\d)$",
+)
+PERIOD = "(?i)" + re.sub(r"\?P<\w+>", "?:", "|".join(_PERIODS))
+YEAR_POINT_MONTH = r"^((?:19|20)\d\d)\.(0?[1-9]|1[0-2])$"
+MAYBE_DATE = rf"^\D{{0,12}}\d{{1,4}} ?[-/.年] ?\d|(?i:{_SHORT_MONTHS})|{PERIOD}"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? | ?\(?(?:星期|周)[一二三四五六日天]\)?"
 _TIME = (
     r"(?:[t ,]+|日 ?)(?P<before>上午|下午)? ?"
@@ -44,6 +64,7 @@ _YEAR = r"(\d{4}|\d\d)"
 _UNAMBIGUOUS = {
     r"^(\d{4}) ?[-/.年] ?m?(\d\d?) ?[-/.月] ?(\d\d?) ?[日号.]?$": "$1-$2-$3",
     r"^(\d{4})(?:[-/]|年 ?)(\d\d|\d月)月?$": "$1-$2-1",
+    YEAR_POINT_MONTH: "$1-$2-1",
     r"^(\d\d)年(\d\d?)月(\d\d?)[日号]?$": "$1-$2-$3",
     rf"^(\d\d?)(?:st|nd|rd|th)?\.?[-/ ]?m(\d\d?)[-/ .,]+{_YEAR}$": "$3-$2-$1",
     rf"^m(\d\d?)[-/ .]+(\d\d?)(?:st|nd|rd|th)?[-/ ,]+{_YEAR}$": "$3-$1-$2",
@@ -85,8 +106,22 @@ def proves_point(plain: str) -> bool:
     return "." in plain and not re.match(POINT_OR_THOUSANDS, plain)
 
 
-def without_unit(text: pl.Series, unit: str) -> pl.Series:
-    return text.str.strip_suffix(unit).str.strip_chars() if unit else text
+def without_bound(text: pl.Series) -> pl.Series:
+    """>5 and 5+ as 5."""
+    return text.str.replace(BOUND, "")
+
+
+def units_of(text: pl.Series) -> pl.Series:
+    """Each cell's unit or currency sign."""
+    return text.str.extract(UNIT, 2).fill_null(text.str.extract(CURRENCY_SIGN, 0))
+
+
+def without_unit(text: pl.Series, allowed: tuple[str, ...]) -> pl.Series:
+    """Null where a cell has another unit than those `allowed`."""
+    if not allowed:
+        return text
+    foreign = ~units_of(text).is_in(allowed).fill_null(True)
+    return text.set(foreign, None).str.replace(UNIT, "$1")
 
 
 def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
@@ -117,10 +152,16 @@ def parse_dates(text: pl.Series, order: str) -> pl.Series:
     """Read dates, with any time of day, as UTC. `order` settles only spellings like 01/02/2024."""
     if text.str.contains(r"^\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d)?$").all():
         whole = (text.str.replace("T", " ", literal=True) + " 00:00:00").str.head(19)
-        return whole.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False, cache=False)
+        exact = whole.str.to_datetime(
+            "%Y-%m-%d %H:%M:%S", time_unit="us", strict=False, cache=False
+        )
+        if exact.null_count() == text.null_count():  # 24:00:00 needs the longer way.
+            return exact
     text = text.str.to_lowercase().str.replace(_WEEKDAY, "")
     times = text.str.extract(_TIME, 0).fill_null("")
     days = each_distinct(text.str.strip_suffix(times), lambda days: _parse_days(days, order))
+    if days.has_nulls() and text.str.contains(PERIOD).any():
+        days = days.fill_null(_parse_periods(text))
     return days + each_distinct(times, _parse_times)
 
 
@@ -178,9 +219,32 @@ def _parse_days(text: pl.Series, order: str) -> pl.Series:
     )
     # As in Excel, a year of two digits is from 1950 to 2049.
     full_year = day.str.replace(r"^([0-4]\d-)", "20$1").str.replace(r"^(\d\d-)", "19$1")
-    date = full_year.str.to_date("%Y-%m-%d", strict=False)
-    days = text.to_frame().select(rewritten.str.replace("月", "", literal=True)).select(date)
+    parsed = full_year.str.to_date("%Y-%m-%d", strict=False)
+    days = text.to_frame().select(rewritten.str.replace("月", "", literal=True)).select(parsed)
     return days.to_series().cast(pl.Datetime("us"))
+
+
+def _parse_periods(text: pl.Series) -> pl.Series:
+    starts = {cell: _period_start(cell) for cell in text.filter(text.str.contains(PERIOD)).unique()}
+    return text.replace_strict(starts, default=None, return_dtype=pl.Date).cast(pl.Datetime("us"))
+
+
+def _period_start(cell: str) -> date | None:
+    found = next(filter(None, (re.match(pattern, cell) for pattern in _PERIODS)), None)
+    if not found:
+        return None
+    parts = found.groupdict()
+    year = int(parts["year"])
+    if year < 100:
+        year += 2000 if year < 50 else 1900
+    try:
+        if week := parts.get("week"):
+            return date.fromisocalendar(year, int(week), int(parts["weekday"] or 1))
+        if month := parts.get("month"):
+            return date(year, int(_MONTH_NUMBERS.get(month, month).strip("m ")), 1)
+    except ValueError:  # There is no such week or month.
+        return None
+    return date(year, 3 * int(unicodedata.numeric(parts["quarter"] or parts["named"])) - 2, 1)
 
 
 def _parse_times(text: pl.Series) -> pl.Series:

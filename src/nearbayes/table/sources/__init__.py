@@ -1,5 +1,6 @@
 """Frames, arrays and lists of rows behind one interface, so that one encoder serves them all."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -36,7 +37,7 @@ def open_source(X: Any) -> Source:
         return _from_rows([X])
     if hasattr(X, "__arrow_c_stream__") and not hasattr(X, "dtype") and not hasattr(X, "type"):
         require_polars()
-        return PolarsSource(pl.DataFrame(X))  # A table: one column alone has a type.
+        return PolarsSource(pl.DataFrame(_in_utc(X)))  # A table: one column alone has a type.
     if hasattr(X, "toarray"):
         if X.ndim != 2:
             raise _not_a_table(X.shape)
@@ -87,6 +88,18 @@ def wrong_width(width: int, expected: int) -> InputError:
             count=expected,
         )
     )
+
+
+def _in_utc(table: Any) -> Any:
+    """An Arrow table with the same moments, as polars knows no time zone such as +05:30."""
+    if not (arrow := sys.modules.get("pyarrow")):
+        return table
+    table = arrow.table(table)
+    for at, column in enumerate(table.schema):
+        if getattr(column.type, "tz", None):
+            moments = table.column(at).cast(arrow.timestamp(column.type.unit, "UTC"))
+            table = table.set_column(at, column.name, moments)
+    return table
 
 
 def _holds_texts(X: Any) -> bool:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes.errors import InputError
+from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.messages.wording import column_kind
 from nearbayes.table.cells.codes import factorize_coded
+from nearbayes.table.cells.column import Strays
 from nearbayes.table.cells.rules import Conventions
 from nearbayes.table.factors import Factors, factorize_items, factorize_numbers
 from nearbayes.table.forks import require_polars
@@ -20,7 +21,7 @@ from nearbayes.table.rows import BLANK
 from nearbayes.table.schema import Column, Kind, Schema
 from nearbayes.table.sources.bags import advice_on_words
 from nearbayes.table.sources.base import MICROSECONDS_A_DAY, Source
-from nearbayes.table.sources.objects import parse_cells, too_large
+from nearbayes.table.sources.objects import Unparsed, parse_columns, too_large
 from nearbayes.table.sources.origin import Origin
 
 # By NumPy's letter for a type, and by pandas's word for what a column of objects holds.
@@ -94,9 +95,20 @@ class FrameSource(Source):
         numbers = np.empty((self.height, len(positions)))
         if any(easy):
             numbers[:, easy] = self.block(np.compress(easy, positions).tolist())
+        unparsed = {}
         for at, column in enumerate(columns):
-            if not easy[at]:
-                numbers[:, at] = self._converted(positions[at], column, schema)
+            if easy[at]:
+                continue
+            if self.column_kind(positions[at]) == column.kind:
+                numbers[:, at] = self.column_numbers(positions[at])
+            else:  # Another library may have left as text what the model knows as numbers or dates.
+                indices, cells = self.factorize(positions[at])
+                unparsed[at] = Unparsed(column, cells, indices)
+        parsed = parse_columns(list(unparsed.values()), schema.conventions)
+        for at, (values, strays) in zip(unparsed, parsed, strict=True):
+            numbers[:, at] = values
+            if strays:
+                _tell_or_refuse(columns[at], values, strays)
         return numbers
 
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
@@ -104,23 +116,20 @@ class FrameSource(Source):
             return factorize_numbers(block, threads)
         return Factors.stack([self.factorize(position) for position in positions])
 
-    def _converted(self, position: int, column: Column, schema: Schema) -> np.ndarray:
-        if self.column_kind(position) == column.kind:
-            return self.column_numbers(position)
-        # Another library may have left as text what the model knows to be numbers or dates.
-        indices, values = self.factorize(position)
-        numbers, strays = parse_cells(values, column, schema.conventions)
-        if strays:
-            raise InputError(
-                say(
-                    "Column {column!r} holds {cell!r}, but the model knows it as a {kind} column. "
-                    "Convert it, or fit again with it in `categorical`.",
-                    column=column.name,
-                    cell=strays.words[0],
-                    kind=column_kind(column.kind),
-                )
+
+def _tell_or_refuse(column: Column, values: np.ndarray, strays: Strays) -> None:
+    """A few words are typos, but a column of nothing else is the wrong column."""
+    if np.isnan(values).all() and (strays.count > 1 or len(values) == 1):
+        raise InputError(
+            say(
+                "Column {column!r} holds {cell!r}, but the model knows it as a {kind} column. "
+                "Convert it, or fit again with it in `categorical`.",
+                column=column.name,
+                cell=strays.words[0],
+                kind=column_kind(column.kind),
             )
-        return np.append(numbers, np.nan)[indices]
+        )
+    notify(strays.notice(column.name))
 
 
 class PandasSource(FrameSource):
@@ -165,7 +174,7 @@ class PandasSource(FrameSource):
             spans = series.astype("timedelta64[us]").to_numpy()
         elif isinstance(next(iter(series.dropna()), None), time | timedelta):
             column = Column(self._name(position), "number")
-            return parse_cells(series.tolist(), column, Conventions())[0]
+            return parse_columns([Unparsed(column, series.tolist())], Conventions())[0][0]
         else:
             try:
                 return series.to_numpy(np.float64, na_value=np.nan)

@@ -1,18 +1,20 @@
 """Lists of rows, and arrays of objects or strings, whose cells are read as a file's are."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import compress
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from nearbayes.errors import InputError, notify
+from nearbayes.errors import InputError, notices_collected, notify
 from nearbayes.messages import say
 from nearbayes.table.cells.column import MISSING, Cells, Strays
-from nearbayes.table.cells.rules import Conventions, choose_rule, shown_conventions
+from nearbayes.table.cells.rules import Conventions, Plan, explain_category
 from nearbayes.table.factors import Factors, factorize_items, is_blank
 from nearbayes.table.matching import level_text
 from nearbayes.table.schema import Column, ColumnKind, Schema
@@ -39,20 +41,23 @@ class ObjectSource(Source):
                 continue
             evidence = Cells(_as_text(name, cells), None).evidence()
             if evidence.kind == "category":  # Gives a notice if the column nearly held numbers.
-                choose_rule(name, evidence, None, Conventions(), Conventions())
+                explain_category(name, evidence)
             kinds.append(evidence.kind)
             if any(isinstance(cell, str) for cell in cells):
                 seen[name] = evidence
-        self.conventions = shown_conventions(seen, Conventions())
+        with notices_collected():  # They are given when the cells are read.
+            plan = Plan(seen, {}, Conventions(), Conventions())
+        self.conventions = replace(plan.conventions, **dict.fromkeys(plan.guessed))
         return kinds
 
     def numbers(self, positions: list[int], schema: Schema) -> np.ndarray:
         numbers = np.empty((self.height, len(positions)))
-        for at, column in enumerate(schema.number_columns):
-            cells = self.columns[positions[at]]
-            numbers[:, at], strays = parse_cells(cells, column, schema.conventions)
+        columns = schema.number_columns
+        given = [Unparsed(c, self.columns[at]) for c, at in zip(columns, positions, strict=True)]
+        for at, (values, strays) in enumerate(parse_columns(given, schema.conventions)):
+            numbers[:, at] = values
             if strays:
-                notify(strays.notice(column.name))
+                notify(strays.notice(columns[at].name))
         return numbers
 
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
@@ -71,14 +76,38 @@ class ObjectSource(Source):
         )
 
 
-def parse_cells(
-    cells: list[Any], column: Column, conventions: Conventions
-) -> tuple[np.ndarray, Strays | None]:
-    """A number or date column's values, with NaN for the blanks and for the stray words."""
-    try:
-        return _parse_cells(cells, column, conventions)
-    except OverflowError:
-        raise too_large(column.name) from None
+class Unparsed(NamedTuple):
+    """A number or date column's cells."""
+
+    column: Column
+    cells: list[Any]
+    indices: np.ndarray | None = None  # each row's place in `cells`, if those are distinct
+
+
+def parse_columns(
+    given: Sequence[Unparsed], conventions: Conventions
+) -> list[tuple[np.ndarray, Strays | None]]:
+    """Each column's values, with NaN for the blanks and for the stray words."""
+    split = [_split(unparsed) for unparsed in given]
+    texts = {text.name: Cells(text, conventions.missing) for _, text in split if text is not None}
+    if not texts:
+        return [(numbers, None) for numbers, _ in split]
+    evidence = {name: cells.evidence() for name, cells in texts.items()}
+    kinds = {unparsed.column.name: unparsed.column.read_as for unparsed in given}
+    plan = Plan(evidence, kinds, Conventions(), conventions, new_rows=True)
+    found = []
+    for numbers, text in split:
+        strays = None
+        if text is not None:
+            rule = plan.rules[text.name]
+            parsed, strays = texts[text.name].typed(rule, lambda at: say("row {number}", number=at))
+            if rule.kind == "date":
+                values = parsed.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY
+            else:
+                values = parsed.to_numpy()
+            numbers = np.where(np.isnan(numbers), values, numbers)
+        found.append((numbers, strays))
+    return found
 
 
 def too_large(name: str) -> InputError:
@@ -91,25 +120,25 @@ def too_large(name: str) -> InputError:
     )
 
 
-def _parse_cells(
-    cells: list[Any], column: Column, conventions: Conventions
-) -> tuple[np.ndarray, Strays | None]:
-    if column.kind == "number" and set(map(type, cells)) <= _PLAIN_TYPES:
-        return np.array(cells, np.float64), None
-    # What is already a number or a date is taken as it is: no convention applies to it.
-    own_types = _NUMBER_TYPES if column.kind == "number" else date
-    own = [isinstance(cell, own_types) and not is_blank(cell) for cell in cells]
-    rest = [None if mine else cell for cell, mine in zip(cells, own, strict=True)]
-    text = Cells(_as_text(column.name, rest), conventions.missing)
-    rule = choose_rule(column.name, text.evidence(), column.read_as, Conventions(), conventions)
-    parsed, strays = text.typed(rule, lambda row: say("row {number}", number=row))
-    if column.kind == "date":
-        numbers = parsed.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY
-    else:
-        numbers = parsed.to_numpy(writable=True)
-    taken = compress(cells, own)
-    numbers[own] = list(map(float, taken) if column.kind == "number" else map(_days, taken))
-    return numbers, strays
+def _split(unparsed: Unparsed) -> tuple[np.ndarray, pl.Series | None]:
+    """The cells that are already numbers or dates, to which no convention applies, and the rest."""
+    column, cells, indices = unparsed
+    if indices is not None:
+        cells = [*cells, None]  # A blank's index is -1.
+    rows = slice(None) if indices is None else indices
+    is_number = column.kind == "number"
+    try:
+        if is_number and set(map(type, cells)) <= _PLAIN_TYPES:
+            return np.array(cells, np.float64)[rows], None
+        types = _NUMBER_TYPES if is_number else date
+        ready = [isinstance(cell, types) and not is_blank(cell) for cell in cells]
+        numbers = np.full(len(cells), np.nan)
+        taken = compress(cells, ready)
+        numbers[ready] = list(map(float, taken) if is_number else map(_days, taken))
+    except OverflowError:
+        raise too_large(column.name) from None
+    text = _as_text(column.name, [None if r else c for c, r in zip(cells, ready, strict=True)])
+    return numbers[rows], text if indices is None else text.gather(indices)
 
 
 def _days(moment: date) -> float:
