@@ -32,7 +32,10 @@ def check_target(
 
 def check_given_labels(classes: np.ndarray, counts: np.ndarray) -> None:
     """For labels from Python, where giving them as text insists that they are classes."""
-    if classes.dtype.kind in "iuf" and are_amounts(classes, counts):
+    numeric = classes.dtype.kind in "iuf"
+    # A program may number classes of one example each, as a lookup does.
+    one_shot = numeric and _are_numbered(classes) and counts.mean() < 2
+    if numeric and not one_shot and are_amounts(classes, counts):
         raise InputError(
             say(
                 "The labels look continuous: they are {count:,} different numbers in {rows:,} "
@@ -108,11 +111,16 @@ def are_amounts(classes: np.ndarray, counts: np.ndarray) -> bool:
         return False
     if seldom_repeated:
         return True
-    if values[0] in (0, 1) and len(values) >= 0.9 * values[-1]:  # as classes are numbered
+    if _are_numbered(values):
         return _is_smooth(counts) and _has_two_tails(counts)
     # By Good and Turing, this is the chance that a new row has a label that was never seen.
     unseen = np.count_nonzero(counts == 1) / counts.sum()
     return bool(unseen > _UNSEEN_SHARE) or _is_smooth(counts)
+
+
+def _are_numbered(values: np.ndarray) -> bool:
+    """From 0 or 1, with few gaps."""
+    return bool(values.min() in (0, 1) and len(values) >= 0.9 * values.max())
 
 
 def _as_numbers(classes: np.ndarray) -> np.ndarray:
