@@ -10,7 +10,7 @@ from nearbayes.table.examples import Examples
 from nearbayes.table.rows import UNSEEN, Rows
 from nearbayes.table.schema import Schema
 from nearbayes.trust.moments import LabelledCells, Moments
-from nearbayes.watch.likeness import FEWEST_ROWS, pairs_within
+from nearbayes.watch.likeness import FEWEST_ROWS, GroupSizes
 from nearbayes.watch.profile import Profile
 from nearbayes.watch.sample import Sample
 
@@ -24,7 +24,7 @@ class Batch:
         self.predictions = np.zeros(n_classes)
         self.new_values = [Counter[str]() for _ in profile.categories]
         self.rows = 0
-        self._pairs: float | None = None  # of rows in one group, if the groups are known
+        self._groups: GroupSizes | None = None  # if they are known
         self.moments: Moments
         self.sample: Sample
 
@@ -34,7 +34,8 @@ class Batch:
         """`rows` is `X`, encoded."""
         weights = beside.get("weights", np.broadcast_to(1.0, len(rows)))
         if "groups" in beside:
-            self._pairs = (self._pairs or 0) + pairs_within(beside["groups"])
+            groups = GroupSizes.of(beside["groups"])
+            self._groups = self._groups.merged(groups) if self._groups else groups
         each = zip(self.counts, self._profile.columns, rows.columns(), strict=True)
         for counts, column, cells in each:
             counts += np.bincount(column.places(cells), weights, len(counts))
@@ -66,7 +67,7 @@ class Batch:
         if not (likeness := self._profile.likeness):
             return size, self.size
         # Unless they are named, its groups are taken to be as large as training's.
-        mates = likeness.mates if self._pairs is None else self._pairs / self.rows
+        mates = self._groups.mates if self._groups else likeness.mates
         return likeness.worth(size, likeness.mates, at), likeness.worth(self.size, mates, at)
 
     def _add_new_values(self, X: object, unseen: np.ndarray, threads: int) -> None:

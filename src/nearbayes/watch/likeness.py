@@ -8,6 +8,7 @@ from nearbayes.state import State, checked_counts
 from nearbayes.table.examples import Examples
 
 FEWEST_ROWS = 25  # that rows which repeat are taken to be worth, so that a stuck feed is noticed
+_MOST_GROUPS = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,27 @@ class Likeness:
     def restore(cls, state: State, n_columns: int) -> "Likeness":
         mates = max(0.0, float(state["mates"]))
         return cls(mates, checked_counts(state, "correlations", n_columns + 1))
+
+
+@dataclass(frozen=True, eq=False)
+class GroupSizes:
+    """A bounded sample of groups, those with the smallest keys, however their rows are spread."""
+
+    keys: np.ndarray  # hashes, rising
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, keys: np.ndarray, rows: np.ndarray | None = None) -> "GroupSizes":
+        distinct, places = np.unique(keys, return_inverse=True)
+        return cls(distinct[:_MOST_GROUPS], np.bincount(places, rows)[:_MOST_GROUPS])
+
+    def merged(self, other: "GroupSizes") -> "GroupSizes":
+        return self.of(np.append(self.keys, other.keys), np.append(self.rows, other.rows))
+
+    @property
+    def mates(self) -> float:
+        """How many other rows are in the average row's group."""
+        return float(np.average(self.rows - 1, weights=self.rows))
 
 
 def pairs_within(keys: np.ndarray) -> float:

@@ -27,6 +27,7 @@ class Memory:
     saved: Profile | None = None  # of rows that are gone
     sample: Sample | None = None  # of any others
     rehearsal: Rehearsal | None = None  # if it was best held at once
+    in_sample: np.ndarray | None = None  # likewise: the model's probabilities for sampled rows
 
     @classmethod
     def of(cls, examples: Examples, schema: Schema, model: Model, threads: int) -> "Memory":
@@ -38,16 +39,12 @@ class Memory:
 
     def rehearsed(self, model: Model, threads: int) -> "Memory":
         assert self.sample
-        if self.rehearsal:
+        if self.in_sample is not None:
             return self
-        n_classes = len(model.class_counts)
-        if model.keeps_rows:
-            probes = Examples(*self.sample.drawn(_PROBES), n_classes)
-            return replace(self, rehearsal=model.rehearsal(probes, threads))
-        rehearsal = model.rehearsal(self.sample.examples(n_classes), threads)
-        if rehearsal and self.sample.likeness:  # A row's group was on both sides of these folds.
-            rehearsal = rehearsal._replace(held_out=False)
-        return replace(self, rehearsal=rehearsal)
+        probes = Examples(*self.sample.drawn(_PROBES), len(model.class_counts))
+        rehearsal = self.rehearsal or _rehearsal(model, self.sample, probes, threads)
+        in_sample = model.probabilities(probes.rows, threads)
+        return replace(self, rehearsal=rehearsal, in_sample=in_sample)
 
     def extended(
         self, batch: Examples, old: Schema, new: Schema, class_map: np.ndarray, threads: int
@@ -72,11 +69,9 @@ class Memory:
             return self.saved or Profile.roughly(
                 model.domain(threads).statistics, model.level_counts()
             )
-        rehearsal = replace(self, sample=sample).rehearsed(model, threads).rehearsal
-        habits = None
-        if rehearsal:
-            in_sample = decide(model.probabilities(sample.drawn(_PROBES)[0], threads))
-            habits = _habits(rehearsal, decide, sample, in_sample)
+        memory = replace(self, sample=sample).rehearsed(model, threads)
+        assert memory.in_sample is not None
+        habits = memory.rehearsal and _habits(memory.rehearsal, decide, sample, memory.in_sample)
         return self.saved.blended(sample, habits) if self.saved else Profile.of(sample, habits)
 
 
@@ -110,14 +105,23 @@ class SampledStream:
         return result
 
 
+def _rehearsal(model: Model, sample: Sample, probes: Examples, threads: int) -> Rehearsal | None:
+    if model.keeps_rows:
+        return model.rehearsal(probes, threads)
+    rehearsal = model.rehearsal(sample.examples(probes.n_classes), threads)
+    if rehearsal and sample.likeness:  # A row's group was on both sides of these folds.
+        return rehearsal._replace(held_out=False)
+    return rehearsal
+
+
 def _habits(rehearsal: Rehearsal, decide: Decide, sample: Sample, in_sample: np.ndarray) -> Habits:
-    """`in_sample` is the final model's predictions for a sample of its training rows."""
+    """`in_sample` is the final model's probabilities for a sample of its training rows."""
     labels, probabilities, weights, held_out = rehearsal
     predictions = decide(probabilities)
     n_classes = probabilities.shape[1]
     shares = np.full(len(labels), 1 / len(labels)) if weights is None else weights / weights.sum()
     mix = np.bincount(predictions, shares, n_classes)
-    final_mix = np.bincount(in_sample, minlength=n_classes) / len(in_sample)
+    final_mix = np.bincount(decide(in_sample), minlength=n_classes) / len(in_sample)
     error_rate = float(shares @ (predictions != labels))
     optimism = 0.0
     if not held_out:  # The truth may be as far as halfway to always answering the commonest class.
