@@ -28,7 +28,7 @@ def write(path, names, rows):
 def compare(database, tmp_path):
     """Fits to a column in which each cell has odds of its own. Returns the unknown new cells."""
 
-    def unknown_cells(trained, new=None, kind=None, tolerance=1e-9, **options):
+    def unknown_cells(trained, new=None, kind=None, **options):
         new = new or trained
         rows = [
             (cell, "ab"[copy <= at])
@@ -37,13 +37,13 @@ def compare(database, tmp_path):
         ]
         path = write(tmp_path / "train.csv", ["cell", "label"], rows)
         table = read_table(path, **options)
-        model = NaiveBayesClassifier().fit(table.drop("label"), table["label"])
+        model = NaiveBayesClassifier(use=["cell"]).fit(table.drop("label"), table["label"])
         model.export(tmp_path / "model.sql", dialect=database.dialect)
         path = write(tmp_path / "new.csv", [ROW, "cell"], enumerate(new))
         database.load(path, kind and {"cell": kind})
         found = database.run((tmp_path / "model.sql").read_text("utf-8"))
         expected = model.predict_proba(read_table(path, like=model))
-        assert_allclose(found["p_a"], expected[:, 0], rtol=0, atol=tolerance)
+        assert_allclose(found["p_a"], expected[:, 0], rtol=0, atol=1e-9)
         assert set(found["unknown_cells"]) <= {None, "cell"}
         return [cell for cell, named in zip(new, found["unknown_cells"], strict=True) if named]
 
@@ -70,6 +70,7 @@ def test_words_among_numbers_are_blank(compare):
 
 def test_numbers_as_people_write_them(compare):
     assert not compare(AMOUNTS, ["1,234.5", "-2,500", "7.1%", "0.3万", "1.5"])
+    assert not compare(AMOUNTS, [">5", "≤ 20", "5+", "<=0.01", "true"])
     assert not compare(["$1,200.50", "$30", "$4,000", "-$5"])
     assert not compare(["12 kg", "7.5kg", "30 kg"])
     assert not compare(["1.234,5", "2,25", "30", "4.000", "-0,125"])

@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 import pytest
+from export_databases import ROW
 from export_tables import Example, example
 
-from nearbayes import InputError, NaiveBayesClassifier, NearbayesWarning
+from nearbayes import InputError, NaiveBayesClassifier, NearbayesWarning, read_table
 
 
 def fitted(names, labels=("a", "b")):
@@ -47,6 +48,29 @@ def test_a_label_column_named_like_an_output_is_pointed_out(tmp_path):
     model = NaiveBayesClassifier().fit(rows, pl.Series("Prediction", ["a", "b"] * 10))
     with pytest.warns(NearbayesWarning, match="'Prediction' and 'prediction'"):
         model.export(tmp_path / "model.sql")
+
+
+def fitted_to_file(path, header):
+    lines = (f"{at},{at % 5}.5,{at % 3}.5,{'ab'[at % 2]}" for at in range(30))
+    path.write_text("\n".join([f"{ROW},{header},label", *lines]), "utf-8")
+    table = read_table(path)
+    return NaiveBayesClassifier().fit(table.drop(ROW, "label"), table["label"]), table
+
+
+@pytest.mark.parametrize(("header", "message"), [(",x", "named ''"), ("x,x", "'x', 'x'")])
+def test_a_header_that_each_database_would_name_anew(tmp_path, header, message):
+    model, _ = fitted_to_file(tmp_path / "rows.csv", header)
+    with pytest.raises(InputError, match=message):
+        model.export(tmp_path / "model.sql")
+
+
+def test_a_header_keeps_its_line_break(database, tmp_path):
+    model, table = fitted_to_file(tmp_path / "rows.csv", '"mass\n(g)",x')
+    model.export(tmp_path / "model.sql", dialect=database.dialect)
+    found = database.answers(
+        (tmp_path / "model.sql").read_text("utf-8"), pl.read_csv(tmp_path / "rows.csv").drop(ROW)
+    )
+    assert found["prediction"] == model.predict(table).tolist()
 
 
 def test_odd_names_that_a_database_allows(database, tmp_path):

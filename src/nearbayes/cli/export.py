@@ -5,7 +5,7 @@ from argparse import Namespace
 from nearbayes import storage
 from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser
-from nearbayes.cli.paths import check_output
+from nearbayes.cli.paths import add_force, check_output
 from nearbayes.export import export
 from nearbayes.messages import layout, say
 
@@ -17,10 +17,11 @@ def add_options(parser: Parser) -> None:
     add("-o", "--output", required=True, metavar="OUT", help="Ends in .sql, .onnx or .html.")
     add("--dialect", metavar="NAME", help="duckdb (default), sqlite, postgres, mysql, ...")
     add("--table", metavar="NAME", help="The table that the query reads. Default: data.")
+    add_force(parser)
 
 
 def run(given: Namespace) -> None:
-    check_output(given.output, given.model)
+    check_output(given.output, given.model, force=given.force)
     form = export(storage.load(given.model), given.output, given.dialect, given.table)
     if given.json:
         terminal.show_json({"format": form, "output": given.output})

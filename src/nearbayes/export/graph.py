@@ -117,7 +117,7 @@ def _value(add: _Builder, portable: Portable, at: int) -> str:
 
 def _codes(spellings: Spellings) -> dict[str, int]:
     """Every input is text, so a number's usual forms are listed too."""
-    codes = {}
+    codes: dict[str, int] = {}
     for value, code in spellings.singles.items():
         if value % 1:
             codes |= dict.fromkeys([str(value), str(np.float32(value))], code)

@@ -79,5 +79,9 @@ class Portable:
         numbers = map(spelled_number, self.blank_words)
         return [number for number in numbers if np.isfinite(number)]
 
+    def header(self, name: str) -> str:
+        """A column's name as the training file had it, and so as a database that loads it has."""
+        return self.classifier.schema.conventions.headers.get(name, name)
+
     def spellings(self, at: int) -> Spellings:
         return Spellings(self.columns[at], self.blank_words)

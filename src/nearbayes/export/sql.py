@@ -34,7 +34,7 @@ def query(portable: Portable, dialect_name: str, table: str) -> str:
     parts = table_parts(table)
     schema = portable.classifier.schema
     outputs = _outputs(portable, dialect)
-    check_names(dialect, schema, list(outputs))
+    check_names(dialect, portable, list(outputs))
     stages = [
         *_reading(portable, dialect, parts),
         *_unusual_blanks(portable.formula),
@@ -65,7 +65,7 @@ def _reading(portable: Portable, dialect: Dialect, table: Sequence[str]) -> list
     """From the cells to each column's bin, and the names of the unknown cells."""
     reader = CellReader(portable, dialect, table)
     names = [column.name for column in portable.columns]
-    readings = [reader.read(at, name) for at, name in enumerate(names)]
+    readings = [reader.read(at) for at in range(len(names))]
     by_column = []
     for at, reading in enumerate(readings):
         flag = {f"nb__flag{at}": when(reading.is_unknown, 1, 0)}

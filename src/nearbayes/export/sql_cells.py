@@ -15,7 +15,7 @@ from nearbayes.export.portable import Portable
 from nearbayes.export.spellings import BLANK, EXACT_WHOLE, UNSEEN, Spellings
 
 _ENDINGS = {"%": "e-2", "‰": "e-3", "万": "e4", "亿": "e8", "+": ""}
-_BOUNDS = "<>=≤≥＜＞"
+_BOUNDS = "<>=≤≥≦≧＜＞"
 _DATE_MARKS = {"/": "-", "年": "-", "月": "-", "日": " ", " utc": "", "z": "", "t": " "}
 _CLOCK_MARKS = {"  ": " ", " +": "+", " -": "-", " am": "am", " pm": "pm"}
 _FIELD = 40  # wider than any date or time
@@ -35,8 +35,8 @@ class CellReader:
         self._table = table
         self._conventions = portable.classifier.schema.conventions
 
-    def read(self, at: int, name: str) -> Reading:
-        """`name` is the column's name in the table."""
+    def read(self, at: int) -> Reading:
+        name = self._portable.header(self._portable.columns[at].name)
         cell = self._dialect.column(name)
         kind = self._portable.columns[at].kind
         if kind == "number":
@@ -54,7 +54,7 @@ class CellReader:
             {plain: self._with_exponent(bare)},
         ]
         value, unread = _names(at, "value unread")
-        ways = [stored, *self._parsed_numbers(plain)]
+        ways = [stored, *self._parsed_numbers(at, plain)]
         if self._may_be_time_of_day(at):
             ways.append(when(f"{plain} LIKE '%:__'", self._share_of_day(plain)))
         stages.append(
@@ -91,10 +91,10 @@ class CellReader:
         truth = case(f"LOWER({text})", [("'true'", "'1'"), ("'false'", "'0'")], text)
         return case(self._dialect.last_character.format(text), powers, truth)
 
-    def _parsed_numbers(self, text: str) -> list[str]:
+    def _parsed_numbers(self, at: int, text: str) -> list[str]:
         """The ways to read it, in the order to try them."""
         parsed = self._dialect.parsed.format
-        if self._conventions.decimal != ",":
+        if self._conventions.way(self._portable.columns[at].name, "number") != ",":
             ungrouped = parsed(self._replaced(text, {",": ""}))
             return [parsed(text), when(self._dialect.groups_thousands(text), ungrouped)]
         swapped = self._replaced(text, {".": "#", ",": ".", "#": ","})
@@ -165,8 +165,8 @@ class CellReader:
             "mdy": (full.format(third), first, second),
             "ymd": (full.format(first), second, third),
         }
-        if self._conventions.date_order:
-            ways[has_three] = orders[self._conventions.date_order]
+        if order := self._conventions.way(self._portable.columns[at].name, "date"):
+            ways[has_three] = orders[order]
         parts = {
             name: case("", ((test, way[place]) for test, way in ways.items()), "NULL")
             for place, name in enumerate((year, month, day))
@@ -240,7 +240,7 @@ class CellReader:
         """As it stands, where letter case or outer spaces matter, and then in lower case."""
         dialect = self._dialect
         texts = {key: code for key, code in spellings.texts.items() if "\0" not in key}
-        lowered = defaultdict(set)
+        lowered: dict[str, set[int]] = defaultdict(set)
         for key, code in texts.items():
             for lower in (ascii_lower(key), key.lower()):
                 lowered[lower] |= {code, spellings.code(lower)}

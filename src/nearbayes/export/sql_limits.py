@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from nearbayes.errors import InputError, notify
 from nearbayes.export.dialects import Dialect
 from nearbayes.export.layouts import Steps
+from nearbayes.export.portable import Portable
 from nearbayes.messages import say
 from nearbayes.table.schema import Schema
 
 
-def check_names(dialect: Dialect, schema: Schema, outputs: Sequence[str]) -> None:
+def check_names(dialect: Dialect, portable: Portable, outputs: Sequence[str]) -> None:
     """Each name that the query reads or writes must be allowed, and must mean one column."""
-    needed = [*(column.name for column in schema.columns), *outputs]
+    schema = portable.classifier.schema
+    needed = [*(portable.header(column.name) for column in schema.columns), *outputs]
     if barred := [name for name in needed if not dialect.allows_name(name)]:
         raise InputError(
             say(
@@ -23,7 +25,7 @@ def check_names(dialect: Dialect, schema: Schema, outputs: Sequence[str]) -> Non
             )
         )
     alike = defaultdict(list)
-    for name in (*schema.inputs, *outputs):
+    for name in (*map(portable.header, schema.inputs), *outputs):
         alike[dialect.compared_name(name)].append(name)
     for name in needed:
         if len(names := alike[dialect.compared_name(name)]) > 1:
