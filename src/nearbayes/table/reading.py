@@ -11,6 +11,7 @@ import polars as pl
 from nearbayes.errors import InputError
 from nearbayes.messages import say
 from nearbayes.messages.wording import column_kind
+from nearbayes.table.audit.target import are_amounts
 from nearbayes.table.cells.column import Cells
 from nearbayes.table.cells.rules import Plan
 from nearbayes.table.files.options import ReadOptions
@@ -57,8 +58,8 @@ def read_table(
         like: A fitted model, to read new rows as `nearbayes predict` does: with the model's kinds,
             units, decimal mark, date order and blanks. Its other columns stay as written.
         target: The label column, by name or position, or None if there is none. Its cells stay
-            text, as written; only an empty cell or ? is null. By default it is the one that the
-            file declares, or else the last.
+            text, unless they are amounts such as prices; only an empty cell or ? is null. By
+            default it is the one that the file declares, or else the last.
         separator: One character. A space stands for runs of white space.
         encoding: Any that Python knows.
         header: Whether a row of names comes first. Without one, columns are x1, x2, ...
@@ -96,7 +97,18 @@ def read_table(
     table = scan.whole()
     logging.getLogger("nearbayes").warning(table.description)
     frame = table.frame if schema is None else _among_its_cells(table, scan, schema)
+    if schema is None and table.target and scan.roles.kinds.get(table.target) != "category":
+        frame = frame.with_columns(_amounts_as_numbers(frame[table.target]))
     return ReadFrame(frame, Origin.of(frame, scan.plan))
+
+
+def _amounts_as_numbers(labels: pl.Series) -> pl.Series:
+    """As text, prices would be taken for classes."""
+    numbers = labels.cast(pl.Float64, strict=False)
+    if numbers.null_count() > labels.null_count():
+        return labels
+    values, counts = np.unique(numbers.drop_nulls().to_numpy(), return_counts=True)
+    return numbers if are_amounts(values, counts) else labels
 
 
 def _known_to(model: Any) -> tuple[Schema, list[str]]:
