@@ -168,7 +168,8 @@ def test_one_fraction_leaves_codes_as_codes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "cell", [">5", "< 5", ">=5", "≥5", "＞５", "5+", "5以上", "5及以下", "大于5", "5 or more", "<5,0"]
+    "cell",
+    [">5", "< 5", ">=5", "≥5", "＞５", "5+", "5以上", "5及以下", "大于5", "5 or more", "<5,0"],
 )
 def test_a_bound_is_read_as_its_number(model, tmp_path, cell):
     with notices() as said:

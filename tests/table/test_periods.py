@@ -44,7 +44,8 @@ def test_other_columns_are_not_taken_for_periods(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "cells", [["Dec-23", "Jan-24", "Feb-24"], ["Q4 2023", "Q1 2024"], ["2023.1", "2023.9", "2023.10"]]
+    "cells",
+    [["Dec-23", "Jan-24", "Feb-24"], ["Q4 2023", "Q1 2024"], ["2023.1", "2023.9", "2023.10"]],
 )
 def test_times_that_a_frame_holds_as_text(cells):
     rows = pl.int_range(len(cells), eager=True).to_numpy()

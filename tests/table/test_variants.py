@@ -82,7 +82,7 @@ def test_test_labels_find_the_merged_classes(tmp_path, capsys):
     train = table(["no", "yes", "No", "Yes", "no", "yes"], 0, "train.csv")
     test = table(["NO", "YES", "No", "Yes", "no", "yes"], 0.5, "test.csv")
     arguments = ["evaluate", train, "--test", test, "--model", "bayes", "--json"]
-    assert run_command(capsys, arguments, 0).json["models"][0]["accuracy"] == 1
+    assert run_command(capsys, arguments, 0).json["models"]["bayes"]["accuracy"] == 1
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,9 @@ def test_ways_to_write_true_and_false(levels, value, code):
 @pytest.mark.parametrize("trained", [("False", "True"), ("0", "1")])
 def test_booleans_and_bits_match_in_files_and_frames(tmp_path, trained):
     text = (FAULTS / "bool_train.csv").read_text()
-    table = read_table(saved(tmp_path, text.replace("False", trained[0]).replace("True", trained[1])))
+    table = read_table(
+        saved(tmp_path, text.replace("False", trained[0]).replace("True", trained[1]))
+    )
     model = NaiveBayesClassifier().fit(table.drop("label"), table["label"])
     given = [
         read_table(FAULTS / "bool_new.csv", like=model),
