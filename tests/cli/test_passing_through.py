@@ -103,3 +103,13 @@ def test_typed_input_loses_nothing(run):
         assert found["fine"][0] == "2024-03-01T00:00:00.123456"
         assert found["old"][0] == "1850-01-01"
         assert found["clock"][0].startswith("13:08")
+
+
+@pytest.mark.parametrize(
+    "cells", [["2024-W05", "2024-W09"], ["2024-03-01T23:30-05:00", "2024-03-02T09:00+09:00"]]
+)
+def test_a_models_date_column_keeps_its_zones_and_periods(run, cells):
+    pl.DataFrame({"seen": cells * 5, "y": ["a", "b"] * 5}).write_csv("t.csv")
+    run("fit t.csv -k 1 --use seen -o m")
+    run("predict m t.csv -o out.parquet")
+    assert columns_of("out.parquet")["seen"] == cells * 5

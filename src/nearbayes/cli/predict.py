@@ -15,7 +15,7 @@ from nearbayes.jobs.prediction import Predictor, as_chunk, as_frame, new_rows
 from nearbayes.jobs.prediction_parts import write_parts
 from nearbayes.messages import say
 from nearbayes.table.text_output import TextFormat
-from nearbayes.table.writing import table_suffix, tell_defused, text_format, write_table, write_text
+from nearbayes.table.writing import tell_defused, text_format, write_table, write_text
 
 
 def add_options(parser: Parser) -> None:
@@ -42,7 +42,6 @@ def run(given: Namespace) -> None:
     if in_parts := bool(output and output.endswith(("/", os.sep))):
         _check_folder(str(output))
     elif output:
-        table_suffix(output)
         check_output(output, given.model, given.file, force=given.force)
     beside = Path(output).parent if output else None
     predictor = Predictor(given.probabilities, given.abstain, given.novelty, beside)

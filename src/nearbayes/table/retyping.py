@@ -119,6 +119,8 @@ class Retyper:
         doubtful_order = len(found.orders) > 1 or (found.doubtful_date and not found.orders)
         if doubtful_comma or doubtful_order or len(found.marks) > 1 or found.short_years:
             return None
+        if found.periods:  # A quarter is not its first day.
+            return None
         with notices_collected():
             return Plan({name: found}, {}, Conventions(), Conventions()).rules[name]
 
