@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar, copy_context
+from contextvars import Context, ContextVar, copy_context
 from functools import cache
 from itertools import islice
 from numbers import Integral
@@ -25,7 +25,14 @@ Result = TypeVar("Result")
 
 _MOST_AHEAD = 4  # Each holds its memory, and more would only wait for the caller.
 # Set once nobody waits for a thread's work, as after Ctrl-C, which only the main thread hears.
-_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+# Work inside other work has an event for each.
+_abandoned: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())
+
+
+def stop_if_abandoned() -> None:
+    """Call it often in long work, since the process cannot end while a thread is busy."""
+    if any(event.is_set() for event in _abandoned.get()):
+        raise CancelledError
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -43,19 +50,20 @@ def map_chunks(
     work: Callable[[slice], Result], total: int, size: int, threads: int, label: str = "Working"
 ) -> list[Result]:
     """Call `work` on consecutive slices of `range(total)`, and return the results in order."""
+    stop_if_abandoned()
     if total <= size:
         return [work(slice(0, total))]
     starts = range(0, total, size)
     waiting = iter(starts)
     results: dict[int, Result] = {}
-    stopped, abandoned = Event(), _abandoned.get()
+    stopped = Event()
+    abandoned = Event()
 
     def take_chunks(advance: progress.Advance) -> None:
         try:
             # Checked before taking a chunk, so that a chunk once taken is always finished.
             while not stopped.is_set() and (start := next(waiting, None)) is not None:
-                if abandoned and abandoned.is_set():
-                    raise CancelledError
+                stop_if_abandoned()
                 chunk = slice(start, min(start + size, total))
                 results[start] = work(chunk)
                 advance(chunk.stop - start)
@@ -64,14 +72,17 @@ def map_chunks(
 
     with progress.task(label, total) as advance:
         helpers = [
-            _pool().submit(copy_context().run, take_chunks, advance)
+            _pool().submit(_context_until(abandoned).run, take_chunks, advance)
             for _ in range(min(threads, len(starts)) - 1)
         ]
-        # The caller works too, so it sees Ctrl-C between chunks and never waits on a busy pool.
-        take_chunks(advance)
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        try:
+            # The caller works too, so it sees Ctrl-C between chunks and never waits on a busy pool.
+            take_chunks(advance)
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
+        finally:
+            abandoned.set()
     return [results[start] for start in starts]
 
 
@@ -90,7 +101,7 @@ def map_ahead(
     try:
         while True:
             fetched = _outcome(next, items)
-            (context := copy_context()).run(_abandoned.set, abandoned)
+            context = _context_until(abandoned)
             running.append(_pool().submit(context.run, _then, fetched, work))
             while len(running) > (0 if fetched.error else min(threads, _MOST_AHEAD)):
                 result, notices, error = running.popleft().result()
@@ -105,6 +116,12 @@ def map_ahead(
         abandoned.set()
         for future in running:
             future.cancel()
+
+
+def _context_until(abandoned: Event) -> Context:
+    context = copy_context()
+    context.run(_abandoned.set, (*_abandoned.get(), abandoned))
+    return context
 
 
 class _Outcome(NamedTuple):

@@ -11,6 +11,7 @@ import numpy as np
 from nearbayes.auto.member import Sample
 from nearbayes.auto.rounding import on_grid, strongest
 from nearbayes.table.sampling import sample
+from nearbayes.threads import stop_if_abandoned
 
 PICKERS, CANDIDATES = 200, 600  # Rows in each step.
 START_VARIANCE = 6  # Small enough that, at first, every row has many likely picks.
@@ -51,6 +52,7 @@ def _climb(points: np.ndarray, some: Sample, transform: np.ndarray, rate: float)
     keys, labels, groups = some.keys, some.examples.labels, some.examples.groups
     velocity, power = np.zeros_like(transform), 0.0
     for step in range(min(max(10, isqrt(len(points) // 50)), 30)):  # More rows bear more steps.
+        stop_if_abandoned()
         draw = 2 * step + transform.ndim
         batch = sample(keys, CANDIDATES, draw)
         pickers, subjects = (

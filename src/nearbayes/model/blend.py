@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearbayes.table.examples import Examples, effective_rows
+from nearbayes.threads import stop_if_abandoned
 
 
 def log_softmax(scores: np.ndarray) -> np.ndarray:
@@ -55,6 +56,7 @@ def fit_weights(
 
     loss, probabilities = assess(weights)
     for _ in range(50):
+        stop_if_abandoned()
         expected = np.einsum("snc,nc->sn", evidence, probabilities)
         gradient = expected @ worth - observed + pull * (weights - centre)
         spread = flat * np.sqrt(probabilities * worth[:, None]).ravel()

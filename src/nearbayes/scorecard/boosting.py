@@ -16,6 +16,7 @@ from nearbayes.scorecard.binned import Binned
 from nearbayes.scorecard.curves import Curves, blocks, log_loss
 from nearbayes.scorecard.rulers import rulers_of
 from nearbayes.scorecard.tables import MOST_COLUMNS
+from nearbayes.threads import stop_if_abandoned
 
 MOST_CUTS = 6
 ROWS_A_CELL = 16  # A small table gets fewer cuts.
@@ -91,6 +92,7 @@ class Booster:
         return log_loss(self._shares.take(self._true), self._judged)
 
     def advance(self) -> Grid:
+        stop_if_abandoned()
         if not self._rounds % _ROUNDS_AHEAD and kernels.worth_loading(self._numpy_seconds()):
             from nearbayes.kernels import scorecard
 

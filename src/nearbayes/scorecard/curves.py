@@ -11,6 +11,7 @@ from scipy import optimize, sparse
 
 from nearbayes.model.formula import BLANK_BIN, FIRST
 from nearbayes.scorecard.binned import Binned, credibility
+from nearbayes.threads import stop_if_abandoned
 
 LINE = 4  # A straight line is so much freer than a wave, or it would sag in a sparse tail.
 WAVES = 6  # beside its straight line, a curve has so many cosines, each fainter than the last
@@ -23,6 +24,7 @@ class Curves(NamedTuple):
 
     def shares(self, block: sparse.csr_array) -> np.ndarray:
         """(classes, rows), for one of `blocks`."""
+        stop_if_abandoned()
         scores = np.add((block @ self.values).T, self.intercept[:, None], order="C")
         scores -= scores.max(axis=0)
         odds = np.exp(scores.clip(min=-27, out=scores), out=scores)
