@@ -11,7 +11,15 @@ def bin_of(cell, cuts, blank):
     return blank if math.isnan(cell) else 2 + sum(cut < cell for cut in cuts)
 
 
-def probabilities(bins, log_prior, tables, fading):
+def without_new_blanks(bins, weights, usual):
+    if sum(weight for weight, found in zip(weights, bins, strict=True) if found == 1) in usual:
+        return bins
+    return [
+        0 if found == 1 and weight else found for weight, found in zip(weights, bins, strict=True)
+    ]
+
+
+def probabilities(bins, log_prior, tables, fading, marginals, redundancies):
     """`tables` are columns, each one's group by bin, and nested lists of thousandths by class."""
     trust = math.prod(math.exp(own) for own, found in zip(fading, bins, strict=True) if found == 0)
     scores = list(log_prior)
@@ -19,6 +27,10 @@ def probabilities(bins, log_prior, tables, fading):
         for column, own in zip(columns, groups, strict=True):
             values = values[own[bins[column]]]
         scores = [score + trust * value / 1000 for score, value in zip(scores, values, strict=True)]
+    damping = 1 + sum(r for r, found in zip(redundancies, bins, strict=True) if found != 0)
+    for curve, found in zip(marginals, bins, strict=True):
+        for code, value in enumerate(curve[found]):
+            scores[code] += (1 - trust) / damping * value / 1000
     odds = [math.exp(score - max(scores)) for score in scores]
     return [own / sum(odds) for own in odds]
 

@@ -83,7 +83,8 @@ def test_a_blank_that_training_had_is_evidence():
     X, y = joint_table(0, 400)
     X.loc[(y == "yes") & (X.noise > 0), "noise"] = np.nan
     model = ScorecardClassifier().fit(X, y)
-    assert model.predict_proba(dict.fromkeys(X))[0, 1] > 0.8
+    new = joint_table(1, 100)[0].assign(noise=np.nan)
+    assert model.predict_proba(new)[:, 1].mean() > 0.8
 
 
 @pytest.mark.parametrize("name", ["large/wives_insurance.csv.gz", "tables/dna.csv"])

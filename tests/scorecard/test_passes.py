@@ -76,12 +76,17 @@ def test_probabilities(backend, n_classes):
     card, rows = model._fitted().model.card, encode(new, model._fitted().schema)
     tables = [(columns, groups, values.tolist()) for columns, groups, values in card.tables]
     assert any(len(columns) > 1 for columns, _, _ in tables)
+    marginals = [curve.values.tolist() for curve in card.marginals.curves]
     cuts = [*card.bins.cuts, *[None] * len(rows.levels)]
     for numbers, codes, found in zip(
         rows.numbers, rows.codes, model.predict_proba(new), strict=True
     ):
         bins = list(map(oracle.bin_of, [*numbers, *codes], cuts, card.bins.blanks))
-        assert_allclose(found, oracle.probabilities(bins, card.log_prior, tables, card.fading))
+        bins = oracle.without_new_blanks(bins, *card.bins.patterns)
+        expected = oracle.probabilities(
+            bins, card.log_prior, tables, card.fading, marginals, card.marginals.redundancies
+        )
+        assert_allclose(found, expected)
 
 
 @pytest.mark.parametrize("n_classes", [2, 6])

@@ -8,6 +8,8 @@ import numpy as np
 from nearbayes import kernels
 from nearbayes.auto import blanks
 from nearbayes.auto.rounding import on_grid, strongest
+from nearbayes.scorecard.levels import LevelBins
+from nearbayes.scorecard.patterns import most_blanks
 from nearbayes.state import State, checked_array, checked_number, require
 from nearbayes.table.rows import BLANK, Rows, is_constant
 
@@ -94,11 +96,16 @@ class Features:
     mark_shares: np.ndarray  # the share of training rows with each mark
     precision: np.ndarray  # of the heights, for filling blanks
     blank_patterns: np.ndarray  # (patterns, columns with a BLANK mark); none if any is ordinary
+    level_bins: LevelBins
+    most_blanks: int  # in a row whose blanks count
     rank_bins: int = RANK_BINS
 
     @classmethod
-    def fit(cls, rows: Rows, some: Rows) -> "Features":
-        """`some` is a sample of the rows, large enough to measure correlations."""
+    def fit(cls, rows: Rows, some: Rows, level_bins: LevelBins | None = None) -> "Features":
+        """`some` is a sample of the rows, large enough to measure correlations.
+
+        Without `level_bins`, no levels are pooled.
+        """
         marks, shares = [], []
         for column, codes in enumerate(_with_blank_codes(rows).T):
             levels, counts = np.unique(codes, return_counts=True)
@@ -115,7 +122,11 @@ class Features:
         # The share of the rows whose pattern is seen once estimates the chance of a new one.
         if not gaps.size or np.count_nonzero(counts == 1) > len(some) / 50:
             patterns = patterns[:0]
-        return cls(numbers, rows.levels, pairs, np.array(shares), precision, patterns)
+        level_bins = level_bins or LevelBins.one_each(rows.levels)
+        most = gaps.shape[1] if len(patterns) else most_blanks(gaps)
+        return cls(
+            numbers, rows.levels, pairs, np.array(shares), precision, patterns, level_bins, most
+        )
 
     @property
     def n_columns(self) -> int:
@@ -129,7 +140,7 @@ class Features:
     @cached_property
     def term_starts(self) -> np.ndarray:
         """Each term's first bin, then the number of bins."""
-        sizes = [self.rank_bins + 1] * len(self.numbers) + [count + 2 for count in self.levels]
+        sizes = [self.rank_bins + 1] * len(self.numbers) + self.level_bins.sizes
         sizes += [len(number.common) + 1 for number in self.numbers if len(number.common)]
         return np.cumsum([0, *sizes])
 
@@ -147,12 +158,14 @@ class Features:
         """(rows, columns): the blanks that say nothing.
 
         A row with a blank that training had too few of, or with blanks that it never had together,
-        lost its cells for some new reason. In a column of one value, a blank is always an answer.
+        or with more than its rows had, lost its cells for some new reason. In a column of one
+        value, a blank is always an answer.
         """
         blanks = rows.blanks()[:, : self.n_columns]
         marked = blanks[:, self._blank_columns]
         blanks &= self._varying
         novel = np.delete(blanks, self._blank_columns, axis=1).sum(axis=1) > 0
+        novel |= marked.sum(axis=1) > self.most_blanks
         if len(self.blank_patterns):
             matches = (2.0 * marked - 1) @ (2.0 * self.blank_patterns - 1).T == marked.shape[1]
             novel |= ~matches.any(axis=1)
@@ -176,7 +189,8 @@ class Features:
         """Each row's bin, counted from the term's first."""
         j = self.term_columns[term]
         if j >= len(self.numbers):
-            return rows.codes[:, j - len(self.numbers)] + 2  # UNSEEN and BLANK come first.
+            category = j - len(self.numbers)
+            return self.level_bins.of(rows.codes[:, category], category)
         number, column = self.numbers[j], rows.numbers[:, j]
         if term >= self.n_columns:
             place = np.searchsorted(number.common, column).clip(max=len(number.common) - 1)
@@ -210,6 +224,8 @@ class Features:
             "mark_shares": self.mark_shares,
             "precision": self.precision,
             "blank_patterns": self.blank_patterns,
+            **self.level_bins.state(),
+            "most_blanks": self.most_blanks,
             "rank_bins": self.rank_bins,
         }
 
@@ -248,7 +264,9 @@ class Features:
         n_blank_marks = int(np.count_nonzero(marks[:, 1] == BLANK))
         patterns = checked_array(state, "blank_patterns", bool, None, n_blank_marks)
         rank_bins = checked_number(state, "rank_bins", int)
-        return cls(numbers, levels, marks, shares, precision, patterns, rank_bins)
+        level_bins = LevelBins.restore(state, levels)
+        most = int(state["most_blanks"])
+        return cls(numbers, levels, marks, shares, precision, patterns, level_bins, most, rank_bins)
 
 
 def _stretched(ranks: np.ndarray, n_rows: int) -> np.ndarray:

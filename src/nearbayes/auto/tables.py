@@ -46,7 +46,7 @@ class LookupTables(Member):
         plan, (trial,) = trainer.try_out(
             [(np.arange(len(taught)), np.arange(len(taught), len(both)))]
         )
-        self.fitted = trainer.card(trial.draft, [])
+        self.fitted = trainer.card(trial.draft)
         return np.log([plan.penalty]), np.array([plan.n_rounds])
 
     def tuned(self, trial: Trial) -> Self:
@@ -95,7 +95,7 @@ class LookupTables(Member):
 
         assert self.lesson
         trainer = Trainer(self.lesson.known.examples, self.lesson.keys, 0)
-        return trainer.card(trainer.follow(Plan(**plan)), [])
+        return trainer.card(trainer.follow(Plan(**plan)))
 
     def _bins(self, view: View, compiled: bool) -> np.ndarray:
         bins = self.card.bins.of(view.rows, compiled)

@@ -13,6 +13,7 @@ from nearbayes.messages import say
 from nearbayes.model.blend import as_evidence, fit_weights, log_shares, log_softmax
 from nearbayes.model.protocol import Rehearsal
 from nearbayes.runner import Result
+from nearbayes.scorecard.levels import LevelBins
 from nearbayes.table.examples import Examples
 from nearbayes.table.hashing import scrambled
 from nearbayes.table.sampling import folds, sample, shuffle
@@ -98,7 +99,8 @@ class _Shuffled:
             self.examples.labels, examples.n_classes, as_evidence(self.examples)
         )
         rows = self.examples.rows
-        self.features = Features.fit(rows, rows[sample(self.keys, CORRELATION_ROWS)])
+        level_bins = LevelBins.fit(self.examples, self.keys, fewest_rows=0)
+        self.features = Features.fit(rows, rows[sample(self.keys, CORRELATION_ROWS)], level_bins)
         self._bins = np.empty((len(self.features.term_columns), len(rows)), np.int32)
         for term in range(len(self._bins)):
             self._bins[term] = self.features.bins(rows, term)

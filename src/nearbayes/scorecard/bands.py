@@ -40,13 +40,14 @@ def band_names(
 ) -> list[str]:
     """Of the bands from 1 on, for the column that models count as number `at`."""
     names = []
+    levels = level_names(column, at, bins) if column.kind == "category" else []
     for band in range(1, int(bands.max()) + 1):
         members = np.flatnonzero(bands == band)
         if members[0] == BLANK_BIN:
             names.append(say("(blank)"))
         elif column.kind == "category":
             commonest = members[np.argsort(-shares[members], kind="stable")] - FIRST
-            name = ", ".join(column.levels[code] for code in commonest[:_NAMED_LEVELS])
+            name = ", ".join(levels[code] for code in commonest[:_NAMED_LEVELS])
             more = len(members) - _NAMED_LEVELS
             names.append(f"{name} +{more}" if more > 0 else name)
         else:
@@ -54,6 +55,17 @@ def band_names(
                 _range_name(column, bins.cuts[at], members[0] - FIRST, members[-1] - FIRST)
             )
     return names
+
+
+def level_names(column: Column, at: int, bins: Bins) -> list[str]:
+    """Of the bins of a category column, from the first level's on."""
+    level_bins = bins.levels.by_column[at - len(bins.cuts)]
+    names = dict(zip(level_bins.tolist(), column.levels, strict=True))
+    counts = np.bincount(level_bins)
+    return [
+        names[place] if count == 1 else say("({count:,} rarer levels)", count=count)
+        for place, count in enumerate(counts[FIRST:].tolist(), FIRST)
+    ]
 
 
 def _starts(profiles: np.ndarray, weights: np.ndarray, most: int) -> list[int]:

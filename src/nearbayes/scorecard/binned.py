@@ -61,7 +61,7 @@ class Arrangement:
         for column in range(len(bins.cuts), len(cells)):
             places[column][FIRST:] = FIRST + _places(cells[column], keys, bins.sizes[column], FIRST)
             cells[column] = places[column][cells[column]]
-        heights = [*map(_heights, bins.cuts), *[None] * len(bins.levels)]
+        heights = [*map(_heights, bins.cuts), *[None] * len(bins.levels.sizes)]
         marks = [
             (int(scrambled(keys + own.astype(np.uint64)).sum()), [] if up is None else up.tolist())
             for own, up in zip(cells, heights, strict=True)

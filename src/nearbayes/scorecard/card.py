@@ -1,4 +1,7 @@
-"""A fitted scorecard: score = log prior + trust x the points that the tables give a row."""
+"""A fitted scorecard: the log prior plus the points that the tables give a row.
+
+With unknown cells it is log prior + trust x tables + backoff x marginals: see `unknowns`.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -7,8 +10,9 @@ from itertools import count
 import numpy as np
 
 from nearbayes import kernels
-from nearbayes.model.formula import UNKNOWN, ByColumn, Table
+from nearbayes.model.formula import UNKNOWN, ByColumn, Marginals, Table
 from nearbayes.scorecard.bins import Bins
+from nearbayes.scorecard.levels import LevelBins
 from nearbayes.scorecard.lookup import Lookup
 from nearbayes.scorecard.tables import restored_tables, tables_state, terms_of
 from nearbayes.state import State, checked_array, checked_counts, checked_number, require
@@ -26,11 +30,13 @@ class Card:
     fading: np.ndarray  # by column: what its being unknown adds to the log of the trust
     shares: np.ndarray  # of the training rows in each bin, column after column
     points: int = POINTS
+    marginals: Marginals | None = None
 
     @classmethod
     def of_prior(cls, log_prior: np.ndarray) -> "Card":
         """For a table of texts alone."""
-        return cls(Bins((), (), np.empty(0, np.int32)), log_prior, (), np.empty(0), np.empty(0))
+        bins = Bins((), LevelBins(()), np.empty(0, np.int32))
+        return cls(bins, log_prior, (), np.empty(0), np.empty(0))
 
     def compiles(self, n_rows: int) -> bool:
         return bool(self.tables) and kernels.worth_loading(self._lookup.numpy_seconds(n_rows))
@@ -39,7 +45,12 @@ class Card:
         """(classes, rows): what the tables add to the log prior, taking the first class's as 0."""
         evidence = np.zeros((len(self.log_prior), bins.shape[1]))
         evidence[1:] = self._lookup.leads(bins, compiled).T if self.tables else 0
-        evidence *= self.trust(bins) / self.points
+        trust = self.trust(bins)
+        evidence *= trust / self.points
+        if self.marginals and len(partial := np.flatnonzero(trust < 1)):
+            some = bins.take(partial, axis=1)
+            leads = self._marginal_lookup.leads(some, compiled).T
+            evidence[1:, partial] += leads * (self.backoff(some) / self.points)
         return evidence
 
     def trust(self, bins: np.ndarray) -> np.ndarray | float:
@@ -47,6 +58,21 @@ class Card:
         if np.count_nonzero(bins) == bins.size:
             return 1.0
         return np.exp(np.where(bins == UNKNOWN, self.fading[:, None], 0).sum(axis=0))
+
+    def backoff(self, bins: np.ndarray) -> np.ndarray:
+        """The weight of the marginals, which is 0 for a row with no unknown cell."""
+        if not self.marginals:
+            return np.zeros(bins.shape[1])
+        return (1 - self.trust(bins)) / (1 + self.marginals.redundancies @ (bins != UNKNOWN))
+
+    def weighted_terms(self, bins: np.ndarray) -> list[np.ndarray]:
+        """For each of `terms`, (rows, classes): all that it adds to the scores."""
+        trust = np.reshape(self.trust(bins), (-1, 1))
+        weighted = {columns: self.term(columns, bins) * trust for columns in self.terms}
+        backoff = self.backoff(bins)[:, None] / self.points
+        for curve in self.marginals.curves if self.marginals else ():
+            weighted[curve.columns] += curve.look_up(bins) * backoff
+        return list(weighted.values())
 
     def term(self, columns: tuple[int, ...], bins: ByColumn) -> np.ndarray:
         """(rows, classes): the log odds that these columns give jointly, before the trust."""
@@ -70,6 +96,7 @@ class Card:
             "fading": self.fading,
             "shares": self.shares,
             "points": self.points,
+            "marginals": self.marginals and _marginals_state(self.marginals),
         }
 
     @classmethod
@@ -90,8 +117,28 @@ class Card:
         )
         *curves, joint = np.split(values, np.cumsum(bins.sizes))
         tables = *map(Table.curve, count(), curves), *restored_tables(state, joint, bins.sizes)
-        return cls(bins, log_prior, tables, fading, shares, checked_number(state, "points", int))
+        points = checked_number(state, "points", int)
+        marginals = state["marginals"] and _restored_marginals(state["marginals"], bins, shape)
+        return cls(bins, log_prior, tables, fading, shares, points, marginals)
 
     @cached_property
     def _lookup(self) -> Lookup:
         return Lookup.of(self.tables)
+
+    @cached_property
+    def _marginal_lookup(self) -> Lookup:
+        assert self.marginals
+        return Lookup.of(self.marginals.curves)
+
+
+def _marginals_state(marginals: Marginals) -> State:
+    values = np.concatenate([curve.values for curve in marginals.curves])
+    return {"values": values, "redundancies": marginals.redundancies}
+
+
+def _restored_marginals(state: State, bins: Bins, shape: Shape) -> Marginals:
+    values = checked_array(state, "values", np.int32, bins.sizes.sum(), shape.n_classes)
+    require(np.abs(values, dtype=float).max(initial=0) <= MOST_POINTS, "a weight is out of range")
+    curves = np.split(values, np.cumsum(bins.sizes)[:-1])
+    redundancies = checked_counts(state, "redundancies", len(bins.sizes))
+    return Marginals(tuple(map(Table.curve, count(), curves)), redundancies)

@@ -13,7 +13,7 @@ from nearbayes.messages.layout import Bold
 from nearbayes.model.description import NAME_CELLS, Description, Facts, placer
 from nearbayes.model.drawings import Curve, Drawings, Interaction
 from nearbayes.model.formula import BLANK_BIN, FIRST, Table
-from nearbayes.scorecard.bands import band_names, banded
+from nearbayes.scorecard.bands import band_names, banded, level_names
 from nearbayes.scorecard.highlights import WEAKEST, strength
 
 if TYPE_CHECKING:
@@ -127,7 +127,11 @@ class ScorecardDescription(Description):
         ]
         return {
             "strength": strength(values, shares),
-            **({"edges": list(map(placer(column), card.bins.cuts[at]))} if ordered else {}),
+            **(
+                {"edges": list(map(placer(column), card.bins.cuts[at]))}
+                if ordered
+                else {"levels": tuple(level_names(column, at, card.bins))}
+            ),
             "shares": shares[FIRST:].tolist(),
             "curve": self._by_class(values[FIRST:]),
             "blank": self._by_class(values[BLANK_BIN]) if shares[BLANK_BIN] else None,

@@ -39,9 +39,9 @@ def explained(
     for start in range(0, len(rows), size):
         bins = card.bins.of(some := rows[start : start + size])
         trusts = np.broadcast_to(card.trust(bins), len(some))
-        scales = (trusts * reading.weights.says(some) if reading else trusts)[:, None]
+        scales = reading.weights.says(some)[:, None] if reading else 1
         texts = reading.evidence(some, 1).sum(axis=1) if reading else ()
-        terms = np.stack([*(card.term(own, bins) * scales for own in card.terms), *texts], axis=1)
+        terms = np.stack([*(term * scales for term in card.weighted_terms(bins)), *texts], axis=1)
         for case, trust, own in zip(cases[start:], trusts, terms, strict=False):
             winner, rival = case.ranking(own.sum(axis=0) + card.log_prior)[:2]
             order = np.argsort(-np.abs(own[:, winner] - own[:, rival]), kind="stable")
@@ -102,12 +102,7 @@ class ScorecardExplanation(Explanation):
         sentence, table = evidence(case, self._scores, np.empty(0), self._lines())
         page = [sentence, self._with_partners(cast(TextTable, table))]
         if abs(self._trust - 1) >= 0.005:
-            page.append(
-                say(
-                    "Blank or unseen cells add nothing, and scale the others by {trust:.2f}.",
-                    trust=self._trust,
-                )
-            )
+            page.append(say("Blank or unseen cells add nothing, and the others allow for that."))
         return page + [block for words in self._words().values() for block in words.page()]
 
     def _steps(self) -> Page:

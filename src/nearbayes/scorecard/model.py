@@ -1,6 +1,7 @@
 """The scorecard as a kind of model."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,12 +11,13 @@ from nearbayes.messages import say
 from nearbayes.model.blend import log_softmax
 from nearbayes.model.decision import Rule
 from nearbayes.model.description import Subject
-from nearbayes.model.formula import Formula
+from nearbayes.model.formula import FIRST, UNKNOWN, Formula, Table
 from nearbayes.model.protocol import Model, Opinion, Rehearsal, Stream
 from nearbayes.scorecard.card import Card
 from nearbayes.scorecard.description import ScorecardDescription
 from nearbayes.scorecard.explanation import explained
 from nearbayes.scorecard.highlights import Highlights
+from nearbayes.scorecard.levels import LevelBins
 from nearbayes.scorecard.sampling import Census, drawn_from
 from nearbayes.scorecard.settings import ScorecardSettings
 from nearbayes.state import State, checked_counts, require
@@ -61,7 +63,8 @@ class ScorecardModel(Model):
         order, keys = shuffle(examples, settings.random_state)
         examples = examples[order]
         card, tried = train(examples, keys, settings.random_state)
-        highlights, domain = Highlights.of(card, examples, keys), Domain(census.statistics)
+        highlights = Highlights.of(card, examples, keys)
+        domain = Domain(census.statistics.without_single_words())
         model = cls(settings, census.class_counts, card, highlights, len(examples), domain)
         if not examples.rows.bags:
             return replace(model, held_out=_out_of_fold(examples, tried, card.log_prior))
@@ -93,9 +96,34 @@ class ScorecardModel(Model):
         return ScorecardDescription(self, subject)
 
     def formula(self) -> Formula:
-        card, order = self.card, np.arange(len(self.class_counts))
-        bins = card.bins.cuts, card.bins.blanks
-        return Formula(card.log_prior, *bins, card.fading, order, card.tables, card.points)
+        card = self.card
+        bins = card.bins
+        ranges = [np.arange(size) for size in bins.sizes[: len(bins.cuts)]]
+        levels = [np.r_[np.arange(FIRST), level_bins] for level_bins in bins.levels.by_column]
+        by_level = partial(_by_level, [*ranges, *levels])
+        marginals = card.marginals
+        if marginals:
+            marginals = marginals._replace(curves=tuple(map(by_level, marginals.curves)))
+        return Formula(
+            card.log_prior,
+            bins.cuts,
+            bins.blanks,
+            card.fading,
+            np.arange(len(self.class_counts)),
+            tuple(map(by_level, card.tables)),
+            card.points,
+            blank_patterns=bins.patterns,
+            marginals=marginals,
+        )
+
+    def pruned(self) -> tuple["ScorecardModel", list[np.ndarray]] | None:
+        bins = self.card.bins
+        masks = [level_bins != UNKNOWN for level_bins in bins.levels.by_column]
+        if all(mask.all() for mask in masks):
+            return None
+        levels = LevelBins(tuple(map(np.compress, masks, bins.levels.by_column)))
+        card = replace(self.card, bins=replace(bins, levels=levels))
+        return replace(self, card=card), masks
 
     def state(self) -> State:
         return {
@@ -145,6 +173,14 @@ class ScorecardModel(Model):
         odds = np.exp(scores)
         totals = np.add.reduce(odds)
         return (scores - np.log(totals) if logs else odds / totals).T
+
+
+def _by_level(bins: list[np.ndarray], table: Table) -> Table:
+    """With a bin for each level, as a formula has. `bins` gives each one's bin in the card."""
+    groups = tuple(map(np.take, table.groups, (bins[column] for column in table.columns)))
+    if len(groups) == 1:
+        return Table.curve(table.columns[0], table.values[groups])
+    return table._replace(groups=groups)
 
 
 def _out_of_fold(

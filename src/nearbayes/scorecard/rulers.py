@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.model.formula import BLANK_BIN, FIRST
+from nearbayes.model.formula import BLANK_BIN, FIRST, UNKNOWN
 from nearbayes.scorecard.binned import Binned, credibility
 
 LEVEL_SLOTS = 64
@@ -39,6 +39,7 @@ def _level_rulers(rows: Binned, column: int) -> Iterator[Ruler]:
     """By their share of a class, for each of the classes that they tell most about."""
     counts, prior = rows.class_counts(column), rows.prior[:, None]
     common = counts.sum(axis=0) >= min(RARE_ROWS, len(rows) / 50)
+    common[UNKNOWN] = False
     groups = np.cumsum(common) * common
     counts = np.c_[counts[:, ~common].sum(axis=1), counts[:, common]]
     totals = counts.sum(axis=0)

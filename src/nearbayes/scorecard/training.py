@@ -1,6 +1,7 @@
 """The recipe: held-out rows say how far to go, and then every row is used to go that far."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +9,14 @@ import numpy as np
 from nearbayes import progress
 from nearbayes.messages import say
 from nearbayes.model.blend import as_evidence, log_shares
-from nearbayes.model.formula import UNKNOWN, Table
+from nearbayes.model.formula import UNKNOWN, Marginals, Table
 from nearbayes.scorecard.binned import Arrangement, Binned
 from nearbayes.scorecard.bins import Bins
 from nearbayes.scorecard.boosting import Booster, Grid, Lead
 from nearbayes.scorecard.card import MOST_POINTS, POINTS, Card
 from nearbayes.scorecard.curves import Curves, Regression, basis_of, blocks, log_loss
 from nearbayes.scorecard.purity import Draft, purified
-from nearbayes.scorecard.unknowns import Trial, fit_unknowns
+from nearbayes.scorecard.unknowns import Trial, fit_unknowns, intercept_shifts
 from nearbayes.table.examples import Examples
 from nearbayes.table.sampling import folds
 from nearbayes.threads import one_blas_thread
@@ -64,12 +65,14 @@ def train(
         trainer = Trainer(examples.plain, keys, seed)
         plan, trials = trainer.try_out(splits)
         tried = zip(splits, map(trainer.evidence, trials), strict=True)
-        return trainer.card(trainer.follow(plan), trials), list(tried)
+        card = trainer.calibrated_card(trainer.follow(plan), trials)
+        return replace(card, bins=card.bins.with_patterns(examples.plain.rows)), list(tried)
 
 
 class Trainer:
     def __init__(self, examples: Examples, keys: np.ndarray, seed: int) -> None:
-        self._bins, self._seed = Bins.fit(examples.rows, examples.n_classes), seed
+        self._bins = Bins.fit(examples, keys)
+        self._seed = seed
         self._arrangement, self._rows = Arrangement.of(examples, keys, self._bins)
         self._basis = basis_of(self._rows)
 
@@ -81,7 +84,11 @@ class Trainer:
         rounds, loss, finds = self._choose_rounds(splits, stiff.curves)
         start, rounds = (best, []) if best.loss * (1 - WORTHWHILE) <= loss else (stiff, rounds)
         trials = [
-            Trial(purified(rows[taught], curves, (own[at] for own in rounds)), rows[held_out])
+            Trial(
+                purified(rows[taught], curves, (grids[at] for grids in rounds)),
+                taught,
+                rows[held_out],
+            )
             for at, ((taught, held_out), curves) in enumerate(
                 zip(splits, start.curves, strict=True)
             )
@@ -105,15 +112,15 @@ class Trainer:
 
     def evidence(self, trial: Trial) -> np.ndarray:
         """(held-out rows, classes)"""
-        draft, rows = trial
+        draft, _, rows = trial
         points = sum(table.look_up(rows.bins) for table in draft.tables)
         evidence = points + (draft.intercept - np.log(self._rows.prior))
         return evidence[:, self._arrangement.class_places]
 
-    def card(self, draft: Draft, trials: list[Trial]) -> Card:
-        """With no trials, unknown cells score nothing but leave the others' points as they are."""
+    def card(self, draft: Draft) -> Card:
+        """In which unknown cells score nothing, and leave the others' points as they are."""
         rows, arrangement = self._rows, self._arrangement
-        shifts, fading = fit_unknowns(rows, draft, trials, self._seed)
+        shifts = intercept_shifts(rows, draft)
         places, curves, counts = np.argsort(arrangement.columns), [], []
         for place, bin_places in zip(places, arrangement.bin_places, strict=True):
             values = draft.tables[place].values + shifts[place]
@@ -125,9 +132,22 @@ class Trainer:
             self._bins,
             np.log(rows.prior)[arrangement.class_places],
             tuple(map(_in_points, tables)),
-            fading[places],
+            np.zeros(len(places)),
             np.concatenate(counts) / counts[0].sum(),
         )
+
+    def calibrated_card(self, draft: Draft, trials: list[Trial]) -> Card:
+        """Which backs off to the marginals as cells go unknown, if there are trials to say how."""
+        card = self.card(draft)
+        if not trials:
+            return card
+        arrangement = self._arrangement
+        varying = self._bins.varying[arrangement.columns]
+        unknowns = fit_unknowns(self._rows, draft, trials, varying, self._seed)
+        places = np.argsort(arrangement.columns)
+        curves = (arrangement.undone(Table.curve(at, unknowns.marginals[at])) for at in places)
+        marginals = Marginals(tuple(map(_in_points, curves)), unknowns.redundancies[places])
+        return replace(card, fading=unknowns.fading[places], marginals=marginals)
 
     def _choose_curves(self, splits: list[Split]) -> tuple[_Start, _Start]:
         """One step stiffer than the best, which leaves boosting the sharp part; and the best."""
