@@ -5,6 +5,7 @@ In a frame, such as a wide libsvm file is read into, each row is written "1:0.5 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -15,8 +16,10 @@ from scipy.sparse import csr_array, vstack
 from nearbayes.errors import InputError
 from nearbayes.messages import say
 from nearbayes.state import State
+from nearbayes.table.hashing import scrambled
 from nearbayes.table.rows import Chosen
-from nearbayes.table.text.bag import matrix_state, restored_matrix
+from nearbayes.table.text.bag import Tokens, matrix_state, restored_matrix
+from nearbayes.table.text.ragged import row_sums
 
 _WIDTH = 2**31 - 1  # Of every matrix, so that any two join. It takes no room.
 _KEY_SHIFT = np.uint64(2)  # It leaves the bits of a key's role clear, as a word's are.
@@ -90,6 +93,18 @@ class Sparse:
     @property
     def given(self) -> np.ndarray:
         return ~self.blank
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        own = self.matrix
+        columns, places = np.unique(own.indices, return_inverse=True)
+        matrix = csr_array((own.data, places, own.indptr), (len(self), len(columns)))
+        return Tokens(matrix, column_keys(columns))
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        own = self.matrix
+        return row_sums(scrambled(scrambled(own.indices) + own.data.view(np.uint64)), own.indptr)
 
     def spellings(self, keys: np.ndarray) -> list[str]:
         return column_names(keys)
