@@ -11,6 +11,7 @@ import numpy as np
 from nearbayes.classifier.aims import Aim
 from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.out_of_fold import Unseen
+from nearbayes.classifier.pruning import pruned
 from nearbayes.classifier.training import Overrides, Training, audited, prepare, require_two_classes
 from nearbayes.errors import InputError
 from nearbayes.messages import say
@@ -107,7 +108,8 @@ class Streamed:
         model = settings.fit_stream(stream, self.folder)
         domain = model.domain(threads).with_horizons(self.schema)  # While the workers are at hand.
         memory = Memory(sample=stream.sample).rehearsed(model, threads)
-        return Classifier(self.schema, self.classes, model.worked_by(Runner()), {}, domain, memory)
+        model = model.worked_by(Runner())
+        return pruned(Classifier(self.schema, self.classes, model, {}, domain, memory))
 
 
 class Fitter:

@@ -165,7 +165,8 @@ def majorities(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]
 
 
 def _respelled(levels: Sequence[str]) -> list[str]:
+    """The reader merges most of these, but a frame keeps them. Short codes differ on purpose."""
     spellings = defaultdict(list)
-    for level in levels:
+    for level in (level for level in levels if len(set(level.casefold())) > 1):
         spellings[level_key(level.rstrip(".。"))].append(level)
     return [level for group in spellings.values() if len(group) > 1 for level in group]
