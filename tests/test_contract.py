@@ -11,6 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
 from sklearn.base import clone
 
 from nearbayes import KNNClassifier, NaiveBayesClassifier, kernels, load
@@ -48,11 +49,52 @@ def random_table(random, n_rows):
     return frame.mask(random.random(frame.shape) < 0.08), np.array(["x", "y", "z"])[labels]
 
 
+def joint_table(random, n_rows):
+    """With two columns that matter only together, and a category with many rare levels."""
+    frame, labels = random_table(random, n_rows)
+    frame["left"] = np.round(random.normal(size=n_rows) * 64) / 64
+    frame["right"] = np.sign(frame.left) * (labels == "x") + random.integers(-4, 5, n_rows) / 8
+    frame["shop"] = [f"shop {code}" for code in random.geometric(0.05, n_rows)]
+    return frame, labels
+
+
+def text_table(random, n_rows):
+    """With a note in English and Chinese, in which a few words lean towards each class."""
+    frame, labels = random_table(random, n_rows)
+    words = (
+        "ripe sweet sour firm soft bruised late fresh the was very and 新鲜 太酸 好吃 很软".split()
+    )
+    leanings = {"x": words[0::5], "y": words[1::5], "z": words[2::5]}
+    notes = [" ".join(random.choice(words + leanings[label], 9)) for label in labels]
+    frame["note"] = pd.Series(notes).mask(random.random(n_rows) < 0.05)
+    return frame, labels
+
+
+# Auto gains its scorecard at 1,000 rows.
+TABLES = {
+    "tiny": (random_table, 15),
+    "small": (random_table, 90),
+    "medium": (random_table, 400),
+    "large": (joint_table, 1100),
+    "text": (text_table, 150),
+    "large text": (text_table, 1050),
+}
+CASES = [
+    (name, table)
+    for name in MODELS
+    for table in TABLES
+    if name in KINDS or TABLES[table][0] is random_table
+]
+
+
 class Case:
-    def __init__(self, estimator, seed):
-        self.random = np.random.default_rng(seed)
-        self.X, self.y = random_table(self.random, (15, 90, 400)[seed])
-        self.queries = pd.concat([random_table(self.random, 60)[0], self.X[:5]], ignore_index=True)
+    def __init__(self, estimator, table):
+        self.random = np.random.default_rng(list(TABLES).index(table))
+        draw, n_rows = TABLES[table]
+        self.X, self.y = draw(self.random, n_rows)
+        self.queries = pd.concat([draw(self.random, 60)[0], self.X[:5]], ignore_index=True)
+        if "note" in self.X:
+            estimator = clone(estimator).set_params(text=["note"])
         self.queries.loc[0, "colour"] = "violet"
         self.queries.loc[1] = None
         self.model = clone(estimator).set_params(n_jobs=1).fit(self.X, self.y)
@@ -66,12 +108,10 @@ class Case:
         assert_array_equal(probabilities.argmax(axis=1), self.expected.argmax(axis=1))
 
 
-@pytest.fixture(
-    scope="module", params=[(name, seed) for name in MODELS for seed in range(3)], ids=str
-)
+@pytest.fixture(scope="module", params=CASES, ids=str)
 def case(request):
-    name, seed = request.param
-    return Case(MODELS[name], seed)
+    name, table = request.param
+    return Case(MODELS[name], table)
 
 
 def test_row_order(case):
@@ -135,8 +175,10 @@ def test_saving_and_pickling(case, tmp_path):
 
 
 def test_form_of_the_table(case):
+    by_position = {"text": [case.X.columns.get_loc("note")]} if "note" in case.X else {}
     for form in (pl.from_pandas, pa.Table.from_pandas, lambda frame: frame.to_numpy().tolist()):
-        case.assert_same(case.refit(form(case.X), case.y).predict_proba(form(case.queries)))
+        model = case.refit(form(case.X), case.y, **by_position)
+        case.assert_same(model.predict_proba(form(case.queries)))
 
 
 def test_predictions_probabilities_and_assessment_agree(case):
@@ -167,6 +209,30 @@ def test_it_explains_its_own_answers_and_describes_itself(case):
     description = case.model._fitted().describe()
     assert [column["name"] for column in description.to_dict()["columns"]] == list(case.X.columns)
     assert "skewed" in "".join(description.lines(80))
+
+
+def test_explanations_add_up(case):
+    classes = case.model.classes_
+    for found, expected in zip(case.model.explain(case.queries[:20]), case.expected, strict=False):
+        parts = found.to_dict()
+        if "neighbors" in parts:
+            votes = [
+                sum(row["vote"] for row in parts["neighbors"] if row["label"] == label)
+                for label in classes
+            ]
+            assert_allclose(np.divide(votes, sum(votes)), expected, rtol=0, atol=1e-9)
+            continue
+        addends = [parts["log_prior"]]
+        addends += [term.get("evidence") or term["log_likelihood"] for term in parts["terms"]]
+        if "rest" in parts:
+            addends.append(parts["rest"]["evidence"])
+        if "neighbor_evidence" in parts:
+            addends.append(parts["neighbor_evidence"])
+        logs = np.array([[addend[label] for label in classes] for addend in addends], float)
+        scores = np.nan_to_num(logs, nan=-np.inf, neginf=-np.inf).sum(axis=0)  # None is log(0).
+        if "no_class_fits" in found.flags:
+            scores = logs[0]
+        assert_allclose(softmax(scores), expected, rtol=0, atol=1e-9)
 
 
 @pytest.fixture(params=KINDS)

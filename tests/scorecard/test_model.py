@@ -118,6 +118,7 @@ def test_groups_keep_it_from_learning_people_by_heart():
     random = np.random.default_rng(0)
     people = np.arange(1200) % 150
     X, y = random.normal(size=(150, 4))[people], random.integers(2, size=150)[people]
+    X += random.normal(0, 0.05, X.shape)  # Exact copies would stay in one fold by themselves.
     new = random.normal(size=(200, 4))
     grouped, leaking = (ScorecardClassifier().fit(X, y, groups=own) for own in (people, None))
     assert grouped.predict_proba(new).max(axis=1).mean() < 0.62
@@ -130,6 +131,17 @@ def test_boosted_tables_depend_only_on_the_data():
     other = X.assign(a=X.a * 2.54 + 32, kind=X.kind.map(respelled))[X.columns[::-1]]
     model = ScorecardClassifier().fit(other.iloc[order], y[order] == "no")
     assert_allclose(model.predict_proba(other)[:, ::-1], fitted().predict_proba(X), atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", [ScorecardClassifier, AutoClassifier])
+def test_the_order_of_two_copies_of_a_column_does_not_matter(kind):
+    X, y = joint_table(0, 1000)
+    X["a_again"] = X.a * 4
+    new = joint_table(1, 50)[0].assign(a_again=np.linspace(-4, 4, 50))
+    new.loc[:9, "a"] = np.nan
+    one = kind().fit(X, y)
+    other = kind().fit(X[X.columns[::-1]], y)
+    assert_allclose(one.predict_proba(new), other.predict_proba(new), atol=1e-7)
 
 
 def test_an_explanation_is_a_few_terms_and_the_rest_and_adds_up():

@@ -4,6 +4,7 @@ Boosting turns the least difference into another model. So each of these takes i
 keys of its rows, and no arithmetic depends on where it stood or how it was spelled.
 """
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -53,6 +54,7 @@ class Arrangement:
     columns: np.ndarray  # the column that stands in each place
     bin_places: list[np.ndarray]  # for each column, the place of each of its bins
     class_places: np.ndarray
+    copies: list[range]  # for each place, those whose columns have the same bins in every row
 
     @classmethod
     def of(cls, examples: Examples, keys: np.ndarray, bins: Bins) -> tuple["Arrangement", Binned]:
@@ -76,7 +78,15 @@ class Arrangement:
             bins.sizes[order],
             tuple(heights[column] for column in order),
         )
-        return cls(order, places, classes), binned
+        ordered = [marks[column] for column in order]
+        # Constant columns are alike too, but have no effect to share.
+        copies = [
+            range(bisect_left(ordered, mark), bisect_right(ordered, mark))
+            if np.ptp(binned.bins[place])
+            else range(place, place + 1)
+            for place, mark in enumerate(ordered)
+        ]
+        return cls(order, places, classes, copies), binned
 
     def undone(self, table: Table) -> Table:
         """In the columns, bins and classes of the examples."""

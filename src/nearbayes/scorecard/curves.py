@@ -55,7 +55,7 @@ def basis_of(rows: Binned) -> sparse.csr_array:
         else _shapes(heights, rows.counts(at))
         for at, (size, heights) in enumerate(zip(rows.sizes, rows.heights, strict=True))
     ]
-    return sparse.csr_array(sparse.block_diag(shapes, format="csr"))
+    return sparse.csr_array(sparse.block_diag(list(map(sparse.coo_array, shapes)), format="csr"))
 
 
 class Regression:

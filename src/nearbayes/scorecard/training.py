@@ -14,6 +14,7 @@ from nearbayes.scorecard.binned import Arrangement, Binned
 from nearbayes.scorecard.bins import Bins
 from nearbayes.scorecard.boosting import Booster, Grid, Lead
 from nearbayes.scorecard.card import MOST_POINTS, POINTS, Card
+from nearbayes.scorecard.copies import shared_among_copies
 from nearbayes.scorecard.curves import Curves, Regression, basis_of, blocks, log_loss
 from nearbayes.scorecard.purity import Draft, purified
 from nearbayes.scorecard.unknowns import Trial, fit_unknowns, intercept_shifts
@@ -85,7 +86,7 @@ class Trainer:
         start, rounds = (best, []) if best.loss * (1 - WORTHWHILE) <= loss else (stiff, rounds)
         trials = [
             Trial(
-                purified(rows[taught], curves, (grids[at] for grids in rounds)),
+                self._draft(rows[taught], curves, (grids[at] for grids in rounds)),
                 taught,
                 rows[held_out],
             )
@@ -108,7 +109,7 @@ class Trainer:
                     yield booster.advance()
                     advance(1)
 
-        return purified(rows, curves, grids())
+        return self._draft(rows, curves, grids())
 
     def evidence(self, trial: Trial) -> np.ndarray:
         """(held-out rows, classes)"""
@@ -147,7 +148,11 @@ class Trainer:
         places = np.argsort(arrangement.columns)
         curves = (arrangement.undone(Table.curve(at, unknowns.marginals[at])) for at in places)
         marginals = Marginals(tuple(map(_in_points, curves)), unknowns.redundancies[places])
-        return replace(card, fading=unknowns.fading[places], marginals=marginals)
+        fading = np.array([unknowns.fading[group].mean() for group in arrangement.copies])
+        return replace(card, fading=fading[places], marginals=marginals)
+
+    def _draft(self, rows: Binned, curves: Curves, grids: Iterable[Grid]) -> Draft:
+        return shared_among_copies(purified(rows, curves, grids), self._arrangement.copies)
 
     def _choose_curves(self, splits: list[Split]) -> tuple[_Start, _Start]:
         """One step stiffer than the best, which leaves boosting the sharp part; and the best."""
