@@ -10,25 +10,27 @@ from sklearn.model_selection import train_test_split
 
 from nearbayes import InputError, read_table
 
-MOST_ROWS = 2_000
+MOST_ROWS = 1_000
+MOST_TEST_ROWS = 2_000
 COVERAGE = 0.9
 TABLES = ("vehicle", "glass", "telecom_churn", "card_default")
 RULE_TABLE = "telecom_churn"
 TARGETS = {"recall": 0.7, "precision": 0.6, "top": 0.1}
 
 
-def halves(path, splits):
+def samples(path, splits):
     table = read_table(path)
     X = table[:, :-1]
     y = table[:, -1].cast(str).to_numpy()
     size = min(MOST_ROWS, len(y) // 2)
+    tested = min(MOST_TEST_ROWS, len(y) - size)
     for seed in range(splits):
-        yield train_test_split(X, y, train_size=size, test_size=size, random_state=seed)
+        yield train_test_split(X, y, train_size=size, test_size=tested, random_state=seed)
 
 
 def sets(path, kind, splits):
     held, sizes, labels = [], [], []
-    for X, X_test, y, y_test in halves(path, splits):
+    for X, X_test, y, y_test in samples(path, splits):
         model = kind(coverage=COVERAGE, n_jobs=1).fit(X, y)
         found = model.assess(X_test)["prediction_set"].str.split(";")
         pairs = zip(y_test, found.to_list(), strict=True)
@@ -47,7 +49,7 @@ def sets(path, kind, splits):
 
 def attained(path, kind, name, splits):
     reached = []
-    for X, X_test, y, y_test in halves(path, splits):
+    for X, X_test, y, y_test in samples(path, splits):
         try:
             model = kind(**{name: TARGETS[name]}, positive="yes", n_jobs=1).fit(X, y)
         except InputError:  # The target is out of this model's reach.
@@ -63,7 +65,7 @@ def attained(path, kind, name, splits):
 
 
 def main():
-    paths, splits = arguments(__doc__, splits=6, tables=TABLES)
+    paths, splits = arguments(__doc__, splits=3, tables=TABLES)
     logging.disable()
     warnings.simplefilter("ignore")
     print_table(

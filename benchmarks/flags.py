@@ -14,6 +14,7 @@ from nearbayes import read_table
 UNFAMILIAR = "out_of_range|far_from_training"
 HEADLINE = "`out_of_range` or `far_from_training`"
 OTHERS = ("unseen_category", "mostly_blank", "close_call", "models_disagree")
+MOST_ROWS = 2_000
 ALTERED_ROWS = 200  # in each fold
 
 
@@ -66,6 +67,7 @@ def outcomes(model, X, y, train, test):
 
 def measured(path, model, splits):
     table = read_table(path)
+    table = table.sample(min(len(table), MOST_ROWS), seed=0)
     X, y = table[:, :-1], table[:, -1]
     answers = {}
     for train, test in StratifiedKFold(splits, shuffle=True, random_state=0).split(X, y):
@@ -75,7 +77,7 @@ def measured(path, model, splits):
 
 
 def main():
-    paths, splits = arguments(__doc__, splits=5, folders=["tables"])
+    paths, splits = arguments(__doc__, splits=3, folders=["tables"])
     logging.disable()
     warnings.simplefilter("ignore")
     results = [
