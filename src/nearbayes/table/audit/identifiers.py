@@ -3,6 +3,7 @@
 The tests run on an evenly spaced sample of the sorted distinct values, with numbers as digits.
 """
 
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -17,6 +18,7 @@ _LONGEST = 200  # characters of a value that are read
 _FEW_VALUES = 10
 _MANY_ROWS = 20
 _MOST_REPEATS = 10  # on average, of long numbers in no known format
+_FLOAT_SPACING = 2**11  # at most, among numbers of 19 digits
 
 # Matched against the result of `name_words`.
 _CONTACT_NAME = re.compile(
@@ -58,6 +60,8 @@ _KNOWN_FORMAT = re.compile(
     r"|[\da-f]{2}([:-][\da-f]{2}){5}"  # a MAC address
     r")(?![\da-z]|\.\d)"
 )
+# A bank card or a Chinese identity card, of which a float keeps only the first 15 digits.
+_CARD = re.compile(r"3[47]\d{13}|[3-6]\d{15}|62\d{15,17}|\d{6}(19|20)\d\d[01]\d[0-3]\d{5}")
 _DIALLED = re.compile(r"(\(?\+?\d[\d ()./-]{6,22}\d)( ?(x|ext\.?|转) ?\d+)?")
 _NOT_DIALLED = re.compile(
     r"[1-9]\d*(-\d+)?|\d+\.\d+|[1-9]\d{0,2}([ .]\d{3})+(\.\d+)?|[\d.]+ - [\d.]+"  # amounts, ranges
@@ -143,13 +147,13 @@ def _are_issued_numbers(numbers: list[str], repeats: float) -> bool:
         return True
     if len(numbers) < _FEW_VALUES or _share(_TIME_STAMP.fullmatch, numbers) >= 0.9:
         return False
-    # Bank cards have 15 to 19 digits, and a float keeps only the first 15 of them.
-    lengths = Counter(min(len(number), 15) for number in numbers)
-    length, count = lengths.most_common(1)[0]
+    if math.gcd(*map(int, numbers)) > _FLOAT_SPACING:  # They are counts of some large unit.
+        return False
+    if _share(_CARD.fullmatch, numbers) >= 0.9:
+        return True
+    length, count = Counter(map(len, numbers)).most_common(1)[0]
     if length < 10 or count < 0.95 * len(numbers):
         return False
-    if length == 15:
-        return True
     if _share(_is_bar_code, numbers) >= 0.9 or _share(lambda n: n.endswith("00"), numbers) >= 0.3:
         return False
     if _share(lambda number: number.startswith(("0", "861")), numbers) >= 0.9:
