@@ -1,6 +1,7 @@
 """One pass over a file: its blocks of cells, under the names of the table's first part."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -58,16 +59,11 @@ class BlockCells:
         map_chunks(survey, len(names), size, pl.thread_pool_size(), say("Reading columns"))
         return found
 
-    def spellings(self, roles: Roles, names: Iterable[str]) -> dict[str, Evidence]:
-        found = {}
-        for name in names:
-            source = roles.sources[name]
-            if name == roles.target:
-                labels = Cells(self.block.cells[source], NO_LABEL)
-                found[name] = labels.spellings(numbers_too=True)
-            else:
-                found[name] = self.columns[source].spellings()
-        return found
+    def spellings(self, roles: Roles, name: str) -> Counter[str] | None:
+        source = roles.sources[name]
+        if name == roles.target:
+            return Cells(self.block.cells[source], NO_LABEL).spellings(numbers_too=True)
+        return self.columns[source].spellings()
 
 
 @dataclass

@@ -142,10 +142,10 @@ class Scan:
             if not self._keep and (number or self._several):
                 self._parsed.add(source.path, number, cells.block, cells.part)
             found = cells.evidence(self._reader.roles)
-            for name, more in cells.spellings(
-                self._reader.roles, self._reader.respellable()
-            ).items():
-                found[name] = replace(found.get(name, more), spellings=more.spellings)
+            for name in self._reader.respellable():
+                counts = cells.spellings(self._reader.roles, name)
+                if counts is None or counts:
+                    found[name] = replace(found.get(name, Evidence()), spellings=counts)
             return cells, found
 
         evidence, rows = defaultdict[str, Evidence](Evidence), 0

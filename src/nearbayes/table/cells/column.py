@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import compress
 
@@ -98,7 +98,7 @@ class Cells:
             return Evidence(text.count(), dates=text.count(), rows=len(text), timed=has_time(text))
         if (words := self._words) is not None:
             return Evidence(text.count(), distinct_words=frozenset(words[:VARIETY]), rows=len(text))
-        found = replace(number_evidence(self._without_sentinels(self._plain)), rows=len(text))
+        found = number_evidence(self._without_sentinels(self._plain))
         if self._stored is None and found.numbers:
             found += digit_evidence(text, self._plain)
             if found.measured and suggests_time(self._name):
@@ -109,27 +109,27 @@ class Cells:
             found += Evidence(has_na=self._default_blanks and "NA" in self._spelled["text"])
         return found
 
-    def spellings(self, *, numbers_too: bool = False) -> Evidence:
-        """How often each value is written. Plain numbers and dates are left out."""
+    def spellings(self, *, numbers_too: bool = False) -> Counter[str] | None:
+        """How often each value is written, numbers and dates apart. None if there are too many."""
         text = self._written
+        found = Counter[str]()
         if text.dtype.is_temporal() or (text.dtype.is_numeric() and not numbers_too):
-            return Evidence()
+            return found
         if text.dtype == pl.Enum:
             cells = zip(values_of(text).to_list(), counts_of(text).tolist(), strict=True)
-        elif text.dtype == pl.String and len(text) < _FEW_CELLS and self._words is not None:
-            return Evidence(spellings=Counter(filter(None, text.to_list())))
-        elif self._all_plain and not numbers_too:
-            return Evidence()
+        elif text.dtype == pl.String and self._words is not None:
+            return Counter(filter(None, text.to_list()))
+        elif not numbers_too and self._all_plain:
+            return found
         else:
             counts = text.value_counts().drop_nulls() if numbers_too else self._spelled
             if len(counts) > 2 * MOST_SPELLINGS:  # Trimming may yet halve them.
-                return Evidence(spellings=None)
+                return None
             cells = zip(as_text(counts["cell"]).to_list(), counts["count"].to_list(), strict=True)
-        found = Counter[str]()
         for cell, count in cells:
             if count and cell and cell.strip() not in self._missing:
                 found[cell.strip()] += count
-        return Evidence(spellings=found)
+        return found
 
     def typed(self, rule: Rule, place: Callable[[int], str]) -> tuple[pl.Series, Strays | None]:
         """The values, and the filled cells that gave none. `place` names a row for messages."""

@@ -59,18 +59,19 @@ class Evidence:
     spellings: Counter[str] | None = field(default_factory=Counter)  # None if there are too many
 
     def __add__(self, other: "Evidence") -> "Evidence":
-        merged: dict[str, Any] = {}
-        for name, mine in vars(self).items():
-            theirs = getattr(other, name)
-            if mine is None or theirs is None:
-                merged[name] = None
-            elif not (mine and theirs) or isinstance(mine, bool | str):
+        merged: dict[str, Any] = dict(vars(self))
+        for name, theirs in vars(other).items():
+            if not theirs:
+                continue
+            mine = merged[name]
+            if not mine or isinstance(mine, bool | str):
                 merged[name] = mine or theirs
             elif isinstance(mine, frozenset):
                 merged[name] = mine if len(mine) >= VARIETY else mine | theirs
             else:
                 merged[name] = theirs | mine if type(mine) is dict else mine + theirs
-        if len(merged["spellings"] or ()) > MOST_SPELLINGS:
+        uncounted = self.spellings is None or other.spellings is None
+        if uncounted or len(merged["spellings"]) > MOST_SPELLINGS:
             merged["spellings"] = None
         return Evidence(**merged)
 
@@ -130,12 +131,14 @@ class Evidence:
 def number_evidence(numbers: pl.Series) -> Evidence:
     """What floats show by their values."""
     if not (count := numbers.count()):
-        return Evidence()
+        return Evidence(rows=len(numbers))
     distinct = set(numbers[: 4 * VARIETY].to_list()) - {None}
     if len(distinct) < VARIETY and len(numbers) > 4 * VARIETY:
         distinct = set(numbers.unique()[: VARIETY + 1].to_list()) - {None}
     measured = any(number % 1 for number in distinct)
-    return Evidence(count, count, distinct_numbers=frozenset(distinct), measured=measured)
+    return Evidence(
+        count, count, distinct_numbers=frozenset(distinct), rows=len(numbers), measured=measured
+    )
 
 
 def digit_evidence(text: pl.Series, numbers: pl.Series) -> Evidence:

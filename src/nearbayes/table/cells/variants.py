@@ -22,6 +22,8 @@ def usual_spellings(counts: Counter[str], *, labels: bool) -> dict[str, str]:
     if not labels and len(counts) > 20 and 2 * len(counts) > counts.total():
         return {}  # Identifiers or texts.
     tidied = {spelling: _tidied(spelling, labels) for spelling in counts}
+    if len({text.casefold() for text in tidied.values()}) == len(counts):
+        return {}
     caseless = _caseless(set(tidied.values()))
     groups = defaultdict(list)
     for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):

@@ -47,7 +47,8 @@ class ObjectSource(Source):
                 seen[name] = evidence
         with notices_collected():  # They are given when the cells are read.
             plan = Plan(seen, {}, Conventions(), Conventions())
-        self.conventions = replace(plan.conventions, **dict.fromkeys(plan.guessed))
+        unknown: dict[str, Any] = dict.fromkeys(plan.guessed)
+        self.conventions = replace(plan.conventions, **unknown)
         return kinds
 
     def numbers(self, positions: list[int], schema: Schema) -> np.ndarray:
