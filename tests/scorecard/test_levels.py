@@ -49,8 +49,8 @@ def test_a_level_of_one_row_is_in_no_file(streamed, tmp_path, monkeypatch):
         assert main(["export", "model", "-o", name]) == 0
         contents.append((tmp_path / name).read_text("utf-8"))
     for content in contents:
-        assert "Twinford" in content
-        assert not any(name in content for name in SINGLES)
+        assert "twinford" in content.lower()
+        assert not any(name.lower() in content.lower() for name in SINGLES)
 
 
 @pytest.mark.parametrize("n_rows", [7, 30, 300])
