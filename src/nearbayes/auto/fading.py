@@ -13,7 +13,7 @@ from nearbayes.state import State, checked_array, require
 from nearbayes.table.examples import Examples
 from nearbayes.table.hashing import scrambled
 
-_LOSSES = (0.15, 0.4, 0.75)
+_LOSSES = (0.15, 0.4, 0.7, 0.88, 0.97)
 _PULL = 10.0
 
 
@@ -70,6 +70,6 @@ class Fading:
 
 
 def drawn_blanks(keys: np.ndarray, column_keys: np.ndarray) -> np.ndarray:
-    """(rows, columns). Each row loses its own share of the cells, more often small than large."""
-    shares = (scrambled(~keys) / 2.0**64) ** 1.5
+    """(rows, columns). Each row loses its own share of the cells, most often few or nearly all."""
+    shares = np.square(np.sin(scrambled(~keys) / 2.0**64 * np.pi * 0.45))
     return scrambled(keys[:, None] + column_keys) / 2.0**64 < shares[:, None]
