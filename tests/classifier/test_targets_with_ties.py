@@ -77,3 +77,11 @@ def test_a_budget_that_is_used_gives_no_notice():
         warnings.simplefilter("error")
         model = NaiveBayesClassifier(top=0.2).fit(X, X[:, 0] > random.normal(1, 1, 500))
     assert model.predict(X).mean() == pytest.approx(0.2, abs=0.02)
+
+
+def test_levels_of_one_row_do_not_upset_a_rule(ties):
+    """A scorecard forgets such levels, which changes the codes of the others."""
+    X, y = ties
+    X = X.with_columns(plan=pl.Series(["basic", "family", "gift", *X["plan"][3:]]))
+    model = nearbayes.ScorecardClassifier(top=0.3, n_jobs=1).fit(X, y)
+    assert (model.predict(X) == "left").mean() == pytest.approx(0.187, abs=0.01)
