@@ -8,7 +8,6 @@ import numpy as np
 
 from nearbayes.classifier.fitted import Classifier
 from nearbayes.classifier.out_of_fold import Unseen, out_of_fold
-from nearbayes.classifier.pruning import pruned
 from nearbayes.errors import InputError, notify
 from nearbayes.messages import say
 from nearbayes.messages.wording import listed
@@ -37,7 +36,7 @@ class Training:
     def fit(self, settings: Settings, threads: int = 1) -> Classifier:
         model = settings.fit(self.examples, threads)
         memory = Memory.of(self.examples, self.schema, model, threads)
-        return pruned(Classifier(self.schema, self.classes, model, memory=memory))
+        return Classifier(self.schema, self.classes, model, memory=memory)
 
     def without(self, left_out: Sequence[LeftOut]) -> "Training":
         schema, rows = encoder.leave_out(self.schema, self.examples.rows, left_out)

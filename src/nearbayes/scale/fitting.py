@@ -44,7 +44,8 @@ class Candidate(NamedTuple):
         if self.aim.given:  # A mistake in it is found before the work.
             self.aim.settled(training.classes, np.ones(len(training.classes)))
         fitted = training.fit(self.settings_for(training.schema, training.classes), threads)
-        return self.ruled(fitted, training, threads)
+        # Last, because the rule is set on rows that are coded with all the levels.
+        return pruned(self.ruled(fitted, training, threads))
 
     def ruled(
         self, fitted: Classifier, training: "Training | Streamed", threads: int
@@ -109,7 +110,7 @@ class Streamed:
         domain = model.domain(threads).with_horizons(self.schema)  # While the workers are at hand.
         memory = Memory(sample=stream.sample).rehearsed(model, threads)
         model = model.worked_by(Runner())
-        return pruned(Classifier(self.schema, self.classes, model, {}, domain, memory))
+        return Classifier(self.schema, self.classes, model, {}, domain, memory)
 
 
 class Fitter:
