@@ -200,3 +200,9 @@ def test_the_command_flags_a_stray_word(model, tmp_path, capsys):
     path = written(tmp_path, [row | {"amount": None}, row | {"amount": "lots"}])
     result = run_command(capsys, ["predict", str(tmp_path / "model"), str(path)], 0)
     assert ["unexpected_blank" in row["flags"] for row in result.records] == [False, True]
+
+
+def test_a_comma_in_one_of_some_bare_numbers_loses_no_row(tmp_path):
+    model = NaiveBayesClassifier().fit(pl.DataFrame({"amount": [1.5, 2, 9, 8]}), list("aabb"))
+    rows = read_table(saved(tmp_path, "2500\n450\n1,50\n"), like=model)
+    assert rows["amount"].to_list() == [2500, 450, 1.5]

@@ -39,10 +39,12 @@ def test_a_scorecard_expects_its_out_of_fold_errors(shared_data):
 
 @each_kind
 def test_a_shop_with_many_branches_raises_no_alarm(kind, cases):
-    table = read_table(cases / "many_levels_train.csv")
+    table = read_table(cases.parent / "table" / "faults" / "many_levels_train.csv")
     assert alarms(kind, table, 360, splits=20 if kind is NaiveBayesClassifier else 4) <= 1
     model = kind(n_jobs=1).fit(table[:, :-1], table[:, -1])
-    assert not model.check(read_table(cases / "many_levels_batch.csv")).matters
+    assert not model.check(
+        read_table(cases.parent / "table" / "faults" / "many_levels_batch.csv")
+    ).matters
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ from nearbayes.table.files.verbatim import Verbatim
 BLOCK_CHARACTERS = 4_000_000
 _HEAD_CHARACTERS = 200_000
 _MARKUP = re.compile(r"(?i)\s*<(?:!doctype|\?xml|html|table|meta)\b")
+_LONE_NUMBER = re.compile(r'\s*(?:"[-+\d.,]+"|[-+\d.]+)\s*')
 _AS_IF_COMPRESSED = re.compile(rb"x[\x01^\x9c\xda]")  # polars would try to inflate it.
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # The second kind are bytes that did not decode.
 
@@ -55,6 +56,10 @@ class DelimitedText(LaidOut):
             separator = options.separator or (declared[1] if declared else None)
             if len(names) == 1 and "".join(self._lines[:1]).strip() == names[0]:
                 separator = separator or NONE
+            lone_numbers = sum(bool(_LONE_NUMBER.fullmatch(line)) for line in self._lines)
+            expects_one_number = self.expected.width == len(self.expected.numbers) == 1
+            if expects_one_number and 2 * lone_numbers > len(self._lines):
+                separator = separator or NONE  # A comma in one row is a typo.
             self._is_prose = self.expected.one_text and is_prose(
                 self._lines, names, self.expected.labels
             )
