@@ -54,7 +54,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     recall, precision, top : float
         Rules: the threshold that meets this on held-out rows. `top` is a share of all the rows.
     coverage : float
-        `assess` adds `prediction_set`, which holds the true label in this share of rows.
+        `assess` adds `prediction_set`, which holds the true label in this share of each class.
     """
 
     _kind: ClassVar[type[Settings]]
