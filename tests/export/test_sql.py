@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 import sqlglot
+from export_databases import ROW
 from export_tables import MODELS, RULES, SIZE, WORDS, Example, awkward_table, example, real_example
 from numpy.testing import assert_allclose
 from sqlglot import exp
@@ -74,6 +75,15 @@ def test_nan_is_blank(database, query):
     case = example("gaussian")
     rows = case.rows.with_columns(pl.col(pl.Float64).fill_null(np.nan))
     check(Example(case.model, rows), database, query(case.model, database.dialect))
+
+
+def test_it_can_be_a_subquery_under_an_aggregate(database, query):
+    model, rows = example("scorecard")
+    sums = "SUM(probability) AS total, COUNT(unknown_cells) AS unknown"
+    outer = f"SELECT 0 AS {ROW}, {sums} FROM ({query(model, database.dialect)}) AS answers"
+    found = database.answers(outer, rows)
+    assert found["total"] == [pytest.approx(model.predict_proba(rows).max(axis=1).sum())]
+    assert found["unknown"] == [1]
 
 
 def test_a_table_name_stays_a_name(database, query):

@@ -37,6 +37,7 @@ class Dialect:
     trimmed = "TRIM({0}, {1})"  # of any of these characters
     compared = "{0}"  # so that trailing spaces count
     matches = "REGEXP_LIKE({0}, {1})"
+    is_among = "{0} IN ({1})"
     last_character = "RIGHT({0}, 1)"
     spaces = "REPEAT(' ', {0})"
     greatest = "GREATEST"
@@ -106,11 +107,15 @@ class DuckDB(Dialect):
     is_text = "(TYPEOF({0}) = 'VARCHAR' OR TYPEOF({0}) LIKE 'ENUM%')"
     single = "CASE WHEN TYPEOF({0}) = 'FLOAT' THEN TRY_CAST({0} AS DOUBLE) END"
     matches = "REGEXP_MATCHES({0}, {1})"
+    is_among = "LIST_CONTAINS([{1}], {0})"  # It would make a join of each IN.
     _IS_EXACT = "TYPEOF({0}) IN ('DOUBLE', 'BIGINT', 'INTEGER')"
     _IS_DATE = "(TYPEOF({0}) = 'DATE' OR TYPEOF({0}) LIKE 'TIMESTAMP%')"
 
     def query(self, steps: Steps) -> str:
-        return layouts.excluding(steps, "EXCLUDE")
+        # Under an aggregate, the planner would copy each stage into each of its uses, without end.
+        # It stops at a volatile test, which unlike OFFSET leaves the query parallel.
+        outputs = {name: when("RANDOM() >= 0", value) for name, value in steps.outputs.items()}
+        return layouts.excluding(steps._replace(outputs=outputs), "EXCLUDE")
 
     def stored_number(self, cell: str) -> str:
         exact = self.parsed.format(cell)

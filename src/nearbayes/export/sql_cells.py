@@ -71,7 +71,8 @@ class CellReader:
 
     def _is_filled(self, text: str) -> str:
         blanks = dict.fromkeys([*self._portable.blank_words, "NaN", "nan"])
-        return f"{text} NOT IN ({', '.join(map(self._dialect.literal, blanks))})"
+        listed = ", ".join(map(self._dialect.literal, blanks))
+        return f"NOT ({self._dialect.is_among.format(text, listed)})"
 
     def _without_unit(self, at: int, text: str) -> str:
         """Also without the sign of a bound, as in >5."""
@@ -213,7 +214,7 @@ class CellReader:
     def _category(self, at: int, cell: str) -> Reading:
         dialect = self._dialect
         spellings = self._portable.spellings(at)
-        text, stored, single, level = _names(at, "text stored single level")
+        text, stored, single, trimmed, level = _names(at, "text stored single trimmed level")
         first = {text: dialect.text.format(cell)}
         ways = []
         if spellings.singles and dialect.single:
@@ -221,7 +222,8 @@ class CellReader:
             ways.append(
                 when(f"{single} IS NOT NULL", _by_number(single, spellings.singles, UNSEEN))
             )
-        ways += self._by_text(text, spellings)
+        tidied, lookups = self._by_text(at, text, spellings)
+        ways += lookups
         is_unknown = f"{level} = {UNSEEN}"
         if spellings.numbers:
             first[stored] = dialect.stored_number(cell)
@@ -233,17 +235,17 @@ class CellReader:
             )
         if shared := [value for value in spellings.shared_numbers if abs(value) < EXACT_WHOLE]:
             is_unknown += f" OR {stored} IN ({', '.join(map(number, shared))})"
-        found = when(f"{text} IS NULL", BLANK, coalesce([*ways, str(UNSEEN)]))
-        return Reading([first, {level: found}], is_unknown)
+        found = when(f"{trimmed} IS NULL", BLANK, coalesce([*ways, str(UNSEEN)]))
+        return Reading([first, tidied, {level: found}], is_unknown)
 
-    def _by_text(self, text: str, spellings: Spellings) -> list[str]:
-        """As it stands, where letter case or outer spaces matter, and then in lower case."""
+    def _by_text(self, at: int, text: str, spellings: Spellings) -> tuple[Stage, list[str]]:
+        """In lower case, or as it stands where letter case or outer spaces matter."""
         dialect = self._dialect
         texts = {key: code for key, code in spellings.texts.items() if "\0" not in key}
         lowered: dict[str, set[int]] = defaultdict(set)
         for key, code in texts.items():
-            for lower in (ascii_lower(key), key.lower()):
-                lowered[lower] |= {code, spellings.code(lower)}
+            for form in (ascii_lower(key), key.lower()):
+                lowered[form] |= {code, spellings.code(form)}
         folded = {
             key: min(codes) for key, codes in lowered.items() if len(codes) == 1 and min(codes) >= 0
         }
@@ -253,9 +255,10 @@ class CellReader:
             if code != UNSEEN and not {ascii_lower(key), key.lower()} <= folded.keys()
         }
         padded = {key: code for key, code in texts.items() if key != key.strip() and code >= 0}
-        trimmed = dialect.trim(text)
-        lookups = ((text, padded), (trimmed, exact), (f"LOWER({trimmed})", folded))
-        return [
+        trimmed, lower = _names(at, "trimmed lower")
+        tidied = {trimmed: dialect.trim(text), lower: f"LOWER({dialect.trim(text)})"}
+        lookups = ((text, padded), (lower, folded), (trimmed, exact))
+        return tidied, [
             case(
                 dialect.compared.format(subject),
                 ((dialect.literal(key), code) for key, code in codes.items()),
