@@ -107,7 +107,8 @@ class DuckDB(Dialect):
     is_text = "(TYPEOF({0}) = 'VARCHAR' OR TYPEOF({0}) LIKE 'ENUM%')"
     single = "CASE WHEN TYPEOF({0}) = 'FLOAT' THEN TRY_CAST({0} AS DOUBLE) END"
     matches = "REGEXP_MATCHES({0}, {1})"
-    is_among = "LIST_CONTAINS([{1}], {0})"  # It would make a join of each IN.
+    # It would make a join of each IN or LIST_CONTAINS.
+    is_among = "LIST_POSITION([{1}], {0}) IS NOT NULL"
     _IS_EXACT = "TYPEOF({0}) IN ('DOUBLE', 'BIGINT', 'INTEGER')"
     _IS_DATE = "(TYPEOF({0}) = 'DATE' OR TYPEOF({0}) LIKE 'TIMESTAMP%')"
 

@@ -65,11 +65,7 @@ def _reading(portable: Portable, dialect: Dialect, table: Sequence[str]) -> list
     """From the cells to each column's bin, and the names of the unknown cells."""
     reader = CellReader(portable, dialect, table)
     names = [column.name for column in portable.columns]
-    readings = [reader.read(at) for at in range(len(names))]
-    by_column = []
-    for at, reading in enumerate(readings):
-        flag = {f"nb__flag{at}": when(reading.is_unknown, 1, 0)}
-        by_column.append([*reading.stages, flag])
+    by_column = map(reader.read, range(len(names)))
     stages = [
         {name: value for stage in together for name, value in stage.items()}
         for together in zip_longest(*by_column, fillvalue={})

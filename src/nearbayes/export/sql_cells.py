@@ -1,12 +1,11 @@
 """The first stages of a query, which read each cell as `predict` does, whatever its type.
 
 A number or a date becomes `nb__x`, and a category `nb__level`. A filled cell that gives neither is
-unknown: it counts as blank or unseen, and the query names it.
+unknown: it counts as blank or unseen, and its `nb__flag` is 1.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from nearbayes.export.dialects import SPACES, Dialect, ascii_lower
 from nearbayes.export.expressions import case, coalesce, number, when
@@ -23,11 +22,6 @@ _EXCEL_DAY_OF_1970 = 25_569
 _MARCH_DAY_OF_1970 = 719_468  # counted from the first of March in the year 0
 
 
-class Reading(NamedTuple):
-    stages: list[Stage]
-    is_unknown: str  # a condition on the values of those stages
-
-
 class CellReader:
     def __init__(self, portable: Portable, dialect: Dialect, table: Sequence[str]) -> None:
         self._portable = portable
@@ -35,7 +29,7 @@ class CellReader:
         self._table = table
         self._conventions = portable.classifier.schema.conventions
 
-    def read(self, at: int) -> Reading:
+    def read(self, at: int) -> list[Stage]:
         name = self._portable.header(self._portable.columns[at].name)
         cell = self._dialect.column(name)
         kind = self._portable.columns[at].kind
@@ -45,7 +39,7 @@ class CellReader:
             return self._date(at, cell, self._dialect.date_text(cell, self._table, name))
         return self._category(at, cell)
 
-    def _number(self, at: int, cell: str) -> Reading:
+    def _number(self, at: int, cell: str) -> list[Stage]:
         dialect = self._dialect
         stored, text, bare, plain, x = _names(at, "stored text bare plain x")
         stages = [
@@ -64,10 +58,11 @@ class CellReader:
             }
         )
         # Not every database has a test for NaN, but each fails it in this one.
-        tests = [f"ABS({value}) < 1e308"]
+        is_finite = f"ABS({value}) < 1e308"
+        tests = [is_finite]
         tests += [f"{value} <> {number(blank)}" for blank in self._portable.blank_numbers]
-        stages.append({x: when(" AND ".join(tests), value)})
-        return Reading(stages, f"{unread} = 1 AND {value} IS NULL")
+        flag = _flag(at, f"{unread} = 1 AND {when(is_finite, 1, 0)} = 0")
+        return [*stages, {x: when(" AND ".join(tests), value)} | flag]
 
     def _is_filled(self, text: str) -> str:
         blanks = dict.fromkeys([*self._portable.blank_words, "NaN", "nan"])
@@ -116,7 +111,7 @@ class CellReader:
         hour, minute, second = map(self._dialect.parsed.format, fields)
         return hour, minute, when(f"{text} LIKE '%:%:%'", second, 0)
 
-    def _date(self, at: int, cell: str, cell_text: str) -> Reading:
+    def _date(self, at: int, cell: str, cell_text: str) -> list[Stage]:
         """Calendar arithmetic, since each database's own parser has its zone and its guesses."""
         stored, text, tidy, seconds, x = _names(at, "stored text tidy seconds x")
         first = {text: cell_text}
@@ -127,15 +122,15 @@ class CellReader:
         day_stages, days = self._days(at, spaced)
         clock_stages, clock = self._clock(at, spaced)
         parsed = f"{days} * 86400 + {clock}"
-        stages = [
+        return [
             first,
             {tidy: when(self._is_filled(text), tidied)},
             {spaced: self._replaced(self._dialect.trim(tidy), _CLOCK_MARKS)},
             *(one | other for one, other in zip(day_stages, clock_stages, strict=True)),
             {seconds: coalesce([stored, parsed] if stored_seconds else [parsed])},
             {x: f"{seconds} / {self._dialect.double.format(86400)}"},
+            _flag(at, f"{tidy} IS NOT NULL AND {x} IS NULL"),
         ]
-        return Reading(stages, f"{tidy} IS NOT NULL AND {x} IS NULL")
 
     def _days(self, at: int, text: str) -> tuple[list[Stage], str]:
         """Days since 1970, from the text's first word."""
@@ -211,7 +206,7 @@ class CellReader:
         spread = f"REPLACE({text}, '{separator}', {self._dialect.spaces.format(_FIELD)})"
         return f"TRIM(SUBSTRING({spread}, {1 + place * _FIELD}, {_FIELD}))"
 
-    def _category(self, at: int, cell: str) -> Reading:
+    def _category(self, at: int, cell: str) -> list[Stage]:
         dialect = self._dialect
         spellings = self._portable.spellings(at)
         text, stored, single, trimmed, level = _names(at, "text stored single trimmed level")
@@ -236,7 +231,7 @@ class CellReader:
         if shared := [value for value in spellings.shared_numbers if abs(value) < EXACT_WHOLE]:
             is_unknown += f" OR {stored} IN ({', '.join(map(number, shared))})"
         found = when(f"{trimmed} IS NULL", BLANK, coalesce([*ways, str(UNSEEN)]))
-        return Reading([first, tidied, {level: found}], is_unknown)
+        return [first, tidied, {level: found}, _flag(at, is_unknown)]
 
     def _by_text(self, at: int, text: str, spellings: Spellings) -> tuple[Stage, list[str]]:
         """In lower case, or as it stands where letter case or outer spaces matter."""
@@ -272,6 +267,10 @@ class CellReader:
         for old, new in changes.items():
             text = f"REPLACE({text}, {self._dialect.literal(old)}, {self._dialect.literal(new)})"
         return text
+
+
+def _flag(at: int, is_unknown: str) -> Stage:
+    return {f"nb__flag{at}": when(is_unknown, 1, 0)}
 
 
 def _by_number(value: str, codes: dict[float, int], otherwise: object) -> str:
