@@ -4,7 +4,10 @@ from datetime import date
 
 import numpy as np
 import pytest
+from export_random import SEEDS, random_case
 from export_tables import MODELS, RULES, SIZE, WORDS, Example, example
+
+from nearbayes.messages.layout import printable
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 
@@ -50,6 +53,17 @@ def test_it_gives_the_models_answers(opened, name, rule):
     page, rows = opened(model), rows[:30] if rule else rows[55:]
     cells = ({key: typed(cell) for key, cell in row.items()} for row in rows.to_dicts())
     Example(model, rows).check(*zip(*(page.evaluate(_TYPE, own) for own in cells), strict=True))
+
+
+@pytest.mark.parametrize("seed", SEEDS[:4])
+def test_it_agrees_with_predict_on_a_random_table(opened, seed):
+    model, rows = random_case(seed, retyped=False)
+    page = opened(model)
+    for row in rows[:12].iter_slices(1):
+        cells = {printable(name): typed(cell) for name, cell in row.row(0, named=True).items()}
+        prediction, shares = page.evaluate(_TYPE, cells)
+        assert prediction == str(model.predict(row)[0])
+        assert shares == pytest.approx(model.predict_proba(row)[0], abs=1e-9)
 
 
 def reasons(page):
