@@ -61,9 +61,8 @@ def joint_table(random, n_rows):
 def text_table(random, n_rows):
     """With a note in English and Chinese, in which a few words lean towards each class."""
     frame, labels = random_table(random, n_rows)
-    words = (
-        "ripe sweet sour firm soft bruised late fresh the was very and 新鲜 太酸 好吃 很软".split()
-    )
+    words = ["ripe", "sweet", "sour", "firm", "soft", "bruised", "late", "fresh"]
+    words += ["the", "was", "very", "and", "新鲜", "太酸", "好吃", "很软"]
     leanings = {"x": words[0::5], "y": words[1::5], "z": words[2::5]}
     notes = [" ".join(random.choice(words + leanings[label], 9)) for label in labels]
     frame["note"] = pd.Series(notes).mask(random.random(n_rows) < 0.05)

@@ -31,7 +31,7 @@ class LevelBins:
             for codes, size in zip(rows.codes.T, rows.levels, strict=True)
         ]
         known = [level_counts >= fewest_rows for level_counts in counts]
-        most = _most_levels([np.count_nonzero(mask) for mask in known], examples.n_classes)
+        most = _most_levels([int(mask.sum()) for mask in known], examples.n_classes)
         by_column = []
         for codes, level_counts, mask in zip(rows.codes.T, counts, known, strict=True):
             apart = mask
