@@ -34,7 +34,8 @@ def test_confidence_matches_accuracy_at_every_number_of_blanks(kind, n_classes):
     model = kind().fit(*correlated_table(1, 900, n_classes))
     new, truth = correlated_table(2, 2000, n_classes)
     for count in range(9):
-        assert abs(overconfidence(model, with_only(new, count), truth)) < 0.06, count
+        # Halfway, a scorecard averages its tables with naive Bayes, which errs towards caution.
+        assert -0.08 < overconfidence(model, with_only(new, count), truth) < 0.05, count
 
 
 @pytest.mark.parametrize("kind", [ScorecardClassifier, AutoClassifier])
