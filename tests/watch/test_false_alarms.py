@@ -56,10 +56,11 @@ def test_rare_levels_alarm_in_at_most_one_split_of_twenty(training_rows, batch_r
     assert alarms(NaiveBayesClassifier, table, training_rows, splits=40) <= 2
 
 
+@pytest.mark.parametrize("kind", [NaiveBayesClassifier, ScorecardClassifier])
 @pytest.mark.parametrize("change", ["level 7", "new branch"])
-def test_a_change_among_rare_levels_is_caught(change):
+def test_a_change_among_rare_levels_is_caught(kind, change):
     table = levels(0, 600, 120)
-    model = NaiveBayesClassifier().fit(table[:, :-1], table["y"])
+    model = kind(n_jobs=1).fit(table[:, :-1], table["y"])
     batch = levels(1, 400, 120).drop("y")
     batch[list(range(80)), "c0"] = change
     assert model.check(batch).changed == ["c0"]

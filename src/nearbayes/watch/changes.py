@@ -47,6 +47,7 @@ class ColumnChange:
     mean: float = np.nan
     spread: float = np.nan
     new_values: tuple[str, ...] = ()  # the commonest few
+    commonest_new: float = 0.0  # the share of the rows that have the first of those
     values: np.ndarray = field(default_factory=lambda: np.empty(0))  # a sample of the numbers
     findings: tuple[Finding, ...] = ()  # what chance cannot explain
     effect: float = 0.0  # the share of the answers that change if the column is put back
@@ -136,7 +137,8 @@ def _measured(profile: Profile, schema: Schema, batch: Batch) -> Iterator[Column
         if isinstance(own, CategoryBuckets):
             counts = batch.new_values[at - len(profile.numbers)]
             commonest = sorted(counts, key=lambda value: (-counts[value], value))[:_NEW_VALUES]
-            change = replace(change, new_values=tuple(commonest))
+            share = min(max(counts.values(), default=0) / batch.rows, change.shares[NEW])
+            change = replace(change, new_values=tuple(commonest), commonest_new=share)
         elif moments.count[0, at]:
             values = numbers[~np.isnan(numbers[:, at]), at]
             mean, spread = float(moments.mean[0, at]), float(moments.spread[0, at])
@@ -194,7 +196,7 @@ def _findings(
         if isinstance(own, NumberBuckets):
             found += _in_numbers(own, change, *test)
         else:
-            found += _in_categories(own, *test)
+            found += _in_categories(own, change.commonest_new / filled, *test)
     return tuple(found)
 
 
@@ -245,13 +247,24 @@ def _kind_of_move(own: NumberBuckets, change: ColumnChange) -> str:
 
 
 def _in_categories(
-    own: CategoryBuckets, now: np.ndarray, size: float, batch_size: float, level: float
+    own: CategoryBuckets,
+    commonest_new: float,
+    now: np.ndarray,
+    size: float,
+    batch_size: float,
+    level: float,
 ) -> list[Finding]:
     found, before = [], own.among_filled
     expected, worth = _missing_mass(own, size)
     unseen = expected, now[NEW - 1]
-    if unseen[1] > expected and chance.of_shares(*unseen, worth, batch_size) < level / 2:
-        found.append(Finding("new_categories", bool(chance.far_apart(*unseen))))
+    many_new = unseen[1] > expected and chance.of_shares(*unseen, worth, batch_size) < level / 2
+    # One value can be too common to be new by luck, even where many rare ones are expected.
+    most_before = min(before[NEW - 1], 1 / size)
+    luck = chance.of_shares(most_before, commonest_new, size, batch_size) * len(before)
+    one_new = commonest_new > most_before and luck < level / 2
+    if many_new or one_new:
+        large = chance.far_apart(*unseen) if many_new else chance.far_apart(0, commonest_new)
+        found.append(Finding("new_categories", bool(large)))
     if found and now[1:].any():  # What is left, once the new values are set aside.
         batch_size *= now[1:].sum()
         now = np.r_[before[0], now[1:] / now[1:].sum() * (1 - before[0])]
@@ -277,10 +290,16 @@ def _missing_mass(column: CategoryBuckets, size: float) -> tuple[float, float]:
     Its variance grows with the levels that were seen twice, as well as with those seen once.
     Counts are of independent rows, so a level that only one group has was seen once.
     """
-    new, shares = np.split(column.among_filled, [NEW])
-    once = max(column.unseen / column.filled, new[0] + shares[shares * size < 1.5].sum())
-    twice = shares[(shares * size >= 1.5) & (shares * size < 2.5)].sum()
-    return once, size * (once * size + 1) / ((once + twice) * size + 1)
+    (dropped,), shares = np.split(column.among_filled, [NEW])
+    counts = np.round(shares * size)
+    once = max(column.unseen / column.filled, dropped + shares[counts <= 1].sum())
+    twice = shares[counts == 2].sum()
+    expected = once
+    variance = once + twice
+    if dropped:  # The model dropped its levels of one row, and new rows will have those too.
+        expected += twice
+        variance += 2 * (twice + shares[counts == 3].sum())
+    return expected, size * (expected * size + 1) / (variance * size + 1)
 
 
 def _weighed(
