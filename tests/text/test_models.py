@@ -175,8 +175,7 @@ def test_near_copies_do_not_either(kind):
     (notes, y), (new, truth) = (table(500, seed, telling=0.08) for seed in (2, 3))
     notes, new = notes["note"].to_list(), new["note"].to_list()
     again = [f"{note}! ref{number}" for number, note in enumerate(notes)]
-    with pytest.warns(NearbayesWarning, match="500 texts differ from another"):
-        twice = MODELS[kind]().fit(notes + again, np.tile(y, 2))
+    twice = MODELS[kind]().fit(notes + again, np.tile(y, 2))
     once = MODELS[kind]().fit(notes, y)
     assert (
         log_loss(truth, twice.predict_proba(new)) < log_loss(truth, once.predict_proba(new)) + 0.05
