@@ -13,7 +13,7 @@ demo: .venv/product
 
 quick: .venv/test
 	$(BIN)/ruff check .
-	$(BIN)/pytest --numprocesses auto --dist worksteal --quiet --quick
+	$(BIN)/pytest --numprocesses auto --dist worksteal --quiet -m "not slow"
 
 # The tests again, on the lowest version of each dependency that pyproject.toml allows.
 test-oldest:

@@ -18,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, QuantileTransformer
 from sklearn.svm import LinearSVC
 
 import nearbayes
-from nearbayes.table.text.tokens import counted, is_word
+from nearbayes.text.tokens import counted, is_word
 
 SETS = ("trec", "banking77", "rotten", "imdb", "zh_waimai", "zh_news", "tweets")
 OURS = {

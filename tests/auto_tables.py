@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nearbayes.auto.model import AutoModel
-from nearbayes.auto.settings import AutoSettings
-from nearbayes.table.examples import Examples
-from nearbayes.table.rows import BLANK, Rows
+from nearbayes.data.examples import Examples
+from nearbayes.data.rows import BLANK, Rows
+from nearbayes.models.auto.model import AutoModel
+from nearbayes.models.auto.settings import AutoSettings
 
 
 def as_rows(numbers=None, codes=None):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nearbayes.bayes.model import BayesModel
-from nearbayes.bayes.settings import BayesSettings
-from nearbayes.table.examples import Examples
-from nearbayes.table.rows import BLANK, Rows
+from nearbayes.data.examples import Examples
+from nearbayes.data.rows import BLANK, Rows
+from nearbayes.models.bayes.model import BayesModel
+from nearbayes.models.bayes.settings import BayesSettings
 
 MIXED = ("gaussian", "bins", "kde")
 

@@ -1,5 +1,4 @@
 import math
-import re
 import shutil
 import signal
 from pathlib import Path
@@ -8,8 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from nearbayes import kernels
+from nearbayes.data.summary import moments
 from nearbayes.kernels import warming
-from nearbayes.trust import moments
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=HealthCheck
@@ -17,10 +16,6 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-# What forces the kernels, starts other processes, draws, or reads the public data.
-SLOW = re.compile(
-    r"numba|^tests/(kernels|search|scale|report|export|test_docs|test_charts)|test_report"
-)
 # Without these, Chromium itself goes to the network as it starts.
 BROWSER_FLAGS = [
     "--disable-gpu",
@@ -30,25 +25,13 @@ BROWSER_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
-# What fits the tuned models many times over.
-TUNING = re.compile(
-    r"^tests/(auto|scorecard)/|test_(contract|rules|rare_events|limits|trials|promises|model_file)"
-    r"\.py|estimators/test_(scikit_learn|evaluate)"
-)
 
 
-def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="leave out the slow kinds of test")
-
-
-def pytest_collection_modifyitems(config, items):
-    if config.getoption("--quick"):
-        items[:] = [
-            item
-            for item in items
-            if not (SLOW.search(item.nodeid) or TUNING.search(item.nodeid))
-            and "shared_data" not in item.fixturenames
-        ]
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "shared_data" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -94,7 +77,7 @@ def browser():
         launched.close()
 
 
-@pytest.fixture(params=["numpy", "numba"])
+@pytest.fixture(params=["numpy", pytest.param("numba", marks=pytest.mark.slow)])
 def backend(request, monkeypatch):
     """Run the test twice: once with the kernels forbidden, once with them forced."""
     monkeypatch.setattr(kernels, "LOADING_SECONDS", math.inf if request.param == "numpy" else 0)

@@ -3,7 +3,7 @@
 import warnings
 from contextlib import contextmanager
 
-from nearbayes.table.reading import ReadOptions, read_file
+from nearbayes.io.reading import ReadOptions, read_file
 
 
 def saved(folder, content, name="table.csv"):

@@ -1,10 +1,10 @@
 """Fitting to a table that was read, as the commands do."""
 
-from nearbayes.classifier.training import Overrides
+from nearbayes.core.runner import Runner
 from nearbayes.evaluation.trials import Trial
-from nearbayes.runner import Runner
-from nearbayes.scale.fitting import Candidate, Fitter
-from nearbayes.scale.parts import Parts
+from nearbayes.pipeline.dataset.fitting import Candidate, Fitter
+from nearbayes.pipeline.dataset.parts import Parts
+from nearbayes.pipeline.training import Overrides
 
 
 def whole(table):

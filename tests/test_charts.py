@@ -6,6 +6,8 @@ import pytest
 
 from nearbayes import InputError, KNNClassifier, NaiveBayesClassifier, charts
 
+pytestmark = pytest.mark.slow
+
 X = [[0.0, "u"], [1.0, "u"], [2.0, "v"], [8.0, "v"], [9.0, "v"], [10.0, None]]
 Y = [7, 7, 7, 10, 10, 10]
 

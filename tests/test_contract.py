@@ -15,10 +15,10 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from nearbayes import KNNClassifier, NaiveBayesClassifier, kernels, load
-from nearbayes.classifier.kinds import KINDS
 from nearbayes.estimators.loading import _ESTIMATORS
+from nearbayes.models.kinds import KINDS
 
-pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 
 # Every kind as it comes, so a new one is held to all of this by being listed; then other settings.
 MODELS = {name: _ESTIMATORS[name]() for name in KINDS} | {

@@ -12,7 +12,7 @@ from nearbayes import AutoClassifier
 from nearbayes.search.direct import DirectSearch
 from nearbayes.search.neighborhoods import Space
 
-pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 
 
 @pytest.mark.parametrize("classes", [1000, 2000])

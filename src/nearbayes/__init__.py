@@ -8,7 +8,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nearbayes.errors import InputError, ModelFileError, NearbayesWarning
+from nearbayes.core.errors import InputError, ModelFileError, NearbayesWarning
 
 if TYPE_CHECKING:
     from nearbayes.compiling import compile_kernels
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
         evaluate,
         load,
     )
+    from nearbayes.io.reading import read_table
     from nearbayes.search.neighbor_index import NeighborIndex
-    from nearbayes.table.reading import read_table
 
 __version__ = "0.2.0"
 __all__ = [
@@ -48,7 +48,7 @@ if os.environ.get("OMP_NUM_THREADS", "").lstrip("0").isdecimal():
 _HOMES = {
     "compile_kernels": "compiling",
     "NeighborIndex": "search.neighbor_index",
-    "read_table": "table.reading",
+    "read_table": "io.reading",
 }
 
 

@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from nearbayes.classifier.aims import Aim
-from nearbayes.classifier.fitted import Classifier
-from nearbayes.classifier.training import Training, prepare
-from nearbayes.errors import InputError
+from nearbayes.cells.matching import column_positions
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
+from nearbayes.core.threads import thread_count
+from nearbayes.data.encoder import encode
+from nearbayes.data.examples import Examples
+from nearbayes.data.labels import encode_labels, spelled_as
+from nearbayes.evaluation.report import column_charts, ranking_charts, score_charts, views
 from nearbayes.evaluation.scores import Answers, Scores
-from nearbayes.messages import say
-from nearbayes.model.curve import Curve
-from nearbayes.model.decision import Rule
-from nearbayes.report import column_charts, ranking_charts, score_charts, views
-from nearbayes.table.encoder import encode
-from nearbayes.table.examples import Examples
-from nearbayes.table.labels import encode_labels, spelled_as
-from nearbayes.table.matching import column_positions
-from nearbayes.threads import thread_count
+from nearbayes.models.curve import Curve
+from nearbayes.models.decision import Rule
+from nearbayes.pipeline.aims import Aim
+from nearbayes.pipeline.fitted import Classifier
+from nearbayes.pipeline.training import Training, prepare
 
 if TYPE_CHECKING:
     from nearbayes.estimators import KNNClassifier

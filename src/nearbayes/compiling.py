@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes import kernels, progress
-from nearbayes.auto.features import Features
-from nearbayes.errors import notices_collected
+from nearbayes import kernels
+from nearbayes.core import progress
+from nearbayes.core.errors import notices_collected
+from nearbayes.core.messages import say
+from nearbayes.data.encoder import learn
+from nearbayes.data.factors import CHUNK_CELLS
+from nearbayes.data.summary.moments import FEW_CELLS
 from nearbayes.estimators import KNNClassifier, NaiveBayesClassifier, ScorecardClassifier
-from nearbayes.messages import say
+from nearbayes.models.auto.features import Features
 from nearbayes.search.neighbor_index import NeighborIndex
-from nearbayes.table.encoder import learn
-from nearbayes.table.factors import CHUNK_CELLS
-from nearbayes.trust.moments import FEW_CELLS
 
 _ROWS = 300
 

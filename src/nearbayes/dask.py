@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from nearbayes import storage
-from nearbayes.classifier.fitted import Classifier
-from nearbayes.classifier.training import prepare, require_two_classes
-from nearbayes.errors import InputError
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
+from nearbayes.data.design import Design
+from nearbayes.data.encoder import learn
+from nearbayes.data.schema import Schema
 from nearbayes.estimators.base import TableClassifier
-from nearbayes.messages import say
-from nearbayes.scale.fitting import Streamed
-from nearbayes.scale.memory import needs_memory
-from nearbayes.scale.outline import Outline
-from nearbayes.scale.parts import Batch, Parts
-from nearbayes.table.design import Design
-from nearbayes.table.encoder import learn
-from nearbayes.table.replacing import check_replaceable
-from nearbayes.table.schema import Schema
+from nearbayes.io.replacing import check_replaceable
+from nearbayes.pipeline import storage
+from nearbayes.pipeline.dataset.fitting import Streamed
+from nearbayes.pipeline.dataset.memory import needs_memory
+from nearbayes.pipeline.dataset.outline import Outline
+from nearbayes.pipeline.dataset.parts import Batch, Parts
+from nearbayes.pipeline.fitted import Classifier
+from nearbayes.pipeline.training import prepare, require_two_classes
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -140,7 +140,7 @@ def _parts(X: Any, y: Any, schema: Schema, numbered: bool) -> Parts:
     import dask
     import dask.dataframe as dd
 
-    from nearbayes.scale.cluster import current
+    from nearbayes.pipeline.cluster import current
 
     runner = current()
     # As one collection: optimised apart, X and y can get other partitions, or another order.

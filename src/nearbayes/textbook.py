@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes.classifier.training import prepare
-from nearbayes.errors import InputError
-from nearbayes.knn.settings import KNNSettings
-from nearbayes.messages import say
-from nearbayes.table.reading import ReadOptions, read_file
-from nearbayes.table.rows import is_constant
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
+from nearbayes.data.rows import is_constant
+from nearbayes.io.reading import ReadOptions, read_file
+from nearbayes.models.knn.settings import KNNSettings
+from nearbayes.pipeline.training import prepare
 
 __all__ = [
     "autoNorm",

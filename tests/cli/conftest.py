@@ -1,9 +1,9 @@
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 from commands import run_command
+from locations import EXAMPLES
 
 from nearbayes import kernels
 
@@ -11,7 +11,7 @@ from nearbayes import kernels
 @pytest.fixture
 def run(capsys, monkeypatch, tmp_path, cases):
     """Run a command in this process, in a folder that holds the examples and the cases."""
-    for folder in (Path(__file__).parents[2] / "examples", cases):
+    for folder in (EXAMPLES, cases):
         shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(kernels, "LOADING_SECONDS", float("inf"))  # As in a short process.

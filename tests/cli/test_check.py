@@ -2,6 +2,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from locations import SAVED
 from mixed_tables import mixed_table
 from numpy.testing import assert_allclose
 from scale_tables import rounded, write_parts
@@ -10,7 +11,7 @@ from nearbayes import load, read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 
-FORMAT_1 = Path(__file__).parents[1] / "storage" / "saved" / "format-1"
+FORMAT_1 = SAVED / "format-1"
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import nearbayes
-from nearbayes.errors import NearbayesWarning
-from nearbayes.scale import memory
+from nearbayes.core.errors import NearbayesWarning
+from nearbayes.pipeline.dataset import memory
 
 
 @pytest.fixture

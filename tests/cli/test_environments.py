@@ -10,6 +10,8 @@ import pytest
 
 from nearbayes import kernels
 
+pytestmark = pytest.mark.slow
+
 # Waits for a line of input when the output is half written.
 PAUSED = """
 import signal, sys

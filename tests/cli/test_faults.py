@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from locations import FAULTS
 
 from nearbayes import InputError, KNNClassifier, read_table
 
@@ -20,7 +21,7 @@ NEARBAYES = [sys.executable, "-m", "nearbayes"]
 
 @pytest.fixture(autouse=True)
 def faults(run):
-    shutil.copytree(Path(__file__).parents[1] / "table" / "faults", ".", dirs_exist_ok=True)
+    shutil.copytree(FAULTS, ".", dirs_exist_ok=True)
 
 
 def test_test_labels_match_as_categories_do(run):
@@ -131,7 +132,10 @@ def test_sigterm_leaves_no_temporary_file(run, tmp_path):
     ("script", "environment"),
     [
         ("from nearbayes.cli import main; main('inspect iris.csv --threads 1'.split())", {}),
-        ("import nearbayes.threads as t; assert t.thread_count(-1) == 1", {"OMP_NUM_THREADS": "1"}),
+        (
+            "import nearbayes.core.threads as t; assert t.thread_count(-1) == 1",
+            {"OMP_NUM_THREADS": "1"},
+        ),
     ],
 )
 def test_a_limit_on_threads_holds_for_polars_too(monkeypatch, script, environment):

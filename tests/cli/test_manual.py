@@ -1,12 +1,12 @@
 import re
-from pathlib import Path
 
 import pytest
+from locations import ROOT
 
 import nearbayes
 from nearbayes.cli import COMMANDS, parser_for
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
+MANUAL = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
 
 
 def flags_in(text):

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from rich.cells import cell_len
 
-from nearbayes.classifier.fitted import Classifier
+from nearbayes.pipeline.fitted import Classifier
 
 
 def test_the_cold_example(run):

@@ -3,14 +3,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from locations import FAULTS
 from sklearn import metrics
 
 import nearbayes
+from nearbayes.data.splitting import structured
 from nearbayes.evaluation import held_out
-from nearbayes.scale import memory
-from nearbayes.table.splitting import structured
+from nearbayes.pipeline.dataset import memory
 
-REPEATED = Path(__file__).parents[1] / "table" / "faults" / "repeated_ids.csv"
+pytestmark = pytest.mark.slow
+
+REPEATED = FAULTS / "repeated_ids.csv"
 BAYES = "evaluate bills.csv --model bayes"
 
 

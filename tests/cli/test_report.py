@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def written(run, options):
     run(f"report {options} -o out.html")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from nearbayes import messages, progress
 from nearbayes.cli import display
+from nearbayes.core import messages, progress
 
 LABELS = ["[bold]", "<script>$5-$10", "\x1b[31mred\x9b"]
 

@@ -1,18 +1,17 @@
 """`nearbayes.evaluate` is the command's evaluation."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 from commands import run_command
+from locations import EXAMPLES
 from scale_tables import mixed, rounded
 
 from nearbayes import InputError, KNNClassifier, NaiveBayesClassifier, evaluate, read_table
 
-pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 
-IRIS = Path(__file__).parents[2] / "examples" / "iris.csv"
+IRIS = EXAMPLES / "iris.csv"
 
 
 @pytest.fixture

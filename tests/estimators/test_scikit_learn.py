@@ -14,7 +14,7 @@ from nearbayes import (
     ScorecardClassifier,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 
 RELATIVE = {
     f"check_sample_weight_equivalence_on_{form}_data": "a weight is not a number of rows"

@@ -7,9 +7,9 @@ from commands import run_command
 
 import nearbayes
 from nearbayes import AutoClassifier, KNNClassifier, NearbayesWarning
-from nearbayes.scale import memory
+from nearbayes.pipeline.dataset import memory
 
-pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from nearbayes import InputError
+from nearbayes.data.hashing import frame_keys
 from nearbayes.evaluation.splits import NEVER_TESTED, Splitting, assign_folds
-from nearbayes.table.hashing import frame_keys
 
 
 def mixed_frame(rows=300):

@@ -1,22 +1,21 @@
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import pytest
 from fitting import fit_table, trial_of, whole
+from locations import EXAMPLES
 
 from nearbayes import NearbayesWarning, kernels
-from nearbayes.auto.settings import AutoSettings
-from nearbayes.bayes.settings import BayesSettings
 from nearbayes.evaluation.splits import Splitting
-from nearbayes.knn.settings import KNNSettings
-from nearbayes.table.reading import ReadOptions, read_file, read_new_rows
+from nearbayes.io.reading import ReadOptions, read_file, read_new_rows
+from nearbayes.models.auto.settings import AutoSettings
+from nearbayes.models.bayes.settings import BayesSettings
+from nearbayes.models.knn.settings import KNNSettings
 
-pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 
 MODELS = {"knn": KNNSettings("auto"), "bayes": BayesSettings(), "auto": AutoSettings()}
 ALL = trial_of(*MODELS.values())
-IRIS = pl.read_csv(Path(__file__).parents[2] / "examples" / "iris.csv")
+IRIS = pl.read_csv(EXAMPLES / "iris.csv")
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,10 @@ import time
 
 import pytest
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs fork and file locks")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name != "posix", reason="needs fork and file locks"),
+]
 
 # A compiler that never finishes. It holds a lock on a file named for it while it lives.
 ENDLESS_JOB = """

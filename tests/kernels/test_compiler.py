@@ -9,6 +9,8 @@ import pytest
 
 from nearbayes.kernels import compiler, store
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def double(tmp_path, monkeypatch):

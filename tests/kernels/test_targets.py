@@ -8,6 +8,8 @@ from pathlib import Path
 import llvmlite.binding
 import pytest
 
+pytestmark = pytest.mark.slow
+
 AVX2 = "+sse4.2,+avx,+avx2,+fma,+bmi,+bmi2"
 AVX512 = AVX2 + ",+avx512f,+avx512vl,+avx512bw,+avx512dq"
 TARGETS = {
@@ -19,8 +21,8 @@ TARGETS = {
 SUITES = [
     "search/test_exactness.py",
     "search/test_screens.py",
-    "knn/test_model.py",
-    "bayes/test_promise.py",
+    "models/knn/test_model.py",
+    "models/bayes/test_promise.py",
 ]
 CHOSEN = (
     "both_engines or principal or (numba and (grid or far_values or evidence or weights_against))"

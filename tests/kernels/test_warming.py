@@ -14,6 +14,8 @@ import pytest
 from nearbayes import kernels
 from nearbayes.kernels import compiler, store, warming
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def start(monkeypatch):

@@ -6,6 +6,8 @@ from oracles import cosine as oracle
 
 from nearbayes import NeighborIndex
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("columns", [1, 2, 20])
 @pytest.mark.parametrize("shape", ["normal", "offset", "tied", "any length"])

@@ -8,7 +8,7 @@ from oracles import knn as oracle
 
 from nearbayes import NeighborIndex, kernels
 
-pytestmark = pytest.mark.usefixtures("at_once")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("at_once")]
 
 SHAPES = {
     "normal": lambda random, size: random.normal(size=size),

@@ -15,6 +15,8 @@ from scipy.sparse import eye_array
 from nearbayes import InputError, NeighborIndex, kernels
 from nearbayes.search.index import Index
 
+pytestmark = pytest.mark.slow
+
 RANDOM = np.random.default_rng(0)
 POINTS, QUERIES = RANDOM.normal(size=(20_000, 12)), RANDOM.normal(size=(3000, 12))
 

@@ -12,7 +12,7 @@ from nearbayes.search.index import Index
 from nearbayes.search.neighborhoods import Space
 from nearbayes.search.partition import as_cells, each_row
 
-pytestmark = pytest.mark.usefixtures("at_once")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("at_once")]
 
 
 def assert_exact(points, queries, k, weights=None, manhattan=False, categories=0):

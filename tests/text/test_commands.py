@@ -8,8 +8,8 @@ from sklearn.naive_bayes import MultinomialNB
 from text_tables import MODELS, table
 
 import nearbayes
-from nearbayes.scale import memory
-from nearbayes.table.files import delimited
+from nearbayes.io.formats import delimited
+from nearbayes.pipeline.dataset import memory
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 

@@ -1,13 +1,11 @@
 """Files of prose, which is full of the marks that a reader goes by."""
 
 import csv
-from pathlib import Path
 
 import pytest
+from locations import EXAMPLES
 
 from nearbayes import NearbayesWarning, read_table
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def example(name):

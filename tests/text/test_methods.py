@@ -7,10 +7,10 @@ from oracles import text as oracle
 from text_tables import table, texts
 
 from nearbayes import KNNClassifier, NaiveBayesClassifier
-from nearbayes.classifier.training import prepare
-from nearbayes.table.encoder import encode
-from nearbayes.words import weighted
-from nearbayes.words.column import TextColumn
+from nearbayes.data.encoder import encode
+from nearbayes.models.words import weighted
+from nearbayes.models.words.column import TextColumn
+from nearbayes.pipeline.training import prepare
 
 LABELS = (np.arange(90) % 3).tolist()
 TEXTS = [f"{text}, 好{'吃喝'[n % 2]}" for n, text in enumerate(texts(LABELS))]

@@ -1,18 +1,18 @@
 """Addresses and long numbers in a text leave no trace in a model that keeps no rows."""
 
 import pickle
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from locations import SAVED
 from text_tables import MODELS, table
 
 import nearbayes
-from nearbayes.table.text.placeholders import masked, spelled_out
-from nearbayes.table.text.tokens import counted
+from nearbayes.text.placeholders import masked, spelled_out
+from nearbayes.text.tokens import counted
 
-SAVED = Path(__file__).parents[1] / "storage" / "saved" / "numbers-in-text-of-format-2"
+FOLDER = SAVED / "numbers-in-text-of-format-2"
 
 
 @pytest.mark.parametrize(
@@ -102,8 +102,8 @@ def test_a_scorecard_keeps_no_hash_of_a_word_of_one_row(tmp_path):
 
 @pytest.mark.parametrize("kind", ["bayes", "knn"])
 def test_a_model_of_format_2_still_reads_long_numbers(kind, tmp_path):
-    expected = pl.read_csv(SAVED / f"{kind}.csv")
-    model = nearbayes.load(SAVED / f"{kind}.model")
+    expected = pl.read_csv(FOLDER / f"{kind}.csv")
+    model = nearbayes.load(FOLDER / f"{kind}.model")
     model.save(tmp_path / "again")
     for copy in model, nearbayes.load(tmp_path / "again"):
         found = copy.predict_proba(expected.select("note"))

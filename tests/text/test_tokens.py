@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracles import text as oracle
 
-from nearbayes.table.text import tokens
-from nearbayes.table.text.tokens import counted, is_word, located
+from nearbayes.text import tokens
+from nearbayes.text.tokens import counted, is_word, located
 
 ALPHABET = "aaabbE1 \n\t.,$é\u0301ßﬁＡ，…好吃的カガｶﾞ한글Жж😀\x00"
 

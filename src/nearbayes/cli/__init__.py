@@ -13,8 +13,8 @@ from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
 from nearbayes.cli import general, parsing, terminal
-from nearbayes.errors import InputError, is_closed_pipe
-from nearbayes.messages import say
+from nearbayes.core.errors import InputError, is_closed_pipe
+from nearbayes.core.messages import say
 
 COMMANDS = {
     "inspect": "Show each column's kind, blanks and problems.",

@@ -2,13 +2,14 @@
 
 from argparse import Namespace
 
-from nearbayes import progress, storage
 from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser
 from nearbayes.cli.paths import add_force, check_output
-from nearbayes.jobs.checking import check_file
-from nearbayes.jobs.evaluation import check_page_name
-from nearbayes.messages import say
+from nearbayes.core import progress
+from nearbayes.core.messages import say
+from nearbayes.evaluation.checking import check_file
+from nearbayes.evaluation.result import check_page_name
+from nearbayes.pipeline import storage
 
 CHANGED = 1
 

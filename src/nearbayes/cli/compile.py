@@ -5,9 +5,9 @@ from argparse import Namespace
 from nearbayes.cli import terminal
 from nearbayes.cli.parsing import Parser
 from nearbayes.compiling import compile_kernels
-from nearbayes.errors import InputError
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
 from nearbayes.kernels import jit_is_disabled, store
-from nearbayes.messages import say
 
 
 def add_options(parser: Parser) -> None:

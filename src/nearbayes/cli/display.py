@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from nearbayes import progress
 from nearbayes.cli import terminal
-from nearbayes.messages import say
+from nearbayes.core import progress
+from nearbayes.core.messages import say
 
 # Seconds before the first report and between later ones. A log gets whole lines, so far fewer.
 TERMINAL_PACE = (1.0, 0.1)

@@ -2,19 +2,19 @@
 
 from argparse import BooleanOptionalAction, Namespace
 
-from nearbayes import progress
-from nearbayes.classifier.kinds import KINDS
 from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser, whole_number
 from nearbayes.cli.paths import add_force, check_output
+from nearbayes.core import progress
+from nearbayes.core.messages import page, say
 from nearbayes.evaluation import finding
 from nearbayes.evaluation.importance import Importance
+from nearbayes.evaluation.result import Evaluation, evaluate_file
 from nearbayes.evaluation.splits import splitting_by
 from nearbayes.evaluation.trials import Trial
-from nearbayes.jobs.evaluation import Evaluation, evaluate_file
-from nearbayes.messages import page, say
-from nearbayes.scale.fitting import Candidate
-from nearbayes.table.writing import table_suffix, write_table
+from nearbayes.io.writing import table_suffix, write_table
+from nearbayes.models.kinds import KINDS
+from nearbayes.pipeline.dataset.fitting import Candidate
 
 
 def add_options(parser: Parser) -> None:

@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
-from nearbayes import storage
 from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser, whole_number
-from nearbayes.errors import InputError
-from nearbayes.jobs.explaining import explain_row
-from nearbayes.messages import say
-from nearbayes.messages.page import as_text
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
+from nearbayes.core.messages.page import as_text
+from nearbayes.pipeline import storage
+from nearbayes.pipeline.jobs.explaining import explain_row
 
 
 def add_options(parser: Parser) -> None:

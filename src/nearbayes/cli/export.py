@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
-from nearbayes import storage
 from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser
 from nearbayes.cli.paths import add_force, check_output
-from nearbayes.export import export
-from nearbayes.messages import layout, say
+from nearbayes.core.messages import layout, say
+from nearbayes.pipeline import storage
+from nearbayes.pipeline.export import export
 
 
 def add_options(parser: Parser) -> None:

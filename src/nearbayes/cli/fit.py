@@ -2,15 +2,15 @@
 
 from argparse import Namespace
 
-from nearbayes import storage
-from nearbayes.classifier.kinds import DEFAULT
 from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser
 from nearbayes.cli.paths import add_force, check_output
-from nearbayes.errors import InputError
-from nearbayes.jobs.fitting import fit_file
-from nearbayes.messages import layout, say
-from nearbayes.scale.fitting import Candidate
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import layout, say
+from nearbayes.models.kinds import DEFAULT
+from nearbayes.pipeline import storage
+from nearbayes.pipeline.dataset.fitting import Candidate
+from nearbayes.pipeline.jobs.fitting import fit_file
 
 
 def add_options(parser: Parser) -> None:

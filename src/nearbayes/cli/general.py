@@ -6,11 +6,11 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from nearbayes import progress
 from nearbayes.cli.display import Display
 from nearbayes.cli.parsing import VERSION, Parser, whole_number
-from nearbayes.errors import NearbayesWarning
-from nearbayes.messages import LANGUAGES, language
+from nearbayes.core import progress
+from nearbayes.core.errors import NearbayesWarning
+from nearbayes.core.messages import LANGUAGES, language
 
 _THREAD_LIMITS = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS")
 # Our threads each call BLAS. If it had its own too, they would spin for cores that are taken.

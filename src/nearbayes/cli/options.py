@@ -3,16 +3,16 @@
 from argparse import BooleanOptionalAction, Namespace
 from dataclasses import fields, replace
 
-from nearbayes.classifier.aims import Aim
-from nearbayes.classifier.kinds import KINDS, kind_named
-from nearbayes.classifier.training import Overrides
 from nearbayes.cli.parsing import Parser, whole_number
-from nearbayes.errors import InputError
-from nearbayes.jobs.inputs import Processors, TableFile
-from nearbayes.messages import say
-from nearbayes.model.protocol import Settings
-from nearbayes.table.design import Design
-from nearbayes.table.files.options import ReadOptions
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
+from nearbayes.data.design import Design
+from nearbayes.io.formats.options import ReadOptions
+from nearbayes.models.kinds import KINDS, kind_named
+from nearbayes.models.protocol import Settings
+from nearbayes.pipeline.aims import Aim
+from nearbayes.pipeline.jobs.inputs import Processors, TableFile
+from nearbayes.pipeline.training import Overrides
 
 
 def add_reading(parser: Parser) -> None:

@@ -8,8 +8,8 @@ from functools import partial
 from typing import NoReturn
 
 from nearbayes import __version__
-from nearbayes.errors import InputError
-from nearbayes.messages import say
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
 
 VERSION = f"nearbayes {__version__}"
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from nearbayes.cli.parsing import Parser
-from nearbayes.errors import InputError
-from nearbayes.messages import say
-from nearbayes.table.replacing import check_replaceable
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
+from nearbayes.io.replacing import check_replaceable
 
 
 def add_force(parser: Parser) -> None:

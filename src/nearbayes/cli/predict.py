@@ -6,16 +6,17 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from nearbayes import progress, storage
 from nearbayes.cli import options, prediction_table
 from nearbayes.cli.parsing import Parser
 from nearbayes.cli.paths import add_force, check_output
-from nearbayes.errors import InputError
-from nearbayes.jobs.prediction import Predictor, as_chunk, as_frame, new_rows
-from nearbayes.jobs.prediction_parts import write_parts
-from nearbayes.messages import say
-from nearbayes.table.text_output import TextFormat
-from nearbayes.table.writing import tell_defused, text_format, write_table, write_text
+from nearbayes.core import progress
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
+from nearbayes.io.text_output import TextFormat
+from nearbayes.io.writing import tell_defused, text_format, write_table, write_text
+from nearbayes.pipeline import storage
+from nearbayes.pipeline.jobs.prediction import Predictor, as_chunk, as_frame, new_rows
+from nearbayes.pipeline.jobs.prediction_parts import write_parts
 
 
 def add_options(parser: Parser) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from nearbayes.cli import terminal
-from nearbayes.messages import layout, say
+from nearbayes.core.messages import layout, say
 
 _INPUT_CELLS = 20
 _ROWS_AT_A_TIME = 1000

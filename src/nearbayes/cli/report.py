@@ -6,9 +6,9 @@ from nearbayes.cli import terminal
 from nearbayes.cli.evaluate import add_trial, evaluated
 from nearbayes.cli.parsing import Parser
 from nearbayes.cli.paths import add_force, check_output
+from nearbayes.core.messages import layout, say
 from nearbayes.evaluation.finding import in_plain_words
-from nearbayes.jobs.evaluation import check_page_name
-from nearbayes.messages import layout, say
+from nearbayes.evaluation.result import check_page_name
 
 
 def add_options(parser: Parser) -> None:

@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from nearbayes import storage
 from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser
+from nearbayes.pipeline import storage
 
 
 def add_options(parser: Parser) -> None:

@@ -12,8 +12,8 @@ import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TextIO
 
-from nearbayes.messages import layout, say
-from nearbayes.messages.page import as_plain
+from nearbayes.core.messages import layout, say
+from nearbayes.core.messages.page import as_plain
 
 if TYPE_CHECKING:
     from rich.console import Console

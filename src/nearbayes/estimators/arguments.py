@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.errors import InputError
-from nearbayes.messages import say
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
 
 _COLUMN_CHOICES = ("categorical", "text", "use")
 

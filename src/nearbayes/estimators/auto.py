@@ -1,7 +1,7 @@
 """The self-tuning blend as a scikit-learn classifier."""
 
-from nearbayes.auto.settings import AutoSettings
 from nearbayes.estimators.self_tuning import SelfTuningClassifier
+from nearbayes.models.auto.settings import AutoSettings
 
 
 class AutoClassifier(SelfTuningClassifier):

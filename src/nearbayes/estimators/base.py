@@ -12,29 +12,29 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_consistent_length
 
-from nearbayes import storage
-from nearbayes.classifier.aims import Aim
-from nearbayes.classifier.explaining import explain
-from nearbayes.classifier.fitted import Classifier
-from nearbayes.classifier.training import Training, prepare, require_two_classes, tell_unlabelled
-from nearbayes.errors import notify
+from nearbayes.core.errors import notify
+from nearbayes.core.forks import require_polars
+from nearbayes.core.messages import say
+from nearbayes.core.threads import thread_count
+from nearbayes.data.audit.target import check_given_labels
+from nearbayes.data.encoder import encode
+from nearbayes.data.labels import encode_labels, spelled_as
+from nearbayes.data.schema import Schema
+from nearbayes.data.sources.frames import is_pandas
 from nearbayes.estimators.arguments import to_json
-from nearbayes.explanation.base import Explanation
-from nearbayes.export import export
-from nearbayes.messages import say
-from nearbayes.model.protocol import Settings
-from nearbayes.scale.fitting import Candidate
-from nearbayes.table.audit.target import check_given_labels
-from nearbayes.table.encoder import encode
-from nearbayes.table.forks import require_polars
-from nearbayes.table.labels import encode_labels, spelled_as
-from nearbayes.table.replacing import check_replaceable
-from nearbayes.table.schema import Schema
-from nearbayes.table.sources.frames import is_pandas
-from nearbayes.threads import thread_count
+from nearbayes.io.replacing import check_replaceable
+from nearbayes.models.explanation.base import Explanation
+from nearbayes.models.protocol import Settings
+from nearbayes.pipeline import storage
+from nearbayes.pipeline.aims import Aim
+from nearbayes.pipeline.dataset.fitting import Candidate
+from nearbayes.pipeline.explaining import explain
+from nearbayes.pipeline.export import export
+from nearbayes.pipeline.fitted import Classifier
+from nearbayes.pipeline.training import Training, prepare, require_two_classes, tell_unlabelled
 
 if TYPE_CHECKING:
-    from nearbayes.jobs.checking import Check
+    from nearbayes.evaluation.checking import Check
 
 
 class TableClassifier(ClassifierMixin, BaseEstimator):
@@ -134,7 +134,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         Print the result, show it in a notebook, or use its `changed`, `to_dict` and `save`.
         The model's group and weight columns are obeyed if `X` has them.
         """
-        from nearbayes.jobs.checking import check
+        from nearbayes.evaluation.checking import check
 
         threads = thread_count(self.n_jobs)
         return check(self._fitted(), [(X, y, X)], threads, sample_weight=sample_weight)

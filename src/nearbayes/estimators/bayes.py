@@ -6,22 +6,22 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from nearbayes.bayes.model import BayesModel
-from nearbayes.bayes.settings import COUNTING, BayesSettings
-from nearbayes.classifier.fitted import Classifier
-from nearbayes.classifier.training import Training
-from nearbayes.errors import InputError, notify
+from nearbayes.cells.matching import column_position
+from nearbayes.core.errors import InputError, notify
+from nearbayes.core.messages import say
+from nearbayes.core.messages.wording import listed
+from nearbayes.core.threads import thread_count
+from nearbayes.data.audit.screening import Overrides, screen_identifiers
+from nearbayes.data.encoder import level_maps
+from nearbayes.data.labels import encode_labels
+from nearbayes.data.schema import Schema
 from nearbayes.estimators.arguments import by_class
 from nearbayes.estimators.base import TableClassifier
-from nearbayes.messages import say
-from nearbayes.messages.wording import listed
-from nearbayes.scale.memory import needs_memory
-from nearbayes.table.audit.screening import Overrides, screen_identifiers
-from nearbayes.table.encoder import level_maps
-from nearbayes.table.labels import encode_labels
-from nearbayes.table.matching import column_position
-from nearbayes.table.schema import Schema
-from nearbayes.threads import thread_count
+from nearbayes.models.bayes.model import BayesModel
+from nearbayes.models.bayes.settings import COUNTING, BayesSettings
+from nearbayes.pipeline.dataset.memory import needs_memory
+from nearbayes.pipeline.fitted import Classifier
+from nearbayes.pipeline.training import Training
 
 _FAIR_BATCH = 100  # rows: in fewer, an ordinary category may never repeat
 

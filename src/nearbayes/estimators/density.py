@@ -5,14 +5,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 
-from nearbayes.errors import InputError
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
+from nearbayes.core.threads import thread_count
+from nearbayes.data.encoder import encode, learn
+from nearbayes.data.rows import Rows
+from nearbayes.data.schema import Schema
 from nearbayes.estimators.base import describe_inputs, not_fitted
-from nearbayes.knn.density import Density
-from nearbayes.messages import say
-from nearbayes.table.encoder import encode, learn
-from nearbayes.table.rows import Rows
-from nearbayes.table.schema import Schema
-from nearbayes.threads import thread_count
+from nearbayes.models.knn.density import Density
 
 
 class _NotNumbers(InputError, TypeError):

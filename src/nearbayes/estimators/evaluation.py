@@ -7,28 +7,28 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes.classifier.aims import Aim
-from nearbayes.classifier.kinds import KINDS, kind_named
-from nearbayes.classifier.training import Overrides, Training, prepare
-from nearbayes.errors import InputError
+from nearbayes.cells.matching import chosen_names, find_columns
+from nearbayes.core.errors import InputError
+from nearbayes.core.forks import require_polars
+from nearbayes.core.messages import say
+from nearbayes.core.runner import Runner
+from nearbayes.core.threads import thread_count
+from nearbayes.data.audit.target import check_given_labels
+from nearbayes.data.design import put_back
+from nearbayes.data.schema import Column, Schema
+from nearbayes.data.sources import source_for
+from nearbayes.data.values import as_frame
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.evaluation.comparison import BASELINE
+from nearbayes.evaluation.result import Evaluation
 from nearbayes.evaluation.splits import splitting_by
 from nearbayes.evaluation.trials import Trial
-from nearbayes.jobs.evaluation import Evaluation
-from nearbayes.messages import say
-from nearbayes.runner import Runner
-from nearbayes.scale.fitting import Candidate
-from nearbayes.scale.parts import Parts
-from nearbayes.table.audit.target import check_given_labels
-from nearbayes.table.design import put_back
-from nearbayes.table.forks import require_polars
-from nearbayes.table.matching import chosen_names, find_columns
-from nearbayes.table.schema import Column, Schema
-from nearbayes.table.sources import source_for
-from nearbayes.table.table import Table
-from nearbayes.table.values import as_frame
-from nearbayes.threads import thread_count
+from nearbayes.io.table import Table
+from nearbayes.models.kinds import KINDS, kind_named
+from nearbayes.pipeline.aims import Aim
+from nearbayes.pipeline.dataset.fitting import Candidate
+from nearbayes.pipeline.dataset.parts import Parts
+from nearbayes.pipeline.training import Overrides, Training, prepare
 
 
 def evaluate(

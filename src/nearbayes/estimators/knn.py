@@ -4,14 +4,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from nearbayes.classifier.training import Overrides, Training
+from nearbayes.core.threads import thread_count
+from nearbayes.data.encoder import encode
+from nearbayes.data.schema import Schema
 from nearbayes.estimators.arguments import by_class
 from nearbayes.estimators.base import TableClassifier
-from nearbayes.knn.base import NeighborVote
-from nearbayes.knn.settings import KNNSettings
-from nearbayes.table.encoder import encode
-from nearbayes.table.schema import Schema
-from nearbayes.threads import thread_count
+from nearbayes.models.knn.base import NeighborVote
+from nearbayes.models.knn.settings import KNNSettings
+from nearbayes.pipeline.training import Overrides, Training
 
 
 class KNNClassifier(TableClassifier):

@@ -3,15 +3,15 @@
 import os
 from dataclasses import asdict
 
-from nearbayes import storage
-from nearbayes.classifier.fitted import Classifier
+from nearbayes.core.state import damage_reported
 from nearbayes.estimators.arguments import from_json
 from nearbayes.estimators.auto import AutoClassifier
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.estimators.bayes import NaiveBayesClassifier
 from nearbayes.estimators.knn import KNNClassifier
 from nearbayes.estimators.scorecard import ScorecardClassifier
-from nearbayes.state import damage_reported
+from nearbayes.pipeline import storage
+from nearbayes.pipeline.fitted import Classifier
 
 _CLASSES = KNNClassifier, NaiveBayesClassifier, ScorecardClassifier, AutoClassifier
 _ESTIMATORS = {estimator._kind.name: estimator for estimator in _CLASSES}

@@ -1,7 +1,7 @@
 """The scorecard as a scikit-learn classifier."""
 
 from nearbayes.estimators.self_tuning import SelfTuningClassifier
-from nearbayes.scorecard.settings import ScorecardSettings
+from nearbayes.models.scorecard.settings import ScorecardSettings
 
 
 class ScorecardClassifier(SelfTuningClassifier):

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.classifier.training import Overrides, Training, audited
+from nearbayes.data.schema import Schema
 from nearbayes.estimators.base import TableClassifier
-from nearbayes.model.protocol import Settings
-from nearbayes.table.schema import Schema
+from nearbayes.models.protocol import Settings
+from nearbayes.pipeline.training import Overrides, Training, audited
 
 
 class SelfTuningClassifier(TableClassifier):

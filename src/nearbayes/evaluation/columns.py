@@ -9,10 +9,10 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from nearbayes.messages import say
-from nearbayes.scale.parts import Batch, Parts
-from nearbayes.table.hashing import RankedColumn, frame_keys
-from nearbayes.table.schema import Column
+from nearbayes.core.messages import say
+from nearbayes.data.hashing import RankedColumn, frame_keys
+from nearbayes.data.schema import Column
+from nearbayes.pipeline.dataset.parts import Batch, Parts
 
 _CELLS_A_PASS = 10_000_000
 

@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
+from nearbayes.core.messages import say
+from nearbayes.core.messages.wording import all_of
 from nearbayes.evaluation.held_out import HeldOut
 from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.scores import Tally
-from nearbayes.messages import say
-from nearbayes.messages.wording import all_of
 
 BASELINE = "baseline"
 SIGNIFICANCE = 0.05

@@ -6,14 +6,14 @@ from operator import add
 import numpy as np
 import polars as pl
 
-from nearbayes.errors import notices_collected
+from nearbayes.core.errors import notices_collected
+from nearbayes.core.messages import say
+from nearbayes.data import encoder
+from nearbayes.data.copies import is_standard, merged, only_within, row_copies
+from nearbayes.data.hashing import frame_keys, scrambled
+from nearbayes.data.schema import BAG_KINDS, Column
 from nearbayes.evaluation.columns import whole_columns
-from nearbayes.messages import say
-from nearbayes.scale.parts import Parts
-from nearbayes.table import encoder
-from nearbayes.table.copies import is_standard, merged, only_within, row_copies
-from nearbayes.table.hashing import frame_keys, scrambled
-from nearbayes.table.schema import BAG_KINDS, Column
+from nearbayes.pipeline.dataset.parts import Parts
 
 _MOST_STREAMED_BYTES = 50_000_000  # Of more text than this, only exact copies are found.
 
@@ -38,7 +38,7 @@ def find_copies(
 
 
 def _text_copies(tables: Sequence[Parts], columns: Sequence[Column]) -> np.ndarray:
-    from nearbayes.table.near_copies import text_keys
+    from nearbayes.text.near_copies import text_keys
 
     names = [column.name for column in columns]
     if _fits_in_memory(tables, names):

@@ -5,15 +5,15 @@ from operator import add
 
 import numpy as np
 
-from nearbayes.errors import notify
+from nearbayes.core.errors import notify
+from nearbayes.core.messages import say
+from nearbayes.core.messages.wording import listed
+from nearbayes.data.design import Design
+from nearbayes.data.splitting import NEVER_TESTED, Split
 from nearbayes.evaluation.columns import class_codes
 from nearbayes.evaluation.row_keys import RowKeys
 from nearbayes.evaluation.splits import Splitting, split_rows
-from nearbayes.messages import say
-from nearbayes.messages.wording import listed
-from nearbayes.scale.parts import Batch, Parts
-from nearbayes.table.design import Design
-from nearbayes.table.splitting import NEVER_TESTED, Split
+from nearbayes.pipeline.dataset.parts import Batch, Parts
 
 
 @dataclass(frozen=True, eq=False)

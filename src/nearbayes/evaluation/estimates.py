@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearbayes.table.examples import effective_rows
+from nearbayes.data.examples import effective_rows
 
 _Z_95 = 1.959963984540054
 _MANY_UNITS = 50  # From here, t is within 3% of z.

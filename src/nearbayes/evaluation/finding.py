@@ -7,13 +7,13 @@ import math
 
 import numpy as np
 
+from nearbayes.core.messages import say
+from nearbayes.core.messages.layout import NOTHING, clip, percent, percent_range
+from nearbayes.core.messages.page import TextTable
 from nearbayes.evaluation.comparison import BASELINE, model_name
 from nearbayes.evaluation.importance import Importance
 from nearbayes.evaluation.outcome import Outcome
 from nearbayes.evaluation.ranking import Ranking, Step
-from nearbayes.messages import say
-from nearbayes.messages.layout import NOTHING, clip, percent, percent_range
-from nearbayes.messages.page import TextTable
 
 
 def found_in_top(ranking: Ranking, label: str) -> str:

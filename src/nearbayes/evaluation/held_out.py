@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from nearbayes.data.design import Beside
+from nearbayes.data.examples import effective_rows
+from nearbayes.data.hashing import drawn
 from nearbayes.evaluation.estimates import Estimate, few_units
 from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.scores import Answers, Tally
-from nearbayes.table.design import Beside
-from nearbayes.table.examples import effective_rows
-from nearbayes.table.hashing import drawn
 
 LISTED_MISTAKES = 10
 _MOST_PROBABILITIES = 2_000_000

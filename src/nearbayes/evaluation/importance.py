@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from nearbayes import progress
+from nearbayes.core import progress
+from nearbayes.core.messages import say
+from nearbayes.data.encoder import encode
+from nearbayes.data.hashing import copy_numbers, frame_keys, scrambled
+from nearbayes.data.rows import Rows
 from nearbayes.evaluation.columns import class_codes
 from nearbayes.evaluation.estimates import Estimate
 from nearbayes.evaluation.outcome import Outcome
 from nearbayes.evaluation.scores import Answers
-from nearbayes.messages import say
-from nearbayes.table.encoder import encode
-from nearbayes.table.hashing import copy_numbers, frame_keys, scrambled
-from nearbayes.table.rows import Rows
 
 _PREDICTIONS, _FEWEST, _MOST = 40_000, 300, 4_000  # for all the columns; for each
 

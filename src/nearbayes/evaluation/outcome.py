@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nearbayes.classifier.aims import Aim
-from nearbayes.classifier.costs import cost_matrix
-from nearbayes.classifier.fitted import Classifier
+from nearbayes.core.messages import say
+from nearbayes.data.design import Design
 from nearbayes.evaluation import comparison
 from nearbayes.evaluation.comparison import BASELINE, Verdict
 from nearbayes.evaluation.held_out import HeldOut, Marks
 from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.scores import Scores
 from nearbayes.evaluation.splits import Splitting
-from nearbayes.messages import say
-from nearbayes.table.design import Design
+from nearbayes.pipeline.aims import Aim
+from nearbayes.pipeline.costs import cost_matrix
+from nearbayes.pipeline.fitted import Classifier
 
 if TYPE_CHECKING:
     from nearbayes.evaluation.stricter import StricterTest

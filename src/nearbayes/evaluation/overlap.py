@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearbayes.errors import notices_collected
+from nearbayes.core.errors import notices_collected
+from nearbayes.data.audit.leaks import Dependence
+from nearbayes.data.design import group_keys, times_or_nan
+from nearbayes.data.schema import Column, Schema
 from nearbayes.evaluation.columns import class_codes, gathered
 from nearbayes.evaluation.copies import content_keys, find_copies
-from nearbayes.scale.parts import Batch, Parts
-from nearbayes.table.audit.leaks import Dependence
-from nearbayes.table.design import group_keys, times_or_nan
-from nearbayes.table.schema import Column, Schema
+from nearbayes.pipeline.dataset.parts import Batch, Parts
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearbayes.evaluation.estimates import Estimate, few_units, wilson
-from nearbayes.model.curve import Curve
-from nearbayes.model.decision import ROUNDING
+from nearbayes.models.curve import Curve
+from nearbayes.models.decision import ROUNDING
 
 TOP = 0.1  # The share of the rows that lift is of.
 _THRESHOLDS = (0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001)

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearbayes.errors import notices_collected
+from nearbayes.core.errors import notices_collected
+from nearbayes.data.copies import merged
+from nearbayes.data.design import Beside, Design, group_keys, times_or_nan
+from nearbayes.data.hashing import RankedColumn, group_sums, keys_of_ranks
+from nearbayes.data.schema import Column, Schema
 from nearbayes.evaluation.columns import class_codes, gathered, ranked
 from nearbayes.evaluation.copies import content_keys, find_copies
-from nearbayes.scale.parts import Batch, Parts
-from nearbayes.table.copies import merged
-from nearbayes.table.design import Beside, Design, group_keys, times_or_nan
-from nearbayes.table.hashing import RankedColumn, group_sums, keys_of_ranks
-from nearbayes.table.schema import Column, Schema
+from nearbayes.pipeline.dataset.parts import Batch, Parts
 
 
 @dataclass(frozen=True, eq=False)

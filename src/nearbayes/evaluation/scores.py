@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearbayes.evaluation.estimates import wilson
-from nearbayes.model.decision import decide
+from nearbayes.models.decision import decide
 
 # Otherwise one certain mistake, which kNN makes whenever its neighbours agree, costs infinity.
 PROBABILITY_FLOOR = 0.001

@@ -5,12 +5,12 @@ from numbers import Integral
 
 import numpy as np
 
-from nearbayes.errors import InputError
-from nearbayes.messages import say
-from nearbayes.messages.wording import all_of
-from nearbayes.table.design import Beside
-from nearbayes.table.hashing import copy_numbers, scrambled, text_key
-from nearbayes.table.splitting import NEVER_TESTED, Split, structured
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
+from nearbayes.core.messages.wording import all_of
+from nearbayes.data.design import Beside
+from nearbayes.data.hashing import copy_numbers, scrambled, text_key
+from nearbayes.data.splitting import NEVER_TESTED, Split, structured
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from functools import cached_property
 
 import numpy as np
 
+from nearbayes.core.messages import say
+from nearbayes.core.messages.layout import percent
 from nearbayes.evaluation.comparison import Basis
 from nearbayes.evaluation.estimates import Estimate
 from nearbayes.evaluation.outcome import Outcome
 from nearbayes.evaluation.overlap import Overlap
-from nearbayes.messages import say
-from nearbayes.messages.layout import percent
 
 _SIGNIFICANCE = 0.01
 _FEWEST_ROWS = 10

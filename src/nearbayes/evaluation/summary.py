@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from nearbayes.core.messages import layout, page, say
+from nearbayes.core.messages.layout import Bold, percent
+from nearbayes.core.messages.page import Page, TextTable
 from nearbayes.evaluation import finding
 from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.outcome import Outcome
 from nearbayes.evaluation.scores import Scores
-from nearbayes.messages import layout, page, say
-from nearbayes.messages.layout import Bold, percent
-from nearbayes.messages.page import Page, TextTable
 
 MOST_CLASSES_IN_FULL = 40
 _CLASSES_AT_A_GLANCE = 6  # With more, the matrix is followed by its largest cells.

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes import progress
-from nearbayes.classifier.aims import Aim, OutOfReach
-from nearbayes.classifier.fitted import Classifier
-from nearbayes.classifier.training import Overrides, Training
-from nearbayes.errors import InputError, notices_collected, notify
+from nearbayes.core import progress
+from nearbayes.core.errors import InputError, notices_collected, notify
+from nearbayes.core.messages import say
+from nearbayes.core.runner import Runner
+from nearbayes.data.labels import spelled_as
+from nearbayes.data.schema import Column, Schema, sorted_levels
 from nearbayes.evaluation.columns import class_codes
 from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.dealing import Deal, class_weights, warn_of_absent_classes
@@ -24,14 +25,13 @@ from nearbayes.evaluation.row_keys import RowKeys
 from nearbayes.evaluation.scores import Answers
 from nearbayes.evaluation.splits import Splitting
 from nearbayes.evaluation.stricter import StricterTest
-from nearbayes.messages import say
-from nearbayes.model.decision import Rule
-from nearbayes.runner import Runner
-from nearbayes.scale.fitting import Candidate, Fitter, Streamed
-from nearbayes.scale.outline import Classes, Findings
-from nearbayes.scale.parts import Batch, Parts
-from nearbayes.table.labels import spelled_as
-from nearbayes.table.schema import Column, Schema, sorted_levels
+from nearbayes.models.decision import Rule
+from nearbayes.pipeline.aims import Aim, OutOfReach
+from nearbayes.pipeline.dataset.fitting import Candidate, Fitter, Streamed
+from nearbayes.pipeline.dataset.outline import Classes, Findings
+from nearbayes.pipeline.dataset.parts import Batch, Parts
+from nearbayes.pipeline.fitted import Classifier
+from nearbayes.pipeline.training import Overrides, Training
 
 _LATEST_SHARE = 0.2
 # Reads the test rows by a schema, and with those of the other columns that they have.

@@ -13,9 +13,9 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
-from nearbayes import progress
+from nearbayes.core import progress
+from nearbayes.core.messages import say
 from nearbayes.kernels import store
-from nearbayes.messages import say
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -21,9 +21,9 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from nearbayes import progress
+from nearbayes.core import progress
+from nearbayes.core.messages import say
 from nearbayes.kernels import store
-from nearbayes.messages import say
 
 _LONGEST_COMPILE_SECONDS = 600
 # Its input is a pipe from the parent, which closes however that ends. Pool workers skip `atexit`.

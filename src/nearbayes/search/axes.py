@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearbayes.core.messages import say
+from nearbayes.core.threads import map_chunks
 from nearbayes.kernels import aligned_zeros
 from nearbayes.kernels.packing import ROWS_PROJECTED, project
 from nearbayes.kernels.screens import ROUNDING
 from nearbayes.kernels.tree import Cells
 from nearbayes.kernels.vectors import LANES
-from nearbayes.messages import say
 from nearbayes.search.frames import CELLS_AT_ONCE, MOST_BYTE_COLUMNS, Frame, sample_of
 from nearbayes.search.neighborhoods import Space
 from nearbayes.search.partition import as_cells, each_row, rounded_up
-from nearbayes.threads import map_chunks
 
 # With fewer, a full scan costs little more than a projected one.
 LEAST_ROWS, LEAST_COLUMNS = 4096, 96

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nearbayes.data.rows import BLANK
 from nearbayes.search.neighborhoods import NO_COPIES, Neighborhoods, Part, Space
 from nearbayes.search.shortlist import shortlist
-from nearbayes.table.rows import BLANK
 
 _CELLS_AT_ONCE = 2**16
 _QUERIES_AT_ONCE, _ENTRIES_AT_ONCE = 512, 2**17

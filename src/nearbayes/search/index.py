@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nearbayes import kernels
-from nearbayes.messages import say
+from nearbayes.core.messages import say
+from nearbayes.core.threads import map_chunks
 from nearbayes.search.direct import DirectSearch, estimated_seconds
 from nearbayes.search.neighborhoods import Neighborhoods, Part, Space
 from nearbayes.search.repeats import originals, worth_collapsing
-from nearbayes.threads import map_chunks
 
 if TYPE_CHECKING:
     from nearbayes.search.engines import Compiled

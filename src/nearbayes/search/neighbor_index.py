@@ -5,11 +5,11 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearbayes.errors import InputError
-from nearbayes.messages import say
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
+from nearbayes.core.threads import thread_count
 from nearbayes.search import cosine
 from nearbayes.search.index import Index
-from nearbayes.threads import thread_count
 
 METRICS = ("euclidean", "manhattan", "cosine")
 _MANY_CELLS = 2**15

@@ -10,8 +10,8 @@ from typing import Literal
 
 import numpy as np
 
+from nearbayes.data.rows import BLANK
 from nearbayes.search.neighborhoods import Space
-from nearbayes.table.rows import BLANK
 
 _ROUNDING = 2.0**-24  # Of one float32 operation, relative.
 _FARTHEST = 1e15  # Coordinates are clipped here, so that sums of their squares stay finite.

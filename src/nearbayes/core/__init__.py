@@ -1,0 +1,1 @@
+"""What every other package uses: messages, errors, threads, progress and saving."""

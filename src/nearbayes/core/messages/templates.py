@@ -1,0 +1,16 @@
+"""The templates of a package's HTML pages. Users' text stays text in them."""
+
+import jinja2
+
+from nearbayes.core.messages.layout import printable
+
+
+def templates_of(package: str) -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader(package, ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )

@@ -1,0 +1,186 @@
+"""Short chunks of work on a pool of threads.
+
+Numba's own `parallel=True` dies after a fork or under concurrent callers, and one long call
+ignores Ctrl-C. Kernels release the GIL instead, and are called here a chunk at a time.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import Context, ContextVar, copy_context
+from functools import cache
+from itertools import islice
+from numbers import Integral
+from threading import Event, Lock
+from typing import Any, NamedTuple, TypeVar
+
+from nearbayes.core import progress
+from nearbayes.core.errors import InputError, notices_collected, notify
+from nearbayes.core.messages import say
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_AHEAD = 4  # Each holds its memory, and more would only wait for the caller.
+# Set once nobody waits for a thread's work, as after Ctrl-C, which only the main thread hears.
+# Work inside other work has an event for each.
+_abandoned: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())
+
+
+def stop_if_abandoned() -> None:
+    """Call it often in long work, since the process cannot end while a thread is busy."""
+    if any(event.is_set() for event in _abandoned.get()):
+        raise CancelledError
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Read `n_jobs` as scikit-learn does: None is one thread, -1 all, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, int | Integral) or n_jobs == 0:
+        raise InputError(
+            say("n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all.", n_jobs=n_jobs)
+        )
+    return int(n_jobs) if n_jobs > 0 else max(1, _processors() + 1 + int(n_jobs))
+
+
+def map_chunks(
+    work: Callable[[slice], Result], total: int, size: int, threads: int, label: str = "Working"
+) -> list[Result]:
+    """Call `work` on consecutive slices of `range(total)`, and return the results in order."""
+    stop_if_abandoned()
+    if total <= size:
+        return [work(slice(0, total))]
+    starts = range(0, total, size)
+    waiting = iter(starts)
+    results: dict[int, Result] = {}
+    stopped = Event()
+    abandoned = Event()
+
+    def take_chunks(advance: progress.Advance) -> None:
+        try:
+            # Checked before taking a chunk, so that a chunk once taken is always finished.
+            while not stopped.is_set() and (start := next(waiting, None)) is not None:
+                stop_if_abandoned()
+                chunk = slice(start, min(start + size, total))
+                results[start] = work(chunk)
+                advance(chunk.stop - start)
+        finally:
+            stopped.set()
+
+    with progress.task(label, total) as advance:
+        helpers = [
+            _pool().submit(_context_until(abandoned).run, take_chunks, advance)
+            for _ in range(min(threads, len(starts)) - 1)
+        ]
+        try:
+            # The caller works too, so it sees Ctrl-C between chunks and never waits on a busy pool.
+            take_chunks(advance)
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
+        finally:
+            abandoned.set()
+    return [results[start] for start in starts]
+
+
+def map_ahead(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """`map`, with a few items worked on by other threads while the caller fetches the next.
+
+    Results, notices and errors come in the order that they would on one thread. The first item is
+    done alone, so whatever `work` sets up on first use is set up once.
+    """
+    items = iter(items)
+    yield from map(work, islice(items, 1 if threads > 1 else None))
+    running: deque[Future[_Outcome]] = deque()
+    abandoned = Event()
+    try:
+        while True:
+            fetched = _outcome(next, items)
+            context = _context_until(abandoned)
+            running.append(_pool().submit(context.run, _then, fetched, work))
+            while len(running) > (0 if fetched.error else min(threads, _MOST_AHEAD)):
+                result, notices, error = running.popleft().result()
+                for notice in notices:
+                    notify(notice)
+                if fetched.error is error and isinstance(error, StopIteration):
+                    return
+                if error:
+                    raise error
+                yield result
+    finally:
+        abandoned.set()
+        for future in running:
+            future.cancel()
+
+
+def _context_until(abandoned: Event) -> Context:
+    context = copy_context()
+    context.run(_abandoned.set, (*_abandoned.get(), abandoned))
+    return context
+
+
+class _Outcome(NamedTuple):
+    result: Any
+    notices: list[str]
+    error: Exception | None
+
+
+def _outcome(function: Callable[[Any], Any], argument: Any) -> _Outcome:
+    with notices_collected() as notices:
+        try:
+            return _Outcome(function(argument), notices, None)
+        except Exception as error:
+            return _Outcome(None, notices, error)
+
+
+def _then(fetched: _Outcome, work: Callable[[Any], Any]) -> _Outcome:
+    if fetched.error:
+        return fetched
+    done = _outcome(work, fetched.result)
+    return done._replace(notices=fetched.notices + done.notices)
+
+
+def _processors() -> int:
+    """Within OMP_NUM_THREADS, by which joblib tells each of its workers its share."""
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(share) or cores) if share.isdecimal() else cores
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(4, _processors()), thread_name_prefix="nearbayes")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # A child inherits no threads.
+
+
+_blas_lock = Lock()
+_blas_users: list[ExitStack] = []
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so the last caller to finish is the one to lift it."""
+    import scipy.optimize  # noqa: F401  (Loads SciPy's own BLAS, so that it is limited too.)
+    from threadpoolctl import threadpool_limits
+
+    with _blas_lock:
+        _blas_users.append(_blas_users[0] if _blas_users else ExitStack())
+        if len(_blas_users) == 1:
+            _blas_users[0].enter_context(threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_users.pop()
+            if not _blas_users:
+                limit.close()

@@ -1,0 +1,298 @@
+"""From new rows to a verdict on whether they are like the training rows, a batch at a time."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearbayes.cells.matching import LevelMatcher, find_columns
+from nearbayes.core import progress
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import layout, page, say
+from nearbayes.core.messages.layout import Bold, percent
+from nearbayes.core.messages.page import Page, TextTable
+from nearbayes.core.messages.wording import listed
+from nearbayes.data.design import Beside, found_beside, weightless
+from nearbayes.data.encoder import encode
+from nearbayes.data.labels import encode_labels
+from nearbayes.data.rows import BLANK, UNSEEN, Rows
+from nearbayes.evaluation.finding import found_in_top
+from nearbayes.evaluation.held_out import HeldOut, share_to_keep
+from nearbayes.evaluation.outcome import Goal
+from nearbayes.evaluation.ranking import Ranking
+from nearbayes.evaluation.result import check_page_name
+from nearbayes.evaluation.scores import Answers, Scores
+from nearbayes.evaluation.summary import by_class, scores_as_json
+from nearbayes.io.formats.options import ReadOptions
+from nearbayes.io.replacing import check_replaceable
+from nearbayes.io.table import as_labels
+from nearbayes.io.writing import atomic_path
+from nearbayes.models.decision import Rule
+from nearbayes.monitor.drift import changes
+from nearbayes.monitor.drift.bars import named_bars
+from nearbayes.monitor.drift.batch import Batch
+from nearbayes.monitor.drift.comparison import Comparison, described, share
+from nearbayes.pipeline.aims import Aim
+from nearbayes.pipeline.fitted import Classifier
+from nearbayes.pipeline.jobs.prediction import gathered, new_rows
+from nearbayes.pipeline.training import tell_unlabelled
+
+_LISTED = 10
+_NEW_LABELS = 0.05  # The share of the labels that may be new to the model without an alarm.
+
+
+@dataclass
+class _Marking:
+    """The answers beside the labels, which are matched to the classes as categories are."""
+
+    classes: list[str]
+    goal: Goal
+    scores: Scores | None = None
+    kept: list[HeldOut] = field(default_factory=list)  # of very many rows, ever fewer
+    share_kept: float = 1
+    new_labels: Counter[str] = field(default_factory=Counter)
+    unlabelled: int = 0
+
+    def add(self, y: object, answers: Answers, beside: Beside) -> None:
+        labels, places = encode_labels(y)
+        if len(places) != len(answers.predictions):
+            raise InputError(
+                say(
+                    "X has {rows:,} rows but y has {labels:,} labels. Give one label a row.",
+                    rows=len(answers.predictions),
+                    labels=len(places),
+                )
+            )
+        matcher = LevelMatcher({name: code for code, name in enumerate(self.classes)})
+        codes = np.array([*map(matcher.code, labels.tolist()), BLANK])[places]
+        self.unlabelled += int(np.count_nonzero(codes == BLANK))
+        strangers = np.unique(places[codes == UNSEEN], return_counts=True)
+        self.new_labels.update({str(labels[at]): int(n) for at, n in zip(*strangers, strict=True)})
+        if (known := (codes >= 0) & (beside.get("weights", 1) > 0)).any():
+            beside = {name: values[known] for name, values in beside.items()}
+            numbers, codes, answers = (
+                self.rows + np.arange(known.sum()),
+                codes[known],
+                answers.at(known),
+            )
+            more = Scores.of(codes, answers, beside.get("weights"))
+            self.scores = self.scores + more if self.scores else more
+            held_out = HeldOut(numbers, codes, codes, {"": answers}, beside)
+            self.kept.append(held_out.sample(self.share_kept))
+            if (share := share_to_keep(self.rows, len(self.classes))) < self.share_kept:
+                self.share_kept = share / 2
+                self.kept = [rows.sample(self.share_kept) for rows in self.kept]
+
+    def finish(self) -> None:
+        if self.scores:
+            self.scores = replace(self.scores, worth=HeldOut.joined(self.kept).worth(""))
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return HeldOut.joined(self.kept).ranking("", self.goal.positive)
+
+    def as_json(self) -> dict[str, Any] | None:
+        if not (scores := self.scores):
+            return None
+        cost = {} if self.goal.costs is None else {"cost": scores.cost(self.goal.costs)}
+        return scores_as_json(scores, tuple(self.classes)) | self.ranking.as_json() | cost
+
+    @property
+    def rows(self) -> int:
+        return self.new_labels.total() + (self.scores.rows if self.scores else 0)
+
+    def page(self) -> Page:
+        lines: Page = []
+        if scores := self.scores:
+            if self.goal.is_to_find and self.ranking.curve:
+                lines.append(found_in_top(self.ranking, self.classes[self.goal.positive or 0]))
+            lines += [
+                say(
+                    "Accuracy is {accuracy} on {rows:,} labelled rows (95% interval {interval}), "
+                    "and log loss is {loss:.3f}.",
+                    accuracy=percent(scores.accuracy),
+                    rows=scores.rows,
+                    interval=layout.percent_range(*scores.accuracy_interval),
+                    loss=scores.log_loss,
+                ),
+                *by_class(scores, tuple(self.classes)),
+            ]
+        if self.new_labels:
+            lines.append(
+                say(
+                    "Rows not scored, because the model has no such class: {count:,} ({labels}).",
+                    count=self.new_labels.total(),
+                    labels=listed([label for label, _ in self.new_labels.most_common()]),
+                )
+            )
+        return lines
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Check:
+    """Print it, show it in a notebook, take its figures from `to_dict`, or `save` its page."""
+
+    _found: Comparison
+    _marking: _Marking
+    _title: str = ""
+
+    @property
+    def changed(self) -> list[str]:
+        """The columns that changed enough to matter, by their effect on the answers."""
+        return [change.column.name for change in self._found.changed_columns]
+
+    @property
+    def matters(self) -> bool:
+        """Whether a column, the mix of predictions or the errors changed enough to matter."""
+        return self._found.matters
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `nearbayes check --json` prints."""
+        marks = {
+            "scores": self._marking.as_json(),
+            "new_labels": dict(self._marking.new_labels.most_common()),
+        }
+        return page.as_plain(self._found.as_json() | marks)
+
+    def to_text(self, *, width: int | None = None) -> str:
+        return "\n".join(self._lines(width or shutil.get_terminal_size().columns))
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the page that `nearbayes check -o` does. `force` replaces any file."""
+        check_page_name(path)
+        check_replaceable(path, force=force)
+        from nearbayes.evaluation.report.check_page import render
+
+        with atomic_path(path) as scratch:
+            scratch.write_text(render(self._found, self._marking.page(), self._title), "utf-8")
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return page.as_html(self._page())
+
+    def _lines(self, width: int) -> list[str]:
+        return list(page.as_text(self._page(), width))
+
+    def _page(self) -> Page:
+        found, notes = self._found, list(self._found.notes())
+        counts = {"rows": found.rows, "columns": len(found.columns), "changed": len(self.changed)}
+        tally = say("Rows: {rows:,}. Columns that changed: {changed:,} of {columns:,}.", **counts)
+        sections: list[Page] = [
+            [Bold(found.verdict), tally],
+            *_column_lists(found),
+            [_predictions(found)],
+            self._marking.page(),
+            [*notes],
+        ]
+        return [block for section in sections if section for block in ("", *section)][1:]
+
+
+def check(
+    classifier: Classifier,
+    parts: Iterable[tuple[Any, Any, Any]],
+    threads: int,
+    title: str = "",
+    sample_weight: Any = None,
+) -> Check:
+    """Each part is some rows, their labels or None, and the rows with any other columns."""
+    profile, schema, classes = (
+        classifier.profile(threads),
+        classifier.schema,
+        classifier.class_names,
+    )
+    rule = classifier.rule or Rule()
+    aim = Aim(None if rule.positive is None else classes[rule.positive], costs=rule.costs)
+    goal = Goal(tuple(classes), classifier.model.class_counts, aim)
+    batch, marking = Batch(profile, schema, len(classes)), _Marking(classes, goal)
+
+    def answer(rows: Rows) -> Answers:
+        probabilities = classifier.model.probabilities(rows, threads)
+        return Answers(probabilities, rule.decide(probabilities), rule.sets(probabilities))
+
+    for X, y, cells in parts:
+        if len(rows := encode(X, schema, threads)):
+            # A file's rows are numbered from 1, and a frame's from 0.
+            first = batch.rows + (cells is not X)
+            answers, beside = (
+                answer(rows),
+                found_beside(cells, schema, len(rows), sample_weight, first),
+            )
+            batch.add(X, rows, answers.predictions, beside, threads)
+            if y is not None:
+                marking.add(y, answers, beside)
+    marking.finish()
+    if not batch.rows:
+        raise InputError(say("There are no rows to check. Give some new rows."))
+    if not batch.weight:
+        raise weightless()
+    if marking.rows:
+        tell_unlabelled(batch.rows - marking.unlabelled, batch.rows)
+    scores, habits = marking.scores, profile.habits
+    worse = scores and changes.errs_more(habits, batch, scores.error_rate, scores.rows)
+    found = Comparison(
+        profile,
+        classes,
+        batch.rows,
+        changes.column_changes(profile, schema, batch, lambda rows: answer(rows).predictions),
+        batch.predictions / batch.weight,
+        changes.moved_class(habits, batch),
+        scores.error_rate if scores and worse else None,
+        marking.new_labels.total() > _NEW_LABELS * marking.rows + 1,
+    )
+    return Check(found, marking, title)
+
+
+def check_file(classifier: Classifier, path: str, options: ReadOptions, threads: int) -> Check:
+    """The file's labels are used if it has the label column."""
+    tables, total = new_rows(path, options, classifier)
+    target = classifier.schema.target or "label"
+
+    def parts() -> Iterator[tuple[Any, Any, Any]]:
+        for table in gathered(tables) if classifier.model.files else tables:
+            spare = [name for name in table.cells.columns if name not in classifier.schema.inputs]
+            column = find_columns([target], spare).get(target)
+            labels = None if column is None else as_labels(table.cells[column])
+            yield table.frame, labels, table.cells
+            advance(len(table))
+
+    with progress.task(say("Checking"), total) as advance:
+        return check(
+            classifier, parts(), threads, "" if path == "-" else Path(path).absolute().name
+        )
+
+
+def _column_lists(found: Comparison) -> Iterator[Page]:
+    slight = [c for c in found.columns if not c.matters and (c.findings or c.new_values)]
+    changed = say("Changed, with the share of the answers that each change alters:")
+    if all(change.measure for change in found.changed_columns):  # No effect is known for those.
+        changed = say("Changed:")
+    for heading, some in (
+        (changed, found.changed_columns),
+        (say("Also seen, but with too little effect or evidence to matter:"), slight),
+    ):
+        lines: Page = [heading]
+        for change in some[:_LISTED]:
+            name = layout.clip(change.column.name, 40)
+            line = say("{column}: {change}.", column=name, change=described(change))
+            weighed = change.matters and not change.measure
+            lines.append(f"{share(change.effect):>6}  {line}" if weighed else f"  {line}")
+        if some[_LISTED:]:
+            lines.append(say("{count:,} more: --json has all.", count=len(some[_LISTED:])))
+        yield lines if some else []
+
+
+def _predictions(found: Comparison) -> TextTable:
+    habits = found.profile.habits
+    rows = [
+        [bar.label, percent(bar.training) if habits else layout.NOTHING, percent(bar.batch)]
+        for bar in named_bars(tuple(found.classes), found.mixes)
+    ]
+    return TextTable([say("predicted"), say("training"), say("this batch")], rows, "<>")

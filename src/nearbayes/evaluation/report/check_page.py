@@ -1,0 +1,29 @@
+"""A check as one HTML page that needs no other file, no script and no network."""
+
+from markupsafe import Markup
+
+from nearbayes import __version__
+from nearbayes.core.messages import current_language, say
+from nearbayes.core.messages.layout import clip
+from nearbayes.core.messages.page import Page, as_html
+from nearbayes.core.messages.templates import templates_of
+from nearbayes.monitor.drift.bars import column_bars, named_bars
+from nearbayes.monitor.drift.comparison import Comparison, described, share
+
+_MOST_CHARTS, _MOST_LISTED = 12, 100
+
+
+def render(found: Comparison, scores: Page, title: str) -> str:
+    environment = templates_of("nearbayes.evaluation.report")
+    environment.filters.update(share=share, clip=clip, described=described, bars=column_bars)
+    return environment.get_template("check_page.html").render(
+        say=say,
+        title=title,
+        language=current_language.get(),
+        version=__version__,
+        found=found,
+        charted=found.changed_columns[:_MOST_CHARTS],
+        listed=found.columns[:_MOST_LISTED],
+        predictions=named_bars(tuple(found.classes), found.mixes),
+        scores=Markup(as_html(scores)) if scores else None,
+    )

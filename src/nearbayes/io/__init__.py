@@ -1,0 +1,1 @@
+"""From files to typed tables, and from tables to files."""

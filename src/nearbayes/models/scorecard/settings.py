@@ -1,0 +1,44 @@
+"""What a user can choose about the scorecard, which is only the seed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nearbayes.core.state import State
+from nearbayes.data.examples import Examples
+from nearbayes.data.rows import Shape
+from nearbayes.models.protocol import Settings, Stream, checked_seed
+
+if TYPE_CHECKING:
+    from nearbayes.models.scorecard.model import ScorecardModel
+
+
+@dataclass(frozen=True)
+class ScorecardSettings(Settings):
+    name = "scorecard"
+    reads_blanks = in_parts = True
+
+    random_state: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "random_state", checked_seed(self.random_state))
+
+    @classmethod
+    def from_options(cls, given: Mapping[str, str], seed: int) -> "ScorecardSettings":
+        return cls(seed)
+
+    def fit(self, examples: Examples, threads: int) -> "ScorecardModel":
+        from nearbayes.models.scorecard.model import ScorecardModel
+
+        return ScorecardModel.fit(examples, self, threads)
+
+    def fit_stream(self, stream: Stream, folder: Path | None) -> "ScorecardModel":
+        from nearbayes.models.scorecard.model import ScorecardModel
+
+        return ScorecardModel.fit_stream(stream, self)
+
+    def restore(self, state: State, shape: Shape, home: Path) -> "ScorecardModel":
+        from nearbayes.models.scorecard.model import ScorecardModel
+
+        return ScorecardModel.restore(state, shape, self)

@@ -1,0 +1,501 @@
+"""What differs between databases: quoting, a few functions, the layout of a query, and limits.
+
+A query cannot know the types of its table, so each template of a cell must run on any type.
+"""
+
+import re
+from collections.abc import Sequence
+
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
+from nearbayes.pipeline.export import layouts
+from nearbayes.pipeline.export.expressions import when
+from nearbayes.pipeline.export.layouts import Steps
+
+SPACES = " \t\r\n\u00a0\u3000"
+_PLAIN = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9][0-9]?)?$"
+_GROUPED = "^[-+]?[1-9][0-9]?[0-9]?(,[0-9][0-9][0-9])+([.][0-9]*)?(e-?[0-9])?$"
+# For databases without regular expressions: where a comma cannot be grouping thousands.
+_MISGROUPED = (
+    *("*,", "*,?", "*,??", "*,[^0-9]*", "*,?[^0-9]*", "*,??[^0-9]*", "*,???[0-9]*"),
+    *("*[0-9][0-9][0-9][0-9],*", "*.*,*", "[0,]*", "[-+][0,]*"),
+)
+
+
+class Dialect:
+    name: str
+
+    # Templates of a cell.
+    text = "CAST({0} AS TEXT)"  # compared letter for letter, whatever the collation
+    is_text: str
+    single = ""  # the exact value in a column of 32-bit floats, and otherwise NULL
+
+    # Templates of other values.
+    double = "CAST({0} AS DOUBLE PRECISION)"
+    integer = "CAST({0} AS INTEGER)"
+    parsed = "TRY_CAST({0} AS DOUBLE)"  # NULL if the text is no number
+    trimmed = "TRIM({0}, {1})"  # of any of these characters
+    compared = "{0}"  # so that trailing spaces count
+    matches = "REGEXP_LIKE({0}, {1})"
+    is_among = "{0} IN ({1})"
+    last_character = "RIGHT({0}, 1)"
+    spaces = "REPEAT(' ', {0})"
+    greatest = "GREATEST"
+    log = "LN"
+    truths = ("FALSE", "TRUE")
+
+    # Limits. Zero is none.
+    most_columns = 0
+    most_bytes = 0
+    longest_name = 0
+    ignores_case = True  # of names
+    barred_in_names = "\0"
+
+    def query(self, steps: Steps) -> str:
+        return layouts.joined(steps)
+
+    def stored_number(self, cell: str) -> str:
+        """The value in a column of numbers, and otherwise NULL."""
+        parsed = self.parsed.format(self.text.format(cell))
+        return when(f"NOT ({self.is_text.format(cell)})", parsed)
+
+    def number_text(self, cell: str) -> str:
+        """The cell as text, or NULL where `stored_number` is known to be enough."""
+        return self.trim(self.text.format(cell))
+
+    def stored_seconds(self, cell: str) -> str:
+        """Seconds since 1970 in the types whose text will not do. Empty if there are none."""
+        return ""
+
+    def date_text(self, cell: str, table: Sequence[str], column: str) -> str:
+        """The cell as text: in ISO 8601, with any offset, if it is a date or a time stamp."""
+        return self.trim(self.text.format(cell))
+
+    def trim(self, text: str, characters: str = SPACES) -> str:
+        return self.trimmed.format(text, self.literal(characters))
+
+    def groups_thousands(self, text: str) -> str:
+        return self.matches.format(text, self.literal(_GROUPED))
+
+    def concatenated(self, texts: Sequence[str]) -> str:
+        return f"({' || '.join(texts)})"
+
+    def literal(self, text: str) -> str:
+        return _doubled(text, "'")
+
+    def identifier(self, name: str) -> str:
+        return _doubled(name, '"')
+
+    def column(self, name: str) -> str:
+        return f"source.{self.identifier(name)}"
+
+    def table(self, parts: Sequence[str]) -> str:
+        return ".".join(self.identifier(_unquoted(part)) for part in parts)
+
+    def allows_name(self, name: str) -> bool:
+        is_too_long = 0 < self.longest_name < len(name)
+        return bool(name) and not is_too_long and not set(name) & set(self.barred_in_names)
+
+    def compared_name(self, name: str) -> str:
+        """Two names are one to the database if these are equal."""
+        return name.lower() if self.ignores_case else name
+
+
+class DuckDB(Dialect):
+    name = "duckdb"
+    text = '(CAST({0} AS VARCHAR) COLLATE "binary")'
+    is_text = "(TYPEOF({0}) = 'VARCHAR' OR TYPEOF({0}) LIKE 'ENUM%')"
+    single = "CASE WHEN TYPEOF({0}) = 'FLOAT' THEN TRY_CAST({0} AS DOUBLE) END"
+    matches = "REGEXP_MATCHES({0}, {1})"
+    # It would make a join of each IN or LIST_CONTAINS.
+    is_among = "LIST_POSITION([{1}], {0}) IS NOT NULL"
+    _IS_EXACT = "TYPEOF({0}) IN ('DOUBLE', 'BIGINT', 'INTEGER')"
+    _IS_DATE = "(TYPEOF({0}) = 'DATE' OR TYPEOF({0}) LIKE 'TIMESTAMP%')"
+
+    def query(self, steps: Steps) -> str:
+        # Under an aggregate, the planner would copy each stage into each of its uses, without end.
+        # It stops at a volatile test, which unlike OFFSET leaves the query parallel.
+        outputs = {name: when("RANDOM() >= 0", value) for name, value in steps.outputs.items()}
+        return layouts.excluding(steps._replace(outputs=outputs), "EXCLUDE")
+
+    def stored_number(self, cell: str) -> str:
+        exact = self.parsed.format(cell)
+        return when(self._IS_EXACT.format(cell), exact, super().stored_number(cell))
+
+    def number_text(self, cell: str) -> str:
+        return when(f"NOT {self._IS_EXACT.format(cell)}", super().number_text(cell))
+
+    def stored_seconds(self, cell: str) -> str:
+        zoned = f"TYPEOF({cell}) = 'TIMESTAMP WITH TIME ZONE'"
+        instant = f"EPOCH_US(TRY_CAST({cell} AS TIMESTAMPTZ))"
+        plain = when(self._IS_DATE.format(cell), f"EPOCH_US(TRY_CAST({cell} AS TIMESTAMP))")
+        return f"{when(zoned, instant, plain)} / 1e6"
+
+    def date_text(self, cell: str, table: Sequence[str], column: str) -> str:
+        return when(f"NOT {self._IS_DATE.format(cell)}", super().date_text(cell, table, column))
+
+    def compared_name(self, name: str) -> str:
+        return ascii_lower(name)
+
+
+class Materialize(Dialect):
+    name = "materialize"
+    _TYPE = "CAST(PG_TYPEOF({0}) AS TEXT)"
+    is_text = f"{_TYPE} IN ('text', 'character varying', 'character')"
+    single = (
+        f"CASE WHEN {_TYPE} = 'real' "
+        "THEN CAST(CAST(CAST({0} AS TEXT) AS REAL) AS DOUBLE PRECISION) END"
+    )
+    parsed = f"CASE WHEN BTRIM({{0}}) ~ '{_PLAIN}' THEN CAST({{0}} AS DOUBLE PRECISION) END"
+    trimmed = "BTRIM({0}, {1})"
+    matches = "{0} ~ {1}"
+    ignores_case = False
+    _IS_NUMBER = (
+        f"{_TYPE} IN ('double precision', 'real', 'numeric', 'bigint', 'integer', 'smallint')"
+    )
+
+    def stored_number(self, cell: str) -> str:
+        return when(self._IS_NUMBER.format(cell), self.double.format(f"CAST({cell} AS TEXT)"))
+
+    def number_text(self, cell: str) -> str:
+        return when(f"NOT {self._IS_NUMBER.format(cell)}", super().number_text(cell))
+
+
+class PostgreSQL(Materialize):
+    name = "postgres"
+    text = '(CAST({0} AS TEXT) COLLATE "C")'
+    most_columns = 1664
+
+    def query(self, steps: Steps) -> str:
+        return layouts.lateral(steps)
+
+    def date_text(self, cell: str, table: Sequence[str], column: str) -> str:
+        # JSON has ISO dates whatever the connection's DateStyle.
+        return self.trim(self.text.format(f"TO_JSONB({cell}) #>> '{{}}'"))
+
+    def compared_name(self, name: str) -> str:
+        """It cuts a long name short, alike in the table and in the query."""
+        return name.encode()[:63].decode(errors="ignore")
+
+
+class SQLite(Dialect):
+    name = "sqlite"
+    text = "(CAST({0} AS TEXT) COLLATE BINARY)"
+    is_text = "TYPEOF({0}) = 'text'"
+    # The comparison converts the text only if all of it is a number.
+    parsed = "CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) END"
+    last_character = "SUBSTRING({0}, -1)"
+    spaces = "PRINTF('%{0}s', '')"
+    greatest = "MAX"
+    most_columns = 2000
+
+    def query(self, steps: Steps) -> str:
+        return layouts.through_json(steps)
+
+    def stored_number(self, cell: str) -> str:
+        return when(f"TYPEOF({cell}) IN ('real', 'integer')", f"CAST({cell} AS REAL)")
+
+    def number_text(self, cell: str) -> str:
+        return when(self.is_text.format(cell), super().number_text(cell))
+
+    def groups_thousands(self, text: str) -> str:
+        wrong = " OR ".join(f"{text} GLOB '{pattern}'" for pattern in _MISGROUPED)
+        return f"NOT ({wrong})"
+
+    def compared_name(self, name: str) -> str:
+        return ascii_lower(name)
+
+
+class MySQL(Dialect):
+    """MariaDB too. Only numbers, dates and bits have the character set `binary`."""
+
+    name = "mysql"
+    _PRINTED = "CONVERT({0} USING utf8mb4) COLLATE utf8mb4_bin"
+    _IS_BIT = "CHARSET({0}) = 'binary' AND HEX(CONCAT({0})) IN ('00', '01')"
+    text = f"(CASE WHEN {_IS_BIT} THEN RIGHT(HEX(CONCAT({{0}})), 1) ELSE {_PRINTED} END)"
+    is_text = "CHARSET({0}) <> 'binary'"
+    # A FLOAT is printed to six digits, so its text is not its value.
+    single = (
+        f"CASE WHEN {is_text} OR {_IS_BIT} THEN NULL "
+        "WHEN {0} + 0e0 <> CONCAT({0}) + 0e0 THEN {0} + 0e0 END"
+    )
+    double = "({0} + 0e0)"
+    integer = "CAST({0} AS SIGNED)"
+    parsed = f"CASE WHEN TRIM({{0}}) REGEXP '{_PLAIN}' THEN TRIM({{0}}) + 0e0 END"
+    compared = "CAST({0} AS BINARY)"
+    matches = "{0} REGEXP {1}"
+    most_columns = 1017  # in an InnoDB table, which a large stage becomes
+    longest_name = 64
+
+    def query(self, steps: Steps) -> str:
+        key = "UNHEX(SHA2(JSON_ARRAY({0}), 256))"
+        return layouts.joined(steps, key, fence=" LIMIT 18446744073709551615")
+
+    def stored_number(self, cell: str) -> str:
+        printed = f"CONCAT({cell}) + 0e0"
+        is_enough = f"NOT ({self._IS_BIT.format(cell)}) AND CAST({printed} AS FLOAT) = {cell}"
+        shortest = when(is_enough, printed, f"{cell} + 0e0")
+        return when(f"NOT ({self.is_text.format(cell)})", shortest)
+
+    def number_text(self, cell: str) -> str:
+        return when(self.is_text.format(cell), self.trim(self._PRINTED.format(cell)))
+
+    def date_text(self, cell: str, table: Sequence[str], column: str) -> str:
+        # A TIMESTAMP is shown in the connection's zone. Only the catalogue tells it from DATETIME.
+        *schema, name = (self.literal(_unquoted(part)) for part in table)
+        is_instant = (
+            "EXISTS (SELECT 1 FROM information_schema.COLUMNS "
+            f"WHERE TABLE_SCHEMA = {schema[-1] if schema else 'DATABASE()'} "
+            f"AND TABLE_NAME = {name} "
+            f"AND COLUMN_NAME = {self.literal(column)} AND DATA_TYPE = 'timestamp')"
+        )
+        in_utc = f"TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP({cell}) SECOND"
+        texts = (self._PRINTED.format(value) for value in (in_utc, cell))
+        return self.trim(when(is_instant, *texts))
+
+    def trim(self, text: str, characters: str = SPACES) -> str:
+        pattern = self.literal(f"^[{characters}]+|[{characters}]+$")
+        return f"REGEXP_REPLACE({text}, {pattern}, '')"
+
+    def concatenated(self, texts: Sequence[str]) -> str:
+        return f"CONCAT({', '.join(texts)})"
+
+    def literal(self, text: str) -> str:
+        """The same whatever the connection's character set, and whether backslashes escape."""
+        if "\\" in text or not text.isprintable():
+            return f"_utf8mb4 X'{text.encode().hex()}'"
+        return ("" if text.isascii() else "_utf8mb4") + _doubled(text, "'")
+
+    def identifier(self, name: str) -> str:
+        return _doubled(name, "`")
+
+    def allows_name(self, name: str) -> bool:
+        return super().allows_name(name) and name[-1] != " " and max(name) <= "\uffff"
+
+
+class ClickHouse(Dialect):
+    name = "clickhouse"
+    text = "toString({0})"
+    is_text = "match(toTypeName({0}), 'String|Enum')"
+    single = (
+        "CASE WHEN match(toTypeName({0}), 'Float32') "
+        "THEN toFloat64(toFloat32OrNull(toString({0}))) END"
+    )
+    double = "toFloat64({0})"
+    integer = "toInt32({0})"
+    parsed = (
+        f"CASE WHEN match(trimBoth({{0}}), '{_PLAIN}') THEN toFloat64OrNull(trimBoth({{0}})) END"
+    )
+    matches = "match({0}, {1})"
+    last_character = "rightUTF8({0}, 1)"
+    most_bytes = 262_144  # max_query_size, which a query cannot raise for itself
+    ignores_case = False
+
+    def query(self, steps: Steps) -> str:
+        settings = "precise_float_parsing = 1, max_ast_elements = 1000000"
+        return f"{layouts.excluding(steps, 'EXCEPT')}\nSETTINGS {settings}"
+
+    def stored_number(self, cell: str) -> str:
+        return when(f"NOT {self.is_text.format(cell)}", f"toFloat64OrNull(toString({cell}))")
+
+    def stored_seconds(self, cell: str) -> str:
+        instant = f"accurateCastOrNull({cell}, 'DateTime64(6)')"
+        seconds = f"toUnixTimestamp64Micro({instant}) / 1e6"
+        return when(f"match(toTypeName({cell}), 'DateTime')", seconds)
+
+    def trim(self, text: str, characters: str = SPACES) -> str:
+        pattern = self.literal(f"^[{characters}]+|[{characters}]+$")
+        return f"replaceRegexpAll({text}, {pattern}, '')"
+
+    def literal(self, text: str) -> str:
+        return _escaped(text, "'")
+
+    def identifier(self, name: str) -> str:
+        return _escaped(name, "`")
+
+
+class Spark(Dialect):
+    name = "spark"
+    text = "CAST({0} AS STRING)"
+    is_text = "TYPEOF({0}) LIKE 'string%'"
+    single = (
+        "CASE WHEN TYPEOF({0}) = 'float' "
+        "THEN CAST(TRY_CAST(CAST({0} AS STRING) AS FLOAT) AS DOUBLE) END"
+    )
+    double = "CAST({0} AS DOUBLE)"
+    # Java would read 5d and 5f as 5.
+    parsed = "CASE WHEN {0} NOT RLIKE '[dDfF]' THEN TRY_CAST({0} AS DOUBLE) END"
+    trimmed = "TRIM(BOTH {1} FROM {0})"
+
+    def stored_seconds(self, cell: str) -> str:
+        seconds = f"UNIX_MICROS(TRY_CAST({cell} AS TIMESTAMP)) / 1e6"
+        return when(f"TYPEOF({cell}) = 'timestamp'", seconds)
+
+    def literal(self, text: str) -> str:
+        return _escaped(text, "'")
+
+    def identifier(self, name: str) -> str:
+        return _doubled(name, "`")
+
+
+class Trino(Dialect):
+    name = "trino"
+    text = "CAST({0} AS VARCHAR)"
+    is_text = "TYPEOF({0}) LIKE '%char%'"
+    single = (
+        "CASE WHEN TYPEOF({0}) = 'real' "
+        "THEN CAST(TRY_CAST(CAST({0} AS VARCHAR) AS REAL) AS DOUBLE) END"
+    )
+    # Java would read 5d and 5f as 5.
+    parsed = "CASE WHEN NOT REGEXP_LIKE({0}, '[dDfF]') THEN TRY_CAST(TRIM({0}) AS DOUBLE) END"
+    last_character = "SUBSTRING({0}, -1)"
+    spaces = "RPAD('', {0}, ' ')"
+
+    def stored_seconds(self, cell: str) -> str:
+        # Its text may end in the name of a zone.
+        instant = f"TRY_CAST({self.text.format(cell)} AS TIMESTAMP(6) WITH TIME ZONE)"
+        return when(f"TYPEOF({cell}) LIKE '%with time zone'", f"TO_UNIXTIME({instant})")
+
+
+class BigQuery(Dialect):
+    name = "bigquery"
+    text = "COLLATE(CAST({0} AS STRING), '')"
+    is_text = "TYPEOF({0}) = 'STRING'"
+    double = "CAST({0} AS FLOAT64)"
+    integer = "CAST({0} AS INT64)"
+    parsed = "SAFE_CAST(TRIM({0}) AS FLOAT64)"
+    matches = "REGEXP_CONTAINS({0}, {1})"
+    most_columns = 10_000
+    most_bytes = 1_024_000
+    longest_name = 300
+    barred_in_names = '\0\n\r!"$()*,./;?@[\\]^`{}~'
+
+    def query(self, steps: Steps) -> str:
+        return layouts.joined(steps, key="TO_JSON_STRING(STRUCT({0}))")
+
+    def literal(self, text: str) -> str:
+        return _escaped(text, "'")
+
+    def identifier(self, name: str) -> str:
+        return _escaped(name, "`")
+
+
+class Snowflake(Dialect):
+    """It keeps a name in upper case unless the name was made in quotes."""
+
+    name = "snowflake"
+    text = "COLLATE(CAST({0} AS VARCHAR), '')"
+    is_text = "IS_VARCHAR(TO_VARIANT({0}))"
+    longest_name = 255
+
+    def stored_number(self, cell: str) -> str:
+        return f"AS_DOUBLE(TO_VARIANT({cell}))"
+
+    def stored_seconds(self, cell: str) -> str:
+        # Their text is in the session's format, which by default stops at milliseconds.
+        types = ("TIMESTAMP_TZ", "TIMESTAMP_LTZ", "TIMESTAMP_NTZ")
+        counts = (f"DATE_PART(EPOCH_MICROSECOND, AS_{kind}(TO_VARIANT({cell})))" for kind in types)
+        days = f"DATE_PART(EPOCH_SECOND, AS_DATE(TO_VARIANT({cell})))"
+        seconds = self.double.format(f"COALESCE({', '.join(counts)})")
+        return f"COALESCE({seconds} / 1e6, {days})"
+
+    def literal(self, text: str) -> str:
+        return _escaped(text, "'")
+
+    def identifier(self, name: str) -> str:
+        is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_$]*", name)
+        return super().identifier(name.upper() if is_plain else name)
+
+    def table(self, parts: Sequence[str]) -> str:
+        return ".".join(part if part[0] == '"' else self.identifier(part) for part in parts)
+
+    def compared_name(self, name: str) -> str:
+        return self.identifier(name)
+
+
+class SQLServer(Dialect):
+    name = "tsql"
+    _TYPE = "SQL_VARIANT_PROPERTY({0}, 'BaseType')"
+    # Style 126 has ISO dates, and 16 digits of a float.
+    text = "(CONVERT(NVARCHAR(4000), {0}, 126) COLLATE Latin1_General_100_BIN2)"
+    is_text = f"CAST({_TYPE} AS SYSNAME) LIKE '%char'"
+    parsed = (
+        "CASE WHEN {0} LIKE '%[0-9]%' AND {0} NOT LIKE '%[dD]%' THEN TRY_CAST({0} AS FLOAT) END"
+    )
+    trimmed = "TRIM({1} FROM {0})"
+    spaces = "SPACE({0})"
+    log = "LOG"
+    truths = ("CAST(0 AS BIT)", "CAST(1 AS BIT)")
+    most_columns = 4096
+    longest_name = 128
+
+    def stored_number(self, cell: str) -> str:
+        # Style 3 has all 17 digits.
+        parsed = self.parsed.format(f"CONVERT(NVARCHAR(4000), {cell}, 3)")
+        return when(f"NOT ({self.is_text.format(cell)})", parsed)
+
+    def groups_thousands(self, text: str) -> str:
+        patterns = (pattern.translate(str.maketrans("*?", "%_")) for pattern in _MISGROUPED)
+        return " AND ".join(f"{text} NOT LIKE '{pattern}'" for pattern in patterns)
+
+    def concatenated(self, texts: Sequence[str]) -> str:
+        return f"CONCAT({', '.join(texts)})"
+
+    def literal(self, text: str) -> str:
+        return "N" + _doubled(text, "'")
+
+    def identifier(self, name: str) -> str:
+        return f"[{name.replace(']', ']]')}]"
+
+
+_OFFERED = (
+    *(DuckDB, SQLite, PostgreSQL, MySQL, ClickHouse, Spark),
+    *(BigQuery, Materialize, Snowflake, SQLServer, Trino),
+)
+DIALECTS = {dialect.name: dialect for dialect in _OFFERED}
+_OTHER_NAMES = {
+    "postgresql": "postgres",
+    "mariadb": "mysql",
+    "databricks": "spark",
+    "athena": "trino",
+}
+
+
+def dialect_named(name: str) -> Dialect:
+    name = str(name).lower()
+    if (dialect := DIALECTS.get(_OTHER_NAMES.get(name, name))) is None:
+        raise InputError(
+            say(
+                "--dialect is {name!r}. Choose one of {names}. For another database, export to "
+                "ONNX, or write the answers to a file with predict.",
+                name=name,
+                names=", ".join(sorted(DIALECTS | _OTHER_NAMES)),
+            )
+        )
+    return dialect()
+
+
+def table_parts(name: str) -> list[str]:
+    """Dots part a schema from its table. A part in double quotes may have dots of its own."""
+    part = r'"(?:[^"\0]|"")+"|[^."\0][^.\0]*'
+    if not isinstance(name, str) or not re.fullmatch(rf"(?:{part})(?:\.(?:{part}))*", name):
+        raise InputError(say("--table is {name!r}. Give NAME or SCHEMA.NAME.", name=name))
+    return re.findall(part, name)
+
+
+def ascii_lower(text: str) -> str:
+    """All that some databases know of letter case."""
+    return text.encode().lower().decode()
+
+
+def _unquoted(part: str) -> str:
+    return part[1:-1].replace('""', '"') if part[0] == '"' else part
+
+
+def _doubled(text: str, mark: str) -> str:
+    return f"{mark}{text.replace(mark, 2 * mark)}{mark}"
+
+
+def _escaped(text: str, mark: str) -> str:
+    escapes = {"\\": "\\\\", mark: f"\\{mark}", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+    return f"{mark}{text.translate(str.maketrans(escapes))}{mark}"

@@ -1,0 +1,100 @@
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+from fitting import trial_of, whole
+
+from nearbayes.evaluation.report import views
+from nearbayes.evaluation.report.score_charts import reliability
+from nearbayes.evaluation.report.summary import summarize
+from nearbayes.evaluation.report.telling import telling_columns, telling_pair
+from nearbayes.evaluation.scores import Answers
+from nearbayes.evaluation.splits import Splitting
+from nearbayes.io.reading import ReadOptions, read_file
+from nearbayes.models.auto.settings import AutoSettings
+from nearbayes.models.bayes.settings import BayesSettings
+from nearbayes.models.knn.settings import KNNSettings
+from nearbayes.pipeline.training import prepare
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
+
+
+def summary_of(tmp_path, settings):
+    """Overlapping classes, and unlabelled rows that shift the others' numbers."""
+    generator = np.random.default_rng(1)
+    codes = generator.integers(2, size=120)
+    labels = [None if row % 7 == 0 else "ab"[code] for row, code in enumerate(codes)]
+    frame = pl.DataFrame({"u": generator.normal(codes), "v": generator.normal(codes), "y": labels})
+    frame.write_csv(tmp_path / "table.csv")
+    table, trial = read_file(tmp_path / "table.csv", ReadOptions()), trial_of(settings, keep=True)
+    return frame, summarize(
+        table,
+        whole(table),
+        table.take(np.flatnonzero(frame["y"].is_not_null())),
+        trial,
+        trial.split(whole(table), Splitting()),
+        1,
+    )
+
+
+@pytest.mark.parametrize("settings", [KNNSettings(), BayesSettings(), AutoSettings()])
+def test_a_mistake_is_explained_by_the_model_that_made_it(tmp_path, settings):
+    frame, summary = summary_of(tmp_path, settings)
+    tested = summary.evaluation.held_out
+    best = summary.evaluation.verdict.best
+    confidence = tested.answers[best].probabilities[tested.wrong(best)].max(axis=1)
+    assert [mistake.probability for mistake in summary.mistakes] == sorted(confidence)[:-9:-1]
+    for mistake in summary.mistakes:
+        explained = mistake.explanation.to_dict()
+        assert frame["y"][mistake.row - 1] == mistake.true != explained["prediction"]
+        assert explained["values"]["u"] == frame["u"][mistake.row - 1]
+        assert explained["probabilities"][mistake.predicted] == pytest.approx(mistake.probability)
+
+
+def test_neighbours_are_other_rows_and_have_their_numbers_in_the_file(tmp_path):
+    frame, summary = summary_of(tmp_path, KNNSettings(3, scale=None))
+    for mistake in summary.mistakes:
+        for neighbor in mistake.explanation.to_dict()["neighbors"]:
+            mine, theirs = (frame.row(row - 1)[:2] for row in (mistake.row, neighbor["row"]))
+            assert 0 < neighbor["distance"] == pytest.approx(math.dist(mine, theirs))
+
+
+def test_noise_tells_nothing_however_many_levels_it_has():
+    generator = np.random.default_rng(0)
+    y = generator.integers(2, size=2_000)
+    X = pl.DataFrame(
+        {
+            "levels": generator.integers(700, size=2_000).astype(str),
+            "noise": generator.normal(size=2_000),
+            "blanks": np.where(y & (generator.random(2_000) < 0.5), np.nan, 1),
+            "copy": y * 1e-9,
+        }
+    )
+    telling = telling_columns(prepare(X, y))
+    assert list(telling)[:2] == ["copy", "blanks"]
+    assert telling["copy"] > 0.99
+    assert telling["blanks"] == pytest.approx(0.311, abs=0.03)  # 1 - 3/4 H(1/3)
+    assert telling["levels"] == telling["noise"] == 0
+
+
+def test_the_pair_is_the_one_that_tells_most_together():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 1_000))
+    training = prepare(pl.DataFrame({"a": a, "noise": noise, "b": b}), a * b > 0)
+    assert telling_pair(training, ["noise", "a", "b"]) == ["a", "b"]
+
+
+def test_a_far_value_is_counted_at_the_edge_and_squeezes_nothing():
+    values = [*np.linspace(0, 1, 98), 1e12, None]
+    found = views.distribution(prepare(pl.DataFrame({"x": values}), [0] * 50 + [1] * 50), "x")
+    assert found.axis.edges[-1] < 1.1
+    assert found.shares.sum(axis=1) == pytest.approx([1, 0.98])
+    assert found.blanks.tolist() == [0, 0.02]
+
+
+def test_reliability_merges_bins_of_few_rows():
+    confidence = np.repeat([0.55, 0.65, 0.85, 0.95], [5, 15, 40, 10])
+    right = np.r_[np.ones(10), np.zeros(10), np.ones(45), np.zeros(5)].astype(int)
+    claimed, achieved = reliability(right, Answers.of(np.c_[1 - confidence, confidence]))
+    assert claimed == pytest.approx([0.625, 0.87])
+    assert achieved == pytest.approx([0.5, 0.9])
