@@ -9,8 +9,8 @@ import scipy.optimize  # noqa: F401  (Its BLAS is counted too.)
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from nearbayes import AutoClassifier
-from nearbayes.search.direct import DirectSearch
-from nearbayes.search.neighborhoods import Space
+from nearbayes.search.brute_force import BruteForceSearch
+from nearbayes.search.neighborhoods import MetricSpace
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 
@@ -37,6 +37,6 @@ def test_fits_at_once_leave_blas_as_it_was():
 def test_a_search_in_numpy_hands_on_its_results_in_bulk():
     """Scoring 25 values of k has a fixed cost, which was once paid for every two rows."""
     points = np.random.default_rng(0).normal(size=(6000, 2))
-    engine = DirectSearch(points, Space(np.ones(2), 2, False))
+    engine = BruteForceSearch(points, MetricSpace(np.ones(2), 2, False))
     _, size = engine.plan(points, 50, 1)
     assert size > 100 and len(list(engine.search(points, np.arange(size), 50))) == 1

@@ -35,7 +35,7 @@ def compile_kernels() -> None:
     if kernels.jit_is_disabled():
         return
     with (
-        kernels.rehearsal(),
+        kernels.compiling_all(),
         notices_collected(),
         progress.task(say("Compiling"), len(_JOBS)) as done,
     ):

@@ -20,8 +20,8 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def start(monkeypatch):
     """A new process, in which the start of the background work is only noted."""
-    monkeypatch.setattr(kernels, "_numpy_seconds", 0)
-    monkeypatch.setattr(kernels, "_waited", False)
+    monkeypatch.setattr(kernels, "_total_numpy_seconds", 0)
+    monkeypatch.setattr(kernels, "_compiled_in_foreground", False)
     monkeypatch.setattr(warming, "is_warm", False)
     monkeypatch.setattr(warming, "start", Mock())
     return warming.start

@@ -13,7 +13,7 @@ import pytest
 from scipy.sparse import eye_array
 
 from nearbayes import InputError, NeighborIndex, kernels
-from nearbayes.search.index import Index
+from nearbayes.search.index import ExactIndex
 
 pytestmark = pytest.mark.slow
 
@@ -64,7 +64,7 @@ def test_ctrl_c_stops_a_search_between_chunks(index):
 
     queries = RANDOM.normal(size=(100_000, 12))
     with pytest.raises(KeyboardInterrupt):
-        Index(POINTS).map(queries, 5, interrupt, threads=2)
+        ExactIndex(POINTS).map(queries, 5, interrupt, threads=2)
     assert len(searched) < len(queries) / 2
 
 
@@ -111,8 +111,8 @@ def test_it_keeps_its_own_copy_and_pickles(backend):
 
 def test_small_searches_move_to_the_kernels_once_they_add_up(monkeypatch):
     monkeypatch.setattr(kernels, "LOADING_SECONDS", 0.01)
-    monkeypatch.setattr(kernels, "_numpy_seconds", 0)
-    built, engines = Index(POINTS[:200]), []
+    monkeypatch.setattr(kernels, "_total_numpy_seconds", 0)
+    built, engines = ExactIndex(POINTS[:200]), []
     for _ in range(60):
         np.testing.assert_array_equal(built.nearest(POINTS[:2], 1, 1)[1], [[0], [1]])
         engines.append(type(built._engine).__name__)
@@ -155,7 +155,7 @@ def test_the_columns_of_frames_match_by_name(frame):
 def test_wide_rows_get_their_tree_once_scanning_has_cost_as_much(monkeypatch):
     monkeypatch.setattr(kernels, "LOADING_SECONDS", 0)
     points = RANDOM.normal(size=(20_000, 40))
-    built, engines = Index(points), []
+    built, engines = ExactIndex(points), []
     for _ in range(20):
         np.testing.assert_array_equal(built.nearest(points[:20], 1, 1)[1].ravel(), np.arange(20))
         engines.append(type(built._engine).__name__)

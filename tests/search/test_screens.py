@@ -8,8 +8,8 @@ from oracles import search as oracle
 
 from nearbayes import kernels
 from nearbayes.search.axes import Axes
-from nearbayes.search.index import Index
-from nearbayes.search.neighborhoods import Space
+from nearbayes.search.index import ExactIndex
+from nearbayes.search.neighborhoods import MetricSpace
 from nearbayes.search.partition import as_cells, each_row
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("at_once")]
@@ -18,7 +18,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("at_once")]
 def assert_exact(points, queries, k, weights=None, manhattan=False, categories=0):
     """Both the first k rows and all that tie with them. Returns the engine that was used."""
     weights = np.ones(points.shape[1]) if weights is None else weights
-    index = Index(points, weights, manhattan, categories=categories)
+    index = ExactIndex(points, weights, manhattan, categories=categories)
     matrix = oracle.distances(points, queries, weights, manhattan, categories)
     expected = np.sort(matrix)[:, :k]
     distances, rows = index.nearest(queries, k, 2)
@@ -83,7 +83,7 @@ def test_rounding_moves_a_distance_along_principal_axes_by_no_more_than_the_slac
     random = np.random.default_rng(0)
     points = few_directions(random, 4300)
     twins = points + 1e-7 * few_directions(random, 4300)
-    axes = Axes.learn(points, Space(np.ones(130), 130, False))
+    axes = Axes.learn(points, MetricSpace(np.ones(130), 130, False))
     (squares, one), (_, other) = (
         axes.apply(as_cells(rows), each_row(rows), axes.mixed) for rows in (points, twins)
     )
@@ -94,7 +94,7 @@ def test_rounding_moves_a_distance_along_principal_axes_by_no_more_than_the_slac
 
 def test_threads_change_no_bit_of_a_projection():
     points = few_directions(np.random.default_rng(0), 4301)
-    axes = Axes.learn(points, Space(np.ones(130), 130, False))
+    axes = Axes.learn(points, MetricSpace(np.ones(130), 130, False))
     alone, shared = (
         axes.apply(as_cells(points), each_row(points), axes.mixed, threads=n) for n in (1, 3)
     )

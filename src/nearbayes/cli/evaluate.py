@@ -33,7 +33,7 @@ def run(given: Namespace) -> None:
     ranked = list(map(Importance._make, found.importance().rows())) if given.importance else None
     if given.json:
         more = {} if ranked is None else {"importance": [each._asdict() for each in ranked]}
-        terminal.show_json(found.to_dict() | page.as_plain(more))
+        terminal.show_json(found.to_dict() | page.as_json_types(more))
         return
     terminal.show(found._lines(terminal.width()))
     if ranked:

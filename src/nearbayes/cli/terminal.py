@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TextIO
 
 from nearbayes.core.messages import layout, say
-from nearbayes.core.messages.page import as_plain
+from nearbayes.core.messages.page import as_json_types
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -57,7 +57,7 @@ def show(lines: Iterable[str]) -> None:
 
 
 def show_json(result: dict[str, Any]) -> None:
-    text = json.dumps(as_plain(result), ensure_ascii=False, indent=2)
+    text = json.dumps(as_json_types(result), ensure_ascii=False, indent=2)
     show(map(json_escaped, text.split("\n")))
 
 

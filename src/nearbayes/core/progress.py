@@ -8,7 +8,7 @@ from typing import Protocol
 Advance = Callable[[int], None]
 
 
-class Display(Protocol):
+class ProgressDisplay(Protocol):
     def task(self, label: str, total: int | None) -> AbstractContextManager[Advance]:
         """Show work of `total` steps, or of unknown length. Tasks may nest."""
 
@@ -16,11 +16,11 @@ class Display(Protocol):
         """Say something that is no warning, once. It may come from any thread."""
 
 
-_display: ContextVar[Display | None] = ContextVar("display", default=None)
+_display: ContextVar[ProgressDisplay | None] = ContextVar("display", default=None)
 
 
 @contextmanager
-def shown_on(display: Display) -> Iterator[None]:
+def shown_on(display: ProgressDisplay) -> Iterator[None]:
     token = _display.set(display)
     try:
         yield

@@ -8,11 +8,11 @@ from typing import IO, Any
 import polars as pl
 
 
-def put(item: object, file: IO[bytes]) -> None:
+def write_item(item: object, file: IO[bytes]) -> None:
     _Pickler(file, pickle.HIGHEST_PROTOCOL).dump(item)
 
 
-def taken(file: IO[bytes], count: int, start: int = 0) -> Iterator[Any]:
+def read_items(file: IO[bytes], count: int, start: int = 0) -> Iterator[Any]:
     """The items that were put from `start` on. Others may use the file between two of them."""
     for _ in range(count):
         file.seek(start)

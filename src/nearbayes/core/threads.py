@@ -29,7 +29,7 @@ _MOST_AHEAD = 4  # Each holds its memory, and more would only wait for the calle
 _abandoned: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())
 
 
-def stop_if_abandoned() -> None:
+def raise_if_cancelled() -> None:
     """Call it often in long work, since the process cannot end while a thread is busy."""
     if any(event.is_set() for event in _abandoned.get()):
         raise CancelledError
@@ -50,7 +50,7 @@ def map_chunks(
     work: Callable[[slice], Result], total: int, size: int, threads: int, label: str = "Working"
 ) -> list[Result]:
     """Call `work` on consecutive slices of `range(total)`, and return the results in order."""
-    stop_if_abandoned()
+    raise_if_cancelled()
     if total <= size:
         return [work(slice(0, total))]
     starts = range(0, total, size)
@@ -63,7 +63,7 @@ def map_chunks(
         try:
             # Checked before taking a chunk, so that a chunk once taken is always finished.
             while not stopped.is_set() and (start := next(waiting, None)) is not None:
-                stop_if_abandoned()
+                raise_if_cancelled()
                 chunk = slice(start, min(start + size, total))
                 results[start] = work(chunk)
                 advance(chunk.stop - start)

@@ -9,7 +9,7 @@ import polars as pl
 from nearbayes.cells.matching import LevelMatcher, level_text
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.core.messages.wording import listed
+from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data.factors import factorize_items
 from nearbayes.data.rows import BLANK
 from nearbayes.data.sources.frames import factorize_polars, is_pandas
@@ -65,7 +65,7 @@ def class_code(classes: np.ndarray, label: object, option: str) -> int:
                 "{option} is {label!r}, which is not among the classes: {names}.",
                 option=option,
                 label=label,
-                names=listed(names, 10),
+                names=quoted_list(names, 10),
             )
         )
     return code
@@ -83,8 +83,8 @@ def spelled_as(classes: np.ndarray, others: np.ndarray) -> np.ndarray:
             say(
                 "None of the test labels ({names}) is one of the training labels ({names2}). "
                 "Spell them alike.",
-                names=listed(others.tolist(), 3),
-                names2=listed(classes.tolist(), 3),
+                names=quoted_list(others.tolist(), 3),
+                names2=quoted_list(classes.tolist(), 3),
             )
         )
     return codes

@@ -9,7 +9,7 @@ import numpy as np
 from nearbayes.cells.matching import column_position
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
-from nearbayes.core.messages.wording import listed
+from nearbayes.core.messages.wording import quoted_list
 from nearbayes.core.threads import thread_count
 from nearbayes.data.audit.screening import Overrides, screen_identifiers
 from nearbayes.data.encoder import level_maps
@@ -146,7 +146,7 @@ class NaiveBayesClassifier(TableClassifier):
         left_out = screen_identifiers(training.schema, training.examples.rows, overrides, few_rows)
         if not left_out:
             return training
-        names = listed([column.name for column in left_out], 10)
+        names = quoted_list([column.name for column in left_out], 10)
         if len(left_out) == len(training.schema.columns):
             raise InputError(
                 say(

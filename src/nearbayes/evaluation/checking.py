@@ -17,7 +17,7 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import layout, page, say
 from nearbayes.core.messages.layout import Bold, percent
 from nearbayes.core.messages.page import Page, TextTable
-from nearbayes.core.messages.wording import listed
+from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data.design import Beside, found_beside, weightless
 from nearbayes.data.encoder import encode
 from nearbayes.data.labels import encode_labels
@@ -128,7 +128,7 @@ class _Marking:
                 say(
                     "Rows not scored, because the model has no such class: {count:,} ({labels}).",
                     count=self.new_labels.total(),
-                    labels=listed([label for label, _ in self.new_labels.most_common()]),
+                    labels=quoted_list([label for label, _ in self.new_labels.most_common()]),
                 )
             )
         return lines

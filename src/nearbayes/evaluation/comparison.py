@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from nearbayes.core.messages import say
-from nearbayes.core.messages.wording import all_of
+from nearbayes.core.messages.wording import join_with_and
 from nearbayes.evaluation.held_out import HeldOut
 from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.scores import Tally
@@ -38,7 +38,7 @@ class Verdict:
             return say(
                 "No clear winner: {best} scores best, but its lead over {others} could be chance.",
                 best=best,
-                others=all_of(self.as_good),
+                others=join_with_and(self.as_good),
             )
         none, alone, of_all = {
             "accuracy": (

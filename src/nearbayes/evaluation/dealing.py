@@ -7,7 +7,7 @@ import numpy as np
 
 from nearbayes.core.errors import notify
 from nearbayes.core.messages import say
-from nearbayes.core.messages.wording import listed
+from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data.design import Design
 from nearbayes.data.splitting import NEVER_TESTED, Split
 from nearbayes.evaluation.columns import class_codes
@@ -72,7 +72,7 @@ def warn_of_absent_classes(
     """`training` and `test` hold the rows of each class."""
 
     def absent_from(counts: np.ndarray) -> str:
-        return listed([classes[code] for code in np.flatnonzero(counts == 0)])
+        return quoted_list([classes[code] for code in np.flatnonzero(counts == 0)])
 
     advice = ""
     if splitting and not splitting.shuffle:

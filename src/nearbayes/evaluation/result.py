@@ -13,8 +13,8 @@ import polars as pl
 from nearbayes.cells.matching import find_columns
 from nearbayes.core.errors import InputError, notices_collected
 from nearbayes.core.messages import say
-from nearbayes.core.messages.page import as_plain
-from nearbayes.core.messages.wording import listed
+from nearbayes.core.messages.page import as_json_types
+from nearbayes.core.messages.wording import quoted_list
 from nearbayes.core.runner import Runner
 from nearbayes.data.design import Design, put_back
 from nearbayes.data.schema import Column, Schema
@@ -75,7 +75,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """What `nearbayes evaluate --json` prints."""
-        return as_plain(summary.as_json(self._outcome))
+        return as_json_types(summary.as_json(self._outcome))
 
     def to_text(self, *, width: int | None = None) -> str:
         return "\n".join(self._lines(width or shutil.get_terminal_size().columns))
@@ -115,7 +115,7 @@ class Evaluation:
                 say(
                     "No model named {name!r} was tested. There are: {names}.",
                     name=name,
-                    names=listed(names),
+                    names=quoted_list(names),
                 )
             )
         return name or self._outcome.verdict.best

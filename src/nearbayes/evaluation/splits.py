@@ -7,7 +7,7 @@ import numpy as np
 
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.core.messages.wording import all_of
+from nearbayes.core.messages.wording import join_with_and
 from nearbayes.data.design import Beside
 from nearbayes.data.hashing import copy_numbers, scrambled, text_key
 from nearbayes.data.splitting import NEVER_TESTED, Split, structured
@@ -43,7 +43,9 @@ def splitting_by(
     """From what a user gave, of which only one way to split may be set."""
     ways = {"--folds": folds, "--holdout": holdout, "--test": test}
     if len(given := [flag for flag, value in ways.items() if value is not None]) > 1:
-        raise InputError(say("{names} are different ways to split. Give one.", names=all_of(given)))
+        raise InputError(
+            say("{names} are different ways to split. Give one.", names=join_with_and(given))
+        )
     return Splitting(Splitting.folds if folds is None else folds, holdout, shuffle, seed)
 
 

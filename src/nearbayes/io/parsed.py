@@ -40,7 +40,7 @@ class Parsed:
                 file = self._file or self._open()
                 if self._end + (0 if starts else _GROWTH * path.stat().st_size) < self._room:
                     starts[number] = file.seek(self._end)
-                    spool.put(block, file)
+                    spool.write_item(block, file)
                     file.flush()
                     self._end, self._starts[path], self._parts[path] = file.tell(), starts, part
             except OSError:
@@ -49,7 +49,7 @@ class Parsed:
     def blocks(self, path: Path) -> Iterator[tuple[Block, Part]] | None:
         if not (starts := self._starts.get(path)) or not (file := self._file):
             return None
-        blocks = (next(spool.taken(file, 1, starts[number])) for number in range(len(starts)))
+        blocks = (next(spool.read_items(file, 1, starts[number])) for number in range(len(starts)))
         return ((block, self._parts[path]) for block in blocks)
 
     def _open(self) -> IO[bytes]:

@@ -207,9 +207,9 @@ def _retyped(
     with tempfile.TemporaryFile(dir=folder) as file:
         for batch in batches:
             retyper.see(batch)
-            spool.put(batch, file)
+            spool.write_item(batch, file)
             count += 1
-        yield from map(retyper.typed, spool.taken(file, count))
+        yield from map(retyper.typed, spool.read_items(file, count))
 
 
 def _write_parquet(batches: Iterable[pl.DataFrame], path: Path, folder: Path) -> None:

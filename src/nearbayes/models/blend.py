@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearbayes.core.threads import stop_if_abandoned
+from nearbayes.core.threads import raise_if_cancelled
 from nearbayes.data.examples import Examples, effective_rows
 
 
@@ -56,7 +56,7 @@ def fit_weights(
 
     loss, probabilities = assess(weights)
     for _ in range(50):
-        stop_if_abandoned()
+        raise_if_cancelled()
         expected = np.einsum("snc,nc->sn", evidence, probabilities)
         gradient = expected @ worth - observed + pull * (weights - centre)
         spread = flat * np.sqrt(probabilities * worth[:, None]).ravel()

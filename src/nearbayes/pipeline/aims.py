@@ -11,7 +11,7 @@ from nearbayes.cells.matching import level_text
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import percent
-from nearbayes.core.messages.wording import all_of, listed
+from nearbayes.core.messages.wording import join_with_and, quoted_list
 from nearbayes.data.examples import effective_rows
 from nearbayes.data.labels import class_code
 from nearbayes.models.curve import Curve
@@ -41,7 +41,7 @@ class Aim:
 
     def __post_init__(self) -> None:
         if len(rules := [f"--{name}" for name in _RULES if name in self.given]) > 1:
-            names = all_of(rules)
+            names = join_with_and(rules)
             raise InputError(say("{names} are different rules. Give one.", names=names))
         for name in ("threshold", *_TARGETS):
             if (share := getattr(self, name)) is not None:
@@ -90,7 +90,7 @@ class Aim:
             raise InputError(
                 say(
                     "Name the class to find with --positive (positive= in Python): {names}.",
-                    names=listed(classes.tolist(), 10),
+                    names=quoted_list(classes.tolist(), 10),
                 )
             )
         return int(counts[1] <= counts[0]) if len(classes) == 2 else None
@@ -194,7 +194,7 @@ def _cutoffs(unseen: Unseen, coverage: float, classes: np.ndarray) -> np.ndarray
                 "These classes have too few held-out rows or groups for --coverage {target:g}, so "
                 "they are in every prediction set: {names}.",
                 target=coverage,
-                names=listed(scarce),
+                names=quoted_list(scarce),
             )
         )
     return np.array([cutoff or 0.0 for cutoff in cutoffs])

@@ -18,7 +18,7 @@ def handed_over(
     """All that `make` yields for each item, in order. The workers must share `folder`."""
     for path, count in runner.map(partial(_leave, make, folder), items):
         with path.open("rb") as file:
-            yield from spool.taken(file, count)
+            yield from spool.read_items(file, count)
         path.unlink()
 
 
@@ -27,6 +27,6 @@ def _leave(make: Callable[[Any], Iterable[Any]], folder: Path, item: Any) -> tup
     path, count = folder / secrets.token_hex(8), 0
     with path.open("wb") as file:
         for made in make(item):
-            spool.put(made, file)
+            spool.write_item(made, file)
             count += 1
     return path, count

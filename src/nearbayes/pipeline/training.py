@@ -8,7 +8,7 @@ import numpy as np
 
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
-from nearbayes.core.messages.wording import listed
+from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data import encoder
 from nearbayes.data.audit.leaks import Dependence, find_dependence
 from nearbayes.data.audit.pitfalls import numbers_as_text, pitfalls
@@ -189,7 +189,7 @@ def audited(
                 say(
                     "Left out {names}: {reason}. To keep a column, name it in --use "
                     "(in Python, `use`).",
-                    names=listed([column.name for column in alike], 10),
+                    names=quoted_list([column.name for column in alike], 10),
                     reason=alike[0].reason,
                 )
             )

@@ -12,7 +12,7 @@ from nearbayes.kernels.screens import ROUNDING
 from nearbayes.kernels.tree import Cells
 from nearbayes.kernels.vectors import LANES
 from nearbayes.search.frames import CELLS_AT_ONCE, MOST_BYTE_COLUMNS, Frame, sample_of
-from nearbayes.search.neighborhoods import Space
+from nearbayes.search.neighborhoods import MetricSpace
 from nearbayes.search.partition import as_cells, each_row, rounded_up
 
 # With fewer, a full scan costs little more than a projected one.
@@ -53,7 +53,7 @@ class Axes(NamedTuple):
     share: float  # how much of a near row's cost those typically see
 
     @classmethod
-    def learn(cls, points: np.ndarray, space: Space) -> "Axes | None":
+    def learn(cls, points: np.ndarray, space: MetricSpace) -> "Axes | None":
         """None where they bound nothing, or a scan of all columns would be about as fast."""
         total, columns = points.shape
         euclidean = not space.manhattan and space.numbers == columns

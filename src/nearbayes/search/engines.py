@@ -4,16 +4,18 @@ import numpy as np
 
 from nearbayes.kernels.narrow import MOST_COLUMNS
 from nearbayes.search.axes import Axes
+from nearbayes.search.duplicates import originals
 from nearbayes.search.narrow import NarrowSearch
-from nearbayes.search.neighborhoods import Space
+from nearbayes.search.neighborhoods import MetricSpace
 from nearbayes.search.projected import ProjectedSearch
-from nearbayes.search.repeats import originals
 from nearbayes.search.tree import TreeSearch
 
 Compiled = NarrowSearch | TreeSearch
 
 
-def build(points: np.ndarray, space: Space, tags: np.ndarray | None, threads: int = 1) -> Compiled:
+def build(
+    points: np.ndarray, space: MetricSpace, tags: np.ndarray | None, threads: int = 1
+) -> Compiled:
     """It may keep `points`, which must not change afterwards."""
     firsts = originals(points, tags)
     if space.numbers == points.shape[1] <= MOST_COLUMNS:

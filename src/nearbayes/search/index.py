@@ -10,22 +10,22 @@ import numpy as np
 from nearbayes import kernels
 from nearbayes.core.messages import say
 from nearbayes.core.threads import map_chunks
-from nearbayes.search.direct import DirectSearch, estimated_seconds
-from nearbayes.search.neighborhoods import Neighborhoods, Part, Space
-from nearbayes.search.repeats import originals, worth_collapsing
+from nearbayes.search.brute_force import BruteForceSearch, estimated_seconds
+from nearbayes.search.duplicates import originals, worth_collapsing
+from nearbayes.search.neighborhoods import MetricSpace, Neighborhoods, Part
 
 if TYPE_CHECKING:
     from nearbayes.search.engines import Compiled
 
 # Turns some queries' neighbourhoods into arrays that have one row for each of those queries.
-Reduce = Callable[[Neighborhoods], tuple[np.ndarray, ...]]
+Reducer = Callable[[Neighborhoods], tuple[np.ndarray, ...]]
 
 _WIDE = 24
 _BRIEF_SECONDS = 2e-3  # A shorter build is not worth putting off.
 
 
-class Index:
-    """Finite float points, in the `Space` that the other arguments describe.
+class ExactIndex:
+    """Finite float points, in the `MetricSpace` that the other arguments describe.
 
     Identical points are searched as one, unless their `tags` (class codes, say) differ.
     Without `copy` it keeps the points themselves, which must then never change.
@@ -48,10 +48,10 @@ class Index:
         self.shape = rows, columns = points.shape
         weights = np.ones(columns) if weights is None else np.array(weights, np.float64)
         self._arguments = weights, manhattan, categories, tags
-        self.space = _within_range(points, Space(weights, columns - categories, manhattan))
+        self.space = _within_range(points, MetricSpace(weights, columns - categories, manhattan))
         self.tags = tags
         points = _aligned_copy(points) if copy else np.ascontiguousarray(points)
-        self._engine: DirectSearch | Compiled = DirectSearch(points, self.space)
+        self._engine: BruteForceSearch | Compiled = BruteForceSearch(points, self.space)
         self._building = Lock()
         # A tree is built once scanning has taken as long as building would. That is soon, unless
         # BLAS can scan wide rows. Anyone who makes an index has a few dozen queries in mind.
@@ -61,7 +61,7 @@ class Index:
         self._engine_for(0 if put_off else 32, k=1, threads=1)
 
     def map(
-        self, queries: np.ndarray, k: int, reduce: Reduce, threads: int, *, collapse: bool = False
+        self, queries: np.ndarray, k: int, reduce: Reducer, threads: int, *, collapse: bool = False
     ) -> tuple[np.ndarray, ...]:
         """Search for float64 queries a chunk at a time, and join what `reduce` makes of each.
 
@@ -86,24 +86,24 @@ class Index:
         return self._engine.points(), *self._arguments
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        Index.__init__(self, *state[:3], categories=state[3], tags=state[4])
+        ExactIndex.__init__(self, *state[:3], categories=state[3], tags=state[4])
 
-    def _engine_for(self, queries: int, k: int, threads: int) -> "DirectSearch | Compiled":
-        if isinstance(self._engine, DirectSearch) and queries:
+    def _engine_for(self, queries: int, k: int, threads: int) -> "BruteForceSearch | Compiled":
+        if isinstance(self._engine, BruteForceSearch) and queries:
             seconds = estimated_seconds(queries, self.shape[0], self.space, k)
             self._unpaid -= seconds
             if kernels.worth_loading(seconds) and self._unpaid < 0:
                 from nearbayes.search.engines import build
 
                 with self._building:
-                    if isinstance(self._engine, DirectSearch):
+                    if isinstance(self._engine, BruteForceSearch):
                         self._engine = build(self._engine.points(), self.space, self.tags, threads)
                         self.nearest_at_once = getattr(self._engine, "nearest_at_once", None)
         return self._engine
 
 
 def _gather(
-    engine: "DirectSearch | Compiled",
+    engine: "BruteForceSearch | Compiled",
     answer: Callable[[np.ndarray, np.ndarray, int], Iterator[Part]],
     queries: np.ndarray,
     k: int,
@@ -145,7 +145,7 @@ def _aligned_copy(points: np.ndarray) -> np.ndarray:
     return copy
 
 
-def _within_range(points: np.ndarray, space: Space) -> Space:
+def _within_range(points: np.ndarray, space: MetricSpace) -> MetricSpace:
     """The same space, in a unit in which squares of typical differences are ordinary floats."""
     if not space.numbers:
         return space

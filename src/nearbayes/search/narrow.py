@@ -9,7 +9,7 @@ from nearbayes.kernels import aligned_zeros
 from nearbayes.kernels.narrow import NarrowTree, search_narrow
 from nearbayes.kernels.tree import MAX_DEPTH
 from nearbayes.kernels.vectors import EXACT_LANES
-from nearbayes.search.neighborhoods import Neighborhoods, Part, Space
+from nearbayes.search.neighborhoods import Neighborhoods, Part, MetricSpace
 from nearbayes.search.partition import Partition, rounded_up
 
 _ENTRIES_AT_ONCE = 2**15  # Their results stay in the cache.
@@ -20,7 +20,7 @@ _NOT_WANTED = np.empty((0, 0)), np.empty((0, 0), np.int64)
 
 
 class NarrowSearch:
-    def __init__(self, points: np.ndarray, space: Space, firsts: np.ndarray) -> None:
+    def __init__(self, points: np.ndarray, space: MetricSpace, firsts: np.ndarray) -> None:
         self._space, self._size, self._columns = space, *points.shape
         columns = self._columns
         self._partition = parts = Partition.grow(
@@ -84,7 +84,7 @@ class NarrowSearch:
     def nearest_at_once(
         self, queries: np.ndarray, k: int, threads: int
     ) -> tuple[np.ndarray, np.ndarray] | None:
-        """The short cut that `Index` describes."""
+        """The short cut that `ExactIndex` describes."""
         total, most = len(queries), _WORTH_SHARING if threads > 1 else _WORTH_SORTING
         if not 0 < total * (k + 8) << self._columns < most or total + k > _LEAST_ROOM:
             return None

@@ -9,7 +9,7 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.threads import thread_count
 from nearbayes.search import cosine
-from nearbayes.search.index import Index
+from nearbayes.search.index import ExactIndex
 
 METRICS = ("euclidean", "manhattan", "cosine")
 _MANY_CELLS = 2**15
@@ -44,7 +44,7 @@ class NeighborIndex:
         self._names = _names(X)
         self._by_angle = metric == "cosine"
         points = cosine.as_points(points) if self._by_angle else points
-        self._index = Index(points, manhattan=metric == "manhattan", copy=not self._by_angle)
+        self._index = ExactIndex(points, manhattan=metric == "manhattan", copy=not self._by_angle)
 
     def search(self, Q: ArrayLike, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The distances and row numbers of the `k` rows nearest to each row of `Q`.

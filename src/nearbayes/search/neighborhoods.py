@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 # Distances this close, relative to their size, are tied.
-TIE = 1e-9
-NO_COPIES = np.zeros(0, np.int32)
+TIE_TOLERANCE = 1e-9
+NO_DUPLICATES = np.zeros(0, np.int32)
 
 # Some queries' positions among all those of a search, and arrays that have a row for each.
 Part = tuple[np.ndarray, tuple[np.ndarray, ...]]
 
 
-class Space(NamedTuple):
+class MetricSpace(NamedTuple):
     """A distance between points, which hold `numbers` numbers and then category codes.
 
     A number costs its weighted difference, squared unless `manhattan`. A category costs its weight
@@ -29,7 +29,7 @@ class Space(NamedTuple):
     @property
     def tie(self) -> float:
         """The largest ratio of two costs that may be tied, with room for the root's rounding."""
-        return 1 + (1.001 if self.manhattan else 2.002) * TIE
+        return 1 + (1.001 if self.manhattan else 2.002) * TIE_TOLERANCE
 
     def distances(self, costs: np.ndarray) -> np.ndarray:
         distances = costs if self.manhattan else np.sqrt(costs)

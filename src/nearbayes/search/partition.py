@@ -9,7 +9,7 @@ from nearbayes.kernels import tree as kernel
 from nearbayes.kernels.repeats import link_copies
 from nearbayes.kernels.tree import Cells
 from nearbayes.kernels.vectors import EXACT_LANES
-from nearbayes.search.neighborhoods import NO_COPIES, Space
+from nearbayes.search.neighborhoods import NO_DUPLICATES, MetricSpace
 
 _NO_DOUBLES, _NO_SINGLES = (as_input(np.zeros((0, 0), kind)) for kind in (np.float64, np.float32))
 
@@ -40,7 +40,7 @@ class Partition(NamedTuple):
         cls,
         firsts: np.ndarray,
         values: np.ndarray,
-        space: Space,
+        space: MetricSpace,
         leaf_rows: int,
         panel: int,
     ) -> "Partition":
@@ -60,7 +60,7 @@ class Partition(NamedTuple):
             cuts,
             *scratch,
         )
-        next_copy = counts = NO_COPIES
+        next_copy = counts = NO_DUPLICATES
         if len(rows) < len(firsts):
             counts = np.bincount(firsts)[rows].astype(np.int32)
             next_copy = np.zeros(len(firsts), np.int32)

@@ -9,7 +9,7 @@ from nearbayes.kernels import as_input
 from nearbayes.kernels.checking import Asked, Sketch
 from nearbayes.search.axes import GUIDES, Axes
 from nearbayes.search.frames import Frame, Lattice
-from nearbayes.search.neighborhoods import Neighborhoods, Space
+from nearbayes.search.neighborhoods import Neighborhoods, MetricSpace
 from nearbayes.search.partition import as_cells, each_row
 from nearbayes.search.tree import TreeSearch
 
@@ -20,7 +20,7 @@ class ProjectedSearch(TreeSearch):
     """Screens the rows along their principal axes, and then by a sketch of all their columns."""
 
     def __init__(
-        self, points: np.ndarray, space: Space, firsts: np.ndarray, axes: Axes, threads: int
+        self, points: np.ndarray, space: MetricSpace, firsts: np.ndarray, axes: Axes, threads: int
     ) -> None:
         self._axes, self._firsts, self._leaf_rows, self._group_size = axes, firsts, 512, 1024
         cells = as_cells(points)
@@ -28,7 +28,7 @@ class ProjectedSearch(TreeSearch):
             cells, each_row(points), axes.guides, axes.mixed, threads=threads
         )
         self._most_unseen, self._strays = 2 * np.quantile(_unseen(squares, mixed), 0.99), 0.0
-        self._plant(points, space, firsts, guided, Space(np.ones(GUIDES), GUIDES, False))
+        self._plant(points, space, firsts, guided, MetricSpace(np.ones(GUIDES), GUIDES, False))
         rows = self._tree.rows
         frame = Frame.around(mixed, rows, np.ones(axes.mixed.width))
         self._lattice = Lattice.fit(frame, as_cells(mixed), rows, False)

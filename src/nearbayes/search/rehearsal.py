@@ -4,7 +4,7 @@ import numpy as np
 
 from nearbayes.search.axes import LEAST_COLUMNS, LEAST_ROWS
 from nearbayes.search.engines import build
-from nearbayes.search.neighborhoods import Space
+from nearbayes.search.neighborhoods import MetricSpace
 
 
 def rehearse() -> None:
@@ -13,5 +13,5 @@ def rehearse() -> None:
     flat = random.normal(size=(LEAST_ROWS, 2)) @ random.normal(size=(2, LEAST_COLUMNS))
     for points in (narrow, flat):
         columns = points.shape[1]
-        engine = build(points, Space(np.ones(columns), columns, False), None)
+        engine = build(points, MetricSpace(np.ones(columns), columns, False), None)
         list(engine.nearest(points, np.arange(2), 3))

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from nearbayes.data.rows import BLANK
-from nearbayes.search.neighborhoods import Space
+from nearbayes.search.neighborhoods import MetricSpace
 
 _ROUNDING = 2.0**-24  # Of one float32 operation, relative.
 _FARTHEST = 1e15  # Coordinates are clipped here, so that sums of their squares stay finite.
@@ -21,7 +21,7 @@ _GAPS_AT_ONCE = 2**16  # These and their scores stay in the cache.
 class Scorer:
     """For some queries. `centers` is a typical row's numbers, in the type of the points."""
 
-    def __init__(self, space: Space, centers: np.ndarray, queries: np.ndarray) -> None:
+    def __init__(self, space: MetricSpace, centers: np.ndarray, queries: np.ndarray) -> None:
         self._space, self._centers = space, centers
         numbers, columns = space.numbers, len(space.weights)
         self._weights = space.weights[:numbers]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearbayes.search.neighborhoods import Space
+from nearbayes.search.neighborhoods import MetricSpace
 from nearbayes.search.scores import Scorer
 
 _SCORES_AT_ONCE, _TERMS_AT_ONCE = 2**19, 2**19
@@ -10,7 +10,7 @@ _FEW_PAIRS, _MOST_PAIRS = 2**9, 2**21
 
 
 def shortlist(
-    points: np.ndarray, space: Space, centers: np.ndarray, queries: np.ndarray, k: int
+    points: np.ndarray, space: MetricSpace, centers: np.ndarray, queries: np.ndarray, k: int
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Positions of queries and of points, for pairs among which are all those within reach.
 

@@ -15,7 +15,7 @@ from nearbayes.kernels.tally import Found, Tally, take_first
 from nearbayes.kernels.tree import Tree
 from nearbayes.kernels.vectors import LANES, TILE
 from nearbayes.search.frames import MOST_BYTE_COLUMNS, NO_REFUNDS, Frame, Lattice, with_refunds
-from nearbayes.search.neighborhoods import Neighborhoods, Part, Space
+from nearbayes.search.neighborhoods import Neighborhoods, Part, MetricSpace
 from nearbayes.search.partition import Partition, as_cells, each_row
 from nearbayes.search.scratch import Needs, allocate
 
@@ -35,7 +35,7 @@ class TreeSearch:
     _tree: Tree
     _frame: Frame
 
-    def __init__(self, points: np.ndarray, space: Space, firsts: np.ndarray) -> None:
+    def __init__(self, points: np.ndarray, space: MetricSpace, firsts: np.ndarray) -> None:
         columns = points.shape[1]
         by_bytes = space.numbers == columns <= MOST_BYTE_COLUMNS
         # Where scanning is cheap or pruning is rare, leaves and groups are large.
@@ -87,7 +87,7 @@ class TreeSearch:
             yield found.queries, (distances, rows)
 
     def _plant(
-        self, points: np.ndarray, space: Space, firsts: np.ndarray, values: np.ndarray, seen: Space
+        self, points: np.ndarray, space: MetricSpace, firsts: np.ndarray, values: np.ndarray, seen: MetricSpace
     ) -> None:
         """Build the tree and the float screen on `values`, the points as they lie in `seen`."""
         self._points, self._space = points, space

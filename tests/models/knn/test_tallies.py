@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from nearbayes.models.knn.tallies import Tallies
-from nearbayes.search.index import Index
+from nearbayes.search.index import ExactIndex
 
 
 @pytest.mark.parametrize("k", [1, 5, 60])
@@ -15,7 +15,8 @@ def test_merged_shards_hold_every_row_up_to_the_kth_distance(backend, k):
     labels = rng.integers(3, size=200).astype(np.int32)
     shards = [slice(*ends) for ends in pairwise([0, 1, 3, 90, 200])]
     found = (
-        Tallies.search(Index(points[s], tags=labels[s]), labels[s], queries, k, 1) for s in shards
+        Tallies.search(ExactIndex(points[s], tags=labels[s]), labels[s], queries, k, 1)
+        for s in shards
     )
     merged = reduce(lambda one, other: one.merged(other, k), found)
 

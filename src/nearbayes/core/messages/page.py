@@ -98,12 +98,12 @@ def _escaped(text: str) -> str:
     return escape(layout.printable(text)).replace("$", "<span>$</span>")
 
 
-def as_plain(value: Any) -> Any:
+def as_json_types(value: Any) -> Any:
     """The same data in JSON's types, which have no arrays, NaN or infinity."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: as_plain(item) for key, item in value.items()}
+        return {key: as_json_types(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [as_plain(item) for item in value]
+        return [as_json_types(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -5,7 +5,7 @@ import jinja2
 from nearbayes.core.messages.layout import printable
 
 
-def templates_of(package: str) -> jinja2.Environment:
+def template_environment(package: str) -> jinja2.Environment:
     return jinja2.Environment(
         loader=jinja2.PackageLoader(package, ""),
         autoescape=True,

@@ -30,11 +30,11 @@ def _rounded(end: float, span: float) -> str:
     return f"{end:.12g}"
 
 
-def all_of(names: Iterable[str]) -> str:
+def join_with_and(names: Iterable[str]) -> str:
     *others, last = names
     return say(", ").join(others) + say(" and ") + last if others else last
 
 
-def listed(items: Sequence[object], most: int = 5) -> str:
+def quoted_list(items: Sequence[object], most: int = 5) -> str:
     """The first few, each as Python would quote it."""
     return ", ".join([*map(repr, items[:most]), *["…"] * (len(items) > most)])

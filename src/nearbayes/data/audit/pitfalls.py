@@ -9,7 +9,7 @@ import numpy as np
 from nearbayes.cells.column import MISSING
 from nearbayes.cells.matching import level_key
 from nearbayes.core.messages import say
-from nearbayes.core.messages.wording import listed
+from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data.audit.screening import cells_by_column
 from nearbayes.data.hashing import copy_keys
 from nearbayes.data.rows import Rows
@@ -50,7 +50,7 @@ def pitfalls(
                     "Column {name!r} has values that differ only in case, spaces or width, and "
                     "they count as different: {values}.",
                     name=column.name,
-                    values=listed(spellings),
+                    values=quoted_list(spellings),
                 )
             )
     found += _odd_labels([str(label) for label in classes])
@@ -59,7 +59,7 @@ def pitfalls(
             say(
                 "Classes with fewer than {least} rows are too small to evaluate: {classes}.",
                 least=SMALL_CLASS,
-                classes=listed(small),
+                classes=quoted_list(small),
             )
         )
     if len(rows) == counts.sum() and (repeats := repeated_rows(rows, labels)):
@@ -85,7 +85,7 @@ def numbers_as_text(schema: Schema) -> list[str]:
                     "Column {name!r} is a category, but all its values are numbers except {words}. "
                     "If it holds amounts, make it a number column.",
                     name=column.name,
-                    words=listed(words),
+                    words=quoted_list(words),
                 )
             )
     return found
@@ -99,7 +99,7 @@ def _odd_labels(labels: list[str]) -> list[str]:
             say(
                 "Some labels differ only in case or spelling, and count as different classes: "
                 "{labels}. If they mean the same, write them alike.",
-                labels=listed(spellings),
+                labels=quoted_list(spellings),
             )
         )
     if blanks := [label for label in labels if label in MISSING]:

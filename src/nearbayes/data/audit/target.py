@@ -10,7 +10,7 @@ from nearbayes.cells import spelling
 from nearbayes.cells.matching import find_columns
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
-from nearbayes.core.messages.wording import listed
+from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data.audit.screening import cells_by_column
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
@@ -89,7 +89,7 @@ def target_problem(
     else:
         return ""
     if likelier := _few_valued(schema, rows):
-        problem += " " + say("Likelier ones: {names}.", names=listed(likelier))
+        problem += " " + say("Likelier ones: {names}.", names=quoted_list(likelier))
     return problem
 
 

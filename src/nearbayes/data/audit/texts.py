@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nearbayes.core.messages import say
-from nearbayes.core.messages.wording import listed
+from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
 from nearbayes.text.bag import Bag, by_class
@@ -24,7 +24,7 @@ def text_pitfalls(
                 "Column {name!r} gives the label away, by the words {words}. If they are not there "
                 "at the time of prediction, remove them.",
                 name=column.name,
-                words=listed(words),
+                words=quoted_list(words),
             )
 
 

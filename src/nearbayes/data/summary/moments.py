@@ -10,7 +10,7 @@ from nearbayes import kernels
 from nearbayes.core.messages import say
 from nearbayes.core.state import State, checked_array, checked_counts, require
 from nearbayes.core.threads import map_chunks
-from nearbayes.kernels import as_input, lanes_of_zeros
+from nearbayes.kernels import as_input, padded_zeros
 
 FEW_CELLS = 50_000  # Up to here, the careful way costs nothing.
 _CHUNK_CELLS = 1 << 21
@@ -192,7 +192,7 @@ def _in_one_pass(
 ) -> Moments:
     """Sum around each class's first value, then redo the columns where that lost digits."""
     n_columns = labelled.cells.shape[1]
-    sums = lanes_of_zeros(6, labelled.n_classes, n_columns)
+    sums = padded_zeros(6, labelled.n_classes, n_columns)
     sums[1], sums[4], sums[5] = np.nan, np.inf, -np.inf
     add_up(labelled, sums)
     count, first, total, squares, low, high = sums[:, :, :n_columns] + 0.0  # No -0.0

@@ -6,7 +6,7 @@ from nearbayes import __version__
 from nearbayes.core.messages import current_language, say
 from nearbayes.core.messages.layout import clip
 from nearbayes.core.messages.page import Page, as_html
-from nearbayes.core.messages.templates import templates_of
+from nearbayes.core.messages.templates import template_environment
 from nearbayes.monitor.drift.bars import column_bars, named_bars
 from nearbayes.monitor.drift.comparison import Comparison, described, share
 
@@ -14,7 +14,7 @@ _MOST_CHARTS, _MOST_LISTED = 12, 100
 
 
 def render(found: Comparison, scores: Page, title: str) -> str:
-    environment = templates_of("nearbayes.evaluation.report")
+    environment = template_environment("nearbayes.evaluation.report")
     environment.filters.update(share=share, clip=clip, described=described, bars=column_bars)
     return environment.get_template("check_page.html").render(
         say=say,

@@ -18,7 +18,7 @@ from nearbayes import __version__
 from nearbayes.core import progress
 from nearbayes.core.messages import current_language, say
 from nearbayes.core.messages.layout import clip, percent
-from nearbayes.core.messages.templates import templates_of
+from nearbayes.core.messages.templates import template_environment
 from nearbayes.core.messages.wording import column_kind, value_range
 from nearbayes.data.audit.summary import ColumnAudit
 from nearbayes.evaluation import finding
@@ -92,7 +92,7 @@ def _score_charts(evaluation: Outcome) -> dict[str, Any]:
 
 
 def _environment() -> jinja2.Environment:
-    environment = templates_of("nearbayes.evaluation.report")
+    environment = template_environment("nearbayes.evaluation.report")
     environment.filters.update(percent=percent, clip=clip, count="{:,}".format)
     environment.globals.update(
         say=say,

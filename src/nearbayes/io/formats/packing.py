@@ -11,7 +11,7 @@ from typing import IO
 
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.core.messages.wording import listed
+from nearbayes.core.messages.wording import quoted_list
 from nearbayes.io.formats.formats import START_BYTES, has_table_suffix
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
@@ -83,7 +83,7 @@ def _member(path: Path, start: bytes, name: str) -> zipfile.ZipInfo | None:
                 "{file} is a zip archive that does not hold exactly one table ({names}). "
                 "Unpack it, and name one file or the folder.",
                 file=name,
-                names=listed([n for n, _ in tables]),
+                names=quoted_list([n for n, _ in tables]),
             )
         )
     return tables[0][1]

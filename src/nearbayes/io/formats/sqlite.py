@@ -7,7 +7,7 @@ import polars as pl
 
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.core.messages.wording import listed
+from nearbayes.core.messages.wording import quoted_list
 from nearbayes.io.formats.columnar import Columnar, column_of
 
 _TABLES = "SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view')"
@@ -46,7 +46,7 @@ class Sqlite(Columnar):
                     "{file} is an SQLite database. Choose a table with --sheet (sheet= in Python): "
                     "{names}.",
                     file=self.name,
-                    names=listed(names, 20),
+                    names=quoted_list(names, 20),
                 )
             )
         return chosen[0]

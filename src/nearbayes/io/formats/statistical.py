@@ -9,7 +9,7 @@ import polars as pl
 from nearbayes.cells.matching import find_columns, level_text
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.core.messages.wording import listed
+from nearbayes.core.messages.wording import quoted_list
 from nearbayes.io.formats import calendars
 from nearbayes.io.formats.columnar import Columnar
 
@@ -97,7 +97,9 @@ class _Statistical(Columnar):
                     "Column {column}: numbers that are no possible date were read as blank "
                     "({numbers}; {count} in all).",
                     column=numbers.name,
-                    numbers=listed([level_text(number) for number in impossible.unique().sort()]),
+                    numbers=quoted_list(
+                        [level_text(number) for number in impossible.unique().sort()]
+                    ),
                     count=len(impossible),
                 )
             )

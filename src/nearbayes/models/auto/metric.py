@@ -8,7 +8,7 @@ from math import isqrt
 
 import numpy as np
 
-from nearbayes.core.threads import stop_if_abandoned
+from nearbayes.core.threads import raise_if_cancelled
 from nearbayes.data.sampling import sample
 from nearbayes.models.auto.member import Sample
 from nearbayes.models.auto.rounding import on_grid, strongest
@@ -52,7 +52,7 @@ def _climb(points: np.ndarray, some: Sample, transform: np.ndarray, rate: float)
     keys, labels, groups = some.keys, some.examples.labels, some.examples.groups
     velocity, power = np.zeros_like(transform), 0.0
     for step in range(min(max(10, isqrt(len(points) // 50)), 30)):  # More rows bear more steps.
-        stop_if_abandoned()
+        raise_if_cancelled()
         draw = 2 * step + transform.ndim
         batch = sample(keys, CANDIDATES, draw)
         pickers, subjects = (

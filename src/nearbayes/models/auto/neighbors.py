@@ -13,7 +13,7 @@ from nearbayes.data.examples import Examples
 from nearbayes.models.auto.member import Known, Lesson, Member, Trial, View
 from nearbayes.models.auto.metric import learn_axes
 from nearbayes.models.explanation.neighbors import Voter
-from nearbayes.search.index import Index, Reduce
+from nearbayes.search.index import ExactIndex, Reducer
 from nearbayes.search.neighborhoods import Neighborhoods
 
 VOTERS = 48
@@ -36,7 +36,7 @@ class _Neighbors(Member):
     sharpness: float = SHARPNESSES[-1]  # how fast votes fade
     k: int = 1  # how many equal votes the fading ones typically amount to
     equally_good: tuple[int, int] = (1, 1)  # the range of k that did as well
-    _index: Index | None = None
+    _index: ExactIndex | None = None
 
     def evidence(self, view: View, threads: int) -> np.ndarray:
         def tally(found: Neighborhoods) -> tuple[np.ndarray]:
@@ -138,7 +138,7 @@ class _Neighbors(Member):
         total = by_class.sum(axis=1, keepdims=True)
         return (by_class / prior + self.prior_votes) / (total + self.prior_votes)
 
-    def _search(self, view: View, reduce: Reduce, threads: int, collapse: bool = True) -> Trial:
+    def _search(self, view: View, reduce: Reducer, threads: int, collapse: bool = True) -> Trial:
         queries, voters = view.points @ self.axes, min(self.voters, len(self.known.examples))
         if view.unknown is not None and self.skips_blanks:
             skipped = view.unknown[:, self.known.features.coordinate_columns] @ (self.axes != 0)
@@ -162,9 +162,9 @@ class _Neighbors(Member):
         )
         return list(map(Voter, *(field.tolist() for field in fields)))
 
-    def _searcher(self, threads: int) -> Index:
+    def _searcher(self, threads: int) -> ExactIndex:
         index_together([self], threads)
-        return cast(Index, self._index)
+        return cast(ExactIndex, self._index)
 
 
 def index_together(members: Iterable[Member], threads: int) -> None:
@@ -186,7 +186,7 @@ def index_together(members: Iterable[Member], threads: int) -> None:
 
     def build(chunk: slice) -> None:
         for member, own in zip(waiting[chunk], points[chunk], strict=True):
-            member._index = Index(own, manhattan=member.manhattan, tags=tags, copy=False)
+            member._index = ExactIndex(own, manhattan=member.manhattan, tags=tags, copy=False)
 
     map_chunks(place, len(examples), _ROWS_AT_ONCE, threads, say("Indexing"))
     map_chunks(build, len(waiting), 1, threads, say("Indexing"))

@@ -12,7 +12,7 @@ from nearbayes.core.state import State, checked_counts
 from nearbayes.core.threads import map_chunks
 from nearbayes.data.rows import UNSEEN
 from nearbayes.data.summary.moments import LabelledCells, placed
-from nearbayes.kernels import as_input, lanes_of_zeros
+from nearbayes.kernels import as_input, padded_zeros
 from nearbayes.models.bayes.family import joined, parted, sum_in_order
 from nearbayes.models.bayes.tables import CategoryTable, ColumnTable
 
@@ -112,7 +112,7 @@ class Categories:
     def _log_table(self) -> tuple[np.ndarray, np.ndarray]:
         starts, slots = _layout(self.levels)
         n_classes = len(self.counts[0])
-        table = lanes_of_zeros(slots, n_classes)
+        table = padded_zeros(slots, n_classes)
         for start, counts in zip(starts, self.counts, strict=True):
             seen = np.flatnonzero(counts.any(axis=0))
             with np.errstate(divide="ignore"):

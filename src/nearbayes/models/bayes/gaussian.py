@@ -9,7 +9,7 @@ import numpy as np
 from nearbayes.core.state import State
 from nearbayes.data.rows import is_constant
 from nearbayes.data.summary.moments import LabelledCells, Moments
-from nearbayes.kernels import as_input, lanes_of_zeros
+from nearbayes.kernels import as_input, padded_zeros
 from nearbayes.models.bayes.family import sum_in_order
 from nearbayes.models.bayes.tables import ColumnTable, GaussianTable
 
@@ -40,7 +40,7 @@ class _Parabolas(NamedTuple):
         from nearbayes.kernels.bayes import BLOCK, sum_parabolas
 
         scores = np.empty((len(self.curves), len(cells)))
-        block = lanes_of_zeros(len(self.columns) + 1, BLOCK)
+        block = padded_zeros(len(self.columns) + 1, BLOCK)
         sum_parabolas(as_input(cells), self.columns, self.origins, self.curves, block, scores)
         return scores
 

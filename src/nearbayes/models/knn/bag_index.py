@@ -8,8 +8,8 @@ import numpy as np
 
 from nearbayes.data.rows import Rows
 from nearbayes.models.knn.bag_costs import BagCosts, SparseCosts, TextCosts
-from nearbayes.search.index import Reduce
-from nearbayes.search.neighborhoods import NO_COPIES, TIE, Neighborhoods
+from nearbayes.search.index import Reducer
+from nearbayes.search.neighborhoods import NO_DUPLICATES, TIE_TOLERANCE, Neighborhoods
 from nearbayes.text.pairs import in_chunks, lowest
 from nearbayes.text.sparse import Sparse
 
@@ -29,7 +29,7 @@ class BagIndex:
         ]
 
     def map(
-        self, queries: Rows, k: int, reduce: Reduce, threads: int, *, collapse: bool = False
+        self, queries: Rows, k: int, reduce: Reducer, threads: int, *, collapse: bool = False
     ) -> tuple[np.ndarray, ...]:
         if not len(queries):
             return tuple(array[:0] for array in reduce(_anywhere(k)))
@@ -44,7 +44,9 @@ class BagIndex:
             costs, slack = functools.reduce(np.add, [*known, *roughs]), sum(slacks)
             # The k-th cost is at most its rough one plus the slack. So is any tied with it, and
             # that one's rough cost is at most one more slack above.
-            owners, rows = lowest(costs, k, lambda kth: (kth + slack) * (1 + 3 * TIE) + slack)
+            owners, rows = lowest(
+                costs, k, lambda kth: (kth + slack) * (1 + 3 * TIE_TOLERANCE) + slack
+            )
             exact = sum(own[owners, rows] for own in known) + sum(
                 bag.exact(own, owners + chunk.start, rows, rough[owners, rows])
                 for bag, own, rough in zip(self._bags, prepared, roughs, strict=True)
@@ -77,10 +79,10 @@ def _within_reach(
 ) -> Neighborhoods:
     order = np.lexsort((distances, owners))
     kth = distances[order[owners.searchsorted(np.arange(len(queries))) + k - 1]]
-    order = order[distances[order] <= kth[owners] * (1 + TIE)]
+    order = order[distances[order] <= kth[owners] * (1 + TIE_TOLERANCE)]
     starts = owners[order].searchsorted(np.arange(len(queries) + 1))
     counts = np.ones(len(order), np.int32)
-    return Neighborhoods(queries, starts, rows[order], counts, distances[order], NO_COPIES)
+    return Neighborhoods(queries, starts, rows[order], counts, distances[order], NO_DUPLICATES)
 
 
 def _anywhere(k: int) -> Neighborhoods:

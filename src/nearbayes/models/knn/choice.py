@@ -11,7 +11,7 @@ from nearbayes.models.decision import decide
 from nearbayes.models.knn.metric import Metric
 from nearbayes.models.knn.votes import Ballot, Voting
 from nearbayes.models.tuning import KChoice
-from nearbayes.search.index import Reduce
+from nearbayes.search.index import Reducer
 from nearbayes.search.neighborhoods import Neighborhoods
 
 CANDIDATES = (*range(1, 14), 15, 17, 19, 21, 23, 25, 29, 33, 37, 41, 45, 49)
@@ -24,7 +24,7 @@ _MOST_ROWS_FURTHER = 6_000
 class Test(NamedTuple):
     """Rows to be scored, and those that vote on them."""
 
-    search: Callable[[np.ndarray, int, Reduce, int], tuple[np.ndarray, ...]]  # as `Index.map`
+    search: Callable[[np.ndarray, int, Reducer, int], tuple[np.ndarray, ...]]  # as `Index.map`
     voters: Examples  # by the numbers that the search gives; only labels and weights are read
     n_voters: int  # that any one row can call on
     rows: Examples

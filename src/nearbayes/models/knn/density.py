@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nearbayes.models.knn.settings import check_k
-from nearbayes.search.index import Index
+from nearbayes.search.index import ExactIndex
 from nearbayes.search.neighborhoods import Neighborhoods
 
 
@@ -16,7 +16,7 @@ class Density:
     def __init__(self, points: np.ndarray, k: int) -> None:
         check_k(k, len(points))
         self._points, self._k = points.copy(), int(k)
-        self._index = Index(self._points, copy=False)
+        self._index = ExactIndex(self._points, copy=False)
 
     def log_density(self, queries: np.ndarray, threads: int) -> np.ndarray:
         """Where k or more points lie on the query itself, the ball has no volume. It then grows
@@ -38,5 +38,5 @@ class Density:
         return radii, np.where(radii == 0, np.diff(before) + 1, self._k)
 
     @cached_property
-    def _distinct(self) -> Index:
-        return Index(np.unique(self._points + 0.0, axis=0))  # Adding 0 turns -0.0 into 0.0.
+    def _distinct(self) -> ExactIndex:
+        return ExactIndex(np.unique(self._points + 0.0, axis=0))  # Adding 0 turns -0.0 into 0.0.

@@ -22,11 +22,11 @@ from nearbayes.data.rows import BLANK, UNSEEN, Rows, Shape, is_constant
 from nearbayes.models.knn.angles import AngleIndex
 from nearbayes.models.knn.settings import KNNSettings
 from nearbayes.search import cosine
-from nearbayes.search.direct import column_costs
-from nearbayes.search.index import Index
+from nearbayes.search.brute_force import column_costs
+from nearbayes.search.duplicates import unique_rows as distinct
+from nearbayes.search.index import ExactIndex
 from nearbayes.search.neighbor_index import METRICS
-from nearbayes.search.neighborhoods import Space
-from nearbayes.search.repeats import distinct
+from nearbayes.search.neighborhoods import MetricSpace
 
 if TYPE_CHECKING:
     from nearbayes.text.cosine import Rarity
@@ -98,7 +98,7 @@ class Metric:
 
             return BagIndex(self, examples.rows)
         space, points = self._space, self._points(examples.rows)
-        kind, categories = AngleIndex if self.name == "cosine" else Index, len(self.categories)
+        kind, categories = AngleIndex if self.name == "cosine" else ExactIndex, len(self.categories)
         return kind(
             points,
             space.weights,
@@ -228,13 +228,13 @@ class Metric:
         return bool((self.shifts != 1).any())
 
     @cached_property
-    def _space(self) -> Space:
+    def _space(self) -> MetricSpace:
         weights = np.r_[self.weights, self.weights[self.gapped], np.ones(len(self.categories))]
         if self.name == "cosine":  # Its distances are halved, so that a category still costs 1.
             directions = np.ones(len(self.weights) + cosine.ADDED_COLUMNS * self._by_angle)
             weights = np.r_[directions, np.full(len(self.categories), 2.0)]
         weights = weights if len(weights) else np.ones(1)
-        return Space(weights, len(weights) - len(self.categories), self.name == "manhattan")
+        return MetricSpace(weights, len(weights) - len(self.categories), self.name == "manhattan")
 
     @cached_property
     def _share_table(self) -> tuple[np.ndarray, np.ndarray]:

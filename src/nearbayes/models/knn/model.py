@@ -27,7 +27,7 @@ from nearbayes.models.knn.votes import Ballot
 from nearbayes.models.protocol import Opinion, Rehearsal
 from nearbayes.models.tuning import KChoice
 from nearbayes.monitor.domain import Domain
-from nearbayes.search.index import Index
+from nearbayes.search.index import ExactIndex
 from nearbayes.search.neighborhoods import Neighborhoods
 
 _MOST_OF_A_GROUP = 500
@@ -55,7 +55,7 @@ class KNNModel(NeighborVote):
         return model
 
     @cached_property
-    def index(self) -> Index:
+    def index(self) -> ExactIndex:
         return self.metric.index(self.examples)
 
     def one_out(self, rows: Examples) -> Test:
@@ -178,6 +178,6 @@ class KNNModel(NeighborVote):
         return KNNModel.of(self.examples, KNNSettings())
 
     @cached_property
-    def _landmarks(self) -> Index:
+    def _landmarks(self) -> ExactIndex:
         """A few training rows. Most new rows are within reach of one, and stop there."""
         return self.metric.index(self.examples[::12])

@@ -26,7 +26,7 @@ from nearbayes.models.knn.votes import Ballot
 from nearbayes.models.protocol import Opinion, Stream
 from nearbayes.models.tuning import KChoice
 from nearbayes.monitor.domain import Domain
-from nearbayes.search.index import Reduce
+from nearbayes.search.index import Reducer
 from nearbayes.search.neighborhoods import Neighborhoods
 
 POOL_CELLS = 1 << 24  # The most that are gathered, to draw from them the rows that choose k.
@@ -132,7 +132,7 @@ class ShardedKNN(NeighborVote):
         return self.map(self.metric.queries(rows), self.k, vote, threads)
 
     def map(
-        self, queries: np.ndarray, k: int, reduce: Reduce, threads: int
+        self, queries: np.ndarray, k: int, reduce: Reducer, threads: int
     ) -> tuple[np.ndarray, ...]:
         """As `Index.map`, over the merged neighbourhoods, with labels in place of rows."""
         results = []

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.search.index import Index
-from nearbayes.search.neighborhoods import NO_COPIES, TIE, Neighborhoods
+from nearbayes.search.index import ExactIndex
+from nearbayes.search.neighborhoods import NO_DUPLICATES, TIE_TOLERANCE, Neighborhoods
 
 
 class Tallies(NamedTuple):
@@ -23,7 +23,7 @@ class Tallies(NamedTuple):
 
     @classmethod
     def search(
-        cls, index: Index, labels: np.ndarray, queries: np.ndarray, k: int, threads: int
+        cls, index: ExactIndex, labels: np.ndarray, queries: np.ndarray, k: int, threads: int
     ) -> "Tallies":
         chunks = []
 
@@ -41,14 +41,16 @@ class Tallies(NamedTuple):
         both = Tallies(*map(np.concatenate, zip(self, other, strict=True)))._added_up()
         starts, before = both._starts, np.append(0, both.counts.cumsum())
         kth = np.minimum(before.searchsorted(before[starts[:-1]] + k), starts[1:]) - 1
-        return both._taken(both.distances <= both.distances[kth][both.queries] * (1 + TIE))
+        return both._taken(
+            both.distances <= both.distances[kth][both.queries] * (1 + TIE_TOLERANCE)
+        )
 
     def neighborhoods(self, start: int, stop: int) -> Neighborhoods:
         """Those of a range of queries. In place of a row's number, an entry has its label."""
         starts = self.queries.searchsorted(np.arange(start, stop + 1))
         _, distances, labels, counts = self._taken(slice(starts[0], starts[-1]))
         queries = np.arange(start, stop)
-        return Neighborhoods(queries, starts - starts[0], labels, counts, distances, NO_COPIES)
+        return Neighborhoods(queries, starts - starts[0], labels, counts, distances, NO_DUPLICATES)
 
     @property
     def _starts(self) -> np.ndarray:

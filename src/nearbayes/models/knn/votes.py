@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from nearbayes.data.examples import Examples
-from nearbayes.search.neighborhoods import TIE, Neighborhoods
+from nearbayes.search.neighborhoods import TIE_TOLERANCE, Neighborhoods
 
 VOTE_TIE = 1e-12
 
@@ -91,10 +91,10 @@ class Ballot:
         first, end = self._runs[run - 1], self._runs[run]
         # Ties do not chain: where a run's ends are not tied, only part of it is in the group.
         distances = self._distances
-        for query in np.flatnonzero(distances[end - 1] > distances[first] * (1 + TIE)):
+        for query in np.flatnonzero(distances[end - 1] > distances[first] * (1 + TIE_TOLERANCE)):
             among, reach = distances[first[query] : end[query]], distances[last[query]]
-            end[query] = first[query] + among.searchsorted(reach * (1 + TIE), "right")
-            first[query] += among.searchsorted(reach * (1 - TIE))
+            end[query] = first[query] + among.searchsorted(reach * (1 + TIE_TOLERANCE), "right")
+            first[query] += among.searchsorted(reach * (1 - TIE_TOLERANCE))
         return first, end, (wanted - before[first]) / (before[end] - before[first])
 
     def settle(self, votes: np.ndarray) -> np.ndarray:
@@ -114,7 +114,7 @@ class Ballot:
     def _break_ties(self, queries: np.ndarray, tied: np.ndarray) -> np.ndarray:
         """The class with the nearest row, then the commonest, then the first."""
         nearest = np.where(tied, self._nearest[queries], np.inf)
-        tied = tied & (nearest <= nearest.min(axis=1, keepdims=True) * (1 + TIE))
+        tied = tied & (nearest <= nearest.min(axis=1, keepdims=True) * (1 + TIE_TOLERANCE))
         commonness = np.where(tied, self._voting.class_counts, -1)
         if self._own_labels is not None:
             commonness[np.arange(len(queries)), self._own_labels[queries]] -= 1
@@ -159,7 +159,7 @@ class Ballot:
     def _runs(self) -> np.ndarray:
         """Where each run of entries starts, in which every one is tied with the one before."""
         starts = np.ones(len(self._distances) + 1, bool)
-        starts[1:-1] = self._distances[:-1] < self._distances[1:] * (1 - TIE)
+        starts[1:-1] = self._distances[:-1] < self._distances[1:] * (1 - TIE_TOLERANCE)
         starts[self._starts] = True
         return np.flatnonzero(starts)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearbayes import kernels
-from nearbayes.core.threads import stop_if_abandoned
+from nearbayes.core.threads import raise_if_cancelled
 from nearbayes.models.scorecard import passes
 from nearbayes.models.scorecard.binned import Binned
 from nearbayes.models.scorecard.curves import Curves, blocks, log_loss
@@ -92,7 +92,7 @@ class Booster:
         return log_loss(self._shares.take(self._true), self._judged)
 
     def advance(self) -> Grid:
-        stop_if_abandoned()
+        raise_if_cancelled()
         if not self._rounds % _ROUNDS_AHEAD and kernels.worth_loading(self._numpy_seconds()):
             from nearbayes.kernels import scorecard
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, sparse
 
-from nearbayes.core.threads import stop_if_abandoned
+from nearbayes.core.threads import raise_if_cancelled
 from nearbayes.models.formula import BLANK_BIN, FIRST
 from nearbayes.models.scorecard.binned import Binned, credibility
 
@@ -24,7 +24,7 @@ class Curves(NamedTuple):
 
     def shares(self, block: sparse.csr_array) -> np.ndarray:
         """(classes, rows), for one of `blocks`."""
-        stop_if_abandoned()
+        raise_if_cancelled()
         scores = np.add((block @ self.values).T, self.intercept[:, None], order="C")
         scores -= scores.max(axis=0)
         odds = np.exp(scores.clip(min=-27, out=scores), out=scores)

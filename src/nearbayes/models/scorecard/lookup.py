@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearbayes.kernels import lanes_of_zeros
+from nearbayes.kernels import padded_zeros
 from nearbayes.models.formula import Table
 from nearbayes.models.scorecard.tables import MOST_COLUMNS
 
@@ -40,7 +40,7 @@ class Lookup:
             line += len(table.lines)
         points = np.zeros((line, 1), np.float32)
         if n_classes != 2:
-            points = lanes_of_zeros(line, n_classes - 1, dtype=np.float32)
+            points = padded_zeros(line, n_classes - 1, dtype=np.float32)
         values = np.concatenate([table.lines for table in tables])
         points[:, : n_classes - 1] = values[:, 1:] - values[:, :1]
         return cls(layout, np.concatenate(offsets, dtype=np.int32), points, n_classes)

@@ -107,10 +107,10 @@ class Parts:
             count = 0
             with progress.task(say("Reading rows"), self.rows) as advance:
                 for batch in chain.from_iterable(map(self.batches, self.pieces())):
-                    spool.put(batch, file)
+                    spool.write_item(batch, file)
                     count += 1
                     advance(len(batch))
-            yield replace(self, pieces=lambda: spool.taken(file, count), batches=_alone)
+            yield replace(self, pieces=lambda: spool.read_items(file, count), batches=_alone)
 
     def only(self, wanted: np.ndarray) -> "Parts":
         """The rows that a mask over the whole table picks."""

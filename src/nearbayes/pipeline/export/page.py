@@ -11,8 +11,8 @@ from markupsafe import Markup
 from nearbayes import __version__
 from nearbayes.core.messages import current_language, say
 from nearbayes.core.messages.layout import printable
-from nearbayes.core.messages.page import as_plain
-from nearbayes.core.messages.templates import templates_of
+from nearbayes.core.messages.page import as_json_types
+from nearbayes.core.messages.templates import template_environment
 from nearbayes.core.messages.wording import value_range
 from nearbayes.data.values import cell_text, cell_value
 from nearbayes.models.formula import RULED_OUT, TIE
@@ -20,7 +20,7 @@ from nearbayes.pipeline.export.portable import Portable
 
 
 def page(portable: Portable) -> str:
-    environment = templates_of("nearbayes.pipeline.export")
+    environment = template_environment("nearbayes.pipeline.export")
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     classifier, script = (
         portable.classifier,
@@ -35,7 +35,7 @@ def page(portable: Portable) -> str:
         kind=classifier.model.settings.name,
         rule=" ".join(classifier.rule.in_words(classifier.class_names)) if classifier.rule else "",
         fields=[fields[column.name] for column in classifier.schema.columns],
-        model=as_plain(_model(portable)),
+        model=as_json_types(_model(portable)),
         script=Markup(script),
         digest=Markup(b64encode(hashlib.sha256(script.encode()).digest()).decode()),
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nearbayes.data.rows import BLANK
-from nearbayes.search.neighborhoods import NO_COPIES, Neighborhoods, Part, Space
+from nearbayes.search.neighborhoods import NO_DUPLICATES, Neighborhoods, Part, MetricSpace
 from nearbayes.search.shortlist import shortlist
 
 _CELLS_AT_ONCE = 2**16
@@ -13,7 +13,7 @@ _QUERIES_AT_ONCE, _ENTRIES_AT_ONCE = 512, 2**17
 _LANES = 8
 
 
-def estimated_seconds(queries: int, rows: int, space: Space, k: int) -> float:
+def estimated_seconds(queries: int, rows: int, space: MetricSpace, k: int) -> float:
     """On one core, for rows without many ties."""
     columns, categories = len(space.weights), len(space.weights) - space.numbers
     pair = 0.7 + space.numbers * (0.6 if space.manhattan else 0.025) + 0.3 * categories
@@ -22,7 +22,7 @@ def estimated_seconds(queries: int, rows: int, space: Space, k: int) -> float:
     return 3e-4 + 5e-5 * categories + nanoseconds / 1e9
 
 
-def column_costs(space: Space, column: int, queries: np.ndarray, values: np.ndarray) -> np.ndarray:
+def column_costs(space: MetricSpace, column: int, queries: np.ndarray, values: np.ndarray) -> np.ndarray:
     """What one column costs between each query and each of the points' `values`."""
     wanted, weight = queries[:, column, None], space.weights[column]
     if column < space.numbers:
@@ -31,8 +31,8 @@ def column_costs(space: Space, column: int, queries: np.ndarray, values: np.ndar
     return _category_costs(wanted, values, weight, blank)
 
 
-class DirectSearch:
-    def __init__(self, points: np.ndarray, space: Space) -> None:
+class BruteForceSearch:
+    def __init__(self, points: np.ndarray, space: MetricSpace) -> None:
         self._points, self._space = points, space
         # Centred on a typical row, float32 keeps its digits for the differences.
         sample = np.sort(points[:: len(points) // 32 + 1, : space.numbers], axis=0)
@@ -60,7 +60,7 @@ class DirectSearch:
             if entries > _ENTRIES_AT_ONCE or stop == len(chosen):
                 sizes, rows, distances = map(np.concatenate, zip(*found, strict=True))
                 starts, counts = np.append(0, sizes.cumsum()), np.ones(len(rows), np.int32)
-                yield Neighborhoods(chosen[first:stop], starts, rows, counts, distances, NO_COPIES)
+                yield Neighborhoods(chosen[first:stop], starts, rows, counts, distances, NO_DUPLICATES)
                 found, first, entries = [], stop, 0
 
     def nearest(self, queries: np.ndarray, chosen: np.ndarray, k: int) -> Iterator[Part]:
@@ -108,7 +108,7 @@ class DirectSearch:
         return lanes[0]
 
 
-def _together(space: Space) -> int:
+def _together(space: MetricSpace) -> int:
     """How many queries share the cost of making the points' coordinates."""
     return min(128 + 8 * len(space.weights), _QUERIES_AT_ONCE)
 

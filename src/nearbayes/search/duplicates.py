@@ -20,7 +20,7 @@ def worth_collapsing(rows: np.ndarray) -> bool:
     return len(rows) > 64 and kernels.worth_loading(0)
 
 
-def distinct(rows: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def unique_rows(rows: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Row numbers that stand for all the rows, and for how many each stands."""
     counts = (
         np.bincount(originals(rows, tags)) if worth_collapsing(rows) else np.ones(len(rows), int)
