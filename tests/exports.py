@@ -3,7 +3,8 @@
 import warnings
 from contextlib import contextmanager
 
-from nearbayes.io.reading import ReadOptions, read_file
+from nearbayes.io.options import ReadOptions
+from nearbayes.io.reading import read_file
 
 
 def saved(folder, content, name="table.csv"):

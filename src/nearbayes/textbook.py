@@ -13,7 +13,8 @@ import polars as pl
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.rows import is_constant
-from nearbayes.io.reading import ReadOptions, read_file
+from nearbayes.io.options import ReadOptions
+from nearbayes.io.reading import read_file
 from nearbayes.models.knn.settings import KNNSettings
 from nearbayes.pipeline.training import prepare
 

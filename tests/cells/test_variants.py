@@ -13,7 +13,8 @@ from locations import FAULTS
 from nearbayes import NaiveBayesClassifier, read_table
 from nearbayes.data.rows import UNSEEN
 from nearbayes.data.schema import Column
-from nearbayes.io.reading import ReadOptions, Scan
+from nearbayes.io.options import ReadOptions
+from nearbayes.io.scan import TableScan
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 
@@ -67,7 +68,7 @@ def test_whole_labels_are_one_with_or_without_a_point(tmp_path):
 def test_parts_agree_on_the_spelling(tmp_path):
     saved(tmp_path, twice(["No", "yes"] * 5), "part-1.csv")
     saved(tmp_path, twice(["no", "yes", ""] * 6), "part-2.csv")
-    frame = pl.concat(table.frame for table in Scan(tmp_path, ReadOptions()))
+    frame = pl.concat(table.frame for table in TableScan(tmp_path, ReadOptions()))
     assert set(frame["x"]) == set(frame["y"]) == {"no", "yes"}
     assert frame.equals(read_table(tmp_path))
 

@@ -6,7 +6,8 @@ from locations import EXAMPLES
 
 from nearbayes import NearbayesWarning, kernels
 from nearbayes.evaluation.splits import Splitting
-from nearbayes.io.reading import ReadOptions, read_file, read_new_rows
+from nearbayes.io.options import ReadOptions
+from nearbayes.io.reading import read_file, read_new_rows
 from nearbayes.models.auto.settings import AutoSettings
 from nearbayes.models.bayes.settings import BayesSettings
 from nearbayes.models.knn.settings import KNNSettings

@@ -19,8 +19,9 @@ from locations import FAULTS
 
 from nearbayes import InputError, NaiveBayesClassifier, read_table
 from nearbayes.io.formats import columnar
-from nearbayes.io.formats.paths import Files
-from nearbayes.io.reading import ReadOptions, read_file
+from nearbayes.io.inputs import InputFiles
+from nearbayes.io.options import ReadOptions
+from nearbayes.io.reading import read_file
 
 FRAME = pd.DataFrame({"x": [1.5, None, 3.0], "soil": ["sand", "北", None], "y": ["a", "b", "a"]})
 ROWS = [(1.5, "sand", "a"), (None, "北", "b"), (3.0, None, "a")]
@@ -143,7 +144,7 @@ def test_another_format_gives_the_same_table(tmp_path, write):
     write(path := tmp_path / "table")
     table = read_table(path)
     assert (table.columns, table.rows()) == (list(FRAME), ROWS)
-    assert Files(path).estimated_cells < 10_000
+    assert InputFiles(path).estimated_cells < 10_000
 
 
 def test_a_whole_number_too_long_for_a_column_of_numbers(tmp_path):
@@ -212,7 +213,7 @@ def test_xls_and_ods_are_read_in_folders():
 def test_a_csv_that_starts_like_another_format(tmp_path, start, header):
     path = saved(tmp_path, header + f"{start},1.5,a\nb,2.5,b\n" * 500)
     assert read_table(path).rows() == [(start, 1.5, "a"), ("b", 2.5, "b")] * 500
-    assert Files(path).estimated_cells == pytest.approx(3000, rel=0.01)
+    assert InputFiles(path).estimated_cells == pytest.approx(3000, rel=0.01)
 
 
 def test_times_of_day_between_spaces_are_not_libsvm(tmp_path):

@@ -13,15 +13,15 @@ import pytest
 from commands import run_command
 
 from nearbayes import read_table
-from nearbayes.cells.codes import Coder
-from nearbayes.cells.column import Cells
+from nearbayes.cells.column import RawColumn
+from nearbayes.cells.enums import Coder
 from nearbayes.core import spool
 from nearbayes.core.errors import InputError, notices_collected
-from nearbayes.io import passes, scan, text_output
+from nearbayes.io import csv_output, passes, scan
 from nearbayes.io.formats import delimited, numerals
-from nearbayes.io.formats.options import ReadOptions
+from nearbayes.io.options import ReadOptions
 from nearbayes.io.parsed import Parsed
-from nearbayes.io.scan import Scan
+from nearbayes.io.scan import TableScan
 
 ODD_NUMBERS = [
     *("007", "00", "+7", "-0", " 7", "7 ", "\t7", "7.0", "1e3", "1.234", "70000", "3000000000"),
@@ -32,7 +32,7 @@ ODD_WORDS = [" red", "NA", "?", "", '""', '"a;b,c"', "=1+1", "-x", "Total", "红
 
 def carefully(patch):
     patch.setattr(numerals, "likely_types", lambda rows, wanted: [{}])
-    patch.setattr(Cells, "_words", None)
+    patch.setattr(RawColumn, "_words", None)
     patch.setattr(Coder, "coded", lambda self, text: text)
     patch.setattr(spool, "put", Mock(side_effect=OSError(28, "No space left on device")))
 
@@ -65,7 +65,7 @@ def small_blocks(monkeypatch, tmp_path):
 def scanned(path, **how):
     with notices_collected() as said:
         try:
-            table = Scan(path, ReadOptions(), **how).whole()
+            table = TableScan(path, ReadOptions(), **how).whole()
         except InputError as error:
             return str(error)
     return table.frame.schema, table.frame.rows(), table.cells.rows(), table.lines.tolist(), said
@@ -111,12 +111,12 @@ def test_plain_rows_are_parsed_once_and_their_lines_copied(capsys, monkeypatch):
     Path("rows.csv").write_text("n,x,c,y\n" + "1,-2.50,p,a\n20,3.5,q,b\n" * 200)
     read = Mock(side_effect=passes.PartReader.read)
     monkeypatch.setattr(passes.PartReader, "read", lambda *a, **k: read(*a, **k))
-    tables = list(Scan("rows.csv", ReadOptions()))
+    tables = list(TableScan("rows.csv", ReadOptions()))
     assert read.call_count == 1 < len(tables)
     assert tables[-1].values.dtypes == [pl.Int16, pl.Float64, pl.Enum, pl.Enum]
     assert read_table("rows.csv").dtypes == [pl.Float64, pl.Float64, pl.String, pl.String]
     run_command(capsys, ["fit", "rows.csv", "--model", "bayes", "-o", "m.nb"], 0)
-    monkeypatch.delattr(text_output.TextFormat, "chunk")
+    monkeypatch.delattr(csv_output.CsvFormat, "chunk")
     out = run_command(capsys, ["predict", "m.nb", "rows.csv"], 0).out
     assert out.splitlines()[-2].startswith("1,-2.50,p,a,a,")
 

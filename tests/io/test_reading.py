@@ -18,10 +18,12 @@ from exports import notices, read, saved
 from locations import CASES
 
 from nearbayes import InputError, read_table
-from nearbayes.cells.rules import Conventions
+from nearbayes.cells.inference import Conventions
 from nearbayes.data.schema import Column, LeftOut, Schema
 from nearbayes.io.formats import columnar, delimited, limits
-from nearbayes.io.reading import ReadOptions, Scan, read_file, read_new_rows, row_from_pairs
+from nearbayes.io.options import ReadOptions
+from nearbayes.io.reading import read_file, read_new_rows, row_from_pairs
+from nearbayes.io.scan import TableScan
 
 DEFAULT = ReadOptions()
 SAME = sorted((CASES).glob("same_*"))
@@ -313,7 +315,7 @@ def test_batches_are_typed_by_evidence_that_comes_late(tmp_path, small_blocks):
     with notices() as said_whole:
         whole = read_file(path, DEFAULT)
     with notices() as said:
-        batches = list(Scan(path, DEFAULT))
+        batches = list(TableScan(path, DEFAULT))
     assert max(map(len, batches)) < 40
     assert batches[0].frame.row(0) == (1.1, "0", 0.5, date(2024, 2, 1), "u")
     assert whole.frame.row(-1) == (1.5, "007", None, date(2024, 1, 31), "v")
@@ -331,7 +333,7 @@ def test_a_folder_is_its_parts_in_natural_order(tmp_path, small_blocks):
     pl.DataFrame({"x": range(3, 2503), "y": 7}).write_parquet(tmp_path / "part-10.parquet")
     whole = read_file(tmp_path, DEFAULT)
     assert whole.frame.rows() == [(1, "a"), (2.5, "b"), *((x, "7") for x in range(3, 2503))]
-    batches = list(Scan(tmp_path, DEFAULT))
+    batches = list(TableScan(tmp_path, DEFAULT))
     assert max(map(len, batches)) == 1000
     assert pl.concat(batch.frame for batch in batches).equals(whole.frame)
 

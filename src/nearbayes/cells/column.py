@@ -7,43 +7,58 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import compress
 
+import numpy as np
 import polars as pl
 
-from nearbayes.cells import spelling
-from nearbayes.cells.codes import counts_of, values_of
-from nearbayes.cells.evidence import (
+from nearbayes.cells import parsing
+from nearbayes.cells.counts import (
     VARIETY,
-    Evidence,
+    CellCounts,
     digit_evidence,
     has_time,
     number_evidence,
     spelled_evidence,
 )
+from nearbayes.cells.enums import enum_counts, enum_values
+from nearbayes.cells.inference import ColumnParser
 from nearbayes.cells.names import suggests_time
-from nearbayes.cells.rules import Rule
-from nearbayes.cells.unreadable import UNREADABLE
+from nearbayes.cells.unreadable import UNPARSED
 from nearbayes.cells.variants import MOST_SPELLINGS
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say
 
-MISSING = ("?", "？", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "Null")
+MISSING_VALUES = (
+    "?",
+    "？",
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "NaN",
+    "nan",
+    "NAN",
+    "null",
+    "NULL",
+    "Null",
+)
+ORDINARY_BYTES = 20
 _SHOWN = 5
 _TRUTHS = {"false": 0.0, "true": 1.0}
 _FEW_CELLS = 2000  # for Python to look at sooner than polars would start
 
 
 @dataclass(frozen=True)
-class Strays:
+class UnparsedCells:
     """Words among numbers or dates, which were read as blanks: the first few, and where."""
 
     count: int = 0
     words: tuple[str, ...] = ()
     places: tuple[str, ...] = ()
 
-    def __add__(self, other: "Strays") -> "Strays":
+    def __add__(self, other: "UnparsedCells") -> "UnparsedCells":
         words, places = tuple(dict.fromkeys(self.words + other.words)), self.places + other.places
-        return Strays(self.count + other.count, words[:_SHOWN], places[:_SHOWN])
+        return UnparsedCells(self.count + other.count, words[:_SHOWN], places[:_SHOWN])
 
     def notice(self, column: str) -> str:
         return say(
@@ -56,21 +71,21 @@ class Strays:
         )
 
 
-def all_strays(found: Iterable[dict[str, Strays]]) -> dict[str, Strays]:
+def merge_unparsed(found: Iterable[dict[str, UnparsedCells]]) -> dict[str, UnparsedCells]:
     """Those of several batches, by column."""
-    total: dict[str, Strays] = {}
+    total: dict[str, UnparsedCells] = {}
     for strays in found:
         for name, more in strays.items():
-            total[name] = total.get(name, Strays()) + more
+            total[name] = total.get(name, UnparsedCells()) + more
     return total
 
 
-def tell_strays(strays: dict[str, Strays]) -> None:
+def warn_unparsed(strays: dict[str, UnparsedCells]) -> None:
     for name, found in strays.items():
         notify(found.notice(name))
 
 
-class Cells:
+class RawColumn:
     """One column of one batch. `stored` has the numbers that a workbook kept as numbers.
 
     If `compact`, the cells are whole numbers or an Enum, and their values stay so where they can.
@@ -87,27 +102,33 @@ class Cells:
         self._default_blanks, self._compact = missing is None, compact
         # polars takes a name such as * for a pattern, so the work is done under a plain one.
         self._name, self._written = written.name, written.alias("cell")
-        self._missing = ["", *(MISSING if missing is None else missing)]
+        self._missing = ["", *(MISSING_VALUES if missing is None else missing)]
         self._stored = self._written if written.dtype.is_numeric() else stored
         # Numbers given as blanks are compared by value, so that -999 stands for -999.0 too.
         self._sentinels = _floats(pl.Series(missing)).drop_nulls().to_list() if missing else []
 
-    def evidence(self) -> Evidence:
+    def evidence(self) -> CellCounts:
         text = self._written
         if text.dtype in (pl.Date, pl.Datetime):
-            return Evidence(text.count(), dates=text.count(), rows=len(text), timed=has_time(text))
+            return CellCounts(
+                text.count(), dates=text.count(), rows=len(text), timed=has_time(text)
+            )
         if (words := self._words) is not None:
-            return Evidence(text.count(), distinct_words=frozenset(words[:VARIETY]), rows=len(text))
+            return CellCounts(
+                text.count(), distinct_words=frozenset(words[:VARIETY]), rows=len(text)
+            )
         found = number_evidence(self._without_sentinels(self._plain))
         if self._stored is None and found.numbers:
             found += digit_evidence(text, self._plain)
             if found.measured and suggests_time(self._name):
-                found += Evidence(months=int(text.str.contains(spelling.YEAR_POINT_MONTH).sum()))
+                found += CellCounts(months=int(text.str.contains(parsing.YEAR_POINT_MONTH).sum()))
         if not self._all_plain:
             spelled = self._spelled.filter(~pl.col("text").is_in(self._missing))
             found += spelled_evidence(spelled["text"], spelled["count"])
-            found += Evidence(has_na=self._default_blanks and "NA" in self._spelled["text"])
+            found += CellCounts(has_na=self._default_blanks and "NA" in self._spelled["text"])
         return found
+
+    count_cells = evidence
 
     def spellings(self, *, numbers_too: bool = False) -> Counter[str] | None:
         """How often each value is written, numbers and dates apart. None if there are too many."""
@@ -116,7 +137,7 @@ class Cells:
         if text.dtype.is_temporal() or (text.dtype.is_numeric() and not numbers_too):
             return found
         if text.dtype == pl.Enum:
-            cells = zip(values_of(text).to_list(), counts_of(text).tolist(), strict=True)
+            cells = zip(enum_values(text).to_list(), enum_counts(text).tolist(), strict=True)
         elif text.dtype == pl.String and self._words is not None:
             return Counter(filter(None, text.to_list()))
         elif not numbers_too and self._all_plain:
@@ -131,7 +152,9 @@ class Cells:
                 found[cell.strip()] += count
         return found
 
-    def typed(self, rule: Rule, place: Callable[[int], str]) -> tuple[pl.Series, Strays | None]:
+    def typed(
+        self, rule: ColumnParser, place: Callable[[int], str]
+    ) -> tuple[pl.Series, UnparsedCells | None]:
         """The values, and the filled cells that gave none. `place` names a row for messages."""
         if rule.kind == "category":
             is_coded = self._compact and self._written.dtype == pl.Enum
@@ -154,15 +177,17 @@ class Cells:
             return values.alias(self._name), None
         rows, strays = self._strays(values, place)
         if strays and rule.new_rows:
-            values = values.cast(pl.Float64).clone().scatter(rows, UNREADABLE)
+            values = values.cast(pl.Float64).clone().scatter(rows, UNPARSED)
         return values.alias(self._name), strays
+
+    parse = typed
 
     @cached_property
     def _words(self) -> tuple[str, ...] | None:
         """The distinct cells, if they are quickly found, and no more than words as they stand."""
         text = self._written
         if text.dtype == pl.Enum:
-            words = tuple(compress(values_of(text).to_list(), counts_of(text)))
+            words = tuple(compress(enum_values(text).to_list(), enum_counts(text)))
         elif text.dtype == pl.String and len(text) < _FEW_CELLS and not self._plain.count():
             words = tuple(sorted(set(text.to_list()) - {None}))
         else:
@@ -183,7 +208,7 @@ class Cells:
 
     @cached_property
     def _coded_text(self) -> pl.Series:
-        if _are_tidy(tuple((values := values_of(self._written)).to_list()), tuple(self._missing)):
+        if _are_tidy(tuple((values := enum_values(self._written)).to_list()), tuple(self._missing)):
             return self._written
         values = self._tidied(values)
         return values.cast(pl.Enum(values.drop_nulls().unique())).gather(
@@ -213,49 +238,51 @@ class Cells:
         """Each distinct cell that is not a plain number: cell, count and trimmed text."""
         rest = self._written.filter(self._plain.is_null()) if self._plain.count() else self._written
         if rest.dtype == pl.Enum:
-            counts = pl.DataFrame({"cell": values_of(rest), "count": counts_of(rest)})
+            counts = pl.DataFrame({"cell": enum_values(rest), "count": enum_counts(rest)})
             counts = counts.filter(counts["count"] > 0)
         else:
             counts = as_text(rest).value_counts().drop_nulls()
         return counts.with_columns(text=pl.col("cell").str.strip_chars())
 
-    def _numbers(self, rule: Rule) -> pl.Series:
+    def _numbers(self, rule: ColumnParser) -> pl.Series:
         def parse(text: pl.Series) -> pl.Series:
-            text = spelling.without_unit(spelling.without_bound(spelling.narrow(text)), rule.units)
-            numbers = spelling.parse_numbers(text, rule.decimals[0])
+            text = parsing.without_unit(
+                parsing.without_bound(parsing.to_half_width(text)), rule.units
+            )
+            numbers = parsing.parse_numbers(text, rule.decimals[0])
             if len(rule.decimals) > 1 and numbers.has_nulls():
-                numbers = numbers.fill_null(spelling.parse_numbers(text, rule.decimals[1]))
+                numbers = numbers.fill_null(parsing.parse_numbers(text, rule.decimals[1]))
             if rule.new_rows and numbers.has_nulls():
                 truths = text.str.to_lowercase().replace_strict(_TRUTHS, default=None)
                 numbers = numbers.fill_null(truths)
             return numbers
 
         if rule.decimals[0] == "," and self._stored is None:  # 1.234 is no longer plain.
-            return self._without_sentinels(spelling.each_distinct(self._text, parse))
+            return self._without_sentinels(parsing.each_distinct(self._text, parse))
         numbers = self._plain
         if not self._all_plain:
             rest = self._text.set(numbers.is_not_null(), None)
-            numbers = numbers.fill_null(spelling.each_distinct(rest, parse))
+            numbers = numbers.fill_null(parsing.each_distinct(rest, parse))
         return self._without_sentinels(numbers)
 
-    def _dates(self, rule: Rule) -> pl.Series:
+    def _dates(self, rule: ColumnParser) -> pl.Series:
         def parse(text: pl.Series) -> pl.Series:
-            text = spelling.narrow(text)
-            dates = spelling.dates_from_numbers(_floats(text))
+            text = parsing.to_half_width(text)
+            dates = parsing.dates_from_numbers(_floats(text))
             for order in rule.date_orders:
                 if dates.null_count() > text.null_count():
-                    dates = dates.fill_null(spelling.parse_dates(text, order))
+                    dates = dates.fill_null(parsing.parse_dates(text, order))
             return dates
 
         if self._written.dtype in (pl.Date, pl.Datetime):
             dates = self._written.cast(pl.Datetime("us"))
         else:
-            dates = spelling.each_distinct(self._text, parse)
+            dates = parsing.each_distinct(self._text, parse)
         return dates if rule.timed else dates.cast(pl.Date)
 
     def _strays(
         self, values: pl.Series, place: Callable[[int], str]
-    ) -> tuple[pl.Series, Strays | None]:
+    ) -> tuple[pl.Series, UnparsedCells | None]:
         rows = values.is_null().arg_true()
         words = as_text(self._written.gather(rows)).str.strip_chars()
         stray = ~words.is_in(self._missing) & ~_floats(words).is_in(self._sentinels).fill_null(
@@ -264,7 +291,9 @@ class Cells:
         rows, words = rows.filter(stray), words.filter(stray).unique(maintain_order=True)
         if rows.is_empty():
             return rows, None
-        return rows, Strays(len(rows), tuple(words[:_SHOWN]), tuple(map(place, rows[:_SHOWN])))
+        return rows, UnparsedCells(
+            len(rows), tuple(words[:_SHOWN]), tuple(map(place, rows[:_SHOWN]))
+        )
 
     def _without_sentinels(self, numbers: pl.Series) -> pl.Series:
         if not self._sentinels:
@@ -273,11 +302,17 @@ class Cells:
 
 
 def as_text(cells: pl.Series) -> pl.Series:
-    """Cells of any type as text. A stored 3.0 is 3, as it was before a blank made it a float."""
+    """RawColumn of any type as text. A stored 3.0 is 3, as it was before a blank made it a float."""
     if cells.dtype.is_float():
         text = cells.alias("").fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         return text.alias(cells.name)
     return cells.cast(pl.String)
+
+
+def excess_bytes(text: pl.Series) -> np.ndarray:
+    """For each cell, the bytes past twice the size of an ordinary cell."""
+    sizes = np.nan_to_num(text.alias("").str.len_bytes().to_numpy()).astype(np.int64)
+    return (sizes - 2 * ORDINARY_BYTES).clip(0)
 
 
 def _is_tidy(text: pl.Series, missing: list[str]) -> bool:
@@ -294,7 +329,7 @@ def _are_tidy(values: tuple[str, ...], missing: tuple[str, ...]) -> bool:
 def _are_mere_words(values: tuple[str, ...], missing: tuple[str, ...]) -> bool:
     """Asked of every block, and of every column of a survey or a genome."""
     text = pl.Series(values, dtype=pl.String)
-    return _are_tidy(values, missing) and not text.str.contains(spelling.MAYBE_VALUE).any()
+    return _are_tidy(values, missing) and not text.str.contains(parsing.MAYBE_VALUE).any()
 
 
 def starts_with_numbers(text: pl.Series) -> bool:

@@ -143,6 +143,10 @@ class LevelMatcher:
             }
         return {}
 
+    @property
+    def boolean_codes(self) -> dict[object, int]:
+        return self.truths
+
     @cached_property
     def _loose(self) -> dict[object, int]:
         """Codes by folded text, and by value for the levels that spell a number."""

@@ -6,8 +6,8 @@ It is a NaN with a payload, as R's NA is, so it stays with its row through any f
 import numpy as np
 
 _BITS = np.uint64(0x7FF8_0000_0000_0BAD)
-UNREADABLE = float(_BITS.view(np.float64))
+UNPARSED = float(_BITS.view(np.float64))
 
 
-def is_unreadable(numbers: np.ndarray) -> np.ndarray:
+def is_unparsed(numbers: np.ndarray) -> np.ndarray:
     return np.asarray(numbers, np.float64).view(np.uint64) == _BITS

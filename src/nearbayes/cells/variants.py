@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 import polars as pl
 
-from nearbayes.cells.codes import values_of
+from nearbayes.cells.enums import enum_values
 from nearbayes.core.errors import notify
 from nearbayes.core.messages import say
 
@@ -33,7 +33,7 @@ def usual_spellings(counts: Counter[str], *, labels: bool) -> dict[str, str]:
 
 
 def respelled(text: pl.Series, usual: dict[str, str]) -> pl.Series:
-    values = values_of(text).alias("").replace(usual)
+    values = enum_values(text).alias("").replace(usual)
     if text.dtype == pl.Enum:
         values = values.cast(pl.Enum(values.unique(maintain_order=True))).gather(text.to_physical())
     return values.alias(text.name)

@@ -7,7 +7,7 @@ from nearbayes.cli.parsing import Parser, whole_number
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.design import Design
-from nearbayes.io.formats.options import ReadOptions
+from nearbayes.io.options import ReadOptions
 from nearbayes.models.kinds import KINDS, kind_named
 from nearbayes.models.protocol import Settings
 from nearbayes.pipeline.aims import Aim

@@ -12,8 +12,8 @@ from nearbayes.cli.paths import add_force, check_output
 from nearbayes.core import progress
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.io.text_output import TextFormat
-from nearbayes.io.writing import tell_defused, text_format, write_table, write_text
+from nearbayes.io.csv_output import CsvFormat
+from nearbayes.io.writing import csv_format, warn_escaped_formulas, write_csv, write_table
 from nearbayes.pipeline import storage
 from nearbayes.pipeline.jobs.prediction import Predictor, as_chunk, as_frame, new_rows
 from nearbayes.pipeline.jobs.prediction_parts import write_parts
@@ -51,14 +51,14 @@ def run(given: Namespace) -> None:
         tables, total = new_rows(rows, options.reading(given), classifier, runner)
         stream = partial(predictor.stream, classifier, tables, total, runner)
         if in_parts:
-            csv = TextFormat(",", defuses=not given.raw)
+            csv = CsvFormat(",", escape_formulas=not given.raw)
             write_parts(predictor, classifier, tables, runner, csv, str(output))
         elif given.json:
             prediction_table.show_json(stream(as_frame))
         elif output is None and sys.stdout.isatty():
             prediction_table.show(stream(as_frame))
-        elif form := text_format(output or "-", given.raw):
-            tell_defused(write_text(stream(partial(as_chunk, form)), form, output or "-"))
+        elif form := csv_format(output or "-", given.raw):
+            warn_escaped_formulas(write_csv(stream(partial(as_chunk, form)), form, output or "-"))
         else:
             parsed = [column.name for column in classifier.schema.number_columns]
             words = [column.name for column in classifier.schema.category_columns]

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.column import Cells, as_text
-from nearbayes.cells.evidence import Kind
+from nearbayes.cells.column import RawColumn, as_text
+from nearbayes.cells.counts import Kind
+from nearbayes.cells.inference import Conventions, TypeInference
 from nearbayes.cells.matching import column_position, find_columns
-from nearbayes.cells.rules import Conventions, Plan
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.encoder import extend, learn
@@ -209,8 +209,8 @@ def spelled_times(texts: tuple[str, ...]) -> tuple[Kind, np.ndarray]:
     """Read as a file's cells are, since other libraries leave dates as text."""
     if not texts:
         return "number", np.empty(0)
-    cells = Cells(pl.Series("time", texts), ())
-    rule = Plan({"time": cells.evidence()}, {}, Conventions(), Conventions()).rules["time"]
+    cells = RawColumn(pl.Series("time", texts), ())
+    rule = TypeInference({"time": cells.evidence()}, {}, Conventions(), Conventions()).rules["time"]
     values, strays = cells.typed(rule, str)
     if strays or rule.kind not in ("number", "date"):
         raise InputError(

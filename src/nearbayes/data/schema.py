@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Literal, get_args
 
-from nearbayes.cells.column import MISSING
-from nearbayes.cells.evidence import Kind
+from nearbayes.cells.column import MISSING_VALUES
+from nearbayes.cells.counts import Kind
+from nearbayes.cells.inference import Conventions
 from nearbayes.cells.matching import LevelMatcher, find_columns
-from nearbayes.cells.rules import Conventions
 from nearbayes.core.messages import say
 from nearbayes.core.state import State, require
 from nearbayes.data.integer_codes import IntegerCodes
@@ -117,7 +117,10 @@ class Schema:
     @cached_property
     def plain_levels(self) -> list[dict[str, int]]:
         """For each category column, the codes of the levels that a typed cell spells exactly."""
-        blanks = {"", *(MISSING if self.conventions.missing is None else self.conventions.missing)}
+        blanks = {
+            "",
+            *(MISSING_VALUES if self.conventions.missing is None else self.conventions.missing),
+        }
         return [
             {
                 text: code

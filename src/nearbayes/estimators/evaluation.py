@@ -23,7 +23,7 @@ from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.result import Evaluation
 from nearbayes.evaluation.splits import splitting_by
 from nearbayes.evaluation.trials import Trial
-from nearbayes.io.table import Table
+from nearbayes.io.table import TypedTable
 from nearbayes.models.kinds import KINDS, kind_named
 from nearbayes.pipeline.aims import Aim
 from nearbayes.pipeline.dataset.fitting import Candidate
@@ -97,7 +97,7 @@ def evaluate(
     as_written = [*chosen_names(categorical, training.schema.inputs, "categorical")]
     overrides = Overrides(use, ignore, texts, [*as_written, _target_name(training.schema)])
     trial = Trial(_candidates(model, seed, aim, training), overrides, keep=True)
-    tables: list[Table] = []
+    tables: list[TypedTable] = []
 
     def held(rows: Training) -> Parts:
         tables.append(_table(rows, ignore))
@@ -133,7 +133,7 @@ def _target_name(schema: Schema) -> str:
     return target
 
 
-def _table(training: Training, ignore: Any) -> Table:
+def _table(training: Training, ignore: Any) -> TypedTable:
     """What reading the same rows from a file gives, so that they get the same folds and scores."""
     schema, examples = training.schema, training.examples
     target = _target_name(schema)
@@ -147,7 +147,9 @@ def _table(training: Training, ignore: Any) -> Table:
         if column.name in ignored and column.dtype != pl.String
     )
     numbers = examples.in_table(np.arange(len(examples)))
-    return Table(frame, frame, target, numbers, numbers, schema.named, schema.conventions, {}, "")
+    return TypedTable(
+        frame, frame, target, numbers, numbers, schema.named, schema.conventions, {}, ""
+    )
 
 
 def _candidates(given: Any, seed: int, aim: Aim, training: Training) -> dict[str, Candidate]:

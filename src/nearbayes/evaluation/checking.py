@@ -29,7 +29,7 @@ from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.result import check_page_name
 from nearbayes.evaluation.scores import Answers, Scores
 from nearbayes.evaluation.summary import by_class, scores_as_json
-from nearbayes.io.formats.options import ReadOptions
+from nearbayes.io.options import ReadOptions
 from nearbayes.io.replacing import check_replaceable
 from nearbayes.io.table import as_labels
 from nearbayes.io.writing import atomic_path

@@ -25,8 +25,8 @@ from nearbayes.evaluation.outcome import Outcome
 from nearbayes.evaluation.splits import Splitting
 from nearbayes.evaluation.trials import Trial
 from nearbayes.io.replacing import check_replaceable
-from nearbayes.io.scan import Scan
-from nearbayes.io.table import Table
+from nearbayes.io.scan import TableScan
+from nearbayes.io.table import TypedTable
 from nearbayes.io.writing import atomic_path
 from nearbayes.monitor.flags import joined
 from nearbayes.pipeline.assessment import Assessment
@@ -43,7 +43,7 @@ class Evaluation:
     _outcome: Outcome
     _trial: Trial
     _training: Parts
-    _tables: list[Table]  # the training table, then any of test rows; none if they streamed
+    _tables: list[TypedTable]  # the training table, then any of test rows; none if they streamed
     _threads: int
     _title: str = ""
 
@@ -120,7 +120,7 @@ class Evaluation:
             )
         return name or self._outcome.verdict.best
 
-    def _tested(self, outcome: Outcome | None = None) -> Table:
+    def _tested(self, outcome: Outcome | None = None) -> TypedTable:
         table = self._tables[-1]
         row_numbers = (outcome or self._outcome).held_out.row_numbers
         return table.take(table.row_numbers.searchsorted(row_numbers))
@@ -159,10 +159,10 @@ def evaluate_file(
     # A report travels, and the folders of this computer are none of its readers' business.
     name = "" if file.path == "-" else Path(file.path).absolute().name
 
-    def scan(file: TableFile, runner: Runner, like: Schema | None = None) -> Scan:
+    def scan(file: TableFile, runner: Runner, like: Schema | None = None) -> TableScan:
         return file.scan(runner if in_parts else None, like)
 
-    def as_parts(scanned: Scan, design: Design, runner: Runner) -> Parts:
+    def as_parts(scanned: TableScan, design: Design, runner: Runner) -> Parts:
         if in_parts:
             return Parts.of(scanned, runner).designed(design)
         table = scanned.whole()

@@ -8,9 +8,9 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.codes import Coder
-from nearbayes.cells.column import MISSING, Cells, starts_with_numbers
-from nearbayes.cells.evidence import Evidence, point_evidence
+from nearbayes.cells.column import MISSING_VALUES, RawColumn, starts_with_numbers
+from nearbayes.cells.counts import CellCounts, point_evidence
+from nearbayes.cells.enums import Coder
 from nearbayes.cells.matching import chosen_names
 from nearbayes.cells.names import suggests_time
 from nearbayes.core import progress
@@ -18,10 +18,10 @@ from nearbayes.core.errors import notify
 from nearbayes.core.messages import say
 from nearbayes.core.threads import map_chunks
 from nearbayes.data.schema import Schema
-from nearbayes.io.formats.options import ReadOptions
 from nearbayes.io.formats.part import Block, Expected, Heading, Part
-from nearbayes.io.formats.paths import Input
 from nearbayes.io.formats.verbatim import Verbatim
+from nearbayes.io.inputs import Input
+from nearbayes.io.options import ReadOptions
 from nearbayes.io.roles import (
     Roles,
     doubt_label_column,
@@ -42,11 +42,11 @@ class BlockCells:
         self.block, self.part = block, part
         stored = {} if block.stored is None else block.stored.to_dict()
         self.columns = {
-            c.name: Cells(c, missing, stored.get(c.name), c.name in block.recast)
+            c.name: RawColumn(c, missing, stored.get(c.name), c.name in block.recast)
             for c in block.cells
         }
 
-    def evidence(self, roles: Roles) -> dict[str, Evidence]:
+    def evidence(self, roles: Roles) -> dict[str, CellCounts]:
         names, found = roles.parsed, {}
 
         def survey(chunk: slice) -> None:
@@ -62,7 +62,7 @@ class BlockCells:
     def spellings(self, roles: Roles, name: str) -> Counter[str] | None:
         source = roles.sources[name]
         if name == roles.target:
-            return Cells(self.block.cells[source], NO_LABEL).spellings(numbers_too=True)
+            return RawColumn(self.block.cells[source], NO_LABEL).spellings(numbers_too=True)
         return self.columns[source].spellings()
 
 
@@ -99,9 +99,15 @@ class PartReader:
                 return
             if not first.names:
                 self.heading = first = part.heading
-                if not schema and self.missing is None and not first.levels.isdisjoint(MISSING):
+                if (
+                    not schema
+                    and self.missing is None
+                    and not first.levels.isdisjoint(MISSING_VALUES)
+                ):
                     # A level that the file declares, such as NA, is a value.
-                    self.missing = tuple(word for word in MISSING if word not in first.levels)
+                    self.missing = tuple(
+                        word for word in MISSING_VALUES if word not in first.levels
+                    )
                 self.roles = (
                     model_roles(first, schema, self.labelled)
                     if schema
@@ -140,7 +146,7 @@ class PartReader:
         if not schema:  # 2023.10 may be a month.
             return [name for name in self.roles.parsed if not suggests_time(name)]
         numbers = (name for name in self.roles.parsed if self.roles.kinds[name] == "number")
-        return [name for name in numbers if schema.conventions.way(name, "number") != ","]
+        return [name for name in numbers if schema.conventions.notation(name, "number") != ","]
 
     def _coded(self, block: Block) -> Block:
         columns, recast = block.cells.get_columns(), set(block.recast)

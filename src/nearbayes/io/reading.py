@@ -8,21 +8,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.column import Cells
+from nearbayes.cells.column import RawColumn
+from nearbayes.cells.inference import TypeInference
 from nearbayes.cells.matching import find_columns, match_columns
-from nearbayes.cells.rules import Plan
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import column_kind
 from nearbayes.data.audit.target import are_amounts
 from nearbayes.data.schema import Schema
 from nearbayes.data.sources.origin import Origin, ReadFrame
-from nearbayes.io.formats.options import ReadOptions
+from nearbayes.io.options import ReadOptions
 from nearbayes.io.roles import kinds_to_read
-from nearbayes.io.scan import Scan
-from nearbayes.io.table import Table, as_labels, widened
-
-__all__ = ["ReadOptions", "Scan", "read_file", "read_new_rows", "read_table", "row_from_pairs"]
+from nearbayes.io.scan import TableScan
+from nearbayes.io.table import TypedTable, as_labels, to_standard_types
 
 FilePath = str | os.PathLike[str]
 
@@ -93,7 +91,7 @@ def read_table(
         keep_case=keep_case,
     )
     schema, classes = (None, []) if like is None else _known_to(like)
-    scan = Scan(path, options, schema, target=target, classes=classes, keep=True)
+    scan = TableScan(path, options, schema, target=target, classes=classes, keep=True)
     table = scan.whole()
     logging.getLogger("nearbayes").warning(table.description)
     frame = table.frame if schema is None else _among_its_cells(table, scan, schema)
@@ -120,36 +118,36 @@ def _known_to(model: Any) -> tuple[Schema, list[str]]:
         ) from None
 
 
-def _among_its_cells(table: Table, scan: Scan, schema: Schema) -> pl.DataFrame:
+def _among_its_cells(table: TypedTable, scan: TableScan, schema: Schema) -> pl.DataFrame:
     columns = table.cells.to_dict()
     for label in find_columns([schema.target or "label"], table.cells.columns).values():
         columns[label] = as_labels(columns[label])
-    values = widened(table.values)
+    values = to_standard_types(table.values)
     columns |= {source: values[name] for name, source in scan.roles.sources.items()}
     return pl.DataFrame(list(columns.values()))
 
 
-def read_file(path: FilePath, options: ReadOptions, *, target: str | int | None = -1) -> Table:
+def read_file(path: FilePath, options: ReadOptions, *, target: str | int | None = -1) -> TypedTable:
     """A training table, each column typed by its own cells."""
-    return Scan(path, options, target=target, keep=True).whole()
+    return TableScan(path, options, target=target, keep=True).whole()
 
 
 def read_new_rows(
     path: FilePath, options: ReadOptions, schema: Schema, *, labelled: bool = False
-) -> Table:
+) -> TypedTable:
     """Rows for a fitted model, which fixes the kinds. `labelled` asks for their labels too."""
-    return Scan(path, options, schema, labelled=labelled, keep=True).whole()
+    return TableScan(path, options, schema, labelled=labelled, keep=True).whole()
 
 
-def row_from_pairs(pairs: dict[str, str], options: ReadOptions, schema: Schema) -> Table:
+def row_from_pairs(pairs: dict[str, str], options: ReadOptions, schema: Schema) -> TypedTable:
     """One new row from names and values. A word in place of a number is an error here."""
     kinds = kinds_to_read(schema, list(pairs))
     sources = match_columns(list(kinds), list(pairs), where="--set")
     written = pl.DataFrame({name: [value] for name, value in pairs.items()})
     missing = schema.conventions.blanks(options.conventions)
-    cells = {name: Cells(written[source], missing) for name, source in sources.items()}
+    cells = {name: RawColumn(written[source], missing) for name, source in sources.items()}
     evidence = {name: column.evidence() for name, column in cells.items()}
-    plan = Plan(evidence, kinds, options.conventions, schema.conventions, new_rows=True)
+    plan = TypeInference(evidence, kinds, options.conventions, schema.conventions, new_rows=True)
     values = {}
     for name, rule in plan.rules.items():
         values[name], strays = cells[name].typed(rule, lambda row: "--set")
@@ -163,4 +161,4 @@ def row_from_pairs(pairs: dict[str, str], options: ReadOptions, schema: Schema) 
                 )
             )
     frame, first = pl.DataFrame(values), np.array([0])
-    return Table(frame, written, None, first + 1, first, True, plan.conventions, {}, "")
+    return TypedTable(frame, written, None, first + 1, first, True, plan.conventions, {}, "")

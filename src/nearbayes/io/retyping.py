@@ -8,9 +8,9 @@ from collections.abc import Collection
 
 import polars as pl
 
-from nearbayes.cells.column import MISSING, Cells, as_text
-from nearbayes.cells.evidence import Evidence
-from nearbayes.cells.rules import Conventions, Plan, Rule
+from nearbayes.cells.column import MISSING_VALUES, RawColumn, as_text
+from nearbayes.cells.counts import CellCounts
+from nearbayes.cells.inference import ColumnParser, Conventions, TypeInference
 from nearbayes.core.errors import notices_collected
 from nearbayes.io.excel_cells import EXCEL_DIGITS
 
@@ -38,7 +38,7 @@ class Retyper:
         self._parsed = set(parsed)
         self._excel = excel
         self._notations: dict[str, list[str]] = {}  # those that give back every cell so far
-        self._evidence: dict[str, Evidence] = {}
+        self._evidence: dict[str, CellCounts] = {}
         self._types: dict[str, set[pl.DataType]] = {}
         self._not_numbers: set[str] = set()
         self._not_dates: set[str] = set()
@@ -55,7 +55,7 @@ class Retyper:
                 continue
             if column.dtype == pl.String:
                 cells = column.alias("").str.strip_chars()
-                cells = cells.filter(~cells.is_in(["", *MISSING]))
+                cells = cells.filter(~cells.is_in(["", *MISSING_VALUES]))
                 if not cells.str.contains(_BARE_NUMBER).all():
                     self._not_numbers.add(name)
                 if cells.str.contains("[.,eE]").any():
@@ -67,8 +67,8 @@ class Retyper:
             elif not column.dtype.is_integer():
                 self._fractional.add(name)
             if name not in self._not_numbers or name not in self._not_dates:
-                found = Cells(column, None).evidence()
-                self._evidence[name] = self._evidence.get(name, Evidence()) + found
+                found = RawColumn(column, None).evidence()
+                self._evidence[name] = self._evidence.get(name, CellCounts()) + found
 
     def typed(self, batch: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame([self._column(column) for column in batch])
@@ -104,12 +104,12 @@ class Retyper:
             return _typed(as_text(column).alias(""), notations[0]).alias(column.name)
         if (rule := self._rule(column.name)) is None:
             return as_text(column)
-        values = Cells(column, None).typed(rule, str)[0]
+        values = RawColumn(column, None).typed(rule, str)[0]
         whole = rule.kind == "number" and column.name not in self._fractional
         return values.cast(pl.Int64) if whole else values
 
-    def _rule(self, name: str) -> Rule | None:
-        found = self._evidence.get(name, Evidence())
+    def _rule(self, name: str) -> ColumnParser | None:
+        found = self._evidence.get(name, CellCounts())
         numbers = name not in self._not_numbers and 0 < found.numbers == found.filled
         dates = name not in self._not_dates and 0 < found.dates == found.filled
         if found.kind == "category" or not (numbers or dates):
@@ -122,7 +122,7 @@ class Retyper:
         if found.periods:  # A quarter is not its first day.
             return None
         with notices_collected():
-            return Plan({name: found}, {}, Conventions(), Conventions()).rules[name]
+            return TypeInference({name: found}, {}, Conventions(), Conventions()).rules[name]
 
 
 def _typed(cells: pl.Series, notation: str) -> pl.Series:

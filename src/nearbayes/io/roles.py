@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from nearbayes.cells.column import MISSING
-from nearbayes.cells.evidence import Kind
+from nearbayes.cells.column import MISSING_VALUES
+from nearbayes.cells.counts import Kind
 from nearbayes.cells.matching import (
     column_position,
     column_positions,
@@ -16,8 +16,8 @@ from nearbayes.cells.matching import (
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.data.schema import Schema
-from nearbayes.io.formats.options import ReadOptions
 from nearbayes.io.formats.part import HEAD_ROWS, Expected, Heading
+from nearbayes.io.options import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,10 @@ class Roles:
     kinds: dict[str, Kind]  # for the columns whose kind is not left to their cells
     target: str | None
     written: list[str]  # the names under which the file's columns are passed through
+
+    @property
+    def file_columns(self) -> list[str]:
+        return self.written
 
     @property
     def features(self) -> list[str]:
@@ -119,7 +123,9 @@ def doubt_label_column(
     name = schema.target or "label"
     if part.has_header or not labels or name not in cells.columns or name in schema.inputs:
         return
-    written = set(cells[name].head(HEAD_ROWS).cast(pl.String).drop_nulls()).difference(MISSING)
+    written = set(cells[name].head(HEAD_ROWS).cast(pl.String).drop_nulls()).difference(
+        MISSING_VALUES
+    )
     if written and labels.isdisjoint(map(level_key, written)):
         notify(
             say(

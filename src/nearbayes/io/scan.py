@@ -11,27 +11,27 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.column import Strays, all_strays, tell_strays
-from nearbayes.cells.evidence import Evidence
+from nearbayes.cells.column import UnparsedCells, merge_unparsed, warn_unparsed
+from nearbayes.cells.counts import CellCounts
+from nearbayes.cells.inference import Conventions, TypeInference
 from nearbayes.cells.matching import level_key
-from nearbayes.cells.rules import Conventions, Plan
 from nearbayes.cells.variants import respelled, tell_respelled, usual_spellings
 from nearbayes.core import progress
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.threads import map_ahead
 from nearbayes.data.schema import Column, Schema
-from nearbayes.io.formats.options import ReadOptions
 from nearbayes.io.formats.part import Block, Part
-from nearbayes.io.formats.paths import Files, Input
+from nearbayes.io.inputs import Input, InputFiles
+from nearbayes.io.options import ReadOptions
 from nearbayes.io.parsed import Parsed
 from nearbayes.io.passes import BlockCells, PartReader
-from nearbayes.io.table import Table, as_labels
+from nearbayes.io.table import TypedTable, as_labels
 
 Each = Callable[..., Iterable[Any]]
 
 
-class Scan:
+class TableScan:
     """A table on disk whose columns are settled. Iterate, as often as needed, for its blocks.
 
     Memory is bounded by a few blocks, unless `keep` holds all the cells, as `whole` needs anyway.
@@ -41,7 +41,7 @@ class Scan:
 
     def __init__(
         self,
-        path: str | os.PathLike[str] | Files,
+        path: str | os.PathLike[str] | InputFiles,
         options: ReadOptions,
         schema: Schema | None = None,
         *,
@@ -50,15 +50,19 @@ class Scan:
         classes: Iterable[str] = (),
         keep: bool = False,
         each: Each | None = None,
+        in_memory: bool = False,
+        map_files: Each | None = None,
     ) -> None:
-        files = path if isinstance(path, Files) else Files(path)
+        keep = keep or in_memory
+        each = each or map_files
+        files = path if isinstance(path, InputFiles) else InputFiles(path)
         given, trained = options.conventions, schema.conventions if schema else Conventions()
         missing, labels = trained.blanks(given), frozenset(map(level_key, classes))
         self._reader = PartReader(options, schema, target, labelled, missing, keep, labels)
         self._inputs, self._several, self._keep = files.inputs, len(files.inputs) > 1, keep
         self._kept: list[BlockCells] = []
         self._parsed = Parsed()
-        self.strays: dict[str, Strays] = {}  # known once it has been gone through
+        self.strays: dict[str, UnparsedCells] = {}  # known once it has been gone through
         self._start, self._strays_told = 0, False
         self.read_by_workers = bool(each) and self._several
         _reuse_freed_memory()
@@ -74,26 +78,34 @@ class Scan:
         self.roles = roles = self._reader.roles
         given = replace(given, missing=self._reader.missing, headers=self._reader.heading.headers)
         features = {name: found[name] for name in roles.features}
-        self.plan = Plan(features, roles.kinds, given, trained, new_rows=schema is not None)
+        self.plan = TypeInference(
+            features, roles.kinds, given, trained, new_rows=schema is not None
+        )
         self._usual = self._usual_spellings(found)
         self.description = self._describe(files.name)
 
-    def __iter__(self) -> Iterator[Table]:
+    def __iter__(self) -> Iterator[TypedTable]:
         done = self._start
-        strays: dict[str, Strays] = {}
+        strays: dict[str, UnparsedCells] = {}
         for cells in self._kept or starmap(self._reader.cells, self._blocks()):
             table = self._typed(cells, done)
-            done, strays = done + len(table), all_strays([strays, table.strays])
+            done, strays = done + len(table), merge_unparsed([strays, table.strays])
             yield table
         self.strays = strays
         if not self._strays_told:
             self._strays_told = True
-            tell_strays(strays)
+            warn_unparsed(strays)
 
-    def whole(self) -> Table:
-        return Table.joined(list(self))
+    def whole(self) -> TypedTable:
+        return TypedTable.joined(list(self))
 
-    def by_file(self) -> list["Scan"]:
+    read_all = whole
+
+    @property
+    def unparsed(self) -> dict[str, UnparsedCells]:
+        return self.strays
+
+    def by_file(self) -> list["TableScan"]:
         """A scan of each file that has rows. It can go to another process, and gives no notices."""
         scans, start = [], 0
         for source, rows in zip(self._inputs, self._sizes, strict=True):
@@ -122,10 +134,10 @@ class Scan:
         for source in self._inputs:
             yield from self._parsed.blocks(source.path) or self._reader.read(source)
 
-    def _survey(self, each: Each | None) -> dict[str, Evidence]:
+    def _survey(self, each: Each | None) -> dict[str, CellCounts]:
         if each:  # The first part settles the roles for all the workers.
             next(chain.from_iterable(map(self._reader.read, self._inputs)), None)
-        evidence: dict[str, Evidence] = defaultdict(Evidence)
+        evidence: dict[str, CellCounts] = defaultdict(CellCounts)
         sizes = []
         with progress.task(say("Reading"), len(self._inputs) if self._several else None) as advance:
             for found, rows in (each or map)(self._survey_file, self._inputs):
@@ -136,8 +148,10 @@ class Scan:
         self._sizes, self.rows = sizes, sum(sizes)
         return evidence
 
-    def _survey_file(self, source: Input) -> tuple[dict[str, Evidence], int]:
-        def examine(read: tuple[int, tuple[Block, Part]]) -> tuple[BlockCells, dict[str, Evidence]]:
+    def _survey_file(self, source: Input) -> tuple[dict[str, CellCounts], int]:
+        def examine(
+            read: tuple[int, tuple[Block, Part]],
+        ) -> tuple[BlockCells, dict[str, CellCounts]]:
             number, cells = read[0], self._reader.cells(*read[1])
             if not self._keep and (number or self._several):
                 self._parsed.add(source.path, number, cells.block, cells.part)
@@ -145,10 +159,10 @@ class Scan:
             for name in self._reader.respellable():
                 counts = cells.spellings(self._reader.roles, name)
                 if counts is None or counts:
-                    found[name] = replace(found.get(name, Evidence()), spellings=counts)
+                    found[name] = replace(found.get(name, CellCounts()), spellings=counts)
             return cells, found
 
-        evidence, rows = defaultdict[str, Evidence](Evidence), 0
+        evidence, rows = defaultdict[str, CellCounts](CellCounts), 0
         blocks = enumerate(self._reader.read(source, quiet=False))
         for cells, found in map_ahead(examine, blocks, 1 if self._keep else pl.thread_pool_size()):
             for name, more in found.items():
@@ -162,7 +176,7 @@ class Scan:
             rows += len(cells.block)
         return evidence, rows
 
-    def _usual_spellings(self, evidence: dict[str, Evidence]) -> dict[str, dict[str, str]]:
+    def _usual_spellings(self, evidence: dict[str, CellCounts]) -> dict[str, dict[str, str]]:
         found = {}
         for name in self._reader.respellable():
             labels = name == self.roles.target
@@ -174,7 +188,7 @@ class Scan:
                 tell_respelled(name, usual)
         return found
 
-    def _typed(self, cells: BlockCells, done: int) -> Table:
+    def _typed(self, cells: BlockCells, done: int) -> TypedTable:
         block, part = cells.block, cells.part
 
         def place(row: int) -> str:
@@ -190,7 +204,7 @@ class Scan:
                 )
         for name, usual in self._usual.items():
             columns[name] = respelled(columns[name], usual)
-        return Table(
+        return TypedTable(
             pl.DataFrame(columns),
             block.cells,
             self.roles.target,

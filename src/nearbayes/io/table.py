@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.codes import decoded
-from nearbayes.cells.column import Cells, Strays, all_strays, as_text
-from nearbayes.cells.rules import Conventions, Rule
+from nearbayes.cells.column import RawColumn, UnparsedCells, as_text, merge_unparsed
+from nearbayes.cells.enums import decode_enums
+from nearbayes.cells.inference import ColumnParser, Conventions
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.io.formats.verbatim import Verbatim, as_written
@@ -19,14 +19,14 @@ NO_LABEL = ("?", "？")
 
 def as_labels(cells: pl.Series, compact: bool = False) -> pl.Series:
     """Labels stay as written, and only an empty cell or ? is none."""
-    return Cells(cells, NO_LABEL, compact=compact).typed(Rule("category"), str)[0]
+    return RawColumn(cells, NO_LABEL, compact=compact).typed(ColumnParser("category"), str)[0]
 
 
-def widened(values: pl.DataFrame) -> pl.DataFrame:
+def to_standard_types(values: pl.DataFrame) -> pl.DataFrame:
     """Some of a table's `values`, in the types of its `frame`."""
     if any(dtype.is_integer() for dtype in values.dtypes):
         values = pl.DataFrame([c.cast(pl.Float64) if c.dtype.is_integer() else c for c in values])
-    return decoded(values)
+    return decode_enums(values)
 
 
 def _unmarked(column: pl.Series) -> pl.Series:
@@ -34,7 +34,7 @@ def _unmarked(column: pl.Series) -> pl.Series:
 
 
 @dataclass(frozen=True)
-class Table:
+class TypedTable:
     """Where speed matters, take `values` and `held`. Otherwise `frame` and `cells` are simpler."""
 
     values: pl.DataFrame  # typed; for new rows, the model's columns (and label) under its names
@@ -44,11 +44,23 @@ class Table:
     row_numbers: np.ndarray  # each row's position among all the data rows, from 0
     has_header: bool
     conventions: Conventions
-    strays: dict[str, Strays]  # by column, for those that have any
+    strays: dict[str, UnparsedCells]  # by column, for those that have any
     description: str  # one line on what was read and assumed
     compact: bool = False  # whether `values` may have whole numbers for floats, and Enums for text
     recast: Collection[str] = ()  # the columns of `held` that stand so for text
     verbatim: Verbatim | None = None
+
+    @property
+    def unparsed(self) -> dict[str, UnparsedCells]:
+        return self.strays
+
+    @property
+    def raw_cells(self) -> pl.DataFrame:
+        return self.held
+
+    @property
+    def raw_lines(self) -> Verbatim | None:
+        return self.verbatim
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -56,7 +68,7 @@ class Table:
     @cached_property
     def frame(self) -> pl.DataFrame:
         """`values` with each number as Float64, each category as String, and strays as null."""
-        frame = widened(self.values) if self.compact else self.values
+        frame = to_standard_types(self.values) if self.compact else self.values
         if not self.strays:
             return frame
         return pl.DataFrame([_unmarked(c) if c.name in self.strays else c for c in frame])
@@ -67,7 +79,7 @@ class Table:
         return as_written(self.held, self.recast, self.verbatim)
 
     @staticmethod
-    def joined(tables: list["Table"]) -> "Table":
+    def joined(tables: list["TypedTable"]) -> "TypedTable":
         """Batches of one scan, as one."""
         if len(tables) == 1:
             return tables[0]
@@ -76,16 +88,16 @@ class Table:
             cells = [pl.DataFrame([as_text(column) for column in frame]) for frame in cells]
         return replace(
             tables[0],
-            values=pl.concat(widened(table.values) for table in tables),
+            values=pl.concat(to_standard_types(table.values) for table in tables),
             held=pl.concat(cells),
             recast=(),
             verbatim=None,
             lines=np.concatenate([table.lines for table in tables]),
             row_numbers=np.concatenate([table.row_numbers for table in tables]),
-            strays=all_strays(table.strays for table in tables),
+            strays=merge_unparsed(table.strays for table in tables),
         )
 
-    def take(self, indices: np.ndarray) -> "Table":
+    def take(self, indices: np.ndarray) -> "TypedTable":
         return replace(
             self,
             values=self.values[indices],
@@ -95,7 +107,7 @@ class Table:
             row_numbers=self.row_numbers[indices],
         )
 
-    def labelled(self) -> "Table":
+    def labelled(self) -> "TypedTable":
         """The rows that have a label, with a notice of how many do not."""
         if self.target is None or not self.values[self.target].has_nulls():
             return self

@@ -20,9 +20,9 @@ from nearbayes.core import spool
 from nearbayes.core.errors import InputError, is_closed_pipe, notify
 from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say
+from nearbayes.io.csv_output import CsvChunk, CsvFormat
 from nearbayes.io.excel_cells import excel_rows
 from nearbayes.io.retyping import Retyper
-from nearbayes.io.text_output import Chunk, TextFormat
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
@@ -116,8 +116,8 @@ def write_table(
     that. Those in `parsed`, which a model reads as numbers or dates, may lose their spelling.
     """
     require_polars()
-    if form := text_format(path, raw):
-        tell_defused(write_text(map(form.chunk, batches), form, path))
+    if form := csv_format(path, raw):
+        warn_escaped_formulas(write_csv(map(form.chunk, batches), form, path))
         return
     excel = table_suffix(path) == ".xlsx"
     write = _write_workbook if excel else _write_parquet
@@ -128,15 +128,15 @@ def write_table(
             write(_retyped(batches, retyper, Path(folder)), scratch, Path(folder))
 
 
-def text_format(path: str | os.PathLike[str], raw: bool) -> TextFormat | None:
+def csv_format(path: str | os.PathLike[str], raw: bool) -> CsvFormat | None:
     """None for a format that is not text."""
     if str(path) == "-":
-        return TextFormat(",", defuses=False)
+        return CsvFormat(",", escape_formulas=False)
     separator = _SEPARATORS.get(table_suffix(path))
-    return TextFormat(separator, defuses=not raw) if separator else None
+    return CsvFormat(separator, escape_formulas=not raw) if separator else None
 
 
-def write_text(chunks: Iterable[Chunk], form: TextFormat, path: str | os.PathLike[str]) -> int:
+def write_csv(chunks: Iterable[CsvChunk], form: CsvFormat, path: str | os.PathLike[str]) -> int:
     """Returns how many cells were defused."""
     defused = 0
 
@@ -155,7 +155,7 @@ def write_text(chunks: Iterable[Chunk], form: TextFormat, path: str | os.PathLik
     return defused
 
 
-def tell_defused(defused: int) -> None:
+def warn_escaped_formulas(defused: int) -> None:
     if defused:
         notify(
             say(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.cells.unreadable import is_unreadable
+from nearbayes.cells.unreadable import is_unparsed
 from nearbayes.core.messages import say
 from nearbayes.data.rows import UNSEEN, Rows
 from nearbayes.data.schema import Schema
@@ -63,7 +63,7 @@ def unexpected_blanks(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Fl
     if not rows.has_blanks():
         return
     blank = rows.blanks() & domain.statistics.complete
-    unreadable = is_unreadable(rows.numbers)
+    unreadable = is_unparsed(rows.numbers)
     blank[:, : unreadable.shape[1]] |= unreadable
     for at in _columns_with(blank):
         name = schema.encoded_columns[at].name

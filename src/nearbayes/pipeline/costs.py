@@ -11,7 +11,7 @@ import numpy as np
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.labels import spelled_as
-from nearbayes.io.formats.options import ReadOptions
+from nearbayes.io.options import ReadOptions
 from nearbayes.io.reading import read_file
 
 Costs = tuple[float, float] | dict[Any, dict[Any, float]] | list[list[float]]

@@ -11,7 +11,8 @@ from nearbayes.evaluation.report.summary import summarize
 from nearbayes.evaluation.report.telling import telling_columns, telling_pair
 from nearbayes.evaluation.scores import Answers
 from nearbayes.evaluation.splits import Splitting
-from nearbayes.io.reading import ReadOptions, read_file
+from nearbayes.io.options import ReadOptions
+from nearbayes.io.reading import read_file
 from nearbayes.models.auto.settings import AutoSettings
 from nearbayes.models.bayes.settings import BayesSettings
 from nearbayes.models.knn.settings import KNNSettings

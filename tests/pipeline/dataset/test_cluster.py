@@ -19,7 +19,7 @@ from scale_tables import assert_same_model, mixed, new_rows, rounded, write_part
 
 import nearbayes
 from nearbayes import charts
-from nearbayes.io.scan import Scan
+from nearbayes.io.scan import TableScan
 from nearbayes.models.knn.shards import ShardFile
 from nearbayes.pipeline import cluster
 from nearbayes.pipeline.cluster import Cluster
@@ -82,7 +82,7 @@ def test_workers_read_their_own_parts_if_they_can(
 
     expected = predicted("")
     if shared:
-        monkeypatch.delattr(Scan, "_typed")
+        monkeypatch.delattr(TableScan, "_typed")
     else:
         monkeypatch.setattr(Cluster, "shares", lambda self, paths: False)
     assert predicted(on_cluster) == expected
@@ -92,7 +92,7 @@ def test_workers_read_their_own_parts_if_they_can(
 def test_a_folder_of_answers_has_a_part_for_each(run, on_cluster, new_parts, monkeypatch, where):
     said = run("predict m.nb new -o out.csv").err
     if where == "on workers":
-        monkeypatch.delattr(Scan, "_typed")
+        monkeypatch.delattr(TableScan, "_typed")
     else:
         monkeypatch.setattr(Cluster, "shares", lambda self, paths: False)
     command = f"predict m.nb new -o out/ {'' if where == 'here' else on_cluster}"

@@ -12,9 +12,9 @@ from scale_tables import assert_same_model, mixed, rounded, write_parts
 from nearbayes.core.runner import Runner
 from nearbayes.data.audit import profiles
 from nearbayes.io.formats import delimited
-from nearbayes.io.formats.options import ReadOptions
-from nearbayes.io.formats.paths import Files
-from nearbayes.io.scan import Scan
+from nearbayes.io.inputs import InputFiles
+from nearbayes.io.options import ReadOptions
+from nearbayes.io.scan import TableScan
 from nearbayes.pipeline.dataset import memory, outline
 from nearbayes.pipeline.dataset.parts import Parts
 
@@ -29,7 +29,7 @@ def streamed(run, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(memory, "STREAMED_CELLS", 0)
             patch.setattr(delimited, "BLOCK_CHARACTERS", 4000)
-            patch.delattr(Scan, "whole")
+            patch.delattr(TableScan, "whole")
             return run(command, status)
 
     return streamed
@@ -117,7 +117,7 @@ def test_what_cannot_fit_in_memory_is_refused_unread(run, monkeypatch, command):
     mixed(600).write_csv("rows.csv")
     monkeypatch.setattr(memory, "memory_limit", lambda: 10_000)
     run("fit rows.csv --model bayes -o m.nb")
-    monkeypatch.delattr(Scan, "_survey")
+    monkeypatch.delattr(TableScan, "_survey")
     refusal = run(f"{command} rows.csv", status=2).err
     assert re.search(r"about 3,\d+ cells.* GB.*--model bayes.*--workers", refusal)
 
@@ -133,7 +133,7 @@ def test_a_table_is_sized_from_its_start(tmp_path, form):
         (frame.write_parquet if form == "parquet" else frame.write_ndjson)(path)
     else:
         frame.write_csv(path, separator={"csv": ",", "tsv": "\t", "spaces": " "}[form])
-    assert Files(path).estimated_cells == pytest.approx(80_000 * 5, rel=0.05)
+    assert InputFiles(path).estimated_cells == pytest.approx(80_000 * 5, rel=0.05)
 
 
 def long_texts(rows):
@@ -147,8 +147,8 @@ def test_long_texts_count_by_their_bytes_and_long_numbers_do_not(tmp_path, form)
     numbers = pl.DataFrame(np.random.default_rng(0).normal(size=(2000, 2)) / 1e9)
     for name, frame in (("texts", long_texts(2000)), ("numbers", numbers)):
         getattr(frame, f"write_{form}")(tmp_path / name)
-    assert Files(tmp_path / "texts").bulk == pytest.approx(2000 * 230 / 4, rel=0.3)
-    assert Files(tmp_path / "numbers").bulk == pytest.approx(2000 * 2, rel=0.05)
+    assert InputFiles(tmp_path / "texts").size_in_cells == pytest.approx(2000 * 230 / 4, rel=0.3)
+    assert InputFiles(tmp_path / "numbers").size_in_cells == pytest.approx(2000 * 2, rel=0.05)
 
 
 def test_the_audit_keeps_a_bounded_share_of_long_texts_however_they_come(run, monkeypatch):
@@ -158,7 +158,7 @@ def test_the_audit_keeps_a_bounded_share_of_long_texts_however_they_come(run, mo
     found = []
     for size in (20_000, 150_000):
         monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", size)
-        findings = outline.Findings.of(Parts.of(Scan("rows.csv", ReadOptions()), Runner()))
+        findings = outline.Findings.of(Parts.of(TableScan("rows.csv", ReadOptions()), Runner()))
         profile = findings.profiles["message"]
         found.append((findings.sample.frame.rows(), sorted(profile.levels)))
         assert profile.facts.distinct == pytest.approx(2000, rel=0.25)

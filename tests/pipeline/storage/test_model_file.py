@@ -10,7 +10,8 @@ from sklearn.base import clone
 
 import nearbayes
 from nearbayes import InputError, KNNClassifier, ModelFileError, NaiveBayesClassifier
-from nearbayes.io.reading import ReadOptions, read_file, read_new_rows
+from nearbayes.io.options import ReadOptions
+from nearbayes.io.reading import read_file, read_new_rows
 from nearbayes.models.auto.settings import AutoSettings
 from nearbayes.models.bayes.settings import BayesSettings
 from nearbayes.models.knn.settings import KNNSettings

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nearbayes.cells.column import MISSING
+from nearbayes.cells.column import MISSING_VALUES
 from nearbayes.cells.matching import level_key
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list
@@ -102,7 +102,7 @@ def _odd_labels(labels: list[str]) -> list[str]:
                 labels=quoted_list(spellings),
             )
         )
-    if blanks := [label for label in labels if label in MISSING]:
+    if blanks := [label for label in labels if label in MISSING_VALUES]:
         found.append(
             say(
                 "The label {label!r} counts as a class. If it means that a row has no label, "

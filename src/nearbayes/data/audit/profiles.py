@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.codes import counts_of, values_of
+from nearbayes.cells.column import excess_bytes
+from nearbayes.cells.enums import enum_counts, enum_values
 from nearbayes.data.audit.screening import Facts, long_numbers_among
 from nearbayes.data.sources.frames import PolarsSource
-from nearbayes.io.formats.part import long_bytes
 
 MOST_VALUES = 100_000
 MOST_LONG_BYTES = 8_000_000
@@ -33,7 +33,7 @@ class Profile:
     def of(cls, column: pl.Series) -> "Profile":
         if column.dtype in (pl.String, pl.Enum):
             if column.dtype == pl.Enum:
-                levels = values_of(column).filter(counts_of(column) > 0)
+                levels = enum_values(column).filter(enum_counts(column) > 0)
             else:
                 levels = column.drop_nulls().unique()
             return cls(len(column), column.count(), np.inf, -np.inf, levels)._thinned()
@@ -91,7 +91,7 @@ class Profile:
         values, halvings = self.values, self.halvings
         if values is None:
             return self
-        sizes = long_bytes(values) if self._is_text else np.zeros(len(values), np.int64)
+        sizes = excess_bytes(values) if self._is_text else np.zeros(len(values), np.int64)
         if not halvings and len(values) <= MOST_VALUES and sizes.sum() <= MOST_LONG_BYTES:
             return self
         hashes = (values if self._is_text else values // _RUN).hash().to_numpy()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes.cells import spelling
+from nearbayes.cells import parsing
 from nearbayes.cells.matching import find_columns
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
@@ -127,10 +127,10 @@ def _as_numbers(classes: np.ndarray) -> np.ndarray:
     """NaN for a word, and for a code such as 007. A unit that the labels share is dropped."""
     if classes.dtype.kind in "iuf":
         return classes.astype(np.float64)
-    text = spelling.narrow(pl.Series([str(label) for label in classes], dtype=pl.String))
+    text = parsing.to_half_width(pl.Series([str(label) for label in classes], dtype=pl.String))
     if text.str.extract(r"\d ?(\p{L}+)$").drop_nulls().n_unique() == 1:
         text = text.str.replace(_UNIT, "$1")
-    numbers = spelling.parse_numbers(text, ".").fill_null(spelling.parse_numbers(text, ","))
+    numbers = parsing.parse_numbers(text, ".").fill_null(parsing.parse_numbers(text, ","))
     return numbers.set(text.str.contains(r"^0\d+(\.|$)"), None).to_numpy()
 
 

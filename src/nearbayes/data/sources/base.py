@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nearbayes.cells.inference import Conventions
 from nearbayes.cells.matching import level_text
-from nearbayes.cells.rules import Conventions
 from nearbayes.data.factors import Factors, factorize_numbers
 from nearbayes.data.schema import Column, ColumnKind, Kind, Schema
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.codes import factorize_coded
-from nearbayes.cells.column import Strays
-from nearbayes.cells.rules import Conventions
+from nearbayes.cells.column import UnparsedCells
+from nearbayes.cells.enums import factorize_enum
+from nearbayes.cells.inference import Conventions
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say
@@ -43,7 +43,7 @@ def factorize_polars(series: pl.Series) -> tuple[np.ndarray, list[Any]]:
     if series.dtype == pl.Object:
         return factorize_items(series.to_list())
     if series.dtype == pl.Enum:
-        return factorize_coded(series)
+        return factorize_enum(series)
     if series.dtype.is_float():
         series = series.fill_nan(None)
     values = series.drop_nulls().unique()
@@ -117,7 +117,7 @@ class FrameSource(Source):
         return Factors.stack([self.factorize(position) for position in positions])
 
 
-def _tell_or_refuse(column: Column, values: np.ndarray, strays: Strays) -> None:
+def _tell_or_refuse(column: Column, values: np.ndarray, strays: UnparsedCells) -> None:
     """A few words are typos, but a column of nothing else is the wrong column."""
     if np.isnan(values).all() and (strays.count > 1 or len(values) == 1):
         raise InputError(

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.column import MISSING, Cells, Strays
+from nearbayes.cells.column import MISSING_VALUES, RawColumn, UnparsedCells
+from nearbayes.cells.inference import Conventions, TypeInference, warn_about_category
 from nearbayes.cells.matching import level_text
-from nearbayes.cells.rules import Conventions, Plan, explain_category
 from nearbayes.core.errors import InputError, notices_collected, notify
 from nearbayes.core.messages import say
 from nearbayes.data.factors import Factors, factorize_items, is_blank
@@ -39,14 +39,14 @@ class ObjectSource(Source):
             if set(map(type, cells)) <= _PLAIN_TYPES:
                 kinds.append("number")
                 continue
-            evidence = Cells(_as_text(name, cells), None).evidence()
+            evidence = RawColumn(_as_text(name, cells), None).evidence()
             if evidence.kind == "category":  # Gives a notice if the column nearly held numbers.
-                explain_category(name, evidence)
+                warn_about_category(name, evidence)
             kinds.append(evidence.kind)
             if any(isinstance(cell, str) for cell in cells):
                 seen[name] = evidence
         with notices_collected():  # They are given when the cells are read.
-            plan = Plan(seen, {}, Conventions(), Conventions())
+            plan = TypeInference(seen, {}, Conventions(), Conventions())
         unknown: dict[str, Any] = dict.fromkeys(plan.guessed)
         self.conventions = replace(plan.conventions, **unknown)
         return kinds
@@ -63,7 +63,7 @@ class ObjectSource(Source):
 
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
         missing = schema.conventions.missing
-        blanks = {"", *(MISSING if missing is None else missing)}
+        blanks = {"", *(MISSING_VALUES if missing is None else missing)}
 
         def level(cell: Any) -> Any:
             if isinstance(cell, str):
@@ -87,15 +87,17 @@ class Unparsed(NamedTuple):
 
 def parse_columns(
     given: Sequence[Unparsed], conventions: Conventions
-) -> list[tuple[np.ndarray, Strays | None]]:
+) -> list[tuple[np.ndarray, UnparsedCells | None]]:
     """Each column's values, with NaN for the blanks and for the stray words."""
     split = [_split(unparsed) for unparsed in given]
-    texts = {text.name: Cells(text, conventions.missing) for _, text in split if text is not None}
+    texts = {
+        text.name: RawColumn(text, conventions.missing) for _, text in split if text is not None
+    }
     if not texts:
         return [(numbers, None) for numbers, _ in split]
     evidence = {name: cells.evidence() for name, cells in texts.items()}
     kinds = {unparsed.column.name: unparsed.column.read_as for unparsed in given}
-    plan = Plan(evidence, kinds, Conventions(), conventions, new_rows=True)
+    plan = TypeInference(evidence, kinds, Conventions(), conventions, new_rows=True)
     found = []
     for numbers, text in split:
         strays = None

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nearbayes.cells.inference import Conventions, TypeInference, check_unit
 from nearbayes.cells.matching import find_columns
-from nearbayes.cells.rules import Conventions, Plan, check_unit
 from nearbayes.core.errors import notify
 from nearbayes.core.messages import say
 
@@ -22,7 +22,7 @@ class Origin:
     sizes: dict[str, list[float]]  # the least and greatest in each column that had a unit
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, plan: Plan) -> "Origin":
+    def of(cls, frame: pl.DataFrame, plan: TypeInference) -> "Origin":
         sizes = {name: _sizes(frame, name) for name in plan.conventions.units}
         return cls(plan.conventions, plan.guessed, {n: s for n, s in sizes.items() if s})
 

@@ -19,7 +19,7 @@ from nearbayes.evaluation.outcome import Outcome
 from nearbayes.evaluation.report import views
 from nearbayes.evaluation.report.telling import telling_columns, telling_pair, telling_words
 from nearbayes.evaluation.trials import Trial
-from nearbayes.io.table import Table
+from nearbayes.io.table import TypedTable
 from nearbayes.models.drawings import Drawings
 from nearbayes.models.explanation.base import Explanation
 from nearbayes.models.tuning import KChoice
@@ -60,7 +60,12 @@ class Summary:
 
 
 def summarize(
-    table: Table, parts: Parts, tested: Table, trial: Trial, evaluation: Outcome, threads: int
+    table: TypedTable,
+    parts: Parts,
+    tested: TypedTable,
+    trial: Trial,
+    evaluation: Outcome,
+    threads: int,
 ) -> Summary:
     """`evaluation` is the result of `trial`, with its classifiers kept. `parts` is `table`."""
     models = {name: own for name, own in trial.models.items() if name in evaluation.scores}
@@ -105,7 +110,7 @@ def summarize(
         )
 
 
-def _warnings(table: Table, found: Audit, schema: Schema, evaluation: Outcome) -> list[str]:
+def _warnings(table: TypedTable, found: Audit, schema: Schema, evaluation: Outcome) -> list[str]:
     """Without those that quote a column whose values are withheld."""
     withheld = withheld_names(found.columns)
     columns = tuple(column for column in schema.columns if column.name in withheld)
@@ -161,7 +166,7 @@ def _with_placeholders(row: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     return row
 
 
-def _confident_mistakes(evaluation: Outcome, tested: Table, threads: int) -> list[Mistake]:
+def _confident_mistakes(evaluation: Outcome, tested: TypedTable, threads: int) -> list[Mistake]:
     """Each is explained by the classifier that made it, which never saw the row."""
     rows, best, classes = evaluation.held_out, evaluation.verdict.best, evaluation.classes
     answers, wrong = rows.answers[best], rows.wrong(best)

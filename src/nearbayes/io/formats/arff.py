@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.column import MISSING
-from nearbayes.cells.evidence import Kind
+from nearbayes.cells.column import MISSING_VALUES
+from nearbayes.cells.counts import Kind
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.io.formats import limits
@@ -88,12 +88,14 @@ class Arff(Part):
         strings = [
             at for at, a in enumerate(self._attributes) if a.kind == "category" and not a.levels
         ]
-        maybe = re.compile("|".join(map(re.escape, MISSING)))
+        maybe = re.compile("|".join(map(re.escape, MISSING_VALUES)))
         for number, line in self._lines() if strings else ():
             if number > self._data_line and maybe.search(line):
                 row = self._row(line, number)
-                levels.update(cell for at in strings if (cell := row[at]) in MISSING and cell)
-        return frozenset(levels.intersection(MISSING))
+                levels.update(
+                    cell for at in strings if (cell := row[at]) in MISSING_VALUES and cell
+                )
+        return frozenset(levels.intersection(MISSING_VALUES))
 
     def blocks(self, floats: set[int]) -> Iterator[Block]:
         lines = ((number, line) for number, line in self._lines() if number > self._data_line)

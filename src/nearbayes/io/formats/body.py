@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.spelling import parse_numbers
+from nearbayes.cells.parsing import parse_numbers
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.io.formats.dialect import is_value

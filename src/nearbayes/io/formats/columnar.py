@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.evidence import Kind
+from nearbayes.cells.column import excess_bytes
+from nearbayes.cells.counts import Kind
 from nearbayes.cells.matching import level_text
 from nearbayes.io.formats import limits
-from nearbayes.io.formats.part import Block, Heading, Part, long_bytes
+from nearbayes.io.formats.part import Block, Heading, Part
 
 BLOCK_CELLS = 750_000
 _DTYPES = {
@@ -78,7 +79,7 @@ class Parquet(Columnar):
     def text_a_byte(cls, path: Path, start: bytes) -> float:
         frame = _scan_parquet(path)
         some, rows = frame.select(pl.col(pl.String)).head(1000).collect(), _count_rows(frame)
-        text = sum(long_bytes(column).sum() for column in some)
+        text = sum(excess_bytes(column).sum() for column in some)
         return float(text / max(1, len(some)) * rows / path.stat().st_size)
 
     def scan(self) -> pl.LazyFrame:

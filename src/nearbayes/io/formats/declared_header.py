@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from nearbayes.cells.evidence import Kind
+from nearbayes.cells.counts import Kind
 
 _ORANGE_KINDS: dict[str, Kind] = {
     **dict.fromkeys(["c", "continuous"], "number"),

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
-from nearbayes.cells.column import MISSING
+from nearbayes.cells.column import MISSING_VALUES
 from nearbayes.cells.matching import find_columns
 from nearbayes.io.formats.dialect import is_value
 from nearbayes.io.formats.part import Expected
@@ -50,7 +50,7 @@ class HeaderFinder:
         self._sample = _without_repeated_header(self._full)
         self._sampled = {row.line for row in self._sample}
         self._columns = [
-            Counter(cell for cell in column if cell and cell not in MISSING)
+            Counter(cell for cell in column if cell and cell not in MISSING_VALUES)
             for column in zip_longest(*(row.cells for row in self._sample))
         ]
         self._numeric = [
@@ -190,7 +190,7 @@ class HeaderFinder:
     def _signs(self, row: Record) -> _Signs:
         signs, own = _Signs([], [], [], []), row.line in self._sampled
         for at, (cell, column) in enumerate(zip(row.cells, self._columns, strict=False)):
-            if not cell or cell in MISSING:
+            if not cell or cell in MISSING_VALUES:
                 continue
             if self._numeric[at] and is_value(cell):
                 signs.numbers.append(at)

@@ -8,8 +8,8 @@ from itertools import pairwise, takewhile
 from nearbayes.io.formats.declared_header import DECLARED_ROWS, Declared, declared_header
 from nearbayes.io.formats.dialect import is_value
 from nearbayes.io.formats.header import HeaderFinder, Record, uncommented, usual_length
-from nearbayes.io.formats.options import ReadOptions
 from nearbayes.io.formats.part import Expected
+from nearbayes.io.options import ReadOptions
 
 _RULE = re.compile(r"[_+:|\s]*[-=][-=_+:|\s]*")
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.spelling import proves_point
+from nearbayes.cells.parsing import proves_point
 
 Types = dict[str, type[pl.DataType]]  # by the column's position
 

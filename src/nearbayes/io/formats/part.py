@@ -10,20 +10,14 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.evidence import Kind
+from nearbayes.cells.column import ORDINARY_BYTES
+from nearbayes.cells.counts import Kind
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.io.formats.options import ReadOptions
 from nearbayes.io.formats.verbatim import Verbatim, as_written
+from nearbayes.io.options import ReadOptions
 
-ORDINARY_BYTES = 20  # A cell that is longer counts for more than one.
 HEAD_ROWS = 200  # how many are studied before the rest is read
-
-
-def long_bytes(text: pl.Series) -> np.ndarray:
-    """For each cell, those past twice an ordinary one's, which only free text has many of."""
-    sizes = np.nan_to_num(text.alias("").str.len_bytes().to_numpy()).astype(np.int64)
-    return (sizes - 2 * ORDINARY_BYTES).clip(0)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
-from nearbayes.io.formats.paths import Files
+from nearbayes.io.inputs import InputFiles
 from nearbayes.models.protocol import Settings
 
 # Up to this size, one reading is quicker than streaming and takes no more memory.
@@ -18,11 +18,11 @@ _GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limi
 
 
 def streams(
-    files: Files, kinds: Iterable[type[Settings]], obstacle: str | None, on_cluster: bool
+    files: InputFiles, kinds: Iterable[type[Settings]], obstacle: str | None, on_cluster: bool
 ) -> bool:
     """Models that keep no rows do, if the table is large or there are workers to share it."""
     light = all(kind.in_parts and not kind.bytes_a_cell for kind in kinds)
-    large = light and files.bulk > STREAMED_CELLS
+    large = light and files.size_in_cells > STREAMED_CELLS
     if large and obstacle:
         require_room(files, obstacle, _BYTES_A_CELL_HELD)
         notify(
@@ -41,9 +41,9 @@ def needs_memory(option: str) -> InputError:
     )
 
 
-def require_room(files: Files, name: str, bytes_a_cell: int) -> None:
+def require_room(files: InputFiles, name: str, bytes_a_cell: int) -> None:
     """Refuse a model or an option that holds the training rows, if they would not fit."""
-    if (needed := files.bulk * bytes_a_cell) > (limit := memory_limit()):
+    if (needed := files.size_in_cells * bytes_a_cell) > (limit := memory_limit()):
         raise InputError(
             say(
                 "{file} has about {cells:,.0f} cells, for which {name} needs about {needed:,.1f} "

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.column import Strays, all_strays, tell_strays
+from nearbayes.cells.column import UnparsedCells, excess_bytes, merge_unparsed, warn_unparsed
 from nearbayes.core.messages import say
 from nearbayes.data import encoder
 from nearbayes.data.audit.leaks import Dependence
@@ -15,8 +15,7 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.hashing import drawn
 from nearbayes.data.labels import encode_labels
 from nearbayes.data.schema import Schema, sorted_levels
-from nearbayes.io.formats.part import long_bytes
-from nearbayes.io.table import widened
+from nearbayes.io.table import to_standard_types
 from nearbayes.pipeline.dataset.parts import Batch, Parts
 from nearbayes.pipeline.training import (
     Overrides,
@@ -91,12 +90,12 @@ class Drawn:
     @classmethod
     def of(cls, batch: Batch, share: float) -> "Drawn":
         kept = drawn(batch.row_numbers, share)
-        frame = widened(batch.X.hstack([batch.y]).filter(kept))
+        frame = to_standard_types(batch.X.hstack([batch.y]).filter(kept))
         texts = [column for column in frame if column.dtype == pl.String]
         sizes = np.zeros(len(frame), np.int64)
         if texts:  # In one piece, as there may be thousands.
             together = pl.concat([column.alias("") for column in texts])
-            sizes = long_bytes(together).reshape(len(texts), -1).sum(axis=0)
+            sizes = excess_bytes(together).reshape(len(texts), -1).sum(axis=0)
         return cls(frame, batch.row_numbers[kept], sizes, min(share, 1))
 
     def merged(self, other: "Drawn") -> "Drawn":
@@ -116,7 +115,7 @@ class Findings:
     profiles: dict[str, Profile]
     classes: Classes
     sample: Drawn  # with the label
-    strays: dict[str, Strays]
+    strays: dict[str, UnparsedCells]
 
     @classmethod
     def of(cls, parts: Parts) -> "Findings":
@@ -131,7 +130,7 @@ class Findings:
 
     def tell(self, parts: Parts) -> None:
         """Give the notices that reading the file whole would."""
-        tell_strays(self.strays)
+        warn_unparsed(self.strays)
         tell_unlabelled(int(self.classes.counts.sum()), parts.rows or 0)
 
     def _merged(self, other: "Findings") -> "Findings":
@@ -139,7 +138,7 @@ class Findings:
             {name: mine.merged(other.profiles[name]) for name, mine in self.profiles.items()},
             self.classes.merged(other.classes),
             self.sample.merged(other.sample),
-            all_strays([self.strays, other.strays]),
+            merge_unparsed([self.strays, other.strays]),
         )
 
 

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.codes import decoded
-from nearbayes.cells.column import Strays
+from nearbayes.cells.column import UnparsedCells
+from nearbayes.cells.enums import decode_enums as decoded
 from nearbayes.core import progress, spool
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result, Runner
 from nearbayes.data.design import Beside, Design, weightless
 from nearbayes.data.schema import Schema
-from nearbayes.io.scan import Scan
-from nearbayes.io.table import Table
+from nearbayes.io.scan import TableScan
+from nearbayes.io.table import TypedTable
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Batch:
     X: Any
     y: Any
     row_numbers: np.ndarray  # in the whole table
-    strays: dict[str, Strays] = field(default_factory=dict)
+    strays: dict[str, UnparsedCells] = field(default_factory=dict)
     beside: Beside = field(default_factory=dict)
     coded: bool = False  # whether Enums may stand for text
 
@@ -69,7 +69,7 @@ class Parts:
     design: Design = Design()  # noqa: RUF009  (It is a tuple.)
 
     @classmethod
-    def whole(cls, table: Table, runner: Runner) -> "Parts":
+    def whole(cls, table: TypedTable, runner: Runner) -> "Parts":
         """Its rows are worked on here, with the threads of `runner`."""
         if table.target is None:
             raise InputError(say("The table has no label column. Name one with --target."))
@@ -81,7 +81,7 @@ class Parts:
         return cls(lambda: [batch], Runner(runner.threads), schema, rows, in_memory=True)
 
     @classmethod
-    def of(cls, scan: Scan, runner: Runner) -> "Parts":
+    def of(cls, scan: TableScan, runner: Runner) -> "Parts":
         files = scan.by_file()
         if runner.remote and len(files) > 1:
             return cls(
@@ -190,7 +190,7 @@ class _Counted(NamedTuple):
     result: Any = None
 
 
-def _labelled(table: Table) -> Batch:
+def _labelled(table: TypedTable) -> Batch:
     X = table.values.clone()
     y = X.drop_in_place(str(table.target))
     batch = Batch(X, y, table.row_numbers, table.strays, coded=table.compact)

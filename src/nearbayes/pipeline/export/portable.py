@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.cells.column import MISSING
+from nearbayes.cells.column import MISSING_VALUES
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.schema import Column
@@ -71,7 +71,7 @@ class Portable:
     @property
     def blank_words(self) -> tuple[str, ...]:
         missing = self.classifier.schema.conventions.missing
-        return ("", *(MISSING if missing is None else missing))
+        return ("", *(MISSING_VALUES if missing is None else missing))
 
     @property
     def blank_numbers(self) -> list[float]:

@@ -90,7 +90,7 @@ class CellReader:
     def _parsed_numbers(self, at: int, text: str) -> list[str]:
         """The ways to read it, in the order to try them."""
         parsed = self._dialect.parsed.format
-        if self._conventions.way(self._portable.columns[at].name, "number") != ",":
+        if self._conventions.notation(self._portable.columns[at].name, "number") != ",":
             ungrouped = parsed(self._replaced(text, {",": ""}))
             return [parsed(text), when(self._dialect.groups_thousands(text), ungrouped)]
         swapped = self._replaced(text, {".": "#", ",": ".", "#": ","})
@@ -161,7 +161,7 @@ class CellReader:
             "mdy": (full.format(third), first, second),
             "ymd": (full.format(first), second, third),
         }
-        if order := self._conventions.way(self._portable.columns[at].name, "date"):
+        if order := self._conventions.notation(self._portable.columns[at].name, "date"):
             ways[has_three] = orders[order]
         parts = {
             name: case("", ((test, way[place]) for test, way in ways.items()), "NULL")

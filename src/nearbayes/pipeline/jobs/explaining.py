@@ -6,7 +6,7 @@ import numpy as np
 
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.io.formats.options import ReadOptions
+from nearbayes.io.options import ReadOptions
 from nearbayes.models.explanation.base import Explanation
 from nearbayes.pipeline.explaining import explain
 from nearbayes.pipeline.fitted import Classifier

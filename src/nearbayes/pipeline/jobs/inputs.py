@@ -11,9 +11,9 @@ from nearbayes.core.runner import Runner
 from nearbayes.core.threads import thread_count
 from nearbayes.data.design import Design
 from nearbayes.data.schema import Schema
-from nearbayes.io.formats.options import ReadOptions
-from nearbayes.io.formats.paths import Files
-from nearbayes.io.scan import Scan
+from nearbayes.io.inputs import InputFiles
+from nearbayes.io.options import ReadOptions
+from nearbayes.io.scan import TableScan
 from nearbayes.pipeline.training import Overrides
 
 
@@ -26,12 +26,12 @@ class TableFile:
     design: Design = Design()  # noqa: RUF009
 
     @cached_property
-    def files(self) -> Files:
-        return Files(self.path)
+    def files(self) -> InputFiles:
+        return InputFiles(self.path)
 
-    def scan(self, streaming_on: Runner | None = None, like: Schema | None = None) -> Scan:
+    def scan(self, streaming_on: Runner | None = None, like: Schema | None = None) -> TableScan:
         """Held whole, unless it streams on a runner. With `like`, its rows are a model's test."""
-        scan = Scan(
+        scan = TableScan(
             self.files,
             self.options,
             like,

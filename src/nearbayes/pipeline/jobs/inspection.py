@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from nearbayes.cells.column import Strays
+from nearbayes.cells.column import UnparsedCells
 from nearbayes.core.messages import layout, say
 from nearbayes.core.messages.wording import column_kind, value_range
 from nearbayes.data.audit.redaction import redacted, withheld_names
 from nearbayes.data.audit.screening import ASKED_FOR
 from nearbayes.data.audit.summary import Audit, ColumnAudit, audit
-from nearbayes.io.table import Table
+from nearbayes.io.table import TypedTable
 from nearbayes.pipeline.jobs.inputs import TableFile
 
 _NAME_CELLS, _VALUE_CELLS = 32, 24
@@ -18,7 +18,7 @@ _NAME_CELLS, _VALUE_CELLS = 32, 24
 
 @dataclass(frozen=True)
 class Inspection:
-    table: Table
+    table: TypedTable
     found: Audit
     columns: list[ColumnAudit]  # in the file's order, with the label
 
@@ -33,7 +33,7 @@ class Inspection:
         return cls(table, found, columns)
 
     @cached_property
-    def _strays(self) -> dict[str, Strays]:
+    def _strays(self) -> dict[str, UnparsedCells]:
         withheld = withheld_names(self.columns)
         return {name: words for name, words in self.table.strays.items() if name not in withheld}
 

@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.codes import decoded
-from nearbayes.cells.column import Strays, all_strays, tell_strays
+from nearbayes.cells.column import UnparsedCells, merge_unparsed, warn_unparsed
+from nearbayes.cells.enums import decode_enums
 from nearbayes.core import progress
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result, Runner
-from nearbayes.io.formats.options import ReadOptions
-from nearbayes.io.formats.paths import Files
+from nearbayes.io.csv_output import CsvChunk, CsvFormat
+from nearbayes.io.inputs import InputFiles
+from nearbayes.io.options import ReadOptions
 from nearbayes.io.reading import row_from_pairs
-from nearbayes.io.scan import Scan
-from nearbayes.io.table import Table
-from nearbayes.io.text_output import Chunk, TextFormat
+from nearbayes.io.scan import TableScan
+from nearbayes.io.table import TypedTable
 from nearbayes.monitor.drift.memory import Memory
 from nearbayes.pipeline.fitted import Classifier
 from nearbayes.pipeline.handover import handed_over
@@ -32,32 +32,34 @@ _FEWEST_ROWS = 100
 _CELLS_A_PASS = 1 << 22
 
 Given = str | Mapping[str, str]  # a path, or one row's cells by name
-Render = Callable[[Table, pl.DataFrame], Result]  # a batch and its answers, ready for the output
+Render = Callable[
+    [TypedTable, pl.DataFrame], Result
+]  # a batch and its answers, ready for the output
 
 
 def new_rows(
     given: Given, options: ReadOptions, classifier: Classifier, runner: Runner | None = None
-) -> tuple[Iterable[Table], int]:
+) -> tuple[Iterable[TypedTable], int]:
     """Batches that were read as the model's training rows were, and how many rows they hold."""
     if not isinstance(given, str):
         return [row_from_pairs(dict(given), options, classifier.schema)], 1
-    files = Files(given)
+    files = InputFiles(given)
     paths = [source.path for source in files.inputs]
     each = runner.map if runner and len(paths) > 1 and runner.shares(paths) else None
-    scan = Scan(files, options, classifier.schema, classes=classifier.class_names, each=each)
+    scan = TableScan(files, options, classifier.schema, classes=classifier.class_names, each=each)
     progress.remark(scan.description)
     return scan, scan.rows
 
 
-def as_frame(table: Table, answers: pl.DataFrame) -> pl.DataFrame:
-    return side_by_side(table.cells, decoded(answers))
+def as_frame(table: TypedTable, answers: pl.DataFrame) -> pl.DataFrame:
+    return side_by_side(table.cells, decode_enums(answers))
 
 
-def as_chunk(form: TextFormat, table: Table, answers: pl.DataFrame) -> Chunk:
+def as_chunk(form: CsvFormat, table: TypedTable, answers: pl.DataFrame) -> CsvChunk:
     batch = side_by_side(table.held, answers)
     if not table.verbatim:
         return form.chunk(batch)
-    copied = form.continued(table.verbatim, table.held.width, batch)
+    copied = form.format_from_raw_lines(table.verbatim, table.held.width, batch)
     return copied or form.chunk(side_by_side(table.cells, answers))
 
 
@@ -65,7 +67,7 @@ class _Answered(NamedTuple):
     output: Any
     rows: int
     flagged: int
-    strays: dict[str, Strays]
+    strays: dict[str, UnparsedCells]
 
 
 @dataclass
@@ -82,7 +84,7 @@ class Predictor:
     def stream(
         self,
         classifier: Classifier,
-        tables: Iterable[Table],
+        tables: Iterable[TypedTable],
         total: int,
         runner: Runner,
         render: Render[Result],
@@ -107,12 +109,12 @@ class Predictor:
 
     def _on_workers(
         self,
-        answer: Callable[[Table], _Answered],
-        tables: Iterable[Table],
+        answer: Callable[[TypedTable], _Answered],
+        tables: Iterable[TypedTable],
         total: int,
         runner: Runner,
     ) -> Iterator[_Answered]:
-        parts = tables.by_file() if isinstance(tables, Scan) and tables.read_by_workers else []
+        parts = tables.by_file() if isinstance(tables, TableScan) and tables.read_by_workers else []
         with ExitStack() as stack:
             folder = None
             if len(parts) >= _PARTS_A_WORKER * runner.workers:
@@ -125,14 +127,14 @@ class Predictor:
                 size = max(_FEWEST_ROWS, total // (_TASKS_A_WORKER * runner.workers))
                 yield from runner.map(answer, _in_stretches(tables, size))
                 return
-            strays: dict[str, Strays] = {}
+            strays: dict[str, UnparsedCells] = {}
             for answered in handed_over(runner, partial(map, answer), parts, folder):
-                strays = all_strays([strays, answered.strays])
+                strays = merge_unparsed([strays, answered.strays])
                 yield answered
-            tell_strays(strays)
+            warn_unparsed(strays)
 
     def _answer(
-        self, classifier: Classifier, threads: int, render: Render[Any], table: Table
+        self, classifier: Classifier, threads: int, render: Render[Any], table: TypedTable
     ) -> _Answered:
         found = classifier.assess(table.values, threads)
         if self.novelty:
@@ -144,7 +146,7 @@ class Predictor:
         return _Answered(render(table, answers), len(table), int((~sure).sum()), table.strays)
 
 
-def _in_stretches(tables: Iterable[Table], size: int) -> Iterator[Table]:
+def _in_stretches(tables: Iterable[TypedTable], size: int) -> Iterator[TypedTable]:
     for table in tables:
         for stretch in np.array_split(np.arange(len(table)), -(-len(table) // size)):
             yield table.take(stretch)
@@ -161,14 +163,14 @@ def side_by_side(cells: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([*(c.alias(names.get(c.name, c.name)) for c in cells), *answers])
 
 
-def gathered(tables: Iterable[Table]) -> Iterator[Table]:
+def gathered(tables: Iterable[TypedTable]) -> Iterator[TypedTable]:
     """Fewer, larger tables, since each costs a pass over all the model's files."""
-    run: list[Table] = []
+    run: list[TypedTable] = []
     cells = 0
     for table in tables:
         if run and (cells >= _CELLS_A_PASS or table.cells.schema != run[0].cells.schema):
-            yield Table.joined(run)
+            yield TypedTable.joined(run)
             run, cells = [], 0
         run.append(table)
         cells += len(table) * table.cells.width
-    yield Table.joined(run)
+    yield TypedTable.joined(run)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from nearbayes.cells.rules import Conventions
+from nearbayes.cells.inference import Conventions
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 

@@ -7,59 +7,65 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from nearbayes.cells.codes import values_of
 from nearbayes.cells.column import starts_with_numbers
+from nearbayes.cells.enums import enum_values
 from nearbayes.io.formats.verbatim import Verbatim
 
 _FORMULA = r"^\s*[-+=@＝＋－＠]|^[\t\r]"
 _HARMLESS = r"^\s*(?:[-+]?\p{Sc}?[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)? ?[%\p{Sc}]?|[-+=@＝＋－＠])?\s*$"
 
 
-class Chunk(NamedTuple):
+class CsvChunk(NamedTuple):
     names: list[str]
     rows: bytes
     defused: int = 0  # cells
 
 
 @dataclass(frozen=True)
-class TextFormat:
+class CsvFormat:
     separator: str
-    defuses: bool  # with an apostrophe, each cell or name that a spreadsheet would run as a formula
+    escape_formulas: (
+        bool  # with an apostrophe, each cell or name that a spreadsheet would run as a formula
+    )
 
-    def header(self, names: list[str]) -> Chunk:
+    def header(self, names: list[str]) -> CsvChunk:
         text, defused = self._prepared(pl.Series(names))
         line = pl.DataFrame(schema=text.fill_null("").to_list()).write_csv(separator=self.separator)
-        return Chunk(names, line.encode(), defused)
+        return CsvChunk(names, line.encode(), defused)
 
-    def chunk(self, batch: pl.DataFrame) -> Chunk:
+    def chunk(self, batch: pl.DataFrame) -> CsvChunk:
         columns, defused = zip(*map(self._prepared, batch), strict=True)
-        return Chunk(batch.columns, self._written(pl.DataFrame(columns), "necessary"), sum(defused))
+        return CsvChunk(
+            batch.columns, self._written(pl.DataFrame(columns), "necessary"), sum(defused)
+        )
 
-    def continued(self, verbatim: Verbatim, width: int, batch: pl.DataFrame) -> Chunk | None:
+    def format_from_raw_lines(
+        self, verbatim: Verbatim, width: int, batch: pl.DataFrame
+    ) -> CsvChunk | None:
         """`chunk`, by copying the lines that the first `width` columns were read from.
 
         None unless that gives the same.
         """
         columns = batch.get_columns()
-        added = [values_of(column) for column in columns[width:] if _is_text(column)]
+        added = [enum_values(column) for column in columns[width:] if _is_text(column)]
         if (
             verbatim.separator != self.separator
             or any(text.alias("").str.contains(f'[{self.separator}"\r\n]').any() for text in added)
-            or (self.defuses and any(_has_formulas(c) for c in columns if _is_text(c)))
+            or (self.escape_formulas and any(_has_formulas(c) for c in columns if _is_text(c)))
         ):
             return None
         longer = pl.DataFrame([verbatim.lines.alias(columns[0].name), *columns[width:]])
-        return Chunk(batch.columns, self._written(longer, "never"))
+        return CsvChunk(batch.columns, self._written(longer, "never"))
 
     def _prepared(self, column: pl.Series) -> tuple[pl.Series, int]:
         if not _is_text(column):
             return column, 0
         text, defused = column.alias(""), 0
-        if self.defuses and _has_formulas(text):
+        if self.escape_formulas and _has_formulas(text):
             risky = _formulas(text := text.cast(pl.String))
             text, defused = ("'" + text).zip_with(risky, text), int(risky.sum())
         # Quoted empty strings would read as "" in tools that do not expect them.
-        if (values_of(text) == "").any():
+        if (enum_values(text) == "").any():
             text = text.cast(pl.String).replace("", None)
         return text.alias(column.name), defused
 
@@ -76,7 +82,7 @@ def _is_text(column: pl.Series) -> bool:
 def _has_formulas(column: pl.Series) -> bool:
     """An Enum may have one that no cell holds."""
     if column.dtype == pl.Enum:
-        return _any_is_a_formula(tuple(values_of(column).to_list()))
+        return _any_is_a_formula(tuple(enum_values(column).to_list()))
     text = column.alias("")
     if starts_with_numbers(text):  # Parsing a cell is far quicker than matching it.
         text = text.filter(~text.cast(pl.Float64, strict=False).is_finite().fill_null(False))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from nearbayes.cells.ambiguity import OTHER_WAY, Verdict, training_ways, verdicts
-from nearbayes.cells.evidence import Evidence, Kind
+from nearbayes.cells.counts import CellCounts, Kind
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 
@@ -46,13 +46,13 @@ class Conventions:
     def blanks(self, given: "Conventions") -> tuple[str, ...] | None:
         return self.missing if given.missing is None else given.missing
 
-    def way(self, name: str, kind: Kind) -> str | None:
+    def notation(self, name: str, kind: Kind) -> str | None:
         """A number column's decimal mark, or a date column's order."""
         return self.by_column.get(name) or (self.decimal if kind == "number" else self.date_order)
 
 
 @dataclass(frozen=True)
-class Rule:
+class ColumnParser:
     """How to read one column."""
 
     kind: Kind
@@ -63,7 +63,7 @@ class Rule:
     new_rows: bool = False  # then true and false are 1 and 0, and strays are marked
 
 
-class Plan:
+class TypeInference:
     """How to read a table: a rule for each column, and the conventions that follow from them.
 
     What was `given` always wins. So does what was `trained`, unless `new_rows` clearly differ.
@@ -71,7 +71,7 @@ class Plan:
 
     def __init__(
         self,
-        evidence: Mapping[str, Evidence],
+        evidence: Mapping[str, CellCounts],
         kinds: Mapping[str, Kind],
         given: Conventions,
         trained: Conventions,
@@ -84,16 +84,16 @@ class Plan:
         numbers = {name: found for name, found in evidence.items() if kind_of[name] == "number"}
         dates = {name: found for name, found in evidence.items() if kind_of[name] == "date"}
         ways = self._ways(numbers, "number") | self._ways(dates, "date")
-        self.rules: dict[str, Rule] = {}
+        self.rules: dict[str, ColumnParser] = {}
         for name, found in evidence.items():
             if name in numbers:
                 self.rules[name] = self._number_rule(name, found, ways[name])
             elif name in dates:
                 self.rules[name] = self._date_rule(name, found, ways[name])
             else:
-                self.rules[name] = Rule("category")
+                self.rules[name] = ColumnParser("category")
                 if name not in kinds:
-                    explain_category(name, found)
+                    warn_about_category(name, found)
         if not given.decimal:
             _notify_odd_commas(numbers)
         self.guessed: list[str] = []  # the conventions that nothing settled
@@ -105,6 +105,10 @@ class Plan:
             decimal, order, trained.blanks(given), units, marks | orders, given.headers
         )
 
+    @property
+    def parsers(self) -> dict[str, ColumnParser]:
+        return self.rules
+
     def notes(self) -> Iterator[str]:
         rules, order = self.rules.values(), self.conventions.date_order
         if any(rule.kind == "number" and rule.decimals[0] == "," for rule in rules):
@@ -114,10 +118,10 @@ class Plan:
         if order and any(rule.kind == "date" for rule in rules):
             yield say("dates as {order}", order=order)
 
-    def _ways(self, columns: Mapping[str, Evidence], kind: Kind) -> dict[str, str | None]:
+    def _ways(self, columns: Mapping[str, CellCounts], kind: Kind) -> dict[str, str | None]:
         """Each column's decimal mark or date order. None leaves it to a guess."""
         # No cell can prove that a two-digit year comes first, so none overrules it.
-        if (fixed := self._given.way("", kind)) or self._trained.way("", kind) == "ymd":
+        if (fixed := self._given.notation("", kind)) or self._trained.notation("", kind) == "ymd":
             return dict.fromkeys(columns, fixed or "ymd")
         tallies = {name: found.tally(kind) for name, found in columns.items()}
         if not self._new_rows:
@@ -125,7 +129,7 @@ class Plan:
                 if kind == "date" and tally.mixed:
                     raise _mixed_orders(name)
             return training_ways(tallies)
-        ways = {name: self._trained.way(name, kind) for name in columns}
+        ways = {name: self._trained.notation(name, kind) for name in columns}
         usual = {name: ways[name] or tally.guess for name, tally in tallies.items()}
         tallies |= {name: tallies[name]._replace(few_rows=2) for name in ways if ways[name]}
         for name, verdict in verdicts(tallies, usual).items():
@@ -141,7 +145,7 @@ class Plan:
         self,
         setting: str,
         kind: Kind,
-        columns: Mapping[str, Evidence],
+        columns: Mapping[str, CellCounts],
         ways: Mapping[str, str | None],
     ) -> tuple[str | None, dict[str, str]]:
         """The way in which all these columns were read, or else that of each."""
@@ -154,9 +158,11 @@ class Plan:
                 self.guessed += [] if setting in self.guessed else [setting]
         if len(distinct := set(taken.values())) > 1:
             return None, taken
-        return next(iter(distinct), self._given.way("", kind) or self._trained.way("", kind)), {}
+        return next(
+            iter(distinct), self._given.notation("", kind) or self._trained.notation("", kind)
+        ), {}
 
-    def _number_rule(self, name: str, evidence: Evidence, mark: str | None) -> Rule:
+    def _number_rule(self, name: str, evidence: CellCounts, mark: str | None) -> ColumnParser:
         if _outnumber(evidence.dates, evidence.numbers, evidence):
             raise InputError(
                 say(
@@ -167,9 +173,11 @@ class Plan:
             )
         decimals = self._given.decimal or _decimals(name, evidence, mark)
         _notify_odd_numbers(name, evidence, self._new_rows)
-        return Rule("number", decimals, self._units(name, evidence), new_rows=self._new_rows)
+        return ColumnParser(
+            "number", decimals, self._units(name, evidence), new_rows=self._new_rows
+        )
 
-    def _units(self, name: str, evidence: Evidence) -> tuple[str, ...]:
+    def _units(self, name: str, evidence: CellCounts) -> tuple[str, ...]:
         if known := self._trained.units.get(name):
             foreign = evidence.units.total() - evidence.units[known]
             if _outnumber(foreign, evidence.numbers + evidence.bounds - foreign, evidence):
@@ -185,12 +193,12 @@ class Plan:
                 )
         return tuple(units)
 
-    def _date_rule(self, name: str, evidence: Evidence, order: str | None) -> Rule:
+    def _date_rule(self, name: str, evidence: CellCounts, order: str | None) -> ColumnParser:
         timed = evidence.timed or (evidence.measured and not evidence.months)
         if order and (self._given.date_order or order == "ymd"):
-            return Rule("date", date_orders=(order,), timed=timed)
+            return ColumnParser("date", date_orders=(order,), timed=timed)
         order = _date_order(name, evidence, order)
-        return Rule("date", date_orders=(order, OTHER_WAY[order]), timed=timed)
+        return ColumnParser("date", date_orders=(order, OTHER_WAY[order]), timed=timed)
 
 
 def check_unit(column: str, found: Iterable[str], known: str | None) -> None:
@@ -206,7 +214,7 @@ def check_unit(column: str, found: Iterable[str], known: str | None) -> None:
         )
 
 
-def _outnumber(odd: int, ordinary: int, evidence: Evidence) -> bool:
+def _outnumber(odd: int, ordinary: int, evidence: CellCounts) -> bool:
     """Whether some cells make the whole column wrong, as one among other rows never does."""
     return odd > ordinary and (odd > 1 or evidence.rows == 1)
 
@@ -222,7 +230,7 @@ def _mixed_orders(name: str) -> InputError:
     )
 
 
-def _unclear(name: str, kind: Kind, other: str, columns: Mapping[str, Evidence]) -> InputError:
+def _unclear(name: str, kind: Kind, other: str, columns: Mapping[str, CellCounts]) -> InputError:
     evidence = columns[name]
     examples = (found.examples.get(other) for found in (evidence, *columns.values()))
     return InputError(
@@ -239,7 +247,7 @@ def _unclear(name: str, kind: Kind, other: str, columns: Mapping[str, Evidence])
     )
 
 
-def _notify_odd_commas(columns: Mapping[str, Evidence]) -> None:
+def _notify_odd_commas(columns: Mapping[str, CellCounts]) -> None:
     """Beside columns with decimal points, 1,2 may well be two answers to one question."""
     if any(set(evidence.marks) == {"."} for evidence in columns.values()):
         for name in (name for name, found in columns.items() if found.tally("number").shown == ","):
@@ -252,7 +260,7 @@ def _notify_odd_commas(columns: Mapping[str, Evidence]) -> None:
             )
 
 
-def _decimals(name: str, evidence: Evidence, mark: str | None) -> str:
+def _decimals(name: str, evidence: CellCounts, mark: str | None) -> str:
     other = OTHER_WAY[mark or "."]
     if evidence.marks[other] and (evidence.rows > 2 or len(evidence.marks) > 1):
         notify(
@@ -280,7 +288,7 @@ def _decimals(name: str, evidence: Evidence, mark: str | None) -> str:
     return ",." if mark == "," and (evidence.doubtful_number or evidence.marks) else ".,"
 
 
-def _notify_odd_numbers(name: str, evidence: Evidence, new_rows: bool) -> None:
+def _notify_odd_numbers(name: str, evidence: CellCounts, new_rows: bool) -> None:
     if evidence.bounds:
         notify(
             say(
@@ -309,7 +317,7 @@ def _notify_odd_numbers(name: str, evidence: Evidence, new_rows: bool) -> None:
         )
 
 
-def _date_order(name: str, evidence: Evidence, settled: str | None) -> str:
+def _date_order(name: str, evidence: CellCounts, settled: str | None) -> str:
     order = settled or evidence.tally("date").guess
     if not settled and evidence.doubtful_date:
         notify(
@@ -346,7 +354,7 @@ def _date_order(name: str, evidence: Evidence, settled: str | None) -> str:
     return order
 
 
-def explain_category(name: str, evidence: Evidence) -> None:
+def warn_about_category(name: str, evidence: CellCounts) -> None:
     """Say why a column that is largely numbers was not read as such, or why it lost NA."""
     words = evidence.distinct_words
     if evidence.has_na and words and all(re.fullmatch("[A-Z]{2,5}", word) for word in words):

@@ -30,29 +30,29 @@ class Coder:
         return text if known is None else text.cast(known)
 
 
-def values_of(column: pl.Series) -> pl.Series:
+def enum_values(column: pl.Series) -> pl.Series:
     """Every value that some text may have: its cells, or an Enum's few."""
     return column.dtype.categories if isinstance(column.dtype, pl.Enum) else column
 
 
-def counts_of(coded: pl.Series) -> np.ndarray:
+def enum_counts(coded: pl.Series) -> np.ndarray:
     """The cells that hold each of an Enum's values, which may be none."""
     codes = coded.to_physical()
     codes = codes.drop_nulls() if codes.has_nulls() else codes
-    return np.bincount(codes.to_numpy(), minlength=len(values_of(coded)))
+    return np.bincount(codes.to_numpy(), minlength=len(enum_values(coded)))
 
 
-def factorize_coded(coded: pl.Series) -> tuple[np.ndarray, list[str]]:
+def factorize_enum(coded: pl.Series) -> tuple[np.ndarray, list[str]]:
     """The values that an Enum's cells hold, and an index into them for each cell; -1 for null."""
-    held = counts_of(coded) > 0
+    held = enum_counts(coded) > 0
     codes = coded.to_physical().cast(pl.Int32)
     indices = (codes.fill_null(-1) if codes.has_nulls() else codes).to_numpy()
     if not held.all():
         indices = np.append(held.cumsum() - 1, -1).astype(np.int32).take(indices)
-    return indices, list(compress(values_of(coded).to_list(), held))
+    return indices, list(compress(enum_values(coded).to_list(), held))
 
 
-def decoded(frame: pl.DataFrame) -> pl.DataFrame:
+def decode_enums(frame: pl.DataFrame) -> pl.DataFrame:
     if not any(isinstance(dtype, pl.Enum) for dtype in frame.dtypes):
         return frame
     return pl.DataFrame([c.cast(pl.String) if c.dtype == pl.Enum else c for c in frame])

@@ -1,6 +1,6 @@
 """What a column's cells show about its kind and its conventions.
 
-Evidence adds up, so a table read in batches is typed exactly as it would be in one piece.
+CellCounts adds up, so a table read in batches is typed exactly as it would be in one piece.
 """
 
 from collections import Counter
@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from nearbayes.cells import spelling
+from nearbayes.cells import parsing
 from nearbayes.cells.ambiguity import Tally
 from nearbayes.cells.variants import MOST_SPELLINGS
 
@@ -26,7 +26,7 @@ _CODE = r"^(?:0[0-9]+|[0-9]{16,})$"
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CellCounts:
     filled: int = 0
     numbers: int = 0
     percents: int = 0
@@ -58,7 +58,7 @@ class Evidence:
     timed: bool = False
     spellings: Counter[str] | None = field(default_factory=Counter)  # None if there are too many
 
-    def __add__(self, other: "Evidence") -> "Evidence":
+    def __add__(self, other: "CellCounts") -> "CellCounts":
         merged: dict[str, Any] = dict(vars(self))
         for name, theirs in vars(other).items():
             if not theirs:
@@ -73,7 +73,7 @@ class Evidence:
         uncounted = self.spellings is None or other.spellings is None
         if uncounted or len(merged["spellings"]) > MOST_SPELLINGS:
             merged["spellings"] = None
-        return Evidence(**merged)
+        return CellCounts(**merged)
 
     @property
     def kind(self) -> Kind:
@@ -128,60 +128,60 @@ class Evidence:
         return others == 0 or (others < count and others <= max(1, share * self.filled))
 
 
-def number_evidence(numbers: pl.Series) -> Evidence:
+def number_evidence(numbers: pl.Series) -> CellCounts:
     """What floats show by their values."""
     if not (count := numbers.count()):
-        return Evidence(rows=len(numbers))
+        return CellCounts(rows=len(numbers))
     distinct = set(numbers[: 4 * VARIETY].to_list()) - {None}
     if len(distinct) < VARIETY and len(numbers) > 4 * VARIETY:
         distinct = set(numbers.unique()[: VARIETY + 1].to_list()) - {None}
     measured = any(number % 1 for number in distinct)
-    return Evidence(
+    return CellCounts(
         count, count, distinct_numbers=frozenset(distinct), rows=len(numbers), measured=measured
     )
 
 
-def digit_evidence(text: pl.Series, numbers: pl.Series) -> Evidence:
+def digit_evidence(text: pl.Series, numbers: pl.Series) -> CellCounts:
     """What plain numbers show by their spelling."""
     # The first few cells nearly always settle it, and Python is quicker to start than polars.
     first = zip(text[:_FEW].to_list(), numbers[:_FEW].to_list(), strict=True)
-    proofs = [cell for cell, number in first if number is not None and spelling.proves_point(cell)]
+    proofs = [cell for cell, number in first if number is not None and parsing.proves_point(cell)]
     if len(proofs) > 0.75 * min(_FEW, len(text)):
         return point_evidence(numbers.count(), proofs[0])
     # A whole number written in no more digits than it needs has neither a point nor a zero first.
     lengths, values = np.nan_to_num(text.str.len_bytes().to_numpy()), numbers.to_numpy()
     odd = np.abs(values) < _LEAST_OF_LENGTH.take(lengths.astype(int) - (values < 0), mode="clip")
     if not odd.any():
-        return Evidence()
+        return CellCounts()
     text = text.filter(odd)
     codes = text.filter(text.str.contains(_CODE))
-    found = Evidence(codes=len(codes), code=_least(codes))
+    found = CellCounts(codes=len(codes), code=_least(codes))
     pointed = text.filter(text.str.contains(".", literal=True))
     if pointed.is_empty():
         return found
-    doubtful = pointed.str.contains(spelling.POINT_OR_THOUSANDS)
+    doubtful = pointed.str.contains(parsing.POINT_OR_THOUSANDS)
     found += point_evidence(int((~doubtful).sum()), _least(pointed.filter(~doubtful)))
-    return found + Evidence(
+    return found + CellCounts(
         doubtful_numbers=int(doubtful.sum()), doubtful_number=_least(pointed.filter(doubtful))
     )
 
 
-def point_evidence(count: int, example: str = "") -> Evidence:
+def point_evidence(count: int, example: str = "") -> CellCounts:
     examples = {".": example} if example else {}
-    return Evidence(marks=+Counter({".": count}), examples=examples, measured=True)
+    return CellCounts(marks=+Counter({".": count}), examples=examples, measured=True)
 
 
-def spelled_evidence(text: pl.Series, counts: pl.Series) -> Evidence:
+def spelled_evidence(text: pl.Series, counts: pl.Series) -> CellCounts:
     """What any other cells show. `text` is distinct, trimmed and filled."""
-    found = Evidence(int(counts.sum()))
-    hopeful = text.str.contains(spelling.MAYBE_VALUE)
+    found = CellCounts(int(counts.sum()))
+    hopeful = text.str.contains(parsing.MAYBE_VALUE)
     words = text.filter(~hopeful)
     if hopeful.any():
-        text, counts = spelling.narrow(text.filter(hopeful)), counts.filter(hopeful)
-        unbounded = spelling.without_bound(text)
-        units = spelling.units_of(unbounded)
-        bare = unbounded.str.replace(spelling.UNIT, "$1") if units.count() else unbounded
-        point, comma = (spelling.parse_numbers(bare, mark) for mark in ".,")
+        text, counts = parsing.to_half_width(text.filter(hopeful)), counts.filter(hopeful)
+        unbounded = parsing.without_bound(text)
+        units = parsing.units_of(unbounded)
+        bare = unbounded.str.replace(parsing.UNIT, "$1") if units.count() else unbounded
+        point, comma = (parsing.parse_numbers(bare, mark) for mark in ".,")
         numbers = point.fill_null(comma)
         others = numbers.is_null()
         bounds = ~others & (unbounded != text)
@@ -190,7 +190,7 @@ def spelled_evidence(text: pl.Series, counts: pl.Series) -> Evidence:
         lists = others & text.str.contains(_LIST)
         words = words.append(text.filter(~exact))
         marks, examples = _proofs({".": point, ",": comma}, text, counts)
-        found += Evidence(
+        found += CellCounts(
             numbers=_count(counts, exact),
             distinct_numbers=frozenset(numbers.filter(exact).unique()[:VARIETY]),
             units=Counter(
@@ -209,10 +209,10 @@ def spelled_evidence(text: pl.Series, counts: pl.Series) -> Evidence:
             a_list=_least(text.filter(lists)),
             measured=bool((numbers != numbers.floor()).any()),
         )
-        dated = others & text.str.contains(spelling.MAYBE_DATE)
+        dated = others & text.str.contains(parsing.MAYBE_DATE)
         if dated.any():
             found += _date_evidence(text.filter(dated), counts.filter(dated))
-    return found + Evidence(distinct_words=frozenset(words.unique()[:VARIETY]))
+    return found + CellCounts(distinct_words=frozenset(words.unique()[:VARIETY]))
 
 
 def has_time(dates: pl.Series) -> bool:
@@ -220,17 +220,17 @@ def has_time(dates: pl.Series) -> bool:
     return dates.dtype == pl.Datetime and bool((dates.dt.epoch("us") % 86_400_000_000 != 0).any())
 
 
-def _date_evidence(text: pl.Series, counts: pl.Series) -> Evidence:
-    day_first = spelling.parse_dates(text, "dmy")
+def _date_evidence(text: pl.Series, counts: pl.Series) -> CellCounts:
+    day_first = parsing.parse_dates(text, "dmy")
     year_last = text.str.contains(r"^\D*\d\d?[-/.] ?\d").any()
-    month_first = spelling.parse_dates(text, "mdy") if year_last else day_first
+    month_first = parsing.parse_dates(text, "mdy") if year_last else day_first
     dates = day_first.fill_null(month_first)
     year, following = (
-        text.str.extract(spelling.SEASON, n).cast(pl.Int8, strict=False) for n in (1, 2)
+        text.str.extract(parsing.SEASON, n).cast(pl.Int8, strict=False) for n in (1, 2)
     )
     doubtful = day_first != month_first
     orders, examples = _proofs({"dmy": day_first, "mdy": month_first}, text, counts)
-    return Evidence(
+    return CellCounts(
         dates=_count(counts, dates.is_not_null()),
         orders=orders,
         examples=examples,
@@ -239,7 +239,7 @@ def _date_evidence(text: pl.Series, counts: pl.Series) -> Evidence:
         dotted_dates=_count(counts, doubtful & text.str.contains(r"^\d\d?\.")),
         short_years=_count(counts, text.str.contains(_SHORT_YEAR_FIRST)),
         seasons=_count(counts, (year + 1 == following) & dates.is_not_null()),
-        periods=_count(counts, text.str.contains(spelling.PERIOD)),
+        periods=_count(counts, text.str.contains(parsing.PERIOD)),
         timed=has_time(dates),
     )
 

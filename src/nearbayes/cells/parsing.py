@@ -88,7 +88,7 @@ _EXCEL_DAY_OF_1970 = 25_569
 _MICROSECONDS_A_DAY = 86_400_000_000
 
 
-def narrow(text: pl.Series) -> pl.Series:
+def to_half_width(text: pl.Series) -> pl.Series:
     """Full-width digits and signs in ASCII. Not NFKC, which would turn 10² into 102."""
     return text.str.replace_many(list(_WIDE), list(_NARROW))
 

@@ -22,9 +22,9 @@ from nearbayes.core.messages import say
 from nearbayes.io.formats import limits
 from nearbayes.io.formats.formats import format_of, has_table_suffix
 from nearbayes.io.formats.labelled_texts import ClassFolders, natural_order, texts_by_class
-from nearbayes.io.formats.options import ReadOptions
 from nearbayes.io.formats.packing import ABOUT, packed_table, start_of, unpacked_start
 from nearbayes.io.formats.part import Expected, Part
+from nearbayes.io.options import ReadOptions
 
 _TEXT_BYTES_A_CELL = 4
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -152,7 +152,7 @@ def list_parts(path: str | os.PathLike[str]) -> list[Path]:
     return sorted(parts, key=natural_order)
 
 
-class Files:
+class InputFiles:
     """What the user named: one input, or the parts of a folder."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -172,7 +172,7 @@ class Files:
         return self._estimates[0]
 
     @property
-    def bulk(self) -> int:
+    def size_in_cells(self) -> int:
         """In cells, with long text counted as so many as would take the same memory."""
         cells, text = self._estimates
         return cells + text // _TEXT_BYTES_A_CELL
