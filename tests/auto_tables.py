@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from nearbayes.core.codes import BLANK
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import BLANK, Rows
+from nearbayes.data.rows import Rows
 from nearbayes.models.auto.model import AutoModel
 from nearbayes.models.auto.settings import AutoSettings
 

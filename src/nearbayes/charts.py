@@ -16,7 +16,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.threads import thread_count
 from nearbayes.data.encoder import encode
 from nearbayes.data.examples import Examples
-from nearbayes.data.labels import encode_labels, spelled_as
+from nearbayes.data.labels import encode_labels, match_classes
 from nearbayes.evaluation.report import column_charts, ranking_charts, score_charts, views
 from nearbayes.evaluation.scores import Answers, Scores
 from nearbayes.models.curve import Curve
@@ -161,6 +161,6 @@ def _coded(known: np.ndarray, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarr
                 value=np.count_nonzero(codes >= 0),
             )
         )
-    places = spelled_as(known, found)
+    places = match_classes(known, found)
     places[new := places < 0] = len(known) + np.arange(np.count_nonzero(places < 0))
     return np.array([*map(str, known), *map(str, found[new])], object), places[codes]

@@ -15,7 +15,7 @@ from nearbayes import kernels
 from nearbayes.core import progress
 from nearbayes.core.errors import notices_collected
 from nearbayes.core.messages import say
-from nearbayes.data.encoder import learn
+from nearbayes.data.encoder import fit_encode
 from nearbayes.data.factors import CHUNK_CELLS
 from nearbayes.data.summary.moments import FEW_CELLS
 from nearbayes.estimators import KNNClassifier, NaiveBayesClassifier, ScorecardClassifier
@@ -76,7 +76,7 @@ def _scorecard(random: np.random.Generator) -> None:
 
 
 def _auto(random: np.random.Generator) -> None:
-    rows = learn(random.normal(size=(_ROWS, 2)))[1]
+    rows = fit_encode(random.normal(size=(_ROWS, 2)))[1]
     Features.fit(rows, rows)
 
 

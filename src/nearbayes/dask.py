@@ -11,7 +11,7 @@ import numpy as np
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.design import Design
-from nearbayes.data.encoder import learn
+from nearbayes.data.encoder import fit_encode
 from nearbayes.data.schema import Schema
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.io.replacing import check_replaceable
@@ -109,7 +109,7 @@ def _audited_schema(model: TableClassifier, X: Any) -> Schema:
     partitions = partitions[:: math.ceil(len(partitions) / _SAMPLED_PARTITIONS)]
     size = _SAMPLED_ROWS // len(partitions)
     samples = dask.compute(*(dask.delayed(_spaced_rows)(each, size) for each in partitions))
-    schema = learn(X._meta_nonempty, categorical=model.categorical, text=model.text)[0]
+    schema = fit_encode(X._meta_nonempty, categorical=model.categorical, text=model.text)[0]
     if not any(map(len, samples)):
         return schema
     import pandas as pd

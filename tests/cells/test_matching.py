@@ -3,7 +3,7 @@ import pytest
 
 from nearbayes import InputError
 from nearbayes.cells.matching import column_positions, find_columns, match_columns
-from nearbayes.data.rows import UNSEEN
+from nearbayes.core.codes import UNSEEN
 from nearbayes.data.schema import Column, sorted_levels
 
 

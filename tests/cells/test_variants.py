@@ -11,7 +11,7 @@ from exports import notices, read, saved
 from locations import FAULTS
 
 from nearbayes import NaiveBayesClassifier, read_table
-from nearbayes.data.rows import UNSEEN
+from nearbayes.core.codes import UNSEEN
 from nearbayes.data.schema import Column
 from nearbayes.io.options import ReadOptions
 from nearbayes.io.scan import TableScan

@@ -9,7 +9,7 @@ from nearbayes.data import encoder
 from nearbayes.data.audit import screening
 from nearbayes.data.audit.pitfalls import repeated_rows
 from nearbayes.data.audit.summary import audit
-from nearbayes.data.encoder import learn
+from nearbayes.data.encoder import fit_encode
 
 N = 200
 RANDOM = np.random.default_rng(0)
@@ -142,7 +142,7 @@ def test_repeated_rows_are_counted_exactly():
     table = random.choice([0.0, -0.0, 1, 2, -1, np.nan], (5000, 6))
     labels = random.integers(2, size=5000, dtype=np.int32)
     distinct = {(*map(str, row + 0.0), label) for row, label in zip(table, labels, strict=True)}
-    assert repeated_rows(learn(table, categorical=[4, 5])[1], labels) == 5000 - len(distinct)
+    assert repeated_rows(fit_encode(table, categorical=[4, 5])[1], labels) == 5000 - len(distinct)
 
 
 def test_no_measurement_of_the_public_tables_is_left_out_or_suspected(shared_data):
@@ -172,7 +172,7 @@ def test_short_cuts_in_the_audit_change_no_finding(monkeypatch, blanks):
     X = np.column_stack([X, rng.normal(size=rows), np.r_[np.arange(rows - 1), 0.5]])
     X[rng.random(X.shape) < blanks] = np.nan
     X[:7], labels = X[7:14], np.arange(rows) % 7
-    schema, cells = encoder.learn(X)
+    schema, cells = encoder.fit_encode(X)
     quick = screening.screen(schema, cells, blank_is_level=False), repeated_rows(cells, labels)
     monkeypatch.setattr(screening, "_facts_of_crowded_numbers", lambda schema, rows: {})
     assert quick == (screening.screen(schema, cells, blank_is_level=False), 7)

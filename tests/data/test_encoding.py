@@ -9,9 +9,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nearbayes import InputError, NearbayesWarning
+from nearbayes.core.codes import BLANK, UNSEEN
 from nearbayes.data import factors
-from nearbayes.data.encoder import encode, extend, learn, level_maps
-from nearbayes.data.rows import BLANK, UNSEEN
+from nearbayes.data.encoder import encode, fit_encode, level_maps, partial_fit_encode
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -66,16 +66,16 @@ def assert_is_the_table(rows):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_a_table_encodes_alike(form):
-    schema, rows = learn(FORMS[form]())
+    schema, rows = fit_encode(FORMS[form]())
     assert [c.kind for c in schema.columns] == ["number", "category", "number", "category", "date"]
     assert [c.levels for c in schema.category_columns] == [("blue", "red"), ("False", "True")]
     assert_is_the_table(rows)
-    assert_is_the_table(encode(FORMS[form](), learn(pl.DataFrame(COLUMNS))[0]))
+    assert_is_the_table(encode(FORMS[form](), fit_encode(pl.DataFrame(COLUMNS))[0]))
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
 def test_a_frames_declared_types_win(make):
-    schema, rows = learn(make({"code": ["1", "NA", "?", ""]}))
+    schema, rows = fit_encode(make({"code": ["1", "NA", "?", ""]}))
     assert schema.columns[0].levels == ("1", "", "?", "NA")
     assert BLANK not in rows.codes
 
@@ -83,12 +83,12 @@ def test_a_frames_declared_types_win(make):
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, lambda c: [dict.fromkeys(c)]])
 @pytest.mark.parametrize("blank", [None, np.nan])
 def test_a_row_of_blanks_has_whatever_kinds_the_model_has(make, blank):
-    rows = encode(make({name: [blank] for name in COLUMNS}), learn(pl.DataFrame(COLUMNS))[0])
+    rows = encode(make({name: [blank] for name in COLUMNS}), fit_encode(pl.DataFrame(COLUMNS))[0])
     assert np.isnan(rows.numbers).all() and (rows.codes == BLANK).all()
 
 
 def test_text_in_a_frame_is_read_as_the_models_kind_or_refused():
-    schema, _ = learn(pl.DataFrame({"n": [1.0], "d": [date(2020, 1, 1)]}))
+    schema, _ = fit_encode(pl.DataFrame({"n": [1.0], "d": [date(2020, 1, 1)]}))
     rows = encode(pd.DataFrame({"n": ["2.5", None], "d": ["1970-01-03", None]}), schema)
     assert_array_equal(rows.numbers, [[2.5, 2], [np.nan, np.nan]])
     with pytest.raises(InputError, match=r"'n' holds 'heavy'.*number"):
@@ -103,40 +103,43 @@ def test_time_zones_and_durations_agree_between_libraries():
         }
     )
     for table in (frame, pl.from_pandas(frame)):
-        assert_array_equal(learn(table)[1].numbers, [[1.5, 0.25], [np.nan, np.nan]])
-    assert learn([[frame["at"][0]], [datetime(1970, 1, 2, 12)]])[1].numbers.tolist() == [[1.5]] * 2
+        assert_array_equal(fit_encode(table)[1].numbers, [[1.5, 0.25], [np.nan, np.nan]])
+    assert (
+        fit_encode([[frame["at"][0]], [datetime(1970, 1, 2, 12)]])[1].numbers.tolist()
+        == [[1.5]] * 2
+    )
 
 
 def test_a_stray_among_a_lists_numbers_is_a_blank_with_a_notice():
     with pytest.warns(NearbayesWarning, match=r"x1.*'未测'.*row 2"):
-        schema, rows = learn([[1], [Decimal("2.5")], ["未测"], ["4"]])
+        schema, rows = fit_encode([[1], [Decimal("2.5")], ["未测"], ["4"]])
     assert schema.columns[0].kind == "number"
     assert_array_equal(rows.numbers[:, 0], [1, 2.5, np.nan, 4])
 
 
 def test_a_lists_decimal_commas_settle_later_cells_but_never_touch_real_numbers():
-    schema, _ = learn([["1,5"], ["2,25"]])
+    schema, _ = fit_encode([["1,5"], ["2,25"]])
     assert encode([["1,234"], [1.234]], schema).numbers.tolist() == [[1.234], [1.234]]
 
 
 def test_new_rows_match_by_name_with_extra_columns_passed_over():
-    schema, _ = learn(pd.DataFrame({"h": [1.0], "w": [2.0], "c": ["a"]}))
+    schema, _ = fit_encode(pd.DataFrame({"h": [1.0], "w": [2.0], "c": ["a"]}))
     rows = encode(pd.DataFrame({"note": [[]], "C": ["z"], "w": [5], "h": [np.float32(4)]}), schema)
     assert (rows.numbers.tolist(), rows.codes.tolist()) == ([[4, 5]], [[UNSEEN]])
 
 
 def test_a_frames_numbered_columns_match_by_number():
     frame = pd.DataFrame([[1.0, 2.0]])
-    assert encode(frame[[1, 0]], learn(frame)[0]).numbers.tolist() == [[1, 2]]
+    assert encode(frame[[1, 0]], fit_encode(frame)[0]).numbers.tolist() == [[1, 2]]
 
 
 def test_an_array_of_floats_is_not_copied():
     array = np.ones((3, 2))
-    assert learn(array)[1].numbers is array
+    assert fit_encode(array)[1].numbers is array
 
 
 def test_masked_cells_are_blank():
-    assert_array_equal(learn(np.ma.masked_equal([[1, 9]], 9))[1].numbers, [[1, np.nan]])
+    assert_array_equal(fit_encode(np.ma.masked_equal([[1, 9]], 9))[1].numbers, [[1, np.nan]])
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, np.asfortranarray, pd.DataFrame])
@@ -156,7 +159,7 @@ def test_masked_cells_are_blank():
 def test_numbers_as_categories_get_their_own_levels(backend, monkeypatch, pool, wrap):
     monkeypatch.setattr(factors, "CHUNK_CELLS", 64)
     block = np.random.default_rng(0).choice(pool, (300, 3))
-    schema, rows = learn(wrap(block), categorical="all", threads=2)
+    schema, rows = fit_encode(wrap(block), categorical="all", threads=2)
     for column, cells, codes in zip(schema.columns, block.T, rows.codes.T, strict=True):
         filled = cells == cells
         assert_array_equal(codes >= 0, filled)
@@ -169,15 +172,17 @@ def test_numbers_as_categories_get_their_own_levels(backend, monkeypatch, pool, 
 @pytest.mark.parametrize("rare", [3, -1, 10**9, 0.5])
 def test_a_rare_value_that_a_sample_misses_is_still_found(backend, rare):
     block = (np.arange(5000) % 3).reshape(-1, 1).astype(type(rare))
-    schema, _ = learn(block, categorical="all")
+    schema, _ = fit_encode(block, categorical="all")
     block[1001] = rare
     assert np.flatnonzero(encode(block, schema).codes == UNSEEN).tolist() == [1001]
-    assert str(rare) in learn(block, categorical="all")[0].columns[0].levels
+    assert str(rare) in fit_encode(block, categorical="all")[0].columns[0].levels
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int8, np.uint64, bool])
 def test_an_array_finds_the_levels_that_its_cells_would_one_by_one(backend, dtype):
-    schema, _ = learn(pl.DataFrame({"a": ["007", "07", "-3", "x"], "b": ["TRUE", "2.0", "9", "0"]}))
+    schema, _ = fit_encode(
+        pl.DataFrame({"a": ["007", "07", "-3", "x"], "b": ["TRUE", "2.0", "9", "0"]})
+    )
     pool = np.arange(0 if dtype is np.uint64 else -6, 13).astype(dtype)
     if pool.dtype.kind == "f":
         pool = np.append(pool, dtype([0.5, -0.0, np.nan, 1e30, -1e30]))
@@ -191,19 +196,19 @@ def test_an_array_finds_the_levels_that_its_cells_would_one_by_one(backend, dtyp
 
 def test_equal_strings_are_one_level_whether_or_not_they_are_one_object():
     cells = ["red", None, "blue", np.nan] * 300 + ["".join("red"), pd.NA]
-    schema, rows = learn(pd.DataFrame({"colour": cells}, dtype=object))
+    schema, rows = fit_encode(pd.DataFrame({"colour": cells}, dtype=object))
     assert schema.columns[0].levels == ("blue", "red")
     assert rows.codes[:, 0].tolist() == [1, BLANK, 0, BLANK] * 300 + [1, BLANK]
 
 
 def test_fifty_thousand_levels_stay_one_column():
-    _, rows = learn(pl.DataFrame({"town": [f"t{n}" for n in range(50_000)]}))
+    _, rows = fit_encode(pl.DataFrame({"town": [f"t{n}" for n in range(50_000)]}))
     assert (rows.codes.shape, rows.levels) == ((50_000, 1), (50_000,))
 
 
 def test_a_later_batch_adds_levels_in_order():
-    old, _ = learn([["b"], ["d"]])
-    new, rows = extend([["a"], ["B"], ["d"]], old)
+    old, _ = fit_encode([["b"], ["d"]])
+    new, rows = partial_fit_encode([["a"], ["B"], ["d"]], old)
     assert new.columns[0].levels == ("B", "a", "b", "d")
     assert rows.codes[:, 0].tolist() == [1, 0, 3]
     assert level_maps(old, new)[0].tolist() == [2, 3]
@@ -214,4 +219,4 @@ def test_infinity_is_found_in_any_chunk(monkeypatch):
     array = np.zeros((50, 20))
     array[49, 1] = -np.inf
     with pytest.raises(InputError, match="Row 49 of column 'x2' is infinity"):
-        learn(array)
+        fit_encode(array)

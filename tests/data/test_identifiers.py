@@ -11,7 +11,7 @@ from nearbayes import NaiveBayesClassifier
 from nearbayes.core.errors import InputError, NearbayesWarning
 from nearbayes.data.audit.profiles import Profile
 from nearbayes.data.audit.screening import Overrides, screen, with_texts
-from nearbayes.data.encoder import learn
+from nearbayes.data.encoder import fit_encode
 
 GIVEN = ["Ann", "James", "Maria", "Tariq", "Ingrid", "Yuki", "David", "Olga", "Femi", "Noor"]
 FAMILY = ["Okafor", "Smith", "Rossi", "Novak", "Berg", "Tanaka", "Silva", "Haddad", "Dubois"]
@@ -99,7 +99,7 @@ def causes(frame, use=(), streamed=False):
     if streamed:
         halves = {c.name: (Profile.of(c[:150]), Profile.of(c[150:])) for c in frame}
         facts = {name: first.merged(second).facts for name, (first, second) in halves.items()}
-    table = with_texts(*learn(frame), Overrides(), facts)
+    table = with_texts(*fit_encode(frame), Overrides(), facts)
     return [column.cause for column in screen(*table, use=use, blank_is_level=True, facts=facts)]
 
 

@@ -9,12 +9,12 @@ from numpy.testing import assert_array_equal
 
 from nearbayes import InputError
 from nearbayes.data.audit.target import check_target
-from nearbayes.data.encoder import learn
+from nearbayes.data.encoder import fit_encode
 from nearbayes.data.labels import encode_labels
 
 
 def refuse_amounts(classes, rows, name):
-    schema, some = learn([[1]])
+    schema, some = fit_encode([[1]])
     counts = np.bincount(np.arange(rows) % len(classes))
     check_target(replace(schema, target=name), some, classes, counts)
 

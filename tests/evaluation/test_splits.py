@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from nearbayes import InputError
-from nearbayes.data.hashing import frame_keys
+from nearbayes.data.hashing import frame_hashes
 from nearbayes.evaluation.splits import NEVER_TESTED, Splitting, assign_folds
 
 
@@ -26,7 +26,7 @@ def labels_of(frame):
 
 
 def folds_of(frame, **splitting):
-    return assign_folds(frame_keys(frame), labels_of(frame), Splitting(**splitting))
+    return assign_folds(frame_hashes(frame), labels_of(frame), Splitting(**splitting))
 
 
 @pytest.mark.parametrize("splitting", [{}, {"holdout": 0.25}])
@@ -46,10 +46,12 @@ def test_shuffled_folds_follow_content_and_seed_but_not_order(splitting):
 
 def test_keys_are_the_same_in_batches_and_tell_rows_apart():
     frame = mixed_frame()
-    keys = frame_keys(frame)
-    assert np.array_equal(keys, np.concatenate([frame_keys(part) for part in frame.iter_slices(7)]))
+    keys = frame_hashes(frame)
+    assert np.array_equal(
+        keys, np.concatenate([frame_hashes(part) for part in frame.iter_slices(7)])
+    )
     assert len(set(keys)) == frame.n_unique()
-    assert len(set(frame_keys(pl.DataFrame({"a": [0.0, 1.0], "b": [1.0, 0.0]})))) == 2
+    assert len(set(frame_hashes(pl.DataFrame({"a": [0.0, 1.0], "b": [1.0, 0.0]})))) == 2
 
 
 @pytest.mark.parametrize("shuffle", [True, False])

@@ -10,7 +10,7 @@ from exports import notices, read, saved
 from locations import FAULTS
 
 from nearbayes import InputError, NaiveBayesClassifier, read_table
-from nearbayes.data.encoder import learn
+from nearbayes.data.encoder import fit_encode
 
 
 def test_the_default_output_of_r(tmp_path):
@@ -151,11 +151,11 @@ def test_times_are_the_same_from_a_frame_and_its_files(tmp_path):
     book.save(tmp_path / "a.xlsx")
     frame.write_parquet(tmp_path / "a.parquet")
     pd.DataFrame(columns).to_csv(tmp_path / "a.csv", index=False)
-    expected = learn(frame)[1].numbers
+    expected = fit_encode(frame)[1].numbers
     assert expected[0].tolist() == [47_281 / 86_400, 93_601.5 / 86_400]
     files = [read_table(path, target=None) for path in tmp_path.iterdir()]
     for table in pd.DataFrame(columns), frame.rows(), *files:
-        assert learn(table)[1].numbers.tobytes() == expected.tobytes()
+        assert fit_encode(table)[1].numbers.tobytes() == expected.tobytes()
 
 
 def test_the_case_files_of_times():

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from nearbayes.core.codes import UNSEEN
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.data.rows import UNSEEN
 
 _PADDED = re.compile(r"([-\d]+)(?:\.0+| 00:00:00)")
 _NUMBER = re.compile(r"[-+]?(\d{1,40}(\.\d*)?|\.\d+)(e[-+]?\d+)?")

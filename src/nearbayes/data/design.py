@@ -11,15 +11,17 @@ from nearbayes.cells.column import RawColumn, as_text
 from nearbayes.cells.counts import Kind
 from nearbayes.cells.inference import Conventions, TypeInference
 from nearbayes.cells.matching import column_position, find_columns
+from nearbayes.core.codes import BLANK
 from nearbayes.core.errors import InputError
+from nearbayes.core.hashing import hash_integers, hash_string
 from nearbayes.core.messages import say
-from nearbayes.data.encoder import extend, learn
-from nearbayes.data.hashing import frame_keys, scrambled, text_key
-from nearbayes.data.rows import BLANK, Rows
+from nearbayes.data.encoder import fit_encode, partial_fit_encode
+from nearbayes.data.hashing import frame_hashes
+from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Cause, Column, Schema
 from nearbayes.data.sources import open_source
 
-Beside = dict[str, Any]  # some of `groups`, `times` and `weights`
+RowMetadata = dict[str, Any]  # some of `groups`, `times` and `weights`
 
 
 class Design(NamedTuple):
@@ -49,24 +51,24 @@ class Design(NamedTuple):
         names = self.by_option.values()
         return {name: cause for name, cause in zip(names, causes, strict=True) if name}
 
-    def put_back(self, schema: Schema) -> Schema:
+    def with_design_columns(self, schema: Schema) -> Schema:
         """With the group and weight columns, which scores need although no model does."""
         columns = [Column(self.group or "", "category"), Column(self.weight or "", "number")]
-        return put_back(schema, columns)
+        return reinstate_columns(schema, columns)
 
-    def read(self, frame: pl.DataFrame, row_numbers: np.ndarray) -> Beside:
+    def read(self, frame: pl.DataFrame, row_numbers: np.ndarray) -> RowMetadata:
         """From a batch of a file. A group's key is the same in any batch."""
         found, places = {}, row_numbers + 1
         if self.group:
-            found["groups"] = group_keys(frame[self.group], places)
+            found["groups"] = group_hashes(frame[self.group], places)
         if self.time:
-            found["times"] = _times(*learn(frame[self.time].to_frame()), places)
+            found["times"] = _times(*fit_encode(frame[self.time].to_frame()), places)
         if self.weight:
             found["weights"] = _weights(frame[self.weight].to_numpy(), places)
         return found
 
 
-def put_back(schema: Schema, columns: Iterable[Column]) -> Schema:
+def reinstate_columns(schema: Schema, columns: Iterable[Column]) -> Schema:
     """With those of these columns that it had left out."""
     left_out = {column.name for column in schema.left_out}
     returning = {c.name: Column(c.name, c.read_as) for c in columns if c.name in left_out}
@@ -75,23 +77,23 @@ def put_back(schema: Schema, columns: Iterable[Column]) -> Schema:
     return replace(schema, columns=tuple(used), left_out=still_out)
 
 
-def group_keys(cells: pl.Series, row_numbers: np.ndarray) -> np.ndarray:
+def group_hashes(cells: pl.Series, row_numbers: np.ndarray) -> np.ndarray:
     """The same in any batch, for a number as for its text. A blank is a group of its own."""
     text = as_text(cells).alias("")
-    return np.where(text.is_null(), scrambled(row_numbers), frame_keys(text.to_frame()))
+    return np.where(text.is_null(), hash_integers(row_numbers), frame_hashes(text.to_frame()))
 
 
 def times_or_nan(cells: pl.Series) -> np.ndarray:
-    return _times_or_nan(*learn(cells.to_frame()))
+    return _times_or_nan(*fit_encode(cells.to_frame()))
 
 
-def column_named(schema: Schema, rows: Rows, name: str) -> tuple[Schema, Rows]:
+def select_column(schema: Schema, rows: Rows, name: str) -> tuple[Schema, Rows]:
     """As a table of that one column. Here a text counts as a whole."""
     kept = [column.name == name for column in schema.encoded_columns]
     position = kept.index(True)
-    if position >= rows.n_plain:
-        cells = rows.bags[position - rows.n_plain].cells()
-        return learn(pl.Series(name, cells, pl.String).to_frame())
+    if position >= rows.n_dense:
+        cells = rows.bags[position - rows.n_dense].cells()
+        return fit_encode(pl.Series(name, cells, pl.String).to_frame())
     return Schema((schema.encoded_columns[position],), (name,)), rows.only(kept)
 
 
@@ -101,9 +103,9 @@ def group_codes(rows: Rows) -> np.ndarray:
     return np.where(rows.blanks()[:, 0], BLANK - np.arange(len(rows)), codes)
 
 
-def from_arguments(
+def metadata_from_arguments(
     schema: Schema, rows: Rows, sample_weight: Any, groups: Any, times: Any
-) -> tuple[Design, Beside]:
+) -> tuple[Design, RowMetadata]:
     """Each has a value for each row, or names a column. A column of X itself names it too.
 
     False for `groups` or `times` says that there are none, whatever the audit finds.
@@ -124,7 +126,7 @@ def from_arguments(
 
     def column(given: Any, name: str | None, argument: str) -> tuple[Schema, Rows]:
         if isinstance(given, str):
-            return column_named(schema, rows, str(name))
+            return select_column(schema, rows, str(name))
         if np.ndim(given) != 1 or len(given) != len(rows):
             raise InputError(
                 say(
@@ -135,8 +137,8 @@ def from_arguments(
                 )
             )
         if hasattr(given, "to_frame"):
-            return learn(given.to_frame())
-        return learn(
+            return fit_encode(given.to_frame())
+        return fit_encode(
             given[:, None] if isinstance(given, np.ndarray) else [[cell] for cell in given]
         )
 
@@ -161,7 +163,9 @@ def from_arguments(
     return design, found
 
 
-def found_beside(X: Any, schema: Schema, rows: int, sample_weight: Any, first: int) -> Beside:
+def metadata_of_new_rows(
+    X: Any, schema: Schema, rows: int, sample_weight: Any, first: int
+) -> RowMetadata:
     """Of new rows: their groups and weights, if they have the columns that training had."""
     source, found, places = open_source(X), {}, np.arange(first, first + rows)
     for left_out in schema.left_out:
@@ -170,11 +174,11 @@ def found_beside(X: Any, schema: Schema, rows: int, sample_weight: Any, first: i
         if not (there and (weighs or left_out.cause == "group")):
             continue
         column = Column(name, "number" if weighs else "category")
-        own, cells = extend(source, replace(schema, columns=(column,)))
+        own, cells = partial_fit_encode(source, replace(schema, columns=(column,)))
         if not weighs:
-            keys = np.array([*map(text_key, own.columns[0].levels), 0], np.uint64)
+            keys = np.array([*map(hash_string, own.columns[0].levels), 0], np.uint64)
             codes = cells.codes[:, 0]
-            found["groups"] = np.where(codes == BLANK, scrambled(places), keys[codes])
+            found["groups"] = np.where(codes == BLANK, hash_integers(places), keys[codes])
         elif not cells.blanks().all():
             sample_weight = cells.numbers[:, 0]
     if sample_weight is not None:
@@ -182,14 +186,14 @@ def found_beside(X: Any, schema: Schema, rows: int, sample_weight: Any, first: i
     return found
 
 
-def weightless() -> InputError:
+def zero_weights_error() -> InputError:
     return InputError(say("Every labelled row has a sample_weight of zero. Give some a weight."))
 
 
 def _times_or_nan(schema: Schema, rows: Rows) -> np.ndarray:
     if schema.number_columns:
         return rows.numbers[:, 0]
-    level_times = spelled_times(schema.columns[0].levels)[1]
+    level_times = parse_times(schema.columns[0].levels)[1]
     return np.append(level_times, np.nan)[rows.codes[:, 0]]
 
 
@@ -205,7 +209,7 @@ def _times(schema: Schema, rows: Rows, places: np.ndarray) -> np.ndarray:
     return times
 
 
-def spelled_times(texts: tuple[str, ...]) -> tuple[Kind, np.ndarray]:
+def parse_times(texts: tuple[str, ...]) -> tuple[Kind, np.ndarray]:
     """Read as a file's cells are, since other libraries leave dates as text."""
     if not texts:
         return "number", np.empty(0)
@@ -219,7 +223,7 @@ def spelled_times(texts: tuple[str, ...]) -> tuple[Kind, np.ndarray]:
                 value=strays.words[0] if strays else texts[-1],
             )
         )
-    return rule.kind, learn(values.to_frame())[1].numbers[:, 0]
+    return rule.kind, fit_encode(values.to_frame())[1].numbers[:, 0]
 
 
 def _weights(given: Any, places: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _ABSENT = -1
 
 
-def learn(
+def fit_encode(
     X: Any, *, categorical: Any = None, text: Any = None, threads: int = 1
 ) -> tuple[Schema, Rows]:
     """Find the kinds and levels of training rows, and encode them."""
@@ -45,7 +45,7 @@ def learn(
     kinds: list[ColumnKind] = list(source.kinds())
     forced = column_positions(categorical, names, "categorical")
     texts = column_positions(text, names, "text")
-    refuse_both(names, forced, texts)
+    check_one_kind(names, forced, texts)
     for at, name in enumerate(names):
         if name == SPARSE_NAME and kinds[at] != "number":
             kinds[at] = "sparse"
@@ -55,10 +55,10 @@ def learn(
         Column(*pair, width=source.sparse_width) for pair in zip(names, kinds, strict=True)
     )
     schema = Schema(columns, names, named=source.named, conventions=source.conventions)
-    return extend(source, schema, threads)
+    return partial_fit_encode(source, schema, threads)
 
 
-def extend(X: Any, schema: Schema, threads: int = 1) -> tuple[Schema, Rows]:
+def partial_fit_encode(X: Any, schema: Schema, threads: int = 1) -> tuple[Schema, Rows]:
     """Encode more training rows, adding their new levels to the schema. See `level_maps`."""
     source = source_for(X, schema)
     of_numbers, of_categories, of_bags = _positions(source, schema)
@@ -137,7 +137,7 @@ def leave_out(schema: Schema, rows: Rows, left_out: Sequence[LeftOut]) -> tuple[
     return replace(schema, columns=columns, left_out=(*schema.left_out, *left_out)), rows
 
 
-def as_bags(schema: Schema, rows: Rows, names: Collection[str]) -> tuple[Schema, Rows]:
+def categories_to_bags(schema: Schema, rows: Rows, names: Collection[str]) -> tuple[Schema, Rows]:
     """With these category columns read token by token."""
     if not names:
         return schema, rows
@@ -153,7 +153,7 @@ def as_bags(schema: Schema, rows: Rows, names: Collection[str]) -> tuple[Schema,
     return schema, rows.with_bags([bags[column.name] for column in schema.bag_columns])
 
 
-def refuse_both(names: Sequence[str], categorical: set[int], text: set[int]) -> None:
+def check_one_kind(names: Sequence[str], categorical: set[int], text: set[int]) -> None:
     if both := categorical & text:
         raise InputError(
             say(
@@ -165,7 +165,7 @@ def refuse_both(names: Sequence[str], categorical: set[int], text: set[int]) -> 
 
 def _positions(source: Source, schema: Schema) -> tuple[list[int], ...]:
     """Where the number, category and bag columns are: by name if both tables have names."""
-    first, second = len(schema.number_columns), len(schema.plain_columns)
+    first, second = len(schema.number_columns), len(schema.dense_columns)
     found = _by_name(source, schema) or _in_order(source, schema)
     return found[:first], found[first:second], found[second:]
 
@@ -173,7 +173,7 @@ def _positions(source: Source, schema: Schema) -> tuple[list[int], ...]:
 def _by_name(source: Source, schema: Schema) -> list[int] | None:
     if source.names is None or source.names == schema.inputs:
         return None
-    wanted = [column.name for column in schema.needed_among(source.names)]
+    wanted = [column.name for column in schema.required_columns(source.names)]
     found = find_columns(wanted, source.names)
     if len(found) < len(schema.columns) and not (source.named and schema.named):
         return None

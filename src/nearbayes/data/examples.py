@@ -1,4 +1,4 @@
-"""Rows to learn from. Whatever is known about a row goes wherever the row does."""
+"""Rows to learn from, with their target, sample weights, groups and times."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,41 +6,82 @@ from typing import Any
 
 import numpy as np
 
+from nearbayes.core.codes import RowIndex, dense_codes
 from nearbayes.core.state import State, checked_array, require
-from nearbayes.data.rows import Chosen, Rows, Shape
+from nearbayes.data.rows import Rows, Shape
+from nearbayes.data.target import ClassTarget, Target
+
+_METADATA = ("weights", "groups", "row_numbers", "times")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Examples:
+    """Indexing or joining examples does the same to every array, so that they stay aligned."""
+
     rows: Rows
-    labels: np.ndarray  # int32 class codes
-    n_classes: int
+    target: Target | None = None
     weights: np.ndarray | None = None  # all above 0
     groups: np.ndarray | None = None  # a code from 0 that the rows of one subject share
-    row_numbers: np.ndarray | None = None  # where each was in its table, unless at 0, 1, 2, ...
+    row_numbers: np.ndarray | None = None  # in the user's table; None means 0, 1, 2, ...
     times: np.ndarray | None = None
-    private: bool = False  # whether its arrays are known to be none that the user could change
+    owns_data: bool = False  # True if no array is one that the user could still change
+
+    def __init__(self, rows: Rows, target: Any = None, *arrays: Any, **named: Any) -> None:
+        # Until every caller gives a Target, class codes and their count stand for one.
+        if isinstance(target, np.ndarray):
+            target = ClassTarget(target, arrays[0] if arrays else named.pop("n_classes"))
+            arrays = arrays[1:]
+        if "labels" in named:
+            n_classes = named.pop("n_classes") if "n_classes" in named else target.n_classes
+            target = ClassTarget(named.pop("labels"), n_classes)
+        vars(self).update(zip(_METADATA, arrays, strict=False), rows=rows, target=target, **named)
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.rows if self.target is None else self.target)
 
-    def __getitem__(self, chosen: Chosen) -> "Examples":
-        beside = {name: array[chosen] for name, array in self._beside().items()}
-        return Examples(self.rows[chosen], n_classes=self.n_classes, **beside)
+    def __getitem__(self, index: RowIndex) -> "Examples":
+        target = None if self.target is None else self.target[index]
+        metadata = {name: array[index] for name, array in self._metadata().items()}
+        return Examples(self.rows[index], target, **metadata)
 
     @staticmethod
     def joined(parts: Sequence["Examples"]) -> "Examples":
-        """In new arrays, even if there is one part."""
-        each = [part._beside() for part in parts]
-        beside: dict[str, Any] = {
-            name: np.concatenate([arrays[name] for arrays in each]) for name in each[0]
-        }
+        """In new arrays, even if there is only one part."""
         rows = Rows.joined([part.rows for part in parts])
-        return Examples(rows, n_classes=parts[0].n_classes, **beside)
+        targets = [part.target for part in parts if part.target is not None]
+        target = targets[0].joined(targets[1:]) if targets else None
+        metadata: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in parts[0]._metadata()
+        }
+        return Examples(rows, target, **metadata)
+
+    @property
+    def strata(self) -> np.ndarray:
+        """A code for each row, to stratify by. Without a target, all rows are in one stratum."""
+        return np.zeros(len(self), np.int32) if self.target is None else self.target.strata
+
+    @property
+    def n_strata(self) -> int:
+        return 1 if self.target is None else self.target.n_strata
+
+    @property
+    def target_codes(self) -> np.ndarray:
+        """A code that rows share if their target values are equal, or if there is no target."""
+        return self.strata if self.target is None else self.target.value_codes
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The int32 class codes. Only for code that is about classes."""
+        return self._class_target.values
+
+    @property
+    def n_classes(self) -> int:
+        return self._class_target.n_classes
 
     @property
     def class_counts(self) -> np.ndarray:
-        """Each class's rows, or their total weight."""
+        """The number of rows in each class, or their total weight."""
         return np.bincount(self.labels, self.weights, self.n_classes).astype(np.float64)
 
     @property
@@ -49,33 +90,36 @@ class Examples:
         return self.groups is None and self.times is None
 
     @property
-    def plain(self) -> "Examples":
-        """Without its texts."""
+    def without_bags(self) -> "Examples":
+        """With only the number and category columns."""
         return replace(self, rows=self.rows.with_bags()) if self.rows.bags else self
 
-    def relative(self) -> "Examples":
-        """Safe to keep, with weights that only say how rows compare: their mean is 1."""
-        copy = self if self.private else Examples.joined([self])
+    def with_normalized_weights(self) -> "Examples":
+        """A copy that a model may keep, whose weights have mean 1, or are None if all are equal."""
+        copy = self if self.owns_data else Examples.joined([self])
         if self.weights is None or self.weights.min() == self.weights.max():
             return replace(copy, weights=None)
         # Rounded, so that neither the weights' unit nor the order of their sum leaves a trace.
-        fractions, exponents = np.frexp(self.weights / self.weights.mean())
-        return replace(copy, weights=np.ldexp(fractions.round(7), exponents).clip(1e-100))
+        mantissas, exponents = np.frexp(self.weights / self.weights.mean())
+        return replace(copy, weights=np.ldexp(mantissas.round(7), exponents).clip(1e-100))
 
     def tags(self) -> np.ndarray:
-        """For a search: rows share one if they have the same label and weight."""
-        if self.weights is None:
-            return self.labels
-        return np.unique(self.labels + 1j * self.weights, return_inverse=True)[1].astype(np.int32)
+        """A code that rows share if they have the same target value and the same weight.
 
-    def in_table(self, positions: np.ndarray) -> np.ndarray:
-        """Where the rows at these positions were in their table."""
+        A neighbour search merges equal rows only if their tags are equal too.
+        """
+        if self.weights is None:
+            return self.target_codes
+        return dense_codes(self.target_codes + 1j * self.weights).astype(np.int32)
+
+    def row_numbers_of(self, positions: np.ndarray) -> np.ndarray:
+        """Where the rows at these positions were in the user's table."""
         return positions if self.row_numbers is None else self.row_numbers[positions]
 
     def state(self) -> State:
         """Groups and times matter only to fitting, so a file does not disclose them."""
-        beside = {k: array for k, array in self._beside().items() if k not in ("groups", "times")}
-        return self.rows.state() | beside
+        kept = {k: array for k, array in self._metadata().items() if k not in ("groups", "times")}
+        return self.rows.state() | kept | {"labels": self.labels}
 
     @classmethod
     def restore(cls, state: State, shape: Shape) -> "Examples":
@@ -83,20 +127,28 @@ class Examples:
         require(len(labels), "it has no rows")
         require(((labels >= 0) & (labels < shape.n_classes)).all(), "a label is out of range")
         types = {"weights": np.float64, "row_numbers": np.int64}
-        beside: dict[str, Any] = {
+        metadata: dict[str, Any] = {
             k: checked_array(state, k, t, len(labels)) for k, t in types.items() if k in state
         }
-        weights = beside.get("weights", 1.0)
+        weights = metadata.get("weights", 1.0)
         require(np.all((weights > 0) & (weights < np.inf)), "a weight is out of range")
-        return cls(Rows.restore(state, len(labels), shape), labels, shape.n_classes, **beside)
+        target = ClassTarget(labels, shape.n_classes)
+        return cls(Rows.restore(state, len(labels), shape), target, **metadata)
 
-    def _beside(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+    @property
+    def _class_target(self) -> ClassTarget:
+        if not isinstance(self.target, ClassTarget):
+            raise TypeError("These examples have no classes.")
+        return self.target
+
+    def _metadata(self) -> dict[str, Any]:
+        arrays = {name: getattr(self, name) for name in _METADATA}
+        return {name: array for name, array in arrays.items() if array is not None}
 
 
-def effective_rows(weights: np.ndarray | None, rows: int) -> float:
-    """How many rows of equal weight would tell as much (Kish). It is never more than there are."""
+def effective_sample_size(weights: np.ndarray | None, n_rows: int) -> float:
+    """Kish's formula: how many rows of equal weight would estimate a mean as precisely."""
     if weights is None:
-        return rows
-    shares = weights / weights.sum()
-    return float(1 / (shares @ shares))
+        return n_rows
+    fractions = weights / weights.sum()
+    return float(1 / (fractions @ fractions))

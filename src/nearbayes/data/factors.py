@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from nearbayes import kernels
+from nearbayes.core.codes import BLANK
 from nearbayes.core.messages import say
 from nearbayes.core.threads import map_chunks
-from nearbayes.data.rows import BLANK
 
 CHUNK_CELLS = 1 << 21
 _SORT_SECONDS_A_CELL = 3e-8

@@ -7,10 +7,10 @@ import numpy as np
 
 from nearbayes import kernels
 from nearbayes.cells.matching import LevelMatcher
+from nearbayes.core.codes import BLANK, UNSEEN
 from nearbayes.core.messages import say
 from nearbayes.core.threads import map_chunks
 from nearbayes.data.factors import TABLE_CELLS, chunk_rows, for_kernel
-from nearbayes.data.rows import BLANK, UNSEEN
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from nearbayes.cells.matching import LevelMatcher, level_text
+from nearbayes.core.codes import BLANK
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data.factors import factorize_items
-from nearbayes.data.rows import BLANK
 from nearbayes.data.sources.frames import factorize_polars, is_pandas
 
 MAX_CLASSES = 10_000
@@ -71,7 +71,7 @@ def class_code(classes: np.ndarray, label: object, option: str) -> int:
     return code
 
 
-def spelled_as(classes: np.ndarray, others: np.ndarray) -> np.ndarray:
+def match_classes(classes: np.ndarray, others: np.ndarray) -> np.ndarray:
     """For each of the labels of some test rows, its code among a model's classes, or UNSEEN.
 
     They match as categories do, so that 1 finds 1.000000.

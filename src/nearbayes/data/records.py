@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.data.rows import BLANK, Rows
+from nearbayes.core.codes import BLANK
+from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
 
 _ABSENT = object()

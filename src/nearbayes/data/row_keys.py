@@ -9,9 +9,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nearbayes import kernels
+from nearbayes.core.hashing import hash_integers, hash_string
 from nearbayes.core.messages import say
 from nearbayes.core.threads import map_chunks
-from nearbayes.data.hashing import bag_keys, scrambled, text_key
+from nearbayes.data.hashing import bag_hashes
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column, Schema
 
@@ -22,7 +23,7 @@ _KERNEL_CELLS, _NUMPY_CELLS = 1 << 21, 1 << 15
 def row_keys(rows: Rows, schema: Schema, threads: int = 1) -> np.ndarray:
     known = rows.blocks[0].sums
     sums = number_sums(rows.numbers, schema, threads)[0] if known is None else known
-    sums = sums + bag_keys(rows) if rows.bags else sums
+    sums = sums + bag_hashes(rows) if rows.bags else sums
     salts, keys = _salts(schema.category_columns), np.empty(len(rows), np.uint64)
     finish: Callable[..., None] = _finish_keys
     cells = _NUMPY_CELLS
@@ -58,7 +59,7 @@ def number_sums(numbers: np.ndarray, schema: Schema, threads: int) -> tuple[np.n
 
 
 def _salts(columns: Sequence[Column]) -> np.ndarray:
-    return np.array([text_key(column.name) for column in columns], np.uint64)
+    return np.array([hash_string(column.name) for column in columns], np.uint64)
 
 
 def _sum_numbers(numbers: np.ndarray, salts: np.ndarray, sums: np.ndarray) -> bool:
@@ -68,7 +69,7 @@ def _sum_numbers(numbers: np.ndarray, salts: np.ndarray, sums: np.ndarray) -> bo
 
 
 def _finish_keys(sums: np.ndarray, codes: np.ndarray, salts: np.ndarray, keys: np.ndarray) -> None:
-    keys[:] = scrambled(sums + _products(codes.view(np.uint32).repeat(2, axis=1), salts))
+    keys[:] = hash_integers(sums + _products(codes.view(np.uint32).repeat(2, axis=1), salts))
 
 
 def _products(halves: np.ndarray, salts: np.ndarray) -> np.ndarray:

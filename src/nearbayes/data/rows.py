@@ -6,15 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from nearbayes.core.codes import BLANK, RowIndex
 from nearbayes.core.state import State, checked_array, require
 
 if TYPE_CHECKING:
     from nearbayes.text.bag import Bag
-
-BLANK = -1
-UNSEEN = -2
-
-Chosen = slice | np.ndarray  # rows, by range, positions or mask
 
 
 class Shape(NamedTuple):
@@ -45,7 +41,7 @@ class Shape(NamedTuple):
 class Block(Protocol):
     """The columns of one type. `Rows` asks no more of them, so a block need not be dense."""
 
-    def __getitem__(self, chosen: Chosen) -> Self: ...
+    def __getitem__(self, chosen: RowIndex) -> Self: ...
 
     def joined(self, others: Sequence[Self]) -> Self:
         """A copy, with the others' rows below."""
@@ -63,7 +59,7 @@ class NumberBlock:
     values: np.ndarray  # float64, C-ordered; NaN is blank; no infinity
     sums: np.ndarray | None = None  # their part of `row_keys`, if it was worked out on the way
 
-    def __getitem__(self, chosen: Chosen) -> "NumberBlock":
+    def __getitem__(self, chosen: RowIndex) -> "NumberBlock":
         return NumberBlock(_picked(self.values, chosen))
 
     def joined(self, others: Sequence["NumberBlock"]) -> "NumberBlock":
@@ -93,7 +89,7 @@ class CategoryBlock:
     codes: np.ndarray  # int32, C-ordered; a level, BLANK or UNSEEN
     levels: tuple[int, ...]  # for each column, how many training saw
 
-    def __getitem__(self, chosen: Chosen) -> "CategoryBlock":
+    def __getitem__(self, chosen: RowIndex) -> "CategoryBlock":
         return CategoryBlock(_picked(self.codes, chosen), self.levels)
 
     def joined(self, others: Sequence["CategoryBlock"]) -> "CategoryBlock":
@@ -127,7 +123,7 @@ class BagBlock:
 
     bags: tuple["Bag", ...] = ()
 
-    def __getitem__(self, chosen: Chosen) -> "BagBlock":
+    def __getitem__(self, chosen: RowIndex) -> "BagBlock":
         return BagBlock(tuple(bag[chosen] for bag in self.bags))
 
     def joined(self, others: Sequence["BagBlock"]) -> "BagBlock":
@@ -189,7 +185,7 @@ class Rows:
         return self.blocks[2].bags
 
     @property
-    def n_plain(self) -> int:
+    def n_dense(self) -> int:
         return self.numbers.shape[1] + len(self.levels)
 
     def with_bags(self, bags: Sequence["Bag"] = ()) -> "Rows":
@@ -198,7 +194,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, chosen: Chosen) -> "Rows":
+    def __getitem__(self, chosen: RowIndex) -> "Rows":
         return _rows([block[chosen] for block in self.blocks])
 
     @staticmethod
@@ -245,7 +241,7 @@ class Rows:
         return cls.of(numbers, codes, shape.levels, bags=bags)
 
 
-def _picked(cells: np.ndarray, chosen: Chosen) -> np.ndarray:
+def _picked(cells: np.ndarray, chosen: RowIndex) -> np.ndarray:
     """`take` copies whole rows, several times sooner than indexing does."""
     by_position = isinstance(chosen, np.ndarray) and chosen.dtype.kind in "iu"
     return cells.take(chosen, axis=0) if by_position else cells[chosen]  # type: ignore[arg-type]

@@ -87,7 +87,7 @@ class Schema:
         return tuple(column for column in self.columns if column.kind == "category")
 
     @cached_property
-    def plain_columns(self) -> tuple[Column, ...]:
+    def dense_columns(self) -> tuple[Column, ...]:
         return self.number_columns + self.category_columns
 
     @cached_property
@@ -98,14 +98,14 @@ class Schema:
     @cached_property
     def encoded_columns(self) -> tuple[Column, ...]:
         """The used columns in the order in which models count them."""
-        return self.plain_columns + self.bag_columns
+        return self.dense_columns + self.bag_columns
 
     @property
     def width(self) -> int:
         """Of the table that it was learned from."""
         return sum(column.width for column in self.columns) or len(self.inputs)
 
-    def needed_among(self, names: Sequence[str]) -> list[Column]:
+    def required_columns(self, names: Sequence[str]) -> list[Column]:
         """The columns to look for in a table that has these. Text may be absent, if not all is."""
         found = find_columns([column.name for column in self.columns], names)
         return [c for c in self.encoded_columns if c.name in found or c.kind != "text" or not found]

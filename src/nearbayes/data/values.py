@@ -17,7 +17,7 @@ _LONGEST = 60
 
 def cell_values(schema: Schema, rows: Rows) -> list[dict[str, Value]]:
     """For each row, its cells by name, in the order of `Rows`."""
-    columns = schema.plain_columns
+    columns = schema.dense_columns
     found = [
         {c.name: cell_value(c, cell) for c, cell in zip(columns, numbers + codes, strict=True)}
         for numbers, codes in zip(rows.numbers.tolist(), rows.codes.tolist(), strict=True)
@@ -40,7 +40,7 @@ def as_frame(schema: Schema, rows: Rows) -> pl.DataFrame:
         moments = (numbers * 86_400e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
         return moments if (cells % 1 > 0).any() else moments.cast(pl.Date)
 
-    found = {c.name: typed(c, v) for c, v in zip(schema.plain_columns, rows.columns(), strict=True)}
+    found = {c.name: typed(c, v) for c, v in zip(schema.dense_columns, rows.columns(), strict=True)}
     for column, bag in zip(schema.bag_columns, rows.bags, strict=True):
         found[column.name] = pl.Series(bag.cells(), dtype=pl.String)
     return pl.DataFrame({column.name: found[column.name] for column in schema.columns})

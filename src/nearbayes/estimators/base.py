@@ -18,7 +18,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.threads import thread_count
 from nearbayes.data.audit.target import check_given_labels
 from nearbayes.data.encoder import encode
-from nearbayes.data.labels import encode_labels, spelled_as
+from nearbayes.data.labels import encode_labels, match_classes
 from nearbayes.data.schema import Schema
 from nearbayes.data.sources.frames import is_pandas
 from nearbayes.estimators.arguments import to_json
@@ -100,7 +100,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         kept = codes >= 0
         tell_unlabelled(int(kept.sum()), len(kept))
         weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
-        truth = spelled_as(classifier.classes, labels)[codes[kept]]
+        truth = match_classes(classifier.classes, labels)[codes[kept]]
         return accuracy_score(truth, predictions[kept], sample_weight=weights)
 
     def assess(self, X: Any, *, threshold: float | None = None) -> Any:

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.threads import thread_count
-from nearbayes.data.encoder import encode, learn
+from nearbayes.data.encoder import encode, fit_encode
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
 from nearbayes.estimators.base import describe_inputs, not_fitted
@@ -38,7 +38,7 @@ class KNNDensity(DensityMixin, BaseEstimator):
     def fit(self, X: Any, y: None = None) -> Self:
         if isinstance(X, np.ndarray) and X.dtype == object:
             _require_scalars(X)
-        schema, rows = learn(X, threads=thread_count(self.n_jobs))
+        schema, rows = fit_encode(X, threads=thread_count(self.n_jobs))
         if schema.bag_columns:
             raise InputError(say("A density needs dense numbers, and not text or a sparse matrix."))
         if schema.category_columns:

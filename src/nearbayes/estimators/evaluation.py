@@ -14,7 +14,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.runner import Runner
 from nearbayes.core.threads import thread_count
 from nearbayes.data.audit.target import check_given_labels
-from nearbayes.data.design import put_back
+from nearbayes.data.design import reinstate_columns
 from nearbayes.data.schema import Column, Schema
 from nearbayes.data.sources import source_for
 from nearbayes.data.values import as_frame
@@ -113,7 +113,7 @@ def evaluate(
         if names is not None:
             present = find_columns([column.name for column in optional], names)
             optional = [column for column in optional if column.name in present]
-        schema = put_back(schema, optional)
+        schema = reinstate_columns(schema, optional)
         named: dict[str, Any] = {
             name: beside[name]
             for name in ("sample_weight", "groups")
@@ -146,7 +146,7 @@ def _table(training: Training, ignore: Any) -> TypedTable:
         for column in frame
         if column.name in ignored and column.dtype != pl.String
     )
-    numbers = examples.in_table(np.arange(len(examples)))
+    numbers = examples.row_numbers_of(np.arange(len(examples)))
     return TypedTable(
         frame, frame, target, numbers, numbers, schema.named, schema.conventions, {}, ""
     )

@@ -13,15 +13,16 @@ import numpy as np
 
 from nearbayes.cells.matching import LevelMatcher, find_columns
 from nearbayes.core import progress
+from nearbayes.core.codes import BLANK, UNSEEN
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import layout, page, say
 from nearbayes.core.messages.layout import Bold, percent
 from nearbayes.core.messages.page import Page, TextTable
 from nearbayes.core.messages.wording import quoted_list
-from nearbayes.data.design import Beside, found_beside, weightless
+from nearbayes.data.design import RowMetadata, metadata_of_new_rows, zero_weights_error
 from nearbayes.data.encoder import encode
 from nearbayes.data.labels import encode_labels
-from nearbayes.data.rows import BLANK, UNSEEN, Rows
+from nearbayes.data.rows import Rows
 from nearbayes.evaluation.finding import found_in_top
 from nearbayes.evaluation.held_out import HeldOut, share_to_keep
 from nearbayes.evaluation.outcome import Goal
@@ -59,7 +60,7 @@ class _Marking:
     new_labels: Counter[str] = field(default_factory=Counter)
     unlabelled: int = 0
 
-    def add(self, y: object, answers: Answers, beside: Beside) -> None:
+    def add(self, y: object, answers: Answers, beside: RowMetadata) -> None:
         labels, places = encode_labels(y)
         if len(places) != len(answers.predictions):
             raise InputError(
@@ -223,7 +224,7 @@ def check(
             first = batch.rows + (cells is not X)
             answers, beside = (
                 answer(rows),
-                found_beside(cells, schema, len(rows), sample_weight, first),
+                metadata_of_new_rows(cells, schema, len(rows), sample_weight, first),
             )
             batch.add(X, rows, answers.predictions, beside, threads)
             if y is not None:
@@ -232,7 +233,7 @@ def check(
     if not batch.rows:
         raise InputError(say("There are no rows to check. Give some new rows."))
     if not batch.weight:
-        raise weightless()
+        raise zero_weights_error()
     if marking.rows:
         tell_unlabelled(batch.rows - marking.unlabelled, batch.rows)
     scores, habits = marking.scores, profile.habits

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from nearbayes.core.messages import say
-from nearbayes.data.hashing import RankedColumn, frame_keys
+from nearbayes.data.hashing import RankedColumn, frame_hashes
 from nearbayes.data.schema import Column
 from nearbayes.pipeline.dataset.parts import Batch, Parts
 
@@ -46,7 +46,7 @@ def _read(tables: Sequence[Parts], names: list[str]) -> dict[str, np.ndarray]:
 
 def _comparable(cells: pl.Series) -> np.ndarray:
     if cells.dtype == pl.String:
-        return frame_keys(cells.alias("").str.normalize("NFKC").to_frame())
+        return frame_hashes(cells.alias("").str.normalize("NFKC").to_frame())
     if cells.dtype.is_temporal():
         cells = cells.cast(pl.Datetime("us")).to_physical()
     return cells.cast(pl.Float64).to_numpy()

@@ -6,11 +6,13 @@ from operator import add
 import numpy as np
 import polars as pl
 
+from nearbayes.core.codes import in_large_group
 from nearbayes.core.errors import notices_collected
+from nearbayes.core.hashing import hash_integers
 from nearbayes.core.messages import say
 from nearbayes.data import encoder
-from nearbayes.data.copies import is_standard, merged, only_within, row_copies
-from nearbayes.data.hashing import frame_keys, scrambled
+from nearbayes.data.duplicates import duplicate_groups, merge_groups, ungroup_except
+from nearbayes.data.hashing import frame_hashes
 from nearbayes.data.schema import BAG_KINDS, Column
 from nearbayes.evaluation.columns import whole_columns
 from nearbayes.pipeline.dataset.parts import Parts
@@ -22,7 +24,7 @@ def content_keys(frame: pl.DataFrame, columns: Sequence[Column]) -> np.ndarray:
     """Rows share one if they are equal in these columns, in any table."""
     cells = (frame[column.name] for column in columns)
     alike = [c.cast(pl.Datetime("us")) if c.dtype == pl.Date else c for c in cells]
-    return frame_keys(pl.DataFrame(alike))
+    return frame_hashes(pl.DataFrame(alike))
 
 
 def find_copies(
@@ -33,8 +35,8 @@ def find_copies(
     `keys` are the rows' `content_keys`.
     """
     texts = [column for column in columns if column.kind in BAG_KINDS]
-    of_rows = row_copies(keys, whole_columns(tables, columns), labels)
-    return merged(of_rows, _text_copies(tables, texts) if texts else None)
+    of_rows = duplicate_groups(keys, whole_columns(tables, columns), labels)
+    return merge_groups(of_rows, _text_copies(tables, texts) if texts else None)
 
 
 def _text_copies(tables: Sequence[Parts], columns: Sequence[Column]) -> np.ndarray:
@@ -46,14 +48,14 @@ def _text_copies(tables: Sequence[Parts], columns: Sequence[Column]) -> np.ndarr
         for parts in tables:
             frames += parts.fold(say("Splitting"), lambda b: [_selected(b.X, names)], add)
         with notices_collected():  # The audit gave them.
-            bags = encoder.learn(pl.concat(frames), text="all")[1].bags
+            bags = encoder.fit_encode(pl.concat(frames), text="all")[1].bags
         keys = text_keys(bags)
         filled = keys != 0
     else:
-        keys = sum(map(scrambled, whole_columns(tables, columns)), np.zeros(1, np.uint64))
+        keys = sum(map(hash_integers, whole_columns(tables, columns)), np.zeros(1, np.uint64))
         filled = np.ones(len(keys), bool)
     groups = np.unique(keys, return_inverse=True)[1]
-    return only_within(groups, filled & ~is_standard(groups))
+    return ungroup_except(groups, filled & ~in_large_group(groups))
 
 
 def _fits_in_memory(tables: Sequence[Parts], names: list[str]) -> bool:

@@ -9,7 +9,7 @@ from nearbayes.core.errors import notify
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data.design import Design
-from nearbayes.data.splitting import NEVER_TESTED, Split
+from nearbayes.data.folds import NEVER_TESTED, Folds
 from nearbayes.evaluation.columns import class_codes
 from nearbayes.evaluation.row_keys import RowKeys
 from nearbayes.evaluation.splits import Splitting, split_rows
@@ -19,7 +19,7 @@ from nearbayes.pipeline.dataset.parts import Batch, Parts
 @dataclass(frozen=True, eq=False)
 class Deal:
     labelled: np.ndarray  # a mask over the whole table
-    split: Split  # of those rows
+    split: Folds  # of those rows
     folds: list[int]  # those that have rows on both sides
     known: np.ndarray  # the weight of each class that the baseline may see
     groups: np.ndarray | None  # of the whole table's rows: the units that are independent

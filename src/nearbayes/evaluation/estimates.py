@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearbayes.data.examples import effective_rows
+from nearbayes.data.examples import effective_sample_size
 
 _Z_95 = 1.959963984540054
 _MANY_UNITS = 50  # From here, t is within 3% of z.
@@ -64,7 +64,7 @@ def few_units(weights: np.ndarray, groups: np.ndarray | None) -> float:
     if groups is None and weights.min() == weights.max():
         return 1.0
     units = weights if groups is None else np.bincount(groups, weights)
-    freedom = max(1.0, effective_rows(units, len(units)) - 1)
+    freedom = max(1.0, effective_sample_size(units, len(units)) - 1)
     if freedom >= _MANY_UNITS:
         return 1.0
     z = _Z_95 / (1 - 2 / (8 * freedom + 3))  # Wallace's approximation, the other way round.

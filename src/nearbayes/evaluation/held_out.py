@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.data.design import Beside
-from nearbayes.data.examples import effective_rows
-from nearbayes.data.hashing import drawn
+from nearbayes.data.design import RowMetadata
+from nearbayes.data.examples import effective_sample_size
+from nearbayes.data.sampling import in_sample
 from nearbayes.evaluation.estimates import Estimate, few_units
 from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.scores import Answers, Tally
@@ -28,7 +28,7 @@ class HeldOut:
     folds: np.ndarray
     labels: np.ndarray  # class codes
     answers: dict[str, Answers]  # the baseline's, then each model's
-    beside: Beside = field(default_factory=dict)
+    beside: RowMetadata = field(default_factory=dict)
 
     @staticmethod
     def joined(parts: list["HeldOut"]) -> "HeldOut":
@@ -49,7 +49,7 @@ class HeldOut:
     def sample(self, share: float) -> "HeldOut":
         if share >= 1:
             return self
-        at = drawn(self.row_numbers, share)
+        at = in_sample(self.row_numbers, share)
         answers = {name: own.at(at) for name, own in self.answers.items()}
         beside = {name: own[at] for name, own in self.beside.items()}
         return HeldOut(self.row_numbers[at], self.folds[at], self.labels[at], answers, beside)
@@ -85,7 +85,7 @@ class HeldOut:
             return 1.0
         units = self.weights if self.groups is None else np.bincount(self.groups, self.weights)
         accuracy = self.mean(self.answers[model].predictions == self.labels)
-        trials = min(len(self.labels), accuracy.trials(effective_rows(units, len(units))))
+        trials = min(len(self.labels), accuracy.trials(effective_sample_size(units, len(units))))
         return max(1.0, trials * few_units(self.weights, self.groups)) / len(self.labels)
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from nearbayes.core import progress
+from nearbayes.core.hashing import hash_integers, occurrence_numbers
 from nearbayes.core.messages import say
 from nearbayes.data.encoder import encode
-from nearbayes.data.hashing import copy_numbers, frame_keys, scrambled
+from nearbayes.data.hashing import frame_hashes
 from nearbayes.data.rows import Rows
 from nearbayes.evaluation.columns import class_codes
 from nearbayes.evaluation.estimates import Estimate
@@ -40,8 +41,8 @@ def importance(
     names = [name for name in frame.columns if name in used and (only is None or name in only)]
     if not names:
         return []
-    keys = frame_keys(frame.select(sorted(used))) + held.labels.astype(np.uint64)
-    order = np.argsort(scrambled(keys + copy_numbers(keys)))
+    keys = frame_hashes(frame.select(sorted(used))) + held.labels.astype(np.uint64)
+    order = np.argsort(hash_integers(keys + occurrence_numbers(keys)))
     probes = _probes(order, held.labels, min(max(_PREDICTIONS // len(names), _FEWEST), _MOST))
     rises, random = np.zeros((len(names), len(probes))), np.random.default_rng(0)
     with progress.task(say("Shuffling columns"), len(fitted) * len(names)) as advance:
@@ -81,7 +82,7 @@ def _probes(order: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
 
 
 def _mixed(rows: Rows, others: Rows, swapped: np.ndarray) -> Rows:
-    of_numbers, of_codes, of_bags = np.split(swapped, [rows.numbers.shape[1], rows.n_plain])
+    of_numbers, of_codes, of_bags = np.split(swapped, [rows.numbers.shape[1], rows.n_dense])
     numbers = np.where(of_numbers, others.numbers, rows.numbers)
     codes = np.where(of_codes, others.codes, rows.codes)
     bags = tuple((others if swap else rows).bags[at] for at, swap in enumerate(of_bags))

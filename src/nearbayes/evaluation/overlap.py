@@ -6,7 +6,7 @@ import numpy as np
 
 from nearbayes.core.errors import notices_collected
 from nearbayes.data.audit.leaks import Dependence
-from nearbayes.data.design import group_keys, times_or_nan
+from nearbayes.data.design import group_hashes, times_or_nan
 from nearbayes.data.schema import Column, Schema
 from nearbayes.evaluation.columns import class_codes, gathered
 from nearbayes.evaluation.copies import content_keys, find_copies
@@ -88,7 +88,7 @@ def _copied(
 def _in_known_groups(training: Parts, test: Parts, name: str) -> np.ndarray:
     def measure(batch: Batch) -> dict[str, np.ndarray]:
         cells = batch.X[name]
-        keys = group_keys(cells, batch.row_numbers)
+        keys = group_hashes(cells, batch.row_numbers)
         return {"keys": keys, "filled": cells.is_not_null().to_numpy()}
 
     known = gathered([training], measure)

@@ -16,7 +16,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.messages.page import as_json_types
 from nearbayes.core.messages.wording import quoted_list
 from nearbayes.core.runner import Runner
-from nearbayes.data.design import Design, put_back
+from nearbayes.data.design import Design, reinstate_columns
 from nearbayes.data.schema import Column, Schema
 from nearbayes.evaluation import summary
 from nearbayes.evaluation.comparison import BASELINE
@@ -174,7 +174,7 @@ def evaluate_file(
         test_file = replace(file, path=str(test))
         scanned = scan(test_file, runner, schema)
         present = find_columns([column.name for column in optional], scanned.roles.written)
-        wider = put_back(schema, (column for column in optional if column.name in present))
+        wider = reinstate_columns(schema, (column for column in optional if column.name in present))
         if wider != schema:
             with notices_collected():  # The first reading gave them.
                 scanned = scan(test_file, runner, wider)

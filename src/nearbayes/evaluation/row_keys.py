@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nearbayes.core.errors import notices_collected
-from nearbayes.data.copies import merged
-from nearbayes.data.design import Beside, Design, group_keys, times_or_nan
-from nearbayes.data.hashing import RankedColumn, group_sums, keys_of_ranks
+from nearbayes.core.hashing import hash_groups
+from nearbayes.data.design import Design, RowMetadata, group_hashes, times_or_nan
+from nearbayes.data.duplicates import merge_groups
+from nearbayes.data.hashing import RankedColumn, hash_ranked_columns
 from nearbayes.data.schema import Column, Schema
 from nearbayes.evaluation.columns import class_codes, gathered, ranked
 from nearbayes.evaluation.copies import content_keys, find_copies
@@ -22,7 +23,7 @@ class RowKeys:
     labels: np.ndarray
     keys: np.ndarray  # the same whatever the columns' names, order, units and spelling
     tie_breaks: np.ndarray
-    beside: Beside
+    beside: RowMetadata
     design: Design
     copies: int = 0
 
@@ -47,22 +48,22 @@ class RowKeys:
         with ranked(parts, [*schema.columns, *tick_boxes]) as columns:
             if "weights" in beside:
                 columns.append(RankedColumn.of(beside["weights"], ordered=True))
-            keys = keys_of_ranks(columns, labels)
+            keys = hash_ranked_columns(columns, labels)
         return cls(labelled, labels, keys, content, beside, parts.design)
 
     def grouped_by(self, parts: Parts, name: str) -> "RowKeys":
-        found = gathered([parts], lambda b: {"groups": group_keys(b.X[name], b.row_numbers)})
+        found = gathered([parts], lambda b: {"groups": group_hashes(b.X[name], b.row_numbers)})
         return replace(self, beside=self.beside | found, design=self.design._replace(group=name))
 
     def with_copies_together(self, parts: Parts, schema: Schema) -> "RowKeys":
         copies = find_copies([parts], schema.columns, self.tie_breaks, self.labels)
-        groups = None if copies is None else merged(self.beside.get("groups"), copies)
+        groups = None if copies is None else merge_groups(self.beside.get("groups"), copies)
         if copies is None or groups is None:
             return self
         pairs = np.unique(copies * len(groups) + groups, return_inverse=True)[1]
         together = int(np.count_nonzero(np.bincount(pairs)[pairs] > 1))
         # Numbered by content, so that row order cannot decide between groups with equal keys.
-        by_content = np.lexsort((groups, group_sums(self.tie_breaks, groups)))
+        by_content = np.lexsort((groups, hash_groups(self.tie_breaks, groups)))
         renumbered = np.empty_like(groups)
         renumbered[by_content] = np.cumsum(np.diff(groups[by_content], prepend=-1) != 0)
         return replace(self, beside=self.beside | {"groups": renumbered}, copies=together)

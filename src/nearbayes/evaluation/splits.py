@@ -6,11 +6,11 @@ from numbers import Integral
 import numpy as np
 
 from nearbayes.core.errors import InputError
+from nearbayes.core.hashing import hash_integers, hash_string, occurrence_numbers
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import join_with_and
-from nearbayes.data.design import Beside
-from nearbayes.data.hashing import copy_numbers, scrambled, text_key
-from nearbayes.data.splitting import NEVER_TESTED, Split, structured
+from nearbayes.data.design import RowMetadata
+from nearbayes.data.folds import NEVER_TESTED, Folds, deal_structured
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,10 @@ def splitting_by(
 def split_rows(
     keys: np.ndarray,
     labels: np.ndarray,
-    beside: Beside,
+    beside: RowMetadata,
     splitting: Splitting,
     tie_breaks: np.ndarray,
-) -> Split:
+) -> Folds:
     """`tie_breaks` order the rows that differ, yet share a key because the table is symmetric."""
     groups, times = beside.get("groups"), beside.get("times")
     if groups is None and times is None:
@@ -63,11 +63,11 @@ def split_rows(
         in_order = assign_folds(keys[order], labels[order], splitting)
         folds = np.empty_like(in_order)
         folds[order] = in_order
-        return Split(folds)
+        return Folds(folds)
     if not splitting.shuffle:
         raise InputError(say("--group and --time set the split themselves. Drop --no-shuffle."))
     places = _seeded(keys, splitting.seed)
-    split = structured(places, labels, groups, times, splitting.folds, splitting.holdout)
+    split = deal_structured(places, labels, groups, times, splitting.folds, splitting.holdout)
     if next(split.usable(), None) is None:
         raise InputError(
             say("There are too few groups or times to test on some and train on others.")
@@ -114,8 +114,8 @@ def assign_folds(keys: np.ndarray, labels: np.ndarray, splitting: Splitting) -> 
 
 def _shuffled(keys: np.ndarray, seed: int) -> np.ndarray:
     """A random place for each row. Copies of a row scatter, as they would in a real shuffle."""
-    return scrambled(_seeded(keys, seed) + copy_numbers(keys))
+    return hash_integers(_seeded(keys, seed) + occurrence_numbers(keys))
 
 
 def _seeded(keys: np.ndarray, seed: int) -> np.ndarray:
-    return scrambled(keys ^ np.uint64(text_key(str(seed))))
+    return hash_integers(keys ^ np.uint64(hash_string(str(seed))))

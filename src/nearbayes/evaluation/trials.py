@@ -13,7 +13,7 @@ from nearbayes.core import progress
 from nearbayes.core.errors import InputError, notices_collected, notify
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Runner
-from nearbayes.data.labels import spelled_as
+from nearbayes.data.labels import match_classes
 from nearbayes.data.schema import Column, Schema, sorted_levels
 from nearbayes.evaluation.columns import class_codes
 from nearbayes.evaluation.comparison import BASELINE
@@ -126,12 +126,12 @@ class Trial:
         training = self._checked(fitter)
         group, time, _ = training.dependence
         optional = [column for column in (group, time) if column]
-        test = read_test(parts.design.put_back(training.schema), optional)
+        test = read_test(parts.design.with_design_columns(training.schema), optional)
         if not test.in_memory:
             Findings.of(test).tell(test)
         sides = [side.fold(say("Counting"), Classes.of, Classes.merged) for side in (parts, test)]
         learned, written = (side.labels for side in sides)
-        codes = spelled_as(learned, written)
+        codes = match_classes(learned, written)
         sides[1] = replace(sides[1], labels=np.where(codes < 0, written, learned[codes]))
         test = test.relabelled(dict(zip(written, sides[1].labels, strict=True)))
         classes = sorted_levels({label for side in sides for label in side.labels})

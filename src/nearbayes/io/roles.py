@@ -93,7 +93,7 @@ def expected_by(schema: Schema, labelled: bool, labels: frozenset[str]) -> Expec
 
 def kinds_to_read(schema: Schema, names: list[str] | None = None) -> dict[str, Kind]:
     """For the model's columns, in a table that has these `names` or is matched by position."""
-    needed = schema.columns if names is None else schema.needed_among(names)
+    needed = schema.columns if names is None else schema.required_columns(names)
     wanted = {column.name for column in needed}
     return {column.name: column.read_as for column in schema.columns if column.name in wanted}
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearbayes.core.threads import raise_if_cancelled
-from nearbayes.data.examples import Examples, effective_rows
+from nearbayes.data.examples import Examples, effective_sample_size
 
 
 def log_softmax(scores: np.ndarray) -> np.ndarray:
@@ -22,7 +22,7 @@ def as_evidence(examples: Examples) -> np.ndarray:
     weights = examples.weights
     if weights is None:
         return np.ones(len(examples))
-    return weights * (effective_rows(weights, len(weights)) / weights.sum())
+    return weights * (effective_sample_size(weights, len(weights)) / weights.sum())
 
 
 def fit_weights(

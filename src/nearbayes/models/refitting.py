@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from nearbayes.core.errors import notices_collected
 from nearbayes.data.examples import Examples
-from nearbayes.data.sampling import folds, shuffle
+from nearbayes.data.folds import inner_folds
+from nearbayes.data.sampling import shuffle_by_content
 
 if TYPE_CHECKING:
     from nearbayes.models.protocol import Model
@@ -21,9 +22,9 @@ def refits(
     model: "Model", examples: Examples, threads: int, times_enough: int = 1
 ) -> Iterator[Refit]:
     """The folds obey the groups and times. There are none if nothing can be held out."""
-    order, keys = shuffle(examples, 0)
+    order, keys = shuffle_by_content(examples, 0)
     examples = examples[order]
-    for positions, held_out in folds(examples, keys, times_enough):
+    for positions, held_out in inner_folds(examples, keys, times_enough):
         training = examples[positions]
         with notices_collected():  # The fit to all the rows gave them.
             fitted = model.settings_for(len(training)).fit(training, threads)

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nearbayes.core.codes import UNSEEN
 from nearbayes.core.state import State, checked_array, require
 from nearbayes.data.audit.leaks import is_time_stamp
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import UNSEEN, Rows, Shape, is_constant
+from nearbayes.data.rows import Rows, Shape, is_constant
 from nearbayes.data.schema import Schema
 from nearbayes.data.summary.moments import LabelledCells, Moments
 from nearbayes.monitor.pairs import Pairs, standard_scores

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nearbayes.cells.unreadable import is_unparsed
+from nearbayes.core.codes import UNSEEN
 from nearbayes.core.messages import say
-from nearbayes.data.rows import UNSEEN, Rows
+from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
 from nearbayes.data.values import Value, cell_text, cell_value
 from nearbayes.monitor.domain import Domain

@@ -12,7 +12,7 @@ from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import percent
 from nearbayes.core.messages.wording import join_with_and, quoted_list
-from nearbayes.data.examples import effective_rows
+from nearbayes.data.examples import effective_sample_size
 from nearbayes.data.labels import class_code
 from nearbayes.models.curve import Curve
 from nearbayes.models.decision import Rule
@@ -176,7 +176,7 @@ class Aim:
 
 def _cutoffs(unseen: Unseen, coverage: float, classes: np.ndarray) -> np.ndarray:
     """Class-conditional (Mondrian) conformal prediction: each class has a cutoff of its own."""
-    rows = effective_rows(unseen.weights, len(unseen.labels))
+    rows = effective_sample_size(unseen.weights, len(unseen.labels))
     if rows / (rows + 1) < coverage - 1e-12:
         raise OutOfReach(
             say(
@@ -208,7 +208,7 @@ def _class_cutoff(unseen: Unseen, code: int, coverage: float) -> float | None:
     weights = np.ones(len(members)) if unseen.weights is None else unseen.weights[members]
     # The rows of one group stand or fall together, so they count once.
     units = weights if unseen.groups is None else np.bincount(unseen.groups[members], weights)
-    size = effective_rows(units, len(units))
+    size = effective_sample_size(units, len(units))
     curve = Curve.of(unseen.probabilities[members, code], np.ones(len(members), bool), weights)
     steps = np.flatnonzero(curve.share >= coverage * (size + 1) / size - 1e-12)
     return float(curve.thresholds[steps[0]]) if len(steps) else None

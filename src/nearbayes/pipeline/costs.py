@@ -10,7 +10,7 @@ import numpy as np
 
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.data.labels import spelled_as
+from nearbayes.data.labels import match_classes
 from nearbayes.io.options import ReadOptions
 from nearbayes.io.reading import read_file
 
@@ -70,7 +70,7 @@ def cost_matrix(costs: Costs, classes: np.ndarray, positive: int | None) -> np.n
     labels = list(
         {*costs, *(answer for row in costs.values() for answer in row), *classes.tolist()}
     )
-    codes = dict(zip(labels, spelled_as(classes, np.array(labels, object)), strict=True))
+    codes = dict(zip(labels, match_classes(classes, np.array(labels, object)), strict=True))
     matrix = np.where(np.eye(size), 0, np.nan)
     for true, row in costs.items():
         for answer, cost in row.items():

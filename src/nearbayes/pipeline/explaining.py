@@ -39,7 +39,7 @@ def explain(
     schema = classifier.schema
     rows = encoder.encode(X, schema, threads)
     # Encoded again as if for training, which keeps the words that the model has never seen.
-    values = cell_values(*encoder.extend(X, schema, threads))
+    values = cell_values(*encoder.partial_fit_encode(X, schema, threads))
     found = classifier.assess_rows(rows, threads)
     cases = []
     for at, shares in enumerate(found.probabilities):

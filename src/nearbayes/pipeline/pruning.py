@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from nearbayes.data.rows import UNSEEN
+from nearbayes.core.codes import UNSEEN
 from nearbayes.pipeline.fitted import Classifier
 
 

@@ -14,8 +14,14 @@ from nearbayes.data.audit.leaks import Dependence, find_dependence
 from nearbayes.data.audit.pitfalls import numbers_as_text, pitfalls
 from nearbayes.data.audit.screening import ASKED_FOR, Facts, screen, with_texts
 from nearbayes.data.audit.screening import Overrides as Overrides
-from nearbayes.data.copies import copies_among, merged
-from nearbayes.data.design import Design, column_named, from_arguments, group_codes, weightless
+from nearbayes.data.design import (
+    Design,
+    group_codes,
+    metadata_from_arguments,
+    select_column,
+    zero_weights_error,
+)
+from nearbayes.data.duplicates import merge_groups, misleading_duplicates
 from nearbayes.data.examples import Examples
 from nearbayes.data.labels import encode_labels
 from nearbayes.data.schema import LeftOut, Schema
@@ -90,9 +96,9 @@ def prepare(
     A later batch takes its columns from `known`, and its schema has the levels of both.
     """
     if known is None:
-        schema, rows = encoder.learn(X, categorical=categorical, text=text, threads=threads)
+        schema, rows = encoder.fit_encode(X, categorical=categorical, text=text, threads=threads)
     else:
-        schema, rows = encoder.extend(X, known, threads)
+        schema, rows = encoder.partial_fit_encode(X, known, threads)
     classes, labels = encode_labels(y)
     if len(labels) != len(rows):
         raise InputError(
@@ -106,7 +112,7 @@ def prepare(
         raise InputError(say("Every label is blank (None or NaN). Give some labelled rows."))
     if isinstance(name := getattr(y, "name", None), str) and name and known is None:
         schema = replace(schema, target=None if name in schema.inputs else name)
-    design, beside = from_arguments(schema, rows, sample_weight, groups, times)
+    design, beside = metadata_from_arguments(schema, rows, sample_weight, groups, times)
     schema, weights = replace(schema, time=design.time or schema.time), beside.get("weights")
     if "groups" in beside:
         beside["groups"] = np.unique(beside["groups"], return_inverse=True)[1]
@@ -117,7 +123,7 @@ def prepare(
     if kept.all():
         return Training(schema, classes, Examples(rows, labels, len(classes), **beside), design)
     if not kept.any() and known is None:
-        raise weightless()
+        raise zero_weights_error()
     row_numbers = np.flatnonzero(kept)
     schema, rows = encoder.keep_rows(schema, rows, row_numbers, known)
     present, labels = np.unique(labels[kept], return_inverse=True)
@@ -207,7 +213,7 @@ def _grouped_by_subject(training: Training, dependence: Dependence) -> Training:
     design = dependence.applied_to(training.design)
     examples = training.examples
     if design != training.design:
-        groups = group_codes(column_named(training.schema, examples.rows, str(design.group))[1])
+        groups = group_codes(select_column(training.schema, examples.rows, str(design.group))[1])
         examples = replace(examples, groups=np.unique(groups, return_inverse=True)[1])
     return replace(training, examples=examples, design=design, dependence=dependence)
 
@@ -220,7 +226,9 @@ def _grouped_by_copies(training: Training) -> Training:
     examples = training.examples
     if not training.design.find_group or examples.times is not None:
         return training
-    copies = copies_among(examples.rows, examples.labels)
+    copies = misleading_duplicates(examples.rows, examples.labels)
     if copies is None:
         return training
-    return replace(training, examples=replace(examples, groups=merged(examples.groups, copies)))
+    return replace(
+        training, examples=replace(examples, groups=merge_groups(examples.groups, copies))
+    )

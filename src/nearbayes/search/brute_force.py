@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nearbayes.data.rows import BLANK
-from nearbayes.search.neighborhoods import NO_DUPLICATES, Neighborhoods, Part, MetricSpace
+from nearbayes.core.codes import BLANK
+from nearbayes.search.neighborhoods import NO_DUPLICATES, MetricSpace, Neighborhoods, Part
 from nearbayes.search.shortlist import shortlist
 
 _CELLS_AT_ONCE = 2**16
@@ -22,7 +22,9 @@ def estimated_seconds(queries: int, rows: int, space: MetricSpace, k: int) -> fl
     return 3e-4 + 5e-5 * categories + nanoseconds / 1e9
 
 
-def column_costs(space: MetricSpace, column: int, queries: np.ndarray, values: np.ndarray) -> np.ndarray:
+def column_costs(
+    space: MetricSpace, column: int, queries: np.ndarray, values: np.ndarray
+) -> np.ndarray:
     """What one column costs between each query and each of the points' `values`."""
     wanted, weight = queries[:, column, None], space.weights[column]
     if column < space.numbers:
@@ -60,7 +62,9 @@ class BruteForceSearch:
             if entries > _ENTRIES_AT_ONCE or stop == len(chosen):
                 sizes, rows, distances = map(np.concatenate, zip(*found, strict=True))
                 starts, counts = np.append(0, sizes.cumsum()), np.ones(len(rows), np.int32)
-                yield Neighborhoods(chosen[first:stop], starts, rows, counts, distances, NO_DUPLICATES)
+                yield Neighborhoods(
+                    chosen[first:stop], starts, rows, counts, distances, NO_DUPLICATES
+                )
                 found, first, entries = [], stop, 0
 
     def nearest(self, queries: np.ndarray, chosen: np.ndarray, k: int) -> Iterator[Part]:

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from nearbayes.data.rows import BLANK
+from nearbayes.core.codes import BLANK
 from nearbayes.search.neighborhoods import MetricSpace
 
 _ROUNDING = 2.0**-24  # Of one float32 operation, relative.

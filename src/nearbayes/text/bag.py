@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from nearbayes.core.codes import RowIndex
 from nearbayes.core.state import State, checked_array, require
-from nearbayes.data.rows import Chosen
 from nearbayes.text.ragged import places_among
 
 
@@ -53,7 +53,7 @@ class Bag(Protocol):
 
     def __len__(self) -> int: ...
 
-    def __getitem__(self, chosen: Chosen) -> Self: ...
+    def __getitem__(self, chosen: RowIndex) -> Self: ...
 
     def joined(self, others: Sequence[Self]) -> Self:
         """With the others' rows below. It holds on to little that its rows do not need."""

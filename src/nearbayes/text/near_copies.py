@@ -10,8 +10,8 @@ from itertools import combinations
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearbayes.data.copies import components, is_standard
-from nearbayes.data.hashing import group_sums, scrambled
+from nearbayes.core.codes import connected_components, in_large_group
+from nearbayes.core.hashing import hash_groups, hash_integers
 from nearbayes.kernels.text_codes import ROLE, WORD
 from nearbayes.text.bag import Bag, Tokens
 
@@ -26,7 +26,7 @@ def text_keys(bags: Sequence[Bag]) -> np.ndarray:
     """Rows share one if each of their texts is a copy or near copy. It is 0 if all are blank."""
     keys = np.zeros(len(bags[0]), np.uint64)
     for bag in bags:
-        keys += group_sums(bag.keys, _near_copies(bag))
+        keys += hash_groups(bag.keys, _near_copies(bag))
     return keys
 
 
@@ -45,16 +45,18 @@ def _near_copies(bag: Bag) -> np.ndarray:
         alike[chunk] = _are_near_copies(words, first[chunk], second[chunk])
     if not alike.any():
         return texts
-    families = components(first[alike], second[alike], len(first_rows))
+    families = connected_components(first[alike], second[alike], len(first_rows))
     # Texts from one template chain into a large family, in which only equal ones are copies.
-    families = np.where(is_standard(families), len(families) + np.arange(len(families)), families)
+    families = np.where(
+        in_large_group(families), len(families) + np.arange(len(families)), families
+    )
     return np.unique(families, return_inverse=True)[1][texts]
 
 
 def _candidates(words: Tokens) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of texts, each pair once."""
     prefixes = _rarest_shared_words(words)
-    hashed = scrambled(prefixes)
+    hashed = hash_integers(prefixes)
     signatures = []
     owners = []
     for places in combinations(range(_PREFIX_WORDS), _SIGNATURE_WORDS):

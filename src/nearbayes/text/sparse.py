@@ -13,11 +13,11 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, vstack
 
+from nearbayes.core.codes import RowIndex
 from nearbayes.core.errors import InputError
+from nearbayes.core.hashing import hash_integers
 from nearbayes.core.messages import say
 from nearbayes.core.state import State
-from nearbayes.data.hashing import scrambled
-from nearbayes.data.rows import Chosen
 from nearbayes.text.bag import Tokens, matrix_state, restored_matrix
 from nearbayes.text.ragged import row_sums
 
@@ -79,7 +79,7 @@ class Sparse:
     def __len__(self) -> int:
         return self.matrix.shape[0]
 
-    def __getitem__(self, chosen: Chosen) -> "Sparse":
+    def __getitem__(self, chosen: RowIndex) -> "Sparse":
         return Sparse(self.matrix[np.arange(len(self))[chosen]], self.width)
 
     def joined(self, others: Sequence["Sparse"]) -> "Sparse":
@@ -104,7 +104,9 @@ class Sparse:
     @cached_property
     def keys(self) -> np.ndarray:
         own = self.matrix
-        return row_sums(scrambled(scrambled(own.indices) + own.data.view(np.uint64)), own.indptr)
+        return row_sums(
+            hash_integers(hash_integers(own.indices) + own.data.view(np.uint64)), own.indptr
+        )
 
     def spellings(self, keys: np.ndarray) -> list[str]:
         return column_names(keys)

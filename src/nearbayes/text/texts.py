@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from nearbayes.core.codes import BLANK, UNSEEN, RowIndex
 from nearbayes.core.errors import notify
+from nearbayes.core.hashing import hash_integers
 from nearbayes.core.messages import say
 from nearbayes.core.state import State, checked_array, require
-from nearbayes.data.hashing import scrambled
-from nearbayes.data.rows import BLANK, UNSEEN, Chosen
 from nearbayes.io.formats.limits import MAX_CELL_CHARACTERS
 from nearbayes.text.bag import Tokens
 from nearbayes.text.placeholders import SPELLINGS, masked
@@ -40,7 +40,7 @@ class _Corpus:
     @cached_property
     def keys(self) -> np.ndarray:
         keys, firsts, numbers, counts, _ = self.counted
-        return row_sums(scrambled(keys)[numbers] * counts.astype(np.uint64), firsts)
+        return row_sums(hash_integers(keys)[numbers] * counts.astype(np.uint64), firsts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ class Texts:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, chosen: Chosen) -> "Texts":
+    def __getitem__(self, chosen: RowIndex) -> "Texts":
         return Texts(self.codes[chosen], self.corpus)
 
     def joined(self, others: Sequence["Texts"]) -> "Texts":

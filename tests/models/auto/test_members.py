@@ -12,8 +12,9 @@ from scipy.stats import multivariate_t
 
 from nearbayes import kernels
 from nearbayes.data.examples import Examples
+from nearbayes.data.folds import inner_folds
 from nearbayes.data.rows import Rows
-from nearbayes.data.sampling import folds, shuffle
+from nearbayes.data.sampling import shuffle_by_content
 from nearbayes.models.auto import naive
 from nearbayes.models.auto.covariance import CovarianceBayes
 from nearbayes.models.auto.features import Features
@@ -117,18 +118,18 @@ def test_column_weights_are_fitted_to_leave_one_out_evidence(monkeypatch):
 
 def test_folds_hold_out_each_row_once_and_share_out_each_class():
     rows, labels = mixed(203)
-    order, keys = shuffle(Examples(rows, labels, 3), 0)
-    splits = list(folds(Examples(no_columns(len(labels)), labels[order], 3), keys))
+    order, keys = shuffle_by_content(Examples(rows, labels, 3), 0)
+    splits = list(inner_folds(Examples(no_columns(len(labels)), labels[order], 3), keys))
     assert_array_equal(np.sort(np.concatenate([held for _, held in splits])), np.arange(203))
     assert all(len(np.union1d(*split)) == sum(map(len, split)) == 203 for split in splits)
     assert np.ptp([np.bincount(labels[order][held]) for _, held in splits], axis=0).max() <= 1
-    assert not np.array_equal(order, shuffle(Examples(rows, labels, 3), 1)[0])
+    assert not np.array_equal(order, shuffle_by_content(Examples(rows, labels, 3), 1)[0])
 
 
 def test_a_large_table_of_three_distinct_rows_holds_out_a_bounded_sample():
     labels = np.arange(150_000) % 3
-    order, keys = shuffle(Examples(as_rows(labels), labels, 3), 0)
-    ((_, held),) = folds(Examples(no_columns(len(labels)), labels[order], 3), keys)
+    order, keys = shuffle_by_content(Examples(as_rows(labels), labels, 3), 0)
+    ((_, held),) = inner_folds(Examples(no_columns(len(labels)), labels[order], 3), keys)
     assert 4000 <= len(held) < 5000
 
 

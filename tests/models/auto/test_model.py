@@ -7,8 +7,9 @@ import pytest
 from auto_tables import accuracy, as_rows, fit, held_out, log_loss, mixed
 from numpy.testing import assert_allclose, assert_array_equal
 
+from nearbayes.core.codes import BLANK, UNSEEN
 from nearbayes.core.errors import InputError, ModelFileError
-from nearbayes.data.rows import BLANK, UNSEEN, Rows, Shape
+from nearbayes.data.rows import Rows, Shape
 from nearbayes.models.auto.model import AutoModel
 from nearbayes.models.auto.settings import AutoSettings
 

@@ -9,8 +9,8 @@ import pytest
 from bayes_tables import MIXED, fit, rows_of
 from numpy.testing import assert_allclose
 
+from nearbayes.core.codes import BLANK, UNSEEN
 from nearbayes.core.errors import InputError
-from nearbayes.data.rows import BLANK, UNSEEN
 
 pytestmark = pytest.mark.filterwarnings("error")
 on_both = pytest.mark.usefixtures("backend")

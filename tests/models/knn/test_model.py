@@ -5,8 +5,9 @@ import pytest
 from oracles import knn as oracle
 
 from nearbayes import InputError, ModelFileError
+from nearbayes.core.codes import UNSEEN
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import UNSEEN, Rows, Shape
+from nearbayes.data.rows import Rows, Shape
 from nearbayes.models.knn import choice
 from nearbayes.models.knn.model import KNNModel
 from nearbayes.models.knn.settings import KNNSettings

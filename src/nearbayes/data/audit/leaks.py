@@ -11,7 +11,7 @@ from nearbayes.core.errors import InputError, notices_collected
 from nearbayes.core.messages import say
 from nearbayes.data.audit.screening import Facts, cells_by_column
 from nearbayes.data.audit.subjects import repeating_identifier
-from nearbayes.data.design import Design, spelled_times
+from nearbayes.data.design import Design, parse_times
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column, Schema
 
@@ -118,7 +118,7 @@ def _times_in(column: Column, cells: np.ndarray) -> np.ndarray:
             return nothing
         try:
             with notices_collected():
-                kind, level_times = spelled_times(column.levels)
+                kind, level_times = parse_times(column.levels)
         except InputError:
             return nothing
         column = Column(column.name, kind)

@@ -23,7 +23,7 @@ from nearbayes.data.audit.identifiers import (
 )
 from nearbayes.data.audit.wording import has_phrases, is_text, is_wordy
 from nearbayes.data.design import Design
-from nearbayes.data.encoder import as_bags, refuse_both
+from nearbayes.data.encoder import categories_to_bags, check_one_kind
 from nearbayes.data.rows import Rows, is_constant
 from nearbayes.data.schema import SPARSE_NAME, Cause, Column, LeftOut, Schema
 
@@ -102,7 +102,7 @@ def with_texts(
     if isinstance(chosen, list) and all(isinstance(name, str) for name in chosen):
         chosen = list(find_columns(chosen, schema.inputs))  # It may name the label too.
     forced = column_positions(chosen, schema.inputs, "--categorical")
-    refuse_both(schema.inputs, forced, asked)
+    check_one_kind(schema.inputs, forced, asked)
     said = {schema.inputs[at]: at in asked for at in asked | forced} | {SPARSE_NAME: True}
 
     def holds_text(column: Column, codes: np.ndarray) -> bool:
@@ -118,7 +118,7 @@ def with_texts(
 
     each = zip(schema.category_columns, rows.codes.T, strict=True)
     names = [column.name for column, codes in each if holds_text(column, codes)]
-    return as_bags(schema, rows, names)
+    return categories_to_bags(schema, rows, names)
 
 
 def screen(
@@ -218,7 +218,7 @@ def _identifies_people(column: Column, facts: Facts) -> bool:
 
 def cells_by_column(schema: Schema, rows: Rows) -> Iterator[tuple[Column, np.ndarray]]:
     """Views: copying each column out of a wide table would take longer than most questions do."""
-    return zip(schema.plain_columns, chain(rows.numbers.T, rows.codes.T), strict=True)
+    return zip(schema.dense_columns, chain(rows.numbers.T, rows.codes.T), strict=True)
 
 
 def _facts_of_crowded_numbers(schema: Schema, rows: Rows) -> dict[str, Facts]:

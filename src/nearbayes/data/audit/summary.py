@@ -16,7 +16,7 @@ from nearbayes.data.audit.screening import (
 )
 from nearbayes.data.audit.target import target_problem
 from nearbayes.data.design import Design
-from nearbayes.data.encoder import keep_rows, learn, leave_out
+from nearbayes.data.encoder import fit_encode, keep_rows, leave_out
 from nearbayes.data.labels import encode_labels
 from nearbayes.data.schema import Column, LeftOut
 from nearbayes.data.values import date_text
@@ -65,7 +65,7 @@ def audit(
     advises_on_splits: bool = True,
 ) -> Audit:
     """Describe every row of the features in `frame`, and judge by those that have a label."""
-    schema, rows = learn(frame)
+    schema, rows = fit_encode(frame)
     classes, codes = encode_labels(labels)
     labelled = np.flatnonzero(codes >= 0)
     training = (

@@ -12,12 +12,12 @@ import polars as pl
 from nearbayes.cells.column import UnparsedCells
 from nearbayes.cells.enums import factorize_enum
 from nearbayes.cells.inference import Conventions
+from nearbayes.core.codes import BLANK
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import column_kind
 from nearbayes.data.factors import Factors, factorize_items, factorize_numbers
-from nearbayes.data.rows import BLANK
 from nearbayes.data.schema import Column, Kind, Schema
 from nearbayes.data.sources.bags import advice_on_words
 from nearbayes.data.sources.base import MICROSECONDS_A_DAY, Source
@@ -81,14 +81,17 @@ class FrameSource(Source):
     def factorize(self, position: int) -> tuple[np.ndarray, list[Any]]: ...
 
     def kinds(self) -> list[Kind]:
-        return ["number" if plain else self.column_kind(at) for at, plain in enumerate(self.plain)]
+        return [
+            "number" if plain else self.column_kind(at) for at, plain in enumerate(self.is_numeric)
+        ]
 
     def numbers(self, positions: list[int], schema: Schema) -> np.ndarray:
         if self.origin:
             self.origin.compare(schema.conventions)
         columns = schema.number_columns
         easy = [
-            self.plain[p] and c.kind == "number" for p, c in zip(positions, columns, strict=True)
+            self.is_numeric[p] and c.kind == "number"
+            for p, c in zip(positions, columns, strict=True)
         ]
         if all(easy):
             return np.ascontiguousarray(self.block(positions), np.float64)
@@ -140,7 +143,7 @@ class PandasSource(FrameSource):
         self.names = tuple(map(str, labels))
         self.named = any(isinstance(label, str | tuple) for label in labels)
         self.dtypes = frame.dtypes.tolist()
-        self.plain = [isinstance(t, np.dtype) and t.kind in "iuf" for t in self.dtypes]
+        self.is_numeric = [isinstance(t, np.dtype) and t.kind in "iuf" for t in self.dtypes]
         self._recall(frame)
 
     def block(self, positions: list[int]) -> np.ndarray:
@@ -210,7 +213,7 @@ class PolarsSource(FrameSource):
         self.frame, self.dtypes = frame, frame.dtypes
         self.height, self.width = frame.shape
         self.names, self.named = tuple(frame.columns), True
-        self.plain = [type(dtype) in _POLARS_PLAIN for dtype in self.dtypes]
+        self.is_numeric = [type(dtype) in _POLARS_PLAIN for dtype in self.dtypes]
         self._recall(frame)
 
     def block(self, positions: list[int]) -> np.ndarray:

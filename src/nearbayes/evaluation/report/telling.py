@@ -42,7 +42,7 @@ def telling_words(training: Training) -> dict[str, dict[str, list[str]]]:
 def _text_gain(examples: Examples, at: int) -> float:
     """By a scorecard of this column alone, on the rows that it held out."""
     rows = examples.rows.only(
-        [False] * examples.rows.n_plain + [i == at for i in range(len(examples.rows.bags))]
+        [False] * examples.rows.n_dense + [i == at for i in range(len(examples.rows.bags))]
     )
     alone = replace(examples, rows=rows)
     if not (answers := ScorecardSettings().fit(alone, 1).rehearsal(alone, 1)):

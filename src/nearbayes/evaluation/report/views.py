@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nearbayes.core.codes import UNSEEN
 from nearbayes.data.audit.screening import cells_by_column, level_counts
-from nearbayes.data.rows import UNSEEN, Rows
+from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column
 from nearbayes.pipeline.fitted import Classifier
 from nearbayes.pipeline.training import Training

@@ -52,7 +52,7 @@ class AutoExplanation(Explanation):
         case, reading = self._case, self._model.reading
         if not reading:
             return []
-        totals = self._columns[case.row.n_plain :]
+        totals = self._columns[case.row.n_dense :]
         return words_of(case, self._scores, totals, partial(reading.token_evidence, case.row))
 
     def _parts(self) -> dict[str, Any]:

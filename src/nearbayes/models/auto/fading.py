@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nearbayes.core.hashing import hash_integers
 from nearbayes.core.state import State, checked_array, require
 from nearbayes.data.examples import Examples
-from nearbayes.data.hashing import scrambled
 from nearbayes.models.blend import as_evidence, fit_weights
 
 _LOSSES = (0.15, 0.4, 0.7, 0.88, 0.97)
@@ -71,5 +71,5 @@ class Fading:
 
 def drawn_blanks(keys: np.ndarray, column_keys: np.ndarray) -> np.ndarray:
     """(rows, columns). Each row loses its own share of the cells, most often few or nearly all."""
-    shares = np.square(np.sin(scrambled(~keys) / 2.0**64 * np.pi * 0.45))
-    return scrambled(keys[:, None] + column_keys) / 2.0**64 < shares[:, None]
+    shares = np.square(np.sin(hash_integers(~keys) / 2.0**64 * np.pi * 0.45))
+    return hash_integers(keys[:, None] + column_keys) / 2.0**64 < shares[:, None]

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from nearbayes import kernels
+from nearbayes.core.codes import BLANK
 from nearbayes.core.state import State, checked_array, checked_number, require
-from nearbayes.data.rows import BLANK, Rows, is_constant
+from nearbayes.data.rows import Rows, is_constant
 from nearbayes.models.auto import blanks
 from nearbayes.models.auto.rounding import on_grid, strongest
 from nearbayes.models.scorecard.levels import LevelBins

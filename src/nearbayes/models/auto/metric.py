@@ -9,7 +9,7 @@ from math import isqrt
 import numpy as np
 
 from nearbayes.core.threads import raise_if_cancelled
-from nearbayes.data.sampling import sample
+from nearbayes.data.sampling import bottom_k
 from nearbayes.models.auto.member import Sample
 from nearbayes.models.auto.rounding import on_grid, strongest
 
@@ -54,9 +54,9 @@ def _climb(points: np.ndarray, some: Sample, transform: np.ndarray, rate: float)
     for step in range(min(max(10, isqrt(len(points) // 50)), 30)):  # More rows bear more steps.
         raise_if_cancelled()
         draw = 2 * step + transform.ndim
-        batch = sample(keys, CANDIDATES, draw)
+        batch = bottom_k(keys, CANDIDATES, draw)
         pickers, subjects = (
-            len(sample(keys, PICKERS, draw)),
+            len(bottom_k(keys, PICKERS, draw)),
             None if groups is None else groups[batch],
         )
         slope = gradient(points[batch], labels[batch], pickers, transform, subjects)

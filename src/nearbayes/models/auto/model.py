@@ -68,7 +68,7 @@ class AutoModel(Model):
     @classmethod
     def fit(cls, examples: Examples, settings: AutoSettings, threads: int) -> "AutoModel":
         kinds = [
-            kind for kind in MEMBERS if len(examples) >= kind.fewest_rows and examples.rows.n_plain
+            kind for kind in MEMBERS if len(examples) >= kind.fewest_rows and examples.rows.n_dense
         ]
         trained = train(examples, kinds, settings.random_state, threads)
         return cls(settings, trained.known.examples.class_counts, *trained)
@@ -138,14 +138,14 @@ class AutoModel(Model):
         (view, weights), log_prior = self._view(rows), self.known.log_prior
         members, weights = self._member_evidence(view, weights, threads)
         members *= weights[..., None]
-        columns = np.zeros((len(rows), rows.n_plain + len(rows.bags), len(log_prior)))
+        columns = np.zeros((len(rows), rows.n_dense + len(rows.bags), len(log_prior)))
         votes = np.zeros((len(rows), len(log_prior)))
         for at, member in enumerate(self.members):
             if (own := member.column_evidence(view)) is None:
                 votes += members[:, at]
             else:
-                columns[:, : rows.n_plain] += weights[:, at, None, None] * own
-        columns[:, rows.n_plain :] = members[:, len(self.members) :: 2]
+                columns[:, : rows.n_dense] += weights[:, at, None, None] * own
+        columns[:, rows.n_dense :] = members[:, len(self.members) :: 2]
         votes += members[:, len(self.members) + 1 :: 2].sum(axis=1)
         heaviest = (self.members[at] for at in np.argsort(-self.weights.round(6), kind="stable"))
         nobody: list[list[Voter]] = [[] for _ in range(len(rows))]
@@ -197,7 +197,7 @@ class AutoModel(Model):
     @cached_property
     def _plain_knn(self) -> KNNModel:
         """It measures remoteness. The members' distances ignore what does not bear on the label."""
-        return KNNModel.of(self.known.examples.plain, KNNSettings())
+        return KNNModel.of(self.known.examples.without_bags, KNNSettings())
 
     def _map(self, finish: Callable[..., np.ndarray], rows: Rows, threads: int) -> np.ndarray:
         """Apply `finish` to the members' evidence and weights, a chunk of rows at a time."""

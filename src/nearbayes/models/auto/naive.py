@@ -9,7 +9,8 @@ import numpy as np
 from nearbayes.core.messages import say
 from nearbayes.core.state import State, checked_array, require
 from nearbayes.data.examples import Examples
-from nearbayes.data.sampling import folds, sample
+from nearbayes.data.folds import inner_folds
+from nearbayes.data.sampling import bottom_k
 from nearbayes.models.auto.features import RANK_BINS, Features, NumberFeature
 from nearbayes.models.auto.member import Known, Lesson, Member, View
 from nearbayes.models.auto.rounding import strongest
@@ -43,13 +44,13 @@ class WeightedBayes(Member):
         merits = np.add.reduceat((counted.counts * own).sum(axis=1), starts[:-1])
         terms, n_classes = strongest(merits, MAX_TERMS), examples.n_classes
         room = 2_000_000 // (len(terms) * n_classes + 1)
-        rows = sample(keys, int(np.clip(room, 500 if n_classes <= 30 else 50, 8000)))
+        rows = bottom_k(keys, int(np.clip(room, 500 if n_classes <= 30 else 50, 8000)))
         chosen = bins[np.ix_(terms, rows)] + starts[terms, None]
         evidence = others[chosen]
         evidence[:, np.arange(len(rows)), labels[rows]] = own[chosen, labels[rows]]
         if not (examples.independent and examples.weights is None):
             tested = np.zeros(len(rows), bool)
-            for training, held_out in folds(examples, keys):
+            for training, held_out in inner_folds(examples, keys):
                 table = _Counts.of(features, bins[:, training], examples[training]).table()
                 inside = np.isin(rows, held_out)
                 evidence[:, inside], tested = table[chosen[:, inside]], tested | inside

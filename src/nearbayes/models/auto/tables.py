@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from nearbayes.core.hashing import hash_integers
 from nearbayes.core.messages import say
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
-from nearbayes.data.hashing import scrambled
 from nearbayes.data.rows import Shape
 from nearbayes.models.auto.member import Known, Lesson, Member, Trial, View
 from nearbayes.models.formula import UNKNOWN
@@ -42,7 +42,7 @@ class LookupTables(Member):
         assert self.lesson
         taught, keys = self.lesson.known.examples, self.lesson.keys
         both = Examples.joined([taught, tested])
-        trainer = Trainer(both, np.r_[keys, scrambled(np.arange(len(tested)))], 0)
+        trainer = Trainer(both, np.r_[keys, hash_integers(np.arange(len(tested)))], 0)
         plan, (trial,) = trainer.try_out(
             [(np.arange(len(taught)), np.arange(len(taught), len(both)))]
         )

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from nearbayes.core.hashing import hash_integers
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result
 from nearbayes.core.threads import map_chunks, one_blas_thread
 from nearbayes.data.examples import Examples
-from nearbayes.data.hashing import scrambled
-from nearbayes.data.sampling import folds, sample, shuffle
+from nearbayes.data.folds import inner_folds
+from nearbayes.data.sampling import bottom_k, shuffle_by_content
 from nearbayes.models.auto.fading import Fading, drawn_blanks
 from nearbayes.models.auto.features import Features
 from nearbayes.models.auto.member import Known, Lesson, Member, Sample, Trial, View
@@ -48,9 +49,12 @@ class _Fold(NamedTuple):
 def train(examples: Examples, kinds: Sequence[type[Member]], seed: int, threads: int) -> Trained:
     # The matrices are small, so threads do more good on whole folds than inside BLAS.
     with one_blas_thread():
-        table = _Shuffled(examples := examples.relative(), seed, threads)
+        table = _Shuffled(examples := examples.with_normalized_weights(), seed, threads)
         # Everything is learned afresh in a fold: a distance fitted to a row's label flatters it.
-        splits = [(np.arange(len(examples)), np.arange(0)), *folds(table.with_texts, table.keys)]
+        splits = [
+            (np.arange(len(examples)), np.arange(0)),
+            *inner_folds(table.with_texts, table.keys),
+        ]
         room = max(20, HELD_OUT_SCORES // examples.n_classes // max(1, len(splits) - 1))
         whole, *tried = _each(
             lambda split: table.fold(kinds, split[0], split[1], room), splits, threads
@@ -92,15 +96,15 @@ def train(examples: Examples, kinds: Sequence[type[Member]], seed: int, threads:
 
 class _Shuffled:
     def __init__(self, examples: Examples, seed: int, threads: int) -> None:
-        order, self.keys = shuffle(examples, seed)
+        order, self.keys = shuffle_by_content(examples, seed)
         self.with_texts, self._threads = examples[order], threads
-        self.examples = self.with_texts.plain
+        self.examples = self.with_texts.without_bags
         self.log_prior = log_shares(
             self.examples.labels, examples.n_classes, as_evidence(self.examples)
         )
         rows = self.examples.rows
         level_bins = LevelBins.fit(self.examples, self.keys, fewest_rows=0)
-        self.features = Features.fit(rows, rows[sample(self.keys, CORRELATION_ROWS)], level_bins)
+        self.features = Features.fit(rows, rows[bottom_k(self.keys, CORRELATION_ROWS)], level_bins)
         self._bins = np.empty((len(self.features.term_columns), len(rows)), np.int32)
         for term in range(len(self._bins)):
             self._bins[term] = self.features.bins(rows, term)
@@ -109,14 +113,14 @@ class _Shuffled:
         self, kinds: Sequence[type[Member]], chosen: np.ndarray, held_out: np.ndarray, room: int
     ) -> _Fold:
         features, examples, keys = self.features, self.examples[chosen], self.keys[chosen]
-        few = sample(keys, max(2000, GEOMETRY_CELLS // (len(features.coordinate_columns) + 64)))
+        few = bottom_k(keys, max(2000, GEOMETRY_CELLS // (len(features.coordinate_columns) + 64)))
         some = Sample(features.coordinates(examples.rows[few]), examples[few], keys[few])
         known = Known(features, examples, self.log_prior)
         lesson = Lesson(known, keys, self._bins[:, chosen], some)
         members = [kind.fit(lesson) for kind in kinds]
         if not len(held_out):
             return _Fold(members, held_out, [])
-        held_out = held_out[np.sort(sample(self.keys[held_out], room))]
+        held_out = held_out[np.sort(bottom_k(self.keys[held_out], room))]
         view, tested = self._view(held_out), self.examples[held_out]
         return _Fold(members, held_out, [m.trial(view, tested, self._threads) for m in members])
 
@@ -132,7 +136,7 @@ class _Shuffled:
             if column_keys is not None:  # A small table's rows are each blanked several ways.
                 count = min(most // len(tried) + 1, 4 * len(chosen))
                 again = np.arange(count, dtype=np.uint64) // np.uint64(len(chosen))
-                chosen = np.resize(chosen[sample(self.keys[chosen], count)], count)
+                chosen = np.resize(chosen[bottom_k(self.keys[chosen], count)], count)
                 cells = drawn_blanks(self.keys[chosen] + again, column_keys)
             view = self._view(chosen, cells)
             evidence = np.stack([m.evidence(view, self._threads) for m in fold.members], axis=1)
@@ -145,7 +149,7 @@ class _Shuffled:
     def importance(self, members: list[Member], weights: np.ndarray) -> np.ndarray:
         """Each column's share in each member that can tell, averaged by the members' weights."""
         view = self._view(
-            sample(self.keys, 1 + 2**18 // (len(self.log_prior) * (self.features.n_columns + 64)))
+            bottom_k(self.keys, 1 + 2**18 // (len(self.log_prior) * (self.features.n_columns + 64)))
         )
         total = np.zeros(self.features.n_columns)
         for member, weight in zip(members, weights, strict=True):
@@ -164,7 +168,7 @@ class _Shuffled:
         """They go by what a column holds, since its place and its spelling must not matter."""
         bins = self._bins[: self.features.n_columns, :2000]
         marks = (np.bincount(own)[own].astype(np.uint64) for own in bins)
-        return np.array([scrambled(mark + self.keys[:2000]).sum() for mark in marks], np.uint64)
+        return np.array([hash_integers(mark + self.keys[:2000]).sum() for mark in marks], np.uint64)
 
 
 def _each(work: Callable[..., Result], items: Sequence[object], threads: int) -> list[Result]:

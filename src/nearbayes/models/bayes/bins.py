@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nearbayes.core.codes import BLANK
 from nearbayes.core.messages import say
 from nearbayes.core.state import State
 from nearbayes.core.threads import map_chunks
-from nearbayes.data.rows import BLANK
 from nearbayes.data.summary.moments import LabelledCells
 from nearbayes.models.bayes.categories import Categories, smoothed
 from nearbayes.models.bayes.cuts import Cuts, cuts_state, restore_cuts

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from nearbayes import kernels
+from nearbayes.core.codes import UNSEEN
 from nearbayes.core.messages import say
 from nearbayes.core.state import State, checked_counts
 from nearbayes.core.threads import map_chunks
-from nearbayes.data.rows import UNSEEN
 from nearbayes.data.summary.moments import LabelledCells, placed
 from nearbayes.kernels import as_input, padded_zeros
 from nearbayes.models.bayes.family import joined, parted, sum_in_order

@@ -26,7 +26,7 @@ def cells_of(rows: Rows, family: str, columns: list[int]) -> Any:
     """An array, or a bag."""
     if family == "category":
         return rows.codes
-    if columns[0] >= rows.n_plain:
-        return rows.bags[columns[0] - rows.n_plain]
+    if columns[0] >= rows.n_dense:
+        return rows.bags[columns[0] - rows.n_dense]
     whole = len(columns) == rows.numbers.shape[1]
     return rows.numbers if whole else rows.numbers.take(columns, axis=1)

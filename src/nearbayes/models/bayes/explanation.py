@@ -39,7 +39,7 @@ class BayesExplanation(Explanation):
 
     def _words(self) -> list[Words]:
         row, bags = self._case.row, self._model.bags
-        totals = self._terms[row.n_plain :]
+        totals = self._terms[row.n_dense :]
         return words_of(
             self._case, self._scores, totals, lambda at: bags[at].token_evidence(row.bags[at])
         )
@@ -103,7 +103,7 @@ class BayesExplanation(Explanation):
         priors = np.array(model.settings.priors or priors)
         yield say("(prior)"), [_fraction(prior, priors.sum()) for prior in priors]
         for at in columns:
-            if at >= row.n_plain and (by_word := self._word_factors(at - row.n_plain)):
+            if at >= row.n_dense and (by_word := self._word_factors(at - row.n_dense)):
                 yield from by_word
                 continue
             logs = enumerate(self._terms[at])

@@ -111,7 +111,7 @@ class BayesModel(Model):
                 family = (
                     name
                     if name in COUNTING
-                    else settings.bag_family(n_numbers, columns[0] - rows.n_plain)
+                    else settings.bag_family(n_numbers, columns[0] - rows.n_dense)
                 )
                 families[name] = Counts.of(
                     labelled.cells, labels, weights, n_classes, family, settings.alpha
@@ -206,7 +206,7 @@ class BayesModel(Model):
     def terms(self, rows: Rows) -> np.ndarray:
         """Log likelihoods, (rows, columns, classes). A cell that adds nothing has zeros."""
         self._check(rows)
-        terms = np.zeros((len(rows), rows.n_plain + self.n_bags, self.n_classes))
+        terms = np.zeros((len(rows), rows.n_dense + self.n_bags, self.n_classes))
         for name, columns in self._columns.items():
             terms[:, columns] = self.families[name].terms(cells_of(rows, name, columns))
         return terms

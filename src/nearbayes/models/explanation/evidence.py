@@ -33,7 +33,7 @@ def evidence(case: Case, scores: np.ndarray, columns: np.ndarray, others: list[P
 
     cells = zip(case.values.items(), columns, strict=True)
     parts = [Part(name, cell_text(value), terms) for (name, value), terms in cells]
-    for at in range(case.row.n_plain, len(parts)):  # A text is set out in full below.
+    for at in range(case.row.n_dense, len(parts)):  # A text is set out in full below.
         parts[at] = parts[at]._replace(value=clip(parts[at].value, _TEXT_CELLS))
     parts.sort(key=lambda part: -abs(np.nan_to_num(lead(part), nan=np.inf)))
     if len(rest := parts[_MOST_COLUMNS:]) > 1:

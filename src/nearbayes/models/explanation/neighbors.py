@@ -31,7 +31,7 @@ class Voter(NamedTuple):
 def described(case: Case, known: Examples, neighbors: Sequence[Voter]) -> list[dict[str, Any]]:
     """With the table's row numbers, labels and cells."""
     rows = np.array([neighbor.row for neighbor in neighbors], np.intp)
-    numbers = (known.in_table(rows) + case.first_row).tolist()
+    numbers = (known.row_numbers_of(rows) + case.first_row).tolist()
     cells = cell_values(case.schema, known.rows[rows])
     return [
         neighbor._asdict() | {"row": row, "label": case.label(neighbor.label), "values": values}
@@ -50,13 +50,13 @@ def beside(
     """In the most important columns. `shares` of the distance are (neighbours, columns)."""
     names = list(case.values)
     if shares is None or len(names) == 1:  # Texts follow the table, and are in it only for a share.
-        names = names[: case.row.n_plain]
+        names = names[: case.row.n_dense]
     shown = np.sort(np.argsort(-importance[: len(names)], kind="stable")[:_MOST_COLUMNS])
 
     def shown_cells(values: dict[str, Value]) -> list[str]:
-        return [cell_text(values[names[at]]) if at < case.row.n_plain else "" for at in shown]
+        return [cell_text(values[names[at]]) if at < case.row.n_dense else "" for at in shown]
 
-    rows = [[say("this row"), "", "", "", *shown_cells(case.values)]] if case.row.n_plain else []
+    rows = [[say("this row"), "", "", "", *shown_cells(case.values)]] if case.row.n_dense else []
     listed = described(case, known, neighbors[:_MOST_ROWS])
     total = sum(neighbor.vote for neighbor in neighbors) if shares is not None else 1
     for place, found in enumerate(listed):

@@ -22,7 +22,7 @@ class BagIndex:
 
     def __init__(self, metric: "Metric", rows: Rows) -> None:
         self._metric, self._n_rows = metric, len(rows)
-        self._plain = metric.plain_costs(rows) if rows.n_plain else None
+        self._plain = metric.plain_costs(rows) if rows.n_dense else None
         self._bags: list[BagCosts] = [
             TextCosts(rarity, bag) if rarity else SparseCosts(metric.name, cast(Sparse, bag))
             for rarity, bag in zip(metric.rarities, rows.bags, strict=True)

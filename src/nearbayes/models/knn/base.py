@@ -12,7 +12,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.runner import Result
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
-from nearbayes.data.hashing import bag_keys
+from nearbayes.data.hashing import bag_hashes
 from nearbayes.data.rows import Rows
 from nearbayes.models.description import Subject
 from nearbayes.models.knn.choice import Test
@@ -129,6 +129,6 @@ def _probes(examples: Examples, whole: Statistics, metric: Metric) -> Examples:
     totals = np.concatenate([np.nansum(standard_scores(p, whole.pooled), axis=1) for p in parts])
     for at, shares in zip(metric.categories, metric.shares, strict=True):
         totals += np.sqrt(np.append(shares, 0))[rows.codes[:, at]]  # BLANK finds the 0.
-    totals += bag_keys(rows) / 2.0**64
+    totals += bag_hashes(rows) / 2.0**64
     # The sixth decimal and beyond are as good as random, and still far above rounding error.
     return examples[(totals * np.pi * 1e5 + 0.5) % 1 < _PROBES / whole.rows]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearbayes.data.examples import Examples
-from nearbayes.data.hashing import rank_keys
+from nearbayes.data.hashing import rank_hashes
 from nearbayes.models.decision import decide
 from nearbayes.models.knn.metric import Metric
 from nearbayes.models.knn.votes import Ballot, Voting
@@ -51,7 +51,7 @@ def _scored(
     rows = test.rows
     most = MOST_ROWS_SCORED if ks[-1] <= CANDIDATES[-1] else _MOST_ROWS_FURTHER
     if len(rows) > most:
-        keys = rank_keys(rows.rows, rows.labels)
+        keys = rank_hashes(rows.rows, rows.labels)
         rows = rows[keys <= np.sort(keys)[most - 1]]
     queries, firsts, repeats = metric.distinct(rows)
     rows = rows[firsts]

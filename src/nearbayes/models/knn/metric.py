@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nearbayes.core.codes import BLANK, UNSEEN
 from nearbayes.core.errors import notify
 from nearbayes.core.messages import say
 from nearbayes.core.state import State, checked_array, require
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import BLANK, UNSEEN, Rows, Shape, is_constant
+from nearbayes.data.rows import Rows, Shape, is_constant
 from nearbayes.models.knn.angles import AngleIndex
 from nearbayes.models.knn.settings import KNNSettings
 from nearbayes.search import cosine
@@ -146,13 +147,13 @@ class Metric:
         # A row of zeros has its cost in the added columns, and no number is more to blame.
         added = [slice(numbers)] * cosine.ADDED_COLUMNS * self._by_angle
         columns = [*range(numbers), *added, *self.gapped, *(numbers + self.categories)]
-        costs = np.zeros((rows.n_plain + len(rows.bags), len(rows)))
+        costs = np.zeros((rows.n_dense + len(rows.bags), len(rows)))
         for at, column in enumerate(columns):
             own = column_costs(self._space, at, wanted, points[:, at])[0]
             costs[column] += own / numbers if isinstance(column, slice) else own
         costs /= 2 if self.name == "cosine" else 1
         if self.rarities:
-            costs[rows.n_plain :] = list(
+            costs[rows.n_dense :] = list(
                 self.index(Examples(rows, np.zeros(len(rows)), 1)).bag_costs(query)
             )
         return costs.T

@@ -12,8 +12,9 @@ from nearbayes.core.messages import say
 from nearbayes.core.runner import Result
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
+from nearbayes.data.folds import inner_folds
 from nearbayes.data.rows import Rows, Shape
-from nearbayes.data.sampling import folds, shuffle
+from nearbayes.data.sampling import shuffle_by_content
 from nearbayes.models.decision import Rule
 from nearbayes.models.explanation.base import Case, Explanation
 from nearbayes.models.explanation.neighbors import Voter
@@ -46,7 +47,7 @@ class KNNModel(NeighborVote):
 
     @classmethod
     def fit(cls, examples: Examples, settings: KNNSettings, threads: int) -> "KNNModel":
-        model = cls.of(examples.relative(), settings)
+        model = cls.of(examples.with_normalized_weights(), settings)
         model.metric.warn_if_blunt()
         if settings.n_neighbors == "auto":
             untuned, model = model, replace(model, choice=model.error_by_k(threads))
@@ -92,9 +93,9 @@ class KNNModel(NeighborVote):
 
     def _sides(self, times_enough: int) -> list[tuple[Examples, Examples]]:
         """The training and held-out rows of folds that obey the groups and times."""
-        order, keys = shuffle(self.examples, 0)
+        order, keys = shuffle_by_content(self.examples, 0)
         known = self.examples[order]
-        return [(known[a], known[b]) for a, b in folds(known, keys, times_enough)]
+        return [(known[a], known[b]) for a, b in inner_folds(known, keys, times_enough)]
 
     def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
         known, voting, k = self.examples, self.voting, self.k
@@ -132,11 +133,11 @@ class KNNModel(NeighborVote):
         check_k(k, len(known) - (rows is None))
         if rows is not None:
             distances, found = self.index.nearest(self.metric.queries(rows), int(k), threads)
-            return distances, known.in_table(found)
+            return distances, known.row_numbers_of(found)
         distances, found = self.index.nearest(self.metric.queries(known.rows), int(k) + 1, threads)
         others = found != np.arange(len(found))[:, None]
         others[others.all(axis=1), -1] = False  # Earlier copies crowded the row itself out.
-        return distances[others].reshape(-1, k), known.in_table(found[others].reshape(-1, k))
+        return distances[others].reshape(-1, k), known.row_numbers_of(found[others].reshape(-1, k))
 
     def voters(self, rows: Rows, threads: int) -> list[list[Voter]]:
         def listed(found: Neighborhoods) -> tuple[np.ndarray]:

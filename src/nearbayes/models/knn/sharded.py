@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from nearbayes.core.errors import InputError
+from nearbayes.core.hashing import hash_integers, occurrence_numbers
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result, Runner
 from nearbayes.core.state import State, checked_counts, require
 from nearbayes.data.examples import Examples
-from nearbayes.data.hashing import copy_keys, copy_numbers, drawn, scrambled
+from nearbayes.data.hashing import copy_keys
 from nearbayes.data.rows import Rows, Shape
+from nearbayes.data.sampling import in_sample
 from nearbayes.models.decision import Rule
 from nearbayes.models.explanation.base import Case, Explanation
 from nearbayes.models.knn.base import NeighborVote
@@ -94,7 +96,7 @@ class ShardedKNN(NeighborVote):
         def pick(part: Examples) -> list[Examples]:
             # By content, as row order must not choose k. Copies are numbered, to be drawn singly.
             keys = copy_keys(part.rows, part.labels)
-            return [part[drawn(keys + scrambled(copy_numbers(keys)), share)]]
+            return [part[in_sample(keys + hash_integers(occurrence_numbers(keys)), share)]]
 
         if self.choice:
             return self.choice
@@ -156,7 +158,7 @@ class ShardedKNN(NeighborVote):
         def search(held: Examples) -> tuple[np.ndarray, ...]:
             index = metric.index(held)
             distances, found = index.nearest(queries, min(int(k), len(held.labels)), threads)
-            return distances, held.in_table(found)
+            return distances, held.row_numbers_of(found)
 
         def merge(*both: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
             distances, numbers = map(np.hstack, zip(*both, strict=True))

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearbayes.data.examples import Examples, effective_rows
-from nearbayes.data.hashing import scrambled
+from nearbayes.core.hashing import hash_integers
+from nearbayes.data.examples import Examples, effective_sample_size
 from nearbayes.models.formula import FIRST, Table
 from nearbayes.models.scorecard.bins import Bins
 
@@ -65,7 +65,10 @@ class Arrangement:
             cells[column] = places[column][cells[column]]
         heights = [*map(_heights, bins.cuts), *[None] * len(bins.levels.sizes)]
         marks = [
-            (int(scrambled(keys + own.astype(np.uint64)).sum()), [] if up is None else up.tolist())
+            (
+                int(hash_integers(keys + own.astype(np.uint64)).sum()),
+                [] if up is None else up.tolist(),
+            )
             for own, up in zip(cells, heights, strict=True)
         ]
         order = np.array(sorted(range(len(cells)), key=marks.__getitem__))
@@ -135,4 +138,4 @@ def _as_rows(weights: np.ndarray | None, n_rows: int) -> np.ndarray:
     """Scaled to add up to the effective number of rows, so that only their ratios matter."""
     if weights is None:
         return np.ones(n_rows, np.float32)
-    return (weights / weights.sum() * effective_rows(weights, n_rows)).astype(np.float32)
+    return (weights / weights.sum() * effective_sample_size(weights, n_rows)).astype(np.float32)

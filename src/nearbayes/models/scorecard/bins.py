@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from nearbayes.core.codes import BLANK
 from nearbayes.core.state import State, checked_array, require
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import BLANK, Rows, Shape, is_constant
+from nearbayes.data.rows import Rows, Shape, is_constant
 from nearbayes.models.formula import BLANK_BIN, FIRST, UNKNOWN, BlankPatterns
 from nearbayes.models.scorecard.levels import LevelBins
 from nearbayes.models.scorecard.patterns import fit_patterns, restored_patterns, unexpected

@@ -34,7 +34,7 @@ class Term(NamedTuple):
 def explained(
     card: Card, reading: "Reading | None", cases: list[Case], rows: Rows
 ) -> Iterator["ScorecardExplanation"]:
-    every = [*card.terms, *((rows.n_plain + at,) for at in range(len(rows.bags)))]
+    every = [*card.terms, *((rows.n_dense + at,) for at in range(len(rows.bags)))]
     size = 1 + _SCORES_AT_ONCE // (len(every) * len(card.log_prior))
     for start in range(0, len(rows), size):
         bins = card.bins.of(some := rows[start : start + size])
@@ -71,7 +71,7 @@ class ScorecardExplanation(Explanation):
         if not self._reading:
             return {}
         row = self._case.row
-        texts = sorted((t for t in self._terms if t.columns[0] >= row.n_plain), key=itemgetter(0))
+        texts = sorted((t for t in self._terms if t.columns[0] >= row.n_dense), key=itemgetter(0))
         totals, by_token = (
             np.array([t.evidence for t in texts]),
             partial(self._reading.token_evidence, row),

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearbayes.core.state import State, checked_array, checked_counts
 from nearbayes.data.examples import Examples
-from nearbayes.data.sampling import sample
+from nearbayes.data.sampling import bottom_k
 from nearbayes.models.formula import Table
 from nearbayes.models.scorecard.bands import banded
 from nearbayes.models.scorecard.card import Card
@@ -28,7 +28,7 @@ class Highlights:
 
     @classmethod
     def of(cls, card: Card, examples: Examples, keys: np.ndarray) -> "Highlights":
-        some = examples[sample(keys, min(SKETCH_ROWS, 200_000 // examples.n_classes + 1))]
+        some = examples[bottom_k(keys, min(SKETCH_ROWS, 200_000 // examples.n_classes + 1))]
         bins = card.bins.of(some.rows).astype(np.intp)
         weights = np.ones(len(some)) if some.weights is None else some.weights
         joint = [columns for columns in card.terms if len(columns) > 1]

@@ -11,7 +11,7 @@ from nearbayes.core.state import State, checked_counts, require
 from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows, Shape
-from nearbayes.data.sampling import shuffle
+from nearbayes.data.sampling import shuffle_by_content
 from nearbayes.models.blend import log_softmax
 from nearbayes.models.decision import Rule
 from nearbayes.models.description import Subject
@@ -47,7 +47,7 @@ class ScorecardModel(Model):
 
     @classmethod
     def fit(cls, examples: Examples, settings: ScorecardSettings, threads: int) -> "ScorecardModel":
-        examples = examples.relative()
+        examples = examples.with_normalized_weights()
         return cls._of(examples, Census.of(examples, threads), settings, threads)
 
     @classmethod
@@ -60,7 +60,7 @@ class ScorecardModel(Model):
     ) -> "ScorecardModel":
         from nearbayes.models.scorecard.training import train  # Predicting needs none of SciPy.
 
-        order, keys = shuffle(examples, settings.random_state)
+        order, keys = shuffle_by_content(examples, settings.random_state)
         examples = examples[order]
         card, tried = train(examples, keys, settings.random_state)
         highlights = Highlights.of(card, examples, keys)

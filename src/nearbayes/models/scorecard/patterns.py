@@ -6,8 +6,8 @@ lost its cells for some new reason, so its blanks say nothing.
 
 import numpy as np
 
+from nearbayes.core.hashing import hash_integers
 from nearbayes.core.state import State, checked_array, require
-from nearbayes.data.hashing import scrambled
 from nearbayes.models.formula import BlankPatterns
 
 MOST_PATTERNS = 256
@@ -23,7 +23,7 @@ def fit_patterns(blanks: np.ndarray, learned: np.ndarray, varying: np.ndarray) -
     n_columns = len(learned)
     ordinary = blanks[~blanks[:, varying & ~learned].any(axis=1)]
     # Sums of hashes tell patterns apart, and are easy for an export to compute.
-    hashes = scrambled(np.arange(1, n_columns + 1)) % np.uint64(2**30 // n_columns)
+    hashes = hash_integers(np.arange(1, n_columns + 1)) % np.uint64(2**30 // n_columns)
     weights = (hashes.astype(np.int64) + 1) * varying
     patterns, counts = np.unique(_sums(ordinary, weights), return_counts=True)
     # The share of rows whose pattern is seen once estimates the chance of a new one (Good-Turing).

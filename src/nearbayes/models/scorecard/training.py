@@ -10,7 +10,7 @@ from nearbayes.core import progress
 from nearbayes.core.messages import say
 from nearbayes.core.threads import one_blas_thread
 from nearbayes.data.examples import Examples
-from nearbayes.data.sampling import folds
+from nearbayes.data.folds import inner_folds
 from nearbayes.models.blend import as_evidence, log_shares
 from nearbayes.models.formula import UNKNOWN, Marginals, Table
 from nearbayes.models.scorecard.binned import Arrangement, Binned
@@ -57,17 +57,17 @@ def train(
 
     The examples are in the order of their keys, as `shuffle` leaves them.
     """
-    splits = list(_enough(folds(examples, keys)))
-    if not examples.rows.n_plain:
+    splits = list(_enough(inner_folds(examples, keys)))
+    if not examples.rows.n_dense:
         log_prior = log_shares(examples.labels, examples.n_classes, as_evidence(examples))
         silence = (np.zeros((len(held_out), examples.n_classes)) for _, held_out in splits)
         return Card.of_prior(log_prior), list(zip(splits, silence, strict=True))
     with one_blas_thread():
-        trainer = Trainer(examples.plain, keys, seed)
+        trainer = Trainer(examples.without_bags, keys, seed)
         plan, trials = trainer.try_out(splits)
         tried = zip(splits, map(trainer.evidence, trials), strict=True)
         card = trainer.calibrated_card(trainer.follow(plan), trials)
-        return replace(card, bins=card.bins.with_patterns(examples.plain.rows)), list(tried)
+        return replace(card, bins=card.bins.with_patterns(examples.without_bags.rows)), list(tried)
 
 
 class Trainer:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearbayes.data.examples import Examples, effective_rows
+from nearbayes.data.examples import Examples, effective_sample_size
 from nearbayes.text.bag import Tokens
 
 
@@ -25,7 +25,7 @@ class Lesson(NamedTuple):
         weights = np.ones(len(rows)) if examples.weights is None else examples.weights[rows]
         if examples.weights is not None and len(rows):
             worth = np.bincount(texts, weights) / copies
-            weights = weights * (effective_rows(worth, len(worth)) / worth.sum())
+            weights = weights * (effective_sample_size(worth, len(worth)) / worth.sum())
         cells = weights / copies[texts], (texts, examples.labels[rows])
         shares = csr_array(cells, (len(firsts), examples.n_classes))
         shares.data = shares.data.round(9)

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearbayes.core.state import State, checked_counts, require
+from nearbayes.data.duplicates import boilerplate_hashes
 from nearbayes.data.examples import Examples
-from nearbayes.data.sampling import stock
 from nearbayes.text.bag import by_class, matrix_state, restored_keys, restored_matrix
 from nearbayes.text.ragged import places_among
 
@@ -24,7 +24,7 @@ class RepeatedTexts:
     @classmethod
     def fit(cls, keys: np.ndarray, examples: Examples) -> "RepeatedTexts":
         distinct, places, copies = np.unique(keys, return_inverse=True, return_counts=True)
-        kept = np.flatnonzero((copies > 1) & ~np.isin(distinct, stock(keys)))
+        kept = np.flatnonzero((copies > 1) & ~np.isin(distinct, boilerplate_hashes(keys)))
         classes = by_class(examples.labels, examples.weights, examples.n_classes)
         counts = (by_class(places, None, len(distinct)).T.tocsr() @ classes)[kept]
         counts.data, totals = counts.data.round(9), examples.class_counts.round(6) + 0.5

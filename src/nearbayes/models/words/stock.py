@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearbayes.core.state import State, checked_array, require
+from nearbayes.data.duplicates import boilerplate_hashes
 from nearbayes.data.examples import Examples
-from nearbayes.data.sampling import stock
 from nearbayes.models.blend import as_evidence
 from nearbayes.models.words.weighted import PRIOR_ROWS
 from nearbayes.text.bag import restored_keys
@@ -23,7 +23,7 @@ class StockTexts:
 
     @classmethod
     def fit(cls, keys: np.ndarray, examples: Examples) -> "StockTexts":
-        own = stock(keys)
+        own = boilerplate_hashes(keys)
         counts = np.zeros((len(own) + 1, examples.n_classes))
         np.add.at(counts, (places_among(own, keys), examples.labels), as_evidence(examples))
         prior = (counts.sum(axis=0) + 1e-9) / (counts.sum() + 1e-9 * examples.n_classes)

@@ -47,7 +47,7 @@ def weighed(
     sources = np.concatenate([shared[None], evidence.reshape(-1, *others.shape)])
     base, usual = log_prior + others - shared, np.append(1, USUAL_WEIGHTS * len(columns))
     best = fitted(sources, base, usual)
-    if tested.rows.n_plain and gain(best, fitted(sources[:1], base, 1)) < LEAST_GAIN:
+    if tested.rows.n_dense and gain(best, fitted(sources[:1], base, 1)) < LEAST_GAIN:
         best = _Fit(np.eye(len(sources))[0], log_softmax(log_prior + others))
     weights = best.weights[1:].reshape(len(columns), -1)
     spreads = np.einsum("cs,csrk->crk", weights, evidence).std(axis=(1, 2))

@@ -4,10 +4,11 @@ from collections import Counter
 
 import numpy as np
 
+from nearbayes.core.codes import UNSEEN
 from nearbayes.data import encoder
-from nearbayes.data.design import Beside
+from nearbayes.data.design import RowMetadata
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import UNSEEN, Rows
+from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
 from nearbayes.data.summary.moments import LabelledCells, Moments
 from nearbayes.monitor.drift.likeness import FEWEST_ROWS, GroupSizes
@@ -29,7 +30,7 @@ class Batch:
         self.sample: Sample
 
     def add(
-        self, X: object, rows: Rows, predictions: np.ndarray, beside: Beside, threads: int
+        self, X: object, rows: Rows, predictions: np.ndarray, beside: RowMetadata, threads: int
     ) -> None:
         """`rows` is `X`, encoded."""
         weights = beside.get("weights", np.broadcast_to(1.0, len(rows)))
@@ -74,7 +75,7 @@ class Batch:
         if not unseen.any():
             return
         # Encoded again as if for training, which keeps the words that the model has never seen.
-        schema, rows = encoder.extend(X, self._schema, threads)
+        schema, rows = encoder.partial_fit_encode(X, self._schema, threads)
         for at in np.flatnonzero(unseen.any(axis=0)):
             levels, found = schema.category_columns[at].levels, self.new_values[at]
             codes, counts = np.unique(rows.codes[unseen[:, at], at], return_counts=True)

@@ -10,7 +10,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from nearbayes.data.rows import BLANK, UNSEEN
+from nearbayes.core.codes import BLANK, UNSEEN
 
 BLANKS, NEW = 0, 1
 USUAL = 0.5 + 1e-9  # A value with more of a column than this is set apart from the others.

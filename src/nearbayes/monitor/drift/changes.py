@@ -139,7 +139,7 @@ def errs_more(habits: Habits | None, batch: Batch, error_rate: float, labelled: 
 def _measured(profile: Profile, schema: Schema, batch: Batch) -> Iterator[ColumnChange]:
     numbers, moments = batch.sample.drawn(_VALUES)[0].numbers, batch.moments
     stamps = profile.time_stamps(schema)
-    for at, (column, own) in enumerate(zip(schema.plain_columns, profile.columns, strict=True)):
+    for at, (column, own) in enumerate(zip(schema.dense_columns, profile.columns, strict=True)):
         change = ColumnChange(column, own, batch.counts[at] / batch.weight)
         if isinstance(own, CategoryBuckets):
             counts = batch.new_values[at - len(profile.numbers)]

@@ -5,7 +5,8 @@ The answers that then change are the ones that the column's change has cost.
 
 import numpy as np
 
-from nearbayes.data.rows import BLANK, Rows
+from nearbayes.core.codes import BLANK
+from nearbayes.data.rows import Rows
 from nearbayes.monitor.drift.buckets import BLANKS, NEW, Buckets, CategoryBuckets, NumberBuckets
 
 

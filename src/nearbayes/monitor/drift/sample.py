@@ -131,7 +131,7 @@ class Sample:
 
     @property
     def _room(self) -> int:
-        width = self.rows.n_plain + _CELLS_A_BAG * len(self.rows.bags)
+        width = self.rows.n_dense + _CELLS_A_BAG * len(self.rows.bags)
         return min(max(CELLS // width, FEWEST_ROWS), MOST_ROWS)
 
     def _up_to(self, cutoff: int) -> "Sample":

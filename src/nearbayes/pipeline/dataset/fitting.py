@@ -13,7 +13,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.runner import Result, Runner
 from nearbayes.data.audit.leaks import Dependence
 from nearbayes.data.audit.target import check_target
-from nearbayes.data.design import Design, weightless
+from nearbayes.data.design import Design, zero_weights_error
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Shape
 from nearbayes.data.schema import Schema
@@ -172,7 +172,7 @@ def whole_training(parts: Parts) -> Training:
             )
         )
     if parts.design.weight and not len(batch):
-        raise weightless()
+        raise zero_weights_error()
     weights, groups, times = map(batch.beside.get, ("weights", "groups", "times"))
     training = prepare(
         batch.X,
@@ -184,7 +184,7 @@ def whole_training(parts: Parts) -> Training:
     )
     numbers = np.asarray(batch.row_numbers, np.int64)
     places = None if numbers[-1] < len(batch) else numbers
-    examples = replace(training.examples, row_numbers=places, private=True)
+    examples = replace(training.examples, row_numbers=places, owns_data=True)
     return Training(
         replace(read, columns=training.schema.columns), training.classes, examples, parts.design
     )

@@ -12,8 +12,8 @@ from nearbayes.data.audit.leaks import Dependence
 from nearbayes.data.audit.profiles import MOST_LONG_BYTES, Profile
 from nearbayes.data.audit.target import check_target
 from nearbayes.data.examples import Examples
-from nearbayes.data.hashing import drawn
 from nearbayes.data.labels import encode_labels
+from nearbayes.data.sampling import in_sample
 from nearbayes.data.schema import Schema, sorted_levels
 from nearbayes.io.table import to_standard_types
 from nearbayes.pipeline.dataset.parts import Batch, Parts
@@ -57,7 +57,7 @@ class Outline:
         """Find the classes, and the levels of the category columns of `schema`."""
 
         def measure(batch: Batch) -> Outline:
-            return cls(encoder.extend(batch.X, schema)[0], Classes.of(batch))
+            return cls(encoder.partial_fit_encode(batch.X, schema)[0], Classes.of(batch))
 
         return parts.fold(say("Finding categories"), measure, cls._merged, takes_codes=True)
 
@@ -89,7 +89,7 @@ class Drawn:
 
     @classmethod
     def of(cls, batch: Batch, share: float) -> "Drawn":
-        kept = drawn(batch.row_numbers, share)
+        kept = in_sample(batch.row_numbers, share)
         frame = to_standard_types(batch.X.hstack([batch.y]).filter(kept))
         texts = [column for column in frame if column.dtype == pl.String]
         sizes = np.zeros(len(frame), np.int64)
@@ -101,7 +101,7 @@ class Drawn:
     def merged(self, other: "Drawn") -> "Drawn":
         frame, share = self.frame.vstack(other.frame), min(self.share, other.share)
         numbers, sizes = np.append(self.numbers, other.numbers), np.append(self.sizes, other.sizes)
-        while sizes[kept := drawn(numbers, share)].sum() > MOST_LONG_BYTES:
+        while sizes[kept := in_sample(numbers, share)].sum() > MOST_LONG_BYTES:
             share /= 2
         if kept.all():
             return Drawn(frame, numbers, sizes, share)

@@ -17,7 +17,7 @@ from nearbayes.core import progress, spool
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result, Runner
-from nearbayes.data.design import Beside, Design, weightless
+from nearbayes.data.design import Design, RowMetadata, zero_weights_error
 from nearbayes.data.schema import Schema
 from nearbayes.io.scan import TableScan
 from nearbayes.io.table import TypedTable
@@ -31,7 +31,7 @@ class Batch:
     y: Any
     row_numbers: np.ndarray  # in the whole table
     strays: dict[str, UnparsedCells] = field(default_factory=dict)
-    beside: Beside = field(default_factory=dict)
+    beside: RowMetadata = field(default_factory=dict)
     coded: bool = False  # whether Enums may stand for text
 
     def __len__(self) -> int:
@@ -177,7 +177,7 @@ class Parts:
                 total = add(total, counted)
                 advance(counted.rows)
         if not total.rows and self.design.weight:
-            raise weightless()
+            raise zero_weights_error()
         if not total.rows:
             raise InputError(
                 say("No row has a label. Name the right label column (--target, or y).")

@@ -35,7 +35,7 @@ class Portable:
                 )
                 + (
                     say(" Or fit again without that column (--ignore).")
-                    if schema.plain_columns
+                    if schema.dense_columns
                     else ""
                 )
             )

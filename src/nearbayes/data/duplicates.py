@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from nearbayes.core.codes import connected_components, in_large_group
 from nearbayes.data.hashing import copy_keys
 from nearbayes.data.rows import Rows
 
@@ -12,13 +13,11 @@ _MOST_CHANCE_COPIES = 0.05
 _FEWEST_COPIES = 3
 _TIMES_CHANCE = 5
 _MISLEADING_SHARE = 0.1
-# A value that fills more of a table than this is a standard one, such as "no comment".
-_LARGEST_SHARE = 0.05
-_SMALL_GROUP = 8
+STOCK_COPIES = 8
 _LARGEST_CHAIN = 0.2
 
 
-def row_copies(
+def duplicate_groups(
     keys: np.ndarray, columns: Iterable[np.ndarray], labels: np.ndarray
 ) -> np.ndarray | None:
     """A group for each row, or None if chance explains all that are equal.
@@ -42,10 +41,10 @@ def row_copies(
     disagrees = np.bincount(groups, labels != labels[first_rows][groups]) > 0
     if disagrees[copied].mean() > 0.5:
         return None
-    return only_within(groups, copied[groups] & ~is_standard(groups))
+    return ungroup_except(groups, copied[groups] & ~in_large_group(groups))
 
 
-def copies_among(rows: Rows, labels: np.ndarray) -> np.ndarray | None:
+def misleading_duplicates(rows: Rows, labels: np.ndarray) -> np.ndarray | None:
     """`row_copies` of an encoded table, if they are enough of some class to mislead its tuning.
 
     Texts count for equality, but not for rarity.
@@ -53,7 +52,9 @@ def copies_among(rows: Rows, labels: np.ndarray) -> np.ndarray | None:
     sums = rows.blocks[0].sums
     if sums is not None and rows.numbers.size and _repeats(sums) < _FEWEST_COPIES:
         return None
-    groups = row_copies(copy_keys(rows, np.zeros(len(rows), np.int32)), rows.columns(), labels)
+    groups = duplicate_groups(
+        copy_keys(rows, np.zeros(len(rows), np.int32)), rows.columns(), labels
+    )
     if groups is None:
         return None
     copied = np.bincount(labels, np.bincount(groups)[groups] > 1)
@@ -61,20 +62,13 @@ def copies_among(rows: Rows, labels: np.ndarray) -> np.ndarray | None:
     return groups if misleading.any() else None
 
 
-def is_standard(groups: np.ndarray) -> np.ndarray:
-    """The rows whose group is so large that new rows will belong to it too."""
-    sizes = np.bincount(groups)
-    usual = np.median(sizes[sizes > 0])
-    return sizes[groups] >= max(_SMALL_GROUP * usual, _LARGEST_SHARE * len(groups))
-
-
-def only_within(groups: np.ndarray, kept: np.ndarray) -> np.ndarray:
+def ungroup_except(groups: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """With each row that is not `kept` in a group of its own."""
     apart = groups.max() + 1 + np.arange(len(groups))
     return np.unique(np.where(kept, groups, apart), return_inverse=True)[1]
 
 
-def merged(*groupings: np.ndarray | None) -> np.ndarray | None:
+def merge_groups(*groupings: np.ndarray | None) -> np.ndarray | None:
     """Rows share a group if any chain of these joins them. None if every row is alone.
 
     If the chains would leave too little to split, the first grouping stands alone.
@@ -88,19 +82,19 @@ def merged(*groupings: np.ndarray | None) -> np.ndarray | None:
         _, first_rows, codes = np.unique(groups, return_index=True, return_inverse=True)
         leaders.append(first_rows[codes])
     rows = np.tile(np.arange(n_rows), len(joining))
-    joined = components(rows, np.concatenate(leaders), n_rows)
-    return merged(joining[0]) if np.bincount(joined).max() > _LARGEST_CHAIN * n_rows else joined
-
-
-def components(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
-    """The connected component of each of `size` nodes, given the two ends of every edge."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    edges = coo_array((np.ones(len(first), bool), (first, second)), (size, size))
-    return connected_components(edges, directed=False)[1].astype(np.intp)
+    joined = connected_components(rows, np.concatenate(leaders), n_rows)
+    return (
+        merge_groups(joining[0]) if np.bincount(joined).max() > _LARGEST_CHAIN * n_rows else joined
+    )
 
 
 def _repeats(keys: np.ndarray) -> int:
     ordered = np.sort(keys)
     return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
+
+
+def boilerplate_hashes(keys: np.ndarray) -> np.ndarray:
+    """Of texts' keys, those so much commoner than the others that new rows will have them too."""
+    distinct, copies = np.unique(keys, return_counts=True)
+    usual = np.median(copies[distinct != 0]) if distinct.any() else 1
+    return distinct[(copies >= STOCK_COPIES * usual) | (distinct == 0)]
