@@ -20,7 +20,7 @@ def fitted(names, labels=("a", "b")):
 @pytest.mark.parametrize(
     ("dialect", "names", "labels", "message"),
     [
-        *((name, ["d", "D"], "ab", "'d', 'D'") for name in ("duckdb", "sqlite", "mysql", "tsql")),
+        *((name, ["d", "D"], "ab", "'d', 'D'") for name in ("duckdb", "sqlite", "mysql", "trino")),
         ("duckdb", ["Probability"], "ab", "'Probability', 'probability'"),
         ("postgres", ["p_a"], "ab", "'p_a', 'p_a'"),
         ("sqlite", ["x"], "aA", "'p_A', 'p_a'"),
@@ -29,6 +29,13 @@ def fitted(names, labels=("a", "b")):
         ("sqlite", ["x"], ["a\0b", "c"], "cannot be named"),
         ("mysql", ["x" * 65], "ab", "cannot be named 'xxx"),
         ("bigquery", ["mass (g)"], "ab", r"cannot be named 'mass \(g\)'"),
+        *(
+            ("bigquery", ["x"], [label, "b"], "cannot be named")
+            for label in ("€5", "≥5", "是（1）")
+        ),
+        ("bigquery", ["_table_suffix"], "ab", "cannot be named '_table_suffix'"),
+        ("athena", [f"x{at}" for at in range(400)], "ab", "athena allows 262,144"),
+        ("trino", [f"x{at}" for at in range(1500)], "ab", "trino allows 1,000,000"),
         ("sqlite", [f"x{at}" for at in range(2000)], "ab", "sqlite allows 2,000"),
         ("postgres", [f"x{at}" for at in range(900)], "ab", "postgres allows 1,664"),
         ("clickhouse", [f"x{at}" for at in range(400)], "ab", "clickhouse allows 262,144"),
@@ -38,6 +45,12 @@ def test_the_refusal_names_the_cause_and_writes_nothing(tmp_path, dialect, names
     with pytest.raises(InputError, match=message):
         fitted(names, labels).model.export(tmp_path / "model.sql", dialect=dialect)
     assert not list(tmp_path.iterdir())
+
+
+def test_bigquery_allows_its_documented_characters(tmp_path):
+    model = fitted(["体重 kg", "a-b_c", "50%"], ["<5", "a&b"]).model
+    model.export(tmp_path / "model.sql", dialect="bigquery")
+    assert "`p_a&b`" in (tmp_path / "model.sql").read_text("utf-8")
 
 
 def test_onnx_refuses_an_empty_name(tmp_path):

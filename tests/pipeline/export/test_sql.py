@@ -101,7 +101,7 @@ def test_a_joined_query_runs(postgres, query):
 
 
 @pytest.mark.parametrize(
-    "dialect", ["bigquery", "clickhouse", "snowflake", "spark", "trino", "tsql"]
+    "dialect", ["athena", "bigquery", "clickhouse", "snowflake", "spark", "trino"]
 )
 def test_other_dialects_parse_and_keep_their_text(query, dialect):
     X, y = awkward_table(0, 100, 3)
@@ -113,9 +113,29 @@ def test_other_dialects_parse_and_keep_their_text(query, dialect):
     assert set(WORDS) <= {text.this for text in parsed.find_all(exp.Literal, exp.National)}
 
 
+@pytest.mark.parametrize(("dialect", "reader"), [("snowflake",) * 2, ("materialize", "postgres")])
+def test_no_float_is_left_to_be_read_as_fixed_point(query, dialect, reader):
+    levels = ["1e5 a", "it's 2e3", "b\\", "c 3e-2"]
+    X = pl.DataFrame({"in 1e3": np.arange(16.0), "level": levels * 4})
+    model = NaiveBayesClassifier(threshold=0.3, positive=1).fit(X, [0, 1] * 8)
+    parsed = sqlglot.parse_one(query(model, dialect), reader)
+    literals = list(parsed.find_all(exp.Literal))
+    assert not [number for number in literals if not number.is_string and "e" in number.this]
+    assert {"1e308", *levels} <= {text.this for text in literals if text.is_string}
+    assert "in 1e3" in {name.this for name in parsed.find_all(exp.Identifier)}
+
+
+@pytest.mark.parametrize("dialect", ["trino", "athena"])
+def test_trino_joins_on_one_equality_and_trims_as_its_manual_does(query, dialect):
+    written = query(example("gaussian").model, dialect)
+    [join] = sqlglot.parse_one(written, "trino").find_all(exp.Join)
+    assert isinstance(join.args["on"], exp.EQ)
+    assert "TRIM(BOTH " in written
+
+
 def test_mistakes(query):
     model = example("gaussian").model
-    for dialect in ("postgers", "oracle"):
+    for dialect in ("postgers", "oracle", "tsql", "mssql"):
         with pytest.raises(InputError, match=rf"'{dialect}'. Choose one of .*postgres"):
             query(model, dialect)
     with pytest.raises(InputError, match=r"--table is 'a\.\.b'"):

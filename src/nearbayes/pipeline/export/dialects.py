@@ -4,6 +4,7 @@ A query cannot know the types of its table, so each template of a cell must run 
 """
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from nearbayes.core.errors import InputError
@@ -138,8 +139,9 @@ class DuckDB(Dialect):
         return ascii_lower(name)
 
 
-class Materialize(Dialect):
-    name = "materialize"
+class _PostgresFamily(Dialect):
+    """What PostgreSQL and Materialize share."""
+
     _TYPE = "CAST(PG_TYPEOF({0}) AS TEXT)"
     is_text = f"{_TYPE} IN ('text', 'character varying', 'character')"
     single = (
@@ -161,7 +163,15 @@ class Materialize(Dialect):
         return when(f"NOT {self._IS_NUMBER.format(cell)}", super().number_text(cell))
 
 
-class PostgreSQL(Materialize):
+class Materialize(_PostgresFamily):
+    name = "materialize"
+
+    def query(self, steps: Steps) -> str:
+        # It reads a bare 1e308 as NUMERIC, and refuses that as out of range.
+        return _cast_float_literals(layouts.joined(steps), "FLOAT8", text_pattern="'[^']*'")
+
+
+class PostgreSQL(_PostgresFamily):
     name = "postgres"
     text = '(CAST({0} AS TEXT) COLLATE "C")'
     most_columns = 1664
@@ -350,11 +360,22 @@ class Trino(Dialect):
     parsed = "CASE WHEN NOT REGEXP_LIKE({0}, '[dDfF]') THEN TRY_CAST(TRIM({0}) AS DOUBLE) END"
     last_character = "SUBSTRING({0}, -1)"
     spaces = "RPAD('', {0}, ' ')"
+    trimmed = "TRIM(BOTH {1} FROM {0})"
+    most_bytes = 1_000_000  # The default limit is of characters, so this errs on the safe side.
+
+    def query(self, steps: Steps) -> str:
+        # It hashes a join only on =. IS NOT DISTINCT FROM would take quadratic time.
+        return layouts.joined(steps, key="JSON_FORMAT(CAST(ROW({0}) AS JSON))")
 
     def stored_seconds(self, cell: str) -> str:
         # Its text may end in the name of a zone.
         instant = f"TRY_CAST({self.text.format(cell)} AS TIMESTAMP(6) WITH TIME ZONE)"
         return when(f"TYPEOF({cell}) LIKE '%with time zone'", f"TO_UNIXTIME({instant})")
+
+
+class Athena(Trino):
+    name = "athena"
+    most_bytes = 262_144
 
 
 class BigQuery(Dialect):
@@ -368,7 +389,31 @@ class BigQuery(Dialect):
     most_columns = 10_000
     most_bytes = 1_024_000
     longest_name = 300
-    barred_in_names = '\0\n\r!"$()*,./;?@[\\]^`{}~'
+    barred_in_names = "\0\n\r"
+    # Letters, digits, marks, connectors such as "_", and dashes.
+    _NAME_CATEGORIES = ("L", "N", "M", "Pc", "Pd")
+    _NAME_SYMBOLS = "&%=+:'<>#|"
+    _RESERVED_PREFIXES = (
+        "_TABLE_",
+        "_FILE_",
+        "_PARTITION",
+        "_ROW_TIMESTAMP",
+        "__ROOT__",
+        "_COLIDENTIFIER",
+        "_CHANGE_SEQUENCE_NUMBER",
+        "_CHANGE_TYPE",
+        "_CHANGE_TIMESTAMP",
+    )
+
+    def allows_name(self, name: str) -> bool:
+        if name.upper().startswith(self._RESERVED_PREFIXES):
+            return False
+        return super().allows_name(name) and all(map(self._allows_character, name))
+
+    def _allows_character(self, character: str) -> bool:
+        if character in self._NAME_SYMBOLS or character.isspace():
+            return True
+        return unicodedata.category(character).startswith(self._NAME_CATEGORIES)
 
     def query(self, steps: Steps) -> str:
         return layouts.joined(steps, key="TO_JSON_STRING(STRUCT({0}))")
@@ -387,6 +432,11 @@ class Snowflake(Dialect):
     text = "COLLATE(CAST({0} AS VARCHAR), '')"
     is_text = "IS_VARCHAR(TO_VARIANT({0}))"
     longest_name = 255
+
+    def query(self, steps: Steps) -> str:
+        # Even with an exponent, a bare number is fixed-point, with at most 38 digits.
+        text_pattern = r"'(?:[^'\\]|\\.)*'"
+        return _cast_float_literals(layouts.joined(steps), "DOUBLE", text_pattern)
 
     def stored_number(self, cell: str) -> str:
         return f"AS_DOUBLE(TO_VARIANT({cell}))"
@@ -413,63 +463,32 @@ class Snowflake(Dialect):
         return self.identifier(name)
 
 
-class SQLServer(Dialect):
-    name = "tsql"
-    _TYPE = "SQL_VARIANT_PROPERTY({0}, 'BaseType')"
-    # Style 126 has ISO dates, and 16 digits of a float.
-    text = "(CONVERT(NVARCHAR(4000), {0}, 126) COLLATE Latin1_General_100_BIN2)"
-    is_text = f"CAST({_TYPE} AS SYSNAME) LIKE '%char'"
-    parsed = (
-        "CASE WHEN {0} LIKE '%[0-9]%' AND {0} NOT LIKE '%[dD]%' THEN TRY_CAST({0} AS FLOAT) END"
-    )
-    trimmed = "TRIM({1} FROM {0})"
-    spaces = "SPACE({0})"
-    log = "LOG"
-    truths = ("CAST(0 AS BIT)", "CAST(1 AS BIT)")
-    most_columns = 4096
-    longest_name = 128
-
-    def stored_number(self, cell: str) -> str:
-        # Style 3 has all 17 digits.
-        parsed = self.parsed.format(f"CONVERT(NVARCHAR(4000), {cell}, 3)")
-        return when(f"NOT ({self.is_text.format(cell)})", parsed)
-
-    def groups_thousands(self, text: str) -> str:
-        patterns = (pattern.translate(str.maketrans("*?", "%_")) for pattern in _MISGROUPED)
-        return " AND ".join(f"{text} NOT LIKE '{pattern}'" for pattern in patterns)
-
-    def concatenated(self, texts: Sequence[str]) -> str:
-        return f"CONCAT({', '.join(texts)})"
-
-    def literal(self, text: str) -> str:
-        return "N" + _doubled(text, "'")
-
-    def identifier(self, name: str) -> str:
-        return f"[{name.replace(']', ']]')}]"
-
-
 _OFFERED = (
-    *(DuckDB, SQLite, PostgreSQL, MySQL, ClickHouse, Spark),
-    *(BigQuery, Materialize, Snowflake, SQLServer, Trino),
+    Athena,
+    BigQuery,
+    ClickHouse,
+    DuckDB,
+    Materialize,
+    MySQL,
+    PostgreSQL,
+    Snowflake,
+    Spark,
+    SQLite,
+    Trino,
 )
 DIALECTS = {dialect.name: dialect for dialect in _OFFERED}
-_OTHER_NAMES = {
-    "postgresql": "postgres",
-    "mariadb": "mysql",
-    "databricks": "spark",
-    "athena": "trino",
-}
+_ALIASES = {"postgresql": "postgres", "mariadb": "mysql", "databricks": "spark"}
 
 
 def dialect_named(name: str) -> Dialect:
     name = str(name).lower()
-    if (dialect := DIALECTS.get(_OTHER_NAMES.get(name, name))) is None:
+    if (dialect := DIALECTS.get(_ALIASES.get(name, name))) is None:
         raise InputError(
             say(
                 "--dialect is {name!r}. Choose one of {names}. For another database, export to "
                 "ONNX, or write the answers to a file with predict.",
                 name=name,
-                names=", ".join(sorted(DIALECTS | _OTHER_NAMES)),
+                names=", ".join(sorted(DIALECTS | _ALIASES)),
             )
         )
     return dialect()
@@ -486,6 +505,19 @@ def table_parts(name: str) -> list[str]:
 def ascii_lower(text: str) -> str:
     """All that some databases know of letter case."""
     return text.encode().lower().decode()
+
+
+def _cast_float_literals(query: str, float_type: str, text_pattern: str) -> str:
+    """Write each number that has an exponent as a cast of its text, such as '1e308'::DOUBLE.
+
+    Text literals, which `text_pattern` matches, and quoted names are left as they are.
+    """
+    pattern = text_pattern + r'|"[^"]*"|\b(?P<number>\d+(?:\.\d+)?e[-+]?\d+)\b'
+
+    def cast(match: re.Match[str]) -> str:
+        return f"'{match[0]}'::{float_type}" if match["number"] else match[0]
+
+    return re.sub(pattern, cast, query)
 
 
 def _unquoted(part: str) -> str:
