@@ -17,7 +17,7 @@ from nearbayes.core.errors import notices_collected
 from nearbayes.core.messages import say
 from nearbayes.data.encoder import fit_encode
 from nearbayes.data.factors import CHUNK_CELLS
-from nearbayes.data.summary.moments import FEW_CELLS
+from nearbayes.data.summary.moments import MAX_EXACT_CELLS
 from nearbayes.estimators import KNNClassifier, NaiveBayesClassifier, ScorecardClassifier
 from nearbayes.models.auto.features import Features
 from nearbayes.search.neighbor_index import NeighborIndex
@@ -55,7 +55,9 @@ def _search(random: np.random.Generator) -> None:
 
 
 def _bayes(random: np.random.Generator) -> None:
-    NaiveBayesClassifier().fit(random.normal(size=(FEW_CELLS, 2)), np.arange(FEW_CELLS) % 2)
+    NaiveBayesClassifier().fit(
+        random.normal(size=(MAX_EXACT_CELLS, 2)), np.arange(MAX_EXACT_CELLS) % 2
+    )
     for (X, y, weights), family in itertools.product(_tables(random), ("gaussian", "bins")):
         model = NaiveBayesClassifier(family=family).fit(X, y, sample_weight=weights)
         model.predict(X)

@@ -7,7 +7,7 @@ import pytest
 import nearbayes
 from nearbayes import InputError, NaiveBayesClassifier
 from nearbayes.cli import main
-from nearbayes.data.audit.target import are_amounts, check_given_labels
+from nearbayes.data.audit.target import check_given_labels, looks_continuous
 
 ROWS = 3000
 AMOUNTS = {
@@ -31,7 +31,7 @@ CLASSES = {
 def test_amounts_are_told_from_classes(name):
     labels = np.array((AMOUNTS | CLASSES)[name](np.random.default_rng(0)))
     for given in labels, labels.astype(str):
-        assert are_amounts(*np.unique(given, return_counts=True)) == (name in AMOUNTS)
+        assert looks_continuous(*np.unique(given, return_counts=True)) == (name in AMOUNTS)
 
 
 @pytest.mark.filterwarnings("error")
@@ -42,7 +42,7 @@ def test_public_tables(shared_data):
             labels = pl.read_csv(path, infer_schema=False)[:, -1].drop_nulls().to_numpy()
             counted = np.unique(labels, return_counts=True)
             in_arena = folder == "arena" and path.name.startswith(tuple(regressions))
-            assert are_amounts(*counted) == (folder == "numeric" or in_arena), path.name
+            assert looks_continuous(*counted) == (folder == "numeric" or in_arena), path.name
             check_given_labels(*counted)
 
 

@@ -7,8 +7,8 @@ import pytest
 from nearbayes import InputError
 from nearbayes.data import encoder
 from nearbayes.data.audit import screening
-from nearbayes.data.audit.pitfalls import repeated_rows
-from nearbayes.data.audit.summary import audit
+from nearbayes.data.audit.report import audit
+from nearbayes.data.audit.warnings import repeated_rows
 from nearbayes.data.encoder import fit_encode
 
 N = 200

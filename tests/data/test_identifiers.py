@@ -9,9 +9,9 @@ import pytest
 
 from nearbayes import NaiveBayesClassifier
 from nearbayes.core.errors import InputError, NearbayesWarning
-from nearbayes.data.audit.profiles import Profile
-from nearbayes.data.audit.screening import Overrides, screen, with_texts
+from nearbayes.data.audit.screening import ColumnOverrides, screen, with_texts
 from nearbayes.data.encoder import fit_encode
+from nearbayes.data.summary.column import ColumnSummary
 
 GIVEN = ["Ann", "James", "Maria", "Tariq", "Ingrid", "Yuki", "David", "Olga", "Femi", "Noor"]
 FAMILY = ["Okafor", "Smith", "Rossi", "Novak", "Berg", "Tanaka", "Silva", "Haddad", "Dubois"]
@@ -97,9 +97,9 @@ def column_of(make, name="value"):
 def causes(frame, use=(), streamed=False):
     facts = None
     if streamed:
-        halves = {c.name: (Profile.of(c[:150]), Profile.of(c[150:])) for c in frame}
-        facts = {name: first.merged(second).facts for name, (first, second) in halves.items()}
-    table = with_texts(*fit_encode(frame), Overrides(), facts)
+        halves = {c.name: (ColumnSummary.of(c[:150]), ColumnSummary.of(c[150:])) for c in frame}
+        facts = {name: first.merged(second) for name, (first, second) in halves.items()}
+    table = with_texts(*fit_encode(frame), ColumnOverrides(), facts)
     return [column.cause for column in screen(*table, use=use, blank_is_level=True, facts=facts)]
 
 

@@ -7,21 +7,22 @@ from functools import reduce
 import numpy as np
 import pytest
 from mixed_tables import mixed_table
+from nearbayes.monitor.drift.sample.Sample import merged
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from nearbayes import kernels
 from nearbayes.data.row_keys import row_keys
-from nearbayes.monitor.drift import chance, sample
-from nearbayes.monitor.drift.profile import Profile
-from nearbayes.monitor.drift.sample import Sample
+from nearbayes.monitor.drift import sample, significance
+from nearbayes.monitor.drift.reference import DriftReference
+from nearbayes.monitor.drift.sample import RowSample
 from nearbayes.pipeline.training import prepare
 
 
 def test_shares_go_by_the_g_statistic():
     table = [[30, 170], [95, 305]]
     g = stats.chi2_contingency(table, correction=False, lambda_="log-likelihood").statistic
-    assert chance.of_shares(30 / 200, 95 / 400, 200, 400) == pytest.approx(np.exp(-g / 2))
+    assert significance.of_shares(30 / 200, 95 / 400, 200, 400) == pytest.approx(np.exp(-g / 2))
 
 
 @pytest.mark.parametrize(("size", "other"), [(30, 30), (2000, 20), (40, 1000)])
@@ -29,7 +30,7 @@ def test_shares_go_by_the_g_statistic():
 def test_chance_passes_the_level_no_more_often_than_it_should(size, other, share):
     one, two = np.arange(size + 1)[:, None], np.arange(other + 1)
     likelihoods = stats.binom.pmf(one, size, share) * stats.binom.pmf(two, other, share)
-    found = chance.of_shares(one / size, two / other, size, other)
+    found = significance.of_shares(one / size, two / other, size, other)
     assert all(likelihoods[found < level].sum() <= level for level in (0.01, 0.001, 1e-5))
 
 
@@ -38,12 +39,12 @@ def test_ranks_are_mann_and_whitneys():
     one, other = random.integers(6, size=300), random.integers(7, size=120)
     shares = (np.bincount(each, minlength=7) / len(each) for each in (one, other))
     expected = stats.mannwhitneyu(one, other, use_continuity=False, method="asymptotic").pvalue
-    assert chance.of_ranks(*shares, 300, 120) == pytest.approx(expected)
+    assert significance.of_ranks(*shares, 300, 120) == pytest.approx(expected)
 
 
 def test_the_bound_on_means_is_above_the_exact_chance_for_coins():
     exact = 2 * stats.binom.sf(129, 200, 0.5)
-    assert exact < chance.of_means(0.3, 2, 1e12, 200) < 0.01
+    assert exact < significance.of_means(0.3, 2, 1e12, 200) < 0.01
 
 
 def test_the_kernels_give_the_keys_that_numpy_does(monkeypatch):
@@ -74,11 +75,11 @@ def test_a_sample_is_the_rows_with_the_smallest_keys_however_they_come(distinct)
     examples, schema = training.examples, training.schema
     keys = row_keys(examples.rows, schema) >> np.uint64(14)
     counted = Counter(zip(keys.tolist(), examples.labels.tolist(), strict=True))
-    whole = Sample.of(examples, schema)
+    whole = RowSample.of(examples, schema)
     assert whole.copies.tolist() == [count for _, count in sorted(counted.items())[:200]]
 
     parts = np.split(random.permutation(3000), [1, 40, 2000])
-    merged = reduce(Sample.merged, (Sample.of(examples[part], schema) for part in parts))
+    merged = reduce(merged, (RowSample.of(examples[part], schema) for part in parts))
     assert_array_equal(merged.rows.numbers, whole.rows.numbers)
     assert_allclose(merged.weights, whole.weights)
     assert merged.size == pytest.approx(whole.size)
@@ -88,12 +89,14 @@ def test_a_sample_is_the_rows_with_the_smallest_keys_however_they_come(distinct)
 def test_a_sample_that_misses_a_very_common_row_is_worth_little():
     values = np.r_[np.zeros(5000), np.arange(1, 5001)]
     training = prepare(values[:, None], np.zeros(10_000))
-    assert Sample.of(training.examples, training.schema).size < 20
+    assert RowSample.of(training.examples, training.schema).size < 20
 
 
 def profile_of(X, y):
     training = prepare(X, y)
-    return Profile.of(Sample.of(training.examples, training.schema), None), training.examples.rows
+    return DriftReference.of(
+        RowSample.of(training.examples, training.schema), None
+    ), training.examples.rows
 
 
 def test_buckets_hold_the_shares_and_moments_of_the_column():
@@ -102,7 +105,7 @@ def test_buckets_hold_the_shares_and_moments_of_the_column():
         counts = np.bincount(column.places(cells), minlength=len(column.shares))
         assert_allclose(column.shares, counts / 500, atol=1e-12)
     for column, values in zip(profile.numbers, rows.numbers.T, strict=True):
-        assert_allclose([column.mean, column.spread], [np.nanmean(values), np.nanstd(values)])
+        assert_allclose([column.mean, column.std], [np.nanmean(values), np.nanstd(values)])
 
 
 def test_discord_is_the_gaussian_copulas_on_the_filled_cells():

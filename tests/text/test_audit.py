@@ -4,7 +4,7 @@ import pytest
 from text_tables import WORDS, texts
 
 from nearbayes import InputError
-from nearbayes.data.audit.summary import audit
+from nearbayes.data.audit.report import audit
 
 N = 240
 RANDOM = np.random.default_rng(0)

@@ -11,7 +11,7 @@ from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list
 from nearbayes.core.threads import thread_count
-from nearbayes.data.audit.screening import Overrides, screen_identifiers
+from nearbayes.data.audit.screening import ColumnOverrides, screen_identifiers
 from nearbayes.data.encoder import level_maps
 from nearbayes.data.labels import encode_labels
 from nearbayes.data.schema import Schema
@@ -141,7 +141,7 @@ class NaiveBayesClassifier(TableClassifier):
         return self._without_identifiers(training.without_design(), few_rows=False)
 
     def _without_identifiers(self, training: Training, few_rows: bool) -> Training:
-        overrides = Overrides(self.use, categorical=self.categorical)
+        overrides = ColumnOverrides(self.use, categorical=self.categorical)
         training = training.with_texts(overrides)
         left_out = screen_identifiers(training.schema, training.examples.rows, overrides, few_rows)
         if not left_out:

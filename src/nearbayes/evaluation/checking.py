@@ -35,10 +35,10 @@ from nearbayes.io.replacing import check_replaceable
 from nearbayes.io.table import as_labels
 from nearbayes.io.writing import atomic_path
 from nearbayes.models.decision import Rule
-from nearbayes.monitor.drift import changes
-from nearbayes.monitor.drift.bars import named_bars
-from nearbayes.monitor.drift.batch import Batch
-from nearbayes.monitor.drift.comparison import Comparison, described, share
+from nearbayes.monitor.drift import detection
+from nearbayes.monitor.drift.batch import BatchSummary
+from nearbayes.monitor.drift.report import DriftReport, describe_drift, named_bars
+from nearbayes.monitor.drift.report import format_share as share
 from nearbayes.pipeline.aims import Aim
 from nearbayes.pipeline.fitted import Classifier
 from nearbayes.pipeline.jobs.prediction import gathered, new_rows
@@ -139,7 +139,7 @@ class _Marking:
 class Check:
     """Print it, show it in a notebook, take its figures from `to_dict`, or `save` its page."""
 
-    _found: Comparison
+    _found: DriftReport
     _marking: _Marking
     _title: str = ""
 
@@ -212,7 +212,7 @@ def check(
     rule = classifier.rule or Rule()
     aim = Aim(None if rule.positive is None else classes[rule.positive], costs=rule.costs)
     goal = Goal(tuple(classes), classifier.model.class_counts, aim)
-    batch, marking = Batch(profile, schema, len(classes)), _Marking(classes, goal)
+    batch, marking = BatchSummary(profile, schema, len(classes)), _Marking(classes, goal)
 
     def answer(rows: Rows) -> Answers:
         probabilities = classifier.model.probabilities(rows, threads)
@@ -237,14 +237,14 @@ def check(
     if marking.rows:
         tell_unlabelled(batch.rows - marking.unlabelled, batch.rows)
     scores, habits = marking.scores, profile.habits
-    worse = scores and changes.errs_more(habits, batch, scores.error_rate, scores.rows)
-    found = Comparison(
+    worse = scores and detection.errs_more(habits, batch, scores.error_rate, scores.rows)
+    found = DriftReport(
         profile,
         classes,
         batch.rows,
-        changes.column_changes(profile, schema, batch, lambda rows: answer(rows).predictions),
+        detection.column_changes(profile, schema, batch, lambda rows: answer(rows).predictions),
         batch.predictions / batch.weight,
-        changes.moved_class(habits, batch),
+        detection.moved_class(habits, batch),
         scores.error_rate if scores and worse else None,
         marking.new_labels.total() > _NEW_LABELS * marking.rows + 1,
     )
@@ -270,7 +270,7 @@ def check_file(classifier: Classifier, path: str, options: ReadOptions, threads:
         )
 
 
-def _column_lists(found: Comparison) -> Iterator[Page]:
+def _column_lists(found: DriftReport) -> Iterator[Page]:
     slight = [c for c in found.columns if not c.matters and (c.findings or c.new_values)]
     changed = say("Changed, with the share of the answers that each change alters:")
     if all(change.measure for change in found.changed_columns):  # No effect is known for those.
@@ -282,7 +282,7 @@ def _column_lists(found: Comparison) -> Iterator[Page]:
         lines: Page = [heading]
         for change in some[:_LISTED]:
             name = layout.clip(change.column.name, 40)
-            line = say("{column}: {change}.", column=name, change=described(change))
+            line = say("{column}: {change}.", column=name, change=describe_drift(change))
             weighed = change.matters and not change.measure
             lines.append(f"{share(change.effect):>6}  {line}" if weighed else f"  {line}")
         if some[_LISTED:]:
@@ -290,7 +290,7 @@ def _column_lists(found: Comparison) -> Iterator[Page]:
         yield lines if some else []
 
 
-def _predictions(found: Comparison) -> TextTable:
+def _predictions(found: DriftReport) -> TextTable:
     habits = found.profile.habits
     rows = [
         [bar.label, percent(bar.training) if habits else layout.NOTHING, percent(bar.batch)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearbayes.core.errors import notices_collected
-from nearbayes.data.audit.leaks import Dependence
+from nearbayes.data.audit.dependence import Dependence
 from nearbayes.data.design import group_hashes, times_or_nan
 from nearbayes.data.schema import Column, Schema
 from nearbayes.evaluation.columns import class_codes, gathered

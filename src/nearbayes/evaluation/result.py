@@ -28,7 +28,7 @@ from nearbayes.io.replacing import check_replaceable
 from nearbayes.io.scan import TableScan
 from nearbayes.io.table import TypedTable
 from nearbayes.io.writing import atomic_path
-from nearbayes.monitor.flags import joined
+from nearbayes.monitor.flags import join_flags
 from nearbayes.pipeline.assessment import Assessment
 from nearbayes.pipeline.dataset.memory import require_room, streams
 from nearbayes.pipeline.dataset.parts import Parts
@@ -64,7 +64,7 @@ class Evaluation:
             if model in fitted:
                 own = outcome.held_out.folds == fold
                 raised = fitted[model].assess(features.filter(own), self._threads).raised
-                flags[own] = joined(raised, int(own.sum()))
+                flags[own] = join_flags(raised, int(own.sum()))
         answers = found.polars_table(pl.Series(outcome.classes), by_class=True)
         return side_by_side(table.cells, answers.with_columns(flags=pl.Series(flags.tolist())))
 

@@ -14,7 +14,7 @@ from nearbayes.cells.matching import find_columns, match_columns
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import column_kind
-from nearbayes.data.audit.target import are_amounts
+from nearbayes.data.audit.target import looks_continuous
 from nearbayes.data.schema import Schema
 from nearbayes.data.sources.origin import Origin, ReadFrame
 from nearbayes.io.options import ReadOptions
@@ -106,7 +106,7 @@ def _amounts_as_numbers(labels: pl.Series) -> pl.Series:
     if numbers.null_count() > labels.null_count():
         return labels
     values, counts = np.unique(numbers.drop_nulls().to_numpy(), return_counts=True)
-    return numbers if are_amounts(values, counts) else labels
+    return numbers if looks_continuous(values, counts) else labels
 
 
 def _known_to(model: Any) -> tuple[Schema, list[str]]:

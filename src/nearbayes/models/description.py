@@ -13,7 +13,7 @@ from nearbayes.data.values import date_text
 from nearbayes.models.decision import Rule
 from nearbayes.models.drawings import Drawings
 from nearbayes.models.protocol import Model
-from nearbayes.monitor.domain import Domain
+from nearbayes.monitor.bounds import TrainingBounds
 
 NAME_CELLS = 32
 
@@ -25,7 +25,7 @@ class Subject(NamedTuple):
 
     schema: Schema
     classes: list[str]
-    domain: Domain
+    domain: TrainingBounds
     rule: Rule | None
 
 

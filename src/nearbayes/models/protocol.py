@@ -16,7 +16,7 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows, Shape
 from nearbayes.models.decision import Rule
 from nearbayes.models.refitting import refits
-from nearbayes.monitor.domain import Domain
+from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.monitor.flags import Flag
 
 if TYPE_CHECKING:
@@ -129,9 +129,11 @@ class Model(Protocol):
         with np.errstate(divide="ignore"):
             return np.log(self.probabilities(rows, threads))
 
-    def domain(self, threads: int) -> Domain: ...
+    def domain(self, threads: int) -> TrainingBounds: ...
 
-    def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion: ...
+    def opinion(
+        self, rows: Rows, domain: TrainingBounds, rule: Rule | None, threads: int
+    ) -> Opinion: ...
 
     def explain(self, cases: list["Case"], rows: Rows, threads: int) -> list["Explanation"]: ...
 

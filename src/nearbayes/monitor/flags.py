@@ -12,7 +12,7 @@ from nearbayes.core.messages import say
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
 from nearbayes.data.values import Value, cell_text, cell_value
-from nearbayes.monitor.domain import Domain
+from nearbayes.monitor.bounds import TrainingBounds
 
 Values = dict[str, Value]
 
@@ -27,7 +27,7 @@ class Flag(NamedTuple):
         return self.name if self.column is None else f"{self.name}:{self.column}"
 
 
-def out_of_range(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Flag]:
+def out_of_range(schema: Schema, rows: Rows, domain: TrainingBounds) -> Iterator[Flag]:
     columns, seen = schema.number_columns, domain.statistics.pooled
     dates = np.array([column.kind == "date" for column in columns], bool)
     outside = _outside(rows.numbers, *domain.column_fences(dates))
@@ -41,7 +41,7 @@ def out_of_range(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Flag]:
         yield Flag("out_of_range", outside[:, at], partial(reason, at), columns[at].name)
 
 
-def unseen_categories(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Flag]:
+def unseen_categories(schema: Schema, rows: Rows, domain: TrainingBounds) -> Iterator[Flag]:
     def reason(name: str, row: int, values: Values) -> str:
         value = cell_text(values[name])
         return say("{column} is {value}, which no training row has.", column=name, value=value)
@@ -54,7 +54,7 @@ def unseen_categories(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Fl
         yield Flag("unseen_category", unseen[:, at], partial(reason, name), name)
 
 
-def unexpected_blanks(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Flag]:
+def unexpected_blanks(schema: Schema, rows: Rows, domain: TrainingBounds) -> Iterator[Flag]:
     def reason(at: int, row: int, values: Values) -> str:
         name = schema.encoded_columns[at].name
         if at < unreadable.shape[1] and unreadable[row, at]:
@@ -71,7 +71,7 @@ def unexpected_blanks(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Fl
         yield Flag("unexpected_blank", blank[:, at], partial(reason, at), name)
 
 
-def unknown_words(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Flag]:
+def unknown_words(schema: Schema, rows: Rows, domain: TrainingBounds) -> Iterator[Flag]:
     def reason(name: str, known: np.ndarray, words: np.ndarray, row: int, values: Values) -> str:
         if not words[row]:
             return say("{column} has no word in it.", column=name)
@@ -90,7 +90,7 @@ def unknown_words(schema: Schema, rows: Rows, domain: Domain) -> Iterator[Flag]:
 
 
 def far_from_training(
-    rows: Rows, domain: Domain, predictions: np.ndarray, remote: np.ndarray | bool
+    rows: Rows, domain: TrainingBounds, predictions: np.ndarray, remote: np.ndarray | bool
 ) -> Flag:
     """`remote` marks the rows that the model itself found no training row near."""
     broken = domain.broken_pairs(rows.numbers)
@@ -106,7 +106,7 @@ def far_from_training(
     return Flag("far_from_training", far, reason)
 
 
-def mostly_blank(rows: Rows, domain: Domain) -> Flag:
+def mostly_blank(rows: Rows, domain: TrainingBounds) -> Flag:
     raised = rows.filled() < domain.fewest_filled
     return Flag("mostly_blank", raised, lambda *_: say("most of this row is blank."))
 
@@ -117,7 +117,7 @@ def close_call(raised: np.ndarray, by_rule: bool) -> Flag:
     return Flag("close_call", raised, lambda *_: say("another class is almost as likely."))
 
 
-def joined(flags: Iterable[Flag], n_rows: int) -> list[str]:
+def join_flags(flags: Iterable[Flag], n_rows: int) -> list[str]:
     """One string a row: its flags with ";" between them."""
     texts = [""] * n_rows
     for flag in flags:
@@ -136,7 +136,7 @@ def _outside(numbers: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarr
     return (numbers < low) | (numbers > high)  # A blank is neither.
 
 
-def _outside_every_class(rows: Rows, domain: Domain, predictions: np.ndarray) -> np.ndarray:
+def _outside_every_class(rows: Rows, domain: TrainingBounds, predictions: np.ndarray) -> np.ndarray:
     low, high = domain.class_fences
     # Most rows are within the predicted class's, so few are left to try against the others.
     outside = _outside(rows.numbers, low.take(predictions, 0), high.take(predictions, 0))

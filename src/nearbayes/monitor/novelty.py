@@ -6,14 +6,14 @@ from nearbayes.core.messages import say
 from nearbayes.core.threads import map_chunks
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
-from nearbayes.monitor.drift.buckets import BLANKS, NEW, Buckets, NumberBuckets
-from nearbayes.monitor.drift.profile import Profile
+from nearbayes.monitor.drift.histograms import BLANKS, NEW, Buckets, NumberBuckets
+from nearbayes.monitor.drift.reference import DriftReference
 
 _CELLS_AT_ONCE = 1 << 18
 _WORST_CELL = 2  # How many more times it counts, so that many ordinary cells do not drown it.
 
 
-def novelty(profile: Profile, schema: Schema, rows: Rows, threads: int) -> np.ndarray:
+def novelty(profile: DriftReference, schema: Schema, rows: Rows, threads: int) -> np.ndarray:
     """0 or more, and higher for a stranger row."""
     columns = profile.columns
     # Time passes, and that makes no row odd.

@@ -66,6 +66,6 @@ class Pairs:
 
 def standard_scores(numbers: np.ndarray, pooled: Moments) -> np.ndarray:
     """NaN for a blank, and in a constant column."""
-    spread = np.where(is_constant(pooled.low, pooled.high), np.nan, pooled.spread)
+    spread = np.where(is_constant(pooled.low, pooled.high), np.nan, pooled.std)
     with np.errstate(all="ignore"):
         return np.clip((numbers - pooled.mean - pooled.residue) / spread, -1e100, 1e100)

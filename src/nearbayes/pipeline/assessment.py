@@ -26,7 +26,7 @@ class Assessment:
         columns = {
             "prediction": labels[self.predictions],
             "probability": self.probabilities[np.arange(rows), self.predictions],
-            "flags": flags.joined(self.raised, rows) if raised is None else raised,
+            "flags": flags.join_flags(self.raised, rows) if raised is None else raised,
         }
         if self.sets is not None:
             names = np.array([str(label) for label in labels], object)

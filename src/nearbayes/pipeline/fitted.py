@@ -17,9 +17,9 @@ from nearbayes.models.description import Description, Subject
 from nearbayes.models.kinds import KINDS
 from nearbayes.models.protocol import Model
 from nearbayes.monitor import flags
-from nearbayes.monitor.domain import Domain
+from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.monitor.drift.memory import Memory
-from nearbayes.monitor.drift.profile import Profile
+from nearbayes.monitor.drift.reference import DriftReference
 from nearbayes.monitor.novelty import novelty
 from nearbayes.pipeline.aims import Aim
 from nearbayes.pipeline.assessment import Assessment
@@ -31,7 +31,7 @@ class Classifier:
     classes: np.ndarray  # sorted, in the type that the labels were given
     model: Model
     arguments: State = field(default_factory=dict)  # of the estimator that fitted it, if one did
-    known_domain: Domain | None = None
+    known_domain: TrainingBounds | None = None
     memory: Memory = field(default_factory=Memory)
     rule: Rule | None = None
 
@@ -82,13 +82,13 @@ class Classifier:
         ]
         return Assessment(predictions, probabilities, raised, rule.sets(probabilities))
 
-    def domain(self, threads: int = 1) -> Domain:
+    def domain(self, threads: int = 1) -> TrainingBounds:
         """Learned when first needed, so that `fit` does not pay for it."""
         domain = self.known_domain or self.model.domain(threads).with_horizons(self.schema)
         object.__setattr__(self, "known_domain", domain)
         return domain
 
-    def profile(self, threads: int = 1) -> Profile:
+    def profile(self, threads: int = 1) -> DriftReference:
         """Learned when first needed, like the domain, and so under the final rule."""
         if "_profile" not in vars(self):
             learned = self.memory.profile(self.model, self.schema, self.decide, threads)
@@ -127,9 +127,11 @@ class Classifier:
         classes = _restored_classes(state["classes"])
         shape, settings = schema.shape(len(classes)), KINDS[state["kind"]](**state["settings"])
         model = settings.restore(state["model"], shape, home)
-        domain = Domain.restore(state["domain"], shape)
+        domain = TrainingBounds.restore(state["domain"], shape)
         rule = state["rule"] and Rule.restore(state["rule"], len(classes))
-        memory = Memory(Profile.restore(state["profile"], shape) if state.get("profile") else None)
+        memory = Memory(
+            DriftReference.restore(state["profile"], shape) if state.get("profile") else None
+        )
         return cls(schema, classes, model, dict(state["arguments"]), domain, memory, rule)
 
 

@@ -10,10 +10,9 @@ from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data import encoder
-from nearbayes.data.audit.leaks import Dependence, find_dependence
-from nearbayes.data.audit.pitfalls import numbers_as_text, pitfalls
-from nearbayes.data.audit.screening import ASKED_FOR, Facts, screen, with_texts
-from nearbayes.data.audit.screening import Overrides as Overrides
+from nearbayes.data.audit.dependence import Dependence, find_dependence
+from nearbayes.data.audit.screening import REQUESTED_CAUSES, ColumnOverrides, screen, with_texts
+from nearbayes.data.audit.warnings import numeric_category_warnings, training_warnings
 from nearbayes.data.design import (
     Design,
     group_codes,
@@ -25,6 +24,7 @@ from nearbayes.data.duplicates import merge_groups, misleading_duplicates
 from nearbayes.data.examples import Examples
 from nearbayes.data.labels import encode_labels
 from nearbayes.data.schema import LeftOut, Schema
+from nearbayes.data.summary.column import ColumnSummary
 from nearbayes.models.protocol import Model, Settings
 from nearbayes.monitor.drift.memory import Memory
 from nearbayes.pipeline.fitted import Classifier
@@ -49,7 +49,7 @@ class Training:
         return replace(self, schema=schema, examples=replace(self.examples, rows=rows))
 
     def with_texts(
-        self, overrides: Overrides, facts: Mapping[str, Facts] | None = None
+        self, overrides: ColumnOverrides, facts: Mapping[str, ColumnSummary] | None = None
     ) -> "Training":
         schema, rows = with_texts(self.schema, self.examples.rows, overrides, facts)
         return replace(self, schema=schema, examples=replace(self.examples, rows=rows))
@@ -152,12 +152,12 @@ def require_two_classes(classes: np.ndarray) -> None:
 
 def audited(
     training: Training,
-    overrides: Overrides,
+    overrides: ColumnOverrides,
     *,
     blank_is_level: bool,
     quiet: bool = False,
     advises_on_splits: bool = True,
-    facts: Mapping[str, Facts] | None = None,
+    facts: Mapping[str, ColumnSummary] | None = None,
     class_counts: np.ndarray | None = None,
 ) -> Training:
     """With its texts found, and without the columns left out. Unless `quiet`, says why, and warns.
@@ -189,7 +189,7 @@ def audited(
         )
     kept = training.without(left_out)
     if not quiet:
-        for cause in dict.fromkeys(c.cause for c in left_out if c.cause not in ASKED_FOR):
+        for cause in dict.fromkeys(c.cause for c in left_out if c.cause not in REQUESTED_CAUSES):
             alike = [column for column in left_out if column.cause == cause]
             notify(
                 say(
@@ -199,10 +199,10 @@ def audited(
                     reason=alike[0].reason,
                 )
             )
-        warnings = pitfalls(
+        warnings = training_warnings(
             kept.schema, kept.examples.rows, kept.classes, kept.examples.labels, class_counts
         )
-        for warning in numbers_as_text(training.schema) + warnings:
+        for warning in numeric_category_warnings(training.schema) + warnings:
             notify(warning)
         for advice in dependence.notices(design) if advises_on_splits else ():
             notify(advice)

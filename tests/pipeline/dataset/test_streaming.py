@@ -10,7 +10,7 @@ import pytest
 from scale_tables import assert_same_model, mixed, rounded, write_parts
 
 from nearbayes.core.runner import Runner
-from nearbayes.data.audit import profiles
+from nearbayes.data.summary import column
 from nearbayes.io.formats import delimited
 from nearbayes.io.inputs import InputFiles
 from nearbayes.io.options import ReadOptions
@@ -73,7 +73,7 @@ def test_each_fold_audits_its_own_rows(run, streamed):
 
 
 def test_the_audit_holds_when_values_and_rows_are_sampled(run, streamed, monkeypatch):
-    monkeypatch.setattr(profiles, "MOST_VALUES", 2000)
+    monkeypatch.setattr(column, "MAX_VALUES", 2000)
     monkeypatch.setattr(outline, "SAMPLE_CELLS", 5000)
     rng, rows = np.random.default_rng(0), 6000
     label = rng.integers(2, size=rows)
@@ -152,8 +152,8 @@ def test_long_texts_count_by_their_bytes_and_long_numbers_do_not(tmp_path, form)
 
 
 def test_the_audit_keeps_a_bounded_share_of_long_texts_however_they_come(run, monkeypatch):
-    for module in (profiles, outline):
-        monkeypatch.setattr(module, "MOST_LONG_BYTES", 40_000)
+    for module in (column, outline):
+        monkeypatch.setattr(module, "MAX_LONG_BYTES", 40_000)
     long_texts(2000).write_csv("rows.csv")
     found = []
     for size in (20_000, 150_000):
@@ -161,5 +161,5 @@ def test_the_audit_keeps_a_bounded_share_of_long_texts_however_they_come(run, mo
         findings = outline.Findings.of(Parts.of(TableScan("rows.csv", ReadOptions()), Runner()))
         profile = findings.profiles["message"]
         found.append((findings.sample.frame.rows(), sorted(profile.levels)))
-        assert profile.facts.distinct == pytest.approx(2000, rel=0.25)
+        assert profile.n_distinct == pytest.approx(2000, rel=0.25)
     assert found[0] == found[1] and all(100 < len(kept) < 220 for kept in found[0])

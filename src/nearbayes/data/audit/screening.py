@@ -21,11 +21,12 @@ from nearbayes.data.audit.identifiers import (
     are_contact_details,
     identify_people,
 )
-from nearbayes.data.audit.wording import has_phrases, is_text, is_wordy
+from nearbayes.data.audit.text_detection import has_phrases, is_text, is_wordy
 from nearbayes.data.design import Design
 from nearbayes.data.encoder import categories_to_bags, check_one_kind
 from nearbayes.data.rows import Rows, is_constant
 from nearbayes.data.schema import SPARSE_NAME, Cause, Column, LeftOut, Schema
+from nearbayes.data.summary.column import ColumnSummary
 
 # Matched against a name in lower case, with one space between its words.
 _IDENTIFIER_NAME = re.compile(
@@ -39,48 +40,23 @@ _MEASUREMENT_NAME = re.compile(
     r"score|temperature|speed|distance|duration|dose)s?\b|[年龄高重长宽价额温]|分数|成绩|收入|面积"
 )
 _UNIT = re.compile(r"[(\[].+[)\]]$")
-ASKED_FOR = ("ignored", "group", "time", "weight")  # causes that need no notice
+REQUESTED_CAUSES = ("ignored", "group", "time", "weight")  # causes that need no notice
 _LONG_RUN = 200
 _DISTINCT = 0.9  # the least share of a counter's cells
 
 
-class Facts(NamedTuple):
-    """All that a decision about a column goes by, beside its name and some of its levels."""
-
-    rows: int
-    filled: int
-    distinct: int = 0  # levels, or numbers if all are whole
-    neighbors: int = 0  # pairs of those numbers that differ by 1
-    lowest: float = np.inf
-    highest: float = -np.inf
-    long_numbers: tuple[str, ...] = ()  # see `long_numbers_among`
-
-    @classmethod
-    def of(cls, column: Column, cells: np.ndarray) -> "Facts":
-        if column.kind == "category":
-            return cls(len(cells), int(np.count_nonzero(cells >= 0)), len(column.levels))
-        values = cells[~np.isnan(cells)]
-        if not len(values):
-            return cls(len(cells), 0)
-        facts = cls(len(cells), len(values), lowest=values.min(), highest=values.max())
-        if (values != np.trunc(values)).any():
-            return facts
-        distinct = np.unique(values)
-        with np.errstate(over="ignore"):
-            neighbors = int(np.count_nonzero(np.diff(distinct) == 1))
-        return facts._replace(
-            distinct=len(distinct), neighbors=neighbors, long_numbers=long_numbers_among(distinct)
-        )
-
-
 def long_numbers_among(distinct: np.ndarray) -> tuple[str, ...]:
     """A sample of sorted whole numbers as digits, if most are long enough to be identifiers."""
-    if not len(distinct) or not LEAST_NUMBER <= distinct[len(distinct) // 2] < 1e20:
+    if (
+        distinct is None
+        or not len(distinct)
+        or not LEAST_NUMBER <= distinct[len(distinct) // 2] < 1e20
+    ):
         return ()
     return tuple(f"{value:.0f}" for value in distinct[:: max(1, len(distinct) // SAMPLE)])
 
 
-class Overrides(NamedTuple):
+class ColumnOverrides(NamedTuple):
     """The columns on which the user overrules the audit: names, positions or a mask."""
 
     use: object = ()
@@ -90,7 +66,10 @@ class Overrides(NamedTuple):
 
 
 def with_texts(
-    schema: Schema, rows: Rows, overrides: Overrides, facts: Mapping[str, Facts] | None = None
+    schema: Schema,
+    rows: Rows,
+    overrides: ColumnOverrides,
+    facts: Mapping[str, ColumnSummary] | None = None,
 ) -> tuple[Schema, Rows]:
     """With each category column that is text, or is said to be, as a text column."""
     if isinstance(overrides.text, list) and schema.target in overrides.text:
@@ -110,10 +89,10 @@ def with_texts(
             return said[column.name]
         if not has_phrases(column.levels):
             return False
-        known = facts[column.name] if facts else Facts.of(column, codes)
-        once = np.count_nonzero(level_counts(column, codes) == 1) if known.distinct >= 8 else 0
+        known = facts[column.name] if facts else ColumnSummary.of_cells(column, codes)
+        once = np.count_nonzero(level_counts(column, codes) == 1) if known.n_distinct >= 8 else 0
         words = name_words(column.name)
-        wordy = is_text(words, column.levels, known.filled, known.distinct, int(once))
+        wordy = is_text(words, column.levels, known.n_filled, known.n_distinct, int(once))
         return wordy and not are_contact_details(column.levels)
 
     each = zip(schema.category_columns, rows.codes.T, strict=True)
@@ -129,7 +108,7 @@ def screen(
     ignore: Any = (),
     design: Design | None = None,
     blank_is_level: bool,
-    facts: Mapping[str, Facts] | None = None,
+    facts: Mapping[str, ColumnSummary] | None = None,
 ) -> list[LeftOut]:
     """The columns to leave out, in the table's order.
 
@@ -148,7 +127,9 @@ def screen(
     for column, cells in cells_by_column(schema, rows):
         if column.name not in wanted and column.name not in causes:
             judge = _judge_category if column.kind == "category" else _judge_number
-            known = facts.get(column.name) or Facts.of(column, np.ascontiguousarray(cells))
+            known = facts.get(column.name) or ColumnSummary.of_cells(
+                column, np.ascontiguousarray(cells)
+            )
             causes[column.name] = judge(column, known, blank_is_level)
     for column, bag in zip(schema.bag_columns, rows.bags, strict=True):
         if column.name not in wanted and bag.blank.all():
@@ -171,11 +152,11 @@ def screen(
 
 def holds_identifiers(column: Column, cells: np.ndarray) -> bool:
     """Whether a column's values identify people, as e-mail addresses do, even if they repeat."""
-    return _identifies_people(column, Facts.of(column, cells))
+    return _identifies_people(column, ColumnSummary.of_cells(column, cells))
 
 
 def screen_identifiers(
-    schema: Schema, rows: Rows, overrides: Overrides, few_rows: bool = False
+    schema: Schema, rows: Rows, overrides: ColumnOverrides, few_rows: bool = False
 ) -> list[LeftOut]:
     """The part of the audit that keeps identifiers out of a model that is otherwise left alone.
 
@@ -196,9 +177,9 @@ def screen_identifiers(
         if column.name in wanted or column.name in small:
             continue
         if column.kind == "category":
-            facts = Facts(len(rows), filled[column.name], len(column.levels))
+            facts = ColumnSummary(len(rows), filled[column.name], strings=column.levels)
         else:
-            facts = Facts.of(column, cells)
+            facts = ColumnSummary.of_cells(column, cells)
         if column.kind == "category" and not few_rows and column.name not in declared:
             identifies = _judge_category(column, facts, True) == "identifier"
         else:
@@ -208,12 +189,18 @@ def screen_identifiers(
     return [LeftOut(c.name, "identifier") for c in schema.columns if c.name in found]
 
 
-def _identifies_people(column: Column, facts: Facts) -> bool:
+def _identifies_people(column: Column, facts: ColumnSummary) -> bool:
     if column.kind == "category":
-        return identify_people(column.name, column.levels, facts.distinct, facts.filled)
-    if column.kind != "number" or not facts.long_numbers or _named_as_measurement(column.name):
+        return identify_people(column.name, column.levels, facts.n_distinct, facts.n_filled)
+    if (
+        column.kind != "number"
+        or not long_numbers_among(facts.integers)
+        or _named_as_measurement(column.name)
+    ):
         return False
-    return identify_people(column.name, facts.long_numbers, facts.distinct, facts.filled)
+    return identify_people(
+        column.name, long_numbers_among(facts.integers), facts.n_distinct, facts.n_filled
+    )
 
 
 def cells_by_column(schema: Schema, rows: Rows) -> Iterator[tuple[Column, np.ndarray]]:
@@ -221,7 +208,7 @@ def cells_by_column(schema: Schema, rows: Rows) -> Iterator[tuple[Column, np.nda
     return zip(schema.dense_columns, chain(rows.numbers.T, rows.codes.T), strict=True)
 
 
-def _facts_of_crowded_numbers(schema: Schema, rows: Rows) -> dict[str, Facts]:
+def _facts_of_crowded_numbers(schema: Schema, rows: Rows) -> dict[str, ColumnSummary]:
     """Columns that cannot count rows need no count of their values, and so no sorting.
 
     They have a fraction, or are short and lie too close for nine in ten of their cells to differ.
@@ -236,7 +223,7 @@ def _facts_of_crowded_numbers(schema: Schema, rows: Rows) -> dict[str, Facts]:
         narrow = (highest - lowest + 1 < _DISTINCT * filled) & (highest < LEAST_NUMBER)
         crowded = narrow | (numbers[:100] % 1 > 0).any(axis=0)
     return {
-        column.name: Facts(len(rows), int(filled[at]), lowest=lowest[at], highest=highest[at])
+        column.name: ColumnSummary(len(rows), int(filled[at]), low=lowest[at], high=highest[at])
         for at, column in enumerate(schema.number_columns)
         if crowded[at]
     }
@@ -246,12 +233,12 @@ def level_counts(column: Column, codes: np.ndarray) -> np.ndarray:
     return np.bincount(codes + 1, minlength=len(column.levels) + 1)[1:]
 
 
-def _judge_category(column: Column, facts: Facts, blank_is_level: bool) -> Cause | None:
-    distinct, filled = facts.distinct, facts.filled
+def _judge_category(column: Column, facts: ColumnSummary, blank_is_level: bool) -> Cause | None:
+    distinct, filled = facts.n_distinct, facts.n_filled
     if not filled:
         return "empty"
     if distinct == 1:
-        return None if blank_is_level and filled < facts.rows else "constant"
+        return None if blank_is_level and filled < facts.n_rows else "constant"
     if _identifies_people(column, facts):
         return "identifier"
     if is_wordy(column.levels, filled, distinct):  # It is no text, or was said to be none.
@@ -262,17 +249,17 @@ def _judge_category(column: Column, facts: Facts, blank_is_level: bool) -> Cause
     return "identifier" if distinct >= 0.95 * filled and filled >= 8 else None
 
 
-def _judge_number(column: Column, facts: Facts, blank_is_level: bool) -> Cause | None:
-    if not facts.filled:
+def _judge_number(column: Column, facts: ColumnSummary, blank_is_level: bool) -> Cause | None:
+    if not facts.n_filled:
         return "empty"
-    if is_constant(np.array(facts.lowest), np.array(facts.highest)):
-        return None if blank_is_level and facts.filled < facts.rows else "constant"
+    if is_constant(np.array(facts.low), np.array(facts.high)):
+        return None if blank_is_level and facts.n_filled < facts.n_rows else "constant"
     if _identifies_people(column, facts):
         return "identifier"
     return "identifier" if column.kind == "number" and _counts_rows(column.name, facts) else None
 
 
-def _counts_rows(name: str, facts: Facts) -> bool:
+def _counts_rows(name: str, facts: ColumnSummary) -> bool:
     """Whether whole numbers were handed out one a row, rather than measured.
 
     Being distinct proves nothing: measurements spread over a wide range are distinct too. But
@@ -280,26 +267,26 @@ def _counts_rows(name: str, facts: Facts) -> bool:
     two pairs of neighbours. Only a counter is crowded without colliding, and it stays so when a
     fold takes some of its rows away.
     """
-    if facts.distinct < _DISTINCT * facts.filled:
+    if facts.n_distinct < _DISTINCT * facts.n_filled:
         return False
     if named_as_identifier(name):
-        return facts.filled >= 4
-    if facts.distinct < 0.95 * facts.filled or _named_as_measurement(name):
+        return facts.n_filled >= 4
+    if facts.n_distinct < 0.95 * facts.n_filled or _named_as_measurement(name):
         return False
-    enough = 6 if 0 <= facts.lowest <= 3 else 20
-    return facts.neighbors >= max(enough, 0.4 * (facts.filled - 1)) and _starts_as_counter(facts)
+    enough = 6 if 0 <= facts.low <= 3 else 20
+    return facts.n_consecutive >= max(enough, 0.4 * (facts.n_filled - 1)) and _starts_as_counter(
+        facts
+    )
 
 
-def _starts_as_counter(facts: Facts) -> bool:
+def _starts_as_counter(facts: ColumnSummary) -> bool:
     """A short run may be measurements after all, unless it starts as 1, 101 or 20240001 would."""
-    span = facts.highest - facts.lowest
-    if span >= _LONG_RUN or facts.lowest >= 100_000:
+    span = facts.high - facts.low
+    if span >= _LONG_RUN or facts.low >= 100_000:
         return True
     unit = 10.0 ** len(f"{span:.0f}")
-    rounds, past = divmod(facts.lowest, unit)
-    return (
-        rounds >= 0 and past <= 3 and bool(past or f"{facts.lowest:.0f}".rstrip("0") in ("", "1"))
-    )
+    rounds, past = divmod(facts.low, unit)
+    return rounds >= 0 and past <= 3 and bool(past or f"{facts.low:.0f}".rstrip("0") in ("", "1"))
 
 
 def named_as_identifier(name: str) -> bool:

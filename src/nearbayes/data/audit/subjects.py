@@ -7,15 +7,11 @@ from enum import IntEnum
 import numpy as np
 
 from nearbayes.cells.names import name_words
-from nearbayes.data.audit.pitfalls import majorities
-from nearbayes.data.audit.screening import (
-    Facts,
-    cells_by_column,
-    holds_identifiers,
-    named_as_identifier,
-)
+from nearbayes.data.audit.screening import cells_by_column, holds_identifiers, named_as_identifier
+from nearbayes.data.audit.warnings import majorities
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column, Schema
+from nearbayes.data.summary.column import ColumnSummary
 
 # Matched against the result of `name_words`.
 _SUBJECT_NAME = re.compile(
@@ -52,7 +48,7 @@ def repeating_identifier(
     rows: Rows,
     labels: np.ndarray,
     taken: Collection[str],
-    facts: Mapping[str, Facts] | None,
+    facts: Mapping[str, ColumnSummary] | None,
 ) -> tuple[Column | None, bool]:
     """The likeliest one that is not `taken`, and whether it surely names subjects.
 
@@ -74,9 +70,9 @@ def repeating_identifier(
         values, groups = np.unique(cells[filled], return_inverse=True)
         distinct = len(values)
         count = len(groups)
-        if facts and facts[column.name].distinct:
-            distinct = facts[column.name].distinct
-            count = facts[column.name].filled
+        if facts and facts[column.name].n_distinct:
+            distinct = facts[column.name].n_distinct
+            count = facts[column.name].n_filled
         fewest = _FEWEST_NAMED if evidence else _FEWEST_UNNAMED
         if not fewest <= distinct <= count / _LEAST_MEAN_ROWS:
             continue

@@ -35,7 +35,7 @@ def check_given_labels(classes: np.ndarray, counts: np.ndarray) -> None:
     numeric = classes.dtype.kind in "iuf"
     # A program may number classes of one example each, as a lookup does.
     one_shot = numeric and _are_numbered(classes) and counts.mean() < 2
-    if numeric and not one_shot and are_amounts(classes, counts):
+    if numeric and not one_shot and looks_continuous(classes, counts):
         raise InputError(
             say(
                 "The labels look continuous: they are {count:,} different numbers in {rows:,} "
@@ -62,7 +62,7 @@ def target_problem(
     n_rows = int(counts.sum())
     facts = {"target": schema.target, "count": len(classes), "rows": n_rows}
     insisted = _names_the_target(categorical, schema)
-    if are_amounts(classes, counts):
+    if looks_continuous(classes, counts):
         if insisted:
             return ""
         problem = say(
@@ -93,7 +93,7 @@ def target_problem(
     return problem
 
 
-def are_amounts(classes: np.ndarray, counts: np.ndarray) -> bool:
+def looks_continuous(classes: np.ndarray, counts: np.ndarray) -> bool:
     """Whether these distinct labels, with so many rows each, measure something or name classes."""
     if len(classes) < _FEWEST_AMOUNTS:
         return False

@@ -1,7 +1,7 @@
 """Counts, means and spreads that merge, and keep their digits at any size or offset."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from nearbayes.core.state import State, checked_array, checked_counts, require
 from nearbayes.core.threads import map_chunks
 from nearbayes.kernels import as_input, padded_zeros
 
-FEW_CELLS = 50_000  # Up to here, the careful way costs nothing.
+MAX_EXACT_CELLS = 50_000  # Up to here, the careful way costs nothing.
 _CHUNK_CELLS = 1 << 21
 
 
@@ -49,7 +49,7 @@ class Moments:
     count: np.ndarray
     mean: np.ndarray
     residue: np.ndarray  # what rounding took from the mean: at an offset of 1e15, all of the detail
-    spread: np.ndarray  # the root of the centred sum of squares over n; the sum could overflow
+    std: np.ndarray  # the root of the centred sum of squares over n; the sum could overflow
     low: np.ndarray
     high: np.ndarray
 
@@ -58,7 +58,7 @@ class Moments:
         if not labelled.cells.shape[1]:
             return cls(*np.zeros((6, labelled.n_classes, 0)))
         summarise: Callable[[LabelledCells], Moments] = _by_class
-        if labelled.cells.size > FEW_CELLS:
+        if labelled.cells.size > MAX_EXACT_CELLS:
             compiled = kernels.worth_loading(8e-9 * labelled.cells.size)
             summarise = partial(_in_one_pass, add_up=_sum_in_kernel if compiled else _sum_in_numpy)
         size = min(labelled.chunk_rows(16 * labelled.n_classes), 1 << 16)
@@ -69,7 +69,7 @@ class Moments:
 
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
-        return self.count, self.mean, self.residue, self.spread, self.low, self.high
+        return self.count, self.mean, self.residue, self.std, self.low, self.high
 
     def merged(self, other: "Moments") -> "Moments":
         return _combined(*np.stack([self.arrays, other.arrays], axis=1))
@@ -79,13 +79,14 @@ class Moments:
         return _combined(*self.arrays)
 
     def recoded(self, class_map: np.ndarray, n_classes: int) -> "Moments":
-        move = partial(placed, places=class_map, length=n_classes)
+        move = partial(scatter_rows, places=class_map, length=n_classes)
         count, mean, residue, spread = map(move, self.arrays[:4])
         low, high = move(self.low, empty=np.inf), move(self.high, empty=-np.inf)
         return Moments(count, mean, residue, spread, low, high)
 
     def state(self) -> State:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        names = ("count", "mean", "residue", "spread", "low", "high")
+        return dict(zip(names, self.arrays, strict=True))
 
     @classmethod
     def restore(cls, state: State, n_classes: int, n_columns: int) -> "Moments":
@@ -102,7 +103,9 @@ class Moments:
         return cls(count, mean, residue, spread, low, high)
 
 
-def placed(array: np.ndarray, places: np.ndarray, length: int, empty: float = 0) -> np.ndarray:
+def scatter_rows(
+    array: np.ndarray, places: np.ndarray, length: int, empty: float = 0
+) -> np.ndarray:
     """Move each entry of the first axis to its place in a longer one."""
     result = np.full((length, *array.shape[1:]), empty, dtype=np.float64)
     result[places] = array

@@ -7,15 +7,22 @@ from nearbayes.core.messages import current_language, say
 from nearbayes.core.messages.layout import clip
 from nearbayes.core.messages.page import Page, as_html
 from nearbayes.core.messages.templates import template_environment
-from nearbayes.monitor.drift.bars import column_bars, named_bars
-from nearbayes.monitor.drift.comparison import Comparison, described, share
+from nearbayes.monitor.drift.report import (
+    DriftReport,
+    column_bars,
+    describe_drift,
+    format_share,
+    named_bars,
+)
 
 _MOST_CHARTS, _MOST_LISTED = 12, 100
 
 
-def render(found: Comparison, scores: Page, title: str) -> str:
+def render(found: DriftReport, scores: Page, title: str) -> str:
     environment = template_environment("nearbayes.evaluation.report")
-    environment.filters.update(share=share, clip=clip, described=described, bars=column_bars)
+    environment.filters.update(
+        share=format_share, clip=clip, described=describe_drift, bars=column_bars
+    )
     return environment.get_template("check_page.html").render(
         say=say,
         title=title,

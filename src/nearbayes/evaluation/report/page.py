@@ -20,7 +20,7 @@ from nearbayes.core.messages import current_language, say
 from nearbayes.core.messages.layout import clip, percent
 from nearbayes.core.messages.templates import template_environment
 from nearbayes.core.messages.wording import column_kind, value_range
-from nearbayes.data.audit.summary import ColumnAudit
+from nearbayes.data.audit.report import ColumnAudit
 from nearbayes.evaluation import finding
 from nearbayes.evaluation.comparison import BASELINE, model_name
 from nearbayes.evaluation.outcome import Outcome

@@ -9,9 +9,8 @@ from nearbayes.cells.matching import find_columns
 from nearbayes.core import progress
 from nearbayes.core.errors import InputError, notices_collected
 from nearbayes.core.messages import say
-from nearbayes.data.audit.pitfalls import numbers_as_text
-from nearbayes.data.audit.redaction import redacted, withheld_names
-from nearbayes.data.audit.summary import Audit, audit
+from nearbayes.data.audit.report import Audit, audit, redacted, withheld_names
+from nearbayes.data.audit.warnings import numeric_category_warnings
 from nearbayes.data.schema import LeftOut, Schema
 from nearbayes.evaluation.finding import of_the_split
 from nearbayes.evaluation.importance import Importance, importance
@@ -114,7 +113,7 @@ def _warnings(table: TypedTable, found: Audit, schema: Schema, evaluation: Outco
     """Without those that quote a column whose values are withheld."""
     withheld = withheld_names(found.columns)
     columns = tuple(column for column in schema.columns if column.name in withheld)
-    quoting = numbers_as_text(replace(schema, columns=columns))
+    quoting = numeric_category_warnings(replace(schema, columns=columns))
     warnings = [warning for warning in found.warnings if warning not in quoting]
     warnings += [words.notice(name) for name, words in table.strays.items() if name not in withheld]
     tested = np.count_nonzero(np.bincount(evaluation.held_out.labels))

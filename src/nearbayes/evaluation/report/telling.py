@@ -7,9 +7,10 @@ import numpy as np
 
 from nearbayes.data.audit.screening import cells_by_column
 from nearbayes.data.examples import Examples
+from nearbayes.data.summary.table import TableSummary
 from nearbayes.evaluation.report.views import MOST_CLASSES, commonest
 from nearbayes.models.scorecard.settings import ScorecardSettings
-from nearbayes.monitor.domain import Domain, Statistics
+from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.pipeline.training import Training
 
 _MOST_BINS = 16
@@ -32,7 +33,7 @@ def telling_words(training: Training) -> dict[str, dict[str, list[str]]]:
     """By text column, and by class for the commonest."""
     examples, bags = training.examples, training.schema.bag_columns
     shown = commonest(examples.class_counts, MOST_CLASSES)
-    vocabularies = Domain(Statistics.of(examples, 1)).vocabularies if bags else ()
+    vocabularies = TrainingBounds(TableSummary.of(examples, 1)).vocabularies if bags else ()
     return {
         column.name: {str(training.classes[code]): own.telling[code] for code in shown}
         for column, own in zip(bags, vocabularies, strict=True)

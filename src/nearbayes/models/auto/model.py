@@ -15,6 +15,7 @@ from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows, Shape
 from nearbayes.data.schema import Schema
+from nearbayes.data.summary.table import TableSummary
 from nearbayes.models.auto.covariance import CovarianceBayes
 from nearbayes.models.auto.description import AutoDescription
 from nearbayes.models.auto.explanation import AutoExplanation, Evidence
@@ -34,7 +35,7 @@ from nearbayes.models.explanation.neighbors import Voter
 from nearbayes.models.knn.model import KNNModel
 from nearbayes.models.knn.settings import KNNSettings
 from nearbayes.models.protocol import Model, Opinion, Rehearsal
-from nearbayes.monitor.domain import Domain, Statistics
+from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.monitor.flags import Flag
 
 if TYPE_CHECKING:
@@ -105,16 +106,16 @@ class AutoModel(Model):
         both = self._map(with_dissent, rows, threads)
         return both[:, :-1].copy(), both[:, -1]
 
-    def domain(self, threads: int) -> Domain:
+    def domain(self, threads: int) -> TrainingBounds:
         examples = self.known.examples
         if not self.reading:
             return self._plain_knn.domain(threads)
         # No text is far from the rest: one that is strange has unknown words.
-        statistics = Statistics.of(examples, threads)
+        statistics = TableSummary.of(examples, threads)
         return (
             replace(self._plain_knn.domain(threads), statistics=statistics)
             if self.members
-            else Domain(statistics)
+            else TrainingBounds(statistics)
         )
 
     def fold(self, label: str, measure: Callable[[Examples], Result], merge: object) -> Result:
@@ -123,7 +124,9 @@ class AutoModel(Model):
     def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
         return self.held_out
 
-    def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion:
+    def opinion(
+        self, rows: Rows, domain: TrainingBounds, rule: Rule | None, threads: int
+    ) -> Opinion:
         probabilities, dissent = self.dissent(rows, threads, rule)
         disagree = Flag(
             "models_disagree",

@@ -11,7 +11,7 @@ from nearbayes.core.codes import UNSEEN
 from nearbayes.core.messages import say
 from nearbayes.core.state import State, checked_counts
 from nearbayes.core.threads import map_chunks
-from nearbayes.data.summary.moments import LabelledCells, placed
+from nearbayes.data.summary.moments import LabelledCells, scatter_rows
 from nearbayes.kernels import as_input, padded_zeros
 from nearbayes.models.bayes.family import joined, parted, sum_in_order
 from nearbayes.models.bayes.tables import CategoryTable, ColumnTable
@@ -74,11 +74,15 @@ class Categories:
         return Categories(tuple(left), self.alpha)
 
     def recoded(self, class_map: np.ndarray, n_classes: int) -> "Categories":
-        return Categories(tuple(placed(c, class_map, n_classes) for c in self.counts), self.alpha)
+        return Categories(
+            tuple(scatter_rows(c, class_map, n_classes) for c in self.counts), self.alpha
+        )
 
     def with_levels(self, level_maps: Sequence[np.ndarray], levels: Sequence[int]) -> "Categories":
         moves = zip(self.counts, level_maps, levels, strict=True)
-        return Categories(tuple(placed(c.T, places, n).T for c, places, n in moves), self.alpha)
+        return Categories(
+            tuple(scatter_rows(c.T, places, n).T for c, places, n in moves), self.alpha
+        )
 
     def terms(self, cells: np.ndarray) -> np.ndarray:
         starts, table = self._log_table

@@ -144,8 +144,8 @@ class Gaussians:
         varies = ~is_constant(low, high) & (count > self.ddof * (1 + 1e-9))
         with np.errstate(all="ignore"):
             spread = np.where(varies, spread * np.sqrt(count / (count - self.ddof)), np.inf)
-        narrowest = np.minimum(spread.min(axis=0), pooled.spread)
-        spread = np.where(varies, spread, np.where(absent, pooled.spread, narrowest / 2))
+        narrowest = np.minimum(spread.min(axis=0), pooled.std)
+        spread = np.where(varies, spread, np.where(absent, pooled.std, narrowest / 2))
         spread = np.clip(spread, _FLOAT.smallest_subnormal, _FLOAT.max)
         return _Curves(used, mean.T, residue.T, spread.T, (absent | ~varies).T)
 

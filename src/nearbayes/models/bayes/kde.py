@@ -14,7 +14,7 @@ import numpy as np
 from nearbayes.core.messages import say
 from nearbayes.core.state import State, checked_counts, require
 from nearbayes.core.threads import map_chunks
-from nearbayes.data.summary.moments import LabelledCells, placed
+from nearbayes.data.summary.moments import LabelledCells, scatter_rows
 from nearbayes.models.bayes.cuts import Cuts, cuts_state, restore_cuts
 from nearbayes.models.bayes.family import joined, parted
 from nearbayes.models.bayes.quantiles import Quantiles
@@ -49,7 +49,9 @@ class Densities:
         return Densities(self.cuts, tuple(map(np.add, self.counts, other.counts)))
 
     def recoded(self, class_map: np.ndarray, n_classes: int) -> "Densities":
-        return Densities(self.cuts, tuple(placed(c, class_map, n_classes) for c in self.counts))
+        return Densities(
+            self.cuts, tuple(scatter_rows(c, class_map, n_classes) for c in self.counts)
+        )
 
     def terms(self, cells: np.ndarray) -> np.ndarray:
         terms = np.zeros((*cells.shape, len(self.counts[0])))

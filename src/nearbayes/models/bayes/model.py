@@ -13,7 +13,8 @@ from nearbayes.core.messages import say
 from nearbayes.core.state import State, checked_counts, require
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows, Shape
-from nearbayes.data.summary.moments import LabelledCells, Moments, placed
+from nearbayes.data.summary.moments import LabelledCells, Moments, scatter_rows
+from nearbayes.data.summary.table import TableSummary
 from nearbayes.models.bayes.bins import Bins
 from nearbayes.models.bayes.categories import Categories
 from nearbayes.models.bayes.columns import cells_of, columns_by_family
@@ -33,7 +34,7 @@ from nearbayes.models.description import Subject
 from nearbayes.models.explanation.base import Case, Explanation
 from nearbayes.models.formula import Formula
 from nearbayes.models.protocol import Model, Opinion, Rehearsal, Stream
-from nearbayes.monitor.domain import Domain, Statistics
+from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.monitor.flags import Flag
 
 if TYPE_CHECKING:
@@ -159,14 +160,14 @@ class BayesModel(Model):
         """
         class_map = np.asarray(class_map, np.intp)
         if priors is None and self.settings.priors is not None:
-            priors = tuple(placed(np.array(self.settings.priors), class_map, n_classes))
+            priors = tuple(scatter_rows(np.array(self.settings.priors), class_map, n_classes))
         settings = replace(self.settings, priors=priors)
         settings.check_priors(n_classes)
         families = {name: own.recoded(class_map, n_classes) for name, own in self.families.items()}
         if isinstance(categories := families.get("category"), Categories):
             maps = [np.asarray(places, np.intp) for places in level_maps]
             families["category"] = categories.with_levels(maps, levels)
-        class_counts = placed(self.class_counts, class_map, n_classes)
+        class_counts = scatter_rows(self.class_counts, class_map, n_classes)
         moments = self.moments.recoded(class_map, n_classes)
         return BayesModel(
             settings, class_counts, self.n_numbers, tuple(levels), families, moments, self.n_bags
@@ -222,9 +223,11 @@ class BayesModel(Model):
             return np.zeros(len(rows), bool)
         return self._posterior.no_class_fits(rows)
 
-    def domain(self, threads: int) -> Domain:
+    def domain(self, threads: int) -> TrainingBounds:
         counts = self.level_counts(), [own.lexicon for own in self.bags]
-        return Domain(Statistics.from_counts(self.moments, self.class_counts.sum(), *counts))
+        return TrainingBounds(
+            TableSummary.from_counts(self.moments, self.class_counts.sum(), *counts)
+        )
 
     def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
         """A refit to a small sample of its rows would be far weaker, so it subtracts those instead.
@@ -254,7 +257,9 @@ class BayesModel(Model):
         tables = categories.counts if isinstance(categories, Categories) else ()
         return [table.sum(axis=0) for table in tables]
 
-    def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion:
+    def opinion(
+        self, rows: Rows, domain: TrainingBounds, rule: Rule | None, threads: int
+    ) -> Opinion:
         ruled_out = Flag(
             "no_class_fits",
             self.no_class_fits(rows),

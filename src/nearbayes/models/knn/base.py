@@ -14,6 +14,7 @@ from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
 from nearbayes.data.hashing import bag_hashes
 from nearbayes.data.rows import Rows
+from nearbayes.data.summary.table import TableSummary
 from nearbayes.models.description import Subject
 from nearbayes.models.knn.choice import Test
 from nearbayes.models.knn.description import KNNDescription
@@ -22,7 +23,8 @@ from nearbayes.models.knn.settings import KNNSettings
 from nearbayes.models.knn.votes import Ballot, Voting
 from nearbayes.models.protocol import Model, Rehearsal
 from nearbayes.models.tuning import KChoice
-from nearbayes.monitor.domain import Domain, Statistics
+from nearbayes.monitor.bounds import TrainingBounds
+from nearbayes.monitor.domain.Statistics import merged
 from nearbayes.monitor.pairs import Pairs, standard_scores
 from nearbayes.search.neighborhoods import Neighborhoods
 
@@ -103,21 +105,21 @@ class NeighborVote(Model):
         k = min(_PROBE_NEIGHBORS, round(self.class_counts.sum()))
         return self.kneighbors(probes.rows, k, threads)[0] if len(probes) else np.zeros((1, 1))
 
-    def domain(self, threads: int) -> Domain:
+    def domain(self, threads: int) -> TrainingBounds:
         """Some training rows, the probes, show how far apart neighbours ordinarily are."""
         scaled, label = self.scaled, say("Measuring the training rows")
         metric = scaled.metric
-        found = self.fold(label, lambda part: Statistics.of(part, threads), Statistics.merged)
+        found = self.fold(label, lambda part: TableSummary.of(part, threads), merged)
         probes = Examples.joined(self.fold(label, lambda part: [_probes(part, found, metric)], add))
         distances = scaled.gaps(probes, threads)
         gaps = np.where(distances > 0, distances, np.inf).min(axis=1)  # Not to itself, or a copy.
         gaps[np.isinf(gaps)] = _CROWDED
         slack = 1.1 + 1 / np.sqrt(len(gaps))
         pairs = Pairs.of(standard_scores(probes.rows.numbers, found.pooled), slack)
-        return Domain(found, float(np.quantile(gaps, 0.99) * slack), pairs)
+        return TrainingBounds(found, float(np.quantile(gaps, 0.99) * slack), pairs)
 
 
-def _probes(examples: Examples, whole: Statistics, metric: Metric) -> Examples:
+def _probes(examples: Examples, whole: TableSummary, metric: Metric) -> Examples:
     """About `_PROBES` of all the training rows. Each is drawn or not by its own content alone.
 
     No key of `table.hashing` will do: this one must both merge and ignore units.

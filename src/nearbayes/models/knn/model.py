@@ -27,7 +27,7 @@ from nearbayes.models.knn.settings import KNNSettings, check_k
 from nearbayes.models.knn.votes import Ballot
 from nearbayes.models.protocol import Opinion, Rehearsal
 from nearbayes.models.tuning import KChoice
-from nearbayes.monitor.domain import Domain
+from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.search.index import ExactIndex
 from nearbayes.search.neighborhoods import Neighborhoods
 
@@ -105,7 +105,9 @@ class KNNModel(NeighborVote):
 
         return self.index.map(self.metric.queries(rows), k, vote, threads, collapse=True)[0]
 
-    def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion:
+    def opinion(
+        self, rows: Rows, domain: TrainingBounds, rule: Rule | None, threads: int
+    ) -> Opinion:
         remote = self.scaled.out_of_reach(domain.without_future(rows), domain.reach, threads)
         return Opinion(self.probabilities(rows, threads), remote)
 

@@ -27,7 +27,7 @@ from nearbayes.models.knn.tallies import Tallies
 from nearbayes.models.knn.votes import Ballot
 from nearbayes.models.protocol import Opinion, Stream
 from nearbayes.models.tuning import KChoice
-from nearbayes.monitor.domain import Domain
+from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.search.index import Reducer
 from nearbayes.search.neighborhoods import Neighborhoods
 
@@ -103,7 +103,9 @@ class ShardedKNN(NeighborVote):
         some = Examples.joined(self.fold(say("Sampling"), pick, add))
         return choose_k([self.one_out(some)], self.metric, self.voting, threads)
 
-    def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion:
+    def opinion(
+        self, rows: Rows, domain: TrainingBounds, rule: Rule | None, threads: int
+    ) -> Opinion:
         probabilities, gaps = self._votes_and_gaps(rows, threads)
         present = domain.without_future(rows)
         # Each search loads every shard again, so there is a second only if the first will not do.

@@ -25,7 +25,7 @@ from nearbayes.models.scorecard.highlights import Highlights
 from nearbayes.models.scorecard.levels import LevelBins
 from nearbayes.models.scorecard.sampling import Census, drawn_from
 from nearbayes.models.scorecard.settings import ScorecardSettings
-from nearbayes.monitor.domain import Domain
+from nearbayes.monitor.bounds import TrainingBounds
 
 if TYPE_CHECKING:
     from nearbayes.models.scorecard.training import Split
@@ -41,7 +41,7 @@ class ScorecardModel(Model):
     card: Card
     highlights: Highlights
     fitted_rows: int  # fewer than the table's, if it was sampled
-    known_domain: Domain
+    known_domain: TrainingBounds
     reading: "Reading | None" = None  # if there are text columns
     held_out: Rehearsal | None = None  # out-of-fold predictions; a file keeps only their summary
 
@@ -64,7 +64,7 @@ class ScorecardModel(Model):
         examples = examples[order]
         card, tried = train(examples, keys, settings.random_state)
         highlights = Highlights.of(card, examples, keys)
-        domain = Domain(census.statistics.without_single_words())
+        domain = TrainingBounds(census.statistics.without_single_words())
         model = cls(settings, census.class_counts, card, highlights, len(examples), domain)
         if not examples.rows.bags:
             return replace(model, held_out=_out_of_fold(examples, tried, card.log_prior))
@@ -80,13 +80,15 @@ class ScorecardModel(Model):
     def log_probabilities(self, rows: Rows, threads: int) -> np.ndarray:
         return self._answers(rows, threads, logs=True)
 
-    def domain(self, threads: int) -> Domain:
+    def domain(self, threads: int) -> TrainingBounds:
         return self.known_domain
 
     def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
         return self.held_out
 
-    def opinion(self, rows: Rows, domain: Domain, rule: Rule | None, threads: int) -> Opinion:
+    def opinion(
+        self, rows: Rows, domain: TrainingBounds, rule: Rule | None, threads: int
+    ) -> Opinion:
         return Opinion(self.probabilities(rows, threads))
 
     def explain(self, cases: list[Case], rows: Rows, threads: int) -> list[Explanation]:
@@ -141,7 +143,7 @@ class ScorecardModel(Model):
         require(0 < class_counts.sum() < np.inf, "its classes have no rows")
         card = Card.restore(state["card"], shape)
         highlights = Highlights.restore(state["highlights"], card)
-        domain = Domain.restore(state["domain"], shape)
+        domain = TrainingBounds.restore(state["domain"], shape)
         model = cls(settings, class_counts, card, highlights, int(state["fitted_rows"]), domain)
         if not shape.bags:
             return model

@@ -11,8 +11,8 @@ from nearbayes.core.hashing import hash_integers, occurrence_numbers
 from nearbayes.core.messages import say
 from nearbayes.data.examples import Examples
 from nearbayes.data.hashing import copy_keys
+from nearbayes.data.summary.table import TableSummary
 from nearbayes.models.protocol import Stream
-from nearbayes.monitor.domain import Statistics
 
 MOST_ROWS, MOST_CELLS = 500_000, 10_000_000
 
@@ -22,12 +22,12 @@ class Census(NamedTuple):
 
     class_rows: np.ndarray
     class_counts: np.ndarray  # by weight
-    statistics: Statistics
+    statistics: TableSummary
 
     @classmethod
     def of(cls, examples: Examples, threads: int) -> "Census":
         class_rows = np.bincount(examples.labels, minlength=examples.n_classes)
-        return cls(class_rows, examples.class_counts, Statistics.of(examples, threads))
+        return cls(class_rows, examples.class_counts, TableSummary.of(examples, threads))
 
     def merged(self, other: "Census") -> "Census":
         return Census(

@@ -11,15 +11,15 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
 from nearbayes.data.summary.moments import LabelledCells, Moments
-from nearbayes.monitor.drift.likeness import FEWEST_ROWS, GroupSizes
-from nearbayes.monitor.drift.profile import Profile
-from nearbayes.monitor.drift.sample import Sample
+from nearbayes.monitor.drift.design_effect import FEWEST_ROWS, GroupSizes
+from nearbayes.monitor.drift.reference import DriftReference
+from nearbayes.monitor.drift.sample import RowSample
 
 _MOST_NEW_VALUES = 1000
 
 
-class Batch:
-    def __init__(self, profile: Profile, schema: Schema, n_classes: int) -> None:
+class BatchSummary:
+    def __init__(self, profile: DriftReference, schema: Schema, n_classes: int) -> None:
         self._profile, self._schema = profile, schema
         self.counts = [np.zeros(len(column.shares)) for column in profile.columns]  # by bucket
         self.predictions = np.zeros(n_classes)
@@ -27,7 +27,7 @@ class Batch:
         self.rows = 0
         self._groups: GroupSizes | None = None  # if they are known
         self.moments: Moments
-        self.sample: Sample
+        self.sample: RowSample
 
     def add(
         self, X: object, rows: Rows, predictions: np.ndarray, beside: RowMetadata, threads: int
@@ -45,7 +45,7 @@ class Batch:
         one_class = np.zeros(len(rows), np.int32)
         cells_of = LabelledCells(rows.numbers, one_class, weights, 1)
         moments = Moments.of(cells_of, threads)
-        sample = Sample.of(
+        sample = RowSample.of(
             Examples(rows, one_class, 1, beside.get("weights")), self._schema, threads
         )
         self.moments = self.moments.merged(moments) if self.rows else moments

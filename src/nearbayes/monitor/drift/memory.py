@@ -12,8 +12,9 @@ from nearbayes.data.encoder import level_maps
 from nearbayes.data.examples import Examples
 from nearbayes.data.schema import Schema
 from nearbayes.models.protocol import Model, Rehearsal, Stream
-from nearbayes.monitor.drift.profile import Habits, Profile
-from nearbayes.monitor.drift.sample import LAST_KEY, Sample
+from nearbayes.monitor.drift.reference import DriftReference, PredictionBaseline
+from nearbayes.monitor.drift.sample import LAST_KEY, RowSample
+from nearbayes.monitor.drift.sample.Sample import merged
 
 _PROBES = 2000
 
@@ -24,8 +25,8 @@ Decide = Callable[[np.ndarray], np.ndarray]
 class Memory:
     """It is empty if the model keeps the rows itself, or came from a file without a profile."""
 
-    saved: Profile | None = None  # of rows that are gone
-    sample: Sample | None = None  # of any others
+    saved: DriftReference | None = None  # of rows that are gone
+    sample: RowSample | None = None  # of any others
     rehearsal: Rehearsal | None = None  # if it was best held at once
     in_sample: np.ndarray | None = None  # likewise: the model's probabilities for sampled rows
 
@@ -35,7 +36,7 @@ class Memory:
             return cls()
         # A sample has no groups or times, so folds that obey them cannot wait.
         rehearsal = None if examples.independent else model.rehearsal(examples, threads)
-        return cls(sample=Sample.of(examples, schema, threads), rehearsal=rehearsal)
+        return cls(sample=RowSample.of(examples, schema, threads), rehearsal=rehearsal)
 
     def rehearsed(self, model: Model, threads: int) -> "Memory":
         assert self.sample
@@ -55,24 +56,26 @@ class Memory:
         maps = level_maps(old, new)
         sample = self.sample and self.sample.recoded(class_map, maps, new.level_counts)
         if len(batch):
-            more = Sample.of(batch, new, threads)
+            more = RowSample.of(batch, new, threads)
             sample = sample.merged(more) if sample else more
         saved = self.saved and self.saved.recoded(class_map, maps, new.shape(batch.n_classes))
         return Memory(saved, sample)
 
-    def profile(self, model: Model, schema: Schema, decide: Decide, threads: int) -> Profile:
+    def profile(self, model: Model, schema: Schema, decide: Decide, threads: int) -> DriftReference:
         sample = self.sample
         if not (sample or self.saved) and model.keeps_rows:
-            measure = partial(Sample.of, schema=schema, threads=threads)
-            sample = model.fold(say("Sampling"), measure, Sample.merged)
+            measure = partial(RowSample.of, schema=schema, threads=threads)
+            sample = model.fold(say("Sampling"), measure, merged)
         if not sample:
-            return self.saved or Profile.roughly(
+            return self.saved or DriftReference.roughly(
                 model.domain(threads).statistics, model.level_counts()
             )
         memory = replace(self, sample=sample).rehearsed(model, threads)
         assert memory.in_sample is not None
         habits = memory.rehearsal and _habits(memory.rehearsal, decide, sample, memory.in_sample)
-        return self.saved.blended(sample, habits) if self.saved else Profile.of(sample, habits)
+        return (
+            self.saved.blended(sample, habits) if self.saved else DriftReference.of(sample, habits)
+        )
 
 
 class SampledStream:
@@ -81,7 +84,7 @@ class SampledStream:
     def __init__(self, stream: Stream, schema: Schema) -> None:
         self._stream, self._schema = stream, schema
         self.shape, self.runner = stream.shape, stream.runner
-        self.sample: Sample | None = None
+        self.sample: RowSample | None = None
 
     def fold(
         self, label: str, measure: Callable[[Examples], Result], merge: Callable[..., Result]
@@ -91,12 +94,12 @@ class SampledStream:
         schema, threads = self._schema, self.runner.threads
         cutoff = [LAST_KEY]  # The least so far. Ever fewer rows of a batch are within it.
 
-        def measure_both(part: Examples) -> tuple[Result, Sample]:
-            return measure(part), Sample.of(part, schema, threads, cutoff[0])
+        def measure_both(part: Examples) -> tuple[Result, RowSample]:
+            return measure(part), RowSample.of(part, schema, threads, cutoff[0])
 
         def merge_both(
-            one: tuple[Result, Sample], other: tuple[Result, Sample]
-        ) -> tuple[Result, Sample]:
+            one: tuple[Result, RowSample], other: tuple[Result, RowSample]
+        ) -> tuple[Result, RowSample]:
             sample = one[1].merged(other[1])
             cutoff[0] = min(cutoff[0], sample.cutoff)
             return merge(one[0], other[0]), sample
@@ -105,7 +108,7 @@ class SampledStream:
         return result
 
 
-def _rehearsal(model: Model, sample: Sample, probes: Examples, threads: int) -> Rehearsal | None:
+def _rehearsal(model: Model, sample: RowSample, probes: Examples, threads: int) -> Rehearsal | None:
     if model.keeps_rows:
         return model.rehearsal(probes, threads)
     rehearsal = model.rehearsal(sample.examples(probes.n_classes), threads)
@@ -114,7 +117,9 @@ def _rehearsal(model: Model, sample: Sample, probes: Examples, threads: int) -> 
     return rehearsal
 
 
-def _habits(rehearsal: Rehearsal, decide: Decide, sample: Sample, in_sample: np.ndarray) -> Habits:
+def _habits(
+    rehearsal: Rehearsal, decide: Decide, sample: RowSample, in_sample: np.ndarray
+) -> PredictionBaseline:
     """`in_sample` is the final model's probabilities for a sample of its training rows."""
     labels, probabilities, weights, held_out = rehearsal
     predictions = decide(probabilities)
@@ -127,4 +132,4 @@ def _habits(rehearsal: Rehearsal, decide: Decide, sample: Sample, in_sample: np.
     if not held_out:  # The truth may be as far as halfway to always answering the commonest class.
         optimism = max(0.0, 1 - np.bincount(labels, shares).max() - error_rate) / 2
     size = min(sample.size, 1 / float(shares @ shares))
-    return Habits(mix, error_rate, size, final_mix, float(optimism))
+    return PredictionBaseline(mix, error_rate, size, final_mix, float(optimism))

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearbayes.core.codes import BLANK
 from nearbayes.data.rows import Rows
-from nearbayes.monitor.drift.buckets import BLANKS, NEW, Buckets, CategoryBuckets, NumberBuckets
+from nearbayes.monitor.drift.histograms import BLANKS, NEW, Buckets, CategoryBuckets, NumberBuckets
 
 
 def repaired(rows: Rows, at: int, column: Buckets, values_moved: bool) -> Rows:
@@ -28,7 +28,7 @@ def _move_by_rank(values: np.ndarray, column: NumberBuckets) -> None:
     order = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
     if len(column.centres) == 1 and len(order):  # Only the mean and the spread are known.
         own = values[order] / (np.abs(values[order]).max() or 1)
-        values[order] = column.mean + (own - own.mean()) / (own.std() or 1) * column.spread
+        values[order] = column.mean + (own - own.mean()) / (own.std() or 1) * column.std
         return
     wanted = _bucket_at((np.arange(len(order)) + 0.5) / len(order), column.shares[2:-1])
     moved = column.places(values[order]) != wanted + 2

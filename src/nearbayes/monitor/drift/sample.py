@@ -13,7 +13,7 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.row_keys import row_keys
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
-from nearbayes.monitor.drift.likeness import Likeness
+from nearbayes.monitor.drift.design_effect import IntraclassCorrelation
 
 CELLS = 1 << 19
 FEWEST_ROWS, MOST_ROWS = 2000, 1 << 15
@@ -23,7 +23,7 @@ _LABEL_BITS = np.uint64(2**14 - 1)  # Left clear in a key, so that a class code 
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class RowSample:
     rows: Rows
     labels: np.ndarray
     keys: np.ndarray  # rising
@@ -33,12 +33,12 @@ class Sample:
     table_rows: int
     table_weight: float
     weight_norm: float  # the root of the sum of the squares of the table's weights
-    likeness: Likeness | None = None  # if its rows are in groups
+    likeness: IntraclassCorrelation | None = None  # if its rows are in groups
 
     @classmethod
     def of(
         cls, examples: Examples, schema: Schema, threads: int = 1, cutoff: int = LAST_KEY
-    ) -> "Sample":
+    ) -> "RowSample":
         """`cutoff` may be that of a sample that this one will be merged with."""
         keys = row_keys(examples.rows, schema, threads)
         keys &= ~_LABEL_BITS
@@ -47,7 +47,7 @@ class Sample:
         if examples.weights is not None and count:
             weights, total = examples.weights, float(examples.weights.sum())
             norm = total * float(np.linalg.norm(weights / (total or 1)))
-        totals = count, total, norm, Likeness.of(examples)
+        totals = count, total, norm, IntraclassCorrelation.of(examples)
         whole = cls(examples.rows, examples.labels, keys, ones, weights, LAST_KEY, *totals)
         # Sorting every key would take longer than fitting does, so first try the likely few.
         share = 1.1 * whole._room / max(count, 1)
@@ -57,11 +57,11 @@ class Sample:
             share *= max(1.5, 1.2 * whole._room / max(len(found.keys), 1))
         return whole._up_to(cutoff)
 
-    def merged(self, other: "Sample") -> "Sample":
+    def merged(self, other: "RowSample") -> "RowSample":
         likeness, rows = self.likeness or other.likeness, self.table_rows + other.table_rows
         if self.likeness and other.likeness:
             likeness = self.likeness.blended(other.likeness, other.table_rows / rows)
-        both = Sample(
+        both = RowSample(
             Rows.joined([self.rows, other.rows]),
             np.append(self.labels, other.labels),
             np.append(self.keys, other.keys),
@@ -77,7 +77,7 @@ class Sample:
 
     def recoded(
         self, class_map: np.ndarray, level_maps: list[np.ndarray], levels: tuple[int, ...]
-    ) -> "Sample":
+    ) -> "RowSample":
         """Each map gives the new code of every old one."""
         codes = self.rows.codes
         if levels != self.rows.levels:
@@ -134,7 +134,7 @@ class Sample:
         width = self.rows.n_dense + _CELLS_A_BAG * len(self.rows.bags)
         return min(max(CELLS // width, FEWEST_ROWS), MOST_ROWS)
 
-    def _up_to(self, cutoff: int) -> "Sample":
+    def _up_to(self, cutoff: int) -> "RowSample":
         """The distinct rows up to this key, or to a lower one if there is no room for them."""
         inside = np.flatnonzero(self.keys <= np.uint64(cutoff))
         distinct, places = np.unique(

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from nearbayes.core.state import State, checked_array, checked_counts, require
-from nearbayes.monitor.drift.buckets import NumberBuckets
+from nearbayes.monitor.drift.histograms import NumberBuckets
 from nearbayes.text.bag import Bag, Tokens, restored_keys
 from nearbayes.text.tokens import is_word
 
@@ -45,7 +45,7 @@ class TextProfile:
             cuts = checked_array(own, "cuts", np.float64, len(centres) + 1)
             require(len(centres) and np.isfinite([*cuts, *centres]).all(), "a number is infinite")
             shares = checked_counts(own, "shares", len(centres) + 3)
-            return NumberBuckets(shares, cuts, centres, float(own["spread"]))
+            return NumberBuckets(shares, cuts, centres, float(own.get("spread", own.get("std"))))
 
         return cls(
             restored_keys(state), {name: buckets(state[name]) for name in ("rare_words", "length")}

@@ -11,7 +11,7 @@ import numpy as np
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result, Runner
-from nearbayes.data.audit.leaks import Dependence
+from nearbayes.data.audit.dependence import Dependence
 from nearbayes.data.audit.target import check_target
 from nearbayes.data.design import Design, zero_weights_error
 from nearbayes.data.examples import Examples

@@ -8,13 +8,13 @@ import polars as pl
 from nearbayes.cells.column import UnparsedCells, excess_bytes, merge_unparsed, warn_unparsed
 from nearbayes.core.messages import say
 from nearbayes.data import encoder
-from nearbayes.data.audit.leaks import Dependence
-from nearbayes.data.audit.profiles import MOST_LONG_BYTES, Profile
+from nearbayes.data.audit.dependence import Dependence
 from nearbayes.data.audit.target import check_target
 from nearbayes.data.examples import Examples
 from nearbayes.data.labels import encode_labels
 from nearbayes.data.sampling import in_sample
 from nearbayes.data.schema import Schema, sorted_levels
+from nearbayes.data.summary.column import MAX_LONG_BYTES, ColumnSummary
 from nearbayes.io.table import to_standard_types
 from nearbayes.pipeline.dataset.parts import Batch, Parts
 from nearbayes.pipeline.training import (
@@ -101,7 +101,7 @@ class Drawn:
     def merged(self, other: "Drawn") -> "Drawn":
         frame, share = self.frame.vstack(other.frame), min(self.share, other.share)
         numbers, sizes = np.append(self.numbers, other.numbers), np.append(self.sizes, other.sizes)
-        while sizes[kept := in_sample(numbers, share)].sum() > MOST_LONG_BYTES:
+        while sizes[kept := in_sample(numbers, share)].sum() > MAX_LONG_BYTES:
             share /= 2
         if kept.all():
             return Drawn(frame, numbers, sizes, share)
@@ -112,7 +112,7 @@ class Drawn:
 class Findings:
     """What the audit of a file goes by."""
 
-    profiles: dict[str, Profile]
+    profiles: dict[str, ColumnSummary]
     classes: Classes
     sample: Drawn  # with the label
     strays: dict[str, UnparsedCells]
@@ -122,7 +122,7 @@ class Findings:
         rows = parts.rows or 1
 
         def measure(batch: Batch) -> Findings:
-            profiles = {column.name: Profile.of(column) for column in batch.X}
+            profiles = {column.name: ColumnSummary.of(column) for column in batch.X}
             sample = Drawn.of(batch, SAMPLE_CELLS / (rows * (batch.X.width + 1)))
             return cls(profiles, Classes.of(batch), sample, batch.strays)
 
@@ -179,7 +179,7 @@ def audit_file(
         class_counts=classes.counts,
     )
     outline = Outline(kept.schema, classes)
-    if any(found.profiles[column.name].halvings for column in kept.schema.category_columns):
+    if any(found.profiles[column.name].n_halvings for column in kept.schema.category_columns):
         # Only a column that stays needs all its levels.
         outline = Outline.of_frames(parts, kept.schema)
     return replace(outline, dependence=kept.dependence)

@@ -7,9 +7,8 @@ from typing import Any
 from nearbayes.cells.column import UnparsedCells
 from nearbayes.core.messages import layout, say
 from nearbayes.core.messages.wording import column_kind, value_range
-from nearbayes.data.audit.redaction import redacted, withheld_names
-from nearbayes.data.audit.screening import ASKED_FOR
-from nearbayes.data.audit.summary import Audit, ColumnAudit, audit
+from nearbayes.data.audit.report import Audit, ColumnAudit, audit, redacted, withheld_names
+from nearbayes.data.audit.screening import REQUESTED_CAUSES
 from nearbayes.io.table import TypedTable
 from nearbayes.pipeline.jobs.inputs import TableFile
 
@@ -89,7 +88,9 @@ class Inspection:
             for column in columns
             if not column.used
         ]
-        if any(column.left_out and column.left_out.cause not in ASKED_FOR for column in columns):
+        if any(
+            column.left_out and column.left_out.cause not in REQUESTED_CAUSES for column in columns
+        ):
             remarks.append(say("To keep a column, name it in --use."))
         for paragraph in filter(None, (remarks, found.warnings)):
             lines += ["", *layout.wrap_each(paragraph, width)]

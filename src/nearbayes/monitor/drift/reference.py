@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from nearbayes.core.state import State, checked_array, checked_counts, require
-from nearbayes.data.audit.leaks import is_time_stamp
+from nearbayes.data.audit.dependence import is_time_stamp
 from nearbayes.data.rows import Shape
 from nearbayes.data.schema import Schema
-from nearbayes.monitor.domain import Statistics
-from nearbayes.monitor.drift.buckets import Buckets, CategoryBuckets, NumberBuckets
-from nearbayes.monitor.drift.joint import Joint
-from nearbayes.monitor.drift.likeness import Likeness
-from nearbayes.monitor.drift.sample import Sample
+from nearbayes.data.summary.table import TableSummary
+from nearbayes.monitor.drift.copula import Joint
+from nearbayes.monitor.drift.design_effect import IntraclassCorrelation
+from nearbayes.monitor.drift.histograms import Buckets, CategoryBuckets, NumberBuckets
+from nearbayes.monitor.drift.sample import RowSample
 
 if TYPE_CHECKING:
     from nearbayes.monitor.drift.texts import TextProfile
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _OUTWEIGHED = 0.95  # Rows that are more of the whole than this choose the cuts afresh.
 
 
-class Habits(NamedTuple):
+class PredictionBaseline(NamedTuple):
     """How the model answers rows like its training rows, measured out-of-fold."""
 
     mix: np.ndarray  # the share of the predictions that each class gets
@@ -40,17 +40,17 @@ class Habits(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Profile:
+class DriftReference:
     numbers: tuple[NumberBuckets, ...]
     categories: tuple[CategoryBuckets, ...]
     importance: np.ndarray  # how much of the label each column tells alone, from 0 to 1
     joint: Joint
-    habits: Habits | None
+    habits: PredictionBaseline | None
     weight: float  # of all the rows
     size: float  # how many independent rows of equal weight the shares are worth
     repetition: float  # the chance that two rows are equal
     rough: bool = False  # made from the flags' statistics, for a file that has no profile
-    likeness: Likeness | None = None  # if the rows were in groups
+    likeness: IntraclassCorrelation | None = None  # if the rows were in groups
     texts: tuple["TextProfile", ...] = ()
 
     @property
@@ -67,7 +67,7 @@ class Profile:
         ]
 
     @classmethod
-    def of(cls, sample: Sample, habits: Habits | None) -> "Profile":
+    def of(cls, sample: RowSample, habits: PredictionBaseline | None) -> "DriftReference":
         rows, weights, size = sample.rows, sample.shares, sample.size
         numbers = tuple(NumberBuckets.of(values, weights) for values in rows.numbers.T)
         categories = _categories(sample)
@@ -86,10 +86,10 @@ class Profile:
         return replace(profile, texts=tuple(TextProfile.of(bag, weights) for bag in rows.bags))
 
     @classmethod
-    def roughly(cls, statistics: Statistics, level_counts: list[np.ndarray]) -> "Profile":
-        pooled, rows = statistics.pooled, statistics.rows
+    def roughly(cls, statistics: TableSummary, level_counts: list[np.ndarray]) -> "DriftReference":
+        pooled, rows = statistics.pooled, statistics.n_rows
         figures = (pooled.count / rows).clip(max=1), pooled.low, pooled.high, pooled.mean
-        each = np.where(pooled.count > 0, [*figures, pooled.spread], 0).T.tolist()
+        each = np.where(pooled.count > 0, [*figures, pooled.std], 0).T.tolist()
         numbers = tuple(NumberBuckets.of_range(*own) for own in each)
         categories = tuple(
             CategoryBuckets(np.r_[max(0, rows - n.sum()), 0, n] / rows, (n == 1).sum() / rows)
@@ -99,9 +99,9 @@ class Profile:
         joint = Joint.unfitted((), np.empty(0))
         return cls(numbers, categories, importance, joint, None, rows, rows, 0, rough=True)
 
-    def blended(self, sample: Sample, habits: Habits | None) -> "Profile":
+    def blended(self, sample: RowSample, habits: PredictionBaseline | None) -> "DriftReference":
         """With more rows, once those that made it are gone."""
-        more, weight = Profile.of(sample, habits), self.weight + sample.table_weight
+        more, weight = DriftReference.of(sample, habits), self.weight + sample.table_weight
         share, rows, weights = more.weight / weight, sample.rows, sample.shares
         if share > _OUTWEIGHED:
             return replace(more, weight=weight)
@@ -120,8 +120,8 @@ class Profile:
             optimism = (1 - share) * old.optimism + share * habits.optimism
             # The earlier answers were an earlier model's, so they add no certainty.
             size = min(old.size, worth(old.size, habits.size))
-            habits = Habits(mix, errors, size, other_mix, optimism)
-        return Profile(
+            habits = PredictionBaseline(mix, errors, size, other_mix, optimism)
+        return DriftReference(
             numbers,
             categories,
             (1 - share) * self.importance + share * more.importance,
@@ -136,7 +136,7 @@ class Profile:
 
     def recoded(
         self, class_map: np.ndarray, level_maps: list[np.ndarray], shape: Shape
-    ) -> "Profile":
+    ) -> "DriftReference":
         """Each map gives the new code of every old one."""
         each = zip(self.categories, level_maps, shape.levels, strict=True)
         terms, habits = self.joint.terms.copy(), self.habits
@@ -159,7 +159,7 @@ class Profile:
             "shares": np.concatenate([[], *(own.shares for own in self.columns)]),
             "cuts": np.concatenate([[], *(own.cuts for own in self.numbers)]),
             "centres": np.concatenate([[], *(own.centres for own in self.numbers)]),
-            "spreads": np.array([own.spread for own in self.numbers], float),
+            "spreads": np.array([own.std for own in self.numbers], float),
             "unseen": np.array([own.unseen for own in self.categories], float),
             "importance": self.importance,
             **vars(self.joint),
@@ -172,7 +172,7 @@ class Profile:
         }
 
     @classmethod
-    def restore(cls, state: State, shape: Shape) -> "Profile":
+    def restore(cls, state: State, shape: Shape) -> "DriftReference":
         n_numbers, levels, n_classes, bags = shape
         buckets = checked_array(state, "buckets", np.int64, n_numbers)
         require((buckets > 0).all(), "a column is out of range")
@@ -196,7 +196,7 @@ class Profile:
         require(np.isfinite(products).all(), "a number is infinite")
         weight, size, repetition = (float(state[key]) for key in ("weight", "size", "repetition"))
         if habits := state["habits"]:
-            habits = Habits(
+            habits = PredictionBaseline(
                 checked_counts(habits, "mix", n_classes),
                 float(habits["error_rate"]),
                 float(habits["size"]),
@@ -211,7 +211,7 @@ class Profile:
             Joint(terms, products),
             habits,
             *(weight, size, repetition),
-            likeness=Likeness.restore(alike, len(sizes))
+            likeness=IntraclassCorrelation.restore(alike, len(sizes))
             if (alike := state.get("likeness"))
             else None,
             texts=tuple(_restored_text(state["texts"][at]) for at in range(len(bags))),
@@ -224,7 +224,7 @@ def _restored_text(state: State) -> "TextProfile":
     return TextProfile.restore(state)
 
 
-def _categories(sample: Sample) -> tuple[CategoryBuckets, ...]:
+def _categories(sample: RowSample) -> tuple[CategoryBuckets, ...]:
     weights, each = sample.shares, zip(sample.rows.codes.T, sample.rows.levels, strict=True)
     return tuple(CategoryBuckets.of(codes, weights, sample.copies, n) for codes, n in each)
 

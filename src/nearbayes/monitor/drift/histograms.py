@@ -35,7 +35,7 @@ class _Buckets:
 class NumberBuckets(_Buckets):
     cuts: np.ndarray  # rising, from just below the least value to just above the greatest
     centres: np.ndarray  # the mean of the values between each cut and the next
-    spread: float
+    std: float
 
     @classmethod
     def of(cls, values: np.ndarray, weights: np.ndarray) -> "NumberBuckets":
@@ -75,13 +75,13 @@ class NumberBuckets(_Buckets):
         if not self.filled:
             blanks = np.eye(1, len(more.shares))[0]
             return replace(more, shares=share * more.shares + (1 - share) * blanks)
-        cuts, spread = self.cuts.copy(), self.spread
+        cuts, spread = self.cuts.copy(), self.std
         if more.filled:
             cuts[0], cuts[-1] = min(cuts[0], more.cuts[0]), max(cuts[-1], more.cuts[-1])
             parts = np.array([(1 - share) * self.filled, share * more.filled])
             parts /= parts.sum()
             between = _spread(np.array([self.mean, more.mean]), parts)
-            spread = float(np.hypot.reduce([between, *np.sqrt(parts) * [spread, more.spread]]))
+            spread = float(np.hypot.reduce([between, *np.sqrt(parts) * [spread, more.std]]))
         places, old = replace(self, cuts=cuts).places(values), (1 - share) * self.shares
         shares = old + np.bincount(places, share * weights, len(old))
         sums = np.bincount(places, share * weights * np.nan_to_num(values), len(old))
@@ -95,8 +95,8 @@ class NumberBuckets(_Buckets):
         first, last = self.centres[[0, -1]]
         with np.errstate(over="ignore"):
             # A long tail is measured by its own length, or all of it would look extreme.
-            below = np.maximum(first - values, 0) / max(self.spread, (first - self.cuts[0]) / 3)
-            above = np.maximum(values - last, 0) / max(self.spread, (self.cuts[-1] - last) / 3)
+            below = np.maximum(first - values, 0) / max(self.std, (first - self.cuts[0]) / 3)
+            above = np.maximum(values - last, 0) / max(self.std, (self.cuts[-1] - last) / 3)
         inside = np.interp(values, self.centres, self._centre_scores)
         return np.clip(inside + above - below, -1e100, 1e100)
 

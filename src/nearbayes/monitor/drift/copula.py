@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearbayes.data.rows import Rows
-from nearbayes.monitor.drift.buckets import BLANKS, Buckets, NumberBuckets
+from nearbayes.monitor.drift.histograms import BLANKS, Buckets, NumberBuckets
 
 _MOST_TERMS = 128
 _COMMON = 0.05  # A rarer level is a term too lopsided to correlate.

@@ -13,9 +13,9 @@ from nearbayes.core import progress
 from nearbayes.core.messages import say
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column, Schema
-from nearbayes.monitor.drift import chance
-from nearbayes.monitor.drift.batch import Batch
-from nearbayes.monitor.drift.buckets import (
+from nearbayes.monitor.drift import significance
+from nearbayes.monitor.drift.batch import BatchSummary
+from nearbayes.monitor.drift.histograms import (
     BLANKS,
     NEW,
     USUAL,
@@ -23,7 +23,7 @@ from nearbayes.monitor.drift.buckets import (
     CategoryBuckets,
     NumberBuckets,
 )
-from nearbayes.monitor.drift.profile import Habits, Profile
+from nearbayes.monitor.drift.reference import DriftReference, PredictionBaseline
 from nearbayes.monitor.drift.repair import repaired
 
 # How often chance alone may raise the alarm: in all the columns, and in each of mix and errors.
@@ -52,7 +52,7 @@ class ColumnChange:
     training: Buckets
     shares: np.ndarray  # of the batch, in the same buckets
     mean: float = np.nan
-    spread: float = np.nan
+    std: float = np.nan
     new_values: tuple[str, ...] = ()  # the commonest few
     commonest_new: float = 0.0  # the share of the rows that have the first of those
     values: np.ndarray = field(default_factory=lambda: np.empty(0))  # a sample of the numbers
@@ -92,7 +92,7 @@ class ColumnChange:
 
 
 def column_changes(
-    profile: Profile, schema: Schema, batch: Batch, predict: Predict
+    profile: DriftReference, schema: Schema, batch: BatchSummary, predict: Predict
 ) -> list[ColumnChange]:
     """Every column: first those that matter, by their effect on the answers."""
     importance = np.append(profile.importance, [_TEXT_IMPORTANCE] * len(profile.texts))
@@ -116,7 +116,7 @@ def column_changes(
     return sorted(changes, key=lambda c: (not c.matters, -c.effect, not c.findings, -c.distance))
 
 
-def moved_class(habits: Habits | None, batch: Batch) -> int | None:
+def moved_class(habits: PredictionBaseline | None, batch: BatchSummary) -> int | None:
     """The class whose share of the predictions has most surely changed, if any has."""
     if habits is None:
         return None
@@ -124,7 +124,9 @@ def moved_class(habits: Habits | None, batch: Batch) -> int | None:
     return _moved(habits.nearest_mix(mix), mix, *batch.beside_training(habits.size))
 
 
-def errs_more(habits: Habits | None, batch: Batch, error_rate: float, labelled: int) -> bool:
+def errs_more(
+    habits: PredictionBaseline | None, batch: BatchSummary, error_rate: float, labelled: int
+) -> bool:
     """Tuning flatters even held-out answers a little, so the errors must be half as many again."""
     if habits is None:
         return False
@@ -133,10 +135,12 @@ def errs_more(habits: Habits | None, batch: Batch, error_rate: float, labelled: 
         return False
     size, batch_size = batch.beside_training(habits.size)
     sizes = size, min(labelled, batch_size)
-    return bool(chance.of_shares(expected, error_rate, *sizes) < ANSWERS_LEVEL)
+    return bool(significance.of_shares(expected, error_rate, *sizes) < ANSWERS_LEVEL)
 
 
-def _measured(profile: Profile, schema: Schema, batch: Batch) -> Iterator[ColumnChange]:
+def _measured(
+    profile: DriftReference, schema: Schema, batch: BatchSummary
+) -> Iterator[ColumnChange]:
     numbers, moments = batch.sample.drawn(_VALUES)[0].numbers, batch.moments
     stamps = profile.time_stamps(schema)
     for at, (column, own) in enumerate(zip(schema.dense_columns, profile.columns, strict=True)):
@@ -148,12 +152,14 @@ def _measured(profile: Profile, schema: Schema, batch: Batch) -> Iterator[Column
             change = replace(change, new_values=tuple(commonest), commonest_new=share)
         elif moments.count[0, at]:
             values = numbers[~np.isnan(numbers[:, at]), at]
-            mean, spread = float(moments.mean[0, at]), float(moments.spread[0, at])
-            change = replace(change, mean=mean, spread=spread, values=values, time_stamp=stamps[at])
+            mean, spread = float(moments.mean[0, at]), float(moments.std[0, at])
+            change = replace(change, mean=mean, std=spread, values=values, time_stamp=stamps[at])
         yield change
 
 
-def _in_text(profile: Profile, schema: Schema, batch: Batch, at: int, level: float) -> ColumnChange:
+def _in_text(
+    profile: DriftReference, schema: Schema, batch: BatchSummary, at: int, level: float
+) -> ColumnChange:
     """By the measure that has changed, or else the first. A text cannot be put back to weigh it."""
     text, sample, changes = profile.texts[at], batch.sample, []
     size, batch_size = batch.beside_training(profile.size)
@@ -163,7 +169,7 @@ def _in_text(profile: Profile, schema: Schema, batch: Batch, at: int, level: flo
             NumberBuckets.of(values, sample.shares),
             np.bincount(own.places(values), sample.shares, len(own.shares)),
         )
-        figures = (now.mean, now.spread) if now.filled else (np.nan, np.nan)
+        figures = (now.mean, now.std) if now.filled else (np.nan, np.nan)
         change = ColumnChange(schema.bag_columns[at], own, shares, *figures, measure=name)
         findings = tuple(
             found._replace(name=name) if found.name == "shift" else found
@@ -196,8 +202,8 @@ def _findings(
 ) -> tuple[Finding, ...]:
     own, shares, found = change.training, change.shares, []
     blanks = own.shares[BLANKS], shares[BLANKS]
-    if chance.of_shares(*blanks, size, batch_size) < level / 2:
-        found.append(Finding("blanks", bool(chance.far_apart(*blanks))))
+    if significance.of_shares(*blanks, size, batch_size) < level / 2:
+        found.append(Finding("blanks", bool(significance.far_apart(*blanks))))
     if own.filled and (filled := shares[1:].sum()):
         test = shares[1:] / filled, size * own.filled, batch_size * filled, level
         if isinstance(own, NumberBuckets):
@@ -224,10 +230,13 @@ def _in_numbers(
     if split:
         more = _in_order(before * others * size, now * others * batch_size, level / 2)
         sure, large = sure or more[0], large or more[1]
-    if len(own.centres) == 1 and own.spread and len(change.values):  # There are no quantiles.
-        scores = (change.values.clip(*own.cuts) / 2 - own.mean / 2) / own.spread * 2
-        gap, reach = abs(scores.mean()), (own.cuts[1] / 2 - own.cuts[0] / 2) / own.spread * 2
-        if gap > 0.1 and chance.of_means(gap, reach, size, min(batch_size, len(scores))) < level:
+    if len(own.centres) == 1 and own.std and len(change.values):  # There are no quantiles.
+        scores = (change.values.clip(*own.cuts) / 2 - own.mean / 2) / own.std * 2
+        gap, reach = abs(scores.mean()), (own.cuts[1] / 2 - own.cuts[0] / 2) / own.std * 2
+        if (
+            gap > 0.1
+            and significance.of_means(gap, reach, size, min(batch_size, len(scores))) < level
+        ):
             sure = large = True
     name = _kind_of_move(own, change) if sure and change.column.kind == "number" else "shift"
     return [Finding(name, large or name == "unit")] * sure
@@ -239,18 +248,18 @@ def _in_order(before: np.ndarray, now: np.ndarray, level: float) -> tuple[bool, 
     before, now = before / sizes[0], now / sizes[1]
     below = np.cumsum(before)[:-1], np.cumsum(now)[:-1]
     # Neighbouring cuts tell much the same, so they count as fewer tests than there are.
-    sure = chance.of_shares(below[0], below[1], *sizes) < level / np.sqrt(2 * len(now))
-    sure |= chance.of_ranks(before, now, *sizes) < level / 2
-    return bool(sure.any()), bool((sure & chance.far_apart(*below)).any())
+    sure = significance.of_shares(below[0], below[1], *sizes) < level / np.sqrt(2 * len(now))
+    sure |= significance.of_ranks(before, now, *sizes) < level / 2
+    return bool(sure.any()), bool((sure & significance.far_apart(*below)).any())
 
 
 def _kind_of_move(own: NumberBuckets, change: ColumnChange) -> str:
     if change.factor:
         return "unit"
-    if not own.spread:
+    if not own.std:
         return "shift"
-    gap = abs(change.mean / 2 - own.mean / 2) / max(own.spread, change.spread) * 2
-    return "spread" if gap < 0.2 and not 0.8 < change.spread / own.spread < 1.25 else "shift"
+    gap = abs(change.mean / 2 - own.mean / 2) / max(own.std, change.std) * 2
+    return "spread" if gap < 0.2 and not 0.8 < change.std / own.std < 1.25 else "shift"
 
 
 def _in_categories(
@@ -264,13 +273,19 @@ def _in_categories(
     found, before = [], own.among_filled
     expected, worth = _missing_mass(own, size)
     unseen = expected, now[NEW - 1]
-    many_new = unseen[1] > expected and chance.of_shares(*unseen, worth, batch_size) < level / 2
+    many_new = (
+        unseen[1] > expected and significance.of_shares(*unseen, worth, batch_size) < level / 2
+    )
     # One value can be too common to be new by luck, even where many rare ones are expected.
     most_before = min(before[NEW - 1], 1 / size)
-    luck = chance.of_shares(most_before, commonest_new, size, batch_size) * len(before)
+    luck = significance.of_shares(most_before, commonest_new, size, batch_size) * len(before)
     one_new = commonest_new > most_before and luck < level / 2
     if many_new or one_new:
-        large = chance.far_apart(*unseen) if many_new else chance.far_apart(0, commonest_new)
+        large = (
+            significance.far_apart(*unseen)
+            if many_new
+            else significance.far_apart(0, commonest_new)
+        )
         found.append(Finding("new_categories", bool(large)))
     if found and now[1:].any():  # What is left, once the new values are set aside.
         batch_size *= now[1:].sum()
@@ -284,10 +299,12 @@ def _in_categories(
     common = np.argsort(-pooled, kind="stable")[:_LEVELS_TESTED]
     common = common[pooled[common] * size >= 5]
     before, now = (np.append(each[common], 1 - each[common].sum()) for each in (before, now))
-    moved = chance.of_shares(before, now, size, batch_size) < level / max(1, len(common))
+    moved = significance.of_shares(before, now, size, batch_size) < level / max(1, len(common))
     if moved.any():
         overall = np.abs(now - before)[moved].sum() >= 0.1
-        found.append(Finding("mix", bool(overall or (chance.far_apart(before, now) & moved).any())))
+        found.append(
+            Finding("mix", bool(overall or (significance.far_apart(before, now) & moved).any()))
+        )
     return found
 
 
@@ -310,7 +327,10 @@ def _missing_mass(column: CategoryBuckets, size: float) -> tuple[float, float]:
 
 
 def _weighed(
-    change: ColumnChange, answers: np.ndarray, restored: np.ndarray, habits: Habits | None
+    change: ColumnChange,
+    answers: np.ndarray,
+    restored: np.ndarray,
+    habits: PredictionBaseline | None,
 ) -> ColumnChange:
     effect, count = float((answers != restored).mean()), len(answers)
     if change.only_later:
@@ -327,7 +347,9 @@ def _weighed(
 
 def _moved(before: np.ndarray, now: np.ndarray, size: float, batch_size: float) -> int | None:
     chances = np.where(
-        chance.far_apart(before, now), chance.of_shares(before, now, size, batch_size), 1
+        significance.far_apart(before, now),
+        significance.of_shares(before, now, size, batch_size),
+        1,
     )
     if chances.min() * (len(now) - 1) >= ANSWERS_LEVEL or len(now) < 2:
         return None

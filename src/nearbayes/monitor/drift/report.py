@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,9 @@ from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import clip, number
 from nearbayes.data.schema import Column
 from nearbayes.data.values import cell_value
-from nearbayes.monitor.drift.buckets import BLANKS, NEW, CategoryBuckets, NumberBuckets
-from nearbayes.monitor.drift.changes import ColumnChange
-from nearbayes.monitor.drift.profile import Profile
+from nearbayes.monitor.drift.detection import ColumnChange
+from nearbayes.monitor.drift.histograms import BLANKS, NEW, CategoryBuckets, NumberBuckets
+from nearbayes.monitor.drift.reference import DriftReference
 
 _NAME_CELLS = 40
 _NAMED = 3
@@ -22,8 +22,8 @@ _GONE = 0.95  # the share of blanks at which a column is said to have gone blank
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
-    profile: Profile
+class DriftReport:
+    profile: DriftReference
     classes: list[str]
     rows: int
     columns: list[ColumnChange]  # in order of effect
@@ -61,19 +61,19 @@ class Comparison:
             yield say("{columns} went blank.", columns=_named([c.column.name for c in gone]))
         if len(others) == 1:
             name = _quoted(others[0].column.name)
-            yield say("{column}: {change}.", column=name, change=described(others[0]))
+            yield say("{column}: {change}.", column=name, change=describe_drift(others[0]))
         elif others:
             yield say("{columns} changed.", columns=_named([c.column.name for c in others]))
         habits = self.profile.habits
         if habits and (at := self.moved_class) is not None:
             label, before, now = _quoted(self.classes[at]), habits.mix[at], self.mix[at]
-            said = {"label": label, "before": share(before), "now": share(now)}
+            said = {"label": label, "before": format_share(before), "now": format_share(now)}
             if now < before:
                 yield say("Predictions of {label} fell from {before} of rows to {now}.", **said)
             else:
                 yield say("Predictions of {label} rose from {before} of rows to {now}.", **said)
         if habits and self.error_rate is not None:
-            said = {"before": share(habits.error_rate), "now": share(self.error_rate)}
+            said = {"before": format_share(habits.error_rate), "now": format_share(self.error_rate)}
             yield say("Errors rose from {before} of rows to {now}.", **said)
         if self.new_labels:
             yield say("Some labels are new to the model.")
@@ -118,16 +118,16 @@ class Comparison:
         }
 
 
-def described(change: ColumnChange) -> str:
+def describe_drift(change: ColumnChange) -> str:
     """What happened to a column, as a phrase."""
     own, now, phrases = change.training, change.shares, []
     if change.has("blanks"):
-        said = {"before": share(own.shares[BLANKS]), "now": share(now[BLANKS])}
+        said = {"before": format_share(own.shares[BLANKS]), "now": format_share(now[BLANKS])}
         phrases.append(say("blank in {now} of rows, from {before}", **said))
     if isinstance(own, NumberBuckets) and change.has("shift", "spread", "unit"):
         phrases.append(_moved_numbers(change, own))
     if isinstance(own, NumberBuckets) and change.has("rare_words"):
-        said = {"before": share(own.mean / 100), "now": share(change.mean / 100)}
+        said = {"before": format_share(own.mean / 100), "now": format_share(change.mean / 100)}
         phrases.append(
             say("{now} of a text's words were rare or absent in training, from {before}", **said)
         )
@@ -143,17 +143,19 @@ def described(change: ColumnChange) -> str:
     if change.new_values:
         first, rest = change.new_values[:_NAMED], change.new_values[_NAMED:]
         values = _in_turn([*map(_quoted, first), *["…"] * bool(rest)])
-        phrases.append(say("new in {now} of rows: {values}", now=share(now[NEW]), values=values))
+        phrases.append(
+            say("new in {now} of rows: {values}", now=format_share(now[NEW]), values=values)
+        )
     if change.has("mix"):
         shares = own.among_filled[1:], now[2:] / now[1:].sum()
         at = int(np.lexsort((shares[0], -np.abs(shares[1] - shares[0]).round(9)))[0])
-        said = {"before": share(shares[0][at]), "now": share(shares[1][at])}
+        said = {"before": format_share(shares[0][at]), "now": format_share(shares[1][at])}
         value = _quoted(change.column.levels[at])
         phrases.append(say("{value} went from {before} to {now}", value=value, **said))
     return say("; ").join(phrases)
 
 
-def share(value: float) -> str:
+def format_share(value: float) -> str:
     """As a person would round it, but never to all or none."""
     if 0 < value < 0.0005 or 0.995 <= value < 1 - 1e-9:
         return "<0.1%" if value < 0.5 else ">99%"
@@ -178,9 +180,9 @@ def _moved_numbers(change: ColumnChange, own: NumberBuckets) -> str:
             return say("about {times} times as large, so perhaps in another unit", times=times)
         return say("about {times} times smaller, so perhaps in another unit", times=times)
     if change.has("spread"):
-        before, now = figures(change.column, own.spread, change.spread)
+        before, now = figures(change.column, own.std, change.std)
         return say("the spread went from {before} to {now}", before=before, now=now)
-    if abs(change.mean - own.mean) < 0.05 * own.spread:
+    if abs(change.mean - own.mean) < 0.05 * own.std:
         return say("the values are spread differently, about the same mean")
     before, now = figures(change.column, own.mean, change.mean)
     return say("the mean went from {before} to {now}", before=before, now=now)
@@ -192,13 +194,13 @@ def _as_json(change: ColumnChange) -> dict[str, Any]:
         "kind": column.kind,
         "changed": change.matters,
         "findings": [finding.name for finding in change.findings],
-        "description": described(change),
+        "description": describe_drift(change),
         "effect": change.effect,
         "blank": {"training": own.shares[BLANKS], "batch": change.shares[BLANKS]},
     }
     if isinstance(own, CategoryBuckets):
         return found | {"new": {"share": change.shares[NEW], "values": change.new_values}}
-    before, spread = (own.mean, own.spread) if own.filled else (np.nan, np.nan)
+    before, spread = (own.mean, own.std) if own.filled else (np.nan, np.nan)
     return (
         found
         | ({"measure": change.measure} if change.measure else {})
@@ -207,7 +209,7 @@ def _as_json(change: ColumnChange) -> dict[str, Any]:
                 "training": cell_value(column, before),
                 "batch": cell_value(column, change.mean),
             },
-            "spread": {"training": spread, "batch": change.spread},
+            "spread": {"training": spread, "batch": change.std},
         }
     )
 
@@ -227,3 +229,53 @@ def _named(names: list[str]) -> str:
     if len(shown) == 1:
         return shown[0]
     return say("{names} and {last}", names=_in_turn(shown[:-1]), last=shown[-1])
+
+
+_RANGES, _NAMES = 5, 6
+
+
+class Bar(NamedTuple):
+    label: str
+    training: float
+    batch: float
+
+
+def column_bars(change: ColumnChange) -> list[Bar]:
+    own, shares = change.training, np.column_stack([change.training.shares, change.shares])
+    if isinstance(own, NumberBuckets):
+        bars = [
+            Bar(say("lower than ever"), *shares[1]),
+            *_ranges(change, own, shares[2:-1]),
+            Bar(say("higher than ever"), *shares[-1]),
+        ]
+    else:
+        bars = [*named_bars(change.column.levels, shares[2:]), Bar(say("(new)"), *shares[NEW])]
+    bars.append(Bar(say("(blank)"), *shares[BLANKS]))
+    return [bar for bar in bars if bar.training or bar.batch]
+
+
+def named_bars(names: tuple[str, ...], shares: np.ndarray) -> list[Bar]:
+    """From (names, 2). Of many, those that moved most, and the rest as one."""
+    if len(names) <= _NAMES + 1:
+        return [Bar(name, *pair) for name, pair in zip(names, shares, strict=True)]
+    order = np.argsort(-np.abs(shares[:, 1] - shares[:, 0]), kind="stable")
+    bars = [Bar(names[at], *shares[at]) for at in order[:_NAMES]]
+    return [*bars, Bar(say("(the rest)"), *shares[order[_NAMES:]].sum(axis=0))]
+
+
+def _ranges(change: ColumnChange, own: NumberBuckets, shares: np.ndarray) -> list[Bar]:
+    inside = own.among_filled[1:-1]
+    if not own.filled:
+        return []
+    groups = ((np.cumsum(inside) - inside / 2) * _RANGES).astype(int)
+    starts = np.unique(groups, return_index=True)[1]
+    means = np.add.reduceat(inside * own.centres, starts) / np.add.reduceat(inside, starts)
+    each = zip(figures(change.column, *means), np.add.reduceat(shares, starts), strict=True)
+    return [Bar(_around(change.measure, value), *pair) for value, pair in each]
+
+
+def _around(measure: str, value: str) -> str:
+    return {
+        "rare_words": say("around {value}% rare words", value=value),
+        "length": say("around {value} words", value=value),
+    }.get(measure, say("around {value}", value=value))

@@ -20,7 +20,7 @@ _NUMBER = re.compile(r" *[-+]?[\d.,]*\d *")
 _GLANCE_ROWS = 2_000
 
 
-def pitfalls(
+def training_warnings(
     schema: Schema,
     rows: Rows,
     classes: np.ndarray,
@@ -74,7 +74,7 @@ def pitfalls(
     return found
 
 
-def numbers_as_text(schema: Schema) -> list[str]:
+def numeric_category_warnings(schema: Schema) -> list[str]:
     """Category columns that another library made of a number column, for a few stray words."""
     found = []
     for column in schema.category_columns:

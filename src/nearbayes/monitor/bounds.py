@@ -3,7 +3,6 @@
 Everything here merges, so rows that lie in parts give the domain that the whole would.
 """
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -12,69 +11,15 @@ import numpy as np
 
 from nearbayes.core.codes import UNSEEN
 from nearbayes.core.state import State, checked_array, require
-from nearbayes.data.audit.leaks import is_time_stamp
-from nearbayes.data.examples import Examples
+from nearbayes.data.audit.dependence import is_time_stamp
 from nearbayes.data.rows import Rows, Shape, is_constant
 from nearbayes.data.schema import Schema
-from nearbayes.data.summary.moments import LabelledCells, Moments
+from nearbayes.data.summary.moments import Moments
+from nearbayes.data.summary.table import TableSummary
 from nearbayes.monitor.pairs import Pairs, standard_scores
 
 if TYPE_CHECKING:
     from nearbayes.monitor.vocabulary import Vocabulary
-    from nearbayes.text.lexicon import Lexicon
-
-
-@dataclass(frozen=True)
-class Statistics:
-    moments: Moments  # of the number columns, by class
-    rows: float
-    filled: float  # cells, in all columns
-    complete: np.ndarray  # by column: whether it had no blank
-    level_counts: tuple[np.ndarray, ...]  # by category column; not saved
-    lexicons: tuple["Lexicon", ...] = ()  # by text column; not saved
-
-    @classmethod
-    def of(cls, examples: Examples, threads: int) -> "Statistics":
-        rows, weights = examples.rows, np.broadcast_to(1.0, len(examples))
-        cells = LabelledCells(rows.numbers, examples.labels, weights, examples.n_classes)
-        by_column = zip(rows.codes.T, rows.levels, strict=True)
-        counts = [np.bincount(codes + 1, minlength=n + 1)[1:] for codes, n in by_column]
-        return cls.from_counts(Moments.of(cells, threads), len(rows), counts, _lexicons(examples))
-
-    @classmethod
-    def from_counts(
-        cls,
-        moments: Moments,
-        rows: float,
-        counts: Sequence[np.ndarray],
-        lexicons: Sequence["Lexicon"],
-    ) -> "Statistics":
-        # In a column of one value, a blank is as much an answer.
-        filled = moments.count.sum() + sum(own.sum() for own in counts if len(own) > 1)
-        texts = [own.filled.sum() for own in lexicons]
-        by_column = np.r_[moments.count.sum(axis=0), [own.sum() for own in counts], texts]
-        complete = by_column >= rows * (1 - 1e-12)
-        return cls(moments, rows, filled + sum(texts), complete, tuple(counts), tuple(lexicons))
-
-    def merged(self, other: "Statistics") -> "Statistics":
-        counts = list(map(np.add, self.level_counts, other.level_counts))
-        lexicons = [a.merged(b) for a, b in zip(self.lexicons, other.lexicons, strict=True)]
-        moments = self.moments.merged(other.moments)
-        return self.from_counts(moments, self.rows + other.rows, counts, lexicons)
-
-    def without_single_words(self) -> "Statistics":
-        """For a model that must keep no trace of a word that only one row has."""
-        return replace(self, lexicons=tuple(each.without_single_words() for each in self.lexicons))
-
-    def open_ended(self) -> np.ndarray:
-        """By category column: whether so many cells are rare that a new value is ordinary."""
-        return np.array(
-            [len(n) >= 10 and n[n <= 2].sum() >= 0.2 * n.sum() for n in self.level_counts], bool
-        )
-
-    @cached_property
-    def pooled(self) -> Moments:
-        return self.moments.pooled()
 
 
 @dataclass(frozen=True)
@@ -90,10 +35,10 @@ class Tolerances:
 
 
 @dataclass(frozen=True)
-class Domain:
+class TrainingBounds:
     """A model that keeps no rows has only the statistics."""
 
-    statistics: Statistics
+    statistics: TableSummary
     reach: float = np.inf  # how far a row may be from its nearest training row
     pairs: Pairs | None = None
     tolerances: Tolerances = field(default_factory=Tolerances)
@@ -108,7 +53,7 @@ class Domain:
         later = (rows.numbers > self.statistics.pooled.high) & (rows.numbers <= self.horizons)
         return rows.blanked(np.hstack([later, rows.codes < UNSEEN])) if later.any() else rows
 
-    def with_horizons(self, schema: Schema) -> "Domain":
+    def with_horizons(self, schema: Schema) -> "TrainingBounds":
         """Ten times the span ahead, or two years. Beyond that, a date is more likely a mistake."""
         seen = self.statistics.pooled
         horizons = [
@@ -128,7 +73,17 @@ class Domain:
     @cached_property
     def open_ended(self) -> np.ndarray:
         saved = self.saved_open_ended
-        return self.statistics.open_ended() if saved is None else saved
+        return (
+            np.array(
+                [
+                    len(n) >= 10 and n[n <= 2].sum() >= 0.2 * n.sum()
+                    for n in self.statistics.level_counts
+                ],
+                bool,
+            )
+            if saved is None
+            else saved
+        )
 
     @cached_property
     def vocabularies(self) -> tuple["Vocabulary", ...]:
@@ -147,7 +102,7 @@ class Domain:
     @property
     def fewest_filled(self) -> float:
         """A share of the filled cells of the average training row, less a margin for rounding."""
-        return self.statistics.filled / self.statistics.rows * self.tolerances.filled - 1e-9
+        return self.statistics.n_filled / self.statistics.n_rows * self.tolerances.filled - 1e-9
 
     def column_fences(self, dates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest plausible value of each number column."""
@@ -175,8 +130,8 @@ class Domain:
     def state(self) -> State:
         statistics = self.statistics
         return statistics.moments.state() | {
-            "rows": statistics.rows,
-            "filled": statistics.filled,
+            "rows": statistics.n_rows,
+            "filled": statistics.n_filled,
             "complete": statistics.complete,
             "open_ended": self.open_ended,
             "horizons": self.horizons,
@@ -187,13 +142,13 @@ class Domain:
         }
 
     @classmethod
-    def restore(cls, state: State, shape: Shape) -> "Domain":
+    def restore(cls, state: State, shape: Shape) -> "TrainingBounds":
         rows, filled = float(state["rows"]), float(state["filled"])
         require(rows > 0 and filled >= 0, "its counts are out of range")
         moments = Moments.restore(state, shape.n_classes, shape.n_numbers)
         complete = checked_array(state, "complete", bool, shape.n_columns)
         return cls(
-            Statistics(moments, rows, filled, complete, ()),
+            TableSummary(moments, rows, filled, complete, ()),
             np.inf if state["reach"] is None else float(state["reach"]),
             state["pairs"] and Pairs.restore(state["pairs"], shape.n_numbers),
             Tolerances(**{name: float(value) for name, value in state["tolerances"].items()}),
@@ -203,16 +158,6 @@ class Domain:
             else checked_array(state, "horizons", np.float64, shape.n_numbers),
             _restored_vocabularies(state, shape),
         )
-
-
-def _lexicons(examples: Examples) -> list["Lexicon"]:
-    if not examples.rows.bags:
-        return []
-    from nearbayes.text.lexicon import Lexicon
-
-    return [
-        Lexicon.of(bag, examples.labels, None, examples.n_classes) for bag in examples.rows.bags
-    ]
 
 
 def _restored_vocabularies(state: State, shape: Shape) -> tuple["Vocabulary", ...]:

@@ -12,12 +12,12 @@ _MOST_GROUPS = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
-class Likeness:
+class IntraclassCorrelation:
     mates: float  # how many other rows are in the average row's group
     correlations: np.ndarray  # between two rows of a group: in each column, then in the label
 
     @classmethod
-    def of(cls, examples: Examples) -> "Likeness | None":
+    def of(cls, examples: Examples) -> "IntraclassCorrelation | None":
         if (groups := examples.groups) is None or not (pairs := pairs_within(groups)):
             return None
         rows = examples.rows
@@ -27,9 +27,9 @@ class Likeness:
         ]
         return cls(pairs / len(groups), np.clip(found, 0, 1))
 
-    def blended(self, other: "Likeness", share: float) -> "Likeness":
+    def blended(self, other: "IntraclassCorrelation", share: float) -> "IntraclassCorrelation":
         """`other` is of this share of the rows."""
-        return Likeness(
+        return IntraclassCorrelation(
             (1 - share) * self.mates + share * other.mates,
             (1 - share) * self.correlations + share * other.correlations,
         )
@@ -40,7 +40,7 @@ class Likeness:
         return max(size / (1 + mates * float(correlation)), min(size, FEWEST_ROWS))
 
     @classmethod
-    def restore(cls, state: State, n_columns: int) -> "Likeness":
+    def restore(cls, state: State, n_columns: int) -> "IntraclassCorrelation":
         mates = max(0.0, float(state["mates"]))
         return cls(mates, checked_counts(state, "correlations", n_columns + 1))
 

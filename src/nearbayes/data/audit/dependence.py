@@ -9,11 +9,12 @@ import numpy as np
 from nearbayes.cells.names import name_words, suggests_time
 from nearbayes.core.errors import InputError, notices_collected
 from nearbayes.core.messages import say
-from nearbayes.data.audit.screening import Facts, cells_by_column
+from nearbayes.data.audit.screening import cells_by_column
 from nearbayes.data.audit.subjects import repeating_identifier
 from nearbayes.data.design import Design, parse_times
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column, Schema
+from nearbayes.data.summary.column import ColumnSummary
 
 _OF_THE_SUBJECT = re.compile(r".*(birth|born|dob|built|founded|model year|出生|生日).*")
 _STARTS_WITH_A_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}(-\d\d$|年)")
@@ -70,7 +71,7 @@ def find_dependence(
     rows: Rows,
     labels: np.ndarray,
     design: Design,
-    facts: Mapping[str, Facts] | None = None,
+    facts: Mapping[str, ColumnSummary] | None = None,
 ) -> Dependence:
     """If the rows are a sample, `facts` are those of the whole table."""
     by_name = {column.name: column for column in schema.columns}

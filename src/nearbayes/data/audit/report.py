@@ -1,20 +1,21 @@
 """A summary of each column, with what `fit` would decide about it and warn of."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from nearbayes.data.audit.leaks import Dependence, find_dependence
-from nearbayes.data.audit.pitfalls import numbers_as_text, pitfalls
+from nearbayes.data.audit.dependence import Dependence, find_dependence
 from nearbayes.data.audit.screening import (
-    Overrides,
+    ColumnOverrides,
     cells_by_column,
     level_counts,
     screen,
     with_texts,
 )
 from nearbayes.data.audit.target import target_problem
+from nearbayes.data.audit.warnings import numeric_category_warnings, training_warnings
 from nearbayes.data.design import Design
 from nearbayes.data.encoder import fit_encode, keep_rows, leave_out
 from nearbayes.data.labels import encode_labels
@@ -71,7 +72,7 @@ def audit(
     training = (
         keep_rows(schema, rows, labelled) if 0 < len(labelled) < len(rows) else (schema, rows)
     )
-    training = with_texts(*training, Overrides(text=text, categorical=categorical))
+    training = with_texts(*training, ColumnOverrides(text=text, categorical=categorical))
     kinds = {column.name: column.kind for column in training[0].columns}
     design = design or Design()
     dependence = Dependence()
@@ -97,12 +98,12 @@ def audit(
             column.name, column.kind, *figures, by_name.get(column.name)
         )
     target = Column(str(getattr(labels, "name", "")), "category", tuple(map(str, classes)))
-    warnings = numbers_as_text(training[0])
+    warnings = numeric_category_warnings(training[0])
     named, counts = replace(training[0], target=target.name), np.bincount(codes[labelled])
     if problem := target_problem(named, training[1], classes, counts, categorical):
         warnings.append(problem)
     elif len(labelled):
-        warnings += pitfalls(*leave_out(*training, left_out), classes, codes[labelled])
+        warnings += training_warnings(*leave_out(*training, left_out), classes, codes[labelled])
         warnings += dependence.notices(design) if advises_on_splits else ()
     columns = tuple(summaries[name] for name in schema.inputs)
     return Audit(len(rows), columns, _summary(target, codes, None), tuple(warnings))
@@ -124,3 +125,22 @@ def _summary(column: Column, cells: np.ndarray, left_out: LeftOut | None) -> Col
         ends = tuple(map(date_text, ends))
     missing = int(np.isnan(cells).sum())
     return ColumnAudit(column.name, column.kind, missing, len(values), ends, (), left_out)
+
+
+_WITHHELD = ("ignored", "identifier", "group", "text")
+
+
+def withheld_names(columns: Iterable[ColumnAudit]) -> set[str]:
+    return {c.name for c in columns if c.left_out and c.left_out.cause in _WITHHELD}
+
+
+def redacted(column: ColumnAudit) -> ColumnAudit:
+    """Its counts stay. A text is shown as a model reads it, with placeholders."""
+    if withheld_names([column]):
+        return replace(column, range=None, commonest=())
+    if column.kind != "text":
+        return column
+    from nearbayes.text.placeholders import masked, spelled_out
+
+    texts = tuple((spelled_out(masked(text)), rows) for text, rows in column.commonest)
+    return replace(column, commonest=texts)

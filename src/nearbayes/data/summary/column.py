@@ -1,0 +1,144 @@
+"""The summary of one column that the audit reads: its counts, range and distinct values.
+
+Summaries merge, so a file can be audited a batch at a time in bounded memory. The distinct values
+are kept by adaptive sampling: past `MAX_VALUES` of them, or fewer long ones, only those whose hash
+is in the lower half of its range are kept, as many times over as it takes, and their count is
+scaled up. Which values stay depends on neither the rows' order nor their division into batches.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from nearbayes.cells.enums import enum_counts, enum_values
+from nearbayes.data.schema import Column
+from nearbayes.data.sources.frames import PolarsSource
+
+MAX_VALUES = 100_000
+MAX_LONG_BYTES = 8_000_000
+_SHORT_BYTES = 40
+_RUN_LENGTH = 4  # Whole numbers are sampled in runs, so most consecutive pairs stay together.
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnSummary:
+    n_rows: int
+    n_filled: int
+    low: float = np.inf
+    high: float = -np.inf
+    strings: pl.Series | tuple[str, ...] = ()  # the distinct values of a category column
+    integers: np.ndarray | None = None  # those of a number column, sorted, if all are whole
+    n_halvings: int = 0  # how often the distinct values were halved; 0 if they are all there
+
+    @classmethod
+    def of_cells(cls, column: Column, cells: np.ndarray) -> "ColumnSummary":
+        """The exact summary of an encoded column."""
+        if column.kind == "category":
+            return cls(len(cells), int(np.count_nonzero(cells >= 0)), strings=column.levels)
+        return cls._of_numbers(cells)
+
+    @classmethod
+    def of(cls, series: pl.Series) -> "ColumnSummary":
+        """The bounded summary of a column of one batch of a file."""
+        if series.dtype == pl.Enum:
+            strings = enum_values(series).filter(enum_counts(series) > 0)
+        elif series.dtype == pl.String:
+            strings = series.drop_nulls().unique()
+        else:
+            numbers = PolarsSource(series.alias("cell").to_frame()).column_numbers(0)
+            return cls._of_numbers(numbers)._bounded()
+        return cls(len(series), series.count(), strings=strings)._bounded()
+
+    @classmethod
+    def _of_numbers(cls, cells: np.ndarray) -> "ColumnSummary":
+        blank = np.isnan(cells)
+        numbers = cells[~blank] if blank.any() else cells
+        # Adding 0.0 turns -0.0 into 0.0.
+        low = numbers.min(initial=np.inf) + 0.0
+        high = numbers.max(initial=-np.inf) + 0.0
+        integers = None
+        if _are_whole(numbers[:100]) and _are_whole(numbers):
+            integers = np.unique(numbers) + 0.0
+        return cls(len(cells), len(numbers), low, high, integers=integers)
+
+    def merged(self, other: "ColumnSummary") -> "ColumnSummary":
+        strings = self.strings if len(self.strings) else other.strings
+        if len(self.strings) and len(other.strings):
+            strings = pl.concat([pl.Series("", self.strings), pl.Series("", other.strings)])
+            strings = strings.unique()
+        integers = None
+        if self.integers is not None and other.integers is not None:
+            integers = np.union1d(self.integers, other.integers)
+        return ColumnSummary(
+            n_rows=self.n_rows + other.n_rows,
+            n_filled=self.n_filled + other.n_filled,
+            low=min(self.low, other.low),
+            high=max(self.high, other.high),
+            strings=strings,
+            integers=integers,
+            n_halvings=max(self.n_halvings, other.n_halvings),
+        )._bounded()
+
+    @property
+    def levels(self) -> list[str]:
+        """A category's distinct values in no order, or a sample of them if they were halved."""
+        return self.strings.to_list() if isinstance(self.strings, pl.Series) else [*self.strings]
+
+    @property
+    def facts(self) -> "ColumnSummary":
+        return self
+
+    @property
+    def n_distinct(self) -> int:
+        """An estimate if the values were halved, and 0 if some number has a fraction."""
+        n_kept = len(self.strings) if self.integers is None else len(self.integers)
+        return min(n_kept << self.n_halvings, self.n_filled) if self.n_halvings else n_kept
+
+    @cached_property
+    def n_consecutive(self) -> int:
+        """How many pairs of distinct whole numbers differ by 1."""
+        if self.integers is None:
+            return 0
+        with np.errstate(over="ignore"):
+            consecutive = np.diff(self.integers) == 1
+        if not self.n_halvings:
+            return int(np.count_nonzero(consecutive))
+        within_runs = int(np.count_nonzero(consecutive & (self.integers[1:] % _RUN_LENGTH > 0)))
+        return (within_runs << self.n_halvings) * _RUN_LENGTH // (_RUN_LENGTH - 1)
+
+    def _bounded(self) -> "ColumnSummary":
+        """With the distinct values halved until they fit."""
+        if self.integers is not None:
+            sizes = np.zeros(len(self.integers), np.int64)
+        else:
+            strings = pl.Series("", self.strings, pl.String)
+            sizes = long_bytes(strings)
+        if not self.n_halvings and _fits(sizes):
+            return self
+        hashed = strings if self.integers is None else pl.Series(self.integers // _RUN_LENGTH)
+        hashes = hashed.hash().to_numpy()
+        n_halvings = self.n_halvings
+        while True:
+            kept = hashes <= (2**64 - 1) >> n_halvings
+            if _fits(sizes[kept]):
+                break
+            n_halvings += 1
+        if self.integers is not None:
+            return replace(self, integers=self.integers[kept], n_halvings=n_halvings)
+        return replace(self, strings=strings.filter(kept), n_halvings=n_halvings)
+
+
+def long_bytes(strings: pl.Series) -> np.ndarray:
+    """For each string, its bytes beyond a short one's. Only free text has many of those."""
+    sizes = np.nan_to_num(strings.alias("").str.len_bytes().to_numpy()).astype(np.int64)
+    return (sizes - _SHORT_BYTES).clip(0)
+
+
+def _fits(sizes: np.ndarray) -> bool:
+    return bool(len(sizes) <= MAX_VALUES and sizes.sum() <= MAX_LONG_BYTES)
+
+
+def _are_whole(numbers: np.ndarray) -> bool:
+    return bool((numbers == np.trunc(numbers)).all())
