@@ -82,5 +82,5 @@ def backend(request, monkeypatch):
     """Run the test twice: once with the kernels forbidden, once with them forced."""
     monkeypatch.setattr(kernels, "LOADING_SECONDS", math.inf if request.param == "numpy" else 0)
     if request.param == "numba":
-        monkeypatch.setattr(moments, "FEW_CELLS", 0)
+        monkeypatch.setattr(moments, "MAX_EXACT_CELLS", 0)
     return request.param

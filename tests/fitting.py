@@ -1,10 +1,10 @@
 """Fitting to a table that was read, as the commands do."""
 
 from nearbayes.core.runner import Runner
+from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.evaluation.trials import Trial
 from nearbayes.pipeline.dataset.fitting import Candidate, Fitter
 from nearbayes.pipeline.dataset.parts import Parts
-from nearbayes.pipeline.training import Overrides
 
 
 def whole(table):
@@ -12,7 +12,7 @@ def whole(table):
 
 
 def fit_table(table, settings):
-    return Fitter(whole(table), Overrides()).fit(Candidate.of(settings))
+    return Fitter(whole(table), ColumnOverrides()).fit(Candidate.of(settings))
 
 
 def trial_of(*models, keep=False):

@@ -27,7 +27,7 @@ def test_both_engines_give_the_same_bits(monkeypatch, weighted, blanks):
         monkeypatch.setattr(kernels, "LOADING_SECONDS", seconds)
         found.append(Moments.of(labelled, 1))
     assert np.array(found[0].arrays).tobytes() == np.array(found[1].arrays).tobytes()
-    monkeypatch.setattr(moments, "FEW_CELLS", math.inf)
+    monkeypatch.setattr(moments, "MAX_EXACT_CELLS", math.inf)
     careful = Moments.of(labelled, 1)
-    for name in ("count", "mean", "spread", "low", "high"):
+    for name in ("count", "mean", "std", "low", "high"):
         assert_allclose(getattr(found[0], name), getattr(careful, name), rtol=1e-9)

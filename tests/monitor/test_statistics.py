@@ -7,7 +7,6 @@ from functools import reduce
 import numpy as np
 import pytest
 from mixed_tables import mixed_table
-from nearbayes.monitor.drift.sample.Sample import merged
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -79,7 +78,7 @@ def test_a_sample_is_the_rows_with_the_smallest_keys_however_they_come(distinct)
     assert whole.copies.tolist() == [count for _, count in sorted(counted.items())[:200]]
 
     parts = np.split(random.permutation(3000), [1, 40, 2000])
-    merged = reduce(merged, (RowSample.of(examples[part], schema) for part in parts))
+    merged = reduce(RowSample.merged, (RowSample.of(examples[part], schema) for part in parts))
     assert_array_equal(merged.rows.numbers, whole.rows.numbers)
     assert_allclose(merged.weights, whole.weights)
     assert merged.size == pytest.approx(whole.size)

@@ -6,13 +6,13 @@ from dataclasses import fields, replace
 from nearbayes.cli.parsing import Parser, whole_number
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
+from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.design import Design
 from nearbayes.io.options import ReadOptions
 from nearbayes.models.kinds import KINDS, kind_named
 from nearbayes.models.protocol import Settings
 from nearbayes.pipeline.aims import Aim
 from nearbayes.pipeline.jobs.inputs import Processors, TableFile
-from nearbayes.pipeline.training import Overrides
 
 
 def add_reading(parser: Parser) -> None:
@@ -61,7 +61,7 @@ def add_table(parser: Parser) -> None:
 
 
 def table(given: Namespace) -> TableFile:
-    overrides = Overrides(given.use, given.ignored, given.text, given.categorical)
+    overrides = ColumnOverrides(given.use, given.ignored, given.text, given.categorical)
     as_written = [*(given.categorical or ()), *(given.text or ())]
     options = replace(reading(given), categorical=as_written)
     return TableFile(given.file, options, given.target, overrides, _design(given))

@@ -13,6 +13,7 @@ from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Runner
 from nearbayes.core.threads import thread_count
+from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.audit.target import check_given_labels
 from nearbayes.data.design import reinstate_columns
 from nearbayes.data.schema import Column, Schema
@@ -28,7 +29,7 @@ from nearbayes.models.kinds import KINDS, kind_named
 from nearbayes.pipeline.aims import Aim
 from nearbayes.pipeline.dataset.fitting import Candidate
 from nearbayes.pipeline.dataset.parts import Parts
-from nearbayes.pipeline.training import Overrides, Training, prepare
+from nearbayes.pipeline.training import Training, prepare
 
 
 def evaluate(
@@ -95,7 +96,7 @@ def evaluate(
     texts = [column.name for column in training.schema.columns if column.kind == "text"]
     # The labels become text below, and were judged above in the type that they were given.
     as_written = [*chosen_names(categorical, training.schema.inputs, "categorical")]
-    overrides = Overrides(use, ignore, texts, [*as_written, _target_name(training.schema)])
+    overrides = ColumnOverrides(use, ignore, texts, [*as_written, _target_name(training.schema)])
     trial = Trial(_candidates(model, seed, aim, training), overrides, keep=True)
     tables: list[TypedTable] = []
 

@@ -5,13 +5,14 @@ from typing import Any, cast
 import numpy as np
 
 from nearbayes.core.threads import thread_count
+from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.encoder import encode
 from nearbayes.data.schema import Schema
 from nearbayes.estimators.arguments import by_class
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.models.knn.base import NeighborVote
 from nearbayes.models.knn.settings import KNNSettings
-from nearbayes.pipeline.training import Overrides, Training
+from nearbayes.pipeline.training import Training
 
 
 class KNNClassifier(TableClassifier):
@@ -71,7 +72,7 @@ class KNNClassifier(TableClassifier):
         self.n_jobs = n_jobs
 
     def _columns_for(self, training: Training) -> Training:
-        return training.without_design().with_texts(Overrides(categorical=self.categorical))
+        return training.without_design().with_texts(ColumnOverrides(categorical=self.categorical))
 
     def _settings(self, schema: Schema, classes: np.ndarray) -> KNNSettings:
         return KNNSettings(

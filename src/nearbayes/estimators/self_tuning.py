@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.schema import Schema
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.models.protocol import Settings
-from nearbayes.pipeline.training import Overrides, Training, audited
+from nearbayes.pipeline.training import Training, audited
 
 
 class SelfTuningClassifier(TableClassifier):
@@ -36,7 +37,7 @@ class SelfTuningClassifier(TableClassifier):
 
     def _columns_for(self, training: Training) -> Training:
         return audited(
-            training, Overrides(self.use, categorical=self.categorical), blank_is_level=True
+            training, ColumnOverrides(self.use, categorical=self.categorical), blank_is_level=True
         )
 
     def _settings(self, schema: Schema, classes: np.ndarray) -> Settings:

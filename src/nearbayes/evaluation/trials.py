@@ -13,6 +13,7 @@ from nearbayes.core import progress
 from nearbayes.core.errors import InputError, notices_collected, notify
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Runner
+from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.labels import match_classes
 from nearbayes.data.schema import Column, Schema, sorted_levels
 from nearbayes.evaluation.columns import class_codes
@@ -31,7 +32,7 @@ from nearbayes.pipeline.dataset.fitting import Candidate, Fitter, Streamed
 from nearbayes.pipeline.dataset.outline import Classes, Findings
 from nearbayes.pipeline.dataset.parts import Batch, Parts
 from nearbayes.pipeline.fitted import Classifier
-from nearbayes.pipeline.training import Overrides, Training
+from nearbayes.pipeline.training import Training
 
 _LATEST_SHARE = 0.2
 # Reads the test rows by a schema, and with those of the other columns that they have.
@@ -53,7 +54,7 @@ class Trial:
     """Models to compare. Each round audits, scales, tunes and sets a rule on its rows alone."""
 
     models: Mapping[str, Candidate]
-    overrides: Overrides = field(default_factory=Overrides)
+    overrides: ColumnOverrides = field(default_factory=ColumnOverrides)
     keep: bool = False  # the fitted classifiers, so that they can explain their answers
 
     def split(self, parts: Parts, splitting: Splitting, runner: Runner | None = None) -> Outcome:

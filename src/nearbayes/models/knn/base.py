@@ -24,7 +24,6 @@ from nearbayes.models.knn.votes import Ballot, Voting
 from nearbayes.models.protocol import Model, Rehearsal
 from nearbayes.models.tuning import KChoice
 from nearbayes.monitor.bounds import TrainingBounds
-from nearbayes.monitor.domain.Statistics import merged
 from nearbayes.monitor.pairs import Pairs, standard_scores
 from nearbayes.search.neighborhoods import Neighborhoods
 
@@ -109,7 +108,7 @@ class NeighborVote(Model):
         """Some training rows, the probes, show how far apart neighbours ordinarily are."""
         scaled, label = self.scaled, say("Measuring the training rows")
         metric = scaled.metric
-        found = self.fold(label, lambda part: TableSummary.of(part, threads), merged)
+        found = self.fold(label, lambda part: TableSummary.of(part, threads), TableSummary.merged)
         probes = Examples.joined(self.fold(label, lambda part: [_probes(part, found, metric)], add))
         distances = scaled.gaps(probes, threads)
         gaps = np.where(distances > 0, distances, np.inf).min(axis=1)  # Not to itself, or a copy.

@@ -14,7 +14,6 @@ from nearbayes.data.schema import Schema
 from nearbayes.models.protocol import Model, Rehearsal, Stream
 from nearbayes.monitor.drift.reference import DriftReference, PredictionBaseline
 from nearbayes.monitor.drift.sample import LAST_KEY, RowSample
-from nearbayes.monitor.drift.sample.Sample import merged
 
 _PROBES = 2000
 
@@ -65,7 +64,7 @@ class Memory:
         sample = self.sample
         if not (sample or self.saved) and model.keeps_rows:
             measure = partial(RowSample.of, schema=schema, threads=threads)
-            sample = model.fold(say("Sampling"), measure, merged)
+            sample = model.fold(say("Sampling"), measure, RowSample.merged)
         if not sample:
             return self.saved or DriftReference.roughly(
                 model.domain(threads).statistics, model.level_counts()

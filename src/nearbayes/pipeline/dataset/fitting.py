@@ -12,6 +12,7 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result, Runner
 from nearbayes.data.audit.dependence import Dependence
+from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.audit.target import check_target
 from nearbayes.data.design import Design, zero_weights_error
 from nearbayes.data.examples import Examples
@@ -26,7 +27,7 @@ from nearbayes.pipeline.dataset.parts import Parts
 from nearbayes.pipeline.fitted import Classifier
 from nearbayes.pipeline.out_of_fold import Unseen
 from nearbayes.pipeline.pruning import pruned
-from nearbayes.pipeline.training import Overrides, Training, audited, prepare, require_two_classes
+from nearbayes.pipeline.training import Training, audited, prepare, require_two_classes
 
 
 class Candidate(NamedTuple):
@@ -119,7 +120,7 @@ class Fitter:
     def __init__(
         self,
         parts: Parts,
-        overrides: Overrides,
+        overrides: ColumnOverrides,
         quiet: bool = False,
         advises_on_splits: bool = True,
     ) -> None:

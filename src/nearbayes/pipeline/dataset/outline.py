@@ -9,6 +9,7 @@ from nearbayes.cells.column import UnparsedCells, excess_bytes, merge_unparsed, 
 from nearbayes.core.messages import say
 from nearbayes.data import encoder
 from nearbayes.data.audit.dependence import Dependence
+from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.audit.target import check_target
 from nearbayes.data.examples import Examples
 from nearbayes.data.labels import encode_labels
@@ -17,13 +18,7 @@ from nearbayes.data.schema import Schema, sorted_levels
 from nearbayes.data.summary.column import MAX_LONG_BYTES, ColumnSummary
 from nearbayes.io.table import to_standard_types
 from nearbayes.pipeline.dataset.parts import Batch, Parts
-from nearbayes.pipeline.training import (
-    Overrides,
-    audited,
-    prepare,
-    require_two_classes,
-    tell_unlabelled,
-)
+from nearbayes.pipeline.training import audited, prepare, require_two_classes, tell_unlabelled
 
 SAMPLE_CELLS = 1_000_000
 
@@ -144,7 +139,7 @@ class Findings:
 
 def audit_file(
     parts: Parts,
-    overrides: Overrides,
+    overrides: ColumnOverrides,
     blank_is_level: bool,
     quiet: bool = False,
     advises_on_splits: bool = True,

@@ -9,12 +9,12 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Runner
 from nearbayes.core.threads import thread_count
+from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.design import Design
 from nearbayes.data.schema import Schema
 from nearbayes.io.inputs import InputFiles
 from nearbayes.io.options import ReadOptions
 from nearbayes.io.scan import TableScan
-from nearbayes.pipeline.training import Overrides
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class TableFile:
     path: str
     options: ReadOptions
     target: str | int = -1
-    overrides: Overrides = Overrides()  # noqa: RUF009  (It is a tuple.)
+    overrides: ColumnOverrides = ColumnOverrides()  # noqa: RUF009  (It is a tuple.)
     design: Design = Design()  # noqa: RUF009
 
     @cached_property
