@@ -19,8 +19,7 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.labels import encode_labels, match_classes
 from nearbayes.evaluation.report import column_charts, ranking_charts, score_charts, views
 from nearbayes.evaluation.scores import Answers, Scores
-from nearbayes.models.curve import Curve
-from nearbayes.models.decision import Rule
+from nearbayes.models.decision import DecisionRule, ThresholdCurve
 from nearbayes.pipeline.aims import Aim
 from nearbayes.pipeline.fitted import Classifier
 from nearbayes.pipeline.training import Training, prepare
@@ -126,7 +125,7 @@ def _named(models: Any) -> list[tuple[str, Any]]:
     return [(str(name), model) for name, model in models.items()]
 
 
-def _curves(models: Any, X: Any, y: Any, positive: Any) -> tuple[dict[str, Curve], str]:
+def _curves(models: Any, X: Any, y: Any, positive: Any) -> tuple[dict[str, ThresholdCurve], str]:
     """By default, of the first model's positive class, or else the rarer of two."""
     curves = {}
     for name, model in _named(models):
@@ -135,7 +134,7 @@ def _curves(models: Any, X: Any, y: Any, positive: Any) -> tuple[dict[str, Curve
         code = aim.positive_among(classes, np.bincount(labels, minlength=len(classes))) or 0
         if not (labels == code).any():
             raise InputError(say("None of these rows is {label!r}.", label=classes[code]))
-        curves[name] = Curve.of(answers.probabilities[:, code], labels == code, None)
+        curves[name] = ThresholdCurve.of(answers.probabilities[:, code], labels == code, None)
         positive = classes[code]
     return curves, positive
 
@@ -144,7 +143,7 @@ def _answers(model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, Answer
     """The classes, and each row's label and answer among them."""
     given = model.predict_proba(X)
     classes, labels = _coded(model.classes_, y, len(given))
-    decide = model._fitted().decide if hasattr(model, "_fitted") else Rule().decide
+    decide = model._fitted().decide if hasattr(model, "_fitted") else DecisionRule().decide
     padded = np.pad(given, [(0, 0), (0, len(classes) - given.shape[1])])
     return classes, labels, Answers(padded, decide(given))
 

@@ -34,7 +34,7 @@ from nearbayes.io.options import ReadOptions
 from nearbayes.io.replacing import check_replaceable
 from nearbayes.io.table import as_labels
 from nearbayes.io.writing import atomic_path
-from nearbayes.models.decision import Rule
+from nearbayes.models.decision import DecisionRule
 from nearbayes.monitor.drift import detection
 from nearbayes.monitor.drift.batch import BatchSummary
 from nearbayes.monitor.drift.report import DriftReport, describe_drift, named_bars
@@ -209,7 +209,7 @@ def check(
         classifier.schema,
         classifier.class_names,
     )
-    rule = classifier.rule or Rule()
+    rule = classifier.rule or DecisionRule()
     aim = Aim(None if rule.positive is None else classes[rule.positive], costs=rule.costs)
     goal = Goal(tuple(classes), classifier.model.class_counts, aim)
     batch, marking = BatchSummary(profile, schema, len(classes)), _Marking(classes, goal)

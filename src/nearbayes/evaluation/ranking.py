@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearbayes.evaluation.estimates import Estimate, few_units, wilson
-from nearbayes.models.curve import Curve
-from nearbayes.models.decision import ROUNDING
+from nearbayes.models.decision import THRESHOLD_TOLERANCE, ThresholdCurve
 
 TOP = 0.1  # The share of the rows that lift is of.
 _THRESHOLDS = (0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001)
@@ -32,7 +31,7 @@ class Ranking:
     average_precision: Estimate
     found_in_top: Estimate
     fewest: int  # rows or groups on the smaller side
-    curve: Curve | None  # of the positive class
+    curve: ThresholdCurve | None  # of the positive class
     worth: float = 1.0  # of a trial, which is less among few groups
 
     @classmethod
@@ -55,7 +54,7 @@ class Ranking:
         fewest = 0
         for code in sought:
             hits = labels == code
-            curve = Curve.of(probabilities[:, code], hits, weights)
+            curve = ThresholdCurve.of(probabilities[:, code], hits, weights)
             found = [
                 Estimate.of(value, weights * slopes, groups) * (1 / len(sought))
                 for value, slopes in (f(curve, hits) for f in (_auc, _average_precision, _top))
@@ -90,7 +89,7 @@ class Ranking:
             return
         last = -1
         for threshold in _THRESHOLDS:
-            at = int(np.count_nonzero(curve.thresholds >= threshold - ROUNDING)) - 1
+            at = int(np.count_nonzero(curve.thresholds >= threshold - THRESHOLD_TOLERANCE)) - 1
             if last < at and threshold >= curve.precision[-1] / 3:
                 yield Step(threshold, curve.share[at], curve.recall[at], curve.precision[at])
                 last = at
@@ -99,7 +98,7 @@ class Ranking:
 # Each gives its figure, and that figure's slope in each row's weight.
 
 
-def _auc(curve: Curve, hits: np.ndarray) -> tuple[float, np.ndarray]:
+def _auc(curve: ThresholdCurve, hits: np.ndarray) -> tuple[float, np.ndarray]:
     """The share of (positive, other) pairs in the right order. The slopes are DeLong's."""
     others = curve.answered - curve.found
 
@@ -113,7 +112,7 @@ def _auc(curve: Curve, hits: np.ndarray) -> tuple[float, np.ndarray]:
     return auc, np.where(hits, *(side[curve.steps] for side in slopes))
 
 
-def _average_precision(curve: Curve, hits: np.ndarray) -> tuple[float, np.ndarray]:
+def _average_precision(curve: ThresholdCurve, hits: np.ndarray) -> tuple[float, np.ndarray]:
     """A row moves the precision of its step and each later one, by (hit - precision) / rows."""
     gained, precision, steps = np.diff(curve.recall, prepend=0), curve.precision, curve.steps
     average = gained @ precision
@@ -123,7 +122,7 @@ def _average_precision(curve: Curve, hits: np.ndarray) -> tuple[float, np.ndarra
     return average, hits * ((precision[steps] - average) / curve.found[-1] + raised) - lowered
 
 
-def _top(curve: Curve, hits: np.ndarray) -> tuple[float, np.ndarray]:
+def _top(curve: ThresholdCurve, hits: np.ndarray) -> tuple[float, np.ndarray]:
     """A row that enters the top pushes out others, which are hits as often as those at its edge."""
     recall, sizes = curve.recall_in_top(TOP), np.diff(curve.share, prepend=0)
     inside = ((TOP - curve.share + sizes) / sizes.clip(1e-300)).clip(0, 1)[curve.steps]

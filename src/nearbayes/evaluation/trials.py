@@ -26,7 +26,7 @@ from nearbayes.evaluation.row_keys import RowKeys
 from nearbayes.evaluation.scores import Answers
 from nearbayes.evaluation.splits import Splitting
 from nearbayes.evaluation.stricter import StricterTest
-from nearbayes.models.decision import Rule
+from nearbayes.models.decision import DecisionRule
 from nearbayes.pipeline.aims import Aim, OutOfReach
 from nearbayes.pipeline.dataset.fitting import Candidate, Fitter, Streamed
 from nearbayes.pipeline.dataset.outline import Classes, Findings
@@ -236,7 +236,7 @@ class Trial:
 
         def mark(batch: Batch) -> Marks:
             shape, prior = (len(batch), len(classes)), goal.counts / goal.counts.sum()
-            guess = np.full(len(batch), Rule(costs=goal.costs).decide(prior))
+            guess = np.full(len(batch), DecisionRule(costs=goal.costs).decide(prior))
             answers = {BASELINE: Answers(np.broadcast_to(prior, shape), guess)}
             for name, model in self.models.items():
                 if sole is None:
@@ -270,7 +270,7 @@ def _answers(
         wide[:, seen] = values
         return wide
 
-    sets = (classifier.rule or Rule()).sets(own)
+    sets = (classifier.rule or DecisionRule()).sets(own)
     return Answers(
         widened(own), seen[classifier.decide(own)], None if sets is None else widened(sets)
     )
@@ -278,7 +278,7 @@ def _answers(
 
 def _chosen(classifier: Classifier) -> dict[str, float]:
     chosen: dict[str, float] = dict(classifier.model.chosen)
-    rule = classifier.rule or Rule()
+    rule = classifier.rule or DecisionRule()
     if rule.threshold is not None and rule.asked.keys() & {"recall", "precision", "top"}:
         chosen["threshold"] = rule.threshold
     return chosen

@@ -1,73 +1,84 @@
-"""Non-negative weights for sources of evidence, fitted to the log loss."""
+"""Stacking: non-negative weights for several sources of raw scores, fitted to a loss."""
 
 import numpy as np
 
 from nearbayes.core.threads import raise_if_cancelled
 from nearbayes.data.examples import Examples, effective_sample_size
+from nearbayes.models.losses import LOG_LOSS, Loss
+
+_MAX_ITERATIONS = 50
+_TOLERANCE = 1e-5  # of the decrease in loss that a step promises, per row
 
 
-def log_softmax(scores: np.ndarray) -> np.ndarray:
-    shifted = scores - scores.max(axis=-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+def effective_weights(examples: Examples) -> np.ndarray:
+    """The sample weights, scaled to sum to the effective sample size.
 
-
-def log_shares(labels: np.ndarray, n_classes: int, worth: np.ndarray | None = None) -> np.ndarray:
-    """The log prior. Half a row is added to each class, since a fold may lack one."""
-    counts = np.bincount(labels, worth, n_classes) + 0.5
-    return np.log(counts / counts.sum())
-
-
-def as_evidence(examples: Examples) -> np.ndarray:
-    """What each row counts for. Unequal weights total less than the rows, as they tell less."""
+    Penalties and smoothing are measured in rows, and rows of unequal weight are less informative
+    than their number suggests.
+    """
     weights = examples.weights
     if weights is None:
         return np.ones(len(examples))
     return weights * (effective_sample_size(weights, len(weights)) / weights.sum())
 
 
-def fit_weights(
-    evidence: np.ndarray,
-    labels: np.ndarray,
-    log_prior: np.ndarray,
-    centre: float | np.ndarray,
-    pull: float,
-    worth: np.ndarray | float = 1.0,
+def fit_blend_weights(
+    contributions: np.ndarray,
+    y: np.ndarray,
+    baseline: np.ndarray,
+    default_weights: float | np.ndarray,
+    l2_regularization: float,
+    sample_weight: np.ndarray | float = 1.0,
+    loss: Loss = LOG_LOSS,
 ) -> np.ndarray:
-    """Minimise the log loss of `log_prior + weights @ evidence`, plus `pull/2 |weights - centre|²`.
+    """Minimise, over `weights >= 0`,
 
-    `evidence` is (sources, rows, classes), and `worth` weighs the rows. The problem is strictly
-    convex, so Newton's method reaches its one answer in a few steps.
+        loss(y, baseline + weights @ contributions)
+            + l2_regularization / 2 * |weights - default_weights|²
+
+    `contributions` is (sources, rows, outputs). The problem is strictly convex, so Newton's method
+    with step halving reaches its one minimum in a few steps.
     """
+    n_sources, n_rows, n_outputs = contributions.shape
+    weights = np.zeros(n_sources)
+    if not n_sources:
+        return weights
+    flat = contributions.reshape(n_sources, n_rows * n_outputs)
+    row_weights = np.broadcast_to(sample_weight, n_rows)
+
+    def objective_and_scores(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        scores = baseline + (weights @ flat).reshape(n_rows, n_outputs)
+        penalty = l2_regularization / 2 * np.square(weights - default_weights).sum()
+        return penalty + loss.loss(y, scores) @ row_weights, scores
+
+    objective, scores = objective_and_scores(weights)
+    for _ in range(_MAX_ITERATIONS):
+        raise_if_cancelled()
+        predictions = loss.link(scores, out=scores)
+        row_gradients = loss.gradients(y, predictions) * row_weights[:, None]
+        gradient = flat @ row_gradients.ravel() + l2_regularization * (weights - default_weights)
+        hessian = loss.projected_hessian(contributions, predictions, row_weights)
+        hessian += l2_regularization * np.eye(n_sources)
+        step = _non_negative_newton_step(weights, gradient, hessian)
+        if -gradient @ step < _TOLERANCE * n_rows:
+            return weights + step
+        new_objective, scores = objective_and_scores(weights + step)
+        while new_objective > objective:
+            step /= 2
+            new_objective, scores = objective_and_scores(weights + step)
+        weights = weights + step
+        objective = new_objective
+    return weights
+
+
+def _non_negative_newton_step(
+    weights: np.ndarray, gradient: np.ndarray, hessian: np.ndarray
+) -> np.ndarray:
+    """The step to the quadratic model's minimum over `weights >= 0`, posed as least squares."""
     from scipy.linalg import solve_triangular
     from scipy.optimize import nnls
 
-    sources, n, n_classes = evidence.shape
-    weights = np.zeros(sources)
-    if not sources:
-        return weights
-    flat = evidence.reshape(sources, n * n_classes)
-    worth = np.broadcast_to(worth, n)
-    observed = evidence[:, np.arange(n), labels] @ worth
-
-    def assess(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(log_prior + (weights @ flat).reshape(n, n_classes))
-        penalty = pull / 2 * np.square(weights - centre).sum()
-        return penalty - logs[np.arange(n), labels] @ worth, np.exp(logs)
-
-    loss, probabilities = assess(weights)
-    for _ in range(50):
-        raise_if_cancelled()
-        expected = np.einsum("snc,nc->sn", evidence, probabilities)
-        gradient = expected @ worth - observed + pull * (weights - centre)
-        spread = flat * np.sqrt(probabilities * worth[:, None]).ravel()
-        hessian = spread @ spread.T - (expected * worth) @ expected.T + pull * np.eye(sources)
-        # The quadratic model's minimum over weights >= 0, posed as least squares.
-        root = np.linalg.cholesky(hessian)
-        target = solve_triangular(root, hessian @ weights - gradient, lower=True)
-        step = nnls(root.T, target, maxiter=100 * sources)[0] - weights
-        if -gradient @ step < 1e-5 * n:
-            return weights + step
-        while (trial := assess(weights + step))[0] > loss:
-            step /= 2
-        weights, (loss, probabilities) = weights + step, trial
-    return weights
+    root = np.linalg.cholesky(hessian)
+    right_side = solve_triangular(root, hessian @ weights - gradient, lower=True)
+    minimum, _ = nnls(root.T, right_side, maxiter=100 * len(weights))
+    return minimum - weights

@@ -1,103 +1,119 @@
-"""From probabilities to an answer. A rule changes the answer, and never the probabilities."""
+"""From probabilities to a predicted class, and the precision and recall of every threshold.
+
+A decision rule changes the predicted class, and never the probabilities.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Annotated, Any
 
 import numpy as np
 
+from nearbayes.core.fields import Array, Between, Known, decode, encode
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import percent
-from nearbayes.core.state import State, checked_counts, require
+from nearbayes.core.state import State, require
 
 # A vote of 1 in 10 must reach a threshold of 0.1, however either was rounded.
-ROUNDING = 1e-12
+THRESHOLD_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
-    """With a threshold, that decides. Otherwise costs do, and with neither the likeliest wins."""
+class DecisionRule:
+    """A threshold decides if there is one, or else the costs. With neither, the likeliest wins."""
 
-    positive: int | None = None  # the class to find
-    threshold: float | None = None  # it is the answer from here up; below, the likeliest other is
-    costs: np.ndarray | None = None  # by (true class, answer); the least expected cost wins
-    cutoffs: np.ndarray | None = None  # by class: it is in the prediction set from here up
-    asked: State = field(default_factory=dict)  # the user's arguments
+    # The class that the threshold applies to.
+    positive: Annotated[int, Between(0, lambda known: known.n_classes - 1)] | None = None
+    # From here up the positive class is predicted, and below it the likeliest of the others.
+    threshold: Annotated[float, Between(0, 2)] | None = None
+    # By (true class, predicted class). The class of least expected cost is predicted.
+    costs: Annotated[np.ndarray, Array(float, "n_classes", "n_classes", low=0)] | None = None
+    # The probability from which each class is in the prediction set.
+    cutoffs: Annotated[np.ndarray, Array(float, "n_classes", low=0)] | None = None
+    # What the user asked for, by parameter name.
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    def validate(self, known: Known) -> None:
+        require(self.threshold is None or self.positive is not None, "its rule names no class")
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """Class codes. The classes lie along the last axis of `probabilities`."""
         if self.threshold is not None:
-            others = np.where(self._is_positive(probabilities), -1, probabilities).argmax(axis=-1)
-            reached = probabilities[..., self.positive] >= self.threshold - ROUNDING
-            return np.where(reached, self.positive or 0, others)
+            likeliest_other = self._without_positive(probabilities).argmax(axis=-1)
+            reached = probabilities[..., self.positive] >= self.threshold - THRESHOLD_TOLERANCE
+            return np.where(reached, self.positive or 0, likeliest_other)
         if self.costs is not None:
-            expected = self._expected(probabilities)
-            least = expected <= expected.min(axis=-1, keepdims=True) + ROUNDING * self.costs.max()
-            return np.where(least, probabilities, -1).argmax(axis=-1)
+            expected = self._expected_costs(probabilities)
+            tolerance = THRESHOLD_TOLERANCE * self.costs.max()
+            cheapest = expected <= expected.min(axis=-1, keepdims=True) + tolerance
+            return np.where(cheapest, probabilities, -1).argmax(axis=-1)
         return probabilities.argmax(axis=-1)
 
     def close_calls(self, probabilities: np.ndarray, ratio: float) -> np.ndarray:
-        """The rows whose answer would change if the odds moved by this ratio, which is below 1."""
+        """Which rows' class would change if their odds moved by this ratio, which is below 1."""
         if self.threshold is not None:
-            share, threshold = probabilities[:, self.positive], self.threshold
-            found, missed = share * (1 - threshold), (1 - share) * threshold
-            near = (np.minimum(found, missed) >= ratio * np.maximum(found, missed)) & (found > 0)
-            others = np.where(self._is_positive(probabilities), -1, probabilities)
-            return near | ((found < missed) & Rule().close_calls(others, ratio))
+            positive = probabilities[:, self.positive]
+            # These two are equal exactly at the threshold.
+            in_favour = positive * (1 - self.threshold)
+            against = (1 - positive) * self.threshold
+            near = np.minimum(in_favour, against) >= ratio * np.maximum(in_favour, against)
+            others_close = _LIKELIEST.close_calls(self._without_positive(probabilities), ratio)
+            return (near & (in_favour > 0)) | ((in_favour < against) & others_close)
         if self.costs is not None:
-            expected = self._expected(probabilities)
-            return (ratio * expected <= expected.min(axis=1, keepdims=True)).sum(axis=1) > 1
-        return (probabilities >= ratio * probabilities.max(axis=1, keepdims=True)).sum(axis=1) > 1
+            expected = self._expected_costs(probabilities)
+            contenders = ratio * expected <= expected.min(axis=1, keepdims=True)
+        else:
+            contenders = probabilities >= ratio * probabilities.max(axis=1, keepdims=True)
+        return contenders.sum(axis=1) > 1
 
     def sets(self, probabilities: np.ndarray) -> np.ndarray | None:
         """(rows, classes): which are in each row's prediction set. The likeliest always is."""
         if self.cutoffs is None:
             return None
         largest = probabilities.max(axis=1, keepdims=True)
-        return probabilities >= np.minimum(self.cutoffs, largest) - ROUNDING
+        return probabilities >= np.minimum(self.cutoffs, largest) - THRESHOLD_TOLERANCE
 
     def in_words(self, classes: list[str]) -> list[str]:
+        """One sentence, or none if the likeliest class wins."""
         if self.threshold is not None:
-            label, least = classes[self.positive or 0], percent(self.threshold)
-            return [
-                say(
-                    "Rule: answer {label} from a probability of {least} up.",
-                    label=label,
-                    least=least,
-                )
-            ]
-        return [say("Rule: answer with the class of least expected cost.")] * (
-            self.costs is not None
-        )
+            sentence = say(
+                "Rule: answer {label} from a probability of {least} up.",
+                label=classes[self.positive or 0],
+                least=percent(self.threshold),
+            )
+            return [sentence]
+        if self.costs is not None:
+            return [say("Rule: answer with the class of least expected cost.")]
+        return []
 
-    def state(self) -> State:
-        return dict(vars(self))
+    @property
+    def asked(self) -> State:  # TEMPORARY
+        return self.arguments
+
+    def state(self) -> State:  # TEMPORARY
+        return encode(self)
 
     @classmethod
-    def restore(cls, state: State, n_classes: int) -> "Rule":
-        costs = (
-            state["costs"]
-            if state["costs"] is None
-            else checked_counts(state, "costs", n_classes, n_classes)
-        )
-        cutoffs = None if state["cutoffs"] is None else checked_counts(state, "cutoffs", n_classes)
-        rule = cls(state["positive"], state["threshold"], costs, cutoffs, dict(state["asked"]))
-        require(rule.threshold is None or 0 <= rule.threshold <= 2, "its rule is out of range")
-        named = rule.positive in range(n_classes)
-        require(named or rule.positive is rule.threshold is None, "its rule names no class")
-        return rule
+    def restore(cls, state: State, n_classes: int) -> "DecisionRule":  # TEMPORARY
+        return decode(cls, state, {"n_classes": n_classes})
 
-    def _is_positive(self, probabilities: np.ndarray) -> np.ndarray:
-        return np.arange(probabilities.shape[-1]) == self.positive
+    def _without_positive(self, probabilities: np.ndarray) -> np.ndarray:
+        is_positive = np.arange(probabilities.shape[-1]) == self.positive
+        return np.where(is_positive, -1, probabilities)
 
-    def _expected(self, probabilities: np.ndarray) -> np.ndarray:
-        return np.einsum("...t,ta->...a", probabilities, np.asarray(self.costs))
+    def _expected_costs(self, probabilities: np.ndarray) -> np.ndarray:
+        return np.einsum("...t,tp->...p", probabilities, np.asarray(self.costs))
 
 
-def decide(probabilities: np.ndarray, rule: Rule | None = None) -> np.ndarray:
-    """Each row's class code. Models settle their own ties, by a nudge to the winner's share."""
+_LIKELIEST = DecisionRule()
+
+
+def decide(probabilities: np.ndarray, rule: DecisionRule | None = None) -> np.ndarray:
+    """Each row's class code. The model has settled any ties already, with `break_ties`."""
     return (rule or _LIKELIEST).decide(probabilities)
 
 
-def set_text(labels: Iterable[str]) -> str:
+def format_prediction_set(labels: Iterable[str]) -> str:
     """A prediction set as one cell: a line of CSV, with semicolons between the labels."""
     return ";".join(map(_quoted_if_ambiguous, labels))
 
@@ -108,4 +124,50 @@ def _quoted_if_ambiguous(label: str) -> str:
     return label
 
 
-_LIKELIEST = Rule()
+@dataclass(frozen=True, eq=False)
+class ThresholdCurve:
+    """Counts for one class at every threshold, from which ROC and precision-recall curves follow.
+
+    There is one step for each distinct probability, from the highest down. Rows count by weight.
+    """
+
+    thresholds: np.ndarray
+    true_positives: np.ndarray  # the positive rows at or above each threshold
+    predicted_positives: np.ndarray  # all the rows at or above it
+    steps: np.ndarray  # for each row, the position of its probability in `thresholds`
+
+    @classmethod
+    def of(
+        cls, probabilities: np.ndarray, is_positive: np.ndarray, sample_weight: np.ndarray | None
+    ) -> "ThresholdCurve":
+        negated, steps = np.unique(-probabilities, return_inverse=True)
+        if sample_weight is None:
+            sample_weight = np.ones(len(probabilities))
+        true_positives = np.bincount(steps, sample_weight * is_positive).cumsum()
+        predicted_positives = np.bincount(steps, sample_weight).cumsum()
+        return cls(-negated, true_positives, predicted_positives, steps)
+
+    @property
+    def answered(self) -> np.ndarray:  # TEMPORARY
+        return self.predicted_positives
+
+    @property
+    def found(self) -> np.ndarray:  # TEMPORARY
+        return self.true_positives
+
+    @property
+    def recall(self) -> np.ndarray:
+        return self.true_positives / self.true_positives[-1]
+
+    @property
+    def precision(self) -> np.ndarray:
+        return self.true_positives / self.predicted_positives
+
+    @property
+    def share(self) -> np.ndarray:
+        """The share of all the rows that are predicted positive."""
+        return self.predicted_positives / self.predicted_positives[-1]
+
+    def recall_in_top(self, share: float) -> float:
+        """The recall in this share of the rows. Rows that tie at its edge count in part."""
+        return float(np.interp(share, np.r_[0, self.share], np.r_[0, self.recall]))

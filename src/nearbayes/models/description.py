@@ -10,35 +10,71 @@ from nearbayes.core.messages import layout, say
 from nearbayes.core.messages.wording import column_kind, value_range
 from nearbayes.data.schema import BAG_KINDS, Column, Schema
 from nearbayes.data.values import date_text
-from nearbayes.models.decision import Rule
-from nearbayes.models.drawings import Drawings
+from nearbayes.models.decision import DecisionRule
 from nearbayes.models.protocol import Model
 from nearbayes.monitor.bounds import TrainingBounds
 
-NAME_CELLS = 32
+NAME_WIDTH = 32
 
 Facts = dict[str, Any]  # JSON
 
 
-class Subject(NamedTuple):
+class DescriptionContext(NamedTuple):
     """What a model is about."""
 
     schema: Schema
     classes: list[str]
     domain: TrainingBounds
-    rule: Rule | None
+    rule: DecisionRule | None
+
+
+class MainEffectPlot(NamedTuple):
+    """One column's contribution in log odds: between `edges`, or else for each of the `bands`."""
+
+    name: str
+    is_date: bool
+    edges: np.ndarray | None
+    bands: list[str]  # names of levels, or of groups of them
+    contributions: np.ndarray  # (ranges or bands, the classes drawn)
+
+    @property
+    def evidence(self) -> np.ndarray:  # TEMPORARY
+        return self.contributions
+
+
+class InteractionPlot(NamedTuple):
+    names: list[str]
+    bands: list[list[str]]  # for each column
+    label: str  # the class drawn
+    contributions: np.ndarray  # an axis for each column; NaN where there are no training rows
+
+    @property
+    def evidence(self) -> np.ndarray:  # TEMPORARY
+        return self.contributions
+
+
+class TermPlots(NamedTuple):
+    """What an additive model gives the report to draw."""
+
+    classes: list[str]  # those that the curves are drawn for
+    curves: list[MainEffectPlot]  # strongest first
+    interactions: list[InteractionPlot]
 
 
 @dataclass(frozen=True)
 class Description:
     model: Model
-    subject: Subject
+    context: DescriptionContext
     has_prior: ClassVar[bool] = False
+
+    @property
+    def subject(self) -> DescriptionContext:  # TEMPORARY
+        return self.context
 
     def overview(self) -> Facts:
         """What was fitted, to what, and what it chose for itself."""
-        schema, counts = self.subject.schema, self.model.class_counts
-        by_class = zip(self.subject.classes, counts, self.priors(), strict=True)
+        schema, counts = self.context.schema, self.model.class_counts
+        by_class = zip(self.context.classes, counts, self.priors(), strict=True)
         return {
             "model": self.model.settings.name,
             "target": schema.target,
@@ -53,7 +89,7 @@ class Description:
 
     def to_dict(self) -> Facts:
         """The overview, and what the model knows about each column."""
-        names = (column.name for column in self.subject.schema.encoded_columns)
+        names = (column.name for column in self.context.schema.encoded_columns)
         known, facts = dict(zip(names, self.column_facts(), strict=True)), self.overview()
         for name, words in self.telling_words().items():
             known[name] |= {"telling_words": words}
@@ -61,14 +97,14 @@ class Description:
 
     def telling_words(self) -> dict[str, dict[str, list[str]]]:
         """By text column and class."""
-        schema, classes, domain, _ = self.subject
+        schema, classes, domain, _ = self.context
         return {
             column.name: dict(zip(classes, own.telling, strict=True))
             for column, own in zip(schema.bag_columns, domain.vocabularies, strict=True)
         }
 
     def headline(self) -> Iterator[str]:
-        schema = self.subject.schema
+        schema = self.context.schema
         yield say(
             "{model} model of {target} (rows: {rows:,}, columns: {columns:,}, "
             "classes: {classes:,}).",
@@ -76,10 +112,10 @@ class Description:
             target=schema.target or say("the label"),
             rows=round(row_count(self.model.class_counts.sum()), 2),
             columns=len(schema.columns),
-            classes=len(self.subject.classes),
+            classes=len(self.context.classes),
         )
-        if rule := self.subject.rule:
-            yield from rule.in_words(self.subject.classes)
+        if rule := self.context.rule:
+            yield from rule.in_words(self.context.classes)
             if coverage := rule.asked.get("coverage"):
                 yield say(
                     "Prediction sets aim to hold the true label in {share} of rows.",
@@ -91,7 +127,7 @@ class Description:
         settings = ", ".join(f"{name}={value}" for name, value in facts["settings"].items())
         classes = [
             [
-                layout.clip(name, NAME_CELLS),
+                layout.clip(name, NAME_WIDTH),
                 f"{round(own['rows'], 2):,}",
                 layout.percent(own["prior"]),
             ]
@@ -120,8 +156,8 @@ class Description:
 
     def _text_lines(self, column: Facts, width: int) -> list[str]:
         title = say("{name}: the words that tell each class from the others", name=column["name"])
-        labels = [layout.clip(label, NAME_CELLS) for label in column["telling_words"]]
-        room = max(layout.room_after([[label] for label in labels], width), NAME_CELLS)
+        labels = [layout.clip(label, NAME_WIDTH) for label in column["telling_words"]]
+        room = max(layout.room_after([[label] for label in labels], width), NAME_WIDTH)
         words = (
             layout.clip(say(", ").join(own) or layout.NOTHING, room)
             for own in column["telling_words"].values()
@@ -134,13 +170,13 @@ class Description:
         ]
 
     def _rule_facts(self) -> Facts | None:
-        rule = self.subject.rule
+        rule = self.context.rule
         if rule is None:
             return None
         lowest = by_class = None
         if rule.cutoffs is not None:
             lowest = float(rule.cutoffs.min())
-            by_class = dict(zip(self.subject.classes, rule.cutoffs.tolist(), strict=True))
+            by_class = dict(zip(self.context.classes, rule.cutoffs.tolist(), strict=True))
         cutoffs = {"set_cutoff": lowest, "set_cutoffs": by_class}
         return rule.asked | {"threshold": rule.threshold} | cutoffs
 
@@ -149,7 +185,7 @@ class Description:
     def priors(self) -> np.ndarray:
         return self.model.class_counts / self.model.class_counts.sum()
 
-    def drawings(self) -> Drawings | None:
+    def drawings(self) -> TermPlots | None:
         return None
 
     def choices(self) -> Facts:
@@ -160,9 +196,9 @@ class Description:
 
     def column_facts(self) -> list[Facts]:
         """In the order of `Rows`."""
-        schema, seen = self.subject.schema, self.subject.domain.statistics.pooled
+        schema, seen = self.context.schema, self.context.domain.statistics.pooled
         ranges = [
-            {"range": tuple(map(placer(column), ends)) if ends[0] <= ends[1] else None}
+            {"range": tuple(map(value_formatter(column), ends)) if ends[0] <= ends[1] else None}
             for column, *ends in zip(schema.number_columns, seen.low, seen.high, strict=True)
         ]
         levels = [{"levels": column.levels} for column in schema.category_columns]
@@ -185,10 +221,10 @@ class Description:
     def column_paragraphs(self, columns: list[Facts], width: int) -> Iterator[list[str]]:
         header = [say("column"), say("kind"), *self.column_figures(columns[0])]
         rows = [
-            [layout.clip(c["name"], NAME_CELLS), column_kind(c["kind"]), *figures.values()]
+            [layout.clip(c["name"], NAME_WIDTH), column_kind(c["kind"]), *figures.values()]
             for c, figures in zip(columns, map(self.column_figures, columns), strict=True)
         ]
-        room = max(layout.room_after([header, *rows], width), NAME_CELLS // 2)
+        room = max(layout.room_after([header, *rows], width), NAME_WIDTH // 2)
         for row, column in zip(rows, columns, strict=True):
             if column.get("range"):
                 row.append(value_range(*column["range"]))
@@ -197,7 +233,7 @@ class Description:
         yield layout.table([*header, say("values")], rows, "<<".ljust(len(header), ">") + "<")
 
 
-def placer(column: Column) -> Callable[[float], float | str]:
+def value_formatter(column: Column) -> Callable[[float], float | str]:
     return date_text if column.kind == "date" else float
 
 

@@ -1,8 +1,11 @@
-"""A model that keeps no rows, as plain arithmetic for another program to do.
+"""A model that keeps no rows, as plain arithmetic that the exporters translate.
 
-    score = log prior + trust x (tables / points + bells + ramps) + backoff x marginals / points
+    scores = log_prior
+             + shrinkage * (tables / points_per_unit + gaussian_terms + piecewise_terms)
+             + backoff * marginals / points_per_unit
 
-The probabilities are the softmax of the scores. If every class is ruled out, they are the prior.
+A row's `shrinkage` is 1 and its `backoff` is 0 unless some of its cells are unknown. The
+probabilities are the softmax of the scores, or the prior if every class has probability 0.
 """
 
 from collections.abc import Mapping
@@ -11,64 +14,78 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-# Every column's first two bins. Its ranges of numbers, or its levels, follow.
-UNKNOWN, BLANK_BIN, FIRST = 0, 1, 2
-RULED_OUT = -1e250  # for the log of 0, which few databases can write
-TIE = 1e-10
+# Every column starts with these two bins. Its ranges of numbers, or its levels, follow.
+UNKNOWN_BIN = 0
+BLANK_BIN = 1
+FIRST_VALUE_BIN = 2
 
-ByColumn = np.ndarray | Mapping[int, np.ndarray]  # each column's bins
+LOG_ZERO = -1e250  # Few databases can write minus infinity.
+
+BinsByColumn = np.ndarray | Mapping[int, np.ndarray]  # for each column, the bin of each row
 
 
-class Table(NamedTuple):
-    """A lookup table over one to three columns. Along each, it sorts the bins into groups.
+class LookupTable(NamedTuple):
+    """A main effect or an interaction of up to three columns, whose bins it sorts into groups.
 
-    Group 0 is the unknown bin. There the table holds what its other columns say together, so one
-    of three columns has a table for each pair on those three faces, and every other face is 0.
+    Group 0 is the unknown bin. There the table holds the interaction of its other columns alone:
+    one of three columns has a table for each pair on those three faces, and 0 on every other face.
     """
 
     columns: tuple[int, ...]
     groups: tuple[np.ndarray, ...]  # for each of its columns, the group of each bin
-    values: np.ndarray  # an axis of groups for each column, then one of classes
+    values: np.ndarray  # an axis of groups for each column, then one of outputs
 
     @classmethod
-    def curve(cls, column: int, values: np.ndarray) -> "Table":
-        """Over one column, with a group for each bin."""
+    def main_effect(cls, column: int, values: np.ndarray) -> "LookupTable":
+        """A table of one column, with a group for each bin."""
         return cls((column,), (np.arange(len(values)),), values)
 
-    def line_numbers(self, bins: ByColumn) -> np.ndarray:
-        line: Any = np.intp(0)
-        for column, groups, size in zip(self.columns, self.groups, self.values.shape, strict=False):
-            line = line * size + groups.take(bins[column])
-        return line
+    @classmethod
+    def curve(cls, column: int, values: np.ndarray) -> "LookupTable":  # TEMPORARY
+        return cls.main_effect(column, values)
 
-    def look_up(self, bins: ByColumn) -> np.ndarray:
-        """(rows, classes)"""
-        return self.lines.take(self.line_numbers(bins), axis=0)
+    def line_numbers(self, bins: BinsByColumn) -> np.ndarray:  # TEMPORARY
+        return self.flat_indices(bins)
 
     @property
-    def lines(self) -> np.ndarray:
-        """(cells, classes)"""
+    def lines(self) -> np.ndarray:  # TEMPORARY
+        return self.flat_values
+
+    def look_up(self, bins: BinsByColumn) -> np.ndarray:
+        """(rows, outputs)"""
+        return self.flat_values.take(self.flat_indices(bins), axis=0)
+
+    @property
+    def flat_values(self) -> np.ndarray:
+        """(cells, outputs)"""
         return self.values.reshape(-1, self.values.shape[-1])
+
+    def flat_indices(self, bins: BinsByColumn) -> np.ndarray:
+        """Each row's position in `flat_values`."""
+        index: Any = np.intp(0)
+        for column, groups, size in zip(self.columns, self.groups, self.values.shape, strict=False):
+            index = index * size + groups.take(bins[column])
+        return index
 
     @property
     def offsets(self) -> list[np.ndarray]:
-        """For each column, what each bin adds to the number of a row's line."""
+        """For each column, what each of its bins adds to a row's flat index."""
         strides = np.cumprod([1, *self.values.shape[-2:0:-1]])[::-1]
-        return [own * stride for own, stride in zip(self.groups, strides, strict=True)]
+        return [groups * stride for groups, stride in zip(self.groups, strides, strict=True)]
 
 
-class Bell(NamedTuple):
-    """Each class's log density: `-log(spread) - ((x - mean) / spread) ** 2 / 2`. A blank has 0."""
+class GaussianTerm(NamedTuple):
+    """Each class's log density, `-log(std) - ((x - mean) / std) ** 2 / 2`. A blank adds 0."""
 
     column: int
     means: np.ndarray
-    spreads: np.ndarray
+    spreads: np.ndarray  # standard deviations
 
 
-class Ramp(NamedTuple):
-    """The log of a line through the heights, level beyond the ends. A blank has 0.
+class PiecewiseLinearTerm(NamedTuple):
+    """The log of a line through the heights, which is level beyond its ends. A blank adds 0.
 
-    The column is cut at the inner knots.
+    The column's bin edges are the inner knots.
     """
 
     column: int
@@ -77,35 +94,44 @@ class Ramp(NamedTuple):
 
 
 class BlankPatterns(NamedTuple):
-    """A row's pattern is the sum of the weights of its blank cells.
+    """The combinations of blank cells that were common in training.
 
-    Unless it is one of `usual`, each of those cells whose weight is not 0 is unknown.
+    A row's pattern is the sum of the weights of its blank cells. Unless the pattern is one of
+    `usual`, each of those cells whose weight is not 0 goes to the unknown bin.
     """
 
     weights: np.ndarray  # by column: whole numbers from 0, whose sum fits in 32 bits
-    usual: np.ndarray  # ascending; it always has 0
+    usual: np.ndarray  # ascending, and always with 0
 
 
 class Marginals(NamedTuple):
-    """What each column says alone, for a row with unknown cells.
+    """Each column's effect on its own, as in naive Bayes, for rows with unknown cells.
 
-    backoff = (1 - trust) / (1 + the redundancies of the columns that are not unknown)
+    backoff = (1 - shrinkage) / (1 + the sum of the redundancies of the known columns)
     """
 
-    curves: tuple[Table, ...]  # one for each column, in whole points, 0 at the unknown bin
+    curves: tuple[LookupTable, ...]  # one for each column, in whole points, 0 at the unknown bin
     redundancies: np.ndarray  # by column, from 0 up
 
 
 @dataclass(frozen=True)
 class Formula:
     log_prior: np.ndarray
-    cuts: tuple[np.ndarray, ...]  # for each number column; a range includes its upper edge
+    cuts: tuple[np.ndarray, ...]  # each number column's bin edges; a bin includes its upper edge
     blanks: np.ndarray  # for each column, the bin of a blank cell
-    fading: np.ndarray  # for each column, what its being unknown adds to the log of the trust
+    log_shrinkage: np.ndarray  # by column; a row's is the sum over its unknown cells
     precedence: np.ndarray  # the classes, in the order that wins a tie
-    tables: tuple[Table, ...]
-    points: int = 1
-    bells: tuple[Bell, ...] = ()
-    ramps: tuple[Ramp, ...] = ()
+    tables: tuple[LookupTable, ...]
+    points_per_unit: int = 1  # of raw score; a scorecard's tables hold whole points
+    gaussian_terms: tuple[GaussianTerm, ...] = ()
+    piecewise_terms: tuple[PiecewiseLinearTerm, ...] = ()
     blank_patterns: BlankPatterns | None = None
     marginals: Marginals | None = None
+
+    @property
+    def fading(self) -> np.ndarray:  # TEMPORARY
+        return self.log_shrinkage
+
+    @property
+    def points(self) -> int:  # TEMPORARY
+        return self.points_per_unit

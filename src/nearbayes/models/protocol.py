@@ -14,7 +14,7 @@ from nearbayes.core.runner import Result, Runner
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows, Shape
-from nearbayes.models.decision import Rule
+from nearbayes.models.decision import DecisionRule
 from nearbayes.models.refitting import refits
 from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.monitor.flags import Flag
@@ -22,8 +22,8 @@ from nearbayes.monitor.flags import Flag
 if TYPE_CHECKING:
     from dataclasses import Field
 
-    from nearbayes.models.description import Description, Subject
-    from nearbayes.models.explanation.base import Case, Explanation
+    from nearbayes.models.description import Description, DescriptionContext
+    from nearbayes.models.explanation.base import Explanation, Instance
     from nearbayes.models.formula import Formula
     from nearbayes.models.tuning import KChoice
 
@@ -132,12 +132,12 @@ class Model(Protocol):
     def domain(self, threads: int) -> TrainingBounds: ...
 
     def opinion(
-        self, rows: Rows, domain: TrainingBounds, rule: Rule | None, threads: int
+        self, rows: Rows, domain: TrainingBounds, rule: DecisionRule | None, threads: int
     ) -> Opinion: ...
 
-    def explain(self, cases: list["Case"], rows: Rows, threads: int) -> list["Explanation"]: ...
+    def explain(self, cases: list["Instance"], rows: Rows, threads: int) -> list["Explanation"]: ...
 
-    def describe(self, subject: "Subject") -> "Description": ...
+    def describe(self, subject: "DescriptionContext") -> "Description": ...
 
     def state(self) -> State:
         """All that its answers depend on, beside the settings."""

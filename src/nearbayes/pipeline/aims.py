@@ -14,8 +14,7 @@ from nearbayes.core.messages.layout import percent
 from nearbayes.core.messages.wording import join_with_and, quoted_list
 from nearbayes.data.examples import effective_sample_size
 from nearbayes.data.labels import class_code
-from nearbayes.models.curve import Curve
-from nearbayes.models.decision import Rule
+from nearbayes.models.decision import DecisionRule, ThresholdCurve
 from nearbayes.pipeline.costs import cost_matrix, read_costs
 from nearbayes.pipeline.out_of_fold import Unseen
 
@@ -95,7 +94,9 @@ class Aim:
             )
         return int(counts[1] <= counts[0]) if len(classes) == 2 else None
 
-    def rule(self, classes: np.ndarray, counts: np.ndarray, held_out: Callable[[], Unseen]) -> Rule:
+    def rule(
+        self, classes: np.ndarray, counts: np.ndarray, held_out: Callable[[], Unseen]
+    ) -> DecisionRule:
         positive = self.positive_among(classes, counts)
         threshold = self.threshold
         costs = cutoffs = None
@@ -107,15 +108,15 @@ class Aim:
             unseen = held_out()
             if self.has_threshold and threshold is None:
                 scores = unseen.probabilities[:, positive]
-                curve = Curve.of(scores, unseen.labels == positive, unseen.weights)
+                curve = ThresholdCurve.of(scores, unseen.labels == positive, unseen.weights)
                 threshold = self._threshold(curve, str(classes[positive]))
             if self.coverage:
                 cutoffs = _cutoffs(unseen, self.coverage, classes)
         names = np.array([level_text(label) for label in classes.tolist()], object)
         asked = self.settled(names, counts).given
-        return Rule(positive, threshold, costs, cutoffs, asked)
+        return DecisionRule(positive, threshold, costs, cutoffs, asked)
 
-    def _threshold(self, curve: Curve, label: str) -> float:
+    def _threshold(self, curve: ThresholdCurve, label: str) -> float:
         """Halfway to the next probability down. The last step answers every row, so is no rule."""
         if not curve.found[-1] or len(curve.thresholds) < 2:
             raise OutOfReach(
@@ -209,6 +210,8 @@ def _class_cutoff(unseen: Unseen, code: int, coverage: float) -> float | None:
     # The rows of one group stand or fall together, so they count once.
     units = weights if unseen.groups is None else np.bincount(unseen.groups[members], weights)
     size = effective_sample_size(units, len(units))
-    curve = Curve.of(unseen.probabilities[members, code], np.ones(len(members), bool), weights)
+    curve = ThresholdCurve.of(
+        unseen.probabilities[members, code], np.ones(len(members), bool), weights
+    )
     steps = np.flatnonzero(curve.share >= coverage * (size + 1) / size - 1e-12)
     return float(curve.thresholds[steps[0]]) if len(steps) else None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes.models.decision import set_text
+from nearbayes.models.decision import format_prediction_set
 from nearbayes.monitor import flags
 
 _TEXTS = {"flags", "prediction_set"}
@@ -31,7 +31,7 @@ class Assessment:
         if self.sets is not None:
             names = np.array([str(label) for label in labels], object)
             distinct, which = np.unique(self.sets, axis=0, return_inverse=True)
-            texts = np.array([set_text(names[held]) for held in distinct], object)
+            texts = np.array([format_prediction_set(names[held]) for held in distinct], object)
             columns["prediction_set"] = texts[which.ravel()].tolist()
         if self.novelty is not None:
             columns["novelty"] = self.novelty

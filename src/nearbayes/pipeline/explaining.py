@@ -9,7 +9,7 @@ from nearbayes.core.messages.page import Page, as_html
 from nearbayes.data import encoder
 from nearbayes.data.labels import class_code
 from nearbayes.data.values import cell_values
-from nearbayes.models.explanation.base import Case, Doubt, Explanation
+from nearbayes.models.explanation.base import Explanation, Instance, RaisedFlag
 from nearbayes.pipeline.fitted import Classifier
 
 _MOST_SHOWN = 10
@@ -44,11 +44,11 @@ def explain(
     cases = []
     for at, shares in enumerate(found.probabilities):
         raised = (flag for flag in found.raised if flag.raised[at])
-        doubts = [Doubt(str(flag), flag.name, flag.reason(at, values[at])) for flag in raised]
+        doubts = [RaisedFlag(str(flag), flag.name, flag.reason(at, values[at])) for flag in raised]
         prediction = int(found.predictions[at])
         answer = shares, prediction, doubts, prediction if focus is None else focus, classifier.rule
         row = rows[np.array([at])]
-        cases.append(Case(schema, classifier.classes, first_row, row, values[at], *answer))
+        cases.append(Instance(schema, classifier.classes, first_row, row, values[at], *answer))
     size = math.ceil(_TERMS_AT_ONCE / (len(schema.columns) * len(classifier.classes)))
     chunks = (slice(start, start + size) for start in range(0, len(rows), size))
     explainer = classifier.model.explain

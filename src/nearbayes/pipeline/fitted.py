@@ -12,8 +12,8 @@ from nearbayes.core.state import State, require
 from nearbayes.data.encoder import encode
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
-from nearbayes.models.decision import Rule, decide
-from nearbayes.models.description import Description, Subject
+from nearbayes.models.decision import DecisionRule, decide
+from nearbayes.models.description import Description, DescriptionContext
 from nearbayes.models.kinds import KINDS
 from nearbayes.models.protocol import Model
 from nearbayes.monitor import flags
@@ -33,7 +33,7 @@ class Classifier:
     arguments: State = field(default_factory=dict)  # of the estimator that fitted it, if one did
     known_domain: TrainingBounds | None = None
     memory: Memory = field(default_factory=Memory)
-    rule: Rule | None = None
+    rule: DecisionRule | None = None
 
     @property
     def class_names(self) -> list[str]:
@@ -50,12 +50,12 @@ class Classifier:
         """With this in place of its own rule. Its prediction sets stay."""
         if threshold is None:
             return self
-        rule = self.rule or Rule()
+        rule = self.rule or DecisionRule()
         if positive is None and rule.positive is not None:
             positive = self.classes.tolist()[rule.positive]
         aim = Aim(positive, threshold)
         code = aim.positive_among(self.classes, self.model.class_counts)
-        return replace(self, rule=Rule(code, aim.threshold, cutoffs=rule.cutoffs))
+        return replace(self, rule=DecisionRule(code, aim.threshold, cutoffs=rule.cutoffs))
 
     def predict(self, X: object, threads: int = 1) -> np.ndarray:
         return self.classes[self.decide(self.probabilities(X, threads))]
@@ -67,7 +67,7 @@ class Classifier:
         domain = self.domain(threads)
         probabilities, remote, own_flags = self.model.opinion(rows, domain, self.rule, threads)
         predictions = self.decide(probabilities)
-        rule, present = self.rule or Rule(), domain.without_future(rows)
+        rule, present = self.rule or DecisionRule(), domain.without_future(rows)
         by_class = np.asfortranarray(probabilities)  # NumPy is slow to reduce many short rows.
         close = rule.close_calls(by_class, domain.tolerances.close - 1e-9)
         raised = [
@@ -106,7 +106,9 @@ class Classifier:
         return vars(self) | {"memory": memory}
 
     def describe(self) -> Description:
-        return self.model.describe(Subject(self.schema, self.class_names, self.domain(), self.rule))
+        return self.model.describe(
+            DescriptionContext(self.schema, self.class_names, self.domain(), self.rule)
+        )
 
     def state(self) -> State:
         return {
@@ -128,7 +130,7 @@ class Classifier:
         shape, settings = schema.shape(len(classes)), KINDS[state["kind"]](**state["settings"])
         model = settings.restore(state["model"], shape, home)
         domain = TrainingBounds.restore(state["domain"], shape)
-        rule = state["rule"] and Rule.restore(state["rule"], len(classes))
+        rule = state["rule"] and DecisionRule.restore(state["rule"], len(classes))
         memory = Memory(
             DriftReference.restore(state["profile"], shape) if state.get("profile") else None
         )

@@ -22,7 +22,8 @@ from nearbayes.models.auto.member import Known, Lesson, Sample, View
 from nearbayes.models.auto.metric import gradient
 from nearbayes.models.auto.neighbors import WeightedNeighbors
 from nearbayes.models.auto.rounding import on_grid
-from nearbayes.models.blend import fit_weights, log_shares
+from nearbayes.models.blend import fit_blend_weights
+from nearbayes.models.losses import smoothed_log_prior
 
 pytestmark = pytest.mark.slow
 
@@ -33,8 +34,8 @@ def test_weights_minimise_the_penalised_log_loss(centre):
     labels = random.integers(3, size=200)
     truth = np.multiply.outer([2, 1, 0, -1], np.eye(3)[labels])
     evidence = truth + 2 * random.normal(size=truth.shape)
-    problem = evidence, labels, log_shares(labels, 3), centre, 5.0
-    weights = fit_weights(*problem)
+    problem = evidence, labels, smoothed_log_prior(labels, 3), centre, 5.0
+    weights = fit_blend_weights(*problem)
     assert_allclose(weights, oracle.blend_weights(*problem), atol=1e-3)
     assert weights[3] == 0
 
@@ -58,7 +59,7 @@ def test_the_gradient_of_the_picks(shape):
 def test_votes(backend, distinct, manhattan):
     rows, labels = mixed(300)
     features, rows = Features.fit(rows, rows), rows[np.arange(300) % distinct]
-    points, log_prior = features.coordinates(rows), log_shares(labels, 3)
+    points, log_prior = features.coordinates(rows), smoothed_log_prior(labels, 3)
     axes = on_grid(np.random.default_rng(0).normal(size=(points.shape[1], 3)))
     queries = np.vstack([points[:5], features.coordinates(mixed(20, seed=1)[0])])
     known = Known(features, Examples(rows, labels, 3), log_prior)

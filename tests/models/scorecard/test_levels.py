@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from nearbayes import AutoClassifier, ScorecardClassifier, load
 from nearbayes.cli import main
-from nearbayes.models.formula import FIRST
+from nearbayes.models.formula import FIRST_VALUE_BIN
 from nearbayes.models.scorecard import levels
 from nearbayes.pipeline.dataset import memory
 from nearbayes.pipeline.storage.archive import read_state
@@ -90,7 +90,7 @@ def test_pooled_levels_are_shown_and_exported(monkeypatch):
     assert len(till["levels"]) < len(shop["levels"]) == len(shop["shares"]) <= 101
     assert "rarer levels" in shop["levels"][-1]
     card = classifier.model.card
-    exported = classifier.model.formula().tables[1].values[FIRST:]
+    exported = classifier.model.formula().tables[1].values[FIRST_VALUE_BIN:]
     assert_array_equal(exported, card.tables[1].values[card.bins.levels.by_column[0]])
 
 

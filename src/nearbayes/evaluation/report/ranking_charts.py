@@ -17,7 +17,7 @@ from nearbayes.evaluation.report.style import (
     percent_ticks,
     short,
 )
-from nearbayes.models.curve import Curve
+from nearbayes.models.decision import ThresholdCurve
 
 Line = tuple[np.ndarray, np.ndarray]
 
@@ -26,8 +26,8 @@ _BANDS = np.array([0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9])
 _LEAST_ROWS_IN_BAND = 25
 
 
-def gains(curves: Mapping[str, Curve], label: str) -> Figure:
-    def line(curve: Curve) -> Line:
+def gains(curves: Mapping[str, ThresholdCurve], label: str) -> Figure:
+    def line(curve: ThresholdCurve) -> Line:
         shares = np.linspace(0, 1, _POINTS + 1)
         return shares, np.interp(shares, np.r_[0, curve.share], np.r_[0, curve.recall])
 
@@ -38,8 +38,8 @@ def gains(curves: Mapping[str, Curve], label: str) -> Figure:
     return _lines(curves, line, [0, 1], say("chance"), names)
 
 
-def precision_recall(curves: Mapping[str, Curve], label: str) -> Figure:
-    def line(curve: Curve) -> Line:
+def precision_recall(curves: Mapping[str, ThresholdCurve], label: str) -> Figure:
+    def line(curve: ThresholdCurve) -> Line:
         """Each recall has the precision of the first step that reaches it, as in the average."""
         recalls = np.linspace(1e-9, 1, _POINTS + 1)
         return recalls, curve.precision[curve.recall.searchsorted(recalls - 1e-12)]
@@ -49,12 +49,12 @@ def precision_recall(curves: Mapping[str, Curve], label: str) -> Figure:
     return _lines(curves, line, [share, share], say("chance"), names)
 
 
-def calibration(curves: Mapping[str, Curve], label: str) -> Figure:
+def calibration(curves: Mapping[str, ThresholdCurve], label: str) -> Figure:
     names = say("probability given to “{label}”", label=_cut(label)), say("rows that were")
     return _lines(curves, reliability, [0, 1], say("ideal"), names, "o-")
 
 
-def reliability(curve: Curve) -> Line:
+def reliability(curve: ThresholdCurve) -> Line:
     """The mean probability and the share of hits in each band. A thin band joins the next."""
     bands, rows = _BANDS.searchsorted(curve.thresholds), np.bincount(curve.steps).cumsum()
     ends, taken = [], 0
@@ -83,8 +83,8 @@ def importance(found: list[Importance]) -> Figure:
 
 
 def _lines(
-    curves: Mapping[str, Curve],
-    line: Callable[[Curve], Line],
+    curves: Mapping[str, ThresholdCurve],
+    line: Callable[[ThresholdCurve], Line],
     guide: list[float],
     guide_name: str,
     axis_names: tuple[str, str],

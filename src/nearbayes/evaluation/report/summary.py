@@ -19,7 +19,7 @@ from nearbayes.evaluation.report import views
 from nearbayes.evaluation.report.telling import telling_columns, telling_pair, telling_words
 from nearbayes.evaluation.trials import Trial
 from nearbayes.io.table import TypedTable
-from nearbayes.models.drawings import Drawings
+from nearbayes.models.description import TermPlots
 from nearbayes.models.explanation.base import Explanation
 from nearbayes.models.tuning import KChoice
 from nearbayes.pipeline.aims import Aim
@@ -55,7 +55,7 @@ class Summary:
     regions: views.Regions | None  # unless every column is text
     mistakes: list[Mistake]
     importance: list[Importance]
-    drawings: Drawings | None  # if a scorecard was tested
+    drawings: TermPlots | None  # if a scorecard was tested
 
 
 def summarize(
@@ -125,7 +125,7 @@ def _warnings(table: TypedTable, found: Audit, schema: Schema, evaluation: Outco
     return [*of_the_split(evaluation), *warnings]
 
 
-def _drawings(evaluation: Outcome) -> Drawings | None:
+def _drawings(evaluation: Outcome) -> TermPlots | None:
     """Of a model that was tested in the last fold, which has the most training rows if any has."""
     drawn = (fitted.describe().drawings() for fitted in evaluation.classifiers[-1].values())
     return next(filter(None, drawn), None)

@@ -19,24 +19,24 @@ from nearbayes.evaluation.report.style import (
     legend_below,
     short,
 )
-from nearbayes.models.drawings import Curve, Drawings, Interaction
+from nearbayes.models.description import InteractionPlot, MainEffectPlot, TermPlots
 
 MOST_CURVES, MOST_INTERACTIONS = 24, 4
 _SHADES = LinearSegmentedColormap.from_list("evidence", [WRONG, "white", ACCENT])
 
 
-def curves(drawings: Drawings) -> Iterator[Figure]:
+def curves(drawings: TermPlots) -> Iterator[Figure]:
     """All on one scale, so that they can be compared."""
     shown = drawings.curves[:MOST_CURVES]
     reach = 1.1 * max((np.abs(curve.evidence).max() for curve in shown), default=0)
     return (_curve(curve, drawings.classes, reach) for curve in shown)
 
 
-def interactions(drawings: Drawings) -> Iterator[Figure]:
+def interactions(drawings: TermPlots) -> Iterator[Figure]:
     return map(_interaction, drawings.interactions[:MOST_INTERACTIONS])
 
 
-def _curve(curve: Curve, classes: list[str], reach: float) -> Figure:
+def _curve(curve: MainEffectPlot, classes: list[str], reach: float) -> Figure:
     height = 2.0 if curve.edges is not None else 0.85 + 0.2 * len(curve.bands)
     with chart(height) as (figure, axes):
         figure.suptitle(short([curve.name], 44)[0], x=0.01, ha="left", size=10, weight="bold")
@@ -47,7 +47,7 @@ def _curve(curve: Curve, classes: list[str], reach: float) -> Figure:
         return figure
 
 
-def _steps(axes: Axes, curve: Curve, shades: list[str], reach: float) -> list[object]:
+def _steps(axes: Axes, curve: MainEffectPlot, shades: list[str], reach: float) -> list[object]:
     axes.axhline(0, color=MUTED, linewidth=0.6)
     axes.set_ylim(-reach, reach)
     axes.set_ylabel(say("evidence"))
@@ -61,7 +61,7 @@ def _steps(axes: Axes, curve: Curve, shades: list[str], reach: float) -> list[ob
     ]
 
 
-def _bands(axes: Axes, curve: Curve, shades: list[str], reach: float) -> list[object]:
+def _bands(axes: Axes, curve: MainEffectPlot, shades: list[str], reach: float) -> list[object]:
     places = range(len(curve.bands))
     axes.axvline(0, color=MUTED, linewidth=0.6)
     axes.set_yticks(places, short(curve.bands))
@@ -73,7 +73,7 @@ def _bands(axes: Axes, curve: Curve, shades: list[str], reach: float) -> list[ob
     ]
 
 
-def _interaction(found: Interaction) -> Figure:
+def _interaction(found: InteractionPlot) -> Figure:
     """The last column runs across. The first of three parts the rows into blocks."""
     *down, across = found.bands
     grid, lines = found.evidence.reshape(-1, len(across)), short(down[-1], 18)

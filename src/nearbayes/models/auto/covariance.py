@@ -11,7 +11,7 @@ from nearbayes.core.state import State, checked_array, checked_number, require
 from nearbayes.models.auto.features import Features
 from nearbayes.models.auto.member import Known, Lesson, Member, View
 from nearbayes.models.auto.rounding import on_grid, strongest
-from nearbayes.models.blend import as_evidence
+from nearbayes.models.blend import effective_weights
 
 MAX_COORDINATES = 64
 DEGREES_OF_FREEDOM = 5
@@ -43,7 +43,7 @@ class CovarianceBayes(Member):
     @classmethod
     def fit(cls, lesson: Lesson) -> Self:
         points, examples, _ = lesson.sample
-        labels, n_classes, worth = examples.labels, examples.n_classes, as_evidence(examples)
+        labels, n_classes, worth = examples.labels, examples.n_classes, effective_weights(examples)
         counts, total = np.bincount(labels, worth, n_classes), worth.sum()
         members = np.split(
             np.argsort(labels, kind="stable"), np.bincount(labels, None, n_classes).cumsum()[:-1]

@@ -9,12 +9,13 @@ import numpy as np
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import NOTHING, percent
 from nearbayes.core.messages.page import Page, TextTable
-from nearbayes.models.blend import log_softmax
 from nearbayes.models.decision import decide
-from nearbayes.models.explanation.base import MOST_CLASSES, Explanation
-from nearbayes.models.explanation.evidence import Part, evidence, signed
-from nearbayes.models.explanation.neighbors import Voter, beside, described
-from nearbayes.models.explanation.words import Words, words_of
+from nearbayes.models.explanation.additive import Contribution, signed
+from nearbayes.models.explanation.additive import contribution_table as evidence
+from nearbayes.models.explanation.base import MAX_CLASSES, Explanation
+from nearbayes.models.explanation.neighbors import Neighbor, neighbor_records, neighbor_table
+from nearbayes.models.explanation.words import TextContributions, text_contributions
+from nearbayes.models.losses import log_softmax
 
 if TYPE_CHECKING:
     from nearbayes.models.auto.model import AutoModel
@@ -31,8 +32,8 @@ class Evidence(NamedTuple):
     members: np.ndarray  # (rows, members, classes), weights applied
     columns: np.ndarray  # (rows, columns, classes): the members that add up by column
     neighbors: np.ndarray  # (rows, classes): the others
-    similar: list[list[Voter]]  # by the voting member of most weight
-    similar_texts: list[list[Voter]]
+    similar: list[list[Neighbor]]  # by the voting member of most weight
+    similar_texts: list[list[Neighbor]]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,18 +46,20 @@ class AutoExplanation(Explanation):
     _members: np.ndarray
     _columns: np.ndarray
     _neighbors: np.ndarray
-    _similar: list[Voter]
-    _similar_texts: list[Voter]
+    _similar: list[Neighbor]
+    _similar_texts: list[Neighbor]
 
-    def _words(self) -> list[Words]:
-        case, reading = self._case, self._model.reading
+    def _words(self) -> list[TextContributions]:
+        case, reading = self._instance, self._model.reading
         if not reading:
             return []
         totals = self._columns[case.row.n_dense :]
-        return words_of(case, self._scores, totals, partial(reading.token_evidence, case.row))
+        return text_contributions(
+            case, self._scores, totals, partial(reading.token_evidence, case.row)
+        )
 
     def _parts(self) -> dict[str, Any]:
-        case, model = self._case, self._model
+        case, model = self._instance, self._model
         words = {own.name: own.as_json() for own in self._words()}
         similar = {"similar_rows": self._similar or self._similar_texts}
         similar |= {"similar_texts": self._similar_texts} if words else {}
@@ -74,15 +77,18 @@ class AutoExplanation(Explanation):
                 for (name, value), scores in zip(case.values.items(), self._columns, strict=True)
             ],
             "neighbor_evidence": case.by_label(self._neighbors),
-            **{key: described(case, model.known.examples, own) for key, own in similar.items()},
+            **{
+                key: neighbor_records(case, model.known.examples, own)
+                for key, own in similar.items()
+            },
         }
 
     def _reasons(self) -> Page:
-        case, model = self._case, self._model
+        case, model = self._instance, self._model
         winner, rival = case.ranking(self._scores)[:2]
         others = [
-            Part(say("(similar rows)"), "", self._neighbors),
-            Part(say("(prior)"), "", model.known.log_prior),
+            Contribution(say("(similar rows)"), "", self._neighbors),
+            Contribution(say("(prior)"), "", model.known.log_prior),
         ]
 
         def alone(evidence: np.ndarray) -> str:
@@ -111,16 +117,18 @@ class AutoExplanation(Explanation):
         ]
         known, shares = model.known.examples, model.column_facts.get("distance_share", np.empty(0))
         if self._similar:
-            listed = beside(case, known, self._similar, shares, with_texts=not self._similar_texts)
+            listed = neighbor_table(
+                case, known, self._similar, shares, with_texts=not self._similar_texts
+            )
             page += ["", say("The most similar training rows:"), *listed]
         if self._similar_texts:
-            listed = beside(case, known, self._similar_texts, shares)
+            listed = neighbor_table(case, known, self._similar_texts, shares)
             page += ["", say("The training rows with the most similar text:"), *listed]
         return page
 
     def _steps(self) -> Page:
-        case, model = self._case, self._model
-        shown = case.ranking(self._scores)[:MOST_CLASSES]
+        case, model = self._instance, self._model
+        shown = case.ranking(self._scores)[:MAX_CLASSES]
         titles = [
             say("(prior)"),
             *(title for _, title in model.roster(case.schema)),

@@ -11,7 +11,7 @@ import numpy as np
 from nearbayes.core.hashing import hash_integers
 from nearbayes.core.state import State, checked_array, require
 from nearbayes.data.examples import Examples
-from nearbayes.models.blend import as_evidence, fit_weights
+from nearbayes.models.blend import effective_weights, fit_blend_weights
 
 _LOSSES = (0.15, 0.4, 0.7, 0.88, 0.97)
 _PULL = 10.0
@@ -40,8 +40,8 @@ class Fading:
         fixed, *mixtures = self._mixtures(unknown)[..., None]
         sources = np.concatenate([mixture * evidence for mixture in mixtures])
         offset = log_prior + fixed * np.tensordot(whole, evidence, 1)
-        weights = fit_weights(
-            sources, tested.labels, offset, self.weights.ravel(), _PULL, as_evidence(tested)
+        weights = fit_blend_weights(
+            sources, tested.labels, offset, self.weights.ravel(), _PULL, effective_weights(tested)
         )
         return Fading(self.importance, self.losses, weights.reshape(self.weights.shape))
 

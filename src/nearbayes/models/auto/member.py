@@ -10,7 +10,7 @@ from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.models.auto.features import Features
-from nearbayes.models.explanation.neighbors import Voter
+from nearbayes.models.explanation.neighbors import Neighbor
 
 Shared = TypeVar("Shared")
 Trial = tuple[np.ndarray, ...]  # Each has a row for each held-out row, so that folds join.
@@ -101,7 +101,7 @@ class Member(Protocol):
         assert evidence is not None, "A member that does not add up by column must say."
         return (evidence - evidence.mean(axis=2, keepdims=True)).std(axis=0).mean(axis=1)
 
-    def similar_rows(self, view: View, threads: int) -> list[list[Voter]] | None:
+    def similar_rows(self, view: View, threads: int) -> list[list[Neighbor]] | None:
         """Nearest first, if its evidence is a vote."""
         return None
 

@@ -27,13 +27,13 @@ from nearbayes.models.auto.neighbors import ProjectedNeighbors, WeightedNeighbor
 from nearbayes.models.auto.settings import AutoSettings
 from nearbayes.models.auto.tables import LookupTables
 from nearbayes.models.auto.training import train
-from nearbayes.models.blend import log_softmax
-from nearbayes.models.decision import Rule, decide
-from nearbayes.models.description import Subject
-from nearbayes.models.explanation.base import Case, Explanation
-from nearbayes.models.explanation.neighbors import Voter
+from nearbayes.models.decision import DecisionRule, decide
+from nearbayes.models.description import DescriptionContext
+from nearbayes.models.explanation.base import Explanation, Instance
+from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.knn.model import KNNModel
 from nearbayes.models.knn.settings import KNNSettings
+from nearbayes.models.losses import log_softmax
 from nearbayes.models.protocol import Model, Opinion, Rehearsal
 from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.monitor.flags import Flag
@@ -90,7 +90,7 @@ class AutoModel(Model):
         return self._map(self._blend, rows, threads)
 
     def dissent(
-        self, rows: Rows, threads: int, rule: Rule | None = None
+        self, rows: Rows, threads: int, rule: DecisionRule | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities, and the share of the weight whose members prefer another class."""
 
@@ -125,7 +125,7 @@ class AutoModel(Model):
         return self.held_out
 
     def opinion(
-        self, rows: Rows, domain: TrainingBounds, rule: Rule | None, threads: int
+        self, rows: Rows, domain: TrainingBounds, rule: DecisionRule | None, threads: int
     ) -> Opinion:
         probabilities, dissent = self.dissent(rows, threads, rule)
         disagree = Flag(
@@ -151,16 +151,16 @@ class AutoModel(Model):
         columns[:, rows.n_dense :] = members[:, len(self.members) :: 2]
         votes += members[:, len(self.members) + 1 :: 2].sum(axis=1)
         heaviest = (self.members[at] for at in np.argsort(-self.weights.round(6), kind="stable"))
-        nobody: list[list[Voter]] = [[] for _ in range(len(rows))]
+        nobody: list[list[Neighbor]] = [[] for _ in range(len(rows))]
         similar = next(filter(None, (m.similar_rows(view, threads) for m in heaviest)), nobody)
         texts = self.reading.similar_rows(rows, threads) if self.reading else nobody
         scores = log_prior + members.sum(axis=1)
         return Evidence(scores, weights, members, columns, votes, similar, texts)
 
-    def explain(self, cases: list[Case], rows: Rows, threads: int) -> list[Explanation]:
+    def explain(self, cases: list[Instance], rows: Rows, threads: int) -> list[Explanation]:
         return list(map(AutoExplanation, cases, repeat(self), *self.evidence(rows, threads)))
 
-    def describe(self, subject: Subject) -> AutoDescription:
+    def describe(self, subject: DescriptionContext) -> AutoDescription:
         return AutoDescription(self, subject)
 
     def state(self) -> State:

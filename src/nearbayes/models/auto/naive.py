@@ -14,7 +14,8 @@ from nearbayes.data.sampling import bottom_k
 from nearbayes.models.auto.features import RANK_BINS, Features, NumberFeature
 from nearbayes.models.auto.member import Known, Lesson, Member, View
 from nearbayes.models.auto.rounding import strongest
-from nearbayes.models.blend import as_evidence, fit_weights, log_softmax
+from nearbayes.models.blend import effective_weights, fit_blend_weights
+from nearbayes.models.losses import log_softmax
 
 PRIOR_ROWS = 4.0  # Every bin starts with this many rows, in the classes' proportions.
 MAX_TERMS = 128
@@ -56,8 +57,10 @@ class WeightedBayes(Member):
                 evidence[:, inside], tested = table[chosen[:, inside]], tested | inside
             if tested.any():
                 rows, evidence = rows[tested], evidence[:, tested]
-        weights, worth = np.zeros(len(bins)), as_evidence(examples[rows])
-        weights[terms] = fit_weights(evidence, labels[rows], counted.log_prior, CENTRE, PULL, worth)
+        weights, worth = np.zeros(len(bins)), effective_weights(examples[rows])
+        weights[terms] = fit_blend_weights(
+            evidence, labels[rows], counted.log_prior, CENTRE, PULL, worth
+        )
         return cls(
             features, counted.table() * np.repeat(weights, np.diff(starts))[:, None], weights
         )
@@ -114,7 +117,11 @@ class _Counts(NamedTuple):
 
     @classmethod
     def of(cls, features: Features, bins: np.ndarray, examples: Examples) -> "_Counts":
-        starts, n_classes, worth = features.term_starts, examples.n_classes, as_evidence(examples)
+        starts, n_classes, worth = (
+            features.term_starts,
+            examples.n_classes,
+            effective_weights(examples),
+        )
         counts = np.zeros((starts[-1], n_classes))
         for (start, end), term in zip(pairwise(starts), bins, strict=True):
             cells = term.astype(np.intp) * n_classes + examples.labels

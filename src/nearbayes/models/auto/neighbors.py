@@ -12,7 +12,7 @@ from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
 from nearbayes.models.auto.member import Known, Lesson, Member, Trial, View
 from nearbayes.models.auto.metric import learn_axes
-from nearbayes.models.explanation.neighbors import Voter
+from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.search.index import ExactIndex, Reducer
 from nearbayes.search.neighborhoods import Neighborhoods
 
@@ -71,7 +71,7 @@ class _Neighbors(Member):
         span = int(typical[good].min()), int(typical[good].max())
         return replace(self, sharpness=SHARPNESSES[best], k=int(typical[best]), equally_good=span)
 
-    def similar_rows(self, view: View, threads: int) -> list[list[Voter]]:
+    def similar_rows(self, view: View, threads: int) -> list[list[Neighbor]]:
         """A distance is in the learned space, so only its size beside the others means anything."""
 
         def listed(found: Neighborhoods) -> tuple[np.ndarray]:
@@ -147,7 +147,7 @@ class _Neighbors(Member):
 
     def _merged(
         self, rows: np.ndarray, counts: np.ndarray, distances: np.ndarray, votes: np.ndarray
-    ) -> list[Voter]:
+    ) -> list[Neighbor]:
         """One entry for each distance and label, since only some engines collapse repeats."""
         order, labels = np.argsort(rows), self.known.examples.labels
         places = (distances + 1j * labels[rows])[order]
@@ -160,7 +160,7 @@ class _Neighbors(Member):
             distances[firsts],
             np.bincount(groups, votes[order]) / (votes.sum() or 1),
         )
-        return list(map(Voter, *(field.tolist() for field in fields)))
+        return list(map(Neighbor, *(field.tolist() for field in fields)))
 
     def _searcher(self, threads: int) -> ExactIndex:
         index_together([self], threads)

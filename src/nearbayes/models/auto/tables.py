@@ -11,7 +11,7 @@ from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Shape
 from nearbayes.models.auto.member import Known, Lesson, Member, Trial, View
-from nearbayes.models.formula import UNKNOWN
+from nearbayes.models.formula import UNKNOWN_BIN
 from nearbayes.models.scorecard.card import Card
 
 
@@ -99,4 +99,4 @@ class LookupTables(Member):
 
     def _bins(self, view: View, compiled: bool) -> np.ndarray:
         bins = self.card.bins.of(view.rows, compiled)
-        return bins if view.unknown is None else np.where(view.unknown.T, UNKNOWN, bins)
+        return bins if view.unknown is None else np.where(view.unknown.T, UNKNOWN_BIN, bins)

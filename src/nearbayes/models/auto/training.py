@@ -16,7 +16,8 @@ from nearbayes.data.sampling import bottom_k, shuffle_by_content
 from nearbayes.models.auto.fading import Fading, drawn_blanks
 from nearbayes.models.auto.features import Features
 from nearbayes.models.auto.member import Known, Lesson, Member, Sample, Trial, View
-from nearbayes.models.blend import as_evidence, fit_weights, log_shares, log_softmax
+from nearbayes.models.blend import effective_weights, fit_blend_weights
+from nearbayes.models.losses import log_softmax, smoothed_log_prior
 from nearbayes.models.protocol import Rehearsal
 from nearbayes.models.scorecard.levels import LevelBins
 
@@ -67,8 +68,13 @@ def train(examples: Examples, kinds: Sequence[type[Member]], seed: int, threads:
             for fold in (whole, *tried):
                 fold.members[:] = (m.tuned(t) for m, t in zip(fold.members, trials, strict=True))
             _, evidence, tested = table.held_out(tried, blanked=False)
-            weights = fit_weights(
-                evidence, tested.labels, table.log_prior, weights[0], PULL, as_evidence(tested)
+            weights = fit_blend_weights(
+                evidence,
+                tested.labels,
+                table.log_prior,
+                weights[0],
+                PULL,
+                effective_weights(tested),
             )
             others = np.tensordot(weights, evidence, 1)
             shares = np.exp(log_softmax(table.log_prior + others))
@@ -99,8 +105,8 @@ class _Shuffled:
         order, self.keys = shuffle_by_content(examples, seed)
         self.with_texts, self._threads = examples[order], threads
         self.examples = self.with_texts.without_bags
-        self.log_prior = log_shares(
-            self.examples.labels, examples.n_classes, as_evidence(self.examples)
+        self.log_prior = smoothed_log_prior(
+            self.examples.labels, examples.n_classes, effective_weights(self.examples)
         )
         rows = self.examples.rows
         level_bins = LevelBins.fit(self.examples, self.keys, fewest_rows=0)

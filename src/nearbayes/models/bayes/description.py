@@ -20,7 +20,7 @@ from nearbayes.models.bayes.tables import (
     GaussianTable,
     KdeTable,
 )
-from nearbayes.models.description import NAME_CELLS, Description, Facts, placer, row_count
+from nearbayes.models.description import NAME_WIDTH, Description, Facts, row_count, value_formatter
 
 if TYPE_CHECKING:
     from nearbayes.models.bayes.model import BayesModel
@@ -52,7 +52,7 @@ def _learned(column: Column, table: ColumnTable, classes: list[str]) -> Facts:
     def by_class(values: np.ndarray, convert: Callable[[float], Any] = float) -> dict[str, Any]:
         return dict(zip(classes, map(convert, values), strict=True))
 
-    place = placer(column)
+    place = value_formatter(column)
     if not table.used:
         return {"family": None}
     if isinstance(table, CountsTable):
@@ -125,7 +125,7 @@ def _lines(column: Facts, width: int) -> Iterator[str]:
         }
         classes = column["counts"][levels[0]]
 
-    header = ["", *(layout.clip(label, NAME_CELLS) for label in classes)]
+    header = ["", *(layout.clip(label, NAME_WIDTH) for label in classes)]
     body = [[layout.clip(title, _VALUES_CELLS), *cells] for title, cells in rows.items()]
     yield from map(str, layout.wide_table(header, body, width))
 

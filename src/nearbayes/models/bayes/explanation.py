@@ -12,10 +12,10 @@ from nearbayes.core.messages import say
 from nearbayes.core.messages.page import Page, TextTable
 from nearbayes.data.values import cell_text
 from nearbayes.models.bayes.tables import BinsTable, CategoryTable, ColumnTable
+from nearbayes.models.explanation.additive import Contribution, contribution_table
 from nearbayes.models.explanation.arithmetic import bracketed, ratio, written
-from nearbayes.models.explanation.base import MOST_CLASSES, Explanation
-from nearbayes.models.explanation.evidence import Part, evidence
-from nearbayes.models.explanation.words import Words, words_of
+from nearbayes.models.explanation.base import MAX_CLASSES, Explanation
+from nearbayes.models.explanation.words import TextContributions, text_contributions
 
 if TYPE_CHECKING:
     from nearbayes.models.bayes.model import BayesModel
@@ -37,15 +37,18 @@ class BayesExplanation(Explanation):
     def _scores(self) -> np.ndarray:
         return self._model.log_prior + self._terms.sum(axis=0)
 
-    def _words(self) -> list[Words]:
-        row, bags = self._case.row, self._model.bags
+    def _words(self) -> list[TextContributions]:
+        row, bags = self._instance.row, self._model.bags
         totals = self._terms[row.n_dense :]
-        return words_of(
-            self._case, self._scores, totals, lambda at: bags[at].token_evidence(row.bags[at])
+        return text_contributions(
+            self._instance, self._scores, totals, lambda at: bags[at].token_evidence(row.bags[at])
         )
 
     def _parts(self) -> dict[str, Any]:
-        case, words = self._case, {own.name: own.as_json("log_likelihood") for own in self._words()}
+        case, words = (
+            self._instance,
+            {own.name: own.as_json("log_likelihood") for own in self._words()},
+        )
         return {
             "log_prior": case.by_label(self._model.log_prior),
             "terms": [
@@ -56,19 +59,19 @@ class BayesExplanation(Explanation):
         }
 
     def _reasons(self) -> Page:
-        prior = Part(say("(prior)"), "", self._model.log_prior)
+        prior = Contribution(say("(prior)"), "", self._model.log_prior)
         marked = (block for words in self._words() for block in words.page())
-        return [*evidence(self._case, self._scores, self._terms, [prior]), *marked]
+        return [*contribution_table(self._instance, self._scores, self._terms, [prior]), *marked]
 
     def _steps(self) -> Page:
-        case, scores = self._case, self._scores
+        case, scores = self._instance, self._scores
         counted = np.flatnonzero(self._terms.any(axis=1)).tolist()
         titles, lines = zip(*self._factors(counted), strict=True)
         factors = list(zip(*lines, strict=True))
         exacts = [_product(own) for own in factors]
         products = list(map(written, exacts, scores.tolist()))
         ranking = case.ranking(scores)
-        shown = ranking[:MOST_CLASSES]
+        shown = ranking[:MAX_CLASSES]
 
         rows = [[title, *(factors[c][at].text for c in shown)] for at, title in enumerate(titles)]
         rows.append([say("(product)"), *(products[code] for code in shown)])
@@ -96,7 +99,7 @@ class BayesExplanation(Explanation):
 
     def _factors(self, columns: list[int]) -> Iterator[tuple[str, list[_Factor]]]:
         """A title and each class's factor: for the prior, then for each of these columns."""
-        model, row, values = self._model, self._case.row, list(self._case.values.items())
+        model, row, values = self._model, self._instance.row, list(self._instance.values.items())
         tables, cells = model.tables(), np.r_[row.numbers[0], row.codes[0], [0] * len(row.bags)]
         counts = model.class_counts
         priors = counts if np.allclose(model.prior * counts.sum(), counts) else model.prior
@@ -112,7 +115,7 @@ class BayesExplanation(Explanation):
 
     def _word_factors(self, at: int) -> list[tuple[str, list[_Factor]]]:
         """As a textbook multiplies them, if the text is short."""
-        own, bag = self._model.bags[at], self._case.row.bags[at]
+        own, bag = self._model.bags[at], self._instance.row.bags[at]
         keys, counts = own.words_in(bag)
         if own.family != "multinomial" or counts.sum() > _MOST_WORDS or (counts % 1).any():
             return []

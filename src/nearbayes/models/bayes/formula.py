@@ -12,7 +12,14 @@ from nearbayes.models.bayes.tables import (
     GaussianTable,
     KdeTable,
 )
-from nearbayes.models.formula import FIRST, RULED_OUT, Bell, Formula, Ramp, Table
+from nearbayes.models.formula import (
+    FIRST_VALUE_BIN,
+    LOG_ZERO,
+    Formula,
+    GaussianTerm,
+    LookupTable,
+    PiecewiseLinearTerm,
+)
 
 
 def formula_of(
@@ -30,16 +37,16 @@ def formula_of(
                 )
             )
         if isinstance(own, GaussianTable):
-            bells.append(Bell(at, own.means, own.spreads))
+            bells.append(GaussianTerm(at, own.means, own.spreads))
         elif isinstance(own, KdeTable):
             cuts[at] = own.knots[1:-1]
-            ramps.append(Ramp(at, own.knots, own.ratios.T))
+            ramps.append(PiecewiseLinearTerm(at, own.knots, own.ratios.T))
         else:
             if isinstance(own, BinsTable):
                 cuts[at] = own.edges
-            tables.append(Table.curve(at, _logs(own)))
+            tables.append(LookupTable.curve(at, _logs(own)))
     blanks, fading = np.zeros(len(columns), np.int32), np.zeros(len(columns))
-    prior = log_prior.clip(RULED_OUT)
+    prior = log_prior.clip(LOG_ZERO)
     return Formula(
         prior, tuple(cuts), blanks, fading, precedence, tuple(tables), 1, tuple(bells), tuple(ramps)
     )
@@ -48,4 +55,4 @@ def formula_of(
 def _logs(table: CategoryTable) -> np.ndarray:
     with np.errstate(divide="ignore"):
         logs = np.where(table.counts.any(axis=0), np.log(table.probabilities), 0)
-    return np.pad(logs.T.clip(RULED_OUT), ((FIRST, 0), (0, 0)))
+    return np.pad(logs.T.clip(LOG_ZERO), ((FIRST_VALUE_BIN, 0), (0, 0)))

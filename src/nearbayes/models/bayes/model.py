@@ -29,9 +29,9 @@ from nearbayes.models.bayes.posterior import Posterior
 from nearbayes.models.bayes.settings import COUNTING, BayesSettings
 from nearbayes.models.bayes.survey import Sketch, Survey
 from nearbayes.models.bayes.tables import ColumnTable
-from nearbayes.models.decision import Rule
-from nearbayes.models.description import Subject
-from nearbayes.models.explanation.base import Case, Explanation
+from nearbayes.models.decision import DecisionRule
+from nearbayes.models.description import DescriptionContext
+from nearbayes.models.explanation.base import Explanation, Instance
 from nearbayes.models.formula import Formula
 from nearbayes.models.protocol import Model, Opinion, Rehearsal, Stream
 from nearbayes.monitor.bounds import TrainingBounds
@@ -258,7 +258,7 @@ class BayesModel(Model):
         return [table.sum(axis=0) for table in tables]
 
     def opinion(
-        self, rows: Rows, domain: TrainingBounds, rule: Rule | None, threads: int
+        self, rows: Rows, domain: TrainingBounds, rule: DecisionRule | None, threads: int
     ) -> Opinion:
         ruled_out = Flag(
             "no_class_fits",
@@ -267,10 +267,10 @@ class BayesModel(Model):
         )
         return Opinion(self.probabilities(rows, threads), flags=(ruled_out,))
 
-    def explain(self, cases: list[Case], rows: Rows, threads: int) -> list[Explanation]:
+    def explain(self, cases: list[Instance], rows: Rows, threads: int) -> list[Explanation]:
         return list(map(BayesExplanation, cases, repeat(self), self.terms(rows)))
 
-    def describe(self, subject: Subject) -> BayesDescription:
+    def describe(self, subject: DescriptionContext) -> BayesDescription:
         return BayesDescription(self, subject)
 
     def formula(self) -> Formula:

@@ -21,7 +21,7 @@ def written(exact: Fraction | None, log: float) -> str:
     return f"{10**rest:.4g}e{exponent:+.0f}" if abs(log) < 1e9 else f"exp({log:.4g})"
 
 
-def short(value: float) -> str:
+def format_fraction(value: float) -> str:
     """A small fraction, if the value is one but for rounding."""
     near = Fraction(value).limit_denominator(1000)
     return str(near) if math.isclose(near, value, rel_tol=1e-12) else f"{value:.4g}"

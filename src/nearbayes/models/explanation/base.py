@@ -14,19 +14,19 @@ from nearbayes.core.messages.page import Page, as_html, as_text
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
 from nearbayes.data.values import Value
-from nearbayes.models.decision import Rule
+from nearbayes.models.decision import DecisionRule
 
-MOST_CLASSES = 5
+MAX_CLASSES = 5
 
 
-class Doubt(NamedTuple):
+class RaisedFlag(NamedTuple):
     flag: str  # as `predict` writes it
     name: str
     reason: str
 
 
 @dataclass(frozen=True)
-class Case:
+class Instance:
     """One row, and what the classifier made of it."""
 
     schema: Schema
@@ -36,9 +36,9 @@ class Case:
     values: dict[str, Value]
     probabilities: np.ndarray
     prediction: int
-    doubts: list[Doubt]
+    doubts: list[RaisedFlag]
     focus: int  # the class whose reasons are given: the prediction, unless another was asked for
-    rule: Rule | None
+    rule: DecisionRule | None
 
     def by_label(self, figures: np.ndarray) -> dict[Any, float | None]:
         """JSON has no infinity, so the log of 0 is None."""
@@ -62,19 +62,19 @@ class Case:
 class Explanation(ABC):
     """Print it, show it in a notebook, or take its figures from `to_dict`."""
 
-    _case: Case
+    _instance: Instance
 
     @property
     def prediction(self) -> Any:
-        return self._case.label(self._case.prediction)
+        return self._instance.label(self._instance.prediction)
 
     @property
     def probabilities(self) -> dict[Any, float | None]:
-        return self._case.by_label(self._case.probabilities)
+        return self._instance.by_label(self._instance.probabilities)
 
     @property
     def flags(self) -> str:
-        return ";".join(doubt.flag for doubt in self._case.doubts)
+        return ";".join(doubt.flag for doubt in self._instance.doubts)
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, unrounded and with none left out."""
@@ -82,9 +82,9 @@ class Explanation(ABC):
             "prediction": self.prediction,
             "probabilities": self.probabilities,
             "flags": self.flags,
-            "class": self._case.label(self._case.focus),
+            "class": self._instance.label(self._instance.focus),
             **self._prediction_set(),
-            "values": dict(self._case.values),
+            "values": dict(self._instance.values),
             **self._parts(),
         }
 
@@ -112,9 +112,9 @@ class Explanation(ABC):
     def _steps(self) -> Page: ...
 
     def _verdict(self) -> Page:
-        case, shares = self._case, self._case.probabilities
+        case, shares = self._instance, self._instance.probabilities
         winner = case.prediction
-        others = [at for at in case.ranking(shares) if at != winner][: MOST_CLASSES - 1]
+        others = [at for at in case.ranking(shares) if at != winner][: MAX_CLASSES - 1]
         label, share = case.name(winner), percent(shares[winner])
         page: Page = [Bold(say("Prediction: {label} ({share})", label=label, share=share))]
         if rivals := [f"{case.name(at)} {percent(shares[at])}" for at in others if shares[at]]:
@@ -125,12 +125,12 @@ class Explanation(ABC):
         return page
 
     def _prediction_set(self) -> dict[str, list[Any]]:
-        case = self._case
+        case = self._instance
         sets = case.rule.sets(case.probabilities[None]) if case.rule else None
         return {} if sets is None else {"prediction_set": case.classes[sets[0]].tolist()}
 
     def _doubts(self) -> Page:
         return [
             say("Flag {flag}: {reason}", flag=doubt.name, reason=doubt.reason)
-            for doubt in self._case.doubts
+            for doubt in self._instance.doubts
         ]

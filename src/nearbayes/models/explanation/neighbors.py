@@ -10,7 +10,7 @@ from nearbayes.core.messages.layout import clip, number, percent
 from nearbayes.core.messages.page import Page, TextTable
 from nearbayes.data.examples import Examples
 from nearbayes.data.values import Value, cell_text, cell_values
-from nearbayes.models.explanation.base import Case
+from nearbayes.models.explanation.base import Instance
 from nearbayes.models.explanation.words import sparse_entries
 
 _MOST_ROWS = 15
@@ -18,7 +18,7 @@ _MOST_COLUMNS = 8
 _MOST_TEXTS, _TEXT_CELLS = 7, 200
 
 
-class Voter(NamedTuple):
+class Neighbor(NamedTuple):
     """One training row, or `count` tied rows of one label, of which `row` is the first."""
 
     row: int
@@ -28,7 +28,9 @@ class Voter(NamedTuple):
     vote: float  # of all `count` rows
 
 
-def described(case: Case, known: Examples, neighbors: Sequence[Voter]) -> list[dict[str, Any]]:
+def neighbor_records(
+    case: Instance, known: Examples, neighbors: Sequence[Neighbor]
+) -> list[dict[str, Any]]:
     """With the table's row numbers, labels and cells."""
     rows = np.array([neighbor.row for neighbor in neighbors], np.intp)
     numbers = (known.row_numbers_of(rows) + case.first_row).tolist()
@@ -39,10 +41,10 @@ def described(case: Case, known: Examples, neighbors: Sequence[Voter]) -> list[d
     ]
 
 
-def beside(
-    case: Case,
+def neighbor_table(
+    case: Instance,
     known: Examples,
-    neighbors: Sequence[Voter],
+    neighbors: Sequence[Neighbor],
     importance: np.ndarray,
     shares: np.ndarray | None = None,
     with_texts: bool = True,
@@ -57,7 +59,7 @@ def beside(
         return [cell_text(values[names[at]]) if at < case.row.n_dense else "" for at in shown]
 
     rows = [[say("this row"), "", "", "", *shown_cells(case.values)]] if case.row.n_dense else []
-    listed = described(case, known, neighbors[:_MOST_ROWS])
+    listed = neighbor_records(case, known, neighbors[:_MOST_ROWS])
     total = sum(neighbor.vote for neighbor in neighbors) if shares is not None else 1
     for place, found in enumerate(listed):
         cells = shown_cells(found["values"])

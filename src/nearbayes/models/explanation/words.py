@@ -11,9 +11,9 @@ from nearbayes.core.messages import say
 from nearbayes.core.messages.marks import Mark, MarkedText
 from nearbayes.core.messages.page import Page
 from nearbayes.kernels.text_codes import COMPOUND, PHRASE, ROLE
-from nearbayes.models.explanation.base import Case
+from nearbayes.models.explanation.base import Instance
 
-TokenEvidence = tuple[np.ndarray, np.ndarray]  # some of one row's keys, and (keys, classes)
+TokenContributions = tuple[np.ndarray, np.ndarray]  # some of one row's keys, and (keys, classes)
 
 _MOST_MARKS, _MOST_REPEATS = 12, 3
 _FAINT = 0.08  # A span with less than this share of the strongest one's lead is not marked.
@@ -27,10 +27,10 @@ class Span(NamedTuple):
     evidence: np.ndarray  # by class
 
 
-class Words(NamedTuple):
+class TextContributions(NamedTuple):
     """The spans and the rest add up to the column's evidence."""
 
-    case: Case
+    case: Instance
     name: str
     text: str
     spans: list[Span]
@@ -69,9 +69,12 @@ class Words(NamedTuple):
         return ["", heading, MarkedText(self.text, sorted(marks))]
 
 
-def words_of(
-    case: Case, scores: np.ndarray, totals: np.ndarray, by_token: Callable[[int], TokenEvidence]
-) -> list[Words]:
+def text_contributions(
+    case: Instance,
+    scores: np.ndarray,
+    totals: np.ndarray,
+    by_token: Callable[[int], TokenContributions],
+) -> list[TextContributions]:
     """For each bag column, whose evidence is a line of `totals`."""
     found, sides = [], case.ranking(scores)[:2]
     for at, (column, total) in enumerate(zip(case.schema.bag_columns, totals, strict=True)):
@@ -84,7 +87,7 @@ def words_of(
         else:
             text, spans = _sparse_spans(text, keys, evidence)
         rest = total - sum(span.evidence for span in spans)
-        found.append(Words(case, column.name, text, spans, rest, sides))
+        found.append(TextContributions(case, column.name, text, spans, rest, sides))
     return found
 
 

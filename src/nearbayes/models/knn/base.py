@@ -15,7 +15,7 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.hashing import bag_hashes
 from nearbayes.data.rows import Rows
 from nearbayes.data.summary.table import TableSummary
-from nearbayes.models.description import Subject
+from nearbayes.models.description import DescriptionContext
 from nearbayes.models.knn.choice import Test
 from nearbayes.models.knn.description import KNNDescription
 from nearbayes.models.knn.metric import Metric
@@ -93,7 +93,7 @@ class NeighborVote(Model):
         (shares,) = test.search(self.metric.queries(probes.rows), self.k + 1, vote, threads)
         return Rehearsal(probes.labels, shares, probes.weights, test.voters.independent)
 
-    def describe(self, subject: Subject) -> KNNDescription:
+    def describe(self, subject: DescriptionContext) -> KNNDescription:
         return KNNDescription(self, subject)
 
     def state(self) -> State:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearbayes.data.examples import Examples
-from nearbayes.models.explanation.neighbors import Voter
+from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.knn.votes import Ballot, Voting
 from nearbayes.search.neighborhoods import Neighborhoods
 
@@ -38,9 +38,9 @@ def list_voters(found: Neighborhoods, known: Examples, voting: Voting, k: int) -
 
 def _voter(
     found: Neighborhoods, labels: np.ndarray, entry: int, row: int, count: int, vote: float
-) -> Voter:
+) -> Neighbor:
     distance = float(found.distances[entry])
-    return Voter(int(row), int(count), int(labels[row]), distance, float(vote))
+    return Neighbor(int(row), int(count), int(labels[row]), distance, float(vote))
 
 
 def _strengths(distances: np.ndarray, labels: np.ndarray, voting: Voting) -> np.ndarray:

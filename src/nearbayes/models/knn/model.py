@@ -15,9 +15,9 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.data.rows import Rows, Shape
 from nearbayes.data.sampling import shuffle_by_content
-from nearbayes.models.decision import Rule
-from nearbayes.models.explanation.base import Case, Explanation
-from nearbayes.models.explanation.neighbors import Voter
+from nearbayes.models.decision import DecisionRule
+from nearbayes.models.explanation.base import Explanation, Instance
+from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.knn.base import NeighborVote
 from nearbayes.models.knn.choice import Test, choose_k
 from nearbayes.models.knn.evidence import list_voters
@@ -106,7 +106,7 @@ class KNNModel(NeighborVote):
         return self.index.map(self.metric.queries(rows), k, vote, threads, collapse=True)[0]
 
     def opinion(
-        self, rows: Rows, domain: TrainingBounds, rule: Rule | None, threads: int
+        self, rows: Rows, domain: TrainingBounds, rule: DecisionRule | None, threads: int
     ) -> Opinion:
         remote = self.scaled.out_of_reach(domain.without_future(rows), domain.reach, threads)
         return Opinion(self.probabilities(rows, threads), remote)
@@ -141,26 +141,26 @@ class KNNModel(NeighborVote):
         others[others.all(axis=1), -1] = False  # Earlier copies crowded the row itself out.
         return distances[others].reshape(-1, k), known.row_numbers_of(found[others].reshape(-1, k))
 
-    def voters(self, rows: Rows, threads: int) -> list[list[Voter]]:
+    def voters(self, rows: Rows, threads: int) -> list[list[Neighbor]]:
         def listed(found: Neighborhoods) -> tuple[np.ndarray]:
             return (list_voters(found, self.examples, self.voting, self.k),)
 
         return list(self.index.map(self.metric.queries(rows), self.k, listed, threads)[0])
 
-    def nearest_of(self, row: Rows, label: int, voters: list[Voter]) -> list[Voter]:
+    def nearest_of(self, row: Rows, label: int, voters: list[Neighbor]) -> list[Neighbor]:
         """A class's few nearest rows, each with its share of the votes of these `voters`."""
         own = np.flatnonzero(self.examples.labels == label)
         index, total = self.metric.index(self.examples[own]), sum(voter.vote for voter in voters)
         distances, found = index.nearest(self.metric.queries(row), min(3, len(own)), 1)
         votes = {voter.row: voter.vote / voter.count / total for voter in voters}
         pairs = zip(own[found[0]].tolist(), distances[0].tolist(), strict=True)
-        return [Voter(at, 1, label, distance, votes.get(at, 0.0)) for at, distance in pairs]
+        return [Neighbor(at, 1, label, distance, votes.get(at, 0.0)) for at, distance in pairs]
 
-    def costs(self, row: Rows, voters: list[Voter]) -> np.ndarray:
+    def costs(self, row: Rows, voters: list[Neighbor]) -> np.ndarray:
         """(voters, columns). They sum to the distance, or to its square if Euclidean."""
         return self.metric.costs(row, self.examples.rows[np.array([v.row for v in voters])])
 
-    def explain(self, cases: list[Case], rows: Rows, threads: int) -> list[Explanation]:
+    def explain(self, cases: list[Instance], rows: Rows, threads: int) -> list[Explanation]:
         return list(map(KNNExplanation, cases, repeat(self), self.voters(rows, threads)))
 
     def state(self) -> State:

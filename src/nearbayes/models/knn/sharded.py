@@ -16,8 +16,8 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.hashing import copy_keys
 from nearbayes.data.rows import Rows, Shape
 from nearbayes.data.sampling import in_sample
-from nearbayes.models.decision import Rule
-from nearbayes.models.explanation.base import Case, Explanation
+from nearbayes.models.decision import DecisionRule
+from nearbayes.models.explanation.base import Explanation, Instance
 from nearbayes.models.knn.base import NeighborVote
 from nearbayes.models.knn.choice import Test, choose_k
 from nearbayes.models.knn.metric import Metric
@@ -104,7 +104,7 @@ class ShardedKNN(NeighborVote):
         return choose_k([self.one_out(some)], self.metric, self.voting, threads)
 
     def opinion(
-        self, rows: Rows, domain: TrainingBounds, rule: Rule | None, threads: int
+        self, rows: Rows, domain: TrainingBounds, rule: DecisionRule | None, threads: int
     ) -> Opinion:
         probabilities, gaps = self._votes_and_gaps(rows, threads)
         present = domain.without_future(rows)
@@ -113,7 +113,7 @@ class ShardedKNN(NeighborVote):
             gaps = self.scaled.kneighbors(present, 1, threads)[0][:, 0]
         return Opinion(probabilities, gaps > domain.reach)
 
-    def explain(self, cases: list[Case], rows: Rows, threads: int) -> list[Explanation]:
+    def explain(self, cases: list[Instance], rows: Rows, threads: int) -> list[Explanation]:
         raise InputError(
             say(
                 "A sharded model cannot list its neighbours. Explain with a model fitted on one "

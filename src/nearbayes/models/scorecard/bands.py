@@ -7,7 +7,7 @@ import numpy as np
 from nearbayes.core.messages import say
 from nearbayes.data.schema import Column
 from nearbayes.data.values import date_text
-from nearbayes.models.formula import BLANK_BIN, FIRST, UNKNOWN
+from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN
 from nearbayes.models.scorecard.bins import Bins
 
 _NAMED_LEVELS = 3
@@ -18,7 +18,10 @@ def banded(profiles: np.ndarray, shares: np.ndarray, ordered: bool, most: int) -
 
     Blanks get the last band, if training had any. Band 0 is the bins that it did not have.
     """
-    profiles, present = profiles.reshape(len(shares), -1), np.flatnonzero(shares[FIRST:]) + FIRST
+    profiles, present = (
+        profiles.reshape(len(shares), -1),
+        np.flatnonzero(shares[FIRST_VALUE_BIN:]) + FIRST_VALUE_BIN,
+    )
     bands = np.zeros(len(shares), np.uint8)
     if len(present) <= most:
         bands[present] = np.arange(1, len(present) + 1)
@@ -30,8 +33,10 @@ def banded(profiles: np.ndarray, shares: np.ndarray, ordered: bool, most: int) -
         starts = _starts(centred, np.sqrt(shares[present]), most)
         bands[present] = np.searchsorted(starts, np.arange(len(present)), side="right")
     if ordered:
-        bands[FIRST:] = np.maximum.accumulate(bands[FIRST:]).clip(min=min(len(present), 1))
-    bands[BLANK_BIN] = bands.max() + 1 if shares[BLANK_BIN] else UNKNOWN
+        bands[FIRST_VALUE_BIN:] = np.maximum.accumulate(bands[FIRST_VALUE_BIN:]).clip(
+            min=min(len(present), 1)
+        )
+    bands[BLANK_BIN] = bands.max() + 1 if shares[BLANK_BIN] else UNKNOWN_BIN
     return bands
 
 
@@ -46,13 +51,18 @@ def band_names(
         if members[0] == BLANK_BIN:
             names.append(say("(blank)"))
         elif column.kind == "category":
-            commonest = members[np.argsort(-shares[members], kind="stable")] - FIRST
+            commonest = members[np.argsort(-shares[members], kind="stable")] - FIRST_VALUE_BIN
             name = ", ".join(levels[code] for code in commonest[:_NAMED_LEVELS])
             more = len(members) - _NAMED_LEVELS
             names.append(f"{name} +{more}" if more > 0 else name)
         else:
             names.append(
-                _range_name(column, bins.cuts[at], members[0] - FIRST, members[-1] - FIRST)
+                _range_name(
+                    column,
+                    bins.cuts[at],
+                    members[0] - FIRST_VALUE_BIN,
+                    members[-1] - FIRST_VALUE_BIN,
+                )
             )
     return names
 
@@ -64,7 +74,7 @@ def level_names(column: Column, at: int, bins: Bins) -> list[str]:
     counts = np.bincount(level_bins)
     return [
         names[place] if count == 1 else say("({count:,} rarer levels)", count=count)
-        for place, count in enumerate(counts[FIRST:].tolist(), FIRST)
+        for place, count in enumerate(counts[FIRST_VALUE_BIN:].tolist(), FIRST_VALUE_BIN)
     ]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from nearbayes.core.hashing import hash_integers
 from nearbayes.data.examples import Examples, effective_sample_size
-from nearbayes.models.formula import FIRST, Table
+from nearbayes.models.formula import FIRST_VALUE_BIN, LookupTable
 from nearbayes.models.scorecard.bins import Bins
 
 FEW_LEVELS = 10
@@ -61,7 +61,9 @@ class Arrangement:
         cells = bins.of(examples.rows)
         places = [np.arange(size) for size in bins.sizes]
         for column in range(len(bins.cuts), len(cells)):
-            places[column][FIRST:] = FIRST + _places(cells[column], keys, bins.sizes[column], FIRST)
+            places[column][FIRST_VALUE_BIN:] = FIRST_VALUE_BIN + _places(
+                cells[column], keys, bins.sizes[column], FIRST_VALUE_BIN
+            )
             cells[column] = places[column][cells[column]]
         heights = [*map(_heights, bins.cuts), *[None] * len(bins.levels.sizes)]
         marks = [
@@ -91,7 +93,7 @@ class Arrangement:
         ]
         return cls(order, places, classes, copies), binned
 
-    def undone(self, table: Table) -> Table:
+    def undone(self, table: LookupTable) -> LookupTable:
         """In the columns, bins and classes of the examples."""
         given = self.columns[list(table.columns)]
         axes = np.argsort(given)
@@ -99,8 +101,8 @@ class Arrangement:
         groups = tuple(table.groups[axis][self.bin_places[given[axis]]] for axis in axes)
         values = table.values.transpose(*axes, -1).take(self.class_places, axis=-1)
         if len(columns) == 1:
-            return Table.curve(columns[0], values[groups])
-        return Table(columns, groups, values)
+            return LookupTable.curve(columns[0], values[groups])
+        return LookupTable(columns, groups, values)
 
 
 def credibility(counts: np.ndarray) -> float:

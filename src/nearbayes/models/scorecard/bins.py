@@ -9,7 +9,7 @@ from nearbayes.core.codes import BLANK
 from nearbayes.core.state import State, checked_array, require
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows, Shape, is_constant
-from nearbayes.models.formula import BLANK_BIN, FIRST, UNKNOWN, BlankPatterns
+from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN, BlankPatterns
 from nearbayes.models.scorecard.levels import LevelBins
 from nearbayes.models.scorecard.patterns import fit_patterns, restored_patterns, unexpected
 
@@ -30,7 +30,7 @@ class Bins:
     def fit(cls, examples: Examples, keys: np.ndarray) -> "Bins":
         rows = examples.rows
         counts = np.r_[np.isnan(rows.numbers).sum(axis=0), (rows.codes == BLANK).sum(axis=0)]
-        blanks = np.where(counts >= FEWEST_BLANKS, BLANK_BIN, UNKNOWN).astype(np.int32)
+        blanks = np.where(counts >= FEWEST_BLANKS, BLANK_BIN, UNKNOWN_BIN).astype(np.int32)
         ranges = min(max(min(len(rows) // 8, CURVE_POINTS // examples.n_classes), 32), MOST_RANGES)
         cuts = tuple(_cuts(column, ranges) for column in rows.numbers.T)
         return cls(cuts, LevelBins.fit(examples, keys, FEWEST_ROWS), blanks)
@@ -47,7 +47,7 @@ class Bins:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        ranges = (FIRST + len(cuts) + 1 for cuts in self.cuts)
+        ranges = (FIRST_VALUE_BIN + len(cuts) + 1 for cuts in self.cuts)
         return np.array([*ranges, *self.levels.sizes], np.int64)
 
     @property
@@ -59,7 +59,7 @@ class Bins:
         """(columns, rows)"""
         bins = self._of_cells(rows, compiled)
         if self.patterns and (blanks := bins == BLANK_BIN).any():
-            bins[unexpected(self.patterns, blanks.T).T] = UNKNOWN
+            bins[unexpected(self.patterns, blanks.T).T] = UNKNOWN_BIN
         return bins
 
     def _of_cells(self, rows: Rows, compiled: bool) -> np.ndarray:
@@ -72,12 +72,12 @@ class Bins:
         if compiled:
             from nearbayes.kernels.scorecard import find_bins
 
-            find_bins(numbers, self._padded_cuts, self.blanks, FIRST, bins)
+            find_bins(numbers, self._padded_cuts, self.blanks, FIRST_VALUE_BIN, bins)
             return bins
         for at, cuts in enumerate(self.cuts):
             bins[at] = cuts.searchsorted(numbers[:, at])
         bins[:split] = np.where(
-            np.isnan(numbers.T), self.blanks[:split, None], bins[:split] + FIRST
+            np.isnan(numbers.T), self.blanks[:split, None], bins[:split] + FIRST_VALUE_BIN
         )
         return bins
 
@@ -101,7 +101,7 @@ class Bins:
             ((counts >= 0) & (counts < MOST_RANGES)).all()
             and np.isfinite(joined).all()
             and all((own[1:] > own[:-1]).all() for own in cuts)
-            and np.isin(blanks, (UNKNOWN, BLANK_BIN)).all(),
+            and np.isin(blanks, (UNKNOWN_BIN, BLANK_BIN)).all(),
             "its bins are out of order",
         )
         saved = state["blank_patterns"]

@@ -12,7 +12,7 @@ import numpy as np
 from nearbayes import kernels
 from nearbayes.core.state import State, checked_array, checked_counts, checked_number, require
 from nearbayes.data.rows import Shape
-from nearbayes.models.formula import UNKNOWN, ByColumn, Marginals, Table
+from nearbayes.models.formula import UNKNOWN_BIN, BinsByColumn, LookupTable, Marginals
 from nearbayes.models.scorecard.bins import Bins
 from nearbayes.models.scorecard.levels import LevelBins
 from nearbayes.models.scorecard.lookup import Lookup
@@ -26,7 +26,9 @@ MOST_POINTS = 1_000_000
 class Card:
     bins: Bins
     log_prior: np.ndarray
-    tables: tuple[Table, ...]  # of whole points: each column's curve in turn, then interactions
+    tables: tuple[
+        LookupTable, ...
+    ]  # of whole points: each column's curve in turn, then interactions
     fading: np.ndarray  # by column: what its being unknown adds to the log of the trust
     shares: np.ndarray  # of the training rows in each bin, column after column
     points: int = POINTS
@@ -57,13 +59,13 @@ class Card:
         """1 for a row with no unknown cell."""
         if np.count_nonzero(bins) == bins.size:
             return 1.0
-        return np.exp(np.where(bins == UNKNOWN, self.fading[:, None], 0).sum(axis=0))
+        return np.exp(np.where(bins == UNKNOWN_BIN, self.fading[:, None], 0).sum(axis=0))
 
     def backoff(self, bins: np.ndarray) -> np.ndarray:
         """The weight of the marginals, which is 0 for a row with no unknown cell."""
         if not self.marginals:
             return np.zeros(bins.shape[1])
-        return (1 - self.trust(bins)) / (1 + self.marginals.redundancies @ (bins != UNKNOWN))
+        return (1 - self.trust(bins)) / (1 + self.marginals.redundancies @ (bins != UNKNOWN_BIN))
 
     def weighted_terms(self, bins: np.ndarray) -> list[np.ndarray]:
         """For each of `terms`, (rows, classes): all that it adds to the scores."""
@@ -74,12 +76,12 @@ class Card:
             weighted[curve.columns] += curve.look_up(bins) * backoff
         return list(weighted.values())
 
-    def term(self, columns: tuple[int, ...], bins: ByColumn) -> np.ndarray:
+    def term(self, columns: tuple[int, ...], bins: BinsByColumn) -> np.ndarray:
         """(rows, classes): the log odds that these columns give jointly, before the trust."""
         return reduce(np.add, (part.look_up(bins) for part in self.terms[columns])) / self.points
 
     @cached_property
-    def terms(self) -> dict[tuple[int, ...], list[Table]]:
+    def terms(self) -> dict[tuple[int, ...], list[LookupTable]]:
         return terms_of(self.tables)
 
     @cached_property
@@ -116,7 +118,10 @@ class Card:
             np.abs(values, dtype=float).max(initial=0) <= MOST_POINTS, "a weight is out of range"
         )
         *curves, joint = np.split(values, np.cumsum(bins.sizes))
-        tables = *map(Table.curve, count(), curves), *restored_tables(state, joint, bins.sizes)
+        tables = (
+            *map(LookupTable.curve, count(), curves),
+            *restored_tables(state, joint, bins.sizes),
+        )
         points = checked_number(state, "points", int)
         marginals = state["marginals"] and _restored_marginals(state["marginals"], bins, shape)
         return cls(bins, log_prior, tables, fading, shares, points, marginals)
@@ -141,4 +146,4 @@ def _restored_marginals(state: State, bins: Bins, shape: Shape) -> Marginals:
     require(np.abs(values, dtype=float).max(initial=0) <= MOST_POINTS, "a weight is out of range")
     curves = np.split(values, np.cumsum(bins.sizes)[:-1])
     redundancies = checked_counts(state, "redundancies", len(bins.sizes))
-    return Marginals(tuple(map(Table.curve, count(), curves)), redundancies)
+    return Marginals(tuple(map(LookupTable.curve, count(), curves)), redundancies)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 from nearbayes.core.threads import raise_if_cancelled
-from nearbayes.models.formula import BLANK_BIN, FIRST
+from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN
 from nearbayes.models.scorecard.binned import Binned, credibility
 
 LINE = 4  # A straight line is so much freer than a wave, or it would sag in a sparse tail.
@@ -115,9 +115,9 @@ def _shapes(heights: np.ndarray, counts: np.ndarray) -> np.ndarray:
     waves = np.arange(1, min(WAVES, len(heights) - 1) + 1)
     shapes = np.zeros((len(counts), 2 + len(waves)))
     shapes[BLANK_BIN, 0] = 1
-    if np.count_nonzero(counts[FIRST:]) < 2:
+    if np.count_nonzero(counts[FIRST_VALUE_BIN:]) < 2:
         return shapes
-    shares = counts[FIRST:] / counts[FIRST:].sum()
+    shares = counts[FIRST_VALUE_BIN:] / counts[FIRST_VALUE_BIN:].sum()
     ranks = np.cumsum(shares) - shares / 2
 
     def standardised(curve: np.ndarray) -> np.ndarray:
@@ -127,7 +127,7 @@ def _shapes(heights: np.ndarray, counts: np.ndarray) -> np.ndarray:
     # Values carry a trend into the tail, and ranks spread the waves over a skewed column.
     line = standardised(standardised(heights).clip(-4, 4))
     along = ((line - line[0]) / np.ptp(line) + ranks) / 2
-    shapes[FIRST:, 1] = LINE * line / max(1, np.abs(line).max() / 4)
-    shapes[FIRST:, 2:] = np.cos(np.pi * np.outer(along, waves)) * np.sqrt(2) / waves
-    shapes[0, 1:] = shapes[BLANK_BIN, 1:] = shares @ shapes[FIRST:, 1:]
+    shapes[FIRST_VALUE_BIN:, 1] = LINE * line / max(1, np.abs(line).max() / 4)
+    shapes[FIRST_VALUE_BIN:, 2:] = np.cos(np.pi * np.outer(along, waves)) * np.sqrt(2) / waves
+    shapes[0, 1:] = shapes[BLANK_BIN, 1:] = shares @ shapes[FIRST_VALUE_BIN:, 1:]
     return shapes

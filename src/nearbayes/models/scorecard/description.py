@@ -9,10 +9,17 @@ import numpy as np
 
 from nearbayes.core.messages import layout, say
 from nearbayes.core.messages.layout import Bold
-from nearbayes.models.description import NAME_CELLS, Description, Facts, placer
-from nearbayes.models.drawings import Curve, Drawings, Interaction
-from nearbayes.models.explanation.evidence import signed
-from nearbayes.models.formula import BLANK_BIN, FIRST, Table
+from nearbayes.models.description import (
+    NAME_WIDTH,
+    Description,
+    Facts,
+    InteractionPlot,
+    MainEffectPlot,
+    TermPlots,
+    value_formatter,
+)
+from nearbayes.models.explanation.additive import signed
+from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, LookupTable
 from nearbayes.models.scorecard.bands import band_names, banded, level_names
 from nearbayes.models.scorecard.highlights import WEAKEST, strength
 
@@ -79,7 +86,7 @@ class ScorecardDescription(Description):
             yield layout.table([say("strongest interactions"), say("strength")], rows, "<>")
         yield from (self._interaction_lines(own, width) for own in found[:_SKETCHES])
 
-    def drawings(self) -> Drawings:
+    def drawings(self) -> TermPlots:
         classes, facts = self.subject.classes, self.column_facts()
         shown = np.sort(np.argsort(-self.model.class_counts, kind="stable")[:_DRAWN_CLASSES])
         labels = [self._rarer] if len(classes) == 2 else [classes[code] for code in shown]
@@ -88,17 +95,17 @@ class ScorecardDescription(Description):
             self._chart(at, facts[at], labels) for at in ranked if facts[at]["strength"] >= WEAKEST
         ]
         interactions = [
-            Interaction(own["columns"], own["bands"], *self._drawn(own))
+            InteractionPlot(own["columns"], own["bands"], *self._drawn(own))
             for own in self._interactions()
         ]
-        return Drawings(labels, curves, interactions)
+        return TermPlots(labels, curves, interactions)
 
-    def _chart(self, at: int, facts: Facts, labels: list[str]) -> Curve:
+    def _chart(self, at: int, facts: Facts, labels: list[str]) -> MainEffectPlot:
         column, bands = self.subject.schema.encoded_columns[at], facts["bands"]
         scale, below = 2 if len(labels) == 1 else 1, np.cumsum(facts["shares"])
         if len(facts.get("edges", ())) < _NUMBER_BANDS:
             evidence = np.array([[band["evidence"][label] for label in labels] for band in bands])
-            return Curve(
+            return MainEffectPlot(
                 column.name, False, None, [band["values"] for band in bands], scale * evidence
             )
         cuts = self.model.card.bins.cuts[at]
@@ -106,7 +113,7 @@ class ScorecardDescription(Description):
         low, high = cuts[[0, -1]] + (cuts[[0, -1]] - cuts[[1, -2]])
         edges = np.r_[low, cuts, high][first : last + 2]
         evidence = np.transpose([facts["curve"][label][first : last + 1] for label in labels])
-        return Curve(column.name, column.kind == "date", edges, [], scale * evidence)
+        return MainEffectPlot(column.name, column.kind == "date", edges, [], scale * evidence)
 
     def _interactions(self) -> list[Facts]:
         highlights = self.model.highlights
@@ -128,17 +135,17 @@ class ScorecardDescription(Description):
         return {
             "strength": strength(values, shares),
             **(
-                {"edges": list(map(placer(column), card.bins.cuts[at]))}
+                {"edges": list(map(value_formatter(column), card.bins.cuts[at]))}
                 if ordered
                 else {"levels": tuple(level_names(column, at, card.bins))}
             ),
-            "shares": shares[FIRST:].tolist(),
-            "curve": self._by_class(values[FIRST:]),
+            "shares": shares[FIRST_VALUE_BIN:].tolist(),
+            "curve": self._by_class(values[FIRST_VALUE_BIN:]),
             "blank": self._by_class(values[BLANK_BIN]) if shares[BLANK_BIN] else None,
             "bands": means,
         }
 
-    def _interaction(self, sketch: Table, size: float) -> Facts:
+    def _interaction(self, sketch: LookupTable, size: float) -> Facts:
         card, columns = self.model.card, self.subject.schema.encoded_columns
         means = sketch.values[(slice(1, None),) * len(sketch.columns)]
         return {
@@ -165,7 +172,7 @@ class ScorecardDescription(Description):
     def _curve_lines(self, column: Facts, longest: float, width: int) -> list[str]:
         title = say("{name}: strength {size:.2f}", name=column["name"], size=column["strength"])
         bands = column["bands"]
-        rows = [[layout.clip(b["values"], NAME_CELLS), layout.percent(b["share"])] for b in bands]
+        rows = [[layout.clip(b["values"], NAME_WIDTH), layout.percent(b["share"])] for b in bands]
         if len(self.subject.classes) == 2:
             for row, lead in zip(rows, (self._lead(b["evidence"]) for b in bands), strict=True):
                 row += [signed(lead), _bar(lead / longest)]
@@ -175,7 +182,7 @@ class ScorecardDescription(Description):
             shown = [label for label in column["curve"] if label in shown[:_MOST_CLASSES]]
             for row, band in zip(rows, bands, strict=True):
                 row += [signed(band["evidence"][label]) for label in shown]
-            header = ["", say("rows"), *(layout.clip(label, NAME_CELLS) for label in shown)]
+            header = ["", say("rows"), *(layout.clip(label, NAME_WIDTH) for label in shown)]
             table = list(layout.wide_table(header, rows, width))
         return [Bold(layout.printable(title)), *map(str, table)]
 

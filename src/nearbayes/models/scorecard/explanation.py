@@ -14,9 +14,10 @@ from nearbayes.core.messages.layout import percent
 from nearbayes.core.messages.page import Page, TextTable
 from nearbayes.data.rows import Rows
 from nearbayes.data.values import cell_text
-from nearbayes.models.explanation.base import MOST_CLASSES, Case, Explanation
-from nearbayes.models.explanation.evidence import Part, evidence, signed
-from nearbayes.models.explanation.words import Words, words_of
+from nearbayes.models.explanation.additive import Contribution, signed
+from nearbayes.models.explanation.additive import contribution_table as evidence
+from nearbayes.models.explanation.base import MAX_CLASSES, Explanation, Instance
+from nearbayes.models.explanation.words import TextContributions, text_contributions
 from nearbayes.models.scorecard.card import Card
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class Term(NamedTuple):
 
 
 def explained(
-    card: Card, reading: "Reading | None", cases: list[Case], rows: Rows
+    card: Card, reading: "Reading | None", cases: list[Instance], rows: Rows
 ) -> Iterator["ScorecardExplanation"]:
     every = [*card.terms, *((rows.n_dense + at,) for at in range(len(rows.bags)))]
     size = 1 + _SCORES_AT_ONCE // (len(every) * len(card.log_prior))
@@ -66,21 +67,21 @@ class ScorecardExplanation(Explanation):
     def _scores(self) -> np.ndarray:
         return self._log_prior + sum(term.evidence for term in self._terms) + self._rest
 
-    def _words(self) -> dict[tuple[int, ...], Words]:
+    def _words(self) -> dict[tuple[int, ...], TextContributions]:
         """By term."""
         if not self._reading:
             return {}
-        row = self._case.row
+        row = self._instance.row
         texts = sorted((t for t in self._terms if t.columns[0] >= row.n_dense), key=itemgetter(0))
         totals, by_token = (
             np.array([t.evidence for t in texts]),
             partial(self._reading.token_evidence, row),
         )
-        found = words_of(self._case, self._scores, totals, by_token)
+        found = text_contributions(self._instance, self._scores, totals, by_token)
         return {term.columns: words for term, words in zip(texts, found, strict=True)}
 
     def _parts(self) -> dict[str, Any]:
-        case, names, words = self._case, list(self._case.values), self._words()
+        case, names, words = self._instance, list(self._instance.values), self._words()
         return {
             "log_prior": case.by_label(self._log_prior),
             "terms": [
@@ -98,7 +99,7 @@ class ScorecardExplanation(Explanation):
 
     def _reasons(self) -> Page:
         # Its terms take the place of the columns.
-        case = replace(self._case, values={})
+        case = replace(self._instance, values={})
         sentence, table = evidence(case, self._scores, np.empty(0), self._lines())
         page = [sentence, self._with_partners(cast(TextTable, table))]
         if abs(self._trust - 1) >= 0.005:
@@ -106,9 +107,9 @@ class ScorecardExplanation(Explanation):
         return page + [block for words in self._words().values() for block in words.page()]
 
     def _steps(self) -> Page:
-        case, scores = self._case, self._scores
-        shown = case.ranking(scores)[:MOST_CLASSES]
-        parts = [*self._lines(), Part(say("(total)"), "", scores)]
+        case, scores = self._instance, self._scores
+        shown = case.ranking(scores)[:MAX_CLASSES]
+        parts = [*self._lines(), Contribution(say("(total)"), "", scores)]
         rows = [[part.name, part.value, *map(signed, part.scores[shown])] for part in parts]
         rows.append([say("probability"), "", *map(percent, case.probabilities[shown])])
         return [
@@ -118,12 +119,16 @@ class ScorecardExplanation(Explanation):
             self._with_partners(TextTable(["", "", *map(case.name, shown)], rows, "<<>")),
         ]
 
-    def _lines(self) -> list[Part]:
+    def _lines(self) -> list[Contribution]:
         """A term goes by its first column."""
-        parts = [Part(*self._cell(columns[0]), evidence) for columns, evidence in self._terms]
+        parts = [
+            Contribution(*self._cell(columns[0]), evidence) for columns, evidence in self._terms
+        ]
         if self._n_rest:
-            parts.append(Part(say("({count:,} more terms)", count=self._n_rest), "", self._rest))
-        return [*parts, Part(say("(prior)"), "", self._log_prior)]
+            parts.append(
+                Contribution(say("({count:,} more terms)", count=self._n_rest), "", self._rest)
+            )
+        return [*parts, Contribution(say("(prior)"), "", self._log_prior)]
 
     def _with_partners(self, table: TextTable) -> TextTable:
         """Each further column of a term gets a line under it, since one line would be clipped."""
@@ -135,5 +140,5 @@ class ScorecardExplanation(Explanation):
         return table._replace(rows=rows)
 
     def _cell(self, column: int) -> tuple[str, str]:
-        name, value = list(self._case.values.items())[column]
+        name, value = list(self._instance.values.items())[column]
         return name, cell_text(value)

@@ -10,7 +10,7 @@ import numpy as np
 from nearbayes.core.state import State, checked_array, checked_counts
 from nearbayes.data.examples import Examples
 from nearbayes.data.sampling import bottom_k
-from nearbayes.models.formula import Table
+from nearbayes.models.formula import LookupTable
 from nearbayes.models.scorecard.bands import banded
 from nearbayes.models.scorecard.card import Card
 from nearbayes.models.scorecard.tables import restored_tables, tables_state
@@ -23,7 +23,9 @@ RANKING_ROWS, SKETCH_ROWS, PROFILE_ROWS = 256, 2000, 12
 
 @dataclass(frozen=True)
 class Highlights:
-    sketches: tuple[Table, ...]  # the term's mean in each cell of bands, or NaN if it has no rows
+    sketches: tuple[
+        LookupTable, ...
+    ]  # the term's mean in each cell of bands, or NaN if it has no rows
     strengths: np.ndarray
 
     @classmethod
@@ -67,7 +69,7 @@ def _sketch(
     bins: np.ndarray,
     evidence: np.ndarray,
     weights: np.ndarray,
-) -> Table:
+) -> LookupTable:
     groups = []
     for column, most in zip(columns, BANDS[len(columns)], strict=True):
         # A bin's profile is the term for a few rows, were that bin theirs.
@@ -76,7 +78,7 @@ def _sketch(
         profiles = card.term(columns, trial)
         groups.append(banded(profiles, card.bin_shares[column], column < len(card.bins.cuts), most))
     sums = np.zeros([int(own.max()) + 1 for own in groups] + [evidence.shape[1] + 1])
-    sketch = Table(columns, tuple(groups), sums)
+    sketch = LookupTable(columns, tuple(groups), sums)
     np.add.at(sketch.lines, sketch.line_numbers(bins), np.c_[evidence * weights[:, None], weights])
     with np.errstate(invalid="ignore"):
         return sketch._replace(values=sums[..., :-1] / sums[..., -1:])

@@ -10,7 +10,7 @@ import numpy as np
 
 from nearbayes.core.state import State, checked_array, require
 from nearbayes.data.examples import Examples
-from nearbayes.models.formula import FIRST, UNKNOWN
+from nearbayes.models.formula import FIRST_VALUE_BIN, UNKNOWN_BIN
 
 MOST_CELLS = 1 << 20  # levels times classes, in all the columns together
 ALWAYS_KEPT = 32  # levels of each column, however many classes and columns there are
@@ -38,13 +38,18 @@ class LevelBins:
             if np.count_nonzero(mask) > most:
                 n_kept = max(ALWAYS_KEPT, int(most * _beyond_chance(codes, examples)))
                 apart = _commonest(codes, keys, level_counts, n_kept)
-            bins = FIRST + np.where(apart, np.cumsum(apart) - 1, np.count_nonzero(apart))
-            by_column.append(np.where(mask, bins, UNKNOWN).astype(np.int32))
+            bins = FIRST_VALUE_BIN + np.where(apart, np.cumsum(apart) - 1, np.count_nonzero(apart))
+            by_column.append(np.where(mask, bins, UNKNOWN_BIN).astype(np.int32))
         return cls(tuple(by_column))
 
     @classmethod
     def one_each(cls, levels: tuple[int, ...]) -> "LevelBins":
-        return cls(tuple(np.arange(FIRST, FIRST + size, dtype=np.int32) for size in levels))
+        return cls(
+            tuple(
+                np.arange(FIRST_VALUE_BIN, FIRST_VALUE_BIN + size, dtype=np.int32)
+                for size in levels
+            )
+        )
 
     @cached_property
     def levels(self) -> tuple[int, ...]:
@@ -53,7 +58,7 @@ class LevelBins:
     @cached_property
     def sizes(self) -> list[int]:
         """Each column's number of bins, with those for unknown and blank cells."""
-        return [int(bins.max(initial=FIRST - 1)) + 1 for bins in self.by_column]
+        return [int(bins.max(initial=FIRST_VALUE_BIN - 1)) + 1 for bins in self.by_column]
 
     def of(self, codes: np.ndarray, column: int | slice = slice(None)) -> np.ndarray:
         """The bins of the codes of one column, or of (rows, columns)."""
@@ -70,7 +75,7 @@ class LevelBins:
         joined = checked_array(state, "level_bins", np.int32, sum(levels))
         by_column = tuple(np.split(joined, np.cumsum(levels, dtype=int))[:-1])
         require(
-            all(((bins >= 0) & (bins < FIRST + len(bins))).all() for bins in by_column),
+            all(((bins >= 0) & (bins < FIRST_VALUE_BIN + len(bins))).all() for bins in by_column),
             "its bins are out of order",
         )
         return cls(by_column)
@@ -78,8 +83,8 @@ class LevelBins:
     @cached_property
     def _lookup(self) -> tuple[np.ndarray, np.ndarray]:
         """Each column's bins for UNSEEN, BLANK and its levels; and where its level 0 is."""
-        parts = [np.r_[np.arange(FIRST), bins] for bins in self.by_column]
-        starts = FIRST + np.cumsum([0, *map(len, parts)])[:-1]
+        parts = [np.r_[np.arange(FIRST_VALUE_BIN), bins] for bins in self.by_column]
+        starts = FIRST_VALUE_BIN + np.cumsum([0, *map(len, parts)])[:-1]
         return np.concatenate([np.empty(0, int), *parts], dtype=np.int32), starts
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearbayes.kernels import padded_zeros
-from nearbayes.models.formula import Table
+from nearbayes.models.formula import LookupTable
 from nearbayes.models.scorecard.tables import MOST_COLUMNS
 
 _POINTS_AT_ONCE = 1 << 16
@@ -26,7 +26,7 @@ class Lookup:
     n_classes: int
 
     @classmethod
-    def of(cls, tables: Sequence[Table]) -> "Lookup":
+    def of(cls, tables: Sequence[LookupTable]) -> "Lookup":
         n_classes = tables[0].values.shape[-1]
         layout = np.zeros((len(tables), 2, MOST_COLUMNS), np.int64)
         offsets = [np.zeros(max(len(table.groups[0]) for table in tables), np.int64)]

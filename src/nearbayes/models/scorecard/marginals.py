@@ -5,7 +5,7 @@ The tables hold a column's effect given the others, which misleads once the othe
 
 import numpy as np
 
-from nearbayes.models.formula import FIRST, UNKNOWN
+from nearbayes.models.formula import FIRST_VALUE_BIN, UNKNOWN_BIN
 from nearbayes.models.scorecard.binned import Binned, credibility
 
 PRIOR_ROWS = 4.0  # Every bin starts with at least so many, in the classes' proportions.
@@ -18,10 +18,10 @@ def marginal_curves(rows: Binned) -> list[np.ndarray]:
     curves = []
     for column, heights in enumerate(rows.heights):
         counts = rows.class_counts(column).T
-        counts[UNKNOWN] = 0
+        counts[UNKNOWN_BIN] = 0
         prior_rows = PRIOR_ROWS
         if heights is not None:
-            counts[FIRST:] = _smoothed(counts[FIRST:])
+            counts[FIRST_VALUE_BIN:] = _smoothed(counts[FIRST_VALUE_BIN:])
         elif counts.any():
             # Empirical Bayes: the more that chance explains, the more every level is shrunk.
             rows_per_level = counts.sum() / np.count_nonzero(counts.any(axis=1))

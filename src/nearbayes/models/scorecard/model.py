@@ -12,11 +12,11 @@ from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows, Shape
 from nearbayes.data.sampling import shuffle_by_content
-from nearbayes.models.blend import log_softmax
-from nearbayes.models.decision import Rule
-from nearbayes.models.description import Subject
-from nearbayes.models.explanation.base import Case, Explanation
-from nearbayes.models.formula import FIRST, UNKNOWN, Formula, Table
+from nearbayes.models.decision import DecisionRule
+from nearbayes.models.description import DescriptionContext
+from nearbayes.models.explanation.base import Explanation, Instance
+from nearbayes.models.formula import FIRST_VALUE_BIN, UNKNOWN_BIN, Formula, LookupTable
+from nearbayes.models.losses import log_softmax
 from nearbayes.models.protocol import Model, Opinion, Rehearsal, Stream
 from nearbayes.models.scorecard.card import Card
 from nearbayes.models.scorecard.description import ScorecardDescription
@@ -87,21 +87,23 @@ class ScorecardModel(Model):
         return self.held_out
 
     def opinion(
-        self, rows: Rows, domain: TrainingBounds, rule: Rule | None, threads: int
+        self, rows: Rows, domain: TrainingBounds, rule: DecisionRule | None, threads: int
     ) -> Opinion:
         return Opinion(self.probabilities(rows, threads))
 
-    def explain(self, cases: list[Case], rows: Rows, threads: int) -> list[Explanation]:
+    def explain(self, cases: list[Instance], rows: Rows, threads: int) -> list[Explanation]:
         return list(explained(self.card, self.reading, cases, rows))
 
-    def describe(self, subject: Subject) -> ScorecardDescription:
+    def describe(self, subject: DescriptionContext) -> ScorecardDescription:
         return ScorecardDescription(self, subject)
 
     def formula(self) -> Formula:
         card = self.card
         bins = card.bins
         ranges = [np.arange(size) for size in bins.sizes[: len(bins.cuts)]]
-        levels = [np.r_[np.arange(FIRST), level_bins] for level_bins in bins.levels.by_column]
+        levels = [
+            np.r_[np.arange(FIRST_VALUE_BIN), level_bins] for level_bins in bins.levels.by_column
+        ]
         by_level = partial(_by_level, [*ranges, *levels])
         marginals = card.marginals
         if marginals:
@@ -120,7 +122,7 @@ class ScorecardModel(Model):
 
     def pruned(self) -> tuple["ScorecardModel", list[np.ndarray]] | None:
         bins = self.card.bins
-        masks = [level_bins != UNKNOWN for level_bins in bins.levels.by_column]
+        masks = [level_bins != UNKNOWN_BIN for level_bins in bins.levels.by_column]
         if all(mask.all() for mask in masks):
             return None
         levels = LevelBins(tuple(map(np.compress, masks, bins.levels.by_column)))
@@ -177,11 +179,11 @@ class ScorecardModel(Model):
         return (scores - np.log(totals) if logs else odds / totals).T
 
 
-def _by_level(bins: list[np.ndarray], table: Table) -> Table:
+def _by_level(bins: list[np.ndarray], table: LookupTable) -> LookupTable:
     """With a bin for each level, as a formula has. `bins` gives each one's bin in the card."""
     groups = tuple(map(np.take, table.groups, (bins[column] for column in table.columns)))
     if len(groups) == 1:
-        return Table.curve(table.columns[0], table.values[groups])
+        return LookupTable.curve(table.columns[0], table.values[groups])
     return table._replace(groups=groups)
 
 

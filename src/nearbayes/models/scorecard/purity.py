@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.models.formula import UNKNOWN, Table
+from nearbayes.models.formula import UNKNOWN_BIN, LookupTable
 from nearbayes.models.scorecard.binned import Binned
 from nearbayes.models.scorecard.boosting import Grid
 from nearbayes.models.scorecard.curves import Curves
@@ -24,7 +24,7 @@ _COSTS = np.array([1e-9, 1e-6, 1e-3])
 
 class Draft(NamedTuple):
     intercept: np.ndarray
-    tables: list[Table]  # each column's curve, then the interactions; all average about 0
+    tables: list[LookupTable]  # each column's curve, then the interactions; all average about 0
 
 
 def purified(rows: Binned, start: Curves, grids: Iterable[Grid]) -> Draft:
@@ -39,17 +39,17 @@ def purified(rows: Binned, start: Curves, grids: Iterable[Grid]) -> Draft:
         intercept += parts[()].ravel()
         if len(columns) > 1:
             known = tuple(np.r_[0, own[1:] + 1].astype(np.uint8) for own in groups)
-            interactions.append(Table(columns, known, _joint(values, parts)))
+            interactions.append(LookupTable(columns, known, _joint(values, parts)))
     for column, curve in enumerate(curves):
         counts = rows.counts(column)[1:]
         mean = counts @ curve[1:] / (counts.sum() or 1)
         curve -= mean
-        curve[UNKNOWN] = curve[1:][counts == 0] = 0
+        curve[UNKNOWN_BIN] = curve[1:][counts == 0] = 0
         intercept += mean
-    return Draft(intercept, [*map(Table.curve, range(len(curves)), curves), *interactions])
+    return Draft(intercept, [*map(LookupTable.curve, range(len(curves)), curves), *interactions])
 
 
-def _as_table(grid: Grid) -> tuple[Table, np.ndarray]:
+def _as_table(grid: Grid) -> tuple[LookupTable, np.ndarray]:
     """With no group yet for an unknown cell. Also the rows in each of its cells."""
     bits: dict[int, np.ndarray] = {}
     for place, (column, above) in enumerate(reversed(grid.cuts)):
@@ -59,7 +59,7 @@ def _as_table(grid: Grid) -> tuple[Table, np.ndarray]:
         present = np.bincount(own) > 0
         groups.append((present.cumsum() - 1)[own])
         cells = np.add.outer(cells, present.nonzero()[0])
-    return Table(tuple(bits), tuple(groups), grid.values[cells]), grid.counts[cells]
+    return LookupTable(tuple(bits), tuple(groups), grid.values[cells]), grid.counts[cells]
 
 
 def _parts(values: np.ndarray, counts: np.ndarray) -> dict[tuple[int, ...], np.ndarray]:

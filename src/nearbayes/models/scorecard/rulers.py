@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.models.formula import BLANK_BIN, FIRST, UNKNOWN
+from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN
 from nearbayes.models.scorecard.binned import Binned, credibility
 
 LEVEL_SLOTS = 64
@@ -28,8 +28,8 @@ def rulers_of(rows: Binned) -> Iterator[Ruler]:
 def _number_rulers(rows: Binned, column: int) -> Iterator[Ruler]:
     """Rising, with blanks at one end and then the other. Unknown cells go with the median."""
     counts = rows.counts(column)
-    slots, below = np.arange(len(counts), dtype=np.uint8), np.cumsum(counts[FIRST:])
-    slots[:FIRST] = FIRST + below.searchsorted(below[-1] / 2)
+    slots, below = np.arange(len(counts), dtype=np.uint8), np.cumsum(counts[FIRST_VALUE_BIN:])
+    slots[:FIRST_VALUE_BIN] = FIRST_VALUE_BIN + below.searchsorted(below[-1] / 2)
     for place in (BLANK_BIN, len(counts)) if counts[BLANK_BIN] else (slots[BLANK_BIN],):
         slots[BLANK_BIN] = place
         yield Ruler(column, slots - slots.min())
@@ -39,7 +39,7 @@ def _level_rulers(rows: Binned, column: int) -> Iterator[Ruler]:
     """By their share of a class, for each of the classes that they tell most about."""
     counts, prior = rows.class_counts(column), rows.prior[:, None]
     common = counts.sum(axis=0) >= min(RARE_ROWS, len(rows) / 50)
-    common[UNKNOWN] = False
+    common[UNKNOWN_BIN] = False
     groups = np.cumsum(common) * common
     counts = np.c_[counts[:, ~common].sum(axis=1), counts[:, common]]
     totals = counts.sum(axis=0)

@@ -7,32 +7,32 @@ from math import prod
 import numpy as np
 
 from nearbayes.core.state import State, checked_array, require
-from nearbayes.models.formula import Table
+from nearbayes.models.formula import LookupTable
 
 MOST_COLUMNS = 3
 
 
-def terms_of(tables: Sequence[Table]) -> dict[tuple[int, ...], list[Table]]:
+def terms_of(tables: Sequence[LookupTable]) -> dict[tuple[int, ...], list[LookupTable]]:
     """A term is all that some columns say jointly, and none of what fewer of them say."""
-    terms: dict[tuple[int, ...], list[Table]] = {}
+    terms: dict[tuple[int, ...], list[LookupTable]] = {}
     for table in tables:
         for part in _parts(table):
             terms.setdefault(part.columns, []).append(part)
     return terms
 
 
-def _parts(table: Table) -> Iterator[Table]:
+def _parts(table: LookupTable) -> Iterator[LookupTable]:
     """Tables that add up to it, of which each is 0 wherever one of its columns is unknown."""
     columns, groups, joint = table
     for one, other in combinations(range(3), 2) if len(columns) == 3 else ():
         face = table.values.take([0], axis=3 - one - other)
         joint = joint - face
         pair = columns[one], columns[other]
-        yield Table(pair, (groups[one], groups[other]), face.squeeze(3 - one - other))
-    yield Table(columns, groups, joint)
+        yield LookupTable(pair, (groups[one], groups[other]), face.squeeze(3 - one - other))
+    yield LookupTable(columns, groups, joint)
 
 
-def tables_state(tables: Sequence[Table]) -> State:
+def tables_state(tables: Sequence[LookupTable]) -> State:
     """Of interactions, without their values. Joined, as a model file stores each array apart."""
     columns = np.full((len(tables), MOST_COLUMNS), -1, np.int64)
     for line, table in zip(columns, tables, strict=True):
@@ -41,7 +41,7 @@ def tables_state(tables: Sequence[Table]) -> State:
     return {"columns": columns, "groups": np.concatenate(groups)}
 
 
-def restored_tables(state: State, values: np.ndarray, sizes: np.ndarray) -> tuple[Table, ...]:
+def restored_tables(state: State, values: np.ndarray, sizes: np.ndarray) -> tuple[LookupTable, ...]:
     """`values` is every table's cells in turn, and `sizes` each column's number of bins."""
     padded = checked_array(state, "columns", np.int64, None, MOST_COLUMNS).tolist()
     every = [tuple(line[:2] if line[2] < 0 else line) for line in padded]
@@ -54,6 +54,6 @@ def restored_tables(state: State, values: np.ndarray, sizes: np.ndarray) -> tupl
         groups = tuple(next(waiting) for _ in columns)
         shape = [int(own.max()) + 1 for own in groups]
         own = values[start : (start := start + prod(shape))]
-        tables.append(Table(columns, groups, own.reshape(*shape, values.shape[1])))
+        tables.append(LookupTable(columns, groups, own.reshape(*shape, values.shape[1])))
     require(start == len(values), "its tables do not add up")
     return tuple(tables)

@@ -11,8 +11,9 @@ from nearbayes.core.messages import say
 from nearbayes.core.threads import one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
-from nearbayes.models.blend import as_evidence, log_shares
-from nearbayes.models.formula import UNKNOWN, Marginals, Table
+from nearbayes.models.blend import effective_weights
+from nearbayes.models.formula import UNKNOWN_BIN, LookupTable, Marginals
+from nearbayes.models.losses import smoothed_log_prior
 from nearbayes.models.scorecard.binned import Arrangement, Binned
 from nearbayes.models.scorecard.bins import Bins
 from nearbayes.models.scorecard.boosting import Booster, Grid, Lead
@@ -59,7 +60,9 @@ def train(
     """
     splits = list(_enough(inner_folds(examples, keys)))
     if not examples.rows.n_dense:
-        log_prior = log_shares(examples.labels, examples.n_classes, as_evidence(examples))
+        log_prior = smoothed_log_prior(
+            examples.labels, examples.n_classes, effective_weights(examples)
+        )
         silence = (np.zeros((len(held_out), examples.n_classes)) for _, held_out in splits)
         return Card.of_prior(log_prior), list(zip(splits, silence, strict=True))
     with one_blas_thread():
@@ -125,8 +128,8 @@ class Trainer:
         places, curves, counts = np.argsort(arrangement.columns), [], []
         for place, bin_places in zip(places, arrangement.bin_places, strict=True):
             values = draft.tables[place].values + shifts[place]
-            values[UNKNOWN] = 0
-            curves.append(Table.curve(place, values))
+            values[UNKNOWN_BIN] = 0
+            curves.append(LookupTable.curve(place, values))
             counts.append(rows.counts(place)[bin_places])
         tables = map(arrangement.undone, [*curves, *draft.tables[len(places) :]])
         return Card(
@@ -146,7 +149,9 @@ class Trainer:
         varying = self._bins.varying[arrangement.columns]
         unknowns = fit_unknowns(self._rows, draft, trials, varying, self._seed)
         places = np.argsort(arrangement.columns)
-        curves = (arrangement.undone(Table.curve(at, unknowns.marginals[at])) for at in places)
+        curves = (
+            arrangement.undone(LookupTable.curve(at, unknowns.marginals[at])) for at in places
+        )
         marginals = Marginals(tuple(map(_in_points, curves)), unknowns.redundancies[places])
         fading = np.array([unknowns.fading[group].mean() for group in arrangement.copies])
         return replace(card, fading=fading[places], marginals=marginals)
@@ -217,7 +222,7 @@ def _loss(curves: Curves, rows: Binned) -> float:
     return log_loss(np.concatenate(chances), rows.weights)
 
 
-def _in_points(table: Table) -> Table:
+def _in_points(table: LookupTable) -> LookupTable:
     centred = table.values - table.values.mean(axis=-1, keepdims=True, dtype=float)
     points = (centred * POINTS).round().clip(-MOST_POINTS, MOST_POINTS)
     return table._replace(values=points.astype(np.int32))

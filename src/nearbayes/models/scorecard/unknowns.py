@@ -17,7 +17,7 @@ import numpy as np
 from scipy import optimize
 
 from nearbayes import kernels
-from nearbayes.models.formula import BLANK_BIN, UNKNOWN, Table
+from nearbayes.models.formula import BLANK_BIN, UNKNOWN_BIN, LookupTable
 from nearbayes.models.scorecard.binned import Binned
 from nearbayes.models.scorecard.lookup import Lookup
 from nearbayes.models.scorecard.marginals import marginal_curves
@@ -139,8 +139,8 @@ def _with_cells_hidden(
     # Rows that lose few cells, and rows that keep few, are both common.
     hidden = random.random(some.bins.shape) < random.beta(0.6, 0.6, len(some))
     hidden |= (some.bins == BLANK_BIN) & hidden.any(axis=0)  # Its pattern of blanks is now new.
-    bins = np.where(hidden & varying[:, None], UNKNOWN, some.bins)
-    known = (bins != UNKNOWN).astype(float)
+    bins = np.where(hidden & varying[:, None], UNKNOWN_BIN, some.bins)
+    known = (bins != UNKNOWN_BIN).astype(float)
     # Rounded, so that their sum is exact on either backend.
     lookup = Lookup.of([_in_1024ths(table) for table in draft.tables])
     points = np.outer(draft.intercept - np.log(rows.prior), shares @ known)
@@ -167,7 +167,7 @@ def _variance(rows: Binned, column: int, curve: np.ndarray) -> float:
     return np.average(curve.var(axis=1), weights=rows.counts(column))
 
 
-def _in_1024ths(table: Table) -> Table:
+def _in_1024ths(table: LookupTable) -> LookupTable:
     return table._replace(values=(table.values * 1024).round() / 1024)
 
 

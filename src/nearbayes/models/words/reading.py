@@ -17,8 +17,8 @@ from nearbayes.core.state import State, checked_counts, require
 from nearbayes.core.threads import map_chunks, one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows, Shape
-from nearbayes.models.explanation.neighbors import Voter
-from nearbayes.models.explanation.words import TokenEvidence
+from nearbayes.models.explanation.neighbors import Neighbor
+from nearbayes.models.explanation.words import TokenContributions
 from nearbayes.models.protocol import Rehearsal
 from nearbayes.models.words.column import REPEATS, SIMILAR, SOURCE_NAMES, SOURCES, WORDS, TextColumn
 from nearbayes.models.words.weighing import USUAL_WEIGHTS, Weights, weighed
@@ -90,13 +90,13 @@ class Reading:
         members = np.stack([member for pair in pairs for member in pair], axis=1)
         return members / np.where(weights, weights, 1)[:, None], weights * members.any(axis=2)
 
-    def token_evidence(self, row: Rows, at: int) -> TokenEvidence:
+    def token_evidence(self, row: Rows, at: int) -> TokenContributions:
         keys, evidence = self.columns[at].token_evidence(row.bags[at])
         return keys, evidence * self.weights.sources[at, WORDS]
 
-    def similar_rows(self, rows: Rows, threads: int) -> list[list[Voter]]:
+    def similar_rows(self, rows: Rows, threads: int) -> list[list[Neighbor]]:
         """By the column of most weight that a row has filled in."""
-        found: list[list[Voter]] = [[] for _ in range(len(rows))]
+        found: list[list[Neighbor]] = [[] for _ in range(len(rows))]
         for at in np.argsort(-self.weights.sources.sum(axis=1).round(6), kind="stable"):
             column = self.columns[at]
             if column.similar and self.weights.sources[at].any():

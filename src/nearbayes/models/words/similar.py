@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from nearbayes.core.runner import Result
 from nearbayes.core.state import State, checked_number
-from nearbayes.models.explanation.neighbors import Voter
+from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.words.lesson import Lesson
 from nearbayes.text.bag import Tokens, with_values
 from nearbayes.text.cosine import CosineDistances, Rarity
@@ -38,10 +38,10 @@ class SimilarTexts:
 
         return np.concatenate(self._search(tokens, tally, threads))
 
-    def similar_rows(self, tokens: Tokens, threads: int) -> list[list[Voter]]:
+    def similar_rows(self, tokens: Tokens, threads: int) -> list[list[Neighbor]]:
         """A text's rows of one label are one voter. The distance is 1 less the cosine."""
 
-        def listed(cosines: csr_array, votes: csr_array) -> list[list[Voter]]:
+        def listed(cosines: csr_array, votes: csr_array) -> list[list[Neighbor]]:
             each = zip(cosines.indptr, cosines.indptr[1:], strict=False)
             return [
                 self._voters(votes.indices[a:b], cosines.data[a:b], votes.data[a:b])
@@ -99,7 +99,7 @@ class SimilarTexts:
 
         return in_chunks(work, len(queries.lengths), len(between), threads)
 
-    def _voters(self, texts: np.ndarray, cosines: np.ndarray, votes: np.ndarray) -> list[Voter]:
+    def _voters(self, texts: np.ndarray, cosines: np.ndarray, votes: np.ndarray) -> list[Neighbor]:
         shares = self.lesson.shares[texts].toarray() * votes[:, None]
         found = []
         for at in np.argsort(-cosines, kind="stable")[:SIMILAR_TEXTS]:
@@ -109,6 +109,6 @@ class SimilarTexts:
             ):
                 vote = float(shares[at, label] / shares.sum())
                 found.append(
-                    Voter(int(rows[first]), int(count), int(label), float(1 - cosines[at]), vote)
+                    Neighbor(int(rows[first]), int(count), int(label), float(1 - cosines[at]), vote)
                 )
         return found[:SIMILAR_TEXTS]

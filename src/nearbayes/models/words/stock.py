@@ -10,7 +10,7 @@ import numpy as np
 from nearbayes.core.state import State, checked_array, require
 from nearbayes.data.duplicates import boilerplate_hashes
 from nearbayes.data.examples import Examples
-from nearbayes.models.blend import as_evidence
+from nearbayes.models.blend import effective_weights
 from nearbayes.models.words.weighted import PRIOR_ROWS
 from nearbayes.text.bag import restored_keys
 from nearbayes.text.ragged import places_among
@@ -25,7 +25,7 @@ class StockTexts:
     def fit(cls, keys: np.ndarray, examples: Examples) -> "StockTexts":
         own = boilerplate_hashes(keys)
         counts = np.zeros((len(own) + 1, examples.n_classes))
-        np.add.at(counts, (places_among(own, keys), examples.labels), as_evidence(examples))
+        np.add.at(counts, (places_among(own, keys), examples.labels), effective_weights(examples))
         prior = (counts.sum(axis=0) + 1e-9) / (counts.sum() + 1e-9 * examples.n_classes)
         table = np.log1p(counts / (PRIOR_ROWS * prior))
         return cls(own, (table - table.mean(axis=1, keepdims=True)).round(6) + 0.0)

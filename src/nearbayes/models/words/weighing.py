@@ -7,7 +7,8 @@ import numpy as np
 
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
-from nearbayes.models.blend import as_evidence, fit_weights, log_softmax
+from nearbayes.models.blend import effective_weights, fit_blend_weights
+from nearbayes.models.losses import log_softmax
 from nearbayes.models.words.column import REPEATS, TextColumn
 
 USUAL_WEIGHTS = (0.8, 0.0, 0.0, 0.0)  # by source
@@ -34,10 +35,10 @@ def weighed(
     log_prior: np.ndarray,
 ) -> tuple[Weights, np.ndarray]:
     """And the rows' probabilities. `evidence` is (columns, sources, rows, classes)."""
-    labels, worth = tested.labels, as_evidence(tested)
+    labels, worth = tested.labels, effective_weights(tested)
 
     def fitted(sources: np.ndarray, base: np.ndarray, usual: np.ndarray | float) -> _Fit:
-        weights = fit_weights(sources, labels, base, usual, PULL, worth).round(6)
+        weights = fit_blend_weights(sources, labels, base, usual, PULL, worth).round(6)
         return _Fit(weights, log_softmax(base + np.tensordot(weights, sources, 1)))
 
     def gain(new: _Fit, old: _Fit) -> float:

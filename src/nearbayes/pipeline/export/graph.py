@@ -14,16 +14,16 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.models.formula import (
     BLANK_BIN,
-    FIRST,
-    RULED_OUT,
-    TIE,
-    UNKNOWN,
-    Bell,
+    FIRST_VALUE_BIN,
+    LOG_ZERO,
+    UNKNOWN_BIN,
     BlankPatterns,
+    GaussianTerm,
+    LookupTable,
     Marginals,
-    Ramp,
-    Table,
+    PiecewiseLinearTerm,
 )
+from nearbayes.models.losses import SCORE_TIE
 from nearbayes.pipeline.export.portable import BARRED, UNKNOWN_CELLS, Portable
 from nearbayes.pipeline.export.spellings import BLANK, EXACT_WHOLE, UNSEEN, Spellings
 
@@ -144,15 +144,15 @@ def _scores(add: _Builder, portable: Portable, values: list[str]) -> str:
     bins = [_bins(add, portable, at, value) for at, value in enumerate(values)]
     if formula.blank_patterns:
         bins = _with_unusual_blanks(add, formula.blank_patterns, bins)
-    unknowns = [add("Equal", found, np.int32(UNKNOWN)) for found in bins]
+    unknowns = [add("Equal", found, np.int32(UNKNOWN_BIN)) for found in bins]
     fades = [add("Where", *pair, 0.0) for pair in zip(unknowns, formula.fading, strict=True)]
     trust = add("Unsqueeze", add("Exp", add.total(fades)), [1])
     total: Any = np.zeros(len(formula.log_prior))
     for table in formula.tables:
         total = add("Add", total, _looked_up(add, table, bins))
-    for bell in formula.bells:
+    for bell in formula.gaussian_terms:
         total = add("Add", total, _bell(add, bell, values[bell.column]))
-    for ramp in formula.ramps:
+    for ramp in formula.piecewise_terms:
         total = add("Add", total, _ramp(add, ramp, values[ramp.column], bins[ramp.column]))
     total = add("Mul", total, trust)
     if formula.marginals:
@@ -160,7 +160,7 @@ def _scores(add: _Builder, portable: Portable, values: list[str]) -> str:
     scores = add("Add", add("Div", total, float(formula.points)), formula.log_prior)
     best = add("ReduceMax", scores, axes=[1])
     prior = formula.log_prior - formula.log_prior.max()
-    return add("Where", add("Less", best, RULED_OUT / 2), prior, add("Sub", scores, best))
+    return add("Where", add("Less", best, LOG_ZERO / 2), prior, add("Sub", scores, best))
 
 
 def _bins(add: _Builder, portable: Portable, at: int, value: str) -> str:
@@ -169,11 +169,13 @@ def _bins(add: _Builder, portable: Portable, at: int, value: str) -> str:
     if column.kind == "category":
         code = add("Cast", value, to=TensorProto.INT32)
         is_unseen = add("Equal", code, np.int32(UNSEEN))
-        filled = add("Where", is_unseen, np.int32(UNKNOWN), add("Add", code, np.int32(FIRST)))
+        filled = add(
+            "Where", is_unseen, np.int32(UNKNOWN_BIN), add("Add", code, np.int32(FIRST_VALUE_BIN))
+        )
         return add("Where", add("Equal", code, np.int32(BLANK)), blank, filled)
     above = add("Greater", add("Unsqueeze", value, [1]), np.r_[formula.cuts[at], np.inf])
     passed = add("ReduceSum", add("Cast", above, to=TensorProto.INT32), [1], keepdims=0)
-    return add("Where", add("IsNaN", value), blank, add("Add", passed, np.int32(FIRST)))
+    return add("Where", add("IsNaN", value), blank, add("Add", passed, np.int32(FIRST_VALUE_BIN)))
 
 
 def _with_unusual_blanks(add: _Builder, patterns: BlankPatterns, bins: list[str]) -> list[str]:
@@ -188,11 +190,13 @@ def _with_unusual_blanks(add: _Builder, patterns: BlankPatterns, bins: list[str]
     is_unusual = add("Equal", count, np.int32(0))
     changed = list(bins)
     for at, is_blank in blanks.items():
-        changed[at] = add("Where", add("And", is_blank, is_unusual), np.int32(UNKNOWN), bins[at])
+        changed[at] = add(
+            "Where", add("And", is_blank, is_unusual), np.int32(UNKNOWN_BIN), bins[at]
+        )
     return changed
 
 
-def _looked_up(add: _Builder, table: Table, bins: list[str]) -> str:
+def _looked_up(add: _Builder, table: LookupTable, bins: list[str]) -> str:
     pairs = zip(table.offsets, table.columns, strict=True)
     line = add.total([add("Gather", offsets.astype(np.int32), bins[at]) for offsets, at in pairs])
     return add("Gather", table.lines.astype(float), line)
@@ -209,17 +213,17 @@ def _backed_off(
     return add("Mul", add.total([_looked_up(add, c, bins) for c in marginals.curves]), backoff)
 
 
-def _bell(add: _Builder, bell: Bell, name: str) -> str:
+def _bell(add: _Builder, bell: GaussianTerm, name: str) -> str:
     x = add("Unsqueeze", name, [1])
     spreads = add("Div", add("Sub", x, bell.means), bell.spreads)
     logs = add("Sub", -np.log(bell.spreads), add("Mul", add("Mul", spreads, spreads), 0.5))
     return add("Where", add("IsNaN", x), 0.0, logs)
 
 
-def _ramp(add: _Builder, ramp: Ramp, name: str, bins: str) -> str:
+def _ramp(add: _Builder, ramp: PiecewiseLinearTerm, name: str, bins: str) -> str:
     def by_bin(values: np.ndarray) -> str:
         """Given for each range. The bins before those are a blank's, whose value is not used."""
-        return add("Gather", np.pad(values, ((FIRST, 0), (0, 0)), "edge"), bins)
+        return add("Gather", np.pad(values, ((FIRST_VALUE_BIN, 0), (0, 0)), "edge"), bins)
 
     x, knots = add("Unsqueeze", name, [1]), ramp.knots[:, None]
     inside = add("Clip", x, ramp.knots[0], ramp.knots[-1])
@@ -243,7 +247,9 @@ def _answer(add: _Builder, portable: Portable, scores: str, shares: str) -> str:
         cheap = add("Add", add("ReduceMin", expected, axes=[1]), slack)
         merits = add("Where", add("LessOrEqual", expected, cheap), scores, BARRED)
     merits = add("Gather", merits, order, axis=1)
-    leading = add("GreaterOrEqual", merits, add("Sub", add("ReduceMax", merits, axes=[1]), TIE))
+    leading = add(
+        "GreaterOrEqual", merits, add("Sub", add("ReduceMax", merits, axes=[1]), SCORE_TIE)
+    )
     first = add("ArgMax", add("Cast", leading, to=TensorProto.INT32), axis=1, keepdims=0)
     return add("Gather", order, first)
 

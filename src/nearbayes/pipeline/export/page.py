@@ -15,7 +15,8 @@ from nearbayes.core.messages.page import as_json_types
 from nearbayes.core.messages.templates import template_environment
 from nearbayes.core.messages.wording import value_range
 from nearbayes.data.values import cell_text, cell_value
-from nearbayes.models.formula import RULED_OUT, TIE
+from nearbayes.models.formula import LOG_ZERO
+from nearbayes.models.losses import SCORE_TIE
 from nearbayes.pipeline.export.portable import Portable
 
 
@@ -78,13 +79,13 @@ def _model(portable: Portable) -> dict[str, Any]:
         "tables": [
             [own.columns, list(map(_runs, own.offsets)), own.lines] for own in formula.tables
         ],
-        "bells": formula.bells,
-        "ramps": formula.ramps,
+        "bells": formula.gaussian_terms,
+        "ramps": formula.piecewise_terms,
         "precedence": formula.precedence,
         "threshold": portable.threshold,
         "costs": portable.costs,
-        "ruledOut": RULED_OUT / 2,
-        "tie": TIE,
+        "ruledOut": LOG_ZERO / 2,
+        "tie": SCORE_TIE,
     }
 
 

@@ -9,7 +9,7 @@ from nearbayes.cells.column import MISSING_VALUES
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.schema import Column
-from nearbayes.models.decision import ROUNDING
+from nearbayes.models.decision import THRESHOLD_TOLERANCE
 from nearbayes.models.formula import Formula
 from nearbayes.pipeline.export.spellings import Spellings, spelled_number
 from nearbayes.pipeline.fitted import Classifier
@@ -58,7 +58,7 @@ class Portable:
         rule = self.classifier.rule
         if rule is None or rule.threshold is None:
             return None
-        return rule.positive or 0, rule.threshold - ROUNDING
+        return rule.positive or 0, rule.threshold - THRESHOLD_TOLERANCE
 
     @property
     def costs(self) -> tuple[np.ndarray, float] | None:
@@ -66,7 +66,7 @@ class Portable:
         rule = self.classifier.rule
         if rule is None or rule.costs is None or self.threshold:
             return None
-        return rule.costs, ROUNDING * float(rule.costs.max())
+        return rule.costs, THRESHOLD_TOLERANCE * float(rule.costs.max())
 
     @property
     def blank_words(self) -> tuple[str, ...]:

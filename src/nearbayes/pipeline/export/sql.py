@@ -8,15 +8,15 @@ import numpy as np
 from nearbayes import __version__
 from nearbayes.models.formula import (
     BLANK_BIN,
-    FIRST,
-    RULED_OUT,
-    TIE,
-    UNKNOWN,
-    Bell,
+    FIRST_VALUE_BIN,
+    LOG_ZERO,
+    UNKNOWN_BIN,
     Formula,
-    Ramp,
-    Table,
+    GaussianTerm,
+    LookupTable,
+    PiecewiseLinearTerm,
 )
+from nearbayes.models.losses import SCORE_TIE
 from nearbayes.pipeline.export.dialects import Dialect, dialect_named, table_parts
 from nearbayes.pipeline.export.expressions import FAN, case, number, total, tree, when
 from nearbayes.pipeline.export.layouts import Stage, Steps
@@ -91,8 +91,8 @@ def _first_bin(at: int, formula: Formula) -> str:
 
 
 def _level(at: int, formula: Formula) -> str:
-    others = [(BLANK, formula.blanks[at]), (UNSEEN, UNKNOWN)]
-    return case(f"nb__level{at}", others, f"nb__level{at} + {FIRST}")
+    others = [(BLANK, formula.blanks[at]), (UNSEEN, UNKNOWN_BIN)]
+    return case(f"nb__level{at}", others, f"nb__level{at} + {FIRST_VALUE_BIN}")
 
 
 def _range(at: int, formula: Formula) -> str:
@@ -101,7 +101,7 @@ def _range(at: int, formula: Formula) -> str:
     def among(first: int, last: int) -> str:
         """Of the ranges from `first` to `last`."""
         if first == last:
-            return str(FIRST + first)
+            return str(FIRST_VALUE_BIN + first)
         size = -(-(last + 1 - first) // FAN)
         ends = range(first + size - 1, last, size)
         tests = (
@@ -124,7 +124,7 @@ def _unusual_blanks(formula: Formula) -> list[Stage]:
     usual = ", ".join(map(str, patterns.usual))
     bins = {
         f"nb__bin{at}": when(
-            f"nb__found{at} = {BLANK_BIN} AND nb__usual = 0", UNKNOWN, f"nb__found{at}"
+            f"nb__found{at} = {BLANK_BIN} AND nb__usual = 0", UNKNOWN_BIN, f"nb__found{at}"
         )
         for at in weighted
     }
@@ -150,7 +150,7 @@ class _Lookup:
     They are written as leads over the first class, which saves that class its lookups.
     """
 
-    def __init__(self, name: str, table: Table) -> None:
+    def __init__(self, name: str, table: LookupTable) -> None:
         self.name, self._table, self._lines = name, table, table.lines
         self._width = 0
         if table.values.dtype.kind == "i":
@@ -195,21 +195,21 @@ def _by_bin(column: int, values: np.ndarray) -> str:
 def _shared(formula: Formula, dialect: Dialect) -> Stage:
     """What every class's score needs: the trust, and how far a value is between its knots."""
     fades = [
-        f"CASE WHEN nb__bin{at} = {UNKNOWN} THEN {number(own)} ELSE 0 END"
+        f"CASE WHEN nb__bin{at} = {UNKNOWN_BIN} THEN {number(own)} ELSE 0 END"
         for at, own in enumerate(formula.fading)
         if own
     ]
     shared = {"nb__trust": f"EXP({dialect.double.format(total(fades))})"}
     if formula.marginals:
         redundancies = [
-            when(f"nb__bin{at} = {UNKNOWN}", 0, number(float(redundancy)))
+            when(f"nb__bin{at} = {UNKNOWN_BIN}", 0, number(float(redundancy)))
             for at, redundancy in enumerate(formula.marginals.redundancies)
         ]
         shared["nb__redundancy"] = total(redundancies)
-    for at, knots, _ in formula.ramps:
+    for at, knots, _ in formula.piecewise_terms:
         x, (low, high) = f"nb__x{at}", map(number, knots[[0, -1]])
         along = (
-            (FIRST + left, f"({x} - {number(knot)}) / {number(gap)}")
+            (FIRST_VALUE_BIN + left, f"({x} - {number(knot)}) / {number(gap)}")
             for left, (knot, gap) in enumerate(zip(knots, np.diff(knots), strict=False))
         )
         inside = case(f"nb__bin{at}", along)
@@ -222,8 +222,8 @@ def _shared(formula: Formula, dialect: Dialect) -> Stage:
 def _score(formula: Formula, dialect: Dialect, lookups: list[_Lookup], code: int) -> str:
     terms = [
         *filter(None, (lookup.value(code, dialect) for lookup in lookups)),
-        *(_bell(bell, code) for bell in formula.bells),
-        *(f"{dialect.log}({_ramp(ramp, code)})" for ramp in formula.ramps),
+        *(_bell(bell, code) for bell in formula.gaussian_terms),
+        *(f"{dialect.log}({_ramp(ramp, code)})" for ramp in formula.piecewise_terms),
     ]
     evidence = dialect.double.format(total(terms))
     return f"{number(formula.log_prior[code])} + nb__trust / {formula.points} * {evidence}"
@@ -237,16 +237,16 @@ def _backed_off(formula: Formula, dialect: Dialect, marginals: list[_Lookup], co
     return f"\n    + {when('nb__trust = 1', 0, f'{backoff} * {total(terms)}')}"
 
 
-def _bell(bell: Bell, code: int) -> str:
+def _bell(bell: GaussianTerm, code: int) -> str:
     mean, spread = bell.means[code], bell.spreads[code]
     spreads = f"(nb__x{bell.column} - {number(mean)}) / {number(spread)}"
     return f"COALESCE({number(-np.log(spread))} - POWER({spreads}, 2) / 2, 0)"
 
 
-def _ramp(ramp: Ramp, code: int) -> str:
+def _ramp(ramp: PiecewiseLinearTerm, code: int) -> str:
     heights = ramp.heights[:, code]
     lines = (
-        (FIRST + left, f"{number(height)} + {number(rise)} * nb__along{ramp.column}")
+        (FIRST_VALUE_BIN + left, f"{number(height)} + {number(rise)} * nb__along{ramp.column}")
         for left, (height, rise) in enumerate(zip(heights, np.diff(heights), strict=False))
     )
     return case(f"nb__bin{ramp.column}", lines, otherwise="1")
@@ -257,7 +257,7 @@ def _softmax(formula: Formula, dialect: Dialect) -> list[Stage]:
     return [
         {"nb__best": _greatest([f"nb__sum{code}" for code in codes], dialect)},
         {
-            f"nb__score{code}": f"CASE WHEN nb__best < {number(RULED_OUT / 2)} "
+            f"nb__score{code}": f"CASE WHEN nb__best < {number(LOG_ZERO / 2)} "
             f"THEN {number(prior[code] - prior.max())} ELSE nb__sum{code} - nb__best END"
             for code in codes
         },
@@ -294,7 +294,7 @@ def _decision(portable: Portable, dialect: Dialect) -> list[Stage]:
                 f"CASE WHEN nb__cost{code} <= nb__cheap THEN nb__score{code} ELSE {BARRED} END"
             )
     tests = " ".join(f"WHEN {merit} >= nb__enough THEN {code}" for code, merit in merits.items())
-    enough = f"{_greatest(list(merits.values()), dialect)} - {TIE}"
+    enough = f"{_greatest(list(merits.values()), dialect)} - {SCORE_TIE}"
     return [*stages, {"nb__enough": enough}, {"nb__answer": f"CASE {tests} END"}]
 
 

@@ -1,7 +1,9 @@
-"""What format 2 lacks."""
+"""Format 2 to 3: the decision rule and the naive Bayes model."""
 
 from nearbayes.core.state import State
 
 
 def upgrade(state: State) -> None:
-    """Change the state in place."""
+    rule = state.get("rule")
+    if rule:
+        rule["arguments"] = rule.pop("asked")
