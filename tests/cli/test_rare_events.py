@@ -7,7 +7,7 @@ from locations import FAULTS
 from sklearn import metrics
 
 import nearbayes
-from nearbayes.data.folds import deal_structured
+from nearbayes.data.folds import deal_folds
 from nearbayes.evaluation import held_out
 from nearbayes.pipeline.dataset import memory
 
@@ -74,7 +74,7 @@ def test_no_split_shares_a_group_or_trains_on_the_future(grouped, timed, holdout
     groups, times, labels, keys = np.random.default_rng(0).integers(
         [[40], [30], [3], [2**60]], size=(4, 500)
     )
-    split = deal_structured(
+    split = deal_folds(
         keys.astype(np.uint64),
         labels,
         groups if grouped else None,

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from nearbayes import kernels
-from nearbayes.data.row_keys import row_keys
+from nearbayes.data.hashing import row_keys
 from nearbayes.monitor.drift import sample, significance
 from nearbayes.monitor.drift.reference import DriftReference
 from nearbayes.monitor.drift.sample import RowSample

@@ -1,100 +1,132 @@
-"""Groups of rows that are copies of one another, which a split must keep on one side."""
+"""Groups of duplicate rows, which folds must keep together.
+
+A model that is tested on the duplicate of a training row seems better than it is. But in a table
+of a few categories most rows have an equal by chance, and so will most new rows, so it would be
+wrong to keep those out of training.
+"""
 
 from collections.abc import Iterable
 
 import numpy as np
 
-from nearbayes.core.codes import connected_components, in_large_group
-from nearbayes.data.hashing import copy_keys
+from nearbayes.core.codes import connected_components, dense_codes, in_large_group
+from nearbayes.data.hashing import value_hashes
 from nearbayes.data.rows import Rows
 
 # A row is rare if, were the columns independent, it would expect fewer equal rows than this.
-_MOST_CHANCE_COPIES = 0.05
-_FEWEST_COPIES = 3
-_TIMES_CHANCE = 5
-_MISLEADING_SHARE = 0.1
-STOCK_COPIES = 8
-_LARGEST_CHAIN = 0.2
+_MAX_EXPECTED_EQUALS = 0.05
+# The duplicates of rare rows must outnumber those expected by chance by this factor and margin.
+_CHANCE_FACTOR = 5
+_MIN_DUPLICATES = 3
+_MISLEADING_FRACTION = 0.1  # of a stratum's rows
+_MAX_GROUP_FRACTION = 0.2  # of all rows, in one merged group
+_BOILERPLATE_RATIO = 8  # to the median number of occurrences of a text
+
+
+def count_duplicates(rows: Rows, target_codes: np.ndarray) -> int:
+    """How many rows equal an earlier one in every column and in the target."""
+    if rows.number_hashes is not None and rows.numbers.size:
+        # Only rows with equal numbers can be duplicates, and as a rule those are few.
+        groups = dense_codes(rows.number_hashes)
+        candidates = np.flatnonzero(np.bincount(groups)[groups] > 1)
+        if 2 * len(candidates) < len(rows):
+            rows = rows[candidates]
+            target_codes = target_codes[candidates]
+    return _count_repeats(value_hashes(rows, target_codes))
 
 
 def duplicate_groups(
-    keys: np.ndarray, columns: Iterable[np.ndarray], labels: np.ndarray
+    hashes: np.ndarray, columns: Iterable[np.ndarray], target_codes: np.ndarray
 ) -> np.ndarray | None:
-    """A group for each row, or None if chance explains all that are equal.
-
-    Equal rows share one of the `keys`. In a table of a few categories most rows have an equal,
-    and so will most new rows, so it would be wrong to keep those out of training.
-    """
-    distinct, first_rows, groups, sizes = np.unique(keys, True, True, True)
-    if len(keys) - len(distinct) < _FEWEST_COPIES:
-        return None
-    log_expected = np.full(len(distinct), np.log(len(distinct)))
-    for cells in columns:
-        _, values, counts = np.unique(cells[first_rows], return_inverse=True, return_counts=True)
-        log_expected += np.log(counts / len(distinct))[values]
-    expected = np.exp(log_expected)
-    rare = expected < _MOST_CHANCE_COPIES
-    copied = rare & (sizes > 1)
-    if (sizes[copied] - 1).sum() < _FEWEST_COPIES + _TIMES_CHANCE * expected[rare].sum():
-        return None
-    # A copy takes its label along. Equal rows that mostly disagree were observed separately.
-    disagrees = np.bincount(groups, labels != labels[first_rows][groups]) > 0
-    if disagrees[copied].mean() > 0.5:
-        return None
-    return ungroup_except(groups, copied[groups] & ~in_large_group(groups))
-
-
-def misleading_duplicates(rows: Rows, labels: np.ndarray) -> np.ndarray | None:
-    """`row_copies` of an encoded table, if they are enough of some class to mislead its tuning.
-
-    Texts count for equality, but not for rarity.
-    """
-    sums = rows.blocks[0].sums
-    if sums is not None and rows.numbers.size and _repeats(sums) < _FEWEST_COPIES:
-        return None
-    groups = duplicate_groups(
-        copy_keys(rows, np.zeros(len(rows), np.int32)), rows.columns(), labels
+    """A group for each row, or None if chance explains the rows with equal `hashes`."""
+    _, first_rows, groups, sizes = np.unique(
+        hashes, return_index=True, return_inverse=True, return_counts=True
     )
+    n_distinct = len(first_rows)
+    if len(hashes) - n_distinct < _MIN_DUPLICATES:
+        return None
+
+    # The expected number of rows equal to each distinct row, were the columns independent.
+    log_expected = np.full(n_distinct, np.log(n_distinct))
+    for cells in columns:
+        codes = dense_codes(cells[first_rows])
+        log_expected += np.log(np.bincount(codes) / n_distinct)[codes]
+    expected = np.exp(log_expected)
+    is_rare = expected < _MAX_EXPECTED_EQUALS
+    is_duplicated = is_rare & (sizes > 1)
+    n_duplicates = (sizes[is_duplicated] - 1).sum()
+    if n_duplicates < _MIN_DUPLICATES + _CHANCE_FACTOR * expected[is_rare].sum():
+        return None
+
+    # A duplicate has its original's target. Equal rows that mostly disagree were observed apart.
+    disagrees = np.bincount(groups, target_codes != target_codes[first_rows][groups]) > 0
+    if disagrees[is_duplicated].mean() > 0.5:
+        return None
+    return ungroup_except(groups, is_duplicated[groups] & ~in_large_group(groups))
+
+
+def misleading_duplicates(rows: Rows, strata: np.ndarray) -> np.ndarray | None:
+    """The `duplicate_groups` of a table, if they fill enough of a stratum to mislead tuning.
+
+    Texts count for whether rows are equal, but not for whether they are rare.
+    """
+    number_hashes = rows.number_hashes if rows.numbers.size else None
+    if number_hashes is not None and _count_repeats(number_hashes) < _MIN_DUPLICATES:
+        return None
+    groups = duplicate_groups(value_hashes(rows), rows.columns(), strata)
     if groups is None:
         return None
-    copied = np.bincount(labels, np.bincount(groups)[groups] > 1)
-    misleading = copied >= np.maximum(_MISLEADING_SHARE * np.bincount(labels), 2 * _FEWEST_COPIES)
-    return groups if misleading.any() else None
+    n_duplicated = np.bincount(strata, np.bincount(groups)[groups] > 1)
+    n_misleading = np.maximum(_MISLEADING_FRACTION * np.bincount(strata), 2 * _MIN_DUPLICATES)
+    return groups if (n_duplicated >= n_misleading).any() else None
+
+
+def duplicate_text_groups(rows: Rows) -> np.ndarray | None:
+    """Rows share a group if their texts are duplicates or near duplicates. None if no two do."""
+    from nearbayes.text.near_copies import text_keys
+
+    hashes = text_keys(rows.bags)
+    is_boilerplate = np.isin(hashes, boilerplate_hashes(hashes))
+    return merge_groups(ungroup_except(dense_codes(hashes), ~is_boilerplate))
+
+
+def boilerplate_hashes(hashes: np.ndarray) -> np.ndarray:
+    """The hashes of the blank text (0), and of texts so common that new rows will have them too."""
+    distinct, counts = np.unique(hashes, return_counts=True)
+    median_count = np.median(counts[distinct != 0]) if distinct.any() else 1
+    return distinct[(counts >= _BOILERPLATE_RATIO * median_count) | (distinct == 0)]
 
 
 def ungroup_except(groups: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """With each row that is not `kept` in a group of its own."""
-    apart = groups.max() + 1 + np.arange(len(groups))
-    return np.unique(np.where(kept, groups, apart), return_inverse=True)[1]
+    """The groups, with each row that is not `kept` moved to a group of its own."""
+    singletons = groups.max() + 1 + np.arange(len(groups))
+    return dense_codes(np.where(kept, groups, singletons))
 
 
 def merge_groups(*groupings: np.ndarray | None) -> np.ndarray | None:
-    """Rows share a group if any chain of these joins them. None if every row is alone.
+    """Rows share a group if any chain of these groupings joins them. None if every row is alone.
 
-    If the chains would leave too little to split, the first grouping stands alone.
+    If that makes a group too large for the table to be split, only the first grouping counts.
     """
-    joining = [groups for groups in groupings if groups is not None and _repeats(groups)]
-    if len(joining) < 2:
-        return np.unique(joining[0], return_inverse=True)[1] if joining else None
+    joining = [groups for groups in groupings if groups is not None and _count_repeats(groups)]
+    if not joining:
+        return None
+    if len(joining) == 1:
+        return dense_codes(joining[0])
+
+    # A graph with an edge from every row to the first row of each of its groups.
     n_rows = len(joining[0])
-    leaders = []
+    edge_ends = []
     for groups in joining:
         _, first_rows, codes = np.unique(groups, return_index=True, return_inverse=True)
-        leaders.append(first_rows[codes])
-    rows = np.tile(np.arange(n_rows), len(joining))
-    joined = connected_components(rows, np.concatenate(leaders), n_rows)
-    return (
-        merge_groups(joining[0]) if np.bincount(joined).max() > _LARGEST_CHAIN * n_rows else joined
-    )
+        edge_ends.append(first_rows[codes])
+    edge_starts = np.tile(np.arange(n_rows), len(joining))
+    components = connected_components(edge_starts, np.concatenate(edge_ends), n_rows)
+    if np.bincount(components).max() > _MAX_GROUP_FRACTION * n_rows:
+        return dense_codes(joining[0])
+    return components
 
 
-def _repeats(keys: np.ndarray) -> int:
-    ordered = np.sort(keys)
+def _count_repeats(values: np.ndarray) -> int:
+    ordered = np.sort(values)
     return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
-
-
-def boilerplate_hashes(keys: np.ndarray) -> np.ndarray:
-    """Of texts' keys, those so much commoner than the others that new rows will have them too."""
-    distinct, copies = np.unique(keys, return_counts=True)
-    usual = np.median(copies[distinct != 0]) if distinct.any() else 1
-    return distinct[(copies >= STOCK_COPIES * usual) | (distinct == 0)]

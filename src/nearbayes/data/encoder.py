@@ -12,8 +12,8 @@ from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.threads import map_chunks
 from nearbayes.data.factors import chunk_rows, recode
+from nearbayes.data.hashing import hash_numbers
 from nearbayes.data.records import plain_record
-from nearbayes.data.row_keys import number_sums
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import SPARSE_NAME, Column, ColumnKind, LeftOut, Schema, sorted_levels
 from nearbayes.data.sources import open_source, source_for, wrong_width
@@ -63,7 +63,7 @@ def partial_fit_encode(X: Any, schema: Schema, threads: int = 1) -> tuple[Schema
     source = source_for(X, schema)
     of_numbers, of_categories, of_bags = _positions(source, schema)
     numbers, bags = _numbers(source, of_numbers, schema), _bags(source, of_bags, schema)
-    sums, infinite = number_sums(numbers, schema, threads)
+    sums, infinite = hash_numbers(numbers, schema, threads)
     if infinite:
         raise _infinity(numbers, schema)
     if not schema.category_columns:

@@ -1,35 +1,41 @@
-"""Folds that keep each group on one side, or the future apart from the past.
+"""Cross-validation folds: those that evaluate a model (outer), and those within it (inner).
 
-They serve the splits that evaluate a model, and those within it.
+`deal_folds` is the one dealer. It covers scikit-learn's `StratifiedKFold`, `StratifiedGroupKFold`,
+`TimeSeriesSplit` and `train_test_split`, but shuffles by hashes of the rows' content, so that the
+order of the rows does not matter.
 """
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from nearbayes.core.codes import dense_codes
 from nearbayes.core.hashing import hash_groups, hash_integers
-from nearbayes.data.duplicates import boilerplate_hashes, merge_groups, ungroup_except
+from nearbayes.data.duplicates import duplicate_text_groups, merge_groups
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import Rows
+from nearbayes.data.sampling import shuffle_by_content
 
 NEVER_TESTED = -1
-FOLDS = 5
-# Enough to settle a few numbers. Events are the rows outside the commonest class.
-HELD_OUT_ROWS, HELD_OUT_EVENTS = 4000, 300
+N_INNER_FOLDS = 5
+# Enough to tune a few numbers on. Events are the rows outside the largest stratum.
+MIN_VALIDATION_ROWS = 4000
+MIN_VALIDATION_EVENTS = 300
+_MIN_EVENT_RATE = 0.01
 
 
 @dataclass(frozen=True)
 class Folds:
-    folds: np.ndarray  # for each row, the one that tests it, or NEVER_TESTED
-    periods: np.ndarray | None = None  # with times: a fold trains on those before its own number
-    groups: np.ndarray | None = None  # with times too: those tested are kept out of training
+    folds: np.ndarray  # for each row, the fold that tests it, or NEVER_TESTED
+    periods: np.ndarray | None = None  # with times: fold i trains on the periods before i
+    groups: np.ndarray | None = None  # with times too: a tested group is kept out of training
 
     def __len__(self) -> int:
         return int(self.folds.max()) + 1
 
     def masks(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
-        """The rows to train on, and those to test."""
+        """The rows to train on, and the rows to test on."""
         tested = self.folds == fold
         training = ~tested if self.periods is None else self.periods < fold
         if self.groups is not None:
@@ -37,94 +43,170 @@ class Folds:
         return training, tested
 
     def usable(self) -> Iterator[int]:
-        """The folds that have rows on both sides."""
-        return (fold for fold in range(len(self)) if all(side.any() for side in self.masks(fold)))
+        """The folds that have both training and test rows."""
+        for fold in range(len(self)):
+            training, tested = self.masks(fold)
+            if training.any() and tested.any():
+                yield fold
 
 
-def deal_structured(
-    keys: np.ndarray,
-    labels: np.ndarray,
-    groups: np.ndarray | None,
-    times: np.ndarray | None,
-    n_folds: int,
+def deal_folds(
+    hashes: np.ndarray | None,
+    strata: np.ndarray,
+    groups: np.ndarray | None = None,
+    times: np.ndarray | None = None,
+    n_folds: int = N_INNER_FOLDS,
     holdout: float | None = None,
+    *,
+    contiguous: bool = False,
 ) -> Folds:
-    """`keys` are random, but fixed by what the rows hold. There may be fewer folds than asked."""
+    """Stratified folds or, given `holdout`, one fold that tests that fraction of the rows.
+
+    `hashes` are pseudo-random, and shuffle the rows. None leaves the rows in their order, which
+    groups and times do not allow. A group stays within one fold. With times, each fold tests one
+    period and trains on the earlier ones. Few groups or times may give fewer folds than asked for.
+
+    Independent rows are dealt out in turn, and those with equal hashes stay together. If
+    `contiguous`, or unshuffled, a fold instead gets one run of each stratum, as in scikit-learn.
+    """
+    if groups is None and times is None:
+        if holdout is not None:
+            return Folds(_hold_out_rows(hashes, strata, holdout))
+        if hashes is None or contiguous:
+            return Folds(_cut_into_runs(hashes, strata, n_folds))
+        return Folds(_row_turns(hashes, strata) % n_folds)
+
+    if hashes is None:
+        raise ValueError("Folds by group or by time need hashes.")
     if groups is not None:
-        groups = np.unique(groups, return_inverse=True)[1]
-        places = _dealing_order(keys, labels, groups)
+        groups = dense_codes(groups)
+        turns = _group_turns(hashes, strata, groups)
     if times is None:
         if holdout is None:
-            return Folds(places % n_folds)
-        tested = np.floor((places + 1) * holdout + 0.5) > np.floor(places * holdout + 0.5)
+            return Folds(turns % n_folds)
+        tested = np.floor((turns + 1) * holdout + 0.5) > np.floor(turns * holdout + 0.5)
         return Folds(np.where(tested, 0, NEVER_TESTED))
-    periods = _periods(
-        times, np.arange(1, n_folds + 1) / (n_folds + 1) if holdout is None else 1 - holdout
-    )
+
+    if holdout is None:
+        periods = _periods(times, np.arange(1, n_folds + 1) / (n_folds + 1))
+    else:
+        periods = _periods(times, np.array([1 - holdout]))
     if groups is None:
         return Folds(periods, periods)
-    # Where subjects stay throughout, testing them all would leave none to train on.
-    return Folds(np.where(places % 2 == periods % 2, periods, NEVER_TESTED), periods, groups)
+    # Each period tests half the groups. If subjects stay throughout, testing all of them would
+    # leave none to train on.
+    return Folds(np.where(turns % 2 == periods % 2, periods, NEVER_TESTED), periods, groups)
 
 
-def _dealing_order(keys: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Each row's group's turn. Groups go by their rarest class, so that each fold has some."""
-    class_keys, sizes = hash_groups(keys, labels), np.bincount(labels)[labels]
-    group_keys = hash_integers(hash_groups(keys, groups))
-    by_rarity = np.lexsort((class_keys, sizes, groups))
-    rarest = by_rarity[np.unique(groups[by_rarity], return_index=True)[1]]
-    order = np.lexsort((group_keys[rarest], class_keys[rarest], sizes[rarest]))
-    return np.argsort(order)[groups]
+def all_folds(
+    examples: Examples, n_folds: int = N_INNER_FOLDS, seed: int = 0
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The training and validation positions of every fold, each in a shuffled order.
 
-
-def _periods(times: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
-    """From -1, changing at the moment nearest each share of the rows. Equal times stay together."""
-    moments, counts = np.unique(times, return_counts=True)
-    if len(moments) < 2:
-        return np.full(len(times), NEVER_TESTED)
-    before = counts.cumsum()[:-1] / len(times)
-    nearest = ((before[1:] + before[:-1]) / 2).searchsorted(np.atleast_1d(shares))
-    return np.unique(moments[1:][nearest]).searchsorted(times, "right") - 1
+    Every row is validated once, unless the rows have times, or are too few to split.
+    """
+    order, hashes = shuffle_by_content(examples, seed)
+    folds = _deal_examples(examples[order], hashes, n_folds)
+    masks = map(folds.masks, folds.usable())
+    return [(order[training], order[validation]) for training, validation in masks]
 
 
 def inner_folds(
-    examples: Examples, keys: np.ndarray, times_enough: int = 1
+    examples: Examples, hashes: np.ndarray, times_enough: int = 1
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The training and held-out positions of folds, until enough are held out.
+    """The training and validation positions of just enough folds to tune a model on.
 
-    Each has its share of every class, and obeys the groups and times. The latest come first.
+    A small table gives all its folds, and a large one a single fold. With times, the latest fold
+    comes first. `times_enough` multiplies the number of validation rows that is wanted.
     """
-    if examples.times is not None and not np.ptp(examples.times):
-        examples = replace(
-            examples, times=None
-        )  # A first period has no past, nor a future to leak.
-    if examples.times is None and examples.rows.bags:
-        texts = _repeated_texts(examples.rows)
-        groups = examples.groups if texts is None else merge_groups(examples.groups, texts)
-        examples = replace(examples, groups=groups)
-    labels = examples.labels
-    uncommon = max(1 - np.bincount(labels).max() / len(keys), 0.01)
-    wanted = times_enough * max(HELD_OUT_ROWS, int(HELD_OUT_EVENTS / uncommon))
-    n_folds = max(FOLDS, len(keys) // wanted)
-    if examples.independent:
-        order = np.lexsort((keys, hash_groups(keys, labels)))
-        dealt = np.empty(len(keys), np.intp)
-        dealt[order] = np.cumsum(np.r_[False, keys[order][1:] != keys[order][:-1]])
-        split = Folds(dealt % n_folds)
+    strata = examples.strata
+    n_rows = len(hashes)
+    event_rate = max(1 - np.bincount(strata).max() / n_rows, _MIN_EVENT_RATE)
+    n_wanted = times_enough * max(MIN_VALIDATION_ROWS, int(MIN_VALIDATION_EVENTS / event_rate))
+    folds = _deal_examples(examples, hashes, max(N_INNER_FOLDS, n_rows // n_wanted))
+
+    fold_numbers = list(range(len(folds)))
+    if folds.periods is not None:
+        fold_numbers.reverse()
+    n_used = min(N_INNER_FOLDS, math.ceil(n_wanted * N_INNER_FOLDS / n_rows))
+    for fold in fold_numbers[:n_used]:
+        training, tested = folds.masks(fold)
+        # A row whose whole stratum is held out with it says nothing about the model.
+        validation = np.flatnonzero(tested & np.isin(strata, strata[training]))
+        if len(validation):
+            yield np.flatnonzero(training), validation
+
+
+def _deal_examples(examples: Examples, hashes: np.ndarray, n_folds: int) -> Folds:
+    """Folds that obey the groups and times, and keep duplicate texts together."""
+    times = examples.times
+    if times is not None and not np.ptp(times):
+        times = None  # A single period has no past to train on, and no future to leak.
+    groups = examples.groups
+    if times is None and examples.rows.bags:
+        text_groups = duplicate_text_groups(examples.rows)
+        if text_groups is not None:
+            groups = merge_groups(groups, text_groups)
+    return deal_folds(hashes, examples.strata, groups, times, n_folds)
+
+
+def _row_turns(hashes: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """Each row's turn to be dealt, stratum by stratum. Rows with equal hashes share a turn."""
+    # Strata are ordered by their hashes, since their codes depend on spelling.
+    order = np.lexsort((hashes, hash_groups(hashes, strata)))
+    ordered = hashes[order]
+    turns = np.empty(len(hashes), np.intp)
+    turns[order] = np.cumsum(np.r_[False, ordered[1:] != ordered[:-1]])
+    return turns
+
+
+def _group_turns(hashes: np.ndarray, strata: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each row, its group's turn. Groups go by their rarest stratum, so each fold has some."""
+    stratum_hashes = hash_groups(hashes, strata)
+    stratum_sizes = np.bincount(strata)[strata]
+    group_hashes = hash_integers(hash_groups(hashes, groups))
+    by_rarity = np.lexsort((stratum_hashes, stratum_sizes, groups))
+    _, group_starts = np.unique(groups[by_rarity], return_index=True)
+    rarest = by_rarity[group_starts]  # one row of each group
+    order = np.lexsort((group_hashes[rarest], stratum_hashes[rarest], stratum_sizes[rarest]))
+    return np.argsort(order)[groups]
+
+
+def _by_stratum(hashes: np.ndarray | None, strata: np.ndarray) -> np.ndarray:
+    return np.argsort(strata, kind="stable") if hashes is None else np.lexsort((hashes, strata))
+
+
+def _cut_into_runs(hashes: np.ndarray | None, strata: np.ndarray, n_folds: int) -> np.ndarray:
+    order = _by_stratum(hashes, strata)
+    # Dealing gives each fold its part of each stratum, and sorting makes those parts consecutive.
+    dealt = np.arange(len(strata)) % n_folds
+    folds = np.empty(len(strata), np.min_scalar_type(-n_folds))
+    folds[order] = dealt[np.lexsort((dealt, strata[order]))]
+    return folds
+
+
+def _hold_out_rows(hashes: np.ndarray | None, strata: np.ndarray, fraction: float) -> np.ndarray:
+    """A stratified sample is tested or, if the rows are not shuffled, the first ones are."""
+    n_rows = len(strata)
+    n_tested = int(fraction * n_rows)
+    folds = np.full(n_rows, NEVER_TESTED, np.int8)
+    if hashes is None:
+        folds[:n_tested] = 0
     else:
-        split = deal_structured(keys, labels, examples.groups, examples.times, n_folds)
-    turns = range(len(split))[:: 1 if examples.times is None else -1]
-    for fold in turns[: min(FOLDS, -(-wanted * FOLDS // len(keys)))]:
-        training, tested = split.masks(fold)
-        # A row whose whole class is held out with it says nothing about the model.
-        if len(held_out := np.flatnonzero(tested & np.isin(labels, labels[training]))):
-            yield np.flatnonzero(training), held_out
+        evenly_spaced = (2 * np.arange(n_tested) + 1) * n_rows // (2 * n_tested)
+        folds[_by_stratum(hashes, strata)[evenly_spaced]] = 0
+    return folds
 
 
-def _repeated_texts(rows: Rows) -> np.ndarray | None:
-    """As groups, since a text whose copy or near copy was learned would flatter the model."""
-    from nearbayes.text.near_copies import text_keys
+def _periods(times: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+    """Each row's period, from -1. One starts at the time nearest each fraction of the rows.
 
-    keys = text_keys(rows.bags)
-    groups = np.unique(keys, return_inverse=True)[1]
-    return merge_groups(ungroup_except(groups, ~np.isin(keys, boilerplate_hashes(keys))))
+    Equal times stay together.
+    """
+    distinct, counts = np.unique(times, return_counts=True)
+    if len(distinct) < 2:
+        return np.full(len(times), NEVER_TESTED)
+    fractions_before = counts.cumsum()[:-1] / len(times)
+    midpoints = (fractions_before[1:] + fractions_before[:-1]) / 2
+    starts = np.unique(distinct[1:][midpoints.searchsorted(fractions)])
+    return starts.searchsorted(times, "right") - 1

@@ -1,7 +1,11 @@
-"""Keys that stand for what rows hold, so that samples and folds need not go by where they stand.
+"""Two 64-bit hashes of a row's content, so that samples and folds need not go by row order.
 
-Keys by value can be made a batch at a time. Keys by rank need the whole table, and in return
-ignore units and spelling.
+The value hash can be computed one batch at a time, and is cheap enough for every `fit` to pay
+for. It is a multilinear hash: the sum, modulo 2**64, of each cell's bits times a pseudo-random odd
+multiplier of its column, mixed by SplitMix64.
+
+The rank hash needs the whole table. In return it does not depend on the columns' names, order or
+units, or on how levels and classes are spelled.
 """
 
 from collections.abc import Iterable
@@ -10,36 +14,90 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from nearbayes.core.codes import UNSEEN
+from nearbayes import kernels
+from nearbayes.core.codes import UNSEEN, dense_codes
 from nearbayes.core.hashing import hash_groups, hash_integers, hash_string
+from nearbayes.core.messages import say
+from nearbayes.core.threads import map_chunks
 from nearbayes.data.rows import Rows
+from nearbayes.data.schema import Schema
 
-_CELLS_AT_ONCE = 1 << 15
+_NUMPY_SECONDS_PER_CELL = 5e-9
+_KERNEL_CHUNK_CELLS = 1 << 21
+_NUMPY_CHUNK_CELLS = 1 << 15  # so that the temporary arrays stay in the cache
 
 
-def value_keys(cells: np.ndarray, salts: np.ndarray) -> np.ndarray:
-    """For each row of numbers. A salt for each column tells the columns apart."""
-    keys = np.empty(len(cells), np.uint64)
-    size = _CELLS_AT_ONCE // (len(salts) + 1) + 1
-    for start in range(0, len(cells), size):
-        # Every blank gets the same bits, and so do 0.0 and -0.0.
-        bits = (np.fmin(cells[start : start + size], np.inf) + 0.0).view(np.uint64)
-        keys[start : start + size] = hash_integers(bits ^ salts).sum(axis=1)
-    return keys
+def value_hashes(
+    rows: Rows,
+    target_codes: np.ndarray | None = None,
+    *,
+    schema: Schema | None = None,
+    threads: int = 1,
+) -> np.ndarray:
+    """(n_rows,) uint64, which rows share if they are equal in every cell and in `target_codes`.
+
+    With a schema, a column's multiplier comes from its name, so column order does not matter, and
+    the encoder's pass over the numbers is reused. Without one, it comes from the column's position.
+    """
+    n_numbers = rows.numbers.shape[1]
+    if schema is None:
+        multipliers = hash_integers(np.arange(rows.n_dense)) | np.uint64(1)
+        sums = None
+    else:
+        multipliers = _multipliers(column.name for column in schema.dense_columns)
+        sums = rows.number_hashes
+    if sums is None:
+        sums, _ = _number_sums(rows.numbers, multipliers[:n_numbers], threads)
+    if rows.bags:
+        sums = sums + bag_hashes(rows)
+    if target_codes is not None:
+        sums = sums + hash_integers(~target_codes.astype(np.int64))
+
+    code_multipliers = multipliers[n_numbers:]
+    hashes = np.empty(len(rows), np.uint64)
+    backend = kernels.choose_backend(_NUMPY_SECONDS_PER_CELL * (rows.codes.size + len(rows)))
+
+    def finish(chunk: slice) -> None:
+        _finish_hashes(backend, sums[chunk], rows.codes[chunk], code_multipliers, hashes[chunk])
+
+    chunk_size = _chunk_size(backend, len(code_multipliers) + 1)
+    map_chunks(finish, len(rows), chunk_size, threads, say("Sampling"))
+    return hashes
 
 
 def frame_hashes(frame: pl.DataFrame) -> np.ndarray:
-    """`value_keys` that are the same in any column order and library version."""
-    keys = np.zeros(frame.height, np.uint64)
-    for column in frame:
-        salt = np.array([hash_string(column.name)], np.uint64)
+    """The value hash of rows that are not encoded yet. Column order does not matter.
+
+    A string counts by its own hash, where an encoded row has the code of its level.
+    """
+    sums = np.zeros(frame.height, np.uint64)
+    for column, multiplier in zip(frame, _multipliers(frame.columns), strict=True):
         if column.dtype == pl.String:
-            values = (texts := column.fill_null("")).unique()
-            known = pl.Series(map(hash_string, values), dtype=pl.UInt64)
-            keys += hash_integers(texts.replace_strict(values, known).to_numpy() ^ salt)
+            strings = column.fill_null("")
+            distinct = strings.unique()
+            hashes = pl.Series(map(hash_string, distinct), dtype=pl.UInt64)
+            bits = strings.replace_strict(distinct, hashes).to_numpy()
         else:
-            keys += value_keys(column.to_physical().cast(pl.Float64).to_numpy()[:, None], salt)
-    return keys
+            bits = _folded_bits(column.to_physical().cast(pl.Float64).to_numpy())
+        sums += bits * multiplier
+    return hash_integers(sums)
+
+
+def hash_numbers(numbers: np.ndarray, schema: Schema, threads: int) -> tuple[np.ndarray, bool]:
+    """The number columns' part of each row's value hash, and whether any number is infinite.
+
+    Reading the numbers is nearly all the cost of both, so the encoder does them in one pass.
+    """
+    multipliers = _multipliers(column.name for column in schema.number_columns)
+    return _number_sums(numbers, multipliers, threads)
+
+
+def bag_hashes(rows: Rows) -> np.ndarray:
+    """A hash of each row's bags of words, in any column order. It is 0 if all are blank."""
+    sums = np.zeros(len(rows), np.uint64)
+    for bag in rows.bags:
+        sums += bag.keys
+    return sums
 
 
 class RankedColumn(NamedTuple):
@@ -50,41 +108,92 @@ class RankedColumn(NamedTuple):
 
     @classmethod
     def of(cls, cells: np.ndarray, ordered: bool) -> "RankedColumn":
-        return cls(np.unique(cells, return_inverse=True)[1], ordered)
+        return cls(dense_codes(cells), ordered)
 
 
-def hash_ranked_columns(columns: Iterable[RankedColumn], labels: np.ndarray) -> np.ndarray:
-    """Rows share one if they are copies, or if only column order or spelling tells them apart.
-
-    `columns` is iterated twice.
-    """
-    # A level, class or column cannot go by name or position, so each goes by a sum over its rows.
-    outlines = np.zeros(len(labels), np.uint64)
-    for codes, ordered in columns:
-        outlines += hash_integers(codes if ordered else ~np.bincount(codes)[codes])
-    outlines = hash_integers(outlines)
-    keys = hash_groups(outlines, labels)
-    outlines = hash_integers(outlines + keys)
-    for codes, ordered in columns:
-        cells = hash_integers(codes) if ordered else hash_groups(outlines, codes)
-        keys += hash_integers(cells + hash_integers(cells + outlines).sum())
-    return keys
-
-
-def rank_hashes(rows: Rows, labels: np.ndarray) -> np.ndarray:
+def rank_hashes(rows: Rows, strata: np.ndarray) -> np.ndarray:
+    """(n_rows,) uint64, which do not depend on names, column order, units or spelling."""
     numbers = [RankedColumn.of(cells, ordered=True) for cells in rows.numbers.T]
-    levels = [RankedColumn(codes - UNSEEN, ordered=False) for codes in rows.codes.T]
-    return hash_ranked_columns(numbers + levels, labels) + bag_hashes(rows)
+    categories = [RankedColumn(codes - UNSEEN, ordered=False) for codes in rows.codes.T]
+    return hash_ranked_columns(numbers + categories, strata) + bag_hashes(rows)
 
 
-def copy_keys(rows: Rows, labels: np.ndarray) -> np.ndarray:
-    """Rows share one only if they are equal in every cell and the label."""
-    keys = hash_integers(labels)
-    for cells in (rows.numbers, rows.codes):
-        keys = hash_integers(keys + value_keys(cells, hash_integers(np.arange(cells.shape[1]))))
-    return keys + bag_hashes(rows)
+def hash_ranked_columns(columns: Iterable[RankedColumn], strata: np.ndarray) -> np.ndarray:
+    """The rank hash, by colour refinement (as in the Weisfeiler-Lehman graph hash).
+
+    A level, a stratum or a column may not be known by its name or position, so each is known by
+    the sum of the coarse hashes of its rows. Rows share a hash if they are duplicates, or if only
+    column order or spelling tells them apart. `columns` is iterated twice.
+    """
+    # The coarse hash knows a number by its rank, and a level only by its frequency.
+    coarse = np.zeros(len(strata), np.uint64)
+    for codes, ordered in columns:
+        coarse += hash_integers(codes if ordered else ~np.bincount(codes)[codes])
+    coarse = hash_integers(coarse)
+    hashes = hash_groups(coarse, strata)
+    coarse = hash_integers(coarse + hashes)
+
+    for codes, ordered in columns:
+        cell_hashes = hash_integers(codes) if ordered else hash_groups(coarse, codes)
+        column_hash = hash_integers(cell_hashes + coarse).sum()
+        hashes += hash_integers(cell_hashes + column_hash)
+    return hashes
 
 
-def bag_hashes(rows: Rows) -> np.ndarray:
-    """By a row's texts alone, in any column order. It is 0 for a row that has none."""
-    return sum((bag.keys for bag in rows.bags), np.zeros(len(rows), np.uint64))
+def _multipliers(names: Iterable[str]) -> np.ndarray:
+    return np.array([hash_string(name) | 1 for name in names], np.uint64)
+
+
+def _chunk_size(backend: kernels.Backend, n_columns: int) -> int:
+    n_cells = _KERNEL_CHUNK_CELLS if backend.compiled else _NUMPY_CHUNK_CELLS
+    return n_cells // n_columns + 1
+
+
+def _number_sums(
+    numbers: np.ndarray, multipliers: np.ndarray, threads: int
+) -> tuple[np.ndarray, bool]:
+    sums = np.zeros(len(numbers), np.uint64)
+    if not numbers.size:
+        return sums, False
+    backend = kernels.choose_backend(_NUMPY_SECONDS_PER_CELL * numbers.size)
+
+    def add_up(chunk: slice) -> bool:
+        return _sum_numbers(backend, kernels.as_input(numbers[chunk]), multipliers, sums[chunk])
+
+    chunk_size = _chunk_size(backend, len(multipliers))
+    has_infinity = any(map_chunks(add_up, len(numbers), chunk_size, threads, say("Checking")))
+    return sums, has_infinity
+
+
+def _folded_bits(numbers: np.ndarray) -> np.ndarray:
+    """The bits of each float64, with the high ones folded onto the low ones. It is one to one.
+
+    A product modulo 2**64 only carries upwards. Small whole numbers differ in their top bits
+    alone, so without the fold their sums would often collide.
+    """
+    canonical = np.fmin(numbers, np.inf)  # Every NaN gets the same bits,
+    canonical += 0.0  # and so do 0.0 and -0.0.
+    bits = canonical.view(np.uint64)
+    folded = bits >> np.uint64(32)
+    folded ^= bits
+    bits >>= np.uint64(52)
+    folded ^= bits
+    return folded
+
+
+@kernels.dispatch("hashing.sum_numbers")
+def _sum_numbers(numbers: np.ndarray, multipliers: np.ndarray, sums: np.ndarray) -> bool:
+    np.matmul(_folded_bits(numbers), multipliers, out=sums)
+    return bool(np.isinf(numbers).any())
+
+
+@kernels.dispatch("hashing.finish_hashes")
+def _finish_hashes(
+    sums: np.ndarray, codes: np.ndarray, multipliers: np.ndarray, hashes: np.ndarray
+) -> None:
+    hashes[:] = hash_integers(sums + codes.astype(np.uint64) @ multipliers)
+
+
+def row_keys(rows: Rows, schema: Schema, threads: int = 1) -> np.ndarray:
+    """The old spelling of `value_hashes(rows, schema=schema)`."""
+    return value_hashes(rows, schema=schema, threads=threads)

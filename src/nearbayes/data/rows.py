@@ -173,6 +173,10 @@ class Rows:
         return self.blocks[0].values
 
     @property
+    def number_hashes(self) -> np.ndarray | None:
+        return self.blocks[0].sums
+
+    @property
     def codes(self) -> np.ndarray:
         return self.blocks[1].codes
 

@@ -1,52 +1,194 @@
-"""Samples and folds chosen by what the rows hold, never by where they stand."""
+"""Shuffles and samples that go by the content of rows, and never by their order.
+
+Every sample here is a bottom-k sample: each item has a pseudo-random priority, made from a hash of
+its content, and the sample is all the items whose priority is at most a cutoff. So the samples of
+two parts of a table merge into the sample of the whole, and a smaller sample lies within a larger.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 
 import numpy as np
+import polars as pl
 
+from nearbayes.core.codes import dense_codes
 from nearbayes.core.hashing import hash_groups, hash_integers, occurrence_numbers
 from nearbayes.data.examples import Examples
-from nearbayes.data.hashing import bag_hashes, copy_keys, rank_hashes
+from nearbayes.data.hashing import bag_hashes, rank_hashes, value_hashes
+
+Items = TypeVar("Items")
+
+MAX_PRIORITY = 2**64 - 1
+_GOLDEN_RATIO_STEP = np.uint64(0x9E3779B97F4A7C15)  # 2**64 divided by the golden ratio
+
+
+def sampling_priorities(hashes: np.ndarray) -> np.ndarray:
+    """A uniform uint64 for each row, given a hash of its content.
+
+    Duplicates get evenly spread priorities (a Weyl sequence), so a sample has its fair part of
+    them. Otherwise a table of few distinct rows would lose some of those altogether.
+    """
+    return hash_integers(hashes) + occurrence_numbers(hashes) * _GOLDEN_RATIO_STEP
+
+
+def in_sample(hashes: np.ndarray, fraction: float | np.ndarray) -> np.ndarray:
+    """A mask of about this fraction of the rows. Each row may have a fraction of its own."""
+    return sampling_priorities(hashes) <= fraction * 2.0**64
+
+
+def bottom_k(hashes: np.ndarray, size: int, draw: int = 0) -> np.ndarray:
+    """The positions of about `size` rows, by rising priority. Each `draw` is independent.
+
+    Rows with equal hashes stay together, up to twice the size.
+    """
+    priorities = hash_integers(hashes + np.uint64(draw))
+    chosen = np.flatnonzero(priorities <= _kth_smallest(priorities, min(size, len(hashes))))
+    return chosen[np.argsort(priorities[chosen], kind="stable")][: 2 * size]
+
+
+def bottom_k_cutoff(priorities: np.ndarray, k: int, cutoff: int = MAX_PRIORITY) -> int:
+    """The k-th smallest distinct priority, or `cutoff` if no more than k are at or below that."""
+    # Sorting all of them can take longer than fitting does, so first try the likely few.
+    fraction = 1.1 * k / max(len(priorities), 1)
+    while True:
+        limit = min(int(fraction * MAX_PRIORITY), cutoff)
+        candidates = np.sort(priorities[priorities <= np.uint64(limit)])
+        distinct = candidates[_starts_of_runs(candidates)]
+        if len(distinct) > k:
+            return int(distinct[k - 1])
+        if limit == cutoff:
+            return cutoff
+        fraction *= max(1.5, 1.2 * k / max(len(distinct), 1))
+
+
+@dataclass(frozen=True, eq=False)
+class BottomKSample(Generic[Items]):
+    """A sample of bounded size that merges. The order of the merges does not affect its members.
+
+    The items are an array, a polars frame or series, or anything with `[positions]` and a static
+    `joined(parts)`, such as `Examples`. They stay in the order in which they came.
+    """
+
+    items: Items
+    priorities: np.ndarray
+    sizes: np.ndarray  # of each item, in the unit of `max_size`
+    cutoff: int  # Every item seen so far whose priority is at most this is in the sample.
+    max_items: int | None
+    max_size: float
+    distinct: bool  # whether items of equal priority are one item, which is kept once
+
+    @classmethod
+    def of(
+        cls,
+        items: Items,
+        priorities: np.ndarray,
+        *,
+        fraction: float = 1.0,
+        max_items: int | None = None,
+        sizes: np.ndarray | None = None,
+        max_size: float = math.inf,
+        distinct: bool = False,
+    ) -> "BottomKSample[Items]":
+        """The largest sample that is within all the limits given."""
+        if sizes is None:
+            sizes = np.zeros(len(priorities), np.int64)
+        cutoff = min(int(fraction * 2.0**64), MAX_PRIORITY)
+        return cls(items, priorities, sizes, cutoff, max_items, max_size, distinct)._trimmed()
+
+    @property
+    def fraction(self) -> float:
+        """The probability that any one item is in the sample. It is 1 if none was left out."""
+        return (self.cutoff + 1) / 2.0**64
+
+    def merged(self, other: "BottomKSample[Items]") -> "BottomKSample[Items]":
+        both = replace(
+            self,
+            items=_concatenate(self.items, other.items),
+            priorities=np.append(self.priorities, other.priorities),
+            sizes=np.append(self.sizes, other.sizes),
+            cutoff=min(self.cutoff, other.cutoff),
+        )
+        return both._trimmed()
+
+    def _trimmed(self) -> "BottomKSample[Items]":
+        cutoff = self.cutoff
+        if self.max_items is not None:
+            cutoff = bottom_k_cutoff(self.priorities, self.max_items + 1, cutoff)
+        kept = np.flatnonzero(self.priorities <= np.uint64(cutoff))
+        kept = kept[np.argsort(self.priorities[kept], kind="stable")]
+        if self.distinct:
+            kept = kept[_starts_of_runs(self.priorities[kept])]
+
+        n_fitting = int(self.sizes[kept].cumsum().searchsorted(self.max_size, "right"))
+        if self.max_items is not None:
+            n_fitting = min(n_fitting, self.max_items)
+        if n_fitting < len(kept):
+            # Just below the first item that does not fit, so that no merge can pass over it.
+            cutoff = max(int(self.priorities[kept[n_fitting]]) - 1, 0)
+            kept = kept[self.priorities[kept] <= np.uint64(cutoff)]
+
+        if len(kept) == len(self.priorities):
+            return replace(self, cutoff=cutoff)
+        kept.sort()
+        items: Any = self.items
+        return replace(
+            self,
+            items=items[kept],
+            priorities=self.priorities[kept],
+            sizes=self.sizes[kept],
+            cutoff=cutoff,
+        )
 
 
 def shuffle_by_content(examples: Examples, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """An order for the rows, and a pseudo-random key for each row in that order.
+    """A pseudo-random order for the rows, and the hash of each row in that order, rising.
 
-    Keys ignore row order, column order, units and spelling. Rows share a key only if nothing else
-    tells them apart, as in a perfectly symmetric table; samples and folds keep those together.
+    Neither depends on row order, column order, units or spelling. Rows share a hash only if nothing
+    else tells them apart, as in a perfectly symmetric table. Samples and folds keep those together.
     """
-    rows, labels = examples.rows, examples.labels
+    rows = examples.rows
     if rows.bags and rows.n_dense:
-        # Texts only tell equal rows apart, so one that says nothing leaves the model as it was.
+        # Texts only break ties, so a text column that is of no use leaves the model as it was.
         by_text = np.argsort(bag_hashes(rows), kind="stable")
-        order, keys = shuffle_by_content(examples.without_bags[by_text], seed)
-        return by_text[order], keys
-    keys = rank_hashes(rows, labels)
-    copies = copy_keys(rows, labels)
+        order, hashes = shuffle_by_content(examples.without_bags[by_text], seed)
+        return by_text[order], hashes
+
+    target_codes = examples.target_codes
+    hashes = rank_hashes(rows, examples.strata)
+    exact_hashes = value_hashes(rows, target_codes)
     for salt, values in enumerate((examples.weights, examples.times)):
         if values is not None:
-            ranks = hash_integers(2 * np.unique(values, return_inverse=True)[1] + salt)
-            keys, copies = hash_integers(keys + ranks), hash_integers(copies + ranks)
-    if (groups := examples.groups) is not None:
-        keys, copies = (
-            keys + hash_groups(hash_integers(keys), groups),
-            copies + hash_integers(groups),
-        )
-    keys = hash_integers(
-        keys + hash_integers(hash_integers(occurrence_numbers(copies)) + np.uint64(seed))
-    )
-    order = np.argsort(keys)
-    if not np.diff(keys[order]).all():
-        order = np.lexsort((*rows.columns(), labels, keys))
-    return order, keys[order]
+            ranks = hash_integers(2 * dense_codes(values) + salt)
+            hashes = hash_integers(hashes + ranks)
+            exact_hashes = hash_integers(exact_hashes + ranks)
+    if examples.groups is not None:
+        hashes = hashes + hash_groups(hash_integers(hashes), examples.groups)
+        exact_hashes = exact_hashes + hash_integers(examples.groups)
+
+    # Duplicates scatter, as they would in a real shuffle.
+    occurrences = hash_integers(occurrence_numbers(exact_hashes))
+    hashes = hash_integers(hashes + hash_integers(occurrences + np.uint64(seed)))
+    order = np.argsort(hashes)
+    if not np.diff(hashes[order]).all():
+        order = np.lexsort((*rows.columns(), target_codes, hashes))
+    return order, hashes[order]
 
 
-def bottom_k(keys: np.ndarray, size: int, draw: int = 0) -> np.ndarray:
-    """The positions of about `size` rows. A smaller sample of one draw starts a larger one."""
-    tickets = hash_integers(keys + np.uint64(draw))
-    last = min(size, len(keys)) - 1
-    chosen = np.flatnonzero(tickets <= np.partition(tickets, last)[last])
-    return chosen[np.argsort(tickets[chosen], kind="stable")][: 2 * size]
+def _kth_smallest(values: np.ndarray, k: int) -> np.ndarray:
+    return np.partition(values, k - 1)[k - 1]
 
 
-def in_sample(hashes: np.ndarray, fraction: float) -> np.ndarray:
-    """A mask of about this fraction of the rows, the same however they are divided."""
-    return hash_integers(hashes) <= fraction * 2.0**64
+def _starts_of_runs(ordered: np.ndarray) -> np.ndarray:
+    """A mask of the first of each run of equal values."""
+    is_start = np.ones(len(ordered), bool)
+    is_start[1:] = ordered[1:] != ordered[:-1]
+    return is_start
+
+
+def _concatenate(first: Any, second: Any) -> Any:
+    if isinstance(first, np.ndarray):
+        return np.concatenate([first, second])
+    if isinstance(first, pl.DataFrame | pl.Series):
+        return pl.concat([first, second], rechunk=False)
+    return type(first).joined([first, second])

@@ -10,7 +10,7 @@ from nearbayes.core.hashing import hash_integers, hash_string, occurrence_number
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import join_with_and
 from nearbayes.data.design import RowMetadata
-from nearbayes.data.folds import NEVER_TESTED, Folds, deal_structured
+from nearbayes.data.folds import NEVER_TESTED, Folds, deal_folds
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def split_rows(
     if not splitting.shuffle:
         raise InputError(say("--group and --time set the split themselves. Drop --no-shuffle."))
     places = _seeded(keys, splitting.seed)
-    split = deal_structured(places, labels, groups, times, splitting.folds, splitting.holdout)
+    split = deal_folds(places, labels, groups, times, splitting.folds, splitting.holdout)
     if next(split.usable(), None) is None:
         raise InputError(
             say("There are too few groups or times to test on some and train on others.")

@@ -1,40 +1,37 @@
-"""A key for each row, about as fast as memory can be read. `table.row_keys` has the twins."""
+"""The value hash of each row, about as fast as memory can be read. See `data.hashing`."""
 
 import numpy as np
 
-from nearbayes.kernels.compiler import kernel, step
+from nearbayes.kernels.compiler import kernel
 
-_BLANK_BITS = np.uint64(0x7FF0000000000000)
-_LOW, _HALF = np.uint64(0xFFFFFFFF), np.uint64(32)
-
-
-@step
-def _product(low: np.uint64, high: np.uint64, salt: np.uint64) -> np.uint64:
-    return ((low + salt) & _LOW) * ((high + (salt >> _HALF)) & _LOW)
+_INFINITY_BITS = np.uint64(0x7FF0000000000000)
 
 
 @kernel
-def sum_numbers(numbers: np.ndarray, salts: np.ndarray, sums: np.ndarray) -> bool:
-    """Also tells whether any is infinite."""
-    infinite = False
+def sum_numbers(numbers: np.ndarray, multipliers: np.ndarray, sums: np.ndarray) -> bool:
+    """Write each row's sum of terms to `sums`, and return whether any number is infinite."""
+    has_infinity = False
     for row in range(len(sums)):
         total = np.uint64(0)
         for column in range(numbers.shape[1]):
             value = numbers[row, column]
-            infinite |= abs(value) == np.inf
-            bits = np.float64(value + 0.0).view(np.uint64) if value == value else _BLANK_BITS
-            total += _product(bits, bits >> _HALF, salts[column])
+            has_infinity |= abs(value) == np.inf
+            bits = np.float64(value + 0.0).view(np.uint64) if value == value else _INFINITY_BITS
+            folded = bits ^ (bits >> np.uint64(32)) ^ (bits >> np.uint64(52))
+            total += folded * multipliers[column]
         sums[row] = total
-    return infinite
+    return has_infinity
 
 
 @kernel
-def finish_keys(sums: np.ndarray, codes: np.ndarray, salts: np.ndarray, keys: np.ndarray) -> None:
-    for row in range(len(keys)):
-        key = sums[row] + np.uint64(0x9E3779B97F4A7C15)
+def finish_hashes(
+    sums: np.ndarray, codes: np.ndarray, multipliers: np.ndarray, hashes: np.ndarray
+) -> None:
+    """Add the terms of the category codes to `sums`, and write their SplitMix64 to `hashes`."""
+    for row in range(len(hashes)):
+        total = sums[row] + np.uint64(0x9E3779B97F4A7C15)
         for column in range(codes.shape[1]):
-            code = np.uint64(np.uint32(codes[row, column]))
-            key += _product(code, code, salts[column])
-        key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        keys[row] = key ^ (key >> np.uint64(31))
+            total += np.uint64(np.int64(codes[row, column])) * multipliers[column]
+        total = (total ^ (total >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        total = (total ^ (total >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        hashes[row] = total ^ (total >> np.uint64(31))

@@ -12,7 +12,7 @@ import numpy as np
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.examples import Examples
-from nearbayes.data.hashing import copy_keys
+from nearbayes.data.hashing import value_hashes
 from nearbayes.data.rows import Rows
 from nearbayes.models.protocol import Model
 from nearbayes.models.refitting import Refit, refits
@@ -82,7 +82,7 @@ def _common_rows(examples: Examples) -> np.ndarray:
 
 
 def _cell_keys(rows: Rows) -> np.ndarray:
-    return copy_keys(rows, np.zeros(len(rows), np.int32))
+    return value_hashes(rows, np.zeros(len(rows), np.int32))
 
 
 def _rounded(model: Model, rows: Rows, threads: int) -> np.ndarray:

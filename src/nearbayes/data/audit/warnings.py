@@ -11,7 +11,7 @@ from nearbayes.cells.matching import level_key
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data.audit.screening import cells_by_column
-from nearbayes.data.hashing import copy_keys
+from nearbayes.data.hashing import value_hashes
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column, Schema
 
@@ -120,7 +120,7 @@ def repeated_rows(rows: Rows, labels: np.ndarray) -> int:
         _, which, counts = np.unique(sums, return_inverse=True, return_counts=True)
         if 2 * len(alike := np.flatnonzero(counts[which] > 1)) < len(rows):
             rows, labels = rows[alike], labels[alike]
-    hashes = np.sort(copy_keys(rows, labels))
+    hashes = np.sort(value_hashes(rows, labels))
     return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
 
 

@@ -13,7 +13,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.runner import Result, Runner
 from nearbayes.core.state import State, checked_counts, require
 from nearbayes.data.examples import Examples
-from nearbayes.data.hashing import copy_keys
+from nearbayes.data.hashing import value_hashes
 from nearbayes.data.rows import Rows, Shape
 from nearbayes.data.sampling import in_sample
 from nearbayes.models.decision import DecisionRule
@@ -95,7 +95,7 @@ class ShardedKNN(NeighborVote):
 
         def pick(part: Examples) -> list[Examples]:
             # By content, as row order must not choose k. Copies are numbered, to be drawn singly.
-            keys = copy_keys(part.rows, part.labels)
+            keys = value_hashes(part.rows, part.labels)
             return [part[in_sample(keys + hash_integers(occurrence_numbers(keys)), share)]]
 
         if self.choice:

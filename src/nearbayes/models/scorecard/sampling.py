@@ -10,7 +10,7 @@ from nearbayes.core.errors import notify
 from nearbayes.core.hashing import hash_integers, occurrence_numbers
 from nearbayes.core.messages import say
 from nearbayes.data.examples import Examples
-from nearbayes.data.hashing import copy_keys
+from nearbayes.data.hashing import value_hashes
 from nearbayes.data.summary.table import TableSummary
 from nearbayes.models.protocol import Stream
 
@@ -68,7 +68,7 @@ def _drawn(part: Examples, shares: np.ndarray) -> Examples:
     if shares.min() == 1:
         return part
     # Copies of a row take turns, or a table of few distinct rows would lose some altogether.
-    keys, share = copy_keys(part.rows, part.labels), shares[part.labels]
+    keys, share = value_hashes(part.rows, part.labels), shares[part.labels]
     kept = (hash_integers(keys) / 2.0**64 + occurrence_numbers(keys) * share) % 1 < share
     drawn = replace(part, weights=(1 if part.weights is None else part.weights) / share)[kept]
     return Examples.joined([drawn])  # It lets go of the other rows' texts.

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nearbayes.data.examples import Examples
-from nearbayes.data.row_keys import row_keys
+from nearbayes.data.hashing import row_keys
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
 from nearbayes.monitor.drift.design_effect import IntraclassCorrelation
