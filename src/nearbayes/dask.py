@@ -70,7 +70,7 @@ def fit(
         _without_levels(schema),
         target=y.name if isinstance(y.name, str) and y.name not in schema.inputs else None,
     )
-    parts = _parts(X, y, schema, numbered=model._kind.bytes_a_cell > 0)
+    parts = _parts(X, y, schema, numbered=model._kind.bytes_per_cell > 0)
     outline = Outline.of_frames(parts, schema)
     require_two_classes(outline.classes.labels)
     with nullcontext() if path is None else storage.new_folder(path) as folder:

@@ -155,7 +155,7 @@ def evaluate_file(
     in_parts = streams(file.files, kinds, next(filter(None, obstacles), None), processors.cluster)
     if not in_parts:
         for kind in kinds:
-            require_room(file.files, kind.name, kind.bytes_a_cell)
+            require_room(file.files, kind.name, kind.bytes_per_cell)
     # A report travels, and the folders of this computer are none of its readers' business.
     name = "" if file.path == "-" else Path(file.path).absolute().name
 

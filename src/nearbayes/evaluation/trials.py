@@ -191,7 +191,7 @@ class Trial:
 
     def _checked(self, fitter: Fitter) -> Training | Streamed:
         """Give the errors and notices that `fit` would, once, rather than in every fold."""
-        return fitter.audited(any(model.kind.reads_blanks for model in self.models.values()))
+        return fitter.audited(any(model.kind.uses_missingness for model in self.models.values()))
 
     def _fold(self, parts: Parts, deal: Deal, goal: Goal, fold: int) -> _Round:
         training, test = map(parts.only, deal.masks(fold))

@@ -1,7 +1,11 @@
-"""A kind of model is two classes: its `Settings`, which can fit, and the `Model` that results."""
+"""A kind of model is two classes: its `Settings`, which can fit, and the `Model` that results.
+
+Both are frozen dataclasses, and are saved by their declared fields (see `core.fields`).
+"""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
@@ -9,15 +13,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from nearbayes.core.errors import InputError
+from nearbayes.core.fields import decode, encode
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result, Runner
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows, Shape
+from nearbayes.data.target import ClassTarget  # TEMPORARY
 from nearbayes.models.decision import DecisionRule
-from nearbayes.models.refitting import refits
-from nearbayes.monitor.bounds import TrainingBounds
-from nearbayes.monitor.flags import Flag
+from nearbayes.models.losses import LOG_LOSS, Loss, break_ties, log_softmax
+from nearbayes.models.out_of_fold import OutOfFold, cross_validate_model
 
 if TYPE_CHECKING:
     from dataclasses import Field
@@ -25,7 +30,6 @@ if TYPE_CHECKING:
     from nearbayes.models.description import Description, DescriptionContext
     from nearbayes.models.explanation.base import Explanation, Instance
     from nearbayes.models.formula import Formula
-    from nearbayes.models.tuning import KChoice
 
 
 class Stream(Protocol):
@@ -37,9 +41,9 @@ class Stream(Protocol):
     @property
     def runner(self) -> Runner: ...
 
-    def fold(
+    def map_reduce(
         self,
-        label: str,
+        title: str,
         measure: Callable[[Examples], Result],
         merge: Callable[[Result, Result], Result],
     ) -> Result:
@@ -73,16 +77,22 @@ def checked_seed(seed: object) -> int:
 
 
 class Settings(Protocol):
-    """A frozen dataclass of plain values, which checks them."""
+    """A model's hyperparameters: plain values, which are checked when it is made."""
 
     __dataclass_fields__: ClassVar[dict[str, "Field[object]"]]
 
     name: ClassVar[str]  # for --model, and in the model file
     options: ClassVar[tuple[Option, ...]] = ()
-    reads_blanks: ClassVar[bool] = False  # whether it learns from where the blanks are
-    has_k: ClassVar[bool] = False  # whether its model answers `error_by_k`
-    in_parts: ClassVar[bool] = False  # whether it has `fit_stream`
-    bytes_a_cell: ClassVar[int] = 0  # at the peak of a fit from a file; 0 if it keeps no rows
+    uses_missingness: ClassVar[bool] = False  # whether it learns from where the blanks are
+    has_k: ClassVar[bool] = False  # whether its model has `error_by_k`
+    can_stream: ClassVar[bool] = False  # whether it has `fit_stream`
+    bytes_per_cell: ClassVar[int] = 0  # at the peak of a fit from a file; 0 if it keeps no rows
+
+    def __init_subclass__(cls) -> None:  # TEMPORARY
+        super().__init_subclass__()
+        for old, new in _OLD_SETTINGS:
+            if old in vars(cls):
+                setattr(cls, new, vars(cls)[old])
 
     @classmethod
     def from_options(cls, given: Mapping[str, str], seed: int) -> Self:
@@ -91,56 +101,129 @@ class Settings(Protocol):
     def fit(self, examples: Examples, threads: int) -> "Model": ...
 
     def fit_stream(self, stream: Stream, folder: Path | None) -> "Model":
-        """The model that `fit` would give, unless it says that it sampled.
+        """The model that `fit` would give, unless it reports that it sampled.
 
-        It may make `folder`, and keep `files` there.
+        It may make `folder`, and keep its `files` there.
         """
         raise TypeError(f"{self.name} cannot be fitted in parts.")
 
-    def restore(self, state: State, shape: Shape, home: Path) -> "Model":
-        """From a `Model.state`, which is not trusted. `home` holds the folder of any `files`."""
+    def model_class(self, state: State) -> type["Model"]:
+        """The class to decode a saved model with. It is imported only now."""
+        raise NotImplementedError
+
+    def restore(self, state: State, shape: Shape, home: Path) -> "Model":  # TEMPORARY
+        known = {**shape.dimensions(), "settings": self, "home": home}
+        return decode(self.model_class(state), state, known)
 
 
-class Opinion(NamedTuple):
+_OLD_SETTINGS = [  # TEMPORARY
+    ("reads_blanks", "uses_missingness"),
+    ("in_parts", "can_stream"),
+    ("bytes_a_cell", "bytes_per_cell"),
+]
+
+
+class ModelFlag(NamedTuple):
+    """A warning about a prediction that only one kind of model can give."""
+
+    name: str
+    raised: np.ndarray  # a mask of the rows
+    reason: Callable[[], str]  # called only for an explanation
+
+
+class Predictions(NamedTuple):
     probabilities: np.ndarray
-    remote: np.ndarray | bool = False  # the rows with no training row in the domain's reach
-    flags: tuple[Flag, ...] = ()  # those that only this kind raises
+    flags: tuple[ModelFlag, ...] = ()
 
 
-class Rehearsal(NamedTuple):
-    """A model's answers for some of its own training rows."""
-
-    labels: np.ndarray
+class Opinion(NamedTuple):  # TEMPORARY
     probabilities: np.ndarray
-    weights: np.ndarray | None = None
-    held_out: bool = True  # whether each row was answered as if it had not been learned
+    remote: np.ndarray | bool = False
+    flags: tuple[Any, ...] = ()
+
+
+class Rehearsal(OutOfFold[Any]):  # TEMPORARY
+    def __new__(cls, labels: Any, shares: Any, weights: Any = None, held_out: bool = True) -> Any:
+        target = ClassTarget(labels, shares.shape[1])
+        return OutOfFold(target, shares, weights, held_out=held_out).with_probabilities(shares)
+
+
+class NearestRows(Protocol):
+    """Distances to the training rows, in which every column counts whatever its unit."""
+
+    def neighbor_distances(self, sample: Examples, threads: int) -> np.ndarray:
+        """From each of some training rows to its nearest few; 0 for itself and its own group."""
+
+    def farther_than(self, rows: Rows, radius: float, threads: int) -> np.ndarray:
+        """A mask of the rows that have no training row within the radius."""
+
+
+@dataclass(frozen=True)
+class KChoice:
+    """How a model chose its number of neighbours: the validation curve over k."""
+
+    ks: tuple[int, ...]
+    errors: tuple[float, ...]  # the validation error rate of each k, by class weight if any
+    scores: tuple[float, ...]  # its Brier score, which decides between equal errors
+    best: int
+    equally_good: tuple[int, int]  # the lowest and highest k that are about as good
+    leave_one_out: bool = True  # or else in folds that obey the groups and times
+
+    @classmethod
+    def restore(cls, state: State | None) -> "KChoice | None":  # TEMPORARY
+        return None if state is None else decode(cls, state)
 
 
 class Model(Protocol):
-    keeps_rows: ClassVar[bool] = False  # whether it has `fold`
+    """A fitted model. It must give `scores`, `explain` and `describe`; the rest have defaults."""
+
+    loss: ClassVar[Loss] = LOG_LOSS
+    keeps_rows: ClassVar[bool] = False  # whether it has `map_reduce` and `nearest_rows`
 
     settings: Settings
     class_counts: np.ndarray  # each class's training rows, or their total weight
 
+    def __init_subclass__(cls) -> None:  # TEMPORARY
+        super().__init_subclass__()
+        for pair in (("fold", "map_reduce"), ("rehearsal", "out_of_fold")):
+            for have, lack in (pair, pair[::-1]):
+                if have in vars(cls) and lack not in vars(cls):
+                    setattr(cls, lack, vars(cls)[have])
+
+    # Predicting
+
+    def scores(self, rows: Rows, threads: int) -> np.ndarray:
+        """Raw scores in a new array of (rows, outputs). For classes, up to a constant per row."""
+        with np.errstate(divide="ignore"):  # TEMPORARY
+            return np.log(self.probabilities(rows, threads))  # TEMPORARY
+
+    @property
+    def precedence(self) -> np.ndarray:
+        """The classes in the order that wins a tie: the commonest first."""
+        # Rounding hides the order in which the weights were added up.
+        shares = self.class_counts / self.class_counts.sum()
+        return np.argsort(-shares.round(12), kind="stable")
+
     def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
-        """(rows, classes). The first of a row's largest is the class that wins its ties."""
+        """(rows, classes), with ties broken. A model may fuse these steps, a chunk at a time."""
+        scores = self.scores(rows, threads)
+        return break_ties(self.loss.link(scores, out=scores), self.precedence)
 
     def log_probabilities(self, rows: Rows, threads: int) -> np.ndarray:
-        with np.errstate(divide="ignore"):
-            return np.log(self.probabilities(rows, threads))
+        scores = self.scores(rows, threads)
+        return log_softmax(scores, out=scores)
 
-    def domain(self, threads: int) -> TrainingBounds: ...
+    def predict(self, rows: Rows, rule: DecisionRule | None, threads: int) -> Predictions:
+        """The probabilities, with any flags that only this kind of model raises."""
+        return Predictions(self.probabilities(rows, threads))
 
-    def opinion(
-        self, rows: Rows, domain: TrainingBounds, rule: DecisionRule | None, threads: int
-    ) -> Opinion: ...
+    # Showing
 
-    def explain(self, cases: list["Instance"], rows: Rows, threads: int) -> list["Explanation"]: ...
+    def explain(
+        self, instances: list["Instance"], rows: Rows, threads: int, /
+    ) -> list["Explanation"]: ...
 
-    def describe(self, subject: "DescriptionContext") -> "Description": ...
-
-    def state(self) -> State:
-        """All that its answers depend on, beside the settings."""
+    def describe(self, context: "DescriptionContext", /) -> "Description": ...
 
     def formula(self) -> "Formula":
         """For export. A model that keeps its rows has none."""
@@ -152,46 +235,51 @@ class Model(Protocol):
             )
         )
 
+    # Tuning and validation
+
     @property
     def chosen(self) -> dict[str, int]:
-        """The settings that it was left to choose."""
+        """The hyperparameters that it was left to choose."""
         return {}
 
+    def error_by_k(self, threads: int) -> KChoice | None:
+        return None
+
     def settings_for(self, n_rows: int) -> Settings:
-        """Those that make the same choices again, on about this many of its rows."""
+        """Settings that make the same choices again, on about this many of its rows."""
         return self.settings
 
-    def fold(
-        self,
-        label: str,
-        measure: Callable[[Examples], Result],
-        merge: Callable[[Result, Result], Result],
-    ) -> Result:
-        """One pass over the training rows."""
-        raise TypeError(f"{self.settings.name} keeps no rows.")
+    def out_of_fold(self, sample: Examples, threads: int, /) -> OutOfFold[Any] | None:
+        """Predictions for this sample of its training rows, or for others if it has them ready."""
+        record = cross_validate_model(self, sample, threads)
+        return None if record is None else record.without_models()
 
-    def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
-        """Out-of-fold predictions, for `check`. It may use these training rows, or others."""
-        parts, validations = [], []
-        for refit in refits(self, probes, threads):
-            parts.append(refit.model.probabilities(refit.validation.rows, threads))
-            validations.append(refit.validation)
-        if not parts:
-            return None
-        tested = Examples.joined(validations)
-        return Rehearsal(tested.labels, np.concatenate(parts), tested.weights)
+    rehearsal = out_of_fold  # TEMPORARY
 
     def pruned(self) -> "tuple[Model, list[np.ndarray]] | None":
-        """Without the category levels that it has no use for, and a mask of those kept in each
-        category column. None if it keeps them all.
+        """The model without the category levels that it does not use, or None if it uses all.
+
+        With it comes a mask of the levels kept, for each category column.
         """
         return None
 
-    def level_counts(self) -> list[np.ndarray]:
-        """Each category column's rows by level, for a file that has neither rows nor a profile."""
-        raise TypeError(f"{self.settings.name} is always saved with a profile.")
+    # Only for a model that keeps its training rows
 
-    def error_by_k(self, threads: int) -> "KChoice | None":
+    def map_reduce(
+        self,
+        title: str,
+        measure: Callable[[Examples], Result],
+        merge: Callable[[Result, Result], Result],
+        /,
+    ) -> Result:
+        """One pass over the training rows, as in `Stream`."""
+        raise TypeError(f"{self.settings.name} keeps no rows.")
+
+    fold = map_reduce  # TEMPORARY
+
+    @property
+    def nearest_rows(self) -> NearestRows | None:
+        """For the flag that a row is far from all training rows. None if it cannot tell."""
         return None
 
     @property
@@ -202,3 +290,14 @@ class Model(Protocol):
     def worked_by(self, runner: Runner) -> "Model":
         """The same model, which reads its `files` on this runner's workers."""
         return self
+
+    def state(self) -> State:  # TEMPORARY
+        return encode(self)
+
+    def domain(self, threads: int) -> Any: ...  # TEMPORARY
+
+    def opinion(self, rows: Rows, domain: Any, rule: Any, threads: int) -> Opinion:  # TEMPORARY
+        return Opinion(self.probabilities(rows, threads))
+
+    def level_counts(self) -> list[np.ndarray]:  # TEMPORARY
+        raise TypeError(f"{self.settings.name} is always saved with a profile.")

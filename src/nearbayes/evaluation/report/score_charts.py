@@ -25,7 +25,7 @@ from nearbayes.evaluation.report.style import (
 )
 from nearbayes.evaluation.report.views import MOST_CLASSES, commonest
 from nearbayes.evaluation.scores import Answers, Scores
-from nearbayes.models.tuning import KChoice
+from nearbayes.models.protocol import KChoice
 
 _CALIBRATION_BINS = 10
 _LEAST_ROWS_IN_BIN = 15

@@ -21,7 +21,7 @@ from nearbayes.evaluation.trials import Trial
 from nearbayes.io.table import TypedTable
 from nearbayes.models.description import TermPlots
 from nearbayes.models.explanation.base import Explanation
-from nearbayes.models.tuning import KChoice
+from nearbayes.models.protocol import KChoice
 from nearbayes.pipeline.aims import Aim
 from nearbayes.pipeline.dataset.fitting import Candidate, whole_training
 from nearbayes.pipeline.dataset.parts import Parts
@@ -71,7 +71,7 @@ def summarize(
     best = evaluation.verdict.best
     features, labels = table.frame.drop(evaluation.target), table.frame[evaluation.target]
     with progress.task(say("Summarising")), notices_collected():  # The trial gave them already.
-        reads_blanks = any(model.kind.reads_blanks for model in models.values())
+        reads_blanks = any(model.kind.uses_missingness for model in models.values())
         found = audit(
             features,
             labels,

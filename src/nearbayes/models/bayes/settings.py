@@ -27,7 +27,7 @@ MOST_BINS = 1000
 @dataclass(frozen=True)
 class BayesSettings(Settings):
     name = "bayes"
-    in_parts = True
+    can_stream = True
     options = (
         Option("--alpha", "NUMBER", "Added to each count. Default: 1."),
         Option(

@@ -21,8 +21,7 @@ from nearbayes.models.knn.description import KNNDescription
 from nearbayes.models.knn.metric import Metric
 from nearbayes.models.knn.settings import KNNSettings
 from nearbayes.models.knn.votes import Ballot, Voting
-from nearbayes.models.protocol import Model, Rehearsal
-from nearbayes.models.tuning import KChoice
+from nearbayes.models.protocol import KChoice, Model, Rehearsal
 from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.monitor.pairs import Pairs, standard_scores
 from nearbayes.search.neighborhoods import Neighborhoods

@@ -10,7 +10,7 @@ from nearbayes.data.hashing import rank_hashes
 from nearbayes.models.decision import decide
 from nearbayes.models.knn.metric import Metric
 from nearbayes.models.knn.votes import Ballot, Voting
-from nearbayes.models.tuning import KChoice
+from nearbayes.models.protocol import KChoice
 from nearbayes.search.index import Reducer
 from nearbayes.search.neighborhoods import Neighborhoods
 

@@ -25,8 +25,7 @@ from nearbayes.models.knn.explanation import KNNExplanation
 from nearbayes.models.knn.metric import Metric
 from nearbayes.models.knn.settings import KNNSettings, check_k
 from nearbayes.models.knn.votes import Ballot
-from nearbayes.models.protocol import Opinion, Rehearsal
-from nearbayes.models.tuning import KChoice
+from nearbayes.models.protocol import KChoice, Opinion, Rehearsal
 from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.search.index import ExactIndex
 from nearbayes.search.neighborhoods import Neighborhoods

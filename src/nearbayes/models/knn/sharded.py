@@ -25,8 +25,7 @@ from nearbayes.models.knn.settings import KNNSettings, check_k
 from nearbayes.models.knn.shards import CELLS_A_TASK, ShardFile, Shards
 from nearbayes.models.knn.tallies import Tallies
 from nearbayes.models.knn.votes import Ballot
-from nearbayes.models.protocol import Opinion, Stream
-from nearbayes.models.tuning import KChoice
+from nearbayes.models.protocol import KChoice, Opinion, Stream
 from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.search.index import Reducer
 from nearbayes.search.neighborhoods import Neighborhoods

@@ -62,7 +62,7 @@ class Candidate(NamedTuple):
     def obstacle(self, design: Design) -> str | None:
         """The option, if any, for which this model needs all its rows in memory."""
         options = design.by_option.items()
-        by_row = [flag for flag, name in options if name is not None and self.kind.bytes_a_cell]
+        by_row = [flag for flag, name in options if name is not None and self.kind.bytes_per_cell]
         return next(iter([*self.aim.targets, *by_row]), None)
 
 
@@ -157,7 +157,7 @@ class Fitter:
         return self.whole.with_texts(self._overrides)
 
     def fit(self, candidate: Candidate, folder: Path | None = None) -> Classifier:
-        training = self.audited(candidate.kind.reads_blanks, folder)
+        training = self.audited(candidate.kind.uses_missingness, folder)
         return candidate.fit(training, self._parts.runner.threads)
 
 

@@ -21,7 +21,7 @@ def streams(
     files: InputFiles, kinds: Iterable[type[Settings]], obstacle: str | None, on_cluster: bool
 ) -> bool:
     """Models that keep no rows do, if the table is large or there are workers to share it."""
-    light = all(kind.in_parts and not kind.bytes_a_cell for kind in kinds)
+    light = all(kind.can_stream and not kind.bytes_per_cell for kind in kinds)
     large = light and files.size_in_cells > STREAMED_CELLS
     if large and obstacle:
         require_room(files, obstacle, _BYTES_A_CELL_HELD)

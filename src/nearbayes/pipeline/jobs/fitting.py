@@ -13,11 +13,13 @@ from nearbayes.pipeline.jobs.inputs import Processors, TableFile
 
 def fit_file(file: TableFile, model: Candidate, output: str, processors: Processors) -> Classifier:
     kind, obstacle = model.kind, model.obstacle(file.design)
-    in_parts = kind.in_parts if processors.cluster else streams(file.files, [kind], obstacle, False)
+    in_parts = (
+        kind.can_stream if processors.cluster else streams(file.files, [kind], obstacle, False)
+    )
     if in_parts and obstacle:
         raise needs_memory(obstacle)
     if not in_parts:
-        require_room(file.files, kind.name, kind.bytes_a_cell)
+        require_room(file.files, kind.name, kind.bytes_per_cell)
         if processors.cluster:
             text = say(
                 "The {model} model is fitted in this process, without the cluster.",

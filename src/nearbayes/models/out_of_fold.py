@@ -1,0 +1,180 @@
+"""Cross-validation inside a fit: every choice that must not see its own training labels uses it.
+
+`cross_validate` fits a model on each fold and scores that fold's validation rows. Its two halves,
+`fit_folds` and `score_folds`, serve a caller that tunes the fold models together in between.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from nearbayes.core.errors import notices_collected
+from nearbayes.core.messages import say
+from nearbayes.core.threads import map_chunks
+from nearbayes.data.examples import Examples
+from nearbayes.data.folds import inner_folds
+from nearbayes.data.sampling import shuffle_by_content
+from nearbayes.data.target import Target
+from nearbayes.models.losses import softmax
+
+if TYPE_CHECKING:
+    from nearbayes.models.protocol import Model
+
+FoldModel = TypeVar("FoldModel")  # whatever the caller fits on a fold
+
+
+class Fold(NamedTuple):
+    """Positions in the examples."""
+
+    training: np.ndarray
+    validation: np.ndarray
+
+    @classmethod
+    def of_all_rows(cls, n_rows: int) -> "Fold":
+        """For the final model, so that `fit_folds` can fit it while it fits the others."""
+        return cls(np.arange(n_rows), np.arange(0))
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfFold(Generic[FoldModel]):
+    """Predictions for training rows, each made by a model that was not fitted to that row.
+
+    Its arrays hold the validation rows of the first fold, then those of the second, and so on.
+    It has their target but not their cells, so a model that keeps no rows may keep it.
+    """
+
+    target: Target
+    scores: np.ndarray  # (rows, outputs); before blending, (rows, sources, outputs)
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    folds: tuple[Fold, ...] = ()  # none for leave-one-out, and after `without_models`
+    models: tuple[FoldModel, ...] = ()  # one for each fold
+    held_out: bool = True  # False if a row's group or time may have been in its training rows
+    exact_probabilities: np.ndarray | None = None  # if they did not come from the scores
+
+    @classmethod
+    def of_probabilities(
+        cls, validation: Examples, probabilities: np.ndarray, held_out: bool = True
+    ) -> "OutOfFold[Any]":
+        """For a model that can leave rows out without being fitted again."""
+        assert validation.target is not None
+        record = cls(validation.target, probabilities, validation.weights, validation.groups)
+        return replace(record, held_out=held_out).with_probabilities(probabilities)
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.target.values
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        if self.exact_probabilities is not None:
+            return self.exact_probabilities
+        return softmax(self.scores)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Where each row is in the examples."""
+        return np.concatenate([fold.validation for fold in self.folds])
+
+    def by_fold(self, array: np.ndarray) -> list[np.ndarray]:
+        """Split an array that has an entry for each row, such as `scores`."""
+        ends = np.cumsum([len(fold.validation) for fold in self.folds])
+        return np.split(array, ends[:-1])
+
+    def with_scores(self, scores: np.ndarray) -> "OutOfFold[FoldModel]":
+        """The same rows with other raw scores, such as those of the blended sources."""
+        return replace(self, scores=scores, exact_probabilities=None)
+
+    def with_probabilities(self, probabilities: np.ndarray) -> "OutOfFold[FoldModel]":
+        """They are kept as given, because a log and a softmax would lose how ties were broken."""
+        with np.errstate(divide="ignore"):
+            return replace(self, scores=np.log(probabilities), exact_probabilities=probabilities)
+
+    def without_models(self) -> "OutOfFold[Any]":
+        """Small enough for a fitted model to keep."""
+        return replace(self, folds=(), models=())
+
+    def __iter__(self) -> Iterator[Any]:  # TEMPORARY
+        return iter((self.labels, self.probabilities, self.weights, self.held_out))
+
+    def _replace(self, **changes: Any) -> "OutOfFold[FoldModel]":  # TEMPORARY
+        return replace(self, **changes)
+
+
+def cross_validate(
+    examples: Examples,
+    folds: Iterable[tuple[np.ndarray, np.ndarray]],
+    fit: Callable[[Fold], FoldModel],
+    score: Callable[[FoldModel, Fold], np.ndarray],
+    threads: int = 1,
+) -> OutOfFold[FoldModel] | None:
+    """`score` gives the raw scores of a fold's validation rows. None if there are no folds."""
+    folds = list(folds)
+    return score_folds(examples, folds, fit_folds(folds, fit, threads), score, threads)
+
+
+def fit_folds(
+    folds: Iterable[tuple[np.ndarray, np.ndarray]],
+    fit: Callable[[Fold], FoldModel],
+    threads: int = 1,
+) -> list[FoldModel]:
+    return _map_on_threads(fit, list(map(Fold._make, folds)), threads)
+
+
+def score_folds(
+    examples: Examples,
+    folds: Iterable[tuple[np.ndarray, np.ndarray]],
+    models: Sequence[FoldModel],
+    score: Callable[[FoldModel, Fold], np.ndarray],
+    threads: int = 1,
+) -> OutOfFold[FoldModel] | None:
+    """None if there are no folds, as when each class has only one row, group or time."""
+    named_folds = tuple(map(Fold._make, folds))
+    if not named_folds:
+        return None
+    pairs = list(zip(models, named_folds, strict=True))
+    scores = np.concatenate(_map_on_threads(lambda pair: score(*pair), pairs, threads))
+    positions = np.concatenate([fold.validation for fold in named_folds])
+    weights = None if examples.weights is None else examples.weights[positions]
+    groups = None if examples.groups is None else examples.groups[positions]
+    assert examples.target is not None
+    target = examples.target[positions]
+    return OutOfFold(target, scores, weights, groups, named_folds, tuple(models))
+
+
+def cross_validate_model(
+    model: "Model", examples: Examples, threads: int, times_enough: int = 1
+) -> "OutOfFold[Model] | None":
+    """Fit a whole model again on each fold, with the settings that it chose.
+
+    The folds obey the groups and times. Their training positions are in a pseudo-random order, so
+    the first few are a sample. `times_enough` is that of `inner_folds`.
+    """
+    order, keys = shuffle_by_content(examples, 0)
+    folds = [
+        Fold(order[training], order[validation])
+        for training, validation in inner_folds(examples[order], keys, times_enough)
+    ]
+
+    def fit(fold: Fold) -> "Model":
+        with notices_collected():  # The fit to all the rows has given them already.
+            return model.settings_for(len(fold.training)).fit(examples[fold.training], threads)
+
+    def probabilities(fold_model: "Model", fold: Fold) -> np.ndarray:
+        return fold_model.probabilities(examples.rows[fold.validation], threads)
+
+    # One fold at a time, since each model uses the threads itself.
+    record = cross_validate(examples, folds, fit, probabilities)
+    return None if record is None else record.with_probabilities(record.scores)
+
+
+def _map_on_threads(work: Callable[[Any], Any], items: Sequence[Any], threads: int) -> list[Any]:
+    if not items:
+        return []
+    return map_chunks(lambda chunk: work(items[chunk.start]), len(items), 1, threads, say("Tuning"))
