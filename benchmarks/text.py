@@ -18,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, QuantileTransformer
 from sklearn.svm import LinearSVC
 
 import nearbayes
-from nearbayes.text.tokens import counted, is_word
+from nearbayes.text.tokenizer import count_tokens, is_word
 
 SETS = ("trec", "banking77", "rotten", "imdb", "zh_waimai", "zh_news", "tweets")
 OURS = {
@@ -82,7 +82,7 @@ def check_counts(texts):
     ]
     if any(plain):
         peer = CountVectorizer(token_pattern=r"\w+")
-        totals, ours = peer.fit_transform(plain).sum(axis=0).A1, counted(plain)
+        totals, ours = peer.fit_transform(plain).sum(axis=0).A1, count_tokens(plain)
         counts = np.bincount(ours.numbers, ours.counts)[is_word(ours.keys)]
         expected = dict(zip(peer.get_feature_names_out(), totals, strict=True))
         assert dict(zip(ours.words.split(), counts, strict=True)) == expected
@@ -96,7 +96,7 @@ def tokenising(folder):
         check_counts(texts)
         peer = CountVectorizer(**CHARACTER_PAIRS if name.startswith("zh") else PAIRS)
         ours, theirs = (
-            best_time(lambda f=f, t=texts: f(t), 0.5) for f in (counted, peer.fit_transform)
+            best_time(lambda f=f, t=texts: f(t), 0.5) for f in (count_tokens, peer.fit_transform)
         )
         megabytes = sum(len(text.encode()) for text in texts) / 1e6
         rows.append(

@@ -8,8 +8,8 @@ from text_tables import table, texts
 
 from nearbayes import KNNClassifier, NaiveBayesClassifier
 from nearbayes.data.encoder import encode
-from nearbayes.models.words import weighted
-from nearbayes.models.words.column import TextColumn
+from nearbayes.models.words import naive_bayes
+from nearbayes.models.words.column import TextColumnModel
 from nearbayes.pipeline.training import prepare
 
 LABELS = (np.arange(90) % 3).tolist()
@@ -77,14 +77,14 @@ def test_beside_a_text_the_other_columns_cost_what_they_would_alone(metric, back
 
 def column_of(texts, labels):
     training = prepare(texts, labels)
-    return training, TextColumn.fit(training.examples, 0, keeps_rows=True)
+    return training, TextColumnModel.fit(training.examples, 0, keeps_rows=True)
 
 
 def test_the_weights_of_tokens_are_the_oracles(backend):
     training, column = column_of(TEXTS, LABELS)
     order = np.argsort(training.examples.rows.bags[0].keys)
     visited = [TEXTS[at] for at in order], [LABELS[at] for at in order]
-    found = column.words.evidence(encode(QUERIES, training.schema).bags[0].tokens)
+    found = column.words.scores(encode(QUERIES, training.schema).bags[0].tokens)
     expected = [oracle.weighted_evidence(*visited, query) for query in QUERIES]
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
@@ -92,8 +92,8 @@ def test_the_weights_of_tokens_are_the_oracles(backend):
 def test_the_most_similar_texts_vote(backend):
     labels = (np.arange(1500) % 3).tolist()
     training, known = prepare(many := texts(labels, length=6), labels), np.eye(3)[labels]
-    voting = TextColumn.fit(training.examples, 0, keeps_rows=True).similar
-    found = voting.evidence(encode(QUERIES, training.schema).bags[0].tokens, 1)
+    voting = TextColumnModel.fit(training.examples, 0, keeps_rows=True).similar
+    found = voting.scores(encode(QUERIES, training.schema).bags[0].tokens, 1)
     for own, query in zip(found, QUERIES, strict=True):
         cosines = (1 - np.array(oracle.cosine_distances(many, query))) * bool(query)
         votes = (cosines / (cosines.max() or 1)) ** 3 * (cosines >= np.sort(cosines)[-30])
@@ -108,7 +108,7 @@ def test_a_repeated_text_counts_once():
 
 
 def test_past_the_limit_the_commonest_tokens_are_kept(monkeypatch):
-    monkeypatch.setattr(weighted, "MOST_TOKENS", 50)
+    monkeypatch.setattr(naive_bayes, "MAX_TOKENS", 50)
     training, column = column_of(TEXTS, LABELS)
     assert len(column.words.keys) == 50
-    assert encode(["好"], training.schema).bags[0].tokens.among(column.words.keys).nnz == 1
+    assert encode(["好"], training.schema).bags[0].tokens.aligned_to(column.words.keys).nnz == 1

@@ -10,7 +10,7 @@ from text_tables import MODELS, table
 
 import nearbayes
 from nearbayes.text.placeholders import masked, spelled_out
-from nearbayes.text.tokens import counted
+from nearbayes.text.tokenizer import count_tokens
 
 FOLDER = SAVED / "numbers-in-text-of-format-2"
 
@@ -96,8 +96,8 @@ def test_a_scorecard_keeps_no_hash_of_a_word_of_one_row(tmp_path):
     model.save(tmp_path / "model")
     for held in (tmp_path / "model").read_bytes(), pickle.dumps(model):
         assert b"zebedee" not in held
-        assert not any(key.tobytes() in held for key in counted(["zebedee"]).keys)
-        assert all(key.tobytes() in held for key in counted(["quagga"]).keys)
+        assert not any(key.tobytes() in held for key in count_tokens(["zebedee"]).keys)
+        assert all(key.tobytes() in held for key in count_tokens(["quagga"]).keys)
 
 
 @pytest.mark.parametrize("kind", ["bayes", "knn"])

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracles import text as oracle
 
-from nearbayes.text import tokens
-from nearbayes.text.tokens import counted, is_word, located
+from nearbayes.text import tokenizer
+from nearbayes.text.tokenizer import count_tokens, is_word, locate_tokens
 
 ALPHABET = "aaabbE1 \n\t.,$é\u0301ßﬁＡ，…好吃的カガｶﾞ한글Жж😀\x00"
 
 
 def rows_of(texts):
-    keys, firsts, numbers, counts, _ = counted(texts)
+    keys, firsts, numbers, counts, _ = count_tokens(texts)
     ends = pairwise(firsts)
     return [
         dict(zip(keys[numbers[a:b]].tolist(), counts[a:b].tolist(), strict=True)) for a, b in ends
@@ -22,26 +22,26 @@ def rows_of(texts):
 
 
 def words(text):
-    return counted([text]).words.split()
+    return count_tokens([text]).words.split()
 
 
 @given(st.lists(st.text(ALPHABET, max_size=25), min_size=1, max_size=6))
 def test_the_counts_are_the_oracles(backend, monkeypatch, texts):
-    monkeypatch.setattr(tokens, "_CHARACTERS_AT_ONCE", 16)
+    monkeypatch.setattr(tokenizer, "_BATCH_CHARACTERS", 16)
 
     def columns(rows):
         """Tokens have other names in each, so they are compared by their counts in every text."""
         return Counter(tuple(row.get(key, 0) for row in rows) for key in set().union(*rows))
 
     assert columns(rows_of(texts)) == columns(list(map(oracle.tokens, texts)))
-    found = counted(texts)
+    found = count_tokens(texts)
     spelled = dict(zip(found.keys[is_word(found.keys)].tolist(), found.words.split(), strict=True))
     for row, text in zip(rows_of(texts), texts, strict=True):
         assert {spelled[key]: n for key, n in row.items() if key in spelled} == oracle.words(text)
 
 
 def test_keys_never_change_because_saved_models_go_by_them(backend):
-    assert counted(["Hello, 世界"]).keys.tolist() == [
+    assert count_tokens(["Hello, 世界"]).keys.tolist() == [
         11145922338504105752,
         13175409912472230275,
         1640246758767716519,
@@ -88,6 +88,6 @@ def test_words(text, expected):
 
 def test_words_are_found_again_in_the_text_as_it_was_typed():
     text = "ﬁne… Cafe\u0301 ｶﾞｲ ＯＫ"
-    keys, starts, ends, origins = located(text)
+    keys, starts, ends, origins = locate_tokens(text)
     typed = [text[origins[a] : origins[b]] for a, b in np.c_[starts, ends][is_word(keys)]]
     assert typed == ["ﬁne", "Cafe\u0301", "ｶﾞ", "ｲ", "ｶﾞｲ", "ＯＫ"]

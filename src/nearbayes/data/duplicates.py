@@ -83,9 +83,9 @@ def misleading_duplicates(rows: Rows, strata: np.ndarray) -> np.ndarray | None:
 
 def duplicate_text_groups(rows: Rows) -> np.ndarray | None:
     """Rows share a group if their texts are duplicates or near duplicates. None if no two do."""
-    from nearbayes.text.near_copies import text_keys
+    from nearbayes.text.near_duplicates import near_duplicate_hashes
 
-    hashes = text_keys(rows.bags)
+    hashes = near_duplicate_hashes(rows.bags)
     is_boilerplate = np.isin(hashes, boilerplate_hashes(hashes))
     return merge_groups(ungroup_except(dense_codes(hashes), ~is_boilerplate))
 

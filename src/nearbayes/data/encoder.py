@@ -20,7 +20,7 @@ from nearbayes.data.sources import open_source, source_for, wrong_width
 from nearbayes.data.sources.base import Source
 
 if TYPE_CHECKING:
-    from nearbayes.text.bag import Bag
+    from nearbayes.text.protocol import TokenColumn
 
 _ABSENT = -1
 
@@ -141,13 +141,13 @@ def categories_to_bags(schema: Schema, rows: Rows, names: Collection[str]) -> tu
     """With these category columns read token by token."""
     if not names:
         return schema, rows
-    from nearbayes.text.columns import bag_of
+    from nearbayes.text.columns import token_column
 
     new = {name: Column(name, "sparse" if name == SPARSE_NAME else "text") for name in names}
     bags = dict(zip((column.name for column in schema.bag_columns), rows.bags, strict=True))
     for column, codes in zip(schema.category_columns, rows.codes.T, strict=True):
         if column.name in new:
-            bags[column.name] = bag_of(new[column.name], codes, column.levels)
+            bags[column.name] = token_column(new[column.name], codes, column.levels)
     rows = rows.only([column.name not in new for column in schema.encoded_columns])
     schema = _with_columns(schema, list(new.values()))
     return schema, rows.with_bags([bags[column.name] for column in schema.bag_columns])
@@ -189,12 +189,12 @@ def _in_order(source: Source, schema: Schema) -> list[int]:
     return schema.input_positions
 
 
-def _bags(source: Source, positions: list[int], schema: Schema) -> tuple["Bag", ...]:
+def _bags(source: Source, positions: list[int], schema: Schema) -> tuple["TokenColumn", ...]:
     if not positions:
         return ()
-    from nearbayes.text.texts import Texts
+    from nearbayes.text.columns import TextColumn
 
-    def bag(column: Column, position: int) -> "Bag":
+    def bag(column: Column, position: int) -> "TokenColumn":
         if position != _ABSENT:
             return source.bag(position, column, schema)
         notify(
@@ -204,7 +204,7 @@ def _bags(source: Source, positions: list[int], schema: Schema) -> tuple["Bag", 
                 name=column.name,
             )
         )
-        return Texts.absent(source.height)
+        return TextColumn.absent(source.height)
 
     return tuple(map(bag, schema.bag_columns, positions))
 

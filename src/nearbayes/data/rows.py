@@ -10,7 +10,7 @@ from nearbayes.core.codes import BLANK, RowIndex
 from nearbayes.core.state import State, checked_array, require
 
 if TYPE_CHECKING:
-    from nearbayes.text.bag import Bag
+    from nearbayes.text.protocol import TokenColumn
 
 
 class Shape(NamedTuple):
@@ -121,7 +121,7 @@ class CategoryBlock:
 class BagBlock:
     """Text columns, or a sparse matrix. What they need is imported only if there is one."""
 
-    bags: tuple["Bag", ...] = ()
+    bags: tuple["TokenColumn", ...] = ()
 
     def __getitem__(self, chosen: RowIndex) -> "BagBlock":
         return BagBlock(tuple(bag[chosen] for bag in self.bags))
@@ -141,12 +141,15 @@ class BagBlock:
     def restore(cls, state: State, n_rows: int, kinds: tuple[str, ...]) -> "BagBlock":
         if not kinds:
             return cls()
-        from nearbayes.text.sparse import Sparse
-        from nearbayes.text.texts import Texts
+        from nearbayes.text.columns import SparseColumn, TextColumn
 
-        def restored(at: int, kind: str) -> "Bag":
+        def restored(at: int, kind: str) -> "TokenColumn":
             own = {key.removeprefix(f"bag{at}_"): state[key] for key in state if f"bag{at}_" in key}
-            return Texts.restore(own, n_rows) if kind == "text" else Sparse.restore(own, n_rows)
+            return (
+                TextColumn.restore(own, n_rows)
+                if kind == "text"
+                else SparseColumn.restore(own, n_rows)
+            )
 
         return cls(tuple(restored(at, kind) for at, kind in enumerate(kinds)))
 
@@ -164,7 +167,7 @@ class Rows:
         codes: np.ndarray,
         levels: tuple[int, ...],
         sums: np.ndarray | None = None,
-        bags: tuple["Bag", ...] = (),
+        bags: tuple["TokenColumn", ...] = (),
     ) -> "Rows":
         return cls((NumberBlock(numbers, sums), CategoryBlock(codes, levels), BagBlock(bags)))
 
@@ -185,14 +188,14 @@ class Rows:
         return self.blocks[1].levels
 
     @property
-    def bags(self) -> tuple["Bag", ...]:
+    def bags(self) -> tuple["TokenColumn", ...]:
         return self.blocks[2].bags
 
     @property
     def n_dense(self) -> int:
         return self.numbers.shape[1] + len(self.levels)
 
-    def with_bags(self, bags: Sequence["Bag"] = ()) -> "Rows":
+    def with_bags(self, bags: Sequence["TokenColumn"] = ()) -> "Rows":
         return Rows((*self.blocks[:2], BagBlock(tuple(bags))))
 
     def __len__(self) -> int:

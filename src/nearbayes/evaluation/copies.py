@@ -40,7 +40,7 @@ def find_copies(
 
 
 def _text_copies(tables: Sequence[Parts], columns: Sequence[Column]) -> np.ndarray:
-    from nearbayes.text.near_copies import text_keys
+    from nearbayes.text.near_duplicates import near_duplicate_hashes
 
     names = [column.name for column in columns]
     if _fits_in_memory(tables, names):
@@ -49,7 +49,7 @@ def _text_copies(tables: Sequence[Parts], columns: Sequence[Column]) -> np.ndarr
             frames += parts.fold(say("Splitting"), lambda b: [_selected(b.X, names)], add)
         with notices_collected():  # The audit gave them.
             bags = encoder.fit_encode(pl.concat(frames), text="all")[1].bags
-        keys = text_keys(bags)
+        keys = near_duplicate_hashes(bags)
         filled = keys != 0
     else:
         keys = sum(map(hash_integers, whole_columns(tables, columns)), np.zeros(1, np.uint64))

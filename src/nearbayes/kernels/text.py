@@ -1,17 +1,20 @@
-"""Cutting texts into tokens, and counting those. `table.text.tokens` has the twins."""
+"""Splitting texts into tokens, and counting those. `text.tokenizer` has the NumPy twins.
+
+Indices are cast to uint64 so that Numba does not test them for being negative.
+"""
 
 import numpy as np
 
 from nearbayes.kernels.compiler import kernel, step
 from nearbayes.kernels.text_codes import (
-    BASE,
+    BIGRAM_MULTIPLIER,
     COMPOUND,
     FRAGMENT,
+    HASH_BASE,
     IDEOGRAPH,
     KIND,
     LETTER,
-    MIXING,
-    PAIRING,
+    MIX_MULTIPLIER,
     PHRASE,
     PUNCTUATION,
     ROLE,
@@ -22,89 +25,119 @@ from nearbayes.kernels.text_codes import (
 
 
 @step
-def _mixed(value: np.uint64) -> np.uint64:
-    value = (value ^ (value >> np.uint64(32))) * MIXING
+def _mix(value: np.uint64) -> np.uint64:
+    value = (value ^ (value >> np.uint64(32))) * MIX_MULTIPLIER
     return value ^ (value >> np.uint64(29))
 
 
 @step
-def _put(
-    keys: np.ndarray, spans: np.ndarray, at: int, hashed: np.uint64, role: int, start: int, end: int
+def _append(
+    keys: np.ndarray,
+    spans: np.ndarray,
+    n_tokens: int,
+    hashed: np.uint64,
+    role: int,
+    start: int,
+    end: int,
 ) -> int:
-    keys[np.uint64(at)] = hashed & ~ROLE | np.uint64(role)
-    spans[np.uint64(at)] = start << 32 | end
-    return at + 1
+    keys[np.uint64(n_tokens)] = hashed & ~ROLE | np.uint64(role)
+    spans[np.uint64(n_tokens)] = start << 32 | end
+    return n_tokens + 1
 
 
 @kernel
-def cut(
-    codes: np.ndarray, starts: np.ndarray, keys: np.ndarray, spans: np.ndarray, firsts: np.ndarray
+def tokenize(
+    codes: np.ndarray, starts: np.ndarray, keys: np.ndarray, spans: np.ndarray, indptr: np.ndarray
 ) -> None:
-    """Each unit gives itself, its stem and its pair with the one before: under two a character."""
-    count = 0
+    """Fill in the arrays of a `TokenStream`.
+
+    A unigram gives itself, its stem and its bigram with the one before. That is at most two
+    tokens a character, which is the room that `keys` and `spans` need.
+    """
+    n_tokens = 0
     for text in range(len(starts) - 1):
-        firsts[text], end = count, starts[text]
-        last, last_kind, last_start, last_end = np.uint64(0), SPACE, 0, 0
+        indptr[text] = n_tokens
+        end = starts[text]
+        previous = np.uint64(0)
+        previous_kind = SPACE
+        previous_start = 0
+        previous_end = 0
         while end < starts[text + 1]:
-            start, total = end, np.uint64(codes[np.uint64(end)])
-            end, kind = end + 1, int(codes[np.uint64(end)] & KIND)
+            start = end
+            polynomial = np.uint64(codes[np.uint64(start)])
+            kind = int(codes[np.uint64(start)] & KIND)
+            end += 1
             if kind == SPACE:
                 continue
-            stem, power = total, BASE
+            stem = polynomial
+            power = HASH_BASE
             while kind == LETTER and codes[np.uint64(end)] & KIND == LETTER:
-                total += np.uint64(codes[np.uint64(end)]) * power
-                end, power = end + 1, power * BASE
-                stem = total if end - start <= STEM_LETTERS else stem
-            unit = _mixed(total)
-            count = _put(
-                keys, spans, count, unit, FRAGMENT if kind == PUNCTUATION else WORD, start, end
-            )
+                polynomial += np.uint64(codes[np.uint64(end)]) * power
+                power *= HASH_BASE
+                end += 1
+                stem = polynomial if end - start <= STEM_LETTERS else stem
+            unigram = _mix(polynomial)
+            role = FRAGMENT if kind == PUNCTUATION else WORD
+            n_tokens = _append(keys, spans, n_tokens, unigram, role, start, end)
             if end - start >= STEM_LETTERS:
-                count = _put(keys, spans, count, _mixed(~stem), FRAGMENT, start, end)
-            if last_kind != SPACE:
-                role = FRAGMENT if PUNCTUATION in (kind, last_kind) else PHRASE
-                if kind == last_kind == IDEOGRAPH and last_end == start:
+                n_tokens = _append(keys, spans, n_tokens, _mix(~stem), FRAGMENT, start, end)
+            if previous_kind != SPACE:
+                role = FRAGMENT if PUNCTUATION in (kind, previous_kind) else PHRASE
+                if kind == previous_kind == IDEOGRAPH and previous_end == start:
                     role = COMPOUND
-                count = _put(
-                    keys, spans, count, _mixed(last * PAIRING + unit), role, last_start, end
-                )
-            last, last_kind, last_start, last_end = unit, kind, start, end
-    firsts[len(starts) - 1] = count
+                bigram = _mix(previous * BIGRAM_MULTIPLIER + unigram)
+                n_tokens = _append(keys, spans, n_tokens, bigram, role, previous_start, end)
+            previous = unigram
+            previous_kind = kind
+            previous_start = start
+            previous_end = end
+    indptr[len(starts) - 1] = n_tokens
 
 
 @kernel
-def number(keys: np.ndarray, slots: np.ndarray, size: int, numbers: np.ndarray) -> int:
-    """Number the keys as they first come, by a hash table that holds `size`. Returns its new size.
+def assign_ids(keys: np.ndarray, table: np.ndarray, n_ids: int, ids: np.ndarray) -> int:
+    """Number the keys in order of first appearance, and return how many ids there now are.
 
-    Its length is a power of two. A slot is a key, then its number plus one.
+    `table` is a hash table with linear probing, which already holds `n_ids` keys. Its length is a
+    power of two. A slot holds a key and then its id plus one, so that 0 marks an empty slot.
     """
-    mask = np.uint64(len(slots) - 1)
-    for at in range(len(keys)):
-        key = keys[at]
+    mask = np.uint64(len(table) - 1)
+    for position in range(len(keys)):
+        key = keys[position]
         slot = key >> np.uint64(2) & mask
-        while slots[slot, 1] and slots[slot, 0] != key:
+        while table[slot, 1] and table[slot, 0] != key:
             slot = slot + np.uint64(1) & mask
-        if not slots[slot, 1]:
-            size += 1
-            slots[slot, 0], slots[slot, 1] = key, size
-        numbers[at] = np.int64(slots[slot, 1]) - 1
-    return size
+        if not table[slot, 1]:
+            n_ids += 1
+            table[slot, 0] = key
+            table[slot, 1] = n_ids
+        ids[position] = np.int64(table[slot, 1]) - 1
+    return n_ids
 
 
 @kernel
-def tally(numbers: np.ndarray, firsts: np.ndarray, counts: np.ndarray, places: np.ndarray) -> None:
-    """In place, keep the first of each text's tokens, and count its repeats.
+def sum_duplicates(
+    ids: np.ndarray, indptr: np.ndarray, counts: np.ndarray, last_entries: np.ndarray
+) -> None:
+    """In place, keep the first occurrence of each token in each text, with its count.
 
-    `places` has room for every number, and holds where each was last kept.
+    `last_entries` starts as -1 for every id, and holds the entry at which it was last kept.
     """
-    kept, start = 0, 0
-    for text in range(len(firsts) - 1):
-        first, end = kept, firsts[text + 1]
-        for at in range(start, end):
-            token = np.uint64(numbers[at])
-            new = places[token] < first
-            place = kept if new else places[token]
-            places[token], numbers[np.uint64(kept)], counts[np.uint64(kept)] = place, token, 0
-            counts[np.uint64(place)] += 1
-            kept += new
-        firsts[text + 1], start = kept, end
+    n_kept = 0
+    start = 0
+    for text in range(len(indptr) - 1):
+        first_entry = n_kept
+        end = indptr[text + 1]
+        for position in range(start, end):
+            # There is no branch, as it could not be predicted. The next entry is always written,
+            # and is kept only if the token is new to this text.
+            token = np.uint64(ids[position])
+            is_new = last_entries[token] < first_entry
+            entry = n_kept if is_new else last_entries[token]
+            last_entries[token] = entry
+            ids[np.uint64(n_kept)] = token
+            counts[np.uint64(n_kept)] = 0
+            counts[np.uint64(entry)] += 1
+            n_kept += is_new
+        indptr[text + 1] = n_kept
+        start = end

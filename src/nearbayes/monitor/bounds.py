@@ -19,7 +19,7 @@ from nearbayes.data.summary.table import TableSummary
 from nearbayes.monitor.pairs import Pairs, standard_scores
 
 if TYPE_CHECKING:
-    from nearbayes.monitor.vocabulary import Vocabulary
+    from nearbayes.monitor.vocabulary import WordSummary
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class TrainingBounds:
     tolerances: Tolerances = field(default_factory=Tolerances)
     saved_open_ended: np.ndarray | None = None
     horizons: np.ndarray | None = None  # by number column: how late a time stamp may be, or -inf
-    saved_vocabularies: tuple["Vocabulary", ...] = ()
+    saved_vocabularies: tuple["WordSummary", ...] = ()
 
     def without_future(self, rows: Rows) -> Rows:
         """Blank where a time stamp is later than training's, as every new row's will be."""
@@ -86,12 +86,12 @@ class TrainingBounds:
         )
 
     @cached_property
-    def vocabularies(self) -> tuple["Vocabulary", ...]:
+    def vocabularies(self) -> tuple["WordSummary", ...]:
         if not self.statistics.lexicons:
             return self.saved_vocabularies
-        from nearbayes.monitor.vocabulary import Vocabulary
+        from nearbayes.monitor.vocabulary import WordSummary
 
-        return tuple(map(Vocabulary.of, self.statistics.lexicons))
+        return tuple(map(WordSummary.of, self.statistics.lexicons))
 
     def broken_pairs(self, numbers: np.ndarray) -> np.ndarray:
         """(rows, pairs)"""
@@ -160,13 +160,13 @@ class TrainingBounds:
         )
 
 
-def _restored_vocabularies(state: State, shape: Shape) -> tuple["Vocabulary", ...]:
+def _restored_vocabularies(state: State, shape: Shape) -> tuple["WordSummary", ...]:
     if not shape.bags:
         return ()
-    from nearbayes.monitor.vocabulary import Vocabulary
+    from nearbayes.monitor.vocabulary import WordSummary
 
     require(len(state["vocabularies"]) == len(shape.bags), "a word is missing")
-    return tuple(Vocabulary.restore(own, shape.n_classes) for own in state["vocabularies"])
+    return tuple(WordSummary.restore(own, shape.n_classes) for own in state["vocabularies"])
 
 
 def _margins(moments: Moments, tolerances: Tolerances) -> np.ndarray:

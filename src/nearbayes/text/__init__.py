@@ -1,1 +1,1 @@
-"""From texts to counted tokens."""
+"""Texts and sparse matrices: tokens, their vocabulary, and the search for similar rows."""

@@ -8,8 +8,9 @@ from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
-from nearbayes.text.bag import Bag, by_class
-from nearbayes.text.tokens import is_word
+from nearbayes.text.matrix import one_hot
+from nearbayes.text.protocol import TokenColumn
+from nearbayes.text.tokenizer import is_word
 
 
 def text_pitfalls(
@@ -28,13 +29,13 @@ def text_pitfalls(
             )
 
 
-def _giveaways(bag: Bag, labels: np.ndarray, counts: np.ndarray) -> list[str]:
+def _giveaways(bag: TokenColumn, labels: np.ndarray, counts: np.ndarray) -> list[str]:
     """A word for every class, or all but one, that 99% of its rows have and next to no others."""
     if len(labels) < 20 or np.count_nonzero(counts) < 2:
         return []
     matrix, keys = bag.tokens.ones()
-    holders = (by_class(labels, None, len(counts)).T.tocsr() @ matrix).tocoo()
-    own, everywhere = counts[holders.row], bag.tokens.holders[holders.col]
+    holders = (one_hot(labels, None, len(counts)).T.tocsr() @ matrix).tocoo()
+    own, everywhere = counts[holders.row], bag.tokens.document_frequency[holders.col]
     mistakes = own - holders.data + everywhere - holders.data
     sure = is_word(keys[holders.col]) & (mistakes <= 0.01 * own) & (own >= 5)
     order = np.argsort(keys[holders.col[sure]])

@@ -12,7 +12,7 @@ from nearbayes.data.sources.base import Source
 from nearbayes.data.sources.objects import ObjectSource
 
 if TYPE_CHECKING:
-    from nearbayes.text.bag import Bag
+    from nearbayes.text.protocol import TokenColumn
 
 
 class TextSource(ObjectSource):
@@ -49,7 +49,7 @@ class SparseSource(Source):
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
         raise TypeError("A sparse matrix has no category column.")
 
-    def bag(self, position: int, column: Column, schema: Schema) -> "Bag":
-        from nearbayes.text.sparse import Sparse
+    def bag(self, position: int, column: Column, schema: Schema) -> "TokenColumn":
+        from nearbayes.text.columns import SparseColumn
 
-        return Sparse.of(self.matrix)
+        return SparseColumn.of(self.matrix)

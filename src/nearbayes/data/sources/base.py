@@ -12,7 +12,7 @@ from nearbayes.data.factors import Factors, factorize_numbers
 from nearbayes.data.schema import Column, ColumnKind, Kind, Schema
 
 if TYPE_CHECKING:
-    from nearbayes.text.bag import Bag
+    from nearbayes.text.protocol import TokenColumn
 
 MICROSECONDS_A_DAY = 86_400_000_000
 
@@ -42,14 +42,14 @@ class Source(ABC):
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
         """These columns as `schema.category_columns`."""
 
-    def bag(self, position: int, column: Column, schema: Schema) -> "Bag":
-        from nearbayes.text.columns import bag_of
+    def bag(self, position: int, column: Column, schema: Schema) -> "TokenColumn":
+        from nearbayes.text.columns import token_column
 
         factors = self.factors([position], schema, 1)
         values = factors.values[0]
         cells = (values.get(at, "") for at in range(max(values, default=-1) + 1))
         texts = [cell if type(cell) is str else level_text(cell) for cell in cells]
-        return bag_of(column, factors.indices[:, 0], texts)
+        return token_column(column, factors.indices[:, 0], texts)
 
     def uniform_block(self, positions: list[int]) -> np.ndarray | None:
         """These columns as they are, if all hold numbers or booleans of one NumPy type."""

@@ -17,7 +17,7 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.summary.moments import LabelledCells, Moments
 
 if TYPE_CHECKING:
-    from nearbayes.text.lexicon import Lexicon
+    from nearbayes.text.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class TableSummary:
     n_filled: Annotated[float, Between(0)]  # cells, in all columns
     complete: Annotated[np.ndarray, Array(bool, "n_columns")]  # whether a column has no blank
     level_counts: Annotated[tuple[np.ndarray, ...], Unsaved()] = ()  # by category column
-    lexicons: Annotated[tuple["Lexicon", ...], Unsaved()] = ()  # by text column
+    lexicons: Annotated[tuple["Vocabulary", ...], Unsaved()] = ()  # by text column
 
     @classmethod
     def of(cls, examples: Examples, threads: int) -> "TableSummary":
@@ -42,9 +42,9 @@ class TableSummary:
         level_counts = list(map(count_levels, rows.codes.T, rows.levels))
         lexicons = []
         if rows.bags:
-            from nearbayes.text.lexicon import Lexicon
+            from nearbayes.text.vocabulary import Vocabulary
 
-            lexicons = [Lexicon.of(bag, strata, None, n_strata) for bag in rows.bags]
+            lexicons = [Vocabulary.of(bag, strata, None, n_strata) for bag in rows.bags]
         return cls.from_counts(moments, len(rows), level_counts, lexicons)
 
     @classmethod
@@ -53,7 +53,7 @@ class TableSummary:
         moments: Moments,
         n_rows: float,
         level_counts: Sequence[np.ndarray],
-        lexicons: Sequence["Lexicon"],
+        lexicons: Sequence["Vocabulary"],
     ) -> "TableSummary":
         """For a model that has counted all this already, and so needs no further pass."""
         filled_categories = [counts.sum() for counts in level_counts]

@@ -51,10 +51,10 @@ class Libsvm(Columnar):
         stop = max(matrix.shape[1], max(known, default=0) + 1)
         wide = _is_wide(len(labels), stop, matrix.nnz)
         if SPARSE_NAME in self.expected.names or (wide and not known):
-            from nearbayes.text.sparse import Sparse
+            from nearbayes.text.columns import SparseColumn
 
             return pl.LazyFrame(
-                {SPARSE_NAME: Sparse.of(matrix, numbered=True).cells(), "label": labels}
+                {SPARSE_NAME: SparseColumn.of(matrix, numbered=True).cells(), "label": labels}
             )
         limits.check_columns(stop - first, self.name)
         limits.check_filled_in(len(labels), stop, matrix.nnz, self.name)

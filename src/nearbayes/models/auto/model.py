@@ -39,7 +39,7 @@ from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.monitor.flags import Flag
 
 if TYPE_CHECKING:
-    from nearbayes.models.words.reading import Reading
+    from nearbayes.models.words.model import TextModel
 
 MEMBERS: tuple[type[Member], ...] = (
     WeightedBayes,
@@ -63,7 +63,7 @@ class AutoModel(Model):
     weights: np.ndarray
     fading: Fading | None  # None in a model of format 1, which reads every blank as an average
     held_out: Rehearsal | None  # from its folds; a file keeps only their summary
-    reading: "Reading | None"  # if there are text columns
+    reading: "TextModel | None"  # if there are text columns
     most_dissent: float = 0.4  # the share of the weight that may prefer another class unflagged
 
     @classmethod
@@ -192,9 +192,9 @@ class AutoModel(Model):
         )
         counts, reading = known.examples.class_counts, None
         if shape.bags:
-            from nearbayes.models.words.reading import Reading
+            from nearbayes.models.words.model import TextModel
 
-            reading = Reading.restore(state["reading"], shape, known.examples)
+            reading = TextModel.restore(state["reading"], shape, known.examples)
         return cls(settings, counts, known, members, weights, fading, None, reading, dissent)
 
     @cached_property

@@ -22,7 +22,7 @@ from nearbayes.models.protocol import Rehearsal
 from nearbayes.models.scorecard.levels import LevelBins
 
 if TYPE_CHECKING:
-    from nearbayes.models.words.reading import Reading
+    from nearbayes.models.words.model import TextModel
 
 GEOMETRY_CELLS = 4_000_000  # Covariances and distances are learned from a sample of this size.
 CORRELATION_ROWS = 5000
@@ -38,7 +38,7 @@ class Trained(NamedTuple):
     weights: np.ndarray
     fading: Fading
     held_out: Rehearsal | None
-    reading: "Reading | None"
+    reading: "TextModel | None"
 
 
 class _Fold(NamedTuple):
@@ -86,16 +86,16 @@ def train(examples: Examples, kinds: Sequence[type[Member]], seed: int, threads:
     # Through their states, the members move from the shuffled rows to a copy of those given.
     known, reading = Known(table.features, Examples.joined([examples]), table.log_prior), None
     if examples.rows.bags:
-        from nearbayes.models.words.reading import Fold, Reading
+        from nearbayes.models.words.model import TextFold, TextModel
 
         ends = np.cumsum([len(fold.held_out) for fold in tried], dtype=int)
         each = zip(splits[1:], tried, np.split(others, ends), strict=False)
         enough = islice(each, int(ends.searchsorted(HELD_OUT_TEXTS)) + 1)
         texts = table.with_texts
         sides = [
-            Fold(texts[taught], texts[fold.held_out], own) for (taught, _), fold, own in enough
+            TextFold(texts[taught], texts[fold.held_out], own) for (taught, _), fold, own in enough
         ]
-        reading, answers = Reading.fit(known.examples, sides, table.log_prior, True, threads)
+        reading, answers = TextModel.fit(known.examples, sides, table.log_prior, True, threads)
     members = [member.restore(member.state(), known) for member in members]
     return Trained(known, members, weights, fading, answers, reading)
 

@@ -15,14 +15,14 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.state import State, require
 from nearbayes.models.bayes.tables import ColumnTable, CountsTable
-from nearbayes.text.bag import Bag, Tokens, with_values
-from nearbayes.text.lexicon import Lexicon
-from nearbayes.text.ragged import places_among
-from nearbayes.text.sparse import Sparse, column_keys, column_numbers
+from nearbayes.text.columns import SparseColumn, column_keys, column_numbers
+from nearbayes.text.matrix import TokenMatrix, find_keys, with_values
+from nearbayes.text.protocol import TokenColumn
+from nearbayes.text.vocabulary import Vocabulary
 
 _LEAST_ALPHA = 1e-10  # At 0, one unmet word in each class would rule them all out.
 
-Cells = Bag | np.ndarray
+Cells = TokenColumn | np.ndarray
 
 
 class _Logs(NamedTuple):
@@ -37,7 +37,7 @@ class Counts:
 
     family: str
     alpha: float
-    lexicon: Lexicon
+    lexicon: Vocabulary
     width: int  # of a matrix: all its columns are words, even those that training never filled
     dense: bool  # whether these are number columns
 
@@ -52,7 +52,7 @@ class Counts:
         alpha: float,
     ) -> "Counts":
         bag = _as_bag(cells)
-        if family != "bernoulli" and isinstance(bag, Sparse) and (bag.matrix.data < 0).any():
+        if family != "bernoulli" and isinstance(bag, SparseColumn) and (bag.matrix.data < 0).any():
             raise InputError(
                 say(
                     "Negative values in data: the {family} family takes counts. Choose bernoulli, "
@@ -60,7 +60,7 @@ class Counts:
                     family=family,
                 )
             )
-        lexicon, width = Lexicon.of(bag, labels, weights, n_classes), getattr(bag, "width", 0)
+        lexicon, width = Vocabulary.of(bag, labels, weights, n_classes), getattr(bag, "width", 0)
         return cls(family, max(alpha, _LEAST_ALPHA), lexicon, width, isinstance(cells, np.ndarray))
 
     def merged(self, other: "Counts") -> "Counts":
@@ -69,16 +69,16 @@ class Counts:
     def recoded(self, class_map: np.ndarray, n_classes: int) -> "Counts":
         return replace(self, lexicon=self.lexicon.recoded(class_map, n_classes))
 
-    def without(self, bag: Bag, labels: np.ndarray, weights: np.ndarray) -> "Counts":
+    def without(self, bag: TokenColumn, labels: np.ndarray, weights: np.ndarray) -> "Counts":
         """As if it had not learned these rows."""
         own, n_classes = self.lexicon, len(self.lexicon.filled)
-        less = own.merged(Lexicon.of(bag, labels, -weights, n_classes))
+        less = own.merged(Vocabulary.of(bag, labels, -weights, n_classes))
         totals, filled = less.totals.maximum(0), less.filled.clip(0)
-        holders = less.holders.maximum(0)
+        holders = less.document_frequency.maximum(0)
         holders.data = np.minimum(holders.data, filled[holders.indices])
         kept = np.flatnonzero(np.diff(totals.indptr))
         words = less.keys[kept], None if less.spellings is None else less.spellings[kept]
-        return replace(self, lexicon=Lexicon(*words, totals[kept], holders[kept], filled))
+        return replace(self, lexicon=Vocabulary(*words, totals[kept], holders[kept], filled))
 
     def scores(self, cells: Cells, compiled: bool) -> np.ndarray:
         bag, logs = _as_bag(cells), self._logs
@@ -98,22 +98,24 @@ class Counts:
             return counts[..., None] * self._lines(keys)
         return (counts > 0)[..., None] * self._lines(keys) + np.log1p(-self.chances(keys))
 
-    def token_evidence(self, row: Bag) -> tuple[np.ndarray, np.ndarray]:
+    def token_evidence(self, row: TokenColumn) -> tuple[np.ndarray, np.ndarray]:
         keys, counts = self.words_in(row)
         return keys, counts[:, None] * self._lines(keys)
 
-    def words_in(self, row: Bag) -> tuple[np.ndarray, np.ndarray]:
+    def words_in(self, row: TokenColumn) -> tuple[np.ndarray, np.ndarray]:
         """Those that count, and how often."""
         matrix, keys = self._counted(row)
         keys = keys[matrix.indices]
-        known = (places_among(self.lexicon.keys, keys) >= 0) | (not self._of_text)
+        known = (find_keys(self.lexicon.keys, keys) >= 0) | (not self._of_text)
         return keys[known], matrix.data[known].astype(float)
 
     def fractions(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each word's smoothed count by class, and what those are divided by."""
         lexicon, alpha = self.lexicon, self.alpha
         if self.family == "bernoulli":
-            return self._looked_up(lexicon.holders, keys) + alpha, lexicon.filled + 2 * alpha
+            return self._looked_up(
+                lexicon.document_frequency, keys
+            ) + alpha, lexicon.filled + 2 * alpha
         counts, totals = self._looked_up(lexicon.totals, keys), lexicon.totals.sum(axis=0)
         if self.family == "complement":
             counts, totals = counts.sum(axis=1, keepdims=True) - counts, totals.sum() - totals
@@ -144,15 +146,15 @@ class Counts:
         cls, state: State, n_classes: int, family: str, alpha: float, columns: int
     ) -> "Counts":
         """`columns` counts the number columns, and is 0 for a bag."""
-        lexicon, width = Lexicon.restore(state, n_classes), columns or int(state["width"])
-        require((lexicon.holders.data >= 0).all(), "its counts are out of range")
+        lexicon, width = Vocabulary.restore(state, n_classes), columns or int(state["width"])
+        require((lexicon.document_frequency.data >= 0).all(), "its counts are out of range")
         return cls(family, max(alpha, _LEAST_ALPHA), lexicon, width, columns > 0)
 
     @cached_property
     def _logs(self) -> _Logs:
         alpha, divisors = self.alpha, self.fractions(self.lexicon.keys[:0])[1]
         if self.family == "bernoulli":  # A word's odds, on top of every word's being absent.
-            holders, room = self.lexicon.holders, self.lexicon.filled + alpha
+            holders, room = self.lexicon.document_frequency, self.lexicon.filled + alpha
             lacking = (self.lexicon.filled[holders.indices] - holders.data).clip(0) + alpha
             absent = np.log(lacking / room[holders.indices])
             no_word = self.n_words * np.log(room / divisors) + np.bincount(
@@ -180,18 +182,18 @@ class Counts:
         return self._looked_up(self._logs.own, keys) + self._logs.any_word
 
     def _looked_up(self, table: csr_array, keys: np.ndarray) -> np.ndarray:
-        places, lines = places_among(self.lexicon.keys, keys), np.zeros((len(keys), table.shape[1]))
+        places, lines = find_keys(self.lexicon.keys, keys), np.zeros((len(keys), table.shape[1]))
         lines[places >= 0] = table[places[places >= 0]].toarray()
         return lines
 
-    def _counted(self, bag: Bag) -> Tokens:
+    def _counted(self, bag: TokenColumn) -> TokenMatrix:
         matrix, keys = bag.tokens
         counts = matrix.data > 0 if self.family == "bernoulli" else matrix.data
         if not self._of_text:  # A libsvm file may go on past the last column learned.
             last = self.width or column_numbers(self.lexicon.keys).max(initial=0)
             counts = counts * (column_numbers(keys) <= last)[matrix.indices]
-        return Tokens(with_values(matrix, counts.astype(float)), keys)
+        return TokenMatrix(with_values(matrix, counts.astype(float)), keys)
 
 
-def _as_bag(cells: Cells) -> Bag:
-    return Sparse.of(np.nan_to_num(cells)) if isinstance(cells, np.ndarray) else cells
+def _as_bag(cells: Cells) -> TokenColumn:
+    return SparseColumn.of(np.nan_to_num(cells)) if isinstance(cells, np.ndarray) else cells

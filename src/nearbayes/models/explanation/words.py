@@ -98,7 +98,7 @@ def sparse_entries(cell: str) -> dict[str, str]:
 
 
 def _sparse_spans(cell: str, keys: np.ndarray, evidence: np.ndarray) -> tuple[str, list[Span]]:
-    from nearbayes.text.sparse import column_names
+    from nearbayes.text.columns import column_names
 
     known, text, spans = dict(zip(column_names(keys), evidence, strict=True)), "", []
     for name, entry in sparse_entries(cell).items():
@@ -111,11 +111,11 @@ def _text_spans(
     text: str, keys: np.ndarray, evidence: np.ndarray, sides: list[int], placeholders: bool
 ) -> list[Span]:
     """A token's evidence is shared among its occurrences, and a pair's between its units."""
-    from nearbayes.text.ragged import places_among
-    from nearbayes.text.tokens import located
+    from nearbayes.text.matrix import find_keys
+    from nearbayes.text.tokenizer import locate_tokens
 
-    found, starts, ends, origins = located(text, placeholders)
-    places = places_among(keys, found)
+    found, starts, ends, origins = locate_tokens(text, placeholders)
+    places = find_keys(keys, found)
     counts = np.bincount(places + 1, minlength=len(keys) + 1)[1:]
     shares = np.vstack([evidence / counts.clip(1)[:, None], np.zeros(evidence.shape[1])])[places]
     unit_starts, unit_ends = np.unique(starts), np.unique(ends)

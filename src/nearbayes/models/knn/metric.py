@@ -30,7 +30,7 @@ from nearbayes.search.neighbor_index import METRICS
 from nearbayes.search.neighborhoods import MetricSpace
 
 if TYPE_CHECKING:
-    from nearbayes.text.cosine import Rarity
+    from nearbayes.text.vocabulary import Vocabulary
 
 # Applies a function to every part of the training rows, and folds the results with a second.
 Fold = Callable[[Callable[[Rows], Any], Callable[[Any, Any], Any]], Any]
@@ -46,7 +46,7 @@ class Metric:
     gapped: np.ndarray  # The number columns that have a blank in training.
     categories: np.ndarray  # The category columns that vary.
     shares: tuple[np.ndarray, ...]  # For each, its levels' shares of the filled cells.
-    rarities: tuple["Rarity | None", ...] = ()  # For each bag; a sparse matrix needs none.
+    rarities: tuple["Vocabulary | None", ...] = ()  # For each bag; a sparse matrix needs none.
 
     @classmethod
     def fit(cls, rows: Rows, settings: KNNSettings) -> "Metric":
@@ -130,10 +130,10 @@ class Metric:
         def between(queries: Rows, compiled: bool) -> np.ndarray:
             wanted, costs = self._plain_queries(queries), np.zeros((len(queries), len(rows)))
             if compiled:
-                from nearbayes.kernels.pairs import add_plain_costs
+                from nearbayes.kernels.text_search import add_dense_costs
 
                 weights, numbers, manhattan, _ = self._space
-                add_plain_costs(np.array(wanted), columns, weights, numbers, manhattan, costs)
+                add_dense_costs(np.array(wanted), columns, weights, numbers, manhattan, costs)
             for at, values in enumerate(() if compiled else columns):
                 costs += column_costs(self._space, at, wanted, values)
             return costs / 2 if self.name == "cosine" else costs
@@ -157,6 +157,11 @@ class Metric:
                 self.index(Examples(rows, np.zeros(len(rows)), 1)).bag_costs(query)
             )
         return costs.T
+
+    def state(self) -> State:
+        names = self.__dataclass_fields__
+        state = {name: getattr(self, name) for name in names}
+        return state | {"rarities": [item and item.state() for item in self.rarities]}
 
     @classmethod
     def restore(cls, state: State, shape: Shape) -> "Metric":
@@ -265,16 +270,16 @@ def _extremes(rows: Rows) -> tuple[Any, ...]:
     return lowest, highest, filled, len(rows), counts, tuple(map(_rarity, rows.bags))
 
 
-def _rarity(bag: Any) -> "Rarity | None":
-    from nearbayes.text.cosine import Rarity
+def _rarity(bag: Any) -> "Vocabulary | None":
+    from nearbayes.text.vocabulary import Vocabulary
 
-    return Rarity.of(bag.tokens) if bag.kind == "text" else None
+    return Vocabulary.of_tokens(bag.tokens) if bag.kind == "text" else None
 
 
-def _restored_rarity(state: State | None) -> "Rarity | None":
-    from nearbayes.text.cosine import Rarity
+def _restored_rarity(state: State | None) -> "Vocabulary | None":
+    from nearbayes.text.vocabulary import Vocabulary
 
-    return Rarity.restore(state) if state else None
+    return Vocabulary.restore(state, 1) if state else None
 
 
 def _merge_extremes(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:

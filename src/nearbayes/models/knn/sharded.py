@@ -1,7 +1,7 @@
 """kNN on training rows that lie in shards, of which only a few are in memory at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from operator import add
 from pathlib import Path
 
@@ -172,8 +172,8 @@ class ShardedKNN(NeighborVote):
         return super().state() | {
             "shards": self.shards.listing(),
             "class_counts": self.class_counts,
-            "metric": asdict(self.metric),
-            "scaled_metric": asdict(self.scaled_metric),
+            "metric": self.metric.state(),
+            "scaled_metric": self.scaled_metric.state(),
         }
 
     @classmethod

@@ -21,7 +21,7 @@ from nearbayes.models.explanation.words import TextContributions, text_contribut
 from nearbayes.models.scorecard.card import Card
 
 if TYPE_CHECKING:
-    from nearbayes.models.words.reading import Reading
+    from nearbayes.models.words.model import TextModel
 
 MOST_TERMS = 10
 _SCORES_AT_ONCE = 1 << 22
@@ -33,7 +33,7 @@ class Term(NamedTuple):
 
 
 def explained(
-    card: Card, reading: "Reading | None", cases: list[Instance], rows: Rows
+    card: Card, reading: "TextModel | None", cases: list[Instance], rows: Rows
 ) -> Iterator["ScorecardExplanation"]:
     every = [*card.terms, *((rows.n_dense + at,) for at in range(len(rows.bags)))]
     size = 1 + _SCORES_AT_ONCE // (len(every) * len(card.log_prior))
@@ -61,7 +61,7 @@ class ScorecardExplanation(Explanation):
     _rest: np.ndarray
     _n_rest: int
     _trust: float  # already applied
-    _reading: "Reading | None"
+    _reading: "TextModel | None"
 
     @property
     def _scores(self) -> np.ndarray:

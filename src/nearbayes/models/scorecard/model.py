@@ -29,7 +29,7 @@ from nearbayes.monitor.bounds import TrainingBounds
 
 if TYPE_CHECKING:
     from nearbayes.models.scorecard.training import Split
-    from nearbayes.models.words.reading import Reading
+    from nearbayes.models.words.model import TextModel
 
 _CELLS_AT_ONCE = 1 << 18
 
@@ -42,7 +42,7 @@ class ScorecardModel(Model):
     highlights: Highlights
     fitted_rows: int  # fewer than the table's, if it was sampled
     known_domain: TrainingBounds
-    reading: "Reading | None" = None  # if there are text columns
+    reading: "TextModel | None" = None  # if there are text columns
     held_out: Rehearsal | None = None  # out-of-fold predictions; a file keeps only their summary
 
     @classmethod
@@ -68,10 +68,10 @@ class ScorecardModel(Model):
         model = cls(settings, census.class_counts, card, highlights, len(examples), domain)
         if not examples.rows.bags:
             return replace(model, held_out=_out_of_fold(examples, tried, card.log_prior))
-        from nearbayes.models.words.reading import Fold, Reading
+        from nearbayes.models.words.model import TextFold, TextModel
 
-        folds = [Fold(examples[a], examples[b], evidence) for (a, b), evidence in tried]
-        reading, held_out = Reading.fit(examples, folds, card.log_prior, False, threads)
+        folds = [TextFold(examples[a], examples[b], evidence) for (a, b), evidence in tried]
+        reading, held_out = TextModel.fit(examples, folds, card.log_prior, False, threads)
         return replace(model, reading=reading, held_out=held_out)
 
     def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
@@ -149,9 +149,9 @@ class ScorecardModel(Model):
         model = cls(settings, class_counts, card, highlights, int(state["fitted_rows"]), domain)
         if not shape.bags:
             return model
-        from nearbayes.models.words.reading import Reading
+        from nearbayes.models.words.model import TextModel
 
-        return replace(model, reading=Reading.restore(state["reading"], shape))
+        return replace(model, reading=TextModel.restore(state["reading"], shape))
 
     def _answers(self, rows: Rows, threads: int, logs: bool) -> np.ndarray:
         card, compiled = self.card, self.card.compiles(len(rows))

@@ -41,7 +41,10 @@ def drawn_from(stream: Stream) -> tuple[Examples, Census]:
     """Every row, if they are few enough. Otherwise each is weighted to stand for those left out."""
     shape, threads = stream.shape, stream.runner.threads
     census = stream.fold(say("Counting"), lambda part: Census.of(part, threads), Census.merged)
-    words = sum(own.holders.sum() for own in census.statistics.lexicons) / census.class_rows.sum()
+    words = (
+        sum(own.document_frequency.sum() for own in census.statistics.lexicons)
+        / census.class_rows.sum()
+    )
     room = min(MOST_ROWS, int(MOST_CELLS / (shape.n_columns + shape.n_classes + words)))
     shares = _shares(census.class_rows, room)
     examples = Examples.joined(stream.fold(say("Sampling"), lambda p: [_drawn(p, shares)], add))

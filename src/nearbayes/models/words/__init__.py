@@ -1,1 +1,1 @@
-"""How auto and the scorecard read text."""
+"""How auto and the scorecard model their text columns. Start with `model.py`."""

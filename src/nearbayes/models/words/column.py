@@ -1,79 +1,117 @@
-"""All that one text column says about a row."""
+"""The model of one text column or sparse matrix, which has four sources of scores."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from scipy.sparse import csr_array, hstack
 
-from nearbayes.core.state import State
+from nearbayes.core.fields import Array
 from nearbayes.data.examples import Examples
-from nearbayes.models.words.lesson import Lesson
-from nearbayes.models.words.magnitudes import Magnitudes
-from nearbayes.models.words.repeats import RepeatedTexts
+from nearbayes.models.words.distinct import DistinctTexts
+from nearbayes.models.words.naive_bayes import WeightedNaiveBayes
 from nearbayes.models.words.similar import SimilarTexts
-from nearbayes.models.words.stock import StockTexts
-from nearbayes.models.words.weighted import WeightedWords
-from nearbayes.text.bag import Bag
+from nearbayes.models.words.whole_texts import BoilerplateTexts, RepeatedTexts
+from nearbayes.text.matrix import SORTED_KEYS, TokenMatrix, n_keys
+from nearbayes.text.protocol import TokenColumn
 
-WORDS, STOCK, REPEATS, SIMILAR = SOURCES = range(4)
-SOURCE_NAMES = "words", "stock_texts", "repeated_texts", "similar_texts"
+WORDS = 0
+BOILERPLATE = 1
+REPEATS = 2
+SIMILAR = 3
+SOURCE_NAMES = ("words", "stock_texts", "repeated_texts", "similar_texts")  # as JSON keys
+N_SOURCES = len(SOURCE_NAMES)
+
+_MIN_BINNED_SHARE = 0.25  # of the rows, in which a column must be nonzero
+_N_BINS = 8
+_BIN_SHIFT = np.uint64(40)  # A bin's key is its column's, with the bin's number in higher bits.
 
 
 @dataclass(frozen=True, eq=False)
-class TextColumn:
-    magnitudes: Magnitudes
-    words: WeightedWords
-    stock: StockTexts
+class ValueBins:
+    """Quantile bins, as extra tokens, for the columns of a sparse matrix that are often nonzero.
+
+    The models of text see only whether a token is present, which says little in such a column.
+    """
+
+    keys: Annotated[np.ndarray, SORTED_KEYS]  # of the binned columns
+    edges: Annotated[np.ndarray, Array(float, n_keys, _N_BINS - 1)]
+
+    @classmethod
+    def fit(cls, column: TokenColumn) -> "ValueBins":
+        if column.kind == "text":
+            return cls(np.empty(0, np.uint64), np.empty((0, _N_BINS - 1)))
+        tokens = column.tokens
+        is_dense = tokens.document_frequency >= _MIN_BINNED_SHARE * len(column)
+        matrix, keys = tokens.select_tokens(is_dense)
+        by_column = matrix.tocsc()
+        edges = np.empty((len(keys), _N_BINS - 1))
+        varies = np.empty(len(keys), bool)
+        for position, values in enumerate(np.split(by_column.data, by_column.indptr[1:])[:-1]):
+            ordered = np.sort(values)
+            edges[position] = ordered[len(ordered) * np.arange(1, _N_BINS) // _N_BINS]
+            varies[position] = ordered[0] < ordered[-1]
+        return cls(keys[varies], edges[varies])
+
+    def tokens(self, column: TokenColumn) -> TokenMatrix:
+        """The column's tokens, and one more for the bin of each binned value."""
+        tokens = column.tokens
+        if not len(self.keys):
+            return tokens
+        values = tokens.aligned_to(self.keys)
+        bins = sum(values.data >= edges[values.indices] for edges in self.edges.T)
+        shape = (len(column), len(self.keys) * _N_BINS)
+        binned = csr_array((values.data, values.indices * _N_BINS + bins, values.indptr), shape)
+        bin_keys = self.keys[:, None] + (np.arange(1, _N_BINS + 1, dtype=np.uint64) << _BIN_SHIFT)
+        return TokenMatrix(hstack([tokens.matrix, binned], "csr"), np.append(tokens.keys, bin_keys))
+
+    def original_keys(self, keys: np.ndarray) -> np.ndarray:
+        """With each bin's key replaced by its column's."""
+        return keys % (np.uint64(1) << _BIN_SHIFT) if len(self.keys) else keys
+
+
+@dataclass(frozen=True, eq=False)
+class TextColumnModel:
+    value_bins: ValueBins
+    words: WeightedNaiveBayes
+    boilerplate: BoilerplateTexts
     repeats: RepeatedTexts
     similar: SimilarTexts | None  # only in a model that keeps its rows
 
     @classmethod
-    def fit(cls, examples: Examples, at: int, keeps_rows: bool) -> "TextColumn":
-        bag = examples.rows.bags[at]
-        magnitudes = Magnitudes.fit(bag)
-        tokens = magnitudes.tokens(bag)
-        if not keeps_rows:  # A token of one row would tell that row's label to whoever guesses it.
-            tokens = tokens.only(tokens.holders > 1)
-        lesson = Lesson.of(tokens, bag.keys, examples)
-        similar = SimilarTexts(lesson, examples.labels) if keeps_rows else None
-        wholes = StockTexts.fit(bag.keys, examples), RepeatedTexts.fit(bag.keys, examples)
-        return cls(magnitudes, WeightedWords.fit(lesson), *wholes, similar)
-
-    def evidence(self, bag: Bag, weights: np.ndarray, threads: int) -> np.ndarray:
-        """(sources, rows, classes), each source times its weight. One of weight 0 is not asked."""
-        evidence = np.zeros((len(SOURCES), len(bag), self.stock.table.shape[1]))
-        if weights.any() and len(bag):
-            tokens = self.magnitudes.tokens(bag)
-            evidence[WORDS] = self.words.evidence(tokens)
-            evidence[STOCK] = self.stock.evidence(bag.keys) * bag.given[:, None]
-            evidence[REPEATS] = self.repeats.evidence(bag.keys) if weights[REPEATS] else 0
-            if self.similar and weights[SIMILAR]:
-                evidence[SIMILAR] = self.similar.evidence(tokens, threads)
-        return evidence * weights[:, None, None]
-
-    def token_evidence(self, row: Bag) -> tuple[np.ndarray, np.ndarray]:
-        keys, evidence = self.words.token_evidence(self.magnitudes.tokens(row))
-        return self.magnitudes.sources(keys), evidence
-
-    def state(self) -> State:
-        return {
-            "magnitudes": vars(self.magnitudes),
-            "words": self.words.state(),
-            "stock": vars(self.stock),
-            "repeats": self.repeats.state(),
-            "similar": self.similar and self.similar.state(),
-        }
-
-    @classmethod
-    def restore(
-        cls, state: State, n_classes: int, examples: Examples | None, at: int
-    ) -> "TextColumn":
-        magnitudes, similar = Magnitudes.restore(state["magnitudes"]), None
-        if examples:
-            bag = examples.rows.bags[at]
-            lesson = Lesson.of(magnitudes.tokens(bag), bag.keys, examples)
-            similar = SimilarTexts.restore(state["similar"], lesson, examples.labels)
-        words = WeightedWords.restore(state["words"], n_classes)
-        stock = StockTexts.restore(state["stock"], n_classes)
+    def fit(cls, examples: Examples, position: int, keeps_rows: bool) -> "TextColumnModel":
+        """`position` is the column's among the token columns."""
+        column = examples.rows.bags[position]
+        value_bins = ValueBins.fit(column)
+        tokens = value_bins.tokens(column)
+        if not keeps_rows:
+            # A token of one row would disclose that row's label to whoever guesses the token.
+            tokens = tokens.select_tokens(tokens.document_frequency > 1)
+        hashes = column.keys
+        texts = DistinctTexts.of(tokens, hashes, examples)
         return cls(
-            magnitudes, words, stock, RepeatedTexts.restore(state["repeats"], n_classes), similar
+            value_bins,
+            WeightedNaiveBayes.fit(texts),
+            BoilerplateTexts.fit(hashes, examples),
+            RepeatedTexts.fit(hashes, examples),
+            SimilarTexts(texts, examples.labels) if keeps_rows else None,
         )
+
+    def contributions(self, column: TokenColumn, weights: np.ndarray, threads: int) -> np.ndarray:
+        """(sources, rows, classes): each source's scores times its weight."""
+        n_classes = self.boilerplate.table.shape[1]
+        scores = np.zeros((N_SOURCES, len(column), n_classes))
+        if not weights.any() or not len(column):
+            return scores
+        tokens = self.value_bins.tokens(column)
+        scores[WORDS] = self.words.scores(tokens)
+        scores[BOILERPLATE] = self.boilerplate.scores(column.keys) * column.given[:, None]
+        if weights[REPEATS]:
+            scores[REPEATS] = self.repeats.scores(column.keys)
+        if self.similar and weights[SIMILAR]:
+            scores[SIMILAR] = self.similar.scores(tokens, threads)
+        return scores * weights[:, None, None]
+
+    def token_contributions(self, row: TokenColumn) -> tuple[np.ndarray, np.ndarray]:
+        keys, contributions = self.words.token_contributions(self.value_bins.tokens(row))
+        return self.value_bins.original_keys(keys), contributions

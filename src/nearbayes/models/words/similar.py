@@ -1,114 +1,109 @@
-"""A soft vote among the texts of highest cosine."""
+"""A soft vote among the training texts of highest cosine similarity."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import Annotated
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from nearbayes.core.fields import Between, Known, Shared
 from nearbayes.core.runner import Result
-from nearbayes.core.state import State, checked_number
+from nearbayes.core.state import State
 from nearbayes.models.explanation.neighbors import Neighbor
-from nearbayes.models.words.lesson import Lesson
-from nearbayes.text.bag import Tokens, with_values
-from nearbayes.text.cosine import CosineDistances, Rarity
-from nearbayes.text.pairs import in_chunks, lowest
+from nearbayes.models.words.distinct import DistinctTexts, centered
+from nearbayes.text.costs import CosineCosts
+from nearbayes.text.index import Matches, SparseIndex
+from nearbayes.text.matrix import TokenMatrix, with_values
+from nearbayes.text.vocabulary import Vocabulary
 
-SIMILAR_TEXTS = 5
-_NO_PAIRS = np.empty((2, 0), np.intp)
+MAX_LISTED = 5  # in an explanation
+_MAX_DISTANCE = 1 - 1e-12  # A text that shares no token with the query does not vote.
+_POSITIVE = Between(1e-300, 1e9)
+
+
+def _texts_of_saved_rows(known: Known) -> DistinctTexts:
+    column = known.examples.rows.bags[known.position]
+    return DistinctTexts.of(known.value_bins.tokens(column), column.keys, known.examples)
 
 
 @dataclass(frozen=True, eq=False)
 class SimilarTexts:
-    lesson: Lesson
-    labels: np.ndarray  # of the lesson's rows
-    most_texts: int = 20_000  # More would slow every answer, and the words then need no help.
-    voters: int = 30
-    sharpness: float = 3.0  # A vote is this power of the cosine, over the highest.
-    prior_votes: float = 0.3
+    """Each of the nearest texts, ties included, votes with (cosine / highest cosine) ** power.
 
-    def evidence(self, tokens: Tokens, threads: int) -> np.ndarray:
+    A class scores log(1 + its votes / its share of the prior votes).
+    """
+
+    texts: Annotated[DistinctTexts, Shared(_texts_of_saved_rows)]
+    labels: Annotated[np.ndarray, Shared(lambda known: known.examples.labels)]  # by training row
+    # More texts would slow every prediction, and naive Bayes then needs no help.
+    max_texts: Annotated[int, _POSITIVE] = 20_000
+    n_neighbors: Annotated[int, _POSITIVE] = 30
+    power: Annotated[float, _POSITIVE] = 3.0
+    prior_votes: Annotated[float, _POSITIVE] = 0.3
+
+    def scores(self, tokens: TokenMatrix, threads: int) -> np.ndarray:
         """(rows, classes)"""
-        prior, shares = self.lesson.prior, self.lesson.shares[: self.most_texts]
+        pseudocounts = self.prior_votes * self.texts.prior
+        label_weights = self.texts.label_weights[: self.max_texts]
 
-        def tally(cosines: csr_array, votes: csr_array) -> np.ndarray:
-            evidence = np.log1p((votes @ shares).toarray() / (self.prior_votes * prior))
-            return evidence - evidence.mean(axis=1, keepdims=True)
+        def score(cosines: csr_array, votes: csr_array) -> np.ndarray:
+            return centered(np.log1p((votes @ label_weights).toarray() / pseudocounts))
 
-        return np.concatenate(self._search(tokens, tally, threads))
+        return np.concatenate(self._search(tokens, score, threads))
 
-    def similar_rows(self, tokens: Tokens, threads: int) -> list[list[Neighbor]]:
-        """A text's rows of one label are one voter. The distance is 1 less the cosine."""
+    def similar_rows(self, tokens: TokenMatrix, threads: int) -> list[list[Neighbor]]:
+        """For each query, its few nearest training rows by cosine distance."""
 
-        def listed(cosines: csr_array, votes: csr_array) -> list[list[Neighbor]]:
-            each = zip(cosines.indptr, cosines.indptr[1:], strict=False)
+        def list_chunk(cosines: csr_array, votes: csr_array) -> list[list[Neighbor]]:
+            queries = [slice(start, stop) for start, stop in pairwise(cosines.indptr)]
             return [
-                self._voters(votes.indices[a:b], cosines.data[a:b], votes.data[a:b])
-                for a, b in each
+                self._neighbors(cosines.indices[query], cosines.data[query], votes.data[query])
+                for query in queries
             ]
 
-        return [own for chunk in self._search(tokens, listed, threads) for own in chunk]
-
-    def state(self) -> State:
-        return {
-            name: getattr(self, name)
-            for name in ("most_texts", "voters", "sharpness", "prior_votes")
-        }
-
-    @classmethod
-    def restore(cls, state: State, lesson: Lesson, labels: np.ndarray) -> "SimilarTexts":
-        counts = (checked_number(state, name, int) for name in ("most_texts", "voters"))
-        most_texts, voters = counts
-        sharpness, prior_votes = (
-            checked_number(state, name, float) for name in ("sharpness", "prior_votes")
-        )
-        return cls(lesson, labels, most_texts, voters, sharpness, prior_votes)
+        chunks = self._search(tokens, list_chunk, threads)
+        return [neighbors for chunk in chunks for neighbors in chunk]
 
     def __getstate__(self) -> State:
         return {name: value for name, value in vars(self).items() if name != "_index"}
 
     @cached_property
-    def _index(self) -> tuple[Rarity, CosineDistances]:
-        matrix, keys = self.lesson.tokens
-        tokens = Tokens(matrix[: self.most_texts], keys)
-        return (rarity := Rarity.of(tokens)), CosineDistances(rarity, tokens)
+    def _index(self) -> SparseIndex:
+        tokens = self.texts.tokens.select_rows(slice(self.max_texts))
+        return SparseIndex([CosineCosts(Vocabulary.of_tokens(tokens), tokens, blank_cost=1)])
 
     def _search(
-        self, tokens: Tokens, reduce: Callable[[csr_array, csr_array], Result], threads: int
+        self, tokens: TokenMatrix, summarize: Callable[[csr_array, csr_array], Result], threads: int
     ) -> list[Result]:
-        rarity, between = self._index
-        queries = rarity.weighed(tokens)
+        """`summarize` gets each chunk's cosines and votes, both as (queries, texts)."""
+        index = self._index
 
-        def work(chunk: slice, compiled: bool) -> Result:
-            some = queries.at(chunk)
-            distances = between(some, compiled)
-            distances[some.lengths == 0] = 1
-            # Those tied with the last voter vote too, unless they share nothing.
-            k = min(self.voters, len(between))
-            owners, texts = (
-                lowest(distances, k, lambda kth: kth.clip(max=1 - 1e-12)) if k else _NO_PAIRS
-            )
-            cosines, highest = 1 - distances[owners, texts], np.zeros(len(distances))
-            np.maximum.at(highest, owners, cosines)
-            found = csr_array(
-                (cosines, texts, owners.searchsorted(np.arange(len(distances) + 1))),
-                distances.shape,
-            )
-            return reduce(found, with_values(found, (cosines / highest[owners]) ** self.sharpness))
+        def vote(matches: Matches) -> Result:
+            indptr = matches.indptr
+            n_queries = len(indptr) - 1
+            cosines = csr_array((1 - matches.costs, matches.rows, indptr), (n_queries, len(index)))
+            highest = np.zeros(n_queries)
+            np.maximum.at(highest, matches.query_ids, cosines.data)
+            votes = (cosines.data / highest[matches.query_ids]) ** self.power
+            return summarize(cosines, with_values(cosines, votes))
 
-        return in_chunks(work, len(queries.lengths), len(between), threads)
+        k = min(self.n_neighbors, len(index))
+        return index.search([tokens], k, vote, threads, max_cost=_MAX_DISTANCE)
 
-    def _voters(self, texts: np.ndarray, cosines: np.ndarray, votes: np.ndarray) -> list[Neighbor]:
-        shares = self.lesson.shares[texts].toarray() * votes[:, None]
-        found = []
-        for at in np.argsort(-cosines, kind="stable")[:SIMILAR_TEXTS]:
-            rows = np.flatnonzero(self.lesson.places == texts[at])
-            for label, first, count in zip(
-                *np.unique(self.labels[rows], return_index=True, return_counts=True), strict=True
-            ):
-                vote = float(shares[at, label] / shares.sum())
-                found.append(
-                    Neighbor(int(rows[first]), int(count), int(label), float(1 - cosines[at]), vote)
-                )
-        return found[:SIMILAR_TEXTS]
+    def _neighbors(
+        self, texts: np.ndarray, cosines: np.ndarray, votes: np.ndarray
+    ) -> list[Neighbor]:
+        """Of one query. The rows that share a text and a label are listed as one."""
+        class_votes = self.texts.label_weights[texts].toarray() * votes[:, None]
+        neighbors = []
+        for match in np.argsort(-cosines, kind="stable")[:MAX_LISTED]:
+            rows = np.flatnonzero(self.texts.text_of_row == texts[match])
+            distance = float(1 - cosines[match])
+            groups = np.unique(self.labels[rows], return_index=True, return_counts=True)
+            for label, first, count in zip(*groups, strict=True):
+                vote = float(class_votes[match, label] / class_votes.sum())
+                neighbors.append(Neighbor(int(rows[first]), int(count), int(label), distance, vote))
+        return neighbors[:MAX_LISTED]

@@ -6,8 +6,9 @@ import numpy as np
 
 from nearbayes.core.state import State, checked_array, checked_counts, require
 from nearbayes.monitor.drift.histograms import NumberBuckets
-from nearbayes.text.bag import Bag, Tokens, restored_keys
-from nearbayes.text.tokens import is_word
+from nearbayes.text.matrix import TokenMatrix, restored_keys
+from nearbayes.text.protocol import TokenColumn
+from nearbayes.text.tokenizer import is_word
 
 _USUAL = 2  # A word is rare unless so many other texts of the sample have it.
 
@@ -18,17 +19,17 @@ class TextProfile:
     measures: dict[str, NumberBuckets]
 
     @classmethod
-    def of(cls, bag: Bag, weights: np.ndarray) -> "TextProfile":
+    def of(cls, bag: TokenColumn, weights: np.ndarray) -> "TextProfile":
         words = _words(bag)
-        holders = Tokens(
+        holders = TokenMatrix(
             words.matrix[np.unique(bag.keys, return_index=True)[1]], words.keys
-        ).holders
+        ).document_frequency
         # A training text does not vouch for its own words, as a new one cannot.
         measured = cls(words.keys[holders > _USUAL], {}).measured(bag)
         measures = {name: NumberBuckets.of(own, weights) for name, own in measured.items()}
         return cls(words.keys[holders >= _USUAL], measures)
 
-    def measured(self, bag: Bag) -> dict[str, np.ndarray]:
+    def measured(self, bag: TokenColumn) -> dict[str, np.ndarray]:
         """NaN for a blank. `rare_words` is a percentage of the text's different words."""
         words = _words(bag)
         rare = words.sizes - np.diff(words.among(self.usual).indptr)
@@ -52,5 +53,5 @@ class TextProfile:
         )
 
 
-def _words(bag: Bag) -> Tokens:
+def _words(bag: TokenColumn) -> TokenMatrix:
     return bag.tokens.only(is_word(bag.tokens.keys))

@@ -1,0 +1,93 @@
+"""The weight of each source of a text's scores, fitted on out-of-fold predictions (stacking)."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from nearbayes.core.fields import Array, Between
+from nearbayes.data.examples import Examples
+from nearbayes.data.rows import Rows
+from nearbayes.models.blend import effective_weights, fit_blend_weights
+from nearbayes.models.losses import log_softmax
+from nearbayes.models.words.column import N_SOURCES, REPEATS, TextColumnModel
+
+DEFAULT_WEIGHTS = (0.8, 0.0, 0.0, 0.0)  # by source
+L2_REGULARIZATION = 3.0  # towards the defaults
+MIN_GAIN = 3.0  # in the log likelihood of the validation rows; noise seldom gains as much
+# A column is not informative if the spread of its scores is below this share of another's.
+_MIN_RELATIVE_SPREAD = 0.1
+
+
+class TextWeights(NamedTuple):
+    sources: Annotated[np.ndarray, Array(float, "n_texts", N_SOURCES, low=0)]
+    # That of the number and category columns, in a row with a text in an informative column.
+    dense_weight: Annotated[float, Between(0, 1e9)] = 1.0
+    informative_columns: tuple[Annotated[int, Between(0, lambda k: k.n_texts - 1)], ...] = ()
+
+    def dense_weights(self, rows: Rows) -> np.ndarray:
+        """For each row, what the contributions of its other columns are multiplied by."""
+        return np.where(_has_text(rows, self.informative_columns), self.dense_weight, 1)
+
+    says = dense_weights  # deprecated
+
+
+class _Blend(NamedTuple):
+    weights: np.ndarray
+    log_probabilities: np.ndarray
+
+
+def fit_text_weights(
+    columns: Sequence[TextColumnModel],
+    validation: Examples,
+    text_scores: np.ndarray,
+    dense_scores: np.ndarray,
+    log_prior: np.ndarray,
+) -> tuple[TextWeights, np.ndarray]:
+    """The weights of least log loss, and the validation rows' log probabilities under them.
+
+    `text_scores` is (columns, sources, rows, classes), and `dense_scores` is (rows, classes). Both
+    are out of fold. The probabilities leave the repeated texts out, as new rows may have none.
+    """
+    labels = validation.labels
+    sample_weight = effective_weights(validation)
+
+    def blend(sources: np.ndarray, offset: np.ndarray, defaults: np.ndarray | float) -> _Blend:
+        weights = fit_blend_weights(
+            sources, labels, offset, defaults, L2_REGULARIZATION, sample_weight
+        ).round(6)
+        return _Blend(weights, log_softmax(offset + np.tensordot(weights, sources, 1)))
+
+    def gain(new: _Blend, old: _Blend) -> float:
+        differences = new.log_probabilities - old.log_probabilities
+        return sample_weight @ differences[np.arange(len(labels)), labels]
+
+    # The first source is the dense scores of the rows with a text. Other rows keep theirs whole.
+    reweighted = dense_scores * _has_text(validation.rows, range(len(columns)))[:, None]
+    offset = log_prior + dense_scores - reweighted
+    sources = np.concatenate([reweighted[None], text_scores.reshape(-1, *dense_scores.shape)])
+    best = blend(sources, offset, np.append(1, DEFAULT_WEIGHTS * len(columns)))
+    if validation.rows.n_dense and gain(best, blend(sources[:1], offset, 1)) < MIN_GAIN:
+        dense_alone = np.eye(len(sources))[0]
+        best = _Blend(dense_alone, log_softmax(log_prior + dense_scores))
+    source_weights = best.weights[1:].reshape(len(columns), N_SOURCES)
+    spreads = np.einsum("cs,csrk->crk", source_weights, text_scores).std(axis=(1, 2))
+    informative = np.flatnonzero(spreads > _MIN_RELATIVE_SPREAD * spreads.max()).tolist()
+
+    # Repeated texts come last, as a copy's label would leave the other sources nothing to explain.
+    repeat_scores = [
+        model.repeats.scores(column.keys, left_out=validation)
+        for model, column in zip(columns, validation.rows.bags, strict=True)
+    ]
+    with_repeats = blend(np.array(repeat_scores), best.log_probabilities, 0)
+    source_weights[:, REPEATS] = with_repeats.weights if gain(with_repeats, best) >= MIN_GAIN else 0
+    text_weights = TextWeights(source_weights, float(best.weights[0]), tuple(informative))
+    return text_weights, best.log_probabilities
+
+
+def _has_text(rows: Rows, positions: Iterable[int]) -> np.ndarray:
+    """Whether each row fills any of these token columns."""
+    has_text = np.zeros(len(rows), bool)
+    for position in positions:
+        has_text |= ~rows.bags[position].blank
+    return has_text

@@ -1,0 +1,195 @@
+"""The text columns of a table, blended with a model of its dense (number and category) columns.
+
+    scores = log prior + dense weight x dense scores + the sum of source weight x source scores
+
+Where the texts repeat what the dense columns say, the dense weight is below 1. It is 1 for a row
+with no text.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+from nearbayes.core.fields import Length, decode, encode
+from nearbayes.core.messages import say
+from nearbayes.core.state import State
+from nearbayes.core.threads import map_chunks, one_blas_thread
+from nearbayes.data.examples import Examples
+from nearbayes.data.rows import Rows, Shape
+from nearbayes.models.explanation.neighbors import Neighbor
+from nearbayes.models.explanation.words import TokenContributions
+from nearbayes.models.out_of_fold import Fold, OutOfFold, fit_folds, score_folds
+from nearbayes.models.protocol import Rehearsal
+from nearbayes.models.words.blending import DEFAULT_WEIGHTS, TextWeights, fit_text_weights
+from nearbayes.models.words.column import (
+    N_SOURCES,
+    REPEATS,
+    SIMILAR,
+    SOURCE_NAMES,
+    WORDS,
+    TextColumnModel,
+)
+
+
+class TextFold(NamedTuple):
+    training: Examples
+    validation: Examples
+    dense_scores: np.ndarray  # (validation rows, classes): out of fold, without the log prior
+
+
+@dataclass(frozen=True, eq=False)
+class TextModel:
+    """To decode one that keeps its rows, the training `examples` must be known."""
+
+    columns: Annotated[tuple[TextColumnModel, ...], Length("n_texts")]
+    weights: TextWeights
+
+    @classmethod
+    def fit(
+        cls,
+        examples: Examples,
+        folds: Sequence[TextFold],
+        log_prior: np.ndarray,
+        keeps_rows: bool,
+        threads: int,
+    ) -> tuple["TextModel", Rehearsal | None]:
+        """The model, and its out-of-fold predictions. With no folds, it has default weights."""
+        n_columns = len(examples.rows.bags)
+
+        def fit_columns(training: Examples) -> tuple[TextColumnModel, ...]:
+            positions = range(n_columns)
+            return tuple(TextColumnModel.fit(training, column, keeps_rows) for column in positions)
+
+        def score_fold(fold: TextFold) -> np.ndarray:
+            unit_weights = np.ones((n_columns, N_SOURCES))
+            unit_weights[:, REPEATS] = 0  # No fold splits a text's copies.
+            model = cls(fit_columns(fold.training), TextWeights(unit_weights))
+            return model.contributions(fold.validation.rows, 1)
+
+        def run_job(job: slice) -> Any:
+            """The fit to all the rows is the longest job, so it goes first."""
+            return score_fold(folds[job.start - 1]) if job.start else fit_columns(examples)
+
+        for column in examples.rows.bags:
+            _ = column.keys  # This tokenizes it once, before each thread would.
+        with one_blas_thread():
+            results = map_chunks(run_job, len(folds) + 1, 1, threads, say("Fitting text columns"))
+            columns, *fold_scores = results
+            if not folds:
+                return cls(columns, TextWeights(np.tile(DEFAULT_WEIGHTS, (n_columns, 1)))), None
+            validation = Examples.joined([fold.validation for fold in folds])
+            text_scores = np.concatenate(fold_scores, axis=2)
+            dense_scores = np.concatenate([fold.dense_scores for fold in folds])
+            weights, logs = fit_text_weights(
+                columns, validation, text_scores, dense_scores, log_prior
+            )
+        out_of_fold = Rehearsal(validation.labels, np.exp(logs), validation.weights)
+        return cls(columns, weights), out_of_fold
+
+    def contributions(self, rows: Rows, threads: int) -> np.ndarray:
+        """(columns, sources, rows, classes), with the weights applied."""
+        parts = zip(self.columns, rows.bags, self.weights.sources, strict=True)
+        return np.array(
+            [model.contributions(column, weights, threads) for model, column, weights in parts]
+        )
+
+    @property
+    def member_weights(self) -> np.ndarray:
+        """Auto shows a column as two members: words with whole texts, and then similar texts."""
+        sources = self.weights.sources
+        words = np.where(sources[:, WORDS], sources[:, WORDS], sources[:, :SIMILAR].sum(axis=1))
+        return np.column_stack([words, sources[:, SIMILAR]]).ravel()
+
+    def as_members(self, rows: Rows, threads: int) -> tuple[np.ndarray, np.ndarray]:
+        """Unweighted scores as (rows, members, classes), and weights as (rows, members).
+
+        A member has no weight in a row for which it has no scores.
+        """
+        members = []
+        for sources in self.contributions(rows, threads):
+            members.append(sources[:SIMILAR].sum(axis=0))
+            members.append(sources[SIMILAR])
+        contributions = np.stack(members, axis=1)
+        weights = self.member_weights
+        scores = contributions / np.where(weights, weights, 1)[:, None]
+        return scores, weights * contributions.any(axis=2)
+
+    def token_contributions(self, row: Rows, position: int) -> TokenContributions:
+        keys, contributions = self.columns[position].token_contributions(row.bags[position])
+        return keys, contributions * self.weights.sources[position, WORDS]
+
+    def similar_rows(self, rows: Rows, threads: int) -> list[list[Neighbor]]:
+        """Each row's nearest training rows, by the heaviest column in which it has any."""
+        neighbors: list[list[Neighbor]] = [[] for _ in range(len(rows))]
+        for position in np.argsort(-self.weights.sources.sum(axis=1).round(6), kind="stable"):
+            model = self.columns[position]
+            if not model.similar or not self.weights.sources[position].any():
+                continue
+            tokens = model.value_bins.tokens(rows.bags[position])
+            for row, candidates in enumerate(model.similar.similar_rows(tokens, threads)):
+                neighbors[row] = neighbors[row] or candidates
+        return neighbors
+
+    def facts(self, position: int) -> State:
+        """Of one column, for `describe`."""
+        weights = self.weights.sources[position].tolist()
+        return {
+            "tokens": len(self.columns[position].words.keys),
+            "weights": dict(zip(SOURCE_NAMES, weights, strict=True)),
+            "others_say": self.weights.dense_weight,
+        }
+
+    # Deprecated names.
+    evidence = contributions
+    token_evidence = token_contributions
+
+    def state(self) -> State:
+        return encode(self)
+
+    @classmethod
+    def restore(cls, state: State, shape: Shape, examples: Examples | None = None) -> "TextModel":
+        return decode(cls, state, {**shape.dimensions(), "examples": examples})
+
+
+def fit_text_model(
+    examples: Examples,
+    folds: Sequence[tuple[np.ndarray, np.ndarray]],
+    dense_scores: np.ndarray,
+    log_prior: np.ndarray,
+    keeps_rows: bool,
+    threads: int,
+) -> tuple[TextModel, OutOfFold[Any] | None]:
+    """The model, and the out-of-fold predictions of the whole blend.
+
+    `folds` has training and validation positions. `dense_scores` has the out-of-fold scores of each
+    fold's validation rows in turn, without the log prior. With no folds, the weights are defaults.
+    """
+    n_columns = len(examples.rows.bags)
+    unit_weights = np.ones((n_columns, N_SOURCES))
+    unit_weights[:, REPEATS] = 0  # No fold splits a text's copies.
+
+    def fit_columns(training: Examples) -> tuple[TextColumnModel, ...]:
+        positions = range(n_columns)
+        return tuple(TextColumnModel.fit(training, column, keeps_rows) for column in positions)
+
+    def fit(fold: Fold) -> Any:
+        """The final columns, or a fold's scores, as its model would be too large to keep."""
+        if not len(fold.validation):
+            return fit_columns(examples)
+        model = TextModel(fit_columns(examples[fold.training]), TextWeights(unit_weights))
+        return np.moveaxis(model.contributions(examples.rows[fold.validation], 1), 2, 0)
+
+    for column in examples.rows.bags:
+        _ = column.keys  # This tokenizes it once, before each thread would.
+    with one_blas_thread():
+        columns, *fold_scores = fit_folds([Fold.of_all_rows(len(examples)), *folds], fit, threads)
+        by_source = score_folds(examples, folds, fold_scores, lambda scores, fold: scores)
+        if by_source is None:
+            return TextModel(columns, TextWeights(np.tile(DEFAULT_WEIGHTS, (n_columns, 1)))), None
+        text_scores = np.ascontiguousarray(np.moveaxis(by_source.scores, 0, 2))
+        weights, log_probabilities = fit_text_weights(
+            columns, examples[by_source.positions], text_scores, dense_scores, log_prior
+        )
+    return TextModel(columns, weights), by_source.with_scores(log_probabilities).without_models()

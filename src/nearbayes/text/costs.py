@@ -1,0 +1,259 @@
+"""What one token column adds to the distance between a query and a training row: its cost."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from nearbayes import kernels
+from nearbayes.kernels import Backend
+from nearbayes.text.columns import SPARSE_WIDTH, column_numbers
+from nearbayes.text.matrix import TokenMatrix, with_values
+from nearbayes.text.vocabulary import Vocabulary
+
+_IDF_SCALE = 16  # A token's weight is its IDF times this, rounded to an integer.
+_COMMON_SHARE = 1 / 16  # A token that is in this share of the texts is quicker in a dense product.
+_MAX_DENSE_CELLS = 1 << 24
+# A common token's weight is at most 16 (1 + ln 16) < 64. So the squares of 2^12 of them sum to
+# less than 2^24, and float32 is exact.
+_MAX_COMMON_TOKENS = 1 << 12
+
+_EPSILON = np.finfo(float).eps
+_CHUNK_ENTRIES = 1 << 22
+
+
+class ColumnCosts(Protocol):
+    """The costs from any queries to the training rows of one column."""
+
+    def __len__(self) -> int:
+        """The number of training rows."""
+
+    def vectorize(self, tokens: TokenMatrix) -> Any:
+        """Queries in the form that the other methods take. It can be sliced by row."""
+
+    def estimate(self, queries: Any, backend: Backend) -> tuple[np.ndarray, np.ndarray | float]:
+        """The costs of all pairs, as (queries, rows), and for each query a bound on their error."""
+
+    def refine(
+        self, queries: Any, query_ids: np.ndarray, rows: np.ndarray, estimates: np.ndarray
+    ) -> np.ndarray:
+        """The exact costs of the pairs (query_ids[i], rows[i])."""
+
+
+@dataclass(frozen=True, eq=False)
+class _TextVectors:
+    squared_weights: csr_array  # (texts, vocabulary)
+    squared_norms: np.ndarray  # which count the tokens outside the vocabulary too
+
+    def __getitem__(self, chunk: slice) -> "_TextVectors":
+        return _TextVectors(self.squared_weights[chunk], self.squared_norms[chunk])
+
+
+class _Postings(NamedTuple):
+    """For each rare token, the rows that contain it."""
+
+    matrix: csr_array  # (vocabulary, rows) of ones
+    indptr: np.ndarray  # These two are its arrays, in the types that the kernel takes.
+    rows: np.ndarray
+
+
+class CosineCosts:
+    """The cosine distance between texts, as binary TF-IDF vectors.
+
+    Weights are integers, so every dot product is exact. Equal texts are then at exactly 0, and
+    neither the order of the rows nor the way a product is computed can split a tie.
+
+    A blank query is at `blank_cost` from every row. Any other is at 1 from a blank row.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, tokens: TokenMatrix, blank_cost: float = 0) -> None:
+        self._vocabulary = vocabulary
+        self._blank_cost = blank_cost
+        vectors = self.vectorize(tokens)
+        self._squared_norms = vectors.squared_norms.clip(1)
+        postings = vectors.squared_weights.T.tocsr()
+        postings.data[:] = 1
+
+        # The common tokens move from the posting lists to a dense matrix.
+        min_frequency = _COMMON_SHARE * vocabulary.n_documents.sum()
+        max_common = min(_MAX_DENSE_CELLS // max(len(self), 1), _MAX_COMMON_TOKENS)
+        common = np.flatnonzero(vocabulary.total_document_frequency > min_frequency)[:max_common]
+        self._common_tokens = common
+        self._common_matrix = postings[common].astype(np.float32).toarray()
+        is_common = np.isin(np.arange(postings.shape[0]), common)
+        postings.data[is_common.repeat(np.diff(postings.indptr))] = 0
+        postings.eliminate_zeros()
+        self._postings = _Postings(
+            postings, postings.indptr.astype(np.int64), postings.indices.astype(np.uint32)
+        )
+
+    def __len__(self) -> int:
+        return len(self._squared_norms)
+
+    def vectorize(self, tokens: TokenMatrix) -> _TextVectors:
+        vocabulary = self._vocabulary
+        squares = tokens.aligned_to(vocabulary.keys)
+        squares.data = self._squared_weights(vocabulary.total_document_frequency[squares.indices])
+        n_unknown = tokens.sizes - np.diff(squares.indptr)
+        return _TextVectors(squares, squares.sum(axis=1) + n_unknown * self._squared_weights(0))
+
+    def estimate(self, queries: _TextVectors, backend: Backend) -> tuple[np.ndarray, float]:
+        """These estimates are exact."""
+        common = queries.squared_weights[:, self._common_tokens].astype(np.float32).toarray()
+        common_products = common @ self._common_matrix
+        distances = _cosine_distances(
+            backend, queries, self._postings, common_products, self._squared_norms
+        )
+        if self._blank_cost:
+            distances[queries.squared_norms == 0] = self._blank_cost
+        return distances, 0.0
+
+    def refine(
+        self, queries: _TextVectors, query_ids: np.ndarray, rows: np.ndarray, estimates: np.ndarray
+    ) -> np.ndarray:
+        return estimates
+
+    def _squared_weights(self, document_frequency: np.ndarray | int) -> np.ndarray:
+        return np.square(np.rint(_IDF_SCALE * self._vocabulary.idf(document_frequency)))
+
+
+@kernels.dispatch("text_search.cosine_distances")
+def _cosine_distances(
+    queries: _TextVectors,
+    postings: _Postings,
+    common_products: np.ndarray,
+    row_squared_norms: np.ndarray,
+) -> np.ndarray:
+    products = (queries.squared_weights @ postings.matrix).toarray()
+    products += common_products
+    # The root of a rounded square is the number itself, so equal texts have a cosine of exactly 1.
+    products /= np.sqrt(np.outer(queries.squared_norms.clip(1), row_squared_norms))
+    max_distances = queries.squared_norms.clip(max=1)  # 0 for a query with no token
+    return np.subtract(max_distances[:, None], products, out=products)
+
+
+@_cosine_distances.adapter
+def _cosine_distances_with_kernel(
+    kernel: Callable[..., None],
+    queries: _TextVectors,
+    postings: _Postings,
+    common_products: np.ndarray,
+    row_squared_norms: np.ndarray,
+) -> np.ndarray:
+    distances = np.empty(common_products.shape)
+    kernel(
+        queries.squared_weights.indptr.astype(np.int64),
+        queries.squared_weights.indices.astype(np.int64),
+        queries.squared_weights.data,
+        postings.indptr,
+        postings.rows,
+        common_products,
+        queries.squared_norms,
+        row_squared_norms,
+        distances,
+    )
+    return distances
+
+
+@dataclass(frozen=True, eq=False)
+class _SparseVectors:
+    points: csr_array  # (rows, SPARSE_WIDTH)
+    aligned: csr_array  # (rows, the columns that the training rows use)
+
+    def __getitem__(self, chunk: slice) -> "_SparseVectors":
+        return _SparseVectors(self.points[chunk], self.aligned[chunk])
+
+
+class VectorCosts:
+    """The squared Euclidean, Manhattan or cosine distance between rows of a sparse matrix.
+
+    An estimate visits only the columns that two rows share, by |a - b|² = |a|² + |b|² - 2 a·b and
+    its analogues. That sum can cancel, so the exact cost is taken from the differences. Here a
+    row's norm is its cost from zero: the sum of its squares, or for Manhattan of its sizes.
+    """
+
+    def __init__(self, metric: str, tokens: TokenMatrix) -> None:
+        self._metric = metric
+        self._keys = tokens.keys
+        self._points = self._as_points(tokens)
+        self._by_column = with_values(tokens.matrix, self._points.data).T.tocsr()
+        self._point_norms = self._norms(self._points)
+
+    def __len__(self) -> int:
+        return len(self._point_norms)
+
+    def vectorize(self, tokens: TokenMatrix) -> _SparseVectors:
+        points = self._as_points(tokens)
+        normalized = TokenMatrix(with_values(tokens.matrix, points.data), tokens.keys)
+        return _SparseVectors(points, normalized.aligned_to(self._keys))
+
+    def estimate(self, queries: _SparseVectors, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
+        query_norms = self._norms(queries.points)
+        if self._metric == "manhattan":
+            overlaps = self._manhattan_overlaps(queries.aligned)
+        else:
+            overlaps = (queries.aligned @ self._by_column).toarray()
+        # A sum of n terms is off by at most n epsilons of their total size. Each of the three here
+        # has no more terms than the two rows, and a size of at most both rows' norms together. So
+        # has the exact cost, with twice the size.
+        n_terms = np.diff(queries.points.indptr) + np.diff(self._points.indptr).max(initial=0) + 4
+        errors = 5 * n_terms * _EPSILON * (query_norms + self._point_norms.max(initial=0))
+        if self._metric == "cosine":
+            return np.subtract(1, overlaps, out=overlaps), errors
+        costs = np.multiply(overlaps, -2, out=overlaps)
+        costs += self._point_norms
+        costs += query_norms[:, None]
+        return costs, errors
+
+    def refine(
+        self,
+        queries: _SparseVectors,
+        query_ids: np.ndarray,
+        rows: np.ndarray,
+        estimates: np.ndarray,
+    ) -> np.ndarray:
+        is_cosine = self._metric == "cosine"
+        costs = estimates.copy()
+        # Orthogonal rows are at exactly 1 already, and there may be very many such pairs.
+        pairs = np.flatnonzero(estimates != 1) if is_cosine else np.arange(len(estimates))
+        n_entries = np.diff(queries.points.indptr)[query_ids[pairs]].sum()
+        n_entries += np.diff(self._points.indptr)[rows[pairs]].sum()
+        for chunk in np.array_split(pairs, n_entries // _CHUNK_ENTRIES + 1):
+            norms = self._norms(queries.points[query_ids[chunk]] - self._points[rows[chunk]])
+            costs[chunk] = norms / 2 if is_cosine else norms
+        return costs
+
+    def _manhattan_overlaps(self, queries: csr_array) -> np.ndarray:
+        """|a - b| = |a| + |b| - 2 overlap, where that is min(|a|, |b|) if they share a sign."""
+        overlaps = np.empty((queries.shape[0], len(self)))
+        for query, (start, stop) in enumerate(pairwise(queries.indptr)):
+            columns = self._by_column[queries.indices[start:stop]]
+            values = queries.data[start:stop].repeat(np.diff(columns.indptr))
+            smaller = np.minimum(np.abs(values), columns.data * np.sign(values)).clip(0)
+            overlaps[query] = np.bincount(columns.indices, smaller, len(self))
+        return overlaps
+
+    def _norms(self, matrix: csr_array) -> np.ndarray:
+        terms = np.abs(matrix.data) if self._metric == "manhattan" else np.square(matrix.data)
+        return np.bincount(_entry_rows(matrix), terms, matrix.shape[0])
+
+    def _as_points(self, tokens: TokenMatrix) -> csr_array:
+        """With the matrix's original columns, and for the cosine with rows of unit length."""
+        matrix, keys = tokens
+        columns = column_numbers(keys).astype(np.int32)[matrix.indices]
+        points = csr_array((matrix.data, columns, matrix.indptr), (matrix.shape[0], SPARSE_WIDTH))
+        if self._metric != "cosine":
+            return points
+        # Dividing by the largest value first keeps squares in range, and makes multiples identical.
+        rows = _entry_rows(points)
+        largest = np.zeros(points.shape[0])
+        np.maximum.at(largest, rows, np.abs(points.data))
+        points = with_values(points, points.data / largest[rows])
+        return with_values(points, points.data / np.sqrt(self._norms(points))[rows])
+
+
+def _entry_rows(matrix: csr_array) -> np.ndarray:
+    return np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
