@@ -9,6 +9,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from harness import best_time, data_folder, isolated, print_table, processor
+from nearbayes.text.tokenizer import count_tokens, is_word
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.model_selection import train_test_split
@@ -18,7 +19,6 @@ from sklearn.preprocessing import OneHotEncoder, QuantileTransformer
 from sklearn.svm import LinearSVC
 
 import nearbayes
-from nearbayes.text.tokenizer import count_tokens, is_word
 
 SETS = ("trec", "banking77", "rotten", "imdb", "zh_waimai", "zh_news", "tweets")
 OURS = {

@@ -87,7 +87,7 @@ def test_the_blend_adds_up_by_member_and_by_column(seed):
 def test_the_printed_evidence_is_strongest_first_and_adds_up():
     X = np.random.default_rng(0).normal(size=(200, 40)) + (y := np.arange(200) % 2)[:, None]
     lines = NaiveBayesClassifier().fit(X, y).explain(X[:1])[0].to_text(width=100).splitlines()
-    end = next(line for line in lines if line.startswith("column")).index("evidence") + 8
+    end = next(line for line in lines if line.startswith("column")).index("log odds") + 8
     *columns, rest, prior, total = (float(line[:end].split()[-1]) for line in lines[-15:])
     assert np.abs(columns).tolist() == sorted(np.abs(columns), reverse=True)
     assert sum(columns) + rest + prior == pytest.approx(total, abs=0.08)

@@ -77,13 +77,13 @@ class DecisionRule:
         """One sentence, or none if the likeliest class wins."""
         if self.threshold is not None:
             sentence = say(
-                "Rule: answer {label} from a probability of {least} up.",
+                "Rule: predict {label} when its probability is at least {threshold}.",
                 label=classes[self.positive or 0],
-                least=percent(self.threshold),
+                threshold=percent(self.threshold),
             )
             return [sentence]
         if self.costs is not None:
-            return [say("Rule: answer with the class of least expected cost.")]
+            return [say("Rule: predict the class with the lowest expected cost.")]
         return []
 
     @property

@@ -1,10 +1,10 @@
-"""Naive Bayes explains itself by its prior and one term for each column."""
+"""Naive Bayes explained: its log prior and log likelihoods, and the textbook's multiplication."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,140 +12,150 @@ from nearbayes.core.messages import say
 from nearbayes.core.messages.page import Page, TextTable
 from nearbayes.data.values import cell_text
 from nearbayes.models.bayes.tables import BinsTable, CategoryTable, ColumnTable
-from nearbayes.models.explanation.additive import Contribution, contribution_table
-from nearbayes.models.explanation.arithmetic import bracketed, ratio, written
-from nearbayes.models.explanation.base import MAX_CLASSES, Explanation
-from nearbayes.models.explanation.words import TextContributions, text_contributions
+from nearbayes.models.explanation.additive import AdditiveExplanation
+from nearbayes.models.explanation.arithmetic import bracketed, exact_ratio, format_from_log
+from nearbayes.models.explanation.base import MAX_CLASSES
+from nearbayes.models.explanation.words import TokenContributions
 
 if TYPE_CHECKING:
     from nearbayes.models.bayes.model import BayesModel
 
-_MOST_WORDS = 20
+_MAX_WORDS = 20  # A longer text is one factor.
 
 
 class _Factor(NamedTuple):
     text: str
-    exact: Fraction | None
+    exact: Fraction | None  # None for a density
+
+
+class _FactorRow(NamedTuple):
+    title: str
+    by_class: list[_Factor]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class BayesExplanation(Explanation):
+class BayesExplanation(AdditiveExplanation):
+    """The contributions are each column's log likelihoods."""
+
     _model: "BayesModel"
-    _terms: np.ndarray  # (columns, classes)
 
-    @property
-    def _scores(self) -> np.ndarray:
-        return self._model.log_prior + self._terms.sum(axis=0)
+    _json_key = "log_likelihood"
 
-    def _words(self) -> list[TextContributions]:
-        row, bags = self._instance.row, self._model.bags
-        totals = self._terms[row.n_dense :]
-        return text_contributions(
-            self._instance, self._scores, totals, lambda at: bags[at].token_evidence(row.bags[at])
-        )
-
-    def _parts(self) -> dict[str, Any]:
-        case, words = (
-            self._instance,
-            {own.name: own.as_json("log_likelihood") for own in self._words()},
-        )
-        return {
-            "log_prior": case.by_label(self._model.log_prior),
-            "terms": [
-                {"column": name, "value": value, "log_likelihood": case.by_label(terms)}
-                | words.get(name, {})
-                for (name, value), terms in zip(case.values.items(), self._terms, strict=True)
-            ],
-        }
-
-    def _reasons(self) -> Page:
-        prior = Contribution(say("(prior)"), "", self._model.log_prior)
-        marked = (block for words in self._words() for block in words.page())
-        return [*contribution_table(self._instance, self._scores, self._terms, [prior]), *marked]
+    def _token_contributions(self, bag_index: int) -> TokenContributions:
+        bag = self._instance.row.bags[bag_index]
+        return self._model.bags[bag_index].token_evidence(bag)
 
     def _steps(self) -> Page:
-        case, scores = self._instance, self._scores
-        counted = np.flatnonzero(self._terms.any(axis=1)).tolist()
-        titles, lines = zip(*self._factors(counted), strict=True)
-        factors = list(zip(*lines, strict=True))
-        exacts = [_product(own) for own in factors]
-        products = list(map(written, exacts, scores.tolist()))
-        ranking = case.ranking(scores)
-        shown = ranking[:MAX_CLASSES]
+        instance = self._instance
+        scores = self._scores
+        used_columns = np.flatnonzero(self._contributions.any(axis=1)).tolist()
+        factor_rows = [self._prior_row(), *self._likelihood_rows(used_columns)]
+        exact_products = [
+            _exact_product([row.by_class[code] for row in factor_rows])
+            for code in range(len(scores))
+        ]
+        products = list(map(format_from_log, scores.tolist(), exact_products))
+        shown = instance.ranking(scores)[:MAX_CLASSES]
 
-        rows = [[title, *(factors[c][at].text for c in shown)] for at, title in enumerate(titles)]
+        rows = [[row.title, *(row.by_class[code].text for code in shown)] for row in factor_rows]
         rows.append([say("(product)"), *(products[code] for code in shown)])
         page: Page = [
             say("Multiply each class's prior by the likelihood of each cell in that class:"),
-            TextTable(["", *map(case.name, shown)], rows, "<>"),
+            TextTable(["", *map(instance.name, shown)], rows, "<>"),
         ]
-        if len(counted) < len(case.values):
-            page.append(say("Blanks, unseen categories and constant columns add nothing."))
+        if len(used_columns) < len(instance.values):
+            page.append(say("Blanks, unseen categories and constant columns are left out."))
         if scores.max() == -np.inf:
-            return [*page, say("Every product is 0, so the priors stand.")]
+            return [*page, say("Every product is 0, so the priors are used as the probabilities.")]
+        return [*page, "", *self._normalisation(products, exact_products, shown)]
 
-        total = None if None in exacts else sum(filter(None, exacts), Fraction(0))
-        whole = written(total, np.logaddexp.reduce(scores))
-        addends = [products[code] for code in shown] + ["…"] * (len(shown) < len(ranking))
-        page += ["", say("Divide each product by their sum:"), f"{' + '.join(addends)} = {whole}"]
+    def _normalisation(
+        self, products: list[str], exact_products: list[Fraction | None], shown: list[int]
+    ) -> Page:
+        instance = self._instance
+        scores = self._scores
+        exact_total = None
+        if None not in exact_products:
+            exact_total = sum(filter(None, exact_products), Fraction(0))
+        total = format_from_log(np.logaddexp.reduce(scores), exact_total)
+        addends = [products[code] for code in shown]
+        if len(shown) < len(scores):
+            addends.append("…")
+        page: Page = [say("Divide each product by their sum:"), f"{' + '.join(addends)} = {total}"]
         for code in shown:
-            share, exact = case.probabilities[code], exacts[code]
-            answer = f"{share:.4g}" if share else written(None, scores[code] - scores.max())
-            if total and exact and "/" in (fraction := written(exact / total, 0)):
-                answer = f"{fraction} ≈ {answer}"
-            quotient = f"{bracketed(products[code])} / {bracketed(whole)}"
-            page.append(f"P({case.name(code)}) = {quotient} = {answer}")
+            result = f"{instance.probabilities[code]:.4g}"
+            if not instance.probabilities[code]:  # It may only have underflowed.
+                result = format_from_log(scores[code] - scores.max())
+            exact_product = exact_products[code]
+            if exact_total and exact_product:
+                fraction = format_from_log(0, exact_product / exact_total)
+                if "/" in fraction:
+                    result = f"{fraction} ≈ {result}"
+            quotient = f"{bracketed(products[code])} / {bracketed(total)}"
+            page.append(f"P({instance.name(code)}) = {quotient} = {result}")
         return page
 
-    def _factors(self, columns: list[int]) -> Iterator[tuple[str, list[_Factor]]]:
-        """A title and each class's factor: for the prior, then for each of these columns."""
-        model, row, values = self._model, self._instance.row, list(self._instance.values.items())
-        tables, cells = model.tables(), np.r_[row.numbers[0], row.codes[0], [0] * len(row.bags)]
-        counts = model.class_counts
-        priors = counts if np.allclose(model.prior * counts.sum(), counts) else model.prior
-        priors = np.array(model.settings.priors or priors)
-        yield say("(prior)"), [_fraction(prior, priors.sum()) for prior in priors]
-        for at in columns:
-            if at >= row.n_dense and (by_word := self._word_factors(at - row.n_dense)):
-                yield from by_word
+    def _prior_row(self) -> _FactorRow:
+        """As rows over all rows, if that is what the priors are."""
+        model = self._model
+        if model.settings.priors:
+            numerators = np.array(model.settings.priors)
+        elif np.allclose(model.prior * model.class_counts.sum(), model.class_counts):
+            numerators = model.class_counts
+        else:
+            numerators = model.prior
+        factors = [_fraction(numerator, numerators.sum()) for numerator in numerators]
+        return _FactorRow(say("(prior)"), factors)
+
+    def _likelihood_rows(self, columns: list[int]) -> Iterator[_FactorRow]:
+        row = self._instance.row
+        tables = self._model.tables()
+        cells = np.r_[row.numbers[0], row.codes[0], np.zeros(len(row.bags))]
+        for column in columns:
+            word_rows = self._word_rows(column - row.n_dense) if column >= row.n_dense else []
+            if word_rows:
+                yield from word_rows
                 continue
-            logs = enumerate(self._terms[at])
-            factors = [_likelihood(tables[at], cells[at], code, log) for code, log in logs]
-            yield f"{values[at][0]} = {cell_text(values[at][1])}", factors
+            factors = [
+                _likelihood(tables[column], cells[column], code, log_likelihood)
+                for code, log_likelihood in enumerate(self._contributions[column])
+            ]
+            name, value = self._cells[column]
+            yield _FactorRow(f"{name} = {cell_text(value)}", factors)
 
-    def _word_factors(self, at: int) -> list[tuple[str, list[_Factor]]]:
-        """As a textbook multiplies them, if the text is short."""
-        own, bag = self._model.bags[at], self._instance.row.bags[at]
-        keys, counts = own.words_in(bag)
-        if own.family != "multinomial" or counts.sum() > _MOST_WORDS or (counts % 1).any():
+    def _word_rows(self, bag_index: int) -> list[_FactorRow]:
+        """One for each word, as a textbook multiplies them. None unless the text is short."""
+        family = self._model.bags[bag_index]
+        bag = self._instance.row.bags[bag_index]
+        keys, counts = family.words_in(bag)
+        if family.family != "multinomial" or counts.sum() > _MAX_WORDS or (counts % 1).any():
             return []
-        tops, bottoms = own.fractions(keys)
-        return [
-            (
-                word,
-                [_power(_fraction(*pair), int(count)) for pair in zip(top, bottoms, strict=True)],
-            )
-            for word, count, top in zip(bag.spellings(keys), counts, tops, strict=True)
-        ]
+        numerators, denominators = family.fractions(keys)
+        rows = []
+        for word, count, by_class in zip(bag.spellings(keys), counts, numerators, strict=True):
+            fractions = map(_fraction, by_class, denominators)
+            rows.append(_FactorRow(word, [_power(fraction, int(count)) for fraction in fractions]))
+        return rows
 
 
-def _power(factor: _Factor, times: int) -> _Factor:
-    text = factor.text if times == 1 else f"({factor.text})^{times}"
-    return _Factor(text, factor.exact and factor.exact**times)
-
-
-def _likelihood(table: ColumnTable, cell: float, code: int, log: float) -> _Factor:
+def _likelihood(table: ColumnTable, cell: float, code: int, log_likelihood: float) -> _Factor:
     if not isinstance(table, CategoryTable):
-        return _Factor(written(None, log), None)
+        return _Factor(format_from_log(log_likelihood), None)
     level = table.edges.searchsorted(cell) if isinstance(table, BinsTable) else int(cell)
     return _fraction(table.numerators[code, level], table.denominators[code])
 
 
-def _fraction(top: float, bottom: float) -> _Factor:
+def _fraction(numerator: float, denominator: float) -> _Factor:
     """Not reduced, so that the counts can be seen in it."""
-    return _Factor(f"{top:.10g}/{bottom:.10g}".removesuffix("/1"), ratio(top, bottom))
+    text = f"{numerator:.10g}/{denominator:.10g}".removesuffix("/1")
+    return _Factor(text, exact_ratio(numerator, denominator))
 
 
-def _product(factors: Sequence[_Factor]) -> Fraction | None:
-    exacts = [factor.exact for factor in factors if factor.exact is not None]
-    return Fraction(math.prod(exacts)) if len(exacts) == len(factors) else None
+def _power(factor: _Factor, exponent: int) -> _Factor:
+    text = factor.text if exponent == 1 else f"({factor.text})^{exponent}"
+    return _Factor(text, None if factor.exact is None else factor.exact**exponent)
+
+
+def _exact_product(factors: Sequence[_Factor]) -> Fraction | None:
+    fractions = [factor.exact for factor in factors if factor.exact is not None]
+    return Fraction(math.prod(fractions)) if len(fractions) == len(factors) else None

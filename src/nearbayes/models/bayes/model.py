@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import repeat
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -268,7 +267,9 @@ class BayesModel(Model):
         return Opinion(self.probabilities(rows, threads), flags=(ruled_out,))
 
     def explain(self, cases: list[Instance], rows: Rows, threads: int) -> list[Explanation]:
-        return list(map(BayesExplanation, cases, repeat(self), self.terms(rows)))
+        return [
+            BayesExplanation(c, self.log_prior, t, self) for c, t in zip(cases, self.terms(rows))
+        ]
 
     def describe(self, subject: DescriptionContext) -> BayesDescription:
         return BayesDescription(self, subject)

@@ -1,4 +1,4 @@
-"""What every explanation has: the verdict, the doubts about it, and its three forms."""
+"""What every explanation has: the prediction, its flags, and a text, HTML and JSON form."""
 
 import math
 import shutil
@@ -16,51 +16,55 @@ from nearbayes.data.schema import Schema
 from nearbayes.data.values import Value
 from nearbayes.models.decision import DecisionRule
 
-MAX_CLASSES = 5
+MAX_CLASSES = 5  # in the text form
 
 
 class RaisedFlag(NamedTuple):
-    flag: str  # as `predict` writes it
+    flag: str  # as `predict` writes it, with any column
     name: str
     reason: str
 
 
 @dataclass(frozen=True)
 class Instance:
-    """One row, and what the classifier made of it."""
+    """The row that is being explained, and what was predicted for it."""
 
     schema: Schema
     classes: np.ndarray
     first_row: int  # the number that training rows are counted from
     row: Rows
-    values: dict[str, Value]
+    values: dict[str, Value]  # by column name, in the order of `row`
     probabilities: np.ndarray
     prediction: int
-    doubts: list[RaisedFlag]
-    focus: int  # the class whose reasons are given: the prediction, unless another was asked for
+    raised_flags: list[RaisedFlag]
+    focus: int  # the class to explain: the predicted one, unless the user asked for another
     rule: DecisionRule | None
 
-    def by_label(self, figures: np.ndarray) -> dict[Any, float | None]:
-        """JSON has no infinity, so the log of 0 is None."""
-        finite = (figure if math.isfinite(figure) else None for figure in figures.tolist())
-        return dict(zip(self.classes.tolist(), finite, strict=True))
-
     def label(self, code: int) -> Any:
+        """As a plain Python value."""
         return self.classes[code : code + 1].tolist()[0]
 
     def name(self, code: int) -> str:
         return str(self.classes[code])
 
+    def by_label(self, by_code: np.ndarray) -> dict[Any, float | None]:
+        """For JSON, which has no infinity: the log of 0 is None."""
+        numbers = (number if math.isfinite(number) else None for number in by_code.tolist())
+        return dict(zip(self.classes.tolist(), numbers, strict=True))
+
     def ranking(self, scores: np.ndarray) -> list[int]:
-        """The focus, the prediction, then the likeliest. `scores` orders those that underflow."""
+        """The focus, the predicted class, then the others from the likeliest down.
+
+        `scores` orders the classes whose probabilities underflow to 0.
+        """
         codes = np.arange(len(scores))
-        keys = -scores, -self.probabilities, codes != self.prediction, codes != self.focus
-        return np.lexsort(keys).tolist()
+        sort_keys = (-scores, -self.probabilities, codes != self.prediction, codes != self.focus)
+        return np.lexsort(sort_keys).tolist()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation(ABC):
-    """Print it, show it in a notebook, or take its figures from `to_dict`."""
+    """Why a row got its prediction. Print it, show it in a notebook, or call `to_dict`."""
 
     _instance: Instance
 
@@ -74,27 +78,31 @@ class Explanation(ABC):
 
     @property
     def flags(self) -> str:
-        return ";".join(doubt.flag for doubt in self._instance.doubts)
+        return ";".join(raised.flag for raised in self._instance.raised_flags)
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, unrounded and with none left out."""
-        return {
+        result = {
             "prediction": self.prediction,
             "probabilities": self.probabilities,
             "flags": self.flags,
             "class": self._instance.label(self._instance.focus),
-            **self._prediction_set(),
-            "values": dict(self._instance.values),
-            **self._parts(),
         }
+        prediction_set = self._prediction_set()
+        if prediction_set is not None:
+            result["prediction_set"] = prediction_set
+        result["values"] = dict(self._instance.values)
+        return result | self._parts()
 
     def to_text(self, *, steps: bool = False, width: int | None = None) -> str:
-        """With `steps`, the arithmetic follows the reasons."""
+        """With `steps`, the calculation follows the reasons."""
         return "\n".join(as_text(self.page(steps), width or shutil.get_terminal_size().columns))
 
     def page(self, steps: bool = False) -> Page:
-        arithmetic = ["", Bold(say("Step by step")), *self._steps()] if steps else []
-        return [*self._verdict(), *self._doubts(), "", *self._reasons(), *arithmetic]
+        page = [*self._heading(), "", *self._reasons()]
+        if steps:
+            page += ["", Bold(say("Step by step")), *self._steps()]
+        return page
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -103,34 +111,45 @@ class Explanation(ABC):
         return as_html(self.page())
 
     @abstractmethod
-    def _parts(self) -> dict[str, Any]: ...
+    def _parts(self) -> dict[str, Any]:
+        """The entries of `to_dict` that belong to this kind of model."""
 
     @abstractmethod
-    def _reasons(self) -> Page: ...
+    def _reasons(self) -> Page:
+        """What favoured the class that is being explained."""
 
     @abstractmethod
-    def _steps(self) -> Page: ...
+    def _steps(self) -> Page:
+        """The calculation that gives the probabilities."""
 
-    def _verdict(self) -> Page:
-        case, shares = self._instance, self._instance.probabilities
-        winner = case.prediction
-        others = [at for at in case.ranking(shares) if at != winner][: MAX_CLASSES - 1]
-        label, share = case.name(winner), percent(shares[winner])
-        page: Page = [Bold(say("Prediction: {label} ({share})", label=label, share=share))]
-        if rivals := [f"{case.name(at)} {percent(shares[at])}" for at in others if shares[at]]:
-            page.append(say("Next: {classes}", classes=", ".join(rivals)))
-        page += case.rule.in_words(list(map(str, case.classes))) if case.rule else []
-        for labels in self._prediction_set().values():
-            page.append(say("Prediction set: {classes}", classes=", ".join(map(str, labels))))
+    def _heading(self) -> Page:
+        instance = self._instance
+        probabilities = instance.probabilities
+        title = say(
+            "Prediction: {label} ({probability})",
+            label=instance.name(instance.prediction),
+            probability=percent(probabilities[instance.prediction]),
+        )
+        page: Page = [Bold(title)]
+        others = [code for code in instance.ranking(probabilities) if code != instance.prediction]
+        runners_up = [
+            f"{instance.name(code)} {percent(probabilities[code])}"
+            for code in others[: MAX_CLASSES - 1]
+            if probabilities[code]
+        ]
+        if runners_up:
+            page.append(say("Other classes: {classes}", classes=", ".join(runners_up)))
+        if instance.rule:
+            page += instance.rule.in_words(list(map(str, instance.classes)))
+        prediction_set = self._prediction_set()
+        if prediction_set is not None:
+            labels = ", ".join(map(str, prediction_set))
+            page.append(say("Prediction set: {classes}", classes=labels))
+        for raised in instance.raised_flags:
+            page.append(say("Flag {flag}: {reason}", flag=raised.name, reason=raised.reason))
         return page
 
-    def _prediction_set(self) -> dict[str, list[Any]]:
-        case = self._instance
-        sets = case.rule.sets(case.probabilities[None]) if case.rule else None
-        return {} if sets is None else {"prediction_set": case.classes[sets[0]].tolist()}
-
-    def _doubts(self) -> Page:
-        return [
-            say("Flag {flag}: {reason}", flag=doubt.name, reason=doubt.reason)
-            for doubt in self._instance.doubts
-        ]
+    def _prediction_set(self) -> list[Any] | None:
+        instance = self._instance
+        sets = instance.rule.sets(instance.probabilities[None]) if instance.rule else None
+        return None if sets is None else instance.classes[sets[0]].tolist()

@@ -1,4 +1,4 @@
-"""Training rows, set beside the row that is being explained."""
+"""The nearest training rows, as a table under the row that is being explained, and as JSON."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,13 +9,15 @@ from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import clip, number, percent
 from nearbayes.core.messages.page import Page, TextTable
 from nearbayes.data.examples import Examples
+from nearbayes.data.schema import Column
 from nearbayes.data.values import Value, cell_text, cell_values
 from nearbayes.models.explanation.base import Instance
 from nearbayes.models.explanation.words import sparse_entries
 
-_MOST_ROWS = 15
-_MOST_COLUMNS = 8
-_MOST_TEXTS, _TEXT_CELLS = 7, 200
+_MAX_ROWS = 15
+_MAX_COLUMNS = 8
+_MAX_TEXTS = 7
+_TEXT_WIDTH = 200
 
 
 class Neighbor(NamedTuple):
@@ -29,70 +31,91 @@ class Neighbor(NamedTuple):
 
 
 def neighbor_records(
-    case: Instance, known: Examples, neighbors: Sequence[Neighbor]
+    instance: Instance, training: Examples, neighbors: Sequence[Neighbor]
 ) -> list[dict[str, Any]]:
-    """With the table's row numbers, labels and cells."""
-    rows = np.array([neighbor.row for neighbor in neighbors], np.intp)
-    numbers = (known.row_numbers_of(rows) + case.first_row).tolist()
-    cells = cell_values(case.schema, known.rows[rows])
+    """For JSON: with their row numbers in the user's table, their labels and their cells."""
+    positions = np.array([neighbor.row for neighbor in neighbors], np.intp)
+    row_numbers = (training.row_numbers_of(positions) + instance.first_row).tolist()
+    cells = cell_values(instance.schema, training.rows[positions])
     return [
-        neighbor._asdict() | {"row": row, "label": case.label(neighbor.label), "values": values}
-        for neighbor, row, values in zip(neighbors, numbers, cells, strict=True)
+        neighbor._asdict() | {"row": row, "label": instance.label(neighbor.label), "values": values}
+        for neighbor, row, values in zip(neighbors, row_numbers, cells, strict=True)
     ]
 
 
 def neighbor_table(
-    case: Instance,
-    known: Examples,
+    instance: Instance,
+    training: Examples,
     neighbors: Sequence[Neighbor],
     importance: np.ndarray,
-    shares: np.ndarray | None = None,
+    distance_shares: np.ndarray | None = None,
     with_texts: bool = True,
 ) -> Page:
-    """In the most important columns. `shares` of the distance are (neighbours, columns)."""
-    names = list(case.values)
-    if shares is None or len(names) == 1:  # Texts follow the table, and are in it only for a share.
-        names = names[: case.row.n_dense]
-    shown = np.sort(np.argsort(-importance[: len(names)], kind="stable")[:_MOST_COLUMNS])
+    """The neighbours' cells in the columns of most `importance`, and then their texts.
+
+    `distance_shares`, (neighbours, columns), is each column's share of the distance. Without it,
+    the votes must be shares of the total already.
+    """
+    n_dense = instance.row.n_dense
+    names = list(instance.values)
+    if distance_shares is None or len(names) == 1:
+        names = names[:n_dense]  # A text column is in the table only to show its share.
+    shown = np.sort(np.argsort(-importance[: len(names)], kind="stable")[:_MAX_COLUMNS])
 
     def shown_cells(values: dict[str, Value]) -> list[str]:
-        return [cell_text(values[names[at]]) if at < case.row.n_dense else "" for at in shown]
+        return [cell_text(values[names[column]]) if column < n_dense else "" for column in shown]
 
-    rows = [[say("this row"), "", "", "", *shown_cells(case.values)]] if case.row.n_dense else []
-    listed = neighbor_records(case, known, neighbors[:_MOST_ROWS])
-    total = sum(neighbor.vote for neighbor in neighbors) if shares is not None else 1
-    for place, found in enumerate(listed):
-        cells = shown_cells(found["values"])
-        if shares is not None:
-            cells = [
-                f"{cell} {f'({share:.0%})' if share > 0.005 else '':>6}"
-                for cell, share in zip(cells, shares[place, shown], strict=True)
-            ]
-        row = str(found["row"])
-        if found["count"] > 1:
-            row = say("{row} and {count:,} tied", row=row, count=found["count"] - 1)
-        label, vote = case.name(neighbors[place].label), percent(found["vote"] / total)
-        rows.append([row, label, number(found["distance"], 3), vote, *cells])
-    header = [say("row"), say("label"), say("distance"), say("vote"), *(names[at] for at in shown)]
+    rows = []
+    if n_dense:
+        rows.append([say("this row"), "", "", "", *shown_cells(instance.values)])
+    records = neighbor_records(instance, training, neighbors[:_MAX_ROWS])
+    total_vote = 1 if distance_shares is None else sum(neighbor.vote for neighbor in neighbors)
+    for rank, (neighbor, record) in enumerate(zip(neighbors, records, strict=False)):
+        cells = shown_cells(record["values"])
+        if distance_shares is not None:
+            cells = list(map(_with_share, cells, distance_shares[rank, shown]))
+        row = str(record["row"])
+        if neighbor.count > 1:
+            row = say("{row} and {count:,} tied", row=row, count=neighbor.count - 1)
+        vote = percent(neighbor.vote / total_vote)
+        rows.append(
+            [row, instance.name(neighbor.label), number(neighbor.distance, 3), vote, *cells]
+        )
+    header = [say("row"), say("label"), say("distance"), say("vote")]
+    header += [names[column] for column in shown]
     page: Page = [TextTable(header, rows, "<<>><"[: len(header)])]
-    if hidden := sum(neighbor.count for neighbor in neighbors[_MOST_ROWS:]):
-        page.append(say("Farther neighbours not shown: {count:,}.", count=hidden))
+
+    n_hidden = sum(neighbor.count for neighbor in neighbors[_MAX_ROWS:])
+    if n_hidden:
+        page.append(say("Farther neighbours not shown: {count:,}.", count=n_hidden))
     if len(shown) < len(names):
-        page.append(say("Lesser columns not shown: {count:,}.", count=len(names) - len(shown)))
-    for column in case.schema.bag_columns if with_texts else ():
-        page += ["", say("Their {column}:", column=column.name)]
-        for found in listed[:_MOST_TEXTS]:
-            cell = found["values"][column.name] or ""
-            if column.kind == "text" and column.placeholders:
-                cell = _with_placeholders(cell)
-            pieces = sparse_entries(cell).values() if column.kind == "sparse" else cell.split()
-            text = " ".join(pieces) or say("(blank)")
-            page.append(f"{found['row']}: {clip(text, _TEXT_CELLS)}")
+        count = len(names) - len(shown)
+        page.append(say("Less important columns not shown: {count:,}.", count=count))
+    if with_texts:
+        for column in instance.schema.bag_columns:
+            page += _text_lines(column, records[:_MAX_TEXTS])
+    return page
+
+
+def _with_share(cell: str, share: float) -> str:
+    suffix = f"({share:.0%})" if share > 0.005 else ""
+    return f"{cell} {suffix:>6}"
+
+
+def _text_lines(column: Column, records: list[dict[str, Any]]) -> Page:
+    page: Page = ["", say("The {column} of these rows:", column=column.name)]
+    for record in records:
+        cell = record["values"][column.name] or ""
+        if column.kind == "text" and column.placeholders:
+            cell = _with_placeholders(cell)
+        pieces = sparse_entries(cell).values() if column.kind == "sparse" else cell.split()
+        text = " ".join(pieces) or say("(blank)")
+        page.append(f"{record['row']}: {clip(text, _TEXT_WIDTH)}")
     return page
 
 
 def _with_placeholders(text: str) -> str:
-    """Other people's texts are shown as the model compared them."""
+    """A training text may hold personal details, so it is shown as the model compared it."""
     from nearbayes.text.placeholders import masked, spelled_out
 
     return spelled_out(masked(text))

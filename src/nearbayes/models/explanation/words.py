@@ -1,7 +1,7 @@
-"""A text's evidence, laid on the words that it came from."""
+"""A text column's contribution, split among the words and phrases that it came from."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,155 +10,203 @@ import numpy as np
 from nearbayes.core.messages import say
 from nearbayes.core.messages.marks import Mark, MarkedText
 from nearbayes.core.messages.page import Page
+from nearbayes.data.schema import Column
 from nearbayes.kernels.text_codes import COMPOUND, PHRASE, ROLE
 from nearbayes.models.explanation.base import Instance
 
-TokenContributions = tuple[np.ndarray, np.ndarray]  # some of one row's keys, and (keys, classes)
+# The keys of some of one row's tokens, and their contributions in an array of (keys, classes).
+TokenContributions = tuple[np.ndarray, np.ndarray]
 
-_MOST_MARKS, _MOST_REPEATS = 12, 3
-_FAINT = 0.08  # A span with less than this share of the strongest one's lead is not marked.
-_ALIKE = 0.35
-_MOST_UNITS, _MOST_IDEOGRAPHS = 3, 6  # in one span
+_MAX_MARKS = 12
+_MAX_REPEATS = 3  # A word that occurs more often is marked once, with its total.
+_MIN_SHARE = 0.08  # of the strongest span's log odds, for a span to be marked
+_MIN_LOG_ODDS = 0.005
+_MIN_BALANCE = 0.35  # the weaker word's log odds over the stronger's, for the two to be joined
+_MAX_SPAN_WORDS = 3
+_MAX_SPAN_IDEOGRAPHS = 6
 
 
 class Span(NamedTuple):
     start: int
     end: int
-    evidence: np.ndarray  # by class
+    contribution: np.ndarray  # by class
 
 
 class TextContributions(NamedTuple):
-    """The spans and the rest add up to the column's evidence."""
+    """The spans and the remainder add up to the column's contribution."""
 
-    case: Instance
+    instance: Instance
     name: str
     text: str
     spans: list[Span]
-    rest: np.ndarray  # of the text as a whole, or of the words that it lacks
-    sides: list[int]  # the class explained, then its rival
+    remainder: np.ndarray  # from the text as a whole, or from the words that it lacks
+    compared: list[int]  # the class explained, then the runner-up
 
     def as_json(self, key: str = "evidence") -> dict[str, Any]:
-        by_label = self.case.by_label
+        by_label = self.instance.by_label
         words = [
-            {"text": self.text[start:end], "start": start, "end": end, key: by_label(evidence)}
-            for start, end, evidence in self.spans
+            {"text": self.text[start:end], "start": start, "end": end, key: by_label(contribution)}
+            for start, end, contribution in self.spans
         ]
-        return {"words": words, "beside_words": by_label(self.rest)}
+        return {"words": words, "beside_words": by_label(self.remainder)}
 
     def page(self) -> Page:
-        winner, rival = self.sides[0], self.sides[-1]
-        alike = defaultdict(list)
-        for start, end, own in self.spans:
-            alike[self.text[start:end].casefold()].append(
-                Mark(start, end, float(own[winner] - own[rival]))
-            )
-        marks = []
-        for each in alike.values():  # A word that comes very often is marked once, with its total.
-            total = sum(mark.strength for mark in each)
-            marks += each if len(each) <= _MOST_REPEATS else [each[0]._replace(strength=total)]
-        marks.sort(key=lambda mark: -abs(mark.strength))
-        least = max(_FAINT * abs(marks[0].strength), 0.005) if marks else 0
-        if not (marks := [mark for mark in marks[:_MOST_MARKS] if abs(mark.strength) >= least]):
+        marks = self._strongest_marks()
+        if not marks:
             return []
-        names = {"winner": self.case.name(winner), "rival": self.case.name(rival)}
         heading = say(
-            "The words that counted most in {column} (+ is for {winner}, - for {rival}):",
+            "The words that counted most in {column} (+ is for {label}, - for {runner_up}):",
             column=self.name,
-            **names,
+            label=self.instance.name(self.compared[0]),
+            runner_up=self.instance.name(self.compared[-1]),
         )
         return ["", heading, MarkedText(self.text, sorted(marks))]
 
+    def _strongest_marks(self) -> list[Mark]:
+        by_word = defaultdict(list)
+        for start, end, contribution in self.spans:
+            log_odds = float(_log_odds(contribution, self.compared))
+            by_word[self.text[start:end].casefold()].append(Mark(start, end, log_odds))
+        marks = []
+        for occurrences in by_word.values():
+            if len(occurrences) <= _MAX_REPEATS:
+                marks += occurrences
+            else:
+                total = sum(mark.strength for mark in occurrences)
+                marks.append(occurrences[0]._replace(strength=total))
+        if not marks:
+            return []
+        marks.sort(key=lambda mark: -abs(mark.strength))
+        threshold = max(_MIN_SHARE * abs(marks[0].strength), _MIN_LOG_ODDS)
+        return [mark for mark in marks[:_MAX_MARKS] if abs(mark.strength) >= threshold]
 
-def text_contributions(
-    case: Instance,
-    scores: np.ndarray,
-    totals: np.ndarray,
-    by_token: Callable[[int], TokenContributions],
-) -> list[TextContributions]:
-    """For each bag column, whose evidence is a line of `totals`."""
-    found, sides = [], case.ranking(scores)[:2]
-    for at, (column, total) in enumerate(zip(case.schema.bag_columns, totals, strict=True)):
-        text = str(case.values[column.name] or "")
-        keys, places = np.unique((tokens := by_token(at))[0], return_inverse=True)
-        evidence = np.zeros((len(keys), len(total)))
-        np.add.at(evidence, places, tokens[1])
-        if column.kind == "text":
-            spans = _text_spans(text, keys, evidence, sides, column.placeholders)
-        else:
-            text, spans = _sparse_spans(text, keys, evidence)
-        rest = total - sum(span.evidence for span in spans)
-        found.append(TextContributions(case, column.name, text, spans, rest, sides))
-    return found
+
+def split_among_words(
+    instance: Instance,
+    column: Column,
+    tokens: TokenContributions,
+    total: np.ndarray,
+    compared: list[int],
+) -> TextContributions:
+    """`total` is the contribution of the whole column, which is text or sparse."""
+    token_keys, by_token = tokens
+    keys, key_indices = np.unique(token_keys, return_inverse=True)
+    by_key = np.zeros((len(keys), len(total)))
+    np.add.at(by_key, key_indices, by_token)
+    text = str(instance.values[column.name] or "")
+    if column.kind == "text":
+        spans = _text_spans(text, keys, by_key, compared, column.placeholders)
+    else:
+        text, spans = _sparse_spans(text, keys, by_key)
+    remainder = total - sum(span.contribution for span in spans)
+    return TextContributions(instance, column.name, text, spans, remainder, compared)
+
+
+def text_contributions(case: Any, scores: Any, totals: Any, by_token: Any) -> Any:  # TEMPORARY
+    columns = enumerate(case.schema.bag_columns)
+    sides = case.ranking(scores)[:2]
+    return [split_among_words(case, c, by_token(i), totals[i], sides) for i, c in columns]
 
 
 def sparse_entries(cell: str) -> dict[str, str]:
-    """By column name, and short enough to read."""
+    """The entries of a libsvm line by column name, each short enough to read."""
     pairs = (entry.split(":") for entry in cell.split())
     return {f"x{number}": f"x{number}={float(value):.3g}" for number, value in pairs}
 
 
-def _sparse_spans(cell: str, keys: np.ndarray, evidence: np.ndarray) -> tuple[str, list[Span]]:
+def _log_odds(contributions: np.ndarray, compared: list[int]) -> np.ndarray:
+    return contributions[..., compared[0]] - contributions[..., compared[-1]]
+
+
+def _sparse_spans(cell: str, keys: np.ndarray, by_key: np.ndarray) -> tuple[str, list[Span]]:
     from nearbayes.text.columns import column_names
 
-    known, text, spans = dict(zip(column_names(keys), evidence, strict=True)), "", []
-    for name, entry in sparse_entries(cell).items():
-        start, text = len(text), f"{text}{entry} "
-        spans += [Span(start, len(text) - 1, known[name])] if name in known else []
-    return text.rstrip(), spans
+    by_name = dict(zip(column_names(keys), by_key, strict=True))
+    entries = sparse_entries(cell)
+    spans = []
+    start = 0
+    for name, entry in entries.items():
+        if name in by_name:
+            spans.append(Span(start, start + len(entry), by_name[name]))
+        start += len(entry) + 1
+    return " ".join(entries.values()), spans
 
 
 def _text_spans(
-    text: str, keys: np.ndarray, evidence: np.ndarray, sides: list[int], placeholders: bool
+    text: str, keys: np.ndarray, by_key: np.ndarray, compared: list[int], placeholders: bool
 ) -> list[Span]:
-    """A token's evidence is shared among its occurrences, and a pair's between its units."""
+    """A token's contribution is shared among its occurrences, and a bigram's between its units.
+
+    A unit is a word, or one ideograph.
+    """
     from nearbayes.text.matrix import find_keys
     from nearbayes.text.tokenizer import locate_tokens
 
-    found, starts, ends, origins = locate_tokens(text, placeholders)
-    places = find_keys(keys, found)
-    counts = np.bincount(places + 1, minlength=len(keys) + 1)[1:]
-    shares = np.vstack([evidence / counts.clip(1)[:, None], np.zeros(evidence.shape[1])])[places]
-    unit_starts, unit_ends = np.unique(starts), np.unique(ends)
-    firsts, lasts = unit_starts.searchsorted(starts), unit_ends.searchsorted(ends)
-    units = np.zeros((len(unit_starts), evidence.shape[1]))
-    for side in (firsts, lasts):
-        np.add.at(units, side, shares / 2)
+    n_classes = by_key.shape[1]
+    # Starts and ends are in the case-folded text, and `origins` leads back to the text as typed.
+    token_keys, starts, ends, origins = locate_tokens(text, placeholders)
+    key_indices = find_keys(keys, token_keys)  # -1 for an unknown token, which gets the zeros
+    occurrences = np.bincount(key_indices + 1, minlength=len(keys) + 1)[1:]
+    per_occurrence = by_key / occurrences.clip(1)[:, None]
+    by_token = np.vstack([per_occurrence, np.zeros(n_classes)])[key_indices]
 
-    leads, bonds = (each[:, sides[0]] - each[:, sides[-1]] for each in (units, shares))
-    pairs = zip(
-        firsts.tolist(), lasts.tolist(), bonds.tolist(), (found & ROLE).tolist(), strict=True
-    )
-    bounds = _joined(leads, [_Pair(*pair) for pair in pairs if pair[3] in (COMPOUND, PHRASE)])
-    # A character that folds into several units belongs to each of them, so their spans are joined.
-    typed = origins[unit_starts], np.maximum(origins[unit_ends], origins[unit_ends - 1] + 1)
+    unit_starts = np.unique(starts)
+    unit_ends = np.unique(ends)
+    first_units = unit_starts.searchsorted(starts)
+    last_units = unit_ends.searchsorted(ends)
+    by_unit = np.zeros((len(unit_starts), n_classes))
+    np.add.at(by_unit, first_units, by_token / 2)
+    np.add.at(by_unit, last_units, by_token / 2)
+
+    roles = token_keys & ROLE
+    token_log_odds = _log_odds(by_token, compared)
+    bigrams = [
+        _Bigram(first_units[i], last_units[i], token_log_odds[i], roles[i] == COMPOUND)
+        for i in np.flatnonzero((roles == COMPOUND) | (roles == PHRASE))
+    ]
+    typed_starts = origins[unit_starts]
+    typed_ends = np.maximum(origins[unit_ends], origins[unit_ends - 1] + 1)
     spans: list[Span] = []
-    for a, b in bounds:
-        start, end, own = int(typed[0][a]), int(typed[1][b - 1]), units[a:b].sum(axis=0)
+    for first, stop in _phrases(_log_odds(by_unit, compared), bigrams):
+        start = int(typed_starts[first])
+        contribution = by_unit[first:stop].sum(axis=0)
+        # A character that folds into several units belongs to each, so their spans are joined.
         if spans and start < spans[-1].end:
-            start, own = spans[-1].start, own + spans.pop().evidence
-        spans.append(Span(start, end, own))
-    return [span for span in spans if span.evidence.any()]
+            previous = spans.pop()
+            start = previous.start
+            contribution = contribution + previous.contribution
+        spans.append(Span(start, int(typed_ends[stop - 1]), contribution))
+    return [span for span in spans if span.contribution.any()]
 
 
-class _Pair(NamedTuple):
+class _Bigram(NamedTuple):
     left: int
     right: int
-    lead: float
-    role: int
+    log_odds: float
+    of_ideographs: bool
 
 
-def _joined(leads: np.ndarray, pairs: list[_Pair]) -> Iterator[tuple[int, int]]:
-    """Runs of units that pull the same way and about as hard, joined by the strongest pairs first.
+def _phrases(unit_log_odds: np.ndarray, bigrams: list[_Bigram]) -> Iterator[tuple[int, int]]:
+    """Ranges of adjacent units that favour the same class about equally.
 
-    Two ideographs need less, since one alone is seldom a word.
+    The strongest bigrams are joined first. Two ideographs need only favour the same class, since
+    one alone is seldom a word.
     """
-    heads, tails = np.arange(len(leads)), np.arange(len(leads))  # of each unit's run
-    least = _FAINT * np.abs(leads).max(initial=0)
-    for left, right, lead, role in sorted(pairs, key=lambda pair: -abs(pair.lead)):
-        weaker, stronger = sorted(leads[[left, right]] * np.sign(lead))
-        strong = abs(lead) >= least and weaker >= _ALIKE * stronger
-        most = (_MOST_IDEOGRAPHS if strong else 2) if role == COMPOUND else _MOST_UNITS * strong
-        head, tail = heads[left], tails[right]
-        if weaker > 0 and tail - head < most:
-            heads[head : tail + 1], tails[head : tail + 1] = head, tail
-    return pairwise([*np.unique(heads).tolist(), len(leads)])
+    n_units = len(unit_log_odds)
+    phrase_first = np.arange(n_units)
+    phrase_last = np.arange(n_units)
+    threshold = _MIN_SHARE * np.abs(unit_log_odds).max(initial=0)
+    for bigram in sorted(bigrams, key=lambda bigram: -abs(bigram.log_odds)):
+        support = unit_log_odds[[bigram.left, bigram.right]] * np.sign(bigram.log_odds)
+        weaker, stronger = sorted(support)
+        is_strong = abs(bigram.log_odds) >= threshold and weaker >= _MIN_BALANCE * stronger
+        if bigram.of_ideographs:
+            max_units = _MAX_SPAN_IDEOGRAPHS if is_strong else 2
+        else:
+            max_units = _MAX_SPAN_WORDS if is_strong else 0
+        first = phrase_first[bigram.left]
+        last = phrase_last[bigram.right]
+        if weaker > 0 and last - first < max_units:
+            phrase_first[first : last + 1] = first
+            phrase_last[first : last + 1] = last
+    return pairwise([*np.unique(phrase_first).tolist(), n_units])
