@@ -8,8 +8,8 @@ from text_tables import table, texts
 
 from nearbayes import KNNClassifier, NaiveBayesClassifier
 from nearbayes.data.encoder import encode
-from nearbayes.models.words import naive_bayes
-from nearbayes.models.words.column import TextColumnModel
+from nearbayes.models.text import naive_bayes
+from nearbayes.models.text.column import TextColumnModel
 from nearbayes.pipeline.training import prepare
 
 LABELS = (np.arange(90) % 3).tolist()

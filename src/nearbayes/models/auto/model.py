@@ -39,7 +39,7 @@ from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.monitor.flags import Flag
 
 if TYPE_CHECKING:
-    from nearbayes.models.words.model import TextModel
+    from nearbayes.models.text.model import TextModel
 
 MEMBERS: tuple[type[Member], ...] = (
     WeightedBayes,
@@ -192,7 +192,7 @@ class AutoModel(Model):
         )
         counts, reading = known.examples.class_counts, None
         if shape.bags:
-            from nearbayes.models.words.model import TextModel
+            from nearbayes.models.text.model import TextModel
 
             reading = TextModel.restore(state["reading"], shape, known.examples)
         return cls(settings, counts, known, members, weights, fading, None, reading, dissent)

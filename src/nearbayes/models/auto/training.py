@@ -22,7 +22,7 @@ from nearbayes.models.protocol import Rehearsal
 from nearbayes.models.scorecard.levels import LevelBins
 
 if TYPE_CHECKING:
-    from nearbayes.models.words.model import TextModel
+    from nearbayes.models.text.model import TextModel
 
 GEOMETRY_CELLS = 4_000_000  # Covariances and distances are learned from a sample of this size.
 CORRELATION_ROWS = 5000
@@ -86,7 +86,7 @@ def train(examples: Examples, kinds: Sequence[type[Member]], seed: int, threads:
     # Through their states, the members move from the shuffled rows to a copy of those given.
     known, reading = Known(table.features, Examples.joined([examples]), table.log_prior), None
     if examples.rows.bags:
-        from nearbayes.models.words.model import TextFold, TextModel
+        from nearbayes.models.text.model import TextFold, TextModel
 
         ends = np.cumsum([len(fold.held_out) for fold in tried], dtype=int)
         each = zip(splits[1:], tried, np.split(others, ends), strict=False)

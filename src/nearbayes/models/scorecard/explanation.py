@@ -21,7 +21,7 @@ from nearbayes.models.explanation.words import TextContributions, text_contribut
 from nearbayes.models.scorecard.card import Card
 
 if TYPE_CHECKING:
-    from nearbayes.models.words.model import TextModel
+    from nearbayes.models.text.model import TextModel
 
 MOST_TERMS = 10
 _SCORES_AT_ONCE = 1 << 22

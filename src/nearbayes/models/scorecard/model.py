@@ -29,7 +29,7 @@ from nearbayes.monitor.bounds import TrainingBounds
 
 if TYPE_CHECKING:
     from nearbayes.models.scorecard.training import Split
-    from nearbayes.models.words.model import TextModel
+    from nearbayes.models.text.model import TextModel
 
 _CELLS_AT_ONCE = 1 << 18
 
@@ -68,7 +68,7 @@ class ScorecardModel(Model):
         model = cls(settings, census.class_counts, card, highlights, len(examples), domain)
         if not examples.rows.bags:
             return replace(model, held_out=_out_of_fold(examples, tried, card.log_prior))
-        from nearbayes.models.words.model import TextFold, TextModel
+        from nearbayes.models.text.model import TextFold, TextModel
 
         folds = [TextFold(examples[a], examples[b], evidence) for (a, b), evidence in tried]
         reading, held_out = TextModel.fit(examples, folds, card.log_prior, False, threads)
@@ -149,7 +149,7 @@ class ScorecardModel(Model):
         model = cls(settings, class_counts, card, highlights, int(state["fitted_rows"]), domain)
         if not shape.bags:
             return model
-        from nearbayes.models.words.model import TextModel
+        from nearbayes.models.text.model import TextModel
 
         return replace(model, reading=TextModel.restore(state["reading"], shape))
 

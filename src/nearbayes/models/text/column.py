@@ -8,10 +8,10 @@ from scipy.sparse import csr_array, hstack
 
 from nearbayes.core.fields import Array
 from nearbayes.data.examples import Examples
-from nearbayes.models.words.distinct import DistinctTexts
-from nearbayes.models.words.naive_bayes import WeightedNaiveBayes
-from nearbayes.models.words.similar import SimilarTexts
-from nearbayes.models.words.whole_texts import BoilerplateTexts, RepeatedTexts
+from nearbayes.models.text.distinct import DistinctTexts
+from nearbayes.models.text.naive_bayes import WeightedNaiveBayes
+from nearbayes.models.text.similar import SimilarTexts
+from nearbayes.models.text.whole_texts import BoilerplateTexts, RepeatedTexts
 from nearbayes.text.matrix import SORTED_KEYS, TokenMatrix, n_keys
 from nearbayes.text.protocol import TokenColumn
 

@@ -22,8 +22,8 @@ from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.explanation.words import TokenContributions
 from nearbayes.models.out_of_fold import Fold, OutOfFold, fit_folds, score_folds
 from nearbayes.models.protocol import Rehearsal
-from nearbayes.models.words.blending import DEFAULT_WEIGHTS, TextWeights, fit_text_weights
-from nearbayes.models.words.column import (
+from nearbayes.models.text.blending import DEFAULT_WEIGHTS, TextWeights, fit_text_weights
+from nearbayes.models.text.column import (
     N_SOURCES,
     REPEATS,
     SIMILAR,

@@ -10,7 +10,7 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.models.blend import effective_weights, fit_blend_weights
 from nearbayes.models.losses import log_softmax
-from nearbayes.models.words.column import N_SOURCES, REPEATS, TextColumnModel
+from nearbayes.models.text.column import N_SOURCES, REPEATS, TextColumnModel
 
 DEFAULT_WEIGHTS = (0.8, 0.0, 0.0, 0.0)  # by source
 L2_REGULARIZATION = 3.0  # towards the defaults

@@ -27,7 +27,7 @@ from nearbayes.kernels.text_codes import (
     TOKEN_LEARNING_RATE,
     WEIGHT,
 )
-from nearbayes.models.words.distinct import DistinctTexts, centered
+from nearbayes.models.text.distinct import DistinctTexts, centered
 from nearbayes.text.matrix import SORTED_KEYS, SparseArray, TokenMatrix, n_keys, ranges
 from nearbayes.text.vocabulary import Vocabulary
 

@@ -13,7 +13,7 @@ from nearbayes.core.fields import Between, Known, Shared
 from nearbayes.core.runner import Result
 from nearbayes.core.state import State
 from nearbayes.models.explanation.neighbors import Neighbor
-from nearbayes.models.words.distinct import DistinctTexts, centered
+from nearbayes.models.text.distinct import DistinctTexts, centered
 from nearbayes.text.costs import CosineCosts
 from nearbayes.text.index import Matches, SparseIndex
 from nearbayes.text.matrix import TokenMatrix, with_values

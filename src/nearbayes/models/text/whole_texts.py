@@ -14,8 +14,8 @@ from nearbayes.core.state import require
 from nearbayes.data.duplicates import boilerplate_hashes
 from nearbayes.data.examples import Examples
 from nearbayes.models.blend import effective_weights
-from nearbayes.models.words.distinct import centered
-from nearbayes.models.words.naive_bayes import PRIOR_STRENGTH
+from nearbayes.models.text.distinct import centered
+from nearbayes.models.text.naive_bayes import PRIOR_STRENGTH
 from nearbayes.text.matrix import SORTED_KEYS, SparseArray, find_keys, look_up_rows, one_hot
 
 _BLANK_HASH = 0
