@@ -6,7 +6,7 @@ scores. They are computed from the predictions, which every caller has at hand a
 """
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -19,6 +19,15 @@ class Loss(Protocol):
 
     `y` has the target's value for each row. No method but `baseline` applies sample weights.
     """
+
+    # Whether the link ignores a constant that is added to all of a row's outputs.
+    is_shift_invariant: ClassVar[bool] = False
+
+    def centered(self, scores: np.ndarray) -> np.ndarray:
+        """Equivalent raw scores, which sum to 0 over the last axis if the link ignores shifts."""
+        if not self.is_shift_invariant:
+            return scores
+        return scores - scores.mean(axis=-1, keepdims=True)
 
     def baseline(
         self, y: np.ndarray, n_outputs: int, sample_weight: np.ndarray | None = None
@@ -49,6 +58,8 @@ class Loss(Protocol):
 class MultinomialLogLoss(Loss):
     """Cross-entropy: `-log softmax(scores)[y]`, where `y` holds class codes."""
 
+    is_shift_invariant = True
+
     def baseline(
         self, y: np.ndarray, n_outputs: int, sample_weight: np.ndarray | None = None
     ) -> np.ndarray:
@@ -61,7 +72,7 @@ class MultinomialLogLoss(Loss):
         return -log_softmax(scores)[np.arange(len(y)), y]
 
     def gradients(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        gradients = predictions.copy()
+        gradients = predictions.copy(order="K")
         gradients[np.arange(len(y)), y] -= 1
         return gradients
 
@@ -85,20 +96,27 @@ def softmax(scores: np.ndarray, axis: int = -1, out: np.ndarray | None = None) -
     """`out` may be `scores` itself."""
     odds = _subtract_largest(scores, axis, out)
     np.exp(odds, out=odds)
-    odds /= np.add.reduce(odds, axis, keepdims=True)
+    odds *= np.reciprocal(_totals(odds, axis))
     return odds
 
 
 def log_softmax(scores: np.ndarray, axis: int = -1, out: np.ndarray | None = None) -> np.ndarray:
     """Finite even where the probability is too small for a float. `out` may be `scores` itself."""
     shifted = _subtract_largest(scores, axis, out)
-    shifted -= np.log(np.add.reduce(np.exp(shifted), axis, keepdims=True))
+    shifted -= np.log(_totals(np.exp(shifted), axis))
     return shifted
 
 
 def _subtract_largest(scores: np.ndarray, axis: int, out: np.ndarray | None) -> np.ndarray:
     # On a single row, a ufunc's `reduce` takes half as long as the array's own method.
     return np.subtract(scores, np.maximum.reduce(scores, axis, keepdims=True), out=out)
+
+
+def _totals(odds: np.ndarray, axis: int) -> np.ndarray:
+    """A row's total has the same bits alone as it has in a batch."""
+    if axis == 0 and odds.size == len(odds):  # `reduce` would add these adjacent values in pairs.
+        return np.add.accumulate(odds)[-1:]
+    return np.add.reduce(odds, axis, keepdims=True)
 
 
 def smoothed_log_prior(
