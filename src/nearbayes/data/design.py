@@ -1,4 +1,8 @@
-"""How rows were gathered: whose they are, when they were seen, and how much each counts."""
+"""The study design: the group that each row belongs to, its time, and its sample weight.
+
+`Design` names the columns that hold these, and `RowMetadata` has their values. They decide how
+rows are split and weighted, and no model uses them as features.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,10 +12,10 @@ import numpy as np
 import polars as pl
 
 from nearbayes.cells.column import RawColumn, as_text
-from nearbayes.cells.counts import Kind
+from nearbayes.cells.evidence import Kind
 from nearbayes.cells.inference import Conventions, TypeInference
 from nearbayes.cells.matching import column_position, find_columns
-from nearbayes.core.codes import BLANK
+from nearbayes.core.codes import BLANK, dense_codes
 from nearbayes.core.errors import InputError
 from nearbayes.core.hashing import hash_integers, hash_string
 from nearbayes.core.messages import say
@@ -20,235 +24,295 @@ from nearbayes.data.hashing import frame_hashes
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Cause, Column, Schema
 from nearbayes.data.sources import open_source
+from nearbayes.data.sources.base import Source
 
-RowMetadata = dict[str, Any]  # some of `groups`, `times` and `weights`
+RowMetadata = dict[str, Any]  # an array under any of "groups", "times" and "weights"
+
+_MAX_WEIGHT = 1e290  # so that no sum of weights overflows
 
 
 class Design(NamedTuple):
-    """The columns that say so. "" stands for values that were given apart from the table."""
+    """The names of the group, time and weight columns.
+
+    None means that there is no such column, and "" that its values came apart from the table.
+    """
 
     group: str | None = None
     time: str | None = None
     weight: str | None = None
-    find_group: bool = True  # whether a repeating identifier, or copies, group the rows unasked
-    find_time: bool = True
+    find_group: bool = True  # whether to group by a repeating identifier, or duplicates, unasked
+    find_time: bool = True  # whether to order by a column of dates unasked
 
     @property
     def by_option(self) -> dict[str, str | None]:
         return {"--group": self.group, "--time": self.time, "--row-weight": self.weight}
 
-    def among(self, names: tuple[str, ...]) -> "Design":
-        """As the table spells them."""
-        group, time, weight = (
-            name and names[column_position(name, names, flag)]
-            for flag, name in self.by_option.items()
-        )
-        return self._replace(group=group, time=time, weight=weight)
-
     @property
     def causes(self) -> dict[str, Cause]:
-        causes: tuple[Cause, ...] = ("group", "time", "weight")
-        names = self.by_option.values()
-        return {name: cause for name, cause in zip(names, causes, strict=True) if name}
+        """For each of its columns in the table, why the schema leaves that column out."""
+        names: dict[Cause, str | None] = {
+            "group": self.group,
+            "time": self.time,
+            "weight": self.weight,
+        }
+        return {name: cause for cause, name in names.items() if name}
+
+    def matched_to(self, names: tuple[str, ...]) -> "Design":
+        """With its columns spelled as they are among these names of a table's columns."""
+
+        def matched(name: str | None, option: str) -> str | None:
+            return names[column_position(name, names, option)] if name else name
+
+        return self._replace(
+            group=matched(self.group, "--group"),
+            time=matched(self.time, "--time"),
+            weight=matched(self.weight, "--row-weight"),
+        )
+
+    def among(self, names: tuple[str, ...]) -> "Design":
+        return self.matched_to(names)
 
     def with_design_columns(self, schema: Schema) -> Schema:
-        """With the group and weight columns, which scores need although no model does."""
+        """The schema with the group and weight columns back in, for scoring test rows."""
         columns = [Column(self.group or "", "category"), Column(self.weight or "", "number")]
         return reinstate_columns(schema, columns)
 
     def read(self, frame: pl.DataFrame, row_numbers: np.ndarray) -> RowMetadata:
-        """From a batch of a file. A group's key is the same in any batch."""
-        found, places = {}, row_numbers + 1
+        """From one batch of a file. A group has the same hash in every batch."""
+        metadata = {}
+        shown_numbers = row_numbers + 1  # Messages count a file's rows from 1.
         if self.group:
-            found["groups"] = group_hashes(frame[self.group], places)
+            metadata["groups"] = group_hashes(frame[self.group], shown_numbers)
         if self.time:
-            found["times"] = _times(*fit_encode(frame[self.time].to_frame()), places)
+            metadata["times"] = _checked_times(times_or_nan(frame[self.time]), shown_numbers)
         if self.weight:
-            found["weights"] = _weights(frame[self.weight].to_numpy(), places)
-        return found
-
-
-def reinstate_columns(schema: Schema, columns: Iterable[Column]) -> Schema:
-    """With those of these columns that it had left out."""
-    left_out = {column.name for column in schema.left_out}
-    returning = {c.name: Column(c.name, c.read_as) for c in columns if c.name in left_out}
-    used = sorted((*schema.columns, *returning.values()), key=lambda c: schema.inputs.index(c.name))
-    still_out = tuple(column for column in schema.left_out if column.name not in returning)
-    return replace(schema, columns=tuple(used), left_out=still_out)
-
-
-def group_hashes(cells: pl.Series, row_numbers: np.ndarray) -> np.ndarray:
-    """The same in any batch, for a number as for its text. A blank is a group of its own."""
-    text = as_text(cells).alias("")
-    return np.where(text.is_null(), hash_integers(row_numbers), frame_hashes(text.to_frame()))
-
-
-def times_or_nan(cells: pl.Series) -> np.ndarray:
-    return _times_or_nan(*fit_encode(cells.to_frame()))
-
-
-def select_column(schema: Schema, rows: Rows, name: str) -> tuple[Schema, Rows]:
-    """As a table of that one column. Here a text counts as a whole."""
-    kept = [column.name == name for column in schema.encoded_columns]
-    position = kept.index(True)
-    if position >= rows.n_dense:
-        cells = rows.bags[position - rows.n_dense].cells()
-        return fit_encode(pl.Series(name, cells, pl.String).to_frame())
-    return Schema((schema.encoded_columns[position],), (name,)), rows.only(kept)
-
-
-def group_codes(rows: Rows) -> np.ndarray:
-    """From a table of one column. A blank is a group of its own."""
-    codes = np.unique(next(rows.columns()), return_inverse=True)[1]
-    return np.where(rows.blanks()[:, 0], BLANK - np.arange(len(rows)), codes)
+            metadata["weights"] = _checked_weights(frame[self.weight].to_numpy(), shown_numbers)
+        return metadata
 
 
 def metadata_from_arguments(
     schema: Schema, rows: Rows, sample_weight: Any, groups: Any, times: Any
 ) -> tuple[Design, RowMetadata]:
-    """Each has a value for each row, or names a column. A column of X itself names it too.
+    """From the arguments of `fit`, each of which has a value for each row, or names a column.
 
-    False for `groups` or `times` says that there are none, whatever the audit finds.
+    For `groups` and `times`, a series taken from X names its column too, and False says that there
+    are none, whatever the audit finds.
     """
     find_group = groups is not False
     find_time = times is not False
     groups = groups if find_group else None
     times = times if find_time else None
+    design = Design(
+        _column_name(groups, schema.inputs),
+        _column_name(times, schema.inputs),
+        _column_name(sample_weight, ()),
+        find_group,
+        find_time,
+    ).matched_to(schema.inputs)
 
-    def name_of(given: Any, by_series: bool) -> str | None:
-        name = getattr(given, "name", None) if by_series else None
-        apart = None if given is None else ""
-        return given if isinstance(given, str) else name if name in schema.inputs else apart
-
-    names = name_of(groups, True), name_of(times, True), name_of(sample_weight, False)
-    design = Design(*names, find_group, find_time).among(schema.inputs)
-    places = np.arange(len(rows))
-
-    def column(given: Any, name: str | None, argument: str) -> tuple[Schema, Rows]:
+    def as_table(given: Any, name: str | None, argument: str) -> tuple[Schema, Rows]:
         if isinstance(given, str):
             return select_column(schema, rows, str(name))
-        if np.ndim(given) != 1 or len(given) != len(rows):
-            raise InputError(
-                say(
-                    "{argument} has shape {shape}. Give one value for each of {rows:,} rows.",
-                    argument=argument,
-                    shape=np.shape(given),
-                    rows=len(rows),
-                )
-            )
-        if hasattr(given, "to_frame"):
-            return fit_encode(given.to_frame())
-        return fit_encode(
-            given[:, None] if isinstance(given, np.ndarray) else [[cell] for cell in given]
-        )
+        return _encode_argument(given, argument, len(rows))
 
-    found = {}
+    metadata = {}
+    row_numbers = np.arange(len(rows))
     if groups is not None:
-        whole = (
-            not isinstance(groups, str)
-            and np.shape(groups) == (len(rows),)
-            and np.asarray(groups).dtype.kind in "iu"
-        )
-        if whole:  # As floats, long numbers would run together.
-            found["groups"] = np.asarray(groups)
+        if _is_integer_vector(groups, len(rows)):  # As floats, long numbers would run together.
+            metadata["groups"] = np.asarray(groups)
         else:
-            found["groups"] = group_codes(column(groups, design.group, "groups")[1])
+            _, group_column = as_table(groups, design.group, "groups")
+            metadata["groups"] = group_codes(group_column)
     if times is not None:
-        found["times"] = _times(*column(times, design.time, "times"), places)
+        time_schema, time_column = as_table(times, design.time, "times")
+        metadata["times"] = _checked_times(_as_times(time_schema, time_column), row_numbers)
     if isinstance(sample_weight, str):
-        own = column(sample_weight, design.weight, "sample_weight")[1]
-        sample_weight = own.numbers[:, 0] if own.numbers.size else "words"
+        _, weight_column = select_column(schema, rows, str(design.weight))
+        if not weight_column.numbers.size:
+            raise _weights_not_numbers_error()
+        sample_weight = weight_column.numbers[:, 0]
     if sample_weight is not None:
-        found["weights"] = _weights(sample_weight, places)
-    return design, found
+        metadata["weights"] = _checked_weights(sample_weight, row_numbers)
+    return design, metadata
 
 
 def metadata_of_new_rows(
-    X: Any, schema: Schema, rows: int, sample_weight: Any, first: int
+    X: Any, schema: Schema, n_rows: int, sample_weight: Any, first_row_number: int
 ) -> RowMetadata:
-    """Of new rows: their groups and weights, if they have the columns that training had."""
-    source, found, places = open_source(X), {}, np.arange(first, first + rows)
+    """The groups and weights of new rows, if they have the columns that training had for those."""
+    source = open_source(X)
+    row_numbers = np.arange(first_row_number, first_row_number + n_rows)
+    metadata = {}
     for left_out in schema.left_out:
-        name, weighs = left_out.name, left_out.cause == "weight" and sample_weight is None
-        there = find_columns([name], source.names) if source.names else True
-        if not (there and (weighs or left_out.cause == "group")):
-            continue
-        column = Column(name, "number" if weighs else "category")
-        own, cells = partial_fit_encode(source, replace(schema, columns=(column,)))
-        if not weighs:
-            keys = np.array([*map(hash_string, own.columns[0].levels), 0], np.uint64)
+        if left_out.cause == "group" and _may_have_column(source, left_out.name):
+            column, cells = _encode_column(source, schema, Column(left_out.name, "category"))
+            level_hashes = np.array([*map(hash_string, column.levels), 0], np.uint64)
             codes = cells.codes[:, 0]
-            found["groups"] = np.where(codes == BLANK, hash_integers(places), keys[codes])
-        elif not cells.blanks().all():
-            sample_weight = cells.numbers[:, 0]
+            is_blank = codes == BLANK
+            metadata["groups"] = np.where(is_blank, hash_integers(row_numbers), level_hashes[codes])
+        needs_weights = left_out.cause == "weight" and sample_weight is None
+        if needs_weights and _may_have_column(source, left_out.name):
+            _, cells = _encode_column(source, schema, Column(left_out.name, "number"))
+            if not cells.blanks().all():
+                sample_weight = cells.numbers[:, 0]
     if sample_weight is not None:
-        found["weights"] = _weights(sample_weight, places)
-    return found
+        metadata["weights"] = _checked_weights(sample_weight, row_numbers)
+    return metadata
+
+
+def reinstate_columns(schema: Schema, columns: Iterable[Column]) -> Schema:
+    """The schema, using again those of these columns that it had left out."""
+    left_out_names = {column.name for column in schema.left_out}
+    reinstated = {
+        column.name: Column(column.name, column.read_as)
+        for column in columns
+        if column.name in left_out_names
+    }
+    used = [*schema.columns, *reinstated.values()]
+    used.sort(key=lambda column: schema.inputs.index(column.name))
+    left_out = tuple(column for column in schema.left_out if column.name not in reinstated)
+    return replace(schema, columns=tuple(used), left_out=left_out)
+
+
+def select_column(schema: Schema, rows: Rows, name: str) -> tuple[Schema, Rows]:
+    """A table of that one column. A text column becomes a category, whose levels are its texts."""
+    is_selected = [column.name == name for column in schema.encoded_columns]
+    position = is_selected.index(True)
+    if position >= rows.n_dense:
+        texts = rows.bags[position - rows.n_dense].cells()
+        return fit_encode(pl.Series(name, texts, pl.String).to_frame())
+    return Schema((schema.encoded_columns[position],), (name,)), rows.select_columns(is_selected)
+
+
+def group_hashes(cells: pl.Series, row_numbers: np.ndarray) -> np.ndarray:
+    """The same in every batch, and for a number as for its text. A blank is a group of its own."""
+    texts = as_text(cells).alias("")
+    return np.where(texts.is_null(), hash_integers(row_numbers), frame_hashes(texts.to_frame()))
+
+
+def group_codes(rows: Rows) -> np.ndarray:
+    """From a table of one column. A blank is a group of its own, with a negative code."""
+    codes = dense_codes(next(rows.columns()))
+    return np.where(rows.blanks()[:, 0], BLANK - np.arange(len(rows)), codes)
+
+
+def times_or_nan(cells: pl.Series) -> np.ndarray:
+    """Numbers as they are, dates as days since 1970, and NaN for a blank."""
+    return _as_times(*fit_encode(cells.to_frame()))
+
+
+def parse_times(texts: tuple[str, ...]) -> tuple[Kind, np.ndarray]:
+    """Parse the texts as a file's cells are parsed, since other libraries leave dates as text."""
+    if not texts:
+        return "number", np.empty(0)
+    cells = RawColumn(pl.Series("time", texts), ())
+    inference = TypeInference({"time": cells.count_cells()}, {}, Conventions(), Conventions())
+    parser = inference.parsers["time"]
+    values, unparsed = cells.parse(parser, str)
+    if unparsed or parser.kind not in ("number", "date"):
+        raise InputError(
+            say(
+                "The times (--time) must be dates or numbers, and {value!r} is neither.",
+                value=unparsed.words[0] if unparsed else texts[-1],
+            )
+        )
+    _, rows = fit_encode(values.to_frame())
+    return parser.kind, rows.numbers[:, 0]
 
 
 def zero_weights_error() -> InputError:
     return InputError(say("Every labelled row has a sample_weight of zero. Give some a weight."))
 
 
-def _times_or_nan(schema: Schema, rows: Rows) -> np.ndarray:
+def _column_name(given: Any, series_names: tuple[str, ...]) -> str | None:
+    """What `Design` calls an argument. A series stands for its column if it has one of the names."""
+    if given is None or isinstance(given, str):
+        return given
+    name = getattr(given, "name", None)
+    return name if name in series_names else ""
+
+
+def _is_integer_vector(given: Any, n_rows: int) -> bool:
+    if isinstance(given, str) or np.shape(given) != (n_rows,):
+        return False
+    return np.asarray(given).dtype.kind in "iu"
+
+
+def _encode_argument(given: Any, argument: str, n_rows: int) -> tuple[Schema, Rows]:
+    """A value for each row, as a table of one column."""
+    if np.ndim(given) != 1 or len(given) != n_rows:
+        raise InputError(
+            say(
+                "{argument} has shape {shape}. Give one value for each of {n_rows:,} rows.",
+                argument=argument,
+                shape=np.shape(given),
+                n_rows=n_rows,
+            )
+        )
+    if hasattr(given, "to_frame"):
+        return fit_encode(given.to_frame())
+    if isinstance(given, np.ndarray):
+        return fit_encode(given[:, None])
+    return fit_encode([[cell] for cell in given])
+
+
+def _may_have_column(source: Source, name: str) -> bool:
+    """A table without names has all of the training table's columns, in their order."""
+    return not source.names or bool(find_columns([name], source.names))
+
+
+def _encode_column(source: Source, schema: Schema, column: Column) -> tuple[Column, Rows]:
+    """One of the columns that the schema leaves out, with the levels that it has here."""
+    extended, rows = partial_fit_encode(source, replace(schema, columns=(column,)))
+    return extended.columns[0], rows
+
+
+def _as_times(schema: Schema, rows: Rows) -> np.ndarray:
     if schema.number_columns:
         return rows.numbers[:, 0]
-    level_times = parse_times(schema.columns[0].levels)[1]
-    return np.append(level_times, np.nan)[rows.codes[:, 0]]
+    _, level_times = parse_times(schema.columns[0].levels)
+    return np.append(level_times, np.nan)[rows.codes[:, 0]]  # BLANK is -1.
 
 
-def _times(schema: Schema, rows: Rows, places: np.ndarray) -> np.ndarray:
-    times = _times_or_nan(schema, rows)
-    if (blank := np.isnan(times)).any():
+def _checked_times(times: np.ndarray, row_numbers: np.ndarray) -> np.ndarray:
+    is_blank = np.isnan(times)
+    if is_blank.any():
         raise InputError(
             say(
                 "Row {row} has no time (--time). Fill it in, or remove the row.",
-                row=places[blank][0],
+                row=row_numbers[is_blank][0],
             )
         )
     return times
 
 
-def parse_times(texts: tuple[str, ...]) -> tuple[Kind, np.ndarray]:
-    """Read as a file's cells are, since other libraries leave dates as text."""
-    if not texts:
-        return "number", np.empty(0)
-    cells = RawColumn(pl.Series("time", texts), ())
-    rule = TypeInference({"time": cells.evidence()}, {}, Conventions(), Conventions()).rules["time"]
-    values, strays = cells.typed(rule, str)
-    if strays or rule.kind not in ("number", "date"):
-        raise InputError(
-            say(
-                "The times (--time) must be dates or numbers, and {value!r} is neither.",
-                value=strays.words[0] if strays else texts[-1],
-            )
-        )
-    return rule.kind, fit_encode(values.to_frame())[1].numbers[:, 0]
-
-
-def _weights(given: Any, places: np.ndarray) -> np.ndarray:
+def _checked_weights(given: Any, row_numbers: np.ndarray) -> np.ndarray:
+    """A new array, from one weight for each row or a single one for all."""
     try:
         weights = np.asarray(given, np.float64)
     except (TypeError, ValueError):
-        raise InputError(
-            say("sample_weight (--row-weight) must hold numbers, one a row.")
-        ) from None
-    if weights.shape not in ((), places.shape):
+        raise _weights_not_numbers_error() from None
+    if weights.shape not in ((), row_numbers.shape):
         raise InputError(
             say(
                 "sample_weight has shape {shape}. Give one weight for each of {n_rows:,} rows.",
                 shape=weights.shape,
-                n_rows=len(places),
+                n_rows=len(row_numbers),
             )
         )
-    weights = np.broadcast_to(weights, len(places)).copy()
-    if len(bad := np.flatnonzero(~((weights >= 0) & (weights < 1e290)))):
+    weights = np.broadcast_to(weights, len(row_numbers)).copy()
+    invalid = np.flatnonzero(~((weights >= 0) & (weights < _MAX_WEIGHT)))
+    if len(invalid):
         raise InputError(
             say(
                 "The sample_weight of row {row} is {value} (--row-weight). Give finite numbers of "
                 "0 or more.",
-                row=places[bad[0]],
-                value=weights[bad[0]],
+                row=row_numbers[invalid[0]],
+                value=weights[invalid[0]],
             )
         )
     return weights
+
+
+def _weights_not_numbers_error() -> InputError:
+    return InputError(say("sample_weight (--row-weight) must hold numbers, one for each row."))

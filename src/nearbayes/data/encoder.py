@@ -1,106 +1,101 @@
-"""From a frame, an array or a list of rows to the arrays that models take."""
+"""From a frame, an array or a list of rows to the `Rows` that models take.
 
+As with a scikit-learn transformer, `fit_encode` learns a `Schema` from training rows,
+`partial_fit_encode` adds the levels of more training rows to one, and `encode` only applies it.
+"""
+
+import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from nearbayes.cells.matching import column_positions, find_columns, level_text, match_columns
+from nearbayes.core.codes import BLANK
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.threads import map_chunks
-from nearbayes.data.factors import chunk_rows, recode
+from nearbayes.data.factors import recode, rows_per_chunk
 from nearbayes.data.hashing import hash_numbers
-from nearbayes.data.records import plain_record
 from nearbayes.data.rows import Rows
-from nearbayes.data.schema import SPARSE_NAME, Column, ColumnKind, LeftOut, Schema, sorted_levels
-from nearbayes.data.sources import open_source, source_for, wrong_width
-from nearbayes.data.sources.base import Source
+from nearbayes.data.schema import SPARSE_NAME, Column, LeftOut, Schema, sorted_levels
+from nearbayes.data.sources import open_source, source_for, wrong_width_error
+from nearbayes.data.sources.base import Source, bag_from_levels
+from nearbayes.text.bag import Bag
 
-if TYPE_CHECKING:
-    from nearbayes.text.protocol import TokenColumn
-
-_ABSENT = -1
+_ABSENT_COLUMN = -1
+_ABSENT_CELL = object()
+_RECORD_NUMBER_TYPES = {float, int, np.float64, np.int64}
 
 
 def fit_encode(
     X: Any, *, categorical: Any = None, text: Any = None, threads: int = 1
 ) -> tuple[Schema, Rows]:
-    """Find the kinds and levels of training rows, and encode them."""
+    """Infer the kinds and levels of the columns of training rows, and encode the rows."""
     source = open_source(X)
     if not source.width:
         raise InputError(
             say(
-                "The table has 0 feature(s) (shape=({height}, 0)) while a minimum of 1 is "
-                "required: give at least one column beside the label.",
-                height=source.height,
+                "The table has 0 feature(s) (shape=({n_rows}, 0)) while a minimum of 1 is "
+                "required: give at least one column besides the label.",
+                n_rows=source.height,
             )
         )
     if not source.height:
         raise InputError(say("The table has no rows. Give some labelled rows to learn from."))
     names = source.names_or_numbers()
-    _refuse_repeats(names, names)
-    kinds: list[ColumnKind] = list(source.kinds())
-    forced = column_positions(categorical, names, "categorical")
-    texts = column_positions(text, names, "text")
-    check_one_kind(names, forced, texts)
-    for at, name in enumerate(names):
-        if name == SPARSE_NAME and kinds[at] != "number":
-            kinds[at] = "sparse"
-        elif at in forced or at in texts:
-            kinds[at] = "text" if at in texts else "category"
-    columns = tuple(
-        Column(*pair, width=source.sparse_width) for pair in zip(names, kinds, strict=True)
-    )
-    schema = Schema(columns, names, named=source.named, conventions=source.conventions)
+    _check_unique(names, names)
+    inferred_kinds = source.kinds()
+    category_positions = column_positions(categorical, names, "categorical")
+    text_positions = column_positions(text, names, "text")
+    check_one_kind(names, category_positions, text_positions)
+
+    columns = []
+    for position, (name, kind) in enumerate(zip(names, inferred_kinds, strict=True)):
+        if name == SPARSE_NAME and kind != "number":
+            kind = "sparse"
+        elif position in text_positions:
+            kind = "text"
+        elif position in category_positions:
+            kind = "category"
+        columns.append(Column(name, kind, width=source.sparse_width))
+    schema = Schema(tuple(columns), names, named=source.named, conventions=source.conventions)
     return partial_fit_encode(source, schema, threads)
 
 
 def partial_fit_encode(X: Any, schema: Schema, threads: int = 1) -> tuple[Schema, Rows]:
-    """Encode more training rows, adding their new levels to the schema. See `level_maps`."""
+    """Encode more training rows, adding their new levels to the schema.
+
+    Levels stay sorted, so the codes of the old ones may change: see `level_maps`.
+    """
     source = source_for(X, schema)
-    of_numbers, of_categories, of_bags = _positions(source, schema)
-    numbers, bags = _numbers(source, of_numbers, schema), _bags(source, of_bags, schema)
-    sums, infinite = hash_numbers(numbers, schema, threads)
-    if infinite:
-        raise _infinity(numbers, schema)
-    if not schema.category_columns:
-        return schema, Rows.of(numbers, np.empty((source.height, 0), np.int32), (), sums, bags)
-    factors = source.factors(of_categories, schema, threads)
-    widened, codes = [], []
-    for column, values in zip(schema.category_columns, factors.values, strict=True):
-        texts = {index: level_text(value) for index, value in values.items()}
-        column = replace(column, levels=sorted_levels({*column.levels, *texts.values()}))
-        widened.append(column)
-        codes.append({index: column.level_codes[text] for index, text in texts.items()})
-    schema = _with_columns(schema, widened)
-    cells = recode(factors.indices, codes, threads)
-    return schema, Rows.of(numbers, cells, schema.level_counts, sums, bags)
+    number_positions, category_positions, bag_positions = _locate_columns(source, schema)
+    numbers = _read_numbers(source, number_positions, schema)
+    bags = _read_bags(source, bag_positions, schema)
+    number_hashes, has_infinity = hash_numbers(numbers, schema, threads)
+    if has_infinity:
+        raise _infinity_error(numbers, schema)
+    schema, codes = _fit_categories(source, category_positions, schema, threads)
+    rows = Rows(numbers, codes, schema.level_counts, bags)
+    rows.number_hashes = number_hashes
+    return schema, rows
 
 
 def encode(X: Any, schema: Schema, threads: int = 1) -> Rows:
     """Encode new rows. The schema fixes each column's kind and levels."""
-    if row := plain_record(X, schema):
+    row = _encode_record(X, schema)
+    if row is not None:
         return row
     source = source_for(X, schema)
-    of_numbers, of_categories, of_bags = _positions(source, schema)
-    numbers, bags = _numbers(source, of_numbers, schema), _bags(source, of_bags, schema)
-    if of_numbers and _has_infinity(numbers, threads):
-        raise _infinity(numbers, schema)
-    if not schema.category_columns:
-        return Rows.of(numbers, np.empty((source.height, 0), np.int32), (), bags=bags)
-    block = source.uniform_block(of_categories)
-    if block is not None and schema.integer_codes:
-        cells = schema.integer_codes.encode(block, threads)
-        return Rows.of(numbers, cells, schema.level_counts, bags=bags)
-    factors = source.factors(of_categories, schema, threads)
-    codes = [
-        {index: column.matcher.code(value) for index, value in values.items()}
-        for column, values in zip(schema.category_columns, factors.values, strict=True)
-    ]
-    return Rows.of(numbers, recode(factors.indices, codes, threads), schema.level_counts, bags=bags)
+    number_positions, category_positions, bag_positions = _locate_columns(source, schema)
+    numbers = _read_numbers(source, number_positions, schema)
+    bags = _read_bags(source, bag_positions, schema)
+    if number_positions and _has_infinity(numbers, threads):
+        raise _infinity_error(numbers, schema)
+    codes = _read_categories(source, category_positions, schema, threads)
+    return Rows(numbers, codes, schema.level_counts, bags)
 
 
 def level_maps(old: Schema, new: Schema) -> list[np.ndarray]:
@@ -114,47 +109,51 @@ def level_maps(old: Schema, new: Schema) -> list[np.ndarray]:
 def keep_rows(
     schema: Schema, rows: Rows, kept: np.ndarray, known: Schema | None = None
 ) -> tuple[Schema, Rows]:
-    """The rows at the indices `kept`, with only the levels that they or `known` have."""
+    """The rows at the positions `kept`, with only the levels that they or `known` have."""
     rows = rows[kept]
-    earlier = level_maps(known, schema) if known else [np.empty(0, int)] * len(rows.levels)
-    narrowed, codes = [], []
-    for column, cells, old in zip(schema.category_columns, rows.codes.T, earlier, strict=True):
-        present = sorted({*np.flatnonzero(np.bincount(cells + 1)[1:]).tolist(), *old})
-        narrowed.append(replace(column, levels=tuple(column.levels[code] for code in present)))
-        codes.append({code: new_code for new_code, code in enumerate(present)})
-    schema = _with_columns(schema, narrowed)
-    return schema, Rows.of(
-        rows.numbers, recode(rows.codes, codes), schema.level_counts, bags=rows.bags
-    )
+    known_codes = level_maps(known, schema) if known else [np.empty(0, int)] * len(rows.levels)
+    columns = []
+    code_maps = []
+    for column, cells, earlier in zip(
+        schema.category_columns, rows.codes.T, known_codes, strict=True
+    ):
+        counts = np.bincount(cells - BLANK)[1:]
+        used_codes = sorted({*np.flatnonzero(counts).tolist(), *earlier})
+        columns.append(replace(column, levels=tuple(column.levels[code] for code in used_codes)))
+        code_maps.append({code: new_code for new_code, code in enumerate(used_codes)})
+    schema = _with_columns(schema, columns)
+    codes = recode(rows.codes, code_maps)
+    return schema, Rows(rows.numbers, codes, schema.level_counts, rows.bags)
 
 
 def leave_out(schema: Schema, rows: Rows, left_out: Sequence[LeftOut]) -> tuple[Schema, Rows]:
+    """Without these columns. The schema records why."""
     if not left_out:
         return schema, rows
-    gone = {column.name for column in left_out}
-    rows = rows.only([column.name not in gone for column in schema.encoded_columns])
-    columns = tuple(column for column in schema.columns if column.name not in gone)
+    names = {column.name for column in left_out}
+    rows = rows.select_columns([column.name not in names for column in schema.encoded_columns])
+    columns = tuple(column for column in schema.columns if column.name not in names)
     return replace(schema, columns=columns, left_out=(*schema.left_out, *left_out)), rows
 
 
 def categories_to_bags(schema: Schema, rows: Rows, names: Collection[str]) -> tuple[Schema, Rows]:
-    """With these category columns read token by token."""
+    """With the category columns of these names encoded as bags of words instead."""
     if not names:
         return schema, rows
-    from nearbayes.text.columns import token_column
-
-    new = {name: Column(name, "sparse" if name == SPARSE_NAME else "text") for name in names}
-    bags = dict(zip((column.name for column in schema.bag_columns), rows.bags, strict=True))
+    changed = {name: Column(name, "sparse" if name == SPARSE_NAME else "text") for name in names}
+    bags = {column.name: bag for column, bag in zip(schema.bag_columns, rows.bags, strict=True)}
     for column, codes in zip(schema.category_columns, rows.codes.T, strict=True):
-        if column.name in new:
-            bags[column.name] = token_column(new[column.name], codes, column.levels)
-    rows = rows.only([column.name not in new for column in schema.encoded_columns])
-    schema = _with_columns(schema, list(new.values()))
+        if column.name in changed:
+            bags[column.name] = bag_from_levels(changed[column.name], codes, column.levels)
+    rows = rows.select_columns([column.name not in changed for column in schema.encoded_columns])
+    schema = _with_columns(schema, list(changed.values()))
     return schema, rows.with_bags([bags[column.name] for column in schema.bag_columns])
 
 
 def check_one_kind(names: Sequence[str], categorical: set[int], text: set[int]) -> None:
-    if both := categorical & text:
+    """Refuse a column whose position the user gave both as categorical and as text."""
+    both = categorical & text
+    if both:
         raise InputError(
             say(
                 "Column {name!r} is given as both categorical and text. Choose one.",
@@ -163,57 +162,135 @@ def check_one_kind(names: Sequence[str], categorical: set[int], text: set[int]) 
         )
 
 
-def _positions(source: Source, schema: Schema) -> tuple[list[int], ...]:
-    """Where the number, category and bag columns are: by name if both tables have names."""
-    first, second = len(schema.number_columns), len(schema.dense_columns)
-    found = _by_name(source, schema) or _in_order(source, schema)
-    return found[:first], found[first:second], found[second:]
+def _encode_record(X: Any, schema: Schema) -> Rows | None:
+    """A fast path for one row as a dict, as a web service gets it.
+
+    It takes only numbers, known levels and None, under the model's own names. For anything else it
+    returns None, and the general path does the work or explains the problem.
+    """
+    record = X[0] if type(X) is list and len(X) == 1 else X
+    if type(record) is not dict or schema.bag_columns:
+        return None
+    numbers = []
+    for column in schema.number_columns:
+        cell = record.get(column.name, _ABSENT_CELL)
+        if cell is None:
+            cell = math.nan
+        elif type(cell) not in _RECORD_NUMBER_TYPES or column.kind == "date" or math.isinf(cell):
+            return None
+        numbers.append(cell)
+    codes = []
+    for column, level_codes in zip(schema.category_columns, schema.exact_level_codes, strict=True):
+        cell = record.get(column.name, _ABSENT_CELL)
+        if cell is None:
+            codes.append(BLANK)
+        elif type(cell) is str and cell in level_codes:
+            codes.append(level_codes[cell])
+        else:
+            return None
+    return Rows(np.array([numbers], float), np.array([codes], np.int32), schema.level_counts)
 
 
-def _by_name(source: Source, schema: Schema) -> list[int] | None:
+def _locate_columns(source: Source, schema: Schema) -> tuple[list[int], list[int], list[int]]:
+    """The positions in the source of the number, category and bag-of-words columns."""
+    positions = _positions_by_name(source, schema)
+    if positions is None:
+        if source.width != len(schema.inputs):
+            raise wrong_width_error(source.width, len(schema.inputs))
+        positions = schema.input_positions
+    n_numbers = len(schema.number_columns)
+    n_dense = len(schema.dense_columns)
+    return positions[:n_numbers], positions[n_numbers:n_dense], positions[n_dense:]
+
+
+def _positions_by_name(source: Source, schema: Schema) -> list[int] | None:
+    """None if the columns are to be taken in their order."""
     if source.names is None or source.names == schema.inputs:
         return None
-    wanted = [column.name for column in schema.required_columns(source.names)]
-    found = find_columns(wanted, source.names)
-    if len(found) < len(schema.columns) and not (source.named and schema.named):
+    required = [column.name for column in schema.required_columns(source.names)]
+    n_present = len(find_columns(required, source.names))
+    if n_present < len(schema.columns) and not (source.named and schema.named):
         return None
-    found = match_columns(wanted, source.names)
-    _refuse_repeats(source.names, list(found.values()))
-    where = {name: position for position, name in enumerate(source.names)}
-    return [where[found[c.name]] if c.name in found else _ABSENT for c in schema.encoded_columns]
+    source_names = match_columns(required, source.names)
+    _check_unique(source.names, list(source_names.values()))
+    position_of = {name: position for position, name in enumerate(source.names)}
+    return [
+        position_of[source_names[column.name]] if column.name in source_names else _ABSENT_COLUMN
+        for column in schema.encoded_columns
+    ]
 
 
-def _in_order(source: Source, schema: Schema) -> list[int]:
-    if source.width != len(schema.inputs):
-        raise wrong_width(source.width, len(schema.inputs))
-    return schema.input_positions
-
-
-def _bags(source: Source, positions: list[int], schema: Schema) -> tuple["TokenColumn", ...]:
-    if not positions:
-        return ()
-    from nearbayes.text.columns import TextColumn
-
-    def bag(column: Column, position: int) -> "TokenColumn":
-        if position != _ABSENT:
-            return source.bag(position, column, schema)
-        notify(
-            say(
-                "The text column {name!r} is absent, so it adds nothing. The model does "
-                "better with it.",
-                name=column.name,
-            )
-        )
-        return TextColumn.absent(source.height)
-
-    return tuple(map(bag, schema.bag_columns, positions))
-
-
-def _numbers(source: Source, positions: list[int], schema: Schema) -> np.ndarray:
+def _read_numbers(source: Source, positions: list[int], schema: Schema) -> np.ndarray:
     return source.numbers(positions, schema) if positions else np.empty((source.height, 0))
 
 
-def _infinity(numbers: np.ndarray, schema: Schema) -> InputError:
+def _fit_categories(
+    source: Source, positions: list[int], schema: Schema, threads: int
+) -> tuple[Schema, np.ndarray]:
+    """The schema with any new levels, and the codes."""
+    if not positions:
+        return schema, np.empty((source.height, 0), np.int32)
+    factors = source.factors(positions, schema, threads)
+    columns = []
+    code_maps = []
+    for column, values in zip(schema.category_columns, factors.values, strict=True):
+        texts = {index: level_text(value) for index, value in values.items()}
+        extended = replace(column, levels=sorted_levels({*column.levels, *texts.values()}))
+        columns.append(extended)
+        code_maps.append({index: extended.level_codes[text] for index, text in texts.items()})
+    return _with_columns(schema, columns), recode(factors.indices, code_maps, threads)
+
+
+def _read_categories(
+    source: Source, positions: list[int], schema: Schema, threads: int
+) -> np.ndarray:
+    if not positions:
+        return np.empty((source.height, 0), np.int32)
+    block = source.uniform_block(positions)
+    if block is not None and schema.integer_lookup:
+        return schema.integer_lookup.encode(block, threads)
+    factors = source.factors(positions, schema, threads)
+    code_maps = [
+        {index: column.matcher.code(value) for index, value in values.items()}
+        for column, values in zip(schema.category_columns, factors.values, strict=True)
+    ]
+    return recode(factors.indices, code_maps, threads)
+
+
+def _read_bags(source: Source, positions: list[int], schema: Schema) -> tuple[Bag, ...]:
+    bags = []
+    for column, position in zip(schema.bag_columns, positions, strict=True):
+        if position == _ABSENT_COLUMN:
+            bags.append(_absent_text(column.name, source.height))
+        else:
+            bags.append(source.bag(position, column, schema))
+    return tuple(bags)
+
+
+def _absent_text(name: str, n_rows: int) -> Bag:
+    from nearbayes.text.texts import Texts
+
+    notify(
+        say(
+            "The text column {name!r} is absent, so the predictions do not use it. They are "
+            "more accurate with it.",
+            name=name,
+        )
+    )
+    return Texts.absent(n_rows)
+
+
+def _has_infinity(numbers: np.ndarray, threads: int) -> bool:
+    if len(numbers) == 1:  # Setting up chunks would take longer than checking the row.
+        return bool(np.count_nonzero(np.isinf(numbers)))
+
+    def check(chunk: slice) -> bool:
+        return bool(np.isinf(numbers[chunk]).any())
+
+    return any(map_chunks(check, len(numbers), rows_per_chunk(numbers), threads, say("Checking")))
+
+
+def _infinity_error(numbers: np.ndarray, schema: Schema) -> InputError:
     row, column = np.argwhere(np.isinf(numbers))[0]
     return InputError(
         say(
@@ -226,30 +303,23 @@ def _infinity(numbers: np.ndarray, schema: Schema) -> InputError:
     )
 
 
-def _has_infinity(numbers: np.ndarray, threads: int) -> bool:
-    if len(numbers) == 1:  # The machinery of chunks would take longer than the row.
-        return bool(np.count_nonzero(np.isinf(numbers)))
-
-    def check(chunk: slice) -> bool:
-        return bool(np.isinf(numbers[chunk]).any())
-
-    return any(map_chunks(check, len(numbers), chunk_rows(numbers), threads, say("Checking")))
-
-
 def _with_columns(schema: Schema, changed: list[Column]) -> Schema:
     by_name = {column.name: column for column in changed}
-    return replace(schema, columns=tuple(by_name.get(c.name, c) for c in schema.columns))
+    columns = tuple(by_name.get(column.name, column) for column in schema.columns)
+    return replace(schema, columns=columns)
 
 
-def _refuse_repeats(names: Sequence[str], needed: Sequence[str]) -> None:
-    if len(set(names)) < len(names):
-        counts = Counter(names)
-        for name in needed:
-            if counts[name] > 1:
-                raise InputError(
-                    say(
-                        "{value} columns are named {name!r}. Rename or drop one.",
-                        value=counts[name],
-                        name=name,
-                    )
+def _check_unique(names: Sequence[str], required: Sequence[str]) -> None:
+    """Refuse a table in which one of the required names stands more than once."""
+    if len(set(names)) == len(names):
+        return
+    counts = Counter(names)
+    for name in required:
+        if counts[name] > 1:
+            raise InputError(
+                say(
+                    "{count} columns are named {name!r}. Rename or drop one.",
+                    count=counts[name],
+                    name=name,
                 )
+            )

@@ -1,25 +1,24 @@
-"""A table as the models see it: one block of cells for each type of column."""
+"""A table as the models see it: an array of numbers, an array of category codes, and texts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from nearbayes.core.codes import BLANK, RowIndex
 from nearbayes.core.state import State, checked_array, require
-
-if TYPE_CHECKING:
-    from nearbayes.text.protocol import TokenColumn
+from nearbayes.text.bag import Bag
 
 
 class Shape(NamedTuple):
-    """What the arrays of a model must fit."""
+    """The sizes that the arrays of a model must have."""
 
     n_numbers: int
-    levels: tuple[int, ...]
+    levels: tuple[int, ...]  # the number of levels of each category column
     n_classes: int
-    bags: tuple[str, ...] = ()  # the kind of each
+    bags: tuple[str, ...] = ()  # the kind of each bag-of-words column: "text" or "sparse"
 
     @property
     def n_columns(self) -> int:
@@ -38,127 +37,20 @@ class Shape(NamedTuple):
         }
 
 
-class Block(Protocol):
-    """The columns of one type. `Rows` asks no more of them, so a block need not be dense."""
-
-    def __getitem__(self, chosen: RowIndex) -> Self: ...
-
-    def joined(self, others: Sequence[Self]) -> Self:
-        """A copy, with the others' rows below."""
-
-    def only(self, kept: Iterator[bool]) -> Self:
-        """Some of the columns. It takes one answer from `kept` for each that it has."""
-
-    def state(self) -> State: ...
-
-
-@dataclass(slots=True)
-class NumberBlock:
-    """`values` may be the user's own array, so it is never written to."""
-
-    values: np.ndarray  # float64, C-ordered; NaN is blank; no infinity
-    sums: np.ndarray | None = None  # their part of `row_keys`, if it was worked out on the way
-
-    def __getitem__(self, chosen: RowIndex) -> "NumberBlock":
-        return NumberBlock(_picked(self.values, chosen))
-
-    def joined(self, others: Sequence["NumberBlock"]) -> "NumberBlock":
-        return NumberBlock(np.concatenate([block.values for block in (self, *others)]))
-
-    def only(self, kept: Iterator[bool]) -> "NumberBlock":
-        return NumberBlock(self.values.compress([next(kept) for _ in self.values.T], axis=1))
-
-    def columns(self) -> Iterator[np.ndarray]:
-        return map(np.ascontiguousarray, self.values.T)
-
-    def blanks(self) -> np.ndarray:
-        return np.isnan(self.values)
-
-    def filled(self) -> np.ndarray:
-        return self.values.shape[1] - _counts_by_row(self.blanks())
-
-    def blanked(self, cells: np.ndarray) -> "NumberBlock":
-        return NumberBlock(np.where(cells, np.nan, self.values))
-
-    def state(self) -> State:
-        return {"numbers": self.values}
-
-
-@dataclass(slots=True)
-class CategoryBlock:
-    codes: np.ndarray  # int32, C-ordered; a level, BLANK or UNSEEN
-    levels: tuple[int, ...]  # for each column, how many training saw
-
-    def __getitem__(self, chosen: RowIndex) -> "CategoryBlock":
-        return CategoryBlock(_picked(self.codes, chosen), self.levels)
-
-    def joined(self, others: Sequence["CategoryBlock"]) -> "CategoryBlock":
-        return CategoryBlock(np.concatenate([b.codes for b in (self, *others)]), self.levels)
-
-    def only(self, kept: Iterator[bool]) -> "CategoryBlock":
-        places = [at for at in range(len(self.levels)) if next(kept)]
-        return CategoryBlock(self.codes.take(places, 1), tuple(self.levels[at] for at in places))
-
-    def columns(self) -> Iterator[np.ndarray]:
-        return map(np.ascontiguousarray, self.codes.T)
-
-    def blanks(self) -> np.ndarray:
-        return self.codes == BLANK
-
-    def filled(self) -> np.ndarray:
-        """A column of one value is a tick box, in which a blank is as much an answer."""
-        asks = np.array(self.levels) > 1
-        return np.count_nonzero(asks) - _counts_by_row(self.blanks(), asks)
-
-    def blanked(self, cells: np.ndarray) -> "CategoryBlock":
-        return CategoryBlock(np.where(cells, np.int32(BLANK), self.codes), self.levels)
-
-    def state(self) -> State:
-        return {"codes": self.codes}
-
-
-@dataclass(slots=True)
-class BagBlock:
-    """Text columns, or a sparse matrix. What they need is imported only if there is one."""
-
-    bags: tuple["TokenColumn", ...] = ()
-
-    def __getitem__(self, chosen: RowIndex) -> "BagBlock":
-        return BagBlock(tuple(bag[chosen] for bag in self.bags))
-
-    def joined(self, others: Sequence["BagBlock"]) -> "BagBlock":
-        alike = zip(self.bags, *(block.bags for block in others), strict=True)
-        return BagBlock(tuple(first.joined(rest) for first, *rest in alike))
-
-    def only(self, kept: Iterator[bool]) -> "BagBlock":
-        return BagBlock(tuple(bag for bag in self.bags if next(kept)))
-
-    def state(self) -> State:
-        states = enumerate(bag.state() for bag in self.bags)
-        return {f"bag{at}_{key}": array for at, own in states for key, array in own.items()}
-
-    @classmethod
-    def restore(cls, state: State, n_rows: int, kinds: tuple[str, ...]) -> "BagBlock":
-        if not kinds:
-            return cls()
-        from nearbayes.text.columns import SparseColumn, TextColumn
-
-        def restored(at: int, kind: str) -> "TokenColumn":
-            own = {key.removeprefix(f"bag{at}_"): state[key] for key in state if f"bag{at}_" in key}
-            return (
-                TextColumn.restore(own, n_rows)
-                if kind == "text"
-                else SparseColumn.restore(own, n_rows)
-            )
-
-        return cls(tuple(restored(at, kind) for at, kind in enumerate(kinds)))
-
-
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Rows:
-    """Models count columns through the blocks in turn. Those before the bags are the plain ones."""
+    """Encoded rows. Models count the columns in this order: numbers, categories, bags of words.
 
-    blocks: tuple[NumberBlock, CategoryBlock, BagBlock]
+    The numbers and the categories are the dense columns. A bag of words is a column of texts, or a
+    whole sparse matrix. `numbers` may be the user's own array, so nothing may write to it.
+    """
+
+    numbers: np.ndarray  # (n_rows, n_numbers) float64, C-ordered; NaN is blank; no infinity
+    codes: np.ndarray  # (n_rows, n_categories) int32, C-ordered; a level, BLANK or UNSEEN
+    levels: tuple[int, ...]  # for each category column, how many levels training saw
+    bags: tuple[Bag, ...] = ()
+    # Set by the encoder (see `hashing.hash_numbers`). Rows made from these do not inherit it.
+    number_hashes: np.ndarray | None = field(default=None, init=False)
 
     @classmethod
     def of(
@@ -166,77 +58,100 @@ class Rows:
         numbers: np.ndarray,
         codes: np.ndarray,
         levels: tuple[int, ...],
-        sums: np.ndarray | None = None,
-        bags: tuple["TokenColumn", ...] = (),
+        bags: tuple[Bag, ...] = (),
     ) -> "Rows":
-        return cls((NumberBlock(numbers, sums), CategoryBlock(codes, levels), BagBlock(bags)))
-
-    @property
-    def numbers(self) -> np.ndarray:
-        return self.blocks[0].values
-
-    @property
-    def number_hashes(self) -> np.ndarray | None:
-        return self.blocks[0].sums
-
-    @property
-    def codes(self) -> np.ndarray:
-        return self.blocks[1].codes
-
-    @property
-    def levels(self) -> tuple[int, ...]:
-        return self.blocks[1].levels
-
-    @property
-    def bags(self) -> tuple["TokenColumn", ...]:
-        return self.blocks[2].bags
+        """The old spelling of the constructor."""
+        return cls(numbers, codes, levels, bags)
 
     @property
     def n_dense(self) -> int:
         return self.numbers.shape[1] + len(self.levels)
 
-    def with_bags(self, bags: Sequence["TokenColumn"] = ()) -> "Rows":
-        return Rows((*self.blocks[:2], BagBlock(tuple(bags))))
-
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, chosen: RowIndex) -> "Rows":
-        return _rows([block[chosen] for block in self.blocks])
+    def __getitem__(self, index: RowIndex) -> "Rows":
+        bags = tuple(bag[index] for bag in self.bags)
+        return Rows(_take(self.numbers, index), _take(self.codes, index), self.levels, bags)
 
     @staticmethod
     def joined(parts: Sequence["Rows"]) -> "Rows":
-        alike = zip(*(part.blocks for part in parts), strict=True)
-        return _rows([first.joined(others) for first, *others in alike])
+        """A copy of the parts' rows, one part below the other."""
+        numbers = np.concatenate([part.numbers for part in parts])
+        codes = np.concatenate([part.codes for part in parts])
+        by_column = zip(*(part.bags for part in parts), strict=True)
+        bags = tuple(first.joined(others) for first, *others in by_column)
+        return Rows(numbers, codes, parts[0].levels, bags)
 
-    def only(self, kept: Sequence[bool]) -> "Rows":
-        answers = iter(kept)
-        return _rows([block.only(answers) for block in self.blocks])
+    def with_bags(self, bags: Sequence[Bag] = ()) -> "Rows":
+        """The same dense columns, with these bags of words in place of its own."""
+        rows = Rows(self.numbers, self.codes, self.levels, tuple(bags))
+        rows.number_hashes = self.number_hashes
+        return rows
+
+    def select_columns(self, kept: Sequence[bool]) -> "Rows":
+        """By a mask of all the columns."""
+        n_numbers = self.numbers.shape[1]
+        kept_categories = kept[n_numbers : self.n_dense]
+        return Rows(
+            self.numbers.compress(np.array(kept[:n_numbers], bool), axis=1),
+            self.codes.compress(np.array(kept_categories, bool), axis=1),
+            tuple(compress(self.levels, kept_categories)),
+            tuple(compress(self.bags, kept[self.n_dense :])),
+        )
+
+    only = select_columns
 
     def columns(self) -> Iterator[np.ndarray]:
-        """The plain ones."""
-        return (column for block in self.blocks[:2] for column in block.columns())
+        """Each dense column, as a contiguous array."""
+        yield from map(np.ascontiguousarray, self.numbers.T)
+        yield from map(np.ascontiguousarray, self.codes.T)
 
     def blanks(self) -> np.ndarray:
-        plain = (block.blanks() for block in self.blocks[:2])
-        return np.column_stack([*plain, *(bag.blank for bag in self.bags)])
+        """(n_rows, n_columns): a mask of the blank cells."""
+        return np.column_stack(list(self._blank_masks()))
 
     def has_blanks(self) -> bool:
-        plain = (block.blanks() for block in self.blocks[:2])
-        return any(mask.any() for mask in (*plain, *(bag.blank for bag in self.bags)))
+        return any(mask.any() for mask in self._blank_masks())
 
-    def blanked(self, cells: np.ndarray) -> "Rows":
-        """By a mask of the plain cells."""
-        (numbers, codes, bags), masks = self.blocks, np.hsplit(cells, [self.numbers.shape[1]])
-        return Rows((numbers.blanked(masks[0]), codes.blanked(masks[1]), bags))
+    def blanked(self, mask: np.ndarray) -> "Rows":
+        """A copy in which the cells of this (n_rows, n_dense) mask are blank."""
+        number_mask, code_mask = np.hsplit(mask, [self.numbers.shape[1]])
+        numbers = np.where(number_mask, np.nan, self.numbers)
+        codes = np.where(code_mask, np.int32(BLANK), self.codes)
+        return Rows(numbers, codes, self.levels, self.bags)
 
-    def filled(self) -> np.ndarray:
-        """How many cells of each row say something."""
-        plain = (block.filled() for block in self.blocks[:2])
-        return np.sum([*plain, *(~bag.blank for bag in self.bags)], axis=0)
+    def count_filled(self) -> np.ndarray:
+        """How many cells of each row are not blank.
+
+        A category column of one level does not count. It is a tick box, where a blank is an answer.
+        """
+        is_counted = np.array(self.levels) > 1
+        counts = np.full(len(self), self.numbers.shape[1] + np.count_nonzero(is_counted))
+        # Summing along rows is slow, and most tables have no blanks.
+        blank_numbers = np.isnan(self.numbers)
+        if blank_numbers.any():
+            counts -= blank_numbers.sum(axis=1)
+        blank_codes = self.codes == BLANK
+        if blank_codes.any():
+            counts -= blank_codes[:, is_counted].sum(axis=1)
+        for bag in self.bags:
+            counts += ~bag.blank
+        return counts
+
+    filled = count_filled
+
+    @property
+    def blocks(self) -> tuple[object]:
+        from types import SimpleNamespace
+
+        return (SimpleNamespace(sums=self.number_hashes),)
 
     def state(self) -> State:
-        return {key: array for block in self.blocks for key, array in block.state().items()}
+        state = {"numbers": self.numbers, "codes": self.codes}
+        for position, bag in enumerate(self.bags):
+            state |= {f"bag{position}_{key}": array for key, array in bag.state().items()}
+        return state
 
     @classmethod
     def restore(cls, state: State, n_rows: int, shape: Shape) -> "Rows":
@@ -244,27 +159,32 @@ class Rows:
         codes = checked_array(state, "codes", np.int32, n_rows, len(shape.levels))
         require(((codes >= BLANK) & (codes < shape.levels)).all(), "a category is out of range")
         require(not np.isinf(numbers).any(), "a number is infinite")
-        bags = BagBlock.restore(state, n_rows, shape.bags).bags
-        return cls.of(numbers, codes, shape.levels, bags=bags)
+        bags: list[Bag] = []
+        for position, kind in enumerate(shape.bags):
+            from nearbayes.text.sparse import Sparse
+            from nearbayes.text.texts import Texts
 
+            prefix = f"bag{position}_"
+            arrays = {key.removeprefix(prefix): state[key] for key in state if prefix in key}
+            bags.append((Texts if kind == "text" else Sparse).restore(arrays, n_rows))
+        return cls(numbers, codes, shape.levels, tuple(bags))
 
-def _picked(cells: np.ndarray, chosen: RowIndex) -> np.ndarray:
-    """`take` copies whole rows, several times sooner than indexing does."""
-    by_position = isinstance(chosen, np.ndarray) and chosen.dtype.kind in "iu"
-    return cells.take(chosen, axis=0) if by_position else cells[chosen]  # type: ignore[arg-type]
-
-
-def _counts_by_row(mask: np.ndarray, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
-    return mask[:, columns].sum(axis=1) if mask.any() else np.zeros(len(mask), int)
-
-
-def _rows(blocks: list[Block]) -> Rows:
-    """From one block of each type, in order, which the checker cannot follow through a loop."""
-    return Rows(tuple(blocks))  # type: ignore[arg-type]
+    def _blank_masks(self) -> Iterator[np.ndarray]:
+        yield np.isnan(self.numbers)
+        yield self.codes == BLANK
+        for bag in self.bags:
+            yield bag.blank
 
 
 def is_constant(lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
-    """Whether each range is empty, or at most 4 ulps of its largest magnitude."""
+    """Whether each range is empty, or at most 4 ulps (float steps) of its largest magnitude."""
     with np.errstate(invalid="ignore", over="ignore"):
+        # Halved first, since the spacing at the largest float overflows.
         ulp = 2 * np.spacing(np.maximum(np.abs(lowest), np.abs(highest)) / 2)
         return ~(highest - lowest > 4 * np.maximum(ulp, np.spacing(0.0)))
+
+
+def _take(cells: np.ndarray, index: RowIndex) -> np.ndarray:
+    if isinstance(index, np.ndarray) and index.dtype.kind in "iu":
+        return cells.take(index, axis=0)  # It copies whole rows, several times faster than [].
+    return cells[index]

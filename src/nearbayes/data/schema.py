@@ -1,21 +1,22 @@
 """What a model knows about its table: the columns, their kinds and their levels."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Annotated, Literal
 
 from nearbayes.cells.column import MISSING_VALUES
-from nearbayes.cells.counts import Kind
+from nearbayes.cells.evidence import Kind
 from nearbayes.cells.inference import Conventions
 from nearbayes.cells.matching import LevelMatcher, find_columns
+from nearbayes.core.fields import Between, Known, decode, encode
 from nearbayes.core.messages import say
 from nearbayes.core.state import State, require
-from nearbayes.data.integer_codes import IntegerCodes
+from nearbayes.data.factors import IntegerLookup
 from nearbayes.data.rows import Shape
 
 ColumnKind = Literal[Kind, "text", "sparse"]
-BAG_KINDS = ("text", "sparse")
+BAG_KINDS = ("text", "sparse")  # the kinds that are encoded as bags of words
 SPARSE_NAME = "index:value"  # A sparse matrix is one column, and in a frame has this name.
 Cause = Literal["ignored", "empty", "constant", "identifier", "text", "group", "time", "weight"]
 
@@ -27,12 +28,12 @@ class Column:
     name: str
     kind: ColumnKind
     levels: tuple[str, ...] = ()  # a category's values as text, in the order of `sorted_levels`
-    width: int = 0  # of a sparse matrix, if it had one
+    width: Annotated[int, Between(0, 2**31 - 1)] = 0  # of a sparse matrix, if it had one
     placeholders: bool = True  # whether a text's addresses and long numbers are masked
 
     @property
     def read_as(self) -> Kind:
-        """What a reader makes of its cells."""
+        """The kind that a file reader parses its cells as."""
         return self.kind if self.kind in ("number", "date") else "category"
 
     @cached_property
@@ -42,6 +43,9 @@ class Column:
     @cached_property
     def matcher(self) -> LevelMatcher:
         return LevelMatcher(self.level_codes)
+
+    def validate(self, known: Known) -> None:
+        require(_are_distinct(self.levels), "its levels are not distinct")
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class LeftOut:
             "text": say("it is free text"),
             "group": say("it groups the rows"),
             "time": say("it orders the rows in time"),
-            "weight": say("it weighs the rows"),
+            "weight": say("it holds the row weights"),
         }[self.cause]
 
 
@@ -100,95 +104,90 @@ class Schema:
         """The used columns in the order in which models count them."""
         return self.dense_columns + self.bag_columns
 
-    @property
-    def width(self) -> int:
-        """Of the table that it was learned from."""
-        return sum(column.width for column in self.columns) or len(self.inputs)
-
-    def required_columns(self, names: Sequence[str]) -> list[Column]:
-        """The columns to look for in a table that has these. Text may be absent, if not all is."""
-        found = find_columns([column.name for column in self.columns], names)
-        return [c for c in self.encoded_columns if c.name in found or c.kind != "text" or not found]
-
-    @cached_property
-    def level_counts(self) -> tuple[int, ...]:
-        return tuple(len(column.levels) for column in self.category_columns)
-
-    @cached_property
-    def plain_levels(self) -> list[dict[str, int]]:
-        """For each category column, the codes of the levels that a typed cell spells exactly."""
-        blanks = {
-            "",
-            *(MISSING_VALUES if self.conventions.missing is None else self.conventions.missing),
-        }
-        return [
-            {
-                text: code
-                for text, code in codes.items()
-                if text == text.strip() and text not in blanks
-            }
-            for codes in (column.level_codes for column in self.category_columns)
-        ]
-
-    @cached_property
-    def integer_codes(self) -> IntegerCodes | None:
-        return IntegerCodes.of([column.matcher for column in self.category_columns])
-
     @cached_property
     def input_positions(self) -> list[int]:
         """Where each of `encoded_columns` stands in `inputs`."""
         positions = {name: position for position, name in enumerate(self.inputs)}
         return [positions[column.name] for column in self.encoded_columns]
 
+    @property
+    def width(self) -> int:
+        """The number of features of the training table, counting each of a sparse matrix's."""
+        return sum(column.width for column in self.columns) or len(self.inputs)
+
+    @cached_property
+    def level_counts(self) -> tuple[int, ...]:
+        return tuple(len(column.levels) for column in self.category_columns)
+
+    @cached_property
+    def blank_texts(self) -> frozenset[str]:
+        """The strings that stand for a blank cell."""
+        missing = self.conventions.missing
+        return frozenset(["", *(MISSING_VALUES if missing is None else missing)])
+
+    @cached_property
+    def exact_level_codes(self) -> list[dict[str, int]]:
+        """For each category column, the codes of the strings that need no cleaning to be found."""
+        return [
+            {
+                level: code
+                for level, code in column.level_codes.items()
+                if level == level.strip() and level not in self.blank_texts
+            }
+            for column in self.category_columns
+        ]
+
+    @cached_property
+    def integer_lookup(self) -> IntegerLookup | None:
+        return IntegerLookup.of([column.matcher for column in self.category_columns])
+
+    def required_columns(self, names: Sequence[str]) -> list[Column]:
+        """The columns to look for in a table that has these names.
+
+        A text column may be absent, as long as some other column of the model is there.
+        """
+        present = find_columns([column.name for column in self.columns], names)
+        if not present:
+            return list(self.encoded_columns)
+        return [
+            column
+            for column in self.encoded_columns
+            if column.kind != "text" or column.name in present
+        ]
+
     def shape(self, n_classes: int) -> Shape:
         kinds = tuple(column.kind for column in self.bag_columns)
         return Shape(len(self.number_columns), self.level_counts, n_classes, kinds)
 
+    def validate(self, known: Known) -> None:
+        names = [column.name for column in self.columns]
+        names += [column.name for column in self.left_out]
+        require(_are_distinct(self.inputs), "its column names are not distinct")
+        require(self.columns and sorted(names) == sorted(self.inputs), "its columns do not add up")
+        require(
+            self.target_position is None or 0 <= self.target_position <= len(names),
+            "its target's position is out of range",
+        )
+
     def state(self) -> State:
-        return asdict(self)
+        return encode(self)
 
     @classmethod
     def restore(cls, state: State) -> "Schema":
-        schema = cls(
-            tuple(Column(**c | {"levels": _distinct(c["levels"])}) for c in state["columns"]),
-            _distinct(state["inputs"]),
-            state["target"],
-            state["target_position"],
-            bool(state["named"]),
-            Conventions(**state["conventions"]),
-            tuple(LeftOut(**column) for column in state["left_out"]),
-            state["time"],
-        )
-        names = _distinct([c.name for c in schema.columns] + [c.name for c in schema.left_out])
-        require(
-            schema.columns
-            and set(names) == set(schema.inputs)
-            and all(
-                column.kind in get_args(ColumnKind) and column.width in range(2**31)
-                for column in schema.columns
-            )
-            and all(column.cause in get_args(Cause) for column in schema.left_out)
-            and isinstance(schema.target, str | None)
-            and schema.target_position in (None, *range(len(names) + 1)),
-            "its columns do not add up",
-        )
-        return schema
+        return decode(cls, state)
 
 
 def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
     """Whole numbers by value, then the other levels by code point."""
     ordered = sorted(levels)
-    whole = sorted((level for level in ordered if _is_digits(level)), key=len)
-    return (*whole, *(level for level in ordered if not _is_digits(level)))
+    whole_numbers = sorted((level for level in ordered if _is_digits(level)), key=len)
+    others = [level for level in ordered if not _is_digits(level)]
+    return (*whole_numbers, *others)
 
 
 def _is_digits(text: str) -> bool:
     return text.isdigit() and text.isascii()
 
 
-def _distinct(texts: list[str]) -> tuple[str, ...]:
-    require(
-        all(isinstance(text, str) for text in texts) and len(set(texts)) == len(texts),
-        "its names or levels are not distinct text",
-    )
-    return tuple(texts)
+def _are_distinct(texts: Sequence[str]) -> bool:
+    return len(set(texts)) == len(texts)

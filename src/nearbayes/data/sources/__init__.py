@@ -13,13 +13,13 @@ from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say
 from nearbayes.data.factors import is_blank
 from nearbayes.data.schema import Schema
-from nearbayes.data.sources.bags import SparseSource, TextSource, advice_on_words
-from nearbayes.data.sources.base import ArraySource, Source
+from nearbayes.data.sources.base import ArraySource, Source, SparseSource
 from nearbayes.data.sources.frames import PandasSource, PolarsSource, is_pandas
-from nearbayes.data.sources.objects import ObjectSource
+from nearbayes.data.sources.objects import ObjectSource, TextSource, advice_on_word_lists
 
 
 def open_source(X: Any) -> Source:
+    """The source for whatever form of table the user gave."""
     if isinstance(X, Source):
         return X
     if _holds_texts(X):
@@ -33,16 +33,16 @@ def open_source(X: Any) -> Source:
         return PolarsSource(X if isinstance(X, pl.DataFrame) else X.collect())
     if isinstance(X, list | tuple):
         return _from_rows(X)
-    if type(X) is dict and X and all(isinstance(v, str) or not np.iterable(v) for v in X.values()):
+    if type(X) is dict and X and all(map(_is_scalar, X.values())):
         return _from_rows([X])
-    if hasattr(X, "__arrow_c_stream__") and not hasattr(X, "dtype") and not hasattr(X, "type"):
+    if _is_arrow_table(X):
         require_polars()
-        return PolarsSource(pl.DataFrame(_in_utc(X)))  # A table: one column alone has a type.
+        return PolarsSource(pl.DataFrame(_in_utc(X)))
     if hasattr(X, "toarray"):
         if X.ndim != 2:
-            raise _not_a_table(X.shape)
+            raise _not_a_table_error(X.shape)
         if X.dtype.kind == "c" or not X.shape[1]:
-            return _from_array(np.empty((X.shape[0], 0), X.dtype))  # It has the errors.
+            return _from_array(np.empty((X.shape[0], 0), X.dtype))  # for its error messages
         return SparseSource(X)
     if hasattr(X, "__array__"):
         return _from_array(np.asarray(X))
@@ -56,18 +56,18 @@ def open_source(X: Any) -> Source:
 
 
 def source_for(X: Any, schema: Schema) -> Source:
-    """Rows for a model, which may have learned from another form of table."""
+    """The source of rows for a model, which may have been fitted to another form of table."""
     if len(schema.inputs) == 1 and schema.columns[0].kind == "text":
         if isinstance(X, str):
             raise InputError(say("X is one string. Give a list of texts: [text]."))
-        if _is_flat(X) and not any(np.iterable(c) and not isinstance(c, str) for c in X):
+        if _is_flat(X) and all(map(_is_scalar, X)):
             X = TextSource(list(X), getattr(X, "name", None))
     source = open_source(X)
     if not (schema.bag_columns or source.sparse_width or isinstance(source, TextSource)):
         return source
     kinds = [column.kind for column in schema.columns]
     if isinstance(source, TextSource) and len(schema.inputs) > 1 and source.names is None:
-        raise _not_a_table((source.height,))
+        raise _not_a_table_error((source.height,))
     if kinds == ["sparse"] and isinstance(source, ArraySource):
         source = SparseSource(source.array)
     if source.sparse_width and kinds != ["sparse"]:
@@ -75,53 +75,66 @@ def source_for(X: Any, schema: Schema) -> Source:
             say("X is a sparse matrix, and the model was not fitted to one. Give X.toarray().")
         )
     if source.sparse_width and schema.columns[0].width not in (0, source.sparse_width):
-        raise wrong_width(source.sparse_width, schema.width)
+        raise wrong_width_error(source.sparse_width, schema.width)
     return source
 
 
-def wrong_width(width: int, expected: int) -> InputError:
+def wrong_width_error(width: int, expected: int) -> InputError:
     return InputError(
         say(
-            "X has {width} features, but nearbayes is expecting {count} features as input. "
+            "X has {width} features, but nearbayes is expecting {expected} features as input. "
             "Give the columns it was fitted on, in order and without the label.",
             width=width,
-            count=expected,
+            expected=expected,
         )
     )
 
 
 def _in_utc(table: Any) -> Any:
-    """An Arrow table with the same moments, as polars knows no time zone such as +05:30."""
-    if not (arrow := sys.modules.get("pyarrow")):
+    """The Arrow table with its timestamps in UTC, since polars knows no time zone such as +05:30."""
+    arrow = sys.modules.get("pyarrow")
+    if arrow is None:
         return table
     table = arrow.table(table)
-    for at, column in enumerate(table.schema):
+    for position, column in enumerate(table.schema):
         if getattr(column.type, "tz", None):
-            moments = table.column(at).cast(arrow.timestamp(column.type.unit, "UTC"))
-            table = table.set_column(at, column.name, moments)
+            moments = table.column(position).cast(arrow.timestamp(column.type.unit, "UTC"))
+            table = table.set_column(position, column.name, moments)
     return table
 
 
 def _holds_texts(X: Any) -> bool:
     """Whether it is a flat list, array or series of strings and blanks."""
-    first = next((cell for cell in X if not is_blank(cell)), None) if _is_flat(X) else None
+    if not _is_flat(X):
+        return False
+    first = next((cell for cell in X if not is_blank(cell)), None)
+    if not isinstance(first, str):
+        return False
     # A spreadsheet makes a number of a text that is only digits.
-    return isinstance(first, str) and all(
-        isinstance(c, str | int | float) or is_blank(c) for c in X
-    )
+    return all(isinstance(cell, str | int | float) or is_blank(cell) for cell in X)
+
+
+def _is_scalar(cell: Any) -> bool:
+    return isinstance(cell, str) or not np.iterable(cell)
+
+
+def _is_arrow_table(X: Any) -> bool:
+    """A single Arrow column has the same interface, but it has a type too."""
+    return hasattr(X, "__arrow_c_stream__") and not hasattr(X, "dtype") and not hasattr(X, "type")
 
 
 def _is_flat(X: Any) -> bool:
-    """Whether it has one axis, or is a list and so may."""
+    """Whether it has one axis, or is a list and so may have one."""
     one_axis = getattr(X, "ndim", None) == 1 and not hasattr(X, "toarray")
     return one_axis or isinstance(X, list | tuple | pl.Series)
 
 
 def _from_array(array: np.ndarray) -> Source:
     if array.dtype.names and array.ndim == 1:
-        return _from_rows([dict(zip(array.dtype.names, r, strict=True)) for r in array.tolist()])
+        names = array.dtype.names  # of a structured array
+        return _from_rows([dict(zip(names, row, strict=True)) for row in array.tolist()])
     if array.ndim != 2:
-        raise _not_a_table(array.shape, array if array.ndim == 1 else ())
+        raise _not_a_table_error(array.shape, array if array.ndim == 1 else ())
     if type(array) is not np.ndarray:
         if np.ma.is_masked(array):
             return _from_rows(array.tolist())  # Masked cells become None.
@@ -142,26 +155,25 @@ def _from_array(array: np.ndarray) -> Source:
 
 
 def _from_rows(rows: Sequence[Any]) -> Source:
-    types = set(map(type, rows))
-    if rows and all(hasattr(kind, "keys") for kind in types):  # Dicts, or pandas's rows.
+    row_types = set(map(type, rows))
+    if rows and all(hasattr(row_type, "keys") for row_type in row_types):  # dicts, or series
         records = list(map(dict, rows))
         keys = list(dict.fromkeys(chain.from_iterable(records)))
         columns = [[record.get(key) for record in records] for key in keys]
         return ObjectSource(columns, len(rows), tuple(map(str, keys)))
-    flat = (issubclass(k, str | bytes | Mapping) or not hasattr(k, "__len__") for k in types)
-    if not rows or any(flat):
-        raise _not_a_table((len(rows),))
+    if not rows or not all(map(_is_row_type, row_types)):
+        raise _not_a_table_error((len(rows),))
     if len(set(map(len, rows))) > 1:
-        at = next(at for at, row in enumerate(rows) if len(row) != len(rows[0]))
+        uneven = next(number for number, row in enumerate(rows) if len(row) != len(rows[0]))
         raise InputError(
             say(
                 "Row {row} of X has {count} cells, but row 0 has {width}. Give None for a blank "
                 "cell.",
-                row=at,
-                count=len(rows[at]),
+                row=uneven,
+                count=len(rows[uneven]),
                 width=len(rows[0]),
             )
-            + advice_on_words(rows)
+            + advice_on_word_lists(rows)
         )
     cell_types = set(map(type, chain.from_iterable(rows)))
     if cell_types <= {float, np.float64} or cell_types <= {int, np.int64}:
@@ -169,12 +181,16 @@ def _from_rows(rows: Sequence[Any]) -> Source:
     return ObjectSource([list(column) for column in zip(*rows, strict=True)], len(rows))
 
 
-def _not_a_table(shape: tuple[int, ...], cells: Iterable[Any] = ()) -> InputError:
+def _is_row_type(row_type: type) -> bool:
+    return hasattr(row_type, "__len__") and not issubclass(row_type, str | bytes | Mapping)
+
+
+def _not_a_table_error(shape: tuple[int, ...], cells: Iterable[Any] = ()) -> InputError:
     return InputError(
         say(
             "X has shape {shape}, but must have rows and columns. Reshape your data: [row] is a "
-            "table of one row, and array.reshape(-1, 1) one of one column.",
+            "table of one row, and array.reshape(-1, 1) is a table of one column.",
             shape=shape,
         )
-        + advice_on_words(cells)
+        + advice_on_word_lists(cells)
     )

@@ -1,24 +1,28 @@
-"""What the encoder asks of a table, and the simplest table: an array of numbers."""
+"""What the encoder asks of a table, and the two simplest tables: an array and a sparse matrix."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from nearbayes.cells.inference import Conventions
 from nearbayes.cells.matching import level_text
+from nearbayes.core.errors import InputError, notify
+from nearbayes.core.messages import say
 from nearbayes.data.factors import Factors, factorize_numbers
-from nearbayes.data.schema import Column, ColumnKind, Kind, Schema
+from nearbayes.data.schema import SPARSE_NAME, Column, ColumnKind, Schema
+from nearbayes.text.bag import Bag
 
-if TYPE_CHECKING:
-    from nearbayes.text.protocol import TokenColumn
-
-MICROSECONDS_A_DAY = 86_400_000_000
+MICROSECONDS_PER_DAY = 86_400_000_000
 
 
 class Source(ABC):
-    """Columns are asked for in blocks, by position, as a call for each is slow on a wide table."""
+    """The user's table, in whatever form it came.
+
+    Columns are asked for in blocks, by position, since a call for each is slow on a wide table.
+    """
 
     height: int
     width: int
@@ -42,14 +46,14 @@ class Source(ABC):
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
         """These columns as `schema.category_columns`."""
 
-    def bag(self, position: int, column: Column, schema: Schema) -> "TokenColumn":
-        from nearbayes.text.columns import token_column
-
+    def bag(self, position: int, column: Column, schema: Schema) -> Bag:
+        """This column as a bag of words. Each distinct text is tokenized once."""
         factors = self.factors([position], schema, 1)
         values = factors.values[0]
-        cells = (values.get(at, "") for at in range(max(values, default=-1) + 1))
-        texts = [cell if type(cell) is str else level_text(cell) for cell in cells]
-        return token_column(column, factors.indices[:, 0], texts)
+        texts = [""] * (max(values, default=-1) + 1)
+        for index, value in values.items():
+            texts[index] = value if type(value) is str else level_text(value)
+        return bag_from_levels(column, factors.indices[:, 0], texts)
 
     def uniform_block(self, positions: list[int]) -> np.ndarray | None:
         """These columns as they are, if all hold numbers or booleans of one NumPy type."""
@@ -57,12 +61,14 @@ class Source(ABC):
 
 
 class ArraySource(Source):
+    """A two-dimensional NumPy array of numbers or booleans."""
+
     def __init__(self, array: np.ndarray) -> None:
         self.array = array
         self.height, self.width = array.shape
 
-    def kinds(self) -> list[Kind]:
-        kind: Kind = "category" if self.array.dtype == bool else "number"
+    def kinds(self) -> list[ColumnKind]:
+        kind: ColumnKind = "category" if self.array.dtype == bool else "number"
         return [kind] * self.width
 
     def numbers(self, positions: list[int], schema: Schema) -> np.ndarray:
@@ -72,5 +78,58 @@ class ArraySource(Source):
         return factorize_numbers(self.uniform_block(positions), threads)
 
     def uniform_block(self, positions: list[int]) -> np.ndarray:
-        whole = len(positions) == self.width and positions == sorted(positions)
-        return self.array if whole else self.array.take(positions, axis=1)
+        is_whole_array = len(positions) == self.width and positions == sorted(positions)
+        return self.array if is_whole_array else self.array.take(positions, axis=1)
+
+
+class SparseSource(Source):
+    """A SciPy sparse matrix, as one bag-of-words column. It is never made dense."""
+
+    width = 1
+    names = (SPARSE_NAME,)
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = matrix
+        self.height, self.sparse_width = matrix.shape
+
+    def kinds(self) -> list[ColumnKind]:
+        return ["sparse"]
+
+    def numbers(self, positions: list[int], schema: Schema) -> np.ndarray:
+        raise TypeError("A sparse matrix has no number column.")
+
+    def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
+        raise TypeError("A sparse matrix has no category column.")
+
+    def bag(self, position: int, column: Column, schema: Schema) -> Bag:
+        from nearbayes.text.sparse import Sparse
+
+        return Sparse.of(self.matrix)
+
+
+def bag_from_levels(column: Column, codes: np.ndarray, levels: Sequence[str]) -> Bag:
+    """From a column's distinct strings, and a code for each cell.
+
+    The strings are texts or, for a sparse column, the "index:value" pairs of a LIBSVM file.
+    """
+    from nearbayes.text.sparse import Sparse
+    from nearbayes.text.texts import Texts
+
+    if column.kind == "text":
+        return Texts.of(codes, levels, column.name, column.placeholders)
+    bag = Sparse.parsed(pl.Series(column.name, [*levels, ""], pl.String))[codes]  # BLANK is -1.
+    if column.width and not bag.matrix.indices.all():
+        raise InputError(
+            say(
+                "These rows number their columns from 0, and the model's go from 1. Write them "
+                "again with zero_based=False."
+            )
+        )
+    if column.width and column.width not in bag.matrix.indices:
+        notify(
+            say(
+                "These rows were taken to number their columns from 1. scikit-learn writes them "
+                "from 0, unless it is given zero_based=False."
+            )
+        )
+    return bag

@@ -19,9 +19,8 @@ from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import column_kind
 from nearbayes.data.factors import Factors, factorize_items, factorize_numbers
 from nearbayes.data.schema import Column, Kind, Schema
-from nearbayes.data.sources.bags import advice_on_words
-from nearbayes.data.sources.base import MICROSECONDS_A_DAY, Source
-from nearbayes.data.sources.objects import Unparsed, parse_columns, too_large
+from nearbayes.data.sources.base import MICROSECONDS_PER_DAY, Source
+from nearbayes.data.sources.objects import ObjectColumn, advice_on_word_lists, parse_columns, too_large_error
 from nearbayes.data.sources.origin import Origin
 
 # By NumPy's letter for a type, and by pandas's word for what a column of objects holds.
@@ -30,7 +29,9 @@ _PANDAS_KINDS: dict[str, Kind] = {
     **dict.fromkeys(["mixed-integer-float", "integer-na", "empty", "time", "timedelta"], "number"),
     **dict.fromkeys(["M", "date", "datetime", "datetime64"], "date"),
 }
-_POLARS_PLAIN = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt8}
+_POLARS_NUMERIC = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt8}
+_MIN_COLUMNS_TO_TAKE = 50  # pandas's `take` has a high fixed cost on a frame of mixed types.
+_PROBED_CELLS = 1000
 
 
 def is_pandas(value: object, class_name: str) -> bool:
@@ -39,6 +40,7 @@ def is_pandas(value: object, class_name: str) -> bool:
 
 
 def factorize_polars(series: pl.Series) -> tuple[np.ndarray, list[Any]]:
+    """An index for each cell, or BLANK, and the distinct values."""
     require_polars()
     if series.dtype == pl.Object:
         return factorize_items(series.to_list())
@@ -58,81 +60,87 @@ def factorize_polars(series: pl.Series) -> tuple[np.ndarray, list[Any]]:
 
 
 class FrameSource(Source):
-    plain: list[bool]  # for each column, whether `block` can give it
+    """A frame's numeric columns are read as one block, and the others one at a time."""
+
+    is_numeric: list[bool]  # for each column, whether it has a NumPy type of number
     origin: Origin | None = None  # if the frame came from `read_table`
 
-    def _recall(self, frame: Any) -> None:
-        if origin := Origin.carried_by(frame):
-            self.origin = origin.without_rewritten(frame)
+    def _read_origin(self, frame: Any) -> None:
+        origin = Origin.carried_by(frame)
+        if origin:
+            self.origin = origin.without_converted_units(frame)
             self.conventions = self.origin.conventions
 
     @abstractmethod
     def block(self, positions: list[int]) -> np.ndarray:
-        """Plain columns of numbers, in any type and memory order."""
+        """Numeric columns, in any type and memory order."""
 
     @abstractmethod
     def column_kind(self, position: int) -> Kind: ...
 
     @abstractmethod
     def column_numbers(self, position: int) -> np.ndarray:
-        """A column of numbers or dates that is not plain. Dates and durations are in days."""
+        """Any other column of numbers or dates. Dates and durations are in days."""
 
     @abstractmethod
     def factorize(self, position: int) -> tuple[np.ndarray, list[Any]]: ...
 
     def kinds(self) -> list[Kind]:
         return [
-            "number" if plain else self.column_kind(at) for at, plain in enumerate(self.is_numeric)
+            "number" if is_numeric else self.column_kind(position)
+            for position, is_numeric in enumerate(self.is_numeric)
         ]
 
     def numbers(self, positions: list[int], schema: Schema) -> np.ndarray:
         if self.origin:
-            self.origin.compare(schema.conventions)
+            self.origin.check_against(schema.conventions)
         columns = schema.number_columns
-        easy = [
-            self.is_numeric[p] and c.kind == "number"
-            for p, c in zip(positions, columns, strict=True)
+        in_block = [
+            self.is_numeric[position] and column.kind == "number"
+            for position, column in zip(positions, columns, strict=True)
         ]
-        if all(easy):
+        if all(in_block):
             return np.ascontiguousarray(self.block(positions), np.float64)
         numbers = np.empty((self.height, len(positions)))
-        if any(easy):
-            numbers[:, easy] = self.block(np.compress(easy, positions).tolist())
-        unparsed = {}
-        for at, column in enumerate(columns):
-            if easy[at]:
+        if any(in_block):
+            numbers[:, in_block] = self.block(np.compress(in_block, positions).tolist())
+
+        to_parse = {}
+        for index, (position, column) in enumerate(zip(positions, columns, strict=True)):
+            if in_block[index]:
                 continue
-            if self.column_kind(positions[at]) == column.kind:
-                numbers[:, at] = self.column_numbers(positions[at])
+            if self.column_kind(position) == column.kind:
+                numbers[:, index] = self.column_numbers(position)
             else:  # Another library may have left as text what the model knows as numbers or dates.
-                indices, cells = self.factorize(positions[at])
-                unparsed[at] = Unparsed(column, cells, indices)
-        parsed = parse_columns(list(unparsed.values()), schema.conventions)
-        for at, (values, strays) in zip(unparsed, parsed, strict=True):
-            numbers[:, at] = values
-            if strays:
-                _tell_or_refuse(columns[at], values, strays)
+                indices, cells = self.factorize(position)
+                to_parse[index] = ObjectColumn(column, cells, indices)
+        parsed = parse_columns(list(to_parse.values()), schema.conventions)
+        for index, (values, unparsed) in zip(to_parse, parsed, strict=True):
+            numbers[:, index] = values
+            if unparsed:
+                _report_unparsed(columns[index], values, unparsed)
         return numbers
 
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
-        if (block := self.uniform_block(positions)) is not None:
+        block = self.uniform_block(positions)
+        if block is not None:
             return factorize_numbers(block, threads)
         return Factors.stack([self.factorize(position) for position in positions])
 
 
-def _tell_or_refuse(column: Column, values: np.ndarray, strays: UnparsedCells) -> None:
-    """A few words are typos, but a column of nothing else is the wrong column."""
-    if np.isnan(values).all() and (strays.count > 1 or len(values) == 1):
+def _report_unparsed(column: Column, values: np.ndarray, unparsed: UnparsedCells) -> None:
+    """A few words are typos, and get a notice. A column of nothing else is the wrong column."""
+    if np.isnan(values).all() and (unparsed.count > 1 or len(values) == 1):
         raise InputError(
             say(
                 "Column {column!r} holds {cell!r}, but the model knows it as a {kind} column. "
                 "Convert it, or fit again with it in `categorical`.",
                 column=column.name,
-                cell=strays.words[0],
+                cell=unparsed.words[0],
                 kind=column_kind(column.kind),
             )
         )
-    notify(strays.notice(column.name))
+    notify(unparsed.notice(column.name))
 
 
 class PandasSource(FrameSource):
@@ -143,13 +151,13 @@ class PandasSource(FrameSource):
         self.names = tuple(map(str, labels))
         self.named = any(isinstance(label, str | tuple) for label in labels)
         self.dtypes = frame.dtypes.tolist()
-        self.is_numeric = [isinstance(t, np.dtype) and t.kind in "iuf" for t in self.dtypes]
-        self._recall(frame)
+        self.is_numeric = [_is_numpy_type(dtype, "iuf") for dtype in self.dtypes]
+        self._read_origin(frame)
 
     def block(self, positions: list[int]) -> np.ndarray:
         if positions == list(range(self.width)):
             return self.frame.to_numpy()
-        if len(positions) < 50:  # Taking columns from a mixed frame has a high fixed cost.
+        if len(positions) < _MIN_COLUMNS_TO_TAKE:
             return np.stack([self._column(position).to_numpy() for position in positions], axis=1)
         return self.frame.take(positions, axis=1).to_numpy()
 
@@ -161,9 +169,9 @@ class PandasSource(FrameSource):
                     "Complex data not supported, in column {column!r}.", column=self._name(position)
                 )
             )
-        if isinstance(dtype, np.dtype) and dtype.kind == "O":
-            held = sys.modules["pandas"].api.types.infer_dtype(self._column(position))
-            return _PANDAS_KINDS.get(held, "category")
+        if _is_numpy_type(dtype, "O"):
+            inferred = sys.modules["pandas"].api.types.infer_dtype(self._column(position))
+            return _PANDAS_KINDS.get(inferred, "category")
         if dtype.name.startswith(("decimal", "time32", "time64")):
             return "number"
         return _PANDAS_KINDS.get(dtype.kind, "category")
@@ -177,18 +185,19 @@ class PandasSource(FrameSource):
             spans = series.astype("timedelta64[us]").to_numpy()
         elif isinstance(next(iter(series.dropna()), None), time | timedelta):
             column = Column(self._name(position), "number")
-            return parse_columns([Unparsed(column, series.tolist())], Conventions())[0][0]
+            [(days, _)] = parse_columns([ObjectColumn(column, series.tolist())], Conventions())
+            return days
         else:
             try:
                 return series.to_numpy(np.float64, na_value=np.nan)
             except OverflowError:
-                raise too_large(self._name(position)) from None
-        return spans / np.timedelta64(MICROSECONDS_A_DAY, "us")
+                raise too_large_error(self._name(position)) from None
+        return spans / np.timedelta64(MICROSECONDS_PER_DAY, "us")
 
     def uniform_block(self, positions: list[int]) -> np.ndarray | None:
         dtype, *others = {self.dtypes[position] for position in positions}
-        uniform = not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-        return self.block(positions) if uniform else None
+        is_uniform = not others and _is_numpy_type(dtype, "biuf")
+        return self.block(positions) if is_uniform else None
 
     def factorize(self, position: int) -> tuple[np.ndarray, list[Any]]:
         cells = self._column(position).array
@@ -197,7 +206,7 @@ class PandasSource(FrameSource):
                 return _factorize_objects(np.asarray(cells))
             indices, values = cells.factorize()
         except (TypeError, NotImplementedError):
-            raise _nested(self._name(position), cells) from None
+            raise _nested_error(self._name(position), cells) from None
         return indices, values.tolist()
 
     def _name(self, position: int) -> str:
@@ -210,56 +219,61 @@ class PandasSource(FrameSource):
 class PolarsSource(FrameSource):
     def __init__(self, frame: pl.DataFrame) -> None:
         require_polars()
-        self.frame, self.dtypes = frame, frame.dtypes
+        self.frame = frame
+        self.dtypes = frame.dtypes
         self.height, self.width = frame.shape
-        self.names, self.named = tuple(frame.columns), True
-        self.is_numeric = [type(dtype) in _POLARS_PLAIN for dtype in self.dtypes]
-        self._recall(frame)
+        self.names = tuple(frame.columns)
+        self.named = True
+        self.is_numeric = [type(dtype) in _POLARS_NUMERIC for dtype in self.dtypes]
+        self._read_origin(frame)
 
     def block(self, positions: list[int]) -> np.ndarray:
-        whole = positions == list(range(self.width))
-        return (self.frame if whole else self.frame[:, positions]).to_numpy()
+        is_whole_frame = positions == list(range(self.width))
+        return (self.frame if is_whole_frame else self.frame[:, positions]).to_numpy()
 
     def column_kind(self, position: int) -> Kind:
         dtype = self.dtypes[position]
         if dtype in (pl.Date, pl.Datetime):
             return "date"
-        counted = dtype.is_numeric() or dtype in (pl.Duration, pl.Time, pl.Null)
-        return "number" if counted else "category"
+        is_number = dtype.is_numeric() or dtype in (pl.Duration, pl.Time, pl.Null)
+        return "number" if is_number else "category"
 
     def column_numbers(self, position: int) -> np.ndarray:
         series = self.frame.to_series(position)
         if series.dtype in (pl.Duration, pl.Time):
-            return (
-                series.cast(pl.Duration("us")).dt.total_microseconds().to_numpy()
-                / MICROSECONDS_A_DAY
-            )
+            microseconds = series.cast(pl.Duration("us")).dt.total_microseconds()
+            return microseconds.to_numpy() / MICROSECONDS_PER_DAY
         if series.dtype.is_temporal():
-            return series.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY
+            return series.dt.epoch("us").to_numpy() / MICROSECONDS_PER_DAY
         return series.cast(pl.Float64).to_numpy()
 
     def factorize(self, position: int) -> tuple[np.ndarray, list[Any]]:
         series = self.frame.to_series(position)
         if series.dtype.is_nested():
-            raise _nested(series.name, series.head(100).to_list())
+            raise _nested_error(series.name, series.head(100).to_list())
         return factorize_polars(series)
+
+
+def _is_numpy_type(dtype: Any, kinds: str) -> bool:
+    """pandas's own types have a `kind` too, but NumPy cannot hold their blanks."""
+    return isinstance(dtype, np.dtype) and dtype.kind in kinds
 
 
 def _factorize_objects(cells: np.ndarray) -> tuple[np.ndarray, list[Any]]:
     factorize = sys.modules["pandas"].factorize
     # From a file, equal strings are mostly one object, and addresses hash ten times faster.
-    if len(cells) < 1000 or len(set(map(id, cells[:1000]))) > 500:
+    if len(cells) < _PROBED_CELLS or len(set(map(id, cells[:_PROBED_CELLS]))) > _PROBED_CELLS // 2:
         indices, values = factorize(cells)
         return indices, values.tolist()
     by_address, addresses = factorize(np.frombuffer(cells.tobytes(), np.intp))
-    examples = np.empty(len(addresses), np.intp)
-    examples[by_address] = np.arange(len(cells))
-    indices, values = factorize(cells[examples])
+    representatives = np.empty(len(addresses), np.intp)
+    representatives[by_address] = np.arange(len(cells))
+    indices, values = factorize(cells[representatives])
     return indices[by_address], values.tolist()
 
 
-def _nested(name: str, cells: Iterable[Any]) -> InputError:
+def _nested_error(name: str, cells: Iterable[Any]) -> InputError:
     return InputError(
         say("Column {name!r} holds lists or records. Split it into columns, or drop it.", name=name)
-        + advice_on_words(cells)
+        + advice_on_word_lists(cells)
     )

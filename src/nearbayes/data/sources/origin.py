@@ -19,54 +19,65 @@ from nearbayes.core.messages import say
 class Origin:
     conventions: Conventions
     guessed: list[str]  # the conventions that nothing in the file settled
-    sizes: dict[str, list[float]]  # the least and greatest in each column that had a unit
+    sizes: dict[str, list[float]]  # the `_magnitude_range` of each column that had a unit
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, plan: TypeInference) -> "Origin":
-        sizes = {name: _sizes(frame, name) for name in plan.conventions.units}
-        return cls(plan.conventions, plan.guessed, {n: s for n, s in sizes.items() if s})
+    def of(cls, frame: pl.DataFrame, inference: TypeInference) -> "Origin":
+        ranges = {name: _magnitude_range(frame, name) for name in inference.conventions.units}
+        sizes = {name: extremes for name, extremes in ranges.items() if extremes}
+        return cls(inference.conventions, inference.guessed, sizes)
 
     @classmethod
     def carried_by(cls, frame: Any) -> "Origin | None":
+        """Of a polars or pandas frame, if it came from `read_table`."""
         if isinstance(frame, pl.DataFrame):
             return getattr(frame, "origin", None)
-        state = frame.attrs.get("nearbayes")
-        return state and cls(**state | {"conventions": Conventions(**state["conventions"])})
+        saved = frame.attrs.get("nearbayes")
+        if not saved:
+            return None
+        return cls(Conventions(**saved["conventions"]), saved["guessed"], saved["sizes"])
 
-    def without_rewritten(self, frame: Any) -> "Origin":
+    def without_converted_units(self, frame: Any) -> "Origin":
         """Numbers that have left their range were converted, so their unit is no longer known."""
         units = {}
-        for name, (least, greatest) in self.sizes.items():
-            if (now := _sizes(frame, name)) and least <= now[0] <= now[1] <= greatest:
+        for name, (smallest, largest) in self.sizes.items():
+            extremes = _magnitude_range(frame, name)
+            if extremes and smallest <= extremes[0] and extremes[1] <= largest:
                 units[name] = self.conventions.units[name]
         return replace(self, conventions=replace(self.conventions, units=units))
 
-    def compare(self, trained: Conventions) -> None:
-        """Refuse another unit than the model's, and warn of a guess that differs from its way."""
+    def check_against(self, trained: Conventions) -> None:
+        """Refuse a unit that differs from the model's, and warn of a guess that does."""
         units = self.conventions.units
-        for name, own in find_columns(list(trained.units), list(units)).items():
-            check_unit(name, [units[own]], trained.units[name])
-        for name in self.guessed:
-            if (known := getattr(trained, name)) not in (None, getattr(self.conventions, name)):
+        for trained_name, name in find_columns(list(trained.units), list(units)).items():
+            check_unit(trained_name, [units[name]], trained.units[trained_name])
+        for setting in self.guessed:
+            trained_value = getattr(trained, setting)
+            if trained_value not in (None, getattr(self.conventions, setting)):
                 notify(
                     say(
                         "These rows were read with a guessed {setting}, and the model's is "
                         "{known!r}. Read them with read_table(path, like=model).",
-                        setting=name,
-                        known=known,
+                        setting=setting,
+                        known=trained_value,
                     )
                 )
 
 
-def _sizes(frame: Any, name: str) -> list[float]:
-    """The least and greatest size of a column's numbers but 0. Empty if it has none."""
-    values = frame[name].to_numpy() if name in frame.columns else np.empty(0)
-    sizes = np.abs(values[np.abs(values) > 0]) if values.dtype.kind in "fiu" else []
-    return [float(np.min(sizes)), float(np.max(sizes))] if len(sizes) else []
+def _magnitude_range(frame: Any, name: str) -> list[float]:
+    """The smallest and largest absolute value of a column, leaving out 0. Empty if it has none."""
+    if name not in frame.columns:
+        return []
+    values = frame[name].to_numpy()
+    if values.dtype.kind not in "fiu":
+        return []
+    magnitudes = np.abs(values)
+    magnitudes = magnitudes[magnitudes > 0]
+    return [float(magnitudes.min()), float(magnitudes.max())] if len(magnitudes) else []
 
 
 class ReadFrame(pl.DataFrame):
-    """A polars frame that hands its `origin` on to every frame that its methods return."""
+    """A polars frame that passes its `origin` on to every frame that its methods return."""
 
     origin: Origin | None = None
 
@@ -78,7 +89,7 @@ class ReadFrame(pl.DataFrame):
         return ReadFrame, (pl.DataFrame(self), self.origin)
 
 
-def _handing_on(method: Callable[..., Any]) -> Callable[..., Any]:
+def _propagating_origin(method: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(method)
     def wrapped(self: ReadFrame, /, *arguments: Any, **keywords: Any) -> Any:
         result = method(self, *arguments, **keywords)
@@ -93,4 +104,4 @@ def _handing_on(method: Callable[..., Any]) -> Callable[..., Any]:
 
 for _name, _method in getmembers(pl.DataFrame, isfunction):
     if not _name.startswith("_") or _name == "__getitem__":
-        setattr(ReadFrame, _name, _handing_on(_method))
+        setattr(ReadFrame, _name, _propagating_origin(_method))
