@@ -61,7 +61,7 @@ def test_each_region_has_the_colour_of_its_class():
     [
         (lambda knn: charts.comparison(knn, X, Y), "as a dict"),
         (lambda knn: charts.confusion(knn, X, Y[1:]), "6 rows and y has 5"),
-        (lambda knn: charts.confusion(knn, X, [f"{y}!" for y in Y]), "Spell them alike"),
+        (lambda knn: charts.confusion(knn, X, [f"{y}!" for y in Y]), "Spell them the same way"),
         (lambda knn: charts.error_by_k(NaiveBayesClassifier().fit(X, Y)), "no k"),
         (lambda knn: charts.distribution(X, Y, "height"), "height"),
         (lambda knn: charts.regions(knn.fit(np.eye(6), Y), np.eye(6), Y), "6 columns"),

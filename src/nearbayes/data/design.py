@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from nearbayes.cells.column import RawColumn, as_text
-from nearbayes.cells.evidence import Kind
+from nearbayes.cells.counts import Kind
 from nearbayes.cells.inference import Conventions, TypeInference
 from nearbayes.cells.matching import column_position, find_columns
 from nearbayes.core.codes import BLANK, dense_codes
@@ -225,7 +225,7 @@ def zero_weights_error() -> InputError:
 
 
 def _column_name(given: Any, series_names: tuple[str, ...]) -> str | None:
-    """What `Design` calls an argument. A series stands for its column if it has one of the names."""
+    """What `Design` calls an argument. A series with one of these names stands for its column."""
     if given is None or isinstance(given, str):
         return given
     name = getattr(given, "name", None)

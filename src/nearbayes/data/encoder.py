@@ -22,8 +22,8 @@ from nearbayes.data.hashing import hash_numbers
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import SPARSE_NAME, Column, LeftOut, Schema, sorted_levels
 from nearbayes.data.sources import open_source, source_for, wrong_width_error
-from nearbayes.data.sources.base import Source, bag_from_levels
-from nearbayes.text.bag import Bag
+from nearbayes.data.sources.base import Source
+from nearbayes.text.protocol import TokenColumn
 
 _ABSENT_COLUMN = -1
 _ABSENT_CELL = object()
@@ -140,11 +140,13 @@ def categories_to_bags(schema: Schema, rows: Rows, names: Collection[str]) -> tu
     """With the category columns of these names encoded as bags of words instead."""
     if not names:
         return schema, rows
+    from nearbayes.text.columns import token_column
+
     changed = {name: Column(name, "sparse" if name == SPARSE_NAME else "text") for name in names}
     bags = {column.name: bag for column, bag in zip(schema.bag_columns, rows.bags, strict=True)}
     for column, codes in zip(schema.category_columns, rows.codes.T, strict=True):
         if column.name in changed:
-            bags[column.name] = bag_from_levels(changed[column.name], codes, column.levels)
+            bags[column.name] = token_column(changed[column.name], codes, column.levels)
     rows = rows.select_columns([column.name not in changed for column in schema.encoded_columns])
     schema = _with_columns(schema, list(changed.values()))
     return schema, rows.with_bags([bags[column.name] for column in schema.bag_columns])
@@ -257,7 +259,7 @@ def _read_categories(
     return recode(factors.indices, code_maps, threads)
 
 
-def _read_bags(source: Source, positions: list[int], schema: Schema) -> tuple[Bag, ...]:
+def _read_bags(source: Source, positions: list[int], schema: Schema) -> tuple[TokenColumn, ...]:
     bags = []
     for column, position in zip(schema.bag_columns, positions, strict=True):
         if position == _ABSENT_COLUMN:
@@ -267,8 +269,8 @@ def _read_bags(source: Source, positions: list[int], schema: Schema) -> tuple[Ba
     return tuple(bags)
 
 
-def _absent_text(name: str, n_rows: int) -> Bag:
-    from nearbayes.text.texts import Texts
+def _absent_text(name: str, n_rows: int) -> TokenColumn:
+    from nearbayes.text.columns import TextColumn
 
     notify(
         say(
@@ -277,7 +279,7 @@ def _absent_text(name: str, n_rows: int) -> Bag:
             name=name,
         )
     )
-    return Texts.absent(n_rows)
+    return TextColumn.absent(n_rows)
 
 
 def _has_infinity(numbers: np.ndarray, threads: int) -> bool:

@@ -1,17 +1,24 @@
 """Rows to learn from, with their target, sample weights, groups and times."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from nearbayes.core.codes import RowIndex, dense_codes
+from nearbayes.core.fields import Array, Known, OneOf, Unsaved, decode
 from nearbayes.core.state import State, checked_array, require
 from nearbayes.data.rows import Rows, Shape
-from nearbayes.data.target import ClassTarget, Target
+from nearbayes.data.target import ClassTarget, Target, target_class
 
 _METADATA = ("weights", "groups", "row_numbers", "times")
+_MIN_WEIGHT = math.ulp(0.0)  # the smallest float above 0
+
+
+def _count_rows(known: Known) -> int:
+    return len(known.rows)
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -19,12 +26,15 @@ class Examples:
     """Indexing or joining examples does the same to every array, so that they stay aligned."""
 
     rows: Rows
-    target: Target | None = None
-    weights: np.ndarray | None = None  # all above 0
-    groups: np.ndarray | None = None  # a code from 0 that the rows of one subject share
-    row_numbers: np.ndarray | None = None  # in the user's table; None means 0, 1, 2, ...
-    times: np.ndarray | None = None
-    owns_data: bool = False  # True if no array is one that the user could still change
+    target: Annotated[Target, OneOf(target_class)] | None = None
+    weights: Annotated[np.ndarray, Array(np.float64, _count_rows, low=_MIN_WEIGHT)] | None = None
+    # A code from 0 that the rows of one subject share. Groups and times matter only to fitting, so
+    # a model file does not disclose them.
+    groups: Annotated[np.ndarray | None, Unsaved()] = None
+    # Where each row was in the user's table. None means 0, 1, 2, ...
+    row_numbers: Annotated[np.ndarray, Array(np.int64, _count_rows)] | None = None
+    times: Annotated[np.ndarray | None, Unsaved()] = None
+    owns_data: Annotated[bool, Unsaved()] = False  # True if the user can change none of its arrays
 
     def __init__(self, rows: Rows, target: Any = None, *arrays: Any, **named: Any) -> None:
         # Until every caller gives a Target, class codes and their count stand for one.
@@ -116,6 +126,12 @@ class Examples:
         """Where the rows at these positions were in the user's table."""
         return positions if self.row_numbers is None else self.row_numbers[positions]
 
+    def validate(self, known: Known) -> None:
+        require(len(self.rows), "it has no rows")
+        # Every model that keeps its rows predicts from their target.
+        require(self.target is not None, "its rows have no target")
+        require(len(self) == len(self.rows), "its target and its rows differ in length")
+
     def state(self) -> State:
         """Groups and times matter only to fitting, so a file does not disclose them."""
         kept = {k: array for k, array in self._metadata().items() if k not in ("groups", "times")}
@@ -123,6 +139,8 @@ class Examples:
 
     @classmethod
     def restore(cls, state: State, shape: Shape) -> "Examples":
+        if isinstance(state.get("rows"), dict):
+            return decode(cls, state, shape.dimensions())
         labels = checked_array(state, "labels", np.int32, None)
         require(len(labels), "it has no rows")
         require(((labels >= 0) & (labels < shape.n_classes)).all(), "a label is out of range")

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from nearbayes.core.codes import BLANK, RowIndex
+from nearbayes.core.fields import Array, Known, Length, Shared
 from nearbayes.core.state import State, checked_array, require
-from nearbayes.text.bag import Bag
+from nearbayes.text.protocol import ColumnFormat, TokenColumn
 
 
 class Shape(NamedTuple):
@@ -37,6 +38,17 @@ class Shape(NamedTuple):
         }
 
 
+class _BagFormat(ColumnFormat):
+    """A bag-of-words column that is as long as the dense columns."""
+
+    def decode(self, saved: State, kind: Any, known: Known, name: str) -> TokenColumn:
+        return super().decode(saved, kind, Known(known, n_rows=_count_rows(known)), name)
+
+
+def _count_rows(known: Known) -> int:
+    return len(known.numbers)
+
+
 @dataclass(slots=True, eq=False)
 class Rows:
     """Encoded rows. Models count the columns in this order: numbers, categories, bags of words.
@@ -45,10 +57,14 @@ class Rows:
     whole sparse matrix. `numbers` may be the user's own array, so nothing may write to it.
     """
 
-    numbers: np.ndarray  # (n_rows, n_numbers) float64, C-ordered; NaN is blank; no infinity
-    codes: np.ndarray  # (n_rows, n_categories) int32, C-ordered; a level, BLANK or UNSEEN
-    levels: tuple[int, ...]  # for each category column, how many levels training saw
-    bags: tuple[Bag, ...] = ()
+    # C-ordered. NaN is blank, and there is no infinity.
+    numbers: Annotated[np.ndarray, Array(np.float64, None, "n_numbers", nan=True)]
+    # C-ordered. Each is a level or BLANK or, in new rows only, UNSEEN.
+    codes: Annotated[
+        np.ndarray, Array(np.int32, _count_rows, "n_categories", low=BLANK, below="levels")
+    ]
+    levels: Annotated[tuple[int, ...], Shared()]  # of each category column: how many training saw
+    bags: Annotated[tuple[Annotated[TokenColumn, _BagFormat()], ...], Length("n_texts")] = ()
     # Set by the encoder (see `hashing.hash_numbers`). Rows made from these do not inherit it.
     number_hashes: np.ndarray | None = field(default=None, init=False)
 
@@ -58,7 +74,7 @@ class Rows:
         numbers: np.ndarray,
         codes: np.ndarray,
         levels: tuple[int, ...],
-        bags: tuple[Bag, ...] = (),
+        bags: tuple[TokenColumn, ...] = (),
     ) -> "Rows":
         """The old spelling of the constructor."""
         return cls(numbers, codes, levels, bags)
@@ -83,7 +99,7 @@ class Rows:
         bags = tuple(first.joined(others) for first, *others in by_column)
         return Rows(numbers, codes, parts[0].levels, bags)
 
-    def with_bags(self, bags: Sequence[Bag] = ()) -> "Rows":
+    def with_bags(self, bags: Sequence[TokenColumn] = ()) -> "Rows":
         """The same dense columns, with these bags of words in place of its own."""
         rows = Rows(self.numbers, self.codes, self.levels, tuple(bags))
         rows.number_hashes = self.number_hashes
@@ -159,14 +175,13 @@ class Rows:
         codes = checked_array(state, "codes", np.int32, n_rows, len(shape.levels))
         require(((codes >= BLANK) & (codes < shape.levels)).all(), "a category is out of range")
         require(not np.isinf(numbers).any(), "a number is infinite")
-        bags: list[Bag] = []
+        bags: list[TokenColumn] = []
         for position, kind in enumerate(shape.bags):
-            from nearbayes.text.sparse import Sparse
-            from nearbayes.text.texts import Texts
+            from nearbayes.text.columns import SparseColumn, TextColumn
 
             prefix = f"bag{position}_"
             arrays = {key.removeprefix(prefix): state[key] for key in state if prefix in key}
-            bags.append((Texts if kind == "text" else Sparse).restore(arrays, n_rows))
+            bags.append((TextColumn if kind == "text" else SparseColumn).restore(arrays, n_rows))
         return cls(numbers, codes, shape.levels, tuple(bags))
 
     def _blank_masks(self) -> Iterator[np.ndarray]:

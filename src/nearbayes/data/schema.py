@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Annotated, Literal
 
 from nearbayes.cells.column import MISSING_VALUES
-from nearbayes.cells.evidence import Kind
+from nearbayes.cells.counts import Kind
 from nearbayes.cells.inference import Conventions
 from nearbayes.cells.matching import LevelMatcher, find_columns
 from nearbayes.core.fields import Between, Known, decode, encode

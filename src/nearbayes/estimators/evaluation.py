@@ -15,10 +15,10 @@ from nearbayes.core.runner import Runner
 from nearbayes.core.threads import thread_count
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.audit.target import check_given_labels
+from nearbayes.data.decoding import as_frame
 from nearbayes.data.design import reinstate_columns
 from nearbayes.data.schema import Column, Schema
 from nearbayes.data.sources import source_for
-from nearbayes.data.values import as_frame
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.result import Evaluation

@@ -8,8 +8,8 @@ import numpy as np
 
 from nearbayes.core.messages import layout, say
 from nearbayes.core.messages.wording import column_kind, value_range
+from nearbayes.data.decoding import date_text
 from nearbayes.data.schema import BAG_KINDS, Column, Schema
-from nearbayes.data.values import date_text
 from nearbayes.models.decision import DecisionRule
 from nearbayes.models.protocol import Model
 from nearbayes.monitor.bounds import TrainingBounds

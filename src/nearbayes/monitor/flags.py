@@ -9,9 +9,9 @@ import numpy as np
 from nearbayes.cells.unreadable import is_unparsed
 from nearbayes.core.codes import UNSEEN
 from nearbayes.core.messages import say
+from nearbayes.data.decoding import Value, cell_text, cell_value
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
-from nearbayes.data.values import Value, cell_text, cell_value
 from nearbayes.monitor.bounds import TrainingBounds
 
 Values = dict[str, Value]

@@ -16,11 +16,11 @@ from nearbayes.data.audit.screening import (
 )
 from nearbayes.data.audit.target import target_problem
 from nearbayes.data.audit.warnings import numeric_category_warnings, training_warnings
+from nearbayes.data.decoding import date_text
 from nearbayes.data.design import Design
 from nearbayes.data.encoder import fit_encode, keep_rows, leave_out
 from nearbayes.data.labels import encode_labels
 from nearbayes.data.schema import Column, LeftOut
-from nearbayes.data.values import date_text
 
 _COMMONEST = 5
 

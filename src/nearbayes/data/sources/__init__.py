@@ -91,7 +91,7 @@ def wrong_width_error(width: int, expected: int) -> InputError:
 
 
 def _in_utc(table: Any) -> Any:
-    """The Arrow table with its timestamps in UTC, since polars knows no time zone such as +05:30."""
+    """An Arrow table with its timestamps in UTC, as polars knows no time zone like +05:30."""
     arrow = sys.modules.get("pyarrow")
     if arrow is None:
         return table

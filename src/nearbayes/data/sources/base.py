@@ -5,15 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from nearbayes.cells.inference import Conventions
 from nearbayes.cells.matching import level_text
-from nearbayes.core.errors import InputError, notify
-from nearbayes.core.messages import say
 from nearbayes.data.factors import Factors, factorize_numbers
 from nearbayes.data.schema import SPARSE_NAME, Column, ColumnKind, Schema
-from nearbayes.text.bag import Bag
+from nearbayes.text.protocol import TokenColumn
 
 MICROSECONDS_PER_DAY = 86_400_000_000
 
@@ -46,14 +43,16 @@ class Source(ABC):
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
         """These columns as `schema.category_columns`."""
 
-    def bag(self, position: int, column: Column, schema: Schema) -> Bag:
+    def bag(self, position: int, column: Column, schema: Schema) -> TokenColumn:
         """This column as a bag of words. Each distinct text is tokenized once."""
+        from nearbayes.text.columns import token_column
+
         factors = self.factors([position], schema, 1)
         values = factors.values[0]
         texts = [""] * (max(values, default=-1) + 1)
         for index, value in values.items():
             texts[index] = value if type(value) is str else level_text(value)
-        return bag_from_levels(column, factors.indices[:, 0], texts)
+        return token_column(column, factors.indices[:, 0], texts)
 
     def uniform_block(self, positions: list[int]) -> np.ndarray | None:
         """These columns as they are, if all hold numbers or booleans of one NumPy type."""
@@ -101,35 +100,7 @@ class SparseSource(Source):
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
         raise TypeError("A sparse matrix has no category column.")
 
-    def bag(self, position: int, column: Column, schema: Schema) -> Bag:
-        from nearbayes.text.sparse import Sparse
+    def bag(self, position: int, column: Column, schema: Schema) -> TokenColumn:
+        from nearbayes.text.columns import SparseColumn
 
-        return Sparse.of(self.matrix)
-
-
-def bag_from_levels(column: Column, codes: np.ndarray, levels: Sequence[str]) -> Bag:
-    """From a column's distinct strings, and a code for each cell.
-
-    The strings are texts or, for a sparse column, the "index:value" pairs of a LIBSVM file.
-    """
-    from nearbayes.text.sparse import Sparse
-    from nearbayes.text.texts import Texts
-
-    if column.kind == "text":
-        return Texts.of(codes, levels, column.name, column.placeholders)
-    bag = Sparse.parsed(pl.Series(column.name, [*levels, ""], pl.String))[codes]  # BLANK is -1.
-    if column.width and not bag.matrix.indices.all():
-        raise InputError(
-            say(
-                "These rows number their columns from 0, and the model's go from 1. Write them "
-                "again with zero_based=False."
-            )
-        )
-    if column.width and column.width not in bag.matrix.indices:
-        notify(
-            say(
-                "These rows were taken to number their columns from 1. scikit-learn writes them "
-                "from 0, unless it is given zero_based=False."
-            )
-        )
-    return bag
+        return SparseColumn.of(self.matrix)

@@ -20,7 +20,12 @@ from nearbayes.core.messages.wording import column_kind
 from nearbayes.data.factors import Factors, factorize_items, factorize_numbers
 from nearbayes.data.schema import Column, Kind, Schema
 from nearbayes.data.sources.base import MICROSECONDS_PER_DAY, Source
-from nearbayes.data.sources.objects import ObjectColumn, advice_on_word_lists, parse_columns, too_large_error
+from nearbayes.data.sources.objects import (
+    ObjectColumn,
+    advice_on_word_lists,
+    parse_columns,
+    too_large_error,
+)
 from nearbayes.data.sources.origin import Origin
 
 # By NumPy's letter for a type, and by pandas's word for what a column of objects holds.
@@ -29,7 +34,16 @@ _PANDAS_KINDS: dict[str, Kind] = {
     **dict.fromkeys(["mixed-integer-float", "integer-na", "empty", "time", "timedelta"], "number"),
     **dict.fromkeys(["M", "date", "datetime", "datetime64"], "date"),
 }
-_POLARS_NUMERIC = {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt32, pl.UInt8}
+_POLARS_NUMERIC = {
+    pl.Float64,
+    pl.Float32,
+    pl.Int64,
+    pl.Int32,
+    pl.Int16,
+    pl.Int8,
+    pl.UInt32,
+    pl.UInt8,
+}
 _MIN_COLUMNS_TO_TAKE = 50  # pandas's `take` has a high fixed cost on a frame of mixed types.
 _PROBED_CELLS = 1000
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from nearbayes.core.messages import layout, say
 from nearbayes.core.messages.layout import Bold
+from nearbayes.data.decoding import date_text
 from nearbayes.data.schema import Column
-from nearbayes.data.values import date_text
 from nearbayes.models.bayes.settings import COUNTING
 from nearbayes.models.bayes.tables import (
     BinsTable,

@@ -10,7 +10,7 @@ import numpy as np
 
 from nearbayes.core.messages import say
 from nearbayes.core.messages.page import Page, TextTable
-from nearbayes.data.values import cell_text
+from nearbayes.data.decoding import cell_text
 from nearbayes.models.bayes.tables import BinsTable, CategoryTable, ColumnTable
 from nearbayes.models.explanation.additive import AdditiveExplanation
 from nearbayes.models.explanation.arithmetic import bracketed, exact_ratio, format_from_log

@@ -15,7 +15,7 @@ import numpy as np
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import NOTHING, clip, percent
 from nearbayes.core.messages.page import Page, TextTable
-from nearbayes.data.values import cell_text
+from nearbayes.data.decoding import cell_text
 from nearbayes.models.explanation.base import MAX_CLASSES, Explanation, Instance
 from nearbayes.models.explanation.words import (
     TextContributions,

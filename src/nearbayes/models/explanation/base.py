@@ -11,9 +11,9 @@ import numpy as np
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import Bold, percent
 from nearbayes.core.messages.page import Page, as_html, as_text
+from nearbayes.data.decoding import Value
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
-from nearbayes.data.values import Value
 from nearbayes.models.decision import DecisionRule
 
 MAX_CLASSES = 5  # in the text form

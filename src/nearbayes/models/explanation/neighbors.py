@@ -8,9 +8,9 @@ import numpy as np
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import clip, number, percent
 from nearbayes.core.messages.page import Page, TextTable
+from nearbayes.data.decoding import Value, cell_text, cell_values
 from nearbayes.data.examples import Examples
 from nearbayes.data.schema import Column
-from nearbayes.data.values import Value, cell_text, cell_values
 from nearbayes.models.explanation.base import Instance
 from nearbayes.models.explanation.words import sparse_entries
 

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from nearbayes.core.messages import say
+from nearbayes.data.decoding import date_text
 from nearbayes.data.schema import Column
-from nearbayes.data.values import date_text
 from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN
 from nearbayes.models.scorecard.bins import Bins
 

@@ -12,8 +12,8 @@ import numpy as np
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import percent
 from nearbayes.core.messages.page import Page, TextTable
+from nearbayes.data.decoding import cell_text
 from nearbayes.data.rows import Rows
-from nearbayes.data.values import cell_text
 from nearbayes.models.explanation.additive import Contribution, signed
 from nearbayes.models.explanation.additive import contribution_table as evidence
 from nearbayes.models.explanation.base import MAX_CLASSES, Explanation, Instance

@@ -9,8 +9,8 @@ import numpy as np
 
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import clip, number
+from nearbayes.data.decoding import cell_value
 from nearbayes.data.schema import Column
-from nearbayes.data.values import cell_value
 from nearbayes.monitor.drift.detection import ColumnChange
 from nearbayes.monitor.drift.histograms import BLANKS, NEW, CategoryBuckets, NumberBuckets
 from nearbayes.monitor.drift.reference import DriftReference

@@ -14,7 +14,7 @@ from nearbayes.core.messages.layout import printable
 from nearbayes.core.messages.page import as_json_types
 from nearbayes.core.messages.templates import template_environment
 from nearbayes.core.messages.wording import value_range
-from nearbayes.data.values import cell_text, cell_value
+from nearbayes.data.decoding import cell_text, cell_value
 from nearbayes.models.formula import LOG_ZERO
 from nearbayes.models.losses import SCORE_TIE
 from nearbayes.pipeline.export.portable import Portable
