@@ -1,1 +1,4 @@
-"""What the training rows looked like, and when a new row or its answer should be doubted."""
+"""Monitoring a fitted model: flags on single predictions, novelty scores and drift.
+
+The pipeline uses all three through `monitor.Monitor`.
+"""

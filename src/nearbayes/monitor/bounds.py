@@ -177,7 +177,7 @@ def _margins(moments: Moments, tolerances: Tolerances) -> np.ndarray:
         size = moments.high - moments.low
         share = tolerances.margin + np.sqrt(2 / moments.count.clip(1))
         share *= max(1, np.log2(max(1, size.shape[-1])) / 3)
-        mean = moments.mean + moments.residue
+        mean = moments.mean + moments.mean_remainder
         tails = size / 2 / np.array([moments.high - mean, mean - moments.low])
         return np.where(
             moments.count > 0, size * share * np.fmax(tails, 1).clip(max=tolerances.tail), np.inf

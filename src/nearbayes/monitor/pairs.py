@@ -68,4 +68,4 @@ def standard_scores(numbers: np.ndarray, pooled: Moments) -> np.ndarray:
     """NaN for a blank, and in a constant column."""
     spread = np.where(is_constant(pooled.low, pooled.high), np.nan, pooled.std)
     with np.errstate(all="ignore"):
-        return np.clip((numbers - pooled.mean - pooled.residue) / spread, -1e100, 1e100)
+        return np.clip((numbers - pooled.mean - pooled.mean_remainder) / spread, -1e100, 1e100)

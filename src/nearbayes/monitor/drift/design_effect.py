@@ -1,86 +1,102 @@
-"""How alike the rows of one group are, and so how much less they tell than rows apart would."""
+"""Rows of one group resemble each other, and so carry less information than independent rows.
+
+Kish's design effect says how much less. With an intraclass correlation `rho`, and `m` rows in the
+average row's group, `n` rows have the effective sample size `n / (1 + (m - 1) * rho)`.
+"""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
-from nearbayes.core.state import State, checked_counts
+from nearbayes.core.fields import Array, Between
 from nearbayes.data.examples import Examples
 
-FEWEST_ROWS = 25  # that rows which repeat are taken to be worth, so that a stuck feed is noticed
-_MOST_GROUPS = 1 << 16
+# Rows that repeat are never taken to be fewer than this, so that a stuck feed is noticed.
+MIN_EFFECTIVE_SIZE = 25
+_MAX_GROUPS = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
 class IntraclassCorrelation:
-    mates: float  # how many other rows are in the average row's group
-    correlations: np.ndarray  # between two rows of a group: in each column, then in the label
+    """The correlation between two training rows of one group."""
+
+    n_peers: Annotated[float, Between(0)]  # the other rows in the average row's group: m - 1
+    # One for each number and category column, and a last one for the target.
+    correlations: Annotated[
+        np.ndarray, Array(float, lambda known: known.n_numbers + known.n_categories + 1, low=0)
+    ]
 
     @classmethod
     def of(cls, examples: Examples) -> "IntraclassCorrelation | None":
-        if (groups := examples.groups) is None or not (pairs := pairs_within(groups)):
+        """None unless some group has two rows."""
+        groups = examples.groups
+        if groups is None:
+            return None
+        n_pairs = _count_equal_pairs(groups)
+        if not n_pairs:
             return None
         rows = examples.rows
-        found = [
-            *(_of_ranks(values, groups, pairs) for values in rows.numbers.T),
-            *(_of_levels(codes, groups, pairs) for codes in (*rows.codes.T, examples.labels)),
-        ]
-        return cls(pairs / len(groups), np.clip(found, 0, 1))
+        correlations = [_rank_correlation(values, groups, n_pairs) for values in rows.numbers.T]
+        correlations += [_kappa(codes, groups, n_pairs) for codes in rows.codes.T]
+        correlations.append(_kappa(examples.strata, groups, n_pairs))
+        return cls(n_pairs / len(groups), np.clip(correlations, 0, 1))
 
-    def blended(self, other: "IntraclassCorrelation", share: float) -> "IntraclassCorrelation":
-        """`other` is of this share of the rows."""
+    def averaged(self, other: "IntraclassCorrelation", share: float) -> "IntraclassCorrelation":
+        """`other` was measured on this share of the rows."""
         return IntraclassCorrelation(
-            (1 - share) * self.mates + share * other.mates,
+            (1 - share) * self.n_peers + share * other.n_peers,
             (1 - share) * self.correlations + share * other.correlations,
         )
 
-    def worth(self, size: float, mates: float, at: int | None = None) -> float:
-        """Of so many rows (by Kish's design effect): in a column, or in answers that use all."""
-        correlation = self.correlations.max() if at is None else self.correlations[at]
-        return max(size / (1 + mates * float(correlation)), min(size, FEWEST_ROWS))
-
-    @classmethod
-    def restore(cls, state: State, n_columns: int) -> "IntraclassCorrelation":
-        mates = max(0.0, float(state["mates"]))
-        return cls(mates, checked_counts(state, "correlations", n_columns + 1))
+    def effective_size(self, size: float, n_peers: float, column: int | None = None) -> float:
+        """For one column, or else for predictions, which may follow the most correlated one."""
+        correlation = self.correlations.max() if column is None else self.correlations[column]
+        design_effect = 1 + n_peers * float(correlation)
+        return max(size / design_effect, min(size, MIN_EFFECTIVE_SIZE))
 
 
 @dataclass(frozen=True, eq=False)
 class GroupSizes:
-    """A bounded sample of groups, those with the smallest keys, however their rows are spread."""
+    """The row counts of the groups with the smallest hashes: a bottom-k sample, which merges."""
 
-    keys: np.ndarray  # hashes, rising
-    rows: np.ndarray
+    hashes: np.ndarray  # increasing
+    n_rows: np.ndarray
 
     @classmethod
-    def of(cls, keys: np.ndarray, rows: np.ndarray | None = None) -> "GroupSizes":
-        distinct, places = np.unique(keys, return_inverse=True)
-        return cls(distinct[:_MOST_GROUPS], np.bincount(places, rows)[:_MOST_GROUPS])
+    def of(cls, hashes: np.ndarray, n_rows: np.ndarray | None = None) -> "GroupSizes":
+        distinct, inverse = np.unique(hashes, return_inverse=True)
+        return cls(distinct[:_MAX_GROUPS], np.bincount(inverse, n_rows)[:_MAX_GROUPS])
 
     def merged(self, other: "GroupSizes") -> "GroupSizes":
-        return self.of(np.append(self.keys, other.keys), np.append(self.rows, other.rows))
+        return self.of(np.append(self.hashes, other.hashes), np.append(self.n_rows, other.n_rows))
 
     @property
-    def mates(self) -> float:
+    def n_peers(self) -> float:
         """How many other rows are in the average row's group."""
-        return float(np.average(self.rows - 1, weights=self.rows))
+        return float(np.average(self.n_rows - 1, weights=self.n_rows))
 
 
-def pairs_within(keys: np.ndarray) -> float:
-    """The ordered pairs of different rows that have one key."""
-    counts = np.unique(keys, return_counts=True)[1].astype(np.float64)
+def _count_equal_pairs(values: np.ndarray) -> float:
+    """The ordered pairs of different rows that have the same value."""
+    counts = np.unique(values, return_counts=True)[1].astype(np.float64)
     return float(counts @ (counts - 1))
 
 
-def _of_ranks(values: np.ndarray, groups: np.ndarray, pairs: float) -> float:
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = (counts.cumsum() - counts / 2)[places] - len(values) / 2
-    sums, squares = np.bincount(groups, ranks), float(ranks @ ranks)
-    return float(sums @ sums - squares) / pairs / (squares / len(ranks)) if squares else 0.0
+def _rank_correlation(values: np.ndarray, groups: np.ndarray, n_pairs: float) -> float:
+    """The intraclass correlation of the values' ranks."""
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    centred_ranks = (counts.cumsum() - counts / 2)[inverse] - len(values) / 2
+    sum_of_squares = float(centred_ranks @ centred_ranks)
+    if not sum_of_squares:
+        return 0.0
+    group_sums = np.bincount(groups, centred_ranks)
+    covariance = float(group_sums @ group_sums - sum_of_squares) / n_pairs
+    return covariance / (sum_of_squares / len(values))
 
 
-def _of_levels(codes: np.ndarray, groups: np.ndarray, pairs: float) -> float:
-    """Cohen's kappa."""
-    chance = pairs_within(codes) / (len(codes) * (len(codes) - 1))
-    agreeing = pairs_within((groups.astype(np.int64) << 32) + codes) / pairs
-    return (agreeing - chance) / (1 - chance) if chance < 1 else 0.0
+def _kappa(codes: np.ndarray, groups: np.ndarray, n_pairs: float) -> float:
+    """Cohen's kappa: how much more often two rows of a group agree than any two rows do."""
+    expected = _count_equal_pairs(codes) / (len(codes) * (len(codes) - 1))
+    observed = _count_equal_pairs((groups.astype(np.int64) << 32) + codes) / n_pairs
+    return (observed - expected) / (1 - expected) if expected < 1 else 0.0

@@ -1,10 +1,12 @@
-"""What differs between a batch and the training rows, and whether it matters.
+"""Detecting drift in a batch: in its columns, its predictions and its error rate.
 
-A change matters if chance cannot explain it, and it is either large or alters the answers.
+Drift in a column matters if it is statistically significant, and is either large or changes the
+predictions. The effect on the predictions is measured by undoing the drift in a sample of the
+batch and predicting again.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,347 +14,248 @@ import numpy as np
 from nearbayes.core import progress
 from nearbayes.core.messages import say
 from nearbayes.data.rows import Rows
-from nearbayes.data.schema import Column, Schema
-from nearbayes.monitor.drift import significance
 from nearbayes.monitor.drift.batch import BatchSummary
-from nearbayes.monitor.drift.histograms import (
-    BLANKS,
-    NEW,
-    USUAL,
-    Buckets,
-    CategoryBuckets,
-    NumberBuckets,
-)
-from nearbayes.monitor.drift.reference import DriftReference, PredictionBaseline
-from nearbayes.monitor.drift.repair import repaired
+from nearbayes.monitor.drift.column_tests import ColumnDrift, column_findings
+from nearbayes.monitor.drift.histograms import UNSEEN_BIN, NumberHistogram
+from nearbayes.monitor.drift.reference import PredictionBaseline
+from nearbayes.monitor.drift.repair import without_drift
+from nearbayes.monitor.drift.report import DriftReport
+from nearbayes.monitor.drift.significance import g_test, is_large_difference
 
-# How often chance alone may raise the alarm: in all the columns, and in each of mix and errors.
-COLUMNS_LEVEL = 0.015
-ANSWERS_LEVEL = 0.005
-_SHARED_EVENLY = 0.25  # of the columns' level; the rest goes by importance
-_TELLING_EFFECT = 0.01
-_TELLING_DATE_EFFECT = 0.1
-_USUAL_ERROR_RATE = 0.15  # for a model that does not record its own
-_LEVELS_TESTED, _NEW_VALUES = 30, 10
-_VALUES = 5000
-_TEXT_IMPORTANCE, _TEXT_RATIO, _RARE_POINTS = 0.3, 1.3, 10
-_PROBES, _PROBES_IN_ALL = 1000, 40_000
+# False alarm rates: for all the columns together, and for each of predictions and errors.
+_COLUMNS_ALPHA = 0.015
+_PREDICTIONS_ALPHA = 0.005
+_EVEN_ALPHA_SHARE = 0.25  # of the columns' alpha; the rest is divided by importance
+_TEXT_IMPORTANCE = 0.3
+
+_MIN_EFFECT = 0.01
+_MIN_TIME_STAMP_EFFECT = 0.1  # beyond the error rate
+_DEFAULT_ERROR_RATE = 0.15  # for a model with no baseline
+_MIN_TEXT_RATIO = 1.3
+_MIN_RARE_WORD_POINTS = 10
+_MAX_NEW_LABEL_SHARE = 0.05
+
+_MAX_UNSEEN_VALUES = 10  # that a report lists for one column
+_MAX_SAMPLED_VALUES = 5000
+_MIN_EFFECT_ROWS = 100
+_MAX_EFFECT_ROWS = 1000
+_MAX_EFFECT_ROWS_IN_TOTAL = 40_000
 
 Predict = Callable[[Rows], np.ndarray]
 
 
-class Finding(NamedTuple):
-    name: str  # blanks, new_categories, mix, shift, spread, unit, rare_words or length
-    large: bool
+class LabelCounts(NamedTuple):
+    """How the predictions compared with the labels, in a batch that has some."""
+
+    n_scored: int = 0  # rows whose label is one of the model's classes
+    error_rate: float = 0.0  # on those
+    n_new: int = 0  # rows whose label the model has never seen
 
 
-@dataclass(frozen=True, eq=False)
-class ColumnChange:
-    column: Column
-    training: Buckets
-    shares: np.ndarray  # of the batch, in the same buckets
-    mean: float = np.nan
-    std: float = np.nan
-    new_values: tuple[str, ...] = ()  # the commonest few
-    commonest_new: float = 0.0  # the share of the rows that have the first of those
-    values: np.ndarray = field(default_factory=lambda: np.empty(0))  # a sample of the numbers
-    findings: tuple[Finding, ...] = ()  # what chance cannot explain
-    effect: float = 0.0  # the share of the answers that change if the column is put back
-    matters: bool = False
-    time_stamp: bool = False
-    measure: str = ""  # of a text column, what the figures are of: rare_words or length
-
-    @property
-    def distance(self) -> float:
-        """The share of the cells that would have to change bucket."""
-        return float(np.abs(self.shares - self.training.shares).sum() / 2)
-
-    @property
-    def only_later(self) -> bool:
-        """Whether it holds times that have moved on, as times do."""
-        later = isinstance(self.training, NumberBuckets) and self.mean > self.training.mean
-        return later and self.time_stamp and not self.has("blanks", "unit")
-
-    @property
-    def factor(self) -> float | None:
-        """What most numbers seem to have been multiplied by, if it is over 2 or under a half."""
-        own, values = self.training, self.values[self.values != 0]
-        if not isinstance(own, NumberBuckets) or not (len(values) and own.centres.any()):
-            return None
-        centres, shares = own.centres[own.centres != 0], own.shares[2:-1][own.centres != 0]
-        middles = (np.cumsum(shares) - shares / 2) / shares.sum()
-        with np.errstate(all="ignore"):
-            ratios = np.quantile(values, middles, method="nearest") / centres
-            factor = float(np.median(ratios))
-            alike = shares[np.abs(np.log(ratios / factor)) < np.log(1.5)].sum() / shares.sum()
-        return factor if alike > 0.75 and factor > 0 and not 0.5 <= factor <= 2 else None
-
-    def has(self, *names: str) -> bool:
-        return any(finding.name in names for finding in self.findings)
-
-
-def column_changes(
-    profile: DriftReference, schema: Schema, batch: BatchSummary, predict: Predict
-) -> list[ColumnChange]:
-    """Every column: first those that matter, by their effect on the answers."""
-    importance = np.append(profile.importance, [_TEXT_IMPORTANCE] * len(profile.texts))
-    levels, changes = _levels(importance), list(_measured(profile, schema, batch))
-    for at, change in enumerate(changes):
-        sizes = batch.beside_training(profile.size, at)
-        changes[at] = replace(change, findings=_findings(change, *sizes, levels[at]))
-    if suspects := [at for at, change in enumerate(changes) if change.findings]:
-        probes = batch.sample.drawn(max(100, min(_PROBES, _PROBES_IN_ALL // len(suspects))))[0]
-        with progress.task(say("Weighing the changes"), len(suspects)) as advance:
-            answers = predict(probes)
-            for at in suspects:
-                moved = changes[at].has("shift", "spread", "unit")
-                restored = predict(repaired(probes, at, changes[at].training, moved))
-                changes[at] = _weighed(changes[at], answers, restored, profile.habits)
-                advance(1)
-    changes += (
-        _in_text(profile, schema, batch, at, level)
-        for at, level in enumerate(levels[len(changes) :])
+def detect_drift(
+    batch: BatchSummary, predict: Predict, class_names: list[str], labels: LabelCounts
+) -> DriftReport:
+    """`predict` gives the model's class codes for some rows."""
+    errors_rose = labels.n_scored > 0 and _errors_rose(batch, labels)
+    return DriftReport(
+        reference=batch.reference,
+        class_names=class_names,
+        rows=batch.n_rows,
+        columns=_column_drifts(batch, predict),
+        predicted_shares=batch.predicted_shares,
+        shifted_class=_shifted_class(batch),
+        error_rate=labels.error_rate if errors_rose else None,
+        has_new_labels=labels.n_new > _MAX_NEW_LABEL_SHARE * (labels.n_scored + labels.n_new) + 1,
     )
-    return sorted(changes, key=lambda c: (not c.matters, -c.effect, not c.findings, -c.distance))
 
 
-def moved_class(habits: PredictionBaseline | None, batch: BatchSummary) -> int | None:
-    """The class whose share of the predictions has most surely changed, if any has."""
-    if habits is None:
-        return None
-    mix = batch.predictions / batch.weight
-    return _moved(habits.nearest_mix(mix), mix, *batch.beside_training(habits.size))
+def _column_drifts(batch: BatchSummary, predict: Predict) -> list[ColumnDrift]:
+    """Every column: first those that matter, by their effect on the predictions."""
+    reference = batch.reference
+    alphas = _alphas(np.append(reference.importance, [_TEXT_IMPORTANCE] * len(reference.texts)))
+    drifts = []
+    for column, drift in enumerate([*_measure_numbers(batch), *_measure_categories(batch)]):
+        sizes = batch.test_sizes(reference.effective_size, column)
+        drifts.append(replace(drift, findings=column_findings(drift, *sizes, alphas[column])))
+    drifts = _with_effects(drifts, batch, predict)
+    for text, alpha in enumerate(alphas[len(drifts) :]):
+        drifts.append(_text_drift(batch, text, alpha))
+
+    def priority(drift: ColumnDrift) -> tuple[bool, float, bool, float]:
+        return not drift.matters, -drift.effect, not drift.findings, -drift.total_variation
+
+    return sorted(drifts, key=priority)
 
 
-def errs_more(
-    habits: PredictionBaseline | None, batch: BatchSummary, error_rate: float, labelled: int
-) -> bool:
-    """Tuning flatters even held-out answers a little, so the errors must be half as many again."""
-    if habits is None:
-        return False
-    expected = habits.error_rate + habits.optimism
-    if error_rate < 1.5 * expected + 0.01:
-        return False
-    size, batch_size = batch.beside_training(habits.size)
-    sizes = size, min(labelled, batch_size)
-    return bool(significance.of_shares(expected, error_rate, *sizes) < ANSWERS_LEVEL)
-
-
-def _measured(
-    profile: DriftReference, schema: Schema, batch: BatchSummary
-) -> Iterator[ColumnChange]:
-    numbers, moments = batch.sample.drawn(_VALUES)[0].numbers, batch.moments
-    stamps = profile.time_stamps(schema)
-    for at, (column, own) in enumerate(zip(schema.dense_columns, profile.columns, strict=True)):
-        change = ColumnChange(column, own, batch.counts[at] / batch.weight)
-        if isinstance(own, CategoryBuckets):
-            counts = batch.new_values[at - len(profile.numbers)]
-            commonest = sorted(counts, key=lambda value: (-counts[value], value))[:_NEW_VALUES]
-            share = min(max(counts.values(), default=0) / batch.rows, change.shares[NEW])
-            change = replace(change, new_values=tuple(commonest), commonest_new=share)
-        elif moments.count[0, at]:
-            values = numbers[~np.isnan(numbers[:, at]), at]
-            mean, spread = float(moments.mean[0, at]), float(moments.std[0, at])
-            change = replace(change, mean=mean, std=spread, values=values, time_stamp=stamps[at])
-        yield change
-
-
-def _in_text(
-    profile: DriftReference, schema: Schema, batch: BatchSummary, at: int, level: float
-) -> ColumnChange:
-    """By the measure that has changed, or else the first. A text cannot be put back to weigh it."""
-    text, sample, changes = profile.texts[at], batch.sample, []
-    size, batch_size = batch.beside_training(profile.size)
-    for name, values in text.measured(sample.rows.bags[at]).items():
-        own = text.measures[name]
-        now, shares = (
-            NumberBuckets.of(values, sample.shares),
-            np.bincount(own.places(values), sample.shares, len(own.shares)),
-        )
-        figures = (now.mean, now.std) if now.filled else (np.nan, np.nan)
-        change = ColumnChange(schema.bag_columns[at], own, shares, *figures, measure=name)
-        findings = tuple(
-            found._replace(name=name) if found.name == "shift" else found
-            for found in _findings(change, size, min(batch_size, sample.size), level / 2)
-            if found.name == "blanks" or _harms(change, own.mean)
-        )
-        changes.append(replace(change, findings=findings, matters=any(f.large for f in findings)))
-    return max(changes, key=lambda change: (change.matters, len(change.findings)))
-
-
-def _harms(change: ColumnChange, before: float) -> bool:
-    """The training rows themselves have fewer rare words than new ones, and that is no harm. Nor
-    is a shorter row of a sparse matrix, since a vectoriser drops the words that are new to it.
-    """
-    if change.measure == "rare_words":
-        return change.mean > _TEXT_RATIO * before or change.mean > before + _RARE_POINTS
-    shorter = change.mean < before / _TEXT_RATIO and change.column.kind == "text"
-    return shorter or change.mean > _TEXT_RATIO * before
-
-
-def _levels(importance: np.ndarray) -> np.ndarray:
-    """An important column needs less evidence, and the total stays the same."""
+def _alphas(importance: np.ndarray) -> np.ndarray:
+    """A weighted Bonferroni correction, in which an important column needs less evidence."""
     weights = importance**2 + 1e-12
-    shares = _SHARED_EVENLY / len(weights) + (1 - _SHARED_EVENLY) * weights / weights.sum()
-    return COLUMNS_LEVEL * shares
+    shares = _EVEN_ALPHA_SHARE / len(weights) + (1 - _EVEN_ALPHA_SHARE) * weights / weights.sum()
+    return _COLUMNS_ALPHA * shares
 
 
-def _findings(
-    change: ColumnChange, size: float, batch_size: float, level: float
-) -> tuple[Finding, ...]:
-    own, shares, found = change.training, change.shares, []
-    blanks = own.shares[BLANKS], shares[BLANKS]
-    if significance.of_shares(*blanks, size, batch_size) < level / 2:
-        found.append(Finding("blanks", bool(significance.far_apart(*blanks))))
-    if own.filled and (filled := shares[1:].sum()):
-        test = shares[1:] / filled, size * own.filled, batch_size * filled, level
-        if isinstance(own, NumberBuckets):
-            found += _in_numbers(own, change, *test)
-        else:
-            found += _in_categories(own, change.commonest_new / filled, *test)
-    return tuple(found)
+def _measure_numbers(batch: BatchSummary) -> list[ColumnDrift]:
+    sampled = batch.sample.resample(_MAX_SAMPLED_VALUES).rows.numbers
+    is_time_stamp = batch.reference.time_stamps(batch.schema)
+    drifts = []
+    for position, column in enumerate(batch.schema.number_columns):
+        shares = batch.bin_counts[position] / batch.weight
+        drift = ColumnDrift(column, batch.reference.numbers[position], shares)
+        if batch.moments.count[0, position]:
+            values = sampled[:, position]
+            drift = replace(
+                drift,
+                mean=float(batch.moments.mean[0, position]),
+                std=float(batch.moments.std[0, position]),
+                values=values[~np.isnan(values)],
+                is_time_stamp=is_time_stamp[position],
+            )
+        drifts.append(drift)
+    return drifts
 
 
-def _in_numbers(
-    own: NumberBuckets,
-    change: ColumnChange,
-    now: np.ndarray,
-    size: float,
-    batch_size: float,
-    level: float,
-) -> list[Finding]:
-    before = own.among_filled
-    others = np.where(before > USUAL, 0.0, 1.0)
-    # Where most cells hold one value, such as 0, the others are also compared among themselves.
-    split = not others.all() and before @ others > 0 and now @ others > 0
-    level *= 2 / 3 if split else 1
-    sure, large = _in_order(before * size, now * batch_size, level)
-    if split:
-        more = _in_order(before * others * size, now * others * batch_size, level / 2)
-        sure, large = sure or more[0], large or more[1]
-    if len(own.centres) == 1 and own.std and len(change.values):  # There are no quantiles.
-        scores = (change.values.clip(*own.cuts) / 2 - own.mean / 2) / own.std * 2
-        gap, reach = abs(scores.mean()), (own.cuts[1] / 2 - own.cuts[0] / 2) / own.std * 2
-        if (
-            gap > 0.1
-            and significance.of_means(gap, reach, size, min(batch_size, len(scores))) < level
-        ):
-            sure = large = True
-    name = _kind_of_move(own, change) if sure and change.column.kind == "number" else "shift"
-    return [Finding(name, large or name == "unit")] * sure
-
-
-def _in_order(before: np.ndarray, now: np.ndarray, level: float) -> tuple[bool, bool]:
-    """From rows by bucket: whether the values have surely moved, and whether they moved far."""
-    sizes = float(before.sum()), float(now.sum())
-    before, now = before / sizes[0], now / sizes[1]
-    below = np.cumsum(before)[:-1], np.cumsum(now)[:-1]
-    # Neighbouring cuts tell much the same, so they count as fewer tests than there are.
-    sure = significance.of_shares(below[0], below[1], *sizes) < level / np.sqrt(2 * len(now))
-    sure |= significance.of_ranks(before, now, *sizes) < level / 2
-    return bool(sure.any()), bool((sure & significance.far_apart(*below)).any())
-
-
-def _kind_of_move(own: NumberBuckets, change: ColumnChange) -> str:
-    if change.factor:
-        return "unit"
-    if not own.std:
-        return "shift"
-    gap = abs(change.mean / 2 - own.mean / 2) / max(own.std, change.std) * 2
-    return "spread" if gap < 0.2 and not 0.8 < change.std / own.std < 1.25 else "shift"
-
-
-def _in_categories(
-    own: CategoryBuckets,
-    commonest_new: float,
-    now: np.ndarray,
-    size: float,
-    batch_size: float,
-    level: float,
-) -> list[Finding]:
-    found, before = [], own.among_filled
-    expected, worth = _missing_mass(own, size)
-    unseen = expected, now[NEW - 1]
-    many_new = (
-        unseen[1] > expected and significance.of_shares(*unseen, worth, batch_size) < level / 2
-    )
-    # One value can be too common to be new by luck, even where many rare ones are expected.
-    most_before = min(before[NEW - 1], 1 / size)
-    luck = significance.of_shares(most_before, commonest_new, size, batch_size) * len(before)
-    one_new = commonest_new > most_before and luck < level / 2
-    if many_new or one_new:
-        large = (
-            significance.far_apart(*unseen)
-            if many_new
-            else significance.far_apart(0, commonest_new)
+def _measure_categories(batch: BatchSummary) -> list[ColumnDrift]:
+    n_numbers = len(batch.reference.numbers)
+    drifts = []
+    for position, column in enumerate(batch.schema.category_columns):
+        shares = batch.bin_counts[n_numbers + position] / batch.weight
+        counts = batch.unseen_values[position]
+        commonest = sorted(counts, key=lambda value: (-counts[value], value))
+        top_share = max(counts.values(), default=0) / batch.n_rows
+        drift = ColumnDrift(
+            column,
+            batch.reference.categories[position],
+            shares,
+            unseen_values=tuple(commonest[:_MAX_UNSEEN_VALUES]),
+            top_unseen_share=min(top_share, shares[UNSEEN_BIN]),
         )
-        found.append(Finding("new_categories", bool(large)))
-    if found and now[1:].any():  # What is left, once the new values are set aside.
-        batch_size *= now[1:].sum()
-        now = np.r_[before[0], now[1:] / now[1:].sum() * (1 - before[0])]
-    elif found:
-        return found
-    # Both samples choose the levels to test. Those that training alone found commonest were lucky,
-    # and would fall in any batch. Rare levels are pooled with the new ones.
-    pooled = (before * size + now * batch_size) / (size + batch_size)
-    pooled[NEW - 1] = 0
-    common = np.argsort(-pooled, kind="stable")[:_LEVELS_TESTED]
-    common = common[pooled[common] * size >= 5]
-    before, now = (np.append(each[common], 1 - each[common].sum()) for each in (before, now))
-    moved = significance.of_shares(before, now, size, batch_size) < level / max(1, len(common))
-    if moved.any():
-        overall = np.abs(now - before)[moved].sum() >= 0.1
-        found.append(
-            Finding("mix", bool(overall or (significance.far_apart(before, now) & moved).any()))
-        )
-    return found
+        drifts.append(drift)
+    return drifts
 
 
-def _missing_mass(column: CategoryBuckets, size: float) -> tuple[float, float]:
-    """The share of new levels to expect (Good-Turing), and how many rows that estimate is worth.
+def _with_effects(
+    drifts: list[ColumnDrift], batch: BatchSummary, predict: Predict
+) -> list[ColumnDrift]:
+    """Measure the effect of each column that has a finding, and decide whether it matters."""
+    drifted = [column for column, drift in enumerate(drifts) if drift.findings]
+    if not drifted:
+        return drifts
+    n_rows = min(_MAX_EFFECT_ROWS, _MAX_EFFECT_ROWS_IN_TOTAL // len(drifted))
+    rows = batch.sample.resample(max(_MIN_EFFECT_ROWS, n_rows)).rows
+    drifts = list(drifts)
+    with progress.task(say("Measuring the effect of drift"), len(drifted)) as advance:
+        predictions = predict(rows)
+        for column in drifted:
+            drift = drifts[column]
+            values_moved = drift.has("shift", "spread", "unit")
+            undone = predict(without_drift(rows, column, drift.reference, values_moved))
+            drifts[column] = _with_effect(drift, predictions, undone, batch.reference.baseline)
+            advance(1)
+    return drifts
 
-    Its variance grows with the levels that were seen twice, as well as with those seen once.
-    Counts are of independent rows, so a level that only one group has was seen once.
+
+def _with_effect(
+    drift: ColumnDrift,
+    predictions: np.ndarray,
+    undone: np.ndarray,
+    baseline: PredictionBaseline | None,
+) -> ColumnDrift:
+    """`undone` has the predictions for the same rows without the column's drift."""
+    effect = float((predictions != undone).mean())
+    if not drift.is_only_later:
+        is_large = any(finding.is_large for finding in drift.findings)
+        return replace(drift, effect=effect, matters=effect >= _MIN_EFFECT or is_large)
+    # Any other dates bring other neighbours, which disagree about as often as the model errs.
+    error_rate = baseline.max_error_rate if baseline else _DEFAULT_ERROR_RATE
+    n_rows = len(predictions)
+    n_classes = max(predictions.max(), undone.max()) + 1
+    before = np.bincount(undone, minlength=n_classes) / n_rows
+    after = np.bincount(predictions, minlength=n_classes) / n_rows
+    shifts_a_class = _most_shifted(before, after, n_rows, n_rows) is not None
+    matters = effect >= _MIN_TIME_STAMP_EFFECT + error_rate or shifts_a_class
+    return replace(drift, effect=effect, matters=matters)
+
+
+def _text_drift(batch: BatchSummary, text: int, alpha: float) -> ColumnDrift:
+    """By the measure that has drifted, or else the first. Drift in a text cannot be undone."""
+    reference = batch.reference.texts[text]
+    sample = batch.sample
+    size, batch_size = batch.test_sizes(batch.reference.effective_size)
+    batch_size = min(batch_size, sample.effective_size)
+    drifts = []
+    for measure, values in reference.measure(sample.rows.bags[text]).items():
+        histogram = reference.histograms[measure]
+        shares = np.bincount(histogram.bins_of(values), sample.shares, len(histogram.shares))
+        drift = ColumnDrift(batch.schema.bag_columns[text], histogram, shares, measure=measure)
+        in_batch = NumberHistogram.of(values, sample.shares)
+        if in_batch.filled_share:
+            drift = replace(drift, mean=in_batch.mean, std=in_batch.std)
+        findings = []
+        for finding in column_findings(drift, size, batch_size, alpha / 2):
+            if finding.name == "blanks":
+                findings.append(finding)
+            elif _is_harmful(drift, histogram.mean):
+                findings.append(finding._replace(name=measure))
+        matters = any(finding.is_large for finding in findings)
+        drifts.append(replace(drift, findings=tuple(findings), matters=matters))
+    return max(drifts, key=lambda drift: (drift.matters, len(drift.findings)))
+
+
+def _is_harmful(drift: ColumnDrift, reference_mean: float) -> bool:
+    """Whether a measure of texts has moved in a way that is likely to hurt the model.
+
+    Fewer rare words are no harm, and the training rows themselves have fewer. Nor are shorter rows
+    of a sparse matrix, since a vectorizer drops the words that are new to it.
     """
-    (dropped,), shares = np.split(column.among_filled, [NEW])
-    counts = np.round(shares * size)
-    once = max(column.unseen / column.filled, dropped + shares[counts <= 1].sum())
-    twice = shares[counts == 2].sum()
-    expected = once
-    variance = once + twice
-    if dropped:  # The model dropped its levels of one row, and new rows will have those too.
-        expected += twice
-        variance += 2 * (twice + shares[counts == 3].sum())
-    return expected, size * (expected * size + 1) / (variance * size + 1)
+    if drift.mean > _MIN_TEXT_RATIO * reference_mean:
+        return True
+    if drift.measure == "rare_words":
+        return drift.mean > reference_mean + _MIN_RARE_WORD_POINTS
+    return drift.column.kind == "text" and drift.mean < reference_mean / _MIN_TEXT_RATIO
 
 
-def _weighed(
-    change: ColumnChange,
-    answers: np.ndarray,
-    restored: np.ndarray,
-    habits: PredictionBaseline | None,
-) -> ColumnChange:
-    effect, count = float((answers != restored).mean()), len(answers)
-    if change.only_later:
-        classes = max(answers.max(), restored.max()) + 1
-        before, now = (np.bincount(each, minlength=classes) / count for each in (restored, answers))
-        # Any other dates bring other neighbours, which disagree about as often as they err.
-        usual = habits.error_rate + habits.optimism if habits else _USUAL_ERROR_RATE
-        enough = _TELLING_DATE_EFFECT + usual
-        matters = effect >= enough or _moved(before, now, count, count) is not None
-    else:
-        matters = effect >= _TELLING_EFFECT or any(found.large for found in change.findings)
-    return replace(change, effect=effect, matters=matters)
-
-
-def _moved(before: np.ndarray, now: np.ndarray, size: float, batch_size: float) -> int | None:
-    chances = np.where(
-        significance.far_apart(before, now),
-        significance.of_shares(before, now, size, batch_size),
-        1,
-    )
-    if chances.min() * (len(now) - 1) >= ANSWERS_LEVEL or len(now) < 2:
+def _shifted_class(batch: BatchSummary) -> int | None:
+    """The class whose share of the predictions has changed most significantly, if any has."""
+    baseline = batch.reference.baseline
+    if baseline is None:
         return None
-    return int(
-        before.argmin() if len(now) == 2 else np.lexsort((-np.abs(now - before), chances))[0]
-    )
+    shares = batch.predicted_shares
+    sizes = batch.test_sizes(baseline.effective_size)
+    return _most_shifted(baseline.nearest_expected(shares), shares, *sizes)
+
+
+def _most_shifted(
+    before: np.ndarray, after: np.ndarray, size: float, batch_size: float
+) -> int | None:
+    n_classes = len(after)
+    large = is_large_difference(before, after)
+    p_values = np.where(large, g_test(before, after, size, batch_size), 1)
+    if n_classes < 2 or p_values.min() * (n_classes - 1) >= _PREDICTIONS_ALPHA:
+        return None
+    if n_classes == 2:  # Both shift alike, and the rarer is the one of interest.
+        return int(before.argmin())
+    return int(np.lexsort((-np.abs(after - before), p_values))[0])
+
+
+def _errors_rose(batch: BatchSummary, labels: LabelCounts) -> bool:
+    """Tuning flatters even out-of-fold predictions a little, so errors must rise by half."""
+    baseline = batch.reference.baseline
+    if baseline is None or labels.error_rate < 1.5 * baseline.max_error_rate + 0.01:
+        return False
+    size, batch_size = batch.test_sizes(baseline.effective_size)
+    batch_size = min(labels.n_scored, batch_size)
+    p_value = g_test(baseline.max_error_rate, labels.error_rate, size, batch_size)
+    return bool(p_value < _PREDICTIONS_ALPHA)
+
+
+# TRANSITIONAL
+def column_changes(_r: object, _s: object, batch: BatchSummary, predict: Predict) -> list[ColumnDrift]:
+    return _column_drifts(batch, predict)
+
+
+def moved_class(_b: object, batch: BatchSummary) -> int | None:
+    return _shifted_class(batch)
+
+
+def errs_more(_b: object, batch: BatchSummary, error_rate: float, n_scored: int) -> bool:
+    return _errors_rose(batch, LabelCounts(n_scored, error_rate))

@@ -1,161 +1,187 @@
-"""What one column held in training, as the share of its cells in each of a few buckets.
+"""The histogram of one column: the share of its cells in each of a few bins.
 
-Bucket 0 has the blanks. For numbers, bucket 1 lies below every training value, and the last above.
-For categories, bucket 1 has the values that training never saw, and each level has its own.
+Bin 0 holds the blanks. Bin 1 holds what training never had: numbers below its range, or unseen
+levels. Then come the bins of the values. A number column ends with a bin for those above its range.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
+from typing import Annotated
 
 import numpy as np
 
 from nearbayes.core.codes import BLANK, UNSEEN
+from nearbayes.core.fields import Array, Between, Known
+from nearbayes.core.state import require
+from nearbayes.data.bins import NumberBins, equal_weight_bins
 
-BLANKS, NEW = 0, 1
-USUAL = 0.5 + 1e-9  # A value with more of a column than this is set apart from the others.
-_MOST_BUCKETS, _ROWS_A_BUCKET = 32, 5
-_BETWEEN = 2**0.5 - 1  # Where a cut lies between two values. New values would hit the middle.
+BLANK_BIN = 0
+UNSEEN_BIN = 1
+BELOW_RANGE_BIN = 1
+FIRST_VALUE_BIN = 2
+_MAX_BINS = 32
+_MIN_ROWS_PER_BIN = 5
 
 
 @dataclass(frozen=True, eq=False)
-class _Buckets:
-    shares: np.ndarray
+class _Histogram:
+    shares: Annotated[np.ndarray, Array(float, "n_histogram_bins", low=0)]
 
     @property
-    def filled(self) -> float:
+    def filled_share(self) -> float:
         return float(self.shares[1:].sum())
 
     @property
-    def among_filled(self) -> np.ndarray:
-        return self.shares[1:] / (self.filled or 1)
+    def shares_of_filled(self) -> np.ndarray:
+        """Without the bin of blanks, and so with every other bin one position earlier."""
+        return self.shares[1:] / (self.filled_share or 1)
 
 
 @dataclass(frozen=True, eq=False)
-class NumberBuckets(_Buckets):
-    cuts: np.ndarray  # rising, from just below the least value to just above the greatest
-    centres: np.ndarray  # the mean of the values between each cut and the next
-    std: float
+class NumberHistogram(_Histogram):
+    """Its bins lie between quantiles of the training values."""
+
+    # Increasing, from just below the lowest value to just above the highest.
+    edges: Annotated[np.ndarray, Array(float, lambda known: known.n_histogram_bins - 2)]
+    # The mean of the values between each edge and the next.
+    bin_means: Annotated[np.ndarray, Array(float, lambda known: known.n_histogram_bins - 3)]
+    std: Annotated[float, Between(0, np.finfo(float).max)]
 
     @classmethod
-    def of(cls, values: np.ndarray, weights: np.ndarray) -> "NumberBuckets":
+    def of(cls, values: np.ndarray, weights: np.ndarray) -> "NumberHistogram":
+        """The weights sum to 1."""
         filled = ~np.isnan(values)
         if not filled.any():
-            return cls.of_range(0, 0, 0, 0, 0)
-        distinct, places = np.unique(values[filled], return_inverse=True)
-        mass = np.bincount(places, weights[filled]) / weights[filled].sum()
-        starts = _starts(mass, len(places))
-        inner = distinct[starts[1:] - 1] * (1 - _BETWEEN) + distinct[starts[1:]] * _BETWEEN
-        low, high = _just_outside(distinct[0], distinct[-1])
-        inside = np.add.reduceat(mass, starts)
-        centres = np.add.reduceat(mass * distinct, starts) / inside
-        shares = np.r_[weights[~filled].sum(), 0, inside * weights[filled].sum(), 0]
-        return cls(shares, np.r_[low, inner, high], centres, _spread(distinct, mass))
-
-    @classmethod
-    def of_range(
-        cls, filled: float, low: float, high: float, mean: float, spread: float
-    ) -> "NumberBuckets":
-        """One bucket holds every value."""
-        cuts = np.array(_just_outside(low, high))
+            edges = np.array(_outer_edges(0, 0))
+            return cls(np.array([1.0, 0, 0, 0]), edges, np.zeros(1), 0)
+        filled_share = weights[filled].sum()
+        distinct, inverse = np.unique(values[filled], return_inverse=True)
+        fractions = np.bincount(inverse, weights[filled]) / filled_share
+        n_bins = min(_MAX_BINS, len(inverse) // _MIN_ROWS_PER_BIN + 1)
+        bins, starts = equal_weight_bins(distinct, fractions, n_bins)
+        low, high = _outer_edges(distinct[0], distinct[-1])
+        bin_fractions = np.add.reduceat(fractions, starts)
         return cls(
-            np.array([1 - filled, 0, filled, 0], float), cuts, np.array([mean], float), spread
+            shares=np.r_[weights[~filled].sum(), 0, bin_fractions * filled_share, 0],
+            edges=np.r_[low, bins.edges, high],
+            bin_means=np.add.reduceat(fractions * distinct, starts) / bin_fractions,
+            std=_weighted_std(distinct, fractions),
         )
 
     @property
+    def value_shares(self) -> np.ndarray:
+        """Of the bins within the training range."""
+        return self.shares[FIRST_VALUE_BIN:-1]
+
+    @property
     def mean(self) -> float:
-        return float(self.among_filled[1:-1] @ self.centres)
+        return float(self.shares_of_filled[1:-1] @ self.bin_means)
 
-    def places(self, values: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(values), BLANKS, self.cuts.searchsorted(values) + 1)
+    def bins_of(self, values: np.ndarray) -> np.ndarray:
+        return NumberBins(self.edges).codes(values) - BLANK
 
-    def blended(self, values: np.ndarray, weights: np.ndarray, share: float) -> "NumberBuckets":
-        """With more values, which are this share of the whole. Only the outer cuts move."""
-        more = NumberBuckets.of(values, weights)
-        if not self.filled:
-            blanks = np.eye(1, len(more.shares))[0]
-            return replace(more, shares=share * more.shares + (1 - share) * blanks)
-        cuts, spread = self.cuts.copy(), self.std
-        if more.filled:
-            cuts[0], cuts[-1] = min(cuts[0], more.cuts[0]), max(cuts[-1], more.cuts[-1])
-            parts = np.array([(1 - share) * self.filled, share * more.filled])
+    def updated(self, values: np.ndarray, weights: np.ndarray, share: float) -> "NumberHistogram":
+        """With more values, which are this share of the whole. Only the outer edges move."""
+        added = NumberHistogram.of(values, weights)
+        if not self.filled_share:
+            shares = share * added.shares
+            shares[BLANK_BIN] += 1 - share
+            return replace(added, shares=shares)
+        edges = self.edges.copy()
+        std = self.std
+        if added.filled_share:
+            edges[0] = min(edges[0], added.edges[0])
+            edges[-1] = max(edges[-1], added.edges[-1])
+            parts = np.array([(1 - share) * self.filled_share, share * added.filled_share])
             parts /= parts.sum()
-            between = _spread(np.array([self.mean, more.mean]), parts)
-            spread = float(np.hypot.reduce([between, *np.sqrt(parts) * [spread, more.std]]))
-        places, old = replace(self, cuts=cuts).places(values), (1 - share) * self.shares
-        shares = old + np.bincount(places, share * weights, len(old))
-        sums = np.bincount(places, share * weights * np.nan_to_num(values), len(old))
-        centres = (old[2:-1] * self.centres + sums[2:-1]) / shares[2:-1]
-        return NumberBuckets(shares, cuts, centres, spread)
+            # The law of total variance, by way of `hypot` so that no square overflows.
+            between = _weighted_std(np.array([self.mean, added.mean]), parts)
+            within = np.sqrt(parts) * [self.std, added.std]
+            std = float(np.hypot.reduce([between, *within]))
+        bins = replace(self, edges=edges).bins_of(values)
+        old_shares = (1 - share) * self.shares
+        shares = old_shares + np.bincount(bins, share * weights, len(old_shares))
+        added_sums = np.bincount(bins, share * weights * np.nan_to_num(values), len(old_shares))
+        inside = slice(FIRST_VALUE_BIN, -1)
+        bin_means = (old_shares[inside] * self.bin_means + added_sums[inside]) / shares[inside]
+        return NumberHistogram(shares, edges, bin_means, std)
 
-    def scores(self, values: np.ndarray) -> np.ndarray:
-        """Normal scores: 0 at the median, 2 near the 98th percentile, and on past the ends."""
-        if not self.filled:
+    def normal_scores(self, values: np.ndarray) -> np.ndarray:
+        """The quantile transform to a standard normal, extended linearly beyond the end bins."""
+        if not self.filled_share:
             return values * 0
-        first, last = self.centres[[0, -1]]
+        first, last = self.bin_means[[0, -1]]
         with np.errstate(over="ignore"):
-            # A long tail is measured by its own length, or all of it would look extreme.
-            below = np.maximum(first - values, 0) / max(self.std, (first - self.cuts[0]) / 3)
-            above = np.maximum(values - last, 0) / max(self.std, (self.cuts[-1] - last) / 3)
-        inside = np.interp(values, self.centres, self._centre_scores)
+            # A long tail is measured by its length, or all of it would look extreme.
+            below = np.maximum(first - values, 0) / max(self.std, (first - self.edges[0]) / 3)
+            above = np.maximum(values - last, 0) / max(self.std, (self.edges[-1] - last) / 3)
+        inside = np.interp(values, self.bin_means, self._bin_scores)
         return np.clip(inside + above - below, -1e100, 1e100)
 
+    def validate(self, known: Known) -> None:
+        require(len(self.bin_means), "a histogram has no bins")
+
     @cached_property
-    def _centre_scores(self) -> np.ndarray:
-        shares = self.among_filled[1:-1]
-        middles = (np.cumsum(shares) - shares / 2).clip(1e-9, 1 - 1e-9)
-        return np.array(list(map(NormalDist().inv_cdf, middles)))
+    def _bin_scores(self) -> np.ndarray:
+        shares = self.shares_of_filled[1:-1]
+        mid_quantiles = (np.cumsum(shares) - shares / 2).clip(1e-9, 1 - 1e-9)
+        return np.array(list(map(NormalDist().inv_cdf, mid_quantiles)))
 
 
 @dataclass(frozen=True, eq=False)
-class CategoryBuckets(_Buckets):
-    unseen: float  # the share of new rows that will have a new value: Good and Turing's estimate
+class CategoryHistogram(_Histogram):
+    """Each level has a bin."""
+
+    # The share of new rows that will have an unseen level: the Good-Turing estimate.
+    unseen_share: Annotated[float, Between(0, np.finfo(float).max)]
 
     @classmethod
     def of(
-        cls, codes: np.ndarray, weights: np.ndarray, copies: np.ndarray, levels: int
-    ) -> "CategoryBuckets":
-        places = cls.places(codes)
-        shares, rows = (np.bincount(places, each, levels + 2) for each in (weights, copies))
-        # A model may have dropped its levels of one row, which are then new already.
-        return cls(shares, float(shares[NEW] + shares[2:][rows[2:] == 1].sum()))
+        cls, codes: np.ndarray, weights: np.ndarray, copies: np.ndarray, n_levels: int
+    ) -> "CategoryHistogram":
+        """Each code stands for so many `copies` of a row, and has their share of the weight."""
+        bins = cls.bins_of(codes)
+        shares = np.bincount(bins, weights, FIRST_VALUE_BIN + n_levels)
+        n_rows = np.bincount(bins, copies, FIRST_VALUE_BIN + n_levels)
+        seen_once = shares[FIRST_VALUE_BIN:][n_rows[FIRST_VALUE_BIN:] == 1].sum()
+        # A model may have dropped its levels of one row, which are then unseen already.
+        return cls(shares, float(shares[UNSEEN_BIN] + seen_once))
 
     @staticmethod
-    def places(codes: np.ndarray) -> np.ndarray:
-        return np.where(codes == BLANK, BLANKS, np.where(codes == UNSEEN, NEW, codes + 2))
+    def bins_of(codes: np.ndarray) -> np.ndarray:
+        level_bins = np.where(codes == UNSEEN, UNSEEN_BIN, codes + FIRST_VALUE_BIN)
+        return np.where(codes == BLANK, BLANK_BIN, level_bins)
 
-    def blended(self, more: "CategoryBuckets", share: float) -> "CategoryBuckets":
-        shares = (1 - share) * self.shares + share * more.shares
-        return CategoryBuckets(shares, (1 - share) * self.unseen + share * more.unseen)
+    def averaged(self, other: "CategoryHistogram", share: float) -> "CategoryHistogram":
+        """`other` is of this share of the rows."""
+        return CategoryHistogram(
+            (1 - share) * self.shares + share * other.shares,
+            (1 - share) * self.unseen_share + share * other.unseen_share,
+        )
 
-    def recoded(self, level_map: np.ndarray, levels: int) -> "CategoryBuckets":
-        places = np.r_[BLANKS, NEW, level_map + 2]
-        return replace(self, shares=np.bincount(places, self.shares, levels + 2))
+    def with_levels(self, level_map: np.ndarray, n_levels: int) -> "CategoryHistogram":
+        """`level_map` gives the new code of each old level."""
+        new_bins = np.r_[BLANK_BIN, UNSEEN_BIN, level_map + FIRST_VALUE_BIN]
+        return replace(self, shares=np.bincount(new_bins, self.shares, FIRST_VALUE_BIN + n_levels))
 
-
-Buckets = NumberBuckets | CategoryBuckets
-
-
-def _starts(mass: np.ndarray, rows: int) -> np.ndarray:
-    """Each bucket's first value, at quantiles. A value that would fill one gets it to itself."""
-    usual = np.flatnonzero(mass > USUAL)
-    rest = np.where(mass > USUAL, 0, mass)  # Or a column of mostly 0 would have few buckets left.
-    pieces = min(_MOST_BUCKETS, rows // _ROWS_A_BUCKET + 1)
-    ends = np.cumsum(rest).searchsorted((np.arange(1, pieces) / pieces - 1e-9) * rest.sum()) + 1
-    large = np.append(usual, np.flatnonzero(rest > rest.sum() * (1 / pieces + 1e-9)))
-    starts = np.unique(np.concatenate([[0], ends, large, large + 1]))
-    return starts[starts < len(mass)]
+    def validate(self, known: Known) -> None:
+        n_bins = FIRST_VALUE_BIN + known.levels[known.position]
+        require(len(self.shares) == n_bins, "a histogram does not fit its column")
 
 
-def _just_outside(low: float, high: float) -> tuple[float, float]:
-    """Far enough that a value at either end stays inside if it is rounded."""
+Histogram = NumberHistogram | CategoryHistogram
+
+
+def _outer_edges(low: float, high: float) -> tuple[float, float]:
+    """Just far enough out that a value at either end stays inside if it is rounded."""
     margin = max(high * 1e-3 - low * 1e-3 or abs(high) * 1e-6, abs(high) * 1e-15, 1e-300)
     largest = np.finfo(float).max
     return max(float(low) - float(margin), -largest), min(float(high) + float(margin), largest)
 
 
-def _spread(values: np.ndarray, shares: np.ndarray) -> float:
-    """The standard deviation, by way of a unit in which no square overflows."""
+def _weighted_std(values: np.ndarray, shares: np.ndarray) -> float:
+    """Computed in a unit in which no square overflows."""
     unit = np.abs(values).max() or 1.0
-    gaps = values / unit - values[0] / unit
-    return float(np.sqrt(shares @ np.square(gaps - shares @ gaps)) * unit)
+    shifted = values / unit - values[0] / unit
+    return float(np.sqrt(shares @ np.square(shifted - shares @ shifted)) * unit)

@@ -1,60 +1,162 @@
-"""The profile: all that a model file keeps of the training rows for `check` and `novelty`."""
+"""The drift reference: what a model file keeps of its training rows for `check` and `novelty`.
+
+It has a histogram of each column, the correlations between the columns, and the model's
+out-of-fold results. It holds no row.
+"""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import numpy as np
 
-from nearbayes.core.state import State, checked_array, checked_counts, require
+from nearbayes.core.codes import dense_codes
+from nearbayes.core.fields import Array, Between, Deferred, Known, Length, decode, encode
+from nearbayes.core.state import State, require
 from nearbayes.data.audit.dependence import is_time_stamp
 from nearbayes.data.rows import Shape
 from nearbayes.data.schema import Schema
-from nearbayes.data.summary.table import TableSummary
-from nearbayes.monitor.drift.copula import Joint
+from nearbayes.models.decision import DecisionRule, decide
+from nearbayes.models.out_of_fold import OutOfFold
+from nearbayes.monitor.drift.copula import GaussianCopula
 from nearbayes.monitor.drift.design_effect import IntraclassCorrelation
-from nearbayes.monitor.drift.histograms import Buckets, CategoryBuckets, NumberBuckets
+from nearbayes.monitor.drift.histograms import (
+    FIRST_VALUE_BIN,
+    CategoryHistogram,
+    Histogram,
+    NumberHistogram,
+)
 from nearbayes.monitor.drift.sample import RowSample
 
 if TYPE_CHECKING:
-    from nearbayes.monitor.drift.texts import TextProfile
+    from nearbayes.monitor.drift.texts import TextReference
 
-_OUTWEIGHED = 0.95  # Rows that are more of the whole than this choose the cuts afresh.
+_REPLACING_SHARE = 0.95  # New rows that are more of the whole than this choose the bins afresh.
+
+_Positive = Annotated[float, Between(np.finfo(float).smallest_subnormal)]
+_ClassShares = Annotated[np.ndarray, Array(float, "n_classes", low=0)]
 
 
 class PredictionBaseline(NamedTuple):
-    """How the model answers rows like its training rows, measured out-of-fold."""
+    """How the model predicts on rows like its training rows, measured out-of-fold."""
 
-    mix: np.ndarray  # the share of the predictions that each class gets
+    predicted_shares: _ClassShares
     error_rate: float
-    size: float  # how many rows these are worth
-    # The folds' models are not the final one, and its own rows flatter it. So on new rows, a
-    # class's share is expected anywhere from `mix` to this, the final model's in-sample share.
-    other_mix: np.ndarray
-    optimism: float  # how far too low the error rate may be, if it could not be out-of-fold
+    effective_size: _Positive
+    # The fold models are not the final model, and the final model is flattered by its training
+    # rows. So a class's share of new predictions is expected anywhere between the two.
+    in_sample_shares: _ClassShares
+    optimism: float  # how much too low the error rate may be, if groups straddled the folds
 
-    def nearest_mix(self, mix: np.ndarray) -> np.ndarray:
-        """By class, the expected share that is nearest to this one."""
-        low = np.minimum(self.mix, self.other_mix)
-        high = np.maximum(self.mix, self.other_mix)
-        return mix.clip(low, high)
+    @classmethod
+    def of(
+        cls,
+        out_of_fold: OutOfFold[Any],
+        in_sample_probabilities: np.ndarray,
+        rule: DecisionRule | None,
+        sample_size: float,
+    ) -> "PredictionBaseline":
+        """`in_sample_probabilities` are the final model's, for a sample of its training rows."""
+        labels = out_of_fold.labels
+        weights = np.ones(len(labels)) if out_of_fold.weights is None else out_of_fold.weights
+        shares = weights / weights.sum()
+        predictions = decide(out_of_fold.probabilities, rule)
+        in_sample = decide(in_sample_probabilities, rule)
+        n_classes = in_sample_probabilities.shape[1]
+        error_rate = float(shares @ (predictions != labels))
+        optimism = 0.0
+        if not out_of_fold.held_out:
+            # The true error rate may be as far as halfway to that of the majority class.
+            majority_error_rate = 1 - np.bincount(labels, shares).max()
+            optimism = max(0.0, float(majority_error_rate - error_rate)) / 2
+        return cls(
+            predicted_shares=np.bincount(predictions, shares, n_classes),
+            error_rate=error_rate,
+            effective_size=min(sample_size, 1 / float(shares @ shares)),
+            in_sample_shares=np.bincount(in_sample, minlength=n_classes) / len(in_sample),
+            optimism=optimism,
+        )
+
+    @property
+    def max_error_rate(self) -> float:
+        return self.error_rate + self.optimism
+
+    def nearest_expected(self, shares: np.ndarray) -> np.ndarray:
+        """By class, the expected share of the predictions that is nearest to the one given."""
+        low = np.minimum(self.predicted_shares, self.in_sample_shares)
+        high = np.maximum(self.predicted_shares, self.in_sample_shares)
+        return shares.clip(low, high)
+
+    def averaged(self, later: "PredictionBaseline", share: float) -> "PredictionBaseline":
+        """`later` was measured on this share of the rows."""
+        pooled_size = _pooled_size(self.effective_size, later.effective_size, share)
+        return PredictionBaseline(
+            predicted_shares=_average(self.predicted_shares, later.predicted_shares, share),
+            error_rate=_average(self.error_rate, later.error_rate, share),
+            # The earlier predictions were an earlier model's, so certainty cannot grow.
+            effective_size=min(self.effective_size, pooled_size),
+            in_sample_shares=_average(self.in_sample_shares, later.in_sample_shares, share),
+            optimism=_average(self.optimism, later.optimism, share),
+        )
+
+
+def _text_reference_class() -> type["TextReference"]:
+    """Imported only for a table with texts, since it needs SciPy."""
+    from nearbayes.monitor.drift.texts import TextReference
+
+    return TextReference
 
 
 @dataclass(frozen=True, eq=False)
 class DriftReference:
-    numbers: tuple[NumberBuckets, ...]
-    categories: tuple[CategoryBuckets, ...]
-    importance: np.ndarray  # how much of the label each column tells alone, from 0 to 1
-    joint: Joint
-    habits: PredictionBaseline | None
-    weight: float  # of all the rows
-    size: float  # how many independent rows of equal weight the shares are worth
-    repetition: float  # the chance that two rows are equal
-    rough: bool = False  # made from the flags' statistics, for a file that has no profile
-    likeness: IntraclassCorrelation | None = None  # if the rows were in groups
-    texts: tuple["TextProfile", ...] = ()
+    numbers: Annotated[tuple[NumberHistogram, ...], Length("n_numbers")]
+    categories: Annotated[tuple[CategoryHistogram, ...], Length("n_categories")]
+    texts: Annotated[
+        tuple[Annotated["TextReference", Deferred(_text_reference_class)], ...], Length("n_texts")
+    ]
+    # Each number and category column's normalized mutual information with the target.
+    importance: Annotated[
+        np.ndarray, Array(float, lambda known: known.n_numbers + known.n_categories, low=0)
+    ]
+    copula: GaussianCopula
+    baseline: PredictionBaseline | None
+    weight: _Positive  # the total sample weight of the training rows
+    effective_size: _Positive  # behind the histograms
+    duplicate_probability: float  # that two training rows are equal
+    intraclass_correlation: IntraclassCorrelation | None = None  # if the rows were in groups
+    is_range_only: bool = False  # whether it came from a file so old that a column has one bin
+
+    @classmethod
+    def of(cls, sample: RowSample, baseline: PredictionBaseline | None) -> "DriftReference":
+        rows = sample.rows
+        weights = sample.shares
+        size = sample.effective_size
+        numbers = tuple(NumberHistogram.of(values, weights) for values in rows.numbers.T)
+        categories = tuple(
+            CategoryHistogram.of(codes, weights, sample.copies, n_levels)
+            for codes, n_levels in zip(rows.codes.T, rows.levels, strict=True)
+        )
+        histograms = numbers + categories
+        importance = np.zeros(len(histograms))
+        for column, cells in enumerate(rows.columns()):
+            bins = histograms[column].bins_of(cells)
+            importance[column] = _mutual_information(bins, sample.target.strata, weights, size)
+        copula = GaussianCopula.independent(histograms, importance)
+        return cls(
+            numbers,
+            categories,
+            texts=tuple(_text_reference_class().of(bag, weights) for bag in rows.bags),
+            importance=importance,
+            copula=copula.updated(histograms, rows, weights, 1),
+            baseline=baseline,
+            weight=sample.table_weight,
+            effective_size=size,
+            duplicate_probability=sample.duplicate_probability,
+            intraclass_correlation=sample.intraclass_correlation,
+        )
 
     @property
-    def columns(self) -> tuple[Buckets, ...]:
+    def histograms(self) -> tuple[Histogram, ...]:
+        """Of the number columns and then the category columns."""
         return self.numbers + self.categories
 
     def time_stamps(self, schema: Schema) -> list[bool]:
@@ -62,183 +164,116 @@ class DriftReference:
         return [
             column.kind == "date"
             or column.name == schema.time
-            or is_time_stamp(column, own.centres[0], own.centres[-1])
-            for column, own in zip(schema.number_columns, self.numbers, strict=True)
+            or is_time_stamp(column, histogram.bin_means[0], histogram.bin_means[-1])
+            for column, histogram in zip(schema.number_columns, self.numbers, strict=True)
         ]
 
-    @classmethod
-    def of(cls, sample: RowSample, habits: PredictionBaseline | None) -> "DriftReference":
-        rows, weights, size = sample.rows, sample.shares, sample.size
-        numbers = tuple(NumberBuckets.of(values, weights) for values in rows.numbers.T)
-        categories = _categories(sample)
-        columns = numbers + categories
-        places = (own.places(cells) for own, cells in zip(columns, rows.columns(), strict=True))
-        importance = np.array([_told(own, sample.labels, weights, size) for own in places])
-        joint = Joint.unfitted(columns, importance).blended(columns, rows, weights, 1)
-        totals = sample.table_weight, size, sample.repetition
-        profile = cls(
-            numbers, categories, importance, joint, habits, *totals, likeness=sample.likeness
+    def updated(self, sample: RowSample, baseline: PredictionBaseline | None) -> "DriftReference":
+        """With more training rows, when those that it was made from are gone."""
+        added = DriftReference.of(sample, baseline)
+        weight = self.weight + added.weight
+        share = added.weight / weight
+        if share > _REPLACING_SHARE:
+            return replace(added, weight=weight)
+        weights = sample.shares
+        numbers = tuple(
+            histogram.updated(values, weights, share)
+            for histogram, values in zip(self.numbers, sample.rows.numbers.T, strict=True)
         )
-        if not rows.bags:
-            return profile
-        from nearbayes.monitor.drift.texts import TextProfile
-
-        return replace(profile, texts=tuple(TextProfile.of(bag, weights) for bag in rows.bags))
-
-    @classmethod
-    def roughly(cls, statistics: TableSummary, level_counts: list[np.ndarray]) -> "DriftReference":
-        pooled, rows = statistics.pooled, statistics.n_rows
-        figures = (pooled.count / rows).clip(max=1), pooled.low, pooled.high, pooled.mean
-        each = np.where(pooled.count > 0, [*figures, pooled.std], 0).T.tolist()
-        numbers = tuple(NumberBuckets.of_range(*own) for own in each)
         categories = tuple(
-            CategoryBuckets(np.r_[max(0, rows - n.sum()), 0, n] / rows, (n == 1).sum() / rows)
-            for n in level_counts
+            old.averaged(new, share)
+            for old, new in zip(self.categories, added.categories, strict=True)
         )
-        importance = np.zeros(len(numbers) + len(categories))
-        joint = Joint.unfitted((), np.empty(0))
-        return cls(numbers, categories, importance, joint, None, rows, rows, 0, rough=True)
-
-    def blended(self, sample: RowSample, habits: PredictionBaseline | None) -> "DriftReference":
-        """With more rows, once those that made it are gone."""
-        more, weight = DriftReference.of(sample, habits), self.weight + sample.table_weight
-        share, rows, weights = more.weight / weight, sample.rows, sample.shares
-        if share > _OUTWEIGHED:
-            return replace(more, weight=weight)
-
-        def worth(old: float, new: float) -> float:
-            return 1 / ((1 - share) ** 2 / old + share**2 / new)
-
-        pairs = zip(self.numbers, rows.numbers.T, strict=True)
-        numbers = tuple(own.blended(values, weights, share) for own, values in pairs)
-        twins = zip(self.categories, more.categories, strict=True)
-        categories = tuple(own.blended(other, share) for own, other in twins)
-        if (old := self.habits) and habits:
-            mix = (1 - share) * old.mix + share * habits.mix
-            errors = (1 - share) * old.error_rate + share * habits.error_rate
-            other_mix = (1 - share) * old.other_mix + share * habits.other_mix
-            optimism = (1 - share) * old.optimism + share * habits.optimism
-            # The earlier answers were an earlier model's, so they add no certainty.
-            size = min(old.size, worth(old.size, habits.size))
-            habits = PredictionBaseline(mix, errors, size, other_mix, optimism)
-        return DriftReference(
-            numbers,
-            categories,
-            (1 - share) * self.importance + share * more.importance,
-            self.joint.blended(numbers + categories, rows, weights, share),
-            habits,
-            weight,
-            worth(self.size, more.size),
-            (1 - share) * self.repetition + share * more.repetition,
-            likeness=self.likeness,
-            texts=self.texts,
+        if self.baseline and baseline:
+            baseline = self.baseline.averaged(baseline, share)
+        duplicates = _average(self.duplicate_probability, added.duplicate_probability, share)
+        return replace(
+            self,
+            numbers=numbers,
+            categories=categories,
+            importance=_average(self.importance, added.importance, share),
+            copula=self.copula.updated(numbers + categories, sample.rows, weights, share),
+            baseline=baseline,
+            weight=weight,
+            effective_size=_pooled_size(self.effective_size, added.effective_size, share),
+            duplicate_probability=duplicates,
         )
 
-    def recoded(
-        self, class_map: np.ndarray, level_maps: list[np.ndarray], shape: Shape
+    def with_classes(self, class_map: np.ndarray, n_classes: int) -> "DriftReference":
+        """`class_map` gives the new code of each old class."""
+        if self.baseline is None:
+            return self
+        baseline = self.baseline._replace(
+            predicted_shares=np.bincount(class_map, self.baseline.predicted_shares, n_classes),
+            in_sample_shares=np.bincount(class_map, self.baseline.in_sample_shares, n_classes),
+        )
+        return replace(self, baseline=baseline)
+
+    def with_levels(
+        self, level_maps: list[np.ndarray], levels: tuple[int, ...]
     ) -> "DriftReference":
-        """Each map gives the new code of every old one."""
-        each = zip(self.categories, level_maps, shape.levels, strict=True)
-        terms, habits = self.joint.terms.copy(), self.habits
-        for term in terms:
-            if (at := term[0] - len(self.numbers)) >= 0:
-                term[1] = level_maps[at][term[1] - 2] + 2
-        if habits:
-            habits = habits._replace(
-                mix=np.bincount(class_map, habits.mix, shape.n_classes),
-                other_mix=np.bincount(class_map, habits.other_mix, shape.n_classes),
-            )
-        categories = tuple(own.recoded(places, levels) for own, places, levels in each)
-        joint = replace(self.joint, terms=terms)
-        return replace(self, categories=categories, joint=joint, habits=habits)
+        """Each map gives the new code of every old level of one column. No level may be dropped."""
+        columns = zip(self.categories, level_maps, levels, strict=True)
+        categories = tuple(
+            histogram.with_levels(level_map, n_levels) for histogram, level_map, n_levels in columns
+        )
+        features = self.copula.features.copy()
+        for feature, (column, level_bin) in enumerate(self.copula.features.tolist()):
+            if column >= len(self.numbers):
+                level_map = level_maps[column - len(self.numbers)]
+                features[feature, 1] = level_map[level_bin - FIRST_VALUE_BIN] + FIRST_VALUE_BIN
+        return replace(self, categories=categories, copula=replace(self.copula, features=features))
+
+    def validate(self, known: Known) -> None:
+        n_bins = np.array([len(histogram.shares) for histogram in self.histograms], np.int64)
+        columns, level_bins = self.copula.features.T
+        require((columns < len(n_bins)).all(), "a column is out of range")
+        require((level_bins < n_bins[columns]).all(), "a level is out of range")
+
+    # TRANSITIONAL
+    @property
+    def habits(self) -> PredictionBaseline | None:
+        return self.baseline
+
+    @property
+    def rough(self) -> bool:
+        return False
 
     def state(self) -> State:
-        """The columns' arrays are laid end to end."""
-        return {
-            "buckets": np.array([len(own.centres) for own in self.numbers], np.int64),
-            "shares": np.concatenate([[], *(own.shares for own in self.columns)]),
-            "cuts": np.concatenate([[], *(own.cuts for own in self.numbers)]),
-            "centres": np.concatenate([[], *(own.centres for own in self.numbers)]),
-            "spreads": np.array([own.std for own in self.numbers], float),
-            "unseen": np.array([own.unseen for own in self.categories], float),
-            "importance": self.importance,
-            **vars(self.joint),
-            "habits": self.habits and self.habits._asdict(),
-            "weight": self.weight,
-            "size": self.size,
-            "repetition": self.repetition,
-            "likeness": self.likeness and vars(self.likeness),
-            "texts": [own.state() for own in self.texts],
-        }
+        return encode(self)
 
     @classmethod
     def restore(cls, state: State, shape: Shape) -> "DriftReference":
-        n_numbers, levels, n_classes, bags = shape
-        buckets = checked_array(state, "buckets", np.int64, n_numbers)
-        require((buckets > 0).all(), "a column is out of range")
-
-        def pieces(key: str, sizes: np.ndarray) -> list[np.ndarray]:
-            whole = checked_array(state, key, np.float64, int(sizes.sum()))
-            require(np.isfinite(whole).all(), "a number is infinite")
-            return np.split(whole, np.cumsum(sizes))[:-1]
-
-        sizes = np.array([*buckets + 3, *(count + 2 for count in levels)], np.int64)
-        checked_counts(state, "shares", None)
-        shares, spreads = pieces("shares", sizes), checked_counts(state, "spreads", n_numbers)
-        cuts, centres = pieces("cuts", buckets + 1), pieces("centres", buckets)
-        unseen = checked_counts(state, "unseen", len(levels))
-        terms = checked_array(state, "terms", np.int64, None, 2)
-        require(
-            (terms >= 0).all() and (terms[:, 1] < sizes[terms[:, 0]]).all(),
-            "a column is out of range",
-        )
-        products = checked_array(state, "products", np.float64, len(terms), len(terms))
-        require(np.isfinite(products).all(), "a number is infinite")
-        weight, size, repetition = (float(state[key]) for key in ("weight", "size", "repetition"))
-        if habits := state["habits"]:
-            habits = PredictionBaseline(
-                checked_counts(habits, "mix", n_classes),
-                float(habits["error_rate"]),
-                float(habits["size"]),
-                checked_counts(habits, "other_mix", n_classes),
-                float(habits["optimism"]),
-            )
-        require(min(weight, size, habits.size if habits else 1) > 0, "its counts are out of range")
-        return cls(
-            tuple(map(NumberBuckets, shares, cuts, centres, spreads.tolist())),
-            tuple(map(CategoryBuckets, shares[n_numbers:], unseen.tolist())),
-            checked_counts(state, "importance", len(sizes)),
-            Joint(terms, products),
-            habits,
-            *(weight, size, repetition),
-            likeness=IntraclassCorrelation.restore(alike, len(sizes))
-            if (alike := state.get("likeness"))
-            else None,
-            texts=tuple(_restored_text(state["texts"][at]) for at in range(len(bags))),
-        )
+        return decode(cls, state, shape.dimensions())
 
 
-def _restored_text(state: State) -> "TextProfile":
-    from nearbayes.monitor.drift.texts import TextProfile
-
-    return TextProfile.restore(state)
+def _average(first: Any, second: Any, second_share: float) -> Any:
+    return (1 - second_share) * first + second_share * second
 
 
-def _categories(sample: RowSample) -> tuple[CategoryBuckets, ...]:
-    weights, each = sample.shares, zip(sample.rows.codes.T, sample.rows.levels, strict=True)
-    return tuple(CategoryBuckets.of(codes, weights, sample.copies, n) for codes, n in each)
+def _pooled_size(first: float, second: float, second_share: float) -> float:
+    """The effective size of a weighted average of two independent estimates."""
+    return 1 / ((1 - second_share) ** 2 / first + second_share**2 / second)
 
 
-def _told(places: np.ndarray, labels: np.ndarray, weights: np.ndarray, size: float) -> float:
-    """The mutual information of bucket and label, less what chance gives, over the label's."""
+def _mutual_information(
+    bins: np.ndarray, strata: np.ndarray, weights: np.ndarray, size: float
+) -> float:
+    """As a share of the strata's entropy, from 0 to 1, with a Miller-Madow correction for bias."""
+    bin_entropy, n_bins = _entropy(bins, weights)
+    strata_entropy, n_strata = _entropy(strata, weights)
+    if strata_entropy <= 1e-12:
+        return 0.0
+    cells = bins.astype(np.int64) * (int(strata.max()) + 1) + strata
+    joint_entropy, n_cells = _entropy(cells, weights)
+    bias = max(n_cells - n_bins - n_strata + 1, n_bins - 1) / (2 * size)
+    return max(0.0, bin_entropy + strata_entropy - joint_entropy - bias) / strata_entropy
 
-    def entropy(keys: np.ndarray) -> tuple[float, int]:
-        sparse = keys.max() > 4 * len(keys)
-        shares = np.bincount(np.unique(keys, return_inverse=True)[1] if sparse else keys, weights)
-        shares = shares[shares > 0]
-        return float(-shares @ np.log(shares)), len(shares)
 
-    (column, buckets), (label, classes) = entropy(places), entropy(labels)
-    both, cells = entropy(places.astype(np.int64) * (int(labels.max()) + 1) + labels)
-    chance = max(cells - buckets - classes + 1, buckets - 1) / (2 * size)
-    return max(0.0, column + label - both - chance) / label if label > 1e-12 else 0.0
+def _entropy(codes: np.ndarray, weights: np.ndarray) -> tuple[float, int]:
+    """The entropy, and the number of distinct codes."""
+    if codes.max() > 4 * len(codes):
+        codes = dense_codes(codes)
+    shares = np.bincount(codes, weights)
+    shares = shares[shares > 0]
+    return float(-shares @ np.log(shares)), len(shares)

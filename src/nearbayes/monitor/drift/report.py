@@ -1,4 +1,4 @@
-"""A batch beside the training rows: what was found, as figures and in words."""
+"""The result of a check for drift: as sentences, as JSON, and as the bars of a chart."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,41 +11,54 @@ from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import clip, number
 from nearbayes.data.decoding import cell_value
 from nearbayes.data.schema import Column
-from nearbayes.monitor.drift.detection import ColumnChange
-from nearbayes.monitor.drift.histograms import BLANKS, NEW, CategoryBuckets, NumberBuckets
+from nearbayes.data.values import cell_value
+from nearbayes.monitor.drift.column_tests import ColumnDrift
+from nearbayes.monitor.drift.histograms import (
+    BELOW_RANGE_BIN,
+    BLANK_BIN,
+    FIRST_VALUE_BIN,
+    UNSEEN_BIN,
+    CategoryHistogram,
+    NumberHistogram,
+)
 from nearbayes.monitor.drift.reference import DriftReference
 
-_NAME_CELLS = 40
-_NAMED = 3
+_MAX_NAME_WIDTH = 40
+_MAX_NAMES = 3  # in one sentence
 _FEW_ROWS = 50
-_GONE = 0.95  # the share of blanks at which a column is said to have gone blank
+_ALL_BLANK_SHARE = 0.95  # from which a column is said to have gone blank
+_MAX_RANGE_BARS = 5
+_MAX_NAMED_BARS = 6
 
 
 @dataclass(frozen=True, eq=False)
 class DriftReport:
-    profile: DriftReference
-    classes: list[str]
-    rows: int
-    columns: list[ColumnChange]  # in order of effect
-    mix: np.ndarray  # of the predictions
-    moved_class: int | None
-    error_rate: float | None  # only if it is clearly above training's
-    new_labels: bool  # whether many rows have labels that the model has never seen
+    reference: DriftReference
+    class_names: list[str]
+    rows: int  # in the batch
+    columns: list[ColumnDrift]  # in order of effect
+    predicted_shares: np.ndarray  # by class
+    shifted_class: int | None  # one whose share of the predictions has clearly changed
+    error_rate: float | None  # None unless it is clearly above the baseline
+    has_new_labels: bool  # whether many rows have labels that the model has never seen
 
     @property
-    def changed_columns(self) -> list[ColumnChange]:
-        return [change for change in self.columns if change.matters]
+    def changed_columns(self) -> list[ColumnDrift]:
+        return [drift for drift in self.columns if drift.matters]
 
     @property
-    def mixes(self) -> np.ndarray:
-        """(classes, 2): the predictions in training, or 0 if they are not known, and now."""
-        habits = self.profile.habits
-        return np.column_stack([habits.mix if habits else self.mix * 0, self.mix])
+    def has_baseline(self) -> bool:
+        """Whether the predictions in training are known."""
+        return self.reference.baseline is not None
 
     @property
     def matters(self) -> bool:
-        answers = self.moved_class is not None or self.error_rate is not None or self.new_labels
-        return answers or bool(self.changed_columns)
+        return (
+            bool(self.changed_columns)
+            or self.shifted_class is not None
+            or self.error_rate is not None
+            or self.has_new_labels
+        )
 
     @property
     def headline(self) -> str:
@@ -53,116 +66,266 @@ class DriftReport:
             return say("This batch differs from the training rows.")
         return say("Nothing has changed enough to matter.")
 
-    def sentences(self) -> Iterator[str]:
-        """What happened to the columns, then to the answers."""
-        gone = [c for c in self.changed_columns if c.has("blanks") and c.shares[BLANKS] >= _GONE]
-        others = [c for c in self.changed_columns if c not in gone]
-        if gone:
-            yield say("{columns} went blank.", columns=_named([c.column.name for c in gone]))
-        if len(others) == 1:
-            name = _quoted(others[0].column.name)
-            yield say("{column}: {change}.", column=name, change=describe_drift(others[0]))
-        elif others:
-            yield say("{columns} changed.", columns=_named([c.column.name for c in others]))
-        habits = self.profile.habits
-        if habits and (at := self.moved_class) is not None:
-            label, before, now = _quoted(self.classes[at]), habits.mix[at], self.mix[at]
-            said = {"label": label, "before": format_share(before), "now": format_share(now)}
-            if now < before:
-                yield say("Predictions of {label} fell from {before} of rows to {now}.", **said)
-            else:
-                yield say("Predictions of {label} rose from {before} of rows to {now}.", **said)
-        if habits and self.error_rate is not None:
-            said = {"before": format_share(habits.error_rate), "now": format_share(self.error_rate)}
-            yield say("Errors rose from {before} of rows to {now}.", **said)
-        if self.new_labels:
-            yield say("Some labels are new to the model.")
-
     @property
     def verdict(self) -> str:
         return " ".join([self.headline, *self.sentences()])
 
+    def sentences(self) -> Iterator[str]:
+        """What happened to the columns, and then to the predictions."""
+        yield from self._column_sentences()
+        yield from self._prediction_sentences()
+        if self.has_new_labels:
+            yield say("Some labels are new to the model.")
+
     def notes(self) -> Iterator[str]:
-        if not self.matters and min(self.rows, self.profile.size) < _FEW_ROWS:
-            yield say("With so few rows, new or in training, only a gross change would show.")
-        if self.profile.rough:
+        """The limits of this check."""
+        if not self.matters and min(self.rows, self.reference.effective_size) < _FEW_ROWS:
+            yield say(
+                "With so few rows, in the batch or in training, the check can detect only severe "
+                "drift (a change in the data)."
+            )
+        if self.reference.is_range_only:
             yield say(
                 "This model was saved by an earlier version, so a number column is compared only "
                 "by its range, mean and blanks. Fit it again for a full check."
             )
-        if self.profile.habits and self.profile.habits.optimism:
+        baseline = self.reference.baseline
+        if baseline is None:
+            yield say(
+                "The model has no record of its predictions in training, so the check cannot tell "
+                "whether the predictions or the error rate have changed."
+            )
+        elif baseline.optimism:
             yield say(
                 "The model's error rate in training was not measured on held-out rows or groups, "
                 "so only a large rise would show."
             )
-        if not self.profile.habits:
-            yield say(
-                "The model does not record how it answered in training, so the predictions and "
-                "errors are compared with nothing."
-            )
+
+    def prediction_bars(self) -> list["ShareBar"]:
+        """Each class's share of the predictions. Without a baseline, that in training is 0."""
+        baseline = self.reference.baseline
+        training = baseline.predicted_shares if baseline else np.zeros(len(self.class_names))
+        return named_bars(
+            tuple(self.class_names), np.column_stack([training, self.predicted_shares])
+        )
 
     def as_json(self) -> dict[str, Any]:
-        habits = self.profile.habits
-        before = habits.mix if habits else [None] * len(self.mix)
+        baseline = self.reference.baseline
+        predictions = {}
+        for code, name in enumerate(self.class_names):
+            training = baseline.predicted_shares[code] if baseline else None
+            predictions[name] = {"training": training, "batch": self.predicted_shares[code]}
         return {
             "rows": self.rows,
             "matters": self.matters,
             "verdict": self.verdict,
-            "changed": [change.column.name for change in self.changed_columns],
-            "columns": {change.column.name: _as_json(change) for change in self.columns},
-            "predictions": {
-                label: {"training": then, "batch": now}
-                for label, then, now in zip(self.classes, before, self.mix, strict=True)
-            },
+            "changed": [drift.column.name for drift in self.changed_columns],
+            "columns": {drift.column.name: _column_json(drift) for drift in self.columns},
+            "predictions": predictions,
             "notes": list(self.notes()),
         }
 
+    def _column_sentences(self) -> Iterator[str]:
+        blank = []
+        others = []
+        for drift in self.changed_columns:
+            if drift.has("blanks") and drift.shares[BLANK_BIN] >= _ALL_BLANK_SHARE:
+                blank.append(drift)
+            else:
+                others.append(drift)
+        if blank:
+            yield say("{columns} went blank.", columns=_column_names(blank))
+        if len(others) == 1:
+            change = describe_drift(others[0])
+            yield say("{column}: {change}.", column=_column_names(others), change=change)
+        elif others:
+            yield say("{columns} changed.", columns=_column_names(others))
 
-def describe_drift(change: ColumnChange) -> str:
+    def _prediction_sentences(self) -> Iterator[str]:
+        baseline = self.reference.baseline
+        if baseline is None:
+            return
+        if self.shifted_class is not None:
+            label = _quoted(self.class_names[self.shifted_class])
+            before = baseline.predicted_shares[self.shifted_class]
+            now = self.predicted_shares[self.shifted_class]
+            values = {"label": label, **_before_and_now(before, now)}
+            if now < before:
+                yield say("Predictions of {label} fell from {before} of rows to {now}.", **values)
+            else:
+                yield say("Predictions of {label} rose from {before} of rows to {now}.", **values)
+        if self.error_rate is not None:
+            rates = _before_and_now(baseline.error_rate, self.error_rate)
+            yield say("The error rate rose from {before} to {now}.", **rates)
+
+    # TRANSITIONAL
+    @property
+    def profile(self) -> DriftReference:
+        return self.reference
+
+    @property
+    def classes(self) -> list[str]:
+        return self.class_names
+
+    @property
+    def mixes(self) -> np.ndarray:
+        baseline = self.reference.baseline
+        now = self.predicted_shares
+        return np.column_stack([baseline.predicted_shares if baseline else now * 0, now])
+
+
+def describe_drift(drift: ColumnDrift) -> str:
     """What happened to a column, as a phrase."""
-    own, now, phrases = change.training, change.shares, []
-    if change.has("blanks"):
-        said = {"before": format_share(own.shares[BLANKS]), "now": format_share(now[BLANKS])}
-        phrases.append(say("blank in {now} of rows, from {before}", **said))
-    if isinstance(own, NumberBuckets) and change.has("shift", "spread", "unit"):
-        phrases.append(_moved_numbers(change, own))
-    if isinstance(own, NumberBuckets) and change.has("rare_words"):
-        said = {"before": format_share(own.mean / 100), "now": format_share(change.mean / 100)}
-        phrases.append(
-            say("{now} of a text's words were rare or absent in training, from {before}", **said)
-        )
-    if isinstance(own, NumberBuckets) and change.has("length"):
-        before, after = figures(change.column, own.mean, change.mean)
-        phrases.append(
-            say(
-                "the mean number of different words went from {before} to {now}",
-                before=before,
-                now=after,
-            )
-        )
-    if change.new_values:
-        first, rest = change.new_values[:_NAMED], change.new_values[_NAMED:]
-        values = _in_turn([*map(_quoted, first), *["…"] * bool(rest)])
-        phrases.append(
-            say("new in {now} of rows: {values}", now=format_share(now[NEW]), values=values)
-        )
-    if change.has("mix"):
-        shares = own.among_filled[1:], now[2:] / now[1:].sum()
-        at = int(np.lexsort((shares[0], -np.abs(shares[1] - shares[0]).round(9)))[0])
-        said = {"before": format_share(shares[0][at]), "now": format_share(shares[1][at])}
-        value = _quoted(change.column.levels[at])
-        phrases.append(say("{value} went from {before} to {now}", value=value, **said))
+    reference = drift.reference
+    phrases = []
+    if drift.has("blanks"):
+        shares = _before_and_now(reference.shares[BLANK_BIN], drift.shares[BLANK_BIN])
+        phrases.append(say("the share of blanks went from {before} to {now}", **shares))
+    if isinstance(reference, CategoryHistogram):
+        phrases += _category_phrases(drift, reference)
+    elif drift.measure:
+        phrases += _text_phrases(drift, reference)
+    elif drift.has("shift", "spread", "unit"):
+        phrases.append(_number_phrase(drift, reference))
     return say("; ").join(phrases)
 
 
 def format_share(value: float) -> str:
-    """As a person would round it, but never to all or none."""
-    if 0 < value < 0.0005 or 0.995 <= value < 1 - 1e-9:
-        return "<0.1%" if value < 0.5 else ">99%"
+    """As a percentage that a person would round it to, but never to all or none."""
+    if 0 < value < 0.0005:
+        return "<0.1%"
+    if 0.995 <= value < 1 - 1e-9:
+        return ">99%"
     return f"{value:.1%}".replace(".0%", "%") if value < 0.0995 else f"{value:.0%}"
 
 
-def figures(column: Column, *values: float) -> list[str]:
+def _number_phrase(drift: ColumnDrift, reference: NumberHistogram) -> str:
+    if drift.has("unit") and (factor := drift.scale_factor):
+        two_digits = float(f"{max(factor, 1 / factor):.2g}")
+        times = f"{two_digits:,.12g}"
+        if factor > 1:
+            return say("about {times} times as large, so perhaps in another unit", times=times)
+        return say("about {times} times smaller, so perhaps in another unit", times=times)
+    if drift.has("spread"):
+        before, now = _format_values(drift.column, reference.std, drift.std)
+        return say("the standard deviation went from {before} to {now}", before=before, now=now)
+    if abs(drift.mean - reference.mean) < 0.05 * reference.std:
+        return say("the distribution changed shape, though the mean is about the same")
+    before, now = _format_values(drift.column, reference.mean, drift.mean)
+    return say("the mean went from {before} to {now}", before=before, now=now)
+
+
+def _text_phrases(drift: ColumnDrift, reference: NumberHistogram) -> Iterator[str]:
+    if drift.has("rare_words"):
+        yield say(
+            "the share of words that were rare or absent in training went from {before} to {now}",
+            **_before_and_now(reference.mean / 100, drift.mean / 100),
+        )
+    if drift.has("length"):
+        before, now = _format_values(drift.column, reference.mean, drift.mean)
+        yield say(
+            "the mean number of different words went from {before} to {now}", before=before, now=now
+        )
+
+
+def _category_phrases(drift: ColumnDrift, reference: CategoryHistogram) -> Iterator[str]:
+    if drift.unseen_values:
+        shown = [_quoted(value) for value in drift.unseen_values[:_MAX_NAMES]]
+        if len(drift.unseen_values) > _MAX_NAMES:
+            shown.append("…")
+        share = format_share(drift.shares[UNSEEN_BIN])
+        yield say("new values in {share} of rows: {values}", share=share, values=_commas(shown))
+    if drift.has("mix"):
+        before = reference.shares_of_filled[1:]
+        now = drift.shares[FIRST_VALUE_BIN:] / drift.shares[1:].sum()
+        # The level that moved most, and of equals the rarest.
+        level = int(np.lexsort((before, -np.abs(now - before).round(9)))[0])
+        yield say(
+            "{value} went from {before} to {now}",
+            value=_quoted(drift.column.levels[level]),
+            **_before_and_now(before[level], now[level]),
+        )
+
+
+def _column_json(drift: ColumnDrift) -> dict[str, Any]:
+    reference = drift.reference
+    column = drift.column
+    result: dict[str, Any] = {
+        "kind": column.kind,
+        "changed": drift.matters,
+        "findings": [finding.name for finding in drift.findings],
+        "description": describe_drift(drift),
+        "effect": drift.effect,
+        "blank": {"training": reference.shares[BLANK_BIN], "batch": drift.shares[BLANK_BIN]},
+    }
+    if isinstance(reference, CategoryHistogram):
+        result["new"] = {"share": drift.shares[UNSEEN_BIN], "values": drift.unseen_values}
+        return result
+    if drift.measure:
+        result["measure"] = drift.measure
+    mean = reference.mean if reference.filled_share else np.nan
+    std = reference.std if reference.filled_share else np.nan
+    result["mean"] = {"training": cell_value(column, mean), "batch": cell_value(column, drift.mean)}
+    result["spread"] = {"training": std, "batch": drift.std}
+    return result
+
+
+class ShareBar(NamedTuple):
+    """One pair of bars in a chart."""
+
+    label: str
+    training: float
+    batch: float
+
+
+def column_bars(drift: ColumnDrift) -> list[ShareBar]:
+    """A column's two histograms, gathered into a few bars."""
+    reference = drift.reference
+    shares = np.column_stack([reference.shares, drift.shares])
+    if isinstance(reference, NumberHistogram):
+        bars = [ShareBar(say("below the training range"), *shares[BELOW_RANGE_BIN])]
+        bars += _range_bars(drift, reference, shares[FIRST_VALUE_BIN:-1])
+        bars.append(ShareBar(say("above the training range"), *shares[-1]))
+    else:
+        bars = named_bars(drift.column.levels, shares[FIRST_VALUE_BIN:])
+        bars.append(ShareBar(say("(new)"), *shares[UNSEEN_BIN]))
+    bars.append(ShareBar(say("(blank)"), *shares[BLANK_BIN]))
+    return [bar for bar in bars if bar.training or bar.batch]
+
+
+def named_bars(names: tuple[str, ...], shares: np.ndarray) -> list[ShareBar]:
+    """From (n_names, 2) shares. Of many names: those that moved most, and the rest as one."""
+    if len(names) <= _MAX_NAMED_BARS + 1:
+        return [ShareBar(name, *pair) for name, pair in zip(names, shares, strict=True)]
+    order = np.argsort(-np.abs(shares[:, 1] - shares[:, 0]), kind="stable")
+    bars = [ShareBar(names[position], *shares[position]) for position in order[:_MAX_NAMED_BARS]]
+    return [*bars, ShareBar(say("(the rest)"), *shares[order[_MAX_NAMED_BARS:]].sum(axis=0))]
+
+
+def _range_bars(
+    drift: ColumnDrift, reference: NumberHistogram, shares: np.ndarray
+) -> list[ShareBar]:
+    """Adjacent bins are joined into ranges that held about equally many training rows."""
+    if not reference.filled_share:
+        return []
+    weights = reference.shares_of_filled[1:-1]
+    range_of_bin = ((np.cumsum(weights) - weights / 2) * _MAX_RANGE_BARS).astype(int)
+    starts = np.unique(range_of_bin, return_index=True)[1]
+    sums = np.add.reduceat(weights * reference.bin_means, starts)
+    means = _format_values(drift.column, *sums / np.add.reduceat(weights, starts))
+    ranges = zip(means, np.add.reduceat(shares, starts), strict=True)
+    return [ShareBar(_range_label(drift.measure, mean), *pair) for mean, pair in ranges]
+
+
+def _range_label(measure: str, value: str) -> str:
+    if measure == "rare_words":
+        return say("around {value}% rare words", value=value)
+    if measure == "length":
+        return say("around {value} words", value=value)
+    return say("around {value}", value=value)
+
+
+def _format_values(column: Column, *values: float) -> list[str]:
     """With just enough digits to tell them apart."""
     if column.kind == "date":
         return [str(cell_value(column, float(np.floor(value)))) for value in values]
@@ -173,109 +336,23 @@ def figures(column: Column, *values: float) -> list[str]:
     return texts
 
 
-def _moved_numbers(change: ColumnChange, own: NumberBuckets) -> str:
-    if change.has("unit") and (factor := change.factor):
-        times = f"{float(f'{max(factor, 1 / factor):.2g}'):,.12g}"
-        if factor > 1:
-            return say("about {times} times as large, so perhaps in another unit", times=times)
-        return say("about {times} times smaller, so perhaps in another unit", times=times)
-    if change.has("spread"):
-        before, now = figures(change.column, own.std, change.std)
-        return say("the spread went from {before} to {now}", before=before, now=now)
-    if abs(change.mean - own.mean) < 0.05 * own.std:
-        return say("the values are spread differently, about the same mean")
-    before, now = figures(change.column, own.mean, change.mean)
-    return say("the mean went from {before} to {now}", before=before, now=now)
-
-
-def _as_json(change: ColumnChange) -> dict[str, Any]:
-    own, column = change.training, change.column
-    found: dict[str, Any] = {
-        "kind": column.kind,
-        "changed": change.matters,
-        "findings": [finding.name for finding in change.findings],
-        "description": describe_drift(change),
-        "effect": change.effect,
-        "blank": {"training": own.shares[BLANKS], "batch": change.shares[BLANKS]},
-    }
-    if isinstance(own, CategoryBuckets):
-        return found | {"new": {"share": change.shares[NEW], "values": change.new_values}}
-    before, spread = (own.mean, own.std) if own.filled else (np.nan, np.nan)
-    return (
-        found
-        | ({"measure": change.measure} if change.measure else {})
-        | {
-            "mean": {
-                "training": cell_value(column, before),
-                "batch": cell_value(column, change.mean),
-            },
-            "spread": {"training": spread, "batch": change.std},
-        }
-    )
+def _before_and_now(before: float, now: float) -> dict[str, str]:
+    return {"before": format_share(before), "now": format_share(now)}
 
 
 def _quoted(name: str) -> str:
-    return say("“{name}”", name=clip(name, _NAME_CELLS))
+    return say("“{name}”", name=clip(name, _MAX_NAME_WIDTH))
 
 
-def _in_turn(items: list[str]) -> str:
+def _commas(items: list[str]) -> str:
     return reduce(lambda first, second: say("{first}, {second}", first=first, second=second), items)
 
 
-def _named(names: list[str]) -> str:
-    shown = [_quoted(name) for name in names[:_NAMED]]
-    if more := len(names) - len(shown):
-        return say("{names} and {count:,} more", names=_in_turn(shown), count=more)
+def _column_names(drifts: list[ColumnDrift]) -> str:
+    shown = [_quoted(drift.column.name) for drift in drifts[:_MAX_NAMES]]
+    n_hidden = len(drifts) - len(shown)
+    if n_hidden:
+        return say("{names} and {count:,} more", names=_commas(shown), count=n_hidden)
     if len(shown) == 1:
         return shown[0]
-    return say("{names} and {last}", names=_in_turn(shown[:-1]), last=shown[-1])
-
-
-_RANGES, _NAMES = 5, 6
-
-
-class Bar(NamedTuple):
-    label: str
-    training: float
-    batch: float
-
-
-def column_bars(change: ColumnChange) -> list[Bar]:
-    own, shares = change.training, np.column_stack([change.training.shares, change.shares])
-    if isinstance(own, NumberBuckets):
-        bars = [
-            Bar(say("lower than ever"), *shares[1]),
-            *_ranges(change, own, shares[2:-1]),
-            Bar(say("higher than ever"), *shares[-1]),
-        ]
-    else:
-        bars = [*named_bars(change.column.levels, shares[2:]), Bar(say("(new)"), *shares[NEW])]
-    bars.append(Bar(say("(blank)"), *shares[BLANKS]))
-    return [bar for bar in bars if bar.training or bar.batch]
-
-
-def named_bars(names: tuple[str, ...], shares: np.ndarray) -> list[Bar]:
-    """From (names, 2). Of many, those that moved most, and the rest as one."""
-    if len(names) <= _NAMES + 1:
-        return [Bar(name, *pair) for name, pair in zip(names, shares, strict=True)]
-    order = np.argsort(-np.abs(shares[:, 1] - shares[:, 0]), kind="stable")
-    bars = [Bar(names[at], *shares[at]) for at in order[:_NAMES]]
-    return [*bars, Bar(say("(the rest)"), *shares[order[_NAMES:]].sum(axis=0))]
-
-
-def _ranges(change: ColumnChange, own: NumberBuckets, shares: np.ndarray) -> list[Bar]:
-    inside = own.among_filled[1:-1]
-    if not own.filled:
-        return []
-    groups = ((np.cumsum(inside) - inside / 2) * _RANGES).astype(int)
-    starts = np.unique(groups, return_index=True)[1]
-    means = np.add.reduceat(inside * own.centres, starts) / np.add.reduceat(inside, starts)
-    each = zip(figures(change.column, *means), np.add.reduceat(shares, starts), strict=True)
-    return [Bar(_around(change.measure, value), *pair) for value, pair in each]
-
-
-def _around(measure: str, value: str) -> str:
-    return {
-        "rare_words": say("around {value}% rare words", value=value),
-        "length": say("around {value} words", value=value),
-    }.get(measure, say("around {value}", value=value))
+    return say("{names} and {last}", names=_commas(shown[:-1]), last=shown[-1])

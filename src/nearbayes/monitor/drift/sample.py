@@ -1,157 +1,224 @@
-"""A bounded sample that merges: the distinct rows with the smallest keys, and their copies.
+"""A bottom-k sample of distinct rows, with the number of copies and the weight of each.
 
-Neither the order of the rows nor how they were divided has a say in it. A table that fits is kept
-whole. A sample stays in memory, and is never saved.
+It has the rows with the smallest hashes, so it does not depend on the order of the rows or on how
+they were divided. A table that fits is kept whole. A sample stays in memory, and is never saved.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nearbayes.core.codes import BLANK, dense_codes
+from nearbayes.core.runner import Result
 from nearbayes.data.examples import Examples
-from nearbayes.data.hashing import row_keys
+from nearbayes.data.hashing import value_hashes
 from nearbayes.data.rows import Rows
+from nearbayes.data.sampling import MAX_PRIORITY, bottom_k_cutoff
 from nearbayes.data.schema import Schema
+from nearbayes.data.target import ClassTarget, Target
+from nearbayes.models.protocol import Stream
 from nearbayes.monitor.drift.design_effect import IntraclassCorrelation
 
-CELLS = 1 << 19
-FEWEST_ROWS, MOST_ROWS = 2000, 1 << 15
-_CELLS_A_BAG = 100
-LAST_KEY = 2**64 - 1
-_LABEL_BITS = np.uint64(2**14 - 1)  # Left clear in a key, so that a class code can be added.
+MIN_ROWS = 2000
+MAX_ROWS = 1 << 15
+_MAX_CELLS = 1 << 19
+_CELLS_PER_TEXT = 100
+_STRATUM_BITS = np.uint64(2**14 - 1)  # These are cleared in a hash, so that a stratum can be added.
 
 
 @dataclass(frozen=True, eq=False)
 class RowSample:
     rows: Rows
-    labels: np.ndarray
-    keys: np.ndarray  # rising
+    target: Target
+    hashes: np.ndarray  # increasing
     copies: np.ndarray
-    weights: np.ndarray  # of all a row's copies
-    cutoff: int  # It has every row of the table whose key is at most this.
+    weights: np.ndarray  # of all a row's copies together
+    cutoff: int  # It has every row of the table whose hash is at most this.
+    # Of the whole table:
     table_rows: int
     table_weight: float
-    weight_norm: float  # the root of the sum of the squares of the table's weights
-    likeness: IntraclassCorrelation | None = None  # if its rows are in groups
+    weight_norm: float  # the L2 norm of the sample weights
+    intraclass_correlation: IntraclassCorrelation | None  # None unless the rows are in groups
 
     @classmethod
     def of(
-        cls, examples: Examples, schema: Schema, threads: int = 1, cutoff: int = LAST_KEY
+        cls, examples: Examples, schema: Schema, threads: int = 1, cutoff: int = MAX_PRIORITY
     ) -> "RowSample":
         """`cutoff` may be that of a sample that this one will be merged with."""
-        keys = row_keys(examples.rows, schema, threads)
-        keys &= ~_LABEL_BITS
-        count, ones = len(keys), np.broadcast_to(1.0, len(keys))
-        weights, total, norm = ones, float(count), math.sqrt(count)
-        if examples.weights is not None and count:
-            weights, total = examples.weights, float(examples.weights.sum())
-            norm = total * float(np.linalg.norm(weights / (total or 1)))
-        totals = count, total, norm, IntraclassCorrelation.of(examples)
-        whole = cls(examples.rows, examples.labels, keys, ones, weights, LAST_KEY, *totals)
-        # Sorting every key would take longer than fitting does, so first try the likely few.
-        share = 1.1 * whole._room / max(count, 1)
-        while share < cutoff / LAST_KEY:
-            if (found := whole._up_to(tried := int(share * LAST_KEY))).cutoff < tried:
-                return found
-            share *= max(1.5, 1.2 * whole._room / max(len(found.keys), 1))
-        return whole._up_to(cutoff)
+        assert examples.target is not None
+        hashes = value_hashes(examples.rows, schema=schema, threads=threads)
+        hashes &= ~_STRATUM_BITS
+        n_rows = len(hashes)
+        ones = np.broadcast_to(1.0, n_rows)
+        weights = ones
+        total_weight = float(n_rows)
+        weight_norm = math.sqrt(n_rows)
+        if examples.weights is not None and n_rows:
+            weights = examples.weights
+            total_weight = float(weights.sum())
+            # Scaled first, so that no square overflows.
+            weight_norm = total_weight * float(np.linalg.norm(weights / (total_weight or 1)))
+        table = cls(
+            examples.rows,
+            examples.target,
+            hashes,
+            copies=ones,
+            weights=weights,
+            cutoff=MAX_PRIORITY,
+            table_rows=n_rows,
+            table_weight=total_weight,
+            weight_norm=weight_norm,
+            intraclass_correlation=IntraclassCorrelation.of(examples),
+        )
+        return table._trimmed(bottom_k_cutoff(hashes, table._capacity, cutoff))
 
     def merged(self, other: "RowSample") -> "RowSample":
-        likeness, rows = self.likeness or other.likeness, self.table_rows + other.table_rows
-        if self.likeness and other.likeness:
-            likeness = self.likeness.blended(other.likeness, other.table_rows / rows)
+        table_rows = self.table_rows + other.table_rows
+        correlation = self.intraclass_correlation or other.intraclass_correlation
+        if self.intraclass_correlation and other.intraclass_correlation:
+            correlation = self.intraclass_correlation.averaged(
+                other.intraclass_correlation, other.table_rows / table_rows
+            )
         both = RowSample(
             Rows.joined([self.rows, other.rows]),
-            np.append(self.labels, other.labels),
-            np.append(self.keys, other.keys),
-            np.append(self.copies, other.copies),
-            np.append(self.weights, other.weights),
-            min(self.cutoff, other.cutoff),
-            rows,
-            self.table_weight + other.table_weight,
-            math.hypot(self.weight_norm, other.weight_norm),
-            likeness,
+            self.target.joined([other.target]),
+            np.append(self.hashes, other.hashes),
+            copies=np.append(self.copies, other.copies),
+            weights=np.append(self.weights, other.weights),
+            cutoff=min(self.cutoff, other.cutoff),
+            table_rows=table_rows,
+            table_weight=self.table_weight + other.table_weight,
+            weight_norm=math.hypot(self.weight_norm, other.weight_norm),
+            intraclass_correlation=correlation,
         )
-        return both._up_to(both.cutoff)
+        return both._trimmed(both.cutoff)
 
-    def recoded(
-        self, class_map: np.ndarray, level_maps: list[np.ndarray], levels: tuple[int, ...]
-    ) -> "RowSample":
-        """Each map gives the new code of every old one."""
-        codes = self.rows.codes
-        if levels != self.rows.levels:
-            moved = (np.append(new, -1)[old] for new, old in zip(level_maps, codes.T, strict=True))
-            codes = np.column_stack(list(moved)).astype(np.int32)
-        labels = class_map[self.labels].astype(np.int32)
-        return replace(
-            self, rows=Rows.of(self.rows.numbers, codes, levels, bags=self.rows.bags), labels=labels
-        )
+    def with_classes(self, class_map: np.ndarray, n_classes: int) -> "RowSample":
+        """`class_map` gives the new code of each old class."""
+        labels = class_map[self.target.values].astype(np.int32)
+        return replace(self, target=ClassTarget(labels, n_classes))
+
+    def with_levels(self, level_maps: list[np.ndarray], levels: tuple[int, ...]) -> "RowSample":
+        """Each map gives the new code of every old level of one column."""
+        if levels == self.rows.levels:
+            return self
+        codes = np.empty_like(self.rows.codes)
+        for column, level_map in enumerate(level_maps):
+            # As an index, BLANK finds the last entry.
+            codes[:, column] = np.append(level_map, BLANK)[self.rows.codes[:, column]]
+        return replace(self, rows=Rows.of(self.rows.numbers, codes, levels, bags=self.rows.bags))
 
     @property
     def shares(self) -> np.ndarray:
+        """The weights, scaled to sum to 1."""
         return self.weights / self.weights.sum()
 
     @property
-    def size(self) -> float:
-        """How many independent rows of equal weight would say as much."""
-        lumpiness = float(np.square(self.shares).sum())
+    def effective_size(self) -> float:
+        """How many independent rows of equal weight would give estimates of the same variance."""
+        concentration = float(np.square(self.shares).sum())
         # A row that fills much of the table is in the sample with all its copies, or with none.
-        found = self.copies.sum() / self._share_of_keys / self.table_rows
-        missed = max(0.0, 1 - found - 4 * math.sqrt(lumpiness))
-        sampling = (1 - self._share_of_keys) * lumpiness + missed**2
-        return 1 / ((self.weight_norm / self.table_weight) ** 2 + sampling)
+        # If it was missed, the sample accounts for too few of the table's rows.
+        accounted_share = self.copies.sum() / self._sampled_fraction / self.table_rows
+        missed_share = max(0.0, 1 - accounted_share - 4 * math.sqrt(concentration))
+        sampling_variance = (1 - self._sampled_fraction) * concentration + missed_share**2
+        table_variance = (self.weight_norm / self.table_weight) ** 2
+        return 1 / (table_variance + sampling_variance)
 
     @property
-    def repetition(self) -> float:
-        """The chance that two of the table's rows are equal in every cell."""
-        copies = np.bincount(np.unique(self.keys, return_inverse=True)[1], self.copies)
-        pairs = self.table_rows * (self.table_rows - 1)
-        return min(1.0, float(copies @ (copies - 1)) / self._share_of_keys / max(pairs, 1))
+    def duplicate_probability(self) -> float:
+        """The probability that two of the table's rows are equal in every cell."""
+        copies = np.bincount(dense_codes(self.hashes), self.copies)
+        n_equal_pairs = float(copies @ (copies - 1)) / self._sampled_fraction
+        n_pairs = self.table_rows * (self.table_rows - 1)
+        return min(1.0, n_equal_pairs / max(n_pairs, 1))
 
-    def drawn(self, most: int) -> tuple[Rows, np.ndarray]:
-        """Rows of equal weight and their labels, at even steps through the weights."""
-        count = min(most, round(self.copies.sum()))
-        chosen = np.cumsum(self.shares).searchsorted((np.arange(count) + 0.5 - 1e-6) / count)
-        return self.rows[chosen], self.labels[chosen]
+    def resample(self, max_rows: int) -> Examples:
+        """Rows of equal weight, by systematic resampling."""
+        n_rows = min(max_rows, round(self.copies.sum()))
+        chosen = np.cumsum(self.shares).searchsorted((np.arange(n_rows) + 0.5 - 1e-6) / n_rows)
+        return Examples(self.rows[chosen], self.target[chosen])
 
-    def examples(self, n_classes: int) -> Examples:
-        """Its rows and weights. Copies are rows again, so that folds can part them."""
-        repeats = np.ceil(self.copies * min(1, MOST_ROWS / self.copies.sum())).astype(np.intp)
+    def examples(self) -> Examples:
+        """Its rows and weights. Copies are separate rows again, so that folds can part them."""
+        repeats = np.ceil(self.copies * min(1, MAX_ROWS / self.copies.sum())).astype(np.intp)
         chosen = np.repeat(np.arange(len(repeats)), repeats)
         weights = (self.weights / repeats)[chosen]
         unweighted = (weights == 1).all()
-        return Examples(
-            self.rows[chosen], self.labels[chosen], n_classes, None if unweighted else weights
-        )
+        return Examples(self.rows[chosen], self.target[chosen], None if unweighted else weights)
 
     @property
-    def _share_of_keys(self) -> float:
-        return self.cutoff / LAST_KEY
+    def _sampled_fraction(self) -> float:
+        return self.cutoff / MAX_PRIORITY
 
     @property
-    def _room(self) -> int:
-        width = self.rows.n_dense + _CELLS_A_BAG * len(self.rows.bags)
-        return min(max(CELLS // width, FEWEST_ROWS), MOST_ROWS)
+    def _capacity(self) -> int:
+        cells_per_row = self.rows.n_dense + _CELLS_PER_TEXT * len(self.rows.bags)
+        return min(max(_MAX_CELLS // cells_per_row, MIN_ROWS), MAX_ROWS)
 
-    def _up_to(self, cutoff: int) -> "RowSample":
-        """The distinct rows up to this key, or to a lower one if there is no room for them."""
-        inside = np.flatnonzero(self.keys <= np.uint64(cutoff))
-        distinct, places = np.unique(
-            self.keys[inside] + self.labels[inside].astype(np.uint64), return_inverse=True
-        )
-        keys, chosen = distinct & ~_LABEL_BITS, np.empty(len(distinct), np.intp)
-        chosen[places] = inside
-        if len(keys) > self._room:
-            cutoff = int(keys[self._room - 1])
-        kept = slice(keys.searchsorted(np.uint64(cutoff), side="right"))
-        rows = self.rows[chosen[kept]]
+    def _trimmed(self, cutoff: int) -> "RowSample":
+        """The distinct rows up to this hash, or up to a lower one if they do not all fit."""
+        candidates = np.flatnonzero(self.hashes <= np.uint64(cutoff))
+        identities = self.hashes[candidates] + self.target.strata[candidates].astype(np.uint64)
+        distinct, inverse = np.unique(identities, return_inverse=True)
+        hashes = distinct & ~_STRATUM_BITS
+        representatives = np.empty(len(distinct), np.intp)
+        representatives[inverse] = candidates
+        if len(hashes) > self._capacity:
+            cutoff = int(hashes[self._capacity - 1])
+        kept = slice(hashes.searchsorted(np.uint64(cutoff), side="right"))
+        rows = self.rows[representatives[kept]]
+        if rows.bags:
+            rows = Rows.joined([rows])  # A copy, which lets go of the other rows' texts.
         return replace(
             self,
-            rows=Rows.joined([rows]) if rows.bags else rows,  # It lets go of the other rows' texts.
-            labels=self.labels[chosen[kept]],
-            keys=keys[kept],
-            copies=np.bincount(places, self.copies[inside])[kept],
-            weights=np.bincount(places, self.weights[inside])[kept],
+            rows=rows,
+            target=self.target[representatives[kept]],
+            hashes=hashes[kept],
+            copies=np.bincount(inverse, self.copies[candidates])[kept],
+            weights=np.bincount(inverse, self.weights[candidates])[kept],
             cutoff=cutoff,
         )
+
+    # TRANSITIONAL
+    def recoded(self, _: np.ndarray, maps: list[np.ndarray], levels: tuple[int, ...]) -> "RowSample":
+        return self.with_levels(maps, levels)
+
+
+class SampledStream:
+    """A stream that is sampled during its first pass, and so need not be read once more."""
+
+    def __init__(self, stream: Stream, schema: Schema) -> None:
+        self._stream = stream
+        self.schema = schema
+        self.shape = stream.shape
+        self.runner = stream.runner
+        self.sample: RowSample | None = None
+
+    def map_reduce(
+        self, title: str, measure: Callable[[Examples], Result], merge: Callable[..., Result]
+    ) -> Result:
+        if self.sample:
+            return self._stream.map_reduce(title, measure, merge)
+        # The closures may be sent to workers, so they must not refer to `self`.
+        schema = self.schema
+        threads = self.runner.threads
+        cutoff = MAX_PRIORITY  # It only falls, so ever fewer rows of a part are candidates.
+
+        def measure_and_sample(part: Examples) -> tuple[Result, RowSample]:
+            return measure(part), RowSample.of(part, schema, threads, cutoff)
+
+        def merge_both(
+            first: tuple[Result, RowSample], second: tuple[Result, RowSample]
+        ) -> tuple[Result, RowSample]:
+            nonlocal cutoff
+            sample = first[1].merged(second[1])
+            cutoff = min(cutoff, sample.cutoff)
+            return merge(first[0], second[0]), sample
+
+        result, self.sample = self._stream.map_reduce(title, measure_and_sample, merge_both)
+        return result
+
+    fold = map_reduce  # TRANSITIONAL

@@ -1,6 +1,8 @@
-"""Could two samples differ so by chance? Each is a share or a set of shares, and a size.
+"""Two-sample tests on summaries: could the reference and a batch differ this much by chance?
 
-The training rows are a sample too, so a small table proves little however large the batch.
+Each test returns a p-value, or a bound on one. Sizes are effective sample sizes, and need not be
+whole. The reference is a sample too, so a small training table proves little however large the
+batch is.
 """
 
 import math
@@ -8,44 +10,62 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-_MOST_SKEW = 0.25  # of a mean rank, for the normal curve to hold far into its tail
+_MAX_SKEWNESS = 0.25  # of a mean rank, for the normal approximation to hold far into its tail
 
 
-def of_shares(one: ArrayLike, other: ArrayLike, size: float, other_size: float) -> np.ndarray:
-    """exp(-G / 2) for each pair of shares. Unlike chi-squared, it holds for tiny counts."""
-    first, second = np.clip(one, 0, 1), np.clip(other, 0, 1)
+def g_test(share: ArrayLike, other_share: ArrayLike, size: float, other_size: float) -> np.ndarray:
+    """The bound exp(-G / 2) for each pair of proportions, where G is the G-test's statistic.
+
+    Unlike the chi-squared approximation, it holds for tiny counts.
+    """
+    first = np.clip(share, 0, 1)
+    second = np.clip(other_share, 0, 1)
     pooled = (first * size + second * other_size) / ((size + other_size) or 1)
-    return np.exp(-size * _divergence(first, pooled) - other_size * _divergence(second, pooled))
+    return np.exp(
+        -size * _bernoulli_kl(first, pooled) - other_size * _bernoulli_kl(second, pooled)
+    )
 
 
-def of_ranks(one: np.ndarray, other: np.ndarray, size: float, other_size: float) -> float:
-    """Mann and Whitney's two-sided test, on shares of buckets that are in order."""
+def mann_whitney_test(
+    shares: np.ndarray, other_shares: np.ndarray, size: float, other_size: float
+) -> float:
+    """The two-sided Mann-Whitney U test on two histograms with the same ordered bins.
+
+    It uses the normal approximation, corrected for ties. Where that is unsound, it returns 1.
+    """
     total = size + other_size
-    pooled = (one * size + other * other_size) / total
-    ranks = np.cumsum(pooled) - pooled / 2 - 0.5
-    variance = float(pooled @ ranks**2)
-    if (
-        total <= 1
-        or min(size, other_size) * (_MOST_SKEW**2 * variance**3) <= (pooled @ ranks**3) ** 2
-    ):
+    pooled = (shares * size + other_shares * other_size) / total
+    centred_ranks = np.cumsum(pooled) - pooled / 2 - 0.5
+    variance = float(pooled @ centred_ranks**2)
+    third_moment = pooled @ centred_ranks**3
+    too_skewed = min(size, other_size) * (_MAX_SKEWNESS**2 * variance**3) <= third_moment**2
+    if total <= 1 or too_skewed:
         return 1.0
-    error = math.sqrt(variance * total / (total - 1) * (1 / size + 1 / other_size))
-    return math.erfc(abs(float((other - one) @ ranks)) / error / math.sqrt(2))
+    standard_error = math.sqrt(variance * total / (total - 1) * (1 / size + 1 / other_size))
+    rank_difference = abs(float((other_shares - shares) @ centred_ranks))
+    return math.erfc(rank_difference / standard_error / math.sqrt(2))
 
 
-def of_means(gap: float, reach: float, size: float, other_size: float) -> float:
-    """Bernstein's bound. The `gap` and the values' `reach` are in standard deviations."""
-    return min(1.0, 2 * math.exp(-gap / (2 / gap + 2 * reach / 3) / (1 / size + 1 / other_size)))
+def bernstein_bound(gap: float, value_range: float, size: float, other_size: float) -> float:
+    """Bernstein's bound on the probability that two means are `gap` apart.
+
+    `gap` and `value_range` are in standard deviations.
+    """
+    exponent = gap / (2 / gap + 2 * value_range / 3) / (1 / size + 1 / other_size)
+    return min(1.0, 2 * math.exp(-exponent))
 
 
-def far_apart(one: ArrayLike, other: ArrayLike) -> np.ndarray:
-    """Whether shares differ enough to care: by 5 points, or by 1 and half as much again."""
-    low, high = np.minimum(one, other), np.maximum(one, other)
+def is_large_difference(share: ArrayLike, other_share: ArrayLike) -> np.ndarray:
+    """Whether proportions differ enough to care: by 5 points, or by 1 point and a factor of 1.5."""
+    low = np.minimum(share, other_share)
+    high = np.maximum(share, other_share)
     gap = high - low
     return (gap >= 0.05) | ((gap >= 0.01) & (gap >= np.minimum(low, 1 - high) / 2))
 
 
-def _divergence(share: np.ndarray, base: np.ndarray) -> np.ndarray:
+def _bernoulli_kl(share: np.ndarray, base: np.ndarray) -> np.ndarray:
+    """The Kullback-Leibler divergence of one proportion from another."""
+
     def term(p: np.ndarray, q: np.ndarray) -> np.ndarray:
         return p * np.log(np.maximum(p, 1e-15) / np.maximum(q, 1e-15))
 
