@@ -22,9 +22,9 @@ from nearbayes.models.decision import DecisionRule
 from nearbayes.models.out_of_fold import OutOfFold
 from nearbayes.models.protocol import Model, Predictions
 from nearbayes.monitor import new_flags as flags
-from nearbayes.monitor.new_bounds import TrainingBounds
 from nearbayes.monitor.drift.reference import DriftReference, PredictionBaseline
 from nearbayes.monitor.drift.sample import RowSample, SampledStream
+from nearbayes.monitor.new_bounds import TrainingBounds
 from nearbayes.monitor.new_flags import Flag
 from nearbayes.monitor.novelty import novelty_scores
 from nearbayes.monitor.proximity import Proximity
@@ -76,7 +76,7 @@ class Monitor:
 
     @classmethod
     def of_stream(cls, stream: SampledStream, model: Model, threads: int) -> "Monitor":
-        """For a model just fitted to this stream. It makes every pass now, on the model's workers."""
+        """For a model just fitted to this stream. Every pass is made now, on its workers."""
         assert stream.sample is not None
         return cls(
             known_bounds=_training_bounds(model, stream.schema, threads),
@@ -114,7 +114,7 @@ class Monitor:
         beyond_radius: np.ndarray | bool = False
         if bounds.proximity is not None and fitted.model.nearest_rows is not None:
             radius = bounds.proximity.radius
-            if output.nearest_distances is not None and present is rows:
+            if getattr(output, "nearest_distances", None) is not None and present is rows:
                 beyond_radius = output.nearest_distances > radius
             else:
                 beyond_radius = fitted.model.nearest_rows.farther_than(present, radius, threads)
@@ -180,6 +180,8 @@ class Monitor:
 
 def _training_bounds(model: Model, schema: Schema, threads: int) -> TrainingBounds:
     if not model.keeps_rows:
+        if not hasattr(model, "summary"):  # TRANSITIONAL
+            return TrainingBounds.of(model.domain(threads).statistics, schema)
         # Such a model counted its rows as it was fitted, and no other pass is possible.
         return TrainingBounds.of(model.summary, schema)  # type: ignore[attr-defined]
     measure = partial(TableSummary.of, threads=threads)

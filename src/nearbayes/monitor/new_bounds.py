@@ -4,7 +4,7 @@ The bounds give a plausible range for each number column, overall and within eac
 that keeps its rows also has a `Proximity`, which bounds the row as a whole.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
 
@@ -66,7 +66,7 @@ class TrainingBounds:
         cls, summary: TableSummary, schema: Schema, proximity: Proximity | None = None
     ) -> "TrainingBounds":
         open_ended = np.array(list(map(_is_open_ended, summary.level_counts)), bool)
-        words = tuple(_word_summary_class().of(lexicon) for lexicon in summary.lexicons)
+        words = tuple(_word_summary_class().of(vocabulary) for vocabulary in summary.vocabularies)
         return cls(summary, open_ended, words, _horizons(summary.pooled, schema), proximity)
 
     def without_future(self, rows: Rows) -> Rows:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.cells.unreadable import is_unreadable
+from nearbayes.cells.unreadable import is_unparsed
 from nearbayes.core.codes import UNSEEN
 from nearbayes.core.messages import say
+from nearbayes.data.decoding import Value, cell_text, cell_value
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
-from nearbayes.data.values import Value, cell_text, cell_value
 from nearbayes.models.decision import DecisionRule
 from nearbayes.models.protocol import ModelFlag
 from nearbayes.monitor.new_bounds import TrainingBounds
@@ -83,7 +83,7 @@ def unexpected_blanks(schema: Schema, rows: Rows, bounds: TrainingBounds) -> Ite
     if not rows.has_blanks():
         return
     unexpected = rows.blanks() & bounds.summary.complete
-    unreadable = is_unreadable(rows.numbers)
+    unreadable = is_unparsed(rows.numbers)
     n_numbers = unreadable.shape[1]
     unexpected[:, :n_numbers] |= unreadable
 

@@ -75,7 +75,9 @@ class Proximity:
         if nearest_rows is None:
             return None
         title = say("Measuring the training rows")
-        sample = Examples.joined(model.map_reduce(title, lambda part: [_sample(part, summary)], add))
+        sample = Examples.joined(
+            model.map_reduce(title, lambda part: [_sample(part, summary)], add)
+        )
         distances = np.zeros((1, 1))
         if len(sample):
             distances = nearest_rows.neighbor_distances(sample, threads)

@@ -1,1 +1,1 @@
-"""Summaries of columns, which merge."""
+"""Summaries that merge: of a table's encoded rows, and of one column's distinct values."""

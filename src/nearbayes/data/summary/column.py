@@ -12,13 +12,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from nearbayes.cells.column import excess_bytes
 from nearbayes.cells.enums import enum_counts, enum_values
 from nearbayes.data.schema import Column
 from nearbayes.data.sources.frames import PolarsSource
 
 MAX_VALUES = 100_000
 MAX_LONG_BYTES = 8_000_000
-_SHORT_BYTES = 40
 _RUN_LENGTH = 4  # Whole numbers are sampled in runs, so most consecutive pairs stay together.
 
 
@@ -114,7 +114,7 @@ class ColumnSummary:
             sizes = np.zeros(len(self.integers), np.int64)
         else:
             strings = pl.Series("", self.strings, pl.String)
-            sizes = long_bytes(strings)
+            sizes = excess_bytes(strings)
         if not self.n_halvings and _fits(sizes):
             return self
         hashed = strings if self.integers is None else pl.Series(self.integers // _RUN_LENGTH)
@@ -128,12 +128,6 @@ class ColumnSummary:
         if self.integers is not None:
             return replace(self, integers=self.integers[kept], n_halvings=n_halvings)
         return replace(self, strings=strings.filter(kept), n_halvings=n_halvings)
-
-
-def long_bytes(strings: pl.Series) -> np.ndarray:
-    """For each string, its bytes beyond a short one's. Only free text has many of those."""
-    sizes = np.nan_to_num(strings.alias("").str.len_bytes().to_numpy()).astype(np.int64)
-    return (sizes - _SHORT_BYTES).clip(0)
 
 
 def _fits(sizes: np.ndarray) -> bool:

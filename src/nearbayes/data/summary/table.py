@@ -29,23 +29,23 @@ class TableSummary:
     n_filled: Annotated[float, Between(0)]  # cells, in all columns
     complete: Annotated[np.ndarray, Array(bool, "n_columns")]  # whether a column has no blank
     level_counts: Annotated[tuple[np.ndarray, ...], Unsaved()] = ()  # by category column
-    lexicons: Annotated[tuple["Vocabulary", ...], Unsaved()] = ()  # by text column
+    vocabularies: Annotated[tuple["Vocabulary", ...], Unsaved()] = ()  # by text column
 
     @classmethod
     def of(cls, examples: Examples, threads: int) -> "TableSummary":
         """Every row counts once, whatever its sample weight."""
         rows = examples.rows
-        strata = examples.labels
-        n_strata = examples.n_classes
+        strata = examples.strata
+        n_strata = examples.n_strata
         ones = np.broadcast_to(1.0, len(rows))
         moments = Moments.of(LabelledCells(rows.numbers, strata, ones, n_strata), threads)
         level_counts = list(map(count_levels, rows.codes.T, rows.levels))
-        lexicons = []
+        vocabularies = []
         if rows.bags:
             from nearbayes.text.vocabulary import Vocabulary
 
-            lexicons = [Vocabulary.of(bag, strata, None, n_strata) for bag in rows.bags]
-        return cls.from_counts(moments, len(rows), level_counts, lexicons)
+            vocabularies = [Vocabulary.of_words(bag, strata, None, n_strata) for bag in rows.bags]
+        return cls.from_counts(moments, len(rows), level_counts, vocabularies)
 
     @classmethod
     def from_counts(
@@ -53,34 +53,39 @@ class TableSummary:
         moments: Moments,
         n_rows: float,
         level_counts: Sequence[np.ndarray],
-        lexicons: Sequence["Vocabulary"],
+        vocabularies: Sequence["Vocabulary"],
     ) -> "TableSummary":
         """For a model that has counted all this already, and so needs no further pass."""
         filled_categories = [counts.sum() for counts in level_counts]
-        filled_texts = [lexicon.filled.sum() for lexicon in lexicons]
+        filled_texts = [vocabulary.n_documents.sum() for vocabulary in vocabularies]
         filled_by_column = np.r_[moments.count.sum(axis=0), filled_categories, filled_texts]
         complete = filled_by_column >= n_rows * (1 - 1e-12)
         # A column of one level is a tick box. A blank there is an answer too, so it is not counted.
         answered = sum(counts.sum() for counts in level_counts if len(counts) > 1)
         n_filled = moments.count.sum() + answered + sum(filled_texts)
-        return cls(moments, n_rows, n_filled, complete, tuple(level_counts), tuple(lexicons))
+        return cls(moments, n_rows, n_filled, complete, tuple(level_counts), tuple(vocabularies))
 
     def merged(self, other: "TableSummary") -> "TableSummary":
         level_counts = list(map(np.add, self.level_counts, other.level_counts))
-        lexicon_pairs = zip(self.lexicons, other.lexicons, strict=True)
-        lexicons = [first.merged(second) for first, second in lexicon_pairs]
+        vocabulary_pairs = zip(self.vocabularies, other.vocabularies, strict=True)
+        vocabularies = [first.merged(second) for first, second in vocabulary_pairs]
         moments = self.moments.merged(other.moments)
-        return self.from_counts(moments, self.n_rows + other.n_rows, level_counts, lexicons)
+        return self.from_counts(moments, self.n_rows + other.n_rows, level_counts, vocabularies)
 
     def without_single_words(self) -> "TableSummary":
         """For a model that must keep no trace of a word that only one row has."""
-        lexicons = tuple(lexicon.without_single_words() for lexicon in self.lexicons)
-        return replace(self, lexicons=lexicons)
+        vocabularies = tuple(vocabulary.without_singletons() for vocabulary in self.vocabularies)
+        return replace(self, vocabularies=vocabularies)
 
     @cached_property
     def pooled(self) -> Moments:
         """The moments of all strata together, in arrays of (number columns,)."""
         return self.moments.pooled()
+
+    # TRANSITIONAL
+    @property
+    def lexicons(self) -> tuple["Vocabulary", ...]:
+        return self.vocabularies
 
     @property
     def rows(self) -> float:

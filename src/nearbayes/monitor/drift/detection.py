@@ -249,7 +249,9 @@ def _errors_rose(batch: BatchSummary, labels: LabelCounts) -> bool:
 
 
 # TRANSITIONAL
-def column_changes(_r: object, _s: object, batch: BatchSummary, predict: Predict) -> list[ColumnDrift]:
+def column_changes(
+    _r: object, _s: object, batch: BatchSummary, predict: Predict
+) -> list[ColumnDrift]:
     return _column_drifts(batch, predict)
 
 

@@ -11,7 +11,6 @@ from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import clip, number
 from nearbayes.data.decoding import cell_value
 from nearbayes.data.schema import Column
-from nearbayes.data.values import cell_value
 from nearbayes.monitor.drift.column_tests import ColumnDrift
 from nearbayes.monitor.drift.histograms import (
     BELOW_RANGE_BIN,

@@ -183,7 +183,9 @@ class RowSample:
         )
 
     # TRANSITIONAL
-    def recoded(self, _: np.ndarray, maps: list[np.ndarray], levels: tuple[int, ...]) -> "RowSample":
+    def recoded(
+        self, _: np.ndarray, maps: list[np.ndarray], levels: tuple[int, ...]
+    ) -> "RowSample":
         return self.with_levels(maps, levels)
 
 

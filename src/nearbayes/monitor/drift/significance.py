@@ -21,9 +21,7 @@ def g_test(share: ArrayLike, other_share: ArrayLike, size: float, other_size: fl
     first = np.clip(share, 0, 1)
     second = np.clip(other_share, 0, 1)
     pooled = (first * size + second * other_size) / ((size + other_size) or 1)
-    return np.exp(
-        -size * _bernoulli_kl(first, pooled) - other_size * _bernoulli_kl(second, pooled)
-    )
+    return np.exp(-size * _bernoulli_kl(first, pooled) - other_size * _bernoulli_kl(second, pooled))
 
 
 def mann_whitney_test(

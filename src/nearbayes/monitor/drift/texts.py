@@ -1,57 +1,56 @@
-"""What a text column held in training: how long its texts were, and how rare their words."""
+"""The drift reference of a text column: how long its texts were, and how rare their words."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import numpy as np
 
-from nearbayes.core.state import State, checked_array, checked_counts, require
-from nearbayes.monitor.drift.histograms import NumberBuckets
-from nearbayes.text.matrix import TokenMatrix, restored_keys
+from nearbayes.monitor.drift.histograms import NumberHistogram
+from nearbayes.text.matrix import SORTED_KEYS, TokenMatrix
 from nearbayes.text.protocol import TokenColumn
 from nearbayes.text.tokenizer import is_word
 
-_USUAL = 2  # A word is rare unless so many other texts of the sample have it.
+_MIN_DOCUMENT_FREQUENCY = 2  # A word is rare unless so many other texts of the sample have it.
+
+TextMeasure = Literal["rare_words", "length"]
 
 
 @dataclass(frozen=True, eq=False)
-class TextProfile:
-    usual: np.ndarray  # the keys of the words that are not rare, sorted
-    measures: dict[str, NumberBuckets]
+class TextReference:
+    common_words: Annotated[np.ndarray, SORTED_KEYS]  # the keys of the words that are not rare
+    rare_words: NumberHistogram  # of the percentage of a text's distinct words that are rare
+    length: NumberHistogram  # of the number of distinct words in a text
 
     @classmethod
-    def of(cls, bag: TokenColumn, weights: np.ndarray) -> "TextProfile":
-        words = _words(bag)
-        holders = TokenMatrix(
-            words.matrix[np.unique(bag.keys, return_index=True)[1]], words.keys
-        ).document_frequency
-        # A training text does not vouch for its own words, as a new one cannot.
-        measured = cls(words.keys[holders > _USUAL], {}).measured(bag)
-        measures = {name: NumberBuckets.of(own, weights) for name, own in measured.items()}
-        return cls(words.keys[holders >= _USUAL], measures)
-
-    def measured(self, bag: TokenColumn) -> dict[str, np.ndarray]:
-        """NaN for a blank. `rare_words` is a percentage of the text's different words."""
-        words = _words(bag)
-        rare = words.sizes - np.diff(words.among(self.usual).indptr)
-        found = {"rare_words": 100 * rare / words.sizes.clip(1), "length": words.sizes}
-        return {name: np.where(bag.blank, np.nan, own) for name, own in found.items()}
-
-    def state(self) -> State:
-        return {"keys": self.usual, **{name: asdict(own) for name, own in self.measures.items()}}
-
-    @classmethod
-    def restore(cls, state: State) -> "TextProfile":
-        def buckets(own: State) -> NumberBuckets:
-            centres = checked_array(own, "centres", np.float64, None)
-            cuts = checked_array(own, "cuts", np.float64, len(centres) + 1)
-            require(len(centres) and np.isfinite([*cuts, *centres]).all(), "a number is infinite")
-            shares = checked_counts(own, "shares", len(centres) + 3)
-            return NumberBuckets(shares, cuts, centres, float(own.get("spread", own.get("std"))))
-
+    def of(cls, column: TokenColumn, weights: np.ndarray) -> "TextReference":
+        words = _words(column)
+        distinct_texts = np.unique(column.keys, return_index=True)[1]
+        document_frequency = words.select_rows(distinct_texts).document_frequency
+        # Leave one out: a training text does not count towards its words, as a new one cannot.
+        measures = _measure(column, words.keys[document_frequency > _MIN_DOCUMENT_FREQUENCY])
         return cls(
-            restored_keys(state), {name: buckets(state[name]) for name in ("rare_words", "length")}
+            common_words=words.keys[document_frequency >= _MIN_DOCUMENT_FREQUENCY],
+            rare_words=NumberHistogram.of(measures["rare_words"], weights),
+            length=NumberHistogram.of(measures["length"], weights),
         )
 
+    @property
+    def histograms(self) -> dict[TextMeasure, NumberHistogram]:
+        return {"rare_words": self.rare_words, "length": self.length}
 
-def _words(bag: TokenColumn) -> TokenMatrix:
-    return bag.tokens.only(is_word(bag.tokens.keys))
+    def measure(self, column: TokenColumn) -> dict[TextMeasure, np.ndarray]:
+        """Both measures of each text, with NaN for a blank."""
+        return _measure(column, self.common_words)
+
+
+def _measure(column: TokenColumn, common_words: np.ndarray) -> dict[TextMeasure, np.ndarray]:
+    words = _words(column)
+    n_rare = words.sizes - np.diff(words.aligned_to(common_words).indptr)
+    return {
+        "rare_words": np.where(column.blank, np.nan, 100 * n_rare / words.sizes.clip(1)),
+        "length": np.where(column.blank, np.nan, words.sizes),
+    }
+
+
+def _words(column: TokenColumn) -> TokenMatrix:
+    return column.tokens.select_tokens(is_word(column.tokens.keys))
