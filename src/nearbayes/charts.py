@@ -17,7 +17,8 @@ from nearbayes.core.threads import thread_count
 from nearbayes.data.encoder import encode
 from nearbayes.data.examples import Examples
 from nearbayes.data.labels import encode_labels, match_classes
-from nearbayes.evaluation.report import column_charts, ranking_charts, score_charts, views
+from nearbayes.data.target import ClassTarget
+from nearbayes.evaluation.report import chart_data, column_charts, score_charts
 from nearbayes.evaluation.scores import Answers, Scores
 from nearbayes.models.decision import DecisionRule, ThresholdCurve
 from nearbayes.pipeline.aims import Aim
@@ -42,39 +43,46 @@ __all__ = [
 
 def comparison(models: Mapping[str, "TableClassifier"], X: Any, y: Any) -> Figure:
     """Each named model's accuracy on these rows, with its 95% interval."""
-    scores = {name: Scores.of(*_answers(model, X, y)[1:]) for name, model in _named(models)}
-    return score_charts.comparison(scores)
+    scores = {}
+    for name, model in _named_models(models):
+        _, labels, predictions = _predict(model, X, y)
+        scores[name] = Scores.of(labels, predictions)
+    return score_charts.accuracy(scores)
 
 
 def calibration(models: Mapping[str, "TableClassifier"], X: Any, y: Any) -> Figure:
-    """How often each named model is right, against how sure it is."""
-    answers = {name: _answers(model, X, y)[1:] for name, model in _named(models)}
-    return score_charts.calibration(answers)
+    """A reliability diagram: each named model's accuracy against its predicted probability."""
+    predictions = {name: _predict(model, X, y)[1:] for name, model in _named_models(models)}
+    return score_charts.confidence_calibration(predictions)
 
 
 def gains(
     models: Mapping[str, "TableClassifier"], X: Any, y: Any, *, positive: Any = None
 ) -> Figure:
-    """The share of a class that each named model finds, going down the rows from the likeliest."""
-    return ranking_charts.gains(*_curves(models, X, y, positive))
+    """Cumulative gains: the recall of a class against the fraction of the rows selected.
+
+    `positive` defaults to the first model's positive class, or else to the rarer of two.
+    """
+    return score_charts.cumulative_gains(*_threshold_curves(models, X, y, positive))
 
 
 def precision_recall(
     models: Mapping[str, "TableClassifier"], X: Any, y: Any, *, positive: Any = None
 ) -> Figure:
-    """How often each named model's picks of a class are right, against how much of it they find."""
-    return ranking_charts.precision_recall(*_curves(models, X, y, positive))
+    """Each named model's precision-recall curve for one class, which is chosen as in `gains`."""
+    return score_charts.precision_recall(*_threshold_curves(models, X, y, positive))
 
 
 def confusion(model: "TableClassifier", X: Any, y: Any) -> Figure:
-    """These rows by true and predicted class."""
-    classes, labels, answers = _answers(model, X, y)
-    return score_charts.confusion(Scores.of(labels, answers).confusion, list(classes))
+    """The confusion matrix: these rows counted by true and predicted class."""
+    classes, labels, predictions = _predict(model, X, y)
+    return score_charts.confusion(Scores.of(labels, predictions).confusion, list(classes))
 
 
 def error_by_k(model: "KNNClassifier") -> Figure:
     """The leave-one-out error of each k, on the model's training rows."""
-    if not (choice := _own(model).model.error_by_k(thread_count(model.n_jobs))):
+    choice = _fitted_model(model).model.error_by_k(thread_count(model.n_jobs))
+    if not choice:
         raise InputError(
             say("{kind} has no k to choose. Give a KNNClassifier.", kind=type(model).__name__)
         )
@@ -82,17 +90,17 @@ def error_by_k(model: "KNNClassifier") -> Figure:
 
 
 def distribution(X: Any, y: Any, column: str | int) -> Figure:
-    """One column, given by name or position, class by class."""
-    training = prepare(X, y)
-    inputs = training.schema.inputs
+    """The distribution of one column, given by name or position, in each class."""
+    dataset = prepare(X, y)
+    inputs = dataset.schema.inputs
     (position,) = column_positions([column], inputs, "column")
-    return column_charts.distribution(views.distribution(training, inputs[position]))
+    return column_charts.distribution(chart_data.class_histograms(dataset, inputs[position]))
 
 
 def regions(model: "TableClassifier", X: Any, y: Any) -> Figure:
-    """These rows over what a model of one or two columns predicts at each point."""
-    classifier = _own(model)
-    schema = classifier.schema
+    """These rows over the decision regions of a model of one or two columns."""
+    fitted = _fitted_model(model)
+    schema = fitted.schema
     if schema.bag_columns:
         raise InputError(
             say("Regions cannot be drawn over text. Fit a model on two other columns.")
@@ -106,60 +114,67 @@ def regions(model: "TableClassifier", X: Any, y: Any) -> Figure:
             )
         )
     rows = encode(X, schema)
-    classes, labels = _coded(classifier.classes, y, len(rows))
-    training = Training(schema, classes, Examples(rows, labels, len(classes)))
-    return column_charts.regions(views.regions(classifier, training, thread_count(model.n_jobs)))
+    classes, labels = _encode_labels(fitted.classes, y, len(rows))
+    dataset = Training(schema, classes, Examples(rows, ClassTarget(labels, len(classes))))
+    threads = thread_count(model.n_jobs)
+    return column_charts.decision_regions(chart_data.decision_regions(fitted, dataset, threads))
 
 
-def _own(model: Any) -> Classifier:
-    if not hasattr(model, "_fitted"):
-        raise InputError(
-            say("This chart needs a nearbayes classifier, not a {kind}.", kind=type(model).__name__)
-        )
-    return model._fitted()
+def _fitted_model(estimator: Any) -> Classifier:
+    if not hasattr(estimator, "_fitted"):
+        kind = type(estimator).__name__
+        raise InputError(say("This chart needs a nearbayes classifier, not a {kind}.", kind=kind))
+    return estimator._fitted()
 
 
-def _named(models: Any) -> list[tuple[str, Any]]:
+def _named_models(models: Any) -> list[tuple[str, Any]]:
     if not isinstance(models, Mapping) or not models:
         raise InputError(say("Give the models as a dict by name, such as {{'knn': model}}."))
     return [(str(name), model) for name, model in models.items()]
 
 
-def _curves(models: Any, X: Any, y: Any, positive: Any) -> tuple[dict[str, ThresholdCurve], str]:
-    """By default, of the first model's positive class, or else the rarer of two."""
+def _threshold_curves(
+    models: Any, X: Any, y: Any, positive: Any
+) -> tuple[dict[str, ThresholdCurve], str]:
+    """Each model's curve, and the name of the class that they are about."""
     curves = {}
-    for name, model in _named(models):
-        classes, labels, answers = _answers(model, X, y)
-        aim = Aim(getattr(model, "positive", None) if positive is None else positive, threshold=0.5)
-        code = aim.positive_among(classes, np.bincount(labels, minlength=len(classes))) or 0
+    for name, model in _named_models(models):
+        classes, labels, predictions = _predict(model, X, y)
+        if positive is None:
+            positive = getattr(model, "positive", None)
+        # Any threshold will do: it only makes the options require a positive class.
+        options = Aim(positive, threshold=0.5)
+        code = options.positive_among(classes, np.bincount(labels, minlength=len(classes))) or 0
         if not (labels == code).any():
             raise InputError(say("None of these rows is {label!r}.", label=classes[code]))
-        curves[name] = ThresholdCurve.of(answers.probabilities[:, code], labels == code, None)
+        curves[name] = ThresholdCurve.of(predictions.probabilities[:, code], labels == code, None)
         positive = classes[code]
     return curves, positive
 
 
-def _answers(model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, Answers]:
-    """The classes, and each row's label and answer among them."""
-    given = model.predict_proba(X)
-    classes, labels = _coded(model.classes_, y, len(given))
+def _predict(model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, Answers]:
+    """The classes, each row's true code, and the predictions of any scikit-learn classifier."""
+    probabilities = model.predict_proba(X)
+    classes, labels = _encode_labels(model.classes_, y, len(probabilities))
     decide = model._fitted().decide if hasattr(model, "_fitted") else DecisionRule().decide
-    padded = np.pad(given, [(0, 0), (0, len(classes) - given.shape[1])])
-    return classes, labels, Answers(padded, decide(given))
+    padded = np.pad(probabilities, [(0, 0), (0, len(classes) - probabilities.shape[1])])
+    return classes, labels, Answers(padded, decide(probabilities))
 
 
-def _coded(known: np.ndarray, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+def _encode_labels(model_classes: np.ndarray, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The model's classes as text, then any that only `y` has; and each row's code among them."""
-    found, codes = encode_labels(y)
+    y_classes, codes = encode_labels(y)
     if not n_rows or len(codes) != n_rows or codes.min() < 0:
         raise InputError(
             say(
-                "X has {n_rows:,} rows and y has {value:,} labels. Give some rows, each with its "
-                "label.",
+                "X has {n_rows:,} rows and y has {n_labels:,} labels. Give some rows, each with "
+                "its label.",
                 n_rows=n_rows,
-                value=np.count_nonzero(codes >= 0),
+                n_labels=np.count_nonzero(codes >= 0),
             )
         )
-    places = match_classes(known, found)
-    places[new := places < 0] = len(known) + np.arange(np.count_nonzero(places < 0))
-    return np.array([*map(str, known), *map(str, found[new])], object), places[codes]
+    positions = match_classes(model_classes, y_classes)
+    is_new = positions < 0
+    positions[is_new] = len(model_classes) + np.arange(np.count_nonzero(is_new))
+    classes = [str(label) for label in (*model_classes, *y_classes[is_new])]
+    return np.array(classes, object), positions[codes]

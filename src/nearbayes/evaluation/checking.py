@@ -168,10 +168,12 @@ class Check:
         """Write the page that `nearbayes check -o` does. `force` replaces any file."""
         check_page_name(path)
         check_replaceable(path, force=force)
-        from nearbayes.evaluation.report.check_page import render
+        from nearbayes.evaluation.report.drift_page import render_drift_page
 
         with atomic_path(path) as scratch:
-            scratch.write_text(render(self._found, self._marking.page(), self._title), "utf-8")
+            scratch.write_text(
+                render_drift_page(self._found, self._marking.page(), self._title), "utf-8"
+            )
 
     def __repr__(self) -> str:
         return self.to_text()

@@ -88,7 +88,7 @@ class Evaluation:
         check_page_name(path)
         check_replaceable(path, force=force)
         # Imported late, so that neither --help nor a mistake in the file waits for matplotlib.
-        from nearbayes.evaluation.report.page import render
+        from nearbayes.evaluation.report.page import render_report
         from nearbayes.evaluation.report.summary import summarize
 
         found = summarize(
@@ -100,7 +100,7 @@ class Evaluation:
             self._threads,
         )
         with atomic_path(path) as scratch:
-            scratch.write_text(render(found, self._title), "utf-8")
+            scratch.write_text(render_report(found, self._title), "utf-8")
 
     def __repr__(self) -> str:
         return self.to_text()

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 from fitting import trial_of, whole
 
-from nearbayes.evaluation.report import views
-from nearbayes.evaluation.report.score_charts import reliability
+from nearbayes.evaluation.report import chart_data
+from nearbayes.evaluation.report.information import most_informative_pair, mutual_information
+from nearbayes.evaluation.report.score_charts import confidence_reliability
 from nearbayes.evaluation.report.summary import summarize
-from nearbayes.evaluation.report.telling import telling_columns, telling_pair
 from nearbayes.evaluation.scores import Answers
 from nearbayes.evaluation.splits import Splitting
 from nearbayes.io.options import ReadOptions
@@ -57,11 +57,13 @@ def test_neighbours_are_other_rows_and_have_their_numbers_in_the_file(tmp_path):
     frame, summary = summary_of(tmp_path, KNNSettings(3, scale=None))
     for mistake in summary.mistakes:
         for neighbor in mistake.explanation.to_dict()["neighbors"]:
-            mine, theirs = (frame.row(row - 1)[:2] for row in (mistake.row, neighbor["row"]))
-            assert 0 < neighbor["distance"] == pytest.approx(math.dist(mine, theirs))
+            row_cells, neighbor_cells = (
+                frame.row(row - 1)[:2] for row in (mistake.row, neighbor["row"])
+            )
+            assert 0 < neighbor["distance"] == pytest.approx(math.dist(row_cells, neighbor_cells))
 
 
-def test_noise_tells_nothing_however_many_levels_it_has():
+def test_noise_has_no_information_however_many_levels_it_has():
     generator = np.random.default_rng(0)
     y = generator.integers(2, size=2_000)
     X = pl.DataFrame(
@@ -72,30 +74,32 @@ def test_noise_tells_nothing_however_many_levels_it_has():
             "copy": y * 1e-9,
         }
     )
-    telling = telling_columns(prepare(X, y))
-    assert list(telling)[:2] == ["copy", "blanks"]
-    assert telling["copy"] > 0.99
-    assert telling["blanks"] == pytest.approx(0.311, abs=0.03)  # 1 - 3/4 H(1/3)
-    assert telling["levels"] == telling["noise"] == 0
+    information = mutual_information(prepare(X, y))
+    assert list(information)[:2] == ["copy", "blanks"]
+    assert information["copy"] > 0.99
+    assert information["blanks"] == pytest.approx(0.311, abs=0.03)  # 1 - 3/4 H(1/3)
+    assert information["levels"] == information["noise"] == 0
 
 
-def test_the_pair_is_the_one_that_tells_most_together():
+def test_the_pair_is_the_one_with_most_joint_information():
     a, b, noise = np.random.default_rng(0).normal(size=(3, 1_000))
     training = prepare(pl.DataFrame({"a": a, "noise": noise, "b": b}), a * b > 0)
-    assert telling_pair(training, ["noise", "a", "b"]) == ["a", "b"]
+    assert most_informative_pair(training, ["noise", "a", "b"]) == ["a", "b"]
 
 
 def test_a_far_value_is_counted_at_the_edge_and_squeezes_nothing():
     values = [*np.linspace(0, 1, 98), 1e12, None]
-    found = views.distribution(prepare(pl.DataFrame({"x": values}), [0] * 50 + [1] * 50), "x")
-    assert found.axis.edges[-1] < 1.1
-    assert found.shares.sum(axis=1) == pytest.approx([1, 0.98])
-    assert found.blanks.tolist() == [0, 0.02]
+    histograms = chart_data.class_histograms(
+        prepare(pl.DataFrame({"x": values}), [0] * 50 + [1] * 50), "x"
+    )
+    assert histograms.axis.edges[-1] < 1.1
+    assert histograms.fractions.sum(axis=1) == pytest.approx([1, 0.98])
+    assert histograms.blank_fractions.tolist() == [0, 0.02]
 
 
 def test_reliability_merges_bins_of_few_rows():
     confidence = np.repeat([0.55, 0.65, 0.85, 0.95], [5, 15, 40, 10])
     right = np.r_[np.ones(10), np.zeros(10), np.ones(45), np.zeros(5)].astype(int)
-    claimed, achieved = reliability(right, Answers.of(np.c_[1 - confidence, confidence]))
+    claimed, achieved = confidence_reliability(right, Answers.of(np.c_[1 - confidence, confidence]))
     assert claimed == pytest.approx([0.625, 0.87])
     assert achieved == pytest.approx([0.5, 0.9])

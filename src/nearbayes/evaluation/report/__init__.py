@@ -1,1 +1,5 @@
-"""The report: a plain summary of a table and its evaluation, then charts and a page from it."""
+"""The HTML report and the drift page.
+
+`summary` computes what the report says, as plain data. The `*_charts` modules draw it, and `page`
+fills the template.
+"""

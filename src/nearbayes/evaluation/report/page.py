@@ -7,7 +7,6 @@ import warnings
 from itertools import count
 from typing import Any
 
-import jinja2
 import matplotlib
 import numpy as np
 from markupsafe import Markup
@@ -24,111 +23,137 @@ from nearbayes.data.audit.report import ColumnAudit
 from nearbayes.evaluation import finding
 from nearbayes.evaluation.comparison import BASELINE, model_name
 from nearbayes.evaluation.outcome import Outcome
-from nearbayes.evaluation.report import column_charts, ranking_charts, score_charts, term_charts
-from nearbayes.evaluation.report.summary import Mistake, Summary
-from nearbayes.evaluation.report.views import MOST_CLASSES, commonest
+from nearbayes.evaluation.report import column_charts, score_charts
+from nearbayes.evaluation.report.chart_data import MAX_CLASSES, largest
+from nearbayes.evaluation.report.summary import Mistake, ReportSummary
 from nearbayes.text.placeholders import SPELLINGS
 
-_MOST_COLUMNS, _MOST_BARS = 100, 15
-_MOST_EXPLANATION_BYTES = 600_000
+_MAX_LISTED_COLUMNS = 100
+_MAX_LISTED_CLASSES = 10
+_MAX_IMPORTANCE_BARS = 15
+_MAX_EXPLANATION_BYTES = 600_000
 
 
-def render(summary: Summary, title: str) -> str:
+def render_report(summary: ReportSummary, title: str) -> str:
     evaluation = summary.evaluation
-    best, tested = evaluation.verdict.best, evaluation.held_out
-    scores = evaluation.scores
+    best = evaluation.verdict.best
+    baseline_code = evaluation.held_out.answers[BASELINE].predictions[0]
+    chart_numbers = count()
+    environment = template_environment("nearbayes.evaluation.report")
+    environment.filters.update(percent=percent, clip=clip, count="{:,}".format)
     with progress.task(say("Drawing")), warnings.catch_warnings(), style.context("default"):
         # The reader's browser draws the text, so a font that is absent here does not matter.
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        numbers = count()
-        return (
-            _environment()
-            .get_template("page.html")
-            .render(
-                vars(summary),
-                title=title,
-                language=current_language.get(),
-                version=__version__,
-                best=best,
-                scores=scores[best],
-                baseline=scores[BASELINE],
-                guess=evaluation.classes[tested.answers[BASELINE].predictions[0]],
-                weakest=_weakest_classes(summary),
-                columns=_listed_columns(summary),
-                mistakes=_mistakes_that_fit(summary),
-                svg=lambda figure: _svg(figure, next(numbers)),
-                finding=finding,
-                **_score_charts(evaluation),
-                importance_chart=summary.importance
-                and ranking_charts.importance(summary.importance[:_MOST_BARS]),
-                confusion_chart=score_charts.confusion(scores[best].confusion, evaluation.classes),
-                k_chart=summary.k_choice and score_charts.error_by_k(summary.k_choice),
-                distribution_charts=map(column_charts.distribution, summary.distributions),
-                term_charts=term_charts,
-                regions_chart=summary.regions and column_charts.regions(summary.regions),
-            )
+        return environment.get_template("page.html").render(
+            vars(summary),
+            say=say,
+            column_kind=column_kind,
+            value_range=value_range,
+            finding=finding,
+            svg=lambda figure: _inline_svg(figure, next(chart_numbers)),
+            MAX_CLASSES=MAX_CLASSES,
+            title=title,
+            language=current_language.get(),
+            version=__version__,
+            best=best,
+            scores=evaluation.scores[best],
+            baseline=evaluation.scores[BASELINE],
+            baseline_label=evaluation.classes[baseline_code],
+            hardest=_hardest_classes(evaluation),
+            columns=_listed_columns(summary),
+            mistakes=_mistakes_that_fit(summary),
+            **_score_charts(evaluation),
+            **_column_charts(summary),
         )
 
 
 def _score_charts(evaluation: Outcome) -> dict[str, Any]:
-    """With a class to find, they are about that class."""
-    rankings, tested = evaluation.rankings, evaluation.held_out
-    curves = {name: own.curve for name, own in rankings.items() if own.curve and name != BASELINE}
-    label = evaluation.classes[evaluation.goal.positive or 0]
+    """If there is a positive class, the curves are about that class."""
+    rankings = evaluation.rankings
+    scores = evaluation.scores
     if evaluation.verdict.basis == "accuracy" or not rankings[BASELINE].fewest:
-        compared = score_charts.comparison({model_name(n): s for n, s in evaluation.scores.items()})
+        comparison = score_charts.accuracy({model_name(name): scores[name] for name in scores})
     else:
-        compared = score_charts.auc({model_name(name): own for name, own in rankings.items()})
-    answers = {n: (tested.labels, own) for n, own in tested.answers.items() if n != BASELINE}
-    return {
-        "positive": label if curves else None,
-        "comparison_chart": compared,
-        "gains_chart": curves and ranking_charts.gains(curves, label),
-        "precision_chart": curves and ranking_charts.precision_recall(curves, label),
-        "calibration_chart": ranking_charts.calibration(curves, label)
-        if curves
-        else score_charts.calibration(answers),
+        comparison = score_charts.auc({model_name(name): rankings[name] for name in rankings})
+    confusion = scores[evaluation.verdict.best].confusion
+    charts: dict[str, Any] = {
+        "comparison_chart": comparison,
+        "confusion_chart": score_charts.confusion(confusion, evaluation.classes),
     }
 
+    curves = {
+        name: ranking.curve
+        for name, ranking in rankings.items()
+        if ranking.curve and name != BASELINE
+    }
+    if curves:
+        positive = evaluation.classes[evaluation.goal.positive or 0]
+        return charts | {
+            "positive": positive,
+            "gains_chart": score_charts.cumulative_gains(curves, positive),
+            "precision_chart": score_charts.precision_recall(curves, positive),
+            "calibration_chart": score_charts.class_calibration(curves, positive),
+        }
+    held_out = evaluation.held_out
+    predictions = {
+        name: (held_out.labels, model_predictions)
+        for name, model_predictions in held_out.answers.items()
+        if name != BASELINE
+    }
+    calibration = score_charts.confidence_calibration(predictions)
+    return charts | {"positive": None, "calibration_chart": calibration}
 
-def _environment() -> jinja2.Environment:
-    environment = template_environment("nearbayes.evaluation.report")
-    environment.filters.update(percent=percent, clip=clip, count="{:,}".format)
-    environment.globals.update(
-        say=say,
-        model_name=model_name,
-        column_kind=column_kind,
-        value_range=value_range,
-        MOST_CLASSES=MOST_CLASSES,
-    )
-    return environment
+
+def _column_charts(summary: ReportSummary) -> dict[str, Any]:
+    """Only those for which the summary has data. The long series are drawn as they are rendered."""
+    charts: dict[str, Any] = {
+        "distribution_charts": map(column_charts.distribution, summary.distributions)
+    }
+    if summary.importance:
+        leading = summary.importance[:_MAX_IMPORTANCE_BARS]
+        charts["importance_chart"] = score_charts.permutation_importance(leading)
+    if summary.k_choice:
+        charts["k_chart"] = score_charts.error_by_k(summary.k_choice)
+    if summary.regions:
+        charts["regions_chart"] = column_charts.decision_regions(summary.regions)
+    if summary.term_plots:
+        charts["main_effect_charts"] = column_charts.main_effects(summary.term_plots)
+        charts["interaction_charts"] = column_charts.interactions(summary.term_plots)
+    return charts
 
 
-def _weakest_classes(summary: Summary) -> list[int]:
+def _hardest_classes(evaluation: Outcome) -> list[int]:
     """Of the classes that were tested, those with the lowest recall, lowest first."""
-    scores = summary.evaluation.scores[summary.evaluation.verdict.best]
+    scores = evaluation.scores[evaluation.verdict.best]
     order = np.lexsort((-scores.class_rows, scores.recall))
-    return order[scores.class_rows[order] > 0][:10].tolist()
+    return order[scores.class_rows[order] > 0][:_MAX_LISTED_CLASSES].tolist()
 
 
-def _listed_columns(summary: Summary) -> list[ColumnAudit]:
-    """Of very many, those that were left out and the most telling, in the table's order."""
+def _listed_columns(summary: ReportSummary) -> list[ColumnAudit]:
+    """Of very many, those that were left out and the most informative, in the table's order."""
     columns = summary.audit.columns
-    worth = np.array([summary.telling.get(column.name, 1) for column in columns])
-    return [columns[at] for at in commonest(worth, _MOST_COLUMNS)]
+    priorities = np.array([summary.information.get(column.name, 1) for column in columns])
+    return [columns[index] for index in largest(priorities, _MAX_LISTED_COLUMNS)]
 
 
-def _mistakes_that_fit(summary: Summary) -> list[tuple[Mistake, Markup]]:
+def _mistakes_that_fit(summary: ReportSummary) -> list[tuple[Mistake, Markup]]:
+    """The first mistakes, each with its explanation as HTML, up to a size in bytes."""
     spellings = {ord(symbol): html.escape(spelling) for symbol, spelling in SPELLINGS.items()}
-    texts = [each.explanation._repr_html_().translate(spellings) for each in summary.mistakes]
-    fit = np.cumsum([len(text.encode()) for text in texts]) <= _MOST_EXPLANATION_BYTES
-    return list(zip(summary.mistakes, map(Markup, texts[: fit.sum()]), strict=False))
+    explained = []
+    n_bytes = 0
+    for mistake in summary.mistakes:
+        explanation = mistake.explanation._repr_html_().translate(spellings)
+        n_bytes += len(explanation.encode())
+        if n_bytes > _MAX_EXPLANATION_BYTES:
+            break
+        explained.append((mistake, Markup(explanation)))
+    return explained
 
 
-def _svg(figure: Figure, number: int) -> Markup:
+def _inline_svg(figure: Figure, chart_number: int) -> Markup:
     """Text stays text. The number keeps this chart's ids apart from the others' in the page."""
     buffer = io.StringIO()
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": str(number)}):
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": str(chart_number)}):
         figure.savefig(buffer, format="svg", dpi=150)
-    text = re.sub(r"(?s)^.*?(?=<svg)|<metadata>.*?</metadata>", "", buffer.getvalue())
-    return Markup(re.sub(r'(?<=<g) id="[^"]*"', "", text))
+    svg = re.sub(r"(?s)^.*?(?=<svg)|<metadata>.*?</metadata>", "", buffer.getvalue())
+    return Markup(re.sub(r'(?<=<g) id="[^"]*"', "", svg))

@@ -1,4 +1,4 @@
-"""Charts of how well models do."""
+"""Charts of how well models do: scores, confusion, ranking, calibration and importance."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,10 +10,13 @@ from rich.cells import cell_len
 
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import percent
+from nearbayes.evaluation.importance import Importance
 from nearbayes.evaluation.ranking import Ranking
+from nearbayes.evaluation.report.chart_data import MAX_CLASSES, largest
 from nearbayes.evaluation.report.style import (
     ACCENT,
     FAINT,
+    INK,
     MUTED,
     SLANTED,
     WRONG,
@@ -21,36 +24,48 @@ from nearbayes.evaluation.report.style import (
     colors,
     legend_below,
     percent_ticks,
-    short,
+    shorten,
+    shorten_all,
 )
-from nearbayes.evaluation.report.views import MOST_CLASSES, commonest
 from nearbayes.evaluation.scores import Answers, Scores
+from nearbayes.models.decision import ThresholdCurve
 from nearbayes.models.protocol import KChoice
 
-_CALIBRATION_BINS = 10
-_LEAST_ROWS_IN_BIN = 15
+XY = tuple[np.ndarray, np.ndarray]
+
+_CURVE_POINTS = 401
+_CONFIDENCE_BINS = 10
+_MIN_ROWS_IN_CONFIDENCE_BIN = 15
+# Closer together near 0, where most of a rare class's probabilities lie.
+_PROBABILITY_EDGES = np.array([0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9])
+_MIN_ROWS_IN_PROBABILITY_BIN = 25
 
 
-def comparison(scores: Mapping[str, Scores]) -> Figure:
-    shares = {name: (own.accuracy, own.accuracy_interval) for name, own in scores.items()}
-    return _intervals(shares, say("accuracy, with its 95% interval"))
+def accuracy(scores: Mapping[str, Scores]) -> Figure:
+    estimates = {name: (score.accuracy, score.accuracy_interval) for name, score in scores.items()}
+    return _interval_chart(estimates, say("accuracy, with its 95% interval"))
 
 
 def auc(rankings: Mapping[str, Ranking]) -> Figure:
-    shares = {name: (own.auc.value, own.interval(own.auc)) for name, own in rankings.items()}
-    return _intervals(shares, say("pairs of rows in the right order (AUC), with its 95% interval"))
+    estimates = {
+        name: (ranking.auc.value, ranking.interval(ranking.auc))
+        for name, ranking in rankings.items()
+    }
+    return _interval_chart(estimates, say("AUC, with its 95% interval"))
 
 
-def _intervals(shares: Mapping[str, tuple[float, tuple[float, float]]], name: str) -> Figure:
-    best = max(share for share, _ in shares.values())
-    with chart(0.7 + 0.4 * len(shares)) as (figure, axes):
-        for at, (share, interval) in enumerate(shares.values()):
-            color = ACCENT if share == best else MUTED
-            axes.plot(interval, [at, at], color=color, linewidth=2.5, alpha=0.5)
-            axes.plot(share, at, "o", color=color, markersize=5)
-            axes.text(share, at - 0.2, percent(share), ha="center")
-        axes.set_yticks(range(len(shares)), short(list(shares)))
-        axes.set(ylim=(len(shares) - 0.5, -0.7), xlabel=name)
+def _interval_chart(
+    estimates: Mapping[str, tuple[float, tuple[float, float]]], xlabel: str
+) -> Figure:
+    best = max(value for value, _ in estimates.values())
+    with chart(0.7 + 0.4 * len(estimates)) as (figure, axes):
+        for line, (value, interval) in enumerate(estimates.values()):
+            color = ACCENT if value == best else MUTED
+            axes.plot(interval, [line, line], color=color, linewidth=2.5, alpha=0.5)
+            axes.plot(value, line, "o", color=color, markersize=5)
+            axes.text(value, line - 0.2, percent(value), ha="center")
+        axes.set_yticks(range(len(estimates)), shorten_all(list(estimates)))
+        axes.set(ylim=(len(estimates) - 0.5, -0.7), xlabel=xlabel)
         axes.margins(x=0.1)
         percent_ticks(axes.xaxis)
         axes.grid(axis="x")
@@ -58,23 +73,26 @@ def _intervals(shares: Mapping[str, tuple[float, tuple[float, float]]], name: st
 
 
 def confusion(counts: np.ndarray, classes: Sequence[str]) -> Figure:
-    """Of many classes, those that take part in the most mistakes."""
-    mistakes = counts - np.diag(counts.diagonal())
-    shown = commonest(mistakes.sum(axis=0) + mistakes.sum(axis=1), MOST_CLASSES)
-    totals = counts.sum(axis=1, keepdims=True)[shown].clip(1)
-    counts, names = counts[np.ix_(shown, shown)], short([classes[code] for code in shown])
-    # The root brings out the small shares, which is where the mistakes are.
-    depth = 0.9 * np.sqrt(counts / totals)
-    cells = np.where(np.eye(len(names), dtype=bool)[..., None], to_rgba(ACCENT), to_rgba(WRONG))
-    cells[..., 3] = np.where(counts, depth.clip(0.08), 0)
+    """The confusion matrix. Of many classes, it keeps those that take part in the most errors."""
+    errors = counts - np.diag(counts.diagonal())
+    codes = largest(errors.sum(axis=0) + errors.sum(axis=1), MAX_CLASSES)
+    class_totals = counts.sum(axis=1, keepdims=True)[codes].clip(1)
+    counts = counts[np.ix_(codes, codes)]
+    names = shorten_all([classes[code] for code in codes])
+    # The square root brings out small fractions, which is where the errors are.
+    opacity = 0.9 * np.sqrt(counts / class_totals)
+    image = np.where(np.eye(len(names), dtype=bool)[..., None], to_rgba(ACCENT), to_rgba(WRONG))
+    image[..., 3] = np.where(counts, opacity.clip(0.08), 0)
 
-    cell = max(2.4 / len(names), 0.06 + 0.07 * len(f"{counts.max():,}"), 0.24)
-    label = 0.075 * max(map(cell_len, names))
-    slanted = label > cell
-    width = cell * len(names) + label + 0.6
-    height = min(cell, 0.6) * len(names) + 0.6 + 0.7 * label * slanted
+    cell_inches = max(2.4 / len(names), 0.06 + 0.07 * len(f"{counts.max():,}"), 0.24)
+    label_inches = 0.075 * max(map(cell_len, names))
+    is_slanted = label_inches > cell_inches
+    width = cell_inches * len(names) + label_inches + 0.6
+    height = min(cell_inches, 0.6) * len(names) + 0.6
+    if is_slanted:
+        height += 0.7 * label_inches
     with chart(height, width) as (figure, axes):
-        axes.imshow(cells, aspect="auto", interpolation="none")
+        axes.imshow(image, aspect="auto", interpolation="none")
         for (true, predicted), count in np.ndenumerate(counts):
             if count:
                 axes.text(
@@ -83,14 +101,14 @@ def confusion(counts: np.ndarray, classes: Sequence[str]) -> Figure:
                     f"{count:,}",
                     ha="center",
                     va="center_baseline",
-                    size=9 if cell > 0.5 else 7.5,
-                    color="white" if depth[true, predicted] > 0.7 else None,
+                    size=9 if cell_inches > 0.5 else 7.5,
+                    color="white" if opacity[true, predicted] > 0.7 else None,
                 )
-        axes.set_xticks(range(len(names)), names, **(SLANTED if slanted else {}))
+        axes.set_xticks(range(len(names)), names, **(SLANTED if is_slanted else {}))
         axes.set_yticks(range(len(names)), names)
         borders = np.arange(len(names) + 1) - 0.5
-        for lines in (axes.hlines, axes.vlines):
-            lines(borders, borders[0], borders[-1], colors=FAINT, linewidth=0.6, clip_on=False)
+        for draw in (axes.hlines, axes.vlines):
+            draw(borders, borders[0], borders[-1], colors=FAINT, linewidth=0.6, clip_on=False)
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
         axes.set(xlabel=say("predicted"), ylabel=say("true"))
@@ -108,39 +126,126 @@ def error_by_k(choice: KChoice) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         percent_ticks(axes.yaxis)
         axes.grid(axis="y")
-        names = [say("best: k = {k}", k=choice.best), say("as good, within chance")]
+        names = [say("best: k = {k}", k=choice.best), say("not significantly worse")]
         legend_below(figure, [best, band], names)
     return figure
 
 
-def calibration(answers: Mapping[str, tuple[np.ndarray, Answers]]) -> Figure:
-    """Each model has the rows' labels, and its answers for them."""
-    with chart(2.9) as (figure, axes):
-        lines, lowest = [], 0.9
-        for answer, color in zip(answers.values(), colors(len(answers)), strict=True):
-            claimed, right = reliability(*answer)
-            lines += axes.plot(claimed, right, "o-", color=color, linewidth=1.2, markersize=4)
-            lowest = min(lowest, claimed.min(), right.min())
-        lines += axes.plot([0, 1], [0, 1], "--", color=MUTED, linewidth=0.8, zorder=1)
-        limits = (lowest - 0.03, 1.015)
-        axes.set(xlim=limits, xlabel=say("probability given to the prediction"))
-        axes.set(ylim=limits, ylabel=say("predictions that were right"))
-        percent_ticks(axes.xaxis)
-        percent_ticks(axes.yaxis)
-        axes.grid()
-        legend_below(figure, lines, [*answers, say("ideal")])
+def permutation_importance(importances: list[Importance]) -> Figure:
+    names, increases, standard_errors = zip(*importances, strict=True)
+    margins = 1.96 * np.nan_to_num(standard_errors, posinf=0)
+    lines = range(len(names))
+    with chart(0.7 + 0.24 * len(names)) as (figure, axes):
+        error_style = {"lw": 0.8, "ecolor": INK}
+        axes.barh(lines, increases, 0.6, xerr=margins, color=ACCENT, error_kw=error_style)
+        axes.set_yticks(lines, shorten_all(names))
+        axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=say("rise in log loss"))
+        axes.locator_params(axis="x", nbins=5)
+        axes.grid(axis="x")
     return figure
 
 
-def reliability(labels: np.ndarray, answers: Answers) -> tuple[np.ndarray, np.ndarray]:
-    """The mean confidence and the accuracy of groups of predictions, least confident first."""
-    confidence, right = answers.confidence, answers.predictions == labels
-    bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-    # A bin of a few rows is noise, so it joins the next; the last one's few join the one before.
-    groups, group, held = np.zeros(_CALIBRATION_BINS, int), 0, 0
-    for at, rows in enumerate(np.bincount(bins)):
-        if held >= _LEAST_ROWS_IN_BIN and np.count_nonzero(bins >= at) >= _LEAST_ROWS_IN_BIN:
-            group, held = group + 1, 0
-        groups[at], held = group, held + rows
-    sizes = np.bincount(groups[bins])
-    return np.bincount(groups[bins], confidence) / sizes, np.bincount(groups[bins], right) / sizes
+def cumulative_gains(curves: Mapping[str, ThresholdCurve], label: str) -> Figure:
+    """Recall against the fraction of the rows that are selected."""
+    fractions = np.linspace(0, 1, _CURVE_POINTS)
+    lines = {
+        name: (fractions, np.interp(fractions, np.r_[0, curve.share], np.r_[0, curve.recall]))
+        for name, curve in curves.items()
+    }
+    xlabel = say("rows selected, highest probability first")
+    ylabel = say("recall of “{label}”", label=shorten(label))
+    return _line_chart(lines, xlabel, ylabel, reference=(0, 1), reference_name=say("chance"))
+
+
+def precision_recall(curves: Mapping[str, ThresholdCurve], label: str) -> Figure:
+    # A recall has the precision of the first threshold that reaches it, as in average precision.
+    recalls = np.linspace(1e-9, 1, _CURVE_POINTS)
+    lines = {
+        name: (recalls, curve.precision[curve.recall.searchsorted(recalls - 1e-12)])
+        for name, curve in curves.items()
+    }
+    prevalence = next(iter(curves.values())).precision[-1]
+    xlabel = say("recall of “{label}”", label=shorten(label))
+    return _line_chart(lines, xlabel, say("precision"), (prevalence, prevalence), say("chance"))
+
+
+def class_calibration(curves: Mapping[str, ThresholdCurve], label: str) -> Figure:
+    """A reliability diagram of one class's probability."""
+    lines = {name: _class_reliability(curve) for name, curve in curves.items()}
+    xlabel = say("predicted probability of “{label}”", label=shorten(label))
+    return _line_chart(lines, xlabel, say("observed frequency"), (0, 1), say("ideal"), "o-")
+
+
+def confidence_calibration(predictions: Mapping[str, tuple[np.ndarray, Answers]]) -> Figure:
+    """A reliability diagram of the predicted class. Each model has (labels, its predictions)."""
+    lines = {name: confidence_reliability(*pair) for name, pair in predictions.items()}
+    lowest = min(0.9, *(np.min(points) for points in lines.values()))
+    xlabel = say("probability of the predicted class")
+    ylabel = say("observed accuracy")
+    return _line_chart(lines, xlabel, ylabel, (0, 1), say("ideal"), "o-", low=lowest - 0.03)
+
+
+def _class_reliability(curve: ThresholdCurve) -> XY:
+    """Each bin's mean probability and fraction of positives. A small bin joins the next."""
+    bins = _PROBABILITY_EDGES.searchsorted(curve.thresholds)
+    cumulative_rows = np.bincount(curve.steps).cumsum()
+    bin_ends = []
+    n_binned = 0
+    for end in np.flatnonzero(np.diff(bins)):
+        n_in_bin = cumulative_rows[end] - n_binned
+        n_after = cumulative_rows[-1] - cumulative_rows[end]
+        if min(n_in_bin, n_after) >= _MIN_ROWS_IN_PROBABILITY_BIN:
+            bin_ends.append(end)
+            n_binned = cumulative_rows[end]
+    bin_ends.append(-1)
+
+    def by_bin(cumulative: np.ndarray) -> np.ndarray:
+        return np.diff(cumulative[bin_ends], prepend=0)
+
+    expected_positives = (np.diff(curve.predicted_positives, prepend=0) * curve.thresholds).cumsum()
+    weights = by_bin(curve.predicted_positives)
+    return by_bin(expected_positives) / weights, by_bin(curve.true_positives) / weights
+
+
+def confidence_reliability(labels: np.ndarray, predictions: Answers) -> XY:
+    """Each bin's mean confidence and accuracy, from the least confident up."""
+    confidence = predictions.confidence
+    is_correct = predictions.predictions == labels
+    bins = np.minimum(confidence * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1).astype(int)
+    # A bin of a few rows is noise, so it joins the next. A small last bin joins the one before.
+    merged_bin = np.zeros(_CONFIDENCE_BINS, int)
+    current = 0
+    n_in_current = 0
+    for index, n_rows in enumerate(np.bincount(bins)):
+        n_remaining = np.count_nonzero(bins >= index)
+        if min(n_in_current, n_remaining) >= _MIN_ROWS_IN_CONFIDENCE_BIN:
+            current += 1
+            n_in_current = 0
+        merged_bin[index] = current
+        n_in_current += n_rows
+    bins = merged_bin[bins]
+    sizes = np.bincount(bins)
+    return np.bincount(bins, confidence) / sizes, np.bincount(bins, is_correct) / sizes
+
+
+def _line_chart(
+    lines: Mapping[str, XY],
+    xlabel: str,
+    ylabel: str,
+    reference: tuple[float, float],
+    reference_name: str,
+    style: str = "-",
+    low: float = -0.015,
+) -> Figure:
+    """Lines in the unit square, and a dashed one with the `reference` heights at x = 0 and 1."""
+    with chart(2.9) as (figure, axes):
+        handles = []
+        for (x, y), color in zip(lines.values(), colors(len(lines)), strict=True):
+            handles += axes.plot(x, y, style, color=color, linewidth=1.3, markersize=4)
+        handles += axes.plot([0, 1], reference, "--", color=MUTED, linewidth=0.8, zorder=1)
+        axes.set(xlim=(low, 1.015), ylim=(low, 1.015), xlabel=xlabel, ylabel=ylabel)
+        percent_ticks(axes.xaxis)
+        percent_ticks(axes.yaxis)
+        axes.grid()
+        legend_below(figure, handles, [*lines, reference_name])
+    return figure

@@ -1,6 +1,7 @@
-"""What all the charts share: size, type, colours, and how users' text is written."""
+"""What all the charts share: size, font, colours, and how users' text is written."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,8 +17,12 @@ from rich.cells import cell_len, set_cell_size
 from nearbayes.core.messages.layout import clip, printable
 
 WIDTH = 4.6  # inches: two fit side by side in the page, and one is still legible on a phone
-INK, MUTED, FAINT = "#1f2933", "#7b8794", "#e4e7eb"
-ACCENT, LIGHT_ACCENT, WRONG = "#1f6fb2", "#4fb6e0", "#c8502a"
+INK = "#1f2933"
+MUTED = "#7b8794"
+FAINT = "#e4e7eb"
+ACCENT = "#1f6fb2"
+LIGHT_ACCENT = "#4fb6e0"
+WRONG = "#c8502a"
 SLANTED: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
 
 _PALETTE = [ACCENT, "#e08a1e", "#1b9e77", "#c2418c", "#7a5fc0", "#8c6d31", LIGHT_ACCENT, "#52606d"]
@@ -61,27 +66,29 @@ def colors(count: int) -> list[Any]:
     return list(matplotlib.colormaps["turbo"](np.linspace(0.05, 0.95, count)))
 
 
-def percent_ticks(ruler: Axis) -> None:
-    ruler.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    ruler.set_major_formatter(lambda share, _: f"{100 * share:g}%" if 0 <= share < 1.001 else "")
+def percent_ticks(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(lambda value, _: f"{100 * value:g}%" if 0 <= value < 1.001 else "")
 
 
-def short(names: Sequence[str], width: int = 22) -> list[str]:
-    """Long names lose their middle, since those that start alike differ at the end."""
-    tail = width // 3
-    return [
-        name if cell_len(name) <= width else clip(name, width - tail) + _last(name, tail)
-        for name in map(printable, names)
-    ]
+def shorten(name: str, width: int = 22) -> str:
+    """A long name loses its middle, since names that start alike differ at the end."""
+    name = printable(name)
+    if cell_len(name) <= width:
+        return name
+    tail_width = width // 3
+    tail = set_cell_size(name[::-1], tail_width)[::-1].lstrip()
+    return clip(name, width - tail_width) + tail
+
+
+def shorten_all(names: Iterable[str], width: int = 22) -> list[str]:
+    return [shorten(name, width) for name in names]
 
 
 def legend_below(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
     """In as many columns as fit. The figure grows, so that the chart does not shrink."""
-    names = short(names)
-    columns = min(len(names), 56 // (max(map(cell_len, names)) + 6))
-    figure.legend(handles, names, loc="outside lower center", ncols=columns)
-    figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(names) // columns) + 0.1)
-
-
-def _last(text: str, width: int) -> str:
-    return set_cell_size(text[::-1], width)[::-1].lstrip()
+    names = shorten_all(names)
+    n_columns = min(len(names), 56 // (max(map(cell_len, names)) + 6))
+    n_lines = math.ceil(len(names) / n_columns)
+    figure.legend(handles, names, loc="outside lower center", ncols=n_columns)
+    figure.set_figheight(figure.get_figheight() + 0.2 * n_lines + 0.1)

@@ -12,25 +12,33 @@ from nearbayes.core.messages import say
 from nearbayes.data.audit.report import Audit, audit, redacted, withheld_names
 from nearbayes.data.audit.warnings import numeric_category_warnings
 from nearbayes.data.schema import LeftOut, Schema
+from nearbayes.data.target import ClassTarget
 from nearbayes.evaluation.finding import of_the_split
 from nearbayes.evaluation.importance import Importance, importance
 from nearbayes.evaluation.outcome import Outcome
-from nearbayes.evaluation.report import views
-from nearbayes.evaluation.report.telling import telling_columns, telling_pair, telling_words
+from nearbayes.evaluation.report import chart_data
+from nearbayes.evaluation.report.information import (
+    most_informative_pair,
+    mutual_information,
+    top_words,
+)
 from nearbayes.evaluation.trials import Trial
 from nearbayes.io.table import TypedTable
 from nearbayes.models.description import TermPlots
 from nearbayes.models.explanation.base import Explanation
 from nearbayes.models.protocol import KChoice
-from nearbayes.pipeline.aims import Aim
 from nearbayes.pipeline.dataset.fitting import Candidate, whole_training
 from nearbayes.pipeline.dataset.parts import Parts
 from nearbayes.pipeline.explaining import explain
 from nearbayes.pipeline.training import Training
 from nearbayes.text.placeholders import masked
 
-_DISTRIBUTIONS, _MISTAKES, _SHUFFLED = 6, 8, 30
-_REGION_CLASSES, _REGION_ROWS = 8, 5_000
+_MAX_DISTRIBUTIONS = 6
+_MIN_INFORMATION = 0.005  # for a column's distribution to be drawn
+_MAX_MISTAKES = 8
+_MAX_PERMUTED_COLUMNS = 30
+_MAX_REGION_CLASSES = 8  # as many as colours can tell apart
+_MAX_REGION_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -43,19 +51,19 @@ class Mistake:
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
-    source: str  # the line on what was read
+class ReportSummary:
+    source: str  # a line on what was read
     audit: Audit
     warnings: list[str]
     evaluation: Outcome
-    telling: dict[str, float]
+    information: dict[str, float]  # each column's mutual information, largest first
     k_choice: KChoice | None  # if kNN was tested
-    distributions: list[views.Distribution]
-    class_words: dict[str, dict[str, list[str]]]  # the telling ones, by text column and class
-    regions: views.Regions | None  # unless every column is text
+    distributions: list[chart_data.ClassHistograms]
+    class_words: dict[str, dict[str, list[str]]]  # by text column and class
+    regions: chart_data.DecisionRegions | None  # unless every column is text
     mistakes: list[Mistake]
     importance: list[Importance]
-    drawings: TermPlots | None  # if a scorecard was tested
+    term_plots: TermPlots | None  # if a scorecard was tested
 
 
 def summarize(
@@ -65,124 +73,141 @@ def summarize(
     trial: Trial,
     evaluation: Outcome,
     threads: int,
-) -> Summary:
-    """`evaluation` is the result of `trial`, with its classifiers kept. `parts` is `table`."""
-    models = {name: own for name, own in trial.models.items() if name in evaluation.scores}
+) -> ReportSummary:
+    """`evaluation` is the result of `trial`, with its fitted models kept. `parts` is `table`."""
+    specs = {name: spec for name, spec in trial.models.items() if name in evaluation.scores}
     best = evaluation.verdict.best
-    features, labels = table.frame.drop(evaluation.target), table.frame[evaluation.target]
-    with progress.task(say("Summarising")), notices_collected():  # The trial gave them already.
-        reads_blanks = any(model.kind.uses_missingness for model in models.values())
-        found = audit(
-            features,
-            labels,
+    # The evaluation has given the same notices already.
+    with progress.task(say("Summarising")), notices_collected():
+        report = audit(
+            table.frame.drop(evaluation.target),
+            table.frame[evaluation.target],
             **trial.overrides._asdict(),
             design=evaluation.design,
             advises_on_splits=False,
-            blank_is_level=reads_blanks,
+            blank_is_level=any(spec.kind.uses_missingness for spec in specs.values()),
         )
-        training = whole_training(parts).with_texts(trial.overrides)
-        warnings = _warnings(table, found, training.schema, evaluation)
-        training = _only(training, [column.name for column in found.columns if column.used])
-        telling = telling_columns(training)
-        ranked = list(telling)
-        words = telling_words(training)
-        plain = [name for name in ranked if name not in words]
-        drawn = [name for name in plain[:_DISTRIBUTIONS] if telling[name] > 0.005] or plain[:1]
-        with_k = (
-            model._replace(aim=Aim()).fit(training, threads)
-            for model in models.values()
-            if model.kind.has_k
-        )
-        return Summary(
-            table.description,
-            replace(found, columns=tuple(map(redacted, found.columns))),
-            warnings,
-            evaluation,
-            telling,
-            next((fitted.model.error_by_k(threads) for fitted in with_k), None),
-            [views.distribution(training, name) for name in drawn],
-            words,
-            _regions(_only(training, plain), plain, models[best], threads) if plain else None,
-            _confident_mistakes(evaluation, tested, threads),
-            importance(evaluation, tested.frame, best, threads, ranked[:_SHUFFLED]),
-            _drawings(evaluation),
+        dataset = whole_training(parts).with_texts(trial.overrides)
+        warnings = _warnings(table, report, dataset.schema, evaluation)
+        dataset = _select(dataset, [column.name for column in report.columns if column.used])
+
+        information = mutual_information(dataset)
+        class_words = top_words(dataset)
+        ranked = list(information)
+        dense = [name for name in ranked if name not in class_words]
+        informative = [name for name in dense if information[name] > _MIN_INFORMATION]
+        drawn = informative[:_MAX_DISTRIBUTIONS] or dense[:1]
+        permuted = ranked[:_MAX_PERMUTED_COLUMNS]
+        return ReportSummary(
+            source=table.description,
+            audit=replace(report, columns=tuple(map(redacted, report.columns))),
+            warnings=warnings,
+            evaluation=evaluation,
+            information=information,
+            k_choice=_k_choice(list(specs.values()), dataset, threads),
+            distributions=[chart_data.class_histograms(dataset, name) for name in drawn],
+            class_words=class_words,
+            regions=_regions(dataset, dense, specs[best], threads) if dense else None,
+            mistakes=_confident_mistakes(evaluation, tested.frame, threads),
+            importance=importance(evaluation, tested.frame, best, threads, permuted),
+            term_plots=_term_plots(evaluation),
         )
 
 
-def _warnings(table: TypedTable, found: Audit, schema: Schema, evaluation: Outcome) -> list[str]:
-    """Without those that quote a column whose values are withheld."""
-    withheld = withheld_names(found.columns)
-    columns = tuple(column for column in schema.columns if column.name in withheld)
-    quoting = numeric_category_warnings(replace(schema, columns=columns))
-    warnings = [warning for warning in found.warnings if warning not in quoting]
-    warnings += [words.notice(name) for name, words in table.strays.items() if name not in withheld]
-    tested = np.count_nonzero(np.bincount(evaluation.held_out.labels))
-    if tested < (count := len(evaluation.classes)):
-        text = say(
-            "The test rows cover only {tested} of {count} classes.", tested=tested, count=count
+def _warnings(table: TypedTable, report: Audit, schema: Schema, evaluation: Outcome) -> list[str]:
+    """Without those that would quote a column whose values are withheld."""
+    warnings = list(of_the_split(evaluation))
+    n_tested = np.count_nonzero(np.bincount(evaluation.held_out.labels))
+    if n_tested < len(evaluation.classes):
+        warnings.append(
+            say(
+                "The test rows cover only {tested} of {count} classes.",
+                tested=n_tested,
+                count=len(evaluation.classes),
+            )
         )
-        warnings.insert(0, text)
-    return [*of_the_split(evaluation), *warnings]
+    withheld = withheld_names(report.columns)
+    withheld_columns = tuple(column for column in schema.columns if column.name in withheld)
+    disclosing = numeric_category_warnings(replace(schema, columns=withheld_columns))
+    warnings += [warning for warning in report.warnings if warning not in disclosing]
+    warnings += [
+        cells.notice(name) for name, cells in table.unparsed.items() if name not in withheld
+    ]
+    return warnings
 
 
-def _drawings(evaluation: Outcome) -> TermPlots | None:
-    """Of a model that was tested in the last fold, which has the most training rows if any has."""
-    drawn = (fitted.describe().drawings() for fitted in evaluation.classifiers[-1].values())
-    return next(filter(None, drawn), None)
+def _k_choice(specs: list[Candidate], dataset: Training, threads: int) -> KChoice | None:
+    for spec in specs:
+        if spec.kind.has_k:
+            without_rule = Candidate(spec.kind, spec.settings_for)
+            return without_rule.fit(dataset, threads).model.error_by_k(threads)
+    return None
 
 
-def _only(training: Training, names: list[str]) -> Training:
-    others = {column.name for column in training.schema.columns} - set(names)
-    return training.without([LeftOut(name, "ignored") for name in others])
+def _term_plots(evaluation: Outcome) -> TermPlots | None:
+    """From the last fold, which in a split by time has the most training rows."""
+    for fitted in evaluation.classifiers[-1].values():
+        if plots := fitted.describe().drawings():
+            return plots
+    return None
+
+
+def _select(dataset: Training, names: list[str]) -> Training:
+    others = {column.name for column in dataset.schema.columns} - set(names)
+    return dataset.without([LeftOut(name, "ignored") for name in others])
 
 
 def _regions(
-    training: Training, ranked: list[str], model: Candidate, threads: int
-) -> views.Regions:
-    """What the model makes of the best two columns, and of as many classes as colours can tell."""
-    examples = training.examples
-    shown = views.commonest(examples.class_counts, _REGION_CLASSES)
-    members = np.flatnonzero(np.isin(examples.labels, shown))
-    if len(members) > _REGION_ROWS:
-        members = np.random.default_rng(0).choice(members, _REGION_ROWS, replace=False)
-    labels = np.searchsorted(shown, examples.labels[members]).astype(np.int32)
-    examples = replace(examples[members], labels=labels, n_classes=len(shown))
-    sample = Training(training.schema, training.classes[shown], examples)
-    sample = _only(sample, telling_pair(sample, ranked))
+    dataset: Training, ranked: list[str], spec: Candidate, threads: int
+) -> chart_data.DecisionRegions:
+    """Refit the model on the best pair of columns, and a sample of the commonest classes."""
+    dataset = _select(dataset, ranked)
+    examples = dataset.examples
+    codes = chart_data.largest(examples.class_counts, _MAX_REGION_CLASSES)
+    rows = np.flatnonzero(np.isin(examples.labels, codes))
+    if len(rows) > _MAX_REGION_ROWS:
+        rows = np.random.default_rng(0).choice(rows, _MAX_REGION_ROWS, replace=False)
+    labels = np.searchsorted(codes, examples.labels[rows]).astype(np.int32)
+    examples = replace(examples[rows], target=ClassTarget(labels, len(codes)))
+    sample = Training(dataset.schema, dataset.classes[codes], examples)
+    sample = _select(sample, most_informative_pair(sample, ranked))
     try:
-        fitted = model.fit(sample, threads)
+        fitted = spec.fit(sample, threads)
     except InputError:  # The settings need more rows, classes or columns than are drawn.
-        fitted = sample.fit(model.kind.from_options({}, 0), threads)
-    return views.regions(fitted, sample, threads)
+        fitted = Candidate.of(spec.kind.from_options({}, 0)).fit(sample, threads)
+    return chart_data.decision_regions(fitted, sample, threads)
 
 
-def _with_placeholders(row: pl.DataFrame, schema: Schema) -> pl.DataFrame:
-    """The model reads a masked text as it does the original."""
-    texts = [column.name for column in schema.bag_columns if column.kind == "text"]
-    for name in find_columns(texts, row.columns).values():
-        if isinstance(text := row[name][0], str):
+def _confident_mistakes(evaluation: Outcome, tested: pl.DataFrame, threads: int) -> list[Mistake]:
+    """Each is explained by the fold's model that made it, which never saw the row."""
+    held_out = evaluation.held_out
+    best = evaluation.verdict.best
+    confidence = held_out.answers[best].confidence
+    predictions = held_out.answers[best].predictions
+    wrong = held_out.wrong(best)
+    most_confident = wrong[np.argsort(-confidence[wrong], kind="stable")[:_MAX_MISTAKES]]
+    mistakes = []
+    for index in most_confident.tolist():
+        fitted = evaluation.classifiers[held_out.folds[index]].get(best)
+        if fitted is None:  # The fold's training rows had a single class.
+            continue
+        row = _mask_texts(tested.drop(evaluation.target).slice(index, 1), fitted.schema)
+        mistake = Mistake(
+            row=int(held_out.row_numbers[index]) + 1,
+            true=evaluation.classes[held_out.labels[index]],
+            predicted=evaluation.classes[predictions[index]],
+            probability=float(confidence[index]),
+            explanation=explain(fitted, row, threads, first_row=1)[0],
+        )
+        mistakes.append(mistake)
+    return mistakes
+
+
+def _mask_texts(row: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """Hide phone numbers and the like. The model reads a masked text as it does the original."""
+    text_columns = [column.name for column in schema.bag_columns if column.kind == "text"]
+    for name in find_columns(text_columns, row.columns).values():
+        text = row[name][0]
+        if isinstance(text, str):
             row = row.with_columns(pl.Series(name, [masked(text)]))
     return row
-
-
-def _confident_mistakes(evaluation: Outcome, tested: TypedTable, threads: int) -> list[Mistake]:
-    """Each is explained by the classifier that made it, which never saw the row."""
-    rows, best, classes = evaluation.held_out, evaluation.verdict.best, evaluation.classes
-    answers, wrong = rows.answers[best], rows.wrong(best)
-    confidence, predictions = answers.confidence, answers.predictions
-    mistakes = []
-    for at in wrong[np.argsort(-confidence[wrong], kind="stable")[:_MISTAKES]]:
-        classifier = evaluation.classifiers[rows.folds[at]].get(best)
-        if classifier:  # None was fitted if the training rows had a single class.
-            row = tested.frame.drop(evaluation.target).slice(int(at), 1)
-            row = _with_placeholders(row, classifier.schema)
-            mistakes.append(
-                Mistake(
-                    int(rows.row_numbers[at]) + 1,
-                    classes[rows.labels[at]],
-                    classes[predictions[at]],
-                    float(confidence[at]),
-                    explain(classifier, row, threads, first_row=1)[0],
-                )
-            )
-    return mistakes

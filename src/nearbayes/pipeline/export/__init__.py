@@ -1,14 +1,16 @@
-"""A model that keeps no rows, written for another program to run."""
+"""Export a scorecard or naive Bayes model as SQL, ONNX or a web page.
+
+`model.ExportedModel` holds what every format needs. `sql`, `graph` and `page` each write one
+format, and each computes the arithmetic that `models.formula` defines.
+"""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.io.writing import atomic_path
-from nearbayes.pipeline.export.portable import Portable
+from nearbayes.pipeline.export.model import ExportedModel
 from nearbayes.pipeline.fitted import Classifier
 
 FORMATS = {".sql": "sql", ".onnx": "onnx", ".html": "html", ".htm": "html"}
@@ -20,40 +22,38 @@ def export(
     dialect: str | None = None,
     table: str | None = None,
 ) -> str:
-    """The name's ending chooses the format, which is returned."""
-    portable, form = Portable.of(classifier), FORMATS.get(Path(path).suffix.lower())
-    if form is None:
+    """Write the model in the format that the path's suffix names, and return that format."""
+    model = ExportedModel.of(classifier)
+    file_format = FORMATS.get(Path(path).suffix.lower())
+    if file_format is None:
         raise InputError(
             say("Cannot tell what to write to {path}. End it in .sql, .onnx or .html.", path=path)
         )
-    if form != "sql" and (dialect, table) != (None, None):
+    if file_format != "sql" and (dialect is not None or table is not None):
         raise InputError(say("--dialect and --table are for SQL. Drop them, or write to OUT.sql."))
-    with _extra_named():
-        if form == "sql":
-            from nearbayes.pipeline.export.sql import query
 
-            written = query(
-                portable, dialect or "duckdb", "data" if table is None else table
-            ).encode()
-        elif form == "onnx":
-            from nearbayes.pipeline.export.graph import graph
+    # Each writer is imported here, since two of them load a library that the others do not need.
+    if file_format == "sql":
+        from nearbayes.pipeline.export.sql import build_query
 
-            written = graph(portable).SerializeToString()
-        else:
-            from nearbayes.pipeline.export.page import page
+        table = "data" if table is None else table
+        content = build_query(model, dialect or "duckdb", table).encode()
+    elif file_format == "onnx":
+        content = _onnx_bytes(model)
+    else:
+        from nearbayes.pipeline.export.page import render_page
 
-            written = page(portable).encode()
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(written)
-    return form
+        content = render_page(model).encode()
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(content)
+    return file_format
 
 
-@contextmanager
-def _extra_named() -> Iterator[None]:
+def _onnx_bytes(model: ExportedModel) -> bytes:
     try:
-        yield
-    except ModuleNotFoundError as absent:
-        if (absent.name or "").partition(".")[0] != "onnx":
+        from nearbayes.pipeline.export.graph import build_graph
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] != "onnx":
             raise
         raise InputError(
             say(
@@ -62,3 +62,4 @@ def _extra_named() -> Iterator[None]:
                 extra="onnx",
             )
         ) from None
+    return build_graph(model).SerializeToString()

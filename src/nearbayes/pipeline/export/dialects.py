@@ -9,55 +9,69 @@ from collections.abc import Sequence
 
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.pipeline.export import layouts
-from nearbayes.pipeline.export.expressions import when
-from nearbayes.pipeline.export.layouts import Steps
+from nearbayes.pipeline.export.sql_syntax import (
+    QueryPlan,
+    nest_in_json_each,
+    nest_in_lateral_join,
+    nest_in_self_join,
+    nest_with_star,
+    when,
+)
 
 SPACES = " \t\r\n\u00a0\u3000"
-_PLAIN = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9][0-9]?)?$"
-_GROUPED = "^[-+]?[1-9][0-9]?[0-9]?(,[0-9][0-9][0-9])+([.][0-9]*)?(e-?[0-9])?$"
+_PLAIN_NUMBER = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9][0-9]?)?$"
+_GROUPED_NUMBER = "^[-+]?[1-9][0-9]?[0-9]?(,[0-9][0-9][0-9])+([.][0-9]*)?(e-?[0-9])?$"
 # For databases without regular expressions: where a comma cannot be grouping thousands.
 _MISGROUPED = (
-    *("*,", "*,?", "*,??", "*,[^0-9]*", "*,?[^0-9]*", "*,??[^0-9]*", "*,???[0-9]*"),
-    *("*[0-9][0-9][0-9][0-9],*", "*.*,*", "[0,]*", "[-+][0,]*"),
+    "*,",
+    "*,?",
+    "*,??",
+    "*,[^0-9]*",
+    "*,?[^0-9]*",
+    "*,??[^0-9]*",
+    "*,???[0-9]*",
+    "*[0-9][0-9][0-9][0-9],*",
+    "*.*,*",
+    "[0,]*",
+    "[-+][0,]*",
 )
 
 
 class Dialect:
+    """The defaults. A template is a format string, whose `{0}` takes an SQL expression."""
+
     name: str
 
-    # Templates of a cell.
+    # Templates that take a cell of any type.
     text = "CAST({0} AS TEXT)"  # compared letter for letter, whatever the collation
     is_text: str
-    single = ""  # the exact value in a column of 32-bit floats, and otherwise NULL
+    float32_value = ""  # the exact value in a column of 32-bit floats, and otherwise NULL
 
-    # Templates of other values.
+    # Templates that take a value of known type.
     double = "CAST({0} AS DOUBLE PRECISION)"
     integer = "CAST({0} AS INTEGER)"
-    parsed = "TRY_CAST({0} AS DOUBLE)"  # NULL if the text is no number
-    trimmed = "TRIM({0}, {1})"  # of any of these characters
-    compared = "{0}"  # so that trailing spaces count
+    try_parse = "TRY_CAST({0} AS DOUBLE)"  # NULL if the text is no number
+    trim_characters = "TRIM({0}, {1})"  # removes any of the characters in {1}
+    exact_text = "{0}"  # makes trailing spaces count in a comparison
     matches = "REGEXP_LIKE({0}, {1})"
-    is_among = "{0} IN ({1})"
+    is_in = "{0} IN ({1})"
     last_character = "RIGHT({0}, 1)"
     spaces = "REPEAT(' ', {0})"
     greatest = "GREATEST"
-    log = "LN"
-    truths = ("FALSE", "TRUE")
 
-    # Limits. Zero is none.
-    most_columns = 0
-    most_bytes = 0
-    longest_name = 0
-    ignores_case = True  # of names
-    barred_in_names = "\0"
+    # Limits. Zero means no limit.
+    max_columns = 0
+    max_bytes = 0
+    max_name_length = 0
+    names_ignore_case = True
+    forbidden_in_names = "\0"
 
-    def query(self, steps: Steps) -> str:
-        return layouts.joined(steps)
+    def query(self, plan: QueryPlan) -> str:
+        return nest_in_self_join(plan)
 
     def stored_number(self, cell: str) -> str:
         """The value in a column of numbers, and otherwise NULL."""
-        parsed = self.parsed.format(self.text.format(cell))
+        parsed = self.try_parse.format(self.text.format(cell))
         return when(f"NOT ({self.is_text.format(cell)})", parsed)
 
     def number_text(self, cell: str) -> str:
@@ -73,19 +87,19 @@ class Dialect:
         return self.trim(self.text.format(cell))
 
     def trim(self, text: str, characters: str = SPACES) -> str:
-        return self.trimmed.format(text, self.literal(characters))
+        return self.trim_characters.format(text, self.literal(characters))
 
-    def groups_thousands(self, text: str) -> str:
-        return self.matches.format(text, self.literal(_GROUPED))
+    def has_thousands_separators(self, text: str) -> str:
+        return self.matches.format(text, self.literal(_GROUPED_NUMBER))
 
-    def concatenated(self, texts: Sequence[str]) -> str:
+    def concatenate(self, texts: Sequence[str]) -> str:
         return f"({' || '.join(texts)})"
 
     def literal(self, text: str) -> str:
-        return _doubled(text, "'")
+        return _quote_by_doubling(text, "'")
 
     def identifier(self, name: str) -> str:
-        return _doubled(name, '"')
+        return _quote_by_doubling(name, '"')
 
     def column(self, name: str) -> str:
         return f"source.{self.identifier(name)}"
@@ -94,33 +108,33 @@ class Dialect:
         return ".".join(self.identifier(_unquoted(part)) for part in parts)
 
     def allows_name(self, name: str) -> bool:
-        is_too_long = 0 < self.longest_name < len(name)
-        return bool(name) and not is_too_long and not set(name) & set(self.barred_in_names)
+        is_too_long = 0 < self.max_name_length < len(name)
+        return bool(name) and not is_too_long and not set(name) & set(self.forbidden_in_names)
 
-    def compared_name(self, name: str) -> str:
-        """Two names are one to the database if these are equal."""
-        return name.lower() if self.ignores_case else name
+    def normalize_name(self, name: str) -> str:
+        """The database takes two names for the same if these are equal."""
+        return name.lower() if self.names_ignore_case else name
 
 
 class DuckDB(Dialect):
     name = "duckdb"
     text = '(CAST({0} AS VARCHAR) COLLATE "binary")'
     is_text = "(TYPEOF({0}) = 'VARCHAR' OR TYPEOF({0}) LIKE 'ENUM%')"
-    single = "CASE WHEN TYPEOF({0}) = 'FLOAT' THEN TRY_CAST({0} AS DOUBLE) END"
+    float32_value = "CASE WHEN TYPEOF({0}) = 'FLOAT' THEN TRY_CAST({0} AS DOUBLE) END"
     matches = "REGEXP_MATCHES({0}, {1})"
-    # It would make a join of each IN or LIST_CONTAINS.
-    is_among = "LIST_POSITION([{1}], {0}) IS NOT NULL"
+    # DuckDB would plan a join for each IN or LIST_CONTAINS.
+    is_in = "LIST_POSITION([{1}], {0}) IS NOT NULL"
     _IS_EXACT = "TYPEOF({0}) IN ('DOUBLE', 'BIGINT', 'INTEGER')"
     _IS_DATE = "(TYPEOF({0}) = 'DATE' OR TYPEOF({0}) LIKE 'TIMESTAMP%')"
 
-    def query(self, steps: Steps) -> str:
-        # Under an aggregate, the planner would copy each stage into each of its uses, without end.
-        # It stops at a volatile test, which unlike OFFSET leaves the query parallel.
-        outputs = {name: when("RANDOM() >= 0", value) for name, value in steps.outputs.items()}
-        return layouts.excluding(steps._replace(outputs=outputs), "EXCLUDE")
+    def query(self, plan: QueryPlan) -> str:
+        # Under an aggregate, the planner would inline each stage into each use, without end.
+        # A volatile condition stops that, and unlike OFFSET leaves the query parallel.
+        outputs = {name: when("RANDOM() >= 0", value) for name, value in plan.outputs.items()}
+        return nest_with_star(plan._replace(outputs=outputs), "EXCLUDE")
 
     def stored_number(self, cell: str) -> str:
-        exact = self.parsed.format(cell)
+        exact = self.try_parse.format(cell)
         return when(self._IS_EXACT.format(cell), exact, super().stored_number(cell))
 
     def number_text(self, cell: str) -> str:
@@ -135,7 +149,7 @@ class DuckDB(Dialect):
     def date_text(self, cell: str, table: Sequence[str], column: str) -> str:
         return when(f"NOT {self._IS_DATE.format(cell)}", super().date_text(cell, table, column))
 
-    def compared_name(self, name: str) -> str:
+    def normalize_name(self, name: str) -> str:
         return ascii_lower(name)
 
 
@@ -144,14 +158,16 @@ class _PostgresFamily(Dialect):
 
     _TYPE = "CAST(PG_TYPEOF({0}) AS TEXT)"
     is_text = f"{_TYPE} IN ('text', 'character varying', 'character')"
-    single = (
+    float32_value = (
         f"CASE WHEN {_TYPE} = 'real' "
         "THEN CAST(CAST(CAST({0} AS TEXT) AS REAL) AS DOUBLE PRECISION) END"
     )
-    parsed = f"CASE WHEN BTRIM({{0}}) ~ '{_PLAIN}' THEN CAST({{0}} AS DOUBLE PRECISION) END"
-    trimmed = "BTRIM({0}, {1})"
+    try_parse = (
+        f"CASE WHEN BTRIM({{0}}) ~ '{_PLAIN_NUMBER}' THEN CAST({{0}} AS DOUBLE PRECISION) END"
+    )
+    trim_characters = "BTRIM({0}, {1})"
     matches = "{0} ~ {1}"
-    ignores_case = False
+    names_ignore_case = False
     _IS_NUMBER = (
         f"{_TYPE} IN ('double precision', 'real', 'numeric', 'bigint', 'integer', 'smallint')"
     )
@@ -166,25 +182,25 @@ class _PostgresFamily(Dialect):
 class Materialize(_PostgresFamily):
     name = "materialize"
 
-    def query(self, steps: Steps) -> str:
+    def query(self, plan: QueryPlan) -> str:
         # It reads a bare 1e308 as NUMERIC, and refuses that as out of range.
-        return _cast_float_literals(layouts.joined(steps), "FLOAT8", text_pattern="'[^']*'")
+        return _cast_float_literals(nest_in_self_join(plan), "FLOAT8", text_pattern="'[^']*'")
 
 
 class PostgreSQL(_PostgresFamily):
     name = "postgres"
     text = '(CAST({0} AS TEXT) COLLATE "C")'
-    most_columns = 1664
+    max_columns = 1664
 
-    def query(self, steps: Steps) -> str:
-        return layouts.lateral(steps)
+    def query(self, plan: QueryPlan) -> str:
+        return nest_in_lateral_join(plan)
 
     def date_text(self, cell: str, table: Sequence[str], column: str) -> str:
         # JSON has ISO dates whatever the connection's DateStyle.
         return self.trim(self.text.format(f"TO_JSONB({cell}) #>> '{{}}'"))
 
-    def compared_name(self, name: str) -> str:
-        """It cuts a long name short, alike in the table and in the query."""
+    def normalize_name(self, name: str) -> str:
+        """PostgreSQL truncates a long name, in the table and in the query alike."""
         return name.encode()[:63].decode(errors="ignore")
 
 
@@ -193,14 +209,14 @@ class SQLite(Dialect):
     text = "(CAST({0} AS TEXT) COLLATE BINARY)"
     is_text = "TYPEOF({0}) = 'text'"
     # The comparison converts the text only if all of it is a number.
-    parsed = "CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) END"
+    try_parse = "CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) END"
     last_character = "SUBSTRING({0}, -1)"
     spaces = "PRINTF('%{0}s', '')"
     greatest = "MAX"
-    most_columns = 2000
+    max_columns = 2000
 
-    def query(self, steps: Steps) -> str:
-        return layouts.through_json(steps)
+    def query(self, plan: QueryPlan) -> str:
+        return nest_in_json_each(plan)
 
     def stored_number(self, cell: str) -> str:
         return when(f"TYPEOF({cell}) IN ('real', 'integer')", f"CAST({cell} AS REAL)")
@@ -208,11 +224,11 @@ class SQLite(Dialect):
     def number_text(self, cell: str) -> str:
         return when(self.is_text.format(cell), super().number_text(cell))
 
-    def groups_thousands(self, text: str) -> str:
+    def has_thousands_separators(self, text: str) -> str:
         wrong = " OR ".join(f"{text} GLOB '{pattern}'" for pattern in _MISGROUPED)
         return f"NOT ({wrong})"
 
-    def compared_name(self, name: str) -> str:
+    def normalize_name(self, name: str) -> str:
         return ascii_lower(name)
 
 
@@ -225,21 +241,21 @@ class MySQL(Dialect):
     text = f"(CASE WHEN {_IS_BIT} THEN RIGHT(HEX(CONCAT({{0}})), 1) ELSE {_PRINTED} END)"
     is_text = "CHARSET({0}) <> 'binary'"
     # A FLOAT is printed to six digits, so its text is not its value.
-    single = (
+    float32_value = (
         f"CASE WHEN {is_text} OR {_IS_BIT} THEN NULL "
         "WHEN {0} + 0e0 <> CONCAT({0}) + 0e0 THEN {0} + 0e0 END"
     )
     double = "({0} + 0e0)"
     integer = "CAST({0} AS SIGNED)"
-    parsed = f"CASE WHEN TRIM({{0}}) REGEXP '{_PLAIN}' THEN TRIM({{0}}) + 0e0 END"
-    compared = "CAST({0} AS BINARY)"
+    try_parse = f"CASE WHEN TRIM({{0}}) REGEXP '{_PLAIN_NUMBER}' THEN TRIM({{0}}) + 0e0 END"
+    exact_text = "CAST({0} AS BINARY)"
     matches = "{0} REGEXP {1}"
-    most_columns = 1017  # in an InnoDB table, which a large stage becomes
-    longest_name = 64
+    max_columns = 1017  # in an InnoDB table, which a large stage becomes
+    max_name_length = 64
 
-    def query(self, steps: Steps) -> str:
+    def query(self, plan: QueryPlan) -> str:
         key = "UNHEX(SHA2(JSON_ARRAY({0}), 256))"
-        return layouts.joined(steps, key, fence=" LIMIT 18446744073709551615")
+        return nest_in_self_join(plan, key, fence=" LIMIT 18446744073709551615")
 
     def stored_number(self, cell: str) -> str:
         printed = f"CONCAT({cell}) + 0e0"
@@ -260,24 +276,23 @@ class MySQL(Dialect):
             f"AND COLUMN_NAME = {self.literal(column)} AND DATA_TYPE = 'timestamp')"
         )
         in_utc = f"TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP({cell}) SECOND"
-        texts = (self._PRINTED.format(value) for value in (in_utc, cell))
-        return self.trim(when(is_instant, *texts))
+        return self.trim(when(is_instant, self._PRINTED.format(in_utc), self._PRINTED.format(cell)))
 
     def trim(self, text: str, characters: str = SPACES) -> str:
         pattern = self.literal(f"^[{characters}]+|[{characters}]+$")
         return f"REGEXP_REPLACE({text}, {pattern}, '')"
 
-    def concatenated(self, texts: Sequence[str]) -> str:
+    def concatenate(self, texts: Sequence[str]) -> str:
         return f"CONCAT({', '.join(texts)})"
 
     def literal(self, text: str) -> str:
         """The same whatever the connection's character set, and whether backslashes escape."""
         if "\\" in text or not text.isprintable():
             return f"_utf8mb4 X'{text.encode().hex()}'"
-        return ("" if text.isascii() else "_utf8mb4") + _doubled(text, "'")
+        return ("" if text.isascii() else "_utf8mb4") + _quote_by_doubling(text, "'")
 
     def identifier(self, name: str) -> str:
-        return _doubled(name, "`")
+        return _quote_by_doubling(name, "`")
 
     def allows_name(self, name: str) -> bool:
         return super().allows_name(name) and name[-1] != " " and max(name) <= "\uffff"
@@ -287,23 +302,24 @@ class ClickHouse(Dialect):
     name = "clickhouse"
     text = "toString({0})"
     is_text = "match(toTypeName({0}), 'String|Enum')"
-    single = (
+    float32_value = (
         "CASE WHEN match(toTypeName({0}), 'Float32') "
         "THEN toFloat64(toFloat32OrNull(toString({0}))) END"
     )
     double = "toFloat64({0})"
     integer = "toInt32({0})"
-    parsed = (
-        f"CASE WHEN match(trimBoth({{0}}), '{_PLAIN}') THEN toFloat64OrNull(trimBoth({{0}})) END"
+    try_parse = (
+        f"CASE WHEN match(trimBoth({{0}}), '{_PLAIN_NUMBER}') "
+        "THEN toFloat64OrNull(trimBoth({0})) END"
     )
     matches = "match({0}, {1})"
     last_character = "rightUTF8({0}, 1)"
-    most_bytes = 262_144  # max_query_size, which a query cannot raise for itself
-    ignores_case = False
+    max_bytes = 262_144  # max_query_size, which a query cannot raise for itself
+    names_ignore_case = False
 
-    def query(self, steps: Steps) -> str:
+    def query(self, plan: QueryPlan) -> str:
         settings = "precise_float_parsing = 1, max_ast_elements = 1000000"
-        return f"{layouts.excluding(steps, 'EXCEPT')}\nSETTINGS {settings}"
+        return f"{nest_with_star(plan, 'EXCEPT')}\nSETTINGS {settings}"
 
     def stored_number(self, cell: str) -> str:
         return when(f"NOT {self.is_text.format(cell)}", f"toFloat64OrNull(toString({cell}))")
@@ -318,54 +334,54 @@ class ClickHouse(Dialect):
         return f"replaceRegexpAll({text}, {pattern}, '')"
 
     def literal(self, text: str) -> str:
-        return _escaped(text, "'")
+        return _quote_by_escaping(text, "'")
 
     def identifier(self, name: str) -> str:
-        return _escaped(name, "`")
+        return _quote_by_escaping(name, "`")
 
 
 class Spark(Dialect):
     name = "spark"
     text = "CAST({0} AS STRING)"
     is_text = "TYPEOF({0}) LIKE 'string%'"
-    single = (
+    float32_value = (
         "CASE WHEN TYPEOF({0}) = 'float' "
         "THEN CAST(TRY_CAST(CAST({0} AS STRING) AS FLOAT) AS DOUBLE) END"
     )
     double = "CAST({0} AS DOUBLE)"
     # Java would read 5d and 5f as 5.
-    parsed = "CASE WHEN {0} NOT RLIKE '[dDfF]' THEN TRY_CAST({0} AS DOUBLE) END"
-    trimmed = "TRIM(BOTH {1} FROM {0})"
+    try_parse = "CASE WHEN {0} NOT RLIKE '[dDfF]' THEN TRY_CAST({0} AS DOUBLE) END"
+    trim_characters = "TRIM(BOTH {1} FROM {0})"
 
     def stored_seconds(self, cell: str) -> str:
         seconds = f"UNIX_MICROS(TRY_CAST({cell} AS TIMESTAMP)) / 1e6"
         return when(f"TYPEOF({cell}) = 'timestamp'", seconds)
 
     def literal(self, text: str) -> str:
-        return _escaped(text, "'")
+        return _quote_by_escaping(text, "'")
 
     def identifier(self, name: str) -> str:
-        return _doubled(name, "`")
+        return _quote_by_doubling(name, "`")
 
 
 class Trino(Dialect):
     name = "trino"
     text = "CAST({0} AS VARCHAR)"
     is_text = "TYPEOF({0}) LIKE '%char%'"
-    single = (
+    float32_value = (
         "CASE WHEN TYPEOF({0}) = 'real' "
         "THEN CAST(TRY_CAST(CAST({0} AS VARCHAR) AS REAL) AS DOUBLE) END"
     )
     # Java would read 5d and 5f as 5.
-    parsed = "CASE WHEN NOT REGEXP_LIKE({0}, '[dDfF]') THEN TRY_CAST(TRIM({0}) AS DOUBLE) END"
+    try_parse = "CASE WHEN NOT REGEXP_LIKE({0}, '[dDfF]') THEN TRY_CAST(TRIM({0}) AS DOUBLE) END"
     last_character = "SUBSTRING({0}, -1)"
     spaces = "RPAD('', {0}, ' ')"
-    trimmed = "TRIM(BOTH {1} FROM {0})"
-    most_bytes = 1_000_000  # The default limit is of characters, so this errs on the safe side.
+    trim_characters = "TRIM(BOTH {1} FROM {0})"
+    max_bytes = 1_000_000  # The default limit is of characters, so this errs on the safe side.
 
-    def query(self, steps: Steps) -> str:
+    def query(self, plan: QueryPlan) -> str:
         # It hashes a join only on =. IS NOT DISTINCT FROM would take quadratic time.
-        return layouts.joined(steps, key="JSON_FORMAT(CAST(ROW({0}) AS JSON))")
+        return nest_in_self_join(plan, key="JSON_FORMAT(CAST(ROW({0}) AS JSON))")
 
     def stored_seconds(self, cell: str) -> str:
         # Its text may end in the name of a zone.
@@ -375,7 +391,7 @@ class Trino(Dialect):
 
 class Athena(Trino):
     name = "athena"
-    most_bytes = 262_144
+    max_bytes = 262_144
 
 
 class BigQuery(Dialect):
@@ -384,12 +400,12 @@ class BigQuery(Dialect):
     is_text = "TYPEOF({0}) = 'STRING'"
     double = "CAST({0} AS FLOAT64)"
     integer = "CAST({0} AS INT64)"
-    parsed = "SAFE_CAST(TRIM({0}) AS FLOAT64)"
+    try_parse = "SAFE_CAST(TRIM({0}) AS FLOAT64)"
     matches = "REGEXP_CONTAINS({0}, {1})"
-    most_columns = 10_000
-    most_bytes = 1_024_000
-    longest_name = 300
-    barred_in_names = "\0\n\r"
+    max_columns = 10_000
+    max_bytes = 1_024_000
+    max_name_length = 300
+    forbidden_in_names = "\0\n\r"
     # Letters, digits, marks, connectors such as "_", and dashes.
     _NAME_CATEGORIES = ("L", "N", "M", "Pc", "Pd")
     _NAME_SYMBOLS = "&%=+:'<>#|"
@@ -415,28 +431,28 @@ class BigQuery(Dialect):
             return True
         return unicodedata.category(character).startswith(self._NAME_CATEGORIES)
 
-    def query(self, steps: Steps) -> str:
-        return layouts.joined(steps, key="TO_JSON_STRING(STRUCT({0}))")
+    def query(self, plan: QueryPlan) -> str:
+        return nest_in_self_join(plan, key="TO_JSON_STRING(STRUCT({0}))")
 
     def literal(self, text: str) -> str:
-        return _escaped(text, "'")
+        return _quote_by_escaping(text, "'")
 
     def identifier(self, name: str) -> str:
-        return _escaped(name, "`")
+        return _quote_by_escaping(name, "`")
 
 
 class Snowflake(Dialect):
-    """It keeps a name in upper case unless the name was made in quotes."""
+    """Snowflake keeps a name in upper case unless the name was made in quotes."""
 
     name = "snowflake"
     text = "COLLATE(CAST({0} AS VARCHAR), '')"
     is_text = "IS_VARCHAR(TO_VARIANT({0}))"
-    longest_name = 255
+    max_name_length = 255
 
-    def query(self, steps: Steps) -> str:
+    def query(self, plan: QueryPlan) -> str:
         # Even with an exponent, a bare number is fixed-point, with at most 38 digits.
         text_pattern = r"'(?:[^'\\]|\\.)*'"
-        return _cast_float_literals(layouts.joined(steps), "DOUBLE", text_pattern)
+        return _cast_float_literals(nest_in_self_join(plan), "DOUBLE", text_pattern)
 
     def stored_number(self, cell: str) -> str:
         return f"AS_DOUBLE(TO_VARIANT({cell}))"
@@ -450,7 +466,7 @@ class Snowflake(Dialect):
         return f"COALESCE({seconds} / 1e6, {days})"
 
     def literal(self, text: str) -> str:
-        return _escaped(text, "'")
+        return _quote_by_escaping(text, "'")
 
     def identifier(self, name: str) -> str:
         is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_$]*", name)
@@ -459,7 +475,7 @@ class Snowflake(Dialect):
     def table(self, parts: Sequence[str]) -> str:
         return ".".join(part if part[0] == '"' else self.identifier(part) for part in parts)
 
-    def compared_name(self, name: str) -> str:
+    def normalize_name(self, name: str) -> str:
         return self.identifier(name)
 
 
@@ -482,11 +498,12 @@ _ALIASES = {"postgresql": "postgres", "mariadb": "mysql", "databricks": "spark"}
 
 def dialect_named(name: str) -> Dialect:
     name = str(name).lower()
-    if (dialect := DIALECTS.get(_ALIASES.get(name, name))) is None:
+    dialect = DIALECTS.get(_ALIASES.get(name, name))
+    if dialect is None:
         raise InputError(
             say(
                 "--dialect is {name!r}. Choose one of {names}. For another database, export to "
-                "ONNX, or write the answers to a file with predict.",
+                "ONNX, or write the predictions to a file with predict.",
                 name=name,
                 names=", ".join(sorted(DIALECTS | _ALIASES)),
             )
@@ -494,8 +511,8 @@ def dialect_named(name: str) -> Dialect:
     return dialect()
 
 
-def table_parts(name: str) -> list[str]:
-    """Dots part a schema from its table. A part in double quotes may have dots of its own."""
+def split_table_name(name: str) -> list[str]:
+    """Split SCHEMA.NAME at its dots. A part in double quotes may have dots of its own."""
     part = r'"(?:[^"\0]|"")+"|[^."\0][^.\0]*'
     if not isinstance(name, str) or not re.fullmatch(rf"(?:{part})(?:\.(?:{part}))*", name):
         raise InputError(say("--table is {name!r}. Give NAME or SCHEMA.NAME.", name=name))
@@ -503,7 +520,7 @@ def table_parts(name: str) -> list[str]:
 
 
 def ascii_lower(text: str) -> str:
-    """All that some databases know of letter case."""
+    """Lower case for A to Z alone, as in DuckDB's and SQLite's names."""
     return text.encode().lower().decode()
 
 
@@ -524,10 +541,10 @@ def _unquoted(part: str) -> str:
     return part[1:-1].replace('""', '"') if part[0] == '"' else part
 
 
-def _doubled(text: str, mark: str) -> str:
-    return f"{mark}{text.replace(mark, 2 * mark)}{mark}"
+def _quote_by_doubling(text: str, quote: str) -> str:
+    return f"{quote}{text.replace(quote, 2 * quote)}{quote}"
 
 
-def _escaped(text: str, mark: str) -> str:
-    escapes = {"\\": "\\\\", mark: f"\\{mark}", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
-    return f"{mark}{text.translate(str.maketrans(escapes))}{mark}"
+def _quote_by_escaping(text: str, quote: str) -> str:
+    escapes = {"\\": "\\\\", quote: f"\\{quote}", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+    return f"{quote}{text.translate(str.maketrans(escapes))}{quote}"

@@ -24,235 +24,284 @@ from nearbayes.models.formula import (
     PiecewiseLinearTerm,
 )
 from nearbayes.models.losses import SCORE_TIE
-from nearbayes.pipeline.export.portable import BARRED, UNKNOWN_CELLS, Portable
-from nearbayes.pipeline.export.spellings import BLANK, EXACT_WHOLE, UNSEEN, Spellings
+from nearbayes.pipeline.export.model import (
+    BLANK_LEVEL,
+    FORBIDDEN_SCORE,
+    MAX_EXACT_INTEGER,
+    UNKNOWN_CELLS,
+    UNSEEN_LEVEL,
+    ExportedModel,
+    LevelSpellings,
+)
 
-_OPSETS, _IR_VERSION = {"": 17, "ai.onnx.ml": 2}, 8
+_OPSETS = {"": 17, "ai.onnx.ml": 2}
+_IR_VERSION = 8
 
 
-class _Builder:
-    """Values are known by name. An operand that is no name becomes a constant."""
+class _GraphBuilder:
+    """Calling it adds a node and returns the name of its output tensor.
 
-    def __init__(self, taken: set[str]) -> None:
+    An operand that is a string names a tensor, and any other becomes a constant.
+    """
+
+    def __init__(self, input_names: set[str]) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
-        self._names = (name for name in map("v{}".format, count()) if name not in taken)
+        self._free_names = (f"v{n}" for n in count() if f"v{n}" not in input_names)
 
     def __call__(self, operator: str, *operands: Any, name: str = "", **attributes: Any) -> str:
-        inputs = [own if isinstance(own, str) else self._constant(own) for own in operands]
-        name = name or next(self._names)
+        inputs = [self._tensor(operand) for operand in operands]
+        name = name or next(self._free_names)
         self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
         return name
 
-    def total(self, terms: list[str]) -> str:
-        return reduce(lambda one, other: self("Add", one, other), terms)
+    def sum(self, terms: list[str]) -> str:
+        return reduce(lambda left, right: self("Add", left, right), terms)
 
-    def _constant(self, value: Any) -> str:
-        self.constants.append(numpy_helper.from_array(np.asarray(value), next(self._names)))
-        return self.constants[-1].name
+    def as_column(self, vector: str) -> str:
+        """From shape (rows,) to (rows, 1)."""
+        return self("Unsqueeze", vector, [1])
+
+    def count_true(self, matrix: str) -> str:
+        return self("ReduceSum", self("Cast", matrix, to=TensorProto.INT32), [1], keepdims=0)
+
+    def _tensor(self, operand: Any) -> str:
+        if isinstance(operand, str):
+            return operand
+        name = next(self._free_names)
+        self.constants.append(numpy_helper.from_array(np.asarray(operand), name))
+        return name
 
 
-def graph(portable: Portable) -> onnx.ModelProto:
-    used = portable.classifier.schema.columns
-    taken = {column.name for column in used}
-    if barred := [name for name in taken if not name or "\0" in name]:
+def build_graph(model: ExportedModel) -> onnx.ModelProto:
+    schema = model.classifier.schema
+    input_names = {column.name for column in schema.columns}
+    if invalid := [name for name in input_names if not name or "\0" in name]:
         raise InputError(
             say(
                 "In {dialect}, a column cannot be named {names}. Rename the column or the label, "
                 "and fit again.",
                 dialect="ONNX",
-                names=", ".join(map(repr, sorted(barred))),
+                names=", ".join(map(repr, sorted(invalid))),
             )
         )
-    add = _Builder(taken)
-    values = [_value(add, portable, at) for at in range(len(portable.columns))]
-    scores = _scores(add, portable, values)
-    names = [_apart(name, taken) for name in ("prediction", "probability", "probabilities")]
-    shares = add("Softmax", scores, axis=1, name=names[2])
-    answer = _answer(add, portable, scores, shares)
-    labels = np.array(portable.labels, object if isinstance(portable.labels[0], str) else None)
-    add("Gather", labels, answer, name=names[0])
-    chosen = add("GatherElements", shares, add("Unsqueeze", answer, [1]), axis=1)
-    add("Squeeze", chosen, [1], name=names[1])
 
-    def port(name: str, kind: int, *more: int) -> onnx.ValueInfoProto:
-        return helper.make_tensor_value_info(name, kind, ["rows", *more])
+    def output_name(name: str) -> str:
+        while name in input_names:
+            name += "_"
+        return name
+
+    op = _GraphBuilder(input_names)
+    values = [_encode(op, model, column) for column in range(len(model.columns))]
+    scores = _scores(op, model, values)
+    probabilities = op("Softmax", scores, axis=1, name=output_name("probabilities"))
+    codes = _decide(op, model, scores, probabilities)
+    labels = np.array(model.labels, object if isinstance(model.labels[0], str) else None)
+    prediction = op("Gather", labels, codes, name=output_name("prediction"))
+    chosen = op("GatherElements", probabilities, op.as_column(codes), axis=1)
+    probability = op("Squeeze", chosen, [1], name=output_name("probability"))
 
     inputs = [
-        port(column.name, TensorProto.STRING if column.kind == "category" else TensorProto.DOUBLE)
-        for column in used
+        _port(column.name, TensorProto.STRING if column.kind == "category" else TensorProto.DOUBLE)
+        for column in schema.columns
     ]
     outputs = [
-        port(names[0], helper.np_dtype_to_tensor_dtype(labels.dtype)),
-        port(names[1], TensorProto.DOUBLE),
-        port(names[2], TensorProto.DOUBLE, len(labels)),
+        _port(prediction, helper.np_dtype_to_tensor_dtype(labels.dtype)),
+        _port(probability, TensorProto.DOUBLE),
+        _port(probabilities, TensorProto.DOUBLE, len(labels)),
     ]
-    if categories := portable.classifier.schema.category_columns:
-        unknown = _unknown_cells(add, portable, values, _apart(UNKNOWN_CELLS, taken))
-        outputs.append(port(unknown, TensorProto.STRING, len(categories)))
-    kind = portable.classifier.model.settings.name
-    model = helper.make_model(
-        helper.make_graph(add.nodes, kind, inputs, outputs, add.constants),
-        opset_imports=[helper.make_opsetid(*pair) for pair in _OPSETS.items()],
+    if schema.category_columns:
+        unknown = _unknown_cells(op, model, values, output_name(UNKNOWN_CELLS))
+        outputs.append(_port(unknown, TensorProto.STRING, len(schema.category_columns)))
+    kind = model.classifier.model.settings.name
+    proto = helper.make_model(
+        helper.make_graph(op.nodes, kind, inputs, outputs, op.constants),
+        opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
         ir_version=_IR_VERSION,
         producer_name="nearbayes",
         producer_version=__version__,
     )
-    helper.set_model_props(model, {"classes": json.dumps(portable.labels, ensure_ascii=False)})
-    return model
+    helper.set_model_props(proto, {"classes": json.dumps(model.labels, ensure_ascii=False)})
+    return proto
 
 
-def _value(add: _Builder, portable: Portable, at: int) -> str:
-    """A number, with NaN for a blank, or the code of a category."""
-    column = portable.columns[at]
+def _port(name: str, element_type: int, *row_shape: int) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, element_type, ["rows", *row_shape])
+
+
+def _encode(op: _GraphBuilder, model: ExportedModel, index: int) -> str:
+    """An input as a number, with NaN for a blank, or as the code of a level."""
+    column = model.columns[index]
     if column.kind == "category":
-        codes = _codes(portable.spellings(at))
-        keys: dict[str, Any] = {"keys_strings": list(codes), "values_int64s": list(codes.values())}
-        return add("LabelEncoder", column.name, domain="ai.onnx.ml", default_int64=UNSEEN, **keys)
+        codes = _codes_by_string(model.spellings(index))
+        return op(
+            "LabelEncoder",
+            column.name,
+            domain="ai.onnx.ml",
+            keys_strings=list(codes),
+            values_int64s=list(codes.values()),
+            default_int64=UNSEEN_LEVEL,
+        )
     value = column.name
-    for blank in portable.blank_numbers if column.kind == "number" else ():
-        value = add("Where", add("Equal", value, blank), np.nan, value)
+    if column.kind == "number":
+        for blank in model.blank_numbers:
+            value = op("Where", op("Equal", value, blank), np.nan, value)
     return value
 
 
-def _codes(spellings: Spellings) -> dict[str, int]:
-    """Every input is text, so a number's usual forms are listed too."""
-    codes: dict[str, int] = {}
-    for value, code in spellings.singles.items():
-        if value % 1:
-            codes |= dict.fromkeys([str(value), str(np.float32(value))], code)
-    for value, code in spellings.numbers.items():
-        codes |= dict.fromkeys([str(value), f"{value:.1f}" if value % 1 == 0 else str(value)], code)
-        if value % 1 == 0 and abs(value) < EXACT_WHOLE:
-            codes[str(int(value))] = code
-    return codes | {text: code for text, code in spellings.texts.items() if code != UNSEEN}
+def _codes_by_string(spellings: LevelSpellings) -> dict[str, int]:
+    """A category's input is always a string, so a number's usual spellings are listed too."""
+    codes = {}
+    for value, code in spellings.by_float32.items():
+        if not value.is_integer():
+            codes[str(value)] = code
+            codes[str(np.float32(value))] = code
+    for value, code in spellings.by_float64.items():
+        codes[str(value)] = code
+        if value.is_integer():
+            codes[f"{value:.1f}"] = code
+            if abs(value) < MAX_EXACT_INTEGER:
+                codes[str(int(value))] = code
+    return codes | {text: code for text, code in spellings.by_text.items() if code != UNSEEN_LEVEL}
 
 
-def _unknown_cells(add: _Builder, portable: Portable, values: list[str], name: str) -> str:
+def _unknown_cells(op: _GraphBuilder, model: ExportedModel, values: list[str], name: str) -> str:
     """For each category column, its name where the cell matched no level, and otherwise ""."""
-    marks = []
-    for column, value in zip(portable.columns, values, strict=True):
+    entries = []
+    for column, value in zip(model.columns, values, strict=True):
         if column.kind == "category":
-            is_unseen = add("Cast", add("Equal", value, np.int64(UNSEEN)), to=TensorProto.INT32)
-            mark = add("Gather", np.array(["", column.name], object), is_unseen)
-            marks.append(add("Unsqueeze", mark, [1]))
-    return add("Concat", *marks, axis=1, name=name)
+            is_unseen = op("Cast", op("Equal", value, np.int64(UNSEEN_LEVEL)), to=TensorProto.INT32)
+            entry = op("Gather", np.array(["", column.name], object), is_unseen)
+            entries.append(op.as_column(entry))
+    return op("Concat", *entries, axis=1, name=name)
 
 
-def _scores(add: _Builder, portable: Portable, values: list[str]) -> str:
-    formula = portable.formula
-    bins = [_bins(add, portable, at, value) for at, value in enumerate(values)]
+def _scores(op: _GraphBuilder, model: ExportedModel, values: list[str]) -> str:
+    """Raw scores of shape (rows, classes), shifted so that each row's best is 0."""
+    formula = model.formula
+    bins = [_bins(op, model, column, value) for column, value in enumerate(values)]
     if formula.blank_patterns:
-        bins = _with_unusual_blanks(add, formula.blank_patterns, bins)
-    unknowns = [add("Equal", found, np.int32(UNKNOWN_BIN)) for found in bins]
-    fades = [add("Where", *pair, 0.0) for pair in zip(unknowns, formula.fading, strict=True)]
-    trust = add("Unsqueeze", add("Exp", add.total(fades)), [1])
-    total: Any = np.zeros(len(formula.log_prior))
-    for table in formula.tables:
-        total = add("Add", total, _looked_up(add, table, bins))
-    for bell in formula.gaussian_terms:
-        total = add("Add", total, _bell(add, bell, values[bell.column]))
-    for ramp in formula.piecewise_terms:
-        total = add("Add", total, _ramp(add, ramp, values[ramp.column], bins[ramp.column]))
-    total = add("Mul", total, trust)
+        bins = _apply_blank_patterns(op, formula.blank_patterns, bins)
+    is_unknown = [op("Equal", column_bins, np.int32(UNKNOWN_BIN)) for column_bins in bins]
+    log_shrinkage = [
+        op("Where", mask, amount, 0.0)
+        for mask, amount in zip(is_unknown, formula.log_shrinkage, strict=True)
+    ]
+    shrinkage = op.as_column(op("Exp", op.sum(log_shrinkage)))
+
+    terms: list[Any] = [np.zeros(len(formula.log_prior))]
+    terms += [_look_up(op, table, bins) for table in formula.tables]
+    terms += [_gaussian_term(op, term, values) for term in formula.gaussian_terms]
+    terms += [_piecewise_linear_term(op, term, values, bins) for term in formula.piecewise_terms]
+    points = op("Mul", op.sum(terms), shrinkage)
     if formula.marginals:
-        total = add("Add", total, _backed_off(add, formula.marginals, bins, unknowns, trust))
-    scores = add("Add", add("Div", total, float(formula.points)), formula.log_prior)
-    best = add("ReduceMax", scores, axes=[1])
-    prior = formula.log_prior - formula.log_prior.max()
-    return add("Where", add("Less", best, LOG_ZERO / 2), prior, add("Sub", scores, best))
+        backoff = _backoff_term(op, formula.marginals, bins, is_unknown, shrinkage)
+        points = op("Add", points, backoff)
+    scores = op("Add", op("Div", points, float(formula.points_per_unit)), formula.log_prior)
+
+    best = op("ReduceMax", scores, axes=[1])
+    all_ruled_out = op("Less", best, LOG_ZERO / 2)
+    shifted_prior = formula.log_prior - formula.log_prior.max()
+    return op("Where", all_ruled_out, shifted_prior, op("Sub", scores, best))
 
 
-def _bins(add: _Builder, portable: Portable, at: int, value: str) -> str:
-    column, formula = portable.columns[at], portable.formula
-    blank = np.int32(formula.blanks[at])
-    if column.kind == "category":
-        code = add("Cast", value, to=TensorProto.INT32)
-        is_unseen = add("Equal", code, np.int32(UNSEEN))
-        filled = add(
-            "Where", is_unseen, np.int32(UNKNOWN_BIN), add("Add", code, np.int32(FIRST_VALUE_BIN))
+def _bins(op: _GraphBuilder, model: ExportedModel, column: int, value: str) -> str:
+    blank_bin = np.int32(model.formula.blanks[column])
+    if model.columns[column].kind == "category":
+        code = op("Cast", value, to=TensorProto.INT32)
+        is_unseen = op("Equal", code, np.int32(UNSEEN_LEVEL))
+        filled_bin = op(
+            "Where", is_unseen, np.int32(UNKNOWN_BIN), op("Add", code, np.int32(FIRST_VALUE_BIN))
         )
-        return add("Where", add("Equal", code, np.int32(BLANK)), blank, filled)
-    above = add("Greater", add("Unsqueeze", value, [1]), np.r_[formula.cuts[at], np.inf])
-    passed = add("ReduceSum", add("Cast", above, to=TensorProto.INT32), [1], keepdims=0)
-    return add("Where", add("IsNaN", value), blank, add("Add", passed, np.int32(FIRST_VALUE_BIN)))
+        return op("Where", op("Equal", code, np.int32(BLANK_LEVEL)), blank_bin, filled_bin)
+    edges = np.r_[model.formula.cuts[column], np.inf]
+    n_edges_below = op.count_true(op("Greater", op.as_column(value), edges))
+    return op(
+        "Where", op("IsNaN", value), blank_bin, op("Add", n_edges_below, np.int32(FIRST_VALUE_BIN))
+    )
 
 
-def _with_unusual_blanks(add: _Builder, patterns: BlankPatterns, bins: list[str]) -> list[str]:
-    """Blank cells are unknown, unless training had rows with just those blanks."""
+def _apply_blank_patterns(op: _GraphBuilder, patterns: BlankPatterns, bins: list[str]) -> list[str]:
+    """Blank cells count as unknown, unless training had rows with just those blanks."""
     weights = patterns.weights.astype(np.int64)
-    blanks = {at: add("Equal", bins[at], np.int32(BLANK_BIN)) for at in np.flatnonzero(weights)}
-    if not blanks:
+    columns = np.flatnonzero(weights)
+    if not len(columns):
         return bins
-    pattern = add.total([add("Where", blanks[at], weights[at], np.int64(0)) for at in blanks])
-    matches = add("Equal", add("Unsqueeze", pattern, [1]), patterns.usual.astype(np.int64))
-    count = add("ReduceSum", add("Cast", matches, to=TensorProto.INT32), [1], keepdims=0)
-    is_unusual = add("Equal", count, np.int32(0))
-    changed = list(bins)
-    for at, is_blank in blanks.items():
-        changed[at] = add(
-            "Where", add("And", is_blank, is_unusual), np.int32(UNKNOWN_BIN), bins[at]
-        )
-    return changed
+    is_blank = {column: op("Equal", bins[column], np.int32(BLANK_BIN)) for column in columns}
+    addends = [op("Where", is_blank[column], weights[column], np.int64(0)) for column in columns]
+    matches = op("Equal", op.as_column(op.sum(addends)), patterns.usual.astype(np.int64))
+    is_unusual = op("Equal", op.count_true(matches), np.int32(0))
+    new_bins = list(bins)
+    for column in columns:
+        becomes_unknown = op("And", is_blank[column], is_unusual)
+        new_bins[column] = op("Where", becomes_unknown, np.int32(UNKNOWN_BIN), bins[column])
+    return new_bins
 
 
-def _looked_up(add: _Builder, table: LookupTable, bins: list[str]) -> str:
-    pairs = zip(table.offsets, table.columns, strict=True)
-    line = add.total([add("Gather", offsets.astype(np.int32), bins[at]) for offsets, at in pairs])
-    return add("Gather", table.lines.astype(float), line)
+def _look_up(op: _GraphBuilder, table: LookupTable, bins: list[str]) -> str:
+    offsets = [
+        op("Gather", by_bin.astype(np.int32), bins[column])
+        for by_bin, column in zip(table.offsets, table.columns, strict=True)
+    ]
+    return op("Gather", table.flat_values.astype(float), op.sum(offsets))
 
 
-def _backed_off(
-    add: _Builder, marginals: Marginals, bins: list[str], unknowns: list[str], trust: str
+def _backoff_term(
+    op: _GraphBuilder, marginals: Marginals, bins: list[str], is_unknown: list[str], shrinkage: str
 ) -> str:
-    """What the columns add alone, in a row with unknown cells."""
-    pairs = zip(unknowns, marginals.redundancies.astype(float), strict=True)
-    redundancy = add.total([add("Where", unknown, 0.0, value) for unknown, value in pairs])
-    divisor = add("Unsqueeze", add("Add", redundancy, 1.0), [1])
-    backoff = add("Div", add("Sub", 1.0, trust), divisor)
-    return add("Mul", add.total([_looked_up(add, c, bins) for c in marginals.curves]), backoff)
+    """What the columns' marginal effects add in a row with unknown cells."""
+    redundancies = [
+        op("Where", mask, 0.0, redundancy)
+        for mask, redundancy in zip(is_unknown, marginals.redundancies.astype(float), strict=True)
+    ]
+    divisor = op.as_column(op("Add", op.sum(redundancies), 1.0))
+    weight = op("Div", op("Sub", 1.0, shrinkage), divisor)
+    effects = [_look_up(op, curve, bins) for curve in marginals.curves]
+    return op("Mul", op.sum(effects), weight)
 
 
-def _bell(add: _Builder, bell: GaussianTerm, name: str) -> str:
-    x = add("Unsqueeze", name, [1])
-    spreads = add("Div", add("Sub", x, bell.means), bell.spreads)
-    logs = add("Sub", -np.log(bell.spreads), add("Mul", add("Mul", spreads, spreads), 0.5))
-    return add("Where", add("IsNaN", x), 0.0, logs)
+def _gaussian_term(op: _GraphBuilder, term: GaussianTerm, values: list[str]) -> str:
+    column, means, stds = term
+    x = op.as_column(values[column])
+    z_scores = op("Div", op("Sub", x, means), stds)
+    log_densities = op("Sub", -np.log(stds), op("Mul", op("Mul", z_scores, z_scores), 0.5))
+    return op("Where", op("IsNaN", x), 0.0, log_densities)
 
 
-def _ramp(add: _Builder, ramp: PiecewiseLinearTerm, name: str, bins: str) -> str:
-    def by_bin(values: np.ndarray) -> str:
-        """Given for each range. The bins before those are a blank's, whose value is not used."""
-        return add("Gather", np.pad(values, ((FIRST_VALUE_BIN, 0), (0, 0)), "edge"), bins)
+def _piecewise_linear_term(
+    op: _GraphBuilder, term: PiecewiseLinearTerm, values: list[str], bins: list[str]
+) -> str:
+    column, knots, heights = term
 
-    x, knots = add("Unsqueeze", name, [1]), ramp.knots[:, None]
-    inside = add("Clip", x, ramp.knots[0], ramp.knots[-1])
-    along = add("Div", add("Sub", inside, by_bin(knots[:-1])), by_bin(np.diff(knots, axis=0)))
-    rise = add("Mul", along, by_bin(np.diff(ramp.heights, axis=0)))
-    return add(
-        "Where", add("IsNaN", x), 0.0, add("Log", add("Add", by_bin(ramp.heights[:-1]), rise))
-    )
+    def gather(by_segment: np.ndarray) -> str:
+        # The bins before the first segment are a blank's, whose value is discarded below.
+        return op(
+            "Gather", np.pad(by_segment, ((FIRST_VALUE_BIN, 0), (0, 0)), "edge"), bins[column]
+        )
 
-
-def _answer(add: _Builder, portable: Portable, scores: str, shares: str) -> str:
-    """The first class with the most merit, which is its score unless it is barred."""
-    order, merits = portable.formula.precedence.astype(np.int64), scores
-    if portable.threshold:
-        positive, least = portable.threshold
-        found = add("Where", add("GreaterOrEqual", shares, least), 1.0, BARRED)
-        merits = add("Where", np.arange(len(order)) == positive, found, scores)
-    elif portable.costs:
-        costs, slack = portable.costs
-        expected = add("MatMul", shares, costs.astype(float))
-        cheap = add("Add", add("ReduceMin", expected, axes=[1]), slack)
-        merits = add("Where", add("LessOrEqual", expected, cheap), scores, BARRED)
-    merits = add("Gather", merits, order, axis=1)
-    leading = add(
-        "GreaterOrEqual", merits, add("Sub", add("ReduceMax", merits, axes=[1]), SCORE_TIE)
-    )
-    first = add("ArgMax", add("Cast", leading, to=TensorProto.INT32), axis=1, keepdims=0)
-    return add("Gather", order, first)
+    x = op.as_column(values[column])
+    clipped = op("Clip", x, knots[0], knots[-1])
+    offset = op("Sub", clipped, gather(knots[:-1, None]))
+    fraction = op("Div", offset, gather(np.diff(knots)[:, None]))
+    rise = op("Mul", fraction, gather(np.diff(heights, axis=0)))
+    log_densities = op("Log", op("Add", gather(heights[:-1]), rise))
+    return op("Where", op("IsNaN", x), 0.0, log_densities)
 
 
-def _apart(name: str, taken: set[str]) -> str:
-    return _apart(f"{name}_", taken) if name in taken else name
+def _decide(op: _GraphBuilder, model: ExportedModel, scores: str, probabilities: str) -> str:
+    """The best-scoring class among those that the rule allows, with ties in order of precedence."""
+    tie_order = model.formula.precedence.astype(np.int64)
+    if model.threshold:
+        positive, threshold = model.threshold
+        # Shifted scores are at most 0, so 1 beats them all.
+        forced = op("Where", op("GreaterOrEqual", probabilities, threshold), 1.0, FORBIDDEN_SCORE)
+        scores = op("Where", np.arange(len(tie_order)) == positive, forced, scores)
+    elif model.costs:
+        costs, tolerance = model.costs
+        expected_costs = op("MatMul", probabilities, costs.astype(float))
+        max_cost = op("Add", op("ReduceMin", expected_costs, axes=[1]), tolerance)
+        scores = op("Where", op("LessOrEqual", expected_costs, max_cost), scores, FORBIDDEN_SCORE)
+    scores = op("Gather", scores, tie_order, axis=1)
+    is_best = op("GreaterOrEqual", scores, op("Sub", op("ReduceMax", scores, axes=[1]), SCORE_TIE))
+    first_best = op("ArgMax", op("Cast", is_best, to=TensorProto.INT32), axis=1, keepdims=0)
+    return op("Gather", tie_order, first_best)

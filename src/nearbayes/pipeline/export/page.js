@@ -1,95 +1,109 @@
 "use strict";
-// The arithmetic is that of model/formula.py. Users' text reaches the page only as textContent.
+// The arithmetic is that of models/formula.py. Users' text reaches the page only as textContent.
+const UNKNOWN_BIN = 0;
+const BLANK_BIN = 1;
+const FIRST_BIN = 2;
+const MS_PER_DAY = 86400000;
+const MAX_REASONS = 10;
+const MAX_CLASSES = 6;
+
 const byId = (id) => document.getElementById(id);
 const model = JSON.parse(byId("model").textContent);
-const [UNKNOWN, BLANK, FIRST, DAY, MOST_REASONS, MOST_CLASSES] = [0, 1, 2, 86400000, 10, 6];
 const codes = [...model.classes.keys()];
-const inputs = model.names.map((_, at) => byId(`cell${at}`));
+const inputs = model.names.map((_, column) => byId(`cell${column}`));
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
-const plus = (one, other, times = 1) => one.map((own, code) => own + times * other[code]);
-const below = (edges, value) => edges.filter((edge) => edge < value).length;
-const valueOf = (input) => input.valueAsNumber / (input.type === "number" ? 1 : DAY);
+const addScaled = (left, right, scale = 1) => left.map((value, code) => value + scale * right[code]);
+const countBelow = (edges, value) => edges.filter((edge) => edge < value).length;
+const valueOf = (input) => input.valueAsNumber / (input.type === "number" ? 1 : MS_PER_DAY);
 
-function binOf(input, at) {
+function binOf(input, column) {
   const meansBlank = input.type === "number" && model.blankNumbers.includes(valueOf(input));
-  if (input.value === "" || meansBlank) return model.blanks[at];
-  if (input.tagName !== "SELECT") return FIRST + below(model.cuts[at], valueOf(input));
-  return input.value === "other" ? UNKNOWN : FIRST + Number(input.value);
+  if (input.value === "" || meansBlank) return model.blankBins[column];
+  if (input.tagName !== "SELECT") return FIRST_BIN + countBelow(model.edges[column], valueOf(input));
+  return input.value === "other" ? UNKNOWN_BIN : FIRST_BIN + Number(input.value);
 }
 
-// Blank cells are unknown, unless training had rows with just those blanks.
-function withUnusualBlanks(bins) {
+// Blank cells count as unknown, unless training had rows with just those blanks.
+function applyBlankPatterns(bins) {
   if (!model.blankPatterns) return bins;
   const [weights, usual] = model.blankPatterns;
-  if (usual.includes(sum(weights.filter((_, at) => bins[at] === BLANK)))) return bins;
-  return bins.map((bin, at) => (bin === BLANK && weights[at] ? UNKNOWN : bin));
+  const pattern = sum(weights.filter((_, column) => bins[column] === BLANK_BIN));
+  if (usual.includes(pattern)) return bins;
+  return bins.map((bin, column) => (bin === BLANK_BIN && weights[column] ? UNKNOWN_BIN : bin));
 }
 
-// What each set of columns says jointly, by class.
+// Each column's or interaction's contribution to the score of each class.
 function termsOf(bins) {
   const terms = new Map();
-  const trust = Math.exp(sum(model.fading.filter((_, at) => bins[at] === UNKNOWN)));
-  const add = (columns, evidence, times, weight = trust) => {
-    const before = terms.get(`${columns}`)?.evidence ?? codes.map(() => 0);
-    terms.set(`${columns}`, { columns, evidence: plus(before, evidence, times * weight) });
+  const isKnown = (column) => bins[column] !== UNKNOWN_BIN;
+  const shrinkage = Math.exp(sum(model.logShrinkage.filter((_, column) => !isKnown(column))));
+  const add = (columns, values, scale, weight = shrinkage) => {
+    const before = terms.get(`${columns}`)?.contributions ?? codes.map(() => 0);
+    terms.set(`${columns}`, { columns, contributions: addScaled(before, values, scale * weight) });
   };
-  for (const [columns, runs, lines] of model.tables) {
-    const offsets = runs.map(([ends, own], axis) => own[below(ends, bins[columns[axis]])]);
-    const line = sum(offsets);
-    add(columns, lines[line], 1 / model.points);
-    for (const axis of columns.length === 3 ? columns.keys() : []) {
-      const pair = lines[line - offsets[axis]];
+  for (const [columns, runs, cells] of model.tables) {
+    const offsets = runs.map(([ends, byRun], axis) => byRun[countBelow(ends, bins[columns[axis]])]);
+    const cell = sum(offsets);
+    add(columns, cells[cell], 1 / model.points);
+    if (columns.length < 3) continue;
+    // A table of three columns includes its three pairs, which are shown as terms of their value.
+    for (const axis of columns.keys()) {
+      const pair = cells[cell - offsets[axis]];
       add(columns.filter((_, other) => other !== axis), pair, 1 / model.points);
       add(columns, pair, -1 / model.points);
     }
   }
-  for (const [at, means, spreads] of model.bells.filter(([at]) => bins[at] !== UNKNOWN)) {
-    const x = valueOf(inputs[at]);
-    add([at], spreads.map((own, code) => -Math.log(own) - ((x - means[code]) / own) ** 2 / 2), 1);
+  for (const [column, means, stds] of model.gaussianTerms) {
+    if (!isKnown(column)) continue;
+    const x = valueOf(inputs[column]);
+    add([column], stds.map((std, code) => -Math.log(std) - ((x - means[code]) / std) ** 2 / 2), 1);
   }
-  for (const [at, knots, heights] of model.ramps.filter(([at]) => bins[at] !== UNKNOWN)) {
-    const left = bins[at] - FIRST;
-    const along = (valueOf(inputs[at]) - knots[left]) / (knots[left + 1] - knots[left]);
-    const rise = plus(heights[left + 1], heights[left], -1);
-    add([at], plus(heights[left], rise, Math.min(Math.max(along, 0), 1)).map(Math.log), 1);
+  for (const [column, knots, heights] of model.piecewiseLinearTerms) {
+    if (!isKnown(column)) continue;
+    const left = bins[column] - FIRST_BIN;
+    const fraction = (valueOf(inputs[column]) - knots[left]) / (knots[left + 1] - knots[left]);
+    const rise = addScaled(heights[left + 1], heights[left], -1);
+    const densities = addScaled(heights[left], rise, Math.min(Math.max(fraction, 0), 1));
+    add([column], densities.map(Math.log), 1);
   }
   if (model.marginals) {
     const [curves, redundancies] = model.marginals;
-    const backoff = (1 - trust) / (1 + sum(redundancies.filter((_, at) => bins[at] !== UNKNOWN)));
-    for (const [at, lines] of curves) add([at], lines[bins[at]], 1 / model.points, backoff);
+    const backoff = (1 - shrinkage) / (1 + sum(redundancies.filter((_, column) => isKnown(column))));
+    for (const [column, cells] of curves) add([column], cells[bins[column]], 1 / model.points, backoff);
   }
   return [...terms.values()];
 }
 
-// The first class with the most merit, which is its score unless the rule bars it.
-function decide(scores, shares) {
-  let merits = [...scores];
+// The best-scoring class among those that the decision rule allows.
+function decide(scores, probabilities) {
+  let allowed = [...scores];
   if (model.threshold) {
-    const [positive, least] = model.threshold;
-    merits[positive] = shares[positive] >= least ? Infinity : -Infinity;
+    const [positive, threshold] = model.threshold;
+    allowed[positive] = probabilities[positive] >= threshold ? Infinity : -Infinity;
   } else if (model.costs) {
-    const [costs, slack] = model.costs;
-    const expected = codes.map((answer) => sum(shares.map((own, code) => own * costs[code][answer])));
-    const cheap = Math.min(...expected) + slack;
-    merits = scores.map((score, code) => (expected[code] <= cheap ? score : -Infinity));
+    const [costs, tolerance] = model.costs;
+    const expectedCost = (predicted) => sum(probabilities.map((p, code) => p * costs[code][predicted]));
+    const expected = codes.map(expectedCost);
+    const maxCost = Math.min(...expected) + tolerance;
+    allowed = scores.map((score, code) => (expected[code] <= maxCost ? score : -Infinity));
   }
-  const most = Math.max(...merits);
-  return model.precedence.find((code) => merits[code] >= most - model.tie);
+  const best = Math.max(...allowed);
+  return model.tieOrder.find((code) => allowed[code] >= best - model.tieTolerance);
 }
 
-function percent(share) {
-  if (share > 0 && share < 0.0005) return "<0.1%";
-  return share >= 0.9995 && share < 1 ? ">99.9%" : `${(100 * share).toFixed(1)}%`;
+function percent(probability) {
+  if (probability > 0 && probability < 0.0005) return "<0.1%";
+  return probability >= 0.9995 && probability < 1 ? ">99.9%" : `${(100 * probability).toFixed(1)}%`;
 }
 
-function signed(lead) {
-  const size = Math.abs(lead);
+function signed(logOdds) {
+  const size = Math.abs(logOdds);
   const text = size > -model.ruledOut ? "∞" : size < 1e4 ? size.toFixed(2) : size.toExponential(0);
-  return (lead <= -0.005 ? "−" : "+") + text;
+  return (logOdds <= -0.005 ? "−" : "+") + text;
 }
 
-// A bar runs between two places, as shares of its cell's width.
+// The bar runs between two positions, given as fractions of its cell's width.
 function addLine(table, name, figure, exact, from, to) {
   const row = table.insertRow();
   row.dataset.exact = exact;
@@ -102,16 +116,17 @@ function addLine(table, name, figure, exact, from, to) {
   bar.style.width = `${100 * Math.abs(to - from)}%`;
 }
 
+// The largest contributions to the log odds of one class against another.
 function showReasons(terms, scores, one, other) {
   const table = byId("reasons");
-  const lead = (evidence) => evidence[one] - evidence[other];
-  const named = (columns) => columns.map((at) => model.names[at]).join(" × ");
-  const all = terms.map(({ columns, evidence }) => [named(columns), lead(evidence)]);
+  const logOdds = (contributions) => contributions[one] - contributions[other];
+  const named = (columns) => columns.map((column) => model.names[column]).join(" × ");
+  const all = terms.map(({ columns, contributions }) => [named(columns), logOdds(contributions)]);
   all.sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
-  const lines = all.slice(0, MOST_REASONS).filter(([, size]) => Math.abs(size) >= 0.005);
+  const lines = all.slice(0, MAX_REASONS).filter(([, size]) => Math.abs(size) >= 0.005);
   const rest = sum(all.slice(lines.length).map(([, size]) => size));
   if (Math.abs(rest) > 1e-9) lines.push([table.dataset.rest, rest]);
-  lines.push([table.dataset.prior, lead(model.logPrior)], [table.dataset.total, lead(scores)]);
+  lines.push([table.dataset.prior, logOdds(model.logPrior)], [table.dataset.total, logOdds(scores)]);
   const longest = Math.max(2, ...lines.map(([, size]) => Math.abs(size)));
   table.replaceChildren();
   for (const [name, size] of lines) {
@@ -122,32 +137,35 @@ function showReasons(terms, scores, one, other) {
 }
 
 function update() {
-  let terms = termsOf(withUnusualBlanks(inputs.map(binOf)));
-  let scores = terms.reduce((total, term) => plus(total, term.evidence), model.logPrior);
-  if (Math.max(...scores) < model.ruledOut) [terms, scores] = [[], model.logPrior];
+  let terms = termsOf(applyBlankPatterns(inputs.map(binOf)));
+  let scores = terms.reduce((total, term) => addScaled(total, term.contributions), model.logPrior);
+  if (Math.max(...scores) < model.ruledOut) {
+    terms = [];
+    scores = model.logPrior;
+  }
   const best = Math.max(...scores);
   const odds = scores.map((score) => Math.exp(score - best));
-  const shares = odds.map((own) => own / sum(odds));
-  const answer = decide(scores, shares);
-  byId("prediction").textContent = model.classes[answer];
-  byId("probability").textContent = percent(shares[answer]);
+  const probabilities = odds.map((value) => value / sum(odds));
+  const predicted = decide(scores, probabilities);
+  byId("prediction").textContent = model.classes[predicted];
+  byId("probability").textContent = percent(probabilities[predicted]);
 
   const ranked = [...codes].sort((a, b) => scores[b] - scores[a]);
   byId("probabilities").replaceChildren();
-  for (const code of codes.filter((code) => ranked.indexOf(code) < MOST_CLASSES)) {
-    const share = shares[code];
-    addLine(byId("probabilities"), model.classes[code], percent(share), share, 0, share);
+  for (const code of codes.filter((code) => ranked.indexOf(code) < MAX_CLASSES)) {
+    const probability = probabilities[code];
+    addLine(byId("probabilities"), model.classes[code], percent(probability), probability, 0, probability);
   }
-  // With two classes the sides stay put, so that the bars can be watched.
+  // With two classes the sides stay put, so that the bars do not flip as one types.
   const rarer = Number(model.logPrior[1] <= model.logPrior[0]);
-  const one = codes.length === 2 ? (model.threshold?.[0] ?? rarer) : answer;
+  const one = codes.length === 2 ? (model.threshold?.[0] ?? rarer) : predicted;
   showReasons(terms, scores, one, ranked.find((code) => code !== one) ?? one);
 
-  inputs.forEach((input, at) => {
-    const slider = byId(`slider${at}`);
+  inputs.forEach((input, column) => {
+    const slider = byId(`slider${column}`);
     if (!slider) return;
     const value = valueOf(input);
-    byId(`outside${at}`).hidden = !(value < Number(slider.min) || value > Number(slider.max));
+    byId(`outside${column}`).hidden = !(value < Number(slider.min) || value > Number(slider.max));
     if (document.activeElement !== slider) slider.value = value;
   });
 }

@@ -1,4 +1,4 @@
-"""The model as one HTML page, which works out a typed row and needs no network."""
+"""The model as one HTML page, which predicts a typed row and needs no network."""
 
 import hashlib
 from base64 import b64encode
@@ -17,79 +17,86 @@ from nearbayes.core.messages.wording import value_range
 from nearbayes.data.decoding import cell_text, cell_value
 from nearbayes.models.formula import LOG_ZERO
 from nearbayes.models.losses import SCORE_TIE
-from nearbayes.pipeline.export.portable import Portable
+from nearbayes.pipeline.export.model import ExportedModel
 
 
-def page(portable: Portable) -> str:
+def render_page(model: ExportedModel) -> str:
+    classifier = model.classifier
+    script = files(__package__).joinpath("page.js").read_text("utf-8")
+    script_hash = b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    fields = {column.name: _form_field(model, index) for index, column in enumerate(model.columns)}
+    rule = classifier.rule.in_words(classifier.class_names) if classifier.rule else []
     environment = template_environment("nearbayes.pipeline.export")
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    classifier, script = (
-        portable.classifier,
-        files(__package__).joinpath("page.js").read_text("utf-8"),
-    )
-    fields = {column.name: _field(portable, at) for at, column in enumerate(portable.columns)}
     return environment.get_template("page.html").render(
         say=say,
         language=current_language.get(),
         version=__version__,
         target=classifier.schema.target or say("the label"),
         kind=classifier.model.settings.name,
-        rule=" ".join(classifier.rule.in_words(classifier.class_names)) if classifier.rule else "",
+        rule=" ".join(rule),
         fields=[fields[column.name] for column in classifier.schema.columns],
-        model=as_json_types(_model(portable)),
+        model=as_json_types(_script_data(model)),
         script=Markup(script),
-        digest=Markup(b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+        script_hash=Markup(script_hash),
     )
 
 
-def _field(portable: Portable, at: int) -> dict[str, Any]:
-    column, seen = portable.columns[at], portable.classifier.domain().statistics.pooled
-    field: dict[str, Any] = {"at": at, "column": column, "ends": None}
-    if column.kind != "category" and seen.low[at] < seen.high[at]:
-        ends = float(seen.low[at]), float(seen.high[at])
-        whole = ends[0] % 1 == ends[1] % 1 == 0
-        step = 10.0 ** np.floor(np.log10(ends[1] / 2 - ends[0] / 2) - 1.7)
-        shown = (cell_text(cell_value(column, end)) for end in ends)
-        field |= {
-            "ends": ends,
-            "step": max(step, 1) if whole else step,
-            "range": value_range(*shown),
-            "timed": not whole,
+def _form_field(model: ExportedModel, index: int) -> dict[str, Any]:
+    """One input. A number or date that varied in training also gets a slider."""
+    column = model.columns[index]
+    field = {"index": index, "column": column, "slider": None, "has_time": False}
+    if column.kind == "category":
+        return field
+    low, high = model.training_range(index)
+    if low < high:
+        is_integral = low.is_integer() and high.is_integer()
+        # A power of ten that gives 100 to 1,000 steps. Halving first avoids an overflow.
+        step = 10.0 ** np.floor(np.log10(high / 2 - low / 2) - 1.7)
+        field["has_time"] = not is_integral
+        field["slider"] = {
+            "min": low,
+            "max": high,
+            "step": max(step, 1) if is_integral else step,
+            "caption": value_range(*(cell_text(cell_value(column, end)) for end in (low, high))),
         }
     return field
 
 
-def _model(portable: Portable) -> dict[str, Any]:
-    formula, names = portable.formula, portable.classifier.class_names
+def _script_data(model: ExportedModel) -> dict[str, Any]:
+    """The formula and the decision rule, as page.js reads them."""
+    formula = model.formula
+    tables = [
+        [table.columns, [_run_lengths(offsets) for offsets in table.offsets], table.flat_values]
+        for table in formula.tables
+    ]
+    marginals = None
+    if formula.marginals:
+        curves = [[curve.columns[0], curve.flat_values] for curve in formula.marginals.curves]
+        marginals = [curves, formula.marginals.redundancies]
     return {
-        "names": [printable(column.name) for column in portable.columns],
-        "classes": list(map(printable, names)),
+        "names": [printable(column.name) for column in model.columns],
+        "classes": [printable(name) for name in model.classifier.class_names],
         "logPrior": formula.log_prior,
-        "cuts": list(formula.cuts),
-        "blanks": formula.blanks,
-        "fading": formula.fading,
-        "blankNumbers": portable.blank_numbers,
+        "edges": list(formula.cuts),
+        "blankBins": formula.blanks,
+        "logShrinkage": formula.log_shrinkage,
+        "blankNumbers": model.blank_numbers,
         "blankPatterns": formula.blank_patterns,
-        "marginals": formula.marginals
-        and [
-            [[curve.columns[0], curve.lines] for curve in formula.marginals.curves],
-            formula.marginals.redundancies,
-        ],
-        "points": formula.points,
-        "tables": [
-            [own.columns, list(map(_runs, own.offsets)), own.lines] for own in formula.tables
-        ],
-        "bells": formula.gaussian_terms,
-        "ramps": formula.piecewise_terms,
-        "precedence": formula.precedence,
-        "threshold": portable.threshold,
-        "costs": portable.costs,
+        "marginals": marginals,
+        "points": formula.points_per_unit,
+        "tables": tables,
+        "gaussianTerms": formula.gaussian_terms,
+        "piecewiseLinearTerms": formula.piecewise_terms,
+        "tieOrder": formula.precedence,
+        "threshold": model.threshold,
+        "costs": model.costs,
         "ruledOut": LOG_ZERO / 2,
-        "tie": SCORE_TIE,
+        "tieTolerance": SCORE_TIE,
     }
 
 
-def _runs(offsets: np.ndarray) -> list[np.ndarray]:
-    """The last bin of each run but the final one, and each run's offset."""
-    ends = np.flatnonzero(np.diff(offsets))
-    return [ends, offsets[np.r_[ends, -1]]]
+def _run_lengths(offsets: np.ndarray) -> list[np.ndarray]:
+    """Run-length encoding: the last bin of each run but the final one, and each run's offset."""
+    run_ends = np.flatnonzero(np.diff(offsets))
+    return [run_ends, offsets[np.r_[run_ends, -1]]]
