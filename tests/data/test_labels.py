@@ -14,9 +14,9 @@ from nearbayes.data.labels import encode_labels
 
 
 def refuse_amounts(classes, rows, name):
-    schema, some = fit_encode([[1]])
+    schema, encoded = fit_encode([[1]])
     counts = np.bincount(np.arange(rows) % len(classes))
-    check_target(replace(schema, target=name), some, classes, counts)
+    check_target(replace(schema, target=name), encoded, classes, counts)
 
 
 @pytest.mark.parametrize(

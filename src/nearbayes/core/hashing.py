@@ -36,6 +36,6 @@ def occurrence_numbers(hashes: np.ndarray) -> np.ndarray:
     """
     order = np.argsort(hashes, kind="stable")
     ordered = hashes[order]
-    numbers = np.empty_like(hashes)
+    numbers = np.empty(len(hashes), np.uint64)
     numbers[order] = np.arange(len(hashes)) - np.searchsorted(ordered, ordered)
     return numbers

@@ -43,7 +43,9 @@ def bottom_k(hashes: np.ndarray, size: int, draw: int = 0) -> np.ndarray:
     Rows with equal hashes stay together, up to twice the size.
     """
     priorities = hash_integers(hashes + np.uint64(draw))
-    chosen = np.flatnonzero(priorities <= _kth_smallest(priorities, min(size, len(hashes))))
+    last = min(size, len(hashes)) - 1
+    cutoff = np.partition(priorities, last)[last]
+    chosen = np.flatnonzero(priorities <= cutoff)
     return chosen[np.argsort(priorities[chosen], kind="stable")][: 2 * size]
 
 
@@ -175,10 +177,6 @@ def shuffle_by_content(examples: Examples, seed: int) -> tuple[np.ndarray, np.nd
     return order, hashes[order]
 
 
-def _kth_smallest(values: np.ndarray, k: int) -> np.ndarray:
-    return np.partition(values, k - 1)[k - 1]
-
-
 def _starts_of_runs(ordered: np.ndarray) -> np.ndarray:
     """A mask of the first of each run of equal values."""
     is_start = np.ones(len(ordered), bool)
@@ -187,8 +185,9 @@ def _starts_of_runs(ordered: np.ndarray) -> np.ndarray:
 
 
 def _concatenate(first: Any, second: Any) -> Any:
+    parts = [first, second]
     if isinstance(first, np.ndarray):
-        return np.concatenate([first, second])
+        return np.concatenate(parts)
     if isinstance(first, pl.DataFrame | pl.Series):
-        return pl.concat([first, second], rechunk=False)
-    return type(first).joined([first, second])
+        return pl.concat(parts, rechunk=False)
+    return type(first).joined(parts)
