@@ -1,1 +1,1 @@
-"""How well models do on rows they have not seen: splits, scores and comparisons, as plain data."""
+"""How well models do on rows that they have not seen: splits, metrics, comparisons and reports."""

@@ -1,23 +1,37 @@
-"""Whether the best score is more than luck. Models are compared row by row, or group by group."""
+"""Whether the best model's lead is more than chance, by paired tests on the same rows."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import join_with_and
-from nearbayes.evaluation.held_out import HeldOut
+from nearbayes.evaluation.metrics import PairedMetrics
 from nearbayes.evaluation.ranking import Ranking
-from nearbayes.evaluation.scores import Tally
+from nearbayes.evaluation.tested_rows import TestedRows
+from nearbayes.evaluation.uncertainty import Estimate
 
 BASELINE = "baseline"
 SIGNIFICANCE = 0.05
 
 Basis = Literal["accuracy", "ranking", "cost"]
-Lead = tuple[float, float]  # of one model over another, and its p-value
+
+
+class _Advantage(NamedTuple):
+    """Of one model over another."""
+
+    size: float
+    p_value: float
+
+    @classmethod
+    def of(cls, difference: Estimate) -> "_Advantage":
+        return cls(difference.value, difference.p_value)
+
+    def is_significant(self, level: float) -> bool:
+        return self.size > 0 and self.p_value < level
 
 
 @dataclass(frozen=True)
@@ -33,111 +47,124 @@ class Verdict:
         return self.best if self.beats_baseline and not self.as_good else None
 
     def __str__(self) -> str:
-        best = self.best
-        if self.beats_baseline and self.as_good:
+        if not self.beats_baseline:
+            return self._no_model_beats_the_baseline()
+        if self.as_good:
             return say(
                 "No clear winner: {best} scores best, but its lead over {others} could be chance.",
-                best=best,
+                best=self.best,
                 others=join_with_and(self.as_good),
             )
-        none, alone, of_all = {
-            "accuracy": (
-                say(
-                    "No clear winner: no model is clearly more accurate than the baseline, which "
-                    "always answers with the commonest class."
-                ),
-                say("{best} is clearly more accurate than the baseline.", best=best),
-                say("{best} is clearly the most accurate.", best=best),
-            ),
-            "ranking": (
-                say("No clear winner: no model ranks the rows clearly better than chance."),
-                say("{best} ranks the rows clearly better than chance.", best=best),
-                say("{best} clearly gives the best probabilities.", best=best),
-            ),
-            "cost": (
-                say(
-                    "No clear winner: no model clearly costs less than the baseline, which gives "
-                    "every row the one cheapest answer."
-                ),
-                say("{best} clearly costs less than the baseline.", best=best),
-                say("{best} clearly costs least.", best=best),
-            ),
-        }[self.basis]
-        return none if not self.beats_baseline else alone if len(self.p_values) == 1 else of_all
+        is_only_model = len(self.p_values) == 1
+        return self._beats_the_baseline() if is_only_model else self._beats_every_model()
+
+    def _no_model_beats_the_baseline(self) -> str:
+        if self.basis == "ranking":
+            return say("No clear winner: no model ranks the rows clearly better than chance.")
+        if self.basis == "cost":
+            return say(
+                "No clear winner: no model clearly costs less than the baseline, which gives "
+                "every row the one cheapest answer."
+            )
+        return say(
+            "No clear winner: no model is clearly more accurate than the baseline, which "
+            "always answers with the commonest class."
+        )
+
+    def _beats_the_baseline(self) -> str:
+        if self.basis == "ranking":
+            return say("{best} ranks the rows clearly better than chance.", best=self.best)
+        if self.basis == "cost":
+            return say("{best} clearly costs less than the baseline.", best=self.best)
+        return say("{best} is clearly more accurate than the baseline.", best=self.best)
+
+    def _beats_every_model(self) -> str:
+        if self.basis == "ranking":
+            return say("{best} clearly gives the best probabilities.", best=self.best)
+        if self.basis == "cost":
+            return say("{best} clearly costs least.", best=self.best)
+        return say("{best} is clearly the most accurate.", best=self.best)
 
 
 def model_name(name: str) -> str:
     return say("baseline") if name == BASELINE else name
 
 
-def by_accuracy(tally: Tally, dependent: HeldOut | None = None) -> Verdict:
-    """Rows that are weighted or grouped are no coin tosses, and are compared as costs are."""
-    scores = tally.scores
-    if dependent:
-        wrong = 1 - np.eye(len(scores[BASELINE].confusion))
-        return replace(by_cost(tally, dependent, wrong), basis="accuracy")
+def by_accuracy(metrics: PairedMetrics, dependent_rows: TestedRows | None = None) -> Verdict:
+    """By McNemar's test. Weighted or grouped rows need a paired t-test, as costs do."""
+    if dependent_rows:
+        zero_one_costs = 1 - np.eye(len(metrics.scores[BASELINE].confusion))
+        return replace(by_cost(metrics, dependent_rows, zero_one_costs), basis="accuracy")
 
-    def lead(best: str, rival: str) -> Lead:
-        wins, losses = tally.only_right(best, rival), tally.only_right(rival, best)
-        return wins - losses, sign_test(wins, losses)
+    def advantage(best: str, rival: str) -> _Advantage:
+        wins = metrics.only_right(best, rival)
+        losses = metrics.only_right(rival, best)
+        return _Advantage(wins - losses, sign_test(wins, losses))
 
-    return _verdict("accuracy", tally, lambda name: scores[name].errors, lead)
-
-
-def by_cost(tally: Tally, rows: HeldOut, costs: np.ndarray) -> Verdict:
-    def lead(best: str, rival: str) -> Lead:
-        own, other = (costs[rows.labels, rows.answers[name].predictions] for name in (best, rival))
-        saved = rows.mean(other - own)
-        return saved.value, saved.p_value
-
-    unit = costs.max()
-    return _verdict(
-        "cost", tally, lambda name: round(tally.scores[name].cost(costs) / unit, 12), lead
-    )
+    return _verdict("accuracy", metrics, lambda name: metrics.scores[name].errors, advantage)
 
 
-def by_ranking(tally: Tally, rows: HeldOut, rankings: dict[str, Ranking]) -> Verdict:
+def by_cost(metrics: PairedMetrics, rows: TestedRows, costs: np.ndarray) -> Verdict:
+    def row_costs(model: str) -> np.ndarray:
+        return costs[rows.labels, rows.by_model[model].predictions]
+
+    def advantage(best: str, rival: str) -> _Advantage:
+        return _Advantage.of(rows.mean(row_costs(rival) - row_costs(best)))
+
+    def mean_cost(model: str) -> float:
+        return round(metrics.scores[model].cost(costs) / costs.max(), 12)
+
+    return _verdict("cost", metrics, mean_cost, advantage)
+
+
+def by_ranking(metrics: PairedMetrics, rows: TestedRows, rankings: dict[str, Ranking]) -> Verdict:
     """Of the models whose AUC beats chance, the lowest log loss. It must not rank clearly worse."""
     level = SIGNIFICANCE / (len(rankings) - 1)
 
-    def lead(best: str, rival: str) -> Lead:
-        ranked = rankings[best].auc - rankings[rival].auc
-        if rival == BASELINE:
-            # A row or two that rank first by luck show no spread, so few rows prove little.
-            return ranked.value, max(ranked.p_value, 0.25 ** rankings[best].fewest)
-        if ranked.value < 0 and ranked.p_value < level:
-            return ranked.value, ranked.p_value
-        own, other = (rows.answers[name].losses(rows.labels) for name in (best, rival))
-        saved = rows.mean(other - own)
-        return saved.value, saved.p_value
+    def log_losses(model: str) -> np.ndarray:
+        return rows.by_model[model].log_losses(rows.labels)
 
-    return _verdict("ranking", tally, lambda name: not _clear(lead(name, BASELINE), level), lead)
+    def advantage(best: str, rival: str) -> _Advantage:
+        in_auc = _Advantage.of(rankings[best].auc - rankings[rival].auc)
+        if rival == BASELINE:
+            # A row or two that rank first by luck show no variance, so few rows prove little.
+            return in_auc._replace(p_value=max(in_auc.p_value, 0.25 ** rankings[best].n_minority))
+        if in_auc.size < 0 and in_auc.p_value < level:
+            return in_auc
+        return _Advantage.of(rows.mean(log_losses(rival) - log_losses(best)))
+
+    def is_no_better_than_chance(model: str) -> bool:
+        return not advantage(model, BASELINE).is_significant(level)
+
+    return _verdict("ranking", metrics, is_no_better_than_chance, advantage)
 
 
 def _verdict(
-    basis: Basis, tally: Tally, fault: Callable[[str], float], lead: Callable[[str, str], Lead]
+    basis: Basis,
+    metrics: PairedMetrics,
+    badness: Callable[[str], float],
+    advantage: Callable[[str, str], _Advantage],
 ) -> Verdict:
-    models = [name for name in tally.scores if name != BASELINE]
-    best = min(models, key=lambda name: (fault(name), tally.scores[name].log_loss))
-    leads = {rival: lead(best, rival) for rival in tally.scores if rival != best}
-    # The best was picked after looking, so every model had its chance to be lucky.
-    beaten = {rival for rival in leads if _clear(leads[rival], SIGNIFICANCE / len(models))}
+    models = [name for name in metrics.scores if name != BASELINE]
+    best = min(models, key=lambda name: (badness(name), metrics.scores[name].log_loss))
+    advantages = {rival: advantage(best, rival) for rival in metrics.scores if rival != best}
+    # Bonferroni's correction, since every model had its chance to come first by luck.
+    level = SIGNIFICANCE / len(models)
+    beaten = {rival for rival in advantages if advantages[rival].is_significant(level)}
     as_good = tuple(name for name in models if name != best and name not in beaten)
-    p_values = {rival: p_value for rival, (_, p_value) in leads.items()}
+    p_values = {rival: advantages[rival].p_value for rival in advantages}
     return Verdict(best, p_values, BASELINE in beaten, as_good, basis)
-
-
-def _clear(lead: Lead, level: float) -> bool:
-    return lead[0] > 0 and lead[1] < level
 
 
 def sign_test(wins: int, losses: int) -> float:
     """The chance that a fair coin splits at least this unevenly: McNemar's exact test."""
-    tosses, fewer = wins + losses, min(wins, losses)
-    log_ways = math.lgamma(tosses + 1) - math.lgamma(fewer + 1) - math.lgamma(tosses - fewer + 1)
-    chance, tail = math.exp(log_ways - tosses * math.log(2)), 0.0
-    while tail + chance > tail:
-        tail += chance
-        chance *= fewer / (tosses - fewer + 1)
-        fewer -= 1
+    n = wins + losses
+    k = min(wins, losses)
+    log_binomial = math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+    probability = math.exp(log_binomial - n * math.log(2))
+    tail = 0.0
+    while tail + probability > tail:
+        tail += probability
+        probability *= k / (n - k + 1)
+        k -= 1
     return min(1.0, 2 * tail)

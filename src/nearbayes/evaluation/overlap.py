@@ -8,9 +8,9 @@ from nearbayes.core.errors import notices_collected
 from nearbayes.data.audit.dependence import Dependence
 from nearbayes.data.design import group_hashes, times_or_nan
 from nearbayes.data.schema import Column, Schema
-from nearbayes.evaluation.columns import class_codes, gathered
-from nearbayes.evaluation.copies import content_keys, find_copies
-from nearbayes.pipeline.dataset.parts import Batch, Parts
+from nearbayes.evaluation.whole_columns import class_codes, content_hashes, find_copies, gather
+from nearbayes.pipeline.batches import RowBatch
+from nearbayes.pipeline.dataset import Dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,35 +27,36 @@ class Overlap:
     @classmethod
     def of(
         cls,
-        training: Parts,
-        test: Parts,
+        training: Dataset,
+        test: Dataset,
         schema: Schema,
         dependence: Dependence,
         classes: tuple[str, ...],
     ) -> "Overlap":
         # A text column may be absent from the test rows, and so may one that no model uses.
-        present = set(next(iter(test)).X.columns)
+        present = set(next(iter(test.batches)).X.columns)
         columns = [column for column in schema.columns if column.name in present]
 
-        def measure(batch: Batch) -> dict[str, np.ndarray]:
+        def measure(batch: RowBatch) -> dict[str, np.ndarray]:
             return {
                 "numbers": batch.row_numbers,
-                "keys": content_keys(batch.X, columns),
+                "hashes": content_hashes(batch.X, columns),
                 "labels": class_codes(batch.y, classes),
             }
 
-        known = gathered([training], measure)
-        new = gathered([test], measure)
-        copies = np.zeros(len(new["keys"]), bool)
+        known = gather([training], measure)
+        new = gather([test], measure)
+        copies = np.zeros(len(new["hashes"]), bool)
         if training.design.find_group:
             copies = _copied(training, test, columns, known, new)
-        shared = earlier = np.zeros(len(copies), bool)
+        shared = np.zeros(len(copies), bool)
+        earlier = np.zeros(len(copies), bool)
         if dependence.group and dependence.group.name in present:
             shared = _in_known_groups(training, test, dependence.group.name)
         if dependence.time and dependence.time.name in present:
             earlier = _earlier(training, test, dependence.time.name)
         overlapping = copies | shared | earlier
-        rest = np.zeros(test.rows or 0, bool)
+        rest = np.zeros(test.batches.n_rows or 0, bool)
         rest[new["numbers"][~overlapping]] = True
         return cls(
             dependence,
@@ -68,37 +69,37 @@ class Overlap:
 
 
 def _copied(
-    training: Parts,
-    test: Parts,
+    training: Dataset,
+    test: Dataset,
     columns: list[Column],
     known: dict[str, np.ndarray],
     new: dict[str, np.ndarray],
 ) -> np.ndarray:
-    if np.array_equal(np.sort(known["keys"]), np.sort(new["keys"])):
-        return np.ones(len(new["keys"]), bool)  # It is the training table, however few its values.
-    keys = np.append(known["keys"], new["keys"])
+    if np.array_equal(np.sort(known["hashes"]), np.sort(new["hashes"])):
+        return np.ones(len(new["hashes"]), bool)  # It is the training table, however few its values.
+    hashes = np.append(known["hashes"], new["hashes"])
     labels = np.append(known["labels"], new["labels"])
-    groups = find_copies([training, test], columns, keys, labels)
+    groups = find_copies([training, test], columns, hashes, labels)
     if groups is None:
-        return np.zeros(len(new["keys"]), bool)
-    known_groups, new_groups = np.split(groups, [len(known["keys"])])
+        return np.zeros(len(new["hashes"]), bool)
+    known_groups, new_groups = np.split(groups, [len(known["hashes"])])
     return np.isin(new_groups, known_groups)
 
 
-def _in_known_groups(training: Parts, test: Parts, name: str) -> np.ndarray:
-    def measure(batch: Batch) -> dict[str, np.ndarray]:
+def _in_known_groups(training: Dataset, test: Dataset, name: str) -> np.ndarray:
+    def measure(batch: RowBatch) -> dict[str, np.ndarray]:
         cells = batch.X[name]
-        keys = group_hashes(cells, batch.row_numbers)
-        return {"keys": keys, "filled": cells.is_not_null().to_numpy()}
+        hashes = group_keys(cells, batch.row_numbers)
+        return {"hashes": hashes, "filled": cells.is_not_null().to_numpy()}
 
-    known = gathered([training], measure)
-    new = gathered([test], measure)
-    return new["filled"] & np.isin(new["keys"], known["keys"])
+    known = gather([training], measure)
+    new = gather([test], measure)
+    return new["filled"] & np.isin(new["hashes"], known["hashes"])
 
 
-def _earlier(training: Parts, test: Parts, name: str) -> np.ndarray:
-    def times(parts: Parts) -> np.ndarray:
-        return gathered([parts], lambda batch: {"times": times_or_nan(batch.X[name])})["times"]
+def _earlier(training: Dataset, test: Dataset, name: str) -> np.ndarray:
+    def times(dataset: Dataset) -> np.ndarray:
+        return gather([dataset], lambda batch: {"times": times_or_nan(batch.X[name])})["times"]
 
     with notices_collected():
         return times(test) < np.nanmax(times(training))

@@ -1,21 +1,20 @@
-"""How well probabilities put a class's rows first, whatever the threshold."""
+"""Ranking metrics, which need no threshold: ROC AUC, average precision and lift."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearbayes.evaluation.estimates import Estimate, few_units, wilson
+from nearbayes.evaluation.uncertainty import Estimate, small_sample_factor, wilson_interval
 from nearbayes.models.decision import THRESHOLD_TOLERANCE, ThresholdCurve
 
-TOP = 0.1  # The share of the rows that lift is of.
-_THRESHOLDS = (0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001)
+TOP = 0.1  # Lift is that of this share of the rows, with the highest probabilities.
+_ROUND_THRESHOLDS = (0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001)
 
 
-class Step(NamedTuple):
-    """What answering the positive class from a threshold up would do."""
+class OperatingPoint(NamedTuple):
+    """What predicting the positive class from a threshold up would do."""
 
     threshold: float
     share: float  # of all the rows
@@ -25,14 +24,17 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Of the positive class, or the mean of each against the rest. NaN if only one was tested."""
+    """Of the positive class, or else the macro average of each class against the rest.
+
+    The metrics are NaN if only one class was tested.
+    """
 
     auc: Estimate
     average_precision: Estimate
-    found_in_top: Estimate
-    fewest: int  # rows or groups on the smaller side
+    recall_in_top: Estimate
+    n_minority: int  # rows or groups on the smaller side
     curve: ThresholdCurve | None  # of the positive class
-    worth: float = 1.0  # of a trial, which is less among few groups
+    size_factor: float = 1.0  # of `small_sample_factor`
 
     @classmethod
     def of(
@@ -45,33 +47,42 @@ class Ranking:
     ) -> "Ranking":
         """`groups` are codes from 0."""
         weights = np.ones(len(labels)) if weights is None else weights / weights.mean()
-        present = np.unique(labels)
-        sought = [c for c in present.tolist() if positive in (None, c) and len(present) > 1]
-        if not sought:
+        present = np.unique(labels).tolist()
+        codes = [code for code in present if positive in (None, code)]
+        if len(present) < 2 or not codes:
             unknown = Estimate.of(np.nan, 0 * weights, groups)
             return cls(unknown, unknown, unknown, 0, None)
-        totals: list[Estimate] = []
-        fewest = 0
-        for code in sought:
-            hits = labels == code
-            curve = ThresholdCurve.of(probabilities[:, code], hits, weights)
-            found = [
-                Estimate.of(value, weights * slopes, groups) * (1 / len(sought))
-                for value, slopes in (f(curve, hits) for f in (_auc, _average_precision, _top))
-            ]
-            totals = list(map(add, totals, found)) if totals else found
-            units = np.arange(len(hits)) if groups is None else groups
-            fewest += min(int(np.count_nonzero(np.bincount(units, side))) for side in (hits, ~hits))
-        auc, precision, top = totals
-        own = None if positive is None else curve
-        return cls(auc, precision, top, fewest, own, few_units(weights, groups))
+        zero = Estimate.of(0, 0 * weights, groups)
+        averages = dict.fromkeys(_METRICS, zero)
+        units = np.arange(len(labels)) if groups is None else groups
+        n_minority = 0
+        for code in codes:
+            is_positive = labels == code
+            curve = ThresholdCurve.of(probabilities[:, code], is_positive, weights)
+            for metric in _METRICS:
+                value, derivatives = metric(curve, is_positive)
+                estimate = Estimate.of(value, weights * derivatives, groups)
+                averages[metric] += estimate * (1 / len(codes))
+            n_positive = np.count_nonzero(np.bincount(units, is_positive))
+            n_negative = np.count_nonzero(np.bincount(units, ~is_positive))
+            n_minority += int(min(n_positive, n_negative))
+        return cls(
+            auc=averages[_auc],
+            average_precision=averages[_average_precision],
+            recall_in_top=averages[_recall_in_top],
+            n_minority=n_minority,
+            curve=None if positive is None else curve,
+            size_factor=small_sample_factor(weights, groups),
+        )
 
     @property
     def lift(self) -> float:
-        return self.found_in_top.value / TOP
+        return self.recall_in_top.value / TOP
 
-    def interval(self, share: Estimate) -> tuple[float, float]:
-        return wilson(min(share.value, 1), share.trials(self.fewest) * self.worth)
+    def interval(self, metric: Estimate) -> tuple[float, float]:
+        """A Wilson interval on the effective sample size."""
+        n_trials = metric.effective_trials(self.n_minority) * self.size_factor
+        return wilson_interval(min(metric.value, 1), n_trials)
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -80,52 +91,72 @@ class Ranking:
             "average_precision": self.average_precision.value,
             "average_precision_interval": self.interval(self.average_precision),
             "lift": self.lift,
-            "lift_interval": [end / TOP for end in self.interval(self.found_in_top)],
+            "lift_interval": [end / TOP for end in self.interval(self.recall_in_top)],
         }
 
-    def steps(self) -> Iterator[Step]:
-        """At round thresholds, down to a third of the class's share. No two answer alike."""
-        if not (curve := self.curve):
+    def operating_points(self) -> Iterator[OperatingPoint]:
+        """At round thresholds, down to a third of the class's share. No two pick the same rows."""
+        curve = self.curve
+        if curve is None:
             return
-        last = -1
-        for threshold in _THRESHOLDS:
-            at = int(np.count_nonzero(curve.thresholds >= threshold - THRESHOLD_TOLERANCE)) - 1
-            if last < at and threshold >= curve.precision[-1] / 3:
-                yield Step(threshold, curve.share[at], curve.recall[at], curve.precision[at])
-                last = at
+        base_rate = curve.precision[-1]
+        previous = -1
+        for threshold in _ROUND_THRESHOLDS:
+            step = int(np.count_nonzero(curve.thresholds >= threshold - THRESHOLD_TOLERANCE)) - 1
+            if step > previous and threshold >= base_rate / 3:
+                share = curve.share[step]
+                yield OperatingPoint(threshold, share, curve.recall[step], curve.precision[step])
+                previous = step
 
 
-# Each gives its figure, and that figure's slope in each row's weight.
+# Each metric returns its value, and its derivative in each row's weight.
 
 
-def _auc(curve: ThresholdCurve, hits: np.ndarray) -> tuple[float, np.ndarray]:
-    """The share of (positive, other) pairs in the right order. The slopes are DeLong's."""
-    others = curve.answered - curve.found
+def _auc(curve: ThresholdCurve, is_positive: np.ndarray) -> tuple[float, np.ndarray]:
+    """The share of (positive, negative) pairs in the right order. The derivatives are DeLong's."""
+    positives = curve.found
+    negatives = curve.answered - curve.found
 
-    def above(running: np.ndarray) -> np.ndarray:
-        """The share of a side that is above each step. A tie counts half."""
-        return (running - np.diff(running, prepend=0) / 2) / running[-1]
+    def share_above(cumulative: np.ndarray) -> np.ndarray:
+        """A tie counts half."""
+        return (cumulative - np.diff(cumulative, prepend=0) / 2) / cumulative[-1]
 
-    beats, beaten = 1 - above(others), above(curve.found)
-    auc = np.diff(curve.recall, prepend=0) @ beats
-    slopes = ((beats - auc) / curve.found[-1], (beaten - auc) / others[-1])
-    return auc, np.where(hits, *(side[curve.steps] for side in slopes))
-
-
-def _average_precision(curve: ThresholdCurve, hits: np.ndarray) -> tuple[float, np.ndarray]:
-    """A row moves the precision of its step and each later one, by (hit - precision) / rows."""
-    gained, precision, steps = np.diff(curve.recall, prepend=0), curve.precision, curve.steps
-    average = gained @ precision
-    raised, lowered = (
-        (gained * each / curve.answered)[::-1].cumsum()[::-1][steps] for each in (1, precision)
-    )
-    return average, hits * ((precision[steps] - average) / curve.found[-1] + raised) - lowered
+    negatives_below = 1 - share_above(negatives)
+    positives_above = share_above(positives)
+    auc = np.diff(curve.recall, prepend=0) @ negatives_below
+    of_positive = (negatives_below - auc) / positives[-1]
+    of_negative = (positives_above - auc) / negatives[-1]
+    return auc, np.where(is_positive, of_positive[curve.steps], of_negative[curve.steps])
 
 
-def _top(curve: ThresholdCurve, hits: np.ndarray) -> tuple[float, np.ndarray]:
-    """A row that enters the top pushes out others, which are hits as often as those at its edge."""
-    recall, sizes = curve.recall_in_top(TOP), np.diff(curve.share, prepend=0)
-    inside = ((TOP - curve.share + sizes) / sizes.clip(1e-300)).clip(0, 1)[curve.steps]
-    edge = (curve.recall_in_top(1.5 * TOP) - curve.recall_in_top(TOP / 2)) / TOP
-    pushed = edge * (inside - TOP) / curve.answered[-1]
-    return recall, hits * (inside - recall) / curve.found[-1] - pushed
+def _average_precision(curve: ThresholdCurve, is_positive: np.ndarray) -> tuple[float, np.ndarray]:
+    """A row moves the precision of its step, and of each later one, by (y - precision) / picked."""
+    recall_gains = np.diff(curve.recall, prepend=0)
+    precision = curve.precision
+    average = recall_gains @ precision
+
+    def from_each_row_on(by_step: np.ndarray) -> np.ndarray:
+        return by_step[::-1].cumsum()[::-1][curve.steps]
+
+    raised = from_each_row_on(recall_gains / curve.answered)
+    lowered = from_each_row_on(recall_gains * precision / curve.answered)
+    through_recall = (precision[curve.steps] - average) / curve.found[-1]
+    return average, is_positive * (through_recall + raised) - lowered
+
+
+def _recall_in_top(curve: ThresholdCurve, is_positive: np.ndarray) -> tuple[float, np.ndarray]:
+    """A row that enters the top pushes out others, which are as often positive as its edge is."""
+    recall = curve.recall_in_top(TOP)
+    step_shares = np.diff(curve.share, prepend=0)
+    share_before = curve.share - step_shares
+    inside = ((TOP - share_before) / step_shares.clip(1e-300)).clip(0, 1)[curve.steps]
+    slope_at_edge = (curve.recall_in_top(1.5 * TOP) - curve.recall_in_top(TOP / 2)) / TOP
+    pushed_out = slope_at_edge * (inside - TOP) / curve.answered[-1]
+    return recall, is_positive * (inside - recall) / curve.found[-1] - pushed_out
+
+
+_METRICS: tuple[Callable[[ThresholdCurve, np.ndarray], tuple[float, np.ndarray]], ...] = (
+    _auc,
+    _average_precision,
+    _recall_in_top,
+)

@@ -14,35 +14,35 @@ import numpy as np
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import percent
 from nearbayes.evaluation.comparison import Basis
-from nearbayes.evaluation.estimates import Estimate
-from nearbayes.evaluation.outcome import Outcome
+from nearbayes.evaluation.uncertainty import Estimate
+from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.evaluation.overlap import Overlap
 
 _SIGNIFICANCE = 0.01
-_FEWEST_ROWS = 10
-_LEAST_GAP = 0.01  # in accuracy or AUC; of a cost, this share of the dearest mistake
+_MIN_ROWS = 10
+_MIN_GAP = 0.01  # in accuracy or AUC; of a cost, this share of the dearest mistake
 
 
 @dataclass(frozen=True, eq=False)
 class StricterTest:
-    ordinary: Outcome
-    strict: Outcome | None  # None if every test row overlaps
+    ordinary: EvaluationResult
+    strict: EvaluationResult | None  # None if every test row overlaps
     overlap: Overlap | None = None  # None if `strict` is on the latest rows
 
-    def outcome(self) -> Outcome:
+    def leading_result(self) -> EvaluationResult:
         """The one to show, which knows of the other."""
         return replace(self.strict if self.leads and self.strict else self.ordinary, stricter=self)
 
     @cached_property
     def leads(self) -> bool:
         """By a two-sample z-test, since the two tests are on different rows."""
-        if not self.strict or self.strict.scores[self._model].rows < _FEWEST_ROWS:
+        if not self.strict or self.strict.scores[self._model].rows < _MIN_ROWS:
             return False
-        ordinary = self._merit(self.ordinary)
-        strict = self._merit(self.strict)
+        ordinary = self._metric(self.ordinary)
+        strict = self._metric(self.strict)
         gap = ordinary.value - strict.value
-        spread = math.sqrt(ordinary.variance + strict.variance) + 1e-12
-        return gap >= _LEAST_GAP and math.erfc(gap / spread / math.sqrt(2)) < _SIGNIFICANCE
+        standard_error = math.sqrt(ordinary.variance + strict.variance) + 1e-12
+        return gap >= _MIN_GAP and math.erfc(gap / standard_error / math.sqrt(2)) < _SIGNIFICANCE
 
     def sentences(self) -> Iterator[str]:
         if self.overlap:
@@ -50,7 +50,7 @@ class StricterTest:
         elif self.strict:
             yield from self._of_time(self.strict)
 
-    def _of_time(self, strict: Outcome) -> Iterator[str]:
+    def _of_time(self, strict: EvaluationResult) -> Iterator[str]:
         facts = self._figures(strict) | {"time": strict.design.time}
         if self.leads:
             yield say(
@@ -111,18 +111,18 @@ class StricterTest:
         unranked = self.strict and math.isnan(self.strict.rankings[self._model].auc.value)
         return "accuracy" if basis == "ranking" and unranked else basis
 
-    def _merit(self, outcome: Outcome) -> Estimate:
+    def _metric(self, result: EvaluationResult) -> Estimate:
         """Higher is better."""
         if self._basis == "ranking":
-            return outcome.rankings[self._model].auc
-        rows = outcome.held_out
-        predictions = rows.answers[self._model].predictions
+            return result.rankings[self._model].auc
+        rows = result.tested
+        predictions = rows.by_model[self._model].predictions
         if self._basis == "cost":
-            costs = np.asarray(outcome.goal.costs)
+            costs = np.asarray(result.goal.costs)
             return rows.mean(-costs[rows.labels, predictions] / costs.max())
         return rows.mean(predictions == rows.labels)
 
-    def _figures(self, strict: Outcome) -> dict[str, object]:
+    def _figures(self, strict: EvaluationResult) -> dict[str, object]:
         return {
             "model": self._model,
             "rows": strict.scores[self._model].rows,
@@ -130,11 +130,11 @@ class StricterTest:
             "ordinary": self._score(self.ordinary),
         }
 
-    def _score(self, outcome: Outcome) -> str:
-        scores = outcome.scores[self._model]
+    def _score(self, result: EvaluationResult) -> str:
+        scores = result.scores[self._model]
         if self._basis == "ranking":
-            return say("an AUC of {auc:.3f}", auc=outcome.rankings[self._model].auc.value)
+            return say("an AUC of {auc:.3f}", auc=result.rankings[self._model].auc.value)
         if self._basis == "cost":
-            cost = scores.cost(np.asarray(outcome.goal.costs))
+            cost = scores.cost(np.asarray(result.goal.costs))
             return say("a cost of {cost:,.4g} a row", cost=cost)
         return say("an accuracy of {accuracy}", accuracy=percent(scores.accuracy))

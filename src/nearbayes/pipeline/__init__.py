@@ -1,1 +1,1 @@
-"""A model joined to its table: names and labels outside, arrays and codes inside."""
+"""From a table to a fitted model, and from that to predictions, a file or an export."""

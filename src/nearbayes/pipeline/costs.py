@@ -14,82 +14,103 @@ from nearbayes.data.labels import match_classes
 from nearbayes.io.options import ReadOptions
 from nearbayes.io.reading import read_file
 
-Costs = tuple[float, float] | dict[Any, dict[Any, float]] | list[list[float]]
+CostsByLabel = dict[Any, dict[Any, float]]  # by true class, then by prediction
+# Or the costs of a miss and of a false alarm; or a matrix in the order of the classes.
+Costs = CostsByLabel | tuple[float, float] | list[list[float]]
+
+_PAIR = re.compile(r" *([\d.e+-]+) *[:：] *([\d.e+-]+) *")
 
 
 def read_costs(given: Any) -> Costs:
-    """A miss and a false alarm; or a matrix by true class and answer, by label or in order."""
-    written = given
-    if isinstance(given, str) and re.fullmatch(r" *[\d.e+-]+ *[:：] *[\d.e+-]+ *", given):
-        given = re.split("[:：]", given)
-    elif isinstance(given, str | os.PathLike):
-        if not Path(given).exists():
-            raise _refusal(written)
-        options = ReadOptions(header=True, categorical="all", missing=[])
-        cells = read_file(given, options, target=None).frame
-        given = {
-            true: dict(zip(cells.columns[1:], row, strict=True)) for true, *row in cells.rows()
-        }
-    elif hasattr(given, "iloc") and given.ndim == 2:
-        given = given.to_dict("index")
+    """`given` is "9:1", a pair, a matrix, a dict of dicts, a pandas frame or a file's path."""
     try:
-        if isinstance(given, Mapping):
-            # A blank is no entry, so a mistake whose cost was forgotten does not become free.
-            costs: Any = {
-                true: {
-                    answer: float(cost) for answer, cost in row.items() if cost not in (None, "")
-                }
-                for true, row in given.items()
-            }
-            figures = np.array([cost for row in costs.values() for cost in row.values()])
-        else:
-            figures = np.array(given, float)
-            costs = tuple(figures.tolist()) if figures.shape == (2,) else figures.tolist()
+        costs = _parsed(given)
+    except InputError:  # The reader's own message says more.
+        raise
     except (TypeError, ValueError, AttributeError):
-        raise _refusal(written) from None
-    usable = (
-        figures.all() if isinstance(costs, tuple) else isinstance(costs, dict) or figures.ndim == 2
-    )
-    if not (usable and figures.any() and ((figures >= 0) & (figures < np.inf)).all()):
-        raise _refusal(written)
+        raise _invalid(given) from None
+    if isinstance(costs, dict):
+        values = np.array([cost for row in costs.values() for cost in row.values()])
+    else:
+        values = np.array(costs)
+    has_a_cost = values.all() if isinstance(costs, tuple) else values.any()
+    if not (has_a_cost and ((values >= 0) & (values < np.inf)).all()):
+        raise _invalid(given)
     return costs
 
 
 def cost_matrix(costs: Costs, classes: np.ndarray, positive: int | None) -> np.ndarray:
-    """By (true class, answer). A right answer that has no entry is free."""
-    size = len(classes)
+    """(true class, prediction). A right prediction that has no entry is free."""
+    n_classes = len(classes)
     if isinstance(costs, tuple):
-        sought = np.arange(size) == positive
-        return costs[0] * np.outer(sought, ~sought) + costs[1] * np.outer(~sought, sought)
-    if isinstance(costs, list):
-        if np.shape(costs) != (size, size):
-            raise InputError(
-                say("costs needs a row and a column for each of {count} classes.", count=size)
-            )
-        return np.array(costs)
-    labels = list(
-        {*costs, *(answer for row in costs.values() for answer in row), *classes.tolist()}
-    )
-    codes = dict(zip(labels, match_classes(classes, np.array(labels, object)), strict=True))
-    matrix = np.where(np.eye(size), 0, np.nan)
+        miss, false_alarm = costs
+        is_positive = np.arange(n_classes) == positive
+        misses = np.outer(is_positive, ~is_positive)
+        return miss * misses + false_alarm * misses.T
+    if isinstance(costs, dict):
+        return _matrix_by_label(costs, classes)
+    if np.shape(costs) != (n_classes, n_classes):
+        raise InputError(
+            say("costs needs a row and a column for each of {count} classes.", count=n_classes)
+        )
+    return np.array(costs)
+
+
+def _parsed(given: Any) -> Costs:
+    pair = _PAIR.fullmatch(given) if isinstance(given, str) else None
+    if pair:
+        return float(pair[1]), float(pair[2])
+    if isinstance(given, str | os.PathLike):
+        given = _read_matrix(given)
+    elif hasattr(given, "iloc") and given.ndim == 2:
+        given = given.to_dict("index")
+    if isinstance(given, Mapping):
+        return {true: _filled_costs(row) for true, row in given.items()}
+    array = np.array(given, float)
+    if array.shape == (2,):
+        return float(array[0]), float(array[1])
+    if array.ndim != 2:
+        raise _invalid(given)
+    return array.tolist()
+
+
+def _read_matrix(path: str | os.PathLike[str]) -> dict[str, dict[str, str]]:
+    if not Path(path).exists():
+        raise _invalid(path)
+    options = ReadOptions(header=True, categorical="all", missing=[])
+    cells = read_file(path, options, target=None).frame
+    predictions = cells.columns[1:]
+    return {true: dict(zip(predictions, row, strict=True)) for true, *row in cells.rows()}
+
+
+def _filled_costs(row: Mapping[Any, Any]) -> dict[Any, float]:
+    """A blank is no entry, so a mistake whose cost was forgotten does not become free."""
+    return {label: float(cost) for label, cost in row.items() if cost not in (None, "")}
+
+
+def _matrix_by_label(costs: CostsByLabel, classes: np.ndarray) -> np.ndarray:
+    predicted = {label for row in costs.values() for label in row}
+    labels = list({*costs, *predicted, *classes.tolist()})
+    codes = dict(zip(labels, spelled_as(classes, np.array(labels, object)), strict=True))
+    matrix = np.where(np.eye(len(classes)), 0, np.nan)
     for true, row in costs.items():
-        for answer, cost in row.items():
-            if min(codes[true], codes[answer]) >= 0:  # A fold may lack a class.
-                matrix[codes[true], codes[answer]] = cost
+        for prediction, cost in row.items():
+            if codes[true] >= 0 and codes[prediction] >= 0:  # A fold may lack a class.
+                matrix[codes[true], codes[prediction]] = cost
     if np.isnan(matrix).any():
-        true, answer = map(str, classes[np.argwhere(np.isnan(matrix))[0]])
+        true, prediction = map(str, classes[np.argwhere(np.isnan(matrix))[0]])
         raise InputError(
             say(
                 "The costs have no entry for answering {answer!r} when the truth is {true!r}. "
                 "Give a row for each true class, and a column for each answer.",
-                answer=answer,
+                answer=prediction,
                 true=true,
             )
         )
     return matrix
 
 
-def _refusal(given: object) -> InputError:
+def _invalid(given: object) -> InputError:
     return InputError(
         say(
             "The costs (--costs) are {given!r:.80}. Give MISS:ALARM, such as 9:1, or a file with a "

@@ -1,0 +1,205 @@
+"""The `Evaluation` that users get, and the way to it from a file."""
+
+import os
+import shutil
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearbayes.cells.matching import find_columns
+from nearbayes.core.errors import InputError, notices_collected
+from nearbayes.core.messages import say
+from nearbayes.core.messages.page import as_json_types
+from nearbayes.core.messages.wording import quoted_list
+from nearbayes.core.runner import Runner
+from nearbayes.data.design import reinstate_columns
+from nearbayes.data.schema import Column, Schema
+from nearbayes.evaluation import output
+from nearbayes.evaluation.comparison import BASELINE
+from nearbayes.evaluation.cross_validation import Evaluator, ReadTest
+from nearbayes.evaluation.importance import Importance, importance
+from nearbayes.evaluation.results import EvaluationResult
+from nearbayes.evaluation.splits import SplitOptions
+from nearbayes.io.replacing import check_replaceable
+from nearbayes.io.writing import atomic_path
+from nearbayes.monitor.flags import join_flags
+from nearbayes.pipeline.dataset import Dataset
+from nearbayes.pipeline.predictions import Assessment, side_by_side
+from nearbayes.pipeline.resources import Processors, require_memory, should_stream
+from nearbayes.pipeline.training_file import TableFile
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation:
+    """Print it, show it in a notebook, take its figures from `to_dict`, or `save` its report."""
+
+    _outcome: EvaluationResult
+    _evaluator: Evaluator
+    _training: Dataset
+    _test: Dataset  # the same as `_training`, unless the test rows came from a table of their own
+    _threads: int
+    _title: str = ""
+
+    def predictions(self, model: str | None = None) -> pl.DataFrame:
+        """The tested rows, each with the prediction of a model that had not seen it.
+
+        The columns are those of `nearbayes predict --probabilities`. By default, of the best model.
+        """
+        model = self._model_named(model)
+        result = self._outcome
+        if result.stricter and result.stricter.overlap:
+            result = result.stricter.ordinary  # Every row of a test file gets its prediction.
+        tested = result.tested
+        frame, cells = self._test.cells_at(tested.row_numbers)
+        features = frame.drop(result.target)
+        flags = np.full(len(frame), "", object)
+        for fold, fitted in enumerate(result.classifiers):
+            if model in fitted:
+                in_fold = tested.folds == fold
+                raised = fitted[model].assess(features.filter(in_fold), self._threads).raised
+                flags[in_fold] = join_flags(raised, int(in_fold.sum()))
+        probabilities, predictions, sets = tested.by_model[model]
+        assessment = Assessment(predictions, probabilities, [], sets)
+        table = assessment.polars_table(pl.Series(result.classes), by_class=True)
+        return side_by_side(cells, table.with_columns(flags=pl.Series(flags.tolist())))
+
+    def importance(self, model: str | None = None) -> pl.DataFrame:
+        """Each column's permutation importance, by default in the best model."""
+        model = self._model_named(model)
+        importances = importance(self._outcome, self._tested_frame(), model, self._threads)
+        return pl.DataFrame(importances, Importance._fields, orient="row")
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `nearbayes evaluate --json` prints."""
+        return as_json_types(output.as_json(self._outcome))
+
+    def to_text(self, *, width: int | None = None) -> str:
+        return "\n".join(self._lines(width or shutil.get_terminal_size().columns))
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the page that `nearbayes report` does.
+
+        Only an empty file or an earlier output is replaced, unless `force`.
+        """
+        check_page_name(path)
+        check_replaceable(path, force=force)
+        # Imported late, so that neither --help nor a mistake in the file waits for matplotlib.
+        from nearbayes.evaluation.report.page import render
+        from nearbayes.evaluation.report.summary import summarize
+
+        summary = summarize(
+            self._training, self._tested_frame(), self._evaluator, self._outcome, self._threads
+        )
+        with atomic_path(path) as scratch:
+            scratch.write_text(render(summary, self._title), "utf-8")
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return output.as_html(self._outcome)
+
+    def _lines(self, width: int) -> list[str]:
+        return list(output.as_text(self._outcome, width))
+
+    def _model_named(self, name: str | None) -> str:
+        names = [model for model in self._outcome.scores if model != BASELINE]
+        if name is not None and name not in names:
+            raise InputError(
+                say(
+                    "No model named {name!r} was tested. There are: {names}.",
+                    name=name,
+                    names=quoted_list(names),
+                )
+            )
+        return name or self._outcome.verdict.best
+
+    def _tested_frame(self) -> pl.DataFrame:
+        return self._test.cells_at(self._outcome.tested.row_numbers)[0]
+
+
+def evaluate_dataset(
+    dataset: Dataset, evaluator: Evaluator, test: SplitOptions | ReadTest, runner: Runner
+) -> Evaluation:
+    """`test` is how to split the dataset, or how to read another to test on."""
+    if isinstance(test, SplitOptions):
+        result = evaluator.cross_validate(dataset, test, runner)
+        return Evaluation(result, evaluator, dataset, dataset, runner.threads)
+    read = []
+
+    def read_and_keep(schema: Schema, optional: list[Column]) -> Dataset:
+        read.append(test(schema, optional))
+        return read[0]
+
+    result = evaluator.test_on(dataset, read_and_keep)
+    return Evaluation(result, evaluator, dataset, read[0], runner.threads)
+
+
+def evaluate_file(
+    file: TableFile,
+    evaluator: Evaluator,
+    test: SplitOptions | str,
+    processors: Processors,
+    needs_rows: str | None = None,
+) -> Evaluation:
+    """`test` is how to split the file, or the path of another to test on.
+
+    `needs_rows` names the option, if any, that uses the rows and the fitted models afterwards.
+    """
+    if file.path == test == "-":
+        raise InputError(say("FILE and --test cannot both be standard input. Save one to a file."))
+    evaluator = replace(evaluator, keeps_models=needs_rows is not None)
+    streams = _streams(file, evaluator, processors, needs_rows)
+    # A report travels, and the folders of this computer are none of its readers' business.
+    name = "" if file.path == "-" else Path(file.path).absolute().name
+    with processors.runner() as runner:
+        dataset = file.dataset(file.scan(runner if streams else None), runner, streams)
+        if dataset.source:
+            description = dataset.description.replace(str(Path(file.path)), name, 1)
+            dataset = replace(dataset, source=replace(dataset.source, description=description))
+        if isinstance(test, SplitOptions):
+            evaluation = evaluate_dataset(dataset, evaluator, test, runner)
+        else:
+            test_file = replace(file, path=test, design=file.design._replace(time=None))
+            read_test = partial(_read_test_file, test_file, runner, streams)
+            evaluation = evaluate_dataset(dataset, evaluator, read_test, runner)
+    return replace(evaluation, _title=name)
+
+
+def check_page_name(path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(
+            say("The report is a web page, not {path}. End the name in .html.", path=path)
+        )
+
+
+def _streams(
+    file: TableFile, evaluator: Evaluator, processors: Processors, needs_rows: str | None
+) -> bool:
+    """Raises if the table can neither stream nor be held."""
+    specs = evaluator.models.values()
+    obstacles = [needs_rows, *(spec.option_needing_memory(file.design) for spec in specs)]
+    obstacle = next(filter(None, obstacles), None)
+    kinds = [spec.kind for spec in specs]
+    if should_stream(file.files, kinds, obstacle, processors.has_cluster):
+        return True
+    for kind in kinds:
+        require_memory(file.files, kind.name, kind.bytes_per_cell)
+    return False
+
+
+def _read_test_file(
+    file: TableFile, runner: Runner, streams: bool, schema: Schema, optional: list[Column]
+) -> Dataset:
+    streaming_on = runner if streams else None
+    scan = file.scan(streaming_on, schema)
+    present = find_columns([column.name for column in optional], scan.roles.file_columns)
+    wider = reinstate_columns(schema, [column for column in optional if column.name in present])
+    if wider != schema:
+        with notices_collected():  # The first reading gave them.
+            scan = file.scan(streaming_on, wider)
+    return file.dataset(scan, runner, streams)

@@ -1,0 +1,221 @@
+"""An evaluation's sentences and tables. The terminal, a notebook and the report all show these."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from nearbayes.core.messages import say
+from nearbayes.core.messages.layout import NOTHING, clip, percent, percent_range
+from nearbayes.core.messages.page import TextTable
+from nearbayes.evaluation.comparison import BASELINE, model_name
+from nearbayes.evaluation.importance import Importance
+from nearbayes.evaluation.metrics import ClassMetrics
+from nearbayes.evaluation.ranking import OperatingPoint, Ranking
+from nearbayes.evaluation.results import EvaluationResult
+
+MAX_CLASSES_IN_FULL = 40
+_LISTED_CLASSES = 10
+_LABEL_WIDTH = 60
+
+
+def recall_in_top(ranking: Ranking, label: str) -> str:
+    return say(
+        "The 10% of rows with the highest probability of “{label}” contain {share:.0%} of the rows "
+        "that have that label.",
+        label=clip(label, _LABEL_WIDTH),
+        share=ranking.recall_in_top.value,
+    )
+
+
+def in_plain_words(result: EvaluationResult) -> list[str]:
+    """What the best model finds, where accuracy is not the measure."""
+    best = result.verdict.best
+    metrics = result.scores[best]
+    sentences = []
+    if result.rankings[best].curve and result.verdict.basis != "accuracy":
+        positive = result.goal.positive or 0
+        label = result.classes[positive]
+        sentences.append(recall_in_top(result.rankings[best], label))
+        sentences.append(_recall_and_precision(metrics, best, positive, label))
+        if not result.goal.aim.has_threshold and result.goal.costs is None:
+            sentences.append(
+                say("To find more, set a rule: --recall, --top, --costs or --threshold.")
+            )
+    if result.verdict.beats_baseline and metrics.log_loss > 1.02 * result.scores[BASELINE].log_loss:
+        sentences.append(
+            say("The probabilities of {model} are worse than a constant guess.", model=best)
+        )
+    return sentences
+
+
+def _recall_and_precision(metrics: ClassMetrics, model: str, positive: int, label: str) -> str:
+    facts = {
+        "label": clip(label, _LABEL_WIDTH),
+        "share": percent(metrics.class_weights[positive] / metrics.weight),
+        "model": model,
+    }
+    if math.isnan(metrics.precision[positive]):
+        return say("“{label}” is {share} of the rows, and {model} never predicts it.", **facts)
+    return say(
+        "“{label}” is {share} of the rows. {model} finds {recall} of them (recall), and "
+        "{precision} of its alerts are right (precision).",
+        recall=percent(metrics.recall[positive]),
+        precision=percent(metrics.precision[positive]),
+        **facts,
+    )
+
+
+def of_the_split(result: EvaluationResult) -> list[str]:
+    """What a stricter test found, if there was one."""
+    return list(result.stricter.sentences()) if result.stricter else []
+
+
+def comparison(result: EvaluationResult) -> TextTable:
+    """The metrics that the verdict rests on come first."""
+    rows = {name: _comparison_row(result, name) for name in result.scores}
+    header = [say("model"), *rows[BASELINE]]
+    return TextTable(header, [[model_name(name), *rows[name].values()] for name in rows], "<>")
+
+
+def _comparison_row(result: EvaluationResult, model: str) -> dict[str, str]:
+    """By heading."""
+    metrics = result.scores[model]
+    ranking = result.rankings[model]
+    if result.verdict.basis == "accuracy":
+        return {
+            say("errors"): f"{metrics.errors:,}",
+            say("error rate"): percent(metrics.error_rate),
+            say("accuracy"): percent(metrics.accuracy),
+            say("95% interval"): percent_range(*metrics.accuracy_interval),
+            say("balanced"): percent(metrics.balanced_accuracy),
+            say("log loss"): f"{metrics.log_loss:.3f}",
+            "AUC": _number(ranking.auc.value),
+        }
+    costs = result.goal.costs
+    cells = {} if costs is None else {say("cost a row"): _cost(metrics.cost(costs), costs)}
+    return cells | {
+        say("log loss"): f"{metrics.log_loss:.3f}",
+        "AUC": _number(ranking.auc.value),
+        say("95% interval"): "-".join(map(_number, ranking.interval(ranking.auc))),
+        say("avg precision"): _number(ranking.average_precision.value),
+        say("lift"): _number(ranking.lift, 1),
+        say("accuracy"): percent(metrics.accuracy),
+    }
+
+
+def thresholds(result: EvaluationResult, model: str) -> list[dict[str, float]]:
+    """Misses and false alarms are for each 1,000 rows, so that they go by weight too."""
+    ranking = result.rankings[model]
+    costs = result.goal.costs
+    positive = result.goal.positive
+
+    def figures(point: OperatingPoint) -> dict[str, float]:
+        assert ranking.curve and positive is not None
+        base_rate = ranking.curve.precision[-1]
+        true_positives = point.share * point.precision
+        missed = max(0, base_rate - true_positives)
+        false_alarms = point.share - true_positives
+        row = point._asdict() | {"missed": 1000 * missed, "false_alarms": 1000 * false_alarms}
+        if costs is not None and len(costs) == 2:
+            order = [positive, 1 - positive]
+            confusion = [[true_positives, missed], [false_alarms, 1 - base_rate - false_alarms]]
+            row["cost"] = float((costs[order][:, order] * confusion).sum())
+        return row
+
+    return list(map(figures, ranking.operating_points()))
+
+
+def threshold_table(result: EvaluationResult) -> TextTable | None:
+    points = thresholds(result, result.verdict.best)
+    if not points:
+        return None
+    header = [say("threshold"), say("rows picked"), say("recall"), say("precision")]
+    header += [say("missed"), say("false alarms")]
+    if "cost" in points[0]:
+        header.append(say("cost a row"))
+    rows = []
+    for point in points:
+        row = [f"{point['threshold']:g}"]
+        row += [percent(point[key]) for key in ("share", "recall", "precision")]
+        row += [_count(point["missed"]), _count(point["false_alarms"])]
+        if "cost" in point:
+            row.append(_cost(point["cost"], np.asarray(result.goal.costs)))
+        rows.append(row)
+    return TextTable(header, rows, ">")
+
+
+def threshold_caption(result: EvaluationResult) -> str:
+    return say(
+        "If {model} predicts “{label}” whenever its probability reaches a threshold (misses and "
+        "false alarms are per 1,000 rows):",
+        model=result.verdict.best,
+        label=clip(result.classes[result.goal.positive or 0], _LABEL_WIDTH),
+    )
+
+
+def sets(result: EvaluationResult, only: str | None = None) -> list[str]:
+    sentences = []
+    for model, metrics in result.scores.items():
+        if not metrics.has_sets or only not in (None, model):
+            continue
+        coverage, size = metrics.coverage()
+        by_class = [metrics.coverage(code)[0] for code in range(len(result.classes))]
+        least = int(np.nanargmin(by_class))
+        sentences.append(
+            say(
+                "The prediction sets of {model} hold the true label in {share} of rows, and "
+                "{size:.2f} labels on average. The least covered class is “{label}”, at {least}.",
+                model=model,
+                share=percent(coverage),
+                size=size,
+                label=clip(result.classes[least], _LABEL_WIDTH),
+                least=percent(by_class[least]),
+            )
+        )
+    return sentences
+
+
+def by_class(metrics: ClassMetrics, classes: tuple[str, ...]) -> Iterator[str | TextTable]:
+    shown = list(range(len(classes)))
+    if len(classes) > MAX_CLASSES_IN_FULL:
+        shown = np.lexsort((-metrics.class_rows, metrics.recall))[:_LISTED_CLASSES].tolist()
+        yield say("Lowest recall among {count:,} classes (--json has all):", count=len(classes))
+    header = [say("class"), say("rows"), say("precision"), say("recall")]
+    if metrics.has_sets:
+        header.append(say("coverage"))
+    rows = []
+    for code in shown:
+        row = [classes[code], f"{metrics.class_rows[code]:,}"]
+        row += [percent(metrics.precision[code]), percent(metrics.recall[code])]
+        if metrics.has_sets:
+            row.append(percent(metrics.coverage(code)[0]))
+        rows.append(row)
+    yield TextTable(header, rows, "<>")
+
+
+def importance_table(importances: list[Importance]) -> TextTable:
+    rows = [[name, f"{rise:+z.3f}", f"{1.96 * error:.3f}"] for name, rise, error in importances]
+    return TextTable([say("column"), say("rise in log loss"), "±"], rows, "<>")
+
+
+def importance_caption(model: str) -> str:
+    return say(
+        "Permutation importance is how much worse {model} does on unseen rows when a column is "
+        "shuffled. Two columns that carry the same information can both look unimportant.",
+        model=model,
+    )
+
+
+def _cost(cost: float, costs: np.ndarray) -> str:
+    """With four significant digits of the dearest mistake."""
+    decimals = max(0, 3 - math.floor(math.log10(costs.max())))
+    return f"{cost:,.{decimals}f}"
+
+
+def _count(value: float) -> str:
+    return _number(value, 1 if value < 9.95 else 0)
+
+
+def _number(value: float, decimals: int = 3) -> str:
+    return NOTHING if math.isnan(value) else f"{value:.{decimals}f}"

@@ -1,0 +1,312 @@
+"""Applying the column audit to a dataset: what to read as text, leave out, group by and warn of."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from nearbayes.cells.column import UnparsedCells, excess_bytes, merge_unparsed, warn_unparsed
+from nearbayes.core.errors import InputError, notify
+from nearbayes.core.messages import say
+from nearbayes.core.messages.wording import quoted_list
+from nearbayes.data.audit.dependence import Dependence, find_dependence
+from nearbayes.data.audit.screening import REQUESTED_CAUSES, ColumnOverrides, screen
+from nearbayes.data.audit.target import check_target
+from nearbayes.data.audit.warnings import numeric_category_warnings, training_warnings
+from nearbayes.data.design import group_codes, select_column
+from nearbayes.data.duplicates import merge_groups as merged
+from nearbayes.data.duplicates import misleading_duplicates
+from nearbayes.data.sampling import in_sample
+from nearbayes.data.schema import LeftOut, sorted_levels
+from nearbayes.data.summary.column import MAX_LONG_BYTES, ColumnSummary
+from nearbayes.io.table import to_standard_types
+from nearbayes.pipeline.batches import RowBatch
+from nearbayes.pipeline.dataset import ClassCounts, Dataset, from_arrays, notify_of_unlabelled
+
+SAMPLE_CELLS = 1_000_000
+
+
+class Auditor:
+    """Audits a dataset once for all the models that will be fitted to it.
+
+    Unless `quiet`, the first audit gives every error and notice. A caller that splits the rows by
+    what the audit finds needs no advice on splits.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        overrides: ColumnOverrides,
+        *,
+        quiet: bool = False,
+        advises_on_splits: bool = True,
+    ) -> None:
+        self._dataset = dataset
+        self._overrides = overrides
+        self._quiet = quiet
+        self._advises_on_splits = advises_on_splits
+        self._audited: dict[bool, Dataset] = {}
+
+    def audited(self, blank_is_level: bool) -> Dataset:
+        """If `blank_is_level`, the model learns from where the blanks are."""
+        if blank_is_level not in self._audited:
+            quiet = self._quiet or bool(self._audited)
+            if not quiet:
+                self._check_target()
+            sample = _audited(
+                self._sample,
+                self._overrides,
+                blank_is_level,
+                quiet=quiet,
+                advises_on_splits=self._advises_on_splits,
+                summary=self._summary,
+            )
+            self._audited[blank_is_level] = self._applied_to_stream(sample)
+        return self._audited[blank_is_level]
+
+    @property
+    def sole_class(self) -> object | None:
+        """The label of every row, if a dataset in memory has only one."""
+        if self._dataset.in_memory and len(self._sample.classes) == 1:
+            return self._sample.classes[0]
+        return None
+
+    @cached_property
+    def _summary(self) -> "StreamSummary | None":
+        return None if self._dataset.in_memory else StreamSummary.of(self._dataset)
+
+    @cached_property
+    def _encoded_sample(self) -> Dataset:
+        """All the rows of a dataset in memory, and a sample of one that streams."""
+        if self._summary is None:
+            return self._dataset.encoded()
+        return self._summary.encoded_sample(self._dataset)
+
+    @cached_property
+    def _sample(self) -> Dataset:
+        """Kept, so that its texts are tokenised once."""
+        facts = self._summary.facts if self._summary else None
+        return self._encoded_sample.with_texts(self._overrides, facts)
+
+    def _check_target(self) -> None:
+        sample = self._encoded_sample
+        if self._summary:
+            self._summary.notify(self._dataset)
+        if sample.known_classes is None:
+            return
+        require_two_classes(sample.classes)
+        counts = np.bincount(sample.examples.labels)
+        if self._summary:
+            counts = self._summary.class_counts.counts
+        rows = sample.examples.rows
+        check_target(sample.schema, rows, sample.classes, counts, self._overrides.categorical)
+
+    def _applied_to_stream(self, sample: Dataset) -> Dataset:
+        if self._summary is None:
+            return sample
+        dataset = replace(
+            self._dataset,
+            schema=sample.schema,
+            known_classes=sample.classes,
+            dependence=sample.dependence,
+        )
+        profiles = self._summary.profiles
+        # The summary keeps only some levels of a column that has very many.
+        lacks_levels = any(profiles[c.name].n_halvings for c in sample.schema.category_columns)
+        return dataset.encoded() if lacks_levels else dataset
+
+
+def audited(dataset: Dataset, overrides: ColumnOverrides, *, blank_is_level: bool) -> Dataset:
+    """Of a dataset from arrays, whose target the caller has checked."""
+    return _audited(dataset.with_texts(overrides), overrides, blank_is_level)
+
+
+def require_two_classes(classes: np.ndarray) -> None:
+    if len(classes) < 2:
+        raise InputError(
+            say(
+                "There is only one class, {label!r}, so nothing to tell apart. Add rows of "
+                "another class, or choose another label column (--target, or y).",
+                label=str(classes[0]),
+            )
+        )
+
+
+def require_a_column(dataset: Dataset, left_out: list[LeftOut]) -> None:
+    if len(left_out) == len(dataset.schema.columns):
+        raise InputError(
+            say(
+                "No column is left to learn from ({reasons}). Keep one with --use (`use` in "
+                "Python), or if it holds words, learn from them with --text (`text`).",
+                reasons="; ".join(f"{column.name!r}: {column.reason}" for column in left_out[:5]),
+            )
+        )
+
+
+def notify_of_left_out(left_out: list[LeftOut]) -> None:
+    """One notice for each cause that the user did not ask for."""
+    causes = dict.fromkeys(
+        column.cause for column in left_out if column.cause not in REQUESTED_CAUSES
+    )
+    for cause in causes:
+        columns = [column for column in left_out if column.cause == cause]
+        notify(
+            say(
+                "Left out {names}: {reason}. To keep a column, name it in --use "
+                "(in Python, `use`).",
+                names=quoted_list([column.name for column in columns], 10),
+                reason=columns[0].reason,
+            )
+        )
+
+
+def _audited(
+    dataset: Dataset,
+    overrides: ColumnOverrides,
+    blank_is_level: bool,
+    *,
+    quiet: bool = False,
+    advises_on_splits: bool = True,
+    summary: "StreamSummary | None" = None,
+) -> Dataset:
+    """With a `summary`, the dataset is a sample of the table that it summarises."""
+    facts = summary.facts if summary else None
+    schema = dataset.schema
+    rows = dataset.examples.rows
+    labels = dataset.examples.labels
+    dependence = find_dependence(schema, rows, labels, dataset.design, facts)
+    grouped = _grouped_by_subject(dataset, dependence)
+    left_out = screen(
+        schema,
+        rows,
+        use=overrides.use,
+        ignore=overrides.ignore,
+        design=grouped.design,
+        blank_is_level=blank_is_level,
+        facts=facts,
+    )
+    require_a_column(dataset, left_out)
+    kept = grouped.without(left_out)
+    if not quiet:
+        notify_of_left_out(left_out)
+        warnings = numeric_category_warnings(schema)
+        if kept.known_classes is not None:
+            counts = summary.class_counts.counts if summary else None
+            warnings += training_warnings(
+                kept.schema, kept.examples.rows, kept.classes, labels, counts
+            )
+        if advises_on_splits:
+            warnings += dependence.notices(dataset.design)
+        for warning in warnings:
+            notify(warning)
+    return kept if summary else _grouped_by_copies(kept)
+
+
+def _grouped_by_subject(dataset: Dataset, dependence: Dependence) -> Dataset:
+    design = dependence.applied_to(dataset.design)
+    examples = dataset.examples
+    if design != dataset.design:
+        _, subjects = select_column(dataset.schema, examples.rows, str(design.group))
+        groups = np.unique(group_codes(subjects), return_inverse=True)[1]
+        examples = replace(examples, groups=groups)
+    return replace(dataset, known_examples=examples, design=design, dependence=dependence)
+
+
+def _grouped_by_copies(dataset: Dataset) -> Dataset:
+    """So that no tuning is validated on a copy of one of its training rows.
+
+    In a split by time that would be fair, since a model in use does know the past.
+    """
+    examples = dataset.examples
+    if not dataset.design.find_group or examples.times is not None:
+        return dataset
+    copies = misleading_duplicates(examples.rows, examples.labels)
+    if copies is None:
+        return dataset
+    examples = replace(examples, groups=merged(examples.groups, copies))
+    return replace(dataset, known_examples=examples)
+
+
+@dataclass(frozen=True)
+class _RowSample:
+    """A share of the rows, which is halved while their texts are too long."""
+
+    frame: pl.DataFrame
+    row_numbers: np.ndarray
+    text_bytes: np.ndarray
+    share: float
+
+    @classmethod
+    def of(cls, batch: RowBatch, share: float) -> "_RowSample":
+        kept = in_sample(batch.row_numbers, share)
+        frame = to_standard_types(batch.X.hstack([batch.y]).filter(kept))
+        texts = [column.alias("") for column in frame if column.dtype == pl.String]
+        text_bytes = np.zeros(len(frame), np.int64)
+        if texts:  # In one piece, as there may be thousands.
+            text_bytes = excess_bytes(pl.concat(texts)).reshape(len(texts), -1).sum(axis=0)
+        return cls(frame, batch.row_numbers[kept], text_bytes, min(share, 1))
+
+    def merged(self, other: "_RowSample") -> "_RowSample":
+        share = min(self.share, other.share)
+        row_numbers = np.append(self.row_numbers, other.row_numbers)
+        text_bytes = np.append(self.text_bytes, other.text_bytes)
+        while text_bytes[in_sample(row_numbers, share)].sum() > MAX_LONG_BYTES:
+            share /= 2
+        frame = self.frame.vstack(other.frame)
+        kept = in_sample(row_numbers, share)
+        if kept.all():
+            return _RowSample(frame, row_numbers, text_bytes, share)
+        return _RowSample(frame.filter(kept), row_numbers[kept], text_bytes[kept], share)
+
+
+@dataclass(frozen=True)
+class StreamSummary:
+    """What one pass over a streamed table gathers for its audit."""
+
+    profiles: dict[str, ColumnSummary]
+    class_counts: ClassCounts
+    sample: _RowSample
+    unparsed: dict[str, UnparsedCells]
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "StreamSummary":
+        n_rows = dataset.batches.n_rows or 1
+
+        def measure(batch: RowBatch) -> StreamSummary:
+            profiles = {column.name: ColumnSummary.of(column) for column in batch.X}
+            sample = _RowSample.of(batch, SAMPLE_CELLS / (n_rows * (batch.X.width + 1)))
+            return cls(profiles, ClassCounts.of(batch), sample, batch.unparsed)
+
+        title = say("Auditing columns")
+        return dataset.batches.map_reduce(title, measure, cls._merged, accepts_enums=True)
+
+    @cached_property
+    def facts(self) -> Mapping[str, ColumnSummary]:
+        return {name: profile.facts for name, profile in self.profiles.items()}
+
+    def notify(self, dataset: Dataset) -> None:
+        """Give the notices that reading the file whole would."""
+        warn_unparsed(self.unparsed)
+        notify_of_unlabelled(int(self.class_counts.counts.sum()), dataset.batches.n_rows or 0)
+
+    def encoded_sample(self, dataset: Dataset) -> Dataset:
+        """With the levels and the classes of the whole table."""
+        columns = tuple(
+            replace(column, levels=sorted_levels(self.profiles[column.name].levels))
+            for column in dataset.schema.columns
+        )
+        schema = replace(dataset.schema, columns=columns)
+        target = str(schema.target)
+        frame = self.sample.frame
+        sample = from_arrays(frame.drop(target), frame[target], known=schema)
+        return replace(sample.with_classes(self.class_counts.classes), design=dataset.design)
+
+    def _merged(self, other: "StreamSummary") -> "StreamSummary":
+        return StreamSummary(
+            {name: profile.merged(other.profiles[name]) for name, profile in self.profiles.items()},
+            self.class_counts.merged(other.class_counts),
+            self.sample.merged(other.sample),
+            merge_unparsed([self.unparsed, other.unparsed]),
+        )

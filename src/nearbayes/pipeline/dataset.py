@@ -1,0 +1,411 @@
+"""A table to learn from or to test on: in memory or streamed, with or without a target.
+
+A dataset goes through up to three stages, each of which returns a new one:
+
+1. As read, it has only its `batches`, and a schema without category levels.
+2. `encoded()` finds the levels and the classes. In memory, it also holds the rows as `examples`.
+3. `pipeline.audit.audited` finds the text columns, and drops those not to be learned from.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nearbayes.cells.column import UnparsedCells
+from nearbayes.core.errors import InputError, notify
+from nearbayes.core.messages import say
+from nearbayes.core.runner import Result, Runner
+from nearbayes.data import encoder
+from nearbayes.data.audit.dependence import Dependence
+from nearbayes.data.audit.screening import ColumnOverrides, with_texts
+from nearbayes.data.design import Design, RowMetadata, metadata_from_arguments, zero_weights_error
+from nearbayes.data.examples import Examples
+from nearbayes.data.labels import encode_labels
+from nearbayes.data.rows import Rows, Shape
+from nearbayes.data.schema import LeftOut, Schema, sorted_levels
+from nearbayes.data.summary.column import ColumnSummary
+from nearbayes.data.values import as_frame
+from nearbayes.io.scan import TableScan
+from nearbayes.io.table import TypedTable
+from nearbayes.pipeline.batches import BatchStream, RowBatch
+
+NO_TARGET: Any = object()
+
+
+class ClassCounts(NamedTuple):
+    """They merge, whichever classes each batch has."""
+
+    classes: np.ndarray  # sorted
+    counts: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, batch: RowBatch) -> "ClassCounts":
+        classes, codes = encode_labels(batch.y)
+        weights = np.bincount(codes, batch.metadata.get("weights"))
+        return cls(classes, np.bincount(codes), weights)
+
+    def merged(self, other: "ClassCounts") -> "ClassCounts":
+        classes, codes = encode_labels(np.concatenate([self.classes, other.classes]))
+        counts = np.bincount(codes, np.concatenate([self.counts, other.counts]))
+        weights = np.bincount(codes, np.concatenate([self.weights, other.weights]))
+        return ClassCounts(classes, counts.astype(np.int64), weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    schema: Schema
+    known_classes: np.ndarray | None = None
+    known_examples: Examples | None = None
+    design: Design = Design()  # noqa: RUF009  (It is a tuple.)
+    stream: BatchStream | None = None  # None if it came from arrays, and was never decoded
+    source: TypedTable | None = None  # the file, if it was read whole
+    dependence: Dependence = Dependence()  # noqa: RUF009  (The audit fills it in.)
+
+    @classmethod
+    def of_table(cls, table: TypedTable, design: Design, threads: int) -> "Dataset":
+        names = table.values.columns
+        schema = Schema(
+            columns=(),
+            inputs=tuple(name for name in names if name != table.target),
+            target=table.target,
+            target_position=None if table.target is None else names.index(table.target),
+            named=table.has_header,
+            conventions=table.conventions,
+        )
+        batch = RowBatch.of_table(table.labelled())
+        stream = BatchStream.of_batch(lambda: batch, int(table.row_numbers[-1]) + 1, threads)
+        return cls(schema, stream=stream, source=table)._with_design(design)
+
+    @classmethod
+    def of_scan(cls, scan: TableScan, design: Design, runner: Runner) -> "Dataset":
+        return cls(scan.schema, stream=BatchStream.of_scan(scan, runner))._with_design(design)
+
+    @property
+    def in_memory(self) -> bool:
+        return self.stream is None or self.stream.in_memory
+
+    @property
+    def batches(self) -> BatchStream:
+        assert self.stream, "A dataset from arrays has batches only after `with_batches`."
+        return self.stream
+
+    @property
+    def classes(self) -> np.ndarray:
+        assert self.known_classes is not None, "The dataset is not encoded, or has no target."
+        return self.known_classes
+
+    @property
+    def examples(self) -> Examples:
+        assert self.known_examples is not None, "The dataset is not encoded, or streams."
+        return self.known_examples
+
+    @property
+    def shape(self) -> Shape:
+        return self.schema.shape(len(self.classes))
+
+    @property
+    def runner(self) -> Runner:
+        return self.batches.runner
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        """The typed cells of a dataset in memory, with the labels as text."""
+        if self.source:
+            return self.source.frame
+        (batch,) = self.batches
+        return batch.X if batch.y is None else batch.X.hstack([batch.y])
+
+    @property
+    def description(self) -> str:
+        return self.source.description if self.source else ""
+
+    @property
+    def strays(self) -> dict[str, UnparsedCells]:
+        return self.source.strays if self.source else {}
+
+    def cells_at(self, row_numbers: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """These rows of a dataset in memory: typed, and as they were written."""
+        if self.source:
+            rows = self.source.take(self.source.row_numbers.searchsorted(row_numbers))
+            return rows.frame, rows.cells
+        (batch,) = self.batches
+        frame = self.frame[batch.row_numbers.searchsorted(row_numbers)]
+        return frame, frame
+
+    def with_batches(self, threads: int) -> "Dataset":
+        """A dataset from arrays, made ready to be split. Its labels become text, as a file's are."""
+        schema = self.schema
+        examples = self.examples
+        target = schema.target or "label"
+        while target in schema.inputs:
+            target += "_"
+        row_numbers = examples.row_numbers_of(np.arange(len(examples)))
+
+        @cache
+        def batch() -> RowBatch:
+            y = pl.Series(target, [str(label) for label in self.classes]).gather(examples.labels)
+            given = {name: getattr(examples, name) for name in ("groups", "times", "weights")}
+            metadata = {name: values for name, values in given.items() if values is not None}
+            return RowBatch(as_frame(schema, examples.rows), y, row_numbers, metadata=metadata)
+
+        unencoded = Schema(
+            columns=(),
+            inputs=tuple(column.name for column in schema.columns),
+            target=target,
+            target_position=len(schema.columns),
+            named=schema.named,
+            conventions=schema.conventions,
+            time=schema.time,
+        )
+        stream = BatchStream.of_batch(batch, int(row_numbers[-1]) + 1, threads)
+        return Dataset(unencoded, design=self.design, stream=stream)
+
+    def subset(self, mask: np.ndarray) -> "Dataset":
+        """The rows that a mask over the whole table picks. It is of a dataset as read."""
+        return Dataset(self.schema, design=self.design, stream=self.batches.filter(mask))
+
+    def relabelled(self, labels: dict[str, str]) -> "Dataset":
+        def relabel(batch: RowBatch) -> RowBatch:
+            return replace(batch, y=batch.y.cast(pl.String).replace(labels))
+
+        return replace(self, stream=self.batches.map(relabel))
+
+    @contextmanager
+    def cached(self) -> Iterator["Dataset"]:
+        """Ready for many passes."""
+        with self.batches.cached() as stream:
+            yield replace(self, stream=stream)
+
+    def count_classes(self) -> ClassCounts:
+        return self.batches.map_reduce(say("Counting"), ClassCounts.of, ClassCounts.merged)
+
+    def encoded(self) -> "Dataset":
+        """With the levels of the schema's category columns, and the classes."""
+        if self.known_examples is not None:
+            return self
+        return self._encoded_in_memory() if self.in_memory else self._with_streamed_levels()
+
+    def map_reduce(
+        self,
+        title: str,
+        measure: Callable[[Examples], Result],
+        merge: Callable[[Result, Result], Result],
+    ) -> Result:
+        """One pass over the encoded rows. This is all that a model needs of a streamed table."""
+        if self.in_memory:
+            return measure(self.examples)
+        schema = self.schema
+        classes = self.classes
+        threads = self.runner.threads
+
+        def measure_batch(batch: RowBatch) -> Result:
+            return measure(_encoded_batch(batch, schema, classes, threads))
+
+        return self.batches.map_reduce(title, measure_batch, merge, accepts_enums=True)
+
+    def without(self, left_out: Sequence[LeftOut]) -> "Dataset":
+        return self._with_rows(*encoder.leave_out(self.schema, self.examples.rows, left_out))
+
+    def without_design(self) -> "Dataset":
+        """For a model with no audit, which would learn from the groups, times or weights."""
+        return self.without([LeftOut(*column) for column in self.design.causes.items()])
+
+    def with_texts(
+        self, overrides: ColumnOverrides, facts: Mapping[str, ColumnSummary] | None = None
+    ) -> "Dataset":
+        return self._with_rows(*with_texts(self.schema, self.examples.rows, overrides, facts))
+
+    def with_classes(self, classes: np.ndarray) -> "Dataset":
+        """With its labels coded among these classes too, which its rows may lack."""
+        try:
+            union, codes = encode_labels([*classes, *self.classes])
+        except InputError as error:
+            raise InputError(
+                say("This batch's labels do not go with the other classes. {error}", error=error)
+            ) from None
+        if union.dtype == object and classes.dtype != object:
+            union = np.array(union.tolist())
+        labels = codes[len(classes) :][self.examples.labels]
+        examples = replace(self.examples, labels=labels, n_classes=len(union))
+        return replace(self, known_classes=union, known_examples=examples)
+
+    def _with_rows(self, schema: Schema, rows: Rows) -> "Dataset":
+        return replace(self, schema=schema, known_examples=replace(self.examples, rows=rows))
+
+    def _with_design(self, design: Design) -> "Dataset":
+        """With each row's group, time and weight read from these columns. Weight 0 drops a row."""
+        if not design.causes:
+            return replace(self, design=design)
+        if self.schema.target in design.causes:
+            raise InputError(
+                say(
+                    "{name!r} is the label column, so it cannot also group, order or weigh the "
+                    "rows. Name the labels with --target.",
+                    name=self.schema.target,
+                )
+            )
+        design = design.among(self.schema.inputs)
+
+        def with_metadata(batch: RowBatch) -> RowBatch:
+            if not len(batch):
+                return batch
+            metadata = design.read(batch.without_enums().X, batch.row_numbers)
+            batch = replace(batch, metadata=metadata)
+            return batch.filter(metadata["weights"] > 0) if "weights" in metadata else batch
+
+        stream = replace(self.batches.map(with_metadata), drops_zero_weights=bool(design.weight))
+        schema = replace(self.schema, time=design.time)
+        return replace(self, schema=schema, design=design, stream=stream)
+
+    def _encoded_in_memory(self) -> "Dataset":
+        (batch,) = self.batches
+        if not self.schema.inputs:
+            raise InputError(
+                say(
+                    "The table has one column, {target!r}, so nothing to learn from. If it should "
+                    "have more, name the character between them with --separator.",
+                    target=self.schema.target,
+                )
+            )
+        if not len(batch):
+            raise self.batches.emptiness()
+        encoded = from_arrays(
+            batch.X,
+            NO_TARGET if batch.y is None else batch.y,
+            sample_weight=batch.metadata.get("weights"),
+            groups=batch.metadata.get("groups"),
+            times=batch.metadata.get("times"),
+            threads=self.runner.threads,
+        )
+        row_numbers = np.asarray(batch.row_numbers, np.int64)
+        has_gaps = row_numbers[-1] >= len(batch)
+        examples = replace(
+            encoded.examples, row_numbers=row_numbers if has_gaps else None, owns_data=True
+        )
+        return replace(
+            self,
+            schema=replace(self.schema, columns=encoded.schema.columns),
+            known_classes=encoded.known_classes,
+            known_examples=examples,
+        )
+
+    def _with_streamed_levels(self) -> "Dataset":
+        schema = self.schema
+
+        def measure(batch: RowBatch) -> tuple[Schema, ClassCounts]:
+            return encoder.partial_fit_encode(batch.X, schema)[0], ClassCounts.of(batch)
+
+        def merge(
+            first: tuple[Schema, ClassCounts], second: tuple[Schema, ClassCounts]
+        ) -> tuple[Schema, ClassCounts]:
+            return _with_levels_of_both(first[0], second[0]), first[1].merged(second[1])
+
+        title = say("Finding categories")
+        schema, counts = self.batches.map_reduce(title, measure, merge, accepts_enums=True)
+        return replace(self, schema=schema, known_classes=counts.classes)
+
+
+def from_arrays(
+    X: Any,
+    y: Any = NO_TARGET,
+    *,
+    categorical: Any = None,
+    text: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    times: Any = None,
+    known: Schema | None = None,
+    threads: int = 1,
+) -> Dataset:
+    """Encode a frame, an array or a list, without its rows that have no label or no weight.
+
+    A later batch takes its columns from `known`, and its schema has the levels of both.
+    """
+    if known is None:
+        schema, rows = encoder.fit_encode(X, categorical=categorical, text=text, threads=threads)
+    else:
+        schema, rows = encoder.partial_fit_encode(X, known, threads)
+    classes, labels = _encoded_labels(y, len(rows), may_be_empty=known is not None)
+    target = getattr(y, "name", None)
+    if known is None and isinstance(target, str) and target:
+        schema = replace(schema, target=None if target in schema.inputs else target)
+    design, metadata = metadata_from_arguments(schema, rows, sample_weight, groups, times)
+    schema = replace(schema, time=design.time or schema.time)
+    if "groups" in metadata:
+        metadata["groups"] = np.unique(metadata["groups"], return_inverse=True)[1]
+
+    kept = labels >= 0
+    notify_of_unlabelled(int(np.count_nonzero(kept)), len(kept))
+    if "weights" in metadata:
+        kept &= metadata["weights"] > 0
+    if not kept.all():
+        if known is None and not kept.any():
+            raise zero_weights_error()
+        row_numbers = np.flatnonzero(kept)
+        schema, rows = encoder.keep_rows(schema, rows, row_numbers, known)
+        present, labels = np.unique(labels[kept], return_inverse=True)
+        classes = None if classes is None else classes[present]
+        metadata = {name: values[kept] for name, values in metadata.items()}
+        metadata["row_numbers"] = row_numbers
+    return Dataset(schema, classes, _examples(rows, labels, classes, metadata), design)
+
+
+def notify_of_unlabelled(n_labelled: int, n_rows: int) -> None:
+    if n_labelled < n_rows:
+        notify(
+            say(
+                "Left out {count:,} of {rows:,} rows, which have no label.",
+                count=n_rows - n_labelled,
+                rows=n_rows,
+            )
+        )
+
+
+def _encoded_labels(
+    y: Any, n_rows: int, may_be_empty: bool
+) -> tuple[np.ndarray | None, np.ndarray]:
+    if y is NO_TARGET:
+        return None, np.zeros(n_rows, np.int32)
+    classes, labels = encode_labels(y)
+    if len(labels) != n_rows:
+        raise InputError(
+            say(
+                "X has {rows:,} rows but y has {labels:,} labels. Give one label a row.",
+                rows=n_rows,
+                labels=len(labels),
+            )
+        )
+    if not (len(classes) or may_be_empty):
+        raise InputError(say("Every label is blank (None or NaN). Give some labelled rows."))
+    return classes, labels
+
+
+def _examples(
+    rows: Rows, labels: np.ndarray, classes: np.ndarray | None, metadata: RowMetadata
+) -> Examples:
+    return Examples(rows, labels.astype(np.int32, copy=False), len(classes), **metadata)
+
+
+def _encoded_batch(batch: RowBatch, schema: Schema, classes: np.ndarray, threads: int) -> Examples:
+    batch_classes, codes = encode_labels(batch.y)
+    labels = classes.searchsorted(batch_classes).astype(np.int32)[codes]
+    metadata = {"row_numbers": batch.row_numbers.astype(np.int64)}
+    if "weights" in batch.metadata:
+        metadata["weights"] = batch.metadata["weights"]
+    if "groups" in batch.metadata:  # Their codes hold only within the batch.
+        metadata["groups"] = np.unique(batch.metadata["groups"], return_inverse=True)[1]
+    return _examples(encoder.encode(batch.X, schema, threads), labels, classes, metadata)
+
+
+def _with_levels_of_both(first: Schema, second: Schema) -> Schema:
+    columns = tuple(
+        replace(column, levels=sorted_levels({*column.levels, *other.levels}))
+        for column, other in zip(first.columns, second.columns, strict=True)
+    )
+    return replace(first, columns=columns)

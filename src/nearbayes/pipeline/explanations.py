@@ -1,0 +1,68 @@
+"""From a table of rows to one explanation each."""
+
+import math
+
+import numpy as np
+
+from nearbayes.core.messages import say
+from nearbayes.core.messages.page import Page, as_html
+from nearbayes.data import encoder
+from nearbayes.data.labels import class_code
+from nearbayes.data.values import cell_values
+from nearbayes.models.explanation.base import Explanation, Instance, RaisedFlag
+from nearbayes.pipeline.fitted import FittedModel
+
+_MAX_SHOWN = 10
+_CONTRIBUTIONS_PER_CHUNK = 2**22
+
+
+class Explanations(list[Explanation]):
+    """A list whose first few are what a terminal or a notebook shows."""
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(str, [*self[:_MAX_SHOWN], *self._remainder()]))
+
+    def _repr_html_(self) -> str:
+        pages = [explanation.page() for explanation in self[:_MAX_SHOWN]]
+        pages.append(self._remainder())
+        return "<hr>".join(as_html(page) for page in pages if page)
+
+    def _remainder(self) -> Page:
+        count = len(self) - _MAX_SHOWN
+        return [say("Explanations not shown: {count:,}.", count=count)] if count > 0 else []
+
+
+def explain(
+    fitted: FittedModel, X: object, threads: int = 1, first_row: int = 0, label: object = None
+) -> Explanations:
+    """Training rows are numbered from `first_row`. The reasons are for `label`, if given."""
+    focus = None if label is None else class_code(fitted.classes, label, "--class")
+    schema = fitted.schema
+    rows = encoder.encode(X, schema, threads)
+    # Encoded again as if for training, which keeps the levels that the model has never seen.
+    values = cell_values(*encoder.partial_fit_encode(X, schema, threads))
+    assessment = fitted.assess_rows(rows, threads)
+    cases = []
+    for row, cells in enumerate(values):
+        raised = [flag for flag in assessment.raised if flag.raised[row]]
+        prediction = int(assessment.predictions[row])
+        cases.append(
+            Instance(
+                schema,
+                fitted.classes,
+                first_row,
+                rows[np.array([row])],
+                cells,
+                assessment.probabilities[row],
+                prediction,
+                [RaisedFlag(str(flag), flag.name, flag.reason(row, cells)) for flag in raised],
+                prediction if focus is None else focus,
+                fitted.rule,
+            )
+        )
+    chunk_size = math.ceil(_CONTRIBUTIONS_PER_CHUNK / (len(schema.columns) * len(fitted.classes)))
+    explanations = Explanations()
+    for start in range(0, len(rows), chunk_size):
+        chunk = slice(start, start + chunk_size)
+        explanations += fitted.model.explain(cases[chunk], rows[chunk], threads)
+    return explanations

@@ -1,0 +1,82 @@
+"""From an audited dataset to a fitted model with its decision rule."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from nearbayes.core.messages import say
+from nearbayes.core.runner import Runner
+from nearbayes.data.design import Design
+from nearbayes.data.schema import Schema
+from nearbayes.models.protocol import Settings
+from nearbayes.monitor.drift.memory import Memory, SampledStream
+from nearbayes.pipeline.dataset import Dataset
+from nearbayes.pipeline.fitted import FittedModel
+from nearbayes.pipeline.out_of_fold import Unseen, out_of_fold
+from nearbayes.pipeline.resources import needs_memory
+from nearbayes.pipeline.rules import DecisionOptions
+
+
+class ModelSpec(NamedTuple):
+    """A model to fit. Settings that go by column or by label wait until those are known."""
+
+    kind: type[Settings]
+    settings_for: Callable[[Schema, np.ndarray], Settings]
+    aim: DecisionOptions = DecisionOptions()
+
+    @classmethod
+    def of(cls, settings: Settings, options: DecisionOptions | None = None) -> "ModelSpec":
+        return cls(type(settings), lambda schema, classes: settings, options or DecisionOptions())
+
+    def fit(self, dataset: Dataset, threads: int, folder: Path | None = None) -> FittedModel:
+        """A model that keeps its rows in files, and not in memory, puts them in `folder`."""
+        if self.aim.given:  # A mistake in them is reported before the work, not after it.
+            self.aim.by_label(dataset.classes, np.ones(len(dataset.classes)))
+        settings = self.settings_for(dataset.schema, dataset.classes)
+        if dataset.in_memory:
+            fitted = _fit_in_memory(settings, dataset, threads)
+        else:
+            fitted = _fit_streamed(settings, dataset, threads, folder)
+        # Levels are pruned last, because the rule is tuned on rows that are coded with them all.
+        return self.with_rule(fitted, dataset, threads).without_unused_levels()
+
+    def with_rule(self, fitted: FittedModel, dataset: Dataset, threads: int) -> FittedModel:
+        if not self.aim.given:
+            return fitted
+
+        def validation() -> Unseen:
+            if not dataset.in_memory:
+                raise needs_memory(say("This rule"))
+            return out_of_fold(fitted.model, dataset.examples, threads)
+
+        rule = self.aim.fit_rule(fitted.classes, fitted.model.class_counts, validation)
+        return replace(fitted, rule=rule)
+
+    def option_needing_memory(self, design: Design) -> str | None:
+        """The flag, if any, for which this model needs all its rows in memory."""
+        flags = self.aim.targets
+        if (
+            self.kind.bytes_per_cell
+        ):  # Rows that are kept in shards have no groups, times or weights.
+            flags += [flag for flag, name in design.by_option.items() if name is not None]
+        return flags[0] if flags else None
+
+
+def _fit_in_memory(settings: Settings, dataset: Dataset, threads: int) -> FittedModel:
+    model = settings.fit(dataset.examples, threads)
+    memory = Memory.of(dataset.examples, dataset.schema, model, threads)
+    return FittedModel(dataset.schema, dataset.classes, model, memory=memory)
+
+
+def _fit_streamed(
+    settings: Settings, dataset: Dataset, threads: int, folder: Path | None
+) -> FittedModel:
+    stream = SampledStream(dataset, dataset.schema)
+    model = settings.fit_stream(stream, folder)
+    domain = model.domain(threads).with_horizons(dataset.schema)  # While the workers are at hand.
+    memory = Memory(sample=stream.sample).rehearsed(model, threads)
+    model = model.worked_by(Runner())
+    return FittedModel(dataset.schema, dataset.classes, model, {}, domain, memory)

@@ -1,1 +1,0 @@
-"""What each command does, from a file to an answer. Nothing here parses options or prints."""
