@@ -1,19 +1,22 @@
 """Fitting to a table that was read, as the commands do."""
 
-from nearbayes.core.runner import Runner
 from nearbayes.data.audit.screening import ColumnOverrides
-from nearbayes.evaluation.trials import Trial
-from nearbayes.pipeline.dataset.fitting import Candidate, Fitter
-from nearbayes.pipeline.dataset.parts import Parts
+from nearbayes.data.design import Design
+from nearbayes.evaluation.cross_validation import Evaluator
+from nearbayes.pipeline.audit import Auditor
+from nearbayes.pipeline.dataset import Dataset
+from nearbayes.pipeline.fitting import ModelSpec
 
 
-def whole(table):
-    return Parts.whole(table, Runner())
+def dataset_of(table):
+    return Dataset.of_table(table, Design(), threads=1)
 
 
 def fit_table(table, settings):
-    return Fitter(whole(table), ColumnOverrides()).fit(Candidate.of(settings))
+    audited = Auditor(dataset_of(table), ColumnOverrides()).audited(settings.uses_missingness)
+    return ModelSpec.of(settings).fit(audited, threads=1)
 
 
-def trial_of(*models, keep=False):
-    return Trial({settings.name: Candidate.of(settings) for settings in models}, keep=keep)
+def evaluator_of(*models, keeps_models=False):
+    specs = {settings.name: ModelSpec.of(settings) for settings in models}
+    return Evaluator(specs, keeps_models=keeps_models)

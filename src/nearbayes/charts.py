@@ -18,12 +18,12 @@ from nearbayes.data.encoder import encode
 from nearbayes.data.examples import Examples
 from nearbayes.data.labels import encode_labels, match_classes
 from nearbayes.data.target import ClassTarget
+from nearbayes.evaluation.metrics import ClassMetrics, ClassPredictions
 from nearbayes.evaluation.report import chart_data, column_charts, score_charts
-from nearbayes.evaluation.scores import Answers, Scores
 from nearbayes.models.decision import DecisionRule, ThresholdCurve
-from nearbayes.pipeline.aims import Aim
-from nearbayes.pipeline.fitted import Classifier
-from nearbayes.pipeline.training import Training, prepare
+from nearbayes.pipeline.dataset import Dataset, from_arrays
+from nearbayes.pipeline.fitted import FittedModel
+from nearbayes.pipeline.rules import DecisionOptions
 
 if TYPE_CHECKING:
     from nearbayes.estimators import KNNClassifier
@@ -46,7 +46,7 @@ def comparison(models: Mapping[str, "TableClassifier"], X: Any, y: Any) -> Figur
     scores = {}
     for name, model in _named_models(models):
         _, labels, predictions = _predict(model, X, y)
-        scores[name] = Scores.of(labels, predictions)
+        scores[name] = ClassMetrics.of(labels, predictions)
     return score_charts.accuracy(scores)
 
 
@@ -76,7 +76,7 @@ def precision_recall(
 def confusion(model: "TableClassifier", X: Any, y: Any) -> Figure:
     """The confusion matrix: these rows counted by true and predicted class."""
     classes, labels, predictions = _predict(model, X, y)
-    return score_charts.confusion(Scores.of(labels, predictions).confusion, list(classes))
+    return score_charts.confusion(ClassMetrics.of(labels, predictions).confusion, list(classes))
 
 
 def error_by_k(model: "KNNClassifier") -> Figure:
@@ -91,7 +91,7 @@ def error_by_k(model: "KNNClassifier") -> Figure:
 
 def distribution(X: Any, y: Any, column: str | int) -> Figure:
     """The distribution of one column, given by name or position, in each class."""
-    dataset = prepare(X, y)
+    dataset = from_arrays(X, y)
     inputs = dataset.schema.inputs
     (position,) = column_positions([column], inputs, "column")
     return column_charts.distribution(chart_data.class_histograms(dataset, inputs[position]))
@@ -115,12 +115,12 @@ def regions(model: "TableClassifier", X: Any, y: Any) -> Figure:
         )
     rows = encode(X, schema)
     classes, labels = _encode_labels(fitted.classes, y, len(rows))
-    dataset = Training(schema, classes, Examples(rows, ClassTarget(labels, len(classes))))
+    dataset = Dataset(schema, classes, Examples(rows, ClassTarget(labels, len(classes))))
     threads = thread_count(model.n_jobs)
     return column_charts.decision_regions(chart_data.decision_regions(fitted, dataset, threads))
 
 
-def _fitted_model(estimator: Any) -> Classifier:
+def _fitted_model(estimator: Any) -> FittedModel:
     if not hasattr(estimator, "_fitted"):
         kind = type(estimator).__name__
         raise InputError(say("This chart needs a nearbayes classifier, not a {kind}.", kind=kind))
@@ -143,7 +143,7 @@ def _threshold_curves(
         if positive is None:
             positive = getattr(model, "positive", None)
         # Any threshold will do: it only makes the options require a positive class.
-        options = Aim(positive, threshold=0.5)
+        options = DecisionOptions(positive, threshold=0.5)
         code = options.positive_among(classes, np.bincount(labels, minlength=len(classes))) or 0
         if not (labels == code).any():
             raise InputError(say("None of these rows is {label!r}.", label=classes[code]))
@@ -152,13 +152,13 @@ def _threshold_curves(
     return curves, positive
 
 
-def _predict(model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, Answers]:
+def _predict(model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, ClassPredictions]:
     """The classes, each row's true code, and the predictions of any scikit-learn classifier."""
     probabilities = model.predict_proba(X)
     classes, labels = _encode_labels(model.classes_, y, len(probabilities))
     decide = model._fitted().decide if hasattr(model, "_fitted") else DecisionRule().decide
     padded = np.pad(probabilities, [(0, 0), (0, len(classes) - probabilities.shape[1])])
-    return classes, labels, Answers(padded, decide(probabilities))
+    return classes, labels, ClassPredictions(padded, decide(probabilities))
 
 
 def _encode_labels(model_classes: np.ndarray, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:

@@ -16,12 +16,11 @@ from nearbayes.data.schema import Schema
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.io.replacing import check_replaceable
 from nearbayes.pipeline import storage
-from nearbayes.pipeline.dataset.fitting import Streamed
-from nearbayes.pipeline.dataset.memory import needs_memory
-from nearbayes.pipeline.dataset.outline import Outline
-from nearbayes.pipeline.dataset.parts import Batch, Parts
-from nearbayes.pipeline.fitted import Classifier
-from nearbayes.pipeline.training import prepare, require_two_classes
+from nearbayes.pipeline.audit import require_two_classes
+from nearbayes.pipeline.batches import BatchStream, RowBatch
+from nearbayes.pipeline.dataset import Dataset, from_arrays
+from nearbayes.pipeline.fitted import FittedModel
+from nearbayes.pipeline.resources import needs_memory
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -52,7 +51,7 @@ def fit(
             rows go to the folder `path`.shards.
         force: Replace a file at `path` that is not a model.
     """
-    if not getattr(getattr(model, "_kind", None), "in_parts", False):
+    if not isinstance(model, TableClassifier) or not model._kind.can_stream:
         raise InputError(
             say(
                 "{kind} cannot be fitted in parts. Call its own `fit` on rows that fit in memory; "
@@ -60,25 +59,23 @@ def fit(
                 kind=type(model).__name__,
             )
         )
-    if obstacle := model._candidate.obstacle(Design()):
+    if obstacle := model._candidate.option_needing_memory(Design()):
         raise needs_memory(obstacle)
     _require_frame(X)
     if path is not None:
         check_replaceable(path, force=force, model=True)
-    schema = _audited_schema(model, X)
-    schema = replace(
-        _without_levels(schema),
-        target=y.name if isinstance(y.name, str) and y.name not in schema.inputs else None,
-    )
-    parts = _parts(X, y, schema, numbered=model._kind.bytes_per_cell > 0)
-    outline = Outline.of_frames(parts, schema)
-    require_two_classes(outline.classes.labels)
+    schema = _without_levels(_audited_schema(model, X))
+    if isinstance(y.name, str) and y.name not in schema.inputs:
+        schema = replace(schema, target=y.name)
+    stream = _batch_stream(X, y, numbered=model._kind.bytes_per_cell > 0)
+    dataset = Dataset(schema, stream=stream).encoded()
+    require_two_classes(dataset.classes)
     with nullcontext() if path is None else storage.new_folder(path) as folder:
-        classifier = model._candidate.fit(Streamed(parts, outline, folder), parts.runner.threads)
-        classifier = replace(classifier, arguments=model._arguments())
+        fitted = model._candidate.fit(dataset, stream.runner.threads, folder)
+        fitted = replace(fitted, arguments=model._arguments())
         if path is not None:
-            storage.save(classifier, path)
-    return model._adopt(classifier)
+            storage.save(fitted, path)
+    return model._adopt(fitted)
 
 
 def predict(
@@ -94,11 +91,11 @@ def predict(
     _require_frame(X)
     import dask
 
-    classifier = model._fitted()
-    classifier.domain()  # Learned here once, and not on every worker.
-    meta = _answers(X._meta, classifier, probabilities)
-    shared = dask.delayed(classifier, pure=False, traverse=False)
-    return X.map_partitions(_answers, shared, probabilities, meta=meta)
+    fitted = model._fitted()
+    fitted.domain()  # Computed here once, and not on every worker.
+    meta = _assessed(X._meta, fitted, probabilities)
+    shared = dask.delayed(fitted, pure=False, traverse=False)
+    return X.map_partitions(_assessed, shared, probabilities, meta=meta)
 
 
 def _audited_schema(model: TableClassifier, X: Any) -> Schema:
@@ -115,23 +112,23 @@ def _audited_schema(model: TableClassifier, X: Any) -> Schema:
     import pandas as pd
 
     sample = pd.concat(samples)
-    training = prepare(sample, np.zeros(len(sample), int), known=_without_levels(schema))
-    return model._columns_for(training).schema
+    dataset = from_arrays(sample, np.zeros(len(sample), int), known=_without_levels(schema))
+    return model._columns_for(dataset).schema
 
 
-def _spaced_rows(partition: Any, most: int) -> Any:
-    return partition.iloc[:: max(1, math.ceil(len(partition) / most))]
+def _spaced_rows(partition: Any, max_rows: int) -> Any:
+    return partition.iloc[:: max(1, math.ceil(len(partition) / max_rows))]
 
 
 def _without_levels(schema: Schema) -> Schema:
     return replace(schema, columns=tuple(replace(column, levels=()) for column in schema.columns))
 
 
-def _answers(X: Any, classifier: Classifier, probabilities: bool) -> Any:
-    return classifier.assess(X).pandas_table(classifier.classes, X.index, probabilities)
+def _assessed(X: Any, fitted: FittedModel, probabilities: bool) -> Any:
+    return fitted.assess(X).pandas_table(fitted.classes, X.index, probabilities)
 
 
-def _parts(X: Any, y: Any, schema: Schema, numbered: bool) -> Parts:
+def _batch_stream(X: Any, y: Any, numbered: bool) -> BatchStream:
     """Only a model that keeps rows needs them `numbered`, which takes one more pass."""
     if getattr(y, "npartitions", None) != X.npartitions or y.ndim != 1:
         raise InputError(
@@ -155,7 +152,7 @@ def _parts(X: Any, y: Any, schema: Schema, numbered: bool) -> Parts:
     partitions = whole.to_delayed()
     sizes = dask.compute(*map(dask.delayed(len), partitions)) if numbered else [0] * len(partitions)
     starts = np.cumsum([0, *sizes])[:-1].tolist()
-    return Parts(lambda: map(dask.delayed(_labelled), partitions, starts), runner, schema)
+    return BatchStream(lambda: map(dask.delayed(_labelled), partitions, starts), runner)
 
 
 def _paired(X: Any, y: Any) -> Any:
@@ -170,9 +167,9 @@ def _paired(X: Any, y: Any) -> Any:
     return X.assign(**{_LABEL: y.array})
 
 
-def _labelled(table: Any, start: int) -> Batch:
+def _labelled(table: Any, start: int) -> RowBatch:
     kept = np.flatnonzero(table[_LABEL].notna())
-    return Batch(table.iloc[kept, :-1], table[_LABEL].iloc[kept], start + kept)
+    return RowBatch(table.iloc[kept, :-1], table[_LABEL].iloc[kept], start + kept)
 
 
 def _require_frame(X: Any) -> None:

@@ -16,7 +16,7 @@ from nearbayes.data.rows import is_constant
 from nearbayes.io.options import ReadOptions
 from nearbayes.io.reading import read_file
 from nearbayes.models.knn.settings import KNNSettings
-from nearbayes.pipeline.training import prepare
+from nearbayes.pipeline.dataset import from_arrays
 
 __all__ = [
     "autoNorm",
@@ -114,7 +114,7 @@ def classifyPerson(path: str | os.PathLike[str] = "datingTestSet2.txt", k: int =
     games = _ask("Percentage of time spent on video games: ")
     miles = _ask("Frequent flier miles a year: ")
     ice_cream = _ask("Litres of ice cream a year: ")
-    classifier = prepare(*file2matrix(path)).fit(KNNSettings(k))
+    classifier = from_arrays(*file2matrix(path)).fit(KNNSettings(k))
     (label,) = classifier.predict([[miles, games, ice_cream]]).tolist()
     verdict = _LIKING.get(label, str(label))
     print(f"You will probably like this person: {verdict}")
@@ -206,7 +206,7 @@ def _clear_winner(query: np.ndarray, rows: np.ndarray, labels: list[Any], k: int
     """The vote among a shortlist, unless it is tied, which only the whole table can settle."""
     if not all(isinstance(label, str | int) for label in labels):
         return None
-    classifier = prepare(rows, labels).fit(KNNSettings(k, scale=None))
+    classifier = from_arrays(rows, labels).fit(KNNSettings(k, scale=None))
     shares = classifier.probabilities(query)
     runner_up, best = np.sort(shares[0])[-2:]
     return (
@@ -217,5 +217,5 @@ def _clear_winner(query: np.ndarray, rows: np.ndarray, labels: list[Any], k: int
 
 
 def _classify(queries: np.ndarray, rows: Any, labels: Any, k: int) -> list[Any]:
-    classifier = prepare(rows, labels).fit(KNNSettings(n_neighbors=k, scale=None))
+    classifier = from_arrays(rows, labels).fit(KNNSettings(n_neighbors=k, scale=None))
     return classifier.predict(queries).tolist()

@@ -9,7 +9,7 @@ import pytest
 
 import nearbayes
 from nearbayes.core.errors import NearbayesWarning
-from nearbayes.pipeline.dataset import memory
+from nearbayes.pipeline import resources
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def found_in(held, secrets):
 @pytest.mark.parametrize("kind", ["bayes", "scorecard"])
 def test_a_model_that_keeps_no_rows_holds_no_identifier(run, secrets, kind, streams, monkeypatch):
     if streams:
-        monkeypatch.setattr(memory, "STREAMED_CELLS", 0)
+        monkeypatch.setattr(resources, "STREAMED_CELLS", 0)
     assert "training rows" not in run(f"fit people.csv --model {kind} -o m").out
     model = nearbayes.load("m")
     assert set(model.left_out_) == {"contact", "mobile", "badge"}

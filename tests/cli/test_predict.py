@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from rich.cells import cell_len
 
-from nearbayes.pipeline.fitted import Classifier
+from nearbayes.pipeline.fitted import FittedModel
 
 
 def test_the_cold_example(run):
@@ -28,9 +28,9 @@ def test_a_long_file_streams_and_gives_the_answers_of_a_short_one(run, monkeypat
         Path(f"parts/{part}.csv").write_text("\n".join([header, *rows]))
     expected = run("predict model new_flowers.csv").records
 
-    sizes, assess = [], Classifier.assess
+    sizes, assess = [], FittedModel.assess
     monkeypatch.setattr(
-        Classifier, "assess", lambda self, X, *rest: sizes.append(len(X)) or assess(self, X, *rest)
+        FittedModel, "assess", lambda self, X, *rest: sizes.append(len(X)) or assess(self, X, *rest)
     )
     assert run("predict model parts").records == expected * 3
     assert sizes == [len(rows)] * 3

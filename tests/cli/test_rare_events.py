@@ -9,7 +9,7 @@ from sklearn import metrics
 import nearbayes
 from nearbayes.data.folds import deal_folds
 from nearbayes.evaluation import held_out
-from nearbayes.pipeline.dataset import memory
+from nearbayes.pipeline import resources
 
 pytestmark = pytest.mark.slow
 
@@ -127,7 +127,7 @@ def test_importance_finds_the_columns_that_matter(run):
 def test_streaming_gives_the_same_scores_or_says_that_it_cannot(run, monkeypatch):
     command = f"{BAYES} --group customer --time month --row-weight age --costs 9:1 --json"
     whole = run(command).json["models"]["bayes"]
-    monkeypatch.setattr(memory, "STREAMED_CELLS", 0)
+    monkeypatch.setattr(resources, "STREAMED_CELLS", 0)
     streamed = run(command).json["models"]["bayes"]
     for key in ("auc", "cost", "accuracy_interval", "log_loss"):
         assert streamed[key] == pytest.approx(whole[key])

@@ -9,14 +9,14 @@ import pytest
 
 from nearbayes.core.threads import map_chunks
 from nearbayes.models.scorecard.settings import ScorecardSettings
-from nearbayes.pipeline.training import prepare
+from nearbayes.pipeline.dataset import from_arrays
 
 pytestmark = pytest.mark.slow
 
 
 def test_a_worker_gives_up_a_fit_once_its_caller_has_stopped():
     X = np.random.default_rng(0).normal(size=(100, 2))
-    examples = prepare(X, X[:, 0] > 0).examples
+    examples = from_arrays(X, X[:, 0] > 0).examples
     caller = current_thread()
     started = Event()
     stopped = Event()

@@ -3,16 +3,16 @@ import pytest
 from scipy.stats import binomtest
 
 from nearbayes.evaluation.comparison import by_accuracy, sign_test
-from nearbayes.evaluation.scores import Answers, Tally
+from nearbayes.evaluation.metrics import ClassPredictions, PairedMetrics
 
 
 def verdict(**wrong_rows):
     """Compare models that get 200 rows right, except the given ones."""
     answers = {name: np.isin(np.arange(200), wrong) for name, wrong in wrong_rows.items()}
     probabilities = {
-        name: Answers.of(np.eye(2)[given.astype(int)]) for name, given in answers.items()
+        name: ClassPredictions.of(np.eye(2)[given.astype(int)]) for name, given in answers.items()
     }
-    return by_accuracy(Tally.of(np.zeros(200, int), probabilities))
+    return by_accuracy(PairedMetrics.of(np.zeros(200, int), probabilities))
 
 
 @pytest.mark.parametrize(

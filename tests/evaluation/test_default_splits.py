@@ -7,7 +7,7 @@ from commands import run_command
 
 import nearbayes
 from nearbayes import AutoClassifier, KNNClassifier, NearbayesWarning
-from nearbayes.pipeline.dataset import memory
+from nearbayes.pipeline import resources
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 
@@ -192,7 +192,7 @@ def test_streaming_finds_the_same(evaluate, monkeypatch):
     )
     table = table.insert_column(0, pl.Series("year", 2000 + np.arange(500) % 7))
     whole = evaluate(table, "--model bayes")
-    monkeypatch.setattr(memory, "STREAMED_CELLS", 0)
+    monkeypatch.setattr(resources, "STREAMED_CELLS", 0)
     streamed = evaluate(table, "--model bayes")
     assert streamed["text"] == whole["text"]
     assert whole["design"]["group"] == "id" and whole["latest"]

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from nearbayes.evaluation.estimates import Estimate
 from nearbayes.evaluation.ranking import Ranking
+from nearbayes.evaluation.uncertainty import Estimate
 
 FIGURES = ("auc", "average_precision", "found_in_top")
 

@@ -6,7 +6,7 @@ import pytest
 
 from nearbayes import InputError
 from nearbayes.data.hashing import frame_hashes
-from nearbayes.evaluation.splits import NEVER_TESTED, Splitting, assign_folds
+from nearbayes.evaluation.splits import NEVER_TESTED, SplitOptions, assign_folds
 
 
 def mixed_frame(rows=300):
@@ -26,7 +26,7 @@ def labels_of(frame):
 
 
 def folds_of(frame, **splitting):
-    return assign_folds(frame_hashes(frame), labels_of(frame), Splitting(**splitting))
+    return assign_folds(frame_hashes(frame), labels_of(frame), SplitOptions(**splitting))
 
 
 @pytest.mark.parametrize("splitting", [{}, {"holdout": 0.25}])

@@ -15,7 +15,7 @@ from nearbayes.data.hashing import row_keys
 from nearbayes.monitor.drift import sample, significance
 from nearbayes.monitor.drift.reference import DriftReference
 from nearbayes.monitor.drift.sample import RowSample
-from nearbayes.pipeline.training import prepare
+from nearbayes.pipeline.dataset import from_arrays
 
 
 def test_shares_go_by_the_g_statistic():
@@ -52,7 +52,7 @@ def test_the_kernels_give_the_keys_that_numpy_does(monkeypatch):
     keys = []
     for seconds in (np.inf, 0):
         monkeypatch.setattr(kernels, "LOADING_SECONDS", seconds)
-        training = prepare(X, y)
+        training = from_arrays(X, y)
         rows = training.examples.rows
         keys += [row_keys(each, training.schema) for each in (rows, rows[:])]
     assert all(np.array_equal(keys[0], other) for other in keys)
@@ -70,7 +70,7 @@ def test_a_sample_is_the_rows_with_the_smallest_keys_however_they_come(distinct)
     random = np.random.default_rng(0)
     X, y = mixed_table(0, distinct)
     chosen = random.integers(distinct, size=3000)
-    training = prepare(X.iloc[chosen], y[chosen], sample_weight=random.random(3000))
+    training = from_arrays(X.iloc[chosen], y[chosen], sample_weight=random.random(3000))
     examples, schema = training.examples, training.schema
     keys = row_keys(examples.rows, schema) >> np.uint64(14)
     counted = Counter(zip(keys.tolist(), examples.labels.tolist(), strict=True))
@@ -87,12 +87,12 @@ def test_a_sample_is_the_rows_with_the_smallest_keys_however_they_come(distinct)
 @pytest.mark.usefixtures("little_room")
 def test_a_sample_that_misses_a_very_common_row_is_worth_little():
     values = np.r_[np.zeros(5000), np.arange(1, 5001)]
-    training = prepare(values[:, None], np.zeros(10_000))
+    training = from_arrays(values[:, None], np.zeros(10_000))
     assert RowSample.of(training.examples, training.schema).size < 20
 
 
 def profile_of(X, y):
-    training = prepare(X, y)
+    training = from_arrays(X, y)
     return DriftReference.of(
         RowSample.of(training.examples, training.schema), None
     ), training.examples.rows

@@ -152,7 +152,7 @@ def test_knn_expects_the_errors_of_new_people():
 
 
 def test_a_streamed_model_knows_its_groups(run, monkeypatch):
-    monkeypatch.setattr("nearbayes.pipeline.dataset.memory.STREAMED_CELLS", 0)
+    monkeypatch.setattr("nearbayes.pipeline.resources.STREAMED_CELLS", 0)
     X, y = people(150, 0)
     X.assign(y=y).to_csv("old.csv", index=False)
     run("fit old.csv --model bayes --group who -o model.nb")

@@ -9,7 +9,7 @@ from text_tables import MODELS, table
 
 import nearbayes
 from nearbayes.io.formats import delimited
-from nearbayes.pipeline.dataset import memory
+from nearbayes.pipeline import resources
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 
@@ -52,7 +52,7 @@ def test_a_command_gives_pythons_answers(run, kind):
 @pytest.mark.parametrize("kind", ["bayes", "scorecard"])
 def test_a_stream_gives_the_model_of_one_reading(run, kind, monkeypatch):
     run(f"fit notes.csv --model {kind} -o whole")
-    monkeypatch.setattr(memory, "STREAMED_CELLS", 0)
+    monkeypatch.setattr(resources, "STREAMED_CELLS", 0)
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 3000)
     run(f"fit notes.csv --model {kind} -o streamed")
     whole, streamed = (run(f"predict {m} new.csv --probabilities") for m in ("whole", "streamed"))
@@ -146,7 +146,7 @@ def test_the_options_overrule_the_audit(run):
 
 @pytest.mark.parametrize("streamed", [False, True])
 def test_a_wide_libsvm_file_stays_sparse(run, streamed, monkeypatch):
-    monkeypatch.setattr(memory, "STREAMED_CELLS", 0 if streamed else 10**9)
+    monkeypatch.setattr(resources, "STREAMED_CELLS", 0 if streamed else 10**9)
     words = CountVectorizer(ngram_range=(1, 2)).fit(X["note"])
     training, new = words.transform(X["note"]), words.transform(NEW["note"])
     dump_svmlight_file(training, Y, "wide.svm", zero_based=False)

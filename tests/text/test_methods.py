@@ -10,7 +10,7 @@ from nearbayes import KNNClassifier, NaiveBayesClassifier
 from nearbayes.data.encoder import encode
 from nearbayes.models.text import naive_bayes
 from nearbayes.models.text.column import TextColumnModel
-from nearbayes.pipeline.training import prepare
+from nearbayes.pipeline.dataset import from_arrays
 
 LABELS = (np.arange(90) % 3).tolist()
 TEXTS = [f"{text}, 好{'吃喝'[n % 2]}" for n, text in enumerate(texts(LABELS))]
@@ -76,7 +76,7 @@ def test_beside_a_text_the_other_columns_cost_what_they_would_alone(metric, back
 
 
 def column_of(texts, labels):
-    training = prepare(texts, labels)
+    training = from_arrays(texts, labels)
     return training, TextColumnModel.fit(training.examples, 0, keeps_rows=True)
 
 
@@ -91,7 +91,7 @@ def test_the_weights_of_tokens_are_the_oracles(backend):
 
 def test_the_most_similar_texts_vote(backend):
     labels = (np.arange(1500) % 3).tolist()
-    training, known = prepare(many := texts(labels, length=6), labels), np.eye(3)[labels]
+    training, known = from_arrays(many := texts(labels, length=6), labels), np.eye(3)[labels]
     voting = TextColumnModel.fit(training.examples, 0, keeps_rows=True).similar
     found = voting.scores(encode(QUERIES, training.schema).bags[0].tokens, 1)
     for own, query in zip(found, QUERIES, strict=True):

@@ -8,7 +8,7 @@ from nearbayes.cli.paths import add_force, check_output
 from nearbayes.core import progress
 from nearbayes.core.messages import say
 from nearbayes.evaluation.checking import check_file
-from nearbayes.evaluation.result import check_page_name
+from nearbayes.evaluation.evaluate import check_page_name
 from nearbayes.pipeline import storage
 
 CHANGED = 1

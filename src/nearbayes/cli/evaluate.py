@@ -7,14 +7,14 @@ from nearbayes.cli.parsing import Parser, whole_number
 from nearbayes.cli.paths import add_force, check_output
 from nearbayes.core import progress
 from nearbayes.core.messages import page, say
-from nearbayes.evaluation import finding
+from nearbayes.evaluation import wording
+from nearbayes.evaluation.cross_validation import Evaluator
+from nearbayes.evaluation.evaluate import Evaluation, evaluate_file
 from nearbayes.evaluation.importance import Importance
-from nearbayes.evaluation.result import Evaluation, evaluate_file
-from nearbayes.evaluation.splits import splitting_by
-from nearbayes.evaluation.trials import Trial
+from nearbayes.evaluation.splits import split_options
 from nearbayes.io.writing import table_suffix, write_table
 from nearbayes.models.kinds import KINDS
-from nearbayes.pipeline.dataset.fitting import Candidate
+from nearbayes.pipeline.fitting import ModelSpec
 
 
 def add_options(parser: Parser) -> None:
@@ -37,9 +37,9 @@ def run(given: Namespace) -> None:
         return
     terminal.show(found._lines(terminal.width()))
     if ranked:
-        caption = finding.importance_caption(found._outcome.verdict.best)
+        caption = wording.importance_caption(found._outcome.verdict.best)
         terminal.show(
-            page.as_text(["", caption, finding.importance_table(ranked)], terminal.width())
+            page.as_text(["", caption, wording.importance_table(ranked)], terminal.width())
         )
 
 
@@ -64,13 +64,13 @@ def evaluated(given: Namespace, held_for: str | None) -> Evaluation:
         table_suffix(output)
         check_output(output, given.file, given.test, given.costs, force=given.force)
     shuffle, table = given.shuffle is not False, options.table(given)
-    splitting = splitting_by(given.folds, given.holdout, given.test, shuffle, given.seed)
+    splitting = split_options(given.folds, given.holdout, given.test, shuffle, given.seed)
     aim = options.aim(given)
     models = {
-        settings.name: Candidate.of(settings, aim) for settings in options.models(given, *KINDS)
+        settings.name: ModelSpec.of(settings, aim) for settings in options.models(given, *KINDS)
     }
     test = splitting if given.test is None else given.test
-    trial = Trial(models, table.overrides)
+    trial = Evaluator(models, table.overrides)
     found = evaluate_file(table, trial, test, options.processors(given), held_for)
     if output:
         best = found._outcome.verdict.best

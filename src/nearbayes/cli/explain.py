@@ -8,7 +8,7 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.messages.page import as_text
 from nearbayes.pipeline import storage
-from nearbayes.pipeline.jobs.explaining import explain_row
+from nearbayes.pipeline.prediction_file import explain_row
 
 
 def add_options(parser: Parser) -> None:

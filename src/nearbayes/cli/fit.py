@@ -9,8 +9,8 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import layout, say
 from nearbayes.models.kinds import DEFAULT
 from nearbayes.pipeline import storage
-from nearbayes.pipeline.dataset.fitting import Candidate
-from nearbayes.pipeline.jobs.fitting import fit_file
+from nearbayes.pipeline.fitting import ModelSpec
+from nearbayes.pipeline.training_file import fit_file
 
 
 def add_options(parser: Parser) -> None:
@@ -32,7 +32,7 @@ def run(given: Namespace) -> None:
     if output == "-":
         raise InputError(say("A model cannot go to standard output. Give -o a file name."))
     check_output(output, given.file, given.costs, force=given.force, model=True)
-    model = Candidate.of(settings, options.aim(given))
+    model = ModelSpec.of(settings, options.aim(given))
     classifier = fit_file(options.table(given), model, output, options.processors(given))
     fitted = classifier.describe()
     if given.json:

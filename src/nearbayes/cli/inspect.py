@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser
-from nearbayes.pipeline.jobs.inspection import Inspection
+from nearbayes.pipeline.inspection import Inspection
 
 
 def add_options(parser: Parser) -> None:

@@ -11,8 +11,9 @@ from nearbayes.data.design import Design
 from nearbayes.io.options import ReadOptions
 from nearbayes.models.kinds import KINDS, kind_named
 from nearbayes.models.protocol import Settings
-from nearbayes.pipeline.aims import Aim
-from nearbayes.pipeline.jobs.inputs import Processors, TableFile
+from nearbayes.pipeline.resources import Processors
+from nearbayes.pipeline.rules import DecisionOptions
+from nearbayes.pipeline.training_file import TableFile
 
 
 def add_reading(parser: Parser) -> None:
@@ -93,8 +94,10 @@ def add_decisions(parser: Parser) -> None:
     add("--row-weight", metavar="NAME", help="Weights, in fitting and in scores.")
 
 
-def aim(given: Namespace) -> Aim:
-    return Aim(**{field.name: getattr(given, field.name) for field in fields(Aim)})
+def aim(given: Namespace) -> DecisionOptions:
+    return DecisionOptions(
+        **{field.name: getattr(given, field.name) for field in fields(DecisionOptions)}
+    )
 
 
 def add_model_file(parser: Parser) -> None:

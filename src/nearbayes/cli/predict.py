@@ -15,8 +15,7 @@ from nearbayes.core.messages import say
 from nearbayes.io.csv_output import CsvFormat
 from nearbayes.io.writing import csv_format, warn_escaped_formulas, write_csv, write_table
 from nearbayes.pipeline import storage
-from nearbayes.pipeline.jobs.prediction import Predictor, as_chunk, as_frame, new_rows
-from nearbayes.pipeline.jobs.prediction_parts import write_parts
+from nearbayes.pipeline.prediction_file import Predictor, as_chunk, as_frame, new_rows, write_parts
 
 
 def add_options(parser: Parser) -> None:

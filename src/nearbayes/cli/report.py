@@ -7,8 +7,8 @@ from nearbayes.cli.evaluate import add_trial, evaluated
 from nearbayes.cli.parsing import Parser
 from nearbayes.cli.paths import add_force, check_output
 from nearbayes.core.messages import layout, say
-from nearbayes.evaluation.finding import in_plain_words
-from nearbayes.evaluation.result import check_page_name
+from nearbayes.evaluation.evaluate import check_page_name
+from nearbayes.evaluation.wording import in_plain_words
 
 
 def add_options(parser: Parser) -> None:

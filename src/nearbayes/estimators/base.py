@@ -26,12 +26,13 @@ from nearbayes.io.replacing import check_replaceable
 from nearbayes.models.explanation.base import Explanation
 from nearbayes.models.protocol import Settings
 from nearbayes.pipeline import storage
-from nearbayes.pipeline.aims import Aim
-from nearbayes.pipeline.dataset.fitting import Candidate
-from nearbayes.pipeline.explaining import explain
+from nearbayes.pipeline.audit import require_two_classes
+from nearbayes.pipeline.dataset import Dataset, from_arrays, notify_of_unlabelled
+from nearbayes.pipeline.explanations import explain
 from nearbayes.pipeline.export import export
-from nearbayes.pipeline.fitted import Classifier
-from nearbayes.pipeline.training import Training, prepare, require_two_classes, tell_unlabelled
+from nearbayes.pipeline.fitted import FittedModel
+from nearbayes.pipeline.fitting import ModelSpec
+from nearbayes.pipeline.rules import DecisionOptions
 
 if TYPE_CHECKING:
     from nearbayes.evaluation.checking import Check
@@ -98,7 +99,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         predictions = classifier.decide(self.predict_proba(X))
         check_consistent_length(predictions, codes, sample_weight)
         kept = codes >= 0
-        tell_unlabelled(int(kept.sum()), len(kept))
+        notify_of_unlabelled(int(kept.sum()), len(kept))
         weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
         truth = match_classes(classifier.classes, labels)[codes[kept]]
         return accuracy_score(truth, predictions[kept], sample_weight=weights)
@@ -181,24 +182,26 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     @property
-    def _candidate(self) -> Candidate:
-        return Candidate(
-            self._kind, self._settings, Aim(*(getattr(self, field.name) for field in fields(Aim)))
+    def _candidate(self) -> ModelSpec:
+        return ModelSpec(
+            self._kind,
+            self._settings,
+            DecisionOptions(*(getattr(self, field.name) for field in fields(DecisionOptions))),
         )
 
-    def _fit(self, training: Training) -> Self:
+    def _fit(self, training: Dataset) -> Self:
         return self._finish(self._candidate.fit(training, thread_count(self.n_jobs)))
 
-    def _columns_for(self, training: Training) -> Training:
+    def _columns_for(self, training: Dataset) -> Dataset:
         """With its texts found, and without the columns that it must not learn from."""
         raise NotImplementedError
 
     def _keep_aim(self, *values: Any) -> None:
-        for field, value in zip(fields(Aim), values, strict=True):
+        for field, value in zip(fields(DecisionOptions), values, strict=True):
             setattr(self, field.name, value)
 
-    def _prepare(self, X: Any, y: Any, **more: Any) -> Training:
-        training = prepare(
+    def _prepare(self, X: Any, y: Any, **more: Any) -> Dataset:
+        training = from_arrays(
             X,
             y,
             categorical=self.categorical,
@@ -211,20 +214,20 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         return training
 
-    def _finish(self, classifier: Classifier) -> Self:
+    def _finish(self, classifier: FittedModel) -> Self:
         """Keep a newly fitted classifier, with the arguments that `load` will give back."""
         return self._adopt(replace(classifier, arguments=self._arguments()))
 
     def _arguments(self) -> dict[str, Any]:
         return {name: to_json(name, value) for name, value in self.get_params(deep=False).items()}
 
-    def _adopt(self, classifier: Classifier) -> Self:
+    def _adopt(self, classifier: FittedModel) -> Self:
         self._classifier = classifier
         self.classes_ = classifier.classes
         describe_inputs(self, classifier.schema)
         return self
 
-    def _fitted(self) -> Classifier:
+    def _fitted(self) -> FittedModel:
         try:
             return self._classifier
         except AttributeError:

@@ -19,9 +19,9 @@ from nearbayes.estimators.arguments import by_class
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.models.bayes.model import BayesModel
 from nearbayes.models.bayes.settings import COUNTING, BayesSettings
-from nearbayes.pipeline.dataset.memory import needs_memory
-from nearbayes.pipeline.fitted import Classifier
-from nearbayes.pipeline.training import Training
+from nearbayes.pipeline.dataset import Dataset
+from nearbayes.pipeline.fitted import FittedModel
+from nearbayes.pipeline.resources import needs_memory
 
 _FAIR_BATCH = 100  # rows: in fewer, an ordinary category may never repeat
 
@@ -129,7 +129,7 @@ class NaiveBayesClassifier(TableClassifier):
         examples, threads = batch.examples, thread_count(self.n_jobs)
         model = model.updated(examples, threads)
         memory = earlier.memory.extended(examples, earlier.schema, batch.schema, class_map, threads)
-        fitted = Classifier(batch.schema, batch.classes, model, memory=memory)
+        fitted = FittedModel(batch.schema, batch.classes, model, memory=memory)
         return self._finish(self._candidate.ruled(fitted, batch, 1))
 
     @property
@@ -137,10 +137,10 @@ class NaiveBayesClassifier(TableClassifier):
         """The reason for each column that was left out, by name."""
         return {column.name: column.reason for column in self._fitted().schema.left_out}
 
-    def _columns_for(self, training: Training) -> Training:
+    def _columns_for(self, training: Dataset) -> Dataset:
         return self._without_identifiers(training.without_design(), few_rows=False)
 
-    def _without_identifiers(self, training: Training, few_rows: bool) -> Training:
+    def _without_identifiers(self, training: Dataset, few_rows: bool) -> Dataset:
         overrides = ColumnOverrides(self.use, categorical=self.categorical)
         training = training.with_texts(overrides)
         left_out = screen_identifiers(training.schema, training.examples.rows, overrides, few_rows)

@@ -1,11 +1,10 @@
 """`nearbayes.evaluate`: the command's evaluation, of a table that is already in memory."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from nearbayes.cells.matching import chosen_names, find_columns
 from nearbayes.core.errors import InputError
@@ -15,21 +14,19 @@ from nearbayes.core.runner import Runner
 from nearbayes.core.threads import thread_count
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.audit.target import check_given_labels
-from nearbayes.data.decoding import as_frame
 from nearbayes.data.design import reinstate_columns
 from nearbayes.data.schema import Column, Schema
 from nearbayes.data.sources import source_for
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.evaluation.comparison import BASELINE
-from nearbayes.evaluation.result import Evaluation
-from nearbayes.evaluation.splits import splitting_by
-from nearbayes.evaluation.trials import Trial
-from nearbayes.io.table import TypedTable
+from nearbayes.evaluation.cross_validation import Evaluator
+from nearbayes.evaluation.evaluate import Evaluation, evaluate_dataset
+from nearbayes.evaluation.splits import split_options
 from nearbayes.models.kinds import KINDS, kind_named
-from nearbayes.pipeline.aims import Aim
-from nearbayes.pipeline.dataset.fitting import Candidate
-from nearbayes.pipeline.dataset.parts import Parts
-from nearbayes.pipeline.training import Training, prepare
+from nearbayes.models.protocol import Settings
+from nearbayes.pipeline.dataset import Dataset, from_arrays
+from nearbayes.pipeline.fitting import ModelSpec
+from nearbayes.pipeline.rules import DecisionOptions
 
 
 def evaluate(
@@ -82,112 +79,106 @@ def evaluate(
             the place of the models' own.
         n_jobs: Threads; -1 is all of them. It never changes an answer.
     """
-    splitting, runner = (
-        splitting_by(folds, holdout, test, shuffle, seed),
-        Runner(thread_count(n_jobs)),
-    )
+    splitting = split_options(folds, holdout, test, shuffle, seed)
+    threads = thread_count(n_jobs)
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
         raise InputError(say("test must be a pair: (X_test, y_test)."))
     require_polars()
-    beside: dict[str, Any] = {"sample_weight": sample_weight, "groups": groups, "times": times}
-    training = prepare(X, y, categorical=categorical, text=text, **beside, threads=runner.threads)
-    check_given_labels(training.classes, np.bincount(training.examples.labels))
-    aim = Aim(positive, threshold, costs, recall, precision, top, coverage)
-    texts = [column.name for column in training.schema.columns if column.kind == "text"]
-    # The labels become text below, and were judged above in the type that they were given.
-    as_written = [*chosen_names(categorical, training.schema.inputs, "categorical")]
-    overrides = ColumnOverrides(use, ignore, texts, [*as_written, _target_name(training.schema)])
-    trial = Trial(_candidates(model, seed, aim, training), overrides, keep=True)
-    tables: list[TypedTable] = []
-
-    def held(rows: Training) -> Parts:
-        tables.append(_table(rows, ignore))
-        (batch,) = parts = Parts.whole(tables[-1], runner)
-        given = {name: getattr(rows.examples, name) for name in ("groups", "times", "weights")}
-        batch = replace(batch, beside={name: own for name, own in given.items() if own is not None})
-        schema = replace(parts.schema, time=rows.schema.time)
-        return replace(parts, pieces=lambda: [batch], schema=schema, design=rows.design)
-
-    def read_test(schema: Schema, optional: list[Column]) -> Parts:
-        assert test is not None
-        names = source_for(test[0], schema).names
-        if names is not None:
-            present = find_columns([column.name for column in optional], names)
-            optional = [column for column in optional if column.name in present]
-        schema = reinstate_columns(schema, optional)
-        named: dict[str, Any] = {
-            name: beside[name]
-            for name in ("sample_weight", "groups")
-            if isinstance(beside[name], str)
-        }
-        return held(prepare(*test, **named, known=schema, threads=runner.threads))
-
-    parts = held(training)
-    outcome = trial.split(parts, splitting) if test is None else trial.against(parts, read_test)
-    return Evaluation(outcome, trial, parts, tables, runner.threads)
-
-
-def _target_name(schema: Schema) -> str:
-    target = schema.target or "label"
-    while target in schema.inputs:
-        target += "_"
-    return target
-
-
-def _table(training: Training, ignore: Any) -> TypedTable:
-    """What reading the same rows from a file gives, so that they get the same folds and scores."""
-    schema, examples = training.schema, training.examples
-    target = _target_name(schema)
-    labels = pl.Series(target, [str(label) for label in training.classes]).gather(examples.labels)
-    frame = as_frame(schema, examples.rows).hstack([labels])
-    # A file's ignored columns stay text, which the audit reads. This is the usual spelling.
-    ignored = chosen_names(ignore, schema.inputs, "--ignore")
-    frame = frame.with_columns(
-        column.cast(pl.String).str.strip_suffix(".0")
-        for column in frame
-        if column.name in ignored and column.dtype != pl.String
+    encoded = from_arrays(
+        X,
+        y,
+        categorical=categorical,
+        text=text,
+        sample_weight=sample_weight,
+        groups=groups,
+        times=times,
+        threads=threads,
     )
-    numbers = examples.row_numbers_of(np.arange(len(examples)))
-    return TypedTable(
-        frame, frame, target, numbers, numbers, schema.named, schema.conventions, {}, ""
+    check_given_labels(encoded.classes, np.bincount(encoded.examples.labels))
+    options = DecisionOptions(positive, threshold, costs, recall, precision, top, coverage)
+    models = _model_specs(model, seed, options, encoded)
+    dataset = encoded.with_batches(threads)
+
+    texts = [column.name for column in encoded.schema.columns if column.kind == "text"]
+    # The labels are text now, and were checked above in the type that they were given.
+    as_written = [*chosen_names(categorical, encoded.schema.inputs, "categorical")]
+    as_written.append(str(dataset.schema.target))
+    overrides = ColumnOverrides(use, ignore, texts, as_written)
+    evaluator = Evaluator(models, overrides, keeps_models=True)
+    if test is None:
+        return evaluate_dataset(dataset, evaluator, splitting, Runner(threads))
+    read_test = partial(_test_dataset, *test, sample_weight, groups, threads)
+    return evaluate_dataset(dataset, evaluator, read_test, Runner(threads))
+
+
+def _test_dataset(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    threads: int,
+    schema: Schema,
+    optional: list[Column],
+) -> Dataset:
+    """The training rows' weights and groups apply only if they were given as columns' names."""
+    names = source_for(X, schema).names
+    if names is not None:
+        present = find_columns([column.name for column in optional], names)
+        optional = [column for column in optional if column.name in present]
+    encoded = from_arrays(
+        X,
+        y,
+        sample_weight=sample_weight if isinstance(sample_weight, str) else None,
+        groups=groups if isinstance(groups, str) else None,
+        known=reinstate_columns(schema, optional),
+        threads=threads,
     )
+    return encoded.with_batches(threads)
 
 
-def _candidates(given: Any, seed: int, aim: Aim, training: Training) -> dict[str, Candidate]:
-    classes = training.classes
-    by_text = {str(label): label for label in classes.tolist()}
-
-    def by_label(aim: Aim) -> Aim:
-        """A matrix of costs goes by the order of the labels as they were given."""
-        return aim.settled(classes, training.examples.class_counts) if aim.given else aim
-
-    def candidate(model: Any) -> Candidate:
-        if isinstance(model, str):
-            return Candidate.of(kind_named(model).from_options({}, seed), by_label(aim))
-        if not isinstance(model, TableClassifier):
-            raise InputError(
-                say("model holds {model!r}. Give names, or nearbayes classifiers.", model=model)
-            )
-        if any(getattr(model, name, None) is not None for name in ("categorical", "text", "use")):
-            raise InputError(
-                say("Give `categorical`, `text` and `use` to evaluate itself, for all the models.")
-            )
-        # Its parameters go by the labels as they were given, and the trial's are text.
-        return Candidate(
-            model._kind,
-            lambda schema, texts: model._settings(
-                schema, np.array([by_text[t] for t in texts], object)
-            ),
-            by_label(aim if aim.given else model._candidate.aim),
-        )
-
+def _model_specs(
+    given: Any, seed: int, options: DecisionOptions, dataset: Dataset
+) -> dict[str, ModelSpec]:
+    to_spec = partial(_model_spec, seed=seed, options=options, dataset=dataset)
     if isinstance(given, Mapping):
-        named = [(str(name), candidate(model)) for name, model in given.items()]
+        named = [(str(name), to_spec(model)) for name, model in given.items()]
     else:
-        listed = (
-            list(KINDS) if given is None else given if isinstance(given, list | tuple) else [given]
-        )
-        named = [(each.kind.name, each) for each in map(candidate, listed)]
-    if not 0 < len(named) == len(dict(named).keys() - {BASELINE}):
+        if given is None:
+            given = list(KINDS)
+        elif not isinstance(given, list | tuple):
+            given = [given]
+        named = [(spec.kind.name, spec) for spec in map(to_spec, given)]
+    specs = dict(named)
+    if not specs or len(specs) < len(named) or BASELINE in specs:
         raise InputError(say("Each model needs a name of its own. Give `model` as a dict by name."))
-    return dict(named)
+    return specs
+
+
+def _model_spec(model: Any, seed: int, options: DecisionOptions, dataset: Dataset) -> ModelSpec:
+    if isinstance(model, str):
+        spec = ModelSpec.of(kind_named(model).from_options({}, seed))
+    else:
+        spec = _estimator_spec(model, dataset.classes)
+    if not options.given:
+        options = spec.aim
+    if options.given:  # A matrix of costs goes by the order of the labels as they were given.
+        options = options.by_label(dataset.classes, dataset.examples.class_counts)
+    return spec._replace(aim=options)
+
+
+def _estimator_spec(model: Any, classes: np.ndarray) -> ModelSpec:
+    if not isinstance(model, TableClassifier):
+        raise InputError(
+            say("model holds {model!r}. Give names, or nearbayes classifiers.", model=model)
+        )
+    if any(getattr(model, name, None) is not None for name in ("categorical", "text", "use")):
+        raise InputError(
+            say("Give `categorical`, `text` and `use` to evaluate itself, for all the models.")
+        )
+    label_of = {str(label): label for label in classes.tolist()}
+
+    def settings_for(schema: Schema, names: np.ndarray) -> Settings:
+        """The parameters go by the labels as they were given, and the evaluator's are text."""
+        return model._settings(schema, np.array([label_of[name] for name in names], object))
+
+    return model._candidate._replace(settings_for=settings_for)

@@ -12,7 +12,7 @@ from nearbayes.estimators.arguments import by_class
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.models.knn.base import NeighborVote
 from nearbayes.models.knn.settings import KNNSettings
-from nearbayes.pipeline.training import Training
+from nearbayes.pipeline.dataset import Dataset
 
 
 class KNNClassifier(TableClassifier):
@@ -71,7 +71,7 @@ class KNNClassifier(TableClassifier):
         self._keep_aim(positive, threshold, costs, recall, precision, top, coverage)
         self.n_jobs = n_jobs
 
-    def _columns_for(self, training: Training) -> Training:
+    def _columns_for(self, training: Dataset) -> Dataset:
         return training.without_design().with_texts(ColumnOverrides(categorical=self.categorical))
 
     def _settings(self, schema: Schema, classes: np.ndarray) -> KNNSettings:

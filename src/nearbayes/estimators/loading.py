@@ -11,7 +11,7 @@ from nearbayes.estimators.bayes import NaiveBayesClassifier
 from nearbayes.estimators.knn import KNNClassifier
 from nearbayes.estimators.scorecard import ScorecardClassifier
 from nearbayes.pipeline import storage
-from nearbayes.pipeline.fitted import Classifier
+from nearbayes.pipeline.fitted import FittedModel
 
 _CLASSES = KNNClassifier, NaiveBayesClassifier, ScorecardClassifier, AutoClassifier
 _ESTIMATORS = {estimator._kind.name: estimator for estimator in _CLASSES}
@@ -24,7 +24,7 @@ def load(path: str | os.PathLike[str]) -> TableClassifier:
         return estimator_for(classifier)
 
 
-def estimator_for(classifier: Classifier) -> TableClassifier:
+def estimator_for(classifier: FittedModel) -> TableClassifier:
     arguments = {name: from_json(value) for name, value in classifier.arguments.items()}
     if not arguments:  # The command line fitted it.
         categorical = [column.name for column in classifier.schema.category_columns]

@@ -8,7 +8,8 @@ from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.schema import Schema
 from nearbayes.estimators.base import TableClassifier
 from nearbayes.models.protocol import Settings
-from nearbayes.pipeline.training import Training, audited
+from nearbayes.pipeline.audit import audited
+from nearbayes.pipeline.dataset import Dataset
 
 
 class SelfTuningClassifier(TableClassifier):
@@ -35,7 +36,7 @@ class SelfTuningClassifier(TableClassifier):
         self._keep_aim(positive, threshold, costs, recall, precision, top, coverage)
         self.n_jobs = n_jobs
 
-    def _columns_for(self, training: Training) -> Training:
+    def _columns_for(self, training: Dataset) -> Dataset:
         return audited(
             training, ColumnOverrides(self.use, categorical=self.categorical), blank_is_level=True
         )

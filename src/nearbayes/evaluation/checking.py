@@ -15,10 +15,11 @@ from nearbayes.core.messages.layout import Bold, percent
 from nearbayes.core.messages.page import Page, TextTable
 from nearbayes.data.design import metadata_of_new_rows, zero_weights_error
 from nearbayes.data.encoder import encode
+from nearbayes.data.hashing import value_hashes
 from nearbayes.data.rows import Rows
-from nearbayes.evaluation.outcome import Goal
-from nearbayes.evaluation.result import check_page_name
-from nearbayes.evaluation.scores import Answers
+from nearbayes.evaluation.batch_metrics import BatchMetrics
+from nearbayes.evaluation.evaluate import check_page_name
+from nearbayes.evaluation.metrics import ClassPredictions
 from nearbayes.io.options import ReadOptions
 from nearbayes.io.replacing import check_replaceable
 from nearbayes.io.table import as_labels
@@ -28,10 +29,9 @@ from nearbayes.monitor.drift import detection
 from nearbayes.monitor.drift.batch import BatchSummary
 from nearbayes.monitor.drift.report import DriftReport, describe_drift, named_bars
 from nearbayes.monitor.drift.report import format_share as share
-from nearbayes.pipeline.aims import Aim
-from nearbayes.pipeline.fitted import Classifier
-from nearbayes.pipeline.jobs.prediction import gathered, new_rows
-from nearbayes.pipeline.training import tell_unlabelled
+from nearbayes.pipeline.dataset import notify_of_unlabelled
+from nearbayes.pipeline.fitted import FittedModel
+from nearbayes.pipeline.prediction_file import in_large_batches, new_rows
 
 _MAX_LISTED_COLUMNS = 10
 
@@ -41,7 +41,7 @@ class Check:
     """Print it, show it in a notebook, take its figures from `to_dict`, or `save` its page."""
 
     _found: DriftReport
-    _marking: _Marking
+    _marking: BatchMetrics
     _title: str = ""
 
     @property
@@ -56,11 +56,7 @@ class Check:
 
     def to_dict(self) -> dict[str, Any]:
         """What `nearbayes check --json` prints."""
-        marks = {
-            "scores": self._marking.as_json(),
-            "new_labels": dict(self._marking.new_labels.most_common()),
-        }
-        return page.as_json_types(self._found.as_json() | marks)
+        return page.as_json_types(self._found.as_json() | self._marking.as_json())
 
     def to_text(self, *, width: int | None = None) -> str:
         return "\n".join(self._lines(width or shutil.get_terminal_size().columns))
@@ -69,10 +65,12 @@ class Check:
         """Write the page that `nearbayes check -o` does. `force` replaces any file."""
         check_page_name(path)
         check_replaceable(path, force=force)
-        from nearbayes.evaluation.report.check_page import render
+        from nearbayes.evaluation.report.drift_page import render_drift_page
 
         with atomic_path(path) as scratch:
-            scratch.write_text(render(self._found, self._marking.page(), self._title), "utf-8")
+            scratch.write_text(
+                render_drift_page(self._found, self._marking.page(), self._title), "utf-8"
+            )
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -98,7 +96,7 @@ class Check:
 
 
 def check(
-    classifier: Classifier,
+    classifier: FittedModel,
     parts: Iterable[tuple[Any, Any, Any]],
     threads: int,
     title: str = "",
@@ -111,13 +109,11 @@ def check(
         classifier.class_names,
     )
     rule = classifier.rule or DecisionRule()
-    aim = Aim(None if rule.positive is None else classes[rule.positive], costs=rule.costs)
-    goal = Goal(tuple(classes), classifier.model.class_counts, aim)
-    batch, marking = BatchSummary(profile, schema, len(classes)), _Marking(classes, goal)
+    batch, marking = BatchSummary(profile, schema, len(classes)), BatchMetrics(classifier)
 
-    def answer(rows: Rows) -> Answers:
+    def answer(rows: Rows) -> ClassPredictions:
         probabilities = classifier.model.probabilities(rows, threads)
-        return Answers(probabilities, rule.decide(probabilities), rule.sets(probabilities))
+        return ClassPredictions(probabilities, rule.decide(probabilities), rule.sets(probabilities))
 
     for X, y, cells in parts:
         if len(rows := encode(X, schema, threads)):
@@ -129,15 +125,14 @@ def check(
             )
             batch.add(X, rows, answers.predictions, beside, threads)
             if y is not None:
-                marking.add(y, answers, beside)
-    marking.finish()
+                marking.add(y, answers, beside, value_hashes(rows, schema=schema))
     if not batch.rows:
         raise InputError(say("There are no rows to check. Give some new rows."))
     if not batch.weight:
         raise zero_weights_error()
-    if marking.rows:
-        tell_unlabelled(batch.rows - marking.unlabelled, batch.rows)
-    scores, habits = marking.scores, profile.habits
+    if marking.n_labelled:
+        notify_of_unlabelled(batch.rows - marking.n_unlabelled, batch.rows)
+    scores, habits = marking.metrics, profile.habits
     worse = scores and detection.errs_more(habits, batch, scores.error_rate, scores.rows)
     found = DriftReport(
         profile,
@@ -147,18 +142,18 @@ def check(
         batch.predictions / batch.weight,
         detection.moved_class(habits, batch),
         scores.error_rate if scores and worse else None,
-        marking.new_labels.total() > _NEW_LABELS * marking.rows + 1,
+        marking.has_many_new_labels,
     )
     return Check(found, marking, title)
 
 
-def check_file(classifier: Classifier, path: str, options: ReadOptions, threads: int) -> Check:
+def check_file(classifier: FittedModel, path: str, options: ReadOptions, threads: int) -> Check:
     """The file's labels are used if it has the label column."""
     tables, total = new_rows(path, options, classifier)
     target = classifier.schema.target or "label"
 
     def parts() -> Iterator[tuple[Any, Any, Any]]:
-        for table in gathered(tables) if classifier.model.files else tables:
+        for table in in_large_batches(tables) if classifier.model.files else tables:
             spare = [name for name in table.cells.columns if name not in classifier.schema.inputs]
             column = find_columns([target], spare).get(target)
             labels = None if column is None else as_labels(table.cells[column])
@@ -181,13 +176,15 @@ def _column_lists(found: DriftReport) -> Iterator[Page]:
         (say("Also seen, but with too little effect or evidence to matter:"), slight),
     ):
         lines: Page = [heading]
-        for change in some[:_LISTED]:
+        for change in some[:_MAX_LISTED_COLUMNS]:
             name = layout.clip(change.column.name, 40)
             line = say("{column}: {change}.", column=name, change=describe_drift(change))
             weighed = change.matters and not change.measure
             lines.append(f"{share(change.effect):>6}  {line}" if weighed else f"  {line}")
-        if some[_LISTED:]:
-            lines.append(say("{count:,} more: --json has all.", count=len(some[_LISTED:])))
+        if some[_MAX_LISTED_COLUMNS:]:
+            lines.append(
+                say("{count:,} more: --json has all.", count=len(some[_MAX_LISTED_COLUMNS:]))
+            )
         yield lines if some else []
 
 

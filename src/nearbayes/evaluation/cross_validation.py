@@ -14,6 +14,7 @@ from nearbayes.core.errors import InputError, notices_collected, notify
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Runner
 from nearbayes.data.audit.screening import ColumnOverrides
+from nearbayes.data.hashing import frame_hashes
 from nearbayes.data.labels import match_classes
 from nearbayes.data.schema import Column, Schema, sorted_levels
 from nearbayes.evaluation.comparison import BASELINE
@@ -22,7 +23,7 @@ from nearbayes.evaluation.overlap import Overlap
 from nearbayes.evaluation.results import ClassificationTask, EvaluationResult
 from nearbayes.evaluation.splits import Split, SplitInputs, SplitOptions, warn_of_absent_classes
 from nearbayes.evaluation.stricter import StricterTest
-from nearbayes.evaluation.tested_rows import RunningTotals, TestedRows, share_to_keep
+from nearbayes.evaluation.tested_rows import RunningTotals, TestedRows
 from nearbayes.evaluation.whole_columns import class_codes
 from nearbayes.models.decision import DecisionRule
 from nearbayes.pipeline.audit import Auditor, StreamSummary
@@ -132,7 +133,7 @@ class Evaluator:
         def result_on(evaluator: Evaluator, rows: Dataset) -> EvaluationResult:
             def run(evaluator: Evaluator, task: ClassificationTask) -> Iterator[_FoldResult]:
                 with progress.task(say("Evaluating")):
-                    yield evaluator._test(models, rows, task, 0, rows.batches.n_rows)
+                    yield evaluator._test(models, rows, task, 0)
 
             return evaluator._result(dataset, classes, training_weights, None, run)
 
@@ -238,7 +239,7 @@ class Evaluator:
         try:
             auditor = Auditor(dataset.subset(training_mask), self.overrides, quiet=True)
             models = _FoldModels(auditor, dataset.runner.threads)
-            return self._test(models, test, task, fold, split.n_tested, split.groups)
+            return self._test(models, test, task, fold, split.groups)
         except _ModelFailed:
             raise
         except InputError as error:
@@ -257,17 +258,13 @@ class Evaluator:
         test: Dataset,
         task: ClassificationTask,
         fold: int,
-        n_tested: int | None,
         groups: np.ndarray | None = None,
     ) -> _FoldResult:
-        """`n_tested` counts the test rows of all the folds. `groups` are of the whole table."""
+        """`groups` are of the whole table."""
         models.fit(self.models)
         fitted = {name: models.fitted[name] for name in self.models if name in models.fitted}
         sole_class = models.sole_class
         threads = test.runner.threads
-        share_kept = 1.0
-        if not test.in_memory:
-            share_kept = share_to_keep(n_tested, len(task.classes) * (len(fitted) + 1))
 
         def test_batch(batch: RowBatch) -> RunningTotals:
             by_model = {BASELINE: _baseline_predictions(task, len(batch))}
@@ -282,7 +279,7 @@ class Evaluator:
             labels = class_codes(batch.y, task.classes)
             folds = np.full(len(batch), fold)
             rows = TestedRows(batch.row_numbers, folds, labels, by_model, metadata)
-            return RunningTotals.of(rows, share_kept)
+            return RunningTotals.of(rows, None if test.in_memory else frame_hashes(batch.X))
 
         return _FoldResult(
             totals=test.batches.map_reduce(say("Testing"), test_batch, add),
@@ -331,7 +328,11 @@ def _predictions(
 def _chosen_settings(fitted: FittedModel) -> dict[str, float]:
     chosen: dict[str, float] = dict(fitted.model.chosen)
     rule = fitted.rule
-    if rule and rule.threshold is not None and rule.asked.keys() & {"recall", "precision", "top"}:
+    if (
+        rule
+        and rule.threshold is not None
+        and rule.arguments.keys() & {"recall", "precision", "top"}
+    ):
         chosen["threshold"] = rule.threshold
     return chosen
 

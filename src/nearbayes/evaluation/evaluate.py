@@ -5,6 +5,7 @@ import shutil
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -88,14 +89,15 @@ class Evaluation:
         check_page_name(path)
         check_replaceable(path, force=force)
         # Imported late, so that neither --help nor a mistake in the file waits for matplotlib.
-        from nearbayes.evaluation.report.page import render
+        from nearbayes.evaluation.report.page import render_report
         from nearbayes.evaluation.report.summary import summarize
 
+        tested = SimpleNamespace(frame=self._tested_frame())  # TEMPORARY
         summary = summarize(
-            self._training, self._tested_frame(), self._evaluator, self._outcome, self._threads
+            self._training, self._training, tested, self._evaluator, self._outcome, self._threads
         )
         with atomic_path(path) as scratch:
-            scratch.write_text(render(summary, self._title), "utf-8")
+            scratch.write_text(render_report(summary, self._title), "utf-8")
 
     def __repr__(self) -> str:
         return self.to_text()

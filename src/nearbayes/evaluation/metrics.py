@@ -69,8 +69,8 @@ class ClassMetrics:
             weights = np.ones(len(labels))
         else:
             weighted_confusion = np.bincount(cells, weights, n_classes**2).reshape(confusion.shape)
-        covered = np.zeros(n_classes)
-        set_sizes = np.zeros(n_classes)
+        covered: np.ndarray = np.zeros(n_classes)
+        set_sizes: np.ndarray = np.zeros(n_classes)
         if predicted.sets is not None:
             holds_label = predicted.sets[np.arange(len(labels)), labels]
             covered = np.bincount(labels, weights * holds_label, n_classes)
@@ -137,6 +137,10 @@ class ClassMetrics:
     def recall(self) -> np.ndarray:
         with np.errstate(invalid="ignore"):
             return self.weighted_confusion.diagonal() / self.class_weights
+
+    @property
+    def sets(self) -> np.ndarray:  # TEMPORARY
+        return self.set_sizes
 
     @property
     def has_sets(self) -> bool:

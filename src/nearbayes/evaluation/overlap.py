@@ -76,7 +76,7 @@ def _copied(
     new: dict[str, np.ndarray],
 ) -> np.ndarray:
     if np.array_equal(np.sort(known["hashes"]), np.sort(new["hashes"])):
-        return np.ones(len(new["hashes"]), bool)  # It is the training table, however few its values.
+        return np.ones(len(new["hashes"]), bool)  # It is the training table itself.
     hashes = np.append(known["hashes"], new["hashes"])
     labels = np.append(known["labels"], new["labels"])
     groups = find_copies([training, test], columns, hashes, labels)
@@ -89,7 +89,7 @@ def _copied(
 def _in_known_groups(training: Dataset, test: Dataset, name: str) -> np.ndarray:
     def measure(batch: RowBatch) -> dict[str, np.ndarray]:
         cells = batch.X[name]
-        hashes = group_keys(cells, batch.row_numbers)
+        hashes = group_hashes(cells, batch.row_numbers)
         return {"hashes": hashes, "filled": cells.is_not_null().to_numpy()}
 
     known = gather([training], measure)

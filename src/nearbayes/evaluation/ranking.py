@@ -76,6 +76,10 @@ class Ranking:
         )
 
     @property
+    def fewest(self) -> int:  # TEMPORARY
+        return self.n_minority
+
+    @property
     def lift(self) -> float:
         return self.recall_in_top.value / TOP
 
@@ -114,8 +118,8 @@ class Ranking:
 
 def _auc(curve: ThresholdCurve, is_positive: np.ndarray) -> tuple[float, np.ndarray]:
     """The share of (positive, negative) pairs in the right order. The derivatives are DeLong's."""
-    positives = curve.found
-    negatives = curve.answered - curve.found
+    positives = curve.true_positives
+    negatives = curve.predicted_positives - curve.true_positives
 
     def share_above(cumulative: np.ndarray) -> np.ndarray:
         """A tie counts half."""
@@ -138,9 +142,9 @@ def _average_precision(curve: ThresholdCurve, is_positive: np.ndarray) -> tuple[
     def from_each_row_on(by_step: np.ndarray) -> np.ndarray:
         return by_step[::-1].cumsum()[::-1][curve.steps]
 
-    raised = from_each_row_on(recall_gains / curve.answered)
-    lowered = from_each_row_on(recall_gains * precision / curve.answered)
-    through_recall = (precision[curve.steps] - average) / curve.found[-1]
+    raised = from_each_row_on(recall_gains / curve.predicted_positives)
+    lowered = from_each_row_on(recall_gains * precision / curve.predicted_positives)
+    through_recall = (precision[curve.steps] - average) / curve.true_positives[-1]
     return average, is_positive * (through_recall + raised) - lowered
 
 
@@ -151,8 +155,8 @@ def _recall_in_top(curve: ThresholdCurve, is_positive: np.ndarray) -> tuple[floa
     share_before = curve.share - step_shares
     inside = ((TOP - share_before) / step_shares.clip(1e-300)).clip(0, 1)[curve.steps]
     slope_at_edge = (curve.recall_in_top(1.5 * TOP) - curve.recall_in_top(TOP / 2)) / TOP
-    pushed_out = slope_at_edge * (inside - TOP) / curve.answered[-1]
-    return recall, is_positive * (inside - recall) / curve.found[-1] - pushed_out
+    pushed_out = slope_at_edge * (inside - TOP) / curve.predicted_positives[-1]
+    return recall, is_positive * (inside - recall) / curve.true_positives[-1] - pushed_out
 
 
 _METRICS: tuple[Callable[[ThresholdCurve, np.ndarray], tuple[float, np.ndarray]], ...] = (

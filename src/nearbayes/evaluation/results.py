@@ -69,7 +69,13 @@ class EvaluationResult:
 
     @cached_property
     def tested(self) -> TestedRows:
-        return TestedRows.joined(self.totals.kept_rows)
+        """In the table's order."""
+        rows = self.totals.sample.items
+        return rows[np.argsort(rows.row_numbers)]
+
+    @property
+    def held_out(self) -> TestedRows:  # TEMPORARY
+        return self.tested
 
     @cached_property
     def scores(self) -> dict[str, ClassMetrics]:

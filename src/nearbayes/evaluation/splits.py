@@ -11,7 +11,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import join_with_and, quoted_list
 from nearbayes.data.design import Design, RowMetadata, group_hashes, times_or_nan
 from nearbayes.data.duplicates import merge_groups
-from nearbayes.data.folds import NEVER_TESTED, Folds, deal_folds
+from nearbayes.data.folds import Folds, deal_folds
 from nearbayes.data.hashing import RankedColumn, hash_ranked_columns
 from nearbayes.data.schema import Column, Schema
 from nearbayes.evaluation.whole_columns import (
@@ -97,7 +97,9 @@ class SplitInputs:
             if "weights" in metadata:
                 columns.append(RankedColumn.of(metadata["weights"], ordered=True))
             rank_hashes = hash_ranked_columns(columns, labels)
-        return cls(classes, is_labelled, labels, rank_hashes, value_hashes, metadata, dataset.design)
+        return cls(
+            classes, is_labelled, labels, rank_hashes, value_hashes, metadata, dataset.design
+        )
 
     def grouped_by(self, dataset: Dataset, name: str) -> "SplitInputs":
         def measure(batch: RowBatch) -> dict[str, np.ndarray]:
@@ -148,10 +150,6 @@ class Split:
     def __len__(self) -> int:
         return len(self._usable_folds)
 
-    @property
-    def n_tested(self) -> int:
-        return int(np.count_nonzero(self._folds.folds != NEVER_TESTED))
-
     def masks(self, fold: int) -> np.ndarray:
         """Over the whole table: the rows to train on, and those to test."""
         masks = np.zeros((2, len(self._is_labelled)), bool)
@@ -160,7 +158,7 @@ class Split:
 
 
 def assign_folds(hashes: np.ndarray, labels: np.ndarray, options: SplitOptions) -> np.ndarray:
-    """For each independent row, the fold that tests it, counted from 0, or NEVER_TESTED."""
+    """For each independent row, the fold that tests it, as in `Folds`."""
     n_rows = len(labels)
     if options.holdout is None and options.folds > n_rows:
         raise InputError(
@@ -183,7 +181,9 @@ def assign_folds(hashes: np.ndarray, labels: np.ndarray, options: SplitOptions) 
     shuffled = None
     if options.shuffle:  # Copies of a row scatter, as they would in a real shuffle.
         shuffled = hash_integers(_seeded(hashes, options.seed) + occurrence_numbers(hashes))
-    folds = deal_folds(shuffled, labels, None, None, options.folds, options.holdout, contiguous=True)
+    folds = deal_folds(
+        shuffled, labels, None, None, options.folds, options.holdout, contiguous=True
+    )
     return folds.folds
 
 

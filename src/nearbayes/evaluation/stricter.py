@@ -14,9 +14,9 @@ import numpy as np
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import percent
 from nearbayes.evaluation.comparison import Basis
-from nearbayes.evaluation.uncertainty import Estimate
-from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.evaluation.overlap import Overlap
+from nearbayes.evaluation.results import EvaluationResult
+from nearbayes.evaluation.uncertainty import Estimate
 
 _SIGNIFICANCE = 0.01
 _MIN_ROWS = 10

@@ -7,18 +7,13 @@ import numpy as np
 
 from nearbayes.data.design import RowMetadata
 from nearbayes.data.examples import effective_sample_size
-from nearbayes.data.sampling import in_sample
+from nearbayes.data.sampling import BottomKSample, sampling_priorities
 from nearbayes.evaluation.metrics import ClassPredictions, PairedMetrics
 from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.uncertainty import Estimate, small_sample_factor
 
 LISTED_MISTAKES = 10
 _MAX_PROBABILITIES = 2_000_000
-
-
-def share_to_keep(n_rows: int | None, probabilities_per_row: int) -> float:
-    """Ranking metrics need all their rows at once, so of a streamed table they take a sample."""
-    return min(1, _MAX_PROBABILITIES / probabilities_per_row / (n_rows or 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,40 +28,50 @@ class TestedRows:
 
     @staticmethod
     def joined(parts: list["TestedRows"]) -> "TestedRows":
-        """In the table's order."""
-        order = np.argsort(np.concatenate([part.row_numbers for part in parts]))
-
-        def join(arrays: list[np.ndarray]) -> np.ndarray:
-            return np.concatenate(arrays)[order]
-
         def join_model(name: str) -> ClassPredictions:
             models = [part.by_model[name] for part in parts]
             sets = [model.sets for model in models if model.sets is not None]
             return ClassPredictions(
-                join([model.probabilities for model in models]),
-                join([model.predictions for model in models]),
-                join(sets) if sets else None,
+                np.concatenate([model.probabilities for model in models]),
+                np.concatenate([model.predictions for model in models]),
+                np.concatenate(sets) if sets else None,
             )
 
+        metadata = {
+            name: np.concatenate([part.metadata[name] for part in parts])
+            for name in parts[0].metadata
+        }
         return TestedRows(
-            join([part.row_numbers for part in parts]),
-            join([part.folds for part in parts]),
-            join([part.labels for part in parts]),
+            np.concatenate([part.row_numbers for part in parts]),
+            np.concatenate([part.folds for part in parts]),
+            np.concatenate([part.labels for part in parts]),
             {name: join_model(name) for name in parts[0].by_model},
-            {name: join([part.metadata[name] for part in parts]) for name in parts[0].metadata},
+            metadata,
         )
 
-    def sample(self, share: float) -> "TestedRows":
-        if share >= 1:
-            return self
-        kept = in_sample(self.row_numbers, share)
+    def __getitem__(self, positions: np.ndarray) -> "TestedRows":
         return TestedRows(
-            self.row_numbers[kept],
-            self.folds[kept],
-            self.labels[kept],
-            {name: model.take(kept) for name, model in self.by_model.items()},
-            {name: values[kept] for name, values in self.metadata.items()},
+            self.row_numbers[positions],
+            self.folds[positions],
+            self.labels[positions],
+            {name: model.take(positions) for name, model in self.by_model.items()},
+            {name: values[positions] for name, values in self.metadata.items()},
         )
+
+    def sample(self, hashes: np.ndarray | None) -> BottomKSample["TestedRows"]:
+        """Ranking metrics need their rows at once, so of a streamed table they take a sample.
+
+        `hashes` are of the rows' content. Without them, every row is kept.
+        """
+        if hashes is None:
+            return BottomKSample.of(self, np.zeros(len(self.labels), np.uint64))
+        per_row = sum(model.probabilities.shape[1] for model in self.by_model.values())
+        max_rows = _MAX_PROBABILITIES // per_row
+        return BottomKSample.of(self, sampling_priorities(hashes), max_items=max_rows)
+
+    @property
+    def answers(self) -> dict[str, ClassPredictions]:  # TEMPORARY
+        return self.by_model
 
     @property
     def independent(self) -> bool:
@@ -114,21 +119,21 @@ class RunningTotals:
 
     metrics: PairedMetrics
     first_wrong: dict[str, list[int]]  # by model: the numbers of the first rows that it got wrong
-    kept_rows: list[TestedRows]  # all of them, or a sample of very many
+    sample: BottomKSample[TestedRows]  # all of them, unless very many stream
 
     @classmethod
-    def of(cls, rows: TestedRows, share_kept: float) -> "RunningTotals":
+    def of(cls, rows: TestedRows, hashes: np.ndarray | None) -> "RunningTotals":
         metrics = PairedMetrics.of(rows.labels, rows.by_model, rows.metadata.get("weights"))
         first_wrong = {
             model: rows.row_numbers[rows.wrong(model)[:LISTED_MISTAKES]].tolist()
             for model in rows.by_model
         }
-        return cls(metrics, first_wrong, [rows.sample(share_kept)])
+        return cls(metrics, first_wrong, rows.sample(hashes))
 
     def __add__(self, other: "RunningTotals") -> "RunningTotals":
         first_wrong = {
             model: sorted(rows + other.first_wrong[model])[:LISTED_MISTAKES]
             for model, rows in self.first_wrong.items()
         }
-        kept_rows = self.kept_rows + other.kept_rows
-        return RunningTotals(self.metrics + other.metrics, first_wrong, kept_rows)
+        sample = self.sample.merged(other.sample)
+        return RunningTotals(self.metrics + other.metrics, first_wrong, sample)

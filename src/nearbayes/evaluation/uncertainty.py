@@ -75,7 +75,7 @@ class Estimate:
 
 
 def small_sample_factor(weights: np.ndarray, groups: np.ndarray | None) -> float:
-    """(z / t)², by which a sample size shrinks if its variance rests on few groups or heavy rows."""
+    """(z / t)², by which a sample size shrinks if it rests on few groups or heavy rows."""
     if groups is None and weights.min() == weights.max():
         return 1.0
     unit_weights = weights if groups is None else np.bincount(groups, weights)

@@ -1,6 +1,5 @@
 """Applying the column audit to a dataset: what to read as text, leave out, group by and warn of."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,7 +17,8 @@ from nearbayes.data.audit.warnings import numeric_category_warnings, training_wa
 from nearbayes.data.design import group_codes, select_column
 from nearbayes.data.duplicates import merge_groups as merged
 from nearbayes.data.duplicates import misleading_duplicates
-from nearbayes.data.sampling import in_sample
+from nearbayes.data.hashing import frame_hashes
+from nearbayes.data.sampling import BottomKSample, sampling_priorities
 from nearbayes.data.schema import LeftOut, sorted_levels
 from nearbayes.data.summary.column import MAX_LONG_BYTES, ColumnSummary
 from nearbayes.io.table import to_standard_types
@@ -87,8 +87,8 @@ class Auditor:
     @cached_property
     def _sample(self) -> Dataset:
         """Kept, so that its texts are tokenised once."""
-        facts = self._summary.facts if self._summary else None
-        return self._encoded_sample.with_texts(self._overrides, facts)
+        summaries = self._summary.columns if self._summary else None
+        return self._encoded_sample.with_texts(self._overrides, summaries)
 
     def _check_target(self) -> None:
         sample = self._encoded_sample
@@ -112,9 +112,9 @@ class Auditor:
             known_classes=sample.classes,
             dependence=sample.dependence,
         )
-        profiles = self._summary.profiles
+        columns = self._summary.columns
         # The summary keeps only some levels of a column that has very many.
-        lacks_levels = any(profiles[c.name].n_halvings for c in sample.schema.category_columns)
+        lacks_levels = any(columns[c.name].n_halvings for c in sample.schema.category_columns)
         return dataset.encoded() if lacks_levels else dataset
 
 
@@ -172,11 +172,11 @@ def _audited(
     summary: "StreamSummary | None" = None,
 ) -> Dataset:
     """With a `summary`, the dataset is a sample of the table that it summarises."""
-    facts = summary.facts if summary else None
+    summaries = summary.columns if summary else None
     schema = dataset.schema
     rows = dataset.examples.rows
-    labels = dataset.examples.labels
-    dependence = find_dependence(schema, rows, labels, dataset.design, facts)
+    labels = dataset.examples.strata
+    dependence = find_dependence(schema, rows, labels, dataset.design, summaries)
     grouped = _grouped_by_subject(dataset, dependence)
     left_out = screen(
         schema,
@@ -185,7 +185,7 @@ def _audited(
         ignore=overrides.ignore,
         design=grouped.design,
         blank_is_level=blank_is_level,
-        facts=facts,
+        facts=summaries,
     )
     require_a_column(dataset, left_out)
     kept = grouped.without(left_out)
@@ -222,52 +222,35 @@ def _grouped_by_copies(dataset: Dataset) -> Dataset:
     examples = dataset.examples
     if not dataset.design.find_group or examples.times is not None:
         return dataset
-    copies = misleading_duplicates(examples.rows, examples.labels)
+    copies = misleading_duplicates(examples.rows, examples.strata)
     if copies is None:
         return dataset
     examples = replace(examples, groups=merged(examples.groups, copies))
     return replace(dataset, known_examples=examples)
 
 
-@dataclass(frozen=True)
-class _RowSample:
-    """A share of the rows, which is halved while their texts are too long."""
-
-    frame: pl.DataFrame
-    row_numbers: np.ndarray
-    text_bytes: np.ndarray
-    share: float
-
-    @classmethod
-    def of(cls, batch: RowBatch, share: float) -> "_RowSample":
-        kept = in_sample(batch.row_numbers, share)
-        frame = to_standard_types(batch.X.hstack([batch.y]).filter(kept))
-        texts = [column.alias("") for column in frame if column.dtype == pl.String]
-        text_bytes = np.zeros(len(frame), np.int64)
-        if texts:  # In one piece, as there may be thousands.
-            text_bytes = excess_bytes(pl.concat(texts)).reshape(len(texts), -1).sum(axis=0)
-        return cls(frame, batch.row_numbers[kept], text_bytes, min(share, 1))
-
-    def merged(self, other: "_RowSample") -> "_RowSample":
-        share = min(self.share, other.share)
-        row_numbers = np.append(self.row_numbers, other.row_numbers)
-        text_bytes = np.append(self.text_bytes, other.text_bytes)
-        while text_bytes[in_sample(row_numbers, share)].sum() > MAX_LONG_BYTES:
-            share /= 2
-        frame = self.frame.vstack(other.frame)
-        kept = in_sample(row_numbers, share)
-        if kept.all():
-            return _RowSample(frame, row_numbers, text_bytes, share)
-        return _RowSample(frame.filter(kept), row_numbers[kept], text_bytes[kept], share)
+def _row_sample(batch: RowBatch, fraction: float) -> BottomKSample[pl.DataFrame]:
+    """This fraction of the rows, or fewer if their texts are long."""
+    frame = batch.X if batch.y is None else batch.X.hstack([batch.y])
+    priorities = sampling_priorities(frame_hashes(frame))
+    by_fraction = BottomKSample.of(frame, priorities, fraction=fraction)
+    frame = to_standard_types(by_fraction.items)
+    texts = [column.alias("") for column in frame if column.dtype == pl.String]
+    text_bytes = None
+    if texts:  # In one piece, as there may be thousands.
+        text_bytes = excess_bytes(pl.concat(texts)).reshape(len(texts), -1).sum(axis=0)
+    return BottomKSample.of(
+        frame, by_fraction.priorities, fraction=fraction, sizes=text_bytes, max_size=MAX_LONG_BYTES
+    )
 
 
 @dataclass(frozen=True)
 class StreamSummary:
     """What one pass over a streamed table gathers for its audit."""
 
-    profiles: dict[str, ColumnSummary]
+    columns: dict[str, ColumnSummary]
     class_counts: ClassCounts
-    sample: _RowSample
+    sample: BottomKSample[pl.DataFrame]
     unparsed: dict[str, UnparsedCells]
 
     @classmethod
@@ -275,16 +258,12 @@ class StreamSummary:
         n_rows = dataset.batches.n_rows or 1
 
         def measure(batch: RowBatch) -> StreamSummary:
-            profiles = {column.name: ColumnSummary.of(column) for column in batch.X}
-            sample = _RowSample.of(batch, SAMPLE_CELLS / (n_rows * (batch.X.width + 1)))
-            return cls(profiles, ClassCounts.of(batch), sample, batch.unparsed)
+            columns = {column.name: ColumnSummary.of(column) for column in batch.X}
+            sample = _row_sample(batch, SAMPLE_CELLS / (n_rows * (batch.X.width + 1)))
+            return cls(columns, ClassCounts.of(batch), sample, batch.unparsed)
 
         title = say("Auditing columns")
         return dataset.batches.map_reduce(title, measure, cls._merged, accepts_enums=True)
-
-    @cached_property
-    def facts(self) -> Mapping[str, ColumnSummary]:
-        return {name: profile.facts for name, profile in self.profiles.items()}
 
     def notify(self, dataset: Dataset) -> None:
         """Give the notices that reading the file whole would."""
@@ -294,18 +273,18 @@ class StreamSummary:
     def encoded_sample(self, dataset: Dataset) -> Dataset:
         """With the levels and the classes of the whole table."""
         columns = tuple(
-            replace(column, levels=sorted_levels(self.profiles[column.name].levels))
+            replace(column, levels=sorted_levels(self.columns[column.name].levels))
             for column in dataset.schema.columns
         )
         schema = replace(dataset.schema, columns=columns)
         target = str(schema.target)
-        frame = self.sample.frame
+        frame = self.sample.items
         sample = from_arrays(frame.drop(target), frame[target], known=schema)
         return replace(sample.with_classes(self.class_counts.classes), design=dataset.design)
 
     def _merged(self, other: "StreamSummary") -> "StreamSummary":
         return StreamSummary(
-            {name: profile.merged(other.profiles[name]) for name, profile in self.profiles.items()},
+            {name: own.merged(other.columns[name]) for name, own in self.columns.items()},
             self.class_counts.merged(other.class_counts),
             self.sample.merged(other.sample),
             merge_unparsed([self.unparsed, other.unparsed]),

@@ -37,9 +37,9 @@ class RowBatch:
     def of_table(cls, table: TypedTable) -> "RowBatch":
         X = table.values.clone()
         if table.target is None:
-            return cls(X, None, table.row_numbers, table.strays, has_enums=table.compact)
+            return cls(X, None, table.row_numbers, table.unparsed, has_enums=table.compact)
         y = X.drop_in_place(table.target)
-        batch = cls(X, y, table.row_numbers, table.strays, has_enums=table.compact)
+        batch = cls(X, y, table.row_numbers, table.unparsed, has_enums=table.compact)
         return batch.filter(y.is_not_null().to_numpy())
 
     def __len__(self) -> int:

@@ -91,7 +91,7 @@ def _filled_costs(row: Mapping[Any, Any]) -> dict[Any, float]:
 def _matrix_by_label(costs: CostsByLabel, classes: np.ndarray) -> np.ndarray:
     predicted = {label for row in costs.values() for label in row}
     labels = list({*costs, *predicted, *classes.tolist()})
-    codes = dict(zip(labels, spelled_as(classes, np.array(labels, object)), strict=True))
+    codes = dict(zip(labels, match_classes(classes, np.array(labels, object)), strict=True))
     matrix = np.where(np.eye(len(classes)), 0, np.nan)
     for true, row in costs.items():
         for prediction, cost in row.items():

@@ -23,13 +23,14 @@ from nearbayes.core.runner import Result, Runner
 from nearbayes.data import encoder
 from nearbayes.data.audit.dependence import Dependence
 from nearbayes.data.audit.screening import ColumnOverrides, with_texts
+from nearbayes.data.decoding import as_frame
 from nearbayes.data.design import Design, RowMetadata, metadata_from_arguments, zero_weights_error
 from nearbayes.data.examples import Examples
 from nearbayes.data.labels import encode_labels
 from nearbayes.data.rows import Rows, Shape
 from nearbayes.data.schema import LeftOut, Schema, sorted_levels
 from nearbayes.data.summary.column import ColumnSummary
-from nearbayes.data.values import as_frame
+from nearbayes.data.target import ClassTarget
 from nearbayes.io.scan import TableScan
 from nearbayes.io.table import TypedTable
 from nearbayes.pipeline.batches import BatchStream, RowBatch
@@ -126,8 +127,21 @@ class Dataset:
         return self.source.description if self.source else ""
 
     @property
-    def strays(self) -> dict[str, UnparsedCells]:
-        return self.source.strays if self.source else {}
+    def unparsed(self) -> dict[str, UnparsedCells]:
+        return self.source.unparsed if self.source else {}
+
+    strays = unparsed  # TEMPORARY
+
+    def among(self, classes: np.ndarray) -> "Dataset":  # TEMPORARY
+        return self.with_classes(classes)
+
+    def fit(self, settings: Any, threads: int) -> Any:  # TEMPORARY
+        from nearbayes.pipeline.fitting import ModelSpec
+
+        return ModelSpec.of(settings).fit(self, threads)
+
+    def fold(self, title: str, measure: Any, merge: Any) -> Any:  # TEMPORARY
+        return self.map_reduce(title, measure, merge)
 
     def cells_at(self, row_numbers: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
         """These rows of a dataset in memory: typed, and as they were written."""
@@ -139,7 +153,7 @@ class Dataset:
         return frame, frame
 
     def with_batches(self, threads: int) -> "Dataset":
-        """A dataset from arrays, made ready to be split. Its labels become text, as a file's are."""
+        """A dataset from arrays, ready to be split. Its labels become text, as a file's are."""
         schema = self.schema
         examples = self.examples
         target = schema.target or "label"
@@ -232,7 +246,7 @@ class Dataset:
         if union.dtype == object and classes.dtype != object:
             union = np.array(union.tolist())
         labels = codes[len(classes) :][self.examples.labels]
-        examples = replace(self.examples, labels=labels, n_classes=len(union))
+        examples = replace(self.examples, target=ClassTarget(labels, len(union)))
         return replace(self, known_classes=union, known_examples=examples)
 
     def _with_rows(self, schema: Schema, rows: Rows) -> "Dataset":
@@ -250,7 +264,7 @@ class Dataset:
                     name=self.schema.target,
                 )
             )
-        design = design.among(self.schema.inputs)
+        design = design.matched_to(self.schema.inputs)
 
         def with_metadata(batch: RowBatch) -> RowBatch:
             if not len(batch):
@@ -356,6 +370,10 @@ def from_arrays(
     return Dataset(schema, classes, _examples(rows, labels, classes, metadata), design)
 
 
+def whole_training(dataset: Dataset) -> Dataset:  # TEMPORARY
+    return dataset.encoded()
+
+
 def notify_of_unlabelled(n_labelled: int, n_rows: int) -> None:
     if n_labelled < n_rows:
         notify(
@@ -389,7 +407,10 @@ def _encoded_labels(
 def _examples(
     rows: Rows, labels: np.ndarray, classes: np.ndarray | None, metadata: RowMetadata
 ) -> Examples:
-    return Examples(rows, labels.astype(np.int32, copy=False), len(classes), **metadata)
+    if classes is None:
+        return Examples(rows, None, **metadata)
+    target = ClassTarget(labels.astype(np.int32, copy=False), len(classes))
+    return Examples(rows, target, **metadata)
 
 
 def _encoded_batch(batch: RowBatch, schema: Schema, classes: np.ndarray, threads: int) -> Examples:

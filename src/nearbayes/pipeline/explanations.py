@@ -7,8 +7,8 @@ import numpy as np
 from nearbayes.core.messages import say
 from nearbayes.core.messages.page import Page, as_html
 from nearbayes.data import encoder
+from nearbayes.data.decoding import cell_values
 from nearbayes.data.labels import class_code
-from nearbayes.data.values import cell_values
 from nearbayes.models.explanation.base import Explanation, Instance, RaisedFlag
 from nearbayes.pipeline.fitted import FittedModel
 

@@ -2,10 +2,12 @@
 
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date, datetime
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
+from nearbayes.core.codes import UNSEEN
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.state import State, require
@@ -21,12 +23,12 @@ from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.monitor.drift.memory import Memory
 from nearbayes.monitor.drift.reference import DriftReference
 from nearbayes.monitor.novelty import novelty
-from nearbayes.pipeline.aims import Aim
-from nearbayes.pipeline.assessment import Assessment
+from nearbayes.pipeline.predictions import Assessment
+from nearbayes.pipeline.rules import DecisionOptions
 
 
 @dataclass(frozen=True, eq=False)
-class Classifier:
+class FittedModel:
     schema: Schema
     classes: np.ndarray  # sorted, in the type that the labels were given
     model: Model
@@ -46,15 +48,15 @@ class Classifier:
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         return decide(probabilities, self.rule)
 
-    def at_threshold(self, threshold: float | None, positive: object = None) -> "Classifier":
+    def at_threshold(self, threshold: float | None, positive: object = None) -> "FittedModel":
         """With this in place of its own rule. Its prediction sets stay."""
         if threshold is None:
             return self
         rule = self.rule or DecisionRule()
         if positive is None and rule.positive is not None:
             positive = self.classes.tolist()[rule.positive]
-        aim = Aim(positive, threshold)
-        code = aim.positive_among(self.classes, self.model.class_counts)
+        aim = DecisionOptions(positive, threshold)
+        code = aim.positive_code(self.classes, self.model.class_counts)
         return replace(self, rule=DecisionRule(code, aim.threshold, cutoffs=rule.cutoffs))
 
     def predict(self, X: object, threads: int = 1) -> np.ndarray:
@@ -98,6 +100,31 @@ class Classifier:
     def novelty(self, X: object, threads: int = 1) -> np.ndarray:
         return novelty(self.profile(threads), self.schema, encode(X, self.schema, threads), threads)
 
+    def finalized(self, threads: int) -> "FittedModel":
+        self.domain(threads)
+        self.profile(threads)
+        return self
+
+    def without_unused_levels(self) -> "FittedModel":
+        """A level that the model has no use for may identify a row. It now reads as unseen."""
+        pruned = self.model.pruned()
+        if pruned is None:
+            return self
+        model, masks = pruned
+        narrowed = {
+            column.name: replace(column, levels=tuple(compress(column.levels, mask)))
+            for column, mask in zip(self.schema.category_columns, masks, strict=True)
+        }
+        columns = tuple(narrowed.get(column.name, column) for column in self.schema.columns)
+        schema = replace(self.schema, columns=columns)
+        level_maps = [np.where(mask, np.cumsum(mask) - 1, UNSEEN) for mask in masks]
+        memory = self.memory
+        if memory.sample:
+            classes = np.arange(len(self.classes))
+            sample = memory.sample.recoded(classes, level_maps, schema.level_counts)
+            memory = replace(memory, sample=sample)
+        return replace(self, schema=schema, model=model, memory=memory)
+
     def __getstate__(self) -> State:
         """A model that keeps no rows takes none into a pickle."""
         if self.model.keeps_rows or not self.memory.sample:
@@ -124,7 +151,7 @@ class Classifier:
         }
 
     @classmethod
-    def restore(cls, state: State, home: Path) -> "Classifier":
+    def restore(cls, state: State, home: Path) -> "FittedModel":
         schema = Schema.restore(state["schema"])
         classes = _restored_classes(state["classes"])
         shape, settings = schema.shape(len(classes)), KINDS[state["kind"]](**state["settings"])

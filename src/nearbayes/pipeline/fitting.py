@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,12 @@ from nearbayes.core.messages import say
 from nearbayes.core.runner import Runner
 from nearbayes.data.design import Design
 from nearbayes.data.schema import Schema
-from nearbayes.models.protocol import Settings
+from nearbayes.models.out_of_fold import OutOfFold
+from nearbayes.models.protocol import Model, Settings
 from nearbayes.monitor.drift.memory import Memory, SampledStream
 from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.fitted import FittedModel
-from nearbayes.pipeline.out_of_fold import Unseen, out_of_fold
+from nearbayes.pipeline.quantile_mapping import mapped_out_of_fold
 from nearbayes.pipeline.resources import needs_memory
 from nearbayes.pipeline.rules import DecisionOptions
 
@@ -47,13 +48,16 @@ class ModelSpec(NamedTuple):
         if not self.aim.given:
             return fitted
 
-        def validation() -> Unseen:
+        def validation() -> OutOfFold[Model]:
             if not dataset.in_memory:
                 raise needs_memory(say("This rule"))
-            return out_of_fold(fitted.model, dataset.examples, threads)
+            return mapped_out_of_fold(fitted.model, dataset.examples, threads)
 
         rule = self.aim.fit_rule(fitted.classes, fitted.model.class_counts, validation)
         return replace(fitted, rule=rule)
+
+    def ruled(self, *given: Any) -> FittedModel:  # TEMPORARY
+        return self.with_rule(*given)
 
     def option_needing_memory(self, design: Design) -> str | None:
         """The flag, if any, for which this model needs all its rows in memory."""

@@ -23,13 +23,13 @@ class Inspection:
     @classmethod
     def of(cls, file: TableFile) -> "Inspection":
         # Ignored columns are typed too, so that their kinds can be shown.
-        table = replace(file, options=replace(file.options, ignored=())).scan().whole()
+        table = replace(file, options=replace(file.options, ignored=())).scan().read_all()
         target = str(table.target)
         result = audit(table.frame.drop(target), table.frame[target], **file.overrides._asdict())
         columns = list(map(redacted, result.columns))
         columns.insert(table.frame.columns.index(target), result.target)
         withheld = withheld_names(columns)
-        unparsed = {name: cells for name, cells in table.strays.items() if name not in withheld}
+        unparsed = {name: cells for name, cells in table.unparsed.items() if name not in withheld}
         return cls(result, columns, unparsed)
 
     def to_dict(self) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def new_rows(
     files = InputFiles(source)
     paths = [file.path for file in files.inputs]
     map_files = runner.map if runner and len(paths) > 1 and runner.shares(paths) else None
-    scan = TableScan(files, options, fitted.schema, classes=fitted.class_names, each=map_files)
+    scan = TableScan(files, options, fitted.schema, classes=fitted.class_names, map_files=map_files)
     progress.remark(scan.description)
     return scan, scan.rows
 
@@ -86,10 +86,10 @@ def as_frame(table: TypedTable, predictions: pl.DataFrame) -> pl.DataFrame:
 
 
 def as_chunk(text_format: CsvFormat, table: TypedTable, predictions: pl.DataFrame) -> CsvChunk:
-    batch = side_by_side(table.held, predictions)
-    if not table.verbatim:
+    batch = side_by_side(table.raw_cells, predictions)
+    if not table.raw_lines:
         return text_format.chunk(batch)
-    copied = text_format.format_from_raw_lines(table.verbatim, table.held.width, batch)
+    copied = text_format.format_from_raw_lines(table.raw_lines, table.raw_cells.width, batch)
     return copied or text_format.chunk(side_by_side(table.cells, predictions))
 
 
@@ -191,7 +191,7 @@ class Predictor:
             blanked = pl.when(unflagged).then(pl.col("prediction", "probability"))
             predictions = predictions.with_columns(blanked)
         n_flagged = int((~unflagged).sum())
-        return _Output(render(table, predictions), len(table), n_flagged, table.strays)
+        return _Output(render(table, predictions), len(table), n_flagged, table.unparsed)
 
 
 def write_parts(
@@ -238,7 +238,7 @@ def _write_part(
     n_rows = tables.rows if isinstance(tables, TableScan) else 1
     chunks = predictor.stream(fitted, tables, n_rows, runner, partial(as_chunk, text_format))
     n_escaped = write_csv(chunks, text_format, folder / f"part-{number:05}.csv")
-    unparsed = tables.strays if isinstance(tables, TableScan) else {}
+    unparsed = tables.unparsed if isinstance(tables, TableScan) else {}
     return _Output(n_escaped, predictor.rows, predictor.flagged, unparsed)
 
 

@@ -1,4 +1,4 @@
-"""From what the user asks of the predictions, such as a recall, to the decision rule that gives it."""
+"""From what the user asks for, such as a recall, to the decision rule that gives it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,8 +15,8 @@ from nearbayes.core.messages.wording import join_with_and, quoted_list
 from nearbayes.data.examples import effective_sample_size
 from nearbayes.data.labels import class_code
 from nearbayes.models.decision import DecisionRule, ThresholdCurve
+from nearbayes.models.out_of_fold import OutOfFold
 from nearbayes.pipeline.costs import cost_matrix, read_costs
-from nearbayes.pipeline.out_of_fold import Unseen
 
 _RULE_OPTIONS = ("threshold", "costs", "recall", "precision", "top")
 _TUNED_OPTIONS = ("recall", "precision", "top", "coverage")
@@ -78,6 +78,9 @@ class DecisionOptions:
             costs = dict(zip(labels, rows, strict=True))
         return replace(self, positive=None if positive is None else labels[positive], costs=costs)
 
+    def positive_among(self, classes: np.ndarray, counts: np.ndarray) -> int | None:  # TEMPORARY
+        return self.positive_code(classes, counts)
+
     def positive_code(self, classes: np.ndarray, counts: np.ndarray) -> int | None:
         """The class that was named. Otherwise, of two classes, the rarer or else the later."""
         if self.positive is not None:
@@ -94,7 +97,7 @@ class DecisionOptions:
         return None
 
     def fit_rule(
-        self, classes: np.ndarray, counts: np.ndarray, out_of_fold: Callable[[], Unseen]
+        self, classes: np.ndarray, counts: np.ndarray, out_of_fold: Callable[[], OutOfFold[Any]]
     ) -> DecisionRule:
         """`out_of_fold` is called only if some option has to be tuned."""
         positive = self.positive_code(classes, counts)
@@ -119,7 +122,7 @@ class DecisionOptions:
 
     def _tuned_threshold(self, curve: ThresholdCurve, label: str) -> float:
         """Halfway from the lowest probability that is picked to the next one down."""
-        if not curve.found[-1] or len(curve.thresholds) < 2:
+        if not curve.true_positives[-1] or len(curve.thresholds) < 2:
             raise UnreachableTarget(
                 say(
                     "The held-out rows cannot set a threshold for {label}: they have none of it, "
@@ -215,7 +218,9 @@ def _unreachable(option: str, target: float, nearest: str) -> UnreachableTarget:
     )
 
 
-def _conformal_cutoffs(validation: Unseen, coverage: float, classes: np.ndarray) -> np.ndarray:
+def _conformal_cutoffs(
+    validation: OutOfFold[Any], coverage: float, classes: np.ndarray
+) -> np.ndarray:
     """Class-conditional (Mondrian) conformal prediction: each class has its own cutoff."""
     n_rows = effective_sample_size(validation.weights, len(validation.labels))
     highest_coverage = n_rows / (n_rows + 1)
@@ -243,7 +248,7 @@ def _conformal_cutoffs(validation: Unseen, coverage: float, classes: np.ndarray)
     return np.array([cutoff or 0.0 for cutoff in cutoffs])
 
 
-def _class_cutoff(validation: Unseen, code: int, coverage: float) -> float | None:
+def _class_cutoff(validation: OutOfFold[Any], code: int, coverage: float) -> float | None:
     """The conformal quantile of one class, or None if its rows are too few to have one.
 
     A new row is equally likely to fall in any of the n + 1 gaps among n exchangeable ones, so the

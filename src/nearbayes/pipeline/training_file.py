@@ -43,8 +43,8 @@ class TableFile:
             like,
             target=self.target,
             labelled=True,
-            keep=streaming_on is None,
-            each=streaming_on.map if streaming_on else None,
+            in_memory=streaming_on is None,
+            map_files=streaming_on.map if streaming_on else None,
         )
         progress.remark(scan.description)
         return scan
@@ -52,7 +52,7 @@ class TableFile:
     def dataset(self, scan: TableScan, runner: Runner, streams: bool) -> Dataset:
         if streams:
             return Dataset.of_scan(scan, self.design, runner)
-        return Dataset.of_table(scan.whole(), self.design, runner.threads)
+        return Dataset.of_table(scan.read_all(), self.design, runner.threads)
 
 
 def fit_file(file: TableFile, spec: ModelSpec, output: str, processors: Processors) -> FittedModel:

@@ -5,18 +5,18 @@ import polars as pl
 import pytest
 from fitting import trial_of, whole
 
+from nearbayes.evaluation.metrics import ClassPredictions
 from nearbayes.evaluation.report import chart_data
 from nearbayes.evaluation.report.information import most_informative_pair, mutual_information
 from nearbayes.evaluation.report.score_charts import confidence_reliability
 from nearbayes.evaluation.report.summary import summarize
-from nearbayes.evaluation.scores import Answers
-from nearbayes.evaluation.splits import Splitting
+from nearbayes.evaluation.splits import SplitOptions
 from nearbayes.io.options import ReadOptions
 from nearbayes.io.reading import read_file
 from nearbayes.models.auto.settings import AutoSettings
 from nearbayes.models.bayes.settings import BayesSettings
 from nearbayes.models.knn.settings import KNNSettings
-from nearbayes.pipeline.training import prepare
+from nearbayes.pipeline.dataset import from_arrays
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 
@@ -34,7 +34,7 @@ def summary_of(tmp_path, settings):
         whole(table),
         table.take(np.flatnonzero(frame["y"].is_not_null())),
         trial,
-        trial.split(whole(table), Splitting()),
+        trial.split(whole(table), SplitOptions()),
         1,
     )
 
@@ -74,7 +74,7 @@ def test_noise_has_no_information_however_many_levels_it_has():
             "copy": y * 1e-9,
         }
     )
-    information = mutual_information(prepare(X, y))
+    information = mutual_information(from_arrays(X, y))
     assert list(information)[:2] == ["copy", "blanks"]
     assert information["copy"] > 0.99
     assert information["blanks"] == pytest.approx(0.311, abs=0.03)  # 1 - 3/4 H(1/3)
@@ -83,14 +83,14 @@ def test_noise_has_no_information_however_many_levels_it_has():
 
 def test_the_pair_is_the_one_with_most_joint_information():
     a, b, noise = np.random.default_rng(0).normal(size=(3, 1_000))
-    training = prepare(pl.DataFrame({"a": a, "noise": noise, "b": b}), a * b > 0)
+    training = from_arrays(pl.DataFrame({"a": a, "noise": noise, "b": b}), a * b > 0)
     assert most_informative_pair(training, ["noise", "a", "b"]) == ["a", "b"]
 
 
 def test_a_far_value_is_counted_at_the_edge_and_squeezes_nothing():
     values = [*np.linspace(0, 1, 98), 1e12, None]
     histograms = chart_data.class_histograms(
-        prepare(pl.DataFrame({"x": values}), [0] * 50 + [1] * 50), "x"
+        from_arrays(pl.DataFrame({"x": values}), [0] * 50 + [1] * 50), "x"
     )
     assert histograms.axis.edges[-1] < 1.1
     assert histograms.fractions.sum(axis=1) == pytest.approx([1, 0.98])
@@ -100,6 +100,8 @@ def test_a_far_value_is_counted_at_the_edge_and_squeezes_nothing():
 def test_reliability_merges_bins_of_few_rows():
     confidence = np.repeat([0.55, 0.65, 0.85, 0.95], [5, 15, 40, 10])
     right = np.r_[np.ones(10), np.zeros(10), np.ones(45), np.zeros(5)].astype(int)
-    claimed, achieved = confidence_reliability(right, Answers.of(np.c_[1 - confidence, confidence]))
+    claimed, achieved = confidence_reliability(
+        right, ClassPredictions.of(np.c_[1 - confidence, confidence])
+    )
     assert claimed == pytest.approx([0.625, 0.87])
     assert achieved == pytest.approx([0.5, 0.9])

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from nearbayes import load
 from nearbayes.models.scorecard import sampling
-from nearbayes.pipeline.dataset import memory
+from nearbayes.pipeline import resources
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +35,7 @@ def test_show_draws_the_curves_and_the_interactions(run):
 
 def test_a_stream_that_fits_gives_the_same_model(run, monkeypatch):
     run("fit table.csv --model scorecard -o whole")
-    monkeypatch.setattr(memory, "STREAMED_CELLS", 0)
+    monkeypatch.setattr(resources, "STREAMED_CELLS", 0)
     assert "sample" not in run("fit table.csv --model scorecard -o streamed").err
     X = awkward_table(1, 50, 2)[0]
     assert_array_equal(load("whole").predict_proba(X), load("streamed").predict_proba(X))
@@ -46,7 +46,7 @@ def test_a_larger_one_is_sampled_with_its_rare_class_whole(run, monkeypatch):
     group = random.integers(3, size=20_000)
     rare = random.random(len(group)) < group * 0.02
     pl.DataFrame({"group": np.array(list("abc"))[group], "rare": rare}).write_csv("large.csv")
-    monkeypatch.setattr(memory, "STREAMED_CELLS", 0)
+    monkeypatch.setattr(resources, "STREAMED_CELLS", 0)
     monkeypatch.setattr(sampling, "MOST_ROWS", 2000)
     assert "of the 20,000 rows" in run("fit large.csv --model scorecard -o model").err
     assert "Fitted to a sample" in run("show model").out

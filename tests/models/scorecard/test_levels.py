@@ -11,7 +11,7 @@ from nearbayes import AutoClassifier, ScorecardClassifier, load
 from nearbayes.cli import main
 from nearbayes.models.formula import FIRST_VALUE_BIN
 from nearbayes.models.scorecard import levels
-from nearbayes.pipeline.dataset import memory
+from nearbayes.pipeline import resources
 from nearbayes.pipeline.storage.archive import read_state
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
@@ -39,7 +39,7 @@ def test_a_level_of_one_row_reads_as_unseen_and_is_not_pickled():
 def test_a_level_of_one_row_is_in_no_file(streamed, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if streamed:
-        monkeypatch.setattr(memory, "STREAMED_CELLS", 0)
+        monkeypatch.setattr(resources, "STREAMED_CELLS", 0)
     X, y = towns()
     X.assign(label=y).to_csv("towns.csv", index=False)
     assert main(["fit", "towns.csv", "--model", "scorecard", "-o", "model"]) == 0

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nearbayes.models.scorecard.settings import ScorecardSettings
-from nearbayes.pipeline.training import prepare
+from nearbayes.pipeline.dataset import from_arrays
 
 pytestmark = pytest.mark.slow
 
@@ -13,7 +13,7 @@ def test_the_baseline_error_is_that_of_new_rows():
     random = np.random.default_rng(0)
     X = random.normal(size=(2600, 25))
     y = (X[:, 0] * X[:, 1] + X[:, 2] + random.normal(size=len(X)) > 0).astype(int)
-    examples = prepare(X, y).examples
+    examples = from_arrays(X, y).examples
     training = examples[:600]
     new = examples[600:]
     model = ScorecardSettings().fit(training, 1)

@@ -8,8 +8,8 @@ import numpy as np
 from nearbayes.core.codes import UNSEEN
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column
-from nearbayes.pipeline.fitted import Classifier
-from nearbayes.pipeline.training import Training
+from nearbayes.pipeline.dataset import Dataset
+from nearbayes.pipeline.fitted import FittedModel
 
 MAX_CLASSES = 30
 _MAX_LEVELS = 7
@@ -71,14 +71,14 @@ def largest(values: np.ndarray, n: int) -> np.ndarray:
     return np.sort(np.argsort(-values, kind="stable")[:n])
 
 
-def cells_by_name(dataset: Training) -> dict[str, tuple[Column, np.ndarray]]:
+def cells_by_name(dataset: Dataset) -> dict[str, tuple[Column, np.ndarray]]:
     """Each number, date or category column, with a view of its cells."""
     rows = dataset.examples.rows
     pairs = zip(dataset.schema.dense_columns, [*rows.numbers.T, *rows.codes.T], strict=True)
     return {column.name: (column, cells) for column, cells in pairs}
 
 
-def class_histograms(dataset: Training, name: str) -> ClassHistograms:
+def class_histograms(dataset: Dataset, name: str) -> ClassHistograms:
     column, cells = cells_by_name(dataset)[name]
     axis = ColumnAxis.of(column, cells)
     is_blank = cells < 0 if column.kind == "category" else np.isnan(cells)
@@ -95,7 +95,7 @@ def class_histograms(dataset: Training, name: str) -> ClassHistograms:
     return ClassHistograms(axis, classes, np.array(fractions), np.array(blank_fractions))
 
 
-def decision_regions(fitted: Classifier, dataset: Training, threads: int) -> DecisionRegions:
+def decision_regions(fitted: FittedModel, dataset: Dataset, threads: int) -> DecisionRegions:
     """What a model of one or two columns predicts on a grid over the dataset's values."""
     axes = [ColumnAxis.of(column, cells) for column, cells in cells_by_name(dataset).values()]
     edges = []

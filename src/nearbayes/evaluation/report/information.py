@@ -18,14 +18,14 @@ from nearbayes.data.summary.table import TableSummary
 from nearbayes.evaluation.report.chart_data import MAX_CLASSES, cells_by_name, largest
 from nearbayes.models.scorecard.settings import ScorecardSettings
 from nearbayes.monitor.bounds import TrainingBounds
-from nearbayes.pipeline.training import Training
+from nearbayes.pipeline.dataset import Dataset
 
 _MAX_BINS = 16
 _MAX_PAIR_CANDIDATES = 8
 _PSEUDO_COUNT = 2  # rows, by which a bin's class frequencies are smoothed towards the table's
 
 
-def mutual_information(dataset: Training) -> dict[str, float]:
+def mutual_information(dataset: Dataset) -> dict[str, float]:
     """By column name, largest first."""
     examples = dataset.examples
     information = {
@@ -37,7 +37,7 @@ def mutual_information(dataset: Training) -> dict[str, float]:
     return dict(sorted(information.items(), key=lambda item: -item[1]))
 
 
-def most_informative_pair(dataset: Training, ranked: list[str]) -> list[str]:
+def most_informative_pair(dataset: Dataset, ranked: list[str]) -> list[str]:
     """The two leading columns of most joint information. Numbers draw better, so are preferred."""
     candidates = ranked[:_MAX_PAIR_CANDIDATES]
     number_names = {column.name for column in dataset.schema.number_columns}
@@ -54,7 +54,7 @@ def most_informative_pair(dataset: Training, ranked: list[str]) -> list[str]:
     return list(max(combinations(candidates, 2), key=joint_information, default=candidates))
 
 
-def top_words(dataset: Training) -> dict[str, dict[str, list[str]]]:
+def top_words(dataset: Dataset) -> dict[str, dict[str, list[str]]]:
     """The most distinctive words of the commonest classes, by text column and class."""
     columns = dataset.schema.bag_columns
     if not columns:
@@ -67,7 +67,7 @@ def top_words(dataset: Training) -> dict[str, dict[str, list[str]]]:
     }
 
 
-def _discretize(dataset: Training, n_dimensions: int) -> dict[str, np.ndarray]:
+def _discretize(dataset: Dataset, n_dimensions: int) -> dict[str, np.ndarray]:
     """Each row's level or quantile bin, by column. Blanks are bin 0."""
     # A histogram's usual rate: n ** (1 / (d + 2)) bins along each of d dimensions.
     n_bins = min(_MAX_BINS, round(len(dataset.examples.rows) ** (1 / (n_dimensions + 2))) + 1)

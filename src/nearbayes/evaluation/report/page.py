@@ -20,12 +20,12 @@ from nearbayes.core.messages.layout import clip, percent
 from nearbayes.core.messages.templates import template_environment
 from nearbayes.core.messages.wording import column_kind, value_range
 from nearbayes.data.audit.report import ColumnAudit
-from nearbayes.evaluation import finding
+from nearbayes.evaluation import wording
 from nearbayes.evaluation.comparison import BASELINE, model_name
-from nearbayes.evaluation.outcome import Outcome
 from nearbayes.evaluation.report import column_charts, score_charts
 from nearbayes.evaluation.report.chart_data import MAX_CLASSES, largest
 from nearbayes.evaluation.report.summary import Mistake, ReportSummary
+from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.text.placeholders import SPELLINGS
 
 _MAX_LISTED_COLUMNS = 100
@@ -49,7 +49,7 @@ def render_report(summary: ReportSummary, title: str) -> str:
             say=say,
             column_kind=column_kind,
             value_range=value_range,
-            finding=finding,
+            finding=wording,
             svg=lambda figure: _inline_svg(figure, next(chart_numbers)),
             MAX_CLASSES=MAX_CLASSES,
             title=title,
@@ -67,7 +67,7 @@ def render_report(summary: ReportSummary, title: str) -> str:
         )
 
 
-def _score_charts(evaluation: Outcome) -> dict[str, Any]:
+def _score_charts(evaluation: EvaluationResult) -> dict[str, Any]:
     """If there is a positive class, the curves are about that class."""
     rankings = evaluation.rankings
     scores = evaluation.scores
@@ -122,7 +122,7 @@ def _column_charts(summary: ReportSummary) -> dict[str, Any]:
     return charts
 
 
-def _hardest_classes(evaluation: Outcome) -> list[int]:
+def _hardest_classes(evaluation: EvaluationResult) -> list[int]:
     """Of the classes that were tested, those with the lowest recall, lowest first."""
     scores = evaluation.scores[evaluation.verdict.best]
     order = np.lexsort((-scores.class_rows, scores.recall))

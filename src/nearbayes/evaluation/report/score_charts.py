@@ -11,6 +11,7 @@ from rich.cells import cell_len
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import percent
 from nearbayes.evaluation.importance import Importance
+from nearbayes.evaluation.metrics import ClassMetrics, ClassPredictions
 from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.report.chart_data import MAX_CLASSES, largest
 from nearbayes.evaluation.report.style import (
@@ -27,7 +28,6 @@ from nearbayes.evaluation.report.style import (
     shorten,
     shorten_all,
 )
-from nearbayes.evaluation.scores import Answers, Scores
 from nearbayes.models.decision import ThresholdCurve
 from nearbayes.models.protocol import KChoice
 
@@ -41,7 +41,7 @@ _PROBABILITY_EDGES = np.array([0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9])
 _MIN_ROWS_IN_PROBABILITY_BIN = 25
 
 
-def accuracy(scores: Mapping[str, Scores]) -> Figure:
+def accuracy(scores: Mapping[str, ClassMetrics]) -> Figure:
     estimates = {name: (score.accuracy, score.accuracy_interval) for name, score in scores.items()}
     return _interval_chart(estimates, say("accuracy, with its 95% interval"))
 
@@ -176,7 +176,9 @@ def class_calibration(curves: Mapping[str, ThresholdCurve], label: str) -> Figur
     return _line_chart(lines, xlabel, say("observed frequency"), (0, 1), say("ideal"), "o-")
 
 
-def confidence_calibration(predictions: Mapping[str, tuple[np.ndarray, Answers]]) -> Figure:
+def confidence_calibration(
+    predictions: Mapping[str, tuple[np.ndarray, ClassPredictions]],
+) -> Figure:
     """A reliability diagram of the predicted class. Each model has (labels, its predictions)."""
     lines = {name: confidence_reliability(*pair) for name, pair in predictions.items()}
     lowest = min(0.9, *(np.min(points) for points in lines.values()))
@@ -207,7 +209,7 @@ def _class_reliability(curve: ThresholdCurve) -> XY:
     return by_bin(expected_positives) / weights, by_bin(curve.true_positives) / weights
 
 
-def confidence_reliability(labels: np.ndarray, predictions: Answers) -> XY:
+def confidence_reliability(labels: np.ndarray, predictions: ClassPredictions) -> XY:
     """Each bin's mean confidence and accuracy, from the least confident up."""
     confidence = predictions.confidence
     is_correct = predictions.predictions == labels

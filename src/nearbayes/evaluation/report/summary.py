@@ -13,24 +13,23 @@ from nearbayes.data.audit.report import Audit, audit, redacted, withheld_names
 from nearbayes.data.audit.warnings import numeric_category_warnings
 from nearbayes.data.schema import LeftOut, Schema
 from nearbayes.data.target import ClassTarget
-from nearbayes.evaluation.finding import of_the_split
+from nearbayes.evaluation.cross_validation import Evaluator
 from nearbayes.evaluation.importance import Importance, importance
-from nearbayes.evaluation.outcome import Outcome
 from nearbayes.evaluation.report import chart_data
 from nearbayes.evaluation.report.information import (
     most_informative_pair,
     mutual_information,
     top_words,
 )
-from nearbayes.evaluation.trials import Trial
+from nearbayes.evaluation.results import EvaluationResult
+from nearbayes.evaluation.wording import of_the_split
 from nearbayes.io.table import TypedTable
 from nearbayes.models.description import TermPlots
 from nearbayes.models.explanation.base import Explanation
 from nearbayes.models.protocol import KChoice
-from nearbayes.pipeline.dataset.fitting import Candidate, whole_training
-from nearbayes.pipeline.dataset.parts import Parts
-from nearbayes.pipeline.explaining import explain
-from nearbayes.pipeline.training import Training
+from nearbayes.pipeline.dataset import Dataset, whole_training
+from nearbayes.pipeline.explanations import explain
+from nearbayes.pipeline.fitting import ModelSpec
 from nearbayes.text.placeholders import masked
 
 _MAX_DISTRIBUTIONS = 6
@@ -55,7 +54,7 @@ class ReportSummary:
     source: str  # a line on what was read
     audit: Audit
     warnings: list[str]
-    evaluation: Outcome
+    evaluation: EvaluationResult
     information: dict[str, float]  # each column's mutual information, largest first
     k_choice: KChoice | None  # if kNN was tested
     distributions: list[chart_data.ClassHistograms]
@@ -68,10 +67,10 @@ class ReportSummary:
 
 def summarize(
     table: TypedTable,
-    parts: Parts,
+    parts: Dataset,
     tested: TypedTable,
-    trial: Trial,
-    evaluation: Outcome,
+    trial: Evaluator,
+    evaluation: EvaluationResult,
     threads: int,
 ) -> ReportSummary:
     """`evaluation` is the result of `trial`, with its fitted models kept. `parts` is `table`."""
@@ -114,7 +113,9 @@ def summarize(
         )
 
 
-def _warnings(table: TypedTable, report: Audit, schema: Schema, evaluation: Outcome) -> list[str]:
+def _warnings(
+    table: TypedTable, report: Audit, schema: Schema, evaluation: EvaluationResult
+) -> list[str]:
     """Without those that would quote a column whose values are withheld."""
     warnings = list(of_the_split(evaluation))
     n_tested = np.count_nonzero(np.bincount(evaluation.held_out.labels))
@@ -136,15 +137,15 @@ def _warnings(table: TypedTable, report: Audit, schema: Schema, evaluation: Outc
     return warnings
 
 
-def _k_choice(specs: list[Candidate], dataset: Training, threads: int) -> KChoice | None:
+def _k_choice(specs: list[ModelSpec], dataset: Dataset, threads: int) -> KChoice | None:
     for spec in specs:
         if spec.kind.has_k:
-            without_rule = Candidate(spec.kind, spec.settings_for)
+            without_rule = ModelSpec(spec.kind, spec.settings_for)
             return without_rule.fit(dataset, threads).model.error_by_k(threads)
     return None
 
 
-def _term_plots(evaluation: Outcome) -> TermPlots | None:
+def _term_plots(evaluation: EvaluationResult) -> TermPlots | None:
     """From the last fold, which in a split by time has the most training rows."""
     for fitted in evaluation.classifiers[-1].values():
         if plots := fitted.describe().drawings():
@@ -152,13 +153,13 @@ def _term_plots(evaluation: Outcome) -> TermPlots | None:
     return None
 
 
-def _select(dataset: Training, names: list[str]) -> Training:
+def _select(dataset: Dataset, names: list[str]) -> Dataset:
     others = {column.name for column in dataset.schema.columns} - set(names)
     return dataset.without([LeftOut(name, "ignored") for name in others])
 
 
 def _regions(
-    dataset: Training, ranked: list[str], spec: Candidate, threads: int
+    dataset: Dataset, ranked: list[str], spec: ModelSpec, threads: int
 ) -> chart_data.DecisionRegions:
     """Refit the model on the best pair of columns, and a sample of the commonest classes."""
     dataset = _select(dataset, ranked)
@@ -169,16 +170,18 @@ def _regions(
         rows = np.random.default_rng(0).choice(rows, _MAX_REGION_ROWS, replace=False)
     labels = np.searchsorted(codes, examples.labels[rows]).astype(np.int32)
     examples = replace(examples[rows], target=ClassTarget(labels, len(codes)))
-    sample = Training(dataset.schema, dataset.classes[codes], examples)
+    sample = Dataset(dataset.schema, dataset.classes[codes], examples)
     sample = _select(sample, most_informative_pair(sample, ranked))
     try:
         fitted = spec.fit(sample, threads)
     except InputError:  # The settings need more rows, classes or columns than are drawn.
-        fitted = Candidate.of(spec.kind.from_options({}, 0)).fit(sample, threads)
+        fitted = ModelSpec.of(spec.kind.from_options({}, 0)).fit(sample, threads)
     return chart_data.decision_regions(fitted, sample, threads)
 
 
-def _confident_mistakes(evaluation: Outcome, tested: pl.DataFrame, threads: int) -> list[Mistake]:
+def _confident_mistakes(
+    evaluation: EvaluationResult, tested: pl.DataFrame, threads: int
+) -> list[Mistake]:
     """Each is explained by the fold's model that made it, which never saw the row."""
     held_out = evaluation.held_out
     best = evaluation.verdict.best

@@ -11,13 +11,13 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.io.writing import atomic_path
 from nearbayes.pipeline.export.model import ExportedModel
-from nearbayes.pipeline.fitted import Classifier
+from nearbayes.pipeline.fitted import FittedModel
 
 FORMATS = {".sql": "sql", ".onnx": "onnx", ".html": "html", ".htm": "html"}
 
 
 def export(
-    classifier: Classifier,
+    classifier: FittedModel,
     path: str | os.PathLike[str],
     dialect: str | None = None,
     table: str | None = None,

@@ -16,7 +16,7 @@ from nearbayes.core.messages import say
 from nearbayes.data.schema import Column
 from nearbayes.models.decision import THRESHOLD_TOLERANCE
 from nearbayes.models.formula import Formula
-from nearbayes.pipeline.fitted import Classifier
+from nearbayes.pipeline.fitted import FittedModel
 
 BLANK_LEVEL = -1
 UNSEEN_LEVEL = -2
@@ -27,11 +27,11 @@ UNKNOWN_CELLS = "unknown_cells"  # the output that names the cells that could no
 
 @dataclass(frozen=True)
 class ExportedModel:
-    classifier: Classifier
+    classifier: FittedModel
     formula: Formula
 
     @classmethod
-    def of(cls, classifier: Classifier) -> "ExportedModel":
+    def of(cls, classifier: FittedModel) -> "ExportedModel":
         schema = classifier.schema
         if schema.bag_columns:
             message = say(

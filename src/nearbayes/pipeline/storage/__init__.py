@@ -15,13 +15,13 @@ from pathlib import Path
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.state import damage_reported
-from nearbayes.pipeline.fitted import Classifier
+from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.storage.archive import read_state, write_state
 
 FilePath = str | os.PathLike[str]
 
 
-def save(classifier: Classifier, path: FilePath, threads: int = 1) -> None:
+def save(classifier: FittedModel, path: FilePath, threads: int = 1) -> None:
     classifier.domain(threads)  # Learned once here, so that no prediction has to.
     classifier.profile(threads)
     home, own = _home(path), next((file.parent for file in classifier.model.files), None)
@@ -38,7 +38,7 @@ def save(classifier: Classifier, path: FilePath, threads: int = 1) -> None:
         home.rmdir()
 
 
-def disclosure(classifier: Classifier, path: FilePath) -> list[str]:
+def disclosure(classifier: FittedModel, path: FilePath) -> list[str]:
     """What to tell whoever saves this model: nothing, unless it keeps its training rows."""
     if not classifier.model.keeps_rows:
         return []
@@ -50,10 +50,10 @@ def disclosure(classifier: Classifier, path: FilePath) -> list[str]:
     ]
 
 
-def load(path: FilePath) -> Classifier:
+def load(path: FilePath) -> FittedModel:
     state = read_state(path)
     with damage_reported(path):
-        return Classifier.restore(state, _home(path))
+        return FittedModel.restore(state, _home(path))
 
 
 @contextmanager

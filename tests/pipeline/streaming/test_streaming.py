@@ -10,13 +10,14 @@ import pytest
 from scale_tables import assert_same_model, mixed, rounded, write_parts
 
 from nearbayes.core.runner import Runner
+from nearbayes.data.design import Design
 from nearbayes.data.summary import column
 from nearbayes.io.formats import delimited
 from nearbayes.io.inputs import InputFiles
 from nearbayes.io.options import ReadOptions
 from nearbayes.io.scan import TableScan
-from nearbayes.pipeline.dataset import memory, outline
-from nearbayes.pipeline.dataset.parts import Parts
+from nearbayes.pipeline import audit, resources
+from nearbayes.pipeline.dataset import Dataset
 
 pytestmark = pytest.mark.slow
 
@@ -27,7 +28,7 @@ def streamed(run, monkeypatch):
 
     def streamed(command, status=0):
         with monkeypatch.context() as patch:
-            patch.setattr(memory, "STREAMED_CELLS", 0)
+            patch.setattr(resources, "STREAMED_CELLS", 0)
             patch.setattr(delimited, "BLOCK_CHARACTERS", 4000)
             patch.delattr(TableScan, "whole")
             return run(command, status)
@@ -74,7 +75,7 @@ def test_each_fold_audits_its_own_rows(run, streamed):
 
 def test_the_audit_holds_when_values_and_rows_are_sampled(run, streamed, monkeypatch):
     monkeypatch.setattr(column, "MAX_VALUES", 2000)
-    monkeypatch.setattr(outline, "SAMPLE_CELLS", 5000)
+    monkeypatch.setattr(audit, "SAMPLE_CELLS", 5000)
     rng, rows = np.random.default_rng(0), 6000
     label = rng.integers(2, size=rows)
     table = {
@@ -115,7 +116,7 @@ def test_bad_labels_are_refused(streamed, labels, problem):
 @pytest.mark.parametrize("command", ["fit -o m.nb", "fit -k 3 -o m.nb", "evaluate"])
 def test_what_cannot_fit_in_memory_is_refused_unread(run, monkeypatch, command):
     mixed(600).write_csv("rows.csv")
-    monkeypatch.setattr(memory, "memory_limit", lambda: 10_000)
+    monkeypatch.setattr(resources, "memory_limit", lambda: 10_000)
     run("fit rows.csv --model bayes -o m.nb")
     monkeypatch.delattr(TableScan, "_survey")
     refusal = run(f"{command} rows.csv", status=2).err
@@ -152,14 +153,16 @@ def test_long_texts_count_by_their_bytes_and_long_numbers_do_not(tmp_path, form)
 
 
 def test_the_audit_keeps_a_bounded_share_of_long_texts_however_they_come(run, monkeypatch):
-    for module in (column, outline):
+    for module in (column, audit):
         monkeypatch.setattr(module, "MAX_LONG_BYTES", 40_000)
     long_texts(2000).write_csv("rows.csv")
     found = []
     for size in (20_000, 150_000):
         monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", size)
-        findings = outline.Findings.of(Parts.of(TableScan("rows.csv", ReadOptions()), Runner()))
-        profile = findings.profiles["message"]
-        found.append((findings.sample.frame.rows(), sorted(profile.levels)))
+        findings = audit.StreamSummary.of(
+            Dataset.of_scan(TableScan("rows.csv", ReadOptions()), Design(), Runner())
+        )
+        profile = findings.columns["message"]
+        found.append((findings.sample.items.rows(), sorted(profile.levels)))
         assert profile.n_distinct == pytest.approx(2000, rel=0.25)
     assert found[0] == found[1] and all(100 < len(kept) < 220 for kept in found[0])

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from nearbayes.evaluation.scores import Answers, Scores, Tally
+from nearbayes.evaluation.metrics import ClassMetrics, ClassPredictions, PairedMetrics
 
 
 def guesses(seed, rows=200, classes=4):
@@ -11,7 +11,7 @@ def guesses(seed, rows=200, classes=4):
 
 
 def counted(confusion):
-    return Scores(confusion, confusion, 0.0, np.zeros((2, len(confusion))))
+    return ClassMetrics(confusion, confusion, 0.0, np.zeros((2, len(confusion))))
 
 
 LABELS = guesses(0).argmax(axis=1)
@@ -21,7 +21,7 @@ def test_scores_equal_scikit_learns():
     probabilities = (guesses(0) + 2 * guesses(1)) / 3
     predicted = probabilities.argmax(axis=1)
     floored = probabilities.clip(0.001)
-    scores = Scores.of(LABELS, Answers.of(probabilities))
+    scores = ClassMetrics.of(LABELS, ClassPredictions.of(probabilities))
 
     assert np.array_equal(scores.confusion, metrics.confusion_matrix(LABELS, predicted))
     assert scores.errors == (predicted != LABELS).sum()
@@ -58,9 +58,13 @@ def test_commonest_mistakes_come_first():
 
 def test_tallies_of_batches_add_up_to_the_whole():
     models = {"a": guesses(1), "b": guesses(2)}
-    whole = Tally.of(LABELS, {name: Answers.of(given) for name, given in models.items()})
+    whole = PairedMetrics.of(
+        LABELS, {name: ClassPredictions.of(given) for name, given in models.items()}
+    )
     first, rest = (
-        Tally.of(LABELS[part], {name: Answers.of(given[part]) for name, given in models.items()})
+        PairedMetrics.of(
+            LABELS[part], {name: ClassPredictions.of(given[part]) for name, given in models.items()}
+        )
         for part in (slice(3), slice(3, None))
     )
     added = first + rest

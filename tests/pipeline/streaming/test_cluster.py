@@ -273,7 +273,7 @@ def test_small_parts_share_one_pass_over_the_shards(run, shards, monkeypatch):
     monkeypatch.setattr(ShardFile, "load", lambda shard: loaded.append(shard) or load(shard))
     assert run("predict m.nb new").out == expected
     assert len(loaded) == len(shards)
-    monkeypatch.setattr("nearbayes.pipeline.jobs.prediction._CELLS_A_PASS", 20)
+    monkeypatch.setattr("nearbayes.pipeline.prediction_file._CELLS_PER_PASS", 20)
     assert run("predict m.nb new").out == expected
     assert len(loaded) > 2 * len(shards)
 

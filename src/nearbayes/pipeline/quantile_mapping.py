@@ -1,0 +1,74 @@
+"""Out-of-fold probabilities on the scale of the final model, for setting its thresholds.
+
+Each fold's model puts tied rows at a slightly different probability, and is less sure than the
+model of all the rows. A threshold taken from those probabilities as they are can land on the wrong
+side of a tie. So they are first carried over to the final model by quantile mapping.
+"""
+
+import numpy as np
+
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
+from nearbayes.data.examples import Examples
+from nearbayes.data.hashing import value_hashes
+from nearbayes.data.rows import Rows
+from nearbayes.models.out_of_fold import OutOfFold, cross_validate_model
+from nearbayes.models.protocol import Model
+
+_MAPPING_ROWS = 3000
+_MANY_COPIES = 20  # Among so many equal rows, one row's label hardly moves their probability.
+_DECIMALS = 12  # Rounding hides the nudge with which a model settles a tie.
+
+
+def mapped_out_of_fold(model: Model, examples: Examples, threads: int) -> OutOfFold[Model]:
+    """Training rows, each with the probabilities that `model` would give a new row like it.
+
+    `model` was fitted to all of `examples`. Each class is mapped apart, so a row's probabilities
+    may not add up to 1.
+    """
+    record = cross_validate_model(model, examples, threads, times_enough=4)
+    if record is None:
+        raise InputError(
+            say("There are too few rows, groups or times to hold any out, as this rule needs.")
+        )
+    mapped = []
+    by_fold = record.by_fold(record.probabilities.round(_DECIMALS))
+    for fold, fold_model, probabilities in zip(record.folds, record.models, by_fold, strict=True):
+        # Both models learned the fold's training rows, so their quantiles there are comparable.
+        shared = examples.rows[fold.training[:_MAPPING_ROWS]]
+        source = _rounded(fold_model, shared, threads)
+        target = _rounded(model, shared, threads)
+        mapped.append(np.column_stack([*map(_quantile_map, probabilities.T, source.T, target.T)]))
+    probabilities = np.concatenate(mapped).round(_DECIMALS)
+
+    is_common = _is_common(examples)[record.positions]
+    if is_common.any():
+        common_rows = examples.rows[record.positions[is_common]]
+        probabilities[is_common] = _rounded(model, common_rows, threads)
+    return record.with_probabilities(probabilities)
+
+
+def _quantile_map(values: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """A tie in `source` goes to the value of `target` at its middle rank."""
+    knots, counts = np.unique(source, return_counts=True)
+    middle_ranks = counts.cumsum() - (counts + 1) // 2
+    images = np.sort(target)[middle_ranks]
+    if knots[0] > 0:
+        knots = np.r_[0, knots]
+        images = np.r_[0, images]
+    return np.interp(values, knots, images)
+
+
+def _is_common(examples: Examples) -> np.ndarray:
+    """A mask of the rows whose every cell many subjects share."""
+    hashes = value_hashes(examples.rows)
+    once_per_subject = hashes
+    if examples.groups is not None:
+        pairs = np.column_stack([hashes, examples.groups.astype(np.uint64)])
+        once_per_subject = np.unique(pairs, axis=0)[:, 0]
+    distinct, n_subjects = np.unique(once_per_subject, return_counts=True)
+    return np.isin(hashes, distinct[n_subjects >= _MANY_COPIES])
+
+
+def _rounded(model: Model, rows: Rows, threads: int) -> np.ndarray:
+    return model.probabilities(rows, threads).round(_DECIMALS)
