@@ -21,7 +21,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
 import nearbayes
 from nearbayes import KNNClassifier, NaiveBayesClassifier, kernels
-from nearbayes.models.knn.choice import CANDIDATES
+from nearbayes.models.knn.selection import CANDIDATES
 
 SCRIPT = """
 import pickle, sys

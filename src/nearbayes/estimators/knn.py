@@ -10,7 +10,7 @@ from nearbayes.data.encoder import encode
 from nearbayes.data.schema import Schema
 from nearbayes.estimators.arguments import by_class
 from nearbayes.estimators.base import TableClassifier
-from nearbayes.models.knn.base import NeighborVote
+from nearbayes.models.knn.base import BaseKNN
 from nearbayes.models.knn.settings import KNNSettings
 from nearbayes.pipeline.dataset import Dataset
 
@@ -101,5 +101,5 @@ class KNNClassifier(TableClassifier):
         distances, neighbors = self._vote().kneighbors(rows, k, threads)
         return (distances, neighbors) if return_distance else neighbors
 
-    def _vote(self) -> NeighborVote:
-        return cast(NeighborVote, self._fitted().model)
+    def _vote(self) -> BaseKNN:
+        return cast(BaseKNN, self._fitted().model)

@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, vstack
 
+from nearbayes.core.codes import BLANK, UNSEEN, RowIndex
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.fields import Array, Known, Unsaved, decode, encode
+from nearbayes.core.hashing import hash_integers
 from nearbayes.core.messages import say
 from nearbayes.core.state import State, require
-from nearbayes.core.codes import BLANK, UNSEEN, RowIndex
-from nearbayes.core.hashing import hash_integers
 from nearbayes.text.matrix import PackedStrings, SparseArray, TokenMatrix, row_sums
 from nearbayes.text.placeholders import SPELLINGS, masked
 from nearbayes.text.protocol import ColumnSchema, TokenColumn

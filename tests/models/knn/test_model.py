@@ -6,9 +6,13 @@ from oracles import knn as oracle
 
 from nearbayes import InputError, ModelFileError
 from nearbayes.core.codes import UNSEEN
+from nearbayes.core.fields import decode, encode
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows, Shape
-from nearbayes.models.knn import choice
+from nearbayes.data.target import ClassTarget
+from nearbayes.models.knn import selection
+from nearbayes.models.knn.index import MixedIndex
+from nearbayes.models.knn.metric import Metric
 from nearbayes.models.knn.model import KNNModel
 from nearbayes.models.knn.settings import KNNSettings
 
@@ -29,7 +33,7 @@ def random_rows(random, size, kinds, blanks):
     codes = random.integers(0, LEVELS, (size, len(LEVELS)), np.int32)
     numbers[random.random(numbers.shape) < blanks] = np.nan
     codes[random.random(codes.shape) < blanks] = -1
-    return Rows.of(numbers, codes, LEVELS)
+    return Rows(numbers, codes, LEVELS)
 
 
 def cells(rows):
@@ -55,7 +59,7 @@ def random_problem(seed, n_neighbors=None):
         scale=scale,
         class_weight=[None, (1, 2, 0.5)][random.integers(2)],
     )
-    return KNNModel.fit(Examples(train, labels, 3), settings, 1), queries
+    return KNNModel.fit(Examples(train, ClassTarget(labels, 3)), settings, 1), queries
 
 
 def oracle_distances(model, queries):
@@ -65,24 +69,24 @@ def oracle_distances(model, queries):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_probabilities_neighbors_and_evidence_match_the_oracle(backend, seed):
+def test_probabilities_neighbors_and_voters_match_the_oracle(backend, seed):
     model, queries = random_problem(seed)
     settings, labels = model.settings, model.examples.labels.tolist()
     probabilities = model.probabilities(queries, 1)
     nearest, _ = model.kneighbors(queries, model.k, 1)
-    evidence = model.voters(queries, 1)
-    for at, distances in enumerate(oracle_distances(model, queries)):
+    voters = model.voters(queries, 1)
+    for query, distances in enumerate(oracle_distances(model, queries)):
         winner, shares = oracle.vote(
             distances, labels, model.k, settings.weights, settings.class_weight
         )
-        assert probabilities[at].argmax() == winner
-        assert probabilities[at] == pytest.approx(list(shares.values()), abs=1e-11)
-        assert nearest[at] == pytest.approx(sorted(distances)[: model.k], rel=1e-12)
-        votes = np.bincount([n.label for n in evidence[at]], [n.vote for n in evidence[at]], 3)
-        assert votes / votes.sum() == pytest.approx(probabilities[at], abs=1e-11)
-        for neighbor, costs in zip(
-            evidence[at], model.costs(queries[at : at + 1], evidence[at]), strict=True
-        ):
+        assert probabilities[query].argmax() == winner
+        assert probabilities[query] == pytest.approx(list(shares.values()), abs=1e-11)
+        assert nearest[query] == pytest.approx(sorted(distances)[: model.k], rel=1e-12)
+        votes = np.bincount([n.label for n in voters[query]], [n.vote for n in voters[query]], 3)
+        assert votes / votes.sum() == pytest.approx(probabilities[query], abs=1e-11)
+        positions = np.array([neighbor.row for neighbor in voters[query]])
+        all_costs = model.index.column_costs(queries[query : query + 1], positions)
+        for neighbor, costs in zip(voters[query], all_costs, strict=True):
             power = 1 if settings.metric == "manhattan" else 2
             assert costs.sum() == pytest.approx(distances[neighbor.row] ** power)
 
@@ -91,7 +95,7 @@ def test_probabilities_neighbors_and_evidence_match_the_oracle(backend, seed):
 def test_the_scores_of_every_k_equal_a_brute_force_leave_one_out(backend, seed):
     model, _ = random_problem(seed, "auto")
     labels, weights = model.examples.labels.tolist(), model.settings.class_weight
-    worth = np.array(weights or (1, 1, 1))[labels]
+    row_weights = np.array(weights or (1, 1, 1))[labels]
     matrix = oracle_distances(model, model.examples.rows)
     for k, error, score in zip(
         model.choice.ks, model.choice.errors, model.choice.scores, strict=True
@@ -102,48 +106,65 @@ def test_the_scores_of_every_k_equal_a_brute_force_leave_one_out(backend, seed):
             winner, shares = oracle.vote(*others, k, model.settings.weights, weights)
             wrong.append(winner != labels[row])
             brier.append(sum((p - (label == labels[row])) ** 2 for label, p in shares.items()))
-        assert error == pytest.approx(np.average(wrong, weights=worth), abs=1e-11)
-        assert score == pytest.approx(np.average(brier, weights=worth), abs=1e-11)
+        assert error == pytest.approx(np.average(wrong, weights=row_weights), abs=1e-11)
+        assert score == pytest.approx(np.average(brier, weights=row_weights), abs=1e-11)
     assert model.choice.errors[model.choice.ks.index(model.k)] == min(model.choice.errors)
     assert model.choice.equally_good[0] <= model.k <= model.choice.equally_good[1]
 
 
 def test_k_is_chosen_on_a_sample_that_row_order_does_not_change(monkeypatch):
-    monkeypatch.setattr(choice, "MOST_ROWS_SCORED", 100)
+    monkeypatch.setattr(selection, "MAX_VALIDATION_ROWS", 100)
     random = np.random.default_rng(0)
     rows = random_rows(random, 400, ["smooth", "ties"], 0.1)
     labels, order = random.integers(0, 2, 400, np.int32), random.permutation(400)
-    first = KNNModel.fit(Examples(rows, labels, 2), KNNSettings("auto"), 1)
-    second = KNNModel.fit(Examples(rows[order], labels[order], 2), KNNSettings("auto"), 1)
+    first = KNNModel.fit(Examples(rows, ClassTarget(labels, 2)), KNNSettings("auto"), 1)
+    second = KNNModel.fit(
+        Examples(rows[order], ClassTarget(labels[order], 2)), KNNSettings("auto"), 1
+    )
     assert first.choice == second.choice
     monkeypatch.undo()
     assert KNNModel.fit(first.examples, KNNSettings("auto"), 1).choice != first.choice
 
 
 def test_a_large_tie_group_is_summarised_by_label(backend):
-    rows = Rows.of(np.r_[0.0, np.full(900, 2.0)][:, None], np.zeros((901, 0), np.int32), ())
+    rows = Rows(np.r_[0.0, np.full(900, 2.0)][:, None], np.zeros((901, 0), np.int32), ())
     labels = np.r_[0, np.tile([1, 1, 0], 300)].astype(np.int32)
-    (voters,) = KNNModel.fit(Examples(rows, labels, 2), KNNSettings(4), 1).voters(rows[:1], 1)
+    (voters,) = KNNModel.fit(Examples(rows, ClassTarget(labels, 2)), KNNSettings(4), 1).voters(
+        rows[:1], 1
+    )
     assert [(n.row, n.count, n.label) for n in voters] == [(0, 1, 0), (1, 600, 1), (3, 300, 0)]
     assert [n.vote for n in voters] == pytest.approx([1, 2, 1])
 
 
 def test_rows_whose_columns_are_all_constant_vote_by_their_classes_shares(backend):
-    rows = Rows.of(np.ones((4, 1)), np.zeros((4, 1), np.int32), (1,))
-    model = KNNModel.fit(Examples(rows, np.array([0, 1, 1, 1], np.int32), 2), KNNSettings(1), 1)
+    rows = Rows(np.ones((4, 1)), np.zeros((4, 1), np.int32), (1,))
+    model = KNNModel.fit(
+        Examples(rows, ClassTarget(np.array([0, 1, 1, 1], np.int32), 2)), KNNSettings(1), 1
+    )
     assert model.probabilities(rows[:1], 1).tolist() == [[0.25, 0.75]]
 
 
 def test_state_and_pickle_give_the_same_answers_and_damage_is_refused():
     model, queries = random_problem(1, "auto")
-    shape = Shape(model.examples.rows.numbers.shape[1], LEVELS, 3), model.settings
+    shape = Shape(model.examples.rows.numbers.shape[1], LEVELS, 3)
+    known = {**shape.dimensions(), "settings": model.settings}
     expected = model.probabilities(queries, 1)
-    for copy in KNNModel.restore(model.state(), *shape), pickle.loads(pickle.dumps(model)):
+    for copy in decode(KNNModel, encode(model), known), pickle.loads(pickle.dumps(model)):
         assert np.array_equal(copy.probabilities(queries, 1), expected)
-    saved = model.state()["examples"]
-    for key in ("codes", "labels"):
+    for record, name in ("rows", "codes"), ("target", "values"):
+        state = encode(model)
+        state["examples"][record][name] = state["examples"][record][name] + 9
         with pytest.raises(ModelFileError, match="out of range"):
-            KNNModel.restore(model.state() | {"examples": saved | {key: saved[key] + 9}}, *shape)
+            decode(KNNModel, state, known)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_search_needs_no_target(seed):
+    model, queries = random_problem(seed)
+    rows = model.examples.rows
+    metric = Metric.fit(rows, model.settings.metric, model.settings.scale)
+    distances, _ = MixedIndex(metric, Examples(rows)).nearest(queries, 5, 1)
+    assert distances == pytest.approx(np.sort(oracle_distances(model, queries))[:, :5], rel=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -166,10 +187,12 @@ def test_a_wrong_setting_is_named(wrong):
 
 def test_near_ties_do_not_chain(backend):
     values, labels = 1 + 0.7e-9 * np.arange(9), [0, 0, 0, 1, 1, 0, 1, 1, 1]
-    rows = Rows.of(np.r_[0, values][:, None], np.zeros((10, 0), np.int32), ())
+    rows = Rows(np.r_[0, values][:, None], np.zeros((10, 0), np.int32), ())
     for k in range(1, 10):
         model = KNNModel.fit(
-            Examples(rows[1:], np.array(labels, np.int32), 2), KNNSettings(k, scale=None), 1
+            Examples(rows[1:], ClassTarget(np.array(labels, np.int32), 2)),
+            KNNSettings(k, scale=None),
+            1,
         )
         expected = list(oracle.vote(values.tolist(), labels, k)[1].values())
         assert model.probabilities(rows[:1], 1)[0] == pytest.approx(expected)

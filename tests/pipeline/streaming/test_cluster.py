@@ -183,7 +183,7 @@ def test_a_failed_fit_keeps_the_earlier_model_and_a_good_one_replaces_it(
     before = sorted(Path().rglob("*")), run("predict m.nb new.csv").out
     with monkeypatch.context() as patch:
         patch.setattr(
-            "nearbayes.models.knn.base.NeighborVote.domain",
+            "nearbayes.models.knn.base.BaseKNN.domain",
             lambda *_: signal.raise_signal(signal.SIGINT),
         )
         patch.setattr(sys, "excepthook", sys.excepthook)

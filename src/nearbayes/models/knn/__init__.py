@@ -1,1 +1,1 @@
-"""The k nearest neighbours model."""
+"""k nearest neighbours: `metric` and `index` find them with no target, and `votes` predicts."""

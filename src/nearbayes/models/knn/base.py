@@ -1,67 +1,53 @@
-"""What kNN does alike whether its rows are in memory or in shards."""
+"""What kNN does alike whether its training rows are in memory or in shards."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from operator import add
+from typing import Annotated, Any
 
 import numpy as np
 
-from nearbayes.core.messages import say
-from nearbayes.core.runner import Result
-from nearbayes.core.state import State
+from nearbayes.core.errors import notify
+from nearbayes.core.fields import Shared
+from nearbayes.core.messages import layout, say
 from nearbayes.data.examples import Examples
-from nearbayes.data.hashing import bag_hashes
 from nearbayes.data.rows import Rows
-from nearbayes.data.summary.table import TableSummary
-from nearbayes.models.description import DescriptionContext
-from nearbayes.models.knn.choice import Test
-from nearbayes.models.knn.description import KNNDescription
+from nearbayes.models.description import Description, DescriptionContext, Facts
+from nearbayes.models.knn.legacy import Legacy
 from nearbayes.models.knn.metric import Metric
+from nearbayes.models.knn.selection import ValidationSet
 from nearbayes.models.knn.settings import KNNSettings
-from nearbayes.models.knn.votes import Ballot, Voting
-from nearbayes.models.protocol import KChoice, Model, Rehearsal
-from nearbayes.monitor.bounds import TrainingBounds
-from nearbayes.monitor.pairs import Pairs, standard_scores
-from nearbayes.search.neighborhoods import Neighborhoods
-
-_PROBES = 1000
-_PROBE_NEIGHBORS = 6
-_CELLS_AT_ONCE = 2**20
-_CROWDED = 0.1  # The gap credited to a row whose neighbours are all copies of it.
+from nearbayes.models.knn.votes import NeighborVotes, VotingRule
+from nearbayes.models.out_of_fold import OutOfFold
+from nearbayes.models.protocol import KChoice, Model
 
 
 @dataclass(frozen=True, eq=False)
-class NeighborVote(Model):
+class BaseKNN(Legacy, Model):
     keeps_rows = True
 
-    settings: KNNSettings
-    class_counts: np.ndarray
-    metric: Metric
-    choice: KChoice | None
+    settings: Annotated[KNNSettings, Shared()]
+    choice: KChoice | None  # None if k was given
 
     @abstractmethod
-    def fold(
-        self,
-        label: str,
-        measure: Callable[[Examples], Result],
-        merge: Callable[[Result, Result], Result],
-    ) -> Result:
-        """One pass over the training rows."""
+    def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
+        """Each class's share of the votes."""
 
     @abstractmethod
     def kneighbors(self, rows: Rows | None, k: int, threads: int) -> tuple[np.ndarray, ...]:
-        """Distances, and the rows' numbers in the training table."""
+        """Distances, and row numbers in the training table. None stands for the training rows."""
 
     @abstractmethod
-    def one_out(self, rows: Examples) -> Test:
-        """These training rows, each voted on by all the others."""
+    def leave_one_out(self, sample: Examples) -> ValidationSet:
+        """These training rows, each to be predicted by all the others."""
 
-    @property
-    @abstractmethod
-    def scaled(self) -> "NeighborVote":
-        """The same rows, at distances in which every column counts whatever its unit."""
+    def scores(self, rows: Rows, threads: int) -> np.ndarray:
+        return self.log_probabilities(rows, threads)
+
+    def log_probabilities(self, rows: Rows, threads: int) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self.probabilities(rows, threads))
 
     @property
     def k(self) -> int:
@@ -75,60 +61,65 @@ class NeighborVote(Model):
         return replace(self.settings, n_neighbors=min(self.k, n_rows))
 
     @cached_property
-    def voting(self) -> Voting:
-        counts, settings = self.class_counts, self.settings
-        return Voting(counts, settings.class_weights(counts), settings.weights == "distance")
+    def voting_rule(self) -> VotingRule:
+        class_weights = self.settings.class_weights(self.class_counts)
+        return VotingRule(self.class_counts, class_weights, self.settings.weights == "distance")
 
-    def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
-        """Each is left out of its own vote."""
-        test = self.one_out(probes)
+    def out_of_fold(self, sample: Examples, threads: int, /) -> OutOfFold[Any] | None:
+        """By leave-one-out, which needs no refit."""
+        if self.k >= len(sample):  # There may be no other row to take a left-out one's place.
+            return super().out_of_fold(sample, threads)
 
-        def vote(found: Neighborhoods) -> tuple[np.ndarray]:
-            ballot = Ballot.among(found, test.voters, self.voting, probes)
-            return (ballot.settle(next(ballot.votes([self.k]))),)
+        def predict(votes: NeighborVotes, labels: np.ndarray) -> tuple[np.ndarray]:
+            return (votes.probabilities(self.k),)
 
-        if self.k >= len(probes):  # There may be no other row to take its place.
-            return super().rehearsal(probes, threads)
-        (shares,) = test.search(self.metric.queries(probes.rows), self.k + 1, vote, threads)
-        return Rehearsal(probes.labels, shares, probes.weights, test.voters.independent)
+        validation = self.leave_one_out(sample)
+        (probabilities,) = validation.map_votes(self.k, self.voting_rule, predict, threads)
+        return OutOfFold.of_probabilities(sample, probabilities, validation.voters.independent)
 
-    def describe(self, subject: DescriptionContext) -> KNNDescription:
-        return KNNDescription(self, subject)
-
-    def state(self) -> State:
-        return {"choice": self.choice and asdict(self.choice)}
-
-    def gaps(self, probes: Examples, threads: int) -> np.ndarray:
-        """From each of some training rows to its nearest few."""
-        k = min(_PROBE_NEIGHBORS, round(self.class_counts.sum()))
-        return self.kneighbors(probes.rows, k, threads)[0] if len(probes) else np.zeros((1, 1))
-
-    def domain(self, threads: int) -> TrainingBounds:
-        """Some training rows, the probes, show how far apart neighbours ordinarily are."""
-        scaled, label = self.scaled, say("Measuring the training rows")
-        metric = scaled.metric
-        found = self.fold(label, lambda part: TableSummary.of(part, threads), TableSummary.merged)
-        probes = Examples.joined(self.fold(label, lambda part: [_probes(part, found, metric)], add))
-        distances = scaled.gaps(probes, threads)
-        gaps = np.where(distances > 0, distances, np.inf).min(axis=1)  # Not to itself, or a copy.
-        gaps[np.isinf(gaps)] = _CROWDED
-        slack = 1.1 + 1 / np.sqrt(len(gaps))
-        pairs = Pairs.of(standard_scores(probes.rows.numbers, found.pooled), slack)
-        return TrainingBounds(found, float(np.quantile(gaps, 0.99) * slack), pairs)
+    def describe(self, context: DescriptionContext, /) -> "KNNDescription":
+        return KNNDescription(self, context)
 
 
-def _probes(examples: Examples, whole: TableSummary, metric: Metric) -> Examples:
-    """About `_PROBES` of all the training rows. Each is drawn or not by its own content alone.
+def warn_about_metric(metric: Metric) -> None:
+    if metric.name == "cosine" and len(metric.weights) == 1:
+        notify(say("By cosine, a lone number column counts only by its sign."))
 
-    No key of `table.hashing` will do: this one must both merge and ignore units.
-    """
-    if whole.rows <= _PROBES:
-        return examples
-    rows = examples.rows
-    parts = np.array_split(rows.numbers, rows.numbers.size // _CELLS_AT_ONCE + 1)
-    totals = np.concatenate([np.nansum(standard_scores(p, whole.pooled), axis=1) for p in parts])
-    for at, shares in zip(metric.categories, metric.shares, strict=True):
-        totals += np.sqrt(np.append(shares, 0))[rows.codes[:, at]]  # BLANK finds the 0.
-    totals += bag_hashes(rows) / 2.0**64
-    # The sixth decimal and beyond are as good as random, and still far above rounding error.
-    return examples[(totals * np.pi * 1e5 + 0.5) % 1 < _PROBES / whole.rows]
+
+@dataclass(frozen=True)
+class KNNDescription(Description):
+    """kNN describes itself by how it chose k."""
+
+    model: BaseKNN
+
+    def choices(self) -> Facts:
+        choice = self.model.choice
+        return {"k": self.model.k, "choice": None if choice is None else asdict(choice)}
+
+    def headline(self) -> Iterator[str]:
+        yield from super().headline()
+        choice = self.model.choice
+        if choice is None:
+            return
+        low, high = choice.equally_good
+        method = say("by leave-one-out") if choice.leave_one_out else say("on held-out folds")
+        if low == high:
+            yield say(
+                "Chose k = {k} {method}; it is clearly the best.", k=choice.best, method=method
+            )
+        else:
+            yield say(
+                "Chose k = {k} {method}; k from {low} to {high} does equally well.",
+                k=choice.best,
+                method=method,
+                low=low,
+                high=high,
+            )
+
+    def choice_lines(self, width: int) -> list[str]:
+        choice = self.model.choice
+        if choice is None:
+            return []
+        header = ["k", *map(str, choice.ks)]
+        errors = [say("error rate"), *map(layout.percent, choice.errors)]
+        return list(layout.wide_table(header, [errors], min(width, 80)))

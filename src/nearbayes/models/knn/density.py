@@ -1,4 +1,4 @@
-"""The density k / (n V), where V is the volume of the ball that reaches the k-th neighbour."""
+"""kNN density estimation: k / (n V), where V is the volume of the ball to the k-th neighbour."""
 
 import math
 from functools import cached_property
@@ -15,28 +15,34 @@ class Density:
 
     def __init__(self, points: np.ndarray, k: int) -> None:
         check_k(k, len(points))
-        self._points, self._k = points.copy(), int(k)
+        self._points = points.copy()
+        self._k = int(k)
         self._index = ExactIndex(self._points, copy=False)
 
     def log_density(self, queries: np.ndarray, threads: int) -> np.ndarray:
-        """Where k or more points lie on the query itself, the ball has no volume. It then grows
-        to the nearest other point, and k to one more than the copies. If all points are equal,
+        """One for each query.
+
+        Where k or more points lie on the query itself, the ball has no volume. It then grows to
+        the nearest other point, and k grows to one more than the copies. If all points are equal,
         the density there is infinite.
         """
-        rows, columns = self._points.shape
-        radii, inside = self._index.map(queries, self._k, self._ball, threads, collapse=True)
-        empty = np.flatnonzero(radii == 0)
-        if len(empty) and self._distinct.shape[0] > 1:
-            radii[empty] = self._distinct.nearest(queries[empty], 2, threads)[0][:, 1]
-        unit_ball = columns / 2 * math.log(math.pi) - math.lgamma(columns / 2 + 1)
+        n_points, n_columns = self._points.shape
+        radii, n_inside = self._index.map(queries, self._k, self._balls, threads, collapse=True)
+        no_volume = np.flatnonzero(radii == 0)
+        if len(no_volume) and self._distinct_index.shape[0] > 1:
+            distances, _ = self._distinct_index.nearest(queries[no_volume], 2, threads)
+            radii[no_volume] = distances[:, 1]
+        log_unit_volume = n_columns / 2 * math.log(math.pi) - math.lgamma(n_columns / 2 + 1)
         with np.errstate(divide="ignore"):
-            return np.log(inside / rows) - unit_ball - columns * np.log(radii)
+            return np.log(n_inside / n_points) - log_unit_volume - n_columns * np.log(radii)
 
-    def _ball(self, found: Neighborhoods) -> tuple[np.ndarray, np.ndarray]:
-        before = np.concatenate(([0], found.counts.cumsum()))[found.starts]
-        radii = found.distances[found.counts.cumsum().searchsorted(before[:-1] + self._k)]
-        return radii, np.where(radii == 0, np.diff(before) + 1, self._k)
+    def _balls(self, neighborhoods: Neighborhoods) -> tuple[np.ndarray, np.ndarray]:
+        """The radius of each query's ball, and how many points it counts as holding."""
+        cumulative = neighborhoods.counts.cumsum()
+        points_before = np.append(0, cumulative)[neighborhoods.starts]
+        radii = neighborhoods.distances[cumulative.searchsorted(points_before[:-1] + self._k)]
+        return radii, np.where(radii == 0, np.diff(points_before) + 1, self._k)
 
     @cached_property
-    def _distinct(self) -> ExactIndex:
+    def _distinct_index(self) -> ExactIndex:
         return ExactIndex(np.unique(self._points + 0.0, axis=0))  # Adding 0 turns -0.0 into 0.0.

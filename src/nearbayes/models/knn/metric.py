@@ -1,309 +1,306 @@
-"""The distance between rows of a table, learned from training rows and expressed as points.
+"""The distance between rows of mixed types, as in Gower's. It is fitted to rows with no target.
 
-A blank training number costs `(q - mean)^2 + variance`. That is the cost of a point which holds
-the mean, and holds the deviation in one more column where every query holds 0. So the search
-never meets a blank number in a point.
+Each column has a cost, and the distance is their sum, or for Euclidean the root of their sum:
 
-By cosine, the numbers are one direction, and a blank among them counts as 0.
+- A number costs its scaled difference, which is squared unless the metric is Manhattan.
+- A category costs 0 if the levels are equal, and else 1.
+- A token column costs what `text.costs` says.
+- A blank in a query skips its column. A blank in a training row costs what a value drawn at random
+  from the column would, about.
+
+The search sees the dense (number and category) columns as points. A blank training number costs
+`(query - mean)² + variance`. That is the cost of a point that holds the mean, and holds the
+standard deviation in an extra column where every query holds 0. So no point has a blank number.
+
+By cosine, the numbers together are one direction, and a blank among them counts as 0.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 
-from nearbayes.core.codes import BLANK, UNSEEN
-from nearbayes.core.errors import notify
-from nearbayes.core.messages import say
-from nearbayes.core.state import State, checked_array, require
-from nearbayes.data.examples import Examples
-from nearbayes.data.rows import Rows, Shape, is_constant
-from nearbayes.models.knn.angles import AngleIndex
-from nearbayes.models.knn.settings import KNNSettings
+from nearbayes.core.codes import UNSEEN
+from nearbayes.core.fields import Array, Format, Known, Length, decode, encode
+from nearbayes.core.state import State, require
+from nearbayes.data.rows import Rows, is_constant
+from nearbayes.data.summary.moments import LabelledCells, Moments
+from nearbayes.data.summary.table import count_levels
 from nearbayes.search import cosine
 from nearbayes.search.brute_force import column_costs
-from nearbayes.search.duplicates import unique_rows as distinct
-from nearbayes.search.index import ExactIndex
-from nearbayes.search.neighbor_index import METRICS
 from nearbayes.search.neighborhoods import MetricSpace
 
 if TYPE_CHECKING:
     from nearbayes.text.vocabulary import Vocabulary
 
-# Applies a function to every part of the training rows, and folds the results with a second.
-Fold = Callable[[Callable[[Rows], Any], Callable[[Any, Any], Any]], Any]
+# One pass over the training rows: it measures each part, and merges the results.
+MapReduce = Callable[[Callable[[Rows], Any], Callable[[Any, Any], Any]], Any]
+
+_BY_NUMBER_COLUMN = Array(float, "n_numbers")
 
 
-@dataclass(frozen=True)
+class _UnlabeledVocabulary(Format):
+    """Its class is imported only if a file holds one, since it needs SciPy."""
+
+    def encode(self, value: "Vocabulary", kind: Any) -> State:
+        return encode(value)
+
+    def decode(self, saved: State, kind: Any, known: Known, name: str) -> "Vocabulary":
+        from nearbayes.text.vocabulary import Vocabulary
+
+        vocabulary = decode(Vocabulary, saved, {"n_classes": 1})
+        max_frequency = vocabulary.total_document_frequency.max(initial=0)
+        require(max_frequency <= vocabulary.n_documents[0], "its counts are out of range")
+        return vocabulary
+
+
+@dataclass(frozen=True, eq=False)
 class Metric:
-    name: str
-    shifts: np.ndarray  # A power of two that keeps a column's differences finite and normal.
-    weights: np.ndarray  # 0 for a constant column.
-    means: np.ndarray
-    deviations: np.ndarray
-    gapped: np.ndarray  # The number columns that have a blank in training.
-    categories: np.ndarray  # The category columns that vary.
-    shares: tuple[np.ndarray, ...]  # For each, its levels' shares of the filled cells.
-    rarities: tuple["Vocabulary | None", ...] = ()  # For each bag; a sparse matrix needs none.
+    """Only a model that does not hold its rows saves this. Any other fits it again on loading."""
+
+    name: Literal["euclidean", "manhattan", "cosine"]
+    # Powers of two that keep differences finite and normal. The next three apply after them.
+    prescales: Annotated[np.ndarray, _BY_NUMBER_COLUMN]
+    weights: Annotated[np.ndarray, _BY_NUMBER_COLUMN]  # 1 / spread, or 0 for a constant column
+    means: Annotated[np.ndarray, _BY_NUMBER_COLUMN]
+    deviations: Annotated[np.ndarray, _BY_NUMBER_COLUMN]  # standard, or for Manhattan mean absolute
+    numbers_with_blanks: Annotated[
+        np.ndarray, Array(np.int64, None, low=0, below="n_numbers", increasing=True)
+    ]
+    varying_categories: Annotated[
+        np.ndarray, Array(np.int64, None, low=0, below="n_categories", increasing=True)
+    ]
+    # For each varying category column, its levels' fractions of the filled cells.
+    level_frequencies: tuple[Annotated[np.ndarray, Array(float, None)], ...]
+    # For each token column. A sparse matrix needs none.
+    vocabularies: Annotated[
+        tuple[Annotated[Any, _UnlabeledVocabulary()] | None, ...], Length("n_texts")
+    ]
 
     @classmethod
-    def fit(cls, rows: Rows, settings: KNNSettings) -> "Metric":
-        return cls.fit_parts(lambda measure, _: measure(rows), settings)
+    def fit(cls, rows: Rows, name: Any = "euclidean", scale: str | None = "minmax") -> "Metric":
+        return cls.fit_parts(lambda measure, _: measure(rows), name, scale)
 
     @classmethod
-    def fit_parts(cls, fold: Fold, settings: KNNSettings) -> "Metric":
-        """Fit to rows that lie in parts, in at most three passes."""
-        lowest, highest, filled, size, counts, rarities = fold(_extremes, _merge_extremes)
-        varies = ~is_constant(lowest, highest)
-        lowest, highest = np.where(filled > 0, (lowest, highest), 0)
-        magnitudes = np.maximum(np.abs(lowest), np.abs(highest))
-        extremes = [magnitudes > 2.0**900, varies & (magnitudes < 2.0**-900)]
-        shifts = np.select(extremes, [2.0**-200, 2.0**200], 1)
-        lowest, ranges = lowest * shifts, np.where(varies, highest * shifts - lowest * shifts, 1)
-        gapped, filled = np.flatnonzero(filled < size), np.maximum(filled, 1)
-        manhattan = settings.metric == "manhattan"
+    def fit_parts(
+        cls, map_reduce: MapReduce, name: Any = "euclidean", scale: str | None = "minmax"
+    ) -> "Metric":
+        """Fit to rows that lie in parts: in one pass, or up to three if moments are needed."""
+        counts = map_reduce(_RangesAndCounts.of, _RangesAndCounts.merged)
+        varies = ~is_constant(counts.low, counts.high)
+        low, high = np.where(counts.n_filled > 0, (counts.low, counts.high), 0)
+        magnitudes = np.maximum(np.abs(low), np.abs(high))
+        is_huge = magnitudes > 2.0**900
+        is_tiny = varies & (magnitudes < 2.0**-900)
+        prescales = np.select([is_huge, is_tiny], [2.0**-200, 2.0**200], 1)
+        low = low * prescales
+        ranges = np.where(varies, high * prescales - low, 1)
+        numbers_with_blanks = np.flatnonzero(counts.n_filled < counts.n_rows)
 
         # Moments are taken on 0..1, where no square overflows and no offset costs digits.
-        means = squares = absolutes = np.zeros(len(varies))
-        if len(gapped) or settings.scale == "standard":
-            sums = partial(_sums, shifts, lowest, ranges)
-            means = fold(partial(sums, means), np.add)[0] / filled
-            _, absolutes, squares = fold(partial(sums, means), np.add) / filled
-        spreads = {"minmax": ranges, "standard": np.sqrt(squares) * ranges, None: shifts}
-        categories = [at for at, count in enumerate(counts) if np.count_nonzero(count) > 1]
-        weights = varies / np.where(varies, spreads[settings.scale], 1)
-        if settings.metric == "cosine":  # Unscaled, even a constant column turns the direction.
-            weights, gapped = weights if settings.scale else 1 / shifts, gapped[:0]
+        def min_max_scaled(rows: Rows) -> np.ndarray:
+            return (rows.numbers * prescales - low) / ranges
+
+        means, stds, deviations = np.zeros((3, len(ranges)))
+        if len(numbers_with_blanks) or scale == "standard":
+            means, stds, deviations = _moments(map_reduce, min_max_scaled, name == "manhattan")
+        spreads = {"minmax": ranges, "standard": stds * ranges, None: prescales}[scale]
+        weights = varies / np.where(varies, spreads, 1)
+        if name == "cosine":
+            numbers_with_blanks = numbers_with_blanks[:0]
+            if not scale:
+                weights = 1 / prescales  # Even a constant column then turns the direction.
+
+        level_counts = counts.level_counts
+        varying = np.flatnonzero([np.count_nonzero(column) > 1 for column in level_counts])
         return cls(
-            settings.metric,
-            shifts,
-            weights=weights,
-            means=lowest + means * ranges,
-            deviations=(absolutes if manhattan else np.sqrt(squares)) * ranges,
-            gapped=gapped,
-            categories=np.array(categories, np.intp),
-            shares=tuple(counts[at] / counts[at].sum() for at in categories),
-            rarities=rarities,
+            name,
+            prescales,
+            weights,
+            means=low + means * ranges,
+            deviations=deviations * ranges,
+            numbers_with_blanks=numbers_with_blanks,
+            varying_categories=varying,
+            level_frequencies=tuple(level_counts[i] / level_counts[i].sum() for i in varying),
+            vocabularies=counts.vocabularies,
         )
 
-    def warn_if_blunt(self) -> None:
-        if self.name == "cosine" and len(self.weights) == 1:
-            notify(say("By cosine, a lone number column counts only by its sign."))
+    @cached_property
+    def space(self) -> MetricSpace:
+        """Of the `points`: the numbers, their extra columns, and the varying categories."""
+        n_categories = len(self.varying_categories)
+        if self.name == "cosine":
+            # Its costs are halved afterwards, and a category must then still cost 1.
+            n_coordinates = len(self.weights) + self._n_cosine_columns
+            weights = np.r_[np.ones(n_coordinates), np.full(n_categories, 2.0)]
+        else:
+            blank_weights = self.weights[self.numbers_with_blanks]
+            weights = np.r_[self.weights, blank_weights, np.ones(n_categories)]
+        if not len(weights):
+            weights = np.ones(1)
+        return MetricSpace(weights, len(weights) - n_categories, self.name == "manhattan")
 
-    def index(self, examples: Examples) -> Any:
-        """An `Index`, or its like. It takes what `queries` gives."""
-        if self.rarities:
-            from nearbayes.models.knn.bag_index import BagIndex
+    def points(self, rows: Rows) -> np.ndarray:
+        """The dense columns of training rows, in `space`."""
+        numbers = self._prescaled(rows)
+        if self._n_cosine_columns:
+            blocks = [cosine.as_points(self._weighted(numbers))]
+        elif len(self.numbers_with_blanks):
+            is_blank = np.isnan(numbers)
+            deviations = self.deviations[self.numbers_with_blanks]
+            imputed = np.where(is_blank, self.means, numbers)
+            blocks = [imputed, is_blank[:, self.numbers_with_blanks] * deviations]
+        else:
+            blocks = [numbers]
+        return _side_by_side([*blocks, rows.codes[:, self.varying_categories]])
 
-            return BagIndex(self, examples.rows)
-        space, points = self._space, self._points(examples.rows)
-        kind, categories = AngleIndex if self.name == "cosine" else ExactIndex, len(self.categories)
-        return kind(
-            points,
-            space.weights,
-            space.manhattan,
-            categories=categories,
-            tags=examples.tags(),
-            copy=False,
-        )
-
-    def queries(self, rows: Rows) -> Any:
-        return rows if self.rarities else self._plain_queries(rows)
-
-    def distinct(self, examples: Examples) -> tuple[Any, np.ndarray, np.ndarray]:
-        """Queries that stand for all these rows, their positions, and for how many each stands."""
-        queries = self.queries(examples.rows)
-        firsts, repeats = np.arange(len(examples)), np.ones(len(examples), int)
-        if not self.rarities:
-            firsts, repeats = distinct(queries, examples.tags())
-        return queries[firsts], firsts, repeats
+    def queries(self, rows: Rows) -> np.ndarray:
+        """The dense columns of rows to search for, in `space`. NaN skips a column."""
+        numbers = self._prescaled(rows)
+        if self._n_cosine_columns:
+            numbers = cosine.as_queries(self._weighted(numbers))
+        if numbers.shape[1] == len(self.space.weights):
+            return numbers
+        blocks = [numbers, np.where(np.isnan(numbers[:, self.numbers_with_blanks]), np.nan, 0)]
+        if len(self.varying_categories):
+            table, offsets = self._frequency_table
+            codes = rows.codes[:, self.varying_categories]
+            frequencies = table[codes + offsets]
+            blocks.append(np.where(frequencies > 0, codes, np.nan))
+            blocks.append(1 - frequencies)  # the expected cost of a blank training cell
+        return _side_by_side(blocks)
 
     def distances(self, costs: np.ndarray) -> np.ndarray:
+        """From sums of the columns' costs."""
         return np.sqrt(costs) if self.name == "euclidean" else costs
 
-    def plain_costs(self, rows: Rows) -> Callable[[Rows, bool], np.ndarray]:
-        """From any queries to these rows, over all but the bags."""
-        columns = np.array(self._points(rows).T, order="C")
+    def dense_costs(self, query: Rows, rows: Rows) -> np.ndarray:
+        """(dense columns, rows): what each costs between one query and some training rows."""
+        query_point = self.queries(query)
+        points = self.points(rows)
+        n_numbers = len(self.weights)
+        # For each coordinate of a point, the column of the table that it belongs to. None is for
+        # the cosine's extra ones, in which a row of zeros has its cost.
+        columns: list[int | None] = [*range(n_numbers)]
+        columns.extend([None] * self._n_cosine_columns)
+        columns.extend(self.numbers_with_blanks)
+        columns.extend(n_numbers + self.varying_categories)
+        costs = np.zeros((rows.n_dense, len(rows)))
+        for coordinate, column in enumerate(columns):
+            cost = column_costs(self.space, coordinate, query_point, points[:, coordinate])[0]
+            if column is None:
+                costs[:n_numbers] += cost / n_numbers
+            else:
+                costs[column] += cost
+        return costs / 2 if self.name == "cosine" else costs
 
-        def between(queries: Rows, compiled: bool) -> np.ndarray:
-            wanted, costs = self._plain_queries(queries), np.zeros((len(queries), len(rows)))
-            if compiled:
-                from nearbayes.kernels.text_search import add_dense_costs
+    def validate(self, known: Known) -> None:
+        n_levels = [known.levels[column] for column in self.varying_categories]
+        require(list(map(len, self.level_frequencies)) == n_levels, "a level is missing")
+        kinds = ["sparse" if vocabulary is None else "text" for vocabulary in self.vocabularies]
+        require(kinds == list(known.text_kinds), "its scaling is broken")
 
-                weights, numbers, manhattan, _ = self._space
-                add_dense_costs(np.array(wanted), columns, weights, numbers, manhattan, costs)
-            for at, values in enumerate(() if compiled else columns):
-                costs += column_costs(self._space, at, wanted, values)
-            return costs / 2 if self.name == "cosine" else costs
+    @cached_property
+    def _n_cosine_columns(self) -> int:
+        """The extra coordinates that the numbers need as a direction, or 0 if they are not one."""
+        return cosine.ADDED_COLUMNS if self.name == "cosine" and len(self.weights) else 0
 
-        return between
+    @cached_property
+    def _needs_prescaling(self) -> bool:
+        return bool((self.prescales != 1).any())
 
-    def costs(self, query: Rows, rows: Rows) -> np.ndarray:
-        """What each of the table's columns costs between one query and each of `rows`."""
-        wanted, points = self._plain_queries(query), self._points(rows)
-        numbers = rows.numbers.shape[1]
-        # A row of zeros has its cost in the added columns, and no number is more to blame.
-        added = [slice(numbers)] * cosine.ADDED_COLUMNS * self._by_angle
-        columns = [*range(numbers), *added, *self.gapped, *(numbers + self.categories)]
-        costs = np.zeros((rows.n_dense + len(rows.bags), len(rows)))
-        for at, column in enumerate(columns):
-            own = column_costs(self._space, at, wanted, points[:, at])[0]
-            costs[column] += own / numbers if isinstance(column, slice) else own
-        costs /= 2 if self.name == "cosine" else 1
-        if self.rarities:
-            costs[rows.n_dense :] = list(
-                self.index(Examples(rows, np.zeros(len(rows)), 1)).bag_costs(query)
-            )
-        return costs.T
-
-    def state(self) -> State:
-        names = self.__dataclass_fields__
-        state = {name: getattr(self, name) for name in names}
-        return state | {"rarities": [item and item.state() for item in self.rarities]}
-
-    @classmethod
-    def restore(cls, state: State, shape: Shape) -> "Metric":
-        """From `asdict`. Only a model that does not hold its rows needs to save it."""
-        n_numbers, levels = shape[:2]
-        gapped, categories = (
-            checked_array(state, k, np.int64, None) for k in ("gapped", "categories")
-        )
-        for columns, count in ((gapped, n_numbers), (categories, len(levels))):
-            require((np.diff([-1, *columns, count]) > 0).all(), "a column is out of range")
-        keys = ("shifts", "weights", "means", "deviations")
-        arrays = {key: checked_array(state, key, np.float64, n_numbers) for key in keys}
-        shares, rarities = tuple(state["shares"]), tuple(map(_restored_rarity, state["rarities"]))
-        require(
-            [a.shape for a in shares] == [(levels[at],) for at in categories], "a level is missing"
-        )
-        require(
-            all(np.isfinite(a).all() for a in (*arrays.values(), *shares)), "its scaling is broken"
-        )
-        kinds = tuple("text" if own else "sparse" for own in rarities)
-        require(state["name"] in METRICS and kinds == shape.bags, "its scaling is broken")
-        return cls(
-            state["name"],
-            gapped=gapped,
-            categories=categories,
-            shares=shares,
-            rarities=rarities,
-            **arrays,
-        )
-
-    def _plain_queries(self, rows: Rows) -> np.ndarray:
-        values = self._values(rows)
-        if self._by_angle:
-            values = cosine.as_queries(self._scaled(values))
-        if values.shape[1] == len(self._space.weights):
-            return values
-        parts = [values, np.where(np.isnan(values[:, self.gapped]), np.nan, 0)]
-        if len(self.categories):
-            table, offsets = self._share_table
-            codes = rows.codes[:, self.categories]
-            shares = table[codes + offsets]
-            parts += [np.where(shares > 0, codes, np.nan), 1 - shares]
-        return _joined(parts)
-
-    def _points(self, rows: Rows) -> np.ndarray:
-        values = self._values(rows)
-        parts = [cosine.as_points(self._scaled(values)) if self._by_angle else values]
-        if len(self.gapped):
-            blank = np.isnan(values)
-            parts = [np.where(blank, self.means, values)]
-            parts.append(blank[:, self.gapped] * self.deviations[self.gapped])
-        return _joined([*parts, rows.codes[:, self.categories]])
-
-    @property
-    def _by_angle(self) -> bool:
-        return self.name == "cosine" and len(self.weights) > 0
-
-    def _scaled(self, values: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore", invalid="ignore"):
-            return np.nan_to_num(values * self.weights)
-
-    def _values(self, rows: Rows) -> np.ndarray:
-        if not self._shifted:
+    def _prescaled(self, rows: Rows) -> np.ndarray:
+        if not self._needs_prescaling:
             return rows.numbers
         with np.errstate(over="ignore"):
-            return rows.numbers * self.shifts
+            return rows.numbers * self.prescales
+
+    def _weighted(self, numbers: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.nan_to_num(numbers * self.weights)
 
     @cached_property
-    def _shifted(self) -> bool:
-        return bool((self.shifts != 1).any())
+    def _frequency_table(self) -> tuple[np.ndarray, np.ndarray]:
+        """All `level_frequencies` in one array, and the offset of each column's level 0.
 
-    @cached_property
-    def _space(self) -> MetricSpace:
-        weights = np.r_[self.weights, self.weights[self.gapped], np.ones(len(self.categories))]
-        if self.name == "cosine":  # Its distances are halved, so that a category still costs 1.
-            directions = np.ones(len(self.weights) + cosine.ADDED_COLUMNS * self._by_angle)
-            weights = np.r_[directions, np.full(len(self.categories), 2.0)]
-        weights = weights if len(weights) else np.ones(1)
-        return MetricSpace(weights, len(weights) - len(self.categories), self.name == "manhattan")
-
-    @cached_property
-    def _share_table(self) -> tuple[np.ndarray, np.ndarray]:
-        """All shares in one array, with zeros for UNSEEN and BLANK, and where each code 0 lies."""
-        padded = [np.r_[np.zeros(-UNSEEN), shares] for shares in self.shares]
+        Zeros come before each column, where the negative codes UNSEEN and BLANK find them.
+        """
+        padded = [np.r_[np.zeros(-UNSEEN), column] for column in self.level_frequencies]
         return np.concatenate(padded), np.cumsum([-UNSEEN, *map(len, padded[:-1])])
 
 
-def _joined(parts: list[np.ndarray]) -> np.ndarray:
-    """Side by side. Where there is no column, one of zeros puts every row at distance 0."""
-    filled = [part for part in parts if part.shape[1]] or [np.zeros((len(parts[0]), 1))]
-    joined = filled[0] if len(filled) == 1 else np.concatenate(filled, axis=1)
-    return np.ascontiguousarray(joined, np.float64)
+class _RangesAndCounts(NamedTuple):
+    """All that min-max scaling needs. It is several times quicker than a whole `TableSummary`."""
+
+    n_rows: int
+    low: np.ndarray  # These three are by number column.
+    high: np.ndarray
+    n_filled: np.ndarray
+    level_counts: list[np.ndarray]
+    vocabularies: tuple["Vocabulary | None", ...]
+
+    @classmethod
+    def of(cls, rows: Rows) -> "_RangesAndCounts":
+        low = rows.numbers.min(axis=0, initial=np.inf)
+        n_filled = np.full(len(low), len(rows))
+        if np.isnan(low).any():
+            low = np.fmin.reduce(rows.numbers, axis=0, initial=np.inf)
+            n_filled -= np.isnan(rows.numbers).sum(axis=0)
+        high = np.fmax.reduce(rows.numbers, axis=0, initial=-np.inf)
+        level_counts = list(map(count_levels, rows.codes.T, rows.levels))
+        return cls(len(rows), low, high, n_filled, level_counts, _vocabularies(rows))
+
+    def merged(self, other: "_RangesAndCounts") -> "_RangesAndCounts":
+        vocabularies = [
+            None if first is None or second is None else first.merged(second)
+            for first, second in zip(self.vocabularies, other.vocabularies, strict=True)
+        ]
+        return _RangesAndCounts(
+            self.n_rows + other.n_rows,
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            self.n_filled + other.n_filled,
+            list(map(np.add, self.level_counts, other.level_counts)),
+            tuple(vocabularies),
+        )
 
 
-def _extremes(rows: Rows) -> tuple[Any, ...]:
-    lowest = rows.numbers.min(axis=0, initial=np.inf)
-    filled = np.full(len(lowest), len(rows))
-    if np.isnan(lowest).any():
-        lowest = np.fmin.reduce(rows.numbers, axis=0, initial=np.inf)
-        filled -= np.isnan(rows.numbers).sum(axis=0)
-    counts = [
-        np.bincount(codes - BLANK, minlength=levels - BLANK)[-BLANK:]
-        for codes, levels in zip(rows.codes.T, rows.levels, strict=True)
-    ]
-    highest = np.fmax.reduce(rows.numbers, axis=0, initial=-np.inf)
-    return lowest, highest, filled, len(rows), counts, tuple(map(_rarity, rows.bags))
-
-
-def _rarity(bag: Any) -> "Vocabulary | None":
+def _vocabularies(rows: Rows) -> tuple["Vocabulary | None", ...]:
+    if not rows.bags:
+        return ()
     from nearbayes.text.vocabulary import Vocabulary
 
-    return Vocabulary.of_tokens(bag.tokens) if bag.kind == "text" else None
-
-
-def _restored_rarity(state: State | None) -> "Vocabulary | None":
-    from nearbayes.text.vocabulary import Vocabulary
-
-    return Vocabulary.restore(state, 1) if state else None
-
-
-def _merge_extremes(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:
-    counts = [one + other for one, other in zip(a[4], b[4], strict=True)]
-    rarities = tuple(one and one.merged(other) for one, other in zip(a[5], b[5], strict=True))
-    return (
-        np.minimum(a[0], b[0]),
-        np.maximum(a[1], b[1]),
-        a[2] + b[2],
-        a[3] + b[3],
-        counts,
-        rarities,
+    return tuple(
+        Vocabulary.of_tokens(column.tokens) if column.kind == "text" else None
+        for column in rows.bags
     )
 
 
-def _sums(
-    shifts: np.ndarray,
-    lowest: np.ndarray,
-    ranges: np.ndarray,
-    centers: np.ndarray,
-    rows: Rows,
-) -> np.ndarray:
-    """The sums of each column's gaps from its centre on 0..1, of their sizes and their squares."""
-    # Column by column in memory, so that NumPy sums in pairs and row order moves only the last bit.
-    gaps = np.asfortranarray((rows.numbers * shifts - lowest) / ranges - centers)
-    gaps[np.isnan(gaps)] = 0
-    return np.array([gaps.sum(axis=0), np.abs(gaps).sum(axis=0), np.square(gaps).sum(axis=0)])
+def _moments(
+    map_reduce: MapReduce, values_of: Callable[[Rows], np.ndarray], absolute: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's mean, standard deviation, and that again or its mean `absolute` deviation."""
+
+    def summarize(values: np.ndarray) -> Moments:
+        one_stratum = np.zeros(len(values), np.int32)
+        ones = np.broadcast_to(1.0, len(values))
+        return Moments.of(LabelledCells(values, one_stratum, ones, 1), 1)
+
+    moments = map_reduce(lambda rows: summarize(values_of(rows)), Moments.merged).pooled()
+    if not absolute:
+        return moments.mean, moments.std, moments.std
+    deviations = map_reduce(
+        lambda rows: summarize(np.abs(values_of(rows) - moments.mean)), Moments.merged
+    )
+    return moments.mean, moments.std, deviations.pooled().mean
+
+
+def _side_by_side(blocks: list[np.ndarray]) -> np.ndarray:
+    """If there is no column, one of zeros puts every row at distance 0."""
+    filled = [block for block in blocks if block.shape[1]]
+    if not filled:
+        return np.zeros((len(blocks[0]), 1))
+    joined = filled[0] if len(filled) == 1 else np.concatenate(filled, axis=1)
+    return np.ascontiguousarray(joined, np.float64)

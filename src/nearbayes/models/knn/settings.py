@@ -1,4 +1,4 @@
-"""What a user can choose about kNN."""
+"""The hyperparameters of kNN."""
 
 import math
 from collections.abc import Mapping
@@ -12,7 +12,6 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import Shape
 from nearbayes.models.protocol import Model, Option, Settings, Stream, as_number
 from nearbayes.search.neighbor_index import METRICS
 
@@ -26,8 +25,9 @@ _CHOICES = {
 @dataclass(frozen=True)
 class KNNSettings(Settings):
     name = "knn"
-    has_k = in_parts = True
-    bytes_a_cell = 50
+    has_k = True
+    can_stream = True
+    bytes_per_cell = 50
     options = (
         Option("-k", "N|auto", "How many neighbours vote. Default: auto."),
         Option("--metric", "NAME", "euclidean (default), manhattan or cosine."),
@@ -40,7 +40,7 @@ class KNNSettings(Settings):
     weights: str = "uniform"
     metric: str = "euclidean"
     scale: str | None = "minmax"
-    class_weight: str | tuple[float, ...] | None = None  # A tuple goes by class code.
+    class_weight: str | tuple[float, ...] | None = None  # A tuple is by class code.
 
     def __post_init__(self) -> None:
         k = self.n_neighbors
@@ -61,11 +61,13 @@ class KNNSettings(Settings):
                         names=", ".join(map(repr, allowed)),
                     )
                 )
+        self._check_class_weight()
+
+    def _check_class_weight(self) -> None:
         weights = self.class_weight
         if isinstance(weights, tuple | list):
-            if not all(isinstance(w, Real) and 0 <= w < math.inf for w in weights) or not any(
-                weights
-            ):
+            are_valid = [isinstance(weight, Real) and 0 <= weight < math.inf for weight in weights]
+            if not all(are_valid) or not any(weights):
                 raise InputError(
                     say("class_weight needs finite weights from 0 up, one of them above 0.")
                 )
@@ -82,11 +84,11 @@ class KNNSettings(Settings):
     def from_options(cls, given: Mapping[str, str], seed: int) -> "KNNSettings":
         scale = given.get("--scale", "minmax").lower()
         return cls(
-            as_number(given.get("-k", "auto")),
-            given.get("--weights", "uniform"),
-            given.get("--metric", "euclidean"),
-            None if scale == "none" else scale,
-            given.get("--class-weight"),
+            n_neighbors=as_number(given.get("-k", "auto")),
+            weights=given.get("--weights", "uniform"),
+            metric=given.get("--metric", "euclidean"),
+            scale=None if scale == "none" else scale,
+            class_weight=given.get("--class-weight"),
         )
 
     def fit(self, examples: Examples, threads: int) -> Model:
@@ -103,14 +105,14 @@ class KNNSettings(Settings):
             )
         return ShardedKNN.fit(stream, self, folder)
 
-    def restore(self, state: State, shape: Shape, home: Path) -> Model:
+    def model_class(self, state: State) -> type[Model]:
+        if "shards" in state:
+            from nearbayes.models.knn.sharded import ShardedKNN
+
+            return ShardedKNN
         from nearbayes.models.knn.model import KNNModel
 
-        if "shards" not in state:
-            return KNNModel.restore(state, shape, self)
-        from nearbayes.models.knn.sharded import ShardedKNN
-
-        return ShardedKNN.restore(state, shape, self, home)
+        return KNNModel
 
     def class_weights(self, class_counts: np.ndarray) -> np.ndarray | None:
         if self.class_weight is None:
@@ -127,15 +129,15 @@ class KNNSettings(Settings):
         return np.array(self.class_weight)
 
 
-def check_k(k: object, rows: int) -> None:
+def check_k(k: object, n_rows: int) -> None:
     if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
         raise InputError(say("k (n_neighbors) is {k!r}. Give a whole number from 1 up.", k=k))
-    if k > rows:
+    if k > n_rows:
         raise InputError(
             say(
                 "k (n_neighbors) is {k}, but there are only {rows} training rows to choose from "
                 "(n_samples = {rows}). Give a k of at most {rows}, or more rows.",
                 k=k,
-                rows=rows,
+                rows=n_rows,
             )
         )

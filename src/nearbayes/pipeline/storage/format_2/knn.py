@@ -15,8 +15,8 @@ def upgrade(state: State) -> None:
     if model.get("reading"):
         model["reading"] = _text_model(model["reading"])
     if "shards" in model:
-        for metric in model["metric"], model["scaled_metric"]:
-            metric["rarities"] = list(map(_unlabeled_vocabulary, metric["rarities"]))
+        _upgrade_metric(model["metric"])
+        _upgrade_metric(model["scaled_metric"])
     for summary in state["domain"].get("vocabularies", []):
         summary["top_words"] = summary.pop("telling")
 
@@ -40,6 +40,14 @@ def _upgrade_word_counts(node: Any) -> None:
         node["n_documents"] = node.pop("filled")
     elif isinstance(node, dict):
         _upgrade_word_counts(list(node.values()))
+
+
+def _upgrade_metric(metric: State) -> None:
+    metric["prescales"] = metric.pop("shifts")
+    metric["numbers_with_blanks"] = metric.pop("gapped")
+    metric["varying_categories"] = metric.pop("categories")
+    metric["level_frequencies"] = metric.pop("shares")
+    metric["vocabularies"] = list(map(_unlabeled_vocabulary, metric.pop("rarities")))
 
 
 def _unlabeled_vocabulary(rarity: State | None) -> State | None:
