@@ -53,7 +53,7 @@ def _probes(examples: Examples, whole: TableSummary, metric) -> Examples:
     rows = examples.rows
     parts = np.array_split(rows.numbers, rows.numbers.size // _CELLS_AT_ONCE + 1)
     totals = np.concatenate([np.nansum(standard_scores(p, whole.pooled), axis=1) for p in parts])
-    for at, shares in zip(metric.categories, metric.shares, strict=True):
+    for at, shares in zip(metric.varying_categories, metric.level_frequencies, strict=True):
         totals += np.sqrt(np.append(shares, 0))[rows.codes[:, at]]  # BLANK finds the 0.
     totals += bag_hashes(rows) / 2.0**64
     # The sixth decimal and beyond are as good as random, and still far above rounding error.

@@ -125,9 +125,7 @@ class ShardedKNN(BaseKNN):
 
         folder.parent.mkdir(exist_ok=True)
         folder.mkdir()
-        written = (getattr(stream, "map_reduce", None) or stream.fold)(
-            say("Writing shards"), write, add
-        )
+        written = stream.map_reduce(say("Writing shards"), write, add)
         files, counts_by_shard = zip(*written, strict=True)
         shards = Shards(files, stream.runner)
 
