@@ -46,7 +46,7 @@ def test_labels_that_share_no_class_show_both_spellings(run):
 def test_a_label_that_is_no_class_names_likelier_columns(run, cell):
     rows = [f"{n % 2},{n * 7 % 30 / 4},{cell.format(n)}" for n in range(30)]
     Path("t.csv").write_text("\n".join(["kind,girth,last", *rows]))
-    assert "Likelier ones: 'kind'." in run("fit t.csv -o m", status=2).err
+    assert "Likelier label columns: 'kind'." in run("fit t.csv -o m", status=2).err
 
 
 @pytest.mark.parametrize("model", ["knn", "bayes", "auto"])

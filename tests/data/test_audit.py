@@ -8,7 +8,7 @@ from nearbayes import InputError
 from nearbayes.data import encoder
 from nearbayes.data.audit import screening
 from nearbayes.data.audit.report import audit
-from nearbayes.data.audit.warnings import repeated_rows
+from nearbayes.data.duplicates import count_duplicates
 from nearbayes.data.encoder import fit_encode
 
 N = 200
@@ -142,7 +142,7 @@ def test_repeated_rows_are_counted_exactly():
     table = random.choice([0.0, -0.0, 1, 2, -1, np.nan], (5000, 6))
     labels = random.integers(2, size=5000, dtype=np.int32)
     distinct = {(*map(str, row + 0.0), label) for row, label in zip(table, labels, strict=True)}
-    assert repeated_rows(fit_encode(table, categorical=[4, 5])[1], labels) == 5000 - len(distinct)
+    assert count_duplicates(fit_encode(table, categorical=[4, 5])[1], labels) == 5000 - len(distinct)
 
 
 def test_no_measurement_of_the_public_tables_is_left_out_or_suspected(shared_data):
@@ -173,7 +173,7 @@ def test_short_cuts_in_the_audit_change_no_finding(monkeypatch, blanks):
     X[rng.random(X.shape) < blanks] = np.nan
     X[:7], labels = X[7:14], np.arange(rows) % 7
     schema, cells = encoder.fit_encode(X)
-    quick = screening.screen(schema, cells, blank_is_level=False), repeated_rows(cells, labels)
-    monkeypatch.setattr(screening, "_facts_of_crowded_numbers", lambda schema, rows: {})
+    quick = screening.screen(schema, cells, blank_is_level=False), count_duplicates(cells, labels)
+    monkeypatch.setattr(screening, "_summaries_without_sorting", lambda schema, rows: {})
     assert quick == (screening.screen(schema, cells, blank_is_level=False), 7)
     assert "constant" in {column.cause for column in quick[0]} and (blanks or len(quick[0]) > 1)

@@ -95,12 +95,12 @@ def column_of(make, name="value"):
 
 
 def causes(frame, use=(), streamed=False):
-    facts = None
+    summaries = None
     if streamed:
         halves = {c.name: (ColumnSummary.of(c[:150]), ColumnSummary.of(c[150:])) for c in frame}
-        facts = {name: first.merged(second) for name, (first, second) in halves.items()}
-    table = with_texts(*fit_encode(frame), ColumnOverrides(), facts)
-    return [column.cause for column in screen(*table, use=use, blank_is_level=True, facts=facts)]
+        summaries = {name: first.merged(second) for name, (first, second) in halves.items()}
+    table = with_texts(*fit_encode(frame), ColumnOverrides(), summaries)
+    return [column.cause for column in screen(*table, use=use, blank_is_level=True, summaries=summaries)]
 
 
 @pytest.mark.parametrize("kind", IDENTIFIERS)

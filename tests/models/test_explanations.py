@@ -123,7 +123,7 @@ def test_dates_and_labels_keep_their_form():
     model = KNNClassifier(1).fit(X, [7, 9] * 10)
     (found,) = model.explain(pl.DataFrame({"day": [date(2031, 5, 6)]}))
     assert found.prediction == 9 and found.probabilities == {7: 0, 9: 1}
-    assert "day is 2031-05-06; training has 2024-01-01 to 2024-01-20." in found.to_text(width=99)
+    assert "day is 2031-05-06, but in training it ranged from 2024-01-01 to 2024-01-20." in found.to_text(width=99)
     assert model.explain([[1e12]])[0].to_dict()["values"] == {"day": 1e12}
 
 

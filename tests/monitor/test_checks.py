@@ -60,7 +60,7 @@ def test_changes_are_named_and_ranked_by_their_effect(model):
 def test_labels_that_no_longer_follow_the_columns_raise_the_alarm(model):
     found = model.check(NEW, np.roll(NEW_LABELS, 1))
     assert (found.matters, found.changed) == (True, [])
-    assert "Errors rose" in found.to_dict()["verdict"]
+    assert "The error rate rose" in found.to_dict()["verdict"]
 
 
 def test_a_saved_or_pickled_model_finds_the_same(model, tmp_path):
@@ -163,7 +163,7 @@ def test_weights_are_relative():
 
 @pytest.mark.parametrize("room", [100, 5000])
 def test_batches_in_any_order_give_what_one_fit_does(monkeypatch, room):
-    monkeypatch.setattr(sample, "MOST_ROWS", room)
+    monkeypatch.setattr(sample, "MAX_ROWS", room)
     whole, model = NaiveBayesClassifier().fit(X, Y), NaiveBayesClassifier()
     for part in np.array_split(np.random.default_rng(0).permutation(len(X)), 5):
         model.partial_fit(X.iloc[part], Y[part])

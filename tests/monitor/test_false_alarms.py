@@ -68,13 +68,13 @@ def test_a_change_among_rare_levels_is_caught(kind, change):
 @pytest.mark.parametrize("batches", [1, 4])
 @pytest.mark.parametrize("sample_rows", [1 << 15, 400], ids=["whole", "sampled"])
 def test_naive_bayes_is_not_flattered_by_its_levels(batches, sample_rows, monkeypatch):
-    monkeypatch.setattr("nearbayes.monitor.drift.sample.MOST_ROWS", sample_rows)
+    monkeypatch.setattr("nearbayes.monitor.drift.sample.MAX_ROWS", sample_rows)
     model = NaiveBayesClassifier()
     for part in levels(0, 2000, 300, columns=8).iter_slices(2000 // batches):
         model.partial_fit(part[:, :-1], part["y"])
     batch = levels(1, 3000, 300, columns=8)
     errors = 1 - model.score(batch[:, :-1], batch["y"])
-    assert model._fitted().profile().habits.error_rate == pytest.approx(errors, abs=0.07)
+    assert model._fitted().profile().baseline.error_rate == pytest.approx(errors, abs=0.07)
     assert not model.check(batch[:, :-1], batch["y"]).matters
 
 
@@ -109,4 +109,4 @@ def test_labels_that_no_longer_fit_are_caught(kind):
     y = X[:, 0] > random.normal(0, 0.3, 1000)
     model = kind(n_jobs=1).fit(X[:600], y[:600])
     noisy = y[600:] != (random.random(400) < 0.25)
-    assert "Errors rose" in model.check(X[600:], noisy).to_dict()["verdict"]
+    assert "The error rate rose" in model.check(X[600:], noisy).to_dict()["verdict"]

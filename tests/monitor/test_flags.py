@@ -80,7 +80,7 @@ def test_an_impossible_pair_is_caught_among_many_columns(estimator):
     model, row = clone(estimator).fit(X, y), X.dropna()[:1]
     assert raised(model, row.assign(length=175.0, mass=3250.0)) == [set()]
     assert raised(model, row.assign(length=175.0, mass=5800.0)) == [{"far_from_training"}]
-    assert "does not go with" in model.explain(row.assign(length=175.0, mass=5800.0))[0].to_text()
+    assert "are an unusual combination" in model.explain(row.assign(length=175.0, mass=5800.0))[0].to_text()
 
 
 @pytest.mark.parametrize("copies", [1, 2, 20])

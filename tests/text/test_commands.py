@@ -128,7 +128,7 @@ def test_a_quote_that_joins_lines_is_told_of(run, tmp_path):
 
 def test_a_text_taken_for_the_label_is_told_of(run):
     X.select(pl.Series("label", Y), "note").write_csv("label_first.csv")
-    assert "Likelier ones: 'label'" in run("inspect label_first.csv --json").json["warnings"][0]
+    assert "Likelier label columns: 'label'" in run("inspect label_first.csv --json").json["warnings"][0]
     assert "is the label" in run("fit alone.csv --text label -o m", 2).err
 
 

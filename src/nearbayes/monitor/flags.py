@@ -107,7 +107,7 @@ def far_from_training(
 
 
 def mostly_blank(rows: Rows, domain: TrainingBounds) -> Flag:
-    raised = rows.filled() < domain.fewest_filled
+    raised = rows.count_filled() < domain.fewest_filled
     return Flag("mostly_blank", raised, lambda *_: say("most of this row is blank."))
 
 

@@ -77,7 +77,7 @@ class TrainingBounds:
         if not later.any():
             return rows
         numbers = np.where(later, np.nan, rows.numbers)
-        return Rows.of(numbers, rows.codes, rows.levels, bags=rows.bags)
+        return Rows(numbers, rows.codes, rows.levels, bags=rows.bags)
 
     @property
     def min_filled_cells(self) -> float:

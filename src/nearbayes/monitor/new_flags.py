@@ -145,7 +145,7 @@ def far_from_training(
 
 
 def mostly_blank(rows: Rows, bounds: TrainingBounds) -> Flag:
-    raised = rows.filled() < bounds.min_filled_cells
+    raised = rows.count_filled() < bounds.min_filled_cells
     return Flag("mostly_blank", raised, lambda *_: say("most of this row is blank."))
 
 

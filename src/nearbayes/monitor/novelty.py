@@ -34,7 +34,7 @@ def novelty_scores(
     size = reference.effective_size
 
     def score(chunk: slice) -> np.ndarray:
-        capped = Rows.of(np.minimum(rows.numbers[chunk], caps), rows.codes[chunk], rows.levels)
+        capped = Rows(np.minimum(rows.numbers[chunk], caps), rows.codes[chunk], rows.levels)
         columns = list(zip(reference.histograms, capped.columns(), strict=True))
         for text, bag in zip(reference.texts, rows.bags, strict=True):
             measures = text.measure(bag[chunk])

@@ -31,6 +31,6 @@ def test_an_in_sample_error_rate_raises_only_a_real_alarm():
     model = nearbayes.load(FOLDER / "scorecard.model")
     X, y = table(100, 1500)
     unchanged = model.check(X, y).to_dict()
-    assert "Errors rose" not in unchanged["verdict"]
+    assert "The error rate rose" not in unchanged["verdict"]
     assert "not measured on held-out rows" in unchanged["notes"][0]
-    assert "Errors rose" in model.check(X, y[::-1]).to_dict()["verdict"]
+    assert "The error rate rose" in model.check(X, y[::-1]).to_dict()["verdict"]

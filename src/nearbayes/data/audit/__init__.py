@@ -1,1 +1,1 @@
-"""Judging the columns before a model learns from them: which to leave out, what to warn of."""
+"""The audit of a training table: which columns to leave out, and what to warn the user of."""

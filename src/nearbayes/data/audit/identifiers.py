@@ -1,6 +1,7 @@
 """Whether a column's values identify people, however often each one repeats.
 
-The tests run on an evenly spaced sample of the sorted distinct values, with numbers as digits.
+It recognizes contact details, issued numbers, names and street addresses, by the values and by the
+header. The tests read an evenly spaced sample of the sorted distinct values, numbers as digits.
 """
 
 import math
@@ -10,38 +11,44 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from nearbayes.cells.names import name_words
-from nearbayes.data.audit.people import has_addresses, has_names, is_full_name
+from nearbayes.data.audit.text_detection import evenly_spaced
+from nearbayes.data.summary.column import ColumnSummary
 
-SAMPLE = 300
-LEAST_NUMBER = 1e6  # No phone or card number is shorter.
-_LONGEST = 200  # characters of a value that are read
+_MAX_CHARACTERS = 200  # that are read of one value
 _FEW_VALUES = 10
-_MANY_ROWS = 20
-_MOST_REPEATS = 10  # on average, of long numbers in no known format
-_FLOAT_SPACING = 2**11  # at most, among numbers of 19 digits
+_SHARED_REPEATS = 20  # on average, from which a few values are shared and not personal
+_MAX_REPEATS = 10  # on average, of personal numbers in no known format
+_MAX_FLOAT_SPACING = 2**11  # among numbers of 19 digits
 
-# Matched against the result of `name_words`.
-_CONTACT_NAME = re.compile(
+# Headers are matched against the result of `name_words`.
+_CONTACT_HEADER = re.compile(
     r"(.* )?((tele|cell|mobile)?phone|mobile|cell|tel|fax|msisdn|whatsapp|contact|ssn|"
     r"social security|passport|(driver s |drivers |driving )?licen[cs]e|iban|card|account|acct|"
     r"imei|qq)( ?(number|num|no|nr|id))?( ?\d)?|"
     r".*(手机|电话|座机|传真|联系方式|身份证|证件|护照|银行卡|卡号|账号|帐号|qq)(号|号码)?\d?"
 )
-_PERSON_KEY_NAME = re.compile(
+_PERSON_KEY_HEADER = re.compile(
     r"(.* )?((patient|customer|client|user|member|employee|staff|student|person|national) ?"
     r"(id|no|nr|number|num)|(user|screen|login) ?name|e ?mail( address)?|badge|passport|mrn)|"
     r".*((患者|病人|客户|用户|会员|员工|学生) ?(id|编号|号)|工号|学号|病历号|住院号|用户名|微信号|"
     r"邮箱|车牌号?)"
 )
-_THING_NAME = re.compile(
+_THING_HEADER = re.compile(
     r"\b(product|item|sku|part|article|material|model|barcode|ean|upc|gtin|isbn|ndc|version|build|"
     r"zip|post|postal|postcode|fips|geoid|tract|tariff|hs|category)\b|"
     r"商品|产品|物料|货号|条码|条形码|型号|版本|邮编|区划"
 )
-_AMOUNT_NAME = re.compile(
+_AMOUNT_HEADER = re.compile(
     r"\b(amount|price|cost|revenue|sale|income|profit|asset|debt|balance|total|market|cap|volume|"
     r"budget|gdp|population|count|byte|size|distance|duration|time|date|timestamp)s?\b|"
     r"[额价量]|收入|利润|资产|市值|总值|人口|时间|日期"
+)
+_NAME_PART_HEADER = re.compile(
+    r"(.* )?((first|last|given|family|middle|maiden|full|real|nick) ?name|surname|forename)|.*姓名"
+)
+_PERSON_HEADER = re.compile(
+    r"(name|(.* )?(patient|customer|client|user|member|employee|student|person|contact|passenger|"
+    r"applicant|owner|holder|guest|recipient)( name)?)|.*(名字|联系人|收件人|收货人|申请人)"
 )
 
 _EMAIL = re.compile(r"[\w+'-]@[\w-]+(\.[\w-]+)*\.[^\W\d_]{2,}")
@@ -72,40 +79,69 @@ _TIME_STAMP = re.compile(
     r"(1\d|20)\d{8}(\d{3}){0,3}|9\d{8}(\d{3}){1,3}|(19|20)\d\d[01]\d[0-3]\d[0-2]\d{1,8}"
 )
 
+_WORD = r"[^\W\d_]+(?:['’.-][^\W\d_]*)*"
+_FULL_NAME = re.compile(rf"{_WORD}(,? {_WORD}){{1,3}}")
+_CHINESE_NAME = re.compile(
+    "[王李张刘陈杨黄赵吴周徐孙马朱胡郭何高林罗郑梁谢宋唐许韩冯邓曹彭曾肖田董袁潘于蒋蔡余杜叶程苏魏吕"
+    "丁任沈姚卢姜崔钟谭陆汪范金石廖贾夏韦付傅方白邹孟熊秦邱江尹薛闫段雷侯龙史陶黎贺顾毛郝龚邵万钱严"
+    "覃武戴莫孔向汤常温康施文牛樊葛邢安齐易乔伍庞颜倪庄聂章鲁岳翟殷詹申欧耿关兰焦俞左柳甘祝包宁尚符"
+    "褚卫尤华戚喻窦張劉陳楊黃趙吳孫馬羅鄭謝許韓馮鄧蕭蔣葉蘇呂盧鍾賴洪]"
+    "[\u4e00-\u9fff*]{1,2}(?<![省市县区镇村州店路部厂])"
+)
+# The commonest in English, and Chinese surnames in pinyin. A fifth of a list of people has one.
+_COMMON_NAMES = re.compile(
+    r"\b(james|john|robert|michael|william|david|richard|joseph|thomas|charles|daniel|matthew|"
+    r"christopher|anthony|mark|steven|paul|andrew|joshua|kevin|brian|peter|jose|juan|carlos|"
+    r"mohammed|mary|patricia|jennifer|linda|elizabeth|barbara|susan|jessica|sarah|karen|lisa|nancy|"
+    r"emily|emma|olivia|anna|maria|laura|alice|bob|smith|johnson|williams|brown|jones|garcia|"
+    r"miller|davis|rodriguez|martinez|wilson|anderson|taylor|moore|lee|kim|nguyen|patel|singh|"
+    r"müller|wang|li|zhang|liu|chen|yang|huang|zhao|wu|zhou|mr|mrs|ms|miss|dr)\b"
+)
+_ADDRESS = re.compile(
+    r"((flat|apt|unit)\.? \w+, )?\d+[a-z]?,? ([\w.'-]+ ){1,3}(street|st|road|rd|avenue|ave|lane|ln|"
+    r"drive|dr|boulevard|blvd|court|ct|way|place|pl|terrace|close)\b.{0,60}"
+    r"|[^，。！？,!?]{1,30}(路|街|道|巷|弄|胡同|村|小区)[\da-z]+(号|弄|栋|幢|座)[^，。！？,!?]{0,25}",
+    re.IGNORECASE,
+)
 
-def sample_of(values: Sequence[str]) -> Sequence[str]:
-    return values[:: max(1, len(values) // SAMPLE)]
 
-
-def identify_people(name: str, values: Sequence[str], distinct: int, filled: int) -> bool:
+def identify_people(name: str, values: Sequence[str], summary: ColumnSummary) -> bool:
     """`values` are the column's sorted distinct values, or a sample of them."""
+    n_distinct = summary.n_distinct
     # Such as three shared mailboxes, or the hotlines that were called.
-    if not values or (distinct < _FEW_VALUES and filled >= _MANY_ROWS * distinct):
+    are_shared = n_distinct < _FEW_VALUES and summary.n_filled >= _SHARED_REPEATS * n_distinct
+    if not values or are_shared:
         return False
-    sample = [unicodedata.normalize("NFKC", value[:_LONGEST]) for value in sample_of(values)]
-    words = name_words(name)
+    sample = _normalized_sample(values)
+    header = name_words(name)
     if _share(_EMAIL.search, sample) >= 0.2:
         return True
-    if _THING_NAME.search(words):
+    if _THING_HEADER.search(header):
         return False
-    if _CONTACT_NAME.fullmatch(words) and _share(_has_long_number, sample) >= 0.5:
+    if _CONTACT_HEADER.fullmatch(header) and _share(_has_long_number, sample) >= 0.5:
         return True
-    if _are_personal_numbers(words, sample, filled / distinct):
+    if _are_personal_numbers(header, sample, summary.n_filled / n_distinct):
         return True
-    if distinct < _FEW_VALUES:
+    if n_distinct < _FEW_VALUES:
         return False
-    if _PERSON_KEY_NAME.fullmatch(words) and not all(map(str.isdigit, sample)):
+    if _PERSON_KEY_HEADER.fullmatch(header) and not all(map(str.isdigit, sample)):
         return True
-    return has_names(words, sample, distinct / filled) or has_addresses(sample)
+    return _are_names(header, sample, n_distinct / summary.n_filled) or _are_addresses(sample)
 
 
 def are_contact_details(values: Sequence[str]) -> bool:
     """Whether values of several words are addresses, or names with a number, and so no text."""
-    sample = [unicodedata.normalize("NFKC", value[:_LONGEST]) for value in sample_of(values)]
-    return has_addresses(sample) or _share(_is_mostly_contact, sample) >= 0.8
+    sample = _normalized_sample(values)
+    return _are_addresses(sample) or _share(_is_name_with_contact, sample) >= 0.8
+
+
+def _normalized_sample(values: Sequence[str]) -> list[str]:
+    sample = evenly_spaced(values)
+    return [unicodedata.normalize("NFKC", value[:_MAX_CHARACTERS]) for value in sample]
 
 
 def _share(test: Callable[[str], object], sample: Sequence[str]) -> float:
+    """Of the values that pass the test."""
     return sum(bool(test(value)) for value in sample) / len(sample)
 
 
@@ -113,57 +149,90 @@ def _has_long_number(value: str) -> bool:
     return sum(map(str.isdigit, value)) >= 7
 
 
-def _is_mostly_contact(value: str) -> bool:
-    """As in "Ann Lee <ann@example.org>" or "张伟 13812345678"."""
+def _is_name_with_contact(value: str) -> bool:
+    """As in "Ann Lee <ann@example.org>" or "张伟 13812345678". The name may be missing."""
     if not (_EMAIL.search(value) or _KNOWN_FORMAT.search(value.lower())):
         return False
-    rest = re.findall(r"[^\W\d_]+", re.sub(r"[!-~]+@\S+", "", value))
-    return not rest or is_full_name(" ".join(rest))
+    without_email = re.sub(r"[!-~]+@\S+", "", value)
+    name = " ".join(re.findall(r"[^\W\d_]+", without_email))
+    if not name or _CHINESE_NAME.fullmatch(name):
+        return True
+    return bool(_FULL_NAME.fullmatch(name)) and name.istitle()
 
 
-def _are_personal_numbers(column_words: str, sample: list[str], repeats: float) -> bool:
-    digits = [value for value in sample if value.isascii() and value.isdigit()]
-    if len(digits) >= 0.9 * len(sample):
-        return not _AMOUNT_NAME.search(column_words) and _are_issued_numbers(digits, repeats)
+def _are_personal_numbers(header: str, sample: list[str], mean_repeats: float) -> bool:
+    numbers = [value for value in sample if value.isascii() and value.isdigit()]
+    if len(numbers) >= 0.9 * len(sample):
+        return not _AMOUNT_HEADER.search(header) and _are_issued_numbers(numbers, mean_repeats)
     # Bar codes are written in groups too, and only their check digits tell them from phones.
     return _share(_is_formatted, sample) >= 0.5 and _share(_is_bar_code, sample) < 0.9
 
 
 def _is_formatted(value: str) -> bool:
+    """Whether it has a known format, or is punctuated as a phone number is."""
     if _KNOWN_FORMAT.search(value.lower()):
         return True
     dialled = _DIALLED.fullmatch(value.strip())
     if not dialled or _NOT_DIALLED.fullmatch(dialled[1]):
         return False
-    return sum(map(str.isdigit, dialled[1])) >= (8 if value.startswith("+") else 10)
+    min_digits = 8 if value.startswith("+") else 10
+    return sum(map(str.isdigit, dialled[1])) >= min_digits
 
 
-def _are_issued_numbers(numbers: list[str], repeats: float) -> bool:
-    """Amounts vary in length or are round, and time stamps and bar codes have a form of their own.
+def _are_issued_numbers(numbers: list[str], mean_repeats: float) -> bool:
+    """Whether bare digits are phone, card or identity numbers.
 
+    Amounts vary in length or are round, and time stamps and bar codes have recognizable forms.
     A few numbers prove nothing, unless their format is known.
     """
     if _share(_KNOWN_FORMAT.fullmatch, numbers) >= 0.9:
         return True
     if len(numbers) < _FEW_VALUES or _share(_TIME_STAMP.fullmatch, numbers) >= 0.9:
         return False
-    if math.gcd(*map(int, numbers)) > _FLOAT_SPACING:  # They are counts of some large unit.
+    if math.gcd(*map(int, numbers)) > _MAX_FLOAT_SPACING:  # They are counts of some large unit.
         return False
     if _share(_CARD.fullmatch, numbers) >= 0.9:
         return True
-    length, count = Counter(map(len, numbers)).most_common(1)[0]
-    if length < 10 or count < 0.95 * len(numbers):
+    length, n_of_length = Counter(map(len, numbers)).most_common(1)[0]
+    if length < 10 or n_of_length < 0.95 * len(numbers):
         return False
-    if _share(_is_bar_code, numbers) >= 0.9 or _share(lambda n: n.endswith("00"), numbers) >= 0.3:
+    round_share = _share(lambda number: number.endswith("00"), numbers)
+    if round_share >= 0.3 or _share(_is_bar_code, numbers) >= 0.9:
         return False
     if _share(lambda number: number.startswith(("0", "861")), numbers) >= 0.9:
         return True
-    # No phone number of ten digits starts with 1, as many amounts of that size do.
-    from_one = _share(lambda number: number.startswith("1"), numbers)
-    return repeats <= _MOST_REPEATS and (from_one < 0.02 or (from_one > 0.98 and length == 11))
+    # Many amounts of ten digits start with 1, and no phone number of ten digits does. Chinese
+    # mobile numbers, and North American ones with their country code, have 11 and all do.
+    leading_one_share = _share(lambda number: number.startswith("1"), numbers)
+    start_as_phones = leading_one_share < 0.02 or (leading_one_share > 0.98 and length == 11)
+    return start_as_phones and mean_repeats <= _MAX_REPEATS
 
 
 def _is_bar_code(value: str) -> bool:
     """By the check digit of a GTIN, which an ISBN is too."""
     digits = [int(digit) for digit in reversed(value) if digit.isdecimal()]
     return 11 <= len(digits) <= 14 and (sum(digits[::2]) + 3 * sum(digits[1::2])) % 10 == 0
+
+
+def _are_names(header: str, sample: Sequence[str], distinct_share: float) -> bool:
+    """Places and brands are capitalized too, so it takes the header or some common names."""
+    if _NAME_PART_HEADER.fullmatch(header):
+        return True
+    enough = 0.8 * len(sample)
+    n_chinese = sum(bool(_CHINESE_NAME.fullmatch(value)) for value in sample)
+    full_names = [value for value in sample if _FULL_NAME.fullmatch(value)]
+    if n_chinese + len(full_names) < enough:
+        return False
+    if n_chinese >= enough:
+        return True
+    n_common = n_chinese + sum(bool(_COMMON_NAMES.search(name.lower())) for name in full_names)
+    if len(full_names) > n_chinese and n_common >= 0.2 * len(full_names):
+        return True
+    n_capitalized = sum(name[0].isupper() and name.split()[-1][0].isupper() for name in full_names)
+    if n_capitalized < enough:
+        return False
+    return distinct_share >= 0.8 or bool(_PERSON_HEADER.fullmatch(header))
+
+
+def _are_addresses(sample: Sequence[str]) -> bool:
+    return _share(_ADDRESS.fullmatch, sample) > 0.5

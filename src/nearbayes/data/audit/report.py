@@ -1,4 +1,4 @@
-"""A summary of each column, with what `fit` would decide about it and warn of."""
+"""The audit as `inspect` shows it: each column, with what `fit` would decide and warn of."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -20,9 +20,11 @@ from nearbayes.data.decoding import date_text
 from nearbayes.data.design import Design
 from nearbayes.data.encoder import fit_encode, keep_rows, leave_out
 from nearbayes.data.labels import encode_labels
-from nearbayes.data.schema import Column, LeftOut
+from nearbayes.data.rows import Rows
+from nearbayes.data.schema import Column, LeftOut, Schema
 
-_COMMONEST = 5
+_MAX_COMMONEST = 5
+_WITHHELD_CAUSES = ("ignored", "identifier", "group", "text")  # Such values may identify people.
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,9 @@ class ColumnAudit:
     kind: str  # "number", "category", "date", "text" or "sparse"
     missing: int
     distinct: int
-    range: tuple[float, float] | tuple[str, str] | None  # of numbers, or of dates as ISO text
-    commonest: tuple[tuple[str, int], ...]  # of categories and text: values with their counts
-    left_out: LeftOut | None
+    range: tuple[float, float] | tuple[str, str] | None = None  # of numbers, or of ISO dates
+    commonest: tuple[tuple[str, int], ...] = ()  # of categories and text: values and their counts
+    left_out: LeftOut | None = None
 
     @property
     def used(self) -> bool:
@@ -41,7 +43,7 @@ class ColumnAudit:
 
     @property
     def reason(self) -> str:
-        """Why the column is left out; empty if it is used."""
+        """Why the column is left out. It is empty if the column is used."""
         return self.left_out.reason if self.left_out else ""
 
 
@@ -65,82 +67,95 @@ def audit(
     blank_is_level: bool = True,
     advises_on_splits: bool = True,
 ) -> Audit:
-    """Describe every row of the features in `frame`, and judge by those that have a label."""
-    schema, rows = fit_encode(frame)
+    """The figures are of every row of `frame`, and the decisions of the rows that have a label."""
+    design = design or Design()
+    table_schema, table_rows = fit_encode(frame)
     classes, codes = encode_labels(labels)
     labelled = np.flatnonzero(codes >= 0)
-    training = (
-        keep_rows(schema, rows, labelled) if 0 < len(labelled) < len(rows) else (schema, rows)
-    )
-    training = with_texts(*training, ColumnOverrides(text=text, categorical=categorical))
-    kinds = {column.name: column.kind for column in training[0].columns}
-    design = design or Design()
+    training_codes = codes[labelled]
+
+    schema = table_schema
+    rows = table_rows
+    if 0 < len(labelled) < len(rows):
+        schema, rows = keep_rows(schema, rows, labelled)
+    schema, rows = with_texts(schema, rows, ColumnOverrides(text=text, categorical=categorical))
     dependence = Dependence()
     if len(labelled):
-        dependence = find_dependence(*training, codes[labelled], design)
+        dependence = find_dependence(schema, rows, training_codes, design)
     left_out = screen(
-        *training,
+        schema,
+        rows,
         use=use,
         ignore=ignore,
         design=dependence.applied_to(design),
         blank_is_level=blank_is_level,
     )
-    by_name = {column.name: column for column in left_out}
-    summaries = {
-        column.name: replace(
-            _summary(column, cells, by_name.get(column.name)), kind=kinds[column.name]
-        )
-        for column, cells in cells_by_column(schema, rows)
-    }
-    for column, bag in zip(schema.bag_columns, rows.bags, strict=True):
-        figures = 0, len(np.unique(bag.keys)), None, ()
-        summaries[column.name] = ColumnAudit(
-            column.name, column.kind, *figures, by_name.get(column.name)
-        )
+
     target = Column(str(getattr(labels, "name", "")), "category", tuple(map(str, classes)))
-    warnings = numeric_category_warnings(training[0])
-    named, counts = replace(training[0], target=target.name), np.bincount(codes[labelled])
-    if problem := target_problem(named, training[1], classes, counts, categorical):
+    warnings = numeric_category_warnings(schema)
+    problem = target_problem(
+        replace(schema, target=target.name), rows, classes, np.bincount(training_codes), categorical
+    )
+    if problem:
         warnings.append(problem)
     elif len(labelled):
-        warnings += training_warnings(*leave_out(*training, left_out), classes, codes[labelled])
-        warnings += dependence.notices(design) if advises_on_splits else ()
-    columns = tuple(summaries[name] for name in schema.inputs)
-    return Audit(len(rows), columns, _summary(target, codes, None), tuple(warnings))
+        warnings += training_warnings(*leave_out(schema, rows, left_out), classes, training_codes)
+        if advises_on_splits:
+            warnings += dependence.notices(design)
 
-
-def _summary(column: Column, cells: np.ndarray, left_out: LeftOut | None) -> ColumnAudit:
-    if column.kind == "category":
-        counts = level_counts(column, cells)
-        filled = int(counts.sum())
-        first = np.argsort(-counts, kind="stable")[:_COMMONEST]
-        commonest = tuple((column.levels[code], int(counts[code])) for code in first)
-        missing = len(cells) - filled
-        return ColumnAudit(
-            column.name, column.kind, missing, len(counts), None, commonest, left_out
-        )
-    values = np.unique(cells[~np.isnan(cells)])
-    ends: Any = tuple(values[[0, -1]].tolist()) if len(values) else None
-    if ends and column.kind == "date":
-        ends = tuple(map(date_text, ends))
-    missing = int(np.isnan(cells).sum())
-    return ColumnAudit(column.name, column.kind, missing, len(values), ends, (), left_out)
-
-
-_WITHHELD = ("ignored", "identifier", "group", "text")
+    kinds = {column.name: column.kind for column in schema.columns}
+    left_out_by_name = {column.name: column for column in left_out}
+    columns = tuple(
+        replace(column, kind=kinds[column.name], left_out=left_out_by_name.get(column.name))
+        for column in _describe_columns(table_schema, table_rows)
+    )
+    return Audit(len(table_rows), columns, _describe(target, codes), tuple(warnings))
 
 
 def withheld_names(columns: Iterable[ColumnAudit]) -> set[str]:
-    return {c.name for c in columns if c.left_out and c.left_out.cause in _WITHHELD}
+    """The columns whose values must not be shown, since they may identify people."""
+    return {column.name for column in columns if _is_withheld(column)}
 
 
 def redacted(column: ColumnAudit) -> ColumnAudit:
-    """Its counts stay. A text is shown as a model reads it, with placeholders."""
-    if withheld_names([column]):
+    """Fit to be shown. Its counts stay, and a text has the placeholders that a model reads."""
+    if _is_withheld(column):
         return replace(column, range=None, commonest=())
     if column.kind != "text":
         return column
     from nearbayes.text.placeholders import masked, spelled_out
 
-    texts = tuple((spelled_out(masked(text)), rows) for text, rows in column.commonest)
+    texts = tuple((spelled_out(masked(text)), n_rows) for text, n_rows in column.commonest)
     return replace(column, commonest=texts)
+
+
+def _is_withheld(column: ColumnAudit) -> bool:
+    return column.left_out is not None and column.left_out.cause in _WITHHELD_CAUSES
+
+
+def _describe_columns(schema: Schema, rows: Rows) -> list[ColumnAudit]:
+    """In the table's order."""
+    by_name = {}
+    for column, cells in cells_by_column(schema, rows):
+        by_name[column.name] = _describe(column, cells)
+    for column, bag in zip(schema.bag_columns, rows.bags, strict=True):
+        by_name[column.name] = ColumnAudit(column.name, column.kind, 0, len(np.unique(bag.keys)))
+    return [by_name[name] for name in schema.inputs]
+
+
+def _describe(column: Column, cells: np.ndarray) -> ColumnAudit:
+    if column.kind == "category":
+        counts = level_counts(column, cells)
+        top_codes = np.argsort(-counts, kind="stable")[:_MAX_COMMONEST]
+        commonest = tuple((column.levels[code], int(counts[code])) for code in top_codes)
+        n_missing = len(cells) - int(counts.sum())
+        return ColumnAudit(column.name, column.kind, n_missing, len(counts), commonest=commonest)
+    blank = np.isnan(cells)
+    values = np.unique(cells[~blank])
+    described = ColumnAudit(column.name, column.kind, int(blank.sum()), len(values))
+    if not len(values):
+        return described
+    low, high = values[[0, -1]].tolist()
+    if column.kind == "date":
+        return replace(described, range=(date_text(low), date_text(high)))
+    return replace(described, range=(low, high))

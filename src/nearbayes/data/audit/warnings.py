@@ -1,23 +1,26 @@
-"""Warnings about a training table: what would make its scores look better than they are."""
+"""Warnings about a training table: target leakage, duplicates, and labels or values that are odd."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from nearbayes.cells.column import MISSING_VALUES
 from nearbayes.cells.matching import level_key
+from nearbayes.core.codes import dense_codes
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data.audit.screening import cells_by_column
-from nearbayes.data.hashing import value_hashes
+from nearbayes.data.duplicates import count_duplicates
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column, Schema
+from nearbayes.text.protocol import TokenColumn
 
-SMALL_CLASS = 5  # rows: with fewer, some of five folds have none to test on
+_MIN_CLASS_ROWS = 5  # With fewer, some of five folds have none to validate on.
+_MIN_FIRST_LOOK_ROWS = 2_000
 _NUMBER = re.compile(r" *[-+]?[\d.,]*\d *")
-_GLANCE_ROWS = 2_000
 
 
 def training_warnings(
@@ -25,62 +28,37 @@ def training_warnings(
     rows: Rows,
     classes: np.ndarray,
     labels: np.ndarray,
-    whole: np.ndarray | None = None,
+    class_counts: np.ndarray | None = None,
 ) -> list[str]:
-    """If the rows may be a sample, `whole` has each class's rows in the whole table."""
-    sampled = np.bincount(labels, minlength=len(classes))
-    counts = sampled if whole is None else whole
-    found = [
-        say(
-            "Column {name!r} gives the label away. If it is not known at the time of prediction, "
-            "drop it or use --ignore.",
-            name=column.name,
-        )
-        for column, cells in cells_by_column(schema, rows)
-        if _gives_label_away(column, cells, labels, sampled)
+    """If the rows may be a sample, `class_counts` has each class's rows in the whole table."""
+    sample_counts = np.bincount(labels, minlength=len(classes))
+    if class_counts is None:
+        class_counts = sample_counts
+    warnings = [
+        *_leakage_warnings(schema, rows, labels, sample_counts),
+        *_spelling_warnings(schema),
+        *_label_warnings(classes, class_counts),
     ]
-    if rows.bags:
-        from nearbayes.data.audit.texts import text_pitfalls
-
-        found += text_pitfalls(schema, rows, labels, sampled)
-    for column in schema.category_columns:
-        if spellings := _respelled(column.levels):
-            found.append(
-                say(
-                    "Column {name!r} has values that differ only in case, spaces or width, and "
-                    "they count as different: {values}.",
-                    name=column.name,
-                    values=quoted_list(spellings),
-                )
-            )
-    found += _odd_labels([str(label) for label in classes])
-    if small := [str(label) for label in classes[counts < SMALL_CLASS]]:
-        found.append(
-            say(
-                "Classes with fewer than {least} rows are too small to evaluate: {classes}.",
-                least=SMALL_CLASS,
-                classes=quoted_list(small),
-            )
-        )
-    if len(rows) == counts.sum() and (repeats := repeated_rows(rows, labels)):
-        found.append(
+    is_whole_table = len(rows) == class_counts.sum()
+    if is_whole_table and (n_duplicates := count_duplicates(rows, labels)):
+        warnings.append(
             say(
                 "Repeated rows: {repeats:,} of {rows:,}. If they are copies by mistake, remove "
                 "them, since each copy counts in training.",
-                repeats=repeats,
+                repeats=n_duplicates,
                 rows=len(rows),
             )
         )
-    return found
+    return warnings
 
 
 def numeric_category_warnings(schema: Schema) -> list[str]:
-    """Category columns that another library made of a number column, for a few stray words."""
-    found = []
+    """For number columns that another library read as categories, because of a few stray words."""
+    warnings = []
     for column in schema.category_columns:
         words = [level for level in column.levels if not _NUMBER.fullmatch(level)]
         if 0 < 10 * len(words) < len(column.levels):
-            found.append(
+            warnings.append(
                 say(
                     "Column {name!r} is a category, but all its values are numbers except {words}. "
                     "If it holds amounts, make it a number column.",
@@ -88,85 +66,140 @@ def numeric_category_warnings(schema: Schema) -> list[str]:
                     words=quoted_list(words),
                 )
             )
-    return found
+    return warnings
 
 
-def _odd_labels(labels: list[str]) -> list[str]:
-    """Labels stay as written, which is not always what was meant."""
-    found = []
-    if spellings := _respelled(labels):
-        found.append(
-            say(
-                "Some labels differ only in case or spelling, and count as different classes: "
-                "{labels}. If they mean the same, write them alike.",
-                labels=quoted_list(spellings),
+class GroupModes(NamedTuple):
+    """One entry for each group that occurs, in the order of their codes."""
+
+    sizes: np.ndarray
+    mode_counts: np.ndarray
+    modes: np.ndarray  # the commonest code in the group
+
+
+def group_modes(groups: np.ndarray, codes: np.ndarray) -> GroupModes:
+    n_codes = int(codes.max()) + 1
+    # Two integers are packed into one, so that a single sort or maximum handles both.
+    pairs, counts = np.unique(groups.astype(np.int64) * n_codes + codes, return_counts=True)
+    starts = np.flatnonzero(np.diff(pairs // n_codes, prepend=-1))
+    best = np.maximum.reduceat(counts * n_codes + pairs % n_codes, starts)
+    return GroupModes(np.add.reduceat(counts, starts), best // n_codes, best % n_codes)
+
+
+def _leakage_warnings(
+    schema: Schema, rows: Rows, strata: np.ndarray, counts: np.ndarray
+) -> Iterator[str]:
+    """`counts` has the rows of each stratum."""
+    for column, cells in cells_by_column(schema, rows):
+        if _predicts_alone(column, cells, strata, counts):
+            yield say(
+                "Column {name!r} gives the label away: on its own it predicts nearly every row "
+                "(target leakage). If it is not known at the time of prediction, drop it or use "
+                "--ignore.",
+                name=column.name,
             )
-        )
-    if blanks := [label for label in labels if label in MISSING_VALUES]:
-        found.append(
-            say(
-                "The label {label!r} counts as a class. If it means that a row has no label, "
-                "leave the cell empty.",
-                label=blanks[0],
+    for column, bag in zip(schema.bag_columns, rows.bags, strict=True):
+        if column.kind == "text" and (words := _leaking_words(bag, strata, counts)):
+            yield say(
+                "Column {name!r} gives the label away, by the words {words} (target leakage). If "
+                "they are not there at the time of prediction, remove them.",
+                name=column.name,
+                words=quoted_list(words),
             )
-        )
-    return found
 
 
-def repeated_rows(rows: Rows, labels: np.ndarray) -> int:
-    """How many rows equal another in every column and the label, not counting the first."""
-    if (sums := rows.blocks[0].sums) is not None and rows.numbers.size:
-        # Only rows whose numbers have the same sum can be, and as a rule those are few.
-        _, which, counts = np.unique(sums, return_inverse=True, return_counts=True)
-        if 2 * len(alike := np.flatnonzero(counts[which] > 1)) < len(rows):
-            rows, labels = rows[alike], labels[alike]
-    hashes = np.sort(value_hashes(rows, labels))
-    return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
-
-
-def _gives_label_away(
-    column: Column, cells: np.ndarray, labels: np.ndarray, counts: np.ndarray
+def _predicts_alone(
+    column: Column, cells: np.ndarray, strata: np.ndarray, counts: np.ndarray
 ) -> bool:
-    """Whether this column alone gets 99% of the rows right, and 95% of what guessing does not."""
-    by_guessing = len(labels) - counts.max()
-    allowed = min(0.01 * len(labels), 0.05 * by_guessing)
-    if len(labels) < 10 or not by_guessing:
+    """Whether the column gets 99% of the rows right, and 95% of those outside the majority."""
+    n_rows = len(strata)
+    n_minority = n_rows - counts.max()
+    if n_rows < 10 or not n_minority:
         return False
+    max_errors = min(0.01 * n_rows, 0.05 * n_minority)
     if column.kind == "category":
-        sizes, commonest, _ = majorities(cells + 1, labels)
+        sizes, mode_counts, _ = group_modes(cells + 1, strata)
         # A value seen once predicts nothing about another row.
-        return bool(len(labels) - commonest[sizes > 1].sum() <= allowed)
-    # Fewer rows cannot need more mistakes, so a glance at some clears most columns. It takes
-    # enough rows for a column that tells nothing, at about half of guessing's mistakes, to fail.
-    step = min(len(labels) // _GLANCE_ROWS, int(0.4 * by_guessing / allowed))
-    return all(
-        _mistakes_by_ranges(cells[::stride], labels[::stride], len(counts)) <= allowed
-        for stride in ((step, 1) if step > 1 else (1,))
-    )
+        return bool(n_rows - mode_counts[sizes > 1].sum() <= max_errors)
+    # A subset of the rows cannot have more errors, so a first look at some clears most columns. It
+    # takes enough rows that a useless column, which errs on about half the minority, fails.
+    step = min(n_rows // _MIN_FIRST_LOOK_ROWS, int(0.4 * n_minority / max_errors))
+    if step > 1 and _interval_errors(cells[::step], strata[::step], len(counts)) > max_errors:
+        return False
+    return bool(_interval_errors(cells, strata, len(counts)) <= max_errors)
 
 
-def _mistakes_by_ranges(cells: np.ndarray, labels: np.ndarray, n_classes: int) -> float:
-    """Roughly, the rows that are wrong if each class is given one range of values."""
-    _, groups = np.unique(cells, return_inverse=True)
-    _, commonest, winners = majorities(groups, labels)
+def _interval_errors(cells: np.ndarray, strata: np.ndarray, n_strata: int) -> float:
+    """Roughly, the rows that are wrong if each stratum is given one interval of the values."""
+    _, mode_counts, modes = group_modes(dense_codes(cells), strata)
     if np.isnan(cells).any():
-        winners = winners[:-1]  # Blanks sort last, but are no range.
-    spare_cuts = int(np.count_nonzero(winners[1:] != winners[:-1])) - (n_classes - 1)
-    return float(len(labels) - commonest.sum() + max(0, spare_cuts) / 2)
+        modes = modes[:-1]  # Blanks sort last, but are no interval.
+    n_extra_cuts = int(np.count_nonzero(modes[1:] != modes[:-1])) - (n_strata - 1)
+    return float(len(strata) - mode_counts.sum() + max(0, n_extra_cuts) / 2)
 
 
-def majorities(groups: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
-    """For each group that occurs, in order: its size, and its commonest label's count and code."""
-    span = int(labels.max()) + 1
-    pairs, counts = np.unique(groups.astype(np.int64) * span + labels, return_counts=True)
-    starts = np.flatnonzero(np.diff(pairs // span, prepend=-1))
-    best = np.maximum.reduceat(counts * span + pairs % span, starts)
-    return np.add.reduceat(counts, starts), best // span, best % span
+def _leaking_words(column: TokenColumn, strata: np.ndarray, counts: np.ndarray) -> list[str]:
+    """A word for every stratum, or all but one, that 99% of its rows have and next to no others."""
+    from nearbayes.text.matrix import one_hot
+    from nearbayes.text.tokenizer import is_word
+
+    n_strata = np.count_nonzero(counts)
+    if len(strata) < 20 or n_strata < 2:
+        return []
+    matrix, keys = column.tokens.binary()
+    # One entry for each stratum and token: how many of the stratum's rows contain the token.
+    entries = (one_hot(strata, None, len(counts)).T.tocsr() @ matrix).tocoo()
+    stratum_sizes = counts[entries.row]
+    false_negatives = stratum_sizes - entries.data
+    false_positives = column.tokens.document_frequency[entries.col] - entries.data
+    is_exact = false_negatives + false_positives <= 0.01 * stratum_sizes
+    leaks = is_exact & is_word(keys[entries.col]) & (stratum_sizes >= 5)
+    leaking_keys = keys[entries.col[leaks]]
+    order = np.argsort(leaking_keys)
+    leaked_strata, firsts = np.unique(entries.row[leaks][order], return_index=True)
+    if len(leaked_strata) < n_strata - 1:
+        return []
+    return column.spellings(leaking_keys[order][firsts])
 
 
-def _respelled(levels: Sequence[str]) -> list[str]:
-    """The reader merges most of these, but a frame keeps them. Short codes differ on purpose."""
-    spellings = defaultdict(list)
-    for level in (level for level in levels if len(set(level.casefold())) > 1):
-        spellings[level_key(level.rstrip(".。"))].append(level)
-    return [level for group in spellings.values() if len(group) > 1 for level in group]
+def _spelling_warnings(schema: Schema) -> Iterator[str]:
+    for column in schema.category_columns:
+        if variants := _spelling_variants(column.levels):
+            yield say(
+                "Column {name!r} has values that differ only in case, spaces or width, and they "
+                "count as different: {values}.",
+                name=column.name,
+                values=quoted_list(variants),
+            )
+
+
+def _label_warnings(classes: np.ndarray, class_counts: np.ndarray) -> Iterator[str]:
+    """Labels stay as written, which is not always what was meant."""
+    names = [str(label) for label in classes]
+    if variants := _spelling_variants(names):
+        yield say(
+            "Some labels differ only in case or spelling, and count as different classes: "
+            "{labels}. If they mean the same, write them alike.",
+            labels=quoted_list(variants),
+        )
+    if blanks := [name for name in names if name in MISSING_VALUES]:
+        yield say(
+            "The label {label!r} counts as a class. If it means that a row has no label, "
+            "leave the cell empty.",
+            label=blanks[0],
+        )
+    if small := [str(label) for label in classes[class_counts < _MIN_CLASS_ROWS]]:
+        yield say(
+            "Classes with fewer than {min_rows} rows are too small to evaluate: {classes}.",
+            min_rows=_MIN_CLASS_ROWS,
+            classes=quoted_list(small),
+        )
+
+
+def _spelling_variants(levels: Sequence[str]) -> list[str]:
+    """The levels that another differs from only in spelling. A data frame keeps those apart."""
+    by_key = defaultdict(list)
+    for level in levels:
+        if len(set(level.casefold())) > 1:  # Codes such as "a" and "A" differ on purpose.
+            by_key[level_key(level.rstrip(".。"))].append(level)
+    return [level for variants in by_key.values() if len(variants) > 1 for level in variants]

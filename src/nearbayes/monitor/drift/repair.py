@@ -33,7 +33,7 @@ def without_drift(rows: Rows, column: int, reference: Histogram, values_moved: b
     else:
         codes = codes.copy()
         _restore_levels(codes[:, column - numbers.shape[1]], reference)
-    return Rows.of(numbers, codes, rows.levels, bags=rows.bags)
+    return Rows(numbers, codes, rows.levels, bags=rows.bags)
 
 
 def _map_quantiles(values: np.ndarray, reference: NumberHistogram) -> None:

@@ -108,7 +108,7 @@ class RowSample:
         for column, level_map in enumerate(level_maps):
             # As an index, BLANK finds the last entry.
             codes[:, column] = np.append(level_map, BLANK)[self.rows.codes[:, column]]
-        return replace(self, rows=Rows.of(self.rows.numbers, codes, levels, bags=self.rows.bags))
+        return replace(self, rows=Rows(self.rows.numbers, codes, levels, bags=self.rows.bags))
 
     @property
     def shares(self) -> np.ndarray:
