@@ -5,6 +5,7 @@ import numpy as np
 from nearbayes.core.codes import BLANK
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
+from nearbayes.data.target import ClassTarget
 from nearbayes.models.bayes.model import BayesModel
 from nearbayes.models.bayes.settings import BayesSettings
 
@@ -15,17 +16,18 @@ def rows_of(numbers=None, codes=None, levels=None):
     n = len(codes if numbers is None else numbers)
     numbers, codes = (np.empty((n, 0)) if a is None else np.c_[a] for a in (numbers, codes))
     levels = tuple(int(column.max()) + 1 for column in codes.T) if levels is None else levels
-    return Rows.of(
-        np.array(numbers, float, order="C"), np.array(codes, np.int32, order="C"), levels
-    )
+    return Rows(np.array(numbers, float, order="C"), np.array(codes, np.int32, order="C"), levels)
+
+
+def examples_of(rows, labels, n_classes, weights=None):
+    return Examples(rows, ClassTarget(np.array(labels, np.int32), n_classes), weights)
 
 
 def fit(rows, labels, weights=None, threads=1, **settings):
     weights = None if weights is None else np.asarray(weights, float)
-    labels = np.array(labels, np.int32)
-    n_classes = int(labels.max()) + 1
+    n_classes = int(np.max(labels)) + 1
     return BayesModel.fit(
-        Examples(rows, labels, n_classes, weights), BayesSettings(**settings), threads
+        examples_of(rows, labels, n_classes, weights), BayesSettings(**settings), threads
     )
 
 

@@ -93,7 +93,7 @@ def test_partial_fit_a_row_at_a_time():
 def test_float32_is_summed_in_float64():
     years = np.tile(np.float32([2019, 2021]), 200_000)[:, None]
     model = NaiveBayesClassifier().fit(years, np.repeat([0, 1], 200_000))
-    assert model._classifier.model.tables()[0].means.tolist() == [2020, 2020]
+    assert model._classifier.model.distributions()[0].means.tolist() == [2020, 2020]
 
 
 def test_partial_fit_takes_new_classes_and_levels():

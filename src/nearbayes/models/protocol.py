@@ -134,6 +134,8 @@ class ModelFlag(NamedTuple):
 class Predictions(NamedTuple):
     probabilities: np.ndarray
     flags: tuple[ModelFlag, ...] = ()
+    # From each row to its nearest training row, as `NearestRows` measures, if predicting found it.
+    nearest_distances: np.ndarray | None = None
 
 
 class Opinion(NamedTuple):  # TEMPORARY

@@ -1,10 +1,10 @@
-"""Naive Bayes as tables that a person can read."""
+"""What naive Bayes learned about each column, for `show`."""
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,21 +12,22 @@ from nearbayes.core.messages import layout, say
 from nearbayes.core.messages.layout import Bold
 from nearbayes.data.decoding import date_text
 from nearbayes.data.schema import Column
-from nearbayes.models.bayes.settings import COUNTING
-from nearbayes.models.bayes.tables import (
-    BinsTable,
-    ColumnTable,
-    CountsTable,
-    GaussianTable,
-    KdeTable,
+from nearbayes.models.bayes.family import (
+    BinnedDistribution,
+    CategoricalDistribution,
+    CountDistribution,
+    Distribution,
+    GaussianDistribution,
+    KernelDistribution,
 )
+from nearbayes.models.bayes.settings import COUNTING
 from nearbayes.models.description import NAME_WIDTH, Description, Facts, row_count, value_formatter
 
 if TYPE_CHECKING:
     from nearbayes.models.bayes.model import BayesModel
 
-_MOST_LEVELS = 30
-_VALUES_CELLS = 44
+_MAX_LEVELS = 30
+_VALUE_WIDTH = 44
 
 
 @dataclass(frozen=True)
@@ -38,42 +39,49 @@ class BayesDescription(Description):
         return self.model.prior
 
     def column_facts(self) -> list[Facts]:
-        tables = zip(self.subject.schema.encoded_columns, self.model.tables(), strict=True)
-        return [_learned(column, table, self.subject.classes) for column, table in tables]
+        pairs = zip(self.context.schema.encoded_columns, self.model.distributions(), strict=True)
+        return [
+            _facts(column, distribution, self.context.classes) for column, distribution in pairs
+        ]
 
     def text_remarks(self, column: Facts) -> list[str]:
-        return [say("Its words are counted in the {family} family.", family=column["family"])]
+        return [say("Its words are modelled by {family} naive Bayes.", family=column["family"])]
 
     def column_paragraphs(self, columns: list[Facts], width: int) -> Iterator[list[str]]:
-        return (list(_lines(column, width)) for column in columns)
+        return (_paragraph(column, width) for column in columns)
 
 
-def _learned(column: Column, table: ColumnTable, classes: list[str]) -> Facts:
+def _facts(column: Column, distribution: Distribution, classes: list[str]) -> Facts:
     def by_class(values: np.ndarray, convert: Callable[[float], Any] = float) -> dict[str, Any]:
         return dict(zip(classes, map(convert, values), strict=True))
 
-    place = value_formatter(column)
-    if not table.used:
+    as_value = value_formatter(column)
+    if not distribution.used:
         return {"family": None}
-    if isinstance(table, CountsTable):
-        own = {} if table.chances is None else {"probabilities": by_class(table.chances)}
-        return {"family": table.family} | own
-    if isinstance(table, GaussianTable):
-        means, spreads = by_class(table.means, place), by_class(table.spreads)
-        return {"family": "gaussian", "mean": means, "spread": spreads}
-    if isinstance(table, KdeTable):
-        lower, median, upper = (by_class(values, place) for values in table.quartiles.T)
+    if isinstance(distribution, CountDistribution):
+        facts: Facts = {"family": distribution.family}
+        if distribution.probabilities is not None:
+            facts["probabilities"] = by_class(distribution.probabilities)
+        return facts
+    if isinstance(distribution, GaussianDistribution):
+        means = by_class(distribution.means, as_value)
+        return {"family": "gaussian", "mean": means, "spread": by_class(distribution.stds)}
+    if isinstance(distribution, KernelDistribution):
+        lower, median, upper = (by_class(values, as_value) for values in distribution.quartiles.T)
         return {"family": "kde", "lower_quartile": lower, "median": median, "upper_quartile": upper}
 
-    binned = isinstance(table, BinsTable)
-    levels = _bin_names(column, table.edges) if isinstance(table, BinsTable) else column.levels
+    assert isinstance(distribution, CategoricalDistribution)
+    family = "category"
+    levels = list(column.levels)
+    if isinstance(distribution, BinnedDistribution):
+        family = "bins"
+        levels = _bin_names(column, distribution.edges)
+    counts = [by_class(level_counts, row_count) for level_counts in distribution.counts.T]
+    probabilities = map(by_class, distribution.probabilities.T)
     return {
-        "family": "bins" if binned else "category",
-        "counts": {
-            level: by_class(counts, row_count)
-            for level, counts in zip(levels, table.counts.T, strict=True)
-        },
-        "probabilities": dict(zip(levels, map(by_class, table.probabilities.T), strict=True)),
+        "family": family,
+        "counts": dict(zip(levels, counts, strict=True)),
+        "probabilities": dict(zip(levels, probabilities, strict=True)),
     }
 
 
@@ -85,64 +93,99 @@ def _bin_names(column: Column, edges: np.ndarray) -> list[str]:
             break
     if column.kind == "date" and len(set(map(date_text, edges))) == len(edges):
         ends = list(map(date_text, edges))
-    names = [f"({low}, {high}]" for low, high in pairwise(["-inf", *ends])]
-    return [*names, f"({ends[-1] if ends else '-inf'}, inf)"]
+    ends.insert(0, "-inf")
+    return [*(f"({low}, {high}]" for low, high in pairwise(ends)), f"({ends[-1]}, inf)"]
 
 
-def _lines(column: Facts, width: int) -> Iterator[str]:
-    """One column's part of naive Bayes, with the classes across."""
-    name, family = column["name"], column["family"]
+class _ClassTable(NamedTuple):
+    heading: list[str]
+    rows: dict[str, dict[str, str]]  # by row title and class
+
+
+def _paragraph(column: Facts, width: int) -> list[str]:
+    """One column's parameters, with the classes across."""
+    family = column["family"]
     if family is None:
-        yield say("{name}: constant, so it adds nothing", name=name)
-        return
+        return [say("{name}: constant, so it has no effect", name=column["name"])]
     if family == "gaussian":
-        yield Bold(say("{name}: a normal distribution in each class", name=name))
-        spread = say("spread (days)") if column["kind"] == "date" else say("spread")
-        digits = _digits(column["mean"], column["spread"])
-        rows = {say("mean"): _figures(column["mean"], digits), spread: _figures(column["spread"])}
-        classes = column["mean"]
-    elif family in COUNTING:
-        yield Bold(say("{name}: counts, in the {family} family", name=name, family=family))
-        classes = column["probabilities"]
-        rows = {say("probability"): list(map(_chance, classes.values()))}
+        table = _gaussian_table(column)
     elif family == "kde":
-        yield Bold(say("{name}: a smoothed density in each class", name=name))
-        rows = {
-            say("lower quartile"): _figures(column["lower_quartile"], 8),
-            say("median"): _figures(column["median"], 8),
-            say("upper quartile"): _figures(column["upper_quartile"], 8),
-        }
-        classes = column["median"]
+        table = _kde_table(column)
+    elif family in COUNTING:
+        table = _count_table(column)
     else:
-        yield Bold(say("{name}: the probability of each value, given the class", name=name))
-        levels = list(column["counts"])
-        if family == "category" and len(levels) > _MOST_LEVELS:
-            yield say("The commonest of {count:,} values (--json has all):", count=len(levels))
-            levels.sort(key=lambda level: -sum(column["counts"][level].values()))
-            del levels[_MOST_LEVELS:]
-        rows = {
-            level: list(map(_chance, column["probabilities"][level].values())) for level in levels
-        }
-        classes = column["counts"][levels[0]]
-
+        table = _categorical_table(column)
+    classes = next(iter(table.rows.values()))
     header = ["", *(layout.clip(label, NAME_WIDTH) for label in classes)]
-    body = [[layout.clip(title, _VALUES_CELLS), *cells] for title, cells in rows.items()]
-    yield from map(str, layout.wide_table(header, body, width))
+    body = [[layout.clip(title, _VALUE_WIDTH), *row.values()] for title, row in table.rows.items()]
+    return [*table.heading, *map(str, layout.wide_table(header, body, width))]
 
 
-def _digits(means: Facts, spreads: Facts) -> int:
-    """Enough that a mean shows differences of a tenth of its spread, as a year's must."""
+def _gaussian_table(column: Facts) -> _ClassTable:
+    title = say("{name}: a normal distribution in each class", name=column["name"])
+    is_date = column["kind"] == "date"
+    std_title = say("standard deviation (days)") if is_date else say("standard deviation")
+    digits = _digits_for_means(column["mean"], column["spread"])
+    rows = {say("mean"): _numbers(column["mean"], digits), std_title: _numbers(column["spread"])}
+    return _ClassTable([Bold(title)], rows)
+
+
+def _kde_table(column: Facts) -> _ClassTable:
+    title = say(
+        "{name}: a kernel density (a smoothed histogram) in each class", name=column["name"]
+    )
+    rows = {
+        say("lower quartile"): _numbers(column["lower_quartile"], 8),
+        say("median"): _numbers(column["median"], 8),
+        say("upper quartile"): _numbers(column["upper_quartile"], 8),
+    }
+    return _ClassTable([Bold(title)], rows)
+
+
+def _count_table(column: Facts) -> _ClassTable:
+    title = say(
+        "{name}: counts, modelled by {family} naive Bayes",
+        name=column["name"],
+        family=column["family"],
+    )
+    return _ClassTable([Bold(title)], {say("probability"): _probabilities(column["probabilities"])})
+
+
+def _categorical_table(column: Facts) -> _ClassTable:
+    title = say("{name}: the probability of each value, given the class", name=column["name"])
+    heading: list[str] = [Bold(title)]
+    levels = list(column["counts"])
+    if column["family"] == "category" and len(levels) > _MAX_LEVELS:
+        heading.append(
+            say("The commonest of {count:,} values (--json has all):", count=len(levels))
+        )
+        levels.sort(key=lambda level: -sum(column["counts"][level].values()))
+        del levels[_MAX_LEVELS:]
+    rows = {level: _probabilities(column["probabilities"][level]) for level in levels}
+    return _ClassTable(heading, rows)
+
+
+def _digits_for_means(means: Facts, stds: Facts) -> int:
+    """Enough to show a tenth of a standard deviation, even in a mean as large as a year."""
     ratios = [
-        abs(mean) / spreads[label]
+        abs(mean) / stds[label]
         for label, mean in means.items()
-        if isinstance(mean, float) and spreads[label] > 0
+        if isinstance(mean, float) and stds[label] > 0
     ]
-    return 2 + math.ceil(math.log10(min(max([100, *ratios]), 1e15)))
+    largest = min(max([100, *ratios]), 1e15)
+    return 2 + math.ceil(math.log10(largest))
 
 
-def _figures(by_class: Facts, digits: int = 4) -> list[str]:
-    return [v if isinstance(v, str) else layout.number(v, digits) for v in by_class.values()]
+def _numbers(by_class: Facts, digits: int = 4) -> dict[str, str]:
+    """Dates are text already."""
+    return {
+        label: value if isinstance(value, str) else layout.number(value, digits)
+        for label, value in by_class.items()
+    }
 
 
-def _chance(probability: float) -> str:
-    return f"{probability:.1e}" if 0 < probability < 0.00005 else f"{probability:.4f}"
+def _probabilities(by_class: Facts) -> dict[str, str]:
+    return {
+        label: f"{value:.1e}" if 0 < value < 0.00005 else f"{value:.4f}"
+        for label, value in by_class.items()
+    }

@@ -11,7 +11,7 @@ import numpy as np
 from nearbayes.core.messages import say
 from nearbayes.core.messages.page import Page, TextTable
 from nearbayes.data.decoding import cell_text
-from nearbayes.models.bayes.tables import BinsTable, CategoryTable, ColumnTable
+from nearbayes.models.bayes.family import BinnedDistribution, CategoricalDistribution, Distribution
 from nearbayes.models.explanation.additive import AdditiveExplanation
 from nearbayes.models.explanation.arithmetic import bracketed, exact_ratio, format_from_log
 from nearbayes.models.explanation.base import MAX_CLASSES
@@ -43,7 +43,7 @@ class BayesExplanation(AdditiveExplanation):
 
     def _token_contributions(self, bag_index: int) -> TokenContributions:
         bag = self._instance.row.bags[bag_index]
-        return self._model.bags[bag_index].token_evidence(bag)
+        return self._model.bags[bag_index].token_contributions(bag)
 
     def _steps(self) -> Page:
         instance = self._instance
@@ -109,7 +109,7 @@ class BayesExplanation(AdditiveExplanation):
 
     def _likelihood_rows(self, columns: list[int]) -> Iterator[_FactorRow]:
         row = self._instance.row
-        tables = self._model.tables()
+        distributions = self._model.distributions()
         cells = np.r_[row.numbers[0], row.codes[0], np.zeros(len(row.bags))]
         for column in columns:
             word_rows = self._word_rows(column - row.n_dense) if column >= row.n_dense else []
@@ -117,7 +117,7 @@ class BayesExplanation(AdditiveExplanation):
                 yield from word_rows
                 continue
             factors = [
-                _likelihood(tables[column], cells[column], code, log_likelihood)
+                _likelihood(distributions[column], cells[column], code, log_likelihood)
                 for code, log_likelihood in enumerate(self._contributions[column])
             ]
             name, value = self._cells[column]
@@ -128,7 +128,7 @@ class BayesExplanation(AdditiveExplanation):
         family = self._model.bags[bag_index]
         bag = self._instance.row.bags[bag_index]
         keys, counts = family.words_in(bag)
-        if family.family != "multinomial" or counts.sum() > _MAX_WORDS or (counts % 1).any():
+        if family.variant != "multinomial" or counts.sum() > _MAX_WORDS or (counts % 1).any():
             return []
         numerators, denominators = family.fractions(keys)
         rows = []
@@ -138,11 +138,16 @@ class BayesExplanation(AdditiveExplanation):
         return rows
 
 
-def _likelihood(table: ColumnTable, cell: float, code: int, log_likelihood: float) -> _Factor:
-    if not isinstance(table, CategoryTable):
+def _likelihood(
+    distribution: Distribution, cell: float, code: int, log_likelihood: float
+) -> _Factor:
+    if not isinstance(distribution, CategoricalDistribution):
         return _Factor(format_from_log(log_likelihood), None)
-    level = table.edges.searchsorted(cell) if isinstance(table, BinsTable) else int(cell)
-    return _fraction(table.numerators[code, level], table.denominators[code])
+    if isinstance(distribution, BinnedDistribution):
+        level = int(distribution.edges.searchsorted(cell))
+    else:
+        level = int(cell)
+    return _fraction(distribution.numerators[code, level], distribution.denominators[code])
 
 
 def _fraction(numerator: float, denominator: float) -> _Factor:

@@ -1,189 +1,211 @@
-"""Number columns as one normal density for each class."""
+"""Gaussian naive Bayes: one normal density for each class in each number column.
 
-from dataclasses import dataclass
+Nothing is added to the variances, so a column's unit has no effect. A class with no variance takes
+half the smallest standard deviation in its column. Scores keep their digits at any offset or scale.
+"""
+
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from nearbayes.core.state import State
+from nearbayes import kernels
+from nearbayes.core.fields import Known, Shared
+from nearbayes.core.state import require
 from nearbayes.data.rows import is_constant
 from nearbayes.data.summary.moments import LabelledCells, Moments
-from nearbayes.kernels import as_input, padded_zeros
-from nearbayes.models.bayes.family import sum_in_order
-from nearbayes.models.bayes.tables import ColumnTable, GaussianTable
+from nearbayes.kernels import Backend, as_input, padded_zeros
+from nearbayes.models.bayes.family import Distribution, GaussianDistribution, sum_in_order
 
 _FLOAT = np.finfo(np.float64)
 _LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
-_FARTHEST = 1e140  # in spreads; the squares of any number of these still add up to a float
-_ALIKE = 1e-11  # in spreads; curves this close differ only by the order of the training rows
+_MAX_Z = 1e140  # The squares of any number of such z-scores still add up to a float.
+_SAME_Z = 1e-11  # Densities this close differ only by the order of the training rows.
 
 
-class _Curves(NamedTuple):
-    """Arrays of (columns, classes), but for `used`."""
+class _Normals(NamedTuple):
+    """Arrays of (columns, classes)."""
 
-    used: np.ndarray
     mean: np.ndarray
-    residue: np.ndarray
-    spread: np.ndarray
-    borrowed: np.ndarray
+    mean_remainder: np.ndarray  # what rounding took from the mean
+    std: np.ndarray
+
+    def z_scores(self, x: np.ndarray) -> np.ndarray:
+        """Finite for any `x` but a blank."""
+        with np.errstate(over="ignore"):
+            z = (x - self.mean - self.mean_remainder) / self.std
+            overflowed = np.isinf(z)
+            if overflowed.any():  # Perhaps only in the subtraction.
+                z = np.where(overflowed, (x / 2 - self.mean / 2) / self.std * 2, z)
+        return np.clip(z, -_MAX_Z, _MAX_Z, out=z)
+
+    def log_densities(self, x: np.ndarray) -> np.ndarray:
+        """0 for a blank."""
+        logs = -0.5 * self.z_scores(x) ** 2
+        logs -= np.log(self.std) + _LOG_ROOT_TWO_PI
+        logs[np.isnan(logs)] = 0
+        return logs
 
 
 class _Parabolas(NamedTuple):
     """Log densities in the form quickest to add up: `height - ((x - origin - mean) * scale)**2`."""
 
     columns: np.ndarray
-    origins: np.ndarray
-    curves: np.ndarray  # (classes, columns, 3): mean, scale and height
-
-    def sum_in_kernel(self, cells: np.ndarray) -> np.ndarray:
-        from nearbayes.kernels.bayes import BLOCK, sum_parabolas
-
-        scores = np.empty((len(self.curves), len(cells)))
-        block = padded_zeros(len(self.columns) + 1, BLOCK)
-        sum_parabolas(as_input(cells), self.columns, self.origins, self.curves, block, scores)
-        return scores
-
-    def sum_in_numpy(self, cells: np.ndarray) -> np.ndarray:
-        if not len(self.columns):
-            return np.zeros((len(self.curves), len(cells)))
-        mean, scale, height = self.curves.T[..., None]
-        with np.errstate(over="ignore"):
-            x = (cells.T[self.columns] - self.origins[:, None])[:, None]
-            squares = np.subtract(x, mean, order="C")
-            squares *= scale
-            squares *= squares
-            if (blank := np.isnan(x)).any():
-                np.copyto(squares, height, where=blank)
-            return sum_in_order(height) - sum_in_order(squares)
+    origins: np.ndarray  # one for each column, which all its classes share
+    coefficients: np.ndarray  # (classes, columns, 3): mean, scale and height
 
 
 @dataclass(frozen=True)
-class Gaussians:
+class GaussianFamily:
     moments: Moments
-    ddof: float
+    ddof: Annotated[float, Shared(lambda known: known.settings.ddof)]
 
     @classmethod
-    def of(cls, labelled: LabelledCells, ddof: float, threads: int) -> "Gaussians":
+    def of(cls, labelled: LabelledCells, ddof: float, threads: int) -> "GaussianFamily":
         return cls(Moments.of(labelled, threads), ddof)
 
-    def merged(self, other: "Gaussians") -> "Gaussians":
-        return Gaussians(self.moments.merged(other.moments), self.ddof)
+    def validate(self, known: Known) -> None:
+        shape = (known.n_classes, known.n_family_columns)
+        require(self.moments.count.shape == shape, "its moments have the wrong shape")
 
-    def recoded(self, class_map: np.ndarray, n_classes: int) -> "Gaussians":
-        return Gaussians(self.moments.recoded(class_map, n_classes), self.ddof)
+    def merged(self, other: "GaussianFamily") -> "GaussianFamily":
+        return replace(self, moments=self.moments.merged(other.moments))
 
-    def terms(self, cells: np.ndarray) -> np.ndarray:
-        used, mean, residue, spread, _ = self._curves
-        return np.where(used[:, None], _log_densities(cells[:, :, None], mean, residue, spread), 0)
+    def recoded(self, class_map: np.ndarray, n_classes: int) -> "GaussianFamily":
+        return replace(self, moments=self.moments.recoded(class_map, n_classes))
 
-    def scores(self, cells: np.ndarray, compiled: bool) -> np.ndarray:
-        """Quick, but the digits go when a row is far from every class: see `far_scores`."""
-        parabolas = self._parabolas
-        scores = parabolas.sum_in_kernel(cells) if compiled else parabolas.sum_in_numpy(cells)
-        for column in self._awkward:
-            mean, residue, spread = (array[column, :, None] for array in self._curves[1:4])
-            scores += _log_densities(cells[:, column].copy(), mean, residue, spread)
+    def log_likelihoods(self, cells: np.ndarray) -> np.ndarray:
+        return np.where(self._used[:, None], self._normals.log_densities(cells[:, :, None]), 0)
+
+    def scores(self, cells: np.ndarray, backend: Backend) -> np.ndarray:
+        """Quick, but digits are lost when a row is far from every class: see `far_scores`."""
+        scores = _sum_parabolas(backend, cells, self._parabolas)
+        for column in self._ill_conditioned_columns:
+            normals = _Normals(*(array[column, :, None] for array in self._normals))
+            scores += normals.log_densities(cells[:, column].copy())
         return scores
 
-    def far_scores(self, cells: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """Whole scores for rows far from every class, given those from all else.
+    def far_scores(self, cells: np.ndarray, other_scores: np.ndarray) -> np.ndarray:
+        """Whole scores for rows far from every class, given the prior's and other families' part.
 
         Out there the squares overflow, or are so large that their differences are lost. So each
-        class is measured against a rival, and the best becomes the rival until none beats it.
+        class is measured against a reference class, and the best becomes the reference until none
+        beats it. That takes at most one round for each class.
         """
-        rivals = others.argmax(axis=0)
-        for _ in others:
-            scores = others + self._scores_against(cells, rivals)
-            if ((best := scores.argmax(axis=0)) == rivals).all():
+        references = other_scores.argmax(axis=0)
+        for _ in range(len(other_scores)):
+            scores = other_scores + self._scores_against(cells, references)
+            best = scores.argmax(axis=0)
+            if (best == references).all():
                 break
-            rivals = best
+            references = best
         return scores
 
-    def _scores_against(self, cells: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-        """A difference of squares as (a - b)(a + b), where a - b may not depend on the cell."""
-        used, mean, residue, spread, _ = self._curves
-        rival_mean, rival_residue, rival_spread = (
-            array.T[rivals][:, :, None] for array in (mean, residue, spread)
-        )
-        with np.errstate(over="ignore"):
-            reach = 1e-20 * _FARTHEST * spread.max(axis=1)
-            x = np.clip(cells, mean.min(axis=1) - reach, mean.max(axis=1) + reach)[:, :, None]
-        z = _in_spreads(x, mean, residue, spread)
-        rival_z = _in_spreads(x, rival_mean, rival_residue, rival_spread)
-        alike = np.abs(spread - rival_spread) <= _ALIKE * spread
-        apart = _in_spreads(rival_mean, mean, residue - rival_residue, spread)
-        gap = np.where(alike, apart * (np.abs(apart) > _ALIKE), z - rival_z)
-        terms = np.log(rival_spread) - np.log(spread) - 0.5 * gap * (z + rival_z)
-        counted = ~np.isnan(x) & used[:, None]
-        return sum_in_order(np.where(counted, terms, 0).transpose(1, 2, 0))
-
-    def tables(self) -> list[ColumnTable]:
-        columns = zip(self.moments.count.T, *self._curves, strict=True)
+    def distributions(self) -> list[Distribution]:
+        counts = self.moments.count.T
+        means, _, stds = self._normals
+        borrowed = ((self.moments.count == 0) | ~self._varies).T
         return [
-            GaussianTable(bool(used), count, mean, spread * used, borrowed)
-            for count, used, mean, _, spread, borrowed in columns
+            GaussianDistribution(used, counts[j], means[j], stds[j] * used, borrowed[j])
+            for j, used in enumerate(self._used.tolist())
         ]
 
-    def state(self) -> State:
-        return self.moments.state()
-
-    @classmethod
-    def restore(cls, state: State, n_classes: int, n_columns: int, ddof: float) -> "Gaussians":
-        return cls(Moments.restore(state, n_classes, n_columns), ddof)
+    def _scores_against(self, cells: np.ndarray, references: np.ndarray) -> np.ndarray:
+        """The difference of squares is (a - b)(a + b), where a - b may not depend on the cell."""
+        normals = self._normals
+        reference = _Normals(*(array.T[references][:, :, None] for array in normals))
+        with np.errstate(over="ignore"):
+            limit = 1e-20 * _MAX_Z * normals.std.max(axis=1)
+            x = np.clip(cells, normals.mean.min(axis=1) - limit, normals.mean.max(axis=1) + limit)
+        x = x[:, :, None]
+        z = normals.z_scores(x)
+        reference_z = reference.z_scores(x)
+        same_std = np.abs(normals.std - reference.std) <= _SAME_Z * normals.std
+        # With equal standard deviations, a - b is the z-score of the reference's mean.
+        relative = normals._replace(
+            mean_remainder=normals.mean_remainder - reference.mean_remainder
+        )
+        mean_gap = relative.z_scores(reference.mean)
+        gap = np.where(same_std, mean_gap * (np.abs(mean_gap) > _SAME_Z), z - reference_z)
+        log_ratios = np.log(reference.std) - np.log(normals.std) - 0.5 * gap * (z + reference_z)
+        counted = ~np.isnan(x) & self._used[:, None]
+        return sum_in_order(np.where(counted, log_ratios, 0).transpose(1, 2, 0))
 
     @cached_property
-    def _curves(self) -> _Curves:
-        pooled = self.moments.pooled()
-        used = ~is_constant(pooled.low, pooled.high)
-        absent = self.moments.count == 0
-        count, mean, residue, spread, low, high = np.where(
-            absent, np.array(pooled.arrays)[:, None], self.moments.arrays
-        )
+    def _pooled(self) -> Moments:
+        return self.moments.pooled()
+
+    @cached_property
+    def _used(self) -> np.ndarray:
+        return ~is_constant(self._pooled.low, self._pooled.high)
+
+    @cached_property
+    def _filled_in(self) -> Moments:
+        """A class that has no filled cell in a column takes the moments of all classes."""
+        pooled = np.array(self._pooled.arrays)[:, None]
+        return Moments(*np.where(self.moments.count == 0, pooled, self.moments.arrays))
+
+    @cached_property
+    def _varies(self) -> np.ndarray:
+        """(classes, columns): where a variance can be estimated."""
+        moments = self._filled_in
         # The margin keeps ten weights of 0.1 from totalling more than 1 in some orders.
-        varies = ~is_constant(low, high) & (count > self.ddof * (1 + 1e-9))
+        return ~is_constant(moments.low, moments.high) & (moments.count > self.ddof * (1 + 1e-9))
+
+    @cached_property
+    def _normals(self) -> _Normals:
+        moments = self._filled_in
         with np.errstate(all="ignore"):
-            spread = np.where(varies, spread * np.sqrt(count / (count - self.ddof)), np.inf)
-        narrowest = np.minimum(spread.min(axis=0), pooled.std)
-        spread = np.where(varies, spread, np.where(absent, pooled.std, narrowest / 2))
-        spread = np.clip(spread, _FLOAT.smallest_subnormal, _FLOAT.max)
-        return _Curves(used, mean.T, residue.T, spread.T, (absent | ~varies).T)
+            corrected = moments.std * np.sqrt(moments.count / (moments.count - self.ddof))
+        estimated = np.where(self._varies, corrected, np.inf)
+        smallest = np.minimum(estimated.min(axis=0), self._pooled.std)
+        fallback = np.where(self.moments.count == 0, self._pooled.std, smallest / 2)
+        std = np.where(self._varies, estimated, fallback)
+        std = np.clip(std, _FLOAT.smallest_subnormal, _FLOAT.max)
+        return _Normals(moments.mean.T, moments.mean_remainder.T, std.T)
 
     @cached_property
     def _parabolas(self) -> _Parabolas:
-        used, mean, residue, spread, _ = self._curves
-        origins = np.take_along_axis(mean, spread.argmin(axis=1)[:, None], axis=1)
+        mean, mean_remainder, std = self._normals
+        # The narrowest class has most to lose by rounding, so its mean is the origin.
+        origins = np.take_along_axis(mean, std.argmin(axis=1)[:, None], axis=1)
         with np.errstate(over="ignore", invalid="ignore"):
-            mean, scale = (mean - origins) + residue, np.sqrt(0.5) / spread
-            precise = (np.abs(mean) * scale < 1e4) & (np.maximum(np.abs(origins), spread) < 1e303)
-        height = np.log(spread.min(axis=1, keepdims=True)) - np.log(spread)
-        columns = np.flatnonzero(used & precise.all(axis=1))
-        curves = np.array([mean, scale, height])[:, columns].T.copy()
-        return _Parabolas(columns, origins[columns, 0], curves)
+            offset = (mean - origins) + mean_remainder
+            scale = np.sqrt(0.5) / std
+            precise = (np.abs(offset) * scale < 1e4) & (np.maximum(np.abs(origins), std) < 1e303)
+        height = np.log(std.min(axis=1, keepdims=True)) - np.log(std)
+        columns = np.flatnonzero(self._used & precise.all(axis=1))
+        coefficients = np.array([offset, scale, height])[:, columns].T.copy()
+        return _Parabolas(columns, origins[columns, 0], coefficients)
 
     @cached_property
-    def _awkward(self) -> list[int]:
-        """Columns whose classes are too far apart to share an origin, or at the ends of float64."""
-        awkward = self._curves.used.copy()
-        awkward[self._parabolas.columns] = False
-        return np.flatnonzero(awkward).tolist()
+    def _ill_conditioned_columns(self) -> list[int]:
+        """Those whose classes are too far apart to share an origin, or at the ends of float64."""
+        return np.setdiff1d(np.flatnonzero(self._used), self._parabolas.columns).tolist()
 
 
-def _log_densities(
-    x: np.ndarray, mean: np.ndarray, residue: np.ndarray, spread: np.ndarray
-) -> np.ndarray:
-    terms = -0.5 * _in_spreads(x, mean, residue, spread) ** 2
-    terms -= np.log(spread) + _LOG_ROOT_TWO_PI
-    terms[np.isnan(terms)] = 0
-    return terms
-
-
-def _in_spreads(
-    x: np.ndarray, mean: np.ndarray, residue: np.ndarray, spread: np.ndarray
-) -> np.ndarray:
-    """How many spreads `x` lies above the mean. Finite for any `x` but a blank."""
+@kernels.dispatch("bayes")
+def _sum_parabolas(cells: np.ndarray, parabolas: _Parabolas) -> np.ndarray:
+    """(classes, rows)"""
+    columns, origins, coefficients = parabolas
+    if not len(columns):
+        return np.zeros((len(coefficients), len(cells)))
+    mean, scale, height = coefficients.T[..., None]
     with np.errstate(over="ignore"):
-        z = (x - mean - residue) / spread
-        if (overflowed := np.isinf(z)).any():  # Perhaps only in the subtraction.
-            z = np.where(overflowed, (x / 2 - mean / 2) / spread * 2, z)
-    return np.clip(z, -_FARTHEST, _FARTHEST, out=z)
+        x = (cells.T[columns] - origins[:, None])[:, None]
+        squares = np.subtract(x, mean, order="C")
+        squares *= scale
+        squares *= squares
+        blank = np.isnan(x)
+        if blank.any():  # In place of its square, a blank has the height, which then cancels.
+            np.copyto(squares, height, where=blank)
+        return sum_in_order(height) - sum_in_order(squares)
+
+
+@_sum_parabolas.adapter
+def _sum_parabolas_compiled(module: Any, cells: np.ndarray, parabolas: _Parabolas) -> np.ndarray:
+    scores = np.empty((len(parabolas.coefficients), len(cells)))
+    block = padded_zeros(len(parabolas.columns) + 1, module.BLOCK)
+    module.sum_parabolas(as_input(cells), *parabolas, block, scores)
+    return scores

@@ -1,146 +1,168 @@
-"""The naive Bayes model: a prior, and the statistics of each family of columns."""
+"""Naive Bayes: log P(class | row) = log prior + the columns' log likelihoods - a constant.
+
+The model is nothing but sufficient statistics, held by one family for each group of columns. So the
+models of several parts of a table merge into the model of the whole, which is how streaming and
+`partial_fit` work.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import numpy as np
 
 from nearbayes.core.errors import notify
+from nearbayes.core.fields import Array, Format, Known, Shared, decode, encode
 from nearbayes.core.messages import say
-from nearbayes.core.state import State, checked_counts, require
+from nearbayes.core.state import State, require
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import Rows, Shape
+from nearbayes.data.rows import Rows
 from nearbayes.data.summary.moments import LabelledCells, Moments, scatter_rows
 from nearbayes.data.summary.table import TableSummary
-from nearbayes.models.bayes.bins import Bins
-from nearbayes.models.bayes.categories import Categories
-from nearbayes.models.bayes.columns import cells_of, columns_by_family
-from nearbayes.models.bayes.cuts import Cuts
+from nearbayes.models.bayes.categorical import BinnedFamily, CategoricalFamily
 from nearbayes.models.bayes.description import BayesDescription
 from nearbayes.models.bayes.explanation import BayesExplanation
-from nearbayes.models.bayes.family import Family
+from nearbayes.models.bayes.family import Distribution, Family
 from nearbayes.models.bayes.formula import formula_of
-from nearbayes.models.bayes.gaussian import Gaussians
-from nearbayes.models.bayes.kde import Densities
+from nearbayes.models.bayes.gaussian import GaussianFamily
+from nearbayes.models.bayes.kde import KernelDensityFamily
 from nearbayes.models.bayes.posterior import Posterior
-from nearbayes.models.bayes.settings import COUNTING, BayesSettings
-from nearbayes.models.bayes.survey import Sketch, Survey
-from nearbayes.models.bayes.tables import ColumnTable
+from nearbayes.models.bayes.quantiles import CutPoints, Histograms, QuantileSearch, merge_histograms
+from nearbayes.models.bayes.settings import COUNTING, BayesSettings, ColumnGroup
 from nearbayes.models.decision import DecisionRule
 from nearbayes.models.description import DescriptionContext
 from nearbayes.models.explanation.base import Explanation, Instance
 from nearbayes.models.formula import Formula
-from nearbayes.models.protocol import Model, Opinion, Rehearsal, Stream
-from nearbayes.monitor.bounds import TrainingBounds
-from nearbayes.monitor.flags import Flag
+from nearbayes.models.out_of_fold import OutOfFold
+from nearbayes.models.protocol import Model, ModelFlag, Predictions, Stream
 
 if TYPE_CHECKING:
-    from nearbayes.models.bayes.counts import Counts
+    from nearbayes.models.bayes.counts import CountFamily
+
+_MAX_HELD_OUT_SHARE = 0.2  # of the training rows, when their counts are subtracted
+
+
+def _family_class(family: str) -> Any:
+    if family in COUNTING:
+        from nearbayes.models.bayes.counts import CountFamily  # It needs SciPy.
+
+        return CountFamily
+    return {
+        "gaussian": GaussianFamily,
+        "bins": BinnedFamily,
+        "kde": KernelDensityFamily,
+        "category": CategoricalFamily,
+    }[family]
+
+
+class _SavedFamilies(Format):
+    """The settings say which families there are, and which columns each has."""
+
+    def encode(self, value: dict[str, Family], kind: Any) -> State:
+        return {key: encode(family) for key, family in value.items()}
+
+    def decode(self, saved: State, kind: Any, known: Known, name: str) -> dict[str, Family]:
+        families = {}
+        for group in known.settings.column_groups(known.n_numbers, len(known.levels), known.n_bags):
+            context = known | {
+                "n_family_columns": len(group.columns),
+                "variant": group.family,
+                "is_dense": group.columns[0] < known.n_numbers,
+            }
+            families[group.key] = decode(_family_class(group.family), saved[group.key], context)
+        return families
 
 
 @dataclass(frozen=True, eq=False)
 class BayesModel(Model):
-    settings: BayesSettings
-    class_counts: np.ndarray  # the rows of each class, or the sum of their weights
-    n_numbers: int
-    levels: tuple[int, ...]
-    families: dict[str, Family]  # those that have a column, in the order of `_columns`
-    moments: Moments  # of every number column, whatever its family: the flags need their ranges
-    n_bags: int = 0
+    settings: Annotated[BayesSettings, Shared()]
+    class_counts: Annotated[np.ndarray, Array(float, "n_classes", low=0)]
+    n_numbers: Annotated[int, Shared()]
+    levels: Annotated[tuple[int, ...], Shared()]  # how many each category column has
+    n_bags: Annotated[int, Shared("n_texts")]
+    families: Annotated[dict[str, Family], _SavedFamilies()]  # by `ColumnGroup.key`
+    moments: Moments  # of every number column, whatever its family, for `summary`
+
+    def validate(self, known: Known) -> None:
+        self.settings.check_priors(self.n_classes)
+        require(0 < self.class_counts.sum() < np.inf, "its classes have no rows")
+        shape = (self.n_classes, self.n_numbers)
+        require(self.moments.count.shape == shape, "its moments have the wrong shape")
+
+    # Fitting
 
     @classmethod
     def fit(cls, examples: Examples, settings: BayesSettings, threads: int = 1) -> "BayesModel":
         settings.check_priors(examples.n_classes)
-        _check_frequencies(examples.weights)
+        _warn_unless_frequencies(examples.weights)
         numbers = examples.rows.numbers
-        survey = Survey.start(settings, numbers.shape[1]).completed(
-            numbers, examples.weights, threads
-        )
-        return cls.of_part(examples, settings, survey.cuts, threads)
+        search = QuantileSearch.start(settings, numbers.shape[1])
+        search = search.completed(numbers, examples.weights, threads)
+        return cls.of_part(examples, settings, search.cut_points, threads)
 
     @classmethod
     def fit_stream(cls, stream: Stream, settings: BayesSettings) -> "BayesModel":
         settings.check_priors(stream.shape.n_classes)
-        survey, threads = Survey.start(settings, stream.shape.n_numbers), stream.runner.threads
+        search = QuantileSearch.start(settings, stream.shape.n_numbers)
 
-        def sketch(part: Examples) -> Sketch:
-            return survey.sketch(part.rows.numbers, part.weights)
+        def histograms(part: Examples) -> Histograms:
+            return search.histograms(part.rows.numbers, part.weights)
 
-        while not survey.finished:
-            survey = survey.narrowed(stream.fold(say("Finding quantiles"), sketch, Sketch.merged))
-        count = partial(cls.of_part, settings=settings, cuts=survey.cuts, threads=threads)
-        return stream.fold(say("Counting"), count, cls.merged)
+        while not search.finished:
+            merged = stream.map_reduce(say("Finding quantiles"), histograms, merge_histograms)
+            search = search.narrowed(merged)
+        threads = stream.runner.threads
+        fit = partial(cls.of_part, settings=settings, cut_points=search.cut_points, threads=threads)
+        return stream.map_reduce(say("Counting"), fit, cls.merged)
 
     @classmethod
     def of_part(
-        cls, examples: Examples, settings: BayesSettings, cuts: Cuts, threads: int = 1
+        cls, examples: Examples, settings: BayesSettings, cut_points: CutPoints, threads: int = 1
     ) -> "BayesModel":
-        """The model of any share of the rows, even none, at a `Survey`'s cuts. Parts merge."""
-        rows, weights, n_classes = examples.rows, examples.weights, examples.n_classes
-        labels, class_counts = (
-            np.ascontiguousarray(examples.labels, np.int32),
-            examples.class_counts,
-        )
-        if len(labels) != len(rows) or len(class_counts) != n_classes:
+        """The model of any share of the rows, even none, at cut points that all parts share."""
+        class_counts = examples.class_counts
+        if len(examples.labels) != len(examples.rows) or len(class_counts) != examples.n_classes:
             raise ValueError("The labels do not fit the rows or the classes.")
-        if weights is None:
-            weights = np.broadcast_to(1.0, len(rows))
-        elif not weights.all():
-            return cls.of_part(examples[weights > 0], settings, cuts, threads)
+        if examples.weights is not None and not examples.weights.all():
+            return cls.of_part(examples[examples.weights > 0], settings, cut_points, threads)
+        rows = examples.rows
         n_numbers = rows.numbers.shape[1]
-        families: dict[str, Family] = {}
-        n_bags = len(rows.bags)
-        for name, columns in columns_by_family(
-            settings, n_numbers, len(rows.levels), n_bags
-        ).items():
-            labelled = LabelledCells(cells_of(rows, name, columns), labels, weights, n_classes)
-            if name == "category":
-                families[name] = Categories.of(labelled, rows.levels, settings.alpha, threads)
-            elif name == "gaussian":
-                families[name] = Gaussians.of(labelled, settings.ddof, threads)
-            elif name == "bins":
-                edges = tuple(cuts[at] for at in columns)
-                families[name] = Bins.of(labelled, edges, settings.alpha, threads)
-            elif name == "kde":
-                families[name] = Densities.of(labelled, tuple(cuts[at] for at in columns), threads)
-            else:
-                from nearbayes.models.bayes.counts import Counts
-
-                family = (
-                    name
-                    if name in COUNTING
-                    else settings.bag_family(n_numbers, columns[0] - rows.n_dense)
-                )
-                families[name] = Counts.of(
-                    labelled.cells, labels, weights, n_classes, family, settings.alpha
-                )
+        families = {
+            group.key: _fit_family(group, examples, settings, cut_points, threads)
+            for group in settings.column_groups(n_numbers, len(rows.levels), len(rows.bags))
+        }
         gaussians = families.get("gaussian")
-        if isinstance(gaussians, Gaussians) and gaussians.moments.count.shape[1] == n_numbers:
+        if isinstance(gaussians, GaussianFamily) and gaussians.moments.count.shape[1] == n_numbers:
             moments = gaussians.moments
         else:
-            moments = Moments.of(LabelledCells(rows.numbers, labels, weights, n_classes), threads)
-        return cls(settings, class_counts, n_numbers, rows.levels, families, moments, n_bags)
+            moments = Moments.of(_labelled(rows.numbers, examples), threads)
+        return cls(
+            settings, class_counts, n_numbers, rows.levels, len(rows.bags), families, moments
+        )
 
     def updated(self, examples: Examples, threads: int = 1) -> "BayesModel":
-        """With these rows too, at the same cuts. New classes or levels need `recoded` first."""
-        cuts, names = self.cuts, self.settings.families(self.n_numbers)
-        if any(name in ("bins", "kde") and not len(g) for name, g in zip(names, cuts, strict=True)):
+        """With these rows too, at the same cut points. New classes or levels need `recoded`."""
+        cut_points = self.cut_points
+        columns = zip(self.settings.families(self.n_numbers), cut_points, strict=True)
+        if any(family in ("bins", "kde") and not len(points) for family, points in columns):
             notify(
                 say(
-                    "A bins or kde column did not vary in the first batch, which fixes its edges, "
-                    "so it adds nothing. If it varies later, start partial_fit with a larger "
-                    "batch."
+                    "A bins or kde column was constant in the first batch, which fixes its bin "
+                    "edges, so it has no effect. If it varies later, start partial_fit with a "
+                    "larger batch."
                 )
             )
-        return self.merged(self.of_part(examples, self.settings, cuts, threads))
+        return self.merged(self.of_part(examples, self.settings, cut_points, threads))
 
     def merged(self, other: "BayesModel") -> "BayesModel":
         """The model of both models' rows."""
-        if self._layout != other._layout or not all(map(np.array_equal, self.cuts, other.cuts)):
+        same_cut_points = all(map(np.array_equal, self.cut_points, other.cut_points))
+        if self._layout != other._layout or not same_cut_points:
             raise ValueError("Only models with the same settings, codes and cuts can be merged.")
-        families = {name: own.merged(other.families[name]) for name, own in self.families.items()}
+        families = {
+            key: family.merged(other.families[key]) for key, family in self.families.items()
+        }
         class_counts = self.class_counts + other.class_counts
         moments = self.moments.merged(other.moments)
         return replace(self, class_counts=class_counts, families=families, moments=moments)
@@ -162,162 +184,155 @@ class BayesModel(Model):
             priors = tuple(scatter_rows(np.array(self.settings.priors), class_map, n_classes))
         settings = replace(self.settings, priors=priors)
         settings.check_priors(n_classes)
-        families = {name: own.recoded(class_map, n_classes) for name, own in self.families.items()}
-        if isinstance(categories := families.get("category"), Categories):
-            maps = [np.asarray(places, np.intp) for places in level_maps]
-            families["category"] = categories.with_levels(maps, levels)
-        class_counts = scatter_rows(self.class_counts, class_map, n_classes)
-        moments = self.moments.recoded(class_map, n_classes)
-        return BayesModel(
-            settings, class_counts, self.n_numbers, tuple(levels), families, moments, self.n_bags
+        families = {
+            key: family.recoded(class_map, n_classes) for key, family in self.families.items()
+        }
+        categorical = families.get("category")
+        if isinstance(categorical, CategoricalFamily):
+            level_maps = [np.asarray(level_map, np.intp) for level_map in level_maps]
+            families["category"] = categorical.with_levels(level_maps, levels)
+        return replace(
+            self,
+            settings=settings,
+            class_counts=scatter_rows(self.class_counts, class_map, n_classes),
+            levels=tuple(levels),
+            families=families,
+            moments=self.moments.recoded(class_map, n_classes),
         )
+
+    def out_of_fold(self, sample: Examples, threads: int) -> OutOfFold[Any] | None:
+        """A refit to a small sample would be far weaker, so this subtracts the sample's counts.
+
+        Number columns stay as they are: they have few parameters, and the table is large.
+        """
+        share = sample.class_counts.sum() / self.class_counts.sum()
+        if share > 0.5:
+            return super().out_of_fold(sample, threads)
+        validation = sample if share <= _MAX_HELD_OUT_SHARE else sample[::5]
+        rows = validation.rows
+        labelled = _labelled(rows.codes, validation)
+        families = dict(self.families)
+        for index, (family, bag) in enumerate(zip(self.bags, rows.bags, strict=True)):
+            families[f"bag{index}"] = family.without(bag, labelled.labels, labelled.weights)
+        categorical = families.get("category")
+        if isinstance(categorical, CategoricalFamily):
+            families["category"] = categorical.without(labelled, threads)
+        probabilities = replace(self, families=families).probabilities(rows, threads)
+        return OutOfFold.of_probabilities(validation, probabilities)
+
+    # What it learned
 
     @property
     def n_classes(self) -> int:
         return len(self.class_counts)
 
-    @property
-    def cuts(self) -> Cuts:
-        cuts = [np.empty(0)] * self.n_numbers
-        for name, family in self.families.items():
-            if isinstance(family, Bins | Densities):
-                for column, points in zip(self._columns[name], family.cuts, strict=True):
-                    cuts[column] = points
-        return tuple(cuts)
-
     @cached_property
     def prior(self) -> np.ndarray:
-        """The complement family, where it stands alone, is defined without one."""
-        alone = {getattr(own, "family", None) for own in self.families.values()} == {"complement"}
-        shares = np.array(
-            self.settings.priors or (np.sign(self.class_counts) if alone else self.class_counts)
-        )
-        return shares / shares.sum()
+        if self.settings.priors:
+            weights = np.array(self.settings.priors)
+        elif {group.family for group in self._groups} == {"complement"}:
+            weights = np.sign(self.class_counts)  # Complement naive Bayes is defined with no prior.
+        else:
+            weights = self.class_counts
+        return weights / weights.sum()
 
     @cached_property
     def log_prior(self) -> np.ndarray:
         with np.errstate(divide="ignore"):
             return np.log(self.prior)
 
+    @property
+    def precedence(self) -> np.ndarray:
+        """By prior, and then as for any model."""
+        commonest_first = super().precedence
+        return commonest_first[np.argsort(-self.prior.round(12)[commonest_first], kind="stable")]
+
+    @property
+    def cut_points(self) -> CutPoints:
+        by_column = [np.empty(0)] * self.n_numbers
+        for group in self._groups:
+            family = self.families[group.key]
+            if isinstance(family, BinnedFamily | KernelDensityFamily):
+                for column, points in zip(group.columns, family.cut_points, strict=True):
+                    by_column[column] = points
+        return tuple(by_column)
+
+    @property
+    def bags(self) -> list["CountFamily"]:
+        """The family of each text column."""
+        return [cast("CountFamily", self.families[f"bag{index}"]) for index in range(self.n_bags)]
+
+    def distributions(self) -> list[Distribution]:
+        """Of each column, in the order of `Rows`."""
+        by_column: dict[int, Distribution] = {}
+        for group in self._groups:
+            distributions = self.families[group.key].distributions()
+            by_column.update(zip(group.columns, distributions, strict=True))
+        return [by_column[column] for column in range(len(by_column))]
+
+    @property
+    def summary(self) -> TableSummary:
+        """Of the training rows. It has counted all this, so the monitor needs no pass of its own."""
+        categorical = self.families.get("category")
+        level_counts = []
+        if isinstance(categorical, CategoricalFamily):
+            level_counts = [counts.sum(axis=0) for counts in categorical.counts_by_column]
+        vocabularies = [family.vocabulary for family in self.bags]
+        n_rows = self.class_counts.sum()
+        return TableSummary.from_counts(self.moments, n_rows, level_counts, vocabularies)
+
+    def describe(self, context: DescriptionContext) -> BayesDescription:
+        return BayesDescription(self, context)
+
+    def formula(self) -> Formula:
+        return formula_of(self.log_prior, self.distributions(), self.n_numbers, self.precedence)
+
+    # Predicting
+
+    def scores(self, rows: Rows, threads: int = 1) -> np.ndarray:
+        self._check_shape(rows)
+        return self._posterior.scores(rows, threads)
+
     def probabilities(self, rows: Rows, threads: int = 1) -> np.ndarray:
-        self._check(rows)
+        self._check_shape(rows)
         return self._posterior.probabilities(rows, threads)
 
-    def terms(self, rows: Rows) -> np.ndarray:
-        """Log likelihoods, (rows, columns, classes). A cell that adds nothing has zeros."""
-        self._check(rows)
-        terms = np.zeros((len(rows), rows.n_dense + self.n_bags, self.n_classes))
-        for name, columns in self._columns.items():
-            terms[:, columns] = self.families[name].terms(cells_of(rows, name, columns))
-        return terms
-
     def log_probabilities(self, rows: Rows, threads: int = 1) -> np.ndarray:
-        self._check(rows)
+        self._check_shape(rows)
         return self._posterior.log_probabilities(rows, threads)
 
+    def predict(self, rows: Rows, rule: DecisionRule | None, threads: int) -> Predictions:
+        flag = ModelFlag(
+            "no_class_fits",
+            self.no_class_fits(rows),
+            lambda: say("every class has probability 0 for this row, so the priors are used."),
+        )
+        return Predictions(self.probabilities(rows, threads), (flag,))
+
     def no_class_fits(self, rows: Rows) -> np.ndarray:
-        """Which rows every class gives probability 0. They are answered with the prior."""
-        self._check(rows)
+        """Which rows have likelihood 0 in every class. That takes `alpha` = 0."""
+        self._check_shape(rows)
         if self.settings.alpha > 0:
             return np.zeros(len(rows), bool)
         return self._posterior.no_class_fits(rows)
 
-    def domain(self, threads: int) -> TrainingBounds:
-        counts = self.level_counts(), [own.lexicon for own in self.bags]
-        return TrainingBounds(
-            TableSummary.from_counts(self.moments, self.class_counts.sum(), *counts)
-        )
+    def log_likelihoods(self, rows: Rows) -> np.ndarray:
+        """(rows, columns, classes). A cell that has no effect has zeros."""
+        self._check_shape(rows)
+        logs = np.zeros((len(rows), rows.n_dense + self.n_bags, self.n_classes))
+        for group in self._groups:
+            logs[:, group.columns] = self.families[group.key].log_likelihoods(group.cells(rows))
+        return logs
 
-    def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
-        """A refit to a small sample of its rows would be far weaker, so it subtracts those instead.
-
-        Number columns stay as they are: they have few parameters, and the table is large.
-        """
-        share = probes.class_counts.sum() / self.class_counts.sum()
-        if share > 0.5:
-            return super().rehearsal(probes, threads)
-        some = probes[:: 1 if share <= 0.2 else 5]
-        weights = np.ones(len(some)) if some.weights is None else some.weights
-        families = dict(self.families)
-        for at, (counts, bag) in enumerate(zip(self.bags, some.rows.bags, strict=True)):
-            families[f"bag{at}"] = counts.without(bag, some.labels, weights)
-        if isinstance(categories := families.get("category"), Categories):
-            cells = LabelledCells(some.rows.codes, some.labels, weights, self.n_classes)
-            families["category"] = categories.without(cells, threads)
-        probabilities = replace(self, families=families).probabilities(some.rows, threads)
-        return Rehearsal(some.labels, probabilities, some.weights)
-
-    @property
-    def bags(self) -> list["Counts"]:
-        return [cast("Counts", self.families[f"bag{at}"]) for at in range(self.n_bags)]
-
-    def level_counts(self) -> list[np.ndarray]:
-        categories = self.families.get("category")
-        tables = categories.counts if isinstance(categories, Categories) else ()
-        return [table.sum(axis=0) for table in tables]
-
-    def opinion(
-        self, rows: Rows, domain: TrainingBounds, rule: DecisionRule | None, threads: int
-    ) -> Opinion:
-        ruled_out = Flag(
-            "no_class_fits",
-            self.no_class_fits(rows),
-            lambda *_: say("every class is ruled out, so the answer is the prior."),
-        )
-        return Opinion(self.probabilities(rows, threads), flags=(ruled_out,))
-
-    def explain(self, cases: list[Instance], rows: Rows, threads: int) -> list[Explanation]:
+    def explain(self, instances: list[Instance], rows: Rows, threads: int) -> list[Explanation]:
         return [
-            BayesExplanation(c, self.log_prior, t, self) for c, t in zip(cases, self.terms(rows))
+            BayesExplanation(instance, self.log_prior, contributions, self)
+            for instance, contributions in zip(instances, self.log_likelihoods(rows), strict=True)
         ]
 
-    def describe(self, subject: DescriptionContext) -> BayesDescription:
-        return BayesDescription(self, subject)
-
-    def formula(self) -> Formula:
-        return formula_of(self.log_prior, self.tables(), self.n_numbers, self._posterior.precedence)
-
-    def tables(self) -> list[ColumnTable]:
-        """What was learned about each column, in the order of `Rows`."""
-        tables: dict[int, ColumnTable] = {}
-        for name, columns in self._columns.items():
-            tables.update(zip(columns, self.families[name].tables(), strict=True))
-        return [tables[column] for column in range(len(tables))]
-
-    def state(self) -> State:
-        own: State = {"class_counts": self.class_counts}
-        own["moments"] = self.moments.state()
-        return own | {name: family.state() for name, family in self.families.items()}
-
-    @classmethod
-    def restore(cls, state: State, shape: Shape, settings: BayesSettings) -> "BayesModel":
-        n_numbers, levels, n_classes, bags = shape
-        settings.check_priors(n_classes)
-        class_counts = checked_counts(state, "class_counts", n_classes)
-        require(0 < class_counts.sum() < np.inf, "its classes have no rows")
-        families: dict[str, Family] = {}
-        for name, columns in columns_by_family(settings, n_numbers, len(levels), len(bags)).items():
-            saved, width = state[name], len(columns)
-            if name == "category":
-                families[name] = Categories.restore(saved, n_classes, levels, settings.alpha)
-            elif name == "gaussian":
-                families[name] = Gaussians.restore(saved, n_classes, width, settings.ddof)
-            elif name == "bins":
-                families[name] = Bins.restore(saved, n_classes, width, settings.alpha)
-            elif name == "kde":
-                families[name] = Densities.restore(saved, n_classes, width)
-            else:
-                from nearbayes.models.bayes.counts import Counts
-
-                at = columns[0] - n_numbers - len(levels)
-                family, width = (name, width) if at < 0 else (settings.bag_family(n_numbers, at), 0)
-                families[name] = Counts.restore(saved, n_classes, family, settings.alpha, width)
-        moments = Moments.restore(state["moments"], n_classes, n_numbers)
-        return cls(settings, class_counts, n_numbers, tuple(levels), families, moments, len(bags))
-
-    def _check(self, rows: Rows) -> None:
+    def _check_shape(self, rows: Rows) -> None:
         """Kernels do not check bounds."""
-        shape = rows.numbers.shape[1], rows.codes.shape[1], rows.levels
+        shape = (rows.numbers.shape[1], rows.codes.shape[1], rows.levels)
         if shape != (self.n_numbers, len(self.levels), self.levels):
             raise ValueError("The rows were not encoded for this model.")
 
@@ -326,28 +341,71 @@ class BayesModel(Model):
         return self.settings, self.n_classes, self.n_numbers, self.levels
 
     @cached_property
-    def _columns(self) -> dict[str, list[int]]:
-        return columns_by_family(self.settings, self.n_numbers, len(self.levels), self.n_bags)
+    def _groups(self) -> list[ColumnGroup]:
+        return self.settings.column_groups(self.n_numbers, len(self.levels), self.n_bags)
 
     @cached_property
     def _posterior(self) -> Posterior:
-        # A tie goes by prior, then by training rows, then by code. Rounding hides the order in
-        # which weights were added up.
-        shares = self.class_counts / self.class_counts.sum()
-        precedence = np.lexsort((-shares.round(12), -self.prior.round(12)))
-        return Posterior(self.families, self._columns, self.log_prior, precedence)
+        return Posterior(self.families, self._groups, self.log_prior, self.precedence)
+
+    # BEGIN TEMPORARY
+    def domain(self, threads: int) -> Any:
+        from nearbayes.monitor.bounds import TrainingBounds
+
+        counts = self.level_counts(), [own.vocabulary for own in self.bags]
+        n = self.class_counts.sum()
+        return TrainingBounds(TableSummary.from_counts(self.moments, n, *counts))
+
+    def level_counts(self) -> list[np.ndarray]:
+        c = self.families.get("category")
+        return [t.sum(axis=0) for t in c.counts_by_column] if c else []
+
+    def opinion(self, rows: Rows, domain: Any, rule: Any, threads: int) -> Any:
+        from nearbayes.models.protocol import Opinion
+        from nearbayes.monitor.flags import Flag
+
+        p, (f,), _ = self.predict(rows, rule, threads)
+        return Opinion(p, flags=(Flag(f.name, f.raised, lambda *_: f.reason()),))
+
+    # END TEMPORARY
 
 
-def _check_frequencies(weights: np.ndarray | None) -> None:
-    """Shares are swamped by the smoothing, and a survey's weights pass for millions of rows."""
+def _labelled(cells: np.ndarray, examples: Examples) -> LabelledCells:
+    labels = np.ascontiguousarray(examples.labels, np.int32)
+    weights = np.broadcast_to(1.0, len(labels)) if examples.weights is None else examples.weights
+    return LabelledCells(cells, labels, weights, examples.n_classes)
+
+
+def _fit_family(
+    group: ColumnGroup,
+    examples: Examples,
+    settings: BayesSettings,
+    cut_points: CutPoints,
+    threads: int,
+) -> Family:
+    labelled = _labelled(group.cells(examples.rows), examples)
+    if group.family == "gaussian":
+        return GaussianFamily.of(labelled, settings.ddof, threads)
+    if group.family == "category":
+        return CategoricalFamily.of(labelled, examples.rows.levels, settings.alpha, threads)
+    if group.family in COUNTING:
+        return _family_class(group.family).of(labelled, group.family, settings.alpha)
+    points = [cut_points[column] for column in group.columns]
+    if group.family == "bins":
+        return BinnedFamily.of(labelled, points, settings.alpha, threads)
+    return KernelDensityFamily.of(labelled, points, threads)
+
+
+def _warn_unless_frequencies(weights: np.ndarray | None) -> None:
+    """Weights that sum to 1 are swamped by the smoothing, and a survey's pass for millions."""
     if weights is None or not len(weights) or not (weights % 1).any():
         return
-    if not 0.5 <= (mean := weights.mean()) <= 10:
+    if not 0.5 <= weights.mean() <= 10:
         notify(
             say(
                 "Naive Bayes reads weights as frequencies, so these {rows:,} rows count as "
                 "{total:,.4g}. If they only say how rows compare, divide them by their mean.",
                 rows=len(weights),
-                total=mean * len(weights),
+                total=weights.sum(),
             )
         )

@@ -1,19 +1,20 @@
-"""What the user chooses about a naive Bayes model."""
+"""The hyperparameters of naive Bayes, and which family they give to each column."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import numpy as np
 
 from nearbayes.core.errors import InputError
+from nearbayes.core.fields import Format, Known
 from nearbayes.core.messages import say
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import Shape
+from nearbayes.data.rows import Rows
 from nearbayes.models.protocol import Option, Settings, Stream, as_number
 
 if TYPE_CHECKING:
@@ -21,7 +22,35 @@ if TYPE_CHECKING:
 
 COUNTING = ("multinomial", "complement", "bernoulli")
 FAMILIES = ("gaussian", "bins", "kde", *COUNTING)
-MOST_BINS = 1000
+MAX_BINS = 1000
+
+
+class ColumnGroup(NamedTuple):
+    """Columns that one family models together."""
+
+    key: str  # in `BayesModel.families`
+    family: str
+    columns: list[int]  # counted as in `Rows`
+
+    def cells(self, rows: Rows) -> Any:
+        """An array of (rows, columns), or a text column."""
+        if self.family == "category":
+            return rows.codes
+        if self.columns[0] >= rows.n_dense:
+            return rows.bags[self.columns[0] - rows.n_dense]
+        if len(self.columns) == rows.numbers.shape[1]:
+            return rows.numbers
+        return rows.numbers.take(self.columns, axis=1)
+
+
+class _OneOrMoreNames(Format):
+    """Saved as it is. The settings check it when they are made."""
+
+    def encode(self, value: Any, kind: Any) -> Any:
+        return value if isinstance(value, str) else list(value)
+
+    def decode(self, saved: Any, kind: Any, known: Known, name: str) -> Any:
+        return saved
 
 
 @dataclass(frozen=True)
@@ -39,13 +68,14 @@ class BayesSettings(Settings):
     )
 
     alpha: float = 1.0
-    family: str | tuple[str, ...] = "gaussian"  # for all, or for each number column, then bag
+    # One for all columns, or one for each number column and then for each text column.
+    family: Annotated[str | tuple[str, ...], _OneOrMoreNames()] = "gaussian"
     n_bins: int = 10
     priors: tuple[float, ...] | None = None  # by class code
     ddof: float = 1
 
     def __post_init__(self) -> None:
-        if not _is_amount(self.alpha):
+        if not _is_non_negative(self.alpha):
             raise InputError(
                 say(
                     "alpha (--alpha) is {alpha!r}. Give a number of 0 or more; 1 is Laplace "
@@ -53,19 +83,19 @@ class BayesSettings(Settings):
                     alpha=self.alpha,
                 )
             )
-        if not _is_amount(self.ddof):
+        if not _is_non_negative(self.ddof):
             raise InputError(
                 say(
                     "ddof is {ddof!r}. Give 1 for the variance over n - 1, or 0 for over n.",
                     ddof=self.ddof,
                 )
             )
-        if not isinstance(self.n_bins, Integral) or not 2 <= self.n_bins <= MOST_BINS:
+        if not isinstance(self.n_bins, Integral) or not 2 <= self.n_bins <= MAX_BINS:
             raise InputError(
                 say(
-                    "n_bins (--bins) is {n_bins!r}. Give a whole number from 2 to {most_bins:,}.",
+                    "n_bins (--bins) is {n_bins!r}. Give a whole number from 2 to {max_bins:,}.",
                     n_bins=self.n_bins,
-                    most_bins=MOST_BINS,
+                    max_bins=MAX_BINS,
                 )
             )
         # Plain values, whether these came from NumPy, from a list or from JSON.
@@ -80,7 +110,8 @@ class BayesSettings(Settings):
         family = given.get("--family", "bins" if "--bins" in given else "gaussian")
         if "--bins" in given and family != "bins":
             raise InputError(say("--family {family} has no bins. Drop --bins.", family=family))
-        alpha, n_bins = as_number(given.get("--alpha", "1")), as_number(given.get("--bins", "10"))
+        alpha = as_number(given.get("--alpha", "1"))
+        n_bins = as_number(given.get("--bins", "10"))
         return cls(alpha, family, n_bins)
 
     def fit(self, examples: Examples, threads: int) -> "BayesModel":
@@ -93,10 +124,10 @@ class BayesSettings(Settings):
 
         return BayesModel.fit_stream(stream, self)
 
-    def restore(self, state: State, shape: Shape, home: Path) -> "BayesModel":
+    def model_class(self, state: State) -> type["BayesModel"]:
         from nearbayes.models.bayes.model import BayesModel
 
-        return BayesModel.restore(state, shape, self)
+        return BayesModel
 
     def families(self, n_numbers: int) -> tuple[str, ...]:
         """The family of each number column."""
@@ -113,9 +144,27 @@ class BayesSettings(Settings):
             )
         return self.family[:n_numbers]
 
-    def bag_family(self, n_numbers: int, at: int) -> str:
-        """Multinomial, unless another way to model counts is named."""
-        named = [self.family] if isinstance(self.family, str) else self.family[n_numbers + at :]
+    def column_groups(self, n_numbers: int, n_categories: int, n_bags: int) -> list[ColumnGroup]:
+        """The families that have any columns, in a fixed order. Each text is a group alone."""
+        families = self.families(n_numbers)
+        if n_bags and self.family in COUNTING:  # It was meant for the text, and not for an age.
+            families = ("gaussian",) * n_numbers
+        groups = []
+        for family in FAMILIES:
+            columns = [column for column, name in enumerate(families) if name == family]
+            if columns:
+                groups.append(ColumnGroup(family, family, columns))
+        n_dense = n_numbers + n_categories
+        if n_categories:
+            groups.append(ColumnGroup("category", "category", list(range(n_numbers, n_dense))))
+        for index in range(n_bags):
+            family = self._bag_family(n_numbers + index)
+            groups.append(ColumnGroup(f"bag{index}", family, [n_dense + index]))
+        return groups
+
+    def _bag_family(self, position: int) -> str:
+        """Multinomial, unless another family for counts is named."""
+        named = [self.family] if isinstance(self.family, str) else self.family[position:]
         return named[0] if named and named[0] in COUNTING else "multinomial"
 
     def check_priors(self, n_classes: int) -> None:
@@ -130,13 +179,14 @@ class BayesSettings(Settings):
             )
 
 
-def _is_amount(value: object) -> bool:
+def _is_non_negative(value: object) -> bool:
     return isinstance(value, Real) and 0 <= float(value) < math.inf
 
 
 def _checked_family(family: str | tuple[str, ...]) -> str | tuple[str, ...]:
-    several = isinstance(family, list | tuple)
-    for name in family if several else [family]:
+    is_sequence = isinstance(family, list | tuple)
+    names = family if is_sequence else [family]
+    for name in names:
         if not isinstance(name, str) or name not in FAMILIES:
             raise InputError(
                 say(
@@ -145,7 +195,7 @@ def _checked_family(family: str | tuple[str, ...]) -> str | tuple[str, ...]:
                     name=name,
                 )
             )
-    return tuple(family) if several else family
+    return tuple(family) if is_sequence else family
 
 
 def _checked_priors(priors: tuple[float, ...] | None) -> tuple[float, ...] | None:
@@ -153,7 +203,7 @@ def _checked_priors(priors: tuple[float, ...] | None) -> tuple[float, ...] | Non
         return None
     if (
         not np.iterable(priors)
-        or not all(map(_is_amount, priors))
+        or not all(map(_is_non_negative, priors))
         or not math.isclose(sum(priors), 1, abs_tol=1e-5)
     ):
         raise InputError(

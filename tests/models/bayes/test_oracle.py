@@ -120,7 +120,7 @@ def test_weights_are_frequencies(backend):
 def test_the_terms_add_up_to_the_prediction():
     rows, labels = random_table(4)
     model = fit(rows[:30], labels[:30], family=MIXED)
-    odds = np.exp(model.log_prior + model.terms(rows).sum(axis=1))
+    odds = np.exp(model.log_prior + model.log_likelihoods(rows).sum(axis=1))
     assert_allclose(odds / odds.sum(axis=1, keepdims=True), model.probabilities(rows), rtol=1e-10)
 
 
@@ -134,4 +134,4 @@ def test_no_mixture_of_extreme_values_gives_nan(backend):
         family = MIXED if trial % 2 else "gaussian"
         model = fit(rows, rng.integers(0, 3, 6), weights, family=family, alpha=trial % 5)
         assert_allclose(model.merged(model).probabilities(queries).sum(axis=1), 1)
-        assert not np.isnan(model.terms(queries)).any()
+        assert not np.isnan(model.log_likelihoods(queries)).any()
