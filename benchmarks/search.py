@@ -24,7 +24,7 @@ def float32_peak():
     """Operations a second on one core, from multiply-adds that never leave the registers."""
     import numba
 
-    from nearbayes.kernels.vectors import LANES, load, multiply_add, store
+    from nearbayes.kernels.simd import LANES, load, multiply_add, store
 
     @numba.njit
     def spin(values, turns):

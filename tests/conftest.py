@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from nearbayes import kernels
 from nearbayes.data.summary import moments
-from nearbayes.kernels import warming
+from nearbayes.kernels import warmup
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=HealthCheck
@@ -44,7 +44,7 @@ def ctrl_c_is_heard():
 def nothing_in_the_background():
     """Here kernels compile when they are called, and commands leave no process behind."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(warming, "is_warm", True)
+        patch.setattr(warmup, "is_warm", True)
         patch.setenv("NEARBAYES_BACKGROUND_COMPILE", "0")
         yield
 

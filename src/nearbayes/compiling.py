@@ -1,10 +1,9 @@
-"""Compiling ahead: small jobs that between them call every version of every kernel.
+"""Compiling ahead of time: small jobs that between them call every signature of every kernel.
 
 Numba compiles a kernel for the types of its arguments, so the jobs go through the public classes,
 with each kind of input that changes those types.
 """
 
-import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,7 +21,7 @@ from nearbayes.estimators import KNNClassifier, NaiveBayesClassifier, ScorecardC
 from nearbayes.models.auto.features import Features
 from nearbayes.search.neighbor_index import NeighborIndex
 
-_ROWS = 300
+_N_ROWS = 300
 
 
 def compile_kernels() -> None:
@@ -37,31 +36,31 @@ def compile_kernels() -> None:
     with (
         kernels.compiling_all(),
         notices_collected(),
-        progress.task(say("Compiling"), len(_JOBS)) as done,
+        progress.task(say("Compiling"), len(_JOBS)) as advance,
     ):
         for job in _JOBS:
             job(np.random.default_rng(0))
-            done(1)
+            advance(1)
 
 
 def _search(random: np.random.Generator) -> None:
-    from nearbayes.search.rehearsal import rehearse  # Its kernels cannot be imported without JIT.
+    from nearbayes.search.engines import call_every_kernel  # It cannot be imported without JIT.
 
-    rehearse()
-    points = random.normal(size=(_ROWS, 2))
+    call_every_kernel()
+    points = random.normal(size=(_N_ROWS, 2))
     NeighborIndex(points).search(points[:1], 3)
     for X, y, weights in _tables(random):
         KNNClassifier().fit(X, y, sample_weight=weights).predict(X)
 
 
 def _bayes(random: np.random.Generator) -> None:
-    NaiveBayesClassifier().fit(
-        random.normal(size=(MAX_EXACT_CELLS, 2)), np.arange(MAX_EXACT_CELLS) % 2
-    )
-    for (X, y, weights), family in itertools.product(_tables(random), ("gaussian", "bins")):
-        model = NaiveBayesClassifier(family=family).fit(X, y, sample_weight=weights)
-        model.predict(X)
-        model.predict(X[:1])
+    large = random.normal(size=(MAX_EXACT_CELLS, 2))
+    NaiveBayesClassifier().fit(large, np.arange(len(large)) % 2)
+    for X, y, weights in _tables(random):
+        for family in ("gaussian", "bins"):
+            model = NaiveBayesClassifier(family=family).fit(X, y, sample_weight=weights)
+            model.predict(X)
+            model.predict(X[:1])
 
 
 def _whole_number_categories(random: np.random.Generator) -> None:
@@ -78,28 +77,31 @@ def _scorecard(random: np.random.Generator) -> None:
 
 
 def _auto(random: np.random.Generator) -> None:
-    rows = fit_encode(random.normal(size=(_ROWS, 2)))[1]
+    rows = fit_encode(random.normal(size=(_N_ROWS, 2)))[1]
     Features.fit(rows, rows)
 
 
 def _texts(random: np.random.Generator) -> None:
-    words = random.choice(["some", "words", "are", "longer", "than", "others"], (_ROWS, 5))
+    words = random.choice(["some", "words", "are", "longer", "than", "others"], (_N_ROWS, 5))
     texts = [" ".join(line) for line in words]
-    for weights in (None, np.arange(_ROWS) + 1.0):
+    for weights in (None, np.arange(_N_ROWS) + 1.0):
         ScorecardClassifier().fit(texts, words[:, 0], sample_weight=weights).predict(texts)
-    mixed = pl.DataFrame({"text": texts, "number": random.normal(size=_ROWS), "word": words[:, 1]})
+    mixed = pl.DataFrame(
+        {"text": texts, "number": random.normal(size=_N_ROWS), "word": words[:, 1]}
+    )
     KNNClassifier(text="text").fit(mixed, words[:, 0]).predict(mixed)
 
 
 def _tables(random: np.random.Generator) -> Iterator[tuple[Any, np.ndarray, np.ndarray | None]]:
-    y = random.integers(3, size=_ROWS)
-    numbers = random.normal(y[:, None], size=(_ROWS, 3))
+    y = random.integers(3, size=_N_ROWS)
+    numbers = random.normal(y[:, None], size=(_N_ROWS, 3))
     mixed = pl.DataFrame(numbers).with_columns(a=y.astype(str), b=(y % 2).astype(str))
-    for X, weights in itertools.product((*_as_given(numbers), mixed), (None, y + 1.0)):
-        yield X, y, weights
+    for X in (*_writable_and_read_only(numbers), mixed):
+        yield X, y, None
+        yield X, y, y + 1.0
 
 
-def _as_given(array: np.ndarray) -> tuple[np.ndarray, ...]:
+def _writable_and_read_only(array: np.ndarray) -> tuple[np.ndarray, ...]:
     """The cells of a pandas frame are read-only, which Numba counts as another type."""
     read_only = array.view()
     read_only.flags.writeable = False

@@ -43,7 +43,10 @@ def test_only_a_few_items_are_fetched_ahead():
 
 
 def test_work_that_nobody_waits_for_stops_at_its_next_chunk():
-    begun, left, ended, done = Event(), Event(), Event(), []
+    begun = Event()
+    left = Event()
+    ended = Event()
+    done = []
 
     def step(chunk):
         done.append(chunk)

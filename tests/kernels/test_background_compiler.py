@@ -28,7 +28,7 @@ from nearbayes import kernels
 
 def work(wait=True):
     for _ in range(9):
-        kernels.worth_loading(0.1)
+        kernels.choose_backend(0.1)
     while wait and not os.listdir("started"):
         time.sleep(0.01)
     time.sleep(0.5)  # for any second compiler to show itself

@@ -20,7 +20,7 @@ TARGETS = {
 }
 SUITES = [
     "search/test_exactness.py",
-    "search/test_screens.py",
+    "search/test_filters.py",
     "models/knn/test_model.py",
     "models/bayes/test_promise.py",
 ]

@@ -11,6 +11,6 @@ def compiled(monkeypatch):
 
 
 @pytest.fixture
-def at_once(monkeypatch):
+def eager_tree(monkeypatch):
     """Wherever the kernels are allowed, even wide rows get their tree without waiting."""
-    monkeypatch.setattr("nearbayes.search.index._BRIEF_SECONDS", math.inf)
+    monkeypatch.setattr("nearbayes.search.index._MIN_SECONDS_TO_DEFER", math.inf)

@@ -8,7 +8,7 @@ from oracles import knn as oracle
 
 from nearbayes import NeighborIndex, kernels
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("at_once")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("eager_tree")]
 
 SHAPES = {
     "normal": lambda random, size: random.normal(size=size),
@@ -76,14 +76,14 @@ def test_a_large_k(compiled, k, shape, columns):
     assert_exact(data[:2000], data[2000:], k, "euclidean")
 
 
-def test_boxes_that_spare_nobody_and_then_everybody(compiled):
+def test_boxes_that_prune_nothing_and_then_everything(compiled):
     random = np.random.default_rng(0)
     points = random.normal(size=(16_000, 24)) + 50 * (np.arange(16_000) % 4 == 0)[:, None]
     assert_exact(points, random.normal(size=(20, 24)), 10, "euclidean")
 
 
 @pytest.mark.parametrize("shape", ["normal", "ties", "offset", "far clusters"])
-def test_a_large_group_of_queries_whose_rows_are_checked_in_batches(compiled, shape):
+def test_a_large_group_of_queries_whose_candidates_are_reranked_in_batches(compiled, shape):
     data = SHAPES[shape](np.random.default_rng(0), (3600, 12))
     assert_exact(data[:3000], data[3000:], 10, "euclidean")
 
@@ -112,7 +112,7 @@ def test_rows_that_the_byte_grid_rounds_the_wrong_way_are_still_found(backend, e
 
 
 @pytest.mark.parametrize("values", ["normal", "at the grid's edges"])
-def test_a_wide_grid_neither_overflows_nor_forgets_the_rows_that_it_put_off(backend, values):
+def test_a_wide_grid_neither_overflows_nor_forgets_the_deferred_candidates(backend, values):
     data = np.random.default_rng(0).normal(size=(3040, 300))
     data = data if values == "normal" else np.sign(data)
     assert_exact(data[:3000], data[3000:], 10, "euclidean")

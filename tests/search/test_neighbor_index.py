@@ -56,11 +56,11 @@ def test_a_forked_child_can_search(index):
 def test_ctrl_c_stops_a_search_between_chunks(index):
     searched, calls = [], itertools.count()
 
-    def interrupt(found):
-        searched.extend(found.queries)
+    def interrupt(neighbors):
+        searched.extend(neighbors.queries)
         if next(calls) == 0:
             signal.raise_signal(signal.SIGINT)
-        return (found.queries,)
+        return (neighbors.queries,)
 
     queries = RANDOM.normal(size=(100_000, 12))
     with pytest.raises(KeyboardInterrupt):
@@ -81,7 +81,7 @@ def test_the_index_takes_at_most_twice_its_data_in_float64(index, columns):
 
 
 def test_queries_tied_with_every_row_are_searched_in_bounded_memory(index, monkeypatch):
-    monkeypatch.setattr("nearbayes.search.tree._LOG_ENTRIES", 2**16)
+    monkeypatch.setattr("nearbayes.search.filtered._MAX_LOG_SIZE", 2**16)
     points = np.c_[np.zeros(20_000), np.arange(20_000)]
     queries = np.c_[np.arange(400.0), np.full(400, np.nan)]
     built = NeighborIndex(points, n_jobs=1)
@@ -116,7 +116,7 @@ def test_small_searches_move_to_the_kernels_once_they_add_up(monkeypatch):
     for _ in range(60):
         np.testing.assert_array_equal(built.nearest(POINTS[:2], 1, 1)[1], [[0], [1]])
         engines.append(type(built._engine).__name__)
-    assert (engines[0], engines[-1]) == ("DirectSearch", "TreeSearch")
+    assert (engines[0], engines[-1]) == ("BruteForceSearch", "FilteredSearch")
 
 
 def test_no_queries_give_no_rows(backend):
@@ -159,7 +159,7 @@ def test_wide_rows_get_their_tree_once_scanning_has_cost_as_much(monkeypatch):
     for _ in range(20):
         np.testing.assert_array_equal(built.nearest(points[:20], 1, 1)[1].ravel(), np.arange(20))
         engines.append(type(built._engine).__name__)
-    assert (engines[0], engines[-1]) == ("DirectSearch", "TreeSearch")
+    assert (engines[0], engines[-1]) == ("BruteForceSearch", "FilteredSearch")
 
 
 @pytest.mark.parametrize("rows", [3, 40_000])
@@ -183,3 +183,14 @@ def test_queries_may_lie_in_memory_any_way(backend, columns):
         queries.repeat(2, 0)[::2],
     ):
         np.testing.assert_array_equal(built.search(same, 3), expected)
+
+
+def test_infinity_is_refused_even_if_another_thread_reuses_the_scratch_space(compiled):
+    class ReusedAtOnce(list):
+        def append(self, scratch):
+            scratch[0][:] = 0
+
+    built = NeighborIndex(POINTS[:50, :2])
+    built._index._engine._spare_scratch = ReusedAtOnce()
+    with pytest.raises(InputError, match="infinity"):
+        built.search(np.array([[np.inf, 0.0]]), 1)

@@ -7,7 +7,7 @@ from nearbayes.cli.parsing import Parser
 from nearbayes.compiling import compile_kernels
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.kernels import jit_is_disabled, store
+from nearbayes.kernels import cache, jit_is_disabled
 
 
 def add_options(parser: Parser) -> None:
@@ -23,12 +23,12 @@ def run(given: Namespace) -> None:
         )
         return
     compile_kernels()
-    if not (folder := store.complete_folder()):
+    if not (folder := cache.complete_folder()):
         raise InputError(
             say(
                 "The compiled kernels could not be stored in {folder}. Set NUMBA_CACHE_DIR to a "
                 "folder that has room and can be written to.",
-                folder=store.folders()[0],
+                folder=cache.folders()[0],
             )
         )
     _show(str(folder), say("The compiled kernels are in {folder}.", folder=folder), given)

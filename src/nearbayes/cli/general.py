@@ -47,9 +47,9 @@ def applied_early(arguments: list[str]) -> Iterator[None]:
 
 @contextmanager
 def applied(given: Namespace) -> Iterator[None]:
-    from nearbayes.kernels import warming  # It brings NumPy, which --help does without.
+    from nearbayes.kernels import warmup  # It brings NumPy, which --help does without.
 
-    with warnings.catch_warnings(), warming.in_command(), ExitStack() as stack:
+    with warnings.catch_warnings(), warmup.in_command(), ExitStack() as stack:
         if given.quiet:
             warnings.simplefilter("ignore")
         else:

@@ -1,4 +1,4 @@
-"""How the package tells its user that something is wrong, or worth knowing."""
+"""How the package tells its user that something is wrong, or was assumed."""
 
 import errno
 import sys
@@ -13,7 +13,7 @@ _collecting: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 
 
 class InputError(ValueError):
-    """A mistake in the data or the settings. The message names the place and the way out."""
+    """A mistake in the data or the settings. The message says where, and what to do."""
 
 
 class ModelFileError(InputError):
@@ -25,7 +25,7 @@ class NearbayesWarning(UserWarning):
 
 
 def is_closed_pipe(error: OSError) -> bool:
-    """Windows calls a write to one an invalid argument."""
+    """Windows reports a write to a closed pipe as an invalid argument."""
     on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
     return isinstance(error, BrokenPipeError) or on_windows
 
@@ -35,15 +35,17 @@ def notify(message: str) -> None:
     if (notices := _collecting.get()) is not None:
         notices.append(message)
         return
-    level, frame = 1, sys._getframe()
+    level = 1
+    frame = sys._getframe()
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-        level, frame = level + 1, frame.f_back
+        level += 1
+        frame = frame.f_back
     warnings.warn(message, NearbayesWarning, stacklevel=level)
 
 
 @contextmanager
 def notices_collected() -> Iterator[list[str]]:
-    """Keep notices, for another process to show. Unlike `catch_warnings`, it is thread-safe."""
+    """Collect notices instead of warning. Unlike `catch_warnings`, it is thread-safe."""
     notices: list[str] = []
     token = _collecting.set(notices)
     try:

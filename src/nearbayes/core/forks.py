@@ -1,4 +1,7 @@
-"""A process that was forked after polars had run lacks its threads, and polars waits for ever."""
+"""Detecting a fork in which polars would hang.
+
+A process that was forked after polars had run lacks polars' threads, and waits for them for ever.
+"""
 
 import os
 from contextlib import suppress
@@ -11,14 +14,14 @@ import polars as pl
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 
-_IMPORTED_BY = os.getpid()
+_IMPORTING_PID = os.getpid()
 _FORKED_WITHOUT_EXEC = 0x40  # among the flags that Linux keeps for a process
-_PATIENCE_SECONDS = 3
+_TIMEOUT_SECONDS = 3
 
 
 def require_polars() -> None:
     """Call before work that needs polars."""
-    if not _polars_answers(os.getpid()):
+    if not _polars_responds(os.getpid()):
         raise InputError(
             say(
                 "This process was forked after polars had been used, and polars would hang in it. "
@@ -28,13 +31,14 @@ def require_polars() -> None:
 
 
 @cache
-def _polars_answers(process: int) -> bool:
-    if process == _IMPORTED_BY and not _was_forked():
+def _polars_responds(pid: int) -> bool:
+    """In a forked process, run a tiny query on a thread, and see whether it ends."""
+    if pid == _IMPORTING_PID and not _was_forked():
         return True
-    trial = Thread(target=_use_every_pool, daemon=True)
-    trial.start()
-    trial.join(_PATIENCE_SECONDS)
-    return not trial.is_alive()
+    probe = Thread(target=_use_every_thread_pool, daemon=True)
+    probe.start()
+    probe.join(_TIMEOUT_SECONDS)
+    return not probe.is_alive()
 
 
 def _was_forked() -> bool:
@@ -44,7 +48,7 @@ def _was_forked() -> bool:
     return False
 
 
-def _use_every_pool() -> None:
+def _use_every_thread_pool() -> None:
     counts = pl.scan_csv(b"a\n1\n2\n").group_by("a").len()
     counts.collect(engine="in-memory")
     counts.collect(engine="streaming")

@@ -1,11 +1,11 @@
-"""Long work reports here. Nothing shows unless a front end installs a display."""
+"""Progress reports from long work. Nothing shows unless a front end installs a display."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Protocol
 
-Advance = Callable[[int], None]
+Advance = Callable[[int], None]  # takes the number of steps that were just finished
 
 
 class ProgressDisplay(Protocol):
@@ -13,7 +13,7 @@ class ProgressDisplay(Protocol):
         """Show work of `total` steps, or of unknown length. Tasks may nest."""
 
     def remark(self, text: str) -> None:
-        """Say something that is no warning, once. It may come from any thread."""
+        """Show a line of information, once. It may be called from any thread."""
 
 
 _display: ContextVar[ProgressDisplay | None] = ContextVar("display", default=None)

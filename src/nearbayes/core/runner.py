@@ -1,4 +1,4 @@
-"""Where work is done. This one does it here; `scale.cluster.Cluster` does it on Dask's workers."""
+"""Where tasks run: in this process, or on Dask's workers with the pipeline's `Cluster`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ Result = TypeVar("Result")
 
 @dataclass
 class Runner:
+    """Runs tasks in this process. A subclass may send them to other processes."""
+
     threads: int = 1  # for each task
     workers: int = 1
     remote: bool = False  # whether tasks run in other processes
@@ -21,9 +23,9 @@ class Runner:
         return map(work, items)
 
     def shares(self, paths: Sequence[Path]) -> bool:
-        """Whether there are workers, and they all have these very files and writable folders."""
+        """Whether there are workers, and all of them see these files and can write to folders."""
         return False
 
     def map_batches(self, work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
-        """`map`, for items that are light enough for several to be worked on here at once."""
+        """Like `map`, but here on threads. Several of the items must fit in memory at once."""
         return self.map(work, items) if self.remote else map_ahead(work, items, self.threads)

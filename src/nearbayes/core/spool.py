@@ -1,4 +1,4 @@
-"""Batches that wait on disk, so that memory holds one at a time."""
+"""Spooling batches to a temporary file, so that memory holds one at a time."""
 
 import io
 import pickle
@@ -13,10 +13,11 @@ def write_item(item: object, file: IO[bytes]) -> None:
 
 
 def read_items(file: IO[bytes], count: int, start: int = 0) -> Iterator[Any]:
-    """The items that were put from `start` on. Others may use the file between two of them."""
+    """Read `count` items from the offset `start`. Others may use the file between two items."""
     for _ in range(count):
         file.seek(start)
-        item, start = pickle.load(file), file.tell()
+        item = pickle.load(file)
+        start = file.tell()
         yield item
 
 
@@ -28,5 +29,6 @@ class _Pickler(pickle.Pickler):
             return pl.DataFrame.to_series, (item.to_frame(),)
         if type(item) is not pl.DataFrame or not item.width:
             return NotImplemented
-        item.write_ipc_stream(packed := io.BytesIO(), compat_level=pl.CompatLevel.newest())
-        return pl.read_ipc_stream, (packed.getvalue(),)
+        buffer = io.BytesIO()
+        item.write_ipc_stream(buffer, compat_level=pl.CompatLevel.newest())
+        return pl.read_ipc_stream, (buffer.getvalue(),)

@@ -23,15 +23,15 @@ from nearbayes.core.messages import say
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MOST_AHEAD = 4  # Each holds its memory, and more would only wait for the caller.
+_MAX_ITEMS_AHEAD = 4  # Each holds its memory, and more would only wait for the caller.
 # Set once nobody waits for a thread's work, as after Ctrl-C, which only the main thread hears.
 # Work inside other work has an event for each.
-_abandoned: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())
+_cancel_events: ContextVar[tuple[Event, ...]] = ContextVar("cancel_events", default=())
 
 
 def raise_if_cancelled() -> None:
     """Call it often in long work, since the process cannot end while a thread is busy."""
-    if any(event.is_set() for event in _abandoned.get()):
+    if any(event.is_set() for event in _cancel_events.get()):
         raise CancelledError
 
 
@@ -57,7 +57,7 @@ def map_chunks(
     waiting = iter(starts)
     results: dict[int, Result] = {}
     stopped = Event()
-    abandoned = Event()
+    cancelled = Event()
 
     def take_chunks(advance: progress.Advance) -> None:
         try:
@@ -71,18 +71,18 @@ def map_chunks(
             stopped.set()
 
     with progress.task(label, total) as advance:
-        helpers = [
-            _pool().submit(_context_until(abandoned).run, take_chunks, advance)
+        futures = [
+            _pool().submit(_cancellable_context(cancelled).run, take_chunks, advance)
             for _ in range(min(threads, len(starts)) - 1)
         ]
         try:
             # The caller works too, so it sees Ctrl-C between chunks and never waits on a busy pool.
             take_chunks(advance)
-            for helper in helpers:
-                if not helper.cancel():
-                    helper.result()
+            for future in futures:
+                if not future.cancel():
+                    future.result()
         finally:
-            abandoned.set()
+            cancelled.set()
     return [results[start] for start in starts]
 
 
@@ -95,15 +95,20 @@ def map_ahead(
     done alone, so whatever `work` sets up on first use is set up once.
     """
     items = iter(items)
-    yield from map(work, islice(items, 1 if threads > 1 else None))
+    if threads <= 1:
+        yield from map(work, items)
+        return
+    yield from map(work, islice(items, 1))
     running: deque[Future[_Outcome]] = deque()
-    abandoned = Event()
+    cancelled = Event()
     try:
         while True:
             fetched = _outcome(next, items)
-            context = _context_until(abandoned)
-            running.append(_pool().submit(context.run, _then, fetched, work))
-            while len(running) > (0 if fetched.error else min(threads, _MOST_AHEAD)):
+            context = _cancellable_context(cancelled)
+            running.append(_pool().submit(context.run, _apply_to_outcome, fetched, work))
+            # Fetching ends with an error, if only StopIteration. Then all the results are due.
+            max_running = 0 if fetched.error else min(threads, _MAX_ITEMS_AHEAD)
+            while len(running) > max_running:
                 result, notices, error = running.popleft().result()
                 for notice in notices:
                     notify(notice)
@@ -113,18 +118,20 @@ def map_ahead(
                     raise error
                 yield result
     finally:
-        abandoned.set()
+        cancelled.set()
         for future in running:
             future.cancel()
 
 
-def _context_until(abandoned: Event) -> Context:
+def _cancellable_context(cancelled: Event) -> Context:
     context = copy_context()
-    context.run(_abandoned.set, (*_abandoned.get(), abandoned))
+    context.run(_cancel_events.set, (*_cancel_events.get(), cancelled))
     return context
 
 
 class _Outcome(NamedTuple):
+    """What a call returned or raised, and the notices that it gave."""
+
     result: Any
     notices: list[str]
     error: Exception | None
@@ -138,7 +145,7 @@ def _outcome(function: Callable[[Any], Any], argument: Any) -> _Outcome:
             return _Outcome(None, notices, error)
 
 
-def _then(fetched: _Outcome, work: Callable[[Any], Any]) -> _Outcome:
+def _apply_to_outcome(fetched: _Outcome, work: Callable[[Any], Any]) -> _Outcome:
     if fetched.error:
         return fetched
     done = _outcome(work, fetched.result)
@@ -146,12 +153,14 @@ def _then(fetched: _Outcome, work: Callable[[Any], Any]) -> _Outcome:
 
 
 def _processors() -> int:
-    """Within OMP_NUM_THREADS, by which joblib tells each of its workers its share."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores, int(share) or cores) if share.isdecimal() else cores
+    """The usable cores, capped by OMP_NUM_THREADS, which joblib sets in each of its workers."""
+    cores = os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        cores = len(os.sched_getaffinity(0))
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    if limit.isdecimal() and int(limit):
+        return min(cores, int(limit))
+    return cores
 
 
 @cache
@@ -164,23 +173,26 @@ if hasattr(os, "register_at_fork"):
 
 
 _blas_lock = Lock()
-_blas_users: list[ExitStack] = []
+_blas_users: list[ExitStack] = []  # the same stack, once for each caller inside the block
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so the last caller to finish is the one to lift it."""
+    """Limit BLAS to one thread. That affects the whole process, so the last caller lifts it."""
     import scipy.optimize  # noqa: F401  (Loads SciPy's own BLAS, so that it is limited too.)
     from threadpoolctl import threadpool_limits
 
     with _blas_lock:
-        _blas_users.append(_blas_users[0] if _blas_users else ExitStack())
-        if len(_blas_users) == 1:
-            _blas_users[0].enter_context(threadpool_limits(1, "blas"))
+        if _blas_users:
+            limit = _blas_users[0]
+        else:
+            limit = ExitStack()
+            limit.enter_context(threadpool_limits(1, "blas"))
+        _blas_users.append(limit)
     try:
         yield
     finally:
         with _blas_lock:
-            limit = _blas_users.pop()
+            _blas_users.pop()
             if not _blas_users:
                 limit.close()

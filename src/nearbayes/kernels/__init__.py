@@ -24,7 +24,7 @@ from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from nearbayes.kernels import store, warming
+from nearbayes.kernels import cache, warmup
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -66,17 +66,17 @@ def choose_backend(numpy_seconds: float) -> Backend:
     _total_numpy_seconds += numpy_seconds
     if _total_numpy_seconds < LOADING_SECONDS:
         return NUMBA if _forced.get() else NUMPY
-    if warming.is_warm or not LOADING_SECONDS or _forced.get():
+    if warmup.is_warm or not LOADING_SECONDS or _forced.get():
         return NUMBA
     if numpy_seconds >= LOADING_SECONDS:
-        if store.complete_folder():
-            warming.load()
+        if cache.complete_folder():
+            warmup.load()
             return NUMBA
         if numpy_seconds >= _COMPILING_TO_LOADING_RATIO * LOADING_SECONDS:
             _compiled_in_foreground = True
         if _compiled_in_foreground:
             return NUMBA
-    warming.start()
+    warmup.start()
     return NUMPY
 
 
@@ -139,12 +139,12 @@ def compiling_all() -> Iterator[None]:
     global _total_numpy_seconds
     token = _forced.set(True)
     try:
-        with warming.turn_to_compile():
+        with warmup.compile_lock():
             yield
-            store.mark_complete()
+            cache.mark_complete()
     finally:
         _forced.reset(token)
-    warming.load()
+    warmup.load()
     _total_numpy_seconds += LOADING_SECONDS
 
 

@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.kernels.compiler import kernel, step
-from nearbayes.kernels.vectors import (
-    EXACT_LANES,
+from nearbayes.kernels.jit import inlined, kernel
+from nearbayes.kernels.simd import (
+    FLOAT64_LANES,
     item,
     lane_sum,
-    larger,
-    load_exact,
-    load_up_to,
+    load_eight,
+    load_masked,
+    maximum,
+    minimum,
     prefetch,
-    smaller,
     store,
     where,
-    zeros_exact,
+    zeros_float64,
 )
 
-BLOCK = 4 * EXACT_LANES  # rows that share each load of a curve
+BLOCK = 4 * FLOAT64_LANES  # rows that share each load of a curve
 TILE = 512  # rows grouped by class at a time; few enough to stay in the cache
 
 
@@ -51,23 +51,23 @@ def sum_around_first(
         for label in range(len(heads)):
             if heads[label] < 0:
                 continue
-            for column in range(0, cells.shape[1], EXACT_LANES):
-                count = load_exact(sums, (0, label, column))
-                first = load_exact(sums, (1, label, column))
-                total = load_exact(sums, (2, label, column))
-                squares = load_exact(sums, (3, label, column))
-                low = load_exact(sums, (4, label, column))
-                high = load_exact(sums, (5, label, column))
+            for column in range(0, cells.shape[1], FLOAT64_LANES):
+                count = load_eight(sums, (0, label, column))
+                first = load_eight(sums, (1, label, column))
+                total = load_eight(sums, (2, label, column))
+                squares = load_eight(sums, (3, label, column))
+                low = load_eight(sums, (4, label, column))
+                high = load_eight(sums, (5, label, column))
                 row = heads[label]
                 while row >= 0:
                     prefetch(cells, (row + TILE, column))
-                    x = load_up_to(cells, (row, column), cells.shape[1] - column)
+                    x = load_masked(cells, (row, column), cells.shape[1] - column)
                     weight = item(weights, (row,))
                     first = where(first == first, first, x)
                     gap = where(x == x, x - first, 0.0)
                     count = where(x == x, count + weight, count)
                     total, squares = total + weight * gap, squares + weight * gap * gap
-                    low, high = smaller(x, low), larger(x, high)
+                    low, high = minimum(x, low), maximum(x, high)
                     row = item(following, (row - start,))
                 for at, vector in enumerate((count, first, total, squares, low, high)):
                     store(sums, (at, label, column), vector)
@@ -108,15 +108,15 @@ def sum_parabolas(
             column = columns[at]
             for row in range(size):
                 store(block, (at, row), item(cells, (start + row, column)))
-        probe = zeros_exact()
+        probe = zeros_float64()
         for at in range(len(columns)):
-            for row in range(0, BLOCK, EXACT_LANES):
-                x = load_exact(block, (at, row)) - origins[at]
+            for row in range(0, BLOCK, FLOAT64_LANES):
+                x = load_eight(block, (at, row)) - origins[at]
                 store(block, (at, row), x)
                 probe = probe + x
         blanks = np.isnan(lane_sum(probe))
         for label in range(len(curves)):
-            for cell in range(label * stretch, (label + 1) * stretch, EXACT_LANES):
+            for cell in range(label * stretch, (label + 1) * stretch, FLOAT64_LANES):
                 prefetch(cells, (start + BLOCK, cell))
             # Two calls, so that the second is compiled with no test for blanks.
             if blanks:
@@ -127,25 +127,25 @@ def sum_parabolas(
                 store(scores, (label, start + row), height - item(block, (len(columns), row)))
 
 
-@step
+@inlined
 def _sum_squares(block: np.ndarray, curves: np.ndarray, label: int, blanks: bool) -> float:
     """Fill the block's last line, and return the sum of the heights."""
     last, heights = len(block) - 1, 0.0
-    a = b = c = d = zeros_exact()
+    a = b = c = d = zeros_float64()
     for at in range(last):
         mean, scale = item(curves, (label, at, 0)), item(curves, (label, at, 1))
         height = item(curves, (label, at, 2))
-        a = a + _square(load_exact(block, (at, 0)), mean, scale, height, blanks)
-        b = b + _square(load_exact(block, (at, EXACT_LANES)), mean, scale, height, blanks)
-        c = c + _square(load_exact(block, (at, 2 * EXACT_LANES)), mean, scale, height, blanks)
-        d = d + _square(load_exact(block, (at, 3 * EXACT_LANES)), mean, scale, height, blanks)
+        a = a + _square(load_eight(block, (at, 0)), mean, scale, height, blanks)
+        b = b + _square(load_eight(block, (at, FLOAT64_LANES)), mean, scale, height, blanks)
+        c = c + _square(load_eight(block, (at, 2 * FLOAT64_LANES)), mean, scale, height, blanks)
+        d = d + _square(load_eight(block, (at, 3 * FLOAT64_LANES)), mean, scale, height, blanks)
         heights += height
     for at, vector in enumerate((a, b, c, d)):
-        store(block, (last, at * EXACT_LANES), vector)
+        store(block, (last, at * FLOAT64_LANES), vector)
     return heights
 
 
-@step
+@inlined
 def _square(x: Any, mean: float, scale: float, height: float, blanks: bool) -> Any:
     """In place of its square, a blank has the height, which then cancels."""
     z = (x - mean) * scale
@@ -155,20 +155,20 @@ def _square(x: Any, mean: float, scale: float, height: float, blanks: bool) -> A
 @kernel
 def sum_slots(codes: np.ndarray, starts: np.ndarray, table: np.ndarray, scores: np.ndarray) -> None:
     """Sum the lines that a row's codes pick from `table`, (slots, classes padded to vectors)."""
-    totals = np.empty(2 * EXACT_LANES)
+    totals = np.empty(2 * FLOAT64_LANES)
     for row in range(len(codes)):
-        for column in range(0, len(starts), 2 * EXACT_LANES):
+        for column in range(0, len(starts), 2 * FLOAT64_LANES):
             prefetch(codes, (row + 16, column))
-        for label in range(0, len(scores), 2 * EXACT_LANES):
-            left = right = zeros_exact()
+        for label in range(0, len(scores), 2 * FLOAT64_LANES):
+            left = right = zeros_float64()
             for column in range(len(starts)):
                 slot = starts[column] + codes[row, column]
-                left = left + load_exact(table, (slot, label))
-                if label + EXACT_LANES < len(scores):
-                    right = right + load_exact(table, (slot, label + EXACT_LANES))
+                left = left + load_eight(table, (slot, label))
+                if label + FLOAT64_LANES < len(scores):
+                    right = right + load_eight(table, (slot, label + FLOAT64_LANES))
             store(totals, (0,), left)
-            store(totals, (EXACT_LANES,), right)
-            for lane in range(min(2 * EXACT_LANES, len(scores) - label)):
+            store(totals, (FLOAT64_LANES,), right)
+            for lane in range(min(2 * FLOAT64_LANES, len(scores) - label)):
                 store(scores, (label + lane, row), totals[lane])
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import uint64
 
-from nearbayes.kernels.compiler import kernel
+from nearbayes.kernels.jit import kernel
 
 
 @kernel

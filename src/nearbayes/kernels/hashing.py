@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearbayes.kernels.compiler import kernel
+from nearbayes.kernels.jit import kernel
 
 _INFINITY_BITS = np.uint64(0x7FF0000000000000)
 

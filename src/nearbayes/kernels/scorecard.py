@@ -6,14 +6,14 @@ fitting, `shares` are the float32 probabilities, (rows, classes padded to a mult
 
 import numpy as np
 
-from nearbayes.kernels.compiler import kernel, step
-from nearbayes.kernels.vectors import (
-    EXACT_LANES,
+from nearbayes.kernels.jit import inlined, kernel
+from nearbayes.kernels.simd import (
+    FLOAT64_LANES,
     item,
     lane_sum,
-    larger,
-    load_exact,
+    load_eight,
     load_four,
+    maximum,
     store,
 )
 
@@ -83,7 +83,7 @@ def best_cuts(
             best[place], gains[place] = winner, most - lane_sum(load_four(fits, (4 * size - 4,)))
 
 
-@step
+@inlined
 def _sum_slopes(
     along: tuple[np.ndarray, np.ndarray, np.ndarray],
     rows: np.ndarray,
@@ -94,21 +94,21 @@ def _sum_slopes(
 ) -> None:
     for place in range(len(rows)):
         row, start = item(rows, (place,)), item(starts, (place,))
-        slope = load_exact(slopes, (8 * place,))
+        slope = load_eight(slopes, (8 * place,))
         a = (start + 8 * item(along[0], (row,)),)
         b = (start + 8 * item(along[1], (row,)) + stride,)
         c = (start + 8 * item(along[2], (row,)) + 2 * stride,)
-        store(sums, a, load_exact(sums, a) + slope)
-        store(sums, b, load_exact(sums, b) + slope)
-        store(sums, c, load_exact(sums, c) + slope)
+        store(sums, a, load_eight(sums, a) + slope)
+        store(sums, b, load_eight(sums, b) + slope)
+        store(sums, c, load_eight(sums, c) + slope)
 
 
-@step
+@inlined
 def _add_fits(sums: np.ndarray, start: int, size: int, ridge: np.float32, fits: np.ndarray) -> None:
     """Add the fit of one cell's two sides for a cut after each slot, and clear its sums."""
-    total, end = load_exact(sums, (start,)), start + 8 * (size - 1)
+    total, end = load_eight(sums, (start,)), start + 8 * (size - 1)
     for at in range(start + 8, end + 8, 8):
-        total = total + load_exact(sums, (at,))
+        total = total + load_eight(sums, (at,))
         store(sums, (at,), total)
     pull, mass, zeros = load_four(sums, (end,)), load_four(sums, (end + 4,)), total - total
     for slot in range(size):
@@ -154,7 +154,7 @@ def multiply_odds(
         total = lane_sum(totals)
         for label in range(0, shares.shape[1], 4):
             odds = load_four(shares, (row, label)) * load_four(factors, (cell, label))
-            store(shares, (row, label), larger(odds / total, least))
+            store(shares, (row, label), maximum(odds / total, least))
 
 
 @kernel
@@ -189,12 +189,12 @@ def sum_points(
                 continue
             for row in range(start, stop):
                 line = _line(bins, row, columns, starts, offsets)
-                for at in range(0, points.shape[1], EXACT_LANES):
-                    total = load_exact(sums, (row, at)) + load_exact(points, (line, at))
+                for at in range(0, points.shape[1], FLOAT64_LANES):
+                    total = load_eight(sums, (row, at)) + load_eight(points, (line, at))
                     store(sums, (row, at), total)
 
 
-@step
+@inlined
 def _line(
     bins: np.ndarray,
     row: int,

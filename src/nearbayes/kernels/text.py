@@ -5,7 +5,7 @@ Indices are cast to uint64 so that Numba does not test them for being negative.
 
 import numpy as np
 
-from nearbayes.kernels.compiler import kernel, step
+from nearbayes.kernels.jit import inlined, kernel
 from nearbayes.kernels.text_codes import (
     BIGRAM_MULTIPLIER,
     COMPOUND,
@@ -24,13 +24,13 @@ from nearbayes.kernels.text_codes import (
 )
 
 
-@step
+@inlined
 def _mix(value: np.uint64) -> np.uint64:
     value = (value ^ (value >> np.uint64(32))) * MIX_MULTIPLIER
     return value ^ (value >> np.uint64(29))
 
 
-@step
+@inlined
 def _append(
     keys: np.ndarray,
     spans: np.ndarray,

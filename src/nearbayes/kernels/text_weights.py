@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearbayes.kernels.compiler import kernel
+from nearbayes.kernels.jit import kernel
 from nearbayes.kernels.text_codes import (
     ACCUMULATOR,
     COUNT,

@@ -1,4 +1,4 @@
-"""The public face of the search, for plain arrays of numbers."""
+"""The public search class, for plain arrays of numbers."""
 
 from numbers import Integral
 
@@ -12,7 +12,7 @@ from nearbayes.search import cosine
 from nearbayes.search.index import ExactIndex
 
 METRICS = ("euclidean", "manhattan", "cosine")
-_MANY_CELLS = 2**15
+_LARGE_TABLE_CELLS = 2**15
 
 
 class NeighborIndex:
@@ -23,8 +23,6 @@ class NeighborIndex:
     The index keeps its own copy of the rows. Two frames' columns are matched by name.
     """
 
-    _by_angle = False  # For an index that was pickled before there was a choice.
-
     def __init__(self, X: ArrayLike, *, metric: str = "euclidean", n_jobs: int | None = -1) -> None:
         if metric not in METRICS:
             raise InputError(
@@ -33,18 +31,21 @@ class NeighborIndex:
                 )
             )
         self._threads = thread_count(n_jobs)
-        points = _matrix(X, "X")
+        points = _as_matrix(X, "X")
         if not points.size:
             raise InputError(
                 say(
                     "X has shape {shape}. Give at least one row and one column.", shape=points.shape
                 )
             )
-        _refuse(points, "X", allow_nan=False)
-        self._names = _names(X)
-        self._by_angle = metric == "cosine"
-        points = cosine.as_points(points) if self._by_angle else points
-        self._index = ExactIndex(points, manhattan=metric == "manhattan", copy=not self._by_angle)
+        _check_finite(points, "X", allow_nan=False)
+        self._n_rows, self._n_columns = points.shape
+        self._names = _column_names(X)
+        self._is_cosine = metric == "cosine"
+        if self._is_cosine:
+            self._index = ExactIndex(cosine.as_points(points), copy=False)
+        else:
+            self._index = ExactIndex(points, manhattan=metric == "manhattan")
 
     def search(self, Q: ArrayLike, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The distances and row numbers of the `k` rows nearest to each row of `Q`.
@@ -52,54 +53,63 @@ class NeighborIndex:
         They are ordered by distance, then row number. A NaN in a query skips that column,
         except under "cosine", where it counts as 0.
         """
-        (rows, columns), at_once = self._index.shape, self._index.nearest_at_once
-        if self._by_angle:
-            columns -= cosine.ADDED_COLUMNS
-        elif at_once and type(Q) is np.ndarray and type(k) is int and 0 < k <= rows:
-            # The checks below take longer than a few queries in a few columns do.
-            usual = Q.dtype.char in "fd" and Q.shape[1:] == (columns,)
-            if usual and (answer := at_once(Q, k, self._threads)):
-                return answer
-        if isinstance(k, bool) or not isinstance(k, int | Integral) or not 1 <= k <= rows:
+        # The full checks take longer than a few queries in a few columns do.
+        fast_nearest = self._index.fast_nearest
+        if fast_nearest and not self._is_cosine and type(Q) is np.ndarray and type(k) is int:
+            is_valid = Q.dtype.char in "fd" and Q.shape[1:] == (self._n_columns,)
+            if is_valid and 0 < k <= self._n_rows and (result := fast_nearest(Q, k, self._threads)):
+                return result
+        if isinstance(k, bool) or not isinstance(k, int | Integral) or not 1 <= k <= self._n_rows:
             raise InputError(
                 say(
-                    "k is {k!r}. Give a whole number from 1 to {rows}, the rows indexed.",
+                    "k is {k!r}. Give a whole number from 1 to {n_rows}, the number of rows in the "
+                    "index.",
                     k=k,
-                    rows=rows,
+                    n_rows=self._n_rows,
                 )
             )
-        queries = _matrix(Q, "Q").astype(np.float64, copy=False)
-        if queries.shape[1] != columns:
+        queries = self._read_queries(Q)
+        if self._is_cosine:
+            queries = cosine.as_queries(queries)
+        distances, rows = self._index.nearest(queries, int(k), self._threads)
+        if self._is_cosine:
+            distances = cosine.from_euclidean(distances)
+        return distances, rows
+
+    def _read_queries(self, Q: ArrayLike) -> np.ndarray:
+        """A checked float64 matrix, with its columns in the order of the index."""
+        queries = _as_matrix(Q, "Q").astype(np.float64, copy=False)
+        if queries.shape[1] != self._n_columns:
             raise InputError(
                 say(
-                    "Q has {value} columns. Give {columns}, as the index has.",
-                    value=queries.shape[1],
-                    columns=columns,
+                    "Q has {n_given} columns, but the index has {n_expected}. Give the same "
+                    "columns.",
+                    n_given=queries.shape[1],
+                    n_expected=self._n_columns,
                 )
             )
-        if self._names and (names := _names(Q)) and names != self._names:
+        names = _column_names(Q) if self._names else []
+        if names and names != self._names:
             if sorted(names) != sorted(self._names):
                 raise InputError(
                     say(
-                        "Q has the columns {names}. Give {names2}, or an array.",
-                        names=names,
-                        names2=self._names,
+                        "Q has the columns {given}. Give {expected}, or an array.",
+                        given=names,
+                        expected=self._names,
                     )
                 )
             queries = queries.take([names.index(name) for name in self._names], axis=1)
-        _refuse(queries, "Q", allow_nan=True)
-        queries = cosine.as_queries(queries) if self._by_angle else queries
-        distances, numbers = self._index.nearest(queries, int(k), self._threads)
-        return cosine.from_euclidean(distances) if self._by_angle else distances, numbers
+        _check_finite(queries, "Q", allow_nan=True)
+        return queries
 
 
-def _names(values: ArrayLike) -> list[str]:
-    """A frame's, unless its columns are only numbered."""
+def _column_names(values: ArrayLike) -> list[str]:
+    """A frame's column names, or none if its columns are only numbered."""
     names = getattr(values, "column_names", getattr(values, "columns", ()))
     return list(names) if all(isinstance(name, str) for name in names) else []
 
 
-def _matrix(values: ArrayLike, name: str) -> np.ndarray:
+def _as_matrix(values: ArrayLike, name: str) -> np.ndarray:
     if hasattr(values, "toarray"):
         raise InputError(
             say("{name} is sparse. Use KNNClassifier, or give {name}.toarray().", name=name)
@@ -128,20 +138,20 @@ def _matrix(values: ArrayLike, name: str) -> np.ndarray:
     return array
 
 
-def _refuse(array: np.ndarray, name: str, *, allow_nan: bool) -> None:
-    if array.size > _MANY_CELLS:
+def _check_finite(array: np.ndarray, name: str, *, allow_nan: bool) -> None:
+    if array.size > _LARGE_TABLE_CELLS:
         with np.errstate(all="ignore"):  # One quick pass clears nearly every large table.
             if np.isfinite(np.einsum("ij->", array)):
                 return
-    wrong = np.isinf(array) if allow_nan else ~np.isfinite(array)
-    if np.count_nonzero(wrong):
-        row, column = np.argwhere(wrong)[0]
-        what = "NaN" if np.isnan(array[row, column]) else "infinity"
+    invalid = np.isinf(array) if allow_nan else ~np.isfinite(array)
+    if np.count_nonzero(invalid):
+        row, column = np.argwhere(invalid)[0]
+        value = "NaN" if np.isnan(array[row, column]) else "infinity"
         raise InputError(
             say(
-                "{name} has {what} in row {row}, column {column}. Give a finite number.",
+                "{name} has {value} in row {row}, column {column}. Give a finite number.",
                 name=name,
-                what=what,
+                value=value,
                 row=row,
                 column=column,
             )

@@ -1,4 +1,4 @@
-"""Search of wide rows that vary in few directions."""
+"""The engine for wide rows that vary in few directions."""
 
 from collections.abc import Iterator
 from threading import Lock
@@ -6,77 +6,105 @@ from threading import Lock
 import numpy as np
 
 from nearbayes.kernels import as_input
-from nearbayes.kernels.checking import Asked, Sketch
-from nearbayes.search.axes import GUIDES, Axes
-from nearbayes.search.frames import Frame, Lattice
-from nearbayes.search.neighborhoods import Neighborhoods, MetricSpace
-from nearbayes.search.partition import as_cells, each_row
-from nearbayes.search.tree import TreeSearch
+from nearbayes.kernels.search.candidates import FullCodes, QueryBatch
+from nearbayes.search.filtered import LARGE_GROUP_SIZE, LARGE_LEAF_SIZE, FilteredSearch
+from nearbayes.search.kdtree import as_float_matrix, row_numbers
+from nearbayes.search.neighborhoods import MetricSpace, Neighborhoods
+from nearbayes.search.pca import N_TREE_COMPONENTS, PrincipalComponents
+from nearbayes.search.quantization import CoordinateScaler, ScalarQuantizer
 
-_MOST_STRAYS = 32  # So many take about as long as building a plain tree.
+_MAX_OUTLIERS = 32  # So many take about as long to search as an unprojected tree takes to build.
 
 
-class ProjectedSearch(TreeSearch):
-    """Screens the rows along their principal axes, and then by a sketch of all their columns."""
+class ProjectedSearch(FilteredSearch):
+    """Filters by a PCA projection, and then by the byte codes of all columns.
+
+    The projection does not suit a query with a blank. Nor does it suit an outlier, whose residual
+    is so large that most points pass the filter. Both go to an unprojected engine, built on demand.
+    """
 
     def __init__(
-        self, points: np.ndarray, space: MetricSpace, firsts: np.ndarray, axes: Axes, threads: int
+        self,
+        points: np.ndarray,
+        space: MetricSpace,
+        first_rows: np.ndarray,
+        pca: PrincipalComponents,
+        threads: int,
     ) -> None:
-        self._axes, self._firsts, self._leaf_rows, self._group_size = axes, firsts, 512, 1024
-        cells = as_cells(points)
-        squares, guided, mixed = axes.apply(
-            cells, each_row(points), axes.guides, axes.mixed, threads=threads
+        self._pca = pca
+        self._first_rows = first_rows
+        self._leaf_size = LARGE_LEAF_SIZE
+        self._group_size = LARGE_GROUP_SIZE
+        data = as_float_matrix(points)
+        squared_norms, for_tree, for_bytes = pca.transform(
+            data, row_numbers(points), pca.for_tree, pca.for_bytes, threads=threads
         )
-        self._most_unseen, self._strays = 2 * np.quantile(_unseen(squares, mixed), 0.99), 0.0
-        self._plant(points, space, firsts, guided, MetricSpace(np.ones(GUIDES), GUIDES, False))
+        tree_space = MetricSpace(np.ones(N_TREE_COMPONENTS), N_TREE_COMPONENTS, manhattan=False)
+        self._build_tree(points, space, first_rows, for_tree, tree_space)
+
         rows = self._tree.rows
-        frame = Frame.around(mixed, rows, np.ones(axes.mixed.width))
-        self._lattice = Lattice.fit(frame, as_cells(mixed), rows, False)
-        self._grid = self._lattice.grid(as_cells(mixed), rows, projected=True)
-        self._sketcher = Lattice.fit(axes.frame, cells, rows, False, for_dots=False)
-        sketches = self._sketcher.round(cells, rows, as_queries=False)
-        self._sketch = Sketch(sketches, self._sketcher.density, axes.share)
-        self._plain: TreeSearch | None = None
-        self._building = Lock()
-
-    def search(self, queries: np.ndarray, chosen: np.ndarray, k: int) -> Iterator[Neighborhoods]:
-        queries = as_input(queries.astype(np.float64, copy=False))
-        rows, axes = chosen.astype(np.int32), self._axes
-        cells = as_cells(queries)
-        squares, guided, mixed = axes.apply(cells, rows, axes.guides, axes.mixed)
-        # A stray lies far off the axes, and the part of its radius that they miss lets rows pass.
-        strays = _unseen(squares, mixed) > self._most_unseen
-        self._strays = max(self._strays + np.count_nonzero(strays) - len(strays) / 50, 0)
-        unfit = np.isnan(squares) | (strays & (self._strays > _MOST_STRAYS))
-        if unfit.any():
-            yield from self._unprojected().search(queries, chosen[unfit], k)
-            if unfit.all():
-                return
-            chosen, rows, squares = chosen[~unfit], rows[~unfit], squares[~unfit]
-            guided, mixed = guided[~unfit], mixed[~unfit]
-        each = each_row(rows)
-        asked = Asked(
-            queries,
-            rows,
-            self._frame.place(as_cells(guided), each),
-            axes.slack(squares),
-            self._partition.homes(guided.astype(np.float64), each, k),
-            self._lattice.round(as_cells(mixed), each, as_queries=True),
-            self._sketcher.round(cells, rows, as_queries=False),
+        projected = as_float_matrix(for_bytes)
+        scaler = CoordinateScaler.fit(for_bytes, rows, np.ones(pca.for_bytes.n_components))
+        self._quantizer = ScalarQuantizer.fit(scaler, projected, rows, manhattan=False)
+        self._quantized = self._quantizer.encode_panels(projected, rows, projected=True)
+        self._full_quantizer = ScalarQuantizer.fit(
+            pca.scaler, data, rows, manhattan=False, for_panels=False
         )
-        yield from self._answer(asked, chosen, k)
+        full_codes = self._full_quantizer.encode(data, rows, as_queries=False)
+        self._full_codes = FullCodes(full_codes, self._full_quantizer.scale, pca.projected_fraction)
 
-    def _order(self, queries: np.ndarray) -> np.ndarray:
-        _, guided = self._axes.apply(as_cells(queries), each_row(queries), self._axes.guides)
-        return self._partition.order(guided.astype(np.float64))
+        self._max_residual = 2 * np.quantile(_squared_residuals(squared_norms, for_bytes), 0.99)
+        self._n_outliers = 0.0  # so far, beyond an allowance of one query in fifty
+        self._unprojected: FilteredSearch | None = None
+        self._build_lock = Lock()
 
-    def _unprojected(self) -> TreeSearch:
-        """For queries that have a blank, or lie far off the axes."""
-        with self._building:
-            self._plain = self._plain or TreeSearch(self._points, self._space, self._firsts)
-        return self._plain
+    def search(self, queries: np.ndarray, selected: np.ndarray, k: int) -> Iterator[Neighborhoods]:
+        queries = as_input(queries.astype(np.float64, copy=False))
+        data = as_float_matrix(queries)
+        rows = selected.astype(np.int32)
+        pca = self._pca
+        squared_norms, for_tree, for_bytes = pca.transform(data, rows, pca.for_tree, pca.for_bytes)
+        unsuited = self._find_unsuited(squared_norms, for_bytes)
+        if unsuited.any():
+            yield from self._unprojected_engine().search(queries, selected[unsuited], k)
+            if unsuited.all():
+                return
+            selected = selected[~unsuited]
+            rows = rows[~unsuited]
+            squared_norms = squared_norms[~unsuited]
+            for_tree = for_tree[~unsuited]
+            for_bytes = for_bytes[~unsuited]
+        positions = row_numbers(rows)
+        batch = QueryBatch(
+            values=queries,
+            selected=rows,
+            coordinates=self._scaler.transform(as_float_matrix(for_tree), positions),
+            projection_errors=pca.error_bounds(squared_norms),
+            home_nodes=self._layout.home_nodes(for_tree.astype(np.float64), positions, k),
+            codes=self._quantizer.encode(as_float_matrix(for_bytes), positions, as_queries=True),
+            full_codes=self._full_quantizer.encode(data, rows, as_queries=False),
+        )
+        yield from self._search_batch(batch, selected, k)
+
+    def _query_order(self, queries: np.ndarray) -> np.ndarray:
+        data = as_float_matrix(queries)
+        _, for_tree = self._pca.transform(data, row_numbers(queries), self._pca.for_tree)
+        return self._layout.query_order(for_tree.astype(np.float64))
+
+    def _find_unsuited(self, squared_norms: np.ndarray, projected: np.ndarray) -> np.ndarray:
+        """A mask of the queries with a blank, and of the outliers once there have been many."""
+        is_outlier = _squared_residuals(squared_norms, projected) > self._max_residual
+        n_outliers = self._n_outliers + np.count_nonzero(is_outlier) - len(is_outlier) / 50
+        self._n_outliers = max(n_outliers, 0)
+        return np.isnan(squared_norms) | (is_outlier & (self._n_outliers > _MAX_OUTLIERS))
+
+    def _unprojected_engine(self) -> FilteredSearch:
+        with self._build_lock:
+            if self._unprojected is None:
+                self._unprojected = FilteredSearch(self._points, self._space, self._first_rows)
+        return self._unprojected
 
 
-def _unseen(squares: np.ndarray, mixed: np.ndarray) -> np.ndarray:
-    """The part of each row's squared length that lies off the axes."""
-    return squares - np.vecdot(mixed, mixed)
+def _squared_residuals(squared_norms: np.ndarray, projected: np.ndarray) -> np.ndarray:
+    """The part of each row's squared norm that the projection misses."""
+    return squared_norms - np.vecdot(projected, projected)

@@ -13,15 +13,18 @@ current_language = ContextVar("language", default="en")
 def say(template: str, /, **values: object) -> str:
     """Translate `template`, which must be a literal so that a test can find it, and fill it."""
     code = current_language.get()
-    return (template if code == "en" else catalogue(code).get(template, template)).format(**values)
+    if code != "en":
+        template = catalogue(code).get(template, template)
+    return template.format(**values)
 
 
 @cache
 def catalogue(code: str) -> dict[str, str]:
+    """A language's translations, by their English templates."""
     import tomllib
 
     files = (Path(__file__).parent / LANGUAGES[code]).glob("*.toml")
-    entries = {}
+    entries: dict[str, str] = {}
     for file in sorted(files):
         entries |= tomllib.loads(file.read_text("utf-8"))
     return entries

@@ -1,4 +1,4 @@
-"""Text in columns, measured in terminal cells so that Chinese lines up."""
+"""Text for a terminal: wrapping, tables and figures. A Chinese character is two cells wide."""
 
 import math
 import re
@@ -7,19 +7,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.cells import cell_len, set_cell_size
 
 GAP = "  "
-NOTHING = "-"
+NOTHING = "-"  # shown for a figure that is missing
 
 # Control characters move the cursor or start escape sequences; the rest reorder or break a line.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Bold(str):
-    """A line to emphasise. Style travels beside the text, so no user's text can pass for it."""
+    """A line to emphasise. It is a type and not markup, so no user's text can imitate it."""
 
 
 def printable(text: str) -> str:
     """Spell out, as Python would, every character that a terminal would obey."""
-    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def clip(text: str, width: int) -> str:
@@ -56,7 +56,8 @@ def wide_table(
     """Row names and figures. Columns past `width` continue below, under the names again."""
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
     sizes = widths(cells)
-    blocks, used = [[0]], sizes[0]
+    blocks = [[0]]  # the columns that are printed side by side
+    used = sizes[0]
     for column in range(1, len(sizes)):
         if len(blocks[-1]) > 1 and used + len(gap) + sizes[column] > width:
             blocks.append([0])
@@ -66,9 +67,9 @@ def wide_table(
     for block in blocks:
         if block is not blocks[0]:
             yield ""
-        heading, *lines = (
-            line([row[i] for i in block], [sizes[i] for i in block], "<>", gap) for row in cells
-        )
+        block_sizes = [sizes[column] for column in block]
+        block_rows = [[row[column] for column in block] for row in cells]
+        heading, *lines = (line(row, block_sizes, "<>", gap) for row in block_rows)
         yield Bold(heading)
         yield from lines
 
@@ -78,7 +79,7 @@ def widths(rows: Sequence[Sequence[str]]) -> list[int]:
 
 
 def room_after(rows: Sequence[Sequence[str]], width: int) -> int:
-    """The cells left for one more column."""
+    """The width that is left for one more column."""
     return width - sum(size + len(GAP) for size in widths(rows))
 
 
@@ -90,13 +91,13 @@ def line(cells: Sequence[str], sizes: Sequence[int], align: str, gap: str = GAP)
     return gap.join(padded).rstrip(" ")
 
 
-def percent(share: float) -> str:
+def percent(fraction: float) -> str:
     """To one decimal, but never rounded to a perfect or an empty score."""
-    if math.isnan(share):
+    if math.isnan(fraction):
         return NOTHING
-    if 0 < share < 0.0005:
+    if 0 < fraction < 0.0005:
         return "<0.1%"
-    return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+    return ">99.9%" if 0.9995 <= fraction < 1 else f"{fraction:.1%}"
 
 
 def percent_range(low: float, high: float) -> str:
@@ -105,7 +106,7 @@ def percent_range(low: float, high: float) -> str:
 
 
 def number(value: float, digits: int) -> str:
-    """So many significant digits or the whole part, with an exponent only for extremes."""
+    """To `digits` significant digits or the whole integer part. Only extremes get an exponent."""
     if math.isnan(value):
         return NOTHING
     return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"

@@ -1,4 +1,4 @@
-"""The templates of a package's HTML pages. Users' text stays text in them."""
+"""Jinja templates for HTML pages. Users' text is escaped in them."""
 
 import jinja2
 

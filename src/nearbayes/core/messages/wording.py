@@ -19,22 +19,27 @@ def column_kind(kind: str) -> str:
 def value_range(low: float | str, high: float | str) -> str:
     if not (isinstance(low, str) or isinstance(high, str)):
         span = high - low
-        low, high = _rounded(low, span), _rounded(high, span)
+        low = _rounded(low, span)
+        high = _rounded(high, span)
     return say("{low} to {high}", low=low, high=high)
 
 
 def _rounded(end: float, span: float) -> str:
-    """As a person would: to four figures, or more if it takes them to tell the ends apart."""
+    """One end of a range, to four significant digits, or more if the ends are close together."""
     if end and 0 < span < math.inf:
         end = round(end, max(0, 3 - math.floor(math.log10(min(span, abs(end))))))
     return f"{end:.12g}"
 
 
 def join_with_and(names: Iterable[str]) -> str:
+    """Such as "a, b and c"."""
     *others, last = names
     return say(", ").join(others) + say(" and ") + last if others else last
 
 
-def quoted_list(items: Sequence[object], most: int = 5) -> str:
-    """The first few, each as Python would quote it."""
-    return ", ".join([*map(repr, items[:most]), *["…"] * (len(items) > most)])
+def quoted_list(items: Sequence[object], max_items: int = 5) -> str:
+    """The first few items, each as Python would quote it."""
+    quoted = [repr(item) for item in items[:max_items]]
+    if len(items) > max_items:
+        quoted.append("…")
+    return ", ".join(quoted)

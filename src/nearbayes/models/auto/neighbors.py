@@ -54,7 +54,9 @@ class _Neighbors(Member):
                 errors = self._ratios(found, each) * np.exp(self.known.log_prior)
                 errors[np.arange(len(errors)), tested.labels[found.queries]] -= 1
                 brier[:, at] = np.square(errors).sum(axis=1)
-                total, squares = (np.bincount(found.owners, each**n * found.counts) for n in (1, 2))
+                total, squares = (
+                    np.bincount(found.entry_queries, each**n * found.counts) for n in (1, 2)
+                )
                 ks[:, at] = total**2 / squares.clip(1e-300)
             return brier, ks
 
@@ -122,7 +124,7 @@ class _Neighbors(Member):
 
     def _votes(self, found: Neighborhoods, sharpness: float) -> np.ndarray:
         """One row's vote for each entry: 1 for the nearest, fading with distance²."""
-        squares, owners, starts = np.square(found.distances), found.owners, found.starts[:-1]
+        squares, owners, starts = np.square(found.distances), found.entry_queries, found.starts[:-1]
         farthest = np.maximum.reduceat(squares, starts)
         beyond = (squares - squares[starts][owners]) / np.where(farthest > 0, farthest, 1)[owners]
         weights = self.known.examples.weights
@@ -133,7 +135,7 @@ class _Neighbors(Member):
     def _ratios(self, found: Neighborhoods, votes: np.ndarray) -> np.ndarray:
         """P(class | votes) / P(class), by query and class."""
         prior, n = np.exp(self.known.log_prior), len(found.queries)
-        cells = found.owners * len(prior) + self.known.examples.labels[found.rows]
+        cells = found.entry_queries * len(prior) + self.known.examples.labels[found.rows]
         by_class = np.bincount(cells, votes * found.counts, n * len(prior)).reshape(n, -1)
         total = by_class.sum(axis=1, keepdims=True)
         return (by_class / prior + self.prior_votes) / (total + self.prior_votes)

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearbayes.core.messages import say
-from nearbayes.core.messages.marks import Mark, MarkedText
-from nearbayes.core.messages.page import Page
+from nearbayes.core.messages.page import Highlight, HighlightedText, Page
 from nearbayes.data.schema import Column
 from nearbayes.kernels.text_codes import COMPOUND, PHRASE, ROLE
 from nearbayes.models.explanation.base import Instance
@@ -60,13 +59,13 @@ class TextContributions(NamedTuple):
             label=self.instance.name(self.compared[0]),
             runner_up=self.instance.name(self.compared[-1]),
         )
-        return ["", heading, MarkedText(self.text, sorted(marks))]
+        return ["", heading, HighlightedText(self.text, sorted(marks))]
 
-    def _strongest_marks(self) -> list[Mark]:
+    def _strongest_marks(self) -> list[Highlight]:
         by_word = defaultdict(list)
         for start, end, contribution in self.spans:
             log_odds = float(_log_odds(contribution, self.compared))
-            by_word[self.text[start:end].casefold()].append(Mark(start, end, log_odds))
+            by_word[self.text[start:end].casefold()].append(Highlight(start, end, log_odds))
         marks = []
         for occurrences in by_word.values():
             if len(occurrences) <= _MAX_REPEATS:

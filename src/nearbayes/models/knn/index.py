@@ -14,7 +14,7 @@ from nearbayes import kernels
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.models.knn.metric import Metric
-from nearbayes.search.brute_force import column_costs
+from nearbayes.search.brute_force import column_rdists as column_costs
 from nearbayes.search.index import ExactIndex, Reducer
 from nearbayes.search.neighborhoods import (
     NO_DUPLICATES,

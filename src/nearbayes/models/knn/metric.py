@@ -29,7 +29,7 @@ from nearbayes.data.rows import Rows, is_constant
 from nearbayes.data.summary.moments import LabelledCells, Moments
 from nearbayes.data.summary.table import count_levels
 from nearbayes.search import cosine
-from nearbayes.search.brute_force import column_costs
+from nearbayes.search.brute_force import column_rdists
 from nearbayes.search.neighborhoods import MetricSpace
 
 if TYPE_CHECKING:
@@ -189,7 +189,7 @@ class Metric:
         columns.extend(n_numbers + self.varying_categories)
         costs = np.zeros((rows.n_dense, len(rows)))
         for coordinate, column in enumerate(columns):
-            cost = column_costs(self.space, coordinate, query_point, points[:, coordinate])[0]
+            cost = column_rdists(self.space, coordinate, query_point, points[:, coordinate])[0]
             if column is None:
                 costs[:n_numbers] += cost / n_numbers
             else:

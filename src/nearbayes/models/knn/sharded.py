@@ -59,7 +59,7 @@ class NeighborCounts(NamedTuple):
 
         def collect(neighborhoods: Neighborhoods) -> tuple[np.ndarray]:
             chunk = cls(
-                neighborhoods.queries[neighborhoods.owners],
+                neighborhoods.queries[neighborhoods.entry_queries],
                 neighborhoods.distances,
                 labels[neighborhoods.rows],
                 neighborhoods.counts,

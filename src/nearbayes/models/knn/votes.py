@@ -55,7 +55,7 @@ class NeighborVotes:
         self._query_labels = query_labels
         self._shape = (len(neighborhoods.queries), len(rule.class_counts))
         self._starts = neighborhoods.starts
-        self._query_ids = neighborhoods.owners
+        self._query_ids = neighborhoods.entry_queries
         self._distances = neighborhoods.distances
         self._counts = neighborhoods.counts
         self._cells = self._query_ids * self._shape[1] + labels  # in a flat (queries, classes)

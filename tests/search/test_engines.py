@@ -10,19 +10,20 @@ SCRIPT = """
 import sys
 import numpy as np
 from nearbayes import KNNClassifier, NeighborIndex, kernels
-from nearbayes.search.rehearsal import rehearse
+from nearbayes.search.engines import call_every_kernel
 
 def versions():
     return {
         name: len(value.overloads)
-        for module in ("narrow", "packing", "repeats", "search", "tally", "tree")
-        for name, value in vars(sys.modules[f"nearbayes.kernels.{module}"]).items()
+        for module_name, module in list(sys.modules.items())
+        if module_name.startswith(("nearbayes.kernels.search.", "nearbayes.kernels.duplicates"))
+        for name, value in vars(module).items()
         if getattr(value, "targetoptions", {}).get("nogil")
     }
 
-rehearse()
-rehearsed = versions()
-assert len(rehearsed) > 9 and set(rehearsed.values()) == {1}, rehearsed
+call_every_kernel()
+compiled = versions()
+assert len(compiled) > 9 and set(compiled.values()) == {1}, compiled
 kernels.LOADING_SECONDS = 0
 random = np.random.default_rng(0)
 for columns in (1, 4, 9, 40):
@@ -37,7 +38,7 @@ for columns in (1, 4, 9, 40):
         words = np.c_[blanks.astype(object), random.choice(list("ab"), 300)]
         for table in (X, words, words[:, -1:]):
             KNNClassifier().fit(table, np.arange(300) % 2).predict(table)
-assert versions() == rehearsed, versions()
+assert versions() == compiled, versions()
 """
 
 

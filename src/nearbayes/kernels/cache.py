@@ -1,4 +1,8 @@
-"""Where compiled kernels are kept between runs. It can be asked without importing Numba."""
+"""The disk cache of compiled kernels. This module does not import Numba.
+
+A cache folder is named for the kernels' source code and for the processor. It holds one file for
+each compiled signature, and a marker once it holds them all.
+"""
 
 import errno
 import hashlib
@@ -12,8 +16,8 @@ from functools import cache
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
-_COMPLETE = "complete"
-_unwritten: set[str] = set()
+_COMPLETE_MARKER = "complete"
+_failed_writes: set[str] = set()
 
 
 def read(name: str) -> bytes | None:
@@ -25,70 +29,78 @@ def read(name: str) -> bytes | None:
 
 
 def write(name: str, content: bytes) -> None:
-    """The file appears whole or not at all. Without it, a later process compiles again."""
-    _unwritten.add(name)
+    """Write atomically. A failure is ignored: a later process then compiles again."""
+    _failed_writes.add(name)
     with suppress(OSError):
-        scratch = writable_folder() / f"{name}.{os.urandom(4).hex()}"
+        temporary = writable_folder() / f"{name}.{os.urandom(4).hex()}"
         try:
-            scratch.write_bytes(content)
-            scratch.replace(scratch.with_name(name))
-            _unwritten.discard(name)
+            temporary.write_bytes(content)
+            temporary.replace(temporary.with_name(name))
+            _failed_writes.discard(name)
         finally:
-            scratch.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
 
 def complete_folder() -> Path | None:
-    """The one that has every kernel, compiled from this code for this processor."""
-    return next((folder for folder in folders() if os.access(folder / _COMPLETE, os.R_OK)), None)
+    """The folder that has every kernel, compiled from this code for this processor."""
+    return next(
+        (folder for folder in folders() if os.access(folder / _COMPLETE_MARKER, os.R_OK)), None
+    )
 
 
 def mark_complete() -> None:
-    if not _unwritten and not complete_folder():
-        write(_COMPLETE, b"")
+    if not _failed_writes and not complete_folder():
+        write(_COMPLETE_MARKER, b"")
 
 
 @cache
 def folders() -> list[Path]:
-    """In order of preference."""
+    """The folders where the cache may be, in order of preference."""
     return [root / f"{_code_key()}-{_machine_key()}" for root in _roots()]
 
 
 def add_root(root: Path) -> None:
-    """Use the folder too that a process would whose NUMBA_CACHE_DIR was `root`."""
-    folders().append(root / _installation() / folders()[0].name)
+    """Also read the folder that a process writes to when its NUMBA_CACHE_DIR is `root`."""
+    folders().append(root / _installation_key() / folders()[0].name)
 
 
 @cache
 def writable_folder() -> Path:
+    """The first folder that can be written to. Caches of older code next to it are deleted."""
     for folder in folders():
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()
-            for other in folder.parent.iterdir():
-                if not other.name.startswith(_code_key()):
-                    shutil.rmtree(other, ignore_errors=True)
+            _delete_stale_folders(folder.parent)
             return folder
     raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(folders()[0]))
 
 
+def _delete_stale_folders(root: Path) -> None:
+    for folder in root.iterdir():
+        if not folder.name.startswith(_code_key()):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
 def _roots() -> Iterator[Path]:
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        yield Path(chosen).absolute() / _installation()
+    if configured_root := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(configured_root).absolute() / _installation_key()
         return
     yield _PACKAGE / "__pycache__" / "compiled"
     with suppress(RuntimeError):  # The user has no home.
-        named = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME")
-        yield Path(named or Path.home() / ".cache") / _installation()
+        variable = "LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME"
+        user_cache = os.environ.get(variable) or Path.home() / ".cache"
+        yield Path(user_cache) / _installation_key()
 
 
-def _installation() -> str:
+def _installation_key() -> str:
     return f"nearbayes-{_digest(os.fsencode(_PACKAGE))}"
 
 
 @cache
 def _code_key() -> str:
-    """Of every file here. Numba's own key misses an edit to a helper in another file."""
-    return _digest(b"".join(path.read_bytes() for path in sorted(_PACKAGE.glob("*.py"))))
+    """A hash of the whole package. Numba's key would miss an edit to a helper in another file."""
+    return _digest(b"".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))))
 
 
 def _machine_key() -> str:

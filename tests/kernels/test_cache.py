@@ -1,20 +1,20 @@
+import functools
 import importlib.util
 import os
 import sys
-from functools import cache
 from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 
-from nearbayes.kernels import compiler, store
+from nearbayes.kernels import cache, jit
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 def double(tmp_path, monkeypatch):
-    """Runs a small kernel as a new process would, and tells whether it came from the store."""
+    """Runs a small kernel as a new process would, and tells whether it came from the cache."""
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     (tmp_path / "small.py").write_text("def double(x):\n    return 2 * x\n")
     spec = importlib.util.spec_from_file_location("small", tmp_path / "small.py")
@@ -24,9 +24,9 @@ def double(tmp_path, monkeypatch):
 
     def run():
         for name in ("folders", "writable_folder"):
-            monkeypatch.setattr(store, name, cache(getattr(store, name).__wrapped__))
-        monkeypatch.setattr(store, "_unwritten", set())
-        kernel = compiler.kernel(module.double)
+            monkeypatch.setattr(cache, name, functools.cache(getattr(cache, name).__wrapped__))
+        monkeypatch.setattr(cache, "_failed_writes", set())
+        kernel = jit.kernel(module.double)
         assert kernel(4) == 8
         return bool(kernel.stats.cache_hits)
 
@@ -34,32 +34,32 @@ def double(tmp_path, monkeypatch):
 
 
 def refuse_writing(monkeypatch):
-    monkeypatch.setattr(store.tempfile, "TemporaryFile", Mock(side_effect=PermissionError))
+    monkeypatch.setattr(cache.tempfile, "TemporaryFile", Mock(side_effect=PermissionError))
 
 
-def test_a_change_in_any_kernel_file_empties_the_store(double, monkeypatch, tmp_path):
+def test_a_change_in_any_kernel_file_empties_the_cache(double, monkeypatch, tmp_path):
     assert [double(), double()] == [False, True]
-    monkeypatch.setattr(store, "_code_key", lambda: "upgraded")
+    monkeypatch.setattr(cache, "_code_key", lambda: "upgraded")
     assert [double(), double()] == [False, True]
     assert len(list(tmp_path.rglob("*.nbc"))) == 1
 
 
 def test_each_processor_keeps_its_own(double, monkeypatch):
     double()
-    store.mark_complete()
+    cache.mark_complete()
     with monkeypatch.context() as patch:
         patch.setattr("llvmlite.binding.get_host_cpu_name", lambda: "another")
-        patch.setattr(compiler, "dumps", lambda compiled: b"for another")
-        assert not double() and not store.complete_folder()
-    assert double() and store.complete_folder()
+        patch.setattr(jit, "dumps", lambda compiled: b"for another")
+        assert not double() and not cache.complete_folder()
+    assert double() and cache.complete_folder()
 
 
-def test_after_a_failed_write_the_store_is_not_complete(double, monkeypatch):
+def test_after_a_failed_write_the_cache_is_not_complete(double, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_bytes", Mock(side_effect=OSError(28, "No space left")))
         double()
-    store.mark_complete()
-    assert not store.complete_folder() and not os.listdir(store.writable_folder())  # noqa: PTH208
+    cache.mark_complete()
+    assert not cache.complete_folder() and not os.listdir(cache.writable_folder())  # noqa: PTH208
     assert [double(), double()] == [False, True]
 
 

@@ -1,4 +1,4 @@
-"""Each short cut on the data that strains its bound. `test_targets.py` runs this file too."""
+"""Each filter on the data that strains its bound. `test_targets.py` runs this file too."""
 
 import math
 
@@ -7,12 +7,12 @@ import pytest
 from oracles import search as oracle
 
 from nearbayes import kernels
-from nearbayes.search.axes import Axes
 from nearbayes.search.index import ExactIndex
+from nearbayes.search.kdtree import as_float_matrix, row_numbers
 from nearbayes.search.neighborhoods import MetricSpace
-from nearbayes.search.partition import as_cells, each_row
+from nearbayes.search.pca import PrincipalComponents
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("at_once")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("eager_tree")]
 
 
 def assert_exact(points, queries, k, weights=None, manhattan=False, categories=0):
@@ -25,7 +25,9 @@ def assert_exact(points, queries, k, weights=None, manhattan=False, categories=0
     np.testing.assert_allclose(distances, expected, rtol=1e-13)
     np.testing.assert_allclose(np.take_along_axis(matrix, rows, axis=1), expected, rtol=1e-13)
     assert (np.diff(np.sort(rows)) > 0).all()
-    (tied,) = index.map(queries, k, lambda found: (np.bincount(found.owners, found.counts),), 2)
+    (tied,) = index.map(
+        queries, k, lambda neighbors: (np.bincount(neighbors.entry_queries, neighbors.counts),), 2
+    )
     assert (tied >= (matrix <= expected[:, -1:] * (1 + 0.99e-9)).sum(axis=1)).all()
     assert (tied <= (matrix <= expected[:, -1:] * (1 + 1.01e-9)).sum(axis=1)).all()
     return index._engine
@@ -61,7 +63,7 @@ def test_principal_axes_lose_no_row(compiled, shape):
     assert type(engine).__name__ == "ProjectedSearch"
 
 
-def test_principal_axes_take_weights_and_leave_blanks_to_the_plain_tree(compiled):
+def test_principal_axes_take_weights_and_leave_blanks_to_the_unprojected_tree(compiled):
     random = np.random.default_rng(0)
     units = 10.0 ** random.integers(-6, 6, 130)
     data = (few_directions(random, 4400) + 50) * units
@@ -70,33 +72,35 @@ def test_principal_axes_take_weights_and_leave_blanks_to_the_plain_tree(compiled
     assert type(engine).__name__ == "ProjectedSearch"
 
 
-@pytest.mark.parametrize("strays", [3, 60])
-def test_many_queries_far_off_the_axes_move_to_the_plain_tree(compiled, strays):
+@pytest.mark.parametrize("n_outliers", [3, 60])
+def test_many_queries_far_off_the_axes_move_to_the_unprojected_tree(compiled, n_outliers):
     random = np.random.default_rng(0)
     data = few_directions(random, 4400)
-    data[4300 : 4300 + strays] += 3 * random.normal(size=(strays, 130))
+    data[4300 : 4300 + n_outliers] += 3 * random.normal(size=(n_outliers, 130))
     engine = assert_exact(data[:4300], data[4300:], 5)
-    assert (engine._plain is not None) == (strays == 60)
+    assert (engine._unprojected is not None) == (n_outliers == 60)
 
 
-def test_rounding_moves_a_distance_along_principal_axes_by_no_more_than_the_slack():
+def test_rounding_moves_a_distance_along_principal_axes_by_no_more_than_its_bound():
     random = np.random.default_rng(0)
     points = few_directions(random, 4300)
     twins = points + 1e-7 * few_directions(random, 4300)
-    axes = Axes.learn(points, MetricSpace(np.ones(130), 130, False))
+    pca = PrincipalComponents.fit(points, MetricSpace(np.ones(130), 130, False))
     (squares, one), (_, other) = (
-        axes.apply(as_cells(rows), each_row(rows), axes.mixed) for rows in (points, twins)
+        pca.transform(as_float_matrix(rows), row_numbers(rows), pca.for_bytes)
+        for rows in (points, twins)
     )
     excess = np.linalg.norm(one - other, axis=1) - np.linalg.norm(points - twins, axis=1)
     assert excess.max() > 0
-    assert (excess <= axes.slack(squares)).all()
+    assert (excess <= pca.error_bounds(squares)).all()
 
 
 def test_threads_change_no_bit_of_a_projection():
     points = few_directions(np.random.default_rng(0), 4301)
-    axes = Axes.learn(points, MetricSpace(np.ones(130), 130, False))
+    pca = PrincipalComponents.fit(points, MetricSpace(np.ones(130), 130, False))
     alone, shared = (
-        axes.apply(as_cells(points), each_row(points), axes.mixed, threads=n) for n in (1, 3)
+        pca.transform(as_float_matrix(points), row_numbers(points), pca.for_bytes, threads=n)
+        for n in (1, 3)
     )
     for one, other in zip(alone, shared, strict=True):
         np.testing.assert_array_equal(one, other)
@@ -104,7 +108,7 @@ def test_threads_change_no_bit_of_a_projection():
 
 def test_rows_that_vary_in_every_direction_are_not_projected(compiled):
     data = np.random.default_rng(0).normal(size=(4310, 130))
-    assert type(assert_exact(data[:4300], data[4300:], 5)).__name__ == "TreeSearch"
+    assert type(assert_exact(data[:4300], data[4300:], 5)).__name__ == "FilteredSearch"
 
 
 WIDE = {
@@ -158,7 +162,7 @@ def test_a_deep_tree_and_many_queries_lose_no_row(backend, shape, columns):
 
 def test_numpy_takes_fewer_queries_at_a_time_when_its_scores_tell_no_rows_apart(monkeypatch):
     monkeypatch.setattr(kernels, "LOADING_SECONDS", math.inf)
-    monkeypatch.setattr("nearbayes.search.shortlist._MOST_PAIRS", 2000)
+    monkeypatch.setattr("nearbayes.search.candidates._MAX_CANDIDATES", 2000)
     random = np.random.default_rng(0)
     data = random.normal(size=(1050, 3)) + 1e9 * random.integers(0, 3, (1050, 1))
     assert_exact(data[:1000], data[1000:], 4)

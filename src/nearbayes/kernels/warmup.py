@@ -1,4 +1,4 @@
-"""Making the kernels ready while the caller goes on without them.
+"""Warm-up: loading or compiling the kernels in the background, while NumPy answers.
 
 A thread imports Numba. Compiling would hold the GIL for half a minute, so `nearbayes compile` does
 that in another process. A command's compiler finishes even if the command ends first, or short
@@ -17,23 +17,24 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 
 from nearbayes.core import progress
 from nearbayes.core.messages import say
-from nearbayes.kernels import store
+from nearbayes.kernels import cache
 
-_LONGEST_COMPILE_SECONDS = 600
-# Its input is a pipe from the parent, which closes however that ends. Pool workers skip `atexit`.
+_MAX_COMPILE_SECONDS = 600
+# The compiler of a library. Its stdin is a pipe from the parent, which closes however the parent
+# ends. `atexit` would not do, because pool workers skip it.
 _COMPILE_UNTIL_ORPHANED = """
 import os, shutil, sys, threading
 
 def end_with_parent():
     os.read(0, 1)
-    for private in sys.argv[1:]:
-        shutil.rmtree(private, ignore_errors=True)
+    for temporary_root in sys.argv[1:]:
+        shutil.rmtree(temporary_root, ignore_errors=True)
     os._exit(1)
 
 threading.Thread(target=end_with_parent, daemon=True).start()
@@ -58,38 +59,43 @@ def in_command() -> Iterator[None]:
         _in_command.reset(token)
 
 
-@cache
+@lru_cache
 def start() -> None:
-    run = copy_context().run  # for the language, and the display
-    threading.Thread(target=run, args=[_warm_up], name="nearbayes-warming", daemon=True).start()
+    """Start the warm-up thread, once in each process."""
+    run = copy_context().run  # carries the language and the progress display
+    threading.Thread(target=run, args=[_warm_up], name="nearbayes-warmup", daemon=True).start()
 
 
 def load() -> None:
+    """Import Numba and every module of kernels."""
     global is_warm
     with _importing:
-        for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-            import_module(f"{__package__}.{module.name}")
-        import_module(f"{__package__}.compiler").prepare_to_load()
+        for module in pkgutil.walk_packages([str(Path(__file__).parent)], f"{__package__}."):
+            import_module(module.name)
+        import_module(f"{__package__}.jit").prepare_to_load()
     is_warm = True
 
 
 @contextmanager
-def turn_to_compile(lock: str = "lock") -> Iterator[None]:
+def compile_lock(name: str = "lock") -> Iterator[None]:
     """Wait for any other process that is compiling. Its kernels then need only be loaded."""
     with ExitStack() as held:
-        for _ in range(_LONGEST_COMPILE_SECONDS):
-            if store.complete_folder() or _take_turn(held, lock):
+        for _ in range(_MAX_COMPILE_SECONDS):
+            if cache.complete_folder() or _try_lock(held, name):
                 break
             time.sleep(1)
         yield
 
 
-def _take_turn(held: ExitStack, name: str) -> bool:
-    """SQLite's is the one lock in the library that works anywhere, and ends with its process."""
+def _try_lock(held: ExitStack, name: str) -> bool:
+    """Take a lock between processes, and return False if another process holds it.
+
+    SQLite has the only lock in the standard library that is portable and ends with its process.
+    """
     with _importing:
         import sqlite3
     try:
-        lock = sqlite3.connect(store.writable_folder() / name, timeout=0)
+        lock = sqlite3.connect(cache.writable_folder() / name, timeout=0)
         held.enter_context(closing(lock)).execute("BEGIN EXCLUSIVE")
     except (OSError, sqlite3.Error) as error:  # Where nothing can be locked, go ahead.
         return getattr(error, "sqlite_errorname", "") != "SQLITE_BUSY"
@@ -98,16 +104,17 @@ def _take_turn(held: ExitStack, name: str) -> bool:
 
 def _warm_up() -> None:
     with _importing:
-        stored = store.complete_folder()
-    if not stored and _may_start_python():
-        # The compiler takes the other lock only once it has started, too late to stop a second.
-        with turn_to_compile("starter-lock"):
-            with turn_to_compile():
-                stored = store.complete_folder()
-            if not stored:
+        is_cached = cache.complete_folder()
+    if not is_cached and _may_start_python():
+        # The compiler takes the main lock only once it has started, too late to stop a second
+        # from being started. So starting one has a lock too.
+        with compile_lock("starter-lock"):
+            with compile_lock():
+                is_cached = cache.complete_folder()
+            if not is_cached:
                 with suppress(OSError):
-                    _compile_elsewhere()
-    if store.complete_folder():
+                    _compile_in_subprocess()
+    if cache.complete_folder():
         load()
 
 
@@ -117,24 +124,26 @@ def _may_start_python() -> bool:
     return is_python and os.environ.get("NEARBAYES_BACKGROUND_COMPILE") != "0"
 
 
-def _compile_elsewhere() -> None:
-    # Under the lock, or a fork or an exit could come between starting it and noting that.
+def _compile_in_subprocess() -> None:
+    # Under the lock, so that no fork or exit comes between starting the child and recording it.
     with _importing:
-        private = None
+        temporary_root = None
         try:
-            store.writable_folder()
+            cache.writable_folder()
         except OSError:
             if _is_worker():  # Each would compile for itself, and none would remove its folder.
                 return
-            private = tempfile.mkdtemp(prefix="nearbayes-")
-            atexit.register(_remove_folder, private, os.getpid())
-            store.add_root(Path(private))
-        if _in_command.get() and private is None:
+            temporary_root = tempfile.mkdtemp(prefix="nearbayes-")
+            atexit.register(_remove_folder, temporary_root, os.getpid())
+            cache.add_root(Path(temporary_root))
+        if _in_command.get() and temporary_root is None:
             command = ["-m", "nearbayes", "compile", "--quiet", "--threads=1"]
             child = _start_python(command, subprocess.DEVNULL, None)
         else:
-            command = ["-c", _COMPILE_UNTIL_ORPHANED, *([private] if private else [])]
-            child = _start_python(command, subprocess.PIPE, private)
+            command = ["-c", _COMPILE_UNTIL_ORPHANED]
+            if temporary_root:
+                command.append(temporary_root)
+            child = _start_python(command, subprocess.PIPE, temporary_root)
             _compilers.append(child)
             atexit.register(_stop_compilers)
         progress.remark(
@@ -153,13 +162,15 @@ def _is_worker() -> bool:
     return parent_process() is not None
 
 
-def _start_python(arguments: list[str], stdin: int, cache: str | None) -> subprocess.Popen[bytes]:
-    settings = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    if cache:
-        settings["NUMBA_CACHE_DIR"] = cache
+def _start_python(
+    arguments: list[str], stdin: int, cache_root: str | None
+) -> subprocess.Popen[bytes]:
+    variables = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    if cache_root:
+        variables["NUMBA_CACHE_DIR"] = cache_root
     child = subprocess.Popen(
         [sys.executable, "-P", *arguments],
-        env=os.environ | settings,
+        env=os.environ | variables,
         stdin=stdin,
         stdout=subprocess.DEVNULL,  # Or whoever reads this process's pipe would wait for both.
         stderr=subprocess.DEVNULL,
@@ -183,8 +194,8 @@ def _close_pipes() -> None:
             pipe.close()
 
 
-def _remove_folder(folder: str, creator: int) -> None:
-    if os.getpid() == creator:  # and not a fork of it
+def _remove_folder(folder: str, creator_pid: int) -> None:
+    if os.getpid() == creator_pid:  # A forked child inherits the exit handler.
         shutil.rmtree(folder, ignore_errors=True)
 
 

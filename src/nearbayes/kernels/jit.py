@@ -1,4 +1,4 @@
-"""The decorators that compile kernels, and Numba's side of keeping the result between runs."""
+"""The decorators that compile kernels, and the link between Numba and our disk cache."""
 
 import hashlib
 import pickle
@@ -15,23 +15,24 @@ from numba.core.serialize import dumps
 
 from nearbayes.core import progress
 from nearbayes.core.messages import say
-from nearbayes.kernels import store
+from nearbayes.kernels import cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _Stored(NullCache):
-    """One file for each compiled version.
+class _DiskCache(NullCache):
+    """Keeps one file for each compiled signature.
 
     Numba's own cache ignores a folder that it cannot write to, and sets up the whole compiler
     before it loads anything, which takes as long again as importing Numba.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._stem = f"{function.__module__.rpartition('.')[2]}.{function.__qualname__}"
+        module = function.__module__.removeprefix(f"{__package__}.")
+        self._stem = f"{module}.{function.__qualname__}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        if saved := store.read(self._name(sig)):
+        if saved := cache.read(self._file_name(sig)):
             rtsys.initialize(target_context)
             with suppress(Exception):  # Unpickling a damaged file can raise anything.
                 return CompileResult._rebuild(target_context, *pickle.loads(saved))
@@ -41,14 +42,14 @@ class _Stored(NullCache):
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:
             raise TypeError(f"{self._stem} holds an address, which another process cannot use.")
-        store.write(self._name(sig), dumps(cres._reduce()))
+        cache.write(self._file_name(sig), dumps(cres._reduce()))
 
-    def _name(self, sig: Any) -> str:
+    def _file_name(self, sig: Any) -> str:
         return f"{self._stem}.{hashlib.sha256(repr(sig).encode()).hexdigest()[:16]}.nbc"
 
 
 def prepare_to_load() -> None:
-    """What the first load would otherwise do."""
+    """Start Numba's runtime now, so that the first call of a kernel does not wait for it."""
     rtsys.initialize(cpu_target.target_context)
 
 
@@ -58,12 +59,12 @@ def kernel(function: Function) -> Function:
     It must return no array: Numba runs Python to wrap one, and a Ctrl-C there becomes SystemError.
     """
     compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    compiled._cache = _Stored(function)
+    compiled._cache = _DiskCache(function)
     return cast(Function, compiled)
 
 
-def step(function: Function) -> Function:
-    """Compile a function that only kernels call, and that allocates nothing.
+def inlined(function: Function) -> Function:
+    """Compile a helper that is inlined into the kernels that call it. It must allocate nothing.
 
     Without Numba's runtime it counts no references to its arrays, which would cost an atomic
     operation each and make threads fight over a cache line.

@@ -12,7 +12,7 @@ from unittest.mock import Mock
 import pytest
 
 from nearbayes import kernels
-from nearbayes.kernels import compiler, store, warming
+from nearbayes.kernels import cache, jit, warmup
 
 pytestmark = pytest.mark.slow
 
@@ -22,29 +22,33 @@ def start(monkeypatch):
     """A new process, in which the start of the background work is only noted."""
     monkeypatch.setattr(kernels, "_total_numpy_seconds", 0)
     monkeypatch.setattr(kernels, "_compiled_in_foreground", False)
-    monkeypatch.setattr(warming, "is_warm", False)
-    monkeypatch.setattr(warming, "start", Mock())
-    return warming.start
+    monkeypatch.setattr(warmup, "is_warm", False)
+    monkeypatch.setattr(warmup, "start", Mock())
+    return warmup.start
 
 
-@pytest.mark.parametrize("stored", [False, True])
-def test_small_jobs_never_wait_however_many(start, monkeypatch, stored):
-    monkeypatch.setattr(store, "complete_folder", lambda: stored)
-    assert not kernels.worth_loading(0.3) and not start.called
-    assert not any(kernels.worth_loading(0.3) for _ in range(1000)) and start.called
-    warming.load()
-    assert kernels.worth_loading(0)
+@pytest.mark.parametrize("cached", [False, True])
+def test_small_jobs_never_wait_however_many(start, monkeypatch, cached):
+    monkeypatch.setattr(cache, "complete_folder", lambda: cached)
+    assert not kernels.choose_backend(0.3).compiled and not start.called
+    assert not any(kernels.choose_backend(0.3).compiled for _ in range(1000)) and start.called
+    warmup.load()
+    assert kernels.choose_backend(0).compiled
 
 
 def test_a_job_waits_only_if_it_still_finishes_sooner(start, monkeypatch):
-    monkeypatch.setattr(store, "complete_folder", lambda: None)
-    answers = [kernels.worth_loading(seconds) for seconds in (3, 3, 3, 3, 60, 3, 0.01)]
+    monkeypatch.setattr(cache, "complete_folder", lambda: None)
+    answers = [kernels.choose_backend(seconds).compiled for seconds in (3, 3, 3, 3, 60, 3, 0.01)]
     assert answers == [False, False, False, False, True, True, False]
 
 
-def test_stored_kernels_are_worth_a_short_wait(start, monkeypatch):
-    monkeypatch.setattr(store, "complete_folder", lambda: True)
-    assert kernels.worth_loading(1) and kernels.worth_loading(0) and not start.called
+def test_cached_kernels_are_worth_a_short_wait(start, monkeypatch):
+    monkeypatch.setattr(cache, "complete_folder", lambda: True)
+    assert (
+        kernels.choose_backend(1).compiled
+        and kernels.choose_backend(0).compiled
+        and not start.called
+    )
 
 
 def python(script, *arguments, **environment):
@@ -68,17 +72,17 @@ def test_compiling_ahead_forgets_no_kernel():
     """
     printed, _, compiled = python(script).rpartition("}")
     modules = [
-        import_module(f"{kernels.__name__}.{m.name}")
-        for m in pkgutil.iter_modules(kernels.__path__)
+        import_module(module.name)
+        for module in pkgutil.walk_packages(kernels.__path__, "nearbayes.kernels.")
     ]
     declared = {
         f"{module.__name__}.{name}"
         for module in modules
         for name, value in vars(module).items()
-        if isinstance(getattr(value, "_cache", None), compiler._Stored)
+        if isinstance(getattr(value, "_cache", None), jit._DiskCache)
     }
     assert len(declared) > 20 and declared - set(compiled.split()) == set()
-    assert json.loads(printed + "}")["folder"] == str(store.complete_folder())
+    assert json.loads(printed + "}")["folder"] == str(cache.complete_folder())
 
 
 # In place of the half minute of real jobs, so that only the machinery around them runs.
@@ -91,21 +95,21 @@ if any("--quiet" in argument for argument in sys.orig_argv):
 SMALL_CALLS = """
     import os, sys, time
     from nearbayes import kernels
-    from nearbayes.kernels import store
+    from nearbayes.kernels import cache
 
     def call_until_warm():
-        while not kernels.worth_loading(0.1):
+        while not kernels.choose_backend(0.1).compiled:
             time.sleep(0.01)
 
     for _ in range(9):
-        assert not kernels.worth_loading(0.1)
+        assert not kernels.choose_backend(0.1).compiled
     if hasattr(os, "fork"):
         if not (child := os.fork()):
             call_until_warm()
             os._exit(0)
     call_until_warm()
     assert not hasattr(os, "fork") or os.waitpid(child, 0)[1] == 0
-    print(store.complete_folder())
+    print(cache.complete_folder())
 """
 
 
@@ -113,19 +117,19 @@ SMALL_CALLS = """
 def test_another_process_compiles_while_small_calls_go_on(tmp_path, writable):
     (tmp_path / "sitecustomize.py").write_text(QUICK_JOBS)
     (tmp_path / "file").touch()
-    cache = tmp_path / ("cache" if writable else "file")
+    root = tmp_path / ("cache" if writable else "file")
     script = SMALL_CALLS if writable else SMALL_CALLS.replace('"fork"', '"no_fork"')
     folder = python(
         script,
-        NUMBA_CACHE_DIR=str(cache),
+        NUMBA_CACHE_DIR=str(root),
         NEARBAYES_BACKGROUND_COMPILE="",
         PYTHONPATH=os.pathsep.join([str(tmp_path), *sys.path]),
     ).strip()
-    assert folder.startswith(str(cache)) == os.path.isdir(folder) == writable  # noqa: PTH112
+    assert folder.startswith(str(root)) == os.path.isdir(folder) == writable  # noqa: PTH112
 
 
 def test_it_can_be_told_to_start_no_process(start, monkeypatch):
-    monkeypatch.setattr(store, "complete_folder", lambda: None)
+    monkeypatch.setattr(cache, "complete_folder", lambda: None)
     monkeypatch.setattr(subprocess, "Popen", Mock(side_effect=AssertionError))
-    warming._warm_up()
-    assert not warming.is_warm
+    warmup._warm_up()
+    assert not warmup.is_warm
