@@ -11,7 +11,7 @@ def guesses(seed, rows=200, classes=4):
 
 
 def counted(confusion):
-    return ClassMetrics(confusion, confusion, 0.0, np.zeros((2, len(confusion))))
+    return ClassMetrics(confusion, confusion, 0.0, *np.zeros((2, len(confusion))))
 
 
 LABELS = guesses(0).argmax(axis=1)

@@ -6,7 +6,7 @@ from sklearn import metrics
 from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.uncertainty import Estimate
 
-FIGURES = ("auc", "average_precision", "found_in_top")
+FIGURES = ("auc", "average_precision", "recall_in_top")
 
 
 def scored(seed, rows=400, decimals=8):
@@ -45,13 +45,13 @@ def test_lift_is_of_the_top_tenth():
 
 
 @pytest.mark.parametrize("figure", FIGURES[:2])
-def test_a_rows_pull_is_the_slope_in_its_weight(figure):
+def test_a_rows_influence_is_the_derivative_in_its_weight(figure):
     labels, shares = scored(3, rows=60, decimals=1)
     found = getattr(Ranking.of(labels, shares, 1), figure)
     nudged = [
         getattr(Ranking.of(labels, shares, 1, w), figure).value for w in 1 + 1e-6 * np.eye(60)
     ]
-    np.testing.assert_allclose(found.pulls, (np.array(nudged) - found.value) / 1e-6, atol=1e-6)
+    np.testing.assert_allclose(found.influence, (np.array(nudged) - found.value) / 1e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize("figure", FIGURES)

@@ -6,7 +6,8 @@ import pytest
 
 from nearbayes import InputError
 from nearbayes.data.hashing import frame_hashes
-from nearbayes.evaluation.splits import NEVER_TESTED, SplitOptions, assign_folds
+from nearbayes.data.folds import NEVER_TESTED
+from nearbayes.evaluation.splits import SplitOptions, assign_folds
 
 
 def mixed_frame(rows=300):

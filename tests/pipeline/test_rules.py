@@ -130,7 +130,7 @@ def test_a_time_stamp_does_not_flag_the_future(kind):
         ({"positive": "awful"}, "not among the classes"),
         ({"costs": "nine to one"}, "MISS:ALARM"),
         ({"costs": {"bad": {"good": 3}}}, "no entry"),
-        ({"coverage": 0.9999}, "can vouch for"),
+        ({"coverage": 0.9999}, "can guarantee"),
     ],
 )
 def test_mistakes_are_named(arguments, message):
