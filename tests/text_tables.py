@@ -15,12 +15,12 @@ MODELS = {
 }
 
 
-def texts(labels, seed=0, telling=0.25, length=10, first_word=0):
+def texts(labels, seed=0, signal=0.25, length=10, first_word=0):
     """Each class has thirty words of its own, among a thousand that follow Zipf's law."""
     random = np.random.default_rng(seed)
     common = (1000 ** random.random((len(labels), length))).astype(int) + 100
-    own = 30 * np.asarray(labels)[:, None] + random.integers(0, 30, common.shape)
-    chosen = np.where(random.random(common.shape) < telling, own, common)
+    class_words = 30 * np.asarray(labels)[:, None] + random.integers(0, 30, common.shape)
+    chosen = np.where(random.random(common.shape) < signal, class_words, common)
     return [" ".join(row) for row in WORDS[chosen + first_word]]
 
 
@@ -33,3 +33,9 @@ def table(rows, seed=0, **wording):
         "shop": random.choice(["north", "south", "east"], rows),
     }
     return pl.DataFrame(columns), labels
+
+
+# A small corpus, and queries for it, on which the models are compared with the oracle.
+LABELS = (np.arange(90) % 3).tolist()
+TEXTS = [f"{text}, 好{'吃喝'[n % 2]}" for n, text in enumerate(texts(LABELS))]
+QUERIES = [*texts([0, 1, 2], seed=1), "好吃!", "nothing known", TEXTS[0], ""]

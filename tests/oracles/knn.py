@@ -68,12 +68,12 @@ def vote(distances, labels, k, weights="uniform", class_weight=None):
     nearer = [distance < reach and not tie for distance, tie in zip(distances, tied, strict=True)]
     votes, nearest = dict.fromkeys(sorted(set(labels)), 0.0), {}
     for distance, label, tie, near in zip(distances, labels, tied, nearer, strict=True):
-        worth = 1 if near else (k - sum(nearer)) / sum(tied) if tie else 0
+        weight = 1 if near else (k - sum(nearer)) / sum(tied) if tie else 0
         if weights == "distance":
-            worth *= distance == 0 if min(distances) == 0 else 1 / distance
-        votes[label] += worth * (class_weight[label] if class_weight else 1)
+            weight *= distance == 0 if min(distances) == 0 else 1 / distance
+        votes[label] += weight * (class_weight[label] if class_weight else 1)
         nearest[label] = min(distance, nearest.get(label, math.inf))
-    shares = {label: worth / sum(votes.values()) for label, worth in votes.items()}
+    shares = {label: weight / sum(votes.values()) for label, weight in votes.items()}
     best = [label for label in shares if shares[label] >= max(shares.values()) - 1e-12]
     best = [label for label in best if nearest[label] <= min(map(nearest.get, best)) * (1 + 1e-9)]
     return max(best, key=labels.count), shares

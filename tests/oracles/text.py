@@ -8,9 +8,9 @@ from itertools import pairwise
 UNSPACED = ("CJK UNIFIED", "HIRAGANA", "KATAKANA", "HANGUL SYLLABLE", "COMBINING KATAKANA")
 
 
-def units(text):
+def split_unigrams(text):
     """Each is its kind, its spelling, and whether it touches the one before."""
-    found, touching = [], False
+    unigrams, touching = [], False
     for char in unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()):
         kind = {"L": "word", "M": "word", "N": "word", "P": "mark", "S": "emoji"}.get(
             unicodedata.category(char)[0]
@@ -19,19 +19,19 @@ def units(text):
             kind = "ideograph"
         elif kind == "emoji" and char.isascii():
             kind = "mark"
-        if kind == "word" and touching and found[-1][0] == "word":
-            found[-1][1] += char
+        if kind == "word" and touching and unigrams[-1][0] == "word":
+            unigrams[-1][1] += char
         elif kind:
-            found.append([kind, char, touching])
+            unigrams.append([kind, char, touching])
         touching = kind is not None
-    return found
+    return unigrams
 
 
 def tokens(text):
-    found = units(text)
-    counts = Counter(((kind == "mark" and "mark") or "word", word) for kind, word, _ in found)
-    counts.update(("stem", word[:5]) for _, word, _ in found if len(word) >= 5)
-    for first, second in pairwise(found):
+    unigrams = split_unigrams(text)
+    counts = Counter(((kind == "mark" and "mark") or "word", word) for kind, word, _ in unigrams)
+    counts.update(("stem", word[:5]) for _, word, _ in unigrams if len(word) >= 5)
+    for first, second in pairwise(unigrams):
         compound = first[0] == second[0] == "ideograph" and second[2]
         counts[("word", first[1] + second[1]) if compound else ("pair", first[1], second[1])] += 1
     return counts
@@ -43,16 +43,18 @@ def words(text):
 
 def softmax(scores):
     odds = [math.exp(score - max(scores)) for score in scores]
-    return [each / sum(odds) for each in odds]
+    return [value / sum(odds) for value in odds]
 
 
 def multinomial(texts, labels, query, alpha):
     vocabulary, scores = {word for text in texts for word in words(text)}, []
     for label in sorted(set(labels)):
-        own = sum((words(t) for t, y in zip(texts, labels, strict=True) if y == label), Counter())
-        whole = own.total() + alpha * len(vocabulary)
+        counts = sum(
+            (words(t) for t, y in zip(texts, labels, strict=True) if y == label), Counter()
+        )
+        whole = counts.total() + alpha * len(vocabulary)
         logs = (
-            n * math.log((own[w] + alpha) / whole)
+            n * math.log((counts[w] + alpha) / whole)
             for w, n in words(query).items()
             if w in vocabulary
         )
@@ -62,52 +64,62 @@ def multinomial(texts, labels, query, alpha):
 
 def cosine_distances(texts, query):
     sets = [set(tokens(text)) for text in texts]
-    holders, filled = Counter(token for own in sets for token in own), sum(map(bool, sets))
+    frequency, filled = (
+        Counter(token for document in sets for token in document),
+        sum(map(bool, sets)),
+    )
 
-    def size(some):
-        return sum(round(16 * (1 + math.log((1 + filled) / (1 + holders[t])))) ** 2 for t in some)
+    def squared_norm(terms):
+        return sum(
+            round(16 * (1 + math.log((1 + filled) / (1 + frequency[t])))) ** 2 for t in terms
+        )
 
     if not (asked := set(tokens(query))):
         return [0.0] * len(texts)
-    return [1 - size(own & asked) / math.sqrt((size(own) or 1) * size(asked)) for own in sets]
+    return [
+        1
+        - squared_norm(document & asked)
+        / math.sqrt((squared_norm(document) or 1) * squared_norm(asked))
+        for document in sets
+    ]
 
 
-def weighted_evidence(texts, labels, query):
+def weighted_scores(texts, labels, query):
     """Of different texts, in the order in which they are visited."""
     classes, sets = sorted(set(labels)), [set(tokens(text)) for text in texts]
     prior = {c: (labels.count(c) + 0.5) / (len(labels) + len(classes) / 2) for c in classes}
     counts = defaultdict(Counter)
-    for own, label in zip(sets, labels, strict=True):
-        for token in own:
+    for document, label in zip(sets, labels, strict=True):
+        for token in document:
             counts[token][label] += 1
     weights, squares = defaultdict(float, dict.fromkeys(counts, 1.0)), defaultdict(lambda: 0.01)
 
-    def evidence(some, left_out=None):
+    def features(terms, left_out=None):
         return {
-            (t, c): math.log(1 + (n - (c == left_out)) / (4 * prior[c])) / math.sqrt(len(some))
-            for t in some
+            (t, c): math.log(1 + (n - (c == left_out)) / (4 * prior[c])) / math.sqrt(len(terms))
+            for t in terms
             for c, n in counts[t].items()
         }
 
     def scores(parts):
         return [
-            sum((weights[t] + weights[t, c]) * x for (t, own), x in parts.items() if own == c)
+            sum((weights[t] + weights[t, c]) * x for (t, label), x in parts.items() if label == c)
             for c in classes
         ]
 
-    for own, label in [*zip(sets, labels, strict=True)] * 2:
-        parts = evidence([token for token in own if counts[token].total() > 1], label)
+    for document, label in [*zip(sets, labels, strict=True)] * 2:
+        parts = features([token for token in document if counts[token].total() > 1], label)
         totals = [s + math.log(prior[c]) for s, c in zip(scores(parts), classes, strict=True)]
         errors = {c: p - (c == label) for c, p in zip(classes, softmax(totals), strict=True)}
-        slopes = defaultdict(float)
+        gradients = defaultdict(float)
         for (token, c), x in parts.items():
-            slopes[token] += x * errors[c]
-            slopes[token, c] = x * errors[c]
-        for key, slope in slopes.items():
-            squares[key] += slope**2
-            step = slope / math.sqrt(squares[key])
+            gradients[token] += x * errors[c]
+            gradients[token, c] = x * errors[c]
+        for key, gradient in gradients.items():
+            squares[key] += gradient**2
+            step = gradient / math.sqrt(squares[key])
             weights[key] = (
                 max(0, weights[key] - 0.5 * step) if key in counts else weights[key] - 0.05 * step
             )
-    found = scores(evidence([token for token in tokens(query) if token in counts]))
-    return [score - sum(found) / len(found) for score in found]
+    totals = scores(features([token for token in tokens(query) if token in counts]))
+    return [score - sum(totals) / len(totals) for score in totals]

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from nearbayes.core.fields import Array
+from nearbayes.data.bins import quantile_values
 from nearbayes.data.examples import Examples
 from nearbayes.models.text.distinct import DistinctTexts
 from nearbayes.models.text.naive_bayes import WeightedNaiveBayes
@@ -48,9 +49,8 @@ class ValueBins:
         edges = np.empty((len(keys), _N_BINS - 1))
         varies = np.empty(len(keys), bool)
         for position, values in enumerate(np.split(by_column.data, by_column.indptr[1:])[:-1]):
-            ordered = np.sort(values)
-            edges[position] = ordered[len(ordered) * np.arange(1, _N_BINS) // _N_BINS]
-            varies[position] = ordered[0] < ordered[-1]
+            edges[position] = quantile_values(values, _N_BINS)
+            varies[position] = values.min() < values.max()
         return cls(keys[varies], edges[varies])
 
     def tokens(self, column: TokenColumn) -> TokenMatrix:

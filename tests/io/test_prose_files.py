@@ -21,8 +21,8 @@ def test_the_texts_own_commas_separate_nothing(name, separator, rows, quoting, t
     header, *written = example(name)[: rows + 1]
     with (tmp_path / "texts").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=separator, quoting=quoting).writerows([header, *written])
-    found = read_table(tmp_path / "texts")
-    assert (tuple(found.columns), found.rows()) == (header, written)
+    result = read_table(tmp_path / "texts")
+    assert (tuple(result.columns), result.rows()) == (header, written)
 
 
 def test_a_first_sentence_is_no_header_and_quotations_stay(tmp_path):

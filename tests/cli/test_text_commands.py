@@ -113,8 +113,8 @@ def test_sentences_need_no_option(run, lines, tmp_path):
 def test_what_follows_a_comma_is_a_label_if_it_is_a_class(run, tmp_path):
     run("fit alone.csv --model bayes -o m")
     (tmp_path / "lines.txt").write_text("baba bede,1\nbede baba,2\n")
-    found = run("predict m lines.txt --no-header")
-    assert (found.frame["note"].to_list(), found.notices) == (["baba bede", "bede baba"], [])
+    result = run("predict m lines.txt --no-header")
+    assert (result.frame["note"].to_list(), result.notices) == (["baba bede", "bede baba"], [])
     (tmp_path / "lines.txt").write_text("".join(f"{n},baba bede\n" for n in range(100, 130)))
     assert "none of the model's classes" in run("predict m lines.txt --no-header").err
 
@@ -134,8 +134,8 @@ def test_a_text_taken_for_the_label_is_told_of(run):
 
 def test_the_options_overrule_the_audit(run):
     def column(options):
-        found = run(f"inspect notes.csv --json {options}").json["columns"]
-        return {own["name"]: (own["kind"], own["used"]) for own in found}
+        result = run(f"inspect notes.csv --json {options}").json["columns"]
+        return {entry["name"]: (entry["kind"], entry["used"]) for entry in result}
 
     assert column("")["note"] == ("text", True)
     assert column("--categorical note --categorical label")["note"] == ("category", False)

@@ -67,17 +67,17 @@ def test_the_words_add_up_to_the_answer(kind, columns):
     key = "log_likelihood" if kind == "bayes" else "evidence"
     odd = pl.Series("note", [None, "", "ﬁ… ＢＡＢＡ 好吃", "?!", *NEW["note"][:6]])
     for why in fitted(kind, columns).explain(NEW[:10].with_columns(odd)):
-        found = json.loads(json.dumps(why.to_dict()))
-        parts = [found["log_prior"], *(term[key] for term in found["terms"])]
-        parts += [found["rest"][key]] if "rest" in found else []
-        parts += [found["neighbor_evidence"]] if kind == "auto" else []
+        result = json.loads(json.dumps(why.to_dict()))
+        parts = [result["log_prior"], *(term[key] for term in result["terms"])]
+        parts += [result["rest"][key]] if "rest" in result else []
+        parts += [result["neighbor_evidence"]] if kind == "auto" else []
         scores = np.sum([list(part.values()) for part in parts], axis=0)
         np.testing.assert_allclose(softmax(scores), list(why.probabilities.values()), atol=1e-12)
-        (term,) = (term for term in found["terms"] if "words" in term)
+        (term,) = (term for term in result["terms"] if "words" in term)
         total = np.sum([list(word[key].values()) for word in term["words"]], axis=0)
         np.testing.assert_allclose(total, list(term[key].values()), atol=1e-9)
         for word in term["words"]:
-            assert found["values"]["note"][word["start"] : word["end"]] == word["text"]
+            assert result["values"]["note"][word["start"] : word["end"]] == word["text"]
 
 
 def test_pairs_of_characters_are_joined_into_words():
@@ -118,9 +118,9 @@ def test_text_stays_text(kind):
 @each_kind
 def test_unknown_words_are_flagged_and_an_empty_text_is_blank(kind):
     notes = pl.Series("note", ["completely other language", "完全不同", "  ", None, X["note"][0]])
-    found = fitted(kind).assess(NEW[[0] * 5].with_columns(notes))
-    assert found["flags"].str.contains("unknown_words:note").to_list() == [1, 1, 0, 0, 0]
-    assert found.row(2) == found.row(3)
+    result = fitted(kind).assess(NEW[[0] * 5].with_columns(notes))
+    assert result["flags"].str.contains("unknown_words:note").to_list() == [1, 1, 0, 0, 0]
+    assert result.row(2) == result.row(3)
     assert fitted(kind).assess(NEW)["flags"].str.contains("unknown_words").mean() < 0.03
 
 
@@ -143,25 +143,25 @@ def test_check_notices_other_words_lengths_and_blanks(kind):
 @each_kind
 def test_new_rows_may_lack_the_text_column(kind):
     with pytest.warns(NearbayesWarning, match="'note' is absent"):
-        found = fitted(kind).predict_proba(NEW.drop("note"))
+        result = fitted(kind).predict_proba(NEW.drop("note"))
     without = type(fitted(kind))(**fitted(kind).get_params() | {"text": None}).fit(
         X.drop("note"), Y
     )
-    np.testing.assert_allclose(found, without.predict_proba(NEW), atol=1e-9)
+    np.testing.assert_allclose(result, without.predict_proba(NEW), atol=1e-9)
     with pytest.raises(InputError, match="no column 'note'"):
         fitted(kind, ("note",)).predict(NEW.drop("note"))
 
 
 @tuned_kinds
 def test_text_that_carries_nothing_changes_nothing(kind):
-    noise, new = (table(400, seed, telling=0)[0] for seed in (0, 1))
-    with_it, without = (MODELS[kind]().fit(each, Y) for each in (noise, noise.drop("note")))
+    noise, new = (table(400, seed, signal=0)[0] for seed in (0, 1))
+    with_it, without = (MODELS[kind]().fit(variant, Y) for variant in (noise, noise.drop("note")))
     np.testing.assert_allclose(with_it.predict_proba(new), without.predict_proba(new), atol=1e-12)
 
 
 @tuned_kinds
 def test_repeated_rows_do_not_make_it_overconfident(kind):
-    (notes, y), (new, truth) = (table(500, seed, telling=0.08) for seed in (2, 3))
+    (notes, y), (new, truth) = (table(500, seed, signal=0.08) for seed in (2, 3))
     notes, new = notes["note"].to_list(), new["note"].to_list()
     once, fourfold = (MODELS[kind]().fit(notes * n, np.tile(y, n)) for n in (1, 4))
     assert (
@@ -171,8 +171,8 @@ def test_repeated_rows_do_not_make_it_overconfident(kind):
 
 
 @tuned_kinds
-def test_near_copies_do_not_either(kind):
-    (notes, y), (new, truth) = (table(500, seed, telling=0.08) for seed in (2, 3))
+def test_near_duplicates_do_not_either(kind):
+    (notes, y), (new, truth) = (table(500, seed, signal=0.08) for seed in (2, 3))
     notes, new = notes["note"].to_list(), new["note"].to_list()
     again = [f"{note}! ref{number}" for number, note in enumerate(notes)]
     twice = MODELS[kind]().fit(notes + again, np.tile(y, 2))
@@ -184,17 +184,17 @@ def test_near_copies_do_not_either(kind):
 
 @tuned_kinds
 def test_a_text_that_came_several_times_is_remembered(kind):
-    notes = texts([0] * 425, telling=0)
+    notes = texts([0] * 425, signal=0)
     model = MODELS[kind]().fit(notes[25:] + notes[:25] * 6, [0] * 400 + [1] * 150)
     assert model.predict_proba(notes[:25])[:, 1].min() > 0.9
-    assert not model.predict(texts([0] * 50, 1, telling=0)).any()
+    assert not model.predict(texts([0] * 50, 1, signal=0)).any()
 
 
 @tuned_kinds
-def test_an_absent_column_is_not_a_telling_blank(kind):
+def test_an_absent_column_is_not_an_informative_blank(kind):
     optional = X.with_columns(pl.when(pl.Series(Y != 1)).then("note"))
-    found = MODELS[kind]().fit(optional, Y).predict_proba(NEW.drop("note"))
-    np.testing.assert_allclose(found, fitted(kind, ("size", "shop")).predict_proba(NEW), atol=1e-9)
+    result = MODELS[kind]().fit(optional, Y).predict_proba(NEW.drop("note"))
+    np.testing.assert_allclose(result, fitted(kind, ("size", "shop")).predict_proba(NEW), atol=1e-9)
 
 
 def test_words_that_give_the_label_away_are_named():
@@ -240,12 +240,12 @@ def test_a_family_of_counts_is_for_the_text_and_not_the_numbers():
 
 
 @tuned_kinds
-def test_stock_texts_blanks_and_a_second_column_all_count(kind):
+def test_boilerplate_texts_blanks_and_a_second_column_all_count(kind):
     def rows(labels, seed):
-        remarks = np.array(texts(labels, seed, telling=0), object)
+        remarks = np.array(texts(labels, seed, signal=0), object)
         remarks[labels == 0], remarks[labels == 1] = "no comment", None
         return pl.DataFrame(
-            {"subject": texts(labels, seed + 1, telling=0.05), "remark": remarks.tolist()}
+            {"subject": texts(labels, seed + 1, signal=0.05), "remark": remarks.tolist()}
         )
 
     model = MODELS[kind]().fit(rows(Y, 0), Y)
@@ -256,10 +256,10 @@ def test_stock_texts_blanks_and_a_second_column_all_count(kind):
 def test_rules_sets_groups_and_weights(kind):
     model = MODELS[kind](positive=0, recall=0.9, coverage=0.9)
     model.fit(X, Y, sample_weight=1 + np.arange(400) % 2, groups=np.arange(400) // 4)
-    found = model.assess(NEW)
-    assert 0.8 < (found["prediction"].to_numpy()[TRUTH == 0] == 0).mean() < 0.99
-    sets = zip(found["prediction_set"], TRUTH, strict=True)
-    assert np.mean([str(label) in own.split(";") for own, label in sets]) > 0.84
+    result = model.assess(NEW)
+    assert 0.8 < (result["prediction"].to_numpy()[TRUTH == 0] == 0).mean() < 0.99
+    sets = zip(result["prediction_set"], TRUTH, strict=True)
+    assert np.mean([str(label) in members.split(";") for members, label in sets]) > 0.84
 
 
 @tuned_kinds
@@ -280,9 +280,9 @@ def test_a_handful_of_texts_or_none(kind):
 
 @pytest.mark.parametrize("plain", [nearbayes.NaiveBayesClassifier, nearbayes.KNNClassifier])
 def test_the_plain_models_find_texts_unaided(plain):
-    found = plain().fit(X, Y).predict_proba(NEW)
-    np.testing.assert_array_equal(found, plain(text="note").fit(X, Y).predict_proba(NEW))
-    assert (plain(categorical="note").fit(X, Y).predict_proba(NEW) != found).any()
+    result = plain().fit(X, Y).predict_proba(NEW)
+    np.testing.assert_array_equal(result, plain(text="note").fit(X, Y).predict_proba(NEW))
+    assert (plain(categorical="note").fit(X, Y).predict_proba(NEW) != result).any()
 
 
 def test_a_character_that_folds_into_several_has_one_mark():

@@ -33,8 +33,8 @@ def test_the_families_are_scikit_learns(family, form, alpha, tmp_path):
         model.predict_log_proba(form(NEW)), peer.predict_log_proba(NEW), atol=1e-9
     )
     (why,) = model.explain(form(NEW[:1]))
-    found = why.to_dict()
-    parts = [found["log_prior"], *(term["log_likelihood"] for term in found["terms"])]
+    result = why.to_dict()
+    parts = [result["log_prior"], *(term["log_likelihood"] for term in result["terms"])]
     scores = np.sum([list(part.values()) for part in parts], axis=0)
     np.testing.assert_allclose(softmax(scores), peer.predict_proba(NEW[:1])[0], atol=1e-9)
     assert "Step by step" in why.to_text(steps=True)
@@ -46,7 +46,7 @@ def test_the_families_are_scikit_learns(family, form, alpha, tmp_path):
 @pytest.mark.parametrize("offset", [0, 1e7])
 def test_knn_has_the_distances_of_the_dense_rows(metric, offset):
     points, queries = (
-        each * np.resize([1, -1], 40) for each in (np.r_[X, X[:9]], np.r_[NEW, X[:3]])
+        variant * np.resize([1, -1], 40) for variant in (np.r_[X, X[:9]], np.r_[NEW, X[:3]])
     )
     points[:, 0] += offset
     queries[:, 0] += offset
@@ -99,8 +99,10 @@ def test_the_sizes_in_a_full_column_count():
 
 def test_evaluate_takes_it():
     notes, y = table(200)
-    found = nearbayes.evaluate(TfidfVectorizer().fit_transform(notes["note"]), y, model="scorecard")
-    assert found.to_dict()["models"]["scorecard"]["accuracy"] > 0.7
+    result = nearbayes.evaluate(
+        TfidfVectorizer().fit_transform(notes["note"]), y, model="scorecard"
+    )
+    assert result.to_dict()["models"]["scorecard"]["accuracy"] > 0.7
 
 
 @pytest.mark.parametrize(

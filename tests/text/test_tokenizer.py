@@ -34,8 +34,10 @@ def test_the_counts_are_the_oracles(backend, monkeypatch, texts):
         return Counter(tuple(row.get(key, 0) for row in rows) for key in set().union(*rows))
 
     assert columns(rows_of(texts)) == columns(list(map(oracle.tokens, texts)))
-    found = count_tokens(texts)
-    spelled = dict(zip(found.keys[is_word(found.keys)].tolist(), found.words.split(), strict=True))
+    counts = count_tokens(texts)
+    spelled = dict(
+        zip(counts.keys[is_word(counts.keys)].tolist(), counts.words.split(), strict=True)
+    )
     for row, text in zip(rows_of(texts), texts, strict=True):
         assert {spelled[key]: n for key, n in row.items() if key in spelled} == oracle.words(text)
 
