@@ -1,1 +1,1 @@
-"""Files and data frames in, a typed table and encoded arrays out."""
+"""The user's table as the arrays that models take, and its hashes, samples, bins and folds."""
