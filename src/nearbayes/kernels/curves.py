@@ -1,4 +1,4 @@
-"""Following piecewise-linear curves. `auto.features.NumberFeature.follow` is the twin."""
+"""Piecewise-linear interpolation. The twin is `auto.transforms.NumberTransform.interpolate`."""
 
 import numpy as np
 from numba import uint64
@@ -7,35 +7,40 @@ from nearbayes.kernels.jit import kernel
 
 
 @kernel
-def follow(
+def interpolate(
     numbers: np.ndarray,
-    frames: np.ndarray,
+    scalings: np.ndarray,
     knots: np.ndarray,
-    heights: np.ndarray,
-    places: np.ndarray,
+    knot_values: np.ndarray,
+    segments: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """`frames` has each column's lowest and highest value, then the scale and shift of its knots.
+    """`scalings` has each column's minimum and maximum, then the scale and shift of its knots.
 
-    Those are padded to 257 with infinity, so a search is eight steps and no branch, and the curve
-    is level past the last. Each step waits for the one before, so a row's columns take it together.
-    `places` is scratch, with an entry for each column.
+    The knots are padded to 257 with infinity, so a binary search is eight steps and no branch, and
+    the curve is flat past the last. Each step waits for the one before, so a row's columns take it
+    together. `segments` is scratch, with an entry for each column.
     """
-    columns = uint64(len(frames))
+    n_columns = uint64(len(scalings))
     for row in range(uint64(len(numbers))):
-        inside = out[row]
-        for column in range(columns):
-            value = min(max(numbers[row, column], frames[column, 0]), frames[column, 1])
-            inside[column], places[column] = value * frames[column, 2] - frames[column, 3], 0
+        scaled = out[row]
+        for column in range(n_columns):
+            clipped = min(max(numbers[row, column], scalings[column, 0]), scalings[column, 1])
+            scaled[column] = clipped * scalings[column, 2] - scalings[column, 3]
+            segments[column] = 0
         stride = uint64(128)
         while stride:
-            for column in range(columns):
-                at = places[column]
-                places[column] = at + stride * uint64(knots[column, at + stride] <= inside[column])
+            for column in range(n_columns):
+                left = segments[column]
+                is_past = knots[column, left + stride] <= scaled[column]
+                segments[column] = left + stride * uint64(is_past)
             stride >>= uint64(1)
-        for column in range(columns):
-            value, at = numbers[row, column], places[column]
-            after, start, height = at + uint64(1), knots[column, at], heights[column, at]
-            slope = (heights[column, after] - height) / (knots[column, after] - start)
-            followed = slope * (inside[column] - start) + height
-            out[row, column] = followed if value == value else value
+        for column in range(n_columns):
+            value = numbers[row, column]
+            left = segments[column]
+            right = left + uint64(1)
+            left_knot = knots[column, left]
+            left_value = knot_values[column, left]
+            slope = (knot_values[column, right] - left_value) / (knots[column, right] - left_knot)
+            interpolated = slope * (scaled[column] - left_knot) + left_value
+            out[row, column] = interpolated if value == value else value

@@ -1,7 +1,11 @@
-"""The passes of the scorecard over its rows.
+"""The scorecard's passes over its rows: histogram boosting, binning and table lookup.
 
-Each does NumPy's operations in NumPy's order and precision, so both give the same bits. In
-fitting, `shares` are the float32 probabilities, (rows, classes padded to a multiple of four).
+Each does NumPy's operations in NumPy's order and precision, so both give the same bits. The twins
+are in `models.scorecard.histograms`, and beside the callers of `find_bins` and `sum_points`.
+
+A gradient pair is eight float32 lanes: the gradients of up to four outputs, then their Hessians.
+The split search reads only those, so it serves any loss. The kernels named `softmax_*` are the
+fast path of the log loss. Their `probabilities` are (rows, classes padded to a multiple of four).
 """
 
 import numpy as np
@@ -21,162 +25,187 @@ _BLOCK = 1024  # rows that go through all the tables together; few enough to sta
 
 
 @kernel
-def gather_slopes(
-    shares: np.ndarray,
+def best_splits(
+    bin_ranks: np.ndarray,
+    n_ranks: np.ndarray,
+    candidates: np.ndarray,
+    rows: np.ndarray,
+    leaves: np.ndarray,
+    gradient_pairs: np.ndarray,
+    l2_regularization: np.float32,
+    histograms: np.ndarray,
+    thresholds: np.ndarray,
+    gains: np.ndarray,
+) -> None:
+    """For each candidate order, write the best rank to split every leaf after, and the gain.
+
+    `bin_ranks` is (orders, all rows). `histograms`, (leaves, 3, ranks, 8), is scratch, and is left
+    full of zeros. Three orders go together, because one alone would keep waiting on its last sum.
+    """
+    scores = np.empty(4 * histograms.shape[2], np.float32)
+    last = len(candidates) - 1
+    flat = histograms.reshape(-1)
+    stride = 8 * histograms.shape[2]
+    starts = np.empty(len(rows), np.int32)
+    for position in range(len(rows)):
+        starts[position] = 3 * stride * item(leaves, (rows[position],))
+    for first in range(0, len(candidates), 3):
+        second = min(first + 1, last)
+        third = min(first + 2, last)
+        orders = candidates[first], candidates[second], candidates[third]
+        ranks = bin_ranks[orders[0]], bin_ranks[orders[1]], bin_ranks[orders[2]]
+        _build_histograms(ranks, rows, starts, gradient_pairs.reshape(-1), flat, stride)
+        for offset in range(3):
+            size = n_ranks[orders[offset]]
+            for lane in range(4 * size):
+                scores[lane] = 0
+            for leaf in range(len(histograms)):
+                start = (3 * leaf + offset) * stride
+                _add_split_scores(flat, start, size, l2_regularization, scores)
+            best_rank = 0
+            best_score = np.float32(-1)
+            for rank in range(size):
+                score = lane_sum(load_four(scores, (4 * rank,)))
+                if score > best_score:
+                    best_rank = rank
+                    best_score = score
+            # A split after the last rank separates nothing, so it scores the leaves as they are.
+            unsplit_score = lane_sum(load_four(scores, (4 * size - 4,)))
+            candidate = min(first + offset, last)
+            thresholds[candidate] = best_rank
+            gains[candidate] = best_score - unsplit_score
+
+
+@step
+def _build_histograms(
+    ranks: tuple[np.ndarray, np.ndarray, np.ndarray],
+    rows: np.ndarray,
+    starts: np.ndarray,
+    gradient_pairs: np.ndarray,
+    histograms: np.ndarray,
+    stride: int,
+) -> None:
+    for position in range(len(rows)):
+        row = item(rows, (position,))
+        start = item(starts, (position,))
+        pair = load_exact(gradient_pairs, (8 * position,))
+        first = (start + 8 * item(ranks[0], (row,)),)
+        second = (start + 8 * item(ranks[1], (row,)) + stride,)
+        third = (start + 8 * item(ranks[2], (row,)) + 2 * stride,)
+        store(histograms, first, load_exact(histograms, first) + pair)
+        store(histograms, second, load_exact(histograms, second) + pair)
+        store(histograms, third, load_exact(histograms, third) + pair)
+
+
+@step
+def _add_split_scores(
+    histograms: np.ndarray, start: int, size: int, l2_regularization: np.float32, scores: np.ndarray
+) -> None:
+    """Add one leaf's G²/(H + l2), left plus right, at each rank, and clear its histogram."""
+    end = start + 8 * (size - 1)
+    cumulative = load_exact(histograms, (start,))
+    for index in range(start + 8, end + 8, 8):
+        cumulative = cumulative + load_exact(histograms, (index,))
+        store(histograms, (index,), cumulative)
+    total_gradient = load_four(histograms, (end,))
+    total_hessian = load_four(histograms, (end + 4,))
+    zeros = cumulative - cumulative
+    for rank in range(size):
+        index = start + 8 * rank
+        left = load_four(histograms, (index,))
+        left_hessian = load_four(histograms, (index + 4,))
+        right = total_gradient - left
+        right_divisor = total_hessian - left_hessian + l2_regularization
+        left_divisor = left_hessian + l2_regularization
+        # Over a common denominator, to divide only once.
+        numerator = left * left * right_divisor + right * right * left_divisor
+        score = numerator / (left_divisor * right_divisor)
+        store(scores, (4 * rank,), load_four(scores, (4 * rank,)) + score)
+        store(histograms, (index,), zeros)
+
+
+@kernel
+def softmax_gradient_pairs(
+    probabilities: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
     rows: np.ndarray,
     classes: np.ndarray,
-    slopes: np.ndarray,
+    gradient_pairs: np.ndarray,
 ) -> None:
-    """For each of `rows`, the gradients of up to four classes and then their curvatures."""
-    for at in range(len(rows)):
-        row = rows[at]
-        label, weight = item(labels, (row,)), item(weights, (row,))
+    """For each of `rows`, write w(p - y) and wp(1 - p) of up to four classes."""
+    for position in range(len(rows)):
+        row = rows[position]
+        label = item(labels, (row,))
+        weight = item(weights, (row,))
         for lane in range(len(classes)):
-            share = item(shares, (row, classes[lane]))
-            expected = weight * share
-            store(slopes, (at, lane), weight * np.float32(label == classes[lane]) - expected)
-            store(slopes, (at, lane + 4), expected - expected * share)
+            probability = item(probabilities, (row, classes[lane]))
+            expected = weight * probability
+            observed = weight * np.float32(label == classes[lane])
+            store(gradient_pairs, (position, lane), expected - observed)
+            store(gradient_pairs, (position, lane + 4), expected - expected * probability)
 
 
 @kernel
-def best_cuts(
-    slots: np.ndarray,
-    sizes: np.ndarray,
-    rulers: np.ndarray,
-    rows: np.ndarray,
-    cells: np.ndarray,
-    slopes: np.ndarray,
-    ridge: np.float32,
-    sums: np.ndarray,
-    best: np.ndarray,
-    gains: np.ndarray,
-) -> None:
-    """For each of `rulers`, write the slot after which it is best to cut every cell, and the gain.
-
-    `sums`, (cells, 3, slots, 8), is room to add up the slopes in, and is left full of zeros. Three
-    rulers go together, because one alone would keep waiting on its own last sum.
-    """
-    fits, last = np.empty(4 * sums.shape[2], np.float32), len(rulers) - 1
-    flat, stride = sums.reshape(-1), 8 * sums.shape[2]
-    starts = np.empty(len(rows), np.int32)
-    for place in range(len(rows)):
-        starts[place] = 3 * stride * item(cells, (rows[place],))
-    for first in range(0, len(rulers), 3):
-        three = rulers[first], rulers[min(first + 1, last)], rulers[min(first + 2, last)]
-        along = slots[three[0]], slots[three[1]], slots[three[2]]
-        _sum_slopes(along, rows, starts, slopes.reshape(-1), flat, stride)
-        for at in range(3):
-            size = sizes[three[at]]
-            for lane in range(4 * size):
-                fits[lane] = 0
-            for cell in range(len(sums)):
-                _add_fits(flat, (3 * cell + at) * stride, size, ridge, fits)
-            winner, most = 0, np.float32(-1)
-            for slot in range(size):
-                fit = lane_sum(load_four(fits, (4 * slot,)))
-                if fit > most:
-                    winner, most = slot, fit
-            # A cut after the last slot parts nothing, so it has the fit of the cells as they are.
-            place = min(first + at, last)
-            best[place], gains[place] = winner, most - lane_sum(load_four(fits, (4 * size - 4,)))
-
-
-@inlined
-def _sum_slopes(
-    along: tuple[np.ndarray, np.ndarray, np.ndarray],
-    rows: np.ndarray,
-    starts: np.ndarray,
-    slopes: np.ndarray,
-    sums: np.ndarray,
-    stride: int,
-) -> None:
-    for place in range(len(rows)):
-        row, start = item(rows, (place,)), item(starts, (place,))
-        slope = load_eight(slopes, (8 * place,))
-        a = (start + 8 * item(along[0], (row,)),)
-        b = (start + 8 * item(along[1], (row,)) + stride,)
-        c = (start + 8 * item(along[2], (row,)) + 2 * stride,)
-        store(sums, a, load_eight(sums, a) + slope)
-        store(sums, b, load_eight(sums, b) + slope)
-        store(sums, c, load_eight(sums, c) + slope)
-
-
-@inlined
-def _add_fits(sums: np.ndarray, start: int, size: int, ridge: np.float32, fits: np.ndarray) -> None:
-    """Add the fit of one cell's two sides for a cut after each slot, and clear its sums."""
-    total, end = load_eight(sums, (start,)), start + 8 * (size - 1)
-    for at in range(start + 8, end + 8, 8):
-        total = total + load_eight(sums, (at,))
-        store(sums, (at,), total)
-    pull, mass, zeros = load_four(sums, (end,)), load_four(sums, (end + 4,)), total - total
-    for slot in range(size):
-        at = start + 8 * slot
-        low, low_mass = load_four(sums, (at,)), load_four(sums, (at + 4,))
-        high, high_mass, low_mass = pull - low, mass - low_mass + ridge, low_mass + ridge
-        fit = (low * low * high_mass + high * high * low_mass) / (low_mass * high_mass)
-        store(fits, (4 * slot,), load_four(fits, (4 * slot,)) + fit)
-        store(sums, (at,), zeros)
-
-
-@kernel
-def sum_by_cell(
-    shares: np.ndarray,
+def softmax_leaf_sums(
+    probabilities: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
-    cells: np.ndarray,
+    leaves: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Add to `sums`, (3, cells, classes), the rows observed, those expected, and the curvature."""
+    """Add to `sums`, (3, leaves, classes), the observed counts, expected counts and Hessians."""
     for row in range(len(weights)):
-        cell, weight = cells[row], weights[row]
-        seen = 0, cell, labels[row]
-        store(sums, seen, item(sums, seen) + weight)
-        for label in range(0, shares.shape[1], 4):
-            share = load_four(shares, (row, label))
-            expected = share * weight
-            curvature = expected - expected * share
-            store(sums, (1, cell, label), load_four(sums, (1, cell, label)) + expected)
-            store(sums, (2, cell, label), load_four(sums, (2, cell, label)) + curvature)
+        leaf = leaves[row]
+        weight = weights[row]
+        observed_index = 0, leaf, labels[row]
+        store(sums, observed_index, item(sums, observed_index) + weight)
+        for label in range(0, probabilities.shape[1], 4):
+            probability = load_four(probabilities, (row, label))
+            expected = probability * weight
+            hessian = expected - expected * probability
+            store(sums, (1, leaf, label), load_four(sums, (1, leaf, label)) + expected)
+            store(sums, (2, leaf, label), load_four(sums, (2, leaf, label)) + hessian)
 
 
 @kernel
-def multiply_odds(
-    shares: np.ndarray, cells: np.ndarray, factors: np.ndarray, least: np.float32
+def softmax_update(
+    probabilities: np.ndarray, leaves: np.ndarray, factors: np.ndarray, floor: np.float32
 ) -> None:
-    """Multiply each row by its cell's factors, and make it sum to 1 again."""
-    for row in range(len(shares)):
-        cell = cells[row]
-        totals = load_four(shares, (row, 0)) * load_four(factors, (cell, 0))
-        for label in range(4, shares.shape[1], 4):
-            totals = totals + load_four(shares, (row, label)) * load_four(factors, (cell, label))
+    """Multiply each row by its leaf's `factors`, exp(leaf values), and normalise it again."""
+    for row in range(len(probabilities)):
+        leaf = leaves[row]
+        totals = load_four(probabilities, (row, 0)) * load_four(factors, (leaf, 0))
+        for label in range(4, probabilities.shape[1], 4):
+            odds = load_four(probabilities, (row, label)) * load_four(factors, (leaf, label))
+            totals = totals + odds
         total = lane_sum(totals)
-        for label in range(0, shares.shape[1], 4):
-            odds = load_four(shares, (row, label)) * load_four(factors, (cell, label))
-            store(shares, (row, label), maximum(odds / total, least))
+        for label in range(0, probabilities.shape[1], 4):
+            odds = load_four(probabilities, (row, label)) * load_four(factors, (leaf, label))
+            store(probabilities, (row, label), larger(odds / total, floor))
 
 
 @kernel
 def find_bins(
-    numbers: np.ndarray, cuts: np.ndarray, blanks: np.ndarray, first: int, bins: np.ndarray
+    numbers: np.ndarray, edges: np.ndarray, blank_bins: np.ndarray, first_bin: int, bins: np.ndarray
 ) -> None:
-    """`cuts` is (columns, 256), padded with infinity, so a search is eight steps and no branch."""
+    """`edges` is (columns, 256), padded with infinity, so a search is eight steps and no branch."""
     for start in range(0, len(numbers), _BLOCK):
-        for column in range(len(cuts)):
+        for column in range(len(edges)):
             for row in range(start, min(start + _BLOCK, len(numbers))):
-                value, below = item(numbers, (row, column)), 0
+                value = item(numbers, (row, column))
+                below = 0
                 for stride in (128, 64, 32, 16, 8, 4, 2, 1):
-                    below += stride * (item(cuts, (column, below + stride - 1)) < value)
-                found = first + below if value == value else blanks[column]
-                store(bins, (column, row), np.int32(found))
+                    below += stride * (item(edges, (column, below + stride - 1)) < value)
+                bin_index = first_bin + below if value == value else blank_bins[column]
+                store(bins, (column, row), np.int32(bin_index))
 
 
 @kernel
 def sum_points(
     bins: np.ndarray, layout: np.ndarray, offsets: np.ndarray, points: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Add to `sums` the line of `points` that each table has for each row. See `Lookup`."""
+    """Add to `sums` the points of each row's cell in every table. See `PackedTables`."""
     for start in range(0, len(sums), _BLOCK):
         stop = min(start + _BLOCK, len(sums))
         for table in range(len(layout)):
@@ -184,18 +213,18 @@ def sum_points(
             starts = layout[table, 1, 0], layout[table, 1, 1], layout[table, 1, 2]
             if points.shape[1] == 1:
                 for row in range(start, stop):
-                    line = _line(bins, row, columns, starts, offsets)
-                    store(sums, (row, 0), item(sums, (row, 0)) + item(points, (line, 0)))
+                    cell = _cell_index(bins, row, columns, starts, offsets)
+                    store(sums, (row, 0), item(sums, (row, 0)) + item(points, (cell, 0)))
                 continue
             for row in range(start, stop):
-                line = _line(bins, row, columns, starts, offsets)
-                for at in range(0, points.shape[1], FLOAT64_LANES):
-                    total = load_eight(sums, (row, at)) + load_eight(points, (line, at))
-                    store(sums, (row, at), total)
+                cell = _cell_index(bins, row, columns, starts, offsets)
+                for output in range(0, points.shape[1], EXACT_LANES):
+                    total = load_exact(sums, (row, output)) + load_exact(points, (cell, output))
+                    store(sums, (row, output), total)
 
 
-@inlined
-def _line(
+@step
+def _cell_index(
     bins: np.ndarray,
     row: int,
     columns: tuple[int, int, int],

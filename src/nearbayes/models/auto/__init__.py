@@ -1,1 +1,8 @@
-"""The model that needs no tuning: a blend of the members in `model.MEMBERS`."""
+"""The model that needs no tuning: a stacked ensemble.
+
+    raw scores = baseline + sum over members of weight x the member's contributions
+
+The members (base learners) are `naive_bayes`, `qda`, two kinds of `neighbors` with a metric from
+`nca`, and the `scorecard`. They share the inputs that `features` makes. `stacking` fits the weights
+to out-of-fold predictions, and `missing_values` adjusts them for rows with unknown cells.
+"""

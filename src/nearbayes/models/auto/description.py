@@ -1,10 +1,7 @@
-"""The blend describes itself by the weight of each member and each column."""
+"""What `show` says of the ensemble: the weight of each member, and of each column."""
 
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import TYPE_CHECKING
-
-import numpy as np
 
 from nearbayes.core.messages import layout, say
 from nearbayes.core.messages.wording import value_range
@@ -19,43 +16,44 @@ class AutoDescription(Description):
     model: "AutoModel"
 
     def choices(self) -> Facts:
-        model, reading = self.model, self.model.reading
-        weights = np.append(model.weights, reading.member_weights if reading else []).tolist()
-        facts = (member.facts() for member in model.members)
-        each = zip_longest(model.roster(self.subject.schema), weights, facts)
-        unknown = {"k": None, "equally_good": None}
-        return {
-            "members": [{"name": n, "weight": w} | unknown | (own or {}) for (n, _), w, own in each]
-        }
+        model = self.model
+        weights = model.weights.tolist()
+        if model.text_model:
+            weights += model.text_model.member_weights.tolist()
+        members = [
+            {"name": name, "weight": weight, "k": None, "equally_good": None}
+            for name, weight in zip(model.member_titles(self.context.schema), weights, strict=True)
+        ]
+        for position, member in enumerate(model.members):
+            members[position] |= member.facts()
+        return {"members": members}
 
     def choice_lines(self, width: int) -> list[str]:
-        rows = [
-            [
-                title,
-                f"{facts['weight']:.2f}",
-                str(facts["k"] or ""),
-                value_range(*facts["equally_good"]) if facts["k"] else "",
-            ]
-            for (_, title), facts in zip(
-                self.model.roster(self.subject.schema), self.choices()["members"], strict=True
-            )
-        ]
-        header = [say("member"), say("weight"), "k", say("does equally well")]
-        shown = 4 if any(row[2] for row in rows) else 2
-        return layout.table(header[:shown], [row[:shown] for row in rows], "<>><"[:shown])
+        titles = self.model.member_titles(self.context.schema)
+        members = self.choices()["members"]
+        header = [say("member"), say("weight")]
+        rows = [[titles[member["name"]], f"{member['weight']:.2f}"] for member in members]
+        if not any(member["k"] for member in members):
+            return layout.table(header, rows, "<>")
+        for row, member in zip(rows, members, strict=True):
+            if member["k"]:
+                row.extend([str(member["k"]), value_range(*member["equally_good"])])
+            else:
+                row.extend(["", ""])
+        return layout.table([*header, "k", say("equally good k")], rows, "<>><")
 
     def column_facts(self) -> list[Facts]:
-        figures = self.model.column_facts
-        return [
-            facts | {key: values[at] for key, values in figures.items() if at < len(values)}
-            for at, facts in enumerate(super().column_facts())
-        ]
+        facts = super().column_facts()
+        for key, by_column in self.model.column_facts.items():
+            for position, value in enumerate(by_column):
+                facts[position] = facts[position] | {key: value}
+        return facts
 
-    def text_facts(self, at: int) -> Facts:
-        return self.model.reading.facts(at) if self.model.reading else {}
+    def text_facts(self, position: int) -> Facts:
+        return self.model.text_model.facts(position) if self.model.text_model else {}
 
     def column_figures(self, column: Facts) -> dict[str, str]:
         return {
-            say("in Bayes"): f"{column['bayes_weight']:.2f}",
-            say("in distance"): layout.percent(column["distance_share"]),
+            say("Bayes weight"): f"{column['bayes_weight']:.2f}",
+            say("distance share"): layout.percent(column["distance_share"]),
         }

@@ -1,146 +1,107 @@
-"""The blend explains itself by its members, its columns and the most similar rows."""
+"""The ensemble's prediction, by column and by member, with the most similar training rows."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from nearbayes.core.messages import say
-from nearbayes.core.messages.layout import NOTHING, percent
+from nearbayes.core.messages.layout import NOTHING
 from nearbayes.core.messages.page import Page, TextTable
 from nearbayes.models.decision import decide
-from nearbayes.models.explanation.additive import Contribution, signed
-from nearbayes.models.explanation.additive import contribution_table as evidence
-from nearbayes.models.explanation.base import MAX_CLASSES, Explanation
+from nearbayes.models.explanation.additive import AdditiveExplanation, Contribution, signed
 from nearbayes.models.explanation.neighbors import Neighbor, neighbor_records, neighbor_table
-from nearbayes.models.explanation.words import TextContributions, text_contributions
-from nearbayes.models.losses import log_softmax
+from nearbayes.models.explanation.words import TokenContributions
 
 if TYPE_CHECKING:
     from nearbayes.models.auto.model import AutoModel
 
 
-class Evidence(NamedTuple):
-    """The scores, split two ways. Their softmax is the probabilities.
+class ScoreBreakdown(NamedTuple):
+    """The raw scores of some rows, split in two ways.
 
-    scores = log_prior + members.sum(axis=1) = log_prior + columns.sum(axis=1) + neighbors
+    scores - baseline = by_member.sum(axis=1) = by_column.sum(axis=1) + of_neighbors
     """
 
-    scores: np.ndarray  # (rows, classes)
+    by_column: np.ndarray  # (rows, columns, outputs), of the members that are additive
+    of_neighbors: np.ndarray  # (rows, outputs), of the other members
+    by_member: np.ndarray  # (rows, members, outputs), with the weights applied
     weights: np.ndarray  # (rows, members)
-    members: np.ndarray  # (rows, members, classes), weights applied
-    columns: np.ndarray  # (rows, columns, classes): the members that add up by column
-    neighbors: np.ndarray  # (rows, classes): the others
-    similar: list[list[Neighbor]]  # by the voting member of most weight
+    similar_rows: list[list[Neighbor]]  # according to the neighbour member of most weight
     similar_texts: list[list[Neighbor]]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class AutoExplanation(Explanation):
-    """After the model, the fields are one row of `Evidence`."""
+class AutoExplanation(AdditiveExplanation):
+    """After `_baseline`, its fields are one row of a `ScoreBreakdown`, and then the model."""
 
-    _model: "AutoModel"
-    _scores: np.ndarray
+    _of_neighbors: np.ndarray
+    _by_member: np.ndarray
     _weights: np.ndarray
-    _members: np.ndarray
-    _columns: np.ndarray
-    _neighbors: np.ndarray
-    _similar: list[Neighbor]
+    _similar_rows: list[Neighbor]
     _similar_texts: list[Neighbor]
+    _model: "AutoModel"
 
-    def _words(self) -> list[TextContributions]:
-        case, reading = self._instance, self._model.reading
-        if not reading:
-            return []
-        totals = self._columns[case.row.n_dense :]
-        return text_contributions(
-            case, self._scores, totals, partial(reading.token_evidence, case.row)
-        )
+    def _other_contributions(self) -> list[Contribution]:
+        return [Contribution(say("(similar rows)"), "", self._of_neighbors)]
+
+    def _token_contributions(self, bag_index: int) -> TokenContributions:
+        assert self._model.text_model
+        return self._model.text_model.token_contributions(self._instance.row, bag_index)
 
     def _parts(self) -> dict[str, Any]:
-        case, model = self._instance, self._model
-        words = {own.name: own.as_json() for own in self._words()}
-        similar = {"similar_rows": self._similar or self._similar_texts}
-        similar |= {"similar_texts": self._similar_texts} if words else {}
-        return {
-            "log_prior": case.by_label(model.known.log_prior),
-            "members": [
-                {"name": name, "weight": weight, "evidence": case.by_label(scores)}
-                for (name, _), weight, scores in zip(
-                    model.roster(case.schema), self._weights.tolist(), self._members, strict=True
-                )
-            ],
-            "terms": [
-                {"column": name, "value": value, "evidence": case.by_label(scores)}
-                | words.get(name, {})
-                for (name, value), scores in zip(case.values.items(), self._columns, strict=True)
-            ],
-            "neighbor_evidence": case.by_label(self._neighbors),
-            **{
-                key: neighbor_records(case, model.known.examples, own)
-                for key, own in similar.items()
-            },
-        }
+        instance = self._instance
+        examples = self._model.examples
+        members = zip(self._titles, self._weights.tolist(), self._by_member, strict=True)
+        parts = super()._parts()
+        parts["members"] = [
+            {"name": name, "weight": weight, "evidence": instance.by_label(contributions)}
+            for name, weight, contributions in members
+        ]
+        parts["neighbor_evidence"] = instance.by_label(self._of_neighbors)
+        similar_rows = self._similar_rows or self._similar_texts
+        parts["similar_rows"] = neighbor_records(instance, examples, similar_rows)
+        if self._model.text_model:
+            parts["similar_texts"] = neighbor_records(instance, examples, self._similar_texts)
+        return parts
 
     def _reasons(self) -> Page:
-        case, model = self._instance, self._model
-        winner, rival = case.ranking(self._scores)[:2]
-        others = [
-            Contribution(say("(similar rows)"), "", self._neighbors),
-            Contribution(say("(prior)"), "", model.known.log_prior),
-        ]
-
-        def alone(evidence: np.ndarray) -> str:
-            shares = np.exp(log_softmax(model.known.log_prior + evidence))
-            return case.name(int(decide(shares, case.rule)))
-
-        members = [
-            [
-                title,
-                f"{weight:.2f}",
-                signed(scores[winner] - scores[rival]),
-                alone(scores / weight) if weight else NOTHING,
-            ]
-            for (_, title), weight, scores in zip(
-                model.roster(case.schema), self._weights.tolist(), self._members, strict=True
+        instance = self._instance
+        examples = self._model.examples
+        shares = self._model.column_facts.get("distance_share", np.empty(0))
+        page = super()._reasons()
+        page += ["", say("The same log odds, without the prior, by member of the blend:")]
+        page.append(self._member_table())
+        if self._similar_rows:
+            page += ["", say("The most similar training rows:")]
+            page += neighbor_table(
+                instance, examples, self._similar_rows, shares, with_texts=not self._similar_texts
             )
-        ]
-        page = [
-            *evidence(case, self._scores, self._columns, others),
-            *(block for words in self._words() for block in words.page()),
-            "",
-            say("The same evidence, without the prior, by member of the blend:"),
-            TextTable(
-                [say("member"), say("weight"), say("evidence"), say("alone")], members, "<>><"
-            ),
-        ]
-        known, shares = model.known.examples, model.column_facts.get("distance_share", np.empty(0))
-        if self._similar:
-            listed = neighbor_table(
-                case, known, self._similar, shares, with_texts=not self._similar_texts
-            )
-            page += ["", say("The most similar training rows:"), *listed]
         if self._similar_texts:
-            listed = neighbor_table(case, known, self._similar_texts, shares)
-            page += ["", say("The training rows with the most similar text:"), *listed]
+            page += ["", say("The training rows with the most similar text:")]
+            page += neighbor_table(instance, examples, self._similar_texts, shares)
         return page
 
     def _steps(self) -> Page:
-        case, model = self._instance, self._model
-        shown = case.ranking(self._scores)[:MAX_CLASSES]
-        titles = [
-            say("(prior)"),
-            *(title for _, title in model.roster(case.schema)),
-            say("(total)"),
-        ]
-        parts = zip(titles, [model.known.log_prior, *self._members, self._scores], strict=True)
-        rows = [[title, *map(signed, scores[shown])] for title, scores in parts]
-        rows.append([say("probability"), *map(percent, case.probabilities[shown])])
-        return [
-            say(
-                "Add each member's weighted evidence to the log prior. "
-                "The probabilities are in proportion to exp(total):"
-            ),
-            TextTable(["", *map(case.name, shown)], rows, "<>"),
-        ]
+        members = zip(self._titles.values(), self._by_member, strict=True)
+        lines = [Contribution(title, "", contributions) for title, contributions in members]
+        return self._sum_table([self._baseline_line, *lines])
+
+    @property
+    def _titles(self) -> dict[str, str]:
+        return self._model.member_titles(self._instance.schema)
+
+    def _member_table(self) -> TextTable:
+        instance = self._instance
+        focus, runner_up = instance.ranking(self._scores)[:2]
+        members = zip(self._titles.values(), self._weights.tolist(), self._by_member, strict=True)
+        rows = []
+        for title, weight, contributions in members:
+            prediction = NOTHING
+            if weight:
+                probabilities = self._model.loss.link(self._baseline + contributions / weight)
+                prediction = instance.name(int(decide(probabilities, instance.rule)))
+            log_odds = contributions[focus] - contributions[runner_up]
+            rows.append([title, f"{weight:.2f}", signed(log_odds), prediction])
+        header = [say("member"), say("weight"), say("log odds"), say("predicts")]
+        return TextTable(header, rows, "<>><")

@@ -1,111 +1,111 @@
-"""What the blend asks of a member, and what it gives one to work with."""
+"""The interface of an ensemble member (a base learner), and the inputs that it gets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Protocol, Self, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
-from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.models.auto.features import Features
 from nearbayes.models.explanation.neighbors import Neighbor
+from nearbayes.models.losses import Loss
 
-Shared = TypeVar("Shared")
-Trial = tuple[np.ndarray, ...]  # Each has a row for each held-out row, so that folds join.
-
-
-class Known(NamedTuple):
-    """The rows that a member was fitted to. The model's file holds them once, for all members."""
-
-    features: Features
-    examples: Examples
-    log_prior: np.ndarray
+Fitted = TypeVar("Fitted")
 
 
-class View(NamedTuple):
-    """Rows to be judged."""
-
-    rows: Rows
-    points: np.ndarray  # their coordinates, with a guess in place of each blank
-    unknown: np.ndarray | None = None  # (rows, columns): blanks that must add no evidence, if any
-
-    @classmethod
-    def of(cls, features: Features, rows: Rows, unknown: np.ndarray | None) -> "View":
-        unknown = unknown if unknown is not None and unknown.any() else None
-        return cls(rows, features.coordinates(rows, unknown), unknown)
-
-
-class Sample(NamedTuple):
-    """Enough rows to learn covariances and distances from."""
+class Subsample(NamedTuple):
+    """Enough training rows to learn covariances and distances from."""
 
     points: np.ndarray
     examples: Examples
-    keys: np.ndarray
+    hashes: np.ndarray
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """Rows to learn from, in the order of their keys, so that no sum depends on the order given."""
+class TrainingFold:
+    """Rows to fit to, in the order of their hashes, so that no sum depends on the order given."""
 
-    known: Known
-    keys: np.ndarray
+    features: Features
+    examples: Examples
+    loss: Loss
+    baseline: np.ndarray
+    hashes: np.ndarray
     bins: np.ndarray  # (terms, rows)
-    sample: Sample
-    _results: dict[object, object] = field(default_factory=dict)
+    subsample: Subsample
+    _cache: dict[object, object] = field(default_factory=dict)
 
-    def once(self, learn: Callable[[Sample], Shared]) -> Shared:
+    def cached(self, fit: Callable[[Subsample], Fitted]) -> Fitted:
         """For work that several members need."""
-        if learn not in self._results:
-            self._results[learn] = learn(self.sample)
-        return cast(Shared, self._results[learn])
+        if fit not in self._cache:
+            self._cache[fit] = fit(self.subsample)
+        return cast(Fitted, self._cache[fit])
+
+
+class MemberInput(NamedTuple):
+    """Rows to predict."""
+
+    rows: Rows
+    points: np.ndarray  # (rows, features), with blanks imputed
+    unknown: np.ndarray | None = None  # (rows, columns): blanks that must contribute nothing
+
+    @classmethod
+    def of(cls, features: Features, rows: Rows) -> "MemberInput":
+        unknown = features.unknown(rows)
+        if not unknown.any():
+            return cls(rows, features.points(rows))
+        return cls(rows, features.points(rows, unknown), unknown)
 
 
 class Member(Protocol):
+    """A dataclass with declared fields, constants included, so that an old file keeps its answers.
+
+    The model's `features`, `examples` and `baseline` are saved once, and a member shares them.
+    """
+
     name: ClassVar[str]  # in the model file, and in JSON
-    fewest_rows: ClassVar[int] = 0  # It sits out on a smaller table.
+    min_rows: ClassVar[int] = 0  # It is left out on a smaller table.
 
     @staticmethod
     def title() -> str: ...
 
     @classmethod
-    def fit(cls, lesson: Lesson) -> Self: ...
+    def fit(cls, training: TrainingFold) -> Self: ...
 
-    def evidence(self, view: View, threads: int) -> np.ndarray:
-        """(rows, classes): what it adds to the log prior."""
-
-    def state(self) -> State:
-        """All that its evidence depends on beside `Known`, constants included."""
-
-    @classmethod
-    def restore(cls, state: State, known: Known) -> Self: ...
+    def contributions(self, inputs: MemberInput, threads: int) -> np.ndarray:
+        """(rows, outputs): what it adds to the baseline, before its weight."""
 
     # The rest is optional.
 
-    def trial(self, view: View, tested: Examples, threads: int) -> Trial:
-        """What `tuned` needs to know about rows that it was fitted without."""
-        return ()
+    def tuning_result(self, inputs: MemberInput, validation: Examples, threads: int) -> Any:
+        """What `tuned` needs to know about one fold's validation rows."""
+        return None
 
-    def tuned(self, trial: Trial) -> Self:
-        """At its best on the held-out rows of all the folds."""
+    def tuned(self, results: Sequence[Any]) -> Self:
+        """With the hyperparameters that did best over the folds, of which there may be none."""
         return self
 
-    def column_evidence(self, view: View) -> np.ndarray | None:
-        """(rows, columns, classes), if its evidence is a sum over the columns."""
+    def with_examples(self, examples: Examples) -> Self:
+        """For the same training rows in another order."""
+        return self
+
+    def column_contributions(self, inputs: MemberInput) -> np.ndarray | None:
+        """(rows, columns, outputs), if its contributions are a sum over the columns."""
         return None
 
-    def importance(self, view: View) -> np.ndarray:
-        """How much it goes by each column, in any unit."""
-        evidence = self.column_evidence(view)
-        assert evidence is not None, "A member that does not add up by column must say."
-        return (evidence - evidence.mean(axis=2, keepdims=True)).std(axis=0).mean(axis=1)
+    def importance(self, inputs: MemberInput) -> np.ndarray:
+        """How much it relies on each column, in any unit."""
+        contributions = self.column_contributions(inputs)
+        assert contributions is not None, "A member that is not additive must override this."
+        centered = contributions - contributions.mean(axis=2, keepdims=True)
+        return centered.std(axis=0).mean(axis=1)
 
-    def similar_rows(self, view: View, threads: int) -> list[list[Neighbor]] | None:
-        """Nearest first, if its evidence is a vote."""
+    def similar_rows(self, inputs: MemberInput, threads: int) -> list[list[Neighbor]] | None:
+        """Nearest first, if its contributions come from a vote."""
         return None
 
-    def facts(self) -> State:
+    def facts(self) -> dict[str, Any]:
         """For `show`."""
         return {}
 

@@ -1,253 +1,285 @@
-"""The blend: a class's score is its log prior plus each member's evidence times its weight."""
+"""The stacked ensemble as a `Model`.
+
+After the members in `MEMBERS`, each text column counts as two more: its words, and its similar
+texts. Arrays with an axis of members have them in that order.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
+from nearbayes.core.fields import Array, Between, Deferred, Known, OneOf, Shared, Unsaved
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result
-from nearbayes.core.state import State, checked_array, checked_number, require
+from nearbayes.core.state import require
 from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import Rows, Shape
+from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
-from nearbayes.data.summary.table import TableSummary
-from nearbayes.models.auto.covariance import CovarianceBayes
 from nearbayes.models.auto.description import AutoDescription
-from nearbayes.models.auto.explanation import AutoExplanation, Evidence
-from nearbayes.models.auto.fading import Fading
+from nearbayes.models.auto.explanation import AutoExplanation, ScoreBreakdown
 from nearbayes.models.auto.features import Features
-from nearbayes.models.auto.member import Known, Member, View
-from nearbayes.models.auto.naive import WeightedBayes
-from nearbayes.models.auto.neighbors import ProjectedNeighbors, WeightedNeighbors, index_together
+from nearbayes.models.auto.member import Member, MemberInput
+from nearbayes.models.auto.missing_values import MissingValueWeights
+from nearbayes.models.auto.naive_bayes import WeightedBayes
+from nearbayes.models.auto.neighbors import ProjectedNeighbors, WeightedNeighbors, build_indexes
+from nearbayes.models.auto.qda import StudentQDA
+from nearbayes.models.auto.scorecard import ScorecardMember
 from nearbayes.models.auto.settings import AutoSettings
-from nearbayes.models.auto.tables import LookupTables
-from nearbayes.models.auto.training import train
+from nearbayes.models.auto.stacking import fit_ensemble
 from nearbayes.models.decision import DecisionRule, decide
 from nearbayes.models.description import DescriptionContext
 from nearbayes.models.explanation.base import Explanation, Instance
 from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.knn.model import KNNModel
 from nearbayes.models.knn.settings import KNNSettings
-from nearbayes.models.losses import log_softmax
-from nearbayes.models.protocol import Model, Opinion, Rehearsal
-from nearbayes.monitor.bounds import TrainingBounds
-from nearbayes.monitor.flags import Flag
+from nearbayes.models.losses import break_ties
+from nearbayes.models.out_of_fold import OutOfFold
+from nearbayes.models.protocol import Model, ModelFlag, NearestRows, Predictions
+from nearbayes.models.scorecard.model import text_model_class
 
 if TYPE_CHECKING:
     from nearbayes.models.text.model import TextModel
 
 MEMBERS: tuple[type[Member], ...] = (
     WeightedBayes,
-    CovarianceBayes,
+    StudentQDA,
     WeightedNeighbors,
     ProjectedNeighbors,
-    LookupTables,
+    ScorecardMember,
 )
-_TIE = 1e-9
-_CELLS_AT_ONCE = 2**19
+_MEMBERS_BY_NAME = {kind.name: kind for kind in MEMBERS}
+_TIE_TOLERANCE = 2e-9  # wider than the usual one, since the weights carry an optimiser's rounding
+_CHUNK_CELLS = 2**19
+
+# It takes the members' contributions, (rows, members, outputs), and weights, (rows, members).
+_Combiner = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class AutoModel(Model):
     keeps_rows = True
 
-    settings: AutoSettings
-    class_counts: np.ndarray
-    known: Known
-    members: list[Member]
-    weights: np.ndarray
-    fading: Fading | None  # None in a model of format 1, which reads every blank as an average
-    held_out: Rehearsal | None  # from its folds; a file keeps only their summary
-    reading: "TextModel | None"  # if there are text columns
-    most_dissent: float = 0.4  # the share of the weight that may prefer another class unflagged
+    settings: Annotated[AutoSettings, Shared()]
+    examples: Examples
+    features: Features
+    baseline: Annotated[np.ndarray, Array(float, "n_classes")]
+    members: tuple[Annotated[Member, OneOf(_MEMBERS_BY_NAME.__getitem__)], ...]
+    weights: Annotated[np.ndarray, Array(float, lambda known: len(known.members), low=0)]
+    missing_value_weights: MissingValueWeights
+    text_model: Annotated["TextModel", Deferred(text_model_class)] | None
+    # For the monitor, which saves what it needs of them.
+    validation_predictions: Annotated[OutOfFold[Any] | None, Unsaved()] = None
+    # The share of the weight that may predict another class before the row is flagged.
+    max_disagreement: Annotated[float, Between(1e-300, 1e9)] = 0.4
 
     @classmethod
     def fit(cls, examples: Examples, settings: AutoSettings, threads: int) -> "AutoModel":
-        kinds = [
-            kind for kind in MEMBERS if len(examples) >= kind.fewest_rows and examples.rows.n_dense
+        kinds = []
+        if examples.rows.n_dense:
+            kinds = [kind for kind in MEMBERS if len(examples) >= kind.min_rows]
+        ensemble = fit_ensemble(examples, kinds, cls.loss, settings.random_state, threads)
+        return cls(settings, **ensemble._asdict())
+
+    def validate(self, known: Known) -> None:
+        require(bool(self.text_model) == bool(known.n_texts), "its text columns have no model")
+
+    @cached_property
+    def class_counts(self) -> np.ndarray:  # type: ignore[override]
+        return self.examples.class_counts
+
+    @cached_property
+    def precedence(self) -> np.ndarray:
+        return np.argsort(-self.baseline, kind="stable")
+
+    # Predicting
+
+    def scores(self, rows: Rows, threads: int) -> np.ndarray:
+        return self._map_chunks(self._blend, rows, threads)
+
+    def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
+        return self._map_chunks(self._blend_and_link, rows, threads)
+
+    def predict(self, rows: Rows, rule: DecisionRule | None, threads: int) -> Predictions:
+        probabilities, disagreement = self.disagreement(rows, threads, rule)
+        flag = ModelFlag(
+            "models_disagree",
+            disagreement > self.max_disagreement,
+            lambda: say("members with much of the blend's weight predict another class."),
+        )
+        return Predictions(probabilities, (flag,))
+
+    def disagreement(
+        self, rows: Rows, threads: int, rule: DecisionRule | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The probabilities, and the share of the weight whose members predict another class."""
+
+        def combine(contributions: np.ndarray, weights: np.ndarray) -> np.ndarray:
+            probabilities = self._blend_and_link(contributions, weights)
+            predicted = decide(probabilities, rule)
+            member_scores = self.baseline + contributions
+            # A member that ties with the prediction does not disagree with it.
+            member_scores[np.arange(len(predicted)), :, predicted] += _TIE_TOLERANCE
+            disagrees = decide(self.loss.link(member_scores), rule) != predicted[:, None]
+            shares = (weights * disagrees).sum(axis=1) / weights.sum(axis=1).clip(1e-300)
+            return np.column_stack([probabilities, shares])
+
+        combined = self._map_chunks(combine, rows, threads)
+        return combined[:, :-1].copy(), combined[:, -1]
+
+    def _map_chunks(self, combine: _Combiner, rows: Rows, threads: int) -> np.ndarray:
+        def work(chunk: slice) -> np.ndarray:
+            inputs = MemberInput.of(self.features, rows[chunk])
+            return combine(*self._contributions_and_weights(inputs, threads))
+
+        weighted = [self.members[position] for position in np.flatnonzero(self.weights)]
+        build_indexes(weighted, threads)
+        n_sources = len(self.members) + 6 * len(rows.bags)
+        cells_per_row = self.features.n_features + n_sources * len(self.baseline)
+        chunk_size = max(64, _CHUNK_CELLS // cells_per_row)
+        return np.concatenate(map_chunks(work, len(rows), chunk_size, threads, say("Predicting")))
+
+    def _contributions_and_weights(
+        self, inputs: MemberInput, threads: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(rows, members, outputs) and (rows, members). A member of weight 0 is not run."""
+        rows = inputs.rows
+        if inputs.unknown is None:
+            weights = np.broadcast_to(self.weights, (len(rows), len(self.members)))
+        else:
+            weights = self.missing_value_weights.row_weights(inputs.unknown, self.weights)
+        contributions = np.zeros((len(rows), len(self.members), len(self.baseline)))
+        for position in np.flatnonzero(weights.any(axis=0)):
+            contributions[:, position] = self.members[position].contributions(inputs, threads)
+        if not self.text_model:
+            return contributions, weights
+        text_contributions, text_weights = self.text_model.as_members(rows, threads)
+        weights = weights * self.text_model.weights.dense_weights(rows)[:, None]
+        return np.hstack([contributions, text_contributions]), np.hstack([weights, text_weights])
+
+    def _blend(self, contributions: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return self.baseline + (contributions * weights[..., None]).sum(axis=1)
+
+    def _blend_and_link(self, contributions: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        scores = self._blend(contributions, weights)
+        return break_ties(self.loss.link(scores, out=scores), self.precedence, _TIE_TOLERANCE)
+
+    # Showing
+
+    def describe(self, context: DescriptionContext) -> AutoDescription:
+        return AutoDescription(self, context)
+
+    def explain(self, instances: list[Instance], rows: Rows, threads: int) -> list[Explanation]:
+        by_row = zip(*self.breakdown(rows, threads), strict=True)
+        return [
+            AutoExplanation(instance, self.baseline, *row, self)  # type: ignore[call-arg]
+            for instance, row in zip(instances, by_row, strict=True)
         ]
-        trained = train(examples, kinds, settings.random_state, threads)
-        return cls(settings, trained.known.examples.class_counts, *trained)
+
+    def breakdown(self, rows: Rows, threads: int) -> ScoreBreakdown:
+        inputs = MemberInput.of(self.features, rows)
+        by_member, weights = self._contributions_and_weights(inputs, threads)
+        by_member *= weights[..., None]
+        by_column = np.zeros((len(rows), rows.n_dense + len(rows.bags), len(self.baseline)))
+        of_neighbors = np.zeros((len(rows), len(self.baseline)))
+        for position, member in enumerate(self.members):
+            contributions = member.column_contributions(inputs)
+            if contributions is None:
+                of_neighbors += by_member[:, position]
+            else:
+                by_column[:, : rows.n_dense] += weights[:, position, None, None] * contributions
+        text_members = by_member[:, len(self.members) :]
+        by_column[:, rows.n_dense :] = text_members[:, 0::2]
+        of_neighbors += text_members[:, 1::2].sum(axis=1)
+
+        similar_texts: list[list[Neighbor]] = [[] for _ in range(len(rows))]
+        if self.text_model:
+            similar_texts = self.text_model.similar_rows(rows, threads)
+        similar_rows = self._similar_rows(inputs, threads)
+        return ScoreBreakdown(
+            by_column, of_neighbors, by_member, weights, similar_rows, similar_texts
+        )
+
+    def member_titles(self, schema: Schema) -> dict[str, str]:
+        """By each member's name in JSON."""
+        titles = {member.name: member.title() for member in self.members}
+        for column in schema.bag_columns:
+            name = column.name
+            titles[f"words:{name}"] = say("words of {column}", column=name)
+            titles[f"similar_texts:{name}"] = say("neighbours by {column}", column=name)
+        return titles
 
     @property
     def column_facts(self) -> dict[str, np.ndarray]:
-        return {key: facts for m in self.members for key, facts in m.column_facts().items()}
+        facts = {}
+        for member in self.members:
+            facts.update(member.column_facts())
+        return facts
 
-    def roster(self, schema: Schema) -> list[tuple[str, str]]:
-        """The name and title of each member, with those of the text columns."""
-        names = [(member.name, member.title()) for member in self.members]
-        for name in (column.name for column in schema.bag_columns):
-            names.append((f"words:{name}", say("words of {column}", column=name)))
-            names.append((f"similar_texts:{name}", say("neighbours by {column}", column=name)))
-        return names
+    def _similar_rows(self, inputs: MemberInput, threads: int) -> list[list[Neighbor]]:
+        for position in np.argsort(-self.weights.round(6), kind="stable"):
+            similar_rows = self.members[position].similar_rows(inputs, threads)
+            if similar_rows is not None:
+                return similar_rows
+        return [[] for _ in range(len(inputs.rows))]
 
-    def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
-        return self._map(self._blend, rows, threads)
+    # For the monitor
 
-    def dissent(
-        self, rows: Rows, threads: int, rule: DecisionRule | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The probabilities, and the share of the weight whose members prefer another class."""
+    def out_of_fold(self, sample: Examples, threads: int) -> OutOfFold[Any] | None:
+        return self.validation_predictions
 
-        def with_dissent(evidence: np.ndarray, weights: np.ndarray) -> np.ndarray:
-            probabilities, alone = self._blend(evidence, weights), self.known.log_prior + evidence
-            answers = decide(probabilities, rule)
-            # A member that ties with the answer does not oppose it.
-            alone[np.arange(len(alone)), :, answers] += _TIE
-            opposed = decide(np.exp(log_softmax(alone)), rule) != answers[:, None]
-            against = (weights * opposed).sum(axis=1)
-            return np.column_stack([probabilities, against / weights.sum(axis=1).clip(1e-300)])
+    def map_reduce(
+        self, title: str, measure: Callable[[Examples], Result], merge: object
+    ) -> Result:
+        return measure(self.examples)
 
-        both = self._map(with_dissent, rows, threads)
-        return both[:, :-1].copy(), both[:, -1]
+    # TEMPORARY from here
+    @cached_property
+    def _knn(self) -> Any:
+        return KNNModel.of(self.examples.without_bags, KNNSettings())
 
-    def domain(self, threads: int) -> TrainingBounds:
-        examples = self.known.examples
-        if not self.reading:
-            return self._plain_knn.domain(threads)
-        # No text is far from the rest: one that is strange has unknown words.
-        statistics = TableSummary.of(examples, threads)
-        return (
-            replace(self._plain_knn.domain(threads), statistics=statistics)
-            if self.members
-            else TrainingBounds(statistics)
-        )
+    def domain(self, threads: int) -> Any:
+        from dataclasses import replace
 
-    def fold(self, label: str, measure: Callable[[Examples], Result], merge: object) -> Result:
-        return measure(self.known.examples)
+        from nearbayes.data.summary.table import TableSummary
+        from nearbayes.monitor.bounds import TrainingBounds
 
-    def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
-        return self.held_out
+        if not self.text_model:
+            return self._knn.domain(threads)
+        summary = TableSummary.of(self.examples, threads)
+        if not self.members:
+            return TrainingBounds(summary)
+        return replace(self._knn.domain(threads), summary=summary)
 
-    def opinion(
-        self, rows: Rows, domain: TrainingBounds, rule: DecisionRule | None, threads: int
-    ) -> Opinion:
-        probabilities, dissent = self.dissent(rows, threads, rule)
-        disagree = Flag(
-            "models_disagree",
-            dissent > self.most_dissent,
-            lambda *_: say("much of the blend prefers another class."),
-        )
+    def opinion(self, rows: Rows, domain: Any, rule: Any, threads: int) -> Any:
+        from nearbayes.monitor.flags import Flag
+
+        probabilities, (flag,), *_ = self.predict(rows, rule, threads)
         plain = domain.without_future(rows).with_bags()
-        remote = bool(self.members) and self._plain_knn.out_of_reach(plain, domain.reach, threads)
-        return Opinion(probabilities, remote, (disagree,))
+        remote = bool(self.members) and self._knn.out_of_reach(plain, domain.reach, threads)
+        return probabilities, remote, (Flag(flag.name, flag.raised, lambda *_: flag.reason()),)
 
-    def evidence(self, rows: Rows, threads: int) -> Evidence:
-        (view, weights), log_prior = self._view(rows), self.known.log_prior
-        members, weights = self._member_evidence(view, weights, threads)
-        members *= weights[..., None]
-        columns = np.zeros((len(rows), rows.n_dense + len(rows.bags), len(log_prior)))
-        votes = np.zeros((len(rows), len(log_prior)))
-        for at, member in enumerate(self.members):
-            if (own := member.column_evidence(view)) is None:
-                votes += members[:, at]
-            else:
-                columns[:, : rows.n_dense] += weights[:, at, None, None] * own
-        columns[:, rows.n_dense :] = members[:, len(self.members) :: 2]
-        votes += members[:, len(self.members) + 1 :: 2].sum(axis=1)
-        heaviest = (self.members[at] for at in np.argsort(-self.weights.round(6), kind="stable"))
-        nobody: list[list[Neighbor]] = [[] for _ in range(len(rows))]
-        similar = next(filter(None, (m.similar_rows(view, threads) for m in heaviest)), nobody)
-        texts = self.reading.similar_rows(rows, threads) if self.reading else nobody
-        scores = log_prior + members.sum(axis=1)
-        return Evidence(scores, weights, members, columns, votes, similar, texts)
-
-    def explain(self, cases: list[Instance], rows: Rows, threads: int) -> list[Explanation]:
-        return list(map(AutoExplanation, cases, repeat(self), *self.evidence(rows, threads)))
-
-    def describe(self, subject: DescriptionContext) -> AutoDescription:
-        return AutoDescription(self, subject)
-
-    def state(self) -> State:
-        features, examples, log_prior = self.known
-        return {
-            "examples": examples.state(),
-            "features": features.state(),
-            "log_prior": log_prior,
-            "members": {member.name: member.state() for member in self.members},
-            "weights": self.weights,
-            "fading": self.fading and self.fading.state(),
-            "most_dissent": self.most_dissent,
-            "reading": self.reading and self.reading.state(),
-        }
-
-    @classmethod
-    def restore(cls, state: State, shape: Shape, settings: AutoSettings) -> "AutoModel":
-        weights = checked_array(state, "weights", np.float64, len(state["members"]))
-        log_prior = checked_array(state, "log_prior", np.float64, shape.n_classes)
-        require(np.isfinite([*weights, *log_prior]).all(), "a weight is not finite")
-        require((weights >= 0).all(), "a weight is out of range")
-        features = Features.restore(state["features"], shape.n_numbers, shape.levels)
-        known = Known(features, Examples.restore(state["examples"], shape), log_prior)
-        kinds = {kind.name: kind for kind in MEMBERS}
-        members = [kinds[name].restore(own, known) for name, own in state["members"].items()]
-        dissent = checked_number(state, "most_dissent", float)
-        fading = state["fading"] and Fading.restore(
-            state["fading"], features.n_columns, len(members)
-        )
-        counts, reading = known.examples.class_counts, None
-        if shape.bags:
-            from nearbayes.models.text.model import TextModel
-
-            reading = TextModel.restore(state["reading"], shape, known.examples)
-        return cls(settings, counts, known, members, weights, fading, None, reading, dissent)
+    # TEMPORARY to here
 
     @cached_property
-    def _plain_knn(self) -> KNNModel:
-        """It measures remoteness. The members' distances ignore what does not bear on the label."""
-        return KNNModel.of(self.known.examples.without_bags, KNNSettings())
+    def nearest_rows(self) -> NearestRows | None:
+        """A plain kNN's, since the members' distances ignore what does not bear on the target."""
+        if not self.members:
+            return None
+        return _IgnoringTexts(KNNModel.of(self.examples.without_bags, KNNSettings()).nearest_rows)
 
-    def _map(self, finish: Callable[..., np.ndarray], rows: Rows, threads: int) -> np.ndarray:
-        """Apply `finish` to the members' evidence and weights, a chunk of rows at a time."""
-        features = self.known.features
 
-        def work(chunk: slice) -> np.ndarray:
-            view, weights = self._view(rows[chunk])
-            return finish(*self._member_evidence(view, weights, threads))
+@dataclass(frozen=True)
+class _IgnoringTexts(NearestRows):
+    """No text is far from the rest: a strange one is flagged for its unknown words."""
 
-        index_together((self.members[at] for at in np.flatnonzero(self.weights)), threads)
-        width = len(features.coordinate_columns) + (len(self.members) + 6 * len(rows.bags)) * len(
-            self.known.log_prior
-        )
-        size = max(64, _CELLS_AT_ONCE // width)
-        return np.concatenate(map_chunks(work, len(rows), size, threads, say("Predicting")))
+    dense: NearestRows
 
-    def _view(self, rows: Rows) -> tuple[View, np.ndarray]:
-        """The rows as the members see them, and the members' weights for each."""
-        features, fading = self.known.features, self.fading
-        view = View.of(features, rows, features.unknown(rows) if fading else None)
-        if fading is None or view.unknown is None:
-            return view, np.broadcast_to(self.weights, (len(rows), len(self.weights)))
-        return view, fading.weights_for(view.unknown, self.weights)
+    def neighbor_distances(self, sample: Examples, threads: int) -> np.ndarray:
+        return self.dense.neighbor_distances(sample.without_bags, threads)
 
-    def _member_evidence(
-        self, view: View, weights: np.ndarray, threads: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """(rows, members, classes), and their weights. A member of weight 0 is not asked.
-
-        After the table's members come two for each text column: its words, and its similar texts.
-        """
-        evidence = np.zeros((len(view.rows), len(self.members), len(self.known.log_prior)))
-        for at in np.flatnonzero(weights.any(axis=0)):
-            evidence[:, at] = self.members[at].evidence(view, threads)
-        if not self.reading:
-            return evidence, weights
-        more, more_weights = self.reading.as_members(view.rows, threads)
-        weights = weights * self.reading.weights.says(view.rows)[:, None]
-        return np.hstack([evidence, more]), np.hstack([weights, more_weights])
-
-    def _blend(self, evidence: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Probabilities whose first maximum is the winner: of tied classes, the commonest."""
-        scores = self.known.log_prior + (evidence * weights[..., None]).sum(axis=1)
-        shares = np.exp(log_softmax(scores))
-        largest = shares.max(axis=1)
-        tied = shares >= largest[:, None] - _TIE
-        rows = np.flatnonzero(tied.sum(axis=1) > 1)
-        winners = np.where(tied[rows], self.known.log_prior, -np.inf).argmax(axis=1)
-        shares[rows, winners] = np.nextafter(largest[rows], 2)
-        return shares
+    def farther_than(self, rows: Rows, radius: float, threads: int) -> np.ndarray:
+        return self.dense.farther_than(rows.with_bags(), radius, threads)

@@ -1,211 +1,190 @@
-"""The neighbour members: a soft vote among the nearest rows in a learned space."""
+"""The nearest-neighbour members: a kernel-weighted vote in a space learned by NCA."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, cast
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
+from nearbayes.core.fields import Array, Between, Known, Shared, Unsaved
 from nearbayes.core.messages import say
-from nearbayes.core.state import State, checked_array, checked_number, require
+from nearbayes.core.state import require
 from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
-from nearbayes.models.auto.member import Known, Lesson, Member, Trial, View
-from nearbayes.models.auto.metric import learn_axes
+from nearbayes.models.auto.features import Features
+from nearbayes.models.auto.member import Member, MemberInput, TrainingFold
+from nearbayes.models.auto.nca import fit_nca
 from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.search.index import ExactIndex, Reducer
 from nearbayes.search.neighborhoods import Neighborhoods
 
-VOTERS = 48
-SHARPNESSES = (1.0, 2.0, 3.5, 6.0, 10.0, 17.0, 30.0)
-PRIOR_VOTES = 0.1  # Shared out by the prior, so that a class with no voter stays possible.
+N_NEIGHBORS = 48
+GAMMAS = (1.0, 2.0, 3.5, 6.0, 10.0, 17.0, 30.0)  # the candidates for the kernel's coefficient
+PRIOR_VOTES = 0.1  # Shared out by the prior, so that a class with no neighbour stays possible.
 SIMILAR_ROWS = 5
-SKIPPING_ROWS = 30_000  # Past this, a search that skips columns meets too many ties to be quick.
-_ROWS_AT_ONCE = 2**13
-_UNSHARED_PRODUCTS = 200_000  # OpenBLAS starts threads above 262,144.
+MAX_ROWS_TO_SKIP_BLANKS = 30_000  # Past this, such a search meets too many ties to be quick.
+_CHUNK_ROWS = 2**13
+_MAX_SERIAL_PRODUCTS = 200_000  # OpenBLAS starts threads above 262,144.
+
+
+class _GammaScores(NamedTuple):
+    """Each is (validation rows, GAMMAS)."""
+
+    brier: np.ndarray
+    effective_k: np.ndarray
 
 
 @dataclass
-class _Neighbors(Member):
-    known: Known
-    axes: np.ndarray  # (coordinates, axes), on the grid
+class _NeighborsMember(Member):
+    """A neighbour at distance d has the vote exp(-gamma (d² - nearest²) / farthest²).
+
+    The contribution is log(P(class | votes) / P(class)).
+    """
+
+    features: Annotated[Features, Shared()]
+    examples: Annotated[Examples, Shared()]
+    baseline: Annotated[np.ndarray, Shared()]
+    projection: Annotated[
+        np.ndarray, Array(float, lambda known: known.features.n_features, None, low=-1e9, high=1e9)
+    ]
     manhattan: bool
-    skips_blanks: bool = False  # or else it searches at the guess in their place
-    voters: int = VOTERS
-    prior_votes: float = PRIOR_VOTES
-    sharpness: float = SHARPNESSES[-1]  # how fast votes fade
-    k: int = 1  # how many equal votes the fading ones typically amount to
+    skips_blanks: bool = False  # or else it searches at their imputed values
+    n_neighbors: Annotated[int, Between(1, 1e9)] = N_NEIGHBORS
+    prior_votes: Annotated[float, Between(1e-300, 1e9)] = PRIOR_VOTES
+    gamma: Annotated[float, Between(1e-300, 1e9)] = GAMMAS[-1]
+    k: int = 1  # the median effective number of neighbours
     equally_good: tuple[int, int] = (1, 1)  # the range of k that did as well
-    _index: ExactIndex | None = None
+    _index: Annotated[ExactIndex | None, Unsaved()] = None
 
-    def evidence(self, view: View, threads: int) -> np.ndarray:
-        def tally(found: Neighborhoods) -> tuple[np.ndarray]:
-            return (np.log(self._ratios(found, self._votes(found, self.sharpness))),)
+    def validate(self, known: Known) -> None:
+        require(self.projection.shape[1], "a distance is out of range")
 
-        return self._search(view, tally, threads)[0]
+    def contributions(self, inputs: MemberInput, threads: int) -> np.ndarray:
+        def log_ratios(neighbors: Neighborhoods) -> tuple[np.ndarray]:
+            votes = self._votes(neighbors, self.gamma)
+            return (np.log(self._posterior_ratios(neighbors, votes)),)
 
-    def trial(self, view: View, tested: Examples, threads: int) -> Trial:
-        """The Brier score and the effective k, by row and sharpness."""
+        return self._search(inputs, log_ratios, threads)[0]
 
-        def tally(found: Neighborhoods) -> tuple[np.ndarray, np.ndarray]:
-            brier, ks = np.empty((2, len(found.queries), len(SHARPNESSES)))
-            for at, sharpness in enumerate(SHARPNESSES):
-                each = self._votes(found, sharpness)
-                errors = self._ratios(found, each) * np.exp(self.known.log_prior)
-                errors[np.arange(len(errors)), tested.labels[found.queries]] -= 1
-                brier[:, at] = np.square(errors).sum(axis=1)
-                total, squares = (
-                    np.bincount(found.entry_queries, each**n * found.counts) for n in (1, 2)
-                )
-                ks[:, at] = total**2 / squares.clip(1e-300)
-            return brier, ks
+    def tuning_result(
+        self, inputs: MemberInput, validation: Examples, threads: int
+    ) -> _GammaScores:
+        def score(neighbors: Neighborhoods) -> _GammaScores:
+            brier, effective_k = np.empty((2, len(neighbors.queries), len(GAMMAS)))
+            labels = validation.labels[neighbors.queries]
+            for position, gamma in enumerate(GAMMAS):
+                votes = self._votes(neighbors, gamma)
+                errors = self._posterior_ratios(neighbors, votes) * np.exp(self.baseline)
+                errors[np.arange(len(errors)), labels] -= 1
+                brier[:, position] = np.square(errors).sum(axis=1)
+                sums = np.bincount(neighbors.owners, votes * neighbors.counts)
+                squares = np.bincount(neighbors.owners, votes**2 * neighbors.counts)
+                effective_k[:, position] = sums**2 / squares.clip(1e-300)
+            return _GammaScores(brier, effective_k)
 
-        brier, ks = self._search(view, tally, threads, collapse=False)
-        return brier * (1 if tested.weights is None else tested.weights[:, None]), ks
+        brier, effective_k = self._search(inputs, score, threads, collapse=False)
+        if validation.weights is not None:
+            brier = brier * validation.weights[:, None]
+        return _GammaScores(brier, effective_k)
 
-    def tuned(self, trial: Trial) -> Self:
-        """At the sharpness with the best Brier score."""
-        brier, ks = trial
+    def tuned(self, results: Sequence[_GammaScores]) -> Self:
+        """With the gamma of the best Brier score. Those within 1.96 standard errors do as well."""
+        if not results:
+            return self
+        brier = np.concatenate([result.brier for result in results])
+        effective_k = np.concatenate([result.effective_k for result in results])
         best = int(brier.mean(axis=0).round(9).argmin())
         excess = brier - brier[:, [best]]
-        good = excess.mean(axis=0) <= 1.96 * excess.std(axis=0) / np.sqrt(len(brier)) + 1e-9
-        typical = np.median(ks, axis=0).round().astype(int)
-        span = int(typical[good].min()), int(typical[good].max())
-        return replace(self, sharpness=SHARPNESSES[best], k=int(typical[best]), equally_good=span)
+        is_as_good = excess.mean(axis=0) <= 1.96 * excess.std(axis=0) / np.sqrt(len(brier)) + 1e-9
+        median_k = np.median(effective_k, axis=0).round().astype(int)
+        k_range = int(median_k[is_as_good].min()), int(median_k[is_as_good].max())
+        return replace(self, gamma=GAMMAS[best], k=int(median_k[best]), equally_good=k_range)
 
-    def similar_rows(self, view: View, threads: int) -> list[list[Neighbor]]:
-        """A distance is in the learned space, so only its size beside the others means anything."""
+    def with_examples(self, examples: Examples) -> Self:
+        return replace(self, examples=examples, _index=None)
 
-        def listed(found: Neighborhoods) -> tuple[np.ndarray]:
-            votes = self._votes(found, self.sharpness) * found.counts
-            lists = np.empty(len(found.queries), object)
+    def similar_rows(self, inputs: MemberInput, threads: int) -> list[list[Neighbor]]:
+        """A distance is in the learned space, so it means something only relative to the others."""
+
+        def nearest(neighbors: Neighborhoods) -> tuple[np.ndarray]:
+            votes = self._votes(neighbors, self.gamma) * neighbors.counts
+            lists = np.empty(len(neighbors.queries), object)
             for query in range(len(lists)):
-                own = slice(found.starts[query], found.starts[query + 1])
-                lists[query] = self._merged(
-                    found.rows[own], found.counts[own], found.distances[own], votes[own]
-                )[:SIMILAR_ROWS]
+                lists[query] = self._merge_duplicates(neighbors, votes, query)[:SIMILAR_ROWS]
             return (lists,)
 
-        return list(self._search(view, listed, threads, collapse=False)[0])
+        return list(self._search(inputs, nearest, threads, collapse=False)[0])
 
-    def importance(self, view: View) -> np.ndarray:
-        features, costs = self.known.features, np.square(self.axes).sum(axis=1)
-        return np.bincount(
-            features.coordinate_columns, costs * features.typical_gaps, features.n_columns
-        )
+    def importance(self, inputs: MemberInput) -> np.ndarray:
+        return self._distance_by_column(np.square(self.projection).sum(axis=1))
 
-    def facts(self) -> State:
+    def facts(self) -> dict[str, Any]:
         return {"k": self.k, "equally_good": self.equally_good}
 
-    def state(self) -> State:
-        return {key: value for key, value in vars(self).items() if key not in ("known", "_index")}
-
-    @classmethod
-    def restore(cls, state: State, known: Known) -> Self:
-        axes = checked_array(
-            state, "axes", np.float64, len(known.features.coordinate_columns), None
-        )
-        require(axes.shape[1] and (np.abs(axes) < 1e9).all(), "a distance is out of range")
-        low, high = map(int, state["equally_good"])
-        return cls(
-            known,
-            axes,
-            bool(state["manhattan"]),
-            bool(state["skips_blanks"]),
-            checked_number(state, "voters", int),
-            checked_number(state, "prior_votes", float),
-            checked_number(state, "sharpness", float),
-            int(state["k"]),
-            (low, high),
-        )
-
-    def __getstate__(self) -> State:
+    def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_index": None}
 
-    def _votes(self, found: Neighborhoods, sharpness: float) -> np.ndarray:
-        """One row's vote for each entry: 1 for the nearest, fading with distance²."""
-        squares, owners, starts = np.square(found.distances), found.entry_queries, found.starts[:-1]
+    def _distance_by_column(self, feature_scales: np.ndarray) -> np.ndarray:
+        """What each column typically adds to the distance between two random rows."""
+        features = self.features
+        distances = feature_scales * features.mean_differences
+        return np.bincount(features.feature_columns, distances, features.n_columns)
+
+    def _votes(self, neighbors: Neighborhoods, gamma: float) -> np.ndarray:
+        """For each entry, the vote of one of the rows that it stands for."""
+        squares = np.square(neighbors.distances)
+        starts = neighbors.starts[:-1]
+        nearest = squares[starts]
         farthest = np.maximum.reduceat(squares, starts)
-        beyond = (squares - squares[starts][owners]) / np.where(farthest > 0, farthest, 1)[owners]
-        weights = self.known.examples.weights
-        votes = np.exp(-sharpness * beyond) * (1 if weights is None else weights[found.rows])
+        scales = np.where(farthest > 0, farthest, 1)
+        excess = (squares - nearest[neighbors.owners]) / scales[neighbors.owners]
+        votes = np.exp(-gamma * excess)
+        if self.examples.weights is not None:
+            votes *= self.examples.weights[neighbors.rows]
         # Rounded, so that their sums are exact in any order.
         return np.rint(votes * 2.0**24) / 2.0**24
 
-    def _ratios(self, found: Neighborhoods, votes: np.ndarray) -> np.ndarray:
-        """P(class | votes) / P(class), by query and class."""
-        prior, n = np.exp(self.known.log_prior), len(found.queries)
-        cells = found.entry_queries * len(prior) + self.known.examples.labels[found.rows]
-        by_class = np.bincount(cells, votes * found.counts, n * len(prior)).reshape(n, -1)
-        total = by_class.sum(axis=1, keepdims=True)
-        return (by_class / prior + self.prior_votes) / (total + self.prior_votes)
+    def _posterior_ratios(self, neighbors: Neighborhoods, votes: np.ndarray) -> np.ndarray:
+        """(queries, classes): P(class | votes) / P(class)."""
+        prior = np.exp(self.baseline)
+        n_queries = len(neighbors.queries)
+        cells = neighbors.owners * len(prior) + self.examples.labels[neighbors.rows]
+        sums = np.bincount(cells, votes * neighbors.counts, n_queries * len(prior))
+        by_class = sums.reshape(n_queries, -1)
+        totals = by_class.sum(axis=1, keepdims=True)
+        return (by_class / prior + self.prior_votes) / (totals + self.prior_votes)
 
-    def _search(self, view: View, reduce: Reducer, threads: int, collapse: bool = True) -> Trial:
-        queries, voters = view.points @ self.axes, min(self.voters, len(self.known.examples))
-        if view.unknown is not None and self.skips_blanks:
-            skipped = view.unknown[:, self.known.features.coordinate_columns] @ (self.axes != 0)
+    def _search(
+        self, inputs: MemberInput, reduce: Reducer, threads: int, collapse: bool = True
+    ) -> tuple[np.ndarray, ...]:
+        queries = inputs.points @ self.projection
+        if inputs.unknown is not None and self.skips_blanks:
+            skipped = inputs.unknown[:, self.features.feature_columns] @ (self.projection != 0)
             queries[skipped & ~skipped.all(axis=1, keepdims=True)] = np.nan
-        return self._searcher(threads).map(queries, voters, reduce, threads, collapse=collapse)
+        build_indexes([self], threads)
+        assert self._index is not None
+        n_neighbors = min(self.n_neighbors, len(self.examples))
+        return self._index.map(queries, n_neighbors, reduce, threads, collapse=collapse)
 
-    def _merged(
-        self, rows: np.ndarray, counts: np.ndarray, distances: np.ndarray, votes: np.ndarray
+    def _merge_duplicates(
+        self, neighbors: Neighborhoods, votes: np.ndarray, query: int
     ) -> list[Neighbor]:
-        """One entry for each distance and label, since only some engines collapse repeats."""
-        order, labels = np.argsort(rows), self.known.examples.labels
-        places = (distances + 1j * labels[rows])[order]
-        _, firsts, groups = np.unique(places, return_index=True, return_inverse=True)
-        firsts = order[firsts]
-        fields = (
-            rows[firsts],
-            np.bincount(groups, counts[order]).astype(int),
-            labels[rows[firsts]],
-            distances[firsts],
-            np.bincount(groups, votes[order]) / (votes.sum() or 1),
-        )
+        """One entry for each distance and label, since only some engines collapse duplicates."""
+        span = slice(neighbors.starts[query], neighbors.starts[query + 1])
+        entries = span.start + np.argsort(neighbors.rows[span])
+        rows = neighbors.rows[entries]
+        labels = self.examples.labels[rows]
+        distances = neighbors.distances[entries]
+        pairs = distances + 1j * labels  # Complex numbers sort by distance, and then by label.
+        _, firsts, groups = np.unique(pairs, return_index=True, return_inverse=True)
+        counts = np.bincount(groups, neighbors.counts[entries]).astype(int)
+        vote_shares = np.bincount(groups, votes[entries]) / (votes[span].sum() or 1)
+        fields = rows[firsts], counts, labels[firsts], distances[firsts], vote_shares
         return list(map(Neighbor, *(field.tolist() for field in fields)))
 
-    def _searcher(self, threads: int) -> ExactIndex:
-        index_together([self], threads)
-        return cast(ExactIndex, self._index)
 
-
-def index_together(members: Iterable[Member], threads: int) -> None:
-    """Index the training rows for the neighbour members among those of one model.
-
-    The rows' coordinates take longer than a tree does, and are the same for every member.
-    """
-    waiting = [one for one in members if isinstance(one, _Neighbors) and one._index is None]
-    if not waiting:
-        return
-    features, examples, _ = waiting[0].known
-    points = [np.empty((len(examples), one.axes.shape[1])) for one in waiting]
-    tags = examples.tags()
-
-    def place(chunk: slice) -> None:
-        coordinates = features.coordinates(examples.rows[chunk])
-        for member, own in zip(waiting, points, strict=True):
-            _multiply(coordinates, member.axes, own[chunk])
-
-    def build(chunk: slice) -> None:
-        for member, own in zip(waiting[chunk], points[chunk], strict=True):
-            member._index = ExactIndex(own, manhattan=member.manhattan, tags=tags, copy=False)
-
-    map_chunks(place, len(examples), _ROWS_AT_ONCE, threads, say("Indexing"))
-    map_chunks(build, len(waiting), 1, threads, say("Indexing"))
-
-
-def _multiply(rows: np.ndarray, axes: np.ndarray, out: np.ndarray) -> None:
-    """In products too small for BLAS to share out, since its threads would fight the caller's.
-
-    `one_blas_thread` would load SciPy, which takes longer than most predictions do.
-    """
-    size = max(_UNSHARED_PRODUCTS // max(axes.size, 1), 128)
-    for start in range(0, len(rows), size):
-        np.matmul(rows[start : start + size], axes, out=out[start : start + size])
-
-
-class WeightedNeighbors(_Neighbors):
-    """Along the table's own columns, where absolute differences forgive one odd cell."""
+class WeightedNeighbors(_NeighborsMember):
+    """Manhattan distance over scaled features, which forgives one odd cell."""
 
     name = "weighted_neighbors"
 
@@ -214,19 +193,23 @@ class WeightedNeighbors(_Neighbors):
         return say("neighbours, weighted columns")
 
     @classmethod
-    def fit(cls, lesson: Lesson) -> Self:
-        small = len(lesson.keys) <= SKIPPING_ROWS
-        return cls(lesson.known, lesson.once(learn_axes)[0], manhattan=True, skips_blanks=small)
+    def fit(cls, training: TrainingFold) -> Self:
+        return cls(
+            training.features,
+            training.examples,
+            training.baseline,
+            training.cached(fit_nca).diagonal,
+            manhattan=True,
+            skips_blanks=len(training.examples) <= MAX_ROWS_TO_SKIP_BLANKS,
+        )
 
     def column_facts(self) -> dict[str, np.ndarray]:
-        features = self.known.features
-        costs = self.axes.sum(axis=1) * features.typical_gaps
-        shares = np.bincount(features.coordinate_columns, costs, features.n_columns)
-        return {"distance_share": shares / (shares.sum() or 1)}
+        distances = self._distance_by_column(self.projection.sum(axis=1))
+        return {"distance_share": distances / (distances.sum() or 1)}
 
 
-class ProjectedNeighbors(_Neighbors):
-    """Along mixed axes, where absolute differences would depend on an arbitrary rotation."""
+class ProjectedNeighbors(_NeighborsMember):
+    """Euclidean distance over mixed features, since Manhattan would depend on their rotation."""
 
     name = "projected_neighbors"
 
@@ -235,5 +218,46 @@ class ProjectedNeighbors(_Neighbors):
         return say("neighbours, learned axes")
 
     @classmethod
-    def fit(cls, lesson: Lesson) -> Self:
-        return cls(lesson.known, lesson.once(learn_axes)[1], manhattan=False)
+    def fit(cls, training: TrainingFold) -> Self:
+        projection = training.cached(fit_nca).full
+        return cls(
+            training.features, training.examples, training.baseline, projection, manhattan=False
+        )
+
+
+def build_indexes(members: Iterable[Member], threads: int) -> None:
+    """Index the training rows for each of one model's neighbour members that has no index yet.
+
+    The rows' features take longer to compute than a tree does, and are the same for every member.
+    """
+    neighbor_members = [member for member in members if isinstance(member, _NeighborsMember)]
+    pending = [member for member in neighbor_members if member._index is None]
+    if not pending:
+        return
+    features = pending[0].features
+    examples = pending[0].examples
+    embeddings = [np.empty((len(examples), member.projection.shape[1])) for member in pending]
+    tags = examples.tags()
+
+    def embed(chunk: slice) -> None:
+        points = features.points(examples.rows[chunk])
+        for member, embedding in zip(pending, embeddings, strict=True):
+            _serial_matmul(points, member.projection, embedding[chunk])
+
+    def build(chunk: slice) -> None:
+        for member, embedding in zip(pending[chunk], embeddings[chunk], strict=True):
+            member._index = ExactIndex(embedding, manhattan=member.manhattan, tags=tags, copy=False)
+
+    map_chunks(embed, len(examples), _CHUNK_ROWS, threads, say("Indexing"))
+    map_chunks(build, len(pending), 1, threads, say("Indexing"))
+
+
+def _serial_matmul(points: np.ndarray, projection: np.ndarray, out: np.ndarray) -> None:
+    """In products too small for BLAS to share out, since its threads would fight the caller's.
+
+    `one_blas_thread` would load SciPy, which takes longer than most predictions do.
+    """
+    chunk_size = max(_MAX_SERIAL_PRODUCTS // max(projection.size, 1), 128)
+    for start in range(0, len(points), chunk_size):
+        chunk = slice(start, start + chunk_size)
+        np.matmul(points[chunk], projection, out=out[chunk])

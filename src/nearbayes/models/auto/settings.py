@@ -1,13 +1,11 @@
-"""What a user can choose about the automatic model, which is next to nothing."""
+"""The automatic model's settings. It tunes itself, so there is only the seed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import Shape
 from nearbayes.models.protocol import Settings, checked_seed
 
 if TYPE_CHECKING:
@@ -17,8 +15,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class AutoSettings(Settings):
     name = "auto"
-    reads_blanks = True
-    bytes_a_cell = 100
+    uses_missingness = True
+    bytes_per_cell = 100
 
     random_state: int = 0
 
@@ -30,11 +28,13 @@ class AutoSettings(Settings):
         return cls(seed)
 
     def fit(self, examples: Examples, threads: int) -> "AutoModel":
-        from nearbayes.models.auto.model import AutoModel
+        return _model_class().fit(examples, self, threads)
 
-        return AutoModel.fit(examples, self, threads)
+    def model_class(self, state: State) -> type["AutoModel"]:
+        return _model_class()
 
-    def restore(self, state: State, shape: Shape, home: Path) -> "AutoModel":
-        from nearbayes.models.auto.model import AutoModel
 
-        return AutoModel.restore(state, shape, self)
+def _model_class() -> type["AutoModel"]:
+    from nearbayes.models.auto.model import AutoModel
+
+    return AutoModel

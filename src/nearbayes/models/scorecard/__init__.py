@@ -1,1 +1,13 @@
-"""The scorecard: a prior, and a sum of small tables over one to three columns."""
+"""The scorecard: a baseline plus a sum of lookup tables, each over one to three columns.
+
+It is a generalised additive model (GAM) with interactions, like an explainable boosting machine.
+`training` has the recipe, whose steps are:
+
+1. `binning` and `binned`: bin every column, and put columns, levels and classes in canonical order.
+2. `main_effects`: fit a smooth curve for each column, by penalised regression.
+3. `boosting`: fit the residuals with oblivious trees, by histogram gradient boosting.
+4. `purification`: turn the trees into tables, and move their main effects into the curves.
+5. `missing_values`: calibrate the scores of rows with unknown cells.
+
+The result is a `card.Scorecard`, which needs none of those modules but `binning` to predict.
+"""

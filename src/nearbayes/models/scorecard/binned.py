@@ -1,7 +1,7 @@
-"""Training rows as bins, with the columns, levels and classes in an order of their own.
+"""The training rows as bins, with columns, levels and classes in a canonical order.
 
-Boosting turns the least difference into another model. So each of these takes its place from the
-keys of its rows, and no arithmetic depends on where it stood or how it was spelled.
+Boosting turns the least difference into another model. So each of these takes its position from
+the hashes of its rows, and no arithmetic depends on where it stood or how it was spelled.
 """
 
 from bisect import bisect_left, bisect_right
@@ -11,133 +11,177 @@ import numpy as np
 
 from nearbayes.core.hashing import hash_integers
 from nearbayes.data.examples import Examples, effective_sample_size
+from nearbayes.data.target import ClassTarget, Target
 from nearbayes.models.formula import FIRST_VALUE_BIN, LookupTable
-from nearbayes.models.scorecard.bins import Bins
+from nearbayes.models.losses import Loss
+from nearbayes.models.scorecard.binning import BinMapper
 
-FEW_LEVELS = 10
+MAX_UNSHRUNK_LEVELS = 10
 
 
 @dataclass(frozen=True)
-class Binned:
+class BinnedExamples:
+    """All that fitting reads, like LightGBM's `Dataset` together with its objective."""
+
     bins: np.ndarray  # (columns, rows)
-    labels: np.ndarray
+    target: Target
     weights: np.ndarray  # float32
-    n_classes: int
-    sizes: np.ndarray  # each column's number of bins
-    heights: tuple[np.ndarray | None, ...]  # where each range of a number column lies, in 0..1
+    loss: Loss
+    n_bins: np.ndarray  # by column
+    # For a number column, where each range lies, scaled to 0..1. None for a category column.
+    bin_centers: tuple[np.ndarray | None, ...]
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.target)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Binned":
-        bins = self.bins.take(chosen, axis=1)
-        return replace(self, bins=bins, labels=self.labels[chosen], weights=self.weights[chosen])
-
-    def counts(self, column: int) -> np.ndarray:
-        return np.bincount(self.bins[column], self.weights, self.sizes[column])
-
-    def class_counts(self, column: int) -> np.ndarray:
-        """(classes, bins)"""
-        size = self.sizes[column]
-        cells = self.labels * size + self.bins[column]
-        return np.bincount(cells, self.weights, self.n_classes * size).reshape(-1, size)
+    def __getitem__(self, rows: np.ndarray) -> "BinnedExamples":
+        bins = self.bins.take(rows, axis=1)
+        return replace(self, bins=bins, target=self.target[rows], weights=self.weights[rows])
 
     @property
-    def prior(self) -> np.ndarray:
-        """Half a row is added to each class, since a fold may lack one."""
-        counts = np.bincount(self.labels, self.weights, self.n_classes) + 0.5
+    def n_columns(self) -> int:
+        return len(self.bins)
+
+    @property
+    def n_outputs(self) -> int:
+        return self.target.n_outputs
+
+    @property
+    def baseline(self) -> np.ndarray:
+        return self.loss.baseline(self.target.values, self.n_outputs, self.weights)
+
+    @property
+    def stratum_shares(self) -> np.ndarray:
+        """Half a row is added to each stratum, since a fold may lack one."""
+        counts = np.bincount(self.target.strata, self.weights, self.target.n_strata) + 0.5
         return counts / counts.sum()
+
+    def counts(self, column: int) -> np.ndarray:
+        """The weight in each bin."""
+        return np.bincount(self.bins[column], self.weights, self.n_bins[column])
+
+    def stratum_counts(self, column: int) -> np.ndarray:
+        """(strata, bins). The strata of a classifier are its classes."""
+        n_bins = self.n_bins[column]
+        cells = self.target.strata * n_bins + self.bins[column]
+        return np.bincount(cells, self.weights, self.target.n_strata * n_bins).reshape(-1, n_bins)
 
 
 @dataclass(frozen=True)
-class Arrangement:
-    columns: np.ndarray  # the column that stands in each place
-    bin_places: list[np.ndarray]  # for each column, the place of each of its bins
-    class_places: np.ndarray
-    copies: list[range]  # for each place, those whose columns have the same bins in every row
+class CanonicalOrder:
+    """The permutations that lead from the examples to the `BinnedExamples`."""
 
-    @classmethod
-    def of(cls, examples: Examples, keys: np.ndarray, bins: Bins) -> tuple["Arrangement", Binned]:
-        cells = bins.of(examples.rows)
-        places = [np.arange(size) for size in bins.sizes]
-        for column in range(len(bins.cuts), len(cells)):
-            places[column][FIRST_VALUE_BIN:] = FIRST_VALUE_BIN + _places(
-                cells[column], keys, bins.sizes[column], FIRST_VALUE_BIN
-            )
-            cells[column] = places[column][cells[column]]
-        heights = [*map(_heights, bins.cuts), *[None] * len(bins.levels.sizes)]
-        marks = [
-            (
-                int(hash_integers(keys + own.astype(np.uint64)).sum()),
-                [] if up is None else up.tolist(),
-            )
-            for own, up in zip(cells, heights, strict=True)
-        ]
-        order = np.array(sorted(range(len(cells)), key=marks.__getitem__))
-        classes = _places(examples.labels, keys, examples.n_classes)
-        binned = Binned(
-            cells[order],
-            classes[examples.labels].astype(np.int32),
-            _as_rows(examples.weights, len(examples)),
-            examples.n_classes,
-            bins.sizes[order],
-            tuple(heights[column] for column in order),
-        )
-        ordered = [marks[column] for column in order]
-        # Constant columns are alike too, but have no effect to share.
-        copies = [
-            range(bisect_left(ordered, mark), bisect_right(ordered, mark))
-            if np.ptp(binned.bins[place])
-            else range(place, place + 1)
-            for place, mark in enumerate(ordered)
-        ]
-        return cls(order, places, classes, copies), binned
+    columns: np.ndarray  # the original column in each position
+    bin_positions: list[np.ndarray]  # for each original column, the position of each of its bins
+    output_positions: np.ndarray
+    duplicates: list[range]  # for each position, all those with the same bin in every row
 
-    def undone(self, table: LookupTable) -> LookupTable:
-        """In the columns, bins and classes of the examples."""
-        given = self.columns[list(table.columns)]
-        axes = np.argsort(given)
-        columns = tuple(given[axes].tolist())
-        groups = tuple(table.groups[axis][self.bin_places[given[axis]]] for axis in axes)
-        values = table.values.transpose(*axes, -1).take(self.class_places, axis=-1)
+    @property
+    def column_positions(self) -> np.ndarray:
+        return np.argsort(self.columns)
+
+    def to_original(self, table: LookupTable) -> LookupTable:
+        """The table in the columns, bins and outputs of the examples."""
+        unsorted = self.columns[list(table.columns)]
+        axes = np.argsort(unsorted)
+        columns = tuple(unsorted[axes].tolist())
+        groups = tuple(table.groups[axis][self.bin_positions[unsorted[axis]]] for axis in axes)
+        values = table.values.transpose(*axes, -1).take(self.output_positions, axis=-1)
         if len(columns) == 1:
-            return LookupTable.curve(columns[0], values[groups])
+            return LookupTable.main_effect(columns[0], values[groups])
         return LookupTable(columns, groups, values)
 
 
-def credibility(counts: np.ndarray) -> float:
-    """Of the differences between the levels in (classes, levels), the share that is not chance.
+def bin_canonically(
+    examples: Examples, hashes: np.ndarray, mapper: BinMapper, loss: Loss
+) -> tuple[BinnedExamples, CanonicalOrder]:
+    bins = mapper.transform(examples.rows)
+    bin_positions = [np.arange(n_bins) for n_bins in mapper.n_bins]
+    bin_centers: list[np.ndarray | None] = list(map(_bin_centers, mapper.edges))
+    for column in range(len(mapper.edges), len(bins)):
+        level_ranks = _ranks_by_hashes(bins[column], hashes, mapper.n_bins[column], FIRST_VALUE_BIN)
+        bin_positions[column][FIRST_VALUE_BIN:] = FIRST_VALUE_BIN + level_ranks
+        bins[column] = bin_positions[column][bins[column]]
+        bin_centers.append(None)
 
-    A few levels cannot overfit much, and may matter only jointly, so they count in full.
+    fingerprints = []
+    for column_bins, centers in zip(bins, bin_centers, strict=True):
+        content_hash = int(hash_integers(hashes + column_bins.astype(np.uint64)).sum())
+        fingerprints.append((content_hash, [] if centers is None else centers.tolist()))
+    columns = np.array(sorted(range(len(bins)), key=fingerprints.__getitem__))
+
+    target = examples.target
+    assert target is not None
+    output_positions = np.arange(target.n_outputs)
+    if isinstance(target, ClassTarget):
+        output_positions = _ranks_by_hashes(target.values, hashes, target.n_classes)
+        target = replace(target, values=output_positions[target.values].astype(np.int32))
+
+    binned = BinnedExamples(
+        bins[columns],
+        target,
+        _effective_weights(examples),
+        loss,
+        mapper.n_bins[columns],
+        tuple(bin_centers[column] for column in columns),
+    )
+    duplicates = _duplicate_columns(binned.bins, sorted(fingerprints))
+    return binned, CanonicalOrder(columns, bin_positions, output_positions, duplicates)
+
+
+def shrinkage_factor(counts: np.ndarray) -> float:
+    """The share of the differences between levels that is not noise: 1 - df / chi².
+
+    This is a James-Stein factor for a table of (strata, levels). A few levels cannot overfit much,
+    and may matter only in an interaction, so they are not shrunk.
     """
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
-    if counts.shape[1] <= FEW_LEVELS:
+    n_strata, n_levels = counts.shape
+    if n_levels <= MAX_UNSHRUNK_LEVELS:
         return 1
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / counts.sum())
     chi_squared = (np.square(counts - expected) / expected).sum()
-    by_chance = (len(counts) - 1) * (counts.shape[1] - 1)
-    return max(1 - by_chance / (chi_squared or 1), FEW_LEVELS / counts.shape[1])
+    degrees_of_freedom = (n_strata - 1) * (n_levels - 1)
+    return max(1 - degrees_of_freedom / (chi_squared or 1), MAX_UNSHRUNK_LEVELS / n_levels)
 
 
-def _places(codes: np.ndarray, keys: np.ndarray, size: int, first: int = 0) -> np.ndarray:
-    sums = np.zeros(size, np.uint64)
-    np.add.at(sums, codes, keys)
-    return sums[first:].argsort(kind="stable").argsort()
+def _ranks_by_hashes(
+    codes: np.ndarray, hashes: np.ndarray, n_codes: int, first: int = 0
+) -> np.ndarray:
+    """Rank the codes from `first` on by the sum of their rows' hashes."""
+    hash_sums = np.zeros(n_codes, np.uint64)
+    np.add.at(hash_sums, codes, hashes)
+    return hash_sums[first:].argsort(kind="stable").argsort()
 
 
-def _heights(cuts: np.ndarray) -> np.ndarray:
-    """Rounded, so that they are the same in any unit."""
-    if len(cuts) < 2:
-        return np.arange(len(cuts) + 1.0)
-    edges = (cuts / 2 - cuts[0] / 2) / (cuts[-1] / 2 - cuts[0] / 2)
-    edges = np.r_[-edges[1], edges, 2 - edges[-2]]
-    middles = (edges[1:] + edges[:-1]) / 2
-    # The odd offset keeps evenly spaced cuts from landing right between two steps.
-    return ((middles - middles[0]) / np.ptp(middles) * 2**16 + 0.318).round() / 2**16
+def _duplicate_columns(
+    bins: np.ndarray, fingerprints: list[tuple[int, list[float]]]
+) -> list[range]:
+    duplicates = []
+    for position, fingerprint in enumerate(fingerprints):
+        if np.ptp(bins[position]):
+            start = bisect_left(fingerprints, fingerprint)
+            duplicates.append(range(start, bisect_right(fingerprints, fingerprint)))
+        else:  # Constant columns are alike too, but have no effect to share.
+            duplicates.append(range(position, position + 1))
+    return duplicates
 
 
-def _as_rows(weights: np.ndarray | None, n_rows: int) -> np.ndarray:
-    """Scaled to add up to the effective number of rows, so that only their ratios matter."""
+def _bin_centers(edges: np.ndarray) -> np.ndarray:
+    """Scaled to 0..1 and rounded, so that they are the same in any unit."""
+    if len(edges) < 2:
+        return np.arange(len(edges) + 1.0)
+    scaled = (edges / 2 - edges[0] / 2) / (edges[-1] / 2 - edges[0] / 2)
+    scaled = np.r_[-scaled[1], scaled, 2 - scaled[-2]]
+    centers = (scaled[1:] + scaled[:-1]) / 2
+    # The odd offset keeps evenly spaced edges from landing right between two steps.
+    return ((centers - centers[0]) / np.ptp(centers) * 2**16 + 0.318).round() / 2**16
+
+
+def _effective_weights(examples: Examples) -> np.ndarray:
+    """Scaled to add up to the effective sample size, so that only their ratios matter."""
+    weights = examples.weights
     if weights is None:
-        return np.ones(n_rows, np.float32)
-    return (weights / weights.sum() * effective_sample_size(weights, n_rows)).astype(np.float32)
+        return np.ones(len(examples), np.float32)
+    scaled = weights / weights.sum() * effective_sample_size(weights, len(weights))
+    return scaled.astype(np.float32)

@@ -1,189 +1,302 @@
-"""What the curves miss: each round cuts a grid over up to three columns, and fits its cells.
+"""Histogram gradient boosting with oblivious trees of at most three columns.
 
-A grid is a tree whose every level makes one cut, so it is a lookup table as it stands. All the
-classes share it, and each has its own value in each cell.
+An oblivious tree makes the same split in every node of a level, so it is a lookup table as it
+stands. All outputs share its splits. With G and H a leaf's sums of gradients and Hessians,
+
+    gain of a split = the increase in the sum, over leaves and outputs, of G² / (H + l2)
+    value of a leaf = -learning_rate * G / (H + l2)
 """
 
-from collections.abc import Sequence
-from types import ModuleType
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from nearbayes import kernels
 from nearbayes.core.threads import raise_if_cancelled
-from nearbayes.models.scorecard import passes
-from nearbayes.models.scorecard.binned import Binned
-from nearbayes.models.scorecard.curves import Curves, blocks, log_loss
-from nearbayes.models.scorecard.rulers import rulers_of
-from nearbayes.models.scorecard.tables import MOST_COLUMNS
+from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN
+from nearbayes.models.scorecard.binned import BinnedExamples, shrinkage_factor
+from nearbayes.models.scorecard.histograms import LANES, best_splits
+from nearbayes.models.scorecard.main_effects import MainEffects, one_hot_chunks
+from nearbayes.models.scorecard.objective import running_predictions
+from nearbayes.models.scorecard.tables import MAX_TABLE_COLUMNS
 
-MOST_CUTS = 6
-ROWS_A_CELL = 16  # A small table gets fewer cuts.
-CUT_RIDGE, VALUE_RIDGE = np.float32(1), 3.0  # added to the curvature of every cell
-LEAST_GAIN = 0.3
-NEW_COLUMN = 0.95  # A cut along a column that the grid does not have yet counts for this much.
-# Columns that matter only jointly are found by luck. So when a later cut gains this many times
-# what a first one does, the next grid starts from it, and chooses the earlier cut afresh.
-FIND = 6.0
-LONGEST_STEP = 4.0
-# Cuts are chosen on some of the rows and columns, which is quicker and varies the grids.
-ROW_SHARE, COLUMN_SHARE, ENOUGH_ROWS = 0.8, 0.4, 8192
-_LEAST = np.float32(1e-12)
-_ROUNDS_AHEAD = 25
+MAX_DEPTH = 6
+ROWS_PER_LEAF = 16  # on average; a small table gets shallower trees
+SPLIT_L2_REGULARIZATION = np.float32(1)
+LEAF_L2_REGULARIZATION = 3.0
+MIN_GAIN_TO_SPLIT = 0.3
+MAX_DELTA_STEP = 4.0  # the largest leaf value, before the learning rate
+NEW_COLUMN_GAIN_FACTOR = 0.95  # for a split on a column that the tree does not use yet
+# Greedy splitting finds a pure interaction only by luck. So when a later split gains this many
+# times what a root split does, the next tree starts from it, and chooses the earlier one afresh.
+INTERACTION_GAIN_RATIO = 6.0
+
+# Splits are chosen on a sample of the rows and columns. Leaf values use every row.
+ROW_FRACTION = 0.8
+COLUMN_FRACTION = 0.4
+MAX_SAMPLED_ROWS = 8192  # or a sixteenth of the rows, if that is more
+
+# A category is split along its levels, sorted by their smoothed share of one stratum.
+MAX_LEVEL_RANKS = 64
+MAX_ORDERS_PER_CATEGORY = 4
+LEVEL_SMOOTHING = 10  # rows, in the strata's overall proportions
+MIN_ROWS_PER_LEVEL = 8  # Rarer levels stay together, since their order would only leak the target.
+
+_ROUNDS_PER_BACKEND_CHOICE = 25
 
 
-class Cut(NamedTuple):
+class TreeSplit(NamedTuple):
     column: int
-    above: np.ndarray  # for each bin, 1 or 0
+    goes_right: np.ndarray  # uint8: for each bin, 1 or 0
 
 
-class Lead(NamedTuple):
-    """How to start a grid."""
-
-    cuts: list[Cut]
-    columns: list[int]  # to be tried next, beside the random ones
-    is_new: bool  # False if it came of a find
+class ObliviousTree(NamedTuple):
+    splits: list[TreeSplit]  # Each gives a leaf's index one bit, the first the highest.
+    leaf_values: np.ndarray  # (leaves, outputs)
+    leaf_weights: np.ndarray  # of the training rows in each leaf
 
 
-class Grid(NamedTuple):
-    cuts: list[Cut]  # Each gives a cell's number one bit, the first the highest.
-    values: np.ndarray  # (cells, classes)
-    counts: np.ndarray  # of the rows in each cell
+class ForcedSplits(NamedTuple):
+    """The first levels of a tree, fixed in advance to try an interaction."""
+
+    splits: list[TreeSplit]
+    columns: list[int]  # candidates for the levels below, besides the sampled ones
+    is_follow_up: bool  # whether it comes from an interaction that an earlier tree hit on
+
+
+class SplitOrder(NamedTuple):
+    """An order of a column's bins. A split sends those above some rank to the right."""
+
+    column: int
+    bin_ranks: np.ndarray  # uint8
+    gain_factor: float = 1
+
+    def split_after(self, rank: int) -> TreeSplit:
+        return TreeSplit(self.column, (self.bin_ranks > rank).view(np.uint8))
 
 
 class Booster:
-    """It learns from the first `n_taught` rows. Any others only follow, to be judged."""
+    """It fits the first `n_training` rows. The others are validation rows, for early stopping."""
 
     def __init__(
         self,
-        rows: Binned,
-        n_taught: int,
-        curves: Curves,
-        rate: float,
+        examples: BinnedExamples,
+        n_training: int,
+        main_effects: MainEffects,
+        learning_rate: float,
         seed: int,
-        leads: Sequence[Lead] = (),
+        forced_splits: Sequence[ForcedSplits] = (),
     ) -> None:
-        self._labels, self._n_classes = rows.labels, rows.n_classes
-        self._weights, self._judged = np.split(rows.weights, [n_taught])
-        self._rulers = list(rulers_of(rows[np.arange(n_taught)]))
-        self._columns = np.array([ruler.column for ruler in self._rulers])
-        self._slots = np.array([own.slots[rows.bins[own.column]] for own in self._rulers])
-        self._worth, self._bins = np.array([ruler.worth for ruler in self._rulers]), rows.bins
-        self._sizes = np.array([int(ruler.slots.max()) + 1 for ruler in self._rulers])
-        self._shares = np.zeros((len(rows), -(-rows.n_classes // 4) * 4), np.float32)
-        for at, block in blocks(rows):
-            self._shares[at, : rows.n_classes] = curves.shares(block).T
-        self._true = np.arange(n_taught, len(rows)) * self._shares.shape[1] + rows.labels[n_taught:]
-        self._doubt = rows.prior  # each class's curvature
-        # With two classes, both move, so each goes half the way.
-        self._rate, self._random = rate / (1 + (rows.n_classes == 2)), np.random.default_rng(seed)
-        self._n_cuts = int(np.clip(np.log2(n_taught / ROWS_A_CELL), 2, MOST_CUTS))
-        n_searched = min(int(n_taught * ROW_SHARE) + 1, max(ENOUGH_ROWS, n_taught // 16))
-        self._slopes = kernels.aligned_zeros((n_searched, 8), np.float32)
-        room = 2**self._n_cuts // 2, 3, self._sizes.max(), 8
-        self._sums = kernels.aligned_zeros(room, np.float32)
-        self._passes: ModuleType = passes
-        self._rounds, self._usual_gain = 0, 0.0  # that of the latest first cut
-        self._leads = list(reversed(leads))
-        self.finds: list[Lead] = []  # those that no other led to
+        self._bins = examples.bins
+        self._n_columns = examples.n_columns
+        self._n_rows = len(examples)
+        self._n_training = n_training
+        self._n_outputs = examples.n_outputs
+        # Two outputs move apart by equal steps, so each goes half the way.
+        self._learning_rate = learning_rate / 2 if self._n_outputs == 2 else learning_rate
+        self._max_depth = int(np.clip(np.log2(n_training / ROWS_PER_LEAF), 2, MAX_DEPTH))
+        self._random = np.random.default_rng(seed)
 
-    def held_out_loss(self) -> float:
-        return log_loss(self._shares.take(self._true), self._judged)
+        orders = list(_split_orders(examples[np.arange(n_training)]))
+        self._orders = orders
+        self._order_columns = np.array([order.column for order in orders])
+        self._gain_factors = np.array([order.gain_factor for order in orders])
+        self._n_ranks = np.array([int(order.bin_ranks.max()) + 1 for order in orders])
+        self._row_ranks = np.array([order.bin_ranks[self._bins[order.column]] for order in orders])
 
-    def advance(self) -> Grid:
+        self._predictions = running_predictions(examples, n_training)
+        for chunk, one_hot in one_hot_chunks(examples):
+            self._predictions.start_from(chunk, main_effects.raw_scores(one_hot))
+        # Each output's total Hessian in the last round. Before the first, its baseline prediction.
+        self._output_weights = examples.loss.link(examples.baseline)
+
+        n_sampled = min(int(n_training * ROW_FRACTION) + 1, max(MAX_SAMPLED_ROWS, n_training // 16))
+        self._gradient_pairs = kernels.aligned_zeros((n_sampled, 2 * LANES), np.float32)
+        histograms_shape = 2 ** (self._max_depth - 1), 3, self._n_ranks.max(), 2 * LANES
+        self._histograms = kernels.aligned_zeros(histograms_shape, np.float32)
+
+        self._backend = kernels.NUMPY
+        self._n_rounds = 0
+        self._root_gain = 0.0  # of the latest root split that was not forced
+        self._pending = list(reversed(forced_splits))  # a stack
+        self.interactions: list[ForcedSplits] = []  # those that it hit on, follow-ups aside
+
+    def validation_loss(self) -> float:
+        return self._predictions.validation_loss()
+
+    def boost(self) -> ObliviousTree:
+        """One round: grow a tree, take a Newton step in each leaf, and update the predictions."""
         raise_if_cancelled()
-        if not self._rounds % _ROUNDS_AHEAD and kernels.worth_loading(self._numpy_seconds()):
-            from nearbayes.kernels import scorecard
+        if self._n_rounds % _ROUNDS_PER_BACKEND_CHOICE == 0 and not self._backend.compiled:
+            self._backend = kernels.choose_backend(self._numpy_seconds())
+        self._n_rounds += 1
+        splits, leaves = self._grow_tree()
+        sums = self._predictions.leaf_sums(self._backend, leaves, 2 ** len(splits))
+        newton_steps = -sums.gradients / (sums.hessians + LEAF_L2_REGULARIZATION)
+        leaf_values = self._learning_rate * newton_steps.clip(-MAX_DELTA_STEP, MAX_DELTA_STEP)
+        self._predictions.add(self._backend, leaves, leaf_values)
+        self._output_weights = sums.hessians.sum(axis=0)
+        return ObliviousTree(splits, leaf_values, sums.weights)
 
-            self._passes = scorecard
-        self._rounds += 1
-        cuts, cells = self._grow()
-        sums = np.zeros((3, 2 ** len(cuts), self._shares.shape[1]), np.float32)
-        self._passes.sum_by_cell(self._shares, self._labels, self._weights, cells, sums)
-        observed, expected, curvature = sums[..., : self._n_classes]
-        steps = (observed - expected) / (curvature + VALUE_RIDGE)
-        values = self._rate * steps.clip(-LONGEST_STEP, LONGEST_STEP)
-        factors = np.zeros(sums.shape[1:], np.float32)
-        factors[:, : self._n_classes] = np.exp(values)
-        self._passes.multiply_odds(self._shares, cells, factors, _LEAST)
-        self._doubt = curvature.sum(axis=0)
-        return Grid(cuts, values, observed.sum(axis=1))
+    def force_random_splits(self) -> None:
+        """Start the next tree at the medians of two random columns, unless it is forced already."""
+        if self._pending:
+            return
+        splits = []
+        for order in self._random.permutation(len(self._orders))[: min(2, self._max_depth - 1)]:
+            ranks = np.sort(self._row_ranks[order, :1000])
+            median = int(ranks[len(ranks) // 2])
+            splits.append(self._orders[order].split_after(min(median, int(ranks[-1]) - 1)))
+        every_column = list(range(self._n_columns))
+        self._pending.append(ForcedSplits(splits, every_column, is_follow_up=False))
 
-    def explore(self) -> None:
-        """Start the next grid by halving two random columns, unless it has a lead to follow."""
-        if not self._leads:
-            cuts = []
-            for at in self._random.permutation(len(self._rulers))[: min(2, self._n_cuts - 1)]:
-                ruler, some = self._rulers[at], np.sort(self._slots[at, :1000])
-                middle = min(int(some[len(some) // 2]), int(some[-1]) - 1)
-                cuts.append(Cut(ruler.column, (ruler.slots > middle).view(np.uint8)))
-            self._leads.append(Lead(cuts, list(range(len(self._bins))), True))
+    def _grow_tree(self) -> tuple[list[TreeSplit], np.ndarray]:
+        """The splits, chosen greedily level by level, and each row's leaf."""
+        outputs = self._sample_outputs()
+        rows = self._sample_rows()
+        self._predictions.write_gradient_pairs(self._backend, rows, outputs, self._gradient_pairs)
+        min_gain = MIN_GAIN_TO_SPLIT * len(outputs) ** 0.5
 
-    def _grow(self) -> tuple[list[Cut], np.ndarray]:
-        """The cuts, and each row's cell."""
-        rows, n_lanes = self._draw_rows()
-        lead = self._leads.pop() if self._leads else Lead([], [], True)
-        cuts, find = list(lead.cuts), None
-        cells, taken = self._cells(cuts), {cut.column for cut in cuts}
-        draws = self._random.random(len(self._bins))
-        offered = draws <= max(COLUMN_SHARE, np.sort(draws)[:MOST_COLUMNS][-1])
-        offered[lead.columns] = True
-        rulers, worth = self._narrowed(offered[self._columns].nonzero()[0], taken)
-        while len(cuts) < self._n_cuts:
-            sums = self._sums[: 2 ** len(cuts)]
-            slots, gains = out = np.empty(len(rulers), np.int64), np.empty(len(rulers), np.float32)
-            self._passes.best_cuts(
-                self._slots, self._sizes, rulers, rows, cells, self._slopes, CUT_RIDGE, sums, *out
-            )
-            best = (gains * worth).argmax()
-            ruler, slot, gain = self._rulers[rulers[best]], int(slots[best]), float(gains[best])
-            if not cuts:
-                self._usual_gain = gain
-            elif gain < LEAST_GAIN * n_lanes**0.5:
+        forced = self._pending.pop() if self._pending else ForcedSplits([], [], is_follow_up=False)
+        splits = list(forced.splits)
+        leaves = self._leaves_of(splits)
+        used_columns = {split.column for split in splits}
+        candidates, gain_factors = self._allowed(self._sample_orders(forced.columns), used_columns)
+        follow_up = None
+        while len(splits) < self._max_depth:
+            thresholds, gains = self._best_splits(candidates, rows, leaves, 2 ** len(splits))
+            best = (gains * gain_factors).argmax()
+            order = candidates[best]
+            threshold = int(thresholds[best])
+            gain = float(gains[best])
+            if not splits:
+                self._root_gain = gain
+            elif gain < min_gain:
                 break
-            cuts.append(Cut(ruler.column, (ruler.slots > slot).view(np.uint8)))
-            cells += cells
-            cells += (self._slots[rulers[best]] > slot).view(np.uint8)
-            if ruler.column not in taken:
-                taken.add(ruler.column)
-                rulers, worth = self._narrowed(rulers, taken)
-            if 1 < len(cuts) <= MOST_COLUMNS and gain > FIND * self._usual_gain:
-                find = Lead(cuts[1:], list(taken), False)
-        if find:
-            self._leads.append(find)
-            self.finds += [find] * lead.is_new
-        return cuts, cells
+            split = self._orders[order].split_after(threshold)
+            splits.append(split)
+            leaves += leaves
+            leaves += (self._row_ranks[order] > threshold).view(np.uint8)
+            if split.column not in used_columns:
+                used_columns.add(split.column)
+                candidates, gain_factors = self._allowed(candidates, used_columns)
+            is_near_root = 1 < len(splits) <= MAX_TABLE_COLUMNS
+            if is_near_root and gain > INTERACTION_GAIN_RATIO * self._root_gain:
+                follow_up = ForcedSplits(splits[1:], list(used_columns), is_follow_up=True)
+        if follow_up:
+            self._pending.append(follow_up)
+            if not forced.is_follow_up:
+                self.interactions.append(follow_up)
+        return splits, leaves
 
-    def _narrowed(self, rulers: np.ndarray, taken: set[int]) -> tuple[np.ndarray, np.ndarray]:
-        """The rulers that a grid with these columns may still use, and their worth."""
-        factors = np.full(len(self._bins), NEW_COLUMN * (len(taken) < MOST_COLUMNS))
-        factors[list(taken)] = 1
-        worth = factors[self._columns[rulers]] * self._worth[rulers]
-        return rulers[worth > 0], worth[worth > 0]
-
-    def _cells(self, cuts: list[Cut]) -> np.ndarray:
-        cells = np.zeros(len(self._labels), np.uint8)
-        for column, above in cuts:
-            cells += cells
-            cells += above.take(self._bins[column])
-        return cells
-
-    def _draw_rows(self) -> tuple[np.ndarray, int]:
-        """Take the slopes of a run of the shuffled rows, in classes that are still in doubt."""
-        classes = np.arange(self._n_classes)
-        if len(classes) > 4:
-            classes = np.argsort(-self._doubt / self._random.exponential(size=len(classes)))[:4]
-        start = self._random.integers(len(self._weights))
-        rows = np.arange(start, start + len(self._slopes))
-        rows[len(self._weights) - start :] -= len(self._weights)
-        self._passes.gather_slopes(
-            self._shares, self._labels, self._weights, rows, classes, self._slopes
+    def _best_splits(
+        self, candidates: np.ndarray, rows: np.ndarray, leaves: np.ndarray, n_leaves: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each candidate order, the best rank to split after, and its gain."""
+        thresholds = np.empty(len(candidates), np.int64)
+        gains = np.empty(len(candidates), np.float32)
+        best_splits(
+            self._backend,
+            self._row_ranks,
+            self._n_ranks,
+            candidates,
+            rows,
+            leaves,
+            self._gradient_pairs,
+            SPLIT_L2_REGULARIZATION,
+            self._histograms[:n_leaves],
+            thresholds,
+            gains,
         )
-        return rows, len(classes)
+        return thresholds, gains
+
+    def _allowed(self, orders: np.ndarray, used_columns: set[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Those of the orders that a tree with these columns may use, and their gain factors."""
+        has_room = len(used_columns) < MAX_TABLE_COLUMNS
+        column_factors = np.full(self._n_columns, NEW_COLUMN_GAIN_FACTOR if has_room else 0.0)
+        column_factors[list(used_columns)] = 1
+        factors = column_factors[self._order_columns[orders]] * self._gain_factors[orders]
+        return orders[factors > 0], factors[factors > 0]
+
+    def _leaves_of(self, splits: list[TreeSplit]) -> np.ndarray:
+        leaves = np.zeros(self._n_rows, np.uint8)
+        for split in splits:
+            leaves += leaves
+            leaves += split.goes_right.take(self._bins[split.column])
+        return leaves
+
+    def _sample_outputs(self) -> np.ndarray:
+        """At most LANES, drawn without replacement, so favouring those still far from fitted."""
+        if self._n_outputs <= LANES:
+            return np.arange(self._n_outputs)
+        priorities = self._output_weights / self._random.exponential(size=self._n_outputs)
+        return np.argsort(-priorities)[:LANES]
+
+    def _sample_rows(self) -> np.ndarray:
+        """A run of the training rows that wraps around. They are shuffled already."""
+        start = self._random.integers(self._n_training)
+        rows = np.arange(start, start + len(self._gradient_pairs))
+        rows[self._n_training - start :] -= self._n_training
+        return rows
+
+    def _sample_orders(self, forced_columns: list[int]) -> np.ndarray:
+        """The orders of a sample of the columns, which is large enough to fill a tree."""
+        draws = self._random.random(self._n_columns)
+        is_sampled = draws <= max(COLUMN_FRACTION, np.sort(draws)[:MAX_TABLE_COLUMNS][-1])
+        is_sampled[forced_columns] = True
+        return is_sampled[self._order_columns].nonzero()[0]
 
     def _numpy_seconds(self) -> float:
-        """What the kernels would save in the rounds ahead."""
-        scanned = 1.5 * len(self._rulers) + 3 * max(self._n_cuts - 3, 0)
-        cells = scanned * len(self._slopes) + self._sums.size / 4
-        return _ROUNDS_AHEAD * 1e-8 * (cells * min(self._n_classes, 4) + 2 * self._shares.size)
+        """An estimate for the rounds until the backend is chosen again."""
+        n_scans = 1.5 * len(self._orders) + 3 * max(self._max_depth - 3, 0)
+        search_steps = n_scans * len(self._gradient_pairs) + self._histograms.size / 4
+        update_steps = 2 * self._n_rows * -(-self._n_outputs // LANES) * LANES
+        steps = search_steps * min(self._n_outputs, LANES) + update_steps
+        return _ROUNDS_PER_BACKEND_CHOICE * 1e-8 * steps
+
+
+def _split_orders(training: BinnedExamples) -> Iterator[SplitOrder]:
+    for column, centers in enumerate(training.bin_centers):
+        if centers is None:
+            yield from _category_orders(training, column)
+        else:
+            yield from _number_orders(training, column)
+
+
+def _number_orders(training: BinnedExamples, column: int) -> Iterator[SplitOrder]:
+    """Ascending, with any blanks at one end and then the other. Unknown cells join the median."""
+    counts = training.counts(column)
+    cumulative = np.cumsum(counts[FIRST_VALUE_BIN:])
+    median_rank = FIRST_VALUE_BIN + cumulative.searchsorted(cumulative[-1] / 2)
+    ranks = np.arange(len(counts), dtype=np.uint8)
+    ranks[UNKNOWN_BIN] = median_rank
+    blank_ranks = [BLANK_BIN, len(counts)] if counts[BLANK_BIN] else [median_rank]
+    for blank_rank in blank_ranks:
+        ranks[BLANK_BIN] = blank_rank
+        yield SplitOrder(column, ranks - ranks.min())
+
+
+def _category_orders(training: BinnedExamples, column: int) -> Iterator[SplitOrder]:
+    """Levels by their share of a stratum, for each of the strata that they separate best."""
+    bin_counts = training.stratum_counts(column)
+    is_frequent = bin_counts.sum(axis=0) >= min(MIN_ROWS_PER_LEVEL, len(training) / 50)
+    is_frequent[UNKNOWN_BIN] = False
+    bin_groups = np.cumsum(is_frequent) * is_frequent  # Group 0 pools all the other bins.
+    counts = np.c_[bin_counts[:, ~is_frequent].sum(axis=1), bin_counts[:, is_frequent]]
+    totals = counts.sum(axis=0)
+
+    prior = training.stratum_shares[:, None]
+    lifts = (counts / prior + LEVEL_SMOOTHING) / (totals + LEVEL_SMOOTHING)
+    chi_squared = (totals * prior * np.square(lifts - 1)).sum(axis=1)
+    n_orders = 1  # Two strata give the same order, one in reverse.
+    if len(prior) != 2:
+        n_orders = np.clip(np.count_nonzero(totals) - 2, 1, MAX_ORDERS_PER_CATEGORY)
+    for stratum in np.argsort(-chi_squared, kind="stable")[:n_orders]:
+        ascending = np.argsort(lifts[stratum], kind="stable")
+        positions = np.cumsum(np.sqrt(totals[ascending]))
+        if len(ascending) > MAX_LEVEL_RANKS:  # Neighbouring groups then share a rank.
+            positions = (positions / positions[-1] * (MAX_LEVEL_RANKS - 1)).astype(int)
+        group_ranks = np.empty(len(ascending), np.uint8)
+        group_ranks[ascending] = np.unique(positions, return_inverse=True)[1]
+        yield SplitOrder(column, group_ranks[bin_groups], shrinkage_factor(counts))

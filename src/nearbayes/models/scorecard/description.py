@@ -1,4 +1,4 @@
-"""The scorecard describes itself by each column's curve and its strongest interactions."""
+"""What `show` and the report say of a scorecard: its main effects and strongest interactions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,206 +20,273 @@ from nearbayes.models.description import (
 )
 from nearbayes.models.explanation.additive import signed
 from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, LookupTable
-from nearbayes.models.scorecard.bands import band_names, banded, level_names
-from nearbayes.models.scorecard.highlights import WEAKEST, strength
+from nearbayes.models.scorecard.summary import (
+    MIN_STRENGTH,
+    band_names,
+    level_names,
+    merge_into_bands,
+    strength,
+)
 
 if TYPE_CHECKING:
     from nearbayes.models.scorecard.model import ScorecardModel
 
-_NUMBER_BANDS, _LEVEL_BANDS = 8, 12
-_MOST_CLASSES, _DRAWN_CLASSES, _SKETCHES = 12, 6, 3
-_TAIL = 0.002  # A chart leaves out this share of the rows at each end, or outliers would fill it.
-_HALF_BAR = 10
+_MAX_NUMBER_BANDS = 8
+_MAX_LEVEL_BANDS = 12
+_MAX_PRINTED_CLASSES = 12
+_MAX_PLOTTED_CLASSES = 6
+_MAX_PRINTED_INTERACTIONS = 3
+_TRIMMED_TAIL = 0.002  # A plot omits this share of the rows at each end, or outliers would fill it.
+_HALF_BAR_WIDTH = 10
+_CELL_WIDTH = 20
 
 
 @dataclass(frozen=True)
 class ScorecardDescription(Description):
-    """Evidence is by class and adds to 0 over the classes, as in an explanation."""
+    """In the JSON, contributions ("evidence") are by class and add up to 0 over the classes.
+
+    With two classes, text and plots show the log odds of the rarer one, which is twice its own.
+    """
 
     model: "ScorecardModel"
     has_prior = True
 
+    # As JSON
+
     def priors(self) -> np.ndarray:
-        return np.exp(self.model.card.log_prior)
+        return np.exp(self.model.card.baseline)
 
     def choices(self) -> Facts:
-        card = self.model.card
-        return {"fitted_rows": self.model.fitted_rows, "tables": len(card.tables)}
+        return {"fitted_rows": self.model.fitted_rows, "tables": len(self.model.card.tables)}
 
     def to_dict(self) -> Facts:
         return super().to_dict() | {"interactions": self._interactions()}
 
     def column_facts(self) -> list[Facts]:
-        facts, n_plain = super().column_facts(), len(self.model.card.fading)
-        return [*(facts[at] | self._curve(at) for at in range(n_plain)), *facts[n_plain:]]
+        facts = super().column_facts()
+        for position in range(self.model.card.n_columns):
+            facts[position] = facts[position] | self._main_effect(position)
+        return facts
 
-    def text_facts(self, at: int) -> Facts:
-        return self.model.reading.facts(at) if self.model.reading else {}
+    def text_facts(self, position: int) -> Facts:
+        return self.model.text_model.facts(position) if self.model.text_model else {}
 
-    def choice_lines(self, width: int) -> list[str]:
-        card, classes = self.model.card, self.subject.classes
-        sentences = [
-            say(
-                "A curve for each column, and {count:,} tables over two or three columns.",
-                count=len(card.tables) - len(card.fading),
-            ),
-            say("Evidence is for {label}: each +0.7 doubles its odds.", label=self._rarer)
-            if len(classes) == 2
-            else say("Each 0.7 of evidence by which one class leads another doubles its odds."),
-            say("Strength is how far the evidence typically strays from its average."),
-        ] * bool(card.tables)
-        if self.model.fitted_rows < self.subject.domain.statistics.rows:
-            sample = say("Fitted to a sample of {count:,} rows.", count=self.model.fitted_rows)
-            sentences.insert(0, sample)
-        return layout.wrap(" ".join(sentences), width) if sentences else []
-
-    def column_paragraphs(self, columns: list[Facts], width: int) -> Iterator[list[str]]:
-        ranked = sorted(columns, key=lambda column: -column["strength"])
-        strong = [column for column in ranked if column["strength"] >= WEAKEST]
-        leads = (abs(self._lead(band["evidence"])) for column in strong for band in column["bands"])
-        longest = max(leads, default=1) if len(self.subject.classes) == 2 else 1
-        yield from (self._curve_lines(column, longest, width) for column in strong)
-        if weak := [column["name"] for column in ranked[len(strong) :]]:
-            yield layout.wrap(say("Next to nothing alone: {names}.", names=", ".join(weak)), width)
-        if found := self._interactions():
-            rows = [[" × ".join(own["columns"]), f"{own['strength']:.2f}"] for own in found]
-            yield layout.table([say("strongest interactions"), say("strength")], rows, "<>")
-        yield from (self._interaction_lines(own, width) for own in found[:_SKETCHES])
-
-    def drawings(self) -> TermPlots:
-        classes, facts = self.subject.classes, self.column_facts()
-        shown = np.sort(np.argsort(-self.model.class_counts, kind="stable")[:_DRAWN_CLASSES])
-        labels = [self._rarer] if len(classes) == 2 else [classes[code] for code in shown]
-        ranked = sorted(range(len(self.model.card.fading)), key=lambda at: -facts[at]["strength"])
-        curves = [
-            self._chart(at, facts[at], labels) for at in ranked if facts[at]["strength"] >= WEAKEST
-        ]
-        interactions = [
-            InteractionPlot(own["columns"], own["bands"], *self._drawn(own))
-            for own in self._interactions()
-        ]
-        return TermPlots(labels, curves, interactions)
-
-    def _chart(self, at: int, facts: Facts, labels: list[str]) -> MainEffectPlot:
-        column, bands = self.subject.schema.encoded_columns[at], facts["bands"]
-        scale, below = 2 if len(labels) == 1 else 1, np.cumsum(facts["shares"])
-        if len(facts.get("edges", ())) < _NUMBER_BANDS:
-            evidence = np.array([[band["evidence"][label] for label in labels] for band in bands])
-            return MainEffectPlot(
-                column.name, False, None, [band["values"] for band in bands], scale * evidence
-            )
-        cuts = self.model.card.bins.cuts[at]
-        first, last = below.searchsorted(below[-1] * np.array([_TAIL, 1 - _TAIL]))
-        low, high = cuts[[0, -1]] + (cuts[[0, -1]] - cuts[[1, -2]])
-        edges = np.r_[low, cuts, high][first : last + 2]
-        evidence = np.transpose([facts["curve"][label][first : last + 1] for label in labels])
-        return MainEffectPlot(column.name, column.kind == "date", edges, [], scale * evidence)
-
-    def _interactions(self) -> list[Facts]:
-        highlights = self.model.highlights
-        return list(map(self._interaction, highlights.sketches, highlights.strengths.tolist()))
-
-    def _curve(self, at: int) -> Facts:
-        card, column = self.model.card, self.subject.schema.encoded_columns[at]
-        values, shares = card.tables[at].values / card.points, card.bin_shares[at]
-        ordered = column.kind != "category"
-        bands = banded(values, shares, ordered, _NUMBER_BANDS if ordered else _LEVEL_BANDS)
-        means = [
+    def _main_effect(self, position: int) -> Facts:
+        card = self.model.card
+        column = self.context.schema.encoded_columns[position]
+        values = card.curves[position].values / card.points_per_unit
+        shares = card.bin_shares[position]
+        facts: Facts = {"strength": strength(values, shares)}
+        if column.kind == "category":
+            facts["levels"] = tuple(level_names(card.mapper, column, position))
+            bands = merge_into_bands(values, shares, is_ordered=False, max_bands=_MAX_LEVEL_BANDS)
+        else:
+            facts["edges"] = list(map(value_formatter(column), card.mapper.edges[position]))
+            bands = merge_into_bands(values, shares, is_ordered=True, max_bands=_MAX_NUMBER_BANDS)
+        facts["shares"] = shares[FIRST_VALUE_BIN:].tolist()
+        facts["curve"] = self._by_class(values[FIRST_VALUE_BIN:])
+        facts["blank"] = self._by_class(values[BLANK_BIN]) if shares[BLANK_BIN] else None
+        facts["bands"] = [
             {
                 "values": name,
                 "share": float(shares[bands == band].sum()),
                 "evidence": self._by_class(np.average(values, 0, shares * (bands == band))),
             }
-            for band, name in enumerate(band_names(column, at, card.bins, bands, shares), 1)
+            for band, name in enumerate(band_names(card, column, position, bands), 1)
         ]
-        return {
-            "strength": strength(values, shares),
-            **(
-                {"edges": list(map(value_formatter(column), card.bins.cuts[at]))}
-                if ordered
-                else {"levels": tuple(level_names(column, at, card.bins))}
-            ),
-            "shares": shares[FIRST_VALUE_BIN:].tolist(),
-            "curve": self._by_class(values[FIRST_VALUE_BIN:]),
-            "blank": self._by_class(values[BLANK_BIN]) if shares[BLANK_BIN] else None,
-            "bands": means,
-        }
+        return facts
 
-    def _interaction(self, sketch: LookupTable, size: float) -> Facts:
-        card, columns = self.model.card, self.subject.schema.encoded_columns
-        means = sketch.values[(slice(1, None),) * len(sketch.columns)]
+    def _interactions(self) -> list[Facts]:
+        top = self.model.top_interactions
+        return list(map(self._interaction, top.tables, top.strengths.tolist()))
+
+    def _interaction(self, table: LookupTable, term_strength: float) -> Facts:
+        columns = self.context.schema.encoded_columns
+        without_band_0 = (slice(1, None),) * len(table.columns)
+        means = table.values[without_band_0]
         return {
-            "columns": [columns[at].name for at in sketch.columns],
-            "strength": size,
+            "columns": [columns[position].name for position in table.columns],
+            "strength": term_strength,
             "bands": [
-                band_names(columns[at], at, card.bins, bands, card.bin_shares[at])
-                for at, bands in zip(sketch.columns, sketch.groups, strict=True)
+                band_names(self.model.card, columns[position], position, bands)
+                for position, bands in zip(table.columns, table.groups, strict=True)
             ],
             "evidence": self._by_class(np.where(np.isnan(means), np.array(None), means)),
         }
 
     def _by_class(self, values: np.ndarray) -> Facts:
-        return dict(zip(self.subject.classes, np.moveaxis(values, -1, 0).tolist(), strict=True))
+        return dict(zip(self.context.classes, np.moveaxis(values, -1, 0).tolist(), strict=True))
 
-    @property
-    def _rarer(self) -> str:
-        return self.subject.classes[int(self.model.class_counts[1] <= self.model.class_counts[0])]
+    # As text
 
-    def _lead(self, evidence: Facts) -> float:
-        """Of the rarer of two classes."""
-        return 2 * evidence[self._rarer]
+    def choice_lines(self, width: int) -> list[str]:
+        sentences = []
+        if self.model.fitted_rows < self.context.domain.summary.n_rows:
+            sentences.append(
+                say("Fitted to a sample of {count:,} rows.", count=self.model.fitted_rows)
+            )
+        if self.model.card.curves:
+            sentences += self._legend()
+        return layout.wrap(" ".join(sentences), width) if sentences else []
 
-    def _curve_lines(self, column: Facts, longest: float, width: int) -> list[str]:
-        title = say("{name}: strength {size:.2f}", name=column["name"], size=column["strength"])
-        bands = column["bands"]
-        rows = [[layout.clip(b["values"], NAME_WIDTH), layout.percent(b["share"])] for b in bands]
-        if len(self.subject.classes) == 2:
-            for row, lead in zip(rows, (self._lead(b["evidence"]) for b in bands), strict=True):
-                row += [signed(lead), _bar(lead / longest)]
-            table = layout.table(["", say("rows"), say("evidence"), ""], rows, "<>><")
+    def column_paragraphs(self, columns: list[Facts], width: int) -> Iterator[list[str]]:
+        ranked = sorted(columns, key=lambda column: -column["strength"])
+        strong = [column for column in ranked if column["strength"] >= MIN_STRENGTH]
+        yield from self._main_effect_paragraphs(strong, width)
+        weak = [column["name"] for column in ranked[len(strong) :]]
+        if weak:
+            sentence = say("Almost no effect on their own: {names}.", names=", ".join(weak))
+            yield layout.wrap(sentence, width)
+        interactions = self._interactions()
+        if interactions:
+            rows = [
+                [" × ".join(interaction["columns"]), f"{interaction['strength']:.2f}"]
+                for interaction in interactions
+            ]
+            yield layout.table([say("strongest interactions"), say("strength")], rows, "<>")
+        for interaction in interactions[:_MAX_PRINTED_INTERACTIONS]:
+            yield self._interaction_lines(interaction, width)
+
+    def _legend(self) -> list[str]:
+        size = say(
+            "The scorecard has a curve for each column, and {count:,} tables for interactions of "
+            "two or three columns.",
+            count=len(self.model.card.interactions),
+        )
+        if self._is_binary:
+            unit = say(
+                "Contributions are to the log odds of {label}: +0.7 doubles its odds.",
+                label=self._rarer_class,
+            )
         else:
-            shown = _most_moved({c: [b["evidence"][c] for b in bands] for c in column["curve"]})
-            shown = [label for label in column["curve"] if label in shown[:_MOST_CLASSES]]
-            for row, band in zip(rows, bands, strict=True):
-                row += [signed(band["evidence"][label]) for label in shown]
-            header = ["", say("rows"), *(layout.clip(label, NAME_WIDTH) for label in shown)]
-            table = list(layout.wide_table(header, rows, width))
-        return [Bold(layout.printable(title)), *map(str, table)]
+            unit = say(
+                "Contributions are in log odds: if one class gets 0.7 more than another, its odds "
+                "against that class double."
+            )
+        return [size, unit, say("Strength is the standard deviation of a contribution.")]
+
+    def _main_effect_paragraphs(self, columns: list[Facts], width: int) -> Iterator[list[str]]:
+        bands = [band for column in columns for band in column["bands"]]
+        for column in columns:
+            title = say(
+                "{name}: strength {strength:.2f}", name=column["name"], strength=column["strength"]
+            )
+            if self._is_binary:
+                largest = max(abs(self._log_odds(band)) for band in bands)
+                table = self._log_odds_table(column["bands"], largest)
+            else:
+                table = self._class_table(column["bands"], width)
+            yield [Bold(layout.printable(title)), *map(str, table)]
+
+    def _log_odds_table(self, bands: list[Facts], largest: float) -> list[str]:
+        rows = []
+        for band in bands:
+            log_odds = self._log_odds(band)
+            rows.append([*_band_cells(band), signed(log_odds), _bar(log_odds / largest)])
+        return layout.table(["", say("rows"), say("log odds"), ""], rows, "<>><")
+
+    def _class_table(self, bands: list[Facts], width: int) -> list[str]:
+        classes = self.context.classes
+        by_class = {label: [band["evidence"][label] for band in bands] for label in classes}
+        most_variable = _by_variability(by_class)[:_MAX_PRINTED_CLASSES]
+        shown = [label for label in classes if label in most_variable]
+        header = ["", say("rows"), *(layout.clip(label, NAME_WIDTH) for label in shown)]
+        rows = [
+            [*_band_cells(band), *(signed(band["evidence"][label]) for label in shown)]
+            for band in bands
+        ]
+        return list(layout.wide_table(header, rows, width))
 
     def _interaction_lines(self, interaction: Facts, width: int) -> list[str]:
-        label, grid = self._drawn(interaction)
-        (*down, across), names = interaction["bands"], interaction["columns"]
+        plot = self._interaction_plot(interaction)
+        *row_bands, column_bands = plot.bands
         title = say(
-            "{names}: what they add together for {label}, with {across} across",
-            names=" × ".join(names),
-            label=label,
-            across=names[-1],
+            "{names}: the interaction's contribution to {label}, with {across} across the top",
+            names=" × ".join(plot.names),
+            label=plot.label,
+            across=plot.names[-1],
         )
+        header = _clipped([*plot.names[:-1], *column_bands])
+        grid = plot.contributions.reshape(-1, len(column_bands))
         rows = [
-            [*bands, *map(signed, line)]
-            for bands, line in zip(product(*down), grid.reshape(-1, len(across)), strict=True)
+            _clipped([*bands, *map(signed, values)])
+            for bands, values in zip(product(*row_bands), grid, strict=True)
         ]
-        header, *rows = (
-            [layout.clip(c, 20) for c in row] for row in ([*names[:-1], *across], *rows)
-        )
         return [
             *map(Bold, layout.wrap(title, width)),
             *map(str, layout.wide_table(header, rows, width)),
         ]
 
-    def _drawn(self, interaction: Facts) -> tuple[str, np.ndarray]:
-        """The one class to draw an interaction for, and its log odds. NaN where no row is."""
-        evidence = interaction["evidence"]
-        if len(evidence) == 2:
-            return self._rarer, 2 * np.array(evidence[self._rarer], float)
-        label = _most_moved(evidence)[0]
-        return label, np.array(evidence[label], float)
+    # As plots
+
+    def drawings(self) -> TermPlots:
+        if self._is_binary:
+            labels = [self._rarer_class]
+        else:
+            commonest = np.argsort(-self.model.class_counts, kind="stable")[:_MAX_PLOTTED_CLASSES]
+            labels = [self.context.classes[code] for code in np.sort(commonest)]
+        effects = list(map(self._main_effect, range(self.model.card.n_columns)))
+        ranked = sorted(enumerate(effects), key=lambda numbered: -numbered[1]["strength"])
+        curves = [
+            self._main_effect_plot(position, effect, labels)
+            for position, effect in ranked
+            if effect["strength"] >= MIN_STRENGTH
+        ]
+        return TermPlots(labels, curves, list(map(self._interaction_plot, self._interactions())))
+
+    def _main_effect_plot(self, position: int, effect: Facts, labels: list[str]) -> MainEffectPlot:
+        column = self.context.schema.encoded_columns[position]
+        scale = 2 if len(labels) == 1 else 1
+        if len(effect.get("edges", ())) < _MAX_NUMBER_BANDS:
+            bands = effect["bands"]
+            names = [band["values"] for band in bands]
+            values = np.array([[band["evidence"][label] for label in labels] for band in bands])
+            return MainEffectPlot(column.name, False, None, names, scale * values)
+        inner = self.model.card.mapper.edges[position]
+        # The two unbounded ranges are drawn as wide as their neighbours.
+        edges = np.r_[inner[0] + (inner[0] - inner[1]), inner, inner[-1] + (inner[-1] - inner[-2])]
+        cumulative = np.cumsum(effect["shares"])
+        quantiles = np.array([_TRIMMED_TAIL, 1 - _TRIMMED_TAIL])
+        first, last = cumulative.searchsorted(cumulative[-1] * quantiles)
+        values = np.transpose([effect["curve"][label][first : last + 1] for label in labels])
+        is_date = column.kind == "date"
+        return MainEffectPlot(column.name, is_date, edges[first : last + 2], [], scale * values)
+
+    def _interaction_plot(self, interaction: Facts) -> InteractionPlot:
+        """For one class: the rarer of two, or else the one that it moves most."""
+        by_class = interaction["evidence"]
+        label = self._rarer_class if self._is_binary else _by_variability(by_class)[0]
+        scale = 2 if self._is_binary else 1
+        values = scale * np.array(by_class[label], float)
+        return InteractionPlot(interaction["columns"], interaction["bands"], label, values)
+
+    @property
+    def _is_binary(self) -> bool:
+        return len(self.context.classes) == 2
+
+    @property
+    def _rarer_class(self) -> str:
+        counts = self.model.class_counts
+        return self.context.classes[1 if counts[1] <= counts[0] else 0]
+
+    def _log_odds(self, band: Facts) -> float:
+        return 2 * band["evidence"][self._rarer_class]
 
 
-def _most_moved(evidence: Facts) -> list[str]:
-    return sorted(evidence, key=lambda label: -np.nanstd(np.array(evidence[label], float)))
+def _by_variability(by_class: Facts) -> list[str]:
+    return sorted(by_class, key=lambda label: -np.nanstd(np.array(by_class[label], float)))
 
 
-def _bar(share: float) -> str:
-    bar = "■" * round(abs(share) * _HALF_BAR)
-    return f"{bar if share < 0 else '':>{_HALF_BAR}}│{bar if share > 0 else ''}"
+def _band_cells(band: Facts) -> list[str]:
+    return [layout.clip(band["values"], NAME_WIDTH), layout.percent(band["share"])]
+
+
+def _clipped(cells: list[str]) -> list[str]:
+    return [layout.clip(cell, _CELL_WIDTH) for cell in cells]
+
+
+def _bar(fraction: float) -> str:
+    blocks = "■" * round(abs(fraction) * _HALF_BAR_WIDTH)
+    left = blocks if fraction < 0 else ""
+    right = blocks if fraction > 0 else ""
+    return f"{left:>{_HALF_BAR_WIDTH}}│{right}"

@@ -1,198 +1,202 @@
-"""The scorecard as a kind of model."""
+"""The scorecard as a `Model`: its tables, plus a text model if there are text columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
+from nearbayes import kernels
+from nearbayes.core.fields import Array, Deferred, Known, Shared, Unsaved
 from nearbayes.core.messages import say
-from nearbayes.core.state import State, checked_counts, require
+from nearbayes.core.state import require
 from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import Rows, Shape
+from nearbayes.data.rows import Rows
 from nearbayes.data.sampling import shuffle_by_content
-from nearbayes.models.decision import DecisionRule
+from nearbayes.data.summary.table import TableSummary
 from nearbayes.models.description import DescriptionContext
 from nearbayes.models.explanation.base import Explanation, Instance
-from nearbayes.models.formula import FIRST_VALUE_BIN, UNKNOWN_BIN, Formula, LookupTable
-from nearbayes.models.losses import log_softmax
-from nearbayes.models.protocol import Model, Opinion, Rehearsal, Stream
-from nearbayes.models.scorecard.card import Card
+from nearbayes.models.formula import BLANK_BIN, UNKNOWN_BIN, Formula, LookupTable, Marginals
+from nearbayes.models.losses import break_ties, log_softmax
+from nearbayes.models.out_of_fold import OutOfFold
+from nearbayes.models.protocol import Model, Stream
+from nearbayes.models.scorecard.binning import LevelBins
+from nearbayes.models.scorecard.card import Scorecard
 from nearbayes.models.scorecard.description import ScorecardDescription
-from nearbayes.models.scorecard.explanation import explained
-from nearbayes.models.scorecard.highlights import Highlights
-from nearbayes.models.scorecard.levels import LevelBins
-from nearbayes.models.scorecard.sampling import Census, drawn_from
+from nearbayes.models.scorecard.explanation import explain_rows
+from nearbayes.models.scorecard.sampling import TableTotals, sample_stream
 from nearbayes.models.scorecard.settings import ScorecardSettings
-from nearbayes.monitor.bounds import TrainingBounds
+from nearbayes.models.scorecard.summary import TopInteractions
 
 if TYPE_CHECKING:
-    from nearbayes.models.scorecard.training import Split
     from nearbayes.models.text.model import TextModel
 
-_CELLS_AT_ONCE = 1 << 18
+_CHUNK_CELLS = 1 << 18
+
+
+def text_model_class() -> type:
+    """Imported only for a table with texts, since it needs SciPy."""
+    from nearbayes.models.text.model import TextModel
+
+    return TextModel
 
 
 @dataclass(frozen=True, eq=False)
 class ScorecardModel(Model):
-    settings: ScorecardSettings
-    class_counts: np.ndarray
-    card: Card
-    highlights: Highlights
+    settings: Annotated[ScorecardSettings, Shared()]
+    class_counts: Annotated[np.ndarray, Array(float, "n_classes", low=0)]
+    card: Scorecard
+    top_interactions: TopInteractions
     fitted_rows: int  # fewer than the table's, if it was sampled
-    known_domain: TrainingBounds
-    reading: "TextModel | None" = None  # if there are text columns
-    held_out: Rehearsal | None = None  # out-of-fold predictions; a file keeps only their summary
+    text_model: Annotated["TextModel", Deferred(text_model_class)] | None = None
+    # These two are for the monitor, which saves what it needs of them.
+    summary: Annotated[TableSummary | None, Unsaved()] = None
+    validation_predictions: Annotated[OutOfFold[Any] | None, Unsaved()] = None
 
     @classmethod
     def fit(cls, examples: Examples, settings: ScorecardSettings, threads: int) -> "ScorecardModel":
         examples = examples.with_normalized_weights()
-        return cls._of(examples, Census.of(examples, threads), settings, threads)
+        return cls._fit(examples, TableTotals.of(examples, threads), settings, threads)
 
     @classmethod
     def fit_stream(cls, stream: Stream, settings: ScorecardSettings) -> "ScorecardModel":
-        return cls._of(*drawn_from(stream), settings, stream.runner.threads)
+        sample, totals = sample_stream(stream)
+        return cls._fit(sample, totals, settings, stream.runner.threads)
 
     @classmethod
-    def _of(
-        cls, examples: Examples, census: Census, settings: ScorecardSettings, threads: int
+    def _fit(
+        cls, examples: Examples, totals: TableTotals, settings: ScorecardSettings, threads: int
     ) -> "ScorecardModel":
-        from nearbayes.models.scorecard.training import train  # Predicting needs none of SciPy.
+        # Predicting needs none of SciPy, which these import.
+        from nearbayes.models.scorecard.training import fit_scorecard
 
-        order, keys = shuffle_by_content(examples, settings.random_state)
+        order, hashes = shuffle_by_content(examples, settings.random_state)
         examples = examples[order]
-        card, tried = train(examples, keys, settings.random_state)
-        highlights = Highlights.of(card, examples, keys)
-        domain = TrainingBounds(census.statistics.without_single_words())
-        model = cls(settings, census.class_counts, card, highlights, len(examples), domain)
-        if not examples.rows.bags:
-            return replace(model, held_out=_out_of_fold(examples, tried, card.log_prior))
-        from nearbayes.models.text.model import TextFold, TextModel
+        card, dense = fit_scorecard(examples, hashes, cls.loss, settings.random_state)
+        text_model = None
+        predictions = None
+        if examples.rows.bags:
+            from nearbayes.models.text.model import fit_text_model
 
-        folds = [TextFold(examples[a], examples[b], evidence) for (a, b), evidence in tried]
-        reading, held_out = TextModel.fit(examples, folds, card.log_prior, False, threads)
-        return replace(model, reading=reading, held_out=held_out)
+            folds = dense.folds if dense else ()
+            dense_scores = dense.scores if dense else np.zeros((0, len(card.baseline)))
+            text_model, predictions = fit_text_model(
+                examples, folds, dense_scores, card.baseline, keeps_rows=False, threads=threads
+            )
+        elif dense:
+            predictions = dense.with_scores(card.baseline + dense.scores).without_models()
+        return cls(
+            settings,
+            totals.class_counts,
+            card,
+            TopInteractions.of(card, examples, hashes),
+            len(examples),
+            text_model,
+            totals.summary.without_single_words(),
+            predictions,
+        )
+
+    def validate(self, known: Known) -> None:
+        require(0 < self.class_counts.sum() < np.inf, "its classes have no rows")
+        require(bool(self.text_model) == bool(known.n_texts), "its text columns have no model")
+
+    @cached_property
+    def precedence(self) -> np.ndarray:
+        """The baseline already favours a commoner class, so a tie goes to the first."""
+        return np.arange(len(self.class_counts))
+
+    def scores(self, rows: Rows, threads: int) -> np.ndarray:
+        return self._map_scores(np.transpose, rows, threads)
 
     def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
-        return self._answers(rows, threads, logs=False)
+        def link(scores: np.ndarray) -> np.ndarray:
+            return break_ties(self.loss.link(scores, axis=0, out=scores).T, self.precedence)
+
+        return self._map_scores(link, rows, threads)
 
     def log_probabilities(self, rows: Rows, threads: int) -> np.ndarray:
-        return self._answers(rows, threads, logs=True)
+        return self._map_scores(lambda scores: log_softmax(scores, axis=0).T, rows, threads)
 
-    def domain(self, threads: int) -> TrainingBounds:
-        return self.known_domain
+    def out_of_fold(self, sample: Examples, threads: int) -> OutOfFold[Any] | None:
+        return self.validation_predictions
 
-    def rehearsal(self, probes: Examples, threads: int) -> Rehearsal | None:
-        return self.held_out
+    def explain(self, instances: list[Instance], rows: Rows, threads: int) -> list[Explanation]:
+        return list(explain_rows(self.card, self.text_model, instances, rows))
 
-    def opinion(
-        self, rows: Rows, domain: TrainingBounds, rule: DecisionRule | None, threads: int
-    ) -> Opinion:
-        return Opinion(self.probabilities(rows, threads))
-
-    def explain(self, cases: list[Instance], rows: Rows, threads: int) -> list[Explanation]:
-        return list(explained(self.card, self.reading, cases, rows))
-
-    def describe(self, subject: DescriptionContext) -> ScorecardDescription:
-        return ScorecardDescription(self, subject)
+    def describe(self, context: DescriptionContext) -> ScorecardDescription:
+        return ScorecardDescription(self, context)
 
     def formula(self) -> Formula:
         card = self.card
-        bins = card.bins
-        ranges = [np.arange(size) for size in bins.sizes[: len(bins.cuts)]]
-        levels = [
-            np.r_[np.arange(FIRST_VALUE_BIN), level_bins] for level_bins in bins.levels.by_column
-        ]
-        by_level = partial(_by_level, [*ranges, *levels])
-        marginals = card.marginals
-        if marginals:
-            marginals = marginals._replace(curves=tuple(map(by_level, marginals.curves)))
+        marginals = None
+        if card.backoff:
+            curves = tuple(map(self._unpooled, card.backoff.marginals))
+            marginals = Marginals(curves, card.backoff.redundancies)
         return Formula(
-            card.log_prior,
-            bins.cuts,
-            bins.blanks,
-            card.fading,
-            np.arange(len(self.class_counts)),
-            tuple(map(by_level, card.tables)),
-            card.points,
-            blank_patterns=bins.patterns,
+            card.baseline,
+            card.mapper.edges,
+            card.mapper.blank_bins,
+            card.log_shrinkage,
+            self.precedence,
+            tuple(map(self._unpooled, card.tables)),
+            card.points_per_unit,
+            blank_patterns=card.mapper.patterns,
             marginals=marginals,
         )
 
     def pruned(self) -> tuple["ScorecardModel", list[np.ndarray]] | None:
-        bins = self.card.bins
-        masks = [level_bins != UNKNOWN_BIN for level_bins in bins.levels.by_column]
+        mapper = self.card.mapper
+        masks = [bins != UNKNOWN_BIN for bins in mapper.level_bins.by_column]
         if all(mask.all() for mask in masks):
             return None
-        levels = LevelBins(tuple(map(np.compress, masks, bins.levels.by_column)))
-        card = replace(self.card, bins=replace(bins, levels=levels))
+        level_bins = LevelBins(tuple(map(np.compress, masks, mapper.level_bins.by_column)))
+        card = replace(self.card, mapper=replace(mapper, level_bins=level_bins))
         return replace(self, card=card), masks
 
-    def state(self) -> State:
-        return {
-            "class_counts": self.class_counts,
-            "card": self.card.state(),
-            "highlights": self.highlights.state(),
-            "fitted_rows": self.fitted_rows,
-            "domain": self.known_domain.state(),
-            "reading": self.reading and self.reading.state(),
-        }
+    def domain(self, threads: int) -> Any:  # TEMPORARY
+        from nearbayes.monitor.bounds import TrainingBounds  # TEMPORARY
 
-    @classmethod
-    def restore(cls, state: State, shape: Shape, settings: ScorecardSettings) -> "ScorecardModel":
-        class_counts = checked_counts(state, "class_counts", shape.n_classes)
-        require(0 < class_counts.sum() < np.inf, "its classes have no rows")
-        card = Card.restore(state["card"], shape)
-        highlights = Highlights.restore(state["highlights"], card)
-        domain = TrainingBounds.restore(state["domain"], shape)
-        model = cls(settings, class_counts, card, highlights, int(state["fitted_rows"]), domain)
-        if not shape.bags:
-            return model
-        from nearbayes.models.text.model import TextModel
+        return TrainingBounds(self.summary)  # TEMPORARY
 
-        return replace(model, reading=TextModel.restore(state["reading"], shape))
+    def _map_scores(
+        self, finish: Callable[[np.ndarray], np.ndarray], rows: Rows, threads: int
+    ) -> np.ndarray:
+        """`finish` turns each chunk's (outputs, rows) of raw scores into (rows, outputs)."""
+        backend = self.card.choose_backend(len(rows))
+        n_outputs = len(self.card.baseline)
+        chunk_size = max(256, _CHUNK_CELLS // (self.card.n_columns + n_outputs))
+        if len(rows) <= chunk_size:  # For one row, the machinery of chunks would double the time.
+            return np.ascontiguousarray(finish(self._chunk_scores(rows, backend)))
+        results = np.empty((len(rows), n_outputs))
 
-    def _answers(self, rows: Rows, threads: int, logs: bool) -> np.ndarray:
-        card, compiled = self.card, self.card.compiles(len(rows))
-        size = max(256, _CELLS_AT_ONCE // (len(card.fading) + len(card.log_prior)))
-        if len(rows) <= size:  # For one row, the machinery of chunks would take as long again.
-            return np.ascontiguousarray(self._softmax(rows, compiled, logs))
-        answers = np.empty((len(rows), len(card.log_prior)))
+        def fill(chunk: slice) -> None:
+            results[chunk] = finish(self._chunk_scores(rows[chunk], backend))
 
-        def answer(chunk: slice) -> None:
-            answers[chunk] = self._softmax(rows[chunk], compiled, logs)
+        map_chunks(fill, len(rows), chunk_size, threads, say("Predicting"))
+        return results
 
-        map_chunks(answer, len(rows), size, threads, say("Predicting"))
-        return answers
+    def _chunk_scores(self, rows: Rows, backend: kernels.Backend) -> np.ndarray:
+        """(outputs, rows), since NumPy is slow to reduce along a short last axis."""
+        scores = self.card.contributions(self.card.mapper.transform(rows, backend), backend)
+        if self.text_model:
+            scores *= self.text_model.weights.dense_weights(rows)
+            scores += self.text_model.contributions(rows, 1).sum(axis=(0, 1)).T
+        scores += self.card.baseline[:, None]
+        return scores
 
-    def _softmax(self, rows: Rows, compiled: bool, logs: bool) -> np.ndarray:
-        card = self.card
-        scores = card.evidence(card.bins.of(rows, compiled), compiled)
-        if self.reading:
-            scores *= self.reading.weights.says(rows)
-            scores += self.reading.evidence(rows, 1).sum(axis=(0, 1)).T
-        scores += card.log_prior[:, None]
-        scores -= np.maximum.reduce(scores)
-        odds = np.exp(scores)
-        totals = np.add.reduce(odds)
-        return (scores - np.log(totals) if logs else odds / totals).T
-
-
-def _by_level(bins: list[np.ndarray], table: LookupTable) -> LookupTable:
-    """With a bin for each level, as a formula has. `bins` gives each one's bin in the card."""
-    groups = tuple(map(np.take, table.groups, (bins[column] for column in table.columns)))
-    if len(groups) == 1:
-        return LookupTable.curve(table.columns[0], table.values[groups])
-    return table._replace(groups=groups)
-
-
-def _out_of_fold(
-    examples: Examples, tried: list[tuple["Split", np.ndarray]], log_prior: np.ndarray
-) -> Rehearsal | None:
-    """The predictions that tuning made for its validation rows, if it had any."""
-    if not tried:
-        return None
-    validation = examples[np.concatenate([positions for (_, positions), _ in tried])]
-    scores = log_prior + np.concatenate([evidence for _, evidence in tried])
-    return Rehearsal(validation.labels, np.exp(log_softmax(scores)), validation.weights)
+    def _unpooled(self, table: LookupTable) -> LookupTable:
+        """With a bin for each level of a category, as a formula has."""
+        mapper = self.card.mapper
+        groups = []
+        for column, bin_groups in zip(table.columns, table.groups, strict=True):
+            category = column - len(mapper.edges)
+            if category < 0:
+                groups.append(bin_groups)
+            else:
+                level_bins = mapper.level_bins.by_column[category]
+                groups.append(bin_groups[np.r_[UNKNOWN_BIN, BLANK_BIN, level_bins]])
+        if len(groups) == 1:
+            return LookupTable.main_effect(table.columns[0], table.values[groups[0]])
+        return table._replace(groups=tuple(groups))

@@ -1,4 +1,4 @@
-"""As many of a stream's rows as boosting can use, with rare classes kept whole."""
+"""A stratified sample of a stream: as many rows as boosting can use, with rare strata whole."""
 
 from dataclasses import replace
 from operator import add
@@ -7,71 +7,77 @@ from typing import NamedTuple
 import numpy as np
 
 from nearbayes.core.errors import notify
-from nearbayes.core.hashing import hash_integers, occurrence_numbers
 from nearbayes.core.messages import say
 from nearbayes.data.examples import Examples
 from nearbayes.data.hashing import value_hashes
+from nearbayes.data.sampling import in_sample
 from nearbayes.data.summary.table import TableSummary
 from nearbayes.models.protocol import Stream
 
-MOST_ROWS, MOST_CELLS = 500_000, 10_000_000
+MAX_ROWS = 500_000
+MAX_CELLS = 10_000_000
 
 
-class Census(NamedTuple):
-    """Of every row, whether it is drawn or not."""
+class TableTotals(NamedTuple):
+    """Of every row, whether it is sampled or not."""
 
-    class_rows: np.ndarray
+    stratum_rows: np.ndarray
     class_counts: np.ndarray  # by weight
-    statistics: TableSummary
+    summary: TableSummary
 
     @classmethod
-    def of(cls, examples: Examples, threads: int) -> "Census":
-        class_rows = np.bincount(examples.labels, minlength=examples.n_classes)
-        return cls(class_rows, examples.class_counts, TableSummary.of(examples, threads))
+    def of(cls, examples: Examples, threads: int) -> "TableTotals":
+        stratum_rows = np.bincount(examples.strata, minlength=examples.n_strata)
+        return cls(stratum_rows, examples.class_counts, TableSummary.of(examples, threads))
 
-    def merged(self, other: "Census") -> "Census":
-        return Census(
-            self.class_rows + other.class_rows,
+    def merged(self, other: "TableTotals") -> "TableTotals":
+        return TableTotals(
+            self.stratum_rows + other.stratum_rows,
             self.class_counts + other.class_counts,
-            self.statistics.merged(other.statistics),
+            self.summary.merged(other.summary),
         )
 
 
-def drawn_from(stream: Stream) -> tuple[Examples, Census]:
-    """Every row, if they are few enough. Otherwise each is weighted to stand for those left out."""
-    shape, threads = stream.shape, stream.runner.threads
-    census = stream.fold(say("Counting"), lambda part: Census.of(part, threads), Census.merged)
-    words = (
-        sum(own.document_frequency.sum() for own in census.statistics.lexicons)
-        / census.class_rows.sum()
+def sample_stream(stream: Stream) -> tuple[Examples, TableTotals]:
+    """Every row, if they are few enough. Otherwise a sample with inverse-probability weights."""
+    threads = stream.runner.threads
+    totals = stream.map_reduce(
+        say("Counting"), lambda part: TableTotals.of(part, threads), TableTotals.merged
     )
-    room = min(MOST_ROWS, int(MOST_CELLS / (shape.n_columns + shape.n_classes + words)))
-    shares = _shares(census.class_rows, room)
-    examples = Examples.joined(stream.fold(say("Sampling"), lambda p: [_drawn(p, shares)], add))
-    if shares.min() < 1:
+    n_rows = int(totals.stratum_rows.sum())
+    n_tokens = sum(
+        vocabulary.document_frequency.sum() for vocabulary in totals.summary.vocabularies
+    )
+    cells_per_row = stream.shape.n_columns + len(totals.stratum_rows) + n_tokens / n_rows
+    max_rows = min(MAX_ROWS, int(MAX_CELLS / cells_per_row))
+    fractions = _sampling_fractions(totals.stratum_rows, max_rows)
+    parts = stream.map_reduce(say("Sampling"), lambda part: [_sample_part(part, fractions)], add)
+    examples = Examples.joined(parts)
+    if fractions.min() < 1:
         notify(
             say(
                 "The scorecard is fitted to a sample of {count:,} of the {rows:,} rows, "
                 "weighted to keep the classes' shares.",
                 count=len(examples),
-                rows=int(census.class_rows.sum()),
+                rows=n_rows,
             )
         )
-    return examples, census
+    return examples, totals
 
 
-def _shares(class_rows: np.ndarray, room: int) -> np.ndarray:
-    """Of each class, so that the largest give up their rows first."""
-    rising = np.sort(class_rows)
-    most = ((room - rising.cumsum() + rising) / np.arange(len(rising), 0, -1)).max()
-    return np.minimum(most / class_rows.clip(1), 1)
+def _sampling_fractions(stratum_rows: np.ndarray, max_rows: int) -> np.ndarray:
+    """By stratum. All are capped at one size, so that the largest give up their rows first."""
+    ascending = np.sort(stratum_rows)
+    remaining = max_rows - ascending.cumsum() + ascending
+    cap = (remaining / np.arange(len(ascending), 0, -1)).max()
+    return np.minimum(cap / stratum_rows.clip(1), 1)
 
 
-def _drawn(part: Examples, shares: np.ndarray) -> Examples:
-    if shares.min() == 1:
+def _sample_part(part: Examples, fractions: np.ndarray) -> Examples:
+    if fractions.min() == 1:
         return part
-    # Copies of a row take turns, or a table of few distinct rows would lose some altogether.
-    keys, share = value_hashes(part.rows, part.labels), shares[part.labels]
-    kept = (hash_integers(keys) / 2.0**64 + occurrence_numbers(keys) * share) % 1 < share
-    drawn = replace(part, weights=(1 if part.weights is None else part.weights) / share)[kept]
-    return Examples.joined([drawn])  # It lets go of the other rows' texts.
+    row_fractions = fractions[part.strata]
+    is_sampled = in_sample(value_hashes(part.rows, part.target_codes), row_fractions)
+    weights = 1 if part.weights is None else part.weights
+    sampled = replace(part, weights=weights / row_fractions)[is_sampled]
+    return Examples.joined([sampled])  # This copy lets go of the other rows' texts.

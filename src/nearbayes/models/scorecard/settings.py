@@ -1,4 +1,4 @@
-"""What a user can choose about the scorecard, which is only the seed."""
+"""The scorecard's settings. It tunes itself, so there is only the seed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import Shape
 from nearbayes.models.protocol import Settings, Stream, checked_seed
 
 if TYPE_CHECKING:
@@ -17,7 +16,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class ScorecardSettings(Settings):
     name = "scorecard"
-    reads_blanks = in_parts = True
+    uses_missingness = True
+    can_stream = True
 
     random_state: int = 0
 
@@ -29,16 +29,16 @@ class ScorecardSettings(Settings):
         return cls(seed)
 
     def fit(self, examples: Examples, threads: int) -> "ScorecardModel":
-        from nearbayes.models.scorecard.model import ScorecardModel
-
-        return ScorecardModel.fit(examples, self, threads)
+        return _model_class().fit(examples, self, threads)
 
     def fit_stream(self, stream: Stream, folder: Path | None) -> "ScorecardModel":
-        from nearbayes.models.scorecard.model import ScorecardModel
+        return _model_class().fit_stream(stream, self)
 
-        return ScorecardModel.fit_stream(stream, self)
+    def model_class(self, state: State) -> type["ScorecardModel"]:
+        return _model_class()
 
-    def restore(self, state: State, shape: Shape, home: Path) -> "ScorecardModel":
-        from nearbayes.models.scorecard.model import ScorecardModel
 
-        return ScorecardModel.restore(state, shape, self)
+def _model_class() -> type["ScorecardModel"]:
+    from nearbayes.models.scorecard.model import ScorecardModel
+
+    return ScorecardModel

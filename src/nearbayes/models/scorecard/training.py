@@ -1,8 +1,14 @@
-"""The recipe: held-out rows say how far to go, and then every row is used to go that far."""
+"""The recipe: choose hyperparameters on validation rows, and then refit on every row.
+
+1. Follow the main effects' regularisation path until the validation loss rises.
+2. Boost from one step before the best, with early stopping. Keep the trees only if they help.
+3. Refit on all the rows, with a smaller learning rate and correspondingly more rounds.
+4. Calibrate for unknown cells, with the models of step 2 and their validation rows.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,217 +18,254 @@ from nearbayes.core.threads import one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.models.blend import effective_weights
-from nearbayes.models.formula import UNKNOWN_BIN, LookupTable, Marginals
-from nearbayes.models.losses import smoothed_log_prior
-from nearbayes.models.scorecard.binned import Arrangement, Binned
-from nearbayes.models.scorecard.bins import Bins
-from nearbayes.models.scorecard.boosting import Booster, Grid, Lead
-from nearbayes.models.scorecard.card import MOST_POINTS, POINTS, Card
-from nearbayes.models.scorecard.copies import shared_among_copies
-from nearbayes.models.scorecard.curves import Curves, Regression, basis_of, blocks, log_loss
-from nearbayes.models.scorecard.purity import Draft, purified
-from nearbayes.models.scorecard.unknowns import Trial, fit_unknowns, intercept_shifts
+from nearbayes.models.formula import UNKNOWN_BIN, LookupTable
+from nearbayes.models.losses import Loss
+from nearbayes.models.out_of_fold import Fold, OutOfFold, score_folds
+from nearbayes.models.scorecard.binned import BinnedExamples, bin_canonically
+from nearbayes.models.scorecard.binning import BinMapper
+from nearbayes.models.scorecard.boosting import Booster, ForcedSplits, ObliviousTree
+from nearbayes.models.scorecard.card import (
+    MAX_POINTS,
+    POINTS_PER_UNIT,
+    NaiveBayesBackoff,
+    Scorecard,
+)
+from nearbayes.models.scorecard.main_effects import MainEffects, PenalizedRegression, make_basis
+from nearbayes.models.scorecard.missing_values import FoldFit, fit_backoff, intercept_shifts
+from nearbayes.models.scorecard.purification import AdditiveFit, purify, share_among_duplicates
 
-PENALTIES = tuple(2.0 * 4.0**power for power in range(5, -3, -1))
-TRIAL_STEPS, FINAL_STEPS = 8, 25
-CURVE_ROWS = 40_000  # Enough for a few numbers a column.
-RATE = 0.14
-HASTE = 2  # A trial takes steps so many times as long, and so needs fewer.
-MORE_ROUNDS = 1.3  # All the rows bear more rounds than a trial's share of them.
+MIN_VALIDATION_ROWS = 500  # Folds are used until they have had so many.
+
+L2_PATH = tuple(2.0 * 4.0**power for power in range(5, -3, -1))
+TUNING_MAX_ITER = 8
+FINAL_MAX_ITER = 25
+MAX_REGRESSION_ROWS = 40_000  # Enough for a few coefficients a column.
+
+LEARNING_RATE = 0.14
+TUNING_RATE_MULTIPLIER = 2  # Tuning takes steps so many times as long, and so needs fewer.
+REFIT_ROUNDS_MULTIPLIER = 1.3  # All the rows overfit later than a fold's training rows do.
 PATIENCE = 25
-EXPLORING = 25  # rounds after patience runs out, in search of what greed would miss
-WORTHWHILE = 0.005  # Unless boosting saves this share of the loss, the curves stand alone.
-MOST_LEADS = 8
-PROGRESS = 0.0005  # A smaller share of the loss is not worth more tables.
-HELD_OUT_ROWS = 500
-
-Split = tuple[np.ndarray, np.ndarray]  # the positions of the rows to learn from, and of the others
+EXPLORATION_ROUNDS = 25  # with random first splits, once patience has run out
+TOLERANCE = 0.0005  # A smaller relative fall in the loss does not count as an improvement.
+MIN_BOOSTING_GAIN = 0.005  # Unless the trees save this share of the loss, they are dropped.
+MAX_FORCED_INTERACTIONS = 8
 
 
-class Plan(NamedTuple):
-    penalty: float = PENALTIES[-1]
+class Hyperparameters(NamedTuple):
+    l2_regularization: float = L2_PATH[-1]  # of the main effects
     n_rounds: int = 0
-    leads: Sequence[Lead] = ()  # what a trial found by luck
+    interactions: Sequence[ForcedSplits] = ()  # that tuning hit on, for the first trees to try
 
 
-class _Start(NamedTuple):
-    penalty: float
-    curves: list[Curves]  # for each split
-    loss: float
+class _PathPoint(NamedTuple):
+    l2_regularization: float
+    main_effects: list[MainEffects]  # by fold
+    validation_loss: float
 
 
-def train(
-    examples: Examples, keys: np.ndarray, seed: int
-) -> tuple[Card, list[tuple[Split, np.ndarray]]]:
-    """The card for the plain columns, and each split with their evidence on its held-out rows.
+class _EarlyStopping(NamedTuple):
+    trees: list[list[ObliviousTree]]  # by fold, up to the best round
+    validation_loss: float
+    interactions: list[ForcedSplits]
 
-    The examples are in the order of their keys, as `shuffle` leaves them.
+
+def fit_scorecard(
+    examples: Examples, hashes: np.ndarray, loss: Loss, seed: int
+) -> tuple[Scorecard, OutOfFold[Any] | None]:
+    """A scorecard of the number and category columns, and its out-of-fold contributions.
+
+    Those are scores without the baseline. The examples must be in the order of their hashes, as
+    `shuffle_by_content` leaves them.
     """
-    splits = list(_enough(inner_folds(examples, keys)))
+    folds = _first_folds(inner_folds(examples, hashes))
     if not examples.rows.n_dense:
-        log_prior = smoothed_log_prior(
-            examples.labels, examples.n_classes, effective_weights(examples)
-        )
-        silence = (np.zeros((len(held_out), examples.n_classes)) for _, held_out in splits)
-        return Card.of_prior(log_prior), list(zip(splits, silence, strict=True))
+        target = examples.target
+        assert target is not None
+        baseline = loss.baseline(target.values, target.n_outputs, effective_weights(examples))
+        zeros = [np.zeros((len(fold.validation), target.n_outputs)) for fold in folds]
+        out_of_fold = score_folds(examples, folds, zeros, lambda scores, _: scores)
+        return Scorecard.constant(loss, baseline), out_of_fold
+    examples = examples.without_bags
     with one_blas_thread():
-        trainer = Trainer(examples.without_bags, keys, seed)
-        plan, trials = trainer.try_out(splits)
-        tried = zip(splits, map(trainer.evidence, trials), strict=True)
-        card = trainer.calibrated_card(trainer.follow(plan), trials)
-        return replace(card, bins=card.bins.with_patterns(examples.without_bags.rows)), list(tried)
+        trainer = ScorecardTrainer(examples, hashes, loss, seed)
+        hyperparameters, fold_fits = trainer.tune(folds)
+        card = trainer.calibrated_scorecard(trainer.fit(hyperparameters), fold_fits)
+        card = replace(card, mapper=card.mapper.with_patterns(examples.rows))
+        return card, score_folds(examples, folds, fold_fits, trainer.validation_contributions)
 
 
-class Trainer:
-    def __init__(self, examples: Examples, keys: np.ndarray, seed: int) -> None:
-        self._bins = Bins.fit(examples, keys)
+class ScorecardTrainer:
+    """It bins the rows once, for tuning and for the final fit."""
+
+    def __init__(self, examples: Examples, hashes: np.ndarray, loss: Loss, seed: int) -> None:
+        self._mapper = BinMapper.fit(examples, hashes)
+        self._examples, self._order = bin_canonically(examples, hashes, self._mapper, loss)
+        self._basis = make_basis(self._examples)
         self._seed = seed
-        self._arrangement, self._rows = Arrangement.of(examples, keys, self._bins)
-        self._basis = basis_of(self._rows)
 
-    def try_out(self, splits: list[Split]) -> tuple[Plan, list[Trial]]:
-        """The plan that does best on the held-out rows, and the draft that each split came to."""
-        if not splits:  # Each class has one row, group or time.
-            return Plan(), []
-        rows, (stiff, best) = self._rows, self._choose_curves(splits)
-        rounds, loss, finds = self._choose_rounds(splits, stiff.curves)
-        start, rounds = (best, []) if best.loss * (1 - WORTHWHILE) <= loss else (stiff, rounds)
-        trials = [
-            Trial(
-                self._draft(rows[taught], curves, (grids[at] for grids in rounds)),
-                taught,
-                rows[held_out],
-            )
-            for at, ((taught, held_out), curves) in enumerate(
-                zip(splits, start.curves, strict=True)
-            )
-        ]
-        n_rounds = round(len(rounds) * HASTE * MORE_ROUNDS)
-        return Plan(start.penalty, n_rounds, finds[:MOST_LEADS]), trials
+    def tune(self, folds: list[Fold]) -> tuple[Hyperparameters, list[FoldFit]]:
+        """The hyperparameters with the least validation loss, and each fold's model with them."""
+        if not folds:  # Each class has one row, group or time.
+            return Hyperparameters(), []
+        # Smoother curves than the best leave the sharp parts to the trees.
+        smoother, best = self._regularization_path(folds)
+        boosted = self._boost_with_early_stopping(folds, smoother.main_effects)
+        start = smoother
+        trees = boosted.trees
+        if best.validation_loss * (1 - MIN_BOOSTING_GAIN) <= boosted.validation_loss:
+            start = best
+            trees = [[] for _ in folds]
+        fold_fits = []
+        for fold, (training, validation) in enumerate(folds):
+            fit = self._purify(self._examples[training], start.main_effects[fold], trees[fold])
+            fold_fits.append(FoldFit(fit, training, self._examples[validation]))
+        n_rounds = round(len(trees[0]) * TUNING_RATE_MULTIPLIER * REFIT_ROUNDS_MULTIPLIER)
+        interactions = boosted.interactions[:MAX_FORCED_INTERACTIONS]
+        return Hyperparameters(start.l2_regularization, n_rounds, interactions), fold_fits
 
-    def follow(self, plan: Plan) -> Draft:
-        rows = self._rows
-        some = rows[np.arange(min(len(rows), CURVE_ROWS))]
-        curves = Regression(some, self._basis).fit(plan.penalty, FINAL_STEPS)
+    def fit(self, hyperparameters: Hyperparameters) -> AdditiveFit:
+        """One model of all the rows, with no tuning."""
+        examples = self._examples
+        subsample = examples[np.arange(min(len(examples), MAX_REGRESSION_ROWS))]
+        regression = PenalizedRegression(subsample, self._basis)
+        main_effects = regression.fit(hyperparameters.l2_regularization, FINAL_MAX_ITER)
+        return self._purify(examples, main_effects, self._boost(main_effects, hyperparameters))
 
-        def grids() -> Iterator[Grid]:
-            booster = Booster(rows, len(rows), curves, RATE, self._seed, plan.leads)
-            with progress.task(say("Fitting"), plan.n_rounds) as advance:
-                for _ in range(plan.n_rounds):
-                    yield booster.advance()
-                    advance(1)
+    def validation_contributions(self, fitted: FoldFit, fold: Fold) -> np.ndarray:
+        """(validation rows, outputs): what the fold's model adds to the baseline of all rows."""
+        tables = sum(table.look_up(fitted.validation.bins) for table in fitted.fit.tables)
+        contributions = tables + (fitted.fit.intercept - self._examples.baseline)
+        return contributions[:, self._order.output_positions]
 
-        return self._draft(rows, curves, grids())
-
-    def evidence(self, trial: Trial) -> np.ndarray:
-        """(held-out rows, classes)"""
-        draft, _, rows = trial
-        points = sum(table.look_up(rows.bins) for table in draft.tables)
-        evidence = points + (draft.intercept - np.log(self._rows.prior))
-        return evidence[:, self._arrangement.class_places]
-
-    def card(self, draft: Draft) -> Card:
-        """In which unknown cells score nothing, and leave the others' points as they are."""
-        rows, arrangement = self._rows, self._arrangement
-        shifts = intercept_shifts(rows, draft)
-        places, curves, counts = np.argsort(arrangement.columns), [], []
-        for place, bin_places in zip(places, arrangement.bin_places, strict=True):
-            values = draft.tables[place].values + shifts[place]
+    def scorecard(self, fit: AdditiveFit) -> Scorecard:
+        """In which an unknown cell scores nothing, and leaves the other points as they are."""
+        examples = self._examples
+        shifts = intercept_shifts(examples, fit)
+        curves = []
+        counts = []
+        for column, position in enumerate(self._order.column_positions):
+            values = fit.curves[position].values + shifts[position]
             values[UNKNOWN_BIN] = 0
-            curves.append(LookupTable.curve(place, values))
-            counts.append(rows.counts(place)[bin_places])
-        tables = map(arrangement.undone, [*curves, *draft.tables[len(places) :]])
-        return Card(
-            self._bins,
-            np.log(rows.prior)[arrangement.class_places],
-            tuple(map(_in_points, tables)),
-            np.zeros(len(places)),
-            np.concatenate(counts) / counts[0].sum(),
+            curves.append(LookupTable.main_effect(position, values))
+            counts.append(examples.counts(position)[self._order.bin_positions[column]])
+        return Scorecard(
+            examples.loss,
+            self._mapper,
+            examples.baseline[self._order.output_positions],
+            tuple(map(self._to_points, curves)),
+            tuple(map(self._to_points, fit.interactions)),
+            log_shrinkage=np.zeros(examples.n_columns),
+            flat_bin_shares=np.concatenate(counts) / counts[0].sum(),
         )
 
-    def calibrated_card(self, draft: Draft, trials: list[Trial]) -> Card:
-        """Which backs off to the marginals as cells go unknown, if there are trials to say how."""
-        card = self.card(draft)
-        if not trials:
+    def calibrated_scorecard(self, fit: AdditiveFit, folds: list[FoldFit]) -> Scorecard:
+        """Which backs off to naive Bayes as cells go unknown, if there are folds to fit that on."""
+        card = self.scorecard(fit)
+        if not folds:
             return card
-        arrangement = self._arrangement
-        varying = self._bins.varying[arrangement.columns]
-        unknowns = fit_unknowns(self._rows, draft, trials, varying, self._seed)
-        places = np.argsort(arrangement.columns)
-        curves = (
-            arrangement.undone(LookupTable.curve(at, unknowns.marginals[at])) for at in places
+        is_varying = self._mapper.is_varying[self._order.columns]
+        fitted = fit_backoff(self._examples, fit, folds, is_varying, self._seed)
+        positions = self._order.column_positions
+        marginals = tuple(
+            self._to_points(LookupTable.main_effect(position, fitted.marginals[position]))
+            for position in positions
         )
-        marginals = Marginals(tuple(map(_in_points, curves)), unknowns.redundancies[places])
-        fading = np.array([unknowns.fading[group].mean() for group in arrangement.copies])
-        return replace(card, fading=fading[places], marginals=marginals)
+        shared = np.array([fitted.log_shrinkage[group].mean() for group in self._order.duplicates])
+        backoff = NaiveBayesBackoff(marginals, fitted.redundancies[positions])
+        return replace(card, log_shrinkage=shared[positions], backoff=backoff)
 
-    def _draft(self, rows: Binned, curves: Curves, grids: Iterable[Grid]) -> Draft:
-        return shared_among_copies(purified(rows, curves, grids), self._arrangement.copies)
-
-    def _choose_curves(self, splits: list[Split]) -> tuple[_Start, _Start]:
-        """One step stiffer than the best, which leaves boosting the sharp part; and the best."""
-        rows = self._rows
-        regressions = [Regression(rows[taught[:CURVE_ROWS]], self._basis) for taught, _ in splits]
-        judges = [rows[held_out] for _, held_out in splits]
-        tried: list[_Start] = []
-        for penalty in PENALTIES:
-            curves = [regression.fit(penalty, TRIAL_STEPS) for regression in regressions]
-            start = _Start(penalty, curves, sum(map(_loss, curves, judges)))
-            if tried and start.loss >= tried[-1].loss:
-                break
-            tried = [*tried[-1:], start]
-        return tried[0], tried[-1]
-
-    def _choose_rounds(
-        self, splits: list[Split], starts: list[Curves]
-    ) -> tuple[list[list[Grid]], float, list[Lead]]:
-        """Each split's grid in each round up to the best, the loss there, and the first's finds."""
-        boosters = [
-            Booster(
-                self._rows[np.concatenate(split)], len(split[0]), curves, RATE * HASTE, self._seed
-            )
-            for split, curves in zip(splits, starts, strict=True)
+    def _regularization_path(self, folds: list[Fold]) -> tuple[_PathPoint, _PathPoint]:
+        """The point before the best, if there is one, and the best."""
+        regressions = [
+            PenalizedRegression(self._examples[training[:MAX_REGRESSION_ROWS]], self._basis)
+            for training, _ in folds
         ]
-        most = _most_rounds(self._rows) // (HASTE * MORE_ROUNDS)
-        best, least = 0, sum(booster.held_out_loss() for booster in boosters)
-        rounds: list[list[Grid]] = []
+        validations = [self._examples[validation] for _, validation in folds]
+        last_two: list[_PathPoint] = []
+        for l2_regularization in L2_PATH:
+            fits = [
+                regression.fit(l2_regularization, TUNING_MAX_ITER) for regression in regressions
+            ]
+            loss = sum(map(MainEffects.total_loss, fits, validations))
+            if last_two and loss >= last_two[-1].validation_loss:
+                break
+            last_two = [*last_two[-1:], _PathPoint(l2_regularization, fits, loss)]
+        return last_two[0], last_two[-1]
+
+    def _boost_with_early_stopping(
+        self, folds: list[Fold], main_effects: list[MainEffects]
+    ) -> _EarlyStopping:
+        """The folds advance together, and stop by the sum of their validation losses."""
+        learning_rate = LEARNING_RATE * TUNING_RATE_MULTIPLIER
+        boosters = []
+        for (training, validation), start in zip(folds, main_effects, strict=True):
+            examples = self._examples[np.concatenate([training, validation])]
+            boosters.append(Booster(examples, len(training), start, learning_rate, self._seed))
+        trees: list[list[ObliviousTree]] = [[] for _ in folds]
+        best_round = 0
+        best_loss = sum(booster.validation_loss() for booster in boosters)
+        multiplier = TUNING_RATE_MULTIPLIER * REFIT_ROUNDS_MULTIPLIER
         with progress.task(say("Tuning, round")) as advance:
-            while len(rounds) < most:
-                overdue = (len(rounds) - best * 1.125) * np.sqrt(len(boosters)) - PATIENCE
-                if overdue >= EXPLORING:
+            for n_rounds in range(int(_max_rounds(self._examples) // multiplier)):
+                # Patience is longer after a long run, and shorter if several folds damp the noise.
+                overdue = (n_rounds - best_round * 1.125) * np.sqrt(len(folds)) - PATIENCE
+                if overdue >= EXPLORATION_ROUNDS:
                     break
-                for booster in boosters if overdue >= 0 else ():
-                    booster.explore()
-                rounds.append([booster.advance() for booster in boosters])
-                loss = sum(booster.held_out_loss() for booster in boosters)
-                if loss < least * (1 - PROGRESS):
-                    best, least = len(rounds), loss
+                for booster, fold_trees in zip(boosters, trees, strict=True):
+                    if overdue >= 0:
+                        booster.force_random_splits()
+                    fold_trees.append(booster.boost())
+                loss = sum(booster.validation_loss() for booster in boosters)
+                if loss < best_loss * (1 - TOLERANCE):
+                    best_round = n_rounds + 1
+                    best_loss = loss
                 advance(1)
-        return rounds[:best], least, boosters[0].finds
+        best_trees = [fold_trees[:best_round] for fold_trees in trees]
+        return _EarlyStopping(best_trees, best_loss, boosters[0].interactions)
+
+    def _boost(
+        self, main_effects: MainEffects, hyperparameters: Hyperparameters
+    ) -> Iterator[ObliviousTree]:
+        booster = Booster(
+            self._examples,
+            len(self._examples),
+            main_effects,
+            LEARNING_RATE,
+            self._seed,
+            hyperparameters.interactions,
+        )
+        with progress.task(say("Fitting"), hyperparameters.n_rounds) as advance:
+            for _ in range(hyperparameters.n_rounds):
+                yield booster.boost()
+                advance(1)
+
+    def _purify(
+        self, training: BinnedExamples, main_effects: MainEffects, trees: Iterable[ObliviousTree]
+    ) -> AdditiveFit:
+        return share_among_duplicates(purify(training, main_effects, trees), self._order.duplicates)
+
+    def _to_points(self, table: LookupTable) -> LookupTable:
+        """From floats in canonical order to whole points in the order of the examples."""
+        table = self._order.to_original(table)
+        centered = self._examples.loss.centered(table.values.astype(float))
+        points = (centered * POINTS_PER_UNIT).round().clip(-MAX_POINTS, MAX_POINTS)
+        return table._replace(values=points.astype(np.int32))
 
 
-def _most_rounds(rows: Binned) -> float:
-    """Fewer for a small table, which has less to tell, and for many classes, to bound the size."""
-    return min(100 + len(rows) * (rows.n_classes - 1) / 25, 700, 30_000 / rows.n_classes)
+def _max_rounds(examples: BinnedExamples) -> float:
+    """Fewer for a small table, which overfits sooner, and for many outputs, to bound the size."""
+    n_free_outputs = examples.n_outputs
+    if examples.loss.is_shift_invariant:
+        n_free_outputs -= 1
+    return min(100 + len(examples) * n_free_outputs / 25, 700, 30_000 / examples.n_outputs)
 
 
-def _enough(splits: Iterable[Split]) -> Iterator[Split]:
-    judged = 0
-    for split in splits:
-        yield split
-        if (judged := judged + len(split[1])) >= HELD_OUT_ROWS:
-            return
-
-
-def _loss(curves: Curves, rows: Binned) -> float:
-    chances = [
-        curves.shares(block)[rows.labels[at], np.arange(block.shape[0])]
-        for at, block in blocks(rows)
-    ]
-    return log_loss(np.concatenate(chances), rows.weights)
-
-
-def _in_points(table: LookupTable) -> LookupTable:
-    centred = table.values - table.values.mean(axis=-1, keepdims=True, dtype=float)
-    points = (centred * POINTS).round().clip(-MOST_POINTS, MOST_POINTS)
-    return table._replace(values=points.astype(np.int32))
+def _first_folds(folds: Iterable[tuple[np.ndarray, np.ndarray]]) -> list[Fold]:
+    used = []
+    n_validation = 0
+    for training, validation in folds:
+        used.append(Fold(training, validation))
+        n_validation += len(validation)
+        if n_validation >= MIN_VALIDATION_ROWS:
+            break
+    return used
