@@ -3,8 +3,10 @@
 import numpy as np
 
 from nearbayes.core.codes import BLANK
+from nearbayes.core.fields import decode
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import Rows
+from nearbayes.data.rows import Rows, Shape
+from nearbayes.data.target import ClassTarget
 from nearbayes.models.auto.model import AutoModel
 from nearbayes.models.auto.settings import AutoSettings
 
@@ -14,12 +16,21 @@ def as_rows(numbers=None, codes=None):
     numbers = np.zeros((n, 0)) if numbers is None else np.array(numbers, float).reshape(n, -1)
     codes = np.zeros((n, 0)) if codes is None else np.reshape(codes, (n, -1))
     levels = tuple(int(top) + 1 for top in codes.max(axis=0))
-    return Rows.of(np.ascontiguousarray(numbers), np.ascontiguousarray(codes, np.int32), levels)
+    return Rows(np.ascontiguousarray(numbers), np.ascontiguousarray(codes, np.int32), levels)
+
+
+def as_examples(rows, labels):
+    labels = np.asarray(labels, np.int32)
+    return Examples(rows, ClassTarget(labels, int(labels.max()) + 1))
 
 
 def fit(rows, labels, threads=1, seed=0):
-    labels = np.asarray(labels, np.int32)
-    return AutoModel.fit(Examples(rows, labels, labels.max() + 1), AutoSettings(seed), threads)
+    return AutoModel.fit(as_examples(rows, labels), AutoSettings(seed), threads)
+
+
+def decoded(state, rows, n_classes):
+    shape = Shape(rows.numbers.shape[1], rows.levels, n_classes)
+    return decode(AutoModel, state, {**shape.dimensions(), "settings": AutoSettings()})
 
 
 def mixed(n, seed=0):

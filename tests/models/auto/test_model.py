@@ -1,16 +1,18 @@
 """What the blend learns, and the tables that it must survive."""
 
 import copy
+from functools import reduce
+from operator import getitem
 
 import numpy as np
 import pytest
-from auto_tables import accuracy, as_rows, fit, held_out, log_loss, mixed
+from auto_tables import accuracy, as_rows, decoded, fit, held_out, log_loss, mixed
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearbayes.core.codes import BLANK, UNSEEN
 from nearbayes.core.errors import InputError, ModelFileError
-from nearbayes.data.rows import Rows, Shape
-from nearbayes.models.auto.model import AutoModel
+from nearbayes.core.fields import encode
+from nearbayes.data.rows import Rows
 from nearbayes.models.auto.settings import AutoSettings
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::RuntimeWarning")]
@@ -113,23 +115,22 @@ def test_with_nothing_to_go_on_the_answer_is_the_commonest_class(value):
 def test_strange_queries_get_probabilities():
     rows, labels = mixed(100)
     numbers = np.repeat([[np.nan], [1.7e308], [-1.7e308]], 4, axis=1)
-    queries = Rows.of(numbers, np.full((3, 2), UNSEEN, np.int32), rows.levels)
+    queries = Rows(numbers, np.full((3, 2), UNSEEN, np.int32), rows.levels)
     model = fit(rows, labels)
     assert_allclose(model.probabilities(queries, 1).sum(axis=1), 1)
 
 
-def test_dissent_is_the_weight_of_the_members_that_would_answer_otherwise():
+def test_disagreement_is_the_weight_of_the_members_that_would_answer_otherwise():
     rows, labels = mixed(300)
     model, queries = fit(rows[:200], labels[:200]), rows[200:]
-    probabilities, dissent = model.dissent(queries, 1)
+    probabilities, disagreement = model.disagreement(queries, 1)
     assert_array_equal(probabilities, model.probabilities(queries, 1))
-    weights = model.evidence(queries, 1).weights
-    alone = (
-        model.known.log_prior + model.evidence(queries, 1).members / weights.clip(1e-300)[..., None]
-    )
+    parts = model.breakdown(queries, 1)
+    weights = parts.weights
+    alone = model.baseline + parts.by_member / weights.clip(1e-300)[..., None]
     against = alone.argmax(axis=2) != probabilities.argmax(axis=1)[:, None]
-    assert dissent.any()
-    assert_allclose(dissent, (against * weights).sum(axis=1) / weights.sum(axis=1))
+    assert disagreement.any()
+    assert_allclose(disagreement, (against * weights).sum(axis=1) / weights.sum(axis=1))
 
 
 def test_a_blank_that_training_never_had_is_not_read_as_an_average(random):
@@ -141,13 +142,13 @@ def test_a_blank_that_training_never_had_is_not_read_as_an_average(random):
     assert accuracy(model.probabilities(as_rows(numbers[300:]), 1), labels[300:]) > 0.9
 
 
-def test_evidence_names_the_telling_column_and_the_similar_rows(random):
+def test_the_breakdown_names_the_informative_column_and_the_similar_rows(random):
     numbers = random.normal(size=(100, 3))
     numbers[[20, 50, 70], :] = 0, 2, 0
     rows, labels = as_rows(numbers), (numbers[:, 1] > 0).astype(int)
-    parts = fit(rows, labels).evidence(rows[50:51], 1)
-    assert (parts.columns[0, :, 1] - parts.columns[0, :, 0]).argmax() == 1
-    assert parts.similar[0][0][:4] == (20, 3, 1, 0.0)
+    parts = fit(rows, labels).breakdown(rows[50:51], 1)
+    assert (parts.by_column[0, :, 1] - parts.by_column[0, :, 0]).argmax() == 1
+    assert parts.similar_rows[0][0][:4] == (20, 3, 1, 0.0)
 
 
 def test_noisy_labels_widen_the_vote(random):
@@ -166,31 +167,31 @@ def test_a_bad_seed(seed):
         AutoSettings(seed)
 
 
+def array_paths(node, path=()):
+    if isinstance(node, np.ndarray):
+        yield path
+    elif isinstance(node, dict | list):
+        for key in node if isinstance(node, dict) else range(len(node)):
+            yield from array_paths(node[key], (*path, key))
+
+
+def damaged_versions(array, name):
+    if name == "blank_patterns":  # Any table of truth values is sound, if it has the right width.
+        return [array[:, 1:]]
+    versions = []
+    if array.dtype != bool:
+        versions.append(np.full_like(array, np.inf if array.dtype.kind == "f" else 10**6))
+    return [*versions, array[1:]] if array.size else []
+
+
 def test_any_damaged_array_is_refused():
     rows, labels = mixed(100)
-    state = fit(rows, labels).state()
-
-    def holders(state):
-        return [
-            state,
-            state["features"],
-            state["examples"],
-            state["fading"],
-            *state["members"].values(),
-        ]
-
-    def out_of_range(array):
-        return np.full_like(array, np.inf if array.dtype.kind == "f" else 10**6)
-
-    for at, holder in enumerate(holders(state)):
-        for key in (key for key, value in holder.items() if isinstance(value, np.ndarray)):
-            # Any table of truth values is sound, if it has the right width.
-            for damaged in (
-                (holder[key][1:], out_of_range(holder[key]))
-                if holder[key].dtype != bool
-                else [holder[key][:, 1:]]
-            ):
-                altered = copy.deepcopy(state)
-                holders(altered)[at][key] = damaged
-                with pytest.raises(ModelFileError):
-                    AutoModel.restore(altered, Shape(4, rows.levels, 3), AutoSettings())
+    state = encode(fit(rows, labels))
+    paths = list(array_paths(state))
+    assert len(paths) > 30
+    for *parents, name in paths:
+        for damaged in damaged_versions(reduce(getitem, parents, state)[name], name):
+            altered = copy.deepcopy(state)
+            reduce(getitem, parents, altered)[name] = damaged
+            with pytest.raises(ModelFileError):
+                decoded(altered, rows, 3)

@@ -25,11 +25,11 @@ def run(capsys, tmp_path, monkeypatch):
 def test_show_draws_the_curves_and_the_interactions(run):
     run("fit table.csv --model scorecard -o model")
     text, facts = run("show model").out, run("show model --json").json
-    assert "day: strength" in text and "■" in text and "what they add together" in text
+    assert "day: strength" in text and "■" in text and "the interaction's contribution" in text
     assert "最强的交互作用" in run("show model --lang zh").out
     size = next(column for column in facts["columns"] if column["name"] == SIZE)
     assert size["blank"] and size["bands"][-1]["values"] == "(blank)"
-    assert {len(own) for own in size["curve"].values()} == {len(size["edges"]) + 1}
+    assert {len(curve) for curve in size["curve"].values()} == {len(size["edges"]) + 1}
     assert SIZE in facts["interactions"][0]["columns"]
 
 
@@ -47,13 +47,13 @@ def test_a_larger_one_is_sampled_with_its_rare_class_whole(run, monkeypatch):
     rare = random.random(len(group)) < group * 0.02
     pl.DataFrame({"group": np.array(list("abc"))[group], "rare": rare}).write_csv("large.csv")
     monkeypatch.setattr(resources, "STREAMED_CELLS", 0)
-    monkeypatch.setattr(sampling, "MOST_ROWS", 2000)
+    monkeypatch.setattr(sampling, "MAX_ROWS", 2000)
     assert "of the 20,000 rows" in run("fit large.csv --model scorecard -o model").err
     assert "Fitted to a sample" in run("show model").out
     facts = run("show model --json").json
     assert (facts["rows"], facts["fitted_rows"]) == (20_000, pytest.approx(2000, abs=5))
-    found = load("model").predict_proba([["b"], ["c"]])[:, 1]
-    assert found == pytest.approx([rare[group == 1].mean(), rare[group == 2].mean()], rel=0.15)
+    predicted = load("model").predict_proba([["b"], ["c"]])[:, 1]
+    assert predicted == pytest.approx([rare[group == 1].mean(), rare[group == 2].mean()], rel=0.15)
 
 
 def test_export(run, tmp_path):

@@ -4,7 +4,8 @@ import json
 import subprocess
 import sys
 import tracemalloc
-from functools import cache
+from functools import cache, reduce
+from operator import getitem
 
 import numpy as np
 import pandas as pd
@@ -49,8 +50,9 @@ def test_an_interaction_shows_only_what_is_joint():
 def test_every_interaction_averages_nothing_along_each_of_its_columns():
     classifier = fitted()._fitted()
     card = classifier.model.card
-    bins = card.bins.of(encode(joint_table(0, 2000)[0], classifier.schema))
-    for part in (part for columns, own in card.terms.items() if len(columns) > 1 for part in own):
+    bins = card.mapper.transform(encode(joint_table(0, 2000)[0], classifier.schema))
+    parts = [part for tables in card.terms.values() for part in tables if len(part.columns) > 1]
+    for part in parts:
         points = part.look_up(bins)[:, 1]
         for column, groups in zip(part.columns, part.groups, strict=True):
             assert np.abs(np.bincount(groups[bins[column]], points)).max() / len(points) < 1
@@ -59,8 +61,8 @@ def test_every_interaction_averages_nothing_along_each_of_its_columns():
 def test_three_columns_that_matter_only_together():
     X = np.random.default_rng(0).normal(size=(3000, 4))
     y = X[:, :3].prod(axis=1) > 0
-    shares = ScorecardClassifier().fit(X[:2000], y[:2000]).predict_proba(X[2000:])
-    assert shares[np.arange(1000), y[2000:] * 1].mean() > 0.85
+    probabilities = ScorecardClassifier().fit(X[:2000], y[:2000]).predict_proba(X[2000:])
+    assert probabilities[np.arange(1000), y[2000:] * 1].mean() > 0.85
 
 
 def test_a_category_of_noise_with_many_levels_costs_little():
@@ -75,7 +77,7 @@ def test_unknown_cells_add_nothing():
     assert_allclose(model.predict_proba(dict.fromkeys(X))[0, 1], (y == "yes").mean(), atol=1e-3)
     blank, unseen = X[:20].assign(kind=None, a=np.nan), X[:20].assign(kind="z", a=np.nan)
     assert_array_equal(model.predict_proba(blank), model.predict_proba(unseen))
-    for term in (term for own in model.explain(unseen) for term in own.to_dict()["terms"]):
+    for term in (term for row in model.explain(unseen) for term in row.to_dict()["terms"]):
         assert not ({"a", "kind"} & set(term["columns"]) and any(term["evidence"].values()))
 
 
@@ -101,8 +103,8 @@ def test_confidence_matches_accuracy_with_cells_blanked(shared_data, name):
 def test_high_balances_get_the_rate_at_which_they_default(shared_data):
     table = pd.read_csv(shared_data / "large" / "card_default.csv.gz")
     X, y = table.iloc[:, :-1], table.iloc[:, -1]
-    found = cross_val_predict(ScorecardClassifier(), X, y, cv=3, method="predict_proba")
-    assert 0.70 <= found[X["balance"] > 2000, 1].mean() <= 0.79
+    result = cross_val_predict(ScorecardClassifier(), X, y, cv=3, method="predict_proba")
+    assert 0.70 <= result[X["balance"] > 2000, 1].mean() <= 0.79
 
 
 def test_weights_are_relative():
@@ -120,7 +122,7 @@ def test_groups_keep_it_from_learning_people_by_heart():
     X, y = random.normal(size=(150, 4))[people], random.integers(2, size=150)[people]
     X += random.normal(0, 0.05, X.shape)  # Exact copies would stay in one fold by themselves.
     new = random.normal(size=(200, 4))
-    grouped, leaking = (ScorecardClassifier().fit(X, y, groups=own) for own in (people, None))
+    grouped, leaking = (ScorecardClassifier().fit(X, y, groups=groups) for groups in (people, None))
     assert grouped.predict_proba(new).max(axis=1).mean() < 0.62
     assert leaking.predict_proba(new).max(axis=1).mean() > 0.7
 
@@ -147,12 +149,19 @@ def test_the_order_of_two_copies_of_a_column_does_not_matter(kind):
 def test_an_explanation_is_a_few_terms_and_the_rest_and_adds_up():
     new = joint_table(1, 30)[0]
     new.loc[:9, "c"] = np.nan
-    for found, shares in zip(fitted().explain(new), fitted().predict_proba(new), strict=True):
-        facts = found.to_dict()
-        parts = [facts["log_prior"], *(own["evidence"] for own in [*facts["terms"], facts["rest"]])]
+    for result, probabilities in zip(
+        fitted().explain(new), fitted().predict_proba(new), strict=True
+    ):
+        facts = result.to_dict()
+        parts = [
+            facts["log_prior"],
+            *(term["evidence"] for term in [*facts["terms"], facts["rest"]]),
+        ]
         assert len(facts["terms"]) == 10
-        assert_allclose(softmax(np.sum([list(own.values()) for own in parts], axis=0)), shares)
-    assert "  × b" in found.to_text(steps=True)
+        assert_allclose(
+            softmax(np.sum([list(part.values()) for part in parts], axis=0)), probabilities
+        )
+    assert "  × b" in result.to_text(steps=True)
 
 
 def test_one_dict_is_read_as_a_table_is():
@@ -163,22 +172,25 @@ def test_one_dict_is_read_as_a_table_is():
 
 
 @pytest.mark.parametrize(
-    ("key", "damage"),
+    ("keys", "damage"),
     [
-        ("columns", lambda own: own + 3),
-        ("groups", lambda own: own * 2),
-        ("groups", lambda own: own[:-1]),
-        ("values", lambda own: own[:-1]),
-        ("blanks", lambda own: own + 2),
-        ("cuts", lambda own: own[::-1]),
-        ("n_cuts", lambda own: own - np.array([1, -1, 0, 0])),
-        ("fading", lambda own: own * np.nan),
+        (["interactions", "columns"], lambda columns: columns + 3),
+        (["interactions", "groups"], lambda groups: groups * 2),
+        (["interactions", "groups"], lambda groups: groups[:-1]),
+        (["interactions", "values"], lambda values: values[:-2]),
+        (["curves"], lambda values: values[:-2]),
+        (["mapper", "blank_bins"], lambda bins: bins + 2),
+        (["mapper", "number_bins", 0, "edges"], lambda edges: edges[::-1]),
+        (["mapper", "number_bins", 0, "edges"], lambda edges: edges[1:]),
+        (["log_shrinkage"], lambda logs: logs * np.nan),
     ],
 )
-def test_a_damaged_file_is_refused(tmp_path, key, damage):
-    fitted().save(path := tmp_path / "model")
+def test_a_damaged_file_is_refused(tmp_path, keys, damage):
+    path = tmp_path / "model"
+    fitted().save(path)
     state = read_state(path)
-    state["model"]["card"][key] = damage(state["model"]["card"][key])
+    parent = reduce(getitem, keys[:-1], state["model"]["card"])
+    parent[keys[-1]] = damage(parent[keys[-1]])
     write_state(state, path)
     with pytest.raises(ModelFileError, match="damaged"):
         load(path)
@@ -210,7 +222,7 @@ def test_auto_gains_it_on_a_table_large_enough(tmp_path):
     (X, y), (new, truth) = joint_table(0, 1200), joint_table(1, 1000)
     model = AutoClassifier().fit(X, y)
     members = model._fitted().describe().overview()["members"]
-    assert max(members, key=lambda own: own["weight"])["name"] == "scorecard"
+    assert max(members, key=lambda member: member["weight"])["name"] == "scorecard"
     assert model.score(new, truth) > 0.89
     model.save(tmp_path / "model")
     reordered = AutoClassifier(n_jobs=3).fit(X[::-1][X.columns[::-1]], y[::-1])
@@ -222,5 +234,5 @@ def test_auto_gains_it_on_a_table_large_enough(tmp_path):
         facts["neighbor_evidence"],
         *(t["evidence"] for t in facts["terms"]),
     ]
-    shares = softmax(np.sum([list(own.values()) for own in parts], axis=0))
-    assert_allclose(shares, list(facts["probabilities"].values()))
+    probabilities = softmax(np.sum([list(part.values()) for part in parts], axis=0))
+    assert_allclose(probabilities, list(facts["probabilities"].values()))

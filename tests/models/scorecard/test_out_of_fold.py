@@ -21,7 +21,7 @@ def test_the_baseline_error_is_that_of_new_rows():
     def error(probabilities, labels):
         return np.mean(probabilities.argmax(axis=1) != labels)
 
-    baseline = model.rehearsal(training, 1)
+    baseline = model.out_of_fold(training, 1)
     expected = error(baseline.probabilities, baseline.labels)
     assert baseline.held_out
     assert expected == pytest.approx(error(model.probabilities(new.rows, 1), new.labels), abs=0.05)

@@ -252,7 +252,7 @@ class AutoModel(Model):
         summary = TableSummary.of(self.examples, threads)
         if not self.members:
             return TrainingBounds(summary)
-        return replace(self._knn.domain(threads), summary=summary)
+        return replace(self._knn.domain(threads), statistics=summary)
 
     def opinion(self, rows: Rows, domain: Any, rule: Any, threads: int) -> Any:
         from nearbayes.monitor.flags import Flag

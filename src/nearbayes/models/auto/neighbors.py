@@ -77,8 +77,8 @@ class _NeighborsMember(Member):
                 errors = self._posterior_ratios(neighbors, votes) * np.exp(self.baseline)
                 errors[np.arange(len(errors)), labels] -= 1
                 brier[:, position] = np.square(errors).sum(axis=1)
-                sums = np.bincount(neighbors.owners, votes * neighbors.counts)
-                squares = np.bincount(neighbors.owners, votes**2 * neighbors.counts)
+                sums = np.bincount(neighbors.entry_queries, votes * neighbors.counts)
+                squares = np.bincount(neighbors.entry_queries, votes**2 * neighbors.counts)
                 effective_k[:, position] = sums**2 / squares.clip(1e-300)
             return _GammaScores(brier, effective_k)
 
@@ -137,7 +137,7 @@ class _NeighborsMember(Member):
         nearest = squares[starts]
         farthest = np.maximum.reduceat(squares, starts)
         scales = np.where(farthest > 0, farthest, 1)
-        excess = (squares - nearest[neighbors.owners]) / scales[neighbors.owners]
+        excess = (squares - nearest[neighbors.entry_queries]) / scales[neighbors.entry_queries]
         votes = np.exp(-gamma * excess)
         if self.examples.weights is not None:
             votes *= self.examples.weights[neighbors.rows]
@@ -148,7 +148,7 @@ class _NeighborsMember(Member):
         """(queries, classes): P(class | votes) / P(class)."""
         prior = np.exp(self.baseline)
         n_queries = len(neighbors.queries)
-        cells = neighbors.owners * len(prior) + self.examples.labels[neighbors.rows]
+        cells = neighbors.entry_queries * len(prior) + self.examples.labels[neighbors.rows]
         sums = np.bincount(cells, votes * neighbors.counts, n_queries * len(prior))
         by_class = sums.reshape(n_queries, -1)
         totals = by_class.sum(axis=1, keepdims=True)

@@ -1,15 +1,15 @@
-"""A prediction depends only on the data."""
+"""The contract's invariances, on encoded tables whose symmetries tempt a tie to decide."""
 
 import itertools
 import pickle
 
 import numpy as np
 import pytest
-from auto_tables import as_rows, fit, mixed
+from auto_tables import as_rows, decoded, fit, mixed
 from numpy.testing import assert_allclose, assert_array_equal
 
-from nearbayes.data.rows import Rows, Shape
-from nearbayes.models.auto.model import AutoModel
+from nearbayes.core.fields import encode
+from nearbayes.data.rows import Rows
 
 pytestmark = pytest.mark.slow
 
@@ -43,10 +43,13 @@ TABLES = {
 @pytest.fixture(scope="module", params=TABLES)
 def fitted(request):
     rows, labels = TABLES[request.param]()
-    labels, some = labels.astype(np.int32), rows[:40]
-    nudges = np.random.default_rng(0).integers(-2, 3, some.numbers.shape) / 4
-    queries = Rows.of(
-        np.vstack([some.numbers, some.numbers + nudges]), np.vstack([some.codes] * 2), rows.levels
+    labels = labels.astype(np.int32)
+    first = rows[:40]
+    nudges = np.random.default_rng(0).integers(-2, 3, first.numbers.shape) / 4
+    queries = Rows(
+        np.vstack([first.numbers, first.numbers + nudges]),
+        np.vstack([first.codes] * 2),
+        rows.levels,
     )
     model = fit(rows, labels)
     return rows, labels, queries, model, model.probabilities(queries, 1)
@@ -67,7 +70,7 @@ def test_column_order(fitted):
     rows, labels, queries, _, expected = fitted
 
     def turned(r):
-        return Rows.of(r.numbers[:, ::-1].copy(), r.codes[:, ::-1].copy(), r.levels[::-1])
+        return Rows(r.numbers[:, ::-1].copy(), r.codes[:, ::-1].copy(), r.levels[::-1])
 
     assert_same_answers(fit(turned(rows), labels).probabilities(turned(queries), 1), expected)
 
@@ -78,7 +81,7 @@ def test_units(fitted):
     scales, offsets = np.resize([1e300, 1e-300, 4, 2.54], width), np.resize([0, 0, 2**40, 0], width)
 
     def converted(r):
-        return Rows.of(r.numbers * scales + offsets, r.codes, r.levels)
+        return Rows(r.numbers * scales + offsets, r.codes, r.levels)
 
     assert_same_answers(fit(converted(rows), labels).probabilities(converted(queries), 1), expected)
 
@@ -94,7 +97,7 @@ def test_category_spelling(fitted):
 
     def respelled(r):
         codes = np.where(r.codes < 0, r.codes, np.array(r.levels, np.int32) - 1 - r.codes)
-        return Rows.of(r.numbers, codes, r.levels)
+        return Rows(r.numbers, codes, r.levels)
 
     assert_same_answers(fit(respelled(rows), labels).probabilities(respelled(queries), 1), expected)
 
@@ -108,21 +111,20 @@ def test_batch_size(fitted):
 
 def test_saving_and_search_engine(fitted, backend):
     rows, _, queries, model, expected = fitted
-    restored = AutoModel.restore(
-        model.state(), Shape(rows.numbers.shape[1], rows.levels, expected.shape[1]), model.settings
-    )
+    restored = decoded(encode(model), rows, expected.shape[1])
     for copy in restored, pickle.loads(pickle.dumps(model)):
         assert_array_equal(copy.probabilities(queries, 1), expected)
         assert [m.facts() for m in copy.members] == [m.facts() for m in model.members]
         assert_array_equal(copy.weights, model.weights)
-        assert copy.evidence(queries, 1).similar == model.evidence(queries, 1).similar
+        assert copy.breakdown(queries, 1).similar_rows == model.breakdown(queries, 1).similar_rows
 
 
 def test_parts_add_up_to_the_prediction(fitted):
     _, _, queries, model, expected = fitted
-    parts = model.evidence(queries, 1)
-    odds = np.exp(parts.scores)
+    parts = model.breakdown(queries, 1)
+    scores = model.scores(queries, 1)
+    odds = np.exp(scores)
     assert_allclose(odds / odds.sum(axis=1, keepdims=True), expected, atol=1e-9)
-    assert_allclose(model.known.log_prior + parts.members.sum(axis=1), parts.scores, atol=1e-12)
-    by_column = model.known.log_prior + parts.columns.sum(axis=1) + parts.neighbors
-    assert_allclose(by_column, parts.scores, atol=1e-10)
+    assert_allclose(model.baseline + parts.by_member.sum(axis=1), scores, atol=1e-12)
+    by_column = model.baseline + parts.by_column.sum(axis=1) + parts.of_neighbors
+    assert_allclose(by_column, scores, atol=1e-10)

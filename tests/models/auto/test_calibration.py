@@ -26,9 +26,9 @@ def test_a_new_blank_adds_no_evidence_and_is_flagged():
     assert_allclose(model.predict_proba([[None] * 4]), 1 / 3)
     no_petals = X.assign(petal_length=np.nan, petal_width=np.nan)
     assert abs(overconfidence(model, no_petals, y)) < 0.06
-    (found,) = model.explain(no_petals[60:61])
-    assert "unexpected_blank:petal_length;unexpected_blank:petal_width" in found.flags
-    terms = [set(term["evidence"].values()) for term in found.to_dict()["terms"]]
+    (explanation,) = model.explain(no_petals[60:61])
+    assert "unexpected_blank:petal_length;unexpected_blank:petal_width" in explanation.flags
+    terms = [set(term["evidence"].values()) for term in explanation.to_dict()["terms"]]
     assert terms[2:] == [{0}, {0}] != terms[:2]
 
 
@@ -72,5 +72,5 @@ def test_probabilities_follow_a_trend_into_the_tail():
 def test_high_balances_get_the_rate_at_which_they_default(shared_data):
     table = pd.read_csv(shared_data / "large" / "card_default.csv.gz")
     X, y, high = table.iloc[:, :-1], table.iloc[:, -1] == "Yes", table["balance"] > 2000
-    found = cross_val_predict(AutoClassifier(), X, y, cv=3, method="predict_proba")
-    assert found[high, 1].mean() == pytest.approx(y[high].mean(), abs=0.08)
+    predicted = cross_val_predict(AutoClassifier(), X, y, cv=3, method="predict_proba")
+    assert predicted[high, 1].mean() == pytest.approx(y[high].mean(), abs=0.08)

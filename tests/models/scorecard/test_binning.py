@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from nearbayes import AutoClassifier, ScorecardClassifier, load
 from nearbayes.cli import main
+from nearbayes.core.fields import encode
 from nearbayes.models.formula import FIRST_VALUE_BIN
-from nearbayes.models.scorecard import levels
+from nearbayes.models.scorecard import binning
 from nearbayes.pipeline import resources
 from nearbayes.pipeline.storage.archive import read_state
 
@@ -72,7 +73,7 @@ def shops(n_rows, n_levels, n_classes):
 
 @pytest.mark.parametrize("kind", [ScorecardClassifier, AutoClassifier])
 def test_pooled_levels_keep_the_contract(kind, monkeypatch, tmp_path):
-    monkeypatch.setattr(levels, "MOST_CELLS", 800)
+    monkeypatch.setattr(binning, "MAX_LEVEL_CELLS", 800)
     X, y = shops(1000, 120, 4)
     model = kind().fit(X, y)
     assert model.score(X, y) > 0.8  # A sixth of the shops are pooled.
@@ -84,14 +85,14 @@ def test_pooled_levels_keep_the_contract(kind, monkeypatch, tmp_path):
 
 
 def test_pooled_levels_are_shown_and_exported(monkeypatch):
-    monkeypatch.setattr(levels, "MOST_CELLS", 800)
+    monkeypatch.setattr(binning, "MAX_LEVEL_CELLS", 800)
     classifier = ScorecardClassifier().fit(*shops(1000, 120, 4))._fitted()
     shop, till, _ = classifier.describe().to_dict()["columns"]
     assert len(till["levels"]) < len(shop["levels"]) == len(shop["shares"]) <= 101
     assert "rarer levels" in shop["levels"][-1]
     card = classifier.model.card
     exported = classifier.model.formula().tables[1].values[FIRST_VALUE_BIN:]
-    assert_array_equal(exported, card.tables[1].values[card.bins.levels.by_column[0]])
+    assert_array_equal(exported, card.tables[1].values[card.mapper.level_bins.by_column[0]])
 
 
 @pytest.mark.parametrize("kind", [ScorecardClassifier, AutoClassifier])
@@ -99,7 +100,7 @@ def test_a_model_does_not_grow_as_levels_times_classes(kind, monkeypatch):
     X, y = shops(900, 400, 50)
     sizes = []
     for most in (10**9, 1000):
-        monkeypatch.setattr(levels, "MOST_CELLS", most)
+        monkeypatch.setattr(binning, "MAX_LEVEL_CELLS", most)
         model = kind(use=["shop", "till"]).fit(X, y)
-        sizes.append(len(pickle.dumps(model._fitted().model.state())))
+        sizes.append(len(pickle.dumps(encode(model._fitted().model))))
     assert sizes[1] < sizes[0] / 2

@@ -56,8 +56,8 @@ def test_one_cell_gets_the_rate_that_its_value_has_in_the_data():
     y = random.random(3000) < expit(8 * (X.spending - X.income) + 0.4 * X.income)
     model = ScorecardClassifier().fit(X, y)
     high = X.spending > 1
-    found = model.predict_proba(X[high].assign(income=np.nan))[:, 1]
-    assert found.mean() == pytest.approx(y[high].mean(), abs=0.05)
+    predicted = model.predict_proba(X[high].assign(income=np.nan))[:, 1]
+    assert predicted.mean() == pytest.approx(y[high].mean(), abs=0.05)
 
 
 def test_a_blank_in_a_tick_box_stays_an_answer_beside_new_blanks():
