@@ -15,13 +15,13 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from nearbayes import KNNClassifier, NaiveBayesClassifier, kernels, load
-from nearbayes.estimators.loading import _ESTIMATORS
+from nearbayes.estimators.loading import ESTIMATORS
 from nearbayes.models.kinds import KINDS
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 
 # Every kind as it comes, so a new one is held to all of this by being listed; then other settings.
-MODELS = {name: _ESTIMATORS[name]() for name in KINDS} | {
+MODELS = {name: ESTIMATORS[name]() for name in KINDS} | {
     "knn even": KNNClassifier(4),
     "knn weighted": KNNClassifier(
         3, weights="distance", metric="manhattan", scale="standard", class_weight="balanced"

@@ -1,4 +1,4 @@
-"""Exact k nearest neighbours and naive Bayes for real tables.
+"""Classify real tables with k nearest neighbours, naive Bayes, a scorecard or a blend of them.
 
 The names in `__all__` are public, as are the modules `textbook`, `charts` and `dask`.
 Every other module is internal.
@@ -45,7 +45,8 @@ __all__ = [
 if os.environ.get("OMP_NUM_THREADS", "").lstrip("0").isdecimal():
     os.environ.setdefault("POLARS_MAX_THREADS", os.environ["OMP_NUM_THREADS"])
 
-_HOMES = {
+# The other public names are in `estimators`.
+_MODULES = {
     "compile_kernels": "compiling",
     "NeighborIndex": "search.neighbor_index",
     "read_table": "io.reading",
@@ -56,7 +57,7 @@ def __getattr__(name: str) -> Any:
     # Imported on first use: scikit-learn alone takes longer to load than a small command runs.
     if name not in __all__:
         raise AttributeError(f"module 'nearbayes' has no attribute {name!r}")
-    return getattr(import_module(f"nearbayes.{_HOMES.get(name, 'estimators')}"), name)
+    return getattr(import_module(f"nearbayes.{_MODULES.get(name, 'estimators')}"), name)
 
 
 def __dir__() -> list[str]:

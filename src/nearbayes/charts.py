@@ -27,7 +27,7 @@ from nearbayes.pipeline.rules import DecisionOptions
 
 if TYPE_CHECKING:
     from nearbayes.estimators import KNNClassifier
-    from nearbayes.estimators.base import TableClassifier
+    from nearbayes.estimators.classifier import TableClassifier
 
 __all__ = [
     "calibration",
@@ -144,7 +144,7 @@ def _threshold_curves(
             positive = getattr(model, "positive", None)
         # Any threshold will do: it only makes the options require a positive class.
         options = DecisionOptions(positive, threshold=0.5)
-        code = options.positive_among(classes, np.bincount(labels, minlength=len(classes))) or 0
+        code = options.positive_code(classes, np.bincount(labels, minlength=len(classes))) or 0
         if not (labels == code).any():
             raise InputError(say("None of these rows is {label!r}.", label=classes[code]))
         curves[name] = ThresholdCurve.of(predictions.probabilities[:, code], labels == code, None)

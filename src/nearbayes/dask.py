@@ -13,7 +13,7 @@ from nearbayes.core.messages import say
 from nearbayes.data.design import Design
 from nearbayes.data.encoder import fit_encode
 from nearbayes.data.schema import Schema
-from nearbayes.estimators.base import TableClassifier
+from nearbayes.estimators.classifier import TableClassifier
 from nearbayes.io.replacing import check_replaceable
 from nearbayes.pipeline import storage
 from nearbayes.pipeline.audit import require_two_classes
@@ -59,7 +59,7 @@ def fit(
                 kind=type(model).__name__,
             )
         )
-    if obstacle := model._candidate.option_needing_memory(Design()):
+    if obstacle := model._spec.option_needing_memory(Design()):
         raise needs_memory(obstacle)
     _require_frame(X)
     if path is not None:
@@ -71,11 +71,11 @@ def fit(
     dataset = Dataset(schema, stream=stream).encoded()
     require_two_classes(dataset.classes)
     with nullcontext() if path is None else storage.new_folder(path) as folder:
-        fitted = model._candidate.fit(dataset, stream.runner.threads, folder)
+        fitted = model._spec.fit(dataset, stream.runner.threads, folder)
         fitted = replace(fitted, arguments=model._arguments())
         if path is not None:
             storage.save(fitted, path)
-    return model._adopt(fitted)
+    return model._set_fitted(fitted)
 
 
 def predict(
@@ -113,7 +113,7 @@ def _audited_schema(model: TableClassifier, X: Any) -> Schema:
 
     sample = pd.concat(samples)
     dataset = from_arrays(sample, np.zeros(len(sample), int), known=_without_levels(schema))
-    return model._columns_for(dataset).schema
+    return model._select_columns(dataset).schema
 
 
 def _spaced_rows(partition: Any, max_rows: int) -> Any:

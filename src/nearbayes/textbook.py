@@ -17,6 +17,8 @@ from nearbayes.io.options import ReadOptions
 from nearbayes.io.reading import read_file
 from nearbayes.models.knn.settings import KNNSettings
 from nearbayes.pipeline.dataset import from_arrays
+from nearbayes.pipeline.fitted import FittedModel
+from nearbayes.pipeline.fitting import ModelSpec
 
 __all__ = [
     "autoNorm",
@@ -29,7 +31,7 @@ __all__ = [
     "img2vector",
 ]
 
-_SIDE = 32
+_BITMAP_SIDE = 32
 _LIKING = {1: "not at all", 2: "in small doses", 3: "in large doses"}
 _DATING_LABELS = {"didntLike": 1, "smallDoses": 2, "largeDoses": 3}
 
@@ -42,14 +44,18 @@ def createDataSet() -> tuple[np.ndarray, list[str]]:
 def classify0(inX: Any, dataSet: Any, labels: Any, k: int) -> Any:
     """The label that the k rows of `dataSet` nearest to `inX` vote for. Nothing is scaled."""
     query = np.reshape(np.asarray(inX), (1, -1))
-    if (near := _shortlist(query, dataSet, labels, k)) is not None:
-        voters = (
-            [labels[row] for row in near] if isinstance(labels, list) else labels[near].tolist()
-        )
-        if all(voter == voters[0] for voter in voters) and isinstance(voters[0], str | int):
-            return voters[0]  # However ties fall, no other label has a vote.
-        if (winner := _clear_winner(query, dataSet[near], voters, k)) is not None:
-            return winner
+    # Building a model pays for many queries, but in the book's loop each call brings just one.
+    # So first try to settle the vote among the few rows that could be neighbours.
+    if _is_plain_input(query, dataSet, labels, k):
+        candidates = _candidate_neighbors(query[0], dataSet, k)
+        if candidates is not None:
+            if isinstance(labels, list):
+                votes = [labels[row] for row in candidates]
+            else:
+                votes = labels[candidates].tolist()
+            winner = _clear_winner(query, dataSet[candidates], votes, k)
+            if winner is not None:
+                return winner
     return _classify(query, dataSet, labels, k)[0]
 
 
@@ -78,35 +84,35 @@ def file2matrix(path: str | os.PathLike[str]) -> tuple[np.ndarray, list[Any]]:
 def autoNorm(dataSet: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each column scaled to 0..1, with the ranges and minimums. A constant column becomes 0."""
     data = np.asarray(dataSet, np.float64)
-    minimums, maximums = np.nanmin(data, axis=0), np.nanmax(data, axis=0)
+    minimums = np.nanmin(data, axis=0)
+    maximums = np.nanmax(data, axis=0)
     ranges = maximums - minimums
-    return (
-        (data - minimums) / np.where(is_constant(minimums, maximums), np.inf, ranges),
-        ranges,
-        minimums,
-    )
+    divisors = np.where(is_constant(minimums, maximums), np.inf, ranges)
+    return (data - minimums) / divisors, ranges, minimums
 
 
 def datingClassTest(
     path: str | os.PathLike[str] = "datingTestSet2.txt", hoRatio: float = 0.10, k: int = 3
 ) -> float:
-    """Test on the first `hoRatio` of the rows, printing each answer. Returns the error rate.
+    """Test on the first `hoRatio` of the rows, printing each prediction. Returns the error rate.
 
     As in the book, the scaling is taken from all the rows, the tested ones too.
     """
     matrix, labels = file2matrix(path)
-    scaled, tested = autoNorm(matrix)[0], int(len(labels) * hoRatio)
-    if not 0 < tested < len(labels):
+    scaled, _, _ = autoNorm(matrix)
+    n_test = int(len(labels) * hoRatio)
+    if not 0 < n_test < len(labels):
         raise InputError(
             say(
                 "hoRatio is {horatio}, which holds out {tested} of {count} rows. Give a fraction "
                 "that leaves some to test and some to learn from.",
                 horatio=hoRatio,
-                tested=tested,
+                tested=n_test,
                 count=len(labels),
             )
         )
-    return _marked(_classify(scaled[:tested], scaled[tested:], labels[tested:], k), labels[:tested])
+    predictions = _classify(scaled[:n_test], scaled[n_test:], labels[n_test:], k)
+    return _print_error_rate(predictions, labels[:n_test])
 
 
 def classifyPerson(path: str | os.PathLike[str] = "datingTestSet2.txt", k: int = 3) -> str:
@@ -114,8 +120,8 @@ def classifyPerson(path: str | os.PathLike[str] = "datingTestSet2.txt", k: int =
     games = _ask("Percentage of time spent on video games: ")
     miles = _ask("Frequent flier miles a year: ")
     ice_cream = _ask("Litres of ice cream a year: ")
-    classifier = from_arrays(*file2matrix(path)).fit(KNNSettings(k))
-    (label,) = classifier.predict([[miles, games, ice_cream]]).tolist()
+    matrix, labels = file2matrix(path)
+    (label,) = _fit(matrix, labels, KNNSettings(k)).predict([[miles, games, ice_cream]]).tolist()
     verdict = _LIKING.get(label, str(label))
     print(f"You will probably like this person: {verdict}")
     return verdict
@@ -124,7 +130,9 @@ def classifyPerson(path: str | os.PathLike[str] = "datingTestSet2.txt", k: int =
 def img2vector(filename: str | os.PathLike[str]) -> np.ndarray:
     """A bitmap of 32 lines of 32 digits, as an array of shape (1, 1024)."""
     lines = Path(filename).read_bytes().split()
-    if len(lines) != _SIDE or not all(len(line) == _SIDE and line.isdigit() for line in lines):
+    if len(lines) != _BITMAP_SIDE or not all(
+        len(line) == _BITMAP_SIDE and line.isdigit() for line in lines
+    ):
         raise InputError(
             say("{filename} is not a bitmap of 32 lines with 32 digits in each.", filename=filename)
         )
@@ -136,12 +144,13 @@ def handwritingClassTest(
     testDir: str | os.PathLike[str] = "testDigits",
     k: int = 3,
 ) -> float:
-    """Read the digits in two folders of files such as 7_12.txt, printing each answer.
+    """Read the digits in two folders of files such as 7_12.txt, printing each prediction.
 
     Returns the error rate.
     """
-    (rows, labels), (queries, truth) = _bitmaps(trainingDir), _bitmaps(testDir)
-    return _marked(_classify(queries, rows, labels, k), truth)
+    X_train, y_train = _read_bitmaps(trainingDir)
+    X_test, y_test = _read_bitmaps(testDir)
+    return _print_error_rate(_classify(X_test, X_train, y_train, k), y_test)
 
 
 def _ask(question: str) -> float:
@@ -152,18 +161,22 @@ def _ask(question: str) -> float:
         raise InputError(say("{answer!r} is not a number.", answer=answer)) from None
 
 
-def _bitmaps(folder: str | os.PathLike[str]) -> tuple[np.ndarray, list[int]]:
-    files = [
-        file for file in sorted(Path(folder).glob("*_*.txt")) if file.name.split("_")[0].isdecimal()
-    ]
-    if not files:
+def _read_bitmaps(folder: str | os.PathLike[str]) -> tuple[np.ndarray, list[int]]:
+    vectors = []
+    digits = []
+    for path in sorted(Path(folder).glob("*_*.txt")):
+        digit = path.name.split("_")[0]
+        if digit.isdecimal():
+            vectors.append(img2vector(path))
+            digits.append(int(digit))
+    if not vectors:
         raise InputError(
             say("{folder} is not a folder of bitmaps with names such as 7_12.txt.", folder=folder)
         )
-    return np.vstack(list(map(img2vector, files))), [int(f.name.split("_")[0]) for f in files]
+    return np.vstack(vectors), digits
 
 
-def _marked(predictions: list[Any], labels: list[Any]) -> float:
+def _print_error_rate(predictions: list[Any], labels: list[Any]) -> float:
     errors = 0
     for predicted, label in zip(predictions, labels, strict=True):
         print(f"predicted: {predicted}, true label: {label}")
@@ -173,49 +186,66 @@ def _marked(predictions: list[Any], labels: list[Any]) -> float:
     return errors / len(labels)
 
 
-def _shortlist(query: np.ndarray, rows: Any, labels: Any, k: int) -> np.ndarray | None:
-    """Every row that could vote, if the table is plain numbers and one pass can tell.
-
-    A model is worth building for many queries. In the book's loop, each call brings just one.
-    """
-    plain = (
+def _is_plain_input(query: np.ndarray, rows: Any, labels: Any, k: int) -> bool:
+    """Whether the arguments are valid, and are numeric arrays that need no encoding."""
+    return (
         type(rows) is np.ndarray
         and rows.ndim == 2
-        and {rows.dtype.kind, query.dtype.kind} <= set("iuf")
+        and rows.dtype.kind in "iuf"
+        and query.dtype.kind in "iuf"
+        and rows.shape[1] == query.size
+        and isinstance(labels, list | np.ndarray)
+        and np.ndim(labels[:1]) == 1
+        and type(k) is int
+        and 0 < k <= len(rows) == len(labels)
     )
-    if not (plain and isinstance(labels, list | np.ndarray) and np.ndim(labels[:1]) == 1):
-        return None
-    if not (type(k) is int and 0 < k <= len(rows) == len(labels) and rows.shape[1] == query.size):
-        return None
-    point, size = query[0].astype(np.float64), 1 + 2**16 // query.size  # Blocks stay in the cache.
-    squares, products = np.empty((2, len(rows)))
+
+
+def _candidate_neighbors(query: np.ndarray, rows: np.ndarray, k: int) -> np.ndarray | None:
+    """Every row that could be among the k nearest, or None if a distance is not finite.
+
+    It uses |x - q|^2 = |x|^2 + |q|^2 - 2 x.q, with a bound on the rounding error.
+    """
+    query = query.astype(np.float64)
+    chunk_size = 1 + 2**16 // query.size  # A chunk stays in the cache.
+    squared_norms = np.empty(len(rows))
+    products = np.empty(len(rows))
     with np.errstate(all="ignore"):
-        for start in range(0, len(rows), size):
-            block = np.asarray(rows[at := slice(start, start + size)], np.float64)
-            squares[at], products[at] = np.vecdot(block, block), block @ point
-        squares += point @ point
-        # A sum of n products errs by at most n x 2^-53 of their sizes' sum, and 2|x.q| <= squares.
-        costs, error = squares - 2 * products, squares * (query.size + 3) * 2.0**-51
-        # A constant column costs every row alike, so it can only make this list longer. The margin
-        # is far above the tie rule's 1e-9.
-        reach = np.partition(costs + error, k - 1)[k - 1] * (1 + 1e-6) + 1e-290
-        return np.flatnonzero(costs - error <= reach) if np.isfinite(costs.sum()) else None
+        for start in range(0, len(rows), chunk_size):
+            chunk = slice(start, start + chunk_size)
+            values = np.asarray(rows[chunk], np.float64)
+            squared_norms[chunk] = np.vecdot(values, values)
+            products[chunk] = values @ query
+        squared_norms += query @ query
+        squared_distances = squared_norms - 2 * products
+        if not np.isfinite(squared_distances.sum()):
+            return None
+        # A sum of n products errs by at most n x 2^-53 of their sizes' sum, and 2|x.q| is at most
+        # |x|^2 + |q|^2.
+        error = squared_norms * (query.size + 3) * 2.0**-51
+        # The model ignores a constant column. Here it adds the same to every distance, so it can
+        # only lengthen the list. The margin is far above the tie tolerance of 1e-9.
+        cutoff = np.partition(squared_distances + error, k - 1)[k - 1] * (1 + 1e-6) + 1e-290
+        return np.flatnonzero(squared_distances - error <= cutoff)
 
 
 def _clear_winner(query: np.ndarray, rows: np.ndarray, labels: list[Any], k: int) -> Any:
-    """The vote among a shortlist, unless it is tied, which only the whole table can settle."""
+    """The vote among the candidates, or None for a tie, which only the whole table can settle."""
+    if all(label == labels[0] for label in labels) and isinstance(labels[0], str | int):
+        return labels[0]
     if not all(isinstance(label, str | int) for label in labels):
         return None
-    classifier = from_arrays(rows, labels).fit(KNNSettings(k, scale=None))
-    shares = classifier.probabilities(query)
-    runner_up, best = np.sort(shares[0])[-2:]
-    return (
-        classifier.classes[classifier.decide(shares)].tolist()[0]
-        if best > runner_up + 1e-9
-        else None
-    )
+    fitted = _fit(rows, labels, KNNSettings(k, scale=None))
+    probabilities = fitted.probabilities(query)
+    runner_up, best = np.sort(probabilities[0])[-2:]
+    if best <= runner_up + 1e-9:
+        return None
+    return fitted.classes[fitted.decide(probabilities)].tolist()[0]
 
 
 def _classify(queries: np.ndarray, rows: Any, labels: Any, k: int) -> list[Any]:
-    classifier = from_arrays(rows, labels).fit(KNNSettings(n_neighbors=k, scale=None))
-    return classifier.predict(queries).tolist()
+    return _fit(rows, labels, KNNSettings(k, scale=None)).predict(queries).tolist()
+
+
+def _fit(rows: Any, labels: Any, settings: KNNSettings) -> FittedModel:
+    return ModelSpec.of(settings).fit(from_arrays(rows, labels), 1)

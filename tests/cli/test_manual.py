@@ -21,7 +21,7 @@ def flags_of(name):
 def test_every_command_and_option_is_documented(run, capsys, name):
     assert f"\n## {name}\n" in MANUAL
     assert flags_of(name) - flags_in(MANUAL) == set()
-    assert COMMANDS[name] in run("--help").out
+    assert COMMANDS[name].summary in run("--help").out
     with pytest.raises(SystemExit, match="0"):
         run(f"{name} --help")
     assert flags_of(name) - flags_in(capsys.readouterr().out) == set()

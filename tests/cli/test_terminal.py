@@ -44,7 +44,7 @@ def wait_for(text, capsys):
 
 @contextmanager
 def shown():
-    with display.Display().running() as running, progress.shown_on(running):
+    with display.StderrDisplay().running() as running, progress.shown_on(running):
         yield
 
 
@@ -57,7 +57,7 @@ def test_short_work_is_silent_and_compiling_is_announced_once(capsys):
 
 
 def test_long_work_writes_whole_lines_to_a_log(capsys, monkeypatch):
-    monkeypatch.setattr(display, "LOG_PACE", (0, 0.001))
+    monkeypatch.setattr(display, "LOG_INTERVALS", (0, 0.001))
     with shown(), progress.task("Evaluating", 4) as advance:
         advance(1)
         with progress.task("Reading rows") as count:
@@ -66,7 +66,7 @@ def test_long_work_writes_whole_lines_to_a_log(capsys, monkeypatch):
 
 
 def test_a_terminal_gets_one_line_that_is_wiped(capsys, monkeypatch):
-    monkeypatch.setattr(display, "TERMINAL_PACE", (0, 0.001))
+    monkeypatch.setattr(display, "TERMINAL_INTERVALS", (0, 0.001))
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     with shown(), progress.task("Predicting", 2) as advance:

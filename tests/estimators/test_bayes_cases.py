@@ -93,7 +93,7 @@ def test_partial_fit_a_row_at_a_time():
 def test_float32_is_summed_in_float64():
     years = np.tile(np.float32([2019, 2021]), 200_000)[:, None]
     model = NaiveBayesClassifier().fit(years, np.repeat([0, 1], 200_000))
-    assert model._classifier.model.distributions()[0].means.tolist() == [2020, 2020]
+    assert model._fitted_model.model.distributions()[0].means.tolist() == [2020, 2020]
 
 
 def test_partial_fit_takes_new_classes_and_levels():
@@ -140,7 +140,7 @@ def test_families_go_by_name_or_position():
     frame = pd.DataFrame({"c": list("uvuv"), "a": [1, 2, 3, 5], "b": [4, 1, 7, 9]})
     for family in ({"B": "bins"}, {2: "bins"}):
         model = NaiveBayesClassifier(family=family).fit(frame, list("AABB"))
-        assert model._classifier.model.settings.family == ("gaussian", "bins")
+        assert model._fitted_model.model.settings.family == ("gaussian", "bins")
     with pytest.raises(InputError, match="'c', which is a category"):
         NaiveBayesClassifier(family={"c": "kde"}).fit(frame, list("AABB"))
 

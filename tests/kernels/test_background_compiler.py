@@ -38,8 +38,8 @@ with multiprocessing.get_context("fork").Pool(4) as pool:
     pool.map(work, [{wait}] * 4, chunksize=1)
 """
 COMMAND = """
-from nearbayes.cli import main, show
-show.run = lambda given: work()
+from nearbayes.cli import main, model_file
+model_file.run_show = lambda args: work()
 main(["show", "model", *sys.argv[1:]])
 """
 

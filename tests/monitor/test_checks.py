@@ -12,7 +12,7 @@ from scale_tables import rounded
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from nearbayes import InputError, KNNClassifier, ModelFileError, NaiveBayesClassifier, load
-from nearbayes.estimators.loading import _ESTIMATORS
+from nearbayes.estimators.loading import ESTIMATORS
 from nearbayes.models.kinds import KINDS
 from nearbayes.monitor.drift import sample
 from nearbayes.pipeline.storage import archive
@@ -29,7 +29,7 @@ ALTERED = NEW.assign(skewed=np.nan, mass=NEW["mass"] / 1000, ripe=NEW["ripe"].re
 
 @pytest.fixture(scope="module", params=KINDS)
 def model(request):
-    return _ESTIMATORS[request.param](n_jobs=1).fit(X, Y)
+    return ESTIMATORS[request.param](n_jobs=1).fit(X, Y)
 
 
 @pytest.fixture(scope="module")

@@ -67,9 +67,9 @@ def test_order_units_and_saving_change_no_flag(model, tmp_path):
     order = np.random.default_rng(0).permutation(len(X))
     other = clone(model).fit(converted(X).iloc[order], y[order])
     assert raised(other, converted(queries)) == expected
-    assert other._classifier.domain().reach == pytest.approx(model._classifier.domain().reach)
+    assert other._fitted_model.domain().reach == pytest.approx(model._fitted_model.domain().reach)
     model.save(tmp_path / "model")
-    assert load(tmp_path / "model")._classifier.known_domain is not None
+    assert load(tmp_path / "model")._fitted_model.known_domain is not None
     assert load(tmp_path / "model").assess(queries).equals(model.assess(queries))
 
 
@@ -80,7 +80,10 @@ def test_an_impossible_pair_is_caught_among_many_columns(estimator):
     model, row = clone(estimator).fit(X, y), X.dropna()[:1]
     assert raised(model, row.assign(length=175.0, mass=3250.0)) == [set()]
     assert raised(model, row.assign(length=175.0, mass=5800.0)) == [{"far_from_training"}]
-    assert "are an unusual combination" in model.explain(row.assign(length=175.0, mass=5800.0))[0].to_text()
+    assert (
+        "are an unusual combination"
+        in model.explain(row.assign(length=175.0, mass=5800.0))[0].to_text()
+    )
 
 
 @pytest.mark.parametrize("copies", [1, 2, 20])

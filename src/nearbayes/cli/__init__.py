@@ -1,6 +1,8 @@
 """The command line.
 
-A command is a module with `add_options` and `run`, and a line in COMMANDS.
+A command NAME is a line in COMMANDS, and two functions in the module that the line names:
+`add_NAME_options(parser)` and `run_NAME(args)`. Only that module is imported, so that no command
+pays for another's libraries.
 """
 
 import atexit
@@ -11,62 +13,70 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from types import ModuleType
+from typing import NamedTuple
 
 from nearbayes.cli import general, parsing, terminal
 from nearbayes.core.errors import InputError, is_closed_pipe
 from nearbayes.core.messages import say
 
+
+class Command(NamedTuple):
+    module: str
+    summary: str
+
+
 COMMANDS = {
-    "inspect": "Show each column's kind, blanks and problems.",
-    "evaluate": "Compare the models on rows they have not seen.",
-    "fit": "Learn from every row of a table, and save the model.",
-    "predict": "Label new rows, each with a probability and flags.",
-    "explain": "Say why one row gets its label.",
-    "check": "Say whether new rows are like the training rows.",
-    "show": "Print what a model chose and learned.",
-    "export": "Write a scorecard or naive Bayes model as SQL, ONNX or a web page.",
-    "report": "Write one HTML page: the verdict, charts and explained mistakes.",
-    "compile": "Compile the kernels now, as for a server or a container image.",
+    "inspect": Command("fit", "Show each column's kind, blanks and problems."),
+    "evaluate": Command("evaluate", "Compare the models on held-out rows."),
+    "fit": Command("fit", "Fit a model to a whole table, and save it."),
+    "predict": Command("predict", "Predict new rows, each with a probability and flags."),
+    "explain": Command("model_file", "Explain the prediction for one row."),
+    "check": Command("model_file", "Test whether new rows have drifted from the training rows."),
+    "show": Command("model_file", "Print a model's settings and what it learned."),
+    "export": Command("model_file", "Write a scorecard or naive Bayes as SQL, ONNX or a web page."),
+    "report": Command("evaluate", "Write an evaluation as one HTML page, with charts."),
+    "compile": Command("compile", "Compile the fast kernels now, as for a server or a container."),
 }
 
 BAD_INPUT = 2
 PIPE_CLOSED = 141  # What a shell reports for any program that a closed pipe ends.
-_STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGQUIT")]
+_STOP_SIGNALS = [sig for sig in signal.Signals if sig.name in ("SIGTERM", "SIGHUP", "SIGQUIT")]
 
 _OVERVIEW = """Classify the rows of a table with k nearest neighbours, naive Bayes, a scorecard or
-a blend. Start with `nearbayes evaluate FILE`. The label is the last column unless --target names
-it.
+a blend of them. Start with `nearbayes evaluate FILE`. The column to predict is the last one, unless
+--target names another.
 """
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
-    terminal.accept_any_text()
+    terminal.configure_stdout()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    with general.applied_early(arguments), _unwinding_on_signals():
+    with general.language_and_threads(arguments), _cleanup_on_signals():
         try:
             return _dispatch(arguments) or 0
         except KeyboardInterrupt:
             sys.excepthook = lambda *exception: None
             raise
-        except InputError as mistake:
+        except InputError as error:
             terminal.discard_output()
-            terminal.error(str(mistake))
+            terminal.error(str(error))
         except MemoryError:
             terminal.error(say("Out of memory. Use fewer rows or columns, or --model bayes."))
-        except OSError as failure:
+        except OSError as error:
             # Python flushes standard output once more as it exits, and would complain.
             terminal.discard_output()
-            if is_closed_pipe(failure):
+            if is_closed_pipe(error):
                 return PIPE_CLOSED
-            place = f"{failure.filename}: " if failure.filename else ""
-            terminal.error(f"{place}{failure.strerror or failure}.")
+            prefix = f"{error.filename}: " if error.filename else ""
+            terminal.error(f"{prefix}{error.strerror or error}.")
     return BAD_INPUT
 
 
 @atexit.register
 def _end_by_ctrl_c() -> None:
-    """Ending by the signal itself tells a shell to stop its loop as well.
+    """End by SIGINT itself after Ctrl-C, which tells a shell to stop its loop too.
 
     Python means to, but forgets if another thread runs `eval` meanwhile, as importing Numba does.
     """
@@ -76,14 +86,14 @@ def _end_by_ctrl_c() -> None:
 
 
 @contextmanager
-def _unwinding_on_signals() -> Iterator[None]:
-    """So that temporary files and workers go, as they do after Ctrl-C."""
+def _cleanup_on_signals() -> Iterator[None]:
+    """Turn a stop signal into an exit, which removes temporary files and workers as Ctrl-C does."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             for number in _STOP_SIGNALS:
                 if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                    before = signal.signal(number, _stop)
-                    stack.callback(signal.signal, number, before)
+                    previous = signal.signal(number, _stop)
+                    stack.callback(signal.signal, number, previous)
         yield
 
 
@@ -96,39 +106,44 @@ def _stop(number: int, frame: object) -> None:
 
 
 def parser_for(name: str) -> parsing.Parser:
-    """Only the command that runs is imported, so none pays for another's libraries."""
-    module = f"nearbayes.cli.{name}"
+    parser = parsing.Parser(name, COMMANDS[name].summary)
+    getattr(_import_command(name), f"add_{name}_options")(parser)
+    general.add_options(parser)
+    return parser
+
+
+def _import_command(name: str) -> ModuleType:
+    module = f"nearbayes.cli.{COMMANDS[name].module}"
     if module not in sys.modules:
-        # Looking for garbage among all that NumPy and polars define would add half to their cost.
+        # Collecting garbage among all that NumPy and polars define would add half to their cost.
         gc.disable()
         import_module(module)
         gc.freeze()
         gc.enable()
-    parser = parsing.Parser(name, COMMANDS[name])
-    sys.modules[module].add_options(parser)
-    general.add_options(parser)
-    return parser
+    return sys.modules[module]
 
 
 def _dispatch(arguments: list[str]) -> int | None:
     first = arguments[0] if arguments else "--help"
     # Options may come before the command, as in `nearbayes --lang zh show MODEL`.
-    for name in arguments if first.startswith("-") else [first]:
-        if name in COMMANDS:
-            arguments.remove(name)
-            given = parser_for(name).parse(arguments)
-            with general.applied(given):
-                return import_module(f"nearbayes.cli.{name}").run(given)
+    candidates = arguments if first.startswith("-") else [first]
+    name = next((word for word in candidates if word in COMMANDS), None)
+    if name is not None:
+        arguments.remove(name)
+        args = parser_for(name).parse(arguments)
+        with general.running_command(args):
+            return getattr(_import_command(name), f"run_{name}")(args)
     if first == "--version":
         terminal.show([parsing.VERSION])
     elif first in ("--help", "-h"):
-        terminal.show(parsing.overview(_OVERVIEW, COMMANDS))
+        summaries = {name: command.summary for name, command in COMMANDS.items()}
+        terminal.show(parsing.overview(_OVERVIEW, summaries))
     else:
         raise InputError(
             say(
-                "There is no command {first!r}.{value} The commands are {names}.",
-                first=first,
-                value=parsing.suggestion(first, COMMANDS),
+                "There is no command {name!r}.{hint} The commands are {names}.",
+                name=first,
+                hint=parsing.suggestion(first, COMMANDS),
                 names=", ".join(COMMANDS),
             )
         )

@@ -1,4 +1,4 @@
-"""`nearbayes compile`"""
+"""The command `compile`."""
 
 from argparse import Namespace
 
@@ -10,20 +10,28 @@ from nearbayes.core.messages import say
 from nearbayes.kernels import cache, jit_is_disabled
 
 
-def add_options(parser: Parser) -> None:
+def add_compile_options(parser: Parser) -> None:
     parser.usage = "%(prog)s [OPTIONS]"
 
 
-def run(given: Namespace) -> None:
+def run_compile(args: Namespace) -> None:
     if jit_is_disabled():
-        _show(
-            None,
-            say("NUMBA_DISABLE_JIT is set, so nothing was compiled. Jobs run in NumPy."),
-            given,
-        )
-        return
+        folder = None
+        message = say("NUMBA_DISABLE_JIT is set, so nothing was compiled. Jobs run in NumPy.")
+    else:
+        folder = _compile()
+        message = say("The compiled kernels are in {folder}.", folder=folder)
+    if args.json:
+        terminal.show_json({"folder": folder})
+    else:
+        terminal.show([message])
+
+
+def _compile() -> str:
+    """Compile every kernel, and return the folder that holds them."""
     compile_kernels()
-    if not (folder := cache.complete_folder()):
+    folder = cache.complete_folder()
+    if not folder:
         raise InputError(
             say(
                 "The compiled kernels could not be stored in {folder}. Set NUMBA_CACHE_DIR to a "
@@ -31,11 +39,4 @@ def run(given: Namespace) -> None:
                 folder=cache.folders()[0],
             )
         )
-    _show(str(folder), say("The compiled kernels are in {folder}.", folder=folder), given)
-
-
-def _show(folder: str | None, sentence: str, given: Namespace) -> None:
-    if given.json:
-        terminal.show_json({"folder": folder})
-    else:
-        terminal.show([sentence])
+    return str(folder)

@@ -12,8 +12,8 @@ from nearbayes.core import progress
 from nearbayes.core.messages import say
 
 # Seconds before the first report and between later ones. A log gets whole lines, so far fewer.
-TERMINAL_PACE = (1.0, 0.1)
-LOG_PACE = (10.0, 30.0)
+TERMINAL_INTERVALS = (1.0, 0.1)
+LOG_INTERVALS = (10.0, 30.0)
 
 
 @dataclass(eq=False)
@@ -28,16 +28,16 @@ class _Task:
         return f"{self.label} {self.done:,}" if self.done else self.label
 
 
-class Display:
-    """A `progress.Display`. It says each thing once, however many batches come across it."""
+class StderrDisplay:
+    """A `progress.ProgressDisplay`. It prints each message once, however many batches raise it."""
 
     def __init__(self) -> None:
         self._tasks: list[_Task] = []
-        self._said: set[str] = set()
+        self._printed: set[str] = set()
         self._lock = threading.Lock()
 
     @contextmanager
-    def running(self) -> Iterator["Display"]:
+    def running(self) -> Iterator["StderrDisplay"]:
         finished = threading.Event()
         reporter = threading.Thread(target=self._report, args=[finished], daemon=True)
         reporter.start()
@@ -72,20 +72,25 @@ class Display:
 
     def _is_new(self, text: str) -> bool:
         with self._lock:
-            new = text not in self._said
-            self._said.add(text)
-        return new
+            is_new = text not in self._printed
+            self._printed.add(text)
+        return is_new
 
     def _report(self, finished: threading.Event) -> None:
-        """One line, for the outermost task and the innermost."""
-        started, on_terminal = time.monotonic(), sys.stderr.isatty()
-        pause, interval = TERMINAL_PACE if on_terminal else LOG_PACE
-        while not finished.wait(pause):
-            pause = interval
-            if tasks := self._tasks.copy():
-                minutes, seconds = divmod(int(time.monotonic() - started), 60)
-                text = f"{minutes}:{seconds:02} " + " · ".join(map(str, tasks[:1] + tasks[1:][-1:]))
-                if on_terminal:
-                    terminal.show_progress(text, tasks[0].done, tasks[0].total)
-                else:
-                    terminal.remark(text)
+        """Until finished, keep printing one line on the outermost task and the innermost."""
+        started = time.monotonic()
+        on_terminal = sys.stderr.isatty()
+        delay, interval = TERMINAL_INTERVALS if on_terminal else LOG_INTERVALS
+        while not finished.wait(delay):
+            delay = interval
+            tasks = self._tasks.copy()
+            if not tasks:
+                continue
+            minutes, seconds = divmod(int(time.monotonic() - started), 60)
+            text = f"{minutes}:{seconds:02} {tasks[0]}"
+            if len(tasks) > 1:
+                text += f" · {tasks[-1]}"
+            if on_terminal:
+                terminal.show_progress(text, tasks[0].done, tasks[0].total)
+            else:
+                terminal.remark(text)

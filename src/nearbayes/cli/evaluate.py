@@ -1,15 +1,15 @@
-"""`nearbayes evaluate`"""
+"""The commands `evaluate` and `report`, which run the same evaluation."""
 
 from argparse import BooleanOptionalAction, Namespace
 
 from nearbayes.cli import options, terminal
-from nearbayes.cli.parsing import Parser, whole_number
-from nearbayes.cli.paths import add_force, check_output
+from nearbayes.cli.parsing import Parser, integer_from
 from nearbayes.core import progress
-from nearbayes.core.messages import page, say
+from nearbayes.core.messages import say
+from nearbayes.core.messages.page import Page, as_text
 from nearbayes.evaluation import wording
 from nearbayes.evaluation.cross_validation import Evaluator
-from nearbayes.evaluation.evaluate import Evaluation, evaluate_file
+from nearbayes.evaluation.evaluate import Evaluation, check_page_name, evaluate_file
 from nearbayes.evaluation.importance import Importance
 from nearbayes.evaluation.splits import split_options
 from nearbayes.io.writing import table_suffix, write_table
@@ -17,69 +17,111 @@ from nearbayes.models.kinds import KINDS
 from nearbayes.pipeline.fitting import ModelSpec
 
 
-def add_options(parser: Parser) -> None:
+def add_evaluate_options(parser: Parser) -> None:
     parser.usage = "%(prog)s FILE [OPTIONS]"
-    parser.add_argument("--importance", action="store_true", help="Rank the columns by their use.")
-    add_force(parser)
-    add_trial(parser)
+    parser.add_argument(
+        "--importance", action="store_true", help="Rank the columns by permutation importance."
+    )
+    _add_shared_options(parser)
     options.add_cluster(parser)
 
 
-def run(given: Namespace) -> None:
-    held_for = (
-        "--predictions" if given.predictions else "--importance" if given.importance else None
-    )
-    found = evaluated(given, held_for)
-    ranked = list(map(Importance._make, found.importance().rows())) if given.importance else None
-    if given.json:
-        more = {} if ranked is None else {"importance": [each._asdict() for each in ranked]}
-        terminal.show_json(found.to_dict() | page.as_json_types(more))
+def run_evaluate(args: Namespace) -> None:
+    needs_memory_for = None
+    if args.predictions:
+        needs_memory_for = "--predictions"
+    elif args.importance:
+        needs_memory_for = "--importance"
+    evaluation = _evaluate(args, needs_memory_for)
+    importances = []
+    if args.importance:
+        importances = [Importance(*row) for row in evaluation.importance().rows()]
+
+    if args.json:
+        result = evaluation.to_dict()
+        if args.importance:
+            result["importance"] = [importance._asdict() for importance in importances]
+        terminal.show_json(result)
         return
-    terminal.show(found._lines(terminal.width()))
-    if ranked:
-        caption = wording.importance_caption(found._outcome.verdict.best)
-        terminal.show(
-            page.as_text(["", caption, wording.importance_table(ranked)], terminal.width())
+    terminal.show(evaluation._lines(terminal.width()))
+    if importances:
+        caption = wording.importance_caption(evaluation._outcome.verdict.best)
+        page: Page = ["", caption, wording.importance_table(importances)]
+        terminal.show(as_text(page, terminal.width()))
+
+
+def add_report_options(parser: Parser) -> None:
+    parser.usage = "%(prog)s FILE -o OUT.html [OPTIONS]"
+    add = parser.add_argument
+    add("-o", "--output", required=True, metavar="OUT.html", help="The HTML file to write.")
+    _add_shared_options(parser)
+
+
+def run_report(args: Namespace) -> None:
+    check_page_name(args.output)
+    options.check_output(args.output, args.file, args.test, args.costs, force=args.force)
+    evaluation = _evaluate(args, needs_memory_for="report")
+    evaluation.save(args.output, force=args.force)
+    result = evaluation.to_dict()
+    if args.json:
+        terminal.show_json(result | {"output": args.output})
+    else:
+        terminal.show_sentences(
+            result["verdict"]["text"],
+            *wording.in_plain_words(evaluation._outcome),
+            say("Saved to {path}.", path=args.output),
         )
 
 
-def add_trial(parser: Parser) -> None:
-    parser.add_argument("--predictions", metavar="OUT", help="Write each row's held-out answer.")
+def _add_shared_options(parser: Parser) -> None:
+    options.add_force(parser)
+    parser.add_argument(
+        "--predictions", metavar="OUT", help="Write the best model's held-out predictions."
+    )
     add = parser.add_argument_group("splitting").add_argument
-    add("--folds", type=whole_number(2), metavar="N", help="Cross-validate. Default: 5 folds.")
-    add("--holdout", type=float, metavar="FRACTION", help="Test on this share of the rows.")
+    add("--folds", type=integer_from(2), metavar="N", help="Cross-validate in N folds. Default: 5.")
+    add("--holdout", type=float, metavar="FRACTION", help="Test once, on this share of the rows.")
     add("--test", metavar="FILE", help="Test on another file's rows.")
     add(
         "--shuffle",
         action=BooleanOptionalAction,
-        help="Unshuffled, --holdout takes the first rows.",
+        help="Shuffle before splitting. Without it, --holdout tests on the first rows.",
     )
     options.add_models(parser, "all. Repeatable")
     options.add_decisions(parser)
+    options.add_design(parser)
     options.add_table(parser)
 
 
-def evaluated(given: Namespace, held_for: str | None) -> Evaluation:
-    if output := given.predictions:
-        table_suffix(output)
-        check_output(output, given.file, given.test, given.costs, force=given.force)
-    shuffle, table = given.shuffle is not False, options.table(given)
-    splitting = split_options(given.folds, given.holdout, given.test, shuffle, given.seed)
-    aim = options.aim(given)
-    models = {
-        settings.name: ModelSpec.of(settings, aim) for settings in options.models(given, *KINDS)
+def _evaluate(args: Namespace, needs_memory_for: str | None) -> Evaluation:
+    """`needs_memory_for` names what rules out streaming the table, if anything does."""
+    if args.predictions:
+        table_suffix(args.predictions)  # It refuses a format that cannot be written.
+        options.check_output(args.predictions, args.file, args.test, args.costs, force=args.force)
+    table = options.table_file(args)
+    shuffle = args.shuffle is not False
+    split = split_options(args.folds, args.holdout, args.test, shuffle, args.seed)
+    decisions = options.decision_options(args)
+    specs = {
+        settings.name: ModelSpec.of(settings, decisions)
+        for settings in options.model_settings(args, *KINDS)
     }
-    test = splitting if given.test is None else given.test
-    trial = Evaluator(models, table.overrides)
-    found = evaluate_file(table, trial, test, options.processors(given), held_for)
-    if output:
-        best = found._outcome.verdict.best
-        schemas = [fold[best].schema for fold in found._outcome.classifiers if best in fold]
-        parsed = {column.name for schema in schemas for column in schema.number_columns}
-        words = {column.name for schema in schemas for column in schema.category_columns}
-        text = {"prediction", "prediction_set", found._outcome.target, *words}
-        write_table([found.predictions()], output, text=text, parsed=parsed)
-        progress.remark(
-            say("Wrote the held-out answers of {model} to {path}.", model=best, path=output)
-        )
-    return found
+    test = split if args.test is None else args.test
+    evaluator = Evaluator(specs, table.overrides)
+    evaluation = evaluate_file(table, evaluator, test, options.processors(args), needs_memory_for)
+    if args.predictions:
+        _write_predictions(evaluation, args.predictions)
+    return evaluation
+
+
+def _write_predictions(evaluation: Evaluation, path: str) -> None:
+    result = evaluation._outcome
+    best = result.verdict.best
+    schemas = [fold[best].schema for fold in result.classifiers if best in fold]
+    numbers = {column.name for schema in schemas for column in schema.number_columns}
+    categories = {column.name for schema in schemas for column in schema.category_columns}
+    text = {"prediction", "prediction_set", result.target, *categories}
+    write_table([evaluation.predictions()], path, text=text, parsed=numbers)
+    progress.remark(
+        say("Wrote the held-out predictions of {model} to {path}.", model=best, path=path)
+    )

@@ -1,14 +1,22 @@
-"""The options that several commands share, each declared once, and what they add up to."""
+"""The options that several commands share.
 
+Each `add_*` function declares a group of them, and the function after it turns their values into
+the object that the library takes.
+"""
+
+import os
 from argparse import BooleanOptionalAction, Namespace
+from contextlib import suppress
 from dataclasses import fields, replace
+from pathlib import Path
 
-from nearbayes.cli.parsing import Parser, whole_number
+from nearbayes.cli.parsing import Parser, integer_from
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.design import Design
 from nearbayes.io.options import ReadOptions
+from nearbayes.io.replacing import check_replaceable
 from nearbayes.models.kinds import KINDS, kind_named
 from nearbayes.models.protocol import Settings
 from nearbayes.pipeline.resources import Processors
@@ -17,29 +25,29 @@ from nearbayes.pipeline.training_file import TableFile
 
 
 def add_reading(parser: Parser) -> None:
-    add = parser.add_argument_group("reading (detected unless given)").add_argument
-    add("--separator", metavar="CHAR", help="One character, tab or space.")
-    add("--encoding", metavar="NAME", help="Such as utf-8 or gbk.")
-    add("--header", action=BooleanOptionalAction, help="Whether a row of names comes first.")
-    add("--names", metavar="A,B,C", help="The columns' names, in place of any header's.")
-    add("--skip", type=whole_number(0), metavar="N", help="Lines before the table.")
-    add("--header-rows", type=whole_number(0), metavar="N", help="Rows that the header takes.")
+    add = parser.add_argument_group("file format (detected unless given)").add_argument
+    add("--separator", metavar="CHAR", help="Between cells: one character, tab or space.")
+    add("--encoding", metavar="NAME", help="The text encoding, such as utf-8 or gbk.")
+    add("--header", action=BooleanOptionalAction, help="Whether the first row names the columns.")
+    add("--names", metavar="A,B,C", help="Column names, in place of the header's.")
+    add("--skip", type=integer_from(0), metavar="N", help="Skip N lines before the table.")
+    add("--header-rows", type=integer_from(0), metavar="N", help="The header has N rows.")
     add("--quote", metavar="CHAR|none", help="The quote character.")
-    add("--decimal", metavar="MARK", help="A point or a comma.")
+    add("--decimal", metavar="MARK", help="The decimal mark: a point or a comma.")
     add("--date-order", metavar="ORDER", help="dmy, mdy or ymd, for dates like 01/02/24.")
     add(
         "--missing",
         action="append",
         metavar="WORD",
-        help="A blank, in place of ?, NA... Repeatable.",
+        help="A word for a blank, in place of NA, ? and the rest. Repeatable.",
     )
-    add("--keep-case", action="store_true", help="Keep apart values such as no and No.")
-    add("--sheet", metavar="NAME", help="A sheet or SQLite table, by name or from 1.")
+    add("--keep-case", action="store_true", help="Treat no and No as different categories.")
+    add("--sheet", metavar="NAME", help="A sheet or SQLite table, by name or number from 1.")
 
 
-def reading(given: Namespace) -> ReadOptions:
+def read_options(args: Namespace) -> ReadOptions:
     names = {field.name for field in fields(ReadOptions)}
-    return ReadOptions(**{name: value for name, value in vars(given).items() if name in names})
+    return ReadOptions(**{name: value for name, value in vars(args).items() if name in names})
 
 
 def add_table(parser: Parser) -> None:
@@ -51,7 +59,7 @@ def add_table(parser: Parser) -> None:
         "--target",
         metavar="NAME",
         default=-1,
-        help="The label column. Default: as declared, or the last.",
+        help="The column to predict. Default: the one that the file declares, or the last.",
     )
     add("--ignore", action="append", dest="ignored", metavar="NAME", help="Leave a column out.")
     add("--use", action="append", metavar="NAME", help="Keep a column that would be left out.")
@@ -61,43 +69,55 @@ def add_table(parser: Parser) -> None:
     add_reading(parser)
 
 
-def table(given: Namespace) -> TableFile:
-    overrides = ColumnOverrides(given.use, given.ignored, given.text, given.categorical)
-    as_written = [*(given.categorical or ()), *(given.text or ())]
-    options = replace(reading(given), categorical=as_written)
-    return TableFile(given.file, options, given.target, overrides, _design(given))
+def table_file(args: Namespace) -> TableFile:
+    overrides = ColumnOverrides(args.use, args.ignored, args.text, args.categorical)
+    unparsed_columns = [*(args.categorical or ()), *(args.text or ())]
+    options = replace(read_options(args), categorical=unparsed_columns)
+    return TableFile(args.file, options, args.target, overrides, _design(args))
 
 
-def _design(given: Namespace) -> Design:
-    if "group" not in given:
+def add_design(parser: Parser) -> None:
+    add = parser.add_argument_group("groups, times and weights").add_argument
+    add("--group", metavar="NAME", help="Keep rows of one value, such as an ID, in one fold.")
+    add("--time", metavar="NAME", help="Train on earlier rows, and validate on later ones.")
+    add("--no-group", action="store_true", help="Do not group by a detected ID or by duplicates.")
+    add("--no-time", action="store_true", help="Do not split by a detected time stamp.")
+    add("--row-weight", metavar="NAME", help="The column of weights, for fitting and for scores.")
+
+
+def _design(args: Namespace) -> Design:
+    if "group" not in args:  # The command did not call `add_design`.
         return Design()
     for name in ("group", "time"):
-        if getattr(given, name) is not None and getattr(given, f"no_{name}"):
+        if getattr(args, name) is not None and getattr(args, f"no_{name}"):
             raise InputError(say("--{name} and --no-{name} are opposites. Give one.", name=name))
-    return Design(given.group, given.time, given.row_weight, not given.no_group, not given.no_time)
+    return Design(args.group, args.time, args.row_weight, not args.no_group, not args.no_time)
 
 
 def add_decisions(parser: Parser) -> None:
-    add = parser.add_argument_group("answers (at most one rule)").add_argument
-    add("--positive", metavar="LABEL", help="The class to find. Default: the rarer of two.")
-    add("--threshold", type=float, metavar="P", help="Answer it from this probability up.")
-    add("--costs", metavar="MISS:ALARM|FILE", help="Answer at the least expected cost.")
-    add("--recall", type=float, metavar="SHARE", help="Find this share of its rows.")
-    add("--precision", type=float, metavar="SHARE", help="Be right in this share of its answers.")
-    add("--top", type=float, metavar="SHARE", help="Answer it for this share of the rows.")
-    add("--coverage", type=float, metavar="SHARE", help="Add sets that hold the truth this often.")
-    add = parser.add_argument_group("how the rows were gathered").add_argument
-    add("--group", metavar="NAME", help="Rows of one subject stay on one side of every split.")
-    add("--time", metavar="NAME", help="Every split trains on the past.")
-    add("--no-group", action="store_true", help="Split at random despite an identifier or copies.")
-    add("--no-time", action="store_true", help="Split at random despite a time stamp.")
-    add("--row-weight", metavar="NAME", help="Weights, in fitting and in scores.")
-
-
-def aim(given: Namespace) -> DecisionOptions:
-    return DecisionOptions(
-        **{field.name: getattr(given, field.name) for field in fields(DecisionOptions)}
+    title = "decision rule (at most one of --threshold, --costs, --recall, --precision, --top)"
+    add = parser.add_argument_group(title).add_argument
+    add("--positive", metavar="LABEL", help="The class to detect. Default: the rarer of two.")
+    add("--threshold", type=float, metavar="P", help="Predict it from this probability up.")
+    add(
+        "--costs",
+        metavar="MISS:ALARM|FILE",
+        help="Minimise the expected cost of misses and false alarms.",
     )
+    add("--recall", type=float, metavar="SHARE", help="Find this share of the positive rows.")
+    add("--precision", type=float, metavar="SHARE", help="Make this share of the alerts right.")
+    add("--top", type=float, metavar="SHARE", help="Predict positive for this share of all rows.")
+    add(
+        "--coverage",
+        type=float,
+        metavar="SHARE",
+        help="Add prediction sets that contain the true class this often.",
+    )
+
+
+def decision_options(args: Namespace) -> DecisionOptions:
+    names = [field.name for field in fields(DecisionOptions)]
+    return DecisionOptions(**{name: getattr(args, name) for name in names})
 
 
 def add_model_file(parser: Parser) -> None:
@@ -112,19 +132,21 @@ def add_new_rows(parser: Parser) -> None:
         "--set",
         action="append",
         metavar="NAME=VALUE",
-        help="One row, in place of FILE. Repeatable.",
+        help="A cell of one new row, in place of FILE. Repeatable.",
     )
     add_reading(parser)
 
 
-def new_rows(given: Namespace) -> str | dict[str, str]:
-    """The file, or the cells given with --set."""
-    if (given.file is None) == (not given.set):
+def new_rows(args: Namespace) -> str | dict[str, str]:
+    """The file's name, or the cells given with --set."""
+    if (args.file is None) == (not args.set):
         raise InputError(
             say("Give the new rows either as a FILE (- for standard input) or as --set NAME=VALUE.")
         )
+    if not args.set:
+        return args.file
     cells: dict[str, str] = {}
-    for pair in given.set or []:
+    for pair in args.set:
         name, equals, value = pair.partition("=" if "=" in pair else "＝")
         if not equals:
             raise InputError(
@@ -135,7 +157,7 @@ def new_rows(given: Namespace) -> str | dict[str, str]:
                 say("--set gives {name!r} twice. For several rows, use a file.", name=name)
             )
         cells[name] = value
-    return cells or given.file
+    return cells
 
 
 def add_models(parser: Parser, default: str) -> None:
@@ -143,10 +165,10 @@ def add_models(parser: Parser, default: str) -> None:
     add("--model", action="append", metavar="NAME", help=f"{', '.join(KINDS)}. Default: {default}.")
     add(
         "--seed",
-        type=whole_number(0),
+        type=integer_from(0),
         default=0,
         metavar="N",
-        help="Seeds splits and tuning. Default: 0.",
+        help="The random seed for splits and tuning. Default: 0.",
     )
     for name, kind in KINDS.items():
         group = parser.add_argument_group(f"{name} (without --model, any of these selects it)")
@@ -154,35 +176,75 @@ def add_models(parser: Parser, default: str) -> None:
             group.add_argument(flag, dest=flag, metavar=metavar, help=text)
 
 
-def models(given: Namespace, *default: str) -> list[Settings]:
-    """Those named by --model, or else those that were given options, or else `default`."""
-    named = [
-        kind_named(name.strip()).name for entry in given.model or [] for name in entry.split(",")
-    ]
-    typed = {
-        flag: text for flag, text in vars(given).items() if flag[0] == "-" and text is not None
-    }
-    implied = {
-        o.flag: name for name, kind in KINDS.items() for o in kind.options if o.flag in typed
-    }
-    for flag, name in implied.items():
-        if named and name not in named:
-            raise InputError(
-                say(
-                    "{flag} is an option of {name}. Use --model {name}, or drop it.",
-                    flag=flag,
-                    name=name,
+def model_settings(args: Namespace, *defaults: str) -> list[Settings]:
+    """Of the models named by --model, or else those that were given options, or else `defaults`."""
+    named = []
+    for entry in args.model or []:
+        named += [kind_named(name.strip()).name for name in entry.split(",")]
+    values = {}
+    implied = []
+    for name, kind in KINDS.items():
+        for option in kind.options:
+            value = getattr(args, option.flag)
+            if value is None:
+                continue
+            if named and name not in named:
+                raise InputError(
+                    say(
+                        "{flag} is an option of {name}. Use --model {name}, or drop it.",
+                        flag=option.flag,
+                        name=name,
+                    )
                 )
-            )
-    chosen = named or implied.values() or default
-    return [kind.from_options(typed, given.seed) for name, kind in KINDS.items() if name in chosen]
+            values[option.flag] = value
+            implied.append(name)
+    chosen = named or implied or defaults
+    return [kind.from_options(values, args.seed) for name, kind in KINDS.items() if name in chosen]
 
 
 def add_cluster(parser: Parser) -> None:
     add = parser.add_argument_group("cluster (needs the dask extra)").add_argument
-    add("--workers", type=whole_number(1), metavar="N", help="Start N on this machine.")
-    add("--scheduler", metavar="ADDRESS", help="Join a running cluster.")
+    add("--workers", type=integer_from(1), metavar="N", help="Start N workers on this machine.")
+    add("--scheduler", metavar="ADDRESS", help="Use a Dask cluster that is already running.")
 
 
-def processors(given: Namespace) -> Processors:
-    return Processors(given.threads, vars(given).get("workers"), vars(given).get("scheduler"))
+def processors(args: Namespace) -> Processors:
+    return Processors(args.threads, vars(args).get("workers"), vars(args).get("scheduler"))
+
+
+def add_force(parser: Parser) -> None:
+    text = "Overwrite a file even if nearbayes did not write it."
+    parser.add_argument("--force", action="store_true", help=text)
+
+
+def check_output(
+    output: str, *inputs: str | None, force: bool = False, model: bool = False
+) -> None:
+    """Refuse a bad output path before the work starts. Not even `force` overwrites an input."""
+    path = Path(output)
+    if path.is_dir():
+        raise InputError(
+            say("Cannot write {output}: it is a folder. Give a file name.", output=output)
+        )
+    if not path.parent.is_dir():
+        raise InputError(
+            say(
+                "Cannot write {output}: there is no folder {parent}. Make it first.",
+                output=output,
+                parent=path.parent,
+            )
+        )
+    if path.is_file() and any(_is_part_of(path, source) for source in inputs if source):
+        raise InputError(
+            say("Writing {output} would overwrite an input. Give -o another name.", output=output)
+        )
+    check_replaceable(output, force=force, model=model)
+
+
+def _is_part_of(path: Path, source: str) -> bool:
+    """Whether `source` is this file under any name, or a folder that holds it."""
+    with suppress(OSError):  # The reader reports an absent input better.
+        source_stat = os.fstat(0) if source == "-" else Path(source).stat()
+        candidates = [path, *path.resolve().parents]
+        return any(os.path.samestat(candidate.stat(), source_stat) for candidate in candidates)
+    return False

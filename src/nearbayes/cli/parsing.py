@@ -1,4 +1,4 @@
-"""argparse, which costs nothing to import, with mistakes raised as the package's own."""
+"""argparse, which is quick to import, with its errors translated and raised as `InputError`."""
 
 import argparse
 import re
@@ -26,7 +26,7 @@ class Parser(argparse.ArgumentParser):
         self.color = False  # Python 3.14 adds escape codes, which `terminal.show` would spell out.
 
     def parse(self, arguments: list[str]) -> argparse.Namespace:
-        given, extra = self.parse_known_intermixed_args(arguments)
+        args, extra = self.parse_known_intermixed_args(arguments)
         if extra:
             flags = re.findall(r"--[\w-]+", self.format_help())
             hint = suggestion(extra[0].partition("=")[0], flags)
@@ -38,22 +38,24 @@ class Parser(argparse.ArgumentParser):
                     prog=self.prog,
                 )
             )
-        return given
+        return args
 
     def error(self, message: str) -> NoReturn:
         raise InputError(
-            say("{problem}. See `{command} --help`.", problem=_in_words(message), command=self.prog)
+            say(
+                "{problem}. See `{command} --help`.", problem=_translate(message), command=self.prog
+            )
         )
 
 
-def _in_words(message: str) -> str:
-    """argparse's commonest complaints, in the user's language."""
-    if found := re.fullmatch(r"the following arguments are required: (.*)", message):
-        return say("These are required: {names}", names=found[1])
-    if found := re.fullmatch(r"argument (\S+): expected one argument", message):
-        return say("{option} needs a value", option=found[1])
-    if found := re.match(r"argument (\S+): invalid (?:choice|\w+ value): ('.*?')", message):
-        return say("{option} cannot be {value}", option=found[1], value=found[2])
+def _translate(message: str) -> str:
+    """argparse's commonest errors, in the user's language."""
+    if match := re.fullmatch(r"the following arguments are required: (.*)", message):
+        return say("These are required: {names}", names=match[1])
+    if match := re.fullmatch(r"argument (\S+): expected one argument", message):
+        return say("{option} needs a value", option=match[1])
+    if match := re.match(r"argument (\S+): invalid (?:choice|\w+ value): ('.*?')", message):
+        return say("{option} cannot be {value}", option=match[1], value=match[2])
     return message.removeprefix("argument ")
 
 
@@ -72,11 +74,13 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
     return " " + say("Did you mean {name}?", name=nearest[0]) if nearest else ""
 
 
-def whole_number(least: int) -> Callable[[str], int]:
+def integer_from(minimum: int) -> Callable[[str], int]:
+    """An argparse type for a whole number of at least `minimum`."""
+
     def convert(text: str) -> int:
-        if not text.isdecimal() or int(text) < least:
+        if not text.isdecimal() or int(text) < minimum:
             raise argparse.ArgumentTypeError(
-                say("{value!r} is not a whole number from {least} up", value=text, least=least)
+                say("{value!r} is not a whole number from {least} up", value=text, least=minimum)
             )
         return int(text)
 

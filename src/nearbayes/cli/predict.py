@@ -1,79 +1,157 @@
-"""`nearbayes predict`"""
+"""The command `predict`, and how it prints batches of predictions as a table or as JSON."""
 
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from nearbayes.cli import options, prediction_table
+import polars as pl
+
+from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser
-from nearbayes.cli.paths import add_force, check_output
 from nearbayes.core import progress
 from nearbayes.core.errors import InputError
-from nearbayes.core.messages import say
+from nearbayes.core.messages import layout, say
 from nearbayes.io.csv_output import CsvFormat
 from nearbayes.io.writing import csv_format, warn_escaped_formulas, write_csv, write_table
 from nearbayes.pipeline import storage
 from nearbayes.pipeline.prediction_file import Predictor, as_chunk, as_frame, new_rows, write_parts
 
+_MAX_INPUT_WIDTH = 20
+_ROWS_PER_PRINT = 1000
 
-def add_options(parser: Parser) -> None:
+
+def add_predict_options(parser: Parser) -> None:
     parser.usage = "%(prog)s MODEL [FILE] [OPTIONS]"
     add = parser.add_argument
     add("-o", "--output", metavar="OUT", help="Write a .csv, .tsv, .xlsx, .parquet or FOLDER/.")
     add("--probabilities", action="store_true", help="Add a column p_LABEL for each class.")
-    add("--threshold", type=float, metavar="P", help="In place of the model's own rule.")
+    add("--threshold", type=float, metavar="P", help="Use this in place of the model's own rule.")
     add("--positive", metavar="LABEL", help="The class that --threshold is for.")
-    add("--novelty", action="store_true", help="Add a column that ranks rows by how odd they are.")
+    add("--novelty", action="store_true", help="Add a column that scores how unusual each row is.")
     add("--abstain", action="store_true", help="Leave a flagged row's prediction blank.")
-    add("--raw", action="store_true", help="Put no apostrophe before formula-like cells.")
-    add_force(parser)
+    add("--raw", action="store_true", help="Do not escape cells that Excel would run as formulas.")
+    options.add_force(parser)
     options.add_new_rows(parser)
     options.add_cluster(parser)
 
 
-def run(given: Namespace) -> None:
-    rows, output = options.new_rows(given), None if given.output == "-" else given.output
-    if output and given.json:
+def run_predict(args: Namespace) -> None:
+    rows = options.new_rows(args)
+    output = None if args.output == "-" else args.output
+    if output and args.json:
         raise InputError(say("--json prints to standard output. Drop -o, and redirect it with >."))
-    if given.positive is not None and given.threshold is None:
+    if args.positive is not None and args.threshold is None:
         raise InputError(say("--positive names the class for a threshold. Give --threshold too."))
-    if in_parts := bool(output and output.endswith(("/", os.sep))):
-        _check_folder(str(output))
+    is_folder = output is not None and output.endswith(("/", os.sep))
+    if is_folder:
+        _check_output_folder(args.output)
     elif output:
-        check_output(output, given.model, given.file, force=given.force)
-    beside = Path(output).parent if output else None
-    predictor = Predictor(given.probabilities, given.abstain, given.novelty, beside)
-    with options.processors(given).runner() as runner:
-        classifier = storage.load(given.model).at_threshold(given.threshold, given.positive)
-        tables, total = new_rows(rows, options.reading(given), classifier, runner)
-        stream = partial(predictor.stream, classifier, tables, total, runner)
-        if in_parts:
-            csv = CsvFormat(",", escape_formulas=not given.raw)
-            write_parts(predictor, classifier, tables, runner, csv, str(output))
-        elif given.json:
-            prediction_table.show_json(stream(as_frame))
+        options.check_output(output, args.model, args.file, force=args.force)
+
+    temporary_folder = Path(output).parent if output else None
+    predictor = Predictor(args.probabilities, args.abstain, args.novelty, temporary_folder)
+    with options.processors(args).runner() as runner:
+        fitted = storage.load(args.model).at_threshold(args.threshold, args.positive)
+        tables, total = new_rows(rows, options.read_options(args), fitted, runner)
+        stream = partial(predictor.stream, fitted, tables, total, runner)
+        if is_folder:
+            part_format = CsvFormat(",", escape_formulas=not args.raw)
+            write_parts(predictor, fitted, tables, runner, part_format, args.output)
+        elif args.json:
+            _show_json(stream(as_frame))
         elif output is None and sys.stdout.isatty():
-            prediction_table.show(stream(as_frame))
-        elif form := csv_format(output or "-", given.raw):
-            warn_escaped_formulas(write_csv(stream(partial(as_chunk, form)), form, output or "-"))
+            _show_table(stream(as_frame))
+        elif csv := csv_format(output or "-", args.raw):
+            escaped = write_csv(stream(partial(as_chunk, csv)), csv, output or "-")
+            warn_escaped_formulas(escaped)
         else:
-            parsed = [column.name for column in classifier.schema.number_columns]
-            words = [column.name for column in classifier.schema.category_columns]
-            text = ["prediction", "prediction_set", *words]
-            write_table(stream(as_frame), str(output), text=text, parsed=parsed)
+            numbers = [column.name for column in fitted.schema.number_columns]
+            categories = [column.name for column in fitted.schema.category_columns]
+            text = ["prediction", "prediction_set", *categories]
+            write_table(stream(as_frame), args.output, text=text, parsed=numbers)
     if output:
-        counts = {"rows": predictor.rows, "flagged": predictor.flagged}
         progress.remark(
-            say("Wrote {path} (rows: {rows:,}, flagged: {flagged:,}).", path=output, **counts)
+            say(
+                "Wrote {path} (rows: {rows:,}, flagged: {flagged:,}).",
+                path=output,
+                rows=predictor.rows,
+                flagged=predictor.flagged,
+            )
         )
 
 
-def _check_folder(output: str) -> None:
-    if not (path := Path(output)).exists():
-        check_output(output)
+def _check_output_folder(output: str) -> None:
+    path = Path(output)
+    if not path.exists():
+        options.check_output(output)
     elif not path.is_dir() or any(path.iterdir()):
         raise InputError(
             say("{output} is not an empty folder. Give -o a new name for the parts.", output=output)
         )
+
+
+def _show_json(batches: Iterable[pl.DataFrame]) -> None:
+    """One array, with a line for each row."""
+    # A line is held back until it is known whether a comma must follow it.
+    pending = "["
+    for batch in batches:
+        *lines, last = batch.write_ndjson().rstrip("\n").split("\n")
+        ready = [pending if pending == "[" else pending + ","]
+        ready += [line + "," for line in lines]
+        terminal.show(map(terminal.escape_json, ready))
+        pending = last
+    terminal.show([terminal.escape_json(pending), "]"])
+
+
+def _show_table(batches: Iterable[pl.DataFrame]) -> None:
+    """Every output column, after as many of the input columns as there is room for."""
+    names: list[str] = []
+    widths: list[int] = []
+    n_hidden = 0
+    for batch in batches:
+        outputs = batch.columns[batch.columns.index("prediction") :]
+        for chunk in batch.iter_slices(_ROWS_PER_PRINT):
+            if not names:
+                names = _columns_that_fit(chunk, outputs)
+                widths = [0] * len(names)
+                n_hidden = chunk.width - len(names)
+            header, *rows = _as_text(pl.DataFrame([chunk[name] for name in names]), outputs)
+            align = "".join(
+                ">" if name in outputs and chunk[name].dtype.is_float() else "<" for name in names
+            )
+            # The header is printed again whenever a column has to widen.
+            new_widths = list(map(max, widths, layout.widths([header, *rows])))
+            if new_widths != widths:
+                widths = new_widths
+                terminal.show([layout.Bold(layout.line(header, widths, align))])
+            terminal.show(layout.line(row, widths, align) for row in rows)
+    if n_hidden:
+        terminal.show(
+            [say("(Input columns not shown: {count}. A pipe or -o gets all.)", count=n_hidden)]
+        )
+
+
+def _columns_that_fit(chunk: pl.DataFrame, outputs: list[str]) -> list[str]:
+    widths = [width + len(layout.GAP) for width in layout.widths(_as_text(chunk, outputs))]
+    n_inputs = chunk.width - len(outputs)
+    room = terminal.width() - sum(widths[n_inputs:])
+    while n_inputs > 1 and sum(widths[:n_inputs]) > room:
+        n_inputs -= 1
+    return chunk.columns[:n_inputs] + outputs
+
+
+def _as_text(chunk: pl.DataFrame, outputs: list[str]) -> list[tuple[str, ...]]:
+    """The header, and then the rows. Only input cells are clipped."""
+    columns = []
+    for column in chunk:
+        if column.name in outputs:
+            spec = ".3f" if column.dtype.is_float() else ""
+            cells = ["" if cell is None else format(cell, spec) for cell in column]
+            columns.append([layout.printable(text) for text in (column.name, *cells)])
+        else:
+            cells = ["" if cell is None else str(cell) for cell in column]
+            columns.append([layout.clip(text, _MAX_INPUT_WIDTH) for text in (column.name, *cells)])
+    return list(zip(*columns, strict=True))

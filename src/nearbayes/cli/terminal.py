@@ -25,17 +25,18 @@ _lock = threading.RLock()  # Progress is drawn from another thread.
 _bars: list["Progress"] = []  # the one on the screen, if there is one
 
 
-def accept_any_text() -> None:
+def configure_stdout() -> None:
     """A pipe gets UTF-8 on every system. A terminal gets escapes for what it cannot show."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        if isinstance(raw := sys.stdout.buffer, io.FileIO):  # Unbuffered, it drops a partial write.
+        raw = sys.stdout.buffer
+        if isinstance(raw, io.FileIO):  # Unbuffered, it would drop the rest of a partial write.
             sys.stdout = open(raw.fileno(), "w", closefd=False)  # noqa: SIM115
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def discard_output() -> None:
-    """Whatever standard output still holds and cannot write."""
+    """Flush standard output, or drop what it holds if it cannot be written."""
     try:
         sys.stdout.flush()
     except OSError:
@@ -49,25 +50,30 @@ def width() -> int:
 
 
 def show(lines: Iterable[str]) -> None:
-    styled = (
-        _styled(layout.printable(line), "bold" * isinstance(line, layout.Bold), sys.stdout) + "\n"
-        for line in lines
-    )
-    _write("".join(styled), sys.stdout)
+    text = []
+    for line in lines:
+        style = "bold" if isinstance(line, layout.Bold) else ""
+        text.append(_styled(layout.printable(line), style, sys.stdout) + "\n")
+    _write("".join(text), sys.stdout)
+
+
+def show_sentences(*sentences: str) -> None:
+    """Each on its own line, wrapped to the terminal."""
+    show(layout.wrap_each(sentences, width()))
 
 
 def show_json(result: dict[str, Any]) -> None:
     text = json.dumps(as_json_types(result), ensure_ascii=False, indent=2)
-    show(map(json_escaped, text.split("\n")))
+    show(map(escape_json, text.split("\n")))
 
 
-def json_escaped(line: str) -> str:
+def escape_json(line: str) -> str:
     """JSON writers escape only the first 32 of the characters that a terminal obeys."""
-    return layout.UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
+    return layout.UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
 
 
 def remark(message: str, title: str = "", style: str = "dim") -> None:
-    """The style is the title's, if there is one. A log gets one line, which can be searched."""
+    """Print to standard error, styling the title if there is one. A log gets one unwrapped line."""
     text = layout.printable(f"{title} {message}".lstrip())
     if sys.stderr.isatty():
         text = "\n".join(layout.wrap(text, _stderr_width()))
@@ -80,18 +86,26 @@ def error(message: str) -> None:
 
 
 def show_progress(text: str, done: int, total: int | None) -> None:
-    """At the foot of the terminal, until anything else is printed."""
+    """Show a progress bar at the foot of the terminal, until anything else is printed."""
     from rich.progress import BarColumn, Progress, TextColumn
 
     with _lock:
         if not _bars:
-            columns = BarColumn(20), TextColumn("{task.description}", markup=False)
-            quiet = {"auto_refresh": False, "redirect_stdout": False, "redirect_stderr": False}
-            _bars.append(Progress(*columns, console=_console(sys.stderr), transient=True, **quiet))  # type: ignore[arg-type]
-            _bars[0].start()
-        for task in _bars[0].task_ids:
-            _bars[0].remove_task(task)
-        _bars[0].add_task(text, total=total, completed=done)
+            bar = Progress(
+                BarColumn(20),
+                TextColumn("{task.description}", markup=False),
+                console=_console(sys.stderr),
+                transient=True,
+                auto_refresh=False,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            bar.start()
+            _bars.append(bar)
+        bar = _bars[0]
+        for task in bar.task_ids:
+            bar.remove_task(task)
+        bar.add_task(text, total=total, completed=done)
 
 
 def end_progress() -> None:

@@ -1,12 +1,11 @@
-"""Thin scikit-learn classes over the models."""
+"""The Python interface: thin scikit-learn estimators over `pipeline`."""
 
-from nearbayes.estimators.auto import AutoClassifier
 from nearbayes.estimators.bayes import NaiveBayesClassifier
 from nearbayes.estimators.density import KNNDensity
 from nearbayes.estimators.evaluation import evaluate
 from nearbayes.estimators.knn import KNNClassifier
 from nearbayes.estimators.loading import load
-from nearbayes.estimators.scorecard import ScorecardClassifier
+from nearbayes.estimators.self_tuning import AutoClassifier, ScorecardClassifier
 
 __all__ = [
     "AutoClassifier",

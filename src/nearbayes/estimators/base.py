@@ -1,61 +1,37 @@
-"""What the classifiers share."""
+"""What every supervised estimator shares, whatever its target. `classifier` adds the classes."""
 
 import os
 import warnings
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-import polars as pl
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import DataConversionWarning, NotFittedError
-from sklearn.metrics import accuracy_score
-from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils import Tags
 
 from nearbayes.core.errors import notify
-from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say
 from nearbayes.core.threads import thread_count
-from nearbayes.data.audit.target import check_given_labels
-from nearbayes.data.encoder import encode
-from nearbayes.data.labels import encode_labels, match_classes
 from nearbayes.data.schema import Schema
-from nearbayes.data.sources.frames import is_pandas
-from nearbayes.estimators.arguments import to_json
+from nearbayes.estimators.parameters import to_json
 from nearbayes.io.replacing import check_replaceable
-from nearbayes.models.explanation.base import Explanation
 from nearbayes.models.protocol import Settings
 from nearbayes.pipeline import storage
-from nearbayes.pipeline.audit import require_two_classes
-from nearbayes.pipeline.dataset import Dataset, from_arrays, notify_of_unlabelled
-from nearbayes.pipeline.explanations import explain
+from nearbayes.pipeline.dataset import Dataset, from_arrays
 from nearbayes.pipeline.export import export
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.fitting import ModelSpec
-from nearbayes.pipeline.rules import DecisionOptions
 
 if TYPE_CHECKING:
     from nearbayes.evaluation.checking import Check
 
 
-class TableClassifier(ClassifierMixin, BaseEstimator):
-    """`X` is a pandas, polars or Arrow table, an array, a sparse matrix, a list of rows or texts.
+class TableEstimator(BaseEstimator):
+    """A thin layer over a `FittedModel`.
 
-    Every classifier takes these parameters, of which at most one may set a rule.
-
-    Parameters
-    ----------
-    positive : a label
-        The class to find. Of two classes, the default is the rarer.
-    threshold : float
-        A rule: answer `positive` from this probability up.
-    costs : (miss, false alarm), or a matrix by true class and answer
-        A rule: answer at the least expected cost. A matrix is a dict of dicts, a pandas frame, an
-        array in the order of `classes_`, or the path of a file.
-    recall, precision, top : float
-        Rules: the threshold that meets this on held-out rows. `top` is a share of all the rows.
-    coverage : float
-        `assess` adds `prediction_set`, which holds the true label in this share of each class.
+    A subclass for a kind of target defines `_spec`, `_check_target` and the methods that predict.
+    One for a model defines `_kind` and `_select_columns`.
     """
 
     _kind: ClassVar[type[Settings]]
@@ -66,91 +42,80 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
     ) -> Self:
-        """The last three each have a value for each row, or name a column of `X`.
+        """Fit the model. The inputs are not modified, and a failed fit keeps the earlier model.
 
-        Rows of one group stay on one side of every inner split, and with times each split trains
-        on the past. Auto and the scorecard group by a subject's identifier that they find, and
-        keep copies together, unless `groups` is False.
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            A pandas, polars or Arrow table, an array, a sparse matrix, or a list of rows, dicts or
+            texts. Numbers, dates, categories, text and missing values need no preprocessing.
+        y : array-like of shape (n_samples,)
+            The target. Rows where it is None or NaN are left out, with a warning.
+        sample_weight : array-like of shape (n_samples,) or str, default=None
+            Each row's weight. Like `groups` and `times`, it may name a column of `X`, which is
+            then not used as a feature.
+        groups : array-like of shape (n_samples,), str or False, default=None
+            Rows of one group stay on one side of every internal validation split. By default,
+            auto and the scorecard group by a subject's identifier if they detect one, and keep
+            duplicate rows together. False turns that off.
+        times : array-like of shape (n_samples,) or str, default=None
+            With times, every internal split trains on earlier rows and validates on later ones.
+
+        Returns
+        -------
+        self
         """
-        training = self._prepare(X, y, sample_weight=sample_weight, groups=groups, times=times)
-        require_two_classes(training.classes)
-        check_given_labels(training.classes, np.bincount(training.examples.labels))
-        return self._fit(self._columns_for(training))
-
-    def predict(self, X: Any, *, threshold: float | None = None) -> np.ndarray:
-        """Each row's label, in the type that the training labels had.
-
-        A `threshold` takes the place of the model's own rule.
-        """
-        return self._fitted().at_threshold(threshold).predict(X, thread_count(self.n_jobs))
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Each row's probability of each of `classes_`. With no rule, the largest is the answer."""
-        return self._fitted().probabilities(X, thread_count(self.n_jobs))
-
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The natural logs of `predict_proba`. Naive Bayes has them where that underflows."""
-        classifier, threads = self._fitted(), thread_count(self.n_jobs)
-        return classifier.model.log_probabilities(encode(X, classifier.schema, threads), threads)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy. As in `fit`, rows whose label is None or NaN are left out."""
-        classifier, (labels, codes) = self._fitted(), encode_labels(y)
-        predictions = classifier.decide(self.predict_proba(X))
-        check_consistent_length(predictions, codes, sample_weight)
-        kept = codes >= 0
-        notify_of_unlabelled(int(kept.sum()), len(kept))
-        weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
-        truth = match_classes(classifier.classes, labels)[codes[kept]]
-        return accuracy_score(truth, predictions[kept], sample_weight=weights)
-
-    def assess(self, X: Any, *, threshold: float | None = None) -> Any:
-        """A table of each row's `prediction`, its `probability`, and `flags` if it is doubtful.
-
-        It is a pandas frame with the index of `X` if `X` is one, and otherwise a polars frame.
-        """
-        classifier = self._fitted().at_threshold(threshold)
-        found, labels = classifier.assess(X, thread_count(self.n_jobs)), classifier.classes
-        if is_pandas(X, "DataFrame"):
-            return found.pandas_table(labels, X.index)
-        require_polars()
-        return found.polars_table(pl.Series(labels.tolist() if labels.dtype == object else labels))
-
-    def explain(self, X: Any, *, label: Any = None) -> list[Explanation]:
-        """Why each row gets its label. Print one, show it in a notebook, or call its `to_dict`.
-
-        With `label`, the reasons are for and against that class, whichever was predicted.
-        """
-        return explain(self._fitted(), X, thread_count(self.n_jobs), label=label)
-
-    @property
-    def threshold_(self) -> float | None:
-        """The rule's, if it has one: given, implied by the costs, or chosen."""
-        rule = self._fitted().rule
-        return rule.threshold if rule else None
+        dataset = self._dataset(X, y, sample_weight=sample_weight, groups=groups, times=times)
+        self._check_target(dataset)
+        return self._fit_dataset(self._select_columns(dataset))
 
     def check(self, X: Any, y: Any = None, sample_weight: Any = None) -> "Check":
-        """Whether these rows are like the training rows, and with `y`, how well the model does.
+        """Test new rows for drift: a change in their distribution since training.
 
-        Print the result, show it in a notebook, or use its `changed`, `to_dict` and `save`.
-        The model's group and weight columns are obeyed if `X` has them.
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The model's group and weight columns are obeyed if `X` has them.
+        y : array-like of shape (n_samples,), default=None
+            With the true targets, the model is also scored on these rows.
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        Check
+            Print it or show it in a notebook. It has `matters`, `changed`, `to_dict` and `save`.
         """
         from nearbayes.evaluation.checking import check
 
-        threads = thread_count(self.n_jobs)
-        return check(self._fitted(), [(X, y, X)], threads, sample_weight=sample_weight)
+        return check(self._fitted(), [(X, y, X)], self._threads, sample_weight=sample_weight)
 
     def novelty(self, X: Any) -> np.ndarray:
-        """For each row, a number that is higher the less it is like the training rows."""
-        return self._fitted().novelty(X, thread_count(self.n_jobs))
+        """Score how unlike the training rows each row is.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Higher is more unusual.
+        """
+        return self._fitted().novelty(X, self._threads)
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Write a model file, for `nearbayes.load` and for the command line.
+        """Write a model file, which `nearbayes.load` and the command line read.
 
-        Only an empty file or an earlier model is replaced, unless `force`.
+        A file of kNN or auto holds the training rows, and a warning says so.
+
+        Parameters
+        ----------
+        path : str or path-like
+        force : bool, default=False
+            Overwrite any file. Otherwise only an empty file or an earlier model is replaced.
         """
         check_replaceable(path, force=force, model=True)
-        storage.save(self._fitted(), path, thread_count(self.n_jobs))
+        storage.save(self._fitted(), path, self._threads)
         for notice in storage.disclosure(self._fitted(), path):
             notify(notice)
 
@@ -162,10 +127,18 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         table: str | None = None,
         force: bool = False,
     ) -> None:
-        """Write a scorecard or naive Bayes model to a path that ends in .sql, .onnx or .html.
+        """Write a scorecard or naive Bayes model in a form that runs without Python.
 
-        SQL is one query over `table` ("data"), in a `dialect` ("duckdb"). Only an empty file
-        or an earlier output is replaced, unless `force`.
+        Parameters
+        ----------
+        path : str or path-like
+            Its suffix chooses the format: .sql, .onnx or .html.
+        dialect : str, default=None
+            For SQL: the database, such as "sqlite", "postgres" or "mysql". None is "duckdb".
+        table : str, default=None
+            For SQL: the table that the query reads. None is "data".
+        force : bool, default=False
+            Overwrite any file. Otherwise only an empty file or an earlier output is replaced.
         """
         check_replaceable(path, force=force)
         export(self._fitted(), path, dialect, table)
@@ -177,64 +150,63 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _settings(self, schema: Schema, classes: np.ndarray) -> Settings:
-        """The parameters, with labels and column names turned into codes and positions."""
+    @property
+    def _spec(self) -> ModelSpec:
+        """The parameters, in the form that the pipeline fits."""
+        raise NotImplementedError
+
+    def _check_target(self, dataset: Dataset) -> None:
+        """Raise or warn if the target does not suit this estimator."""
+        raise NotImplementedError
+
+    def _select_columns(self, dataset: Dataset) -> Dataset:
+        """Detect the text columns, and drop the columns that must not be features."""
         raise NotImplementedError
 
     @property
-    def _candidate(self) -> ModelSpec:
-        return ModelSpec(
-            self._kind,
-            self._settings,
-            DecisionOptions(*(getattr(self, field.name) for field in fields(DecisionOptions))),
-        )
+    def _threads(self) -> int:
+        return thread_count(self.n_jobs)
 
-    def _fit(self, training: Dataset) -> Self:
-        return self._finish(self._candidate.fit(training, thread_count(self.n_jobs)))
-
-    def _columns_for(self, training: Dataset) -> Dataset:
-        """With its texts found, and without the columns that it must not learn from."""
-        raise NotImplementedError
-
-    def _keep_aim(self, *values: Any) -> None:
-        for field, value in zip(fields(DecisionOptions), values, strict=True):
-            setattr(self, field.name, value)
-
-    def _prepare(self, X: Any, y: Any, **more: Any) -> Dataset:
-        training = from_arrays(
-            X,
-            y,
-            categorical=self.categorical,
-            text=self.text,
-            threads=thread_count(self.n_jobs),
-            **more,
+    def _dataset(self, X: Any, y: Any, **options: Any) -> Dataset:
+        dataset = from_arrays(
+            X, y, categorical=self.categorical, text=self.text, threads=self._threads, **options
         )
         if len(getattr(y, "shape", ())) == 2:
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
-        return training
+        return dataset
 
-    def _finish(self, classifier: FittedModel) -> Self:
-        """Keep a newly fitted classifier, with the arguments that `load` will give back."""
-        return self._adopt(replace(classifier, arguments=self._arguments()))
+    def _fit_dataset(self, dataset: Dataset) -> Self:
+        return self._set_fitted(self._with_parameters(self._spec.fit(dataset, self._threads)))
+
+    def _with_parameters(self, fitted: FittedModel) -> FittedModel:
+        """Record the parameters in the model, so that `load` can give them back."""
+        return replace(fitted, arguments=self._arguments())
 
     def _arguments(self) -> dict[str, Any]:
         return {name: to_json(name, value) for name, value in self.get_params(deep=False).items()}
 
-    def _adopt(self, classifier: FittedModel) -> Self:
-        self._classifier = classifier
-        self.classes_ = classifier.classes
-        describe_inputs(self, classifier.schema)
+    def _set_fitted(self, fitted: FittedModel) -> Self:
+        self._fitted_model = fitted
+        set_feature_attributes(self, fitted.schema)
         return self
 
     def _fitted(self) -> FittedModel:
-        try:
-            return self._classifier
-        except AttributeError:
-            raise not_fitted(self) from None
+        if not hasattr(self, "_fitted_model"):
+            raise not_fitted(self)
+        return self._fitted_model
 
 
-def describe_inputs(estimator: BaseEstimator, schema: Schema) -> None:
+class LeftOutMixin(TableEstimator):
+    """For an estimator that may leave columns out."""
+
+    @property
+    def left_out_(self) -> dict[str, str]:
+        """The reason for each column that was left out, by name."""
+        return {column.name: column.reason for column in self._fitted().schema.left_out}
+
+
+def set_feature_attributes(estimator: BaseEstimator, schema: Schema) -> None:
     estimator.n_features_in_ = schema.width
     vars(estimator).pop("feature_names_in_", None)
     if schema.named:

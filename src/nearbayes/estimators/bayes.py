@@ -7,54 +7,67 @@ from typing import Any, Self, cast
 import numpy as np
 
 from nearbayes.cells.matching import column_position
-from nearbayes.core.errors import InputError, notify
+from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.core.messages.wording import quoted_list
-from nearbayes.core.threads import thread_count
 from nearbayes.data.audit.screening import ColumnOverrides, screen_identifiers
 from nearbayes.data.encoder import level_maps
 from nearbayes.data.labels import encode_labels
 from nearbayes.data.schema import Schema
-from nearbayes.estimators.arguments import by_class
-from nearbayes.estimators.base import TableClassifier
+from nearbayes.estimators.base import LeftOutMixin
+from nearbayes.estimators.classifier import TableClassifier
+from nearbayes.estimators.docstrings import with_shared_entries
+from nearbayes.estimators.parameters import in_class_order
 from nearbayes.models.bayes.model import BayesModel
 from nearbayes.models.bayes.settings import COUNTING, BayesSettings
+from nearbayes.pipeline.audit import notify_of_left_out, require_a_column
 from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.resources import needs_memory
 
-_FAIR_BATCH = 100  # rows: in fewer, an ordinary category may never repeat
+# In a first batch with fewer rows, an ordinary category may never repeat, like an identifier.
+_MIN_ROWS_TO_JUDGE = 100
 
 
-class NaiveBayesClassifier(TableClassifier):
-    """Naive Bayes on numbers, categories, text and blanks, mixed in one model.
+@with_shared_entries
+class NaiveBayesClassifier(TableClassifier, LeftOutMixin):
+    """Naive Bayes on numbers, dates, categories, text and missing values, mixed in one model.
 
-    Its weights are frequencies: a row of weight 2 counts as two rows, and one of 0 as none.
-    It leaves out identifiers with a warning, and `left_out_` names them.
+    Sample weights are frequencies: a row of weight 2 counts as two rows, and one of 0 as none.
+    Columns that look like identifiers are left out, with a warning.
 
     Parameters
     ----------
-    alpha : float
+    alpha : float, default=1.0
         Added to every count of a category, a bin or a word. 1 is Laplace smoothing; 0 is allowed.
-    family : a name, or a dict of them by column name or position
-        Number columns are "gaussian", "bins" or "kde", or are counts: "multinomial", "complement"
-        or "bernoulli". Text and a sparse matrix are always counts, by default multinomial.
-    n_bins : int
-        The number of quantile bins, for "bins".
-    priors : dict by label, or a list in the order of `classes_`
-        Replaces the classes' shares of the training rows.
-    ddof : float
-        A variance is over n - ddof. 1 matches R; 0 matches scikit-learn.
-    categorical : names, positions, a mask or "all"
-        Columns to treat as categories although they hold numbers or sentences.
-    text : names, positions, a mask or "all"
-        Columns to read word by word, beside those that it finds to be text.
-    use : names, positions, a mask or "all"
+    family : str, or dict of str by column name or position, default="gaussian"
+        The distribution of a number column in each class: "gaussian", "bins" (a histogram) or
+        "kde" (a kernel density), or for counts "multinomial", "complement" or "bernoulli". Text
+        and a sparse matrix are always counts, by default multinomial.
+    n_bins : int, default=10
+        The greatest number of quantile bins, for the family "bins".
+    priors : dict by label, or list in the order of `classes_`, default=None
+        The prior probabilities, with a sum of 1. None is the classes' shares of the training rows.
+    ddof : float, default=1
+        A variance is divided by n - ddof. 1 matches R, and 0 matches scikit-learn.
+    $column_kinds
+    use : list of names or positions, boolean mask or "all", default=None
         Columns to keep although they look like identifiers.
-    positive, threshold, costs, recall, precision, top, coverage
-        The decision rule and the prediction sets: see `TableClassifier`.
-    n_jobs : int
-        Threads; -1 is all of them. It never changes an answer.
+    $decision_rule
+    $n_jobs
+
+    Attributes
+    ----------
+    $class_attributes
+    $left_out
+    $feature_attributes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nearbayes import NaiveBayesClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> NaiveBayesClassifier().fit(X, y).predict([[5.0, 3.4, 1.5, 0.2]])
+    array([0])
     """
 
     _kind = BayesSettings
@@ -87,83 +100,87 @@ class NaiveBayesClassifier(TableClassifier):
         self.categorical = categorical
         self.text = text
         self.use = use
-        self._keep_aim(positive, threshold, costs, recall, precision, top, coverage)
+        self.positive = positive
+        self.threshold = threshold
+        self.costs = costs
+        self.recall = recall
+        self.precision = precision
+        self.top = top
+        self.coverage = coverage
         self.n_jobs = n_jobs
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from one more batch, which may have one class only, or new classes and levels.
+        """Update the model with one more batch of rows.
 
-        The first batch fixes each column's kind, bin edges and bandwidth. `classes` is optional:
-        it makes room in `classes_` for labels that have not come yet.
+        A batch may have one class only, or bring new classes and categories. The first batch
+        fixes each column's kind, bin edges and bandwidth. Of the model's parameters, only
+        `priors` may change between batches.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        classes : array-like, default=None
+            Makes room in `classes_` for labels that have not come yet. It is never required.
+        sample_weight : array-like of shape (n_samples,) or str, default=None
+
+        Returns
+        -------
+        self
         """
-        earlier, aim = getattr(self, "_classifier", None), self._candidate.aim
-        if aim.targets:
-            raise needs_memory(aim.targets[0])
-        batch = self._prepare(X, y, sample_weight=sample_weight, known=earlier and earlier.schema)
-        batch = batch.without_design()
+        tuned_options = self._spec.aim.targets
+        if tuned_options:
+            raise needs_memory(tuned_options[0])
+        previous = getattr(self, "_fitted_model", None)
+        schema = previous.schema if previous else None
+        batch = self._dataset(X, y, sample_weight=sample_weight, known=schema).without_design()
         if classes is not None:
-            batch = batch.among(encode_labels(classes)[0])
-        if earlier is None:
-            few_rows = len(batch.examples) < _FAIR_BATCH
-            return self._fit(self._without_identifiers(batch, few_rows))
-        batch = batch.among(earlier.classes)
-        settings, model = (
-            self._settings(batch.schema, batch.classes),
-            cast(BayesModel, earlier.model),
-        )
-        if replace(settings, priors=None) != replace(model.settings, priors=None):
+            batch = batch.with_classes(encode_labels(classes)[0])
+        if previous is None:
+            few_rows = len(batch.examples) < _MIN_ROWS_TO_JUDGE
+            return self._fit_dataset(self._without_identifiers(batch, few_rows))
+        batch = batch.with_classes(previous.classes)
+        fitted = self._spec.with_rule(self._updated(previous, batch), batch, 1)
+        return self._set_fitted(self._with_parameters(fitted))
+
+    def _updated(self, previous: FittedModel, batch: Dataset) -> FittedModel:
+        """Recode the model for the batch's classes and levels, and add the batch's counts."""
+        model = cast(BayesModel, previous.model)
+        settings = self._settings(batch.schema, batch.classes)
+        without_priors = replace(settings, priors=None)
+        if without_priors != replace(model.settings, priors=None):
             raise InputError(
                 say(
                     "The parameters were changed after the first batch, and partial_fit cannot "
                     "follow. Set them back, or start again with `fit`."
                 )
             )
-        class_map = np.searchsorted(batch.classes, earlier.classes)
-        model = replace(model, settings=replace(settings, priors=None)).recoded(
+        class_map = np.searchsorted(batch.classes, previous.classes)
+        model = replace(model, settings=without_priors).recoded(
             class_map,
             len(batch.classes),
-            level_maps(earlier.schema, batch.schema),
+            level_maps(previous.schema, batch.schema),
             batch.schema.level_counts,
             settings.priors,
         )
-        examples, threads = batch.examples, thread_count(self.n_jobs)
-        model = model.updated(examples, threads)
-        memory = earlier.memory.extended(examples, earlier.schema, batch.schema, class_map, threads)
-        fitted = FittedModel(batch.schema, batch.classes, model, memory=memory)
-        return self._finish(self._candidate.ruled(fitted, batch, 1))
-
-    @property
-    def left_out_(self) -> dict[str, str]:
-        """The reason for each column that was left out, by name."""
-        return {column.name: column.reason for column in self._fitted().schema.left_out}
-
-    def _columns_for(self, training: Dataset) -> Dataset:
-        return self._without_identifiers(training.without_design(), few_rows=False)
-
-    def _without_identifiers(self, training: Dataset, few_rows: bool) -> Dataset:
-        overrides = ColumnOverrides(self.use, categorical=self.categorical)
-        training = training.with_texts(overrides)
-        left_out = screen_identifiers(training.schema, training.examples.rows, overrides, few_rows)
-        if not left_out:
-            return training
-        names = quoted_list([column.name for column in left_out], 10)
-        if len(left_out) == len(training.schema.columns):
-            raise InputError(
-                say(
-                    "No column is left to learn from ({reasons}). Keep one with --use (`use` in "
-                    "Python), or if it holds words, learn from them with --text (`text`).",
-                    reasons=f"{names}: {left_out[0].reason}",
-                )
-            )
-        notify(
-            say(
-                "Left out {names}: {reason}. To keep a column, name it in --use "
-                "(in Python, `use`).",
-                names=names,
-                reason=left_out[0].reason,
-            )
+        model = model.updated(batch.examples, self._threads)
+        memory = previous.memory.extended(
+            batch.examples, previous.schema, batch.schema, class_map, self._threads
         )
-        return training.without(left_out)
+        return FittedModel(batch.schema, batch.classes, model, memory=memory)
+
+    def _select_columns(self, dataset: Dataset) -> Dataset:
+        return self._without_identifiers(dataset.without_design(), few_rows=False)
+
+    def _without_identifiers(self, dataset: Dataset, few_rows: bool) -> Dataset:
+        overrides = ColumnOverrides(self.use, categorical=self.categorical)
+        dataset = dataset.with_texts(overrides)
+        left_out = screen_identifiers(dataset.schema, dataset.examples.rows, overrides, few_rows)
+        if not left_out:
+            return dataset
+        require_a_column(dataset, left_out)
+        notify_of_left_out(left_out)
+        return dataset.without(left_out)
 
     def _settings(self, schema: Schema, classes: np.ndarray) -> BayesSettings:
         return BayesSettings(
@@ -175,26 +192,27 @@ class NaiveBayesClassifier(TableClassifier):
         )
 
     def _priors(self, classes: np.ndarray) -> Any:
-        priors = by_class(self.priors, classes, "priors")
+        priors = in_class_order(self.priors, classes, "priors")
         if hasattr(self.priors, "items") and len(priors) < len(self.priors):
             # Some classes have not come yet, or are not in this fold. The others keep their odds.
-            BayesSettings(priors=tuple(dict(self.priors).values()))
-            return tuple(share / (sum(priors) or 1) for share in priors)
+            BayesSettings(priors=tuple(dict(self.priors).values()))  # It validates them all.
+            return tuple(prior / (sum(priors) or 1) for prior in priors)
         return priors
 
     def _families(self, schema: Schema) -> str | tuple[str, ...]:
+        """One name for all columns, or one for each number column and then each text column."""
         if self.family in ("bins", "kde") and schema.shape(0).bags == ("sparse",):
             raise InputError(
                 say("A sparse matrix holds counts. Give it multinomial, complement or bernoulli.")
             )
         if not isinstance(self.family, Mapping):
             return self.family
-        families = dict.fromkeys((column.name for column in schema.number_columns), "gaussian")
-        bags = dict.fromkeys((column.name for column in schema.bag_columns), "multinomial")
-        families |= bags
+        categories = {column.name for column in schema.category_columns}
+        text_families = {column.name: "multinomial" for column in schema.bag_columns}
+        families = {column.name: "gaussian" for column in schema.number_columns} | text_families
         for column, family in self.family.items():
             name = schema.inputs[column_position(column, schema.inputs, "family")]
-            if name in (column.name for column in schema.category_columns):
+            if name in categories:
                 raise InputError(
                     say(
                         "family names {name!r}, which is a category column. Name only number "
@@ -202,13 +220,12 @@ class NaiveBayesClassifier(TableClassifier):
                         name=name,
                     )
                 )
-            if name in bags and family not in COUNTING:
+            if name in text_families and family not in COUNTING:
                 raise InputError(
                     say(
                         "{name!r} is text. Give it multinomial, complement or bernoulli.", name=name
                     )
                 )
-            families |= (
-                {name: family} if name in families else {}
-            )  # The audit may have left it out.
+            if name in families:  # The audit may have left it out.
+                families[name] = family
         return tuple(families.values())

@@ -11,7 +11,8 @@ from nearbayes.core.threads import thread_count
 from nearbayes.data.encoder import encode, fit_encode
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
-from nearbayes.estimators.base import describe_inputs, not_fitted
+from nearbayes.estimators.base import not_fitted, set_feature_attributes
+from nearbayes.estimators.docstrings import with_shared_entries
 from nearbayes.models.knn.density import Density
 
 
@@ -19,16 +20,22 @@ class _NotNumbers(InputError, TypeError):
     """scikit-learn expects a TypeError."""
 
 
+@with_shared_entries
 class KNNDensity(DensityMixin, BaseEstimator):
-    """The density k / (n V), where V is the volume of the ball that reaches the k-th neighbour.
+    """The k-nearest-neighbour density estimate, k / (n V).
 
-    It is in the data's own units, so every column must hold numbers, with no blank.
+    V is the volume of the ball that reaches the k-th nearest of the n training rows. The density
+    is in the data's own units, so every column must hold numbers, with none missing.
 
     Parameters
     ----------
-    n_neighbors : int
-    n_jobs : int
-        Threads; -1 is all of them. It never changes an answer.
+    n_neighbors : int, default=5
+        k. A larger one gives a smoother estimate.
+    $n_jobs
+
+    Attributes
+    ----------
+    $feature_attributes
     """
 
     def __init__(self, n_neighbors: int = 5, *, n_jobs: int | None = -1) -> None:
@@ -36,6 +43,18 @@ class KNNDensity(DensityMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: None = None) -> Self:
+        """Store the training rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         if isinstance(X, np.ndarray) and X.dtype == object:
             _require_scalars(X)
         schema, rows = fit_encode(X, threads=thread_count(self.n_jobs))
@@ -51,11 +70,20 @@ class KNNDensity(DensityMixin, BaseEstimator):
             )
         self._density = Density(_points(schema, rows), self.n_neighbors)
         self._schema = schema
-        describe_inputs(self, schema)
+        set_feature_attributes(self, schema)
         return self
 
     def score_samples(self, X: Any) -> np.ndarray:
-        """The log density at each row."""
+        """The log density at each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         if not hasattr(self, "_density"):
             raise not_fitted(self)
         threads = thread_count(self.n_jobs)
@@ -63,13 +91,14 @@ class KNNDensity(DensityMixin, BaseEstimator):
         return self._density.log_density(_points(self._schema, rows), threads)
 
     def score(self, X: Any, y: None = None) -> float:
-        """The sum of the rows' log densities."""
+        """The log-likelihood of `X`: the sum of `score_samples`. `y` is ignored."""
         return float(self.score_samples(X).sum())
 
 
 def _points(schema: Schema, rows: Rows) -> np.ndarray:
-    if (blank := np.isnan(rows.numbers)).any():
-        row, column = np.argwhere(blank)[0]
+    is_blank = np.isnan(rows.numbers)
+    if is_blank.any():
+        row, column = np.argwhere(is_blank)[0]
         raise InputError(
             say(
                 "Row {row} of column {name!r} is blank (NaN), and a density needs every number. "
@@ -82,7 +111,9 @@ def _points(schema: Schema, rows: Rows) -> np.ndarray:
 
 
 def _require_scalars(cells: np.ndarray) -> None:
-    if odd := [type(cell).__name__ for cell in cells.flat if isinstance(cell, dict | list | set)]:
-        raise _NotNumbers(
-            say("A cell is a {kind}: each argument must be a string or a number.", kind=odd[0])
-        )
+    for cell in cells.flat:
+        if isinstance(cell, dict | list | set):
+            kind = type(cell).__name__
+            raise _NotNumbers(
+                say("A cell is a {kind}: each argument must be a string or a number.", kind=kind)
+            )

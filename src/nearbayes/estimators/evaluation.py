@@ -17,7 +17,7 @@ from nearbayes.data.audit.target import check_given_labels
 from nearbayes.data.design import reinstate_columns
 from nearbayes.data.schema import Column, Schema
 from nearbayes.data.sources import source_for
-from nearbayes.estimators.base import TableClassifier
+from nearbayes.estimators.classifier import TableClassifier
 from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.cross_validation import Evaluator
 from nearbayes.evaluation.evaluate import Evaluation, evaluate_dataset
@@ -181,4 +181,4 @@ def _estimator_spec(model: Any, classes: np.ndarray) -> ModelSpec:
         """The parameters go by the labels as they were given, and the evaluator's are text."""
         return model._settings(schema, np.array([label_of[name] for name in names], object))
 
-    return model._candidate._replace(settings_for=settings_for)
+    return model._spec._replace(settings_for=settings_for)

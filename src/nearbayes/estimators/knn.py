@@ -4,40 +4,52 @@ from typing import Any, cast
 
 import numpy as np
 
-from nearbayes.core.threads import thread_count
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.encoder import encode
 from nearbayes.data.schema import Schema
-from nearbayes.estimators.arguments import by_class
-from nearbayes.estimators.base import TableClassifier
+from nearbayes.estimators.classifier import TableClassifier
+from nearbayes.estimators.docstrings import with_shared_entries
+from nearbayes.estimators.parameters import in_class_order
 from nearbayes.models.knn.base import BaseKNN
 from nearbayes.models.knn.settings import KNNSettings
 from nearbayes.pipeline.dataset import Dataset
 
 
+@with_shared_entries
 class KNNClassifier(TableClassifier):
-    """Exact k nearest neighbours on numbers, categories, text and blanks.
+    """Exact k nearest neighbours on numbers, dates, categories, text and missing values.
 
     Parameters
     ----------
-    n_neighbors : int or "auto"
-        How many rows vote. "auto" chooses by leave-one-out; `n_neighbors_` has the result.
-    weights : "uniform" or "distance"
-        With "distance", each vote is multiplied by 1/distance.
-    metric : "euclidean", "manhattan" or "cosine"
-    scale : "minmax", "standard" or None
+    n_neighbors : int or "auto", default=5
+        How many neighbours vote. "auto" chooses by leave-one-out cross-validation.
+    weights : {"uniform", "distance"}, default="uniform"
+        With "distance", each vote is multiplied by 1 / distance.
+    metric : {"euclidean", "manhattan", "cosine"}, default="euclidean"
+        How the columns' differences make up a distance.
+    scale : {"minmax", "standard"} or None, default="minmax"
         Divide a number column's differences by its range, its standard deviation, or nothing.
         A sparse matrix is never scaled.
-    categorical : names, positions, a mask or "all"
-        Columns to treat as categories although they hold numbers or sentences.
-    text : names, positions, a mask or "all"
-        Columns to read word by word, beside those that it finds to be text.
-    class_weight : dict by label, "balanced" or None
-        Multiplies each class's votes.
-    positive, threshold, costs, recall, precision, top, coverage
-        The decision rule and the prediction sets: see `TableClassifier`.
-    n_jobs : int
-        Threads; -1 is all of them. It never changes an answer.
+    $column_kinds
+    class_weight : dict by label or "balanced", default=None
+        Multiplies each class's votes. "balanced" is inversely proportional to its frequency.
+    $decision_rule
+    $n_jobs
+
+    Attributes
+    ----------
+    n_neighbors_ : int
+        The k in use: the one given, or the one chosen.
+    $class_attributes
+    $feature_attributes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nearbayes import KNNClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> KNNClassifier().fit(X, y).predict([[5.0, 3.4, 1.5, 0.2]])
+    array([0])
     """
 
     _kind = KNNSettings
@@ -68,11 +80,17 @@ class KNNClassifier(TableClassifier):
         self.categorical = categorical
         self.text = text
         self.class_weight = class_weight
-        self._keep_aim(positive, threshold, costs, recall, precision, top, coverage)
+        self.positive = positive
+        self.threshold = threshold
+        self.costs = costs
+        self.recall = recall
+        self.precision = precision
+        self.top = top
+        self.coverage = coverage
         self.n_jobs = n_jobs
 
-    def _columns_for(self, training: Dataset) -> Dataset:
-        return training.without_design().with_texts(ColumnOverrides(categorical=self.categorical))
+    def _select_columns(self, dataset: Dataset) -> Dataset:
+        return dataset.without_design().with_texts(ColumnOverrides(categorical=self.categorical))
 
     def _settings(self, schema: Schema, classes: np.ndarray) -> KNNSettings:
         return KNNSettings(
@@ -80,26 +98,38 @@ class KNNClassifier(TableClassifier):
             weights=self.weights,
             metric=self.metric,
             scale=self.scale,
-            class_weight=by_class(self.class_weight, classes, "class_weight", 1.0),
+            class_weight=in_class_order(self.class_weight, classes, "class_weight", 1.0),
         )
 
     @property
     def n_neighbors_(self) -> int:
         """The k in use: the one given, or the one chosen."""
-        return self._vote().k
+        return self._knn_model().k
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> tuple[np.ndarray, np.ndarray] | np.ndarray:
-        """Distances to each row's nearest training rows and their numbers, nearest first.
+        """Find each row's nearest training rows, ordered by distance and then by index.
 
-        Without `X`, the neighbours of each training row among the others.
+        Parameters
+        ----------
+        X : table of shape (n_queries, n_features), default=None
+            None finds the neighbours of each training row among the others.
+        n_neighbors : int, default=None
+            None is `n_neighbors_`.
+        return_distance : bool, default=True
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, n_neighbors)
+            Only if `return_distance`.
+        indices : ndarray of shape (n_queries, n_neighbors)
+            Positions in the training table.
         """
-        classifier, threads = self._fitted(), thread_count(self.n_jobs)
         k = self.n_neighbors_ if n_neighbors is None else n_neighbors
-        rows = None if X is None else encode(X, classifier.schema, threads)
-        distances, neighbors = self._vote().kneighbors(rows, k, threads)
-        return (distances, neighbors) if return_distance else neighbors
+        rows = None if X is None else encode(X, self._fitted().schema, self._threads)
+        distances, indices = self._knn_model().kneighbors(rows, k, self._threads)
+        return (distances, indices) if return_distance else indices
 
-    def _vote(self) -> BaseKNN:
+    def _knn_model(self) -> BaseKNN:
         return cast(BaseKNN, self._fitted().model)

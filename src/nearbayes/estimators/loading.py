@@ -2,33 +2,59 @@
 
 import os
 from dataclasses import asdict
+from typing import Any
 
 from nearbayes.core.state import damage_reported
-from nearbayes.estimators.arguments import from_json
-from nearbayes.estimators.auto import AutoClassifier
-from nearbayes.estimators.base import TableClassifier
 from nearbayes.estimators.bayes import NaiveBayesClassifier
+from nearbayes.estimators.classifier import TableClassifier
 from nearbayes.estimators.knn import KNNClassifier
-from nearbayes.estimators.scorecard import ScorecardClassifier
+from nearbayes.estimators.parameters import from_json
+from nearbayes.estimators.self_tuning import AutoClassifier, ScorecardClassifier
 from nearbayes.pipeline import storage
 from nearbayes.pipeline.fitted import FittedModel
 
-_CLASSES = KNNClassifier, NaiveBayesClassifier, ScorecardClassifier, AutoClassifier
-_ESTIMATORS = {estimator._kind.name: estimator for estimator in _CLASSES}
+ESTIMATORS = {
+    estimator._kind.name: estimator
+    for estimator in (KNNClassifier, NaiveBayesClassifier, ScorecardClassifier, AutoClassifier)
+}
 
 
 def load(path: str | os.PathLike[str]) -> TableClassifier:
-    """The fitted estimator in a file written by `save` or by `nearbayes fit`. It runs no code."""
-    classifier = storage.load(path)
+    """Read a model file. Unlike a pickle, it cannot run code.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file written by an estimator's `save`, or by `nearbayes fit`.
+
+    Returns
+    -------
+    estimator
+        The fitted classifier, with the parameters that it was fitted with.
+
+    Raises
+    ------
+    ModelFileError
+        If the file is damaged, or is not a model file.
+    """
+    fitted = storage.load(path)
     with damage_reported(path):
-        return estimator_for(classifier)
+        return estimator_for(fitted)
 
 
-def estimator_for(classifier: FittedModel) -> TableClassifier:
-    arguments = {name: from_json(value) for name, value in classifier.arguments.items()}
-    if not arguments:  # The command line fitted it.
-        categorical = [column.name for column in classifier.schema.category_columns]
-        arguments = {**asdict(classifier.model.settings), "categorical": categorical or None}
-        arguments["text"] = [c.name for c in classifier.schema.columns if c.kind == "text"] or None
-        arguments |= classifier.rule.asked if classifier.rule else {}
-    return _ESTIMATORS[classifier.model.settings.name](**arguments)._adopt(classifier)
+def estimator_for(fitted: FittedModel) -> TableClassifier:
+    parameters = {name: from_json(value) for name, value in fitted.arguments.items()}
+    estimator_class = ESTIMATORS[fitted.model.settings.name]
+    return estimator_class(**(parameters or _implied_parameters(fitted)))._set_fitted(fitted)
+
+
+def _implied_parameters(fitted: FittedModel) -> dict[str, Any]:
+    """For a model from the command line, which records no estimator's parameters."""
+    categorical = [column.name for column in fitted.schema.category_columns]
+    text = [column.name for column in fitted.schema.columns if column.kind == "text"]
+    parameters = asdict(fitted.model.settings)
+    parameters["categorical"] = categorical or None
+    parameters["text"] = text or None
+    if fitted.rule:
+        parameters |= fitted.rule.arguments
+    return parameters

@@ -1,4 +1,4 @@
-"""What auto and the scorecard share: they audit the columns, and take only a seed."""
+"""The scorecard and auto as scikit-learn classifiers: both audit columns and tune themselves."""
 
 from typing import Any
 
@@ -6,13 +6,17 @@ import numpy as np
 
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.schema import Schema
-from nearbayes.estimators.base import TableClassifier
+from nearbayes.estimators.base import LeftOutMixin
+from nearbayes.estimators.classifier import TableClassifier
+from nearbayes.estimators.docstrings import with_shared_entries
+from nearbayes.models.auto.settings import AutoSettings
 from nearbayes.models.protocol import Settings
+from nearbayes.models.scorecard.settings import ScorecardSettings
 from nearbayes.pipeline.audit import audited
 from nearbayes.pipeline.dataset import Dataset
 
 
-class SelfTuningClassifier(TableClassifier):
+class SelfTuningClassifier(TableClassifier, LeftOutMixin):
     def __init__(
         self,
         *,
@@ -33,18 +37,96 @@ class SelfTuningClassifier(TableClassifier):
         self.text = text
         self.use = use
         self.random_state = random_state
-        self._keep_aim(positive, threshold, costs, recall, precision, top, coverage)
+        self.positive = positive
+        self.threshold = threshold
+        self.costs = costs
+        self.recall = recall
+        self.precision = precision
+        self.top = top
+        self.coverage = coverage
         self.n_jobs = n_jobs
 
-    def _columns_for(self, training: Dataset) -> Dataset:
-        return audited(
-            training, ColumnOverrides(self.use, categorical=self.categorical), blank_is_level=True
-        )
+    def _select_columns(self, dataset: Dataset) -> Dataset:
+        overrides = ColumnOverrides(self.use, categorical=self.categorical)
+        return audited(dataset, overrides, blank_is_level=True)
 
     def _settings(self, schema: Schema, classes: np.ndarray) -> Settings:
-        return self._kind.from_options({}, 0 if self.random_state is None else self.random_state)
+        seed = 0 if self.random_state is None else self.random_state
+        return self._kind.from_options({}, seed)
 
-    @property
-    def left_out_(self) -> dict[str, str]:
-        """The reason for each column that was left out, by name."""
-        return {column.name: column.reason for column in self._fitted().schema.left_out}
+
+@with_shared_entries
+class ScorecardClassifier(SelfTuningClassifier):
+    """An additive model fitted by gradient boosting: a sum of small lookup tables.
+
+    Each table is a main effect of one column, or an interaction of two or three. The model takes
+    numbers, dates, categories, text and missing values, and needs no tuning. It keeps no training
+    rows, so unless it reads text, `export` can write it as SQL, ONNX or a web page.
+
+    It first audits the columns, and leaves out identifiers, constants and the like, with a warning.
+
+    Parameters
+    ----------
+    $column_kinds
+    $self_tuning
+    $decision_rule
+    $n_jobs
+
+    Attributes
+    ----------
+    $class_attributes
+    $left_out
+    $feature_attributes
+
+    See Also
+    --------
+    AutoClassifier : Blends this model with nearest neighbours and naive Bayes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nearbayes import ScorecardClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ScorecardClassifier().fit(X, y).predict([[5.0, 3.4, 1.5, 0.2]])
+    array([0])
+    """
+
+    _kind = ScorecardSettings
+
+
+@with_shared_entries
+class AutoClassifier(SelfTuningClassifier):
+    """A blend of a scorecard, nearest neighbours and naive Bayes, tuned by cross-validation.
+
+    The blend's weights are fitted to out-of-fold predictions. The model takes numbers, dates,
+    categories, text and missing values, and keeps its training rows.
+
+    It first audits the columns, and leaves out identifiers, constants and the like, with a warning.
+
+    Parameters
+    ----------
+    $column_kinds
+    $self_tuning
+    $decision_rule
+    $n_jobs
+
+    Attributes
+    ----------
+    $class_attributes
+    $left_out
+    $feature_attributes
+
+    See Also
+    --------
+    ScorecardClassifier : The additive part alone, which keeps no rows and can be exported.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nearbayes import AutoClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> AutoClassifier().fit(X, y).predict([[5.0, 3.4, 1.5, 0.2]])
+    array([0])
+    """
+
+    _kind = AutoSettings

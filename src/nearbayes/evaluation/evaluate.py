@@ -5,7 +5,6 @@ import shutil
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -92,10 +91,8 @@ class Evaluation:
         from nearbayes.evaluation.report.page import render_report
         from nearbayes.evaluation.report.summary import summarize
 
-        tested = SimpleNamespace(frame=self._tested_frame())  # TEMPORARY
-        summary = summarize(
-            self._training, self._training, tested, self._evaluator, self._outcome, self._threads
-        )
+        tested = self._tested_frame()
+        summary = summarize(self._training, tested, self._evaluator, self._outcome, self._threads)
         with atomic_path(path) as scratch:
             scratch.write_text(render_report(summary, self._title), "utf-8")
 

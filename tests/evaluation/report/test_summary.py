@@ -3,7 +3,7 @@ import math
 import numpy as np
 import polars as pl
 import pytest
-from fitting import trial_of, whole
+from fitting import dataset_of, evaluator_of
 
 from nearbayes.evaluation.metrics import ClassPredictions
 from nearbayes.evaluation.report import chart_data
@@ -28,23 +28,18 @@ def summary_of(tmp_path, settings):
     labels = [None if row % 7 == 0 else "ab"[code] for row, code in enumerate(codes)]
     frame = pl.DataFrame({"u": generator.normal(codes), "v": generator.normal(codes), "y": labels})
     frame.write_csv(tmp_path / "table.csv")
-    table, trial = read_file(tmp_path / "table.csv", ReadOptions()), trial_of(settings, keep=True)
-    return frame, summarize(
-        table,
-        whole(table),
-        table.take(np.flatnonzero(frame["y"].is_not_null())),
-        trial,
-        trial.split(whole(table), SplitOptions()),
-        1,
-    )
+    dataset = dataset_of(read_file(tmp_path / "table.csv", ReadOptions()))
+    evaluator = evaluator_of(settings, keeps_models=True)
+    result = evaluator.cross_validate(dataset, SplitOptions())
+    return frame, summarize(dataset, frame.drop_nulls("y"), evaluator, result, 1)
 
 
 @pytest.mark.parametrize("settings", [KNNSettings(), BayesSettings(), AutoSettings()])
 def test_a_mistake_is_explained_by_the_model_that_made_it(tmp_path, settings):
     frame, summary = summary_of(tmp_path, settings)
-    tested = summary.evaluation.held_out
+    tested = summary.evaluation.tested
     best = summary.evaluation.verdict.best
-    confidence = tested.answers[best].probabilities[tested.wrong(best)].max(axis=1)
+    confidence = tested.by_model[best].probabilities[tested.wrong(best)].max(axis=1)
     assert [mistake.probability for mistake in summary.mistakes] == sorted(confidence)[:-9:-1]
     for mistake in summary.mistakes:
         explained = mistake.explanation.to_dict()

@@ -17,7 +17,7 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.summary.table import TableSummary
 from nearbayes.evaluation.report.chart_data import MAX_CLASSES, cells_by_name, largest
 from nearbayes.models.scorecard.settings import ScorecardSettings
-from nearbayes.monitor.bounds import TrainingBounds
+from nearbayes.monitor.vocabulary import WordSummary
 from nearbayes.pipeline.dataset import Dataset
 
 _MAX_BINS = 16
@@ -60,7 +60,7 @@ def top_words(dataset: Dataset) -> dict[str, dict[str, list[str]]]:
     if not columns:
         return {}
     codes = largest(dataset.examples.class_counts, MAX_CLASSES)
-    summaries = TrainingBounds(TableSummary.of(dataset.examples, 1)).vocabularies
+    summaries = map(WordSummary.of, TableSummary.of(dataset.examples, 1).vocabularies)
     return {
         column.name: {str(dataset.classes[code]): summary.top_words[code] for code in codes}
         for column, summary in zip(columns, summaries, strict=True)

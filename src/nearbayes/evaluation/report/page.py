@@ -37,7 +37,7 @@ _MAX_EXPLANATION_BYTES = 600_000
 def render_report(summary: ReportSummary, title: str) -> str:
     evaluation = summary.evaluation
     best = evaluation.verdict.best
-    baseline_code = evaluation.held_out.answers[BASELINE].predictions[0]
+    baseline_code = evaluation.tested.by_model[BASELINE].predictions[0]
     chart_numbers = count()
     environment = template_environment("nearbayes.evaluation.report")
     environment.filters.update(percent=percent, clip=clip, count="{:,}".format)
@@ -49,7 +49,7 @@ def render_report(summary: ReportSummary, title: str) -> str:
             say=say,
             column_kind=column_kind,
             value_range=value_range,
-            finding=wording,
+            wording=wording,
             svg=lambda figure: _inline_svg(figure, next(chart_numbers)),
             MAX_CLASSES=MAX_CLASSES,
             title=title,
@@ -71,7 +71,7 @@ def _score_charts(evaluation: EvaluationResult) -> dict[str, Any]:
     """If there is a positive class, the curves are about that class."""
     rankings = evaluation.rankings
     scores = evaluation.scores
-    if evaluation.verdict.basis == "accuracy" or not rankings[BASELINE].fewest:
+    if evaluation.verdict.basis == "accuracy" or not rankings[BASELINE].n_minority:
         comparison = score_charts.accuracy({model_name(name): scores[name] for name in scores})
     else:
         comparison = score_charts.auc({model_name(name): rankings[name] for name in rankings})
@@ -94,10 +94,10 @@ def _score_charts(evaluation: EvaluationResult) -> dict[str, Any]:
             "precision_chart": score_charts.precision_recall(curves, positive),
             "calibration_chart": score_charts.class_calibration(curves, positive),
         }
-    held_out = evaluation.held_out
+    test_rows = evaluation.tested
     predictions = {
-        name: (held_out.labels, model_predictions)
-        for name, model_predictions in held_out.answers.items()
+        name: (test_rows.labels, model_predictions)
+        for name, model_predictions in test_rows.by_model.items()
         if name != BASELINE
     }
     calibration = score_charts.confidence_calibration(predictions)

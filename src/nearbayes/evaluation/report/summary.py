@@ -23,11 +23,10 @@ from nearbayes.evaluation.report.information import (
 )
 from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.evaluation.wording import of_the_split
-from nearbayes.io.table import TypedTable
 from nearbayes.models.description import TermPlots
 from nearbayes.models.explanation.base import Explanation
 from nearbayes.models.protocol import KChoice
-from nearbayes.pipeline.dataset import Dataset, whole_training
+from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.explanations import explain
 from nearbayes.pipeline.fitting import ModelSpec
 from nearbayes.text.placeholders import masked
@@ -66,27 +65,26 @@ class ReportSummary:
 
 
 def summarize(
-    table: TypedTable,
-    parts: Dataset,
-    tested: TypedTable,
-    trial: Evaluator,
+    table: Dataset,
+    tested: pl.DataFrame,
+    evaluator: Evaluator,
     evaluation: EvaluationResult,
     threads: int,
 ) -> ReportSummary:
-    """`evaluation` is the result of `trial`, with its fitted models kept. `parts` is `table`."""
-    specs = {name: spec for name, spec in trial.models.items() if name in evaluation.scores}
+    """`table` is as read, and `tested` has the test rows. `evaluation` must keep its models."""
+    specs = {name: spec for name, spec in evaluator.models.items() if name in evaluation.scores}
     best = evaluation.verdict.best
     # The evaluation has given the same notices already.
     with progress.task(say("Summarising")), notices_collected():
         report = audit(
             table.frame.drop(evaluation.target),
             table.frame[evaluation.target],
-            **trial.overrides._asdict(),
+            **evaluator.overrides._asdict(),
             design=evaluation.design,
             advises_on_splits=False,
             blank_is_level=any(spec.kind.uses_missingness for spec in specs.values()),
         )
-        dataset = whole_training(parts).with_texts(trial.overrides)
+        dataset = table.encoded().with_texts(evaluator.overrides)
         warnings = _warnings(table, report, dataset.schema, evaluation)
         dataset = _select(dataset, [column.name for column in report.columns if column.used])
 
@@ -107,18 +105,18 @@ def summarize(
             distributions=[chart_data.class_histograms(dataset, name) for name in drawn],
             class_words=class_words,
             regions=_regions(dataset, dense, specs[best], threads) if dense else None,
-            mistakes=_confident_mistakes(evaluation, tested.frame, threads),
-            importance=importance(evaluation, tested.frame, best, threads, permuted),
+            mistakes=_confident_mistakes(evaluation, tested, threads),
+            importance=importance(evaluation, tested, best, threads, permuted),
             term_plots=_term_plots(evaluation),
         )
 
 
 def _warnings(
-    table: TypedTable, report: Audit, schema: Schema, evaluation: EvaluationResult
+    table: Dataset, report: Audit, schema: Schema, evaluation: EvaluationResult
 ) -> list[str]:
     """Without those that would quote a column whose values are withheld."""
     warnings = list(of_the_split(evaluation))
-    n_tested = np.count_nonzero(np.bincount(evaluation.held_out.labels))
+    n_tested = np.count_nonzero(np.bincount(evaluation.tested.labels))
     if n_tested < len(evaluation.classes):
         warnings.append(
             say(
@@ -183,21 +181,21 @@ def _confident_mistakes(
     evaluation: EvaluationResult, tested: pl.DataFrame, threads: int
 ) -> list[Mistake]:
     """Each is explained by the fold's model that made it, which never saw the row."""
-    held_out = evaluation.held_out
+    test_rows = evaluation.tested
     best = evaluation.verdict.best
-    confidence = held_out.answers[best].confidence
-    predictions = held_out.answers[best].predictions
-    wrong = held_out.wrong(best)
+    confidence = test_rows.by_model[best].confidence
+    predictions = test_rows.by_model[best].predictions
+    wrong = test_rows.wrong(best)
     most_confident = wrong[np.argsort(-confidence[wrong], kind="stable")[:_MAX_MISTAKES]]
     mistakes = []
     for index in most_confident.tolist():
-        fitted = evaluation.classifiers[held_out.folds[index]].get(best)
+        fitted = evaluation.classifiers[test_rows.folds[index]].get(best)
         if fitted is None:  # The fold's training rows had a single class.
             continue
         row = _mask_texts(tested.drop(evaluation.target).slice(index, 1), fitted.schema)
         mistake = Mistake(
-            row=int(held_out.row_numbers[index]) + 1,
-            true=evaluation.classes[held_out.labels[index]],
+            row=int(test_rows.row_numbers[index]) + 1,
+            true=evaluation.classes[test_rows.labels[index]],
             predicted=evaluation.classes[predictions[index]],
             probability=float(confidence[index]),
             explanation=explain(fitted, row, threads, first_row=1)[0],
