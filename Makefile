@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-# The public data sets that the benchmarks read: see docs/benchmarks.md.
+# The public data sets that the benchmarks read: see docs/methods/benchmarks.md.
 DATA ?= $(firstword $(wildcard data ../shared/data) data)
 
 .PHONY: demo quick test test-oldest bench bench-accuracy bench-scorecard bench-text bench-scale

@@ -8,7 +8,7 @@ from harness import THREAD_COUNTS, best_time, milliseconds, print_table, process
 from searchers import builds, peers, print_blas, race
 from workloads import Job
 
-CHART = Path(__file__).parents[1] / "docs" / "search-speed.svg"
+CHART = Path(__file__).parents[1] / "docs" / "images" / "search-speed.svg"
 WORKLOADS = {
     "1,000,000 x 3": Job(1_000_000, 3, 100_000, dtype="float64"),
     "200,000 x 8": Job(200_000, 8, 10_000, dtype="float64"),

@@ -56,7 +56,7 @@ def shared_data():
     for folder in (root / "data", root.parent / "shared" / "data"):
         if folder.is_dir():
             return folder
-    pytest.skip("the public data sets are not in data/: see docs/benchmarks.md")
+    pytest.skip("the public data sets are not in data/: see docs/methods/benchmarks.md")
 
 
 @pytest.fixture(scope="session")

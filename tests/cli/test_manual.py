@@ -6,7 +6,7 @@ from locations import ROOT
 import nearbayes
 from nearbayes.cli import COMMANDS, parser_for
 
-MANUAL = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
+MANUAL = (ROOT / "docs" / "reference" / "command-line.md").read_text(encoding="utf-8")
 
 
 def flags_in(text):
