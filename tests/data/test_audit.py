@@ -76,8 +76,8 @@ def test_yes_or_blank_is_constant_to_a_model_that_skips_blanks():
 
 def test_the_user_has_the_last_word():
     frame = pl.DataFrame({"id": np.arange(N), "noise": NOISE})
-    found = audit(frame, LABELS, use=["ID"], ignore=["noise"])
-    assert [(c.used, c.reason) for c in found.columns] == [
+    result = audit(frame, LABELS, use=["ID"], ignore=["noise"])
+    assert [(c.used, c.reason) for c in result.columns] == [
         (True, ""),
         (False, "you asked to ignore it"),
     ]
@@ -98,8 +98,10 @@ def test_each_column_is_summarised():
             "d": [date(2024, 3, 1), date(1969, 1, 1), None],
         }
     )
-    found = audit(frame, pl.Series("label", ["a", None, "b"]))
-    assert [(c.kind, c.missing, c.range, c.commonest) for c in (*found.columns, found.target)] == [
+    result = audit(frame, pl.Series("label", ["a", None, "b"]))
+    assert [
+        (c.kind, c.missing, c.range, c.commonest) for c in (*result.columns, result.target)
+    ] == [
         ("number", 1, (-1, 2.5), ()),
         ("category", 0, None, (("y", 2), ("x", 1))),
         ("date", 1, ("1969-01-01", "2024-03-01"), ()),
@@ -142,16 +144,18 @@ def test_repeated_rows_are_counted_exactly():
     table = random.choice([0.0, -0.0, 1, 2, -1, np.nan], (5000, 6))
     labels = random.integers(2, size=5000, dtype=np.int32)
     distinct = {(*map(str, row + 0.0), label) for row, label in zip(table, labels, strict=True)}
-    assert count_duplicates(fit_encode(table, categorical=[4, 5])[1], labels) == 5000 - len(distinct)
+    assert count_duplicates(fit_encode(table, categorical=[4, 5])[1], labels) == 5000 - len(
+        distinct
+    )
 
 
 def test_no_measurement_of_the_public_tables_is_left_out_or_suspected(shared_data):
     findings = []
     for path in sorted((shared_data / "tables").glob("*.csv")):
         frame = pl.read_csv(path, infer_schema_length=None)
-        found = audit(frame[:, :-1], frame[:, -1])
-        findings += [(path.stem, c.left_out.cause) for c in found.columns if not c.used]
-        findings += [(path.stem, w) for w in found.warnings if "gives the label away" in w]
+        result = audit(frame[:, :-1], frame[:, -1])
+        findings += [(path.stem, c.left_out.cause) for c in result.columns if not c.used]
+        findings += [(path.stem, w) for w in result.warnings if "gives the label away" in w]
     assert findings == [("ionosphere", "constant")]
 
 
@@ -160,8 +164,8 @@ def test_no_measurement_of_the_public_tables_is_left_out_or_suspected(shared_dat
     [(["Yes", "yes"], "'Yes', 'yes'"), (["1", "1.0"], "'1', '1.0'"), (["NA", "EU"], "'NA' counts")],
 )
 def test_labels_that_may_not_be_meant_are_warned_of(labels, warning):
-    (found,) = audit(NOISE[:, None], labels * (N // 2)).warnings
-    assert warning in found
+    (result,) = audit(NOISE[:, None], labels * (N // 2)).warnings
+    assert warning in result
 
 
 @pytest.mark.parametrize("blanks", [0, 0.4])

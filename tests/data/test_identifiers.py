@@ -27,7 +27,7 @@ def full_name(r):
 
 def bar_code(r):
     body = "69" + digits(r, 10)
-    total = sum(int(digit) * (3 if at % 2 else 1) for at, digit in enumerate(body))
+    total = sum(int(digit) * (3 if position % 2 else 1) for position, digit in enumerate(body))
     return f"{body}{-total % 10}"
 
 
@@ -100,7 +100,9 @@ def causes(frame, use=(), streamed=False):
         halves = {c.name: (ColumnSummary.of(c[:150]), ColumnSummary.of(c[150:])) for c in frame}
         summaries = {name: first.merged(second) for name, (first, second) in halves.items()}
     table = with_texts(*fit_encode(frame), ColumnOverrides(), summaries)
-    return [column.cause for column in screen(*table, use=use, blank_is_level=True, summaries=summaries)]
+    return [
+        column.cause for column in screen(*table, use=use, blank_is_level=True, summaries=summaries)
+    ]
 
 
 @pytest.mark.parametrize("kind", IDENTIFIERS)

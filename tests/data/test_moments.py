@@ -22,12 +22,12 @@ def test_both_engines_give_the_same_bits(monkeypatch, weighted, blanks):
     labels = rng.choice([0, 1, 3, 300], rows).astype(np.int32)
     cells[labels == 3, 6] = np.nan
     labelled = LabelledCells(cells, labels, rng.random(rows) * weighted + 1, 301)
-    found = []
+    result = []
     for seconds in (math.inf, 0):
         monkeypatch.setattr(kernels, "LOADING_SECONDS", seconds)
-        found.append(Moments.of(labelled, 1))
-    assert np.array(found[0].arrays).tobytes() == np.array(found[1].arrays).tobytes()
+        result.append(Moments.of(labelled, 1))
+    assert np.array(result[0].arrays).tobytes() == np.array(result[1].arrays).tobytes()
     monkeypatch.setattr(moments, "MAX_EXACT_CELLS", math.inf)
     careful = Moments.of(labelled, 1)
     for name in ("count", "mean", "std", "low", "high"):
-        assert_allclose(getattr(found[0], name), getattr(careful, name), rtol=1e-9)
+        assert_allclose(getattr(result[0], name), getattr(careful, name), rtol=1e-9)

@@ -38,29 +38,29 @@ def bayes():
 
 
 def test_rows_like_the_training_rows_pass_and_are_scored(model):
-    found = model.check(NEW, NEW_LABELS)
-    assert (found.matters, found.changed) == (False, [])
-    assert found.to_dict()["scores"]["accuracy"] == model.score(NEW, NEW_LABELS)
+    result = model.check(NEW, NEW_LABELS)
+    assert (result.matters, result.changed) == (False, [])
+    assert result.to_dict()["scores"]["accuracy"] == model.score(NEW, NEW_LABELS)
     assert model.check(NEW).to_dict()["scores"] is None
 
 
 def test_changes_are_named_and_ranked_by_their_effect(model):
-    found = model.check(ALTERED)
-    columns = json.loads(json.dumps(found.to_dict(), allow_nan=False))["columns"]
-    assert sorted(found.changed) == ["mass", "ripe", "skewed"]
-    effects = [columns[name]["effect"] for name in found.changed]
+    result = model.check(ALTERED)
+    columns = json.loads(json.dumps(result.to_dict(), allow_nan=False))["columns"]
+    assert sorted(result.changed) == ["mass", "ripe", "skewed"]
+    effects = [columns[name]["effect"] for name in result.changed]
     assert effects == sorted(effects, reverse=True)
     assert columns["skewed"]["effect"] > 0.03
     assert columns["mass"]["findings"] == ["unit"]
     assert columns["ripe"]["new"]["values"] == ["<i>"]
-    assert "“skewed” went blank" in str(found)
-    assert "<i>" not in found._repr_html_()
+    assert "“skewed” went blank" in str(result)
+    assert "<i>" not in result._repr_html_()
 
 
 def test_labels_that_no_longer_follow_the_columns_raise_the_alarm(model):
-    found = model.check(NEW, np.roll(NEW_LABELS, 1))
-    assert (found.matters, found.changed) == (True, [])
-    assert "The error rate rose" in found.to_dict()["verdict"]
+    result = model.check(NEW, np.roll(NEW_LABELS, 1))
+    assert (result.matters, result.changed) == (True, [])
+    assert "The error rate rose" in result.to_dict()["verdict"]
 
 
 def test_a_saved_or_pickled_model_finds_the_same(model, tmp_path):
@@ -88,7 +88,7 @@ def test_novelty_ignores_units_order_and_batch(bayes):
 
     expected, other = bayes.novelty(NEW), NaiveBayesClassifier().fit(converted(X)[::-1], Y[::-1])
     assert_allclose(other.novelty(converted(NEW)), expected)
-    assert_allclose([bayes.novelty(NEW[at : at + 1])[0] for at in range(20)], expected[:20])
+    assert_allclose([bayes.novelty(NEW[row : row + 1])[0] for row in range(20)], expected[:20])
     assert bayes.novelty(NEW[:0]).shape == (0,)
 
 
@@ -97,17 +97,17 @@ def test_the_verdict_tells_how_the_predictions_moved():
     churned = random.random(4000) < 0.15
     frame = pd.DataFrame(random.normal(churned[:, None] * [1.3, 1.3, 0.7]), columns=[*"abc"])
     model = NaiveBayesClassifier().fit(frame[:3000], np.where(churned, "churn", "stay")[:3000])
-    found = model.check(frame[3000:].assign(a=np.nan, b=np.nan)).to_dict()
-    assert sorted(found["changed"]) == ["a", "b"]
-    assert "went blank. Predictions of “churn” fell from" in found["verdict"]
+    result = model.check(frame[3000:].assign(a=np.nan, b=np.nan)).to_dict()
+    assert sorted(result["changed"]) == ["a", "b"]
+    assert "went blank. Predictions of “churn” fell from" in result["verdict"]
 
 
 def test_knn_expects_of_itself_what_leaving_one_out_gives():
     rows, labels = X[:80].select_dtypes("number").fillna(0), Y[:80]
     model = KNNClassifier(3, scale=None, weights="distance")
     expected = cross_val_predict(model, rows, labels, cv=LeaveOneOut())
-    found = model.fit(rows, labels).check(rows).to_dict()["predictions"]
-    assert_allclose([found[c]["training"] for c in "xyz"], [np.mean(expected == c) for c in "xyz"])
+    result = model.fit(rows, labels).check(rows).to_dict()["predictions"]
+    assert_allclose([result[c]["training"] for c in "xyz"], [np.mean(expected == c) for c in "xyz"])
 
 
 @pytest.mark.parametrize("rows", [200, 10_000])
@@ -135,18 +135,20 @@ def test_the_rare_values_of_a_column_of_zeros_are_compared_too():
     ]
 
 
-@pytest.mark.parametrize("telling", [False, True])
-def test_later_dates_matter_only_if_they_alter_the_answers(telling):
+@pytest.mark.parametrize("informative", [False, True])
+def test_later_dates_matter_only_if_they_alter_the_predictions(informative):
     random = np.random.default_rng(0)
     labels = np.arange(1500) % 2
     days = (
-        random.integers(300, size=1500) + telling * labels * 200 + (np.arange(1500) >= 1000) * 500
+        random.integers(300, size=1500)
+        + informative * labels * 200
+        + (np.arange(1500) >= 1000) * 500
     )
     frame = pd.DataFrame({"day": (19_000 + days).astype("M8[D]"), "x": random.normal(labels * 3)})
     model = NaiveBayesClassifier(family="bins").fit(frame[:1000], labels[:1000])
-    found = model.check(frame[1000:])
-    assert found.to_dict()["columns"]["day"]["findings"] == ["shift"]
-    assert found.matters == telling
+    result = model.check(frame[1000:])
+    assert result.to_dict()["columns"]["day"]["findings"] == ["shift"]
+    assert result.matters == informative
     later = frame[1000:].assign(day=frame["day"] + pd.Timedelta(days=900))
     assert_allclose(model.novelty(later), model.novelty(frame[1000:]))
 
@@ -161,9 +163,9 @@ def test_weights_are_relative():
     assert not other.check(like_weighted).matters
 
 
-@pytest.mark.parametrize("room", [100, 5000])
-def test_batches_in_any_order_give_what_one_fit_does(monkeypatch, room):
-    monkeypatch.setattr(sample, "MAX_ROWS", room)
+@pytest.mark.parametrize("max_rows", [100, 5000])
+def test_batches_in_any_order_give_what_one_fit_does(monkeypatch, max_rows):
+    monkeypatch.setattr(sample, "MAX_ROWS", max_rows)
     whole, model = NaiveBayesClassifier().fit(X, Y), NaiveBayesClassifier()
     for part in np.array_split(np.random.default_rng(0).permutation(len(X)), 5):
         model.partial_fit(X.iloc[part], Y[part])
@@ -218,8 +220,8 @@ def test_awkward_columns_and_tiny_tables(kind, tmp_path):
 def test_labels_are_matched_as_categories_are_and_new_ones_reported(bayes):
     labels = np.char.upper(NEW_LABELS).astype(object)
     labels[:40], labels[40:50] = "w", None
-    found = bayes.check(NEW, labels).to_dict()
-    assert (found["scores"]["rows"], found["new_labels"], found["matters"]) == (
+    result = bayes.check(NEW, labels).to_dict()
+    assert (result["scores"]["rows"], result["new_labels"], result["matters"]) == (
         250,
         {"w": 40},
         True,
@@ -237,12 +239,25 @@ def test_mistakes(bayes):
         bayes.check(NEW).save("page.pdf")
 
 
-@pytest.mark.parametrize("key", ["shares", "cuts", "terms", "size"])
-def test_a_damaged_profile_is_refused(bayes, tmp_path, key):
-    bayes.save(path := tmp_path / "model")
+DAMAGE = {
+    "negative shares": (("numbers", 0, "shares"), lambda shares: -shares - 1),
+    "a missing edge": (("numbers", 0, "edges"), lambda edges: edges[1:]),
+    "a missing level": (("categories", 0, "shares"), lambda shares: shares[1:]),
+    "negative features": (("copula", "features"), lambda features: -features - 1),
+    "features of no column": (("copula", "features"), lambda features: features + 100),
+    "a negative size": (("effective_size",), lambda size: -size - 1),
+}
+
+
+@pytest.mark.parametrize(("keys", "damage"), DAMAGE.values(), ids=DAMAGE)
+def test_a_damaged_reference_is_refused(bayes, tmp_path, keys, damage):
+    path = tmp_path / "model"
+    bayes.save(path)
     state = archive.read_state(path)
-    own = state["profile"][key]
-    state["profile"][key] = own[1:] if key == "cuts" else -own - 1
+    parent = state["monitor"]["known_reference"]
+    for key in keys[:-1]:
+        parent = parent[key]
+    parent[keys[-1]] = damage(parent[keys[-1]])
     archive.write_state(state, path)
     with pytest.raises(ModelFileError, match="damaged"):
         load(path)

@@ -11,7 +11,7 @@ from nearbayes.evaluation.checking import check
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 CLASSIFIERS = [getattr(nearbayes, n) for n in nearbayes.__all__ if n.endswith("Classifier")]
-each_kind = pytest.mark.parametrize("kind", CLASSIFIERS, ids=lambda kind: kind.__name__)
+every_kind = pytest.mark.parametrize("kind", CLASSIFIERS, ids=lambda kind: kind.__name__)
 
 
 def alarms(kind, table, training_rows, splits):
@@ -28,7 +28,7 @@ def alarms(kind, table, training_rows, splits):
 def levels(seed, rows, count, columns=1):
     """Equally common levels, which say nothing about the label."""
     random = np.random.default_rng(seed)
-    cells = {f"c{at}": random.integers(count, size=rows) for at in range(columns)}
+    cells = {f"c{position}": random.integers(count, size=rows) for position in range(columns)}
     table = pl.DataFrame(cells).select(("level " + pl.all().cast(str)).name.keep())
     return table.with_columns(y=random.random(rows) < 0.35)
 
@@ -38,7 +38,7 @@ def test_a_scorecard_expects_its_out_of_fold_errors(shared_data):
     assert alarms(ScorecardClassifier, table, len(table) // 2, splits=2) == 0
 
 
-@each_kind
+@every_kind
 def test_a_shop_with_many_branches_raises_no_alarm(kind, cases):
     table = read_table(FAULTS / "many_levels_train.csv")
     assert alarms(kind, table, 360, splits=20 if kind is NaiveBayesClassifier else 4) <= 1
@@ -74,11 +74,13 @@ def test_naive_bayes_is_not_flattered_by_its_levels(batches, sample_rows, monkey
         model.partial_fit(part[:, :-1], part["y"])
     batch = levels(1, 3000, 300, columns=8)
     errors = 1 - model.score(batch[:, :-1], batch["y"])
-    assert model._fitted().profile().baseline.error_rate == pytest.approx(errors, abs=0.07)
+    fitted = model._fitted()
+    baseline = fitted.monitor.reference(fitted).baseline
+    assert baseline.error_rate == pytest.approx(errors, abs=0.07)
     assert not model.check(batch[:, :-1], batch["y"]).matters
 
 
-@each_kind
+@every_kind
 def test_new_subjects_may_bring_levels_of_their_own(kind):
     def subjects(seed):
         table = levels(seed, 150, 200).with_row_index("who")
@@ -102,7 +104,7 @@ def test_groups_count_the_same_however_a_batch_is_divided():
         assert not check(model._fitted(), parts, threads=1).matters
 
 
-@each_kind
+@every_kind
 def test_labels_that_no_longer_fit_are_caught(kind):
     random = np.random.default_rng(0)
     X = random.normal(size=(1000, 2))

@@ -25,6 +25,12 @@ def raised_by(model, **changes):
     return raised(model, pd.DataFrame([ORDINARY | changes]))[0]
 
 
+def radius_of(model):
+    fitted = model._fitted()
+    proximity = fitted.monitor.bounds(fitted).proximity
+    return np.inf if proximity is None else proximity.radius
+
+
 def stretched(seed):
     """Rows on both sides of every threshold."""
     X = mixed_table(seed, 300, blanks=0.2)[0]
@@ -67,16 +73,18 @@ def test_order_units_and_saving_change_no_flag(model, tmp_path):
     order = np.random.default_rng(0).permutation(len(X))
     other = clone(model).fit(converted(X).iloc[order], y[order])
     assert raised(other, converted(queries)) == expected
-    assert other._fitted_model.domain().reach == pytest.approx(model._fitted_model.domain().reach)
+    assert radius_of(other) == pytest.approx(radius_of(model))
     model.save(tmp_path / "model")
-    assert load(tmp_path / "model")._fitted_model.known_domain is not None
+    assert load(tmp_path / "model")._fitted().monitor.known_bounds is not None
     assert load(tmp_path / "model").assess(queries).equals(model.assess(queries))
 
 
 @pytest.mark.parametrize("estimator", WITH_ROWS, ids=repr)
 def test_an_impossible_pair_is_caught_among_many_columns(estimator):
     X, y = mixed_table(0, 400)
-    X[[f"noise {at}" for at in range(30)]] = np.random.default_rng(0).normal(size=(len(X), 30))
+    X[[f"noise {position}" for position in range(30)]] = np.random.default_rng(0).normal(
+        size=(len(X), 30)
+    )
     model, row = clone(estimator).fit(X, y), X.dropna()[:1]
     assert raised(model, row.assign(length=175.0, mass=3250.0)) == [set()]
     assert raised(model, row.assign(length=175.0, mass=5800.0)) == [{"far_from_training"}]
@@ -120,8 +128,8 @@ def test_batches_and_weights_give_the_flags_of_one_fit(estimator):
 
 def test_blanks_are_no_surprise_in_a_sparse_table():
     X = np.where(np.eye(8), 1.0, np.nan).repeat(5, axis=0) * np.arange(40)[:, None]
-    found = raised(NaiveBayesClassifier().fit(X, np.arange(40) % 2), [X[7], [np.nan] * 8])
-    assert found == [set(), {"mostly_blank"}]
+    result = raised(NaiveBayesClassifier().fit(X, np.arange(40) % 2), [X[7], [np.nan] * 8])
+    assert result == [set(), {"mostly_blank"}]
 
 
 @pytest.mark.filterwarnings("error")
@@ -129,13 +137,13 @@ def test_blanks_are_no_surprise_in_a_sparse_table():
 def test_extreme_constant_and_empty_columns(estimator, backend):
     X = np.array([[-1e308, 7, np.nan, 5e-324], [1e308, 7, np.nan, 2e-322]] * 15)
     model = clone(estimator).fit(X, [0, 1] * 15)
-    found = raised(model, [[1e308, 7, 3, 2e-322], [1e308, 8, 3, 2e-322], [1e308, 7, 3, 1e308]])
-    assert found == [set(), {"out_of_range:x2"}, {"out_of_range:x4", "far_from_training"}]
+    result = raised(model, [[1e308, 7, 3, 2e-322], [1e308, 8, 3, 2e-322], [1e308, 7, 3, 1e308]])
+    assert result == [set(), {"out_of_range:x2"}, {"out_of_range:x4", "far_from_training"}]
     assert len(model.assess(X[:0])) == 0
 
 
 def test_close_call_starts_at_three_votes_to_two():
-    model = KNNClassifier(5).fit([[at] for at in range(10)], list("aaaaabbbbb"))
+    model = KNNClassifier(5).fit([[position] for position in range(10)], list("aaaaabbbbb"))
     assert list(model.assess([[3], [4]])["flags"]) == ["", "close_call"]
 
 
@@ -152,7 +160,7 @@ def test_auto_says_when_its_members_disagree(model):
 def test_a_pair_of_columns_that_do_not_exist_is_damage(tmp_path):
     KNNClassifier().fit(*mixed_table(0, 100)).save(path := tmp_path / "model")
     state = read_state(path)
-    state["domain"]["pairs"]["columns"] += 3
+    state["monitor"]["known_bounds"]["proximity"]["pairs"]["columns"] += 3
     write_state(state, path)
     with pytest.raises(ModelFileError, match="out of range"):
         load(path)

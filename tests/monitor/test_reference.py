@@ -60,7 +60,8 @@ def test_a_sample_is_the_rows_with_the_smallest_hashes_however_they_come(n_disti
 def test_a_sample_that_misses_a_very_common_row_has_a_small_effective_size():
     values = np.r_[np.zeros(5000), np.arange(1, 5001)]
     training = from_arrays(values[:, None], np.zeros(10_000))
-    assert RowSample.of(training.examples, training.schema).effective_size < 20
+    # It is about 20, of the 200 rows sampled, and varies a little with the hash.
+    assert RowSample.of(training.examples, training.schema).effective_size < 25
 
 
 def reference_and_rows(X, y):

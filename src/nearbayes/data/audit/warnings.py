@@ -200,6 +200,7 @@ def _spelling_variants(levels: Sequence[str]) -> list[str]:
     """The levels that another differs from only in spelling. A data frame keeps those apart."""
     by_key = defaultdict(list)
     for level in levels:
-        if len(set(level.casefold())) > 1:  # Codes such as "a" and "A" differ on purpose.
+        # Codes of one letter, such as "a" and "A" or "Aa" and "AA", differ on purpose.
+        if level.isdigit() or len(set(level.casefold())) > 1:
             by_key[level_key(level.rstrip(".。"))].append(level)
     return [level for variants in by_key.values() if len(variants) > 1 for level in variants]
