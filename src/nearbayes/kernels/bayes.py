@@ -1,4 +1,4 @@
-"""The passes of naive Bayes over its cells.
+"""Kernels for naive Bayes: sufficient statistics, log likelihoods and normalisation.
 
 Those that predict do NumPy's operations in NumPy's order, with no fused multiply-add, so a row
 gets the same bits on either path. Their `scores` are (classes, rows).
@@ -23,7 +23,7 @@ from nearbayes.kernels.simd import (
     zeros_float64,
 )
 
-BLOCK = 4 * FLOAT64_LANES  # rows that share each load of a curve
+BLOCK = 4 * FLOAT64_LANES  # rows that share each load of a class's coefficients
 TILE = 512  # rows grouped by class at a time; few enough to stay in the cache
 
 
@@ -32,24 +32,24 @@ def sum_around_first(
     cells: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
-    heads: np.ndarray,
-    following: np.ndarray,
+    first_rows: np.ndarray,
+    next_rows: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """Update `sums`, (6, classes, columns padded to whole vectors), with the filled cells.
 
     The six are the count, the first value, the sum and sum of squares around it, low and high.
-    Rows of a class are chained together, so that its sums stay in registers. `heads`,
-    (classes,), and `following`, (TILE,), are room for the chains.
+    The rows of a class form a linked list, so that its sums stay in registers. `first_rows`,
+    (classes,), and `next_rows`, (TILE,), are scratch space for the lists.
     """
     for start in range(0, len(cells), TILE):
-        for label in range(len(heads)):
-            heads[label] = -1
+        for label in range(len(first_rows)):
+            first_rows[label] = -1
         for row in range(min(start + TILE, len(cells)) - 1, start - 1, -1):
-            following[row - start] = heads[labels[row]]
-            heads[labels[row]] = row
-        for label in range(len(heads)):
-            if heads[label] < 0:
+            next_rows[row - start] = first_rows[labels[row]]
+            first_rows[labels[row]] = row
+        for label in range(len(first_rows)):
+            if first_rows[label] < 0:
                 continue
             for column in range(0, cells.shape[1], FLOAT64_LANES):
                 count = load_eight(sums, (0, label, column))
@@ -58,19 +58,21 @@ def sum_around_first(
                 squares = load_eight(sums, (3, label, column))
                 low = load_eight(sums, (4, label, column))
                 high = load_eight(sums, (5, label, column))
-                row = heads[label]
+                row = first_rows[label]
                 while row >= 0:
                     prefetch(cells, (row + TILE, column))
                     x = load_masked(cells, (row, column), cells.shape[1] - column)
                     weight = item(weights, (row,))
                     first = where(first == first, first, x)
-                    gap = where(x == x, x - first, 0.0)
+                    deviation = where(x == x, x - first, 0.0)
                     count = where(x == x, count + weight, count)
-                    total, squares = total + weight * gap, squares + weight * gap * gap
-                    low, high = minimum(x, low), maximum(x, high)
-                    row = item(following, (row - start,))
-                for at, vector in enumerate((count, first, total, squares, low, high)):
-                    store(sums, (at, label, column), vector)
+                    total = total + weight * deviation
+                    squares = squares + weight * deviation * deviation
+                    low = minimum(x, low)
+                    high = maximum(x, high)
+                    row = item(next_rows, (row - start,))
+                for statistic, vector in enumerate((count, first, total, squares, low, high)):
+                    store(sums, (statistic, label, column), vector)
 
 
 @kernel
@@ -81,8 +83,10 @@ def count_levels(
     weights: np.ndarray,
     table: np.ndarray,
 ) -> None:
+    """Add each row's weight to `table`, (classes, slots). `starts` has each column's first slot."""
     for row in range(len(codes)):
-        label, weight = np.uint64(labels[row]), weights[row]
+        label = np.uint64(labels[row])  # Unsigned, so Numba does not test for a negative index.
+        weight = weights[row]
         for column in range(len(starts)):
             table[label, np.uint64(starts[column] + codes[row, column])] += weight
 
@@ -92,75 +96,86 @@ def sum_parabolas(
     cells: np.ndarray,
     columns: np.ndarray,
     origins: np.ndarray,
-    curves: np.ndarray,
+    coefficients: np.ndarray,
     block: np.ndarray,
     scores: np.ndarray,
 ) -> None:
     """Sum `height - ((cell - origin - mean) * scale) ** 2` over the filled cells of `columns`.
 
-    `curves` is (classes, columns, 3). `block`, (columns + 1, BLOCK), is room to lay rows across
-    the lanes, so that none is idle however few the classes are. Its last line takes the sums.
+    `coefficients` is (classes, columns, 3). `block`, (columns + 1, BLOCK), is scratch space that
+    lays rows across the SIMD lanes, so that none is idle however few the classes are. Its last
+    line takes the sums.
     """
-    stretch = BLOCK * cells.shape[1] // len(curves) + 1
+    # Each class prefetches its share of the next block.
+    prefetch_cells = BLOCK * cells.shape[1] // len(coefficients) + 1
     for start in range(0, len(cells), BLOCK):
         size = min(BLOCK, len(cells) - start)
-        for at in range(len(columns)):
-            column = columns[at]
+        for j in range(len(columns)):
+            column = columns[j]
             for row in range(size):
-                store(block, (at, row), item(cells, (start + row, column)))
-        probe = zeros_float64()
-        for at in range(len(columns)):
+                store(block, (j, row), item(cells, (start + row, column)))
+        nan_check = zeros_float64()
+        for j in range(len(columns)):
             for row in range(0, BLOCK, FLOAT64_LANES):
-                x = load_eight(block, (at, row)) - origins[at]
-                store(block, (at, row), x)
-                probe = probe + x
-        blanks = np.isnan(lane_sum(probe))
-        for label in range(len(curves)):
-            for cell in range(label * stretch, (label + 1) * stretch, FLOAT64_LANES):
+                x = load_eight(block, (j, row)) - origins[j]
+                store(block, (j, row), x)
+                nan_check = nan_check + x
+        has_blanks = np.isnan(lane_sum(nan_check))
+        for label in range(len(coefficients)):
+            for cell in range(label * prefetch_cells, (label + 1) * prefetch_cells, FLOAT64_LANES):
                 prefetch(cells, (start + BLOCK, cell))
             # Two calls, so that the second is compiled with no test for blanks.
-            if blanks:
-                height = _sum_squares(block, curves, label, True)
+            if has_blanks:
+                height = _sum_squares(block, coefficients, label, True)
             else:
-                height = _sum_squares(block, curves, label, False)
+                height = _sum_squares(block, coefficients, label, False)
             for row in range(size):
                 store(scores, (label, start + row), height - item(block, (len(columns), row)))
 
 
 @inlined
-def _sum_squares(block: np.ndarray, curves: np.ndarray, label: int, blanks: bool) -> float:
+def _sum_squares(
+    block: np.ndarray, coefficients: np.ndarray, label: int, has_blanks: bool
+) -> float:
     """Fill the block's last line, and return the sum of the heights."""
-    last, heights = len(block) - 1, 0.0
-    a = b = c = d = zeros_float64()
-    for at in range(last):
-        mean, scale = item(curves, (label, at, 0)), item(curves, (label, at, 1))
-        height = item(curves, (label, at, 2))
-        a = a + _square(load_eight(block, (at, 0)), mean, scale, height, blanks)
-        b = b + _square(load_eight(block, (at, FLOAT64_LANES)), mean, scale, height, blanks)
-        c = c + _square(load_eight(block, (at, 2 * FLOAT64_LANES)), mean, scale, height, blanks)
-        d = d + _square(load_eight(block, (at, 3 * FLOAT64_LANES)), mean, scale, height, blanks)
+    last = len(block) - 1
+    heights = 0.0
+    # Four accumulators, one for each vector of the block's rows.
+    a = zeros_float64()
+    b = zeros_float64()
+    c = zeros_float64()
+    d = zeros_float64()
+    for j in range(last):
+        mean = item(coefficients, (label, j, 0))
+        scale = item(coefficients, (label, j, 1))
+        height = item(coefficients, (label, j, 2))
+        a = a + _square(load_eight(block, (j, 0)), mean, scale, height, has_blanks)
+        b = b + _square(load_eight(block, (j, FLOAT64_LANES)), mean, scale, height, has_blanks)
+        c = c + _square(load_eight(block, (j, 2 * FLOAT64_LANES)), mean, scale, height, has_blanks)
+        d = d + _square(load_eight(block, (j, 3 * FLOAT64_LANES)), mean, scale, height, has_blanks)
         heights += height
-    for at, vector in enumerate((a, b, c, d)):
-        store(block, (last, at * FLOAT64_LANES), vector)
+    for quarter, vector in enumerate((a, b, c, d)):
+        store(block, (last, quarter * FLOAT64_LANES), vector)
     return heights
 
 
 @inlined
-def _square(x: Any, mean: float, scale: float, height: float, blanks: bool) -> Any:
+def _square(x: Any, mean: float, scale: float, height: float, has_blanks: bool) -> Any:
     """In place of its square, a blank has the height, which then cancels."""
     z = (x - mean) * scale
-    return where(x == x, z * z, height) if blanks else z * z
+    return where(x == x, z * z, height) if has_blanks else z * z
 
 
 @kernel
 def sum_slots(codes: np.ndarray, starts: np.ndarray, table: np.ndarray, scores: np.ndarray) -> None:
-    """Sum the lines that a row's codes pick from `table`, (slots, classes padded to vectors)."""
+    """Sum the rows that a row's codes pick from `table`, (slots, classes padded to vectors)."""
     totals = np.empty(2 * FLOAT64_LANES)
     for row in range(len(codes)):
         for column in range(0, len(starts), 2 * FLOAT64_LANES):
             prefetch(codes, (row + 16, column))
         for label in range(0, len(scores), 2 * FLOAT64_LANES):
-            left = right = zeros_float64()
+            left = zeros_float64()
+            right = zeros_float64()
             for column in range(len(starts)):
                 slot = starts[column] + codes[row, column]
                 left = left + load_eight(table, (slot, label))
@@ -188,11 +203,11 @@ def subtract_best(scores: np.ndarray, log_prior: np.ndarray, best: np.ndarray) -
 
 @kernel
 def normalise(odds: np.ndarray, totals: np.ndarray, out: np.ndarray) -> None:
-    """Write each row's odds, as shares of their total, to `out`, (rows, classes)."""
+    """The last step of the softmax: each row's odds over their total, in `out`, (rows, classes)."""
     for label in range(len(odds)):
         for row in range(len(out)):
             totals[row] += odds[label, row]
     for row in range(len(out)):
-        share = 1 / totals[row]
+        reciprocal = 1 / totals[row]
         for label in range(len(odds)):
-            store(out, (row, label), odds[label, row] * share)
+            store(out, (row, label), odds[label, row] * reciprocal)

@@ -1,4 +1,7 @@
-"""What a model chose and learned, in the user's names and units. Each kind adds its own part."""
+"""What a model chose and learned, in the user's names and units: `show` as JSON and as text.
+
+Each kind of model adds its own part in a subclass of `Description`.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
@@ -10,22 +13,45 @@ from nearbayes.core.messages import layout, say
 from nearbayes.core.messages.wording import column_kind, value_range
 from nearbayes.data.decoding import date_text
 from nearbayes.data.schema import BAG_KINDS, Column, Schema
+from nearbayes.data.summary.table import TableSummary
 from nearbayes.models.decision import DecisionRule
 from nearbayes.models.protocol import Model
-from nearbayes.monitor.bounds import TrainingBounds
 
 NAME_WIDTH = 32
 
 Facts = dict[str, Any]  # JSON
 
 
-class DescriptionContext(NamedTuple):
-    """What a model is about."""
+@dataclass(frozen=True)
+class DescriptionContext:
+    """What the pipeline keeps beside a model, which itself knows only codes."""
 
     schema: Schema
     classes: list[str]
-    domain: TrainingBounds
+    summary: TableSummary  # of the training rows
+    top_words: list[Any]  # by text column and class: the words most typical of the class
     rule: DecisionRule | None
+
+    # BEGIN TEMPORARY
+    def __init__(
+        self, schema: Any, classes: Any, summary: Any, top_words: Any, rule: Any = 0
+    ) -> None:
+        if rule == 0:
+            words = summary.words if hasattr(summary, "words") else summary.vocabularies
+            summary = summary.summary if hasattr(summary, "summary") else summary.statistics
+            rule = top_words
+            top_words = [w.top_words for w in words]
+        vars(self).update(
+            schema=schema,
+            classes=classes,
+            summary=summary,
+            top_words=top_words,
+            rule=rule,
+            domain=self,
+            statistics=summary,
+        )
+
+    # END TEMPORARY
 
 
 class MainEffectPlot(NamedTuple):
@@ -65,7 +91,7 @@ class TermPlots(NamedTuple):
 class Description:
     model: Model
     context: DescriptionContext
-    has_prior: ClassVar[bool] = False
+    has_prior: ClassVar[bool] = False  # whether `priors` can differ from the classes' shares
 
     @property
     def subject(self) -> DescriptionContext:  # TEMPORARY
@@ -73,14 +99,18 @@ class Description:
 
     def overview(self) -> Facts:
         """What was fitted, to what, and what it chose for itself."""
-        schema, counts = self.context.schema, self.model.class_counts
+        schema = self.context.schema
+        counts = self.model.class_counts
         by_class = zip(self.context.classes, counts, self.priors(), strict=True)
         return {
             "model": self.model.settings.name,
             "target": schema.target,
             "rows": row_count(counts.sum()),
             "settings": asdict(self.model.settings),
-            "classes": {name: {"rows": row_count(n), "prior": p} for name, n, p in by_class},
+            "classes": {
+                label: {"rows": row_count(count), "prior": prior}
+                for label, count, prior in by_class
+            },
             "columns": [{"name": column.name, "kind": column.kind} for column in schema.columns],
             "left_out": {column.name: column.reason for column in schema.left_out},
             "rule": self._rule_facts(),
@@ -89,22 +119,19 @@ class Description:
 
     def to_dict(self) -> Facts:
         """The overview, and what the model knows about each column."""
-        names = (column.name for column in self.context.schema.encoded_columns)
-        known, facts = dict(zip(names, self.column_facts(), strict=True)), self.overview()
-        for name, words in self.telling_words().items():
-            known[name] |= {"telling_words": words}
-        return facts | {"columns": [column | known[column["name"]] for column in facts["columns"]]}
-
-    def telling_words(self) -> dict[str, dict[str, list[str]]]:
-        """By text column and class."""
-        schema, classes, domain, _ = self.context
-        return {
-            column.name: dict(zip(classes, own.telling, strict=True))
-            for column, own in zip(schema.bag_columns, domain.vocabularies, strict=True)
-        }
+        schema = self.context.schema
+        names = [column.name for column in schema.encoded_columns]
+        by_name = dict(zip(names, self.column_facts(), strict=True))
+        for column, words in zip(schema.bag_columns, self.context.top_words, strict=True):
+            by_class = dict(zip(self.context.classes, words, strict=True))
+            by_name[column.name]["telling_words"] = by_class
+        facts = self.overview()
+        facts["columns"] = [column | by_name[column["name"]] for column in facts["columns"]]
+        return facts
 
     def headline(self) -> Iterator[str]:
         schema = self.context.schema
+        rule = self.context.rule
         yield say(
             "{model} model of {target} (rows: {rows:,}, columns: {columns:,}, "
             "classes: {classes:,}).",
@@ -114,55 +141,58 @@ class Description:
             columns=len(schema.columns),
             classes=len(self.context.classes),
         )
-        if rule := self.context.rule:
-            yield from rule.in_words(self.context.classes)
-            if coverage := rule.asked.get("coverage"):
-                yield say(
-                    "Prediction sets aim to hold the true label in {share} of rows.",
-                    share=layout.percent(coverage),
-                )
+        if rule is None:
+            return
+        yield from rule.in_words(self.context.classes)
+        if coverage := rule.arguments.get("coverage"):
+            yield say(
+                "Each row gets a set of possible labels, meant to contain the true one in "
+                "{coverage} of rows.",
+                coverage=layout.percent(coverage),
+            )
 
     def lines(self, width: int) -> Iterator[str]:
+        """The text form."""
         facts = self.to_dict()
         settings = ", ".join(f"{name}={value}" for name, value in facts["settings"].items())
-        classes = [
-            [
-                layout.clip(name, NAME_WIDTH),
-                f"{round(own['rows'], 2):,}",
-                layout.percent(own["prior"]),
-            ]
-            for name, own in facts["classes"].items()
-        ]
-        header = [say("class"), say("rows"), say("prior") if self.has_prior else say("share")]
+        opening = [*self.headline(), say("Settings: {settings}", settings=settings)]
+        yield from layout.wrap_each(opening, width)
+        for paragraph in self._paragraphs(facts, width):
+            if paragraph:
+                yield ""
+                yield from paragraph
+
+    def _paragraphs(self, facts: Facts, width: int) -> Iterator[list[str]]:
+        yield self.choice_lines(width)
+        yield self._class_table(facts["classes"])
+        dense_columns = [column for column in facts["columns"] if column["kind"] not in BAG_KINDS]
+        if dense_columns:
+            yield from self.column_paragraphs(dense_columns, width)
+        for column in facts["columns"]:
+            if column["kind"] in BAG_KINDS:
+                yield self._text_paragraph(column, width)
         left_out = [
             say("Left out {name!r}: {reason}.", name=name, reason=reason)
             for name, reason in facts["left_out"].items()
         ]
-        opening = [*self.headline(), say("Settings: {settings}", settings=settings)]
-        plain = [column for column in facts["columns"] if column["kind"] not in BAG_KINDS]
-        yield from layout.wrap_each(opening, width)
-        for paragraph in (
-            self.choice_lines(width),
-            layout.table(header, classes, "<>"),
-            *(self.column_paragraphs(plain, width) if plain else ()),
-            *(
-                self._text_lines(column, width)
-                for column in facts["columns"]
-                if column["kind"] in BAG_KINDS
-            ),
-            layout.wrap_each(left_out, width),
-        ):
-            yield from ["", *paragraph] if paragraph else []
+        yield layout.wrap_each(left_out, width)
 
-    def _text_lines(self, column: Facts, width: int) -> list[str]:
-        title = say("{name}: the words that tell each class from the others", name=column["name"])
-        labels = [layout.clip(label, NAME_WIDTH) for label in column["telling_words"]]
-        room = max(layout.room_after([[label] for label in labels], width), NAME_WIDTH)
-        words = (
-            layout.clip(say(", ").join(own) or layout.NOTHING, room)
-            for own in column["telling_words"].values()
-        )
-        _, *lines = layout.table(["", ""], list(zip(labels, words, strict=True)), "<<")
+    def _class_table(self, classes: Facts) -> list[str]:
+        header = [say("class"), say("rows"), say("prior") if self.has_prior else say("share")]
+        rows = []
+        for label, facts in classes.items():
+            count = f"{round(facts['rows'], 2):,}"
+            rows.append([layout.clip(label, NAME_WIDTH), count, layout.percent(facts["prior"])])
+        return layout.table(header, rows, "<>")
+
+    def _text_paragraph(self, column: Facts, width: int) -> list[str]:
+        title = say("{name}: the words most typical of each class", name=column["name"])
+        top_words = column["telling_words"]
+        rows = [[layout.clip(label, NAME_WIDTH)] for label in top_words]
+        words_width = max(layout.room_after(rows, width), NAME_WIDTH)
+        for row, words in zip(rows, top_words.values(), strict=True):
+            row.append(layout.clip(say(", ").join(words) or layout.NOTHING, words_width))
+        _header, *lines = layout.table(["", ""], rows, "<<")
         return [
             *map(layout.Bold, layout.wrap(title, width)),
             *lines,
@@ -173,70 +203,85 @@ class Description:
         rule = self.context.rule
         if rule is None:
             return None
-        lowest = by_class = None
+        facts = rule.arguments | {
+            "threshold": rule.threshold,
+            "set_cutoff": None,
+            "set_cutoffs": None,
+        }
         if rule.cutoffs is not None:
-            lowest = float(rule.cutoffs.min())
-            by_class = dict(zip(self.context.classes, rule.cutoffs.tolist(), strict=True))
-        cutoffs = {"set_cutoff": lowest, "set_cutoffs": by_class}
-        return rule.asked | {"threshold": rule.threshold} | cutoffs
+            facts["set_cutoff"] = float(rule.cutoffs.min())
+            facts["set_cutoffs"] = dict(
+                zip(self.context.classes, rule.cutoffs.tolist(), strict=True)
+            )
+        return facts
 
-    # What follows is for each kind to fill in or replace.
+    # For each kind of model to fill in or replace
 
     def priors(self) -> np.ndarray:
         return self.model.class_counts / self.model.class_counts.sum()
 
     def drawings(self) -> TermPlots | None:
+        """For the report."""
         return None
 
     def choices(self) -> Facts:
+        """What the model tuned for itself."""
         return {}
 
     def choice_lines(self, width: int) -> list[str]:
+        """The same as text."""
         return []
 
     def column_facts(self) -> list[Facts]:
         """In the order of `Rows`."""
-        schema, seen = self.context.schema, self.context.domain.statistics.pooled
-        ranges = [
-            {"range": tuple(map(value_formatter(column), ends)) if ends[0] <= ends[1] else None}
-            for column, *ends in zip(schema.number_columns, seen.low, seen.high, strict=True)
-        ]
-        levels = [{"levels": column.levels} for column in schema.category_columns]
-        return [*ranges, *levels, *map(self.text_facts, range(len(schema.bag_columns)))]
+        schema = self.context.schema
+        pooled = self.context.summary.pooled
+        facts: list[Facts] = []
+        for column, low, high in zip(schema.number_columns, pooled.low, pooled.high, strict=True):
+            as_value = value_formatter(column)
+            facts.append({"range": (as_value(low), as_value(high)) if low <= high else None})
+        facts += [{"levels": column.levels} for column in schema.category_columns]
+        facts += map(self.text_facts, range(len(schema.bag_columns)))
+        return facts
 
-    def text_facts(self, at: int) -> Facts:
-        """Of one of the bag columns."""
+    def text_facts(self, position: int, /) -> Facts:
+        """Of the text column at this position among the texts."""
         return {}
 
     def text_remarks(self, column: Facts) -> list[str]:
         weights = column.get("weights")
         if weights is None or any(weights.values()):
             return []
-        return [say("On held-out rows this column added nothing, so it has no weight.")]
+        return [say("This column did not help in cross-validation, so the model does not use it.")]
 
     def column_figures(self, column: Facts) -> dict[str, str]:
         """More cells for a column's line, by heading."""
         return {}
 
     def column_paragraphs(self, columns: list[Facts], width: int) -> Iterator[list[str]]:
+        """For the number and category columns. By default, one table with a line for each."""
         header = [say("column"), say("kind"), *self.column_figures(columns[0])]
-        rows = [
-            [layout.clip(c["name"], NAME_WIDTH), column_kind(c["kind"]), *figures.values()]
-            for c, figures in zip(columns, map(self.column_figures, columns), strict=True)
-        ]
-        room = max(layout.room_after([header, *rows], width), NAME_WIDTH // 2)
+        rows = []
+        for column in columns:
+            name = layout.clip(column["name"], NAME_WIDTH)
+            rows.append([name, column_kind(column["kind"]), *self.column_figures(column).values()])
+        values_width = max(layout.room_after([header, *rows], width), NAME_WIDTH // 2)
         for row, column in zip(rows, columns, strict=True):
             if column.get("range"):
                 row.append(value_range(*column["range"]))
             else:
-                row.append(layout.clip(", ".join(column.get("levels", ())[:room]), room))
-        yield layout.table([*header, say("values")], rows, "<<".ljust(len(header), ">") + "<")
+                levels = column.get("levels", ())[:values_width]  # No more could fit.
+                row.append(layout.clip(", ".join(levels), values_width))
+        alignment = "<<".ljust(len(header), ">") + "<"
+        yield layout.table([*header, say("values")], rows, alignment)
 
 
 def value_formatter(column: Column) -> Callable[[float], float | str]:
+    """From a number column's encoded value to its JSON value."""
     return date_text if column.kind == "date" else float
 
 
-def row_count(rows: float) -> float:
-    """Rows are whole unless they were weighted."""
-    return round(rows) if abs(rows - round(rows)) < 1e-6 * rows or not rows else float(rows)
+def row_count(weight: float) -> float:
+    """A whole number, unless the rows were weighted."""
+    is_whole = not weight or abs(weight - round(weight)) < 1e-6 * weight
+    return round(weight) if is_whole else float(weight)

@@ -1,6 +1,6 @@
 """The kinds of model. Nothing else in the package asks which kind it has.
 
-Settings are cheap to import, and each imports its model only to fit or restore one.
+Settings are cheap to import, and each imports its model only to fit or load one.
 """
 
 from nearbayes.core.errors import InputError
@@ -18,13 +18,12 @@ DEFAULT = AutoSettings.name
 
 def kind_named(name: str) -> type[Settings]:
     if name not in KINDS:
-        *first, last = KINDS
-        others = ", ".join(first)
+        *others, last = KINDS
         raise InputError(
             say(
                 "--model is {name!r}. Choose {others} or {last}.",
                 name=name,
-                others=others,
+                others=", ".join(others),
                 last=last,
             )
         )

@@ -272,7 +272,7 @@ class BayesModel(Model):
 
     @property
     def summary(self) -> TableSummary:
-        """Of the training rows. It has counted all this, so the monitor needs no pass of its own."""
+        """Of the training rows. All this is counted already, so the monitor needs no pass."""
         categorical = self.families.get("category")
         level_counts = []
         if isinstance(categorical, CategoricalFamily):
