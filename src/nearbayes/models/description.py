@@ -164,7 +164,7 @@ class Description:
 
     def _paragraphs(self, facts: Facts, width: int) -> Iterator[list[str]]:
         yield self.choice_lines(width)
-        yield self._class_table(facts["classes"])
+        yield self._class_count_table(facts["classes"])
         dense_columns = [column for column in facts["columns"] if column["kind"] not in BAG_KINDS]
         if dense_columns:
             yield from self.column_paragraphs(dense_columns, width)
@@ -177,7 +177,7 @@ class Description:
         ]
         yield layout.wrap_each(left_out, width)
 
-    def _class_table(self, classes: Facts) -> list[str]:
+    def _class_count_table(self, classes: Facts) -> list[str]:
         header = [say("class"), say("rows"), say("prior") if self.has_prior else say("share")]
         rows = []
         for label, facts in classes.items():
