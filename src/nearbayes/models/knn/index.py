@@ -156,7 +156,7 @@ class _CosineEngine(_DenseEngine):
             return reduce(neighborhoods._replace(distances=_half_squares(neighborhoods.distances)))
 
         queries = self._metric.queries(rows)
-        n_numbers = self._metric.space.numbers
+        n_numbers = self._metric.space.n_numbers
         if n_numbers:  # The last of them is 0 in every point.
             queries[:, n_numbers - 1] = np.maximum(queries[:, n_numbers - 1], _LIFT)
         return self._index.map(queries, k, reduce_cosines, threads, collapse=collapse)
@@ -260,5 +260,5 @@ def _sum_dense_costs_with_kernel(
 ) -> np.ndarray:
     costs = np.zeros((len(queries), coordinates.shape[1]))
     writable = np.array(queries)  # A read-only array would be compiled for separately.
-    kernel(writable, coordinates, space.weights, space.numbers, space.manhattan, costs)
+    kernel(writable, coordinates, space.weights, space.n_numbers, space.manhattan, costs)
     return costs

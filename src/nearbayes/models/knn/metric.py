@@ -1,6 +1,6 @@
 """The distance between rows of mixed types, as in Gower's. It is fitted to rows with no target.
 
-Each column has a cost, and the distance is their sum, or for Euclidean the root of their sum:
+Each column has a cost. Their sum is the distance, or for Euclidean its square (the rdist):
 
 - A number costs its scaled difference, which is squared unless the metric is Manhattan.
 - A category costs 0 if the levels are equal, and else 1.
