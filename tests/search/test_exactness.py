@@ -1,4 +1,4 @@
-"""Every engine against the oracle. `test_targets.py` runs this file for other processors."""
+"""Every engine against the oracle. `test_targets.py` runs some of these for other processors."""
 
 import math
 
@@ -103,16 +103,16 @@ def test_queries_far_outside_the_rows(backend):
 
 
 @pytest.mark.parametrize("edge", [90.0, 127.0])
-def test_rows_that_the_byte_grid_rounds_the_wrong_way_are_still_found(backend, edge):
-    # Every coordinate sits almost half a step from the grid, which is the bound's worst case.
+def test_rows_that_quantization_rounds_the_wrong_way_are_still_found(backend, edge):
+    # Every coordinate sits almost half a step from a code, which is the bound's worst case.
     random = np.random.default_rng(0)
     data = random.integers(-20, 20, (4200, 8)) + random.choice([-0.499, 0.499], (4200, 8))
     data[:400] = random.choice([-edge, edge], (400, 8))
     assert_exact(data[:4000], data[4000:], 40, "euclidean")
 
 
-@pytest.mark.parametrize("values", ["normal", "at the grid's edges"])
-def test_a_wide_grid_neither_overflows_nor_forgets_the_deferred_candidates(backend, values):
+@pytest.mark.parametrize("values", ["normal", "at the codes' limits"])
+def test_wide_codes_neither_overflow_nor_lose_deferred_candidates(backend, values):
     data = np.random.default_rng(0).normal(size=(3040, 300))
     data = data if values == "normal" else np.sign(data)
     assert_exact(data[:3000], data[3000:], 10, "euclidean")

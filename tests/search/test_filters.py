@@ -1,4 +1,4 @@
-"""Each filter on the data that strains its bound. `test_targets.py` runs this file too."""
+"""Each filter on the data that strains its bound. `test_targets.py` runs some too."""
 
 import math
 
@@ -37,9 +37,9 @@ def few_directions(random, rows, columns=130, directions=10):
     return random.normal(size=(rows, directions)) @ random.normal(size=(directions, columns))
 
 
-ALONG_AXES = {
+LOW_RANK = {
     "noisy": lambda random, data: data + 0.2 * random.normal(size=data.shape),
-    # With nothing off the axes, the projected distance is the whole distance.
+    # With no residual, the projected distance is the whole distance.
     "flat": lambda random, data: data,
     "offset": lambda random, data: data + 1.7e9,
     "float32": lambda random, data: (data + 1000).astype(np.float32),
@@ -53,17 +53,17 @@ ALONG_AXES = {
 }
 
 
-@pytest.mark.parametrize("shape", ALONG_AXES)
-def test_principal_axes_lose_no_row(compiled, shape):
+@pytest.mark.parametrize("shape", LOW_RANK)
+def test_pca_loses_no_row(compiled, shape):
     random = np.random.default_rng(0)
-    data = ALONG_AXES[shape](random, few_directions(random, 4400))
+    data = LOW_RANK[shape](random, few_directions(random, 4400))
     points, queries = data[:4300], data[4290:].astype(float)
     queries[20] *= 1e3
     engine = assert_exact(points, queries, 7)
     assert type(engine).__name__ == "ProjectedSearch"
 
 
-def test_principal_axes_take_weights_and_leave_blanks_to_the_unprojected_tree(compiled):
+def test_pca_takes_weights_and_leaves_blanks_to_the_unprojected_tree(compiled):
     random = np.random.default_rng(0)
     units = 10.0 ** random.integers(-6, 6, 130)
     data = (few_directions(random, 4400) + 50) * units
@@ -73,7 +73,7 @@ def test_principal_axes_take_weights_and_leave_blanks_to_the_unprojected_tree(co
 
 
 @pytest.mark.parametrize("n_outliers", [3, 60])
-def test_many_queries_far_off_the_axes_move_to_the_unprojected_tree(compiled, n_outliers):
+def test_many_outlying_queries_move_to_the_unprojected_tree(compiled, n_outliers):
     random = np.random.default_rng(0)
     data = few_directions(random, 4400)
     data[4300 : 4300 + n_outliers] += 3 * random.normal(size=(n_outliers, 130))
@@ -81,7 +81,7 @@ def test_many_queries_far_off_the_axes_move_to_the_unprojected_tree(compiled, n_
     assert (engine._unprojected is not None) == (n_outliers == 60)
 
 
-def test_rounding_moves_a_distance_along_principal_axes_by_no_more_than_its_bound():
+def test_rounding_moves_a_projected_distance_by_no_more_than_its_bound():
     random = np.random.default_rng(0)
     points = few_directions(random, 4300)
     twins = points + 1e-7 * few_directions(random, 4300)

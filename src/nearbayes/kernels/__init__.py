@@ -80,10 +80,6 @@ def choose_backend(numpy_seconds: float) -> Backend:
     return NUMPY
 
 
-def worth_loading(numpy_seconds: float) -> bool:
-    return choose_backend(numpy_seconds).compiled
-
-
 class Dispatcher(Generic[Parameters, Result]):
     """A NumPy function and its kernel. A call takes the backend, and then their arguments."""
 

@@ -6,8 +6,10 @@ from nearbayes.core.messages.layout import printable
 
 
 def template_environment(package: str) -> jinja2.Environment:
+    """The templates of `package`, and the `head.html` that all pages share."""
+    loaders = [jinja2.PackageLoader(name, "") for name in (package, "nearbayes.core.messages")]
     return jinja2.Environment(
-        loader=jinja2.PackageLoader(package, ""),
+        loader=jinja2.ChoiceLoader(loaders),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
