@@ -92,7 +92,7 @@ def predict(
     import dask
 
     fitted = model._fitted()
-    fitted.domain()  # Computed here once, and not on every worker.
+    fitted.training_summary()  # Computed here once, and not on every worker.
     meta = _assessed(X._meta, fitted, probabilities)
     shared = dask.delayed(fitted, pure=False, traverse=False)
     return X.map_partitions(_assessed, shared, probabilities, meta=meta)

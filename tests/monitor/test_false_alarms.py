@@ -7,7 +7,7 @@ from locations import FAULTS
 
 import nearbayes
 from nearbayes import NaiveBayesClassifier, ScorecardClassifier, read_table
-from nearbayes.evaluation.checking import check
+from nearbayes.evaluation.check import check
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 CLASSIFIERS = [getattr(nearbayes, n) for n in nearbayes.__all__ if n.endswith("Classifier")]

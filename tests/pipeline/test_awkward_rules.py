@@ -156,7 +156,7 @@ def test_a_streamed_model_knows_its_groups(run, monkeypatch):
     X, y = people(150, 0)
     X.assign(y=y).to_csv("old.csv", index=False)
     run("fit old.csv --model bayes --group who -o model.nb")
-    assert nearbayes.load("model.nb")._fitted().profile().likeness.mates == 9
+    assert nearbayes.load("model.nb")._fitted().drift_reference().intraclass_correlation.n_peers == 9
 
 
 def test_the_next_survey_is_weighted_as_the_first_was(run):

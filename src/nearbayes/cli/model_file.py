@@ -70,7 +70,7 @@ def add_check_options(parser: Parser) -> None:
 
 def run_check(args: Namespace) -> int:
     # Imported here, so that the other commands of this module start without them.
-    from nearbayes.evaluation.checking import check_file
+    from nearbayes.evaluation.check import check_file
     from nearbayes.evaluation.evaluate import check_page_name
 
     if args.output is not None:

@@ -24,7 +24,7 @@ from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.fitting import ModelSpec
 
 if TYPE_CHECKING:
-    from nearbayes.evaluation.checking import Check
+    from nearbayes.evaluation.check import Check
 
 
 class TableEstimator(BaseEstimator):
@@ -85,7 +85,7 @@ class TableEstimator(BaseEstimator):
         Check
             Print it or show it in a notebook. It has `matters`, `changed`, `to_dict` and `save`.
         """
-        from nearbayes.evaluation.checking import check
+        from nearbayes.evaluation.check import check
 
         return check(self._fitted(), [(X, y, X)], self._threads, sample_weight=sample_weight)
 

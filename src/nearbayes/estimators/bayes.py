@@ -164,10 +164,10 @@ class NaiveBayesClassifier(TableClassifier, LeftOutMixin):
             settings.priors,
         )
         model = model.updated(batch.examples, self._threads)
-        memory = previous.memory.extended(
+        monitor = previous.monitor.extended(
             batch.examples, previous.schema, batch.schema, class_map, self._threads
         )
-        return FittedModel(batch.schema, batch.classes, model, memory=memory)
+        return FittedModel(batch.schema, batch.classes, model, monitor)
 
     def _select_columns(self, dataset: Dataset) -> Dataset:
         return self._without_identifiers(dataset.without_design(), few_rows=False)

@@ -22,11 +22,11 @@ from nearbayes.evaluation.output import metrics_as_json
 from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.results import ClassificationTask
 from nearbayes.evaluation.tested_rows import TestedRows
+from nearbayes.monitor.drift.detection import LabelCounts
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.rules import DecisionOptions
 
 _MODEL = "model"
-_MAX_NEW_LABEL_SHARE = 0.05  # of the labels, which may be new to the model without an alarm
 
 
 class BatchMetrics:
@@ -66,8 +66,10 @@ class BatchMetrics:
         return self.new_labels.total() + (self._totals.rows if self._totals else 0)
 
     @property
-    def has_many_new_labels(self) -> bool:
-        return self.new_labels.total() > _MAX_NEW_LABEL_SHARE * self.n_labelled + 1
+    def label_counts(self) -> LabelCounts:
+        if self._totals is None:
+            return LabelCounts(n_new=self.new_labels.total())
+        return LabelCounts(self._totals.rows, self._totals.error_rate, self.new_labels.total())
 
     @cached_property
     def metrics(self) -> ClassMetrics | None:

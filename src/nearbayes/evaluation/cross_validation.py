@@ -319,9 +319,7 @@ def _predictions(
     fitted: FittedModel, X: Any, classes: tuple[str, ...], threads: int
 ) -> ClassPredictions:
     """Among all the classes, some of which the model may not have seen."""
-    probabilities = fitted.probabilities(X, threads)
-    sets = fitted.rule.sets(probabilities) if fitted.rule else None
-    predictions = ClassPredictions(probabilities, fitted.decide(probabilities), sets)
+    predictions = ClassPredictions.by_rule(fitted.probabilities(X, threads), fitted.rule)
     return predictions.among(class_codes(fitted.class_names, classes), len(classes))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearbayes.evaluation.uncertainty import wilson_interval
-from nearbayes.models.decision import decide
+from nearbayes.models.decision import DecisionRule, decide
 
 # Otherwise one certain mistake, which kNN makes whenever its neighbours agree, costs infinity.
 PROBABILITY_FLOOR = 0.001
@@ -21,6 +21,11 @@ class ClassPredictions(NamedTuple):
     @classmethod
     def of(cls, probabilities: np.ndarray) -> "ClassPredictions":
         return cls(probabilities, decide(probabilities))
+
+    @classmethod
+    def by_rule(cls, probabilities: np.ndarray, rule: DecisionRule | None) -> "ClassPredictions":
+        sets = rule.sets(probabilities) if rule else None
+        return cls(probabilities, decide(probabilities, rule), sets)
 
     @property
     def confidence(self) -> np.ndarray:
@@ -137,10 +142,6 @@ class ClassMetrics:
     def recall(self) -> np.ndarray:
         with np.errstate(invalid="ignore"):
             return self.weighted_confusion.diagonal() / self.class_weights
-
-    @property
-    def sets(self) -> np.ndarray:  # TEMPORARY
-        return self.set_sizes
 
     @property
     def has_sets(self) -> bool:

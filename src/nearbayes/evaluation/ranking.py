@@ -76,10 +76,6 @@ class Ranking:
         )
 
     @property
-    def fewest(self) -> int:  # TEMPORARY
-        return self.n_minority
-
-    @property
     def lift(self) -> float:
         return self.recall_in_top.value / TOP
 

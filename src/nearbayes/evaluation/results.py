@@ -73,10 +73,6 @@ class EvaluationResult:
         rows = self.totals.sample.items
         return rows[np.argsort(rows.row_numbers)]
 
-    @property
-    def held_out(self) -> TestedRows:  # TEMPORARY
-        return self.tested
-
     @cached_property
     def scores(self) -> dict[str, ClassMetrics]:
         return {

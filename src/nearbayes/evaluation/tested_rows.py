@@ -70,10 +70,6 @@ class TestedRows:
         return BottomKSample.of(self, sampling_priorities(hashes), max_items=max_rows)
 
     @property
-    def answers(self) -> dict[str, ClassPredictions]:  # TEMPORARY
-        return self.by_model
-
-    @property
     def independent(self) -> bool:
         """Whether the rows have neither groups nor weights."""
         return not self.metadata.keys() & {"groups", "weights"}

@@ -185,7 +185,7 @@ def _audited(
         ignore=overrides.ignore,
         design=grouped.design,
         blank_is_level=blank_is_level,
-        facts=summaries,
+        summaries=summaries,
     )
     require_a_column(dataset, left_out)
     kept = grouped.without(left_out)

@@ -130,19 +130,6 @@ class Dataset:
     def unparsed(self) -> dict[str, UnparsedCells]:
         return self.source.unparsed if self.source else {}
 
-    strays = unparsed  # TEMPORARY
-
-    def among(self, classes: np.ndarray) -> "Dataset":  # TEMPORARY
-        return self.with_classes(classes)
-
-    def fit(self, settings: Any, threads: int) -> Any:  # TEMPORARY
-        from nearbayes.pipeline.fitting import ModelSpec
-
-        return ModelSpec.of(settings).fit(self, threads)
-
-    def fold(self, title: str, measure: Any, merge: Any) -> Any:  # TEMPORARY
-        return self.map_reduce(title, measure, merge)
-
     def cells_at(self, row_numbers: np.ndarray) -> tuple[pl.DataFrame, pl.DataFrame]:
         """These rows of a dataset in memory: typed, and as they were written."""
         if self.source:
@@ -231,9 +218,9 @@ class Dataset:
         return self.without([LeftOut(*column) for column in self.design.causes.items()])
 
     def with_texts(
-        self, overrides: ColumnOverrides, facts: Mapping[str, ColumnSummary] | None = None
+        self, overrides: ColumnOverrides, summaries: Mapping[str, ColumnSummary] | None = None
     ) -> "Dataset":
-        return self._with_rows(*with_texts(self.schema, self.examples.rows, overrides, facts))
+        return self._with_rows(*with_texts(self.schema, self.examples.rows, overrides, summaries))
 
     def with_classes(self, classes: np.ndarray) -> "Dataset":
         """With its labels coded among these classes too, which its rows may lack."""
@@ -368,10 +355,6 @@ def from_arrays(
         metadata = {name: values[kept] for name, values in metadata.items()}
         metadata["row_numbers"] = row_numbers
     return Dataset(schema, classes, _examples(rows, labels, classes, metadata), design)
-
-
-def whole_training(dataset: Dataset) -> Dataset:  # TEMPORARY
-    return dataset.encoded()
 
 
 def notify_of_unlabelled(n_labelled: int, n_rows: int) -> None:

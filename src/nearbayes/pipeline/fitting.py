@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from nearbayes.data.design import Design
 from nearbayes.data.schema import Schema
 from nearbayes.models.out_of_fold import OutOfFold
 from nearbayes.models.protocol import Model, Settings
-from nearbayes.monitor.drift.memory import Memory, SampledStream
+from nearbayes.monitor.drift.sample import SampledStream
+from nearbayes.monitor.monitor import Monitor
 from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.quantile_mapping import mapped_out_of_fold
@@ -56,9 +57,6 @@ class ModelSpec(NamedTuple):
         rule = self.aim.fit_rule(fitted.classes, fitted.model.class_counts, validation)
         return replace(fitted, rule=rule)
 
-    def ruled(self, *given: Any) -> FittedModel:  # TEMPORARY
-        return self.with_rule(*given)
-
     def option_needing_memory(self, design: Design) -> str | None:
         """The flag, if any, for which this model needs all its rows in memory."""
         flags = self.aim.targets
@@ -71,8 +69,8 @@ class ModelSpec(NamedTuple):
 
 def _fit_in_memory(settings: Settings, dataset: Dataset, threads: int) -> FittedModel:
     model = settings.fit(dataset.examples, threads)
-    memory = Memory.of(dataset.examples, dataset.schema, model, threads)
-    return FittedModel(dataset.schema, dataset.classes, model, memory=memory)
+    monitor = Monitor.of(dataset.examples, dataset.schema, model, threads)
+    return FittedModel(dataset.schema, dataset.classes, model, monitor)
 
 
 def _fit_streamed(
@@ -80,7 +78,5 @@ def _fit_streamed(
 ) -> FittedModel:
     stream = SampledStream(dataset, dataset.schema)
     model = settings.fit_stream(stream, folder)
-    domain = model.domain(threads).with_horizons(dataset.schema)  # While the workers are at hand.
-    memory = Memory(sample=stream.sample).rehearsed(model, threads)
-    model = model.worked_by(Runner())
-    return FittedModel(dataset.schema, dataset.classes, model, {}, domain, memory)
+    monitor = Monitor.of_stream(stream, model, threads)  # While the workers are at hand.
+    return FittedModel(dataset.schema, dataset.classes, model.worked_by(Runner()), monitor)

@@ -78,9 +78,6 @@ class DecisionOptions:
             costs = dict(zip(labels, rows, strict=True))
         return replace(self, positive=None if positive is None else labels[positive], costs=costs)
 
-    def positive_among(self, classes: np.ndarray, counts: np.ndarray) -> int | None:  # TEMPORARY
-        return self.positive_code(classes, counts)
-
     def positive_code(self, classes: np.ndarray, counts: np.ndarray) -> int | None:
         """The class that was named. Otherwise, of two classes, the rarer or else the later."""
         if self.positive is not None:

@@ -88,7 +88,7 @@ class ExportedModel:
 
     def training_range(self, column: int) -> tuple[float, float]:
         """The lowest and highest training value of a number or date column."""
-        moments = self.classifier.domain().statistics.pooled
+        moments = self.classifier.training_summary().pooled
         return float(moments.low[column]), float(moments.high[column])
 
     def spellings(self, column: int) -> "LevelSpellings":

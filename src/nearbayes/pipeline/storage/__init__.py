@@ -1,4 +1,4 @@
-"""The model file: saving a classifier, and loading one without trusting the file.
+"""The model file: saving a fitted model, and loading one without trusting the file.
 
 A model that keeps files has them in a folder of its own within `MODEL.shards`. Older folders go
 only once the model file has been replaced, so a fit that fails leaves the earlier model whole.
@@ -17,35 +17,37 @@ from nearbayes.core.messages import say
 from nearbayes.core.state import damage_reported
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.storage.archive import read_state, write_state
+from nearbayes.pipeline.storage.layout import from_state, to_state
 
 FilePath = str | os.PathLike[str]
 
 
-def save(classifier: FittedModel, path: FilePath, threads: int = 1) -> None:
-    classifier.domain(threads)  # Learned once here, so that no prediction has to.
-    classifier.profile(threads)
-    home, own = _home(path), next((file.parent for file in classifier.model.files), None)
-    if own is None or (home / own.name).exists():
-        write_state(classifier.state(), path)
+def save(fitted: FittedModel, path: FilePath, threads: int = 1) -> None:
+    state = to_state(fitted.finalized(threads))
+    home = _home(path)
+    shards = fitted.model.files[0].parent if fitted.model.files else None
+    if shards is None or (home / shards.name).exists():
+        write_state(state, path)
     else:
-        with new_folder(path, own.name) as copy:
-            shutil.copytree(own, copy)
-            write_state(classifier.state(), path)
+        with new_folder(path, shards.name) as copy:
+            shutil.copytree(shards, copy)
+            write_state(state, path)
     for folder in home.glob("fit-*"):
-        if re.fullmatch(r"fit-[0-9a-f]{12}", folder.name) and not (own and folder.name == own.name):
+        is_in_use = shards is not None and folder.name == shards.name
+        if re.fullmatch(r"fit-[0-9a-f]{12}", folder.name) and not is_in_use:
             shutil.rmtree(folder, ignore_errors=True)
     with suppress(OSError):
         home.rmdir()
 
 
-def disclosure(classifier: FittedModel, path: FilePath) -> list[str]:
+def disclosure(fitted: FittedModel, path: FilePath) -> list[str]:
     """What to tell whoever saves this model: nothing, unless it keeps its training rows."""
-    if not classifier.model.keeps_rows:
+    if not fitted.model.keeps_rows:
         return []
     return [
         say(
             "{path} holds the training rows. Share it only with those who may see the data.",
-            path=f"{path}.shards" if classifier.model.files else path,
+            path=f"{path}.shards" if fitted.model.files else path,
         )
     ]
 
@@ -53,7 +55,7 @@ def disclosure(classifier: FittedModel, path: FilePath) -> list[str]:
 def load(path: FilePath) -> FittedModel:
     state = read_state(path)
     with damage_reported(path):
-        return FittedModel.restore(state, _home(path))
+        return from_state(state, _home(path))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nearbayes.core.state import State
-from nearbayes.pipeline.storage.format_2 import bayes, boosting, data, io, knn, lead, monitor
+from nearbayes.pipeline.storage.format_2 import bayes, boosting, data, io, knn, monitor
 
 
 def _from_1(state: State) -> State:
@@ -58,7 +58,7 @@ def _from_1(state: State) -> State:
 
 
 def _from_2(state: State) -> State:
-    for step in (io, data, knn, bayes, boosting, monitor, lead):
+    for step in (io, data, knn, bayes, boosting, monitor):
         step.upgrade(state)
     return state
 
