@@ -12,10 +12,10 @@ from scipy.sparse import csr_array, vstack
 
 from nearbayes.core.codes import BLANK, UNSEEN, RowIndex
 from nearbayes.core.errors import InputError, notify
-from nearbayes.core.fields import Array, Known, Unsaved, decode, encode
+from nearbayes.core.fields import Array, Known, Unsaved
 from nearbayes.core.hashing import hash_integers
 from nearbayes.core.messages import say
-from nearbayes.core.state import State, require
+from nearbayes.core.state import require
 from nearbayes.text.matrix import PackedStrings, SparseArray, TokenMatrix, row_sums
 from nearbayes.text.placeholders import SPELLINGS, masked
 from nearbayes.text.protocol import ColumnSchema, TokenColumn
@@ -135,16 +135,6 @@ class TextColumn:
     def validate(self, known: Known) -> None:
         require((self.codes < len(self.corpus.texts)).all(), "a text is out of range")
 
-    def state(self) -> dict[str, np.ndarray]:
-        state = encode(self.compacted())
-        placeholders = np.array([self.corpus.placeholders])
-        return {"codes": state["codes"], **state["corpus"]["texts"], "placeholders": placeholders}
-
-    @classmethod
-    def restore(cls, state: State, n_rows: int) -> "TextColumn":
-        corpus = {"texts": state, "placeholders": bool(state.get("placeholders", [False])[0])}
-        return decode(cls, {"codes": state["codes"], "corpus": corpus}, {"n_rows": n_rows})
-
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds no other rows' texts, and no tokens."""
         return _from_cells, (self.cells(), self.corpus.placeholders)
@@ -259,13 +249,6 @@ class SparseColumn:
         entries = [f"{column}:{value!r}".removesuffix(".0") for column, value in pairs]
         bounds = pairwise(self.matrix.indptr.tolist())
         return [" ".join(entries[start:stop]) for start, stop in bounds]
-
-    def state(self) -> dict[str, np.ndarray]:
-        return encode(self)["matrix"]
-
-    @classmethod
-    def restore(cls, state: State, n_rows: int) -> "SparseColumn":
-        return decode(cls, {"matrix": state}, {"n_rows": n_rows})
 
 
 def token_column(schema: ColumnSchema, codes: np.ndarray, values: Sequence[str]) -> TokenColumn:

@@ -61,11 +61,6 @@ class TokenMatrix(NamedTuple):
         shape = (self.matrix.shape[0], width)
         return csr_array((self.matrix.data[kept], indices[kept], indptr), shape)
 
-    # Deprecated names.
-    ones = binary
-    only = select_tokens
-    among = aligned_to
-
 
 def with_values(matrix: csr_array, values: np.ndarray) -> csr_array:
     """The same sparsity pattern, with other values."""
@@ -160,8 +155,3 @@ class PackedStrings(Format):
         offsets = [0, *lengths.cumsum().tolist()]
         strings = [joined[start:end] for start, end in pairwise(offsets)]
         return np.array(strings, object) if kind is np.ndarray else strings
-
-
-def restored_keys(state: State) -> np.ndarray:
-    """Deprecated: declare the field as `SORTED_KEYS`."""
-    return SORTED_KEYS.decode(state["keys"], np.ndarray, Known(), "keys")

@@ -47,8 +47,6 @@ class TokenColumn(Protocol):
 
     def cells(self) -> list[str | None]: ...
 
-    def state(self) -> dict[str, np.ndarray]: ...
-
 
 class ColumnSchema(Protocol):
     """What this package reads of a column of `data.schema`."""

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from nearbayes.core.errors import InputError
-from nearbayes.core.fields import Array, Known, decode, encode
+from nearbayes.core.fields import Array, Known
 from nearbayes.core.messages import say
-from nearbayes.core.state import State, require
+from nearbayes.core.state import require
 from nearbayes.text.columns import column_names
 from nearbayes.text.matrix import (
     SORTED_KEYS,
@@ -153,27 +153,6 @@ class Vocabulary:
     def validate(self, known: Known) -> None:
         is_spelled = self.spellings is None or len(self.spellings) == len(self.keys)
         require(is_spelled, "a word is missing")
-
-    # Deprecated names.
-    of = of_words
-
-    def without_single_words(self) -> "Vocabulary":
-        return self.without_singletons()
-
-    @property
-    def totals(self) -> Any:
-        return self.term_counts
-
-    @property
-    def filled(self) -> np.ndarray:
-        return self.n_documents
-
-    def state(self) -> State:
-        return encode(self)
-
-    @classmethod
-    def restore(cls, state: State, n_classes: int) -> "Vocabulary":
-        return decode(cls, state, {"n_classes": n_classes})
 
 
 def _expand_rows(matrix: csr_array, positions: np.ndarray, height: int) -> csr_array:

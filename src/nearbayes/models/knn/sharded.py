@@ -154,8 +154,6 @@ class ShardedKNN(BaseKNN):
             return votes.probabilities(self.k), neighborhoods.distances[neighborhoods.starts[:-1]]
 
         probabilities, distances = self._map(rows, self.k, vote, threads)
-        if len(Predictions._fields) == 2:  # TEMPORARY
-            return Predictions(probabilities)
         return Predictions(probabilities, (), distances if self.settings.scale else None)
 
     def kneighbors(self, rows: Rows | None, k: int, threads: int) -> tuple[np.ndarray, ...]:

@@ -29,8 +29,6 @@ class TextWeights(NamedTuple):
         """For each row, what the contributions of its other columns are multiplied by."""
         return np.where(_has_text(rows, self.informative_columns), self.dense_weight, 1)
 
-    says = dense_weights  # deprecated
-
 
 class _Blend(NamedTuple):
     weights: np.ndarray

@@ -8,20 +8,18 @@ with no text.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 
-from nearbayes.core.fields import Length, decode, encode
-from nearbayes.core.messages import say
+from nearbayes.core.fields import Length
 from nearbayes.core.state import State
-from nearbayes.core.threads import map_chunks, one_blas_thread
+from nearbayes.core.threads import one_blas_thread
 from nearbayes.data.examples import Examples
-from nearbayes.data.rows import Rows, Shape
+from nearbayes.data.rows import Rows
 from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.explanation.words import TokenContributions
 from nearbayes.models.out_of_fold import Fold, OutOfFold, fit_folds, score_folds
-from nearbayes.models.protocol import Rehearsal
 from nearbayes.models.text.blending import DEFAULT_WEIGHTS, TextWeights, fit_text_weights
 from nearbayes.models.text.column import (
     N_SOURCES,
@@ -33,60 +31,12 @@ from nearbayes.models.text.column import (
 )
 
 
-class TextFold(NamedTuple):
-    training: Examples
-    validation: Examples
-    dense_scores: np.ndarray  # (validation rows, classes): out of fold, without the log prior
-
-
 @dataclass(frozen=True, eq=False)
 class TextModel:
     """To decode one that keeps its rows, the training `examples` must be known."""
 
     columns: Annotated[tuple[TextColumnModel, ...], Length("n_texts")]
     weights: TextWeights
-
-    @classmethod
-    def fit(
-        cls,
-        examples: Examples,
-        folds: Sequence[TextFold],
-        log_prior: np.ndarray,
-        keeps_rows: bool,
-        threads: int,
-    ) -> tuple["TextModel", Rehearsal | None]:
-        """The model, and its out-of-fold predictions. With no folds, it has default weights."""
-        n_columns = len(examples.rows.bags)
-
-        def fit_columns(training: Examples) -> tuple[TextColumnModel, ...]:
-            positions = range(n_columns)
-            return tuple(TextColumnModel.fit(training, column, keeps_rows) for column in positions)
-
-        def score_fold(fold: TextFold) -> np.ndarray:
-            unit_weights = np.ones((n_columns, N_SOURCES))
-            unit_weights[:, REPEATS] = 0  # No fold splits a text's copies.
-            model = cls(fit_columns(fold.training), TextWeights(unit_weights))
-            return model.contributions(fold.validation.rows, 1)
-
-        def run_job(job: slice) -> Any:
-            """The fit to all the rows is the longest job, so it goes first."""
-            return score_fold(folds[job.start - 1]) if job.start else fit_columns(examples)
-
-        for column in examples.rows.bags:
-            _ = column.keys  # This tokenizes it once, before each thread would.
-        with one_blas_thread():
-            results = map_chunks(run_job, len(folds) + 1, 1, threads, say("Fitting text columns"))
-            columns, *fold_scores = results
-            if not folds:
-                return cls(columns, TextWeights(np.tile(DEFAULT_WEIGHTS, (n_columns, 1)))), None
-            validation = Examples.joined([fold.validation for fold in folds])
-            text_scores = np.concatenate(fold_scores, axis=2)
-            dense_scores = np.concatenate([fold.dense_scores for fold in folds])
-            weights, logs = fit_text_weights(
-                columns, validation, text_scores, dense_scores, log_prior
-            )
-        out_of_fold = Rehearsal(validation.labels, np.exp(logs), validation.weights)
-        return cls(columns, weights), out_of_fold
 
     def contributions(self, rows: Rows, threads: int) -> np.ndarray:
         """(columns, sources, rows, classes), with the weights applied."""
@@ -140,17 +90,6 @@ class TextModel:
             "weights": dict(zip(SOURCE_NAMES, weights, strict=True)),
             "others_say": self.weights.dense_weight,
         }
-
-    # Deprecated names.
-    evidence = contributions
-    token_evidence = token_contributions
-
-    def state(self) -> State:
-        return encode(self)
-
-    @classmethod
-    def restore(cls, state: State, shape: Shape, examples: Examples | None = None) -> "TextModel":
-        return decode(cls, state, {**shape.dimensions(), "examples": examples})
 
 
 def fit_text_model(
