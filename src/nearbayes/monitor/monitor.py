@@ -7,7 +7,7 @@ from a sample of them if the model keeps none.
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Annotated, Any, NamedTuple, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -43,6 +43,13 @@ class Monitored(Protocol):
 
     @property
     def rule(self) -> DecisionRule | None: ...
+
+
+class _Summarizing(Protocol):
+    """A newly fitted model that keeps no rows. It counted them anyway, which spares a pass."""
+
+    @property
+    def summary(self) -> TableSummary: ...
 
 
 class _TrainingPredictions(NamedTuple):
@@ -112,12 +119,12 @@ class Monitor:
         bounds = self.bounds(fitted, threads)
         present = bounds.without_future(rows)
         beyond_radius: np.ndarray | bool = False
-        if bounds.proximity is not None and fitted.model.nearest_rows is not None:
+        if bounds.proximity is not None:
             radius = bounds.proximity.radius
-            if getattr(output, "nearest_distances", None) is not None and present is rows:
+            if output.nearest_distances is not None and present is rows:
                 beyond_radius = output.nearest_distances > radius
-            else:
-                beyond_radius = fitted.model.nearest_rows.farther_than(present, radius, threads)
+            elif (nearest_rows := fitted.model.nearest_rows) is not None:
+                beyond_radius = nearest_rows.farther_than(present, radius, threads)
         return [
             *flags.out_of_range(schema, present, bounds),
             *flags.unseen_categories(schema, rows, bounds),
@@ -180,10 +187,7 @@ class Monitor:
 
 def _training_bounds(model: Model, schema: Schema, threads: int) -> TrainingBounds:
     if not model.keeps_rows:
-        if not hasattr(model, "summary"):  # TRANSITIONAL
-            return TrainingBounds.of(model.domain(threads).statistics, schema)
-        # Such a model counted its rows as it was fitted, and no other pass is possible.
-        return TrainingBounds.of(model.summary, schema)  # type: ignore[attr-defined]
+        return TrainingBounds.of(cast(_Summarizing, model).summary, schema)
     measure = partial(TableSummary.of, threads=threads)
     summary = model.map_reduce(say("Measuring the training rows"), measure, TableSummary.merged)
     return TrainingBounds.of(summary, schema, Proximity.of(model, summary, threads))

@@ -146,15 +146,15 @@ def _leaking_words(column: TokenColumn, strata: np.ndarray, counts: np.ndarray) 
     n_strata = np.count_nonzero(counts)
     if len(strata) < 20 or n_strata < 2:
         return []
-    matrix, keys = column.tokens.binary()
+    tokens = column.tokens.binary()
     # One entry for each stratum and token: how many of the stratum's rows contain the token.
-    entries = (one_hot(strata, None, len(counts)).T.tocsr() @ matrix).tocoo()
+    entries = (one_hot(strata, None, len(counts)).T.tocsr() @ tokens.matrix).tocoo()
     stratum_sizes = counts[entries.row]
     false_negatives = stratum_sizes - entries.data
-    false_positives = column.tokens.document_frequency[entries.col] - entries.data
+    false_positives = tokens.document_frequency[entries.col] - entries.data
     is_exact = false_negatives + false_positives <= 0.01 * stratum_sizes
-    leaks = is_exact & is_word(keys[entries.col]) & (stratum_sizes >= 5)
-    leaking_keys = keys[entries.col[leaks]]
+    leaks = is_exact & is_word(tokens.keys[entries.col]) & (stratum_sizes >= 5)
+    leaking_keys = tokens.keys[entries.col[leaks]]
     order = np.argsort(leaking_keys)
     leaked_strata, firsts = np.unique(entries.row[leaks][order], return_index=True)
     if len(leaked_strata) < n_strata - 1:

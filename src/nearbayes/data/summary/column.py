@@ -1,9 +1,9 @@
 """The summary of one column that the audit reads: its counts, range and distinct values.
 
 Summaries merge, so a file can be audited a batch at a time in bounded memory. The distinct values
-are kept by adaptive sampling: past `MAX_VALUES` of them, or fewer long ones, only those whose hash
-is in the lower half of its range are kept, as many times over as it takes, and their count is
-scaled up. Which values stay depends on neither the rows' order nor their division into batches.
+are a bottom-k sample (see `data.sampling`) whose cutoff is halved whenever there are more than
+`MAX_VALUES` of them, or fewer long ones. Most merges then need no sorting by hash. Which values
+stay depends on neither the rows' order nor their division into batches.
 """
 
 from dataclasses import dataclass, replace

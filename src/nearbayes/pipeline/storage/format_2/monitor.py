@@ -201,7 +201,8 @@ def _level_counts(state: State) -> list[np.ndarray]:
     n_levels = _n_levels(state)
     if not n_levels:
         return []
-    return _split(state["model"]["category"]["counts"].sum(axis=0), n_levels)
+    counts_by_class = state["model"]["families"]["category"]["counts"]
+    return _split(counts_by_class.sum(axis=0), n_levels)
 
 
 def _n_levels(state: State) -> list[int]:
