@@ -14,7 +14,6 @@ from nearbayes.core.messages import layout, say
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.models.description import Description, DescriptionContext, Facts
-from nearbayes.models.knn.legacy import Legacy
 from nearbayes.models.knn.metric import Metric
 from nearbayes.models.knn.selection import ValidationSet
 from nearbayes.models.knn.settings import KNNSettings
@@ -24,7 +23,7 @@ from nearbayes.models.protocol import KChoice, Model
 
 
 @dataclass(frozen=True, eq=False)
-class BaseKNN(Legacy, Model):
+class BaseKNN(Model):
     keeps_rows = True
 
     settings: Annotated[KNNSettings, Shared()]
