@@ -1,193 +1,151 @@
-"""The domain of a model: where its training rows lay, and so where a new row stops being familiar.
+"""Where the training rows lay, and so where a new row stops being familiar.
 
-Everything here merges, so rows that lie in parts give the domain that the whole would.
+The bounds give a plausible range for each number column, overall and within each stratum. A model
+that keeps its rows also has a `Proximity`, which bounds the row as a whole.
 """
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from nearbayes.core.codes import UNSEEN
-from nearbayes.core.state import State, checked_array, require
+from nearbayes.core.fields import Array, Deferred, Length
 from nearbayes.data.audit.dependence import is_time_stamp
-from nearbayes.data.rows import Rows, Shape, is_constant
+from nearbayes.data.rows import Rows, is_constant
 from nearbayes.data.schema import Schema
 from nearbayes.data.summary.moments import Moments
 from nearbayes.data.summary.table import TableSummary
-from nearbayes.monitor.pairs import Pairs, standard_scores
+from nearbayes.monitor.proximity import Proximity
 
 if TYPE_CHECKING:
     from nearbayes.monitor.vocabulary import WordSummary
 
-
-@dataclass(frozen=True)
-class Tolerances:
-    """Saved with a model, so that a change here leaves its flags as they were."""
-
-    margin: float = 0.25  # the least share of a range that may be added at each end
-    tail: float = 3  # the most that a long tail multiplies the margin by
-    shrinkage: float = 5  # how many times smaller than the least a positive number may be
-    filled: float = 0.5  # the share of the usual filled cells that a row needs
-    close: float = 2 / 3  # the runner-up's probability over the winner's: 3 votes to 2 is close
-    unknown: float = 0.5  # the share of a text's words that may be new
+_MIN_OPEN_ENDED_LEVELS = 10
+_MIN_RARE_CELL_SHARE = 0.2  # of an open-ended column, in levels of one or two rows
+# A time stamp may be this many training spans ahead, or a date this many days. Beyond that, it is
+# more likely a mistake.
+_MAX_SPANS_AHEAD = 10
+_MAX_DAYS_AHEAD = 730
 
 
 @dataclass(frozen=True)
+class FlagThresholds:
+    """They are saved with a model, so that a change here leaves its flags as they were."""
+
+    min_margin: float = 0.25  # the share of a column's range that is added at each end
+    max_tail_factor: float = 3  # by which a long tail multiplies the margin on its side
+    max_shrinkage: float = 5  # how many times smaller than the lowest a positive number may be
+    min_filled_share: float = 0.5  # of the cells that the average training row has filled
+    close_ratio: float = 2 / 3  # of the runner-up's probability to the winner's: 2 votes to 3
+    max_unknown_share: float = 0.5  # of a text's words
+
+
+def _word_summary_class() -> type["WordSummary"]:
+    """Imported only for a table with texts, since it needs SciPy."""
+    from nearbayes.monitor.vocabulary import WordSummary
+
+    return WordSummary
+
+
+@dataclass(frozen=True, eq=False)
 class TrainingBounds:
-    """A model that keeps no rows has only the statistics."""
+    summary: TableSummary
+    # By category column: whether so many cells are rare that an unseen value is ordinary.
+    open_ended: Annotated[np.ndarray, Array(bool, "n_categories")]
+    words: Annotated[
+        tuple[Annotated["WordSummary", Deferred(_word_summary_class)], ...], Length("n_texts")
+    ]
+    # By number column: how late a time stamp may be, or -inf. None if there is no time stamp.
+    horizons: Annotated[np.ndarray, Array(float, "n_numbers", infinite=True)] | None = None
+    proximity: Proximity | None = None
+    thresholds: FlagThresholds = field(default_factory=FlagThresholds)
 
-    statistics: TableSummary
-    reach: float = np.inf  # how far a row may be from its nearest training row
-    pairs: Pairs | None = None
-    tolerances: Tolerances = field(default_factory=Tolerances)
-    saved_open_ended: np.ndarray | None = None
-    horizons: np.ndarray | None = None  # by number column: how late a time stamp may be, or -inf
-    saved_vocabularies: tuple["WordSummary", ...] = ()
+    @classmethod
+    def of(
+        cls, summary: TableSummary, schema: Schema, proximity: Proximity | None = None
+    ) -> "TrainingBounds":
+        open_ended = np.array(list(map(_is_open_ended, summary.level_counts)), bool)
+        words = tuple(_word_summary_class().of(vocabulary) for vocabulary in summary.vocabularies)
+        return cls(summary, open_ended, words, _horizons(summary.pooled, schema), proximity)
 
     def without_future(self, rows: Rows) -> Rows:
-        """Blank where a time stamp is later than training's, as every new row's will be."""
+        """With a blank for each time stamp that is later than training's, as a new row's is."""
         if self.horizons is None:
             return rows
-        later = (rows.numbers > self.statistics.pooled.high) & (rows.numbers <= self.horizons)
-        return rows.blanked(np.hstack([later, rows.codes < UNSEEN])) if later.any() else rows
-
-    def with_horizons(self, schema: Schema) -> "TrainingBounds":
-        """Ten times the span ahead, or two years. Beyond that, a date is more likely a mistake."""
-        seen = self.statistics.pooled
-        horizons = [
-            high + max(10 * (high - low), 730 * (column.kind == "date"))
-            if low <= high and (column.name == schema.time or is_time_stamp(column, low, high))
-            else -np.inf
-            for column, low, high in zip(
-                schema.number_columns, seen.low.tolist(), seen.high.tolist(), strict=True
-            )
-        ]
-        return (
-            replace(self, horizons=np.array(horizons))
-            if max(horizons, default=-np.inf) > -np.inf
-            else self
-        )
-
-    @cached_property
-    def open_ended(self) -> np.ndarray:
-        saved = self.saved_open_ended
-        return (
-            np.array(
-                [
-                    len(n) >= 10 and n[n <= 2].sum() >= 0.2 * n.sum()
-                    for n in self.statistics.level_counts
-                ],
-                bool,
-            )
-            if saved is None
-            else saved
-        )
-
-    @cached_property
-    def vocabularies(self) -> tuple["WordSummary", ...]:
-        if not self.statistics.lexicons:
-            return self.saved_vocabularies
-        from nearbayes.monitor.vocabulary import WordSummary
-
-        return tuple(map(WordSummary.of, self.statistics.lexicons))
-
-    def broken_pairs(self, numbers: np.ndarray) -> np.ndarray:
-        """(rows, pairs)"""
-        if self.pairs is None or not len(self.pairs.columns):
-            return np.zeros((len(numbers), 0), bool)
-        return self.pairs.broken(standard_scores(numbers, self.statistics.pooled))
+        later = (rows.numbers > self.summary.pooled.high) & (rows.numbers <= self.horizons)
+        if not later.any():
+            return rows
+        numbers = np.where(later, np.nan, rows.numbers)
+        return Rows(numbers, rows.codes, rows.levels, bags=rows.bags)
 
     @property
-    def fewest_filled(self) -> float:
-        """A share of the filled cells of the average training row, less a margin for rounding."""
-        return self.statistics.n_filled / self.statistics.n_rows * self.tolerances.filled - 1e-9
+    def min_filled_cells(self) -> float:
+        mean_filled = self.summary.n_filled / self.summary.n_rows
+        return mean_filled * self.thresholds.min_filled_share - 1e-9  # less a margin for rounding
 
-    def column_fences(self, dates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def column_ranges(self, is_date: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest plausible value of each number column."""
-        pooled = self.statistics.pooled
-        low, high = _widened(pooled.low, pooled.high, _margins(pooled, self.tolerances))
+        pooled = self.summary.pooled
+        low, high = _widened(pooled, self._margins(pooled))
         # In a skewed column the margin reaches past zero, and would let kilograms pass for grams.
-        signed, shrinkage = dates | (pooled.count == 0), self.tolerances.shrinkage
-        low = np.where(signed | (pooled.low <= 0), low, np.maximum(low, pooled.low / shrinkage))
-        high = np.where(
-            signed | (pooled.high >= 0), high, np.minimum(high, pooled.high / shrinkage)
-        )
+        has_true_zero = ~is_date & (pooled.count > 0)
+        shrinkage = self.thresholds.max_shrinkage
+        positive = has_true_zero & (pooled.low > 0)
+        negative = has_true_zero & (pooled.high < 0)
+        low = np.where(positive, np.maximum(low, pooled.low / shrinkage), low)
+        high = np.where(negative, np.minimum(high, pooled.high / shrinkage), high)
         return low, high
 
     @cached_property
-    def class_fences(self) -> tuple[np.ndarray, np.ndarray]:
-        """The same within each class, as (classes, number columns)."""
-        moments, pooled = self.statistics.moments, self.statistics.pooled
-        margins = np.maximum(
-            _margins(moments, self.tolerances),
-            _margins(pooled, self.tolerances)[:, None] / np.sqrt(moments.count.clip(1)),
-        )
+    def stratum_ranges(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same within each stratum, in arrays of (n_strata, n_numbers)."""
+        moments = self.summary.moments
+        pooled = self.summary.pooled
+        # A small stratum has shown little of its range, so it borrows from the column's.
+        borrowed = self._margins(pooled)[:, None] / np.sqrt(moments.count.clip(1))
+        margins = np.maximum(self._margins(moments), borrowed)
         margins[..., is_constant(pooled.low, pooled.high)] = np.inf  # No model reads these.
-        return _widened(moments.low, moments.high, margins)
+        return _widened(moments, margins)
 
-    def state(self) -> State:
-        statistics = self.statistics
-        return statistics.moments.state() | {
-            "rows": statistics.n_rows,
-            "filled": statistics.n_filled,
-            "complete": statistics.complete,
-            "open_ended": self.open_ended,
-            "horizons": self.horizons,
-            "reach": self.reach if self.pairs else None,
-            "pairs": self.pairs and self.pairs.state(),
-            "tolerances": asdict(self.tolerances),
-            "vocabularies": list(map(vars, self.vocabularies)),
-        }
+    def _margins(self, moments: Moments) -> np.ndarray:
+        """The margins below and above each range, stacked on a new first axis.
 
-    @classmethod
-    def restore(cls, state: State, shape: Shape) -> "TrainingBounds":
-        rows, filled = float(state["rows"]), float(state["filled"])
-        require(rows > 0 and filled >= 0, "its counts are out of range")
-        moments = Moments.restore(state, shape.n_classes, shape.n_numbers)
-        complete = checked_array(state, "complete", bool, shape.n_columns)
-        return cls(
-            TableSummary(moments, rows, filled, complete, ()),
-            np.inf if state["reach"] is None else float(state["reach"]),
-            state["pairs"] and Pairs.restore(state["pairs"], shape.n_numbers),
-            Tolerances(**{name: float(value) for name, value in state["tolerances"].items()}),
-            checked_array(state, "open_ended", bool, len(shape.levels)),
-            None
-            if state["horizons"] is None
-            else checked_array(state, "horizons", np.float64, shape.n_numbers),
-            _restored_vocabularies(state, shape),
-        )
+        A margin is a share of the range. It is larger where few values set the range, where many
+        columns each have a chance to stray, and on the side of a long tail.
+        """
+        with np.errstate(all="ignore"):
+            width = moments.high - moments.low
+            n_columns = width.shape[-1]
+            share = self.thresholds.min_margin + np.sqrt(2 / moments.count.clip(1))
+            share *= max(1, np.log2(max(1, n_columns)) / 3)
+            mean = moments.mean + moments.mean_remainder
+            tail_factors = width / 2 / np.array([moments.high - mean, mean - moments.low])
+            tail_factors = np.fmax(tail_factors, 1).clip(max=self.thresholds.max_tail_factor)
+            return np.where(moments.count > 0, width * share * tail_factors, np.inf)
 
 
-def _restored_vocabularies(state: State, shape: Shape) -> tuple["WordSummary", ...]:
-    if not shape.bags:
-        return ()
-    from nearbayes.monitor.vocabulary import WordSummary
-
-    require(len(state["vocabularies"]) == len(shape.bags), "a word is missing")
-    return tuple(WordSummary.restore(own, shape.n_classes) for own in state["vocabularies"])
-
-
-def _margins(moments: Moments, tolerances: Tolerances) -> np.ndarray:
-    """Below and above: a share of the range, which is larger where few values have had a say in
-    it, where many columns each have a chance to stray, and on the side of a long tail.
-    """
-    with np.errstate(all="ignore"):
-        size = moments.high - moments.low
-        share = tolerances.margin + np.sqrt(2 / moments.count.clip(1))
-        share *= max(1, np.log2(max(1, size.shape[-1])) / 3)
-        mean = moments.mean + moments.mean_remainder
-        tails = size / 2 / np.array([moments.high - mean, mean - moments.low])
-        return np.where(
-            moments.count > 0, size * share * np.fmax(tails, 1).clip(max=tolerances.tail), np.inf
-        )
-
-
-def _widened(
-    low: np.ndarray, high: np.ndarray, margins: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Never by less than rounding could move a value. With no values, there is no fence."""
+def _widened(moments: Moments, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Never by less than rounding could move a value. With no values, the range is unbounded."""
     with np.errstate(over="ignore", invalid="ignore"):
-        margins = np.maximum(margins, 2e-15 * np.maximum(np.abs(low), np.abs(high)))
-        return np.fmax(low - margins[0], -np.inf), np.fmin(high + margins[1], np.inf)
+        rounding = 2e-15 * np.maximum(np.abs(moments.low), np.abs(moments.high))
+        below, above = np.maximum(margins, rounding)
+        return np.fmax(moments.low - below, -np.inf), np.fmin(moments.high + above, np.inf)
+
+
+def _is_open_ended(level_counts: np.ndarray) -> bool:
+    if len(level_counts) < _MIN_OPEN_ENDED_LEVELS:
+        return False
+    n_rare_cells = level_counts[level_counts <= 2].sum()
+    return bool(n_rare_cells >= _MIN_RARE_CELL_SHARE * level_counts.sum())
+
+
+def _horizons(pooled: Moments, schema: Schema) -> np.ndarray | None:
+    horizons = np.full(len(schema.number_columns), -np.inf)
+    for position, column in enumerate(schema.number_columns):
+        low = float(pooled.low[position])
+        high = float(pooled.high[position])
+        if low <= high and (column.name == schema.time or is_time_stamp(column, low, high)):
+            min_ahead = _MAX_DAYS_AHEAD if column.kind == "date" else 0
+            horizons[position] = high + max(_MAX_SPANS_AHEAD * (high - low), min_ahead)
+    return horizons if (horizons > -np.inf).any() else None

@@ -21,11 +21,11 @@ from nearbayes.data.summary.table import TableSummary
 from nearbayes.models.decision import DecisionRule
 from nearbayes.models.out_of_fold import OutOfFold
 from nearbayes.models.protocol import Model, Predictions
-from nearbayes.monitor import new_flags as flags
+from nearbayes.monitor import flags
+from nearbayes.monitor.bounds import TrainingBounds
 from nearbayes.monitor.drift.reference import DriftReference, PredictionBaseline
 from nearbayes.monitor.drift.sample import RowSample, SampledStream
-from nearbayes.monitor.new_bounds import TrainingBounds
-from nearbayes.monitor.new_flags import Flag
+from nearbayes.monitor.flags import Flag
 from nearbayes.monitor.novelty import novelty_scores
 from nearbayes.monitor.proximity import Proximity
 

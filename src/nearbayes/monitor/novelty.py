@@ -63,7 +63,3 @@ def _surprisal(histogram: Histogram, cells: np.ndarray, size: float) -> np.ndarr
     rarest = shares[FIRST_VALUE_BIN:].min(initial=1)
     shares[UNSEEN_BIN] = max(min_share, rarest * histogram.unseen_share)
     return np.log(shares.max() / shares)[histogram.bins_of(cells)]
-
-
-# TRANSITIONAL
-novelty = novelty_scores

@@ -86,14 +86,12 @@ def screen(
     design: Design | None = None,
     blank_is_level: bool,
     summaries: Summaries | None = None,
-    facts: Summaries | None = None,  # TRANSITIONAL
 ) -> list[LeftOut]:
     """The columns to leave out, in the table's order.
 
     If `blank_is_level`, the model learns from where the blanks are, so a column of one value and
     blanks is not a constant.
     """
-    summaries = summaries or facts  # TRANSITIONAL
     wanted = chosen_names(use, schema.inputs, "--use / use=")
     ignored = chosen_names(ignore, schema.inputs, "--ignore")
     if both := sorted(wanted & ignored):

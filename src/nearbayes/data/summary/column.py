@@ -87,10 +87,6 @@ class ColumnSummary:
         return self.strings.to_list() if isinstance(self.strings, pl.Series) else [*self.strings]
 
     @property
-    def facts(self) -> "ColumnSummary":
-        return self
-
-    @property
     def n_distinct(self) -> int:
         """An estimate if the values were halved, and 0 if some number has a fraction."""
         n_kept = len(self.strings) if self.integers is None else len(self.integers)

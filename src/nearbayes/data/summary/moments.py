@@ -14,9 +14,9 @@ from typing import Annotated
 import numpy as np
 
 from nearbayes import kernels
-from nearbayes.core.fields import Array, Known, decode, encode
+from nearbayes.core.fields import Array, Known
 from nearbayes.core.messages import say
-from nearbayes.core.state import State, require
+from nearbayes.core.state import require
 from nearbayes.core.threads import map_chunks
 from nearbayes.kernels import as_input, padded_zeros
 
@@ -108,18 +108,6 @@ class Moments:
         is_empty = (self.low == np.inf) & (self.high == -np.inf)
         fits = np.where(self.count > 0, has_range, is_empty)
         require(fits.all(), "its ranges do not fit its counts")
-
-    # TRANSITIONAL
-    @property
-    def residue(self) -> np.ndarray:
-        return self.mean_remainder
-
-    def state(self) -> State:
-        return encode(self)
-
-    @classmethod
-    def restore(cls, state: State, n_classes: int, n_columns: int) -> "Moments":
-        return decode(cls, state, {"n_classes": n_classes, "n_summarized_columns": n_columns})
 
 
 def scatter_rows(

@@ -82,15 +82,6 @@ class TableSummary:
         """The moments of all strata together, in arrays of (number columns,)."""
         return self.moments.pooled()
 
-    # TRANSITIONAL
-    @property
-    def lexicons(self) -> tuple["Vocabulary", ...]:
-        return self.vocabularies
-
-    @property
-    def rows(self) -> float:
-        return self.n_rows
-
     def validate(self, known: Known) -> None:
         require(self.n_rows > 0, "its counts are out of range")
         shape = known.n_classes, known.n_numbers

@@ -100,12 +100,3 @@ class BatchSummary:
             for code, count in zip(codes.tolist(), counts.tolist(), strict=True):
                 counter[levels[code]] += count
             self.unseen_values[column] = Counter(dict(counter.most_common(_MAX_UNSEEN_VALUES)))
-
-    # TRANSITIONAL
-    @property
-    def rows(self) -> int:
-        return self.n_rows
-
-    @property
-    def predictions(self) -> np.ndarray:
-        return self.prediction_counts

@@ -96,11 +96,6 @@ class ColumnDrift:
         is_consistent = shares[agrees].sum() / shares.sum() > 0.75
         return factor if is_consistent and (0 < factor < 0.5 or factor > 2) else None
 
-    # TRANSITIONAL
-    @property
-    def new_values(self) -> tuple[str, ...]:
-        return self.unseen_values
-
 
 def column_findings(
     drift: ColumnDrift, size: float, batch_size: float, alpha: float

@@ -246,18 +246,3 @@ def _errors_rose(batch: BatchSummary, labels: LabelCounts) -> bool:
     batch_size = min(labels.n_scored, batch_size)
     p_value = g_test(baseline.max_error_rate, labels.error_rate, size, batch_size)
     return bool(p_value < _PREDICTIONS_ALPHA)
-
-
-# TRANSITIONAL
-def column_changes(
-    _r: object, _s: object, batch: BatchSummary, predict: Predict
-) -> list[ColumnDrift]:
-    return _column_drifts(batch, predict)
-
-
-def moved_class(_b: object, batch: BatchSummary) -> int | None:
-    return _shifted_class(batch)
-
-
-def errs_more(_b: object, batch: BatchSummary, error_rate: float, n_scored: int) -> bool:
-    return _errors_rose(batch, LabelCounts(n_scored, error_rate))

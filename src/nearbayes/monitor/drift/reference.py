@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import numpy as np
 
 from nearbayes.core.codes import dense_codes
-from nearbayes.core.fields import Array, Between, Deferred, Known, Length, decode, encode
-from nearbayes.core.state import State, require
+from nearbayes.core.fields import Array, Between, Deferred, Known, Length
+from nearbayes.core.state import require
 from nearbayes.data.audit.dependence import is_time_stamp
-from nearbayes.data.rows import Shape
 from nearbayes.data.schema import Schema
 from nearbayes.models.decision import DecisionRule, decide
 from nearbayes.models.out_of_fold import OutOfFold
@@ -229,22 +228,6 @@ class DriftReference:
         columns, level_bins = self.copula.features.T
         require((columns < len(n_bins)).all(), "a column is out of range")
         require((level_bins < n_bins[columns]).all(), "a level is out of range")
-
-    # TRANSITIONAL
-    @property
-    def habits(self) -> PredictionBaseline | None:
-        return self.baseline
-
-    @property
-    def rough(self) -> bool:
-        return False
-
-    def state(self) -> State:
-        return encode(self)
-
-    @classmethod
-    def restore(cls, state: State, shape: Shape) -> "DriftReference":
-        return decode(cls, state, shape.dimensions())
 
 
 def _average(first: Any, second: Any, second_share: float) -> Any:

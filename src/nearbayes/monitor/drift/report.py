@@ -104,7 +104,7 @@ class DriftReport:
         """Each class's share of the predictions. Without a baseline, that in training is 0."""
         baseline = self.reference.baseline
         training = baseline.predicted_shares if baseline else np.zeros(len(self.class_names))
-        return named_bars(
+        return _named_bars(
             tuple(self.class_names), np.column_stack([training, self.predicted_shares])
         )
 
@@ -156,21 +156,6 @@ class DriftReport:
         if self.error_rate is not None:
             rates = _before_and_now(baseline.error_rate, self.error_rate)
             yield say("The error rate rose from {before} to {now}.", **rates)
-
-    # TRANSITIONAL
-    @property
-    def profile(self) -> DriftReference:
-        return self.reference
-
-    @property
-    def classes(self) -> list[str]:
-        return self.class_names
-
-    @property
-    def mixes(self) -> np.ndarray:
-        baseline = self.reference.baseline
-        now = self.predicted_shares
-        return np.column_stack([baseline.predicted_shares if baseline else now * 0, now])
 
 
 def describe_drift(drift: ColumnDrift) -> str:
@@ -286,13 +271,13 @@ def column_bars(drift: ColumnDrift) -> list[ShareBar]:
         bars += _range_bars(drift, reference, shares[FIRST_VALUE_BIN:-1])
         bars.append(ShareBar(say("above the training range"), *shares[-1]))
     else:
-        bars = named_bars(drift.column.levels, shares[FIRST_VALUE_BIN:])
+        bars = _named_bars(drift.column.levels, shares[FIRST_VALUE_BIN:])
         bars.append(ShareBar(say("(new)"), *shares[UNSEEN_BIN]))
     bars.append(ShareBar(say("(blank)"), *shares[BLANK_BIN]))
     return [bar for bar in bars if bar.training or bar.batch]
 
 
-def named_bars(names: tuple[str, ...], shares: np.ndarray) -> list[ShareBar]:
+def _named_bars(names: tuple[str, ...], shares: np.ndarray) -> list[ShareBar]:
     """From (n_names, 2) shares. Of many names: those that moved most, and the rest as one."""
     if len(names) <= _MAX_NAMED_BARS + 1:
         return [ShareBar(name, *pair) for name, pair in zip(names, shares, strict=True)]

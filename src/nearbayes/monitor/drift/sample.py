@@ -182,12 +182,6 @@ class RowSample:
             cutoff=cutoff,
         )
 
-    # TRANSITIONAL
-    def recoded(
-        self, _: np.ndarray, maps: list[np.ndarray], levels: tuple[int, ...]
-    ) -> "RowSample":
-        return self.with_levels(maps, levels)
-
 
 class SampledStream:
     """A stream that is sampled during its first pass, and so need not be read once more."""
@@ -222,5 +216,3 @@ class SampledStream:
 
         result, self.sample = self._stream.map_reduce(title, measure_and_sample, merge_both)
         return result
-
-    fold = map_reduce  # TRANSITIONAL

@@ -21,15 +21,14 @@ def upgrade(state: State) -> None:
     """Change the state in place."""
     _split_cutoff_by_class(state)
     _rename_moments([state["model"], state["domain"]])
-    domain = state["domain"]  # TRANSITIONAL pop
-    profile = state.get("profile")  # TRANSITIONAL pop
+    domain = state.pop("domain")
+    profile = state.pop("profile", None)
     reference = None  # A model that keeps its rows can compute one from them.
     if profile:
         reference = _reference(profile, state)
     elif state["kind"] == "bayes":
         reference = _range_only_reference(domain, _level_counts(state))
     state["monitor"] = {"known_bounds": _bounds(domain), "known_reference": reference}
-    state["profile"] = reference  # TRANSITIONAL
 
 
 def _split_cutoff_by_class(state: State) -> None:
