@@ -69,9 +69,6 @@ class Design(NamedTuple):
             weight=matched(self.weight, "--row-weight"),
         )
 
-    def among(self, names: tuple[str, ...]) -> "Design":
-        return self.matched_to(names)
-
     def with_design_columns(self, schema: Schema) -> Schema:
         """The schema with the group and weight columns back in, for scoring test rows."""
         columns = [Column(self.group or "", "category"), Column(self.weight or "", "number")]

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import numpy as np
 
 from nearbayes.core.codes import RowIndex, dense_codes
-from nearbayes.core.fields import Array, Known, OneOf, Unsaved, decode
-from nearbayes.core.state import State, checked_array, require
-from nearbayes.data.rows import Rows, Shape
+from nearbayes.core.fields import Array, Known, OneOf, Unsaved
+from nearbayes.core.state import require
+from nearbayes.data.rows import Rows
 from nearbayes.data.target import ClassTarget, Target, target_class
 
 _METADATA = ("weights", "groups", "row_numbers", "times")
@@ -21,7 +21,7 @@ def _count_rows(known: Known) -> int:
     return len(known.rows)
 
 
-@dataclass(frozen=True, eq=False, init=False)
+@dataclass(frozen=True, eq=False)
 class Examples:
     """Indexing or joining examples does the same to every array, so that they stay aligned."""
 
@@ -35,16 +35,6 @@ class Examples:
     row_numbers: Annotated[np.ndarray, Array(np.int64, _count_rows)] | None = None
     times: Annotated[np.ndarray | None, Unsaved()] = None
     owns_data: Annotated[bool, Unsaved()] = False  # True if the user can change none of its arrays
-
-    def __init__(self, rows: Rows, target: Any = None, *arrays: Any, **named: Any) -> None:
-        # Until every caller gives a Target, class codes and their count stand for one.
-        if isinstance(target, np.ndarray):
-            target = ClassTarget(target, arrays[0] if arrays else named.pop("n_classes"))
-            arrays = arrays[1:]
-        if "labels" in named:
-            n_classes = named.pop("n_classes") if "n_classes" in named else target.n_classes
-            target = ClassTarget(named.pop("labels"), n_classes)
-        vars(self).update(zip(_METADATA, arrays, strict=False), rows=rows, target=target, **named)
 
     def __len__(self) -> int:
         return len(self.rows if self.target is None else self.target)
@@ -131,27 +121,6 @@ class Examples:
         # Every model that keeps its rows predicts from their target.
         require(self.target is not None, "its rows have no target")
         require(len(self) == len(self.rows), "its target and its rows differ in length")
-
-    def state(self) -> State:
-        """Groups and times matter only to fitting, so a file does not disclose them."""
-        kept = {k: array for k, array in self._metadata().items() if k not in ("groups", "times")}
-        return self.rows.state() | kept | {"labels": self.labels}
-
-    @classmethod
-    def restore(cls, state: State, shape: Shape) -> "Examples":
-        if isinstance(state.get("rows"), dict):
-            return decode(cls, state, shape.dimensions())
-        labels = checked_array(state, "labels", np.int32, None)
-        require(len(labels), "it has no rows")
-        require(((labels >= 0) & (labels < shape.n_classes)).all(), "a label is out of range")
-        types = {"weights": np.float64, "row_numbers": np.int64}
-        metadata: dict[str, Any] = {
-            k: checked_array(state, k, t, len(labels)) for k, t in types.items() if k in state
-        }
-        weights = metadata.get("weights", 1.0)
-        require(np.all((weights > 0) & (weights < np.inf)), "a weight is out of range")
-        target = ClassTarget(labels, shape.n_classes)
-        return cls(Rows.restore(state, len(labels), shape), target, **metadata)
 
     @property
     def _class_target(self) -> ClassTarget:

@@ -192,8 +192,3 @@ def _finish_hashes(
     sums: np.ndarray, codes: np.ndarray, multipliers: np.ndarray, hashes: np.ndarray
 ) -> None:
     hashes[:] = hash_integers(sums + codes.astype(np.uint64) @ multipliers)
-
-
-def row_keys(rows: Rows, schema: Schema, threads: int = 1) -> np.ndarray:
-    """The old spelling of `value_hashes(rows, schema=schema)`."""
-    return value_hashes(rows, schema=schema, threads=threads)

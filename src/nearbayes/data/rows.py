@@ -9,7 +9,7 @@ import numpy as np
 
 from nearbayes.core.codes import BLANK, RowIndex
 from nearbayes.core.fields import Array, Known, Length, Shared
-from nearbayes.core.state import State, checked_array, require
+from nearbayes.core.state import State
 from nearbayes.text.protocol import ColumnFormat, TokenColumn
 
 
@@ -116,8 +116,6 @@ class Rows:
             tuple(compress(self.bags, kept[self.n_dense :])),
         )
 
-    only = select_columns
-
     def columns(self) -> Iterator[np.ndarray]:
         """Each dense column, as a contiguous array."""
         yield from map(np.ascontiguousarray, self.numbers.T)
@@ -154,35 +152,6 @@ class Rows:
         for bag in self.bags:
             counts += ~bag.blank
         return counts
-
-    filled = count_filled
-
-    @property
-    def blocks(self) -> tuple[object]:
-        from types import SimpleNamespace
-
-        return (SimpleNamespace(sums=self.number_hashes),)
-
-    def state(self) -> State:
-        state = {"numbers": self.numbers, "codes": self.codes}
-        for position, bag in enumerate(self.bags):
-            state |= {f"bag{position}_{key}": array for key, array in bag.state().items()}
-        return state
-
-    @classmethod
-    def restore(cls, state: State, n_rows: int, shape: Shape) -> "Rows":
-        numbers = checked_array(state, "numbers", np.float64, n_rows, shape.n_numbers)
-        codes = checked_array(state, "codes", np.int32, n_rows, len(shape.levels))
-        require(((codes >= BLANK) & (codes < shape.levels)).all(), "a category is out of range")
-        require(not np.isinf(numbers).any(), "a number is infinite")
-        bags: list[TokenColumn] = []
-        for position, kind in enumerate(shape.bags):
-            from nearbayes.text.columns import SparseColumn, TextColumn
-
-            prefix = f"bag{position}_"
-            arrays = {key.removeprefix(prefix): state[key] for key in state if prefix in key}
-            bags.append((TextColumn if kind == "text" else SparseColumn).restore(arrays, n_rows))
-        return cls(numbers, codes, shape.levels, tuple(bags))
 
     def _blank_masks(self) -> Iterator[np.ndarray]:
         yield np.isnan(self.numbers)
