@@ -76,7 +76,7 @@ def best_splits(
             gains[candidate] = best_score - unsplit_score
 
 
-@step
+@inlined
 def _build_histograms(
     ranks: tuple[np.ndarray, np.ndarray, np.ndarray],
     rows: np.ndarray,
@@ -88,24 +88,24 @@ def _build_histograms(
     for position in range(len(rows)):
         row = item(rows, (position,))
         start = item(starts, (position,))
-        pair = load_exact(gradient_pairs, (8 * position,))
+        pair = load_eight(gradient_pairs, (8 * position,))
         first = (start + 8 * item(ranks[0], (row,)),)
         second = (start + 8 * item(ranks[1], (row,)) + stride,)
         third = (start + 8 * item(ranks[2], (row,)) + 2 * stride,)
-        store(histograms, first, load_exact(histograms, first) + pair)
-        store(histograms, second, load_exact(histograms, second) + pair)
-        store(histograms, third, load_exact(histograms, third) + pair)
+        store(histograms, first, load_eight(histograms, first) + pair)
+        store(histograms, second, load_eight(histograms, second) + pair)
+        store(histograms, third, load_eight(histograms, third) + pair)
 
 
-@step
+@inlined
 def _add_split_scores(
     histograms: np.ndarray, start: int, size: int, l2_regularization: np.float32, scores: np.ndarray
 ) -> None:
     """Add one leaf's G²/(H + l2), left plus right, at each rank, and clear its histogram."""
     end = start + 8 * (size - 1)
-    cumulative = load_exact(histograms, (start,))
+    cumulative = load_eight(histograms, (start,))
     for index in range(start + 8, end + 8, 8):
-        cumulative = cumulative + load_exact(histograms, (index,))
+        cumulative = cumulative + load_eight(histograms, (index,))
         store(histograms, (index,), cumulative)
     total_gradient = load_four(histograms, (end,))
     total_hessian = load_four(histograms, (end + 4,))
@@ -182,7 +182,7 @@ def softmax_update(
         total = lane_sum(totals)
         for label in range(0, probabilities.shape[1], 4):
             odds = load_four(probabilities, (row, label)) * load_four(factors, (leaf, label))
-            store(probabilities, (row, label), larger(odds / total, floor))
+            store(probabilities, (row, label), maximum(odds / total, floor))
 
 
 @kernel
@@ -218,12 +218,12 @@ def sum_points(
                 continue
             for row in range(start, stop):
                 cell = _cell_index(bins, row, columns, starts, offsets)
-                for output in range(0, points.shape[1], EXACT_LANES):
-                    total = load_exact(sums, (row, output)) + load_exact(points, (cell, output))
+                for output in range(0, points.shape[1], FLOAT64_LANES):
+                    total = load_eight(sums, (row, output)) + load_eight(points, (cell, output))
                     store(sums, (row, output), total)
 
 
-@step
+@inlined
 def _cell_index(
     bins: np.ndarray,
     row: int,

@@ -291,7 +291,7 @@ def _category_orders(training: BinnedExamples, column: int) -> Iterator[SplitOrd
     chi_squared = (totals * prior * np.square(lifts - 1)).sum(axis=1)
     n_orders = 1  # Two strata give the same order, one in reverse.
     if len(prior) != 2:
-        n_orders = np.clip(np.count_nonzero(totals) - 2, 1, MAX_ORDERS_PER_CATEGORY)
+        n_orders = int(np.clip(np.count_nonzero(totals) - 2, 1, MAX_ORDERS_PER_CATEGORY))
     for stratum in np.argsort(-chi_squared, kind="stable")[:n_orders]:
         ascending = np.argsort(lifts[stratum], kind="stable")
         positions = np.cumsum(np.sqrt(totals[ascending]))
