@@ -1,5 +1,6 @@
 """What every kind of model promises: above all, that a prediction depends only on the data."""
 
+import itertools
 import json
 import math
 import pickle
@@ -10,11 +11,15 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from auto_tables import as_examples, as_rows, mixed
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from sklearn.base import clone
 
 from nearbayes import KNNClassifier, NaiveBayesClassifier, kernels, load
+from nearbayes.core.fields import decode, encode
+from nearbayes.data import encoder
+from nearbayes.data.rows import Rows, Shape
 from nearbayes.estimators.loading import ESTIMATORS
 from nearbayes.models.kinds import KINDS
 
@@ -171,6 +176,10 @@ def test_saving_and_pickling(case, tmp_path):
         case.assert_same(copy.predict_proba(case.queries))
         assert (type(copy), copy.get_params()) == (type(case.model), case.model.get_params())
         assert_array_equal(copy.feature_names_in_, case.X.columns)
+        assert copy.assess(case.queries).equals(case.model.assess(case.queries))
+        explanations = (model.explain(case.queries[2:3])[0] for model in (copy, case.model))
+        assert next(explanations).to_dict() == next(explanations).to_dict()
+        assert copy.check(case.queries).to_dict() == case.model.check(case.queries).to_dict()
 
 
 def test_form_of_the_table(case):
@@ -198,13 +207,21 @@ def test_log_probabilities(case):
     assert_allclose(np.exp(logs), case.expected, rtol=1e-12, atol=1e-300)
 
 
-def test_it_explains_its_own_answers_and_describes_itself(case):
-    answers = case.model.assess(case.queries[:9])
-    for found, answer in zip(
-        case.model.explain(case.queries[:9]), answers.itertuples(), strict=True
+def test_the_probabilities_are_the_link_of_the_scores(case):
+    fitted = case.model._fitted()
+    scores = fitted.model.scores(encoder.encode(case.queries, fitted.schema, 1), 1)
+    assert_allclose(softmax(scores, axis=1), case.expected, rtol=0, atol=1e-9)
+
+
+def test_it_explains_its_own_predictions_and_describes_itself(case):
+    assessed = case.model.assess(case.queries[:9])
+    for explanation, row in zip(
+        case.model.explain(case.queries[:9]), assessed.itertuples(), strict=True
     ):
-        assert (found.prediction, found.flags) == (answer.prediction, answer.flags)
-        assert json.loads(json.dumps(found.to_dict()))["prediction"] in found.to_text(steps=True)
+        assert (explanation.prediction, explanation.flags) == (row.prediction, row.flags)
+        assert json.loads(json.dumps(explanation.to_dict()))["prediction"] in explanation.to_text(
+            steps=True
+        )
     description = case.model._fitted().describe()
     assert [column["name"] for column in description.to_dict()["columns"]] == list(case.X.columns)
     assert "skewed" in "".join(description.lines(80))
@@ -212,8 +229,10 @@ def test_it_explains_its_own_answers_and_describes_itself(case):
 
 def test_explanations_add_up(case):
     classes = case.model.classes_
-    for found, expected in zip(case.model.explain(case.queries[:20]), case.expected, strict=False):
-        parts = found.to_dict()
+    for explanation, expected in zip(
+        case.model.explain(case.queries[:20]), case.expected, strict=False
+    ):
+        parts = explanation.to_dict()
         if "neighbors" in parts:
             votes = [
                 sum(row["vote"] for row in parts["neighbors"] if row["label"] == label)
@@ -229,7 +248,7 @@ def test_explanations_add_up(case):
             addends.append(parts["neighbor_evidence"])
         logs = np.array([[addend[label] for label in classes] for addend in addends], float)
         scores = np.nan_to_num(logs, nan=-np.inf, neginf=-np.inf).sum(axis=0)  # None is log(0).
-        if "no_class_fits" in found.flags:
+        if "no_class_fits" in explanation.flags:
             scores = logs[0]
         assert_allclose(softmax(scores), expected, rtol=0, atol=1e-9)
 
@@ -290,3 +309,117 @@ def test_a_choice_of_columns_survives_saving(model, chosen, tmp_path):
     assert [column.kind for column in again._fitted().schema.columns] == ["category", "number"]
     if isinstance(chosen, tuple | set):
         assert again.categorical == chosen
+
+
+# The same invariances on encoded rows. These tables are so regular that a tie is tempted to decide,
+# and their units can go to the ends of float64.
+
+
+def repeated_rows():
+    random = np.random.default_rng(1)
+    cells = random.integers(2, size=(900, 4))
+    return as_rows(cells[:, :2], cells[:, 2:]), (cells.sum(axis=1) + random.random(900) * 2) // 2
+
+
+def symmetric_columns():
+    """Every column is like every other, so nothing but its position tells one from the next."""
+    cells = np.array(list(itertools.product(range(3), repeat=6)))
+    return as_rows(cells), cells.sum(axis=1) > 6
+
+
+def more_columns_than_rows():
+    cells = np.random.default_rng(2).integers(2, size=(40, 150))
+    return as_rows(cells), cells[:, :3].sum(axis=1) > 1
+
+
+ENCODED_TABLES = {
+    "tiny": lambda: mixed(9),
+    "mixed": lambda: mixed(200),
+    "repeated": repeated_rows,
+    "symmetric": symmetric_columns,
+    "wide": more_columns_than_rows,
+}
+
+
+class EncodedCase:
+    def __init__(self, kind, table):
+        self.settings = KINDS[kind].from_options({}, 0)
+        self.rows, labels = ENCODED_TABLES[table]()
+        self.labels = labels.astype(np.int32)
+        seen = self.rows[:40]
+        shifted = seen.numbers + np.random.default_rng(0).integers(-2, 3, seen.numbers.shape) / 4
+        numbers = np.vstack([seen.numbers, shifted])
+        self.queries = Rows(numbers, np.vstack([seen.codes] * 2), seen.levels)
+        self.model = self.fit(self.rows, self.labels)
+        self.expected = self.model.probabilities(self.queries, 1)
+
+    def fit(self, rows, labels, threads=1):
+        return self.settings.fit(as_examples(rows, labels), threads)
+
+    def assert_unchanged_by(self, change):
+        model = self.fit(change(self.rows), self.labels)
+        probabilities = model.probabilities(change(self.queries), 1)
+        assert_allclose(probabilities, self.expected, atol=1e-9)
+        assert_array_equal(probabilities.argmax(axis=1), self.expected.argmax(axis=1))
+
+
+@pytest.fixture(scope="module", params=list(itertools.product(KINDS, ENCODED_TABLES)), ids=str)
+def encoded(request):
+    return EncodedCase(*request.param)
+
+
+def test_encoded_row_order_and_threads(encoded):
+    order = np.random.default_rng(0).permutation(len(encoded.labels))
+    model = encoded.fit(encoded.rows[order], encoded.labels[order], threads=3)
+    # Naive Bayes adds up its rows in the order given. The others give the same bits.
+    tolerance = 1e-11 if encoded.settings.name == "bayes" else 0
+    assert_allclose(model.probabilities(encoded.queries, 3), encoded.expected, rtol=tolerance)
+
+
+def test_encoded_column_order(encoded):
+    def reversed_columns(rows):
+        return Rows(rows.numbers[:, ::-1].copy(), rows.codes[:, ::-1].copy(), rows.levels[::-1])
+
+    encoded.assert_unchanged_by(reversed_columns)
+
+
+def test_encoded_units(encoded):
+    width = encoded.rows.numbers.shape[1]
+    scales = np.resize([1e300, 1e-300, 4, 2.54], width)
+    offsets = np.resize([0, 0, 2**40, 0], width)
+
+    def converted(rows):
+        return Rows(rows.numbers * scales + offsets, rows.codes, rows.levels)
+
+    encoded.assert_unchanged_by(converted)
+
+
+def test_encoded_class_codes(encoded):
+    model = encoded.fit(encoded.rows, encoded.labels.max() - encoded.labels)
+    assert_allclose(model.probabilities(encoded.queries, 1)[:, ::-1], encoded.expected, atol=1e-9)
+
+
+def test_encoded_level_codes(encoded):
+    def reversed_levels(rows):
+        highest = np.array(rows.levels, np.int32) - 1
+        codes = np.where(rows.codes < 0, rows.codes, highest - rows.codes)
+        return Rows(rows.numbers, codes, rows.levels)
+
+    encoded.assert_unchanged_by(reversed_levels)
+
+
+def test_a_row_alone_gets_the_same_bits(encoded):
+    queries = encoded.queries
+    alone = [encoded.model.probabilities(queries[i : i + 1], 1)[0] for i in range(len(queries))]
+    assert_array_equal(alone, encoded.expected)
+    assert encoded.model.probabilities(queries[:0], 1).shape == (0, encoded.expected.shape[1])
+
+
+def test_a_decoded_or_pickled_model_gives_the_same_bits(encoded, backend, tmp_path):
+    shape = Shape(encoded.rows.numbers.shape[1], encoded.rows.levels, encoded.expected.shape[1])
+    settings = decode(type(encoded.settings), encode(encoded.settings))
+    state = encode(encoded.model)
+    known = shape.dimensions() | {"settings": settings, "home": tmp_path}
+    decoded = decode(settings.model_class(state), state, known)
+    for copy in decoded, pickle.loads(pickle.dumps(encoded.model)):
+        assert_array_equal(copy.probabilities(encoded.queries, 1), encoded.expected)

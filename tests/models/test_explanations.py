@@ -52,9 +52,9 @@ def test_votes_and_costs_add_up(seed, weights, metric, power):
     balance = "balanced" if seed == 1 else None
     model = KNNClassifier(4, weights=weights, metric=metric, class_weight=balance)
     table, cases = explained(model, seed)
-    for found, probabilities in cases:
+    for explanation, probabilities in cases:
         votes = dict.fromkeys("xyz", 0)
-        for neighbor in found["neighbors"]:
+        for neighbor in explanation["neighbors"]:
             votes[neighbor["label"]] += neighbor["vote"]
             assert sum(neighbor["costs"].values()) == pytest.approx(neighbor["distance"] ** power)
             assert_is_training_row(neighbor, table)
@@ -65,26 +65,29 @@ def test_votes_and_costs_add_up(seed, weights, metric, power):
 @pytest.mark.parametrize("alpha", [0, 0.5])
 @pytest.mark.parametrize("family", ["gaussian", "bins", "kde"])
 def test_the_prior_and_terms_add_up(seed, alpha, family):
-    for found, probabilities in explained(NaiveBayesClassifier(alpha=alpha, family=family), seed)[
-        1
-    ]:
-        terms = sum(logs(term["log_likelihood"]) for term in found["terms"])
-        scores = logs(found["log_prior"]) + (0 if "no_class_fits" in found["flags"] else terms)
+    _, cases = explained(NaiveBayesClassifier(alpha=alpha, family=family), seed)
+    for explanation, probabilities in cases:
+        terms = sum(logs(term["log_likelihood"]) for term in explanation["terms"])
+        scores = logs(explanation["log_prior"]) + (
+            0 if "no_class_fits" in explanation["flags"] else terms
+        )
         assert softmax(scores) == pytest.approx(probabilities, abs=1e-9)
 
 
 @each_seed
 def test_the_blend_adds_up_by_member_and_by_column(seed):
     table, cases = explained(AutoClassifier(), seed)
-    for found, probabilities in cases:
-        members = sum(logs(member["evidence"]) for member in found["members"])
-        columns = sum(logs(term["evidence"]) for term in found["terms"])
-        assert columns + logs(found["neighbor_evidence"]) == pytest.approx(members, abs=1e-9)
-        assert softmax(logs(found["log_prior"]) + members) == pytest.approx(probabilities, abs=1e-8)
-        assert_is_training_row(found["similar_rows"][0], table)
+    for explanation, probabilities in cases:
+        members = sum(logs(member["evidence"]) for member in explanation["members"])
+        columns = sum(logs(term["evidence"]) for term in explanation["terms"])
+        assert columns + logs(explanation["neighbor_evidence"]) == pytest.approx(members, abs=1e-9)
+        assert softmax(logs(explanation["log_prior"]) + members) == pytest.approx(
+            probabilities, abs=1e-8
+        )
+        assert_is_training_row(explanation["similar_rows"][0], table)
 
 
-def test_the_printed_evidence_is_strongest_first_and_adds_up():
+def test_the_printed_contributions_are_largest_first_and_add_up():
     X = np.random.default_rng(0).normal(size=(200, 40)) + (y := np.arange(200) % 2)[:, None]
     lines = NaiveBayesClassifier().fit(X, y).explain(X[:1])[0].to_text(width=100).splitlines()
     end = next(line for line in lines if line.startswith("column")).index("log odds") + 8
@@ -111,19 +114,22 @@ def test_steps_do_not_underflow():
 
 def test_a_large_tie_group_is_one_line_for_each_label():
     model = KNNClassifier(3).fit([[0]] * 3000 + [[1]], ["a", "a", "b"] * 1000 + ["b"])
-    (found,) = model.explain([[0]])
-    voters = [(n["row"], n["count"], n["vote"]) for n in found.to_dict()["neighbors"]]
+    (explanation,) = model.explain([[0]])
+    voters = [(n["row"], n["count"], n["vote"]) for n in explanation.to_dict()["neighbors"]]
     assert voters == [(0, 2000, pytest.approx(2)), (2, 1000, pytest.approx(1))]
-    assert "0 and 1,999 tied" in str(found)
-    assert "P(a) = 2 / 3 = 2/3" in found.to_text(steps=True)
+    assert "0 and 1,999 tied" in str(explanation)
+    assert "P(a) = 2 / 3 = 2/3" in explanation.to_text(steps=True)
 
 
 def test_dates_and_labels_keep_their_form():
     X = pl.DataFrame({"day": [date(2024, 1, day) for day in range(1, 21)]})
     model = KNNClassifier(1).fit(X, [7, 9] * 10)
-    (found,) = model.explain(pl.DataFrame({"day": [date(2031, 5, 6)]}))
-    assert found.prediction == 9 and found.probabilities == {7: 0, 9: 1}
-    assert "day is 2031-05-06, but in training it ranged from 2024-01-01 to 2024-01-20." in found.to_text(width=99)
+    (explanation,) = model.explain(pl.DataFrame({"day": [date(2031, 5, 6)]}))
+    assert explanation.prediction == 9 and explanation.probabilities == {7: 0, 9: 1}
+    assert (
+        "day is 2031-05-06, but in training it ranged from 2024-01-01 to 2024-01-20."
+        in explanation.to_text(width=99)
+    )
     assert model.explain([[1e12]])[0].to_dict()["values"] == {"day": 1e12}
 
 
@@ -146,8 +152,8 @@ def test_users_text_stays_text(estimator):
 def test_many_classes_many_columns_and_absurd_values_fit_the_terminal(estimator):
     X = np.random.default_rng(0).normal(size=(104, 60))
     model = clone(estimator).fit(X, np.arange(104) % 26)
-    for found in model.explain([X[0], np.r_[1e300, X[0, 1:]]]):
-        lines = found.to_text(steps=True, width=72).splitlines()
+    for explanation in model.explain([X[0], np.r_[1e300, X[0, 1:]]]):
+        lines = explanation.to_text(steps=True, width=72).splitlines()
         assert max(map(cell_len, lines)) <= 72 and len(lines) < 200
     assert model.explain(X[:0]) == []
     assert str(model.explain(X[:13])).endswith("not shown: 3.")
