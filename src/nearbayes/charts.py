@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from nearbayes.cells.matching import column_positions
+from nearbayes.cells.names import column_positions
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.threads import thread_count

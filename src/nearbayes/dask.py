@@ -14,7 +14,7 @@ from nearbayes.data.design import Design
 from nearbayes.data.encoder import fit_encode
 from nearbayes.data.schema import Schema
 from nearbayes.estimators.classifier import TableClassifier
-from nearbayes.io.replacing import check_replaceable
+from nearbayes.io.overwriting import check_replaceable
 from nearbayes.pipeline import storage
 from nearbayes.pipeline.audit import require_two_classes
 from nearbayes.pipeline.batches import BatchStream, RowBatch

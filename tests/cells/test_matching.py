@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from nearbayes import InputError
-from nearbayes.cells.matching import column_positions, find_columns, match_columns
+from nearbayes.cells.names import column_positions, find_columns, match_columns
 from nearbayes.core.codes import UNSEEN
 from nearbayes.data.schema import Column, sorted_levels
 

@@ -13,7 +13,7 @@ from exports import notices, read, saved
 from locations import FAULTS
 
 from nearbayes import InputError, NaiveBayesClassifier, load, read_table
-from nearbayes.cells.ambiguity import Tally, verdicts
+from nearbayes.cells.conventions import NotationVotes, notation_changes
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 
@@ -83,15 +83,15 @@ def test_adding_a_row_changes_no_other_answer(model, tmp_path, seed, road):
 
 
 def test_no_row_turns_one_reading_into_the_other():
-    def verdict(commas, points, doubtful, plain, few_rows):
-        rows = commas + points + doubtful + plain
-        tally = Tally(+Counter({",": commas, ".": points}), doubtful, rows, ".", few_rows)
-        return verdicts({"x": tally}, {"x": "."})["x"]
+    def change(commas, points, ambiguous, plain, few_rows):
+        rows = commas + points + ambiguous + plain
+        votes = NotationVotes(+Counter({",": commas, ".": points}), ambiguous, rows, ".", few_rows)
+        return notation_changes({"x": votes}, {"x": "."})["x"]
 
     for *counts, few_rows in product(range(10), range(6), [0, 1, 2, 17, 48, 98], [0, 1], [2, 20]):
         for at in range(4):
             more = [count + (kind == at) for kind, count in enumerate(counts)]
-            assert abs(verdict(*more, few_rows) - verdict(*counts, few_rows)) < 2, (counts, at)
+            assert abs(change(*more, few_rows) - change(*counts, few_rows)) < 2, (counts, at)
 
 
 def test_the_command_names_the_typo(tmp_path, capsys):

@@ -53,7 +53,7 @@ def test_a_command_gives_pythons_answers(run, kind):
 def test_a_stream_gives_the_model_of_one_reading(run, kind, monkeypatch):
     run(f"fit notes.csv --model {kind} -o whole")
     monkeypatch.setattr(resources, "STREAMED_CELLS", 0)
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 3000)
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 3000)
     run(f"fit notes.csv --model {kind} -o streamed")
     whole, streamed = (run(f"predict {m} new.csv --probabilities") for m in ("whole", "streamed"))
     np.testing.assert_allclose(shares(streamed), shares(whole), atol=1e-9)
@@ -61,7 +61,7 @@ def test_a_stream_gives_the_model_of_one_reading(run, kind, monkeypatch):
 
 
 def test_sharded_knn_gives_the_same_answers(run, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 6000)
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 6000)
     run("fit notes.csv --model knn -o whole")
     run("fit notes.csv --model knn --workers 1 -o sharded")
     assert run("predict sharded new.csv").out == run("predict whole new.csv").out

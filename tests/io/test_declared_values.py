@@ -65,7 +65,7 @@ def test_arff_numbers_have_points_for_a_model_of_decimal_commas(tmp_path):
 
 @pytest.mark.parametrize("orient", ["lines", "records", "split", "columns", "values"])
 def test_a_json_number_has_a_point_beside_decimal_commas(tmp_path, monkeypatch, orient):
-    monkeypatch.setattr(columnar, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(columnar, "BATCH_CELLS", 1)
     x = [1.234, "n/a", 2.125] * 400 + ["n/a"] * 1000
     frame = pd.DataFrame({"x": x, "z": "1,5", "y": "a"})
     lines = orient == "lines"

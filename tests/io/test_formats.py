@@ -72,7 +72,7 @@ def test_arff_quotes_dates_and_sparse_rows(tmp_path):
 
 
 def test_arff_in_several_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(columnar, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(columnar, "BATCH_CELLS", 1)
     rows = "".join(f"{{0 {n}}}\n" for n in range(2500))
     table = read(tmp_path, "@relation r\n@attribute x real\n@attribute y {a,b}\n@data\n" + rows)
     assert table.frame.rows() == [(n, "a") for n in range(2500)]

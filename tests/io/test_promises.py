@@ -37,7 +37,7 @@ def test_the_case_files_lose_no_row(tmp_path, capsys, case, rows):
 @pytest.mark.parametrize("seed", range(60))
 def test_every_input_row_gives_one_output_row(tmp_path, capsys, monkeypatch, seed):
     pick = random.Random(seed).choice
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", pick([30, 10_000]))
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", pick([30, 10_000]))
     ordinary = {"size": ["1.5", "2", "40"], "colour": ["red", "blue"], "sign": ["+", "-"]}
     names = [pick(list(ordinary)), *list(ordinary)[: pick(range(4))]]
     names, separator = list(dict.fromkeys(names)), pick(",;\t")
@@ -108,14 +108,15 @@ FORK = """
 import os, signal, sys
 import polars as pl
 from nearbayes import InputError, read_table
-from nearbayes.table import forks
-from nearbayes.table.encoder import learn
+from nearbayes.core import forks
+from nearbayes.data.encoder import fit_encode
 
 frame = pl.DataFrame({"x": ["a", "b"]})
 if sys.argv[1] == "used":
     forks._PATIENCE_SECONDS = 0.2
     read_table(sys.argv[2])
-works = lambda: learn([["a"], ["1"]]), lambda: learn(frame), lambda: read_table(sys.argv[2])
+works = [lambda: fit_encode([["a"], ["1"]]), lambda: fit_encode(frame)]
+works.append(lambda: read_table(sys.argv[2]))
 if not os.fork():
     signal.alarm(30)
     for work in works:

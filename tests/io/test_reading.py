@@ -18,7 +18,7 @@ from exports import notices, read, saved
 from locations import CASES
 
 from nearbayes import InputError, read_table
-from nearbayes.cells.inference import Conventions
+from nearbayes.cells.conventions import Conventions
 from nearbayes.data.schema import Column, LeftOut, Schema
 from nearbayes.io.formats import columnar, delimited, limits
 from nearbayes.io.options import ReadOptions
@@ -49,8 +49,8 @@ def clean(cases):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 700)
-    monkeypatch.setattr(columnar, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 700)
+    monkeypatch.setattr(columnar, "BATCH_CELLS", 1)
 
 
 @pytest.mark.parametrize("path", SAME, ids=lambda path: path.name)

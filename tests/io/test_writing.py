@@ -10,8 +10,9 @@ import pytest
 from exports import notices
 
 from nearbayes import InputError, read_table
-from nearbayes.io import writing
-from nearbayes.io.writing import atomic_path, write_table
+from nearbayes.io import csv_output, writing
+from nearbayes.io.overwriting import atomic_path
+from nearbayes.io.writing import write_table
 
 FRAME = pl.DataFrame(
     {"code": ["007", "1.50", None], "岛": ['a,"b"', "北\n岛", "x"], "p": [0.5, 0.25, 1.0]}
@@ -145,7 +146,7 @@ def test_numbers_and_dates_get_their_types_back(tmp_path, suffix):
 
 
 def test_the_mark_is_put_before_much_that_was_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "_MOVED_BYTES", 7)
+    monkeypatch.setattr(csv_output, "_COPY_BYTES", 7)
     cells = [*map(str, range(50)), "甲", "z"]
     write_table([pl.DataFrame({"a": [cell]}) for cell in cells], tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_bytes() == "\n".join(["a", *cells, ""]).encode("utf-8-sig")
@@ -162,7 +163,7 @@ FULL_DISK = """
 import resource, sys
 import numpy as np, polars as pl
 from nearbayes import InputError
-from nearbayes.table.writing import write_table
+from nearbayes.io.writing import write_table
 
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 for path in sys.argv[1:]:

@@ -1,10 +1,9 @@
-"""The one step that turns a column of cells into numbers, dates or categories."""
+"""One column of raw cells: counting them for type inference, and parsing them."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
 from itertools import compress
 
 import numpy as np
@@ -12,297 +11,256 @@ import polars as pl
 
 from nearbayes.cells import parsing
 from nearbayes.cells.counts import (
-    VARIETY,
+    MAX_DISTINCT,
     CellCounts,
-    digit_evidence,
-    has_time,
-    number_evidence,
-    spelled_evidence,
+    count_digits,
+    count_text,
+    count_values,
+    has_times,
 )
 from nearbayes.cells.enums import enum_counts, enum_values
 from nearbayes.cells.inference import ColumnParser
+from nearbayes.cells.levels import MAX_SPELLINGS
 from nearbayes.cells.names import suggests_time
-from nearbayes.cells.unreadable import UNPARSED
-from nearbayes.cells.variants import MOST_SPELLINGS
-from nearbayes.core.errors import InputError, notify
+from nearbayes.cells.unparsed import MAX_EXAMPLES, UNPARSED, UnparsedCells
+from nearbayes.core.errors import InputError
 from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say
 
 MISSING_VALUES = (
-    "?",
-    "？",
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "NaN",
-    "nan",
-    "NAN",
-    "null",
-    "NULL",
-    "Null",
+    *("?", "？", "NA", "N/A", "n/a", "#N/A"),
+    *("NaN", "nan", "NAN", "null", "NULL", "Null"),
 )
-ORDINARY_BYTES = 20
-_SHOWN = 5
-_TRUTHS = {"false": 0.0, "true": 1.0}
-_FEW_CELLS = 2000  # for Python to look at sooner than polars would start
-
-
-@dataclass(frozen=True)
-class UnparsedCells:
-    """Words among numbers or dates, which were read as blanks: the first few, and where."""
-
-    count: int = 0
-    words: tuple[str, ...] = ()
-    places: tuple[str, ...] = ()
-
-    def __add__(self, other: "UnparsedCells") -> "UnparsedCells":
-        words, places = tuple(dict.fromkeys(self.words + other.words)), self.places + other.places
-        return UnparsedCells(self.count + other.count, words[:_SHOWN], places[:_SHOWN])
-
-    def notice(self, column: str) -> str:
-        return say(
-            "Column {column}: read {words} as blank ({places}; {count} in all). "
-            "To keep words, use --categorical (categorical= in Python).",
-            column=column,
-            words=", ".join(repr(word[:40]) for word in self.words),
-            places=", ".join(self.places),
-            count=self.count,
-        )
-
-
-def merge_unparsed(found: Iterable[dict[str, UnparsedCells]]) -> dict[str, UnparsedCells]:
-    """Those of several batches, by column."""
-    total: dict[str, UnparsedCells] = {}
-    for strays in found:
-        for name, more in strays.items():
-            total[name] = total.get(name, UnparsedCells()) + more
-    return total
-
-
-def warn_unparsed(strays: dict[str, UnparsedCells]) -> None:
-    for name, found in strays.items():
-        notify(found.notice(name))
+TYPICAL_CELL_BYTES = 20
+_BOOLEANS = {"false": 0.0, "true": 1.0}
+_MAX_PYTHON_CELLS = 2000  # Python goes through so few faster than polars starts a query.
 
 
 class RawColumn:
-    """One column of one batch. `stored` has the numbers that a workbook kept as numbers.
+    """One column of one batch, as it was read. What counting computes is cached for parsing.
 
-    If `compact`, the cells are whole numbers or an Enum, and their values stay so where they can.
+    Args:
+        cells: Text, or the numbers or dates of a format that has types.
+        missing: The missing values, or None for `MISSING_VALUES`.
+        stored_numbers: For text, the cells that the file itself stores as numbers, as a workbook
+            does. No convention applies to those.
+        compact: Whether `cells` are integers or an Enum that `parse` may leave in that type.
     """
 
     def __init__(
         self,
-        written: pl.Series,
+        cells: pl.Series,
         missing: tuple[str, ...] | None,
-        stored: pl.Series | None = None,
+        stored_numbers: pl.Series | None = None,
         compact: bool = False,
     ) -> None:
         require_polars()
-        self._default_blanks, self._compact = missing is None, compact
-        # polars takes a name such as * for a pattern, so the work is done under a plain one.
-        self._name, self._written = written.name, written.alias("cell")
+        self._name = cells.name
+        self._cells = cells.alias("cell")  # polars would take a name such as * for a pattern.
+        self._compact = compact
+        self._stored_numbers = self._cells if cells.dtype.is_numeric() else stored_numbers
+        self._uses_default_missing = missing is None
         self._missing = ["", *(MISSING_VALUES if missing is None else missing)]
-        self._stored = self._written if written.dtype.is_numeric() else stored
-        # Numbers given as blanks are compared by value, so that -999 stands for -999.0 too.
-        self._sentinels = _floats(pl.Series(missing)).drop_nulls().to_list() if missing else []
+        # Numbers among the missing values are compared by value, so -999 also matches -999.0.
+        self._sentinels = _to_floats(pl.Series(missing)).drop_nulls().to_list() if missing else []
 
-    def evidence(self) -> CellCounts:
-        text = self._written
-        if text.dtype in (pl.Date, pl.Datetime):
+    def count_cells(self) -> CellCounts:
+        cells = self._cells
+        if cells.dtype in (pl.Date, pl.Datetime):
             return CellCounts(
-                text.count(), dates=text.count(), rows=len(text), timed=has_time(text)
+                n_rows=len(cells),
+                n_filled=cells.count(),
+                n_dates=cells.count(),
+                has_times=has_times(cells),
             )
-        if (words := self._words) is not None:
-            return CellCounts(
-                text.count(), distinct_words=frozenset(words[:VARIETY]), rows=len(text)
-            )
-        found = number_evidence(self._without_sentinels(self._plain))
-        if self._stored is None and found.numbers:
-            found += digit_evidence(text, self._plain)
-            if found.measured and suggests_time(self._name):
-                found += CellCounts(months=int(text.str.contains(parsing.YEAR_POINT_MONTH).sum()))
-        if not self._all_plain:
-            spelled = self._spelled.filter(~pl.col("text").is_in(self._missing))
-            found += spelled_evidence(spelled["text"], spelled["count"])
-            found += CellCounts(has_na=self._default_blanks and "NA" in self._spelled["text"])
-        return found
+        if self._plain_words is not None:
+            words = frozenset(self._plain_words[:MAX_DISTINCT])
+            return CellCounts(n_rows=len(cells), n_filled=cells.count(), distinct_words=words)
 
-    count_cells = evidence
+        counts = count_values(self._mask_sentinels(self._plain_numbers))
+        if self._stored_numbers is None and counts.n_numbers:
+            counts += count_digits(cells, self._plain_numbers)
+            if counts.has_fractions and suggests_time(self._name):
+                is_year_month = cells.str.contains(parsing.YEAR_POINT_MONTH)
+                counts += CellCounts(n_year_months=int(is_year_month.sum()))
+        if not self._all_plain_numbers:
+            filled = self._other_cells.filter(~pl.col("text").is_in(self._missing))
+            counts += count_text(filled["text"], filled["count"])
+            has_na = self._uses_default_missing and "NA" in self._other_cells["text"]
+            counts += CellCounts(has_na=has_na)
+        return counts
 
-    def spellings(self, *, numbers_too: bool = False) -> Counter[str] | None:
-        """How often each value is written, numbers and dates apart. None if there are too many."""
-        text = self._written
-        found = Counter[str]()
-        if text.dtype.is_temporal() or (text.dtype.is_numeric() and not numbers_too):
-            return found
-        if text.dtype == pl.Enum:
-            cells = zip(enum_values(text).to_list(), enum_counts(text).tolist(), strict=True)
-        elif text.dtype == pl.String and self._words is not None:
-            return Counter(filter(None, text.to_list()))
-        elif not numbers_too and self._all_plain:
-            return found
+    def count_spellings(self, *, include_numbers: bool = False) -> Counter[str] | None:
+        """How often each trimmed cell occurs, but for numbers and dates. None if too many do."""
+        cells = self._cells
+        spellings = Counter[str]()
+        if cells.dtype.is_temporal() or (cells.dtype.is_numeric() and not include_numbers):
+            return spellings
+        if cells.dtype == pl.Enum:
+            values = enum_values(cells).to_list()
+            frequencies = enum_counts(cells).tolist()
+        elif cells.dtype == pl.String and self._plain_words is not None:
+            return Counter(filter(None, cells.to_list()))
+        elif not include_numbers and self._all_plain_numbers:
+            return spellings
         else:
-            counts = text.value_counts().drop_nulls() if numbers_too else self._spelled
-            if len(counts) > 2 * MOST_SPELLINGS:  # Trimming may yet halve them.
+            distinct = cells.value_counts().drop_nulls() if include_numbers else self._other_cells
+            if len(distinct) > 2 * MAX_SPELLINGS:  # Trimming may yet merge half of them.
                 return None
-            cells = zip(as_text(counts["cell"]).to_list(), counts["count"].to_list(), strict=True)
-        for cell, count in cells:
-            if count and cell and cell.strip() not in self._missing:
-                found[cell.strip()] += count
-        return found
+            values = as_text(distinct["cell"]).to_list()
+            frequencies = distinct["count"].to_list()
+        for value, frequency in zip(values, frequencies, strict=True):
+            if frequency and value and value.strip() not in self._missing:
+                spellings[value.strip()] += frequency
+        return spellings
 
-    def typed(
-        self, rule: ColumnParser, place: Callable[[int], str]
+    def parse(
+        self, parser: ColumnParser, locate: Callable[[int], str] = str
     ) -> tuple[pl.Series, UnparsedCells | None]:
-        """The values, and the filled cells that gave none. `place` names a row for messages."""
-        if rule.kind == "category":
-            is_coded = self._compact and self._written.dtype == pl.Enum
-            return (self._coded_text if is_coded else self._text).alias(self._name), None
-        values = self._numbers(rule) if rule.kind == "number" else self._dates(rule)
-        if rule.kind == "number" and not _all_finite(values) and values.is_infinite().any():
-            row = values.is_infinite().arg_true()[0]
-            cell = str(self._written[row]).strip()
-            raise InputError(
-                say(
-                    "Column {column!r}, {place}: {cell!r} is infinite, and no distance or density "
-                    "can use that. Correct the cell, or read it as blank with --missing={cell} "
-                    "(missing= in Python).",
-                    column=self._name,
-                    place=place(row),
-                    cell=cell,
-                )
-            )
-        if values.null_count() == self._written.null_count():
+        """The typed values, and any cells that did not parse. `locate` names a row in messages."""
+        if parser.kind == "category":
+            stays_enum = self._compact and self._cells.dtype == pl.Enum
+            levels = self._clean_enum if stays_enum else self._clean_text
+            return levels.alias(self._name), None
+        if parser.kind == "number":
+            values = self._parse_numbers(parser)
+            self._check_finite(values, locate)
+        else:
+            values = self._parse_dates(parser)
+        if values.null_count() == self._cells.null_count():
             return values.alias(self._name), None
-        rows, strays = self._strays(values, place)
-        if strays and rule.new_rows:
+        rows, unparsed = self._find_unparsed(values, locate)
+        if unparsed and parser.new_rows:
             values = values.cast(pl.Float64).clone().scatter(rows, UNPARSED)
-        return values.alias(self._name), strays
-
-    parse = typed
+        return values.alias(self._name), unparsed
 
     @cached_property
-    def _words(self) -> tuple[str, ...] | None:
-        """The distinct cells, if they are quickly found, and no more than words as they stand."""
-        text = self._written
-        if text.dtype == pl.Enum:
-            words = tuple(compress(enum_values(text).to_list(), enum_counts(text)))
-        elif text.dtype == pl.String and len(text) < _FEW_CELLS and not self._plain.count():
-            words = tuple(sorted(set(text.to_list()) - {None}))
+    def _plain_words(self) -> tuple[str, ...] | None:
+        """A fast path: the distinct cells, if they are cheap to find and are all clean words."""
+        cells = self._cells
+        is_short_text = cells.dtype == pl.String and len(cells) < _MAX_PYTHON_CELLS
+        if cells.dtype == pl.Enum:
+            words = tuple(compress(enum_values(cells).to_list(), enum_counts(cells)))
+        elif is_short_text and not self._plain_numbers.count():
+            words = tuple(sorted(set(cells.to_list()) - {None}))
         else:
             return None
-        return words if _are_mere_words(words, tuple(self._missing)) else None
+        return words if _are_plain_words(words, tuple(self._missing)) else None
 
     @cached_property
-    def _text(self) -> pl.Series:
-        """The cells trimmed, with null for the blanks."""
-        if self._written.dtype == pl.Enum:
-            return as_text(self._coded_text)
-        text = as_text(self._written)
-        if vars(self).get("_words"):
+    def _plain_numbers(self) -> pl.Series:
+        """The numbers that a simple cast gives, which in most files is all of them."""
+        if self._stored_numbers is not None:
+            stays_integer = self._compact and not self._sentinels
+            return self._stored_numbers if stays_integer else _to_floats(self._stored_numbers)
+        cells = self._cells
+        if cells.dtype == pl.String and starts_with_numbers(cells):
+            return _to_floats(cells)
+        return cells.clear().cast(pl.Float64).clear(len(cells))  # all null
+
+    @property
+    def _all_plain_numbers(self) -> bool:
+        return self._plain_numbers.null_count() == self._cells.null_count()
+
+    @cached_property
+    def _other_cells(self) -> pl.DataFrame:
+        """The distinct cells that are not plain numbers: "cell", "count" and the trimmed "text"."""
+        cells = self._cells
+        if self._plain_numbers.count():
+            cells = cells.filter(self._plain_numbers.is_null())
+        if cells.dtype == pl.Enum:
+            distinct = pl.DataFrame({"cell": enum_values(cells), "count": enum_counts(cells)})
+            distinct = distinct.filter(distinct["count"] > 0)
+        else:
+            distinct = as_text(cells).value_counts().drop_nulls()
+        return distinct.with_columns(text=pl.col("cell").str.strip_chars())
+
+    @cached_property
+    def _clean_text(self) -> pl.Series:
+        """The cells as trimmed text, with null for missing values."""
+        if self._cells.dtype == pl.Enum:
+            return as_text(self._clean_enum)
+        text = as_text(self._cells)
+        # Use what counting has cached, but do not compute it just for this.
+        cached = vars(self)
+        if cached.get("_plain_words"):
             return text
-        counted = "_spelled" in vars(self) and not self._plain.count()
-        distinct = self._spelled["cell"] if counted else text.unique()
-        return text if _is_tidy(distinct, self._missing) else self._tidied(text)
+        if "_other_cells" in cached and not self._plain_numbers.count():
+            distinct = self._other_cells["cell"]
+        else:
+            distinct = text.unique()
+        return text if _is_clean(distinct, self._missing) else self._clean(text)
 
     @cached_property
-    def _coded_text(self) -> pl.Series:
-        if _are_tidy(tuple((values := enum_values(self._written)).to_list()), tuple(self._missing)):
-            return self._written
-        values = self._tidied(values)
-        return values.cast(pl.Enum(values.drop_nulls().unique())).gather(
-            self._written.to_physical()
-        )
+    def _clean_enum(self) -> pl.Series:
+        categories = enum_values(self._cells)
+        if _are_clean(tuple(categories.to_list()), tuple(self._missing)):
+            return self._cells
+        cleaned = self._clean(categories)
+        dtype = pl.Enum(cleaned.drop_nulls().unique())
+        return cleaned.cast(dtype).gather(self._cells.to_physical())
 
-    def _tidied(self, text: pl.Series) -> pl.Series:
+    def _clean(self, text: pl.Series) -> pl.Series:
         text = text.str.strip_chars()
         return text.set(text.is_in(self._missing), None)
 
-    @cached_property
-    def _plain(self) -> pl.Series:
-        """The numbers that need no second look, which in most files is all of them."""
-        if self._stored is not None:
-            return self._stored if self._compact and not self._sentinels else _floats(self._stored)
-        text = self._written
-        if text.dtype == pl.String and starts_with_numbers(text):
-            return _floats(text)
-        return text.clear().cast(pl.Float64).clear(len(text))
+    def _parse_numbers(self, parser: ColumnParser) -> pl.Series:
+        parse = partial(_numbers_from_text, parser=parser)
+        if parser.decimal_marks[0] == "," and self._stored_numbers is None:
+            # With a decimal comma, a simple cast would misread 1.234.
+            return self._mask_sentinels(parsing.parse_distinct(self._clean_text, parse))
+        numbers = self._plain_numbers
+        if not self._all_plain_numbers:
+            rest = self._clean_text.set(numbers.is_not_null(), None)
+            numbers = numbers.fill_null(parsing.parse_distinct(rest, parse))
+        return self._mask_sentinels(numbers)
 
-    @property
-    def _all_plain(self) -> bool:
-        return self._plain.null_count() == self._written.null_count()
-
-    @cached_property
-    def _spelled(self) -> pl.DataFrame:
-        """Each distinct cell that is not a plain number: cell, count and trimmed text."""
-        rest = self._written.filter(self._plain.is_null()) if self._plain.count() else self._written
-        if rest.dtype == pl.Enum:
-            counts = pl.DataFrame({"cell": enum_values(rest), "count": enum_counts(rest)})
-            counts = counts.filter(counts["count"] > 0)
+    def _parse_dates(self, parser: ColumnParser) -> pl.Series:
+        if self._cells.dtype in (pl.Date, pl.Datetime):
+            dates = self._cells.cast(pl.Datetime("us"))
         else:
-            counts = as_text(rest).value_counts().drop_nulls()
-        return counts.with_columns(text=pl.col("cell").str.strip_chars())
+            parse = partial(_dates_from_text, parser=parser)
+            dates = parsing.parse_distinct(self._clean_text, parse)
+        return dates if parser.has_times else dates.cast(pl.Date)
 
-    def _numbers(self, rule: ColumnParser) -> pl.Series:
-        def parse(text: pl.Series) -> pl.Series:
-            text = parsing.without_unit(
-                parsing.without_bound(parsing.to_half_width(text)), rule.units
+    def _check_finite(self, numbers: pl.Series, locate: Callable[[int], str]) -> None:
+        if _has_finite_sum(numbers) or not numbers.is_infinite().any():
+            return
+        row = numbers.is_infinite().arg_true()[0]
+        raise InputError(
+            say(
+                "Column {column!r}, {place}: {cell!r} is infinite, and no distance or density "
+                "can use that. Correct the cell, or read it as blank with --missing={cell} "
+                "(missing= in Python).",
+                column=self._name,
+                place=locate(row),
+                cell=str(self._cells[row]).strip(),
             )
-            numbers = parsing.parse_numbers(text, rule.decimals[0])
-            if len(rule.decimals) > 1 and numbers.has_nulls():
-                numbers = numbers.fill_null(parsing.parse_numbers(text, rule.decimals[1]))
-            if rule.new_rows and numbers.has_nulls():
-                truths = text.str.to_lowercase().replace_strict(_TRUTHS, default=None)
-                numbers = numbers.fill_null(truths)
-            return numbers
-
-        if rule.decimals[0] == "," and self._stored is None:  # 1.234 is no longer plain.
-            return self._without_sentinels(parsing.each_distinct(self._text, parse))
-        numbers = self._plain
-        if not self._all_plain:
-            rest = self._text.set(numbers.is_not_null(), None)
-            numbers = numbers.fill_null(parsing.each_distinct(rest, parse))
-        return self._without_sentinels(numbers)
-
-    def _dates(self, rule: ColumnParser) -> pl.Series:
-        def parse(text: pl.Series) -> pl.Series:
-            text = parsing.to_half_width(text)
-            dates = parsing.dates_from_numbers(_floats(text))
-            for order in rule.date_orders:
-                if dates.null_count() > text.null_count():
-                    dates = dates.fill_null(parsing.parse_dates(text, order))
-            return dates
-
-        if self._written.dtype in (pl.Date, pl.Datetime):
-            dates = self._written.cast(pl.Datetime("us"))
-        else:
-            dates = parsing.each_distinct(self._text, parse)
-        return dates if rule.timed else dates.cast(pl.Date)
-
-    def _strays(
-        self, values: pl.Series, place: Callable[[int], str]
-    ) -> tuple[pl.Series, UnparsedCells | None]:
-        rows = values.is_null().arg_true()
-        words = as_text(self._written.gather(rows)).str.strip_chars()
-        stray = ~words.is_in(self._missing) & ~_floats(words).is_in(self._sentinels).fill_null(
-            False
         )
-        rows, words = rows.filter(stray), words.filter(stray).unique(maintain_order=True)
+
+    def _find_unparsed(
+        self, values: pl.Series, locate: Callable[[int], str]
+    ) -> tuple[pl.Series, UnparsedCells | None]:
+        """The rows whose value is null though their cell is no missing value, and a summary."""
+        null_rows = values.is_null().arg_true()
+        text = as_text(self._cells.gather(null_rows)).str.strip_chars()
+        is_sentinel = _to_floats(text).is_in(self._sentinels).fill_null(False)
+        failed = ~text.is_in(self._missing) & ~is_sentinel
+        rows = null_rows.filter(failed)
         if rows.is_empty():
             return rows, None
-        return rows, UnparsedCells(
-            len(rows), tuple(words[:_SHOWN]), tuple(map(place, rows[:_SHOWN]))
-        )
+        words = text.filter(failed).unique(maintain_order=True)[:MAX_EXAMPLES]
+        locations = map(locate, rows[:MAX_EXAMPLES])
+        return rows, UnparsedCells(len(rows), tuple(words), tuple(locations))
 
-    def _without_sentinels(self, numbers: pl.Series) -> pl.Series:
+    def _mask_sentinels(self, numbers: pl.Series) -> pl.Series:
         if not self._sentinels:
             return numbers
         return numbers.set(numbers.is_in(self._sentinels).fill_null(False), None)
 
 
 def as_text(cells: pl.Series) -> pl.Series:
-    """RawColumn of any type as text. A stored 3.0 is 3, as it was before a blank made it a float."""
+    """Cells of any type as text. 3.0 is "3", since a missing value may have made it a float."""
     if cells.dtype.is_float():
         text = cells.alias("").fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         return text.alias(cells.name)
@@ -310,37 +268,61 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 
 def excess_bytes(text: pl.Series) -> np.ndarray:
-    """For each cell, the bytes past twice the size of an ordinary cell."""
+    """For each cell, its bytes beyond twice a typical cell's. Only free text has many."""
     sizes = np.nan_to_num(text.alias("").str.len_bytes().to_numpy()).astype(np.int64)
-    return (sizes - 2 * ORDINARY_BYTES).clip(0)
-
-
-def _is_tidy(text: pl.Series, missing: list[str]) -> bool:
-    return not ((text.str.strip_chars() != text).any() or text.is_in(missing).any())
-
-
-@lru_cache(64)
-def _are_tidy(values: tuple[str, ...], missing: tuple[str, ...]) -> bool:
-    """Every block of a column asks the same."""
-    return _is_tidy(pl.Series(values, dtype=pl.String), list(missing))
-
-
-@lru_cache(64)
-def _are_mere_words(values: tuple[str, ...], missing: tuple[str, ...]) -> bool:
-    """Asked of every block, and of every column of a survey or a genome."""
-    text = pl.Series(values, dtype=pl.String)
-    return _are_tidy(values, missing) and not text.str.contains(parsing.MAYBE_VALUE).any()
+    return (sizes - 2 * TYPICAL_CELL_BYTES).clip(0)
 
 
 def starts_with_numbers(text: pl.Series) -> bool:
+    """Whether any of the first cells is a plain number."""
     return bool(text[:100].cast(pl.Float64, strict=False).count())
 
 
-def _floats(cells: pl.Series) -> pl.Series:
+def _numbers_from_text(text: pl.Series, parser: ColumnParser) -> pl.Series:
+    text = parsing.strip_bound(parsing.to_half_width(text))
+    text = parsing.strip_unit(text, parser.units)
+    numbers = parsing.parse_numbers(text, parser.decimal_marks[0])
+    if len(parser.decimal_marks) > 1 and numbers.has_nulls():
+        numbers = numbers.fill_null(parsing.parse_numbers(text, parser.decimal_marks[1]))
+    if parser.new_rows and numbers.has_nulls():
+        booleans = text.str.to_lowercase().replace_strict(_BOOLEANS, default=None)
+        numbers = numbers.fill_null(booleans)
+    return numbers
+
+
+def _dates_from_text(text: pl.Series, parser: ColumnParser) -> pl.Series:
+    text = parsing.to_half_width(text)
+    dates = parsing.dates_from_numbers(_to_floats(text))
+    for order in parser.date_orders:
+        if dates.null_count() > text.null_count():
+            dates = dates.fill_null(parsing.parse_dates(text, order))
+    return dates
+
+
+def _is_clean(text: pl.Series, missing: list[str]) -> bool:
+    """Whether no cell needs trimming or is a missing value."""
+    return not ((text.str.strip_chars() != text).any() or text.is_in(missing).any())
+
+
+# These two are cached because every batch of a column, and every column of a survey or a genome,
+# tends to have the same values.
+@lru_cache(64)
+def _are_clean(values: tuple[str, ...], missing: tuple[str, ...]) -> bool:
+    return _is_clean(pl.Series(values, dtype=pl.String), list(missing))
+
+
+@lru_cache(64)
+def _are_plain_words(values: tuple[str, ...], missing: tuple[str, ...]) -> bool:
+    text = pl.Series(values, dtype=pl.String)
+    return _are_clean(values, missing) and not text.str.contains(parsing.MAYBE_VALUE).any()
+
+
+def _to_floats(cells: pl.Series) -> pl.Series:
+    """Null for NaN, and for a cell that is not a plain number."""
     numbers = cells.cast(pl.Float64, strict=False)
-    return numbers if _all_finite(numbers) else numbers.fill_nan(None)
+    return numbers if _has_finite_sum(numbers) else numbers.fill_nan(None)
 
 
-def _all_finite(numbers: pl.Series) -> bool:
-    """True only if so. A sum starts far sooner than an expression, which tells in a wide table."""
+def _has_finite_sum(numbers: pl.Series) -> bool:
+    """If so, all are finite. A sum starts faster than an expression, which helps wide tables."""
     return numbers.dtype.is_integer() or math.isfinite(numbers.sum())

@@ -1,270 +1,309 @@
-"""What a column's cells show about its kind and its conventions.
+"""Counts of what a column's cells look like: the input to type inference.
 
-CellCounts adds up, so a table read in batches is typed exactly as it would be in one piece.
+Counts add up, so a table that is read in batches gets exactly the types that it would in one piece.
 """
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nearbayes.cells import parsing
-from nearbayes.cells.ambiguity import Tally
-from nearbayes.cells.variants import MOST_SPELLINGS
+from nearbayes.cells.conventions import Kind, NotationVotes
+from nearbayes.cells.levels import MAX_SPELLINGS
 
-Kind = Literal["number", "category", "date"]
-
-# Distinct values are counted this far, which is enough to tell a measurement from a code.
-VARIETY = 60
-_FEW = 20  # cells, among which one that is odd may well be meant
-_LEAST_OF_LENGTH = np.array([0, 0, *10.0 ** np.arange(1, 15), np.inf])
+# Distinct values are collected up to this many, which is enough to tell measurements from codes.
+MAX_DISTINCT = 60
+_FEW_CELLS = 20  # Among so few, one odd cell may well be intended.
+# By number of digits, the smallest integer with no leading zero. A float keeps only 15 digits.
+_MIN_INTEGER_BY_LENGTH = np.array([0, 0, *10.0 ** np.arange(1, 15), np.inf])
+_CODE = r"^(?:0[0-9]+|[0-9]{16,})$"
 _LIST = r"^\d\d?(?:, ?\d\d?){2,}$"
 _SHORT_YEAR_FIRST = r"^\d\d[-/.](?:0?[1-9]|1[0-2])[-/.](?:[0-2]\d|3[01])\b"
-_CODE = r"^(?:0[0-9]+|[0-9]{16,})$"
+_YEAR_RANGE = r"^\d\d(\d\d)[-/](\d\d)$"
 
 
 @dataclass(frozen=True)
 class CellCounts:
-    filled: int = 0
-    numbers: int = 0
-    percents: int = 0
-    dates: int = 0
-    distinct_numbers: frozenset[float] = frozenset()
+    """Of one column. See `conventions` for votes and ambiguous cells."""
+
+    n_rows: int = 0
+    n_filled: int = 0
     distinct_words: frozenset[str] = frozenset()
-    rows: int = 0
-    units: Counter[str] = field(default_factory=Counter)  # as in 3650 g and $5
-    marks: Counter[str] = field(default_factory=Counter)  # cells that prove a decimal mark: 1,5
-    orders: Counter[str] = field(default_factory=Counter)  # cells that prove an order: 31/01/2024
-    examples: dict[str, str] = field(default_factory=dict)  # of those cells, for each way
-    doubtful_numbers: int = 0  # cells that either mark would read, such as 1,234
-    doubtful_number: str = ""  # one of them
-    doubtful_dates: int = 0
-    doubtful_date: str = ""
-    dotted_dates: int = 0  # doubtful ones such as 01.02.2024
-    short_years: int = 0  # dates that could also start with their year, such as 24/01/15
-    seasons: int = 0  # dates that could also be two years running, such as 2009-10
-    periods: int = 0  # dates such as 2024Q1 and Jan-24
-    months: int = 0  # numbers such as 2023.10, under a name that suggests time
-    bounds: int = 0  # such as >5. They count as words, since they may be levels.
-    bound: str = ""
-    has_na: bool = False  # NA was read as blank, by default
-    lists: int = 0  # such as 1,2,4, which shows that 1,2 is no decimal
-    a_list: str = ""
-    codes: int = 0  # digits that a float would not keep: 007, or more than 15
-    code: str = ""
-    measured: bool = False  # some number has a fraction
-    timed: bool = False
     spellings: Counter[str] | None = field(default_factory=Counter)  # None if there are too many
+    has_na: bool = False  # whether NA was read as missing by default
+    vote_examples: dict[str, str] = field(default_factory=dict)  # by notation
+
+    n_numbers: int = 0
+    distinct_numbers: frozenset[float] = frozenset()
+    has_fractions: bool = False
+    n_percents: int = 0
+    units: Counter[str] = field(default_factory=Counter)  # as in 3650 g and $5
+    decimal_votes: Counter[str] = field(default_factory=Counter)
+    n_ambiguous_numbers: int = 0
+    ambiguous_number: str = ""
+    n_bounds: int = 0  # such as >5. They count as words, since they may be levels.
+    bound_example: str = ""
+    n_lists: int = 0  # such as 1,2,4, which shows that 1,2 is not a decimal
+    list_example: str = ""
+    n_codes: int = 0  # digits that a float would not keep: 007, or more than 15
+    code_example: str = ""
+
+    n_dates: int = 0
+    has_times: bool = False
+    order_votes: Counter[str] = field(default_factory=Counter)
+    n_ambiguous_dates: int = 0
+    ambiguous_date: str = ""
+    n_dotted_dates: int = 0  # ambiguous ones such as 01.02.2024, which usually have the day first
+    n_short_years: int = 0  # dates that could also start with their year, such as 24/01/15
+    n_year_ranges: int = 0  # dates that could also be two consecutive years, such as 2009-10
+    n_periods: int = 0  # dates such as 2024Q1 and Jan-24
+    n_year_months: int = 0  # numbers such as 2023.10, under a name that suggests time
 
     def __add__(self, other: "CellCounts") -> "CellCounts":
-        merged: dict[str, Any] = dict(vars(self))
-        for name, theirs in vars(other).items():
-            if not theirs:
-                continue
-            mine = merged[name]
-            if not mine or isinstance(mine, bool | str):
-                merged[name] = mine or theirs
-            elif isinstance(mine, frozenset):
-                merged[name] = mine if len(mine) >= VARIETY else mine | theirs
-            else:
-                merged[name] = theirs | mine if type(mine) is dict else mine + theirs
-        uncounted = self.spellings is None or other.spellings is None
-        if uncounted or len(merged["spellings"]) > MOST_SPELLINGS:
+        merged = dict(vars(self))
+        for name, addition in vars(other).items():
+            if addition:
+                merged[name] = _merge_field(merged[name], addition)
+        overflowed = self.spellings is None or other.spellings is None
+        if overflowed or len(merged["spellings"]) > MAX_SPELLINGS:
             merged["spellings"] = None
         return CellCounts(**merged)
 
     @property
     def kind(self) -> Kind:
-        if self.dates > self.seasons and self._mostly(self.dates, share=0.25):
+        """The inferred type."""
+        if self.n_dates > self.n_year_ranges and self._is_most(self.n_dates, tolerance=0.25):
             return "date"
-        if self.months and self._mostly(self.months, share=0.02):
+        if self.n_year_months and self._is_most(self.n_year_months, tolerance=0.02):
             return "date"
-        return "number" if self.mostly_numbers and not self.objection else "category"
+        return "number" if self.mostly_numbers and not self.non_quantity else "category"
 
-    def tally(self, kind: Kind) -> Tally:
+    def notation_votes(self, kind: Kind) -> NotationVotes:
         if kind == "number":
-            return Tally(self.marks, self.doubtful_numbers, self.rows, ".")
-        guess = "dmy" if 2 * self.dotted_dates > self.doubtful_dates else "mdy"
-        # A guess at the order is little better than a coin, so one cell counts for more.
-        return Tally(self.orders, self.doubtful_dates, self.rows, guess, _FEW)
+            return NotationVotes(self.decimal_votes, self.n_ambiguous_numbers, self.n_rows, ".")
+        default = "dmy" if 2 * self.n_dotted_dates > self.n_ambiguous_dates else "mdy"
+        # The default order is little better than a coin toss, so a single vote counts for more.
+        return NotationVotes(
+            self.order_votes, self.n_ambiguous_dates, self.n_rows, default, few_rows=_FEW_CELLS
+        )
 
     @property
     def unit(self) -> str:
-        """The one that nearly all the cells with a unit have."""
-        for unit, count in self.units.most_common(1):
-            others = self.units.total() - count
-            if others < count and others <= max(1, 0.05 * self.units.total()):
-                return unit
-        return ""
+        """The unit of nearly all the cells that have one, or ""."""
+        if not self.units:
+            return ""
+        unit, count = self.units.most_common(1)[0]
+        return unit if _nearly_all(count, self.units.total(), tolerance=0.05) else ""
 
     @property
-    def objection(self) -> str:
-        """Codes, lists or mixed units, which show that the numbers are not amounts."""
+    def non_quantity(self) -> str:
+        """Mixed units, a list or a code, to show that the numbers are not quantities; or ""."""
         if self.units and not self.unit:
             return ", ".join(sorted(self.units))
-        typos = int(self.numbers > _FEW)
-        if self.lists > typos and len(self.distinct_numbers) < VARIETY:
-            return self.a_list
-        fractions = self.marks.total() + self.doubtful_numbers
-        measured = self.measured and not (typos and fractions == 1)
-        return self.code if self.codes > typos and not measured else ""
+        allowed_typos = 1 if self.n_numbers > _FEW_CELLS else 0
+        if self.n_lists > allowed_typos and len(self.distinct_numbers) < MAX_DISTINCT:
+            return self.list_example
+        n_decimals = self.decimal_votes.total() + self.n_ambiguous_numbers
+        fraction_is_typo = allowed_typos > 0 and n_decimals == 1
+        are_measurements = self.has_fractions and not fraction_is_typo
+        return self.code_example if self.n_codes > allowed_typos and not are_measurements else ""
 
     @property
     def mostly_numbers(self) -> bool:
-        """Whether the words are strays among measurements, and not levels as in 2, 4, more."""
-        numbers = min(len(self.distinct_numbers), VARIETY)
-        words = min(len(self.distinct_words), VARIETY)
-        if numbers > 10 and self._mostly(self.numbers + self.bounds, share=0.1):
+        """Whether any words are mistakes among measurements, and not levels as in 2, 4, more."""
+        n_distinct_numbers = min(len(self.distinct_numbers), MAX_DISTINCT)
+        n_distinct_words = min(len(self.distinct_words), MAX_DISTINCT)
+        if n_distinct_numbers > 10 and self._is_most(self.n_numbers + self.n_bounds, tolerance=0.1):
             return True
-        if self._mostly(self.numbers, share=0.05):
+        if self._is_most(self.n_numbers, tolerance=0.05):
             return True
-        varied = numbers >= max(5, 3 * words)
-        return varied and (2 * self.numbers >= self.filled or numbers == VARIETY)
+        if n_distinct_numbers < max(5, 3 * n_distinct_words):
+            return False
+        return 2 * self.n_numbers >= self.n_filled or n_distinct_numbers == MAX_DISTINCT
 
-    def _mostly(self, count: int, share: float) -> bool:
-        others = self.filled - count
-        return others == 0 or (others < count and others <= max(1, share * self.filled))
+    def _is_most(self, count: int, tolerance: float) -> bool:
+        return _nearly_all(count, self.n_filled, tolerance)
 
 
-def number_evidence(numbers: pl.Series) -> CellCounts:
-    """What floats show by their values."""
-    if not (count := numbers.count()):
-        return CellCounts(rows=len(numbers))
-    distinct = set(numbers[: 4 * VARIETY].to_list()) - {None}
-    if len(distinct) < VARIETY and len(numbers) > 4 * VARIETY:
-        distinct = set(numbers.unique()[: VARIETY + 1].to_list()) - {None}
-    measured = any(number % 1 for number in distinct)
+def _nearly_all(count: int, total: int, tolerance: float) -> bool:
+    """Whether the rest are a minority, and at most one or the fraction `tolerance` of the total."""
+    n_others = total - count
+    return n_others == 0 or (n_others < count and n_others <= max(1, tolerance * total))
+
+
+def _merge_field(current: Any, addition: Any) -> Any:
+    """Counts add up, sets grow up to their limit, and the first example stays."""
+    if not current:
+        return addition
+    if isinstance(current, bool | str):
+        return current
+    if isinstance(current, frozenset):
+        return current if len(current) >= MAX_DISTINCT else current | addition
+    if isinstance(current, int | Counter):
+        return current + addition
+    return addition | current
+
+
+def count_values(numbers: pl.Series) -> CellCounts:
+    """Count what numbers show by their values alone."""
+    n_numbers = numbers.count()
+    if not n_numbers:
+        return CellCounts(n_rows=len(numbers))
+    head_size = 4 * MAX_DISTINCT
+    distinct = set(numbers[:head_size].to_list()) - {None}
+    if len(distinct) < MAX_DISTINCT and len(numbers) > head_size:
+        distinct = set(numbers.unique()[: MAX_DISTINCT + 1].to_list()) - {None}
     return CellCounts(
-        count, count, distinct_numbers=frozenset(distinct), rows=len(numbers), measured=measured
+        n_rows=len(numbers),
+        n_filled=n_numbers,
+        n_numbers=n_numbers,
+        distinct_numbers=frozenset(distinct),
+        has_fractions=any(number % 1 for number in distinct),
     )
 
 
-def digit_evidence(text: pl.Series, numbers: pl.Series) -> CellCounts:
-    """What plain numbers show by their spelling."""
-    # The first few cells nearly always settle it, and Python is quicker to start than polars.
-    first = zip(text[:_FEW].to_list(), numbers[:_FEW].to_list(), strict=True)
-    proofs = [cell for cell, number in first if number is not None and parsing.proves_point(cell)]
-    if len(proofs) > 0.75 * min(_FEW, len(text)):
-        return point_evidence(numbers.count(), proofs[0])
-    # A whole number written in no more digits than it needs has neither a point nor a zero first.
-    lengths, values = np.nan_to_num(text.str.len_bytes().to_numpy()), numbers.to_numpy()
-    odd = np.abs(values) < _LEAST_OF_LENGTH.take(lengths.astype(int) - (values < 0), mode="clip")
-    if not odd.any():
+def count_digits(text: pl.Series, numbers: pl.Series) -> CellCounts:
+    """Count what plain numbers, those that polars can cast, show by how they are written."""
+    # The first few cells nearly always decide it, and Python starts faster than polars.
+    head = zip(text[:_FEW_CELLS].to_list(), numbers[:_FEW_CELLS].to_list(), strict=True)
+    votes = [cell for cell, value in head if value is not None and parsing.votes_for_point(cell)]
+    if len(votes) > 0.75 * min(_FEW_CELLS, len(text)):
+        return count_point_votes(numbers.count(), votes[0])
+
+    # A number that is small for the length of its text has a decimal point or a leading zero.
+    values = numbers.to_numpy()
+    n_digits = np.nan_to_num(text.str.len_bytes().to_numpy()).astype(int) - (values < 0)
+    needs_look = np.abs(values) < _MIN_INTEGER_BY_LENGTH.take(n_digits, mode="clip")
+    if not needs_look.any():
         return CellCounts()
-    text = text.filter(odd)
+    text = text.filter(needs_look)
     codes = text.filter(text.str.contains(_CODE))
-    found = CellCounts(codes=len(codes), code=_least(codes))
-    pointed = text.filter(text.str.contains(".", literal=True))
-    if pointed.is_empty():
-        return found
-    doubtful = pointed.str.contains(parsing.POINT_OR_THOUSANDS)
-    found += point_evidence(int((~doubtful).sum()), _least(pointed.filter(~doubtful)))
-    return found + CellCounts(
-        doubtful_numbers=int(doubtful.sum()), doubtful_number=_least(pointed.filter(doubtful))
-    )
+    counts = CellCounts(n_codes=len(codes), code_example=_example(codes))
+    decimals = text.filter(text.str.contains(".", literal=True))
+    if decimals.is_empty():
+        return counts
+    is_ambiguous = decimals.str.contains(parsing.POINT_OR_THOUSANDS)
+    ambiguous = decimals.filter(is_ambiguous)
+    unambiguous = decimals.filter(~is_ambiguous)
+    counts += count_point_votes(len(unambiguous), _example(unambiguous))
+    counts += CellCounts(n_ambiguous_numbers=len(ambiguous), ambiguous_number=_example(ambiguous))
+    return counts
 
 
-def point_evidence(count: int, example: str = "") -> CellCounts:
-    examples = {".": example} if example else {}
-    return CellCounts(marks=+Counter({".": count}), examples=examples, measured=True)
-
-
-def spelled_evidence(text: pl.Series, counts: pl.Series) -> CellCounts:
-    """What any other cells show. `text` is distinct, trimmed and filled."""
-    found = CellCounts(int(counts.sum()))
-    hopeful = text.str.contains(parsing.MAYBE_VALUE)
-    words = text.filter(~hopeful)
-    if hopeful.any():
-        text, counts = parsing.to_half_width(text.filter(hopeful)), counts.filter(hopeful)
-        unbounded = parsing.without_bound(text)
-        units = parsing.units_of(unbounded)
-        bare = unbounded.str.replace(parsing.UNIT, "$1") if units.count() else unbounded
-        point, comma = (parsing.parse_numbers(bare, mark) for mark in ".,")
-        numbers = point.fill_null(comma)
-        others = numbers.is_null()
-        bounds = ~others & (unbounded != text)
-        exact = ~others & ~bounds
-        codes = text.str.contains(_CODE)
-        lists = others & text.str.contains(_LIST)
-        words = words.append(text.filter(~exact))
-        marks, examples = _proofs({".": point, ",": comma}, text, counts)
-        found += CellCounts(
-            numbers=_count(counts, exact),
-            distinct_numbers=frozenset(numbers.filter(exact).unique()[:VARIETY]),
-            units=Counter(
-                {u: _count(counts, ~others & (units == u)) for u in _distinct(units, ~others)}
-            ),
-            percents=_count(counts, exact & text.str.ends_with("%")),
-            marks=marks,
-            examples=examples,
-            doubtful_numbers=_count(counts, point != comma),
-            doubtful_number=_least(text.filter(point != comma)),
-            bounds=_count(counts, bounds),
-            bound=_least(text.filter(bounds)),
-            codes=_count(counts, codes),
-            code=_least(text.filter(codes)),
-            lists=_count(counts, lists),
-            a_list=_least(text.filter(lists)),
-            measured=bool((numbers != numbers.floor()).any()),
-        )
-        dated = others & text.str.contains(parsing.MAYBE_DATE)
-        if dated.any():
-            found += _date_evidence(text.filter(dated), counts.filter(dated))
-    return found + CellCounts(distinct_words=frozenset(words.unique()[:VARIETY]))
-
-
-def has_time(dates: pl.Series) -> bool:
-    """By the clock of UTC, in which dates are kept."""
-    return dates.dtype == pl.Datetime and bool((dates.dt.epoch("us") % 86_400_000_000 != 0).any())
-
-
-def _date_evidence(text: pl.Series, counts: pl.Series) -> CellCounts:
-    day_first = parsing.parse_dates(text, "dmy")
-    year_last = text.str.contains(r"^\D*\d\d?[-/.] ?\d").any()
-    month_first = parsing.parse_dates(text, "mdy") if year_last else day_first
-    dates = day_first.fill_null(month_first)
-    year, following = (
-        text.str.extract(parsing.SEASON, n).cast(pl.Int8, strict=False) for n in (1, 2)
-    )
-    doubtful = day_first != month_first
-    orders, examples = _proofs({"dmy": day_first, "mdy": month_first}, text, counts)
+def count_point_votes(n_votes: int, example: str = "") -> CellCounts:
     return CellCounts(
-        dates=_count(counts, dates.is_not_null()),
-        orders=orders,
-        examples=examples,
-        doubtful_dates=_count(counts, doubtful),
-        doubtful_date=_least(text.filter(doubtful)),
-        dotted_dates=_count(counts, doubtful & text.str.contains(r"^\d\d?\.")),
-        short_years=_count(counts, text.str.contains(_SHORT_YEAR_FIRST)),
-        seasons=_count(counts, (year + 1 == following) & dates.is_not_null()),
-        periods=_count(counts, text.str.contains(parsing.PERIOD)),
-        timed=has_time(dates),
+        decimal_votes=Counter({".": n_votes} if n_votes else {}),
+        vote_examples={".": example} if example else {},
+        has_fractions=True,
     )
 
 
-def _proofs(
-    readings: dict[str, pl.Series], text: pl.Series, counts: pl.Series
+def count_text(text: pl.Series, frequencies: pl.Series) -> CellCounts:
+    """Count the cells that are not plain numbers. `text` is distinct, trimmed and not missing."""
+    counts = CellCounts(n_filled=int(frequencies.sum()))
+    may_parse = text.str.contains(parsing.MAYBE_VALUE)
+    words = text.filter(~may_parse)
+    if may_parse.any():
+        candidates = parsing.to_half_width(text.filter(may_parse))
+        parsed_counts, non_numbers = _count_candidates(candidates, frequencies.filter(may_parse))
+        counts += parsed_counts
+        words = words.append(non_numbers)
+    return counts + CellCounts(distinct_words=frozenset(words.unique()[:MAX_DISTINCT]))
+
+
+def has_times(dates: pl.Series) -> bool:
+    """Whether any is not at midnight in UTC, in which dates are kept."""
+    if dates.dtype != pl.Datetime:
+        return False
+    return bool((dates.dt.epoch("us") % parsing.MICROSECONDS_PER_DAY != 0).any())
+
+
+def _count_candidates(text: pl.Series, frequencies: pl.Series) -> tuple[CellCounts, pl.Series]:
+    """Try the cells as numbers and then as dates. Also returns those that are not numbers."""
+    without_bound = parsing.strip_bound(text)
+    units = parsing.extract_unit(without_bound)
+    bare = without_bound.str.replace(parsing.UNIT, "$1") if units.count() else without_bound
+    with_point = parsing.parse_numbers(bare, ".")
+    with_comma = parsing.parse_numbers(bare, ",")
+    numbers = with_point.fill_null(with_comma)
+
+    parses = numbers.is_not_null()
+    is_bound = parses & (without_bound != text)
+    is_number = parses & ~is_bound
+    is_ambiguous = with_point != with_comma
+    is_code = text.str.contains(_CODE)
+    is_list = ~parses & text.str.contains(_LIST)
+    unit_counts = Counter[str]()
+    for unit in units.filter(parses).drop_nulls().unique():
+        unit_counts[unit] = _total(frequencies, parses & (units == unit))
+    votes, examples = _count_votes({".": with_point, ",": with_comma}, text, frequencies)
+    counts = CellCounts(
+        n_numbers=_total(frequencies, is_number),
+        distinct_numbers=frozenset(numbers.filter(is_number).unique()[:MAX_DISTINCT]),
+        has_fractions=bool((numbers != numbers.floor()).any()),
+        n_percents=_total(frequencies, is_number & text.str.ends_with("%")),
+        units=unit_counts,
+        decimal_votes=votes,
+        vote_examples=examples,
+        n_ambiguous_numbers=_total(frequencies, is_ambiguous),
+        ambiguous_number=_example(text.filter(is_ambiguous)),
+        n_bounds=_total(frequencies, is_bound),
+        bound_example=_example(text.filter(is_bound)),
+        n_lists=_total(frequencies, is_list),
+        list_example=_example(text.filter(is_list)),
+        n_codes=_total(frequencies, is_code),
+        code_example=_example(text.filter(is_code)),
+    )
+    may_be_date = ~parses & text.str.contains(parsing.MAYBE_DATE)
+    if may_be_date.any():
+        counts += _count_dates(text.filter(may_be_date), frequencies.filter(may_be_date))
+    return counts, text.filter(~is_number)
+
+
+def _count_dates(text: pl.Series, frequencies: pl.Series) -> CellCounts:
+    day_first = parsing.parse_dates(text, "dmy")
+    order_matters = text.str.contains(r"^\D*\d\d?[-/.] ?\d").any()
+    month_first = parsing.parse_dates(text, "mdy") if order_matters else day_first
+    dates = day_first.fill_null(month_first)
+    is_ambiguous = day_first != month_first
+    first_year = text.str.extract(_YEAR_RANGE, 1).cast(pl.Int8, strict=False)
+    second_year = text.str.extract(_YEAR_RANGE, 2).cast(pl.Int8, strict=False)
+    votes, examples = _count_votes({"dmy": day_first, "mdy": month_first}, text, frequencies)
+    return CellCounts(
+        n_dates=_total(frequencies, dates.is_not_null()),
+        has_times=has_times(dates),
+        order_votes=votes,
+        vote_examples=examples,
+        n_ambiguous_dates=_total(frequencies, is_ambiguous),
+        ambiguous_date=_example(text.filter(is_ambiguous)),
+        n_dotted_dates=_total(frequencies, is_ambiguous & text.str.contains(r"^\d\d?\.")),
+        n_short_years=_total(frequencies, text.str.contains(_SHORT_YEAR_FIRST)),
+        n_year_ranges=_total(frequencies, (first_year + 1 == second_year) & dates.is_not_null()),
+        n_periods=_total(frequencies, text.str.contains(parsing.PERIOD)),
+    )
+
+
+def _count_votes(
+    parsed: dict[str, pl.Series], text: pl.Series, frequencies: pl.Series
 ) -> tuple[Counter[str], dict[str, str]]:
-    """For each of two ways to read the cells, how many it alone can read, and one of them."""
-    proofs = Counter[str]()
+    """For each of two notations, how many cells only it has `parsed`, and an example."""
+    votes = Counter[str]()
     examples = {}
-    for way, other in zip(readings, reversed(readings), strict=True):
-        alone = readings[way].is_not_null() & readings[other].is_null()
-        if alone.any():
-            proofs[way] = _count(counts, alone)
-            examples[way] = _least(text.filter(alone))
-    return proofs, examples
+    for notation, other in zip(parsed, reversed(parsed), strict=True):
+        is_vote = parsed[notation].is_not_null() & parsed[other].is_null()
+        if is_vote.any():
+            votes[notation] = _total(frequencies, is_vote)
+            examples[notation] = _example(text.filter(is_vote))
+    return votes, examples
 
 
-def _count(counts: pl.Series, chosen: pl.Series) -> int:
-    return int(counts.filter(chosen).sum())
+def _total(frequencies: pl.Series, mask: pl.Series) -> int:
+    return int(frequencies.filter(mask).sum())
 
 
-def _distinct(text: pl.Series, chosen: pl.Series) -> list[str]:
-    return text.filter(chosen).drop_nulls().unique().to_list()
-
-
-def _least(text: pl.Series) -> str:
+def _example(text: pl.Series) -> str:
+    """The first in sort order, so that a message does not depend on the order of hashing."""
     return str(text.min() or "")

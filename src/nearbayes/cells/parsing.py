@@ -1,4 +1,4 @@
-"""Numbers and dates as people spell them. Each function maps trimmed text to values or nulls."""
+"""Parsers of numbers and dates as people write them. Each maps trimmed text to values or nulls."""
 
 import re
 import unicodedata
@@ -7,11 +7,11 @@ from datetime import date
 
 import polars as pl
 
-_WIDE = "０１２３４５６７８９．，％＋－（）／：＄￥￡＜＞＝−–’\u00a0\u202f\u2009\u3000"
-_NARROW = "0123456789.,%+-()/:$¥£<>=--'    "
+_FULL_WIDTH = "０１２３４５６７８９．，％＋－（）／：＄￥￡＜＞＝−–’\u00a0\u202f\u2009\u3000"
+_HALF_WIDTH = "0123456789.,%+-()/:$¥£<>=--'    "
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CNY|RMB|JPY|CHF|元)"
-_POWERS = {"%": "e-2", "‰": "e-3", "万": "e4", "亿": "e8"}
+_EXPONENTS = {"%": "e-2", "‰": "e-3", "万": "e4", "亿": "e8"}
 _UNITS = (
     "mg g kg t oz lb lbs mm cm m km in ft mi ml mL l L ms s sec min h hr hrs kcal kW kWh mmHg bpm "
     "km/h m/s mph m² ㎡ °C °F ℃ ° day days month months year years yr yrs "
@@ -19,24 +19,24 @@ _UNITS = (
     "秒 分钟 小时 天 个月 岁 个 件 次 人 分 度"
 )
 UNIT = rf"(\d) ?({'|'.join(_UNITS.split())})$"
-CURRENCY_SIGN = r"\p{Sc}"
+_CURRENCY_SIGN = r"\p{Sc}"
 _BEFORE_BOUND = (
     "[大小高低多少]于(?:等于)?|超过|不足|(?i:over|under|above|below|(?:more|less) than) "
 )
-BOUND = (
+_BOUND = (
     rf"^(?:[<>]=?|[≤≥≦≧⩽⩾]|{_BEFORE_BOUND}) ?"
     r"| ?(?:\+|[及或]?以[上下内]|(?i:(?:or|and) (?:more|less|over|under|above|below)))$"
 )
 POINT_OR_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
 _MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {  # Longer spellings first, since the first that fits is taken.
+_MONTH_NUMBERS = {  # Longer spellings first, since the first match is taken.
     name[:length]: f"m{number} "
     for length in (9, 4, 3)
     for number, name in enumerate(_MONTHS.split(), 1)
 }
-# Quick tests that spare identifiers and prose the real parsing.
 _SHORT_MONTHS = "|".join(name[:3] for name in _MONTHS.split())
+# Like MAYBE_DATE, a quick filter that keeps identifiers and free text away from the parsers.
 MAYBE_VALUE = (
     rf"^\W{{0,3}}(?:{_CURRENCY}\W?|PT?|[上下]午 ?|[Qq]|{_BEFORE_BOUND})?\d"
     r"|^\W?(?:∞|(?i:inf|infinity))$"
@@ -49,7 +49,7 @@ _PERIODS = (
     r"^(?:q(?P<quarter>[1-4])[-/ ']+|(?P<named>[1-4])q[-/ ']?)(?P<year>[12]\d{3}|\d\d)$",
     rf"^(?P<month>{'|'.join(_MONTH_NUMBERS)})[-/' ]+(?P<year>\d\d)$",
 )
-PERIOD = "(?i)" + re.sub(r"\?P<\w+>", "?:", "|".join(_PERIODS))
+PERIOD = "(?i)" + re.sub(r"\?P<\w+>", "?:", "|".join(_PERIODS))  # any of them, with no groups
 YEAR_POINT_MONTH = r"^((?:19|20)\d\d)\.(0?[1-9]|1[0-2])$"
 MAYBE_DATE = rf"^\D{{0,12}}\d{{1,4}} ?[-/.年] ?\d|(?i:{_SHORT_MONTHS})|{PERIOD}"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? | ?\(?(?:星期|周)[一二三四五六日天]\)?"
@@ -59,9 +59,9 @@ _TIME = (
     r"(?::?(?P<second>\d\d?(?:[.,]\d+)?)秒?)? ?(?P<after>[ap]m)? ?(?:z|utc|gmt)?"
     r"(?:(?P<zone>[+-]\d\d):?(?P<zone_minute>\d\d)?)?$"
 )
-# Each spelling is rewritten as year-month-day. By then a month's name has become m1 to m12.
 _YEAR = r"(\d{4}|\d\d)"
-_UNAMBIGUOUS = {
+# Each pattern, and how to rewrite it as year-month-day. Month names have become m1 to m12 by then.
+_UNAMBIGUOUS_DATES = {
     r"^(\d{4}) ?[-/.年] ?m?(\d\d?) ?[-/.月] ?(\d\d?) ?[日号.]?$": "$1-$2-$3",
     r"^(\d{4})(?:[-/]|年 ?)(\d\d|\d月)月?$": "$1-$2-1",
     YEAR_POINT_MONTH: "$1-$2-1",
@@ -71,185 +71,193 @@ _UNAMBIGUOUS = {
     r"^m(\d\d?)[-/ .,]+(\d{4})$": "$2-$1-1",
 }
 # With points and a short year, day and month need both digits: 1.2.10 is a version.
-_BY_ORDER = [
+_AMBIGUOUS_DATES = [
     rf"^(\d\d?)[-/](\d\d?)[-/]{_YEAR}$",
     r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})$",
     r"^(\d\d)\.(\d\d)\.(\d\d)$",
 ]
-_ORDERS = {"dmy": "$3-$2-$1", "mdy": "$3-$1-$2", "ymd": "$1-$2-$3"}
+_REWRITE_BY_ORDER = {"dmy": "$3-$2-$1", "mdy": "$3-$1-$2", "ymd": "$1-$2-$3"}
 # A time of day or a duration, as clocks, Python and pandas write it, and as ISO 8601 does.
 _CLOCK = (
     r"^(?:(?P<days>-?\d{1,6}) days?,? \+?)?(?P<minus>-)?(?P<before>上午|下午)? ?(?P<hour>\d{1,6})"
     r":(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))? ?(?P<after>[ap]m)?$"
 )
 _ISO_DURATION = r"^(-?)p(?:(\d+)d)?t(?:(\d+)h)?(?:(\d+)m)?(?:([\d.]+)s)?$"
-SEASON = r"^\d\d(\d\d)[-/](\d\d)$"
 _EXCEL_DAY_OF_1970 = 25_569
-_MICROSECONDS_A_DAY = 86_400_000_000
+MICROSECONDS_PER_DAY = 86_400_000_000
 
 
 def to_half_width(text: pl.Series) -> pl.Series:
-    """Full-width digits and signs in ASCII. Not NFKC, which would turn 10² into 102."""
-    return text.str.replace_many(list(_WIDE), list(_NARROW))
+    """Full-width digits and signs as ASCII. Not NFKC, which would turn 10² into 102."""
+    return text.str.replace_many(list(_FULL_WIDTH), list(_HALF_WIDTH))
 
 
-def each_distinct(text: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """`parse(text)`, without the cost of parsing the same spelling many times."""
-    if len(text) < 1000 or 2 * len(distinct := text.unique()) > len(text):
+def parse_distinct(text: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`parse(text)`. If the cells repeat much, each distinct one is parsed only once."""
+    if len(text) < 1000:
+        return parse(text)
+    distinct = text.unique()
+    if 2 * len(distinct) > len(text):
         return parse(text)
     parsed = parse(distinct)
     return text.replace_strict(distinct, parsed, default=None, return_dtype=parsed.dtype)
 
 
-def proves_point(plain: str) -> bool:
+def votes_for_point(number: str) -> bool:
     """Whether a plain number has a point that cannot be a thousands separator."""
-    return "." in plain and not re.match(POINT_OR_THOUSANDS, plain)
+    return "." in number and not re.match(POINT_OR_THOUSANDS, number)
 
 
-def without_bound(text: pl.Series) -> pl.Series:
-    """>5 and 5+ as 5."""
-    return text.str.replace(BOUND, "")
+def strip_bound(text: pl.Series) -> pl.Series:
+    """Both >5 and 5+ become 5."""
+    return text.str.replace(_BOUND, "")
 
 
-def units_of(text: pl.Series) -> pl.Series:
+def extract_unit(text: pl.Series) -> pl.Series:
     """Each cell's unit or currency sign."""
-    return text.str.extract(UNIT, 2).fill_null(text.str.extract(CURRENCY_SIGN, 0))
+    return text.str.extract(UNIT, 2).fill_null(text.str.extract(_CURRENCY_SIGN, 0))
 
 
-def without_unit(text: pl.Series, allowed: tuple[str, ...]) -> pl.Series:
-    """Null where a cell has another unit than those `allowed`."""
+def strip_unit(text: pl.Series, allowed: tuple[str, ...]) -> pl.Series:
+    """The cells without the `allowed` units, and null for a cell in another unit."""
     if not allowed:
         return text
-    foreign = ~units_of(text).is_in(allowed).fill_null(True)
-    return text.set(foreign, None).str.replace(UNIT, "$1")
+    has_other_unit = ~extract_unit(text).is_in(allowed).fill_null(True)
+    return text.set(has_other_unit, None).str.replace(UNIT, "$1")
 
 
 def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
-    """Read numbers whose decimal mark is `decimal`. The other mark may group thousands."""
+    """Parse numbers whose decimal mark is `decimal`. The other mark may separate thousands."""
     if text.str.contains(r"[^-+0-9.,eE ]|-$").any():
-        text = (
-            text.str.replace("∞", "inf", literal=True)
-            .str.strip_prefix("'")  # How a spreadsheet marks a number as text.
-            .str.replace(rf"^([-+(]?) ?{_CURRENCY} ?| ?{_CURRENCY}(\)?)$", "$1$2")
-            .str.replace(
-                r"^\( ?([^-+]+?) ?\)$|^([^-+]+)-$", "-$1$2"
-            )  # As accountants write losses.
-        )
-    point, groups = (r"\.", ", '") if decimal == "." else (",", ". '")
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
-    digits = rf"[+-]?(?:{whole}(?:{point}\d*)?|{point}\d+)"
-    valid = text.str.contains(rf"^(?:{digits}(?:[eE][+-]?\d+| ?[%‰万亿])?|[+-]?(?i:inf|infinity))$")
-    # Moving the exponent keeps 7.1% equal to 0.071, which dividing by 100 would not.
-    changes = dict.fromkeys(groups, "") | {decimal: "."} | _POWERS
-    plain = text.set(~valid.fill_null(False), None).str.replace_many(changes)
+        text = text.str.replace("∞", "inf", literal=True)
+        text = text.str.strip_prefix("'")  # A spreadsheet marks a number as text with this.
+        text = text.str.replace(rf"^([-+(]?) ?{_CURRENCY} ?| ?{_CURRENCY}(\)?)$", "$1$2")
+        # Accountants write -5 as (5) or 5-.
+        text = text.str.replace(r"^\( ?([^-+]+?) ?\)$|^([^-+]+)-$", "-$1$2")
+    mark = r"\." if decimal == "." else ","
+    separators = ", '" if decimal == "." else ". '"
+    # Not grouped, grouped in thousands, or grouped as in India: 12,34,567.
+    integer = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{separators}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
+    digits = rf"[+-]?(?:{integer}(?:{mark}\d*)?|{mark}\d+)"
+    number = rf"^(?:{digits}(?:[eE][+-]?\d+| ?[%‰万亿])?|[+-]?(?i:inf|infinity))$"
+    is_valid = text.str.contains(number).fill_null(False)
+    # An exponent keeps 7.1% exactly equal to 0.071, which dividing by 100 would not.
+    replacements = dict.fromkeys(separators, "") | {decimal: "."} | _EXPONENTS
+    plain = text.set(~is_valid, None).str.replace_many(replacements)
     numbers = plain.cast(pl.Float64, strict=False)
     if numbers.has_nulls() and text.str.contains(r"^(?:.*days?,? )?\D{0,3}\d+:\d\d|^-?P.*T").any():
-        return numbers.fill_null(_parse_spans(text))
+        return numbers.fill_null(_parse_durations(text))
     return numbers
 
 
 def parse_dates(text: pl.Series, order: str) -> pl.Series:
-    """Read dates, with any time of day, as UTC. `order` settles only spellings like 01/02/2024."""
-    if text.str.contains(r"^\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d)?$").all():
-        whole = (text.str.replace("T", " ", literal=True) + " 00:00:00").str.head(19)
-        exact = whole.str.to_datetime(
+    """Parse dates, with any time of day, as UTC. `order` only matters to cells like 01/02/2024."""
+    if text.str.contains(r"^\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d)?$").all():  # A fast path for ISO.
+        padded = (text.str.replace("T", " ", literal=True) + " 00:00:00").str.head(19)
+        dates = padded.str.to_datetime(
             "%Y-%m-%d %H:%M:%S", time_unit="us", strict=False, cache=False
         )
-        if exact.null_count() == text.null_count():  # 24:00:00 needs the longer way.
-            return exact
+        if dates.null_count() == text.null_count():  # 24:00:00 needs the general path.
+            return dates
     text = text.str.to_lowercase().str.replace(_WEEKDAY, "")
     times = text.str.extract(_TIME, 0).fill_null("")
-    days = each_distinct(text.str.strip_suffix(times), lambda days: _parse_days(days, order))
+    days = parse_distinct(text.str.strip_suffix(times), lambda days: _parse_days(days, order))
     if days.has_nulls() and text.str.contains(PERIOD).any():
         days = days.fill_null(_parse_periods(text))
-    return days + each_distinct(times, _parse_times)
+    return days + parse_distinct(times, _parse_times)
 
 
 def dates_from_numbers(numbers: pl.Series) -> pl.Series:
-    """Dates that lost their format: 20240131, or Excel's count of days for 1927 to 2173."""
+    """Dates that lost their format: 20240131, or Excel's serial dates from 1927 to 2173."""
     number = pl.first()
-    compact = (
-        number.cast(pl.Int64, strict=False).cast(pl.String).str.to_date("%Y%m%d", strict=False)
-    )
-    serial = ((number - _EXCEL_DAY_OF_1970) * _MICROSECONDS_A_DAY).round_sig_figs(13)
+    digits = number.cast(pl.Int64, strict=False).cast(pl.String)
+    microseconds = ((number - _EXCEL_DAY_OF_1970) * MICROSECONDS_PER_DAY).round_sig_figs(13)
     dates = (
         pl.when(number.is_between(10_000, 99_999))
-        .then(serial.cast(pl.Int64, strict=False).cast(pl.Datetime("us")))
+        .then(microseconds.cast(pl.Int64, strict=False).cast(pl.Datetime("us")))
         .when(number.is_between(1e7, 3e7))
-        .then(compact.cast(pl.Datetime("us")))
+        .then(digits.str.to_date("%Y%m%d", strict=False).cast(pl.Datetime("us")))
     )
     return numbers.to_frame().select(dates).to_series()
 
 
-def _parse_spans(text: pl.Series) -> pl.Series:
-    """Times of day and durations in days, as a frame and a workbook count them."""
+def _parse_durations(text: pl.Series) -> pl.Series:
+    """Times of day and durations as a number of days, the unit used for frames and workbooks."""
     text = text.alias("").str.to_lowercase()
-    clock, iso = (text.str.extract_groups(way).struct.unnest() for way in (_CLOCK, _ISO_DURATION))
-    iso.columns = ["minus", "days", "hour", "minute", "second"]
-    minus = 1 - 2 * pl.col("minus").eq_missing("-")
-    days, rest = _part("days") * 86_400, _part("minute") * 60 + _part("second")
-    by_clock = pl.when(pl.col("hour").is_not_null()).then(days + minus * (_hour() * 3600 + rest))
-    by_iso = pl.when(pl.col("minus").is_not_null()).then(
-        minus * (days + _part("hour") * 3600 + rest)
-    )
-    seconds = clock.select(by_clock).to_series().fill_null(iso.select(by_iso).to_series())
-    # NumPy divides, as it does for a frame, so that the two agree to the last bit.
-    return pl.Series((seconds * 1e6).round().to_numpy() / _MICROSECONDS_A_DAY, nan_to_null=True)
+    clock_groups = text.str.extract_groups(_CLOCK).struct.unnest()
+    iso_groups = text.str.extract_groups(_ISO_DURATION).struct.unnest()
+    iso_groups.columns = ["minus", "days", "hour", "minute", "second"]
+
+    sign = 1 - 2 * pl.col("minus").eq_missing("-")
+    days = _group("days") * 86_400
+    within_hour = _group("minute") * 60 + _group("second")
+    clock_seconds = days + sign * (_hour_of_24() * 3600 + within_hour)
+    iso_seconds = sign * (days + _group("hour") * 3600 + within_hour)
+    from_clock = clock_groups.select(pl.when(pl.col("hour").is_not_null()).then(clock_seconds))
+    from_iso = iso_groups.select(pl.when(pl.col("minus").is_not_null()).then(iso_seconds))
+    seconds = from_clock.to_series().fill_null(from_iso.to_series())
+    # NumPy divides, as it does for a frame's durations, so that the two agree to the last bit.
+    return pl.Series((seconds * 1e6).round().to_numpy() / MICROSECONDS_PER_DAY, nan_to_null=True)
 
 
-def _part(name: str) -> pl.Expr:
+def _group(name: str) -> pl.Expr:
+    """A pattern's named group as a number, or 0 if it is absent."""
     return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
 
 
-def _hour() -> pl.Expr:
-    half = pl.coalesce("before", "after")
-    twelve = _part("hour") % 12 + 12 * half.is_in(["pm", "下午"])
-    return pl.when(half.is_null()).then(_part("hour")).otherwise(twelve)
+def _hour_of_24() -> pl.Expr:
+    am_or_pm = pl.coalesce("before", "after")
+    converted = _group("hour") % 12 + 12 * am_or_pm.is_in(["pm", "下午"])
+    return pl.when(am_or_pm.is_null()).then(_group("hour")).otherwise(converted)
 
 
 def _parse_days(text: pl.Series, order: str) -> pl.Series:
-    text = text.str.replace_many(_MONTH_NUMBERS, leftmost=True).str.replace(
-        r"(m\d+) ([-/.])", "$1$2"
-    )
-    day = pl.first()
-    spellings = _UNAMBIGUOUS | dict.fromkeys(_BY_ORDER, _ORDERS[order])
+    text = text.str.replace_many(_MONTH_NUMBERS, leftmost=True)
+    text = text.str.replace(r"(m\d+) ([-/.])", "$1$2")
+    cell = pl.first()
+    rewrites = _UNAMBIGUOUS_DATES | dict.fromkeys(_AMBIGUOUS_DATES, _REWRITE_BY_ORDER[order])
     rewritten = pl.coalesce(
-        pl.when(day.str.contains(pattern)).then(day.str.replace(pattern, parts))
-        for pattern, parts in spellings.items()
+        pl.when(cell.str.contains(pattern)).then(cell.str.replace(pattern, rewrite))
+        for pattern, rewrite in rewrites.items()
     )
+    year_first = text.to_frame().select(rewritten.str.replace("月", "", literal=True))
     # As in Excel, a year of two digits is from 1950 to 2049.
-    full_year = day.str.replace(r"^([0-4]\d-)", "20$1").str.replace(r"^(\d\d-)", "19$1")
-    parsed = full_year.str.to_date("%Y-%m-%d", strict=False)
-    days = text.to_frame().select(rewritten.str.replace("月", "", literal=True)).select(parsed)
+    with_century = cell.str.replace(r"^([0-4]\d-)", "20$1").str.replace(r"^(\d\d-)", "19$1")
+    days = year_first.select(with_century.str.to_date("%Y-%m-%d", strict=False))
     return days.to_series().cast(pl.Datetime("us"))
 
 
 def _parse_periods(text: pl.Series) -> pl.Series:
-    starts = {cell: _period_start(cell) for cell in text.filter(text.str.contains(PERIOD)).unique()}
+    periods = text.filter(text.str.contains(PERIOD)).unique()
+    starts = {period: _period_start(period) for period in periods}
     return text.replace_strict(starts, default=None, return_dtype=pl.Date).cast(pl.Datetime("us"))
 
 
 def _period_start(cell: str) -> date | None:
-    found = next(filter(None, (re.match(pattern, cell) for pattern in _PERIODS)), None)
-    if not found:
+    for pattern in _PERIODS:
+        if match := re.match(pattern, cell):
+            break
+    else:
         return None
-    parts = found.groupdict()
-    year = int(parts["year"])
+    groups = match.groupdict()
+    year = int(groups["year"])
     if year < 100:
         year += 2000 if year < 50 else 1900
     try:
-        if week := parts.get("week"):
-            return date.fromisocalendar(year, int(week), int(parts["weekday"] or 1))
-        if month := parts.get("month"):
+        if week := groups.get("week"):
+            return date.fromisocalendar(year, int(week), int(groups["weekday"] or 1))
+        if month := groups.get("month"):
             return date(year, int(_MONTH_NUMBERS.get(month, month).strip("m ")), 1)
     except ValueError:  # There is no such week or month.
         return None
-    return date(year, 3 * int(unicodedata.numeric(parts["quarter"] or parts["named"])) - 2, 1)
+    quarter = int(unicodedata.numeric(groups["quarter"] or groups["named"]))
+    return date(year, 3 * quarter - 2, 1)
 
 
 def _parse_times(text: pl.Series) -> pl.Series:
-    west = pl.col("zone").str.starts_with("-").fill_null(False)
-    zone = _part("zone") * 60 + _part("zone_minute") * (1 - 2 * west)
-    seconds = (_hour() * 60 + _part("minute") - zone) * 60 + _part("second")
+    """Times of day as the duration since midnight in UTC."""
+    is_west = pl.col("zone").str.starts_with("-").fill_null(False)
+    offset_minutes = _group("zone") * 60 + _group("zone_minute") * (1 - 2 * is_west)
+    seconds = (_hour_of_24() * 60 + _group("minute") - offset_minutes) * 60 + _group("second")
     duration = (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
     return text.str.extract_groups(_TIME).struct.unnest().select(duration).to_series()

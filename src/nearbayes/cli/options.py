@@ -16,7 +16,7 @@ from nearbayes.core.messages import say
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.design import Design
 from nearbayes.io.options import ReadOptions
-from nearbayes.io.replacing import check_replaceable
+from nearbayes.io.overwriting import check_replaceable
 from nearbayes.models.kinds import KINDS, kind_named
 from nearbayes.models.protocol import Settings
 from nearbayes.pipeline.resources import Processors

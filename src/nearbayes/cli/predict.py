@@ -14,8 +14,8 @@ from nearbayes.cli.parsing import Parser
 from nearbayes.core import progress
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import layout, say
-from nearbayes.io.csv_output import CsvFormat
-from nearbayes.io.writing import csv_format, warn_escaped_formulas, write_csv, write_table
+from nearbayes.io.csv_output import CsvFormat, warn_escaped_formulas, write_csv
+from nearbayes.io.writing import csv_format, write_table
 from nearbayes.pipeline import storage
 from nearbayes.pipeline.prediction_file import Predictor, as_chunk, as_frame, new_rows, write_parts
 

@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 
 from nearbayes.cells.column import RawColumn, as_text
-from nearbayes.cells.counts import Kind
-from nearbayes.cells.inference import Conventions, TypeInference
-from nearbayes.cells.matching import column_position, find_columns
+from nearbayes.cells.conventions import Conventions, Kind
+from nearbayes.cells.inference import TypeInference
+from nearbayes.cells.names import column_position, find_columns
 from nearbayes.core.codes import BLANK, dense_codes
 from nearbayes.core.errors import InputError
 from nearbayes.core.hashing import hash_integers, hash_string

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.cells.matching import column_positions, find_columns, level_text, match_columns
+from nearbayes.cells.levels import level_text
+from nearbayes.cells.names import column_positions, find_columns, match_columns
 from nearbayes.core.codes import BLANK
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from nearbayes import kernels
-from nearbayes.cells.matching import LevelMatcher
+from nearbayes.cells.levels import LevelMatcher
 from nearbayes.core.codes import BLANK, UNSEEN
 from nearbayes.core.messages import say
 from nearbayes.core.threads import map_chunks

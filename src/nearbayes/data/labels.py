@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.matching import LevelMatcher, level_text
+from nearbayes.cells.levels import LevelMatcher, level_text
 from nearbayes.core.codes import BLANK
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say

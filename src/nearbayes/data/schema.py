@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Annotated, Literal
 
 from nearbayes.cells.column import MISSING_VALUES
-from nearbayes.cells.counts import Kind
-from nearbayes.cells.inference import Conventions
-from nearbayes.cells.matching import LevelMatcher, find_columns
+from nearbayes.cells.conventions import Conventions, Kind
+from nearbayes.cells.levels import LevelMatcher
+from nearbayes.cells.names import find_columns
 from nearbayes.core.fields import Between, Known, decode, encode
 from nearbayes.core.messages import say
 from nearbayes.core.state import State, require

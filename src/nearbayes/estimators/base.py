@@ -15,7 +15,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.threads import thread_count
 from nearbayes.data.schema import Schema
 from nearbayes.estimators.parameters import to_json
-from nearbayes.io.replacing import check_replaceable
+from nearbayes.io.overwriting import check_replaceable
 from nearbayes.models.protocol import Settings
 from nearbayes.pipeline import storage
 from nearbayes.pipeline.dataset import Dataset, from_arrays

@@ -6,7 +6,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from nearbayes.cells.matching import column_position
+from nearbayes.cells.names import column_position
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.audit.screening import ColumnOverrides, screen_identifiers

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.cells.matching import chosen_names, find_columns
+from nearbayes.cells.names import chosen_names, find_columns
 from nearbayes.core.errors import InputError
 from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say

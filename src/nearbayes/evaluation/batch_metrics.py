@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.cells.matching import LevelMatcher
+from nearbayes.cells.levels import LevelMatcher
 from nearbayes.core.codes import BLANK, UNSEEN
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import layout, say

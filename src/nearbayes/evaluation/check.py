@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearbayes.cells.matching import find_columns
+from nearbayes.cells.names import find_columns
 from nearbayes.core import progress
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import layout, page, say
@@ -23,9 +23,8 @@ from nearbayes.evaluation.batch_metrics import BatchMetrics
 from nearbayes.evaluation.evaluate import check_page_name
 from nearbayes.evaluation.metrics import ClassPredictions
 from nearbayes.io.options import ReadOptions
-from nearbayes.io.replacing import check_replaceable
+from nearbayes.io.overwriting import atomic_path, check_replaceable
 from nearbayes.io.table import as_labels
-from nearbayes.io.writing import atomic_path
 from nearbayes.monitor.drift.batch import BatchSummary
 from nearbayes.monitor.drift.column_tests import ColumnDrift
 from nearbayes.monitor.drift.detection import detect_drift

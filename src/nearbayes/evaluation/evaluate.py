@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.matching import find_columns
+from nearbayes.cells.names import find_columns
 from nearbayes.core.errors import InputError, notices_collected
 from nearbayes.core.messages import say
 from nearbayes.core.messages.page import as_json_types
@@ -24,8 +24,7 @@ from nearbayes.evaluation.cross_validation import Evaluator, ReadTest
 from nearbayes.evaluation.importance import Importance, importance
 from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.evaluation.splits import SplitOptions
-from nearbayes.io.replacing import check_replaceable
-from nearbayes.io.writing import atomic_path
+from nearbayes.io.overwriting import atomic_path, check_replaceable
 from nearbayes.monitor.flags import join_flags
 from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.predictions import Assessment, side_by_side

@@ -1,4 +1,4 @@
-"""Read people's files as they are."""
+"""The entry points for reading: `read_table` for users, and typed tables for the pipeline."""
 
 import logging
 import os
@@ -10,7 +10,7 @@ import polars as pl
 
 from nearbayes.cells.column import RawColumn
 from nearbayes.cells.inference import TypeInference
-from nearbayes.cells.matching import find_columns, match_columns
+from nearbayes.cells.names import find_columns, match_columns
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import column_kind
@@ -18,7 +18,7 @@ from nearbayes.data.audit.target import looks_continuous
 from nearbayes.data.schema import Schema
 from nearbayes.data.sources.origin import Origin, ReadFrame
 from nearbayes.io.options import ReadOptions
-from nearbayes.io.roles import kinds_to_read
+from nearbayes.io.roles import ColumnRoles, kinds_to_read, target_name
 from nearbayes.io.scan import TableScan
 from nearbayes.io.table import TypedTable, as_labels, to_standard_types
 
@@ -48,13 +48,13 @@ def read_table(
     """Read delimited text, a workbook, Parquet, JSON, ARFF or another table, or a folder of them.
 
     Numbers come back as Float64, dates as Date or Datetime, everything else as String, and
-    blanks as null. One line on what was read goes to the "nearbayes" logger. Every argument
-    after `like` overrides something that is otherwise worked out from the file.
+    missing values as null. One line on what was read goes to the "nearbayes" logger. Every argument
+    after `like` overrides something that is otherwise inferred from the file.
 
     Args:
         path: A file, a folder of parts, or "-" for standard input.
-        like: A fitted model, to read new rows as `nearbayes predict` does: with the model's kinds,
-            units, decimal mark, date order and blanks. Its other columns stay as written.
+        like: A fitted model, to read new rows as `nearbayes predict` does: with the model's types,
+            units, decimal mark, date order and missing values. Other columns stay as written.
         target: The label column, by name or position, or None if there is none. Its cells stay
             text, unless they are amounts such as prices; only an empty cell or ? is null. By
             default it is the one that the file declares, or else the last.
@@ -62,7 +62,7 @@ def read_table(
         encoding: Any that Python knows.
         header: Whether a row of names comes first. Without one, columns are x1, x2, ...
         decimal: "." or ",".
-        missing: The words that mean blank, in place of ?, NA, N/A, #N/A, NaN and null.
+        missing: The missing values, in place of ?, NA, N/A, #N/A, NaN and null.
         sheet: A sheet's name, or its number from 1. Also a table of an SQLite file.
         date_order: "dmy", "mdy" or "ymd", for dates such as 01/02/2024.
         categorical: Columns to keep as text, by name or position.
@@ -90,75 +90,88 @@ def read_table(
         quote=quote,
         keep_case=keep_case,
     )
-    schema, classes = (None, []) if like is None else _known_to(like)
-    scan = TableScan(path, options, schema, target=target, classes=classes, keep=True)
-    table = scan.whole()
+    schema, classes = (None, []) if like is None else _schema_and_classes(like)
+    scan = TableScan(path, options, schema, target=target, classes=classes, in_memory=True)
+    table = scan.read_all()
     logging.getLogger("nearbayes").warning(table.description)
-    frame = table.frame if schema is None else _among_its_cells(table, scan, schema)
-    if schema is None and table.target and scan.roles.kinds.get(table.target) != "category":
-        frame = frame.with_columns(_amounts_as_numbers(frame[table.target]))
-    return ReadFrame(frame, Origin.of(frame, scan.plan))
-
-
-def _amounts_as_numbers(labels: pl.Series) -> pl.Series:
-    """As text, prices would be taken for classes."""
-    numbers = labels.cast(pl.Float64, strict=False)
-    if numbers.null_count() > labels.null_count():
-        return labels
-    values, counts = np.unique(numbers.drop_nulls().to_numpy(), return_counts=True)
-    return numbers if looks_continuous(values, counts) else labels
-
-
-def _known_to(model: Any) -> tuple[Schema, list[str]]:
-    try:
-        return model._fitted().schema, model._fitted().class_names
-    except AttributeError:  # NotFittedError is one too.
-        raise InputError(
-            say("like= takes a fitted classifier, such as one that `fit` or `load` returned.")
-        ) from None
-
-
-def _among_its_cells(table: TypedTable, scan: TableScan, schema: Schema) -> pl.DataFrame:
-    columns = table.cells.to_dict()
-    for label in find_columns([schema.target or "label"], table.cells.columns).values():
-        columns[label] = as_labels(columns[label])
-    values = to_standard_types(table.values)
-    columns |= {source: values[name] for name, source in scan.roles.sources.items()}
-    return pl.DataFrame(list(columns.values()))
+    if schema is not None:
+        frame = _with_other_columns(table, scan.roles, schema)
+    elif table.target and scan.roles.kinds.get(table.target) != "category":
+        frame = table.frame.with_columns(_parse_if_amounts(table.frame[table.target]))
+    else:
+        frame = table.frame
+    return ReadFrame(frame, Origin.of(frame, scan.inference))
 
 
 def read_file(path: FilePath, options: ReadOptions, *, target: str | int | None = -1) -> TypedTable:
-    """A training table, each column typed by its own cells."""
-    return TableScan(path, options, target=target, keep=True).whole()
+    """A training table, with the type of each column inferred from its cells."""
+    return TableScan(path, options, target=target, in_memory=True).read_all()
 
 
 def read_new_rows(
     path: FilePath, options: ReadOptions, schema: Schema, *, labelled: bool = False
 ) -> TypedTable:
-    """Rows for a fitted model, which fixes the kinds. `labelled` asks for their labels too."""
-    return TableScan(path, options, schema, labelled=labelled, keep=True).whole()
+    """Rows for a fitted model, whose schema gives the types. `labelled` asks for labels too."""
+    return TableScan(path, options, schema, labelled=labelled, in_memory=True).read_all()
 
 
 def row_from_pairs(pairs: dict[str, str], options: ReadOptions, schema: Schema) -> TypedTable:
-    """One new row from names and values. A word in place of a number is an error here."""
+    """One new row from the names and values of --set. A cell that does not parse is an error."""
     kinds = kinds_to_read(schema, list(pairs))
     sources = match_columns(list(kinds), list(pairs), where="--set")
-    written = pl.DataFrame({name: [value] for name, value in pairs.items()})
-    missing = schema.conventions.blanks(options.conventions)
-    cells = {name: RawColumn(written[source], missing) for name, source in sources.items()}
-    evidence = {name: column.evidence() for name, column in cells.items()}
-    plan = TypeInference(evidence, kinds, options.conventions, schema.conventions, new_rows=True)
+    cells = pl.DataFrame({name: [value] for name, value in pairs.items()})
+    missing = schema.conventions.missing_values(options.conventions)
+    columns = {name: RawColumn(cells[source], missing) for name, source in sources.items()}
+    counts = {name: column.count_cells() for name, column in columns.items()}
+    inference = TypeInference(counts, kinds, options.conventions, schema.conventions, new_rows=True)
     values = {}
-    for name, rule in plan.rules.items():
-        values[name], strays = cells[name].typed(rule, lambda row: "--set")
-        if strays:
+    for name, parser in inference.parsers.items():
+        values[name], unparsed = columns[name].parse(parser, lambda row: "--set")
+        if unparsed:
             raise InputError(
                 say(
                     "--set {name}: {cell!r} is not a {kind}. Correct it, or give ? for a blank.",
                     name=name,
-                    cell=strays.words[0],
-                    kind=column_kind(rule.kind),
+                    cell=unparsed.words[0],
+                    kind=column_kind(parser.kind),
                 )
             )
-    frame, first = pl.DataFrame(values), np.array([0])
-    return TypedTable(frame, written, None, first + 1, first, True, plan.conventions, {}, "")
+    return TypedTable(
+        values=pl.DataFrame(values),
+        raw_cells=cells,
+        target=None,
+        lines=np.array([1]),
+        row_numbers=np.array([0]),
+        has_header=True,
+        conventions=inference.conventions,
+    )
+
+
+def _schema_and_classes(model: Any) -> tuple[Schema, list[str]]:
+    try:
+        fitted = model._fitted()
+    except AttributeError:  # NotFittedError is one too.
+        raise InputError(
+            say("like= takes a fitted classifier, such as one that `fit` or `load` returned.")
+        ) from None
+    return fitted.schema, fitted.class_names
+
+
+def _with_other_columns(table: TypedTable, roles: ColumnRoles, schema: Schema) -> pl.DataFrame:
+    """The file's columns as written, with the model's replaced by their parsed values."""
+    columns = table.cells.to_dict()
+    for name in find_columns([target_name(schema)], list(columns)).values():
+        columns[name] = as_labels(columns[name])
+    values = to_standard_types(table.values)
+    for name, source in roles.sources.items():
+        columns[source] = values[name]
+    return pl.DataFrame(list(columns.values()))
+
+
+def _parse_if_amounts(labels: pl.Series) -> pl.Series:
+    """A target such as prices becomes numbers, since as text it would be taken for classes."""
+    numbers = labels.cast(pl.Float64, strict=False)
+    if numbers.null_count() > labels.null_count():
+        return labels
+    values, counts = np.unique(numbers.drop_nulls().to_numpy(), return_counts=True)
+    return numbers if looks_continuous(values, counts) else labels

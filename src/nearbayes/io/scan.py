@@ -1,4 +1,4 @@
-"""Read a file or folder in two passes: one to settle the columns, and one to type them."""
+"""Read a table in two passes: one to infer the types of its columns, and one to parse them."""
 
 import os
 from collections import defaultdict
@@ -11,32 +11,51 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.column import UnparsedCells, merge_unparsed, warn_unparsed
+from nearbayes.cells.conventions import Conventions
 from nearbayes.cells.counts import CellCounts
-from nearbayes.cells.inference import Conventions, TypeInference
-from nearbayes.cells.matching import level_key
-from nearbayes.cells.variants import respelled, tell_respelled, usual_spellings
+from nearbayes.cells.inference import TypeInference
+from nearbayes.cells.levels import (
+    find_case_variants,
+    level_key,
+    replace_variants,
+    warn_case_variants,
+)
+from nearbayes.cells.unparsed import UnparsedCells, merge_unparsed, warn_unparsed
 from nearbayes.core import progress
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.threads import map_ahead
 from nearbayes.data.schema import Column, Schema
-from nearbayes.io.formats.part import Block, Part
-from nearbayes.io.inputs import Input, InputFiles
+from nearbayes.io.batches import BatchCache, BatchColumns, BatchReader
+from nearbayes.io.formats.base import FileReader, RawBatch
+from nearbayes.io.inputs import InputFile, InputFiles
 from nearbayes.io.options import ReadOptions
-from nearbayes.io.parsed import Parsed
-from nearbayes.io.passes import BlockCells, PartReader
 from nearbayes.io.table import TypedTable, as_labels
 
-Each = Callable[..., Iterable[Any]]
+MapFunction = Callable[..., Iterable[Any]]
+TableCounts = dict[str, CellCounts]  # by column
 
 
 class TableScan:
-    """A table on disk whose columns are settled. Iterate, as often as needed, for its blocks.
+    """A table on disk whose types are known. Iterate over it, as often as needed, for its batches.
 
-    Memory is bounded by a few blocks, unless `keep` holds all the cells, as `whole` needs anyway.
-    Given `each`, a cluster's map, its workers make the first pass over the parts of a folder.
-    A model's `classes` help to tell its columns apart in a file that has no header.
+    Creating it makes the first pass.
+
+    Args:
+        path: A file, or a folder of parts.
+        options: The user's overrides.
+        schema: A fitted model's, to read new rows for it. None reads a training table.
+        target: A training table's target, by name or position, or None if it has none.
+        labelled: Whether new rows must come with their target.
+        classes: The model's classes, which help to find its columns in a file with no header.
+        in_memory: Keep all the cells, which suits `read_all`. Otherwise only a few batches are in
+            memory at a time.
+        map_files: A cluster's `map`, for its workers to make the first pass over a folder's parts.
+
+    Attributes:
+        rows: The number of rows.
+        description: One line on what was read and assumed.
+        unparsed: By column. It is set by each complete iteration.
     """
 
     def __init__(
@@ -48,25 +67,32 @@ class TableScan:
         target: str | int | None = -1,
         labelled: bool = False,
         classes: Iterable[str] = (),
-        keep: bool = False,
-        each: Each | None = None,
         in_memory: bool = False,
-        map_files: Each | None = None,
+        map_files: MapFunction | None = None,
     ) -> None:
-        keep = keep or in_memory
-        each = each or map_files
         files = path if isinstance(path, InputFiles) else InputFiles(path)
-        given, trained = options.conventions, schema.conventions if schema else Conventions()
-        missing, labels = trained.blanks(given), frozenset(map(level_key, classes))
-        self._reader = PartReader(options, schema, target, labelled, missing, keep, labels)
-        self._inputs, self._several, self._keep = files.inputs, len(files.inputs) > 1, keep
-        self._kept: list[BlockCells] = []
-        self._parsed = Parsed()
-        self.strays: dict[str, UnparsedCells] = {}  # known once it has been gone through
-        self._start, self._strays_told = 0, False
-        self.read_by_workers = bool(each) and self._several
-        _reuse_freed_memory()
-        found = self._survey(each if self._several else None)
+        trained = schema.conventions if schema else Conventions()
+        self._reader = BatchReader(
+            options=options,
+            schema=schema,
+            target=target,
+            labelled=labelled,
+            class_keys=frozenset(map(level_key, classes)),
+            missing=trained.missing_values(options.conventions),
+            in_memory=in_memory,
+        )
+        self._inputs = files.inputs
+        self._has_parts = len(files.inputs) > 1
+        self._kept: list[BatchColumns] = []  # Empty, unless every batch stays in memory.
+        self._cache = BatchCache()
+        self._first_row = 0
+        self._has_warned = False
+        self.unparsed: dict[str, UnparsedCells] = {}
+        self.read_by_workers = map_files is not None and self._has_parts
+
+        _raise_malloc_threshold()
+        counts, self._rows_by_file = self._first_pass(map_files if self._has_parts else None)
+        self.rows = sum(self._rows_by_file)
         if not self.rows:
             raise InputError(
                 say(
@@ -75,167 +101,193 @@ class TableScan:
                     file=files.name,
                 )
             )
-        self.roles = roles = self._reader.roles
-        given = replace(given, missing=self._reader.missing, headers=self._reader.heading.headers)
-        features = {name: found[name] for name in roles.features}
-        self.plan = TypeInference(
-            features, roles.kinds, given, trained, new_rows=schema is not None
+        self.roles = self._reader.roles
+        overrides = replace(
+            options.conventions, missing=self._reader.missing, headers=self._reader.metadata.headers
         )
-        self._usual = self._usual_spellings(found)
+        feature_counts = {name: counts[name] for name in self.roles.features}
+        self.inference = TypeInference(
+            feature_counts, self.roles.kinds, overrides, trained, new_rows=schema is not None
+        )
+        self._case_variants = self._find_case_variants(counts)
         self.description = self._describe(files.name)
 
     def __iter__(self) -> Iterator[TypedTable]:
-        done = self._start
-        strays: dict[str, UnparsedCells] = {}
-        for cells in self._kept or starmap(self._reader.cells, self._blocks()):
-            table = self._typed(cells, done)
-            done, strays = done + len(table), merge_unparsed([strays, table.strays])
+        first_row = self._first_row
+        unparsed: dict[str, UnparsedCells] = {}
+        for columns in self._kept or starmap(self._reader.to_columns, self._raw_batches()):
+            table = self._parse(columns, first_row)
+            first_row += len(table)
+            unparsed = merge_unparsed([unparsed, table.unparsed])
             yield table
-        self.strays = strays
-        if not self._strays_told:
-            self._strays_told = True
-            warn_unparsed(strays)
+        self.unparsed = unparsed
+        if not self._has_warned:
+            self._has_warned = True
+            warn_unparsed(unparsed)
 
-    def whole(self) -> TypedTable:
+    def read_all(self) -> TypedTable:
         return TypedTable.joined(list(self))
 
-    read_all = whole
-
-    @property
-    def unparsed(self) -> dict[str, UnparsedCells]:
-        return self.strays
-
     def by_file(self) -> list["TableScan"]:
-        """A scan of each file that has rows. It can go to another process, and gives no notices."""
-        scans, start = [], 0
-        for source, rows in zip(self._inputs, self._sizes, strict=True):
+        """A scan of each file that has rows. These can be pickled, and give no warnings."""
+        scans = []
+        first_row = 0
+        for source, n_rows in zip(self._inputs, self._rows_by_file, strict=True):
+            if not n_rows:
+                continue
             scan = copy(self)
-            scan._inputs, scan._sizes = [source], [rows]
-            scan._kept = [] if self._several else self._kept
-            scan._start, scan.rows, scan._strays_told = start, rows, True
-            scans += [scan] if rows else []
-            start += rows
+            scan.rows = n_rows
+            scan._inputs = [source]
+            scan._rows_by_file = [n_rows]
+            scan._kept = [] if self._has_parts else self._kept
+            scan._first_row = first_row
+            scan._has_warned = True
+            scans.append(scan)
+            first_row += n_rows
         return scans
 
     @property
     def schema(self) -> Schema:
-        """The features and the label, with the levels of categories still to be found."""
-        target, names = self.roles.target, list(self.roles.sources)
+        """The features and the target. The levels of categories are not known yet."""
+        target = self.roles.target
+        parsers = self.inference.parsers
         return Schema(
-            tuple(Column(name, rule.kind) for name, rule in self.plan.rules.items()),
-            tuple(self.plan.rules),
-            target,
-            None if target is None else names.index(target),
-            self._reader.heading.has_header,
-            self.plan.conventions,
+            columns=tuple(Column(name, parser.kind) for name, parser in parsers.items()),
+            inputs=tuple(parsers),
+            target=target,
+            target_position=None if target is None else list(self.roles.sources).index(target),
+            named=self._reader.metadata.has_header,
+            conventions=self.inference.conventions,
         )
 
-    def _blocks(self) -> Iterator[tuple[Block, Part]]:
-        for source in self._inputs:
-            yield from self._parsed.blocks(source.path) or self._reader.read(source)
-
-    def _survey(self, each: Each | None) -> dict[str, CellCounts]:
-        if each:  # The first part settles the roles for all the workers.
+    def _first_pass(self, map_files: MapFunction | None) -> tuple[TableCounts, list[int]]:
+        """The counts of the whole table, and the number of rows in each file."""
+        if map_files:  # Read one batch here, so that all the workers get the first file's roles.
             next(chain.from_iterable(map(self._reader.read, self._inputs)), None)
-        evidence: dict[str, CellCounts] = defaultdict(CellCounts)
-        sizes = []
-        with progress.task(say("Reading"), len(self._inputs) if self._several else None) as advance:
-            for found, rows in (each or map)(self._survey_file, self._inputs):
-                for name, more in found.items():
-                    evidence[name] += more
-                sizes.append(rows)
-                advance(self._several)
-        self._sizes, self.rows = sizes, sum(sizes)
-        return evidence
+        counts: TableCounts = defaultdict(CellCounts)
+        rows_by_file = []
+        n_steps = len(self._inputs) if self._has_parts else None
+        with progress.task(say("Reading"), n_steps) as advance:
+            for file_counts, n_rows in (map_files or map)(self._count_file, self._inputs):
+                _add_counts(counts, file_counts)
+                rows_by_file.append(n_rows)
+                advance(1 if self._has_parts else 0)
+        return counts, rows_by_file
 
-    def _survey_file(self, source: Input) -> tuple[dict[str, CellCounts], int]:
-        def examine(
-            read: tuple[int, tuple[Block, Part]],
-        ) -> tuple[BlockCells, dict[str, CellCounts]]:
-            number, cells = read[0], self._reader.cells(*read[1])
-            if not self._keep and (number or self._several):
-                self._parsed.add(source.path, number, cells.block, cells.part)
-            found = cells.evidence(self._reader.roles)
-            for name in self._reader.respellable():
-                counts = cells.spellings(self._reader.roles, name)
-                if counts is None or counts:
-                    found[name] = replace(found.get(name, CellCounts()), spellings=counts)
-            return cells, found
+    def _count_file(self, source: InputFile) -> tuple[TableCounts, int]:
+        """Also keeps the file's batches for the second pass, in memory or in the cache."""
+        in_memory = self._reader.in_memory
 
-        evidence, rows = defaultdict[str, CellCounts](CellCounts), 0
-        blocks = enumerate(self._reader.read(source, quiet=False))
-        for cells, found in map_ahead(examine, blocks, 1 if self._keep else pl.thread_pool_size()):
-            for name, more in found.items():
-                evidence[name] += more
-            # A lone block is kept in any case, so that a small file never goes to the disk.
-            if self._keep or not (rows or self._several):
-                self._kept.append(cells)
-            elif self._kept:
+        def stays_in_memory(index: int) -> bool:
+            # A table of a single batch is always kept, so that a small file never goes to disk.
+            return in_memory or (index == 0 and not self._has_parts)
+
+        def count_batch(
+            item: tuple[int, tuple[RawBatch, FileReader]],
+        ) -> tuple[BatchColumns, TableCounts]:
+            index, (batch, file) = item
+            columns = self._reader.to_columns(batch, file)
+            if not stays_in_memory(index):
+                self._cache.add(source.path, index, columns.batch, file)
+            return columns, self._count_columns(columns)
+
+        counts: TableCounts = defaultdict(CellCounts)
+        n_rows = 0
+        batches = enumerate(self._reader.read(source, warn=True))
+        counted = map_ahead(count_batch, batches, 1 if in_memory else pl.thread_pool_size())
+        for index, (columns, batch_counts) in enumerate(counted):
+            _add_counts(counts, batch_counts)
+            n_rows += len(columns.batch)
+            if stays_in_memory(index):
+                self._kept.append(columns)
+            elif self._kept:  # The first batch was not the only one after all.
                 first = self._kept.pop()
-                self._parsed.add(source.path, 0, first.block, first.part)
-            rows += len(cells.block)
-        return evidence, rows
+                self._cache.add(source.path, 0, first.batch, first.file)
+        return counts, n_rows
 
-    def _usual_spellings(self, evidence: dict[str, CellCounts]) -> dict[str, dict[str, str]]:
-        found = {}
-        for name in self._reader.respellable():
-            labels = name == self.roles.target
-            counts = evidence[name].spellings
-            if not counts or not (labels or self.plan.rules[name].kind == "category"):
+    def _count_columns(self, columns: BatchColumns) -> TableCounts:
+        counts = columns.count_cells(self._reader.roles)
+        for name in self._reader.case_insensitive_columns():
+            spellings = columns.count_spellings(self._reader.roles, name)
+            if spellings is None or spellings:
+                counts[name] = replace(counts.get(name, CellCounts()), spellings=spellings)
+        return counts
+
+    def _find_case_variants(self, counts: TableCounts) -> dict[str, dict[str, str]]:
+        variants = {}
+        for name in self._reader.case_insensitive_columns():
+            is_target = name == self.roles.target
+            spellings = counts[name].spellings
+            if not spellings or not (is_target or self.inference.parsers[name].kind == "category"):
                 continue
-            if usual := usual_spellings(counts, labels=labels):
-                found[name] = usual
-                tell_respelled(name, usual)
-        return found
+            if replacements := find_case_variants(spellings, is_target=is_target):
+                variants[name] = replacements
+                warn_case_variants(name, replacements)
+        return variants
 
-    def _typed(self, cells: BlockCells, done: int) -> TypedTable:
-        block, part = cells.block, cells.part
+    def _raw_batches(self) -> Iterator[tuple[RawBatch, FileReader]]:
+        for source in self._inputs:
+            yield from self._cache.get(source.path) or self._reader.read(source)
 
-        def place(row: int) -> str:
-            return (part.where if self._several else part.place)(block.lines[row])
+    def _parse(self, columns: BatchColumns, first_row: int) -> TypedTable:
+        batch = columns.batch
+        locate_line = columns.file.locate_with_file if self._has_parts else columns.file.locate
 
-        columns, strays = {}, {}
+        def locate(row: int) -> str:
+            return locate_line(batch.lines[row])
+
+        values = {}
+        unparsed = {}
         for name, source in self.roles.sources.items():
             if name == self.roles.target:
-                columns[name] = as_labels(block.cells[source], source in block.recast)
-            else:
-                columns[name], strays[name] = cells.columns[source].typed(
-                    self.plan.rules[name], place
-                )
-        for name, usual in self._usual.items():
-            columns[name] = respelled(columns[name], usual)
+                values[name] = as_labels(batch.cells[source], source in batch.compact_columns)
+                continue
+            parser = self.inference.parsers[name]
+            values[name], unparsed_cells = columns.columns[source].parse(parser, locate)
+            if unparsed_cells:
+                unparsed[name] = unparsed_cells
+        for name, replacements in self._case_variants.items():
+            values[name] = replace_variants(values[name], replacements)
         return TypedTable(
-            pl.DataFrame(columns),
-            block.cells,
-            self.roles.target,
-            block.lines,
-            done + np.arange(len(block)),
-            self._reader.heading.has_header,
-            self.plan.conventions,
-            {name: found for name, found in strays.items() if found},
-            self.description,
-            bool(block.recast),
-            block.recast,
-            block.verbatim,
+            values=pl.DataFrame(values),
+            raw_cells=batch.cells,
+            target=self.roles.target,
+            lines=batch.lines,
+            row_numbers=first_row + np.arange(len(batch)),
+            has_header=self._reader.metadata.has_header,
+            conventions=self.inference.conventions,
+            unparsed=unparsed,
+            description=self.description,
+            compact=bool(batch.compact_columns),
+            compact_columns=batch.compact_columns,
+            raw_lines=batch.raw_lines,
         )
 
     def _describe(self, name: str) -> str:
-        heading, target = self._reader.heading, self.roles.target
-        notes = [say("{count} parts", count=len(self._inputs))] if self._several else []
-        notes += [*heading.notes, *self.plan.notes()]
-        notes += [say("labels in {column}", column=target)] if target else []
+        metadata = self._reader.metadata
+        notes = [*metadata.notes, *self.inference.notes()]
+        if self._has_parts:
+            notes.insert(0, say("{count} parts", count=len(self._inputs)))
+        if self.roles.target:
+            notes.append(say("labels in {column}", column=self.roles.target))
         return say(
             "Read {file}: {rows:,} rows, {columns:,} columns ({notes}).",
             file=name,
             rows=self.rows,
-            columns=len(heading.names),
+            columns=len(metadata.names),
             notes=say(", ").join(notes),
         )
 
 
-def _reuse_freed_memory() -> None:
-    """glibc gives each block's buffers back to the system, and faults them in again for the next.
+def _add_counts(total: TableCounts, addition: TableCounts) -> None:
+    for name, counts in addition.items():
+        total[name] += counts
 
-    That is a fifth of a pass. It stops once it has seen a larger one freed, even one never touched.
+
+def _raise_malloc_threshold() -> None:
+    """Make glibc keep the memory of a finished batch for the next one.
+
+    By default it returns large buffers to the system and faults them in again, which costs a fifth
+    of a pass. It raises its threshold once a larger buffer is freed, even one that was never used.
     """
     bytes(31_000_000)

@@ -1,95 +1,63 @@
-"""Write tables so that a file appears whole or not at all, and text stays text."""
+"""Write a table as CSV, TSV, xlsx or Parquet, without changing the meaning of any cell."""
 
-import codecs
 import io
+import math
 import os
-import secrets
-import shutil
-import sys
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from datetime import date
-from itertools import chain
+from contextlib import contextmanager
+from datetime import date, time, timedelta
+from decimal import Decimal
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import polars as pl
 
 from nearbayes.core import spool
-from nearbayes.core.errors import InputError, is_closed_pipe, notify
+from nearbayes.core.errors import InputError
 from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say
-from nearbayes.io.csv_output import CsvChunk, CsvFormat
-from nearbayes.io.excel_cells import excel_rows
-from nearbayes.io.retyping import Retyper
+from nearbayes.io.csv_output import CsvFormat, warn_escaped_formulas, write_csv
+from nearbayes.io.output_types import EXCEL_DIGITS, OutputTypes
+from nearbayes.io.overwriting import atomic_path
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
-_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
-_MOVED_BYTES = 1 << 22
+_EXCEL_ROWS = 1_048_576
+_EXCEL_COLUMNS = 16_384
+_EXCEL_CHARACTERS = 32_767
+_EXCEL_FIRST_YEAR = 1900
+_NANOSECONDS_PER_MILLISECOND = 1_000_000
 
 
-@contextmanager
-def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` only if the block succeeds."""
-    final = Path(os.path.realpath(path))
-    if final.is_dir():
-        raise InputError(say("Cannot write {path}: it is a folder. Give a file name.", path=path))
-    with _explained(path):
-        if Path(path).exists() and not Path(path).is_file():
-            yield Path(path)  # A device or a pipe, such as /dev/null, must not be replaced.
-            return
-        # Not in a temporary folder, whose private permissions the file would keep on Windows.
-        scratch = final.with_name(f".nearbayes-{secrets.token_hex(8)}{final.suffix}")
-        try:
-            scratch.touch(0o600 if final.exists() else 0o666, exist_ok=False)
-            yield scratch
-            with scratch.open("rb+") as written:
-                os.fsync(written.fileno())
-            if final.exists():
-                scratch.chmod(final.stat().st_mode)
-            scratch.replace(final)
-        finally:
-            with suppress(OSError):
-                scratch.unlink()
+def write_table(
+    batches: Iterable[pl.DataFrame],
+    path: str | os.PathLike[str],
+    *,
+    raw: bool = False,
+    text: Collection[str] = ("prediction", "prediction_set"),
+    parsed: Collection[str] = (),
+) -> None:
+    """Write one or more batches in the format of the path's extension. "-" is CSV to a pipe.
 
-
-@contextmanager
-def atomic_folder(path: str) -> Iterator[Path]:
-    """Yield a scratch folder that becomes `path`, a new or empty one, if the block succeeds."""
-    final = Path(os.path.realpath(path))
-    scratch = final.with_name(f".nearbayes-{secrets.token_hex(8)}")
-    with _explained(path):
-        try:
-            scratch.mkdir()
-            yield scratch
-            for unfinished in scratch.glob(".nearbayes-*"):  # of a worker that died
-                unfinished.unlink()
-            if final.exists():
-                final.rmdir()
-            scratch.rename(final)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
-
-
-@contextmanager
-def _explained(path: object) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if is_closed_pipe(error):
-            raise
-        raise InputError(
-            say(
-                "Cannot write {file}: {error}. Check that its folder exists, has room and can be "
-                "written to, and that no other program has the file open.",
-                file=path,
-                error=error.strerror or error,
-            )
-        ) from error
+    `raw` turns off formula escaping. `text` and `parsed` are as in `OutputTypes`.
+    """
+    require_polars()
+    if text_format := csv_format(path, raw):
+        n_escaped = write_csv(map(text_format.chunk, batches), text_format, path)
+        warn_escaped_formulas(n_escaped)
+        return
+    is_excel = table_suffix(path) == ".xlsx"
+    write = _write_workbook if is_excel else _write_parquet
+    types = OutputTypes(text, parsed, is_excel)
+    with atomic_path(path) as temporary:
+        # Working files go on the same disk as the result, unless that is a device.
+        parent = temporary.parent if temporary.is_file() else None
+        with tempfile.TemporaryDirectory(prefix=".nearbayes-", dir=parent) as folder:
+            write(_with_types(batches, types, Path(folder)), temporary, Path(folder))
 
 
 def table_suffix(path: str | os.PathLike[str]) -> str:
+    """The extension, which must be that of a supported format."""
     suffix = Path(path).suffix.lower()
     if suffix not in (*_SEPARATORS, ".xlsx", ".parquet"):
         raise InputError(
@@ -102,134 +70,46 @@ def table_suffix(path: str | os.PathLike[str]) -> str:
     return suffix
 
 
-def write_table(
-    batches: Iterable[pl.DataFrame],
-    path: str | os.PathLike[str],
-    *,
-    raw: bool = False,
-    text: Collection[str] = ("prediction", "prediction_set"),
-    parsed: Collection[str] = (),
-) -> None:
-    """Write one or more batches as CSV, TSV, xlsx or Parquet, by extension. "-" is a CSV pipe.
-
-    In xlsx and Parquet, a column of text that is not in `text` is typed if nothing is lost by
-    that. Those in `parsed`, which a model reads as numbers or dates, may lose their spelling.
-    """
-    require_polars()
-    if form := csv_format(path, raw):
-        warn_escaped_formulas(write_csv(map(form.chunk, batches), form, path))
-        return
-    excel = table_suffix(path) == ".xlsx"
-    write = _write_workbook if excel else _write_parquet
-    retyper = Retyper(text, parsed, excel)
-    with atomic_path(path) as scratch:
-        beside = scratch.parent if scratch.is_file() else None
-        with tempfile.TemporaryDirectory(prefix=".nearbayes-", dir=beside) as folder:
-            write(_retyped(batches, retyper, Path(folder)), scratch, Path(folder))
-
-
 def csv_format(path: str | os.PathLike[str], raw: bool) -> CsvFormat | None:
-    """None for a format that is not text."""
+    """None for xlsx and Parquet."""
     if str(path) == "-":
         return CsvFormat(",", escape_formulas=False)
     separator = _SEPARATORS.get(table_suffix(path))
     return CsvFormat(separator, escape_formulas=not raw) if separator else None
 
 
-def write_csv(chunks: Iterable[CsvChunk], form: CsvFormat, path: str | os.PathLike[str]) -> int:
-    """Returns how many cells were defused."""
-    defused = 0
-
-    def under_a_header() -> Iterator[bytes]:
-        nonlocal defused
-        for number, chunk in enumerate(chunks):
-            for part in (chunk,) if number else (form.header(chunk.names), chunk):
-                defused += part.defused
-                yield part.rows
-
-    if str(path) == "-":
-        _write_pipe(under_a_header())
-    else:
-        with atomic_path(path) as scratch:
-            _write_file(under_a_header(), scratch)
-    return defused
-
-
-def warn_escaped_formulas(defused: int) -> None:
-    if defused:
-        notify(
-            say(
-                "Cells that a spreadsheet would run as formulas were given a leading apostrophe: "
-                "{count}. Use --raw to write them unchanged.",
-                count=defused,
-            )
-        )
-
-
-def _write_pipe(chunks: Iterable[bytes]) -> None:
-    for chunk in chunks:
-        with _explained(say("standard output")):
-            sys.stdout.flush()
-            rest = memoryview(chunk)
-            while rest:  # An unbuffered stream may take only a part, and fail at the next.
-                rest = rest[sys.stdout.buffer.write(rest) or 0 :]
-            sys.stdout.buffer.flush()
-
-
-def _write_file(chunks: Iterable[bytes], path: Path) -> None:
-    """Excel needs a byte-order mark to show Chinese. ASCII goes without, as scripts trip on it."""
-    wants_mark = path.is_file()
-    with path.open("r+b" if wants_mark else "wb") as stream:
-        for chunk in chunks:
-            if wants_mark and not chunk.isascii():
-                _put_first(codecs.BOM_UTF8, stream)
-                wants_mark = False
-            stream.write(chunk)
-
-
-def _put_first(mark: bytes, stream: IO[bytes]) -> None:
-    """Move what was written along, within the open file."""
-    for end in range(stream.tell(), 0, -_MOVED_BYTES):
-        start = stream.seek(max(0, end - _MOVED_BYTES))
-        piece = stream.read(end - start)
-        stream.seek(start + len(mark))
-        stream.write(piece)
-    stream.seek(0)
-    stream.write(mark)
-    stream.seek(0, os.SEEK_END)
-
-
-def _retyped(
-    batches: Iterable[pl.DataFrame], retyper: Retyper, folder: Path
+def _with_types(
+    batches: Iterable[pl.DataFrame], types: OutputTypes, folder: Path
 ) -> Iterator[pl.DataFrame]:
     """The batches wait on disk, as the last cell of a column may be the one that keeps it text."""
-    count = 0
+    n_batches = 0
     with tempfile.TemporaryFile(dir=folder) as file:
         for batch in batches:
-            retyper.see(batch)
+            types.observe(batch)
             spool.write_item(batch, file)
-            count += 1
-        yield from map(retyper.typed, spool.read_items(file, count))
-
-
-def _write_parquet(batches: Iterable[pl.DataFrame], path: Path, folder: Path) -> None:
-    # polars cannot append to a file, but it can stream many into one.
-    parts = []
-    for number, batch in enumerate(batches):
-        with _as_os_error(pl.exceptions.PolarsError):
-            batch.write_parquet(part := folder / f"{number}.parquet", compression="lz4")
-        parts.append(pl.scan_parquet(part, glob=False))
-    with _as_os_error(pl.exceptions.PolarsError):
-        pl.concat(parts, how="vertical_relaxed").sink_parquet(path)
+            n_batches += 1
+        yield from map(types.convert, spool.read_items(file, n_batches))
 
 
 @contextmanager
-def _as_os_error(wrapper: type[Exception]) -> Iterator[None]:
+def _as_os_error(library_error: type[Exception]) -> Iterator[None]:
     """The libraries wrap a full disk in errors of their own."""
     try:
         yield
-    except wrapper as error:
+    except library_error as error:
         raise OSError(str(error).partition("\n")[0]) from error
+
+
+def _write_parquet(batches: Iterable[pl.DataFrame], path: Path, folder: Path) -> None:
+    # polars cannot append to a file, but it can stream many files into one.
+    parts = []
+    for index, batch in enumerate(batches):
+        part = folder / f"{index}.parquet"
+        with _as_os_error(pl.exceptions.PolarsError):
+            batch.write_parquet(part, compression="lz4")
+        parts.append(pl.scan_parquet(part, glob=False))
+    with _as_os_error(pl.exceptions.PolarsError):
+        pl.concat(parts, how="vertical_relaxed").sink_parquet(path)
 
 
 def _write_workbook(batches: Iterable[pl.DataFrame], path: Path, folder: Path) -> None:
@@ -242,27 +122,28 @@ def _write_workbook(batches: Iterable[pl.DataFrame], path: Path, folder: Path) -
         "use_zip64": True,
         "default_date_format": "yyyy-mm-dd hh:mm:ss",
     }
-    # Zipped in memory: an archive that a full disk cuts short complains again when it is collected.
-    packed = io.BytesIO()
-    with _as_os_error(XlsxWriterException), Workbook(packed, settings) as workbook:
-        sheet, day = workbook.add_worksheet(), workbook.add_format({"num_format": "yyyy-mm-dd"})
+    # Zipped in memory, since an archive that a full disk cuts short raises again when collected.
+    archive = io.BytesIO()
+    with _as_os_error(XlsxWriterException), Workbook(archive, settings) as workbook:
+        sheet = workbook.add_worksheet()
         sheet.freeze_panes(1, 0)
+        date_format = workbook.add_format({"num_format": "yyyy-mm-dd"})
         for row, cells in enumerate(_sheet_rows(batches)):
             for column, cell in enumerate(cells):
                 if not isinstance(cell, str):
-                    sheet.write(row, column, cell, day if type(cell) is date else None)
+                    sheet.write(row, column, cell, date_format if type(cell) is date else None)
                 elif cell.startswith("<r>"):  # In one piece, older versions take it for markup.
                     sheet.write_rich_string(row, column, "<", "r", cell[2:])
                 elif cell:
                     sheet.write_string(row, column, cell)
-    path.write_bytes(packed.getbuffer())
+    path.write_bytes(archive.getbuffer())
 
 
 def _sheet_rows(batches: Iterable[pl.DataFrame]) -> Iterator[Sequence[Any]]:
-    """The header and the rows, unless Excel would cut them short."""
-    done = 0
-    for batch in batches:
-        if 1 + done + batch.height > _EXCEL_ROWS or batch.width > _EXCEL_COLUMNS:
+    """The header and then the rows. Raises where Excel would truncate them."""
+    n_rows = 0
+    for index, batch in enumerate(batches):
+        if 1 + n_rows + batch.height > _EXCEL_ROWS or batch.width > _EXCEL_COLUMNS:
             raise InputError(
                 say(
                     "An Excel sheet holds {rows:,} rows of {columns:,} columns, and this table is "
@@ -272,18 +153,48 @@ def _sheet_rows(batches: Iterable[pl.DataFrame]) -> Iterator[Sequence[Any]]:
                 )
             )
         names = batch.columns
-        for row, cells in enumerate(chain([names], excel_rows(batch))):
-            for name, cell in zip(names, cells, strict=True):
-                if isinstance(cell, str) and len(cell) > _EXCEL_CHARACTERS:
-                    raise InputError(
-                        say(
-                            "Row {row}, column {name!r} is longer than the {limit:,} characters of "
-                            "an Excel cell. Write the table as .csv or .parquet.",
-                            row=done + row,
-                            name=name,
-                            limit=_EXCEL_CHARACTERS,
-                        )
-                    )
-            if row or not done:
-                yield cells
-        done += batch.height
+        if index == 0:
+            _check_cell_lengths(names, names, 0)
+            yield names
+        for cells in zip(*map(_excel_cells, batch), strict=True):
+            n_rows += 1
+            _check_cell_lengths(cells, names, n_rows)
+            yield cells
+
+
+def _check_cell_lengths(cells: Sequence[Any], names: list[str], row: int) -> None:
+    for name, cell in zip(names, cells, strict=True):
+        if isinstance(cell, str) and len(cell) > _EXCEL_CHARACTERS:
+            raise InputError(
+                say(
+                    "Row {row}, column {name!r} is longer than the {limit:,} characters of "
+                    "an Excel cell. Write the table as .csv or .parquet.",
+                    row=row,
+                    name=name,
+                    limit=_EXCEL_CHARACTERS,
+                )
+            )
+
+
+def _excel_cells(column: pl.Series) -> list[Any]:
+    """A column's values. Those that Excel cannot hold exactly become text."""
+    column = column.alias("")
+    if column.dtype == pl.Float32:  # Cast directly, 0.1 would be 0.10000000149.
+        column = column.cast(pl.String).cast(pl.Float64)
+    if isinstance(column.dtype, pl.Datetime):
+        is_too_fine = column.dt.nanosecond() % _NANOSECONDS_PER_MILLISECOND > 0
+        if column.dtype.time_zone or is_too_fine.any():
+            column = column.dt.to_string("iso:strict")
+    return [cell if _fits_excel(cell) else str(cell) for cell in column.to_list()]
+
+
+def _fits_excel(cell: Any) -> bool:
+    if isinstance(cell, float):
+        return math.isfinite(cell)
+    if isinstance(cell, int):
+        return abs(cell) < 10**EXCEL_DIGITS
+    if isinstance(cell, Decimal):
+        return Decimal(f"{float(cell):.{EXCEL_DIGITS}g}") == cell
+    if isinstance(cell, date):
+        return cell.year >= _EXCEL_FIRST_YEAR
+    return not isinstance(cell, time | timedelta)  # The sheet's date format would add a day.

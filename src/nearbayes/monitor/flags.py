@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.cells.unreadable import is_unparsed
+from nearbayes.cells.unparsed import is_unparsed
 from nearbayes.core.codes import UNSEEN
 from nearbayes.core.messages import say
 from nearbayes.data.decoding import Value, cell_text, cell_value

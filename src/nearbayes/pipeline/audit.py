@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.column import UnparsedCells, excess_bytes, merge_unparsed, warn_unparsed
+from nearbayes.cells.column import excess_bytes
+from nearbayes.cells.unparsed import UnparsedCells, merge_unparsed, warn_unparsed
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list

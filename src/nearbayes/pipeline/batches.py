@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.column import UnparsedCells
 from nearbayes.cells.enums import decode_enums
+from nearbayes.cells.unparsed import UnparsedCells
 from nearbayes.core import progress, spool
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.column import UnparsedCells
+from nearbayes.cells.unparsed import UnparsedCells
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result, Runner

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nearbayes.cells.column import UnparsedCells
+from nearbayes.cells.unparsed import UnparsedCells
 from nearbayes.core.messages import layout, say
 from nearbayes.core.messages.wording import column_kind, value_range
 from nearbayes.data.audit.report import Audit, ColumnAudit, audit, redacted, withheld_names

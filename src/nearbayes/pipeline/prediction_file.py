@@ -12,19 +12,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.column import UnparsedCells, merge_unparsed, warn_unparsed
 from nearbayes.cells.enums import decode_enums
+from nearbayes.cells.unparsed import UnparsedCells, merge_unparsed, warn_unparsed
 from nearbayes.core import progress, spool
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result, Runner
-from nearbayes.io.csv_output import CsvChunk, CsvFormat
+from nearbayes.io.csv_output import CsvChunk, CsvFormat, warn_escaped_formulas, write_csv
 from nearbayes.io.inputs import InputFiles
 from nearbayes.io.options import ReadOptions
+from nearbayes.io.overwriting import atomic_folder
 from nearbayes.io.reading import row_from_pairs
 from nearbayes.io.scan import TableScan
 from nearbayes.io.table import TypedTable
-from nearbayes.io.writing import atomic_folder, warn_escaped_formulas, write_csv
 from nearbayes.models.explanation.base import Explanation
 from nearbayes.pipeline.explanations import explain
 from nearbayes.pipeline.fitted import FittedModel

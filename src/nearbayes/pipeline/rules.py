@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.cells.matching import level_text
+from nearbayes.cells.levels import level_text
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import percent

@@ -29,7 +29,7 @@ def streamed(run, monkeypatch):
     def streamed(command, status=0):
         with monkeypatch.context() as patch:
             patch.setattr(resources, "STREAMED_CELLS", 0)
-            patch.setattr(delimited, "BLOCK_CHARACTERS", 4000)
+            patch.setattr(delimited, "BATCH_CHARACTERS", 4000)
             patch.delattr(TableScan, "whole")
             return run(command, status)
 
@@ -158,7 +158,7 @@ def test_the_audit_keeps_a_bounded_share_of_long_texts_however_they_come(run, mo
     long_texts(2000).write_csv("rows.csv")
     found = []
     for size in (20_000, 150_000):
-        monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", size)
+        monkeypatch.setattr(delimited, "BATCH_CHARACTERS", size)
         findings = audit.StreamSummary.of(
             Dataset.of_scan(TableScan("rows.csv", ReadOptions()), Design(), Runner())
         )

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearbayes.cells.matching import chosen_names, column_positions, find_columns
-from nearbayes.cells.names import name_words
+from nearbayes.cells.names import chosen_names, column_positions, find_columns, name_words
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.audit.identifiers import are_contact_details, identify_people

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from nearbayes.cells import parsing
-from nearbayes.cells.matching import find_columns
+from nearbayes.cells.names import find_columns
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearbayes.cells.column import MISSING_VALUES
-from nearbayes.cells.matching import level_key
+from nearbayes.cells.levels import level_key
 from nearbayes.core.codes import dense_codes
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list

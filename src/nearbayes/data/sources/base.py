@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nearbayes.cells.inference import Conventions
-from nearbayes.cells.matching import level_text
+from nearbayes.cells.conventions import Conventions
+from nearbayes.cells.levels import level_text
 from nearbayes.data.factors import Factors, factorize_numbers
 from nearbayes.data.schema import SPARSE_NAME, Column, ColumnKind, Schema
 from nearbayes.text.protocol import TokenColumn

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.column import UnparsedCells
+from nearbayes.cells.conventions import Conventions
 from nearbayes.cells.enums import factorize_enum
-from nearbayes.cells.inference import Conventions
+from nearbayes.cells.unparsed import UnparsedCells
 from nearbayes.core.codes import BLANK
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.forks import require_polars

@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.column import RawColumn, UnparsedCells
-from nearbayes.cells.inference import Conventions, TypeInference, warn_about_category
-from nearbayes.cells.matching import level_text
+from nearbayes.cells.column import RawColumn
+from nearbayes.cells.conventions import Conventions
+from nearbayes.cells.inference import TypeInference, warn_about_category
+from nearbayes.cells.levels import level_text
+from nearbayes.cells.unparsed import UnparsedCells
 from nearbayes.core.errors import InputError, notices_collected, notify
 from nearbayes.core.messages import say
 from nearbayes.data.factors import Factors, factorize_items, is_blank

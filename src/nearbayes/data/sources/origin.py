@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.inference import Conventions, TypeInference, check_unit
-from nearbayes.cells.matching import find_columns
+from nearbayes.cells.conventions import Conventions
+from nearbayes.cells.inference import TypeInference, check_unit
+from nearbayes.cells.names import find_columns
 from nearbayes.core.errors import notify
 from nearbayes.core.messages import say
 

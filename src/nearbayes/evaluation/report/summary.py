@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.matching import find_columns
+from nearbayes.cells.names import find_columns
 from nearbayes.core import progress
 from nearbayes.core.errors import InputError, notices_collected
 from nearbayes.core.messages import say

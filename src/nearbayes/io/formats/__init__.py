@@ -1,1 +1,4 @@
-"""From a path to blocks of cells under their column names. Nothing here types a cell."""
+"""File formats. Each reads a file into batches of raw cells; none of them infers a type.
+
+`base.FileReader` is the interface, and `registry` lists its subclasses.
+"""

@@ -1,4 +1,4 @@
-"""Formats that name their columns and declare their numbers, and Parquet and Arrow among them."""
+"""Formats with named, typed columns: their base class, and Parquet, Arrow and SQLite."""
 
 import base64
 import json
@@ -6,147 +6,217 @@ import os
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from nearbayes.cells.column import excess_bytes
-from nearbayes.cells.counts import Kind
-from nearbayes.cells.matching import level_text
+from nearbayes.cells.conventions import Kind
+from nearbayes.cells.levels import level_text
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
+from nearbayes.core.messages.wording import quoted_list
 from nearbayes.io.formats import limits
-from nearbayes.io.formats.part import Block, Heading, Part
+from nearbayes.io.formats.base import FileMetadata, FileReader, RawBatch
 
-BLOCK_CELLS = 750_000
-_DTYPES = {
+BATCH_CELLS = 750_000
+_DTYPE_BY_PYTHON_TYPES = {
     frozenset({int}): pl.Int64,
     frozenset({float}): pl.Float64,
     frozenset({int, float}): pl.Float64,
     frozenset({bool}): pl.Boolean,
     frozenset({str}): pl.String,
 }
-_PLAIN = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum)
+_SCALAR_DTYPES = (pl.String, pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum)
+_SQLITE_TABLES = "SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view')"
 
 
-class Columnar(Part):
+class ColumnarReader(FileReader):
     @abstractmethod
-    def scan(self) -> pl.LazyFrame: ...
+    def scan(self) -> pl.LazyFrame:
+        """The whole table. It is collected in batches."""
 
-    def explain(self) -> None:
-        """Raise a better error than polars gave, if there is one."""
+    def diagnose(self) -> None:
+        """Called after polars has failed, to raise a more helpful error if there is one."""
 
-    def stored(self, cells: pl.DataFrame, start: int) -> pl.DataFrame | None:
-        """For the rows from `start`, the numbers that the file stores in columns of text."""
+    def stored_numbers(self, cells: pl.DataFrame, first_row: int) -> pl.DataFrame | None:
+        """For a batch with columns of mixed types, the cells that the file stores as numbers."""
         return None
 
-    def open(self) -> Heading:
-        with self._explained():
+    def read_metadata(self) -> FileMetadata:
+        with self._input_errors():
             self._frame = self.scan()
             schema = self._frame.collect_schema()
         limits.check_columns(len(schema), self.name)
-        coded = [name for name in schema if schema[name] in (pl.Categorical, pl.Enum)]
-        kinds: dict[str, Kind] = dict.fromkeys(coded, "category")
-        return Heading(self.name, schema.names(), [self.TITLE], kinds)
+        categorical = [name for name in schema if schema[name] in (pl.Categorical, pl.Enum)]
+        kinds: dict[str, Kind] = dict.fromkeys(categorical, "category")
+        return FileMetadata(self.name, schema.names(), [self.TITLE], kinds)
 
-    def blocks(self, floats: set[int]) -> Iterator[Block]:
-        size, done = block_rows(len(self.heading.names)), 0
-        with self._explained():
+    def batches(self, maybe_numeric: set[int]) -> Iterator[RawBatch]:
+        size = rows_per_batch(len(self.metadata.names))
+        first_row = 0
+        with self._input_errors():
             for frame in self._frame.collect_batches(chunk_size=size, lazy=True):
-                cells = pl.DataFrame([_flat(column) for column in frame])
-                lines = done + 1 + np.arange(len(cells))
-                yield Block(cells, lines, stored=self.stored(cells, done))
-                done += len(cells)
+                cells = pl.DataFrame([_to_scalars(column) for column in frame])
+                lines = first_row + 1 + np.arange(len(cells))
+                yield RawBatch(cells, lines, stored_numbers=self.stored_numbers(cells, first_row))
+                first_row += len(cells)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _input_errors(self) -> Iterator[None]:
         try:
             yield
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            self.explain()
-            raise self.unreadable(error) from error
+            self.diagnose()
+            raise self.unreadable_error(error) from error
 
 
-class Parquet(Columnar):
-    TITLE, SIGNATURE, SUFFIXES = "Parquet", rb"PAR1\x15", "parquet pq"
+class ParquetReader(ColumnarReader):
+    TITLE = "Parquet"
+    SIGNATURE = rb"PAR1\x15"
+    SUFFIXES = "parquet pq"
 
     @staticmethod
-    def cells_a_byte(path: Path, start: bytes) -> float:
+    def cells_per_byte(path: Path, start: bytes) -> float:
         frame = _scan_parquet(path)
         return _count_rows(frame) * len(frame.collect_schema()) / path.stat().st_size
 
     @classmethod
-    def text_a_byte(cls, path: Path, start: bytes) -> float:
+    def text_per_byte(cls, path: Path, start: bytes) -> float:
         frame = _scan_parquet(path)
-        some, rows = frame.select(pl.col(pl.String)).head(1000).collect(), _count_rows(frame)
-        text = sum(excess_bytes(column).sum() for column in some)
-        return float(text / max(1, len(some)) * rows / path.stat().st_size)
+        head = frame.select(pl.col(pl.String)).head(1000).collect()
+        bytes_per_row = sum(excess_bytes(column).sum() for column in head) / max(1, len(head))
+        return float(bytes_per_row * _count_rows(frame) / path.stat().st_size)
 
     def scan(self) -> pl.LazyFrame:
         return _scan_parquet(self.path)
 
 
-class Arrow(Columnar):
-    TITLE, SUFFIXES = "Arrow", "arrow arrows feather ipc"
+class ArrowReader(ColumnarReader):
+    TITLE = "Arrow"
     SIGNATURE = rb"ARROW1\0\0|\xff\xff\xff\xff"  # a file, or a stream
+    SUFFIXES = "arrow arrows feather ipc"
 
     @staticmethod
-    def cells_a_byte(path: Path, start: bytes) -> float:
+    def cells_per_byte(path: Path, start: bytes) -> float:
         return 0.2
 
     def scan(self) -> pl.LazyFrame:
         with self.path.open("rb") as stream:
             start = stream.read(1 << 20)
-        _allow_offsets(start)
+        _allow_utc_offsets(start)
         if start.startswith(b"ARROW1"):
-            return _index_first(pl.scan_ipc(self.path, glob=False), start)
-        return _index_first(pl.read_ipc_stream(self.path.read_bytes()).lazy(), start)
+            frame = pl.scan_ipc(self.path, glob=False)
+        else:
+            frame = pl.read_ipc_stream(self.path.read_bytes()).lazy()
+        return _move_pandas_index(frame, start)
+
+
+class SqliteReader(ColumnarReader):
+    TITLE = "SQLite"
+    SIGNATURE = rb"SQLite format 3\0"
+    SUFFIXES = ""
+
+    @staticmethod
+    def cells_per_byte(path: Path, start: bytes) -> float:
+        return 0.12
+
+    def scan(self) -> pl.LazyFrame:
+        import sqlite3
+
+        try:
+            with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True)) as database:
+                table = self._choose_table(dict(database.execute(_SQLITE_TABLES)))
+                escaped = table.replace('"', '""')
+                cursor = database.execute(f'SELECT * FROM "{escaped}"')
+                rows = cursor.fetchall()
+                names = [column[0] for column in cursor.description]
+        except sqlite3.Error as error:
+            raise self.unreadable_error(error) from error
+        columns = [
+            series_from_objects(name, [row[position] for row in rows])
+            for position, name in enumerate(names)
+        ]
+        return pl.LazyFrame(columns)
+
+    def _choose_table(self, types: dict[str, str]) -> str:
+        """The table or view that the user named or numbered, or else the only table."""
+        names = [name for name in types if not name.startswith("sqlite_")]
+        if self.options.sheet in (None, ""):
+            matches = [name for name in names if types[name] == "table"]
+        else:
+            wanted = str(self.options.sheet).casefold()
+            numbered = enumerate(names, 1)
+            matches = [
+                name for number, name in numbered if wanted in (name.casefold(), str(number))
+            ]
+        if len(matches) != 1:
+            raise InputError(
+                say(
+                    "{file} is an SQLite database. Choose a table with --sheet (sheet= in Python): "
+                    "{names}.",
+                    file=self.name,
+                    names=quoted_list(names, 20),
+                )
+            )
+        return matches[0]
+
+
+def rows_per_batch(n_columns: int) -> int:
+    return max(1000, BATCH_CELLS // max(1, n_columns))
+
+
+def series_from_objects(name: str, values: Sequence[object]) -> pl.Series:
+    """Python values as a column of their common type, or else of text."""
+    types = set(map(type, values)) - {type(None)}
+    if dtype := _DTYPE_BY_PYTHON_TYPES.get(frozenset(types)):
+        with suppress(OverflowError, TypeError):  # An integer may be too large.
+            return pl.Series(name, values, dtype)
+    return _text_series(name, values)
+
+
+def _text_series(name: str, values: Sequence[object]) -> pl.Series:
+    text = [None if value is None else level_text(value) for value in values]
+    return pl.Series(name, text, pl.String)
+
+
+def _to_scalars(column: pl.Series) -> pl.Series:
+    """Bytes, times, lists and other types that `RawColumn` does not take become text."""
+    time_zone = getattr(column.dtype, "time_zone", None) or ""
+    if time_zone.startswith(("+", "-")):
+        return column.cast(pl.Datetime("us")).dt.replace_time_zone("UTC")
+    if column.dtype.is_numeric() or column.dtype in _SCALAR_DTYPES:
+        return column
+    return _text_series(column.name, column.to_list())
 
 
 def _count_rows(frame: pl.LazyFrame) -> int:
     return frame.select(pl.len()).collect().item()
 
 
-def block_rows(width: int) -> int:
-    return max(1000, BLOCK_CELLS // max(1, width))
-
-
-def column_of(name: str, values: Sequence[object]) -> pl.Series:
-    """Python's values as a column: of numbers if all are, and otherwise of text."""
-    types = set(map(type, values)) - {type(None)}
-    if dtype := _DTYPES.get(frozenset(types)):
-        with suppress(OverflowError, TypeError):  # A whole number may be too long.
-            return pl.Series(name, values, dtype)
-    return pl.Series(name, [None if v is None else level_text(v) for v in values], pl.String)
-
-
 def _scan_parquet(path: Path) -> pl.LazyFrame:
     with path.open("rb") as stream:
         metadata = pl.read_parquet_metadata(stream)
-    _allow_offsets(base64.b64decode(metadata.get("ARROW:schema", "")))
-    return _index_first(pl.scan_parquet(path, glob=False), metadata.get("pandas", "").encode())
+    _allow_utc_offsets(base64.b64decode(metadata.get("ARROW:schema", "")))
+    frame = pl.scan_parquet(path, glob=False)
+    return _move_pandas_index(frame, metadata.get("pandas", "").encode())
 
 
-def _allow_offsets(arrow_schema: bytes) -> None:
+def _allow_utc_offsets(arrow_schema: bytes) -> None:
     """Unless told otherwise, polars panics at a time zone such as +05:30."""
     if re.search(rb"\x06\0\0\0[-+]\d\d:\d\d\0", arrow_schema):
         os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
 
 
-def _index_first(frame: pl.LazyFrame, metadata: bytes) -> pl.LazyFrame:
-    """pandas appends its index, where it would pass for the label. A named one goes first."""
+def _move_pandas_index(frame: pl.LazyFrame, metadata: bytes) -> pl.LazyFrame:
+    """pandas saves its index last, where it would pass for the target.
+
+    A named index is moved to the front, and an unnamed one is dropped.
+    """
     frame = frame.select(pl.exclude(r"^__(index_level_\d+|null_dask_index)__$"))
-    found = re.search(rb'"index_columns": ?(\[(?:"(?:[^"\\]|\\.)*",? ?)+\])', metadata)
-    index = json.loads(found[1]) if found else []
-    names = sorted(frame.collect_schema(), key=lambda name: name not in index)
+    match = re.search(rb'"index_columns": ?(\[(?:"(?:[^"\\]|\\.)*",? ?)+\])', metadata)
+    index_names = json.loads(match[1]) if match else []
+    names = sorted(frame.collect_schema(), key=lambda name: name not in index_names)
     return frame.select(pl.selectors.by_name(*names))
-
-
-def _flat(column: pl.Series) -> pl.Series:
-    """Bytes, times, lists and other values that no cell can hold become their text."""
-    if (getattr(column.dtype, "time_zone", None) or "").startswith(("+", "-")):
-        return column.cast(pl.Datetime("us")).dt.replace_time_zone("UTC")
-    if column.dtype.is_numeric() or column.dtype in _PLAIN:
-        return column
-    text = [None if value is None else level_text(value) for value in column.to_list()]
-    return pl.Series(column.name, text, dtype=pl.String)

@@ -1,92 +1,81 @@
-"""How a text file separates its cells, judged from its first lines."""
+"""The dialect of delimited text, its separator and quoting, sniffed from the first lines."""
 
 import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nearbayes.cells.matching import level_key
+from nearbayes.cells.levels import level_key
 from nearbayes.core.messages import say
 
-SPACES, GAPS, ANY_COMMA, NONE = " ", "  ", ",，", "\x1f"
-# On a draw the earlier one wins.
-_CANDIDATES = ("\t", ";", "|", ",", "，", "；", ANY_COMMA, SPACES, GAPS)
-# One space may stand inside a cell between gaps.
-_UNQUOTED = {SPACES: r"\S+", GAPS: r"\S+(?: [^\s\"]\S*)*"}
-_SEPARATOR = re.compile(r"[\t;|,，；]")
-_VALUE = re.compile(
+# Separators that do not stand for themselves.
+WHITESPACE = " "  # any run of it
+WIDE_WHITESPACE = "  "  # likewise, but a single space may be part of a cell
+ANY_COMMA = ",，"
+NO_SEPARATOR = "\x1f"
+# In a tie the earlier one wins.
+_CANDIDATES = ("\t", ";", "|", ",", "，", "；", ANY_COMMA, WHITESPACE, WIDE_WHITESPACE)
+_UNQUOTED_CELL = {WHITESPACE: r"\S+", WIDE_WHITESPACE: r"\S+(?: [^\s\"]\S*)*"}
+_ANY_SEPARATOR = re.compile(r"[\t;|,，；]")
+_NUMBER_OR_DATE = re.compile(
     r"(?:-?\d+ days?,? )?"
     r"\W{0,3}\d(?:[.,，．'’ \u00a0\u202f/:+\-年月T]{0,2}\d|[eE][-+]?\d)*"
     r"[^\w,;|，；]{0,2}(?:[元万月日Z]|[AP]M|[ap]m)?"
 )
 _SINGLE_QUOTED = re.compile(r"(?:^|[,;\t|]) ?'[^']*'(?:[,;\t|]|$)")
-# Between tabs, a cell that goes on after its quotes close: they are the text's own.
-_QUOTATION = re.compile(r'(?:^|\t)"(?:[^"\t\n]|"")*+" *[^\s,;|]', re.MULTILINE)
-# In a lone column, a cell in quotes. The last may be cut short.
+# Between tabs, a cell that continues after its closing quote. Such quotes are part of the text.
+_LITERAL_QUOTES = re.compile(r'(?:^|\t)"(?:[^"\t\n]|"")*+" *[^\s,;|]', re.MULTILINE)
+# In a single column, a properly quoted cell. The last may be cut short.
 _QUOTED_LINES = re.compile(r'^"(?:[^"]|"")*+(?:" *$|\Z)', re.MULTILINE)
+_DATE_AND_TIME = re.compile(r"\d[-/.]\d+[-/.]\d+ \d\d?:\d\d")
 _FEW_LINES = 10
-_DAY_AND_TIME = re.compile(r"\d[-/.]\d+[-/.]\d+ \d\d?:\d\d")
+_MAX_SCORED_COLUMNS = 30
+_MAX_SCORED_CELLS = 300
 
 
-def is_value(cell: str) -> bool:
-    """Whether a trimmed cell looks like a number or a date. Enough to find the table by."""
-    return _VALUE.fullmatch(cell) is not None
+def looks_numeric(cell: str) -> bool:
+    """Whether a trimmed cell looks like a number or a date. Rough, but enough to find the table."""
+    return _NUMBER_OR_DATE.fullmatch(cell) is not None
 
 
 @dataclass(frozen=True)
 class Dialect:
     separator: str
     quote: str = '"'  # empty if there is none
-    backslash: bool = False  # a quote inside quotes is written \\" and not ""
+    backslash_escapes: bool = False  # whether a quote inside quotes is \" and not ""
 
     @property
-    def regular(self) -> bool:
-        """Whether polars can split it."""
-        plain = self.quote in '"' and not self.backslash
-        return plain and self.separator.isascii() and not self.aligned
+    def suits_polars(self) -> bool:
+        standard_quoting = self.quote in ('"', "") and not self.backslash_escapes
+        return standard_quoting and self.separator.isascii() and not self.is_whitespace
 
     @property
-    def aligned(self) -> bool:
-        return self.separator in _UNQUOTED
+    def is_whitespace(self) -> bool:
+        return self.separator in _UNQUOTED_CELL
 
     @property
-    def name(self) -> str:
-        names = {
-            ",": say("separated by commas"),
-            "\t": say("separated by tabs"),
-            SPACES: say("separated by spaces"),
-            GAPS: say("separated by spaces"),
-            NONE: say("no separator"),
-        }
-        return names.get(self.separator) or say("separated by {mark}", mark=repr(self.separator))
-
-    @property
-    def _cell_pattern(self) -> re.Pattern[str]:
-        mark, escaped = re.escape(self.quote), r"\\.|" * self.backslash
-        quoted = rf"{mark}(?:{escaped}[^{mark}]|{mark}{mark})*+{mark}(?!\S)|" if mark else ""
-        return re.compile(quoted + _UNQUOTED[self.separator])
-
-    def _unquoted(self, cell: str) -> str:
-        mark = self.quote
-        if len(cell) < 2 or not cell[0] == cell[-1] == mark:
-            return cell
-        return cell[1:-1].replace("\\" + mark if self.backslash else 2 * mark, mark)
+    def description(self) -> str:
+        if self.separator == ",":
+            return say("separated by commas")
+        if self.separator == "\t":
+            return say("separated by tabs")
+        if self.is_whitespace:
+            return say("separated by spaces")
+        if self.separator == NO_SEPARATOR:
+            return say("no separator")
+        return say("separated by {mark}", mark=repr(self.separator))
 
     def split(self, lines: Iterable[str], *, strict: bool = False) -> Iterator[list[str]]:
-        """Each row's cells. Takes only as many lines as the row needs."""
-        if self.aligned:
-            find = self._cell_pattern.findall
-            return (
-                [*map(self._unquoted, find(line))] if self.quote in line else find(line)
-                for line in lines
-            )
+        """Each row's cells. Consumes only as many lines as the row needs."""
+        if self.is_whitespace:
+            return self._split_at_whitespace(lines)
         if self.separator == ANY_COMMA:
             lines = (line.replace("，", ",") for line in lines)
-        if self.backslash:
+        if self.backslash_escapes:
             lines = (line.replace('\\"', '""') for line in lines)
         return csv.reader(
             lines,
@@ -97,133 +86,209 @@ class Dialect:
             strict=strict,
         )
 
-    def line_up(self, line: str, ruler: str) -> list[str] | None:
-        """Put a short line's cells under those of the full line `ruler`, if each has one place."""
-        find = self._cell_pattern.finditer
+    def align(self, short_line: str, full_line: str) -> list[str] | None:
+        """In fixed-width text, put a short line's cells under those of a full line.
+
+        None unless each cell starts or ends exactly where one cell of the full line does.
+        """
+        is_padded = re.search(r"\s\s|^\s", short_line) or re.search(r"\S\s\s", full_line)
+        if not is_padded:  # Then where a cell stands means nothing.
+            return None
+        cells = self._cell_pattern.findall(short_line)
         for measure in (len, _display_width):
-            columns, cells = (
-                [
-                    (measure(text[: cell.start()]), measure(text[: cell.end()]))
-                    for cell in find(text)
+            columns = self._cell_spans(full_line, measure)
+            placed = {}
+            for cell, (start, end) in zip(
+                cells, self._cell_spans(short_line, measure), strict=True
+            ):
+                matches = [
+                    position
+                    for position, (column_start, column_end) in enumerate(columns)
+                    if start == column_start or end == column_end
                 ]
-                for text in (ruler, line)
-            )
-            homes = [
-                [at for at, column in enumerate(columns) if start == column[0] or end == column[1]]
-                for start, end in cells
-            ]
-            # Cells one space apart were not padded, so where they stand means nothing.
-            padded = re.search(r"\s\s|^\s", line) or re.search(r"\S\s\s", ruler)
-            if padded and all(len(home) == 1 for home in homes):
-                placed = {at: cell[0] for (at,), cell in zip(homes, find(line), strict=True)}
-                if len(placed) == len(cells):
-                    return [self._unquoted(placed.get(at, "")) for at in range(len(columns))]
+                if len(matches) == 1:
+                    placed[matches[0]] = self._unquote(cell)
+            if len(placed) == len(cells):
+                return [placed.get(position, "") for position in range(len(columns))]
         return None
 
+    def _split_at_whitespace(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        find_cells = self._cell_pattern.findall
+        for line in lines:
+            cells = find_cells(line)
+            yield list(map(self._unquote, cells)) if self.quote in line else cells
 
-def detect_dialect(lines: list[str], separator: str | None, quote: str | None) -> Dialect:
-    """Whichever of `separator` and `quote` is None is worked out."""
+    def _cell_spans(self, line: str, measure: Callable[[str], int]) -> list[tuple[int, int]]:
+        cells = self._cell_pattern.finditer(line)
+        return [(measure(line[: cell.start()]), measure(line[: cell.end()])) for cell in cells]
+
+    @property
+    def _cell_pattern(self) -> re.Pattern[str]:
+        """Of one cell between whitespace."""
+        unquoted = _UNQUOTED_CELL[self.separator]
+        if not self.quote:
+            return re.compile(unquoted)
+        quote = re.escape(self.quote)
+        escaped = r"\\.|" if self.backslash_escapes else ""
+        return re.compile(
+            rf"{quote}(?:{escaped}[^{quote}]|{quote}{quote})*+{quote}(?!\S)|{unquoted}"
+        )
+
+    def _unquote(self, cell: str) -> str:
+        quote = self.quote
+        if len(cell) < 2 or not cell[0] == cell[-1] == quote:
+            return cell
+        escaped_quote = "\\" + quote if self.backslash_escapes else 2 * quote
+        return cell[1:-1].replace(escaped_quote, quote)
+
+
+def sniff_dialect(lines: list[str], separator: str | None, quote: str | None) -> Dialect:
+    """Work out whichever of `separator` and `quote` is None."""
     lines = [line for line in lines if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
-    text = "".join(lines)
     if quote is None:
-        single = '"' not in text and all(map(_SINGLE_QUOTED.search, lines[1:][-5:] or lines))
-        quote = "'" if single and not separator else '"'
-        if _QUOTATION.search(text) and '\\"' not in text and separator in (None, "\t"):
-            quote = "" if all("\t" in line for line in lines[-5:]) else quote
-        if separator == NONE and '\\"' not in text:
-            quote = "" if _QUOTATION.search(_QUOTED_LINES.sub("", text)) else quote
-    backslash = quote == '"' and bool(re.search(r'\\"\w', text))
-    if separator or _is_one_number_column(lines):
-        return Dialect(separator or NONE, quote, backslash)
-    present = [mark for mark in _CANDIDATES if mark != quote and _may_separate(mark, lines)]
-    fits = {mark: _fit(Dialect(mark, quote, backslash), lines) for mark in present}
-    # Chinese prose is full of these marks, so they must cut the rows as evenly as any other does.
-    evenest = max((fits[mark].even for mark in fits if mark in "\t;|,"), default=0)
-    fits = {mark: fit for mark, fit in fits.items() if mark.isascii() or fit.even >= evenest}
-    if ANY_COMMA in fits and fits[ANY_COMMA][2:] == fits.get(",", _Fit())[2:]:
-        del fits[ANY_COMMA]  # The full-width ones are all inside quotes.
-    best = max(fits, key=lambda mark: fits[mark][:2], default=NONE)
-    return Dialect(best if best in fits and fits[best].score > 0 else NONE, quote, backslash)
+        quote = _sniff_quote(lines, separator)
+    backslash_escapes = quote == '"' and bool(re.search(r'\\"\w', "".join(lines)))
+    separator = separator or _sniff_separator(lines, quote, backslash_escapes)
+    return Dialect(separator, quote, backslash_escapes)
 
 
-def is_prose(lines: list[str], names: Sequence[str], labels: frozenset[str]) -> bool:
-    """Whether no header names the text, and some line has no mark that ends a cell.
+def is_free_text(lines: list[str], names: Sequence[str], class_keys: frozenset[str]) -> bool:
+    """Whether each line is one text: no header names it, and some line has no separator.
 
-    A few lines may each have a comma by chance. Then it ends a cell only if one is a label.
+    In a few lines each may have a comma by chance. Then commas count only if a cell is a class.
     """
     lines = [line for line in lines if line.strip()]
-    if any(name.casefold() in _cells(line) for name in names for line in lines[:5]):
+    if any(name.casefold() in _rough_cells(line) for name in names for line in lines[:5]):
         return False
-    by_commas = len(lines) > _FEW_LINES or any(
-        level_key(cell) in labels for line in lines for cell in _cells(line)
+    commas_count = len(lines) > _FEW_LINES or any(
+        level_key(cell) in class_keys for line in lines for cell in _rough_cells(line)
     )
-    ends_a_cell = r'[\t|]|"[,;]|[,;]"|[,;]$' + ("|[,;](?! )" if by_commas else "")
-    return not all(re.search(ends_a_cell, line) for line in lines)
+    separator = r'[\t|]|"[,;]|[,;]"|[,;]$'
+    if commas_count:
+        separator += "|[,;](?! )"
+    return not all(re.search(separator, line) for line in lines)
 
 
-def _cells(line: str) -> list[str]:
-    return [cell.strip().strip('"') for cell in _SEPARATOR.split(line.casefold())]
+def _rough_cells(line: str) -> list[str]:
+    return [cell.strip().strip('"') for cell in _ANY_SEPARATOR.split(line.casefold())]
 
 
-def _may_separate(mark: str, lines: list[str]) -> bool:
+def _sniff_quote(lines: list[str], separator: str | None) -> str:
     text = "".join(lines)
-    if mark not in _UNQUOTED:
-        return all(character in text for character in mark)
-    # Two tabs in a row hold a blank cell, unless they are the file's habit.
-    doubled = sum("\t\t" in line.strip() for line in lines)
-    if doubled and doubled < max(2, (len(lines) - 1) / 2):
+    if '"' not in text:
+        last_rows = lines[1:][-5:] or lines
+        return "'" if not separator and all(map(_SINGLE_QUOTED.search, last_rows)) else '"'
+    if '\\"' in text:
+        return '"'
+    has_tabs = separator in (None, "\t") and all("\t" in line for line in lines[-5:])
+    if has_tabs and _LITERAL_QUOTES.search(text):
+        return ""
+    if separator == NO_SEPARATOR and _LITERAL_QUOTES.search(_QUOTED_LINES.sub("", text)):
+        return ""
+    return '"'
+
+
+class _SplitQuality(NamedTuple):
+    """How much like a table the lines become under one separator."""
+
+    score: float = 0  # consistency, reduced for cells that hold other separators
+    numbers_per_row: int = 0
+    consistency: float = 0  # 1 if all rows have the same length
+    row_length: int = 0  # the most common
+
+
+def _sniff_separator(lines: list[str], quote: str, backslash_escapes: bool) -> str:
+    if _is_one_number_column(lines):
+        return NO_SEPARATOR
+    qualities = {
+        separator: _split_quality(Dialect(separator, quote, backslash_escapes), lines)
+        for separator in _CANDIDATES
+        if separator != quote and _may_separate(separator, lines)
+    }
+    # Chinese prose is full of full-width marks, so they must split as consistently as any other.
+    min_consistency = max(qualities.get(mark, _SplitQuality()).consistency for mark in "\t;|,")
+    qualities = {
+        separator: quality
+        for separator, quality in qualities.items()
+        if separator.isascii() or quality.consistency >= min_consistency
+    }
+    if any_comma := qualities.get(ANY_COMMA):
+        comma = qualities.get(",", _SplitQuality())
+        if any_comma.consistency == comma.consistency and any_comma.row_length == comma.row_length:
+            del qualities[ANY_COMMA]  # The full-width commas are all inside quotes.
+    ranks = {
+        separator: (quality.score, quality.numbers_per_row)
+        for separator, quality in qualities.items()
+        if quality.score > 0
+    }
+    return max(ranks, key=ranks.__getitem__, default=NO_SEPARATOR)
+
+
+def _may_separate(separator: str, lines: list[str]) -> bool:
+    if separator not in _UNQUOTED_CELL:
+        text = "".join(lines)
+        return all(character in text for character in separator)
+    # Two tabs in a row enclose an empty cell, unless most lines are padded with them.
+    n_with_double_tabs = sum("\t\t" in line.strip() for line in lines)
+    if 0 < n_with_double_tabs < max(2, (len(lines) - 1) / 2):
         return False
-    return mark == SPACES or any(re.search(r"\s\s|[^\S ]", line.strip()) for line in lines)
+    if separator == WHITESPACE:
+        return True
+    return any(re.search(r"\s\s|[^\S ]", line.strip()) for line in lines)
 
 
-class _Fit(NamedTuple):
-    score: float = 0
-    values: int = 0  # in a row
-    even: float = 0
-    length: int = 0  # of the usual row
-
-
-def _fit(dialect: Dialect, lines: list[str]) -> _Fit:
-    """How like a table the lines become: rows of one length, and cells free of other separators."""
+def _split_quality(dialect: Dialect, lines: list[str]) -> _SplitQuality:
     rows: list[list[str]] = []
-    with suppress(csv.Error):  # The real reading will name the place.
+    with suppress(csv.Error):  # Reading the file will report it, with the line.
         rows.extend(dialect.split(lines))
     lengths = Counter(len(row) for row in rows if len(row) > 1)
     if not lengths:
-        return _Fit()
-    length, count = max(lengths.items(), key=lambda item: (item[1], item[0]))
-    if dialect.aligned and (2 * count <= len(rows) and lengths.total() < 0.9 * len(rows)):
-        return _Fit()
-    cells = [cell.strip() for row in rows if len(row) == length for cell in row[:30]][-300:]
-    foreign = sum(_foreignness(cell, dialect) for cell in cells)
-    if dialect.separator == SPACES:
-        foreign += sum(bool(_DAY_AND_TIME.search(line)) for line in lines[-50:])
-    even = (count + lengths.total()) / (2 * len(rows))
-    values = sum(is_value(cell) and " " not in cell for cell in cells)
-    score = even * max(0.05, 1 - foreign / len(cells))
-    return _Fit(score, values * min(length, 30) // len(cells), even, length)
+        return _SplitQuality()
+    length = max(lengths, key=lambda length: (lengths[length], length))
+    n_usual = lengths[length]
+    n_split = lengths.total()
+    if dialect.is_whitespace and 2 * n_usual <= len(rows) and n_split < 0.9 * len(rows):
+        return _SplitQuality()
+
+    usual_rows = (row[:_MAX_SCORED_COLUMNS] for row in rows if len(row) == length)
+    cells = [cell.strip() for row in usual_rows for cell in row][-_MAX_SCORED_CELLS:]
+    penalty = sum(_other_separator_penalty(cell, dialect) for cell in cells)
+    if dialect.separator == WHITESPACE:
+        penalty += sum(bool(_DATE_AND_TIME.search(line)) for line in lines[-50:])
+    consistency = (n_usual + n_split) / (2 * len(rows))
+    n_numbers = sum(looks_numeric(cell) and " " not in cell for cell in cells)
+    return _SplitQuality(
+        score=consistency * max(0.05, 1 - penalty / len(cells)),
+        numbers_per_row=n_numbers * min(length, _MAX_SCORED_COLUMNS) // len(cells),
+        consistency=consistency,
+        row_length=length,
+    )
 
 
-def _foreignness(cell: str, dialect: Dialect) -> float:
-    """How strongly a cell suggests that it should have been split on something else."""
-    marks = set(_SEPARATOR.findall(cell))
-    if not marks or marks & set(dialect.separator) or is_value(cell):
-        return 0  # A cell that holds the separator was quoted, and may hold anything.
-    if dialect.aligned or not marks <= set(ANY_COMMA):
+def _other_separator_penalty(cell: str, dialect: Dialect) -> float:
+    """How strongly a cell suggests that the line should have been split on something else."""
+    separators = set(_ANY_SEPARATOR.findall(cell))
+    was_quoted = separators & set(dialect.separator)  # Then it may hold anything.
+    if not separators or was_quoted or looks_numeric(cell):
+        return 0
+    if dialect.is_whitespace or not separators <= set(ANY_COMMA):
         return 1
-    return 0.25 if ", " in cell or "，" in cell else 0.5  # Prose has commas, and lists do.
+    return 0.25 if ", " in cell or "，" in cell else 0.5  # Prose and lists have commas too.
 
 
 def _is_one_number_column(lines: list[str]) -> bool:
-    """One name over numbers such as 38,4: not a title over two columns."""
-    name, *rest = [line.strip() for line in lines] or [""]
-    odd = [line for line in rest if not re.fullmatch(r"-?[\d.]+(,\d+)?", line)]
-    strays = max(1, len(rest) // 20) if len(rest) > 2 else 0
-    # An odd line with a separator may be the header of two columns.
-    numbers = len(odd) <= strays and not any(map(_SEPARATOR.search, odd))
-    return bool(rest) and numbers and not is_value(name) and not _SEPARATOR.search(name)
+    """Whether it is one name over numbers such as 38,4, and not a title over two columns."""
+    if len(lines) < 2:
+        return False
+    name, *cells = (line.strip() for line in lines)
+    if looks_numeric(name) or _ANY_SEPARATOR.search(name):
+        return False
+    others = [cell for cell in cells if not re.fullmatch(r"-?[\d.]+(,\d+)?", cell)]
+    allowed_typos = max(1, len(cells) // 20) if len(cells) > 2 else 0
+    # A line of words with a separator may be the header of two columns.
+    return len(others) <= allowed_typos and not any(map(_ANY_SEPARATOR.search, others))
 
 
 def _display_width(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

@@ -1,5 +1,6 @@
 """The format of libsvm and SVMlight: a label, then index:value for each number that is not 0."""
 
+import codecs
 import re
 from pathlib import Path
 
@@ -10,91 +11,108 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.schema import SPARSE_NAME
 from nearbayes.io.formats import limits
-from nearbayes.io.formats.columnar import Columnar
+from nearbayes.io.formats.columnar import ColumnarReader
 
 _LINE = re.compile(rb"[-+\d.,eE]++(?:\s+qid:\d+)?((?:\s+\d+:(?:[-+\d.eE]+|nan))*+)")
-_TIMES_OF_DAY = re.compile(rb"(?:\s+[0-2]?\d:[0-5]\d)*")
-# A file with more columns than this, of which so few are filled, stays sparse.
-_DENSE_COLUMNS, _DENSE_CELLS_A_VALUE = 1000, 10
+_TIMES_OF_DAY = re.compile(rb"(?:\s+[0-2]?\d:[0-5]\d)*")  # 12:30 looks like index:value.
+# A file that exceeds both of these stays sparse.
+_MAX_DENSE_COLUMNS = 1000
+_MAX_CELLS_PER_VALUE = 10
 
 
-class Libsvm(Columnar):
-    TITLE, SUFFIXES = "libsvm", "libsvm svm svmlight"
+class LibsvmReader(ColumnarReader):
+    """The column of index 3 is named x3."""
+
+    TITLE = "libsvm"
+    SUFFIXES = "libsvm svm svmlight"
 
     @classmethod
     def recognises(cls, start: bytes) -> bool:
-        lines = (line.partition(b"#")[0].strip() for line in start.split(b"\n", 30)[:30])
-        first = list(filter(None, lines))
-        found = [_LINE.fullmatch(line) for line in first[:-1] or first]  # The last may be cut.
-        return all(found) and not all(_TIMES_OF_DAY.fullmatch(line[1]) for line in found if line)
+        uncommented = (line.partition(b"#")[0].strip() for line in start.split(b"\n", 30)[:30])
+        lines = [line for line in uncommented if line]
+        pairs = []
+        for line in lines[:-1] or lines:  # The last may be cut short.
+            match = _LINE.fullmatch(line)
+            if not match:
+                return False
+            pairs.append(match[1])
+        return not all(map(_TIMES_OF_DAY.fullmatch, pairs))
 
     @staticmethod
-    def cells_a_byte(path: Path, start: bytes) -> float:
-        columns = list(map(int, re.findall(rb"\s(\d{1,9}):", start)))
-        width, rows = max(columns, default=0), start.count(b"\n")
-        return (len(columns) if _is_wide(rows, width, len(columns)) else width * rows) / len(start)
+    def cells_per_byte(path: Path, start: bytes) -> float:
+        indices = list(map(int, re.findall(rb"\s(\d{1,9}):", start)))
+        n_rows = start.count(b"\n")
+        n_columns = max(indices, default=0)
+        if _stays_sparse(n_rows, n_columns, len(indices)):
+            return len(indices) / len(start)
+        return n_rows * n_columns / len(start)
 
     def scan(self) -> pl.LazyFrame:
         from sklearn.datasets import load_svmlight_file
 
         try:
             with self.path.open("rb") as stream:
-                stream.seek(3 * (stream.read(3) == b"\xef\xbb\xbf"))
+                if stream.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+                    stream.seek(0)
                 matrix, labels = load_svmlight_file(stream, zero_based=True)
         except (ValueError, OverflowError) as error:
-            raise self.unreadable(error) from error
-        # A column is named by its index, and one that new rows never mention holds zeros.
-        known = _indices(self.expected.inputs or self.expected.names)
-        if known and self.expected.inputs:
-            self._check_numbering(matrix.indices, min(known), max(known))
-        first = 0 if 0 in known or 0 in matrix.indices else 1
-        stop = max(matrix.shape[1], max(known, default=0) + 1)
-        wide = _is_wide(len(labels), stop, matrix.nnz)
-        if SPARSE_NAME in self.expected.names or (wide and not known):
+            raise self.unreadable_error(error) from error
+
+        # An expected column that this file never mentions holds zeros.
+        expected = _indices_of(self.hints.input_names or self.hints.names)
+        if expected and self.hints.input_names:
+            self._check_index_base(matrix.indices, min(expected), max(expected))
+        n_rows = len(labels)
+        start = 0 if 0 in expected or 0 in matrix.indices else 1
+        stop = max(matrix.shape[1], max(expected, default=0) + 1)
+        is_wide = _stays_sparse(n_rows, stop, matrix.nnz)
+        if SPARSE_NAME in self.hints.names or (is_wide and not expected):
             from nearbayes.text.columns import SparseColumn
 
-            return pl.LazyFrame(
-                {SPARSE_NAME: SparseColumn.of(matrix, numbered=True).cells(), "label": labels}
-            )
-        limits.check_columns(stop - first, self.name)
-        limits.check_filled_in(len(labels), stop, matrix.nnz, self.name)
-        matrix.resize(len(labels), stop)
-        columns = {f"x{at}": cells for at, cells in enumerate(matrix.toarray(order="F").T)}
-        if first:
-            del columns["x0"]
+            cells = SparseColumn.of(matrix, numbered=True).cells()
+            return pl.LazyFrame({SPARSE_NAME: cells, "label": labels})
+
+        limits.check_columns(stop - start, self.name)
+        limits.check_dense_size(n_rows, stop, matrix.nnz, self.name)
+        matrix.resize(n_rows, stop)
+        dense = matrix.toarray(order="F")
+        columns = {f"x{index}": dense[:, index] for index in range(start, stop)}
         return pl.LazyFrame(columns | {"label": labels})
 
-    def _check_numbering(self, indices: np.ndarray, first: int, last: int) -> None:
+    def _check_index_base(self, indices: np.ndarray, model_first: int, model_last: int) -> None:
         """Some programs number the columns from 0 and others from 1, and no file says which."""
-        if first > 1 or not len(indices):
+        if model_first > 1 or not len(indices):
             return
-        from_zero = indices.min() == 0
+        uses_zero = indices.min() == 0
         highest = indices.max()
-        is_shifted = from_zero if first else not from_zero and highest == last + 1
-        if is_shifted:
+        model_uses_zero = model_first == 0
+        shifted_up = model_uses_zero and not uses_zero and highest == model_last + 1
+        shifted_down = uses_zero and not model_uses_zero
+        if shifted_up or shifted_down:
             raise InputError(
                 say(
-                    "{file} numbers its columns from {found}, and the model from {first}, so each "
-                    "would be taken for its neighbour. Write it again with zero_based={right}.",
+                    "{file} numbers its columns from {file_base}, and the model from {model_base}, "
+                    "so every column would be off by one. Write it again with "
+                    "zero_based={zero_based}.",
                     file=self.name,
-                    found=1 - first,
-                    first=first,
-                    right=not first,
+                    file_base=1 - model_first,
+                    model_base=model_first,
+                    zero_based=model_uses_zero,
                 )
             )
-        if not from_zero and (not first or highest < last):
+        if not uses_zero and (model_uses_zero or highest < model_last):
             self.notices.append(
                 say(
                     "{file} was taken to number its columns from {first}, as the model does.",
                     file=self.name,
-                    first=first,
+                    first=model_first,
                 )
             )
 
 
-def _indices(names: tuple[str, ...]) -> list[int]:
+def _indices_of(names: tuple[str, ...]) -> list[int]:
     return [int(name[1:]) for name in names if re.fullmatch(r"x\d{1,9}", name)]
 
 
-def _is_wide(rows: int, columns: int, values: int) -> bool:
-    return columns > _DENSE_COLUMNS and rows * columns > _DENSE_CELLS_A_VALUE * values
+def _stays_sparse(n_rows: int, n_columns: int, n_values: int) -> bool:
+    return n_columns > _MAX_DENSE_COLUMNS and n_rows * n_columns > _MAX_CELLS_PER_VALUE * n_values

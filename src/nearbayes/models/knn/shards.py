@@ -24,7 +24,7 @@ from nearbayes.core.state import State, damage_reported, require
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows, Shape
 from nearbayes.data.target import ClassTarget
-from nearbayes.io.writing import atomic_path
+from nearbayes.io.overwriting import atomic_path
 from nearbayes.text.protocol import ColumnFormat, TokenColumn
 
 CELLS_PER_TASK = 1 << 22

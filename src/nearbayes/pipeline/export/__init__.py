@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.io.writing import atomic_path
+from nearbayes.io.overwriting import atomic_path
 from nearbayes.pipeline.export.model import ExportedModel
 from nearbayes.pipeline.fitted import FittedModel
 

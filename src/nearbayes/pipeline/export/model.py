@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nearbayes.cells.column import MISSING_VALUES
-from nearbayes.cells.matching import level_key
+from nearbayes.cells.levels import level_key
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.schema import Column

@@ -15,8 +15,7 @@ from nearbayes import __version__
 from nearbayes.core.errors import InputError, ModelFileError
 from nearbayes.core.messages import say
 from nearbayes.core.state import State, damage_reported, require
-from nearbayes.io.replacing import starts_as_model
-from nearbayes.io.writing import atomic_path
+from nearbayes.io.overwriting import atomic_path, starts_as_model
 from nearbayes.pipeline.storage.migrations import FORMAT, migrated
 
 _HEADER, _DIGEST, _ARRAY = "nearbayes", "sha256", "$array"

@@ -1,4 +1,4 @@
-"""Numbers parsed while splitting, coded text, blocks kept on disk and copied lines.
+"""The fast paths: numbers parsed while splitting, Enums, cached batches and copied lines.
 
 Each must give what reading every cell as text gives, or hand over to that.
 """
@@ -14,13 +14,13 @@ from commands import run_command
 
 from nearbayes import read_table
 from nearbayes.cells.column import RawColumn
-from nearbayes.cells.enums import Coder
+from nearbayes.cells.enums import EnumEncoder
 from nearbayes.core import spool
 from nearbayes.core.errors import InputError, notices_collected
-from nearbayes.io import csv_output, passes, scan
-from nearbayes.io.formats import delimited, numerals
+from nearbayes.io import csv_output, scan
+from nearbayes.io.batches import BatchCache, BatchReader
+from nearbayes.io.formats import delimited, fast_split
 from nearbayes.io.options import ReadOptions
-from nearbayes.io.parsed import Parsed
 from nearbayes.io.scan import TableScan
 
 ODD_NUMBERS = [
@@ -30,11 +30,11 @@ ODD_NUMBERS = [
 ODD_WORDS = [" red", "NA", "?", "", '""', '"a;b,c"', "=1+1", "-x", "Total", "红", "7"]
 
 
-def carefully(patch):
-    patch.setattr(numerals, "likely_types", lambda rows, wanted: [{}])
-    patch.setattr(RawColumn, "_words", None)
-    patch.setattr(Coder, "coded", lambda self, text: text)
-    patch.setattr(spool, "put", Mock(side_effect=OSError(28, "No space left on device")))
+def disable_fast_paths(patch):
+    patch.setattr(fast_split, "types_to_try", lambda rows, wanted: [{}])
+    patch.setattr(RawColumn, "_plain_words", None)
+    patch.setattr(EnumEncoder, "encode", lambda self, text: text)
+    patch.setattr(spool, "write_item", Mock(side_effect=OSError(28, "No space left on device")))
 
 
 def write_rows(path, seed, odd=True, decimals=True):
@@ -58,26 +58,26 @@ def write_rows(path, seed, odd=True, decimals=True):
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch, tmp_path):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 700)
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 700)
     monkeypatch.chdir(tmp_path)
 
 
 def scanned(path, **how):
     with notices_collected() as said:
         try:
-            table = TableScan(path, ReadOptions(), **how).whole()
+            table = TableScan(path, ReadOptions(), **how).read_all()
         except InputError as error:
             return str(error)
     return table.frame.schema, table.frame.rows(), table.cells.rows(), table.lines.tolist(), said
 
 
-@pytest.mark.parametrize("keep", [False, True])
+@pytest.mark.parametrize("in_memory", [False, True])
 @pytest.mark.parametrize("seed", range(40))
-def test_whole_numbers_and_codes_read_as_their_text_does(monkeypatch, seed, keep):
+def test_whole_numbers_and_codes_read_as_their_text_does(monkeypatch, seed, in_memory):
     write_rows(Path("rows.csv"), seed, decimals=False)
-    quick = scanned("rows.csv", keep=keep)
-    carefully(monkeypatch)
-    assert quick == scanned("rows.csv", keep=keep)
+    fast = scanned("rows.csv", in_memory=in_memory)
+    disable_fast_paths(monkeypatch)
+    assert fast == scanned("rows.csv", in_memory=in_memory)
 
 
 @pytest.mark.parametrize("cell", ODD_NUMBERS)
@@ -86,9 +86,9 @@ def test_one_odd_spelling_among_whole_numbers_is_seen(monkeypatch, cell, at):
     rows = [[str(n % 7), str(n % 5)] for n in range(300)]
     rows[-1][at] = cell
     Path("rows.csv").write_text("a,b\n" + "\n".join(map(",".join, rows)), "utf-8")
-    quick = scanned("rows.csv", target=None)
-    carefully(monkeypatch)
-    assert quick == scanned("rows.csv", target=None)
+    fast = scanned("rows.csv", target=None)
+    disable_fast_paths(monkeypatch)
+    assert fast == scanned("rows.csv", target=None)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -102,15 +102,15 @@ def test_predictions_are_written_as_from_text(capsys, monkeypatch, seed):
     def predicted():
         return run_command(capsys, command, 0), [p.read_bytes() for p in Path().glob("out.*")]
 
-    quick = predicted()
-    carefully(monkeypatch)
-    assert quick == predicted()
+    fast = predicted()
+    disable_fast_paths(monkeypatch)
+    assert fast == predicted()
 
 
 def test_plain_rows_are_parsed_once_and_their_lines_copied(capsys, monkeypatch):
     Path("rows.csv").write_text("n,x,c,y\n" + "1,-2.50,p,a\n20,3.5,q,b\n" * 200)
-    read = Mock(side_effect=passes.PartReader.read)
-    monkeypatch.setattr(passes.PartReader, "read", lambda *a, **k: read(*a, **k))
+    read = Mock(side_effect=BatchReader.read)
+    monkeypatch.setattr(BatchReader, "read", lambda *a, **k: read(*a, **k))
     tables = list(TableScan("rows.csv", ReadOptions()))
     assert read.call_count == 1 < len(tables)
     assert tables[-1].values.dtypes == [pl.Int16, pl.Float64, pl.Enum, pl.Enum]
@@ -142,7 +142,7 @@ def test_parts_that_find_no_room_on_disk_are_parsed_again(monkeypatch, room):
     for number in range(3):
         write_rows(Path(f"parts/{number}.csv"), 0, odd=False)
     expected = scanned("parts")
-    monkeypatch.setattr(scan, "Parsed", lambda: Parsed(room))
+    monkeypatch.setattr(scan, "BatchCache", lambda: BatchCache(room))
     assert scanned("parts") == expected
 
 
@@ -155,9 +155,9 @@ def test_without_a_temporary_folder_a_file_is_parsed_again(monkeypatch):
 
 @pytest.mark.parametrize("cell", ["07", "+7", "-0", " 7", "7 ", '""', '"07"'])
 def test_an_odd_spelling_is_found_wherever_it_stands(monkeypatch, cell):
-    monkeypatch.setattr(numerals, "_STRETCH", 5)
+    monkeypatch.setattr(fast_split, "_CHUNK_BYTES", 5)
     plain = ["0", "10", "-1", "-0.5", "", "1.05", "a 01", '"7"', "1e+5"]
-    assert numerals.whole_numbers_are_bare(",".join(plain).encode(), ",")
+    assert fast_split.integers_round_trip(",".join(plain).encode(), ",")
     for at in range(len(plain) + 1):
         line = ",".join([*plain[:at], cell, *plain[at:]])
-        assert not numerals.whole_numbers_are_bare(line.encode(), ","), line
+        assert not fast_split.integers_round_trip(line.encode(), ","), line

@@ -1,0 +1,180 @@
+"""Writing safely: a file appears whole or not at all, and never replaces one of the user's own.
+
+A result may replace only an empty file or an earlier output of its kind. Outputs are recognised by
+their content, so a copy of one, or one from an older release, is recognised too.
+"""
+
+import csv
+import os
+import re
+import secrets
+import shutil
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import polars as pl
+
+from nearbayes.core.errors import InputError, is_closed_pipe
+from nearbayes.core.messages import say
+
+_START_BYTES = 1 << 16
+_HTML_SIGNATURE = rb"<!DOCTYPE html>\s.*?<title>[^<]*nearbayes</title>"
+_SIGNATURES = {
+    ".sql": rb"-- [^\n]*written by nearbayes \d",
+    ".onnx": rb"\x08.\x12\x09nearbayes",  # the IR version, then the producer's name
+    ".html": _HTML_SIGNATURE,
+    ".htm": _HTML_SIGNATURE,
+}
+# A zip file starts with its first member's name, so even a truncated model is recognised.
+_MODEL_SIGNATURE = rb"PK\x03\x04.{26}nearbayes\.npy"
+_SHARED_STRINGS = "xl/sharedStrings.xml"
+_XLSXWRITER_YEAR = 1980  # It gives this date to every member of a workbook.
+_PREDICTION_COLUMNS = ["prediction", "probability", "flags"]
+_OPTIONAL_COLUMNS = ("prediction_set", "novelty")
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` only if the block succeeds."""
+    final = Path(os.path.realpath(path))
+    if final.is_dir():
+        raise InputError(say("Cannot write {path}: it is a folder. Give a file name.", path=path))
+    with write_errors(path):
+        if Path(path).exists() and not Path(path).is_file():
+            yield Path(path)  # A device or a pipe, such as /dev/null, must not be replaced.
+            return
+        # Not in a temporary folder, whose private permissions the file would keep on Windows.
+        temporary = final.with_name(f".nearbayes-{secrets.token_hex(8)}{final.suffix}")
+        try:
+            temporary.touch(0o600 if final.exists() else 0o666, exist_ok=False)
+            yield temporary
+            with temporary.open("rb+") as stream:
+                os.fsync(stream.fileno())
+            if final.exists():
+                temporary.chmod(final.stat().st_mode)
+            temporary.replace(final)
+        finally:
+            with suppress(OSError):
+                temporary.unlink()
+
+
+@contextmanager
+def atomic_folder(path: str) -> Iterator[Path]:
+    """Yield a temporary folder that becomes `path`, a new or empty one, if the block succeeds."""
+    final = Path(os.path.realpath(path))
+    temporary = final.with_name(f".nearbayes-{secrets.token_hex(8)}")
+    with write_errors(path):
+        try:
+            temporary.mkdir()
+            yield temporary
+            for unfinished in temporary.glob(".nearbayes-*"):  # left by a worker that died
+                unfinished.unlink()
+            if final.exists():
+                final.rmdir()
+            temporary.rename(final)
+        finally:
+            shutil.rmtree(temporary, ignore_errors=True)
+
+
+@contextmanager
+def write_errors(path: object) -> Iterator[None]:
+    """Turn an `OSError` into an `InputError` that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        if is_closed_pipe(error):
+            raise
+        raise InputError(
+            say(
+                "Cannot write {file}: {error}. Check that its folder exists, has room and can be "
+                "written to, and that no other program has the file open.",
+                file=path,
+                error=error.strerror or error,
+            )
+        ) from error
+
+
+def check_replaceable(
+    path: str | os.PathLike[str], *, force: bool = False, model: bool = False
+) -> None:
+    """Raise if writing to `path` would lose a user's file. A `model` may have any extension."""
+    file = Path(path)
+    if force or not file.is_file() or not file.stat().st_size:
+        return
+    if model and not starts_as_model(_read_start(file)):
+        raise InputError(
+            say(
+                "{path} is not a model file, so it is not replaced. Choose another name, or use "
+                "--force (force=True in Python).",
+                path=path,
+            )
+        )
+    if not model and not _is_earlier_output(file):
+        raise InputError(
+            say(
+                "{path} is not an earlier output of nearbayes, or was added to since, so it is not "
+                "replaced. Choose another name, or use --force (force=True in Python).",
+                path=path,
+            )
+        )
+
+
+def starts_as_model(start: bytes) -> bool:
+    return re.match(_MODEL_SIGNATURE, start, re.DOTALL) is not None
+
+
+def _read_start(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(_START_BYTES)
+
+
+def _is_earlier_output(file: Path) -> bool:
+    suffix = file.suffix.lower()
+    if suffix in _SIGNATURES:
+        return re.match(_SIGNATURES[suffix], _read_start(file), re.DOTALL) is not None
+    try:
+        return _ends_with_predictions(_column_names(file, suffix))
+    except Exception:  # Each library has errors of its own for a damaged or foreign file.
+        return False
+
+
+def _column_names(file: Path, suffix: str) -> list[str]:
+    if suffix == ".parquet":
+        with file.open("rb") as stream:
+            return list(pl.read_parquet_schema(stream))
+    if suffix == ".xlsx":
+        return _sheet_header(file)
+    with file.open(encoding="utf-8-sig", newline="") as text:
+        return next(csv.reader(text, delimiter="\t" if suffix == ".tsv" else ","))
+
+
+def _sheet_header(file: Path) -> list[str]:
+    """Empty for a workbook that another program saved, as it may hold notes, charts or edits."""
+    import fastexcel
+
+    with zipfile.ZipFile(file) as archive:
+        members = archive.infolist()
+    # Spreadsheet programs keep a table of shared strings, and other libraries date the members.
+    for member in members:
+        if member.filename == _SHARED_STRINGS or member.date_time[0] > _XLSXWRITER_YEAR:
+            return []
+    workbook = fastexcel.read_excel(file)
+    if len(workbook.sheet_names) > 1:
+        return []
+    return workbook.load_sheet(0, n_rows=1, dtypes="string").to_polars().columns
+
+
+def _ends_with_predictions(names: list[str]) -> bool:
+    """Whether the last columns are those that `predict` adds, and no others."""
+    if _PREDICTION_COLUMNS[0] not in names:
+        return False
+    start = names.index(_PREDICTION_COLUMNS[0])
+    stop = start + len(_PREDICTION_COLUMNS)
+    class_columns = [name for name in names[stop:] if name not in _OPTIONAL_COLUMNS]
+    return (
+        names[start:stop] == _PREDICTION_COLUMNS
+        and len(class_columns) != 1  # A single one, such as p_value, is the user's.
+        and all(name.startswith("p_") for name in class_columns)
+    )
