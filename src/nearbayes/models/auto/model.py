@@ -236,34 +236,6 @@ class AutoModel(Model):
     ) -> Result:
         return measure(self.examples)
 
-    # TEMPORARY from here
-    @cached_property
-    def _knn(self) -> Any:
-        return KNNModel.of(self.examples.without_bags, KNNSettings())
-
-    def domain(self, threads: int) -> Any:
-        from dataclasses import replace
-
-        from nearbayes.data.summary.table import TableSummary
-        from nearbayes.monitor.bounds import TrainingBounds
-
-        if not self.text_model:
-            return self._knn.domain(threads)
-        summary = TableSummary.of(self.examples, threads)
-        if not self.members:
-            return TrainingBounds(summary)
-        return replace(self._knn.domain(threads), statistics=summary)
-
-    def opinion(self, rows: Rows, domain: Any, rule: Any, threads: int) -> Any:
-        from nearbayes.monitor.flags import Flag
-
-        probabilities, (flag,), *_ = self.predict(rows, rule, threads)
-        plain = domain.without_future(rows).with_bags()
-        remote = bool(self.members) and self._knn.out_of_reach(plain, domain.reach, threads)
-        return probabilities, remote, (Flag(flag.name, flag.raised, lambda *_: flag.reason()),)
-
-    # TEMPORARY to here
-
     @cached_property
     def nearest_rows(self) -> NearestRows | None:
         """A plain kNN's, since the members' distances ignore what does not bear on the target."""

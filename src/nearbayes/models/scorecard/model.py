@@ -155,11 +155,6 @@ class ScorecardModel(Model):
         card = replace(self.card, mapper=replace(mapper, level_bins=level_bins))
         return replace(self, card=card), masks
 
-    def domain(self, threads: int) -> Any:  # TEMPORARY
-        from nearbayes.monitor.bounds import TrainingBounds  # TEMPORARY
-
-        return TrainingBounds(self.summary)  # TEMPORARY
-
     def _map_scores(
         self, finish: Callable[[np.ndarray], np.ndarray], rows: Rows, threads: int
     ) -> np.ndarray:
