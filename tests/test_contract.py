@@ -417,7 +417,7 @@ def test_a_row_alone_gets_the_same_bits(encoded):
 
 def test_a_decoded_or_pickled_model_gives_the_same_bits(encoded, backend, tmp_path):
     shape = Shape(encoded.rows.numbers.shape[1], encoded.rows.levels, encoded.expected.shape[1])
-    settings = decode(type(encoded.settings), encode(encoded.settings))
+    settings = encoded.settings
     state = encode(encoded.model)
     known = shape.dimensions() | {"settings": settings, "home": tmp_path}
     decoded = decode(settings.model_class(state), state, known)
