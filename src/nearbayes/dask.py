@@ -105,7 +105,7 @@ def _audited_schema(model: TableClassifier, X: Any) -> Schema:
     partitions = X.to_delayed()
     partitions = partitions[:: math.ceil(len(partitions) / _SAMPLED_PARTITIONS)]
     size = _SAMPLED_ROWS // len(partitions)
-    samples = dask.compute(*(dask.delayed(_spaced_rows)(each, size) for each in partitions))
+    samples = dask.compute(*(dask.delayed(_spaced_rows)(part, size) for part in partitions))
     schema = fit_encode(X._meta_nonempty, categorical=model.categorical, text=model.text)[0]
     if not any(map(len, samples)):
         return schema

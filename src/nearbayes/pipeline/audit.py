@@ -285,7 +285,7 @@ class StreamSummary:
 
     def _merged(self, other: "StreamSummary") -> "StreamSummary":
         return StreamSummary(
-            {name: own.merged(other.columns[name]) for name, own in self.columns.items()},
+            {name: self.columns[name].merged(other.columns[name]) for name in self.columns},
             self.class_counts.merged(other.class_counts),
             self.sample.merged(other.sample),
             merge_unparsed([self.unparsed, other.unparsed]),

@@ -52,19 +52,19 @@ class Cluster(Runner):
             for item in items:
                 running.append(self._submit(_run, shared, item, current_language.get()))
                 if len(running) > 2 * self.workers:
-                    yield _outcome(running.popleft())
+                    yield _result_of(running.popleft())
             while running:
-                yield _outcome(running.popleft())
+                yield _result_of(running.popleft())
         finally:
             for future in (shared, *running):
                 future.release()
 
     def shares(self, paths: Sequence[Path]) -> bool:
         try:
-            seen = self.client.run(_as_seen, paths).values()
+            states = self.client.run(_file_states, paths).values()
         except (OSError, ImportError):
             return False
-        return list(seen) == [_as_seen(paths)] * len(seen)
+        return list(states) == [_file_states(paths)] * len(states)
 
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> distributed.Future:
         with warnings.catch_warnings():
@@ -86,18 +86,19 @@ def current() -> Cluster:
 def started(workers: int, threads: int | None) -> Iterator[Cluster]:
     """Processes on this machine, which listen on loopback only and end with the block."""
     threads = threads or max(1, thread_count(-1) // workers)
-    if workers > (most := max(1, distributed.system.MEMORY_LIMIT // _WORKER_BYTES)):
+    max_workers = max(1, distributed.system.MEMORY_LIMIT // _WORKER_BYTES)
+    if workers > max_workers:
         raise InputError(
             say(
                 "--workers is {workers}, but there is memory for {most}. Give fewer.",
                 workers=workers,
-                most=most,
+                most=max_workers,
             )
         )
     # A paused worker waits for stored results to shrink. There are none, so it would wait for ever.
     unpaused = dask.config.set({"distributed.worker.memory.pause": False})
     with unpaused, _silenced(), ExitStack() as stack:
-        with _deaf_children():
+        with _sigint_blocked():
             local = distributed.LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
@@ -133,24 +134,26 @@ def joined(address: str, threads: int | None) -> Iterator[Cluster]:
         yield Cluster(client, threads or 1)
 
 
-def _as_seen(paths: Sequence[Path]) -> list[object]:
+def _file_states(paths: Sequence[Path]) -> list[object]:
+    return list(map(_file_state, paths))
+
+
+def _file_state(path: Path) -> object:
     """What would differ for a stale copy of a file, or for another user."""
-    return [
-        os.access(path, os.W_OK)
-        if path.is_dir()
-        else (os.access(path, os.R_OK), (found := path.stat()).st_size, int(found.st_mtime))
-        for path in paths
-    ]
+    if path.is_dir():
+        return os.access(path, os.W_OK)
+    status = path.stat()
+    return os.access(path, os.R_OK), status.st_size, int(status.st_mtime)
 
 
 def _check_versions(client: distributed.Client) -> None:
     """The scheduler unpickles tasks too. The question is a library call, which needs no package."""
     question = pkgutil.resolve_name, "nearbayes:__version__"
     try:
-        found = {client.run_on_scheduler(*question), *client.run(*question).values()}
+        versions = {client.run_on_scheduler(*question), *client.run(*question).values()}
     except ImportError:
-        found = {"none"}
-    if others := found - {__version__}:
+        versions = {"none"}
+    if others := versions - {__version__}:
         raise InputError(
             say(
                 "The cluster's scheduler and workers all need nearbayes {version}, and some have "
@@ -169,7 +172,7 @@ def _silenced() -> Iterator[None]:
 
 
 @contextmanager
-def _deaf_children() -> Iterator[None]:
+def _sigint_blocked() -> Iterator[None]:
     """A terminal sends Ctrl-C to the workers too, but it is for this process to stop them."""
     if sys.platform == "win32":
         yield
@@ -182,16 +185,16 @@ def _deaf_children() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _run(work: Callable[[Any], Any], item: Any, spoken: str) -> tuple[Any, list[str]]:
+def _run(work: Callable[[Any], Any], item: Any, language_code: str) -> tuple[Any, list[str]]:
     """On a worker. Notices and mistakes in the input are results, for the user's process."""
-    with language(spoken), notices_collected() as notices:
+    with language(language_code), notices_collected() as notices:
         try:
             return work(item), notices
-        except InputError as mistake:
-            return mistake, notices
+        except InputError as error:
+            return error, notices
 
 
-def _outcome(future: distributed.Future) -> Any:
+def _result_of(future: distributed.Future) -> Any:
     try:
         result, notices = future.result()
     except distributed.KilledWorker as error:
