@@ -77,7 +77,7 @@ def test_reasons_are_given_for_any_class(kind):
     rows, labels = three(0, 200)
     (why,) = kind().fit(rows, labels).explain([[3.0, 3.0]], label=0)
     assert why.prediction == 2
-    assert "for 0 against 2" in str(why) or "0 has" in str(why)
+    assert "of 0 against 2" in str(why) or "0 has" in str(why)
 
 
 @each_kind

@@ -121,7 +121,7 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
         lambda state: state["schema"]["columns"][0].update(kind="category"),
         lambda state: state["schema"].update(inputs=["x1", "x1"]),
         lambda state: state["settings"].update(metric="chebyshev"),
-        lambda state: state["model"]["examples"].pop("labels"),
+        lambda state: state["model"]["examples"].pop("target"),
     ],
 )
 def test_parts_that_do_not_fit_together_are_refused_despite_a_good_digest(path, spoil):

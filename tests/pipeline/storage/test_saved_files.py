@@ -78,9 +78,9 @@ def test_naive_bayes_keeps_its_arguments_and_goes_on_learning(path):
 def test_todays_constants_have_no_say_in_a_saved_model(path, tmp_path):
     """Run on a copy of the package in which they have all changed."""
     package = shutil.copytree(Path(nearbayes.__file__).parent, tmp_path / "nearbayes")
-    names = "VOTERS|PRIOR_VOTES|RANK_BINS|DEGREES_OF_FREEDOM|MAX_NUMBERS"
+    names = "N_NEIGHBORS|PRIOR_VOTES|RANK_BINS|DEGREES_OF_FREEDOM|MAX_FEATURES"
     changed = 0
-    for file in package.glob("auto/*.py"):
+    for file in package.glob("models/auto/*.py"):
         text, count = re.subn(rf"(?m)^({names}) = .*", r"\1 = 2", file.read_text("utf-8"))
         changed += file.write_text(text, "utf-8") and count
     assert changed == 5

@@ -18,7 +18,9 @@ from nearbayes.core.state import State, damage_reported, require
 from nearbayes.io.overwriting import atomic_path, starts_as_model
 from nearbayes.pipeline.storage.migrations import FORMAT, migrated
 
-_HEADER, _DIGEST, _ARRAY = "nearbayes", "sha256", "$array"
+_HEADER = "nearbayes"
+_DIGEST = "sha256"
+_ARRAY = "$array"
 
 
 _MAX_POOLED_BYTES = 1 << 14
