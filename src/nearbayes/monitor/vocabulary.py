@@ -6,8 +6,7 @@ from typing import Annotated
 
 import numpy as np
 
-from nearbayes.core.fields import Length, decode
-from nearbayes.core.state import State
+from nearbayes.core.fields import Length
 from nearbayes.text.characters import UNSPACED
 from nearbayes.text.matrix import SORTED_KEYS, row_sums
 from nearbayes.text.protocol import TokenColumn
@@ -42,17 +41,6 @@ class WordSummary:
         n_known = np.diff(tokens.aligned_to(self.keys).indptr)
         is_counted = is_single_word(tokens.keys[tokens.matrix.indices])
         return n_known, row_sums(is_counted, tokens.matrix.indptr)
-
-    # Deprecated names.
-    known_and_all = count_known_words
-
-    @property
-    def telling(self) -> list[list[str]]:
-        return self.top_words
-
-    @classmethod
-    def restore(cls, state: State, n_classes: int) -> "WordSummary":
-        return decode(cls, state, {"n_classes": n_classes})
 
 
 def top_words(vocabulary: Vocabulary) -> list[list[str]]:
