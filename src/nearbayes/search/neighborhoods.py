@@ -29,10 +29,6 @@ class MetricSpace(NamedTuple):
     unit: float = 1.0  # a power of two that was divided out, to keep rdists from overflowing
 
     @property
-    def numbers(self) -> int:
-        return self.n_numbers
-
-    @property
     def n_categories(self) -> int:
         return len(self.weights) - self.n_numbers
 
