@@ -9,9 +9,9 @@ from nearbayes.cells.column import MISSING_VALUES
 from nearbayes.cells.conventions import Conventions, Kind
 from nearbayes.cells.levels import LevelMatcher
 from nearbayes.cells.names import find_columns
-from nearbayes.core.fields import Between, Known, decode, encode
+from nearbayes.core.fields import Between, Known
 from nearbayes.core.messages import say
-from nearbayes.core.state import State, require
+from nearbayes.core.state import require
 from nearbayes.data.factors import IntegerLookup
 from nearbayes.data.rows import Shape
 
@@ -168,13 +168,6 @@ class Schema:
             self.target_position is None or 0 <= self.target_position <= len(names),
             "its target's position is out of range",
         )
-
-    def state(self) -> State:
-        return encode(self)
-
-    @classmethod
-    def restore(cls, state: State) -> "Schema":
-        return decode(cls, state)
 
 
 def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
