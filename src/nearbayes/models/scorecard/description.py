@@ -121,7 +121,7 @@ class ScorecardDescription(Description):
 
     def choice_lines(self, width: int) -> list[str]:
         sentences = []
-        if self.model.fitted_rows < self.context.domain.statistics.n_rows:
+        if self.model.fitted_rows < self.context.summary.n_rows:
             sentences.append(
                 say("Fitted to a sample of {count:,} rows.", count=self.model.fitted_rows)
             )
