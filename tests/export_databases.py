@@ -77,7 +77,7 @@ class Database:
 
     def _load_data(self, cursor, path, types):
         """MySQL must be told that an empty cell is NULL, and that a bit is a number."""
-        cells = [f"@cell{at}" for at in range(len(types))]
+        cells = [f"@cell{index}" for index in range(len(types))]
         settings = []
         for cell, (name, kind) in zip(cells, types.items(), strict=True):
             value = cell if kind == "TEXT" else f"NULLIF({cell}, '')"
@@ -95,6 +95,6 @@ class Database:
         cursor.execute(query)
         names = [column[0] for column in cursor.description]
         rows = sorted(cursor.fetchall(), key=lambda row: int(row[names.index(ROW)]))
-        found = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
-        del found[ROW]
-        return found
+        result = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+        del result[ROW]
+        return result

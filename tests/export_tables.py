@@ -33,7 +33,7 @@ def awkward_table(seed, n_rows, n_classes):
     frame = pl.DataFrame(
         {
             SIZE: np.where(random.random(n_rows) < 0.1, np.nan, size / 3),
-            WORD: [None if random.random() < 0.1 else WORDS[at] for at in word],
+            WORD: [None if random.random() < 0.1 else WORDS[index] for index in word],
             "select": (other * 10).round().astype(int),
             "day": (days * 400).astype(int).astype("M8[D]"),
             "moment": (1.7e9 + other * 1e5).astype(int).astype("M8[s]").astype("M8[us]"),

@@ -38,8 +38,8 @@ def test_autonorm_survives_a_constant_column():
 )
 def test_file2matrix(tmp_path, written, labels):
     (tmp_path / "rows.txt").write_text("1\t2.5\t{}\n3\t4\t{}\n".format(*written))
-    matrix, found = file2matrix(tmp_path / "rows.txt")
-    assert (matrix.tolist(), found) == ([[1, 2.5], [3, 4]], labels)
+    matrix, result = file2matrix(tmp_path / "rows.txt")
+    assert (matrix.tolist(), result) == ([[1, 2.5], [3, 4]], labels)
 
 
 def test_file2matrix_refuses_categories(cases):

@@ -26,15 +26,15 @@ def new(run):
 
 
 def test_it_gives_what_python_does(run, new):
-    found, model = run("check model new.csv --json").json, load("model")
+    result, model = run("check model new.csv --json").json, load("model")
     expected = model.check(new.drop("kind"), new["kind"])
-    assert found == expected.to_dict()
-    assert (found["rows"], found["changed"], found["scores"]["rows"]) == (300, [], 300)
+    assert result == expected.to_dict()
+    assert (result["rows"], result["changed"], result["scores"]["rows"]) == (300, [], 300)
     assert run("check model new.csv", columns=70).out == expected.to_text(width=70) + "\n"
     assert_allclose(run("predict model new.csv --novelty").frame["novelty"], model.novelty(new))
 
 
-@pytest.mark.parametrize(("language", "words"), [("en", "went blank"), ("zh", "变成了空白")])
+@pytest.mark.parametrize(("language", "words"), [("en", "went blank"), ("zh", "变成了空值")])
 def test_a_change_ends_with_status_1_and_a_page_keeps_text_as_text(run, new, language, words):
     new.drop("kind").with_columns(mass=None, ripe=pl.lit("<script>\x1b[2J")).write_csv("new.csv")
     shown = run(f"check model new.csv -o page.html --lang {language}", status=1).out
@@ -74,10 +74,10 @@ def test_a_file_of_format_1_does_what_it_can(run, kind):
     table.write_csv("same.csv")
     table.with_columns(pl.col("weight (g)") / 1000, skin=None).write_csv("altered.csv")
     assert run("check --json", model, "same.csv").json["changed"] == []
-    found = run("check --json -o page.html", model, "altered.csv", status=1).json
-    assert sorted(found["changed"]) == ["skin", "weight (g)"]
-    assert found["columns"]["weight (g)"]["findings"] == ["unit"]
-    assert any("earlier version" in note for note in found["notes"]) == (kind == "bayes")
+    result = run("check --json -o page.html", model, "altered.csv", status=1).json
+    assert sorted(result["changed"]) == ["skin", "weight (g)"]
+    assert result["columns"]["weight (g)"]["findings"] == ["unit"]
+    assert any("earlier version" in note for note in result["notes"]) == (kind == "bayes")
     novelty = [
         run("predict --novelty", model, f"{name}.csv").frame["novelty"]
         for name in ("same", "altered")

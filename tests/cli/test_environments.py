@@ -56,7 +56,7 @@ def test_without_jit_even_the_longest_jobs_run_in_numpy(run, monkeypatch, model)
     expected = run("predict m new_flowers.csv").out
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
     monkeypatch.setattr(kernels, "LOADING_SECONDS", 0)
-    assert not kernels.worth_loading(1e6)
+    assert not kernels.choose_backend(1e6).compiled
     run(f"fit iris.csv --model {model} -o m")
     assert run("predict m new_flowers.csv").out == expected
 

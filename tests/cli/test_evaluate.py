@@ -75,7 +75,7 @@ def test_a_large_confusion_matrix_fits_the_terminal(run, names):
     write_classes(names)
     lines = run("evaluate many.csv --model bayes", columns=80).out.splitlines()
     assert max(map(cell_len, lines)) <= 80
-    start = next(at for at, line in enumerate(lines) if line.startswith("Confusion"))
+    start = next(index for index, line in enumerate(lines) if line.startswith("Confusion"))
     matrix = lines[start + 1 : lines.index("Commonest mistakes:") - 1]
     assert len(matrix) == len(names) + 1
     assert len(set(map(cell_len, matrix))) == 1

@@ -11,9 +11,9 @@ from nearbayes import NaiveBayesClassifier
 def test_it_explains_what_predict_answers(run, model):
     run(f"fit iris.csv --model {model} -o m")
     for row, record in enumerate(run("predict m new_flowers.csv").records, 1):
-        found = run(f"explain m new_flowers.csv --row {row} --json").json
-        assert (found["prediction"], found["flags"]) == (record["prediction"], record["flags"])
-        assert max(found["probabilities"].values()) == pytest.approx(float(record["probability"]))
+        result = run(f"explain m new_flowers.csv --row {row} --json").json
+        assert (result["prediction"], result["flags"]) == (record["prediction"], record["flags"])
+        assert max(result["probabilities"].values()) == pytest.approx(float(record["probability"]))
     assert "Step by step" in run("explain m new_flowers.csv --row 1 --steps --lang en").out
 
 
@@ -26,9 +26,9 @@ def test_rows_count_from_one_and_include_those_without_a_label(run):
 
 def test_the_log_of_zero_is_null(run):
     run("fit cold_as_typed.txt --alpha 0 -o m")
-    found = run("explain m --set 症状=打喷嚏 --set 职业=建筑工人 --json").json
-    assert found["terms"][0]["log_likelihood"]["脑震荡"] is None
-    assert found["probabilities"]["感冒"] == 1
+    result = run("explain m --set 症状=打喷嚏 --set 职业=建筑工人 --json").json
+    assert result["terms"][0]["log_likelihood"]["脑震荡"] is None
+    assert result["probabilities"]["感冒"] == 1
 
 
 def test_labels_of_any_type_are_text(run):

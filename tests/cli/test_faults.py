@@ -166,5 +166,7 @@ def test_errors_are_in_chinese(run, command):
 
 def test_the_reading_overrides_reach_the_reader(run):
     Path("t.csv").write_text('made today\na,b\nmm,\n1.5,"u\n2.5,v\n')
-    found = run("inspect t.csv --skip 1 --header-rows 2 --names size,kind --quote none --json").json
-    assert [(c["name"], c["distinct"]) for c in found["columns"]] == [("size", 2), ("kind", 2)]
+    actual = run(
+        "inspect t.csv --skip 1 --header-rows 2 --names size,kind --quote none --json"
+    ).json
+    assert [(c["name"], c["distinct"]) for c in actual["columns"]] == [("size", 2), ("kind", 2)]

@@ -55,11 +55,11 @@ def test_text_is_typed_only_if_nothing_is_lost(run, output):
     extra = TEXT | {name: cells for name, (cells, _) in TYPED.items()}
     FLOWERS.hstack(pl.DataFrame(extra)).write_csv("new.csv")
     run("predict m new.csv -o", output)
-    found = columns_of(output)
+    result = columns_of(output)
     expected = TEXT | {name: values for name, (_, values) in TYPED.items()}
-    assert {name: found[name] for name in expected} == expected
-    assert found["sepal_length"] == [5.1, 6]
-    assert found["sepal_width"] == [3, None]
+    assert {name: result[name] for name in expected} == expected
+    assert result["sepal_length"] == [5.1, 6]
+    assert result["sepal_width"] == [3, None]
 
 
 @pytest.mark.parametrize("output", ["out.xlsx", "out.parquet"])
@@ -68,9 +68,9 @@ def test_held_out_answers_keep_ignored_columns(run, output):
     extra.hstack(pl.read_csv("iris.csv")).write_csv("t.csv")
     ignored = [f"--ignore={name}" for name in TEXT]
     run("evaluate t.csv --model bayes --predictions", output, *ignored)
-    found = columns_of(output)
-    assert {name: found[name][:2] for name in TEXT} == TEXT
-    assert found["sepal_length"][0] == 5.1
+    result = columns_of(output)
+    assert {name: result[name][:2] for name in TEXT} == TEXT
+    assert result["sepal_length"][0] == 5.1
 
 
 def test_typed_input_loses_nothing(run):
@@ -98,11 +98,11 @@ def test_typed_input_loses_nothing(run):
     assert sheet["long"] == [str(2**62), 1]
     text = pl.read_csv("out.csv", infer_schema=False)
     assert text["money"].to_list() == ["1.10", "12345678901234567.89"]
-    for found in (sheet, text):
-        assert datetime.fromisoformat(found["zoned"][0]).isoformat() == "2024-03-01T23:30:00+08:00"
-        assert found["fine"][0] == "2024-03-01T00:00:00.123456"
-        assert found["old"][0] == "1850-01-01"
-        assert found["clock"][0].startswith("13:08")
+    for result in (sheet, text):
+        assert datetime.fromisoformat(result["zoned"][0]).isoformat() == "2024-03-01T23:30:00+08:00"
+        assert result["fine"][0] == "2024-03-01T00:00:00.123456"
+        assert result["old"][0] == "1850-01-01"
+        assert result["clock"][0].startswith("13:08")
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from sklearn import metrics
 
 import nearbayes
 from nearbayes.data.folds import deal_folds
-from nearbayes.evaluation import held_out
+from nearbayes.evaluation import tested_rows
 from nearbayes.pipeline import resources
 
 pytestmark = pytest.mark.slow
@@ -18,11 +18,11 @@ BAYES = "evaluate bills.csv --model bayes"
 
 
 def test_a_rare_class_is_judged_by_ranking_and_the_file_has_the_same_scores(run):
-    found = run(f"{BAYES} --model knn -k 1 --group customer --predictions out.csv --json").json
-    assert (found["positive"], found["verdict"]["basis"]) == ("late", "ranking")
-    assert found["verdict"]["winner"] == "bayes"
-    rows, scores = pl.read_csv("out.csv"), found["models"]["bayes"]
-    assert scores["accuracy"] < found["models"]["baseline"]["accuracy"]
+    result = run(f"{BAYES} --model knn -k 1 --group customer --predictions out.csv --json").json
+    assert (result["positive"], result["verdict"]["basis"]) == ("late", "ranking")
+    assert result["verdict"]["winner"] == "bayes"
+    rows, scores = pl.read_csv("out.csv"), result["models"]["bayes"]
+    assert scores["accuracy"] < result["models"]["baseline"]["accuracy"]
     assert rows.columns[-5:] == ["prediction", "probability", "flags", "p_late", "p_on time"]
     assert rows["amount"].equals(pl.read_csv("bills.csv")["amount"])
     late = rows["paid"] == "late", rows["p_late"]
@@ -33,14 +33,14 @@ def test_a_rare_class_is_judged_by_ranking_and_the_file_has_the_same_scores(run)
 
 def test_costs_sets_and_weights_are_scored_as_the_file_says(run):
     options = "--costs 9:1 --coverage 0.98 --row-weight income --predictions out.csv --json"
-    found = run(f"{BAYES} {options}").json
-    rows, scores = pl.read_csv("out.csv"), found["models"]["bayes"]
+    result = run(f"{BAYES} {options}").json
+    rows, scores = pl.read_csv("out.csv"), result["models"]["bayes"]
 
     def mean(values):
         return pytest.approx(np.average(values, weights=rows["income"]))
 
     wrong, sets = rows["paid"] != rows["prediction"], rows["prediction_set"].str.split(";")
-    assert found["verdict"]["basis"] == "cost"
+    assert result["verdict"]["basis"] == "cost"
     assert scores["cost"] == mean(wrong.to_numpy() * np.where(rows["paid"] == "late", 9, 1))
     assert scores["cost"] == pytest.approx(
         *(t["cost"] for t in scores["thresholds"] if t["threshold"] == 0.1)
@@ -105,22 +105,22 @@ def test_python_and_a_reversed_file_give_the_commands_scores(run):
     expected = run(f"evaluate bills.csv {options}").json["models"]["bayes"]
     assert len(set(expected["chosen_threshold"])) == 5
     assert expected["classes"]["late"]["recall"] == pytest.approx(0.6, abs=0.1)
-    for found in (in_python.to_dict(), run(f"evaluate reversed.csv {options}").json):
+    for result in (in_python.to_dict(), run(f"evaluate reversed.csv {options}").json):
         for key in ("auc", "auc_interval", "log_loss", "errors", "chosen_threshold"):
-            assert found["models"]["bayes"][key] == pytest.approx(expected[key])
+            assert result["models"]["bayes"][key] == pytest.approx(expected[key])
 
 
 def test_a_model_that_cannot_meet_the_target_is_left_out(run):
-    found = run(f"{BAYES} --model knn -k 1 --group customer --recall 0.7 --json")
-    assert list(found.json["models"]) == ["baseline", "bayes"]
-    assert "Left out knn" in found.err
+    result = run(f"{BAYES} --model knn -k 1 --group customer --recall 0.7 --json")
+    assert list(result.json["models"]) == ["baseline", "bayes"]
+    assert "Left out knn" in result.err
     assert "The nearest is" in run("evaluate bills.csv -k 1 --recall 0.9", status=2).err
 
 
 def test_importance_finds_the_columns_that_matter(run):
-    found = run(f"{BAYES} --group customer --importance --json").json["importance"]
-    rises = {each["column"]: each["log_loss_rise"] for each in found}
-    assert {each["column"] for each in found[:2]} == {"complaints", "amount"}
+    result = run(f"{BAYES} --group customer --importance --json").json["importance"]
+    rises = {each["column"]: each["log_loss_rise"] for each in result}
+    assert {each["column"] for each in result[:2]} == {"complaints", "amount"}
     assert abs(rises["age"]) < rises["complaints"] / 5
 
 
@@ -132,7 +132,7 @@ def test_streaming_gives_the_same_scores_or_says_that_it_cannot(run, monkeypatch
     for key in ("auc", "cost", "accuracy_interval", "log_loss"):
         assert streamed[key] == pytest.approx(whole[key])
     assert "--top cannot stream" in run(f"{BAYES} --top 0.1").err
-    monkeypatch.setattr(held_out, "_MOST_PROBABILITIES", 6000)
+    monkeypatch.setattr(tested_rows, "_MAX_PROBABILITIES", 6000)
     assert "Ranking is scored on a sample of 1," in " ".join(run(BAYES).out.split())
 
 
@@ -141,14 +141,14 @@ def test_a_saved_rule_is_obeyed_and_can_be_overruled(run):
     for option, least in (("", 0.05), ("--threshold 0.3", 0.3)):
         rows = run(f"predict model bills.csv --probabilities {option}").frame
         assert (rows["prediction"] == "late").equals(rows["p_late"] >= least)
-    assert "from a probability of 5.0% up" in run("show model").out
+    assert "its probability is at least 5.0%" in run("show model").out
     scores = run("check model bills.csv --json").json["scores"]
     assert scores["auc"] == pytest.approx(
         metrics.roc_auc_score(rows["paid"] == "late", rows["p_late"])
     )
 
 
-@pytest.mark.parametrize(("language", "words"), [("en", "The likeliest tenth"), ("zh", "十分之一")])
+@pytest.mark.parametrize(("language", "words"), [("en", "The 10% of rows"), ("zh", "最高的 10%")])
 def test_the_report_leads_with_what_is_found(run, language, words):
     run(f"report bills.csv --model bayes --group customer --costs 9:1 --lang {language} -o r.html")
     page = Path("r.html").read_text("utf-8")

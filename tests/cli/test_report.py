@@ -50,7 +50,7 @@ def test_one_odd_column(run, values):
 def test_many_classes_and_columns_and_long_text_stay_under_two_megabytes(run):
     generator = np.random.default_rng(0)
     codes = np.arange(600) % 60
-    columns = {f"{'列' * 500}{at}": generator.normal(codes, 90) for at in range(150)}
+    columns = {f"{'列' * 500}{index}": generator.normal(codes, 90) for index in range(150)}
     pl.DataFrame(columns | {"y": [f"{'类' * 900}{code}" for code in codes]}).write_csv("big.csv")
     page = written(run, "big.csv -k 40 --holdout 0.9")
     assert len(page.encode()) < 2_000_000

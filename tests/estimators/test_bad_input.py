@@ -13,6 +13,7 @@ from nearbayes import (
     NaiveBayesClassifier,
     NearbayesWarning,
 )
+from nearbayes.core.messages import language
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 
@@ -111,3 +112,9 @@ def test_score_leaves_out_the_rows_that_fit_would(y):
     rows = [[0], [1], [5], [6]]
     with pytest.warns(NearbayesWarning, match="1 of 4"):
         assert KNNClassifier(1).fit(rows[:3], y[:3]).score(rows, y) == 2 / 3
+
+
+def test_a_misspelled_label_is_reported_wholly_in_chinese():
+    model = KNNClassifier(1, class_weight={"a": 1, "B": 2})
+    with language("zh"), pytest.raises(InputError, match="缺少类别 'b'，却包含不是类别的 'B'"):
+        model.fit([[0], [1], [2], [3]], list("abab"))

@@ -29,20 +29,20 @@ def test_the_worked_example(cold):
 
 @pytest.mark.parametrize(("alpha", "expected"), [(0, 2 / 3), (1, 3 / 5)])
 def test_the_worked_example_as_one_class_against_the_rest(cold, alpha, expected):
-    found = posterior(cold[0], cold[1] == "感冒", ["打喷嚏", "建筑工人"], alpha=alpha)
-    assert found[True] == pytest.approx(expected, rel=1e-12)
+    result = posterior(cold[0], cold[1] == "感冒", ["打喷嚏", "建筑工人"], alpha=alpha)
+    assert result[True] == pytest.approx(expected, rel=1e-12)
 
 
 @pytest.mark.parametrize("units", [(1, 1), (1e3, 1e-6), (1e-12, 1e12)])
 def test_units_do_not_matter(units):
     rows = np.array([[0.01, 1e6], [0.03, 3e6], [0.07, 1e6], [0.09, 3e6]]) * units
-    found = posterior(rows, "AABB", np.array([0.02, 2e6]) * units)
-    assert found["A"] == pytest.approx(0.999876605, abs=1e-9)
+    result = posterior(rows, "AABB", np.array([0.02, 2e6]) * units)
+    assert result["A"] == pytest.approx(0.999876605, abs=1e-9)
 
 
 def test_a_constant_column_adds_nothing():
-    found = posterior([[1, 5], [3, 5], [7, 5], [9, 5]], "AABB", [8, 100_000])
-    assert found["B"] == pytest.approx(0.999876605, abs=1e-9)
+    result = posterior([[1, 5], [3, 5], [7, 5], [9, 5]], "AABB", [8, 100_000])
+    assert result["B"] == pytest.approx(0.999876605, abs=1e-9)
 
 
 def test_a_class_with_no_spread():
@@ -55,8 +55,8 @@ def test_a_class_of_one_row():
 
 
 def test_far_from_every_class():
-    found = posterior([[-1], [1], [9], [11]], "AABB", [60])
-    assert found["A"] == pytest.approx(3.70696e-120, rel=1e-5, abs=0)
+    result = posterior([[-1], [1], [9], [11]], "AABB", [60])
+    assert result["A"] == pytest.approx(3.70696e-120, rel=1e-5, abs=0)
 
 
 def test_many_columns_do_not_underflow():
@@ -69,16 +69,16 @@ def test_an_unseen_category_adds_nothing():
 
 
 def test_blanks_add_nothing():
-    found = posterior([[1, 1], [3, "?"], [2, 3], [7, 5], [9, 7]], "AAABB", [4, "?"])
-    assert found["A"] == pytest.approx(0.94002838, abs=1e-8)
+    result = posterior([[1, 1], [3, "?"], [2, 3], [7, 5], [9, 7]], "AAABB", [4, "?"])
+    assert result["A"] == pytest.approx(0.94002838, abs=1e-8)
 
 
 @pytest.mark.parametrize(("u", "v"), [("u", "v"), ("v", "u"), (0, 1), (1000, -3)])
 def test_smoothing_counts_the_levels_seen_whatever_their_codes(u, v):
     declared = pd.Categorical([u, v, v, v, v], categories=[v, "unused", u])
     for rows in ([[u], [v], [v], [v], [v]], pd.DataFrame({"c": declared})):
-        found = [posterior(rows, "ABBBB", [query], categorical=[0])["A"] for query in (u, v)]
-        assert found == pytest.approx([1 / 2, 1 / 11])
+        result = [posterior(rows, "ABBBB", [query], categorical=[0])["A"] for query in (u, v)]
+        assert result == pytest.approx([1 / 2, 1 / 11])
 
 
 def test_partial_fit_a_row_at_a_time():

@@ -20,8 +20,8 @@ from export_databases import Database
 @pytest.fixture(scope="session")
 def postgres():
     """A server of our own on loopback. It refuses to run as root, so then it runs as nobody."""
-    found = [shutil.which("initdb"), *Path("/usr/lib/postgresql").glob("*/bin/initdb")]
-    if not (initdb := next(filter(None, found), None)):
+    result = [shutil.which("initdb"), *Path("/usr/lib/postgresql").glob("*/bin/initdb")]
+    if not (initdb := next(filter(None, result), None)):
         pytest.skip("PostgreSQL's initdb is neither on the PATH nor in /usr/lib/postgresql")
     user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
     with socket.create_server(("127.0.0.1", 0)) as probe:

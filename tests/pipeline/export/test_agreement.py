@@ -21,8 +21,8 @@ def test_sql(database, tmp_path, seed):
         names = [name.lower() for name in (*case.rows.columns, *outputs, "probability")]
         assert len(set(names)) < len(names) and "one name" in str(refusal)
         return
-    found = database.answers((tmp_path / "model.sql").read_text("utf-8"), case.rows)
-    case.check(found["prediction"], np.transpose([found[name] for name in outputs]))
+    result = database.answers((tmp_path / "model.sql").read_text("utf-8"), case.rows)
+    case.check(result["prediction"], np.transpose([result[name] for name in outputs]))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

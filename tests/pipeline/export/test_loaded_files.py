@@ -31,8 +31,8 @@ def compare(database, tmp_path):
     def unknown_cells(trained, new=None, kind=None, **options):
         new = new or trained
         rows = [
-            (cell, "ab"[copy <= at])
-            for at, cell in enumerate(trained)
+            (cell, "ab"[copy <= index])
+            for index, cell in enumerate(trained)
             for copy in range(len(trained) + 1)
         ]
         path = write(tmp_path / "train.csv", ["cell", "label"], rows)
@@ -41,11 +41,11 @@ def compare(database, tmp_path):
         model.export(tmp_path / "model.sql", dialect=database.dialect)
         path = write(tmp_path / "new.csv", [ROW, "cell"], enumerate(new))
         database.load(path, kind and {"cell": kind})
-        found = database.run((tmp_path / "model.sql").read_text("utf-8"))
+        result = database.run((tmp_path / "model.sql").read_text("utf-8"))
         expected = model.predict_proba(read_table(path, like=model))
-        assert_allclose(found["p_a"], expected[:, 0], rtol=0, atol=1e-9)
-        assert set(found["unknown_cells"]) <= {None, "cell"}
-        return [cell for cell, named in zip(new, found["unknown_cells"], strict=True) if named]
+        assert_allclose(result["p_a"], expected[:, 0], rtol=0, atol=1e-9)
+        assert set(result["unknown_cells"]) <= {None, "cell"}
+        return [cell for cell, named in zip(new, result["unknown_cells"], strict=True) if named]
 
     return unknown_cells
 
@@ -118,8 +118,8 @@ def test_codes_that_the_type_has_merged_are_named(database, tmp_path):
     NaiveBayesClassifier().fit(X, [0, 1, 1] * 2).export(
         tmp_path / "model.sql", dialect=database.dialect
     )
-    found = database.answers((tmp_path / "model.sql").read_text("utf-8"), X[:3].cast(pl.Float64))
-    assert found["unknown_cells"] == ["version", "version", None]
+    result = database.answers((tmp_path / "model.sql").read_text("utf-8"), X[:3].cast(pl.Float64))
+    assert result["unknown_cells"] == ["version", "version", None]
 
 
 @pytest.mark.parametrize("kind", [None, "DATE", "TIMESTAMP"])
@@ -152,5 +152,5 @@ def test_postgres_may_show_dates_in_any_style(postgres, tmp_path):
     query = f'SELECT {ROW}, "p_True" FROM ({(tmp_path / "model.sql").read_text("utf-8")}) AS q'
     with postgres.connection.transaction():
         postgres.connection.execute("SET LOCAL DateStyle = 'SQL, DMY'")
-        found = postgres.answers(query, X)
-    assert_allclose(found["p_True"], model.predict_proba(X)[:, 1], atol=1e-9)
+        result = postgres.answers(query, X)
+    assert_allclose(result["p_True"], model.predict_proba(X)[:, 1], atol=1e-9)

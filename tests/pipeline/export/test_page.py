@@ -14,7 +14,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.Ne
 _TYPE = """(cells) => {
   for (const label of document.querySelectorAll("label")) {
     const [input, text] = [label.control, cells[label.textContent]];
-    const option = [...(input.options ?? [])].find((own) => own.textContent === text);
+    const option = [...(input.options ?? [])].find((item) => item.textContent === text);
     input.value = text === "" || !input.options ? text : (option?.value ?? "other");
     input.dispatchEvent(new Event("input", { bubbles: true }));
   }
@@ -28,8 +28,8 @@ def opened(browser, tmp_path):
     """Opens a model's page, which must make no request and no complaint."""
     page, events = browser.new_page(), []
     for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda found: events.append(found))
-    page.on("request", lambda own: own.url.startswith("file:") or events.append(own))
+        page.on(event, lambda result: events.append(result))
+    page.on("request", lambda request: request.url.startswith("file:") or events.append(request))
 
     def open_page(model):
         model.export(tmp_path / "model.html")
@@ -46,13 +46,13 @@ def typed(cell):
 
 
 @pytest.mark.parametrize(
-    ("name", "rule"), [*((name, {}) for name in MODELS), *(("scorecard", own) for own in RULES)]
+    ("name", "rule"), [*((name, {}) for name in MODELS), *(("scorecard", rule) for rule in RULES)]
 )
 def test_it_gives_the_models_answers(opened, name, rule):
     model, rows = example(name, **rule)
     page, rows = opened(model), rows[:30] if rule else rows[55:]
     cells = ({key: typed(cell) for key, cell in row.items()} for row in rows.to_dicts())
-    Example(model, rows).check(*zip(*(page.evaluate(_TYPE, own) for own in cells), strict=True))
+    Example(model, rows).check(*zip(*(page.evaluate(_TYPE, row) for row in cells), strict=True))
 
 
 @pytest.mark.parametrize("seed", SEEDS[:4])

@@ -34,11 +34,11 @@ def fitted(names, labels=("a", "b")):
             for label in ("€5", "≥5", "是（1）")
         ),
         ("bigquery", ["_table_suffix"], "ab", "cannot be named '_table_suffix'"),
-        ("athena", [f"x{at}" for at in range(400)], "ab", "athena allows 262,144"),
-        ("trino", [f"x{at}" for at in range(1500)], "ab", "trino allows 1,000,000"),
-        ("sqlite", [f"x{at}" for at in range(2000)], "ab", "sqlite allows 2,000"),
-        ("postgres", [f"x{at}" for at in range(900)], "ab", "postgres allows 1,664"),
-        ("clickhouse", [f"x{at}" for at in range(400)], "ab", "clickhouse allows 262,144"),
+        ("athena", [f"x{index}" for index in range(400)], "ab", "athena allows 262,144"),
+        ("trino", [f"x{index}" for index in range(1500)], "ab", "trino allows 1,000,000"),
+        ("sqlite", [f"x{index}" for index in range(2000)], "ab", "sqlite allows 2,000"),
+        ("postgres", [f"x{index}" for index in range(900)], "ab", "postgres allows 1,664"),
+        ("clickhouse", [f"x{index}" for index in range(400)], "ab", "clickhouse allows 262,144"),
     ],
 )
 def test_the_refusal_names_the_cause_and_writes_nothing(tmp_path, dialect, names, labels, message):
@@ -66,7 +66,7 @@ def test_a_label_column_named_like_an_output_is_pointed_out(tmp_path):
 
 
 def fitted_to_file(path, header):
-    lines = (f"{at},{at % 5}.5,{at % 3}.5,{'ab'[at % 2]}" for at in range(30))
+    lines = (f"{index},{index % 5}.5,{index % 3}.5,{'ab'[index % 2]}" for index in range(30))
     path.write_text("\n".join([f"{ROW},{header},label", *lines]), "utf-8")
     table = read_table(path)
     return NaiveBayesClassifier().fit(table.drop(ROW, "label"), table["label"]), table
@@ -82,18 +82,18 @@ def test_a_header_that_each_database_would_name_anew(tmp_path, header, message):
 def test_a_header_keeps_its_line_break(database, tmp_path):
     model, table = fitted_to_file(tmp_path / "rows.csv", '"mass\n(g)",x')
     model.export(tmp_path / "model.sql", dialect=database.dialect)
-    found = database.answers(
+    result = database.answers(
         (tmp_path / "model.sql").read_text("utf-8"), pl.read_csv(tmp_path / "rows.csv").drop(ROW)
     )
-    assert found["prediction"] == model.predict(table).tolist()
+    assert result["prediction"] == model.predict(table).tolist()
 
 
 def test_odd_names_that_a_database_allows(database, tmp_path):
     names = ["line\nbreak", "nb_total", "source", "value", "scored", "a.b", "{0}", "`"]
     case = fitted(names + ["d", "D"] * (database.dialect == "postgres"))
     case.model.export(tmp_path / "model.sql", dialect=database.dialect)
-    found = database.answers((tmp_path / "model.sql").read_text("utf-8"), case.rows)
-    case.check(found["prediction"], np.transpose([found["p_a"], found["p_b"]]))
+    result = database.answers((tmp_path / "model.sql").read_text("utf-8"), case.rows)
+    case.check(result["prediction"], np.transpose([result["p_a"], result["p_b"]]))
 
 
 @pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")

@@ -25,13 +25,13 @@ def query(tmp_path):
 
 def check(case, database, query):
     rows = case.rows
-    found = database.answers(query, rows)
+    result = database.answers(query, rows)
     names = [f"p_{label}" for label in case.model.classes_]
-    assert list(found) == [*rows.columns, "prediction", "probability", *names, "unknown_cells"]
-    shares = np.transpose([found[name] for name in names])
-    case.check(found["prediction"], shares)
-    answers = case.model.classes_.searchsorted(found["prediction"])
-    assert_allclose(found["probability"], shares[np.arange(len(rows)), answers])
+    assert list(result) == [*rows.columns, "prediction", "probability", *names, "unknown_cells"]
+    shares = np.transpose([result[name] for name in names])
+    case.check(result["prediction"], shares)
+    answers = case.model.classes_.searchsorted(result["prediction"])
+    assert_allclose(result["probability"], shares[np.arange(len(rows)), answers])
 
 
 @pytest.mark.parametrize(("name", "n_classes"), [*((name, 3) for name in MODELS), ("scorecard", 2)])
@@ -59,8 +59,8 @@ def test_ties_and_rows_that_no_class_fits(database, query):
     model = NaiveBayesClassifier(alpha=0).fit(X, [1, 1, 2, 2, 3, 3])
     even = NaiveBayesClassifier(priors=[0.5, 0.5]).fit(X, [False, False, True, True, True, True])
     rows = pl.DataFrame({"a": ["u", "v", None], "b": ["t", None, None], "c": [None, None, "?!"]})
-    for own in (model, even):
-        check(Example(own, rows), database, query(own, database.dialect))
+    for fitted in (model, even):
+        check(Example(fitted, rows), database, query(fitted, database.dialect))
 
 
 def test_categories_that_a_database_holds_as_numbers(database, query):
@@ -81,17 +81,17 @@ def test_it_can_be_a_subquery_under_an_aggregate(database, query):
     model, rows = example("scorecard")
     sums = "SUM(probability) AS total, COUNT(unknown_cells) AS unknown"
     outer = f"SELECT 0 AS {ROW}, {sums} FROM ({query(model, database.dialect)}) AS answers"
-    found = database.answers(outer, rows)
-    assert found["total"] == [pytest.approx(model.predict_proba(rows).max(axis=1).sum())]
-    assert found["unknown"] == [1]
+    result = database.answers(outer, rows)
+    assert result["total"] == [pytest.approx(model.predict_proba(rows).max(axis=1).sum())]
+    assert result["unknown"] == [1]
 
 
 def test_a_table_name_stays_a_name(database, query):
     model, rows = example("gaussian")
     schema = "public" if database.dialect == "postgres" else "main"
     written = query(model, database.dialect, table=f'{schema}."new.rows; ""x"""')
-    found = database.answers(written, rows, 'new.rows; "x"')
-    assert found["prediction"] == model.predict(rows).tolist()
+    result = database.answers(written, rows, 'new.rows; "x"')
+    assert result["prediction"] == model.predict(rows).tolist()
 
 
 def test_a_joined_query_runs(postgres, query):

@@ -1,6 +1,6 @@
 """Charts of how well models do: scores, confusion, ranking, calibration and importance."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from matplotlib.colors import to_rgba
@@ -43,7 +43,9 @@ _MIN_ROWS_IN_PROBABILITY_BIN = 25
 
 def accuracy(scores: Mapping[str, ClassMetrics]) -> Figure:
     estimates = {name: (score.accuracy, score.accuracy_interval) for name, score in scores.items()}
-    return _interval_chart(estimates, say("accuracy, with its 95% interval"))
+    figure = _interval_chart(estimates, say("accuracy, with its 95% interval"), percent)
+    percent_ticks(figure.axes[0].xaxis)
+    return figure
 
 
 def auc(rankings: Mapping[str, Ranking]) -> Figure:
@@ -51,11 +53,13 @@ def auc(rankings: Mapping[str, Ranking]) -> Figure:
         name: (ranking.auc.value, ranking.interval(ranking.auc))
         for name, ranking in rankings.items()
     }
-    return _interval_chart(estimates, say("AUC, with its 95% interval"))
+    return _interval_chart(estimates, say("AUC, with its 95% interval"), "{:.3f}".format)
 
 
 def _interval_chart(
-    estimates: Mapping[str, tuple[float, tuple[float, float]]], xlabel: str
+    estimates: Mapping[str, tuple[float, tuple[float, float]]],
+    xlabel: str,
+    format_value: Callable[[float], str],
 ) -> Figure:
     best = max(value for value, _ in estimates.values())
     with chart(0.7 + 0.4 * len(estimates)) as (figure, axes):
@@ -63,11 +67,11 @@ def _interval_chart(
             color = ACCENT if value == best else MUTED
             axes.plot(interval, [line, line], color=color, linewidth=2.5, alpha=0.5)
             axes.plot(value, line, "o", color=color, markersize=5)
-            axes.text(value, line - 0.2, percent(value), ha="center")
+            axes.text(value, line - 0.2, format_value(value), ha="center")
         axes.set_yticks(range(len(estimates)), shorten_all(list(estimates)))
         axes.set(ylim=(len(estimates) - 0.5, -0.7), xlabel=xlabel)
         axes.margins(x=0.1)
-        percent_ticks(axes.xaxis)
+        axes.locator_params(axis="x", nbins=6)
         axes.grid(axis="x")
     return figure
 
@@ -126,7 +130,7 @@ def error_by_k(choice: KChoice) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         percent_ticks(axes.yaxis)
         axes.grid(axis="y")
-        names = [say("best: k = {k}", k=choice.best), say("not significantly worse")]
+        names = [say("best: k = {k}", k=choice.best), say("not clearly worse")]
         legend_below(figure, [best, band], names)
     return figure
 
