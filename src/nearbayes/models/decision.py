@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from nearbayes.core.fields import Array, Between, Known, decode, encode
+from nearbayes.core.fields import Array, Between, Known
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import percent
-from nearbayes.core.state import State, require
+from nearbayes.core.state import require
 
 # A vote of 1 in 10 must reach a threshold of 0.1, however either was rounded.
 THRESHOLD_TOLERANCE = 1e-12
@@ -86,17 +86,6 @@ class DecisionRule:
             return [say("Rule: predict the class with the lowest expected cost.")]
         return []
 
-    @property
-    def asked(self) -> State:  # TEMPORARY
-        return self.arguments
-
-    def state(self) -> State:  # TEMPORARY
-        return encode(self)
-
-    @classmethod
-    def restore(cls, state: State, n_classes: int) -> "DecisionRule":  # TEMPORARY
-        return decode(cls, state, {"n_classes": n_classes})
-
     def _without_positive(self, probabilities: np.ndarray) -> np.ndarray:
         is_positive = np.arange(probabilities.shape[-1]) == self.positive
         return np.where(is_positive, -1, probabilities)
@@ -146,14 +135,6 @@ class ThresholdCurve:
         true_positives = np.bincount(steps, sample_weight * is_positive).cumsum()
         predicted_positives = np.bincount(steps, sample_weight).cumsum()
         return cls(-negated, true_positives, predicted_positives, steps)
-
-    @property
-    def answered(self) -> np.ndarray:  # TEMPORARY
-        return self.predicted_positives
-
-    @property
-    def found(self) -> np.ndarray:  # TEMPORARY
-        return self.true_positives
 
     @property
     def recall(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 Each kind of model adds its own part in a subclass of `Description`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -29,29 +29,10 @@ class DescriptionContext:
     schema: Schema
     classes: list[str]
     summary: TableSummary  # of the training rows
-    top_words: list[Any]  # by text column and class: the words most typical of the class
+    top_words: Sequence[
+        Sequence[Sequence[str]]
+    ]  # for each text column and class
     rule: DecisionRule | None
-
-    # BEGIN TEMPORARY
-    def __init__(
-        self, schema: Any, classes: Any, summary: Any, top_words: Any, rule: Any = 0
-    ) -> None:
-        if rule == 0:
-            words = summary.words if hasattr(summary, "words") else summary.vocabularies
-            summary = summary.summary if hasattr(summary, "summary") else summary.statistics
-            rule = top_words
-            top_words = [w.top_words for w in words]
-        vars(self).update(
-            schema=schema,
-            classes=classes,
-            summary=summary,
-            top_words=top_words,
-            rule=rule,
-            domain=self,
-            statistics=summary,
-        )
-
-    # END TEMPORARY
 
 
 class MainEffectPlot(NamedTuple):
@@ -63,20 +44,12 @@ class MainEffectPlot(NamedTuple):
     bands: list[str]  # names of levels, or of groups of them
     contributions: np.ndarray  # (ranges or bands, the classes drawn)
 
-    @property
-    def evidence(self) -> np.ndarray:  # TEMPORARY
-        return self.contributions
-
 
 class InteractionPlot(NamedTuple):
     names: list[str]
     bands: list[list[str]]  # for each column
     label: str  # the class drawn
     contributions: np.ndarray  # an axis for each column; NaN where there are no training rows
-
-    @property
-    def evidence(self) -> np.ndarray:  # TEMPORARY
-        return self.contributions
 
 
 class TermPlots(NamedTuple):
@@ -92,10 +65,6 @@ class Description:
     model: Model
     context: DescriptionContext
     has_prior: ClassVar[bool] = False  # whether `priors` can differ from the classes' shares
-
-    @property
-    def subject(self) -> DescriptionContext:  # TEMPORARY
-        return self.context
 
     def overview(self) -> Facts:
         """What was fitted, to what, and what it chose for itself."""

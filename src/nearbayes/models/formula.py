@@ -40,17 +40,6 @@ class LookupTable(NamedTuple):
         """A table of one column, with a group for each bin."""
         return cls((column,), (np.arange(len(values)),), values)
 
-    @classmethod
-    def curve(cls, column: int, values: np.ndarray) -> "LookupTable":  # TEMPORARY
-        return cls.main_effect(column, values)
-
-    def line_numbers(self, bins: BinsByColumn) -> np.ndarray:  # TEMPORARY
-        return self.flat_indices(bins)
-
-    @property
-    def lines(self) -> np.ndarray:  # TEMPORARY
-        return self.flat_values
-
     def look_up(self, bins: BinsByColumn) -> np.ndarray:
         """(rows, outputs)"""
         return self.flat_values.take(self.flat_indices(bins), axis=0)
@@ -127,11 +116,3 @@ class Formula:
     piecewise_terms: tuple[PiecewiseLinearTerm, ...] = ()
     blank_patterns: BlankPatterns | None = None
     marginals: Marginals | None = None
-
-    @property
-    def fading(self) -> np.ndarray:  # TEMPORARY
-        return self.log_shrinkage
-
-    @property
-    def points(self) -> int:  # TEMPORARY
-        return self.points_per_unit

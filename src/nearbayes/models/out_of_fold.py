@@ -4,7 +4,7 @@
 `fit_folds` and `score_folds`, serve a caller that tunes the fold models together in between.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
@@ -99,12 +99,6 @@ class OutOfFold(Generic[FoldModel]):
     def without_models(self) -> "OutOfFold[Any]":
         """Small enough for a fitted model to keep."""
         return replace(self, folds=(), models=())
-
-    def __iter__(self) -> Iterator[Any]:  # TEMPORARY
-        return iter((self.labels, self.probabilities, self.weights, self.held_out))
-
-    def _replace(self, **changes: Any) -> "OutOfFold[FoldModel]":  # TEMPORARY
-        return replace(self, **changes)
 
 
 def cross_validate(

@@ -13,13 +13,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from nearbayes.core.errors import InputError
-from nearbayes.core.fields import decode, encode
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result, Runner
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows, Shape
-from nearbayes.data.target import ClassTarget  # TEMPORARY
 from nearbayes.models.decision import DecisionRule
 from nearbayes.models.losses import LOG_LOSS, Loss, break_ties, log_softmax
 from nearbayes.models.out_of_fold import OutOfFold, cross_validate_model
@@ -88,12 +86,6 @@ class Settings(Protocol):
     can_stream: ClassVar[bool] = False  # whether it has `fit_stream`
     bytes_per_cell: ClassVar[int] = 0  # at the peak of a fit from a file; 0 if it keeps no rows
 
-    def __init_subclass__(cls) -> None:  # TEMPORARY
-        super().__init_subclass__()
-        for old, new in _OLD_SETTINGS:
-            if old in vars(cls):
-                setattr(cls, new, vars(cls)[old])
-
     @classmethod
     def from_options(cls, given: Mapping[str, str], seed: int) -> Self:
         """`given` has the text after each of its flags that the user typed."""
@@ -108,19 +100,7 @@ class Settings(Protocol):
         raise TypeError(f"{self.name} cannot be fitted in parts.")
 
     def model_class(self, state: State) -> type["Model"]:
-        """The class to decode a saved model with. It is imported only now."""
-        raise NotImplementedError
-
-    def restore(self, state: State, shape: Shape, home: Path) -> "Model":  # TEMPORARY
-        known = {**shape.dimensions(), "settings": self, "home": home}
-        return decode(self.model_class(state), state, known)
-
-
-_OLD_SETTINGS = [  # TEMPORARY
-    ("reads_blanks", "uses_missingness"),
-    ("in_parts", "can_stream"),
-    ("bytes_a_cell", "bytes_per_cell"),
-]
+        """The class to decode this saved model with. It is imported only now."""
 
 
 class ModelFlag(NamedTuple):
@@ -136,18 +116,6 @@ class Predictions(NamedTuple):
     flags: tuple[ModelFlag, ...] = ()
     # From each row to its nearest training row, as `NearestRows` measures, if predicting found it.
     nearest_distances: np.ndarray | None = None
-
-
-class Opinion(NamedTuple):  # TEMPORARY
-    probabilities: np.ndarray
-    remote: np.ndarray | bool = False
-    flags: tuple[Any, ...] = ()
-
-
-class Rehearsal(OutOfFold[Any]):  # TEMPORARY
-    def __new__(cls, labels: Any, shares: Any, weights: Any = None, held_out: bool = True) -> Any:
-        target = ClassTarget(labels, shares.shape[1])
-        return OutOfFold(target, shares, weights, held_out=held_out).with_probabilities(shares)
 
 
 class NearestRows(Protocol):
@@ -171,10 +139,6 @@ class KChoice:
     equally_good: tuple[int, int]  # the lowest and highest k that are about as good
     leave_one_out: bool = True  # or else in folds that obey the groups and times
 
-    @classmethod
-    def restore(cls, state: State | None) -> "KChoice | None":  # TEMPORARY
-        return None if state is None else decode(cls, state)
-
 
 class Model(Protocol):
     """A fitted model. It must give `scores`, `explain` and `describe`; the rest have defaults."""
@@ -185,19 +149,10 @@ class Model(Protocol):
     settings: Settings
     class_counts: np.ndarray  # each class's training rows, or their total weight
 
-    def __init_subclass__(cls) -> None:  # TEMPORARY
-        super().__init_subclass__()
-        for pair in (("fold", "map_reduce"), ("rehearsal", "out_of_fold")):
-            for have, lack in (pair, pair[::-1]):
-                if have in vars(cls) and lack not in vars(cls):
-                    setattr(cls, lack, vars(cls)[have])
-
     # Predicting
 
     def scores(self, rows: Rows, threads: int) -> np.ndarray:
         """Raw scores in a new array of (rows, outputs). For classes, up to a constant per row."""
-        with np.errstate(divide="ignore"):  # TEMPORARY
-            return np.log(self.probabilities(rows, threads))  # TEMPORARY
 
     @property
     def precedence(self) -> np.ndarray:
@@ -256,8 +211,6 @@ class Model(Protocol):
         record = cross_validate_model(self, sample, threads)
         return None if record is None else record.without_models()
 
-    rehearsal = out_of_fold  # TEMPORARY
-
     def pruned(self) -> "tuple[Model, list[np.ndarray]] | None":
         """The model without the category levels that it does not use, or None if it uses all.
 
@@ -277,8 +230,6 @@ class Model(Protocol):
         """One pass over the training rows, as in `Stream`."""
         raise TypeError(f"{self.settings.name} keeps no rows.")
 
-    fold = map_reduce  # TEMPORARY
-
     @property
     def nearest_rows(self) -> NearestRows | None:
         """For the flag that a row is far from all training rows. None if it cannot tell."""
@@ -292,14 +243,3 @@ class Model(Protocol):
     def worked_by(self, runner: Runner) -> "Model":
         """The same model, which reads its `files` on this runner's workers."""
         return self
-
-    def state(self) -> State:  # TEMPORARY
-        return encode(self)
-
-    def domain(self, threads: int) -> Any: ...  # TEMPORARY
-
-    def opinion(self, rows: Rows, domain: Any, rule: Any, threads: int) -> Opinion:  # TEMPORARY
-        return Opinion(self.probabilities(rows, threads))
-
-    def level_counts(self) -> list[np.ndarray]:  # TEMPORARY
-        raise TypeError(f"{self.settings.name} is always saved with a profile.")

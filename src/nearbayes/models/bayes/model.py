@@ -348,27 +348,6 @@ class BayesModel(Model):
     def _posterior(self) -> Posterior:
         return Posterior(self.families, self._groups, self.log_prior, self.precedence)
 
-    # BEGIN TEMPORARY
-    def domain(self, threads: int) -> Any:
-        from nearbayes.monitor.bounds import TrainingBounds
-
-        counts = self.level_counts(), [own.vocabulary for own in self.bags]
-        n = self.class_counts.sum()
-        return TrainingBounds(TableSummary.from_counts(self.moments, n, *counts))
-
-    def level_counts(self) -> list[np.ndarray]:
-        c = self.families.get("category")
-        return [t.sum(axis=0) for t in c.counts_by_column] if c else []
-
-    def opinion(self, rows: Rows, domain: Any, rule: Any, threads: int) -> Any:
-        from nearbayes.models.protocol import Opinion
-        from nearbayes.monitor.flags import Flag
-
-        p, (f,), _ = self.predict(rows, rule, threads)
-        return Opinion(p, flags=(Flag(f.name, f.raised, lambda *_: f.reason()),))
-
-    # END TEMPORARY
-
 
 def _labelled(cells: np.ndarray, examples: Examples) -> LabelledCells:
     labels = np.ascontiguousarray(examples.labels, np.int32)

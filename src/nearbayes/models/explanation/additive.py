@@ -210,9 +210,3 @@ def _table_rows(line: Contribution, figures: list[str]) -> list[list[str]]:
     empty = [""] * len(figures)
     partners = [[f"  × {name}", value, *empty] for name, value in line.partners]
     return [[line.name, line.value, *figures], *partners]
-
-
-def contribution_table(case: Any, scores: Any, columns: Any, others: Any) -> Page:  # TEMPORARY
-    cells = zip(case.values.items(), columns, strict=True)
-    lines = [Contribution(name, cell_text(value), terms) for (name, value), terms in cells]
-    return _log_odds_table(case, [*lines[:12], *others], scores)

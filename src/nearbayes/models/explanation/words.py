@@ -101,12 +101,6 @@ def split_among_words(
     return TextContributions(instance, column.name, text, spans, remainder, compared)
 
 
-def text_contributions(case: Any, scores: Any, totals: Any, by_token: Any) -> Any:  # TEMPORARY
-    columns = enumerate(case.schema.bag_columns)
-    sides = case.ranking(scores)[:2]
-    return [split_among_words(case, c, by_token(i), totals[i], sides) for i, c in columns]
-
-
 def sparse_entries(cell: str) -> dict[str, str]:
     """The entries of a libsvm line by column name, each short enough to read."""
     pairs = (entry.split(":") for entry in cell.split())

@@ -15,7 +15,6 @@ def upgrade(state: State) -> None:
         model = state["model"]
         keys = [key for key in model if key not in ("class_counts", "moments")]
         model["families"] = {key: _family(key, model.pop(key)) for key in keys}
-        model["category"] = model["families"].get("category")  # TEMPORARY
 
 
 def _family(key: str, saved: State) -> State:
