@@ -69,15 +69,17 @@ def test_a_change_among_rare_levels_is_caught(kind, change):
 @pytest.mark.parametrize("sample_rows", [1 << 15, 400], ids=["whole", "sampled"])
 def test_naive_bayes_is_not_flattered_by_its_levels(batches, sample_rows, monkeypatch):
     monkeypatch.setattr("nearbayes.monitor.drift.sample.MAX_ROWS", sample_rows)
-    model = NaiveBayesClassifier()
-    for part in levels(0, 2000, 300, columns=8).iter_slices(2000 // batches):
-        model.partial_fit(part[:, :-1], part["y"])
     batch = levels(1, 3000, 300, columns=8)
-    errors = 1 - model.score(batch[:, :-1], batch["y"])
-    fitted = model._fitted()
-    baseline = fitted.monitor.reference(fitted).baseline
-    assert baseline.error_rate == pytest.approx(errors, abs=0.07)
-    assert not model.check(batch[:, :-1], batch["y"]).matters
+    biases = []
+    # One estimate from 400 rows has a standard error of 0.025, so several are averaged.
+    for seed in (0, 2, 3, 4):
+        model = NaiveBayesClassifier()
+        for part in levels(seed, 2000, 300, columns=8).iter_slices(2000 // batches):
+            model.partial_fit(part[:, :-1], part["y"])
+        error_rate = 1 - model.score(batch[:, :-1], batch["y"])
+        biases.append(model._fitted().drift_reference().baseline.error_rate - error_rate)
+        assert not model.check(batch[:, :-1], batch["y"]).matters
+    assert abs(np.mean(biases)) < 0.05
 
 
 @every_kind

@@ -253,5 +253,5 @@ def _is_group_attribute(cells: np.ndarray, groups: np.ndarray, ordered: bool) ->
     expected_exceptions = majority_error_rate * (len(codes) - len(sizes))
     if expected_exceptions < 5 or (sizes - mode_counts).sum() >= 0.1 * expected_exceptions:
         return False
-    # Adjacent values of a measurement share their attributes too, and those of an identifier do not.
+    # Adjacent values of a measurement share their attributes too. An identifier's do not.
     return not ordered or bool(np.mean(modes[1:] != modes[:-1]) > majority_error_rate / 2)

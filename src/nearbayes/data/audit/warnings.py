@@ -1,4 +1,4 @@
-"""Warnings about a training table: target leakage, duplicates, and labels or values that are odd."""
+"""Warnings about a training table: target leakage, duplicates, and odd labels or values."""
 
 import re
 from collections import defaultdict
