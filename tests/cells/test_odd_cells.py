@@ -77,9 +77,9 @@ def test_adding_a_row_changes_no_other_answer(model, tmp_path, seed, road):
         before = answers(model, batch, road, tmp_path)
         for _ in range(4):
             odd = {name: generator.choice(cells) for name, cells in ODD_CELLS.items()}
-            at = generator.randint(0, size)
-            after = answers(model, [*batch[:at], odd, *batch[at:]], road, tmp_path)
-            assert after[:at] + after[at + 1 :] == before, odd
+            position = generator.randint(0, size)
+            after = answers(model, [*batch[:position], odd, *batch[position:]], road, tmp_path)
+            assert after[:position] + after[position + 1 :] == before, odd
 
 
 def test_no_row_turns_one_reading_into_the_other():
@@ -89,9 +89,9 @@ def test_no_row_turns_one_reading_into_the_other():
         return notation_changes({"x": votes}, {"x": "."})["x"]
 
     for *counts, few_rows in product(range(10), range(6), [0, 1, 2, 17, 48, 98], [0, 1], [2, 20]):
-        for at in range(4):
-            more = [count + (kind == at) for kind, count in enumerate(counts)]
-            assert abs(change(*more, few_rows) - change(*counts, few_rows)) < 2, (counts, at)
+        for position in range(4):
+            more = [count + (kind == position) for kind, count in enumerate(counts)]
+            assert abs(change(*more, few_rows) - change(*counts, few_rows)) < 2, (counts, position)
 
 
 def test_the_command_names_the_typo(tmp_path, capsys):
@@ -174,7 +174,7 @@ def test_a_bound_is_read_as_its_number(model, tmp_path, cell):
     with notices() as said:
         assert new_column(model, tmp_path, "price", [cell]) == [5]
         assert read(tmp_path, f"x;y\n1;a\n2;b\n{cell};a\n").frame["x"].to_list() == [1, 2, 5]
-    assert sum("as their bound" in notice for notice in said) == 2
+    assert sum("give only a bound" in notice for notice in said) == 2
 
 
 @pytest.mark.parametrize(
@@ -186,14 +186,14 @@ def test_bands_stay_categories(tmp_path, levels):
 
 
 @pytest.mark.parametrize("road", ["file", "polars", "pandas", "records"])
-def test_a_stray_word_is_flagged_where_a_blank_is_not(model, tmp_path, road):
+def test_an_unparsed_word_is_flagged_where_a_blank_is_not(model, tmp_path, road):
     row = random_row(random.Random(1))
     rows = [row, row | {"amount": None}, row | {"amount": "lots"}, row | {"mass": "4 kg"}]
     flags = [flags for _, flags in answers(model, rows, road, tmp_path)]
     assert ["unexpected_blank" in text for text in flags] == [False, False, True, True]
 
 
-def test_the_command_flags_a_stray_word(model, tmp_path, capsys):
+def test_the_command_flags_an_unparsed_word(model, tmp_path, capsys):
     row = random_row(random.Random(1))
     model.save(tmp_path / "model")
     path = written(tmp_path, [row | {"amount": None}, row | {"amount": "lots"}])

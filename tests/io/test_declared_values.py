@@ -107,8 +107,8 @@ def statistical(folder, writer, values, **declared):
 )
 def test_codes_labelled_as_no_answer_are_blank(tmp_path, writer, labels, blank):
     values = [2, *labels]
-    found, said = statistical(tmp_path, writer, values, variable_value_labels={"x": labels})
-    assert found == [None if value in blank else value for value in values]
+    actual, said = statistical(tmp_path, writer, values, variable_value_labels={"x": labels})
+    assert actual == [None if value in blank else value for value in values]
     assert bool(said) == bool(blank)
     assert all(labels[code] in said for code in blank)
 
@@ -138,15 +138,15 @@ SPSS_SECONDS = (date(2020, 3, 1) - date(1582, 10, 14)).days * 86400
     ],
 )
 def test_display_formats_of_dates_and_durations(tmp_path, writer, form, number, expected):
-    found, said = statistical(tmp_path, writer, [number, None], variable_format={"x": form})
-    assert found == [expected, None]
+    actual, said = statistical(tmp_path, writer, [number, None], variable_format={"x": form})
+    assert actual == [expected, None]
     assert not said
 
 
 @pytest.mark.parametrize("form", ["%td", "%tm"])
 def test_an_impossible_date_is_blank(tmp_path, form):
-    found, said = statistical(tmp_path, "write_dta", [0, 99999999], variable_format={"x": form})
-    assert found == [date(1960, 1, 1), None]
+    actual, said = statistical(tmp_path, "write_dta", [0, 99999999], variable_format={"x": form})
+    assert actual == [date(1960, 1, 1), None]
     assert "99999999" in said
 
 

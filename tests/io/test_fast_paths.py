@@ -48,8 +48,8 @@ def write_rows(path, seed, odd=True, decimals=True):
     names = [*random.Random(seed).sample(list(makers), 4), "label"]
     rows = [[makers.get(name, lambda: pick("ab"))() for name in names] for _ in range(150)]
     for _ in range(pick([0, 1, 1, 2, 9]) * odd):
-        row, at = pick(rows[25:]), pick(range(5))
-        row[at] = pick(ODD_WORDS if names[at] in ("colour", "label") else ODD_NUMBERS)
+        row, position = pick(rows[25:]), pick(range(5))
+        row[position] = pick(ODD_WORDS if names[position] in ("colour", "label") else ODD_NUMBERS)
     if odd and (line := pick([None, None, None, [], rows[0][:3], names, [""] * 5])) is not None:
         rows.insert(pick([70, 150]), line)
     separator, end = pick(",,,;\t"), pick(["\n", "\r\n"])
@@ -57,7 +57,7 @@ def write_rows(path, seed, odd=True, decimals=True):
 
 
 @pytest.fixture(autouse=True)
-def small_blocks(monkeypatch, tmp_path):
+def small_batches(monkeypatch, tmp_path):
     monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 700)
     monkeypatch.chdir(tmp_path)
 
@@ -81,10 +81,10 @@ def test_whole_numbers_and_codes_read_as_their_text_does(monkeypatch, seed, in_m
 
 
 @pytest.mark.parametrize("cell", ODD_NUMBERS)
-@pytest.mark.parametrize("at", [0, 1])
-def test_one_odd_spelling_among_whole_numbers_is_seen(monkeypatch, cell, at):
+@pytest.mark.parametrize("position", [0, 1])
+def test_one_odd_spelling_among_whole_numbers_is_seen(monkeypatch, cell, position):
     rows = [[str(n % 7), str(n % 5)] for n in range(300)]
-    rows[-1][at] = cell
+    rows[-1][position] = cell
     Path("rows.csv").write_text("a,b\n" + "\n".join(map(",".join, rows)), "utf-8")
     fast = scanned("rows.csv", target=None)
     disable_fast_paths(monkeypatch)
@@ -92,6 +92,7 @@ def test_one_odd_spelling_among_whole_numbers_is_seen(monkeypatch, cell, at):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.slow
 def test_predictions_are_written_as_from_text(capsys, monkeypatch, seed):
     write_rows(Path("rows.csv"), 0, odd=False)
     run_command(capsys, ["fit", "rows.csv", "--model", "bayes", "-o", "m.nb"], 0)
@@ -158,6 +159,6 @@ def test_an_odd_spelling_is_found_wherever_it_stands(monkeypatch, cell):
     monkeypatch.setattr(fast_split, "_CHUNK_BYTES", 5)
     plain = ["0", "10", "-1", "-0.5", "", "1.05", "a 01", '"7"', "1e+5"]
     assert fast_split.integers_round_trip(",".join(plain).encode(), ",")
-    for at in range(len(plain) + 1):
-        line = ",".join([*plain[:at], cell, *plain[at:]])
+    for position in range(len(plain) + 1):
+        line = ",".join([*plain[:position], cell, *plain[position:]])
         assert not fast_split.integers_round_trip(line.encode(), ","), line

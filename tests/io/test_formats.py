@@ -71,7 +71,7 @@ def test_arff_quotes_dates_and_sparse_rows(tmp_path):
     ]
 
 
-def test_arff_in_several_blocks(tmp_path, monkeypatch):
+def test_arff_in_several_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(columnar, "BATCH_CELLS", 1)
     rows = "".join(f"{{0 {n}}}\n" for n in range(2500))
     table = read(tmp_path, "@relation r\n@attribute x real\n@attribute y {a,b}\n@data\n" + rows)
@@ -238,7 +238,10 @@ def test_error_cells_and_formulas_with_no_result_get_a_notice(tmp_path):
 
 
 def many_keys(each):
-    rows = ({f"k{n}": 1 for n in range(at, at + each)} for at in range(0, 51_000, each))
+    rows = (
+        {f"k{n}": 1 for n in range(position, position + each)}
+        for position in range(0, 51_000, each)
+    )
     return "".join(json.dumps(row) + "\n" for row in rows)
 
 

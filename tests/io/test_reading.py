@@ -48,7 +48,7 @@ def clean(cases):
 
 
 @pytest.fixture
-def small_blocks(monkeypatch):
+def small_batches(monkeypatch):
     monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 700)
     monkeypatch.setattr(columnar, "BATCH_CELLS", 1)
 
@@ -87,7 +87,7 @@ def test_rows_without_a_label_are_counted_and_left_out(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(120))
-def test_random_dialects_read_back(tmp_path, seed, small_blocks):
+def test_random_dialects_read_back(tmp_path, seed, small_batches):
     pick = random.Random(seed).choice
     encoding = pick(["utf-8", "utf-8-sig", "utf-16", "gbk", "cp1252"])
     separator = pick([",", ";", "\t", "|", "，"][: 4 if encoding == "cp1252" else 5])
@@ -105,8 +105,8 @@ def test_random_dialects_read_back(tmp_path, seed, small_blocks):
     }
     kinds = ["number", *(pick(list(makers)) for _ in range(pick(range(5))))]
     rows = [
-        (*(pick([makers[kind]()] * 9 + [None] * (at > 0)) for kind in kinds), pick(local))
-        for at in range(pick([4, 15, 60]))
+        (*(pick([makers[kind]()] * 9 + [None] * (position > 0)) for kind in kinds), pick(local))
+        for position in range(pick([4, 15, 60]))
     ]
 
     def spell(value):
@@ -114,7 +114,7 @@ def test_random_dialects_read_back(tmp_path, seed, small_blocks):
             return f"{value:{grouped}.2f}".translate({46: decimal, 44: ".,"[decimal == "."]})
         return value.strftime(spelling) if isinstance(value, date) else value
 
-    names = [*(f"{kind} {at}" for at, kind in enumerate(kinds)), "label"]
+    names = [*(f"{kind} {position}" for position, kind in enumerate(kinds)), "label"]
     text, trailing = io.StringIO(), pick([[], [""]])
     ending, quoting = pick(["\n", "\r\n", "\r"]), pick([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
     writer = csv.writer(text, delimiter=separator, quoting=quoting)
@@ -143,7 +143,7 @@ def test_standard_input(cases, clean, monkeypatch):
     assert read_table("-").equals(clean)
 
 
-def test_other_formats_are_told_by_content(tmp_path, clean):
+def test_other_formats_are_recognised_by_content(tmp_path, clean):
     path = tmp_path / "a[1].dat"
     for write in (clean.write_parquet, clean.write_ndjson, clean.write_json, clean.write_csv):
         write(path)
@@ -188,7 +188,7 @@ def test_a_named_pandas_index_is_not_the_label(tmp_path):
     assert read_table(tmp_path / "a.parquet").columns == ["sample", "x", "y"]
 
 
-def test_json_lines_with_absent_keys_and_a_stray(tmp_path):
+def test_json_lines_with_absent_keys_and_an_unparsed_cell(tmp_path):
     records = [{"a": 1, "y": "u"}, {"a": 2.5, "b": True, "y": "v"}, {"a": "未测", "y": "u"}]
     with pytest.warns(UserWarning, match="row 3"):
         table = read(tmp_path, "\ufeff" + "\n\n".join(map(json.dumps, records)))
@@ -279,7 +279,7 @@ def test_a_single_column_is_not_split(tmp_path):
     assert table.frame.rows() == [("New York",)]
 
 
-def test_training_conventions_settle_only_doubtful_cells(tmp_path):
+def test_training_conventions_settle_only_ambiguous_cells(tmp_path):
     columns = (Column("mass", "number"), Column("day", "date"))
     schema = Schema(columns, ("mass", "day"), conventions=Conventions(",", "dmy"))
     for row, expected in [
@@ -307,7 +307,7 @@ def test_a_row_from_pairs():
         row_from_pairs({"zip": "007", "mass": "heavy"}, DEFAULT, SCHEMA)
 
 
-def test_batches_are_typed_by_evidence_that_comes_late(tmp_path, small_blocks):
+def test_batches_are_typed_by_cells_that_come_late(tmp_path, small_batches):
     rows = [f"1,{n + 100};{n % 3};{n}.5;01/02/2024;u\n" for n in range(291)]
     rows += ["1,5;007;0.5;31/01/2024;v\n"] * 9
     late = "1,5;007;none;31/01/2024;v\n"
@@ -325,7 +325,7 @@ def test_batches_are_typed_by_evidence_that_comes_late(tmp_path, small_blocks):
     assert (said, len(said)) == (said_whole, 4)
 
 
-def test_a_folder_is_its_parts_in_natural_order(tmp_path, small_blocks):
+def test_a_folder_is_its_parts_in_natural_order(tmp_path, small_batches):
     saved(tmp_path, "x,y\n1,a\n", "part-1.csv")
     saved(tmp_path, gzip.compress(b"Y;X\nb;2,5\n"), "part-2.csv.gz")
     saved(tmp_path, "x,y\n", "part-3.csv")
@@ -380,6 +380,7 @@ def test_workbook_limits(tmp_path, monkeypatch):
         read_table(tmp_path / "big.xlsx")
 
 
+@pytest.mark.slow
 def test_a_small_clean_file_needs_no_slow_import(tmp_path):
     script = "import sys, nearbayes; nearbayes.read_table(sys.argv[1]); print(*sys.modules)"
     command = [sys.executable, "-c", script, saved(tmp_path, "x,y\n1.5,a\n")]

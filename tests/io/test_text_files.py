@@ -94,7 +94,7 @@ def test_a_header_under_numbers(tmp_path, above):
     assert len(table) == 20
 
 
-def test_a_stray_word_does_not_split_a_column_of_decimal_commas(tmp_path):
+def test_an_unparsed_word_does_not_split_a_column_of_decimal_commas(tmp_path):
     with notices():
         table = read_table(saved(tmp_path, "x\n38,4\n1,5\noops\n2,5\n7,1\n"), target=None)
     assert table["x"].to_list() == [38.4, 1.5, None, 2.5, 7.1]

@@ -42,7 +42,7 @@ def test_only_text_beyond_ascii_gets_the_mark_that_excel_needs(tmp_path):
     assert path.read_bytes() == "a\nx\n甲\n".encode("utf-8-sig")
 
 
-def test_formulas_are_defused_with_one_notice(tmp_path):
+def test_formulas_are_escaped_with_one_notice(tmp_path):
     path, batches = (
         tmp_path / "out.csv",
         [pl.DataFrame({"=a": cells}) for cells in (RISKY, HARMLESS)],
@@ -136,13 +136,13 @@ def test_numbers_and_dates_get_their_types_back(tmp_path, suffix):
     frame = pl.DataFrame({name: cells for name, (cells, _) in columns.items()} | text)
     write_table([frame[:1], frame[1:]], path := tmp_path / f"out{suffix}", parsed=frame.columns)
     if suffix == ".xlsx":
-        found = {
+        actual = {
             name: cells
             for name, *cells in zip(*openpyxl.load_workbook(path).active.values, strict=True)
         }
     else:
-        found = pl.read_parquet(path).to_dict(as_series=False)
-    assert found == {name: values for name, (_, values) in columns.items()} | text
+        actual = pl.read_parquet(path).to_dict(as_series=False)
+    assert actual == {name: values for name, (_, values) in columns.items()} | text
 
 
 def test_the_mark_is_put_before_much_that_was_written(tmp_path, monkeypatch):
@@ -176,6 +176,7 @@ for path in sys.argv[1:]:
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+@pytest.mark.slow
 def test_output_that_is_cut_short_is_an_error(tmp_path):
     paths = ["-", *(tmp_path / f"out.{suffix}" for suffix in ("csv", "xlsx", "parquet"))]
     with (tmp_path / "piped").open("wb") as piped:

@@ -229,8 +229,8 @@ class RawColumn:
         row = numbers.is_infinite().arg_true()[0]
         raise InputError(
             say(
-                "Column {column!r}, {place}: {cell!r} is infinite, and no distance or density "
-                "can use that. Correct the cell, or read it as blank with --missing={cell} "
+                "Column {column!r}, {place}: {cell!r} is infinite, and the models need "
+                "finite numbers. Correct the cell, or read it as blank with --missing={cell} "
                 "(missing= in Python).",
                 column=self._name,
                 place=locate(row),

@@ -167,7 +167,7 @@ class TypeInference:
             raise InputError(
                 say(
                     "Column {column!r} holds dates, but is a number column. If the training file "
-                    "had Excel's counts of days, format them as dates and fit again.",
+                    "had Excel's serial dates, format them as dates and fit again.",
                     column=name,
                 )
             )
@@ -334,7 +334,8 @@ def _warn_about_numbers(name: str, counts: CellCounts, new_rows: bool) -> None:
     if counts.n_bounds:
         notify(
             say(
-                "Column {column}: cells such as {cell} ({count} in all) were read as their bound.",
+                "Column {column}: cells such as {cell} ({count} in all) "
+                "give only a bound, and were read as that number.",
                 column=name,
                 cell=counts.bound_example,
                 count=counts.n_bounds,

@@ -130,7 +130,7 @@ def find_case_variants(counts: Counter[str], *, is_target: bool) -> dict[str, st
         text = cleaned[spelling]
         key = text.casefold() if text.casefold() in case_insensitive else text
         groups[key].append(spelling)
-    replacements = {}
+    replacements: dict[str, str] = {}
     for most_frequent, *variants in groups.values():
         replacements |= dict.fromkeys(variants, most_frequent)
     return replacements

@@ -115,7 +115,7 @@ class BatchReader:
                 for column, name in zip(self.roles.file_columns, names, strict=True)
             }
             maybe_numeric = {positions[self.roles.sources[name]] for name in self._castable()}
-            batches = (
+            batches: Iterator[RawBatch] = (
                 batch.select(positions) for batch in file.batches(maybe_numeric) if len(batch)
             )
             if self.in_memory:

@@ -130,7 +130,7 @@ class GridReader(LineReader):
             "header may be data": say("read as a header; if it is data, use --no-header"),
             "data may be header": say("read as data; if it names the columns, use --header"),
             "unnamed first column": say(
-                "one name too few, so the first column was taken to have none"
+                "the header has one name too few, so the first column was read as unnamed"
             ),
             "totals": say("left out as totals"),
             "totals kept": say("looks like totals, but was read as a row"),

@@ -1,4 +1,4 @@
-"""Typing cells: numbers, dates, blanks, strays and the guesses that need a notice."""
+"""Type inference: numbers, dates, missing values, unparsed cells, and warnings about guesses."""
 
 from datetime import date, datetime
 
@@ -118,8 +118,8 @@ def test_months_and_dates_that_lost_their_format(tmp_path):
     ],
 )
 def test_a_guess_comes_with_a_notice(tmp_path, cells, values, notice):
-    found, said = column(tmp_path, cells)
-    assert found == values
+    actual, said = column(tmp_path, cells)
+    assert actual == values
     assert len(said) == 1
     assert notice in said[0]
 
