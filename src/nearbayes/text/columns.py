@@ -259,8 +259,8 @@ def token_column(schema: ColumnSchema, codes: np.ndarray, values: Sequence[str])
     if schema.width and not column.matrix.indices.all():
         raise InputError(
             say(
-                "These rows number their columns from 0, and the model's go from 1. Write them "
-                "again with zero_based=False."
+                "These rows number their columns from 0, but the model numbers them from 1. "
+                "Write them again with zero_based=False."
             )
         )
     if schema.width and schema.width not in column.matrix.indices:

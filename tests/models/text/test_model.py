@@ -90,9 +90,9 @@ def test_pairs_of_characters_are_joined_into_words():
     ]
     model = ScorecardClassifier().fit(reviews, labels)
     assert "⟦非常难吃 +" in model.explain(["今天这家非常难吃"])[0].to_text(width=100)
-    assert model._fitted().describe().telling_words() == {
-        "x1": {"0": ["非常难吃"], "1": ["强烈推荐"]}
-    }
+    (column,) = model._fitted().describe().to_dict()["columns"]
+    assert column["name"] == "x1"
+    assert column["telling_words"] == {"0": ["非常难吃"], "1": ["强烈推荐"]}
 
 
 def test_a_word_that_comes_very_often_is_marked_once():

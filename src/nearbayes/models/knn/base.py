@@ -82,7 +82,7 @@ class BaseKNN(Model):
 
 def warn_about_metric(metric: Metric) -> None:
     if metric.name == "cosine" and len(metric.weights) == 1:
-        notify(say("By cosine, a lone number column counts only by its sign."))
+        notify(say("With the cosine metric, a single number column counts only by its sign."))
 
 
 @dataclass(frozen=True)
