@@ -43,7 +43,7 @@ def looks_numeric(cell: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Dialect:
+class CsvDialect:
     separator: str
     quote: str = '"'  # empty if there is none
     backslash_escapes: bool = False  # whether a quote inside quotes is \" and not ""
@@ -142,7 +142,7 @@ class Dialect:
         return cell[1:-1].replace(escaped_quote, quote)
 
 
-def sniff_dialect(lines: list[str], separator: str | None, quote: str | None) -> Dialect:
+def sniff_dialect(lines: list[str], separator: str | None, quote: str | None) -> CsvDialect:
     """Work out whichever of `separator` and `quote` is None."""
     lines = [line for line in lines if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
@@ -150,7 +150,7 @@ def sniff_dialect(lines: list[str], separator: str | None, quote: str | None) ->
         quote = _sniff_quote(lines, separator)
     backslash_escapes = quote == '"' and bool(re.search(r'\\"\w', "".join(lines)))
     separator = separator or _sniff_separator(lines, quote, backslash_escapes)
-    return Dialect(separator, quote, backslash_escapes)
+    return CsvDialect(separator, quote, backslash_escapes)
 
 
 def is_free_text(lines: list[str], names: Sequence[str], class_keys: frozenset[str]) -> bool:
@@ -202,7 +202,7 @@ def _sniff_separator(lines: list[str], quote: str, backslash_escapes: bool) -> s
     if _is_one_number_column(lines):
         return NO_SEPARATOR
     qualities = {
-        separator: _split_quality(Dialect(separator, quote, backslash_escapes), lines)
+        separator: _split_quality(CsvDialect(separator, quote, backslash_escapes), lines)
         for separator in _CANDIDATES
         if separator != quote and _may_separate(separator, lines)
     }
@@ -238,7 +238,7 @@ def _may_separate(separator: str, lines: list[str]) -> bool:
     return any(re.search(r"\s\s|[^\S ]", line.strip()) for line in lines)
 
 
-def _split_quality(dialect: Dialect, lines: list[str]) -> _SplitQuality:
+def _split_quality(dialect: CsvDialect, lines: list[str]) -> _SplitQuality:
     rows: list[list[str]] = []
     with suppress(csv.Error):  # Reading the file will report it, with the line.
         rows.extend(dialect.split(lines))
@@ -266,7 +266,7 @@ def _split_quality(dialect: Dialect, lines: list[str]) -> _SplitQuality:
     )
 
 
-def _other_separator_penalty(cell: str, dialect: Dialect) -> float:
+def _other_separator_penalty(cell: str, dialect: CsvDialect) -> float:
     """How strongly a cell suggests that the line should have been split on something else."""
     separators = set(_ANY_SEPARATOR.findall(cell))
     was_quoted = separators & set(dialect.separator)  # Then it may hold anything.

@@ -14,7 +14,7 @@ import polars as pl
 from nearbayes.cells.parsing import votes_for_point
 from nearbayes.io.formats import limits
 from nearbayes.io.formats.base import RawBatch, RawLines
-from nearbayes.io.formats.dialect import Dialect
+from nearbayes.io.formats.dialect import CsvDialect
 
 NumberTypes = dict[str, type[pl.DataType]]  # by the column's position, as text
 
@@ -48,7 +48,7 @@ def are_plain_numbers(cells: Iterable[str]) -> bool:
 
 def split_batch(
     data: bytes,
-    dialect: Dialect,
+    dialect: CsvDialect,
     n_columns: int,
     types: NumberTypes,
     first_line: int,
@@ -153,7 +153,7 @@ def _has_long_cell(data: bytes, cells: pl.DataFrame) -> bool:
     return any(column[0] > limits.MAX_CELL_CHARACTERS for column in longest)
 
 
-def _row_lengths(data: bytes, cells: pl.DataFrame, dialect: Dialect) -> np.ndarray:
+def _row_lengths(data: bytes, cells: pl.DataFrame, dialect: CsvDialect) -> np.ndarray:
     """polars pads a short row with nulls, so the lines of rows that end in null are counted."""
     lengths = np.full(len(cells), cells.width)
     rows = cells.to_series(-1).is_null().arg_true()
