@@ -45,7 +45,7 @@ def run_evaluate(args: Namespace) -> None:
         return
     terminal.show(evaluation._lines(terminal.width()))
     if importances:
-        caption = wording.importance_caption(evaluation._outcome.verdict.best)
+        caption = wording.importance_caption(evaluation._result.verdict.best)
         page: Page = ["", caption, wording.importance_table(importances)]
         terminal.show(as_text(page, terminal.width()))
 
@@ -68,7 +68,7 @@ def run_report(args: Namespace) -> None:
     else:
         terminal.show_sentences(
             result["verdict"]["text"],
-            *wording.in_plain_words(evaluation._outcome),
+            *wording.in_plain_words(evaluation._result),
             say("Saved to {path}.", path=args.output),
         )
 
@@ -115,9 +115,9 @@ def _evaluate(args: Namespace, needs_memory_for: str | None) -> Evaluation:
 
 
 def _write_predictions(evaluation: Evaluation, path: str) -> None:
-    result = evaluation._outcome
+    result = evaluation._result
     best = result.verdict.best
-    schemas = [fold[best].schema for fold in result.classifiers if best in fold]
+    schemas = [fold[best].schema for fold in result.fold_models if best in fold]
     numbers = {column.name for schema in schemas for column in schema.number_columns}
     categories = {column.name for schema in schemas for column in schema.category_columns}
     text = {"prediction", "prediction_set", result.target, *categories}

@@ -24,7 +24,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -167,7 +167,7 @@ class Unsaved:
 
 def encode(record: Any) -> State:
     state = {}
-    for name, kind in _fields(type(record)).items():
+    for name, kind in _fields(cast(Any, type(record))).items():
         if not isinstance(_annotation(kind), Shared | Unsaved):
             state[name] = _encode(getattr(record, name), kind)
     return state
@@ -176,7 +176,7 @@ def encode(record: Any) -> State:
 def decode(cls: type[Record], state: State, known: Mapping[str, Any] | None = None) -> Record:
     known = Known(known or {})
     values = {}
-    for name, kind in _fields(cls).items():
+    for name, kind in _fields(cast(Any, cls)).items():
         marker = _annotation(kind)
         if isinstance(marker, Unsaved):
             continue

@@ -128,7 +128,7 @@ class NaiveBayesClassifier(TableClassifier, LeftOutMixin):
         -------
         self
         """
-        tuned_options = self._spec.aim.targets
+        tuned_options = self._spec.decision.targets
         if tuned_options:
             raise needs_memory(tuned_options[0])
         previous = getattr(self, "_fitted_model", None)

@@ -160,10 +160,10 @@ def _model_spec(model: Any, seed: int, options: DecisionOptions, dataset: Datase
     else:
         spec = _estimator_spec(model, dataset.classes)
     if not options.given:
-        options = spec.aim
+        options = spec.decision
     if options.given:  # A matrix of costs goes by the order of the labels as they were given.
         options = options.by_label(dataset.classes, dataset.examples.class_counts)
-    return spec._replace(aim=options)
+    return spec._replace(decision=options)
 
 
 def _estimator_spec(model: Any, classes: np.ndarray) -> ModelSpec:

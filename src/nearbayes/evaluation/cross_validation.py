@@ -70,7 +70,7 @@ class _FoldModels:
         training = self._auditor.audited(spec.kind.uses_missingness)
         try:
             # What tuning a rule has to say of one fold would be said of each.
-            with notices_collected() if spec.aim.targets else nullcontext():
+            with notices_collected() if spec.decision.targets else nullcontext():
                 return spec.fit(training, self._threads)
         except UnreachableTarget as error:
             raise _ModelFailed(str(error), name) from None
@@ -207,10 +207,14 @@ class Evaluator:
         labels = np.array(classes, object)
         models = dict(self.models)
         for name, spec in self.models.items():
-            if spec.aim.given:
-                models[name] = spec._replace(aim=spec.aim.by_label(labels, baseline_counts))
-        aim = next((spec.aim for spec in models.values() if spec.aim.given), DecisionOptions())
-        task = ClassificationTask(classes, baseline_counts, aim)
+            if spec.decision.given:
+                models[name] = spec._replace(
+                    decision=spec.decision.by_label(labels, baseline_counts)
+                )
+        decision = next(
+            (spec.decision for spec in models.values() if spec.decision.given), DecisionOptions()
+        )
+        task = ClassificationTask(classes, baseline_counts, decision)
         while True:
             try:
                 folds = list(run(replace(self, models=models), task))
@@ -223,12 +227,12 @@ class Evaluator:
                 notify(say("Left out {model}. {why}", model=name, why=why))
         return EvaluationResult(
             target=str(dataset.schema.target),
-            goal=task,
-            splitting=options,
+            task=task,
+            split_options=options,
             design=dataset.design,
             totals=reduce(add, (fold.totals for fold in folds)),
             chosen=_chosen_by_fold(folds),
-            classifiers=[fold.fitted for fold in folds],
+            fold_models=[fold.fitted for fold in folds],
         )
 
     def _run_fold(
@@ -311,7 +315,7 @@ def _constant_predictions(
     task: ClassificationTask, label: Any, spec: ModelSpec, n_rows: int
 ) -> ClassPredictions:
     is_label = np.broadcast_to(np.equal(task.classes, label), (n_rows, len(task.classes)))
-    sets = is_label if spec.aim.coverage else None
+    sets = is_label if spec.decision.coverage else None
     return ClassPredictions.of(is_label * 1.0)._replace(sets=sets)
 
 

@@ -36,7 +36,7 @@ from nearbayes.pipeline.training_file import TableFile
 class Evaluation:
     """Print it, show it in a notebook, take its figures from `to_dict`, or `save` its report."""
 
-    _outcome: EvaluationResult
+    _result: EvaluationResult
     _evaluator: Evaluator
     _training: Dataset
     _test: Dataset  # the same as `_training`, unless the test rows came from a table of their own
@@ -49,14 +49,14 @@ class Evaluation:
         The columns are those of `nearbayes predict --probabilities`. By default, of the best model.
         """
         model = self._model_named(model)
-        result = self._outcome
+        result = self._result
         if result.stricter and result.stricter.overlap:
             result = result.stricter.ordinary  # Every row of a test file gets its prediction.
         tested = result.tested
         frame, cells = self._test.cells_at(tested.row_numbers)
         features = frame.drop(result.target)
         flags = np.full(len(frame), "", object)
-        for fold, fitted in enumerate(result.classifiers):
+        for fold, fitted in enumerate(result.fold_models):
             if model in fitted:
                 in_fold = tested.folds == fold
                 raised = fitted[model].assess(features.filter(in_fold), self._threads).raised
@@ -69,12 +69,12 @@ class Evaluation:
     def importance(self, model: str | None = None) -> pl.DataFrame:
         """Each column's permutation importance, by default in the best model."""
         model = self._model_named(model)
-        importances = importance(self._outcome, self._tested_frame(), model, self._threads)
+        importances = importance(self._result, self._tested_frame(), model, self._threads)
         return pl.DataFrame(importances, Importance._fields, orient="row")
 
     def to_dict(self) -> dict[str, Any]:
         """What `nearbayes evaluate --json` prints."""
-        return as_json_types(output.as_json(self._outcome))
+        return as_json_types(output.as_json(self._result))
 
     def to_text(self, *, width: int | None = None) -> str:
         return "\n".join(self._lines(width or shutil.get_terminal_size().columns))
@@ -91,7 +91,7 @@ class Evaluation:
         from nearbayes.evaluation.report.summary import summarize
 
         tested = self._tested_frame()
-        summary = summarize(self._training, tested, self._evaluator, self._outcome, self._threads)
+        summary = summarize(self._training, tested, self._evaluator, self._result, self._threads)
         with atomic_path(path) as scratch:
             scratch.write_text(render_report(summary, self._title), "utf-8")
 
@@ -99,13 +99,13 @@ class Evaluation:
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        return output.as_html(self._outcome)
+        return output.as_html(self._result)
 
     def _lines(self, width: int) -> list[str]:
-        return list(output.as_text(self._outcome, width))
+        return list(output.as_text(self._result, width))
 
     def _model_named(self, name: str | None) -> str:
-        names = [model for model in self._outcome.scores if model != BASELINE]
+        names = [model for model in self._result.scores if model != BASELINE]
         if name is not None and name not in names:
             raise InputError(
                 say(
@@ -114,10 +114,10 @@ class Evaluation:
                     names=quoted_list(names),
                 )
             )
-        return name or self._outcome.verdict.best
+        return name or self._result.verdict.best
 
     def _tested_frame(self) -> pl.DataFrame:
-        return self._test.cells_at(self._outcome.tested.row_numbers)[0]
+        return self._test.cells_at(self._result.tested.row_numbers)[0]
 
 
 def evaluate_dataset(

@@ -41,7 +41,7 @@ def importance(
     """`frame` has the tested rows, in their order. The most important column comes first."""
     tested = result.tested
     by_fold = {
-        fold: models[model] for fold, models in enumerate(result.classifiers) if model in models
+        fold: models[model] for fold, models in enumerate(result.fold_models) if model in models
     }
     used = {column.name for fitted in by_fold.values() for column in fitted.schema.columns}
     names = [name for name in frame.columns if name in used and (only is None or name in only)]
@@ -102,4 +102,4 @@ def _with_columns_of(rows: Rows, donors: Rows, is_swapped: np.ndarray) -> Rows:
     numbers = np.where(of_numbers, donors.numbers, rows.numbers)
     codes = np.where(of_codes, donors.codes, rows.codes)
     bags = tuple((donors if swap else rows).bags[index] for index, swap in enumerate(of_bags))
-    return Rows.of(numbers, codes, rows.levels, bags=bags)
+    return Rows(numbers, codes, rows.levels, bags=bags)

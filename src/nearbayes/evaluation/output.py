@@ -89,11 +89,11 @@ def as_text(result: EvaluationResult, width: int) -> Iterator[str]:
 
 
 def _one_test_as_json(result: EvaluationResult) -> dict[str, Any]:
-    split = asdict(result.splitting) if result.splitting else None
+    split = asdict(result.split_options) if result.split_options else None
     if split and split["holdout"]:
         split["folds"] = None
     verdict = result.verdict
-    positive = result.goal.positive
+    positive = result.task.positive
     return {
         "target": result.target,
         "classes": result.classes,
@@ -110,8 +110,8 @@ def _models_as_json(result: EvaluationResult) -> dict[str, Any]:
     models = {}
     for name, metrics in result.scores.items():
         model = metrics_as_json(metrics, result.classes) | result.rankings[name].as_json()
-        if result.goal.costs is not None:
-            model["cost"] = metrics.cost(result.goal.costs)
+        if result.task.costs is not None:
+            model["cost"] = metrics.cost(result.task.costs)
         model["thresholds"] = [] if name == BASELINE else wording.thresholds(result, name)
         model["first_wrong_rows"] = _first_wrong_rows(result, name)
         for setting, values in result.chosen.get(name, {}).items():

@@ -30,42 +30,42 @@ class ClassificationTask:
 
     classes: tuple[str, ...]
     counts: np.ndarray  # the weight of each, as the baseline knows it
-    aim: DecisionOptions
+    decision: DecisionOptions
 
     @cached_property
     def positive(self) -> int | None:
-        return self.aim.positive_code(np.array(self.classes, object), self.counts)
+        return self.decision.positive_code(np.array(self.classes, object), self.counts)
 
     @cached_property
     def costs(self) -> np.ndarray | None:
-        if self.aim.costs is None:
+        if self.decision.costs is None:
             return None
-        return cost_matrix(self.aim.costs, np.array(self.classes, object), self.positive)
+        return cost_matrix(self.decision.costs, np.array(self.classes, object), self.positive)
 
     @property
     def is_ranking(self) -> bool:
         """Whether the job is to find a few rows among many, and not to be right most often."""
         shares = self.counts / self.counts.sum()
         positive_share = 1 - shares.max() if self.positive is None else shares[self.positive]
-        has_ranking_rule = self.aim.recall or self.aim.precision or self.aim.top
+        has_ranking_rule = self.decision.recall or self.decision.precision or self.decision.top
         return bool(positive_share < _RARE_SHARE or has_ranking_rule)
 
 
 @dataclass(frozen=True, eq=False)
 class EvaluationResult:
     target: str
-    goal: ClassificationTask
-    splitting: SplitOptions | None  # None if the test rows came from a table of their own
+    task: ClassificationTask
+    split_options: SplitOptions | None  # None if the test rows came from a table of their own
     design: Design  # that the split obeyed, whether the user gave it or the audit found it
     totals: RunningTotals
     chosen: dict[str, dict[str, list[float]]]  # by model and setting: what it chose in each fold
-    classifiers: list[dict[str, FittedModel]]  # by fold and model, if they were kept
+    fold_models: list[dict[str, FittedModel]]  # by fold and model, if they were kept
     copies: int = 0  # rows that the split kept together with a copy of theirs
     stricter: "StricterTest | None" = None
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.goal.classes
+        return self.task.classes
 
     @cached_property
     def tested(self) -> TestedRows:
@@ -82,14 +82,14 @@ class EvaluationResult:
 
     @cached_property
     def rankings(self) -> dict[str, Ranking]:
-        return {model: self.tested.ranking(model, self.goal.positive) for model in self.scores}
+        return {model: self.tested.ranking(model, self.task.positive) for model in self.scores}
 
     @cached_property
     def verdict(self) -> Verdict:
         metrics = self.totals.metrics
-        if self.goal.costs is not None:
-            return comparison.by_cost(metrics, self.tested, self.goal.costs)
-        if self.goal.is_ranking and self.rankings[BASELINE].n_minority:
+        if self.task.costs is not None:
+            return comparison.by_cost(metrics, self.tested, self.task.costs)
+        if self.task.is_ranking and self.rankings[BASELINE].n_minority:
             return comparison.by_ranking(metrics, self.tested, self.rankings)
         return comparison.by_accuracy(metrics, None if self.tested.independent else self.tested)
 
@@ -115,7 +115,7 @@ class EvaluationResult:
         return " ".join(sentences)
 
     def _split_in_words(self) -> str:
-        options = self.splitting
+        options = self.split_options
         if options is None:
             if self.stricter and self.stricter.leads:
                 return say("the test file, without its overlap with the training rows")
@@ -135,7 +135,7 @@ class EvaluationResult:
         return say(", ").join(phrases)
 
     def _test_rows_in_words(self, options: SplitOptions) -> str:
-        n_folds = len(self.classifiers)
+        n_folds = len(self.fold_models)
         if self.design.time is not None:
             if options.holdout:
                 return say("the latest, predicted from the earlier")

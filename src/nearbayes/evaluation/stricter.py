@@ -118,7 +118,7 @@ class StricterTest:
         rows = result.tested
         predictions = rows.by_model[self._model].predictions
         if self._basis == "cost":
-            costs = np.asarray(result.goal.costs)
+            costs = np.asarray(result.task.costs)
             return rows.mean(-costs[rows.labels, predictions] / costs.max())
         return rows.mean(predictions == rows.labels)
 
@@ -135,6 +135,6 @@ class StricterTest:
         if self._basis == "ranking":
             return say("an AUC of {auc:.3f}", auc=result.rankings[self._model].auc.value)
         if self._basis == "cost":
-            cost = scores.cost(np.asarray(result.goal.costs))
+            cost = scores.cost(np.asarray(result.task.costs))
             return say("a cost of {cost:,.4g} a row", cost=cost)
         return say("an accuracy of {accuracy}", accuracy=percent(scores.accuracy))

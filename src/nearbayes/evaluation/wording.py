@@ -34,11 +34,11 @@ def in_plain_words(result: EvaluationResult) -> list[str]:
     metrics = result.scores[best]
     sentences = []
     if result.rankings[best].curve and result.verdict.basis != "accuracy":
-        positive = result.goal.positive or 0
+        positive = result.task.positive or 0
         label = result.classes[positive]
         sentences.append(recall_in_top(result.rankings[best], label))
         sentences.append(_recall_and_precision(metrics, best, positive, label))
-        if not result.goal.aim.has_threshold and result.goal.costs is None:
+        if not result.task.decision.has_threshold and result.task.costs is None:
             sentences.append(
                 say("To find more, set a rule: --recall, --top, --costs or --threshold.")
             )
@@ -92,7 +92,7 @@ def _comparison_row(result: EvaluationResult, model: str) -> dict[str, str]:
             say("log loss"): f"{metrics.log_loss:.3f}",
             "AUC": _number(ranking.auc.value),
         }
-    costs = result.goal.costs
+    costs = result.task.costs
     cells = {} if costs is None else {say("cost a row"): _cost(metrics.cost(costs), costs)}
     return cells | {
         say("log loss"): f"{metrics.log_loss:.3f}",
@@ -107,8 +107,8 @@ def _comparison_row(result: EvaluationResult, model: str) -> dict[str, str]:
 def thresholds(result: EvaluationResult, model: str) -> list[dict[str, float]]:
     """Misses and false alarms are for each 1,000 rows, so that they go by weight too."""
     ranking = result.rankings[model]
-    costs = result.goal.costs
-    positive = result.goal.positive
+    costs = result.task.costs
+    positive = result.task.positive
 
     def figures(point: OperatingPoint) -> dict[str, float]:
         assert ranking.curve and positive is not None
@@ -140,7 +140,7 @@ def threshold_table(result: EvaluationResult) -> TextTable | None:
         row += [percent(point[key]) for key in ("share", "recall", "precision")]
         row += [_count(point["missed"]), _count(point["false_alarms"])]
         if "cost" in point:
-            row.append(_cost(point["cost"], np.asarray(result.goal.costs)))
+            row.append(_cost(point["cost"], np.asarray(result.task.costs)))
         rows.append(row)
     return TextTable(header, rows, ">")
 
@@ -150,7 +150,7 @@ def threshold_caption(result: EvaluationResult) -> str:
         "If {model} predicts “{label}” whenever its probability reaches a threshold (misses and "
         "false alarms are per 1,000 rows):",
         model=result.verdict.best,
-        label=clip(result.classes[result.goal.positive or 0], _LABEL_WIDTH),
+        label=clip(result.classes[result.task.positive or 0], _LABEL_WIDTH),
     )
 
 

@@ -27,7 +27,7 @@ class ModelSpec(NamedTuple):
 
     kind: type[Settings]
     settings_for: Callable[[Schema, np.ndarray], Settings]
-    aim: DecisionOptions = DecisionOptions()
+    decision: DecisionOptions = DecisionOptions()
 
     @classmethod
     def of(cls, settings: Settings, options: DecisionOptions | None = None) -> "ModelSpec":
@@ -35,8 +35,8 @@ class ModelSpec(NamedTuple):
 
     def fit(self, dataset: Dataset, threads: int, folder: Path | None = None) -> FittedModel:
         """A model that keeps its rows in files, and not in memory, puts them in `folder`."""
-        if self.aim.given:  # A mistake in them is reported before the work, not after it.
-            self.aim.by_label(dataset.classes, np.ones(len(dataset.classes)))
+        if self.decision.given:  # A mistake in them is reported before the work, not after it.
+            self.decision.by_label(dataset.classes, np.ones(len(dataset.classes)))
         settings = self.settings_for(dataset.schema, dataset.classes)
         if dataset.in_memory:
             fitted = _fit_in_memory(settings, dataset, threads)
@@ -46,7 +46,7 @@ class ModelSpec(NamedTuple):
         return self.with_rule(fitted, dataset, threads).without_unused_levels()
 
     def with_rule(self, fitted: FittedModel, dataset: Dataset, threads: int) -> FittedModel:
-        if not self.aim.given:
+        if not self.decision.given:
             return fitted
 
         def validation() -> OutOfFold[Model]:
@@ -54,12 +54,12 @@ class ModelSpec(NamedTuple):
                 raise needs_memory(say("This rule"))
             return mapped_out_of_fold(fitted.model, dataset.examples, threads)
 
-        rule = self.aim.fit_rule(fitted.classes, fitted.model.class_counts, validation)
+        rule = self.decision.fit_rule(fitted.classes, fitted.model.class_counts, validation)
         return replace(fitted, rule=rule)
 
     def option_needing_memory(self, design: Design) -> str | None:
         """The flag, if any, for which this model needs all its rows in memory."""
-        flags = self.aim.targets
+        flags = self.decision.targets
         if (
             self.kind.bytes_per_cell
         ):  # Rows that are kept in shards have no groups, times or weights.

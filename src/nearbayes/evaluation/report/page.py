@@ -87,7 +87,7 @@ def _score_charts(evaluation: EvaluationResult) -> dict[str, Any]:
         if ranking.curve and name != BASELINE
     }
     if curves:
-        positive = evaluation.classes[evaluation.goal.positive or 0]
+        positive = evaluation.classes[evaluation.task.positive or 0]
         return charts | {
             "positive": positive,
             "gains_chart": score_charts.cumulative_gains(curves, positive),

@@ -145,7 +145,7 @@ def _k_choice(specs: list[ModelSpec], dataset: Dataset, threads: int) -> KChoice
 
 def _term_plots(evaluation: EvaluationResult) -> TermPlots | None:
     """From the last fold, which in a split by time has the most training rows."""
-    for fitted in evaluation.classifiers[-1].values():
+    for fitted in evaluation.fold_models[-1].values():
         if plots := fitted.describe().drawings():
             return plots
     return None
@@ -189,7 +189,7 @@ def _confident_mistakes(
     most_confident = wrong[np.argsort(-confidence[wrong], kind="stable")[:_MAX_MISTAKES]]
     mistakes = []
     for index in most_confident.tolist():
-        fitted = evaluation.classifiers[test_rows.folds[index]].get(best)
+        fitted = evaluation.fold_models[test_rows.folds[index]].get(best)
         if fitted is None:  # The fold's training rows had a single class.
             continue
         row = _mask_texts(tested.drop(evaluation.target).slice(index, 1), fitted.schema)
