@@ -38,6 +38,7 @@ bench: .venv/bench
 	$(BIN)/python benchmarks/reading.py
 
 bench-accuracy: .venv/bench
+	$(BIN)/python benchmarks/arena.py --data $(DATA)
 	$(BIN)/python benchmarks/accuracy.py --data $(DATA)
 	$(BIN)/python benchmarks/flags.py --data $(DATA)
 	$(BIN)/python benchmarks/decisions.py --data $(DATA)
