@@ -14,16 +14,15 @@ pytestmark = pytest.mark.slow
 
 # Waits for a line of input when the output is half written.
 PAUSED = """
-import signal, sys
+import os, signal, sys
 from nearbayes.cli import main
-from nearbayes.table import writing
 
 def pause(descriptor):
     print("writing", flush=True)
     sys.stdin.readline()
 
 signal.signal(getattr(signal, sys.argv[1]), getattr(signal, sys.argv[2]))
-writing.os.fsync = pause
+os.fsync = pause
 sys.exit(main(sys.argv[3:]))
 """
 

@@ -114,11 +114,11 @@ def test_a_closed_pipe_ends_it_quietly(run):
 
 INTERRUPTED = """
 import atexit, signal
-from nearbayes.classifier.fitted import Classifier
 from nearbayes.cli import main
+from nearbayes.pipeline.fitted import FittedModel
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-Classifier.assess = lambda *arguments: signal.raise_signal(signal.SIGINT)
+FittedModel.assess = lambda *arguments: signal.raise_signal(signal.SIGINT)
 atexit.register(eval, "0", {})  # as an import on another thread may
 main("predict model iris.csv -o out.csv --quiet".split())
 """

@@ -44,7 +44,9 @@ def test_a_test_set_that_lacks_classes_is_owned_up_to(run):
 )
 def test_one_odd_column(run, values):
     pl.DataFrame({"x": values * 10, "y": list("abc") * 10}).write_csv("odd.csv")
-    assert "correctly for 100.0%" in written(run, "odd.csv --header --model bayes --family bins")
+    # Split by time, the latest date's class would be missing from the training rows.
+    page = written(run, "odd.csv --header --model bayes --family bins --no-time")
+    assert "correctly for 100.0%" in page
 
 
 def test_many_classes_and_columns_and_long_text_stay_under_two_megabytes(run):

@@ -195,9 +195,9 @@ def _class_reliability(curve: ThresholdCurve) -> XY:
     """Each bin's mean probability and fraction of positives. A small bin joins the next."""
     bins = _PROBABILITY_EDGES.searchsorted(curve.thresholds)
     cumulative_rows = np.bincount(curve.steps).cumsum()
-    bin_ends = []
+    bin_ends: list[int] = []
     n_binned = 0
-    for end in np.flatnonzero(np.diff(bins)):
+    for end in np.flatnonzero(np.diff(bins)).tolist():
         n_in_bin = cumulative_rows[end] - n_binned
         n_after = cumulative_rows[-1] - cumulative_rows[end]
         if min(n_in_bin, n_after) >= _MIN_ROWS_IN_PROBABILITY_BIN:
@@ -223,7 +223,7 @@ def confidence_reliability(labels: np.ndarray, predictions: ClassPredictions) ->
     current = 0
     n_in_current = 0
     for index, n_rows in enumerate(np.bincount(bins)):
-        n_remaining = np.count_nonzero(bins >= index)
+        n_remaining = int(np.count_nonzero(bins >= index))
         if min(n_in_current, n_remaining) >= _MIN_ROWS_IN_CONFIDENCE_BIN:
             current += 1
             n_in_current = 0

@@ -37,7 +37,7 @@ _MISGROUPED = (
 )
 
 
-class Dialect:
+class SqlDialect:
     """The defaults. A template is a format string, whose `{0}` takes an SQL expression."""
 
     name: str
@@ -116,7 +116,7 @@ class Dialect:
         return name.lower() if self.names_ignore_case else name
 
 
-class DuckDB(Dialect):
+class DuckDB(SqlDialect):
     name = "duckdb"
     text = '(CAST({0} AS VARCHAR) COLLATE "binary")'
     is_text = "(TYPEOF({0}) = 'VARCHAR' OR TYPEOF({0}) LIKE 'ENUM%')"
@@ -153,7 +153,7 @@ class DuckDB(Dialect):
         return ascii_lower(name)
 
 
-class _PostgresFamily(Dialect):
+class _PostgresFamily(SqlDialect):
     """What PostgreSQL and Materialize share."""
 
     _TYPE = "CAST(PG_TYPEOF({0}) AS TEXT)"
@@ -204,7 +204,7 @@ class PostgreSQL(_PostgresFamily):
         return name.encode()[:63].decode(errors="ignore")
 
 
-class SQLite(Dialect):
+class SQLite(SqlDialect):
     name = "sqlite"
     text = "(CAST({0} AS TEXT) COLLATE BINARY)"
     is_text = "TYPEOF({0}) = 'text'"
@@ -232,7 +232,7 @@ class SQLite(Dialect):
         return ascii_lower(name)
 
 
-class MySQL(Dialect):
+class MySQL(SqlDialect):
     """MariaDB too. Only numbers, dates and bits have the character set `binary`."""
 
     name = "mysql"
@@ -298,7 +298,7 @@ class MySQL(Dialect):
         return super().allows_name(name) and name[-1] != " " and max(name) <= "\uffff"
 
 
-class ClickHouse(Dialect):
+class ClickHouse(SqlDialect):
     name = "clickhouse"
     text = "toString({0})"
     is_text = "match(toTypeName({0}), 'String|Enum')"
@@ -340,7 +340,7 @@ class ClickHouse(Dialect):
         return _quote_by_escaping(name, "`")
 
 
-class Spark(Dialect):
+class Spark(SqlDialect):
     name = "spark"
     text = "CAST({0} AS STRING)"
     is_text = "TYPEOF({0}) LIKE 'string%'"
@@ -364,7 +364,7 @@ class Spark(Dialect):
         return _quote_by_doubling(name, "`")
 
 
-class Trino(Dialect):
+class Trino(SqlDialect):
     name = "trino"
     text = "CAST({0} AS VARCHAR)"
     is_text = "TYPEOF({0}) LIKE '%char%'"
@@ -394,7 +394,7 @@ class Athena(Trino):
     max_bytes = 262_144
 
 
-class BigQuery(Dialect):
+class BigQuery(SqlDialect):
     name = "bigquery"
     text = "COLLATE(CAST({0} AS STRING), '')"
     is_text = "TYPEOF({0}) = 'STRING'"
@@ -441,7 +441,7 @@ class BigQuery(Dialect):
         return _quote_by_escaping(name, "`")
 
 
-class Snowflake(Dialect):
+class Snowflake(SqlDialect):
     """Snowflake keeps a name in upper case unless the name was made in quotes."""
 
     name = "snowflake"
@@ -496,7 +496,7 @@ DIALECTS = {dialect.name: dialect for dialect in _OFFERED}
 _ALIASES = {"postgresql": "postgres", "mariadb": "mysql", "databricks": "spark"}
 
 
-def dialect_named(name: str) -> Dialect:
+def dialect_named(name: str) -> SqlDialect:
     name = str(name).lower()
     dialect = DIALECTS.get(_ALIASES.get(name, name))
     if dialect is None:

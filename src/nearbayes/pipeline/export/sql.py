@@ -25,7 +25,7 @@ from nearbayes.models.formula import (
     PiecewiseLinearTerm,
 )
 from nearbayes.models.losses import SCORE_TIE
-from nearbayes.pipeline.export.dialects import Dialect, dialect_named, split_table_name
+from nearbayes.pipeline.export.dialects import SqlDialect, dialect_named, split_table_name
 from nearbayes.pipeline.export.model import (
     BLANK_LEVEL,
     FORBIDDEN_SCORE,
@@ -72,7 +72,7 @@ def build_query(model: ExportedModel, dialect_name: str, table: str) -> str:
     return query
 
 
-def _outputs(model: ExportedModel, dialect: Dialect) -> dict[str, str]:
+def _outputs(model: ExportedModel, dialect: SqlDialect) -> dict[str, str]:
     labels = [_label_literal(label, dialect) for label in model.labels]
     probabilities = {
         f"p_{name}": f"nb__p{code}" for code, name in enumerate(model.classifier.class_names)
@@ -85,7 +85,7 @@ def _outputs(model: ExportedModel, dialect: Dialect) -> dict[str, str]:
     }
 
 
-def _label_literal(label: object, dialect: Dialect) -> str:
+def _label_literal(label: object, dialect: SqlDialect) -> str:
     if isinstance(label, bool):
         return "TRUE" if label else "FALSE"
     return dialect.literal(label) if isinstance(label, str) else repr(label)
@@ -94,7 +94,7 @@ def _label_literal(label: object, dialect: Dialect) -> str:
 # Bins
 
 
-def _binning_stages(model: ExportedModel, dialect: Dialect, table: Sequence[str]) -> list[Stage]:
+def _binning_stages(model: ExportedModel, dialect: SqlDialect, table: Sequence[str]) -> list[Stage]:
     """From the cells to each column's bin, and the names of the unknown cells."""
     formula = model.formula
     cells = CellStages(model, dialect, table)
@@ -192,7 +192,7 @@ class _TableLookup:
         offsets = [by_bin * self._width for by_bin in self._table.offsets]
         return " + ".join(["1", *map(_value_by_bin, columns, offsets)])
 
-    def value(self, code: int, dialect: Dialect) -> str | None:
+    def value(self, code: int, dialect: SqlDialect) -> str | None:
         """The row's entry for one class, or None if every entry is 0."""
         values = self._values[:, code]
         if not values.any():
@@ -219,7 +219,7 @@ def _value_by_bin(column: int, values: np.ndarray) -> str:
     return case("", branches, str(commonest))
 
 
-def _score_stages(formula: Formula, dialect: Dialect) -> list[Stage]:
+def _score_stages(formula: Formula, dialect: SqlDialect) -> list[Stage]:
     curves = formula.marginals.curves if formula.marginals else ()
     tables = [_TableLookup(f"nb__cell{index}", table) for index, table in enumerate(formula.tables)]
     marginals = [_TableLookup(f"nb__alone{index}", curve) for index, curve in enumerate(curves)]
@@ -231,7 +231,7 @@ def _score_stages(formula: Formula, dialect: Dialect) -> list[Stage]:
     return [positions | _shared_by_classes(formula, dialect), scores]
 
 
-def _shared_by_classes(formula: Formula, dialect: Dialect) -> Stage:
+def _shared_by_classes(formula: Formula, dialect: SqlDialect) -> Stage:
     """The shrinkage for unknown cells, and how far each value lies between its two knots."""
     log_shrinkage = [
         when(f"nb__bin{column} = {UNKNOWN_BIN}", number(amount), 0)
@@ -256,12 +256,12 @@ def _shared_by_classes(formula: Formula, dialect: Dialect) -> Stage:
     return stage
 
 
-def _lookups(tables: list[_TableLookup], code: int, dialect: Dialect) -> list[str]:
+def _lookups(tables: list[_TableLookup], code: int, dialect: SqlDialect) -> list[str]:
     values = [table.value(code, dialect) for table in tables]
     return [value for value in values if value]
 
 
-def _raw_score(formula: Formula, dialect: Dialect, tables: list[_TableLookup], code: int) -> str:
+def _raw_score(formula: Formula, dialect: SqlDialect, tables: list[_TableLookup], code: int) -> str:
     terms = _lookups(tables, code, dialect)
     terms += [_gaussian_term(term, code) for term in formula.gaussian_terms]
     terms += [_piecewise_linear_term(term, code) for term in formula.piecewise_terms]
@@ -271,7 +271,7 @@ def _raw_score(formula: Formula, dialect: Dialect, tables: list[_TableLookup], c
 
 
 def _backoff_term(
-    formula: Formula, dialect: Dialect, marginals: list[_TableLookup], code: int
+    formula: Formula, dialect: SqlDialect, marginals: list[_TableLookup], code: int
 ) -> str:
     """What the columns' marginal effects add in a row with unknown cells. It may be empty."""
     terms = _lookups(marginals, code, dialect)
@@ -303,7 +303,7 @@ def _piecewise_linear_term(term: PiecewiseLinearTerm, code: int) -> str:
 # Probabilities and the prediction
 
 
-def _softmax_stages(formula: Formula, dialect: Dialect) -> list[Stage]:
+def _softmax_stages(formula: Formula, dialect: SqlDialect) -> list[Stage]:
     """A softmax shifted by the best score. If every class is ruled out, it gives the prior."""
     shifted_prior = formula.log_prior - formula.log_prior.max()
     codes = range(len(shifted_prior))
@@ -324,7 +324,7 @@ def _softmax_stages(formula: Formula, dialect: Dialect) -> list[Stage]:
     ]
 
 
-def _decision_stages(model: ExportedModel, dialect: Dialect) -> list[Stage]:
+def _decision_stages(model: ExportedModel, dialect: SqlDialect) -> list[Stage]:
     """The best-scoring class among those that the rule allows, with ties in order of precedence."""
     tie_order = model.formula.precedence.tolist()
     scores = {code: f"nb__score{code}" for code in tie_order}
@@ -350,14 +350,14 @@ def _decision_stages(model: ExportedModel, dialect: Dialect) -> list[Stage]:
     return stages
 
 
-def _greatest(terms: Sequence[str], dialect: Dialect) -> str:
+def _greatest(terms: Sequence[str], dialect: SqlDialect) -> str:
     return reduce_as_tree(terms, lambda group: f"{dialect.greatest}({', '.join(group)})")
 
 
 # Refuse now what the database would refuse later, or would silently get wrong.
 
 
-def _check_names(dialect: Dialect, model: ExportedModel, outputs: Sequence[str]) -> None:
+def _check_names(dialect: SqlDialect, model: ExportedModel, outputs: Sequence[str]) -> None:
     """Each name that the query reads or writes must be allowed, and must mean one column."""
     schema = model.classifier.schema
     needed = [*(model.header(column.name) for column in schema.columns), *outputs]
@@ -396,7 +396,7 @@ def _check_names(dialect: Dialect, model: ExportedModel, outputs: Sequence[str])
         )
 
 
-def _check_size(dialect: Dialect, schema: Schema, plan: QueryPlan, query: str) -> None:
+def _check_size(dialect: SqlDialect, schema: Schema, plan: QueryPlan, query: str) -> None:
     n_returned = len(schema.inputs) + len(plan.outputs) + 1  # with the label
     n_columns = max(n_returned, *map(len, plan.select_lists()))
     if 0 < dialect.max_columns < n_columns:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from operator import or_
 
-from nearbayes.pipeline.export.dialects import SPACES, Dialect, ascii_lower
+from nearbayes.pipeline.export.dialects import SPACES, SqlDialect, ascii_lower
 from nearbayes.pipeline.export.model import (
     BLANK_LEVEL,
     MAX_EXACT_INTEGER,
@@ -31,7 +31,7 @@ _MARCH_DAY_OF_1970 = 719_468  # counted from the first of March in the year 0
 class CellStages:
     """Builds each column's stages. `index` is the column's position in the formula."""
 
-    def __init__(self, model: ExportedModel, dialect: Dialect, table: Sequence[str]) -> None:
+    def __init__(self, model: ExportedModel, dialect: SqlDialect, table: Sequence[str]) -> None:
         self._model = model
         self._dialect = dialect
         self._table = table
