@@ -184,7 +184,8 @@ def decode(cls: type[Record], state: State, known: Mapping[str, Any] | None = No
             value = _value(marker.source or name, known)
         else:
             value = _decode(state[name], kind, known, name)
-        values[name] = known[name] = value
+        values[name] = value
+        known[name] = value
         if hasattr(value, "dimensions"):
             known.update(value.dimensions())
     record = cls(**values)

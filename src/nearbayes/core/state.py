@@ -1,4 +1,4 @@
-"""What a model hands to the model file, and the checks it makes on getting it back.
+"""The state in a model file, and how damage to it is reported.
 
 Kernels do not check bounds, so nothing from a file reaches one unchecked.
 """
@@ -6,17 +6,13 @@ Kernels do not check bounds, so nothing from a file reaches one unchecked.
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
-
-import numpy as np
-from numpy.typing import DTypeLike
+from typing import Any
 
 from nearbayes.core.errors import ModelFileError
 from nearbayes.core.messages import current_language, say
 
 # JSON values and plain NumPy arrays, nested in dicts and lists to any depth.
 State = dict[str, Any]
-Number = TypeVar("Number", int, float)
 
 
 class _Damage(ModelFileError):
@@ -26,31 +22,6 @@ class _Damage(ModelFileError):
 def require(condition: object, problem: str) -> None:
     if not condition:
         raise _Damage(problem)
-
-
-def checked_array(state: State, key: str, dtype: DTypeLike, *shape: int | None) -> np.ndarray:
-    """The array under `key`, if it has this type and shape. None in the shape allows any length."""
-    array = state[key]
-    require(
-        isinstance(array, np.ndarray)
-        and array.dtype == dtype
-        and array.ndim == len(shape)
-        and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True)),
-        f"its array {key!r} has the wrong type or shape",
-    )
-    return np.asarray(array, order="C")
-
-
-def checked_number(state: State, key: str, kind: type[Number]) -> Number:
-    """One of a model's constants, which is above 0."""
-    require(0 < state[key] < 1e9 and kind(state[key]) > 0, f"its {key!r} is out of range")
-    return kind(state[key])
-
-
-def checked_counts(state: State, key: str, *shape: int | None) -> np.ndarray:
-    counts = checked_array(state, key, np.float64, *shape)
-    require((counts >= 0).all() and np.isfinite(counts).all(), f"its {key!r} are not all counts")
-    return counts
 
 
 @contextmanager

@@ -68,17 +68,6 @@ class Rows:
     # Set by the encoder (see `hashing.hash_numbers`). Rows made from these do not inherit it.
     number_hashes: np.ndarray | None = field(default=None, init=False)
 
-    @classmethod
-    def of(
-        cls,
-        numbers: np.ndarray,
-        codes: np.ndarray,
-        levels: tuple[int, ...],
-        bags: tuple[TokenColumn, ...] = (),
-    ) -> "Rows":
-        """The old spelling of the constructor."""
-        return cls(numbers, codes, levels, bags)
-
     @property
     def n_dense(self) -> int:
         return self.numbers.shape[1] + len(self.levels)

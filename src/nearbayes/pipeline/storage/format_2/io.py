@@ -1,8 +1,0 @@
-"""What format 2 lacks."""
-
-from nearbayes.core.state import State
-
-
-def upgrade(state: State) -> None:
-    """Change the state in place."""
-    state["schema"]["conventions"] |= {"by_column": {}, "headers": {}}
