@@ -1,7 +1,8 @@
-"""Header detection: which of a file's first rows holds the names. docs/files.md states the rules.
+"""Header detection: which of a file's first rows holds the names.
 
 Each row is compared with the columns as a whole. A header's cells are unlike their columns, such
-as words over numbers. A data row's cells are like them.
+as words over numbers. A data row's cells are like them. The rules are stated in
+docs/reference/files.md, under "Finding the table".
 """
 
 import re
