@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from commands import run_command
+from locations import EXAMPLES
 
 import nearbayes
 from nearbayes import AutoClassifier, KNNClassifier, NearbayesWarning
@@ -69,6 +70,11 @@ def test_it_does_so_even_if_ignored_and_in_python(evaluate):
 def test_a_category_that_new_rows_will_share_groups_nothing(evaluate, name):
     table = noise(600).insert_column(0, pl.Series(name, [f"c{n % 25}" for n in range(600)]))
     assert evaluate(table)["design"]["group"] is None
+
+
+def test_a_measurement_read_as_categories_groups_nothing(evaluate):
+    iris = pl.read_csv(EXAMPLES / "iris.csv")
+    assert "on both sides" not in evaluate(iris, "-k 1 --categorical petal_width")["text"]
 
 
 def test_a_fitted_model_is_not_sure_of_new_subjects():

@@ -43,6 +43,7 @@ _CATEGORY_NAME = re.compile(
 # A date of birth describes the subject, and does not say when the row was recorded.
 _ATTRIBUTE_DATE_NAME = re.compile(r".*(birth|born|dob|built|founded|model year|出生|生日).*")
 
+_FRACTION = re.compile(r"-?\d*\.\d+")
 _STARTS_WITH_A_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}(-\d\d$|年)")
 # The ranges in which a number can be a time.
 _TIME_RANGES = (
@@ -191,7 +192,7 @@ def _find_repeating_identifier(
     candidates = []
     scans_all = len(rows) * len(schema.columns) <= _MAX_SCANNED_CELLS
     for column, cells in cells_by_column(schema, rows):
-        if column.name in excluded or column.kind == "date" or (cells[:100] % 1 > 0).any():
+        if column.name in excluded or column.kind == "date" or _has_fractions(column, cells):
             continue
         evidence = _evidence_in_name(column.name)
         if (scans_all or column.kind == "category") and holds_identifiers(column, cells):
@@ -216,6 +217,13 @@ def _find_repeating_identifier(
         return None, False
     evidence, _, _, column = max(candidates)
     return column, evidence == _Evidence.SUBJECT and len(schema.columns) > 1
+
+
+def _has_fractions(column: Column, cells: np.ndarray) -> bool:
+    """A measurement is no identifier, even if the user has it read as categories."""
+    if column.kind == "category":
+        return any(map(_FRACTION.fullmatch, column.levels[:100]))
+    return bool((cells[:100] % 1 > 0).any())
 
 
 def _evidence_in_name(name: str) -> _Evidence:
