@@ -29,9 +29,7 @@ class DescriptionContext:
     schema: Schema
     classes: list[str]
     summary: TableSummary  # of the training rows
-    top_words: Sequence[
-        Sequence[Sequence[str]]
-    ]  # for each text column and class
+    top_words: Sequence[Sequence[Sequence[str]]]  # for each text column and class
     rule: DecisionRule | None
 
 

@@ -54,6 +54,7 @@ class OutOfFold(Generic[FoldModel]):
     models: tuple[FoldModel, ...] = ()  # one for each fold
     held_out: bool = True  # False if a row's group or time may have been in its training rows
     exact_probabilities: np.ndarray | None = None  # if they did not come from the scores
+    kept_positions: np.ndarray | None = None  # `positions`, once the folds are gone
 
     @classmethod
     def of_probabilities(
@@ -80,6 +81,8 @@ class OutOfFold(Generic[FoldModel]):
     @property
     def positions(self) -> np.ndarray:
         """Where each row is in the examples."""
+        if self.kept_positions is not None:
+            return self.kept_positions
         return np.concatenate([fold.validation for fold in self.folds])
 
     def by_fold(self, array: np.ndarray) -> list[np.ndarray]:
@@ -99,6 +102,10 @@ class OutOfFold(Generic[FoldModel]):
     def without_models(self) -> "OutOfFold[Any]":
         """Small enough for a fitted model to keep."""
         return replace(self, folds=(), models=())
+
+    def unshuffled(self, order: np.ndarray) -> "OutOfFold[Any]":
+        """For folds of `examples[order]`: without models, and with positions in `examples`."""
+        return replace(self.without_models(), kept_positions=order[self.positions])
 
 
 def cross_validate(

@@ -211,6 +211,11 @@ class Model(Protocol):
         record = cross_validate_model(self, sample, threads)
         return None if record is None else record.without_models()
 
+    @property
+    def out_of_bag(self) -> OutOfFold[Any] | None:
+        """If it is the mean of fold models, their predictions, with positions in its examples."""
+        return None
+
     def pruned(self) -> "tuple[Model, list[np.ndarray]] | None":
         """The model without the category levels that it does not use, or None if it uses all.
 

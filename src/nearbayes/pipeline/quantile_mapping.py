@@ -3,6 +3,9 @@
 Each fold's model puts tied rows at a slightly different probability, and is less sure than the
 model of all the rows. A threshold taken from those probabilities as they are can land on the wrong
 side of a tie. So they are first carried over to the final model by quantile mapping.
+
+A bag is the mean of its fold models, so their probabilities are on its scale already, and nothing
+is fitted again. For every model, a row with many copies takes the final model's probabilities.
 """
 
 import numpy as np
@@ -26,6 +29,18 @@ def mapped_out_of_fold(model: Model, examples: Examples, threads: int) -> OutOfF
     `model` was fitted to all of `examples`. Each class is mapped apart, so a row's probabilities
     may not add up to 1.
     """
+    record = model.out_of_bag
+    if record is None:
+        record = _refitted_and_mapped(model, examples, threads)
+    probabilities = record.probabilities.round(_DECIMALS)
+    is_common = _is_common(examples)[record.positions]
+    if is_common.any():
+        common_rows = examples.rows[record.positions[is_common]]
+        probabilities[is_common] = _rounded(model, common_rows, threads)
+    return record.with_probabilities(probabilities)
+
+
+def _refitted_and_mapped(model: Model, examples: Examples, threads: int) -> OutOfFold[Model]:
     record = cross_validate_model(model, examples, threads, times_enough=4)
     if record is None:
         raise InputError(
@@ -39,13 +54,7 @@ def mapped_out_of_fold(model: Model, examples: Examples, threads: int) -> OutOfF
         source = _rounded(fold_model, shared, threads)
         target = _rounded(model, shared, threads)
         mapped.append(np.column_stack([*map(_quantile_map, probabilities.T, source.T, target.T)]))
-    probabilities = np.concatenate(mapped).round(_DECIMALS)
-
-    is_common = _is_common(examples)[record.positions]
-    if is_common.any():
-        common_rows = examples.rows[record.positions[is_common]]
-        probabilities[is_common] = _rounded(model, common_rows, threads)
-    return record.with_probabilities(probabilities)
+    return record.with_probabilities(np.concatenate(mapped))
 
 
 def _quantile_map(values: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:

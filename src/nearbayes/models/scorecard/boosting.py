@@ -87,7 +87,9 @@ class Booster:
         learning_rate: float,
         seed: int,
         forced_splits: Sequence[ForcedSplits] = (),
+        max_columns: int = MAX_TABLE_COLUMNS,
     ) -> None:
+        self._max_columns = max_columns  # of a tree
         self._bins = examples.bins
         self._n_columns = examples.n_columns
         self._n_rows = len(examples)
@@ -213,7 +215,7 @@ class Booster:
 
     def _allowed(self, orders: np.ndarray, used_columns: set[int]) -> tuple[np.ndarray, np.ndarray]:
         """Those of the orders that a tree with these columns may use, and their gain factors."""
-        has_room = len(used_columns) < MAX_TABLE_COLUMNS
+        has_room = len(used_columns) < self._max_columns
         column_factors = np.full(self._n_columns, NEW_COLUMN_GAIN_FACTOR if has_room else 0.0)
         column_factors[list(used_columns)] = 1
         factors = column_factors[self._order_columns[orders]] * self._gain_factors[orders]
@@ -243,7 +245,7 @@ class Booster:
     def _sample_orders(self, forced_columns: list[int]) -> np.ndarray:
         """The orders of a sample of the columns, which is large enough to fill a tree."""
         draws = self._random.random(self._n_columns)
-        is_sampled = draws <= max(COLUMN_FRACTION, np.sort(draws)[:MAX_TABLE_COLUMNS][-1])
+        is_sampled = draws <= max(COLUMN_FRACTION, np.sort(draws)[: self._max_columns][-1])
         is_sampled[forced_columns] = True
         return is_sampled[self._order_columns].nonzero()[0]
 

@@ -19,6 +19,7 @@ from scipy import optimize
 
 from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN, LookupTable
 from nearbayes.models.losses import Loss
+from nearbayes.models.out_of_fold import Fold
 from nearbayes.models.scorecard.binned import BinnedExamples, shrinkage_factor
 from nearbayes.models.scorecard.purification import AdditiveFit
 from nearbayes.models.scorecard.tables import PackedTables
@@ -40,7 +41,7 @@ class FoldFit(NamedTuple):
     """A scorecard that was fitted to one fold."""
 
     fit: AdditiveFit
-    training_rows: np.ndarray  # positions
+    fold: Fold
     validation: BinnedExamples
 
 
@@ -195,7 +196,7 @@ def _score_masked(
     tables = np.outer(fold.fit.intercept - examples.baseline, importances @ is_known)
     tables += packed.total(bins, packed.choose_backend(len(validation)))
     marginals = np.zeros((2, *tables.shape))
-    for column, curve in enumerate(_marginal_effects(examples[fold.training_rows])):
+    for column, curve in enumerate(_marginal_effects(examples[fold.fold.training])):
         contributions = curve[bins[column]].T
         marginals[0] += contributions
         marginals[1] += contributions * strengths[column]

@@ -70,7 +70,8 @@ class ScorecardModel(Model):
         cls, examples: Examples, totals: TableTotals, settings: ScorecardSettings, threads: int
     ) -> "ScorecardModel":
         # Predicting needs none of SciPy, which these import.
-        from nearbayes.models.scorecard.training import fit_scorecard
+        from nearbayes.models.scorecard.bagging import is_bag
+        from nearbayes.models.scorecard.training import first_folds, fit_scorecard
 
         order, hashes = shuffle_by_content(examples, settings.random_state)
         examples = examples[order]
@@ -80,13 +81,20 @@ class ScorecardModel(Model):
         if examples.rows.bags:
             from nearbayes.models.text.model import fit_text_model
 
-            folds = dense.folds if dense else ()
-            dense_scores = dense.scores if dense else np.zeros((0, len(card.baseline)))
+            # The text model is no bag, so it needs only enough folds to tune on.
+            folds = first_folds(dense.folds if dense else ())
+            n_validation = sum(len(fold.validation) for fold in folds)
+            dense_scores = (
+                dense.scores[:n_validation] if dense else np.zeros((0, len(card.baseline)))
+            )
             text_model, predictions = fit_text_model(
                 examples, folds, dense_scores, card.baseline, keeps_rows=False, threads=threads
             )
         elif dense:
-            predictions = dense.with_scores(card.baseline + dense.scores).without_models()
+            predictions = dense.with_scores(card.baseline + dense.scores)
+            if is_bag(dense.folds, len(examples)):
+                predictions = predictions.unshuffled(order)
+            predictions = predictions.without_models()
         return cls(
             settings,
             totals.class_counts,
@@ -121,6 +129,11 @@ class ScorecardModel(Model):
 
     def out_of_fold(self, sample: Examples, threads: int) -> OutOfFold[Any] | None:
         return self.validation_predictions
+
+    @property
+    def out_of_bag(self) -> OutOfFold[Any] | None:
+        record = self.validation_predictions
+        return None if record is None or record.kept_positions is None else record
 
     def explain(self, instances: list[Instance], rows: Rows, threads: int) -> list[Explanation]:
         return list(explain_rows(self.card, self.text_model, instances, rows))

@@ -21,6 +21,7 @@ from nearbayes.models.blend import effective_weights
 from nearbayes.models.formula import UNKNOWN_BIN, LookupTable
 from nearbayes.models.losses import Loss
 from nearbayes.models.out_of_fold import Fold, OutOfFold, score_folds
+from nearbayes.models.scorecard.bagging import average, is_bag
 from nearbayes.models.scorecard.binned import BinnedExamples, bin_canonically
 from nearbayes.models.scorecard.binning import BinMapper
 from nearbayes.models.scorecard.boosting import Booster, ForcedSplits, ObliviousTree
@@ -70,14 +71,19 @@ class _EarlyStopping(NamedTuple):
 
 
 def fit_scorecard(
-    examples: Examples, hashes: np.ndarray, loss: Loss, seed: int
+    examples: Examples,
+    hashes: np.ndarray,
+    loss: Loss,
+    seed: int,
+    folds: list[Fold] | None = None,
 ) -> tuple[Scorecard, OutOfFold[Any] | None]:
     """A scorecard of the number and category columns, and its out-of-fold contributions.
 
     Those are scores without the baseline. The examples must be in the order of their hashes, as
     `shuffle_by_content` leaves them.
     """
-    folds = _first_folds(inner_folds(examples, hashes))
+    if folds is None:
+        folds = bag_folds(examples, hashes)
     if not examples.rows.n_dense:
         target = examples.target
         assert target is not None
@@ -89,7 +95,9 @@ def fit_scorecard(
     with one_blas_thread():
         trainer = ScorecardTrainer(examples, hashes, loss, seed)
         hyperparameters, fold_fits = trainer.tune(folds)
-        card = trainer.calibrated_scorecard(trainer.fit(hyperparameters), fold_fits)
+        card = trainer.calibrated_scorecard(
+            trainer.final_fit(hyperparameters, fold_fits), fold_fits
+        )
         card = replace(card, mapper=card.mapper.with_patterns(examples.rows))
         return card, score_folds(examples, folds, fold_fits, trainer.validation_contributions)
 
@@ -118,10 +126,16 @@ class ScorecardTrainer:
         fold_fits = []
         for fold, (training, validation) in enumerate(folds):
             fit = self._purify(self._examples[training], start.main_effects[fold], trees[fold])
-            fold_fits.append(FoldFit(fit, training, self._examples[validation]))
+            fold_fits.append(FoldFit(fit, folds[fold], self._examples[validation]))
         n_rounds = round(len(trees[0]) * TUNING_RATE_MULTIPLIER * REFIT_ROUNDS_MULTIPLIER)
         interactions = boosted.interactions[:MAX_FORCED_INTERACTIONS]
         return Hyperparameters(start.l2_regularization, n_rounds, interactions), fold_fits
+
+    def final_fit(self, hyperparameters: Hyperparameters, fold_fits: list[FoldFit]) -> AdditiveFit:
+        """The mean of the folds' models if they make a bag, and otherwise a refit."""
+        if is_bag([fitted.fold for fitted in fold_fits], len(self._examples)):
+            return average([fitted.fit for fitted in fold_fits])
+        return self.fit(hyperparameters)
 
     def fit(self, hyperparameters: Hyperparameters) -> AdditiveFit:
         """One model of all the rows, with no tuning."""
@@ -200,7 +214,11 @@ class ScorecardTrainer:
         boosters = []
         for (training, validation), start in zip(folds, main_effects, strict=True):
             examples = self._examples[np.concatenate([training, validation])]
-            boosters.append(Booster(examples, len(training), start, learning_rate, self._seed))
+            boosters.append(
+                Booster(
+                    examples, len(training), start, learning_rate, self._seed * 100 + len(boosters)
+                )
+            )
         trees: list[list[ObliviousTree]] = [[] for _ in folds]
         best_round = 0
         best_loss = sum(booster.validation_loss() for booster in boosters)
@@ -260,12 +278,20 @@ def _max_rounds(examples: BinnedExamples) -> float:
     return min(100 + len(examples) * n_free_outputs / 25, 700, 30_000 / examples.n_outputs)
 
 
-def _first_folds(folds: Iterable[tuple[np.ndarray, np.ndarray]]) -> list[Fold]:
+def bag_folds(examples: Examples, hashes: np.ndarray) -> list[Fold]:
+    """Every fold, if they make a bag. Otherwise just enough of them to tune on."""
+    folds = list(map(Fold._make, inner_folds(examples, hashes, times_enough=len(examples))))
+    if is_bag(folds, len(examples)):
+        return folds
+    return first_folds(map(Fold._make, inner_folds(examples, hashes)))
+
+
+def first_folds(folds: Iterable[Fold]) -> list[Fold]:
     used = []
     n_validation = 0
-    for training, validation in folds:
-        used.append(Fold(training, validation))
-        n_validation += len(validation)
+    for fold in folds:
+        used.append(fold)
+        n_validation += len(fold.validation)
         if n_validation >= MIN_VALIDATION_ROWS:
             break
     return used
