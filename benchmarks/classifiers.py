@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from harness import THREAD_COUNTS, best_time, data_folder, isolated, milliseconds, print_table
-from nearbayes.models.knn.selection import CANDIDATES
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
@@ -22,6 +21,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
 import nearbayes
 from nearbayes import KNNClassifier, NaiveBayesClassifier, kernels
+from nearbayes.models.knn.selection import CANDIDATES
 
 SCRIPT = """
 import pickle, sys

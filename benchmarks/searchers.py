@@ -33,7 +33,7 @@ def _nearbayes(job, threads):
 
     def build(points):
         # Wide rows get their tree during some search. Built at once, it counts as building.
-        at_once = mock.patch("nearbayes.search.index._BRIEF_SECONDS", math.inf)
+        at_once = mock.patch("nearbayes.search.index._MIN_SECONDS_TO_DEFER", math.inf)
         with nullcontext() if job.once else at_once:
             return NeighborIndex(points, metric=job.metric, n_jobs=threads)
 
@@ -198,9 +198,9 @@ def _time_job(name, job, threads, seconds):
 
 @cache
 def _load_kernels():
-    from nearbayes.search.rehearsal import rehearse
+    from nearbayes.search.engines import call_every_kernel
 
-    rehearse()
+    call_every_kernel()
 
 
 def _check(job, points, queries, rows, exact):

@@ -9,7 +9,6 @@ import warnings
 import numpy as np
 import pandas as pd
 from harness import best_time, data_folder, isolated, print_table, processor
-from nearbayes.text.tokenizer import count_tokens, is_word
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.model_selection import train_test_split
@@ -19,6 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, QuantileTransformer
 from sklearn.svm import LinearSVC
 
 import nearbayes
+from nearbayes.text.tokenizer import count_tokens, is_word
 
 SETS = ("trec", "banking77", "rotten", "imdb", "zh_waimai", "zh_news", "tweets")
 OURS = {
@@ -83,7 +83,7 @@ def check_counts(texts):
     if any(plain):
         peer = CountVectorizer(token_pattern=r"\w+")
         totals, ours = peer.fit_transform(plain).sum(axis=0).A1, count_tokens(plain)
-        counts = np.bincount(ours.numbers, ours.counts)[is_word(ours.keys)]
+        counts = np.bincount(ours.ids, ours.counts)[is_word(ours.keys)]
         expected = dict(zip(peer.get_feature_names_out(), totals, strict=True))
         assert dict(zip(ours.words.split(), counts, strict=True)) == expected
 
