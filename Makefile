@@ -42,7 +42,7 @@ bench-accuracy: .venv/bench
 	$(BIN)/python benchmarks/accuracy.py --data $(DATA)
 	$(BIN)/python benchmarks/flags.py --data $(DATA)
 	$(BIN)/python benchmarks/decisions.py --data $(DATA)
-	$(BIN)/python benchmarks/watching.py --data $(DATA)
+	$(BIN)/python benchmarks/drift.py --data $(DATA)
 
 bench-scorecard: .venv/bench
 	$(BIN)/python benchmarks/scorecard.py --data $(DATA)
