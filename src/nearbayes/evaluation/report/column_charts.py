@@ -20,6 +20,7 @@ from nearbayes.evaluation.report.style import (
     LIGHT_ACCENT,
     MUTED,
     SLANTED,
+    WIDTH,
     WRONG,
     chart,
     colors,
@@ -33,6 +34,7 @@ from nearbayes.models.description import InteractionPlot, MainEffectPlot, TermPl
 _MAX_COLORED_CLASSES = 8
 _MAX_MAIN_EFFECTS = 24
 _MAX_INTERACTIONS = 4
+_BAND_WIDTH = len("2025-01-16 to 2025-02-15")
 # Unlike the classes' colours, which may be in the next chart.
 _LEVEL_COLORS = ("#3d4f7c", "#d9b36c", "#9c6b98", "#8fb8c9", "#a8483e", "#b7c48a", "#e3b5b0")
 _DIVERGING = LinearSegmentedColormap.from_list("contribution", [WRONG, "white", ACCENT])
@@ -170,7 +172,7 @@ def _draw_steps(axes: Axes, effect: MainEffectPlot, palette: list[str], limit: f
 def _draw_dots(axes: Axes, effect: MainEffectPlot, palette: list[str], limit: float) -> list:
     lines = range(len(effect.bands))
     axes.axvline(0, color=MUTED, linewidth=0.6)
-    axes.set_yticks(lines, shorten_all(effect.bands))
+    axes.set_yticks(lines, shorten_all(effect.bands, _BAND_WIDTH))
     axes.set(xlim=(-limit, limit), ylim=(len(lines) - 0.5, -0.5), xlabel=say("log odds"))
     axes.grid(axis="y")
     return [
@@ -187,20 +189,24 @@ def _interaction(interaction: InteractionPlot) -> Figure:
     """A heat map, with the last column along x. The first of three splits y into blocks."""
     *y_bands, x_bands = interaction.bands
     grid = interaction.contributions.reshape(-1, len(x_bands))
-    y_labels = shorten_all(y_bands[-1], 18)
+    x_labels = shorten_all(x_bands, _BAND_WIDTH)
+    y_labels = shorten_all(y_bands[-1], _BAND_WIDTH)
     block_size = len(y_labels)
     if len(y_bands) == 2:
-        blocks = shorten_all(y_bands[0], 16)
+        blocks = shorten_all(y_bands[0], _BAND_WIDTH)
         y_labels = [f"{block}; {label}" for block in blocks for label in y_labels]
     limit = 1.5 * np.nanmax(np.abs(grid), initial=0.1)
-    with chart(1.5 + 0.26 * len(y_labels)) as (figure, axes):
+    # In inches. Long labels enlarge the figure, so that the cells do not shrink.
+    height = 1.5 + 0.26 * len(y_labels) + 0.05 * max(0, max(map(cell_len, x_labels)) - 18)
+    width = WIDTH + 0.07 * max(0, max(map(cell_len, y_labels)) - 30)
+    with chart(height, width) as (figure, axes):
         axes.pcolormesh(grid, cmap=_DIVERGING, vmin=-limit, vmax=limit, edgecolors="white")
         for (row, column), value in np.ndenumerate(grid):
             text = "·" if np.isnan(value) else f"{value:+z.2f}"
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", fontsize=8)
         for start in range(block_size, len(y_labels), block_size):
             axes.axhline(start, color=MUTED, linewidth=0.6)
-        axes.set_xticks(np.arange(len(x_bands)) + 0.5, shorten_all(x_bands, 18), **SLANTED)
+        axes.set_xticks(np.arange(len(x_bands)) + 0.5, x_labels, **SLANTED)
         axes.set_yticks(np.arange(len(y_labels)) + 0.5, y_labels)
         axes.invert_yaxis()
         axes.tick_params(length=0)

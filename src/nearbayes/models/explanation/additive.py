@@ -88,12 +88,14 @@ class AdditiveExplanation(Explanation):
         if len(self._scores) < 2:
             return [say("The model has seen only one class.")]
         focus, runner_up = self._instance.ranking(self._scores)[:2]
-        lines = [*self._largest_terms(focus, runner_up), *self._closing_lines()]
-        page = _log_odds_table(self._instance, lines, self._scores)
+        page = _log_odds_table(self._instance, self._table_lines(focus, runner_up), self._scores)
         page += self._remarks()
         for text in self._texts().values():
             page += text.page()
         return page
+
+    def _table_lines(self, focus: int, runner_up: int) -> list[Contribution]:
+        return [*self._largest_terms(focus, runner_up), *self._closing_lines()]
 
     def _remarks(self) -> Page:
         """Sentences to put under the table of contributions."""

@@ -38,7 +38,7 @@ _MAX_PLOTTED_CLASSES = 6
 _MAX_PRINTED_INTERACTIONS = 3
 _TRIMMED_TAIL = 0.002  # A plot omits this share of the rows at each end, or outliers would fill it.
 _HALF_BAR_WIDTH = 10
-_CELL_WIDTH = 20
+_CELL_WIDTH = 24  # enough for a range of two dates
 
 
 @dataclass(frozen=True)

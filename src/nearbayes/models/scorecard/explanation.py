@@ -36,9 +36,20 @@ class ScorecardExplanation(AdditiveExplanation):
         return self._columns
 
     def _other_contributions(self) -> list[Contribution]:
-        if not self._n_rest:
-            return []
-        return [Contribution(say("({count:,} more terms)", count=self._n_rest), "", self._rest)]
+        return _rest_line(self._n_rest, self._rest)
+
+    def _table_lines(self, focus: int, runner_up: int) -> list[Contribution]:
+        """An interaction that would read +0.00 is summed with the unlisted terms."""
+        listed = []
+        n_rest = self._n_rest
+        rest = self._rest
+        for line in self._largest_terms(focus, runner_up):
+            if line.partners and abs(line.scores[focus] - line.scores[runner_up]) < 0.005:
+                n_rest += 1
+                rest = rest + line.scores
+            else:
+                listed.append(line)
+        return [*listed, *_rest_line(n_rest, rest), self._baseline_line]
 
     def _token_contributions(self, bag_index: int) -> TokenContributions:
         assert self._text_model
@@ -60,6 +71,12 @@ class ScorecardExplanation(AdditiveExplanation):
                 "Blank or unseen cells contribute nothing, and the other terms are adjusted for it."
             )
         ]
+
+
+def _rest_line(n_terms: int, total: np.ndarray) -> list[Contribution]:
+    if not n_terms:
+        return []
+    return [Contribution(say("({count:,} more terms)", count=n_terms), "", total)]
 
 
 def explain_rows(

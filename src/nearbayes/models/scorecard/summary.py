@@ -191,9 +191,10 @@ def _range_name(column: Column, edges: np.ndarray, first: int, last: int) -> str
 def _edge_text(column: Column, edges: np.ndarray, position: int) -> str:
     """With the fewest digits, from four, that leave it well apart from the adjacent edges."""
     edge = edges[position]
-    if column.kind == "date":
-        return date_text(edge)
     tolerance = np.diff(edges[max(position - 1, 0) : position + 2] / 4).min(initial=np.inf) / 2
+    if column.kind == "date":
+        is_day_enough = 8 * tolerance > 0.99  # No other edge is within a day.
+        return date_text(np.floor(edge) if is_day_enough else edge)
     roundings = (float(f"{edge:.{digits}g}") for digits in range(4, 18))
     shortest = next(rounded for rounded in roundings if abs(rounded - edge) <= tolerance)
     return f"{shortest:.15g}"
