@@ -45,12 +45,6 @@ def test_merged_parts_give_the_items_of_lowest_priority_that_fit(n_parts, limits
     assert (sample.fraction == 1) == (len(expected) == len(ITEMS))
 
 
-def test_a_sample_of_distinct_items_estimates_how_many_there_are():
-    sample = merged_in_parts(np.tile(ITEMS, 3), 10, max_items=400, distinct=True)
-    assert sorted(sample.items) == sorted(np.argsort(PRIORITIES)[:400])
-    assert 400 / sample.fraction == pytest.approx(len(ITEMS), rel=0.15)
-
-
 def test_the_rows_of_frames_are_sampled_whole():
     frame = pl.DataFrame({"item": ITEMS, "double": 2 * ITEMS})
     first = BottomKSample.of(frame[:1000], PRIORITIES[:1000], max_items=20)

@@ -7,7 +7,7 @@ from locations import FAULTS
 
 import nearbayes
 from nearbayes import NaiveBayesClassifier, ScorecardClassifier, read_table
-from nearbayes.evaluation.check import check
+from nearbayes.evaluation.check import NewBatch, check
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 CLASSIFIERS = [getattr(nearbayes, n) for n in nearbayes.__all__ if n.endswith("Classifier")]
@@ -102,7 +102,7 @@ def test_groups_count_the_same_however_a_batch_is_divided():
     training = pl.concat(visits(0, 2000))
     model = NaiveBayesClassifier().fit(training, training["x"] > 0, groups="who")
     for seed in range(1, 6):
-        parts = [(part, None, part) for part in visits(seed, 60)]
+        parts = [NewBatch(part, None, part) for part in visits(seed, 60)]
         assert not check(model._fitted(), parts, threads=1).matters
 
 

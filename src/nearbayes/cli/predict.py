@@ -17,7 +17,13 @@ from nearbayes.core.messages import layout, say
 from nearbayes.io.csv_output import CsvFormat, warn_escaped_formulas, write_csv
 from nearbayes.io.writing import csv_format, write_table
 from nearbayes.pipeline import storage
-from nearbayes.pipeline.prediction_file import Predictor, as_chunk, as_frame, new_rows, write_parts
+from nearbayes.pipeline.prediction_file import (
+    Predictor,
+    new_rows,
+    render_csv,
+    render_frame,
+    write_parts,
+)
 
 _MAX_INPUT_WIDTH = 20
 _ROWS_PER_PRINT = 1000
@@ -61,17 +67,17 @@ def run_predict(args: Namespace) -> None:
             part_format = CsvFormat(",", escape_formulas=not args.raw)
             write_parts(predictor, fitted, tables, runner, part_format, args.output)
         elif args.json:
-            _show_json(stream(as_frame))
+            _show_json(stream(render_frame))
         elif output is None and sys.stdout.isatty():
-            _show_table(stream(as_frame))
+            _show_table(stream(render_frame))
         elif csv := csv_format(output or "-", args.raw):
-            escaped = write_csv(stream(partial(as_chunk, csv)), csv, output or "-")
+            escaped = write_csv(stream(partial(render_csv, csv)), csv, output or "-")
             warn_escaped_formulas(escaped)
         else:
             numbers = [column.name for column in fitted.schema.number_columns]
             categories = [column.name for column in fitted.schema.category_columns]
             text = ["prediction", "prediction_set", *categories]
-            write_table(stream(as_frame), args.output, text=text, parsed=numbers)
+            write_table(stream(render_frame), args.output, text=text, parsed=numbers)
     if output:
         progress.remark(
             say(

@@ -78,7 +78,6 @@ class BottomKSample(Generic[Items]):
     cutoff: int  # Every item seen so far whose priority is at most this is in the sample.
     max_items: int | None
     max_size: float
-    distinct: bool  # whether items of equal priority are one item, which is kept once
 
     @classmethod
     def of(
@@ -90,13 +89,12 @@ class BottomKSample(Generic[Items]):
         max_items: int | None = None,
         sizes: np.ndarray | None = None,
         max_size: float = math.inf,
-        distinct: bool = False,
     ) -> "BottomKSample[Items]":
         """The largest sample that is within all the limits given."""
         if sizes is None:
             sizes = np.zeros(len(priorities), np.int64)
         cutoff = min(int(fraction * 2.0**64), MAX_PRIORITY)
-        return cls(items, priorities, sizes, cutoff, max_items, max_size, distinct)._trimmed()
+        return cls(items, priorities, sizes, cutoff, max_items, max_size)._trimmed()
 
     @property
     def fraction(self) -> float:
@@ -119,8 +117,6 @@ class BottomKSample(Generic[Items]):
             cutoff = bottom_k_cutoff(self.priorities, self.max_items + 1, cutoff)
         kept = np.flatnonzero(self.priorities <= np.uint64(cutoff))
         kept = kept[np.argsort(self.priorities[kept], kind="stable")]
-        if self.distinct:
-            kept = kept[_starts_of_runs(self.priorities[kept])]
 
         n_fitting = int(self.sizes[kept].cumsum().searchsorted(self.max_size, "right"))
         if self.max_items is not None:

@@ -85,9 +85,10 @@ class TableEstimator(BaseEstimator):
         Check
             Print it or show it in a notebook. It has `matters`, `changed`, `to_dict` and `save`.
         """
-        from nearbayes.evaluation.check import check
+        from nearbayes.evaluation.check import NewBatch, check
 
-        return check(self._fitted(), [(X, y, X)], self._threads, sample_weight=sample_weight)
+        batch = NewBatch(X, y, cells=X)
+        return check(self._fitted(), [batch], self._threads, sample_weight=sample_weight)
 
     def novelty(self, X: Any) -> np.ndarray:
         """Score how unlike the training rows each row is.

@@ -111,12 +111,13 @@ class NewBatch(NamedTuple):
 
 def check(
     fitted: FittedModel,
-    batches: Iterable[tuple[Any, Any, Any]],
+    batches: Iterable[NewBatch],
     threads: int,
     title: str = "",
     sample_weight: Any = None,
+    first_row: int = 0,
 ) -> Check:
-    """Each batch has the fields of a `NewBatch`."""
+    """Predict the batches, and test them for drift. Messages number the rows from `first_row`."""
     schema = fitted.schema
     summary = BatchSummary(fitted.drift_reference(threads), schema, len(fitted.classes))
     metrics = BatchMetrics(fitted)
@@ -128,9 +129,8 @@ def check(
         rows = encode(X, schema, threads)
         if not len(rows):
             continue
-        # A file's rows are numbered from 1, and a frame's from 0.
-        first_row = summary.n_rows if cells is X else summary.n_rows + 1
-        metadata = metadata_of_new_rows(cells, schema, len(rows), sample_weight, first_row)
+        start = first_row + summary.n_rows
+        metadata = metadata_of_new_rows(cells, schema, len(rows), sample_weight, start)
         predicted = ClassPredictions.by_rule(fitted.model.probabilities(rows, threads), fitted.rule)
         summary.add(X, rows, predicted.predictions, metadata, threads)
         if y is not None:
@@ -162,7 +162,7 @@ def check_file(fitted: FittedModel, path: str, options: ReadOptions, threads: in
 
     title = "" if path == "-" else Path(path).absolute().name
     with progress.task(say("Checking"), n_rows) as advance:
-        return check(fitted, batches(), threads, title)
+        return check(fitted, batches(), threads, title, first_row=1)
 
 
 def _changed_columns(report: DriftReport) -> Page:

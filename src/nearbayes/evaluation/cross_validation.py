@@ -35,7 +35,8 @@ from nearbayes.pipeline.rules import DecisionOptions, UnreachableTarget
 
 _LATEST_SHARE = 0.2
 
-# Reads the test rows by a schema, and with those of the other columns that they have.
+# Reads the test rows by the training schema. The list has the group and time columns, which the
+# schema leaves out and which are read too if the test rows have them.
 ReadTest = Callable[[Schema, list[Column]], Dataset]
 
 
@@ -69,7 +70,7 @@ class _FoldModels:
     def _fit_one(self, name: str, spec: ModelSpec) -> FittedModel:
         training = self._auditor.audited(spec.kind.uses_missingness)
         try:
-            # What tuning a rule has to say of one fold would be said of each.
+            # Notices from tuning a rule are dropped, or every fold would repeat them.
             with notices_collected() if spec.decision.targets else nullcontext():
                 return spec.fit(training, self._threads)
         except UnreachableTarget as error:
@@ -103,10 +104,10 @@ class Evaluator:
                 inputs = inputs.grouped_by(dataset, group.name)
             if dataset.design.time is not None:
                 return self._on_folds(dataset, inputs, options, runner)
-            with_copies = inputs
+            random_inputs = inputs
             if dataset.design.find_group:
-                with_copies = inputs.with_copies_together(dataset, audited.schema)
-            result = self._on_folds(dataset, with_copies, options, runner)
+                random_inputs = inputs.with_copies_together(dataset, audited.schema)
+            result = self._on_folds(dataset, random_inputs, options, runner)
             if not time:
                 return result
             return self._on_latest(dataset, inputs.ordered_by(dataset, time.name), options, result)
@@ -264,7 +265,7 @@ class Evaluator:
         fold: int,
         groups: np.ndarray | None = None,
     ) -> _FoldResult:
-        """`groups` are of the whole table."""
+        """Fit the models and test them. `groups` has an entry for each row of the whole table."""
         models.fit(self.models)
         fitted = {name: models.fitted[name] for name in self.models if name in models.fitted}
         sole_class = models.sole_class
@@ -322,19 +323,18 @@ def _constant_predictions(
 def _predictions(
     fitted: FittedModel, X: Any, classes: tuple[str, ...], threads: int
 ) -> ClassPredictions:
-    """Among all the classes, some of which the model may not have seen."""
+    """Coded by the classes of the whole table, some of which the model may not have seen."""
     predictions = ClassPredictions.by_rule(fitted.probabilities(X, threads), fitted.rule)
-    return predictions.among(class_codes(fitted.class_names, classes), len(classes))
+    return predictions.recoded(class_codes(fitted.class_names, classes), len(classes))
 
 
 def _chosen_settings(fitted: FittedModel) -> dict[str, float]:
     chosen: dict[str, float] = dict(fitted.model.chosen)
     rule = fitted.rule
-    if (
-        rule
-        and rule.threshold is not None
-        and rule.arguments.keys() & {"recall", "precision", "top"}
-    ):
+    if rule is None or rule.threshold is None:
+        return chosen
+    was_tuned = rule.arguments.keys() & {"recall", "precision", "top"}
+    if was_tuned:
         chosen["threshold"] = rule.threshold
     return chosen
 

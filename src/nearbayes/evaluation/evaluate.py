@@ -59,8 +59,8 @@ class Evaluation:
         for fold, fitted in enumerate(result.fold_models):
             if model in fitted:
                 in_fold = tested.folds == fold
-                raised = fitted[model].assess(features.filter(in_fold), self._threads).raised
-                flags[in_fold] = join_flags(raised, int(in_fold.sum()))
+                assessment = fitted[model].assess(features.filter(in_fold), self._threads)
+                flags[in_fold] = join_flags(assessment.flags, int(in_fold.sum()))
         probabilities, predictions, sets = tested.by_model[model]
         assessment = Assessment(predictions, probabilities, [], sets)
         table = assessment.polars_table(pl.Series(result.classes), by_class=True)
@@ -142,16 +142,16 @@ def evaluate_file(
     evaluator: Evaluator,
     test: SplitOptions | str,
     processors: Processors,
-    needs_rows: str | None = None,
+    needs_memory_for: str | None = None,
 ) -> Evaluation:
     """`test` is how to split the file, or the path of another to test on.
 
-    `needs_rows` names the option, if any, that uses the rows and the fitted models afterwards.
+    `needs_memory_for` names the option, if any, that uses the rows and the models afterwards.
     """
     if file.path == test == "-":
         raise InputError(say("FILE and --test cannot both be standard input. Save one to a file."))
-    evaluator = replace(evaluator, keeps_models=needs_rows is not None)
-    streams = _streams(file, evaluator, processors, needs_rows)
+    evaluator = replace(evaluator, keeps_models=needs_memory_for is not None)
+    streams = _streams(file, evaluator, processors, needs_memory_for)
     # A report travels, and the folders of this computer are none of its readers' business.
     name = "" if file.path == "-" else Path(file.path).absolute().name
     with processors.runner() as runner:
@@ -176,11 +176,11 @@ def check_page_name(path: str | os.PathLike[str]) -> None:
 
 
 def _streams(
-    file: TableFile, evaluator: Evaluator, processors: Processors, needs_rows: str | None
+    file: TableFile, evaluator: Evaluator, processors: Processors, needs_memory_for: str | None
 ) -> bool:
     """Raises if the table can neither stream nor be held."""
     specs = evaluator.models.values()
-    obstacles = [needs_rows, *(spec.option_needing_memory(file.design) for spec in specs)]
+    obstacles = [needs_memory_for, *(spec.option_needing_memory(file.design) for spec in specs)]
     obstacle = next(filter(None, obstacles), None)
     kinds = [spec.kind for spec in specs]
     if should_stream(file.files, kinds, obstacle, processors.has_cluster):

@@ -69,7 +69,7 @@ def importance(
                 is_swapped = np.array([c.name == name for c in fitted.schema.encoded_columns])
                 permuted = _with_columns_of(rows, donor_rows, is_swapped)
                 predicted = ClassPredictions.of(fitted.model.probabilities(permuted, threads))
-                permuted_losses = predicted.among(codes, len(result.classes)).log_losses(labels)
+                permuted_losses = predicted.recoded(codes, len(result.classes)).log_losses(labels)
                 rises[index, in_fold] = permuted_losses - losses
                 advance(1)
     importances = [

@@ -35,8 +35,8 @@ class ClassPredictions(NamedTuple):
         sets = None if self.sets is None else self.sets[rows]
         return ClassPredictions(self.probabilities[rows], self.predictions[rows], sets)
 
-    def among(self, codes: np.ndarray, n_classes: int) -> "ClassPredictions":
-        """Among more classes, in which the present ones have these `codes`."""
+    def recoded(self, codes: np.ndarray, n_classes: int) -> "ClassPredictions":
+        """Widened to `n_classes`, where class i becomes `codes[i]`. The others get zeros."""
 
         def widened(values: np.ndarray) -> np.ndarray:
             wide = np.zeros((len(values), n_classes), values.dtype)
@@ -56,7 +56,7 @@ class ClassMetrics:
     """One model's results. A proportion of no rows, such as an absent class's recall, is NaN."""
 
     confusion: np.ndarray  # rows by (true class, predicted class)
-    weighted_confusion: np.ndarray  # the same by weight, which every proportion goes by
+    weighted_confusion: np.ndarray  # the same by weight; every proportion is computed from this
     total_log_loss: float
     covered: np.ndarray  # by true class: the weight of the rows whose prediction set holds it
     set_sizes: np.ndarray  # by true class: the weighted sum of the sets' sizes
@@ -155,6 +155,10 @@ class ClassMetrics:
         """How often the sets hold the true label, and their mean size: overall, or in one class."""
         weight = self.class_weights[code].sum() or np.nan
         return float(self.covered[code].sum() / weight), float(self.set_sizes[code].sum() / weight)
+
+    def by_lowest_recall(self) -> np.ndarray:
+        """Class codes. Of equal recall the larger class comes first, and untested ones last."""
+        return np.lexsort((-self.class_rows, self.recall))
 
     def commonest_mistakes(self, limit: int) -> list[tuple[int, int, int]]:
         """(true class, predicted class, rows), commonest first."""

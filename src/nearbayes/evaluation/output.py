@@ -122,10 +122,10 @@ def _models_as_json(result: EvaluationResult) -> dict[str, Any]:
 
 def _page(result: EvaluationResult) -> Page:
     best = result.verdict.best
-    blocks: Page = [result.method, *wording.of_the_split(result), ""]
+    blocks: Page = [result.method, *wording.stricter_test(result), ""]
     blocks += [wording.comparison(result), ""]
     blocks += [Bold(result.verdict), *wording.in_plain_words(result)]
-    blocks += [*_chosen_settings(result), *wording.sets(result), ""]
+    blocks += [*_chosen_settings(result), *wording.prediction_sets(result), ""]
     thresholds = wording.threshold_table(result)
     if thresholds and result.verdict.basis != "accuracy":
         blocks += [wording.threshold_caption(result), thresholds, ""]

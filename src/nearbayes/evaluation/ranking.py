@@ -34,7 +34,7 @@ class Ranking:
     recall_in_top: Estimate
     n_minority: int  # rows or groups on the smaller side
     curve: ThresholdCurve | None  # of the positive class
-    size_factor: float = 1.0  # of `small_sample_factor`
+    size_factor: float = 1.0  # from `small_sample_factor`: it widens the intervals
 
     @classmethod
     def of(
@@ -145,7 +145,7 @@ def _average_precision(curve: ThresholdCurve, is_positive: np.ndarray) -> tuple[
 
 
 def _recall_in_top(curve: ThresholdCurve, is_positive: np.ndarray) -> tuple[float, np.ndarray]:
-    """A row that enters the top pushes out others, which are as often positive as its edge is."""
+    """A row that gains weight in the top pushes out rows at its edge, and their positives."""
     recall = curve.recall_in_top(TOP)
     step_shares = np.diff(curve.share, prepend=0)
     share_before = curve.share - step_shares

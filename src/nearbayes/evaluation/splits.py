@@ -91,7 +91,8 @@ class SplitInputs:
         is_labelled[metadata.pop("numbers")] = True
         labels = metadata.pop("labels")
         value_hashes = metadata.pop("hashes")
-        # A tick box is a constant to some models only, and all must get the same folds.
+        # A column of one value and blanks, like a tick box, is left out as a constant for some
+        # models only. It is hashed anyway, so that all the models get the same folds.
         tick_boxes = [Column(c.name, "category") for c in schema.left_out if c.cause == "constant"]
         with ranked_columns(dataset, [*schema.columns, *tick_boxes]) as columns:
             if "weights" in metadata:
@@ -236,8 +237,8 @@ def _baseline_counts(inputs: SplitInputs, folds: Folds, options: SplitOptions) -
     weights = inputs.metadata.get("weights")
     n_classes = len(inputs.classes)
     if options.holdout is None:
-        # A fold's own commonest class is the one that its test rows lack, which would make the
-        # baseline worse than chance. So under cross-validation it sees every label.
+        # Among classes of equal size, a fold's training rows have most of the class that its test
+        # rows have least of. That would put the baseline below chance, so it sees every label.
         return np.bincount(inputs.labels, weights, n_classes)
     training, test = (
         np.bincount(inputs.labels, mask if weights is None else mask * weights, n_classes)

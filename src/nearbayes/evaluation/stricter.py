@@ -35,7 +35,7 @@ class StricterTest:
 
     @cached_property
     def leads(self) -> bool:
-        """By a two-sample z-test, since the two tests are on different rows."""
+        """Whether the strict score is clearly worse, by a z-test for two independent samples."""
         if not self.strict or self.strict.scores[self._model].rows < _MIN_ROWS:
             return False
         ordinary = self._metric(self.ordinary)

@@ -1,4 +1,4 @@
-"""Each model's predictions for the rows that it was tested on."""
+"""The tested rows with each model's predictions for them, and their running totals."""
 
 from dataclasses import dataclass, field
 from functools import cached_property

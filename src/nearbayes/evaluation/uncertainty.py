@@ -63,14 +63,14 @@ class Estimate:
         z = math.sqrt(freedom * math.log1p(t_squared / freedom)) * _wallace_factor(freedom)
         return math.erfc(z / math.sqrt(2))
 
-    def effective_trials(self, at_the_ends: float) -> float:
+    def effective_trials(self, if_degenerate: float) -> float:
         """Of a proportion: the number of Bernoulli trials that would give it this variance.
 
-        A proportion of 0 or 1 has no variance to go by, and gets `at_the_ends`.
+        A proportion of 0 or 1 has no variance to go by, and gets `if_degenerate`.
         """
         bernoulli_variance = self.value * (1 - self.value)
         if not bernoulli_variance > 1e-12:
-            return at_the_ends
+            return if_degenerate
         return max(1, bernoulli_variance / max(self.variance, 1e-30))
 
 

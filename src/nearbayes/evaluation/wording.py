@@ -66,7 +66,7 @@ def _recall_and_precision(metrics: ClassMetrics, model: str, positive: int, labe
     )
 
 
-def of_the_split(result: EvaluationResult) -> list[str]:
+def stricter_test(result: EvaluationResult) -> list[str]:
     """What a stricter test found, if there was one."""
     return list(result.stricter.sentences()) if result.stricter else []
 
@@ -154,7 +154,7 @@ def threshold_caption(result: EvaluationResult) -> str:
     )
 
 
-def sets(result: EvaluationResult, only: str | None = None) -> list[str]:
+def prediction_sets(result: EvaluationResult, only: str | None = None) -> list[str]:
     sentences = []
     for model, metrics in result.scores.items():
         if not metrics.has_sets or only not in (None, model):
@@ -179,7 +179,7 @@ def sets(result: EvaluationResult, only: str | None = None) -> list[str]:
 def by_class(metrics: ClassMetrics, classes: tuple[str, ...]) -> Iterator[str | TextTable]:
     shown = list(range(len(classes)))
     if len(classes) > MAX_CLASSES_IN_FULL:
-        shown = np.lexsort((-metrics.class_rows, metrics.recall))[:_LISTED_CLASSES].tolist()
+        shown = metrics.by_lowest_recall()[:_LISTED_CLASSES].tolist()
         yield say("Lowest recall among {count:,} classes (--json has all):", count=len(classes))
     header = [say("class"), say("rows"), say("precision"), say("recall")]
     if metrics.has_sets:

@@ -50,7 +50,7 @@ def add_dense_costs(
 ) -> None:
     """Add the costs of the number and category columns to `out`, which is (queries, rows).
 
-    `models.knn.index` has the twin, and the search's `Space` describes the costs.
+    `models.knn.index` has the twin, and the search's `MetricSpace` describes the costs.
     """
     n_categories = len(columns) - n_numbers
     for query in range(len(out)):

@@ -1,1 +1,1 @@
-"""What every kind of model is asked for. `classifier.kinds` lists the kinds."""
+"""The models. `protocol` says what each must provide, and `kinds` lists them."""

@@ -188,7 +188,7 @@ class Description:
         return self.model.class_counts / self.model.class_counts.sum()
 
     def drawings(self) -> TermPlots | None:
-        """For the report."""
+        """The data for the report's charts of an additive model's terms."""
         return None
 
     def choices(self) -> Facts:

@@ -84,7 +84,7 @@ class Settings(Protocol):
     uses_missingness: ClassVar[bool] = False  # whether it learns from where the blanks are
     has_k: ClassVar[bool] = False  # whether its model has `error_by_k`
     can_stream: ClassVar[bool] = False  # whether it has `fit_stream`
-    bytes_per_cell: ClassVar[int] = 0  # at the peak of a fit from a file; 0 if it keeps no rows
+    bytes_per_cell: ClassVar[int] = 0  # of memory, at the peak of a fit; 0 if it keeps no rows
 
     @classmethod
     def from_options(cls, given: Mapping[str, str], seed: int) -> Self:

@@ -61,13 +61,13 @@ class _TrainingPredictions(NamedTuple):
 
 @dataclass(eq=False)
 class Monitor:
-    """With no arguments, it is that of a model which keeps its training rows."""
+    """A model that keeps its training rows starts with an empty `Monitor()`."""
 
     known_bounds: TrainingBounds | None = None
     known_reference: DriftReference | None = None  # of the training rows that are gone
     sample: Annotated[RowSample | None, Unsaved()] = None  # of any other training rows
-    # Those that had to be made early, while the groups or the workers were at hand.
-    early: Annotated[_TrainingPredictions, Unsaved()] = _TrainingPredictions()  # noqa: RUF009
+    # Predictions that had to be made during `fit`, while the groups or the workers were at hand.
+    precomputed: Annotated[_TrainingPredictions, Unsaved()] = _TrainingPredictions()  # noqa: RUF009
     # The reference of all the training rows, and the rule that its baseline was measured under.
     _cache: tuple[DecisionRule | None, DriftReference] | None = field(default=None, init=False)
 
@@ -79,7 +79,7 @@ class Monitor:
         # A sample has no groups or times, so folds that must obey them cannot wait.
         out_of_fold = None if examples.independent else model.out_of_fold(examples, threads)
         sample = RowSample.of(examples, schema, threads)
-        return cls(sample=sample, early=_TrainingPredictions(out_of_fold))
+        return cls(sample=sample, precomputed=_TrainingPredictions(out_of_fold))
 
     @classmethod
     def of_stream(cls, stream: SampledStream, model: Model, threads: int) -> "Monitor":
@@ -88,7 +88,7 @@ class Monitor:
         return cls(
             known_bounds=_training_bounds(model, stream.schema, threads),
             sample=stream.sample,
-            early=_training_predictions(model, stream.sample, None, threads),
+            precomputed=_training_predictions(model, stream.sample, None, threads),
         )
 
     def bounds(self, fitted: Monitored, threads: int = 1) -> TrainingBounds:
@@ -112,9 +112,9 @@ class Monitor:
         return Monitor(self.bounds(fitted, threads), self.reference(fitted, threads))
 
     def flags(
-        self, fitted: Monitored, rows: Rows, output: Predictions, labels: np.ndarray, threads: int
+        self, fitted: Monitored, rows: Rows, output: Predictions, decided: np.ndarray, threads: int
     ) -> list[Flag]:
-        """`output` is what the model gave for these rows, and `labels` what the rule made of it."""
+        """`output` is the model's for these rows, and `decided` the classes that the rule chose."""
         schema = fitted.schema
         bounds = self.bounds(fitted, threads)
         present = bounds.without_future(rows)
@@ -130,7 +130,7 @@ class Monitor:
             *flags.unseen_categories(schema, rows, bounds),
             *flags.unexpected_blanks(schema, rows, bounds),
             *flags.unknown_words(schema, rows, bounds),
-            flags.far_from_training(present, bounds, labels, beyond_radius),
+            flags.far_from_training(present, bounds, decided, beyond_radius),
             flags.mostly_blank(rows, bounds),
             flags.close_call(output.probabilities, fitted.rule or DecisionRule(), bounds),
             *map(Flag.of_model, output.flags),
@@ -171,7 +171,7 @@ class Monitor:
                 return self.known_reference
             measure = partial(RowSample.of, schema=fitted.schema, threads=threads)
             sample = model.map_reduce(say("Sampling"), measure, RowSample.merged)
-        out_of_fold, in_sample = self.early
+        out_of_fold, in_sample = self.precomputed
         if in_sample is None:
             out_of_fold, in_sample = _training_predictions(model, sample, out_of_fold, threads)
         assert in_sample is not None

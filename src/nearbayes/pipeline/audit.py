@@ -16,8 +16,7 @@ from nearbayes.data.audit.screening import REQUESTED_CAUSES, ColumnOverrides, sc
 from nearbayes.data.audit.target import check_target
 from nearbayes.data.audit.warnings import numeric_category_warnings, training_warnings
 from nearbayes.data.design import group_codes, select_column
-from nearbayes.data.duplicates import merge_groups as merged
-from nearbayes.data.duplicates import misleading_duplicates
+from nearbayes.data.duplicates import merge_groups, misleading_duplicates
 from nearbayes.data.hashing import frame_hashes
 from nearbayes.data.sampling import BottomKSample, sampling_priorities
 from nearbayes.data.schema import LeftOut, sorted_levels
@@ -51,7 +50,7 @@ class Auditor:
         self._audited: dict[bool, Dataset] = {}
 
     def audited(self, blank_is_level: bool) -> Dataset:
-        """If `blank_is_level`, the model learns from where the blanks are."""
+        """The dataset to fit to. `blank_is_level` is the model's `uses_missingness`."""
         if blank_is_level not in self._audited:
             quiet = self._quiet or bool(self._audited)
             if not quiet:
@@ -87,7 +86,7 @@ class Auditor:
 
     @cached_property
     def _sample(self) -> Dataset:
-        """Kept, so that its texts are tokenised once."""
+        """The sample with its text columns found. Cached, so that they are tokenised once."""
         summaries = self._summary.columns if self._summary else None
         return self._encoded_sample.with_texts(self._overrides, summaries)
 
@@ -105,6 +104,7 @@ class Auditor:
         check_target(sample.schema, rows, sample.classes, counts, self._overrides.categorical)
 
     def _applied_to_stream(self, sample: Dataset) -> Dataset:
+        """The whole dataset, with the columns that the audit of its sample kept."""
         if self._summary is None:
             return sample
         dataset = replace(
@@ -120,7 +120,7 @@ class Auditor:
 
 
 def audited(dataset: Dataset, overrides: ColumnOverrides, *, blank_is_level: bool) -> Dataset:
-    """Of a dataset from arrays, whose target the caller has checked."""
+    """Audit a dataset from arrays, for one model. The caller has checked its target."""
     return _audited(dataset.with_texts(overrides), overrides, blank_is_level)
 
 
@@ -216,7 +216,7 @@ def _grouped_by_subject(dataset: Dataset, dependence: Dependence) -> Dataset:
 
 
 def _grouped_by_copies(dataset: Dataset) -> Dataset:
-    """So that no tuning is validated on a copy of one of its training rows.
+    """Group duplicate rows, so that no tuning is validated on a copy of a training row.
 
     In a split by time that would be fair, since a model in use does know the past.
     """
@@ -226,7 +226,7 @@ def _grouped_by_copies(dataset: Dataset) -> Dataset:
     copies = misleading_duplicates(examples.rows, examples.strata)
     if copies is None:
         return dataset
-    examples = replace(examples, groups=merged(examples.groups, copies))
+    examples = replace(examples, groups=merge_groups(examples.groups, copies))
     return replace(dataset, known_examples=examples)
 
 
@@ -272,7 +272,7 @@ class StreamSummary:
         notify_of_unlabelled(int(self.class_counts.counts.sum()), dataset.batches.n_rows or 0)
 
     def encoded_sample(self, dataset: Dataset) -> Dataset:
-        """With the levels and the classes of the whole table."""
+        """The sampled rows, coded with the levels and the classes of the whole table."""
         columns = tuple(
             replace(column, levels=sorted_levels(self.columns[column.name].levels))
             for column in dataset.schema.columns

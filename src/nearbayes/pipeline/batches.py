@@ -77,14 +77,14 @@ class _Partial(NamedTuple):
 
 @dataclass(frozen=True)
 class BatchStream:
-    """It can be iterated any number of times.
+    """The batches of a table, which can be iterated any number of times.
 
     A task is what one worker handles: a file that it reads itself, or a batch that it is sent.
     """
 
     tasks: Callable[[], Iterable[Any]]
     runner: Runner
-    n_rows: int | None = None  # with those that have no label
+    n_rows: int | None = None  # including those that have no label
     batches_of: Callable[[Any], Iterable[RowBatch]] = _single
     in_memory: bool = False  # in which case there is one batch
     read_by_workers: bool = False
@@ -157,10 +157,10 @@ class BatchStream:
                 total = merge_partial(total, task_total)
                 advance(task_total.n_rows)
         if not total.n_rows:
-            raise self.emptiness()
+            raise self.no_rows_error()
         return total.result
 
-    def emptiness(self) -> InputError:
+    def no_rows_error(self) -> InputError:
         """The error for a stream that turned out to have no rows."""
         if self.drops_zero_weights:
             return zero_weights_error()

@@ -147,7 +147,8 @@ def _file_state(path: Path) -> object:
 
 
 def _check_versions(client: distributed.Client) -> None:
-    """The scheduler unpickles tasks too. The question is a library call, which needs no package."""
+    """Refuse a cluster that has another version. The scheduler counts, as it unpickles tasks."""
+    # A call to the standard library, so that it can be sent where nearbayes is absent.
     question = pkgutil.resolve_name, "nearbayes:__version__"
     try:
         versions = {client.run_on_scheduler(*question), *client.run(*question).values()}

@@ -4,7 +4,9 @@ A dataset goes through up to three stages, each of which returns a new one:
 
 1. As read, it has only its `batches`, and a schema without category levels.
 2. `encoded()` finds the levels and the classes. In memory, it also holds the rows as `examples`.
-3. `pipeline.audit.audited` finds the text columns, and drops those not to be learned from.
+3. `pipeline.audit.Auditor` finds the text columns, and drops those not to be learned from.
+
+Only a dataset in memory can be encoded without a target.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -39,7 +41,7 @@ NO_TARGET: Any = object()
 
 
 class ClassCounts(NamedTuple):
-    """They merge, whichever classes each batch has."""
+    """The rows and total weight of each class. Counts merge, whichever classes a batch has."""
 
     classes: np.ndarray  # sorted
     counts: np.ndarray
@@ -168,7 +170,7 @@ class Dataset:
         return Dataset(unencoded, design=self.design, stream=stream)
 
     def subset(self, mask: np.ndarray) -> "Dataset":
-        """The rows that a mask over the whole table picks. It is of a dataset as read."""
+        """The rows that a mask over the whole table picks, as read: not encoded or audited."""
         return Dataset(self.schema, design=self.design, stream=self.batches.filter(mask))
 
     def relabelled(self, labels: dict[str, str]) -> "Dataset":
@@ -179,7 +181,7 @@ class Dataset:
 
     @contextmanager
     def cached(self) -> Iterator["Dataset"]:
-        """Ready for many passes."""
+        """For many passes: a streamed table is parsed once, and its batches kept on disk."""
         with self.batches.cached() as stream:
             yield replace(self, stream=stream)
 
@@ -214,7 +216,7 @@ class Dataset:
         return self._with_rows(*encoder.leave_out(self.schema, self.examples.rows, left_out))
 
     def without_design(self) -> "Dataset":
-        """For a model with no audit, which would learn from the groups, times or weights."""
+        """Drop the group, time and weight columns, for a model that has no audit to do so."""
         return self.without([LeftOut(*column) for column in self.design.causes.items()])
 
     def with_texts(
@@ -223,7 +225,7 @@ class Dataset:
         return self._with_rows(*with_texts(self.schema, self.examples.rows, overrides, summaries))
 
     def with_classes(self, classes: np.ndarray) -> "Dataset":
-        """With its labels coded among these classes too, which its rows may lack."""
+        """Add these classes, which its rows may lack, and recode its labels to match."""
         try:
             union, codes = encode_labels([*classes, *self.classes])
         except InputError as error:
@@ -275,7 +277,7 @@ class Dataset:
                 )
             )
         if not len(batch):
-            raise self.batches.emptiness()
+            raise self.batches.no_rows_error()
         encoded = from_arrays(
             batch.X,
             NO_TARGET if batch.y is None else batch.y,

@@ -42,11 +42,11 @@ def explain(
     # Encoded again as if for training, which keeps the levels that the model has never seen.
     values = cell_values(*encoder.partial_fit_encode(X, schema, threads))
     assessment = fitted.assess_rows(rows, threads)
-    cases = []
+    instances = []
     for row, cells in enumerate(values):
-        raised = [flag for flag in assessment.raised if flag.raised[row]]
+        raised = [flag for flag in assessment.flags if flag.raised[row]]
         prediction = int(assessment.predictions[row])
-        cases.append(
+        instances.append(
             Instance(
                 schema,
                 fitted.classes,
@@ -64,5 +64,5 @@ def explain(
     explanations = Explanations()
     for start in range(0, len(rows), chunk_size):
         chunk = slice(start, start + chunk_size)
-        explanations += fitted.model.explain(cases[chunk], rows[chunk], threads)
+        explanations += fitted.model.explain(instances[chunk], rows[chunk], threads)
     return explanations

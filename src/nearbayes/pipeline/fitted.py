@@ -75,7 +75,7 @@ class FittedModel:
         return self.model.describe(context)
 
     def at_threshold(self, threshold: float | None, positive: object = None) -> "FittedModel":
-        """With this in place of its own rule. Its prediction sets stay."""
+        """A copy whose decision rule is this threshold. Its prediction sets stay."""
         if threshold is None:
             return self
         rule = self.rule or DecisionRule()
@@ -90,7 +90,7 @@ class FittedModel:
         return replace(self, monitor=self.monitor.finalized(self, threads))
 
     def without_unused_levels(self) -> "FittedModel":
-        """A level that the model has no use for may identify a row. It now reads as unseen."""
+        """Forget the levels that the model does not use, since one may identify a person."""
         pruned = self.model.pruned()
         if pruned is None:
             return self

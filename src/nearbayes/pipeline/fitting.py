@@ -60,9 +60,7 @@ class ModelSpec(NamedTuple):
     def option_needing_memory(self, design: Design) -> str | None:
         """The flag, if any, for which this model needs all its rows in memory."""
         flags = self.decision.targets
-        if (
-            self.kind.bytes_per_cell
-        ):  # Rows that are kept in shards have no groups, times or weights.
+        if self.kind.bytes_per_cell:  # Rows in shards have no groups, times or weights.
             flags += [flag for flag, name in design.by_option.items() if name is not None]
         return flags[0] if flags else None
 

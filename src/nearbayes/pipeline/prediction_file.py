@@ -31,16 +31,14 @@ from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.predictions import side_by_side
 
 _MIN_TASKS_PER_WORKER = 8  # so that none waits long for the others at the end
-_MIN_FILES_PER_WORKER = (
-    2  # With fewer, the rows are shared out more evenly than the files could be.
-)
+# With fewer, the rows are shared out more evenly than the files could be.
+_MIN_FILES_PER_WORKER = 2
 _MIN_TASK_ROWS = 100
 _CELLS_PER_PASS = 1 << 22
 
 NewRows = str | Mapping[str, str]  # a path, or one row's cells by name
-Render = Callable[
-    [TypedTable, pl.DataFrame], Result
-]  # turns a batch and its predictions into output
+# Turns a batch and its predictions into output.
+Render = Callable[[TypedTable, pl.DataFrame], Result]
 
 
 def new_rows(
@@ -81,11 +79,11 @@ def explain_row(
     return explain(fitted, next(filter(len, frames)), threads, first_row=1, label=label)[0]
 
 
-def as_frame(table: TypedTable, predictions: pl.DataFrame) -> pl.DataFrame:
+def render_frame(table: TypedTable, predictions: pl.DataFrame) -> pl.DataFrame:
     return side_by_side(table.cells, decode_enums(predictions))
 
 
-def as_chunk(text_format: CsvFormat, table: TypedTable, predictions: pl.DataFrame) -> CsvChunk:
+def render_csv(text_format: CsvFormat, table: TypedTable, predictions: pl.DataFrame) -> CsvChunk:
     batch = side_by_side(table.raw_cells, predictions)
     if not table.raw_lines:
         return text_format.chunk(batch)
@@ -209,10 +207,12 @@ def write_parts(
     with atomic_folder(path) as folder, progress.task(say("Predicting"), len(files)) as advance:
         read_by_workers = isinstance(tables, TableScan) and tables.read_by_workers
         # Workers take whole files if they can. Otherwise they share the work on each file.
-        across_files = Runner(runner.threads)
-        within_file = runner
         if read_by_workers and runner.shares([folder]) and not fitted.model.files:
-            across_files, within_file = within_file, across_files
+            across_files = runner
+            within_file = Runner(runner.threads)
+        else:
+            across_files = Runner(runner.threads)
+            within_file = runner
         write = partial(_write_part, predictor, fitted, within_file, text_format, folder)
         outputs = []
         for output in across_files.map(write, enumerate(files)):
@@ -236,7 +236,7 @@ def _write_part(
     number, tables = numbered_file
     predictor = replace(predictor)  # So that it counts this file alone.
     n_rows = tables.rows if isinstance(tables, TableScan) else 1
-    chunks = predictor.stream(fitted, tables, n_rows, runner, partial(as_chunk, text_format))
+    chunks = predictor.stream(fitted, tables, n_rows, runner, partial(render_csv, text_format))
     n_escaped = write_csv(chunks, text_format, folder / f"part-{number:05}.csv")
     unparsed = tables.unparsed if isinstance(tables, TableScan) else {}
     return _Output(n_escaped, predictor.rows, predictor.flagged, unparsed)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nearbayes.models.decision import format_prediction_set
-from nearbayes.monitor import flags
+from nearbayes.monitor.flags import Flag, join_flags
 
 _STRING_COLUMNS = {"flags", "prediction_set"}
 
@@ -18,14 +18,12 @@ class Assessment:
 
     predictions: np.ndarray  # class codes
     probabilities: np.ndarray  # (rows, classes)
-    raised: list[flags.Flag]
+    flags: list[Flag]
     sets: np.ndarray | None  # (rows, classes): which are in each row's prediction set
     novelty: np.ndarray | None = None  # if it was asked for
 
     def polars_table(self, labels: pl.Series, by_class: bool = False) -> pl.DataFrame:
-        columns = self._columns(
-            labels, flags.join_flags(self.raised, len(self.predictions)), by_class
-        )
+        columns = self._columns(labels, join_flags(self.flags, len(self.predictions)), by_class)
         strings = dict.fromkeys(columns.keys() & _STRING_COLUMNS, pl.String)
         return pl.DataFrame(columns, schema_overrides=strings)
 
@@ -37,7 +35,7 @@ class Assessment:
     def pandas_table(self, labels: np.ndarray, index: Any, by_class: bool = False) -> Any:
         import pandas as pd
 
-        flag_texts = flags.join_flags(self.raised, len(self.predictions))
+        flag_texts = join_flags(self.flags, len(self.predictions))
         columns = self._columns(pd.Series(labels).array, flag_texts, by_class)
         for name in columns.keys() & _STRING_COLUMNS:
             columns[name] = pd.array(columns[name], dtype=str)
@@ -63,7 +61,7 @@ class Assessment:
         """Each combination of flags is spelled out once, however many rows have it."""
         code_of_text = {"": 0}
         row_codes = np.zeros(len(self.predictions), np.intp)
-        for flag in self.raised:
+        for flag in self.flags:
             rows = np.flatnonzero(flag.raised)
             texts = list(code_of_text)
             code_with_flag = np.zeros(len(texts), np.intp)

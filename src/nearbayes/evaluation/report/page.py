@@ -125,7 +125,7 @@ def _column_charts(summary: ReportSummary) -> dict[str, Any]:
 def _hardest_classes(evaluation: EvaluationResult) -> list[int]:
     """Of the classes that were tested, those with the lowest recall, lowest first."""
     scores = evaluation.scores[evaluation.verdict.best]
-    order = np.lexsort((-scores.class_rows, scores.recall))
+    order = scores.by_lowest_recall()
     return order[scores.class_rows[order] > 0][:_MAX_LISTED_CLASSES].tolist()
 
 

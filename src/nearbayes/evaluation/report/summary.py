@@ -22,7 +22,7 @@ from nearbayes.evaluation.report.information import (
     top_words,
 )
 from nearbayes.evaluation.results import EvaluationResult
-from nearbayes.evaluation.wording import of_the_split
+from nearbayes.evaluation.wording import stricter_test
 from nearbayes.models.description import TermPlots
 from nearbayes.models.explanation.base import Explanation
 from nearbayes.models.protocol import KChoice
@@ -115,7 +115,7 @@ def _warnings(
     table: Dataset, report: Audit, schema: Schema, evaluation: EvaluationResult
 ) -> list[str]:
     """Without those that would quote a column whose values are withheld."""
-    warnings = list(of_the_split(evaluation))
+    warnings = list(stricter_test(evaluation))
     n_tested = np.count_nonzero(np.bincount(evaluation.tested.labels))
     if n_tested < len(evaluation.classes):
         warnings.append(

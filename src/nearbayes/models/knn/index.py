@@ -255,7 +255,7 @@ def _sum_dense_costs(
 
 
 @_sum_dense_costs.adapter
-def _sum_dense_costs_with_kernel(
+def _sum_dense_costs_compiled(
     kernel: Callable[..., None], space: MetricSpace, queries: np.ndarray, coordinates: np.ndarray
 ) -> np.ndarray:
     costs = np.zeros((len(queries), coordinates.shape[1]))
