@@ -93,6 +93,13 @@ def test_a_frame_hashes_as_its_encoded_numbers_do():
     assert_array_equal(frame_hashes(frame), value_hashes(rows, schema=schema))
 
 
+@pytest.mark.parametrize("categories", [["a", "b"], ["b", "unused", "a"]])
+def test_an_enum_hashes_as_its_strings_do(categories):
+    # A streamed batch has Enums, whose categories come in a different order in each run.
+    strings = pl.DataFrame({"letter": ["a", None, "b", "a"]})
+    assert_array_equal(frame_hashes(strings.cast(pl.Enum(categories))), frame_hashes(strings))
+
+
 def test_the_rank_hash_ignores_names_order_units_and_spelling():
     frame = mixed_frame()
     strata = np.arange(len(frame)) % 3

@@ -77,6 +77,10 @@ def frame_hashes(frame: pl.DataFrame) -> np.ndarray:
             distinct = strings.unique()
             hashes = pl.Series(map(hash_string, distinct), dtype=pl.UInt64)
             bits = strings.replace_strict(distinct, hashes).to_numpy()
+        elif isinstance(column.dtype, pl.Enum):  # Its codes are arbitrary, so it counts as strings.
+            texts = [*column.dtype.categories, ""]
+            codes = column.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+            bits = np.array(list(map(hash_string, texts)), np.uint64)[codes]
         else:
             bits = _folded_bits(column.to_physical().cast(pl.Float64).to_numpy())
         sums += bits * multiplier
