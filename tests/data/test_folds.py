@@ -6,7 +6,8 @@ from sklearn.model_selection import StratifiedKFold
 from nearbayes.core.hashing import hash_integers
 from nearbayes.data.encoder import fit_encode
 from nearbayes.data.examples import Examples
-from nearbayes.data.folds import NEVER_TESTED, all_folds, deal_folds
+from nearbayes.data.folds import NEVER_TESTED, deal_folds, inner_folds
+from nearbayes.data.sampling import shuffle_by_content
 from nearbayes.data.target import ClassTarget
 
 N_ROWS = 203
@@ -18,6 +19,12 @@ def random_examples(n_rows, **metadata):
     random = np.random.default_rng(0)
     _, rows = fit_encode(random.normal(size=(n_rows, 2)))
     return Examples(rows, ClassTarget(random.integers(3, size=n_rows), 3), **metadata)
+
+
+def all_folds(examples):
+    order, hashes = shuffle_by_content(examples, 0)
+    folds = inner_folds(examples[order], hashes, times_enough=len(examples))
+    return [(order[training], order[validation]) for training, validation in folds]
 
 
 @pytest.mark.parametrize("contiguous", [False, True])
@@ -55,8 +62,8 @@ def test_no_group_is_on_both_sides_and_no_training_row_is_later(times):
 @pytest.mark.parametrize("has_target", [True, False])
 def test_all_folds_validate_every_row_of_a_large_table_once(has_target):
     examples = random_examples(30_000)
-    folds = all_folds(examples if has_target else Examples(examples.rows), 8)
-    assert len(folds) == 8
+    folds = all_folds(examples if has_target else Examples(examples.rows))
+    assert len(folds) == 5
     assert_array_equal(np.sort(np.concatenate([fold[1] for fold in folds])), np.arange(30_000))
     assert all(len(np.union1d(*fold)) == sum(map(len, fold)) == 30_000 for fold in folds)
 

@@ -34,7 +34,7 @@ _MAX_WEIGHT = 1e290  # so that no sum of weights overflows
 class Design(NamedTuple):
     """The names of the group, time and weight columns.
 
-    None means that there is no such column, and "" that its values came apart from the table.
+    None means that there is no such column, and "" that the values were given as a separate array.
     """
 
     group: str | None = None
@@ -222,7 +222,7 @@ def zero_weights_error() -> InputError:
 
 
 def _column_name(given: Any, series_names: tuple[str, ...]) -> str | None:
-    """What `Design` calls an argument. A series with one of these names stands for its column."""
+    """An argument's entry in `Design`. A series with one of these names stands for its column."""
     if given is None or isinstance(given, str):
         return given
     name = getattr(given, "name", None)

@@ -15,7 +15,6 @@ from nearbayes.core.codes import dense_codes
 from nearbayes.core.hashing import hash_groups, hash_integers
 from nearbayes.data.duplicates import duplicate_text_groups, merge_groups
 from nearbayes.data.examples import Examples
-from nearbayes.data.sampling import shuffle_by_content
 
 NEVER_TESTED = -1
 N_INNER_FOLDS = 5
@@ -96,19 +95,6 @@ def deal_folds(
     # Each period tests half the groups. If subjects stay throughout, testing all of them would
     # leave none to train on.
     return Folds(np.where(turns % 2 == periods % 2, periods, NEVER_TESTED), periods, groups)
-
-
-def all_folds(
-    examples: Examples, n_folds: int = N_INNER_FOLDS, seed: int = 0
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The training and validation positions of every fold, each in a shuffled order.
-
-    Every row is validated once, unless the rows have times, or are too few to split.
-    """
-    order, hashes = shuffle_by_content(examples, seed)
-    folds = _deal_examples(examples[order], hashes, n_folds)
-    masks = map(folds.masks, folds.usable())
-    return [(order[training], order[validation]) for training, validation in masks]
 
 
 def inner_folds(

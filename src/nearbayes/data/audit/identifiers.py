@@ -106,7 +106,7 @@ _ADDRESS = re.compile(
 
 
 def identify_people(name: str, values: Sequence[str], summary: ColumnSummary) -> bool:
-    """`values` are the column's sorted distinct values, or a sample of them."""
+    """Whether a column identifies people, by its sorted distinct `values` or a sample of them."""
     n_distinct = summary.n_distinct
     # Such as three shared mailboxes, or the hotlines that were called.
     are_shared = n_distinct < _FEW_VALUES and summary.n_filled >= _SHARED_REPEATS * n_distinct

@@ -67,7 +67,10 @@ def audit(
     blank_is_level: bool = True,
     advises_on_splits: bool = True,
 ) -> Audit:
-    """The figures are of every row of `frame`, and the decisions of the rows that have a label."""
+    """The audit to show to a person. `pipeline.audit` applies the same decisions to a dataset.
+
+    The figures are of every row of `frame`, and the decisions of the rows that have a label.
+    """
     design = design or Design()
     table_schema, table_rows = fit_encode(frame)
     classes, codes = encode_labels(labels)

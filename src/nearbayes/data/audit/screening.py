@@ -114,7 +114,7 @@ def screen(
         if column.name not in wanted and bag.blank.all():
             causes.setdefault(column.name, "empty")
     if all(causes.get(column.name) for column in schema.columns):
-        for name in _last_resorts(schema, rows, causes):
+        for name in _kept_as_last_resort(schema, rows, causes):
             del causes[name]
     left_out = []
     for column in schema.columns:
@@ -216,9 +216,8 @@ def _summaries_without_sorting(schema: Schema, rows: Rows) -> dict[str, ColumnSu
         high = np.fmax.reduce(numbers, axis=0, initial=-np.inf)
         n_filled -= np.isnan(numbers).sum(axis=0)
     with np.errstate(over="ignore"):
-        is_narrow = (high - low + 1 < _MIN_DISTINCT_SHARE * n_filled) & (
-            high < _MIN_PERSONAL_NUMBER
-        )
+        is_narrow = high - low + 1 < _MIN_DISTINCT_SHARE * n_filled
+        is_narrow &= high < _MIN_PERSONAL_NUMBER
         has_fraction = (numbers[:100] % 1 > 0).any(axis=0)
     summaries = {}
     columns = schema.number_columns
@@ -228,7 +227,9 @@ def _summaries_without_sorting(schema: Schema, rows: Rows) -> dict[str, ColumnSu
     return summaries
 
 
-def _last_resorts(schema: Schema, rows: Rows, causes: Mapping[str, Cause | None]) -> list[str]:
+def _kept_as_last_resort(
+    schema: Schema, rows: Rows, causes: Mapping[str, Cause | None]
+) -> list[str]:
     """The columns to keep after all, when every column would be left out.
 
     A run of whole numbers must then be the measurement. And constants give the classes' shares,

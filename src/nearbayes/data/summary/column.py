@@ -2,7 +2,7 @@
 
 Summaries merge, so a file can be audited a batch at a time in bounded memory. The distinct values
 are a bottom-k sample (see `data.sampling`) whose cutoff is halved whenever there are more than
-`MAX_VALUES` of them, or fewer long ones. Most merges then need no sorting by hash. Which values
+`MAX_VALUES` of them, or they are too long. Most merges then need no sorting by hash. Which values
 stay depends on neither the rows' order nor their division into batches.
 """
 

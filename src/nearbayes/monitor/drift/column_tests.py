@@ -52,9 +52,7 @@ class ColumnDrift:
     std: float = np.nan
     values: np.ndarray = field(default_factory=lambda: np.empty(0))  # a sample of the numbers
     is_time_stamp: bool = False
-    measure: Literal["", "rare_words", "length"] = (
-        ""  # what the numbers of a text column measure: "rare_words" or "length"
-    )
+    measure: Literal["", "rare_words", "length"] = ""  # what a text column's numbers measure
     # Of a category column:
     unseen_values: tuple[str, ...] = ()  # the commonest few
     top_unseen_share: float = 0.0  # the share of the rows that have the first of those
