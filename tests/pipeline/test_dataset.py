@@ -25,7 +25,7 @@ TABLE = pl.DataFrame({"id": range(N_ROWS), "size": SIZES, "colour": ["red", "blu
 @pytest.mark.parametrize("streams", [False, True])
 @pytest.mark.parametrize("target", [None, "colour"])
 def test_it_is_audited_and_encoded(target, streams, tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 10_000)
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 10_000)
     TABLE.write_csv(tmp_path / "rows.csv")
     scan = TableScan(tmp_path / "rows.csv", ReadOptions(), target=target, in_memory=not streams)
     if streams:
