@@ -269,7 +269,9 @@ class Evaluator:
         models.fit(self.models)
         fitted = {name: models.fitted[name] for name in self.models if name in models.fitted}
         sole_class = models.sole_class
+        # The closure may be sent to workers, so it must not refer to the dataset and its runner.
         threads = test.runner.threads
+        in_memory = test.in_memory
 
         def test_batch(batch: RowBatch) -> RunningTotals:
             by_model = {BASELINE: _baseline_predictions(task, len(batch))}
@@ -284,7 +286,7 @@ class Evaluator:
             labels = class_codes(batch.y, task.classes)
             folds = np.full(len(batch), fold)
             rows = TestedRows(batch.row_numbers, folds, labels, by_model, metadata)
-            return RunningTotals.of(rows, None if test.in_memory else frame_hashes(batch.X))
+            return RunningTotals.of(rows, None if in_memory else frame_hashes(batch.X))
 
         return _FoldResult(
             totals=test.batches.map_reduce(say("Testing"), test_batch, add),

@@ -110,7 +110,7 @@ class Auditor:
         dataset = replace(
             self._dataset,
             schema=sample.schema,
-            known_classes=sample.classes,
+            known_classes=sample.known_classes,
             dependence=sample.dependence,
         )
         columns = self._summary.columns
@@ -269,7 +269,8 @@ class StreamSummary:
     def notify(self, dataset: Dataset) -> None:
         """Give the notices that reading the file whole would."""
         warn_unparsed(self.unparsed)
-        notify_of_unlabelled(int(self.class_counts.counts.sum()), dataset.batches.n_rows or 0)
+        if dataset.schema.target is not None:
+            notify_of_unlabelled(int(self.class_counts.counts.sum()), dataset.batches.n_rows or 0)
 
     def encoded_sample(self, dataset: Dataset) -> Dataset:
         """The sampled rows, coded with the levels and the classes of the whole table."""
@@ -278,9 +279,10 @@ class StreamSummary:
             for column in dataset.schema.columns
         )
         schema = replace(dataset.schema, columns=columns)
-        target = str(schema.target)
         frame = self.sample.items
-        sample = from_arrays(frame.drop(target), frame[target], known=schema)
+        if schema.target is None:
+            return replace(from_arrays(frame, known=schema), design=dataset.design)
+        sample = from_arrays(frame.drop(schema.target), frame[schema.target], known=schema)
         return replace(sample.with_classes(self.class_counts.classes), design=dataset.design)
 
     def _merged(self, other: "StreamSummary") -> "StreamSummary":

@@ -5,8 +5,6 @@ A dataset goes through up to three stages, each of which returns a new one:
 1. As read, it has only its `batches`, and a schema without category levels.
 2. `encoded()` finds the levels and the classes. In memory, it also holds the rows as `examples`.
 3. `pipeline.audit.Auditor` finds the text columns, and drops those not to be learned from.
-
-Only a dataset in memory can be encoded without a target.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -49,11 +47,15 @@ class ClassCounts(NamedTuple):
 
     @classmethod
     def of(cls, batch: RowBatch) -> "ClassCounts":
+        if batch.y is None:
+            return cls(np.empty(0, object), np.empty(0, np.int64), np.empty(0))
         classes, codes = encode_labels(batch.y)
         weights = np.bincount(codes, batch.metadata.get("weights"))
         return cls(classes, np.bincount(codes), weights)
 
     def merged(self, other: "ClassCounts") -> "ClassCounts":
+        if not len(other.classes):
+            return self
         classes, codes = encode_labels(np.concatenate([self.classes, other.classes]))
         counts = np.bincount(codes, np.concatenate([self.counts, other.counts]))
         weights = np.bincount(codes, np.concatenate([self.weights, other.weights]))
@@ -204,7 +206,7 @@ class Dataset:
         if self.in_memory:
             return measure(self.examples)
         schema = self.schema
-        classes = self.classes
+        classes = self.known_classes
         threads = self.runner.threads
 
         def measure_batch(batch: RowBatch) -> Result:
@@ -311,7 +313,9 @@ class Dataset:
 
         title = say("Finding categories")
         schema, counts = self.batches.map_reduce(title, measure, merge, accepts_enums=True)
-        return replace(self, schema=schema, known_classes=counts.classes)
+        return replace(
+            self, schema=schema, known_classes=counts.classes if len(counts.classes) else None
+        )
 
 
 def from_arrays(
@@ -398,9 +402,13 @@ def _examples(
     return Examples(rows, target, **metadata)
 
 
-def _encoded_batch(batch: RowBatch, schema: Schema, classes: np.ndarray, threads: int) -> Examples:
-    batch_classes, codes = encode_labels(batch.y)
-    labels = classes.searchsorted(batch_classes).astype(np.int32)[codes]
+def _encoded_batch(
+    batch: RowBatch, schema: Schema, classes: np.ndarray | None, threads: int
+) -> Examples:
+    labels = np.zeros(len(batch), np.int32)
+    if classes is not None:
+        batch_classes, codes = encode_labels(batch.y)
+        labels = classes.searchsorted(batch_classes).astype(np.int32)[codes]
     metadata = {"row_numbers": batch.row_numbers.astype(np.int64)}
     if "weights" in batch.metadata:
         metadata["weights"] = batch.metadata["weights"]

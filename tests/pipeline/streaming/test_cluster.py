@@ -82,7 +82,7 @@ def test_workers_read_their_own_parts_if_they_can(
 
     expected = predicted("")
     if shared:
-        monkeypatch.delattr(TableScan, "_typed")
+        monkeypatch.delattr(TableScan, "_parse")
     else:
         monkeypatch.setattr(Cluster, "shares", lambda self, paths: False)
     assert predicted(on_cluster) == expected
@@ -92,7 +92,7 @@ def test_workers_read_their_own_parts_if_they_can(
 def test_a_folder_of_answers_has_a_part_for_each(run, on_cluster, new_parts, monkeypatch, where):
     said = run("predict m.nb new -o out.csv").err
     if where == "on workers":
-        monkeypatch.delattr(TableScan, "_typed")
+        monkeypatch.delattr(TableScan, "_parse")
     else:
         monkeypatch.setattr(Cluster, "shares", lambda self, paths: False)
     command = f"predict m.nb new -o out/ {'' if where == 'here' else on_cluster}"
@@ -183,7 +183,7 @@ def test_a_failed_fit_keeps_the_earlier_model_and_a_good_one_replaces_it(
     before = sorted(Path().rglob("*")), run("predict m.nb new.csv").out
     with monkeypatch.context() as patch:
         patch.setattr(
-            "nearbayes.models.knn.base.BaseKNN.domain",
+            "nearbayes.monitor.monitor.Monitor.of_stream",
             lambda *_: signal.raise_signal(signal.SIGINT),
         )
         patch.setattr(sys, "excepthook", sys.excepthook)

@@ -30,7 +30,7 @@ def streamed(run, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(resources, "STREAMED_CELLS", 0)
             patch.setattr(delimited, "BATCH_CHARACTERS", 4000)
-            patch.delattr(TableScan, "whole")
+            patch.delattr(TableScan, "read_all")
             return run(command, status)
 
     return streamed
@@ -118,7 +118,7 @@ def test_what_cannot_fit_in_memory_is_refused_unread(run, monkeypatch, command):
     mixed(600).write_csv("rows.csv")
     monkeypatch.setattr(resources, "memory_limit", lambda: 10_000)
     run("fit rows.csv --model bayes -o m.nb")
-    monkeypatch.delattr(TableScan, "_survey")
+    monkeypatch.delattr(TableScan, "_first_pass")
     refusal = run(f"{command} rows.csv", status=2).err
     assert re.search(r"about 3,\d+ cells.* GB.*--model bayes.*--workers", refusal)
 
