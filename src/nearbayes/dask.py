@@ -43,13 +43,19 @@ def fit(
 ) -> _Model:
     """Fit `model` on the cluster of the current `distributed.Client`, and return it.
 
-    Args:
-        model: A `NaiveBayesClassifier`, or a `KNNClassifier`, which is then sharded.
-        X: The features. Their declared types fix the columns' kinds.
-        y: The labels, partitioned as `X` is.
-        path: Where to save the model. kNN needs one, which every worker can reach: its training
-            rows go to the folder `path`.shards.
-        force: Replace a file at `path` that is not a model.
+    Parameters
+    ----------
+    model
+        A `NaiveBayesClassifier`, or a `KNNClassifier`, which is then sharded.
+    X
+        The features. Their declared types fix the columns' kinds.
+    y
+        The labels, partitioned as `X` is.
+    path
+        Where to save the model. kNN needs one, which every worker can reach: its training rows go
+        to the folder `path`.shards.
+    force
+        Replace a file at `path` that is not a model.
     """
     if not isinstance(model, TableClassifier) or not model._kind.can_stream:
         raise InputError(
@@ -83,10 +89,14 @@ def predict(
 ) -> "dd.DataFrame":
     """A lazy frame of `prediction`, `probability` and `flags`, with the index and order of `X`.
 
-    Args:
-        model: Any fitted classifier. Each task uses one thread, whatever its `n_jobs`.
-        X: The new rows.
-        probabilities: Whether to add a column `p_<label>` for each class.
+    Parameters
+    ----------
+    model
+        Any fitted classifier. Each task uses one thread, whatever its `n_jobs`.
+    X
+        The new rows.
+    probabilities
+        Whether to add a column `p_<label>` for each class.
     """
     _require_frame(X)
     import dask

@@ -57,27 +57,42 @@ def evaluate(
 ) -> Evaluation:
     """Compare models on rows they have not seen, as `nearbayes evaluate` does.
 
-    Args:
-        X: The table, as for `fit`.
-        y: The labels.
-        model: A name such as "knn", a classifier to take parameters from, a list of those, or a
-            dict of them by the name to show. By default, every kind.
-        folds: Cross-validate on so many folds. By default, 5.
-        holdout: Test on this share of the rows instead.
-        test: Test on this pair of a table and its labels instead.
-        shuffle: Unshuffled, a hold-out is the first rows.
-        seed: Seeds the split, and the tuning of the models that are given by name.
-        categorical: Columns to treat as categories although they hold numbers or sentences.
-        text: Columns to read word by word, beside those that the audit finds to be text.
-        use: Columns to keep whatever the audit says.
-        ignore: Columns to leave out.
-        sample_weight, groups, times: As for `fit`: a value for each row, or a column's name. With
-            `test`, its rows are weighted and grouped only if these are names. By default a
-            repeating identifier groups the rows, and a time stamp adds a test on the latest ones.
-            `groups=False` and `times=False` turn those off.
-        positive, threshold, costs, recall, precision, top, coverage: As for a classifier. They take
-            the place of the models' own.
-        n_jobs: Threads; -1 is all of them. It never changes an answer.
+    Parameters
+    ----------
+    X
+        The table, as for `fit`.
+    y
+        The labels.
+    model
+        A name such as "knn", a classifier to take parameters from, a list of those, or a dict of
+        them by the name to show. By default, every kind.
+    folds
+        Cross-validate on so many folds. By default, 5.
+    holdout
+        Test on this share of the rows instead.
+    test
+        Test on this pair of a table and its labels instead.
+    shuffle
+        Unshuffled, a hold-out is the first rows.
+    seed
+        Seeds the split, and the tuning of the models that are given by name.
+    categorical
+        Columns to treat as categories although they hold numbers or sentences.
+    text
+        Columns to read word by word, beside those that the audit finds to be text.
+    use
+        Columns to keep whatever the audit says.
+    ignore
+        Columns to leave out.
+    sample_weight, groups, times
+        As for `fit`: a value for each row, or a column's name. With `test`, its rows are weighted
+        and grouped only if these are names. By default a repeating identifier groups the rows, and
+        a time stamp adds a test on the latest ones. `groups=False` and `times=False` turn those
+        off.
+    positive, threshold, costs, recall, precision, top, coverage
+        As for a classifier. They take the place of the models' own.
+    n_jobs
+        Threads; -1 is all of them. It never changes a result.
     """
     splitting = split_options(folds, holdout, test, shuffle, seed)
     threads = thread_count(n_jobs)
