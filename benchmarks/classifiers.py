@@ -93,7 +93,9 @@ def choosing_k(threads, data):
 
 def one_row(threads):
     random = np.random.default_rng(0)
-    X, y, row = random.random((900, 3)), random.integers(0, 3, 900), random.random((1, 3))
+    X = random.random((900, 3))
+    y = random.integers(0, 3, 900)
+    row = random.random((1, 3))
     with tempfile.TemporaryDirectory() as folder:
         KNNClassifier(3, scale=None, n_jobs=threads).fit(X, y).save(f"{folder}/model")
         ours = nearbayes.load(f"{folder}/model")
@@ -108,10 +110,12 @@ def naive_bayes(threads, family):
     y = random.integers(0, 10, 1_000_000)
     if family == "Gaussian":
         X = random.standard_normal((len(y), 32)) + y[:, None] / 10
-        ours, theirs = NaiveBayesClassifier(ddof=0, n_jobs=threads), GaussianNB(var_smoothing=0)
+        ours = NaiveBayesClassifier(ddof=0, n_jobs=threads)
+        theirs = GaussianNB(var_smoothing=0)
     else:
         X = random.integers(0, 20, (len(y), 32))
-        ours, theirs = NaiveBayesClassifier(categorical="all", n_jobs=threads), CategoricalNB()
+        ours = NaiveBayesClassifier(categorical="all", n_jobs=threads)
+        theirs = CategoricalNB()
     fits = best_time(lambda: ours.fit(X, y)), best_time(lambda: theirs.fit(X, y))
     return {
         f"{family} naive Bayes fit, 1,000,000 x 32": fits,

@@ -97,7 +97,9 @@ def first_fit(work, data):
 
 
 def large_file(work, rows, earlier):
-    table, model, out = mixed_table(rows, np.random.default_rng(0)), work / "m.nb", work / "out.csv"
+    table = mixed_table(rows, np.random.default_rng(0))
+    model = work / "m.nb"
+    out = work / "out.csv"
     table.write_csv(file := work / "large.csv")
     fit = command("fit", file, "--model", "bayes", "-o", model)
     ours, theirs = best_of(5, fit, script(ONLY_READING, file))
@@ -124,7 +126,8 @@ def large_file(work, rows, earlier):
 
 def write_texts(file, rows, words):
     """Words are as common as Zipf's law has them, and a class has some of its own."""
-    rng, letters = np.random.default_rng(0), list("etaoinshrdlu")
+    rng = np.random.default_rng(0)
+    letters = list("etaoinshrdlu")
     vocabulary = pl.Series(
         ["".join(rng.choice(letters, rng.integers(3, 9))) for _ in range(30_000)]
     )
@@ -159,7 +162,8 @@ def images(work):
     evaluate = command("evaluate", files[0], "--test", files[1], "--model=knn", "-k5", "--json")
     peers = (script(NEIGHBOURS, *files, engine) for engine in ("c", "pyarrow"))
     *ours, first, second = best_of(1, evaluate, evaluate, evaluate, *peers)
-    ours, theirs = min(ours), min(first, second)
+    ours = min(ours)
+    theirs = min(first, second)
     # They differ in how a tied vote is settled.
     accuracy = json.loads(ours.printed)["models"]["knn"]["accuracy"]
     assert abs(accuracy - float(theirs.printed)) < 0.005

@@ -10,8 +10,8 @@ from sklearn.model_selection import train_test_split
 
 from nearbayes import InputError, read_table
 
-MOST_ROWS = 1_000
-MOST_TEST_ROWS = 2_000
+MAX_ROWS = 1_000
+MAX_TEST_ROWS = 2_000
 COVERAGE = 0.9
 TABLES = ("vehicle", "glass", "telecom_churn", "card_default")
 RULE_TABLE = "telecom_churn"
@@ -22,14 +22,16 @@ def samples(path, splits):
     table = read_table(path)
     X = table[:, :-1]
     y = table[:, -1].cast(str).to_numpy()
-    size = min(MOST_ROWS, len(y) // 2)
-    tested = min(MOST_TEST_ROWS, len(y) - size)
+    size = min(MAX_ROWS, len(y) // 2)
+    tested = min(MAX_TEST_ROWS, len(y) - size)
     for seed in range(splits):
         yield train_test_split(X, y, train_size=size, test_size=tested, random_state=seed)
 
 
 def sets(path, kind, splits):
-    held, sizes, labels = [], [], []
+    held = []
+    sizes = []
+    labels = []
     for X, X_test, y, y_test in samples(path, splits):
         model = kind(coverage=COVERAGE, n_jobs=1).fit(X, y)
         found = model.assess(X_test)["prediction_set"].str.split(";")

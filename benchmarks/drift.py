@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from nearbayes import NaiveBayesClassifier, read_table
 
-MOST_TRAINING_ROWS = 2_500
+MAX_TRAINING_ROWS = 2_500
 # The tests on columns are the same for every model, so the quickest takes more splits.
 BAYES_SPLITS = 3
 SIZES = (200, 10_000)
@@ -46,7 +46,8 @@ def faults(training, important, random):
         name = str(random.choice([n for n in filled if training[n].dtype == pl.Float64]))
         yield "any number times 1,000", name, pl.col(name) * 1000
         yield "any number divided by 1,000", name, pl.col(name) / 1000
-        known, column = training[important], pl.col(important)
+        known = training[important]
+        column = pl.col(important)
         yield "important number times 2.2", important, column * 2.2
         yield "important number times 1.2", important, column * 1.2
         yield "plus 20% of its range", important, column + (known.max() - known.min()) / 5
@@ -78,7 +79,7 @@ def outcomes(table, kind, seed):
     """For one split: (measure, batch size, result)."""
     random = np.random.default_rng(seed)
     table = table[random.permutation(len(table))]
-    training = table[: min(MOST_TRAINING_ROWS, len(table) // 2)]
+    training = table[: min(MAX_TRAINING_ROWS, len(table) // 2)]
     held_out = table[len(training) :]
     model = kind(n_jobs=1).fit(training[:, :-1], training[:, -1])
 
@@ -89,7 +90,8 @@ def outcomes(table, kind, seed):
         for _ in range(min(5, max(1, len(held_out) // size))):
             yield "false alarm", size, check(model, batch(held_out, size, random)).matters
     if len(table) > FEW_TRAINING_ROWS + SIZES[1]:
-        few, rest = table[:FEW_TRAINING_ROWS], table[FEW_TRAINING_ROWS:]
+        few = table[:FEW_TRAINING_ROWS]
+        rest = table[FEW_TRAINING_ROWS:]
         found = check(kind(n_jobs=1).fit(few[:, :-1], few[:, -1]), batch(rest, SIZES[1], random))
         yield f"false alarm, {FEW_TRAINING_ROWS} training rows", SIZES[1], found.matters
     if seed < (4 if kind is NaiveBayesClassifier else 1):
@@ -117,7 +119,8 @@ def main():
     paths, splits = arguments(__doc__, splits=1)
     logging.disable()
     warnings.simplefilter("ignore")
-    found, sizes = defaultdict(lambda: defaultdict(list)), {}
+    found = defaultdict(lambda: defaultdict(list))
+    sizes = {}
     for name, path in paths.items():
         table = read_table(path)
         sizes[name] = len(table)

@@ -14,7 +14,7 @@ from nearbayes import read_table
 UNFAMILIAR = "out_of_range|far_from_training"
 HEADLINE = "`out_of_range` or `far_from_training`"
 OTHERS = ("unseen_category", "mostly_blank", "close_call", "models_disagree")
-MOST_ROWS = 2_000
+MAX_ROWS = 2_000
 ALTERED_ROWS = 200  # in each fold
 
 
@@ -41,7 +41,8 @@ def contradiction(numbers):
 def outcomes(model, X, y, train, test):
     """For one fold, each measure's name and its yes or no for the rows it applies to."""
     found = model.fit(X[train], y[train]).assess(X[test])
-    flags, wrong = found["flags"], found["prediction"] != y[test]
+    flags = found["flags"]
+    wrong = found["prediction"] != y[test]
     yield HEADLINE, flags.str.contains(UNFAMILIAR)
     for name in OTHERS:
         yield f"`{name}`", flags.str.contains(name)
@@ -67,8 +68,9 @@ def outcomes(model, X, y, train, test):
 
 def measured(path, model, splits):
     table = read_table(path)
-    table = table.sample(min(len(table), MOST_ROWS), seed=0)
-    X, y = table[:, :-1], table[:, -1]
+    table = table.sample(min(len(table), MAX_ROWS), seed=0)
+    X = table[:, :-1]
+    y = table[:, -1]
     answers = {}
     for train, test in StratifiedKFold(splits, shuffle=True, random_state=0).split(X, y):
         for name, yes in outcomes(model, X, y, train, test):

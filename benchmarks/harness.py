@@ -97,7 +97,8 @@ def peak_memory():
 
     ctypes.CDLL(None).malloc_trim(0)  # Or the block could reuse freed memory unseen.
     Path("/proc/self/clear_refs").write_text("5")
-    before, added = status("VmRSS"), []
+    before = status("VmRSS")
+    added = []
     yield added
     added.append(status("VmHWM") - before)
 

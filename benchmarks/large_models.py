@@ -21,8 +21,10 @@ def timed(work):
 
 
 def images():
-    X, y = fashion("train").astype(float), fashion("train", "labels")
-    new, truth = fashion("t10k").astype(float), fashion("t10k", "labels")
+    X = fashion("train").astype(float)
+    y = fashion("train", "labels")
+    new = fashion("t10k").astype(float)
+    truth = fashion("t10k", "labels")
     KNNClassifier().fit(X[:5000], y[:5000]).predict(new)  # Loads the kernels.
     models = {
         "nearbayes": KNNClassifier(),

@@ -38,7 +38,8 @@ def best_times(read, path, repeats):
     """The least wall and processor seconds."""
     times = []
     for _ in range(repeats):
-        wall, processor = time.perf_counter(), time.process_time()
+        wall = time.perf_counter()
+        processor = time.process_time()
         read(path)
         times.append((time.perf_counter() - wall, time.process_time() - processor))
     return np.min(times, axis=0)

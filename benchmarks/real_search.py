@@ -26,7 +26,9 @@ def workloads(data):
 
 
 def main():
-    jobs, names, table = workloads(data_folder(__doc__)), (*builds(), *PEERS), []
+    jobs = workloads(data_folder(__doc__))
+    names = (*builds(), *PEERS)
+    table = []
     for threads in THREAD_COUNTS:
         timings = race([(name, job) for job in jobs.values() for name in names], threads)
         for title, job in jobs.items():

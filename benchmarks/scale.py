@@ -114,7 +114,8 @@ def two_workers(work, rows):
             ("predict", work / "auto.nb", table or many, "-o", f"{tempfile.mkdtemp(dir=work)}/")
         ),
     }
-    seconds, written = {name: [] for name in jobs}, {name: set() for name in jobs}
+    seconds = {name: [] for name in jobs}
+    written = {name: set() for name in jobs}
     for workers in (1, 2):
         with cluster(workers) as (joining, client):
             client.run(compile_kernels)
@@ -130,7 +131,8 @@ def two_workers(work, rows):
 
 def sharded(work, rows):
     """Returns worker-seconds: to shard a row, to load and index it, and to search it a query."""
-    model, sizes = work / "sharded.nb", (200, rows // 200)
+    model = work / "sharded.nb"
+    sizes = (200, rows // 200)
     with cluster(2, WORKER_BYTES) as (joining, client):
         workers = client.run(os.getpid)
         fit = nearbayes("fit", work / f"csv-{rows}", "-k", 10, "-o", model, *joining)

@@ -28,11 +28,18 @@ def float32_peak():
 
     @numba.njit
     def spin(values, turns):
-        x, a, b = load(values, (0, 0)), load(values, (1, 0)), load(values, (2, 0))
-        c, d, e = load(values, (3, 0)), load(values, (4, 0)), load(values, (5, 0))
+        x = load(values, (0, 0))
+        a = load(values, (1, 0))
+        b = load(values, (2, 0))
+        c = load(values, (3, 0))
+        d = load(values, (4, 0))
+        e = load(values, (5, 0))
         for _ in range(turns):
-            a, b, c = multiply_add(x, x, a), multiply_add(x, x, b), multiply_add(x, x, c)
-            d, e = multiply_add(x, x, d), multiply_add(x, x, e)
+            a = multiply_add(x, x, a)
+            b = multiply_add(x, x, b)
+            c = multiply_add(x, x, c)
+            d = multiply_add(x, x, d)
+            e = multiply_add(x, x, e)
         store(values, (1, 0), a + b + c + d + e)
 
     turns = 10**7
@@ -59,15 +66,21 @@ def draw(results):
 
 def main():
     print("Speed-ups are of:", " / ".join(builds()))
-    peak, (name, flags) = float32_peak(), processor()
+    peak = float32_peak()
+    (name, flags) = processor()
     print(f"{name} ({', '.join(flags)}); float32 peak {peak / 1e9:.0f} GFLOP/s a core.")
     entries = [(name, job) for job in WORKLOADS.values() for name in [*builds(), *peers(job)]]
-    table, everyone, ratios, means = [], [], {}, []
+    table = []
+    everyone = []
+    ratios = {}
+    means = []
     for threads in THREAD_COUNTS:
-        timings, by_build = race(entries, threads), []
+        timings = race(entries, threads)
+        by_build = []
         for title, job in WORKLOADS.items():
             best = min(peers(job), key=lambda name, job=job: timings[name, job].query)
-            ours, theirs = timings["nearbayes", job], timings[best, job]
+            ours = timings["nearbayes", job]
+            theirs = timings[best, job]
             ratios[title] = theirs.query / ours.query, best
             each = [theirs.query / timings[name, job].query for name in builds()]
             if job.metric == "euclidean":

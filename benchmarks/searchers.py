@@ -73,7 +73,8 @@ def _panorama(job, threads):
     import faiss
 
     def build(points):
-        points, axes = _by_metric(job, points), faiss.PCAMatrix(job.columns, job.columns)
+        points = _by_metric(job, points)
+        axes = faiss.PCAMatrix(job.columns, job.columns)
         axes.train(points[:: len(points) // 10_000 + 1])
         # The best of the 4 to 49 levels and the batches of 128 to 2,048 rows that were tried.
         flat = faiss.IndexFlatL2Panorama(job.columns, 28 if job.columns > 500 else 8, 512)

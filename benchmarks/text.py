@@ -82,7 +82,8 @@ def check_counts(texts):
     ]
     if any(plain):
         peer = CountVectorizer(token_pattern=r"\w+")
-        totals, ours = peer.fit_transform(plain).sum(axis=0).A1, count_tokens(plain)
+        totals = peer.fit_transform(plain).sum(axis=0).A1
+        ours = count_tokens(plain)
         counts = np.bincount(ours.ids, ours.counts)[is_word(ours.keys)]
         expected = dict(zip(peer.get_feature_names_out(), totals, strict=True))
         assert dict(zip(ours.words.split(), counts, strict=True)) == expected
@@ -111,11 +112,14 @@ def main():
         return
     print(*processor())
     found = isolated(1, tested, folder)
-    kinds, figures = list(found[SETS[0]]), np.array([list(own.values()) for own in found.values()])
-    accuracy, seconds = figures[..., 0], figures[..., 1]
+    kinds = list(found[SETS[0]])
+    figures = np.array([list(own.values()) for own in found.values()])
+    accuracy = figures[..., 0]
+    seconds = figures[..., 1]
     rows = zip([*SETS, "mean"], [*accuracy, accuracy.mean(axis=0)], strict=True)
     print_table("Accuracy", ["set", *kinds], [[n, *(f"{a:.4f}" for a in own)] for n, own in rows])
-    ours, peer = kinds.index("scorecard"), kinds.index("SVM")
+    ours = kinds.index("scorecard")
+    peer = kinds.index("SVM")
     rows = [
         [name, *(f"{s:.2f}" for s in own), f"{own[peer] / own[ours]:.1f}"]
         for name, own in zip([*SETS, "total"], [*seconds, seconds.sum(axis=0)], strict=True)

@@ -30,7 +30,8 @@ LEVELS = [
     ["a\\b", "it's", "100%"],
 ]
 LABELS = [["good", "bad"], [0, 1, 2], [False, True], ["高", "中", "低"], ["a", "A"]]
-ROWS, NEW_ROWS = 240, 40
+ROWS = 240
+NEW_ROWS = 40
 
 
 def random_column(random, changes):

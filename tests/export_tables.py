@@ -11,7 +11,8 @@ from sklearn.base import clone
 from nearbayes import NaiveBayesClassifier, ScorecardClassifier
 
 WORDS = ["it's", 'say "hi"', "back\\slash\\", "感冒", "</script><b>", "100% -- ;", "{x}"]
-SIZE, WORD = 'size "cm" \\', "词's <i>"
+SIZE = 'size "cm" \\'
+WORD = "词's <i>"
 MODELS = {
     "scorecard": ScorecardClassifier(),
     "gaussian": NaiveBayesClassifier(),
@@ -28,7 +29,8 @@ RULES = [
 def awkward_table(seed, n_rows, n_classes):
     random = np.random.default_rng(seed)
     size, other, days = random.normal(size=(3, n_rows))
-    word, flag = random.integers(len(WORDS), size=n_rows), random.random(n_rows) < 0.5
+    word = random.integers(len(WORDS), size=n_rows)
+    flag = random.random(n_rows) < 0.5
     score = 2 * size * other + days + (word % 3) * flag + random.normal(0, 0.3, n_rows)
     frame = pl.DataFrame(
         {
@@ -56,7 +58,8 @@ class Example(NamedTuple):
 
 def with_hard_rows(model, rows):
     """Also blanks, an unseen category, and values on each edge of a bin and just past it."""
-    classifier, one = model._fitted(), rows[:1]
+    classifier = model._fitted()
+    one = rows[:1]
     more = [one.with_columns(pl.lit(None, kind).alias(name)) for name, kind in rows.schema.items()]
     more.append(one.clear(1))
     more += [
@@ -82,7 +85,8 @@ def example(name, n_classes=3, **rule):
 @cache
 def real_example(path, name):
     table = pl.read_csv(path, infer_schema_length=None).sample(fraction=1, shuffle=True, seed=0)
-    X, y = table[:, :-1], table[:, -1]
+    X = table[:, :-1]
+    y = table[:, -1]
     return with_hard_rows(clone(MODELS[name]).fit(X[100:3000], y[100:3000]), X[:100])
 
 

@@ -3,9 +3,14 @@
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.design import Design
 from nearbayes.evaluation.cross_validation import Evaluator
+from nearbayes.io.scan import TableScan
 from nearbayes.pipeline.audit import Auditor
 from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.fitting import ModelSpec
+
+
+def read_new_rows(path, options, schema, *, labelled=False):
+    return TableScan(path, options, schema, labelled=labelled, in_memory=True).read_all()
 
 
 def dataset_of(table):

@@ -48,7 +48,8 @@ def test_confusion_puts_the_truth_down_and_keeps_a_class_that_the_model_lacks(kn
 
 
 def test_each_region_has_the_colour_of_its_class():
-    points, labels = [[0.1, 0.1], [0.9, 0.1], [0.1, 0.9], [0.9, 0.9]], list("abac")
+    points = [[0.1, 0.1], [0.9, 0.1], [0.1, 0.9], [0.9, 0.9]]
+    labels = list("abac")
     (axes,) = charts.regions(KNNClassifier(1).fit(points, labels), points, labels).axes
     corners = axes.images[0].get_array()[[0, 0, -1, -1], [0, -1, 0, -1]]
     dots = axes.collections[0]

@@ -262,7 +262,8 @@ def model(request):
     "classes", [[False, True], [2, 10], [-1.0, 1.0], ["007", "7"], np.int8([1, 2])], ids=str
 )
 def test_labels_keep_their_type(model, classes, tmp_path):
-    rows, labels = [[0.5], [1], [1.5], [8], [9], [9.5]], [classes[i // 3] for i in range(6)]
+    rows = [[0.5], [1], [1.5], [8], [9], [9.5]]
+    labels = [classes[i // 3] for i in range(6)]
     model.fit(rows, labels).save(tmp_path / "model")
     for copy in (model, load(tmp_path / "model")):
         assert copy.score(rows, labels) == 1
@@ -272,11 +273,13 @@ def test_labels_keep_their_type(model, classes, tmp_path):
 
 def test_inputs_are_neither_changed_nor_kept(model):
     rows = np.random.default_rng(0).normal(size=(40, 3))
-    labels, original = (rows[:, 0] > 0).astype(np.int32), rows.copy()
+    labels = (rows[:, 0] > 0).astype(np.int32)
+    original = rows.copy()
     expected = clone(model).fit(rows, labels).predict_proba(rows)
     model.fit(rows, labels)
     assert_array_equal(rows, original)
-    rows[:], labels[:] = 0, 0
+    rows[:] = 0
+    labels[:] = 0
     assert_array_equal(model.predict_proba(original), expected)
 
 
@@ -303,7 +306,8 @@ def test_each_unseen_category_is_flagged_by_column(model):
     ids=lambda chosen: type(chosen).__name__,
 )
 def test_a_choice_of_columns_survives_saving(model, chosen, tmp_path):
-    X, y = pd.DataFrame({"a": [1, 2, 3] * 4, "b": np.arange(12) / 3}), [0, 1, 1] * 4
+    X = pd.DataFrame({"a": [1, 2, 3] * 4, "b": np.arange(12) / 3})
+    y = [0, 1, 1] * 4
     model.set_params(categorical=chosen).fit(X, y).save(tmp_path / "model")
     again = clone(load(tmp_path / "model")).fit(X, y)
     assert [column.kind for column in again._fitted().schema.columns] == ["category", "number"]

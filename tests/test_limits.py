@@ -17,7 +17,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.Ne
 
 @pytest.mark.parametrize("classes", [1000, 2000])
 def test_many_classes_take_auto_little_memory(classes):
-    X, y = np.random.default_rng(0).normal(size=(2000, 10)), np.arange(2000) % classes
+    X = np.random.default_rng(0).normal(size=(2000, 10))
+    y = np.arange(2000) % classes
     AutoClassifier().fit(X, y % 2).predict(X)  # Libraries and kernels are not what is measured.
     tracemalloc.start()
     try:

@@ -59,7 +59,8 @@ def test_the_dating_test_has_five_errors(shared_data, capsys, name):
 @pytest.mark.parametrize("seed", range(30))
 def test_classify0_is_the_classifier_on_tables_full_of_ties(seed):
     random = np.random.default_rng(seed)
-    rows, k = random.integers(3, size=(40, 3)) + 2.0**40 * (seed % 2), int(random.integers(1, 7))
+    rows = random.integers(3, size=(40, 3)) + 2.0**40 * (seed % 2)
+    k = int(random.integers(1, 7))
     labels = random.choice(["a", "b", "c"], 40).tolist()
     queries = rows[:12] + random.integers(-1, 2, (12, 3)) / 2
     expected = KNNClassifier(k, scale=None).fit(rows, labels).predict(queries).tolist()

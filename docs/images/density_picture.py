@@ -7,7 +7,8 @@ import numpy as np
 
 from nearbayes import KNNDensity, NeighborIndex
 
-K, QUERY = 10, np.array([0.55, 0.1])
+K = 10
+QUERY = np.array([0.55, 0.1])
 CLASSES = {"A": (60, -0.7, "#0072b2", "o"), "B": (40, 1.0, "#d55e00", "^")}
 
 
@@ -27,7 +28,8 @@ def draw_ball(axes, random):
 
 
 def draw_estimates(axes, random):
-    points, x = random.normal(size=(2000, 1)), np.linspace(-4, 4, 500)
+    points = random.normal(size=(2000, 1))
+    x = np.linspace(-4, 4, 500)
     for k, colour in (20, "0.75"), (200, "#009e73"):
         density = np.exp(KNNDensity(k).fit(points).score_samples(x[:, None]))
         axes.plot(x, density, color=colour, linewidth=1.3, label=f"k = {k}")

@@ -26,7 +26,8 @@ def new(run):
 
 
 def test_it_gives_what_python_does(run, new):
-    result, model = run("check model new.csv --json").json, load("model")
+    result = run("check model new.csv --json").json
+    model = load("model")
     expected = model.check(new.drop("kind"), new["kind"])
     assert result == expected.to_dict()
     assert (result["rows"], result["changed"], result["scores"]["rows"]) == (300, [], 300)

@@ -15,7 +15,8 @@ from nearbayes.pipeline import resources
 @pytest.fixture
 def secrets(run):
     """Write people.csv, in which everyone has two rows, and return what identifies them."""
-    r, rows = random.Random(0), []
+    r = random.Random(0)
+    rows = []
     for person in range(60):
         status = r.choice(["ill", "well"])
         words = ["fever", "rash", "tired"] if status == "ill" else ["fine", "annual", "tired"]

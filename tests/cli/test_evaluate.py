@@ -8,10 +8,8 @@ from rich.cells import cell_len
 
 @pytest.mark.parametrize("name", ["datingTestSet.txt", "datingTestSet2.txt"])
 def test_the_books_dating_result(run, shared_data, name):
-    command, file = (
-        "evaluate --model knn -k 3 --holdout 0.1 --no-shuffle",
-        shared_data / "book" / name,
-    )
+    command = "evaluate --model knn -k 3 --holdout 0.1 --no-shuffle"
+    file = shared_data / "book" / name
     knn = run(command, file, "--json").json["models"]["knn"]
     assert (knn["rows"], knn["errors"], knn["accuracy"]) == (100, 5, 0.95)
     assert "5 errors of 100 (5.0%): rows 23, 75, 84, 92, 100" in run(command, file).out

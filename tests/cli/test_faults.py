@@ -118,7 +118,8 @@ def test_output_that_is_cut_short_is_an_error(run, options):
 def test_sigterm_leaves_no_temporary_file(run, tmp_path):
     run("fit iris.csv --model bayes -o m")
     (temporary := tmp_path / "tmp").mkdir()
-    command, env = [*NEARBAYES, "predict", "m", "-"], os.environ | {"TMPDIR": str(temporary)}
+    command = [*NEARBAYES, "predict", "m", "-"]
+    env = os.environ | {"TMPDIR": str(temporary)}
     with subprocess.Popen(command, stdin=subprocess.PIPE, env=env) as process:
         while not any(temporary.rglob("*/*")):
             assert process.poll() is None

@@ -28,7 +28,8 @@ def test_a_long_file_streams_and_gives_the_answers_of_a_short_one(run, monkeypat
         Path(f"parts/{part}.csv").write_text("\n".join([header, *rows]))
     expected = run("predict model new_flowers.csv").records
 
-    sizes, assess = [], FittedModel.assess
+    sizes = []
+    assess = FittedModel.assess
     monkeypatch.setattr(
         FittedModel, "assess", lambda self, X, *rest: sizes.append(len(X)) or assess(self, X, *rest)
     )

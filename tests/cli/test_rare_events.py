@@ -21,7 +21,8 @@ def test_a_rare_class_is_judged_by_ranking_and_the_file_has_the_same_scores(run)
     result = run(f"{BAYES} --model knn -k 1 --group customer --predictions out.csv --json").json
     assert (result["positive"], result["verdict"]["basis"]) == ("late", "ranking")
     assert result["verdict"]["winner"] == "bayes"
-    rows, scores = pl.read_csv("out.csv"), result["models"]["bayes"]
+    rows = pl.read_csv("out.csv")
+    scores = result["models"]["bayes"]
     assert scores["accuracy"] < result["models"]["baseline"]["accuracy"]
     assert rows.columns[-5:] == ["prediction", "probability", "flags", "p_late", "p_on time"]
     assert rows["amount"].equals(pl.read_csv("bills.csv")["amount"])
@@ -34,12 +35,14 @@ def test_a_rare_class_is_judged_by_ranking_and_the_file_has_the_same_scores(run)
 def test_costs_sets_and_weights_are_scored_as_the_file_says(run):
     options = "--costs 9:1 --coverage 0.98 --row-weight income --predictions out.csv --json"
     result = run(f"{BAYES} {options}").json
-    rows, scores = pl.read_csv("out.csv"), result["models"]["bayes"]
+    rows = pl.read_csv("out.csv")
+    scores = result["models"]["bayes"]
 
     def mean(values):
         return pytest.approx(np.average(values, weights=rows["income"]))
 
-    wrong, sets = rows["paid"] != rows["prediction"], rows["prediction_set"].str.split(";")
+    wrong = rows["paid"] != rows["prediction"]
+    sets = rows["prediction_set"].str.split(";")
     assert result["verdict"]["basis"] == "cost"
     assert scores["cost"] == mean(wrong.to_numpy() * np.where(rows["paid"] == "late", 9, 1))
     assert scores["cost"] == pytest.approx(

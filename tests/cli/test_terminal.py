@@ -34,7 +34,8 @@ def test_the_language_applies_to_one_command_and_may_come_first(run, monkeypatch
 
 
 def wait_for(text, capsys):
-    printed, deadline = "", time.monotonic() + 20
+    printed = ""
+    deadline = time.monotonic() + 20
     while text not in printed:
         assert time.monotonic() < deadline, printed
         printed += capsys.readouterr().err

@@ -128,7 +128,10 @@ def test_a_quote_that_joins_lines_is_told_of(run, tmp_path):
 
 def test_a_text_taken_for_the_label_is_told_of(run):
     X.select(pl.Series("label", Y), "note").write_csv("label_first.csv")
-    assert "Likelier label columns: 'label'" in run("inspect label_first.csv --json").json["warnings"][0]
+    assert (
+        "Likelier label columns: 'label'"
+        in run("inspect label_first.csv --json").json["warnings"][0]
+    )
     assert "is the label" in run("fit alone.csv --text label -o m", 2).err
 
 
@@ -148,7 +151,8 @@ def test_the_options_overrule_the_audit(run):
 def test_a_wide_libsvm_file_stays_sparse(run, streamed, monkeypatch):
     monkeypatch.setattr(resources, "STREAMED_CELLS", 0 if streamed else 10**9)
     words = CountVectorizer(ngram_range=(1, 2)).fit(X["note"])
-    training, new = words.transform(X["note"]), words.transform(NEW["note"])
+    training = words.transform(X["note"])
+    new = words.transform(NEW["note"])
     dump_svmlight_file(training, Y, "wide.svm", zero_based=False)
     dump_svmlight_file(new, TRUTH, "new.svm", zero_based=False)
     run("fit wide.svm --model bayes -o m")

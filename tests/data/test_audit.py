@@ -170,12 +170,14 @@ def test_labels_that_may_not_be_meant_are_warned_of(labels, warning):
 
 @pytest.mark.parametrize("blanks", [0, 0.4])
 def test_short_cuts_in_the_audit_change_no_finding(monkeypatch, blanks):
-    rng, rows = np.random.default_rng(0), 400
+    rng = np.random.default_rng(0)
+    rows = 400
     spans = [1, 2, 200, 350, 380, 400, 500, 10**6]
     X = np.column_stack([rng.permutation(rows) * span // rows for span in spans]).astype(float)
     X = np.column_stack([X, rng.normal(size=rows), np.r_[np.arange(rows - 1), 0.5]])
     X[rng.random(X.shape) < blanks] = np.nan
-    X[:7], labels = X[7:14], np.arange(rows) % 7
+    X[:7] = X[7:14]
+    labels = np.arange(rows) % 7
     schema, cells = encoder.fit_encode(X)
     quick = screening.screen(schema, cells, blank_is_level=False), count_duplicates(cells, labels)
     monkeypatch.setattr(screening, "_summaries_without_sorting", lambda schema, rows: {})

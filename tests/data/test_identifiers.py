@@ -137,7 +137,8 @@ def test_the_name_settles_what_the_content_cannot(name, make, expected):
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 @pytest.mark.parametrize("kind", ["e-mail", "mobile as a number"])
 def test_naive_bayes_in_python_leaves_identifiers_out(method, kind):
-    X, y = column_of(IDENTIFIERS[kind]), np.arange(400) % 2
+    X = column_of(IDENTIFIERS[kind])
+    y = np.arange(400) % 2
     with pytest.warns(NearbayesWarning, match="Left out 'value'"):
         model = getattr(NaiveBayesClassifier(), method)(X, y)
     assert list(model.left_out_) == ["value"]

@@ -14,7 +14,8 @@ from nearbayes.data.summary.moments import LabelledCells, Moments
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("blanks", [0, 0.3])
 def test_both_engines_give_the_same_bits(monkeypatch, weighted, blanks):
-    rng, rows = np.random.default_rng(0), 9000
+    rng = np.random.default_rng(0)
+    rows = 9000
     cells = rng.normal(size=(rows, 11)) * [1, 1, 1e-200, 1e200, 0, 1, 1, 1, 1, 1, 1e307]
     cells[:, 1] += 1e15
     cells[0, 5] = 1e9

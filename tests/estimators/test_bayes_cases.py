@@ -82,7 +82,8 @@ def test_smoothing_counts_the_levels_seen_whatever_their_codes(u, v):
 
 
 def test_partial_fit_a_row_at_a_time():
-    rows, labels = [[7], [1], [1], [9]], "BAAB"
+    rows = [[7], [1], [1], [9]]
+    labels = "BAAB"
     model = NaiveBayesClassifier()
     for row, label in zip(rows, labels, strict=True):
         model.partial_fit([row], [label])
@@ -98,7 +99,8 @@ def test_float32_is_summed_in_float64():
 
 def test_partial_fit_takes_new_classes_and_levels():
     frame = pd.DataFrame({"n": [1.0, 2, 4, 8, 9, 7, 3], "c": list("zzyxyaZ")})
-    labels, weights = np.array([5, 5, 9, 2, 2, 9, 9]), np.array([1, 2, 1, 0, 3, 1, 2.5])
+    labels = np.array([5, 5, 9, 2, 2, 9, 9])
+    weights = np.array([1, 2, 1, 0, 3, 1, 2.5])
     whole = NaiveBayesClassifier().fit(frame, labels, weights)
     model = NaiveBayesClassifier()
     for part in (slice(2), slice(2, 3), slice(3, 4), slice(4, 7)):
@@ -122,7 +124,8 @@ def test_a_bad_batch_loses_nothing():
 
 
 def test_weights_are_frequencies_and_zero_removes_a_rows_class_and_level():
-    rows, labels = [[1, "u"], [2, "v"], [6, "v"], [9, "u"], [50, "w"]], np.array(list("aabbc"))
+    rows = [[1, "u"], [2, "v"], [6, "v"], [9, "u"], [50, "w"]]
+    labels = np.array(list("aabbc"))
     repeats = np.repeat(np.arange(5), [2, 1, 3, 1, 0])
     weighted = NaiveBayesClassifier().fit(rows, labels, np.bincount(repeats, minlength=5))
     repeated = NaiveBayesClassifier().fit([rows[i] for i in repeats], labels[repeats])

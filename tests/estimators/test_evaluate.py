@@ -68,7 +68,8 @@ def test_it_shows_in_a_notebook_and_saves_the_report(tmp_path):
 
 
 def test_classifiers_keep_their_names_and_their_parameters_by_label():
-    X, y = np.arange(60.0)[:, None] / 7, np.repeat([9, 10], 30)
+    X = np.arange(60.0)[:, None] / 7
+    y = np.repeat([9, 10], 30)
     sure = NaiveBayesClassifier(priors={9: 1.0, 10: 0.0})
     models = evaluate(X, y, model={"sure": sure, "near": KNNClassifier(1)}).to_dict()["models"]
     assert models["sure"]["confusion"] == [[30, 0], [30, 0]]

@@ -28,7 +28,8 @@ def bitmaps(archive, folder):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_books_digits_have_ten_errors_in_any_row_order(shared_data, seed):
     with zipfile.ZipFile(shared_data / "book" / "digits.zip") as archive:
-        (rows, labels), (queries, truth) = bitmaps(archive, "training"), bitmaps(archive, "test")
+        (rows, labels) = bitmaps(archive, "training")
+        (queries, truth) = bitmaps(archive, "test")
     order = np.random.default_rng(seed).permutation(len(rows))
     predictions = KNNClassifier(3).fit(rows[order], labels[order]).predict(queries)
     assert (len(truth), np.count_nonzero(predictions != truth)) == (946, 10)

@@ -1,13 +1,13 @@
 import numpy as np
 import polars as pl
 import pytest
-from fitting import dataset_of, evaluator_of, fit_table
+from fitting import dataset_of, evaluator_of, fit_table, read_new_rows
 from locations import EXAMPLES
 
 from nearbayes import NearbayesWarning, kernels
 from nearbayes.evaluation.splits import SplitOptions
 from nearbayes.io.options import ReadOptions
-from nearbayes.io.reading import read_file, read_new_rows
+from nearbayes.io.reading import read_file
 from nearbayes.models.auto.settings import AutoSettings
 from nearbayes.models.bayes.settings import BayesSettings
 from nearbayes.models.knn.settings import KNNSettings

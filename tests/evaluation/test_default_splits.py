@@ -60,7 +60,8 @@ def test_a_repeating_identifier_stays_in_one_fold(evaluate, name):
 def test_it_does_so_even_if_ignored_and_in_python(evaluate):
     table = visits("id")
     assert accuracy(evaluate(table, "-k 1 --ignore id")) < 0.65
-    X, y = table.drop("label"), table["label"]
+    X = table.drop("label")
+    y = table["label"]
     found = nearbayes.evaluate(X, y, model=KNNClassifier(1)).to_dict()
     assert found["models"] == evaluate(table)["models"]
     assert accuracy(nearbayes.evaluate(X, y, model=KNNClassifier(1), groups=False).to_dict()) > 0.9
@@ -186,7 +187,8 @@ def test_names_units_spelling_and_order_change_no_score(evaluate, options):
         (pl.col("u") * 1024).alias("grams"),
         "label",
     )
-    expected, found = evaluate(table, options), evaluate(changed, options)
+    expected = evaluate(table, options)
+    found = evaluate(changed, options)
     best = found["verdict"]["best"]
     assert found["models"][best]["confusion"] == expected["models"][best]["confusion"]
     assert found["models"][best]["log_loss"] == pytest.approx(expected["models"][best]["log_loss"])

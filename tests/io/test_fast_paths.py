@@ -48,11 +48,13 @@ def write_rows(path, seed, odd=True, decimals=True):
     names = [*random.Random(seed).sample(list(makers), 4), "label"]
     rows = [[makers.get(name, lambda: pick("ab"))() for name in names] for _ in range(150)]
     for _ in range(pick([0, 1, 1, 2, 9]) * odd):
-        row, position = pick(rows[25:]), pick(range(5))
+        row = pick(rows[25:])
+        position = pick(range(5))
         row[position] = pick(ODD_WORDS if names[position] in ("colour", "label") else ODD_NUMBERS)
     if odd and (line := pick([None, None, None, [], rows[0][:3], names, [""] * 5])) is not None:
         rows.insert(pick([70, 150]), line)
-    separator, end = pick(",,,;\t"), pick(["\n", "\r\n"])
+    separator = pick(",,,;\t")
+    end = pick(["\n", "\r\n"])
     path.write_bytes(end.join(separator.join(row) for row in [names, *rows]).encode())
 
 

@@ -186,7 +186,8 @@ def test_statistical_files(tmp_path, writer):
 def test_codes_become_their_labels_only_if_all_have_one(tmp_path):
     frame = pd.DataFrame({"mood": [1, 5, 9], "y": [1, 2, 1]})
     labels = {"mood": {1: "low", 9: "high"}, "y": {1: "no", 2: "yes"}}
-    write, path = pytest.importorskip("pyreadstat").write_sav, str(tmp_path / "a.sav")
+    write = pytest.importorskip("pyreadstat").write_sav
+    path = str(tmp_path / "a.sav")
     write(frame, path, variable_value_labels=labels)
     table = read_table(path)
     assert table.rows() == [(1, "no"), (5, "yes"), (9, "no")]

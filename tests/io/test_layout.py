@@ -15,7 +15,8 @@ ROWS = [
     (49.3, 5650, "north", "b"),
 ]
 CLEAN = HEADER + BODY
-FIRST, SECOND = BODY[: BODY.index("47.5")], BODY[BODY.index("47.5") :]
+FIRST = BODY[: BODY.index("47.5")]
+SECOND = BODY[BODY.index("47.5") :]
 
 QUIET = {
     "CR endings": CLEAN.replace("\n", "\r"),

@@ -59,7 +59,8 @@ def test_like_needs_a_fitted_model(like):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("convert", [lambda frame: frame, lambda frame: frame.to_pandas()])
 def test_another_unit_is_refused_until_it_is_converted(convert):
-    model, new = fitted(FAULTS / "grams_train.csv", convert), FAULTS / "grams_new.csv"
+    model = fitted(FAULTS / "grams_train.csv", convert)
+    new = FAULTS / "grams_new.csv"
     with pytest.raises(InputError, match="in kg, but the model learned it in g"):
         read_table(new, like=model)
     rows = read_table(new, target=None)

@@ -145,7 +145,8 @@ def test_times_are_the_same_from_a_frame_and_its_files(tmp_path):
         "at": [time(13, 8, 1), time(0), None],
         "took": [timedelta(hours=26, seconds=1.5), timedelta(0), timedelta(days=70)],
     }
-    frame, book = pl.DataFrame(columns), openpyxl.Workbook()
+    frame = pl.DataFrame(columns)
+    book = openpyxl.Workbook()
     for row in frame.columns, *frame.rows():
         book.active.append(row)
     book.save(tmp_path / "a.xlsx")

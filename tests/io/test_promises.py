@@ -40,7 +40,8 @@ def test_every_input_row_gives_one_output_row(tmp_path, capsys, monkeypatch, see
     monkeypatch.setattr(delimited, "BATCH_CHARACTERS", pick([30, 10_000]))
     ordinary = {"size": ["1.5", "2", "40"], "colour": ["red", "blue"], "sign": ["+", "-"]}
     names = [pick(list(ordinary)), *list(ordinary)[: pick(range(4))]]
-    names, separator = list(dict.fromkeys(names)), pick(",;\t")
+    names = list(dict.fromkeys(names))
+    separator = pick(",;\t")
     train = [[*(ordinary[name][n % 2] for name in names), "ab"[n % 2]] for n in range(12)]
     rows = [[pick(ordinary[name] * 3 + AWKWARD) for name in names] for _ in range(pick([3, 9, 30]))]
     rows[0][0] = pick(["unknown", "(none)", "", "-", *ordinary[names[0]]])
@@ -80,7 +81,8 @@ def test_a_frame_and_its_files_give_the_same_model(tmp_path, seed):
         }
     )
     y = pl.Series("y", dice.choices(["a", "NA", "007"], k=40))
-    model, frame = NaiveBayesClassifier().fit(X, y), X.with_columns(y)
+    model = NaiveBayesClassifier().fit(X, y)
+    frame = X.with_columns(y)
     for write in frame.write_csv, frame.write_parquet, frame.write_excel:
         write(path := tmp_path / f"{write.__name__}.xlsx")
         table = read_table(path)

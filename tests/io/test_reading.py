@@ -15,6 +15,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 from exports import notices, read, saved
+from fitting import read_new_rows
 from locations import CASES
 
 from nearbayes import InputError, read_table
@@ -22,7 +23,7 @@ from nearbayes.cells.conventions import Conventions
 from nearbayes.data.schema import Column, LeftOut, Schema
 from nearbayes.io.formats import columnar, delimited, limits
 from nearbayes.io.options import ReadOptions
-from nearbayes.io.reading import read_file, read_new_rows, row_from_pairs
+from nearbayes.io.reading import read_file, row_from_pairs
 from nearbayes.io.scan import TableScan
 
 DEFAULT = ReadOptions()
@@ -91,11 +92,9 @@ def test_random_dialects_read_back(tmp_path, seed, small_batches):
     pick = random.Random(seed).choice
     encoding = pick(["utf-8", "utf-8-sig", "utf-16", "gbk", "cp1252"])
     separator = pick([",", ";", "\t", "|", "，"][: 4 if encoding == "cp1252" else 5])
-    decimal, grouped, spelling = (
-        pick(".,"),
-        pick([",", ""]),
-        pick(["%Y-%m-%d", "%d.%m.%Y", "%b %d, %Y"]),
-    )
+    decimal = pick(".,")
+    grouped = pick([",", ""])
+    spelling = pick(["%Y-%m-%d", "%d.%m.%Y", "%b %d, %Y"])
     local = ["Zürich", "café"] if encoding == "cp1252" else ["北岛", "建筑工人"]
     words = [*local, "New York", 'say "hi"', "a,b;c", "two\nlines"]
     makers = {
@@ -115,8 +114,10 @@ def test_random_dialects_read_back(tmp_path, seed, small_batches):
         return value.strftime(spelling) if isinstance(value, date) else value
 
     names = [*(f"{kind} {position}" for position, kind in enumerate(kinds)), "label"]
-    text, trailing = io.StringIO(), pick([[], [""]])
-    ending, quoting = pick(["\n", "\r\n", "\r"]), pick([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    text = io.StringIO()
+    trailing = pick([[], [""]])
+    ending = pick(["\n", "\r\n", "\r"])
+    quoting = pick([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
     writer = csv.writer(text, delimiter=separator, quoting=quoting)
     writer.writerows(pick([[], [["Survey"], []]]))
     for row in [names, *rows]:

@@ -43,10 +43,8 @@ def test_only_text_beyond_ascii_gets_the_mark_that_excel_needs(tmp_path):
 
 
 def test_formulas_are_escaped_with_one_notice(tmp_path):
-    path, batches = (
-        tmp_path / "out.csv",
-        [pl.DataFrame({"=a": cells}) for cells in (RISKY, HARMLESS)],
-    )
+    path = tmp_path / "out.csv"
+    batches = [pl.DataFrame({"=a": cells}) for cells in (RISKY, HARMLESS)]
     with notices() as said:
         write_table(batches, path)
     assert rows_of(path) == [["'=a"], *([f"'{c}"] for c in RISKY), *([c] for c in HARMLESS)]
@@ -93,7 +91,8 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path, suffix):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs links and modes")
 def test_replacing_a_file_keeps_its_mode_and_links_to_it(tmp_path):
-    real, link = tmp_path / "real", tmp_path / "link"
+    real = tmp_path / "real"
+    link = tmp_path / "link"
     real.touch(0o600)
     link.symlink_to(real)
     with atomic_path(link) as scratch:

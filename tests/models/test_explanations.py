@@ -24,9 +24,11 @@ def explained(estimator, seed):
     """The training table, and each query's explanation as a dict with its probabilities."""
     X, y = mixed_table(seed, (12, 80, 300)[seed], blanks=0.15)
     queries = pd.concat([mixed_table(9, 20, blanks=0.2)[0], X[:3]], ignore_index=True)
-    queries.loc[0, "colour"], queries.loc[1] = "violet", None
+    queries.loc[0, "colour"] = "violet"
+    queries.loc[1] = None
     model = estimator.set_params(n_jobs=1).fit(X, y)
-    explanations, assessed = model.explain(queries), model.assess(queries)
+    explanations = model.explain(queries)
+    assessed = model.assess(queries)
     assert [one.prediction for one in explanations] == list(assessed["prediction"])
     assert [one.flags for one in explanations] == list(assessed["flags"])
     assert all(one.prediction in one.to_text(steps=True) for one in explanations)

@@ -86,7 +86,8 @@ def test_novelty_ignores_units_order_and_batch(bayes):
             :, ::-1
         ]
 
-    expected, other = bayes.novelty(NEW), NaiveBayesClassifier().fit(converted(X)[::-1], Y[::-1])
+    expected = bayes.novelty(NEW)
+    other = NaiveBayesClassifier().fit(converted(X)[::-1], Y[::-1])
     assert_allclose(other.novelty(converted(NEW)), expected)
     assert_allclose([bayes.novelty(NEW[row : row + 1])[0] for row in range(20)], expected[:20])
     assert bayes.novelty(NEW[:0]).shape == (0,)
@@ -103,7 +104,8 @@ def test_the_verdict_tells_how_the_predictions_moved():
 
 
 def test_knn_expects_of_itself_what_leaving_one_out_gives():
-    rows, labels = X[:80].select_dtypes("number").fillna(0), Y[:80]
+    rows = X[:80].select_dtypes("number").fillna(0)
+    labels = Y[:80]
     model = KNNClassifier(3, scale=None, weights="distance")
     expected = cross_val_predict(model, rows, labels, cv=LeaveOneOut())
     result = model.fit(rows, labels).check(rows).to_dict()["predictions"]
@@ -166,7 +168,8 @@ def test_weights_are_relative():
 @pytest.mark.parametrize("max_rows", [100, 5000])
 def test_batches_in_any_order_give_what_one_fit_does(monkeypatch, max_rows):
     monkeypatch.setattr(sample, "MAX_ROWS", max_rows)
-    whole, model = NaiveBayesClassifier().fit(X, Y), NaiveBayesClassifier()
+    whole = NaiveBayesClassifier().fit(X, Y)
+    model = NaiveBayesClassifier()
     for part in np.array_split(np.random.default_rng(0).permutation(len(X)), 5):
         model.partial_fit(X.iloc[part], Y[part])
     assert model.check(ALTERED).to_dict() == rounded(whole.check(ALTERED).to_dict())
@@ -219,7 +222,8 @@ def test_awkward_columns_and_tiny_tables(kind, tmp_path):
 
 def test_labels_are_matched_as_categories_are_and_new_ones_reported(bayes):
     labels = np.char.upper(NEW_LABELS).astype(object)
-    labels[:40], labels[40:50] = "w", None
+    labels[:40] = "w"
+    labels[40:50] = None
     result = bayes.check(NEW, labels).to_dict()
     assert (result["scores"]["rows"], result["new_labels"], result["matters"]) == (
         250,

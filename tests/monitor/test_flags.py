@@ -63,7 +63,8 @@ def test_unseen_and_blank_cells(model):
 
 
 def test_order_units_and_saving_change_no_flag(model, tmp_path):
-    (X, y), queries = mixed_table(0, 1500), stretched(2)
+    (X, y) = mixed_table(0, 1500)
+    queries = stretched(2)
     expected = raised(model, queries)
     assert 20 < sum(map(bool, expected)) < 280
 
@@ -85,7 +86,8 @@ def test_an_impossible_pair_is_caught_among_many_columns(estimator):
     X[[f"noise {position}" for position in range(30)]] = np.random.default_rng(0).normal(
         size=(len(X), 30)
     )
-    model, row = clone(estimator).fit(X, y), X.dropna()[:1]
+    model = clone(estimator).fit(X, y)
+    row = X.dropna()[:1]
     assert raised(model, row.assign(length=175.0, mass=3250.0)) == [set()]
     assert raised(model, row.assign(length=175.0, mass=5800.0)) == [{"far_from_training"}]
     assert (
@@ -117,7 +119,8 @@ def test_naive_bayes_catches_values_that_belong_to_different_classes():
 
 @pytest.mark.parametrize("estimator", BAYES, ids=repr)
 def test_batches_and_weights_give_the_flags_of_one_fit(estimator):
-    (X, y), queries = mixed_table(0, 120), stretched(3)
+    (X, y) = mixed_table(0, 120)
+    queries = stretched(3)
     expected = raised(clone(estimator).fit(pd.concat([X, X]), np.r_[y, y]), queries)
     batched = clone(estimator)
     for batch in np.array_split(np.argsort(y), 4):

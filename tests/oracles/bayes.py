@@ -65,7 +65,8 @@ def _variance(cells, ddof):
 
 
 def _category(cells, n_classes, alpha=1, **_):
-    levels, alpha = {x for x, _, _ in cells}, Fraction(alpha)
+    levels = {x for x, _, _ in cells}
+    alpha = Fraction(alpha)
     groups = [_of(cells, label) or cells for label in range(n_classes)]
 
     def term(group, value):
@@ -113,7 +114,8 @@ def _kde(cells, n_classes, **_):
         return {right - 1: 1 - along, right: along}
 
     def tally(group):
-        result, total = [0.0] * len(knots), _weight(group)
+        result = [0.0] * len(knots)
+        total = _weight(group)
         for x, _, weight in group:
             for at, part in split(x).items():
                 result[at] += part * weight / total
@@ -127,7 +129,8 @@ def _kde(cells, n_classes, **_):
     spans = [b - a for a, b in pairwise([0, *((a + b) / 2 for a, b in pairwise(ranks)), 1])]
 
     def ratios(group):
-        own, n = tally(group or cells), float(_weight(group))
+        own = tally(group or cells)
+        n = float(_weight(group))
         mean = dot(own, ranks)
         squares = [(u - mean) ** 2 + w**2 / 12 for u, w in zip(ranks, pooled, strict=True)]
         bandwidth = 0.9 * math.sqrt(dot(own, squares)) * max(n, 1) ** -0.2

@@ -7,7 +7,8 @@ import numpy as np
 
 def distance(query, point):
     query = [0 if math.isnan(value) else value for value in query]
-    one, other = math.hypot(*query), math.hypot(*point)
+    one = math.hypot(*query)
+    other = math.hypot(*point)
     if not one or not other:
         return 1.0
     return 1 - math.fsum(q / one * (x / other) for q, x in zip(query, point, strict=True))

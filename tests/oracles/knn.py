@@ -26,7 +26,8 @@ def column_cost(cells, scale, metric):
     if isinstance(filled[0], str):
         share = {level: count / len(filled) for level, count in Counter(filled).items()}
         return lambda q, x: 0 if q not in share else 1 - share[q] if x is None else float(q != x)
-    low, high = Fraction(min(filled)), Fraction(max(filled))
+    low = Fraction(min(filled))
+    high = Fraction(max(filled))
     if high - low <= 4 * math.ulp(max(abs(low), abs(high))):
         return lambda q, x: 0
     mean = sum(map(Fraction, filled)) / len(filled)
@@ -66,7 +67,8 @@ def vote(distances, labels, k, weights="uniform", class_weight=None):
     reach = sorted(distances)[k - 1]
     tied = [abs(distance - reach) <= 1e-9 * reach for distance in distances]
     nearer = [distance < reach and not tie for distance, tie in zip(distances, tied, strict=True)]
-    votes, nearest = dict.fromkeys(sorted(set(labels)), 0.0), {}
+    votes = dict.fromkeys(sorted(set(labels)), 0.0)
+    nearest = {}
     for distance, label, tie, near in zip(distances, labels, tied, nearer, strict=True):
         weight = 1 if near else (k - sum(nearer)) / sum(tied) if tie else 0
         if weights == "distance":

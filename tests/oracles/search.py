@@ -5,7 +5,8 @@ import numpy as np
 
 def costs(points, query, weights, manhattan, categories=0):
     """A query ends with one more value for each category: what a point's blank (-1) costs."""
-    numbers, columns = points.shape[1] - categories, points.shape[1]
+    numbers = points.shape[1] - categories
+    columns = points.shape[1]
     gaps = (query[:numbers] - points[:, :numbers].astype(float)) * weights[:numbers]
     total = np.nansum(np.abs(gaps) if manhattan else gaps**2, axis=1)
     for column, blank in zip(range(numbers, columns), query[columns:], strict=True):

@@ -10,7 +10,8 @@ UNSPACED = ("CJK UNIFIED", "HIRAGANA", "KATAKANA", "HANGUL SYLLABLE", "COMBINING
 
 def split_unigrams(text):
     """Each is its kind, its spelling, and whether it touches the one before."""
-    unigrams, touching = [], False
+    unigrams = []
+    touching = False
     for char in unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()):
         kind = {"L": "word", "M": "word", "N": "word", "P": "mark", "S": "emoji"}.get(
             unicodedata.category(char)[0]
@@ -47,7 +48,8 @@ def softmax(scores):
 
 
 def multinomial(texts, labels, query, alpha):
-    vocabulary, scores = {word for text in texts for word in words(text)}, []
+    vocabulary = {word for text in texts for word in words(text)}
+    scores = []
     for label in sorted(set(labels)):
         counts = sum(
             (words(t) for t, y in zip(texts, labels, strict=True) if y == label), Counter()
@@ -64,10 +66,8 @@ def multinomial(texts, labels, query, alpha):
 
 def cosine_distances(texts, query):
     sets = [set(tokens(text)) for text in texts]
-    frequency, filled = (
-        Counter(token for document in sets for token in document),
-        sum(map(bool, sets)),
-    )
+    frequency = Counter(token for document in sets for token in document)
+    filled = sum(map(bool, sets))
 
     def squared_norm(terms):
         return sum(
@@ -86,13 +86,15 @@ def cosine_distances(texts, query):
 
 def weighted_scores(texts, labels, query):
     """Of different texts, in the order in which they are visited."""
-    classes, sets = sorted(set(labels)), [set(tokens(text)) for text in texts]
+    classes = sorted(set(labels))
+    sets = [set(tokens(text)) for text in texts]
     prior = {c: (labels.count(c) + 0.5) / (len(labels) + len(classes) / 2) for c in classes}
     counts = defaultdict(Counter)
     for document, label in zip(sets, labels, strict=True):
         for token in document:
             counts[token][label] += 1
-    weights, squares = defaultdict(float, dict.fromkeys(counts, 1.0)), defaultdict(lambda: 0.01)
+    weights = defaultdict(float, dict.fromkeys(counts, 1.0))
+    squares = defaultdict(lambda: 0.01)
 
     def features(terms, left_out=None):
         return {

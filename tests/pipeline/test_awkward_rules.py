@@ -47,8 +47,10 @@ def run(tmp_path, monkeypatch, capsys):
 def test_a_test_file_is_weighted_and_grouped(run):
     options = "--model bayes --group who --time t --row-weight w --test new.csv --json"
     told = json.loads(run(f"evaluate old.csv {options}")[1])["models"]["bayes"]
-    old, new = survey(), survey(seed=1)
-    X, design = old.drop(columns="y"), {"groups": "who", "times": "t", "sample_weight": "w"}
+    old = survey()
+    new = survey(seed=1)
+    X = old.drop(columns="y")
+    design = {"groups": "who", "times": "t", "sample_weight": "w"}
     test = new.drop(columns=["y", "t"]), new.y
     found = nearbayes.evaluate(X, old.y, model="bayes", test=test, **design).to_dict()
     expected = NaiveBayesClassifier().fit(X, old.y, **design).score(new, new.y, new.w)
@@ -57,7 +59,9 @@ def test_a_test_file_is_weighted_and_grouped(run):
 
 
 def test_unweighted_test_rows_are_not_called_weighted():
-    X, y, w = survey()[["a", "b"]], survey().y, survey().w
+    X = survey()[["a", "b"]]
+    y = survey().y
+    w = survey().w
     assert "weights" not in str(
         nearbayes.evaluate(X, y, model="bayes", test=(X, y), sample_weight=w)
     )
@@ -65,7 +69,8 @@ def test_unweighted_test_rows_are_not_called_weighted():
 
 def test_an_ignored_column_splits_alike_in_python(run):
     told = json.loads(run("evaluate old.csv --model bayes --ignore t --ignore who --json")[1])
-    X, y = survey().drop(columns="y"), survey().y
+    X = survey().drop(columns="y")
+    y = survey().y
     found = nearbayes.evaluate(X, y, model="bayes", ignore=["t", "who"]).to_dict()
     assert told["models"]["bayes"]["log_loss"] == pytest.approx(
         found["models"]["bayes"]["log_loss"]
@@ -74,7 +79,8 @@ def test_an_ignored_column_splits_alike_in_python(run):
 
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%Y年%m月%d日"])
 def test_times_may_be_dates_in_text(form):
-    rows, days = survey(), pd.Series(pd.date_range("2020-01-01", periods=400))
+    rows = survey()
+    days = pd.Series(pd.date_range("2020-01-01", periods=400))
     models = [
         NaiveBayesClassifier(recall=0.8).fit(rows[["a", "b"]], rows.y, times=times)
         for times in (days, days.dt.strftime(form))
@@ -138,7 +144,8 @@ def test_a_few_groups_or_one_heavy_row_narrow_no_interval(design):
 @pytest.mark.parametrize("kind", [KNNClassifier, NaiveBayesClassifier])
 def test_new_people_raise_no_alarm(kind, tmp_path):
     kind(n_jobs=1).fit(*people(150, 0), groups="who").save(tmp_path / "model.nb")
-    model, batches = nearbayes.load(tmp_path / "model.nb"), [people(40, s) for s in range(1, 11)]
+    model = nearbayes.load(tmp_path / "model.nb")
+    batches = [people(40, s) for s in range(1, 11)]
     assert sum(model.check(X, y).matters for X, y in batches) <= 1
     assert sum(model.check(X.drop(columns="who")).matters for X, _ in batches) <= 1
     X = batches[0][0]
@@ -156,13 +163,16 @@ def test_a_streamed_model_knows_its_groups(run, monkeypatch):
     X, y = people(150, 0)
     X.assign(y=y).to_csv("old.csv", index=False)
     run("fit old.csv --model bayes --group who -o model.nb")
-    assert nearbayes.load("model.nb")._fitted().drift_reference().intraclass_correlation.n_peers == 9
+    assert (
+        nearbayes.load("model.nb")._fitted().drift_reference().intraclass_correlation.n_peers == 9
+    )
 
 
 def test_the_next_survey_is_weighted_as_the_first_was(run):
     run("fit old.csv --model bayes --group who --time t --row-weight w -o model.nb")
     status, out, _ = run("check model.nb new.csv --json")
-    model, new = nearbayes.load("model.nb"), survey(seed=1)
+    model = nearbayes.load("model.nb")
+    new = survey(seed=1)
     assert status == 0
     assert json.loads(out)["scores"]["accuracy"] == pytest.approx(model.score(new, new.y, new.w))
     bare = new[["a", "b"]]

@@ -22,7 +22,8 @@ def three(seed, rows):
     return np.random.default_rng(seed + 99).normal(labels[:, None], 1.2, (rows, 2)), labels
 
 
-(X, y), (NEW, TRUTH) = rare(0, 1200), rare(1, 3000)
+(X, y) = rare(0, 1200)
+(NEW, TRUTH) = rare(1, 3000)
 
 
 def test_every_kind_is_tested_here():
@@ -33,7 +34,8 @@ def test_every_kind_is_tested_here():
 def test_a_rule_changes_the_answers_everywhere_and_no_probability(kind, tmp_path):
     plain = kind().fit(X, y)
     kind(costs=(9, 1)).fit(X, y).save(tmp_path / "model")
-    model, rows = nearbayes.load(tmp_path / "model"), NEW[:200]
+    model = nearbayes.load(tmp_path / "model")
+    rows = NEW[:200]
     np.testing.assert_array_equal(model.predict_proba(rows), shares := plain.predict_proba(rows))
     expected = np.where(shares[:, 0] >= 0.1, "bad", "good").tolist()
     assert expected != plain.predict(rows).tolist()
@@ -44,7 +46,8 @@ def test_a_rule_changes_the_answers_everywhere_and_no_probability(kind, tmp_path
 
 @each_kind
 def test_a_matrix_of_costs_gives_the_least_expected_cost(kind):
-    costs, (rows, labels) = np.array([[0, 1.1, 7], [2.3, 0, 1], [5, 3.7, 0]]), three(0, 300)
+    costs = np.array([[0, 1.1, 7], [2.3, 0, 1], [5, 3.7, 0]])
+    (rows, labels) = three(0, 300)
     model = kind(costs=costs).fit(rows, labels)
     expected = model.predict_proba(rows) @ costs
     np.testing.assert_allclose(expected[np.arange(300), model.predict(rows)], expected.min(axis=1))
@@ -53,7 +56,8 @@ def test_a_matrix_of_costs_gives_the_least_expected_cost(kind):
 @pytest.mark.parametrize(("name", "target"), [("recall", 0.8), ("precision", 0.5), ("top", 0.2)])
 @pytest.mark.parametrize("kind", [nearbayes.NaiveBayesClassifier, nearbayes.AutoClassifier])
 def test_a_target_is_met_on_new_rows(kind, name, target):
-    picked, hits = kind(**{name: target}).fit(*rare(2, 3000)).predict(NEW) == "bad", TRUTH == "bad"
+    picked = kind(**{name: target}).fit(*rare(2, 3000)).predict(NEW) == "bad"
+    hits = TRUTH == "bad"
     reached = {"recall": picked[hits], "precision": hits[picked], "top": picked}[name].mean()
     assert reached == pytest.approx(target, abs=0.07)
 
@@ -65,7 +69,8 @@ def test_a_threshold_is_not_chosen_on_memorised_rows():
 
 @each_kind
 def test_sets_hold_the_truth_as_often_as_asked(kind):
-    model, (rows, labels) = kind(coverage=0.9).fit(*three(0, 900)), three(1, 3000)
+    model = kind(coverage=0.9).fit(*three(0, 900))
+    (rows, labels) = three(1, 3000)
     sets = model.assess(rows)["prediction_set"].str.split(";")
     held = np.mean([str(label) in own for label, own in zip(labels, sets.to_list(), strict=True)])
     assert 0.87 < held < 0.97
@@ -98,7 +103,8 @@ def test_survey_weights_do_not_pass_for_sample_size(kind):
 @each_kind
 def test_groups_govern_the_folds_inside_a_model(kind):
     """Each subject has one random label, so there is nothing to learn about a new one."""
-    random, subjects = np.random.default_rng(0), np.repeat(np.arange(80), 8)
+    random = np.random.default_rng(0)
+    subjects = np.repeat(np.arange(80), 8)
     rows = random.normal(size=(80, 4))[subjects] + random.normal(0, 0.01, (640, 4))
     model = kind(coverage=0.9).fit(rows, random.integers(2, size=80)[subjects], groups=subjects)
     sets = model.assess(random.normal(size=(300, 4)))["prediction_set"]
@@ -106,7 +112,8 @@ def test_groups_govern_the_folds_inside_a_model(kind):
 
 
 def test_groups_govern_the_choice_of_k():
-    random, subjects = np.random.default_rng(0), np.repeat(np.arange(150), 4)
+    random = np.random.default_rng(0)
+    subjects = np.repeat(np.arange(150), 4)
     rows = random.normal(size=(150, 2))
     labels = (rows[:, 0] + random.normal(size=150) > 0)[subjects]
     model = nearbayes.KNNClassifier("auto")

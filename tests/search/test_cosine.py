@@ -21,7 +21,8 @@ def test_it_gives_the_oracles_distances(backend, shape, columns):
         "any length": data * 10.0 ** random.integers(-300, 300, (630, 1)),
     }[shape]
     data[::100] = 0
-    points, queries = data[:600], data[600:]
+    points = data[:600]
+    queries = data[600:]
     queries[1:9][random.random((8, columns)) < 0.3] = np.nan
     distances, rows = NeighborIndex(points, metric="cosine").search(queries, 12)
     expected = oracle.distances(points, queries)

@@ -52,7 +52,8 @@ def test_both_engines_give_the_oracles_answer_and_the_same_bits(
 ):
     random = np.random.default_rng(columns)
     data = SHAPES[shape](random, (1580, columns))
-    points, queries = data[:1500], np.r_[data[1500:], data[1:11]]
+    points = data[:1500]
+    queries = np.r_[data[1500:], data[1:11]]
     queries[:8][random.random((8, columns)) < 0.3] = np.nan
     k = int(random.choice([1, 4, 10, 70]))
     answers = []

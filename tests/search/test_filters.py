@@ -57,7 +57,8 @@ LOW_RANK = {
 def test_pca_loses_no_row(compiled, shape):
     random = np.random.default_rng(0)
     data = LOW_RANK[shape](random, few_directions(random, 4400))
-    points, queries = data[:4300], data[4290:].astype(float)
+    points = data[:4300]
+    queries = data[4290:].astype(float)
     queries[20] *= 1e3
     engine = assert_exact(points, queries, 7)
     assert type(engine).__name__ == "ProjectedSearch"
@@ -132,7 +133,8 @@ WIDE = {
 def test_blanks_and_far_values_lose_no_row(backend, shape, columns, manhattan):
     random = np.random.default_rng(columns)
     data = WIDE[shape](random, (2060, columns))
-    points, queries = data[:2000], data[2000:]
+    points = data[:2000]
+    queries = data[2000:]
     queries[:4] += [[-4], [4], [-400], [400]]
     queries[4:30] += random.choice([-30, 0, 12], (26, columns), p=[0.03, 0.94, 0.03])
     queries[20:50][random.random((30, columns)) < np.linspace(0, 1, 30)[:, None] ** 3] = np.nan

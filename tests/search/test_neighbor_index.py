@@ -18,7 +18,8 @@ from nearbayes.search.index import ExactIndex
 pytestmark = pytest.mark.slow
 
 RANDOM = np.random.default_rng(0)
-POINTS, QUERIES = RANDOM.normal(size=(20_000, 12)), RANDOM.normal(size=(3000, 12))
+POINTS = RANDOM.normal(size=(20_000, 12))
+QUERIES = RANDOM.normal(size=(3000, 12))
 
 
 @pytest.fixture
@@ -54,7 +55,8 @@ def test_a_forked_child_can_search(index):
 
 
 def test_ctrl_c_stops_a_search_between_chunks(index):
-    searched, calls = [], itertools.count()
+    searched = []
+    calls = itertools.count()
 
     def interrupt(neighbors):
         searched.extend(neighbors.queries)
@@ -112,7 +114,8 @@ def test_it_keeps_its_own_copy_and_pickles(backend):
 def test_small_searches_move_to_the_kernels_once_they_add_up(monkeypatch):
     monkeypatch.setattr(kernels, "LOADING_SECONDS", 0.01)
     monkeypatch.setattr(kernels, "_total_numpy_seconds", 0)
-    built, engines = ExactIndex(POINTS[:200]), []
+    built = ExactIndex(POINTS[:200])
+    engines = []
     for _ in range(60):
         np.testing.assert_array_equal(built.nearest(POINTS[:2], 1, 1)[1], [[0], [1]])
         engines.append(type(built._engine).__name__)
@@ -155,7 +158,8 @@ def test_the_columns_of_frames_match_by_name(frame):
 def test_wide_rows_get_their_tree_once_scanning_has_cost_as_much(monkeypatch):
     monkeypatch.setattr(kernels, "LOADING_SECONDS", 0)
     points = RANDOM.normal(size=(20_000, 40))
-    built, engines = ExactIndex(points), []
+    built = ExactIndex(points)
+    engines = []
     for _ in range(20):
         np.testing.assert_array_equal(built.nearest(points[:20], 1, 1)[1].ravel(), np.arange(20))
         engines.append(type(built._engine).__name__)
@@ -174,7 +178,8 @@ def test_infinity_is_refused_in_a_batch_of_any_size(backend, rows):
 
 @pytest.mark.parametrize("columns", [2, 9])
 def test_queries_may_lie_in_memory_any_way(backend, columns):
-    built, queries = NeighborIndex(POINTS[:900, :columns]), QUERIES[:20, :columns].astype("f4")
+    built = NeighborIndex(POINTS[:900, :columns])
+    queries = QUERIES[:20, :columns].astype("f4")
     expected = built.search(queries.tolist(), 3)
     for same in (
         queries,

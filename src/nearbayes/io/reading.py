@@ -108,13 +108,6 @@ def read_file(path: FilePath, options: ReadOptions, *, target: str | int | None 
     return TableScan(path, options, target=target, in_memory=True).read_all()
 
 
-def read_new_rows(
-    path: FilePath, options: ReadOptions, schema: Schema, *, labelled: bool = False
-) -> TypedTable:
-    """Rows for a fitted model, whose schema gives the types. `labelled` asks for labels too."""
-    return TableScan(path, options, schema, labelled=labelled, in_memory=True).read_all()
-
-
 def row_from_pairs(pairs: dict[str, str], options: ReadOptions, schema: Schema) -> TypedTable:
     """One new row from the names and values of --set. A cell that does not parse is an error."""
     kinds = kinds_to_read(schema, list(pairs))

@@ -41,7 +41,8 @@ def page(browser, awkward_report):
 
 
 def test_it_opens_with_no_error_and_no_request(page, awkward_report):
-    complaints, requests = [], []
+    complaints = []
+    requests = []
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda complaint: complaints.append(str(complaint)))
     page.on("request", lambda request: requests.append(request.url))

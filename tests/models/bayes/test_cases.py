@@ -152,7 +152,8 @@ def test_rounding_does_not_break_a_tie(unit):
 
 @on_both
 def test_fifty_thousand_levels():
-    rows, labels = rows_of(codes=np.arange(50_000)), np.arange(50_000) % 2
+    rows = rows_of(codes=np.arange(50_000))
+    labels = np.arange(50_000) % 2
     assert_allclose(fit(rows, labels).probabilities(rows)[np.arange(50_000), labels], 2 / 3)
 
 
@@ -190,7 +191,8 @@ def test_a_kernel_density_is_near_the_true_one_and_integrates_to_one():
 def test_posteriors_are_those_of_r(shared_data, name, alpha):
     lines = (shared_data / "tables" / f"{name}.csv").read_text("utf-8").splitlines()
     *columns, labels = np.array(list(csv.reader(lines))[1:]).T
-    numbers, codes = [], []
+    numbers = []
+    codes = []
     for column in columns:
         try:
             numbers.append(np.where(column == "", "nan", column).astype(float))

@@ -38,7 +38,8 @@ def test_a_search_with_few_buckets_finds_the_exact_cut_points(monkeypatch, famil
     monkeypatch.setattr(quantiles, "_MAX_BUCKETS", 0)
     rng = np.random.default_rng(seed)
     x = rng.normal(size=30_000)
-    outlier, ties = np.r_[1e300, -1e300, 1e9 + x[2:]], np.where(np.abs(x) < 1, x * 0, x)
+    outlier = np.r_[1e300, -1e300, 1e9 + x[2:]]
+    ties = np.where(np.abs(x) < 1, x * 0, x)
     numbers = np.c_[x, np.exp(60 * x), outlier, ties, x.round(), np.where(x > 9, x, np.nan)]
     weights = rng.choice([0, 0.1, 2.5], len(x)) if seed else np.ones(len(x))
     order = np.argsort(x) if seed == 1 else rng.permutation(len(x))
@@ -77,7 +78,8 @@ def test_parts_with_their_own_classes_and_levels_merge_into_the_whole(backend, u
 
 
 def test_a_row_at_a_time_with_a_late_class(backend):
-    rows, labels = rows_of([1, 1, 7, 9]), np.int32([0, 0, 1, 1])
+    rows = rows_of([1, 1, 7, 9])
+    labels = np.int32([0, 0, 1, 1])
     model = (
         fit(rows[:1], labels[:1])
         .updated(examples_of(rows[1:2], labels[1:2], 1))

@@ -102,7 +102,8 @@ def test_order_units_and_spelling_change_nothing(backend, seed):
     rows, labels = random_table(seed, n=200)
     weights = np.full(150, 0.1) if seed % 2 else None
     expected = fit(rows[:150], labels[:150], weights, family=MIXED).probabilities(rows)
-    order, spelling = rng.permutation(150), rng.permutation(3)
+    order = rng.permutation(150)
+    spelling = rng.permutation(3)
     numbers = (rows.numbers * [0.3048, 1e-7, 1.8] + [0, 0, 32])[:, ::-1]
     other = rows_of(numbers, rows.codes[:, ::-1], rows.levels[::-1])
     model = fit(other[order], spelling[labels[order]], weights, family=MIXED[::-1])
@@ -126,7 +127,8 @@ def test_the_terms_add_up_to_the_prediction():
 
 def test_no_mixture_of_extreme_values_gives_nan(backend):
     sizes = [0, 5e-324, 1e-310, 1e-300, 1, 1 + 2e-16, 1e17, 1e154, 1e300, np.finfo(float).max]
-    values, rng = np.r_[sizes, np.negative(sizes), np.nan], np.random.default_rng(0)
+    values = np.r_[sizes, np.negative(sizes), np.nan]
+    rng = np.random.default_rng(0)
     queries = rows_of(rng.choice(values, (40, 3)), rng.integers(-2, 2, 40), (2,))
     for trial in range(150):
         rows = rows_of(rng.choice(rng.choice(values, 3), (6, 3)), rng.integers(-1, 2, 6), (2,))

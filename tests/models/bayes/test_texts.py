@@ -12,7 +12,8 @@ def test_the_textbooks_example():
     documents = ["Chinese Beijing Chinese", "Chinese Chinese Shanghai", "Chinese Macao"]
     model = NaiveBayesClassifier().fit([*documents, "Tokyo Japan Chinese"], list("cccj"))
     (why,) = model.explain(["Chinese Chinese Chinese Tokyo Japan"])
-    china, japan = 3 / 4 * (3 / 7) ** 3 / 14**2, 1 / 4 * (2 / 9) ** 5
+    china = 3 / 4 * (3 / 7) ** 3 / 14**2
+    japan = 1 / 4 * (2 / 9) ** 5
     assert why.probabilities["c"] == pytest.approx(china / (china + japan), rel=1e-12)
     assert "(6/14)^3" in why.to_text(steps=True, width=100)
 
@@ -26,10 +27,8 @@ def test_naive_bayes_is_the_multinomial(backend):
 @pytest.mark.parametrize("family", ["multinomial", "complement", "bernoulli"])
 def test_batches_weights_and_one_fit_agree(family):
     X, y = table(120)
-    weights, batches = (
-        np.arange(120) % 3 + 1,
-        NaiveBayesClassifier(text="note", family={"note": family}),
-    )
+    weights = np.arange(120) % 3 + 1
+    batches = NaiveBayesClassifier(text="note", family={"note": family})
     for label in (2, 0, 1):
         batches.partial_fit(X.filter(y == label), y[y == label], sample_weight=weights[y == label])
     repeated = np.arange(120).repeat(weights)

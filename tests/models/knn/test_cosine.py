@@ -32,7 +32,8 @@ def test_a_category_costs_one_and_a_blank_number_counts_as_zero(backend):
     def frame(numbers, shops):
         return pl.from_numpy(numbers, orient="row").with_columns(shop=pl.Series(shops))
 
-    shops, blanked = np.array(["a", "b"] * 40), np.where(QUERIES < -1, np.nan, QUERIES)
+    shops = np.array(["a", "b"] * 40)
+    blanked = np.where(QUERIES < -1, np.nan, QUERIES)
     model = KNNClassifier("auto", metric="cosine", scale=None).fit(frame(POINTS, shops), LABELS)
     new = frame(blanked, ["a"] * len(QUERIES))
     expected = cosines(np.nan_to_num(blanked), POINTS) + (shops != "a")
@@ -52,7 +53,8 @@ def test_a_lone_number_column_is_warned_of():
 @pytest.mark.parametrize("columns", [2, 3, 40])
 def test_rows_that_point_the_same_way_tie(scale, weights, columns):
     random = np.random.default_rng(columns)
-    ways, lengths = random.normal(size=(30, columns)), random.uniform(0.1, 9, (4, 30, 1))
+    ways = random.normal(size=(30, columns))
+    lengths = random.uniform(0.1, 9, (4, 30, 1))
     *known, new = ways * lengths
     model = KNNClassifier(1, metric="cosine", scale=scale, weights=weights)
     model.fit(np.vstack(known), np.repeat(list("abc"), 30))

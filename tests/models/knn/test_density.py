@@ -25,7 +25,8 @@ def test_it_approaches_a_known_density_in_the_datas_own_units(columns):
 
 
 def test_a_thousand_dimensions_stay_finite_and_scale_as_a_density(backend):
-    points, queries = RANDOM.normal(size=(60, 1000)), RANDOM.normal(size=(5, 1000))
+    points = RANDOM.normal(size=(60, 1000))
+    queries = RANDOM.normal(size=(5, 1000))
     plain = KNNDensity().fit(points).score_samples(queries)
     stretched = KNNDensity().fit(points * 1e6).score_samples(queries * 1e6)
     assert np.isfinite(plain).all()
@@ -39,7 +40,9 @@ def test_a_ball_of_repeated_points_grows_to_the_nearest_other(backend):
 
 
 def test_bayes_rule_over_the_class_densities_in_one_ball_gives_the_vote(backend):
-    points, labels, k = RANDOM.normal(size=(300, 2)), RANDOM.integers(0, 3, 300), 15
+    points = RANDOM.normal(size=(300, 2))
+    labels = RANDOM.integers(0, 3, 300)
+    k = 15
     queries = RANDOM.normal(size=(20, 2))
     density = np.exp(KNNDensity(k).fit(points).score_samples(queries))
     volumes = k / (len(points) * density)

@@ -49,7 +49,8 @@ def random_problem(seed, n_neighbors=None):
     kinds = random.choice(list(COLUMNS)[: 7 if scale else 5], random.integers(1, 5))
     blanks = 0 if "tiny" in kinds else random.choice([0, 0.2])
     rows = random_rows(random, 60, kinds, blanks)
-    train, queries = rows[:48], rows[48:]
+    train = rows[:48]
+    queries = rows[48:]
     queries.codes[0, 0] = UNSEEN
     labels = np.r_[0, 1, 2, random.integers(0, 3, 45)].astype(np.int32)
     settings = KNNSettings(
@@ -71,7 +72,8 @@ def oracle_distances(model, queries):
 @pytest.mark.parametrize("seed", range(60))
 def test_probabilities_neighbors_and_voters_match_the_oracle(backend, seed):
     model, queries = random_problem(seed)
-    settings, labels = model.settings, model.examples.labels.tolist()
+    settings = model.settings
+    labels = model.examples.labels.tolist()
     probabilities = model.probabilities(queries, 1)
     nearest, _ = model.kneighbors(queries, model.k, 1)
     voters = model.voters(queries, 1)
@@ -94,13 +96,15 @@ def test_probabilities_neighbors_and_voters_match_the_oracle(backend, seed):
 @pytest.mark.parametrize("seed", range(12))
 def test_the_scores_of_every_k_equal_a_brute_force_leave_one_out(backend, seed):
     model, _ = random_problem(seed, "auto")
-    labels, weights = model.examples.labels.tolist(), model.settings.class_weight
+    labels = model.examples.labels.tolist()
+    weights = model.settings.class_weight
     row_weights = np.array(weights or (1, 1, 1))[labels]
     matrix = oracle_distances(model, model.examples.rows)
     for k, error, score in zip(
         model.choice.ks, model.choice.errors, model.choice.scores, strict=True
     ):
-        wrong, brier = [], []
+        wrong = []
+        brier = []
         for row, distances in enumerate(matrix):
             others = distances[:row] + distances[row + 1 :], labels[:row] + labels[row + 1 :]
             winner, shares = oracle.vote(*others, k, model.settings.weights, weights)
@@ -116,7 +120,8 @@ def test_k_is_chosen_on_a_sample_that_row_order_does_not_change(monkeypatch):
     monkeypatch.setattr(selection, "MAX_VALIDATION_ROWS", 100)
     random = np.random.default_rng(0)
     rows = random_rows(random, 400, ["smooth", "ties"], 0.1)
-    labels, order = random.integers(0, 2, 400, np.int32), random.permutation(400)
+    labels = random.integers(0, 2, 400, np.int32)
+    order = random.permutation(400)
     first = KNNModel.fit(Examples(rows, ClassTarget(labels, 2)), KNNSettings("auto"), 1)
     second = KNNModel.fit(
         Examples(rows[order], ClassTarget(labels[order], 2)), KNNSettings("auto"), 1
@@ -186,7 +191,8 @@ def test_a_wrong_setting_is_named(wrong):
 
 
 def test_near_ties_do_not_chain(backend):
-    values, labels = 1 + 0.7e-9 * np.arange(9), [0, 0, 0, 1, 1, 0, 1, 1, 1]
+    values = 1 + 0.7e-9 * np.arange(9)
+    labels = [0, 0, 0, 1, 1, 0, 1, 1, 1]
     rows = Rows(np.r_[0, values][:, None], np.zeros((10, 0), np.int32), ())
     for k in range(1, 10):
         model = KNNModel.fit(

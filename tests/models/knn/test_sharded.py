@@ -19,7 +19,8 @@ def as_rows(numbers):
 @pytest.mark.parametrize("k", [1, 5, 60])
 def test_merged_shards_hold_every_row_up_to_the_kth_distance(backend, k):
     rng = np.random.default_rng(k)
-    points, queries = rng.integers(4, size=(200, 3)) / 10, rng.integers(7, size=(70, 3)) / 20
+    points = rng.integers(4, size=(200, 3)) / 10
+    queries = rng.integers(7, size=(70, 3)) / 20
     labels = rng.integers(3, size=200).astype(np.int32)
     examples = Examples(as_rows(points), ClassTarget(labels, 3))
     metric = Metric.fit(examples.rows, scale=None)

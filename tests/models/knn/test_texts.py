@@ -11,7 +11,8 @@ from nearbayes import KNNClassifier
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
 def test_knn_costs_a_text_by_cosine(metric, backend):
-    training, shops = [*TEXTS[:-2], "", TEXTS[0]], ["a", "b"] * 45
+    training = [*TEXTS[:-2], "", TEXTS[0]]
+    shops = ["a", "b"] * 45
     X, new = (pl.DataFrame({"note": t, "shop": s}) for t, s in [(training, shops), (QUERIES, "a")])
     distances, rows = KNNClassifier(metric=metric, text="note").fit(X, LABELS).kneighbors(new, 7)
     costs = np.array([oracle.cosine_distances(training, query) for query in QUERIES])
@@ -31,7 +32,8 @@ def test_beside_a_text_the_other_columns_cost_what_they_would_alone(metric, back
         blank = [pl.when(pl.int_range(rows) % n > 0).then(c) for n, c in [(4, "size"), (5, "shop")]]
         return X.with_columns(blank)
 
-    X, new = frame(90, 0), frame(20, 1)
+    X = frame(90, 0)
+    new = frame(20, 1)
     with_it = KNNClassifier(metric=metric, text="note").fit(X, LABELS).kneighbors(new, 40)[0]
     without = KNNClassifier(metric=metric).fit(X.drop("note"), LABELS).kneighbors(new, 40)[0]
     np.testing.assert_allclose(with_it, without, atol=1e-12)

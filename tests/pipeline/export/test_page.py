@@ -26,7 +26,8 @@ _TYPE = """(cells) => {
 @pytest.fixture
 def opened(browser, tmp_path):
     """Opens a model's page, which must make no request and no complaint."""
-    page, events = browser.new_page(), []
+    page = browser.new_page()
+    events = []
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda result: events.append(result))
     page.on("request", lambda request: request.url.startswith("file:") or events.append(request))
@@ -50,7 +51,8 @@ def typed(cell):
 )
 def test_it_gives_the_models_answers(opened, name, rule):
     model, rows = example(name, **rule)
-    page, rows = opened(model), rows[:30] if rule else rows[55:]
+    page = opened(model)
+    rows = rows[:30] if rule else rows[55:]
     cells = ({key: typed(cell) for key, cell in row.items()} for row in rows.to_dicts())
     Example(model, rows).check(*zip(*(page.evaluate(_TYPE, row) for row in cells), strict=True))
 

@@ -64,7 +64,8 @@ def test_ties_and_rows_that_no_class_fits(database, query):
 
 
 def test_categories_that_a_database_holds_as_numbers(database, query):
-    X, y = pl.DataFrame({"code": [1, 2, 30] * 4, "half": [0.5, 1, 1] * 4}), [0, 1, 1] * 4
+    X = pl.DataFrame({"code": [1, 2, 30] * 4, "half": [0.5, 1, 1] * 4})
+    y = [0, 1, 1] * 4
     model = NaiveBayesClassifier(categorical="all").fit(X, y)
     for rows in (X, X.cast(pl.Float64), X.select(pl.all().cast(pl.String) + " ")):
         check(Example(model, X), database, query(model, database.dialect))

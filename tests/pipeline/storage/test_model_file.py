@@ -4,14 +4,14 @@ from datetime import date, datetime
 
 import numpy as np
 import pytest
-from fitting import fit_table
+from fitting import fit_table, read_new_rows
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 import nearbayes
 from nearbayes import InputError, KNNClassifier, ModelFileError, NaiveBayesClassifier
 from nearbayes.io.options import ReadOptions
-from nearbayes.io.reading import read_file, read_new_rows
+from nearbayes.io.reading import read_file
 from nearbayes.models.auto.settings import AutoSettings
 from nearbayes.models.bayes.settings import BayesSettings
 from nearbayes.models.knn.settings import KNNSettings
@@ -52,7 +52,8 @@ def test_every_truncation_is_refused(path):
 
 
 def test_a_changed_byte_is_refused_or_changes_nothing(path):
-    whole, refused = path.read_bytes(), 0
+    whole = path.read_bytes()
+    refused = 0
     expected = storage.load(path).probabilities(ROWS)
     for at in range(0, len(whole), 3):
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :])
@@ -171,7 +172,8 @@ def test_a_model_fitted_on_a_file_loads_as_an_estimator(cases, path, settings):
     fitted = fit_table(table, settings)
     storage.save(fitted, path)
     model = nearbayes.load(path)
-    X, y = table.frame[:, 1:-1], table.frame[:, -1]
+    X = table.frame[:, 1:-1]
+    y = table.frame[:, -1]
     assert_array_equal(model.predict_proba(X.to_pandas()), fitted.probabilities(table.frame))
     assert_array_equal(clone(model).fit(X, y).predict(X), model.predict(X))
 

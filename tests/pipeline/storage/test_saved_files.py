@@ -86,7 +86,8 @@ def test_todays_constants_have_no_say_in_a_saved_model(path, tmp_path):
     assert changed == 5
     command = [sys.executable, "-m", "nearbayes", "predict", path, NEW_ROWS, "--probabilities"]
     subprocess.run([*command, "-o", "answers.csv"], cwd=tmp_path, check=True)
-    found, expected = pl.read_csv(tmp_path / "answers.csv"), pl.read_csv(path.with_suffix(".csv"))
+    found = pl.read_csv(tmp_path / "answers.csv")
+    expected = pl.read_csv(path.with_suffix(".csv"))
     assert_frame_equal(found, expected, rel_tol=1e-6, abs_tol=1e-9)
 
 

@@ -155,7 +155,8 @@ def test_a_sharded_model_opens_moves_and_copies_without_a_cluster(run, shards):
     Path("moved").mkdir()
     for name in ("copy.nb", "copy.nb.shards"):
         Path(name).rename(Path("moved", name))
-    sharded, whole = nearbayes.load("moved/copy.nb"), nearbayes.load("whole.nb")
+    sharded = nearbayes.load("moved/copy.nb")
+    whole = nearbayes.load("whole.nb")
     for found, expected in zip(
         *(m.kneighbors(new_rows(20), 150) for m in (sharded, whole)), strict=True
     ):
@@ -200,10 +201,13 @@ def test_a_worker_killed_in_mid_task_changes_nothing(
 ):
     write_parts(mixed(600), Path("parts"), range(50, 600, 50))
     new_rows(300).write_csv("new.csv")
-    fit, predict = f"fit parts -k 5 -o m.nb {on_cluster}", f"predict m.nb new.csv {on_cluster}"
+    fit = f"fit parts -k 5 -o m.nb {on_cluster}"
+    predict = f"predict m.nb new.csv {on_cluster}"
     run(fit)
     expected = run(predict).out
-    plain_map, killed, maps = Cluster.map, tmp_path / "killed", iter(range(100))
+    plain_map = Cluster.map
+    killed = tmp_path / "killed"
+    maps = iter(range(100))
 
     def deadly_map(self, work, items):
         # The third map of a fit writes the shards.
@@ -269,7 +273,9 @@ def test_a_scheduler_that_does_not_answer_is_reported(run, monkeypatch):
 
 def test_small_parts_share_one_pass_over_the_shards(run, shards, monkeypatch):
     write_parts(new_rows(20), Path("new"), [1, 5, 12])
-    expected, loaded, load = run("predict m.nb new.csv").out, [], ShardFile.load
+    expected = run("predict m.nb new.csv").out
+    loaded = []
+    load = ShardFile.load
     monkeypatch.setattr(ShardFile, "load", lambda shard: loaded.append(shard) or load(shard))
     assert run("predict m.nb new").out == expected
     assert len(loaded) == len(shards)

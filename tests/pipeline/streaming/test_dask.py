@@ -23,7 +23,8 @@ def current(client):
 def assert_same_answers(found_by, expected_by):
     new = new_rows(200).to_pandas().drop(columns="id").rename(index=lambda row: 3 * row)
     found = nearbayes.dask.predict(found_by, dd.from_pandas(new, 3), probabilities=True)
-    declared, found = found.dtypes, found.compute()
+    declared = found.dtypes
+    found = found.compute()
     assert list(declared) == list(found.dtypes)
     expected = expected_by.assess(new)
     pd.testing.assert_frame_equal(found.iloc[:, :3], expected, check_dtype=False, rtol=1e-9)
@@ -66,7 +67,8 @@ def test_any_fitted_model_predicts():
 
 def test_mistakes_name_the_way_out(tmp_path):
     table = dd.from_pandas(mixed(60).to_pandas(), 3)
-    X, y = table[["size", "colour"]], table["label"]
+    X = table[["size", "colour"]]
+    y = table["label"]
     for model, features, labels, path, problem in [
         (AutoClassifier(), X, y, None, "its own `fit`"),
         (KNNClassifier(), X, y, None, "Give a `path`"),
@@ -88,7 +90,8 @@ def test_rows_keep_their_labels_however_dask_rearranges_them(tmp_path, model, sh
     parts = dd.read_parquet(write_parts(table, tmp_path / "parts", range(100, 800, 100), "parquet"))
     if shuffled:
         parts = parts.shuffle("size", shuffle_method="disk")
-    X, y = parts.drop(columns="label"), parts["label"]
+    X = parts.drop(columns="label")
+    y = parts["label"]
     fitted = nearbayes.dask.fit(clone(model), X, y, path=tmp_path / "m")
     assert_same_answers(fitted, clone(model).fit(table.drop("label"), table["label"]))
 

@@ -61,7 +61,8 @@ def test_evaluate_gives_the_same_scores(run, streamed, split):
     mixed(600).write_csv("rows.csv")
     mixed(200, 5).with_columns(pl.col("label").replace("b", "new")).write_csv("test.csv")
     command = f"evaluate rows.csv --family bins --json {split}"
-    whole, parts = run(command), streamed(command)
+    whole = run(command)
+    parts = streamed(command)
     assert parts.json == rounded(whole.json)
     assert [n for n in parts.notices if "lack" in n] == [n for n in whole.notices if "lack" in n]
 
@@ -76,7 +77,8 @@ def test_each_fold_audits_its_own_rows(run, streamed):
 def test_the_audit_holds_when_values_and_rows_are_sampled(run, streamed, monkeypatch):
     monkeypatch.setattr(column, "MAX_VALUES", 2000)
     monkeypatch.setattr(audit, "SAMPLE_CELLS", 5000)
-    rng, rows = np.random.default_rng(0), 6000
+    rng = np.random.default_rng(0)
+    rows = 6000
     label = rng.integers(2, size=rows)
     table = {
         "n": rng.permutation(rows) + 7,
@@ -125,7 +127,8 @@ def test_what_cannot_fit_in_memory_is_refused_unread(run, monkeypatch, command):
 
 @pytest.mark.parametrize("form", ["csv", "tsv", "spaces", "gz", "parquet", "jsonl", "folder"])
 def test_a_table_is_sized_from_its_start(tmp_path, form):
-    frame, path = mixed(80_000).drop("id").fill_null(strategy="backward"), tmp_path / "table"
+    frame = mixed(80_000).drop("id").fill_null(strategy="backward")
+    path = tmp_path / "table"
     if form == "folder":
         write_parts(frame, path, [10_000, 50_000])
     elif form == "gz":
