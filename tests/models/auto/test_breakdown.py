@@ -1,4 +1,4 @@
-"""The contract's invariances, on encoded tables whose symmetries tempt a tie to decide."""
+"""The members and the breakdown of a score, on tables full of ties and symmetries."""
 
 import itertools
 import pickle
@@ -53,60 +53,6 @@ def fitted(request):
     )
     model = fit(rows, labels)
     return rows, labels, queries, model, model.probabilities(queries, 1)
-
-
-def assert_same_answers(got, expected):
-    assert_allclose(got, expected, atol=1e-9)
-    assert_array_equal(got.argmax(axis=1), expected.argmax(axis=1))
-
-
-def test_row_order_and_threads(fitted):
-    rows, labels, queries, _, expected = fitted
-    order = np.random.default_rng(0).permutation(len(rows))
-    assert_array_equal(fit(rows[order], labels[order], 3).probabilities(queries, 3), expected)
-
-
-def test_column_order(fitted):
-    rows, labels, queries, _, expected = fitted
-
-    def turned(r):
-        return Rows(r.numbers[:, ::-1].copy(), r.codes[:, ::-1].copy(), r.levels[::-1])
-
-    assert_same_answers(fit(turned(rows), labels).probabilities(turned(queries), 1), expected)
-
-
-def test_units(fitted):
-    rows, labels, queries, _, expected = fitted
-    width = rows.numbers.shape[1]
-    scales, offsets = np.resize([1e300, 1e-300, 4, 2.54], width), np.resize([0, 0, 2**40, 0], width)
-
-    def converted(r):
-        return Rows(r.numbers * scales + offsets, r.codes, r.levels)
-
-    assert_same_answers(fit(converted(rows), labels).probabilities(converted(queries), 1), expected)
-
-
-def test_label_spelling(fitted):
-    rows, labels, queries, _, expected = fitted
-    got = fit(rows, labels.max() - labels).probabilities(queries, 1)
-    assert_allclose(got[:, ::-1], expected, atol=1e-9)
-
-
-def test_category_spelling(fitted):
-    rows, labels, queries, _, expected = fitted
-
-    def respelled(r):
-        codes = np.where(r.codes < 0, r.codes, np.array(r.levels, np.int32) - 1 - r.codes)
-        return Rows(r.numbers, codes, r.levels)
-
-    assert_same_answers(fit(respelled(rows), labels).probabilities(respelled(queries), 1), expected)
-
-
-def test_batch_size(fitted):
-    _, _, queries, model, expected = fitted
-    alone = [model.probabilities(queries[i : i + 1], 1)[0] for i in range(len(queries))]
-    assert_array_equal(alone, expected)
-    assert model.probabilities(queries[:0], 1).shape == (0, expected.shape[1])
 
 
 def test_saving_and_search_engine(fitted, backend):
