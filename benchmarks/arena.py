@@ -24,7 +24,8 @@ PEERS = {
     "LightGBM": "GBM (default)",
     "EBM": "EBM (default)",
 }
-ANCHOR, ANCHOR_RATING = "RF (default)", 1000
+ANCHOR = "RF (default)"
+ANCHOR_RATING = 1000
 ITERATIONS = 2000
 
 
