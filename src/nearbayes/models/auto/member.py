@@ -11,6 +11,7 @@ from nearbayes.data.rows import Rows
 from nearbayes.models.auto.features import Features
 from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.losses import Loss
+from nearbayes.models.out_of_fold import Fold
 
 Fitted = TypeVar("Fitted")
 
@@ -43,6 +44,17 @@ class TrainingFold:
         return cast(Fitted, self._cache[fit])
 
 
+class TrainingTable(NamedTuple):
+    """All the rows to fit to, in the order of their hashes, with the ensemble's folds."""
+
+    examples: Examples
+    hashes: np.ndarray
+    loss: Loss
+    baseline: np.ndarray
+    folds: list[Fold]
+    seed: int
+
+
 class MemberInput(NamedTuple):
     """Rows to predict."""
 
@@ -57,6 +69,10 @@ class MemberInput(NamedTuple):
             return cls(rows, features.points(rows))
         return cls(rows, features.points(rows, unknown), unknown)
 
+    def head(self, n_rows: int) -> "MemberInput":
+        unknown = None if self.unknown is None else self.unknown[:n_rows]
+        return MemberInput(self.rows[:n_rows], self.points[:n_rows], unknown)
+
 
 class Member(Protocol):
     """A dataclass with declared fields, constants included, so that an old file keeps its answers.
@@ -65,26 +81,21 @@ class Member(Protocol):
     """
 
     name: ClassVar[str]  # in the model file, and in JSON
-    min_rows: ClassVar[int] = 0  # It is left out on a smaller table.
+    default_share: ClassVar[float] = 1.0  # of the blend's weight, relative to the other members'
+    can_abstain: ClassVar[bool] = False  # If so, a row to which it adds nothing gives it no weight.
 
     @staticmethod
     def title() -> str: ...
-
-    @classmethod
-    def fit(cls, training: TrainingFold) -> Self: ...
 
     def contributions(self, inputs: MemberInput, threads: int) -> np.ndarray:
         """(rows, outputs): what it adds to the baseline, before its weight."""
 
     # The rest is optional.
 
-    def tuning_result(self, inputs: MemberInput, validation: Examples, threads: int) -> Any:
-        """What `tuned` needs to know about one fold's validation rows."""
-        return None
-
-    def tuned(self, results: Sequence[Any]) -> Self:
-        """With the hyperparameters that did best over the folds, of which there may be none."""
-        return self
+    @classmethod
+    def suits(cls, examples: Examples) -> bool:
+        """Whether it is worth fitting to this table."""
+        return True
 
     def with_examples(self, examples: Examples) -> Self:
         """For the same training rows in another order."""
@@ -111,3 +122,26 @@ class Member(Protocol):
 
     def column_facts(self) -> dict[str, np.ndarray]:
         return {}
+
+
+class SeparatelyFitted(Member, Protocol):
+    """A member that is fitted to each fold by itself, and tuned afterwards."""
+
+    @classmethod
+    def fit(cls, training: TrainingFold) -> Self: ...
+
+    def tuning_result(self, inputs: MemberInput, validation: Examples, threads: int) -> Any:
+        """What `tuned` needs to know about one fold's validation rows."""
+        return None
+
+    def tuned(self, results: Sequence[Any]) -> Self:
+        """With the hyperparameters that did best over the folds, of which there may be none."""
+        return self
+
+
+class JointlyFitted(Member, Protocol):
+    """A member whose folds share work, or stop early together."""
+
+    @classmethod
+    def fit_folds(cls, table: TrainingTable) -> Sequence[Self]:
+        """The member of all the rows, and then that of each fold."""

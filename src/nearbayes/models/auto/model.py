@@ -19,7 +19,9 @@ from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
+from nearbayes.models.auto.crosses import CategoryCrosses
 from nearbayes.models.auto.description import AutoDescription
+from nearbayes.models.auto.duplicates import DuplicateRows
 from nearbayes.models.auto.explanation import AutoExplanation, ScoreBreakdown
 from nearbayes.models.auto.features import Features
 from nearbayes.models.auto.member import Member, MemberInput
@@ -30,6 +32,7 @@ from nearbayes.models.auto.qda import StudentQDA
 from nearbayes.models.auto.scorecard import ScorecardMember
 from nearbayes.models.auto.settings import AutoSettings
 from nearbayes.models.auto.stacking import fit_ensemble
+from nearbayes.models.auto.trees import BoostedTrees
 from nearbayes.models.decision import DecisionRule, decide
 from nearbayes.models.description import DescriptionContext
 from nearbayes.models.explanation.base import Explanation, Instance
@@ -50,6 +53,9 @@ MEMBERS: tuple[type[Member], ...] = (
     WeightedNeighbors,
     ProjectedNeighbors,
     ScorecardMember,
+    BoostedTrees,
+    CategoryCrosses,
+    DuplicateRows,
 )
 _MEMBERS_BY_NAME = {kind.name: kind for kind in MEMBERS}
 _TIE_TOLERANCE = 2e-9  # wider than the usual one, since the weights carry an optimiser's rounding
@@ -80,7 +86,7 @@ class AutoModel(Model):
     def fit(cls, examples: Examples, settings: AutoSettings, threads: int) -> "AutoModel":
         kinds = []
         if examples.rows.n_dense:
-            kinds = [kind for kind in MEMBERS if len(examples) >= kind.min_rows]
+            kinds = [kind for kind in MEMBERS if kind.suits(examples)]
         ensemble = fit_ensemble(examples, kinds, cls.loss, settings.random_state, threads)
         return cls(settings, **ensemble._asdict())
 
@@ -148,12 +154,15 @@ class AutoModel(Model):
         """(rows, members, outputs) and (rows, members). A member of weight 0 is not run."""
         rows = inputs.rows
         if inputs.unknown is None:
-            weights = np.broadcast_to(self.weights, (len(rows), len(self.members)))
+            weights = np.tile(self.weights, (len(rows), 1))
         else:
             weights = self.missing_value_weights.row_weights(inputs.unknown, self.weights)
         contributions = np.zeros((len(rows), len(self.members), len(self.baseline)))
         for position in np.flatnonzero(weights.any(axis=0)):
-            contributions[:, position] = self.members[position].contributions(inputs, threads)
+            member = self.members[position]
+            contributions[:, position] = member.contributions(inputs, threads)
+            if member.can_abstain:
+                weights[:, position] *= contributions[:, position].any(axis=1)
         if not self.text_model:
             return contributions, weights
         text_contributions, text_weights = self.text_model.as_members(rows, threads)
@@ -230,6 +239,11 @@ class AutoModel(Model):
 
     def out_of_fold(self, sample: Examples, threads: int) -> OutOfFold[Any] | None:
         return self.validation_predictions
+
+    @property
+    def out_of_bag(self) -> OutOfFold[Any] | None:
+        record = self.validation_predictions
+        return None if record is None or record.kept_positions is None else record
 
     def map_reduce(
         self, title: str, measure: Callable[[Examples], Result], merge: object

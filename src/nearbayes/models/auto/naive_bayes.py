@@ -12,7 +12,7 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.data.sampling import bottom_k
 from nearbayes.models.auto.features import RANK_BINS, Features
-from nearbayes.models.auto.member import Member, MemberInput, TrainingFold
+from nearbayes.models.auto.member import MemberInput, SeparatelyFitted, TrainingFold
 from nearbayes.models.auto.transforms import NumberTransform, top_indices
 from nearbayes.models.blend import effective_weights, fit_blend_weights
 from nearbayes.models.losses import log_softmax
@@ -26,7 +26,7 @@ L2_REGULARIZATION = 5.0
 
 
 @dataclass(frozen=True)
-class WeightedBayes(Member):
+class WeightedBayes(SeparatelyFitted):
     """`table` is (bins, classes): the term's weight times log(P(class | bin) / P(class))."""
 
     name = "naive_bayes"

@@ -12,7 +12,7 @@ from nearbayes.core.state import require
 from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
 from nearbayes.models.auto.features import Features
-from nearbayes.models.auto.member import Member, MemberInput, TrainingFold
+from nearbayes.models.auto.member import Member, MemberInput, SeparatelyFitted, TrainingFold
 from nearbayes.models.auto.nca import fit_nca
 from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.search.index import ExactIndex, Reducer
@@ -35,7 +35,7 @@ class _GammaScores(NamedTuple):
 
 
 @dataclass
-class _NeighborsMember(Member):
+class _NeighborsMember(SeparatelyFitted):
     """A neighbour at distance d has the vote exp(-gamma (d² - nearest²) / farthest²).
 
     The contribution is log(P(class | votes) / P(class)).

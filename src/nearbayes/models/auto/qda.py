@@ -9,7 +9,7 @@ import numpy as np
 from nearbayes.core.fields import Array, Between, Shared
 from nearbayes.core.messages import say
 from nearbayes.models.auto.features import Features
-from nearbayes.models.auto.member import Member, MemberInput, TrainingFold
+from nearbayes.models.auto.member import MemberInput, SeparatelyFitted, TrainingFold
 from nearbayes.models.auto.transforms import group_by_count, quantize, top_indices
 from nearbayes.models.blend import effective_weights
 
@@ -28,7 +28,7 @@ class _LogDensity(NamedTuple):
 
 
 @dataclass(frozen=True)
-class StudentQDA(Member):
+class StudentQDA(SeparatelyFitted):
     """A multivariate Student's t density for each class, with its mean and shrunk covariance.
 
     `whiteners` is covariance ** -1/2, and `log_scales` the diagonal of log(covariance) / 2. This

@@ -7,22 +7,33 @@
 5. Fit the text columns on top, if there are any.
 """
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
 from nearbayes.core.hashing import hash_integers
-from nearbayes.core.threads import one_blas_thread
+from nearbayes.core.messages import say
+from nearbayes.core.threads import map_chunks, one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.data.sampling import bottom_k, shuffle_by_content
+from nearbayes.models.auto.duplicates import DuplicateRows
 from nearbayes.models.auto.features import Features
-from nearbayes.models.auto.member import Member, MemberInput, Subsample, TrainingFold
+from nearbayes.models.auto.member import (
+    JointlyFitted,
+    Member,
+    MemberInput,
+    SeparatelyFitted,
+    Subsample,
+    TrainingFold,
+    TrainingTable,
+)
 from nearbayes.models.auto.missing_values import MissingValueWeights, random_mask
 from nearbayes.models.blend import effective_weights, fit_blend_weights
 from nearbayes.models.losses import Loss
-from nearbayes.models.out_of_fold import Fold, OutOfFold, fit_folds, score_folds
+from nearbayes.models.out_of_fold import Fold, OutOfFold, score_folds
 from nearbayes.models.scorecard.binning import LevelBins
 
 if TYPE_CHECKING:
@@ -34,7 +45,9 @@ MAX_VALIDATION_SCORES = 150_000  # rows times outputs
 MAX_MASKED_ROWS = 1500
 MAX_MASKS_PER_ROW = 4
 TEXT_VALIDATION_ROWS = 2500  # Enough for a few weights.
-L2_REGULARIZATION = 10.0  # towards equal weights
+L2_REGULARIZATION = 30.0  # towards the default shares
+SCALE_L2_REGULARIZATION = 3.0  # of the sum of the weights, towards 1
+DUPLICATES_L2_REGULARIZATION = 10.0  # towards 0
 
 
 class Ensemble(NamedTuple):
@@ -49,7 +62,7 @@ class Ensemble(NamedTuple):
 
 
 class _FoldMembers(NamedTuple):
-    members: list[Member]
+    members: list[SeparatelyFitted]
     tuning_results: list[Any]  # by member
 
 
@@ -61,8 +74,8 @@ def fit_ensemble(
     with one_blas_thread():
         order, hashes = shuffle_by_content(examples, seed)
         stacker = _Stacker(examples[order], hashes, loss, threads)
-        members, fold_members = stacker.fit_members(kinds)
-        weights, dense = stacker.fit_weights(fold_members, len(kinds))
+        members, fold_members = stacker.fit_members(kinds, seed)
+        weights, dense = stacker.fit_weights(members, fold_members)
         missing_value_weights = stacker.fit_missing_value_weights(members, fold_members, weights)
 
     examples = Examples.joined([examples])
@@ -71,7 +84,10 @@ def fit_ensemble(
     if examples.rows.bags:
         text_model, predictions = _fit_texts(examples, order, dense, stacker.baseline, threads)
     elif dense:
-        predictions = dense.with_scores(stacker.baseline + dense.scores).without_models()
+        predictions = dense.with_scores(stacker.baseline + dense.scores)
+        if examples.times is None:  # Folds by time validate only some periods.
+            predictions = predictions.unshuffled(order)
+        predictions = predictions.without_models()
     return Ensemble(
         examples,
         stacker.features,
@@ -113,40 +129,66 @@ class _Stacker:
             for training, validation in folds
         ]
 
-    def fit_members(self, kinds: Sequence[type[Member]]) -> tuple[list[Member], list[list[Member]]]:
+    def fit_members(
+        self, kinds: Sequence[type[Member]], seed: int
+    ) -> tuple[list[Member], list[list[Member]]]:
         """The tuned members of all the rows, and those of each fold."""
+        joint = [cast(type[JointlyFitted], kind) for kind in kinds if hasattr(kind, "fit_folds")]
+        separate = [cast(type[SeparatelyFitted], kind) for kind in kinds if kind not in joint]
+        table = TrainingTable(
+            self._examples, self._hashes, self._loss, self.baseline, self._folds, seed
+        )
         # Everything is learned afresh in a fold: a distance fitted to a row's label flatters it.
         folds = [Fold.of_all_rows(len(self._examples)), *self._folds]
-        fitted = fit_folds(folds, lambda fold: self._fit_fold(kinds, fold), self._threads)
-        for position in range(len(kinds)):
+        jobs: list[Callable[[], Any]] = [partial(kind.fit_folds, table) for kind in joint]
+        jobs += [partial(self._fit_fold, separate, fold) for fold in folds]
+        done = map_chunks(lambda at: jobs[at.start](), len(jobs), 1, self._threads, say("Tuning"))
+
+        by_kind: dict[type[Member], Sequence[Member]] = dict(zip(joint, done, strict=False))
+        fitted = done[len(joint) :]
+        for position, kind in enumerate(separate):
             results = [fold.tuning_results[position] for fold in fitted[1:]]
-            for fold in fitted:
-                fold.members[position] = fold.members[position].tuned(results)
-        return fitted[0].members, [fold.members for fold in fitted[1:]]
+            by_kind[kind] = [fold.members[position].tuned(results) for fold in fitted]
+        by_fold = [[by_kind[kind][fold] for kind in kinds] for fold in range(len(folds))]
+        return by_fold[0], by_fold[1:]
 
     def fit_weights(
-        self, fold_members: list[list[Member]], n_members: int
+        self, members: list[Member], fold_members: list[list[Member]]
     ) -> tuple[np.ndarray, OutOfFold[Any] | None]:
         """The weights, and the blend's out-of-fold scores without the baseline."""
 
         def score(members: list[Member], fold: Fold) -> np.ndarray:
             return self._contributions(members, self._inputs(fold.validation))
 
-        weights = np.ones(n_members) / n_members
+        shares = np.array([member.default_share for member in members])
         record = score_folds(self._examples, self._folds, fold_members, score, self._threads)
         if not record:
-            return weights, None
-        by_member = np.ascontiguousarray(record.scores.swapaxes(0, 1))
-        weights = fit_blend_weights(
-            by_member,
-            record.target.values,
-            self.baseline,
-            weights,
-            L2_REGULARIZATION,
-            effective_weights(self._examples[record.positions]),
-            self._loss,
+            return shares / shares.sum(), None
+        fit = partial(
+            fit_blend_weights,
+            y=record.labels,
+            sample_weight=effective_weights(self._examples[record.positions]),
+            loss=self._loss,
         )
-        return weights, record.with_scores(np.tensordot(weights, by_member, 1))
+
+        by_member = np.ascontiguousarray(record.scores.swapaxes(0, 1))
+        is_blended = (shares > 0) & by_member.any(axis=(1, 2))
+        weights = np.zeros(len(members))
+        weights[is_blended] = _fit_towards_shares(
+            fit, by_member[is_blended], shares[is_blended], self.baseline
+        )
+        scores = np.tensordot(weights, by_member, 1)
+
+        # The folds hide a row's duplicates, so their vote is weighted by leave-one-out, on top.
+        for position, member in enumerate(members):
+            if isinstance(member, DuplicateRows):
+                (weights[position],) = fit(
+                    member.leave_one_out_contributions(record.positions)[None],
+                    baseline=self.baseline + scores,
+                    default_weights=0,
+                    l2_regularization=DUPLICATES_L2_REGULARIZATION,
+                )
+        return weights, record.with_scores(scores)
 
     def fit_missing_value_weights(
         self, members: list[Member], fold_members: list[list[Member]], weights: np.ndarray
@@ -180,7 +222,7 @@ class _Stacker:
             weights,
         )
 
-    def _fit_fold(self, kinds: Sequence[type[Member]], fold: Fold) -> _FoldMembers:
+    def _fit_fold(self, kinds: Sequence[type[SeparatelyFitted]], fold: Fold) -> _FoldMembers:
         examples = self._examples[fold.training]
         hashes = self._hashes[fold.training]
         sampled = bottom_k(hashes, max(2000, SUBSAMPLE_CELLS // (self.features.n_features + 64)))
@@ -233,6 +275,29 @@ class _Stacker:
             bin_sizes = np.bincount(bins)[bins].astype(np.uint64)
             hashes.append(hash_integers(bin_sizes + self._hashes[:2000]).sum())
         return np.array(hashes, np.uint64)
+
+
+def _fit_towards_shares(
+    fit: Callable[..., np.ndarray], by_member: np.ndarray, shares: np.ndarray, baseline: np.ndarray
+) -> np.ndarray:
+    """First the scale of the default blend, and then weights that are pulled towards that blend.
+
+    The members' errors are correlated, so the validation rows say much about the weights' sum and
+    little about their shares. One penalty for both would leave the shares noisy or the sum wrong.
+    """
+    shares = shares / shares.sum()
+    (scale,) = fit(
+        np.tensordot(shares, by_member, 1)[None],
+        baseline=baseline,
+        default_weights=1,
+        l2_regularization=SCALE_L2_REGULARIZATION,
+    )
+    return fit(
+        by_member,
+        baseline=baseline,
+        default_weights=scale * shares,
+        l2_regularization=L2_REGULARIZATION,
+    )
 
 
 def _fit_texts(

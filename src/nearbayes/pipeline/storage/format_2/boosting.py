@@ -101,7 +101,7 @@ def _features(features: State, levels: list[int]) -> State:
 
 def _member(name: str, member: State, levels: list[int]) -> State:
     if name == "scorecard":
-        return {"fitted": _card(member, levels)}
+        return {"card": _card(member, levels)}
     new_names = {
         "used": "selected",
         "log_spreads": "log_scales",
