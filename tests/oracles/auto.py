@@ -34,3 +34,44 @@ def vote_log_ratios(points, labels, prior, query, gamma, manhattan, k=48, prior_
         if square <= farthest * (1 + 2e-9):
             votes[label] += np.exp(-gamma * (square - squares.min()) / (farthest or 1))
     return np.log(votes / votes.sum() / prior)
+
+
+def path_contributions(paths, leaf_values, leaf_weights, unknown_columns, n_columns):
+    """One row's (columns, outputs). A tree's path is a list of (column, whether it goes right)."""
+    by_column = np.zeros((n_columns, leaf_values[0].shape[1]))
+    for path, values, weights in zip(paths, leaf_values, leaf_weights, strict=True):
+        above = 0
+        for column, goes_right in path:
+            if column in unknown_columns:
+                break
+            values = np.split(values, 2)[goes_right]
+            weights = np.split(weights, 2)[goes_right]
+            mean = np.average(values, axis=0, weights=weights + 1e-9)
+            by_column[column] += mean - above
+            above = mean
+    return by_column
+
+
+def crossed_ridge_scores(codes, labels, baseline, l2_regularization, queries):
+    """Logistic regression on an indicator for each level, and each pair of levels, of training."""
+
+    def crosses(row):
+        return [(i, j, row[i], row[j]) for j in range(len(row)) for i in range(j + 1)]
+
+    seen = sorted({cross for row in codes for cross in crosses(row)})
+
+    def one_hot(rows):
+        return np.array([[cross in own for cross in seen] for own in map(crosses, rows)], float)
+
+    design = one_hot(codes)
+    truth = np.eye(len(baseline))[labels]
+
+    def objective(flat):
+        coefficients = flat.reshape(len(seen), -1)
+        logs = log_softmax(baseline + design @ coefficients, axis=1)
+        gradient = design.T @ (np.exp(logs) - truth) + l2_regularization * coefficients
+        return l2_regularization / 2 * flat @ flat - (logs * truth).sum(), gradient.ravel()
+
+    start = np.zeros(len(seen) * len(baseline))
+    best = minimize(objective, start, jac=True, method="L-BFGS-B", tol=1e-12).x
+    return one_hot(queries) @ best.reshape(len(seen), -1)

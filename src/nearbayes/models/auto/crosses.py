@@ -123,7 +123,7 @@ def _keys(rows: Rows, categories: np.ndarray) -> np.ndarray:
 def _fit_ridge(
     features: np.ndarray, n_features: int, examples: Examples, loss: Loss, baseline: np.ndarray
 ) -> np.ndarray:
-    """(features, outputs), by L-BFGS with a diagonal preconditioner. Each row lists its features."""
+    """(features, outputs), by preconditioned L-BFGS. Each row lists its features."""
     from scipy import optimize, sparse
 
     if not len(examples):

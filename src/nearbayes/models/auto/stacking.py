@@ -85,7 +85,7 @@ def fit_ensemble(
         text_model, predictions = _fit_texts(examples, order, dense, stacker.baseline, threads)
     elif dense:
         predictions = dense.with_scores(stacker.baseline + dense.scores)
-        if examples.times is None:  # Folds by time validate only some periods.
+        if stacker.validates_enough:
             predictions = predictions.unshuffled(order)
         predictions = predictions.without_models()
     return Ensemble(
@@ -128,6 +128,9 @@ class _Stacker:
             Fold(training, validation[np.sort(bottom_k(hashes[validation], max_rows))])
             for training, validation in folds
         ]
+        # For a decision rule. Folds by time train on too few rows to stand for the final model.
+        is_uncut = all(len(validation) <= max_rows for _, validation in folds)
+        self.validates_enough = is_uncut and examples.times is None
 
     def fit_members(
         self, kinds: Sequence[type[Member]], seed: int
