@@ -61,7 +61,7 @@ def crossed_ridge_scores(codes, labels, baseline, l2_regularization, queries):
     seen = sorted({cross for row in codes for cross in crosses(row)})
 
     def one_hot(rows):
-        return np.array([[cross in own for cross in seen] for own in map(crosses, rows)], float)
+        return np.array([[cross in row for cross in seen] for row in map(crosses, rows)], float)
 
     design = one_hot(codes)
     truth = np.eye(len(baseline))[labels]

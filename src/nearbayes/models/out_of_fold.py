@@ -125,7 +125,7 @@ def fit_folds(
     fit: Callable[[Fold], FoldModel],
     threads: int = 1,
 ) -> list[FoldModel]:
-    return _map_on_threads(fit, list(map(Fold._make, folds)), threads)
+    return map_on_threads(fit, list(map(Fold._make, folds)), threads)
 
 
 def score_folds(
@@ -140,7 +140,7 @@ def score_folds(
     if not named_folds:
         return None
     pairs = list(zip(models, named_folds, strict=True))
-    scores = np.concatenate(_map_on_threads(lambda pair: score(*pair), pairs, threads))
+    scores = np.concatenate(map_on_threads(lambda pair: score(*pair), pairs, threads))
     positions = np.concatenate([fold.validation for fold in named_folds])
     weights = None if examples.weights is None else examples.weights[positions]
     groups = None if examples.groups is None else examples.groups[positions]
@@ -175,7 +175,7 @@ def cross_validate_model(
     return None if record is None else record.with_probabilities(record.scores)
 
 
-def _map_on_threads(work: Callable[[Any], Any], items: Sequence[Any], threads: int) -> list[Any]:
+def map_on_threads(work: Callable[[Any], Any], items: Sequence[Any], threads: int) -> list[Any]:
     if not items:
         return []
     return map_chunks(lambda chunk: work(items[chunk.start]), len(items), 1, threads, say("Tuning"))

@@ -126,7 +126,7 @@ def test_identical_rows_vote_and_new_rows_get_no_confidence_from_them(random, tm
     probabilities = model.predict_proba(X)
     assert probabilities[np.arange(200), y[:200]].min() > 0.8
     assert probabilities[200:].max(axis=1).mean() < 0.62
-    known, new = (found.to_dict()["members"][-1] for found in model.explain(X[199:201]))
+    known, new = (row.to_dict()["members"][-1] for row in model.explain(X[199:201]))
     assert known["name"] == "identical_rows"
     assert known["weight"] > 0 == new["weight"]
     model.save(tmp_path / "model")
@@ -157,4 +157,5 @@ def test_differences_crosses_and_copies_of_a_column_keep_the_contract(random, tm
         assert weights["boosted_trees"] > 0 and "category_pairs" in weights
         by_member = sum(np.array([*member["evidence"].values()]) for member in parts["members"])
         by_column = sum(np.array([*term["evidence"].values()]) for term in parts["terms"])
-        assert_allclose(by_column + [*parts["neighbor_evidence"].values()], by_member, atol=1e-9)
+        of_neighbors = np.array([*parts["neighbor_evidence"].values()])
+        assert_allclose(by_column + of_neighbors, by_member, atol=1e-9)

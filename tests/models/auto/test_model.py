@@ -180,7 +180,8 @@ def damaged_versions(array, name):
         return [array[:, 1:]]
     versions = []
     if array.dtype != bool:
-        versions.append(np.full_like(array, np.inf if array.dtype.kind == "f" else 10**6))
+        too_large = np.inf if array.dtype.kind == "f" else np.iinfo(array.dtype).max
+        versions.append(np.full_like(array, too_large))
     return [*versions, array[1:]] if array.size else []
 
 

@@ -83,15 +83,15 @@ class CategoryCrosses(JointlyFitted):
             features[:, position] = starts[-1] + codes
             starts.append(starts[-1] + len(keys))
 
-        def fit(rows: np.ndarray) -> Self:
+        def fit(rows: np.ndarray) -> tuple[Cross, ...]:
             values = _fit_ridge(
                 features[rows], starts[-1], sample[rows], table.loss, table.baseline
             )
             by_cross = zip(crosses, np.split(values, starts[1:-1]), strict=True)
-            return cls(tuple(replace(cross, values=part) for cross, part in by_cross))
+            return tuple(replace(cross, values=part) for cross, part in by_cross)
 
         trainings = [fold.training[fold.training < len(sample)] for fold in table.folds]
-        return [fit(rows) for rows in (np.arange(len(sample)), *trainings)]
+        return [cls(fit(rows)) for rows in (np.arange(len(sample)), *trainings)]
 
     def contributions(self, inputs: MemberInput, threads: int) -> np.ndarray:
         return self.column_contributions(inputs).sum(axis=1)

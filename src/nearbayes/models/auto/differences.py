@@ -58,8 +58,8 @@ class Differences:
 
     def sources(self, n_columns: int) -> np.ndarray:
         """(extended columns, 2): the columns that each is made of, which may be one twice."""
-        own = np.repeat(np.arange(n_columns)[:, None], 2, axis=1)
-        return np.insert(own, [self.n_numbers_given], self.columns, axis=0)
+        originals = np.repeat(np.arange(n_columns)[:, None], 2, axis=1)
+        return np.insert(originals, [self.n_numbers_given], self.columns, axis=0)
 
 
 def _correlated_pairs(numbers: np.ndarray, hashes: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.hashing import value_hashes
 from nearbayes.models.auto.member import MemberInput, SeparatelyFitted, TrainingFold
 
-PRIOR_VOTES = 0.2  # Shared out by the prior, so that a class with no vote stays possible.
+SMOOTHING = 0.2  # Shared out by the prior, so that a class with no vote stays possible.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class DuplicateRows(SeparatelyFitted):
 
     examples: Annotated[Examples, Shared()]
     baseline: Annotated[np.ndarray, Shared()]
-    prior_votes: Annotated[float, Between(1e-300, 1e9)] = PRIOR_VOTES
+    prior_votes: Annotated[float, Between(1e-300, 1e9)] = SMOOTHING
 
     @staticmethod
     def title() -> str:

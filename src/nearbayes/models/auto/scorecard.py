@@ -18,7 +18,7 @@ _IMPORTANCE_ROWS = 256
 @dataclass(frozen=True, eq=False)
 class ScorecardMember(JointlyFitted):
     name = "scorecard"
-    default_share = 3.0
+    default_share = 2.0
 
     card: Scorecard
 

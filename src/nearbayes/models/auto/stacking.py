@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import numpy as np
 
 from nearbayes.core.hashing import hash_integers
-from nearbayes.core.messages import say
-from nearbayes.core.threads import map_chunks, one_blas_thread
+from nearbayes.core.threads import one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.data.sampling import bottom_k, shuffle_by_content
@@ -33,7 +32,7 @@ from nearbayes.models.auto.member import (
 from nearbayes.models.auto.missing_values import MissingValueWeights, random_mask
 from nearbayes.models.blend import effective_weights, fit_blend_weights
 from nearbayes.models.losses import Loss
-from nearbayes.models.out_of_fold import Fold, OutOfFold, score_folds
+from nearbayes.models.out_of_fold import Fold, OutOfFold, map_on_threads, score_folds
 from nearbayes.models.scorecard.binning import LevelBins
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ MAX_VALIDATION_SCORES = 150_000  # rows times outputs
 MAX_MASKED_ROWS = 1500
 MAX_MASKS_PER_ROW = 4
 TEXT_VALIDATION_ROWS = 2500  # Enough for a few weights.
-L2_REGULARIZATION = 30.0  # towards the default shares
+L2_REGULARIZATION = 20.0  # towards the default shares
 SCALE_L2_REGULARIZATION = 3.0  # of the sum of the weights, towards 1
 DUPLICATES_L2_REGULARIZATION = 10.0  # towards 0
 
@@ -145,7 +144,7 @@ class _Stacker:
         folds = [Fold.of_all_rows(len(self._examples)), *self._folds]
         jobs: list[Callable[[], Any]] = [partial(kind.fit_folds, table) for kind in joint]
         jobs += [partial(self._fit_fold, separate, fold) for fold in folds]
-        done = map_chunks(lambda at: jobs[at.start](), len(jobs), 1, self._threads, say("Tuning"))
+        done = map_on_threads(lambda job: job(), jobs, self._threads)
 
         by_kind: dict[type[Member], Sequence[Member]] = dict(zip(joint, done, strict=False))
         fitted = done[len(joint) :]

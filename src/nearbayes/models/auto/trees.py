@@ -48,7 +48,7 @@ class BoostedTrees(JointlyFitted):
     """The columns of `mapper` and of `splits` are those of the rows extended by `differences`."""
 
     name = "boosted_trees"
-    default_share = 3.0
+    default_share = 2.0
 
     differences: Differences
     mapper: BinMapper
@@ -94,7 +94,7 @@ class BoostedTrees(JointlyFitted):
         by_column = np.zeros((inputs.rows.n_dense, len(inputs.rows), n_outputs))
         for chunk, leaves, skipped in self._paths(inputs):
             end = self._depth if skipped is None else self._known_depths[skipped]
-            above = 0
+            above = np.zeros(1, np.int32)
             for level, shares in enumerate(self._level_shares):
                 below = self._points_at(np.minimum(level + 1, end), leaves)
                 by_column[:, chunk] += np.tensordot(shares, below - above, 1)
