@@ -213,7 +213,7 @@ class Model(Protocol):
 
     @property
     def out_of_bag(self) -> OutOfFold[Any] | None:
-        """If it is the mean of fold models, their predictions, with positions in its examples."""
+        """Out-of-fold predictions from its own fit, with positions, if they can set its rule."""
         return None
 
     def pruned(self) -> "tuple[Model, list[np.ndarray]] | None":

@@ -4,8 +4,8 @@ Each fold's model puts tied rows at a slightly different probability, and is les
 model of all the rows. A threshold taken from those probabilities as they are can land on the wrong
 side of a tie. So they are first carried over to the final model by quantile mapping.
 
-A bag is the mean of its fold models, so their probabilities are on its scale already, and nothing
-is fitted again. For every model, a row with many copies takes the final model's probabilities.
+A model that has cross-validated itself already is not fitted again: its `out_of_bag` predictions
+are used as they are. For every model, a row with many copies takes the final model's probabilities.
 """
 
 import numpy as np

@@ -1,8 +1,12 @@
 """The baseline that `check` compares a batch with comes from rows that the model did not learn."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
+from nearbayes import ScorecardClassifier
 from nearbayes.models.scorecard.settings import ScorecardSettings
 from nearbayes.pipeline.dataset import from_arrays
 
@@ -26,3 +30,22 @@ def test_the_baseline_error_is_that_of_new_rows():
     assert baseline.held_out
     assert expected == pytest.approx(error(model.probabilities(new.rows, 1), new.labels), abs=0.05)
     assert expected > error(model.probabilities(training.rows, 1), training.labels) + 0.03
+
+
+def test_a_rule_fits_nothing_again_and_holds_on_new_rows(monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(12_000, 6))
+    y = X[:, 0] * X[:, 1] + X[:, 2] + random.normal(size=len(X)) > 1.5
+    fit = Mock(side_effect=ScorecardSettings.fit)
+    monkeypatch.setattr(ScorecardSettings, "fit", lambda *arguments: fit(*arguments))
+    model = ScorecardClassifier(recall=0.8).fit(X[:3000], y[:3000])
+    assert fit.call_count == 1
+    assert model.predict(X[3000:])[y[3000:]].mean() == pytest.approx(0.8, abs=0.04)
+
+
+def test_kept_predictions_know_their_rows():
+    random = np.random.default_rng(0)
+    examples = from_arrays(random.normal(size=(200, 2)), random.integers(3, size=200)).examples
+    record = ScorecardSettings().fit(examples, 1).out_of_bag
+    assert sorted(record.positions) == list(range(200))
+    assert_array_equal(record.labels, examples.target.values[record.positions])

@@ -7,7 +7,8 @@ It is a generalised additive model (GAM) with interactions, like an explainable 
 2. `main_effects`: fit a smooth curve for each column, by penalised regression.
 3. `boosting`: fit the residuals with oblivious trees, by histogram gradient boosting.
 4. `purification`: turn the trees into tables, and move their main effects into the curves.
-5. `missing_values`: calibrate the scores of rows with unknown cells.
+5. `agreement`: weigh the trees, and their interactions, by how far the folds agree that they help.
+6. `missing_values`: calibrate the scores of rows with unknown cells.
 
 The result is a `card.Scorecard`, which needs none of those modules but `binning` to predict.
 """

@@ -22,9 +22,9 @@ from nearbayes.models.scorecard.objective import running_predictions
 from nearbayes.models.scorecard.tables import MAX_TABLE_COLUMNS
 
 MAX_DEPTH = 6
-ROWS_PER_LEAF = 16  # on average; a small table gets shallower trees
+ROWS_PER_LEAF = 4  # on average; a small table gets shallower trees
 SPLIT_L2_REGULARIZATION = np.float32(1)
-LEAF_L2_REGULARIZATION = 3.0
+LEAF_L2_REGULARIZATION = 1.0
 MIN_GAIN_TO_SPLIT = 0.3
 MAX_DELTA_STEP = 4.0  # the largest leaf value, before the learning rate
 NEW_COLUMN_GAIN_FACTOR = 0.95  # for a split on a column that the tree does not use yet
@@ -36,6 +36,11 @@ INTERACTION_GAIN_RATIO = 6.0
 ROW_FRACTION = 0.8
 COLUMN_FRACTION = 0.4
 MAX_SAMPLED_ROWS = 8192  # or a sixteenth of the rows, if that is more
+
+# In a small table, scanning the histograms takes longer than filling them. So neighbouring ranges
+# of a number share a rank, in runs that start at random, and differ among the members of a bag.
+MIN_NUMBER_RANKS = 64
+ROWS_PER_NUMBER_RANK = 64
 
 # A category is split along its levels, sorted by their smoothed share of one stratum.
 MAX_LEVEL_RANKS = 64
@@ -100,7 +105,7 @@ class Booster:
         self._max_depth = int(np.clip(np.log2(n_training / ROWS_PER_LEAF), 2, MAX_DEPTH))
         self._random = np.random.default_rng(seed)
 
-        orders = list(_split_orders(examples[np.arange(n_training)]))
+        orders = list(_split_orders(examples[np.arange(n_training)], self._random))
         self._orders = orders
         self._order_columns = np.array([order.column for order in orders])
         self._gain_factors = np.array([order.gain_factor for order in orders])
@@ -258,22 +263,27 @@ class Booster:
         return _ROUNDS_PER_BACKEND_CHOICE * 1e-8 * steps
 
 
-def _split_orders(training: BinnedExamples) -> Iterator[SplitOrder]:
+def _split_orders(training: BinnedExamples, random: np.random.Generator) -> Iterator[SplitOrder]:
     for column, centers in enumerate(training.bin_centers):
         if centers is None:
             yield from _category_orders(training, column)
         else:
-            yield from _number_orders(training, column)
+            yield from _number_orders(training, column, random)
 
 
-def _number_orders(training: BinnedExamples, column: int) -> Iterator[SplitOrder]:
+def _number_orders(
+    training: BinnedExamples, column: int, random: np.random.Generator
+) -> Iterator[SplitOrder]:
     """Ascending, with any blanks at one end and then the other. Unknown cells join the median."""
     counts = training.counts(column)
     cumulative = np.cumsum(counts[FIRST_VALUE_BIN:])
-    median_rank = FIRST_VALUE_BIN + cumulative.searchsorted(cumulative[-1] / 2)
-    ranks = np.arange(len(counts), dtype=np.uint8)
+    max_ranks = max(MIN_NUMBER_RANKS, len(training) // ROWS_PER_NUMBER_RANK)
+    bins_per_rank = -(-len(cumulative) // max_ranks)
+    value_ranks = (np.arange(len(cumulative)) + random.integers(bins_per_rank)) // bins_per_rank
+    ranks = np.r_[UNKNOWN_BIN, BLANK_BIN, FIRST_VALUE_BIN + value_ranks].astype(np.uint8)
+    median_rank = ranks[FIRST_VALUE_BIN + cumulative.searchsorted(cumulative[-1] / 2)]
     ranks[UNKNOWN_BIN] = median_rank
-    blank_ranks = [BLANK_BIN, len(counts)] if counts[BLANK_BIN] else [median_rank]
+    blank_ranks = [BLANK_BIN, ranks[-1] + 1] if counts[BLANK_BIN] else [median_rank]
     for blank_rank in blank_ranks:
         ranks[BLANK_BIN] = blank_rank
         yield SplitOrder(column, ranks - ranks.min())

@@ -70,7 +70,6 @@ class ScorecardModel(Model):
         cls, examples: Examples, totals: TableTotals, settings: ScorecardSettings, threads: int
     ) -> "ScorecardModel":
         # Predicting needs none of SciPy, which these import.
-        from nearbayes.models.scorecard.bagging import is_bag
         from nearbayes.models.scorecard.training import first_folds, fit_scorecard
 
         order, hashes = shuffle_by_content(examples, settings.random_state)
@@ -92,7 +91,8 @@ class ScorecardModel(Model):
             )
         elif dense:
             predictions = dense.with_scores(card.baseline + dense.scores)
-            if is_bag(dense.folds, len(examples)):
+            # Folds by time train on far fewer rows than the final model, and so are less sure.
+            if examples.times is None:
                 predictions = predictions.unshuffled(order)
             predictions = predictions.without_models()
         return cls(

@@ -1,9 +1,12 @@
-"""The recipe: choose hyperparameters on validation rows, and then refit on every row.
+"""The recipe: choose hyperparameters by cross-validation, and then fit a bag to every row.
 
 1. Follow the main effects' regularisation path until the validation loss rises.
-2. Boost from one step before the best, with early stopping. Keep the trees only if they help.
-3. Refit on all the rows, with a smaller learning rate and correspondingly more rounds.
-4. Calibrate for unknown cells, with the models of step 2 and their validation rows.
+2. Boost from one step before the best, with early stopping.
+3. Weigh the trees, and their interactions, by how far the folds agree that they help.
+4. Boost several times on all the rows, each with its own samples, and take the mean.
+5. Calibrate for unknown cells, with the folds' models and their validation rows.
+
+The mean of the folds' own models would save step 4, but its log loss is measurably higher.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +24,7 @@ from nearbayes.models.blend import effective_weights
 from nearbayes.models.formula import UNKNOWN_BIN, LookupTable
 from nearbayes.models.losses import Loss
 from nearbayes.models.out_of_fold import Fold, OutOfFold, score_folds
-from nearbayes.models.scorecard.bagging import average, is_bag
+from nearbayes.models.scorecard.agreement import BoostingWeights
 from nearbayes.models.scorecard.binned import BinnedExamples, bin_canonically
 from nearbayes.models.scorecard.binning import BinMapper
 from nearbayes.models.scorecard.boosting import Booster, ForcedSplits, ObliviousTree
@@ -35,38 +38,45 @@ from nearbayes.models.scorecard.main_effects import MainEffects, PenalizedRegres
 from nearbayes.models.scorecard.missing_values import FoldFit, fit_backoff, intercept_shifts
 from nearbayes.models.scorecard.purification import AdditiveFit, purify, share_among_duplicates
 
-MIN_VALIDATION_ROWS = 500  # Folds are used until they have had so many.
+TIMES_ENOUGH = 2  # Thresholds need more validation rows than tuning does. See `inner_folds`.
+MIN_VALIDATION_ROWS = 500  # of `first_folds`
 
-L2_PATH = tuple(2.0 * 4.0**power for power in range(5, -3, -1))
+L2_STEP = 4.0
+L2_PATH = tuple(2.0 * L2_STEP**power for power in range(5, -3, -1))
 TUNING_MAX_ITER = 8
 FINAL_MAX_ITER = 25
 MAX_REGRESSION_ROWS = 40_000  # Enough for a few coefficients a column.
 
-LEARNING_RATE = 0.14
-TUNING_RATE_MULTIPLIER = 2  # Tuning takes steps so many times as long, and so needs fewer.
-REFIT_ROUNDS_MULTIPLIER = 1.3  # All the rows overfit later than a fold's training rows do.
+LEARNING_RATE = 0.28
+# A mean of models of all the rows overfits later than one model of a fold's training rows does.
+BAG_ROUNDS_MULTIPLIER = 2
+MAX_BAG_SIZE = 6
+MAX_TUNING_ROUNDS = 250
+MAX_TREES = 800
+MAX_TREES_PER_OUTPUT = 600
+MAX_TREE_OUTPUTS = 30_000  # trees times outputs
 PATIENCE = 25
 EXPLORATION_ROUNDS = 25  # with random first splits, once patience has run out
 TOLERANCE = 0.0005  # A smaller relative fall in the loss does not count as an improvement.
-MIN_BOOSTING_GAIN = 0.005  # Unless the trees save this share of the loss, they are dropped.
+LOSS_TEMPERATURE = 2.0  # A round whose total loss is so much higher is e times less likely best.
 MAX_FORCED_INTERACTIONS = 8
 
 
 class Hyperparameters(NamedTuple):
-    l2_regularization: float = L2_PATH[-1]  # of the main effects
-    n_rounds: int = 0
+    l2_regularization: float = L2_PATH[-1]  # of the main effects, when they stand alone
+    n_rounds: int = 0  # of each member of the bag, at LEARNING_RATE
     interactions: Sequence[ForcedSplits] = ()  # that tuning hit on, for the first trees to try
+    weights: BoostingWeights = BoostingWeights()
 
 
-class _PathPoint(NamedTuple):
-    l2_regularization: float
-    main_effects: list[MainEffects]  # by fold
-    validation_loss: float
+class _RegularizationPath(NamedTuple):
+    l2_regularization: float  # at the least validation loss, which may lie between two steps
+    best: list[MainEffects]  # by fold, at the best step
+    smoother: list[MainEffects]  # by fold, at the step before it, if there is one
 
 
 class _EarlyStopping(NamedTuple):
     trees: list[list[ObliviousTree]]  # by fold, up to the best round
-    validation_loss: float
     interactions: list[ForcedSplits]
 
 
@@ -80,10 +90,10 @@ def fit_scorecard(
     """A scorecard of the number and category columns, and its out-of-fold contributions.
 
     Those are scores without the baseline. The examples must be in the order of their hashes, as
-    `shuffle_by_content` leaves them.
+    `shuffle_by_content` leaves them. A caller with `folds` of its own gets predictions for those.
     """
     if folds is None:
-        folds = bag_folds(examples, hashes)
+        folds = list(map(Fold._make, inner_folds(examples, hashes, TIMES_ENOUGH)))
     if not examples.rows.n_dense:
         target = examples.target
         assert target is not None
@@ -95,9 +105,7 @@ def fit_scorecard(
     with one_blas_thread():
         trainer = ScorecardTrainer(examples, hashes, loss, seed)
         hyperparameters, fold_fits = trainer.tune(folds)
-        card = trainer.calibrated_scorecard(
-            trainer.final_fit(hyperparameters, fold_fits), fold_fits
-        )
+        card = trainer.calibrated_scorecard(trainer.fit(hyperparameters), fold_fits)
         card = replace(card, mapper=card.mapper.with_patterns(examples.rows))
         return card, score_folds(examples, folds, fold_fits, trainer.validation_contributions)
 
@@ -115,35 +123,41 @@ class ScorecardTrainer:
         """The hyperparameters with the least validation loss, and each fold's model with them."""
         if not folds:  # Each class has one row, group or time.
             return Hyperparameters(), []
+        path = self._regularization_path(folds)
         # Smoother curves than the best leave the sharp parts to the trees.
-        smoother, best = self._regularization_path(folds)
-        boosted = self._boost_with_early_stopping(folds, smoother.main_effects)
-        start = smoother
-        trees = boosted.trees
-        if best.validation_loss * (1 - MIN_BOOSTING_GAIN) <= boosted.validation_loss:
-            start = best
-            trees = [[] for _ in folds]
-        fold_fits = []
-        for fold, (training, validation) in enumerate(folds):
-            fit = self._purify(self._examples[training], start.main_effects[fold], trees[fold])
-            fold_fits.append(FoldFit(fit, folds[fold], self._examples[validation]))
-        n_rounds = round(len(trees[0]) * TUNING_RATE_MULTIPLIER * REFIT_ROUNDS_MULTIPLIER)
-        interactions = boosted.interactions[:MAX_FORCED_INTERACTIONS]
-        return Hyperparameters(start.l2_regularization, n_rounds, interactions), fold_fits
+        stopped = self._boost_with_early_stopping(folds, path.smoother)
+        validations = [self._examples[fold.validation] for fold in folds]
+        smooth = []
+        boosted = []
+        for number, fold in enumerate(folds):
+            training = self._examples[fold.training]
+            smooth.append(purify(training, path.best[number], ()))
+            boosted.append(purify(training, path.smoother[number], stopped.trees[number]))
+        weights = BoostingWeights.of(smooth, boosted, validations)
+        fits = map(self._shared, map(weights.combine, smooth, boosted))
+        hyperparameters = Hyperparameters(
+            path.l2_regularization,
+            len(stopped.trees[0]) * BAG_ROUNDS_MULTIPLIER,
+            stopped.interactions[:MAX_FORCED_INTERACTIONS],
+            weights,
+        )
+        return hyperparameters, list(map(FoldFit, fits, folds, validations))
 
     def final_fit(self, hyperparameters: Hyperparameters, fold_fits: list[FoldFit]) -> AdditiveFit:
-        """The mean of the folds' models if they make a bag, and otherwise a refit."""
-        if is_bag([fitted.fold for fitted in fold_fits], len(self._examples)):
-            return average([fitted.fit for fitted in fold_fits])
         return self.fit(hyperparameters)
 
     def fit(self, hyperparameters: Hyperparameters) -> AdditiveFit:
-        """One model of all the rows, with no tuning."""
+        """The model of all the rows, with no tuning."""
         examples = self._examples
         subsample = examples[np.arange(min(len(examples), MAX_REGRESSION_ROWS))]
         regression = PenalizedRegression(subsample, self._basis)
-        main_effects = regression.fit(hyperparameters.l2_regularization, FINAL_MAX_ITER)
-        return self._purify(examples, main_effects, self._boost(main_effects, hyperparameters))
+        smoother = regression.fit(hyperparameters.l2_regularization * L2_STEP, FINAL_MAX_ITER)
+        best = regression.fit(hyperparameters.l2_regularization, FINAL_MAX_ITER)
+        smooth = purify(examples, best, ())
+        if not hyperparameters.weights.trees or not hyperparameters.n_rounds:
+            return self._shared(smooth)
+        boosted = purify(examples, smoother, self._bag_trees(smoother, hyperparameters))
+        return self._shared(hyperparameters.weights.combine(smooth, boosted))
 
     def validation_contributions(self, fitted: FoldFit, fold: Fold) -> np.ndarray:
         """(validation rows, outputs): what the fold's model adds to the baseline of all rows."""
@@ -177,6 +191,7 @@ class ScorecardTrainer:
         card = self.scorecard(fit)
         if not folds:
             return card
+        folds = folds[: len(first_folds(fitted.fold for fitted in folds))]
         is_varying = self._mapper.is_varying[self._order.columns]
         fitted = fit_backoff(self._examples, fit, folds, is_varying, self._seed)
         positions = self._order.column_positions
@@ -188,43 +203,40 @@ class ScorecardTrainer:
         backoff = NaiveBayesBackoff(marginals, fitted.redundancies[positions])
         return replace(card, log_shrinkage=shared[positions], backoff=backoff)
 
-    def _regularization_path(self, folds: list[Fold]) -> tuple[_PathPoint, _PathPoint]:
-        """The point before the best, if there is one, and the best."""
+    def _regularization_path(self, folds: list[Fold]) -> _RegularizationPath:
         regressions = [
             PenalizedRegression(self._examples[training[:MAX_REGRESSION_ROWS]], self._basis)
             for training, _ in folds
         ]
         validations = [self._examples[validation] for _, validation in folds]
-        last_two: list[_PathPoint] = []
+        losses: list[float] = []
+        last_two: list[list[MainEffects]] = []
         for l2_regularization in L2_PATH:
             fits = [
                 regression.fit(l2_regularization, TUNING_MAX_ITER) for regression in regressions
             ]
-            loss = sum(map(MainEffects.total_loss, fits, validations))
-            if last_two and loss >= last_two[-1].validation_loss:
+            losses.append(sum(map(MainEffects.total_loss, fits, validations)))
+            if last_two and losses[-1] >= losses[-2]:
                 break
-            last_two = [*last_two[-1:], _PathPoint(l2_regularization, fits, loss)]
-        return last_two[0], last_two[-1]
+            last_two = [*last_two[-1:], fits]
+        l2_regularization = L2_PATH[0] / L2_STEP ** _interpolated_argmin(losses)
+        return _RegularizationPath(l2_regularization, last_two[-1], last_two[0])
 
     def _boost_with_early_stopping(
         self, folds: list[Fold], main_effects: list[MainEffects]
     ) -> _EarlyStopping:
         """The folds advance together, and stop by the sum of their validation losses."""
-        learning_rate = LEARNING_RATE * TUNING_RATE_MULTIPLIER
         boosters = []
         for (training, validation), start in zip(folds, main_effects, strict=True):
             examples = self._examples[np.concatenate([training, validation])]
-            boosters.append(
-                Booster(
-                    examples, len(training), start, learning_rate, self._seed * 100 + len(boosters)
-                )
-            )
+            seed = self._member_seed(len(boosters))
+            boosters.append(Booster(examples, len(training), start, LEARNING_RATE, seed))
         trees: list[list[ObliviousTree]] = [[] for _ in folds]
         best_round = 0
         best_loss = sum(booster.validation_loss() for booster in boosters)
-        multiplier = TUNING_RATE_MULTIPLIER * REFIT_ROUNDS_MULTIPLIER
+        losses = [best_loss]
         with progress.task(say("Tuning, round")) as advance:
-            for n_rounds in range(int(_max_rounds(self._examples) // multiplier)):
+            for n_rounds in range(_max_rounds(self._examples)):
                 # Patience is longer after a long run, and shorter if several folds damp the noise.
                 overdue = (n_rounds - best_round * 1.125) * np.sqrt(len(folds)) - PATIENCE
                 if overdue >= EXPLORATION_ROUNDS:
@@ -234,33 +246,42 @@ class ScorecardTrainer:
                         booster.force_random_splits()
                     fold_trees.append(booster.boost())
                 loss = sum(booster.validation_loss() for booster in boosters)
+                losses.append(loss)
                 if loss < best_loss * (1 - TOLERANCE):
                     best_round = n_rounds + 1
                     best_loss = loss
                 advance(1)
-        best_trees = [fold_trees[:best_round] for fold_trees in trees]
-        return _EarlyStopping(best_trees, best_loss, boosters[0].interactions)
+        n_kept = _soft_argmin(np.array(losses))
+        best_trees = [fold_trees[:n_kept] for fold_trees in trees]
+        return _EarlyStopping(best_trees, boosters[0].interactions)
 
-    def _boost(
+    def _bag_trees(
         self, main_effects: MainEffects, hyperparameters: Hyperparameters
     ) -> Iterator[ObliviousTree]:
-        booster = Booster(
-            self._examples,
-            len(self._examples),
-            main_effects,
-            LEARNING_RATE,
-            self._seed,
-            hyperparameters.interactions,
-        )
-        with progress.task(say("Fitting"), hyperparameters.n_rounds) as advance:
-            for _ in range(hyperparameters.n_rounds):
-                yield booster.boost()
-                advance(1)
+        """The trees of every member, scaled so that their sum is the members' mean."""
+        examples = self._examples
+        n_members, n_rounds = _bag_shape(hyperparameters.n_rounds, _max_trees(examples))
+        learning_rate = LEARNING_RATE * hyperparameters.n_rounds / n_rounds
+        with progress.task(say("Fitting"), n_members * n_rounds) as advance:
+            for member in range(n_members):
+                booster = Booster(
+                    examples,
+                    len(examples),
+                    main_effects,
+                    learning_rate,
+                    self._member_seed(member),
+                    hyperparameters.interactions,
+                )
+                for _ in range(n_rounds):
+                    tree = booster.boost()
+                    yield tree._replace(leaf_values=tree.leaf_values / n_members)
+                    advance(1)
 
-    def _purify(
-        self, training: BinnedExamples, main_effects: MainEffects, trees: Iterable[ObliviousTree]
-    ) -> AdditiveFit:
-        return share_among_duplicates(purify(training, main_effects, trees), self._order.duplicates)
+    def _member_seed(self, member: int) -> int:
+        return self._seed * MAX_BAG_SIZE + member
+
+    def _shared(self, fit: AdditiveFit) -> AdditiveFit:
+        return share_among_duplicates(fit, self._order.duplicates)
 
     def _to_points(self, table: LookupTable) -> LookupTable:
         """From floats in canonical order to whole points in the order of the examples."""
@@ -270,20 +291,46 @@ class ScorecardTrainer:
         return table._replace(values=points.astype(np.int32))
 
 
-def _max_rounds(examples: BinnedExamples) -> float:
-    """Fewer for a small table, which overfits sooner, and for many outputs, to bound the size."""
-    n_free_outputs = examples.n_outputs
-    if examples.loss.is_shift_invariant:
-        n_free_outputs -= 1
-    return min(100 + len(examples) * n_free_outputs / 25, 700, 30_000 / examples.n_outputs)
+def _max_rounds(examples: BinnedExamples) -> int:
+    """Of tuning. Fewer for a small table, which overfits sooner."""
+    for_rows = 40 + len(examples) * _n_free_outputs(examples) // 65
+    return min(for_rows, MAX_TUNING_ROUNDS, _max_trees(examples) // BAG_ROUNDS_MULTIPLIER)
 
 
-def bag_folds(examples: Examples, hashes: np.ndarray) -> list[Fold]:
-    """Every fold, if they make a bag. Otherwise just enough of them to tune on."""
-    folds = list(map(Fold._make, inner_folds(examples, hashes, times_enough=len(examples))))
-    if is_bag(folds, len(examples)):
-        return folds
-    return first_folds(map(Fold._make, inner_folds(examples, hashes)))
+def _max_trees(examples: BinnedExamples) -> int:
+    """Of the whole bag, which bounds the time to predict and the size of the model."""
+    for_speed = MAX_TREES_PER_OUTPUT * _n_free_outputs(examples)
+    return min(for_speed, MAX_TREES, MAX_TREE_OUTPUTS // examples.n_outputs)
+
+
+def _n_free_outputs(examples: BinnedExamples) -> int:
+    return examples.n_outputs - 1 if examples.loss.is_shift_invariant else examples.n_outputs
+
+
+def _bag_shape(n_rounds: int, max_trees: int) -> tuple[int, int]:
+    """How many members fit, and the rounds of each. Trees to spare allow shorter steps."""
+    n_members = int(np.clip(max_trees // n_rounds, 1, MAX_BAG_SIZE))
+    if n_members == MAX_BAG_SIZE:
+        return n_members, n_rounds
+    return n_members, max_trees // n_members
+
+
+def _interpolated_argmin(losses: list[float]) -> float:
+    """By a parabola through the least and its neighbours, so that no near tie causes a jump."""
+    best = int(np.argmin(losses))
+    if best in (0, len(losses) - 1):
+        return best
+    before, least, after = losses[best - 1 : best + 2]
+    return best + (before - after) / (before - 2 * least + after) / 2
+
+
+def _soft_argmin(losses: np.ndarray) -> int:
+    """The mean of the rounds, weighted by how near each is to the least loss.
+
+    The validation loss is flat near its least, so the best round itself is mostly chance.
+    """
+    weights = np.exp((losses.min() - losses) / LOSS_TEMPERATURE)
+    return round(np.average(np.arange(len(losses)), weights=weights))
 
 
 def first_folds(folds: Iterable[Fold]) -> list[Fold]:

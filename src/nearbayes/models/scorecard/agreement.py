@@ -1,0 +1,75 @@
+"""How far the folds agree that the trees, and their interactions, lower the validation loss.
+
+    model = (1 - trees) * smooth curves + trees * (boosted curves + interactions * their tables)
+
+A test that keeps all or nothing would leave a close case to the seed. So each weight rises
+gradually with the evidence.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nearbayes.models.scorecard.binned import BinnedExamples
+from nearbayes.models.scorecard.purification import AdditiveFit
+
+# A gain is the share of the validation loss that is saved. These are the folds' mean gain, in
+# standard errors, at which a weight leaves 0 and at which it reaches 1.
+TREE_EVIDENCE = (0, 2)
+INTERACTION_EVIDENCE = (1, 2)
+# A few folds can agree by chance. And a gain of 4% is always enough, since a few confident
+# mistakes can upset one fold of an easy table.
+STANDARD_ERROR_BOUNDS = (0.001, 0.02)
+
+
+class BoostingWeights(NamedTuple):
+    """Each is from 0 to 1."""
+
+    trees: float = 1
+    interactions: float = 1
+
+    @classmethod
+    def of(
+        cls,
+        smooth: Sequence[AdditiveFit],
+        boosted: Sequence[AdditiveFit],
+        validations: Sequence[BinnedExamples],
+    ) -> "BoostingWeights":
+        """Each argument is by fold."""
+        additive = [fit._replace(interactions=[]) for fit in boosted]
+        smooth_losses, additive_losses, boosted_losses = (
+            np.array(list(map(_total_loss, fits, validations)))
+            for fits in (smooth, additive, boosted)
+        )
+        of_trees = _evidence(smooth_losses, boosted_losses)
+        of_interactions = _evidence(additive_losses, boosted_losses)
+        return cls(
+            float(np.interp(of_trees, TREE_EVIDENCE, (0, 1))),
+            float(np.interp(of_interactions, INTERACTION_EVIDENCE, (0, 1))),
+        )
+
+    def combine(self, smooth: AdditiveFit, boosted: AdditiveFit) -> AdditiveFit:
+        def mix(of_smooth: np.ndarray, of_boosted: np.ndarray) -> np.ndarray:
+            return (1 - self.trees) * of_smooth + self.trees * of_boosted
+
+        curves = [
+            curve._replace(values=mix(curve.values, other.values))
+            for curve, other in zip(smooth.curves, boosted.curves, strict=True)
+        ]
+        weight = self.trees * self.interactions
+        kept = boosted.interactions if weight else []
+        interactions = [table._replace(values=table.values * weight) for table in kept]
+        return AdditiveFit(mix(smooth.intercept, boosted.intercept), curves, interactions)
+
+
+def _total_loss(fit: AdditiveFit, validation: BinnedExamples) -> float:
+    raw_scores = fit.intercept + sum(table.look_up(validation.bins) for table in fit.tables)
+    return float(validation.loss.loss(validation.target.values, raw_scores) @ validation.weights)
+
+
+def _evidence(losses_without: np.ndarray, losses_with: np.ndarray) -> float:
+    """The t statistic of the folds' gains, with its standard error kept within bounds."""
+    gains = (losses_without - losses_with) / (losses_without.mean() or 1)
+    standard_error = gains.std(ddof=1) / np.sqrt(len(gains)) if len(gains) > 1 else 0
+    return gains.mean() / np.clip(standard_error, *STANDARD_ERROR_BOUNDS)
