@@ -15,10 +15,11 @@ from nearbayes.models.scorecard.binned import BinnedExamples
 from nearbayes.models.scorecard.purification import AdditiveFit
 
 # A gain is the share of the validation loss that is saved. These are the folds' mean gain, in
-# standard errors, at which a weight leaves 0 and at which it reaches 1.
-TREE_EVIDENCE = (0, 2)
-INTERACTION_EVIDENCE = (1, 2)
-# A few folds can agree by chance. And a gain of 4% is always enough, since a few confident
+# standard errors, at which a weight leaves 0 and at which it reaches 1. They are lenient,
+# because a bag of all the rows gains more from its trees than one fold model does.
+TREE_EVIDENCE = (0.0, 1.0)
+INTERACTION_EVIDENCE = (0.5, 1.5)
+# A few folds can agree by chance. And a gain of 3% is always enough, since a few confident
 # mistakes can upset one fold of an easy table.
 STANDARD_ERROR_BOUNDS = (0.001, 0.02)
 

@@ -144,9 +144,11 @@ class ScorecardTrainer:
         return hyperparameters, list(map(FoldFit, fits, folds, validations))
 
     def final_fit(self, hyperparameters: Hyperparameters, fold_fits: list[FoldFit]) -> AdditiveFit:
-        return self.fit(hyperparameters)
+        return self.fit(hyperparameters, max_bag_size=2)
 
-    def fit(self, hyperparameters: Hyperparameters) -> AdditiveFit:
+    def fit(
+        self, hyperparameters: Hyperparameters, max_bag_size: int = MAX_BAG_SIZE
+    ) -> AdditiveFit:
         """The model of all the rows, with no tuning."""
         examples = self._examples
         subsample = examples[np.arange(min(len(examples), MAX_REGRESSION_ROWS))]
@@ -156,7 +158,8 @@ class ScorecardTrainer:
         smooth = purify(examples, best, ())
         if not hyperparameters.weights.trees or not hyperparameters.n_rounds:
             return self._shared(smooth)
-        boosted = purify(examples, smoother, self._bag_trees(smoother, hyperparameters))
+        trees = self._bag_trees(smoother, hyperparameters, max_bag_size)
+        boosted = purify(examples, smoother, trees)
         return self._shared(hyperparameters.weights.combine(smooth, boosted))
 
     def validation_contributions(self, fitted: FoldFit, fold: Fold) -> np.ndarray:
@@ -256,11 +259,13 @@ class ScorecardTrainer:
         return _EarlyStopping(best_trees, boosters[0].interactions)
 
     def _bag_trees(
-        self, main_effects: MainEffects, hyperparameters: Hyperparameters
+        self, main_effects: MainEffects, hyperparameters: Hyperparameters, max_bag_size: int
     ) -> Iterator[ObliviousTree]:
         """The trees of every member, scaled so that their sum is the members' mean."""
         examples = self._examples
-        n_members, n_rounds = _bag_shape(hyperparameters.n_rounds, _max_trees(examples))
+        n_members, n_rounds = _bag_shape(
+            hyperparameters.n_rounds, _max_trees(examples), max_bag_size
+        )
         learning_rate = LEARNING_RATE * hyperparameters.n_rounds / n_rounds
         with progress.task(say("Fitting"), n_members * n_rounds) as advance:
             for member in range(n_members):
@@ -307,10 +312,10 @@ def _n_free_outputs(examples: BinnedExamples) -> int:
     return examples.n_outputs - 1 if examples.loss.is_shift_invariant else examples.n_outputs
 
 
-def _bag_shape(n_rounds: int, max_trees: int) -> tuple[int, int]:
+def _bag_shape(n_rounds: int, max_trees: int, max_bag_size: int) -> tuple[int, int]:
     """How many members fit, and the rounds of each. Trees to spare allow shorter steps."""
-    n_members = int(np.clip(max_trees // n_rounds, 1, MAX_BAG_SIZE))
-    if n_members == MAX_BAG_SIZE:
+    n_members = int(np.clip(max_trees // n_rounds, 1, max_bag_size))
+    if n_members == max_bag_size:
         return n_members, n_rounds
     return n_members, max_trees // n_members
 
