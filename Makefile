@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The public data sets that the benchmarks read: see docs/methods/benchmarks.md.
 DATA ?= $(firstword $(wildcard data ../shared/data) data)
 
-.PHONY: demo quick test test-oldest bench bench-accuracy bench-scorecard bench-text bench-scale
+.PHONY: demo quick test test-oldest encoder bench bench-accuracy bench-scorecard bench-text bench-few-labels bench-scale
 
 demo: .venv/product
 	$(BIN)/nearbayes evaluate examples/iris.csv
@@ -28,6 +28,9 @@ test: .venv/test
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
+# Installs PyTorch, without which the tests of sentence encoders are skipped.
+encoder: .venv/encoder
+
 bench: .venv/bench
 	$(BIN)/python benchmarks/commands.py --data $(DATA)
 	$(BIN)/python benchmarks/real_search.py --data $(DATA)
@@ -50,6 +53,9 @@ bench-scorecard: .venv/bench
 bench-text: .venv/bench
 	$(BIN)/python benchmarks/text.py --data $(DATA)
 
+bench-few-labels: .venv/bench .venv/encoder
+	$(BIN)/python benchmarks/few_labels.py --data $(DATA)
+
 bench-scale: .venv/bench
 	$(BIN)/python benchmarks/scale.py
 
@@ -60,6 +66,12 @@ bench-scale: .venv/bench
 
 .venv/test: .venv/product
 	$(INSTALL) --editable ".[test]"
+	touch $@
+
+# PyTorch comes first and by its version, so that pip takes a CPU build where one is set up.
+.venv/encoder: .venv/product
+	$(INSTALL) torch==2.13.0
+	$(INSTALL) --editable ".[encoder]"
 	touch $@
 
 .venv/bench: .venv/product

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from nearbayes import InputError
-from nearbayes.data.hashing import frame_hashes
 from nearbayes.data.folds import NEVER_TESTED
+from nearbayes.data.hashing import frame_hashes
 from nearbayes.evaluation.splits import SplitOptions, assign_folds
 
 

@@ -49,7 +49,7 @@ def run_explain(args: Namespace) -> None:
         raise InputError(
             say("--steps is for reading, and --json has every figure. Give one of them.")
         )
-    fitted = storage.load(args.model)
+    fitted = storage.load(args.model).with_encoder_at(args.encoder)
     read_options = options.read_options(args)
     explanation = explain_row(fitted, rows, args.row, args.label, read_options, threads)
     if args.json:
@@ -64,6 +64,7 @@ def add_check_options(parser: Parser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE", help="The new rows: a table, a folder, or - for standard input.")
     add("-o", "--output", metavar="OUT.html", help="Also write the result as an HTML page.")
+    options.add_encoder_location(parser)
     options.add_force(parser)
     options.add_reading(parser)
 
@@ -77,7 +78,8 @@ def run_check(args: Namespace) -> int:
         check_page_name(args.output)
         options.check_output(args.output, args.model, args.file, force=args.force)
     threads = options.processors(args).here.threads
-    result = check_file(storage.load(args.model), args.file, options.read_options(args), threads)
+    fitted = storage.load(args.model).with_encoder_at(args.encoder)
+    result = check_file(fitted, args.file, options.read_options(args), threads)
     if args.output:
         result.save(args.output, force=args.force)
         progress.remark(say("Saved to {path}.", path=args.output))

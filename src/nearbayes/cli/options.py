@@ -70,7 +70,9 @@ def add_table(parser: Parser) -> None:
 
 
 def table_file(args: Namespace) -> TableFile:
-    overrides = ColumnOverrides(args.use, args.ignored, args.text, args.categorical)
+    overrides = ColumnOverrides(
+        args.use, args.ignored, args.text, args.categorical, vars(args).get("encoder")
+    )
     unparsed_columns = [*(args.categorical or ()), *(args.text or ())]
     options = replace(read_options(args), categorical=unparsed_columns)
     return TableFile(args.file, options, args.target, overrides, _design(args))
@@ -124,8 +126,14 @@ def add_model_file(parser: Parser) -> None:
     parser.add_argument("model", metavar="MODEL", help="A model saved by `nearbayes fit`.")
 
 
+def add_encoder_location(parser: Parser) -> None:
+    text = "The folder of the model's encoder, or its name, to download it."
+    parser.add_argument("--encoder", metavar="NAME_OR_FOLDER", help=text)
+
+
 def add_new_rows(parser: Parser) -> None:
     add_model_file(parser)
+    add_encoder_location(parser)
     add = parser.add_argument
     add("file", metavar="FILE", nargs="?", help="The new rows, or - for standard input.")
     add(
@@ -169,6 +177,11 @@ def add_models(parser: Parser, default: str) -> None:
         default=0,
         metavar="N",
         help="The random seed for splits and tuning. Default: 0.",
+    )
+    add(
+        "--encoder",
+        metavar="NAME_OR_FOLDER",
+        help="Also read texts with this pretrained sentence encoder.",
     )
     for name, kind in KINDS.items():
         group = parser.add_argument_group(f"{name} (without --model, any of these selects it)")

@@ -61,6 +61,7 @@ def run_predict(args: Namespace) -> None:
     predictor = Predictor(args.probabilities, args.abstain, args.novelty, temporary_folder)
     with options.processors(args).runner() as runner:
         fitted = storage.load(args.model).at_threshold(args.threshold, args.positive)
+        fitted = fitted.with_encoder_at(args.encoder)
         tables, total = new_rows(rows, options.read_options(args), fitted, runner)
         stream = partial(predictor.stream, fitted, tables, total, runner)
         if is_folder:
@@ -77,7 +78,10 @@ def run_predict(args: Namespace) -> None:
             numbers = [column.name for column in fitted.schema.number_columns]
             categories = [column.name for column in fitted.schema.category_columns]
             text = ["prediction", "prediction_set", *categories]
-            write_table(stream(render_frame), args.output, text=text, parsed=numbers)
+            vectors = [column.name for column in fitted.schema.columns if column.kind == "vector"]
+            write_table(
+                stream(render_frame), args.output, text=text, parsed=numbers, vectors=vectors
+            )
     if output:
         progress.remark(
             say(

@@ -6,9 +6,9 @@ As with a scikit-learn transformer, `fit_encode` learns a `Schema` from training
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -21,10 +21,13 @@ from nearbayes.core.threads import map_chunks
 from nearbayes.data.factors import recode, rows_per_chunk
 from nearbayes.data.hashing import hash_numbers
 from nearbayes.data.rows import Rows
-from nearbayes.data.schema import SPARSE_NAME, Column, LeftOut, Schema, sorted_levels
+from nearbayes.data.schema import SPARSE_NAME, Column, ColumnKind, LeftOut, Schema, sorted_levels
 from nearbayes.data.sources import open_source, source_for, wrong_width_error
 from nearbayes.data.sources.base import Source
 from nearbayes.text.protocol import TokenColumn
+
+if TYPE_CHECKING:
+    from nearbayes.text.columns import TextColumn
 
 _ABSENT_COLUMN = -1
 _ABSENT_CELL = object()
@@ -74,7 +77,8 @@ def partial_fit_encode(X: Any, schema: Schema, threads: int = 1) -> tuple[Schema
     source = source_for(X, schema)
     number_positions, category_positions, bag_positions = _locate_columns(source, schema)
     numbers = _read_numbers(source, number_positions, schema)
-    bags = _read_bags(source, bag_positions, schema)
+    bags = _read_bags(source, bag_positions, schema, threads)
+    schema = _with_vector_widths(schema, bags)
     number_hashes, has_infinity = hash_numbers(numbers, schema, threads)
     if has_infinity:
         raise _infinity_error(numbers, schema)
@@ -92,7 +96,7 @@ def encode(X: Any, schema: Schema, threads: int = 1) -> Rows:
     source = source_for(X, schema)
     number_positions, category_positions, bag_positions = _locate_columns(source, schema)
     numbers = _read_numbers(source, number_positions, schema)
-    bags = _read_bags(source, bag_positions, schema)
+    bags = _read_bags(source, bag_positions, schema, threads)
     if number_positions and _has_infinity(numbers, threads):
         raise _infinity_error(numbers, schema)
     codes = _read_categories(source, category_positions, schema, threads)
@@ -137,20 +141,33 @@ def leave_out(schema: Schema, rows: Rows, left_out: Sequence[LeftOut]) -> tuple[
     return replace(schema, columns=columns, left_out=(*schema.left_out, *left_out)), rows
 
 
-def categories_to_bags(schema: Schema, rows: Rows, names: Collection[str]) -> tuple[Schema, Rows]:
-    """With the category columns of these names encoded as bags of words instead."""
-    if not names:
+def categories_to_bags(
+    schema: Schema, rows: Rows, kinds: Mapping[str, ColumnKind]
+) -> tuple[Schema, Rows]:
+    """With the category columns of these names encoded as texts, vectors or a matrix instead."""
+    if not kinds:
         return schema, rows
     from nearbayes.text.columns import token_column
 
-    changed = {name: Column(name, "sparse" if name == SPARSE_NAME else "text") for name in names}
+    changed = {name: Column(name, kind) for name, kind in kinds.items()}
     bags = {column.name: bag for column, bag in zip(schema.bag_columns, rows.bags, strict=True)}
     for column, codes in zip(schema.category_columns, rows.codes.T, strict=True):
         if column.name in changed:
             bags[column.name] = token_column(changed[column.name], codes, column.levels)
     rows = rows.select_columns([column.name not in changed for column in schema.encoded_columns])
     schema = _with_columns(schema, list(changed.values()))
-    return schema, rows.with_bags([bags[column.name] for column in schema.bag_columns])
+    rows = rows.with_bags([bags[column.name] for column in schema.bag_columns])
+    return _with_vector_widths(schema, rows.bags), rows
+
+
+def with_vectors(
+    schema: Schema, bags: Sequence[TokenColumn], threads: int
+) -> tuple[TokenColumn, ...]:
+    """With the vectors of the text columns that have an encoder."""
+    return tuple(
+        cast("TextColumn", bag).encoded(column.encoder, threads) if column.encoder else bag
+        for column, bag in zip(schema.bag_columns, bags, strict=True)
+    )
 
 
 def check_one_kind(names: Sequence[str], categorical: set[int], text: set[int]) -> None:
@@ -260,14 +277,25 @@ def _read_categories(
     return recode(factors.indices, code_maps, threads)
 
 
-def _read_bags(source: Source, positions: list[int], schema: Schema) -> tuple[TokenColumn, ...]:
+def _read_bags(
+    source: Source, positions: list[int], schema: Schema, threads: int
+) -> tuple[TokenColumn, ...]:
     bags = []
     for column, position in zip(schema.bag_columns, positions, strict=True):
         if position == _ABSENT_COLUMN:
             bags.append(_absent_text(column.name, source.height))
         else:
             bags.append(source.bag(position, column, schema))
-    return tuple(bags)
+    return with_vectors(schema, bags, threads) if bags else ()
+
+
+def _with_vector_widths(schema: Schema, bags: Sequence[TokenColumn]) -> Schema:
+    measured = [
+        replace(column, width=bag.vectors.width)
+        for column, bag in zip(schema.bag_columns, bags, strict=True)
+        if column.kind == "vector" and bag.vectors is not None
+    ]
+    return _with_columns(schema, measured) if measured else schema
 
 
 def _absent_text(name: str, n_rows: int) -> TokenColumn:

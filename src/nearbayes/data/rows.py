@@ -19,7 +19,8 @@ class Shape(NamedTuple):
     n_numbers: int
     levels: tuple[int, ...]  # the number of levels of each category column
     n_classes: int
-    bags: tuple[str, ...] = ()  # the kind of each bag-of-words column: "text" or "sparse"
+    bags: tuple[str, ...] = ()  # the kind of each bag-of-words column: "text", "sparse" or "vector"
+    vector_widths: tuple[int, ...] = ()  # of each of those, or 0 if it has no vectors
 
     @property
     def n_columns(self) -> int:
@@ -35,6 +36,7 @@ class Shape(NamedTuple):
             "n_columns": self.n_columns,
             "levels": self.levels,
             "text_kinds": self.bags,
+            "vector_widths": self.vector_widths,
         }
 
 
@@ -54,7 +56,8 @@ class Rows:
     """Encoded rows. Models count the columns in this order: numbers, categories, bags of words.
 
     The numbers and the categories are the dense columns. A bag of words is a column of texts, or a
-    whole sparse matrix. `numbers` may be the user's own array, so nothing may write to it.
+    whole sparse matrix. A column of vectors is kept among them. `numbers` may be the user's own
+    array, so nothing may write to it.
     """
 
     # C-ordered. NaN is blank, and there is no infinity.

@@ -1,7 +1,7 @@
 """What a model knows about its table: the columns, their kinds and their levels."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -14,9 +14,10 @@ from nearbayes.core.messages import say
 from nearbayes.core.state import require
 from nearbayes.data.factors import IntegerLookup
 from nearbayes.data.rows import Shape
+from nearbayes.text.sentence_encoder import SentenceEncoder
 
-ColumnKind = Literal[Kind, "text", "sparse"]
-BAG_KINDS = ("text", "sparse")  # the kinds that are encoded as bags of words
+ColumnKind = Literal[Kind, "text", "sparse", "vector"]
+BAG_KINDS = ("text", "sparse", "vector")  # the kinds that are in `Rows.bags`
 SPARSE_NAME = "index:value"  # A sparse matrix is one column, and in a frame has this name.
 Cause = Literal["ignored", "empty", "constant", "identifier", "text", "group", "time", "weight"]
 
@@ -28,8 +29,16 @@ class Column:
     name: str
     kind: ColumnKind
     levels: tuple[str, ...] = ()  # a category's values as text, in the order of `sorted_levels`
-    width: Annotated[int, Between(0, 2**31 - 1)] = 0  # of a sparse matrix, if it had one
+    width: Annotated[int, Between(0, 2**31 - 1)] = 0  # of vectors, or a sparse matrix that had one
     placeholders: bool = True  # whether a text's addresses and long numbers are masked
+    encoder: SentenceEncoder | None = None  # that gives each text a vector
+
+    @property
+    def vector_width(self) -> int:
+        """0 if it has no vectors."""
+        if self.encoder:
+            return self.encoder.width
+        return self.width if self.kind == "vector" else 0
 
     @property
     def read_as(self) -> Kind:
@@ -46,6 +55,7 @@ class Column:
 
     def validate(self, known: Known) -> None:
         require(_are_distinct(self.levels), "its levels are not distinct")
+        require(self.kind == "text" or not self.encoder, "a column that is not text is encoded")
 
 
 @dataclass(frozen=True)
@@ -113,7 +123,20 @@ class Schema:
     @property
     def width(self) -> int:
         """The number of features of the training table, counting each of a sparse matrix's."""
-        return sum(column.width for column in self.columns) or len(self.inputs)
+        sparse_width = sum(column.width for column in self.columns if column.kind == "sparse")
+        return sparse_width or len(self.inputs)
+
+    @property
+    def encoder(self) -> SentenceEncoder | None:
+        """All the text columns have the same one."""
+        return next((column.encoder for column in self.columns if column.encoder), None)
+
+    def with_encoder(self, encoder: SentenceEncoder) -> "Schema":
+        columns = tuple(
+            replace(column, encoder=encoder) if column.kind == "text" else column
+            for column in self.columns
+        )
+        return replace(self, columns=columns)
 
     @cached_property
     def level_counts(self) -> tuple[int, ...]:
@@ -157,7 +180,8 @@ class Schema:
 
     def shape(self, n_classes: int) -> Shape:
         kinds = tuple(column.kind for column in self.bag_columns)
-        return Shape(len(self.number_columns), self.level_counts, n_classes, kinds)
+        widths = tuple(column.vector_width for column in self.bag_columns)
+        return Shape(len(self.number_columns), self.level_counts, n_classes, kinds, widths)
 
     def validate(self, known: Known) -> None:
         names = [column.name for column in self.columns]

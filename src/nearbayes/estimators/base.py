@@ -18,6 +18,7 @@ from nearbayes.estimators.parameters import to_json
 from nearbayes.io.overwriting import check_replaceable
 from nearbayes.models.protocol import Settings
 from nearbayes.pipeline import storage
+from nearbayes.pipeline.audit import require_text_for
 from nearbayes.pipeline.dataset import Dataset, from_arrays
 from nearbayes.pipeline.export import export
 from nearbayes.pipeline.fitted import FittedModel
@@ -67,7 +68,10 @@ class TableEstimator(BaseEstimator):
         """
         dataset = self._dataset(X, y, sample_weight=sample_weight, groups=groups, times=times)
         self._check_target(dataset)
-        return self._fit_dataset(self._select_columns(dataset))
+        dataset = self._select_columns(dataset)
+        encoder = getattr(self, "encoder", None)  # Naive Bayes takes none.
+        require_text_for(encoder, dataset)
+        return self._fit_dataset(dataset.with_encoder(encoder, self._threads))
 
     def check(self, X: Any, y: Any = None, sample_weight: Any = None) -> "Check":
         """Test new rows for drift: a change in their distribution since training.

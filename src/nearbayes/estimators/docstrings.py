@@ -13,6 +13,11 @@ _ENTRIES = {
         text : list of names or positions, boolean mask or "all", default=None
             Columns to read word by word, in addition to those that are detected as text.
         """,
+    "encoder": """
+        encoder : str or path-like, default=None
+            A sentence-transformers model that gives each text a vector: its folder, or its name,
+            which is downloaded if need be. It needs `nearbayes[encoder]`.
+        """,
     "self_tuning": """
         use : list of names or positions, boolean mask or "all", default=None
             Columns to keep although the audit would leave them out.

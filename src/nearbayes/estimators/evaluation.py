@@ -41,6 +41,7 @@ def evaluate(
     seed: int = 0,
     categorical: Any = None,
     text: Any = None,
+    encoder: Any = None,
     use: Any = None,
     ignore: Any = None,
     sample_weight: Any = None,
@@ -80,6 +81,8 @@ def evaluate(
         Columns to treat as categories although they hold numbers or sentences.
     text
         Columns to read word by word, beside those that the audit finds to be text.
+    encoder
+        The name or folder of a sentence encoder, which gives each text a vector.
     use
         Columns to keep whatever the audit says.
     ignore
@@ -118,7 +121,7 @@ def evaluate(
     # The labels are text now, and were checked above in the type that they were given.
     as_written = [*chosen_names(categorical, encoded.schema.inputs, "categorical")]
     as_written.append(str(dataset.schema.target))
-    overrides = ColumnOverrides(use, ignore, texts, as_written)
+    overrides = ColumnOverrides(use, ignore, texts, as_written, encoder)
     evaluator = Evaluator(models, overrides, keeps_models=True)
     if test is None:
         return evaluate_dataset(dataset, evaluator, splitting, Runner(threads))
@@ -190,6 +193,8 @@ def _estimator_spec(model: Any, classes: np.ndarray) -> ModelSpec:
         raise InputError(
             say("Give `categorical`, `text` and `use` to evaluate itself, for all the models.")
         )
+    if getattr(model, "encoder", None) is not None:
+        raise InputError(say("Give `encoder` to evaluate itself, for all the models."))
     label_of = {str(label): label for label in classes.tolist()}
 
     def settings_for(schema: Schema, names: np.ndarray) -> Settings:

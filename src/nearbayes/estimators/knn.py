@@ -1,5 +1,6 @@
 """k nearest neighbours as a scikit-learn classifier."""
 
+import os
 from typing import Any, cast
 
 import numpy as np
@@ -31,6 +32,7 @@ class KNNClassifier(TableClassifier):
         Divide a number column's differences by its range, its standard deviation, or nothing.
         A sparse matrix is never scaled.
     $column_kinds
+    $encoder
     class_weight : dict by label or "balanced", default=None
         Multiplies each class's votes. "balanced" is inversely proportional to its frequency.
     $decision_rule
@@ -63,6 +65,7 @@ class KNNClassifier(TableClassifier):
         scale: str | None = "minmax",
         categorical: Any = None,
         text: Any = None,
+        encoder: str | os.PathLike[str] | None = None,
         class_weight: Any = None,
         positive: Any = None,
         threshold: float | None = None,
@@ -79,6 +82,7 @@ class KNNClassifier(TableClassifier):
         self.scale = scale
         self.categorical = categorical
         self.text = text
+        self.encoder = encoder
         self.class_weight = class_weight
         self.positive = positive
         self.threshold = threshold

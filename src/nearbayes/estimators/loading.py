@@ -19,13 +19,18 @@ ESTIMATORS = {
 }
 
 
-def load(path: str | os.PathLike[str]) -> TableClassifier:
+def load(
+    path: str | os.PathLike[str], *, encoder: str | os.PathLike[str] | None = None
+) -> TableClassifier:
     """Read a model file. Unlike a pickle, it cannot run code.
 
     Parameters
     ----------
     path : str or path-like
         A file written by an estimator's `save`, or by `nearbayes fit`.
+    encoder : str or path-like, default=None
+        For a model with an encoder: its folder, or its name, to download it. By default it is
+        looked for on this computer when the first text is read.
 
     Returns
     -------
@@ -37,7 +42,7 @@ def load(path: str | os.PathLike[str]) -> TableClassifier:
     ModelFileError
         If the file is damaged, or is not a model file.
     """
-    fitted = storage.load(path)
+    fitted = storage.load(path).with_encoder_at(encoder)
     with damage_reported(path):
         return estimator_for(fitted)
 
@@ -45,7 +50,10 @@ def load(path: str | os.PathLike[str]) -> TableClassifier:
 def estimator_for(fitted: FittedModel) -> TableClassifier:
     parameters = {name: from_json(value) for name, value in fitted.arguments.items()}
     estimator_class = ESTIMATORS[fitted.model.settings.name]
-    return estimator_class(**(parameters or _implied_parameters(fitted)))._set_fitted(fitted)
+    parameters = parameters or _implied_parameters(fitted)
+    if fitted.schema.encoder:
+        parameters["encoder"] = fitted.schema.encoder.name
+    return estimator_class(**parameters)._set_fitted(fitted)
 
 
 def _implied_parameters(fitted: FittedModel) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The scorecard and auto as scikit-learn classifiers: both audit columns and tune themselves."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ class SelfTuningClassifier(TableClassifier, LeftOutMixin):
         *,
         categorical: Any = None,
         text: Any = None,
+        encoder: str | os.PathLike[str] | None = None,
         use: Any = None,
         random_state: int | None = 0,
         positive: Any = None,
@@ -35,6 +37,7 @@ class SelfTuningClassifier(TableClassifier, LeftOutMixin):
     ) -> None:
         self.categorical = categorical
         self.text = text
+        self.encoder = encoder
         self.use = use
         self.random_state = random_state
         self.positive = positive
@@ -68,6 +71,7 @@ class ScorecardClassifier(SelfTuningClassifier):
     Parameters
     ----------
     $column_kinds
+    $encoder
     $self_tuning
     $decision_rule
     $n_jobs
@@ -106,6 +110,7 @@ class AutoClassifier(SelfTuningClassifier):
     Parameters
     ----------
     $column_kinds
+    $encoder
     $self_tuning
     $decision_rule
     $n_jobs

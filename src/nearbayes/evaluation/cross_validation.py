@@ -47,7 +47,7 @@ class _FoldResult(NamedTuple):
 
 
 class _ModelFailed(UnreachableTarget):
-    """Its arguments are the message, and the name of the model that cannot meet its target."""
+    """Its arguments are the message, and the name of the model that cannot be fitted as asked."""
 
 
 class _FoldModels:
@@ -63,6 +63,9 @@ class _FoldModels:
     def fit(self, specs: Mapping[str, ModelSpec]) -> None:
         if self.sole_class is not None:
             return
+        for name, spec in specs.items():  # First, since the others would be fitted in vain.
+            if refusal := spec.refusal(self._auditor.audited(spec.kind.uses_missingness).schema):
+                raise _ModelFailed(refusal, name)
         for name, spec in specs.items():
             if name not in self.fitted:
                 self.fitted[name] = self._fit_one(name, spec)

@@ -130,8 +130,10 @@ def _text_copies(datasets: Sequence[Dataset], columns: Sequence[Column]) -> np.n
     sizes = _map_batches(streamed, lambda batch: text_columns(batch).estimated_size())
     if sum(sizes) <= _MAX_STREAMED_TEXT_BYTES:
         texts = pl.concat(_map_batches(datasets, text_columns))
+        vectors = {column.name: column.kind for column in columns if column.kind == "vector"}
+        is_text = [column.name not in vectors for column in columns]
         with notices_collected():  # The audit gave them.
-            _, rows = encoder.fit_encode(texts, text="all")
+            _, rows = encoder.categories_to_bags(*encoder.fit_encode(texts, text=is_text), vectors)
         hashes = near_duplicate_hashes(rows.bags)
     else:
         by_column = map(hash_integers, _whole_columns(datasets, columns))

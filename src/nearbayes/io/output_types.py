@@ -41,9 +41,17 @@ class OutputTypes:
         text: The columns that always stay text.
         parsed: The columns that the model parses as numbers or dates.
         for_excel: Whether numbers are limited to `EXCEL_DIGITS`.
+        vectors: The columns that the model reads as vectors. In Parquet they are lists again.
     """
 
-    def __init__(self, text: Collection[str], parsed: Collection[str], for_excel: bool) -> None:
+    def __init__(
+        self,
+        text: Collection[str],
+        parsed: Collection[str],
+        for_excel: bool,
+        vectors: Collection[str] = (),
+    ) -> None:
+        self._vectors = set() if for_excel else set(vectors)
         self._text = set(text)
         self._parsed = set(parsed)
         self._for_excel = for_excel
@@ -59,7 +67,7 @@ class OutputTypes:
     def observe(self, batch: pl.DataFrame) -> None:
         for column in batch:
             self._dtypes[column.name].add(column.dtype)
-            if column.name in self._text:
+            if column.name in self._text or column.name in self._vectors:
                 continue
             if column.name in self._parsed:
                 self._observe_parsed(column)
@@ -113,6 +121,8 @@ class OutputTypes:
 
     def _convert_column(self, column: pl.Series) -> pl.Series:
         name = column.name
+        if name in self._vectors:
+            return _as_number_lists(column)
         dtypes = self._dtypes[name]
         are_compatible = len(dtypes) == 1 or all(dtype.is_numeric() for dtype in dtypes)
         if pl.String() not in dtypes and are_compatible:
@@ -143,6 +153,14 @@ class OutputTypes:
             return None
         with notices_collected():
             return TypeInference({name: counts}, {}, Conventions(), Conventions()).parsers[name]
+
+
+def _as_number_lists(column: pl.Series) -> pl.Series:
+    """A cell with no number in it becomes null."""
+    words = as_text(column).str.extract_all(r"[^\s,\[\]]+")
+    lists = words.cast(pl.List(pl.Float64), strict=False)
+    has_number = lists.list.drop_nulls().list.len() > 0
+    return pl.select(pl.when(has_number).then(lists)).to_series().alias(column.name)
 
 
 def _parse_as(cells: pl.Series, cell_format: str) -> pl.Series:

@@ -36,10 +36,11 @@ def write_table(
     raw: bool = False,
     text: Collection[str] = ("prediction", "prediction_set"),
     parsed: Collection[str] = (),
+    vectors: Collection[str] = (),
 ) -> None:
     """Write one or more batches in the format of the path's extension. "-" is CSV to a pipe.
 
-    `raw` turns off formula escaping. `text` and `parsed` are as in `OutputTypes`.
+    `raw` turns off formula escaping. `text`, `parsed` and `vectors` are as in `OutputTypes`.
     """
     require_polars()
     if text_format := csv_format(path, raw):
@@ -48,7 +49,7 @@ def write_table(
         return
     is_excel = table_suffix(path) == ".xlsx"
     write = _write_workbook if is_excel else _write_parquet
-    types = OutputTypes(text, parsed, is_excel)
+    types = OutputTypes(text, parsed, is_excel, vectors)
     with atomic_path(path) as temporary:
         # Working files go on the same disk as the result, unless that is a device.
         parent = temporary.parent if temporary.is_file() else None

@@ -91,7 +91,12 @@ class Description:
         by_name = dict(zip(names, self.column_facts(), strict=True))
         for column, words in zip(schema.bag_columns, self.context.top_words, strict=True):
             by_class = dict(zip(self.context.classes, words, strict=True))
-            by_name[column.name]["telling_words"] = by_class
+            if column.kind == "vector":
+                by_name[column.name]["length"] = column.width
+            else:
+                by_name[column.name]["telling_words"] = by_class
+            if column.encoder:
+                by_name[column.name]["encoder"] = asdict(column.encoder)
         facts = self.overview()
         facts["columns"] = [column | by_name[column["name"]] for column in facts["columns"]]
         return facts
@@ -108,6 +113,8 @@ class Description:
             columns=len(schema.columns),
             classes=len(self.context.classes),
         )
+        if schema.encoder:
+            yield say("It needs the encoder {name} to read texts.", name=schema.encoder.name)
         if rule is None:
             return
         yield from rule.in_words(self.context.classes)
@@ -136,7 +143,9 @@ class Description:
         if dense_columns:
             yield from self.column_paragraphs(dense_columns, width)
         for column in facts["columns"]:
-            if column["kind"] in BAG_KINDS:
+            if column["kind"] == "vector":
+                yield self._vector_paragraph(column, width)
+            elif column["kind"] in BAG_KINDS:
                 yield self._text_paragraph(column, width)
         left_out = [
             say("Left out {name!r}: {reason}.", name=name, reason=reason)
@@ -151,6 +160,15 @@ class Description:
             count = f"{round(facts['rows'], 2):,}"
             rows.append([layout.clip(label, NAME_WIDTH), count, layout.percent(facts["prior"])])
         return layout.table(header, rows, "<>")
+
+    def _vector_paragraph(self, column: Facts, width: int) -> list[str]:
+        title = say(
+            "{name}: vectors of {count:,} numbers", name=column["name"], count=column["length"]
+        )
+        return [
+            *map(layout.Bold, layout.wrap(title, width)),
+            *layout.wrap_each(self.text_remarks(column), width),
+        ]
 
     def _text_paragraph(self, column: Facts, width: int) -> list[str]:
         title = say("{name}: the words most typical of each class", name=column["name"])
@@ -241,6 +259,15 @@ class Description:
                 row.append(layout.clip(", ".join(levels), values_width))
         alignment = "<<".ljust(len(header), ">") + "<"
         yield layout.table([*header, say("values")], rows, alignment)
+
+
+def direct_member_title(column: Column) -> str:
+    """Of the part of a blend that scores a column's words or vectors, without its neighbours."""
+    if column.kind == "vector":
+        return say("linear model of {column}", column=column.name)
+    if column.encoder:
+        return say("words and vectors of {column}", column=column.name)
+    return say("words of {column}", column=column.name)
 
 
 def value_formatter(column: Column) -> Callable[[float], float | str]:

@@ -82,6 +82,7 @@ class Settings(Protocol):
     name: ClassVar[str]  # for --model, and in the model file
     options: ClassVar[tuple[Option, ...]] = ()
     uses_missingness: ClassVar[bool] = False  # whether it learns from where the blanks are
+    reads_vectors: ClassVar[bool] = True  # whether it takes vector columns and encoded texts
     has_k: ClassVar[bool] = False  # whether its model has `error_by_k`
     can_stream: ClassVar[bool] = False  # whether it has `fit_stream`
     bytes_per_cell: ClassVar[int] = 0  # of memory, at the peak of a fit; 0 if it keeps no rows

@@ -112,6 +112,8 @@ def unknown_words(schema: Schema, rows: Rows, bounds: TrainingBounds) -> Iterato
         )
 
     for column, bag, words in zip(schema.bag_columns, rows.bags, bounds.words, strict=True):
+        if column.vector_width:  # An encoder knows words that the training texts lack.
+            continue
         n_known, n_words = words.count_known_words(bag)
         raised = n_words - n_known > bounds.thresholds.max_unknown_share * n_words
         if column.kind == "text":

@@ -37,10 +37,11 @@ def novelty_scores(
         capped = Rows(np.minimum(rows.numbers[chunk], caps), rows.codes[chunk], rows.levels)
         columns = list(zip(reference.histograms, capped.columns(), strict=True))
         for text, bag in zip(reference.texts, rows.bags, strict=True):
-            measures = text.measure(bag[chunk])
-            # Fewer rare words than usual make no text unusual.
-            columns.append((text.rare_words, measures["rare_words"].clip(text.rare_words.mean)))
-            columns.append((text.length, measures["length"]))
+            for measure, values in text.measure(bag[chunk]).items():
+                histogram = text.histograms[measure]
+                # Fewer rare words than usual make no text unusual, nor does a typical vector.
+                is_two_sided = measure == "length"
+                columns.append((histogram, values if is_two_sided else values.clip(histogram.mean)))
         surprisals = np.array([_surprisal(histogram, cells, size) for histogram, cells in columns])
         total = surprisals.sum(axis=0)
         total += reference.copula.surprisal(reference.histograms, capped, size)

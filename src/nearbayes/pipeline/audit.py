@@ -63,7 +63,12 @@ class Auditor:
                 advises_on_splits=self._advises_on_splits,
                 summary=self._summary,
             )
-            self._audited[blank_is_level] = self._applied_to_stream(sample)
+            encoder = self._overrides.encoder
+            if not quiet:
+                require_text_for(encoder, sample)
+            dataset = self._applied_to_stream(sample)
+            threads = dataset.runner.threads if dataset.stream else 1
+            self._audited[blank_is_level] = dataset.with_encoder(encoder, threads)
         return self._audited[blank_is_level]
 
     @property
@@ -131,6 +136,16 @@ def require_two_classes(classes: np.ndarray) -> None:
                 "There is only one class, {label!r}, so nothing to tell apart. Add rows of "
                 "another class, or choose another label column (--target, or y).",
                 label=str(classes[0]),
+            )
+        )
+
+
+def require_text_for(encoder: object, dataset: Dataset) -> None:
+    if encoder is not None and not dataset.has_text:
+        raise InputError(
+            say(
+                "The encoder has nothing to read, since no column is used as text. Name one with "
+                "--text (`text` in Python), or drop --encoder."
             )
         )
 

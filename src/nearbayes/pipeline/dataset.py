@@ -34,6 +34,7 @@ from nearbayes.data.target import ClassTarget
 from nearbayes.io.scan import TableScan
 from nearbayes.io.table import TypedTable
 from nearbayes.pipeline.batches import BatchStream, RowBatch
+from nearbayes.text.sentence_encoder import SentenceEncoder
 
 NO_TARGET: Any = object()
 
@@ -113,6 +114,10 @@ class Dataset:
     @property
     def shape(self) -> Shape:
         return self.schema.shape(len(self.classes))
+
+    @property
+    def has_text(self) -> bool:
+        return any(column.kind == "text" for column in self.schema.columns)
 
     @property
     def runner(self) -> Runner:
@@ -225,6 +230,17 @@ class Dataset:
         self, overrides: ColumnOverrides, summaries: Mapping[str, ColumnSummary] | None = None
     ) -> "Dataset":
         return self._with_rows(*with_texts(self.schema, self.examples.rows, overrides, summaries))
+
+    def with_encoder(self, name: object, threads: int) -> "Dataset":
+        """With the vectors that this sentence encoder, if one is named, gives its texts."""
+        if name is None or not self.has_text:
+            return self
+        schema = self.schema.with_encoder(SentenceEncoder.named(name))
+        if not self.in_memory:
+            return replace(self, schema=schema)
+        rows = self.examples.rows
+        bags = encoder.with_vectors(schema, rows.bags, threads)
+        return self._with_rows(schema, rows.with_bags(bags))
 
     def with_classes(self, classes: np.ndarray) -> "Dataset":
         """Add these classes, which its rows may lack, and recode its labels to match."""

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from nearbayes.core.codes import UNSEEN
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
 from nearbayes.data.encoder import encode
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
@@ -84,6 +86,16 @@ class FittedModel:
         options = DecisionOptions(positive, threshold)
         code = options.positive_code(self.classes, self.model.class_counts)
         return replace(self, rule=DecisionRule(code, options.threshold, cutoffs=rule.cutoffs))
+
+    def with_encoder_at(self, name: object) -> "FittedModel":
+        """With its encoder taken from this name or folder, if one is given."""
+        if name is None:
+            return self
+        if self.schema.encoder is None:
+            raise InputError(
+                say("This model was fitted without an encoder. Drop --encoder (encoder=).")
+            )
+        return replace(self, schema=self.schema.with_encoder(self.schema.encoder.found_at(name)))
 
     def finalized(self, threads: int = 1) -> "FittedModel":
         """With its monitor computed and rid of training rows, to be saved or sent to workers."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Runner
 from nearbayes.data.design import Design
@@ -35,6 +36,8 @@ class ModelSpec(NamedTuple):
 
     def fit(self, dataset: Dataset, threads: int, folder: Path | None = None) -> FittedModel:
         """A model that keeps its rows in files, and not in memory, puts them in `folder`."""
+        if refusal := self.refusal(dataset.schema):
+            raise InputError(refusal)
         if self.decision.given:  # A mistake in them is reported before the work, not after it.
             self.decision.by_label(dataset.classes, np.ones(len(dataset.classes)))
         settings = self.settings_for(dataset.schema, dataset.classes)
@@ -44,6 +47,29 @@ class ModelSpec(NamedTuple):
             fitted = _fit_streamed(settings, dataset, threads, folder)
         # Levels are pruned last, because the rule is tuned on rows that are coded with them all.
         return self.with_rule(fitted, dataset, threads).without_unused_levels()
+
+    def refusal(self, schema: Schema) -> str | None:
+        """Why this kind of model cannot learn from these columns, if it cannot."""
+        if self.kind.reads_vectors:
+            return None
+        if schema.encoder:
+            return self.encoder_refusal()
+        for column in schema.bag_columns:
+            if column.kind == "vector":
+                return say(
+                    "The {model} model cannot use the vectors in column {name!r}. Choose another "
+                    "model, or leave the column out with --ignore.",
+                    model=self.kind.name,
+                    name=column.name,
+                )
+        return None
+
+    def encoder_refusal(self) -> str:
+        return say(
+            "The {model} model counts words, and cannot use an encoder. Choose another model, or "
+            "drop --encoder.",
+            model=self.kind.name,
+        )
 
     def with_rule(self, fitted: FittedModel, dataset: Dataset, threads: int) -> FittedModel:
         if not self.decision.given:

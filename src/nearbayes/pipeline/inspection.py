@@ -25,7 +25,7 @@ class Inspection:
         # Ignored columns are typed too, so that their kinds can be shown.
         table = replace(file, options=replace(file.options, ignored=())).scan().read_all()
         target = str(table.target)
-        result = audit(table.frame.drop(target), table.frame[target], **file.overrides._asdict())
+        result = audit(table.frame.drop(target), table.frame[target], **file.overrides.selections)
         columns = list(map(redacted, result.columns))
         columns.insert(table.frame.columns.index(target), result.target)
         withheld = withheld_names(columns)
@@ -95,11 +95,13 @@ def _as_json(column: ColumnAudit) -> dict[str, Any]:
         "commonest": dict(column.commonest),
         "used": column.used,
         "reason": column.reason or None,
-    }
+    } | ({"length": column.length} if column.length else {})
 
 
 def _values(column: ColumnAudit, room: int) -> str:
     """The range, or as many of the commonest values as there is room for."""
+    if column.length:
+        return say("{count:,} numbers each", count=column.length)
     if column.range:
         return value_range(*column.range)
     if column.distinct and not column.commonest and column.left_out:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nearbayes.core import progress
-from nearbayes.core.errors import notify
+from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Runner
 from nearbayes.data.audit.screening import ColumnOverrides
@@ -56,6 +56,8 @@ class TableFile:
 
 
 def fit_file(file: TableFile, spec: ModelSpec, output: str, processors: Processors) -> FittedModel:
+    if file.overrides.encoder is not None and not spec.kind.reads_vectors:
+        raise InputError(spec.encoder_refusal())  # before a download and minutes of encoding
     streams = _streams(file, spec, processors)
     if processors.has_cluster and not streams:
         notify(

@@ -1,10 +1,10 @@
-"""The two kinds of `TokenColumn`: texts, and a sparse matrix."""
+"""The two kinds of `TokenColumn` that have tokens: texts, and a sparse matrix."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, cast
 
 import numpy as np
 import polars as pl
@@ -17,9 +17,11 @@ from nearbayes.core.hashing import hash_integers
 from nearbayes.core.messages import say
 from nearbayes.core.state import require
 from nearbayes.text.matrix import PackedStrings, SparseArray, TokenMatrix, row_sums
-from nearbayes.text.placeholders import SPELLINGS, masked
+from nearbayes.text.placeholders import SPELLINGS, masked, spelled_out
 from nearbayes.text.protocol import ColumnSchema, TokenColumn
+from nearbayes.text.sentence_encoder import SentenceEncoder
 from nearbayes.text.tokenizer import TokenCounts, count_tokens, is_word
+from nearbayes.text.vectors import VectorColumn
 
 MAX_TEXT_CHARACTERS = 131_072  # as many as a cell of a CSV file may have
 SPARSE_WIDTH = 2**31 - 1  # Every matrix has it, so that any two can be stacked. It takes no room.
@@ -59,6 +61,7 @@ class TextColumn:
     # A position in the corpus, or BLANK, or UNSEEN if the column was not given.
     codes: Annotated[np.ndarray, Array(np.int32, "n_rows", low=BLANK)]
     corpus: Corpus
+    vectors: VectorColumn | None = None  # if a sentence encoder has read the texts
 
     @classmethod
     def of(
@@ -85,23 +88,37 @@ class TextColumn:
         """For new rows that lack the column."""
         return cls(np.full(n_rows, UNSEEN, np.int32), Corpus([], False))
 
+    def encoded(self, encoder: SentenceEncoder, threads: int) -> "TextColumn":
+        """With a vector for each text. The encoder sees no more personal details than the words."""
+        used = np.unique(self.codes[~self.blank])
+        texts = [self.corpus.texts[code] for code in used.tolist()]
+        if self.corpus.placeholders:
+            texts = [spelled_out(masked(text)) for text in texts]
+        codes = np.where(self.blank, BLANK, used.searchsorted(self.codes)).astype(np.int32)
+        return replace(self, vectors=VectorColumn(encoder.encode(texts, threads), codes))
+
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: RowIndex) -> "TextColumn":
-        return TextColumn(self.codes[rows], self.corpus)
+        vectors = None if self.vectors is None else self.vectors[rows]
+        return TextColumn(self.codes[rows], self.corpus, vectors)
 
     def joined(self, others: Sequence["TextColumn"]) -> "TextColumn":
         parts = [self, *others]
+        vectors = None
+        if self.vectors is not None:
+            vectors = self.vectors.joined([cast(VectorColumn, part.vectors) for part in others])
         share_corpus = all(part.corpus is self.corpus for part in others)
         # Keeping the corpus saves tokenizing again, but is wasteful for a small share of its texts.
         if share_corpus and 2 * sum(map(len, parts)) >= len(self.corpus.texts):
-            return TextColumn(np.concatenate([part.codes for part in parts]), self.corpus)
+            return TextColumn(np.concatenate([part.codes for part in parts]), self.corpus, vectors)
         placeholders = any(part.corpus.placeholders for part in parts)
-        return _from_cells([cell for part in parts for cell in part.cells()], placeholders)
+        return _from_cells([cell for part in parts for cell in part.cells()], placeholders, vectors)
 
     def compacted(self) -> "TextColumn":
-        return _from_cells(self.cells(), self.corpus.placeholders)
+        vectors = None if self.vectors is None else self.vectors.compacted()
+        return _from_cells(self.cells(), self.corpus.placeholders, vectors)
 
     @property
     def blank(self) -> np.ndarray:
@@ -137,15 +154,17 @@ class TextColumn:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds no other rows' texts, and no tokens."""
-        return _from_cells, (self.cells(), self.corpus.placeholders)
+        return _from_cells, (self.cells(), self.corpus.placeholders, self.vectors)
 
 
-def _from_cells(cells: list[str | None], placeholders: bool) -> TextColumn:
+def _from_cells(
+    cells: list[str | None], placeholders: bool, vectors: VectorColumn | None = None
+) -> TextColumn:
     texts = [cell for cell in dict.fromkeys(cells) if cell is not None]
     code_of: dict[str | None, int] = {text: code for code, text in enumerate(texts)}
     code_of[None] = BLANK
     codes = np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
-    return TextColumn(codes, Corpus(texts, placeholders))
+    return TextColumn(codes, Corpus(texts, placeholders), vectors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,6 +254,10 @@ class SparseColumn:
         matrix = csr_array((self.matrix.data, indices, self.matrix.indptr), shape)
         return TokenMatrix(matrix, column_keys(columns))
 
+    @property
+    def vectors(self) -> None:
+        return None
+
     @cached_property
     def keys(self) -> np.ndarray:
         matrix = self.matrix
@@ -255,6 +278,8 @@ def token_column(schema: ColumnSchema, codes: np.ndarray, values: Sequence[str])
     """From a column's distinct strings, and each cell's position among them or -1."""
     if schema.kind == "text":
         return TextColumn.of(codes, values, schema.name, schema.placeholders)
+    if schema.kind == "vector":
+        return VectorColumn.of(values, schema.name, schema.width).at(codes)
     column = SparseColumn.parsed(pl.Series(schema.name, [*values, ""], pl.String))[codes]
     if schema.width and not column.matrix.indices.all():
         raise InputError(

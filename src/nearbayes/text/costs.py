@@ -10,8 +10,10 @@ from scipy.sparse import csr_array
 
 from nearbayes import kernels
 from nearbayes.kernels import Backend
+from nearbayes.search import cosine
 from nearbayes.text.columns import SPARSE_WIDTH, column_numbers
 from nearbayes.text.matrix import TokenMatrix, with_values
+from nearbayes.text.vectors import VectorColumn
 from nearbayes.text.vocabulary import Vocabulary
 
 _IDF_SCALE = 16  # A token's weight is its IDF times this, rounded to an integer.
@@ -31,8 +33,8 @@ class ColumnCosts(Protocol):
     def __len__(self) -> int:
         """The number of training rows."""
 
-    def vectorize(self, tokens: TokenMatrix) -> Any:
-        """Queries in the form that the other methods take. It can be sliced by row."""
+    def vectorize(self, queries: Any, /) -> Any:
+        """Tokens or vectors, in the form that the other methods take. It can be sliced by row."""
 
     def estimate(self, queries: Any, backend: Backend) -> tuple[np.ndarray, np.ndarray | float]:
         """The costs of all pairs, as (queries, rows), and for each query a bound on their error."""
@@ -253,6 +255,42 @@ class VectorCosts:
         np.maximum.at(largest, rows, np.abs(points.data))
         points = with_values(points, points.data / largest[rows])
         return with_values(points, points.data / np.sqrt(self._norms(points))[rows])
+
+
+class DenseCosineCosts:
+    """The cosine distance between dense vectors.
+
+    As with texts, a blank query is at 0 from every row, and any other is at 1 from a blank row.
+    """
+
+    def __init__(self, column: VectorColumn) -> None:
+        self._points = self.vectorize(column)
+        self._blank = column.blank
+
+    def __len__(self) -> int:
+        return len(self._points)
+
+    def vectorize(self, column: VectorColumn) -> np.ndarray:
+        """Of length 1, or all zeros for a blank."""
+        return np.ascontiguousarray(cosine.as_points(column.to_array())[:, : column.width])
+
+    def estimate(self, queries: np.ndarray, backend: Backend) -> tuple[np.ndarray, float]:
+        costs = _are_filled(queries)[:, None] - queries @ self._points.T
+        return costs, 5 * (queries.shape[1] + 4) * _EPSILON
+
+    def refine(
+        self, queries: np.ndarray, query_ids: np.ndarray, rows: np.ndarray, estimates: np.ndarray
+    ) -> np.ndarray:
+        costs = estimates.copy()  # Those of blanks are exact.
+        pairs = np.flatnonzero(_are_filled(queries)[query_ids] & ~self._blank[rows])
+        for chunk in np.array_split(pairs, len(pairs) * queries.shape[1] // _CHUNK_ENTRIES + 1):
+            differences = queries[query_ids[chunk]] - self._points[rows[chunk]]
+            costs[chunk] = np.square(differences).sum(axis=1) / 2
+        return costs
+
+
+def _are_filled(vectors: np.ndarray) -> np.ndarray:
+    return np.count_nonzero(vectors, axis=1) > 0
 
 
 def _entry_rows(matrix: csr_array) -> np.ndarray:

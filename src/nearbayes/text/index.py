@@ -1,4 +1,4 @@
-"""Exact nearest-neighbour search among texts or sparse rows.
+"""Exact nearest-neighbour search among texts, sparse rows or vectors.
 
 No tree helps in so many dimensions, so the search is by brute force: it estimates the cost of every
 pair, a chunk of queries at a time, and then refines the few that may be among the k smallest.
@@ -20,6 +20,7 @@ from nearbayes.core.threads import map_chunks, one_blas_thread
 from nearbayes.kernels import Backend
 from nearbayes.text.costs import ColumnCosts
 from nearbayes.text.matrix import TokenMatrix
+from nearbayes.text.vectors import VectorColumn
 
 _NUMPY_SECONDS_PER_PAIR = 2e-8
 # A chunk's costs should fit in the cache. But it should also have enough queries to share each
@@ -57,7 +58,7 @@ class SparseIndex:
 
     def search(
         self,
-        queries: Sequence[TokenMatrix],
+        queries: Sequence[TokenMatrix | VectorColumn],
         k: int,
         summarize: Callable[[Matches], Result],
         threads: int,
@@ -68,11 +69,12 @@ class SparseIndex:
     ) -> list[Result]:
         """Find each query's k cheapest rows, and give what `summarize` makes of each chunk's.
 
-        `queries` has a matrix for each column. Rows whose cost exceeds the k-th by no more than
-        the fraction `tie_tolerance` match too, and with inexact estimates a few dearer ones may.
-        No row matches whose estimate is above `max_cost`.
+        `queries` has the tokens or the vectors of each column. Rows whose cost exceeds the k-th by
+        no more than the fraction `tie_tolerance` match too, and with inexact estimates a few dearer
+        ones may. No row matches whose estimate is above `max_cost`.
         """
-        n_queries = queries[0].matrix.shape[0]
+        first = queries[0]
+        n_queries = len(first) if isinstance(first, VectorColumn) else first.matrix.shape[0]
         backend = kernels.choose_backend(_NUMPY_SECONDS_PER_PAIR * n_queries * len(self))
         vectors = [
             column.vectorize(tokens) for column, tokens in zip(self._columns, queries, strict=True)
@@ -110,7 +112,7 @@ class SparseIndex:
         with one_blas_thread():
             return map_chunks(search_chunk, n_queries, chunk_size, threads, say("Searching"))
 
-    def column_costs(self, query: Sequence[TokenMatrix]) -> np.ndarray:
+    def column_costs(self, query: Sequence[TokenMatrix | VectorColumn]) -> np.ndarray:
         """(columns, rows): the exact costs from one query."""
         rows = np.arange(len(self))
         costs = []

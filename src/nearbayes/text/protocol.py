@@ -1,4 +1,4 @@
-"""What a text column and a sparse matrix have in common. Importing this does not load SciPy."""
+"""What texts, sparse matrices and vectors have in common. Importing this does not load SciPy."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
@@ -7,16 +7,20 @@ import numpy as np
 
 from nearbayes.core.codes import RowIndex
 from nearbayes.core.fields import Format, Known, decode, encode
-from nearbayes.core.state import State
+from nearbayes.core.state import State, require
 
 if TYPE_CHECKING:
     from nearbayes.text.matrix import TokenMatrix
+    from nearbayes.text.vectors import VectorColumn
 
 
 class TokenColumn(Protocol):
-    """A column whose cells are bags of tokens: texts, or the rows of a sparse matrix."""
+    """A column whose cells are bags of tokens (texts, or the rows of a sparse matrix) or vectors.
 
-    kind: ClassVar[str]  # "text" or "sparse"
+    An encoded text has both.
+    """
+
+    kind: ClassVar[str]  # "text", "sparse" or "vector"
 
     def __len__(self) -> int: ...
 
@@ -39,8 +43,11 @@ class TokenColumn(Protocol):
     def tokens(self) -> "TokenMatrix": ...
 
     @property
+    def vectors(self) -> "VectorColumn | None": ...
+
+    @property
     def keys(self) -> np.ndarray:
-        """A hash of each row's token counts. That of a blank is 0."""
+        """A hash of each row's token counts, or else of its vector. That of a blank is 0."""
 
     def spellings(self, keys: np.ndarray) -> list[str]:
         """The words that have these token keys."""
@@ -64,6 +71,11 @@ class ColumnSchema(Protocol):
     def width(self) -> int: ...
 
 
+def vector_width(known: Known) -> int:
+    """Of the column at the known position. It is 0 if that has no vectors."""
+    return known.vector_widths[known.position] if known.get("vector_widths") else 0
+
+
 class ColumnFormat(Format):
     """Of a `TokenColumn` in a sequence. It needs `n_rows` and `text_kinds` to be known."""
 
@@ -72,7 +84,13 @@ class ColumnFormat(Format):
 
     def decode(self, saved: State, kind: Any, known: Known, name: str) -> TokenColumn:
         from nearbayes.text.columns import SparseColumn, TextColumn
+        from nearbayes.text.vectors import VectorColumn
 
-        if known.text_kinds[known.position] == "text":
-            return decode(TextColumn, saved, known)
-        return decode(SparseColumn, saved, known)
+        classes: dict[str, type[TokenColumn]] = {
+            "text": TextColumn,
+            "sparse": SparseColumn,
+            "vector": VectorColumn,
+        }
+        column = decode(classes[known.text_kinds[known.position]], saved, known)
+        require(column.vectors is not None or not vector_width(known), "its vectors are missing")
+        return column

@@ -13,6 +13,7 @@ def column_kind(kind: str) -> str:
         "date": say("date"),
         "text": say("text"),
         "sparse": say("sparse"),
+        "vector": say("vector"),
     }[kind]
 
 

@@ -30,12 +30,13 @@ _WITHHELD_CAUSES = ("ignored", "identifier", "group", "text")  # Such values may
 @dataclass(frozen=True)
 class ColumnAudit:
     name: str
-    kind: str  # "number", "category", "date", "text" or "sparse"
+    kind: str  # "number", "category", "date", "text", "sparse" or "vector"
     missing: int
     distinct: int
     range: tuple[float, float] | tuple[str, str] | None = None  # of numbers, or of ISO dates
     commonest: tuple[tuple[str, int], ...] = ()  # of categories and text: values and their counts
     left_out: LeftOut | None = None
+    length: int | None = None  # of a vector
 
     @property
     def used(self) -> bool:
@@ -81,7 +82,7 @@ def audit(
     rows = table_rows
     if 0 < len(labelled) < len(rows):
         schema, rows = keep_rows(schema, rows, labelled)
-    schema, rows = with_texts(schema, rows, ColumnOverrides(text=text, categorical=categorical))
+    schema, rows = with_texts(schema, rows, ColumnOverrides(use, ignore, text, categorical))
     dependence = Dependence()
     if len(labelled):
         dependence = find_dependence(schema, rows, training_codes, design)
@@ -106,10 +107,12 @@ def audit(
         if advises_on_splits:
             warnings += dependence.notices(design)
 
-    kinds = {column.name: column.kind for column in schema.columns}
+    audited = {column.name: column for column in schema.columns}
     left_out_by_name = {column.name: column for column in left_out}
     columns = tuple(
-        replace(column, kind=kinds[column.name], left_out=left_out_by_name.get(column.name))
+        replace(
+            _as_kind_of(column, audited[column.name]), left_out=left_out_by_name.get(column.name)
+        )
         for column in _describe_columns(table_schema, table_rows)
     )
     return Audit(len(table_rows), columns, _describe(target, codes), tuple(warnings))
@@ -132,6 +135,12 @@ def redacted(column: ColumnAudit) -> ColumnAudit:
     return replace(column, commonest=texts)
 
 
+def _as_kind_of(described: ColumnAudit, column: Column) -> ColumnAudit:
+    if column.kind == "vector":
+        return replace(described, kind=column.kind, commonest=(), length=column.width)
+    return replace(described, kind=column.kind)
+
+
 def _is_withheld(column: ColumnAudit) -> bool:
     return column.left_out is not None and column.left_out.cause in _WITHHELD_CAUSES
 
@@ -142,7 +151,10 @@ def _describe_columns(schema: Schema, rows: Rows) -> list[ColumnAudit]:
     for column, cells in cells_by_column(schema, rows):
         by_name[column.name] = _describe(column, cells)
     for column, bag in zip(schema.bag_columns, rows.bags, strict=True):
-        by_name[column.name] = ColumnAudit(column.name, column.kind, 0, len(np.unique(bag.keys)))
+        n_distinct = len(np.unique(bag.keys[~bag.blank]))
+        by_name[column.name] = ColumnAudit(
+            column.name, column.kind, int(bag.blank.sum()), n_distinct
+        )
     return [by_name[name] for name in schema.inputs]
 
 

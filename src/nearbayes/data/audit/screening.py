@@ -25,9 +25,10 @@ from nearbayes.data.audit.text_detection import (
 from nearbayes.data.design import Design
 from nearbayes.data.encoder import categories_to_bags, check_one_kind
 from nearbayes.data.rows import Rows, is_constant
-from nearbayes.data.schema import SPARSE_NAME, Cause, Column, LeftOut, Schema
+from nearbayes.data.schema import SPARSE_NAME, Cause, Column, ColumnKind, LeftOut, Schema
 from nearbayes.data.summary.column import ColumnSummary
 from nearbayes.data.summary.table import count_levels
+from nearbayes.data.vector_detection import are_written_vectors
 
 REQUESTED_CAUSES = ("ignored", "group", "time", "weight")  # These need no notice.
 
@@ -59,21 +60,35 @@ class ColumnOverrides(NamedTuple):
     ignore: object = ()
     text: object = ()
     categorical: object = ()
+    encoder: object = None  # the name or the folder of a sentence encoder, for the text columns
+
+    @property
+    def selections(self) -> dict[str, Any]:
+        """The fields that select columns, as keyword arguments."""
+        return {name: value for name, value in self._asdict().items() if name != "encoder"}
 
 
 def with_texts(
     schema: Schema, rows: Rows, overrides: ColumnOverrides, summaries: Summaries | None = None
 ) -> tuple[Schema, Rows]:
-    """Turn each category column that holds text, or is said to, into a text column."""
+    """Turn each category column that holds text, or is said to, into a text column.
+
+    One that holds vectors, written out, becomes a vector column.
+    """
     declared = _declared_as_text(schema, overrides)
-    names = []
+    ignored = chosen_names(overrides.ignore, schema.inputs, "--ignore")
+    kinds: dict[str, ColumnKind] = {}
     for column, codes in zip(schema.category_columns, rows.codes.T, strict=True):
         holds_text = declared.get(column.name)
+        if holds_text is None and are_written_vectors(column.levels):
+            if column.name not in ignored:  # A bad vector there must not stop the fit.
+                kinds[column.name] = "vector"
+            continue
         if holds_text is None:
             holds_text = _holds_text(column, codes, summaries)
         if holds_text:
-            names.append(column.name)
-    return categories_to_bags(schema, rows, names)
+            kinds[column.name] = "sparse" if column.name == SPARSE_NAME else "text"
+    return categories_to_bags(schema, rows, kinds)
 
 
 def screen(

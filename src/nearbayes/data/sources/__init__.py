@@ -62,6 +62,8 @@ def source_for(X: Any, schema: Schema) -> Source:
             raise InputError(say("X is one string. Give a list of texts: [text]."))
         if _is_flat(X) and all(map(_is_scalar, X)):
             X = TextSource(list(X), getattr(X, "name", None))
+    if type(X) is dict and schema.bag_columns and _is_record_with_vectors(X, schema):
+        X = [X]
     source = open_source(X)
     if not (schema.bag_columns or source.sparse_width or isinstance(source, TextSource)):
         return source
@@ -70,6 +72,8 @@ def source_for(X: Any, schema: Schema) -> Source:
         raise _not_a_table_error((source.height,))
     if kinds == ["sparse"] and isinstance(source, ArraySource):
         source = SparseSource(source.array)
+    if kinds == ["vector"] and len(schema.inputs) == 1 and isinstance(source, ArraySource):
+        source = ObjectSource([list(source.array)], source.height)
     if source.sparse_width and kinds != ["sparse"]:
         raise InputError(
             say("X is a sparse matrix, and the model was not fitted to one. Give X.toarray().")
@@ -116,6 +120,13 @@ def _holds_texts(X: Any) -> bool:
 
 def _is_scalar(cell: Any) -> bool:
     return isinstance(cell, str) or not np.iterable(cell)
+
+
+def _is_record_with_vectors(cells: dict[Any, Any], schema: Schema) -> bool:
+    """Whether a dict is one row. In a dict of whole columns, vectors would be nested lists."""
+    has_vectors = any(column.kind == "vector" for column in schema.bag_columns)
+    lists = [cell for cell in cells.values() if not _is_scalar(cell)]
+    return has_vectors and all(_is_scalar(next(iter(cell), None)) for cell in lists)
 
 
 def _is_arrow_table(X: Any) -> bool:

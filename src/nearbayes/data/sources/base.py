@@ -1,14 +1,14 @@
 """What the encoder asks of a table, and the two simplest tables: an array and a sparse matrix."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from nearbayes.cells.conventions import Conventions
 from nearbayes.cells.levels import level_text
-from nearbayes.data.factors import Factors, factorize_numbers
+from nearbayes.data.factors import Factors, factorize_numbers, is_blank
 from nearbayes.data.schema import SPARSE_NAME, Column, ColumnKind, Schema
 from nearbayes.text.protocol import TokenColumn
 
@@ -43,10 +43,18 @@ class Source(ABC):
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
         """These columns as `schema.category_columns`."""
 
+    @abstractmethod
+    def cells(self, position: int) -> Iterable[Any]:
+        """This column as Python objects, which may be lists or arrays."""
+
     def bag(self, position: int, column: Column, schema: Schema) -> TokenColumn:
         """This column as a bag of words. Each distinct text is tokenized once."""
         from nearbayes.text.columns import token_column
+        from nearbayes.text.vectors import VectorColumn
 
+        if column.kind == "vector":
+            cells = [None if is_blank(cell) else cell for cell in self.cells(position)]
+            return VectorColumn.of(cells, column.name, column.width, schema.blank_texts)
         factors = self.factors([position], schema, 1)
         values = factors.values[0]
         texts = [""] * (max(values, default=-1) + 1)
@@ -76,6 +84,9 @@ class ArraySource(Source):
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
         return factorize_numbers(self.uniform_block(positions), threads)
 
+    def cells(self, position: int) -> Iterable[Any]:
+        return self.array[:, position].tolist()
+
     def uniform_block(self, positions: list[int]) -> np.ndarray:
         is_whole_array = len(positions) == self.width and positions == sorted(positions)
         return self.array if is_whole_array else self.array.take(positions, axis=1)
@@ -99,6 +110,9 @@ class SparseSource(Source):
 
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
         raise TypeError("A sparse matrix has no category column.")
+
+    def cells(self, position: int) -> Iterable[Any]:
+        raise TypeError("A sparse matrix has no column of objects.")
 
     def bag(self, position: int, column: Column, schema: Schema) -> TokenColumn:
         from nearbayes.text.columns import SparseColumn

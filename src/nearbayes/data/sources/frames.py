@@ -18,7 +18,7 @@ from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import column_kind
 from nearbayes.data.factors import Factors, factorize_items, factorize_numbers
-from nearbayes.data.schema import Column, Kind, Schema
+from nearbayes.data.schema import Column, ColumnKind, Kind, Schema
 from nearbayes.data.sources.base import MICROSECONDS_PER_DAY, Source
 from nearbayes.data.sources.objects import (
     ObjectColumn,
@@ -27,6 +27,7 @@ from nearbayes.data.sources.objects import (
     too_large_error,
 )
 from nearbayes.data.sources.origin import Origin
+from nearbayes.data.vector_detection import holds_vectors
 
 # By NumPy's letter for a type, and by pandas's word for what a column of objects holds.
 _PANDAS_KINDS: dict[str, Kind] = {
@@ -51,6 +52,10 @@ _PROBED_CELLS = 1000
 def is_pandas(value: object, class_name: str) -> bool:
     """Asked without importing pandas: whoever holds one of its objects has imported it."""
     return isinstance(value, getattr(sys.modules.get("pandas"), class_name, ()))
+
+
+def is_number_list(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric()
 
 
 def factorize_polars(series: pl.Series) -> tuple[np.ndarray, list[Any]]:
@@ -99,11 +104,19 @@ class FrameSource(Source):
     @abstractmethod
     def factorize(self, position: int) -> tuple[np.ndarray, list[Any]]: ...
 
-    def kinds(self) -> list[Kind]:
-        return [
-            "number" if is_numeric else self.column_kind(position)
-            for position, is_numeric in enumerate(self.is_numeric)
-        ]
+    @abstractmethod
+    def may_hold_lists(self, position: int) -> bool: ...
+
+    def kinds(self) -> list[ColumnKind]:
+        kinds: list[ColumnKind] = []
+        for position, is_numeric in enumerate(self.is_numeric):
+            if is_numeric:
+                kinds.append("number")
+            elif self.may_hold_lists(position) and holds_vectors(self.cells(position)):
+                kinds.append("vector")
+            else:
+                kinds.append(self.column_kind(position))
+        return kinds
 
     def numbers(self, positions: list[int], schema: Schema) -> np.ndarray:
         if self.origin:
@@ -223,6 +236,13 @@ class PandasSource(FrameSource):
             raise _nested_error(self._name(position), cells) from None
         return indices, values.tolist()
 
+    def may_hold_lists(self, position: int) -> bool:
+        dtype = self.dtypes[position]
+        return _is_numpy_type(dtype, "O") or "list<" in dtype.name  # as pyarrow names its types
+
+    def cells(self, position: int) -> Iterable[Any]:
+        return self._column(position).to_numpy(object)
+
     def _name(self, position: int) -> str:
         return str(self.frame.columns[position])
 
@@ -266,6 +286,15 @@ class PolarsSource(FrameSource):
         if series.dtype.is_nested():
             raise _nested_error(series.name, series.head(100).to_list())
         return factorize_polars(series)
+
+    def may_hold_lists(self, position: int) -> bool:
+        return self.dtypes[position] in (pl.List, pl.Array, pl.Object)
+
+    def cells(self, position: int) -> Iterable[Any]:
+        series = self.frame.to_series(position)
+        if is_number_list(series.dtype):
+            return series.cast(pl.List(pl.Float64)).to_numpy()
+        return series.to_list()
 
 
 def _is_numpy_type(dtype: Any, kinds: str) -> bool:

@@ -21,6 +21,7 @@ from nearbayes.core.messages import say
 from nearbayes.data.factors import Factors, factorize_items, is_blank
 from nearbayes.data.schema import Column, ColumnKind, Schema
 from nearbayes.data.sources.base import MICROSECONDS_PER_DAY, Source
+from nearbayes.data.vector_detection import holds_vectors
 
 _NUMBER_TYPES = (float, int, Real, Decimal, np.bool_)
 # NumPy turns a list of these into floats without help.
@@ -48,6 +49,9 @@ class ObjectSource(Source):
             if set(map(type, cells)) <= _CASTABLE_TYPES:
                 kinds.append("number")
                 continue
+            if holds_vectors(cells):
+                kinds.append("vector")
+                continue
             counts = RawColumn(_as_strings(name, cells), None).count_cells()
             if counts.kind == "category":  # It gives a notice if the column nearly held numbers.
                 warn_about_category(name, counts)
@@ -71,6 +75,9 @@ class ObjectSource(Source):
             if unparsed:
                 notify(unparsed.notice(schema.number_columns[index].name))
         return numbers
+
+    def cells(self, position: int) -> Iterable[Any]:
+        return self.columns[position]
 
     def factors(self, positions: list[int], schema: Schema, threads: int) -> Factors:
         blank_texts = schema.blank_texts

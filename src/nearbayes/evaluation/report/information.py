@@ -64,6 +64,7 @@ def top_words(dataset: Dataset) -> dict[str, dict[str, list[str]]]:
     return {
         column.name: {str(dataset.classes[code]): summary.top_words[code] for code in codes}
         for column, summary in zip(columns, summaries, strict=True)
+        if column.kind != "vector"
     }
 
 

@@ -79,7 +79,7 @@ def summarize(
         report = audit(
             table.frame.drop(evaluation.target),
             table.frame[evaluation.target],
-            **evaluator.overrides._asdict(),
+            **evaluator.overrides.selections,
             design=evaluation.design,
             advises_on_splits=False,
             blank_is_level=any(spec.kind.uses_missingness for spec in specs.values()),
@@ -87,11 +87,13 @@ def summarize(
         dataset = table.encoded().with_texts(evaluator.overrides)
         warnings = _warnings(table, report, dataset.schema, evaluation)
         dataset = _select(dataset, [column.name for column in report.columns if column.used])
+        dataset = dataset.with_encoder(evaluator.overrides.encoder, threads)
 
         information = mutual_information(dataset)
         class_words = top_words(dataset)
         ranked = list(information)
-        dense = [name for name in ranked if name not in class_words]
+        dense_names = {column.name for column in dataset.schema.dense_columns}
+        dense = [name for name in ranked if name in dense_names]
         informative = [name for name in dense if information[name] > _MIN_INFORMATION]
         drawn = informative[:_MAX_DISTRIBUTIONS] or dense[:1]
         permuted = ranked[:_MAX_PERMUTED_COLUMNS]

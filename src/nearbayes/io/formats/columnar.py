@@ -18,6 +18,7 @@ from nearbayes.cells.levels import level_text
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list
+from nearbayes.data.sources.frames import is_number_list
 from nearbayes.io.formats import limits
 from nearbayes.io.formats.base import FileMetadata, FileReader, RawBatch
 
@@ -189,6 +190,9 @@ def _to_scalars(column: pl.Series) -> pl.Series:
         return column.cast(pl.Datetime("us")).dt.replace_time_zone("UTC")
     if column.dtype.is_numeric() or column.dtype in _SCALAR_DTYPES:
         return column
+    if is_number_list(column.dtype):  # Python would take ten times as long over vectors.
+        numbers = column.cast(pl.List(pl.String)).list.eval(pl.element().fill_null("None"))
+        return ("[" + numbers.list.join(", ") + "]").alias(column.name)
     return _text_series(column.name, column.to_list())
 
 

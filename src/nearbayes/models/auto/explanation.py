@@ -10,7 +10,12 @@ from nearbayes.core.messages.layout import NOTHING
 from nearbayes.core.messages.page import Page, TextTable
 from nearbayes.models.decision import decide
 from nearbayes.models.explanation.additive import AdditiveExplanation, Contribution, signed
-from nearbayes.models.explanation.neighbors import Neighbor, neighbor_records, neighbor_table
+from nearbayes.models.explanation.neighbors import (
+    Neighbor,
+    neighbor_records,
+    neighbor_table,
+    similar_texts_heading,
+)
 from nearbayes.models.explanation.words import TokenContributions
 
 if TYPE_CHECKING:
@@ -78,7 +83,7 @@ class AutoExplanation(AdditiveExplanation):
                 instance, examples, self._similar_rows, shares, with_texts=not self._similar_texts
             )
         if self._similar_texts:
-            page += ["", say("The training rows with the most similar text:")]
+            page += ["", similar_texts_heading(instance.schema)]
             page += neighbor_table(instance, examples, self._similar_texts, shares)
         return page
 

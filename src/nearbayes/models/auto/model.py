@@ -34,7 +34,7 @@ from nearbayes.models.auto.settings import AutoSettings
 from nearbayes.models.auto.stacking import fit_ensemble
 from nearbayes.models.auto.trees import BoostedTrees
 from nearbayes.models.decision import DecisionRule, decide
-from nearbayes.models.description import DescriptionContext
+from nearbayes.models.description import DescriptionContext, direct_member_title
 from nearbayes.models.explanation.base import Explanation, Instance
 from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.knn.model import KNNModel
@@ -217,7 +217,7 @@ class AutoModel(Model):
         titles = {member.name: member.title() for member in self.members}
         for column in schema.bag_columns:
             name = column.name
-            titles[f"words:{name}"] = say("words of {column}", column=name)
+            titles[f"words:{name}"] = direct_member_title(column)
             titles[f"similar_texts:{name}"] = say("neighbours by {column}", column=name)
         return titles
 

@@ -56,6 +56,7 @@ class _OneOrMoreNames(Format):
 @dataclass(frozen=True)
 class BayesSettings(Settings):
     name = "bayes"
+    reads_vectors = False
     can_stream = True
     options = (
         Option("--alpha", "NUMBER", "Added to each count. Default: 1."),

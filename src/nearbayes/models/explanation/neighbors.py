@@ -10,7 +10,7 @@ from nearbayes.core.messages.layout import clip, number, percent
 from nearbayes.core.messages.page import Page, TextTable
 from nearbayes.data.decoding import Value, cell_text, cell_values
 from nearbayes.data.examples import Examples
-from nearbayes.data.schema import Column
+from nearbayes.data.schema import Column, Schema
 from nearbayes.models.explanation.base import Instance
 from nearbayes.models.explanation.words import sparse_entries
 
@@ -93,8 +93,15 @@ def neighbor_table(
         page.append(say("Less important columns not shown: {count:,}.", count=count))
     if with_texts:
         for column in instance.schema.bag_columns:
-            page += _text_lines(column, records[:_MAX_TEXTS])
+            if column.kind != "vector":  # Its numbers would tell a reader nothing.
+                page += _text_lines(column, records[:_MAX_TEXTS])
     return page
+
+
+def similar_texts_heading(schema: Schema) -> str:
+    if all(column.kind == "vector" for column in schema.bag_columns):
+        return say("The training rows with the most similar vector:")
+    return say("The training rows with the most similar text:")
 
 
 def _with_share(cell: str, share: float) -> str:

@@ -15,6 +15,7 @@ from nearbayes.models.explanation.base import Instance
 
 # The keys of some of one row's tokens, and their contributions in an array of (keys, classes).
 TokenContributions = tuple[np.ndarray, np.ndarray]
+VECTOR_KEY = np.uint64(2**64 - 1)  # among those, it stands for the row's whole vector
 
 _MAX_MARKS = 12
 _MAX_REPEATS = 3  # A word that occurs more often is marked once, with its total.
@@ -32,7 +33,7 @@ class Span(NamedTuple):
 
 
 class TextContributions(NamedTuple):
-    """The spans and the remainder add up to the column's contribution."""
+    """The spans, the vector and the remainder add up to the column's contribution."""
 
     instance: Instance
     name: str
@@ -40,6 +41,7 @@ class TextContributions(NamedTuple):
     spans: list[Span]
     remainder: np.ndarray  # from the text as a whole, or from the words that it lacks
     compared: list[int]  # the class explained, then the runner-up
+    vector: np.ndarray | None = None  # the contribution of its vector, if it has one
 
     def as_json(self, key: str = "evidence") -> dict[str, Any]:
         by_label = self.instance.by_label
@@ -47,9 +49,27 @@ class TextContributions(NamedTuple):
             {"text": self.text[start:end], "start": start, "end": end, key: by_label(contribution)}
             for start, end, contribution in self.spans
         ]
-        return {"words": words, "beside_words": by_label(self.remainder)}
+        parts = {"words": words, "beside_words": by_label(self.remainder)}
+        return parts if self.vector is None else parts | {"vector": by_label(self.vector)}
 
     def page(self) -> Page:
+        return [*self._marked_words(), *self._vector_remark()]
+
+    def _vector_remark(self) -> Page:
+        """Of an encoded text. The vector of a vector column has a line in the table already."""
+        if self.vector is None or not self.text:
+            return []
+        of_words = sum((span.contribution for span in self.spans), self.remainder)
+        remark = say(
+            "Of the log odds of {column}, {vector} comes from the encoder's vector of the whole "
+            "text, and {words} from its words.",
+            column=self.name,
+            vector=f"{_log_odds(self.vector, self.compared):+.2f}",
+            words=f"{_log_odds(of_words, self.compared):+.2f}",
+        )
+        return ["", remark]
+
+    def _marked_words(self) -> Page:
         marks = self._strongest_marks()
         if not marks:
             return []
@@ -87,18 +107,29 @@ def split_among_words(
     total: np.ndarray,
     compared: list[int],
 ) -> TextContributions:
-    """`total` is the contribution of the whole column, which is text or sparse."""
+    """`total` is the contribution of the whole column, which is text, sparse or vectors."""
     token_keys, by_token = tokens
+    vector = None
+    if column.vector_width:
+        is_vector = token_keys == VECTOR_KEY
+        vector = by_token[is_vector].sum(axis=0)
+        token_keys = token_keys[~is_vector]
+        by_token = by_token[~is_vector]
     keys, key_indices = np.unique(token_keys, return_inverse=True)
     by_key = np.zeros((len(keys), len(total)))
     np.add.at(by_key, key_indices, by_token)
     text = str(instance.values[column.name] or "")
     if column.kind == "text":
         spans = _text_spans(text, keys, by_key, compared, column.placeholders)
-    else:
+    elif column.kind == "sparse":
         text, spans = _sparse_spans(text, keys, by_key)
+    else:
+        text = ""
+        spans = []
     remainder = total - sum(span.contribution for span in spans)
-    return TextContributions(instance, column.name, text, spans, remainder, compared)
+    if vector is not None:
+        remainder = remainder - vector
+    return TextContributions(instance, column.name, text, spans, remainder, compared, vector)
 
 
 def sparse_entries(cell: str) -> dict[str, str]:

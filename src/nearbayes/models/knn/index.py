@@ -1,7 +1,7 @@
 """Exact search among training rows of mixed types. It needs no target, and knows nothing of votes.
 
-Rows with only dense columns become points for `search.ExactIndex`. Rows with texts or a sparse
-matrix go to `text.SparseIndex`, with the dense columns as extra costs.
+Rows with only dense columns become points for `search.ExactIndex`. Rows with texts, vectors or
+a sparse matrix go to `text.SparseIndex`, with the dense columns as extra costs.
 """
 
 from collections.abc import Callable
@@ -25,6 +25,8 @@ from nearbayes.search.neighborhoods import (
 
 if TYPE_CHECKING:
     from nearbayes.text.index import Matches, SparseIndex
+    from nearbayes.text.matrix import TokenMatrix
+    from nearbayes.text.vectors import VectorColumn
 
 N_NEIGHBOR_DISTANCES = 6  # that `neighbor_distances` gives for a row with no group
 _MAX_NEIGHBOR_DISTANCES = 500
@@ -104,8 +106,8 @@ class MixedIndex:
         rows = self.examples.rows[positions]
         costs = self.metric.dense_costs(query, rows)
         if rows.bags:
-            tokens = [column.tokens for column in query.bags]
-            costs = np.vstack([costs, _sparse_index(self.metric, rows).column_costs(tokens)])
+            index = _sparse_index(self.metric, rows)
+            costs = np.vstack([costs, index.column_costs(_compared_parts(query))])
         return costs.T
 
     def __reduce__(self) -> tuple[type, tuple[Metric, Examples]]:
@@ -200,7 +202,7 @@ class _TokenEngine:
             return reduce(_neighborhoods(queries, matches.query_ids, matches.rows, distances, k))
 
         results = self._index.search(
-            [column.tokens for column in rows.bags],
+            _compared_parts(rows),
             k,
             reduce_matches,
             threads,
@@ -217,13 +219,20 @@ class _TokenEngine:
         return self.map(rows, k, first_k, threads, collapse=False)
 
 
+def _compared_parts(rows: Rows) -> list["TokenMatrix | VectorColumn"]:
+    """An encoded text is compared by its vector, and not by its words."""
+    return [column.tokens if column.vectors is None else column.vectors for column in rows.bags]
+
+
 def _sparse_index(metric: Metric, rows: Rows) -> "SparseIndex":
-    from nearbayes.text.costs import ColumnCosts, CosineCosts, VectorCosts
+    from nearbayes.text.costs import ColumnCosts, CosineCosts, DenseCosineCosts, VectorCosts
     from nearbayes.text.index import SparseIndex
 
     columns: list[ColumnCosts] = []
     for vocabulary, column in zip(metric.vocabularies, rows.bags, strict=True):
-        if vocabulary is None:
+        if column.vectors is not None:
+            columns.append(DenseCosineCosts(column.vectors))
+        elif vocabulary is None:
             columns.append(VectorCosts(metric.name, column.tokens))
         else:
             columns.append(CosineCosts(vocabulary, column.tokens))

@@ -74,7 +74,7 @@ class Metric:
     ]
     # For each varying category column, its levels' fractions of the filled cells.
     level_frequencies: tuple[Annotated[np.ndarray, Array(float, None)], ...]
-    # For each token column. A sparse matrix needs none.
+    # For each token column. Only a text column needs one.
     vocabularies: Annotated[
         tuple[Annotated[Any, _UnlabeledVocabulary()] | None, ...], Length("n_texts")
     ]
@@ -199,8 +199,8 @@ class Metric:
     def validate(self, known: Known) -> None:
         n_levels = [known.levels[column] for column in self.varying_categories]
         require(list(map(len, self.level_frequencies)) == n_levels, "a level is missing")
-        kinds = ["sparse" if vocabulary is None else "text" for vocabulary in self.vocabularies]
-        require(kinds == list(known.text_kinds), "its scaling is broken")
+        is_text = [vocabulary is not None for vocabulary in self.vocabularies]
+        require(is_text == [kind == "text" for kind in known.text_kinds], "its scaling is broken")
 
     @cached_property
     def _n_cosine_columns(self) -> int:

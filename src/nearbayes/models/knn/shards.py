@@ -58,10 +58,13 @@ def _to_arrays(examples: Examples) -> dict[str, Any]:
     for position, column in enumerate(arrays.pop("bags")):
         if "matrix" in column:
             flat = column["matrix"]
+        elif "table" in column:
+            flat = column
         else:
             placeholders = np.array([column["corpus"]["placeholders"]])
             flat = {"codes": column["codes"], "placeholders": placeholders}
             flat |= column["corpus"]["texts"]
+            flat |= {f"vector_{name}": array for name, array in (column["vectors"] or {}).items()}
         arrays |= {f"bag{position}_{name}": array for name, array in flat.items()}
     return {name: array for name, array in arrays.items() if array is not None}
 
@@ -71,12 +74,15 @@ def _from_arrays(arrays: State, shape: Shape) -> Examples:
     for position, kind in enumerate(shape.bags):
         prefix = f"bag{position}_"
         flat = {name.removeprefix(prefix): arrays[name] for name in arrays if prefix in name}
-        if kind == "sparse":
-            bags.append({"matrix": flat})
+        if kind != "text":
+            bags.append({"matrix": flat} if kind == "sparse" else flat)
             continue
         placeholders = bool(flat.get("placeholders", False))  # Shards of format 2 lack it.
         corpus = {"texts": flat, "placeholders": placeholders}
-        bags.append({"codes": flat["codes"], "corpus": corpus})
+        vectors = None
+        if "vector_table" in flat:
+            vectors = {"table": flat["vector_table"], "codes": flat["vector_codes"]}
+        bags.append({"codes": flat["codes"], "corpus": corpus, "vectors": vectors})
     state = {"weights": None, **arrays, "bags": bags}
     contents = decode(_ShardContents, state, shape.dimensions())
     require(len(contents.labels), "it has no rows")
@@ -184,7 +190,9 @@ class ShardListing(Format):
 
     def decode(self, saved: Any, kind: Any, known: Known, name: str) -> Shards:
         require(saved, "it lists no shard")
-        shape = Shape(known.n_numbers, known.levels, known.n_classes, known.text_kinds)
+        shape = Shape(
+            known.n_numbers, known.levels, known.n_classes, known.text_kinds, known.vector_widths
+        )
         files = []
         for file_name, size, digest in saved:
             require(re.fullmatch(r"fit-\w+/\d+\.npz", file_name), "a shard has a foreign name")

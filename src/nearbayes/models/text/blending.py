@@ -12,7 +12,10 @@ from nearbayes.models.blend import effective_weights, fit_blend_weights
 from nearbayes.models.losses import log_softmax
 from nearbayes.models.text.column import N_SOURCES, REPEATS, TextColumnModel
 
-DEFAULT_WEIGHTS = (0.8, 0.0, 0.0, 0.0)  # by source
+# By source, for a column that has words, vectors, or both.
+WORD_WEIGHTS = (0.8, 0.0, 0.0, 0.0, 0.0, 0.0)
+VECTOR_WEIGHTS = (0.0, 0.0, 0.0, 0.0, 1.0, 0.0)
+ENCODED_TEXT_WEIGHTS = (0.4, 0.0, 0.0, 0.0, 1.0, 0.0)
 L2_REGULARIZATION = 3.0  # towards the defaults
 MIN_GAIN = 3.0  # in the log likelihood of the validation rows; noise seldom gains as much
 # A column is not informative if the spread of its scores is below this share of another's.
@@ -33,6 +36,17 @@ class TextWeights(NamedTuple):
 class _Blend(NamedTuple):
     weights: np.ndarray
     log_probabilities: np.ndarray
+
+
+def default_weights(rows: Rows) -> np.ndarray:
+    """(columns, sources)"""
+    weights = []
+    for column in rows.bags:
+        if column.kind == "vector":
+            weights.append(VECTOR_WEIGHTS)
+        else:
+            weights.append(WORD_WEIGHTS if column.vectors is None else ENCODED_TEXT_WEIGHTS)
+    return np.array(weights)
 
 
 def fit_text_weights(
@@ -64,7 +78,7 @@ def fit_text_weights(
     reweighted = dense_scores * _has_text(validation.rows, range(len(columns)))[:, None]
     offset = log_prior + dense_scores - reweighted
     sources = np.concatenate([reweighted[None], text_scores.reshape(-1, *dense_scores.shape)])
-    best = blend(sources, offset, np.append(1, DEFAULT_WEIGHTS * len(columns)))
+    best = blend(sources, offset, np.append(1, default_weights(validation.rows)))
     if validation.rows.n_dense and gain(best, blend(sources[:1], offset, 1)) < MIN_GAIN:
         dense_alone = np.eye(len(sources))[0]
         best = _Blend(dense_alone, log_softmax(log_prior + dense_scores))

@@ -1,4 +1,4 @@
-"""The model of one text column or sparse matrix, which has four sources of scores."""
+"""The model of one column of texts or vectors, or of a sparse matrix: its sources of scores."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -6,21 +6,34 @@ from typing import Annotated
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from nearbayes.core.fields import Array
+from nearbayes.core.fields import Array, Known
+from nearbayes.core.state import require
 from nearbayes.data.bins import quantile_values
 from nearbayes.data.examples import Examples
+from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.text.distinct import DistinctTexts
 from nearbayes.models.text.naive_bayes import WeightedNaiveBayes
 from nearbayes.models.text.similar import SimilarTexts
+from nearbayes.models.text.vectors import VectorModel
 from nearbayes.models.text.whole_texts import BoilerplateTexts, RepeatedTexts
 from nearbayes.text.matrix import SORTED_KEYS, TokenMatrix, n_keys
-from nearbayes.text.protocol import TokenColumn
+from nearbayes.text.protocol import TokenColumn, vector_width
 
 WORDS = 0
 BOILERPLATE = 1
 REPEATS = 2
 SIMILAR = 3
-SOURCE_NAMES = ("words", "stock_texts", "repeated_texts", "similar_texts")  # as JSON keys
+VECTORS = 4
+SIMILAR_VECTORS = 5
+# As JSON keys.
+SOURCE_NAMES = (
+    "words",
+    "stock_texts",
+    "repeated_texts",
+    "similar_texts",
+    "vectors",
+    "similar_vectors",
+)
 N_SOURCES = len(SOURCE_NAMES)
 
 _MIN_BINNED_SHARE = 0.25  # of the rows, in which a column must be nonzero
@@ -40,7 +53,7 @@ class ValueBins:
 
     @classmethod
     def fit(cls, column: TokenColumn) -> "ValueBins":
-        if column.kind == "text":
+        if column.kind != "sparse":
             return cls(np.empty(0, np.uint64), np.empty((0, _N_BINS - 1)))
         tokens = column.tokens
         is_dense = tokens.document_frequency >= _MIN_BINNED_SHARE * len(column)
@@ -77,6 +90,7 @@ class TextColumnModel:
     boilerplate: BoilerplateTexts
     repeats: RepeatedTexts
     similar: SimilarTexts | None  # only in a model that keeps its rows
+    vectors: VectorModel | None
 
     @classmethod
     def fit(cls, examples: Examples, position: int, keeps_rows: bool) -> "TextColumnModel":
@@ -89,13 +103,22 @@ class TextColumnModel:
             tokens = tokens.select_tokens(tokens.document_frequency > 1)
         hashes = column.keys
         texts = DistinctTexts.of(tokens, hashes, examples)
+        vectors = None
+        if column.vectors is not None:
+            vectors = VectorModel.fit(column.vectors, examples, keeps_rows)
         return cls(
             value_bins,
             WeightedNaiveBayes.fit(texts),
             BoilerplateTexts.fit(hashes, examples),
             RepeatedTexts.fit(hashes, examples),
-            SimilarTexts(texts, examples.labels) if keeps_rows else None,
+            SimilarTexts(texts, examples.labels)
+            if keeps_rows and column.kind != "vector"
+            else None,
+            vectors,
         )
+
+    def validate(self, known: Known) -> None:
+        require(bool(self.vectors) == bool(vector_width(known)), "its vectors have no model")
 
     def contributions(self, column: TokenColumn, weights: np.ndarray, threads: int) -> np.ndarray:
         """(sources, rows, classes): each source's scores times its weight."""
@@ -110,7 +133,19 @@ class TextColumnModel:
             scores[REPEATS] = self.repeats.scores(column.keys)
         if self.similar and weights[SIMILAR]:
             scores[SIMILAR] = self.similar.scores(tokens, threads)
+        if self.vectors and column.vectors is not None:
+            scores[VECTORS] = self.vectors.regression.scores(column.vectors)
+            if self.vectors.similar and weights[SIMILAR_VECTORS]:
+                scores[SIMILAR_VECTORS] = self.vectors.similar.scores(column.vectors, threads)
         return scores * weights[:, None, None]
+
+    def similar_rows(self, column: TokenColumn, threads: int) -> list[list[Neighbor]]:
+        """By their vectors if it has any, and else by their words. Empty if it keeps no rows."""
+        if self.vectors and self.vectors.similar and column.vectors is not None:
+            return self.vectors.similar.similar_rows(column.vectors, threads)
+        if self.similar:
+            return self.similar.similar_rows(self.value_bins.tokens(column), threads)
+        return []
 
     def token_contributions(self, row: TokenColumn) -> tuple[np.ndarray, np.ndarray]:
         keys, contributions = self.words.token_contributions(self.value_bins.tokens(row))

@@ -15,10 +15,18 @@ class DistinctTexts(NamedTuple):
     tokens: TokenMatrix  # binary, with sorted keys that all occur
     label_weights: csr_array  # (texts, classes): each text's weight, divided among its labels
     text_of_row: np.ndarray  # -1 for a row with no token
+    first_rows: np.ndarray  # by text
 
     @classmethod
-    def of(cls, tokens: TokenMatrix, hashes: np.ndarray, examples: Examples) -> "DistinctTexts":
-        rows = np.flatnonzero(tokens.sizes)
+    def of(
+        cls,
+        tokens: TokenMatrix,
+        hashes: np.ndarray,
+        examples: Examples,
+        filled: np.ndarray | None = None,
+    ) -> "DistinctTexts":
+        """`filled` is a mask of the rows that count. By default, those with a token do."""
+        rows = np.flatnonzero(tokens.sizes if filled is None else filled)
         _, first_rows, texts, n_copies = np.unique(
             hashes[rows], return_index=True, return_inverse=True, return_counts=True
         )
@@ -38,7 +46,7 @@ class DistinctTexts(NamedTuple):
         distinct = distinct.select_tokens(distinct.document_frequency > 0).binary()
         text_of_row = np.full(len(hashes), -1)
         text_of_row[rows] = texts
-        return cls(distinct, label_weights, text_of_row)
+        return cls(distinct, label_weights, text_of_row, rows[first_rows])
 
     @property
     def prior(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The text columns of a table, blended with a model of its dense (number and category) columns.
+"""The text and vector columns of a table, blended with a model of its numbers and categories.
 
     scores = log prior + dense weight x dense scores + the sum of source weight x source scores
 
@@ -18,17 +18,24 @@ from nearbayes.core.threads import one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.models.explanation.neighbors import Neighbor
-from nearbayes.models.explanation.words import TokenContributions
+from nearbayes.models.explanation.words import VECTOR_KEY, TokenContributions
 from nearbayes.models.out_of_fold import Fold, OutOfFold, fit_folds, score_folds
-from nearbayes.models.text.blending import DEFAULT_WEIGHTS, TextWeights, fit_text_weights
+from nearbayes.models.text.blending import TextWeights, default_weights, fit_text_weights
 from nearbayes.models.text.column import (
+    BOILERPLATE,
     N_SOURCES,
     REPEATS,
     SIMILAR,
+    SIMILAR_VECTORS,
     SOURCE_NAMES,
+    VECTORS,
     WORDS,
     TextColumnModel,
 )
+
+# The sources of the two members that auto shows for a column.
+_DIRECT_SOURCES = [WORDS, BOILERPLATE, REPEATS, VECTORS]
+_NEIGHBOR_SOURCES = [SIMILAR, SIMILAR_VECTORS]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +54,11 @@ class TextModel:
 
     @property
     def member_weights(self) -> np.ndarray:
-        """Auto shows a column as two members: words with whole texts, and then similar texts."""
+        """Auto shows a column as two members: its words and vectors, and then similar rows."""
         sources = self.weights.sources
-        words = np.where(sources[:, WORDS], sources[:, WORDS], sources[:, :SIMILAR].sum(axis=1))
-        return np.column_stack([words, sources[:, SIMILAR]]).ravel()
+        main = sources[:, WORDS] + sources[:, VECTORS]
+        direct = np.where(main, main, sources[:, _DIRECT_SOURCES].sum(axis=1))
+        return np.column_stack([direct, sources[:, _NEIGHBOR_SOURCES].sum(axis=1)]).ravel()
 
     def as_members(self, rows: Rows, threads: int) -> tuple[np.ndarray, np.ndarray]:
         """Unweighted scores as (rows, members, classes), and weights as (rows, members).
@@ -59,35 +67,42 @@ class TextModel:
         """
         members = []
         for sources in self.contributions(rows, threads):
-            members.append(sources[:SIMILAR].sum(axis=0))
-            members.append(sources[SIMILAR])
+            members.append(sources[_DIRECT_SOURCES].sum(axis=0))
+            members.append(sources[_NEIGHBOR_SOURCES].sum(axis=0))
         contributions = np.stack(members, axis=1)
         weights = self.member_weights
         scores = contributions / np.where(weights, weights, 1)[:, None]
         return scores, weights * contributions.any(axis=2)
 
     def token_contributions(self, row: Rows, position: int) -> TokenContributions:
-        keys, contributions = self.columns[position].token_contributions(row.bags[position])
-        return keys, contributions * self.weights.sources[position, WORDS]
+        model = self.columns[position]
+        column = row.bags[position]
+        weights = self.weights.sources[position]
+        keys, contributions = model.token_contributions(column)
+        contributions = contributions * weights[WORDS]
+        if not model.vectors or column.vectors is None:
+            return keys, contributions
+        of_vector = model.vectors.regression.scores(column.vectors) * weights[VECTORS]
+        return np.append(keys, VECTOR_KEY), np.vstack([contributions, of_vector])
 
     def similar_rows(self, rows: Rows, threads: int) -> list[list[Neighbor]]:
         """Each row's nearest training rows, by the heaviest column in which it has any."""
         neighbors: list[list[Neighbor]] = [[] for _ in range(len(rows))]
         for position in np.argsort(-self.weights.sources.sum(axis=1).round(6), kind="stable"):
-            model = self.columns[position]
-            if not model.similar or not self.weights.sources[position].any():
+            if not self.weights.sources[position].any():
                 continue
-            tokens = model.value_bins.tokens(rows.bags[position])
-            for row, candidates in enumerate(model.similar.similar_rows(tokens, threads)):
+            by_row = self.columns[position].similar_rows(rows.bags[position], threads)
+            for row, candidates in enumerate(by_row):
                 neighbors[row] = neighbors[row] or candidates
         return neighbors
 
     def facts(self, position: int) -> State:
         """Of one column, for `describe`."""
-        weights = self.weights.sources[position].tolist()
+        n_sources = N_SOURCES if self.columns[position].vectors else VECTORS
+        weights = self.weights.sources[position, :n_sources].tolist()
         return {
             "tokens": len(self.columns[position].words.keys),
-            "weights": dict(zip(SOURCE_NAMES, weights, strict=True)),
+            "weights": dict(zip(SOURCE_NAMES[:n_sources], weights, strict=True)),
             "others_say": self.weights.dense_weight,
         }
 
@@ -126,7 +141,7 @@ def fit_text_model(
         columns, *fold_scores = fit_folds([Fold.of_all_rows(len(examples)), *folds], fit, threads)
         by_source = score_folds(examples, folds, fold_scores, lambda scores, fold: scores)
         if by_source is None:
-            return TextModel(columns, TextWeights(np.tile(DEFAULT_WEIGHTS, (n_columns, 1)))), None
+            return TextModel(columns, TextWeights(default_weights(examples.rows))), None
         text_scores = np.ascontiguousarray(np.moveaxis(by_source.scores, 0, 2))
         weights, log_probabilities = fit_text_weights(
             columns, examples[by_source.positions], text_scores, dense_scores, log_prior

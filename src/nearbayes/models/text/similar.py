@@ -60,7 +60,13 @@ class SimilarTexts:
         def list_chunk(cosines: csr_array, votes: csr_array) -> list[list[Neighbor]]:
             queries = [slice(start, stop) for start, stop in pairwise(cosines.indptr)]
             return [
-                self._neighbors(cosines.indices[query], cosines.data[query], votes.data[query])
+                list_neighbors(
+                    self.texts,
+                    self.labels,
+                    cosines.indices[query],
+                    1 - cosines.data[query],
+                    votes.data[query],
+                )
                 for query in queries
             ]
 
@@ -93,17 +99,22 @@ class SimilarTexts:
         k = min(self.n_neighbors, len(index))
         return index.search([tokens], k, vote, threads, max_cost=_MAX_DISTANCE)
 
-    def _neighbors(
-        self, texts: np.ndarray, cosines: np.ndarray, votes: np.ndarray
-    ) -> list[Neighbor]:
-        """Of one query. The rows that share a text and a label are listed as one."""
-        class_votes = self.texts.label_weights[texts].toarray() * votes[:, None]
-        neighbors = []
-        for match in np.argsort(-cosines, kind="stable")[:MAX_LISTED]:
-            rows = np.flatnonzero(self.texts.text_of_row == texts[match])
-            distance = float(1 - cosines[match])
-            groups = np.unique(self.labels[rows], return_index=True, return_counts=True)
-            for label, first, count in zip(*groups, strict=True):
-                vote = float(class_votes[match, label] / class_votes.sum())
-                neighbors.append(Neighbor(int(rows[first]), int(count), int(label), distance, vote))
-        return neighbors[:MAX_LISTED]
+
+def list_neighbors(
+    texts: DistinctTexts,
+    labels: np.ndarray,
+    matches: np.ndarray,
+    distances: np.ndarray,
+    votes: np.ndarray,
+) -> list[Neighbor]:
+    """From one query's matches among the texts. Rows that share a text and a label are one."""
+    class_votes = texts.label_weights[matches].toarray() * votes[:, None]
+    neighbors = []
+    for match in np.argsort(distances, kind="stable")[:MAX_LISTED]:
+        rows = np.flatnonzero(texts.text_of_row == matches[match])
+        distance = float(distances[match])
+        groups = np.unique(labels[rows], return_index=True, return_counts=True)
+        for label, first, count in zip(*groups, strict=True):
+            vote = float(class_votes[match, label] / class_votes.sum())
+            neighbors.append(Neighbor(int(rows[first]), int(count), int(label), distance, vote))
+    return neighbors[:MAX_LISTED]

@@ -29,7 +29,7 @@ _MIN_EXPECTED_ROWS = 5  # of a level that is tested on its own
 
 # These are the "findings" of `check --json`.
 DriftKind = Literal[
-    "blanks", "new_categories", "mix", "shift", "spread", "unit", "rare_words", "length"
+    "blanks", "new_categories", "mix", "shift", "spread", "unit", "rare_words", "length", "distance"
 ]
 
 
@@ -52,7 +52,7 @@ class ColumnDrift:
     std: float = np.nan
     values: np.ndarray = field(default_factory=lambda: np.empty(0))  # a sample of the numbers
     is_time_stamp: bool = False
-    measure: Literal["", "rare_words", "length"] = ""  # what a text column's numbers measure
+    measure: Literal["", "rare_words", "length", "distance"] = ""  # of a text or vector column
     # Of a category column:
     unseen_values: tuple[str, ...] = ()  # the commonest few
     top_unseen_share: float = 0.0  # the share of the rows that have the first of those

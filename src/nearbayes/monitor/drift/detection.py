@@ -183,7 +183,8 @@ def _text_drift(batch: BatchSummary, text: int, alpha: float) -> ColumnDrift:
     size, batch_size = batch.test_sizes(batch.reference.effective_size)
     batch_size = min(batch_size, sample.effective_size)
     drifts = []
-    for measure, values in reference.measure(sample.rows.bags[text]).items():
+    measures = reference.measure(sample.rows.bags[text])
+    for measure, values in measures.items():
         histogram = reference.histograms[measure]
         shares = np.bincount(histogram.bins_of(values), sample.shares, len(histogram.shares))
         drift = ColumnDrift(batch.schema.bag_columns[text], histogram, shares, measure=measure)
@@ -191,7 +192,7 @@ def _text_drift(batch: BatchSummary, text: int, alpha: float) -> ColumnDrift:
         if in_batch.filled_share:
             drift = replace(drift, mean=in_batch.mean, std=in_batch.std)
         findings = []
-        for finding in column_findings(drift, size, batch_size, alpha / 2):
+        for finding in column_findings(drift, size, batch_size, alpha / len(measures)):
             if finding.name == "blanks":
                 findings.append(finding)
             elif _is_harmful(drift, histogram.mean):
@@ -207,6 +208,8 @@ def _is_harmful(drift: ColumnDrift, reference_mean: float) -> bool:
     Fewer rare words are no harm, and the training rows themselves have fewer. Nor are shorter rows
     of a sparse matrix, since a vectorizer drops the words that are new to it.
     """
+    if drift.measure == "distance":
+        return drift.mean > reference_mean
     if drift.mean > _MIN_TEXT_RATIO * reference_mean:
         return True
     if drift.measure == "rare_words":

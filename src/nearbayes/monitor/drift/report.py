@@ -205,6 +205,14 @@ def _text_phrases(drift: ColumnDrift, reference: NumberHistogram) -> Iterator[st
             "the share of words that were rare or absent in training went from {before} to {now}",
             **_before_and_now(reference.mean / 100, drift.mean / 100),
         )
+    if drift.has("distance"):
+        before, now = _format_values(drift.column, reference.mean, drift.mean)
+        yield say(
+            "the mean cosine distance from the centre of the training vectors went from {before} "
+            "to {now}",
+            before=before,
+            now=now,
+        )
     if drift.has("length"):
         before, now = _format_values(drift.column, reference.mean, drift.mean)
         yield say(
@@ -304,6 +312,8 @@ def _range_bars(
 def _range_label(measure: str, value: str) -> str:
     if measure == "rare_words":
         return say("around {value}% rare words", value=value)
+    if measure == "distance":
+        return say("around {value} from the centre", value=value)
     if measure == "length":
         return say("around {value} words", value=value)
     return say("around {value}", value=value)

@@ -35,7 +35,7 @@ class ExportedModel:
         schema = classifier.schema
         if schema.bag_columns:
             message = say(
-                "An export cannot carry text or a sparse matrix, and this model reads "
+                "An export cannot carry text, vectors or a sparse matrix, and this model reads "
                 "{name!r}. Predict with the model file instead.",
                 name=schema.bag_columns[0].name,
             )

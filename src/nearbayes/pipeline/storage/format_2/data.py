@@ -9,6 +9,7 @@ def upgrade(state: State) -> None:
     schema = state["schema"]
     for column in schema["columns"]:
         column.setdefault("width", 0)
+        column["encoder"] = None
         # Format 2 tokenized a text as it stood.
         column["placeholders"] = column["kind"] != "text"
     for name in ("units", "by_column", "headers"):

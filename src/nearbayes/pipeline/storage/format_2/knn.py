@@ -26,7 +26,8 @@ def token_column(arrays: State, kind: str) -> State:
     if kind == "sparse":
         return {"matrix": _sparse_array(arrays)}
     texts = {"utf8": arrays["utf8"], "lengths": arrays["lengths"]}
-    return {"codes": arrays["codes"], "corpus": {"texts": texts, "placeholders": False}}
+    corpus = {"texts": texts, "placeholders": False}
+    return {"codes": arrays["codes"], "corpus": corpus, "vectors": None}
 
 
 def _upgrade_word_counts(node: Any) -> None:
@@ -71,7 +72,7 @@ def _text_model(reading: State) -> State:
     return {
         "columns": list(map(_text_column_model, reading["columns"])),
         "weights": {
-            "sources": reading["sources"],
+            "sources": np.pad(reading["sources"], [(0, 0), (0, 2)]),  # the two of vectors
             "dense_weight": reading["others_say"],
             "informative_columns": reading["telling"],
         },
@@ -96,6 +97,7 @@ def _text_column_model(column: State) -> State:
             "prior": repeats["prior"],
         },
         "similar": similar,
+        "vectors": None,
     }
 
 

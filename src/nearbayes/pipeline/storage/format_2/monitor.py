@@ -105,7 +105,7 @@ def _reference(profile: State, state: State) -> State:
 
 
 def _text_reference(text: State) -> State:
-    reference = {"common_words": text["keys"]}
+    reference = {"common_words": text["keys"], "vectors": None}
     for measure in ("rare_words", "length"):
         old = text[measure]
         histogram = _number_histogram(old["shares"], old["cuts"], old["centres"], old["spread"])
