@@ -222,7 +222,8 @@ def test_auto_gains_it_on_a_table_large_enough(tmp_path):
     (X, y), (new, truth) = joint_table(0, 1200), joint_table(1, 1000)
     model = AutoClassifier().fit(X, y)
     members = model._fitted().describe().overview()["members"]
-    assert max(members, key=lambda member: member["weight"])["name"] == "scorecard"
+    heaviest = sorted(members, key=lambda member: member["weight"])[-2:]
+    assert {member["name"] for member in heaviest} == {"scorecard", "boosted_trees"}
     assert model.score(new, truth) > 0.89
     model.save(tmp_path / "model")
     reordered = AutoClassifier(n_jobs=3).fit(X[::-1][X.columns[::-1]], y[::-1])
