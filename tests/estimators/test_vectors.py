@@ -26,6 +26,8 @@ FORMS = {
     ),
     "polars lists": lambda vectors: pl.DataFrame({"v": vectors.tolist()}),
     "polars arrays": lambda vectors: pl.DataFrame({"v": vectors.astype(np.float32)}),
+    "pandas series": lambda vectors: pd.Series(list(vectors), name="v"),
+    "polars series": lambda vectors: pl.Series("v", vectors.tolist()),
     "Arrow": lambda vectors: pa.table({"v": vectors.tolist()}),
     "dicts": lambda vectors: [{"v": vector} for vector in vectors.tolist()],
     "strings": lambda vectors: pd.DataFrame({"v": list(map(str, vectors.tolist()))}),
@@ -107,6 +109,11 @@ def test_a_bad_vector_is_refused_in_training_and_in_prediction(auto, cell, messa
         AutoClassifier().fit(frame([*X[:-1], cell]), Y)
     with pytest.raises(InputError, match=message):
         auto.predict([{"v": cell}])
+
+
+def test_a_column_of_zeros_keeps_its_length(tmp_path):
+    KNNClassifier().fit(frame(0 * X).assign(size=X[:, 0]), Y).save(tmp_path / "m")
+    assert len(nearbayes.load(tmp_path / "m").predict(frame(X).assign(size=0.5))) == len(X)
 
 
 def test_intervals_and_lists_of_any_length_are_not_vectors():

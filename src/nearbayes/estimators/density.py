@@ -59,7 +59,9 @@ class KNNDensity(DensityMixin, BaseEstimator):
             _require_scalars(X)
         schema, rows = fit_encode(X, threads=thread_count(self.n_jobs))
         if schema.bag_columns:
-            raise InputError(say("A density needs dense numbers, and not text or a sparse matrix."))
+            raise InputError(
+                say("A density needs number columns, and not text, vectors or a sparse matrix.")
+            )
         if schema.category_columns:
             raise InputError(
                 say(

@@ -42,9 +42,9 @@ class VectorColumn:
         A vector is blank if it is empty, all NaN, or all zeros, which have no direction.
         """
         vectors = [_as_vector(cell, name, blank_texts) for cell in cells]
-        filled = [row for row, vector in enumerate(vectors) if len(vector)]
-        lengths = Counter(len(vectors[row]) for row in filled)
-        width = width or max(sorted(lengths), key=lengths.__getitem__, default=0)
+        filled = [row for row, vector in enumerate(vectors) if vector.any()]
+        lengths = Counter(len(vector) for vector in vectors if len(vector))
+        width = width or max(sorted(lengths), key=lengths.__getitem__, default=1)
         table = np.empty((len(filled), width), np.float32)
         for position, row in enumerate(filled):
             if len(vectors[row]) != width:
@@ -157,7 +157,7 @@ def _may_hold_numbers(cell: Any) -> bool:
 
 
 def _as_vector(cell: Any, name: str, blank_texts: Collection[str]) -> np.ndarray:
-    """It is empty for a blank."""
+    """It is empty if the cell holds no number."""
     if cell is None or (isinstance(cell, str) and cell.strip() in blank_texts):
         return _EMPTY
     numbers = parse_numbers(cell)
@@ -173,7 +173,7 @@ def _as_vector(cell: Any, name: str, blank_texts: Collection[str]) -> np.ndarray
     with np.errstate(over="ignore"):
         vector = numbers.astype(np.float32)
     if np.isfinite(vector).all():
-        return vector if vector.any() else _EMPTY
+        return vector
     if np.isnan(vector).all():
         return _EMPTY
     position = int(np.argmin(np.isfinite(vector)))

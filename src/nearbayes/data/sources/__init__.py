@@ -16,6 +16,7 @@ from nearbayes.data.schema import Schema
 from nearbayes.data.sources.base import ArraySource, Source, SparseSource
 from nearbayes.data.sources.frames import PandasSource, PolarsSource, is_pandas
 from nearbayes.data.sources.objects import ObjectSource, TextSource, advice_on_word_lists
+from nearbayes.data.vector_detection import holds_vectors
 
 
 def open_source(X: Any) -> Source:
@@ -24,6 +25,9 @@ def open_source(X: Any) -> Source:
         return X
     if _holds_texts(X):
         return TextSource(list(X), getattr(X, "name", None))
+    if (isinstance(X, pl.Series) or is_pandas(X, "Series")) and holds_vectors(X):
+        names = (X.name,) if isinstance(X.name, str) and X.name else None
+        return ObjectSource([X.to_list()], len(X), names)
     if isinstance(X, np.ndarray):
         return _from_array(X)
     if is_pandas(X, "DataFrame"):
