@@ -59,9 +59,9 @@ def main():
     warnings.simplefilter("ignore")
     tables = {name: read(folder, name) for name in ENCODERS}
     for n_labels in DRAWS:
-        found = {name: mean_accuracies(name, table, n_labels) for name, table in tables.items()}
-        found["mean"] = np.mean(list(found.values()), axis=0)
-        rows = [[name, *(f"{value:.3f}" for value in row)] for name, row in found.items()]
+        by_set = {name: mean_accuracies(name, table, n_labels) for name, table in tables.items()}
+        by_set["mean"] = np.mean(list(by_set.values()), axis=0)
+        rows = [[name, *(f"{value:.3f}" for value in row)] for name, row in by_set.items()]
         print_table(f"Accuracy with {n_labels:,} labels", ["set", "words", "vectors", "both"], rows)
 
 
