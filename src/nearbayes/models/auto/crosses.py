@@ -28,7 +28,7 @@ MIN_CROSSED_LEVELS = 200  # of the two largest columns. Trees do as well with fe
 MAX_CLASSES = 10
 MAX_CELLS = 3_000_000  # rows times crosses times outputs; a larger table is sampled
 L2_PER_CROSS = 0.05  # So the prior variance of a row's score does not grow with the crosses.
-MAX_ITER = 15
+MAX_ITER = 8
 
 
 @dataclass(frozen=True)

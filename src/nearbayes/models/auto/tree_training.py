@@ -16,17 +16,17 @@ from nearbayes.models.scorecard.binning import BinMapper
 from nearbayes.models.scorecard.boosting import MAX_DEPTH, Booster, ObliviousTree
 from nearbayes.models.scorecard.main_effects import MainEffects
 
-TUNING_LEARNING_RATE = 0.2
-MAX_TUNING_ROUNDS = 250
+TUNING_LEARNING_RATE = 0.25
+MAX_TUNING_ROUNDS = 200
 MAX_TUNING_OUTPUTS = 3000  # rounds times outputs
 PATIENCE = 12
 TOLERANCE = 0.0005  # A smaller relative fall in the loss does not count as an improvement.
 
 # The final model is the mean of some runs with different seeds, which evens out their noise.
-LEARNING_RATE = 0.14
+LEARNING_RATE = 0.18
 ROUNDS_MULTIPLIER = 1.8  # for the shorter steps, and because a mean of runs overfits later
 MAX_RUNS = 4
-MAX_TREES = 800
+MAX_TREES = 600
 MAX_TREE_OUTPUTS = 6000  # trees times outputs
 MAX_RUN_ROWS = 200_000  # runs times rows
 
