@@ -12,6 +12,7 @@ from nearbayes.models.auto.member import JointlyFitted, MemberInput, TrainingTab
 from nearbayes.models.formula import UNKNOWN_BIN
 from nearbayes.models.scorecard.card import Scorecard
 
+MAX_BAG_SIZE = 2  # Less than it has alone, since the other members even out its noise too.
 _IMPORTANCE_ROWS = 256
 
 
@@ -33,7 +34,7 @@ class ScorecardMember(JointlyFitted):
 
         trainer = ScorecardTrainer(table.examples, table.hashes, table.loss, table.seed)
         hyperparameters, fold_fits = trainer.tune(table.folds)
-        fits = [trainer.final_fit(hyperparameters, fold_fits), *(fold.fit for fold in fold_fits)]
+        fits = [trainer.fit(hyperparameters, MAX_BAG_SIZE), *(fold.fit for fold in fold_fits)]
         return [cls(trainer.scorecard(fit)) for fit in fits]
 
     def contributions(self, inputs: MemberInput, threads: int) -> np.ndarray:

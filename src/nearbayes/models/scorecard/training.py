@@ -143,9 +143,6 @@ class ScorecardTrainer:
         )
         return hyperparameters, list(map(FoldFit, fits, folds, validations))
 
-    def final_fit(self, hyperparameters: Hyperparameters, fold_fits: list[FoldFit]) -> AdditiveFit:
-        return self.fit(hyperparameters, max_bag_size=2)
-
     def fit(
         self, hyperparameters: Hyperparameters, max_bag_size: int = MAX_BAG_SIZE
     ) -> AdditiveFit:
