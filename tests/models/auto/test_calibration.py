@@ -62,11 +62,14 @@ def test_probabilities_follow_a_trend_into_the_tail():
     def risk(X):
         return 1 / (1 + np.exp(6 - 2.6 * X[:, 0]))
 
-    random = np.random.default_rng(0)
-    X = random.normal(size=(10_000, 2))
-    model = AutoClassifier().fit(X, random.random(len(X)) < risk(X))
     tail = np.c_[[2.0, 2.5, 3.0], np.zeros(3)]
-    assert_allclose(model.predict_proba(tail)[:, 1], risk(tail), atol=0.1)
+    predicted = []
+    for seed in range(3):  # One table has only about a dozen rows beyond the last point.
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(10_000, 2))
+        model = AutoClassifier().fit(X, random.random(len(X)) < risk(X))
+        predicted.append(model.predict_proba(tail)[:, 1])
+    assert_allclose(np.mean(predicted, axis=0), risk(tail), atol=0.1)
 
 
 def test_high_balances_get_the_rate_at_which_they_default(shared_data):

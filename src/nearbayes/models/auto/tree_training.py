@@ -25,8 +25,8 @@ TOLERANCE = 0.0005  # A smaller relative fall in the loss does not count as an i
 # The final model is the mean of some runs with different seeds, which evens out their noise.
 LEARNING_RATE = 0.18
 ROUNDS_MULTIPLIER = 1.8  # for the shorter steps, and because a mean of runs overfits later
-MAX_RUNS = 4
-MAX_TREES = 600
+MAX_RUNS = 3
+MAX_TREES = 500
 MAX_TREE_OUTPUTS = 6000  # trees times outputs
 MAX_RUN_ROWS = 200_000  # runs times rows
 
