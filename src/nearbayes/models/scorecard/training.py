@@ -226,7 +226,7 @@ class ScorecardTrainer:
         self, folds: list[Fold], main_effects: list[MainEffects]
     ) -> _EarlyStopping:
         """The folds advance together, and stop by the sum of their validation losses."""
-        boosters = []
+        boosters: list[Booster] = []
         for (training, validation), start in zip(folds, main_effects, strict=True):
             examples = self._examples[np.concatenate([training, validation])]
             seed = self._member_seed(len(boosters))
