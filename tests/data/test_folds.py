@@ -23,7 +23,7 @@ def random_examples(n_rows, **metadata):
 
 def all_folds(examples):
     order, hashes = shuffle_by_content(examples, 0)
-    folds = inner_folds(examples[order], hashes, times_enough=len(examples))
+    folds = inner_folds(examples[order], hashes, size_factor=len(examples))
     return [(order[training], order[validation]) for training, validation in folds]
 
 

@@ -98,17 +98,17 @@ def deal_folds(
 
 
 def inner_folds(
-    examples: Examples, hashes: np.ndarray, times_enough: int = 1
+    examples: Examples, hashes: np.ndarray, size_factor: int = 1
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The training and validation positions of just enough folds to tune a model on.
 
     A small table gives all its folds, and a large one a single fold. With times, the latest fold
-    comes first. `times_enough` multiplies the number of validation rows that is wanted.
+    comes first. `size_factor` multiplies the number of validation rows that is wanted.
     """
     strata = examples.strata
     n_rows = len(hashes)
     event_rate = max(1 - np.bincount(strata).max() / n_rows, _MIN_EVENT_RATE)
-    n_wanted = times_enough * max(MIN_VALIDATION_ROWS, int(MIN_VALIDATION_EVENTS / event_rate))
+    n_wanted = size_factor * max(MIN_VALIDATION_ROWS, int(MIN_VALIDATION_EVENTS / event_rate))
     folds = _deal_examples(examples, hashes, max(N_INNER_FOLDS, n_rows // n_wanted))
 
     fold_numbers = list(range(len(folds)))

@@ -128,7 +128,7 @@ class NaiveBayesClassifier(TableClassifier, LeftOutMixin):
         -------
         self
         """
-        tuned_options = self._spec.decision.targets
+        tuned_options = self._spec.decision.tuned_flags
         if tuned_options:
             raise needs_memory(tuned_options[0])
         previous = getattr(self, "_fitted_model", None)

@@ -74,7 +74,7 @@ class _FoldModels:
         training = self._auditor.audited(spec.kind.uses_missingness)
         try:
             # Notices from tuning a rule are dropped, or every fold would repeat them.
-            with notices_collected() if spec.decision.targets else nullcontext():
+            with notices_collected() if spec.decision.tuned_flags else nullcontext():
                 return spec.fit(training, self._threads)
         except UnreachableTarget as error:
             raise _ModelFailed(str(error), name) from None

@@ -205,7 +205,7 @@ class Description:
     def priors(self) -> np.ndarray:
         return self.model.class_counts / self.model.class_counts.sum()
 
-    def drawings(self) -> TermPlots | None:
+    def term_plots(self) -> TermPlots | None:
         """The data for the report's charts of an additive model's terms."""
         return None
 

@@ -150,17 +150,17 @@ def score_folds(
 
 
 def cross_validate_model(
-    model: "Model", examples: Examples, threads: int, times_enough: int = 1
+    model: "Model", examples: Examples, threads: int, size_factor: int = 1
 ) -> "OutOfFold[Model] | None":
     """Fit a whole model again on each fold, with the settings that it chose.
 
     The folds obey the groups and times. Their training positions are in a pseudo-random order, so
-    the first few are a sample. `times_enough` is that of `inner_folds`.
+    the first few are a sample. `size_factor` is that of `inner_folds`.
     """
     order, keys = shuffle_by_content(examples, 0)
     folds = [
         Fold(order[training], order[validation])
-        for training, validation in inner_folds(examples[order], keys, times_enough)
+        for training, validation in inner_folds(examples[order], keys, size_factor)
     ]
 
     def fit(fold: Fold) -> "Model":

@@ -246,6 +246,6 @@ class Model(Protocol):
         """Where its rows are, if not in memory."""
         return ()
 
-    def worked_by(self, runner: Runner) -> "Model":
+    def with_runner(self, runner: Runner) -> "Model":
         """The same model, which reads its `files` on this runner's workers."""
         return self

@@ -85,7 +85,7 @@ class ModelSpec(NamedTuple):
 
     def option_needing_memory(self, design: Design) -> str | None:
         """The flag, if any, for which this model needs all its rows in memory."""
-        flags = self.decision.targets
+        flags = self.decision.tuned_flags
         if self.kind.bytes_per_cell:  # Rows in shards have no groups, times or weights.
             flags += [flag for flag, name in design.by_option.items() if name is not None]
         return flags[0] if flags else None
@@ -103,4 +103,4 @@ def _fit_streamed(
     stream = SampledStream(dataset, dataset.schema)
     model = settings.fit_stream(stream, folder)
     monitor = Monitor.of_stream(stream, model, threads)  # While the workers are at hand.
-    return FittedModel(dataset.schema, dataset.classes, model.worked_by(Runner()), monitor)
+    return FittedModel(dataset.schema, dataset.classes, model.with_runner(Runner()), monitor)

@@ -140,7 +140,7 @@ class Predictor:
             fitted = fitted.finalized(runner.threads)
         is_sharded = bool(fitted.model.files)
         if is_sharded:
-            fitted = replace(fitted, model=fitted.model.worked_by(runner))
+            fitted = replace(fitted, model=fitted.model.with_runner(runner))
         predict = partial(self._predict, fitted, runner.threads, render)
         if is_sharded:
             outputs: Iterator[_Output] = map(predict, in_large_batches(tables))

@@ -41,7 +41,7 @@ def mapped_out_of_fold(model: Model, examples: Examples, threads: int) -> OutOfF
 
 
 def _refitted_and_mapped(model: Model, examples: Examples, threads: int) -> OutOfFold[Model]:
-    record = cross_validate_model(model, examples, threads, times_enough=4)
+    record = cross_validate_model(model, examples, threads, size_factor=4)
     if record is None:
         raise InputError(
             say("There are too few rows, groups or times to hold any out, as this rule needs.")

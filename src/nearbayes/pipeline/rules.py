@@ -56,7 +56,7 @@ class DecisionOptions:
         return {name: value for name, value in vars(self).items() if value is not None}
 
     @property
-    def targets(self) -> list[str]:
+    def tuned_flags(self) -> list[str]:
         """The flags that can only be met by tuning on out-of-fold predictions."""
         return [f"--{name}" for name in _TUNED_OPTIONS if name in self.given]
 
@@ -106,7 +106,7 @@ class DecisionOptions:
         if isinstance(self.costs, tuple):
             miss, false_alarm = self.costs
             threshold = false_alarm / (miss + false_alarm)
-        if self.targets:
+        if self.tuned_flags:
             validation = out_of_fold()
             if self.has_threshold and threshold is None:
                 scores = validation.probabilities[:, positive]

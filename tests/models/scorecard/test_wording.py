@@ -31,7 +31,7 @@ def model(table):
 
 
 def test_a_chart_shows_a_range_of_dates_whole(model):
-    figure = next(column_charts.main_effects(model._fitted().describe().drawings()))
+    figure = next(column_charts.main_effects(model._fitted().describe().term_plots()))
     assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == [
         "≤ 2025-01-16",
         "2025-01-16 to 2025-02-16",

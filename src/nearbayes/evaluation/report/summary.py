@@ -148,7 +148,7 @@ def _k_choice(specs: list[ModelSpec], dataset: Dataset, threads: int) -> KChoice
 def _term_plots(evaluation: EvaluationResult) -> TermPlots | None:
     """From the last fold, which in a split by time has the most training rows."""
     for fitted in evaluation.fold_models[-1].values():
-        if plots := fitted.describe().drawings():
+        if plots := fitted.describe().term_plots():
             return plots
     return None
 

@@ -125,7 +125,7 @@ class KNNModel(BaseKNN):
         order, hashes = shuffle_by_content(self.examples, 0)
         shuffled = self.examples[order]
         sets = []
-        for training_rows, validation_rows in inner_folds(shuffled, hashes, times_enough=4):
+        for training_rows, validation_rows in inner_folds(shuffled, hashes, size_factor=4):
             training = shuffled[training_rows]
             validation = shuffled[validation_rows]
             search = MixedIndex(self.index.metric, training).map

@@ -225,7 +225,7 @@ class ShardedKNN(BaseKNN):
     def files(self) -> tuple[Path, ...]:
         return tuple(file.path for file in self.shards.files)
 
-    def worked_by(self, runner: Runner) -> "ShardedKNN":
+    def with_runner(self, runner: Runner) -> "ShardedKNN":
         return replace(self, shards=replace(self.shards, runner=runner))
 
     def validate(self, known: Known) -> None:

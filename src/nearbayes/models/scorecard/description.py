@@ -219,7 +219,7 @@ class ScorecardDescription(Description):
 
     # As plots
 
-    def drawings(self) -> TermPlots:
+    def term_plots(self) -> TermPlots:
         if self._is_binary:
             labels = [self._rarer_class]
         else:
