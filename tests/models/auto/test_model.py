@@ -196,3 +196,11 @@ def test_any_damaged_array_is_refused():
             reduce(getitem, parents, altered)[name] = damaged
             with pytest.raises(ModelFileError):
                 decoded(altered, rows, 3)
+
+
+def test_a_rule_gets_the_out_of_fold_predictions_with_their_positions():
+    rows, labels = mixed(200)
+    record = fit(rows, labels).out_of_bag
+    assert_array_equal(np.sort(record.positions), np.arange(200))
+    assert_array_equal(record.labels, labels[record.positions])
+    assert accuracy(record.probabilities, record.labels) > 0.6
