@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 SUBSAMPLE_CELLS = 4_000_000  # Covariances and distances are learned from a sample of this size.
 IMPUTATION_ROWS = 5000  # for the correlations that impute blanks
 MAX_VALIDATION_SCORES = 150_000  # rows times outputs
-MAX_MASKED_ROWS = 1500
+MAX_MASKED_ROWS = 3000
 MAX_MASKS_PER_ROW = 4
 TEXT_VALIDATION_ROWS = 2500  # Enough for a few weights.
 L2_REGULARIZATION = 20.0  # towards the default shares
