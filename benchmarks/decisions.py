@@ -67,7 +67,7 @@ def attained(path, kind, name, splits):
 
 
 def main():
-    paths, splits = arguments(__doc__, splits=3, tables=TABLES)
+    paths, splits = arguments(__doc__, splits=10, tables=TABLES)
     logging.disable()
     warnings.simplefilter("ignore")
     print_table(

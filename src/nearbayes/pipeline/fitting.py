@@ -78,7 +78,8 @@ class ModelSpec(NamedTuple):
         def validation() -> OutOfFold[Model]:
             if not dataset.in_memory:
                 raise needs_memory(say("This rule"))
-            return mapped_out_of_fold(fitted.model, dataset.examples, threads)
+            for_sets = self.decision.coverage is not None
+            return mapped_out_of_fold(fitted.model, dataset.examples, threads, for_sets=for_sets)
 
         rule = self.decision.fit_rule(fitted.classes, fitted.model.class_counts, validation)
         return replace(fitted, rule=rule)

@@ -4,8 +4,11 @@ Each fold's model puts tied rows at a slightly different probability, and is les
 model of all the rows. A threshold taken from those probabilities as they are can land on the wrong
 side of a tie. So they are first carried over to the final model by quantile mapping.
 
-A model that has cross-validated itself already is not fitted again: its `out_of_bag` predictions
-are used as they are. For every model, a row with many copies takes the final model's probabilities.
+For a threshold, a model that has cross-validated itself is not fitted again: its `out_of_bag`
+predictions are used as they are. That is too rough for prediction sets, whose cutoffs lie in the
+tail, where the final model differs most: a rare class would be covered about 2 points too seldom.
+
+For every model, a row with many copies takes the final model's probabilities.
 """
 
 import numpy as np
@@ -23,13 +26,15 @@ _MANY_COPIES = 20  # Among so many equal rows, one row's label hardly moves thei
 _DECIMALS = 12  # Rounding hides the nudge with which a model settles a tie.
 
 
-def mapped_out_of_fold(model: Model, examples: Examples, threads: int) -> OutOfFold[Model]:
+def mapped_out_of_fold(
+    model: Model, examples: Examples, threads: int, *, for_sets: bool
+) -> OutOfFold[Model]:
     """Training rows, each with the probabilities that `model` would give a new row like it.
 
     `model` was fitted to all of `examples`. Each class is mapped apart, so a row's probabilities
     may not add up to 1.
     """
-    record = model.out_of_bag
+    record = None if for_sets else model.out_of_bag
     if record is None:
         record = _refitted_and_mapped(model, examples, threads)
     probabilities = record.probabilities.round(_DECIMALS)

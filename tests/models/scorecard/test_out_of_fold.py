@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nearbayes import ScorecardClassifier
+from nearbayes.models.scorecard.model import ScorecardModel
 from nearbayes.models.scorecard.settings import ScorecardSettings
 from nearbayes.pipeline.dataset import from_arrays
 
@@ -49,3 +50,12 @@ def test_kept_predictions_know_their_rows():
     record = ScorecardSettings().fit(examples, 1).out_of_bag
     assert sorted(record.positions) == list(range(200))
     assert_array_equal(record.labels, examples.target.values[record.positions])
+
+
+def test_prediction_sets_are_not_set_on_the_unmapped_predictions(monkeypatch):
+    monkeypatch.setattr(ScorecardModel, "out_of_bag", property(lambda _: pytest.fail("used")))
+    random = np.random.default_rng(0)
+    X = random.normal(size=(3000, 2))
+    y = X[:, 0] + random.normal(size=len(X)) > 1.5
+    sets = ScorecardClassifier(coverage=0.9).fit(X[:1000], y[:1000]).assess(X[1000:][y[1000:]])
+    assert sets["prediction_set"].str.contains("True").mean() == pytest.approx(0.9, abs=0.06)
