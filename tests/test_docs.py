@@ -58,7 +58,7 @@ def test_shown_output_must_be_printed_in_order():
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=page_name)
-def test_the_examples_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
+def test_the_examples_print_what_is_shown(page, tmp_path, monkeypatch, capsys, caplog):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "110")
@@ -68,7 +68,9 @@ def test_the_examples_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     for language, code, shown in examples(page):
         run_example(language, code, names)
         output = capsys.readouterr()
-        printed = output.err + output.out  # Notices come first, as in a terminal.
+        # Notices come first, as in a terminal. Under pytest, those of the log are kept apart.
+        printed = "\n".join([*caplog.messages, output.err, output.out])
+        caplog.clear()
         assert unprinted(shown, printed) is None, f"{code}\nprinted:\n{printed}"
 
 
