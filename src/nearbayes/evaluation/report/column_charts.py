@@ -161,6 +161,7 @@ def _draw_steps(axes: Axes, effect: MainEffectPlot, palette: list[str], limit: f
     axes.axhline(0, color=MUTED, linewidth=0.6)
     axes.set(ylim=(-limit, limit), ylabel=say("log odds"))
     axes.margins(x=0)
+    axes.locator_params(axis="x", nbins=5)  # More would overlap if the numbers are long.
     if effect.is_date:
         _set_date_ticks(axes.xaxis)
     return [
