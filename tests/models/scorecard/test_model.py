@@ -208,14 +208,25 @@ def test_a_thousand_classes_take_little_memory():
         tracemalloc.stop()
 
 
-def test_nobody_waits_for_numba_on_iris():
-    iris = EXAMPLES / "iris.csv"
+@pytest.mark.parametrize("job", ["fit -o iris.model", "evaluate --model knn,bayes,scorecard"])
+def test_numba_is_not_imported_for_iris(job, tmp_path):
     script = (
-        "import sys, nearbayes.cli as c; c.main(sys.argv[1:]); assert 'numba' not in sys.modules"
+        "import sys, nearbayes.cli as c; "
+        "assert c.main(sys.argv[1:]) == 0; assert 'numba' not in sys.modules"
     )
-    subprocess.run(
-        [sys.executable, "-c", script, "evaluate", iris], check=True, capture_output=True
+    command = [sys.executable, "-c", script, *job.split(), EXAMPLES / "iris.csv"]
+    subprocess.run(command, check=True, capture_output=True, cwd=tmp_path)
+
+
+def test_nobody_waits_for_numba_on_iris():
+    """Five folds of auto are enough to start a warm-up, but NumPy works on until that is done."""
+    script = (
+        "import sys, nearbayes.cli as c; from nearbayes.kernels import warmup; "
+        "warmup.start = lambda: None; "
+        "assert c.main(sys.argv[1:]) == 0; assert 'numba' not in sys.modules"
     )
+    command = [sys.executable, "-c", script, "evaluate", EXAMPLES / "iris.csv"]
+    subprocess.run(command, check=True, capture_output=True)
 
 
 def test_auto_gains_it_on_a_table_large_enough(tmp_path):
