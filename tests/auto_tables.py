@@ -50,7 +50,7 @@ def mixed(n, seed=0):
 def held_out(rows, labels):
     """Probabilities and true labels for the second half, from a model of the first."""
     half = len(rows) // 2
-    return fit(rows[:half], labels[:half]).probabilities(rows[half:], 1), labels[half:]
+    return fit(rows[:half], labels[:half]).responses(rows[half:], 1), labels[half:]
 
 
 def accuracy(probabilities, labels):

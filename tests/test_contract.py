@@ -355,14 +355,14 @@ class EncodedCase:
         numbers = np.vstack([seen.numbers, shifted])
         self.queries = Rows(numbers, np.vstack([seen.codes] * 2), seen.levels)
         self.model = self.fit(self.rows, self.labels)
-        self.expected = self.model.probabilities(self.queries, 1)
+        self.expected = self.model.responses(self.queries, 1)
 
     def fit(self, rows, labels, threads=1):
         return self.settings.fit(as_examples(rows, labels), threads)
 
     def assert_unchanged_by(self, change):
         model = self.fit(change(self.rows), self.labels)
-        probabilities = model.probabilities(change(self.queries), 1)
+        probabilities = model.responses(change(self.queries), 1)
         assert_allclose(probabilities, self.expected, atol=1e-9)
         assert_array_equal(probabilities.argmax(axis=1), self.expected.argmax(axis=1))
 
@@ -377,7 +377,7 @@ def test_encoded_row_order_and_threads(encoded):
     model = encoded.fit(encoded.rows[order], encoded.labels[order], threads=3)
     # Naive Bayes adds up its rows in the order given. The others give the same bits.
     tolerance = 1e-11 if encoded.settings.name == "bayes" else 0
-    assert_allclose(model.probabilities(encoded.queries, 3), encoded.expected, rtol=tolerance)
+    assert_allclose(model.responses(encoded.queries, 3), encoded.expected, rtol=tolerance)
 
 
 def test_encoded_column_order(encoded):
@@ -400,7 +400,7 @@ def test_encoded_units(encoded):
 
 def test_encoded_class_codes(encoded):
     model = encoded.fit(encoded.rows, encoded.labels.max() - encoded.labels)
-    assert_allclose(model.probabilities(encoded.queries, 1)[:, ::-1], encoded.expected, atol=1e-9)
+    assert_allclose(model.responses(encoded.queries, 1)[:, ::-1], encoded.expected, atol=1e-9)
 
 
 def test_encoded_level_codes(encoded):
@@ -414,9 +414,9 @@ def test_encoded_level_codes(encoded):
 
 def test_a_row_alone_gets_the_same_bits(encoded):
     queries = encoded.queries
-    alone = [encoded.model.probabilities(queries[i : i + 1], 1)[0] for i in range(len(queries))]
+    alone = [encoded.model.responses(queries[i : i + 1], 1)[0] for i in range(len(queries))]
     assert_array_equal(alone, encoded.expected)
-    assert encoded.model.probabilities(queries[:0], 1).shape == (0, encoded.expected.shape[1])
+    assert encoded.model.responses(queries[:0], 1).shape == (0, encoded.expected.shape[1])
 
 
 def test_a_decoded_or_pickled_model_gives_the_same_bits(encoded, backend, tmp_path):
@@ -424,6 +424,6 @@ def test_a_decoded_or_pickled_model_gives_the_same_bits(encoded, backend, tmp_pa
     settings = encoded.settings
     state = encode(encoded.model)
     known = shape.dimensions() | {"settings": settings, "home": tmp_path}
-    decoded = decode(settings.model_class(state), state, known)
+    decoded = decode(settings.model_class(state, "classify"), state, known)
     for copy in decoded, pickle.loads(pickle.dumps(encoded.model)):
-        assert_array_equal(copy.probabilities(encoded.queries, 1), encoded.expected)
+        assert_array_equal(copy.responses(encoded.queries, 1), encoded.expected)

@@ -236,7 +236,7 @@ def _clear_winner(query: np.ndarray, rows: np.ndarray, labels: list[Any], k: int
     if not all(isinstance(label, str | int) for label in labels):
         return None
     fitted = _fit(rows, labels, KNNSettings(k, scale=None))
-    probabilities = fitted.probabilities(query)
+    probabilities = fitted.responses(query)
     runner_up, best = np.sort(probabilities[0])[-2:]
     if best <= runner_up + 1e-9:
         return None

@@ -53,7 +53,7 @@ def test_each_fold_is_what_fit_would_make_of_the_other_rows_alone(read):
         held = tested.folds == fold
         for name, settings in MODELS.items():
             fitted = fit_table(table.take(np.flatnonzero(~held)), settings)
-            expected = fitted.probabilities(table.frame.filter(held))
+            expected = fitted.responses(table.frame.filter(held))
             assert np.array_equal(tested.by_model[name].probabilities[held], expected)
 
 

@@ -29,9 +29,9 @@ def test_there_is_no_record_without_folds():
 
 def test_given_probabilities_keep_their_bits_until_the_scores_change():
     probabilities = np.array([[0.5, np.nextafter(0.5, 1)], [0, 1]])
-    record = OutOfFold.of_probabilities(EXAMPLES[:2], probabilities)
-    assert_array_equal(record.probabilities, probabilities)
-    assert_array_equal(record.with_scores(np.zeros((2, 2))).probabilities, 0.5)
+    record = OutOfFold.of_responses(EXAMPLES[:2], probabilities)
+    assert_array_equal(record.responses, probabilities)
+    assert_array_equal(record.with_scores(np.zeros((2, 2))).responses, 0.5)
 
 
 def test_a_whole_model_is_refitted_without_the_rows_that_it_predicts():
@@ -39,7 +39,7 @@ def test_a_whole_model_is_refitted_without_the_rows_that_it_predicts():
     record = cross_validate_model(fit(rows, labels), examples_of(rows, labels, 3), 1)
     assert sorted(record.positions) == list(range(100))
     assert_array_equal(record.labels, labels[record.positions])
-    for fold, probabilities in zip(record.folds, record.by_fold(record.probabilities), strict=True):
+    for fold, probabilities in zip(record.folds, record.by_fold(record.responses), strict=True):
         assert not set(fold.training) & set(fold.validation)
         refitted = fit(rows[fold.training], labels[fold.training])
-        assert_array_equal(probabilities, refitted.probabilities(rows[fold.validation]))
+        assert_array_equal(probabilities, refitted.responses(rows[fold.validation]))

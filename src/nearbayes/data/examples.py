@@ -11,7 +11,7 @@ from nearbayes.core.codes import RowIndex, dense_codes
 from nearbayes.core.fields import Array, Known, OneOf, Unsaved
 from nearbayes.core.state import require
 from nearbayes.data.rows import Rows
-from nearbayes.data.target import ClassTarget, Target, target_class
+from nearbayes.data.target import ClassTarget, NumericTarget, Target, target_class
 
 _METADATA = ("weights", "groups", "row_numbers", "times")
 _MIN_WEIGHT = math.ulp(0.0)  # the smallest float above 0
@@ -71,6 +71,17 @@ class Examples:
         return self.strata if self.target is None else self.target.value_codes
 
     @property
+    def is_regression(self) -> bool:
+        return isinstance(self.target, NumericTarget)
+
+    @property
+    def y(self) -> np.ndarray:
+        """The target's values: class codes or numbers."""
+        if self.target is None:
+            raise TypeError("These examples have no target.")
+        return self.target.values
+
+    @property
     def labels(self) -> np.ndarray:
         """The int32 class codes. Only for code that is about classes."""
         return self._class_target.values
@@ -120,6 +131,8 @@ class Examples:
         require(len(self.rows), "it has no rows")
         # Every model that keeps its rows predicts from their target.
         require(self.target is not None, "its rows have no target")
+        is_regression = known.task == "regress"
+        require(self.is_regression == is_regression, "its rows have another kind of target")
         require(len(self) == len(self.rows), "its target and its rows differ in length")
 
     @property

@@ -1,4 +1,4 @@
-"""The user's class labels, as sorted classes and a code for each row."""
+"""The user's `y`: as sorted classes and a code for each row, or as numbers."""
 
 from numbers import Real
 from typing import Any
@@ -15,6 +15,8 @@ from nearbayes.data.factors import factorize_by_sorting, factorize_items
 from nearbayes.data.sources.frames import factorize_polars, is_pandas
 
 MAX_CLASSES = 10_000
+NO_CLASSES = np.empty(0, object)  # those of a numeric target
+MAX_AMOUNT = 1e100  # The sum of squared errors must stay finite.
 _MAX_COUNTED_RANGE = 2**20
 
 
@@ -35,6 +37,44 @@ def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
         code_of_index = np.append(np.argsort(order), BLANK).astype(np.int32)
         indices = code_of_index[indices]
     return classes[order], indices
+
+
+def encode_amounts(y: Any) -> np.ndarray:
+    """A numeric target as a new float64 array, with NaN for None or NaN."""
+    _require_given(y)
+    if is_pandas(y, "Series") and not isinstance(y.dtype, np.dtype):
+        y = y.to_numpy(object, na_value=None)
+    array = _as_vector(y)
+    if array.dtype.kind == "c":
+        raise InputError(say("Complex data not supported: the target must be real numbers."))
+    if array.dtype.kind in "biuf":
+        amounts = array.astype(np.float64)
+    else:
+        # NumPy would turn a date into a count of nanoseconds, so each item is looked at.
+        items = array.tolist() if array.dtype.kind in "OUT" else list(map(str, array))
+        amounts = np.array(list(map(_as_amount, items)), np.float64)
+    too_large = amounts[np.abs(amounts) > MAX_AMOUNT]
+    if len(too_large):
+        raise InputError(
+            say(
+                "The target holds {value}, which is infinity or too large: the limit is {limit}. "
+                "Correct that row, or leave its target blank.",
+                value=too_large[0],
+                limit=MAX_AMOUNT,
+            )
+        )
+    return amounts + 0.0  # which turns -0.0 into 0.0
+
+
+def require_one_per_row(values: np.ndarray, n_rows: int) -> None:
+    if len(values) != n_rows:
+        raise InputError(
+            say(
+                "X has {rows:,} rows but y has {labels:,} labels. Give one label a row.",
+                rows=n_rows,
+                labels=len(values),
+            )
+        )
 
 
 def class_code(classes: np.ndarray, label: object, option: str) -> int:
@@ -100,10 +140,29 @@ def _check_classes(classes: np.ndarray) -> None:
         )
 
 
-def _factorize(y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """An int32 index for each row, and the distinct labels in any order."""
+def _require_given(y: Any) -> None:
     if y is None:
         raise InputError(say("Fitting requires y to be passed, but the target y is None."))
+
+
+def _as_amount(item: Any) -> float:
+    if item is None:
+        return np.nan
+    try:
+        return float(item)
+    except (TypeError, ValueError):
+        raise InputError(
+            say(
+                "The target holds {value!r}, which is not a number. To predict classes, use a "
+                "classifier. To parse numbers such as $1,200, read the file with `read_table`.",
+                value=item,
+            )
+        ) from None
+
+
+def _factorize(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """An int32 index for each row, and the distinct labels in any order."""
+    _require_given(y)
     if is_pandas(y, "Series") and not (isinstance(y.dtype, np.dtype) and y.dtype != object):
         indices, distinct = y.factorize()
         return indices.astype(np.int32), np.asarray(distinct.to_numpy())

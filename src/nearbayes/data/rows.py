@@ -10,6 +10,7 @@ import numpy as np
 from nearbayes.core.codes import BLANK, RowIndex
 from nearbayes.core.fields import Array, Known, Length, Shared
 from nearbayes.core.state import State
+from nearbayes.data.target import Task
 from nearbayes.text.protocol import ColumnFormat, TokenColumn
 
 
@@ -18,9 +19,10 @@ class Shape(NamedTuple):
 
     n_numbers: int
     levels: tuple[int, ...]  # the number of levels of each category column
-    n_classes: int
+    n_outputs: int  # the number of classes, or 1 for a numeric target
     bags: tuple[str, ...] = ()  # the kind of each bag-of-words column: "text", "sparse" or "vector"
     vector_widths: tuple[int, ...] = ()  # of each of those, or 0 if it has no vectors
+    task: Task = "classify"
 
     @property
     def n_columns(self) -> int:
@@ -29,7 +31,9 @@ class Shape(NamedTuple):
     def dimensions(self) -> dict[str, object]:
         """The names by which saved fields declare their sizes."""
         return {
-            "n_classes": self.n_classes,
+            "task": self.task,
+            "n_outputs": self.n_outputs,
+            "n_classes": self.n_outputs,
             "n_numbers": self.n_numbers,
             "n_categories": len(self.levels),
             "n_texts": len(self.bags),

@@ -14,6 +14,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.state import require
 from nearbayes.data.factors import IntegerLookup
 from nearbayes.data.rows import Shape
+from nearbayes.data.target import Task
 from nearbayes.text.sentence_encoder import SentenceEncoder
 
 ColumnKind = Literal[Kind, "text", "sparse", "vector"]
@@ -89,6 +90,11 @@ class Schema:
     conventions: Conventions = field(default_factory=Conventions)
     left_out: tuple[LeftOut, ...] = ()
     time: str | None = None  # the column that ordered the training rows
+    task: Task = "classify"
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regress"
 
     @cached_property
     def number_columns(self) -> tuple[Column, ...]:
@@ -181,7 +187,9 @@ class Schema:
     def shape(self, n_classes: int) -> Shape:
         kinds = tuple(column.kind for column in self.bag_columns)
         widths = tuple(column.vector_width for column in self.bag_columns)
-        return Shape(len(self.number_columns), self.level_counts, n_classes, kinds, widths)
+        n_numbers = len(self.number_columns)
+        n_outputs = 1 if self.is_regression else n_classes
+        return Shape(n_numbers, self.level_counts, n_outputs, kinds, widths, self.task)
 
     def validate(self, known: Known) -> None:
         names = [column.name for column in self.columns]

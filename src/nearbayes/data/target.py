@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar, Self
+from functools import cached_property
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 
-from nearbayes.core.codes import RowIndex
+from nearbayes.core.codes import RowIndex, dense_codes
 from nearbayes.core.fields import Array, Shared
+
+Task = Literal["classify", "regress"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +78,36 @@ class ClassTarget(Target):
         return self.values
 
 
+@dataclass(frozen=True, eq=False)
+class NumericTarget(Target):
+    """A finite number for each row, in the user's unit.
+
+    All its rows are in one stratum, so the samples and summaries of different batches can merge.
+    """
+
+    name: ClassVar[str] = "numbers"
+
+    values: Annotated[np.ndarray, Array(np.float64, None)]
+
+    @property
+    def n_outputs(self) -> int:
+        return 1
+
+    @property
+    def strata(self) -> np.ndarray:
+        return np.zeros(len(self), np.int32)
+
+    @property
+    def n_strata(self) -> int:
+        return 1
+
+    @cached_property
+    def value_codes(self) -> np.ndarray:
+        """The dense rank of each value, which no change of unit alters."""
+        return dense_codes(self.values).astype(np.int32)
+
+
 def target_class(name: str) -> type[Target]:
     """The kind of target that a model file names."""
-    return {ClassTarget.name: ClassTarget}[name]
+    kinds: tuple[type[Target], ...] = (ClassTarget, NumericTarget)
+    return {kind.name: kind for kind in kinds}[name]

@@ -10,6 +10,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import check_consistent_length
 
 from nearbayes.core.forks import require_polars
+from nearbayes.data.arrays import notify_of_unlabelled
 from nearbayes.data.audit.target import check_given_labels
 from nearbayes.data.encoder import encode
 from nearbayes.data.labels import encode_labels, match_classes
@@ -19,7 +20,7 @@ from nearbayes.estimators.base import TableEstimator
 from nearbayes.models.explanation.base import Explanation
 from nearbayes.models.protocol import Settings
 from nearbayes.pipeline.audit import require_two_classes
-from nearbayes.pipeline.dataset import Dataset, notify_of_unlabelled
+from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.explanations import explain
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.fitting import ModelSpec
@@ -57,7 +58,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return self._fitted().probabilities(X, self._threads)
+        return self._fitted().responses(X, self._threads)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The natural logs of `predict_proba`. Naive Bayes gives them even where that underflows.

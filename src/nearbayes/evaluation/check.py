@@ -15,6 +15,7 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import layout, page, say
 from nearbayes.core.messages.layout import Bold, percent
 from nearbayes.core.messages.page import Page, TextTable
+from nearbayes.data.arrays import notify_of_unlabelled
 from nearbayes.data.design import metadata_of_new_rows, zero_weights_error
 from nearbayes.data.encoder import encode
 from nearbayes.data.hashing import value_hashes
@@ -29,7 +30,6 @@ from nearbayes.monitor.drift.batch import BatchSummary
 from nearbayes.monitor.drift.column_tests import ColumnDrift
 from nearbayes.monitor.drift.detection import detect_drift
 from nearbayes.monitor.drift.report import DriftReport, describe_drift, format_share
-from nearbayes.pipeline.dataset import notify_of_unlabelled
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.prediction_file import in_large_batches, new_rows
 
@@ -123,7 +123,7 @@ def check(
     metrics = BatchMetrics(fitted)
 
     def predict(rows: Rows) -> np.ndarray:
-        return fitted.decide(fitted.model.probabilities(rows, threads))
+        return fitted.decide(fitted.model.responses(rows, threads))
 
     for X, y, cells in batches:
         rows = encode(X, schema, threads)
@@ -131,7 +131,7 @@ def check(
             continue
         start = first_row + summary.n_rows
         metadata = metadata_of_new_rows(cells, schema, len(rows), sample_weight, start)
-        predicted = ClassPredictions.by_rule(fitted.model.probabilities(rows, threads), fitted.rule)
+        predicted = ClassPredictions.by_rule(fitted.model.responses(rows, threads), fitted.rule)
         summary.add(X, rows, predicted.predictions, metadata, threads)
         if y is not None:
             metrics.add(y, predicted, metadata, value_hashes(rows, schema=schema))

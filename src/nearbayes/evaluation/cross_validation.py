@@ -329,7 +329,7 @@ def _predictions(
     fitted: FittedModel, X: Any, classes: tuple[str, ...], threads: int
 ) -> ClassPredictions:
     """Coded by the classes of the whole table, some of which the model may not have seen."""
-    predictions = ClassPredictions.by_rule(fitted.probabilities(X, threads), fitted.rule)
+    predictions = ClassPredictions.by_rule(fitted.responses(X, threads), fitted.rule)
     return predictions.recoded(class_codes(fitted.class_names, classes), len(classes))
 
 

@@ -68,7 +68,7 @@ def importance(
             for index, name in enumerate(names):
                 is_swapped = np.array([c.name == name for c in fitted.schema.encoded_columns])
                 permuted = _with_columns_of(rows, donor_rows, is_swapped)
-                predicted = ClassPredictions.of(fitted.model.probabilities(permuted, threads))
+                predicted = ClassPredictions.of(fitted.model.responses(permuted, threads))
                 permuted_losses = predicted.recoded(codes, len(result.classes)).log_losses(labels)
                 rises[index, in_fold] = permuted_losses - losses
                 advance(1)

@@ -14,6 +14,7 @@ from nearbayes.cells.inference import ColumnParser
 from nearbayes.cells.unparsed import UnparsedCells, merge_unparsed
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
+from nearbayes.data.target import Task
 from nearbayes.io.formats.base import RawLines, restore_text
 
 MISSING_LABELS = ("?", "？")  # NA and null may be classes.
@@ -42,6 +43,12 @@ class TypedTable:
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @property
+    def task(self) -> Task:
+        """Class labels are read as text, and a numeric target as numbers."""
+        is_numeric = self.target is not None and self.values[self.target].dtype.is_numeric()
+        return "regress" if is_numeric else "classify"
 
     @cached_property
     def frame(self) -> pl.DataFrame:

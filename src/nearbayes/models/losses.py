@@ -1,14 +1,18 @@
-"""Loss functions, the link from raw scores to probabilities, and the rule for ties.
+"""Loss functions, the link from raw scores to responses, and the rule for ties.
 
-Raw scores are (rows, outputs). A classifier has one output for each class, and its link is the
-softmax. As in scikit-learn's `BaseLoss`, gradients and Hessians are taken with respect to the raw
-scores. They are computed from the predictions, which every caller has at hand already.
+Raw scores are (rows, outputs), and their link gives the responses. A classifier has one output for
+each class, and the softmax turns them into probabilities. A regressor has one output, which is the
+predicted number. As in scikit-learn's `BaseLoss`, gradients and Hessians are taken with respect to
+the raw scores. They are computed from the predictions, which every caller has at hand already.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
 import numpy as np
+
+from nearbayes.data.target import NumericTarget, Target
 
 # Log probabilities this close differ only by the order in which their terms were added.
 SCORE_TIE = 1e-10
@@ -89,7 +93,49 @@ class MultinomialLogLoss(Loss):
         return scaled @ scaled.T - (means * sample_weight) @ means.T
 
 
+@dataclass(frozen=True)
+class HalfSquaredError(Loss):
+    """`(y - score)² / 2`, for one output.
+
+    With `nonnegative`, the link raises a negative score to 0. Fitting ignores that, so it uses
+    `SQUARED_ERROR`, whose link is the identity.
+    """
+
+    nonnegative: bool = False
+
+    def baseline(
+        self, y: np.ndarray, n_outputs: int, sample_weight: np.ndarray | None = None
+    ) -> np.ndarray:
+        return np.array([np.average(y, weights=sample_weight)])
+
+    def link(self, scores: np.ndarray, axis: int = -1, out: np.ndarray | None = None) -> np.ndarray:
+        return np.maximum(scores, 0 if self.nonnegative else -np.inf, out=out)
+
+    def loss(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return np.square(scores[:, 0] - y) / 2
+
+    def gradients(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return predictions - y[:, None]
+
+    def hessians(self, predictions: np.ndarray) -> np.ndarray:
+        return np.ones_like(predictions)
+
+    def projected_hessian(
+        self, directions: np.ndarray, predictions: np.ndarray, sample_weight: np.ndarray
+    ) -> np.ndarray:
+        columns = directions[:, :, 0]
+        return (columns * sample_weight) @ columns.T
+
+
 LOG_LOSS = MultinomialLogLoss()
+SQUARED_ERROR = HalfSquaredError()
+
+
+def loss_for(target: Target) -> Loss:
+    """The loss whose link gives the responses of a model of this target."""
+    if isinstance(target, NumericTarget):
+        return HalfSquaredError(nonnegative=bool((target.values >= 0).all()))
+    return LOG_LOSS
 
 
 def softmax(scores: np.ndarray, axis: int = -1, out: np.ndarray | None = None) -> np.ndarray:

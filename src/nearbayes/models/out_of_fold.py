@@ -17,8 +17,8 @@ from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.data.sampling import shuffle_by_content
-from nearbayes.data.target import Target
-from nearbayes.models.losses import softmax
+from nearbayes.data.target import NumericTarget, Target
+from nearbayes.models.losses import loss_for
 
 if TYPE_CHECKING:
     from nearbayes.models.protocol import Model
@@ -53,17 +53,18 @@ class OutOfFold(Generic[FoldModel]):
     folds: tuple[Fold, ...] = ()  # none for leave-one-out, and after `without_models`
     models: tuple[FoldModel, ...] = ()  # one for each fold
     held_out: bool = True  # False if a row's group or time may have been in its training rows
-    exact_probabilities: np.ndarray | None = None  # if they did not come from the scores
+    exact_responses: np.ndarray | None = None  # if they did not come from the scores
     kept_positions: np.ndarray | None = None  # `positions`, once the folds are gone
+    spreads: np.ndarray | None = None  # as in `Predictions`
 
     @classmethod
-    def of_probabilities(
-        cls, validation: Examples, probabilities: np.ndarray, held_out: bool = True
+    def of_responses(
+        cls, validation: Examples, responses: np.ndarray, held_out: bool = True
     ) -> "OutOfFold[Any]":
         """For a model that can leave rows out without being fitted again."""
         assert validation.target is not None
-        record = cls(validation.target, probabilities, validation.weights, validation.groups)
-        return replace(record, held_out=held_out).with_probabilities(probabilities)
+        record = cls(validation.target, responses, validation.weights, validation.groups)
+        return replace(record, held_out=held_out).with_responses(responses)
 
     def __len__(self) -> int:
         return len(self.target)
@@ -73,10 +74,10 @@ class OutOfFold(Generic[FoldModel]):
         return self.target.values
 
     @cached_property
-    def probabilities(self) -> np.ndarray:
-        if self.exact_probabilities is not None:
-            return self.exact_probabilities
-        return softmax(self.scores)
+    def responses(self) -> np.ndarray:
+        if self.exact_responses is not None:
+            return self.exact_responses
+        return loss_for(self.target).link(self.scores)
 
     @property
     def positions(self) -> np.ndarray:
@@ -92,12 +93,14 @@ class OutOfFold(Generic[FoldModel]):
 
     def with_scores(self, scores: np.ndarray) -> "OutOfFold[FoldModel]":
         """The same rows with other raw scores, such as those of the blended sources."""
-        return replace(self, scores=scores, exact_probabilities=None)
+        return replace(self, scores=scores, exact_responses=None)
 
-    def with_probabilities(self, probabilities: np.ndarray) -> "OutOfFold[FoldModel]":
+    def with_responses(self, responses: np.ndarray) -> "OutOfFold[FoldModel]":
         """They are kept as given, because a log and a softmax would lose how ties were broken."""
+        if isinstance(self.target, NumericTarget):
+            return replace(self, scores=responses, exact_responses=responses)
         with np.errstate(divide="ignore"):
-            return replace(self, scores=np.log(probabilities), exact_probabilities=probabilities)
+            return replace(self, scores=np.log(responses), exact_responses=responses)
 
     def without_models(self) -> "OutOfFold[Any]":
         """Small enough for a fitted model to keep."""
@@ -167,12 +170,27 @@ def cross_validate_model(
         with notices_collected():  # The fit to all the rows has given them already.
             return model.settings_for(len(fold.training)).fit(examples[fold.training], threads)
 
-    def probabilities(fold_model: "Model", fold: Fold) -> np.ndarray:
-        return fold_model.probabilities(examples.rows[fold.validation], threads)
+    def responses(fold_model: "Model", fold: Fold) -> np.ndarray:
+        return fold_model.responses(examples.rows[fold.validation], threads)
+
+    def responses_and_spreads(fold_model: "Model", fold: Fold) -> np.ndarray:
+        output = fold_model.predict(examples.rows[fold.validation], None, threads)
+        if output.spreads is None:
+            return output.responses
+        return np.column_stack([output.responses, output.spreads])
 
     # One fold at a time, since each model uses the threads itself.
-    record = cross_validate(examples, folds, fit, probabilities)
-    return None if record is None else record.with_probabilities(record.scores)
+    models = fit_folds(folds, fit)
+    if not examples.is_regression:
+        record = score_folds(examples, folds, models, responses)
+        return None if record is None else record.with_responses(record.scores)
+    record = score_folds(examples, folds, models, responses_and_spreads)
+    if record is None:
+        return None
+    predicted, spreads = np.hsplit(record.scores, [1])
+    return replace(
+        record.with_responses(predicted), spreads=spreads[:, 0] if spreads.size else None
+    )
 
 
 def map_on_threads(work: Callable[[Any], Any], items: Sequence[Any], threads: int) -> list[Any]:

@@ -18,6 +18,7 @@ from nearbayes.core.runner import Result, Runner
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows, Shape
+from nearbayes.data.target import Task
 from nearbayes.models.decision import DecisionRule
 from nearbayes.models.losses import LOG_LOSS, Loss, break_ties, log_softmax
 from nearbayes.models.out_of_fold import OutOfFold, cross_validate_model
@@ -83,6 +84,7 @@ class Settings(Protocol):
     options: ClassVar[tuple[Option, ...]] = ()
     uses_missingness: ClassVar[bool] = False  # whether it learns from where the blanks are
     reads_vectors: ClassVar[bool] = True  # whether it takes vector columns and encoded texts
+    can_regress: ClassVar[bool] = True  # whether it takes a numeric target
     has_k: ClassVar[bool] = False  # whether its model has `error_by_k`
     can_stream: ClassVar[bool] = False  # whether it has `fit_stream`
     bytes_per_cell: ClassVar[int] = 0  # of memory, at the peak of a fit; 0 if it keeps no rows
@@ -100,7 +102,7 @@ class Settings(Protocol):
         """
         raise TypeError(f"{self.name} cannot be fitted in parts.")
 
-    def model_class(self, state: State) -> type["Model"]:
+    def model_class(self, state: State, task: Task) -> type["Model"]:
         """The class to decode this saved model with. It is imported only now."""
 
 
@@ -113,10 +115,12 @@ class ModelFlag(NamedTuple):
 
 
 class Predictions(NamedTuple):
-    probabilities: np.ndarray
+    responses: np.ndarray  # (rows, outputs): probabilities, or the predicted number
     flags: tuple[ModelFlag, ...] = ()
     # From each row to its nearest training row, as `NearestRows` measures, if predicting found it.
     nearest_distances: np.ndarray | None = None
+    # For a numeric target: each row's rough uncertainty in the target's unit, if the model has one.
+    spreads: np.ndarray | None = None
 
 
 class NearestRows(Protocol):
@@ -144,13 +148,17 @@ class KChoice:
 class Model(Protocol):
     """A fitted model. It must give `scores`, `explain` and `describe`; the rest have defaults."""
 
-    loss: ClassVar[Loss] = LOG_LOSS
     keeps_rows: ClassVar[bool] = False  # whether it has `map_reduce` and `nearest_rows`
 
     settings: Settings
-    class_counts: np.ndarray  # each class's training rows, or their total weight
+    # Each class's training rows, or their total weight. Only a classifier's are ever read.
+    class_counts: np.ndarray
 
     # Predicting
+
+    @property
+    def loss(self) -> Loss:
+        return LOG_LOSS
 
     def scores(self, rows: Rows, threads: int) -> np.ndarray:
         """Raw scores in a new array of (rows, outputs). For classes, up to a constant per row."""
@@ -162,18 +170,24 @@ class Model(Protocol):
         shares = self.class_counts / self.class_counts.sum()
         return np.argsort(-shares.round(12), kind="stable")
 
-    def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
-        """(rows, classes), with ties broken. A model may fuse these steps, a chunk at a time."""
+    def responses(self, rows: Rows, threads: int) -> np.ndarray:
+        """(rows, outputs): probabilities with their ties broken, or the predicted number.
+
+        A model may fuse these steps, a chunk at a time.
+        """
         scores = self.scores(rows, threads)
-        return break_ties(self.loss.link(scores, out=scores), self.precedence)
+        responses = self.loss.link(scores, out=scores)
+        if responses.shape[1] == 1:
+            return responses
+        return break_ties(responses, self.precedence)
 
     def log_probabilities(self, rows: Rows, threads: int) -> np.ndarray:
         scores = self.scores(rows, threads)
         return log_softmax(scores, out=scores)
 
     def predict(self, rows: Rows, rule: DecisionRule | None, threads: int) -> Predictions:
-        """The probabilities, with any flags that only this kind of model raises."""
-        return Predictions(self.probabilities(rows, threads))
+        """The responses, with any flags that only this kind of model raises."""
+        return Predictions(self.responses(rows, threads))
 
     # Showing
 

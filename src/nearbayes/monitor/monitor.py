@@ -132,7 +132,7 @@ class Monitor:
             *flags.unknown_words(schema, rows, bounds),
             flags.far_from_training(present, bounds, decided, beyond_radius),
             flags.mostly_blank(rows, bounds),
-            flags.close_call(output.probabilities, fitted.rule or DecisionRule(), bounds),
+            flags.close_call(output.responses, fitted.rule or DecisionRule(), bounds),
             *map(Flag.of_model, output.flags),
         ]
 
@@ -205,4 +205,4 @@ def _training_predictions(
         if out_of_fold is not None and sample.intraclass_correlation is not None:
             # The sample has no groups, so a row's group was on both sides of these folds.
             out_of_fold = replace(out_of_fold, held_out=False)
-    return _TrainingPredictions(out_of_fold, model.probabilities(resampled.rows, threads))
+    return _TrainingPredictions(out_of_fold, model.responses(resampled.rows, threads))

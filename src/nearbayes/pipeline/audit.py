@@ -11,6 +11,7 @@ from nearbayes.cells.unparsed import UnparsedCells, merge_unparsed, warn_unparse
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list
+from nearbayes.data.arrays import notify_of_unlabelled
 from nearbayes.data.audit.dependence import Dependence, find_dependence
 from nearbayes.data.audit.screening import REQUESTED_CAUSES, ColumnOverrides, screen
 from nearbayes.data.audit.target import check_target
@@ -23,7 +24,7 @@ from nearbayes.data.schema import LeftOut, sorted_levels
 from nearbayes.data.summary.column import MAX_LONG_BYTES, ColumnSummary
 from nearbayes.io.table import to_standard_types
 from nearbayes.pipeline.batches import RowBatch
-from nearbayes.pipeline.dataset import ClassCounts, Dataset, from_arrays, notify_of_unlabelled
+from nearbayes.pipeline.dataset import ClassCounts, Dataset, from_arrays
 
 SAMPLE_CELLS = 1_000_000
 
@@ -99,7 +100,7 @@ class Auditor:
         sample = self._encoded_sample
         if self._summary:
             self._summary.notify(self._dataset)
-        if sample.known_classes is None:
+        if sample.known_classes is None or sample.schema.is_regression:
             return
         require_two_classes(sample.classes)
         counts = np.bincount(sample.examples.labels)
@@ -208,7 +209,7 @@ def _audited(
     if not quiet:
         notify_of_left_out(left_out)
         warnings = numeric_category_warnings(schema)
-        if kept.known_classes is not None:
+        if kept.known_classes is not None and not schema.is_regression:
             counts = summary.class_counts.counts if summary else None
             warnings += training_warnings(
                 kept.schema, kept.examples.rows, kept.classes, labels, counts
@@ -298,7 +299,9 @@ class StreamSummary:
         if schema.target is None:
             return replace(from_arrays(frame, known=schema), design=dataset.design)
         sample = from_arrays(frame.drop(schema.target), frame[schema.target], known=schema)
-        return replace(sample.with_classes(self.class_counts.classes), design=dataset.design)
+        if not schema.is_regression:
+            sample = sample.with_classes(self.class_counts.classes)
+        return replace(sample, design=dataset.design)
 
     def _merged(self, other: "StreamSummary") -> "StreamSummary":
         return StreamSummary(

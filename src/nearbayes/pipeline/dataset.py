@@ -17,16 +17,17 @@ import numpy as np
 import polars as pl
 
 from nearbayes.cells.unparsed import UnparsedCells
-from nearbayes.core.errors import InputError, notify
+from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result, Runner
 from nearbayes.data import encoder
+from nearbayes.data.arrays import NO_TARGET, encode_arrays, target_of
 from nearbayes.data.audit.dependence import Dependence
 from nearbayes.data.audit.screening import ColumnOverrides, with_texts
 from nearbayes.data.decoding import as_frame
-from nearbayes.data.design import Design, RowMetadata, metadata_from_arguments, zero_weights_error
+from nearbayes.data.design import Design, RowMetadata
 from nearbayes.data.examples import Examples
-from nearbayes.data.labels import encode_labels
+from nearbayes.data.labels import NO_CLASSES, encode_amounts, encode_labels
 from nearbayes.data.rows import Rows, Shape
 from nearbayes.data.schema import LeftOut, Schema, sorted_levels
 from nearbayes.data.summary.column import ColumnSummary
@@ -36,11 +37,12 @@ from nearbayes.io.table import TypedTable
 from nearbayes.pipeline.batches import BatchStream, RowBatch
 from nearbayes.text.sentence_encoder import SentenceEncoder
 
-NO_TARGET: Any = object()
-
 
 class ClassCounts(NamedTuple):
-    """The rows and total weight of each class. Counts merge, whichever classes a batch has."""
+    """The rows and total weight of each class. Counts merge, whichever classes a batch has.
+
+    A numeric target has no classes, and one count: that of its one stratum.
+    """
 
     classes: np.ndarray  # sorted
     counts: np.ndarray
@@ -50,13 +52,19 @@ class ClassCounts(NamedTuple):
     def of(cls, batch: RowBatch) -> "ClassCounts":
         if batch.y is None:
             return cls(np.empty(0, object), np.empty(0, np.int64), np.empty(0))
-        classes, codes = encode_labels(batch.y)
+        if batch.has_amounts:
+            classes = NO_CLASSES
+            codes = np.zeros(len(batch), np.int32)
+        else:
+            classes, codes = encode_labels(batch.y)
         weights = np.bincount(codes, batch.metadata.get("weights"))
         return cls(classes, np.bincount(codes), weights)
 
     def merged(self, other: "ClassCounts") -> "ClassCounts":
         if not len(other.classes):
-            return self
+            return ClassCounts(
+                self.classes, self.counts + other.counts, self.weights + other.weights
+            )
         classes, codes = encode_labels(np.concatenate([self.classes, other.classes]))
         counts = np.bincount(codes, np.concatenate([self.counts, other.counts]))
         weights = np.bincount(codes, np.concatenate([self.weights, other.weights]))
@@ -83,6 +91,7 @@ class Dataset:
             target_position=None if table.target is None else names.index(table.target),
             named=table.has_header,
             conventions=table.conventions,
+            task=table.task,
         )
         batch = RowBatch.of_table(table.labelled())
         stream = BatchStream.of_batch(lambda: batch, int(table.row_numbers[-1]) + 1, threads)
@@ -103,6 +112,7 @@ class Dataset:
 
     @property
     def classes(self) -> np.ndarray:
+        """Empty for a numeric target."""
         assert self.known_classes is not None, "The dataset is not encoded, or has no target."
         return self.known_classes
 
@@ -159,7 +169,10 @@ class Dataset:
 
         @cache
         def batch() -> RowBatch:
-            y = pl.Series(target, [str(label) for label in self.classes]).gather(examples.labels)
+            if schema.is_regression:
+                y = pl.Series(target, examples.y)
+            else:
+                y = pl.Series(target, list(map(str, self.classes))).gather(examples.labels)
             given = {name: getattr(examples, name) for name in ("groups", "times", "weights")}
             metadata = {name: values for name, values in given.items() if values is not None}
             return RowBatch(as_frame(schema, examples.rows), y, row_numbers, metadata=metadata)
@@ -172,6 +185,7 @@ class Dataset:
             named=schema.named,
             conventions=schema.conventions,
             time=schema.time,
+            task=schema.task,
         )
         stream = BatchStream.of_batch(batch, int(row_numbers[-1]) + 1, threads)
         return Dataset(unencoded, design=self.design, stream=stream)
@@ -299,6 +313,7 @@ class Dataset:
         encoded = from_arrays(
             batch.X,
             NO_TARGET if batch.y is None else batch.y,
+            task=self.schema.task,
             sample_weight=batch.metadata.get("weights"),
             groups=batch.metadata.get("groups"),
             times=batch.metadata.get("times"),
@@ -329,108 +344,32 @@ class Dataset:
 
         title = say("Finding categories")
         schema, counts = self.batches.map_reduce(title, measure, merge, accepts_enums=True)
-        return replace(
-            self, schema=schema, known_classes=counts.classes if len(counts.classes) else None
-        )
+        classes = counts.classes if len(counts.counts) else None
+        return replace(self, schema=schema, known_classes=classes)
 
 
-def from_arrays(
-    X: Any,
-    y: Any = NO_TARGET,
-    *,
-    categorical: Any = None,
-    text: Any = None,
-    sample_weight: Any = None,
-    groups: Any = None,
-    times: Any = None,
-    known: Schema | None = None,
-    threads: int = 1,
-) -> Dataset:
-    """Encode a frame, an array or a list, without its rows that have no label or no weight.
-
-    A later batch takes its columns from `known`, and its schema has the levels of both.
-    """
-    if known is None:
-        schema, rows = encoder.fit_encode(X, categorical=categorical, text=text, threads=threads)
-    else:
-        schema, rows = encoder.partial_fit_encode(X, known, threads)
-    classes, labels = _encoded_labels(y, len(rows), may_be_empty=known is not None)
-    target = getattr(y, "name", None)
-    if known is None and isinstance(target, str) and target:
-        schema = replace(schema, target=None if target in schema.inputs else target)
-    design, metadata = metadata_from_arguments(schema, rows, sample_weight, groups, times)
-    schema = replace(schema, time=design.time or schema.time)
-    if "groups" in metadata:
-        metadata["groups"] = np.unique(metadata["groups"], return_inverse=True)[1]
-
-    kept = labels >= 0
-    notify_of_unlabelled(int(np.count_nonzero(kept)), len(kept))
-    if "weights" in metadata:
-        kept &= metadata["weights"] > 0
-    if not kept.all():
-        if known is None and not kept.any():
-            raise zero_weights_error()
-        row_numbers = np.flatnonzero(kept)
-        schema, rows = encoder.keep_rows(schema, rows, row_numbers, known)
-        present, labels = np.unique(labels[kept], return_inverse=True)
-        classes = None if classes is None else classes[present]
-        metadata = {name: values[kept] for name, values in metadata.items()}
-        metadata["row_numbers"] = row_numbers
-    return Dataset(schema, classes, _examples(rows, labels, classes, metadata), design)
-
-
-def notify_of_unlabelled(n_labelled: int, n_rows: int) -> None:
-    if n_labelled < n_rows:
-        notify(
-            say(
-                "Left out {count:,} of {rows:,} rows, which have no label.",
-                count=n_rows - n_labelled,
-                rows=n_rows,
-            )
-        )
-
-
-def _encoded_labels(
-    y: Any, n_rows: int, may_be_empty: bool
-) -> tuple[np.ndarray | None, np.ndarray]:
-    if y is NO_TARGET:
-        return None, np.zeros(n_rows, np.int32)
-    classes, labels = encode_labels(y)
-    if len(labels) != n_rows:
-        raise InputError(
-            say(
-                "X has {rows:,} rows but y has {labels:,} labels. Give one label a row.",
-                rows=n_rows,
-                labels=len(labels),
-            )
-        )
-    if not (len(classes) or may_be_empty):
-        raise InputError(say("Every label is blank (None or NaN). Give some labelled rows."))
-    return classes, labels
-
-
-def _examples(
-    rows: Rows, labels: np.ndarray, classes: np.ndarray | None, metadata: RowMetadata
-) -> Examples:
-    if classes is None:
-        return Examples(rows, None, **metadata)
-    target = ClassTarget(labels.astype(np.int32, copy=False), len(classes))
-    return Examples(rows, target, **metadata)
+def from_arrays(X: Any, y: Any = NO_TARGET, **options: Any) -> Dataset:
+    """A dataset of a frame, an array or a list. The options are those of `encode_arrays`."""
+    encoded = encode_arrays(X, y, **options)
+    return Dataset(encoded.schema, encoded.classes, encoded.examples, encoded.design)
 
 
 def _encoded_batch(
     batch: RowBatch, schema: Schema, classes: np.ndarray | None, threads: int
 ) -> Examples:
-    labels = np.zeros(len(batch), np.int32)
-    if classes is not None:
+    values = np.zeros(len(batch), np.int32)
+    if classes is not None and schema.is_regression:
+        values = encode_amounts(batch.y)
+    elif classes is not None:
         batch_classes, codes = encode_labels(batch.y)
-        labels = classes.searchsorted(batch_classes).astype(np.int32)[codes]
-    metadata = {"row_numbers": batch.row_numbers.astype(np.int64)}
+        values = classes.searchsorted(batch_classes).astype(np.int32)[codes]
+    metadata: RowMetadata = {"row_numbers": batch.row_numbers.astype(np.int64)}
     if "weights" in batch.metadata:
         metadata["weights"] = batch.metadata["weights"]
     if "groups" in batch.metadata:  # Their codes hold only within the batch.
         metadata["groups"] = np.unique(batch.metadata["groups"], return_inverse=True)[1]
-    return _examples(encoder.encode(batch.X, schema, threads), labels, classes, metadata)
+    rows = encoder.encode(batch.X, schema, threads)
+    return Examples(rows, target_of(values, classes, schema), **metadata)
 
 
 def _with_levels_of_both(first: Schema, second: Schema) -> Schema:

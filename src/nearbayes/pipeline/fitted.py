@@ -38,24 +38,24 @@ class FittedModel:
         """The classes as text, for showing and writing."""
         return [str(label) for label in self.classes]
 
-    def probabilities(self, X: object, threads: int = 1) -> np.ndarray:
-        return self.model.probabilities(encode(X, self.schema, threads), threads)
+    def responses(self, X: object, threads: int = 1) -> np.ndarray:
+        return self.model.responses(encode(X, self.schema, threads), threads)
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         return decide(probabilities, self.rule)
 
     def predict(self, X: object, threads: int = 1) -> np.ndarray:
-        return self.classes[self.decide(self.probabilities(X, threads))]
+        return self.classes[self.decide(self.responses(X, threads))]
 
     def assess(self, X: object, threads: int = 1) -> Assessment:
         return self.assess_rows(encode(X, self.schema, threads), threads)
 
     def assess_rows(self, rows: Rows, threads: int) -> Assessment:
         output = self.model.predict(rows, self.rule, threads)
-        predictions = self.decide(output.probabilities)
+        predictions = self.decide(output.responses)
         flags = self.monitor.flags(self, rows, output, predictions, threads)
-        sets = self.rule.sets(output.probabilities) if self.rule else None
-        return Assessment(predictions, output.probabilities, flags, sets)
+        sets = self.rule.sets(output.responses) if self.rule else None
+        return Assessment(predictions, output.responses, flags, sets)
 
     def novelty(self, X: object, threads: int = 1) -> np.ndarray:
         return self.monitor.novelty(self, encode(X, self.schema, threads), threads)

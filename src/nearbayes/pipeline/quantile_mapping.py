@@ -37,12 +37,12 @@ def mapped_out_of_fold(
     record = None if for_sets else model.out_of_bag
     if record is None:
         record = _refitted_and_mapped(model, examples, threads)
-    probabilities = record.probabilities.round(_DECIMALS)
+    probabilities = record.responses.round(_DECIMALS)
     is_common = _is_common(examples)[record.positions]
     if is_common.any():
         common_rows = examples.rows[record.positions[is_common]]
         probabilities[is_common] = _rounded(model, common_rows, threads)
-    return record.with_probabilities(probabilities)
+    return record.with_responses(probabilities)
 
 
 def _refitted_and_mapped(model: Model, examples: Examples, threads: int) -> OutOfFold[Model]:
@@ -52,14 +52,14 @@ def _refitted_and_mapped(model: Model, examples: Examples, threads: int) -> OutO
             say("There are too few rows, groups or times to hold any out, as this rule needs.")
         )
     mapped = []
-    by_fold = record.by_fold(record.probabilities.round(_DECIMALS))
+    by_fold = record.by_fold(record.responses.round(_DECIMALS))
     for fold, fold_model, probabilities in zip(record.folds, record.models, by_fold, strict=True):
         # Both models learned the fold's training rows, so their quantiles there are comparable.
         shared = examples.rows[fold.training[:_MAPPING_ROWS]]
         source = _rounded(fold_model, shared, threads)
         target = _rounded(model, shared, threads)
         mapped.append(np.column_stack([*map(_quantile_map, probabilities.T, source.T, target.T)]))
-    return record.with_probabilities(np.concatenate(mapped))
+    return record.with_responses(np.concatenate(mapped))
 
 
 def _quantile_map(values: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -85,4 +85,4 @@ def _is_common(examples: Examples) -> np.ndarray:
 
 
 def _rounded(model: Model, rows: Rows, threads: int) -> np.ndarray:
-    return model.probabilities(rows, threads).round(_DECIMALS)
+    return model.responses(rows, threads).round(_DECIMALS)

@@ -109,7 +109,7 @@ class DecisionOptions:
         if self.tuned_flags:
             validation = out_of_fold()
             if self.has_threshold and threshold is None:
-                scores = validation.probabilities[:, positive]
+                scores = validation.responses[:, positive]
                 curve = ThresholdCurve.of(scores, validation.labels == positive, validation.weights)
                 threshold = self._tuned_threshold(curve, str(classes[positive]))
             if self.coverage:
@@ -260,7 +260,7 @@ def _class_cutoff(validation: OutOfFold[Any], code: int, coverage: float) -> flo
         unit_weights = np.bincount(validation.groups[members], weights)
     size = effective_sample_size(unit_weights, len(unit_weights))
     curve = ThresholdCurve.of(
-        validation.probabilities[members, code], np.ones(len(members), bool), weights
+        validation.responses[members, code], np.ones(len(members), bool), weights
     )
     steps = np.flatnonzero(curve.share >= coverage * (size + 1) / size - 1e-12)
     return float(curve.thresholds[steps[0]]) if len(steps) else None

@@ -52,14 +52,14 @@ def fitted(request):
         rows.levels,
     )
     model = fit(rows, labels)
-    return rows, labels, queries, model, model.probabilities(queries, 1)
+    return rows, labels, queries, model, model.responses(queries, 1)
 
 
 def test_saving_and_search_engine(fitted, backend):
     rows, _, queries, model, expected = fitted
     restored = decoded(encode(model), rows, expected.shape[1])
     for copy in restored, pickle.loads(pickle.dumps(model)):
-        assert_array_equal(copy.probabilities(queries, 1), expected)
+        assert_array_equal(copy.responses(queries, 1), expected)
         assert [m.facts() for m in copy.members] == [m.facts() for m in model.members]
         assert_array_equal(copy.weights, model.weights)
         assert copy.breakdown(queries, 1).similar_rows == model.breakdown(queries, 1).similar_rows

@@ -27,7 +27,7 @@ def test_finds_an_interaction_among_irrelevant_columns(random):
     numbers = random.normal(size=(1600, 15))
     rows, labels = as_rows(numbers), (numbers[:, 3] * numbers[:, 7] > 0).astype(int)
     model = fit(rows[:800], labels[:800])
-    assert accuracy(model.probabilities(rows[800:], 1), labels[800:]) > 0.92
+    assert accuracy(model.responses(rows[800:], 1), labels[800:]) > 0.92
     assert set(model.column_facts["distance_share"].argsort()[-2:]) == {3, 7}
 
 
@@ -49,7 +49,7 @@ def test_skew_and_outliers_do_no_harm(random):
 @pytest.mark.parametrize("shape", [(60, 400), (300, 20)])
 def test_is_not_confident_about_shuffled_labels(random, shape):
     rows, labels = as_rows(random.normal(size=shape)), np.arange(shape[0]) % 2
-    probabilities = fit(rows, labels).probabilities(as_rows(random.normal(size=(300, shape[1]))), 1)
+    probabilities = fit(rows, labels).responses(as_rows(random.normal(size=(300, shape[1]))), 1)
     assert probabilities.max(axis=1).mean() < 0.65
 
 
@@ -72,7 +72,7 @@ def test_probabilities_are_calibrated():
 )
 def test_a_few_rows(numbers, labels):
     rows = as_rows(numbers)
-    assert_array_equal(fit(rows, labels).probabilities(rows, 1).argmax(axis=1), labels)
+    assert_array_equal(fit(rows, labels).responses(rows, 1).argmax(axis=1), labels)
 
 
 def test_one_percent_positives(random):
@@ -92,7 +92,7 @@ def test_more_columns_than_rows(random):
 def test_a_category_of_50_000_levels():
     codes = np.arange(150_000) % 50_000
     rows, labels = as_rows(codes=codes), codes % 2
-    assert accuracy(fit(rows, labels).probabilities(rows[:1000], 1), labels[:1000]) == 1
+    assert accuracy(fit(rows, labels).responses(rows[:1000], 1), labels[:1000]) == 1
 
 
 @pytest.mark.parametrize("kind", ["category", "number"])
@@ -108,7 +108,7 @@ def test_a_yes_or_blank_column(random, kind):
 @pytest.mark.parametrize("value", [7.0, np.nan])
 def test_with_nothing_to_go_on_the_answer_is_the_commonest_class(value):
     rows = as_rows([value] * 30, [0] * 30)
-    probabilities = fit(rows, [0] * 10 + [1] * 20).probabilities(as_rows([1e9], [0]), 1)
+    probabilities = fit(rows, [0] * 10 + [1] * 20).responses(as_rows([1e9], [0]), 1)
     assert_allclose(probabilities, [[1 / 3, 2 / 3]], atol=0.02)
 
 
@@ -117,14 +117,14 @@ def test_strange_queries_get_probabilities():
     numbers = np.repeat([[np.nan], [1.7e308], [-1.7e308]], 4, axis=1)
     queries = Rows(numbers, np.full((3, 2), UNSEEN, np.int32), rows.levels)
     model = fit(rows, labels)
-    assert_allclose(model.probabilities(queries, 1).sum(axis=1), 1)
+    assert_allclose(model.responses(queries, 1).sum(axis=1), 1)
 
 
 def test_disagreement_is_the_weight_of_the_members_that_would_answer_otherwise():
     rows, labels = mixed(300)
     model, queries = fit(rows[:200], labels[:200]), rows[200:]
     probabilities, disagreement = model.disagreement(queries, 1)
-    assert_array_equal(probabilities, model.probabilities(queries, 1))
+    assert_array_equal(probabilities, model.responses(queries, 1))
     parts = model.breakdown(queries, 1)
     weights = parts.weights
     alone = model.baseline + parts.by_member / weights.clip(1e-300)[..., None]
@@ -139,7 +139,7 @@ def test_a_blank_that_training_never_had_is_not_read_as_an_average(random):
     numbers[:, :3] += labels[:, None]
     model = fit(as_rows(numbers[:300]), labels[:300])
     numbers[:, 0] = np.nan
-    assert accuracy(model.probabilities(as_rows(numbers[300:]), 1), labels[300:]) > 0.9
+    assert accuracy(model.responses(as_rows(numbers[300:]), 1), labels[300:]) > 0.9
 
 
 def test_the_breakdown_names_the_informative_column_and_the_similar_rows(random):
@@ -203,4 +203,4 @@ def test_a_rule_gets_the_out_of_fold_predictions_with_their_positions():
     record = fit(rows, labels).out_of_bag
     assert_array_equal(np.sort(record.positions), np.arange(200))
     assert_array_equal(record.labels, labels[record.positions])
-    assert accuracy(record.probabilities, record.labels) > 0.6
+    assert accuracy(record.responses, record.labels) > 0.6

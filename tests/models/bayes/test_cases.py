@@ -21,7 +21,7 @@ SNEEZING_BUILDER = rows_of(codes=[[0, 2]], levels=COLD.levels)
 
 
 def predict(numbers, labels, queries, **settings):
-    return fit(rows_of(numbers), labels, **settings).probabilities(rows_of(queries))
+    return fit(rows_of(numbers), labels, **settings).responses(rows_of(queries))
 
 
 @on_both
@@ -35,7 +35,7 @@ def predict(numbers, labels, queries, **settings):
     ],
 )
 def test_the_cold_example(labels, alpha, expected):
-    assert_allclose(fit(COLD, labels, alpha=alpha).probabilities(SNEEZING_BUILDER), [expected])
+    assert_allclose(fit(COLD, labels, alpha=alpha).responses(SNEEZING_BUILDER), [expected])
 
 
 def test_likelihoods_and_distributions_hold_the_cold_example_s_fractions():
@@ -60,7 +60,7 @@ def test_units(unit):
 def test_a_constant_column_adds_nothing(family, constant):
     model = fit(rows_of(np.c_[[1, 3, 7, 9], constant]), AABB, family=("gaussian", family))
     query = rows_of([[8, 100000]])
-    assert model.probabilities(query)[0, 1] == pytest.approx(0.999876605)
+    assert model.responses(query)[0, 1] == pytest.approx(0.999876605)
     assert not model.log_likelihoods(query)[0, 1].any()
     assert [table.used for table in model.distributions()] == [True, False]
 
@@ -102,7 +102,7 @@ def test_underflow():
 def test_an_unseen_category_is_skipped():
     model = fit(rows_of(codes=[[0, 0], [0, 0], [1, 1], [1, 1], [0, 1]]), [0, 0, 1, 1, 1])
     queries = rows_of(codes=[[UNSEEN, 0], [BLANK, 0]], levels=(2, 2))
-    assert_allclose(model.probabilities(queries)[:, 0], 5 / 7)
+    assert_allclose(model.responses(queries)[:, 0], 5 / 7)
 
 
 @on_both
@@ -115,7 +115,7 @@ def test_blanks():
 @pytest.mark.parametrize(("u", "v", "levels"), [(0, 1, 2), (1, 0, 2), (7, 2, 9)])
 def test_smoothing_counts_the_levels_seen(u, v, levels):
     model = fit(rows_of(codes=[u, v, v, v, v], levels=(levels,)), [0, 1, 1, 1, 1])
-    result = model.probabilities(rows_of(codes=[u, v], levels=(levels,)))
+    result = model.responses(rows_of(codes=[u, v], levels=(levels,)))
     assert_allclose(result[:, 0], [1 / 2, 1 / 11])
 
 
@@ -131,7 +131,7 @@ def test_a_long_column_keeps_its_mean():
 def test_when_no_class_fits_the_prior_answers():
     model = fit(rows_of([0, 1, 2], [[0, 0], [1, 1], [1, 1]]), [0, 1, 1], alpha=0)
     queries = rows_of([0, 1e300, 1e300], [[0, 1], [0, 1], [0, 0]], (2, 2))
-    assert_allclose(model.probabilities(queries), [[1 / 3, 2 / 3], [1 / 3, 2 / 3], [1, 0]])
+    assert_allclose(model.responses(queries), [[1 / 3, 2 / 3], [1 / 3, 2 / 3], [1, 0]])
     assert model.no_class_fits(queries).tolist() == [True, True, False]
 
 
@@ -139,9 +139,9 @@ def test_when_no_class_fits_the_prior_answers():
 @pytest.mark.parametrize("labels", [[0, 1, 1, 1, 1], [1, 0, 0, 0, 0]])
 def test_a_tie_goes_to_the_commoner_class_however_it_is_spelled(labels):
     rows = rows_of(codes=[0, 1, 1, 1, 1])
-    assert fit(rows, labels).probabilities(rows[:1]).argmax() == labels[1]
+    assert fit(rows, labels).responses(rows[:1]).argmax() == labels[1]
     blank = rows_of(codes=[BLANK], levels=(2,))
-    assert fit(rows, labels, priors=(0.5, 0.5)).probabilities(blank).argmax() == labels[1]
+    assert fit(rows, labels, priors=(0.5, 0.5)).responses(blank).argmax() == labels[1]
 
 
 @pytest.mark.parametrize("unit", [1, 0.1, 0.3, 7e5])
@@ -154,7 +154,7 @@ def test_rounding_does_not_break_a_tie(unit):
 def test_fifty_thousand_levels():
     rows = rows_of(codes=np.arange(50_000))
     labels = np.arange(50_000) % 2
-    assert_allclose(fit(rows, labels).probabilities(rows)[np.arange(50_000), labels], 2 / 3)
+    assert_allclose(fit(rows, labels).responses(rows)[np.arange(50_000), labels], 2 / 3)
 
 
 @pytest.mark.parametrize("rare", [0, 1])
@@ -202,7 +202,7 @@ def test_posteriors_are_those_of_r(shared_data, name, alpha):
     model = fit(rows, np.unique(labels, return_inverse=True)[1], alpha=alpha)
     reference = shared_data / "reference" / f"e1071_{name}_laplace{alpha}.csv"
     expected = np.loadtxt(reference, delimiter=",", skiprows=1)
-    assert_allclose(model.probabilities(rows), expected, rtol=0, atol=1e-9)
+    assert_allclose(model.responses(rows), expected, rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -234,7 +234,7 @@ from nearbayes.data.rows import Rows
 from nearbayes.data.target import ClassTarget
 rows = Rows(np.arange(3000.0).reshape(-1, 3), np.zeros((1000, 1), np.int32), (1,))
 settings = BayesSettings(family=("gaussian", "bins", "kde"))
-BayesModel.fit(Examples(rows, ClassTarget(np.arange(1000) % 2, 2)), settings).probabilities(rows)
+BayesModel.fit(Examples(rows, ClassTarget(np.arange(1000) % 2, 2)), settings).responses(rows)
 sys.exit("numba" in sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -73,8 +73,8 @@ def test_parts_with_their_own_classes_and_levels_merge_into_the_whole(backend, u
 
     nothing = BayesModel.of_part(examples_of(rows[:0], labels[:0], 3), settings, cuts)
     merged = reduce(BayesModel.merged, map(model_of, parts), nothing)
-    expected = fit(rows, labels, weights, family=MIXED).probabilities(rows)
-    assert_allclose(merged.probabilities(rows), expected, rtol=1e-10)
+    expected = fit(rows, labels, weights, family=MIXED).responses(rows)
+    assert_allclose(merged.responses(rows), expected, rtol=1e-10)
 
 
 def test_a_row_at_a_time_with_a_late_class(backend):
@@ -89,7 +89,7 @@ def test_a_row_at_a_time_with_a_late_class(backend):
         examples_of(rows[3:], labels[3:], 2)
     )
     query = rows_of([8, 3])
-    assert_allclose(model.probabilities(query), fit(rows, labels).probabilities(query))
+    assert_allclose(model.responses(query), fit(rows, labels).responses(query))
 
 
 def test_a_first_batch_too_small_for_edges_is_reported():
@@ -104,7 +104,7 @@ def test_models_on_other_cuts_or_codes_are_refused():
     with pytest.raises(ValueError, match="same settings, codes and cuts"):
         model.merged(fit(rows[30:], labels[30:], family="bins"))
     with pytest.raises(ValueError, match="not encoded for this model"):
-        model.probabilities(rows_of(rows.numbers, rows.codes, (40, 6)))
+        model.responses(rows_of(rows.numbers, rows.codes, (40, 6)))
 
 
 def decoded(state, model):
@@ -115,9 +115,9 @@ def decoded(state, model):
 def test_a_saved_or_pickled_model_gives_the_same_bits(backend):
     rows, labels = random_table(1)
     model = fit(rows, labels, family=MIXED, priors=(0.2, 0.3, 0.5))
-    expected = model.probabilities(rows)
+    expected = model.responses(rows)
     for copy in decoded(encode(model), model), pickle.loads(pickle.dumps(model)):
-        assert_array_equal(copy.probabilities(rows), expected)
+        assert_array_equal(copy.responses(rows), expected)
 
 
 def array_places(node):

@@ -42,7 +42,7 @@ def check(rows, labels, queries, weights=None, family=MIXED, **settings):
         weights=weights,
         **settings,
     )
-    assert_allclose(model.probabilities(queries), expected, rtol=1e-8, atol=1e-200)
+    assert_allclose(model.responses(queries), expected, rtol=1e-8, atol=1e-200)
 
 
 @pytest.mark.parametrize("distortion", DISTORTIONS)
@@ -78,12 +78,12 @@ def test_batches_threads_and_kernels_do_not_change_a_bit(monkeypatch, n_classes,
     model = fit(rows[:999], labels[:999], family=(("gaussian",) * 15 + MIXED[1:])[:n_numbers])
     rows.numbers[3, 0] = 1e30
     monkeypatch.setattr(kernels, "LOADING_SECONDS", math.inf)
-    expected = model.probabilities(rows)
+    expected = model.responses(rows)
     for seconds in (math.inf, 0):
         monkeypatch.setattr(kernels, "LOADING_SECONDS", seconds)
-        assert_array_equal(model.probabilities(rows, threads=3), expected)
+        assert_array_equal(model.responses(rows, threads=3), expected)
         for batch in (slice(0, 0), slice(1, 2), slice(3, 4), slice(7, 9), slice(480, 550)):
-            assert_array_equal(model.probabilities(rows[batch]), expected[batch])
+            assert_array_equal(model.responses(rows[batch]), expected[batch])
 
 
 def test_a_long_fit_is_the_same_on_any_threads_and_near_on_either_path(monkeypatch):
@@ -91,7 +91,7 @@ def test_a_long_fit_is_the_same_on_any_threads_and_near_on_either_path(monkeypat
     results = []
     for seconds, threads in ((0, 1), (0, 3), (math.inf, 1)):
         monkeypatch.setattr(kernels, "LOADING_SECONDS", seconds)
-        results.append(fit(rows, labels, threads=threads).probabilities(rows[:99]))
+        results.append(fit(rows, labels, threads=threads).responses(rows[:99]))
     assert_array_equal(results[0], results[1])
     assert_allclose(results[0], results[2], rtol=1e-9)
 
@@ -101,28 +101,28 @@ def test_order_units_and_spelling_change_nothing(backend, seed):
     rng = np.random.default_rng(seed)
     rows, labels = random_table(seed, n=200)
     weights = np.full(150, 0.1) if seed % 2 else None
-    expected = fit(rows[:150], labels[:150], weights, family=MIXED).probabilities(rows)
+    expected = fit(rows[:150], labels[:150], weights, family=MIXED).responses(rows)
     order = rng.permutation(150)
     spelling = rng.permutation(3)
     numbers = (rows.numbers * [0.3048, 1e-7, 1.8] + [0, 0, 32])[:, ::-1]
     other = rows_of(numbers, rows.codes[:, ::-1], rows.levels[::-1])
     model = fit(other[order], spelling[labels[order]], weights, family=MIXED[::-1])
-    assert_allclose(model.probabilities(other)[:, spelling], expected, rtol=1e-9)
+    assert_allclose(model.responses(other)[:, spelling], expected, rtol=1e-9)
 
 
 def test_weights_are_frequencies(backend):
     rows, labels = random_table(3)
     weights = np.random.default_rng(3).integers(0, 4, len(rows))
     repeats = np.repeat(np.arange(len(rows)), weights)
-    expected = fit(rows[repeats], labels[repeats], family=MIXED).probabilities(rows)
-    assert_allclose(fit(rows, labels, weights, family=MIXED).probabilities(rows), expected)
+    expected = fit(rows[repeats], labels[repeats], family=MIXED).responses(rows)
+    assert_allclose(fit(rows, labels, weights, family=MIXED).responses(rows), expected)
 
 
 def test_the_terms_add_up_to_the_prediction():
     rows, labels = random_table(4)
     model = fit(rows[:30], labels[:30], family=MIXED)
     odds = np.exp(model.log_prior + model.log_likelihoods(rows).sum(axis=1))
-    assert_allclose(odds / odds.sum(axis=1, keepdims=True), model.probabilities(rows), rtol=1e-10)
+    assert_allclose(odds / odds.sum(axis=1, keepdims=True), model.responses(rows), rtol=1e-10)
 
 
 def test_no_mixture_of_extreme_values_gives_nan(backend):
@@ -135,5 +135,5 @@ def test_no_mixture_of_extreme_values_gives_nan(backend):
         weights = rng.choice([1e-200, 0.5, 1e200], 6) if trial % 3 == 0 else None
         family = MIXED if trial % 2 else "gaussian"
         model = fit(rows, rng.integers(0, 3, 6), weights, family=family, alpha=trial % 5)
-        assert_allclose(model.merged(model).probabilities(queries).sum(axis=1), 1)
+        assert_allclose(model.merged(model).responses(queries).sum(axis=1), 1)
         assert not np.isnan(model.log_likelihoods(queries)).any()

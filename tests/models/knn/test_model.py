@@ -74,7 +74,7 @@ def test_probabilities_neighbors_and_voters_match_the_oracle(backend, seed):
     model, queries = random_problem(seed)
     settings = model.settings
     labels = model.examples.labels.tolist()
-    probabilities = model.probabilities(queries, 1)
+    probabilities = model.responses(queries, 1)
     nearest, _ = model.kneighbors(queries, model.k, 1)
     voters = model.voters(queries, 1)
     for query, distances in enumerate(oracle_distances(model, queries)):
@@ -146,16 +146,16 @@ def test_rows_whose_columns_are_all_constant_vote_by_their_classes_shares(backen
     model = KNNModel.fit(
         Examples(rows, ClassTarget(np.array([0, 1, 1, 1], np.int32), 2)), KNNSettings(1), 1
     )
-    assert model.probabilities(rows[:1], 1).tolist() == [[0.25, 0.75]]
+    assert model.responses(rows[:1], 1).tolist() == [[0.25, 0.75]]
 
 
 def test_state_and_pickle_give_the_same_answers_and_damage_is_refused():
     model, queries = random_problem(1, "auto")
     shape = Shape(model.examples.rows.numbers.shape[1], LEVELS, 3)
     known = {**shape.dimensions(), "settings": model.settings}
-    expected = model.probabilities(queries, 1)
+    expected = model.responses(queries, 1)
     for copy in decode(KNNModel, encode(model), known), pickle.loads(pickle.dumps(model)):
-        assert np.array_equal(copy.probabilities(queries, 1), expected)
+        assert np.array_equal(copy.responses(queries, 1), expected)
     for record, name in ("rows", "codes"), ("target", "values"):
         state = encode(model)
         state["examples"][record][name] = state["examples"][record][name] + 9
@@ -201,4 +201,4 @@ def test_near_ties_do_not_chain(backend):
             1,
         )
         expected = list(oracle.vote(values.tolist(), labels, k)[1].values())
-        assert model.probabilities(rows[:1], 1)[0] == pytest.approx(expected)
+        assert model.responses(rows[:1], 1)[0] == pytest.approx(expected)

@@ -27,10 +27,10 @@ def test_the_baseline_error_is_that_of_new_rows():
         return np.mean(probabilities.argmax(axis=1) != labels)
 
     baseline = model.out_of_fold(training, 1)
-    expected = error(baseline.probabilities, baseline.labels)
+    expected = error(baseline.responses, baseline.labels)
     assert baseline.held_out
-    assert expected == pytest.approx(error(model.probabilities(new.rows, 1), new.labels), abs=0.05)
-    assert expected > error(model.probabilities(training.rows, 1), training.labels) + 0.03
+    assert expected == pytest.approx(error(model.responses(new.rows, 1), new.labels), abs=0.05)
+    assert expected > error(model.responses(training.rows, 1), training.labels) + 0.03
 
 
 def test_a_rule_fits_nothing_again_and_holds_on_new_rows(monkeypatch):

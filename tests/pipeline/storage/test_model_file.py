@@ -54,11 +54,11 @@ def test_every_truncation_is_refused(path):
 def test_a_changed_byte_is_refused_or_changes_nothing(path):
     whole = path.read_bytes()
     refused = 0
-    expected = storage.load(path).probabilities(ROWS)
+    expected = storage.load(path).responses(ROWS)
     for at in range(0, len(whole), 3):
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :])
         try:
-            assert_array_equal(storage.load(path).probabilities(ROWS), expected)
+            assert_array_equal(storage.load(path).responses(ROWS), expected)
         except ModelFileError:
             refused += 1
     assert refused > len(whole) / 3 / 2
@@ -174,7 +174,7 @@ def test_a_model_fitted_on_a_file_loads_as_an_estimator(cases, path, settings):
     model = nearbayes.load(path)
     X = table.frame[:, 1:-1]
     y = table.frame[:, -1]
-    assert_array_equal(model.predict_proba(X.to_pandas()), fitted.probabilities(table.frame))
+    assert_array_equal(model.predict_proba(X.to_pandas()), fitted.responses(table.frame))
     assert_array_equal(clone(model).fit(X, y).predict(X), model.predict(X))
 
 

@@ -116,7 +116,7 @@ def decision_regions(fitted: FittedModel, dataset: Dataset, threads: int) -> Dec
         model_codes = fitted.schema.category_columns[index].level_codes
         codes[:, index] = [model_codes.get(column.levels[code], UNSEEN) for code in codes[:, index]]
     rows = Rows(numbers, codes, fitted.schema.level_counts)
-    predictions = fitted.decide(fitted.model.probabilities(rows, threads))
+    predictions = fitted.decide(fitted.model.responses(rows, threads))
     return DecisionRegions(
         axes=axes,
         edges=edges,

@@ -97,7 +97,7 @@ def _text_information(examples: Examples, text_column: int) -> float:
     if out_of_fold is None:
         return 0.0
     labels = out_of_fold.labels
-    posterior = out_of_fold.probabilities[np.arange(len(labels)), labels]
+    posterior = out_of_fold.responses[np.arange(len(labels)), labels]
     prior = examples.class_counts[labels] / examples.class_counts.sum()
     return _uncertainty_coefficient(posterior.clip(1e-9), prior)
 

@@ -39,7 +39,7 @@ from nearbayes.models.explanation.base import Explanation, Instance
 from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.knn.model import KNNModel
 from nearbayes.models.knn.settings import KNNSettings
-from nearbayes.models.losses import break_ties
+from nearbayes.models.losses import LOG_LOSS, break_ties
 from nearbayes.models.out_of_fold import OutOfFold
 from nearbayes.models.protocol import Model, ModelFlag, NearestRows, Predictions
 from nearbayes.models.scorecard.model import text_model_class
@@ -87,7 +87,7 @@ class AutoModel(Model):
         kinds = []
         if examples.rows.n_dense:
             kinds = [kind for kind in MEMBERS if kind.suits(examples)]
-        ensemble = fit_ensemble(examples, kinds, cls.loss, settings.random_state, threads)
+        ensemble = fit_ensemble(examples, kinds, LOG_LOSS, settings.random_state, threads)
         return cls(settings, **ensemble._asdict())
 
     def validate(self, known: Known) -> None:
@@ -106,7 +106,7 @@ class AutoModel(Model):
     def scores(self, rows: Rows, threads: int) -> np.ndarray:
         return self._map_chunks(self._blend, rows, threads)
 
-    def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
+    def responses(self, rows: Rows, threads: int) -> np.ndarray:
         return self._map_chunks(self._blend_and_link, rows, threads)
 
     def predict(self, rows: Rows, rule: DecisionRule | None, threads: int) -> Predictions:

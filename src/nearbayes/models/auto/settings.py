@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
+from nearbayes.data.target import Task
 from nearbayes.models.protocol import Settings, checked_seed
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class AutoSettings(Settings):
     def fit(self, examples: Examples, threads: int) -> "AutoModel":
         return _model_class().fit(examples, self, threads)
 
-    def model_class(self, state: State) -> type["AutoModel"]:
+    def model_class(self, state: State, task: Task) -> type["AutoModel"]:
         return _model_class()
 
 

@@ -103,7 +103,7 @@ class BayesModel(Model):
 
     @classmethod
     def fit_stream(cls, stream: Stream, settings: BayesSettings) -> "BayesModel":
-        settings.check_priors(stream.shape.n_classes)
+        settings.check_priors(stream.shape.n_outputs)
         search = QuantileSearch.start(settings, stream.shape.n_numbers)
 
         def histograms(part: Examples) -> Histograms:
@@ -217,8 +217,8 @@ class BayesModel(Model):
         categorical = families.get("category")
         if isinstance(categorical, CategoricalFamily):
             families["category"] = categorical.without(labelled, threads)
-        probabilities = replace(self, families=families).probabilities(rows, threads)
-        return OutOfFold.of_probabilities(validation, probabilities)
+        probabilities = replace(self, families=families).responses(rows, threads)
+        return OutOfFold.of_responses(validation, probabilities)
 
     # What it learned
 
@@ -293,7 +293,7 @@ class BayesModel(Model):
         self._check_shape(rows)
         return self._posterior.scores(rows, threads)
 
-    def probabilities(self, rows: Rows, threads: int = 1) -> np.ndarray:
+    def responses(self, rows: Rows, threads: int = 1) -> np.ndarray:
         self._check_shape(rows)
         return self._posterior.probabilities(rows, threads)
 
@@ -307,7 +307,7 @@ class BayesModel(Model):
             self.no_class_fits(rows),
             lambda: say("every class has probability 0 for this row, so the priors are used."),
         )
-        return Predictions(self.probabilities(rows, threads), (flag,))
+        return Predictions(self.responses(rows, threads), (flag,))
 
     def no_class_fits(self, rows: Rows) -> np.ndarray:
         """Which rows have likelihood 0 in every class. That takes `alpha` = 0."""

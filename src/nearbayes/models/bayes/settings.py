@@ -15,6 +15,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
+from nearbayes.data.target import Task
 from nearbayes.models.protocol import Option, Settings, Stream, as_number
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ class _OneOrMoreNames(Format):
 @dataclass(frozen=True)
 class BayesSettings(Settings):
     name = "bayes"
+    can_regress = False
     reads_vectors = False
     can_stream = True
     options = (
@@ -125,7 +127,7 @@ class BayesSettings(Settings):
 
         return BayesModel.fit_stream(stream, self)
 
-    def model_class(self, state: State) -> type["BayesModel"]:
+    def model_class(self, state: State, task: Task) -> type["BayesModel"]:
         from nearbayes.models.bayes.model import BayesModel
 
         return BayesModel

@@ -30,7 +30,7 @@ class BaseKNN(Model):
     choice: KChoice | None  # None if k was given
 
     @abstractmethod
-    def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
+    def responses(self, rows: Rows, threads: int) -> np.ndarray:
         """Each class's share of the votes."""
 
     @abstractmethod
@@ -46,7 +46,7 @@ class BaseKNN(Model):
 
     def log_probabilities(self, rows: Rows, threads: int) -> np.ndarray:
         with np.errstate(divide="ignore"):
-            return np.log(self.probabilities(rows, threads))
+            return np.log(self.responses(rows, threads))
 
     @property
     def k(self) -> int:
@@ -74,7 +74,7 @@ class BaseKNN(Model):
 
         validation = self.leave_one_out(sample)
         (probabilities,) = validation.map_votes(self.k, self.voting_rule, predict, threads)
-        return OutOfFold.of_probabilities(sample, probabilities, validation.voters.independent)
+        return OutOfFold.of_responses(sample, probabilities, validation.voters.independent)
 
     def describe(self, context: DescriptionContext, /) -> "KNNDescription":
         return KNNDescription(self, context)

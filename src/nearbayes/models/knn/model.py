@@ -64,7 +64,7 @@ class KNNModel(BaseKNN):
             return self.index
         return MixedIndex(Metric.fit(self.examples.rows), self.examples)
 
-    def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
+    def responses(self, rows: Rows, threads: int) -> np.ndarray:
         def vote(neighborhoods: Neighborhoods) -> tuple[np.ndarray]:
             votes = NeighborVotes.of(neighborhoods, self.voting_rule, self.examples)
             return (votes.probabilities(self.k),)

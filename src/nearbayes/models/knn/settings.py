@@ -12,6 +12,7 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
+from nearbayes.data.target import Task
 from nearbayes.models.protocol import Model, Option, Settings, Stream, as_number
 from nearbayes.search.neighbor_index import METRICS
 
@@ -105,7 +106,7 @@ class KNNSettings(Settings):
             )
         return ShardedKNN.fit(stream, self, folder)
 
-    def model_class(self, state: State) -> type[Model]:
+    def model_class(self, state: State, task: Task) -> type[Model]:
         if "shards" in state:
             from nearbayes.models.knn.sharded import ShardedKNN
 

@@ -141,8 +141,8 @@ class ShardedKNN(BaseKNN):
         check_k(model.k, model._n_rows)
         return model
 
-    def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
-        return self.predict(rows, None, threads).probabilities
+    def responses(self, rows: Rows, threads: int) -> np.ndarray:
+        return self.predict(rows, None, threads).responses
 
     def predict(self, rows: Rows, rule: DecisionRule | None, threads: int) -> Predictions:
         """Each search loads every shard again, so this one gives the nearest distances too."""

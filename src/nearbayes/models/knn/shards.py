@@ -87,7 +87,7 @@ def _from_arrays(arrays: State, shape: Shape) -> Examples:
     contents = decode(_ShardContents, state, shape.dimensions())
     require(len(contents.labels), "it has no rows")
     rows = Rows(contents.numbers, contents.codes, shape.levels, bags=contents.bags)
-    target = ClassTarget(contents.labels, shape.n_classes)
+    target = ClassTarget(contents.labels, shape.n_outputs)
     return Examples(rows, target, weights=contents.weights, row_numbers=contents.rows)
 
 

@@ -19,7 +19,7 @@ from nearbayes.data.summary.table import TableSummary
 from nearbayes.models.description import DescriptionContext
 from nearbayes.models.explanation.base import Explanation, Instance
 from nearbayes.models.formula import BLANK_BIN, UNKNOWN_BIN, Formula, LookupTable, Marginals
-from nearbayes.models.losses import break_ties, log_softmax
+from nearbayes.models.losses import LOG_LOSS, break_ties, log_softmax
 from nearbayes.models.out_of_fold import OutOfFold
 from nearbayes.models.protocol import Model, Stream
 from nearbayes.models.scorecard.binning import LevelBins
@@ -74,7 +74,7 @@ class ScorecardModel(Model):
 
         order, hashes = shuffle_by_content(examples, settings.random_state)
         examples = examples[order]
-        card, dense = fit_scorecard(examples, hashes, cls.loss, settings.random_state)
+        card, dense = fit_scorecard(examples, hashes, LOG_LOSS, settings.random_state)
         text_model = None
         predictions = None
         if examples.rows.bags:
@@ -118,7 +118,7 @@ class ScorecardModel(Model):
     def scores(self, rows: Rows, threads: int) -> np.ndarray:
         return self._map_scores(np.transpose, rows, threads)
 
-    def probabilities(self, rows: Rows, threads: int) -> np.ndarray:
+    def responses(self, rows: Rows, threads: int) -> np.ndarray:
         def link(scores: np.ndarray) -> np.ndarray:
             return break_ties(self.loss.link(scores, axis=0, out=scores).T, self.precedence)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
+from nearbayes.data.target import Task
 from nearbayes.models.protocol import Settings, Stream, checked_seed
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class ScorecardSettings(Settings):
     def fit_stream(self, stream: Stream, folder: Path | None) -> "ScorecardModel":
         return _model_class().fit_stream(stream, self)
 
-    def model_class(self, state: State) -> type["ScorecardModel"]:
+    def model_class(self, state: State, task: Task) -> type["ScorecardModel"]:
         return _model_class()
 
 

@@ -58,7 +58,7 @@ class PredictionBaseline(NamedTuple):
         labels = out_of_fold.labels
         weights = np.ones(len(labels)) if out_of_fold.weights is None else out_of_fold.weights
         shares = weights / weights.sum()
-        predictions = decide(out_of_fold.probabilities, rule)
+        predictions = decide(out_of_fold.responses, rule)
         in_sample = decide(in_sample_probabilities, rule)
         n_classes = in_sample_probabilities.shape[1]
         error_rate = float(shares @ (predictions != labels))

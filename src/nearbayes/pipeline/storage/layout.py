@@ -39,7 +39,7 @@ def from_state(state: State, home: Path) -> FittedModel:
     classes = _decoded_classes(state["classes"])
     settings = KINDS[state["kind"]](**state["settings"])
     known = schema.shape(len(classes)).dimensions()
-    model_class = settings.model_class(state["model"])
+    model_class = settings.model_class(state["model"], schema.task)
     return FittedModel(
         schema,
         classes,

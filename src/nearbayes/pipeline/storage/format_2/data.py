@@ -7,6 +7,7 @@ from nearbayes.pipeline.storage.format_2.knn import token_column
 def upgrade(state: State) -> None:
     """Change the state in place."""
     schema = state["schema"]
+    schema["task"] = "classify"
     for column in schema["columns"]:
         column.setdefault("width", 0)
         column["encoder"] = None
