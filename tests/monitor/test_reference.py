@@ -44,7 +44,7 @@ def test_a_sample_is_the_rows_with_the_smallest_hashes_however_they_come(n_disti
     training = from_arrays(X.iloc[chosen], y[chosen], sample_weight=random.random(3000))
     examples = training.examples
     schema = training.schema
-    hashes = value_hashes(examples.rows, schema=schema) >> np.uint64(14)
+    hashes = value_hashes(examples.rows, schema=schema)
     counted = Counter(zip(hashes.tolist(), examples.labels.tolist(), strict=True))
     whole = RowSample.of(examples, schema)
     assert whole.copies.tolist() == [count for _, count in sorted(counted.items())[:200]]
@@ -62,6 +62,29 @@ def test_a_sample_that_misses_a_very_common_row_has_a_small_effective_size():
     training = from_arrays(values[:, None], np.zeros(10_000))
     # It is about 20, of the 200 rows sampled, and varies a little with the hash.
     assert RowSample.of(training.examples, training.schema).effective_size < 25
+
+
+@pytest.mark.usefixtures("small_samples")
+def test_equal_rows_keep_their_different_numbers_in_a_sample_of_bounded_size():
+    random = np.random.default_rng(0)
+    X = random.integers(4, size=(3000, 1))
+    training = from_arrays(X, X[:, 0] + random.normal(size=3000), task="regress")
+    examples = training.examples
+    whole = RowSample.of(examples, training.schema)
+    assert len(set(whole.target.values.tolist())) == 200
+    assert len(set(whole.hashes.tolist())) == 4
+    assert whole.duplicate_probability == pytest.approx(1 / 4, rel=0.3)
+
+    parts = np.split(random.permutation(3000), [1, 40, 2000])
+    samples = (RowSample.of(examples[part], training.schema) for part in parts)
+    assert_array_equal(reduce(RowSample.merged, samples).target.values, whole.target.values)
+
+
+def test_a_column_is_important_if_it_tells_of_a_numeric_target():
+    X = np.random.default_rng(0).normal(size=(500, 2))
+    training = from_arrays(X, np.exp(X[:, 0]), task="regress")
+    reference = DriftReference.of(RowSample.of(training.examples, training.schema), None)
+    assert reference.importance[0] > 0.5 > 0.05 > reference.importance[1]
 
 
 def reference_and_rows(X, y):

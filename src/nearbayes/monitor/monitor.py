@@ -23,7 +23,8 @@ from nearbayes.models.out_of_fold import OutOfFold
 from nearbayes.models.protocol import Model, Predictions
 from nearbayes.monitor import flags
 from nearbayes.monitor.bounds import TrainingBounds
-from nearbayes.monitor.drift.reference import DriftReference, PredictionBaseline
+from nearbayes.monitor.drift.baselines import measure_baseline
+from nearbayes.monitor.drift.reference import DriftReference
 from nearbayes.monitor.drift.sample import RowSample, SampledStream
 from nearbayes.monitor.flags import Flag
 from nearbayes.monitor.novelty import novelty_scores
@@ -33,7 +34,7 @@ _BASELINE_ROWS = 2000
 
 
 class Monitored(Protocol):
-    """What a monitor needs to know of the classifier that it belongs to."""
+    """What a monitor needs to know of the fitted model that it belongs to."""
 
     @property
     def schema(self) -> Schema: ...
@@ -56,7 +57,7 @@ class _TrainingPredictions(NamedTuple):
     """What a `PredictionBaseline` is made from, once the decision rule is known."""
 
     out_of_fold: OutOfFold[Any] | None = None
-    in_sample_probabilities: np.ndarray | None = None
+    in_sample_responses: np.ndarray | None = None
 
 
 @dataclass(eq=False)
@@ -114,7 +115,7 @@ class Monitor:
     def flags(
         self, fitted: Monitored, rows: Rows, output: Predictions, decided: np.ndarray, threads: int
     ) -> list[Flag]:
-        """`output` is the model's for these rows, and `decided` the classes that the rule chose."""
+        """`output` is the model's for these rows, and `decided` has the predictions."""
         schema = fitted.schema
         bounds = self.bounds(fitted, threads)
         present = bounds.without_future(rows)
@@ -125,16 +126,18 @@ class Monitor:
                 beyond_radius = output.nearest_distances > radius
             elif (nearest_rows := fitted.model.nearest_rows) is not None:
                 beyond_radius = nearest_rows.farther_than(present, radius, threads)
-        return [
+        likely_strata = np.zeros(len(rows), np.intp) if schema.is_regression else decided
+        raised = [
             *flags.out_of_range(schema, present, bounds),
             *flags.unseen_categories(schema, rows, bounds),
             *flags.unexpected_blanks(schema, rows, bounds),
             *flags.unknown_words(schema, rows, bounds),
-            flags.far_from_training(present, bounds, decided, beyond_radius),
+            flags.far_from_training(present, bounds, likely_strata, beyond_radius),
             flags.mostly_blank(rows, bounds),
-            flags.close_call(output.responses, fitted.rule or DecisionRule(), bounds),
-            *map(Flag.of_model, output.flags),
         ]
+        if not schema.is_regression:
+            raised.append(flags.close_call(output.responses, fitted.rule or DecisionRule(), bounds))
+        return [*raised, *map(Flag.of_model, output.flags)]
 
     def novelty(self, fitted: Monitored, rows: Rows, threads: int) -> np.ndarray:
         return novelty_scores(self.reference(fitted, threads), fitted.schema, rows, threads)
@@ -177,9 +180,7 @@ class Monitor:
         assert in_sample is not None
         baseline = None
         if out_of_fold is not None:
-            baseline = PredictionBaseline.of(
-                out_of_fold, in_sample, fitted.rule, sample.effective_size
-            )
+            baseline = measure_baseline(out_of_fold, in_sample, fitted.rule, sample.effective_size)
         if self.known_reference is None:
             return DriftReference.of(sample, baseline)
         return self.known_reference.updated(sample, baseline)

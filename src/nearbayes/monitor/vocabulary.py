@@ -45,6 +45,8 @@ class WordSummary:
 
 def top_words(vocabulary: Vocabulary) -> list[list[str]]:
     """For each class, the words that are most surely commoner in its texts than in the others."""
+    if len(vocabulary.n_documents) < 2:  # One class, or the one stratum of a numeric target.
+        return [[]]
     by_class = vocabulary.document_frequency.tocsc()
     words_by_class = []
     for label, n_in_class in enumerate(vocabulary.n_documents):

@@ -39,7 +39,8 @@ class IntraclassCorrelation:
         rows = examples.rows
         correlations = [_rank_correlation(values, groups, n_pairs) for values in rows.numbers.T]
         correlations += [_kappa(codes, groups, n_pairs) for codes in rows.codes.T]
-        correlations.append(_kappa(examples.strata, groups, n_pairs))
+        target_correlation = _rank_correlation if examples.is_regression else _kappa
+        correlations.append(target_correlation(examples.y, groups, n_pairs))
         return cls(n_pairs / len(groups), np.clip(correlations, 0, 1))
 
     def averaged(self, other: "IntraclassCorrelation", share: float) -> "IntraclassCorrelation":

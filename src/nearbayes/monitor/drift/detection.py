@@ -14,10 +14,10 @@ import numpy as np
 from nearbayes.core import progress
 from nearbayes.core.messages import say
 from nearbayes.data.rows import Rows
+from nearbayes.monitor.drift.baselines import PredictionBaseline
 from nearbayes.monitor.drift.batch import BatchSummary
 from nearbayes.monitor.drift.column_tests import ColumnDrift, column_findings
 from nearbayes.monitor.drift.histograms import UNSEEN_BIN, NumberHistogram
-from nearbayes.monitor.drift.reference import PredictionBaseline
 from nearbayes.monitor.drift.repair import without_drift
 from nearbayes.monitor.drift.report import DriftReport
 from nearbayes.monitor.drift.significance import g_test, is_large_difference
@@ -224,7 +224,8 @@ def _shifted_class(batch: BatchSummary) -> int | None:
         return None
     shares = batch.predicted_shares
     sizes = batch.test_sizes(baseline.effective_size)
-    return _most_shifted(baseline.nearest_expected(shares), shares, *sizes)
+    low, high = np.sort([baseline.predicted_shares, baseline.in_sample_shares], axis=0)
+    return _most_shifted(shares.clip(low, high), shares, *sizes)
 
 
 def _most_shifted(

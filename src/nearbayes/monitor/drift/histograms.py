@@ -81,6 +81,10 @@ class NumberHistogram(_Histogram):
     def bins_of(self, values: np.ndarray) -> np.ndarray:
         return NumberBins(self.edges).codes(values) - BLANK
 
+    def count(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The weight of the values in each of its bins."""
+        return np.bincount(self.bins_of(values), weights, len(self.shares))
+
     def updated(self, values: np.ndarray, weights: np.ndarray, share: float) -> "NumberHistogram":
         """With more values, which are this share of the whole. Only the outer edges move."""
         added = NumberHistogram.of(values, weights)

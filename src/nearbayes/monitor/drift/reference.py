@@ -5,17 +5,25 @@ out-of-fold results. It holds no row.
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
 from nearbayes.core.codes import dense_codes
-from nearbayes.core.fields import Array, Between, Deferred, Known, Length
+from nearbayes.core.fields import Array, Deferred, Known, Length, OneOf
 from nearbayes.core.state import require
 from nearbayes.data.audit.dependence import is_time_stamp
+from nearbayes.data.bins import equal_weight_bins
 from nearbayes.data.schema import Schema
-from nearbayes.models.decision import DecisionRule, decide
-from nearbayes.models.out_of_fold import OutOfFold
+from nearbayes.data.target import NumericTarget, Target
+from nearbayes.monitor.drift.baselines import (
+    ClassBaseline,
+    Positive,
+    PredictionBaseline,
+    baseline_class,
+    pooled_size,
+    weighted_average,
+)
 from nearbayes.monitor.drift.copula import GaussianCopula
 from nearbayes.monitor.drift.design_effect import IntraclassCorrelation
 from nearbayes.monitor.drift.histograms import (
@@ -30,72 +38,7 @@ if TYPE_CHECKING:
     from nearbayes.monitor.drift.texts import TextReference
 
 _REPLACING_SHARE = 0.95  # New rows that are more of the whole than this choose the bins afresh.
-
-_Positive = Annotated[float, Between(np.finfo(float).smallest_subnormal)]
-_ClassShares = Annotated[np.ndarray, Array(float, "n_classes", low=0)]
-
-
-class PredictionBaseline(NamedTuple):
-    """How the model predicts on rows like its training rows, measured out-of-fold."""
-
-    predicted_shares: _ClassShares
-    error_rate: float
-    effective_size: _Positive
-    # The fold models are not the final model, and the final model is flattered by its training
-    # rows. So a class's share of new predictions is expected anywhere between the two.
-    in_sample_shares: _ClassShares
-    optimism: float  # how much too low the error rate may be, if groups straddled the folds
-
-    @classmethod
-    def of(
-        cls,
-        out_of_fold: OutOfFold[Any],
-        in_sample_probabilities: np.ndarray,
-        rule: DecisionRule | None,
-        sample_size: float,
-    ) -> "PredictionBaseline":
-        """`in_sample_probabilities` are the final model's, for a sample of its training rows."""
-        labels = out_of_fold.labels
-        weights = np.ones(len(labels)) if out_of_fold.weights is None else out_of_fold.weights
-        shares = weights / weights.sum()
-        predictions = decide(out_of_fold.responses, rule)
-        in_sample = decide(in_sample_probabilities, rule)
-        n_classes = in_sample_probabilities.shape[1]
-        error_rate = float(shares @ (predictions != labels))
-        optimism = 0.0
-        if not out_of_fold.held_out:
-            # The true error rate may be as far as halfway to that of the majority class.
-            majority_error_rate = 1 - np.bincount(labels, shares).max()
-            optimism = max(0.0, float(majority_error_rate - error_rate)) / 2
-        return cls(
-            predicted_shares=np.bincount(predictions, shares, n_classes),
-            error_rate=error_rate,
-            effective_size=min(sample_size, 1 / float(shares @ shares)),
-            in_sample_shares=np.bincount(in_sample, minlength=n_classes) / len(in_sample),
-            optimism=optimism,
-        )
-
-    @property
-    def max_error_rate(self) -> float:
-        return self.error_rate + self.optimism
-
-    def nearest_expected(self, shares: np.ndarray) -> np.ndarray:
-        """By class, the expected share of the predictions that is nearest to the one given."""
-        low = np.minimum(self.predicted_shares, self.in_sample_shares)
-        high = np.maximum(self.predicted_shares, self.in_sample_shares)
-        return shares.clip(low, high)
-
-    def averaged(self, later: "PredictionBaseline", share: float) -> "PredictionBaseline":
-        """`later` was measured on this share of the rows."""
-        pooled_size = _pooled_size(self.effective_size, later.effective_size, share)
-        return PredictionBaseline(
-            predicted_shares=_average(self.predicted_shares, later.predicted_shares, share),
-            error_rate=_average(self.error_rate, later.error_rate, share),
-            # The earlier predictions were an earlier model's, so certainty cannot grow.
-            effective_size=min(self.effective_size, pooled_size),
-            in_sample_shares=_average(self.in_sample_shares, later.in_sample_shares, share),
-            optimism=_average(self.optimism, later.optimism, share),
-        )
+_TARGET_BINS = 4
 
 
 def _text_reference_class() -> type["TextReference"]:
@@ -117,9 +60,9 @@ class DriftReference:
         np.ndarray, Array(float, lambda known: known.n_numbers + known.n_categories, low=0)
     ]
     copula: GaussianCopula
-    baseline: PredictionBaseline | None
-    weight: _Positive  # the total sample weight of the training rows
-    effective_size: _Positive  # behind the histograms
+    baseline: Annotated[PredictionBaseline, OneOf(baseline_class)] | None
+    weight: Positive  # the total sample weight of the training rows
+    effective_size: Positive  # behind the histograms
     duplicate_probability: float  # that two training rows are equal
     intraclass_correlation: IntraclassCorrelation | None = None  # if the rows were in groups
     is_range_only: bool = False  # whether it came from a file so old that a column has one bin
@@ -136,9 +79,10 @@ class DriftReference:
         )
         histograms = numbers + categories
         importance = np.zeros(len(histograms))
+        target_bins = _target_bins(sample.target, weights)
         for column, cells in enumerate(rows.columns()):
             bins = histograms[column].bins_of(cells)
-            importance[column] = _mutual_information(bins, sample.target.strata, weights, size)
+            importance[column] = _mutual_information(bins, target_bins, weights, size)
         copula = GaussianCopula.independent(histograms, importance)
         return cls(
             numbers,
@@ -183,30 +127,28 @@ class DriftReference:
             old.averaged(new, share)
             for old, new in zip(self.categories, added.categories, strict=True)
         )
-        if self.baseline and baseline:
+        if isinstance(self.baseline, ClassBaseline) and isinstance(baseline, ClassBaseline):
             baseline = self.baseline.averaged(baseline, share)
-        duplicates = _average(self.duplicate_probability, added.duplicate_probability, share)
+        duplicates = weighted_average(
+            self.duplicate_probability, added.duplicate_probability, share
+        )
         return replace(
             self,
             numbers=numbers,
             categories=categories,
-            importance=_average(self.importance, added.importance, share),
+            importance=weighted_average(self.importance, added.importance, share),
             copula=self.copula.updated(numbers + categories, sample.rows, weights, share),
             baseline=baseline,
             weight=weight,
-            effective_size=_pooled_size(self.effective_size, added.effective_size, share),
+            effective_size=pooled_size(self.effective_size, added.effective_size, share),
             duplicate_probability=duplicates,
         )
 
     def with_classes(self, class_map: np.ndarray, n_classes: int) -> "DriftReference":
         """`class_map` gives the new code of each old class."""
-        if self.baseline is None:
+        if not isinstance(self.baseline, ClassBaseline):
             return self
-        baseline = self.baseline._replace(
-            predicted_shares=np.bincount(class_map, self.baseline.predicted_shares, n_classes),
-            in_sample_shares=np.bincount(class_map, self.baseline.in_sample_shares, n_classes),
-        )
-        return replace(self, baseline=baseline)
+        return replace(self, baseline=self.baseline.with_classes(class_map, n_classes))
 
     def with_levels(
         self, level_maps: list[np.ndarray], levels: tuple[int, ...]
@@ -230,13 +172,14 @@ class DriftReference:
         require((level_bins < n_bins[columns]).all(), "a level is out of range")
 
 
-def _average(first: Any, second: Any, second_share: float) -> Any:
-    return (1 - second_share) * first + second_share * second
-
-
-def _pooled_size(first: float, second: float, second_share: float) -> float:
-    """The effective size of a weighted average of two independent estimates."""
-    return 1 / ((1 - second_share) ** 2 / first + second_share**2 / second)
+def _target_bins(target: Target, weights: np.ndarray) -> np.ndarray:
+    """Each row's class, or the quartile of its number."""
+    if not isinstance(target, NumericTarget):
+        return target.strata
+    ranks = target.value_codes
+    rank_weights = np.bincount(ranks, weights)
+    bins, _ = equal_weight_bins(np.arange(float(len(rank_weights))), rank_weights, _TARGET_BINS)
+    return bins.codes(ranks.astype(float))
 
 
 def _mutual_information(

@@ -1,23 +1,26 @@
 """A bottom-k sample of distinct rows, with the number of copies and the weight of each.
 
-It has the rows with the smallest hashes, so it does not depend on the order of the rows or on how
-they were divided. A table that fits is kept whole. A sample stays in memory, and is never saved.
+It has the rows with the smallest priorities, which are hashes. So it does not depend on the order
+of the rows or on how they were divided. A table that fits is kept whole. A sample stays in memory,
+and is never saved.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from nearbayes.core.codes import BLANK, dense_codes
+from nearbayes.core.hashing import hash_integers
 from nearbayes.core.runner import Result
 from nearbayes.data.examples import Examples
 from nearbayes.data.hashing import value_hashes
 from nearbayes.data.rows import Rows
 from nearbayes.data.sampling import MAX_PRIORITY, bottom_k_cutoff
 from nearbayes.data.schema import Schema
-from nearbayes.data.target import ClassTarget, Target
+from nearbayes.data.target import ClassTarget, NumericTarget, Target
 from nearbayes.models.protocol import Stream
 from nearbayes.monitor.drift.design_effect import IntraclassCorrelation
 
@@ -25,17 +28,16 @@ MIN_ROWS = 2000
 MAX_ROWS = 1 << 15
 _MAX_CELLS = 1 << 19
 _CELLS_PER_TEXT = 100
-_STRATUM_BITS = np.uint64(2**14 - 1)  # These are cleared in a hash, so that a stratum can be added.
 
 
 @dataclass(frozen=True, eq=False)
 class RowSample:
     rows: Rows
     target: Target
-    hashes: np.ndarray  # increasing
+    hashes: np.ndarray  # of the cells, increasing
     copies: np.ndarray
     weights: np.ndarray  # of all a row's copies together
-    cutoff: int  # It has every row of the table whose hash is at most this.
+    cutoff: int  # It has every row of the table whose priority is at most this.
     # Of the whole table:
     table_rows: int
     table_weight: float
@@ -49,7 +51,6 @@ class RowSample:
         """`cutoff` may be that of a sample that this one will be merged with."""
         assert examples.target is not None
         hashes = value_hashes(examples.rows, schema=schema, threads=threads)
-        hashes &= ~_STRATUM_BITS
         n_rows = len(hashes)
         ones = np.broadcast_to(1.0, n_rows)
         weights = ones
@@ -72,7 +73,7 @@ class RowSample:
             weight_norm=weight_norm,
             intraclass_correlation=IntraclassCorrelation.of(examples),
         )
-        return table._trimmed(bottom_k_cutoff(hashes, table._capacity, cutoff))
+        return table._trimmed(bottom_k_cutoff(table._priorities, table._capacity, cutoff))
 
     def merged(self, other: "RowSample") -> "RowSample":
         table_rows = self.table_rows + other.table_rows
@@ -130,8 +131,11 @@ class RowSample:
     @property
     def duplicate_probability(self) -> float:
         """The probability that two of the table's rows are equal in every cell."""
-        copies = np.bincount(dense_codes(self.hashes), self.copies)
-        n_equal_pairs = float(copies @ (copies - 1)) / self._sampled_fraction
+        fraction = self._sampled_fraction
+        # Two rows of one priority are sampled together, and any other two independently.
+        n_together = self._count_pairs(self._priorities)
+        n_apart = self._count_pairs(self.hashes) - n_together
+        n_equal_pairs = n_together / fraction + n_apart / fraction**2
         n_pairs = self.table_rows * (self.table_rows - 1)
         return min(1.0, n_equal_pairs / max(n_pairs, 1))
 
@@ -149,6 +153,19 @@ class RowSample:
         unweighted = (weights == 1).all()
         return Examples(self.rows[chosen], self.target[chosen], None if unweighted else weights)
 
+    def _count_pairs(self, keys: np.ndarray) -> float:
+        """The ordered pairs of rows that have the same key, among all the copies."""
+        copies = np.bincount(dense_codes(keys), self.copies)
+        return float(copies @ (copies - 1))
+
+    @cached_property
+    def _priorities(self) -> np.ndarray:
+        """Equal rows have few classes, but may have more numbers than fit. So those count too."""
+        if not isinstance(self.target, NumericTarget):
+            return self.hashes
+        bits = (self.target.values + 0.0).view(np.uint64)  # Adding 0.0 turns -0.0 into 0.0.
+        return hash_integers(self.hashes + hash_integers(bits))
+
     @property
     def _sampled_fraction(self) -> float:
         return self.cutoff / MAX_PRIORITY
@@ -159,16 +176,17 @@ class RowSample:
         return min(max(_MAX_CELLS // cells_per_row, MIN_ROWS), MAX_ROWS)
 
     def _trimmed(self, cutoff: int) -> "RowSample":
-        """The distinct rows up to this hash, or up to a lower one if they do not all fit."""
-        candidates = np.flatnonzero(self.hashes <= np.uint64(cutoff))
-        identities = self.hashes[candidates] + self.target.strata[candidates].astype(np.uint64)
-        distinct, inverse = np.unique(identities, return_inverse=True)
-        hashes = distinct & ~_STRATUM_BITS
-        representatives = np.empty(len(distinct), np.intp)
+        """The distinct rows up to this priority, or up to a lower one if they do not all fit."""
+        candidates = np.flatnonzero(self._priorities <= np.uint64(cutoff))
+        value_codes = self.target[candidates].value_codes
+        n_values = int(value_codes.max(initial=0)) + 1
+        inverse = dense_codes(dense_codes(self.hashes[candidates]) * n_values + value_codes)
+        representatives = np.empty(inverse.max(initial=-1) + 1, np.intp)
         representatives[inverse] = candidates
-        if len(hashes) > self._capacity:
-            cutoff = int(hashes[self._capacity - 1])
-        kept = slice(hashes.searchsorted(np.uint64(cutoff), side="right"))
+        priorities = self._priorities[representatives]
+        if len(priorities) > self._capacity:
+            cutoff = int(np.sort(priorities)[self._capacity - 1])
+        kept = priorities <= np.uint64(cutoff)
         rows = self.rows[representatives[kept]]
         if rows.bags:
             rows = Rows.joined([rows])  # A copy, which lets go of the other rows' texts.
@@ -176,7 +194,7 @@ class RowSample:
             self,
             rows=rows,
             target=self.target[representatives[kept]],
-            hashes=hashes[kept],
+            hashes=self.hashes[representatives[kept]],
             copies=np.bincount(inverse, self.copies[candidates])[kept],
             weights=np.bincount(inverse, self.weights[candidates])[kept],
             cutoff=cutoff,

@@ -116,6 +116,7 @@ def _text_reference(text: State) -> State:
 def _baseline(profile: State, state: State) -> State:
     habits = profile["habits"]
     baseline = {
+        "kind": "classes",
         "predicted_shares": habits["mix"],
         "error_rate": habits["error_rate"],
         "effective_size": habits["size"],
