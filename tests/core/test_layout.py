@@ -39,3 +39,22 @@ def test_clipping_and_wrapping_count_cells():
 def test_a_score_is_not_rounded_to_perfection():
     shares = [1, 0.9999, 0.95, 0.0001, 0, float("nan")]
     assert list(map(layout.percent, shares)) == ["100.0%", ">99.9%", "95.0%", "<0.1%", "0.0%", "-"]
+
+
+@pytest.mark.parametrize(
+    ("value", "like", "text"),
+    [
+        (184250.4, None, "184,250"),
+        (3.14159, None, "3.142"),
+        (9.99999, None, "10"),
+        (0.00012341, None, "0.0001234"),
+        (-0.0, None, "0"),
+        (3e20, None, "3.000e+20"),
+        (2e-9, 5e-9, "2.000e-09"),
+        (-0.001, 12.3, "0.00"),
+        (2.5, 12.3, "2.50"),
+        (-1200.4, 2e5, "-1,200"),
+    ],
+)
+def test_an_amount_has_digits_that_suit_its_size(value, like, text):
+    assert layout.amount(value, like) == text

@@ -1,6 +1,6 @@
 """A model that keeps no rows, as plain arithmetic that the exporters translate.
 
-    scores = log_prior
+    scores = baseline
              + shrinkage * (tables / points_per_unit + gaussian_terms + piecewise_terms)
              + backoff * marginals / points_per_unit
 
@@ -105,13 +105,13 @@ class Marginals(NamedTuple):
 
 @dataclass(frozen=True)
 class Formula:
-    log_prior: np.ndarray
+    baseline: np.ndarray  # (outputs,): the log prior, or the base value
     cuts: tuple[np.ndarray, ...]  # each number column's bin edges; a bin includes its upper edge
     blanks: np.ndarray  # for each column, the bin of a blank cell
     log_shrinkage: np.ndarray  # by column; a row's is the sum over its unknown cells
     precedence: np.ndarray  # the classes, in the order that wins a tie
     tables: tuple[LookupTable, ...]
-    points_per_unit: int = 1  # of raw score; a scorecard's tables hold whole points
+    points_per_unit: float = 1  # of raw score; a scorecard's tables hold whole points
     gaussian_terms: tuple[GaussianTerm, ...] = ()
     piecewise_terms: tuple[PiecewiseLinearTerm, ...] = ()
     blank_patterns: BlankPatterns | None = None

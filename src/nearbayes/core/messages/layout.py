@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 
 from rich.cells import cell_len, set_cell_size
 
@@ -110,3 +111,23 @@ def number(value: float, digits: int) -> str:
     if math.isnan(value):
         return NOTHING
     return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def amount(value: float, like: float | None = None, *, signed: bool = False) -> str:
+    """A number in the target's units, such as 184,250 or 3.142 or 0.0001234.
+
+    It has four significant digits, or its whole integer part. Given `like`, it has the decimals
+    that this other amount would have, so that the figures of a table line up.
+    """
+    if math.isnan(value):
+        return NOTHING
+    sign = "+" if signed else ""
+    size = abs(like or value)
+    if not 0 < size < math.inf:
+        return f"{value:{sign}z.0f}"
+    exponent = Decimal(f"{size:.3e}").adjusted()  # after rounding, so that 9.9999 is 10.00
+    if value and not (-6 <= exponent < 15 and abs(value) < 1e15):
+        return f"{value:{sign}.3e}"
+    decimals = max(0, 3 - exponent) if exponent >= -6 else 0
+    text = f"{value:{sign}z,.{decimals}f}"
+    return text if like or not decimals else text.rstrip("0").rstrip(".")

@@ -52,7 +52,7 @@ def formula_of(
                     )
                 )
     return Formula(
-        log_prior=log_prior.clip(LOG_ZERO),
+        baseline=log_prior.clip(LOG_ZERO),
         cuts=tuple(cuts),
         blanks=np.full(len(distributions), UNKNOWN_BIN, np.int32),
         log_shrinkage=np.zeros(len(distributions)),

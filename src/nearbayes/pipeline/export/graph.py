@@ -189,7 +189,7 @@ def _scores(op: _GraphBuilder, model: ExportedModel, values: list[str]) -> str:
     ]
     shrinkage = op.as_column(op("Exp", op.sum(log_shrinkage)))
 
-    terms: list[Any] = [np.zeros(len(formula.log_prior))]
+    terms: list[Any] = [np.zeros(len(formula.baseline))]
     terms += [_look_up(op, table, bins) for table in formula.tables]
     terms += [_gaussian_term(op, term, values) for term in formula.gaussian_terms]
     terms += [_piecewise_linear_term(op, term, values, bins) for term in formula.piecewise_terms]
@@ -197,11 +197,11 @@ def _scores(op: _GraphBuilder, model: ExportedModel, values: list[str]) -> str:
     if formula.marginals:
         backoff = _backoff_term(op, formula.marginals, bins, is_unknown, shrinkage)
         points = op("Add", points, backoff)
-    scores = op("Add", op("Div", points, float(formula.points_per_unit)), formula.log_prior)
+    scores = op("Add", op("Div", points, float(formula.points_per_unit)), formula.baseline)
 
     best = op("ReduceMax", scores, axes=[1])
     all_ruled_out = op("Less", best, LOG_ZERO / 2)
-    shifted_prior = formula.log_prior - formula.log_prior.max()
+    shifted_prior = formula.baseline - formula.baseline.max()
     return op("Where", all_ruled_out, shifted_prior, op("Sub", scores, best))
 
 

@@ -77,7 +77,7 @@ def _script_data(model: ExportedModel) -> dict[str, Any]:
     return {
         "names": [printable(column.name) for column in model.columns],
         "classes": [printable(name) for name in model.classifier.class_names],
-        "logPrior": formula.log_prior,
+        "logPrior": formula.baseline,
         "edges": list(formula.cuts),
         "blankBins": formula.blanks,
         "logShrinkage": formula.log_shrinkage,

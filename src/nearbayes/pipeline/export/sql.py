@@ -225,7 +225,7 @@ def _score_stages(formula: Formula, dialect: SqlDialect) -> list[Stage]:
     marginals = [_TableLookup(f"nb__alone{index}", curve) for index, curve in enumerate(curves)]
     positions = {table.name: table.position() for table in tables + marginals if table.is_packed}
     scores = {}
-    for code in range(len(formula.log_prior)):
+    for code in range(len(formula.baseline)):
         score = _raw_score(formula, dialect, tables, code)
         scores[f"nb__sum{code}"] = score + _backoff_term(formula, dialect, marginals, code)
     return [positions | _shared_by_classes(formula, dialect), scores]
@@ -266,7 +266,7 @@ def _raw_score(formula: Formula, dialect: SqlDialect, tables: list[_TableLookup]
     terms += [_gaussian_term(term, code) for term in formula.gaussian_terms]
     terms += [_piecewise_linear_term(term, code) for term in formula.piecewise_terms]
     contributions = dialect.double.format(total(terms))
-    log_prior = number(formula.log_prior[code])
+    log_prior = number(formula.baseline[code])
     return f"{log_prior} + nb__shrinkage / {formula.points_per_unit} * {contributions}"
 
 
@@ -305,7 +305,7 @@ def _piecewise_linear_term(term: PiecewiseLinearTerm, code: int) -> str:
 
 def _softmax_stages(formula: Formula, dialect: SqlDialect) -> list[Stage]:
     """A softmax shifted by the best score. If every class is ruled out, it gives the prior."""
-    shifted_prior = formula.log_prior - formula.log_prior.max()
+    shifted_prior = formula.baseline - formula.baseline.max()
     codes = range(len(shifted_prior))
     all_ruled_out = f"nb__best < {number(LOG_ZERO / 2)}"
     scores = {}
