@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.messages.page import Page, as_html
 from nearbayes.data import encoder
@@ -36,6 +37,8 @@ def explain(
     fitted: FittedModel, X: object, threads: int = 1, first_row: int = 0, label: object = None
 ) -> Explanations:
     """Training rows are numbered from `first_row`. The reasons are for `label`, if given."""
+    if label is not None and fitted.schema.is_regression:
+        raise InputError(say("This model predicts a number, so --class (label=) does not apply."))
     focus = None if label is None else class_code(fitted.classes, label, "--class")
     schema = fitted.schema
     rows = encoder.encode(X, schema, threads)
@@ -60,7 +63,9 @@ def explain(
                 fitted.rule,
             )
         )
-    chunk_size = math.ceil(_CONTRIBUTIONS_PER_CHUNK / (len(schema.columns) * len(fitted.classes)))
+    chunk_size = math.ceil(
+        _CONTRIBUTIONS_PER_CHUNK / (len(schema.columns) * max(len(fitted.classes), 1))
+    )
     explanations = Explanations()
     for start in range(0, len(rows), chunk_size):
         chunk = slice(start, start + chunk_size)

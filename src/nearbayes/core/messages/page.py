@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from nearbayes.core.messages import layout
 
-_MAX_CELL_WIDTH = 32
+MAX_CELL_WIDTH = 32
 # A text longer than this, in characters, keeps only some context around each highlight.
 _MAX_FULL_TEXT_LENGTH = 400
 _CONTEXT_LENGTH = 24
@@ -93,8 +93,8 @@ def _collapse_spaces(text: str) -> str:
 
 
 def _table_as_text(table: TextTable, width: int) -> Iterator[str]:
-    header = [layout.clip(cell, _MAX_CELL_WIDTH) for cell in table.header]
-    rows = [[layout.clip(cell, _MAX_CELL_WIDTH) for cell in row] for row in table.rows]
+    header = [layout.clip(cell, MAX_CELL_WIDTH) for cell in table.header]
+    rows = [[layout.clip(cell, MAX_CELL_WIDTH) for cell in row] for row in table.rows]
     if layout.room_after([header, *rows], width) >= -len(layout.GAP):
         yield from layout.table(header, rows, table.align)
     else:

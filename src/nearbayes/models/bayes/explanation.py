@@ -83,8 +83,8 @@ class BayesExplanation(AdditiveExplanation):
             addends.append("…")
         page: Page = [say("Divide each product by their sum:"), f"{' + '.join(addends)} = {total}"]
         for code in shown:
-            result = f"{instance.probabilities[code]:.4g}"
-            if not instance.probabilities[code]:  # It may only have underflowed.
+            result = f"{instance.responses[code]:.4g}"
+            if not instance.responses[code]:  # It may only have underflowed.
                 result = format_from_log(scores[code] - scores.max())
             exact_product = exact_products[code]
             if exact_total and exact_product:

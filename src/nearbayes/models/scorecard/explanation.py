@@ -10,7 +10,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.messages.page import Page
 from nearbayes.data.rows import Rows
 from nearbayes.models.explanation.additive import AdditiveExplanation, Contribution
-from nearbayes.models.explanation.base import Instance
+from nearbayes.models.explanation.base import Instance, effect
 from nearbayes.models.explanation.words import TokenContributions
 from nearbayes.models.scorecard.card import Scorecard
 
@@ -38,18 +38,19 @@ class ScorecardExplanation(AdditiveExplanation):
     def _other_contributions(self) -> list[Contribution]:
         return _rest_line(self._n_rest, self._rest)
 
-    def _table_lines(self, focus: int, runner_up: int) -> list[Contribution]:
+    def _table_lines(self, max_terms: int | None) -> list[Contribution]:
         """An interaction that would read +0.00 is summed with the unlisted terms."""
-        listed = []
+        listed: list[Contribution] = []
         n_rest = self._n_rest
         rest = self._rest
-        for line in self._largest_terms(focus, runner_up):
-            if line.partners and abs(line.scores[focus] - line.scores[runner_up]) < 0.005:
+        for line in self._ranked_terms():
+            reads_as_zero = self._signed(self._effect(line.scores)) == self._signed(0)
+            if (line.partners and reads_as_zero) or len(listed) == max_terms:
                 n_rest += 1
                 rest = rest + line.scores
             else:
                 listed.append(line)
-        return [*listed, *_rest_line(n_rest, rest), self._baseline_line]
+        return [*listed, *_rest_line(n_rest, rest)]
 
     def _token_contributions(self, bag_index: int) -> TokenContributions:
         assert self._text_model
@@ -60,7 +61,8 @@ class ScorecardExplanation(AdditiveExplanation):
         return {"columns": list(names), "values": list(values)}
 
     def _parts(self) -> dict[str, Any]:
-        rest = {"terms": self._n_rest, "evidence": self._instance.by_label(self._rest)}
+        total = self._instance.by_label(self._rest)
+        rest = {"terms": self._n_rest, self._contribution_key: total}
         return super()._parts() | {"rest": rest, "trust": self._shrinkage}
 
     def _remarks(self) -> Page:
@@ -96,9 +98,8 @@ def explain_rows(
             by_term.extend(text_model.contributions(chunk, 1).sum(axis=1))
         for row, contributions in enumerate(np.stack(by_term, axis=1)):
             instance = instances[start + row]
-            focus, runner_up = instance.ranking(contributions.sum(axis=0) + card.baseline)[:2]
-            log_odds = contributions[:, focus] - contributions[:, runner_up]
-            order = np.argsort(-np.abs(log_odds), kind="stable")
+            compared = instance.ranking(contributions.sum(axis=0) + card.baseline)[:2]
+            order = np.argsort(-np.abs(effect(contributions, compared)), kind="stable")
             is_listed = (np.arange(len(order)) < MAX_TERMS) | (order >= len(card.terms))
             listed = order[is_listed]
             rest = order[~is_listed]
