@@ -62,17 +62,35 @@ def distances(train, queries, scale="minmax", metric="euclidean"):
     ]
 
 
-def vote(distances, labels, k, weights="uniform", class_weight=None):
-    """The winning label, and each label's share of the votes."""
+def row_votes(distances, k, weights="uniform"):
+    """The vote of each training row."""
     reach = sorted(distances)[k - 1]
     tied = [abs(distance - reach) <= 1e-9 * reach for distance in distances]
     nearer = [distance < reach and not tie for distance, tie in zip(distances, tied, strict=True)]
-    votes = dict.fromkeys(sorted(set(labels)), 0.0)
-    nearest = {}
-    for distance, label, tie, near in zip(distances, labels, tied, nearer, strict=True):
+    votes = []
+    for distance, tie, near in zip(distances, tied, nearer, strict=True):
         weight = 1 if near else (k - sum(nearer)) / sum(tied) if tie else 0
         if weights == "distance":
             weight *= distance == 0 if min(distances) == 0 else 1 / distance
+        votes.append(weight)
+    return votes
+
+
+def mean(distances, targets, k, weights="uniform", sample_weight=None):
+    """The mean of the neighbours' targets, and their standard deviation."""
+    votes = np.multiply(
+        row_votes(distances, k, weights), 1 if sample_weight is None else sample_weight
+    )
+    center = np.average(targets, weights=votes)
+    return center, math.sqrt(np.average(np.subtract(targets, center) ** 2, weights=votes))
+
+
+def vote(distances, labels, k, weights="uniform", class_weight=None):
+    """The winning label, and each label's share of the votes."""
+    votes = dict.fromkeys(sorted(set(labels)), 0.0)
+    nearest = {}
+    by_row = row_votes(distances, k, weights)
+    for distance, label, weight in zip(distances, labels, by_row, strict=True):
         votes[label] += weight * (class_weight[label] if class_weight else 1)
         nearest[label] = min(distance, nearest.get(label, math.inf))
     shares = {label: weight / sum(votes.values()) for label, weight in votes.items()}

@@ -18,6 +18,12 @@ def dense_codes(values: np.ndarray) -> np.ndarray:
     return np.unique(values, return_inverse=True)[1]
 
 
+def ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """`np.arange(start, stop)` for each pair, concatenated."""
+    lengths = stops - starts
+    return np.arange(lengths.sum()) + (stops - lengths.cumsum()).repeat(lengths)
+
+
 def in_large_group(groups: np.ndarray) -> np.ndarray:
     """A mask of the rows whose group is so large that new rows will belong to it too.
 

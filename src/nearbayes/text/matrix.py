@@ -73,12 +73,6 @@ def one_hot(codes: np.ndarray, weights: np.ndarray | None, n_codes: int) -> csr_
     return csr_array((values, codes, np.arange(len(codes) + 1)), (len(codes), n_codes))
 
 
-def ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """`np.arange(start, stop)` for each pair, concatenated."""
-    lengths = stops - starts
-    return np.arange(lengths.sum()) + (stops - lengths.cumsum()).repeat(lengths)
-
-
 def row_sums(values: np.ndarray, indptr: np.ndarray) -> np.ndarray:
     """The sum of each CSR row's integer values. Unsigned ones wrap around."""
     sums = values.cumsum()

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nearbayes import kernels
+from nearbayes.core.codes import ranges
 from nearbayes.kernels import text_codes as codes
 from nearbayes.text.characters import Characters, offsets_before_folding
-from nearbayes.text.matrix import ranges
 from nearbayes.text.placeholders import masked, offsets_before_masking
 
 _BATCH_CHARACTERS = 1 << 17

@@ -15,9 +15,10 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.models.description import Description, DescriptionContext, Facts
 from nearbayes.models.knn.metric import Metric
-from nearbayes.models.knn.selection import ValidationSet
+from nearbayes.models.knn.selection import NeighborRule, ValidationSet
 from nearbayes.models.knn.settings import KNNSettings
-from nearbayes.models.knn.votes import NeighborVotes, VotingRule
+from nearbayes.models.knn.votes import VotingRule
+from nearbayes.models.knn.weights import NeighborWeights
 from nearbayes.models.out_of_fold import OutOfFold
 from nearbayes.models.protocol import KChoice, Model
 
@@ -31,7 +32,7 @@ class BaseKNN(Model):
 
     @abstractmethod
     def responses(self, rows: Rows, threads: int) -> np.ndarray:
-        """Each class's share of the votes."""
+        """Each class's share of the votes, or the mean of the neighbours' targets."""
 
     @abstractmethod
     def kneighbors(self, rows: Rows | None, k: int, threads: int) -> tuple[np.ndarray, ...]:
@@ -42,7 +43,9 @@ class BaseKNN(Model):
         """These training rows, each to be predicted by all the others."""
 
     def scores(self, rows: Rows, threads: int) -> np.ndarray:
-        return self.log_probabilities(rows, threads)
+        if isinstance(self.neighbor_rule, VotingRule):
+            return self.log_probabilities(rows, threads)
+        return self.responses(rows, threads)
 
     def log_probabilities(self, rows: Rows, threads: int) -> np.ndarray:
         with np.errstate(divide="ignore"):
@@ -60,7 +63,7 @@ class BaseKNN(Model):
         return replace(self.settings, n_neighbors=min(self.k, n_rows))
 
     @cached_property
-    def voting_rule(self) -> VotingRule:
+    def neighbor_rule(self) -> NeighborRule:
         class_weights = self.settings.class_weights(self.class_counts)
         return VotingRule(self.class_counts, class_weights, self.settings.weights == "distance")
 
@@ -69,12 +72,13 @@ class BaseKNN(Model):
         if self.k >= len(sample):  # There may be no other row to take a left-out one's place.
             return super().out_of_fold(sample, threads)
 
-        def predict(votes: NeighborVotes, labels: np.ndarray) -> tuple[np.ndarray]:
-            return (votes.probabilities(self.k),)
+        def predict(votes: NeighborWeights, y: np.ndarray) -> tuple[np.ndarray, ...]:
+            return votes.responses_and_spreads(self.k)
 
         validation = self.leave_one_out(sample)
-        (probabilities,) = validation.map_votes(self.k, self.voting_rule, predict, threads)
-        return OutOfFold.of_responses(sample, probabilities, validation.voters.independent)
+        responses, *spreads = validation.map_votes(self.k, self.neighbor_rule, predict, threads)
+        record = OutOfFold.of_responses(sample, responses, validation.voters.independent)
+        return replace(record, spreads=spreads[0]) if spreads else record
 
     def describe(self, context: DescriptionContext, /) -> "KNNDescription":
         return KNNDescription(self, context)
@@ -120,5 +124,8 @@ class KNNDescription(Description):
         if choice is None:
             return []
         header = ["k", *map(str, choice.ks)]
-        errors = [say("error rate"), *map(layout.percent, choice.errors)]
+        if self.context.schema.is_regression:
+            errors = ["RMSE", *(layout.number(error, 4) for error in choice.errors)]
+        else:
+            errors = [say("error rate"), *map(layout.percent, choice.errors)]
         return list(layout.wide_table(header, [errors], min(width, 80)))

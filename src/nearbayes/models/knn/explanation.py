@@ -14,7 +14,8 @@ from nearbayes.models.explanation.arithmetic import bracketed, format_fraction
 from nearbayes.models.explanation.base import MAX_CLASSES, Explanation
 from nearbayes.models.explanation.neighbors import Neighbor, neighbor_records, neighbor_table
 from nearbayes.models.knn.index import MixedIndex
-from nearbayes.models.knn.votes import VOTE_TOLERANCE, NeighborVotes, VotingRule
+from nearbayes.models.knn.selection import NeighborRule, weigh_neighbors
+from nearbayes.models.knn.votes import VOTE_TOLERANCE, VotingRule
 from nearbayes.search.neighborhoods import Neighborhoods
 
 MAX_TIED_ROWS_LISTED = 10  # A larger tie group is listed as one neighbour for each label.
@@ -22,10 +23,10 @@ _NEAREST_OF_CLASS = 3
 
 
 def list_voters(
-    neighborhoods: Neighborhoods, rule: VotingRule, training: Examples, k: int
+    neighborhoods: Neighborhoods, rule: NeighborRule, training: Examples, k: int
 ) -> np.ndarray:
     """An object array with a list of `Neighbor`s for each query, nearest first."""
-    ties = NeighborVotes.of(neighborhoods, rule, training).tie_groups(k)
+    ties = weigh_neighbors(neighborhoods, rule, training).tie_groups(k)
     rows = neighborhoods.rows
     counts = neighborhoods.counts
     distances = neighborhoods.distances
@@ -60,15 +61,16 @@ def list_voters(
     return lists
 
 
-def _whole_votes(distances: np.ndarray, labels: np.ndarray, rule: VotingRule) -> np.ndarray:
+def _whole_votes(distances: np.ndarray, labels: np.ndarray, rule: NeighborRule) -> np.ndarray:
     """The weight of a whole vote from each of one query's neighbours."""
     votes = np.ones(len(distances))
     if rule.by_distance and distances[0] == 0:
         votes[distances != 0] = 0
     elif rule.by_distance and distances[0] < np.inf:
         votes = 1 / distances
-    if rule.class_weights is not None and votes @ rule.class_weights[labels]:
-        votes *= rule.class_weights[labels]
+    class_weights = rule.class_weights if isinstance(rule, VotingRule) else None
+    if class_weights is not None and votes @ class_weights[labels]:
+        votes *= class_weights[labels]
     return votes
 
 

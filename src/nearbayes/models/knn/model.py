@@ -1,4 +1,4 @@
-"""kNN with its training rows in memory: an index of those rows, and a vote among the nearest."""
+"""kNN with its training rows in memory: an index of those rows, and the nearest ones' answer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,17 +15,19 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.data.rows import Rows
 from nearbayes.data.sampling import shuffle_by_content
+from nearbayes.models.decision import DecisionRule
 from nearbayes.models.explanation.base import Explanation, Instance
 from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.knn.base import BaseKNN, warn_about_metric
 from nearbayes.models.knn.explanation import KNNExplanation, list_voters
 from nearbayes.models.knn.index import MixedIndex
+from nearbayes.models.knn.means import AveragingRule
 from nearbayes.models.knn.metric import Metric
-from nearbayes.models.knn.selection import ValidationSet, choose_k
+from nearbayes.models.knn.selection import NeighborRule, ValidationSet, choose_k, weigh_neighbors
 from nearbayes.models.knn.settings import KNNSettings, check_k
-from nearbayes.models.knn.votes import NeighborVotes
+from nearbayes.models.losses import Loss, loss_for
 from nearbayes.models.out_of_fold import OutOfFold, cross_validate_model
-from nearbayes.models.protocol import KChoice
+from nearbayes.models.protocol import KChoice, Predictions
 from nearbayes.search.neighborhoods import Neighborhoods
 
 
@@ -40,6 +42,13 @@ class KNNModel(BaseKNN):
 
     @classmethod
     def fit(cls, examples: Examples, settings: KNNSettings, threads: int) -> "KNNModel":
+        if examples.is_regression and settings.class_weight is not None:
+            raise InputError(
+                say(
+                    "--class-weight (class_weight) needs classes, but the target is a number. "
+                    "Drop it, or give --task classify."
+                )
+            )
         model = cls.of(examples.with_normalized_weights(), settings)
         warn_about_metric(model.index.metric)
         if settings.n_neighbors == "auto":
@@ -54,6 +63,17 @@ class KNNModel(BaseKNN):
         return self.examples.class_counts
 
     @cached_property
+    def loss(self) -> Loss:
+        assert self.examples.target is not None
+        return loss_for(self.examples.target)
+
+    @cached_property
+    def neighbor_rule(self) -> NeighborRule:
+        if self.examples.is_regression:
+            return AveragingRule.of(self.examples.y, self.settings.weights == "distance")
+        return super().neighbor_rule
+
+    @cached_property
     def index(self) -> MixedIndex:
         metric = Metric.fit(self.examples.rows, self.settings.metric, self.settings.scale)
         return MixedIndex(metric, self.examples)
@@ -66,10 +86,21 @@ class KNNModel(BaseKNN):
 
     def responses(self, rows: Rows, threads: int) -> np.ndarray:
         def vote(neighborhoods: Neighborhoods) -> tuple[np.ndarray]:
-            votes = NeighborVotes.of(neighborhoods, self.voting_rule, self.examples)
-            return (votes.probabilities(self.k),)
+            votes = weigh_neighbors(neighborhoods, self.neighbor_rule, self.examples)
+            return (votes.responses(self.k),)
 
         return self.index.map(rows, self.k, vote, threads, collapse=True)[0]
+
+    def predict(self, rows: Rows, rule: DecisionRule | None, threads: int) -> Predictions:
+        if not self.examples.is_regression:
+            return super().predict(rows, rule, threads)
+
+        def average(neighborhoods: Neighborhoods) -> tuple[np.ndarray, ...]:
+            votes = weigh_neighbors(neighborhoods, self.neighbor_rule, self.examples)
+            return votes.responses_and_spreads(self.k)
+
+        responses, spreads = self.index.map(rows, self.k, average, threads, collapse=True)
+        return Predictions(responses, spreads=spreads)
 
     def kneighbors(self, rows: Rows | None, k: int, threads: int) -> tuple[np.ndarray, ...]:
         if rows is None:
@@ -84,7 +115,7 @@ class KNNModel(BaseKNN):
         """For each row, the neighbours that vote on it, nearest first."""
 
         def list_chunk(neighborhoods: Neighborhoods) -> tuple[np.ndarray]:
-            return (list_voters(neighborhoods, self.voting_rule, self.examples, self.k),)
+            return (list_voters(neighborhoods, self.neighbor_rule, self.examples, self.k),)
 
         return list(self.index.map(rows, self.k, list_chunk, threads)[0])
 
@@ -98,7 +129,7 @@ class KNNModel(BaseKNN):
         sets = [self.leave_one_out(self.examples)] if self.examples.independent else self._folds()
         if not sets or not sets[0].max_k:
             raise InputError(say("There are too few rows, groups or times to choose k. Give -k."))
-        return choose_k(sets, self.index.metric, self.voting_rule, threads)
+        return choose_k(sets, self.index.metric, self.neighbor_rule, threads)
 
     def leave_one_out(self, sample: Examples) -> ValidationSet:
         max_k = len(self.examples) - 1

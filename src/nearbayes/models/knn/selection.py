@@ -1,6 +1,7 @@
 """Choosing k by cross-validation. One search for the largest k scores every smaller one too.
 
-The best k has the lowest error rate, and among equals the lowest Brier score.
+The best k has the lowest error rate, and among equals the lowest Brier score. For a numeric target
+it has the lowest RMSE, and among equals the lowest MAE.
 """
 
 from collections.abc import Callable
@@ -11,8 +12,10 @@ import numpy as np
 from nearbayes.data.examples import Examples
 from nearbayes.data.hashing import rank_hashes
 from nearbayes.data.rows import Rows
+from nearbayes.models.knn.means import AveragingRule
 from nearbayes.models.knn.metric import Metric
-from nearbayes.models.knn.votes import NeighborVotes, VotingRule
+from nearbayes.models.knn.votes import VotingRule
+from nearbayes.models.knn.weights import NeighborWeights
 from nearbayes.models.protocol import KChoice
 from nearbayes.search.duplicates import unique_rows
 from nearbayes.search.index import Reducer
@@ -25,29 +28,47 @@ MAX_VALIDATION_ROWS = 50_000
 _MAX_ROWS_FOR_LARGER = 6_000
 _Z_95 = 1.96
 
+NeighborRule = VotingRule | AveragingRule  # how the neighbours' targets make a response
+
+
+def weigh_neighbors(
+    neighborhoods: Neighborhoods,
+    rule: NeighborRule,
+    training: Examples,
+    left_out: Examples | None = None,
+) -> NeighborWeights:
+    """For leave-one-out, `left_out` has all the queries of the search."""
+    y = training.y[neighborhoods.rows]
+    weights = None if training.weights is None else training.weights[neighborhoods.rows]
+    if left_out is None:
+        return rule.weigh(neighborhoods, y, weights)
+    queries = neighborhoods.queries
+    query_weights = None if left_out.weights is None else left_out.weights[queries]
+    return rule.weigh(neighborhoods, y, weights, left_out.y[queries], query_weights)
+
 
 class ValidationSet(NamedTuple):
     """Rows to predict, and the search for the training rows that vote on them."""
 
     rows: Examples
     search: Callable[[Rows, int, Reducer, int], tuple[np.ndarray, ...]]  # as `MixedIndex.map`
-    voters: Examples  # by the positions that the search gives; only labels and weights are read
+    voters: Examples  # by the positions that the search gives; only targets and weights are read
     max_k: int
     leave_one_out: bool  # whether the rows are among the voters
 
     def map_votes(
         self,
         k: int,
-        rule: VotingRule,
-        reduce: Callable[[NeighborVotes, np.ndarray], tuple[np.ndarray, ...]],
+        rule: NeighborRule,
+        reduce: Callable[[NeighborWeights, np.ndarray], tuple[np.ndarray, ...]],
         threads: int,
     ) -> tuple[np.ndarray, ...]:
-        """What `reduce` makes of each chunk's votes and true labels."""
+        """What `reduce` makes of each chunk's votes and true targets."""
         left_out = self.rows if self.leave_one_out else None
 
         def reduce_chunk(neighborhoods: Neighborhoods) -> tuple[np.ndarray, ...]:
-            votes = NeighborVotes.of(neighborhoods, rule, self.voters, left_out)
-            return reduce(votes, self.rows.labels[neighborhoods.queries])
+            votes = weigh_neighbors(neighborhoods, rule, self.voters, left_out)
+            return reduce(votes, self.rows.y[neighborhoods.queries])
 
         n_searched = k + 1 if self.leave_one_out else k
         return self.search(self.rows.rows, n_searched, reduce_chunk, threads)
@@ -58,18 +79,20 @@ class _Losses(NamedTuple):
 
     n_copies: np.ndarray
     weights: np.ndarray  # its sample weight times its class weight
-    is_wrong: np.ndarray  # (rows, ks)
-    brier_scores: np.ndarray  # (rows, ks)
+    errors: np.ndarray  # (rows, ks): whether it is wrong, or its squared error
+    scores: np.ndarray  # (rows, ks): its Brier score, or its absolute error
 
 
-def choose_k(sets: list[ValidationSet], metric: Metric, rule: VotingRule, threads: int) -> KChoice:
+def choose_k(
+    sets: list[ValidationSet], metric: Metric, rule: NeighborRule, threads: int
+) -> KChoice:
     max_k = min(validation.max_k for validation in sets)
 
     def best_of(candidates: tuple[int, ...]) -> KChoice:
         ks = [k for k in candidates if k <= max_k]
         by_set = [_losses(validation, metric, rule, ks, threads) for validation in sets]
         losses = _Losses._make(map(np.concatenate, zip(*by_set, strict=True)))
-        return _compare(ks, losses, sets[0].leave_one_out)
+        return _compare(ks, losses, rule, sets[0].leave_one_out)
 
     candidates: tuple[int, ...] = CANDIDATES
     choice = best_of(candidates)
@@ -82,26 +105,20 @@ def choose_k(sets: list[ValidationSet], metric: Metric, rule: VotingRule, thread
 
 
 def _losses(
-    validation: ValidationSet, metric: Metric, rule: VotingRule, ks: list[int], threads: int
+    validation: ValidationSet, metric: Metric, rule: NeighborRule, ks: list[int], threads: int
 ) -> _Losses:
     max_rows = MAX_VALIDATION_ROWS if ks[-1] <= CANDIDATES[-1] else _MAX_ROWS_FOR_LARGER
     rows, n_copies = _distinct_rows(_sample(validation.rows, max_rows), metric)
 
-    def score(votes: NeighborVotes, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        is_wrong = np.empty((len(labels), len(ks)), bool)
-        brier_scores = np.empty((len(labels), len(ks)))
-        for position, probabilities in enumerate(votes.probabilities_by_k(ks)):
-            is_wrong[:, position] = probabilities.argmax(axis=1) != labels
-            residuals = probabilities
-            residuals[np.arange(len(labels)), labels] -= 1
-            brier_scores[:, position] = np.einsum("ij,ij->i", residuals, residuals)
-        return is_wrong, brier_scores
+    def score(votes: NeighborWeights, y: np.ndarray) -> tuple[np.ndarray, ...]:
+        by_k = [rule.losses(responses, y) for responses in votes.responses_by_k(ks)]
+        return tuple(map(np.column_stack, zip(*by_k, strict=True)))
 
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    if rule.class_weights is not None:
+    if isinstance(rule, VotingRule) and rule.class_weights is not None:
         weights = weights * rule.class_weights[rows.labels]
-    is_wrong, brier_scores = validation._replace(rows=rows).map_votes(ks[-1], rule, score, threads)
-    return _Losses(n_copies, weights, is_wrong, brier_scores)
+    errors, scores = validation._replace(rows=rows).map_votes(ks[-1], rule, score, threads)
+    return _Losses(n_copies, weights, errors, scores)
 
 
 def _sample(examples: Examples, max_rows: int) -> Examples:
@@ -120,22 +137,21 @@ def _distinct_rows(examples: Examples, metric: Metric) -> tuple[Examples, np.nda
     return examples[first_rows], n_copies
 
 
-def _compare(ks: list[int], losses: _Losses, leave_one_out: bool) -> KChoice:
-    n_copies, weights, is_wrong, brier_scores = losses
+def _compare(ks: list[int], losses: _Losses, rule: NeighborRule, leave_one_out: bool) -> KChoice:
+    n_copies, weights, row_errors, row_scores = losses
     total_weight = n_copies @ weights or 1.0
 
     def mean(loss: np.ndarray) -> np.ndarray:
-        # Rounded, so that the order of a sum cannot decide between two equal means.
-        return np.round((n_copies * weights) @ loss / total_weight, 12)
+        return (n_copies * weights) @ loss / total_weight
 
-    errors = mean(is_wrong)
-    scores = mean(brier_scores)
+    errors, scores = rule.summarize(mean(row_errors), mean(row_scores))
     best = int(np.lexsort((scores, errors))[0])
 
-    # McNemar's test: a k is as good as the best if their disagreements could split so by chance.
-    disagrees = is_wrong != is_wrong[:, [best]]
-    standard_errors = np.sqrt((n_copies * weights**2) @ disagrees) / total_weight
-    good_ks = np.array(ks)[errors - errors[best] <= _Z_95 * standard_errors + 1e-12].tolist()
+    # A k is as good as the best if their differences, row by row, could add up so by chance. For
+    # classes this is McNemar's test.
+    excess = np.subtract(row_errors, row_errors[:, [best]], dtype=float)
+    standard_errors = np.sqrt((n_copies * weights**2) @ np.square(excess)) / total_weight
+    good_ks = np.array(ks)[mean(excess) <= _Z_95 * standard_errors].tolist()
     return KChoice(
         ks=tuple(ks),
         errors=tuple(errors.tolist()),

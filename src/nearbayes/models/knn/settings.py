@@ -100,6 +100,13 @@ class KNNSettings(Settings):
     def fit_stream(self, stream: Stream, folder: Path | None) -> Model:
         from nearbayes.models.knn.sharded import ShardedKNN
 
+        if stream.shape.task == "regress":
+            raise InputError(
+                say(
+                    "kNN predicts a number only from a table that is in memory, and not from "
+                    "shards or on a cluster. Fit it on fewer rows, or choose another model."
+                )
+            )
         if folder is None:
             raise InputError(
                 say("kNN keeps its training rows in shards on disk. Give a `path` for it.")
@@ -107,7 +114,7 @@ class KNNSettings(Settings):
         return ShardedKNN.fit(stream, self, folder)
 
     def model_class(self, state: State, task: Task) -> type[Model]:
-        if "shards" in state:
+        if "shards" in state and task == "classify":
             from nearbayes.models.knn.sharded import ShardedKNN
 
             return ShardedKNN

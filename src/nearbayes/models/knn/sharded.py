@@ -30,7 +30,6 @@ from nearbayes.models.knn.metric import Metric
 from nearbayes.models.knn.selection import ValidationSet, choose_k
 from nearbayes.models.knn.settings import KNNSettings, check_k
 from nearbayes.models.knn.shards import CELLS_PER_TASK, ShardFile, ShardListing, Shards
-from nearbayes.models.knn.votes import NeighborVotes
 from nearbayes.models.protocol import KChoice, Predictions, Stream
 from nearbayes.search.index import Reducer
 from nearbayes.search.neighborhoods import NO_DUPLICATES, TIE_TOLERANCE, Neighborhoods
@@ -150,8 +149,8 @@ class ShardedKNN(BaseKNN):
             return Predictions(np.empty((0, len(self.class_counts))))
 
         def vote(neighborhoods: Neighborhoods) -> tuple[np.ndarray, np.ndarray]:
-            votes = NeighborVotes(neighborhoods, self.voting_rule, labels=neighborhoods.rows)
-            return votes.probabilities(self.k), neighborhoods.distances[neighborhoods.starts[:-1]]
+            votes = self.neighbor_rule.weigh(neighborhoods, y=neighborhoods.rows)
+            return votes.responses(self.k), neighborhoods.distances[neighborhoods.starts[:-1]]
 
         probabilities, distances = self._map(rows, self.k, vote, threads)
         return Predictions(probabilities, (), distances if self.settings.scale else None)
@@ -194,7 +193,7 @@ class ShardedKNN(BaseKNN):
             return [part[in_sample(value_hashes(part.rows, part.target_codes), fraction)]]
 
         sample = Examples.joined(self.map_reduce(say("Sampling"), draw, add))
-        return choose_k([self.leave_one_out(sample)], self.metric, self.voting_rule, threads)
+        return choose_k([self.leave_one_out(sample)], self.metric, self.neighbor_rule, threads)
 
     def leave_one_out(self, sample: Examples) -> ValidationSet:
         # The search gives labels in place of positions, so voter i has label i.

@@ -1,18 +1,17 @@
-"""From neighbourhoods to class probabilities. The order of the training rows decides nothing.
+"""From neighbourhoods to class probabilities.
 
-Rows tied at the k-th distance share the votes that are left. Classes with tied votes are ranked by
-their nearest row, then by their size, then by their code.
+Classes with tied votes are ranked by their nearest row, then by their size, then by their code.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.data.examples import Examples
+from nearbayes.core.codes import ranges
+from nearbayes.models.knn.weights import NeighborWeights
 from nearbayes.models.losses import break_ties
 from nearbayes.search.neighborhoods import TIE_TOLERANCE, Neighborhoods
 
@@ -25,22 +24,28 @@ class VotingRule:
     class_weights: np.ndarray | None = None
     by_distance: bool = False  # whether a vote is weighted by 1 / distance
 
+    def weigh(
+        self,
+        neighborhoods: Neighborhoods,
+        y: np.ndarray,
+        weights: np.ndarray | None = None,
+        query_y: np.ndarray | None = None,
+        query_weights: np.ndarray | None = None,
+    ) -> "NeighborVotes":
+        return NeighborVotes(neighborhoods, self, y, weights, query_y, query_weights)
 
-class TieGroups(NamedTuple):
-    """For each query, the range of entries that are tied at its k-th distance."""
+    def losses(self, responses: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each row's prediction is wrong, and its Brier score."""
+        residuals = responses.copy()
+        residuals[np.arange(len(y)), y] -= 1
+        return responses.argmax(axis=1) != y, np.einsum("ij,ij->i", residuals, residuals)
 
-    starts: np.ndarray
-    stops: np.ndarray
-    fractions: np.ndarray  # of a whole vote, for each row in the group
+    def summarize(self, errors: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The means of the `losses`, rounded so that the order of a sum cannot decide a tie."""
+        return errors.round(12), scores.round(12)
 
 
-class NeighborVotes:
-    """The votes in some neighbourhoods. `labels` and `weights` are those of their entries.
-
-    With `query_labels` this is leave-one-out: each query is a training row, and does not vote on
-    itself. The search must then have been for one more neighbour than will vote.
-    """
-
+class NeighborVotes(NeighborWeights):
     def __init__(
         self,
         neighborhoods: Neighborhoods,
@@ -50,79 +55,28 @@ class NeighborVotes:
         query_labels: np.ndarray | None = None,
         query_weights: np.ndarray | None = None,
     ) -> None:
+        super().__init__(neighborhoods, labels, weights, query_labels, query_weights)
         self._rule = rule
-        self._weights = weights
         self._query_labels = query_labels
         self._shape = (len(neighborhoods.queries), len(rule.class_counts))
-        self._starts = neighborhoods.starts
-        self._query_ids = neighborhoods.entry_queries
-        self._distances = neighborhoods.distances
-        self._counts = neighborhoods.counts
         self._cells = self._query_ids * self._shape[1] + labels  # in a flat (queries, classes)
-        if query_labels is not None:
-            # Rows of one label and weight at distance 0 are interchangeable, so any is left out.
-            is_copy = (self._distances == 0) & (labels == query_labels[self._query_ids])
-            if query_weights is not None:
-                is_copy &= weights == query_weights[self._query_ids]
-            copies = np.flatnonzero(is_copy)
-            _, first_copies = np.unique(self._query_ids[copies], return_index=True)
-            self._counts = self._counts.copy()
-            self._counts[copies[first_copies]] -= 1
 
-    @classmethod
-    def of(
-        cls,
-        neighborhoods: Neighborhoods,
-        rule: VotingRule,
-        training: Examples,
-        left_out: Examples | None = None,
-    ) -> "NeighborVotes":
-        """For leave-one-out, `left_out` has all the queries of the search."""
-        labels = training.labels[neighborhoods.rows]
-        weights = None if training.weights is None else training.weights[neighborhoods.rows]
-        if left_out is None:
-            return cls(neighborhoods, rule, labels, weights)
-        queries = neighborhoods.queries
-        query_weights = None if left_out.weights is None else left_out.weights[queries]
-        return cls(neighborhoods, rule, labels, weights, left_out.labels[queries], query_weights)
-
-    def probabilities(self, k: int) -> np.ndarray:
-        """(queries, classes), for a search that was made for this many voters."""
-        every_row_votes = self._counts.sum() == k * self._shape[0]
-        if every_row_votes and not self._rule.by_distance:
+    def responses(self, k: int) -> np.ndarray:
+        if self._every_row_votes(k) and not self._rule.by_distance:
             return self._as_probabilities(self._sum_votes(slice(None)))
-        return next(self.probabilities_by_k([k]))
+        return next(self.responses_by_k([k]))
 
-    def probabilities_by_k(self, ks: Iterable[int]) -> Iterator[np.ndarray]:
-        """For each of the increasing `ks`, at little more than the cost of the last."""
+    def responses_by_k(self, ks: Iterable[int]) -> Iterator[np.ndarray]:
         whole_votes = np.zeros(self._shape)
         summed_up_to = self._starts[:-1]
         for k in ks:
             ties = self.tie_groups(k)
-            whole_votes += self._sum_votes(_ranges(summed_up_to, ties.starts))
+            whole_votes += self._sum_votes(ranges(summed_up_to, ties.starts))
             summed_up_to = ties.starts
-            votes = self._sum_votes(_ranges(ties.starts, ties.stops))
+            votes = self._sum_votes(ranges(ties.starts, ties.stops))
             votes *= ties.fractions[:, None]
             votes += whole_votes
             yield self._as_probabilities(votes)
-
-    def tie_groups(self, k: int) -> TieGroups:
-        rows_before = self._rows_before
-        last_rows = rows_before[self._starts[:-1]] + k
-        kth_entries = rows_before.searchsorted(last_rows) - 1
-        next_runs = self._run_starts.searchsorted(kth_entries, "right")
-        starts = self._run_starts[next_runs - 1]
-        stops = self._run_starts[next_runs]
-        # Ties do not chain: where a run's ends are not tied, only part of it is in the group.
-        distances = self._distances
-        is_chained = distances[stops - 1] > distances[starts] * (1 + TIE_TOLERANCE)
-        for query in np.flatnonzero(is_chained):
-            run = distances[starts[query] : stops[query]]
-            kth = distances[kth_entries[query]]
-            stops[query] = starts[query] + run.searchsorted(kth * (1 + TIE_TOLERANCE), "right")
-            starts[query] += run.searchsorted(kth * (1 - TIE_TOLERANCE))
-        votes_left = last_rows - rows_before[starts]
-        return TieGroups(starts, stops, votes_left / (rows_before[stops] - rows_before[starts]))
 
     def _as_probabilities(self, votes: np.ndarray) -> np.ndarray:
         if self._rule.class_weights is not None:
@@ -157,13 +111,8 @@ class NeighborVotes:
 
     @cached_property
     def _distance_weights(self) -> tuple[np.ndarray, np.ndarray]:
-        """The nearest distance over each entry's. If any rows are at 0, only they have weight.
-
-        It comes in two parts of 30 bits each. Their sums are exact, so order cannot change them.
-        """
-        nearest = self._nearest_by_class.min(axis=1)[self._query_ids]
-        is_farther = self._distances > nearest
-        weights = np.divide(nearest, self._distances, out=np.ones(len(nearest)), where=is_farther)
+        """In two parts of 30 bits each. Their sums are exact, so order cannot change them."""
+        weights = self._inverse_distances
         high_bits = np.rint(weights * 2.0**30) / 2.0**30
         return high_bits, np.rint((weights - high_bits) * 2.0**60) / 2.0**60
 
@@ -174,23 +123,3 @@ class NeighborVotes:
         has_rows = self._counts > 0
         np.minimum.at(nearest.reshape(-1), self._cells[has_rows], self._distances[has_rows])
         return nearest
-
-    @cached_property
-    def _rows_before(self) -> np.ndarray:
-        """For each entry and the end, how many rows the earlier entries stand for."""
-        return np.concatenate(([0], self._counts.cumsum(dtype=np.int64)))
-
-    @cached_property
-    def _run_starts(self) -> np.ndarray:
-        """Where each run of entries starts, in which every one is tied with the one before."""
-        is_start = np.ones(len(self._distances) + 1, bool)
-        is_start[1:-1] = self._distances[:-1] < self._distances[1:] * (1 - TIE_TOLERANCE)
-        is_start[self._starts] = True
-        return np.flatnonzero(is_start)
-
-
-def _ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """`np.arange(start, stop)` for each pair, concatenated."""
-    lengths = stops - starts
-    ends = lengths.cumsum()
-    return np.arange(ends[-1]) + (stops - ends).repeat(lengths)

@@ -15,6 +15,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearbayes import kernels
+from nearbayes.core.codes import ranges
 from nearbayes.core.messages import say
 from nearbayes.core.threads import map_chunks
 from nearbayes.kernels.text_codes import (
@@ -28,7 +29,7 @@ from nearbayes.kernels.text_codes import (
     WEIGHT,
 )
 from nearbayes.models.text.distinct import DistinctTexts, centered
-from nearbayes.text.matrix import SORTED_KEYS, SparseArray, TokenMatrix, n_keys, ranges
+from nearbayes.text.matrix import SORTED_KEYS, SparseArray, TokenMatrix, n_keys
 from nearbayes.text.vocabulary import Vocabulary
 
 PRIOR_STRENGTH = 4.0  # the pseudocounts of all the classes together
