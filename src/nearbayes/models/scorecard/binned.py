@@ -11,12 +11,14 @@ import numpy as np
 
 from nearbayes.core.hashing import hash_integers
 from nearbayes.data.examples import Examples, effective_sample_size
-from nearbayes.data.target import ClassTarget, Target
+from nearbayes.data.target import ClassTarget, NumericTarget, Target
 from nearbayes.models.formula import FIRST_VALUE_BIN, LookupTable
-from nearbayes.models.losses import Loss
+from nearbayes.models.losses import SQUARED_ERROR, Loss
 from nearbayes.models.scorecard.binning import BinMapper
+from nearbayes.models.scorecard.standardization import UNSCALED, TargetScale
 
 MAX_UNSHRUNK_LEVELS = 10
+MIN_DISPERSION = 1e-6
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class BinnedExamples:
     n_bins: np.ndarray  # by column
     # For a number column, where each range lies, scaled to 0..1. None for a category column.
     bin_centers: tuple[np.ndarray | None, ...]
+    scale: TargetScale = UNSCALED  # of a numeric target, whose values here are standardised
 
     def __len__(self) -> int:
         return len(self.target)
@@ -47,8 +50,12 @@ class BinnedExamples:
         return self.target.n_outputs
 
     @property
+    def is_regression(self) -> bool:
+        return isinstance(self.target, NumericTarget)
+
+    @property
     def baseline(self) -> np.ndarray:
-        return self.loss.baseline(self.target.values, self.n_outputs, self.weights)
+        return self.loss.baseline(self.target.values, self.n_outputs, self.weights).astype(float)
 
     @property
     def stratum_shares(self) -> np.ndarray:
@@ -65,6 +72,28 @@ class BinnedExamples:
         n_bins = self.n_bins[column]
         cells = self.target.strata * n_bins + self.bins[column]
         return np.bincount(cells, self.weights, self.target.n_strata * n_bins).reshape(-1, n_bins)
+
+    def deviation_sums(self, column: int) -> np.ndarray:
+        """Of a numeric target: each bin's weighted sum of deviations from the mean."""
+        deviations = self.target.values - self.baseline
+        return np.bincount(self.bins[column], deviations * self.weights, self.n_bins[column])
+
+    def level_shrinkage(self, column: int) -> float:
+        """The `shrinkage_factor` of a category column, for either kind of target."""
+        if not self.is_regression:
+            return shrinkage_factor(self.stratum_counts(column))
+        counts = self.counts(column)
+        is_occupied = counts > 0
+        n_levels = int(is_occupied.sum())
+        between = (np.square(self.deviation_sums(column)[is_occupied]) / counts[is_occupied]).sum()
+        variance = np.average(np.square(self.target.values - self.baseline), weights=self.weights)
+        return _james_stein_factor(between / (variance or 1), n_levels - 1, n_levels)
+
+    def dispersion(self, total_loss: float) -> float:
+        """The unit of loss that makes it a log likelihood: a numeric target's residual variance."""
+        if not self.is_regression:
+            return 1
+        return max(2 * total_loss / self.weights.sum(dtype=float), MIN_DISPERSION)
 
 
 @dataclass(frozen=True)
@@ -113,17 +142,24 @@ def bin_canonically(
     target = examples.target
     assert target is not None
     output_positions = np.arange(target.n_outputs)
+    weights = _effective_weights(examples)
+    scale = UNSCALED
     if isinstance(target, ClassTarget):
         output_positions = _ranks_by_hashes(target.values, hashes, target.n_classes)
         target = replace(target, values=output_positions[target.values].astype(np.int32))
+    else:
+        scale = TargetScale.of(target.values, weights)
+        target = replace(target, values=scale.standardize(target.values))
+        loss = SQUARED_ERROR
 
     binned = BinnedExamples(
         bins[columns],
         target,
-        _effective_weights(examples),
+        weights,
         loss,
         mapper.n_bins[columns],
         tuple(bin_centers[column] for column in columns),
+        scale,
     )
     duplicates = _duplicate_columns(binned.bins, sorted(fingerprints))
     return binned, CanonicalOrder(columns, bin_positions, output_positions, duplicates)
@@ -132,16 +168,19 @@ def bin_canonically(
 def shrinkage_factor(counts: np.ndarray) -> float:
     """The share of the differences between levels that is not noise: 1 - df / chi².
 
-    This is a James-Stein factor for a table of (strata, levels). A few levels cannot overfit much,
-    and may matter only in an interaction, so they are not shrunk.
+    This is a James-Stein factor for a table of (strata, levels).
     """
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
     n_strata, n_levels = counts.shape
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / (counts.sum() or 1))
+    chi_squared = (np.square(counts - expected) / expected).sum()
+    return _james_stein_factor(chi_squared, (n_strata - 1) * (n_levels - 1), n_levels)
+
+
+def _james_stein_factor(chi_squared: float, degrees_of_freedom: int, n_levels: int) -> float:
+    """A few levels cannot overfit much, and may matter only in an interaction, so they get 1."""
     if n_levels <= MAX_UNSHRUNK_LEVELS:
         return 1
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / counts.sum())
-    chi_squared = (np.square(counts - expected) / expected).sum()
-    degrees_of_freedom = (n_strata - 1) * (n_levels - 1)
     return max(1 - degrees_of_freedom / (chi_squared or 1), MAX_UNSHRUNK_LEVELS / n_levels)
 
 

@@ -42,7 +42,7 @@ MAX_SAMPLED_ROWS = 8192  # or a sixteenth of the rows, if that is more
 MIN_NUMBER_RANKS = 64
 ROWS_PER_NUMBER_RANK = 64
 
-# A category is split along its levels, sorted by their smoothed share of one stratum.
+# A category is split along its levels, sorted by their smoothed share of one stratum, or mean.
 MAX_LEVEL_RANKS = 64
 MAX_ORDERS_PER_CATEGORY = 4
 LEVEL_SMOOTHING = 10  # rows, in the strata's overall proportions
@@ -105,7 +105,8 @@ class Booster:
         self._max_depth = int(np.clip(np.log2(n_training / ROWS_PER_LEAF), 2, MAX_DEPTH))
         self._random = np.random.default_rng(seed)
 
-        orders = list(_split_orders(examples[np.arange(n_training)], self._random))
+        training = examples[np.arange(n_training)]
+        orders = list(_split_orders(training, self._random))
         self._orders = orders
         self._order_columns = np.array([order.column for order in orders])
         self._gain_factors = np.array([order.gain_factor for order in orders])
@@ -113,6 +114,9 @@ class Booster:
         self._row_ranks = np.array([order.bin_ranks[self._bins[order.column]] for order in orders])
 
         self._predictions = running_predictions(examples, n_training)
+        self._min_gain = MIN_GAIN_TO_SPLIT
+        if examples.is_regression:
+            self._min_gain *= training.dispersion(main_effects.total_loss(training))
         for chunk, one_hot in one_hot_chunks(examples):
             self._predictions.start_from(chunk, main_effects.raw_scores(one_hot))
         # Each output's total Hessian in the last round. Before the first, its baseline prediction.
@@ -163,7 +167,7 @@ class Booster:
         outputs = self._sample_outputs()
         rows = self._sample_rows()
         self._predictions.write_gradient_pairs(self._backend, rows, outputs, self._gradient_pairs)
-        min_gain = MIN_GAIN_TO_SPLIT * len(outputs) ** 0.5
+        min_gain = self._min_gain * len(outputs) ** 0.5
 
         forced = self._pending.pop() if self._pending else ForcedSplits([], [], is_follow_up=False)
         splits = list(forced.splits)
@@ -290,7 +294,7 @@ def _number_orders(
 
 
 def _category_orders(training: BinnedExamples, column: int) -> Iterator[SplitOrder]:
-    """Levels by their share of a stratum, for each of the strata that they separate best."""
+    """Levels by their mean target, or by their share of each stratum that they separate best."""
     bin_counts = training.stratum_counts(column)
     is_frequent = bin_counts.sum(axis=0) >= min(MIN_ROWS_PER_LEVEL, len(training) / 50)
     is_frequent[UNKNOWN_BIN] = False
@@ -298,17 +302,30 @@ def _category_orders(training: BinnedExamples, column: int) -> Iterator[SplitOrd
     counts = np.c_[bin_counts[:, ~is_frequent].sum(axis=1), bin_counts[:, is_frequent]]
     totals = counts.sum(axis=0)
 
-    prior = training.stratum_shares[:, None]
-    lifts = (counts / prior + LEVEL_SMOOTHING) / (totals + LEVEL_SMOOTHING)
-    chi_squared = (totals * prior * np.square(lifts - 1)).sum(axis=1)
-    n_orders = 1  # Two strata give the same order, one in reverse.
-    if len(prior) != 2:
-        n_orders = int(np.clip(np.count_nonzero(totals) - 2, 1, MAX_ORDERS_PER_CATEGORY))
-    for stratum in np.argsort(-chi_squared, kind="stable")[:n_orders]:
-        ascending = np.argsort(lifts[stratum], kind="stable")
+    if training.is_regression:
+        sums = np.bincount(bin_groups, training.deviation_sums(column))
+        sort_keys = [sums / (totals + LEVEL_SMOOTHING)]
+        gain_factor = training.level_shrinkage(column)
+    else:
+        sort_keys = _most_separated_lifts(counts, training.stratum_shares)
+        gain_factor = shrinkage_factor(counts)
+    for keys in sort_keys:
+        ascending = np.argsort(keys, kind="stable")
         positions = np.cumsum(np.sqrt(totals[ascending]))
         if len(ascending) > MAX_LEVEL_RANKS:  # Neighbouring groups then share a rank.
             positions = (positions / positions[-1] * (MAX_LEVEL_RANKS - 1)).astype(int)
         group_ranks = np.empty(len(ascending), np.uint8)
         group_ranks[ascending] = np.unique(positions, return_inverse=True)[1]
-        yield SplitOrder(column, group_ranks[bin_groups], shrinkage_factor(counts))
+        yield SplitOrder(column, group_ranks[bin_groups], gain_factor)
+
+
+def _most_separated_lifts(counts: np.ndarray, stratum_shares: np.ndarray) -> list[np.ndarray]:
+    """For a few strata, each level's share of it over the prior. `counts` is (strata, levels)."""
+    totals = counts.sum(axis=0)
+    prior = stratum_shares[:, None]
+    lifts = (counts / prior + LEVEL_SMOOTHING) / (totals + LEVEL_SMOOTHING)
+    chi_squared = (totals * prior * np.square(lifts - 1)).sum(axis=1)
+    n_orders = 1  # Two strata give the same order, one in reverse.
+    if len(prior) != 2:
+        n_orders = int(np.clip(np.count_nonzero(totals) - 2, 1, MAX_ORDERS_PER_CATEGORY))
+    return list(lifts[np.argsort(-chi_squared, kind="stable")[:n_orders]])

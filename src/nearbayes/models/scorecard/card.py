@@ -7,15 +7,15 @@ For a row with no unknown cell, the shrinkage is 1 and the backoff is 0. `missin
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from nearbayes import kernels
-from nearbayes.core.fields import Array, Between, Known, Shared
-from nearbayes.core.state import require
+from nearbayes.core.fields import Array, Between, Format, Known, decode
+from nearbayes.core.state import State, require
 from nearbayes.models.formula import UNKNOWN_BIN, BinsByColumn, LookupTable
-from nearbayes.models.losses import LOG_LOSS, Loss
+from nearbayes.models.losses import LOG_LOSS, HalfSquaredError, Loss
 from nearbayes.models.scorecard.binning import BinMapper, LevelBins
 from nearbayes.models.scorecard.tables import (
     InteractionsFormat,
@@ -24,7 +24,8 @@ from nearbayes.models.scorecard.tables import (
     group_into_terms,
 )
 
-POINTS_PER_UNIT = 1000  # of raw score
+POINTS_PER_UNIT = 1000  # of log odds
+FINE_POINTS_PER_UNIT = 10_000  # of a numeric target's standard deviation
 MAX_POINTS = 1_000_000
 
 
@@ -40,6 +41,18 @@ _POINTS = Array(np.int32, None, low=-MAX_POINTS, high=MAX_POINTS)
 _MainEffects = Annotated[tuple[LookupTable, ...], MainEffectsFormat(_POINTS, _n_bins)]
 
 
+class _LossFormat(Format):
+    """The task says which loss it is, so only a numeric target's has anything to save."""
+
+    def encode(self, value: Loss, kind: Any) -> State:
+        return {"nonnegative": value.nonnegative} if isinstance(value, HalfSquaredError) else {}
+
+    def decode(self, saved: State, kind: Any, known: Known, name: str) -> Loss:
+        if known.task == "regress":
+            return decode(HalfSquaredError, saved)
+        return LOG_LOSS
+
+
 @dataclass(frozen=True, eq=False)
 class NaiveBayesBackoff:
     """Each column's effect on its own, and how much of it the other columns repeat."""
@@ -52,16 +65,16 @@ class NaiveBayesBackoff:
 class Scorecard:
     """Its tables hold whole points. Its methods take `bins` of (columns, rows) from `mapper`."""
 
-    loss: Annotated[Loss, Shared(lambda known: LOG_LOSS)]
+    loss: Annotated[Loss, _LossFormat()]
     mapper: BinMapper
-    baseline: Annotated[np.ndarray, Array(float, "n_classes")]
+    baseline: Annotated[np.ndarray, Array(float, "n_outputs")]
     curves: _MainEffects
     interactions: Annotated[tuple[LookupTable, ...], InteractionsFormat(_POINTS, _n_bins)]
     # By column. A row's is the sum over its unknown cells.
     log_shrinkage: Annotated[np.ndarray, Array(float, _n_columns, low=-9, high=9)]
     # Of the training rows, column after column.
     flat_bin_shares: Annotated[np.ndarray, Array(float, lambda known: _n_bins(known).sum(), low=0)]
-    points_per_unit: Annotated[int, Between(1, 1e9)] = POINTS_PER_UNIT
+    points_per_unit: Annotated[float, Between(1e-305, 1e305)] = POINTS_PER_UNIT  # of raw score
     backoff: NaiveBayesBackoff | None = None
 
     @classmethod
@@ -76,6 +89,18 @@ class Scorecard:
     @property
     def n_columns(self) -> int:
         return len(self.curves)
+
+    @property
+    def unit(self) -> float:
+        """The size of a typical raw score: 1 in log odds, or a target's standard deviation."""
+        if isinstance(self.loss, HalfSquaredError):
+            return FINE_POINTS_PER_UNIT / self.points_per_unit
+        return 1
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every row's raw scores are just the baseline plus its cell of each table."""
+        return not (self.backoff or self.mapper.patterns or self.log_shrinkage.any())
 
     @cached_property
     def tables(self) -> tuple[LookupTable, ...]:

@@ -14,7 +14,7 @@ from scipy import optimize, sparse
 
 from nearbayes.core.threads import raise_if_cancelled
 from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN
-from nearbayes.models.scorecard.binned import BinnedExamples, shrinkage_factor
+from nearbayes.models.scorecard.binned import BinnedExamples
 from nearbayes.models.scorecard.objective import predictions_and_loss
 
 # A larger basis function is penalised less. Without this, a line would sag in a sparse tail.
@@ -62,7 +62,7 @@ def make_basis(examples: BinnedExamples) -> sparse.csr_array:
         if centers is None:
             # An indicator for each bin but the unknown one, penalised more in a noisy column.
             n_bins = examples.n_bins[column]
-            scale = shrinkage_factor(examples.stratum_counts(column))
+            scale = examples.level_shrinkage(column)
             block = sparse.eye_array(n_bins, n_bins - 1, k=-1) * scale
         else:
             block = _number_basis(centers, examples.counts(column))

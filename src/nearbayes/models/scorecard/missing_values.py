@@ -204,33 +204,54 @@ def _score_masked(
 
 
 def _marginal_effects(examples: BinnedExamples) -> list[np.ndarray]:
-    """For each column, (bins, classes): log(P(class | bin) / P(class)), smoothed and centred."""
-    prior = examples.stratum_shares
-    curves = []
-    for column, centers in enumerate(examples.bin_centers):
-        counts = examples.stratum_counts(column).T
-        counts[UNKNOWN_BIN] = 0
-        smoothing = MARGINAL_SMOOTHING
-        if centers is not None:
-            counts[FIRST_VALUE_BIN:] = _smooth_over_ranks(counts[FIRST_VALUE_BIN:])
-        elif counts.any():
-            # Empirical Bayes: the more that chance explains, the more every level is shrunk.
-            rows_per_level = counts.sum() / np.count_nonzero(counts.any(axis=1))
-            smoothing = max(smoothing, rows_per_level * (1 / shrinkage_factor(counts.T) - 1))
-        curve = np.log(counts / prior + smoothing)
-        curves.append(curve - curve.mean(axis=1, keepdims=True))
-    return curves
+    """For each column, (bins, outputs): its smoothed effect when no other column is known."""
+    effect = _mean_deviations if examples.is_regression else _log_lifts
+    return [effect(examples, column) for column in range(examples.n_columns)]
 
 
-def _smooth_over_ranks(counts: np.ndarray) -> np.ndarray:
-    """With a Gaussian kernel. Ranks are stretched in the tails, where rare classes live."""
+def _log_lifts(examples: BinnedExamples, column: int) -> np.ndarray:
+    """log(P(class | bin) / P(class)), centred."""
+    counts = examples.stratum_counts(column).T
+    counts[UNKNOWN_BIN] = 0
     totals = counts.sum(axis=1)
+    smoothing = MARGINAL_SMOOTHING
+    if examples.bin_centers[column] is not None:
+        counts = _smooth_over_ranks(counts, totals)
+    else:
+        smoothing = _level_smoothing(totals, shrinkage_factor(counts.T))
+    curve = np.log(counts / examples.stratum_shares + smoothing)
+    return curve - curve.mean(axis=1, keepdims=True)
+
+
+def _mean_deviations(examples: BinnedExamples, column: int) -> np.ndarray:
+    """E(y | bin) - E(y)"""
+    totals = examples.counts(column)
+    moments = np.c_[totals, examples.deviation_sums(column)]
+    moments[UNKNOWN_BIN] = 0
+    smoothing = MARGINAL_SMOOTHING
+    if examples.bin_centers[column] is not None:
+        moments = _smooth_over_ranks(moments, totals)
+    else:
+        smoothing = _level_smoothing(moments[:, 0], examples.level_shrinkage(column))
+    return moments[:, 1:] / (moments[:, :1] + smoothing)
+
+
+def _level_smoothing(totals: np.ndarray, shrinkage: float) -> float:
+    """Empirical Bayes: the more that chance explains, the more every level is shrunk."""
+    rows_per_level = totals.sum() / (np.count_nonzero(totals) or 1)
+    return max(MARGINAL_SMOOTHING, rows_per_level * (1 / shrinkage - 1))
+
+
+def _smooth_over_ranks(sums: np.ndarray, bin_totals: np.ndarray) -> np.ndarray:
+    """With a Gaussian kernel. Ranks are stretched in the tails, where rare classes live."""
+    totals = bin_totals[FIRST_VALUE_BIN:]
     if not totals.any():
-        return counts
+        return sums
     ranks = (np.cumsum(totals) - totals / 2) / totals.sum()
     positions = np.arcsin(np.sqrt(ranks.clip(0, 1))) * 2 / np.pi
     bandwidth = MARGINAL_BANDWIDTH * (totals.sum() / 500) ** -0.2
-    return np.exp(-0.5 * np.square((positions[:, None] - positions) / bandwidth)) @ counts
+    kernel = np.exp(-0.5 * np.square((positions[:, None] - positions) / bandwidth))
+    return np.vstack([sums[:FIRST_VALUE_BIN], kernel @ sums[FIRST_VALUE_BIN:]])
 
 
 def _importances(examples: BinnedExamples, fit: AdditiveFit) -> np.ndarray:

@@ -19,9 +19,10 @@ from nearbayes.data.summary.table import TableSummary
 from nearbayes.models.description import DescriptionContext
 from nearbayes.models.explanation.base import Explanation, Instance
 from nearbayes.models.formula import BLANK_BIN, UNKNOWN_BIN, Formula, LookupTable, Marginals
-from nearbayes.models.losses import LOG_LOSS, break_ties, log_softmax
+from nearbayes.models.losses import Loss, break_ties, log_softmax, loss_for
 from nearbayes.models.out_of_fold import OutOfFold
 from nearbayes.models.protocol import Model, Stream
+from nearbayes.models.scorecard.bin_totals import BinTotals
 from nearbayes.models.scorecard.binning import LevelBins
 from nearbayes.models.scorecard.card import Scorecard
 from nearbayes.models.scorecard.description import ScorecardDescription
@@ -46,10 +47,11 @@ def text_model_class() -> type:
 @dataclass(frozen=True, eq=False)
 class ScorecardModel(Model):
     settings: Annotated[ScorecardSettings, Shared()]
-    class_counts: Annotated[np.ndarray, Array(float, "n_classes", low=0)]
+    class_counts: Annotated[np.ndarray, Array(float, "n_outputs", low=0)]  # one, for a number
     card: Scorecard
     top_interactions: TopInteractions
     fitted_rows: int  # fewer than the table's, if it was sampled
+    bin_totals: BinTotals | None  # None in a file of format 2
     text_model: Annotated["TextModel", Deferred(text_model_class)] | None = None
     # These two are for the monitor, which saves what it needs of them.
     summary: Annotated[TableSummary | None, Unsaved()] = None
@@ -74,7 +76,9 @@ class ScorecardModel(Model):
 
         order, hashes = shuffle_by_content(examples, settings.random_state)
         examples = examples[order]
-        card, dense = fit_scorecard(examples, hashes, LOG_LOSS, settings.random_state)
+        assert examples.target is not None
+        loss = loss_for(examples.target)
+        card, dense = fit_scorecard(examples, hashes, loss, settings.random_state)
         text_model = None
         predictions = None
         if examples.rows.bags:
@@ -97,10 +101,11 @@ class ScorecardModel(Model):
             predictions = predictions.without_models()
         return cls(
             settings,
-            totals.class_counts,
+            totals.stratum_weights,
             card,
             TopInteractions.of(card, examples, hashes),
             len(examples),
+            BinTotals.of(card.mapper, examples),
             text_model,
             totals.summary.without_single_words(),
             predictions,
@@ -109,6 +114,10 @@ class ScorecardModel(Model):
     def validate(self, known: Known) -> None:
         require(0 < self.class_counts.sum() < np.inf, "its classes have no rows")
         require(bool(self.text_model) == bool(known.n_texts), "its text columns have no model")
+
+    @property
+    def loss(self) -> Loss:
+        return self.card.loss
 
     @cached_property
     def precedence(self) -> np.ndarray:
@@ -120,7 +129,8 @@ class ScorecardModel(Model):
 
     def responses(self, rows: Rows, threads: int) -> np.ndarray:
         def link(scores: np.ndarray) -> np.ndarray:
-            return break_ties(self.loss.link(scores, axis=0, out=scores).T, self.precedence)
+            responses = self.loss.link(scores, axis=0, out=scores).T
+            return responses if len(scores) == 1 else break_ties(responses, self.precedence)
 
         return self._map_scores(link, rows, threads)
 

@@ -22,18 +22,19 @@ class TableTotals(NamedTuple):
     """Of every row, whether it is sampled or not."""
 
     stratum_rows: np.ndarray
-    class_counts: np.ndarray  # by weight
+    stratum_weights: np.ndarray
     summary: TableSummary
 
     @classmethod
     def of(cls, examples: Examples, threads: int) -> "TableTotals":
         stratum_rows = np.bincount(examples.strata, minlength=examples.n_strata)
-        return cls(stratum_rows, examples.class_counts, TableSummary.of(examples, threads))
+        weights = np.bincount(examples.strata, examples.weights, examples.n_strata).astype(float)
+        return cls(stratum_rows, weights, TableSummary.of(examples, threads))
 
     def merged(self, other: "TableTotals") -> "TableTotals":
         return TableTotals(
             self.stratum_rows + other.stratum_rows,
-            self.class_counts + other.class_counts,
+            self.stratum_weights + other.stratum_weights,
             self.summary.merged(other.summary),
         )
 
@@ -54,15 +55,23 @@ def sample_stream(stream: Stream) -> tuple[Examples, TableTotals]:
     parts = stream.map_reduce(say("Sampling"), lambda part: [_sample_part(part, fractions)], add)
     examples = Examples.joined(parts)
     if fractions.min() < 1:
-        notify(
-            say(
-                "The scorecard is fitted to a sample of {count:,} of the {rows:,} rows, "
-                "weighted to keep the classes' shares.",
-                count=len(examples),
-                rows=n_rows,
-            )
-        )
+        notify(_sampling_notice(examples, n_rows))
     return examples, totals
+
+
+def _sampling_notice(sample: Examples, n_rows: int) -> str:
+    if sample.is_regression:
+        return say(
+            "The scorecard is fitted to a sample of {count:,} of the {rows:,} rows.",
+            count=len(sample),
+            rows=n_rows,
+        )
+    return say(
+        "The scorecard is fitted to a sample of {count:,} of the {rows:,} rows, "
+        "weighted to keep the classes' shares.",
+        count=len(sample),
+        rows=n_rows,
+    )
 
 
 def _sampling_fractions(stratum_rows: np.ndarray, max_rows: int) -> np.ndarray:

@@ -123,8 +123,8 @@ class MainEffectsFormat(Format):
     def decode(self, saved: Any, kind: Any, known: Known, name: str) -> tuple[LookupTable, ...]:
         values = self._values.decode(saved, np.ndarray, known, name)
         n_bins = self._n_bins(known)
-        require(len(values) == n_bins.sum() * known.n_classes, "its tables do not add up")
-        by_column = np.split(values.reshape(-1, known.n_classes), np.cumsum(n_bins))[:-1]
+        require(len(values) == n_bins.sum() * known.n_outputs, "its tables do not add up")
+        by_column = np.split(values.reshape(-1, known.n_outputs), np.cumsum(n_bins))[:-1]
         return tuple(LookupTable.main_effect(*numbered) for numbered in enumerate(by_column))
 
 
@@ -162,7 +162,7 @@ class InteractionsFormat(Format):
                 require(len(unread_groups) >= n_bins[column], damaged)
                 groups.append(unread_groups[: n_bins[column]])
                 unread_groups = unread_groups[n_bins[column] :]
-            shape = [int(of_bins.max()) + 1 for of_bins in groups] + [known.n_classes]
+            shape = [int(of_bins.max()) + 1 for of_bins in groups] + [known.n_outputs]
             require(len(unread_values) >= prod(shape), damaged)
             values = unread_values[: prod(shape)].reshape(shape)
             unread_values = unread_values[prod(shape) :]

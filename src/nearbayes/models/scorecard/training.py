@@ -29,6 +29,7 @@ from nearbayes.models.scorecard.binned import BinnedExamples, bin_canonically
 from nearbayes.models.scorecard.binning import BinMapper
 from nearbayes.models.scorecard.boosting import Booster, ForcedSplits, ObliviousTree
 from nearbayes.models.scorecard.card import (
+    FINE_POINTS_PER_UNIT,
     MAX_POINTS,
     POINTS_PER_UNIT,
     NaiveBayesBackoff,
@@ -86,6 +87,7 @@ def fit_scorecard(
     loss: Loss,
     seed: int,
     folds: list[Fold] | None = None,
+    max_bag_size: int = MAX_BAG_SIZE,
 ) -> tuple[Scorecard, OutOfFold[Any] | None]:
     """A scorecard of the number and category columns, and its out-of-fold contributions.
 
@@ -105,7 +107,7 @@ def fit_scorecard(
     with one_blas_thread():
         trainer = ScorecardTrainer(examples, hashes, loss, seed)
         hyperparameters, fold_fits = trainer.tune(folds)
-        card = trainer.calibrated_scorecard(trainer.fit(hyperparameters), fold_fits)
+        card = trainer.calibrated_scorecard(trainer.fit(hyperparameters, max_bag_size), fold_fits)
         card = replace(card, mapper=card.mapper.with_patterns(examples.rows))
         return card, score_folds(examples, folds, fold_fits, trainer.validation_contributions)
 
@@ -118,6 +120,8 @@ class ScorecardTrainer:
         self._examples, self._order = bin_canonically(examples, hashes, self._mapper, loss)
         self._basis = make_basis(self._examples)
         self._seed = seed
+        self._loss = loss
+        self._points_per_unit = FINE_POINTS_PER_UNIT if examples.is_regression else POINTS_PER_UNIT
 
     def tune(self, folds: list[Fold]) -> tuple[Hyperparameters, list[FoldFit]]:
         """The hyperparameters with the least validation loss, and each fold's model with them."""
@@ -163,7 +167,7 @@ class ScorecardTrainer:
         """(validation rows, outputs): what the fold's model adds to the baseline of all rows."""
         tables = sum(table.look_up(fitted.validation.bins) for table in fitted.fit.tables)
         contributions = tables + (fitted.fit.intercept - self._examples.baseline)
-        return contributions[:, self._order.output_positions]
+        return contributions[:, self._order.output_positions] * self._examples.scale.unit
 
     def scorecard(self, fit: AdditiveFit) -> Scorecard:
         """In which an unknown cell scores nothing, and leaves the other points as they are."""
@@ -177,13 +181,14 @@ class ScorecardTrainer:
             curves.append(LookupTable.main_effect(position, values))
             counts.append(examples.counts(position)[self._order.bin_positions[column]])
         return Scorecard(
-            examples.loss,
+            self._loss,
             self._mapper,
-            examples.baseline[self._order.output_positions],
+            examples.scale.restore(examples.baseline[self._order.output_positions]),
             tuple(map(self._to_points, curves)),
             tuple(map(self._to_points, fit.interactions)),
             log_shrinkage=np.zeros(examples.n_columns),
             flat_bin_shares=np.concatenate(counts) / counts[0].sum(),
+            points_per_unit=self._points_per_unit / examples.scale.unit,
         )
 
     def calibrated_scorecard(self, fit: AdditiveFit, folds: list[FoldFit]) -> Scorecard:
@@ -251,7 +256,8 @@ class ScorecardTrainer:
                     best_round = n_rounds + 1
                     best_loss = loss
                 advance(1)
-        n_kept = _soft_argmin(np.array(losses))
+        validation = self._examples[np.concatenate([fold.validation for fold in folds])]
+        n_kept = _soft_argmin(np.array(losses) / validation.dispersion(best_loss))
         best_trees = [fold_trees[:n_kept] for fold_trees in trees]
         return _EarlyStopping(best_trees, boosters[0].interactions)
 
@@ -289,7 +295,7 @@ class ScorecardTrainer:
         """From floats in canonical order to whole points in the order of the examples."""
         table = self._order.to_original(table)
         centered = self._examples.loss.centered(table.values.astype(float))
-        points = (centered * POINTS_PER_UNIT).round().clip(-MAX_POINTS, MAX_POINTS)
+        points = (centered * self._points_per_unit).round().clip(-MAX_POINTS, MAX_POINTS)
         return table._replace(values=points.astype(np.int32))
 
 

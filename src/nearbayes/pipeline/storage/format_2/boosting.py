@@ -29,12 +29,14 @@ def _upgrade_scorecard(model: State, levels: list[int]) -> None:
     highlights = model.pop("highlights")
     strengths = highlights.pop("strengths")
     model["top_interactions"] = {"tables": highlights, "strengths": strengths}
+    model["bin_totals"] = None
 
 
 def _card(card: State, levels: list[int]) -> State:
     """It had no patterns of blanks, and did not back off to naive Bayes."""
     n_bins = len(card["shares"])
     return {
+        "loss": {},
         "mapper": {
             "number_bins": [{"edges": edges} for edges in _split(card["cuts"], card["n_cuts"])],
             "level_bins": _unpooled(levels),

@@ -1,0 +1,44 @@
+"""What the training rows had in each bin, for the points table and for the trend of a column."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from nearbayes.core.fields import Array, Known, Length
+from nearbayes.data.examples import Examples
+from nearbayes.models.scorecard.binning import BinMapper
+
+
+def _n_columns(known: Known) -> int:
+    return known.card.n_columns
+
+
+def _n_bins(known: Known) -> int:
+    return known.card.mapper.n_bins[known.position]
+
+
+_Rows = Annotated[np.ndarray, Array(float, _n_bins, low=0)]
+_TargetSums = Annotated[np.ndarray, Array(float, _n_bins, "n_outputs")]
+
+
+@dataclass(frozen=True, eq=False)
+class BinTotals:
+    """Each is by column. Rows count by their weights."""
+
+    rows: Annotated[tuple[_Rows, ...], Length(_n_columns)]
+    # The rows of each class, or the sum of a numeric target.
+    target_sums: Annotated[tuple[_TargetSums, ...], Length(_n_columns)]
+
+    @classmethod
+    def of(cls, mapper: BinMapper, examples: Examples) -> "BinTotals":
+        weights = np.ones(len(examples)) if examples.weights is None else examples.weights
+        summands = weights * examples.y if examples.is_regression else weights
+        n_outputs = examples.n_strata
+        rows = []
+        target_sums = []
+        for bins, n_bins in zip(mapper.transform(examples.rows), mapper.n_bins, strict=True):
+            rows.append(np.bincount(bins, weights, n_bins))
+            cells = bins * n_outputs + examples.strata
+            target_sums.append(np.bincount(cells, summands, n_bins * n_outputs).reshape(n_bins, -1))
+        return cls(tuple(rows), tuple(target_sums))
