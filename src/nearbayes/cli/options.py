@@ -54,12 +54,19 @@ def add_table(parser: Parser) -> None:
     parser.add_argument(
         "file", metavar="FILE", help="A table, a folder of parts, or - for standard input."
     )
-    add = parser.add_argument_group("columns (all but --target can be repeated)").add_argument
+    add = parser.add_argument_group(
+        "columns (all but --target and --task can be repeated)"
+    ).add_argument
     add(
         "--target",
         metavar="NAME",
         default=-1,
         help="The column to predict. Default: the one that the file declares, or the last.",
+    )
+    add(
+        "--task",
+        metavar="classify|regress",
+        help="Whether to predict a class or a number. Default: by the target's values.",
     )
     add("--ignore", action="append", dest="ignored", metavar="NAME", help="Leave a column out.")
     add("--use", action="append", metavar="NAME", help="Keep a column that would be left out.")
@@ -71,7 +78,7 @@ def add_table(parser: Parser) -> None:
 
 def table_file(args: Namespace) -> TableFile:
     overrides = ColumnOverrides(
-        args.use, args.ignored, args.text, args.categorical, vars(args).get("encoder")
+        args.use, args.ignored, args.text, args.categorical, vars(args).get("encoder"), args.task
     )
     unparsed_columns = [*(args.categorical or ()), *(args.text or ())]
     options = replace(read_options(args), categorical=unparsed_columns)
@@ -185,8 +192,14 @@ def add_models(parser: Parser, default: str) -> None:
     )
     for name, kind in KINDS.items():
         group = parser.add_argument_group(f"{name} (without --model, any of these selects it)")
-        for flag, metavar, text in kind.options:
-            group.add_argument(flag, dest=flag, metavar=metavar, help=text)
+        for option in kind.options:
+            group.add_argument(
+                option.flag,
+                action="append" if option.repeats else "store",
+                dest=option.flag,
+                metavar=option.metavar,
+                help=option.help,
+            )
 
 
 def model_settings(args: Namespace, *defaults: str) -> list[Settings]:
@@ -209,7 +222,7 @@ def model_settings(args: Namespace, *defaults: str) -> list[Settings]:
                         name=name,
                     )
                 )
-            values[option.flag] = value
+            values[option.flag] = "\n".join(value) if option.repeats else value
             implied.append(name)
     chosen = named or implied or defaults
     return [kind.from_options(values, args.seed) for name, kind in KINDS.items() if name in chosen]

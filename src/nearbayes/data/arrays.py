@@ -47,7 +47,7 @@ def encode_arrays(
         schema = replace(schema, task=task)
     else:
         schema, rows = encoder.partial_fit_encode(X, known, threads)
-    classes, values, kept = _encoded_target(y, schema, len(rows))
+    classes, values, kept = encode_target(y, schema, len(rows))
     if known is None and y is not NO_TARGET and not kept.any():
         raise InputError(say("Every label is blank (None or NaN). Give some labelled rows."))
     name = getattr(y, "name", None)
@@ -96,7 +96,7 @@ def notify_of_unlabelled(n_labelled: int, n_rows: int) -> None:
         )
 
 
-def _encoded_target(
+def encode_target(
     y: Any, schema: Schema, n_rows: int
 ) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:
     """The classes, each row's code or number, and a mask of the rows that have one."""

@@ -65,7 +65,9 @@ def duplicate_groups(
     return ungroup_except(groups, is_duplicated[groups] & ~in_large_group(groups))
 
 
-def misleading_duplicates(rows: Rows, strata: np.ndarray) -> np.ndarray | None:
+def misleading_duplicates(
+    rows: Rows, strata: np.ndarray, target_codes: np.ndarray
+) -> np.ndarray | None:
     """The `duplicate_groups` of a table, if they fill enough of a stratum to mislead tuning.
 
     Texts count for whether rows are equal, but not for whether they are rare.
@@ -73,7 +75,7 @@ def misleading_duplicates(rows: Rows, strata: np.ndarray) -> np.ndarray | None:
     number_hashes = rows.number_hashes if rows.numbers.size else None
     if number_hashes is not None and _count_repeats(number_hashes) < _MIN_DUPLICATES:
         return None
-    groups = duplicate_groups(value_hashes(rows), rows.columns(), strata)
+    groups = duplicate_groups(value_hashes(rows), rows.columns(), target_codes)
     if groups is None:
         return None
     n_duplicated = np.bincount(strata, np.bincount(groups)[groups] > 1)

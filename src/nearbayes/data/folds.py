@@ -18,7 +18,7 @@ from nearbayes.data.examples import Examples
 
 NEVER_TESTED = -1
 N_INNER_FOLDS = 5
-# Enough to tune a few numbers on. Events are the rows outside the largest stratum.
+# Enough to tune a few numbers on. Events are the rows without the commonest class or value.
 MIN_VALIDATION_ROWS = 4000
 MIN_VALIDATION_EVENTS = 300
 _MIN_EVENT_RATE = 0.01
@@ -107,7 +107,7 @@ def inner_folds(
     """
     strata = examples.strata
     n_rows = len(hashes)
-    event_rate = max(1 - np.bincount(strata).max() / n_rows, _MIN_EVENT_RATE)
+    event_rate = max(1 - np.bincount(examples.target_codes).max() / n_rows, _MIN_EVENT_RATE)
     n_wanted = size_factor * max(MIN_VALIDATION_ROWS, int(MIN_VALIDATION_EVENTS / event_rate))
     folds = _deal_examples(examples, hashes, max(N_INNER_FOLDS, n_rows // n_wanted))
 

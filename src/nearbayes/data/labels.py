@@ -44,7 +44,7 @@ def encode_amounts(y: Any) -> np.ndarray:
     _require_given(y)
     if is_pandas(y, "Series") and not isinstance(y.dtype, np.dtype):
         y = y.to_numpy(object, na_value=None)
-    array = _as_vector(y)
+    array = as_vector(y)
     if array.dtype.kind == "c":
         raise InputError(say("Complex data not supported: the target must be real numbers."))
     if array.dtype.kind in "biuf":
@@ -123,9 +123,9 @@ def _check_classes(classes: np.ndarray) -> None:
         if len(not_whole):
             raise InputError(
                 say(
-                    "The labels are continuous numbers, such as {value}. nearbayes predicts "
-                    "classes, not amounts: choose another label column (--target, or y), or cut "
-                    "this one into ranges. If they do name classes, give them as text.",
+                    "The labels are continuous numbers, such as {value}. To predict amounts, use "
+                    "a regressor, such as AutoRegressor. If they do name classes, give them as "
+                    "text.",
                     value=not_whole[0],
                 )
             )
@@ -170,7 +170,7 @@ def _factorize(y: Any) -> tuple[np.ndarray, np.ndarray]:
         indices, labels = factorize_polars(y)
         return indices, _object_array(labels)
 
-    array = _as_vector(y)
+    array = as_vector(y)
     if array.dtype.kind in "OUST":
         try:
             indices, labels = factorize_items(array.tolist())
@@ -181,7 +181,7 @@ def _factorize(y: Any) -> tuple[np.ndarray, np.ndarray]:
     return indices.astype(np.int32, copy=False), distinct
 
 
-def _as_vector(y: Any) -> np.ndarray:
+def as_vector(y: Any) -> np.ndarray:
     # NumPy would turn the list [1, "a"] into text, and NaN among text into "nan".
     array = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
     if array.ndim == 2 and array.shape[1] == 1:

@@ -155,6 +155,8 @@ def shuffle_by_content(examples: Examples, seed: int) -> tuple[np.ndarray, np.nd
     target_codes = examples.target_codes
     hashes = rank_hashes(rows, examples.strata)
     exact_hashes = value_hashes(rows, target_codes)
+    if examples.is_regression:  # Its one stratum says nothing of the target.
+        hashes = hash_integers(hashes + hash_integers(~target_codes.astype(np.int64)))
     for salt, values in enumerate((examples.weights, examples.times)):
         if values is not None:
             ranks = hash_integers(2 * dense_codes(values) + salt)

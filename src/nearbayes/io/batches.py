@@ -56,8 +56,8 @@ class BatchColumns:
         }
 
     def count_cells(self, roles: ColumnRoles) -> dict[str, CellCounts]:
-        """For each feature that may be numbers or dates."""
-        names = roles.parsed_features
+        """For each column that may be numbers or dates."""
+        names = roles.parsed_columns
         counts = {}
 
         def count_chunk(chunk: slice) -> None:

@@ -10,6 +10,8 @@ from typing import Any
 from nearbayes.cells.conventions import Conventions
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
+from nearbayes.data.audit.task import check_task
+from nearbayes.data.target import Task
 
 _NAMED_SEPARATORS = {
     "tab": "\t",
@@ -40,8 +42,10 @@ class ReadOptions:
     header_rows: int | None = None
     quote: str | None = None
     keep_case: bool = False
+    task: Task | None = None  # None infers it from the target's cells.
 
     def __post_init__(self) -> None:
+        check_task(self.task)
         self._set("missing", self.conventions.missing)
         self._normalize_separator()
         self._normalize_header()

@@ -11,16 +11,17 @@ import polars as pl
 from nearbayes.cells.column import RawColumn
 from nearbayes.cells.inference import TypeInference
 from nearbayes.cells.names import find_columns, match_columns
+from nearbayes.cells.unparsed import warn_unparsed
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import column_kind
-from nearbayes.data.audit.target import looks_continuous
 from nearbayes.data.schema import Schema
 from nearbayes.data.sources.origin import Origin, ReadFrame
+from nearbayes.data.target import Task
 from nearbayes.io.options import ReadOptions
 from nearbayes.io.roles import ColumnRoles, kinds_to_read, target_name
 from nearbayes.io.scan import TableScan
-from nearbayes.io.table import TypedTable, as_labels, to_standard_types
+from nearbayes.io.table import TypedTable, as_amounts, as_labels, to_standard_types
 
 FilePath = str | os.PathLike[str]
 
@@ -44,6 +45,7 @@ def read_table(
     header_rows: int | None = None,
     quote: str | None = None,
     keep_case: bool = False,
+    task: Task | None = None,
 ) -> pl.DataFrame:
     """Read delimited text, a workbook, Parquet, JSON, ARFF or another table, or a folder of them.
 
@@ -73,6 +75,7 @@ def read_table(
         quote: The quote character, or "none".
         keep_case: Keep apart the labels and categories that differ only in letter case, width
             or spaces.
+        task: "classify" to keep the label column as text, or "regress" to read it as numbers.
     """
     options = ReadOptions(
         separator=separator,
@@ -89,15 +92,14 @@ def read_table(
         header_rows=header_rows,
         quote=quote,
         keep_case=keep_case,
+        task=task,
     )
     schema, classes = (None, []) if like is None else _schema_and_classes(like)
     scan = TableScan(path, options, schema, target=target, classes=classes, in_memory=True)
     table = scan.read_all()
     logging.getLogger("nearbayes").warning(table.description)
     if schema is not None:
-        frame = _with_other_columns(table, scan.roles, schema)
-    elif table.target and scan.roles.kinds.get(table.target) != "category":
-        frame = table.frame.with_columns(_parse_if_amounts(table.frame[table.target]))
+        frame = _with_other_columns(table, scan.roles, schema, options)
     else:
         frame = table.frame
     return ReadFrame(frame, Origin.of(frame, scan.inference))
@@ -140,31 +142,40 @@ def row_from_pairs(pairs: dict[str, str], options: ReadOptions, schema: Schema) 
     )
 
 
+def parse_target(cells: pl.Series, schema: Schema, options: ReadOptions) -> pl.Series:
+    """The true values that came with a model's new rows: labels as text, or numbers."""
+    if not schema.is_regression:
+        return as_labels(cells)
+    name = target_name(schema)
+    column = RawColumn(cells, schema.conventions.missing_values(options.conventions))
+    counts = {name: column.count_cells()}
+    inference = TypeInference(
+        counts, {name: "number"}, options.conventions, schema.conventions, new_rows=True
+    )
+    numbers, unparsed = column.parse(inference.parsers[name], lambda row: name)
+    if unparsed:
+        warn_unparsed({name: unparsed})
+    return as_amounts(numbers)
+
+
 def _schema_and_classes(model: Any) -> tuple[Schema, list[str]]:
     try:
         fitted = model._fitted()
     except AttributeError:  # NotFittedError is one too.
         raise InputError(
-            say("like= takes a fitted classifier, such as one that `fit` or `load` returned.")
+            say("like= takes a fitted model, such as one that `fit` or `load` returned.")
         ) from None
     return fitted.schema, fitted.class_names
 
 
-def _with_other_columns(table: TypedTable, roles: ColumnRoles, schema: Schema) -> pl.DataFrame:
+def _with_other_columns(
+    table: TypedTable, roles: ColumnRoles, schema: Schema, options: ReadOptions
+) -> pl.DataFrame:
     """The file's columns as written, with the model's replaced by their parsed values."""
     columns = table.cells.to_dict()
     for name in find_columns([target_name(schema)], list(columns)).values():
-        columns[name] = as_labels(columns[name])
+        columns[name] = parse_target(columns[name], schema, options)
     values = to_standard_types(table.values)
     for name, source in roles.sources.items():
         columns[source] = values[name]
     return pl.DataFrame(list(columns.values()))
-
-
-def _parse_if_amounts(labels: pl.Series) -> pl.Series:
-    """A target such as prices becomes numbers, since as text it would be taken for classes."""
-    numbers = labels.cast(pl.Float64, strict=False)
-    if numbers.null_count() > labels.null_count():
-        return labels
-    values, counts = np.unique(numbers.drop_nulls().to_numpy(), return_counts=True)
-    return numbers if looks_continuous(values, counts) else labels

@@ -11,6 +11,7 @@ from nearbayes.cells.names import chosen_names, column_position, find_columns, m
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.data.schema import Schema
+from nearbayes.data.target import Task
 from nearbayes.io.formats.base import HEAD_ROWS, FileMetadata, SchemaHints
 from nearbayes.io.options import ReadOptions
 
@@ -21,6 +22,7 @@ class ColumnRoles:
     kinds: dict[str, Kind]  # for the columns whose type is not inferred
     target: str | None
     file_columns: list[str]  # the names of all the file's columns, as they are passed through
+    task: Task | None = None  # None if the target's cells are to decide
 
     @property
     def features(self) -> list[str]:
@@ -30,6 +32,13 @@ class ColumnRoles:
     def parsed_features(self) -> list[str]:
         """Those that may be numbers or dates."""
         return [name for name in self.features if self.kinds.get(name) != "category"]
+
+    @property
+    def parsed_columns(self) -> list[str]:
+        """With the target, if it may hold amounts."""
+        if self.target is None or self.task == "classify":
+            return self.parsed_features
+        return [*self.parsed_features, self.target]
 
 
 def training_roles(
@@ -65,7 +74,11 @@ def training_roles(
                 names=_list_names([name for name in names if name in unused], 10),
             )
         )
-    return ColumnRoles({name: name for name in names if name not in unused}, kinds, target, names)
+    task = options.task
+    if target in categorical | numeric:
+        task = _task_of_kind(kinds[str(target)], task, str(target))
+    sources = {name: name for name in names if name not in unused}
+    return ColumnRoles(sources, kinds, target, names, task)
 
 
 def model_roles(metadata: FileMetadata, schema: Schema, labelled: bool) -> ColumnRoles:
@@ -81,12 +94,13 @@ def model_roles(metadata: FileMetadata, schema: Schema, labelled: bool) -> Colum
         kinds = kinds_to_read(schema, metadata.names)
         wanted = [name for name in wanted if name in kinds or name == target]
         sources = match_columns(wanted, metadata.names, where=where)
-        return ColumnRoles(sources, kinds, target, metadata.names)
+        return ColumnRoles(sources, kinds, target, metadata.names, schema.task)
 
     model_names = _names_by_position(metadata, schema, labelled)
     file_columns = metadata.names if metadata.has_header else model_names
     in_file = dict(zip(model_names, file_columns, strict=True))
-    return ColumnRoles({name: in_file[name] for name in wanted}, kinds, target, file_columns)
+    sources = {name: in_file[name] for name in wanted}
+    return ColumnRoles(sources, kinds, target, file_columns, schema.task)
 
 
 def model_hints(schema: Schema, labelled: bool, class_keys: frozenset[str]) -> SchemaHints:
@@ -156,6 +170,20 @@ def match_first_file(metadata: FileMetadata, first: FileMetadata) -> list[str]:
             )
         )
     return list(matches.values())
+
+
+def _task_of_kind(kind: Kind, given: Task | None, target: str) -> Task:
+    """The task that follows from naming the target in --categorical or --numeric."""
+    task: Task = "regress" if kind == "number" else "classify"
+    if given not in (None, task):
+        raise InputError(
+            say(
+                "--task {task} contradicts the kind that you gave the column {target!r}. Drop one.",
+                task=given,
+                target=target,
+            )
+        )
+    return task
 
 
 def _names_by_position(metadata: FileMetadata, schema: Schema, labelled: bool) -> list[str]:

@@ -25,12 +25,14 @@ from nearbayes.core import progress
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.threads import map_ahead
+from nearbayes.data.audit.task import infer_task
 from nearbayes.data.schema import Column, Schema
+from nearbayes.data.target import Task
 from nearbayes.io.batches import BatchCache, BatchColumns, BatchReader
 from nearbayes.io.formats.base import FileReader, RawBatch
 from nearbayes.io.inputs import InputFile, InputFiles
 from nearbayes.io.options import ReadOptions
-from nearbayes.io.table import TypedTable, as_labels
+from nearbayes.io.table import TypedTable, as_amounts, as_labels
 
 MapFunction = Callable[..., Iterable[Any]]
 TableCounts = dict[str, CellCounts]  # by column
@@ -54,6 +56,7 @@ class TableScan:
 
     Attributes:
         rows: The number of rows.
+        task: Whether the target is read as class labels or as numbers.
         description: One line on what was read and assumed.
         unparsed: By column. It is set by each complete iteration.
     """
@@ -105,9 +108,14 @@ class TableScan:
         overrides = replace(
             options.conventions, missing=self._reader.missing, headers=self._reader.metadata.headers
         )
-        feature_counts = {name: counts[name] for name in self.roles.features}
+        self.task = self._task(counts)
+        kinds = dict(self.roles.kinds)
+        typed_counts = {name: counts[name] for name in self.roles.features}
+        if self.roles.target is not None and self.task == "regress":
+            typed_counts[self.roles.target] = counts[self.roles.target]
+            kinds[self.roles.target] = "number"
         self.inference = TypeInference(
-            feature_counts, self.roles.kinds, overrides, trained, new_rows=schema is not None
+            typed_counts, kinds, overrides, trained, new_rows=schema is not None
         )
         self._case_variants = self._find_case_variants(counts)
         self.description = self._describe(files.name)
@@ -150,7 +158,7 @@ class TableScan:
     def schema(self) -> Schema:
         """The features and the target. The levels of categories are not known yet."""
         target = self.roles.target
-        parsers = self.inference.parsers
+        parsers = {name: self.inference.parsers[name] for name in self.roles.features}
         return Schema(
             columns=tuple(Column(name, parser.kind) for name, parser in parsers.items()),
             inputs=tuple(parsers),
@@ -158,7 +166,24 @@ class TableScan:
             target_position=None if target is None else list(self.roles.sources).index(target),
             named=self._reader.metadata.has_header,
             conventions=self.inference.conventions,
+            task=self.task,
         )
+
+    def _task(self, counts: TableCounts) -> Task:
+        target = self.roles.target
+        if target is None or self.roles.task == "classify":
+            return self.roles.task or "classify"
+        cells = counts[target]
+        if self.roles.task == "regress":
+            if not self._reader.schema:
+                _require_numbers(target, cells)
+            return "regress"
+        if cells.kind != "number":
+            return "classify"
+        if cells.spellings is None:  # There are more than a classifier takes.
+            return "regress"
+        labels = np.array(list(cells.spellings), object)
+        return infer_task(labels, np.array(list(cells.spellings.values())))
 
     def _first_pass(self, map_files: MapFunction | None) -> tuple[TableCounts, list[int]]:
         """The counts of the whole table, and the number of rows in each file."""
@@ -207,8 +232,12 @@ class TableScan:
 
     def _count_columns(self, columns: BatchColumns) -> TableCounts:
         counts = columns.count_cells(self._reader.roles)
-        for name in self._reader.case_insensitive_columns():
-            spellings = columns.count_spellings(self._reader.roles, name)
+        roles = self._reader.roles
+        names = set(self._reader.case_insensitive_columns())
+        if roles.target is not None and roles.task is None:
+            names.add(roles.target)
+        for name in names:
+            spellings = columns.count_spellings(roles, name)
             if spellings is None or spellings:
                 counts[name] = replace(counts.get(name, CellCounts()), spellings=spellings)
         return counts
@@ -218,7 +247,8 @@ class TableScan:
         for name in self._reader.case_insensitive_columns():
             is_target = name == self.roles.target
             spellings = counts[name].spellings
-            if not spellings or not (is_target or self.inference.parsers[name].kind == "category"):
+            parser = self.inference.parsers.get(name)  # Class labels have none.
+            if not spellings or (parser and parser.kind != "category"):
                 continue
             if replacements := find_case_variants(spellings, is_target=is_target):
                 variants[name] = replacements
@@ -239,13 +269,15 @@ class TableScan:
         values = {}
         unparsed = {}
         for name, source in self.roles.sources.items():
-            if name == self.roles.target:
+            if name not in self.inference.parsers:
                 values[name] = as_labels(batch.cells[source], source in batch.compact_columns)
                 continue
             parser = self.inference.parsers[name]
             values[name], unparsed_cells = columns.columns[source].parse(parser, locate)
             if unparsed_cells:
                 unparsed[name] = unparsed_cells
+        if self.roles.target in self.inference.parsers:
+            values[self.roles.target] = as_amounts(values[self.roles.target])
         for name, replacements in self._case_variants.items():
             values[name] = replace_variants(values[name], replacements)
         return TypedTable(
@@ -268,7 +300,9 @@ class TableScan:
         notes = [*metadata.notes, *self.inference.notes()]
         if self._has_parts:
             notes.insert(0, say("{count} parts", count=len(self._inputs)))
-        if self.roles.target:
+        if self.roles.target and self.task == "regress":
+            notes.append(say("predicting a number: {column}", column=self.roles.target))
+        elif self.roles.target:
             notes.append(say("labels in {column}", column=self.roles.target))
         return say(
             "Read {file}: {rows:,} rows, {columns:,} columns ({notes}).",
@@ -276,6 +310,17 @@ class TableScan:
             rows=self.rows,
             columns=len(metadata.names),
             notes=say(", ").join(notes),
+        )
+
+
+def _require_numbers(target: str, cells: CellCounts) -> None:
+    if 2 * (cells.n_numbers + cells.n_bounds) < cells.n_filled:
+        raise InputError(
+            say(
+                "--task regress predicts a number, but most cells of {target!r} are not numbers. "
+                "Choose another column with --target, or drop --task.",
+                target=target,
+            )
         )
 
 

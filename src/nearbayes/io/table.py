@@ -124,6 +124,11 @@ def as_labels(cells: pl.Series, compact: bool = False) -> pl.Series:
     return labels
 
 
+def as_amounts(numbers: pl.Series) -> pl.Series:
+    """A parsed numeric target, with null for each cell that was blank or did not parse."""
+    return _nan_to_null(numbers.cast(pl.Float64))
+
+
 def to_standard_types(values: pl.DataFrame) -> pl.DataFrame:
     """Compact values with Float64 for integers and String for Enums."""
     if any(dtype.is_integer() for dtype in values.dtypes):

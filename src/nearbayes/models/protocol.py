@@ -18,6 +18,7 @@ from nearbayes.core.runner import Result, Runner
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows, Shape
+from nearbayes.data.schema import Schema
 from nearbayes.data.target import Task
 from nearbayes.models.decision import DecisionRule
 from nearbayes.models.losses import LOG_LOSS, Loss, break_ties, log_softmax
@@ -55,6 +56,7 @@ class Option(NamedTuple):
     flag: str
     metavar: str
     help: str
+    repeats: bool = False  # If so, its values reach `from_options` one to a line.
 
 
 def as_number(text: str) -> Any:
@@ -92,6 +94,10 @@ class Settings(Protocol):
     @classmethod
     def from_options(cls, given: Mapping[str, str], seed: int) -> Self:
         """`given` has the text after each of its flags that the user typed."""
+
+    def for_table(self, schema: Schema, positive: int | None) -> Self:
+        """With its columns named by position. `positive` is the positive class's code, if named."""
+        return self
 
     def fit(self, examples: Examples, threads: int) -> "Model": ...
 

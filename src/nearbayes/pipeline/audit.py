@@ -14,7 +14,7 @@ from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data.arrays import notify_of_unlabelled
 from nearbayes.data.audit.dependence import Dependence, find_dependence
 from nearbayes.data.audit.screening import REQUESTED_CAUSES, ColumnOverrides, screen
-from nearbayes.data.audit.target import check_target
+from nearbayes.data.audit.target import TargetCounts, check_target
 from nearbayes.data.audit.warnings import numeric_category_warnings, training_warnings
 from nearbayes.data.design import group_codes, select_column
 from nearbayes.data.duplicates import merge_groups, misleading_duplicates
@@ -100,14 +100,12 @@ class Auditor:
         sample = self._encoded_sample
         if self._summary:
             self._summary.notify(self._dataset)
-        if sample.known_classes is None or sample.schema.is_regression:
+        if sample.known_classes is None:
             return
-        require_two_classes(sample.classes)
-        counts = np.bincount(sample.examples.labels)
-        if self._summary:
-            counts = self._summary.class_counts.counts
-        rows = sample.examples.rows
-        check_target(sample.schema, rows, sample.classes, counts, self._overrides.categorical)
+        if not sample.schema.is_regression:
+            require_two_classes(sample.classes)
+        counts = _target_counts(sample, self._summary)
+        check_target(sample.schema, sample.examples.rows, counts, self._overrides)
 
     def _applied_to_stream(self, sample: Dataset) -> Dataset:
         """The whole dataset, with the columns that the audit of its sample kept."""
@@ -192,8 +190,8 @@ def _audited(
     summaries = summary.columns if summary else None
     schema = dataset.schema
     rows = dataset.examples.rows
-    labels = dataset.examples.strata
-    dependence = find_dependence(schema, rows, labels, dataset.design, summaries)
+    target_codes = dataset.examples.target_codes
+    dependence = find_dependence(schema, rows, target_codes, dataset.design, summaries)
     grouped = _grouped_by_subject(dataset, dependence)
     left_out = screen(
         schema,
@@ -209,16 +207,20 @@ def _audited(
     if not quiet:
         notify_of_left_out(left_out)
         warnings = numeric_category_warnings(schema)
-        if kept.known_classes is not None and not schema.is_regression:
-            counts = summary.class_counts.counts if summary else None
-            warnings += training_warnings(
-                kept.schema, kept.examples.rows, kept.classes, labels, counts
-            )
+        if (target := kept.examples.target) is not None:
+            counts = _target_counts(kept, summary)
+            warnings += training_warnings(kept.schema, kept.examples.rows, target, counts)
         if advises_on_splits:
             warnings += dependence.notices(dataset.design)
         for warning in warnings:
             notify(warning)
     return kept if summary else _grouped_by_copies(kept)
+
+
+def _target_counts(sample: Dataset, summary: "StreamSummary | None") -> TargetCounts:
+    assert sample.examples.target is not None
+    stratum_counts = summary.class_counts.counts if summary else None
+    return TargetCounts.of(sample.examples.target, sample.classes, stratum_counts)
 
 
 def _grouped_by_subject(dataset: Dataset, dependence: Dependence) -> Dataset:
@@ -239,7 +241,7 @@ def _grouped_by_copies(dataset: Dataset) -> Dataset:
     examples = dataset.examples
     if not dataset.design.find_group or examples.times is not None:
         return dataset
-    copies = misleading_duplicates(examples.rows, examples.strata)
+    copies = misleading_duplicates(examples.rows, examples.strata, examples.target_codes)
     if copies is None:
         return dataset
     examples = replace(examples, groups=merge_groups(examples.groups, copies))

@@ -25,7 +25,9 @@ class Inspection:
         # Ignored columns are typed too, so that their kinds can be shown.
         table = replace(file, options=replace(file.options, ignored=())).scan().read_all()
         target = str(table.target)
-        result = audit(table.frame.drop(target), table.frame[target], **file.overrides.selections)
+        overrides = file.overrides
+        features = table.frame.drop(target)
+        result = audit(features, table.frame[target], **overrides.selections, task=overrides.task)
         columns = list(map(redacted, result.columns))
         columns.insert(table.frame.columns.index(target), result.target)
         withheld = withheld_names(columns)
@@ -37,6 +39,7 @@ class Inspection:
         return {
             "rows": self.audit.rows,
             "target": self.audit.target.name,
+            "task": "regress" if self.audit.target.kind == "number" else "classify",
             "columns": list(map(_as_json, self.columns)),
             "warnings": [*notices, *self.audit.warnings],
         }

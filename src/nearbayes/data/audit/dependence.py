@@ -105,7 +105,7 @@ class _Evidence(IntEnum):
     """That a column is an identifier, from the weakest to the strongest."""
 
     NONE = 0
-    CELLS = 1  # Each value keeps to one stratum, or to one value of other columns.
+    CELLS = 1  # Each value keeps to one target value, or to one value of other columns.
     IDENTIFIER_NAME = 2
     SUBJECT = 3  # by its name, or by values such as phone numbers
 
@@ -113,7 +113,7 @@ class _Evidence(IntEnum):
 def find_dependence(
     schema: Schema,
     rows: Rows,
-    strata: np.ndarray,
+    target_codes: np.ndarray,
     design: Design,
     summaries: Summaries | None = None,
 ) -> Dependence:
@@ -128,7 +128,9 @@ def find_dependence(
         excluded = set(design.causes)
         if time:
             excluded.add(time.name)
-        group, is_subject = _find_repeating_identifier(schema, rows, strata, excluded, summaries)
+        group, is_subject = _find_repeating_identifier(
+            schema, rows, target_codes, excluded, summaries
+        )
     return Dependence(group, time, is_subject)
 
 
@@ -181,7 +183,7 @@ def _times_in(column: Column, cells: np.ndarray) -> np.ndarray:
 def _find_repeating_identifier(
     schema: Schema,
     rows: Rows,
-    strata: np.ndarray,
+    target_codes: np.ndarray,
     excluded: Collection[str],
     summaries: Summaries | None,
 ) -> tuple[Column | None, bool]:
@@ -209,7 +211,7 @@ def _find_repeating_identifier(
         min_groups = _MIN_GROUPS if evidence else _MIN_GROUPS_WITHOUT_NAME
         if not min_groups <= n_groups <= n_filled / _MIN_MEAN_GROUP_SIZE:
             continue
-        if not evidence and _cells_suggest_identifier(column, groups, rows, strata, filled):
+        if not evidence and _cells_suggest_identifier(column, groups, rows, target_codes, filled):
             evidence = _Evidence.CELLS
         if evidence:
             candidates.append((evidence, -n_groups, column.name, column))
@@ -236,14 +238,14 @@ def _evidence_in_name(name: str) -> _Evidence:
 
 
 def _cells_suggest_identifier(
-    column: Column, groups: np.ndarray, rows: Rows, strata: np.ndarray, filled: np.ndarray
+    column: Column, groups: np.ndarray, rows: Rows, target_codes: np.ndarray, filled: np.ndarray
 ) -> bool:
-    """Many small groups, within which the stratum or several other columns do not change."""
+    """Many small groups, within which the target or several other columns do not change."""
     sizes = np.bincount(groups)
     if np.median(sizes) < 2 or sizes.mean() > _MAX_MEAN_GROUP_SIZE:
         return False
     ordered = column.kind != "category"
-    if _is_group_attribute(strata[filled], groups, ordered):
+    if _is_group_attribute(target_codes[filled], groups, ordered):
         return True
     if _CATEGORY_NAME.fullmatch(name_words(column.name)):
         return False

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from nearbayes.data.arrays import encode_target, target_of
 from nearbayes.data.audit.dependence import Dependence, find_dependence
 from nearbayes.data.audit.screening import (
     ColumnOverrides,
@@ -14,14 +16,14 @@ from nearbayes.data.audit.screening import (
     screen,
     with_texts,
 )
-from nearbayes.data.audit.target import target_problem
+from nearbayes.data.audit.target import TargetCounts, target_problem, task_notice
 from nearbayes.data.audit.warnings import numeric_category_warnings, training_warnings
 from nearbayes.data.decoding import date_text
 from nearbayes.data.design import Design
 from nearbayes.data.encoder import fit_encode, keep_rows, leave_out
-from nearbayes.data.labels import encode_labels
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column, LeftOut, Schema
+from nearbayes.data.target import Task
 
 _MAX_COMMONEST = 5
 _WITHHELD_CAUSES = ("ignored", "identifier", "group", "text")  # Such values may identify people.
@@ -64,28 +66,38 @@ def audit(
     ignore: Any = (),
     text: Any = (),
     categorical: Any = (),
+    task: Task | None = None,
     design: Design | None = None,
     blank_is_level: bool = True,
     advises_on_splits: bool = True,
 ) -> Audit:
     """The audit to show to a person. `pipeline.audit` applies the same decisions to a dataset.
 
-    The figures are of every row of `frame`, and the decisions of the rows that have a label.
+    The figures are of every row of `frame`, and the decisions of the rows that have a label. Labels
+    of a float type are a numeric target. `task` is the user's choice, if they made one.
     """
     design = design or Design()
+    overrides = ColumnOverrides(use, ignore, text, categorical, task=task)
+    name = str(getattr(labels, "name", ""))
     table_schema, table_rows = fit_encode(frame)
-    classes, codes = encode_labels(labels)
-    labelled = np.flatnonzero(codes >= 0)
-    training_codes = codes[labelled]
+    is_regression = getattr(labels, "dtype", None) == pl.Float64
+    table_schema = replace(
+        table_schema, target=name, task="regress" if is_regression else "classify"
+    )
+    classes, values, is_labelled = encode_target(labels, table_schema, len(table_rows))
+    assert classes is not None
+    labelled = np.flatnonzero(is_labelled)
+    target = target_of(values[labelled], classes, table_schema)
+    assert target is not None
 
     schema = table_schema
     rows = table_rows
     if 0 < len(labelled) < len(rows):
         schema, rows = keep_rows(schema, rows, labelled)
-    schema, rows = with_texts(schema, rows, ColumnOverrides(use, ignore, text, categorical))
+    schema, rows = with_texts(schema, rows, overrides)
     dependence = Dependence()
     if len(labelled):
-        dependence = find_dependence(schema, rows, training_codes, design)
+        dependence = find_dependence(schema, rows, target.value_codes, design)
     left_out = screen(
         schema,
         rows,
@@ -95,15 +107,13 @@ def audit(
         blank_is_level=blank_is_level,
     )
 
-    target = Column(str(getattr(labels, "name", "")), "category", tuple(map(str, classes)))
     warnings = numeric_category_warnings(schema)
-    problem = target_problem(
-        replace(schema, target=target.name), rows, classes, np.bincount(training_codes), categorical
-    )
-    if problem:
+    target_counts = TargetCounts.of(target, classes)
+    if len(labelled) and (problem := target_problem(schema, rows, target_counts, overrides)):
         warnings.append(problem)
     elif len(labelled):
-        warnings += training_warnings(*leave_out(schema, rows, left_out), classes, training_codes)
+        warnings += filter(None, [task_notice(schema, target_counts, overrides)])
+        warnings += training_warnings(*leave_out(schema, rows, left_out), target, target_counts)
         if advises_on_splits:
             warnings += dependence.notices(design)
 
@@ -115,7 +125,10 @@ def audit(
         )
         for column in _describe_columns(table_schema, table_rows)
     )
-    return Audit(len(table_rows), columns, _describe(target, codes), tuple(warnings))
+    target_column = Column(
+        name, "number" if is_regression else "category", tuple(map(str, classes))
+    )
+    return Audit(len(table_rows), columns, _describe(target_column, values), tuple(warnings))
 
 
 def withheld_names(columns: Iterable[ColumnAudit]) -> set[str]:

@@ -28,6 +28,7 @@ from nearbayes.data.rows import Rows, is_constant
 from nearbayes.data.schema import SPARSE_NAME, Cause, Column, ColumnKind, LeftOut, Schema
 from nearbayes.data.summary.column import ColumnSummary
 from nearbayes.data.summary.table import count_levels
+from nearbayes.data.target import Task
 from nearbayes.data.vector_detection import are_written_vectors
 
 REQUESTED_CAUSES = ("ignored", "group", "time", "weight")  # These need no notice.
@@ -61,11 +62,12 @@ class ColumnOverrides(NamedTuple):
     text: object = ()
     categorical: object = ()
     encoder: object = None  # the name or the folder of a sentence encoder, for the text columns
+    task: Task | None = None  # if the user said whether the target holds classes or numbers
 
     @property
     def selections(self) -> dict[str, Any]:
         """The fields that select columns, as keyword arguments."""
-        return {name: value for name, value in self._asdict().items() if name != "encoder"}
+        return {name: getattr(self, name) for name in ("use", "ignore", "text", "categorical")}
 
 
 def with_texts(

@@ -1,52 +1,73 @@
-"""Whether a label column holds classes, and not amounts, identifiers or lists of labels.
-
-A file's cells are text, so no type can tell. The tests read the distinct labels, `classes`, and
-the number of rows of each, `counts`.
-"""
+"""Whether a label column can be learned, or holds identifiers or lists of labels."""
 
 import re
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from nearbayes.cells import parsing
 from nearbayes.cells.names import find_columns
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list
-from nearbayes.data.audit.screening import cells_by_column
+from nearbayes.data.audit.screening import ColumnOverrides, cells_by_column
+from nearbayes.data.audit.task import are_numbered, doubt_about_task, looks_continuous
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
+from nearbayes.data.target import NumericTarget, Target
 
-_MIN_DISTINCT_AMOUNTS = 6
-_FEW_CLASSES = 20
-_MAX_UNSEEN_SHARE = 0.05
+_MIN_NUMBERED_ROWS = 20
 _MAX_SUGGESTED_CLASSES = 30
 _LIST_SEPARATOR = re.compile(r"[,;|，；、]")
 _DECIMAL_COMMA_RATING = re.compile(r"-?\d+,(?:5|[27]5|\d*0)")  # such as 1,5 and 2,75
-_UNIT = r"(\d) ?[\p{L}&&[^万亿]]+$"  # in the syntax of polars
+
+
+class TargetCounts(NamedTuple):
+    """A table's distinct labels, and the rows of each. Numbers may be counted in a sample."""
+
+    labels: np.ndarray
+    counts: np.ndarray
+    n_rows: int
+
+    @classmethod
+    def of(
+        cls, target: Target, classes: np.ndarray, stratum_counts: np.ndarray | None = None
+    ) -> "TargetCounts":
+        """If `target` is a sample, `stratum_counts` has each stratum's rows in the whole table."""
+        if stratum_counts is None:
+            stratum_counts = np.bincount(target.strata, minlength=target.n_strata)
+        n_rows = int(stratum_counts.sum())
+        if isinstance(target, NumericTarget):
+            return cls(*np.unique(target.values, return_counts=True), n_rows)
+        return cls(classes, stratum_counts, n_rows)
 
 
 def check_target(
-    schema: Schema, rows: Rows, classes: np.ndarray, counts: np.ndarray, categorical: Any = ()
+    schema: Schema, rows: Rows, target: TargetCounts, overrides: ColumnOverrides
 ) -> None:
-    """Naming the label among the `categorical` columns insists that it holds classes."""
-    if problem := target_problem(schema, rows, classes, counts, categorical):
+    if problem := target_problem(schema, rows, target, overrides):
         raise InputError(problem)
+    if doubt := task_notice(schema, target, overrides):
+        notify(doubt)
+
+
+def task_notice(schema: Schema, target: TargetCounts, overrides: ColumnOverrides) -> str:
+    """Empty if the user chose the task, or if the labels leave no doubt about it."""
+    if _is_task_given(overrides, schema):
+        return ""
+    return doubt_about_task(schema.task, str(schema.target), target.labels, target.counts)
 
 
 def check_given_labels(classes: np.ndarray, counts: np.ndarray) -> None:
     """For labels from Python, where giving them as text insists that they are classes."""
     if classes.dtype.kind in "iuf":
         # A program may number classes of one example each, as a lookup does.
-        is_one_shot = _are_numbered(classes) and counts.mean() < 2
+        is_one_shot = are_numbered(classes) and counts.mean() < 2
         if not is_one_shot and looks_continuous(classes, counts):
             raise InputError(
                 say(
                     "The labels look continuous: they are {count:,} different numbers in {rows:,} "
-                    "rows. nearbayes predicts classes, not amounts: cut them into ranges. If they "
-                    "do name classes, give them as text.",
+                    "rows. To predict amounts, use a regressor, such as AutoRegressor. If they do "
+                    "name classes, give them as text.",
                     count=len(classes),
                     rows=int(counts.sum()),
                 )
@@ -62,27 +83,22 @@ def check_given_labels(classes: np.ndarray, counts: np.ndarray) -> None:
 
 
 def target_problem(
-    schema: Schema, rows: Rows, classes: np.ndarray, counts: np.ndarray, categorical: Any = ()
+    schema: Schema, rows: Rows, target: TargetCounts, overrides: ColumnOverrides
 ) -> str:
     """A message, which is empty if there is no problem. `rows` may be a sample."""
-    n_rows = int(counts.sum())
-    values = {"target": schema.target, "count": len(classes), "rows": n_rows}
-    insisted = _names_the_target(categorical, schema)
-    if looks_continuous(classes, counts):
-        if insisted:
-            return ""
-        problem = say(
-            "The label column {target!r} looks continuous: it holds {count:,} different numbers in "
-            "{rows:,} rows. nearbayes predicts classes, not amounts: cut it into ranges, or choose "
-            "another column with --target. If the numbers do name classes, name the column in "
-            "--categorical.",
-            **values,
-        )
+    insisted = _is_task_given(overrides, schema)
+    classes, counts, n_rows = target
+    if schema.is_regression:
+        problem = "" if insisted else _row_number_problem(schema, target)
+    elif insisted and looks_continuous(classes, counts):
+        problem = ""
     elif n_rows >= 10 and np.count_nonzero(counts == 1) > 0.7 * n_rows:
         problem = say(
             "The label column {target!r} holds {count:,} different values in {rows:,} rows, as an "
             "identifier or free text would. Choose another column with --target.",
-            **values,
+            target=schema.target,
+            count=len(classes),
+            rows=n_rows,
         )
     elif not insisted and (example := _multilabel_example(classes, counts)):
         return say(
@@ -93,67 +109,23 @@ def target_problem(
             example=example,
         )
     else:
-        return ""
-    if suggestions := _columns_with_few_values(schema, rows):
+        problem = ""
+    if problem and (suggestions := _columns_with_few_values(schema, rows)):
         problem += " " + say("Likelier label columns: {names}.", names=quoted_list(suggestions))
     return problem
 
 
-def looks_continuous(classes: np.ndarray, counts: np.ndarray) -> bool:
-    """Whether the labels measure something, rather than name classes."""
-    if len(classes) < _MIN_DISTINCT_AMOUNTS:
-        return False
-    numbers = _as_numbers(classes)
-    if np.isfinite(numbers).mean() < 0.9:
-        return False
-    usable = np.isfinite(numbers) & (counts > 0)
-    values, inverse = np.unique(numbers[usable], return_inverse=True)
-    counts = np.bincount(inverse, counts[usable])
-    are_many = len(values) > _FEW_CLASSES
-    seldom_repeat = len(values) > counts.sum() / 2
-    if (values % 1).any():
-        return are_many or seldom_repeat
-    if not are_many:
-        return False
-    if seldom_repeat:
-        return True
-    if _are_numbered(values):
-        return _is_smooth(counts) and _has_two_tails(counts)
-    # The Good-Turing estimate of the probability that a new row's label was never seen.
-    unseen_share = np.count_nonzero(counts == 1) / counts.sum()
-    return bool(unseen_share > _MAX_UNSEEN_SHARE) or _is_smooth(counts)
-
-
-def _are_numbered(values: np.ndarray) -> bool:
-    """Whether they run from 0 or 1, with few gaps."""
-    return bool(values.min() in (0, 1) and len(values) >= 0.9 * values.max())
-
-
-def _as_numbers(classes: np.ndarray) -> np.ndarray:
-    """NaN for a word, and for a code such as 007. A unit that the labels share is dropped."""
-    if classes.dtype.kind in "iuf":
-        return classes.astype(np.float64)
-    text = parsing.to_half_width(pl.Series([str(label) for label in classes], dtype=pl.String))
-    if text.str.extract(r"\d ?(\p{L}+)$").drop_nulls().n_unique() == 1:
-        text = text.str.replace(_UNIT, "$1")
-    numbers = parsing.parse_numbers(text, ".").fill_null(parsing.parse_numbers(text, ","))
-    has_leading_zero = text.str.contains(r"^0\d+(\.|$)")
-    return numbers.set(has_leading_zero, None).to_numpy()
-
-
-def _is_smooth(counts: np.ndarray) -> bool:
-    """Adjacent amounts are about as frequent, and some are rare. Adjacent codes are unrelated."""
-    if counts.max() < 5 * counts.min():
-        return False
-    centred = np.log(counts) - np.log(counts).mean()
-    autocorrelation = centred[1:] @ centred[:-1] / (centred @ centred)
-    return bool(autocorrelation > max(0.3, 3 / np.sqrt(len(counts))))
-
-
-def _has_two_tails(counts: np.ndarray) -> bool:
-    """Classes that are numbered by their size have only one."""
-    higher_end = max(counts[:2].mean(), counts[-2:].mean())
-    return bool(3 * higher_end < np.quantile(counts, 0.75))
+def _row_number_problem(schema: Schema, target: TargetCounts) -> str:
+    """For whole numbers that each come once, and leave few gaps."""
+    values, counts, n_rows = target
+    has_gaps = np.ptp(values) >= 1.1 * n_rows
+    if n_rows < _MIN_NUMBERED_ROWS or has_gaps or counts.max() > 1 or (values % 1).any():
+        return ""
+    return say(
+        "The label column {target!r} numbers the rows, as an identifier would. Choose another "
+        "column with --target. To predict it all the same, use --task regress.",
+        target=schema.target,
+    )
 
 
 def _multilabel_example(classes: np.ndarray, counts: np.ndarray) -> str:
@@ -184,7 +156,11 @@ def _split_items(label: str) -> list[str]:
     return list(dict.fromkeys(filter(None, items)))
 
 
-def _names_the_target(categorical: Any, schema: Schema) -> bool:
+def _is_task_given(overrides: ColumnOverrides, schema: Schema) -> bool:
+    """Naming the label among the categorical columns insists that it holds classes."""
+    if overrides.task:
+        return True
+    categorical = overrides.categorical
     if not isinstance(categorical, list | tuple):
         return False
     names = [name for name in categorical if isinstance(name, str)]

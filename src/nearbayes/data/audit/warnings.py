@@ -13,34 +13,32 @@ from nearbayes.core.codes import dense_codes
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data.audit.screening import cells_by_column
+from nearbayes.data.audit.target import TargetCounts
 from nearbayes.data.duplicates import count_duplicates
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column, Schema
+from nearbayes.data.target import Target
 from nearbayes.text.protocol import TokenColumn
 
 _MIN_CLASS_ROWS = 5  # With fewer, some of five folds have none to validate on.
 _MIN_FIRST_LOOK_ROWS = 2_000
+_MAX_UNEXPLAINED = 0.001
+_MIN_VALUES_FOR_OUTLIERS = 20
+_OUTLIER_GAP = 4  # times the range of the other values
 _NUMBER = re.compile(r" *[-+]?[\d.,]*\d *")
 
 
 def training_warnings(
-    schema: Schema,
-    rows: Rows,
-    classes: np.ndarray,
-    labels: np.ndarray,
-    class_counts: np.ndarray | None = None,
+    schema: Schema, rows: Rows, target: Target, target_counts: TargetCounts
 ) -> list[str]:
-    """If the rows may be a sample, `class_counts` has each class's rows in the whole table."""
-    sample_counts = np.bincount(labels, minlength=len(classes))
-    if class_counts is None:
-        class_counts = sample_counts
-    warnings = [
-        *_leakage_warnings(schema, rows, labels, sample_counts),
-        *_spelling_warnings(schema),
-        *_label_warnings(classes, class_counts),
-    ]
-    is_whole_table = len(rows) == class_counts.sum()
-    if is_whole_table and (n_duplicates := count_duplicates(rows, labels)):
+    """`rows` and `target` may be a sample of the table that `target_counts` counts."""
+    warnings = [*_leakage_warnings(schema, rows, target), *_spelling_warnings(schema)]
+    if schema.is_regression:
+        warnings += _amount_warnings(target_counts)
+    else:
+        warnings += _label_warnings(target_counts.labels, target_counts.counts)
+    is_whole_table = len(rows) == target_counts.n_rows
+    if is_whole_table and (n_duplicates := count_duplicates(rows, target.value_codes)):
         warnings.append(
             say(
                 "Repeated rows: {repeats:,} of {rows:,}. If they are copies by mistake, remove "
@@ -86,12 +84,15 @@ def group_modes(groups: np.ndarray, codes: np.ndarray) -> GroupModes:
     return GroupModes(np.add.reduceat(counts, starts), best // n_codes, best % n_codes)
 
 
-def _leakage_warnings(
-    schema: Schema, rows: Rows, strata: np.ndarray, counts: np.ndarray
-) -> Iterator[str]:
-    """`counts` has the rows of each stratum."""
+def _leakage_warnings(schema: Schema, rows: Rows, target: Target) -> Iterator[str]:
+    strata = target.strata
+    counts = np.bincount(strata, minlength=target.n_strata)
     for column, cells in cells_by_column(schema, rows):
-        if _predicts_alone(column, cells, strata, counts):
+        if schema.is_regression:
+            leaks = _determines_ranks(column, cells, target.value_codes)
+        else:
+            leaks = _predicts_alone(column, cells, strata, counts)
+        if leaks:
             yield say(
                 "Column {name!r} gives the label away: on its own it predicts nearly every row "
                 "(target leakage). If it is not known at the time of prediction, drop it or use "
@@ -127,6 +128,29 @@ def _predicts_alone(
     if step > 1 and _interval_errors(cells[::step], strata[::step], len(counts)) > max_errors:
         return False
     return bool(_interval_errors(cells, strata, len(counts)) <= max_errors)
+
+
+def _determines_ranks(column: Column, cells: np.ndarray, ranks: np.ndarray) -> bool:
+    """Whether the column explains 99.9% of the variance of the target's dense ranks.
+
+    Ranks also find the target in another unit, or on a log scale.
+    """
+    if len(ranks) < 20 or ranks.max() < 2:
+        return False
+    if column.kind == "category":
+        levels = dense_codes(cells)
+        sizes = np.bincount(levels)
+        if np.count_nonzero(sizes == 1) > 0.1 * len(ranks):  # A value seen once predicts nothing.
+            return False
+        residuals = ranks - (np.bincount(levels, ranks) / sizes)[levels]
+        return bool(residuals.var() <= _MAX_UNEXPLAINED * ranks.var())
+    step = max(1, len(ranks) // _MIN_FIRST_LOOK_ROWS)
+    filled = np.flatnonzero(~np.isnan(cells[::step])) * step
+    cell_ranks = dense_codes(cells[filled])
+    target_ranks = dense_codes(ranks[filled])
+    if len(filled) * step < 0.9 * len(ranks) or not (cell_ranks.any() and target_ranks.any()):
+        return False
+    return bool(np.corrcoef(cell_ranks, target_ranks)[0, 1] ** 2 >= 1 - _MAX_UNEXPLAINED)
 
 
 def _interval_errors(cells: np.ndarray, strata: np.ndarray, n_strata: int) -> float:
@@ -194,6 +218,28 @@ def _label_warnings(classes: np.ndarray, class_counts: np.ndarray) -> Iterator[s
             min_rows=_MIN_CLASS_ROWS,
             classes=quoted_list(small),
         )
+
+
+def _amount_warnings(target: TargetCounts) -> Iterator[str]:
+    values, counts, _ = target
+    if len(values) == 1:
+        yield say(
+            "The target is {value:g} in every row, so that is every prediction.", value=values[0]
+        )
+        return
+    if len(values) < _MIN_VALUES_FOR_OUTLIERS:
+        return
+    # A typo or a code such as -999 lies far from all the other values, where a tail does not.
+    for end in (0, -1):
+        others = np.delete(values, end)
+        gap = np.abs(others - values[end]).min()
+        if gap > _OUTLIER_GAP * np.ptp(others) and counts[end] < counts.sum() / 2 and values[end]:
+            yield say(
+                "The target value {value:g} lies far from all the others (rows: {count:,}). If it "
+                "is a typo or stands for a blank, correct it or name it in --missing.",
+                value=values[end],
+                count=counts[end],
+            )
 
 
 def _spelling_variants(levels: Sequence[str]) -> list[str]:
