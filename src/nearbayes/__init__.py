@@ -1,4 +1,4 @@
-"""Classify real tables with k nearest neighbours, naive Bayes, a scorecard or a blend of them.
+"""Learn from real tables with k nearest neighbours, naive Bayes, a scorecard or a blend of them.
 
 The names in `__all__` are public, as are the modules `textbook`, `charts` and `dask`.
 Every other module is internal.
@@ -14,10 +14,13 @@ if TYPE_CHECKING:
     from nearbayes.compiling import compile_kernels
     from nearbayes.estimators import (
         AutoClassifier,
+        AutoRegressor,
         KNNClassifier,
         KNNDensity,
+        KNNRegressor,
         NaiveBayesClassifier,
         ScorecardClassifier,
+        ScorecardRegressor,
         evaluate,
         load,
     )
@@ -27,14 +30,17 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "AutoClassifier",
+    "AutoRegressor",
     "InputError",
     "KNNClassifier",
     "KNNDensity",
+    "KNNRegressor",
     "ModelFileError",
     "NaiveBayesClassifier",
     "NearbayesWarning",
     "NeighborIndex",
     "ScorecardClassifier",
+    "ScorecardRegressor",
     "compile_kernels",
     "evaluate",
     "load",

@@ -3,16 +3,24 @@
 from nearbayes.estimators.bayes import NaiveBayesClassifier
 from nearbayes.estimators.density import KNNDensity
 from nearbayes.estimators.evaluation import evaluate
-from nearbayes.estimators.knn import KNNClassifier
+from nearbayes.estimators.knn import KNNClassifier, KNNRegressor
 from nearbayes.estimators.loading import load
-from nearbayes.estimators.self_tuning import AutoClassifier, ScorecardClassifier
+from nearbayes.estimators.self_tuning import (
+    AutoClassifier,
+    AutoRegressor,
+    ScorecardClassifier,
+    ScorecardRegressor,
+)
 
 __all__ = [
     "AutoClassifier",
+    "AutoRegressor",
     "KNNClassifier",
     "KNNDensity",
+    "KNNRegressor",
     "NaiveBayesClassifier",
     "ScorecardClassifier",
+    "ScorecardRegressor",
     "evaluate",
     "load",
 ]

@@ -1,19 +1,23 @@
-"""What every supervised estimator shares, whatever its target. `classifier` adds the classes."""
+"""What every supervised estimator shares, whatever its target. See `classifier` and `regressor`."""
 
 import os
 import warnings
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import Tags
 
 from nearbayes.core.errors import notify
+from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say
 from nearbayes.core.threads import thread_count
 from nearbayes.data.schema import Schema
+from nearbayes.data.sources.frames import is_pandas
+from nearbayes.data.target import Task
 from nearbayes.estimators.parameters import to_json
 from nearbayes.io.overwriting import check_replaceable
 from nearbayes.models.protocol import Settings
@@ -23,6 +27,7 @@ from nearbayes.pipeline.dataset import Dataset, from_arrays
 from nearbayes.pipeline.export import export
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.fitting import ModelSpec
+from nearbayes.pipeline.rules import DecisionOptions
 
 if TYPE_CHECKING:
     from nearbayes.evaluation.check import Check
@@ -31,10 +36,11 @@ if TYPE_CHECKING:
 class TableEstimator(BaseEstimator):
     """A thin layer over a `FittedModel`.
 
-    A subclass for a kind of target defines `_spec`, `_check_target` and the methods that predict.
-    One for a model defines `_kind` and `_select_columns`.
+    A subclass for a kind of target defines `_task` and the methods that predict. One for a model
+    defines `_kind`, `_settings` and `_select_columns`.
     """
 
+    _task: ClassVar[Task]
     _kind: ClassVar[type[Settings]]
     categorical: Any
     text: Any
@@ -158,11 +164,16 @@ class TableEstimator(BaseEstimator):
     @property
     def _spec(self) -> ModelSpec:
         """The parameters, in the form that the pipeline fits."""
+        names = [field.name for field in fields(DecisionOptions) if hasattr(self, field.name)]
+        options = DecisionOptions(**{name: getattr(self, name) for name in names})
+        return ModelSpec(self._kind, self._settings, options)
+
+    def _settings(self, schema: Schema, classes: np.ndarray) -> Settings:
+        """The model's parameters, with labels and column names turned into codes and positions."""
         raise NotImplementedError
 
     def _check_target(self, dataset: Dataset) -> None:
         """Raise or warn if the target does not suit this estimator."""
-        raise NotImplementedError
 
     def _select_columns(self, dataset: Dataset) -> Dataset:
         """Detect the text columns, and drop the columns that must not be features."""
@@ -174,12 +185,27 @@ class TableEstimator(BaseEstimator):
 
     def _dataset(self, X: Any, y: Any, **options: Any) -> Dataset:
         dataset = from_arrays(
-            X, y, categorical=self.categorical, text=self.text, threads=self._threads, **options
+            X,
+            y,
+            task=self._task,
+            categorical=self.categorical,
+            text=self.text,
+            threads=self._threads,
+            **options,
         )
         if len(getattr(y, "shape", ())) == 2:
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         return dataset
+
+    def _assessment_table(self, fitted: FittedModel, X: Any) -> Any:
+        assessment = fitted.assess(X, self._threads)
+        classes = fitted.classes
+        if is_pandas(X, "DataFrame"):
+            return assessment.pandas_table(classes, X.index)
+        require_polars()
+        labels = pl.Series(classes.tolist() if classes.dtype == object else classes)
+        return assessment.polars_table(labels)
 
     def _fit_dataset(self, dataset: Dataset) -> Self:
         return self._set_fitted(self._with_parameters(self._spec.fit(dataset, self._threads)))

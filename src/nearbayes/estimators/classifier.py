@@ -1,34 +1,28 @@
 """What the classifiers share: classes, probabilities and decision rules."""
 
-from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import check_consistent_length
 
-from nearbayes.core.forks import require_polars
 from nearbayes.data.arrays import notify_of_unlabelled
 from nearbayes.data.audit.target import check_given_labels
 from nearbayes.data.encoder import encode
 from nearbayes.data.labels import encode_labels, match_classes
-from nearbayes.data.schema import Schema
-from nearbayes.data.sources.frames import is_pandas
 from nearbayes.estimators.base import TableEstimator
 from nearbayes.models.explanation.base import Explanation
-from nearbayes.models.protocol import Settings
 from nearbayes.pipeline.audit import require_two_classes
 from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.explanations import explain
 from nearbayes.pipeline.fitted import FittedModel
-from nearbayes.pipeline.fitting import ModelSpec
-from nearbayes.pipeline.rules import DecisionOptions
 
 
 class TableClassifier(ClassifierMixin, TableEstimator):
-    """The base of the four classifiers. A subclass also defines `_settings`."""
+    """The base of the four classifiers."""
+
+    _task = "classify"
 
     def predict(self, X: Any, *, threshold: float | None = None) -> np.ndarray:
         """Predict each row's class: the most probable, unless the model has a decision rule.
@@ -116,14 +110,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
             `prediction_set`. A pandas `X` gives a pandas frame with its index, and any other a
             polars frame.
         """
-        fitted = self._fitted().at_threshold(threshold)
-        predictions = fitted.assess(X, self._threads)
-        classes = fitted.classes
-        if is_pandas(X, "DataFrame"):
-            return predictions.pandas_table(classes, X.index)
-        require_polars()
-        labels = pl.Series(classes.tolist() if classes.dtype == object else classes)
-        return predictions.polars_table(labels)
+        return self._assessment_table(self._fitted().at_threshold(threshold), X)
 
     def explain(self, X: Any, *, label: Any = None) -> list[Explanation]:
         """Explain each row's prediction by its columns' contributions, or by its neighbours.
@@ -146,15 +133,6 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         """The decision threshold in use: given, implied by the costs, or tuned. It may be None."""
         rule = self._fitted().rule
         return rule.threshold if rule else None
-
-    def _settings(self, schema: Schema, classes: np.ndarray) -> Settings:
-        """The model's parameters, with labels and column names turned into codes and positions."""
-        raise NotImplementedError
-
-    @property
-    def _spec(self) -> ModelSpec:
-        options = {field.name: getattr(self, field.name) for field in fields(DecisionOptions)}
-        return ModelSpec(self._kind, self._settings, DecisionOptions(**options))
 
     def _check_target(self, dataset: Dataset) -> None:
         require_two_classes(dataset.classes)

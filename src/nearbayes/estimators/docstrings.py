@@ -13,6 +13,13 @@ _ENTRIES = {
         text : list of names or positions, boolean mask or "all", default=None
             Columns to read word by word, in addition to those that are detected as text.
         """,
+    "distance": """
+        metric : {"euclidean", "manhattan", "cosine"}, default="euclidean"
+            How the columns' differences make up a distance.
+        scale : {"minmax", "standard"} or None, default="minmax"
+            Divide a number column's differences by its range, its standard deviation, or nothing.
+            A sparse matrix is never scaled.
+        """,
     "encoder": """
         encoder : str or path-like, default=None
             A sentence-transformers model that gives each text a vector: its folder, or its name,
@@ -43,6 +50,10 @@ _ENTRIES = {
         coverage : float, default=None
             Make `assess` add a conformal `prediction_set`, which contains the true class for this
             share of each class's rows.
+        """,
+    "interval": """
+        coverage : float, default=0.9
+            The share of true values that the intervals of `predict_interval` and `assess` hold.
         """,
     "n_jobs": """
         n_jobs : int, default=-1

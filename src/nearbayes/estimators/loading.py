@@ -5,23 +5,31 @@ from dataclasses import asdict
 from typing import Any
 
 from nearbayes.core.state import damage_reported
+from nearbayes.data.target import Task
+from nearbayes.estimators.base import TableEstimator
 from nearbayes.estimators.bayes import NaiveBayesClassifier
-from nearbayes.estimators.classifier import TableClassifier
-from nearbayes.estimators.knn import KNNClassifier
+from nearbayes.estimators.knn import KNNClassifier, KNNRegressor
 from nearbayes.estimators.parameters import from_json
-from nearbayes.estimators.self_tuning import AutoClassifier, ScorecardClassifier
+from nearbayes.estimators.self_tuning import (
+    AutoClassifier,
+    AutoRegressor,
+    ScorecardClassifier,
+    ScorecardRegressor,
+)
 from nearbayes.pipeline import storage
 from nearbayes.pipeline.fitted import FittedModel
 
-ESTIMATORS = {
-    estimator._kind.name: estimator
-    for estimator in (KNNClassifier, NaiveBayesClassifier, ScorecardClassifier, AutoClassifier)
+_CLASSIFIERS = (KNNClassifier, NaiveBayesClassifier, ScorecardClassifier, AutoClassifier)
+_REGRESSORS = (KNNRegressor, ScorecardRegressor, AutoRegressor)
+ESTIMATORS: dict[tuple[str, Task], type[TableEstimator]] = {
+    (estimator._kind.name, estimator._task): estimator
+    for estimator in (*_CLASSIFIERS, *_REGRESSORS)
 }
 
 
 def load(
     path: str | os.PathLike[str], *, encoder: str | os.PathLike[str] | None = None
-) -> TableClassifier:
+) -> TableEstimator:
     """Read a model file. Unlike a pickle, it cannot run code.
 
     Parameters
@@ -35,7 +43,7 @@ def load(
     Returns
     -------
     estimator
-        The fitted classifier, with the parameters that it was fitted with.
+        The fitted classifier or regressor, with the parameters that it was fitted with.
 
     Raises
     ------
@@ -47,9 +55,9 @@ def load(
         return estimator_for(fitted)
 
 
-def estimator_for(fitted: FittedModel) -> TableClassifier:
+def estimator_for(fitted: FittedModel) -> TableEstimator:
     parameters = {name: from_json(value) for name, value in fitted.arguments.items()}
-    estimator_class = ESTIMATORS[fitted.model.settings.name]
+    estimator_class = ESTIMATORS[fitted.model.settings.name, fitted.schema.task]
     parameters = parameters or _implied_parameters(fitted)
     if fitted.schema.encoder:
         parameters["encoder"] = fitted.schema.encoder.name
@@ -65,4 +73,7 @@ def _implied_parameters(fitted: FittedModel) -> dict[str, Any]:
     parameters["text"] = text or None
     if fitted.rule:
         parameters |= fitted.rule.arguments
+    if fitted.schema.is_regression:
+        parameters.pop("class_weight", None)
+        parameters["coverage"] = fitted.coverage
     return parameters

@@ -1,4 +1,4 @@
-"""The scorecard and auto as scikit-learn classifiers: both audit columns and tune themselves."""
+"""The scorecard and auto as scikit-learn estimators: both audit columns and tune themselves."""
 
 import os
 from typing import Any
@@ -10,6 +10,7 @@ from nearbayes.data.schema import Schema
 from nearbayes.estimators.base import LeftOutMixin
 from nearbayes.estimators.classifier import TableClassifier
 from nearbayes.estimators.docstrings import with_shared_entries
+from nearbayes.estimators.regressor import TableRegressor
 from nearbayes.models.auto.settings import AutoSettings
 from nearbayes.models.protocol import Settings
 from nearbayes.models.scorecard.settings import ScorecardSettings
@@ -17,7 +18,58 @@ from nearbayes.pipeline.audit import audited
 from nearbayes.pipeline.dataset import Dataset
 
 
-class SelfTuningClassifier(TableClassifier, LeftOutMixin):
+class SelfTuningEstimator(LeftOutMixin):
+    use: Any
+    random_state: int | None
+
+    def _select_columns(self, dataset: Dataset) -> Dataset:
+        overrides = ColumnOverrides(self.use, categorical=self.categorical)
+        return audited(dataset, overrides, blank_is_level=True)
+
+    def _settings(self, schema: Schema, classes: np.ndarray) -> Settings:
+        seed = 0 if self.random_state is None else self.random_state
+        return self._kind.from_options({}, seed)
+
+
+@with_shared_entries
+class ScorecardClassifier(TableClassifier, SelfTuningEstimator):
+    """An additive model fitted by gradient boosting: a sum of small lookup tables.
+
+    Each table is a main effect of one column, or an interaction of two or three. The model takes
+    numbers, dates, categories, text and missing values, and needs no tuning. It keeps no training
+    rows, so unless it reads text, `export` can write it as SQL, ONNX or a web page.
+
+    It first audits the columns, and leaves out identifiers, constants and the like, with a warning.
+
+    Parameters
+    ----------
+    $column_kinds
+    $encoder
+    $self_tuning
+    $decision_rule
+    $n_jobs
+
+    Attributes
+    ----------
+    $class_attributes
+    $left_out
+    $feature_attributes
+
+    See Also
+    --------
+    AutoClassifier : Blends this model with nearest neighbours, trees and naive Bayes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nearbayes import ScorecardClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ScorecardClassifier().fit(X, y).predict([[5.0, 3.4, 1.5, 0.2]])
+    array([0])
+    """
+
+    _kind = ScorecardSettings
+
     def __init__(
         self,
         *,
@@ -49,18 +101,10 @@ class SelfTuningClassifier(TableClassifier, LeftOutMixin):
         self.coverage = coverage
         self.n_jobs = n_jobs
 
-    def _select_columns(self, dataset: Dataset) -> Dataset:
-        overrides = ColumnOverrides(self.use, categorical=self.categorical)
-        return audited(dataset, overrides, blank_is_level=True)
-
-    def _settings(self, schema: Schema, classes: np.ndarray) -> Settings:
-        seed = 0 if self.random_state is None else self.random_state
-        return self._kind.from_options({}, seed)
-
 
 @with_shared_entries
-class ScorecardClassifier(SelfTuningClassifier):
-    """An additive model fitted by gradient boosting: a sum of small lookup tables.
+class ScorecardRegressor(TableRegressor, SelfTuningEstimator):
+    """An additive model of a number: a sum of small lookup tables, in the target's own unit.
 
     Each table is a main effect of one column, or an interaction of two or three. The model takes
     numbers, dates, categories, text and missing values, and needs no tuning. It keeps no training
@@ -73,34 +117,52 @@ class ScorecardClassifier(SelfTuningClassifier):
     $column_kinds
     $encoder
     $self_tuning
-    $decision_rule
+    $interval
     $n_jobs
 
     Attributes
     ----------
-    $class_attributes
     $left_out
     $feature_attributes
 
     See Also
     --------
-    AutoClassifier : Blends this model with nearest neighbours and naive Bayes.
+    AutoRegressor : Blends this model with kriging on the nearest rows.
 
     Examples
     --------
-    >>> from sklearn.datasets import load_iris
-    >>> from nearbayes import ScorecardClassifier
-    >>> X, y = load_iris(return_X_y=True)
-    >>> ScorecardClassifier().fit(X, y).predict([[5.0, 3.4, 1.5, 0.2]])
-    array([0])
+    >>> from sklearn.datasets import load_diabetes
+    >>> from nearbayes import ScorecardRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> ScorecardRegressor().fit(X, y).predict_interval(X[:3]).shape
+    (3, 2)
     """
 
     _kind = ScorecardSettings
 
+    def __init__(
+        self,
+        *,
+        categorical: Any = None,
+        text: Any = None,
+        encoder: str | os.PathLike[str] | None = None,
+        use: Any = None,
+        random_state: int | None = 0,
+        coverage: float = 0.9,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.categorical = categorical
+        self.text = text
+        self.encoder = encoder
+        self.use = use
+        self.random_state = random_state
+        self.coverage = coverage
+        self.n_jobs = n_jobs
+
 
 @with_shared_entries
-class AutoClassifier(SelfTuningClassifier):
-    """A blend of a scorecard, nearest neighbours and naive Bayes, tuned by cross-validation.
+class AutoClassifier(TableClassifier, SelfTuningEstimator):
+    """A blend of a scorecard, nearest neighbours, trees and naive Bayes, which tunes itself.
 
     The blend's weights are fitted to out-of-fold predictions. The model takes numbers, dates,
     categories, text and missing values, and keeps its training rows.
@@ -135,3 +197,91 @@ class AutoClassifier(SelfTuningClassifier):
     """
 
     _kind = AutoSettings
+
+    def __init__(
+        self,
+        *,
+        categorical: Any = None,
+        text: Any = None,
+        encoder: str | os.PathLike[str] | None = None,
+        use: Any = None,
+        random_state: int | None = 0,
+        positive: Any = None,
+        threshold: float | None = None,
+        costs: Any = None,
+        recall: float | None = None,
+        precision: float | None = None,
+        top: float | None = None,
+        coverage: float | None = None,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.categorical = categorical
+        self.text = text
+        self.encoder = encoder
+        self.use = use
+        self.random_state = random_state
+        self.positive = positive
+        self.threshold = threshold
+        self.costs = costs
+        self.recall = recall
+        self.precision = precision
+        self.top = top
+        self.coverage = coverage
+        self.n_jobs = n_jobs
+
+
+@with_shared_entries
+class AutoRegressor(TableRegressor, SelfTuningEstimator):
+    """A blend of a scorecard and of kriging on the nearest rows, in a learned distance.
+
+    The blend's weights are fitted to out-of-fold predictions. The model takes numbers, dates,
+    categories, text and missing values, and keeps its training rows.
+
+    It first audits the columns, and leaves out identifiers, constants and the like, with a warning.
+
+    Parameters
+    ----------
+    $column_kinds
+    $encoder
+    $self_tuning
+    $interval
+    $n_jobs
+
+    Attributes
+    ----------
+    $left_out
+    $feature_attributes
+
+    See Also
+    --------
+    ScorecardRegressor : The additive part alone, which keeps no rows and can be exported.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from nearbayes import AutoRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> AutoRegressor().fit(X, y).predict_interval(X[:3]).shape
+    (3, 2)
+    """
+
+    _kind = AutoSettings
+
+    def __init__(
+        self,
+        *,
+        categorical: Any = None,
+        text: Any = None,
+        encoder: str | os.PathLike[str] | None = None,
+        use: Any = None,
+        random_state: int | None = 0,
+        coverage: float = 0.9,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.categorical = categorical
+        self.text = text
+        self.encoder = encoder
+        self.use = use
+        self.random_state = random_state
+        self.coverage = coverage
+        self.n_jobs = n_jobs

@@ -16,6 +16,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
+from nearbayes.data.rows import Rows
 from nearbayes.data.sampling import shuffle_by_content
 from nearbayes.data.target import NumericTarget, Target
 from nearbayes.models.losses import loss_for
@@ -43,7 +44,7 @@ class OutOfFold(Generic[FoldModel]):
     """Predictions for training rows, each made by a model that was not fitted to that row.
 
     Its arrays hold the validation rows of the first fold, then those of the second, and so on.
-    It has their target but not their cells, so a model that keeps no rows may keep it.
+    A pickle of it has their target but not their cells, so a model that keeps no rows may keep it.
     """
 
     target: Target
@@ -56,6 +57,7 @@ class OutOfFold(Generic[FoldModel]):
     exact_responses: np.ndarray | None = None  # if they did not come from the scores
     kept_positions: np.ndarray | None = None  # `positions`, once the folds are gone
     spreads: np.ndarray | None = None  # as in `Predictions`
+    rows: Rows | None = None  # the dense cells, for a numeric target's intervals
 
     @classmethod
     def of_responses(
@@ -64,7 +66,11 @@ class OutOfFold(Generic[FoldModel]):
         """For a model that can leave rows out without being fitted again."""
         assert validation.target is not None
         record = cls(validation.target, responses, validation.weights, validation.groups)
-        return replace(record, held_out=held_out).with_responses(responses)
+        rows = validation.rows.with_bags() if validation.is_regression else None
+        return replace(record, held_out=held_out, rows=rows).with_responses(responses)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"rows": None}
 
     def __len__(self) -> int:
         return len(self.target)
@@ -149,7 +155,8 @@ def score_folds(
     groups = None if examples.groups is None else examples.groups[positions]
     assert examples.target is not None
     target = examples.target[positions]
-    return OutOfFold(target, scores, weights, groups, named_folds, tuple(models))
+    rows = examples.rows.with_bags()[positions] if examples.is_regression else None
+    return OutOfFold(target, scores, weights, groups, named_folds, tuple(models), rows=rows)
 
 
 def cross_validate_model(
