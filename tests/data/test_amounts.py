@@ -7,7 +7,8 @@ import pytest
 import nearbayes
 from nearbayes import InputError, NaiveBayesClassifier
 from nearbayes.cli import main
-from nearbayes.data.audit.target import check_given_labels, looks_continuous
+from nearbayes.data.audit.target import check_given_labels
+from nearbayes.data.audit.task import looks_continuous
 
 ROWS = 3000
 AMOUNTS = {

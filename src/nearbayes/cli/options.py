@@ -104,7 +104,7 @@ def _design(args: Namespace) -> Design:
 
 
 def add_decisions(parser: Parser) -> None:
-    title = "decision rule (at most one of --threshold, --costs, --recall, --precision, --top)"
+    title = "decisions (the options from --threshold to --accuracy are rules: give at most one)"
     add = parser.add_argument_group(title).add_argument
     add("--positive", metavar="LABEL", help="The class to detect. Default: the rarer of two.")
     add("--threshold", type=float, metavar="P", help="Predict it from this probability up.")

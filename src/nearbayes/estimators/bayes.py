@@ -89,7 +89,9 @@ class NaiveBayesClassifier(TableClassifier, LeftOutMixin):
         recall: float | None = None,
         precision: float | None = None,
         top: float | None = None,
+        accuracy: float | None = None,
         coverage: float | None = None,
+        points: tuple[float, float, float] | None = None,
         n_jobs: int | None = -1,
     ) -> None:
         self.alpha = alpha
@@ -106,7 +108,9 @@ class NaiveBayesClassifier(TableClassifier, LeftOutMixin):
         self.recall = recall
         self.precision = precision
         self.top = top
+        self.accuracy = accuracy
         self.coverage = coverage
+        self.points = points
         self.n_jobs = n_jobs
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

@@ -36,7 +36,8 @@ _ENTRIES = {
             The class that a decision rule is to detect. Of two classes, None is the rarer.
         threshold : float, default=None
             Predict `positive` from this probability up. At most one of `threshold`, `costs`,
-            `recall`, `precision` and `top` may be given. With none, the most probable class wins.
+            `recall`, `precision`, `top` and `accuracy` may be given. With none, the most probable
+            class wins.
         costs : pair of floats or matrix, default=None
             Predict the class of least expected cost. A pair is the cost of a miss and of a false
             alarm. A matrix is by true and predicted class: a dict of dicts, a pandas frame, an
@@ -47,9 +48,14 @@ _ENTRIES = {
             Tune the threshold so that this share of the positive predictions is right.
         top : float, default=None
             Tune the threshold so that this share of all rows is predicted positive.
+        accuracy : float, default=None
+            Predict as many rows as can be predicted this accurately, and leave the rest blank.
         coverage : float, default=None
             Make `assess` add a conformal `prediction_set`, which contains the true class for this
             share of each class's rows.
+        points : (score, odds, doubling), default=None
+            Make `assess` add a `score`. With (600, 50, 20) it is 600 at odds of 50 to 1 against
+            `positive`, and 20 more for each doubling of those odds.
         """,
     "interval": """
         coverage : float, default=0.9

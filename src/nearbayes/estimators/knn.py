@@ -125,7 +125,9 @@ class KNNClassifier(TableClassifier, KNNEstimator):
         recall: float | None = None,
         precision: float | None = None,
         top: float | None = None,
+        accuracy: float | None = None,
         coverage: float | None = None,
+        points: tuple[float, float, float] | None = None,
         n_jobs: int | None = -1,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -142,7 +144,9 @@ class KNNClassifier(TableClassifier, KNNEstimator):
         self.recall = recall
         self.precision = precision
         self.top = top
+        self.accuracy = accuracy
         self.coverage = coverage
+        self.points = points
         self.n_jobs = n_jobs
 
 

@@ -84,7 +84,9 @@ class ScorecardClassifier(TableClassifier, SelfTuningEstimator):
         recall: float | None = None,
         precision: float | None = None,
         top: float | None = None,
+        accuracy: float | None = None,
         coverage: float | None = None,
+        points: tuple[float, float, float] | None = None,
         n_jobs: int | None = -1,
     ) -> None:
         self.categorical = categorical
@@ -98,7 +100,9 @@ class ScorecardClassifier(TableClassifier, SelfTuningEstimator):
         self.recall = recall
         self.precision = precision
         self.top = top
+        self.accuracy = accuracy
         self.coverage = coverage
+        self.points = points
         self.n_jobs = n_jobs
 
 
@@ -212,7 +216,9 @@ class AutoClassifier(TableClassifier, SelfTuningEstimator):
         recall: float | None = None,
         precision: float | None = None,
         top: float | None = None,
+        accuracy: float | None = None,
         coverage: float | None = None,
+        points: tuple[float, float, float] | None = None,
         n_jobs: int | None = -1,
     ) -> None:
         self.categorical = categorical
@@ -226,7 +232,9 @@ class AutoClassifier(TableClassifier, SelfTuningEstimator):
         self.recall = recall
         self.precision = precision
         self.top = top
+        self.accuracy = accuracy
         self.coverage = coverage
+        self.points = points
         self.n_jobs = n_jobs
 
 
