@@ -26,7 +26,7 @@ from nearbayes.models.kinds import KINDS
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 
 # Every kind as it comes, so a new one is held to all of this by being listed; then other settings.
-MODELS = {name: ESTIMATORS[name]() for name in KINDS} | {
+MODELS = {name: ESTIMATORS[name, "classify"]() for name in KINDS} | {
     "knn even": KNNClassifier(4),
     "knn weighted": KNNClassifier(
         3, weights="distance", metric="manhattan", scale="standard", class_weight="balanced"

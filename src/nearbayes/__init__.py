@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from nearbayes.core.errors import InputError, ModelFileError, NearbayesWarning
+from nearbayes.core.messages import language
 
 if TYPE_CHECKING:
     from nearbayes.compiling import compile_kernels
@@ -43,6 +44,7 @@ __all__ = [
     "ScorecardRegressor",
     "compile_kernels",
     "evaluate",
+    "language",
     "load",
     "read_table",
 ]

@@ -29,7 +29,7 @@ ALTERED = NEW.assign(skewed=np.nan, mass=NEW["mass"] / 1000, ripe=NEW["ripe"].re
 
 @pytest.fixture(scope="module", params=KINDS)
 def model(request):
-    return ESTIMATORS[request.param](n_jobs=1).fit(X, Y)
+    return ESTIMATORS[request.param, "classify"](n_jobs=1).fit(X, Y)
 
 
 @pytest.fixture(scope="module")

@@ -117,10 +117,22 @@ def add_decisions(parser: Parser) -> None:
     add("--precision", type=float, metavar="SHARE", help="Make this share of the alerts right.")
     add("--top", type=float, metavar="SHARE", help="Predict positive for this share of all rows.")
     add(
+        "--accuracy",
+        type=float,
+        metavar="SHARE",
+        help="Predict only the rows that can be predicted this accurately.",
+    )
+    add(
         "--coverage",
         type=float,
         metavar="SHARE",
-        help="Add prediction sets that contain the true class this often.",
+        help="Add prediction sets that hold the true class this often. For a number, the "
+        "intervals' coverage, by default 0.9.",
+    )
+    add(
+        "--points",
+        metavar="SCORE:ODDS:DOUBLING",
+        help="Add a score. 600:50:20 is 600 at odds of 50 to 1, and 20 more for each doubling.",
     )
 
 
