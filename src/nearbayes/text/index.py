@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -76,9 +76,7 @@ class SparseIndex:
         first = queries[0]
         n_queries = len(first) if isinstance(first, VectorColumn) else first.matrix.shape[0]
         backend = kernels.choose_backend(_NUMPY_SECONDS_PER_PAIR * n_queries * len(self))
-        vectors = [
-            column.vectorize(tokens) for column, tokens in zip(self._columns, queries, strict=True)
-        ]
+        vectors = self._vectorize(queries)
 
         def search_chunk(chunk: slice) -> Result:
             chunk_vectors = [column_vectors[chunk] for column_vectors in vectors]
@@ -106,21 +104,40 @@ class SparseIndex:
                 costs += extra[0][query_ids, rows]
             return summarize(Matches(chunk, query_ids, rows, costs))
 
+        return self._map_chunks(search_chunk, n_queries, threads)
+
+    def column_costs(
+        self, queries: Sequence[TokenMatrix | VectorColumn], positions: np.ndarray, threads: int
+    ) -> np.ndarray:
+        """(columns, queries, k): the exact costs from each query to its k rows in `positions`."""
+        backend = kernels.choose_backend(_NUMPY_SECONDS_PER_PAIR * len(positions) * len(self))
+        vectors = self._vectorize(queries)
+
+        def measure_chunk(chunk: slice) -> np.ndarray:
+            rows = positions[chunk].ravel()
+            query_ids = np.arange(len(rows)) // positions.shape[1]
+            costs = []
+            for column, column_vectors in zip(self._columns, vectors, strict=True):
+                chunk_vectors = column_vectors[chunk]
+                estimates = column.estimate(chunk_vectors, backend)[0][query_ids, rows]
+                costs.append(column.refine(chunk_vectors, query_ids, rows, estimates))
+            return np.array(costs)
+
+        chunks = self._map_chunks(measure_chunk, len(positions), threads)
+        return np.hstack(chunks).reshape(-1, *positions.shape)
+
+    def _vectorize(self, queries: Sequence[TokenMatrix | VectorColumn]) -> list[Any]:
+        pairs = zip(self._columns, queries, strict=True)
+        return [column.vectorize(tokens) for column, tokens in pairs]
+
+    def _map_chunks(
+        self, work: Callable[[slice], Result], n_queries: int, threads: int
+    ) -> list[Result]:
         chunk_size = _chunk_size(len(self))
         if n_queries <= chunk_size:
-            return [search_chunk(slice(0, n_queries))]
+            return [work(slice(0, n_queries))]
         with one_blas_thread():
-            return map_chunks(search_chunk, n_queries, chunk_size, threads, say("Searching"))
-
-    def column_costs(self, query: Sequence[TokenMatrix | VectorColumn]) -> np.ndarray:
-        """(columns, rows): the exact costs from one query."""
-        rows = np.arange(len(self))
-        costs = []
-        for column, tokens in zip(self._columns, query, strict=True):
-            vector = column.vectorize(tokens)
-            estimates, _ = column.estimate(vector, kernels.NUMPY)
-            costs.append(column.refine(vector, np.zeros_like(rows), rows, estimates[0]))
-        return np.array(costs)
+            return map_chunks(work, n_queries, chunk_size, threads, say("Searching"))
 
 
 def _chunk_size(n_rows: int) -> int:

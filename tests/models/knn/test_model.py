@@ -84,10 +84,10 @@ def test_probabilities_neighbors_and_voters_match_the_oracle(backend, seed):
         assert probabilities[query].argmax() == winner
         assert probabilities[query] == pytest.approx(list(shares.values()), abs=1e-11)
         assert nearest[query] == pytest.approx(sorted(distances)[: model.k], rel=1e-12)
-        votes = np.bincount([n.label for n in voters[query]], [n.vote for n in voters[query]], 3)
+        votes = np.bincount([n.target for n in voters[query]], [n.vote for n in voters[query]], 3)
         assert votes / votes.sum() == pytest.approx(probabilities[query], abs=1e-11)
         positions = np.array([neighbor.row for neighbor in voters[query]])
-        all_costs = model.index.column_costs(queries[query : query + 1], positions)
+        all_costs = model.index.column_costs(queries[query : query + 1], positions[None])[0]
         for neighbor, costs in zip(voters[query], all_costs, strict=True):
             power = 1 if settings.metric == "manhattan" else 2
             assert costs.sum() == pytest.approx(distances[neighbor.row] ** power)
@@ -137,7 +137,7 @@ def test_a_large_tie_group_is_summarised_by_label(backend):
     (voters,) = KNNModel.fit(Examples(rows, ClassTarget(labels, 2)), KNNSettings(4), 1).voters(
         rows[:1], 1
     )
-    assert [(n.row, n.count, n.label) for n in voters] == [(0, 1, 0), (1, 600, 1), (3, 300, 0)]
+    assert [(n.row, n.count, n.target) for n in voters] == [(0, 1, 0), (1, 600, 1), (3, 300, 0)]
     assert [n.vote for n in voters] == pytest.approx([1, 2, 1])
 
 

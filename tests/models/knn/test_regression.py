@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.data.target import NumericTarget
 from nearbayes.models.knn.settings import KNNSettings
+from nearbayes.models.knn.shapley import column_contributions
 
 N_ROWS = 30
 
@@ -136,3 +138,57 @@ def test_a_row_is_not_predicted_from_its_own_group():
 def test_class_weights_are_refused():
     with pytest.raises(InputError, match="needs classes"):
         KNNSettings(class_weight="balanced").fit(problem(0)[0].examples, 1)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_contributions_are_the_mean_change_over_all_orders_of_the_columns(seed):
+    model, cells = problem(seed)
+    examples = model.examples
+
+    def prediction(columns):
+        query = [cell if column in columns else None for column, cell in enumerate(cells[0])]
+        (distances,) = oracle.distances(cells, [query])
+        weighting = model.settings.weights
+        return oracle.mean(distances, examples.y, model.k, weighting, examples.weights)[0]
+
+    expected = np.zeros(3)
+    for order in permutations(range(3)):
+        expected[list(order)] += np.diff([prediction(order[:size]) for size in range(4)]) / 6
+    found = column_contributions(
+        model.index, model.neighbor_rule, model.k, examples.rows[:1], prediction(range(3))
+    )
+    assert found.is_exact
+    assert found.base_value == pytest.approx(prediction(()))
+    assert found.by_column == pytest.approx(expected, abs=1e-12)
+
+
+def test_estimated_contributions_add_up_and_ignore_the_order_of_the_columns():
+    X = np.random.default_rng(0).normal(size=(300, 12))
+    X[0, 4] = 2.5
+
+    def contributions(table):
+        model = KNNSettings(10).fit(Examples(number_rows(table), NumericTarget(X[:, 4])), 1)
+        row = model.examples.rows[:1]
+        prediction = model.responses(row, 1).item()
+        found = column_contributions(model.index, model.neighbor_rule, 10, row, prediction)
+        assert not found.is_exact
+        assert found.base_value + found.by_column.sum() == pytest.approx(prediction, abs=1e-12)
+        return found.by_column
+
+    by_column = contributions(X)
+    assert by_column.argmax() == 4
+    assert contributions(X[:, ::-1])[::-1] == pytest.approx(by_column, abs=1e-12)
+
+
+@pytest.mark.parametrize("k", [1, 4])
+def test_the_neighbours_weights_times_their_targets_give_the_prediction(backend, k):
+    X = np.r_[0.0, np.full(50, 2.0)][:, None]
+    y = np.arange(51.0)
+    model = KNNSettings(k).fit(Examples(number_rows(X), NumericTarget(y), 1 + y % 3), 1)
+    rows = model.examples.rows[:2]
+    for neighbors, (prediction,) in zip(
+        model.voters(rows, 1), model.responses(rows, 1), strict=True
+    ):
+        assert len(neighbors) <= 2
+        assert sum(neighbor.vote for neighbor in neighbors) == pytest.approx(1)
+        assert sum(n.vote * n.target for n in neighbors) == pytest.approx(prediction)

@@ -14,31 +14,42 @@ from nearbayes.data.schema import Column, Schema
 from nearbayes.models.explanation.base import Instance
 from nearbayes.models.explanation.words import sparse_entries
 
-_MAX_ROWS = 15
+MAX_ROWS = 15
 _MAX_COLUMNS = 8
 _MAX_TEXTS = 7
 _TEXT_WIDTH = 200
 
 
 class Neighbor(NamedTuple):
-    """One training row, or `count` tied rows of one label, of which `row` is the first."""
+    """One training row, or `count` tied rows of which `row` is the first.
+
+    Tied rows are all of one class. For a numeric target, theirs is their weighted mean.
+    """
 
     row: int
     count: int  # type: ignore[assignment]
-    label: int
+    target: Any  # a class code, or a number
     distance: float
-    vote: float  # of all `count` rows
+    vote: float  # of all `count` rows. For a numeric target it is their weight in the prediction.
 
 
 def neighbor_records(
     instance: Instance, training: Examples, neighbors: Sequence[Neighbor]
 ) -> list[dict[str, Any]]:
-    """For JSON: with their row numbers in the user's table, their labels and their cells."""
+    """For JSON: with their row numbers in the user's table, their targets and their cells."""
     positions = np.array([neighbor.row for neighbor in neighbors], np.intp)
     row_numbers = (training.row_numbers_of(positions) + instance.first_row).tolist()
     cells = cell_values(instance.schema, training.rows[positions])
+    target_key, vote_key = ("target", "weight") if instance.is_regression else ("label", "vote")
     return [
-        neighbor._asdict() | {"row": row, "label": instance.label(neighbor.label), "values": values}
+        {
+            "row": row,
+            "count": neighbor.count,
+            target_key: instance.label(neighbor.target),
+            "distance": neighbor.distance,
+            vote_key: neighbor.vote,
+            "values": values,
+        }
         for neighbor, row, values in zip(neighbors, row_numbers, cells, strict=True)
     ]
 
@@ -50,6 +61,7 @@ def neighbor_table(
     importance: np.ndarray,
     distance_shares: np.ndarray | None = None,
     with_texts: bool = True,
+    max_rows: int = MAX_ROWS,
 ) -> Page:
     """The neighbours' cells in the columns of most `importance`, and then their texts.
 
@@ -68,7 +80,7 @@ def neighbor_table(
     rows = []
     if n_dense:
         rows.append([say("this row"), "", "", "", *shown_cells(instance.values)])
-    records = neighbor_records(instance, training, neighbors[:_MAX_ROWS])
+    records = neighbor_records(instance, training, neighbors[:max_rows])
     total_vote = 1 if distance_shares is None else sum(neighbor.vote for neighbor in neighbors)
     for rank, (neighbor, record) in enumerate(zip(neighbors, records, strict=False)):
         cells = shown_cells(record["values"])
@@ -79,13 +91,23 @@ def neighbor_table(
             row = say("{row} and {count:,} tied", row=row, count=neighbor.count - 1)
         vote = percent(neighbor.vote / total_vote)
         rows.append(
-            [row, instance.name(neighbor.label), number(neighbor.distance, 3), vote, *cells]
+            [row, instance.name(neighbor.target), number(neighbor.distance, 3), vote, *cells]
         )
-    header = [say("row"), say("label"), say("distance"), say("vote")]
+    if instance.is_regression:
+        header = [
+            say("row"),
+            instance.schema.target or say("target"),
+            say("distance"),
+            say("weight"),
+        ]
+        align = "<>>><"
+    else:
+        header = [say("row"), say("label"), say("distance"), say("vote")]
+        align = "<<>><"
     header += [names[column] for column in shown]
-    page: Page = [TextTable(header, rows, "<<>><"[: len(header)])]
+    page: Page = [TextTable(header, rows, align[: len(header)])]
 
-    n_hidden = sum(neighbor.count for neighbor in neighbors[_MAX_ROWS:])
+    n_hidden = sum(neighbor.count for neighbor in neighbors[max_rows:])
     if n_hidden:
         page.append(say("Farther neighbours not shown: {count:,}.", count=n_hidden))
     if len(shown) < len(names):

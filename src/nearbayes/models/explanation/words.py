@@ -8,20 +8,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearbayes.core.messages import say
+from nearbayes.core.messages.layout import amount
 from nearbayes.core.messages.page import Highlight, HighlightedText, Page
 from nearbayes.data.schema import Column
 from nearbayes.kernels.text_codes import COMPOUND, PHRASE, ROLE
-from nearbayes.models.explanation.base import Instance
+from nearbayes.models.explanation.base import Instance, effect
 
-# The keys of some of one row's tokens, and their contributions in an array of (keys, classes).
+# The keys of some of one row's tokens, and their contributions in an array of (keys, outputs).
 TokenContributions = tuple[np.ndarray, np.ndarray]
 VECTOR_KEY = np.uint64(2**64 - 1)  # among those, it stands for the row's whole vector
 
 _MAX_MARKS = 12
 _MAX_REPEATS = 3  # A word that occurs more often is marked once, with its total.
-_MIN_SHARE = 0.08  # of the strongest span's log odds, for a span to be marked
+_MIN_SHARE = 0.08  # of the strongest span's effect, for a span to be marked
 _MIN_LOG_ODDS = 0.005
-_MIN_BALANCE = 0.35  # the weaker word's log odds over the stronger's, for the two to be joined
+_MIN_SHARE_OF_PREDICTION = 1e-9  # Less is only rounding.
+_MIN_BALANCE = 0.35  # the weaker word's effect over the stronger's, for the two to be joined
 _MAX_SPAN_WORDS = 3
 _MAX_SPAN_IDEOGRAPHS = 6
 
@@ -29,7 +31,7 @@ _MAX_SPAN_IDEOGRAPHS = 6
 class Span(NamedTuple):
     start: int
     end: int
-    contribution: np.ndarray  # by class
+    contribution: np.ndarray  # by output
 
 
 class TextContributions(NamedTuple):
@@ -40,7 +42,7 @@ class TextContributions(NamedTuple):
     text: str
     spans: list[Span]
     remainder: np.ndarray  # from the text as a whole, or from the words that it lacks
-    compared: list[int]  # the class explained, then the runner-up
+    compared: list[int]  # the class explained and the runner-up, or a regressor's one output
     vector: np.ndarray | None = None  # the contribution of its vector, if it has one
 
     def as_json(self, key: str = "evidence") -> dict[str, Any]:
@@ -60,12 +62,21 @@ class TextContributions(NamedTuple):
         if self.vector is None or not self.text:
             return []
         of_words = sum((span.contribution for span in self.spans), self.remainder)
+        if self.instance.is_regression:
+            remark = say(
+                "Of the contribution of {column}, {vector} comes from the encoder's vector of the "
+                "whole text, and {words} from its words.",
+                column=self.name,
+                vector=amount(float(self.vector[0]), signed=True),
+                words=amount(float(of_words[0]), signed=True),
+            )
+            return ["", remark]
         remark = say(
             "Of the log odds of {column}, {vector} comes from the encoder's vector of the whole "
             "text, and {words} from its words.",
             column=self.name,
-            vector=f"{_log_odds(self.vector, self.compared):+.2f}",
-            words=f"{_log_odds(of_words, self.compared):+.2f}",
+            vector=f"{effect(self.vector, self.compared):+.2f}",
+            words=f"{effect(of_words, self.compared):+.2f}",
         )
         return ["", remark]
 
@@ -73,6 +84,9 @@ class TextContributions(NamedTuple):
         marks = self._strongest_marks()
         if not marks:
             return []
+        if self.instance.is_regression:
+            heading = say("The words in {column} that moved the prediction most:", column=self.name)
+            return ["", heading, HighlightedText(self.text, sorted(marks))]
         heading = say(
             "The words that counted most in {column} (+ is for {label}, - for {runner_up}):",
             column=self.name,
@@ -84,8 +98,8 @@ class TextContributions(NamedTuple):
     def _strongest_marks(self) -> list[Highlight]:
         by_word = defaultdict(list)
         for start, end, contribution in self.spans:
-            log_odds = float(_log_odds(contribution, self.compared))
-            by_word[self.text[start:end].casefold()].append(Highlight(start, end, log_odds))
+            strength = float(effect(contribution, self.compared))
+            by_word[self.text[start:end].casefold()].append(Highlight(start, end, strength))
         marks = []
         for occurrences in by_word.values():
             if len(occurrences) <= _MAX_REPEATS:
@@ -96,7 +110,10 @@ class TextContributions(NamedTuple):
         if not marks:
             return []
         marks.sort(key=lambda mark: -abs(mark.strength))
-        threshold = max(_MIN_SHARE * abs(marks[0].strength), _MIN_LOG_ODDS)
+        negligible = _MIN_LOG_ODDS
+        if self.instance.is_regression:
+            negligible = _MIN_SHARE_OF_PREDICTION * abs(self.instance.number)
+        threshold = max(_MIN_SHARE * abs(marks[0].strength), negligible)
         return [mark for mark in marks[:_MAX_MARKS] if abs(mark.strength) >= threshold]
 
 
@@ -138,10 +155,6 @@ def sparse_entries(cell: str) -> dict[str, str]:
     return {f"x{number}": f"x{number}={float(value):.3g}" for number, value in pairs}
 
 
-def _log_odds(contributions: np.ndarray, compared: list[int]) -> np.ndarray:
-    return contributions[..., compared[0]] - contributions[..., compared[-1]]
-
-
 def _sparse_spans(cell: str, keys: np.ndarray, by_key: np.ndarray) -> tuple[str, list[Span]]:
     from nearbayes.text.columns import column_names
 
@@ -166,32 +179,32 @@ def _text_spans(
     from nearbayes.text.matrix import find_keys
     from nearbayes.text.tokenizer import locate_tokens
 
-    n_classes = by_key.shape[1]
+    n_outputs = by_key.shape[1]
     # Starts and ends are in the case-folded text, and `origins` leads back to the text as typed.
     token_keys, starts, ends, origins = locate_tokens(text, placeholders)
     key_indices = find_keys(keys, token_keys)  # -1 for an unknown token, which gets the zeros
     occurrences = np.bincount(key_indices + 1, minlength=len(keys) + 1)[1:]
     per_occurrence = by_key / occurrences.clip(1)[:, None]
-    by_token = np.vstack([per_occurrence, np.zeros(n_classes)])[key_indices]
+    by_token = np.vstack([per_occurrence, np.zeros(n_outputs)])[key_indices]
 
     unit_starts = np.unique(starts)
     unit_ends = np.unique(ends)
     first_units = unit_starts.searchsorted(starts)
     last_units = unit_ends.searchsorted(ends)
-    by_unit = np.zeros((len(unit_starts), n_classes))
+    by_unit = np.zeros((len(unit_starts), n_outputs))
     np.add.at(by_unit, first_units, by_token / 2)
     np.add.at(by_unit, last_units, by_token / 2)
 
     roles = token_keys & ROLE
-    token_log_odds = _log_odds(by_token, compared)
+    token_effects = effect(by_token, compared)
     bigrams = [
-        _Bigram(first_units[i], last_units[i], token_log_odds[i], roles[i] == COMPOUND)
+        _Bigram(first_units[i], last_units[i], token_effects[i], roles[i] == COMPOUND)
         for i in np.flatnonzero((roles == COMPOUND) | (roles == PHRASE))
     ]
     typed_starts = origins[unit_starts]
     typed_ends = np.maximum(origins[unit_ends], origins[unit_ends - 1] + 1)
     spans: list[Span] = []
-    for first, stop in _phrases(_log_odds(by_unit, compared), bigrams):
+    for first, stop in _phrases(effect(by_unit, compared), bigrams):
         start = int(typed_starts[first])
         contribution = by_unit[first:stop].sum(axis=0)
         # A character that folds into several units belongs to each, so their spans are joined.
@@ -206,24 +219,24 @@ def _text_spans(
 class _Bigram(NamedTuple):
     left: int
     right: int
-    log_odds: float
+    strength: float
     of_ideographs: bool
 
 
-def _phrases(unit_log_odds: np.ndarray, bigrams: list[_Bigram]) -> Iterator[tuple[int, int]]:
+def _phrases(unit_effects: np.ndarray, bigrams: list[_Bigram]) -> Iterator[tuple[int, int]]:
     """Ranges of adjacent units that favour the same class about equally.
 
     The strongest bigrams are joined first. Two ideographs need only favour the same class, since
     one alone is seldom a word.
     """
-    n_units = len(unit_log_odds)
+    n_units = len(unit_effects)
     phrase_first = np.arange(n_units)
     phrase_last = np.arange(n_units)
-    threshold = _MIN_SHARE * np.abs(unit_log_odds).max(initial=0)
-    for bigram in sorted(bigrams, key=lambda bigram: -abs(bigram.log_odds)):
-        support = unit_log_odds[[bigram.left, bigram.right]] * np.sign(bigram.log_odds)
+    threshold = _MIN_SHARE * np.abs(unit_effects).max(initial=0)
+    for bigram in sorted(bigrams, key=lambda bigram: -abs(bigram.strength)):
+        support = unit_effects[[bigram.left, bigram.right]] * np.sign(bigram.strength)
         weaker, stronger = sorted(support)
-        is_strong = abs(bigram.log_odds) >= threshold and weaker >= _MIN_BALANCE * stronger
+        is_strong = abs(bigram.strength) >= threshold and weaker >= _MIN_BALANCE * stronger
         if bigram.of_ideographs:
             max_units = _MAX_SPAN_IDEOGRAPHS if is_strong else 2
         else:

@@ -6,7 +6,7 @@ a sparse matrix go to `text.SparseIndex`, with the dense columns as extra costs.
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from nearbayes import kernels
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.models.knn.metric import Metric
-from nearbayes.search.brute_force import column_rdists as column_costs
+from nearbayes.search.brute_force import column_rdists
 from nearbayes.search.index import ExactIndex, Reducer
 from nearbayes.search.neighborhoods import (
     NO_DUPLICATES,
@@ -101,14 +101,19 @@ class MixedIndex:
             is_far[is_far] = self.nearest(rows[is_far], 1, threads)[0][:, 0] > radius
         return is_far
 
-    def column_costs(self, query: Rows, positions: np.ndarray) -> np.ndarray:
-        """(positions, columns). A row sums to the distance, or to its square if Euclidean."""
-        rows = self.examples.rows[positions]
-        costs = self.metric.dense_costs(query, rows)
-        if rows.bags:
-            index = _sparse_index(self.metric, rows)
-            costs = np.vstack([costs, index.column_costs(_compared_parts(query))])
-        return costs.T
+    def column_costs(self, queries: Rows, positions: np.ndarray, threads: int = 1) -> np.ndarray:
+        """(queries, k, columns): what each column costs, for `positions` of (queries, k).
+
+        A pair's costs sum to its distance, or to the square of that if it is Euclidean.
+        """
+        dense_rows = self.examples.rows.with_bags()[positions.ravel()]
+        costs = self.metric.dense_costs(queries, dense_rows)
+        if queries.bags:
+            index = cast(_TokenEngine, self._engine).index
+            costs = np.vstack(
+                [costs, index.column_costs(_compared_parts(queries), positions, threads)]
+            )
+        return np.moveaxis(costs, 0, 2)
 
     def __reduce__(self) -> tuple[type, tuple[Metric, Examples]]:
         """A pickle holds nothing that was built."""
@@ -178,7 +183,7 @@ def _half_squares(distances: np.ndarray) -> np.ndarray:
 class _TokenEngine:
     def __init__(self, metric: Metric, rows: Rows) -> None:
         self._metric = metric
-        self._index = _sparse_index(metric, rows)
+        self.index = _sparse_index(metric, rows)
         self._coordinates = np.array(metric.points(rows).T, order="C")
 
     def map(
@@ -186,7 +191,9 @@ class _TokenEngine:
     ) -> tuple[np.ndarray, ...]:
         if not len(rows):
             # The results' shapes and types are learned from one made-up query.
-            made_up = _neighborhoods(np.arange(1), np.zeros(k, int), np.arange(k), np.zeros(k), k)
+            made_up = neighborhoods_of_pairs(
+                np.arange(1), np.zeros(k, int), np.arange(k), np.zeros(k), k
+            )
             return tuple(array[:0] for array in reduce(made_up))
         metric = self._metric
         dense_rows = rows.with_bags()
@@ -199,9 +206,11 @@ class _TokenEngine:
         def reduce_matches(matches: "Matches") -> tuple[np.ndarray, ...]:
             queries = np.arange(matches.chunk.start, matches.chunk.stop)
             distances = metric.distances(matches.costs)
-            return reduce(_neighborhoods(queries, matches.query_ids, matches.rows, distances, k))
+            return reduce(
+                neighborhoods_of_pairs(queries, matches.query_ids, matches.rows, distances, k)
+            )
 
-        results = self._index.search(
+        results = self.index.search(
             _compared_parts(rows),
             k,
             reduce_matches,
@@ -239,7 +248,7 @@ def _sparse_index(metric: Metric, rows: Rows) -> "SparseIndex":
     return SparseIndex(columns)
 
 
-def _neighborhoods(
+def neighborhoods_of_pairs(
     queries: np.ndarray, query_ids: np.ndarray, rows: np.ndarray, distances: np.ndarray, k: int
 ) -> Neighborhoods:
     """From pairs in order of `query_ids`, those up to each query's k-th distance, with ties."""
@@ -259,7 +268,7 @@ def _sum_dense_costs(
     """(queries, points). `coordinates` is the points, transposed."""
     costs = np.zeros((len(queries), coordinates.shape[1]))
     for column, values in enumerate(coordinates):
-        costs += column_costs(space, column, queries, values)
+        costs += column_rdists(space, column, queries, values)
     return costs
 
 

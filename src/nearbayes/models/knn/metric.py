@@ -176,10 +176,10 @@ class Metric:
         """From sums of the columns' costs."""
         return np.sqrt(costs) if self.name == "euclidean" else costs
 
-    def dense_costs(self, query: Rows, rows: Rows) -> np.ndarray:
-        """(dense columns, rows): what each costs between one query and some training rows."""
-        query_point = self.queries(query)
-        points = self.points(rows)
+    def dense_costs(self, queries: Rows, rows: Rows) -> np.ndarray:
+        """(dense columns, queries, k): `rows` has k training rows for each query in turn."""
+        query_points = self.queries(queries)
+        points = self.points(rows).reshape(len(queries), -1, len(self.space.weights))
         n_numbers = len(self.weights)
         # For each coordinate of a point, the column of the table that it belongs to. None is for
         # the cosine's extra ones, in which a row of zeros has its cost.
@@ -187,9 +187,9 @@ class Metric:
         columns.extend([None] * self._n_cosine_columns)
         columns.extend(self.numbers_with_blanks)
         columns.extend(n_numbers + self.varying_categories)
-        costs = np.zeros((rows.n_dense, len(rows)))
+        costs = np.zeros((rows.n_dense, *points.shape[:2]))
         for coordinate, column in enumerate(columns):
-            cost = column_rdists(self.space, coordinate, query_point, points[:, coordinate])[0]
+            cost = column_rdists(self.space, coordinate, query_points, points[:, :, coordinate])
             if column is None:
                 costs[:n_numbers] += cost / n_numbers
             else:

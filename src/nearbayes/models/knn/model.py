@@ -11,6 +11,7 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.fields import Known
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result
+from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.data.rows import Rows
@@ -19,7 +20,7 @@ from nearbayes.models.decision import DecisionRule
 from nearbayes.models.explanation.base import Explanation, Instance
 from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.knn.base import BaseKNN, warn_about_metric
-from nearbayes.models.knn.explanation import KNNExplanation, list_voters
+from nearbayes.models.knn.explanation import MeanExplanation, VoteExplanation, Voters, list_voters
 from nearbayes.models.knn.index import MixedIndex
 from nearbayes.models.knn.means import AveragingRule
 from nearbayes.models.knn.metric import Metric
@@ -121,7 +122,14 @@ class KNNModel(BaseKNN):
 
     def explain(self, instances: list[Instance], rows: Rows, threads: int, /) -> list[Explanation]:
         pairs = zip(instances, self.voters(rows, threads), strict=True)
-        return [KNNExplanation(instance, self.index, self.k, voters) for instance, voters in pairs]
+        voters = [Voters(instance, self.index, self.k, neighbors) for instance, neighbors in pairs]
+        if not self.examples.is_regression:
+            return [VoteExplanation(row_voters.instance, row_voters) for row_voters in voters]
+
+        def explain_row(chunk: slice) -> Explanation:
+            return MeanExplanation.of(voters[chunk.start], self.neighbor_rule)
+
+        return map_chunks(explain_row, len(voters), 1, threads, say("Explaining"))
 
     def error_by_k(self, threads: int) -> KChoice:
         if self.choice:
