@@ -1,4 +1,4 @@
-"""Charts of how well models do: scores, confusion, ranking, calibration and importance."""
+"""Charts of how well classifiers do: confusion, ranking and calibration."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -13,16 +13,17 @@ from nearbayes.core.messages.layout import percent
 from nearbayes.evaluation.importance import Importance
 from nearbayes.evaluation.metrics import ClassMetrics, ClassPredictions
 from nearbayes.evaluation.ranking import Ranking
-from nearbayes.evaluation.report.chart_data import MAX_CLASSES, largest
 from nearbayes.evaluation.report.style import (
     ACCENT,
     FAINT,
     INK,
+    MAX_CLASSES,
     MUTED,
     SLANTED,
     WRONG,
     chart,
     colors,
+    largest,
     legend_below,
     percent_ticks,
     shorten,
@@ -32,6 +33,7 @@ from nearbayes.models.decision import ThresholdCurve
 from nearbayes.models.protocol import KChoice
 
 XY = tuple[np.ndarray, np.ndarray]
+Point = tuple[float, float]
 
 _CURVE_POINTS = 401
 _CONFIDENCE_BINS = 10
@@ -41,45 +43,10 @@ _PROBABILITY_EDGES = np.array([0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9])
 _MIN_ROWS_IN_PROBABILITY_BIN = 25
 
 
-def accuracy(scores: Mapping[str, ClassMetrics]) -> Figure:
-    estimates = {name: (score.accuracy, score.accuracy_interval) for name, score in scores.items()}
-    figure = _interval_chart(estimates, say("accuracy, with its 95% interval"), percent)
-    percent_ticks(figure.axes[0].xaxis)
-    return figure
-
-
-def auc(rankings: Mapping[str, Ranking]) -> Figure:
-    estimates = {
-        name: (ranking.auc.value, ranking.interval(ranking.auc))
-        for name, ranking in rankings.items()
-    }
-    return _interval_chart(estimates, say("AUC, with its 95% interval"), "{:.3f}".format)
-
-
-def _interval_chart(
-    estimates: Mapping[str, tuple[float, tuple[float, float]]],
-    xlabel: str,
-    format_value: Callable[[float], str],
-) -> Figure:
-    best = max(value for value, _ in estimates.values())
-    with chart(0.7 + 0.4 * len(estimates)) as (figure, axes):
-        for line, (value, interval) in enumerate(estimates.values()):
-            color = ACCENT if value == best else MUTED
-            axes.plot(interval, [line, line], color=color, linewidth=2.5, alpha=0.5)
-            axes.plot(value, line, "o", color=color, markersize=5)
-            axes.text(value, line - 0.2, format_value(value), ha="center")
-        axes.set_yticks(range(len(estimates)), shorten_all(list(estimates)))
-        axes.set(ylim=(len(estimates) - 0.5, -0.7), xlabel=xlabel)
-        axes.margins(x=0.1)
-        axes.locator_params(axis="x", nbins=6)
-        axes.grid(axis="x")
-    return figure
-
-
-def confusion(counts: np.ndarray, classes: Sequence[str]) -> Figure:
+def confusion(counts: np.ndarray, classes: Sequence[str], max_classes: int = MAX_CLASSES) -> Figure:
     """The confusion matrix. Of many classes, it keeps those that take part in the most errors."""
     errors = counts - np.diag(counts.diagonal())
-    codes = largest(errors.sum(axis=0) + errors.sum(axis=1), MAX_CLASSES)
+    codes = largest(errors.sum(axis=0) + errors.sum(axis=1), max_classes)
     class_totals = counts.sum(axis=1, keepdims=True)[codes].clip(1)
     counts = counts[np.ix_(codes, codes)]
     names = shorten_all([classes[code] for code in codes])
@@ -119,38 +86,10 @@ def confusion(counts: np.ndarray, classes: Sequence[str]) -> Figure:
     return figure
 
 
-def error_by_k(choice: KChoice) -> Figure:
-    low, high = choice.equally_good
-    with chart(2.9) as (figure, axes):
-        band = axes.axvspan(low - 0.5, high + 0.5, color=ACCENT, alpha=0.1, linewidth=0)
-        axes.plot(choice.ks, choice.errors, ".-", color=ACCENT, linewidth=1.2)
-        (best,) = axes.plot(choice.best, min(choice.errors), "o", color=WRONG, clip_on=False)
-        axes.set(xlabel=say("neighbours (k)"), ylabel=say("error rate"))
-        axes.set_ylim(0, max(1.15 * max(choice.errors), 0.01))
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-        percent_ticks(axes.yaxis)
-        axes.grid(axis="y")
-        names = [say("best: k = {k}", k=choice.best), say("not clearly worse")]
-        legend_below(figure, [best, band], names)
-    return figure
-
-
-def permutation_importance(importances: list[Importance]) -> Figure:
-    names, increases, standard_errors = zip(*importances, strict=True)
-    margins = 1.96 * np.nan_to_num(standard_errors, posinf=0)
-    lines = range(len(names))
-    with chart(0.7 + 0.24 * len(names)) as (figure, axes):
-        error_style = {"lw": 0.8, "ecolor": INK}
-        axes.barh(lines, increases, 0.6, xerr=margins, color=ACCENT, error_kw=error_style)
-        axes.set_yticks(lines, shorten_all(names))
-        axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=say("rise in log loss"))
-        axes.locator_params(axis="x", nbins=5)
-        axes.grid(axis="x")
-    return figure
-
-
-def cumulative_gains(curves: Mapping[str, ThresholdCurve], label: str) -> Figure:
-    """Recall against the fraction of the rows that are selected."""
+def cumulative_gains(
+    curves: Mapping[str, ThresholdCurve], label: str, rule: Point | None = None
+) -> Figure:
+    """Recall against the fraction of the rows that are selected. A dot marks the `rule`."""
     fractions = np.linspace(0, 1, _CURVE_POINTS)
     lines = {
         name: (fractions, np.interp(fractions, np.r_[0, curve.share], np.r_[0, curve.recall]))
@@ -158,10 +97,10 @@ def cumulative_gains(curves: Mapping[str, ThresholdCurve], label: str) -> Figure
     }
     xlabel = say("rows selected, highest probability first")
     ylabel = say("recall of “{label}”", label=shorten(label))
-    return _line_chart(lines, xlabel, ylabel, reference=(0, 1), reference_name=say("chance"))
+    return _line_chart(lines, xlabel, ylabel, (0, 1), say("chance"), rule=rule)
 
 
-def precision_recall(curves: Mapping[str, ThresholdCurve], label: str) -> Figure:
+def precision_recall(curves: Mapping[str, ThresholdCurve], label: str, rule: Point | None = None) -> Figure:
     # A recall has the precision of the first threshold that reaches it, as in average precision.
     recalls = np.linspace(1e-9, 1, _CURVE_POINTS)
     lines = {
@@ -170,12 +109,13 @@ def precision_recall(curves: Mapping[str, ThresholdCurve], label: str) -> Figure
     }
     prevalence = next(iter(curves.values())).precision[-1]
     xlabel = say("recall of “{label}”", label=shorten(label))
-    return _line_chart(lines, xlabel, say("precision"), (prevalence, prevalence), say("chance"))
+    chance = (prevalence, prevalence)
+    return _line_chart(lines, xlabel, say("precision"), chance, say("chance"), rule=rule)
 
 
 def class_calibration(curves: Mapping[str, ThresholdCurve], label: str) -> Figure:
     """A reliability diagram of one class's probability."""
-    lines = {name: _class_reliability(curve) for name, curve in curves.items()}
+    lines = {name: class_reliability(curve) for name, curve in curves.items()}
     xlabel = say("predicted probability of “{label}”", label=shorten(label))
     return _line_chart(lines, xlabel, say("observed frequency"), (0, 1), say("ideal"), "o-")
 
@@ -191,7 +131,7 @@ def confidence_calibration(
     return _line_chart(lines, xlabel, ylabel, (0, 1), say("ideal"), "o-", low=lowest - 0.03)
 
 
-def _class_reliability(curve: ThresholdCurve) -> XY:
+def class_reliability(curve: ThresholdCurve) -> XY:
     """Each bin's mean probability and fraction of positives. A small bin joins the next."""
     bins = _PROBABILITY_EDGES.searchsorted(curve.thresholds)
     cumulative_rows = np.bincount(curve.steps).cumsum()
@@ -242,6 +182,7 @@ def _line_chart(
     reference_name: str,
     style: str = "-",
     low: float = -0.015,
+    rule: Point | None = None,
 ) -> Figure:
     """Lines in the unit square, and a dashed one with the `reference` heights at x = 0 and 1."""
     with chart(2.9) as (figure, axes):
@@ -249,9 +190,13 @@ def _line_chart(
         for (x, y), color in zip(lines.values(), colors(len(lines)), strict=True):
             handles += axes.plot(x, y, style, color=color, linewidth=1.3, markersize=4)
         handles += axes.plot([0, 1], reference, "--", color=MUTED, linewidth=0.8, zorder=1)
+        names = [*lines, reference_name]
+        if rule:
+            handles += axes.plot(*rule, "o", color=WRONG, clip_on=False)
+            names.append(say("the rule"))
         axes.set(xlim=(low, 1.015), ylim=(low, 1.015), xlabel=xlabel, ylabel=ylabel)
         percent_ticks(axes.xaxis)
         percent_ticks(axes.yaxis)
         axes.grid()
-        legend_below(figure, handles, [*lines, reference_name])
+        legend_below(figure, handles, names)
     return figure

@@ -9,6 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateFormatter, AutoDateLocator
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.ticker import MaxNLocator
@@ -16,7 +17,8 @@ from rich.cells import cell_len, set_cell_size
 
 from nearbayes.core.messages.layout import clip, printable
 
-WIDTH = 4.6  # inches: two fit side by side in the page, and one is still legible on a phone
+MAX_CLASSES = 30
+WIDTH = 4.3  # inches: two fit side by side in the page, and one is still legible on a phone
 INK = "#1f2933"
 MUTED = "#7b8794"
 FAINT = "#e4e7eb"
@@ -25,7 +27,7 @@ LIGHT_ACCENT = "#4fb6e0"
 WRONG = "#c8502a"
 SLANTED: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
 
-_PALETTE = [ACCENT, "#e08a1e", "#1b9e77", "#c2418c", "#7a5fc0", "#8c6d31", LIGHT_ACCENT, "#52606d"]
+_PALETTE = [ACCENT, "#e08a1e", "#1b9e77", "#c2418c", "#7a5fc0", "#8c6d31", LIGHT_ACCENT, "#8a9a5b"]
 _CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
 _STYLE: Any = {
     "font.size": 9,
@@ -71,6 +73,21 @@ def percent_ticks(axis: Axis) -> None:
     axis.set_major_formatter(lambda value, _: f"{100 * value:g}%" if 0 <= value < 1.001 else "")
 
 
+def date_ticks(axis: Axis) -> None:
+    locator = AutoDateLocator(minticks=2, maxticks=4)  # Like us, it counts days from 1970.
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(AutoDateFormatter(locator))
+
+
+def set_title(figure: Figure, title: str) -> None:
+    figure.suptitle(title, x=0.01, ha="left", size=10, weight="bold")
+
+
+def largest(values: np.ndarray, n: int) -> np.ndarray:
+    """The indices of the n largest values, in ascending order of index."""
+    return np.sort(np.argsort(-values, kind="stable")[:n])
+
+
 def shorten(name: str, width: int = 22) -> str:
     """A long name loses its middle, since names that start alike differ at the end."""
     name = printable(name)
@@ -85,10 +102,13 @@ def shorten_all(names: Iterable[str], width: int = 22) -> list[str]:
     return [shorten(name, width) for name in names]
 
 
-def legend_below(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
+def legend_below(
+    figure: Figure, handles: Sequence[Any], names: Sequence[str], title: str = ""
+) -> None:
     """In as many columns as fit. The figure grows, so that the chart does not shrink."""
-    names = shorten_all(names)
-    n_columns = min(len(names), 56 // (max(map(cell_len, names)) + 6))
-    n_lines = math.ceil(len(names) / n_columns)
-    figure.legend(handles, names, loc="outside lower center", ncols=n_columns)
+    names = shorten_all(names, 30)
+    n_columns = min(len(names), 52 // (max(map(cell_len, names)) + 6))
+    n_lines = math.ceil(len(names) / n_columns) + bool(title)
+    heading = shorten(title, 44) or None
+    figure.legend(handles, names, title=heading, loc="outside lower center", ncols=n_columns)
     figure.set_figheight(figure.get_figheight() + 0.2 * n_lines + 0.1)

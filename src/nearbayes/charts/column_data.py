@@ -8,10 +8,10 @@ import numpy as np
 from nearbayes.core.codes import UNSEEN
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column
+from nearbayes.evaluation.report.style import MAX_CLASSES, largest
 from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.fitted import FittedModel
 
-MAX_CLASSES = 30
 _MAX_LEVELS = 7
 _MAX_BINS = 32
 _MAX_POINTS = 2_000
@@ -51,6 +51,7 @@ class ColumnAxis:
 @dataclass(frozen=True, eq=False)
 class ClassHistograms:
     axis: ColumnAxis
+    target: str  # the name of the label's column, if it has one
     classes: list[str]
     fractions: np.ndarray  # of each class's rows, by (class, bin or level)
     blank_fractions: np.ndarray  # by class
@@ -64,11 +65,6 @@ class DecisionRegions:
     classes: list[str]
     labels: np.ndarray
     sample: np.ndarray  # the rows to draw
-
-
-def largest(values: np.ndarray, n: int) -> np.ndarray:
-    """The indices of the n largest values, in ascending order of index."""
-    return np.sort(np.argsort(-values, kind="stable")[:n])
 
 
 def cells_by_name(dataset: Dataset) -> dict[str, tuple[Column, np.ndarray]]:
@@ -92,7 +88,8 @@ def class_histograms(dataset: Dataset, name: str) -> ClassHistograms:
         fractions.append(counts / in_class.sum())
         blank_fractions.append(is_blank[in_class].mean())
     classes = [str(dataset.classes[code]) for code in codes]
-    return ClassHistograms(axis, classes, np.array(fractions), np.array(blank_fractions))
+    target = dataset.schema.target or ""
+    return ClassHistograms(axis, target, classes, np.array(fractions), np.array(blank_fractions))
 
 
 def decision_regions(fitted: FittedModel, dataset: Dataset, threads: int) -> DecisionRegions:

@@ -1,4 +1,4 @@
-"""The report's charts, as matplotlib figures.
+"""Charts of classifiers and their columns, as matplotlib figures in the style of the report.
 
 `X` and `y` are given as to `fit`. A `model` is a fitted classifier; score it on rows that it was
 not fitted on. The figures are not registered with pyplot, so none has to be closed.
@@ -19,7 +19,8 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.labels import encode_labels, match_classes
 from nearbayes.data.target import ClassTarget
 from nearbayes.evaluation.metrics import ClassMetrics, ClassPredictions
-from nearbayes.evaluation.report import chart_data, column_charts, score_charts
+from nearbayes.evaluation.report import score_charts
+from nearbayes.charts import column_data, column_charts, model_charts
 from nearbayes.models.decision import DecisionRule, ThresholdCurve
 from nearbayes.pipeline.dataset import Dataset, from_arrays
 from nearbayes.pipeline.fitted import FittedModel
@@ -47,7 +48,7 @@ def comparison(models: Mapping[str, "TableClassifier"], X: Any, y: Any) -> Figur
     for name, model in _named_models(models):
         _, labels, predictions = _predict(model, X, y)
         scores[name] = ClassMetrics.of(labels, predictions)
-    return score_charts.accuracy(scores)
+    return model_charts.accuracy(scores)
 
 
 def calibration(models: Mapping[str, "TableClassifier"], X: Any, y: Any) -> Figure:
@@ -86,7 +87,7 @@ def error_by_k(model: "KNNClassifier") -> Figure:
         raise InputError(
             say("{kind} has no k to choose. Give a KNNClassifier.", kind=type(model).__name__)
         )
-    return score_charts.error_by_k(choice)
+    return model_charts.error_by_k(choice)
 
 
 def distribution(X: Any, y: Any, column: str | int) -> Figure:
@@ -94,7 +95,7 @@ def distribution(X: Any, y: Any, column: str | int) -> Figure:
     dataset = from_arrays(X, y)
     inputs = dataset.schema.inputs
     (position,) = column_positions([column], inputs, "column")
-    return column_charts.distribution(chart_data.class_histograms(dataset, inputs[position]))
+    return column_charts.distribution(column_data.class_histograms(dataset, inputs[position]))
 
 
 def regions(model: "TableClassifier", X: Any, y: Any) -> Figure:
@@ -117,7 +118,7 @@ def regions(model: "TableClassifier", X: Any, y: Any) -> Figure:
     classes, labels = _encode_labels(fitted.classes, y, len(rows))
     dataset = Dataset(schema, classes, Examples(rows, ClassTarget(labels, len(classes))))
     threads = thread_count(model.n_jobs)
-    return column_charts.decision_regions(chart_data.decision_regions(fitted, dataset, threads))
+    return column_charts.decision_regions(column_data.decision_regions(fitted, dataset, threads))
 
 
 def _fitted_model(estimator: Any) -> FittedModel:

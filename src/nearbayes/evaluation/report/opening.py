@@ -1,0 +1,213 @@
+"""The report's first screen: what is predicted, how well, by which rule, and at what cost."""
+
+import math
+from statistics import median
+from typing import NamedTuple
+
+from nearbayes.core.messages import say
+from nearbayes.core.messages.layout import percent, percent_range
+from nearbayes.evaluation import wording
+from nearbayes.evaluation.comparison import BASELINE
+from nearbayes.evaluation.report.blocks import short
+from nearbayes.evaluation.results import EvaluationResult
+
+
+class Tile(NamedTuple):
+    label: str
+    figure: str
+    remark: str = ""
+
+
+class Opening(NamedTuple):
+    headline: str
+    tiles: list[Tile]
+    paragraphs: list[list[str]]  # of sentences
+
+
+def opening(result: EvaluationResult) -> Opening:
+    first = _of_alerts(result) if _is_about_alerts(result) else _of_accuracy(result)
+    best = result.verdict.best
+    first.tiles.extend(_cost_tiles(result))
+    first.paragraphs.append([*_costs(result), *wording.prediction_sets(result, best)])
+    first.paragraphs.append([str(result.verdict), result.method])
+    if result.verdict.beats_baseline:
+        return first
+    target = short(result.target)
+    headline = say("No model predicts “{target}” clearly better than a guess.", target=target)
+    return first._replace(headline=headline)
+
+
+def _is_about_alerts(result: EvaluationResult) -> bool:
+    """Whether the job is to find the rows of one class."""
+    if result.rankings[result.verdict.best].curve is None:
+        return False
+    return result.verdict.basis != "accuracy" or result.task.decision.has_threshold
+
+
+def _of_alerts(result: EvaluationResult) -> Opening:
+    best = result.verdict.best
+    scores = result.scores[best]
+    positive = result.task.positive or 0
+    facts = {"target": short(result.target), "label": short(result.classes[positive])}
+    if math.isnan(scores.precision[positive]):
+        headline = say("The model raises no alert that “{target}” is “{label}”.", **facts)
+    else:
+        headline = say(
+            "The model finds {recall} of the rows where “{target}” is “{label}”, and {precision} "
+            "of its alerts are right.",
+            recall=percent(scores.recall[positive]),
+            precision=percent(scores.precision[positive]),
+            **facts,
+        )
+    prevalence = say(
+        "“{target}” is “{label}” in {share} of the rows.",
+        share=percent(scores.class_weights[positive] / scores.weight),
+        **facts,
+    )
+    tiles = _alert_tiles(result)
+    if result.task.costs is None:
+        auc = result.rankings[best].auc.value
+        tiles.append(Tile("AUC", f"{auc:.3f}", say("0.5 is chance, 1 is perfect")))
+    return Opening(headline, tiles, [[prevalence, *_rule(result)]])
+
+
+def _of_accuracy(result: EvaluationResult) -> Opening:
+    scores = result.scores[result.verdict.best]
+    facts = {"target": short(result.target), "accuracy": percent(scores.accuracy)}
+    if result.includes_overlap:
+        headline = say(
+            "The model predicts “{target}” correctly for {accuracy} of the test rows.", **facts
+        )
+    else:
+        headline = say(
+            "The model predicts “{target}” correctly for {accuracy} of unseen rows.", **facts
+        )
+    interval = say("95% interval: {range}", range=percent_range(*scores.accuracy_interval))
+    tiles = [Tile(say("accuracy"), percent(scores.accuracy), interval)]
+    if result.rankings[result.verdict.best].curve:
+        tiles += _alert_tiles(result)
+    else:
+        hardest = scores.by_lowest_recall()[0]
+        of_rows = say("of {rows:,} rows", rows=scores.rows)
+        tiles.append(Tile(say("errors"), f"{scores.errors:,}", of_rows))
+        tiles.append(Tile(say("classes"), f"{len(result.classes):,}"))
+        if scores.errors:
+            recall = percent(scores.recall[hardest])
+            tiles.append(Tile(say("lowest recall"), recall, short(result.classes[hardest])))
+    guess = say(
+        "Always predicting “{label}” would have an accuracy of {accuracy}.",
+        label=short(result.classes[result.tested.by_model[BASELINE].predictions[0]]),
+        accuracy=percent(result.scores[BASELINE].accuracy),
+    )
+    return Opening(headline, tiles, [[guess, *_rule(result)]])
+
+
+def _alert_tiles(result: EvaluationResult) -> list[Tile]:
+    scores = result.scores[result.verdict.best]
+    positive = result.task.positive or 0
+    label = short(result.classes[positive])
+    n_found = int(scores.confusion[positive, positive])
+    n_positive = int(scores.class_rows[positive])
+    n_alerts = int(scores.confusion[:, positive].sum())
+    of_positives = say("of {rows:,} “{label}” rows", rows=n_positive, label=label)
+    of_alerts = say("of {count:,} alerts", count=n_alerts)
+    tiles = [
+        Tile(say("found"), f"{n_found:,}", of_positives),
+        Tile(say("missed"), f"{n_positive - n_found:,}", of_positives),
+        Tile(say("false alarms"), f"{n_alerts - n_found:,}", of_alerts),
+    ]
+    if thresholds := _thresholds(result):
+        remark = say("probability of “{label}”", label=label)
+        tiles.insert(0, Tile(say("threshold"), percent(median(thresholds)), remark))
+    return tiles
+
+
+def _thresholds(result: EvaluationResult) -> list[float]:
+    """The best model's in each fold. There are none unless one probability decides."""
+    best = result.verdict.best
+    rules = [models[best].rule for models in result.fold_models if best in models]
+    thresholds = [rule.threshold for rule in rules if rule and rule.threshold is not None]
+    if not thresholds and len(result.classes) == 2 and result.task.costs is None:
+        return [0.5]
+    return thresholds
+
+
+def _rule(result: EvaluationResult) -> list[str]:
+    thresholds = _thresholds(result)
+    if not thresholds:
+        if result.task.costs is not None:
+            return [say("Rule: predict the class with the lowest expected cost.")]
+        return [say("Rule: predict the likeliest class.")]
+    sentences = [
+        say(
+            "Rule: raise an alert when the probability of “{label}” is at least {threshold}.",
+            label=short(result.classes[result.task.positive or 0]),
+            threshold=percent(median(thresholds)),
+        ),
+        *_purpose(result),
+    ]
+    low = percent(min(thresholds))
+    high = percent(max(thresholds))
+    if low != high:
+        sentences.append(
+            say("It ranged from {low} to {high} over the folds of the test.", low=low, high=high)
+        )
+    return sentences
+
+
+def _purpose(result: EvaluationResult) -> list[str]:
+    """Why the threshold is where it is."""
+    asked = result.task.decision
+    if asked.recall:
+        share = percent(asked.recall)
+        return [say("That threshold was set to find {share} of them (--recall).", share=share)]
+    if asked.precision:
+        share = percent(asked.precision)
+        return [
+            say("That threshold was set for {share} of alerts to be right (--precision).", share=share)
+        ]
+    if asked.top:
+        share = percent(asked.top)
+        return [say("That threshold was set to pick {share} of the rows (--top).", share=share)]
+    if isinstance(asked.costs, tuple):
+        miss, false_alarm = asked.costs
+        return [
+            say(
+                "That threshold follows from the costs: {miss:,.10g} for a miss, and "
+                "{false_alarm:,.10g} for a false alarm.",
+                miss=miss,
+                false_alarm=false_alarm,
+            )
+        ]
+    if asked.threshold is None and result.verdict.basis != "accuracy":
+        return [say("To find more, set a rule: --recall, --top, --costs or --threshold.")]
+    return []
+
+
+def _cost_tiles(result: EvaluationResult) -> list[Tile]:
+    costs = result.task.costs
+    if costs is None:
+        return []
+    scores = result.scores[result.verdict.best]
+    cost = scores.cost(costs)
+    total = say(
+        "{total} on these {rows:,} rows", total=_money(cost * scores.rows), rows=scores.rows
+    )
+    return [Tile(say("cost a row"), wording._cost(cost, costs), total)]
+
+
+def _costs(result: EvaluationResult) -> list[str]:
+    costs = result.task.costs
+    if costs is None:
+        return []
+    sentence = say(
+        "The model's mistakes cost {cost} a row. Giving every row the one cheapest answer would "
+        "cost {baseline}.",
+        cost=wording._cost(result.scores[result.verdict.best].cost(costs), costs),
+        baseline=wording._cost(result.scores[BASELINE].cost(costs), costs),
+    )
+    return [sentence]
+
+
+def _money(total: float) -> str:
+    return f"{total:,.0f}" if total >= 100 else f"{total:.3g}"
