@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from nearbayes.cells.names import column_positions
+from nearbayes.charts import column_charts, column_data, model_charts
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.threads import thread_count
@@ -20,7 +21,6 @@ from nearbayes.data.labels import encode_labels, match_classes
 from nearbayes.data.target import ClassTarget
 from nearbayes.evaluation.metrics import ClassMetrics, ClassPredictions
 from nearbayes.evaluation.report import score_charts
-from nearbayes.charts import column_data, column_charts, model_charts
 from nearbayes.models.decision import DecisionRule, ThresholdCurve
 from nearbayes.pipeline.dataset import Dataset, from_arrays
 from nearbayes.pipeline.fitted import FittedModel

@@ -1,37 +1,31 @@
 """Charts of the columns: distributions by class, and decision regions."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
-from matplotlib.dates import AutoDateFormatter, AutoDateLocator
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len
 
-from nearbayes.core.messages import say
 from nearbayes.charts.column_data import ClassHistograms, ColumnAxis, DecisionRegions
+from nearbayes.core.messages import say
 from nearbayes.evaluation.report.style import (
     ACCENT,
     FAINT,
     LIGHT_ACCENT,
     MUTED,
     SLANTED,
-    WIDTH,
-    WRONG,
     chart,
     colors,
     date_ticks,
-    set_title,
     legend_below,
     percent_ticks,
+    set_title,
     shorten,
     shorten_all,
 )
-from nearbayes.models.description import InteractionPlot, MainEffectPlot, TermPlots
 
 _MAX_COLORED_CLASSES = 8
 _LEVEL_COLORS = ("#3d4f7c", "#d9b36c", "#9c6b98", "#8fb8c9", "#a8483e", "#b7c48a", "#e3b5b0")

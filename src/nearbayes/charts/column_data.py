@@ -8,7 +8,7 @@ import numpy as np
 from nearbayes.core.codes import UNSEEN
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column
-from nearbayes.evaluation.report.style import MAX_CLASSES, largest
+from nearbayes.evaluation.report.style import DATE_RANGE, MAX_CLASSES, MAX_DRAWN, largest
 from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.fitted import FittedModel
 
@@ -16,8 +16,6 @@ _MAX_LEVELS = 7
 _MAX_BINS = 32
 _MAX_POINTS = 2_000
 _GRID_SIZE = 120
-# Years 1 to 9999, in days since 1970. The last of them often stands for "never".
-_DATE_RANGE = (-719_162, 2_932_896.9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +32,7 @@ class ColumnAxis:
         if column.kind != "category":
             edges = _histogram_edges(cells[~np.isnan(cells)])
             if column.kind == "date":
-                edges = np.unique(edges.clip(*_DATE_RANGE))
+                edges = np.unique(edges.clip(*DATE_RANGE))
             return cls(column, edges, np.arange(0), cells.clip(edges[0], edges[-1]))
         counts = np.bincount(cells[cells >= 0], minlength=len(column.levels))
         levels = largest(counts, _MAX_LEVELS)
@@ -126,7 +124,7 @@ def decision_regions(fitted: FittedModel, dataset: Dataset, threads: int) -> Dec
 
 def _histogram_edges(values: np.ndarray) -> np.ndarray:
     """Equal bins over all but the outliers, which would squeeze the rest into one."""
-    values = values.clip(-1e300, 1e300) if len(values) else np.zeros(1)  # So a range is finite.
+    values = values.clip(-MAX_DRAWN, MAX_DRAWN) if len(values) else np.zeros(1)
     low, high = np.quantile(values, [0.05, 0.95], method="nearest")
     fence = 2 * (high - low)
     if fence:

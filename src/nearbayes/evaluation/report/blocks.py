@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import matplotlib
@@ -34,6 +34,7 @@ class MarkedTable(NamedTuple):
 class Chart(NamedTuple):
     figure: Figure
     alternative: str  # what it shows, for a reader who cannot see it
+    caption: str = ""  # under it, and at the end of the alternative
 
 
 Block = PageBlock | MarkedTable | list[Chart]  # The charts of a list stand side by side.
@@ -48,6 +49,11 @@ class Section(NamedTuple):
 def short(name: str) -> str:
     """A column's or a class's name, to be used in a sentence."""
     return clip(name, _NAME_WIDTH)
+
+
+def join_sentences(sentences: Iterable[str]) -> str:
+    """Chinese puts no space after a full stop."""
+    return " ".join(sentences).strip().replace("。 ", "。")
 
 
 def block_html(block: Block, chart_numbers: Iterator[int]) -> Markup:
@@ -71,8 +77,11 @@ def _chart_html(chart: Chart, chart_number: int) -> Markup:
     svg = re.sub(r"(?s)^.*?<svg|<metadata>.*?</metadata>", "", buffer.getvalue())
     svg = re.sub(r'(?<=<g) id="[^"]*"', "", svg)
     svg = re.sub(r"<[^<>]*>", _in_theme_colors, svg)
-    opening = Markup('<figure><svg role="img" aria-label="{}"').format(printable(chart.alternative))
-    return opening + Markup(svg) + Markup("</figure>")
+    alternative = printable(join_sentences([chart.alternative, chart.caption]))
+    html = Markup('<svg role="img" aria-label="{}"').format(alternative) + Markup(svg)
+    if chart.caption:
+        html += Markup("<figcaption>{}</figcaption>").format(printable(chart.caption))
+    return Markup("<figure>{}</figure>").format(html)
 
 
 def _in_theme_colors(tag: re.Match[str]) -> str:

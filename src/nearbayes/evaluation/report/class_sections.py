@@ -137,5 +137,5 @@ def calibration(result: EvaluationResult) -> Section:
         observed=percent(observed[widest]),
     )
     alternative = say("Chart of how often it happens against the predicted probability.")
-    blocks: list[Block] = [introduction, gap, [Chart(figure, f"{alternative} {gap}")]]
+    blocks: list[Block] = [introduction, [Chart(figure, alternative, gap)]]
     return Section("calibration", say("Whether its probabilities hold"), blocks)

@@ -5,7 +5,7 @@ from nearbayes.core.messages.layout import percent
 from nearbayes.evaluation import wording
 from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.report.blocks import Block, Heading, MarkedTable, Note, Section, short
-from nearbayes.evaluation.report.summary import Mistake, ReportSummary
+from nearbayes.evaluation.report.summary import Mistake, ReportSummary, is_stricter_test_a_warning
 from nearbayes.evaluation.results import EvaluationResult
 
 
@@ -43,7 +43,7 @@ def comparison(result: EvaluationResult) -> Section:
         MarkedTable(wording.comparison(result), names.index(best)),
         str(result.verdict),
     ]
-    if result.stricter and not result.stricter.warns:
+    if not is_stricter_test_a_warning(result):
         blocks += wording.stricter_test(result)
     descriptions = _model_descriptions()
     blocks += [Note(descriptions[name]) for name in names if name in descriptions]

@@ -164,7 +164,10 @@ def _purpose(result: EvaluationResult) -> list[str]:
     if asked.precision:
         share = percent(asked.precision)
         return [
-            say("That threshold was set for {share} of alerts to be right (--precision).", share=share)
+            say(
+                "That threshold was set for {share} of alerts to be right (--precision).",
+                share=share,
+            )
         ]
     if asked.top:
         share = percent(asked.top)

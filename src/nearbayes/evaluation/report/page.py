@@ -12,8 +12,13 @@ from nearbayes.core import progress
 from nearbayes.core.messages import current_language, say
 from nearbayes.core.messages.layout import clip
 from nearbayes.core.messages.templates import template_environment
-from nearbayes.evaluation.report import class_sections, column_sections, model_sections
-from nearbayes.evaluation.report.blocks import Section, block_html, short
+from nearbayes.evaluation.report import (
+    class_sections,
+    column_sections,
+    curve_section,
+    model_sections,
+)
+from nearbayes.evaluation.report.blocks import Section, block_html, join_sentences, short
 from nearbayes.evaluation.report.opening import opening
 from nearbayes.evaluation.report.summary import ReportSummary
 from nearbayes.text.placeholders import SPELLINGS
@@ -21,9 +26,10 @@ from nearbayes.text.placeholders import SPELLINGS
 
 def render_report(summary: ReportSummary, title: str) -> str:
     result = summary.evaluation
-    language = current_language.get()
     environment = template_environment("nearbayes.evaluation.report")
-    environment.filters.update(clip=clip, html=partial(block_html, chart_numbers=count()))
+    environment.filters.update(
+        clip=clip, join_sentences=join_sentences, html=partial(block_html, chart_numbers=count())
+    )
     with progress.task(say("Drawing")), warnings.catch_warnings(), style.context("default"):
         # The reader's browser draws the text, so a font that is absent here does not matter.
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -32,8 +38,7 @@ def render_report(summary: ReportSummary, title: str) -> str:
             title=title,
             target=short(result.target),
             subject=say("predicting “{target}”", target=short(result.target)),
-            language=language,
-            sentence_gap="" if language == "zh" else " ",
+            language=current_language.get(),
             version=__version__,
             source=summary.source,
             warnings=summary.warnings,
@@ -51,7 +56,7 @@ def _sections(summary: ReportSummary) -> list[Section]:
         class_sections.confusion(result),
         class_sections.calibration(result),
         column_sections.importance(summary),
-        column_sections.curves(summary),
+        curve_section.curves(summary),
         column_sections.words(summary),
         model_sections.mistakes(summary),
         model_sections.comparison(result),

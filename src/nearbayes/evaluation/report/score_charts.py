@@ -1,22 +1,17 @@
 """Charts of how well classifiers do: confusion, ranking and calibration."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len
 
 from nearbayes.core.messages import say
-from nearbayes.core.messages.layout import percent
-from nearbayes.evaluation.importance import Importance
-from nearbayes.evaluation.metrics import ClassMetrics, ClassPredictions
-from nearbayes.evaluation.ranking import Ranking
+from nearbayes.evaluation.metrics import ClassPredictions
 from nearbayes.evaluation.report.style import (
     ACCENT,
     FAINT,
-    INK,
     MAX_CLASSES,
     MUTED,
     SLANTED,
@@ -30,7 +25,6 @@ from nearbayes.evaluation.report.style import (
     shorten_all,
 )
 from nearbayes.models.decision import ThresholdCurve
-from nearbayes.models.protocol import KChoice
 
 XY = tuple[np.ndarray, np.ndarray]
 Point = tuple[float, float]
@@ -100,7 +94,9 @@ def cumulative_gains(
     return _line_chart(lines, xlabel, ylabel, (0, 1), say("chance"), rule=rule)
 
 
-def precision_recall(curves: Mapping[str, ThresholdCurve], label: str, rule: Point | None = None) -> Figure:
+def precision_recall(
+    curves: Mapping[str, ThresholdCurve], label: str, rule: Point | None = None
+) -> Figure:
     # A recall has the precision of the first threshold that reaches it, as in average precision.
     recalls = np.linspace(1e-9, 1, _CURVE_POINTS)
     lines = {

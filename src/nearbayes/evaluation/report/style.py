@@ -25,6 +25,16 @@ FAINT = "#e4e7eb"
 ACCENT = "#1f6fb2"
 LIGHT_ACCENT = "#4fb6e0"
 WRONG = "#c8502a"
+# The variables of base.css that stand for these colours in a page.
+THEME_VARIABLES = {
+    INK: "--ink",
+    MUTED: "--muted",
+    FAINT: "--faint",
+    ACCENT: "--accent",
+    WRONG: "--against",
+}
+MAX_DRAWN = 1e300  # so that the length of an axis is finite
+DATE_RANGE = (-719_162, 2_932_896.9)  # years 1 to 9999, in days since 1970
 SLANTED: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
 
 _PALETTE = [ACCENT, "#e08a1e", "#1b9e77", "#c2418c", "#7a5fc0", "#8c6d31", LIGHT_ACCENT, "#8a9a5b"]
@@ -73,7 +83,16 @@ def percent_ticks(axis: Axis) -> None:
     axis.set_major_formatter(lambda value, _: f"{100 * value:g}%" if 0 <= value < 1.001 else "")
 
 
+def number_ticks(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))  # Long numbers need room.
+    axis.set_major_formatter(lambda value, _: f"{value:z,.10g}".replace("-", "−"))
+
+
 def date_ticks(axis: Axis) -> None:
+    """Call it once the data are drawn."""
+    low, high = np.clip(axis.get_view_interval(), *DATE_RANGE)
+    axis.set_view_interval(low, high, ignore=True)
+    axis.axes.autoscale(False)
     locator = AutoDateLocator(minticks=2, maxticks=4)  # Like us, it counts days from 1970.
     axis.set_major_locator(locator)
     axis.set_major_formatter(AutoDateFormatter(locator))

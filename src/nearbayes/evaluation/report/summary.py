@@ -1,50 +1,41 @@
-"""Everything that the report says, as plain data."""
+"""What the report needs beyond the evaluation, as plain data. All of it is of the best model."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import polars as pl
 
 from nearbayes.cells.names import find_columns
 from nearbayes.core import progress
-from nearbayes.core.errors import InputError, notices_collected
+from nearbayes.core.errors import notices_collected
 from nearbayes.core.messages import say
 from nearbayes.data.audit.report import Audit, audit, redacted, withheld_names
 from nearbayes.data.audit.warnings import numeric_category_warnings
-from nearbayes.data.schema import LeftOut, Schema
-from nearbayes.data.target import ClassTarget
+from nearbayes.data.encoder import encode
+from nearbayes.data.schema import Schema
 from nearbayes.evaluation.cross_validation import Evaluator
 from nearbayes.evaluation.importance import Importance, importance
-from nearbayes.evaluation.report import chart_data
-from nearbayes.evaluation.report.information import (
-    most_informative_pair,
-    mutual_information,
-    top_words,
-)
+from nearbayes.evaluation.report.partial_dependence import PartialDependence, partial_dependence
+from nearbayes.evaluation.report.style import largest
 from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.evaluation.wording import stricter_test
-from nearbayes.models.description import TermPlots
+from nearbayes.models.description import Description, TermPlots
 from nearbayes.models.explanation.base import Explanation
-from nearbayes.models.protocol import KChoice
 from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.explanations import explain
-from nearbayes.pipeline.fitting import ModelSpec
+from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.text.placeholders import masked
 
-_MAX_DISTRIBUTIONS = 6
-_MIN_INFORMATION = 0.005  # for a column's distribution to be drawn
-_MAX_MISTAKES = 8
-_MAX_PERMUTED_COLUMNS = 30
-_MAX_REGION_CLASSES = 8  # as many as colours can tell apart
-_MAX_REGION_ROWS = 5_000
+_MAX_MISTAKES = 5
+_MAX_PERMUTED_COLUMNS = 40
+_MAX_DEPENDENCES = 6
 
 
 @dataclass(frozen=True)
 class Mistake:
+    position: int  # among the tested rows
     row: int  # in its file, from 1
-    true: str
-    predicted: str
-    probability: float
     explanation: Explanation
 
 
@@ -54,14 +45,12 @@ class ReportSummary:
     audit: Audit
     warnings: list[str]
     evaluation: EvaluationResult
-    information: dict[str, float]  # each column's mutual information, largest first
-    k_choice: KChoice | None  # if kNN was tested
-    distributions: list[chart_data.ClassHistograms]
-    class_words: dict[str, dict[str, list[str]]]  # by text column and class
-    regions: chart_data.DecisionRegions | None  # unless every column is text
-    mistakes: list[Mistake]
+    fitted: FittedModel  # of the last fold, which in a split by time has the most training rows
+    description: Description  # of that model
     importance: list[Importance]
-    term_plots: TermPlots | None  # if a scorecard was tested
+    term_plots: TermPlots | None  # if it is a scorecard
+    dependences: list[PartialDependence]  # otherwise
+    mistakes: list[Mistake]
 
 
 def summarize(
@@ -72,52 +61,48 @@ def summarize(
     threads: int,
 ) -> ReportSummary:
     """`table` is as read, and `tested` has the test rows. `evaluation` must keep its models."""
-    specs = {name: spec for name, spec in evaluator.models.items() if name in evaluation.scores}
     best = evaluation.verdict.best
+    fitted = [models[best] for models in evaluation.fold_models if best in models][-1]
     # The evaluation has given the same notices already.
     with progress.task(say("Summarising")), notices_collected():
+        specs = [spec for name, spec in evaluator.models.items() if name in evaluation.scores]
         report = audit(
             table.frame.drop(evaluation.target),
             table.frame[evaluation.target],
             **evaluator.overrides.selections,
             design=evaluation.design,
             advises_on_splits=False,
-            blank_is_level=any(spec.kind.uses_missingness for spec in specs.values()),
+            blank_is_level=any(spec.kind.uses_missingness for spec in specs),
         )
-        dataset = table.encoded().with_texts(evaluator.overrides)
-        warnings = _warnings(table, report, dataset.schema, evaluation)
-        dataset = _select(dataset, [column.name for column in report.columns if column.used])
-        dataset = dataset.with_encoder(evaluator.overrides.encoder, threads)
-
-        information = mutual_information(dataset)
-        class_words = top_words(dataset)
-        ranked = list(information)
-        dense_names = {column.name for column in dataset.schema.dense_columns}
-        dense = [name for name in ranked if name in dense_names]
-        informative = [name for name in dense if information[name] > _MIN_INFORMATION]
-        drawn = informative[:_MAX_DISTRIBUTIONS] or dense[:1]
-        permuted = ranked[:_MAX_PERMUTED_COLUMNS]
+        schema = table.encoded().with_texts(evaluator.overrides).schema
+        description = fitted.describe()
+        term_plots = description.term_plots()
+        ranked = importance(evaluation, tested, best, threads, _columns_to_permute(fitted, threads))
+        names = [] if term_plots else [column.column for column in ranked]
         return ReportSummary(
             source=table.description,
             audit=replace(report, columns=tuple(map(redacted, report.columns))),
-            warnings=warnings,
+            warnings=_warnings(table, report, schema, evaluation),
             evaluation=evaluation,
-            information=information,
-            k_choice=_k_choice(list(specs.values()), dataset, threads),
-            distributions=[chart_data.class_histograms(dataset, name) for name in drawn],
-            class_words=class_words,
-            regions=_regions(dataset, dense, specs[best], threads) if dense else None,
-            mistakes=_confident_mistakes(evaluation, tested, threads),
-            importance=importance(evaluation, tested, best, threads, permuted),
-            term_plots=_term_plots(evaluation),
+            fitted=fitted,
+            description=description,
+            importance=ranked,
+            term_plots=term_plots,
+            dependences=_dependences(fitted, tested, evaluation.tested.weights, names, threads),
+            mistakes=_worst_mistakes(evaluation, tested, threads),
         )
+
+
+def is_stricter_test_a_warning(evaluation: EvaluationResult) -> bool:
+    stricter = evaluation.stricter
+    return bool(stricter and (stricter.leads or stricter.overlap))
 
 
 def _warnings(
     table: Dataset, report: Audit, schema: Schema, evaluation: EvaluationResult
 ) -> list[str]:
     """Without those that would quote a column whose values are withheld."""
-    warnings = list(stricter_test(evaluation))
+    warnings = stricter_test(evaluation) if is_stricter_test_a_warning(evaluation) else []
     n_tested = np.count_nonzero(np.bincount(evaluation.tested.labels))
     if n_tested < len(evaluation.classes):
         warnings.append(
@@ -137,72 +122,44 @@ def _warnings(
     return warnings
 
 
-def _k_choice(specs: list[ModelSpec], dataset: Dataset, threads: int) -> KChoice | None:
-    for spec in specs:
-        if spec.kind.has_k:
-            without_rule = ModelSpec(spec.kind, spec.settings_for)
-            return without_rule.fit(dataset, threads).model.error_by_k(threads)
-    return None
+def _columns_to_permute(fitted: FittedModel, threads: int) -> list[str] | None:
+    """All (None), or of very many the texts and those most related to the target."""
+    schema = fitted.schema
+    if len(schema.dense_columns) <= _MAX_PERMUTED_COLUMNS:
+        return None
+    related = largest(fitted.drift_reference(threads).importance, _MAX_PERMUTED_COLUMNS)
+    columns = [*(schema.dense_columns[position] for position in related), *schema.bag_columns]
+    return [column.name for column in columns]
 
 
-def _term_plots(evaluation: EvaluationResult) -> TermPlots | None:
-    """From the last fold, which in a split by time has the most training rows."""
-    for fitted in evaluation.fold_models[-1].values():
-        if plots := fitted.describe().term_plots():
-            return plots
-    return None
+def _dependences(
+    fitted: FittedModel, tested: pl.DataFrame, weights: np.ndarray, names: list[str], threads: int
+) -> list[PartialDependence]:
+    """Of the first few of these columns that have one."""
+    if not names:
+        return []
+    rows = encode(tested, fitted.schema, threads)
+    dependences = (partial_dependence(fitted, rows, weights, name, threads) for name in names)
+    return list(islice(filter(None, dependences), _MAX_DEPENDENCES))
 
 
-def _select(dataset: Dataset, names: list[str]) -> Dataset:
-    others = {column.name for column in dataset.schema.columns} - set(names)
-    return dataset.without([LeftOut(name, "ignored") for name in others])
-
-
-def _regions(
-    dataset: Dataset, ranked: list[str], spec: ModelSpec, threads: int
-) -> chart_data.DecisionRegions:
-    """Refit the model on the best pair of columns, and a sample of the commonest classes."""
-    dataset = _select(dataset, ranked)
-    examples = dataset.examples
-    codes = chart_data.largest(examples.class_counts, _MAX_REGION_CLASSES)
-    rows = np.flatnonzero(np.isin(examples.labels, codes))
-    if len(rows) > _MAX_REGION_ROWS:
-        rows = np.random.default_rng(0).choice(rows, _MAX_REGION_ROWS, replace=False)
-    labels = np.searchsorted(codes, examples.labels[rows]).astype(np.int32)
-    examples = replace(examples[rows], target=ClassTarget(labels, len(codes)))
-    sample = Dataset(dataset.schema, dataset.classes[codes], examples)
-    sample = _select(sample, most_informative_pair(sample, ranked))
-    try:
-        fitted = spec.fit(sample, threads)
-    except InputError:  # The settings need more rows, classes or columns than are drawn.
-        fitted = ModelSpec.of(spec.kind.from_options({}, 0)).fit(sample, threads)
-    return chart_data.decision_regions(fitted, sample, threads)
-
-
-def _confident_mistakes(
+def _worst_mistakes(
     evaluation: EvaluationResult, tested: pl.DataFrame, threads: int
 ) -> list[Mistake]:
     """Each is explained by the fold's model that made it, which never saw the row."""
     test_rows = evaluation.tested
     best = evaluation.verdict.best
     confidence = test_rows.by_model[best].confidence
-    predictions = test_rows.by_model[best].predictions
     wrong = test_rows.wrong(best)
-    most_confident = wrong[np.argsort(-confidence[wrong], kind="stable")[:_MAX_MISTAKES]]
+    worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:_MAX_MISTAKES]]
     mistakes = []
-    for index in most_confident.tolist():
-        fitted = evaluation.fold_models[test_rows.folds[index]].get(best)
+    for position in worst.tolist():
+        fitted = evaluation.fold_models[test_rows.folds[position]].get(best)
         if fitted is None:  # The fold's training rows had a single class.
             continue
-        row = _mask_texts(tested.drop(evaluation.target).slice(index, 1), fitted.schema)
-        mistake = Mistake(
-            row=int(test_rows.row_numbers[index]) + 1,
-            true=evaluation.classes[test_rows.labels[index]],
-            predicted=evaluation.classes[predictions[index]],
-            probability=float(confidence[index]),
-            explanation=explain(fitted, row, threads, first_row=1)[0],
-        )
-        mistakes.append(mistake)
+        cells = _mask_texts(tested.drop(evaluation.target).slice(position, 1), fitted.schema)
+        (explanation,) = explain(fitted, cells, threads, first_row=1)
+        mistakes.append(Mistake(position, int(test_rows.row_numbers[position]) + 1, explanation))
     return mistakes
 
 

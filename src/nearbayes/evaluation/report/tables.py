@@ -41,14 +41,17 @@ def page_html(page: Page) -> Markup:
     )
 
 
-def table_html(table: TextTable, marked: int | None = None) -> Markup:
-    """The row at `marked` stands out. Columns that paper has no room for continue below."""
+def table_html(table: TextTable, marked: int | None = None, bars: Sequence[float] = ()) -> Markup:
+    """The row at `marked` stands out, and each ends in any bar of its own, from 0 to 1.
+
+    Columns that paper has no room for continue below.
+    """
     signs = table.align.ljust(len(table.header), table.align[-1])
     columns = []
     for position, heading in enumerate(table.header):
         cells = [clip(row[position].strip(), _MAX_CELL_WIDTH) for row in table.rows]
         columns.append(_Column(clip(heading, _MAX_CELL_WIDTH), cells, signs[position] == ">"))
-    return Markup("\n").join(_part_html(part, marked) for part in _parts(columns))
+    return Markup("\n").join(_part_html(part, marked, bars) for part in _parts(columns))
 
 
 def breakable(text: str) -> Markup:
@@ -70,7 +73,7 @@ def _parts(columns: list[_Column]) -> Iterator[list[_Column]]:
     yield part
 
 
-def _part_html(columns: list[_Column], marked: int | None) -> Markup:
+def _part_html(columns: list[_Column], marked: int | None, bars: Sequence[float]) -> Markup:
     stacks = _width(columns) > _PHONE_WIDTH
     headings = [_cell_html("th", column.heading, column, scope="col") for column in columns]
     names, *others = columns
@@ -80,7 +83,11 @@ def _part_html(columns: list[_Column], marked: int | None) -> Markup:
         for column in others:
             label = {"data-label": column.heading} if stacks else {}
             cells.append(_cell_html("td", column.cells[index], column, **label))
+        if bars:
+            cells.append(_bar_html(bars[index]))
         rows.append(_element("tr", cells, {"class": "marked" if index == marked else ""}))
+    if bars:
+        headings.append(_element("th", []))
     head = _element("thead", [_element("tr", headings)])
     return _element("table", [head, _element("tbody", rows)], {"class": "stacks" if stacks else ""})
 
@@ -90,6 +97,11 @@ def _cell_html(tag: str, text: str, column: _Column, **attributes: str) -> Marku
     if any(_widest_word(piece) > _MAX_WORD_WIDTH for piece in _SEPARATORS.split(text)):
         classes.append("long")
     return _element(tag, [breakable(text)], attributes | {"class": " ".join(classes)})
+
+
+def _bar_html(length: float) -> Markup:
+    bar = _element("i", [], {"style": f"width: {length:.1%}"})
+    return _element("td", [bar], {"class": "bar"})
 
 
 def _element(

@@ -1,0 +1,81 @@
+"""Partial dependence (Friedman, 2001): the mean response when one column is set to a value."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearbayes.core.codes import BLANK
+from nearbayes.core.messages import say
+from nearbayes.data.rows import Rows
+from nearbayes.data.schema import Column
+from nearbayes.pipeline.fitted import FittedModel
+
+_MAX_ROWS = 150
+_QUANTILES = np.linspace(0.01, 0.99, 33)
+_MAX_LEVELS = 8
+
+
+class PartialDependence(NamedTuple):
+    column: Column
+    numbers: np.ndarray  # the values that a number or date column was set to, rising
+    levels: list[str]  # or those of a category column
+    responses: np.ndarray  # (values, outputs)
+    blank: np.ndarray | None  # (outputs,), if a number or date column has blanks
+
+
+def partial_dependence(
+    fitted: FittedModel, rows: Rows, weights: np.ndarray, name: str, threads: int
+) -> PartialDependence | None:
+    """Over a sample of `rows`. There is none of a text, or of a column with under two values."""
+    columns = fitted.schema.dense_columns
+    names = [column.name for column in columns]
+    if name not in names:
+        return None
+    position = names.index(name)
+    column = columns[position]
+    cells = list(rows.columns())[position]
+    values = _commonest_codes(cells) if column.kind == "category" else _quantiles(cells)
+    if len(values) < 2:
+        return None
+    responses = _mean_responses(fitted, rows, weights, position, values, threads)
+    if column.kind == "category":
+        levels = [say("(blank)") if code == BLANK else column.levels[code] for code in values]
+        return PartialDependence(column, np.empty(0), levels, responses, None)
+    if np.isnan(values[-1]):
+        return PartialDependence(column, values[:-1], [], responses[:-1], responses[-1])
+    return PartialDependence(column, values, [], responses, None)
+
+
+def _commonest_codes(codes: np.ndarray) -> np.ndarray:
+    known, counts = np.unique(codes[codes >= BLANK], return_counts=True)
+    return known[np.argsort(-counts, kind="stable")[:_MAX_LEVELS]]
+
+
+def _quantiles(numbers: np.ndarray) -> np.ndarray:
+    """All the values if they are few, and then NaN if any is blank."""
+    filled = numbers[~np.isnan(numbers)]
+    values = np.unique(filled)
+    if len(values) > len(_QUANTILES):
+        values = np.unique(np.quantile(filled, _QUANTILES, method="nearest"))
+    return np.append(values, np.nan) if len(filled) < len(numbers) else values
+
+
+def _mean_responses(
+    fitted: FittedModel,
+    rows: Rows,
+    weights: np.ndarray,
+    position: int,
+    values: np.ndarray,
+    threads: int,
+) -> np.ndarray:
+    """(values, outputs). The rows are drawn by weight, so their plain mean is the weighted one."""
+    shares = (np.arange(_MAX_ROWS) + 0.5) / _MAX_ROWS
+    sample = np.searchsorted(np.cumsum(weights), shares * weights.sum())
+    copies = rows[np.tile(sample, len(values))]
+    n_numbers = rows.numbers.shape[1]
+    if position < n_numbers:
+        copies.numbers[:, position] = np.repeat(values, len(sample))
+    else:
+        copies.codes[:, position - n_numbers] = np.repeat(values, len(sample))
+    responses = fitted.model.responses(copies, threads)
+    return responses.reshape(len(values), len(sample), -1).mean(axis=1)
