@@ -136,7 +136,7 @@ def _in_words(curve: Curve, scale: CurveScale, as_text: Callable[[float], str]) 
         "at_low": _place(curve, lowest),
         "at_high": _place(curve, highest),
     }
-    sentences = [say("From {low} ({at_low}) to {high} ({at_high}).", **facts)]
+    sentences = [say("Lowest: {low} at {at_low}. Highest: {high} at {at_high}.", **facts)]
     if scale.lines:
         sentences.insert(0, say("“{label}” moves most.", label=short(scale.lines[line])))
     if len(curve.numbers) > len(values):

@@ -20,7 +20,7 @@ def mistakes(summary: ReportSummary) -> Section | None:
     ]
     for mistake in summary.mistakes:
         blocks.append(Heading(_mistake_heading(summary.evaluation, mistake)))
-        blocks += mistake.explanation.page()
+        blocks += mistake.explanation.brief_page()
     return Section("mistakes", say("Its most confident mistakes"), blocks)
 
 

@@ -54,11 +54,11 @@ def _sections(summary: ReportSummary) -> list[Section]:
     sections = [
         class_sections.threshold(result),
         class_sections.confusion(result),
-        class_sections.calibration(result),
         column_sections.importance(summary),
         curve_section.curves(summary),
         column_sections.words(summary),
         model_sections.mistakes(summary),
+        class_sections.calibration(result),
         model_sections.comparison(result),
         column_sections.columns(summary),
     ]

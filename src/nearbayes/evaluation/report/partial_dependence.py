@@ -23,10 +23,17 @@ class PartialDependence(NamedTuple):
     blank: np.ndarray | None  # (outputs,), if a number or date column has blanks
 
 
+def spread_sample(responses: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Rows at evenly spaced quantiles of the response, so that their mean is close to the whole's."""
+    order = np.lexsort(responses.T)
+    shares = (np.arange(_MAX_ROWS) + 0.5) / _MAX_ROWS
+    return order[np.searchsorted(np.cumsum(weights[order]), shares * weights.sum())]
+
+
 def partial_dependence(
-    fitted: FittedModel, rows: Rows, weights: np.ndarray, name: str, threads: int
+    fitted: FittedModel, rows: Rows, sample: np.ndarray, name: str, threads: int
 ) -> PartialDependence | None:
-    """Over a sample of `rows`. There is none of a text, or of a column with under two values."""
+    """Averaged over `rows[sample]`. A text, or a column of one value, has none."""
     columns = fitted.schema.dense_columns
     names = [column.name for column in columns]
     if name not in names:
@@ -37,7 +44,7 @@ def partial_dependence(
     values = _commonest_codes(cells) if column.kind == "category" else _quantiles(cells)
     if len(values) < 2:
         return None
-    responses = _mean_responses(fitted, rows, weights, position, values, threads)
+    responses = _mean_responses(fitted, rows, sample, position, values, threads)
     if column.kind == "category":
         levels = [say("(blank)") if code == BLANK else column.levels[code] for code in values]
         return PartialDependence(column, np.empty(0), levels, responses, None)
@@ -52,10 +59,9 @@ def _commonest_codes(codes: np.ndarray) -> np.ndarray:
 
 
 def _quantiles(numbers: np.ndarray) -> np.ndarray:
-    """All the values if they are few, and then NaN if any is blank."""
-    filled = numbers[~np.isnan(numbers)]
-    values = np.unique(filled)
-    if len(values) > len(_QUANTILES):
+    """Values that occur, and then NaN if any is blank."""
+    values = filled = numbers[~np.isnan(numbers)]
+    if len(filled):
         values = np.unique(np.quantile(filled, _QUANTILES, method="nearest"))
     return np.append(values, np.nan) if len(filled) < len(numbers) else values
 
@@ -63,14 +69,12 @@ def _quantiles(numbers: np.ndarray) -> np.ndarray:
 def _mean_responses(
     fitted: FittedModel,
     rows: Rows,
-    weights: np.ndarray,
+    sample: np.ndarray,
     position: int,
     values: np.ndarray,
     threads: int,
 ) -> np.ndarray:
-    """(values, outputs). The rows are drawn by weight, so their plain mean is the weighted one."""
-    shares = (np.arange(_MAX_ROWS) + 0.5) / _MAX_ROWS
-    sample = np.searchsorted(np.cumsum(weights), shares * weights.sum())
+    """(values, outputs)."""
     copies = rows[np.tile(sample, len(values))]
     n_numbers = rows.numbers.shape[1]
     if position < n_numbers:

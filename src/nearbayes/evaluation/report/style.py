@@ -84,7 +84,7 @@ def percent_ticks(axis: Axis) -> None:
 
 
 def number_ticks(axis: Axis) -> None:
-    axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))  # Long numbers need room.
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))  # Long numbers need room.
     axis.set_major_formatter(lambda value, _: f"{value:z,.10g}".replace("-", "−"))
 
 

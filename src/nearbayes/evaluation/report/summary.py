@@ -1,5 +1,6 @@
 """What the report needs beyond the evaluation, as plain data. All of it is of the best model."""
 
+import math
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -16,7 +17,7 @@ from nearbayes.data.encoder import encode
 from nearbayes.data.schema import Schema
 from nearbayes.evaluation.cross_validation import Evaluator
 from nearbayes.evaluation.importance import Importance, importance
-from nearbayes.evaluation.report.partial_dependence import PartialDependence, partial_dependence
+from nearbayes.evaluation.report.partial_dependence import PartialDependence, partial_dependence, spread_sample
 from nearbayes.evaluation.report.style import largest
 from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.evaluation.wording import stricter_test
@@ -30,6 +31,7 @@ from nearbayes.text.placeholders import masked
 _MAX_MISTAKES = 5
 _MAX_PERMUTED_COLUMNS = 40
 _MAX_DEPENDENCES = 6
+_MAX_DEPENDENCE_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -138,8 +140,10 @@ def _dependences(
     """Of the first few of these columns that have one."""
     if not names:
         return []
-    rows = encode(tested, fitted.schema, threads)
-    dependences = (partial_dependence(fitted, rows, weights, name, threads) for name in names)
+    step = math.ceil(len(tested) / _MAX_DEPENDENCE_ROWS)
+    rows = encode(tested[::step], fitted.schema, threads)
+    sample = spread_sample(fitted.model.responses(rows, threads), weights[::step])
+    dependences = (partial_dependence(fitted, rows, sample, name, threads) for name in names)
     return list(islice(filter(None, dependences), _MAX_DEPENDENCES))
 
 

@@ -28,8 +28,12 @@ class _Column(NamedTuple):
     @property
     def width(self) -> int:
         """The least that it can take."""
-        widest = max(map(_widest_word, [self.heading, *self.cells]))
-        return min(widest, _MAX_WORD_WIDTH) + _PADDING
+        return max(map(_least_width, [self.heading, *self.cells])) + _PADDING
+
+    @property
+    def is_terminal_bar(self) -> bool:
+        """Whether it is drawn in characters, which line up only in a terminal."""
+        return not self.heading and not "".join(self.cells).strip("■│ ")
 
 
 def page_html(page: Page) -> Markup:
@@ -51,6 +55,7 @@ def table_html(table: TextTable, marked: int | None = None, bars: Sequence[float
     for position, heading in enumerate(table.header):
         cells = [clip(row[position].strip(), _MAX_CELL_WIDTH) for row in table.rows]
         columns.append(_Column(clip(heading, _MAX_CELL_WIDTH), cells, signs[position] == ">"))
+    columns[1:] = [column for column in columns[1:] if not column.is_terminal_bar]
     return Markup("\n").join(_part_html(part, marked, bars) for part in _parts(columns))
 
 
@@ -117,6 +122,12 @@ def _element(
 
 def _width(columns: list[_Column]) -> int:
     return sum(column.width for column in columns)
+
+
+def _least_width(text: str) -> int:
+    if _widest_word(text) <= _MAX_WORD_WIDTH:
+        return _widest_word(text)
+    return min(max(map(_widest_word, _SEPARATORS.split(text))), _MAX_WORD_WIDTH)
 
 
 def _widest_word(text: str) -> int:
