@@ -34,7 +34,9 @@ class Firefox:
         return result.get("value", result) if isinstance(result, dict) else result
 
     def evaluate(self, function, *arguments):
-        return self.send("ExecuteScript", script=f"return ({function})(...arguments)", args=arguments)
+        return self.send(
+            "ExecuteScript", script=f"return ({function})(...arguments)", args=arguments
+        )
 
     def _receive(self):
         length = b"".join(iter(lambda: self._stream.read(1) or b":", b":"))

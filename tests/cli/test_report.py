@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,8 @@ def test_six_rows_of_categories_get_an_honest_verdict(run):
 def test_a_test_set_that_lacks_classes_is_owned_up_to(run):
     page = written(run, "iris.csv --model bayes --holdout 0.1 --no-shuffle")
     assert "cover only 1 of 3 classes" in page
-    assert 'id="k"' not in page
+    assert "bayes (naive Bayes)" in page
+    assert not re.search("knn|neighbour|scorecard|auto blends", page)
 
 
 @pytest.mark.parametrize(

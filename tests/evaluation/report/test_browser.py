@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from pages import faults_on_a_phone, faults_on_paper, layout_faults
 
 from nearbayes.cli import main
 
@@ -51,22 +52,23 @@ def test_it_opens_with_no_error_and_no_request(page, awkward_report):
     assert [url for url in requests if not url.startswith("data:")] == [awkward_report.as_uri()]
 
 
-def test_it_starts_with_the_verdict_and_has_every_section(page):
-    assert page.inner_text("h1").startswith("The best model predicts <b>label correctly for")
+def test_it_starts_with_the_verdict_and_lists_every_section(page):
+    assert page.inner_text("h1").startswith("The model predicts “<b>label” correctly for")
     assert "identifier" in page.inner_text("#columns")
-    for section in ("models", "confusion", "k", "calibration", "distributions", "regions"):
-        assert page.locator(f"#{section} svg").first.is_visible()
-    assert page.locator("#mistakes .nearbayes-explanation").count() == 8
+    links = page.eval_on_selector_all("nav a", "all => all.map(link => link.hash.slice(1))")
+    assert links == page.eval_on_selector_all("section", "all => all.map(section => section.id)")
+    assert {"confusion", "importance", "curves", "mistakes", "calibration", "models"} <= set(links)
+    assert page.locator("#mistakes h3").count() == 5
 
 
 def test_labels_stay_text(page):
     assert page.locator("script, img").count() == 0
     for label in AWKWARD:
         assert label in page.inner_text("#confusion table")
-    for section in ("confusion", "distributions", "regions"):
+    for section in ("confusion", "curves"):
         drawn = set(page.locator(f"#{section} svg text").all_text_contents())
         assert {"$5-$10", "[bold]", "感冒"} <= drawn
-    assert "</svg><img src=x>" in page.locator("#distributions svg text").all_text_contents()
+    assert "</svg><img src=x>" in page.locator("#curves svg text").all_text_contents()
 
 
 def test_charts_share_no_id(page):
@@ -74,13 +76,7 @@ def test_charts_share_no_id(page):
     assert len(ids) == len(set(ids))
 
 
-@pytest.mark.parametrize("width", [360, 1200])
-def test_nothing_is_cut_off(page, width):
-    page.set_viewport_size({"width": width, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    outside = """all => all.filter(text => {
-        const inner = text.getBoundingClientRect()
-        const outer = text.ownerSVGElement.getBoundingClientRect()
-        return inner.left < outer.left - 2 || inner.right > outer.right + 2
-    }).map(text => text.textContent)"""
-    assert page.eval_on_selector_all("svg text", outside) == []
+def test_nothing_is_cut_off_on_a_desk_a_phone_or_paper(page):
+    assert layout_faults(page) == []
+    assert faults_on_a_phone(page) == []
+    assert faults_on_paper(page) == []

@@ -5,9 +5,11 @@ import polars as pl
 import pytest
 from fitting import dataset_of, evaluator_of
 
+from nearbayes import NaiveBayesClassifier
+from nearbayes.charts import column_data
+from nearbayes.data.encoder import encode
 from nearbayes.evaluation.metrics import ClassPredictions
-from nearbayes.evaluation.report import chart_data
-from nearbayes.evaluation.report.information import most_informative_pair, mutual_information
+from nearbayes.evaluation.report.partial_dependence import partial_dependence, spread_sample
 from nearbayes.evaluation.report.score_charts import confidence_reliability
 from nearbayes.evaluation.report.summary import summarize
 from nearbayes.evaluation.splits import SplitOptions
@@ -39,13 +41,17 @@ def test_a_mistake_is_explained_by_the_model_that_made_it(tmp_path, settings):
     frame, summary = summary_of(tmp_path, settings)
     tested = summary.evaluation.tested
     best = summary.evaluation.verdict.best
-    confidence = tested.by_model[best].probabilities[tested.wrong(best)].max(axis=1)
-    assert [mistake.probability for mistake in summary.mistakes] == sorted(confidence)[:-9:-1]
+    predicted = tested.by_model[best]
+    positions = [mistake.position for mistake in summary.mistakes]
+    wrong = predicted.probabilities[tested.wrong(best)].max(axis=1)
+    assert predicted.confidence[positions].tolist() == sorted(wrong)[:-6:-1]
     for mistake in summary.mistakes:
         explained = mistake.explanation.to_dict()
-        assert frame["y"][mistake.row - 1] == mistake.true != explained["prediction"]
+        label = summary.evaluation.classes[tested.labels[mistake.position]]
+        assert frame["y"][mistake.row - 1] == label != explained["prediction"]
         assert explained["values"]["u"] == frame["u"][mistake.row - 1]
-        assert explained["probabilities"][mistake.predicted] == pytest.approx(mistake.probability)
+        probability = explained["probabilities"][explained["prediction"]]
+        assert probability == pytest.approx(predicted.confidence[mistake.position])
 
 
 def test_neighbours_are_other_rows_and_have_their_numbers_in_the_file(tmp_path):
@@ -58,33 +64,38 @@ def test_neighbours_are_other_rows_and_have_their_numbers_in_the_file(tmp_path):
             assert 0 < neighbor["distance"] == pytest.approx(math.dist(row_cells, neighbor_cells))
 
 
-def test_noise_has_no_information_however_many_levels_it_has():
+def test_partial_dependence_is_the_mean_answer_with_the_column_set():
     generator = np.random.default_rng(0)
-    y = generator.integers(2, size=2_000)
-    X = pl.DataFrame(
-        {
-            "levels": generator.integers(700, size=2_000).astype(str),
-            "noise": generator.normal(size=2_000),
-            "blanks": np.where(y & (generator.random(2_000) < 0.5), np.nan, 1),
-            "copy": y * 1e-9,
-        }
-    )
-    information = mutual_information(from_arrays(X, y))
-    assert list(information)[:2] == ["copy", "blanks"]
-    assert information["copy"] > 0.99
-    assert information["blanks"] == pytest.approx(0.311, abs=0.03)  # 1 - 3/4 H(1/3)
-    assert information["levels"] == information["noise"] == 0
+    size = generator.normal(size=100)
+    X = pl.DataFrame({"size": size, "kind": generator.choice(["p", "q"], 100)})
+    X[list(range(0, 100, 9)), "size"] = None
+    model = NaiveBayesClassifier().fit(X, size + generator.normal(size=100) > 0)
+    fitted = model._fitted()
+    rows = encode(X, fitted.schema)
+
+    def mean_with(**cell):
+        return model.predict_proba(X.with_columns(**cell)).mean(axis=0)
+
+    of_size = partial_dependence(fitted, rows, np.arange(100), "size", 1)
+    for value, responses in zip(of_size.numbers[::8], of_size.responses[::8], strict=True):
+        assert responses == pytest.approx(mean_with(size=value))
+    assert of_size.blank == pytest.approx(mean_with(size=pl.lit(None, pl.Float64)))
+    of_kind = partial_dependence(fitted, rows, np.arange(100), "kind", 1)
+    assert sorted(of_kind.levels) == ["p", "q"]
+    for level, responses in zip(of_kind.levels, of_kind.responses, strict=True):
+        assert responses == pytest.approx(mean_with(kind=pl.lit(level)))
 
 
-def test_the_pair_is_the_one_with_most_joint_information():
-    a, b, noise = np.random.default_rng(0).normal(size=(3, 1_000))
-    training = from_arrays(pl.DataFrame({"a": a, "noise": noise, "b": b}), a * b > 0)
-    assert most_informative_pair(training, ["noise", "a", "b"]) == ["a", "b"]
+def test_the_sample_of_rows_follows_their_weights():
+    responses = np.arange(1_000.0)[::-1, None]
+    weights = np.where(responses[:, 0] < 500, 1, 3)
+    sampled = responses[spread_sample(responses, weights)]
+    assert sampled.mean() == pytest.approx(np.average(responses[:, 0], weights=weights), rel=0.005)
 
 
 def test_a_far_value_is_counted_at_the_edge_and_squeezes_nothing():
     values = [*np.linspace(0, 1, 98), 1e12, None]
-    histograms = chart_data.class_histograms(
+    histograms = column_data.class_histograms(
         from_arrays(pl.DataFrame({"x": values}), [0] * 50 + [1] * 50), "x"
     )
     assert histograms.axis.edges[-1] < 1.1

@@ -17,7 +17,11 @@ from nearbayes.data.encoder import encode
 from nearbayes.data.schema import Schema
 from nearbayes.evaluation.cross_validation import Evaluator
 from nearbayes.evaluation.importance import Importance, importance
-from nearbayes.evaluation.report.partial_dependence import PartialDependence, partial_dependence, spread_sample
+from nearbayes.evaluation.report.partial_dependence import (
+    PartialDependence,
+    partial_dependence,
+    spread_sample,
+)
 from nearbayes.evaluation.report.style import largest
 from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.evaluation.wording import stricter_test
