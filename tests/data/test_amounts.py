@@ -53,7 +53,7 @@ def test_python_refuses_amounts_unless_they_are_text():
     ages = AMOUNTS["ages"](rng)
     with pytest.raises(InputError, match=r"continuous.*as text"):
         NaiveBayesClassifier().fit(X, ages)
-    with pytest.raises(InputError, match=r"continuous.*as text"):
+    with pytest.raises(InputError, match="bayes"):
         nearbayes.evaluate(X, ages, model="bayes")
     assert len(NaiveBayesClassifier().fit(X, ages.astype(str)).classes_) == len(set(ages))
     assert "bayes" in str(nearbayes.evaluate(X, ages.astype(str), model="bayes")).lower()
@@ -69,11 +69,12 @@ def fit(folder, labels, *options):
     return main(["fit", str(folder / "a.csv"), "--model=bayes", "-o", str(folder / "m"), *options])
 
 
-def test_commands_refuse_amounts_unless_they_are_categorical(tmp_path, capsys):
+def test_naive_bayes_refuses_amounts_unless_they_are_said_to_be_classes(tmp_path, capsys):
     prices = AMOUNTS["prices"](np.random.default_rng(0))
     assert fit(tmp_path, prices) == 2
-    assert "continuous" in capsys.readouterr().err
+    assert "--task classify" in " ".join(capsys.readouterr().err.split())
     assert fit(tmp_path, prices, "--categorical", "y") == 0
+    assert fit(tmp_path, prices, "--task", "classify") == 0
     table = nearbayes.read_table(tmp_path / "a.csv")
     with pytest.raises(InputError, match="continuous"):
         NaiveBayesClassifier().fit(table.drop("y"), table["y"])

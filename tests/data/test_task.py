@@ -1,0 +1,114 @@
+"""Whether a file's target is read as classes or as numbers, and what the audit says of numbers."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+
+import nearbayes
+from nearbayes.cli import main
+from nearbayes.data.audit.task import task_of
+
+RANDOM = np.random.default_rng(0)
+PRICES = RANDOM.lognormal(7, 0.5, 300).round(2)
+# The target, its task, and whether a notice names --task.
+TARGETS = {
+    "prices": (PRICES, "regress", False),
+    "a few prices": ([250_000, 310_000, 199_000, 420_000, 275_000], "regress", False),
+    "a few weights": ([12.5, 13.1, 17.9, 20.2], "regress", False),
+    "more values than classes": (RANDOM.normal(size=12_000).round(6), "regress", False),
+    "ages": (RANDOM.normal(45, 12, 900).astype(int), "regress", True),
+    "counts": (RANDOM.negative_binomial(1, 0.2, 3000).clip(max=24), "regress", True),
+    "zero and one": (RANDOM.integers(2, size=300), "classify", False),
+    "digits": (RANDOM.integers(10, size=900), "classify", False),
+    "grades": (RANDOM.binomial(9, 0.6, 900), "classify", True),
+    "half stars": (RANDOM.integers(2, 11, 300) / 2, "classify", True),
+    "postcodes": ([f"{n:05}" for n in RANDOM.integers(0, 30, 300)], "classify", False),
+}
+
+
+def written(folder, y, **columns):
+    x = np.random.default_rng(1).normal(size=len(y)).round(3)
+    pl.DataFrame({"x": x, **columns, "y": y}).write_csv(folder / "a.csv")
+    return folder / "a.csv"
+
+
+@pytest.fixture
+def inspect(capsys):
+    def run(path, *options):
+        assert main(["inspect", str(path), "--json", *options]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_the_values_decide(tmp_path, inspect, name):
+    y, task, is_doubtful = TARGETS[name]
+    path = written(tmp_path, y)
+    result = inspect(path)
+    assert result["task"] == task
+    assert any("--task" in warning for warning in result["warnings"]) == is_doubtful
+    assert inspect(path, "--keep-case")["task"] == task
+    assert task_of(nearbayes.read_table(path)["y"]) == task
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "task"),
+    [
+        ("grades", ["--task", "regress"], "regress"),
+        ("grades", ["--numeric", "y"], "regress"),
+        ("ages", ["--task", "classify"], "classify"),
+        ("ages", ["--categorical", "y"], "classify"),
+    ],
+)
+def test_the_user_overrules_them(tmp_path, inspect, name, options, task):
+    result = inspect(written(tmp_path, TARGETS[name][0]), *options)
+    assert result["task"] == task
+    assert not any("--task" in warning for warning in result["warnings"])
+
+
+@pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda price: f"${price:,.2f}",
+        lambda price: f"{price:.2f}".replace(".", ","),
+        lambda price: f"{price:.2f}元",
+    ],
+    ids=["dollars", "decimal comma", "yuan"],
+)
+def test_a_target_is_parsed_as_any_number_column_is(tmp_path, spell):
+    path = written(tmp_path, ["N/A", "sold", *map(spell, PRICES)])
+    table = nearbayes.read_table(path)
+    assert_array_equal(table["y"], [np.nan, np.nan, *PRICES])
+    model = nearbayes.KNNRegressor().fit(table.drop("y"), table["y"])
+    assert_array_equal(nearbayes.read_table(path, like=model)["y"], table["y"])
+
+
+@pytest.mark.parametrize(
+    ("y", "options", "message"),
+    [
+        (["a", "b"] * 9, ["--task", "regress"], "are not numbers"),
+        (PRICES, ["--task", "guess"], "classify or regress"),
+        (PRICES, ["--task", "regress", "--categorical", "y"], "contradicts"),
+        (RANDOM.permutation(50) + 1000, [], "numbers the rows"),
+    ],
+)
+def test_refusals(tmp_path, capsys, y, options, message):
+    path = written(tmp_path, y)
+    assert main(["fit", str(path), "--model=knn", "-o", str(tmp_path / "m"), *options]) == 2
+    assert message in " ".join(capsys.readouterr().err.split())
+
+
+def test_a_column_that_gives_the_number_away_is_named(tmp_path, inspect):
+    noisy = PRICES * RANDOM.lognormal(0, 0.2, len(PRICES))
+    warnings = inspect(written(tmp_path, PRICES, logged=np.log(PRICES), noisy=noisy))["warnings"]
+    assert [warning.split("'")[1] for warning in warnings if "leakage" in warning] == ["logged"]
+
+
+def test_a_code_among_the_amounts_is_named(tmp_path, inspect):
+    (warning,) = inspect(written(tmp_path, [*PRICES, 999_999, 999_999]))["warnings"]
+    assert "999999 lies far" in warning
