@@ -1,4 +1,3 @@
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,15 +7,12 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nearbayes import InputError
-from nearbayes.data.audit.target import check_target
-from nearbayes.data.encoder import fit_encode
+from nearbayes.data.audit.task import infer_task
 from nearbayes.data.labels import encode_labels
 
 
-def refuse_amounts(classes, rows, name):
-    schema, encoded = fit_encode([[1]])
-    counts = np.bincount(np.arange(rows) % len(classes))
-    check_target(replace(schema, target=name), encoded, classes, counts)
+def inferred_task(classes, rows):
+    return infer_task(classes, np.bincount(np.arange(rows) % len(classes)))
 
 
 @pytest.mark.parametrize(
@@ -74,10 +70,9 @@ def test_what_cannot_be_classes_is_refused(y, message):
     ("labels", "rows"), [(np.arange(30) / 7, 1000), (np.arange(8) + 0.5, 12), (np.arange(90), 100)]
 )
 def test_a_files_amounts_are_not_labels(labels, rows):
-    with pytest.raises(InputError, match=r"'price' looks continuous.*--target"):
-        refuse_amounts(labels.astype(str), rows, "price")
+    assert inferred_task(labels.astype(str), rows) == "regress"
 
 
 @pytest.mark.parametrize(("labels", "rows"), [(np.arange(10) / 2, 500), (np.arange(100.0), 1000)])
 def test_ratings_and_numbered_classes_are_labels(labels, rows):
-    refuse_amounts(labels.astype(str), rows, "rating")
+    assert inferred_task(labels.astype(str), rows) == "classify"

@@ -59,7 +59,7 @@ def test_the_values_decide(tmp_path, inspect, name):
     ("name", "options", "task"),
     [
         ("grades", ["--task", "regress"], "regress"),
-        ("grades", ["--numeric", "y"], "regress"),
+        ("half stars", ["--numeric", "y"], "regress"),
         ("ages", ["--task", "classify"], "classify"),
         ("ages", ["--categorical", "y"], "classify"),
     ],

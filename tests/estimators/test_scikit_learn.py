@@ -8,13 +8,13 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearbayes import (
     AutoClassifier,
+    AutoRegressor,
     KNNClassifier,
     KNNDensity,
-    AutoRegressor,
     KNNRegressor,
-    ScorecardRegressor,
     NaiveBayesClassifier,
     ScorecardClassifier,
+    ScorecardRegressor,
 )
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
