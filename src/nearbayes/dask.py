@@ -4,16 +4,20 @@ import math
 import os
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+import polars as pl
 
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.design import Design
 from nearbayes.data.encoder import fit_encode
+from nearbayes.data.labels import encode_amounts
 from nearbayes.data.schema import Schema
-from nearbayes.estimators.classifier import TableClassifier
+from nearbayes.data.target import Task
+from nearbayes.estimators.base import TableEstimator
 from nearbayes.io.overwriting import check_replaceable
 from nearbayes.pipeline import storage
 from nearbayes.pipeline.audit import require_two_classes
@@ -21,6 +25,7 @@ from nearbayes.pipeline.batches import BatchStream, RowBatch
 from nearbayes.pipeline.dataset import Dataset, from_arrays
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.resources import needs_memory
+from nearbayes.pipeline.rules import require_classes
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -30,7 +35,7 @@ __all__ = ["fit", "predict"]
 _LABEL = "__nearbayes_label__"
 _SAMPLED_PARTITIONS = 8
 _SAMPLED_ROWS = 100_000
-_Model = TypeVar("_Model", bound=TableClassifier)
+_Model = TypeVar("_Model", bound=TableEstimator)
 
 
 def fit(
@@ -46,18 +51,18 @@ def fit(
     Parameters
     ----------
     model
-        A `NaiveBayesClassifier`, or a `KNNClassifier`, which is then sharded.
+        Naive Bayes, a scorecard, or kNN, which is then sharded.
     X
         The features. Their declared types fix the columns' kinds.
     y
-        The labels, partitioned as `X` is.
+        The target, partitioned as `X` is.
     path
         Where to save the model. kNN needs one, which every worker can reach: its training rows go
         to the folder `path`.shards.
     force
         Replace a file at `path` that is not a model.
     """
-    if not isinstance(model, TableClassifier) or not model._kind.can_stream:
+    if not isinstance(model, TableEstimator) or not model._kind.can_stream:
         raise InputError(
             say(
                 "{kind} cannot be fitted in parts. Call its own `fit` on rows that fit in memory; "
@@ -65,17 +70,18 @@ def fit(
                 kind=type(model).__name__,
             )
         )
-    if obstacle := model._spec.option_needing_memory(Design()):
+    if obstacle := model._spec.option_needing_memory(Design(), model._task):
         raise needs_memory(obstacle)
     _require_frame(X)
     if path is not None:
         check_replaceable(path, force=force, model=True)
-    schema = _without_levels(_audited_schema(model, X))
+    schema = replace(_without_levels(_audited_schema(model, X)), task=model._task)
     if isinstance(y.name, str) and y.name not in schema.inputs:
         schema = replace(schema, target=y.name)
-    stream = _batch_stream(X, y, numbered=model._kind.bytes_per_cell > 0)
+    stream = _batch_stream(X, y, model._task, numbered=model._kind.bytes_per_cell > 0)
     dataset = Dataset(schema, stream=stream).encoded()
-    require_two_classes(dataset.classes)
+    if not schema.is_regression:
+        require_two_classes(dataset.classes)
     with nullcontext() if path is None else storage.new_folder(path) as folder:
         fitted = model._spec.fit(dataset, stream.runner.threads, folder)
         fitted = replace(fitted, arguments=model._arguments())
@@ -85,30 +91,38 @@ def fit(
 
 
 def predict(
-    model: TableClassifier, X: "dd.DataFrame", *, probabilities: bool = False
+    model: TableEstimator,
+    X: "dd.DataFrame",
+    *,
+    probabilities: bool = False,
+    reasons: int | None = None,
 ) -> "dd.DataFrame":
-    """A lazy frame of `prediction`, `probability` and `flags`, with the index and order of `X`.
+    """A lazy frame of the columns that `model.assess` gives, with the index and order of `X`.
 
     Parameters
     ----------
     model
-        Any fitted classifier. Each task uses one thread, whatever its `n_jobs`.
+        Any fitted classifier or regressor. Each task uses one thread, whatever its `n_jobs`.
     X
         The new rows.
     probabilities
         Whether to add a column `p_<label>` for each class.
+    reasons
+        How many reason codes to add.
     """
     _require_frame(X)
     import dask
 
     fitted = model._fitted()
-    fitted.training_summary()  # Computed here once, and not on every worker.
-    meta = _assessed(X._meta, fitted, probabilities)
+    if probabilities:
+        require_classes(fitted.schema, "probabilities=True")
+    # This also computes the monitor's bounds and any intervals once, and not on every worker.
+    meta = _assessed(X._meta, fitted, probabilities, reasons)
     shared = dask.delayed(fitted, pure=False, traverse=False)
-    return X.map_partitions(_assessed, shared, probabilities, meta=meta)
+    return X.map_partitions(_assessed, shared, probabilities, reasons, meta=meta)
 
 
-def _audited_schema(model: TableClassifier, X: Any) -> Schema:
+def _audited_schema(model: TableEstimator, X: Any) -> Schema:
     """Texts and identifiers are found in a sample, so that they cost no pass over the table."""
     import dask
 
@@ -134,11 +148,11 @@ def _without_levels(schema: Schema) -> Schema:
     return replace(schema, columns=tuple(replace(column, levels=()) for column in schema.columns))
 
 
-def _assessed(X: Any, fitted: FittedModel, probabilities: bool) -> Any:
-    return fitted.assess(X).pandas_table(fitted.classes, X.index, probabilities)
+def _assessed(X: Any, fitted: FittedModel, probabilities: bool, reasons: int | None) -> Any:
+    return fitted.assess(X, reasons=reasons).pandas_table(fitted.classes, X.index, probabilities)
 
 
-def _batch_stream(X: Any, y: Any, numbered: bool) -> BatchStream:
+def _batch_stream(X: Any, y: Any, task: Task, numbered: bool) -> BatchStream:
     """Only a model that keeps rows needs them `numbered`, which takes one more pass."""
     if getattr(y, "npartitions", None) != X.npartitions or y.ndim != 1:
         raise InputError(
@@ -162,7 +176,8 @@ def _batch_stream(X: Any, y: Any, numbered: bool) -> BatchStream:
     partitions = whole.to_delayed()
     sizes = dask.compute(*map(dask.delayed(len), partitions)) if numbered else [0] * len(partitions)
     starts = np.cumsum([0, *sizes])[:-1].tolist()
-    return BatchStream(lambda: map(dask.delayed(_labelled), partitions, starts), runner)
+    labelled = dask.delayed(partial(_labelled, task))
+    return BatchStream(lambda: map(labelled, partitions, starts), runner)
 
 
 def _paired(X: Any, y: Any) -> Any:
@@ -177,9 +192,12 @@ def _paired(X: Any, y: Any) -> Any:
     return X.assign(**{_LABEL: y.array})
 
 
-def _labelled(table: Any, start: int) -> RowBatch:
+def _labelled(task: Task, table: Any, start: int) -> RowBatch:
     kept = np.flatnonzero(table[_LABEL].notna())
-    return RowBatch(table.iloc[kept, :-1], table[_LABEL].iloc[kept], start + kept)
+    y = table[_LABEL].iloc[kept]
+    if task == "regress":
+        y = pl.Series(encode_amounts(y))
+    return RowBatch(table.iloc[kept, :-1], y, start + kept)
 
 
 def _require_frame(X: Any) -> None:

@@ -17,6 +17,7 @@ from nearbayes.core.messages import layout, say
 from nearbayes.io.csv_output import CsvFormat, warn_escaped_formulas, write_csv
 from nearbayes.io.writing import csv_format, write_table
 from nearbayes.pipeline import storage
+from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.prediction_file import (
     Predictor,
     new_rows,
@@ -24,6 +25,8 @@ from nearbayes.pipeline.prediction_file import (
     render_frame,
     write_parts,
 )
+from nearbayes.pipeline.reasons import checked_count, reason_headers
+from nearbayes.pipeline.rules import require_classes
 
 _MAX_INPUT_WIDTH = 20
 _ROWS_PER_PRINT = 1000
@@ -35,7 +38,10 @@ def add_predict_options(parser: Parser) -> None:
     add("-o", "--output", metavar="OUT", help="Write a .csv, .tsv, .xlsx, .parquet or FOLDER/.")
     add("--probabilities", action="store_true", help="Add a column p_LABEL for each class.")
     add("--threshold", type=float, metavar="P", help="Use this in place of the model's own rule.")
-    add("--positive", metavar="LABEL", help="The class that --threshold is for.")
+    add("--positive", metavar="LABEL", help="The class for --threshold, --points or --reasons.")
+    add("--points", metavar="SCORE:ODDS:DOUBLING", help="Add a score, on a scale like 600:50:20.")
+    add("--reasons", type=int, metavar="N", help="Add the N columns that count most in each row.")
+    add("--coverage", type=float, metavar="SHARE", help="Of a number's interval, such as 0.8.")
     add("--novelty", action="store_true", help="Add a column that scores how unusual each row is.")
     add("--abstain", action="store_true", help="Leave a flagged row's prediction blank.")
     add("--raw", action="store_true", help="Do not escape cells that Excel would run as formulas.")
@@ -49,8 +55,6 @@ def run_predict(args: Namespace) -> None:
     output = None if args.output == "-" else args.output
     if output and args.json:
         raise InputError(say("--json prints to standard output. Drop -o, and redirect it with >."))
-    if args.positive is not None and args.threshold is None:
-        raise InputError(say("--positive names the class for a threshold. Give --threshold too."))
     is_folder = output is not None and output.endswith(("/", os.sep))
     if is_folder:
         _check_output_folder(args.output)
@@ -58,10 +62,11 @@ def run_predict(args: Namespace) -> None:
         options.check_output(output, args.model, args.file, force=args.force)
 
     temporary_folder = Path(output).parent if output else None
-    predictor = Predictor(args.probabilities, args.abstain, args.novelty, temporary_folder)
+    predictor = Predictor(
+        args.probabilities, args.abstain, args.novelty, temporary_folder, args.reasons
+    )
+    fitted = _model_as_asked(args)
     with options.processors(args).runner() as runner:
-        fitted = storage.load(args.model).at_threshold(args.threshold, args.positive)
-        fitted = fitted.with_encoder_at(args.encoder)
         tables, total = new_rows(rows, options.read_options(args), fitted, runner)
         stream = partial(predictor.stream, fitted, tables, total, runner)
         if is_folder:
@@ -77,7 +82,7 @@ def run_predict(args: Namespace) -> None:
         else:
             numbers = [column.name for column in fitted.schema.number_columns]
             categories = [column.name for column in fitted.schema.category_columns]
-            text = ["prediction", "prediction_set", *categories]
+            text = ["prediction", "prediction_set", *reason_headers(args.reasons or 0), *categories]
             vectors = [column.name for column in fitted.schema.columns if column.kind == "vector"]
             write_table(
                 stream(render_frame), args.output, text=text, parsed=numbers, vectors=vectors
@@ -91,6 +96,30 @@ def run_predict(args: Namespace) -> None:
                 flagged=predictor.flagged,
             )
         )
+    if output and predictor.unanswered:
+        progress.remark(
+            say(
+                "Rows too unsure to answer, whose prediction is blank: {count:,}.",
+                count=predictor.unanswered,
+            )
+        )
+
+
+def _model_as_asked(args: Namespace) -> FittedModel:
+    """The saved model with the options applied, each of which must suit it."""
+    fitted = storage.load(args.model)
+    if args.probabilities:
+        require_classes(fitted.schema, "--probabilities")
+    fitted = fitted.at_threshold(args.threshold, args.positive).with_positive(args.positive)
+    uses = (args.threshold, args.points, args.reasons)
+    if args.positive is not None and all(use is None for use in uses):
+        raise InputError(
+            say("--positive names the class for --threshold, --points or --reasons. Give one too.")
+        )
+    if args.reasons is not None:
+        checked_count(fitted, args.reasons)
+    fitted = fitted.with_points(args.points).at_coverage(args.coverage)
+    return fitted.with_encoder_at(args.encoder)
 
 
 def _check_output_folder(output: str) -> None:
@@ -158,10 +187,18 @@ def _as_text(chunk: pl.DataFrame, outputs: list[str]) -> list[tuple[str, ...]]:
     columns = []
     for column in chunk:
         if column.name in outputs:
-            spec = ".3f" if column.dtype.is_float() else ""
-            cells = ["" if cell is None else format(cell, spec) for cell in column]
+            cells = _output_cells(chunk, column, is_regression="lower" in outputs)
             columns.append([layout.printable(text) for text in (column.name, *cells)])
         else:
             cells = ["" if cell is None else str(cell) for cell in column]
             columns.append([layout.clip(text, _MAX_INPUT_WIDTH) for text in (column.name, *cells)])
     return list(zip(*columns, strict=True))
+
+
+def _output_cells(chunk: pl.DataFrame, column: pl.Series, is_regression: bool) -> list[str]:
+    if is_regression and column.name in ("prediction", "lower", "upper"):
+        sizes = chunk.select(pl.max_horizontal(pl.col("lower", "upper").abs())).to_series()
+        pairs = zip(column, sizes, strict=True)
+        return ["" if cell is None else layout.amount(cell, like=size) for cell, size in pairs]
+    spec = ".1f" if column.name == "score" else ".3f" if column.dtype.is_float() else ""
+    return ["" if cell is None else format(cell, spec) for cell in column]

@@ -13,6 +13,7 @@ from nearbayes.core.fields import Array, Between, Known
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import percent
 from nearbayes.core.state import require
+from nearbayes.models.points import PointScale
 
 # A vote of 1 in 10 must reach a threshold of 0.1, however either was rounded.
 THRESHOLD_TOLERANCE = 1e-12
@@ -32,9 +33,13 @@ class DecisionRule:
     cutoffs: Annotated[np.ndarray, Array(float, "n_classes", low=0)] | None = None
     # What the user asked for, by parameter name.
     arguments: dict[str, Any] = field(default_factory=dict)
+    # A row is answered only if its likeliest class has at least this probability.
+    min_confidence: Annotated[float, Between(0, 2)] | None = None
+    points: PointScale | None = None  # for a score of the positive class
 
     def validate(self, known: Known) -> None:
-        require(self.threshold is None or self.positive is not None, "its rule names no class")
+        needs_positive = self.threshold is not None or self.points is not None
+        require(self.positive is not None or not needs_positive, "its rule names no class")
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """Class codes. The classes lie along the last axis of `probabilities`."""
@@ -48,6 +53,18 @@ class DecisionRule:
             cheapest = expected <= expected.min(axis=-1, keepdims=True) + tolerance
             return np.where(cheapest, probabilities, -1).argmax(axis=-1)
         return probabilities.argmax(axis=-1)
+
+    def answered(self, probabilities: np.ndarray) -> np.ndarray | None:
+        """A mask of the rows that are sure enough to be answered. None if it never declines any."""
+        if self.min_confidence is None:
+            return None
+        return probabilities.max(axis=-1) >= self.min_confidence - THRESHOLD_TOLERANCE
+
+    def scores(self, probabilities: np.ndarray) -> np.ndarray | None:
+        """Each row's points, if the rule has a scale of them."""
+        if self.points is None:
+            return None
+        return self.points.scores(probabilities, self.positive or 0)
 
     def close_calls(self, probabilities: np.ndarray, ratio: float) -> np.ndarray:
         """Which rows' class would change if their odds moved by this ratio, which is below 1."""
@@ -84,6 +101,15 @@ class DecisionRule:
             return [sentence]
         if self.costs is not None:
             return [say("Rule: predict the class with the lowest expected cost.")]
+        if self.min_confidence == 0:
+            return [say("Rule: answer every row, since the model is accurate enough on them all.")]
+        if self.min_confidence is not None:
+            sentence = say(
+                "Rule: answer when the likeliest class has a probability of at least {threshold}, "
+                "and otherwise leave the prediction blank.",
+                threshold=percent(self.min_confidence),
+            )
+            return [sentence]
         return []
 
     def _without_positive(self, probabilities: np.ndarray) -> np.ndarray:

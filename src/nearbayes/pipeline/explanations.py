@@ -10,7 +10,7 @@ from nearbayes.core.messages.page import Page, as_html
 from nearbayes.data import encoder
 from nearbayes.data.decoding import cell_values
 from nearbayes.data.labels import class_code
-from nearbayes.models.explanation.base import Explanation, Instance, RaisedFlag
+from nearbayes.models.explanation.base import Explanation, Instance, Interval, RaisedFlag
 from nearbayes.pipeline.fitted import FittedModel
 
 _MAX_SHOWN = 10
@@ -48,7 +48,11 @@ def explain(
     instances = []
     for row, cells in enumerate(values):
         raised = [flag for flag in assessment.flags if flag.raised[row]]
-        prediction = int(assessment.predictions[row])
+        prediction = 0 if schema.is_regression else int(assessment.predictions[row])
+        interval = None
+        if assessment.intervals is not None and fitted.coverage is not None:
+            lower, upper = assessment.intervals[row].tolist()
+            interval = Interval(lower, upper, fitted.coverage)
         instances.append(
             Instance(
                 schema,
@@ -56,11 +60,14 @@ def explain(
                 first_row,
                 rows[np.array([row])],
                 cells,
-                assessment.probabilities[row],
+                assessment.responses[row],
                 prediction,
                 [RaisedFlag(str(flag), flag.name, flag.reason(row, cells)) for flag in raised],
                 prediction if focus is None else focus,
                 fitted.rule,
+                interval,
+                score=None if assessment.scores is None else float(assessment.scores[row]),
+                is_answered=assessment.answered is None or bool(assessment.answered[row]),
             )
         )
     chunk_size = math.ceil(

@@ -11,7 +11,10 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Runner
 from nearbayes.data.design import Design
+from nearbayes.data.labels import class_code
 from nearbayes.data.schema import Schema
+from nearbayes.data.target import Task
+from nearbayes.models.intervals import DEFAULT_COVERAGE
 from nearbayes.models.out_of_fold import OutOfFold
 from nearbayes.models.protocol import Model, Settings
 from nearbayes.monitor.drift.sample import SampledStream
@@ -38,18 +41,36 @@ class ModelSpec(NamedTuple):
         """A model that keeps its rows in files, and not in memory, puts them in `folder`."""
         if refusal := self.refusal(dataset.schema):
             raise InputError(refusal)
-        if self.decision.given:  # A mistake in them is reported before the work, not after it.
+        # A mistake in the options is reported before the work, not after it.
+        self.decision.check_task(dataset.schema)
+        if self.decision.given and not dataset.schema.is_regression:
             self.decision.by_label(dataset.classes, np.ones(len(dataset.classes)))
+        positive = self.decision.positive
+        code = None if positive is None else class_code(dataset.classes, positive, "--positive")
         settings = self.settings_for(dataset.schema, dataset.classes)
+        settings = settings.for_table(dataset.schema, code)
         if dataset.in_memory:
-            fitted = _fit_in_memory(settings, dataset, threads)
+            model = settings.fit(dataset.examples, threads)
+            monitor = Monitor.of(dataset.examples, dataset.schema, model, threads)
         else:
-            fitted = _fit_streamed(settings, dataset, threads, folder)
+            stream = SampledStream(dataset, dataset.schema)
+            model = settings.fit_stream(stream, folder)
+            monitor = Monitor.of_stream(stream, model, threads)
+        fitted = FittedModel(dataset.schema, dataset.classes, model, monitor)
+        fitted = self.with_rule(fitted, dataset, threads)
+        if not dataset.in_memory:  # Every pass over the rows has been made, so the workers may go.
+            fitted = replace(fitted, model=model.with_runner(Runner()))
         # Levels are pruned last, because the rule is tuned on rows that are coded with them all.
-        return self.with_rule(fitted, dataset, threads).without_unused_levels()
+        return fitted.without_unused_levels()
 
     def refusal(self, schema: Schema) -> str | None:
         """Why this kind of model cannot learn from these columns, if it cannot."""
+        if schema.is_regression and not self.kind.can_regress:
+            return say(
+                "The {model} model predicts classes, but the target is a number. Choose another "
+                "model, or give --task classify if the numbers stand for classes.",
+                model=self.kind.name,
+            )
         if self.kind.reads_vectors:
             return None
         if schema.encoder:
@@ -72,6 +93,14 @@ class ModelSpec(NamedTuple):
         )
 
     def with_rule(self, fitted: FittedModel, dataset: Dataset, threads: int) -> FittedModel:
+        """With its decision rule or, for a numeric target, with the coverage of its intervals."""
+        if dataset.schema.is_regression:
+            fitted = replace(fitted, coverage=self.decision.coverage or DEFAULT_COVERAGE)
+            if not (
+                fitted.model.keeps_rows and dataset.in_memory
+            ):  # Its rows are at hand only now.
+                fitted.interval_model(threads)
+            return fitted
         if not self.decision.given:
             return fitted
 
@@ -84,24 +113,9 @@ class ModelSpec(NamedTuple):
         rule = self.decision.fit_rule(fitted.classes, fitted.model.class_counts, validation)
         return replace(fitted, rule=rule)
 
-    def option_needing_memory(self, design: Design) -> str | None:
+    def option_needing_memory(self, design: Design, task: Task = "classify") -> str | None:
         """The flag, if any, for which this model needs all its rows in memory."""
-        flags = self.decision.tuned_flags
+        flags = self.decision.tuned_flags if task == "classify" else []
         if self.kind.bytes_per_cell:  # Rows in shards have no groups, times or weights.
             flags += [flag for flag, name in design.by_option.items() if name is not None]
         return flags[0] if flags else None
-
-
-def _fit_in_memory(settings: Settings, dataset: Dataset, threads: int) -> FittedModel:
-    model = settings.fit(dataset.examples, threads)
-    monitor = Monitor.of(dataset.examples, dataset.schema, model, threads)
-    return FittedModel(dataset.schema, dataset.classes, model, monitor)
-
-
-def _fit_streamed(
-    settings: Settings, dataset: Dataset, threads: int, folder: Path | None
-) -> FittedModel:
-    stream = SampledStream(dataset, dataset.schema)
-    model = settings.fit_stream(stream, folder)
-    monitor = Monitor.of_stream(stream, model, threads)  # While the workers are at hand.
-    return FittedModel(dataset.schema, dataset.classes, model.with_runner(Runner()), monitor)

@@ -113,6 +113,7 @@ class _Output(NamedTuple):
     content: Any
     n_rows: int
     n_flagged: int
+    n_unanswered: int
     unparsed: dict[str, UnparsedCells]
 
 
@@ -124,8 +125,10 @@ class Predictor:
     abstain: bool = False
     novelty: bool = False
     scratch: Path | None = None  # where workers may leave their output; by default, TMPDIR
+    reasons: int | None = None  # how many reason codes to add
     rows: int = 0
     flagged: int = 0
+    unanswered: int = 0  # by the model's rule
 
     def stream(
         self,
@@ -152,6 +155,7 @@ class Predictor:
             for output in outputs:
                 self.rows += output.n_rows
                 self.flagged += output.n_flagged
+                self.unanswered += output.n_unanswered
                 advance(output.n_rows)
                 yield output.content
 
@@ -180,16 +184,18 @@ class Predictor:
     def _predict(
         self, fitted: FittedModel, threads: int, render: Render[Any], table: TypedTable
     ) -> _Output:
-        assessment = fitted.assess(table.values, threads)
+        assessment = fitted.assess(table.values, threads, self.reasons)
         if self.novelty:
             assessment = replace(assessment, novelty=fitted.novelty(table.values, threads))
         predictions = assessment.coded_table(fitted.class_names, self.by_class)
         unflagged = predictions["flags"] == ""
         if self.abstain:
-            blanked = pl.when(unflagged).then(pl.col("prediction", "probability"))
-            predictions = predictions.with_columns(blanked)
+            answer = predictions.columns[: predictions.columns.index("flags")]
+            predictions = predictions.with_columns(pl.when(unflagged).then(pl.col(answer)))
         n_flagged = int((~unflagged).sum())
-        return _Output(render(table, predictions), len(table), n_flagged, table.unparsed)
+        n_unanswered = 0 if assessment.answered is None else int((~assessment.answered).sum())
+        content = render(table, predictions)
+        return _Output(content, len(table), n_flagged, n_unanswered, table.unparsed)
 
 
 def write_parts(
@@ -220,6 +226,7 @@ def write_parts(
             advance(1)
     predictor.rows = sum(output.n_rows for output in outputs)
     predictor.flagged = sum(output.n_flagged for output in outputs)
+    predictor.unanswered = sum(output.n_unanswered for output in outputs)
     warn_unparsed(merge_unparsed(output.unparsed for output in outputs))
     warn_escaped_formulas(sum(output.content for output in outputs))
 
@@ -239,7 +246,7 @@ def _write_part(
     chunks = predictor.stream(fitted, tables, n_rows, runner, partial(render_csv, text_format))
     n_escaped = write_csv(chunks, text_format, folder / f"part-{number:05}.csv")
     unparsed = tables.unparsed if isinstance(tables, TableScan) else {}
-    return _Output(n_escaped, predictor.rows, predictor.flagged, unparsed)
+    return _Output(n_escaped, predictor.rows, predictor.flagged, predictor.unanswered, unparsed)
 
 
 def _in_small_batches(tables: Iterable[TypedTable], size: int) -> Iterator[TypedTable]:

@@ -1,7 +1,8 @@
 """From what the user asks for, such as a recall, to the decision rule that gives it."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -14,12 +15,15 @@ from nearbayes.core.messages.layout import percent
 from nearbayes.core.messages.wording import join_with_and, quoted_list
 from nearbayes.data.examples import effective_sample_size
 from nearbayes.data.labels import class_code
+from nearbayes.data.schema import Schema
 from nearbayes.models.decision import DecisionRule, ThresholdCurve
 from nearbayes.models.out_of_fold import OutOfFold
+from nearbayes.models.points import PointScale
 from nearbayes.pipeline.costs import cost_matrix, read_costs
 
-_RULE_OPTIONS = ("threshold", "costs", "recall", "precision", "top")
-_TUNED_OPTIONS = ("recall", "precision", "top", "coverage")
+_THRESHOLD_OPTIONS = ("threshold", "costs", "recall", "precision", "top")
+_RULE_OPTIONS = (*_THRESHOLD_OPTIONS, "accuracy")
+_TUNED_OPTIONS = ("recall", "precision", "top", "accuracy", "coverage")
 _ALLOWED_ENDS = {"threshold": (0, 1), "recall": (1,), "precision": (1,)}
 _MIN_ALERTS = 10  # A precision among fewer rows is luck.
 _NEARLY_ALL = 0.9  # A rule that uses less of its budget than this says so.
@@ -27,7 +31,7 @@ _ROUNDING = 1e-9
 
 
 class UnreachableTarget(InputError):
-    """This model cannot meet the recall, precision, budget or coverage, though another might."""
+    """This model cannot meet a target such as a recall, though another model might."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,9 @@ class DecisionOptions:
     recall: float | None = None
     precision: float | None = None
     top: float | None = None
-    coverage: float | None = None
+    coverage: float | None = None  # of the prediction sets, or of a numeric target's intervals
+    accuracy: float | None = None
+    points: Any = None
 
     def __post_init__(self) -> None:
         rules = [f"--{name}" for name in _RULE_OPTIONS if name in self.given]
@@ -50,6 +56,8 @@ class DecisionOptions:
             object.__setattr__(self, name, _checked_share(name, getattr(self, name)))
         if self.costs is not None:
             object.__setattr__(self, "costs", read_costs(self.costs))
+        if self.points is not None:
+            object.__setattr__(self, "points", astuple(PointScale.parse(self.points)))
 
     @property
     def given(self) -> dict[str, Any]:
@@ -62,10 +70,16 @@ class DecisionOptions:
 
     @property
     def has_threshold(self) -> bool:
-        """A matrix of costs is the one rule that has none."""
+        """A matrix of costs has none, and neither has an accuracy."""
         if self.costs is not None:
             return isinstance(self.costs, tuple)
-        return any(name in self.given for name in _RULE_OPTIONS)
+        return any(name in self.given for name in _THRESHOLD_OPTIONS)
+
+    def check_task(self, schema: Schema) -> None:
+        """A numeric target takes only a coverage."""
+        for name in self.given:
+            if name != "coverage":
+                require_classes(schema, f"--{name}")
 
     def by_label(self, classes: np.ndarray, counts: np.ndarray) -> "DecisionOptions":
         """With no default left open, so that they mean the same in a fold as in the whole table."""
@@ -84,7 +98,7 @@ class DecisionOptions:
             return class_code(classes, self.positive, "--positive")
         if len(classes) == 2:
             return int(counts[1] <= counts[0])
-        if self.has_threshold:
+        if self.has_threshold or self.points:
             raise InputError(
                 say(
                     "Name the class to find with --positive (positive= in Python): {names}.",
@@ -101,6 +115,7 @@ class DecisionOptions:
         threshold = self.threshold
         costs = None
         cutoffs = None
+        min_confidence = None
         if self.costs is not None:
             costs = cost_matrix(self.costs, classes, positive)
         if isinstance(self.costs, tuple):
@@ -112,10 +127,14 @@ class DecisionOptions:
                 scores = validation.responses[:, positive]
                 curve = ThresholdCurve.of(scores, validation.labels == positive, validation.weights)
                 threshold = self._tuned_threshold(curve, str(classes[positive]))
+            if self.accuracy:
+                min_confidence = _min_confidence(validation, self.accuracy)
             if self.coverage:
                 cutoffs = _conformal_cutoffs(validation, self.coverage, classes)
         names = np.array([level_text(label) for label in classes.tolist()], object)
-        return DecisionRule(positive, threshold, costs, cutoffs, self.by_label(names, counts).given)
+        arguments = self.by_label(names, counts).given
+        points = PointScale(*self.points) if self.points else None
+        return DecisionRule(positive, threshold, costs, cutoffs, arguments, min_confidence, points)
 
     def _tuned_threshold(self, curve: ThresholdCurve, label: str) -> float:
         """Halfway from the lowest probability that is picked to the next one down."""
@@ -134,6 +153,17 @@ class DecisionOptions:
         else:
             step = _step_for_budget(curve, self.top or 0)
         return float(curve.thresholds[step : step + 2].mean())
+
+
+def require_classes(schema: Schema, option: str) -> None:
+    if schema.is_regression:
+        raise InputError(
+            say(
+                "{option} needs classes, but the target is a number. Drop it, or fit with --task "
+                "classify if the numbers stand for classes.",
+                option=option,
+            )
+        )
 
 
 def _checked_share(name: str, share: object) -> float:
@@ -202,6 +232,32 @@ def _step_for_budget(curve: ThresholdCurve, target: float) -> int:
             )
         )
     return step
+
+
+def _min_confidence(validation: OutOfFold[Any], target: float) -> float:
+    """The lowest probability from which the answers are this accurate.
+
+    Accuracy on the held-out rows flatters the cutoff that was chosen by it. So, as in conformal
+    risk control, they are counted with one more row, whose answer is wrong.
+    """
+    probabilities = validation.responses
+    is_right = probabilities.argmax(axis=1) == validation.labels
+    curve = ThresholdCurve.of(probabilities.max(axis=1), is_right, validation.weights)
+    n_rows = effective_sample_size(validation.weights, len(validation))
+    one_row = curve.predicted_positives[-1] / n_rows
+    accuracies = curve.true_positives / (curve.predicted_positives + one_row)
+    steps = np.flatnonzero(accuracies >= target - _ROUNDING)
+    if not len(steps):
+        best = int(accuracies.argmax())
+        nearest = say(
+            "an accuracy of {accuracy}, on {share} of the rows",
+            accuracy=percent(math.floor(1000 * accuracies[best]) / 1000),
+            share=percent(curve.share[best]),
+        )
+        raise _unreachable("--accuracy", target, nearest)
+    step = int(steps[-1])
+    is_every_row = step == len(accuracies) - 1
+    return 0.0 if is_every_row else float(curve.thresholds[step : step + 2].mean())
 
 
 def _unreachable(option: str, target: float, nearest: str) -> UnreachableTarget:

@@ -1,6 +1,6 @@
 """The top level of a model file. Each part below it is saved by its declared fields."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date, datetime
 from pathlib import Path
 
@@ -10,18 +10,21 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.fields import decode, encode
 from nearbayes.core.messages import say
 from nearbayes.core.state import State, require
+from nearbayes.data.labels import NO_CLASSES
 from nearbayes.data.schema import Schema
 from nearbayes.models.decision import DecisionRule
+from nearbayes.models.intervals.model import IntervalModel
 from nearbayes.models.kinds import KINDS
 from nearbayes.monitor.monitor import Monitor
 from nearbayes.pipeline.fitted import FittedModel
+from nearbayes.pipeline.intervals import LazyIntervals
 
 _DATE_PARSERS = {"dates": date.fromisoformat, "datetimes": datetime.fromisoformat}
 
 
 def to_state(fitted: FittedModel) -> State:
     """Of a model that is `finalized`."""
-    return {
+    state = {
         "kind": fitted.model.settings.name,
         "settings": asdict(fitted.model.settings),
         "schema": encode(fitted.schema),
@@ -31,16 +34,20 @@ def to_state(fitted: FittedModel) -> State:
         "rule": None if fitted.rule is None else encode(fitted.rule),
         "arguments": fitted.arguments,
     }
+    if fitted.schema.is_regression:
+        state["coverage"] = fitted.coverage
+        state["intervals"] = encode(fitted.interval_model())
+    return state
 
 
 def from_state(state: State, home: Path) -> FittedModel:
     """`home` is the folder of the model's shards, if it has any."""
     schema = decode(Schema, state["schema"])
-    classes = _decoded_classes(state["classes"])
+    classes = NO_CLASSES if schema.is_regression else _decoded_classes(state["classes"])
     settings = KINDS[state["kind"]](**state["settings"])
     known = schema.shape(len(classes)).dimensions()
     model_class = settings.model_class(state["model"], schema.task)
-    return FittedModel(
+    fitted = FittedModel(
         schema,
         classes,
         decode(model_class, state["model"], known | {"settings": settings, "home": home}),
@@ -48,9 +55,18 @@ def from_state(state: State, home: Path) -> FittedModel:
         None if state["rule"] is None else decode(DecisionRule, state["rule"], known),
         dict(state["arguments"]),
     )
+    if not schema.is_regression:
+        return fitted
+    coverage = state["coverage"]
+    require(isinstance(coverage, float) and 0 < coverage < 1, "its coverage is out of range")
+    require(fitted.rule is None, "it has a rule but no classes")
+    intervals = LazyIntervals(decode(IntervalModel, state["intervals"], known))
+    return replace(fitted, coverage=coverage, intervals=intervals)
 
 
 def _encoded_classes(classes: np.ndarray) -> np.ndarray | list[str] | State:
+    if not len(classes):
+        return []
     if classes.dtype.kind not in "OT":
         return classes
     first = classes[0]
