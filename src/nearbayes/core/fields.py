@@ -23,6 +23,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import cache
+from itertools import pairwise
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
@@ -93,7 +94,7 @@ class Array(Format):
             require(self._infinite or not np.isinf(saved).any(), f"its {name!r} is not finite")
         for limit, breaks in self._bounds:
             if limit is not None:
-                require(not breaks(saved, _value(limit, known)).any(), _out_of_range(name))
+                require(not breaks(saved, limit_value(limit, known)).any(), _out_of_range(name))
         if self._increasing:
             require((saved[..., 1:] > saved[..., :-1]).all(), f"its {name!r} is out of order")
         return np.asarray(saved, order="C")
@@ -108,8 +109,8 @@ class Between(Format):
 
     def decode(self, saved: Any, kind: Any, known: Known, name: str) -> Any:
         number = _decode(saved, kind, known, name)
-        low = _value(self._low, known)
-        high = _value(self._high, known)
+        low = limit_value(self._low, known)
+        high = limit_value(self._high, known)
         require(low <= number <= high, _out_of_range(name))
         return number
 
@@ -123,6 +124,24 @@ class Length(Format):
     def decode(self, saved: Any, kind: Any, known: Known, name: str) -> Any:
         require(_has_size(len(saved), self._size, known), f"its {name!r} has the wrong length")
         return _decode(saved, kind, known, name)
+
+
+class PackedStrings(Format):
+    """Of a list or an object array of many strings, which are saved end to end as bytes."""
+
+    def encode(self, value: Any, kind: Any) -> State:
+        joined = "".join(value).encode("utf-8", "surrogatepass")
+        lengths = np.fromiter(map(len, value), np.int32, len(value))
+        return {"utf8": np.frombuffer(joined, np.uint8), "lengths": lengths}
+
+    def decode(self, saved: State, kind: Any, known: Known, name: str) -> Any:
+        utf8 = Array(np.uint8, None).decode(saved["utf8"], kind, known, name)
+        lengths = Array(np.int32, None, low=0).decode(saved["lengths"], kind, known, name)
+        joined = utf8.tobytes().decode("utf-8", "surrogatepass")
+        require(lengths.sum() == len(joined), f"its {name!r} has the wrong length")
+        offsets = [0, *lengths.cumsum().tolist()]
+        strings = [joined[start:end] for start, end in pairwise(offsets)]
+        return np.array(strings, object) if kind is np.ndarray else strings
 
 
 class OneOf(Format):
@@ -181,7 +200,7 @@ def decode(cls: type[Record], state: State, known: Mapping[str, Any] | None = No
         if isinstance(marker, Unsaved):
             continue
         if isinstance(marker, Shared):
-            value = _value(marker.source or name, known)
+            value = limit_value(marker.source or name, known)
         else:
             value = _decode(state[name], kind, known, name)
         values[name] = value
@@ -268,7 +287,7 @@ def _item_kinds(kind: Any, length: int) -> tuple[Any, ...]:
     return arguments[:1] * length if is_uniform else arguments
 
 
-def _value(limit: Limit, known: Known) -> Any:
+def limit_value(limit: Limit, known: Known) -> Any:
     if isinstance(limit, str):
         return known[limit]
     return limit(known) if callable(limit) else limit
@@ -277,7 +296,7 @@ def _value(limit: Limit, known: Known) -> Any:
 def _has_size(length: int, size: Size, known: Known) -> bool:
     if isinstance(size, str):
         return bool(known.setdefault(size, length) == length)
-    return size is None or bool(_value(size, known) == length)
+    return size is None or bool(limit_value(size, known) == length)
 
 
 def _out_of_range(name: str) -> str:

@@ -12,11 +12,11 @@ from scipy.sparse import csr_array, vstack
 
 from nearbayes.core.codes import BLANK, UNSEEN, RowIndex
 from nearbayes.core.errors import InputError, notify
-from nearbayes.core.fields import Array, Known, Unsaved
+from nearbayes.core.fields import Array, Known, PackedStrings, Unsaved
 from nearbayes.core.hashing import hash_integers
 from nearbayes.core.messages import say
 from nearbayes.core.state import require
-from nearbayes.text.matrix import PackedStrings, SparseArray, TokenMatrix, row_sums
+from nearbayes.text.matrix import SparseArray, TokenMatrix, row_sums
 from nearbayes.text.placeholders import SPELLINGS, masked, spelled_out
 from nearbayes.text.protocol import ColumnSchema, TokenColumn
 from nearbayes.text.sentence_encoder import SentenceEncoder

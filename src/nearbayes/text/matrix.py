@@ -1,12 +1,11 @@
 """The document-term matrix, with the helpers and saved formats of sparse arrays."""
 
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearbayes.core.fields import Array, Format, Known, Limit
+from nearbayes.core.fields import Array, Format, Known, Limit, limit_value
 from nearbayes.core.state import State, require
 
 SORTED_KEYS = Array(np.uint64, None, increasing=True)
@@ -108,7 +107,7 @@ class SparseArray(Format):
     """Of a float64 CSR array, whose values are saved as `dtype`. SciPy checks no bounds itself."""
 
     def __init__(
-        self, height: Any, width: int | str, dtype: type = np.float64, low: Limit | None = None
+        self, height: Any, width: Limit, dtype: type = np.float64, low: Limit | None = None
     ) -> None:
         self._width = width
         self._dtype = dtype
@@ -128,24 +127,6 @@ class SparseArray(Format):
         columns = self._columns.decode(saved["columns"], kind, known, name)
         values = self._values.decode(saved["values"], kind, known, name)
         require(sizes.sum() == len(columns) == len(values), f"its {name!r} has the wrong length")
-        width = known[self._width] if isinstance(self._width, str) else self._width
+        width = limit_value(self._width, known)
         indptr = np.append(0, sizes.cumsum())
         return csr_array((values.astype(np.float64), columns, indptr), (len(sizes), width))
-
-
-class PackedStrings(Format):
-    """Of a list or an object array of many strings, which are saved end to end as bytes."""
-
-    def encode(self, value: Any, kind: Any) -> State:
-        joined = "".join(value).encode("utf-8", "surrogatepass")
-        lengths = np.fromiter(map(len, value), np.int32, len(value))
-        return {"utf8": np.frombuffer(joined, np.uint8), "lengths": lengths}
-
-    def decode(self, saved: State, kind: Any, known: Known, name: str) -> Any:
-        utf8 = Array(np.uint8, None).decode(saved["utf8"], kind, known, name)
-        lengths = Array(np.int32, None, low=0).decode(saved["lengths"], kind, known, name)
-        joined = utf8.tobytes().decode("utf-8", "surrogatepass")
-        require(lengths.sum() == len(joined), f"its {name!r} has the wrong length")
-        offsets = [0, *lengths.cumsum().tolist()]
-        strings = [joined[start:end] for start, end in pairwise(offsets)]
-        return np.array(strings, object) if kind is np.ndarray else strings

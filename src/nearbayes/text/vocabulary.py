@@ -8,13 +8,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nearbayes.core.errors import InputError
-from nearbayes.core.fields import Array, Known
+from nearbayes.core.fields import Array, Known, PackedStrings
 from nearbayes.core.messages import say
 from nearbayes.core.state import require
 from nearbayes.text.columns import column_names
 from nearbayes.text.matrix import (
     SORTED_KEYS,
-    PackedStrings,
     SparseArray,
     TokenMatrix,
     n_keys,

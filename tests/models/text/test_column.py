@@ -5,7 +5,7 @@ from oracles import text as oracle
 from text_tables import LABELS, QUERIES, TEXTS, texts
 
 from nearbayes.data.encoder import encode
-from nearbayes.models.text import naive_bayes
+from nearbayes.models.text import words
 from nearbayes.models.text.column import TextColumnModel
 from nearbayes.pipeline.dataset import from_arrays
 
@@ -44,7 +44,7 @@ def test_a_repeated_text_counts_once():
 
 
 def test_past_the_limit_the_commonest_tokens_are_kept(monkeypatch):
-    monkeypatch.setattr(naive_bayes, "MAX_TOKENS", 50)
+    monkeypatch.setattr(words, "MAX_TOKENS", 50)
     training, column = column_of(TEXTS, LABELS)
     assert len(column.words.keys) == 50
     assert encode(["好"], training.schema).bags[0].tokens.aligned_to(column.words.keys).nnz == 1

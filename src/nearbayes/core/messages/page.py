@@ -35,6 +35,12 @@ class HighlightedText(NamedTuple):
 
     text: str
     highlights: list[Highlight]  # in order
+    like: float | None = None  # for amounts, as `layout.amount` takes it; None for log odds
+
+    def figure(self, strength: float) -> str:
+        if self.like is None:
+            return f"{strength:+.2f}"
+        return layout.amount(strength, self.like, signed=True)
 
     def spans(self) -> Iterator[tuple[str, float | None]]:
         """The text on one line, in spans. Each comes with its strength if it is highlighted."""
@@ -103,7 +109,7 @@ def _table_as_text(table: TextTable, width: int) -> Iterator[str]:
 
 def _highlights_as_text(block: HighlightedText, width: int) -> Iterator[str]:
     spans = [
-        text if strength is None else f"⟦{text}{_NO_BREAK_SPACE}{strength:+.2f}⟧"
+        text if strength is None else f"⟦{text}{_NO_BREAK_SPACE}{block.figure(strength)}⟧"
         for text, strength in block.spans()
     ]
     for line in layout.wrap("".join(spans), width - len(layout.GAP)):
@@ -137,7 +143,7 @@ def _highlights_as_html(block: HighlightedText) -> str:
         rgb = _POSITIVE_RGB if strength > 0 else _NEGATIVE_RGB
         alpha = 0.12 + 0.38 * abs(strength) / max_strength
         style = f"background:rgba({rgb},{alpha:.2f});color:inherit;border-radius:3px;padding:0 2px"
-        figure = f'<small style="color:inherit">{strength:+.2f}</small>'
+        figure = f'<small style="color:inherit">{block.figure(strength)}</small>'
         parts.append(f'<mark style="{style}">{_escaped(text)} {figure}</mark>')
     return f'<blockquote style="line-height:1.9">{"".join(parts)}</blockquote>'
 

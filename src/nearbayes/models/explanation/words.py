@@ -12,7 +12,7 @@ from nearbayes.core.messages.layout import amount
 from nearbayes.core.messages.page import Highlight, HighlightedText, Page
 from nearbayes.data.schema import Column
 from nearbayes.kernels.text_codes import COMPOUND, PHRASE, ROLE
-from nearbayes.models.explanation.base import Instance, effect
+from nearbayes.models.explanation.base import Instance, effect, precision_for
 
 # The keys of some of one row's tokens, and their contributions in an array of (keys, outputs).
 TokenContributions = tuple[np.ndarray, np.ndarray]
@@ -86,7 +86,8 @@ class TextContributions(NamedTuple):
             return []
         if self.instance.is_regression:
             heading = say("The words in {column} that moved the prediction most:", column=self.name)
-            return ["", heading, HighlightedText(self.text, sorted(marks))]
+            like = precision_for(self.instance.number, abs(marks[0].strength))
+            return ["", heading, HighlightedText(self.text, sorted(marks), like)]
         heading = say(
             "The words that counted most in {column} (+ is for {label}, - for {runner_up}):",
             column=self.name,

@@ -1,6 +1,6 @@
 """The weight of each source of a text's scores, fitted on out-of-fold predictions (stacking)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -9,8 +9,8 @@ from nearbayes.core.fields import Array, Between
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.models.blend import effective_weights, fit_blend_weights
-from nearbayes.models.losses import log_softmax
-from nearbayes.models.text.column import N_SOURCES, REPEATS, TextColumnModel
+from nearbayes.models.losses import LOG_LOSS, SQUARED_ERROR, log_softmax
+from nearbayes.models.text.column import N_SOURCES, REPEATS
 
 # By source, for a column that has words, vectors, or both.
 WORD_WEIGHTS = (0.8, 0.0, 0.0, 0.0, 0.0, 0.0)
@@ -35,7 +35,7 @@ class TextWeights(NamedTuple):
 
 class _Blend(NamedTuple):
     weights: np.ndarray
-    log_probabilities: np.ndarray
+    scores: np.ndarray  # For classes, they are the log probabilities.
 
 
 def default_weights(rows: Rows) -> np.ndarray:
@@ -50,51 +50,52 @@ def default_weights(rows: Rows) -> np.ndarray:
 
 
 def fit_text_weights(
-    columns: Sequence[TextColumnModel],
     validation: Examples,
     text_scores: np.ndarray,
+    repeat_scores: np.ndarray,
     dense_scores: np.ndarray,
-    log_prior: np.ndarray,
+    baseline: np.ndarray,
 ) -> tuple[TextWeights, np.ndarray]:
-    """The weights of least log loss, and the validation rows' log probabilities under them.
+    """The weights of least loss, and the validation rows' scores under them.
 
-    `text_scores` is (columns, sources, rows, classes), and `dense_scores` is (rows, classes). Both
-    are out of fold. The probabilities leave the repeated texts out, as new rows may have none.
+    `text_scores` is (columns, sources, rows, outputs), `repeat_scores` is (columns, rows, outputs)
+    and `dense_scores` is (rows, outputs). All are out of fold. The returned scores leave the
+    repeated texts out, as new rows may have none.
     """
-    labels = validation.labels
+    n_columns = len(text_scores)
+    y = validation.y
+    loss = SQUARED_ERROR if validation.is_regression else LOG_LOSS
     sample_weight = effective_weights(validation)
+
+    def normalized(scores: np.ndarray) -> np.ndarray:
+        return scores if validation.is_regression else log_softmax(scores)
 
     def blend(sources: np.ndarray, offset: np.ndarray, defaults: np.ndarray | float) -> _Blend:
         weights = fit_blend_weights(
-            sources, labels, offset, defaults, L2_REGULARIZATION, sample_weight
+            sources, y, offset, defaults, L2_REGULARIZATION, sample_weight, loss
         ).round(6)
-        return _Blend(weights, log_softmax(offset + np.tensordot(weights, sources, 1)))
+        return _Blend(weights, normalized(offset + np.tensordot(weights, sources, 1)))
 
     def gain(new: _Blend, old: _Blend) -> float:
-        differences = new.log_probabilities - old.log_probabilities
-        return sample_weight @ differences[np.arange(len(labels)), labels]
+        return sample_weight @ (loss.loss(y, old.scores) - loss.loss(y, new.scores))
 
     # The first source is the dense scores of the rows with a text. Other rows keep theirs whole.
-    reweighted = dense_scores * _has_text(validation.rows, range(len(columns)))[:, None]
-    offset = log_prior + dense_scores - reweighted
+    reweighted = dense_scores * _has_text(validation.rows, range(n_columns))[:, None]
+    offset = baseline + dense_scores - reweighted
     sources = np.concatenate([reweighted[None], text_scores.reshape(-1, *dense_scores.shape)])
     best = blend(sources, offset, np.append(1, default_weights(validation.rows)))
     if validation.rows.n_dense and gain(best, blend(sources[:1], offset, 1)) < MIN_GAIN:
         dense_alone = np.eye(len(sources))[0]
-        best = _Blend(dense_alone, log_softmax(log_prior + dense_scores))
-    source_weights = best.weights[1:].reshape(len(columns), N_SOURCES)
+        best = _Blend(dense_alone, normalized(baseline + dense_scores))
+    source_weights = best.weights[1:].reshape(n_columns, N_SOURCES)
     spreads = np.einsum("cs,csrk->crk", source_weights, text_scores).std(axis=(1, 2))
     informative = np.flatnonzero(spreads > _MIN_RELATIVE_SPREAD * spreads.max()).tolist()
 
-    # Repeated texts come last, as a copy's label would leave the other sources nothing to explain.
-    repeat_scores = [
-        model.repeats.scores(column.keys, left_out=validation)
-        for model, column in zip(columns, validation.rows.bags, strict=True)
-    ]
-    with_repeats = blend(np.array(repeat_scores), best.log_probabilities, 0)
+    # Repeated texts come last, as a copy's target would leave the other sources nothing to explain.
+    with_repeats = blend(repeat_scores, best.scores, 0)
     source_weights[:, REPEATS] = with_repeats.weights if gain(with_repeats, best) >= MIN_GAIN else 0
     text_weights = TextWeights(source_weights, float(best.weights[0]), tuple(informative))
-    return text_weights, best.log_probabilities
+    return text_weights, best.scores
 
 
 def _has_text(rows: Rows, positions: Iterable[int]) -> np.ndarray:

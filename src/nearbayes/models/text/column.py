@@ -1,7 +1,7 @@
 """The model of one column of texts or vectors, or of a sparse matrix: its sources of scores."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, replace
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
@@ -10,12 +10,18 @@ from nearbayes.core.fields import Array, Known
 from nearbayes.core.state import require
 from nearbayes.data.bins import quantile_values
 from nearbayes.data.examples import Examples
+from nearbayes.data.target import NumericTarget
 from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.text.distinct import DistinctTexts
-from nearbayes.models.text.naive_bayes import WeightedNaiveBayes
 from nearbayes.models.text.similar import SimilarTexts
-from nearbayes.models.text.vectors import VectorModel
+from nearbayes.models.text.vectors import (
+    DistinctVectors,
+    SimilarVectors,
+    VectorModel,
+    VectorRegression,
+)
 from nearbayes.models.text.whole_texts import BoilerplateTexts, RepeatedTexts
+from nearbayes.models.text.words import WordScores
 from nearbayes.text.matrix import SORTED_KEYS, TokenMatrix, n_keys
 from nearbayes.text.protocol import TokenColumn, vector_width
 
@@ -83,37 +89,66 @@ class ValueBins:
         return keys % (np.uint64(1) << _BIN_SHIFT) if len(self.keys) else keys
 
 
+def learned_tokens(value_bins: ValueBins, column: TokenColumn, keeps_rows: bool) -> TokenMatrix:
+    """Those of a training column that a model may hold."""
+    tokens = value_bins.tokens(column)
+    if keeps_rows:
+        return tokens
+    # A token of one row would disclose that row's target to whoever guesses the token.
+    return tokens.select_tokens(tokens.document_frequency > 1)
+
+
+class Residuals(NamedTuple):
+    """What a column learns in place of a numeric target, and its ridge penalties."""
+
+    values: np.ndarray  # by row
+    word_penalty: float
+    vector_penalty: float
+
+    def of_rows(self, rows: np.ndarray) -> "Residuals":
+        return self._replace(values=self.values[rows])
+
+
 @dataclass(frozen=True, eq=False)
 class TextColumnModel:
+    # By training row, in a model of a numeric target that keeps its rows.
+    residuals: Annotated[np.ndarray, Array(float, None)] | None
     value_bins: ValueBins
-    words: WeightedNaiveBayes
+    words: WordScores
     boilerplate: BoilerplateTexts
     repeats: RepeatedTexts
     similar: SimilarTexts | None  # only in a model that keeps its rows
     vectors: VectorModel | None
 
     @classmethod
-    def fit(cls, examples: Examples, position: int, keeps_rows: bool) -> "TextColumnModel":
-        """`position` is the column's among the token columns."""
+    def fit(
+        cls, examples: Examples, position: int, keeps_rows: bool, residuals: Residuals | None = None
+    ) -> "TextColumnModel":
+        """`position` is the column's among the token columns. A numeric target has `residuals`."""
+        y = examples.y
+        if residuals:
+            examples = replace(examples, target=NumericTarget(residuals.values))
         column = examples.rows.bags[position]
         value_bins = ValueBins.fit(column)
-        tokens = value_bins.tokens(column)
-        if not keeps_rows:
-            # A token of one row would disclose that row's label to whoever guesses the token.
-            tokens = tokens.select_tokens(tokens.document_frequency > 1)
         hashes = column.keys
-        texts = DistinctTexts.of(tokens, hashes, examples)
+        texts = DistinctTexts.of(learned_tokens(value_bins, column, keeps_rows), hashes, examples)
+        if residuals:
+            words = WordScores.of_numbers(texts, residuals.word_penalty)
+        else:
+            words = WordScores.of_classes(texts)
         vectors = None
         if column.vectors is not None:
-            vectors = VectorModel.fit(column.vectors, examples, keeps_rows)
+            distinct = DistinctVectors.of(column.vectors, examples)
+            penalty = residuals.vector_penalty if residuals else None
+            regression = VectorRegression.fit(distinct, penalty)
+            vectors = VectorModel(regression, SimilarVectors(distinct, y) if keeps_rows else None)
         return cls(
+            residuals.values if residuals and keeps_rows else None,
             value_bins,
-            WeightedNaiveBayes.fit(texts),
+            words,
             BoilerplateTexts.fit(hashes, examples),
             RepeatedTexts.fit(hashes, examples),
-            SimilarTexts(texts, examples.labels)
-            if keeps_rows and column.kind != "vector"
-            else None,
+            SimilarTexts(texts, y) if keeps_rows and column.kind != "vector" else None,
             vectors,
         )
 
@@ -121,9 +156,9 @@ class TextColumnModel:
         require(bool(self.vectors) == bool(vector_width(known)), "its vectors have no model")
 
     def contributions(self, column: TokenColumn, weights: np.ndarray, threads: int) -> np.ndarray:
-        """(sources, rows, classes): each source's scores times its weight."""
-        n_classes = self.boilerplate.table.shape[1]
-        scores = np.zeros((N_SOURCES, len(column), n_classes))
+        """(sources, rows, outputs): each source's scores times its weight."""
+        n_outputs = self.boilerplate.table.shape[1]
+        scores = np.zeros((N_SOURCES, len(column), n_outputs))
         if not weights.any() or not len(column):
             return scores
         tokens = self.value_bins.tokens(column)

@@ -3,13 +3,10 @@
 A token's log ratio for a class is log(P(class | token) / P(class)), with a few pseudocounts from
 the prior added to its counts. But for a term that all classes share, that equals
 log(1 + count / pseudocount). It is 0 wherever the count is, so the table is sparse.
-
-    score(text) = sum of weight x log ratio over its known tokens / sqrt(their number)
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -28,60 +25,28 @@ from nearbayes.kernels.text_codes import (
     TOKEN_LEARNING_RATE,
     WEIGHT,
 )
-from nearbayes.models.text.distinct import DistinctTexts, centered
-from nearbayes.text.matrix import SORTED_KEYS, SparseArray, TokenMatrix, n_keys
+from nearbayes.models.text.distinct import DistinctTexts
+from nearbayes.text.matrix import TokenMatrix
 from nearbayes.text.vocabulary import Vocabulary
 
 PRIOR_STRENGTH = 4.0  # the pseudocounts of all the classes together
 N_EPOCHS = 2
-MAX_TOKENS = 2_000_000
-_GRID = 2.0**-12  # Sums of its multiples are exact in any order.
 _CHUNK_TEXTS = 2048
 _NUMPY_SECONDS_PER_TEXT = 5e-5
 
 
-@dataclass(frozen=True, eq=False)
-class WeightedNaiveBayes:
-    keys: Annotated[np.ndarray, SORTED_KEYS]
-    table: Annotated[csr_array, SparseArray(n_keys, "n_classes", np.float32)]  # weighted log ratios
-
-    @classmethod
-    def fit(cls, texts: DistinctTexts) -> "WeightedNaiveBayes":
-        tokens = _commonest_tokens(texts.tokens)
-        counts = Vocabulary.of_tokens(tokens, texts.label_weights).document_frequency
-        pseudocounts = PRIOR_STRENGTH * texts.prior
-        # A token of one text says nothing once that text is left out, so its weight stays 1.
-        is_shared = tokens.document_frequency > 1
-        weights = np.ones(counts.nnz)
-        weights[is_shared.repeat(np.diff(counts.indptr))] = _fit_weights(
-            tokens.select_tokens(is_shared).matrix,
-            texts.label_weights,
-            counts[is_shared],
-            pseudocounts,
-        )
-        log_ratios = np.log1p(counts.data / pseudocounts[counts.indices])
-        counts.data = np.rint(log_ratios * weights / _GRID) * _GRID
-        return cls(tokens.keys, counts)
-
-    def scores(self, tokens: TokenMatrix) -> np.ndarray:
-        """(rows, classes)"""
-        known = tokens.binary().aligned_to(self.keys)
-        n_known = np.diff(known.indptr).clip(1)
-        return centered((known @ self.table).toarray()) / np.sqrt(n_known)[:, None]
-
-    def token_contributions(self, row: TokenMatrix) -> tuple[np.ndarray, np.ndarray]:
-        """One row's known keys, and their contributions to its scores as (keys, classes)."""
-        positions = row.aligned_to(self.keys).indices
-        contributions = centered(self.table[positions].toarray()) / np.sqrt(max(len(positions), 1))
-        return self.keys[positions], contributions
-
-
-def _commonest_tokens(tokens: TokenMatrix) -> TokenMatrix:
-    if len(tokens.keys) <= MAX_TOKENS:
-        return tokens
-    is_kept = np.zeros(len(tokens.keys), bool)
-    is_kept[np.argsort(-tokens.document_frequency, kind="stable")[:MAX_TOKENS]] = True
-    return tokens.select_tokens(is_kept)
+def weighted_log_ratios(tokens: TokenMatrix, texts: DistinctTexts) -> csr_array:
+    """(tokens, classes). `tokens` has some or all of the tokens of the texts."""
+    counts = Vocabulary.of_tokens(tokens, texts.target_sums).document_frequency
+    pseudocounts = PRIOR_STRENGTH * texts.prior
+    # A token of one text says nothing once that text is left out, so its weight stays 1.
+    is_shared = tokens.document_frequency > 1
+    weights = np.ones(counts.nnz)
+    weights[is_shared.repeat(np.diff(counts.indptr))] = _fit_weights(
+        tokens.select_tokens(is_shared).matrix, texts.target_sums, counts[is_shared], pseudocounts
+    )
+    counts.data = np.log1p(counts.data / pseudocounts[counts.indices]) * weights
+    return counts
 
 
 class _AdaGrad(NamedTuple):

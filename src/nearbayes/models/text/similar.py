@@ -1,7 +1,7 @@
 """A soft vote among the training texts of highest cosine similarity."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Annotated
@@ -11,9 +11,11 @@ from scipy.sparse import csr_array
 
 from nearbayes.core.fields import Between, Known, Shared
 from nearbayes.core.runner import Result
-from nearbayes.core.state import State
+from nearbayes.core.state import State, require
+from nearbayes.data.examples import Examples
+from nearbayes.data.target import NumericTarget
 from nearbayes.models.explanation.neighbors import Neighbor
-from nearbayes.models.text.distinct import DistinctTexts, centered
+from nearbayes.models.text.distinct import DistinctTexts
 from nearbayes.text.costs import CosineCosts
 from nearbayes.text.index import Matches, SparseIndex
 from nearbayes.text.matrix import TokenMatrix, with_values
@@ -24,20 +26,28 @@ _MAX_DISTANCE = 1 - 1e-12  # A text that shares no token with the query does not
 _POSITIVE = Between(1e-300, 1e9)
 
 
+def saved_training_rows(known: Known) -> Examples:
+    """With the target that this column learned from."""
+    require((known.residuals is None) != known.examples.is_regression, "its residuals are broken")
+    if known.residuals is None:
+        return known.examples
+    require(len(known.residuals) == len(known.examples), "its residuals have the wrong length")
+    return replace(known.examples, target=NumericTarget(known.residuals))
+
+
 def _texts_of_saved_rows(known: Known) -> DistinctTexts:
     column = known.examples.rows.bags[known.position]
-    return DistinctTexts.of(known.value_bins.tokens(column), column.keys, known.examples)
+    return DistinctTexts.of(
+        known.value_bins.tokens(column), column.keys, saved_training_rows(known)
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class SimilarTexts:
-    """Each of the nearest texts, ties included, votes with (cosine / highest cosine) ** power.
-
-    A class scores log(1 + its votes / its share of the prior votes).
-    """
+    """Each of the nearest texts, ties included, votes with (cosine / highest cosine) ** power."""
 
     texts: Annotated[DistinctTexts, Shared(_texts_of_saved_rows)]
-    labels: Annotated[np.ndarray, Shared(lambda known: known.examples.labels)]  # by training row
+    y: Annotated[np.ndarray, Shared(lambda known: known.examples.y)]  # by training row
     # More texts would slow every prediction, and naive Bayes then needs no help.
     max_texts: Annotated[int, _POSITIVE] = 20_000
     n_neighbors: Annotated[int, _POSITIVE] = 30
@@ -45,12 +55,10 @@ class SimilarTexts:
     prior_votes: Annotated[float, _POSITIVE] = 0.3
 
     def scores(self, tokens: TokenMatrix, threads: int) -> np.ndarray:
-        """(rows, classes)"""
-        pseudocounts = self.prior_votes * self.texts.prior
-        label_weights = self.texts.label_weights[: self.max_texts]
+        """(rows, outputs)"""
 
         def score(cosines: csr_array, votes: csr_array) -> np.ndarray:
-            return centered(np.log1p((votes @ label_weights).toarray() / pseudocounts))
+            return self.texts.vote_scores(votes, self.prior_votes)
 
         return np.concatenate(self._search(tokens, score, threads))
 
@@ -62,7 +70,7 @@ class SimilarTexts:
             return [
                 list_neighbors(
                     self.texts,
-                    self.labels,
+                    self.y,
                     cosines.indices[query],
                     1 - cosines.data[query],
                     votes.data[query],
@@ -102,19 +110,24 @@ class SimilarTexts:
 
 def list_neighbors(
     texts: DistinctTexts,
-    labels: np.ndarray,
+    y: np.ndarray,
     matches: np.ndarray,
     distances: np.ndarray,
     votes: np.ndarray,
 ) -> list[Neighbor]:
-    """From one query's matches among the texts. Rows that share a text and a label are one."""
-    class_votes = texts.label_weights[matches].toarray() * votes[:, None]
+    """From one query's matches among the texts. Rows that share a text and a target are one."""
+    sums = texts.target_sums[matches].toarray() * votes[:, None]
+    total = sums[:, 0].sum() if texts.is_regression else sums.sum()
     neighbors = []
     for match in np.argsort(distances, kind="stable")[:MAX_LISTED]:
         rows = np.flatnonzero(texts.text_of_row == matches[match])
         distance = float(distances[match])
-        groups = np.unique(labels[rows], return_index=True, return_counts=True)
-        for label, first, count in zip(*groups, strict=True):
-            vote = float(class_votes[match, label] / class_votes.sum())
-            neighbors.append(Neighbor(int(rows[first]), int(count), int(label), distance, vote))
+        groups = np.unique(y[rows], return_index=True, return_counts=True)
+        for target, first, count in zip(*(field.tolist() for field in groups), strict=True):
+            vote = (
+                sums[match, 0] * count / len(rows) if texts.is_regression else sums[match, target]
+            )
+            neighbors.append(
+                Neighbor(int(rows[first]), count, target, distance, float(vote / total))
+            )
     return neighbors[:MAX_LISTED]

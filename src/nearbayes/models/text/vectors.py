@@ -1,6 +1,6 @@
-"""The two sources of scores for a column's vectors: a logistic regression, and a soft vote."""
+"""The two sources of scores for a column's vectors: a linear model, and a soft vote."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, NamedTuple
 
@@ -14,7 +14,8 @@ from nearbayes.data.examples import Examples
 from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.losses import log_softmax
 from nearbayes.models.text.distinct import DistinctTexts, centered
-from nearbayes.models.text.similar import list_neighbors
+from nearbayes.models.text.ridge import fit_ridge
+from nearbayes.models.text.similar import list_neighbors, saved_training_rows
 from nearbayes.search import cosine
 from nearbayes.search.index import ExactIndex
 from nearbayes.text.protocol import vector_width
@@ -45,46 +46,65 @@ class DistinctVectors(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class VectorRegression:
-    """Multinomial logistic regression with an L2 penalty. Its scores leave out the log prior."""
+    """Multinomial logistic regression with an L2 penalty, or for a number ridge regression.
+
+    Its scores leave out the baseline.
+    """
 
     center: Annotated[np.ndarray, Array(float, vector_width)]
     scale: Annotated[float, _POSITIVE]
     # The last row is the intercept.
     coefficients: Annotated[
-        np.ndarray, Array(float, lambda known: len(known.center) + 1, "n_classes")
+        np.ndarray, Array(float, lambda known: len(known.center) + 1, "n_outputs")
     ]
 
     @classmethod
-    def fit(cls, distinct: DistinctVectors) -> "VectorRegression":
+    def unfitted(cls, distinct: DistinctVectors) -> tuple["VectorRegression", np.ndarray]:
+        """With coefficients of 0, and the features of the first vectors: as many as it can use."""
         width = distinct.vectors.width
-        prior = distinct.counts.prior
+        counts = distinct.counts
+        n_outputs = 1 if counts.is_regression else len(counts.prior)
+        zeros = np.zeros((width + 1, n_outputs))
         if not len(distinct.vectors):
-            return cls(np.zeros(width), 1.0, np.zeros((width + 1, len(prior))))
-        used = slice(max(_MIN_VECTORS, _MAX_PRODUCTS // (width * len(prior))))
-        vectors = distinct.vectors[used].to_array()
+            return cls(np.zeros(width), 1.0, zeros), np.empty((0, width + 1))
+        n_used = max(_MIN_VECTORS, _MAX_PRODUCTS // (width * counts.target_sums.shape[1]))
+        vectors = distinct.vectors[:n_used].to_array()
         center = np.median(vectors, axis=0)
         scale = float(np.median(np.linalg.norm(vectors - center, axis=1))) or 1.0
-        label_weights = distinct.counts.label_weights[used].toarray()
-        coefficients = _minimize_log_loss(_features(vectors, center, scale), label_weights, prior)
-        return cls(center, scale, _on_grid(coefficients))
+        model = cls(center, scale, zeros)
+        return model, model.features(vectors)
+
+    @classmethod
+    def fit(cls, distinct: DistinctVectors, ridge_penalty: float | None) -> "VectorRegression":
+        """Only a numeric target has a `ridge_penalty`."""
+        model, features = cls.unfitted(distinct)
+        if not len(features):
+            return model
+        counts = distinct.counts
+        used = slice(len(features))
+        if ridge_penalty is None:
+            label_weights = counts.target_sums[used].toarray()
+            coefficients = _minimize_log_loss(features, label_weights, counts.prior)
+        else:
+            weights, means = counts.weights_and_means
+            coefficients = fit_ridge(features, means[used, None], weights[used], ridge_penalty)
+        return replace(model, coefficients=on_grid(coefficients))
 
     def scores(self, column: VectorColumn) -> np.ndarray:
-        """(rows, classes). A blank scores 0."""
+        """(rows, outputs). A blank scores 0."""
         scores = np.zeros((len(column), self.coefficients.shape[1]))
         for start in range(0, len(column), _CHUNK_ROWS):
             chunk = slice(start, start + _CHUNK_ROWS)
-            features = _features(column[chunk].to_array(), self.center, self.scale)
-            scores[chunk] = features @ self.coefficients
+            scores[chunk] = self.features(column[chunk].to_array()) @ self.coefficients
         return centered(scores) * ~column.blank[:, None]
 
+    def features(self, vectors: np.ndarray) -> np.ndarray:
+        scaled = (vectors - self.center) / self.scale
+        scaled *= MAX_LENGTH / np.linalg.norm(scaled, axis=1, keepdims=True).clip(MAX_LENGTH)
+        return np.column_stack([on_grid(scaled), np.ones(len(scaled))])
 
-def _features(vectors: np.ndarray, center: np.ndarray, scale: float) -> np.ndarray:
-    scaled = (vectors - center) / scale
-    scaled *= MAX_LENGTH / np.linalg.norm(scaled, axis=1, keepdims=True).clip(MAX_LENGTH)
-    return np.column_stack([_on_grid(scaled), np.ones(len(scaled))])
 
-
-def _on_grid(values: np.ndarray) -> np.ndarray:
+def on_grid(values: np.ndarray) -> np.ndarray:
     return np.rint(values / _GRID) * _GRID
 
 
@@ -123,39 +143,34 @@ def _minimize_log_loss(
 def _vectors_of_saved_rows(known: Known) -> DistinctVectors:
     column = known.examples.rows.bags[known.position].vectors
     require(column is not None, "its training rows have no vectors")
-    return DistinctVectors.of(column, known.examples)
+    return DistinctVectors.of(column, saved_training_rows(known))
 
 
 @dataclass(frozen=True, eq=False)
 class SimilarVectors:
-    """Each of the nearest vectors by cosine votes with (smallest distance / distance) ** power.
-
-    A class scores log(1 + its votes / its share of the prior votes), as with similar texts.
-    """
+    """Each of the nearest vectors by cosine votes with (smallest distance / distance) ** power."""
 
     distinct: Annotated[DistinctVectors, Shared(_vectors_of_saved_rows)]
-    labels: Annotated[np.ndarray, Shared(lambda known: known.examples.labels)]  # by training row
+    y: Annotated[np.ndarray, Shared(lambda known: known.examples.y)]  # by training row
     n_neighbors: Annotated[int, Between(1, 1e9)] = 30
     power: Annotated[float, _POSITIVE] = 6.0
     prior_votes: Annotated[float, _POSITIVE] = 0.3
 
     def scores(self, column: VectorColumn, threads: int) -> np.ndarray:
-        """(rows, classes)"""
-        counts = self.distinct.counts
-        scores = np.zeros((len(column), len(counts.prior)))
+        """(rows, outputs)"""
         rows, _, nearest, votes = self._search(column, threads)
-        indptr = np.arange(len(rows) + 1) * nearest.shape[1]
-        shape = (len(rows), len(self.distinct.vectors))
-        by_vector = csr_array((votes.ravel(), nearest.ravel(), indptr), shape)
-        scores[rows] = (by_vector @ counts.label_weights).toarray()
-        return centered(np.log1p(scores / (self.prior_votes * counts.prior)))
+        sizes = np.zeros(len(column) + 1, np.intp)
+        sizes[rows + 1] = nearest.shape[1]
+        shape = (len(column), len(self.distinct.vectors))
+        by_vector = csr_array((votes.ravel(), nearest.ravel(), sizes.cumsum()), shape)
+        return self.distinct.counts.vote_scores(by_vector, self.prior_votes)
 
     def similar_rows(self, column: VectorColumn, threads: int) -> list[list[Neighbor]]:
         """For each query, its few nearest training rows by cosine distance."""
         neighbors: list[list[Neighbor]] = [[] for _ in range(len(column))]
         for row, distances, nearest, votes in zip(*self._search(column, threads), strict=True):
             counts = self.distinct.counts
-            neighbors[row] = list_neighbors(counts, self.labels, nearest, distances, votes)
+            neighbors[row] = list_neighbors(counts, self.y, nearest, distances, votes)
         return neighbors
 
     def __getstate__(self) -> State:
@@ -183,9 +198,3 @@ class SimilarVectors:
 class VectorModel:
     regression: VectorRegression
     similar: SimilarVectors | None  # only in a model that keeps its rows
-
-    @classmethod
-    def fit(cls, column: VectorColumn, examples: Examples, keeps_rows: bool) -> "VectorModel":
-        distinct = DistinctVectors.of(column, examples)
-        similar = SimilarVectors(distinct, examples.labels) if keeps_rows else None
-        return cls(VectorRegression.fit(distinct), similar)

@@ -76,6 +76,7 @@ def _text_model(reading: State) -> State:
             "dense_weight": reading["others_say"],
             "informative_columns": reading["telling"],
         },
+        "unit": 1.0,
     }
 
 
@@ -88,6 +89,7 @@ def _text_column_model(column: State) -> State:
         similar["n_neighbors"] = similar.pop("voters")
         similar["power"] = similar.pop("sharpness")
     return {
+        "residuals": None,
         "value_bins": {"keys": magnitudes["keys"], "edges": magnitudes["cuts"]},
         "words": {"keys": column["words"]["keys"], "table": _sparse_array(column["words"])},
         "boilerplate": {"hashes": column["stock"]["keys"], "table": column["stock"]["table"]},
