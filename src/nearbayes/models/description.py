@@ -27,20 +27,25 @@ class DescriptionContext:
     """What the pipeline keeps beside a model, which itself knows only codes."""
 
     schema: Schema
-    classes: list[str]
+    classes: list[str]  # empty for a numeric target
     summary: TableSummary  # of the training rows
     top_words: Sequence[Sequence[Sequence[str]]]  # for each text column and class
     rule: DecisionRule | None
+    coverage: float | None = None  # of a regressor's intervals
 
 
 class MainEffectPlot(NamedTuple):
-    """One column's contribution in log odds: between `edges`, or else for each of the `bands`."""
+    """One column's contribution: between `edges`, or else for each of the `bands`.
+
+    It is in log odds, or in the units of a numeric target.
+    """
 
     name: str
     is_date: bool
     edges: np.ndarray | None
     bands: list[str]  # names of levels, or of groups of them
     contributions: np.ndarray  # (ranges or bands, the classes drawn)
+    blank: np.ndarray | None = None  # (the classes drawn,), beside `edges`, if training had blanks
 
 
 class InteractionPlot(NamedTuple):
@@ -53,9 +58,10 @@ class InteractionPlot(NamedTuple):
 class TermPlots(NamedTuple):
     """What an additive model gives the report to draw."""
 
-    classes: list[str]  # those that the curves are drawn for
+    classes: list[str]  # those that the curves are drawn for, or the name of a numeric target
     curves: list[MainEffectPlot]  # strongest first
-    interactions: list[InteractionPlot]
+    interactions: list[InteractionPlot]  # the strongest few
+    n_interaction_tables: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,17 +73,12 @@ class Description:
     def overview(self) -> Facts:
         """What was fitted, to what, and what it chose for itself."""
         schema = self.context.schema
-        counts = self.model.class_counts
-        by_class = zip(self.context.classes, counts, self.priors(), strict=True)
         return {
             "model": self.model.settings.name,
             "target": schema.target,
-            "rows": row_count(counts.sum()),
-            "settings": asdict(self.model.settings),
-            "classes": {
-                label: {"rows": row_count(count), "prior": prior}
-                for label, count, prior in by_class
-            },
+            "rows": self._n_rows,
+            "settings": self.shown_settings(),
+            **self._target_facts(),
             "columns": [{"name": column.name, "kind": column.kind} for column in schema.columns],
             "left_out": {column.name: column.reason for column in schema.left_out},
             "rule": self._rule_facts(),
@@ -90,10 +91,10 @@ class Description:
         names = [column.name for column in schema.encoded_columns]
         by_name = dict(zip(names, self.column_facts(), strict=True))
         for column, words in zip(schema.bag_columns, self.context.top_words, strict=True):
-            by_class = dict(zip(self.context.classes, words, strict=True))
             if column.kind == "vector":
                 by_name[column.name]["length"] = column.width
-            else:
+            elif not schema.is_regression:
+                by_class = dict(zip(self.context.classes, words, strict=True))
                 by_name[column.name]["telling_words"] = by_class
             if column.encoder:
                 by_name[column.name]["encoder"] = asdict(column.encoder)
@@ -104,17 +105,32 @@ class Description:
     def headline(self) -> Iterator[str]:
         schema = self.context.schema
         rule = self.context.rule
-        yield say(
-            "{model} model of {target} (rows: {rows:,}, columns: {columns:,}, "
-            "classes: {classes:,}).",
-            model=self.model.settings.name,
-            target=schema.target or say("the label"),
-            rows=round(row_count(self.model.class_counts.sum()), 2),
-            columns=len(schema.columns),
-            classes=len(self.context.classes),
-        )
+        size = {
+            "model": self.model.settings.name,
+            "rows": round(self._n_rows, 2),
+            "columns": len(schema.columns),
+        }
+        if schema.is_regression:
+            yield say(
+                "{model} model of {target}, a number (rows: {rows:,}, columns: {columns:,}).",
+                target=schema.target or say("the target"),
+                **size,
+            )
+        else:
+            yield say(
+                "{model} model of {target} (rows: {rows:,}, columns: {columns:,}, "
+                "classes: {classes:,}).",
+                target=schema.target or say("the label"),
+                classes=len(self.context.classes),
+                **size,
+            )
         if schema.encoder:
             yield say("It needs the encoder {name} to read texts.", name=schema.encoder.name)
+        if self.context.coverage:
+            yield say(
+                "Each row gets an interval, meant to contain the true value in {coverage} of rows.",
+                coverage=layout.percent(self.context.coverage),
+            )
         if rule is None:
             return
         yield from rule.in_words(self.context.classes)
@@ -138,7 +154,8 @@ class Description:
 
     def _paragraphs(self, facts: Facts, width: int) -> Iterator[list[str]]:
         yield self.choice_lines(width)
-        yield self._class_count_table(facts["classes"])
+        if "classes" in facts:
+            yield self._class_count_table(facts["classes"])
         dense_columns = [column for column in facts["columns"] if column["kind"] not in BAG_KINDS]
         if dense_columns:
             yield from self.column_paragraphs(dense_columns, width)
@@ -152,6 +169,21 @@ class Description:
             for name, reason in facts["left_out"].items()
         ]
         yield layout.wrap_each(left_out, width)
+
+    def _target_facts(self) -> Facts:
+        if self.context.schema.is_regression:
+            return {"task": "regress", "coverage": self.context.coverage}
+        by_class = zip(self.context.classes, self.model.class_counts, self.priors(), strict=True)
+        classes = {
+            label: {"rows": row_count(count), "prior": prior} for label, count, prior in by_class
+        }
+        return {"classes": classes}
+
+    @property
+    def _n_rows(self) -> float:
+        if self.context.schema.is_regression:
+            return row_count(self.context.summary.n_rows)
+        return row_count(self.model.class_counts.sum())
 
     def _class_count_table(self, classes: Facts) -> list[str]:
         header = [say("class"), say("rows"), say("prior") if self.has_prior else say("share")]
@@ -171,6 +203,12 @@ class Description:
         ]
 
     def _text_paragraph(self, column: Facts, width: int) -> list[str]:
+        if "telling_words" not in column:
+            title = f"{column['name']}: {column_kind(column['kind'])}"
+            return [
+                *map(layout.Bold, layout.wrap(title, width)),
+                *layout.wrap_each(self.text_remarks(column), width),
+            ]
         title = say("{name}: the words most typical of each class", name=column["name"])
         top_words = column["telling_words"]
         rows = [[layout.clip(label, NAME_WIDTH)] for label in top_words]
@@ -202,12 +240,19 @@ class Description:
 
     # For each kind of model to fill in or replace
 
+    def shown_settings(self) -> Facts:
+        return asdict(self.model.settings)
+
     def priors(self) -> np.ndarray:
         return self.model.class_counts / self.model.class_counts.sum()
 
     def term_plots(self) -> TermPlots | None:
         """The data for the report's charts of an additive model's terms."""
         return None
+
+    def constraint_sentences(self) -> list[str]:
+        """The limits that the user put on the model, and any that would suit it."""
+        return []
 
     def choices(self) -> Facts:
         """What the model tuned for itself."""

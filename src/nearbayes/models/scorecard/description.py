@@ -2,41 +2,34 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nearbayes.core.messages import layout, say
 from nearbayes.core.messages.layout import Bold
+from nearbayes.core.messages.wording import join_sentences
 from nearbayes.models.description import (
     NAME_WIDTH,
     Description,
     Facts,
-    InteractionPlot,
-    MainEffectPlot,
     TermPlots,
     value_formatter,
 )
 from nearbayes.models.explanation.additive import signed
-from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, LookupTable
-from nearbayes.models.scorecard.summary import (
-    MIN_STRENGTH,
-    band_names,
-    level_names,
-    merge_into_bands,
-    strength,
-)
+from nearbayes.models.formula import FIRST_VALUE_BIN
+from nearbayes.models.scorecard.effects import Band, Figure, Interaction, MainEffect, by_variability
+from nearbayes.models.scorecard.plots import interaction_plot, main_effect_plot
+from nearbayes.models.scorecard.summary import level_names
 
 if TYPE_CHECKING:
     from nearbayes.models.scorecard.model import ScorecardModel
 
-_MAX_NUMBER_BANDS = 8
-_MAX_LEVEL_BANDS = 12
 _MAX_PRINTED_CLASSES = 12
 _MAX_PLOTTED_CLASSES = 6
 _MAX_PRINTED_INTERACTIONS = 3
-_TRIMMED_TAIL = 0.002  # A plot omits this share of the rows at each end, or outliers would fill it.
 _HALF_BAR_WIDTH = 10
 _CELL_WIDTH = 24  # enough for a range of two dates
 
@@ -45,7 +38,7 @@ _CELL_WIDTH = 24  # enough for a range of two dates
 class ScorecardDescription(Description):
     """In the JSON, contributions ("evidence") are by class and add up to 0 over the classes.
 
-    With two classes, text and plots show the log odds of the rarer one, which is twice its own.
+    With two classes, text and plots show the log odds of the positive one, which is twice its own.
     """
 
     model: "ScorecardModel"
@@ -57,65 +50,62 @@ class ScorecardDescription(Description):
         return np.exp(self.model.card.baseline)
 
     def choices(self) -> Facts:
-        return {"fitted_rows": self.model.fitted_rows, "tables": len(self.model.card.tables)}
+        card = self.model.card
+        facts: Facts = {"fitted_rows": self.model.fitted_rows, "tables": len(card.tables)}
+        if self._is_regression:
+            facts["base_value"] = float(card.baseline[0])
+        return facts
 
     def to_dict(self) -> Facts:
-        return super().to_dict() | {"interactions": self._interactions()}
+        interactions = list(map(self._interaction_facts, self._interactions))
+        return super().to_dict() | {"interactions": interactions}
 
     def column_facts(self) -> list[Facts]:
         facts = super().column_facts()
-        for position in range(self.model.card.n_columns):
-            facts[position] = facts[position] | self._main_effect(position)
+        for effect in self._main_effects:
+            facts[effect.position] = facts[effect.position] | self._main_effect_facts(effect)
         return facts
 
     def text_facts(self, position: int) -> Facts:
         return self.model.text_model.facts(position) if self.model.text_model else {}
 
-    def _main_effect(self, position: int) -> Facts:
-        card = self.model.card
-        column = self.context.schema.encoded_columns[position]
-        values = card.curves[position].values / card.points_per_unit
-        shares = card.bin_shares[position]
-        facts: Facts = {"strength": strength(values, shares)}
-        if column.kind == "category":
-            facts["levels"] = tuple(level_names(card.mapper, column, position))
-            bands = merge_into_bands(values, shares, is_ordered=False, max_bands=_MAX_LEVEL_BANDS)
+    def _main_effect_facts(self, effect: MainEffect) -> Facts:
+        mapper = self.model.card.mapper
+        facts: Facts = {"strength": effect.strength}
+        if effect.is_ordered:
+            as_value = value_formatter(effect.column)
+            facts["edges"] = list(map(as_value, mapper.edges[effect.position]))
         else:
-            facts["edges"] = list(map(value_formatter(column), card.mapper.edges[position]))
-            bands = merge_into_bands(values, shares, is_ordered=True, max_bands=_MAX_NUMBER_BANDS)
-        facts["shares"] = shares[FIRST_VALUE_BIN:].tolist()
-        facts["curve"] = self._by_class(values[FIRST_VALUE_BIN:])
-        facts["blank"] = self._by_class(values[BLANK_BIN]) if shares[BLANK_BIN] else None
+            facts["levels"] = tuple(level_names(mapper, effect.column, effect.position))
+        facts["shares"] = effect.shares[FIRST_VALUE_BIN:].tolist()
+        facts["curve"] = self._by_class(effect.values[FIRST_VALUE_BIN:])
+        facts["blank"] = None if effect.blank is None else self._by_class(effect.blank)
         facts["bands"] = [
-            {
-                "values": name,
-                "share": float(shares[bands == band].sum()),
-                "evidence": self._by_class(np.average(values, 0, shares * (bands == band))),
-            }
-            for band, name in enumerate(band_names(card, column, position, bands), 1)
+            {"values": band.name, "share": band.share, self._json_key: self._by_class(band.mean)}
+            for band in effect.bands
         ]
         return facts
 
-    def _interactions(self) -> list[Facts]:
-        top = self.model.top_interactions
-        return list(map(self._interaction, top.tables, top.strengths.tolist()))
-
-    def _interaction(self, table: LookupTable, term_strength: float) -> Facts:
-        columns = self.context.schema.encoded_columns
-        without_band_0 = (slice(1, None),) * len(table.columns)
-        means = table.values[without_band_0]
+    def _interaction_facts(self, interaction: Interaction) -> Facts:
+        names, strength, bands, means = interaction
+        means = np.where(np.isnan(means), np.array(None), means)
         return {
-            "columns": [columns[position].name for position in table.columns],
-            "strength": term_strength,
-            "bands": [
-                band_names(self.model.card, columns[position], position, bands)
-                for position, bands in zip(table.columns, table.groups, strict=True)
-            ],
-            "evidence": self._by_class(np.where(np.isnan(means), np.array(None), means)),
+            "columns": names,
+            "strength": strength,
+            "bands": bands,
+            self._json_key: self._by_class(means),
         }
 
-    def _by_class(self, values: np.ndarray) -> Facts:
-        return dict(zip(self.context.classes, np.moveaxis(values, -1, 0).tolist(), strict=True))
+    @property
+    def _json_key(self) -> str:
+        return "contribution" if self._is_regression else "evidence"
+
+    def _by_class(self, scores: np.ndarray) -> Any:
+        """From (..., outputs). A numeric target has no classes, and gets its one output."""
+        by_output = np.moveaxis(scores, -1, 0).tolist()
+        if self._is_regression:
+            return by_output[0]
+        return dict(zip(self.context.classes, by_output, strict=True))
 
     # As text
 
@@ -127,36 +117,45 @@ class ScorecardDescription(Description):
             )
         if self.model.card.curves:
             sentences += self._legend()
-        return layout.wrap(" ".join(sentences), width) if sentences else []
+        paragraphs = [join_sentences(sentences)] if sentences else []
+        return layout.wrap_each([*paragraphs, *self.constraint_sentences()], width)
 
     def column_paragraphs(self, columns: list[Facts], width: int) -> Iterator[list[str]]:
-        ranked = sorted(columns, key=lambda column: -column["strength"])
-        strong = [column for column in ranked if column["strength"] >= MIN_STRENGTH]
-        yield from self._main_effect_paragraphs(strong, width)
-        weak = [column["name"] for column in ranked[len(strong) :]]
+        strong = self._strong_effects
+        for effect in strong:
+            yield self._main_effect_lines(effect, width)
+        weak = [effect.column.name for effect in self._ranked_effects[len(strong) :]]
         if weak:
-            sentence = say("Almost no effect on their own: {names}.", names=", ".join(weak))
+            sentence = say("Almost no effect on their own: {names}.", names=say(", ").join(weak))
             yield layout.wrap(sentence, width)
-        interactions = self._interactions()
-        if interactions:
+        if self._interactions:
             rows = [
-                [" × ".join(interaction["columns"]), f"{interaction['strength']:.2f}"]
-                for interaction in interactions
+                [" × ".join(interaction.names), self._unsigned(interaction.strength)]
+                for interaction in self._interactions
             ]
             yield layout.table([say("strongest interactions"), say("strength")], rows, "<>")
-        for interaction in interactions[:_MAX_PRINTED_INTERACTIONS]:
+        for interaction in self._interactions[:_MAX_PRINTED_INTERACTIONS]:
             yield self._interaction_lines(interaction, width)
 
     def _legend(self) -> list[str]:
-        size = say(
-            "The scorecard has a curve for each column, and {count:,} tables for interactions of "
-            "two or three columns.",
-            count=len(self.model.card.interactions),
-        )
-        if self._is_binary:
+        card = self.model.card
+        if card.interactions:
+            size = say(
+                "The scorecard has a curve for each column, and {count:,} tables for interactions "
+                "of two or three columns.",
+                count=len(card.interactions),
+            )
+        else:
+            size = say("The scorecard has a curve for each column, and no interactions.")
+        if self._is_regression:
+            unit = say(
+                "Contributions are in the target's units, and are added to a base value of {base}.",
+                base=layout.amount(float(card.baseline[0])),
+            )
+        elif self._figure:
             unit = say(
                 "Contributions are to the log odds of {label}: +0.7 doubles its odds.",
-                label=self._rarer_class,
+                label=self._figure.label,
             )
         else:
             unit = say(
@@ -165,40 +164,63 @@ class ScorecardDescription(Description):
             )
         return [size, unit, say("Strength is the standard deviation of a contribution.")]
 
-    def _main_effect_paragraphs(self, columns: list[Facts], width: int) -> Iterator[list[str]]:
-        bands = [band for column in columns for band in column["bands"]]
-        for column in columns:
-            title = say(
-                "{name}: strength {strength:.2f}", name=column["name"], strength=column["strength"]
-            )
-            if self._is_binary:
-                largest = max(abs(self._log_odds(band)) for band in bands)
-                table = self._log_odds_table(column["bands"], largest)
-            else:
-                table = self._class_table(column["bands"], width)
-            yield [Bold(layout.printable(title)), *map(str, table)]
+    def _main_effect_lines(self, effect: MainEffect, width: int) -> list[str]:
+        title = say(
+            "{name}: strength {strength}",
+            name=effect.column.name,
+            strength=self._unsigned(effect.strength),
+        )
+        if self._figure:
+            table = self._figure_table(effect, self._figure)
+        else:
+            table = self._class_table(effect.bands, width)
+        remarks = layout.wrap_each(self._shape_remarks(effect), width)
+        return [Bold(layout.printable(title)), *map(str, table), *remarks]
 
-    def _log_odds_table(self, bands: list[Facts], largest: float) -> list[str]:
+    def _figure_table(self, effect: MainEffect, figure: Figure) -> list[str]:
+        """A band that merges bins also shows their extremes, since its mean may hide a reversal."""
+        header = ["", say("rows"), say("contribution") if self._is_regression else say("log odds")]
+        if effect.is_merged:
+            header += [say("lowest"), say("highest")]
         rows = []
-        for band in bands:
-            log_odds = self._log_odds(band)
-            rows.append([*_band_cells(band), signed(log_odds), _bar(log_odds / largest)])
-        return layout.table(["", say("rows"), say("log odds"), ""], rows, "<>><")
+        for band in effect.bands:
+            mean = float(figure.of(band.mean))
+            by_bin = figure.of(band.values)
+            figures = [mean, by_bin.min(), by_bin.max()] if effect.is_merged else [mean]
+            bar = _bar(mean / self._largest_band)
+            rows.append([*_band_cells(band), *map(self._signed, figures), bar])
+        return layout.table([*header, ""], rows, "<".ljust(len(header), ">") + "<")
 
-    def _class_table(self, bands: list[Facts], width: int) -> list[str]:
-        classes = self.context.classes
-        by_class = {label: [band["evidence"][label] for band in bands] for label in classes}
-        most_variable = _by_variability(by_class)[:_MAX_PRINTED_CLASSES]
-        shown = [label for label in classes if label in most_variable]
-        header = ["", say("rows"), *(layout.clip(label, NAME_WIDTH) for label in shown)]
-        rows = [
-            [*_band_cells(band), *(signed(band["evidence"][label]) for label in shown)]
-            for band in bands
-        ]
-        return list(layout.wide_table(header, rows, width))
+    def _shape_remarks(self, effect: MainEffect) -> list[str]:
+        if not (effect.is_ordered and effect.is_merged):
+            return []
+        if self._figure is None:
+            return [say("The bands average a curve of {count:,} steps.", count=len(effect.steps))]
+        steps = self._figure.of(effect.steps)
+        n_up = np.count_nonzero(steps > 0)
+        n_down = np.count_nonzero(steps < 0)
+        if n_up and n_down:
+            sentence = say(
+                "The bands average a curve that is not monotone: it has {up:,} steps up and "
+                "{down:,} down.",
+                up=n_up,
+                down=n_down,
+            )
+        elif n_up:
+            sentence = say("The bands average a curve of {count:,} steps, all up.", count=n_up)
+        else:
+            sentence = say("The bands average a curve of {count:,} steps, all down.", count=n_down)
+        return [sentence]
 
-    def _interaction_lines(self, interaction: Facts, width: int) -> list[str]:
-        plot = self._interaction_plot(interaction)
+    def _class_table(self, bands: list[Band], width: int) -> list[str]:
+        means = np.array([band.mean for band in bands])
+        shown = np.sort(by_variability(means)[:_MAX_PRINTED_CLASSES])
+        labels = [layout.clip(self.context.classes[code], NAME_WIDTH) for code in shown]
+        rows = [[*_band_cells(band), *map(signed, band.mean[shown])] for band in bands]
+        return list(layout.wide_table(["", say("rows"), *labels], rows, width))
+
+    def _interaction_lines(self, interaction: Interaction, width: int) -> list[str]:
+        plot = interaction_plot(interaction, self._figure, self.context.classes)
         *row_bands, column_bands = plot.bands
         title = say(
             "{names}: the interaction's contribution to {label}, with {across} across the top",
@@ -209,7 +231,7 @@ class ScorecardDescription(Description):
         header = _clipped([*plot.names[:-1], *column_bands])
         grid = plot.contributions.reshape(-1, len(column_bands))
         rows = [
-            _clipped([*bands, *map(signed, values)])
+            _clipped([*bands, *map(self._signed, values)])
             for bands, values in zip(product(*row_bands), grid, strict=True)
         ]
         return [
@@ -217,68 +239,94 @@ class ScorecardDescription(Description):
             *map(str, layout.wide_table(header, rows, width)),
         ]
 
+    def _signed(self, figure: float) -> str:
+        if self._is_regression:
+            return layout.amount(figure, self.model.card.unit, signed=True)
+        return signed(figure)
+
+    def _unsigned(self, figure: float) -> str:
+        return self._signed(figure).removeprefix("+")
+
     # As plots
 
     def term_plots(self) -> TermPlots:
-        if self._is_binary:
-            labels = [self._rarer_class]
-        else:
-            commonest = np.argsort(-self.model.class_counts, kind="stable")[:_MAX_PLOTTED_CLASSES]
-            labels = [self.context.classes[code] for code in np.sort(commonest)]
-        effects = list(map(self._main_effect, range(self.model.card.n_columns)))
-        ranked = sorted(enumerate(effects), key=lambda numbered: -numbered[1]["strength"])
-        curves = [
-            self._main_effect_plot(position, effect, labels)
-            for position, effect in ranked
-            if effect["strength"] >= MIN_STRENGTH
+        figure = self._figure
+        commonest = np.argsort(-self.model.class_counts, kind="stable")[:_MAX_PLOTTED_CLASSES]
+        codes = np.sort(commonest)
+
+        def drawn(scores: np.ndarray) -> np.ndarray:
+            return figure.of(scores)[..., None] if figure else scores[..., codes]
+
+        classes = self.context.classes
+        return TermPlots(
+            [figure.label] if figure else [classes[code] for code in codes],
+            [main_effect_plot(effect, drawn) for effect in self._strong_effects],
+            [interaction_plot(interaction, figure, classes) for interaction in self._interactions],
+            len(self.model.card.interactions),
+        )
+
+    # The terms
+
+    @property
+    def _is_regression(self) -> bool:
+        return self.context.schema.is_regression
+
+    @property
+    def _figure(self) -> Figure | None:
+        """None for one class, or more than two."""
+        classes = self.context.classes
+        if self._is_regression:
+            return Figure(self.context.schema.target or say("the target"), np.ones(1))
+        if len(classes) != 2:
+            return None
+        return Figure(classes[self._positive], np.where(np.arange(2) == self._positive, 1, -1))
+
+    @property
+    def _positive(self) -> int:
+        rule = self.context.rule
+        if rule and rule.positive is not None:
+            return rule.positive
+        return int(self.model.class_counts[1] <= self.model.class_counts[0])
+
+    @cached_property
+    def _main_effects(self) -> list[MainEffect]:
+        max_bins = getattr(self.model.settings, "max_bins", None)
+        return [
+            MainEffect(self.model.card, column, position, max_bins)
+            for position, column in enumerate(self.context.schema.dense_columns)
         ]
-        return TermPlots(labels, curves, list(map(self._interaction_plot, self._interactions())))
 
-    def _main_effect_plot(self, position: int, effect: Facts, labels: list[str]) -> MainEffectPlot:
-        column = self.context.schema.encoded_columns[position]
-        scale = 2 if len(labels) == 1 else 1
-        if len(effect.get("edges", ())) < _MAX_NUMBER_BANDS:
-            bands = effect["bands"]
-            names = [band["values"] for band in bands]
-            values = np.array([[band["evidence"][label] for label in labels] for band in bands])
-            return MainEffectPlot(column.name, False, None, names, scale * values)
-        inner = self.model.card.mapper.edges[position]
-        # The two unbounded ranges are drawn as wide as their neighbours.
-        edges = np.r_[inner[0] + (inner[0] - inner[1]), inner, inner[-1] + (inner[-1] - inner[-2])]
-        cumulative = np.cumsum(effect["shares"])
-        quantiles = np.array([_TRIMMED_TAIL, 1 - _TRIMMED_TAIL])
-        first, last = cumulative.searchsorted(cumulative[-1] * quantiles)
-        values = np.transpose([effect["curve"][label][first : last + 1] for label in labels])
-        is_date = column.kind == "date"
-        return MainEffectPlot(column.name, is_date, edges[first : last + 2], [], scale * values)
-
-    def _interaction_plot(self, interaction: Facts) -> InteractionPlot:
-        """For one class: the rarer of two, or else the one that it moves most."""
-        by_class = interaction["evidence"]
-        label = self._rarer_class if self._is_binary else _by_variability(by_class)[0]
-        scale = 2 if self._is_binary else 1
-        values = scale * np.array(by_class[label], float)
-        return InteractionPlot(interaction["columns"], interaction["bands"], label, values)
+    @cached_property
+    def _ranked_effects(self) -> list[MainEffect]:
+        # Equal strengths stay in the order of the table.
+        columns = self.context.schema.columns
+        places = {column.name: place for place, column in enumerate(columns)}
+        return sorted(
+            self._main_effects, key=lambda effect: (-effect.strength, places[effect.column.name])
+        )
 
     @property
-    def _is_binary(self) -> bool:
-        return len(self.context.classes) == 2
+    def _strong_effects(self) -> list[MainEffect]:
+        return [effect for effect in self._ranked_effects if effect.is_strong]
 
-    @property
-    def _rarer_class(self) -> str:
-        counts = self.model.class_counts
-        return self.context.classes[1 if counts[1] <= counts[0] else 0]
+    @cached_property
+    def _largest_band(self) -> float:
+        """The figure that fills a bar."""
+        assert self._figure
+        means = [band.mean for effect in self._strong_effects for band in effect.bands]
+        return float(np.abs(self._figure.of(np.array(means))).max()) or 1
 
-    def _log_odds(self, band: Facts) -> float:
-        return 2 * band["evidence"][self._rarer_class]
+    @cached_property
+    def _interactions(self) -> list[Interaction]:
+        top = self.model.top_interactions
+        return [
+            Interaction.of(self.model.card, self.context.schema, table, strength)
+            for table, strength in zip(top.tables, top.strengths.tolist(), strict=True)
+        ]
 
 
-def _by_variability(by_class: Facts) -> list[str]:
-    return sorted(by_class, key=lambda label: -np.nanstd(np.array(by_class[label], float)))
-
-
-def _band_cells(band: Facts) -> list[str]:
-    return [layout.clip(band["values"], NAME_WIDTH), layout.percent(band["share"])]
+def _band_cells(band: Band) -> list[str]:
+    return [layout.clip(band.name, NAME_WIDTH), layout.percent(band.share)]
 
 
 def _clipped(cells: list[str]) -> list[str]:

@@ -84,20 +84,14 @@ def _rest_line(n_terms: int, total: np.ndarray) -> list[Contribution]:
 def explain_rows(
     card: Scorecard, text_model: "TextModel | None", instances: list[Instance], rows: Rows
 ) -> Iterator[ScorecardExplanation]:
-    text_terms = [(rows.n_dense + position,) for position in range(len(rows.bags))]
-    term_columns = [*card.terms, *text_terms]
-    chunk_size = 1 + _CHUNK_SCORES // (len(term_columns) * len(card.baseline))
-    for start in range(0, len(rows), chunk_size):
-        chunk = rows[start : start + chunk_size]
-        bins = card.mapper.transform(chunk)
-        shrinkages = np.broadcast_to(card.shrinkage(bins), len(chunk))
-        by_term = card.term_contributions(bins)
-        if text_model:
-            dense_weights = text_model.weights.dense_weights(chunk)[:, None]
-            by_term = [contributions * dense_weights for contributions in by_term]
-            by_term.extend(text_model.contributions(chunk, 1).sum(axis=1))
-        for row, contributions in enumerate(np.stack(by_term, axis=1)):
-            instance = instances[start + row]
+    term_columns = _term_columns(card, rows)
+    for chunk in _chunks(card, rows):
+        bins = card.mapper.transform(rows[chunk])
+        shrinkages = np.broadcast_to(card.shrinkage(bins), bins.shape[1])
+        by_row = np.stack(_term_contributions(card, text_model, rows[chunk], bins), axis=1)
+        for instance, contributions, shrinkage in zip(
+            instances[chunk], by_row, shrinkages, strict=True
+        ):
             compared = instance.ranking(contributions.sum(axis=0) + card.baseline)[:2]
             order = np.argsort(-np.abs(effect(contributions, compared)), kind="stable")
             is_listed = (np.arange(len(order)) < MAX_TERMS) | (order >= len(card.terms))
@@ -110,6 +104,42 @@ def explain_rows(
                 [term_columns[term] for term in listed],
                 contributions[rest].sum(axis=0),
                 len(rest),
-                float(shrinkages[row]),
+                float(shrinkage),
                 text_model,
             )
+
+
+def column_contributions(card: Scorecard, text_model: "TextModel | None", rows: Rows) -> np.ndarray:
+    """(rows, columns, outputs). An interaction is shared equally among its columns."""
+    by_column = np.zeros((rows.n_dense + len(rows.bags), len(rows), len(card.baseline)))
+    term_columns = _term_columns(card, rows)
+    for chunk in _chunks(card, rows):
+        bins = card.mapper.transform(rows[chunk])
+        by_term = _term_contributions(card, text_model, rows[chunk], bins)
+        for columns, contributions in zip(term_columns, by_term, strict=True):
+            share = contributions / len(columns)
+            for column in columns:
+                by_column[column, chunk] += share
+    return by_column.swapaxes(0, 1)
+
+
+def _term_columns(card: Scorecard, rows: Rows) -> list[tuple[int, ...]]:
+    text_terms = [(rows.n_dense + position,) for position in range(len(rows.bags))]
+    return [*card.terms, *text_terms]
+
+
+def _chunks(card: Scorecard, rows: Rows) -> Iterator[slice]:
+    size = 1 + _CHUNK_SCORES // ((len(card.terms) + len(rows.bags)) * len(card.baseline))
+    return (slice(start, start + size) for start in range(0, len(rows), size))
+
+
+def _term_contributions(
+    card: Scorecard, text_model: "TextModel | None", rows: Rows, bins: np.ndarray
+) -> list[np.ndarray]:
+    """For each of `_term_columns`, (rows, outputs)."""
+    by_term = card.term_contributions(bins)
+    if text_model:
+        dense_weights = text_model.weights.dense_weights(rows)[:, None]
+        by_term = [contributions * dense_weights for contributions in by_term]
+        by_term.extend(text_model.contributions(rows, 1).sum(axis=1))
+    return by_term

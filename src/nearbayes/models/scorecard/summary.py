@@ -17,12 +17,12 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.sampling import bottom_k
 from nearbayes.data.schema import Column
 from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN, LookupTable
-from nearbayes.models.scorecard.binning import BinMapper
+from nearbayes.models.scorecard.binning import MIN_KEPT_LEVELS, BinMapper
 from nearbayes.models.scorecard.card import Scorecard
 from nearbayes.models.scorecard.tables import InteractionsFormat
 
 MAX_INTERACTIONS = 6
-MIN_STRENGTH = 0.01  # in log odds
+MIN_STRENGTH = 0.01  # in log odds, or in standard deviations of a numeric target
 BANDS_PER_AXIS = {2: 5, 3: 3}  # by an interaction's number of columns
 SUMMARY_ROWS = 2000
 RANKING_ROWS = 256
@@ -59,7 +59,7 @@ class TopInteractions:
         for columns in candidates[:MAX_INTERACTIONS]:
             values = card.term_values(columns, bins)
             term_strength = strength(values, weights)
-            if term_strength >= MIN_STRENGTH:
+            if term_strength >= MIN_STRENGTH * getattr(card, "unit", 1):
                 tables.append(_band_means(card, columns, bins, values, weights))
                 strengths.append(term_strength)
         order = np.argsort(-np.array(strengths), kind="stable")
@@ -67,10 +67,15 @@ class TopInteractions:
 
 
 def strength(values: np.ndarray, weights: np.ndarray) -> float:
-    """The standard deviation of a term's log odds between two classes, pooled over all pairs."""
+    """The standard deviation of a term's log odds between two classes, pooled over all pairs.
+
+    With one output, it is that of the term itself.
+    """
     deviations = values - weights @ values / weights.sum()
-    total_variance = weights @ np.square(deviations).sum(axis=1) / weights.sum()
-    return float(np.sqrt(2 * total_variance / max(values.shape[1] - 1, 1)))
+    scale = np.abs(deviations).max(initial=0) or 1  # The square of a huge amount would overflow.
+    variance = weights @ np.square(deviations / scale).sum(axis=1) / weights.sum()
+    n_outputs = values.shape[1]
+    return float(scale * np.sqrt(variance if n_outputs == 1 else 2 * variance / (n_outputs - 1)))
 
 
 def merge_into_bands(
@@ -78,7 +83,8 @@ def merge_into_bands(
 ) -> np.ndarray:
     """Each bin's band, from 1. Bands are divided where the bins' `values` differ most.
 
-    Blanks get the last band, if training had any. Band 0 is the bins that it did not have.
+    The values must be of the order of 1, as log odds are. Blanks get the last band, if training had
+    any. Band 0 is the bins that it did not have.
     """
     values = values.reshape(len(bin_shares), -1)
     occupied = np.flatnonzero(bin_shares[FIRST_VALUE_BIN:]) + FIRST_VALUE_BIN
@@ -120,15 +126,23 @@ def band_names(card: Scorecard, column: Column, position: int, bands: np.ndarray
     return names
 
 
-def level_names(mapper: BinMapper, column: Column, position: int) -> list[str]:
-    """Of the bins of a category column, from the first level's on."""
+def level_groups(mapper: BinMapper, column: Column, position: int) -> list[list[str]]:
+    """The levels in each bin of a category column, from the first level's bin on."""
     level_bins = mapper.level_bins.by_column[position - len(mapper.edges)]
-    names = dict(zip(level_bins.tolist(), column.levels, strict=True))
-    n_levels = np.bincount(level_bins)[FIRST_VALUE_BIN:].tolist()
-    return [
-        names[bin_index] if count == 1 else say("({count:,} rarer levels)", count=count)
-        for bin_index, count in enumerate(n_levels, FIRST_VALUE_BIN)
-    ]
+    groups: list[list[str]] = [[] for _ in range(mapper.n_bins[position])]
+    for level, bin_index in zip(column.levels, level_bins.tolist(), strict=True):
+        groups[bin_index].append(level)
+    return groups[FIRST_VALUE_BIN:]
+
+
+def level_names(mapper: BinMapper, column: Column, position: int) -> list[str]:
+    """Of those bins. A column with too many levels has pooled the rarer ones in its last bin."""
+    groups = level_groups(mapper, column, position)
+    names = [", ".join(levels) for levels in groups]
+    is_pooled = len(groups) > MIN_KEPT_LEVELS and max(map(len, groups[:-1])) == 1
+    if is_pooled and len(groups[-1]) > 1:
+        names[-1] = say("({count:,} rarer levels)", count=len(groups[-1]))
+    return names
 
 
 def _band_means(
@@ -143,7 +157,7 @@ def _band_means(
         # Individual conditional expectation (ICE) curves: a few rows, with each bin in turn.
         ice_bins = {other: bins[other, :ICE_ROWS] for other in columns}
         ice_bins[column] = np.arange(card.mapper.n_bins[column])[:, None]
-        ice_curves = card.term_values(columns, ice_bins)
+        ice_curves = card.term_values(columns, ice_bins) / getattr(card, "unit", 1)
         is_ordered = column < len(card.mapper.edges)
         max_bands = BANDS_PER_AXIS[len(columns)]
         groups.append(merge_into_bands(ice_curves, card.bin_shares[column], is_ordered, max_bands))
