@@ -1,10 +1,11 @@
 """Text for people, in the language they asked for. The English sentence is its own key."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+
+from nearbayes.core.errors import InputError
 
 LANGUAGES = {"en": "english", "zh": "chinese"}
 current_language = ContextVar("language", default="en")
@@ -30,10 +31,13 @@ def catalogue(code: str) -> dict[str, str]:
     return entries
 
 
-@contextmanager
-def language(code: str) -> Iterator[None]:
-    token = current_language.set(code)
-    try:
-        yield
-    finally:
-        current_language.reset(token)
+def language(code: str) -> AbstractContextManager[object]:
+    """Give explanations, reports, notices and errors in English ("en") or Chinese ("zh").
+
+    The call takes effect at once. In a `with` statement, it lasts until the end of the block.
+    """
+    if not isinstance(code, str) or code not in LANGUAGES:
+        raise InputError(say("The language is {code!r}. Choose 'en' or 'zh'.", code=code))
+    restore = ExitStack()
+    restore.callback(current_language.reset, current_language.set(code))
+    return restore

@@ -38,6 +38,14 @@ def join_with_and(names: Iterable[str]) -> str:
     return say(", ").join(others) + say(" and ") + last if others else last
 
 
+def join_sentences(sentences: Iterable[str]) -> str:
+    """With a space between them, except after Chinese punctuation, which carries its own."""
+    text = ""
+    for sentence in sentences:
+        text += " " + sentence if text and text[-1] not in "。！？：；" else sentence
+    return text
+
+
 def quoted_list(items: Sequence[object], max_items: int = 5) -> str:
     """The first few items, each as Python would quote it."""
     quoted = [repr(item) for item in items[:max_items]]

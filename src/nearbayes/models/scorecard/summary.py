@@ -59,7 +59,7 @@ class TopInteractions:
         for columns in candidates[:MAX_INTERACTIONS]:
             values = card.term_values(columns, bins)
             term_strength = strength(values, weights)
-            if term_strength >= MIN_STRENGTH * getattr(card, "unit", 1):
+            if term_strength >= MIN_STRENGTH * card.unit:
                 tables.append(_band_means(card, columns, bins, values, weights))
                 strengths.append(term_strength)
         order = np.argsort(-np.array(strengths), kind="stable")
@@ -157,7 +157,7 @@ def _band_means(
         # Individual conditional expectation (ICE) curves: a few rows, with each bin in turn.
         ice_bins = {other: bins[other, :ICE_ROWS] for other in columns}
         ice_bins[column] = np.arange(card.mapper.n_bins[column])[:, None]
-        ice_curves = card.term_values(columns, ice_bins) / getattr(card, "unit", 1)
+        ice_curves = card.term_values(columns, ice_bins) / card.unit
         is_ordered = column < len(card.mapper.edges)
         max_bands = BANDS_PER_AXIS[len(columns)]
         groups.append(merge_into_bands(ice_curves, card.bin_shares[column], is_ordered, max_bands))
