@@ -37,7 +37,14 @@ def add_explain_options(parser: Parser) -> None:
     add("--row", type=integer_from(1), metavar="N", help="The row of FILE to explain, from 1.")
     add("--class", dest="label", metavar="LABEL", help="Explain this class, not the predicted one.")
     add("--steps", action="store_true", help="Also show the arithmetic, step by step.")
+    _add_points(parser)
     options.add_new_rows(parser)
+
+
+def _add_points(parser: Parser) -> None:
+    parser.add_argument(
+        "--points", metavar="S:O:D", help="Give a score on this scale, such as 600:50:20."
+    )
 
 
 def run_explain(args: Namespace) -> None:
@@ -49,7 +56,7 @@ def run_explain(args: Namespace) -> None:
         raise InputError(
             say("--steps is for reading, and --json has every figure. Give one of them.")
         )
-    fitted = storage.load(args.model).with_encoder_at(args.encoder)
+    fitted = storage.load(args.model).with_encoder_at(args.encoder).with_points(args.points)
     read_options = options.read_options(args)
     explanation = explain_row(fitted, rows, args.row, args.label, read_options, threads)
     if args.json:
@@ -94,15 +101,18 @@ def add_export_options(parser: Parser) -> None:
     parser.usage = "%(prog)s MODEL -o OUT [OPTIONS]"
     options.add_model_file(parser)
     add = parser.add_argument
-    add("-o", "--output", required=True, metavar="OUT", help="A .sql, .onnx or .html file.")
+    add("-o", "--output", required=True, metavar="OUT", help="A .sql, .onnx, .html, .csv or .xlsx.")
     add("--dialect", metavar="NAME", help="For SQL: duckdb (default), sqlite, postgres, mysql, ...")
     add("--table", metavar="NAME", help="For SQL: the table that the query reads. Default: data.")
+    add("--reasons", type=integer_from(1), metavar="N", help="Add the N columns that count most.")
+    _add_points(parser)
     options.add_force(parser)
 
 
 def run_export(args: Namespace) -> None:
     options.check_output(args.output, args.model, force=args.force)
-    file_format = export(storage.load(args.model), args.output, args.dialect, args.table)
+    fitted = storage.load(args.model).with_points(args.points)
+    file_format = export(fitted, args.output, args.dialect, args.table, args.reasons)
     if args.json:
         terminal.show_json({"format": file_format, "output": args.output})
     else:

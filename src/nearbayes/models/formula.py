@@ -5,11 +5,13 @@
              + backoff * marginals / points_per_unit
 
 A row's `shrinkage` is 1 and its `backoff` is 0 unless some of its cells are unknown. The
-probabilities are the softmax of the scores, or the prior if every class has probability 0.
+probabilities are the softmax of the scores, or the prior if every class has probability 0. A
+regressor has one output, whose link is that of its loss.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,3 +118,8 @@ class Formula:
     piecewise_terms: tuple[PiecewiseLinearTerm, ...] = ()
     blank_patterns: BlankPatterns | None = None
     marginals: Marginals | None = None
+
+    @cached_property
+    def density_terms(self) -> dict[int, GaussianTerm | PiecewiseLinearTerm]:
+        """By column."""
+        return {term.column: term for term in self.gaussian_terms + self.piecewise_terms}

@@ -324,6 +324,9 @@ class BayesModel(Model):
             logs[:, group.columns] = self.families[group.key].log_likelihoods(group.cells(rows))
         return logs
 
+    def column_contributions(self, rows: Rows, threads: int) -> np.ndarray:
+        return self.log_likelihoods(rows)
+
     def explain(self, instances: list[Instance], rows: Rows, threads: int) -> list[Explanation]:
         return [
             BayesExplanation(instance, self.log_prior, contributions, self)

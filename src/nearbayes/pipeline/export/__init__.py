@@ -1,7 +1,7 @@
-"""Export a scorecard or naive Bayes model as SQL, ONNX or a web page.
+"""Export a scorecard or naive Bayes model as SQL, ONNX, a web page or a points table.
 
-`model.ExportedModel` holds what every format needs. `sql`, `graph` and `page` each write one
-format, and each computes the arithmetic that `models.formula` defines.
+`model.ExportedModel` holds what every format needs. `sql`, `graph`, `page` and `points_file` each
+write one format, and each follows the arithmetic that `models.formula` defines.
 """
 
 import os
@@ -13,26 +13,45 @@ from nearbayes.io.overwriting import atomic_path
 from nearbayes.pipeline.export.model import ExportedModel
 from nearbayes.pipeline.fitted import FittedModel
 
-FORMATS = {".sql": "sql", ".onnx": "onnx", ".html": "html", ".htm": "html"}
+FORMATS = {
+    ".sql": "sql",
+    ".onnx": "onnx",
+    ".html": "html",
+    ".htm": "html",
+    ".csv": "csv",
+    ".xlsx": "xlsx",
+}
 
 
 def export(
-    classifier: FittedModel,
+    fitted: FittedModel,
     path: str | os.PathLike[str],
     dialect: str | None = None,
     table: str | None = None,
+    reasons: int | None = None,
 ) -> str:
     """Write the model in the format that the path's suffix names, and return that format."""
-    model = ExportedModel.of(classifier)
+    model = ExportedModel.of(fitted, reasons)
     file_format = FORMATS.get(Path(path).suffix.lower())
     if file_format is None:
         raise InputError(
-            say("Cannot tell what to write to {path}. End it in .sql, .onnx or .html.", path=path)
+            say(
+                "Cannot tell what to write to {path}. End it in .sql, .onnx or .html, or in .csv "
+                "or .xlsx for the points table.",
+                path=path,
+            )
         )
     if file_format != "sql" and (dialect is not None or table is not None):
         raise InputError(say("--dialect and --table are for SQL. Drop them, or write to OUT.sql."))
+    if reasons is not None and file_format not in ("sql", "onnx"):
+        raise InputError(say("--reasons is for SQL and ONNX. Drop it, or write to OUT.sql."))
 
     # Each writer is imported here, since two of them load a library that the others do not need.
+    if file_format in ("csv", "xlsx"):
+        from nearbayes.pipeline.export.points_file import write_points_table
+
+        write_points_table(model, path)
+        return file_format
     if file_format == "sql":
         from nearbayes.pipeline.export.sql import build_query
 

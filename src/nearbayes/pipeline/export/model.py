@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,13 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.schema import Column
 from nearbayes.models.decision import THRESHOLD_TOLERANCE
-from nearbayes.models.formula import Formula
+from nearbayes.models.formula import Formula, LookupTable
+from nearbayes.models.intervals.model import IntervalFormula
+from nearbayes.models.losses import HalfSquaredError
+from nearbayes.models.points import PointScale
+from nearbayes.models.scorecard.tables import group_into_terms
 from nearbayes.pipeline.fitted import FittedModel
+from nearbayes.pipeline.reasons import checked_count
 
 BLANK_LEVEL = -1
 UNSEEN_LEVEL = -2
@@ -27,12 +33,13 @@ UNKNOWN_CELLS = "unknown_cells"  # the output that names the cells that could no
 
 @dataclass(frozen=True)
 class ExportedModel:
-    classifier: FittedModel
+    fitted: FittedModel
     formula: Formula
+    n_reasons: int = 0
 
     @classmethod
-    def of(cls, classifier: FittedModel) -> "ExportedModel":
-        schema = classifier.schema
+    def of(cls, fitted: FittedModel, reasons: object = None) -> "ExportedModel":
+        schema = fitted.schema
         if schema.bag_columns:
             message = say(
                 "An export cannot carry text, vectors or a sparse matrix, and this model reads "
@@ -42,23 +49,67 @@ class ExportedModel:
             if schema.dense_columns:
                 message += say(" Or fit again without that column (--ignore).")
             raise InputError(message)
-        return cls(classifier, classifier.model.formula())
+        formula = fitted.model.formula()
+        return cls(fitted, formula, 0 if reasons is None else checked_count(fitted, reasons))
+
+    @property
+    def classifier(self) -> FittedModel:
+        return self.fitted
+
+    @property
+    def is_regression(self) -> bool:
+        return self.fitted.schema.is_regression
+
+    @property
+    def tables(self) -> tuple[LookupTable, ...]:
+        """The formula's. For reasons they are split into pure terms, whose sum is the same."""
+        if not self.n_reasons:
+            return self.formula.tables
+        return tuple(chain.from_iterable(group_into_terms(self.formula.tables).values()))
+
+    @property
+    def nonnegative(self) -> bool:
+        """Whether a negative prediction is raised to 0."""
+        loss = self.fitted.model.loss
+        return isinstance(loss, HalfSquaredError) and loss.nonnegative
+
+    @cached_property
+    def intervals(self) -> IntervalFormula:
+        """Of a regressor."""
+        assert self.fitted.coverage
+        return self.fitted.interval_model().formula(self.fitted.coverage)
+
+    @property
+    def positive(self) -> int | None:
+        return self.fitted.positive
+
+    @property
+    def points(self) -> PointScale | None:
+        return self.fitted.rule.points if self.fitted.rule else None
+
+    @property
+    def min_confidence(self) -> float | None:
+        """A row whose likeliest class has a lower probability gets no prediction."""
+        rule = self.fitted.rule
+        if rule is None or rule.min_confidence is None:
+            return None
+        return rule.min_confidence - THRESHOLD_TOLERANCE
 
     @property
     def columns(self) -> tuple[Column, ...]:
         """In the formula's order: numbers and dates, then categories."""
-        return self.classifier.schema.encoded_columns
+        return self.fitted.schema.encoded_columns
 
     @property
     def labels(self) -> list[Any]:
         """Numbers and booleans keep their type. Any other label becomes text."""
-        classes = self.classifier.classes
-        return classes.tolist() if classes.dtype.kind in "biuf" else self.classifier.class_names
+        classes = self.fitted.classes
+        return classes.tolist() if classes.dtype.kind in "biuf" else self.fitted.class_names
 
     @property
     def threshold(self) -> tuple[int, float] | None:
         """The positive class, and the probability from which it is predicted."""
-        rule = self.classifier.rule
+        rule = self.fitted.rule
         if rule is None or rule.threshold is None:
             return None
         return rule.positive or 0, rule.threshold - THRESHOLD_TOLERANCE
@@ -66,14 +117,14 @@ class ExportedModel:
     @property
     def costs(self) -> tuple[np.ndarray, float] | None:
         """The costs by (true class, prediction), and the tolerance within which two tie."""
-        rule = self.classifier.rule
+        rule = self.fitted.rule
         if rule is None or rule.costs is None or self.threshold:
             return None
         return rule.costs, THRESHOLD_TOLERANCE * float(rule.costs.max())
 
     @property
     def blank_words(self) -> tuple[str, ...]:
-        missing = self.classifier.schema.conventions.missing
+        missing = self.fitted.schema.conventions.missing
         return ("", *(MISSING_VALUES if missing is None else missing))
 
     @property
@@ -84,11 +135,11 @@ class ExportedModel:
 
     def header(self, name: str) -> str:
         """A column's name in the training file, and so in a database that has loaded the file."""
-        return self.classifier.schema.conventions.headers.get(name, name)
+        return self.fitted.schema.conventions.headers.get(name, name)
 
     def training_range(self, column: int) -> tuple[float, float]:
         """The lowest and highest training value of a number or date column."""
-        moments = self.classifier.training_summary().pooled
+        moments = self.fitted.training_summary().pooled
         return float(moments.low[column]), float(moments.high[column])
 
     def spellings(self, column: int) -> "LevelSpellings":

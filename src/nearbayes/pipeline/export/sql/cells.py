@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from operator import or_
 
-from nearbayes.pipeline.export.dialects import SPACES, SqlDialect, ascii_lower
 from nearbayes.pipeline.export.model import (
     BLANK_LEVEL,
     MAX_EXACT_INTEGER,
@@ -17,7 +16,8 @@ from nearbayes.pipeline.export.model import (
     LevelSpellings,
     unique_code,
 )
-from nearbayes.pipeline.export.sql_syntax import PREFIX, Stage, case, coalesce, number, when
+from nearbayes.pipeline.export.sql.dialect import SPACES, SqlDialect, ascii_lower
+from nearbayes.pipeline.export.sql.syntax import PREFIX, Stage, case, coalesce, number, when
 
 _SUFFIX_EXPONENTS = {"%": "e-2", "‰": "e-3", "万": "e4", "亿": "e8", "+": ""}
 _INEQUALITY_SIGNS = "<>=≤≥≦≧＜＞"
@@ -35,7 +35,7 @@ class CellStages:
         self._model = model
         self._dialect = dialect
         self._table = table
-        self._conventions = model.classifier.schema.conventions
+        self._conventions = model.fitted.schema.conventions
 
     def stages(self, index: int) -> list[Stage]:
         column = self._model.columns[index]

@@ -16,7 +16,7 @@ FAN_OUT = 16  # Databases limit the depth of an expression, so a long one is a t
 
 Stage = dict[str, str]  # expressions by name
 
-_STAGE_VALUE = re.compile(rf"{PREFIX}\w+")
+_STAGE_VALUE = re.compile(rf"{PREFIX}\w+")  # Any other is in quotes.
 _MAX_ARGUMENTS = 100  # A function in SQLite takes at most 127.
 
 
@@ -32,6 +32,10 @@ def case(subject: str, branches: Iterable[tuple[object, object]], otherwise: obj
 
 def when(condition: str, value: object, otherwise: object = "NULL") -> str:
     return case("", [(condition, value)], otherwise)
+
+
+def at_least(value: str, minimum: float) -> str:
+    return when(f"{value} < {number(minimum)}", number(minimum), value)
 
 
 def coalesce(terms: Sequence[str]) -> str:
@@ -64,14 +68,15 @@ class QueryPlan(NamedTuple):
 
     def select_lists(self) -> list[Stage]:
         """Each stage, preceded by just those earlier values that later stages still need."""
-        needed = _values_read_by(self.outputs.values())
         earlier = {name for stage in self.stages for name in stage}
+        quoted = [name for name in earlier if not name.startswith(PREFIX)]
+        needed = _values_read_by(self.outputs.values(), quoted)
         select_lists = []
         for stage in reversed(self.stages):
             earlier -= stage.keys()
             carried = sorted(needed & earlier)
             select_lists.append({name: name for name in carried} | stage)
-            needed = set(carried) | _values_read_by(stage.values())
+            needed = set(carried) | _values_read_by(stage.values(), quoted)
         return select_lists[::-1]
 
 
@@ -154,8 +159,9 @@ def nest_in_self_join(plan: QueryPlan, key: str = "", fence: str = "") -> str:
     )
 
 
-def _values_read_by(expressions: Iterable[str]) -> set[str]:
-    return {name for expression in expressions for name in _STAGE_VALUE.findall(expression)}
+def _values_read_by(expressions: Iterable[str], quoted: list[str]) -> set[str]:
+    text = " ".join(expressions)
+    return {*_STAGE_VALUE.findall(text), *(name for name in quoted if name in text)}
 
 
 def _select_list(stage: Stage) -> str:
