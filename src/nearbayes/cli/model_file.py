@@ -13,6 +13,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.messages.page import as_text
 from nearbayes.pipeline import storage
 from nearbayes.pipeline.export import export
+from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.prediction_file import explain_row
 
 DRIFT_STATUS = 1  # the exit status of `check` when the new rows differ
@@ -37,14 +38,18 @@ def add_explain_options(parser: Parser) -> None:
     add("--row", type=integer_from(1), metavar="N", help="The row of FILE to explain, from 1.")
     add("--class", dest="label", metavar="LABEL", help="Explain this class, not the predicted one.")
     add("--steps", action="store_true", help="Also show the arithmetic, step by step.")
-    _add_points(parser)
+    _add_output_options(parser)
     options.add_new_rows(parser)
 
 
-def _add_points(parser: Parser) -> None:
-    parser.add_argument(
-        "--points", metavar="S:O:D", help="Give a score on this scale, such as 600:50:20."
-    )
+def _add_output_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--points", metavar="SCORE:ODDS:DOUBLING", help="Add a score, on a scale like 600:50:20.")
+    add("--coverage", type=float, metavar="SHARE", help="Of a number's interval, such as 0.8.")
+
+
+def _load_with_output_options(args: Namespace) -> FittedModel:
+    return storage.load(args.model).with_points(args.points).at_coverage(args.coverage)
 
 
 def run_explain(args: Namespace) -> None:
@@ -56,7 +61,7 @@ def run_explain(args: Namespace) -> None:
         raise InputError(
             say("--steps is for reading, and --json has every figure. Give one of them.")
         )
-    fitted = storage.load(args.model).with_encoder_at(args.encoder).with_points(args.points)
+    fitted = _load_with_output_options(args).with_encoder_at(args.encoder)
     read_options = options.read_options(args)
     explanation = explain_row(fitted, rows, args.row, args.label, read_options, threads)
     if args.json:
@@ -105,13 +110,13 @@ def add_export_options(parser: Parser) -> None:
     add("--dialect", metavar="NAME", help="For SQL: duckdb (default), sqlite, postgres, mysql, ...")
     add("--table", metavar="NAME", help="For SQL: the table that the query reads. Default: data.")
     add("--reasons", type=integer_from(1), metavar="N", help="Add the N columns that count most.")
-    _add_points(parser)
+    _add_output_options(parser)
     options.add_force(parser)
 
 
 def run_export(args: Namespace) -> None:
     options.check_output(args.output, args.model, force=args.force)
-    fitted = storage.load(args.model).with_points(args.points)
+    fitted = _load_with_output_options(args)
     file_format = export(fitted, args.output, args.dialect, args.table, args.reasons)
     if args.json:
         terminal.show_json({"format": file_format, "output": args.output})

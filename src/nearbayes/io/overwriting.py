@@ -31,8 +31,17 @@ _SIGNATURES = {
 _MODEL_SIGNATURE = rb"PK\x03\x04.{26}nearbayes\.npy"
 _SHARED_STRINGS = "xl/sharedStrings.xml"
 _XLSXWRITER_YEAR = 1980  # It gives this date to every member of a workbook.
-_PREDICTION_COLUMNS = ["prediction", "probability", "flags"]
-_OPTIONAL_COLUMNS = ("prediction_set", "novelty")
+_PREDICTION_COLUMNS = (
+    ["prediction", "probability", "flags"],
+    ["prediction", "probability", "score", "flags"],
+    ["prediction", "lower", "upper", "flags"],
+)
+_OPTIONAL_COLUMN = re.compile(r"prediction_set|novelty|reason_\d+")
+_POINTS_COLUMN = re.compile(
+    r"bin_[23]|rows|events|event_rate|woe|mean|rate_.*|shrinkage|redundancy|blank_weight"
+    r"|(marginal_)?(points|contribution|log_odds|log_odds_.*)",
+    re.DOTALL,
+)
 
 
 @contextmanager
@@ -135,9 +144,10 @@ def _is_earlier_output(file: Path) -> bool:
     if suffix in _SIGNATURES:
         return re.match(_SIGNATURES[suffix], _read_start(file), re.DOTALL) is not None
     try:
-        return _ends_with_predictions(_column_names(file, suffix))
+        names = _column_names(file, suffix)
     except Exception:  # Each library has errors of its own for a damaged or foreign file.
         return False
+    return _ends_with_predictions(names) or _is_points_table(names)
 
 
 def _column_names(file: Path, suffix: str) -> list[str]:
@@ -168,13 +178,18 @@ def _sheet_header(file: Path) -> list[str]:
 
 def _ends_with_predictions(names: list[str]) -> bool:
     """Whether the last columns are those that `predict` adds, and no others."""
-    if _PREDICTION_COLUMNS[0] not in names:
+    if "prediction" not in names:
         return False
-    start = names.index(_PREDICTION_COLUMNS[0])
-    stop = start + len(_PREDICTION_COLUMNS)
-    class_columns = [name for name in names[stop:] if name not in _OPTIONAL_COLUMNS]
-    return (
-        names[start:stop] == _PREDICTION_COLUMNS
-        and len(class_columns) != 1  # A single one, such as p_value, is the user's.
-        and all(name.startswith("p_") for name in class_columns)
-    )
+    added = names[names.index("prediction") :]
+    added = [name for name in added if not _OPTIONAL_COLUMN.fullmatch(name)]
+    for columns in _PREDICTION_COLUMNS:
+        if added[: len(columns)] == columns:
+            class_columns = added[len(columns) :]
+            # A single one, such as p_value, is the user's.
+            return len(class_columns) != 1 and all(name.startswith("p_") for name in class_columns)
+    return False
+
+
+def _is_points_table(names: list[str]) -> bool:
+    figures = names[2:]
+    return names[:2] == ["term", "bin"] and all(map(_POINTS_COLUMN.fullmatch, figures or [""]))

@@ -134,6 +134,8 @@ class Description:
         if rule is None:
             return
         yield from rule.in_words(self.context.classes)
+        if rule.points:
+            yield rule.points.in_words(self.context.classes[rule.positive or 0])
         if coverage := rule.arguments.get("coverage"):
             yield say(
                 "Each row gets a set of possible labels, meant to contain the true one in "

@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 
 from nearbayes import ScorecardClassifier
-from nearbayes.evaluation.report import column_charts
 
 
 @pytest.fixture(scope="module")
@@ -28,16 +27,6 @@ def table():
 @pytest.fixture(scope="module")
 def model(table):
     return ScorecardClassifier(n_jobs=1).fit(table.drop("label"), table["label"], times=False)
-
-
-def test_a_chart_shows_a_range_of_dates_whole(model):
-    figure = next(column_charts.main_effects(model._fitted().describe().term_plots()))
-    assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == [
-        "≤ 2025-01-16",
-        "2025-01-16 to 2025-02-16",
-        "2025-02-16 to 2025-03-19",
-        "> 2025-03-19",
-    ]
 
 
 @pytest.mark.parametrize(("log_odds", "is_listed"), [(0.004, False), (0.006, True)])

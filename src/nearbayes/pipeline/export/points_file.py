@@ -33,13 +33,8 @@ def write_points_table(model: ExportedModel, path: str | os.PathLike[str]) -> No
     order = max((len(term.columns) for term in table.terms), default=1)
     text_headers = ["term", *_BIN_HEADERS[:order]]
     headers = dict.fromkeys([*text_headers, *(header for record in records for header in record)])
-    frame = pl.DataFrame(
-        [
-            pl.Series(name, [record.get(name) for record in records], strict=False)
-            for name in headers
-        ]
-    )
-    write_table([frame], path, text=text_headers)
+    cells = {header: [record.get(header) for record in records] for header in headers}
+    write_table([pl.DataFrame(cells, strict=False)], path, text=text_headers)
     if table.scale and not model.points:
         notify(
             say(
@@ -51,7 +46,8 @@ def write_points_table(model: ExportedModel, path: str | os.PathLike[str]) -> No
         notify(
             say(
                 "The table has {count:,} lines, and a row with unknown cells also needs its last "
-                "columns. For a plain sum that fits on a page, fit with --max-order 1 --max-bins 6.",
+                "columns. For a plain sum that fits on a page, fit with --max-order 1 "
+                "--max-bins 6.",
                 count=len(records),
             )
         )
@@ -192,7 +188,7 @@ def _range_text(column: Column, low: float | None, high: float | None) -> str:
         return date_text(limit) if column.kind == "date" else repr(limit).removesuffix(".0")
 
     if low is None:
-        return say("any value") if high is None else f"x ≤ {edge(high)}"
+        return say("any value") if high is None else f"≤ {edge(high)}"
     if high is None:
-        return f"x > {edge(low)}"
-    return f"x > {edge(low)}, ≤ {edge(high)}"
+        return f"> {edge(low)}"
+    return say("> {low} and ≤ {high}", low=edge(low), high=edge(high))

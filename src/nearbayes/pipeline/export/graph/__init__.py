@@ -1,31 +1,13 @@
 """The model as an ONNX graph, in double precision and standard operators."""
 
 import json
-from collections import defaultdict
-from functools import reduce
-from itertools import count
-from typing import Any
 
-import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
 from nearbayes import __version__
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.models.formula import (
-    BLANK_BIN,
-    FIRST_VALUE_BIN,
-    LOG_ZERO,
-    UNKNOWN_BIN,
-    BlankPatterns,
-    GaussianTerm,
-    LookupTable,
-    Marginals,
-    PiecewiseLinearTerm,
-)
-from nearbayes.models.losses import SCORE_TIE
-from nearbayes.models.points import MIN_PROBABILITY, PointScale
 from nearbayes.pipeline.export.graph.builder import GraphBuilder
 from nearbayes.pipeline.export.graph.cells import encode, unknown_cells
 from nearbayes.pipeline.export.graph.predictions import (
@@ -37,13 +19,8 @@ from nearbayes.pipeline.export.graph.predictions import (
 from nearbayes.pipeline.export.graph.reasons import reason_outputs
 from nearbayes.pipeline.export.graph.scores import Terms
 from nearbayes.pipeline.export.model import (
-    BLANK_LEVEL,
-    FORBIDDEN_SCORE,
-    MAX_EXACT_INTEGER,
     UNKNOWN_CELLS,
-    UNSEEN_LEVEL,
     ExportedModel,
-    LevelSpellings,
 )
 
 _OPSETS = {"": 17, "ai.onnx.ml": 2}

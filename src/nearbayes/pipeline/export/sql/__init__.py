@@ -4,34 +4,12 @@ Its stages go from cells to values, bins, raw scores, the prediction and its rea
 `nb__bin3` or `nb__p1` ends in the index of its column or class.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Protocol
-
-import numpy as np
 
 from nearbayes import __version__
-from nearbayes.core.errors import InputError, notify
-from nearbayes.core.messages import say
-from nearbayes.data.schema import Schema
-from nearbayes.models.formula import (
-    BLANK_BIN,
-    FIRST_VALUE_BIN,
-    LOG_ZERO,
-    UNKNOWN_BIN,
-    Formula,
-    GaussianTerm,
-    LookupTable,
-    PiecewiseLinearTerm,
-)
-from nearbayes.models.losses import SCORE_TIE
-from nearbayes.models.points import MIN_PROBABILITY, PointScale
 from nearbayes.pipeline.export.model import (
-    BLANK_LEVEL,
-    FORBIDDEN_SCORE,
     UNKNOWN_CELLS,
-    UNSEEN_LEVEL,
     ExportedModel,
 )
 from nearbayes.pipeline.export.points_table import PointsTable
@@ -47,14 +25,9 @@ from nearbayes.pipeline.export.sql.reasons import reason_outputs, reason_stages
 from nearbayes.pipeline.export.sql.scores import ScoreStages
 from nearbayes.pipeline.export.sql.small_card import SmallCard
 from nearbayes.pipeline.export.sql.syntax import (
-    FAN_OUT,
     QueryPlan,
     Stage,
-    at_least,
-    case,
-    number,
     reduce_as_tree,
-    total,
     when,
 )
 
