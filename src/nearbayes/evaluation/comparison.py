@@ -1,7 +1,7 @@
 """Whether the best model's lead is more than chance, by paired tests on the same rows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -10,14 +10,17 @@ import numpy as np
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import join_with_and
 from nearbayes.evaluation.metrics import PairedMetrics
+from nearbayes.evaluation.number_metrics import NumberPredictions, NumberTotals, unit_of
 from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.tested_rows import TestedRows
 from nearbayes.evaluation.uncertainty import Estimate
 
 BASELINE = "baseline"
 SIGNIFICANCE = 0.05
+# A smaller gap in accuracy or AUC does not matter. It is also a share of an RMSE or of the top cost.
+_MIN_GAP = 0.01
 
-Basis = Literal["accuracy", "ranking", "cost"]
+Basis = Literal["accuracy", "ranking", "cost", "rmse"]
 
 
 class _Advantage(NamedTuple):
@@ -59,6 +62,11 @@ class Verdict:
         return self._beats_the_baseline() if is_only_model else self._beats_every_model()
 
     def _no_model_beats_the_baseline(self) -> str:
+        if self.basis == "rmse":
+            return say(
+                "No clear winner: no model has clearly smaller errors than the baseline, which "
+                "always answers with the mean."
+            )
         if self.basis == "ranking":
             return say("No clear winner: no model ranks the rows clearly better than chance.")
         if self.basis == "cost":
@@ -72,6 +80,8 @@ class Verdict:
         )
 
     def _beats_the_baseline(self) -> str:
+        if self.basis == "rmse":
+            return say("{best} has clearly smaller errors than the baseline.", best=self.best)
         if self.basis == "ranking":
             return say("{best} ranks the rows clearly better than chance.", best=self.best)
         if self.basis == "cost":
@@ -79,6 +89,8 @@ class Verdict:
         return say("{best} is clearly more accurate than the baseline.", best=self.best)
 
     def _beats_every_model(self) -> str:
+        if self.basis == "rmse":
+            return say("{best} clearly has the smallest errors.", best=self.best)
         if self.basis == "ranking":
             return say("{best} clearly gives the best probabilities.", best=self.best)
         if self.basis == "cost":
@@ -101,12 +113,13 @@ def by_accuracy(metrics: PairedMetrics, dependent_rows: TestedRows | None = None
         losses = metrics.only_right(rival, best)
         return _Advantage(wins - losses, sign_test(wins, losses))
 
-    return _verdict("accuracy", metrics, lambda name: metrics.scores[name].errors, advantage)
+    badness = _then_log_loss(metrics, lambda name: metrics.scores[name].errors)
+    return _verdict("accuracy", badness, advantage)
 
 
 def by_cost(metrics: PairedMetrics, rows: TestedRows, costs: np.ndarray) -> Verdict:
     def row_costs(model: str) -> np.ndarray:
-        return costs[rows.labels, rows.by_model[model].predictions]
+        return costs[rows.y, rows.by_model[model].predictions]
 
     def advantage(best: str, rival: str) -> _Advantage:
         return _Advantage.of(rows.mean(row_costs(rival) - row_costs(best)))
@@ -114,7 +127,7 @@ def by_cost(metrics: PairedMetrics, rows: TestedRows, costs: np.ndarray) -> Verd
     def mean_cost(model: str) -> float:
         return round(metrics.scores[model].cost(costs) / costs.max(), 12)
 
-    return _verdict("cost", metrics, mean_cost, advantage)
+    return _verdict("cost", _then_log_loss(metrics, mean_cost), advantage)
 
 
 def by_ranking(metrics: PairedMetrics, rows: TestedRows, rankings: dict[str, Ranking]) -> Verdict:
@@ -122,7 +135,7 @@ def by_ranking(metrics: PairedMetrics, rows: TestedRows, rankings: dict[str, Ran
     level = SIGNIFICANCE / (len(rankings) - 1)
 
     def log_losses(model: str) -> np.ndarray:
-        return rows.by_model[model].log_losses(rows.labels)
+        return rows.by_model[model].log_losses(rows.y)
 
     def advantage(best: str, rival: str) -> _Advantage:
         in_auc = _Advantage.of(rankings[best].auc - rankings[rival].auc)
@@ -136,18 +149,45 @@ def by_ranking(metrics: PairedMetrics, rows: TestedRows, rankings: dict[str, Ran
     def is_no_better_than_chance(model: str) -> bool:
         return not advantage(model, BASELINE).is_significant(level)
 
-    return _verdict("ranking", metrics, is_no_better_than_chance, advantage)
+    return _verdict("ranking", _then_log_loss(metrics, is_no_better_than_chance), advantage)
+
+
+def by_rmse(totals: NumberTotals, rows: TestedRows[NumberPredictions]) -> Verdict:
+    """By a paired t-test of the squared errors."""
+    errors = {name: model.errors(rows.y) for name, model in rows.by_model.items()}
+
+    def advantage(best: str, rival: str) -> _Advantage:
+        unit = unit_of(errors[best], errors[rival])
+        gains = np.square(errors[rival] / unit) - np.square(errors[best] / unit)
+        return _Advantage.of(rows.mean(gains))
+
+    # Rounded, so that the target's unit cannot decide between models that tie.
+    largest = max(metrics.rmse for metrics in totals.scores.values()) or 1.0
+    badness = {name: (round(own.rmse / largest, 9),) for name, own in totals.scores.items()}
+    return _verdict("rmse", badness, advantage)
+
+
+def is_clearly_worse(score: Estimate, reference: Estimate, level: float) -> bool:
+    """By a z-test for two independent samples. A higher score is better."""
+    gap = reference.value - score.value
+    standard_error = math.sqrt(reference.variance + score.variance) + 1e-12
+    return gap >= _MIN_GAP and math.erfc(gap / standard_error / math.sqrt(2)) < level
+
+
+def _then_log_loss(
+    metrics: PairedMetrics, badness: Callable[[str], float]
+) -> dict[str, tuple[float, float]]:
+    return {name: (badness(name), own.log_loss) for name, own in metrics.scores.items()}
 
 
 def _verdict(
     basis: Basis,
-    metrics: PairedMetrics,
-    badness: Callable[[str], float],
+    badness: Mapping[str, tuple[float, ...]],
     advantage: Callable[[str, str], _Advantage],
 ) -> Verdict:
-    models = [name for name in metrics.scores if name != BASELINE]
-    best = min(models, key=lambda name: (badness(name), metrics.scores[name].log_loss))
-    advantages = {rival: advantage(best, rival) for rival in metrics.scores if rival != best}
+    models = [name for name in badness if name != BASELINE]
+    best = min(models, key=lambda name: badness[name])
+    advantages = {rival: advantage(best, rival) for rival in badness if rival != best}
     # Bonferroni's correction, since every model had its chance to come first by luck.
     level = SIGNIFICANCE / len(models)
     beaten = {rival for rival in advantages if advantages[rival].is_significant(level)}

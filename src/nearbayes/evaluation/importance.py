@@ -1,23 +1,24 @@
-"""Permutation importance: the rise in held-out log loss when a column's cells are shuffled."""
+"""Permutation importance: the rise in held-out log loss or RMSE when a column's cells are shuffled."""
 
 import math
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from nearbayes.core import progress
+from nearbayes.core.codes import dense_codes
 from nearbayes.core.hashing import hash_integers, occurrence_numbers
 from nearbayes.core.messages import say
 from nearbayes.data.encoder import encode
 from nearbayes.data.hashing import frame_hashes
 from nearbayes.data.rows import Rows
-from nearbayes.evaluation.metrics import ClassPredictions
+from nearbayes.evaluation.number_metrics import unit_of
 from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.evaluation.tested_rows import TestedRows
 from nearbayes.evaluation.uncertainty import Estimate
-from nearbayes.evaluation.whole_columns import class_codes
 
 _TOTAL_PREDICTIONS = 40_000  # for all the columns together
 _MIN_ROWS = 300
@@ -27,7 +28,7 @@ _MAX_USES_OF_A_ROW = 5
 
 class Importance(NamedTuple):
     column: str
-    log_loss_rise: float
+    rise: float  # in log loss, or in RMSE in the target's unit
     standard_error: float
 
 
@@ -47,11 +48,14 @@ def importance(
     names = [name for name in frame.columns if name in used and (only is None or name in only)]
     if not names:
         return []
-    hashes = frame_hashes(frame.select(sorted(used))) + tested.labels.astype(np.uint64)
+    target_codes = dense_codes(tested.y) if result.is_regression else tested.y
+    strata = np.zeros(len(tested.y), np.intp) if result.is_regression else tested.y
+    hashes = frame_hashes(frame.select(sorted(used))) + target_codes.astype(np.uint64)
     shuffled = np.argsort(hash_integers(hashes + occurrence_numbers(hashes)))
     sample_size = min(max(_TOTAL_PREDICTIONS // len(names), _MIN_ROWS), _MAX_ROWS)
-    sample = _balanced_sample(shuffled, tested.labels, sample_size)
-    rises = np.zeros((len(names), len(sample)))
+    sample = _balanced_sample(shuffled, strata, sample_size)
+    losses = _losses(result, tested.by_model[model].take(sample), tested.y[sample])
+    permuted_losses = np.tile(losses, (len(names), 1))
     random = np.random.default_rng(0)
     with progress.task(say("Shuffling columns"), len(by_fold) * len(names)) as advance:
         for fold, fitted in by_fold.items():
@@ -62,21 +66,34 @@ def importance(
             donors = random.choice(shuffled[tested.folds[shuffled] == fold], len(positions))
             rows = encode(frame[positions], fitted.schema, threads)
             donor_rows = encode(frame[donors], fitted.schema, threads)
-            labels = tested.labels[positions]
-            losses = tested.by_model[model].take(positions).log_losses(labels)
-            codes = class_codes(fitted.class_names, result.classes)
             for index, name in enumerate(names):
                 is_swapped = np.array([c.name == name for c in fitted.schema.encoded_columns])
                 permuted = _with_columns_of(rows, donor_rows, is_swapped)
-                predicted = ClassPredictions.of(fitted.model.responses(permuted, threads))
-                permuted_losses = predicted.recoded(codes, len(result.classes)).log_losses(labels)
-                rises[index, in_fold] = permuted_losses - losses
+                predicted = result.task.predict(fitted, permuted, threads)
+                permuted_losses[index, in_fold] = _losses(result, predicted, tested.y[positions])
                 advance(1)
-    importances = [
-        Importance(name, mean.value, math.sqrt(mean.variance))
-        for name, mean in zip(names, _reweighted_means(rises, tested, sample), strict=True)
-    ]
-    return sorted(importances, key=lambda column: -column.log_loss_rise)
+    mean = _reweighted_mean(tested, strata, sample)
+    importances = []
+    for name, column_losses in zip(names, permuted_losses, strict=True):
+        unit = 1.0
+        if result.is_regression:
+            unit = unit_of(losses, column_losses)
+            rmse = mean(np.square(losses / unit)).sqrt()
+            rise = mean(np.square(column_losses / unit)).sqrt() - rmse
+        else:
+            rise = mean(column_losses - losses)
+        importances.append(Importance(name, unit * rise.value, unit * math.sqrt(rise.variance)))
+    return sorted(importances, key=lambda column: -column.rise)
+
+
+def field_names(result: EvaluationResult) -> tuple[str, str, str]:
+    """What users see the fields of an `Importance` as, in a frame or in JSON."""
+    return "column", "rmse_rise" if result.is_regression else "log_loss_rise", "standard_error"
+
+
+def _losses(result: EvaluationResult, predicted: Any, y: np.ndarray) -> np.ndarray:
+    """Each row's log loss or, for a number, its error."""
+    return predicted.errors(y) if result.is_regression else predicted.log_losses(y)
 
 
 def _balanced_sample(shuffled: np.ndarray, labels: np.ndarray, size: int) -> np.ndarray:
@@ -87,14 +104,16 @@ def _balanced_sample(shuffled: np.ndarray, labels: np.ndarray, size: int) -> np.
     return np.concatenate(list(map(np.resize, by_class, sizes)))
 
 
-def _reweighted_means(values: np.ndarray, tested: TestedRows, sample: np.ndarray) -> list[Estimate]:
+def _reweighted_mean(
+    tested: TestedRows, strata: np.ndarray, sample: np.ndarray
+) -> Callable[[np.ndarray], Estimate]:
     """Each class's sample stands for all its rows. A row that was used again is still one row."""
-    labels = tested.labels[sample]
-    rows_per_draw = np.bincount(tested.labels)[labels] / np.bincount(labels)[labels]
+    labels = strata[sample]
+    rows_per_draw = np.bincount(strata)[labels] / np.bincount(labels)[labels]
     weights = tested.weights[sample] * rows_per_draw
     units = sample if tested.groups is None else tested.groups[sample]
     unit_codes = np.unique(units, return_inverse=True)[1]
-    return [Estimate.mean(row, weights, unit_codes) for row in values]
+    return partial(Estimate.mean, weights=weights, groups=unit_codes)
 
 
 def _with_columns_of(rows: Rows, donors: Rows, is_swapped: np.ndarray) -> Rows:

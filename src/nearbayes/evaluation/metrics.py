@@ -11,12 +11,16 @@ from nearbayes.models.decision import DecisionRule, decide
 
 # Otherwise one certain mistake, which kNN makes whenever its neighbours agree, costs infinity.
 PROBABILITY_FLOOR = 0.001
+LISTED_MISTAKES = 10
 
 
 class ClassPredictions(NamedTuple):
     probabilities: np.ndarray  # (rows, classes)
     predictions: np.ndarray  # class codes
     sets: np.ndarray | None = None  # (rows, classes)
+    # With --accuracy: a mask of the rows that are answered. The others too have a prediction here,
+    # so that no score leaves them out unless it says so.
+    answered: np.ndarray | None = None
 
     @classmethod
     def of(cls, probabilities: np.ndarray) -> "ClassPredictions":
@@ -24,8 +28,14 @@ class ClassPredictions(NamedTuple):
 
     @classmethod
     def by_rule(cls, probabilities: np.ndarray, rule: DecisionRule | None) -> "ClassPredictions":
-        sets = rule.sets(probabilities) if rule else None
-        return cls(probabilities, decide(probabilities, rule), sets)
+        if rule is None:
+            return cls.of(probabilities)
+        predictions = rule.decide(probabilities)
+        return cls(probabilities, predictions, rule.sets(probabilities), rule.answered(probabilities))
+
+    @property
+    def n_columns(self) -> int:
+        return self.probabilities.shape[1]
 
     @property
     def confidence(self) -> np.ndarray:
@@ -33,7 +43,8 @@ class ClassPredictions(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "ClassPredictions":
         sets = None if self.sets is None else self.sets[rows]
-        return ClassPredictions(self.probabilities[rows], self.predictions[rows], sets)
+        answered = None if self.answered is None else self.answered[rows]
+        return ClassPredictions(self.probabilities[rows], self.predictions[rows], sets, answered)
 
     def recoded(self, codes: np.ndarray, n_classes: int) -> "ClassPredictions":
         """Widened to `n_classes`, where class i becomes `codes[i]`. The others get zeros."""
@@ -44,7 +55,8 @@ class ClassPredictions(NamedTuple):
             return wide
 
         sets = None if self.sets is None else widened(self.sets)
-        return ClassPredictions(widened(self.probabilities), codes[self.predictions], sets)
+        predictions = codes[self.predictions]
+        return ClassPredictions(widened(self.probabilities), predictions, sets, self.answered)
 
     def log_losses(self, labels: np.ndarray) -> np.ndarray:
         floored = np.maximum(self.probabilities, PROBABILITY_FLOOR)
@@ -60,6 +72,9 @@ class ClassMetrics:
     total_log_loss: float
     covered: np.ndarray  # by true class: the weight of the rows whose prediction set holds it
     set_sizes: np.ndarray  # by true class: the weighted sum of the sets' sizes
+    answered: np.ndarray  # by true class: the weight of the rows that are answered
+    answered_right: np.ndarray  # the same, of those whose answer is right
+    abstains: bool  # whether a rule may leave rows unanswered
     efficiency: float = 1.0  # the effective sample size, as a share of the rows
 
     @classmethod
@@ -81,7 +96,18 @@ class ClassMetrics:
             covered = np.bincount(labels, weights * holds_label, n_classes)
             set_sizes = np.bincount(labels, weights * predicted.sets.sum(axis=1), n_classes)
         total_log_loss = float((weights * predicted.log_losses(labels)).sum())
-        return cls(confusion, weighted_confusion, total_log_loss, covered, set_sizes)
+        answered_weights = weights if predicted.answered is None else weights * predicted.answered
+        is_right = predicted.predictions == labels
+        return cls(
+            confusion,
+            weighted_confusion,
+            total_log_loss,
+            covered,
+            set_sizes,
+            answered=np.bincount(labels, answered_weights, n_classes),
+            answered_right=np.bincount(labels, answered_weights * is_right, n_classes),
+            abstains=predicted.answered is not None,
+        )
 
     def __add__(self, other: "ClassMetrics") -> "ClassMetrics":
         return ClassMetrics(
@@ -90,6 +116,9 @@ class ClassMetrics:
             self.total_log_loss + other.total_log_loss,
             self.covered + other.covered,
             self.set_sizes + other.set_sizes,
+            self.answered + other.answered,
+            self.answered_right + other.answered_right,
+            self.abstains,
         )
 
     @property
@@ -147,6 +176,20 @@ class ClassMetrics:
     def has_sets(self) -> bool:
         return bool(self.set_sizes.any())
 
+    @property
+    def answered_share(self) -> float:
+        return min(1.0, float(self.answered.sum() / self.weight))
+
+    @property
+    def answered_by_class(self) -> np.ndarray:
+        """The share of each true class's rows that are answered."""
+        with np.errstate(invalid="ignore"):
+            return np.minimum(self.answered / self.class_weights, 1)
+
+    @property
+    def answered_accuracy(self) -> float:
+        return float(self.answered_right.sum() / (self.answered.sum() or np.nan))
+
     def cost(self, costs: np.ndarray) -> float:
         """The mean cost of a row."""
         return float((self.weighted_confusion * costs).sum() / self.weight)
@@ -174,6 +217,7 @@ class PairedMetrics:
 
     scores: dict[str, ClassMetrics]
     both_right: np.ndarray  # rows by (model, model), in the order of `scores`
+    first_wrong: dict[str, list[int]]  # by model: the numbers of the first rows that it got wrong
 
     @classmethod
     def of(
@@ -181,14 +225,25 @@ class PairedMetrics:
         labels: np.ndarray,
         by_model: Mapping[str, ClassPredictions],
         weights: np.ndarray | None = None,
+        row_numbers: np.ndarray | None = None,
     ) -> "PairedMetrics":
+        if row_numbers is None:
+            row_numbers = np.arange(len(labels))
         right = np.array([model.predictions == labels for model in by_model.values()], np.int64)
         scores = {name: ClassMetrics.of(labels, model, weights) for name, model in by_model.items()}
-        return cls(scores, right @ right.T)
+        first_wrong = {
+            name: row_numbers[is_right == 0][:LISTED_MISTAKES].tolist()
+            for name, is_right in zip(by_model, right, strict=True)
+        }
+        return cls(scores, right @ right.T, first_wrong)
 
     def __add__(self, other: "PairedMetrics") -> "PairedMetrics":
         scores = {name: metrics + other.scores[name] for name, metrics in self.scores.items()}
-        return PairedMetrics(scores, self.both_right + other.both_right)
+        first_wrong = {
+            name: sorted(rows + other.first_wrong[name])[:LISTED_MISTAKES]
+            for name, rows in self.first_wrong.items()
+        }
+        return PairedMetrics(scores, self.both_right + other.both_right, first_wrong)
 
     def only_right(self, model: str, rival: str) -> int:
         """How many rows `model` got right and `rival` got wrong."""

@@ -8,7 +8,7 @@ from nearbayes.core.errors import notices_collected
 from nearbayes.data.audit.dependence import Dependence
 from nearbayes.data.design import group_hashes, times_or_nan
 from nearbayes.data.schema import Column, Schema
-from nearbayes.evaluation.whole_columns import class_codes, content_hashes, find_copies, gather
+from nearbayes.evaluation.whole_columns import content_hashes, find_copies, gather, target_values
 from nearbayes.pipeline.batches import RowBatch
 from nearbayes.pipeline.dataset import Dataset
 
@@ -41,7 +41,7 @@ class Overlap:
             return {
                 "numbers": batch.row_numbers,
                 "hashes": content_hashes(batch.X, columns),
-                "labels": class_codes(batch.y, classes),
+                "y": target_values(batch.y, classes),
             }
 
         known = gather([training], measure)
@@ -78,8 +78,8 @@ def _copied(
     if np.array_equal(np.sort(known["hashes"]), np.sort(new["hashes"])):
         return np.ones(len(new["hashes"]), bool)  # It is the training table itself.
     hashes = np.append(known["hashes"], new["hashes"])
-    labels = np.append(known["labels"], new["labels"])
-    groups = find_copies([training, test], columns, hashes, labels)
+    y = np.append(known["y"], new["y"])
+    groups = find_copies([training, test], columns, hashes, y)
     if groups is None:
         return np.zeros(len(new["hashes"]), bool)
     known_groups, new_groups = np.split(groups, [len(known["hashes"])])

@@ -1,60 +1,40 @@
 """What an evaluation found."""
 
+import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from nearbayes.core.messages import say
+from nearbayes.core.messages.layout import amount, percent
 from nearbayes.data.design import Design
 from nearbayes.evaluation import comparison
-from nearbayes.evaluation.comparison import BASELINE, Verdict
+from nearbayes.evaluation.comparison import BASELINE, Basis, Verdict
 from nearbayes.evaluation.metrics import ClassMetrics
+from nearbayes.evaluation.number_metrics import Interval, NumberMetrics, score_intervals, unit_of
 from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.splits import SplitOptions
+from nearbayes.evaluation.tasks import ClassificationTask, EvaluationTask, RegressionTask
 from nearbayes.evaluation.tested_rows import RunningTotals, TestedRows
-from nearbayes.pipeline.costs import cost_matrix
+from nearbayes.evaluation.uncertainty import Estimate
 from nearbayes.pipeline.fitted import FittedModel
-from nearbayes.pipeline.rules import DecisionOptions
 
 if TYPE_CHECKING:
+    from nearbayes.evaluation.segments import Segmentation
     from nearbayes.evaluation.stricter import StricterTest
 
-_RARE_SHARE = 0.2  # With fewer positive rows than this, accuracy says little.
-
 
 @dataclass(frozen=True, eq=False)
-class ClassificationTask:
-    """The user's decision options, among the classes of the whole table."""
+class EvaluationResult(ABC):
+    """How the rows were tested. A subclass for each task scores the predictions."""
 
-    classes: tuple[str, ...]
-    counts: np.ndarray  # the weight of each, as the baseline knows it
-    decision: DecisionOptions
+    is_regression: ClassVar[bool]
 
-    @cached_property
-    def positive(self) -> int | None:
-        return self.decision.positive_code(np.array(self.classes, object), self.counts)
-
-    @cached_property
-    def costs(self) -> np.ndarray | None:
-        if self.decision.costs is None:
-            return None
-        return cost_matrix(self.decision.costs, np.array(self.classes, object), self.positive)
-
-    @property
-    def is_ranking(self) -> bool:
-        """Whether the job is to find a few rows among many, and not to be right most often."""
-        shares = self.counts / self.counts.sum()
-        positive_share = 1 - shares.max() if self.positive is None else shares[self.positive]
-        has_ranking_rule = self.decision.recall or self.decision.precision or self.decision.top
-        return bool(positive_share < _RARE_SHARE or has_ranking_rule)
-
-
-@dataclass(frozen=True, eq=False)
-class EvaluationResult:
     target: str
-    task: ClassificationTask
+    task: EvaluationTask
     split_options: SplitOptions | None  # None if the test rows came from a table of their own
     design: Design  # that the split obeyed, whether the user gave it or the audit found it
     totals: RunningTotals
@@ -62,6 +42,15 @@ class EvaluationResult:
     fold_models: list[dict[str, FittedModel]]  # by fold and model, if they were kept
     copies: int = 0  # rows that the split kept together with a copy of theirs
     stricter: "StricterTest | None" = None
+    segments: "tuple[Segmentation, ...]" = ()  # one for each column that was asked for
+    is_saved: bool = False  # whether a model that was already fitted was tested as it is
+    warnings: tuple[str, ...] = ()  # why these scores may mislead
+
+    @staticmethod
+    def of(task: EvaluationTask, **fields: Any) -> "EvaluationResult":
+        if isinstance(task, RegressionTask):
+            return RegressionResult(task=task, **fields)
+        return ClassificationResult(task=task, **fields)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -72,6 +61,100 @@ class EvaluationResult:
         """In the table's order."""
         rows = self.totals.sample.items
         return rows[np.argsort(rows.row_numbers)]
+
+    @cached_property
+    @abstractmethod
+    def scores(self) -> dict[str, Any]:
+        """Each model's metrics, the baseline's first."""
+
+    @cached_property
+    @abstractmethod
+    def verdict(self) -> Verdict: ...
+
+    @abstractmethod
+    def score(self, model: str, basis: Basis) -> Estimate:
+        """For comparing one set of rows with another. Higher is better, and it has no unit."""
+
+    @abstractmethod
+    def score_in_words(self, model: str, basis: Basis) -> str: ...
+
+    def restricted_to(self, positions: np.ndarray) -> Self:
+        """The result of just these of the `tested` rows."""
+        rows = self.tested[positions]
+        totals = RunningTotals(self.task.metrics(rows), rows.sample(None))
+        return replace(self, totals=totals, stricter=None, segments=())
+
+    @property
+    def includes_overlap(self) -> bool:
+        """Whether some of the scored rows overlap the training rows."""
+        return bool(self.stricter and self.stricter.overlap and not self.stricter.leads)
+
+    @property
+    def method(self) -> str:
+        """What was tested, in a sentence or two."""
+        n_rows = self.scores[BASELINE].rows
+        n_sampled = len(self.tested.y)
+        sentences = [self._opening(n_rows)]
+        is_weighted = "weights" in self.tested.metadata  # Test rows may lack training's weights.
+        if is_weighted and self.is_regression:
+            sentences.append(say("Scores are weighted, and counts are of rows."))
+        elif is_weighted:
+            sentences.append(say("Percentages are weighted, and counts are of rows."))
+        if n_sampled < n_rows and self.is_regression:
+            sentences.append(say("The tests use a sample of {rows:,}.", rows=n_sampled))
+        elif n_sampled < n_rows:
+            sentences.append(say("Ranking is scored on a sample of {rows:,}.", rows=n_sampled))
+        return " ".join(sentences)
+
+    def _opening(self, n_rows: int) -> str:
+        target = self.target
+        if self.is_regression:
+            target = say("a number, {target},", target=target)
+        facts = {"target": target, "rows": n_rows, "how": self._split_in_words()}
+        if self.includes_overlap or self.is_saved:
+            return say("Predicting {target} for {rows:,} rows ({how}).", **facts)
+        return say("Predicting {target} for {rows:,} unseen rows ({how}).", **facts)
+
+    def _split_in_words(self) -> str:
+        if self.is_saved:
+            return say("the saved model, which was not fitted again")
+        options = self.split_options
+        if options is None:
+            if self.stricter and self.stricter.leads:
+                return say("the test file, without its overlap with the training rows")
+            return say("the test file")
+        group = self.design.group
+        by_time = self.design.time is not None
+        phrases = [self._test_rows_in_words(options)]
+        if group is not None:
+            phrases.append(say("no {group} on both sides", group=group or say("group")))
+        if self.copies:
+            phrases.append(say("{count:,} copies kept together", count=self.copies))
+        is_plain = group is None and not by_time and not self.copies
+        if is_plain and self.classes and (options.shuffle or not options.holdout):
+            phrases.append(say("stratified by class"))
+        if options.shuffle and (group is not None or not by_time):
+            phrases.append(say("seed {seed}", seed=options.seed))
+        return say(", ").join(phrases)
+
+    def _test_rows_in_words(self, options: SplitOptions) -> str:
+        n_folds = len(self.fold_models)
+        if self.design.time is not None:
+            if options.holdout:
+                return say("the latest, predicted from the earlier")
+            return say("{n} periods, each predicted from those before", n=n_folds)
+        if options.holdout:
+            return say("a hold-out") if options.shuffle else say("the first in the file")
+        if options.shuffle:
+            return say("{n}-fold cross-validation", n=n_folds)
+        return say("{n} folds in file order", n=n_folds)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassificationResult(EvaluationResult):
+    is_regression: ClassVar[bool] = False
+
+    task: ClassificationTask
 
     @cached_property
     def scores(self) -> dict[str, ClassMetrics]:
@@ -93,55 +176,76 @@ class EvaluationResult:
             return comparison.by_ranking(metrics, self.tested, self.rankings)
         return comparison.by_accuracy(metrics, None if self.tested.independent else self.tested)
 
-    @property
-    def includes_overlap(self) -> bool:
-        """Whether some of the scored rows overlap the training rows."""
-        return bool(self.stricter and self.stricter.overlap and not self.stricter.leads)
+    def score(self, model: str, basis: Basis) -> Estimate:
+        if basis == "ranking":
+            return self.tested.ranking(model, self.task.positive).auc
+        rows = self.tested
+        predictions = rows.by_model[model].predictions
+        if basis == "cost":
+            costs = np.asarray(self.task.costs)
+            return rows.mean(-costs[rows.y, predictions] / costs.max())
+        return rows.mean(predictions == rows.y)
 
-    @property
-    def method(self) -> str:
-        """What was tested, in a sentence or two."""
-        n_rows = self.scores[BASELINE].rows
-        n_ranked = len(self.tested.labels)
-        facts = {"target": self.target, "rows": n_rows, "how": self._split_in_words()}
-        if self.includes_overlap:
-            sentences = [say("Predicting {target} for {rows:,} rows ({how}).", **facts)]
-        else:
-            sentences = [say("Predicting {target} for {rows:,} unseen rows ({how}).", **facts)]
-        if "weights" in self.tested.metadata:  # Test rows may have none, though training did.
-            sentences.append(say("Percentages are weighted, and counts are of rows."))
-        if n_ranked < n_rows:
-            sentences.append(say("Ranking is scored on a sample of {rows:,}.", rows=n_ranked))
-        return " ".join(sentences)
+    def score_in_words(self, model: str, basis: Basis) -> str:
+        scores = self.scores[model]
+        if basis == "ranking":
+            return say("an AUC of {auc:.3f}", auc=self.rankings[model].auc.value)
+        if basis == "cost":
+            cost = scores.cost(np.asarray(self.task.costs))
+            return say("a cost of {cost:,.4g} a row", cost=cost)
+        return say("an accuracy of {accuracy}", accuracy=percent(scores.accuracy))
 
-    def _split_in_words(self) -> str:
-        options = self.split_options
-        if options is None:
-            if self.stricter and self.stricter.leads:
-                return say("the test file, without its overlap with the training rows")
-            return say("the test file")
-        group = self.design.group
-        by_time = self.design.time is not None
-        phrases = [self._test_rows_in_words(options)]
-        if group is not None:
-            phrases.append(say("no {group} on both sides", group=group or say("group")))
-        if self.copies:
-            phrases.append(say("{count:,} copies kept together", count=self.copies))
-        is_plain = group is None and not by_time and not self.copies
-        if is_plain and (options.shuffle or not options.holdout):
-            phrases.append(say("stratified by class"))
-        if options.shuffle and (group is not None or not by_time):
-            phrases.append(say("seed {seed}", seed=options.seed))
-        return say(", ").join(phrases)
+    def threshold(self, model: str) -> float | None:
+        """The probability from which the model predicts the positive class, if there is one.
 
-    def _test_rows_in_words(self, options: SplitOptions) -> str:
-        n_folds = len(self.fold_models)
-        if self.design.time is not None:
-            if options.holdout:
-                return say("the latest, predicted from the earlier")
-            return say("{n} periods, each predicted from those before", n=n_folds)
-        if options.holdout:
-            return say("a hold-out") if options.shuffle else say("the first in the file")
-        if options.shuffle:
-            return say("{n}-fold cross-validation", n=n_folds)
-        return say("{n} folds in file order", n=n_folds)
+        A tuned threshold is the mean of the folds'.
+        """
+        decision = self.task.decision
+        if tuned := self.chosen.get(model, {}).get("threshold"):
+            return float(np.mean(tuned))
+        if isinstance(decision.costs, tuple):
+            miss, false_alarm = decision.costs
+            return false_alarm / (miss + false_alarm)
+        if decision.has_threshold or decision.costs is not None:
+            return decision.threshold
+        return 0.5 if len(self.classes) == 2 else None
+
+
+@dataclass(frozen=True, eq=False)
+class RegressionResult(EvaluationResult):
+    is_regression: ClassVar[bool] = True
+
+    task: RegressionTask
+
+    @cached_property
+    def scores(self) -> dict[str, NumberMetrics]:
+        return self.totals.metrics.scores
+
+    @cached_property
+    def intervals(self) -> dict[str, dict[str, Interval]]:
+        """The 95% intervals, by model and metric."""
+        rows = self.tested
+        return {
+            name: score_intervals(rows.y, model, rows.weights, rows.groups, self.scores[name])
+            for name, model in rows.by_model.items()
+        }
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return comparison.by_rmse(self.totals.metrics, self.tested)
+
+    def score(self, model: str, basis: Basis) -> Estimate:
+        """Minus the logarithm of the RMSE, so that a gap is a ratio."""
+        errors = self.tested.by_model[model].errors(self.tested.y)
+        unit = unit_of(errors)
+        in_units = self.tested.mean(np.square(errors / unit)).sqrt().log()
+        return Estimate(-in_units.value - math.log(unit), -in_units.influence)
+
+    def score_in_words(self, model: str, basis: Basis) -> str:
+        return say("an RMSE of {rmse}", rmse=amount(self.scores[model].rmse))
+
+    def worst_misses(self, model: str, limit: int) -> np.ndarray:
+        """The positions, among the `tested` rows, of the model's largest errors."""
+        sizes = np.abs(self.tested.by_model[model].errors(self.tested.y))
+        largest = np.argsort(-sizes, kind="stable")[:limit]
+        return largest[sizes[largest] > 0]

@@ -15,11 +15,11 @@ from nearbayes.data.folds import Folds, deal_folds
 from nearbayes.data.hashing import RankedColumn, hash_ranked_columns
 from nearbayes.data.schema import Column, Schema
 from nearbayes.evaluation.whole_columns import (
-    class_codes,
     content_hashes,
     find_copies,
     gather,
     ranked_columns,
+    target_values,
 )
 from nearbayes.pipeline.batches import RowBatch
 from nearbayes.pipeline.dataset import Dataset
@@ -27,7 +27,7 @@ from nearbayes.pipeline.dataset import Dataset
 
 @dataclass(frozen=True)
 class SplitOptions:
-    """Stratified folds or, if `holdout` is given, one test set of that share of the rows."""
+    """Folds or, if `holdout` is given, one test set of that share of the rows."""
 
     folds: int = 5
     holdout: float | None = None
@@ -66,9 +66,9 @@ def split_options(
 class SplitInputs:
     """All that a split depends on. Even a streamed table holds these few arrays in memory."""
 
-    classes: tuple[str, ...]
+    classes: tuple[str, ...]  # none for a numeric target
     is_labelled: np.ndarray  # a mask over the whole table; the other arrays are of those rows
-    labels: np.ndarray
+    y: np.ndarray  # class codes or numbers
     rank_hashes: np.ndarray  # the same whatever the columns' names, order, units and spelling
     value_hashes: np.ndarray  # They break ties between rows of a symmetric table.
     metadata: RowMetadata
@@ -82,14 +82,14 @@ class SplitInputs:
         def measure(batch: RowBatch) -> dict[str, np.ndarray]:
             return batch.metadata | {
                 "numbers": batch.row_numbers,
-                "labels": class_codes(batch.y, classes),
+                "y": target_values(batch.y, classes),
                 "hashes": content_hashes(batch.X, schema.columns),
             }
 
         metadata = gather([dataset], measure)
         is_labelled = np.zeros(dataset.batches.n_rows or 0, bool)
         is_labelled[metadata.pop("numbers")] = True
-        labels = metadata.pop("labels")
+        y = metadata.pop("y")
         value_hashes = metadata.pop("hashes")
         # A column of one value and blanks, like a tick box, is left out as a constant for some
         # models only. It is hashed anyway, so that all the models get the same folds.
@@ -97,10 +97,10 @@ class SplitInputs:
         with ranked_columns(dataset, [*schema.columns, *tick_boxes]) as columns:
             if "weights" in metadata:
                 columns.append(RankedColumn.of(metadata["weights"], ordered=True))
-            rank_hashes = hash_ranked_columns(columns, labels)
-        return cls(
-            classes, is_labelled, labels, rank_hashes, value_hashes, metadata, dataset.design
-        )
+            if not classes:
+                columns.append(RankedColumn.of(y, ordered=True))
+            rank_hashes = hash_ranked_columns(columns, _strata(y, classes))
+        return cls(classes, is_labelled, y, rank_hashes, value_hashes, metadata, dataset.design)
 
     def grouped_by(self, dataset: Dataset, name: str) -> "SplitInputs":
         def measure(batch: RowBatch) -> dict[str, np.ndarray]:
@@ -110,7 +110,7 @@ class SplitInputs:
         return replace(self, metadata=metadata, design=self.design._replace(group=name))
 
     def with_copies_together(self, dataset: Dataset, schema: Schema) -> "SplitInputs":
-        copies = find_copies([dataset], schema.columns, self.value_hashes, self.labels)
+        copies = find_copies([dataset], schema.columns, self.value_hashes, self.y)
         groups = None if copies is None else merge_groups(self.metadata.get("groups"), copies)
         if copies is None or groups is None:
             return self
@@ -214,18 +214,19 @@ def warn_of_absent_classes(
 def _folds(inputs: SplitInputs, options: SplitOptions) -> Folds:
     groups = inputs.metadata.get("groups")
     times = inputs.metadata.get("times")
+    strata = _strata(inputs.y, inputs.classes)
     if groups is None and times is None:
-        order = np.arange(len(inputs.labels))
+        order = np.arange(len(strata))
         if options.shuffle:
             order = np.argsort(inputs.value_hashes)
-        in_order = assign_folds(inputs.rank_hashes[order], inputs.labels[order], options)
+        in_order = assign_folds(inputs.rank_hashes[order], strata[order], options)
         assigned = np.empty_like(in_order)
         assigned[order] = in_order
         return Folds(assigned)
     if not options.shuffle:
         raise InputError(say("--group and --time set the split themselves. Drop --no-shuffle."))
     hashes = _seeded(inputs.rank_hashes, options.seed)
-    folds = deal_folds(hashes, inputs.labels, groups, times, options.folds, options.holdout)
+    folds = deal_folds(hashes, strata, groups, times, options.folds, options.holdout)
     if next(folds.usable(), None) is None:
         raise InputError(
             say("There are too few groups or times to test on some and train on others.")
@@ -233,15 +234,22 @@ def _folds(inputs: SplitInputs, options: SplitOptions) -> Folds:
     return folds
 
 
+def _strata(y: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
+    """The rows of a numeric target are all in one."""
+    return y if classes else np.zeros(len(y), np.int32)
+
+
 def _baseline_counts(inputs: SplitInputs, folds: Folds, options: SplitOptions) -> np.ndarray:
+    if not inputs.classes:
+        return np.empty(0)
     weights = inputs.metadata.get("weights")
     n_classes = len(inputs.classes)
     if options.holdout is None:
         # Among classes of equal size, a fold's training rows have most of the class that its test
         # rows have least of. That would put the baseline below chance, so it sees every label.
-        return np.bincount(inputs.labels, weights, n_classes)
+        return np.bincount(inputs.y, weights, n_classes)
     training, test = (
-        np.bincount(inputs.labels, mask if weights is None else mask * weights, n_classes)
+        np.bincount(inputs.y, mask if weights is None else mask * weights, n_classes)
         for mask in folds.masks(0)
     )
     warn_of_absent_classes(inputs.classes, training, test, options)

@@ -9,18 +9,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from nearbayes.core.messages import say
-from nearbayes.core.messages.layout import percent
-from nearbayes.evaluation.comparison import Basis
+from nearbayes.evaluation.comparison import Basis, is_clearly_worse
 from nearbayes.evaluation.overlap import Overlap
 from nearbayes.evaluation.results import EvaluationResult
-from nearbayes.evaluation.uncertainty import Estimate
 
 _SIGNIFICANCE = 0.01
 _MIN_ROWS = 10
-_MIN_GAP = 0.01  # in accuracy or AUC; of a cost, this share of the dearest mistake
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +30,12 @@ class StricterTest:
 
     @cached_property
     def leads(self) -> bool:
-        """Whether the strict score is clearly worse, by a z-test for two independent samples."""
+        """Whether the strict score is clearly worse."""
         if not self.strict or self.strict.scores[self._model].rows < _MIN_ROWS:
             return False
-        ordinary = self._metric(self.ordinary)
-        strict = self._metric(self.strict)
-        gap = ordinary.value - strict.value
-        standard_error = math.sqrt(ordinary.variance + strict.variance) + 1e-12
-        return gap >= _MIN_GAP and math.erfc(gap / standard_error / math.sqrt(2)) < _SIGNIFICANCE
+        ordinary = self.ordinary.score(self._model, self._basis)
+        strict = self.strict.score(self._model, self._basis)
+        return is_clearly_worse(strict, ordinary, _SIGNIFICANCE)
 
     def sentences(self) -> Iterator[str]:
         if self.overlap:
@@ -108,33 +101,13 @@ class StricterTest:
     @cached_property
     def _basis(self) -> Basis:
         basis = self.ordinary.verdict.basis
-        unranked = self.strict and math.isnan(self.strict.rankings[self._model].auc.value)
+        unranked = self.strict and math.isnan(self.strict.score(self._model, basis).value)
         return "accuracy" if basis == "ranking" and unranked else basis
-
-    def _metric(self, result: EvaluationResult) -> Estimate:
-        """Higher is better."""
-        if self._basis == "ranking":
-            return result.rankings[self._model].auc
-        rows = result.tested
-        predictions = rows.by_model[self._model].predictions
-        if self._basis == "cost":
-            costs = np.asarray(result.task.costs)
-            return rows.mean(-costs[rows.labels, predictions] / costs.max())
-        return rows.mean(predictions == rows.labels)
 
     def _figures(self, strict: EvaluationResult) -> dict[str, object]:
         return {
             "model": self._model,
             "rows": strict.scores[self._model].rows,
-            "strict": self._score(strict),
-            "ordinary": self._score(self.ordinary),
+            "strict": strict.score_in_words(self._model, self._basis),
+            "ordinary": self.ordinary.score_in_words(self._model, self._basis),
         }
-
-    def _score(self, result: EvaluationResult) -> str:
-        scores = result.scores[self._model]
-        if self._basis == "ranking":
-            return say("an AUC of {auc:.3f}", auc=result.rankings[self._model].auc.value)
-        if self._basis == "cost":
-            cost = scores.cost(np.asarray(result.task.costs))
-            return say("a cost of {cost:,.4g} a row", cost=cost)
-        return say("an accuracy of {accuracy}", accuracy=percent(scores.accuracy))

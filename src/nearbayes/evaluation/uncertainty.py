@@ -45,6 +45,19 @@ class Estimate:
     def __sub__(self, other: "Estimate") -> "Estimate":
         return self + other * -1
 
+    def log(self) -> "Estimate":
+        """Of a statistic that is never negative, by the delta method."""
+        if self.value <= 0:
+            return Estimate(-math.inf, 0 * self.influence)
+        return Estimate(math.log(self.value), self.influence / self.value)
+
+    def sqrt(self) -> "Estimate":
+        """Of a statistic that is never negative, by the delta method."""
+        if self.value <= 0:
+            return Estimate(0.0, 0 * self.influence)
+        root = math.sqrt(self.value)
+        return Estimate(root, self.influence / (2 * root))
+
     @property
     def variance(self) -> float:
         n_units = len(self.influence)
@@ -79,12 +92,17 @@ def small_sample_factor(weights: np.ndarray, groups: np.ndarray | None) -> float
     if groups is None and weights.min() == weights.max():
         return 1.0
     unit_weights = weights if groups is None else np.bincount(groups, weights)
-    freedom = max(1.0, effective_sample_size(unit_weights, len(unit_weights)) - 1)
+    freedom = effective_sample_size(unit_weights, len(unit_weights)) - 1
+    return (_Z_95 / t_quantile(freedom)) ** 2
+
+
+def t_quantile(freedom: float) -> float:
+    """The standard errors on each side of a 95% interval, by Wallace's approximation."""
     if freedom >= _MANY_UNITS:
-        return 1.0
+        return _Z_95
+    freedom = max(1.0, freedom)
     z = _Z_95 / _wallace_factor(freedom)
-    t_squared = freedom * math.expm1(z**2 / freedom)
-    return _Z_95**2 / t_squared
+    return math.sqrt(freedom * math.expm1(z**2 / freedom))
 
 
 def wilson_interval(proportion: float, n_trials: float) -> tuple[float, float]:

@@ -28,6 +28,11 @@ def class_codes(labels: pl.Series | Sequence[str], classes: tuple[str, ...]) -> 
     return pl.Series(labels).cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int32)
 
 
+def target_values(cells: pl.Series, classes: tuple[str, ...]) -> np.ndarray:
+    """Class codes or, if there are no classes, the numbers of a numeric target."""
+    return class_codes(cells, classes) if classes else cells.to_numpy()
+
+
 def gather(
     datasets: Sequence[Dataset], measure: Callable[[RowBatch], dict[str, np.ndarray]]
 ) -> dict[str, np.ndarray]:
@@ -80,13 +85,13 @@ def ranked_columns(
 
 
 def find_copies(
-    datasets: Sequence[Dataset], columns: Sequence[Column], hashes: np.ndarray, labels: np.ndarray
+    datasets: Sequence[Dataset], columns: Sequence[Column], hashes: np.ndarray, y: np.ndarray
 ) -> np.ndarray | None:
     """A group for each row of the datasets, or None if no row or text is a copy of another.
 
     `hashes` are the rows' `content_hashes`.
     """
-    of_rows = duplicate_groups(hashes, _whole_columns(datasets, columns), labels)
+    of_rows = duplicate_groups(hashes, _whole_columns(datasets, columns), y)
     texts = [column for column in columns if column.kind in BAG_KINDS]
     return merge_groups(of_rows, _text_copies(datasets, texts) if texts else None)
 

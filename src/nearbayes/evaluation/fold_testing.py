@@ -1,0 +1,129 @@
+"""One fold: fitting the models to its training rows, and adding up their results on the others."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from operator import add
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearbayes.core.errors import notices_collected
+from nearbayes.core.messages import say
+from nearbayes.data.encoder import encode
+from nearbayes.data.hashing import frame_hashes
+from nearbayes.evaluation.comparison import BASELINE
+from nearbayes.evaluation.tasks import ClassificationTask, EvaluationTask
+from nearbayes.evaluation.tested_rows import RunningTotals, TestedRows
+from nearbayes.evaluation.whole_columns import target_values
+from nearbayes.pipeline.audit import Auditor
+from nearbayes.pipeline.batches import RowBatch
+from nearbayes.pipeline.dataset import Dataset
+from nearbayes.pipeline.fitted import FittedModel
+from nearbayes.pipeline.fitting import ModelSpec
+from nearbayes.pipeline.rules import UnreachableTarget
+
+
+class FoldResult(NamedTuple):
+    totals: RunningTotals
+    chosen: dict[str, dict[str, float]]  # by model and setting
+    fitted: dict[str, FittedModel]
+
+
+class ModelFailed(UnreachableTarget):
+    """Its arguments are the message, and the name of the model that cannot be fitted as asked."""
+
+
+@dataclass(frozen=True, eq=False)
+class FoldModels:
+    """What is tested in one fold, by name."""
+
+    constant: dict[str, Any]  # those that give every row one prediction, the baseline first
+    fitted: dict[str, FittedModel]
+
+    def test(
+        self, test: Dataset, task: EvaluationTask, fold: int = 0, groups: np.ndarray | None = None
+    ) -> FoldResult:
+        """`groups` has an entry for each row of the whole table."""
+        # The closure may be sent to workers, so it must not refer to the dataset and its runner.
+        threads = test.runner.threads
+        in_memory = test.in_memory
+
+        def test_batch(batch: RowBatch) -> RunningTotals:
+            first_row = np.zeros(len(batch), np.intp)
+            by_model = {name: one.take(first_row) for name, one in self.constant.items()}
+            for name, fitted in self.fitted.items():
+                encoded = encode(batch.X, fitted.schema, threads)
+                by_model[name] = task.predict(fitted, encoded, threads)
+            metadata = dict(batch.metadata)
+            if groups is not None:
+                metadata["groups"] = groups[batch.row_numbers]
+            y = target_values(batch.y, task.classes)
+            rows = TestedRows(batch.row_numbers, np.full(len(batch), fold), y, by_model, metadata)
+            sample = rows.sample(None if in_memory else frame_hashes(batch.X))
+            return RunningTotals(task.metrics(rows), sample)
+
+        return FoldResult(
+            totals=test.batches.map_reduce(say("Testing"), test_batch, add),
+            chosen={name: _chosen_settings(model) for name, model in self.fitted.items()},
+            fitted=self.fitted,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class FoldFitter:
+    """Fits models to one set of training rows. Each is fitted once, when it is first needed."""
+
+    training: Dataset
+    auditor: Auditor  # of those rows
+    _fitted: dict[str, FittedModel] = field(default_factory=dict)
+
+    def models(self, specs: Mapping[str, ModelSpec], task: EvaluationTask) -> FoldModels:
+        constant: dict[str, Any] = {BASELINE: task.baseline(self.training)}
+        sole_class = self.auditor.sole_class
+        if sole_class is not None and isinstance(task, ClassificationTask):
+            # The test rows took every row of the other classes, so there is nothing to fit.
+            for name, spec in specs.items():
+                constant[name] = task.certain_of(sole_class, spec.decision)
+            return FoldModels(constant, {})
+        for name, spec in specs.items():  # First, since the others would be fitted in vain.
+            if refusal := spec.refusal(self._audited(spec).schema):
+                raise ModelFailed(refusal, name)
+        for name, spec in specs.items():
+            if name not in self._fitted:
+                self._fitted[name] = self._fit(name, spec)
+        return FoldModels(constant, {name: self._fitted[name] for name in specs})
+
+    def _audited(self, spec: ModelSpec) -> Dataset:
+        return self.auditor.audited(spec.kind.uses_missingness)
+
+    def _fit(self, name: str, spec: ModelSpec) -> FittedModel:
+        training = self._audited(spec)
+        is_tuned = bool(spec.decision.tuned_flags) or training.schema.is_regression
+        try:
+            # Notices from tuning a rule or intervals are dropped, or every fold would repeat them.
+            with notices_collected() if is_tuned else nullcontext():
+                return spec.fit(training, self.training.runner.threads)
+        except UnreachableTarget as error:
+            raise ModelFailed(str(error), name) from None
+
+
+def by_setting(folds: list[FoldResult]) -> dict[str, dict[str, list[float]]]:
+    """By model and setting: what it chose in each fold."""
+    by_model: dict[str, dict[str, list[float]]] = {}
+    for fold in folds:
+        for model, settings in fold.chosen.items():
+            for setting, value in settings.items():
+                by_model.setdefault(model, {}).setdefault(setting, []).append(value)
+    return by_model
+
+
+def _chosen_settings(fitted: FittedModel) -> dict[str, float]:
+    chosen: dict[str, float] = dict(fitted.model.chosen)
+    rule = fitted.rule
+    if rule is None or rule.threshold is None:
+        return chosen
+    was_tuned = rule.arguments.keys() & {"recall", "precision", "top"}
+    if was_tuned:
+        chosen["threshold"] = rule.threshold
+    return chosen
