@@ -40,6 +40,14 @@ class Evaluator:
     models: Mapping[str, ModelSpec]
     overrides: ColumnOverrides = field(default_factory=ColumnOverrides)
     keeps_models: bool = False  # so that they can explain their predictions afterwards
+    are_defaults: bool = False  # whether the user named no model, and so gets all that suit
+
+    def suited_to(self, schema: Schema) -> "Evaluator":
+        """Without the default models that cannot predict this kind of target."""
+        if not (self.are_defaults and schema.is_regression):
+            return self
+        models = {name: spec for name, spec in self.models.items() if spec.kind.can_regress}
+        return replace(self, models=models)
 
     def cross_validate(
         self, dataset: Dataset, options: SplitOptions, runner: Runner | None = None
@@ -104,7 +112,9 @@ class Evaluator:
     def _check_task(self, schema: Schema) -> None:
         """A model or an option that does not suit the target is an error, before any work."""
         for spec in self.models.values():
-            spec.check_task(schema)
+            if schema.is_regression and not spec.kind.can_regress:
+                raise InputError(str(spec.refusal(schema)))
+            spec.decision.check_task(schema)
 
     def _audited(self, auditor: Auditor) -> Dataset:
         """Give the errors and notices that `fit` would, once, rather than in every fold."""
@@ -183,7 +193,9 @@ class Evaluator:
         task: EvaluationTask = RegressionTask(self._decision)
         if classes:
             models = self._by_label(classes, baseline_counts)
-            decision = self._decision.by_label(np.array(classes, object), baseline_counts)
+            decision = self._decision
+            if decision.given:
+                decision = decision.by_label(np.array(classes, object), baseline_counts)
             task = ClassificationTask(classes, baseline_counts, decision)
         while True:
             try:

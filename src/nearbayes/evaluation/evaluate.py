@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -21,13 +22,14 @@ from nearbayes.data.schema import Column, Schema
 from nearbayes.evaluation import output
 from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.cross_validation import Evaluator, ReadTest
-from nearbayes.evaluation.importance import Importance, importance
+from nearbayes.evaluation.importance import field_names, importance
 from nearbayes.evaluation.results import EvaluationResult
+from nearbayes.evaluation.segments import Segmentation, segment_cells
 from nearbayes.evaluation.splits import SplitOptions
 from nearbayes.io.overwriting import atomic_path, check_replaceable
 from nearbayes.monitor.flags import join_flags
 from nearbayes.pipeline.dataset import Dataset
-from nearbayes.pipeline.predictions import Assessment, side_by_side
+from nearbayes.pipeline.predictions import side_by_side
 from nearbayes.pipeline.resources import Processors, require_memory, should_stream
 from nearbayes.pipeline.training_file import TableFile
 
@@ -37,7 +39,7 @@ class Evaluation:
     """Print it, show it in a notebook, take its figures from `to_dict`, or `save` its report."""
 
     _result: EvaluationResult
-    _evaluator: Evaluator
+    _evaluator: Evaluator | None  # None for a model that was already fitted
     _training: Dataset
     _test: Dataset  # the same as `_training`, unless the test rows came from a table of their own
     _threads: int
@@ -61,16 +63,15 @@ class Evaluation:
                 in_fold = tested.folds == fold
                 assessment = fitted[model].assess(features.filter(in_fold), self._threads)
                 flags[in_fold] = join_flags(assessment.flags, int(in_fold.sum()))
-        probabilities, predictions, sets = tested.by_model[model]
-        assessment = Assessment(predictions, probabilities, [], sets)
-        table = assessment.polars_table(pl.Series(result.classes), by_class=True)
+        assessment = tested.by_model[model].as_assessment()
+        table = assessment.polars_table(pl.Series(result.classes, dtype=pl.String), by_class=True)
         return side_by_side(cells, table.with_columns(flags=pl.Series(flags.tolist())))
 
     def importance(self, model: str | None = None) -> pl.DataFrame:
         """Each column's permutation importance, by default in the best model."""
         model = self._model_named(model)
         importances = importance(self._result, self._tested_frame(), model, self._threads)
-        return pl.DataFrame(importances, Importance._fields, orient="row")
+        return pl.DataFrame(importances, field_names(self._result), orient="row")
 
     def to_dict(self) -> dict[str, Any]:
         """What `nearbayes evaluate --json` prints."""
@@ -121,20 +122,35 @@ class Evaluation:
 
 
 def evaluate_dataset(
-    dataset: Dataset, evaluator: Evaluator, test: SplitOptions | ReadTest, runner: Runner
+    dataset: Dataset,
+    evaluator: Evaluator,
+    test: SplitOptions | ReadTest,
+    runner: Runner,
+    segment: Sequence[str] = (),
 ) -> Evaluation:
     """`test` is how to split the dataset, or how to read another to test on."""
-    if isinstance(test, SplitOptions):
-        result = evaluator.cross_validate(dataset, test, runner)
-        return Evaluation(result, evaluator, dataset, dataset, runner.threads)
+    evaluator = evaluator.suited_to(dataset.schema)
     read = []
 
-    def read_and_keep(schema: Schema, optional: list[Column]) -> Dataset:
-        read.append(test(schema, optional))
-        return read[0]
+    def checked(rows: Dataset) -> Dataset:
+        """A misspelt segment is reported before the work, not after it."""
+        segment_cells(rows, segment, np.empty(0, np.int64))
+        read.append(rows)
+        return rows
 
-    result = evaluator.test_on(dataset, read_and_keep)
+    if isinstance(test, SplitOptions):
+        result = evaluator.cross_validate(checked(dataset), test, runner)
+    else:
+        result = evaluator.test_on(dataset, lambda schema, optional: checked(test(schema, optional)))
+    result = with_segments(result, read[0], segment)
     return Evaluation(result, evaluator, dataset, read[0], runner.threads)
+
+
+def with_segments(result: EvaluationResult, test: Dataset, names: Sequence[str]) -> EvaluationResult:
+    if not names:
+        return result
+    columns = segment_cells(test, names, result.tested.row_numbers)
+    return replace(result, segments=tuple(Segmentation.of(result, cells) for cells in columns))
 
 
 def evaluate_file(
@@ -143,6 +159,7 @@ def evaluate_file(
     test: SplitOptions | str,
     processors: Processors,
     needs_memory_for: str | None = None,
+    segment: Sequence[str] = (),
 ) -> Evaluation:
     """`test` is how to split the file, or the path of another to test on.
 
@@ -151,21 +168,32 @@ def evaluate_file(
     if file.path == test == "-":
         raise InputError(say("FILE and --test cannot both be standard input. Save one to a file."))
     evaluator = replace(evaluator, keeps_models=needs_memory_for is not None)
+    if segment:
+        needs_memory_for = needs_memory_for or "--segment"
     streams = _streams(file, evaluator, processors, needs_memory_for)
-    # A report travels, and the folders of this computer are none of its readers' business.
-    name = "" if file.path == "-" else Path(file.path).absolute().name
     with processors.runner() as runner:
         dataset = file.dataset(file.scan(runner if streams else None), runner, streams)
-        if dataset.source:
-            description = dataset.description.replace(str(Path(file.path)), name, 1)
-            dataset = replace(dataset, source=replace(dataset.source, description=description))
+        dataset = short_description(dataset, file.path)
         if isinstance(test, SplitOptions):
-            evaluation = evaluate_dataset(dataset, evaluator, test, runner)
+            evaluation = evaluate_dataset(dataset, evaluator, test, runner, segment)
         else:
             test_file = replace(file, path=test, design=file.design._replace(time=None))
             read_test = partial(_read_test_file, test_file, runner, streams)
-            evaluation = evaluate_dataset(dataset, evaluator, read_test, runner)
-    return replace(evaluation, _title=name)
+            evaluation = evaluate_dataset(dataset, evaluator, read_test, runner, segment)
+    return replace(evaluation, _title=title_of(file.path))
+
+
+def title_of(path: str) -> str:
+    """A report travels, and the folders of this computer are none of its readers' business."""
+    return "" if path == "-" else Path(path).absolute().name
+
+
+def short_description(dataset: Dataset, path: str) -> Dataset:
+    """With only the title of its file in the line that says what was read."""
+    if not dataset.source:
+        return dataset
+    description = dataset.description.replace(str(Path(path)), title_of(path), 1)
+    return replace(dataset, source=replace(dataset.source, description=description))
 
 
 def check_page_name(path: str | os.PathLike[str]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearbayes.evaluation.uncertainty import wilson_interval
 from nearbayes.models.decision import DecisionRule, decide
+from nearbayes.pipeline.predictions import Assessment
 
 # Otherwise one certain mistake, which kNN makes whenever its neighbours agree, costs infinity.
 PROBABILITY_FLOOR = 0.001
@@ -40,6 +41,10 @@ class ClassPredictions(NamedTuple):
     @property
     def confidence(self) -> np.ndarray:
         return self.probabilities[np.arange(len(self.predictions)), self.predictions]
+
+    def as_assessment(self) -> Assessment:
+        """Without flags."""
+        return Assessment(self.predictions, self.probabilities, [], self.sets, answered=self.answered)
 
     def take(self, rows: np.ndarray) -> "ClassPredictions":
         sets = None if self.sets is None else self.sets[rows]

@@ -11,6 +11,7 @@ from nearbayes.data.examples import effective_sample_size
 from nearbayes.data.rows import Rows
 from nearbayes.evaluation.uncertainty import Estimate, t_quantile, wilson_interval
 from nearbayes.pipeline.fitted import FittedModel
+from nearbayes.pipeline.predictions import Assessment
 
 Interval = tuple[float, float]
 
@@ -37,6 +38,11 @@ class NumberPredictions(NamedTuple):
     @property
     def n_columns(self) -> int:
         return len(self)
+
+    def as_assessment(self) -> Assessment:
+        """Without flags."""
+        intervals = np.column_stack([self.lower, self.upper])
+        return Assessment(self.predictions, self.predictions[:, None], [], None, intervals=intervals)
 
     def take(self, rows: np.ndarray) -> "NumberPredictions":
         return NumberPredictions(self.predictions[rows], self.lower[rows], self.upper[rows])

@@ -7,19 +7,24 @@ from typing import Any
 from nearbayes.core.messages import layout, page, say
 from nearbayes.core.messages.layout import Bold, percent
 from nearbayes.core.messages.page import Page, TextTable
-from nearbayes.evaluation import wording
+from nearbayes.evaluation import abstention, number_wording, segment_wording, wording
 from nearbayes.evaluation.comparison import BASELINE
-from nearbayes.evaluation.metrics import ClassMetrics
-from nearbayes.evaluation.results import EvaluationResult
+from nearbayes.evaluation.metrics import LISTED_MISTAKES, ClassMetrics
+from nearbayes.evaluation.results import ClassificationResult, EvaluationResult, RegressionResult
+from nearbayes.evaluation.segments import Segment, by_prediction
 from nearbayes.evaluation.wording import MAX_CLASSES_IN_FULL
 
 _CLASSES_AT_A_GLANCE = 6  # With more, the confusion matrix is followed by its largest cells.
-_LISTED_MISTAKES = 5
+_LISTED_CONFUSIONS = 5
 _NAME_WIDTH = 32
 
 
 def as_json(result: EvaluationResult) -> dict[str, Any]:
     output = _one_test_as_json(result) | {"latest": None, "overlap": None}
+    output["segments"] = {
+        segmentation.column: list(map(_segment_as_json, segmentation.segments))
+        for segmentation in result.segments
+    }
     stricter = result.stricter
     if not stricter:
         return output
@@ -48,6 +53,13 @@ def metrics_as_json(metrics: ClassMetrics, classes: tuple[str, ...]) -> dict[str
         coverage, size = metrics.coverage(code)
         return {"coverage": coverage, "mean_set_size": size}
 
+    def answered(code: int) -> dict[str, float]:
+        return {"answered": metrics.answered_by_class[code]} if metrics.abstains else {}
+
+    overall = sets(slice(None))
+    if metrics.abstains:
+        overall["answered"] = metrics.answered_share
+        overall["answered_accuracy"] = metrics.answered_accuracy
     by_class = zip(classes, metrics.class_rows, metrics.precision, metrics.recall, strict=True)
     return {
         "rows": metrics.rows,
@@ -58,28 +70,41 @@ def metrics_as_json(metrics: ClassMetrics, classes: tuple[str, ...]) -> dict[str
         "balanced_accuracy": metrics.balanced_accuracy,
         "log_loss": metrics.log_loss,
         "classes": {
-            name: {"rows": rows, "precision": precision, "recall": recall} | sets(code)
+            name: {"rows": rows, "precision": precision, "recall": recall} | sets(code) | answered(code)
             for code, (name, rows, precision, recall) in enumerate(by_class)
         },
         "confusion": metrics.confusion,
-        **sets(slice(None)),
+        **overall,
     }
 
 
 def as_html(result: EvaluationResult) -> str:
     blocks = _page(result)
-    if len(result.classes) <= MAX_CLASSES_IN_FULL:
+    if isinstance(result, ClassificationResult) and len(result.classes) <= MAX_CLASSES_IN_FULL:
         matrix = result.scores[result.verdict.best].confusion.tolist()
         rows = [[name, *map(str, row)] for name, row in zip(result.classes, matrix, strict=True)]
         blocks.append(say("Confusion matrix (true class down, predicted across):"))
         blocks.append(TextTable(["", *result.classes], rows, "<>"))
-    return page.as_html(blocks)
+    return page.as_html([*blocks, *segment_pages(result)])
 
 
 def as_text(result: EvaluationResult, width: int) -> Iterator[str]:
+    yield from page.as_text(_page(result), width)
+    if isinstance(result, ClassificationResult):
+        yield from _confusions(result, width)
+    yield from page.as_text(segment_pages(result), width)
+
+
+def segment_pages(result: EvaluationResult) -> Page:
+    blocks: Page = []
+    for segmentation in result.segments:
+        blocks += ["", *segment_wording.page(result, segmentation)]
+    return blocks
+
+
+def _confusions(result: ClassificationResult, width: int) -> Iterator[str]:
     metrics = result.scores[result.verdict.best]
     names = [layout.clip(name, _NAME_WIDTH) for name in result.classes]
-    yield from page.as_text(_page(result), width)
     if len(names) <= MAX_CLASSES_IN_FULL:
         yield ""
         yield from _confusion_matrix(metrics, names, width)
@@ -93,14 +118,17 @@ def _one_test_as_json(result: EvaluationResult) -> dict[str, Any]:
     if split and split["holdout"]:
         split["folds"] = None
     verdict = result.verdict
-    positive = result.task.positive
+    positive = result.task.positive if isinstance(result, ClassificationResult) else None
     return {
         "target": result.target,
+        "task": "regress" if result.is_regression else "classify",
         "classes": result.classes,
         "positive": None if positive is None else result.classes[positive],
         "split": split,
         "design": {name: getattr(result.design, name) for name in ("group", "time", "weight")},
         "copies": result.copies,
+        "saved": result.is_saved,
+        "warnings": result.warnings,
         "models": _models_as_json(result),
         "verdict": asdict(verdict) | {"winner": verdict.winner, "text": str(verdict)},
     }
@@ -108,24 +136,70 @@ def _one_test_as_json(result: EvaluationResult) -> dict[str, Any]:
 
 def _models_as_json(result: EvaluationResult) -> dict[str, Any]:
     models = {}
-    for name, metrics in result.scores.items():
-        model = metrics_as_json(metrics, result.classes) | result.rankings[name].as_json()
-        if result.task.costs is not None:
-            model["cost"] = metrics.cost(result.task.costs)
-        model["thresholds"] = [] if name == BASELINE else wording.thresholds(result, name)
-        model["first_wrong_rows"] = _first_wrong_rows(result, name)
+    for name in result.scores:
+        model = _scores_as_json(result, name)
+        if isinstance(result, ClassificationResult):
+            model["thresholds"] = [] if name == BASELINE else wording.thresholds(result, name)
+            model["first_wrong_rows"] = _first_wrong_rows(result, name)
+        elif isinstance(result, RegressionResult):
+            worst = result.worst_misses(name, LISTED_MISTAKES)
+            model["worst_rows"] = result.tested.row_numbers[worst] + 1
         for setting, values in result.chosen.get(name, {}).items():
             model[f"chosen_{setting}"] = values
         models[name] = model
     return models
 
 
+def _scores_as_json(result: EvaluationResult, model: str) -> dict[str, Any]:
+    if isinstance(result, RegressionResult):
+        return result.scores[model].as_json(result.intervals[model])
+    assert isinstance(result, ClassificationResult)
+    metrics = result.scores[model]
+    scores = metrics_as_json(metrics, result.classes) | result.rankings[model].as_json()
+    if result.task.costs is not None:
+        scores["cost"] = metrics.cost(result.task.costs)
+    return scores | abstention.as_json(result, model)
+
+
+def _segment_as_json(segment: Segment) -> dict[str, Any]:
+    result = segment.result
+    return {
+        "segment": segment.label,
+        "rows": len(result.tested.y),
+        "small": segment.is_small,
+        "worse": segment.is_worse,
+        "models": {name: _scores_as_json(result, name) for name in result.scores},
+    }
+
+
 def _page(result: EvaluationResult) -> Page:
-    best = result.verdict.best
-    blocks: Page = [result.method, *wording.stricter_test(result), ""]
+    blocks: Page = [result.method, *result.warnings, *wording.stricter_test(result), ""]
     blocks += [wording.comparison(result), ""]
-    blocks += [Bold(result.verdict), *wording.in_plain_words(result)]
-    blocks += [*_chosen_settings(result), *wording.prediction_sets(result), ""]
+    blocks += [Bold(result.verdict), *wording.in_plain_words(result), *_chosen_settings(result)]
+    if isinstance(result, RegressionResult):
+        return [*blocks, *_number_details(result)]
+    assert isinstance(result, ClassificationResult)
+    return [*blocks, *_class_details(result)]
+
+
+def _number_details(result: RegressionResult) -> Page:
+    best = result.verdict.best
+    blocks: Page = []
+    by_size = by_prediction(result)
+    if len(by_size.segments) > 1 and not all(segment.is_small for segment in by_size.segments):
+        blocks += ["", say("{model} by the size of its prediction:", model=best)]
+        blocks.append(segment_wording.table(result, by_size))
+        blocks += segment_wording.small_segments_note(result, by_size.segments)
+    if misses := number_wording.worst_misses(result):
+        blocks += ["", say("The largest errors of {model}:", model=best), misses]
+    return blocks
+
+
+def _class_details(result: ClassificationResult) -> Page:
+    best = result.verdict.best
+    blocks: Page = [*wording.prediction_sets(result), ""]
+    if trade := abstention.page(result):
+        blocks += [*trade, ""]
     thresholds = wording.threshold_table(result)
     if thresholds and result.verdict.basis != "accuracy":
         blocks += [wording.threshold_caption(result), thresholds, ""]
@@ -134,7 +208,7 @@ def _page(result: EvaluationResult) -> Page:
 
 
 def _first_wrong_rows(result: EvaluationResult, model: str) -> list[int]:
-    return [row + 1 for row in result.totals.first_wrong[model]]
+    return [row + 1 for row in result.totals.metrics.first_wrong[model]]
 
 
 def _chosen_settings(result: EvaluationResult) -> Iterator[str]:
@@ -194,6 +268,6 @@ def _confusion_matrix(metrics: ClassMetrics, names: list[str], width: int) -> It
 
 def _commonest_mistakes(metrics: ClassMetrics, names: list[str]) -> Iterator[str]:
     yield say("Commonest mistakes:")
-    mistakes = metrics.commonest_mistakes(_LISTED_MISTAKES)
+    mistakes = metrics.commonest_mistakes(_LISTED_CONFUSIONS)
     rows = [[names[true], names[predicted], f"{count:,}"] for true, predicted, count in mistakes]
     yield from layout.table([say("true"), say("predicted"), say("rows")], rows, "<<>")

@@ -1,4 +1,7 @@
-"""An evaluation's sentences and tables. The terminal, a notebook and the report all show these."""
+"""An evaluation's sentences and tables. The terminal, a notebook and the report all show these.
+
+Those of a numeric target alone are in `number_wording`.
+"""
 
 import math
 from collections.abc import Iterator
@@ -6,17 +9,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from nearbayes.core.messages import say
-from nearbayes.core.messages.layout import NOTHING, clip, percent, percent_range
+from nearbayes.core.messages.layout import amount, clip, percent, percent_range
 from nearbayes.core.messages.page import TextTable
+from nearbayes.evaluation import abstention, number_wording
 from nearbayes.evaluation.comparison import BASELINE, model_name
 from nearbayes.evaluation.importance import Importance
 from nearbayes.evaluation.metrics import ClassMetrics
+from nearbayes.evaluation.number_wording import figure
 from nearbayes.evaluation.ranking import OperatingPoint, Ranking
-from nearbayes.evaluation.results import EvaluationResult
+from nearbayes.evaluation.results import ClassificationResult, EvaluationResult, RegressionResult
 
 MAX_CLASSES_IN_FULL = 40
 _LISTED_CLASSES = 10
 _LABEL_WIDTH = 60
+_SAME_THRESHOLD = 1e-9
 
 
 def recall_in_top(ranking: Ranking, label: str) -> str:
@@ -29,16 +35,20 @@ def recall_in_top(ranking: Ranking, label: str) -> str:
 
 
 def in_plain_words(result: EvaluationResult) -> list[str]:
-    """What the best model finds, where accuracy is not the measure."""
+    """What the best model does, beyond its scores."""
+    if isinstance(result, RegressionResult):
+        return number_wording.in_plain_words(result)
+    assert isinstance(result, ClassificationResult)
     best = result.verdict.best
     metrics = result.scores[best]
-    sentences = []
+    sentences = [abstention.in_words(metrics, best)] if metrics.abstains else []
     if result.rankings[best].curve and result.verdict.basis != "accuracy":
         positive = result.task.positive or 0
         label = result.classes[positive]
         sentences.append(recall_in_top(result.rankings[best], label))
         sentences.append(_recall_and_precision(metrics, best, positive, label))
-        if not result.task.decision.has_threshold and result.task.costs is None:
+        has_rule = result.task.decision.has_threshold or result.task.costs is not None
+        if not (has_rule or metrics.abstains):
             sentences.append(
                 say("To find more, set a rule: --recall, --top, --costs or --threshold.")
             )
@@ -80,6 +90,9 @@ def comparison(result: EvaluationResult) -> TextTable:
 
 def _comparison_row(result: EvaluationResult, model: str) -> dict[str, str]:
     """By heading."""
+    if isinstance(result, RegressionResult):
+        return number_wording.comparison_row(result, model)
+    assert isinstance(result, ClassificationResult)
     metrics = result.scores[model]
     ranking = result.rankings[model]
     if result.verdict.basis == "accuracy":
@@ -90,44 +103,66 @@ def _comparison_row(result: EvaluationResult, model: str) -> dict[str, str]:
             say("95% interval"): percent_range(*metrics.accuracy_interval),
             say("balanced"): percent(metrics.balanced_accuracy),
             say("log loss"): f"{metrics.log_loss:.3f}",
-            "AUC": _number(ranking.auc.value),
+            "AUC": figure(ranking.auc.value),
         }
     costs = result.task.costs
     cells = {} if costs is None else {say("cost a row"): _cost(metrics.cost(costs), costs)}
     return cells | {
         say("log loss"): f"{metrics.log_loss:.3f}",
-        "AUC": _number(ranking.auc.value),
-        say("95% interval"): "-".join(map(_number, ranking.interval(ranking.auc))),
-        say("avg precision"): _number(ranking.average_precision.value),
-        say("lift"): _number(ranking.lift, 1),
+        "AUC": figure(ranking.auc.value),
+        say("95% interval"): "-".join(map(figure, ranking.interval(ranking.auc))),
+        say("avg precision"): figure(ranking.average_precision.value),
+        say("lift"): figure(ranking.lift, 1),
         say("accuracy"): percent(metrics.accuracy),
     }
 
 
-def thresholds(result: EvaluationResult, model: str) -> list[dict[str, float]]:
+def thresholds(result: ClassificationResult, model: str) -> list[dict[str, float]]:
     """Misses and false alarms are for each 1,000 rows, so that they go by weight too."""
-    ranking = result.rankings[model]
+    return [_figures(result, model, point) for point in result.rankings[model].operating_points()]
+
+
+def _figures(result: ClassificationResult, model: str, point: OperatingPoint) -> dict[str, float]:
     costs = result.task.costs
     positive = result.task.positive
-
-    def figures(point: OperatingPoint) -> dict[str, float]:
-        assert ranking.curve and positive is not None
-        base_rate = ranking.curve.precision[-1]
-        true_positives = point.share * point.precision
-        missed = max(0, base_rate - true_positives)
-        false_alarms = point.share - true_positives
-        row = point._asdict() | {"missed": 1000 * missed, "false_alarms": 1000 * false_alarms}
-        if costs is not None and len(costs) == 2:
-            order = [positive, 1 - positive]
-            confusion = [[true_positives, missed], [false_alarms, 1 - base_rate - false_alarms]]
-            row["cost"] = float((costs[order][:, order] * confusion).sum())
-        return row
-
-    return list(map(figures, ranking.operating_points()))
+    curve = result.rankings[model].curve
+    assert curve and positive is not None
+    base_rate = curve.precision[-1]
+    true_positives = point.share * point.precision if point.share else 0.0
+    missed = max(0, base_rate - true_positives)
+    false_alarms = point.share - true_positives
+    row = point._asdict() | {"missed": 1000 * missed, "false_alarms": 1000 * false_alarms}
+    if costs is not None and len(costs) == 2:
+        order = [positive, 1 - positive]
+        confusion = [[true_positives, missed], [false_alarms, 1 - base_rate - false_alarms]]
+        row["cost"] = float((costs[order][:, order] * confusion).sum())
+    return row
 
 
-def threshold_table(result: EvaluationResult) -> TextTable | None:
-    points = thresholds(result, result.verdict.best)
+def _shown_thresholds(result: ClassificationResult) -> tuple[list[dict[str, float]], int | None]:
+    """The best model's, with the one that it uses among them, and the position of that one."""
+    best = result.verdict.best
+    points = thresholds(result, best)
+    threshold = result.threshold(best)
+    positive = result.task.positive
+    if threshold is None or positive is None or not result.rankings[best].curve:
+        return points, None
+    # From the predictions themselves, since each fold may have had a threshold of its own.
+    metrics = result.scores[best]
+    share = metrics.weighted_confusion[:, positive].sum() / metrics.weight
+    used = OperatingPoint(threshold, share, metrics.recall[positive], metrics.precision[positive])
+    higher = [point for point in points if point["threshold"] > threshold + _SAME_THRESHOLD]
+    lower = [point for point in points if point["threshold"] < threshold - _SAME_THRESHOLD]
+    return [*higher, _figures(result, best, used), *lower], len(higher)
+
+
+def threshold_row(result: ClassificationResult) -> int | None:
+    """The row of `threshold_table` that is the best model's own threshold, if it has one."""
+    return _shown_thresholds(result)[1]
+
+
+def threshold_table(result: ClassificationResult) -> TextTable | None:
+    points, used = _shown_thresholds(result)
     if not points:
         return None
     header = [say("threshold"), say("rows picked"), say("recall"), say("precision")]
@@ -142,10 +177,12 @@ def threshold_table(result: EvaluationResult) -> TextTable | None:
         if "cost" in point:
             row.append(_cost(point["cost"], np.asarray(result.task.costs)))
         rows.append(row)
+    if used is not None and result.task.decision.has_threshold:
+        rows[used][0] = say("(rule) {threshold:.3g}", threshold=points[used]["threshold"])
     return TextTable(header, rows, ">")
 
 
-def threshold_caption(result: EvaluationResult) -> str:
+def threshold_caption(result: ClassificationResult) -> str:
     return say(
         "If {model} predicts “{label}” whenever its probability reaches a threshold (misses and "
         "false alarms are per 1,000 rows):",
@@ -154,7 +191,7 @@ def threshold_caption(result: EvaluationResult) -> str:
     )
 
 
-def prediction_sets(result: EvaluationResult, only: str | None = None) -> list[str]:
+def prediction_sets(result: ClassificationResult, only: str | None = None) -> list[str]:
     sentences = []
     for model, metrics in result.scores.items():
         if not metrics.has_sets or only not in (None, model):
@@ -184,26 +221,43 @@ def by_class(metrics: ClassMetrics, classes: tuple[str, ...]) -> Iterator[str | 
     header = [say("class"), say("rows"), say("precision"), say("recall")]
     if metrics.has_sets:
         header.append(say("coverage"))
+    if metrics.abstains:
+        header.append(say("answered"))
     rows = []
     for code in shown:
         row = [classes[code], f"{metrics.class_rows[code]:,}"]
         row += [percent(metrics.precision[code]), percent(metrics.recall[code])]
         if metrics.has_sets:
             row.append(percent(metrics.coverage(code)[0]))
+        if metrics.abstains:
+            row.append(percent(metrics.answered_by_class[code]))
         rows.append(row)
     yield TextTable(header, rows, "<>")
 
 
-def importance_table(importances: list[Importance]) -> TextTable:
-    rows = [[name, f"{rise:+z.3f}", f"{1.96 * error:.3f}"] for name, rise, error in importances]
-    return TextTable([say("column"), say("rise in log loss"), "±"], rows, "<>")
+def importance_table(result: EvaluationResult, importances: list[Importance]) -> TextTable:
+    if not result.is_regression:
+        rows = [[name, f"{rise:+z.3f}", f"{1.96 * error:.3f}"] for name, rise, error in importances]
+        return TextTable([say("column"), say("rise in log loss"), "±"], rows, "<>")
+    like = result.scores[result.verdict.best].rmse
+    rows = [
+        [name, amount(rise, like, signed=True), amount(1.96 * error, like)]
+        for name, rise, error in importances
+    ]
+    return TextTable([say("column"), say("rise in RMSE"), "±"], rows, "<>")
 
 
-def importance_caption(model: str) -> str:
+def importance_caption(result: EvaluationResult) -> str:
+    if result.is_saved:
+        return say(
+            "Permutation importance is how much worse {model} does on these rows when a column is "
+            "shuffled. Two columns that carry the same information can both look unimportant.",
+            model=result.verdict.best,
+        )
     return say(
         "Permutation importance is how much worse {model} does on unseen rows when a column is "
         "shuffled. Two columns that carry the same information can both look unimportant.",
-        model=model,
+        model=result.verdict.best,
     )
 
 
@@ -214,8 +268,4 @@ def _cost(cost: float, costs: np.ndarray) -> str:
 
 
 def _count(value: float) -> str:
-    return _number(value, 1 if value < 9.95 else 0)
-
-
-def _number(value: float, decimals: int = 3) -> str:
-    return NOTHING if math.isnan(value) else f"{value:.{decimals}f}"
+    return figure(value, 1 if value < 9.95 else 0)
