@@ -49,7 +49,8 @@ def run_evaluate(args: Namespace) -> None:
     if importances is not None and len(importances):
         result = evaluation._result
         table = wording.importance_table(result, [Importance(*row) for row in importances.rows()])
-        page: Page = ["", wording.importance_caption(result), table]
+        caption = wording.importance_caption(result.verdict.best, result.is_saved)
+        page: Page = ["", caption, table]
         terminal.show(as_text(page, terminal.width()))
 
 
@@ -134,10 +135,10 @@ def _evaluate_saved(args: Namespace) -> Evaluation:
 
 def _refuse_fitting_options(args: Namespace) -> None:
     """A saved model has its own columns, settings and rule. Only the file's format may be given."""
-    fitting = Parser()
+    fitting = Parser("", "")
     _add_fitting_options(fitting)
     options.add_cluster(fitting)
-    reading = Parser()
+    reading = Parser("", "")
     options.add_reading(reading)
     allowed = {"file", "encoder", *(action.dest for action in reading._actions)}
     for action in fitting._actions:

@@ -7,20 +7,23 @@ from typing import Any
 import numpy as np
 
 from nearbayes.cells.names import chosen_names, find_columns
-from nearbayes.core.errors import InputError
+from nearbayes.core.errors import InputError, notify
 from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Runner
 from nearbayes.core.threads import thread_count
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.audit.target import check_given_labels
+from nearbayes.data.audit.task import check_task, doubt_about_task, task_of
 from nearbayes.data.design import reinstate_columns
 from nearbayes.data.schema import Column, Schema
 from nearbayes.data.sources import source_for
-from nearbayes.estimators.classifier import TableClassifier
+from nearbayes.data.target import Task
+from nearbayes.estimators.base import TableEstimator
 from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.cross_validation import Evaluator
 from nearbayes.evaluation.evaluate import Evaluation, evaluate_dataset
+from nearbayes.evaluation.segments import segment_names, with_columns_of
 from nearbayes.evaluation.splits import split_options
 from nearbayes.models.kinds import KINDS, kind_named
 from nearbayes.models.protocol import Settings
@@ -33,6 +36,7 @@ def evaluate(
     X: Any,
     y: Any,
     *,
+    task: Task | None = None,
     model: Any = None,
     folds: int | None = None,
     holdout: float | None = None,
@@ -53,7 +57,9 @@ def evaluate(
     recall: float | None = None,
     precision: float | None = None,
     top: float | None = None,
+    accuracy: float | None = None,
     coverage: float | None = None,
+    segment: str | list[str] | None = None,
     n_jobs: int | None = -1,
 ) -> Evaluation:
     """Compare models on rows they have not seen, as `nearbayes evaluate` does.
@@ -63,10 +69,13 @@ def evaluate(
     X
         The table, as for `fit`.
     y
-        The labels.
+        The labels, or the numbers to predict.
+    task
+        "classify" or "regress". By default it is that of the estimators in `model`, or else amounts
+        such as prices are regressed, and text or a few whole numbers are classes.
     model
-        A name such as "knn", a classifier to take parameters from, a list of those, or a dict of
-        them by the name to show. By default, every kind.
+        A name such as "knn", an estimator to take parameters from, a list of those, or a dict of
+        them by the name to show. By default, every kind that suits the task.
     folds
         Cross-validate on so many folds. By default, 5.
     holdout
@@ -92,8 +101,12 @@ def evaluate(
         and grouped only if these are names. By default a repeating identifier groups the rows, and
         a time stamp adds a test on the latest ones. `groups=False` and `times=False` turn those
         off.
-    positive, threshold, costs, recall, precision, top, coverage
-        As for a classifier. They take the place of the models' own.
+    positive, threshold, costs, recall, precision, top, accuracy, coverage
+        As for a classifier, and `coverage` as for a regressor. They take the place of the models'
+        own.
+    segment
+        The name of a column, or several. The scores are also given for each of its levels or
+        ranges. The models need not learn from it.
     n_jobs
         Threads; -1 is all of them. It never changes a result.
     """
@@ -102,9 +115,13 @@ def evaluate(
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
         raise InputError(say("test must be a pair: (X_test, y_test)."))
     require_polars()
+    check_task(task)
+    segments = segment_names(segment)
+    given_task = task or _task_of_estimators(model)
     encoded = from_arrays(
         X,
         y,
+        task=given_task or task_of(y),
         categorical=categorical,
         text=text,
         sample_weight=sample_weight,
@@ -112,21 +129,47 @@ def evaluate(
         times=times,
         threads=threads,
     )
-    check_given_labels(encoded.classes, np.bincount(encoded.examples.labels))
-    options = DecisionOptions(positive, threshold, costs, recall, precision, top, coverage)
-    models = _model_specs(model, seed, options, encoded)
     dataset = encoded.with_batches(threads)
+    _check_target(encoded, str(dataset.schema.target), is_task_given=given_task is not None)
+    options = DecisionOptions(
+        positive=positive,
+        threshold=threshold,
+        costs=costs,
+        recall=recall,
+        precision=precision,
+        top=top,
+        accuracy=accuracy,
+        coverage=coverage,
+    )
+    models = _model_specs(model, seed, options, encoded)
 
     texts = [column.name for column in encoded.schema.columns if column.kind == "text"]
-    # The labels are text now, and were checked above in the type that they were given.
     as_written = [*chosen_names(categorical, encoded.schema.inputs, "categorical")]
-    as_written.append(str(dataset.schema.target))
-    overrides = ColumnOverrides(use, ignore, texts, as_written, encoder)
-    evaluator = Evaluator(models, overrides, keeps_models=True)
+    # With a task, the audit accepts the target, which was checked in the type that it was given.
+    overrides = ColumnOverrides(use, ignore, texts, as_written, encoder, encoded.schema.task)
+    evaluator = Evaluator(models, overrides, keeps_models=True, are_defaults=model is None)
     if test is None:
-        return evaluate_dataset(dataset, evaluator, splitting, Runner(threads))
-    read_test = partial(_test_dataset, *test, sample_weight, groups, threads)
-    return evaluate_dataset(dataset, evaluator, read_test, Runner(threads))
+        return evaluate_dataset(dataset, evaluator, splitting, Runner(threads), segments)
+    read_test = partial(_test_dataset, *test, sample_weight, groups, segments, threads)
+    return evaluate_dataset(dataset, evaluator, read_test, Runner(threads), segments)
+
+
+def _task_of_estimators(given: Any) -> Task | None:
+    """That of the first estimator among the models, if there is one."""
+    if isinstance(given, Mapping):
+        given = list(given.values())
+    models = given if isinstance(given, list | tuple) else [given]
+    return next((model._task for model in models if isinstance(model, TableEstimator)), None)
+
+
+def _check_target(dataset: Dataset, name: str, is_task_given: bool) -> None:
+    values, counts = np.unique(dataset.examples.y, return_counts=True)
+    if not dataset.schema.is_regression:
+        values = dataset.classes
+        check_given_labels(values, counts)
+    is_in_doubt = not is_task_given and values.dtype.kind in "iuf"
+    if is_in_doubt and (doubt := doubt_about_task(dataset.schema.task, name, values, counts)):
+        notify(doubt)
 
 
 def _test_dataset(
@@ -134,6 +177,7 @@ def _test_dataset(
     y: Any,
     sample_weight: Any,
     groups: Any,
+    segments: list[str],
     threads: int,
     schema: Schema,
     optional: list[Column],
@@ -151,7 +195,7 @@ def _test_dataset(
         known=reinstate_columns(schema, optional),
         threads=threads,
     )
-    return encoded.with_batches(threads)
+    return with_columns_of(encoded.with_batches(threads), X, segments)
 
 
 def _model_specs(
@@ -176,18 +220,28 @@ def _model_spec(model: Any, seed: int, options: DecisionOptions, dataset: Datase
     if isinstance(model, str):
         spec = ModelSpec.of(kind_named(model).from_options({}, seed))
     else:
-        spec = _estimator_spec(model, dataset.classes)
+        spec = _estimator_spec(model, dataset)
     if not options.given:
         options = spec.decision
-    if options.given:  # A matrix of costs goes by the order of the labels as they were given.
+    if options.given and not dataset.schema.is_regression:
+        # A matrix of costs goes by the order of the labels as they were given.
         options = options.by_label(dataset.classes, dataset.examples.class_counts)
     return spec._replace(decision=options)
 
 
-def _estimator_spec(model: Any, classes: np.ndarray) -> ModelSpec:
-    if not isinstance(model, TableClassifier):
+def _estimator_spec(model: Any, dataset: Dataset) -> ModelSpec:
+    if not isinstance(model, TableEstimator):
         raise InputError(
-            say("model holds {model!r}. Give names, or nearbayes classifiers.", model=model)
+            say("model holds {model!r}. Give names, or nearbayes estimators.", model=model)
+        )
+    if model._task != dataset.schema.task:
+        raise InputError(
+            say(
+                "{model} does not suit the task, which is {task!r}. Give only classifiers, or only "
+                "regressors.",
+                model=type(model).__name__,
+                task=dataset.schema.task,
+            )
         )
     if any(getattr(model, name, None) is not None for name in ("categorical", "text", "use")):
         raise InputError(
@@ -195,7 +249,7 @@ def _estimator_spec(model: Any, classes: np.ndarray) -> ModelSpec:
         )
     if getattr(model, "encoder", None) is not None:
         raise InputError(say("Give `encoder` to evaluate itself, for all the models."))
-    label_of = {str(label): label for label in classes.tolist()}
+    label_of = {str(label): label for label in dataset.classes.tolist()}
 
     def settings_for(schema: Schema, names: np.ndarray) -> Settings:
         """The parameters go by the labels as they were given, and the evaluator's are text."""

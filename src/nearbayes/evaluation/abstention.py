@@ -103,7 +103,11 @@ def _answered_table(result: ClassificationResult, models: list[str]) -> TextTabl
 def _shortfalls(result: ClassificationResult, models: list[str]) -> list[str]:
     asked = result.task.decision.accuracy or 0
     return [
-        say("{model} clearly falls short of the {asked} asked for.", model=name, asked=percent(asked))
+        say(
+            "{model} clearly falls short of the {asked} asked for.",
+            model=name,
+            asked=percent(asked),
+        )
         for name in models
         if name != BASELINE and accuracy_interval(result, name)[1] < asked
     ]

@@ -141,12 +141,16 @@ def evaluate_dataset(
     if isinstance(test, SplitOptions):
         result = evaluator.cross_validate(checked(dataset), test, runner)
     else:
-        result = evaluator.test_on(dataset, lambda schema, optional: checked(test(schema, optional)))
+        result = evaluator.test_on(
+            dataset, lambda schema, optional: checked(test(schema, optional))
+        )
     result = with_segments(result, read[0], segment)
     return Evaluation(result, evaluator, dataset, read[0], runner.threads)
 
 
-def with_segments(result: EvaluationResult, test: Dataset, names: Sequence[str]) -> EvaluationResult:
+def with_segments(
+    result: EvaluationResult, test: Dataset, names: Sequence[str]
+) -> EvaluationResult:
     if not names:
         return result
     columns = segment_cells(test, names, result.tested.row_numbers)

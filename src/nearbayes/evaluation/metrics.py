@@ -32,7 +32,9 @@ class ClassPredictions(NamedTuple):
         if rule is None:
             return cls.of(probabilities)
         predictions = rule.decide(probabilities)
-        return cls(probabilities, predictions, rule.sets(probabilities), rule.answered(probabilities))
+        return cls(
+            probabilities, predictions, rule.sets(probabilities), rule.answered(probabilities)
+        )
 
     @property
     def n_columns(self) -> int:
@@ -44,7 +46,9 @@ class ClassPredictions(NamedTuple):
 
     def as_assessment(self) -> Assessment:
         """Without flags."""
-        return Assessment(self.predictions, self.probabilities, [], self.sets, answered=self.answered)
+        return Assessment(
+            self.predictions, self.probabilities, [], self.sets, answered=self.answered
+        )
 
     def take(self, rows: np.ndarray) -> "ClassPredictions":
         sets = None if self.sets is None else self.sets[rows]

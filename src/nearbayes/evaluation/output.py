@@ -70,7 +70,9 @@ def metrics_as_json(metrics: ClassMetrics, classes: tuple[str, ...]) -> dict[str
         "balanced_accuracy": metrics.balanced_accuracy,
         "log_loss": metrics.log_loss,
         "classes": {
-            name: {"rows": rows, "precision": precision, "recall": recall} | sets(code) | answered(code)
+            name: {"rows": rows, "precision": precision, "recall": recall}
+            | sets(code)
+            | answered(code)
             for code, (name, rows, precision, recall) in enumerate(by_class)
         },
         "confusion": metrics.confusion,

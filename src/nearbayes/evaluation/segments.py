@@ -84,7 +84,9 @@ def segment_names(selection: object) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def segment_cells(dataset: Dataset, names: Sequence[str], row_numbers: np.ndarray) -> list[pl.Series]:
+def segment_cells(
+    dataset: Dataset, names: Sequence[str], row_numbers: np.ndarray
+) -> list[pl.Series]:
     """These rows of the named columns. A model need not have learned from them."""
     if not names:
         return []
@@ -173,7 +175,9 @@ def _by_range(column: Column, values: np.ndarray) -> tuple[list[str], np.ndarray
 def _round_edges(values: np.ndarray, is_date: bool) -> np.ndarray:
     """The roundest value near each quintile."""
     shares = np.arange(1, _N_RANGES) / _N_RANGES
-    lows, highs = np.quantile(values, [shares - _EDGE_LEEWAY, shares + _EDGE_LEEWAY], method="lower")
+    lows, highs = np.quantile(
+        values, [shares - _EDGE_LEEWAY, shares + _EDGE_LEEWAY], method="lower"
+    )
     # An edge at the largest value would cut nothing off, so it goes just below that value.
     last = values[values < values.max()].max()
     candidates = _round_dates if is_date else _round_numbers

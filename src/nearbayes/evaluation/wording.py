@@ -247,17 +247,17 @@ def importance_table(result: EvaluationResult, importances: list[Importance]) ->
     return TextTable([say("column"), say("rise in RMSE"), "±"], rows, "<>")
 
 
-def importance_caption(result: EvaluationResult) -> str:
-    if result.is_saved:
+def importance_caption(model: str, is_saved: bool = False) -> str:
+    if is_saved:
         return say(
             "Permutation importance is how much worse {model} does on these rows when a column is "
             "shuffled. Two columns that carry the same information can both look unimportant.",
-            model=result.verdict.best,
+            model=model,
         )
     return say(
         "Permutation importance is how much worse {model} does on unseen rows when a column is "
         "shuffled. Two columns that carry the same information can both look unimportant.",
-        model=result.verdict.best,
+        model=model,
     )
 
 
