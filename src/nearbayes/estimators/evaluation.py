@@ -130,7 +130,8 @@ def evaluate(
         threads=threads,
     )
     dataset = encoded.with_batches(threads)
-    _check_target(encoded, str(dataset.schema.target), is_task_given=given_task is not None)
+    if task is None:
+        _check_target(encoded, str(dataset.schema.target), was_inferred=given_task is None)
     options = DecisionOptions(
         positive=positive,
         threshold=threshold,
@@ -162,12 +163,12 @@ def _task_of_estimators(given: Any) -> Task | None:
     return next((model._task for model in models if isinstance(model, TableEstimator)), None)
 
 
-def _check_target(dataset: Dataset, name: str, is_task_given: bool) -> None:
+def _check_target(dataset: Dataset, name: str, was_inferred: bool) -> None:
     values, counts = np.unique(dataset.examples.y, return_counts=True)
     if not dataset.schema.is_regression:
         values = dataset.classes
         check_given_labels(values, counts)
-    is_in_doubt = not is_task_given and values.dtype.kind in "iuf"
+    is_in_doubt = was_inferred and values.dtype.kind in "iuf"
     if is_in_doubt and (doubt := doubt_about_task(dataset.schema.task, name, values, counts)):
         notify(doubt)
 

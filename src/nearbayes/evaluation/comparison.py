@@ -17,8 +17,7 @@ from nearbayes.evaluation.uncertainty import Estimate
 
 BASELINE = "baseline"
 SIGNIFICANCE = 0.05
-# A smaller gap in accuracy or AUC does not matter. It is also a share of an RMSE or of the top cost.
-_MIN_GAP = 0.01
+_MIN_GAP = 0.01  # that matters: in accuracy or AUC, or as a share of the RMSE or the largest cost
 
 Basis = Literal["accuracy", "ranking", "cost", "rmse"]
 

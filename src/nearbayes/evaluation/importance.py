@@ -1,4 +1,4 @@
-"""Permutation importance: the rise in held-out log loss or RMSE when a column's cells are shuffled."""
+"""Permutation importance: the rise in held-out log loss or RMSE when a column is shuffled."""
 
 import math
 from collections.abc import Callable, Collection
