@@ -107,11 +107,13 @@ class EvaluationResult(ABC):
         return " ".join(sentences)
 
     def _opening(self, n_rows: int) -> str:
-        target = self.target
+        facts = {"target": self.target, "rows": n_rows, "how": self._split_in_words()}
+        may_be_seen = self.includes_overlap or self.is_saved
+        if self.is_regression and may_be_seen:
+            return say("Predicting a number, {target}, for {rows:,} rows ({how}).", **facts)
         if self.is_regression:
-            target = say("a number, {target},", target=target)
-        facts = {"target": target, "rows": n_rows, "how": self._split_in_words()}
-        if self.includes_overlap or self.is_saved:
+            return say("Predicting a number, {target}, for {rows:,} unseen rows ({how}).", **facts)
+        if may_be_seen:
             return say("Predicting {target} for {rows:,} rows ({how}).", **facts)
         return say("Predicting {target} for {rows:,} unseen rows ({how}).", **facts)
 

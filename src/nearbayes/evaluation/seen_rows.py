@@ -39,11 +39,11 @@ def training_rows_warning(fitted: FittedModel, rows: Rows, threads: int) -> str:
         finding = say("These rows seem to include some that the model was fitted to.")
     else:
         return ""
-    advice = say(
-        "A model does better on rows that it has seen, so these scores flatter it. Score it on "
-        "new rows, or cross-validate with evaluate."
+    return say(
+        "{finding} A model does better on rows that it has seen, so these scores flatter it. "
+        "Score it on new rows, or cross-validate with evaluate.",
+        finding=finding,
     )
-    return say("{finding} {advice}", finding=finding, advice=advice)
 
 
 def _has_same_summary(summary: TableSummary, rows: Rows) -> bool:

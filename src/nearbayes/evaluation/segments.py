@@ -71,7 +71,7 @@ class Segmentation:
 def by_prediction(result: RegressionResult) -> Segmentation:
     """By the size of the best model's prediction, in about fifths of the rows."""
     predictions = result.tested.by_model[result.verdict.best].predictions
-    return Segmentation.of(result, pl.Series(say("predicted"), predictions))
+    return Segmentation.of(result, pl.Series(say("predicted number"), predictions))
 
 
 def segment_names(selection: object) -> list[str]:
