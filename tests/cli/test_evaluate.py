@@ -86,3 +86,32 @@ def test_very_many_classes_are_summarised(run):
     lines = run("evaluate many.csv --model bayes").out.splitlines()
     assert len(lines) < 40
     assert any("60 classes" in line for line in lines)
+
+
+def test_prices_are_predicted_as_numbers_by_every_model_that_can(run):
+    lines = Path("houses.csv").read_text().splitlines()
+    Path("few.csv").write_text("\n".join(lines[:81]))
+    result = run("evaluate few.csv --holdout 0.25 --json --importance").json
+    assert list(result["models"]) == ["baseline", "knn", "scorecard", "auto"]
+    for scores in result["models"].values():
+        assert scores["rmse_interval"][0] < scores["rmse"] < scores["rmse_interval"][1]
+        assert {"mae", "r2", "coverage", "mean_width"} <= scores.keys()
+    assert result["importance"][0]["rmse_rise"] > 0
+    first_line = run("evaluate few.csv -k 3").out.splitlines()[0]
+    assert first_line.startswith("Predicting a number, price, for 80 unseen rows")
+    assert "number" in run("evaluate few.csv --model bayes", status=2).err
+
+
+def test_a_saved_model_is_scored_by_a_column_that_it_never_read(run):
+    lines = Path("houses.csv").read_text().splitlines()
+    Path("old.csv").write_text("\n".join(lines[:301]))
+    new = [f"{line},{number % 90 + 10}" for number, line in enumerate(lines[301:501])]
+    Path("new.csv").write_text("\n".join([lines[0] + ",floor", *new]))
+    run("fit old.csv -k 5 -o model")
+    result = run("evaluate new.csv --saved model --segment floor --json").json
+    assert (result["models"]["knn"]["rows"], result["warnings"]) == (200, [])
+    assert result["segments"]["floor"][0]["segment"] == "up to 25"
+    assert "flatter" in run("evaluate old.csv --saved model").out
+    for option in ("--folds 3", "--model knn", "-k 3", "--coverage 0.8", "--ignore area"):
+        refusal = run(f"report new.csv --saved model -o page.html {option}", status=2).err
+        assert f"{option.split()[0]} does not go with --saved" in refusal

@@ -48,12 +48,12 @@ def training_rows_warning(fitted: FittedModel, rows: Rows, threads: int) -> str:
 
 def _has_same_summary(summary: TableSummary, rows: Rows) -> bool:
     """Whether they are as many, with the same mean in each number column."""
-    if len(rows) != summary.n_rows:
-        return False
     pooled = summary.pooled
+    varies = pooled.high > pooled.low
+    if len(rows) != summary.n_rows or not varies.any():
+        return False
     counts = np.count_nonzero(~np.isnan(rows.numbers), axis=0)
     means = np.nansum(rows.numbers / np.maximum(counts, 1), axis=0)
-    varies = pooled.high > pooled.low
     has_same_means = np.abs(means - pooled.mean) <= 1e-9 * (pooled.high - pooled.low)
     return bool(has_same_means[varies].all())
 
