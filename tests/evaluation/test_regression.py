@@ -64,6 +64,7 @@ def test_a_test_table_is_scored_by_its_own_weights():
     assert scores(result, "baseline")["mae"] == pytest.approx(expected)
 
 
+@pytest.mark.filterwarnings("ignore:Repeated rows")
 def test_groups_and_copies_stay_on_one_side():
     random = np.random.default_rng(3)
     groups = np.repeat(np.arange(50), 4)
@@ -122,6 +123,7 @@ def test_what_needs_classes_is_refused(options, message):
 
 def test_a_constant_target_has_no_winner():
     X, _ = table(40)
-    result = evaluate(X, np.full(40, 0.1), model=KNN)
+    with pytest.warns(UserWarning, match="in every row"):
+        result = evaluate(X, np.full(40, 0.1), model=KNN)
     assert scores(result) == {"rmse": 0, "mae": 0, "r2": None, "coverage": 1, "mean_width": 0}
     assert "No clear winner" in result.to_text()

@@ -84,4 +84,5 @@ def test_rows_that_are_equal_by_chance_are_new(estimator):
     X, y = table(400, 0)
     X = X.select((pl.all() > 0).cast(pl.String))
     model = estimator().fit(X[:200], y[:200])
+    assert "the very rows" in warnings_of(model, X[:200], y[:200])
     assert not warnings_of(model, X[200:], y[200:])

@@ -154,6 +154,10 @@ def _refuse_fitting_options(args: Namespace) -> None:
 
 
 def _fit_and_evaluate(args: Namespace, needs_memory_for: str | None) -> Evaluation:
+    if args.points and not args.predictions:
+        raise InputError(
+            say("--points adds a score to each prediction. Give --predictions too, or drop it.")
+        )
     table = options.table_file(args)
     shuffle = args.shuffle is not False
     split = split_options(args.folds, args.holdout, args.test, shuffle, args.seed)

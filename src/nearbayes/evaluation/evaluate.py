@@ -58,13 +58,19 @@ class Evaluation:
         frame, cells = self._test.cells_at(tested.row_numbers)
         features = frame.drop(result.target)
         flags = np.full(len(frame), "", object)
+        scores = np.full(len(frame), np.nan)
         for fold, fitted in enumerate(result.fold_models):
             if model in fitted:
                 in_fold = tested.folds == fold
                 assessment = fitted[model].assess(features.filter(in_fold), self._threads)
                 flags[in_fold] = join_flags(assessment.flags, int(in_fold.sum()))
+                if assessment.scores is not None:
+                    scores[in_fold] = assessment.scores
         assessment = tested.by_model[model].as_assessment()
-        table = assessment.polars_table(pl.Series(result.classes, dtype=pl.String), by_class=True)
+        if not np.isnan(scores).all():
+            assessment = replace(assessment, scores=scores)
+        labels = pl.Series(result.classes, dtype=pl.String)
+        table = assessment.polars_table(labels, by_class=not result.is_regression)
         return side_by_side(cells, table.with_columns(flags=pl.Series(flags.tolist())))
 
     def importance(self, model: str | None = None) -> pl.DataFrame:

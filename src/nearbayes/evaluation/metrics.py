@@ -81,9 +81,8 @@ class ClassMetrics:
     total_log_loss: float
     covered: np.ndarray  # by true class: the weight of the rows whose prediction set holds it
     set_sizes: np.ndarray  # by true class: the weighted sum of the sets' sizes
-    answered: np.ndarray  # by true class: the weight of the rows that are answered
-    answered_right: np.ndarray  # the same, of those whose answer is right
-    abstains: bool  # whether a rule may leave rows unanswered
+    # `weighted_confusion` of only the answered rows, if a rule may leave some unanswered.
+    answered_confusion: np.ndarray | None = None
     efficiency: float = 1.0  # the effective sample size, as a share of the rows
 
     @classmethod
@@ -105,18 +104,11 @@ class ClassMetrics:
             covered = np.bincount(labels, weights * holds_label, n_classes)
             set_sizes = np.bincount(labels, weights * predicted.sets.sum(axis=1), n_classes)
         total_log_loss = float((weights * predicted.log_losses(labels)).sum())
-        answered_weights = weights if predicted.answered is None else weights * predicted.answered
-        is_right = predicted.predictions == labels
-        return cls(
-            confusion,
-            weighted_confusion,
-            total_log_loss,
-            covered,
-            set_sizes,
-            answered=np.bincount(labels, answered_weights, n_classes),
-            answered_right=np.bincount(labels, answered_weights * is_right, n_classes),
-            abstains=predicted.answered is not None,
-        )
+        answered = None
+        if predicted.answered is not None:
+            answered = np.bincount(cells, weights * predicted.answered, n_classes**2)
+            answered = answered.reshape(confusion.shape)
+        return cls(confusion, weighted_confusion, total_log_loss, covered, set_sizes, answered)
 
     def __add__(self, other: "ClassMetrics") -> "ClassMetrics":
         return ClassMetrics(
@@ -125,9 +117,7 @@ class ClassMetrics:
             self.total_log_loss + other.total_log_loss,
             self.covered + other.covered,
             self.set_sizes + other.set_sizes,
-            self.answered + other.answered,
-            self.answered_right + other.answered_right,
-            self.abstains,
+            self._answered + other._answered if self.abstains else None,
         )
 
     @property
@@ -186,18 +176,27 @@ class ClassMetrics:
         return bool(self.set_sizes.any())
 
     @property
+    def abstains(self) -> bool:
+        return self.answered_confusion is not None
+
+    @property
+    def _answered(self) -> np.ndarray:
+        answered = self.answered_confusion
+        return self.weighted_confusion if answered is None else answered
+
+    @property
     def answered_share(self) -> float:
-        return min(1.0, float(self.answered.sum() / self.weight))
+        return float(self._answered.sum() / self.weight)
 
     @property
     def answered_by_class(self) -> np.ndarray:
         """The share of each true class's rows that are answered."""
         with np.errstate(invalid="ignore"):
-            return np.minimum(self.answered / self.class_weights, 1)
+            return self._answered.sum(axis=1) / self.class_weights
 
     @property
     def answered_accuracy(self) -> float:
-        return float(self.answered_right.sum() / (self.answered.sum() or np.nan))
+        return float(self._answered.trace() / (self._answered.sum() or np.nan))
 
     def cost(self, costs: np.ndarray) -> float:
         """The mean cost of a row."""

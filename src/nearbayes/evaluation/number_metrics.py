@@ -41,10 +41,7 @@ class NumberPredictions(NamedTuple):
 
     def as_assessment(self) -> Assessment:
         """Without flags."""
-        intervals = np.column_stack([self.lower, self.upper])
-        return Assessment(
-            self.predictions, self.predictions[:, None], [], None, intervals=intervals
-        )
+        return Assessment.of_numbers(self.predictions, np.column_stack([self.lower, self.upper]))
 
     def take(self, rows: np.ndarray) -> "NumberPredictions":
         return NumberPredictions(self.predictions[rows], self.lower[rows], self.upper[rows])

@@ -75,5 +75,11 @@ def worst_misses(result: RegressionResult) -> TextTable | None:
         amounts = [tested.y[position], *(values[position] for values in predicted)]
         number = str(tested.row_numbers[position] + 1)
         rows.append([number, *(amount(value, like) for value in amounts)])
-    header = [say("row number"), say("actual number"), say("predicted number"), say("lower"), say("upper")]
+    header = [
+        say("row number"),
+        say("actual number"),
+        say("predicted number"),
+        say("lower"),
+        say("upper"),
+    ]
     return TextTable(header, rows, ">") if rows else None

@@ -12,6 +12,7 @@ from nearbayes.data.hashing import value_hashes
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Schema
 from nearbayes.data.summary.table import TableSummary
+from nearbayes.monitor.drift.histograms import CategoryHistogram
 from nearbayes.pipeline.fitted import FittedModel
 
 _MIN_SEEN_SHARE = 0.02  # Fewer training rows than this barely move a score.
@@ -24,7 +25,7 @@ _MIN_CELLS = 20
 def training_rows_warning(fitted: FittedModel, rows: Rows, threads: int) -> str:
     """Empty if the rows seem to be new."""
     summary = fitted.training_summary(threads)
-    if _has_same_summary(summary, rows):
+    if len(rows) == summary.n_rows and _has_same_columns(fitted, rows, threads):
         finding = say("These seem to be the very rows that the model was fitted to.")
     elif fitted.model.keeps_rows:
         n_copies = _count_copies(fitted, rows)
@@ -46,16 +47,22 @@ def training_rows_warning(fitted: FittedModel, rows: Rows, threads: int) -> str:
     )
 
 
-def _has_same_summary(summary: TableSummary, rows: Rows) -> bool:
-    """Whether they are as many, with the same mean in each number column."""
-    pooled = summary.pooled
+def _has_same_columns(fitted: FittedModel, rows: Rows, threads: int) -> bool:
+    """Whether each number column has its training mean or, if none varies, each level its share."""
+    pooled = fitted.training_summary(threads).pooled
     varies = pooled.high > pooled.low
-    if len(rows) != summary.n_rows or not varies.any():
-        return False
+    if not varies.any():
+        histograms = fitted.drift_reference(threads).categories
+        return bool(histograms) and all(map(_has_same_shares, histograms, rows.codes.T))
     counts = np.count_nonzero(~np.isnan(rows.numbers), axis=0)
     means = np.nansum(rows.numbers / np.maximum(counts, 1), axis=0)
     has_same_means = np.abs(means - pooled.mean) <= 1e-9 * (pooled.high - pooled.low)
     return bool(has_same_means[varies].all())
+
+
+def _has_same_shares(histogram: CategoryHistogram, codes: np.ndarray) -> bool:
+    counts = np.bincount(histogram.bins_of(codes), minlength=len(histogram.shares))
+    return np.allclose(counts / len(codes), histogram.shares, rtol=1e-6, atol=0)
 
 
 def _count_copies(fitted: FittedModel, rows: Rows) -> int:

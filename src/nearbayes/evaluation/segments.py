@@ -159,7 +159,9 @@ def _by_level(levels: Sequence[str], codes: np.ndarray) -> tuple[list[str], np.n
 def _by_range(column: Column, values: np.ndarray) -> tuple[list[str], np.ndarray]:
     def as_text(value: float) -> str:
         shown = cell_value(column, float(value))
-        return shown if isinstance(shown, str) else f"{value:z.15g}"
+        if isinstance(shown, str):
+            return shown
+        return f"{value:z,.15g}" if abs(value) >= 10_000 else f"{value:z.15g}"  # as a year is
 
     filled = values[~np.isnan(values)]
     distinct = np.unique(filled)

@@ -106,7 +106,7 @@ def _comparison_row(result: EvaluationResult, model: str) -> dict[str, str]:
             "AUC": figure(ranking.auc.value),
         }
     costs = result.task.costs
-    cells = {} if costs is None else {say("cost a row"): _cost(metrics.cost(costs), costs)}
+    cells = {} if costs is None else {say("cost a row"): cost_text(metrics.cost(costs), costs)}
     return cells | {
         say("log loss"): f"{metrics.log_loss:.3f}",
         "AUC": figure(ranking.auc.value),
@@ -175,7 +175,7 @@ def threshold_table(result: ClassificationResult) -> TextTable | None:
         row += [percent(point[key]) for key in ("share", "recall", "precision")]
         row += [_count(point["missed"]), _count(point["false_alarms"])]
         if "cost" in point:
-            row.append(_cost(point["cost"], np.asarray(result.task.costs)))
+            row.append(cost_text(point["cost"], np.asarray(result.task.costs)))
         rows.append(row)
     if used is not None and result.task.decision.has_threshold:
         rows[used][0] = say("(rule) {threshold:.3g}", threshold=points[used]["threshold"])
@@ -261,7 +261,7 @@ def importance_caption(model: str, is_saved: bool = False) -> str:
     )
 
 
-def _cost(cost: float, costs: np.ndarray) -> str:
+def cost_text(cost: float, costs: np.ndarray) -> str:
     """With four significant digits of the dearest mistake."""
     decimals = max(0, 3 - math.floor(math.log10(costs.max())))
     return f"{cost:,.{decimals}f}"
