@@ -23,7 +23,7 @@ def scores(evaluation, model="knn"):
 
 def test_folds_in_file_order_give_scikit_learns_predictions():
     X, y = table()
-    result = evaluate(X, y, model=KNNRegressor(n_neighbors=5, scale="none"), shuffle=False)
+    result = evaluate(X, y, model=KNNRegressor(n_neighbors=5, scale=None), shuffle=False)
     expected = cross_val_predict(KNeighborsRegressor(5), X.to_numpy(), y, cv=KFold(5))
     predictions = result.predictions()
     assert predictions.columns[-4:] == ["prediction", "lower", "upper", "flags"]

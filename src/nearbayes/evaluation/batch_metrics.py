@@ -20,7 +20,7 @@ from nearbayes.evaluation import wording
 from nearbayes.evaluation.metrics import ClassMetrics, ClassPredictions
 from nearbayes.evaluation.output import metrics_as_json
 from nearbayes.evaluation.ranking import Ranking
-from nearbayes.evaluation.results import ClassificationTask
+from nearbayes.evaluation.tasks import ClassificationTask
 from nearbayes.evaluation.tested_rows import TestedRows
 from nearbayes.monitor.drift.detection import LabelCounts
 from nearbayes.pipeline.fitted import FittedModel

@@ -113,7 +113,9 @@ def wilson_interval(proportion: float, n_trials: float) -> tuple[float, float]:
     centre = (proportion + shrinkage / 2) / (1 + shrinkage)
     variance = shrinkage * (proportion * (1 - proportion) + shrinkage / 4)
     half_width = math.sqrt(variance) / (1 + shrinkage)
-    return max(0.0, centre - half_width), min(1.0, centre + half_width)
+    low = centre - half_width if proportion > 0 else 0.0  # Rounding would miss the very ends.
+    high = centre + half_width if proportion < 1 else 1.0
+    return max(0.0, low), min(1.0, high)
 
 
 def _wallace_factor(freedom: float) -> float:
