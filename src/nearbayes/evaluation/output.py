@@ -7,6 +7,7 @@ from typing import Any
 from nearbayes.core.messages import layout, page, say
 from nearbayes.core.messages.layout import Bold, percent
 from nearbayes.core.messages.page import Page, TextTable
+from nearbayes.core.messages.wording import join_sentences
 from nearbayes.evaluation import abstention, number_wording, segment_wording, wording
 from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.metrics import LISTED_MISTAKES, ClassMetrics
@@ -30,7 +31,7 @@ def as_json(result: EvaluationResult) -> dict[str, Any]:
         return output
     ordinary = _models_as_json(stricter.ordinary)
     strict = _models_as_json(stricter.strict) if stricter.strict else None
-    verdict = {"leads": stricter.leads, "text": " ".join(stricter.sentences())}
+    verdict = {"leads": stricter.leads, "text": join_sentences(stricter.sentences())}
     if stricter.overlap:
         output["overlap"] = verdict | {
             "rows": stricter.overlap.rows,

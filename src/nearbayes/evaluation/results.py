@@ -10,6 +10,7 @@ import numpy as np
 
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import amount, percent
+from nearbayes.core.messages.wording import join_sentences
 from nearbayes.data.design import Design
 from nearbayes.evaluation import comparison
 from nearbayes.evaluation.comparison import BASELINE, Basis, Verdict
@@ -104,7 +105,7 @@ class EvaluationResult(ABC):
             sentences.append(say("The tests use a sample of {rows:,}.", rows=n_sampled))
         elif n_sampled < n_rows:
             sentences.append(say("Ranking is scored on a sample of {rows:,}.", rows=n_sampled))
-        return " ".join(sentences)
+        return join_sentences(sentences)
 
     def _opening(self, n_rows: int) -> str:
         facts = {"target": self.target, "rows": n_rows, "how": self._split_in_words()}

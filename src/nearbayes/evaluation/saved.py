@@ -8,6 +8,7 @@ import numpy as np
 
 from nearbayes.core import progress
 from nearbayes.core.errors import notify
+from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say
 from nearbayes.data.design import Design, metadata_of_new_rows
 from nearbayes.data.encoder import encode
@@ -17,7 +18,7 @@ from nearbayes.evaluation.evaluate import Evaluation, short_description, title_o
 from nearbayes.evaluation.fold_testing import FoldModels, by_setting
 from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.evaluation.seen_rows import training_rows_warning
-from nearbayes.evaluation.segments import with_columns_of
+from nearbayes.evaluation.segments import segment_names, with_columns_of
 from nearbayes.evaluation.tasks import ClassificationTask, EvaluationTask, RegressionTask
 from nearbayes.io.inputs import InputFiles
 from nearbayes.io.options import ReadOptions
@@ -32,13 +33,15 @@ _BYTES_PER_CELL = 40  # of the table as written, typed and encoded
 
 
 def evaluate_on_arrays(
-    fitted: FittedModel, X: Any, y: Any, sample_weight: Any, segment: Sequence[str], threads: int
+    fitted: FittedModel, X: Any, y: Any, sample_weight: Any, segment: object, threads: int
 ) -> Evaluation:
+    require_polars()
+    segments = segment_names(segment)
     encoded = from_arrays(X, y, known=fitted.schema, threads=threads)
-    dataset = with_columns_of(encoded.with_batches(threads), X, segment)
+    dataset = with_columns_of(encoded.with_batches(threads), X, segments)
     n_rows = np.shape(y)[0]
     metadata = metadata_of_new_rows(X, fitted.schema, n_rows, sample_weight, 0)
-    return _evaluate(fitted, _with_metadata(dataset, metadata), segment)
+    return _evaluate(fitted, _with_metadata(dataset, metadata), segments)
 
 
 def evaluate_on_file(
