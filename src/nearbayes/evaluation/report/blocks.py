@@ -17,6 +17,20 @@ from nearbayes.evaluation.report.tables import page_html, table_html
 _NAME_WIDTH = 60
 
 
+class Tile(NamedTuple):
+    label: str
+    figure: str
+    remark: str = ""
+
+
+class Opening(NamedTuple):
+    """The first screen."""
+
+    headline: str
+    tiles: list[Tile]
+    paragraphs: list[list[str]]  # of sentences
+
+
 class Heading(str):
     """Within a section."""
 

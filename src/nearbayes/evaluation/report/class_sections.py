@@ -1,25 +1,26 @@
-"""The sections that only a classifier has: its threshold, its confusions and its calibration."""
+"""The sections that only a classifier has: its rule, its confusions and its calibration."""
 
 import numpy as np
 
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import NOTHING, percent
 from nearbayes.core.messages.page import TextTable
-from nearbayes.evaluation import wording
+from nearbayes.evaluation import abstention, wording
 from nearbayes.evaluation.metrics import ClassMetrics
 from nearbayes.evaluation.report import score_charts
 from nearbayes.evaluation.report.blocks import Block, Chart, MarkedTable, Note, Section, short
-from nearbayes.evaluation.results import EvaluationResult
+from nearbayes.evaluation.results import ClassificationResult
 
+_ANSWERED_SHARES = np.linspace(0.05, 1, 96)
 _MAX_LISTED_CLASSES = 10
 _MAX_CLASSES_IN_MATRIX = 8  # More could not be read on a phone.
 
 
-def threshold(result: EvaluationResult) -> Section | None:
+def threshold(result: ClassificationResult) -> Section | None:
     best = result.verdict.best
     ranking = result.rankings[best]
     table = wording.threshold_table(result)
-    if ranking.curve is None or table is None:
+    if ranking.curve is None or table is None or result.scores[best].abstains:
         return None
     scores = result.scores[best]
     positive = result.task.positive or 0
@@ -43,25 +44,41 @@ def threshold(result: EvaluationResult) -> Section | None:
     )
     introduction = say(
         "A lower threshold finds more of the “{label}” rows (recall), but fewer of its alerts are "
-        "right (precision). The highlighted row is the rule in use.",
+        "right (precision).",
         label=short(label),
     )
     blocks: list[Block] = [
         introduction,
         wording.threshold_caption(result),
-        MarkedTable(table, None),
+        MarkedTable(table, wording.threshold_row(result)),
         [Chart(gains, gains_text), Chart(precisions, precisions_text)],
         wording.recall_in_top(ranking, label),
     ]
     return Section("finding", say("What other thresholds would find"), blocks)
 
 
-def confusion(result: EvaluationResult) -> Section | None:
-    """Of two classes, the first screen has said it all, unless there are prediction sets."""
+def answered(result: ClassificationResult) -> Section | None:
+    """The trade that --accuracy makes."""
+    best = result.verdict.best
+    scores = result.scores[best]
+    if not scores.abstains:
+        return None
+    accuracies = abstention.accuracy_at(result.tested, best, _ANSWERED_SHARES)
+    rule = (scores.answered_share, scores.answered_accuracy)
+    figure = score_charts.accuracy_by_share(best, _ANSWERED_SHARES, accuracies, rule)
+    alternative = say("Chart of accuracy against the share of the rows that are answered.")
+    chart = Chart(figure, alternative, abstention.in_words(scores, best))
+    blocks: list[Block] = [[chart], *abstention.page(result)]
+    return Section("answered", say("How many rows it can answer"), blocks)
+
+
+def confusion(result: ClassificationResult) -> Section | None:
+    """Of two classes, the first screen has said it all, unless the rule has more to it."""
     best = result.verdict.best
     scores = result.scores[best]
     classes = result.classes
-    if len(classes) == 2 and result.rankings[best].curve and not scores.has_sets:
+    says_more = len(classes) > 2 or scores.has_sets or scores.abstains
+    if result.rankings[best].curve and not says_more:
         return None
     blocks: list[Block] = [
         say(
@@ -110,7 +127,7 @@ def _hardest_classes(scores: ClassMetrics, classes: tuple[str, ...]) -> TextTabl
     return TextTable([*header, say("most often taken for")], rows, align)
 
 
-def calibration(result: EvaluationResult) -> Section:
+def calibration(result: ClassificationResult) -> Section:
     best = result.verdict.best
     curve = result.rankings[best].curve
     if curve:
@@ -123,7 +140,7 @@ def calibration(result: EvaluationResult) -> Section:
             label=short(label),
         )
     else:
-        predictions = (result.tested.labels, result.tested.by_model[best])
+        predictions = (result.tested.y, result.tested.by_model[best])
         figure = score_charts.confidence_calibration({best: predictions})
         claimed, observed = score_charts.confidence_reliability(*predictions)
         introduction = say(

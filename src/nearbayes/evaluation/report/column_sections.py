@@ -26,8 +26,8 @@ def importance(summary: ReportSummary) -> Section | None:
     rises = np.array([rise for _, rise, _ in leading]).clip(0)
     bars = (rises / (rises.max() or 1)).tolist()
     blocks: list[Block] = [
-        wording.importance_caption(result.verdict.best),
-        MarkedTable(wording.importance_table(leading), bars=bars),
+        wording.importance_caption(result.verdict.best, result.is_saved),
+        MarkedTable(wording.importance_table(result, leading), bars=bars),
     ]
     n_others = len(summary.fitted.schema.columns) - len(leading)
     if n_others > 0:

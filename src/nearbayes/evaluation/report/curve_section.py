@@ -1,18 +1,21 @@
 """The section on how the answer moves with each column, in order of importance."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from nearbayes.core.messages import say
-from nearbayes.core.messages.layout import number, percent
+from nearbayes.core.messages.layout import amount, percent
 from nearbayes.data.decoding import date_text
 from nearbayes.evaluation.report.blocks import Block, Chart, Note, Section, join_sentences, short
 from nearbayes.evaluation.report.curve_charts import Curve, CurveScale, curve_chart
 from nearbayes.evaluation.report.style import largest, number_ticks, percent_ticks
 from nearbayes.evaluation.report.summary import ReportSummary
+from nearbayes.evaluation.results import ClassificationResult
 from nearbayes.models.description import TermPlots
 from nearbayes.models.explanation.additive import signed
+from nearbayes.pipeline.fitted import FittedModel
 
 _MAX_CURVES = 12
 _MAX_LINES = 6
@@ -28,14 +31,19 @@ def curves(summary: ReportSummary) -> Section | None:
         return None
     caution = say("The charts show how the model uses a column, and not cause and effect.")
     title = say("How each column moves its answer")
-    return Section("curves", title, [*blocks, Note(caution)])
+    blocks.append(Note(caution))
+    if len(summary.evaluation.fold_models) > 1:
+        blocks.append(Note(say("They are of the model that was fitted in the test's last fold.")))
+    return Section("curves", title, blocks)
 
 
 def _dependence_blocks(summary: ReportSummary) -> list[Block]:
     if not summary.dependences:
         return []
-    outputs = _drawn_classes(summary)
-    names = [summary.fitted.class_names[code] for code in outputs]
+    result = summary.evaluation
+    outputs = (
+        _drawn_classes(summary.fitted, result) if isinstance(result, ClassificationResult) else [0]
+    )
     drawn = [
         Curve(
             name=dependence.column.name,
@@ -47,26 +55,30 @@ def _dependence_blocks(summary: ReportSummary) -> list[Block]:
         )
         for dependence in summary.dependences
     ]
-    if len(names) == 1:
-        label = say("probability of “{label}”", label=short(names[0]))
+    as_text: Callable[[float], str] = percent
+    if result.is_regression:
+        scale = CurveScale.of(drawn, short(result.target), number_ticks, [])
+        as_text = partial(amount, like=result.scores[result.verdict.best].rmse)
+    elif len(outputs) == 1:
+        label = say("probability of “{label}”", label=short(summary.fitted.class_names[outputs[0]]))
         scale = CurveScale.of(drawn, label, percent_ticks, [])
     else:
+        names = [summary.fitted.class_names[code] for code in outputs]
         scale = CurveScale.of(drawn, say("probability"), percent_ticks, names)
     introduction = say(
         "Each chart sets one column to a value in every row, leaves the others as they are, and "
         "shows the model's average answer (partial dependence)."
     )
-    return [introduction, _charts(drawn, scale, percent)]
+    return [introduction, _charts(drawn, scale, as_text)]
 
 
-def _drawn_classes(summary: ReportSummary) -> list[int]:
+def _drawn_classes(fitted: FittedModel, result: ClassificationResult) -> list[int]:
     """As the model codes them: the positive class, or else the commonest."""
-    result = summary.evaluation
-    names = summary.fitted.class_names
+    names = fitted.class_names
     positive = result.task.positive
     if positive is not None and result.classes[positive] in names:
         return [names.index(result.classes[positive])]
-    return largest(summary.fitted.model.class_counts, _MAX_LINES).tolist()
+    return largest(fitted.model.class_counts, _MAX_LINES).tolist()
 
 
 def _scorecard_blocks(summary: ReportSummary, plots: TermPlots) -> list[Block]:
@@ -79,13 +91,20 @@ def _scorecard_blocks(summary: ReportSummary, plots: TermPlots) -> list[Block]:
             numbers=np.empty(0) if effect.edges is None else effect.edges,
             levels=effect.bands,
             values=effect.contributions,
-            blank=None,
+            blank=effect.blank,
         )
         for effect in effects[:_MAX_CURVES]
     ]
     if not drawn:
         return []
-    if len(plots.classes) == 1:
+    result = summary.evaluation
+    as_text: Callable[[float], str] = signed
+    if result.is_regression:
+        target = short(result.target)
+        introduction = say("Each chart shows what a column adds to “{target}”.", target=target)
+        scale = CurveScale.of(drawn, say("contribution"), number_ticks, [])
+        as_text = partial(amount, like=result.scores[result.verdict.best].rmse, signed=True)
+    elif len(plots.classes) == 1:
         introduction = say(
             "Each chart shows what a column adds to the log odds of “{label}”: +0.7 doubles the "
             "odds, and −0.7 halves them.",
@@ -99,7 +118,7 @@ def _scorecard_blocks(summary: ReportSummary, plots: TermPlots) -> list[Block]:
             "between two classes doubles the odds of the higher one."
         )
         scale = CurveScale.of(drawn, say("log odds"), number_ticks, plots.classes)
-    blocks: list[Block] = [introduction, _charts(drawn, scale, signed)]
+    blocks: list[Block] = [introduction, _charts(drawn, scale, as_text)]
     if plots.interactions:
         strongest = plots.interactions[:_MAX_NAMED_INTERACTIONS]
         names = [" × ".join(map(short, interaction.names)) for interaction in strongest]
@@ -110,6 +129,8 @@ def _scorecard_blocks(summary: ReportSummary, plots: TermPlots) -> list[Block]:
                 names=say("; ").join(names),
             )
         )
+    if not result.is_saved:  # A saved model has a section of its own for these.
+        blocks += summary.description.constraint_sentences()
     return blocks
 
 
@@ -147,7 +168,7 @@ def _in_words(curve: Curve, scale: CurveScale, as_text: Callable[[float], str]) 
 def _place(curve: Curve, index: int) -> str:
     if curve.levels:
         return short(curve.levels[index])
-    as_text = date_text if curve.is_date else lambda value: number(value, 4)
+    as_text = date_text if curve.is_date else "{:,.7g}".format
     if len(curve.numbers) == len(curve.values):
         return as_text(curve.numbers[index])
     if index == 0:

@@ -1,37 +1,95 @@
-"""The sections on the model as a whole: its worst mistakes, and how it compares with the others."""
+"""The sections on the model as a whole: what it is, where it fails, and how it compares."""
 
 from nearbayes.core.messages import say
-from nearbayes.core.messages.layout import percent
-from nearbayes.evaluation import wording
+from nearbayes.core.messages.layout import amount, percent
+from nearbayes.evaluation import segment_wording, wording
 from nearbayes.evaluation.comparison import BASELINE
-from nearbayes.evaluation.report.blocks import Block, Heading, MarkedTable, Note, Section, short
+from nearbayes.evaluation.report.blocks import (
+    Block,
+    Heading,
+    MarkedTable,
+    Note,
+    Section,
+    join_sentences,
+    short,
+)
 from nearbayes.evaluation.report.summary import Mistake, ReportSummary, is_stricter_test_a_warning
 from nearbayes.evaluation.results import EvaluationResult
+from nearbayes.pipeline.export.points_table import small_card_page
+
+
+def provenance(result: EvaluationResult) -> list[str]:
+    """For the first screen: which model the page is about, and how it was tested."""
+    best = result.verdict.best
+    if len(result.scores) > 2:
+        return [say("The model is {model}, the best of those tested.", model=best), result.method]
+    return [say("The model is {model}.", model=best), result.method]
+
+
+def segments(result: EvaluationResult) -> Section | None:
+    blocks: list[Block] = []
+    for segmentation in result.segments:
+        blocks += segment_wording.page(result, segmentation)
+    return Section("segments", say("How it does in each segment"), blocks) if blocks else None
+
+
+def saved_model(summary: ReportSummary) -> Section | None:
+    if not summary.evaluation.is_saved:
+        return None
+    description = summary.description
+    blocks: list[Block] = [
+        join_sentences(description.headline()),
+        *description.constraint_sentences(),
+    ]
+    if points := small_card_page(summary.fitted):
+        blocks += [Heading(say("The points table")), *points]
+    return Section("saved", say("The saved model"), blocks)
 
 
 def mistakes(summary: ReportSummary) -> Section | None:
     if not summary.mistakes:
         return None
-    blocks: list[Block] = [
-        say(
+    result = summary.evaluation
+    if result.is_regression:
+        title = say("Its worst misses")
+        introduction = say(
+            "Each miss is explained by the model that made it. Check these rows first: a large miss "
+            "often means a wrong number in the table, or a fact that no column holds."
+        )
+    else:
+        title = say("Its most confident mistakes")
+        introduction = say(
             "Each mistake is explained by the model that made it. Check these rows first: a "
             "confident mistake often means a wrong label."
         )
-    ]
+    blocks: list[Block] = [introduction]
     for mistake in summary.mistakes:
-        blocks.append(Heading(_mistake_heading(summary.evaluation, mistake)))
+        blocks.append(Heading(_mistake_heading(result, mistake)))
         blocks += mistake.explanation.brief_page()
-    return Section("mistakes", say("Its most confident mistakes"), blocks)
+    return Section("mistakes", title, blocks)
 
 
 def _mistake_heading(result: EvaluationResult, mistake: Mistake) -> str:
-    predicted = result.tested.by_model[result.verdict.best]
+    best = result.verdict.best
+    predicted = result.tested.by_model[best]
+    position = mistake.position
+    actual = result.tested.y[position]
+    if result.is_regression:
+        like = result.scores[best].rmse
+        return say(
+            "Row {row} is {actual}, but was predicted to be {predicted} ({lower} to {upper}).",
+            row=mistake.row,
+            actual=amount(actual, like),
+            predicted=amount(predicted.predictions[position], like),
+            lower=amount(predicted.lower[position], like),
+            upper=amount(predicted.upper[position], like),
+        )
     return say(
         "Row {row} is labelled “{label}”, but was predicted to be “{predicted}” ({probability}).",
         row=mistake.row,
-        label=short(result.classes[result.tested.labels[mistake.position]]),
-        predicted=short(result.classes[predicted.predictions[mistake.position]]),
-        probability=percent(predicted.confidence[mistake.position]),
+        label=short(result.classes[actual]),
+        predicted=short(result.classes[predicted.predictions[position]]),
+        probability=percent(predicted.confidence[position]),
     )
 
 
@@ -63,6 +121,13 @@ def _model_descriptions() -> dict[str, str]:
 
 
 def _metric_descriptions(result: EvaluationResult) -> list[str]:
+    if result.is_regression:
+        errors = say(
+            "MAE is the mean size of an error. RMSE is the root of the mean squared error, in which "
+            "large errors count more. R² is the share of the variance that the model explains. "
+            "Coverage is the share of the rows whose prediction interval holds the actual number."
+        )
+        return [errors]
     shared = say(
         "Log loss measures the error of the probabilities, so lower is better. AUC is the chance "
         "that a row of a class gets a higher probability of that class than a row of another does: "

@@ -13,14 +13,16 @@ from nearbayes.core.messages import current_language, say
 from nearbayes.core.messages.layout import clip
 from nearbayes.core.messages.templates import template_environment
 from nearbayes.evaluation.report import (
+    class_opening,
     class_sections,
     column_sections,
     curve_section,
     model_sections,
+    number_sections,
 )
-from nearbayes.evaluation.report.blocks import Section, block_html, join_sentences, short
-from nearbayes.evaluation.report.opening import opening
+from nearbayes.evaluation.report.blocks import Opening, Section, block_html, join_sentences, short
 from nearbayes.evaluation.report.summary import ReportSummary
+from nearbayes.evaluation.results import ClassificationResult, EvaluationResult, RegressionResult
 from nearbayes.text.placeholders import SPELLINGS
 
 
@@ -42,24 +44,52 @@ def render_report(summary: ReportSummary, title: str) -> str:
             version=__version__,
             source=summary.source,
             warnings=summary.warnings,
-            opening=opening(result),
+            opening=_opening(result),
             sections=_sections(summary),
         )
     return page.translate({ord(symbol): html.escape(text) for symbol, text in SPELLINGS.items()})
+
+
+def _opening(result: EvaluationResult) -> Opening:
+    if isinstance(result, RegressionResult):
+        opening = number_sections.opening(result)
+    else:
+        assert isinstance(result, ClassificationResult)
+        opening = class_opening.opening(result)
+    opening.paragraphs.append(model_sections.provenance(result))
+    if result.verdict.beats_baseline:
+        return opening
+    target = short(result.target)
+    headline = say(
+        "The model does not predict “{target}” clearly better than a guess.", target=target
+    )
+    return opening._replace(headline=headline)
 
 
 def _sections(summary: ReportSummary) -> list[Section]:
     """First what the model does, then what it rests on, and last how it was tested."""
     result = summary.evaluation
     sections = [
-        class_sections.threshold(result),
-        class_sections.confusion(result),
+        *_score_sections(result),
+        model_sections.segments(result),
+        model_sections.saved_model(summary),
         column_sections.importance(summary),
         curve_section.curves(summary),
         column_sections.words(summary),
         model_sections.mistakes(summary),
-        class_sections.calibration(result),
         model_sections.comparison(result),
         column_sections.columns(summary),
     ]
     return [section for section in sections if section]
+
+
+def _score_sections(result: EvaluationResult) -> list[Section | None]:
+    if isinstance(result, RegressionResult):
+        return [number_sections.errors(result), number_sections.intervals(result)]
+    assert isinstance(result, ClassificationResult)
+    return [
+        class_sections.answered(result),
+        class_sections.threshold(result),
+        class_sections.confusion(result),
+        class_sections.calibration(result),
+    ]

@@ -109,6 +109,19 @@ def precision_recall(
     return _line_chart(lines, xlabel, say("precision"), chance, say("chance"), rule=rule)
 
 
+def accuracy_by_share(
+    model: str, shares: np.ndarray, accuracies: np.ndarray, rule: Point
+) -> Figure:
+    """The accuracy-coverage curve: the rows that the model is surest of are answered first."""
+    of_all = (accuracies[-1], accuracies[-1])
+    xlabel = say("rows answered, surest first")
+    lines = {model: (shares, accuracies)}
+    figure = _line_chart(lines, xlabel, say("accuracy"), of_all, say("all rows"), rule=rule)
+    margin = 0.1 * (1 - accuracies.min()) + 0.001
+    figure.axes[0].set_ylim(accuracies.min() - margin, 1 + margin / 2)
+    return figure
+
+
 def class_calibration(curves: Mapping[str, ThresholdCurve], label: str) -> Figure:
     """A reliability diagram of one class's probability."""
     lines = {name: class_reliability(curve) for name, curve in curves.items()}

@@ -80,12 +80,16 @@ def colors(count: int) -> list[Any]:
 
 def percent_ticks(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(lambda value, _: f"{100 * value:g}%" if 0 <= value < 1.001 else "")
+    axis.set_major_formatter(lambda value, _: f"{100 * value:g}%" if 0 <= value < 1 + 1e-9 else "")
 
 
 def number_ticks(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))  # Long numbers need room.
-    axis.set_major_formatter(lambda value, _: f"{value:z,.10g}".replace("-", "−"))
+    axis.set_major_formatter(tick_text)
+
+
+def tick_text(value: float, _position: object) -> str:
+    return f"{value:z,.10g}".replace("-", "−")
 
 
 def date_ticks(axis: Axis) -> None:

@@ -11,7 +11,7 @@ from nearbayes.cells.names import find_columns
 from nearbayes.core import progress
 from nearbayes.core.errors import notices_collected
 from nearbayes.core.messages import say
-from nearbayes.data.audit.report import Audit, audit, redacted, withheld_names
+from nearbayes.data.audit.report import Audit, ColumnAudit, audit, redacted, withheld_names
 from nearbayes.data.audit.warnings import numeric_category_warnings
 from nearbayes.data.encoder import encode
 from nearbayes.data.schema import Schema
@@ -23,7 +23,7 @@ from nearbayes.evaluation.report.partial_dependence import (
     spread_sample,
 )
 from nearbayes.evaluation.report.style import largest
-from nearbayes.evaluation.results import EvaluationResult
+from nearbayes.evaluation.results import EvaluationResult, RegressionResult
 from nearbayes.evaluation.wording import stricter_test
 from nearbayes.models.description import Description, TermPlots
 from nearbayes.models.explanation.base import Explanation
@@ -62,25 +62,23 @@ class ReportSummary:
 def summarize(
     table: Dataset,
     tested: pl.DataFrame,
-    evaluator: Evaluator,
+    evaluator: Evaluator | None,
     evaluation: EvaluationResult,
     threads: int,
 ) -> ReportSummary:
-    """`table` is as read, and `tested` has the test rows. `evaluation` must keep its models."""
+    """`table` is as read, and `tested` has the test rows. `evaluation` must keep its models.
+
+    A saved model has no `evaluator`.
+    """
     best = evaluation.verdict.best
     fitted = [models[best] for models in evaluation.fold_models if best in models][-1]
     # The evaluation has given the same notices already.
     with progress.task(say("Summarising")), notices_collected():
-        specs = [spec for name, spec in evaluator.models.items() if name in evaluation.scores]
-        report = audit(
-            table.frame.drop(evaluation.target),
-            table.frame[evaluation.target],
-            **evaluator.overrides.selections,
-            design=evaluation.design,
-            advises_on_splits=False,
-            blank_is_level=any(spec.kind.uses_missingness for spec in specs),
-        )
-        schema = table.encoded().with_texts(evaluator.overrides).schema
+        if evaluator:
+            report, warnings = _audit_of_table(table, evaluator, evaluation)
+        else:
+            report = _audit_of_saved_model(table, fitted.schema)
+            warnings = [cells.notice(name) for name, cells in table.unparsed.items()]
         description = fitted.describe()
         term_plots = description.term_plots()
         ranked = importance(evaluation, tested, best, threads, _columns_to_permute(fitted, threads))
@@ -88,7 +86,7 @@ def summarize(
         return ReportSummary(
             source=table.description,
             audit=replace(report, columns=tuple(map(redacted, report.columns))),
-            warnings=_warnings(table, report, schema, evaluation),
+            warnings=[*_test_warnings(evaluation), *warnings],
             evaluation=evaluation,
             fitted=fitted,
             description=description,
@@ -104,12 +102,11 @@ def is_stricter_test_a_warning(evaluation: EvaluationResult) -> bool:
     return bool(stricter and (stricter.leads or stricter.overlap))
 
 
-def _warnings(
-    table: Dataset, report: Audit, schema: Schema, evaluation: EvaluationResult
-) -> list[str]:
-    """Without those that would quote a column whose values are withheld."""
-    warnings = stricter_test(evaluation) if is_stricter_test_a_warning(evaluation) else []
-    n_tested = np.count_nonzero(np.bincount(evaluation.tested.labels))
+def _test_warnings(evaluation: EvaluationResult) -> list[str]:
+    warnings = list(evaluation.warnings)
+    if is_stricter_test_a_warning(evaluation):
+        warnings += stricter_test(evaluation)
+    n_tested = len(np.unique(evaluation.tested.y))
     if n_tested < len(evaluation.classes):
         warnings.append(
             say(
@@ -118,14 +115,42 @@ def _warnings(
                 count=len(evaluation.classes),
             )
         )
+    return warnings
+
+
+def _audit_of_table(
+    table: Dataset, evaluator: Evaluator, evaluation: EvaluationResult
+) -> tuple[Audit, list[str]]:
+    """With its warnings, except those that would quote a column whose values are withheld."""
+    specs = [spec for name, spec in evaluator.models.items() if name in evaluation.scores]
+    report = audit(
+        table.frame.drop(evaluation.target),
+        table.frame[evaluation.target],
+        **evaluator.overrides.selections,
+        task=evaluator.overrides.task,
+        design=evaluation.design,
+        advises_on_splits=False,
+        blank_is_level=any(spec.kind.uses_missingness for spec in specs),
+    )
+    schema = table.encoded().with_texts(evaluator.overrides).schema
     withheld = withheld_names(report.columns)
     withheld_columns = tuple(column for column in schema.columns if column.name in withheld)
     disclosing = numeric_category_warnings(replace(schema, columns=withheld_columns))
-    warnings += [warning for warning in report.warnings if warning not in disclosing]
+    warnings = [warning for warning in report.warnings if warning not in disclosing]
     warnings += [
         cells.notice(name) for name, cells in table.unparsed.items() if name not in withheld
     ]
-    return warnings
+    return report, warnings
+
+
+def _audit_of_saved_model(table: Dataset, schema: Schema) -> Audit:
+    """The figures are of these rows, but which columns count was settled when it was fitted."""
+    kinds = {column.name: column.kind for column in schema.columns}
+    features = table.frame.select(list(kinds))
+    report = audit(features, table.frame[str(table.schema.target)], use=list(kinds))
+    used = [replace(column, kind=kinds[column.name], left_out=None) for column in report.columns]
+    left_out = [ColumnAudit(column.name, "", 0, 0, left_out=column) for column in schema.left_out]
+    return replace(report, columns=(*used, *left_out))
 
 
 def _columns_to_permute(fitted: FittedModel, threads: int) -> list[str] | None:
@@ -157,9 +182,12 @@ def _worst_mistakes(
     """Each is explained by the fold's model that made it, which never saw the row."""
     test_rows = evaluation.tested
     best = evaluation.verdict.best
-    confidence = test_rows.by_model[best].confidence
-    wrong = test_rows.wrong(best)
-    worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:_MAX_MISTAKES]]
+    if isinstance(evaluation, RegressionResult):
+        worst = evaluation.worst_misses(best, _MAX_MISTAKES)
+    else:
+        predicted = test_rows.by_model[best]
+        wrong = np.flatnonzero(predicted.predictions != test_rows.y)
+        worst = wrong[np.argsort(-predicted.confidence[wrong], kind="stable")[:_MAX_MISTAKES]]
     mistakes = []
     for position in worst.tolist():
         fitted = evaluation.fold_models[test_rows.folds[position]].get(best)

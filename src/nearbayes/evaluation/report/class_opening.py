@@ -1,50 +1,75 @@
-"""The report's first screen: what is predicted, how well, by which rule, and at what cost."""
+"""A classifier's first screen: what is predicted, how well, by which rule, and at what cost."""
 
 import math
-from statistics import median
-from typing import NamedTuple
+
+import numpy as np
 
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import percent, percent_range
 from nearbayes.evaluation import wording
 from nearbayes.evaluation.comparison import BASELINE
-from nearbayes.evaluation.report.blocks import short
-from nearbayes.evaluation.results import EvaluationResult
+from nearbayes.evaluation.report.blocks import Opening, Tile, short
+from nearbayes.evaluation.results import ClassificationResult
+from nearbayes.models.decision import DecisionRule
 
 
-class Tile(NamedTuple):
-    label: str
-    figure: str
-    remark: str = ""
-
-
-class Opening(NamedTuple):
-    headline: str
-    tiles: list[Tile]
-    paragraphs: list[list[str]]  # of sentences
-
-
-def opening(result: EvaluationResult) -> Opening:
-    first = _of_alerts(result) if _is_about_alerts(result) else _of_accuracy(result)
+def opening(result: ClassificationResult) -> Opening:
     best = result.verdict.best
-    first.tiles.extend(_cost_tiles(result))
-    first.paragraphs.append([*_costs(result), *wording.prediction_sets(result, best)])
-    first.paragraphs.append([str(result.verdict), result.method])
-    if result.verdict.beats_baseline:
-        return first
+    if result.scores[best].abstains:
+        headline, tiles, paragraphs = _of_answered_rows(result)
+    elif _is_about_alerts(result):
+        headline, tiles, paragraphs = _of_alerts(result)
+    else:
+        headline, tiles, paragraphs = _of_accuracy(result)
+    remarks = [*_costs(result), *wording.prediction_sets(result, best)]
+    return Opening(headline, [*tiles, *_cost_tiles(result)], [*paragraphs, remarks])
+
+
+def _of_answered_rows(result: ClassificationResult) -> Opening:
+    best = result.verdict.best
+    scores = result.scores[best]
     target = short(result.target)
-    headline = say("No model predicts “{target}” clearly better than a guess.", target=target)
-    return first._replace(headline=headline)
+    if scores.answered_share:
+        headline = say(
+            "The model answers {share} of the rows, and predicts “{target}” correctly for "
+            "{accuracy} of those.",
+            share=percent(scores.answered_share),
+            target=target,
+            accuracy=percent(scores.answered_accuracy),
+        )
+    else:
+        headline = say("The model is not sure enough of “{target}” in any row.", target=target)
+    predicted = result.tested.by_model[best]
+    n_answered = np.count_nonzero(predicted.answered)
+    n_wrong = np.count_nonzero(predicted.answered & (predicted.predictions != result.tested.y))
+    n_rows = len(result.tested.y)
+    of_rows = say("of {rows:,} rows", rows=n_rows)
+    threshold = percent(np.mean([rule.min_confidence or 0 for rule in _rules(result)]))
+    tiles = [
+        Tile(say("threshold"), threshold, say("probability of the likeliest class")),
+        Tile(say("answered"), f"{n_answered:,}", of_rows),
+        Tile(say("wrong answers"), f"{n_wrong:,}", say("of {rows:,} rows", rows=n_answered)),
+        Tile(say("left to a person"), f"{n_rows - n_answered:,}", of_rows),
+    ]
+    rule = say(
+        "Rule: answer only when the likeliest class has a probability of at least {threshold}. "
+        "That threshold was set for {asked} of the answers to be right (--accuracy). Answering "
+        "every row would give {accuracy}.",
+        threshold=threshold,
+        asked=percent(result.task.decision.accuracy or 0),
+        accuracy=percent(scores.accuracy),
+    )
+    return Opening(headline, tiles, [[rule]])
 
 
-def _is_about_alerts(result: EvaluationResult) -> bool:
+def _is_about_alerts(result: ClassificationResult) -> bool:
     """Whether the job is to find the rows of one class."""
     if result.rankings[result.verdict.best].curve is None:
         return False
     return result.verdict.basis != "accuracy" or result.task.decision.has_threshold
 
 
-def _of_alerts(result: EvaluationResult) -> Opening:
+def _of_alerts(result: ClassificationResult) -> Opening:
     best = result.verdict.best
     scores = result.scores[best]
     positive = result.task.positive or 0
@@ -71,10 +96,10 @@ def _of_alerts(result: EvaluationResult) -> Opening:
     return Opening(headline, tiles, [[prevalence, *_rule(result)]])
 
 
-def _of_accuracy(result: EvaluationResult) -> Opening:
+def _of_accuracy(result: ClassificationResult) -> Opening:
     scores = result.scores[result.verdict.best]
     facts = {"target": short(result.target), "accuracy": percent(scores.accuracy)}
-    if result.includes_overlap:
+    if result.includes_overlap or result.is_saved:
         headline = say(
             "The model predicts “{target}” correctly for {accuracy} of the test rows.", **facts
         )
@@ -102,7 +127,7 @@ def _of_accuracy(result: EvaluationResult) -> Opening:
     return Opening(headline, tiles, [[guess, *_rule(result)]])
 
 
-def _alert_tiles(result: EvaluationResult) -> list[Tile]:
+def _alert_tiles(result: ClassificationResult) -> list[Tile]:
     scores = result.scores[result.verdict.best]
     positive = result.task.positive or 0
     label = short(result.classes[positive])
@@ -116,25 +141,23 @@ def _alert_tiles(result: EvaluationResult) -> list[Tile]:
         Tile(say("missed"), f"{n_positive - n_found:,}", of_positives),
         Tile(say("false alarms"), f"{n_alerts - n_found:,}", of_alerts),
     ]
-    if thresholds := _thresholds(result):
+    threshold = result.threshold(result.verdict.best)
+    if threshold is not None:
         remark = say("probability of “{label}”", label=label)
-        tiles.insert(0, Tile(say("threshold"), percent(median(thresholds)), remark))
+        tiles.insert(0, Tile(say("threshold"), percent(threshold), remark))
     return tiles
 
 
-def _thresholds(result: EvaluationResult) -> list[float]:
-    """The best model's in each fold. There are none unless one probability decides."""
+def _rules(result: ClassificationResult) -> list[DecisionRule]:
+    """The best model's, in the folds where it has one."""
     best = result.verdict.best
     rules = [models[best].rule for models in result.fold_models if best in models]
-    thresholds = [rule.threshold for rule in rules if rule and rule.threshold is not None]
-    if not thresholds and len(result.classes) == 2 and result.task.costs is None:
-        return [0.5]
-    return thresholds
+    return list(filter(None, rules))
 
 
-def _rule(result: EvaluationResult) -> list[str]:
-    thresholds = _thresholds(result)
-    if not thresholds:
+def _rule(result: ClassificationResult) -> list[str]:
+    threshold = result.threshold(result.verdict.best)
+    if threshold is None:
         if result.task.costs is not None:
             return [say("Rule: predict the class with the lowest expected cost.")]
         return [say("Rule: predict the likeliest class.")]
@@ -142,12 +165,13 @@ def _rule(result: EvaluationResult) -> list[str]:
         say(
             "Rule: raise an alert when the probability of “{label}” is at least {threshold}.",
             label=short(result.classes[result.task.positive or 0]),
-            threshold=percent(median(thresholds)),
+            threshold=percent(threshold),
         ),
         *_purpose(result),
     ]
-    low = percent(min(thresholds))
-    high = percent(max(thresholds))
+    by_fold = [rule.threshold for rule in _rules(result) if rule.threshold is not None]
+    low = percent(min(by_fold, default=threshold))
+    high = percent(max(by_fold, default=threshold))
     if low != high:
         sentences.append(
             say("It ranged from {low} to {high} over the folds of the test.", low=low, high=high)
@@ -155,7 +179,7 @@ def _rule(result: EvaluationResult) -> list[str]:
     return sentences
 
 
-def _purpose(result: EvaluationResult) -> list[str]:
+def _purpose(result: ClassificationResult) -> list[str]:
     """Why the threshold is where it is."""
     asked = result.task.decision
     if asked.recall:
@@ -187,7 +211,7 @@ def _purpose(result: EvaluationResult) -> list[str]:
     return []
 
 
-def _cost_tiles(result: EvaluationResult) -> list[Tile]:
+def _cost_tiles(result: ClassificationResult) -> list[Tile]:
     costs = result.task.costs
     if costs is None:
         return []
@@ -199,7 +223,7 @@ def _cost_tiles(result: EvaluationResult) -> list[Tile]:
     return [Tile(say("cost a row"), wording._cost(cost, costs), total)]
 
 
-def _costs(result: EvaluationResult) -> list[str]:
+def _costs(result: ClassificationResult) -> list[str]:
     costs = result.task.costs
     if costs is None:
         return []

@@ -1,0 +1,134 @@
+"""What the report says only of a number: its first screen, its errors and its intervals."""
+
+import numpy as np
+
+from nearbayes.core.messages import say
+from nearbayes.core.messages.layout import amount, percent, percent_range
+from nearbayes.core.messages.page import TextTable
+from nearbayes.evaluation import number_wording
+from nearbayes.evaluation.comparison import BASELINE
+from nearbayes.evaluation.report import number_charts
+from nearbayes.evaluation.report.blocks import (
+    Block,
+    Chart,
+    MarkedTable,
+    Note,
+    Opening,
+    Section,
+    Tile,
+    short,
+)
+from nearbayes.evaluation.results import RegressionResult
+
+_ERROR_SHARES = (0.25, 0.5, 0.75, 0.9, 0.99, 1.0)
+_FIFTHS = (0.2, 0.4, 0.6, 0.8)
+
+
+def opening(result: RegressionResult) -> Opening:
+    best = result.verdict.best
+    scores = result.scores[best]
+    headline = say(
+        "The model predicts “{target}”, a number, with an average error of {mae}.",
+        target=short(result.target),
+        mae=amount(scores.mae),
+    )
+    asked = say("{share} was asked for", share=percent(result.task.coverage))
+    tiles = [
+        Tile(say("average error"), amount(scores.mae), "MAE"),
+        Tile("RMSE", amount(scores.rmse), say("large errors count more")),
+        Tile("R²", number_wording.figure(scores.r2), say("0 is a guess, 1 is perfect")),
+        Tile(say("intervals that hold"), percent(scores.coverage), asked),
+        Tile(say("width of an interval"), amount(scores.mean_width), say("on average")),
+    ]
+    guess = say(
+        "“{target}” averages {mean}, and always predicting the average would be off by {mae}.",
+        target=short(result.target),
+        mean=amount(scores.mean),
+        mae=amount(result.scores[BASELINE].mae),
+    )
+    _, *on_intervals = number_wording.in_plain_words(result)
+    introduction = say("The model gives each row a number and a range.")
+    return Opening(headline, tiles, [[guess], [introduction, *on_intervals]])
+
+
+def errors(result: RegressionResult) -> Section:
+    best = result.verdict.best
+    scores = result.scores[best]
+    tested = result.tested
+    predicted = tested.by_model[best]
+    misses = predicted.errors(tested.y)
+    scatter = Chart(
+        number_charts.predicted_against_actual(
+            predicted.predictions, tested.y, predicted.covers(tested.y), result.target
+        ),
+        say(
+            "Chart of the actual number against the predicted one, with an R² of {r2}.",
+            r2=number_wording.figure(scores.r2),
+        ),
+        say("Each dot is a row. Above the dashed line, the prediction was too low."),
+    )
+    histogram = Chart(
+        number_charts.error_histogram(misses, tested.weights),
+        say("Histogram of the errors."),
+        say(
+            "The errors average {bias} (bias). The largest are counted in the two end bars.",
+            bias=amount(scores.bias, scores.rmse, signed=True),
+        ),
+    )
+    sizes = _quantiles(np.abs(misses), _ERROR_SHARES, tested.weights)
+    rows = [
+        [f"{share:.0%}", amount(size, scores.rmse)]
+        for share, size in zip(_ERROR_SHARES, sizes, strict=True)
+    ]
+    by_size = TextTable([say("share of rows"), say("off by at most")], rows, ">")
+    return Section("errors", say("How far off it is"), [[scatter, histogram], by_size])
+
+
+def intervals(result: RegressionResult) -> Section:
+    tested = result.tested
+    best = result.verdict.best
+    predictions = tested.by_model[best].predictions
+    # Equal predictions stay together, so there may be fewer than five parts.
+    parts = np.searchsorted(_quantiles(predictions, _FIFTHS, tested.weights), predictions)
+    like = result.scores[best].rmse
+    rows = []
+    for part in np.unique(parts):
+        positions = np.flatnonzero(parts == part)
+        low = amount(predictions[positions].min(), like)
+        high = amount(predictions[positions].max(), like)
+        name = low if low == high else say("{low} to {high}", low=low, high=high)
+        rows.append([name, *_interval_cells(result.restricted_to(positions), best, like)])
+    rows.append([say("all rows"), *_interval_cells(result, best, like)])
+    header = [say("predicted number"), say("rows"), say("coverage"), say("95% interval")]
+    header += [say("mean width"), "MAE", say("bias")]
+    blocks: list[Block] = [
+        say(
+            "The intervals are meant to hold the actual number in {share} of the rows, whether the "
+            "prediction is small or large. The table checks each fifth of the predictions.",
+            share=percent(result.task.coverage),
+        ),
+        MarkedTable(TextTable(header, rows, "<>"), len(rows) - 1),
+        Note(
+            say(
+                "The 95% interval is the range in which the coverage could lie by chance. A "
+                "positive bias means that the predictions are too high."
+            )
+        ),
+    ]
+    return Section("intervals", say("Whether its intervals hold"), blocks)
+
+
+def _interval_cells(part: RegressionResult, best: str, like: float) -> list[str]:
+    scores = part.scores[best]
+    return [
+        f"{scores.rows:,}",
+        percent(scores.coverage),
+        percent_range(*part.intervals[best]["coverage"]),
+        amount(scores.mean_width, like),
+        amount(scores.mae, like),
+        amount(scores.bias, like, signed=True),
+    ]
+
+
+def _quantiles(values: np.ndarray, shares: tuple[float, ...], weights: np.ndarray) -> np.ndarray:
+    return np.quantile(values, shares, weights=weights, method="inverted_cdf")
