@@ -1,9 +1,11 @@
 """The report as a reader meets it."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
-from pages import faults_on_a_phone, faults_on_paper, layout_faults
+from pages import PHONE, faults_on_a_phone, faults_on_paper, layout_faults
 
 from nearbayes.cli import main
 
@@ -80,3 +82,49 @@ def test_nothing_is_cut_off_on_a_desk_a_phone_or_paper(page):
     assert layout_faults(page) == []
     assert faults_on_a_phone(page) == []
     assert faults_on_paper(page) == []
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_long_names_and_many_columns_are_whole_in_a_report_of_a_number(browser, tmp_path, language):
+    names = ["number_of_calls_to_customer_service", "W" * 45, "过去十二个月的平均月消费金额"]
+    cells = np.random.default_rng(0).normal(5e6, 1e6, (9, 80))
+    table = {f"{names[index % 3]}{index}": column for index, column in enumerate(cells)}
+    pl.DataFrame(table | {"total " + names[0]: cells.sum(axis=0)}).write_csv(tmp_path / "t.csv")
+    options = f"--model knn --folds 2 --lang {language} --quiet".split()
+    assert main(["report", str(tmp_path / "t.csv"), "-o", str(tmp_path / "t.html"), *options]) == 0
+    with browser.new_page() as page:
+        page.goto((tmp_path / "t.html").as_uri())
+        assert "。 " not in page.inner_text("body")
+        assert faults_on_a_phone(page) == []
+        assert faults_on_paper(page) == []
+
+
+def test_a_phone_opens_on_the_figures_and_scrolls_to_any_section(page):
+    page.set_viewport_size(PHONE)
+    tiles = page.locator("header dl").bounding_box()
+    assert tiles["y"] + tiles["height"] < PHONE["height"]
+    page.click("nav a[href='#mistakes']")
+    assert abs(page.locator("#mistakes h2").bounding_box()["y"]) < 50
+    page.mouse.move(200, 400)
+    before = page.evaluate("scrollY")
+    page.mouse.wheel(300, 300)
+    page.wait_for_function("before => scrollY > before", arg=before)
+    assert page.evaluate("scrollX") == 0
+
+
+def test_every_chart_has_a_text_alternative(page):
+    assert page.get_by_role("img", name=re.compile(r"\w{4}")).count() == page.locator("svg").count()
+    assert page.locator("svg").count() >= 4
+
+
+def test_the_dark_theme_reaches_the_charts_and_not_the_paper(page):
+    def brightness(selector, style):
+        color = page.eval_on_selector(selector, f"element => getComputedStyle(element).{style}")
+        return np.mean([int(part) for part in re.findall(r"\d+", color)[:3]])
+
+    page.emulate_media(color_scheme="dark")
+    assert brightness("body", "backgroundColor") < 50
+    assert brightness("svg text", "fill") > 200
+    page.emulate_media(media="print")
+    assert brightness("body", "backgroundColor") == 255
+    assert brightness("svg text", "fill") < 60
