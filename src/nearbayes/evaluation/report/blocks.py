@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import matplotlib
@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from nearbayes.core.messages.layout import clip, printable
 from nearbayes.core.messages.page import PageBlock, TextTable
+from nearbayes.core.messages.wording import join_sentences
 from nearbayes.evaluation.report.style import THEME_VARIABLES
 from nearbayes.evaluation.report.tables import page_html, table_html
 
@@ -63,11 +64,6 @@ class Section(NamedTuple):
 def short(name: str) -> str:
     """A column's or a class's name, to be used in a sentence."""
     return clip(name, _NAME_WIDTH)
-
-
-def join_sentences(sentences: Iterable[str]) -> str:
-    """Chinese puts no space after a full stop."""
-    return " ".join(sentences).strip().replace("。 ", "。")
 
 
 def block_html(block: Block, chart_numbers: Iterator[int]) -> Markup:

@@ -220,7 +220,7 @@ def _cost_tiles(result: ClassificationResult) -> list[Tile]:
     total = say(
         "{total} on these {rows:,} rows", total=_money(cost * scores.rows), rows=scores.rows
     )
-    return [Tile(say("cost a row"), wording._cost(cost, costs), total)]
+    return [Tile(say("cost a row"), wording.cost_text(cost, costs), total)]
 
 
 def _costs(result: ClassificationResult) -> list[str]:
@@ -230,8 +230,8 @@ def _costs(result: ClassificationResult) -> list[str]:
     sentence = say(
         "The model's mistakes cost {cost} a row. Giving every row the one cheapest answer would "
         "cost {baseline}.",
-        cost=wording._cost(result.scores[result.verdict.best].cost(costs), costs),
-        baseline=wording._cost(result.scores[BASELINE].cost(costs), costs),
+        cost=wording.cost_text(result.scores[result.verdict.best].cost(costs), costs),
+        baseline=wording.cost_text(result.scores[BASELINE].cost(costs), costs),
     )
     return [sentence]
 

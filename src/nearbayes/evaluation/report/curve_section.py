@@ -7,8 +7,9 @@ import numpy as np
 
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import amount, percent
+from nearbayes.core.messages.wording import join_sentences
 from nearbayes.data.decoding import date_text
-from nearbayes.evaluation.report.blocks import Block, Chart, Note, Section, join_sentences, short
+from nearbayes.evaluation.report.blocks import Block, Chart, Note, Section, short
 from nearbayes.evaluation.report.curve_charts import Curve, CurveScale, curve_chart
 from nearbayes.evaluation.report.style import largest, number_ticks, percent_ticks
 from nearbayes.evaluation.report.summary import ReportSummary

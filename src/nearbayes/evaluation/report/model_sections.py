@@ -2,6 +2,7 @@
 
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import amount, percent
+from nearbayes.core.messages.wording import join_sentences
 from nearbayes.evaluation import segment_wording, wording
 from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.report.blocks import (
@@ -10,12 +11,11 @@ from nearbayes.evaluation.report.blocks import (
     MarkedTable,
     Note,
     Section,
-    join_sentences,
     short,
 )
 from nearbayes.evaluation.report.summary import Mistake, ReportSummary, is_stricter_test_a_warning
 from nearbayes.evaluation.results import EvaluationResult
-from nearbayes.pipeline.export.points_table import small_card_page
+from nearbayes.pipeline.export.points_file import small_card_page
 
 
 def provenance(result: EvaluationResult) -> list[str]:

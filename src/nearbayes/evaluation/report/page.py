@@ -12,6 +12,7 @@ from nearbayes.core import progress
 from nearbayes.core.messages import current_language, say
 from nearbayes.core.messages.layout import clip
 from nearbayes.core.messages.templates import template_environment
+from nearbayes.core.messages.wording import join_sentences
 from nearbayes.evaluation.report import (
     class_opening,
     class_sections,
@@ -20,7 +21,7 @@ from nearbayes.evaluation.report import (
     model_sections,
     number_sections,
 )
-from nearbayes.evaluation.report.blocks import Opening, Section, block_html, join_sentences, short
+from nearbayes.evaluation.report.blocks import Opening, Section, block_html, short
 from nearbayes.evaluation.report.summary import ReportSummary
 from nearbayes.evaluation.results import ClassificationResult, EvaluationResult, RegressionResult
 from nearbayes.text.placeholders import SPELLINGS
