@@ -31,6 +31,7 @@ from nearbayes.pipeline.rules import DecisionOptions
 
 if TYPE_CHECKING:
     from nearbayes.evaluation.check import Check
+    from nearbayes.evaluation.evaluate import Evaluation
 
 
 class TableEstimator(BaseEstimator):
@@ -100,6 +101,44 @@ class TableEstimator(BaseEstimator):
         batch = NewBatch(X, y, cells=X)
         return check(self._fitted(), [batch], self._threads, sample_weight=sample_weight)
 
+    def report(
+        self,
+        X: Any,
+        y: Any,
+        path: str | os.PathLike[str],
+        *,
+        segment: str | list[str] | None = None,
+        sample_weight: Any = None,
+        force: bool = False,
+    ) -> "Evaluation":
+        """Score this very model on these rows, and write its report. Nothing is fitted.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Rows that the model was not fitted to. A warning says if they look like those.
+        y : array-like of shape (n_samples,)
+        path : str or path-like
+            The HTML file to write.
+        segment : str or list of str, default=None
+            Columns of `X` for each of whose levels or ranges the scores are also given.
+        sample_weight : array-like of shape (n_samples,), default=None
+            By default, the model's weight column is obeyed if `X` has it.
+        force : bool, default=False
+            Overwrite any file. Otherwise only an empty file or an earlier output is replaced.
+
+        Returns
+        -------
+        Evaluation
+            The same scores, to print or to take from `to_dict`.
+        """
+        from nearbayes.evaluation.saved import evaluate_on_arrays
+
+        check_replaceable(path, force=force)
+        evaluation = evaluate_on_arrays(self._fitted(), X, y, sample_weight, segment, self._threads)
+        evaluation.save(path, force=force)
+        return evaluation
+
     def novelty(self, X: Any) -> np.ndarray:
         """Score how unlike the training rows each row is.
 
@@ -136,6 +175,7 @@ class TableEstimator(BaseEstimator):
         *,
         dialect: str | None = None,
         table: str | None = None,
+        reasons: int | None = None,
         force: bool = False,
     ) -> None:
         """Write a scorecard or naive Bayes model in a form that runs without Python.
@@ -143,16 +183,19 @@ class TableEstimator(BaseEstimator):
         Parameters
         ----------
         path : str or path-like
-            Its suffix chooses the format: .sql, .onnx or .html.
+            Its suffix chooses the format: .sql, .onnx, .html, or .csv or .xlsx for the points
+            table.
         dialect : str, default=None
             For SQL: the database, such as "sqlite", "postgres" or "mysql". None is "duckdb".
         table : str, default=None
             For SQL: the table that the query reads. None is "data".
+        reasons : int, default=None
+            For SQL and ONNX: add this many reason codes, as `assess` does.
         force : bool, default=False
             Overwrite any file. Otherwise only an empty file or an earlier output is replaced.
         """
         check_replaceable(path, force=force)
-        export(self._fitted(), path, dialect, table)
+        export(self._fitted(), path, dialect, table, reasons)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -198,8 +241,8 @@ class TableEstimator(BaseEstimator):
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         return dataset
 
-    def _assessment_table(self, fitted: FittedModel, X: Any) -> Any:
-        assessment = fitted.assess(X, self._threads)
+    def _assessment_table(self, fitted: FittedModel, X: Any, reasons: int | None) -> Any:
+        assessment = fitted.assess(X, self._threads, reasons=reasons)
         classes = fitted.classes
         if is_pandas(X, "DataFrame"):
             return assessment.pandas_table(classes, X.index)

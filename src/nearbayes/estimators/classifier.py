@@ -36,7 +36,8 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         Returns
         -------
         ndarray of shape (n_samples,)
-            Labels, in the type that the training labels had.
+            Labels, in the type that the training labels had. With `accuracy=`, a row that is left
+            to a person has None, or NaN among floats.
         """
         return self._fitted().at_threshold(threshold).predict(X, self._threads)
 
@@ -70,7 +71,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         return fitted.model.log_probabilities(rows, self._threads)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict`.
+        """The accuracy of `predict`. With `accuracy=`, every row counts, with its likeliest class.
 
         Parameters
         ----------
@@ -94,7 +95,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         true_codes = match_classes(fitted.classes, y_classes)[codes[is_labelled]]
         return accuracy_score(true_codes, predictions[is_labelled], sample_weight=sample_weight)
 
-    def assess(self, X: Any, *, threshold: float | None = None) -> Any:
+    def assess(self, X: Any, *, threshold: float | None = None, reasons: int | None = None) -> Any:
         """Predict each row's class, with its probability and any reasons to doubt it.
 
         Parameters
@@ -102,15 +103,18 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         X : table of shape (n_samples, n_features)
         threshold : float, default=None
             As for `predict`.
+        reasons : int, default=None
+            Add `reason_1` and so on: this many names of the columns that count most for the
+            positive class, or else for the prediction.
 
         Returns
         -------
         DataFrame
-            The columns `prediction`, `probability` and `flags`, and with `coverage` also
-            `prediction_set`. A pandas `X` gives a pandas frame with its index, and any other a
-            polars frame.
+            The columns `prediction`, `probability` and `flags`. `coverage` adds `prediction_set`,
+            and `points` adds `score`. A pandas `X` gives a pandas frame with its index, and any
+            other a polars frame.
         """
-        return self._assessment_table(self._fitted().at_threshold(threshold), X)
+        return self._assessment_table(self._fitted().at_threshold(threshold), X, reasons)
 
     def explain(self, X: Any, *, label: Any = None) -> list[Explanation]:
         """Explain each row's prediction by its columns' contributions, or by its neighbours.

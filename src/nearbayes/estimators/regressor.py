@@ -70,7 +70,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
             sample_weight = np.asarray(sample_weight)[is_labelled]
         return r2_score(actual[is_labelled], predictions[is_labelled], sample_weight=sample_weight)
 
-    def assess(self, X: Any, *, coverage: float | None = None) -> Any:
+    def assess(self, X: Any, *, coverage: float | None = None, reasons: int | None = None) -> Any:
         """Predict each row's number, with its interval and any reasons to doubt it.
 
         Parameters
@@ -78,6 +78,9 @@ class TableRegressor(RegressorMixin, TableEstimator):
         X : table of shape (n_samples, n_features)
         coverage : float, default=None
             As for `predict_interval`.
+        reasons : int, default=None
+            Add `reason_1` and so on: this many names of the columns that count most for the
+            prediction.
 
         Returns
         -------
@@ -85,7 +88,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
             The columns `prediction`, `lower`, `upper` and `flags`. A pandas `X` gives a pandas
             frame with its index, and any other a polars frame.
         """
-        return self._assessment_table(self._fitted().at_coverage(coverage), X)
+        return self._assessment_table(self._fitted().at_coverage(coverage), X, reasons)
 
     def explain(self, X: Any) -> list[Explanation]:
         """Explain each row's prediction by its columns' contributions, and by comparable rows.
