@@ -82,7 +82,7 @@ def test_classifiers_keep_their_names_and_their_parameters_by_label():
         ({"model": "tree"}, "Choose knn"),
         ({"model": [KNNClassifier(1), KNNClassifier(2)]}, "a name of its own"),
         ({"model": KNNClassifier(categorical=[0])}, "to evaluate itself"),
-        ({"model": 3}, "nearbayes classifiers"),
+        ({"model": 3}, "nearbayes estimators"),
         ({"folds": 3, "holdout": 0.2}, "Give one"),
         ({"test": [[1.0]]}, "a pair"),
     ],

@@ -128,7 +128,7 @@ def _evaluate(args: Namespace, needs_memory_for: str | None) -> Evaluation:
 def _evaluate_saved(args: Namespace) -> Evaluation:
     _refuse_fitting_options(args)
     fitted = storage.load(args.saved).with_encoder_at(args.encoder)
-    threads = options.processors(args).threads
+    threads = options.processors(args).here.threads
     segment = segment_names(args.segment)
     return evaluate_on_file(fitted, args.file, options.read_options(args), segment, threads)
 

@@ -41,14 +41,15 @@ def in_plain_words(result: EvaluationResult) -> list[str]:
     assert isinstance(result, ClassificationResult)
     best = result.verdict.best
     metrics = result.scores[best]
-    sentences = [abstention.in_words(metrics, best)] if metrics.abstains else []
-    if result.rankings[best].curve and result.verdict.basis != "accuracy":
+    sentences = []
+    if metrics.abstains:
+        sentences.append(abstention.in_words(metrics, best))
+    elif result.rankings[best].curve and result.verdict.basis != "accuracy":
         positive = result.task.positive or 0
         label = result.classes[positive]
         sentences.append(recall_in_top(result.rankings[best], label))
         sentences.append(_recall_and_precision(metrics, best, positive, label))
-        has_rule = result.task.decision.has_threshold or result.task.costs is not None
-        if not (has_rule or metrics.abstains):
+        if not result.task.decision.has_threshold and result.task.costs is None:
             sentences.append(
                 say("To find more, set a rule: --recall, --top, --costs or --threshold.")
             )
@@ -163,7 +164,7 @@ def threshold_row(result: ClassificationResult) -> int | None:
 
 def threshold_table(result: ClassificationResult) -> TextTable | None:
     points, used = _shown_thresholds(result)
-    if not points:
+    if not points or result.scores[result.verdict.best].abstains:
         return None
     header = [say("threshold"), say("rows picked"), say("recall"), say("precision")]
     header += [say("missed"), say("false alarms")]
