@@ -32,6 +32,7 @@ class BinnedExamples:
     n_bins: np.ndarray  # by column
     # For a number column, where each range lies, scaled to 0..1. None for a category column.
     bin_centers: tuple[np.ndarray | None, ...]
+    directions: np.ndarray  # (columns, outputs): 1 where a score must rise, -1 fall, and else 0
     scale: TargetScale = UNSCALED  # of a numeric target, whose values here are standardised
 
     def __len__(self) -> int:
@@ -72,6 +73,11 @@ class BinnedExamples:
         n_bins = self.n_bins[column]
         cells = self.target.strata * n_bins + self.bins[column]
         return np.bincount(cells, self.weights, self.target.n_strata * n_bins).reshape(-1, n_bins)
+
+    def fills_empty_ranges(self, column: int) -> bool:
+        """Whether a range with no training rows stays on its curve. Otherwise it scores nothing."""
+        is_number = self.bin_centers[column] is not None
+        return is_number and (self.is_regression or bool(self.directions[column].any()))
 
     def deviation_sums(self, column: int) -> np.ndarray:
         """Of a numeric target: each bin's weighted sum of deviations from the mean."""
@@ -159,6 +165,7 @@ def bin_canonically(
         loss,
         mapper.n_bins[columns],
         tuple(bin_centers[column] for column in columns),
+        np.zeros((len(columns), target.n_outputs)),
         scale,
     )
     duplicates = _duplicate_columns(binned.bins, sorted(fingerprints))

@@ -24,6 +24,8 @@ from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN, Bl
 MIN_ROWS_PER_BIN = 2  # A bin of a single row would disclose that row.
 MIN_BLANKS = 5  # in training, to learn what a column's blank means
 MAX_RANGES = 250
+MIN_EVEN_RANGES = 60  # of those, for a numeric target
+MAX_CUTS_PER_VALUE = 2
 MAX_CURVE_CELLS = 25_000  # ranges times outputs, in one column
 MAX_LEVEL_CELLS = 1 << 20  # levels times outputs, in all the columns together
 MIN_KEPT_LEVELS = 32  # of each column, however many outputs and columns there are
@@ -144,9 +146,8 @@ class BinMapper:
         blank_bins = np.where(n_blanks >= MIN_BLANKS, BLANK_BIN, UNKNOWN_BIN).astype(np.int32)
         n_ranges = min(len(rows) // 8, MAX_CURVE_CELLS // examples.target.n_outputs)
         n_ranges = min(max(n_ranges, 32), MAX_RANGES)
-        number_bins = tuple(
-            tail_dense_bins(column, n_ranges, MIN_ROWS_PER_BIN) for column in rows.numbers.T
-        )
+        policy = _narrow_ranges if examples.is_regression else tail_dense_bins
+        number_bins = tuple(policy(column, n_ranges, MIN_ROWS_PER_BIN) for column in rows.numbers.T)
         return cls(number_bins, LevelBins.fit(examples, hashes, MIN_ROWS_PER_BIN), blank_bins)
 
     def validate(self, known: Known) -> None:
@@ -223,6 +224,36 @@ def _bin_numbers_compiled(
     kernel: Callable[..., None], mapper: BinMapper, numbers: np.ndarray, bins: np.ndarray
 ) -> None:
     kernel(numbers, mapper.padded_edges, mapper.blank_bins, FIRST_VALUE_BIN, bins)
+
+
+def _narrow_ranges(column: np.ndarray, n_ranges: int, min_rows: int) -> NumberBins:
+    """`tail_dense_bins`, with the widest of them cut evenly, up to MAX_RANGES in all.
+
+    A numeric target can follow a column so closely that a wide range would be most of the error.
+    """
+    values = np.unique(column[~np.isnan(column)])
+    if len(values) > n_ranges:
+        n_ranges = min(n_ranges, MAX_RANGES - MIN_EVEN_RANGES)
+    bins = tail_dense_bins(column, n_ranges, min_rows)
+    edges = bins.edges
+    if len(edges) < 2:
+        return bins
+    # An outlier must not draw all the cuts to itself.
+    span = edges[-1] - edges[0]
+    ends = np.r_[max(values[0], edges[0] - span), edges, min(values[-1], edges[-1] + span)]
+    has_several_values = np.bincount(edges.searchsorted(values)) > 1
+    if not has_several_values.any():
+        return bins
+    widths = np.diff(ends)
+    shares = widths * has_several_values / (widths @ has_several_values)
+    n_spare = min(MAX_RANGES - bins.n_bins, MAX_CUTS_PER_VALUE * len(values))
+    # The odd factor and offset keep whole numbers from landing on a tie, which a unit could tip.
+    n_cuts = (shares * n_spare * 0.99318).astype(int)
+    cuts = [
+        low + width * (np.arange(count) + 0.9318) / (count + 1)
+        for low, width, count in zip(ends[:-1], widths, n_cuts, strict=True)
+    ]
+    return NumberBins(np.unique(np.concatenate([edges, *cuts])))
 
 
 def _max_levels(n_levels: list[int], n_outputs: int) -> int:

@@ -13,13 +13,10 @@ import numpy as np
 from scipy import optimize, sparse
 
 from nearbayes.core.threads import raise_if_cancelled
-from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN
+from nearbayes.models.scorecard.basis import Basis
 from nearbayes.models.scorecard.binned import BinnedExamples
 from nearbayes.models.scorecard.objective import predictions_and_loss
 
-# A larger basis function is penalised less. Without this, a line would sag in a sparse tail.
-LINEAR_SCALE = 4
-MAX_COSINES = 6  # in a curve, besides its line; each is smaller than the one before
 INTERCEPT_L2_REGULARIZATION = 0.01
 _CHUNK_SCORES = 1 << 20
 
@@ -42,10 +39,10 @@ class MainEffects(NamedTuple):
         return total
 
 
-def one_hot_chunks(examples: BinnedExamples) -> Iterator[tuple[slice, sparse.csr_array]]:
+def one_hot_chunks(examples: BinnedExamples, chunk_size: int | None = None) -> Iterator[tuple[slice, sparse.csr_array]]:
     """Some rows at a time, as (rows, bins of every column in turn)."""
     starts = np.r_[0, np.cumsum(examples.n_bins)]
-    chunk_size = 1 + _CHUNK_SCORES // examples.n_outputs
+    chunk_size = chunk_size or 1 + _CHUNK_SCORES // examples.n_outputs
     for start in range(0, len(examples), chunk_size):
         chunk = slice(start, start + chunk_size)
         indices = examples.bins[:, chunk].T + starts[:-1].astype(np.int32)
@@ -55,21 +52,6 @@ def one_hot_chunks(examples: BinnedExamples) -> Iterator[tuple[slice, sparse.csr
         yield chunk, sparse.csr_array((ones, indices.ravel(), row_starts), shape)
 
 
-def make_basis(examples: BinnedExamples) -> sparse.csr_array:
-    """(bins, basis functions), with a block for each column."""
-    blocks = []
-    for column, centers in enumerate(examples.bin_centers):
-        if centers is None:
-            # An indicator for each bin but the unknown one, penalised more in a noisy column.
-            n_bins = examples.n_bins[column]
-            scale = examples.level_shrinkage(column)
-            block = sparse.eye_array(n_bins, n_bins - 1, k=-1) * scale
-        else:
-            block = _number_basis(centers, examples.counts(column))
-        blocks.append(sparse.coo_array(block))
-    return sparse.csr_array(sparse.block_diag(blocks, format="csr"))
-
-
 class PenalizedRegression:
     """L-BFGS with a diagonal preconditioner. Each fit is warm-started from the one before.
 
@@ -77,10 +59,16 @@ class PenalizedRegression:
     from the baseline, and the basis is centred implicitly, so that it stays sparse.
     """
 
-    def __init__(self, training: BinnedExamples, basis: sparse.csr_array) -> None:
+    def __init__(self, training: BinnedExamples, basis: Basis) -> None:
         self._training = training
-        self._basis = basis
-        self._basis_transposed = basis.T
+        self._basis = basis.matrix
+        self._basis_transposed = basis.matrix.T
+        self._bounds = None
+        if basis.signs.any():
+            signs = np.r_[np.zeros(training.n_outputs), basis.signs.ravel()]
+            lower = np.where(signs > 0, 0, -np.inf)
+            upper = np.where(signs < 0, 0, np.inf)
+            self._bounds = optimize.Bounds(lower, upper)
         self._chunks = [(chunk, one_hot, one_hot.T) for chunk, one_hot in one_hot_chunks(training)]
         self._baseline = training.baseline
 
@@ -111,6 +99,7 @@ class PenalizedRegression:
             (self._coefficients / scales).ravel(),
             jac=True,
             method="L-BFGS-B",
+            bounds=self._bounds,
             options={"maxiter": max_iter, "ftol": 1e-4, "maxcor": 6},
         )
         self._coefficients = result.x.reshape(scales.shape) * scales
@@ -137,29 +126,3 @@ class PenalizedRegression:
         of_intercept = by_bin[: training.n_bins[0]].sum(axis=0)  # One column's bins hold every row.
         of_basis = self._basis_transposed @ by_bin - np.outer(self._basis_means, of_intercept)
         return total_loss, np.vstack([of_intercept, of_basis])
-
-
-def _number_basis(centers: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """(bins, functions) of a number column: an indicator of blanks, a line, and some cosines."""
-    frequencies = np.arange(1, min(MAX_COSINES, len(centers) - 1) + 1)
-    basis = np.zeros((len(counts), 2 + len(frequencies)))
-    basis[BLANK_BIN, 0] = 1
-    range_counts = counts[FIRST_VALUE_BIN:]
-    if np.count_nonzero(range_counts) < 2:
-        return basis
-    proportions = range_counts / range_counts.sum()
-    ranks = np.cumsum(proportions) - proportions / 2
-
-    def standardize(values: np.ndarray) -> np.ndarray:
-        centered = values - proportions @ values
-        return centered / (np.sqrt(proportions @ np.square(centered)) or 1)
-
-    # Values carry a trend into the tail, and ranks spread the cosines over a skewed column.
-    line = standardize(standardize(centers).clip(-4, 4))
-    phases = ((line - line[0]) / np.ptp(line) + ranks) / 2
-    cosines = np.cos(np.pi * np.outer(phases, frequencies)) * np.sqrt(2) / frequencies
-    basis[FIRST_VALUE_BIN:, 1] = LINEAR_SCALE * line / max(1, np.abs(line).max() / 4)
-    basis[FIRST_VALUE_BIN:, 2:] = cosines
-    # Unknown and blank cells get the mean of each function.
-    basis[:FIRST_VALUE_BIN, 1:] = proportions @ basis[FIRST_VALUE_BIN:, 1:]
-    return basis

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.models.formula import UNKNOWN_BIN, LookupTable
+from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN, LookupTable
 from nearbayes.models.scorecard.binned import BinnedExamples
 from nearbayes.models.scorecard.boosting import ObliviousTree
 from nearbayes.models.scorecard.main_effects import MainEffects
@@ -60,7 +60,10 @@ def purify(
         mean = counts @ known / (counts.sum() or 1)
         intercept += mean
         known -= mean
-        known[counts == 0] = 0
+        is_unseen = counts == 0
+        if training.fills_empty_ranges(column):
+            is_unseen[FIRST_VALUE_BIN - BLANK_BIN :] = False
+        known[is_unseen] = 0
         curve[UNKNOWN_BIN] = 0
     curve_tables = [LookupTable.main_effect(column, curve) for column, curve in enumerate(curves)]
     return AdditiveFit(intercept, curve_tables, interactions)

@@ -35,7 +35,9 @@ from nearbayes.models.scorecard.card import (
     NaiveBayesBackoff,
     Scorecard,
 )
-from nearbayes.models.scorecard.main_effects import MainEffects, PenalizedRegression, make_basis
+from nearbayes.models.scorecard.basis import Basis, make_basis
+from nearbayes.models.scorecard.least_squares import MAX_FUNCTIONS, RidgeRegression
+from nearbayes.models.scorecard.main_effects import MainEffects, PenalizedRegression
 from nearbayes.models.scorecard.missing_values import FoldFit, fit_backoff, intercept_shifts
 from nearbayes.models.scorecard.purification import AdditiveFit, purify, share_among_duplicates
 
@@ -153,7 +155,7 @@ class ScorecardTrainer:
         """The model of all the rows, with no tuning."""
         examples = self._examples
         subsample = examples[np.arange(min(len(examples), MAX_REGRESSION_ROWS))]
-        regression = PenalizedRegression(subsample, self._basis)
+        regression = _regression(subsample, self._basis)
         smoother = regression.fit(hyperparameters.l2_regularization * L2_STEP, FINAL_MAX_ITER)
         best = regression.fit(hyperparameters.l2_regularization, FINAL_MAX_ITER)
         smooth = purify(examples, best, ())
@@ -210,7 +212,7 @@ class ScorecardTrainer:
 
     def _regularization_path(self, folds: list[Fold]) -> _RegularizationPath:
         regressions = [
-            PenalizedRegression(self._examples[training[:MAX_REGRESSION_ROWS]], self._basis)
+            _regression(self._examples[training[:MAX_REGRESSION_ROWS]], self._basis)
             for training, _ in folds
         ]
         validations = [self._examples[validation] for _, validation in folds]
@@ -297,6 +299,12 @@ class ScorecardTrainer:
         centered = self._examples.loss.centered(table.values.astype(float))
         points = (centered * self._points_per_unit).round().clip(-MAX_POINTS, MAX_POINTS)
         return table._replace(values=points.astype(np.int32))
+
+
+def _regression(training: BinnedExamples, basis: Basis) -> PenalizedRegression | RidgeRegression:
+    if training.is_regression and len(basis.kinds) <= MAX_FUNCTIONS:
+        return RidgeRegression(training, basis)
+    return PenalizedRegression(training, basis)
 
 
 def _max_rounds(examples: BinnedExamples) -> int:
