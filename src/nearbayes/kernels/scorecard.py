@@ -19,6 +19,7 @@ from nearbayes.kernels.simd import (
     load_four,
     maximum,
     store,
+    where,
 )
 
 _BLOCK = 1024  # rows that go through all the tables together; few enough to stay in the cache
@@ -28,6 +29,7 @@ _BLOCK = 1024  # rows that go through all the tables together; few enough to sta
 def best_splits(
     bin_ranks: np.ndarray,
     n_ranks: np.ndarray,
+    directions: np.ndarray,
     candidates: np.ndarray,
     rows: np.ndarray,
     leaves: np.ndarray,
@@ -41,6 +43,8 @@ def best_splits(
 
     `bin_ranks` is (orders, all rows). `histograms`, (leaves, 3, ranks, 8), is scratch, and is left
     full of zeros. Three orders go together, because one alone would keep waiting on its last sum.
+
+    `directions` is (orders, 4). A leaf gains nothing if its output would move against one of them.
     """
     scores = np.empty(4 * histograms.shape[2], np.float32)
     last = len(candidates) - 1
@@ -59,9 +63,10 @@ def best_splits(
             size = n_ranks[orders[offset]]
             for lane in range(4 * size):
                 scores[lane] = 0
+            lane_directions = directions[orders[offset]]
             for leaf in range(len(histograms)):
                 start = (3 * leaf + offset) * stride
-                _add_split_scores(flat, start, size, l2_regularization, scores)
+                _add_split_scores(flat, start, size, l2_regularization, lane_directions, scores)
             best_rank = 0
             best_score = np.float32(-1)
             for rank in range(size):
@@ -99,7 +104,12 @@ def _build_histograms(
 
 @inlined
 def _add_split_scores(
-    histograms: np.ndarray, start: int, size: int, l2_regularization: np.float32, scores: np.ndarray
+    histograms: np.ndarray,
+    start: int,
+    size: int,
+    l2_regularization: np.float32,
+    directions: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
     """Add one leaf's G²/(H + l2), left plus right, at each rank, and clear its histogram."""
     end = start + 8 * (size - 1)
@@ -110,6 +120,7 @@ def _add_split_scores(
     total_gradient = load_four(histograms, (end,))
     total_hessian = load_four(histograms, (end + 4,))
     zeros = cumulative - cumulative
+    is_monotone = item(directions, (0,)) != 0
     for rank in range(size):
         index = start + 8 * rank
         left = load_four(histograms, (index,))
@@ -120,6 +131,10 @@ def _add_split_scores(
         # Over a common denominator, to divide only once.
         numerator = left * left * right_divisor + right * right * left_divisor
         score = numerator / (left_divisor * right_divisor)
+        if is_monotone:
+            rise = (left * right_divisor - right * left_divisor) * load_four(directions, (0,))
+            unsplit = total_gradient * total_gradient / (total_hessian + l2_regularization)
+            score = where(rise <= np.float32(0), unsplit, score)
         store(scores, (4 * rank,), load_four(scores, (4 * rank,)) + score)
         store(histograms, (index,), zeros)
 

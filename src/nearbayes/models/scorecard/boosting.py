@@ -18,6 +18,7 @@ from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN
 from nearbayes.models.scorecard.binned import BinnedExamples, shrinkage_factor
 from nearbayes.models.scorecard.histograms import LANES, best_splits
 from nearbayes.models.scorecard.main_effects import MainEffects, one_hot_chunks
+from nearbayes.models.scorecard.monotone import ordered_leaf_pairs, pooled_leaves
 from nearbayes.models.scorecard.objective import running_predictions
 from nearbayes.models.scorecard.tables import MAX_TABLE_COLUMNS
 
@@ -60,6 +61,14 @@ class ObliviousTree(NamedTuple):
     splits: list[TreeSplit]  # Each gives a leaf's index one bit, the first the highest.
     leaf_values: np.ndarray  # (leaves, outputs)
     leaf_weights: np.ndarray  # of the training rows in each leaf
+
+
+def leaf_bits(splits: list[TreeSplit]) -> dict[int, np.ndarray]:
+    """For each column of a tree, what each of its bins adds to a leaf's index."""
+    by_column: dict[int, np.ndarray] = {}
+    for bit, split in enumerate(reversed(splits)):
+        by_column[split.column] = by_column.get(split.column, 0) + (split.goes_right << bit)
+    return by_column
 
 
 class ForcedSplits(NamedTuple):
@@ -109,6 +118,10 @@ class Booster:
         orders = list(_split_orders(training, self._random))
         self._orders = orders
         self._order_columns = np.array([order.column for order in orders])
+        self._directions = examples.directions
+        self._order_directions = np.zeros((len(orders), LANES), np.float32)
+        if self._directions.any():
+            self._order_directions[:, : self._n_outputs] = self._directions[self._order_columns]
         self._gain_factors = np.array([order.gain_factor for order in orders])
         self._n_ranks = np.array([int(order.bin_ranks.max()) + 1 for order in orders])
         self._row_ranks = np.array([order.bin_ranks[self._bins[order.column]] for order in orders])
@@ -145,6 +158,8 @@ class Booster:
         splits, leaves = self._grow_tree()
         sums = self._predictions.leaf_sums(self._backend, leaves, 2 ** len(splits))
         newton_steps = -sums.gradients / (sums.hessians + LEAF_L2_REGULARIZATION)
+        if any(self._directions[split.column, 0] for split in splits):
+            newton_steps = self._monotone_steps(splits, newton_steps, sums.hessians)
         leaf_values = self._learning_rate * newton_steps.clip(-MAX_DELTA_STEP, MAX_DELTA_STEP)
         self._predictions.add(self._backend, leaves, leaf_values)
         self._output_weights = sums.hessians.sum(axis=0)
@@ -161,6 +176,14 @@ class Booster:
             splits.append(self._orders[order].split_after(min(median, int(ranks[-1]) - 1)))
         every_column = list(range(self._n_columns))
         self._pending.append(ForcedSplits(splits, every_column, is_follow_up=False))
+
+    def _monotone_steps(
+        self, splits: list[TreeSplit], steps: np.ndarray, hessians: np.ndarray
+    ) -> np.ndarray:
+        """Only a number or two classes have constraints, and a second class mirrors the first."""
+        pairs = ordered_leaf_pairs(leaf_bits(splits), self._directions)
+        first = pooled_leaves(steps[:, 0], hessians[:, 0] + LEAF_L2_REGULARIZATION, pairs)
+        return np.stack([first, -first][: self._n_outputs], axis=1)
 
     def _grow_tree(self) -> tuple[list[TreeSplit], np.ndarray]:
         """The splits, chosen greedily level by level, and each row's leaf."""
@@ -211,6 +234,7 @@ class Booster:
             self._backend,
             self._row_ranks,
             self._n_ranks,
+            self._order_directions,
             candidates,
             rows,
             leaves,

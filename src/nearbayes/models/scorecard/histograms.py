@@ -14,6 +14,7 @@ LANES = 4  # A gradient pair has the gradients of this many outputs, and then th
 def best_splits(
     bin_ranks: np.ndarray,
     n_ranks: np.ndarray,
+    directions: np.ndarray,
     candidates: np.ndarray,
     rows: np.ndarray,
     leaves: np.ndarray,
@@ -40,6 +41,12 @@ def best_splits(
         right_divisor = right.imag + l2_regularization
         numerator = left.real**2 * right_divisor + right.real**2 * left_divisor
         leaf_scores = numerator / (left_divisor * right_divisor)
+        if directions.any():
+            rises = left.real * right_divisor - right.real * left_divisor
+            total = left[..., -1:]
+            unsplit = total.real**2 / (total.imag + l2_regularization)
+            signs = directions[candidates, lane, None]
+            leaf_scores = np.where((signs != 0) & (rises * signs <= 0), unsplit, leaf_scores)
         lane_scores[lane] = leaf_scores.cumsum(axis=0)[-1]  # `sum` would add them pairwise.
     scores = _lane_sum(lane_scores)
     thresholds[:] = scores.argmax(axis=1)

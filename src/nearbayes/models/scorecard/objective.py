@@ -87,17 +87,19 @@ class RunningScores(RunningPredictions):
         training = slice(self._n_training)
         gradients, hessians = self._gradients_and_hessians(training)
 
+        training_leaves = leaves[training].astype(np.intp)
+
         def by_leaf(values: np.ndarray) -> np.ndarray:
-            return np.bincount(leaves[training], values, n_leaves)
+            return np.bincount(training_leaves, values, n_leaves)
 
         return LeafSums(
-            np.apply_along_axis(by_leaf, 0, gradients),
-            np.apply_along_axis(by_leaf, 0, hessians),
+            np.stack(list(map(by_leaf, gradients.T)), axis=1),
+            np.stack(list(map(by_leaf, hessians.T)), axis=1),
             by_leaf(self._weights[training]),
         )
 
     def add(self, backend: kernels.Backend, leaves: np.ndarray, leaf_values: np.ndarray) -> None:
-        self._raw_scores += leaf_values[leaves]
+        self._raw_scores += leaf_values.astype(np.float32).take(leaves, axis=0)
 
     def validation_loss(self) -> float:
         validation = slice(self._n_training, None)

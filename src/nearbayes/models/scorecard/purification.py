@@ -6,7 +6,7 @@ left for a pair or a triple averages 0 along each of its columns. No prediction 
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, reduce
 from itertools import combinations, product
 from math import prod
 from typing import NamedTuple
@@ -15,7 +15,7 @@ import numpy as np
 
 from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN, LookupTable
 from nearbayes.models.scorecard.binned import BinnedExamples
-from nearbayes.models.scorecard.boosting import ObliviousTree
+from nearbayes.models.scorecard.boosting import ObliviousTree, leaf_bits
 from nearbayes.models.scorecard.main_effects import MainEffects
 
 PSEUDO_COUNT = 0.1  # added to every cell's weight, so that an empty cell is fitted too
@@ -47,6 +47,9 @@ def purify(
     interactions = []
     for tree in trees:
         table, cell_weights = _as_table(tree)
+        cell_weights = cell_weights + PSEUDO_COUNT
+        if training.directions[table.columns, 0].any():
+            cell_weights = _product_of_margins(cell_weights)
         components = _decompose(table.values, cell_weights)
         intercept += components[()].ravel()
         for axis, column in enumerate(table.columns):
@@ -98,23 +101,29 @@ def _as_table(tree: ObliviousTree) -> tuple[LookupTable, np.ndarray]:
 
     Bins that fall on the same side of every split of their column form one group.
     """
-    leaf_bits: dict[int, np.ndarray] = {}  # by column: what each bin adds to a leaf's index
-    for bit, split in enumerate(reversed(tree.splits)):
-        leaf_bits[split.column] = leaf_bits.get(split.column, 0) + (split.goes_right << bit)
+    bits_by_column = leaf_bits(tree.splits)
     groups = []
     leaves = np.zeros((), np.intp)
-    for bits in leaf_bits.values():
+    for bits in bits_by_column.values():
         occurs = np.bincount(bits) > 0
         groups.append((occurs.cumsum() - 1)[bits])
         leaves = np.add.outer(leaves, np.flatnonzero(occurs))
-    table = LookupTable(tuple(leaf_bits), tuple(groups), tree.leaf_values[leaves])
+    table = LookupTable(tuple(bits_by_column), tuple(groups), tree.leaf_values[leaves])
     return table, tree.leaf_weights[leaves]
+
+
+def _product_of_margins(cell_weights: np.ndarray) -> np.ndarray:
+    """Under these weights, each component of a monotone tree is a plain mean, and so monotone."""
+    axes = set(range(cell_weights.ndim))
+    shares = cell_weights / cell_weights.sum(dtype=float)
+    margins = [shares.sum(axis=tuple(axes - {axis}), keepdims=True) for axis in axes]
+    return reduce(np.multiply, margins)
 
 
 def _decompose(values: np.ndarray, cell_weights: np.ndarray) -> dict[Axes, np.ndarray]:
     """The components that span at most two axes. Each broadcasts against `values`."""
     design, penalties, shapes = _design(cell_weights.shape)
-    weighted = design.T * (cell_weights.ravel() + PSEUDO_COUNT)
+    weighted = design.T * cell_weights.ravel()
     gram = weighted @ design
     gram += np.diag(penalties * gram.diagonal())
     coefficients = np.linalg.solve(gram, weighted @ values.reshape(cell_weights.size, -1))
