@@ -44,7 +44,8 @@ def test_the_best_splits(kernel_backend, n_classes):
     scratch = np.zeros((4, 3, 17, 8), np.float32)
     thresholds = np.empty(4, np.int64)
     gains = np.empty(4, np.float32)
-    problem = ranks, n_ranks, candidates, rows, leaves, pairs, np.float32(1)
+    directions = np.zeros((5, 4), np.float32)
+    problem = ranks, n_ranks, directions, candidates, rows, leaves, pairs, np.float32(1)
     histograms.best_splits(kernel_backend, *problem, scratch, thresholds, gains)
     for order, threshold, gain in zip(candidates, thresholds, gains, strict=True):
         arrays = ranks[order], leaves, probabilities, labels, weights

@@ -20,7 +20,9 @@ def test_running_probabilities_agree_with_the_loss(n_classes):
     random = np.random.default_rng(0)
     target = ClassTarget(random.integers(n_classes, size=80, dtype=np.int32), n_classes)
     weights = random.uniform(0.5, 2, 80).astype(np.float32)
-    examples = BinnedExamples(np.empty((0, 80)), target, weights, LOG_LOSS, np.empty(0), ())
+    examples = BinnedExamples(
+        np.empty((0, 80)), target, weights, LOG_LOSS, np.empty(0), (), np.empty(0)
+    )
     start = random.normal(size=(80, n_classes)).astype(np.float32)
     leaves = random.integers(4, size=80, dtype=np.uint8)
     leaf_values = random.normal(size=(4, n_classes)).astype(np.float32)

@@ -19,6 +19,8 @@ from nearbayes.models.scorecard.purification import AdditiveFit
 # because a bag of all the rows gains more from its trees than one fold model does.
 TREE_EVIDENCE = (0.0, 1.0)
 INTERACTION_EVIDENCE = (0.5, 1.5)
+# With a numeric target, trees seldom do harm, and a few large errors often upset the folds.
+NUMBER_EVIDENCE = (-2.0, 0.0)  # for both
 # A few folds can agree by chance. And a gain of 3% is always enough, since a few confident
 # mistakes can upset one fold of an easy table.
 STANDARD_ERROR_BOUNDS = (0.001, 0.02)
@@ -45,6 +47,8 @@ class BoostingWeights(NamedTuple):
         )
         of_trees = _evidence(smooth_losses, boosted_losses)
         of_interactions = _evidence(additive_losses, boosted_losses)
+        if validations[0].is_regression:
+            return cls(*np.interp([of_trees, of_interactions], NUMBER_EVIDENCE, (0, 1)).tolist())
         return cls(
             float(np.interp(of_trees, TREE_EVIDENCE, (0, 1))),
             float(np.interp(of_interactions, INTERACTION_EVIDENCE, (0, 1))),

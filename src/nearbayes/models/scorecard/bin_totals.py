@@ -19,7 +19,7 @@ def _n_bins(known: Known) -> int:
 
 
 _Rows = Annotated[np.ndarray, Array(float, _n_bins, low=0)]
-_TargetSums = Annotated[np.ndarray, Array(float, _n_bins, "n_outputs")]
+_TargetSums = Annotated[np.ndarray, Array(float, _n_bins, "n_outputs", nan=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class BinTotals:
     """Each is by column. Rows count by their weights."""
 
     rows: Annotated[tuple[_Rows, ...], Length(_n_columns)]
-    # The rows of each class, or the sum of a numeric target.
+    # The rows of each class, or the sum of a numeric target, which is NaN for a single row.
     target_sums: Annotated[tuple[_TargetSums, ...], Length(_n_columns)]
 
     @classmethod
@@ -40,5 +40,8 @@ class BinTotals:
         for bins, n_bins in zip(mapper.transform(examples.rows), mapper.n_bins, strict=True):
             rows.append(np.bincount(bins, weights, n_bins))
             cells = bins * n_outputs + examples.strata
-            target_sums.append(np.bincount(cells, summands, n_bins * n_outputs).reshape(n_bins, -1))
+            sums = np.bincount(cells, summands, n_bins * n_outputs).reshape(n_bins, -1)
+            if examples.is_regression:  # The sum would disclose that row's target.
+                sums[np.bincount(bins, minlength=n_bins) == 1] = np.nan
+            target_sums.append(sums)
         return cls(tuple(rows), tuple(target_sums))

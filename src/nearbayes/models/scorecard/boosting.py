@@ -25,7 +25,6 @@ from nearbayes.models.scorecard.tables import MAX_TABLE_COLUMNS
 MAX_DEPTH = 6
 ROWS_PER_LEAF = 4  # on average; a small table gets shallower trees
 SPLIT_L2_REGULARIZATION = np.float32(1)
-LEAF_L2_REGULARIZATION = 1.0
 MIN_GAIN_TO_SPLIT = 0.3
 MAX_DELTA_STEP = 4.0  # the largest leaf value, before the learning rate
 NEW_COLUMN_GAIN_FACTOR = 0.95  # for a split on a column that the tree does not use yet
@@ -33,10 +32,7 @@ NEW_COLUMN_GAIN_FACTOR = 0.95  # for a split on a column that the tree does not 
 # times what a root split does, the next tree starts from it, and chooses the earlier one afresh.
 INTERACTION_GAIN_RATIO = 6.0
 
-# Splits are chosen on a sample of the rows and columns. Leaf values use every row.
-ROW_FRACTION = 0.8
-COLUMN_FRACTION = 0.4
-MAX_SAMPLED_ROWS = 8192  # or a sixteenth of the rows, if that is more
+MAX_SAMPLED_ROWS = 8192  # to choose a split on; or a sixteenth of the rows, if that is more
 
 # In a small table, scanning the histograms takes longer than filling them. So neighbouring ranges
 # of a number share a rank, in runs that start at random, and differ among the members of a bag.
@@ -50,6 +46,18 @@ LEVEL_SMOOTHING = 10  # rows, in the strata's overall proportions
 MIN_ROWS_PER_LEVEL = 8  # Rarer levels stay together, since their order would only leak the target.
 
 _ROUNDS_PER_BACKEND_CHOICE = 25
+
+
+class Regularization(NamedTuple):
+    """Splits are chosen on a sample of the rows and columns. Leaf values use every row."""
+
+    row_fraction: float
+    column_fraction: float
+    leaf_l2: float
+
+
+FOR_CLASSES = Regularization(row_fraction=0.8, column_fraction=0.4, leaf_l2=1.0)
+FOR_NUMBER = Regularization(row_fraction=0.6, column_fraction=0.6, leaf_l2=2.0)
 
 
 class TreeSplit(NamedTuple):
@@ -104,6 +112,7 @@ class Booster:
         max_columns: int = MAX_TABLE_COLUMNS,
     ) -> None:
         self._max_columns = max_columns  # of a tree
+        self._regularization = FOR_NUMBER if examples.is_regression else FOR_CLASSES
         self._bins = examples.bins
         self._n_columns = examples.n_columns
         self._n_rows = len(examples)
@@ -135,7 +144,8 @@ class Booster:
         # Each output's total Hessian in the last round. Before the first, its baseline prediction.
         self._output_weights = examples.loss.link(examples.baseline)
 
-        n_sampled = min(int(n_training * ROW_FRACTION) + 1, max(MAX_SAMPLED_ROWS, n_training // 16))
+        n_sampled = int(n_training * self._regularization.row_fraction) + 1
+        n_sampled = min(n_sampled, max(MAX_SAMPLED_ROWS, n_training // 16))
         self._gradient_pairs = kernels.aligned_zeros((n_sampled, 2 * LANES), np.float32)
         histograms_shape = 2 ** (self._max_depth - 1), 3, self._n_ranks.max(), 2 * LANES
         self._histograms = kernels.aligned_zeros(histograms_shape, np.float32)
@@ -157,7 +167,7 @@ class Booster:
         self._n_rounds += 1
         splits, leaves = self._grow_tree()
         sums = self._predictions.leaf_sums(self._backend, leaves, 2 ** len(splits))
-        newton_steps = -sums.gradients / (sums.hessians + LEAF_L2_REGULARIZATION)
+        newton_steps = -sums.gradients / (sums.hessians + self._regularization.leaf_l2)
         if any(self._directions[split.column, 0] for split in splits):
             newton_steps = self._monotone_steps(splits, newton_steps, sums.hessians)
         leaf_values = self._learning_rate * newton_steps.clip(-MAX_DELTA_STEP, MAX_DELTA_STEP)
@@ -182,7 +192,7 @@ class Booster:
     ) -> np.ndarray:
         """Only a number or two classes have constraints, and a second class mirrors the first."""
         pairs = ordered_leaf_pairs(leaf_bits(splits), self._directions)
-        first = pooled_leaves(steps[:, 0], hessians[:, 0] + LEAF_L2_REGULARIZATION, pairs)
+        first = pooled_leaves(steps[:, 0], hessians[:, 0] + self._regularization.leaf_l2, pairs)
         return np.stack([first, -first][: self._n_outputs], axis=1)
 
     def _grow_tree(self) -> tuple[list[TreeSplit], np.ndarray]:
@@ -278,7 +288,8 @@ class Booster:
     def _sample_orders(self, forced_columns: list[int]) -> np.ndarray:
         """The orders of a sample of the columns, which is large enough to fill a tree."""
         draws = self._random.random(self._n_columns)
-        is_sampled = draws <= max(COLUMN_FRACTION, np.sort(draws)[: self._max_columns][-1])
+        enough = np.sort(draws)[: self._max_columns][-1]
+        is_sampled = draws <= max(self._regularization.column_fraction, enough)
         is_sampled[forced_columns] = True
         return is_sampled[self._order_columns].nonzero()[0]
 

@@ -39,7 +39,9 @@ class MainEffects(NamedTuple):
         return total
 
 
-def one_hot_chunks(examples: BinnedExamples, chunk_size: int | None = None) -> Iterator[tuple[slice, sparse.csr_array]]:
+def one_hot_chunks(
+    examples: BinnedExamples, chunk_size: int | None = None
+) -> Iterator[tuple[slice, sparse.csr_array]]:
     """Some rows at a time, as (rows, bins of every column in turn)."""
     starts = np.r_[0, np.cumsum(examples.n_bins)]
     chunk_size = chunk_size or 1 + _CHUNK_SCORES // examples.n_outputs

@@ -26,7 +26,7 @@ from nearbayes.models.scorecard.bin_totals import BinTotals
 from nearbayes.models.scorecard.binning import LevelBins
 from nearbayes.models.scorecard.card import Scorecard
 from nearbayes.models.scorecard.description import ScorecardDescription
-from nearbayes.models.scorecard.explanation import explain_rows
+from nearbayes.models.scorecard.explanation import column_contributions, explain_rows
 from nearbayes.models.scorecard.sampling import TableTotals, sample_stream
 from nearbayes.models.scorecard.settings import ScorecardSettings
 from nearbayes.models.scorecard.summary import TopInteractions
@@ -42,6 +42,12 @@ def text_model_class() -> type:
     from nearbayes.models.text.model import TextModel
 
     return TextModel
+
+
+def _dense_fit(card: Scorecard, rows: Rows) -> np.ndarray:
+    """(rows, outputs): what the number and category columns add to the baseline."""
+    backend = card.choose_backend(len(rows))
+    return card.contributions(card.mapper.transform(rows, backend), backend).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +97,13 @@ class ScorecardModel(Model):
                 dense.scores[:n_validation] if dense else np.zeros((0, len(card.baseline)))
             )
             text_model, predictions = fit_text_model(
-                examples, folds, dense_scores, card.baseline, keeps_rows=False, threads=threads
+                examples,
+                folds,
+                dense_scores,
+                card.baseline,
+                keeps_rows=False,
+                threads=threads,
+                dense_fit=_dense_fit(card, examples.rows) if examples.is_regression else None,
             )
         elif dense:
             predictions = dense.with_scores(card.baseline + dense.scores)
@@ -147,6 +159,9 @@ class ScorecardModel(Model):
 
     def explain(self, instances: list[Instance], rows: Rows, threads: int) -> list[Explanation]:
         return list(explain_rows(self.card, self.text_model, instances, rows))
+
+    def column_contributions(self, rows: Rows, threads: int) -> np.ndarray:
+        return column_contributions(self.card, self.text_model, rows)
 
     def describe(self, context: DescriptionContext) -> ScorecardDescription:
         return ScorecardDescription(self, context)

@@ -25,6 +25,7 @@ from nearbayes.models.formula import UNKNOWN_BIN, LookupTable
 from nearbayes.models.losses import Loss
 from nearbayes.models.out_of_fold import Fold, OutOfFold, score_folds
 from nearbayes.models.scorecard.agreement import BoostingWeights
+from nearbayes.models.scorecard.basis import Basis, make_basis
 from nearbayes.models.scorecard.binned import BinnedExamples, bin_canonically
 from nearbayes.models.scorecard.binning import BinMapper
 from nearbayes.models.scorecard.boosting import Booster, ForcedSplits, ObliviousTree
@@ -35,7 +36,6 @@ from nearbayes.models.scorecard.card import (
     NaiveBayesBackoff,
     Scorecard,
 )
-from nearbayes.models.scorecard.basis import Basis, make_basis
 from nearbayes.models.scorecard.least_squares import MAX_FUNCTIONS, RidgeRegression
 from nearbayes.models.scorecard.main_effects import MainEffects, PenalizedRegression
 from nearbayes.models.scorecard.missing_values import FoldFit, fit_backoff, intercept_shifts
@@ -50,7 +50,8 @@ TUNING_MAX_ITER = 8
 FINAL_MAX_ITER = 25
 MAX_REGRESSION_ROWS = 40_000  # Enough for a few coefficients a column.
 
-LEARNING_RATE = 0.28
+LEARNING_RATE_OF_CLASSES = 0.28
+LEARNING_RATE_OF_NUMBER = 0.4
 # A mean of models of all the rows overfits later than one model of a fold's training rows does.
 BAG_ROUNDS_MULTIPLIER = 2
 MAX_BAG_SIZE = 6
@@ -67,7 +68,7 @@ MAX_FORCED_INTERACTIONS = 8
 
 class Hyperparameters(NamedTuple):
     l2_regularization: float = L2_PATH[-1]  # of the main effects, when they stand alone
-    n_rounds: int = 0  # of each member of the bag, at LEARNING_RATE
+    n_rounds: int = 0  # of each member of the bag, at the usual learning rate
     interactions: Sequence[ForcedSplits] = ()  # that tuning hit on, for the first trees to try
     weights: BoostingWeights = BoostingWeights()
 
@@ -123,6 +124,9 @@ class ScorecardTrainer:
         self._basis = make_basis(self._examples)
         self._seed = seed
         self._loss = loss
+        self._learning_rate = (
+            LEARNING_RATE_OF_NUMBER if examples.is_regression else LEARNING_RATE_OF_CLASSES
+        )
         self._points_per_unit = FINE_POINTS_PER_UNIT if examples.is_regression else POINTS_PER_UNIT
 
     def tune(self, folds: list[Fold]) -> tuple[Hyperparameters, list[FoldFit]]:
@@ -237,7 +241,7 @@ class ScorecardTrainer:
         for (training, validation), start in zip(folds, main_effects, strict=True):
             examples = self._examples[np.concatenate([training, validation])]
             seed = self._member_seed(len(boosters))
-            boosters.append(Booster(examples, len(training), start, LEARNING_RATE, seed))
+            boosters.append(Booster(examples, len(training), start, self._learning_rate, seed))
         trees: list[list[ObliviousTree]] = [[] for _ in folds]
         best_round = 0
         best_loss = sum(booster.validation_loss() for booster in boosters)
@@ -271,7 +275,7 @@ class ScorecardTrainer:
         n_members, n_rounds = _bag_shape(
             hyperparameters.n_rounds, _max_trees(examples), max_bag_size
         )
-        learning_rate = LEARNING_RATE * hyperparameters.n_rounds / n_rounds
+        learning_rate = self._learning_rate * hyperparameters.n_rounds / n_rounds
         with progress.task(say("Fitting"), n_members * n_rounds) as advance:
             for member in range(n_members):
                 booster = Booster(
