@@ -16,6 +16,7 @@ from nearbayes.core.messages import layout, say
 from nearbayes.core.messages.page import as_json_types
 
 if TYPE_CHECKING:
+    import polars as pl
     from rich.console import Console
     from rich.progress import Progress
 
@@ -65,6 +66,19 @@ def show_sentences(*sentences: str) -> None:
 def show_json(result: dict[str, Any]) -> None:
     text = json.dumps(as_json_types(result), ensure_ascii=False, indent=2)
     show(map(escape_json, text.split("\n")))
+
+
+def show_json_rows(batches: Iterable["pl.DataFrame"]) -> None:
+    """One array, with a line for each row."""
+    # A line is held back until it is known whether a comma must follow it.
+    pending = "["
+    for batch in batches:
+        *lines, last = batch.write_ndjson().rstrip("\n").split("\n")
+        ready = [pending if pending == "[" else pending + ","]
+        ready += [line + "," for line in lines]
+        show(map(escape_json, ready))
+        pending = last
+    show([escape_json(pending), "]"])
 
 
 def escape_json(line: str) -> str:

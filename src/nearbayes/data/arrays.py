@@ -11,6 +11,7 @@ from nearbayes.data import encoder
 from nearbayes.data.design import Design, metadata_from_arguments, zero_weights_error
 from nearbayes.data.examples import Examples
 from nearbayes.data.labels import NO_CLASSES, encode_amounts, encode_labels, require_one_per_row
+from nearbayes.data.row_ids import read_ids
 from nearbayes.data.schema import Schema
 from nearbayes.data.target import ClassTarget, NumericTarget, Target, Task
 
@@ -34,13 +35,14 @@ def encode_arrays(
     sample_weight: Any = None,
     groups: Any = None,
     times: Any = None,
+    id: Any = None,
     known: Schema | None = None,
     threads: int = 1,
 ) -> EncodedArrays:
     """Encode a frame, an array or a list, without its rows that have no label or no weight.
 
     A later batch takes its columns and its task from `known`, and its schema has the levels of
-    both.
+    both. `id` is the name or the position of a column that identifies the rows.
     """
     if known is None:
         schema, rows = encoder.fit_encode(X, categorical=categorical, text=text, threads=threads)
@@ -55,6 +57,10 @@ def encode_arrays(
         schema = replace(schema, target=None if name in schema.inputs else name)
     design, metadata = metadata_from_arguments(schema, rows, sample_weight, groups, times)
     schema = replace(schema, time=design.time or schema.time)
+    if id is not None:
+        id_column, metadata["ids"] = read_ids(X, schema, id)
+        schema = replace(schema, id=id_column)
+        design = design._replace(id=id_column.name)
     if "groups" in metadata:
         metadata["groups"] = np.unique(metadata["groups"], return_inverse=True)[1]
 

@@ -32,7 +32,7 @@ _MAX_WEIGHT = 1e290  # so that no sum of weights overflows
 
 
 class Design(NamedTuple):
-    """The names of the group, time and weight columns.
+    """The names of the group, time, weight and identifier columns.
 
     None means that there is no such column, and "" that the values were given as a separate array.
     """
@@ -42,10 +42,16 @@ class Design(NamedTuple):
     weight: str | None = None
     find_group: bool = True  # whether to group by a repeating identifier, or duplicates, unasked
     find_time: bool = True  # whether to order by a column of dates unasked
+    id: str | None = None  # It stays with a model's training rows, to be shown with them.
 
     @property
     def by_option(self) -> dict[str, str | None]:
-        return {"--group": self.group, "--time": self.time, "--row-weight": self.weight}
+        return {
+            "--group": self.group,
+            "--time": self.time,
+            "--row-weight": self.weight,
+            "--id": self.id,
+        }
 
     @property
     def causes(self) -> dict[str, Cause]:
@@ -57,6 +63,12 @@ class Design(NamedTuple):
         }
         return {name: cause for cause, name in names.items() if name}
 
+    @property
+    def left_out(self) -> dict[str, Cause]:
+        """`causes`, and the identifier, in which the audit may still find groups."""
+        identifier: dict[str, Cause] = {self.id: "id"} if self.id else {}
+        return identifier | self.causes
+
     def matched_to(self, names: tuple[str, ...]) -> "Design":
         """With its columns spelled as they are among these names of a table's columns."""
 
@@ -67,6 +79,7 @@ class Design(NamedTuple):
             group=matched(self.group, "--group"),
             time=matched(self.time, "--time"),
             weight=matched(self.weight, "--row-weight"),
+            id=matched(self.id, "--id / id="),
         )
 
     def with_design_columns(self, schema: Schema) -> Schema:

@@ -8,12 +8,12 @@ from typing import Annotated, Any
 import numpy as np
 
 from nearbayes.core.codes import RowIndex, dense_codes
-from nearbayes.core.fields import Array, Known, OneOf, Unsaved
+from nearbayes.core.fields import Array, Known, OneOf, PackedStrings, Unsaved
 from nearbayes.core.state import require
 from nearbayes.data.rows import Rows
 from nearbayes.data.target import ClassTarget, NumericTarget, Target, target_class
 
-_METADATA = ("weights", "groups", "row_numbers", "times")
+_METADATA = ("weights", "groups", "row_numbers", "times", "ids")
 _MIN_WEIGHT = math.ulp(0.0)  # the smallest float above 0
 
 
@@ -34,6 +34,8 @@ class Examples:
     # Where each row was in the user's table. None means 0, 1, 2, ...
     row_numbers: Annotated[np.ndarray, Array(np.int64, _count_rows)] | None = None
     times: Annotated[np.ndarray | None, Unsaved()] = None
+    # The text of each row's identifier, or "". It is only ever shown.
+    ids: Annotated[np.ndarray, PackedStrings()] | None = None
     owns_data: Annotated[bool, Unsaved()] = False  # True if the user can change none of its arrays
 
     def __len__(self) -> int:
@@ -134,6 +136,7 @@ class Examples:
         is_regression = known.task == "regress"
         require(self.is_regression == is_regression, "its rows have another kind of target")
         require(len(self) == len(self.rows), "its target and its rows differ in length")
+        require(self.ids is None or len(self.ids) == len(self), "an identifier is missing")
 
     @property
     def _class_target(self) -> ClassTarget:

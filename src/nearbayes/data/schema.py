@@ -20,7 +20,9 @@ from nearbayes.text.sentence_encoder import SentenceEncoder
 ColumnKind = Literal[Kind, "text", "sparse", "vector"]
 BAG_KINDS = ("text", "sparse", "vector")  # the kinds that are in `Rows.bags`
 SPARSE_NAME = "index:value"  # A sparse matrix is one column, and in a frame has this name.
-Cause = Literal["ignored", "empty", "constant", "identifier", "text", "group", "time", "weight"]
+Cause = Literal[
+    "ignored", "empty", "constant", "identifier", "text", "group", "time", "weight", "id"
+]
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class LeftOut:
             "group": say("it groups the rows"),
             "time": say("it orders the rows in time"),
             "weight": say("it holds the row weights"),
+            "id": say("it names the rows"),
         }[self.cause]
 
 
@@ -91,6 +94,9 @@ class Schema:
     left_out: tuple[LeftOut, ...] = ()
     time: str | None = None  # the column that ordered the training rows
     task: Task = "classify"
+    id: Column | None = (
+        None  # of `Examples.ids`. Its kind is number if they were given as integers.
+    )
 
     @property
     def is_regression(self) -> bool:

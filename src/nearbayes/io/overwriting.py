@@ -147,7 +147,12 @@ def _is_earlier_output(file: Path) -> bool:
         names = _column_names(file, suffix)
     except Exception:  # Each library has errors of its own for a damaged or foreign file.
         return False
-    return _ends_with_predictions(names) or _is_points_table(names)
+    return _ends_with_predictions(names) or _is_points_table(names) or _lists_matches(names)
+
+
+def _lists_matches(names: list[str]) -> bool:
+    """Whether the first and last columns are those that `similar` writes."""
+    return names[:4] == ["row", "rank", "match", "distance"] and names[-1] == "differs_in"
 
 
 def _column_names(file: Path, suffix: str) -> list[str]:

@@ -28,6 +28,7 @@ from nearbayes.data.decoding import as_frame
 from nearbayes.data.design import Design, RowMetadata
 from nearbayes.data.examples import Examples
 from nearbayes.data.labels import NO_CLASSES, encode_amounts, encode_labels
+from nearbayes.data.row_ids import encode_ids
 from nearbayes.data.rows import Rows, Shape
 from nearbayes.data.schema import LeftOut, Schema, sorted_levels
 from nearbayes.data.summary.column import ColumnSummary
@@ -237,8 +238,8 @@ class Dataset:
         return self._with_rows(*encoder.leave_out(self.schema, self.examples.rows, left_out))
 
     def without_design(self) -> "Dataset":
-        """Drop the group, time and weight columns, for a model that has no audit to do so."""
-        return self.without([LeftOut(*column) for column in self.design.causes.items()])
+        """Drop the columns of its `Design`, for a model that has no audit to do so."""
+        return self.without([LeftOut(*column) for column in self.design.left_out.items()])
 
     def with_texts(
         self, overrides: ColumnOverrides, summaries: Mapping[str, ColumnSummary] | None = None
@@ -275,6 +276,16 @@ class Dataset:
 
     def _with_design(self, design: Design) -> "Dataset":
         """With each row's group, time and weight read from these columns. Weight 0 drops a row."""
+        if design.id:
+            if design.id == self.schema.target:
+                raise InputError(
+                    say(
+                        "{name!r} is the target, so it cannot also be the --id. Name the target "
+                        "with --target.",
+                        name=design.id,
+                    )
+                )
+            design = design.matched_to(self.schema.inputs)
         if not design.causes:
             return replace(self, design=design)
         if self.schema.target in design.causes:
@@ -324,9 +335,15 @@ class Dataset:
         examples = replace(
             encoded.examples, row_numbers=row_numbers if has_gaps else None, owns_data=True
         )
+        schema = replace(self.schema, columns=encoded.schema.columns)
+        if self.design.id and self.source:
+            _, written = self.cells_at(row_numbers)
+            id_column, ids = encode_ids(self.design.id, written[self.design.id])
+            schema = replace(schema, id=id_column)
+            examples = replace(examples, ids=ids)
         return replace(
             self,
-            schema=replace(self.schema, columns=encoded.schema.columns),
+            schema=schema,
             known_classes=encoded.known_classes,
             known_examples=examples,
         )

@@ -58,6 +58,14 @@ class TableFile:
 def fit_file(file: TableFile, spec: ModelSpec, output: str, processors: Processors) -> FittedModel:
     if file.overrides.encoder is not None and not spec.kind.reads_vectors:
         raise InputError(spec.encoder_refusal())  # before a download and minutes of encoding
+    if file.design.id is not None and not spec.kind.bytes_per_cell:
+        raise InputError(
+            say(
+                "--id is kept with a model's training rows, and the {model} model keeps none. "
+                "Use --ignore for that column, or choose --model knn or auto.",
+                model=spec.kind.name,
+            )
+        )
     streams = _streams(file, spec, processors)
     if processors.has_cluster and not streams:
         notify(

@@ -10,6 +10,7 @@ from nearbayes.core.messages.layout import clip, number, percent
 from nearbayes.core.messages.page import Page, TextTable
 from nearbayes.data.decoding import Value, cell_text, cell_values
 from nearbayes.data.examples import Examples
+from nearbayes.data.row_ids import decode_ids
 from nearbayes.data.schema import Column, Schema
 from nearbayes.models.explanation.base import Instance
 from nearbayes.models.explanation.words import sparse_entries
@@ -41,7 +42,7 @@ def neighbor_records(
     row_numbers = (training.row_numbers_of(positions) + instance.first_row).tolist()
     cells = cell_values(instance.schema, training.rows[positions])
     target_key, vote_key = ("target", "weight") if instance.is_regression else ("label", "vote")
-    return [
+    records = [
         {
             "row": row,
             "count": neighbor.count,
@@ -52,6 +53,11 @@ def neighbor_records(
         }
         for neighbor, row, values in zip(neighbors, row_numbers, cells, strict=True)
     ]
+    if instance.schema.id and training.ids is not None:
+        ids = decode_ids(instance.schema.id, training.ids[positions])
+        for record, row_id in zip(records, ids, strict=True):
+            record["id"] = row_id
+    return records
 
 
 def neighbor_table(
@@ -105,6 +111,12 @@ def neighbor_table(
         header = [say("row"), say("label"), say("distance"), say("vote")]
         align = "<<>><"
     header += [names[column] for column in shown]
+    if instance.schema.id and training.ids is not None:
+        ids = [training.ids[neighbor.row] for neighbor in neighbors[:max_rows]]
+        id_cells = [instance.schema.id.name, *[""] * (len(rows) - len(ids)), *ids]
+        for line, cell in zip([header, *rows], id_cells, strict=True):
+            line.insert(1, cell)
+        align = "<" + align
     page: Page = [TextTable(header, rows, align[: len(header)])]
 
     n_hidden = sum(neighbor.count for neighbor in neighbors[max_rows:])
@@ -136,14 +148,14 @@ def _text_lines(column: Column, records: list[dict[str, Any]]) -> Page:
     for record in records:
         cell = record["values"][column.name] or ""
         if column.kind == "text" and column.placeholders:
-            cell = _with_placeholders(cell)
+            cell = with_placeholders(cell)
         pieces = sparse_entries(cell).values() if column.kind == "sparse" else cell.split()
         text = " ".join(pieces) or say("(blank)")
         page.append(f"{record['row']}: {clip(text, _TEXT_WIDTH)}")
     return page
 
 
-def _with_placeholders(text: str) -> str:
+def with_placeholders(text: str) -> str:
     """A training text may hold personal details, so it is shown as the model compared it."""
     from nearbayes.text.placeholders import masked, spelled_out
 

@@ -73,10 +73,8 @@ class MixedIndex:
 
     def nearest_others(self, k: int, threads: int) -> tuple[np.ndarray, ...]:
         """As `nearest`, for each training row among the others."""
-        distances, positions = self.nearest(self.examples.rows, k + 1, threads)
-        is_other = positions != np.arange(len(positions))[:, None]
-        is_other[is_other.all(axis=1), -1] = False  # Earlier copies crowded the row itself out.
-        return distances[is_other].reshape(-1, k), positions[is_other].reshape(-1, k)
+        nearest = self.nearest(self.examples.rows, k + 1, threads)
+        return without_own_rows(nearest, np.arange(len(self.examples)))
 
     def neighbor_distances(self, sample: Examples, threads: int) -> np.ndarray:
         """From each of some training rows to its nearest few; 0 for itself and its own group."""
@@ -130,6 +128,17 @@ class MixedIndex:
     def _landmarks(self) -> "MixedIndex":
         """A few training rows. Most new rows are near one, and need no search of the rest."""
         return MixedIndex(self.metric, self.examples[::_LANDMARK_STRIDE])
+
+
+def without_own_rows(
+    nearest: tuple[np.ndarray, ...], query_positions: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The distances and positions of k other rows, from the k + 1 nearest to training rows."""
+    distances, positions = nearest
+    is_other = positions != query_positions[:, None]
+    is_other[is_other.all(axis=1), -1] = False  # Earlier copies crowded the row itself out.
+    k = positions.shape[1] - 1
+    return distances[is_other].reshape(-1, k), positions[is_other].reshape(-1, k)
 
 
 class _DenseEngine:

@@ -79,6 +79,10 @@ class KNNModel(BaseKNN):
         metric = Metric.fit(self.examples.rows, self.settings.metric, self.settings.scale)
         return MixedIndex(metric, self.examples)
 
+    @property
+    def row_distance(self) -> MixedIndex:
+        return self.index
+
     @cached_property
     def nearest_rows(self) -> MixedIndex:
         if self.settings.scale:

@@ -8,6 +8,7 @@ def upgrade(state: State) -> None:
     """Change the state in place."""
     schema = state["schema"]
     schema["task"] = "classify"
+    schema["id"] = None
     for column in schema["columns"]:
         column.setdefault("width", 0)
         column["encoder"] = None
@@ -34,4 +35,5 @@ def _examples(flat: State, bag_kinds: list[str]) -> State:
         "target": {"kind": "classes", "values": flat["labels"]},
         "weights": flat.get("weights"),
         "row_numbers": flat.get("row_numbers"),
+        "ids": None,
     }
