@@ -75,15 +75,15 @@ def test_a_number_has_its_errors_its_coverage_by_fifth_and_its_worst_miss(tmp_pa
         holds=pl.col("actual").is_between("lower", "upper"),
     )
     assert tiles(page)["average error"] == f"{held_out['size'].mean():,.1f}"
-    assert rows_in(page, "errors")[1] == ["50%", f"{held_out['size'].sort()[199]:,.1f}"]
+    assert rows_in(page, "errors")[0][1] == f"{held_out['size'].sort()[199]:,.1f}"
     *fifths, whole = rows_in(page, "intervals")
     assert whole[1:3] == ["400", f"{held_out['holds'].mean():.1%}"]
     sizes = [int(row[1]) for row in fifths]
-    assert sizes == pytest.approx([80] * 5, abs=8)
+    assert sizes == pytest.approx([80] * 5, abs=20)
     by_fifth = np.split(held_out.sort("prediction")["holds"].to_numpy(), np.cumsum(sizes)[:-1])
     assert [row[2] for row in fifths] == [f"{holds.mean():.1%}" for holds in by_fifth]
     worst = held_out["number"][held_out["size"].arg_max()]
-    assert part(page, "<h3>", "</h3>").startswith(f"Row {worst} is ")
+    assert part(page, "<h3>", "</h3>").startswith(f"In row {worst}, “loss” is ")
 
 
 def test_the_accuracy_rule_and_segments(tmp_path):

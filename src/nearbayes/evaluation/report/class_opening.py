@@ -91,8 +91,7 @@ def _of_alerts(result: ClassificationResult) -> Opening:
     )
     tiles = _alert_tiles(result)
     if result.task.costs is None:
-        auc = result.rankings[best].auc.value
-        tiles.append(Tile("AUC", f"{auc:.3f}", say("0.5 is chance, 1 is perfect")))
+        tiles.append(_auc_tile(result))
     return Opening(headline, tiles, [[prevalence, *_rule(result)]])
 
 
@@ -116,6 +115,8 @@ def _of_accuracy(result: ClassificationResult) -> Opening:
         of_rows = say("of {rows:,} rows", rows=scores.rows)
         tiles.append(Tile(say("errors"), f"{scores.errors:,}", of_rows))
         tiles.append(Tile(say("classes"), f"{len(result.classes):,}"))
+        if result.verdict.basis == "ranking":
+            tiles.append(_auc_tile(result))
         if scores.errors:
             recall = percent(scores.recall[hardest])
             tiles.append(Tile(say("lowest recall"), recall, short(result.classes[hardest])))
@@ -125,6 +126,11 @@ def _of_accuracy(result: ClassificationResult) -> Opening:
         accuracy=percent(result.scores[BASELINE].accuracy),
     )
     return Opening(headline, tiles, [[guess, *_rule(result)]])
+
+
+def _auc_tile(result: ClassificationResult) -> Tile:
+    auc = result.rankings[result.verdict.best].auc.value
+    return Tile("AUC", f"{auc:.3f}", say("chance 0.5, perfect 1"))
 
 
 def _alert_tiles(result: ClassificationResult) -> list[Tile]:

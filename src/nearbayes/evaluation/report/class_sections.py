@@ -136,7 +136,8 @@ def calibration(result: ClassificationResult) -> Section:
         claimed, observed = score_charts.class_reliability(curve)
         introduction = say(
             "If a model is well calibrated, 20% of the rows to which it gives a 20% probability of "
-            "“{label}” really are “{label}”. Below the dashed line, its probabilities are too high.",
+            "“{label}” really are “{label}”. Below the dashed line, its probabilities are too "
+            "high.",
             label=short(label),
         )
     else:

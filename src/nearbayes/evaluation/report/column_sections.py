@@ -100,6 +100,8 @@ def _values(column: ColumnAudit) -> str:
         return say("{count:,} numbers each", count=column.length)
     commonest = column.commonest[:_MAX_LISTED_LEVELS]
     levels = [f"{clip(level, _LEVEL_WIDTH)}\xa0({n_rows:,})" for level, n_rows in commonest]
+    if not levels:
+        return say("{count:,} distinct", count=column.distinct)
     if column.distinct > len(levels):
-        levels.append(say("{count:,} distinct", count=column.distinct))
+        levels.append(say("and {count:,} more", count=column.distinct - len(levels)))
     return say(", ").join(levels)

@@ -22,6 +22,8 @@ from nearbayes.evaluation.report.style import (
     shorten_all,
 )
 
+# One scale for all would flatten a wiggle, and each its own would make noise look like an effect.
+_LEAST_SHARE_OF_SPAN = 0.25
 _LEVEL_WIDTH = len("2025-01-16 to 2025-02-15")
 
 
@@ -35,12 +37,17 @@ class Curve(NamedTuple):
     values: np.ndarray  # (points, steps or levels; lines)
     blank: np.ndarray | None  # (lines,): the values for a blank number
 
+    @property
+    def extent(self) -> tuple[float, float]:
+        values = self.values if self.blank is None else np.vstack([self.values, self.blank])
+        return values.min(), values.max()
+
 
 class CurveScale(NamedTuple):
-    """What the curves of one section share, so that they can be compared."""
+    """What the curves of one section share."""
 
     label: str
-    limits: tuple[float, float]
+    least_span: float
     set_ticks: Callable[[Axis], None]
     lines: list[str]  # their names, if there are several
 
@@ -52,16 +59,18 @@ class CurveScale(NamedTuple):
         set_ticks: Callable[[Axis], None],
         lines: list[str],
     ) -> "CurveScale":
-        blanks = [curve.blank for curve in curves if curve.blank is not None]
-        values = np.concatenate([*(curve.values.ravel() for curve in curves), *blanks])
-        low = values.min()
-        high = values.max()
-        margin = 0.08 * (high - low) or 0.01 * abs(high) or 0.01
-        return cls(label, (low - margin, high + margin), set_ticks, lines)
+        extents = np.array([curve.extent for curve in curves])
+        widest = np.ptp(extents, axis=1).max() or np.abs(extents).max() or 1
+        return cls(label, _LEAST_SHARE_OF_SPAN * widest, set_ticks, lines)
+
+    def limits(self, curve: Curve) -> tuple[float, float]:
+        low, high = curve.extent
+        margin = max(0.08 * (high - low), (self.least_span - (high - low)) / 2)
+        return low - margin, high + margin
 
 
 def curve_chart(curve: Curve, scale: CurveScale) -> Figure:
-    height = max(1.0 + 0.2 * len(curve.levels), 1.5) if curve.levels else 2.1
+    height = max(1.0 + 0.2 * len(curve.levels), 1.5) if curve.levels else 2.2
     with chart(height) as (figure, axes):
         set_title(figure, shorten(curve.name, 40))
         draw = _draw_dots if curve.levels else _draw_lines
@@ -81,7 +90,7 @@ def curve_chart(curve: Curve, scale: CurveScale) -> Figure:
 
 def _draw_lines(axes: Axes, curve: Curve, scale: CurveScale) -> list:
     numbers = curve.numbers.clip(-MAX_DRAWN, MAX_DRAWN)
-    axes.set(ylim=scale.limits, ylabel=shorten(scale.label, 26))
+    axes.set(ylim=scale.limits(curve), ylabel=shorten(scale.label, 24))
     axes.grid(axis="y")
     axes.margins(x=0.01)
     scale.set_ticks(axes.yaxis)
@@ -101,7 +110,9 @@ def _draw_lines(axes: Axes, curve: Curve, scale: CurveScale) -> list:
 def _draw_dots(axes: Axes, curve: Curve, scale: CurveScale) -> list:
     lines = range(len(curve.levels))
     axes.set_yticks(lines, shorten_all(curve.levels, _LEVEL_WIDTH))
-    axes.set(xlim=scale.limits, ylim=(len(lines) - 0.5, -0.5), xlabel=shorten(scale.label, 30))
+    axes.set(
+        xlim=scale.limits(curve), ylim=(len(lines) - 0.5, -0.5), xlabel=shorten(scale.label, 30)
+    )
     axes.grid()
     scale.set_ticks(axes.xaxis)
     return [

@@ -11,7 +11,7 @@ from nearbayes.core.messages.wording import join_sentences
 from nearbayes.data.decoding import date_text
 from nearbayes.evaluation.report.blocks import Block, Chart, Note, Section, short
 from nearbayes.evaluation.report.curve_charts import Curve, CurveScale, curve_chart
-from nearbayes.evaluation.report.style import largest, number_ticks, percent_ticks
+from nearbayes.evaluation.report.style import largest, number_text, number_ticks, percent_ticks
 from nearbayes.evaluation.report.summary import ReportSummary
 from nearbayes.evaluation.results import ClassificationResult
 from nearbayes.models.description import TermPlots
@@ -32,10 +32,10 @@ def curves(summary: ReportSummary) -> Section | None:
         return None
     caution = say("The charts show how the model uses a column, and not cause and effect.")
     title = say("How each column moves its answer")
-    blocks.append(Note(caution))
+    notes = [caution, say("Each has a scale of its own.")]
     if len(summary.evaluation.fold_models) > 1:
-        blocks.append(Note(say("They are of the model that was fitted in the test's last fold.")))
-    return Section("curves", title, blocks)
+        notes.append(say("They are of the model that was fitted in the test's last fold."))
+    return Section("curves", title, [*blocks, Note(join_sentences(notes))])
 
 
 def _dependence_blocks(summary: ReportSummary) -> list[Block]:
@@ -126,7 +126,7 @@ def _scorecard_blocks(summary: ReportSummary, plots: TermPlots) -> list[Block]:
         blocks.append(
             say(
                 "The scorecard also has interactions, which these curves leave out, such as "
-                "{names}. `nearbayes show` prints them, and --max-order 1 fits a card with none.",
+                "{names}. The show command prints them, and --max-order 1 fits a card with none.",
                 names=say("; ").join(names),
             )
         )
@@ -158,7 +158,7 @@ def _in_words(curve: Curve, scale: CurveScale, as_text: Callable[[float], str]) 
         "at_low": _place(curve, lowest),
         "at_high": _place(curve, highest),
     }
-    sentences = [say("Lowest: {low} at {at_low}. Highest: {high} at {at_high}.", **facts)]
+    sentences = [say("Lowest for {at_low} ({low}), highest for {at_high} ({high}).", **facts)]
     if scale.lines:
         sentences.insert(0, say("“{label}” moves most.", label=short(scale.lines[line])))
     if len(curve.numbers) > len(values):
@@ -169,16 +169,19 @@ def _in_words(curve: Curve, scale: CurveScale, as_text: Callable[[float], str]) 
 def _place(curve: Curve, index: int) -> str:
     if curve.levels:
         return short(curve.levels[index])
-    as_text = date_text if curve.is_date else "{:,.7g}".format
+    as_text = date_text if curve.is_date else _short_number
     if len(curve.numbers) == len(curve.values):
         return as_text(curve.numbers[index])
+    low, high = map(as_text, curve.numbers[index : index + 2])
     if index == 0:
-        return f"≤ {as_text(curve.numbers[1])}"
+        return say("values up to {high}", high=high)
     if index == len(curve.values) - 1:
-        return f"> {as_text(curve.numbers[index])}"
-    return say(
-        "{low} to {high}", low=as_text(curve.numbers[index]), high=as_text(curve.numbers[index + 1])
-    )
+        return say("values over {low}", low=low)
+    return say("{low} to {high}", low=low, high=high)
+
+
+def _short_number(value: float) -> str:
+    return number_text(float(f"{value:.6g}"))
 
 
 def _trend(steps: np.ndarray) -> str:

@@ -53,8 +53,8 @@ def mistakes(summary: ReportSummary) -> Section | None:
     if result.is_regression:
         title = say("Its worst misses")
         introduction = say(
-            "Each miss is explained by the model that made it. Check these rows first: a large miss "
-            "often means a wrong number in the table, or a fact that no column holds."
+            "Each miss is explained by the model that made it. Check these rows first: a large "
+            "miss often means a wrong number in the table, or a fact that no column holds."
         )
     else:
         title = say("Its most confident mistakes")
@@ -77,7 +77,9 @@ def _mistake_heading(result: EvaluationResult, mistake: Mistake) -> str:
     if result.is_regression:
         like = result.scores[best].rmse
         return say(
-            "Row {row} is {actual}, but was predicted to be {predicted} ({lower} to {upper}).",
+            "In row {row}, “{target}” is {actual}, but was predicted to be {predicted} (interval "
+            "{lower} to {upper}).",
+            target=short(result.target),
             row=mistake.row,
             actual=amount(actual, like),
             predicted=amount(predicted.predictions[position], like),
@@ -97,15 +99,16 @@ def comparison(result: EvaluationResult) -> Section:
     best = result.verdict.best
     names = list(result.scores)
     blocks: list[Block] = [
-        result.method,
         MarkedTable(wording.comparison(result), names.index(best)),
         str(result.verdict),
     ]
     if not is_stricter_test_a_warning(result):
         blocks += wording.stricter_test(result)
     descriptions = _model_descriptions()
-    blocks += [Note(descriptions[name]) for name in names if name in descriptions]
-    blocks += map(Note, _metric_descriptions(result))
+    blocks.append(
+        Note(join_sentences(descriptions[name] for name in names if name in descriptions))
+    )
+    blocks.append(Note(join_sentences(_metric_descriptions(result))))
     title = say("How the models compare") if len(names) > 2 else say("How it compares with a guess")
     return Section("models", title, blocks)
 
@@ -123,9 +126,10 @@ def _model_descriptions() -> dict[str, str]:
 def _metric_descriptions(result: EvaluationResult) -> list[str]:
     if result.is_regression:
         errors = say(
-            "MAE is the mean size of an error. RMSE is the root of the mean squared error, in which "
-            "large errors count more. R² is the share of the variance that the model explains. "
-            "Coverage is the share of the rows whose prediction interval holds the actual number."
+            "MAE is the mean size of an error. RMSE is the root of the mean squared error, in "
+            "which large errors count more. R² is the share of the variance that the model "
+            "explains. Coverage is the share of the rows whose prediction interval holds the "
+            "actual number."
         )
         return [errors]
     shared = say(

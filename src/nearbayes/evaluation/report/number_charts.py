@@ -1,8 +1,11 @@
 """Charts of how well a number is predicted."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
 
 from nearbayes.core.messages import say
@@ -15,6 +18,7 @@ from nearbayes.evaluation.report.style import (
     legend_below,
     number_ticks,
     percent_ticks,
+    set_title,
     shorten,
     tick_text,
 )
@@ -35,10 +39,11 @@ def predicted_against_actual(
     low = points.min()
     high = points.max()
     with chart(3.1) as (figure, axes):
+        set_title(figure, say("Predicted against actual"))
         size = np.clip(6_000 / len(points), 5, 20)
-        style = {"s": size, "alpha": 0.6, "linewidths": 0, "rasterized": True}
-        inside = axes.scatter(*points[is_covered].T, color=ACCENT, **style)
-        outside = axes.scatter(*points[~is_covered].T, color=WRONG, **style)
+        style: dict[str, Any] = {"s": size, "alpha": 0.6, "linewidths": 0, "rasterized": True}
+        axes.scatter(*points[is_covered].T, color=ACCENT, **style)
+        axes.scatter(*points[~is_covered].T, color=WRONG, **style)
         (ideal,) = axes.plot([low, high], [low, high], "--", color=MUTED, linewidth=0.8)
         if low > 0 and high > _SKEW_FOR_LOG_SCALE * np.median(points):
             _set_log_scales(axes, high / low)
@@ -49,8 +54,9 @@ def predicted_against_actual(
         axes.set_xlabel(say("predicted {target}", target=name))
         axes.set_ylabel(say("actual {target}", target=name))
         axes.grid()
-        names = [say("inside its interval"), say("outside"), say("ideal")]
-        legend_below(figure, [inside, outside, ideal], names)
+        names = [say("in interval"), say("outside"), say("ideal")]
+        dots = [Line2D([], [], marker="o", linestyle="", color=color) for color in (ACCENT, WRONG)]
+        legend_below(figure, [*dots, ideal], names)
     return figure
 
 
@@ -68,6 +74,7 @@ def error_histogram(errors: np.ndarray, weights: np.ndarray) -> Figure:
     in_limits = errors.clip(-limit, limit) / limit
     shares, edges = np.histogram(in_limits, _ERROR_BINS, (-1, 1), weights=weights / weights.sum())
     with chart(3.1) as (figure, axes):
+        set_title(figure, say("Errors by size"))
         axes.stairs(shares, edges * limit, fill=True, color=ACCENT)
         axes.axvline(0, color=MUTED, linewidth=0.8, linestyle="--")
         axes.set(xlabel=say("error (predicted − actual)"), ylabel=say("share of rows"))

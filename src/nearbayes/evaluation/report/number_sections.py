@@ -18,10 +18,10 @@ from nearbayes.evaluation.report.blocks import (
     Tile,
     short,
 )
-from nearbayes.evaluation.results import RegressionResult
+from nearbayes.evaluation.results import EvaluationResult, RegressionResult
+from nearbayes.evaluation.segments import by_prediction
 
-_ERROR_SHARES = (0.25, 0.5, 0.75, 0.9, 0.99, 1.0)
-_FIFTHS = (0.2, 0.4, 0.6, 0.8)
+_ERROR_SHARES = (0.5, 0.8, 0.9, 0.99, 1.0)
 
 
 def opening(result: RegressionResult) -> Opening:
@@ -35,8 +35,8 @@ def opening(result: RegressionResult) -> Opening:
     asked = say("{share} was asked for", share=percent(result.task.coverage))
     tiles = [
         Tile(say("average error"), amount(scores.mae), "MAE"),
-        Tile("RMSE", amount(scores.rmse), say("large errors count more")),
-        Tile("R²", number_wording.figure(scores.r2), say("0 is a guess, 1 is perfect")),
+        Tile("RMSE", amount(scores.rmse), say("stresses big errors")),
+        Tile("R²", number_wording.figure(scores.r2), say("guess 0, perfect 1")),
         Tile(say("intervals that hold"), percent(scores.coverage), asked),
         Tile(say("width of an interval"), amount(scores.mean_width), say("on average")),
     ]
@@ -48,7 +48,7 @@ def opening(result: RegressionResult) -> Opening:
     )
     _, *on_intervals = number_wording.in_plain_words(result)
     introduction = say("The model gives each row a number and a range.")
-    return Opening(headline, tiles, [[guess], [introduction, *on_intervals]])
+    return Opening(headline, tiles, [[guess, introduction, *on_intervals]])
 
 
 def errors(result: RegressionResult) -> Section:
@@ -75,29 +75,20 @@ def errors(result: RegressionResult) -> Section:
             bias=amount(scores.bias, scores.rmse, signed=True),
         ),
     )
-    sizes = _quantiles(np.abs(misses), _ERROR_SHARES, tested.weights)
-    rows = [
-        [f"{share:.0%}", amount(size, scores.rmse)]
-        for share, size in zip(_ERROR_SHARES, sizes, strict=True)
-    ]
-    by_size = TextTable([say("share of rows"), say("off by at most")], rows, ">")
+    sizes = np.quantile(
+        np.abs(misses), _ERROR_SHARES, weights=tested.weights, method="inverted_cdf"
+    )
+    header = [say("share of rows"), *(f"{share:.0%}" for share in _ERROR_SHARES)]
+    limits = [say("off by at most"), *(amount(size, scores.rmse) for size in sizes)]
+    by_size = TextTable(header, [limits], "<>")
     return Section("errors", say("How far off it is"), [[scatter, histogram], by_size])
 
 
 def intervals(result: RegressionResult) -> Section:
-    tested = result.tested
     best = result.verdict.best
-    predictions = tested.by_model[best].predictions
-    # Equal predictions stay together, so there may be fewer than five parts.
-    parts = np.searchsorted(_quantiles(predictions, _FIFTHS, tested.weights), predictions)
     like = result.scores[best].rmse
-    rows = []
-    for part in np.unique(parts):
-        positions = np.flatnonzero(parts == part)
-        low = amount(predictions[positions].min(), like)
-        high = amount(predictions[positions].max(), like)
-        name = low if low == high else say("{low} to {high}", low=low, high=high)
-        rows.append([name, *_interval_cells(result.restricted_to(positions), best, like)])
+    fifths = by_prediction(result).segments
+    rows = [[fifth.label, *_interval_cells(fifth.result, best, like)] for fifth in fifths]
     rows.append([say("all rows"), *_interval_cells(result, best, like)])
     header = [say("predicted number"), say("rows"), say("coverage"), say("95% interval")]
     header += [say("mean width"), "MAE", say("bias")]
@@ -118,7 +109,8 @@ def intervals(result: RegressionResult) -> Section:
     return Section("intervals", say("Whether its intervals hold"), blocks)
 
 
-def _interval_cells(part: RegressionResult, best: str, like: float) -> list[str]:
+def _interval_cells(part: EvaluationResult, best: str, like: float) -> list[str]:
+    assert isinstance(part, RegressionResult)
     scores = part.scores[best]
     return [
         f"{scores.rows:,}",
@@ -128,7 +120,3 @@ def _interval_cells(part: RegressionResult, best: str, like: float) -> list[str]
         amount(scores.mae, like),
         amount(scores.bias, like, signed=True),
     ]
-
-
-def _quantiles(values: np.ndarray, shares: tuple[float, ...], weights: np.ndarray) -> np.ndarray:
-    return np.quantile(values, shares, weights=weights, method="inverted_cdf")

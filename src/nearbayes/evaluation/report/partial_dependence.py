@@ -24,7 +24,7 @@ class PartialDependence(NamedTuple):
 
 
 def spread_sample(responses: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Rows at evenly spaced quantiles of the response, so that their mean is close to the whole's."""
+    """Rows at evenly spaced quantiles of the response, whose mean is close to that of all."""
     order = np.lexsort(responses.T)
     shares = (np.arange(_MAX_ROWS) + 0.5) / _MAX_ROWS
     return order[np.searchsorted(np.cumsum(weights[order]), shares * weights.sum())]

@@ -37,6 +37,7 @@ MAX_DRAWN = 1e300  # so that the length of an axis is finite
 DATE_RANGE = (-719_162, 2_932_896.9)  # years 1 to 9999, in days since 1970
 SLANTED: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
 
+_LEGEND_WIDTH = 52
 _PALETTE = [ACCENT, "#e08a1e", "#1b9e77", "#c2418c", "#7a5fc0", "#8c6d31", LIGHT_ACCENT, "#8a9a5b"]
 _CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
 _STYLE: Any = {
@@ -89,7 +90,12 @@ def number_ticks(axis: Axis) -> None:
 
 
 def tick_text(value: float, _position: object) -> str:
-    return f"{value:z,.10g}".replace("-", "−")
+    return number_text(value).replace("-", "−")
+
+
+def number_text(value: float) -> str:
+    """A year has no comma, but a longer number does."""
+    return f"{value:z,.10g}" if abs(value) >= 10_000 else f"{value:z.10g}"
 
 
 def date_ticks(axis: Axis) -> None:
@@ -130,7 +136,8 @@ def legend_below(
 ) -> None:
     """In as many columns as fit. The figure grows, so that the chart does not shrink."""
     names = shorten_all(names, 30)
-    n_columns = min(len(names), 52 // (max(map(cell_len, names)) + 6))
+    widths = [cell_len(name) + 6 for name in names]  # in characters, with the marker and the gap
+    n_columns = len(names) if sum(widths) <= _LEGEND_WIDTH else _LEGEND_WIDTH // max(widths)
     n_lines = math.ceil(len(names) / n_columns) + bool(title)
     heading = shorten(title, 44) or None
     figure.legend(handles, names, title=heading, loc="outside lower center", ncols=n_columns)

@@ -15,8 +15,9 @@ _PAPER_WIDTH = 92
 _PHONE_WIDTH = 46
 _PADDING = 2
 _MAX_WORD_WIDTH = 20  # A longer word may be broken, at its own separators if it has any.
-_MAX_CELL_WIDTH = 120
-_BREAKS = re.compile(r"\s+|(?<=[\u3000-\u9fff])")
+_BROKEN_WORD_WIDTH = 12  # of one that has none, as `.long` in base.css has it
+_MAX_CELL_WIDTH = 200
+_BREAKS = re.compile(" +|(?<=[，、；。])")
 _SEPARATORS = re.compile(r"(?<=[_/])|(?<=\D[.:])|(?<=[a-z])(?=[A-Z])")
 
 
@@ -94,12 +95,13 @@ def _part_html(columns: list[_Column], marked: int | None, bars: Sequence[float]
     if bars:
         headings.append(_element("th", []))
     head = _element("thead", [_element("tr", headings)])
-    return _element("table", [head, _element("tbody", rows)], {"class": "stacks" if stacks else ""})
+    classes = "whole-words stacks" if stacks else "whole-words"
+    return _element("table", [head, _element("tbody", rows)], {"class": classes})
 
 
 def _cell_html(tag: str, text: str, column: _Column, **attributes: str) -> Markup:
     classes = ["n"] if column.is_figure else []
-    if any(_widest_word(piece) > _MAX_WORD_WIDTH for piece in _SEPARATORS.split(text)):
+    if _widest_piece(text) > _MAX_WORD_WIDTH:
         classes.append("long")
     return _element(tag, [breakable(text)], attributes | {"class": " ".join(classes)})
 
@@ -127,7 +129,12 @@ def _width(columns: list[_Column]) -> int:
 def _least_width(text: str) -> int:
     if _widest_word(text) <= _MAX_WORD_WIDTH:
         return _widest_word(text)
-    return min(max(map(_widest_word, _SEPARATORS.split(text))), _MAX_WORD_WIDTH)
+    widest = _widest_piece(text)
+    return widest if widest <= _MAX_WORD_WIDTH else _BROKEN_WORD_WIDTH
+
+
+def _widest_piece(text: str) -> int:
+    return max(map(_widest_word, _SEPARATORS.split(text)))
 
 
 def _widest_word(text: str) -> int:
