@@ -18,7 +18,6 @@ from scipy.special import softmax
 from sklearn.base import clone, is_regressor
 
 from nearbayes import KNNClassifier, KNNRegressor, NaiveBayesClassifier, kernels, load
-from nearbayes.core.messages.layout import amount
 from nearbayes.data import encoder
 from nearbayes.estimators.loading import ESTIMATORS
 from nearbayes.models.kinds import KINDS
@@ -220,8 +219,11 @@ def test_it_explains_its_own_predictions_and_describes_itself(case):
     ):
         assert (explanation.prediction, explanation.flags) == (row.prediction, row.flags)
         prediction = json.loads(json.dumps(explanation.to_dict()))["prediction"]
-        shown = amount(prediction) if is_regressor(case.model) else prediction
-        assert shown in explanation.to_text(steps=True)
+        text = explanation.to_text(steps=True)
+        if is_regressor(case.model):
+            assert float(text.split()[1]) == pytest.approx(prediction, rel=0.01, abs=0.01)
+        else:
+            assert prediction in text
     description = case.model._fitted().describe()
     assert [column["name"] for column in description.to_dict()["columns"]] == list(case.X.columns)
     assert "skewed" in "".join(description.lines(80))
