@@ -102,6 +102,13 @@ def test_prices_are_predicted_as_numbers_by_every_model_that_can(run):
     assert "number" in run("evaluate few.csv --model bayes", status=2).err
 
 
+def test_an_ignored_column_of_numbers_is_cut_into_ranges(run):
+    options = ["--ignore", "width (cm)", "--segment", "Width (cm)"]
+    result = run("evaluate harvest.csv --model bayes --json", *options).json
+    labels = [segment["segment"] for segment in result["segments"]["width (cm)"]]
+    assert (len(labels), labels[-1]) == (5, "> 8.5")  # The file has decimal commas.
+
+
 def test_a_saved_model_is_scored_by_a_column_that_it_never_read(run):
     lines = Path("houses.csv").read_text().splitlines()
     Path("old.csv").write_text("\n".join(lines[:301]))
@@ -110,7 +117,7 @@ def test_a_saved_model_is_scored_by_a_column_that_it_never_read(run):
     run("fit old.csv -k 5 -o model")
     result = run("evaluate new.csv --saved model --segment floor --json").json
     assert (result["models"]["knn"]["rows"], result["warnings"]) == (200, [])
-    assert result["segments"]["floor"][0]["segment"] == "up to 25"
+    assert result["segments"]["floor"][0]["segment"] == "≤ 20"
     assert "flatter" in run("evaluate old.csv --saved model").out
     for option in ("--folds 3", "--model knn", "-k 3", "--coverage 0.8", "--ignore area"):
         refusal = run(f"report new.csv --saved model -o page.html {option}", status=2).err

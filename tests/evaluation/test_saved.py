@@ -1,8 +1,7 @@
-import warnings
-
 import numpy as np
 import polars as pl
 import pytest
+from locations import EXAMPLES
 
 from nearbayes import KNNClassifier, KNNRegressor, NaiveBayesClassifier
 from nearbayes.evaluation.saved import evaluate_on_arrays
@@ -20,11 +19,7 @@ def scored(model, X, y, sample_weight=None, segment=()):
 
 
 def warnings_of(model, X, y):
-    with warnings.catch_warnings(record=True) as given:
-        warnings.simplefilter("always")
-        found = scored(model, X, y).to_dict()["warnings"]
-    assert [str(warning.message) for warning in given] == found
-    return " ".join(found)
+    return " ".join(scored(model, X, y).to_dict()["warnings"])
 
 
 def test_the_model_is_scored_by_its_own_rule_and_nothing_is_fitted(monkeypatch):
@@ -77,6 +72,15 @@ def test_training_rows_are_noticed_and_new_rows_are_not(estimator):
     assert "the very rows" in warnings_of(model, X[:200].reverse(), y[:200][::-1])
     assert "flatter" in warnings_of(model, X, y)
     assert not warnings_of(model, X[200:], y[200:])
+
+
+def test_training_texts_are_noticed_and_the_report_warns(tmp_path):
+    tickets = pl.read_csv(EXAMPLES / "tickets.csv")
+    old, new = tickets.gather_every(2), tickets.gather_every(2, 1)
+    model = NaiveBayesClassifier().fit(old.drop("team"), old["team"])
+    assert not warnings_of(model, new.drop("team"), new["team"])
+    with pytest.warns(UserWarning, match="the very rows"):
+        model.report(old.drop("team"), old["team"], tmp_path / "report.html")
 
 
 @pytest.mark.parametrize("estimator", [KNNClassifier, NaiveBayesClassifier])

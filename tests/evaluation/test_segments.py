@@ -63,17 +63,17 @@ def test_numbers_are_scored_by_segment_of_a_column_that_only_the_test_rows_have(
 def test_a_number_is_cut_at_round_edges_and_its_blanks_come_last(table):
     ages = [None] * 50 + np.linspace(18.3, 71.9, N_ROWS - 50).tolist()
     segments = segments_by(ages, table)
-    inner = ["over 30, up to 40", "over 40, up to 50", "over 50, up to 60"]
-    assert list(segments) == ["up to 30", *inner, "over 60", "(blank)"]
-    assert segments["up to 30"] == sum(age <= 30 for age in ages[50:])
+    inner = ["30 to 40", "40 to 50", "50 to 60"]
+    assert list(segments) == ["≤ 30", *inner, "> 60", "(blank)"]
+    assert segments["≤ 30"] == sum(age <= 30 for age in ages[50:])
     assert sum(segments.values()) == N_ROWS
 
 
 def test_dates_are_cut_at_the_ends_of_months(table):
     days = [date(2024, 1, 1) + timedelta(day) for day in range(N_ROWS)]
     assert list(segments_by(days, table))[:2] == [
-        "up to 2024-04-30",
-        "over 2024-04-30, up to 2024-08-31",
+        "≤ 2024-04-30",
+        "2024-04-30 to 2024-08-31",
     ]
 
 
@@ -81,8 +81,8 @@ def test_dates_are_cut_at_the_ends_of_months(table):
     ("cells", "expected"),
     [
         ([0.5, 2, 10] * 200, {"0.5": 200, "2": 200, "10": 200}),
-        ([0] * 550 + list(range(1, 51)), {"up to 0": 550, "over 0": 50}),
-        (list(range(50)) + [99] * 550, {"up to 49": 50, "over 49": 550}),
+        ([0] * 550 + list(range(1, 51)), {"≤ 0": 550, "> 0": 50}),
+        (list(range(50)) + [99] * 550, {"≤ 49": 50, "> 49": 550}),
         (["a"] * 500 + [f"b{n}" for n in range(100)], {"a": 500, "(100 rarer values)": 100}),
         ([None] * N_ROWS, {"(blank)": N_ROWS}),
     ],

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from nearbayes.cells.names import find_columns
-from nearbayes.core.errors import InputError, notices_collected
+from nearbayes.core.errors import InputError, notices_collected, notify
 from nearbayes.core.messages import say
 from nearbayes.core.messages.page import as_json_types
 from nearbayes.core.messages.wording import quoted_list
@@ -93,6 +93,8 @@ class Evaluation:
         """
         check_page_name(path)
         check_replaceable(path, force=force)
+        for warning in self._result.warnings:
+            notify(warning)
         # Imported late, so that neither --help nor a mistake in the file waits for matplotlib.
         from nearbayes.evaluation.report.page import render_report
         from nearbayes.evaluation.report.summary import summarize
@@ -150,16 +152,17 @@ def evaluate_dataset(
         result = evaluator.test_on(
             dataset, lambda schema, optional: checked(test(schema, optional))
         )
-    result = with_segments(result, read[0], segment)
+    ignored = evaluator.overrides.ignore if dataset.source else None
+    result = with_segments(result, read[0], segment, ignored or ())
     return Evaluation(result, evaluator, dataset, read[0], runner.threads)
 
 
 def with_segments(
-    result: EvaluationResult, test: Dataset, names: Sequence[str]
+    result: EvaluationResult, test: Dataset, names: Sequence[str], ignored: Sequence[str] = ()
 ) -> EvaluationResult:
     if not names:
         return result
-    columns = segment_cells(test, names, result.tested.row_numbers)
+    columns = segment_cells(test, names, result.tested.row_numbers, ignored)
     return replace(result, segments=tuple(Segmentation.of(result, cells) for cells in columns))
 
 

@@ -99,13 +99,17 @@ class FoldFitter:
 
     def _fit(self, name: str, spec: ModelSpec) -> FittedModel:
         training = self._audited(spec)
-        is_tuned = bool(spec.decision.tuned_flags) or training.schema.is_regression
+        threads = self.training.runner.threads
         try:
             # Notices from tuning a rule or intervals are dropped, or every fold would repeat them.
-            with notices_collected() if is_tuned else nullcontext():
-                return spec.fit(training, self.training.runner.threads)
+            with notices_collected() if spec.decision.tuned_flags else nullcontext():
+                fitted = spec.fit(training, threads)
+            if training.schema.is_regression:
+                with notices_collected():
+                    fitted.interval_model(threads)
         except UnreachableTarget as error:
             raise ModelFailed(str(error), name) from None
+        return fitted
 
 
 def by_setting(folds: list[FoldResult]) -> dict[str, dict[str, list[float]]]:

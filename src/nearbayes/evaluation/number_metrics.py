@@ -20,6 +20,7 @@ ROUNDING = 1e-12
 # The variance of a squared and of an absolute normal error, over the square of its mean.
 _RELATIVE_VARIANCE_OF_SQUARES = 2
 _RELATIVE_VARIANCE_OF_SIZES = math.pi / 2 - 1
+_MIN_UNITS = 3  # The t interval of two rows or groups spans many orders of magnitude.
 _UNKNOWN = (math.nan, math.nan)
 
 
@@ -169,7 +170,7 @@ def score_intervals(
     unit_weights = weights if groups is None else np.bincount(groups, weights)
     n_units = effective_sample_size(unit_weights, len(unit_weights))
     n_rows = effective_sample_size(weights, len(weights))
-    if len(unit_weights) < 2:
+    if len(unit_weights) < _MIN_UNITS:
         return dict.fromkeys(("rmse", "mae", "r2", "bias", "coverage"), _UNKNOWN)
     t = t_quantile(n_units - 1)
 

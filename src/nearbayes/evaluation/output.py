@@ -189,7 +189,7 @@ def _number_details(result: RegressionResult) -> Page:
     best = result.verdict.best
     blocks: Page = []
     by_size = by_prediction(result)
-    if len(by_size.segments) > 1 and not all(segment.is_small for segment in by_size.segments):
+    if sum(not segment.is_small for segment in by_size.segments) > 1:
         blocks += ["", say("{model} by the size of its prediction:", model=best)]
         blocks.append(segment_wording.table(result, by_size))
         blocks += segment_wording.small_segments_note(result, by_size.segments)

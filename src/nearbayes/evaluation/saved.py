@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from nearbayes.core import progress
-from nearbayes.core.errors import notify
 from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say
 from nearbayes.data.design import Design, metadata_of_new_rows
@@ -82,8 +81,6 @@ def _evaluate(fitted: FittedModel, dataset: Dataset, segment: Sequence[str]) -> 
     with progress.task(say("Evaluating")):
         fold = models.test(test, task)
         warning = training_rows_warning(fitted, encode(batch.X, fitted.schema, threads), threads)
-    if warning:
-        notify(warning)
     result = EvaluationResult.of(
         task,
         target=str(dataset.schema.target),

@@ -20,6 +20,7 @@ _STANDARD_ERRORS = 4
 _MIN_EXTREMES = 3
 _MIN_DISTINCT_SHARE = 0.9  # of a column's cells, for it to be unlikely that a value comes again
 _MIN_CELLS = 20
+_MIN_WORDS = 30
 
 
 def training_rows_warning(fitted: FittedModel, rows: Rows, threads: int) -> str:
@@ -48,12 +49,14 @@ def training_rows_warning(fitted: FittedModel, rows: Rows, threads: int) -> str:
 
 
 def _has_same_columns(fitted: FittedModel, rows: Rows, threads: int) -> bool:
-    """Whether each number column has its training mean or, if none varies, each level its share."""
+    """By the numbers' means or, failing those, by the levels' shares or the texts' words."""
     pooled = fitted.training_summary(threads).pooled
     varies = pooled.high > pooled.low
-    if not varies.any():
+    if not varies.any() and fitted.schema.category_columns:
         histograms = fitted.drift_reference(threads).categories
-        return bool(histograms) and all(map(_has_same_shares, histograms, rows.codes.T))
+        return all(map(_has_same_shares, histograms, rows.codes.T))
+    if not varies.any():
+        return _has_every_word(fitted, rows, threads)
     counts = np.count_nonzero(~np.isnan(rows.numbers), axis=0)
     means = np.nansum(rows.numbers / np.maximum(counts, 1), axis=0)
     has_same_means = np.abs(means - pooled.mean) <= 1e-9 * (pooled.high - pooled.low)
@@ -63,6 +66,16 @@ def _has_same_columns(fitted: FittedModel, rows: Rows, threads: int) -> bool:
 def _has_same_shares(histogram: CategoryHistogram, codes: np.ndarray) -> bool:
     counts = np.bincount(histogram.bins_of(codes), minlength=len(histogram.shares))
     return np.allclose(counts / len(codes), histogram.shares, rtol=1e-6, atol=0)
+
+
+def _has_every_word(fitted: FittedModel, rows: Rows, threads: int) -> bool:
+    """Of the training texts. Other texts, however like them, lack some of the rare ones."""
+    summaries = fitted.monitor.bounds(fitted, threads).words
+    return any(
+        len(words.keys) >= _MIN_WORDS and np.isin(words.keys, bag.tokens.keys).all()
+        for column, bag, words in zip(fitted.schema.bag_columns, rows.bags, summaries, strict=True)
+        if column.kind == "text"
+    )
 
 
 def _count_copies(fitted: FittedModel, rows: Rows) -> int:

@@ -55,8 +55,10 @@ def _findings(result: EvaluationResult, segments: list[Segment]) -> list[str]:
             segments=join_with_and(worse),
         )
         sentences.append(finding)
-    elif len(segments) > 1 and not all(segment.is_small for segment in segments):
+    elif len(segments) > 1 and not any(segment.is_small for segment in segments):
         sentences.append(say("No segment does clearly worse than the other rows."))
+    elif len(segments) > 1 and not all(segment.is_small for segment in segments):
+        sentences.append(say("None of the larger segments does clearly worse than the other rows."))
     return sentences
 
 

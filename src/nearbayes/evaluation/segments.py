@@ -16,6 +16,7 @@ from nearbayes.cells.names import column_position, find_columns
 from nearbayes.core.codes import BLANK
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
+from nearbayes.core.messages.wording import value_range
 from nearbayes.data.bins import NumberBins
 from nearbayes.data.decoding import as_frame, cell_text, cell_value
 from nearbayes.data.encoder import fit_encode
@@ -85,15 +86,25 @@ def segment_names(selection: object) -> list[str]:
 
 
 def segment_cells(
-    dataset: Dataset, names: Sequence[str], row_numbers: np.ndarray
+    dataset: Dataset, names: Sequence[str], row_numbers: np.ndarray, ignored: Sequence[str] = ()
 ) -> list[pl.Series]:
-    """These rows of the named columns. A model need not have learned from them."""
+    """These rows of the named columns. A model need not have learned from them.
+
+    A file's reader gives no type to a column that is `ignored`, or that the model never had.
+    """
     if not names:
         return []
     typed, written = dataset.cells_at(row_numbers)
     present = list(dict.fromkeys([*typed.columns, *written.columns]))
     found = [present[column_position(name, present, "--segment")] for name in names]
-    return [typed[name] if name in typed.columns else _parsed(written[name]) for name in found]
+    if dataset.source is None:
+        return [typed[name] for name in found]
+    untyped = set(present) - set(typed.columns)
+    untyped.update(find_columns(ignored, present).values())
+    conventions = dataset.source.conventions
+    return [
+        _parsed(written[name], conventions) if name in untyped else typed[name] for name in found
+    ]
 
 
 def with_columns_of(dataset: Dataset, X: object, names: Sequence[str]) -> Dataset:
@@ -112,11 +123,10 @@ def with_columns_of(dataset: Dataset, X: object, names: Sequence[str]) -> Datase
     return replace(dataset, stream=dataset.batches.map(widened))
 
 
-def _parsed(cells: pl.Series) -> pl.Series:
-    """A column that the reader passed over, in the type that its cells suggest."""
-    conventions = Conventions()
-    column = RawColumn(cells, conventions.missing_values(conventions))
-    inference = TypeInference({cells.name: column.count_cells()}, {}, conventions, conventions)
+def _parsed(cells: pl.Series, conventions: Conventions) -> pl.Series:
+    """In the type that the cells suggest, by the conventions of their file."""
+    column = RawColumn(cells, conventions.missing_values(Conventions()))
+    inference = TypeInference({cells.name: column.count_cells()}, {}, Conventions(), conventions)
     values, _ = column.parse(inference.parsers[cells.name], str)
     return values.alias(cells.name)
 
@@ -161,7 +171,8 @@ def _by_range(column: Column, values: np.ndarray) -> tuple[list[str], np.ndarray
         shown = cell_value(column, float(value))
         if isinstance(shown, str):
             return shown
-        return f"{value:z,.15g}" if abs(value) >= 10_000 else f"{value:z.15g}"  # as a year is
+        is_long = abs(value) >= 10_000  # A year takes no comma.
+        return f"{value:,.12g}" if is_long else f"{value:z.12g}"
 
     filled = values[~np.isnan(values)]
     distinct = np.unique(filled)
@@ -169,8 +180,8 @@ def _by_range(column: Column, values: np.ndarray) -> tuple[list[str], np.ndarray
         return list(map(as_text, distinct)), NumberBins(distinct).codes(values)
     edges = _round_edges(filled, is_date=column.kind == "date")
     ends = list(map(as_text, edges))
-    between = [say("over {low}, up to {high}", low=a, high=b) for a, b in pairwise(ends)]
-    labels = [say("up to {high}", high=ends[0]), *between, say("over {low}", low=ends[-1])]
+    between = [value_range(low, high) for low, high in pairwise(ends)]
+    labels = [f"≤ {ends[0]}", *between, f"> {ends[-1]}"]
     return labels, NumberBins(edges).codes(values)
 
 
