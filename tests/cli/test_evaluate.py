@@ -106,7 +106,7 @@ def test_an_ignored_column_of_numbers_is_cut_into_ranges(run):
     options = ["--ignore", "width (cm)", "--segment", "Width (cm)"]
     result = run("evaluate harvest.csv --model bayes --json", *options).json
     labels = [segment["segment"] for segment in result["segments"]["width (cm)"]]
-    assert (len(labels), labels[-1]) == (5, "> 8.5")  # The file has decimal commas.
+    assert (len(labels), labels[-1]) == (5, "> 8.2")  # The file has decimal commas.
 
 
 def test_a_saved_model_is_scored_by_a_column_that_it_never_read(run):

@@ -53,11 +53,15 @@ def in_plain_words(result: EvaluationResult) -> list[str]:
             sentences.append(
                 say("To find more, set a rule: --recall, --top, --costs or --threshold.")
             )
-    if result.verdict.beats_baseline and metrics.log_loss > 1.02 * result.scores[BASELINE].log_loss:
-        sentences.append(
-            say("The probabilities of {model} are worse than a constant guess.", model=best)
-        )
-    return sentences
+    return [*sentences, *poor_probabilities(result)]
+
+
+def poor_probabilities(result: ClassificationResult) -> list[str]:
+    best = result.verdict.best
+    is_poor = result.scores[best].log_loss > 1.02 * result.scores[BASELINE].log_loss
+    if not (result.verdict.beats_baseline and is_poor):
+        return []
+    return [say("The probabilities of {model} are worse than a constant guess.", model=best)]
 
 
 def _recall_and_precision(metrics: ClassMetrics, model: str, positive: int, label: str) -> str:
