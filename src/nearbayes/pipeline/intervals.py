@@ -45,7 +45,8 @@ def notify_if_unguaranteed(intervals: IntervalModel, coverage: float) -> None:
         notify(
             say(
                 "The intervals may hold the true value less often than {coverage}: only "
-                "{rows:,.0f} rows or groups could be held out, which can guarantee {share} at most.",
+                "{rows:,.0f} rows or groups could be held out, which can guarantee {share} "
+                "at most.",
                 coverage=percent(coverage),
                 rows=intervals.n_calibration_rows,
                 share=percent(intervals.highest_coverage),

@@ -19,7 +19,7 @@ from nearbayes.data.folds import deal_folds
 from nearbayes.data.rows import Rows
 from nearbayes.data.sampling import shuffle_by_content
 from nearbayes.data.target import NumericTarget
-from nearbayes.models.formula import FIRST_VALUE_BIN
+from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN
 from nearbayes.models.intervals.model import (
     COVERAGE_STEPS,
     MAX_LOG_SCALE,
@@ -28,6 +28,7 @@ from nearbayes.models.intervals.model import (
     SpreadEffect,
 )
 from nearbayes.models.intervals.scale import BinnedColumn, fit_log_scale, telling_columns
+from nearbayes.models.intervals.unknown_cells import log_widenings
 from nearbayes.models.out_of_fold import OutOfFold
 
 _MAX_ROWS = 12_000
@@ -36,10 +37,10 @@ _PREDICTION = 0  # These two come before the table's own number columns.
 _SPREAD = 1
 _N_ADDED = 2
 _CURVE_BINS = 10
-_COLUMN_BINS = 6
+_COLUMN_BINS = 8
 # The share of the residuals beyond each side of the interval, at each step after the first.
 _TAILS = np.array([0.4, 0.3, 0.2, 0.15, 0.1, 0.075, 0.05, 0.035, 0.025, 0.01, 0.005, 0.001])
-_LOCAL_ROWS = 600  # about how many rows a knot's quantiles should rest on
+_LOCAL_ROWS = 400  # about how many rows a knot's quantiles should rest on
 _MIN_BANDWIDTH = 0.06  # in ranks of the prediction, from 0 to 1
 _SYMMETRIC_ROWS = 20  # So few residuals say nothing of their skew.
 _LAPLACE_SHARE = 0.1
@@ -54,17 +55,21 @@ def fit_intervals(record: OutOfFold[Any], nonnegative: bool) -> IntervalModel:
         widths = np.zeros((2, 1, 2))
         return IntervalModel(np.zeros(1), widths, steps, (), None, 0.0, nonnegative, n_rows)
     unit = float(errors.max() * (errors / errors.max()).mean())  # A plain sum could overflow.
-    residuals = _Residuals.of(record, unit, nonnegative)
+    residuals = _Residuals.of(record, unit)
     family = residuals.fit_family(residuals.weights)
     scores = residuals.cross_fitted_scores(family)
     knots, widths = _extended(residuals.knots, family.widths)
+    widenings, max_widening = log_widenings(
+        residuals.table_columns, residuals.predictions, residuals.values, residuals.weights
+    )
+    max_log_scale = max(float(family.log_scales.max()), max_widening)
     return IntervalModel(
         knots * unit,
         widths * unit,
         _conformal_steps(scores, residuals.weights, n_rows),
-        residuals.effects(family),
+        residuals.effects(family, widenings),
         residuals.spread_effect(family, unit),
-        min(float(family.log_scales.max()), MAX_LOG_SCALE),
+        min(max_log_scale, MAX_LOG_SCALE),
         nonnegative,
         n_rows,
     )
@@ -84,10 +89,9 @@ class _Residuals:
 
     examples: Examples  # The prediction and the spread are columns, and the residual is the target.
     hashes: np.ndarray
-    nonnegative: bool
 
     @classmethod
-    def of(cls, record: OutOfFold[Any], unit: float, nonnegative: bool) -> "_Residuals":
+    def of(cls, record: OutOfFold[Any], unit: float) -> "_Residuals":
         assert record.rows is not None
         predictions = record.responses[:, 0]
         spreads = np.zeros(len(record)) if record.spreads is None else record.spreads
@@ -97,7 +101,7 @@ class _Residuals:
         examples = Examples(rows, NumericTarget(residuals), record.weights, record.groups)
         examples = examples.with_normalized_weights()
         order, hashes = shuffle_by_content(examples, 0)
-        return cls(examples[order[:_MAX_ROWS]], hashes[:_MAX_ROWS], nonnegative)
+        return cls(examples[order[:_MAX_ROWS]], hashes[:_MAX_ROWS])
 
     @property
     def values(self) -> np.ndarray:
@@ -116,6 +120,13 @@ class _Residuals:
         return weights * effective_sample_size(weights, len(weights)) / weights.sum()
 
     @cached_property
+    def table_columns(self) -> list[BinnedColumn]:
+        rows = self.examples.rows
+        return [
+            BinnedColumn.of(rows, column, _COLUMN_BINS) for column in range(_N_ADDED, rows.n_dense)
+        ]
+
+    @cached_property
     def columns(self) -> list[BinnedColumn]:
         """The prediction, the spread, and the table's columns that may add something to them."""
         rows = self.examples.rows
@@ -123,10 +134,7 @@ class _Residuals:
         errors = np.abs(self.values)
         tables = fit_log_scale(curves, [0.0] * _N_ADDED, errors, self.weights)
         log_scales = _total(curves, tables)
-        others = [
-            BinnedColumn.of(rows, column, _COLUMN_BINS) for column in range(_N_ADDED, rows.n_dense)
-        ]
-        return curves + telling_columns(others, errors, self.weights, log_scales)
+        return curves + telling_columns(self.table_columns, errors, self.weights, log_scales)
 
     @cached_property
     def knots(self) -> np.ndarray:
@@ -154,13 +162,22 @@ class _Residuals:
                 scores[tested] = self._scores(self.fit_family(self.weights * training), tested)
         return scores
 
-    def effects(self, family: _Family) -> tuple[ScaleEffect, ...]:
-        pairs = list(zip(self.columns, family.tables, strict=True))[_N_ADDED:]
-        return tuple(
-            ScaleEffect(binned.column - _N_ADDED, binned.edges, table)
-            for binned, table in pairs
-            if table.any()
-        )
+    def effects(self, family: _Family, widenings: dict[int, float]) -> tuple[ScaleEffect, ...]:
+        """`widenings` is what each column adds when its cell is unknown."""
+        tables = dict(zip(self.columns, family.tables, strict=True))
+        effects = []
+        for binned in self.table_columns:
+            edges = binned.edges
+            values = tables.get(binned, np.zeros(binned.n_bins)).copy()
+            if len(edges) and not values.any():
+                edges = edges[:0]
+                values = values[: FIRST_VALUE_BIN + 1]
+            values[UNKNOWN_BIN] = min(widenings.get(binned.column, 0), MAX_LOG_SCALE)
+            if BLANK_BIN not in binned.used:
+                values[BLANK_BIN] = values[UNKNOWN_BIN]
+            if values.any():
+                effects.append(ScaleEffect(binned.column - _N_ADDED, edges, values))
+        return tuple(effects)
 
     def spread_effect(self, family: _Family, unit: float) -> SpreadEffect | None:
         values = family.tables[_SPREAD][FIRST_VALUE_BIN:]
