@@ -119,6 +119,7 @@ class FittedModel:
             summary=self.training_summary(),
             top_words=self.monitor.top_words(self),
             rule=self.rule,
+            coverage=self.coverage,
         )
         return self.model.describe(context)
 

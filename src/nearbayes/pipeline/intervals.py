@@ -44,9 +44,8 @@ def notify_if_unguaranteed(intervals: IntervalModel, coverage: float) -> None:
     if intervals.highest_coverage < coverage - 1e-12:
         notify(
             say(
-                "The intervals may hold the true value less often than {coverage}: only "
-                "{rows:,.0f} rows or groups could be held out, which can guarantee {share} "
-                "at most.",
+                "The intervals may hold the true value less often than {coverage}. The rows or "
+                "groups that could be held out ({rows:,.0f}) can guarantee {share} at most.",
                 coverage=percent(coverage),
                 rows=intervals.n_calibration_rows,
                 share=percent(intervals.highest_coverage),

@@ -33,6 +33,7 @@ from nearbayes.models.out_of_fold import OutOfFold
 
 _MAX_ROWS = 12_000
 _DECIMALS = 7  # of a number in units of the mean error. Rounding hides the target's own unit.
+_MARGIN = 1 + 1e-5  # It covers that rounding, where many residuals tie at an interval's end.
 _PREDICTION = 0  # These two come before the table's own number columns.
 _SPREAD = 1
 _N_ADDED = 2
@@ -44,6 +45,8 @@ _LOCAL_ROWS = 400  # about how many rows a knot's quantiles should rest on
 _MIN_BANDWIDTH = 0.06  # in ranks of the prediction, from 0 to 1
 _SYMMETRIC_ROWS = 20  # So few residuals say nothing of their skew.
 _LAPLACE_SHARE = 0.1
+_COVERAGES = np.linspace(0, 1, COVERAGE_STEPS + 1)
+_STANDARD_ERRORS = 2.5  # by which a fifth's coverage may fall short through chance
 
 
 def fit_intervals(record: OutOfFold[Any], nonnegative: bool) -> IntervalModel:
@@ -53,11 +56,15 @@ def fit_intervals(record: OutOfFold[Any], nonnegative: bool) -> IntervalModel:
     if not errors.any():
         steps = np.zeros(COVERAGE_STEPS + 1)
         widths = np.zeros((2, 1, 2))
-        return IntervalModel(np.zeros(1), widths, steps, (), None, 0.0, nonnegative, n_rows)
+        return IntervalModel(np.zeros(1), widths, steps, (), None, 0.0, 0.0, nonnegative, n_rows)
     unit = float(errors.max() * (errors / errors.max()).mean())  # A plain sum could overflow.
     residuals = _Residuals.of(record, unit)
     family = residuals.fit_family(residuals.weights)
     scores = residuals.cross_fitted_scores(family)
+    steps = np.maximum(
+        _conformal_steps(scores, residuals.weights, n_rows),
+        _steps_for_each_fifth(scores, residuals.weights, residuals.ranks),
+    )
     knots, widths = _extended(residuals.knots, family.widths)
     widenings, max_widening = log_widenings(
         residuals.table_columns, residuals.predictions, residuals.values, residuals.weights
@@ -66,10 +73,11 @@ def fit_intervals(record: OutOfFold[Any], nonnegative: bool) -> IntervalModel:
     return IntervalModel(
         knots * unit,
         widths * unit,
-        _conformal_steps(scores, residuals.weights, n_rows),
+        steps,
         residuals.effects(family, widenings),
         residuals.spread_effect(family, unit),
         min(max_log_scale, MAX_LOG_SCALE),
+        float(max(np.ptp(record.target.values), errors.max())) * _MARGIN,
         nonnegative,
         n_rows,
     )
@@ -140,16 +148,35 @@ class _Residuals:
     def knots(self) -> np.ndarray:
         return self._bin_means(_PREDICTION)
 
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """Of the predictions, from 0 to 1."""
+        return _middle_ranks(np.sort(self.predictions), self.predictions)
+
+    @cached_property
+    def kernels(self) -> np.ndarray:
+        """(knots, rows): a Gaussian kernel on the ranks of the predictions."""
+        bandwidth = _LOCAL_ROWS / self.weights.sum() / math.sqrt(2 * math.pi)
+        knot_ranks = _middle_ranks(np.sort(self.predictions), self.knots)
+        distances = (knot_ranks[:, None] - self.ranks) / max(bandwidth, _MIN_BANDWIDTH)
+        return np.exp(-np.square(distances) / 2)
+
     def fit_family(self, weights: np.ndarray) -> _Family:
         """To the rows whose weight is not 0."""
         # The more columns are tried, the more evidence one needs, as in Bonferroni's correction.
         needed = math.log(1 + self.examples.rows.n_dense)
         min_evidence = [0.0] * _N_ADDED + [needed] * (len(self.columns) - _N_ADDED)
         tables = fit_log_scale(self.columns, min_evidence, np.abs(self.values), weights)
-        log_scales = _total(self.columns[_SPREAD:], tables[_SPREAD:])
+        spreads = self.examples.rows.numbers[:, _SPREAD]
+        log_scales = np.interp(spreads, self._bin_means(_SPREAD), tables[_SPREAD][FIRST_VALUE_BIN:])
+        log_scales += _total(self.columns[_N_ADDED:], tables[_N_ADDED:])
         knot_scales = np.exp(tables[_PREDICTION][FIRST_VALUE_BIN:])
         scales = np.exp(log_scales) * np.interp(self.predictions, self.knots, knot_scales)
         widths = self._local_widths(self.values / scales, weights)
+        # A little of the Laplace distribution keeps the widths growing where the residuals end.
+        mean_size = (weights @ np.abs(self.values)) / (weights @ scales)
+        laplace = -mean_size * np.log(2 * np.r_[0.5, _TAILS])
+        widths = (1 - _LAPLACE_SHARE) * widths + _LAPLACE_SHARE * laplace[:, None, None]
         return _Family(tables, log_scales, widths * knot_scales[:, None])
 
     def cross_fitted_scores(self, family: _Family) -> np.ndarray:
@@ -188,24 +215,16 @@ class _Residuals:
         return np.bincount(bins, self.examples.rows.numbers[:, column]) / np.bincount(bins)
 
     def _local_widths(self, standardised: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """(steps, knots, 2): quantiles under a Gaussian kernel on the ranks of the predictions."""
-        n_rows = weights.sum()
-        ordered = np.sort(self.predictions)
-        ranks = _middle_ranks(ordered, self.predictions)
-        bandwidth = max(_MIN_BANDWIDTH, _LOCAL_ROWS / n_rows / math.sqrt(2 * math.pi))
-        distances = (_middle_ranks(ordered, self.knots)[:, None] - ranks) / bandwidth
-        kernels = weights * np.exp(-np.square(distances) / 2)
-        mirrored_weight = min(1, (_SYMMETRIC_ROWS / n_rows) ** 2)
+        """(steps, knots, 2): the quantiles of the scaled residuals near each knot."""
+        mirrored_weight = (_SYMMETRIC_ROWS / max(weights.sum(), _SYMMETRIC_ROWS)) ** 2
         values = np.r_[standardised, -standardised]
         order = np.argsort(values, kind="stable")
         widths = np.zeros((1 + len(_TAILS), len(self.knots), 2))
-        for knot, kernel in enumerate(kernels):
+        for knot, kernel in enumerate(weights * self.kernels):
             both = np.r_[kernel, mirrored_weight * kernel]
             widths[1:, knot, 0] = -_quantiles(values[order], both[order], _TAILS)
             widths[1:, knot, 1] = _quantiles(values[order], both[order], 1 - _TAILS)
-        # A little of the Laplace distribution keeps the widths growing where the residuals end.
-        laplace = -np.log(2 * np.r_[0.5, _TAILS]) * np.average(abs(standardised), weights=weights)
-        return (1 - _LAPLACE_SHARE) * widths.clip(0) + _LAPLACE_SHARE * laplace[:, None, None]
+        return widths.clip(0)
 
     def _scores(self, family: _Family, chosen: np.ndarray) -> np.ndarray:
         """For each chosen row, the fractional step at which its interval reaches its target."""
@@ -270,8 +289,26 @@ def _conformal_steps(scores: np.ndarray, weights: np.ndarray, n_rows: float) -> 
     step must admit a share of coverage * (n + 1) / n of them. With a handful of large groups that
     would be the worst outlier of all, so a quarter of the misses are always left.
     """
-    coverages = np.linspace(0, 1, COVERAGE_STEPS + 1)
-    shares = np.minimum(coverages * (n_rows + 1) / n_rows, 1 - (1 - coverages) / 4)
+    shares = np.minimum(_COVERAGES * (n_rows + 1) / n_rows, 1 - (1 - _COVERAGES) / 4)
+    return _score_quantiles(scores, weights, shares)
+
+
+def _steps_for_each_fifth(scores: np.ndarray, weights: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """The least steps at which no fifth of the predictions clearly falls short of each coverage.
+
+    Rows that are predicted exactly, such as many zeros, are held by any interval. Without this
+    floor they would make up the coverage, and leave all the misses to the other rows.
+    """
+    fifths = (5 * ranks).astype(np.intp)
+    steps = np.zeros(len(_COVERAGES))
+    for fifth in np.unique(fifths):
+        members = fifths == fifth
+        errors = np.sqrt(_COVERAGES * (1 - _COVERAGES) / weights[members].sum())
+        shares = (_COVERAGES - _STANDARD_ERRORS * errors).clip(0)
+        steps = np.maximum(steps, _score_quantiles(scores[members], weights[members], shares))
+    return steps
+
+
+def _score_quantiles(scores: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
     order = np.argsort(scores, kind="stable")
-    # The margin covers the rounding of the residuals, many of which may tie at the quantile.
-    return _quantiles(scores[order], weights[order], shares) * (1 + 1e-5)
+    return _quantiles(scores[order], weights[order], shares) * _MARGIN

@@ -60,13 +60,15 @@ class IntervalFormula(NamedTuple):
     widths: np.ndarray  # (knots, 2): below and above. They are linear between the knots.
     effects: tuple[ScaleEffect, ...]
     max_log_scale: float
+    max_width: float  # on either side
     nonnegative: bool
 
     def bounds(self, rows: Rows, predictions: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """(rows, 2). The `offsets` are added to the log of each row's scale."""
         log_scales = sum((effect.look_up(rows) for effect in self.effects), offsets)
         scales = np.exp(np.minimum(log_scales, self.max_log_scale))
-        below, above = (scales * np.interp(predictions, self.knots, side) for side in self.widths.T)
+        widths = [scales * np.interp(predictions, self.knots, side) for side in self.widths.T]
+        below, above = np.minimum(widths, self.max_width)
         lower = np.maximum(predictions - below, 0 if self.nonnegative else -np.inf)
         return np.column_stack([lower, predictions + above])
 
@@ -83,6 +85,7 @@ class IntervalModel:
     effects: tuple[ScaleEffect, ...]
     spread_effect: SpreadEffect | None
     max_log_scale: Annotated[float, Between(-MAX_LOG_SCALE, MAX_LOG_SCALE)]
+    max_width: Annotated[float, Between(0)]  # the target's range, or any larger error
     nonnegative: bool
     n_calibration_rows: Annotated[float, Between(0)]  # the effective number; a group counts once
 
@@ -103,7 +106,7 @@ class IntervalModel:
         first, second = self.widths[start : start + 2]
         widths = first + (step - start) * (second - first)
         return IntervalFormula(
-            self.knots, widths, self.effects, self.max_log_scale, self.nonnegative
+            self.knots, widths, self.effects, self.max_log_scale, self.max_width, self.nonnegative
         )
 
     def bounds(self, rows: Rows, output: Predictions, coverage: float) -> np.ndarray:

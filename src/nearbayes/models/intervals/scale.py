@@ -96,11 +96,14 @@ def fit_log_scale(
 
 def _gradients(errors: np.ndarray, weights: np.ndarray, log_scales: np.ndarray) -> np.ndarray:
     """Of the gamma log likelihood, with the best intercept. Their weighted mean is 0."""
-    ratios = errors * np.exp(-log_scales)
-    mean = np.average(ratios, weights=weights)
-    if not mean:
+    scales = np.exp(log_scales)
+    mean_error = np.average(errors, weights=weights)
+    if not mean_error:
         return np.zeros(len(errors))
-    ratios = np.minimum(ratios, _MAX_RATIO * mean)
+    relative_scales = scales / np.average(scales, weights=weights)
+    # Where most errors are 0 the rest are no outliers, so the limit is never below the usual one.
+    limits = _MAX_RATIO * mean_error * np.maximum(relative_scales, 1)
+    ratios = np.minimum(errors, limits) / scales
     return ratios / np.average(ratios, weights=weights) - 1
 
 

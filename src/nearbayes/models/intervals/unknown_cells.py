@@ -12,6 +12,7 @@ from nearbayes.models.intervals.scale import BinnedColumn
 _MAX_COLUMNS = 60
 _PENALTY = 0.02  # It shares a part out among the columns that repeat one another.
 _MIN_WIDENING = 0.05
+_INFLATION = 1.5  # of a hidden variance, since the surrogate misses the interactions
 
 
 def log_widenings(
@@ -20,7 +21,7 @@ def log_widenings(
     """What to add to the log scale: by column if that one is unknown, and if they all are."""
     shares = weights / weights.sum()
     centred = predictions - shares @ predictions
-    error_variance = shares @ np.square(residuals)
+    error_variance = shares @ np.square(residuals) / _INFLATION
     total = float(np.log1p(shares @ np.square(centred) / error_variance) / 2)
     tables = [_bin_means(column, centred, shares) for column in columns]
     variances = np.array(
