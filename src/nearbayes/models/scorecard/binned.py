@@ -15,6 +15,7 @@ from nearbayes.data.target import ClassTarget, NumericTarget, Target
 from nearbayes.models.formula import FIRST_VALUE_BIN, LookupTable
 from nearbayes.models.losses import SQUARED_ERROR, Loss
 from nearbayes.models.scorecard.binning import BinMapper
+from nearbayes.models.scorecard.constraints import UNCONSTRAINED, Constraints
 from nearbayes.models.scorecard.standardization import UNSCALED, TargetScale
 
 MAX_UNSHRUNK_LEVELS = 10
@@ -128,7 +129,11 @@ class CanonicalOrder:
 
 
 def bin_canonically(
-    examples: Examples, hashes: np.ndarray, mapper: BinMapper, loss: Loss
+    examples: Examples,
+    hashes: np.ndarray,
+    mapper: BinMapper,
+    loss: Loss,
+    constraints: Constraints = UNCONSTRAINED,
 ) -> tuple[BinnedExamples, CanonicalOrder]:
     bins = mapper.transform(examples.rows)
     bin_positions = [np.arange(n_bins) for n_bins in mapper.n_bins]
@@ -140,20 +145,24 @@ def bin_canonically(
         bin_centers.append(None)
 
     fingerprints = []
-    for column_bins, centers in zip(bins, bin_centers, strict=True):
+    directions = np.array([constraints.direction(column) for column in range(len(bins))])
+    for column_bins, centers, direction in zip(bins, bin_centers, directions, strict=True):
         content_hash = int(hash_integers(hashes + column_bins.astype(np.uint64)).sum())
-        fingerprints.append((content_hash, [] if centers is None else centers.tolist()))
+        fingerprints.append((content_hash, [] if centers is None else centers.tolist(), direction))
     columns = np.array(sorted(range(len(bins)), key=fingerprints.__getitem__))
 
     target = examples.target
     assert target is not None
     output_positions = np.arange(target.n_outputs)
     weights = _effective_weights(examples)
-    scale = UNSCALED
     if isinstance(target, ClassTarget):
+        scale = UNSCALED
         output_positions = _ranks_by_hashes(target.values, hashes, target.n_classes)
         target = replace(target, values=output_positions[target.values].astype(np.int32))
+        is_positive = np.arange(target.n_classes) == output_positions[constraints.positive or 0]
+        output_signs = np.where(is_positive, 1, -1)
     else:
+        output_signs = np.ones(1, int)
         scale = TargetScale.of(target.values, weights)
         target = replace(target, values=scale.standardize(target.values))
         loss = SQUARED_ERROR
@@ -165,7 +174,7 @@ def bin_canonically(
         loss,
         mapper.n_bins[columns],
         tuple(bin_centers[column] for column in columns),
-        np.zeros((len(columns), target.n_outputs)),
+        np.outer(directions[columns], output_signs),
         scale,
     )
     duplicates = _duplicate_columns(binned.bins, sorted(fingerprints))
@@ -201,7 +210,7 @@ def _ranks_by_hashes(
 
 
 def _duplicate_columns(
-    bins: np.ndarray, fingerprints: list[tuple[int, list[float]]]
+    bins: np.ndarray, fingerprints: list[tuple[int, list[float], int]]
 ) -> list[range]:
     duplicates = []
     for position, fingerprint in enumerate(fingerprints):

@@ -20,11 +20,11 @@ from nearbayes.data.bins import NumberBins, tail_dense_bins
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN, BlankPatterns
+from nearbayes.models.scorecard.constraints import MAX_RANGES
 
 MIN_ROWS_PER_BIN = 2  # A bin of a single row would disclose that row.
 MIN_BLANKS = 5  # in training, to learn what a column's blank means
-MAX_RANGES = 250
-MIN_EVEN_RANGES = 60  # of those, for a numeric target
+MIN_EVEN_RANGES = 60  # for a numeric target
 MAX_CUTS_PER_VALUE = 2
 MAX_CURVE_CELLS = 25_000  # ranges times outputs, in one column
 MAX_LEVEL_CELLS = 1 << 20  # levels times outputs, in all the columns together
@@ -142,12 +142,19 @@ class BinMapper:
     def fit(cls, examples: Examples, hashes: np.ndarray) -> "BinMapper":
         assert examples.target is not None
         rows = examples.rows
-        n_blanks = np.r_[np.isnan(rows.numbers).sum(axis=0), (rows.codes == BLANK).sum(axis=0)]
-        blank_bins = np.where(n_blanks >= MIN_BLANKS, BLANK_BIN, UNKNOWN_BIN).astype(np.int32)
         n_ranges = min(len(rows) // 8, MAX_CURVE_CELLS // examples.target.n_outputs)
         n_ranges = min(max(n_ranges, 32), MAX_RANGES)
         policy = _narrow_ranges if examples.is_regression else tail_dense_bins
         number_bins = tuple(policy(column, n_ranges, MIN_ROWS_PER_BIN) for column in rows.numbers.T)
+        return cls.with_number_bins(number_bins, examples, hashes)
+
+    @classmethod
+    def with_number_bins(
+        cls, number_bins: tuple[NumberBins, ...], examples: Examples, hashes: np.ndarray
+    ) -> "BinMapper":
+        rows = examples.rows
+        n_blanks = np.r_[np.isnan(rows.numbers).sum(axis=0), (rows.codes == BLANK).sum(axis=0)]
+        blank_bins = np.where(n_blanks >= MIN_BLANKS, BLANK_BIN, UNKNOWN_BIN).astype(np.int32)
         return cls(number_bins, LevelBins.fit(examples, hashes, MIN_ROWS_PER_BIN), blank_bins)
 
     def validate(self, known: Known) -> None:

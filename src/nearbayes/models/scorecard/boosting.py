@@ -16,11 +16,11 @@ from nearbayes import kernels
 from nearbayes.core.threads import raise_if_cancelled
 from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN
 from nearbayes.models.scorecard.binned import BinnedExamples, shrinkage_factor
+from nearbayes.models.scorecard.constraints import MAX_ORDER
 from nearbayes.models.scorecard.histograms import LANES, best_splits
 from nearbayes.models.scorecard.main_effects import MainEffects, one_hot_chunks
 from nearbayes.models.scorecard.monotone import ordered_leaf_pairs, pooled_leaves
 from nearbayes.models.scorecard.objective import running_predictions
-from nearbayes.models.scorecard.tables import MAX_TABLE_COLUMNS
 
 MAX_DEPTH = 6
 ROWS_PER_LEAF = 4  # on average; a small table gets shallower trees
@@ -109,7 +109,7 @@ class Booster:
         learning_rate: float,
         seed: int,
         forced_splits: Sequence[ForcedSplits] = (),
-        max_columns: int = MAX_TABLE_COLUMNS,
+        max_columns: int = MAX_ORDER,
     ) -> None:
         self._max_columns = max_columns  # of a tree
         self._regularization = FOR_NUMBER if examples.is_regression else FOR_CLASSES
@@ -180,7 +180,8 @@ class Booster:
         if self._pending:
             return
         splits = []
-        for order in self._random.permutation(len(self._orders))[: min(2, self._max_depth - 1)]:
+        n_splits = min(2, self._max_depth - 1, self._max_columns)
+        for order in self._random.permutation(len(self._orders))[:n_splits]:
             ranks = np.sort(self._row_ranks[order, :1000])
             median = int(ranks[len(ranks) // 2])
             splits.append(self._orders[order].split_after(min(median, int(ranks[-1]) - 1)))
@@ -225,7 +226,7 @@ class Booster:
             if split.column not in used_columns:
                 used_columns.add(split.column)
                 candidates, gain_factors = self._allowed(candidates, used_columns)
-            is_near_root = 1 < len(splits) <= MAX_TABLE_COLUMNS
+            is_near_root = 1 < len(splits) <= MAX_ORDER
             if is_near_root and gain > INTERACTION_GAIN_RATIO * self._root_gain:
                 follow_up = ForcedSplits(splits[1:], list(used_columns), is_follow_up=True)
         if follow_up:

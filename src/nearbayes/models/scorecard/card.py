@@ -25,7 +25,7 @@ from nearbayes.models.scorecard.tables import (
 )
 
 POINTS_PER_UNIT = 1000  # of log odds
-FINE_POINTS_PER_UNIT = 10_000  # of a numeric target's standard deviation
+FINE_POINTS_PER_UNIT = 10_000  # of a numeric target's standard deviation, or in a monotone card
 MAX_POINTS = 1_000_000
 
 

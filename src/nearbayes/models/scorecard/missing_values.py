@@ -21,6 +21,7 @@ from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN, Lo
 from nearbayes.models.losses import Loss
 from nearbayes.models.out_of_fold import Fold
 from nearbayes.models.scorecard.binned import BinnedExamples, shrinkage_factor
+from nearbayes.models.scorecard.monotone import isotonic
 from nearbayes.models.scorecard.purification import AdditiveFit
 from nearbayes.models.scorecard.tables import PackedTables
 
@@ -206,7 +207,12 @@ def _score_masked(
 def _marginal_effects(examples: BinnedExamples) -> list[np.ndarray]:
     """For each column, (bins, outputs): its smoothed effect when no other column is known."""
     effect = _mean_deviations if examples.is_regression else _log_lifts
-    return [effect(examples, column) for column in range(examples.n_columns)]
+    curves = [effect(examples, column) for column in range(examples.n_columns)]
+    for column, output in np.argwhere(examples.directions):
+        of_ranges = curves[column][FIRST_VALUE_BIN:, output]
+        weights = examples.counts(column)[FIRST_VALUE_BIN:] + 1e-9
+        of_ranges[:] = isotonic(of_ranges, weights, examples.directions[column, output])
+    return curves
 
 
 def _log_lifts(examples: BinnedExamples, column: int) -> np.ndarray:

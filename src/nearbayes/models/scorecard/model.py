@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 
 from nearbayes import kernels
+from nearbayes.core.errors import InputError
 from nearbayes.core.fields import Array, Deferred, Known, Shared, Unsaved
 from nearbayes.core.messages import say
 from nearbayes.core.state import require
@@ -25,11 +26,13 @@ from nearbayes.models.protocol import Model, Stream
 from nearbayes.models.scorecard.bin_totals import BinTotals
 from nearbayes.models.scorecard.binning import LevelBins
 from nearbayes.models.scorecard.card import Scorecard
+from nearbayes.models.scorecard.constraints import Constraints
 from nearbayes.models.scorecard.description import ScorecardDescription
 from nearbayes.models.scorecard.explanation import column_contributions, explain_rows
 from nearbayes.models.scorecard.sampling import TableTotals, sample_stream
 from nearbayes.models.scorecard.settings import ScorecardSettings
 from nearbayes.models.scorecard.summary import TopInteractions
+from nearbayes.models.scorecard.trends import clear_trends
 
 if TYPE_CHECKING:
     from nearbayes.models.text.model import TextModel
@@ -44,6 +47,21 @@ def text_model_class() -> type:
     return TextModel
 
 
+def _with_positive(constraints: Constraints, class_counts: np.ndarray) -> Constraints:
+    """Unless one was named, the positive class is the rarer, as it is for a decision rule."""
+    if len(class_counts) != 2:
+        raise InputError(
+            say(
+                "--monotone (monotone=) needs two classes or a numeric target, but the number of "
+                "classes is {count:,}. Make the target yes or no, or drop the constraint.",
+                count=len(class_counts),
+            )
+        )
+    if constraints.positive is not None:
+        return constraints
+    return replace(constraints, positive=int(class_counts[1] <= class_counts[0]))
+
+
 def _dense_fit(card: Scorecard, rows: Rows) -> np.ndarray:
     """(rows, outputs): what the number and category columns add to the baseline."""
     backend = card.choose_backend(len(rows))
@@ -54,6 +72,7 @@ def _dense_fit(card: Scorecard, rows: Rows) -> np.ndarray:
 class ScorecardModel(Model):
     settings: Annotated[ScorecardSettings, Shared()]
     class_counts: Annotated[np.ndarray, Array(float, "n_outputs", low=0)]  # one, for a number
+    constraints: Constraints
     card: Scorecard
     top_interactions: TopInteractions
     fitted_rows: int  # fewer than the table's, if it was sampled
@@ -84,7 +103,20 @@ class ScorecardModel(Model):
         examples = examples[order]
         assert examples.target is not None
         loss = loss_for(examples.target)
-        card, dense = fit_scorecard(examples, hashes, loss, settings.random_state)
+        constraints = settings.constraints
+        if settings.monotone and not examples.is_regression:
+            constraints = _with_positive(constraints, totals.stratum_weights)
+        # Every row's target helps to choose coarse bins, so folds that shared them would flatter.
+        is_validated = not constraints.max_bins
+        needs_folds = bool(examples.rows.bags) or not constraints.is_step_table
+        card, dense = fit_scorecard(
+            examples,
+            hashes,
+            loss,
+            settings.random_state,
+            None if needs_folds else [],
+            constraints=constraints,
+        )
         text_model = None
         predictions = None
         if examples.rows.bags:
@@ -112,15 +144,16 @@ class ScorecardModel(Model):
                 predictions = predictions.unshuffled(order)
             predictions = predictions.without_models()
         return cls(
-            settings,
+            settings.unresolved(),
             totals.stratum_weights,
+            constraints,
             card,
             TopInteractions.of(card, examples, hashes),
             len(examples),
             BinTotals.of(card.mapper, examples),
             text_model,
             totals.summary.without_single_words(),
-            predictions,
+            predictions if is_validated else None,
         )
 
     def validate(self, known: Known) -> None:
@@ -150,7 +183,26 @@ class ScorecardModel(Model):
         return self._map_scores(lambda scores: log_softmax(scores, axis=0).T, rows, threads)
 
     def out_of_fold(self, sample: Examples, threads: int) -> OutOfFold[Any] | None:
+        if self.constraints.max_bins:
+            return super().out_of_fold(sample, threads)
         return self.validation_predictions
+
+    def settings_for(self, n_rows: int) -> ScorecardSettings:
+        return self.settings.resolved(self.constraints)
+
+    def clear_trends(self, positive: int | None) -> dict[int, int]:
+        """The constraints to suggest for columns that have none: 1 for up, and -1 for down.
+
+        `positive` is a class's code, or None for a numeric target.
+        """
+        if not self.bin_totals or len(self.card.baseline) != (1 if positive is None else 2):
+            return {}
+        trends = clear_trends(self.card, self.bin_totals, positive)
+        return {
+            column: sign
+            for column, sign in trends.items()
+            if not self.constraints.direction(column)
+        }
 
     @property
     def out_of_bag(self) -> OutOfFold[Any] | None:

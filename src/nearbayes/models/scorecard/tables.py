@@ -13,8 +13,8 @@ from nearbayes.core.fields import Array, Format, Known
 from nearbayes.core.state import State, require
 from nearbayes.models.formula import LookupTable
 from nearbayes.models.losses import Loss
+from nearbayes.models.scorecard.constraints import MAX_ORDER
 
-MAX_TABLE_COLUMNS = 3
 _CHUNK_POINTS = 1 << 16
 
 
@@ -38,7 +38,7 @@ class PackedTables:
 
     @classmethod
     def of(cls, tables: Sequence[LookupTable], loss: Loss) -> "PackedTables":
-        layout = np.zeros((len(tables), 2, MAX_TABLE_COLUMNS), np.int64)
+        layout = np.zeros((len(tables), 2, MAX_ORDER), np.int64)
         zeros = np.zeros(max(len(table.groups[0]) for table in tables), np.int64)
         offsets = [zeros]
         start = len(zeros)
@@ -131,7 +131,7 @@ class MainEffectsFormat(Format):
 class InteractionsFormat(Format):
     """Tables of two or three columns, joined, since hundreds of records would be slow to load."""
 
-    _COLUMNS = Array(np.int64, None, MAX_TABLE_COLUMNS)  # padded with -1
+    _COLUMNS = Array(np.int64, None, MAX_ORDER)  # padded with -1
     _GROUPS = Array(np.uint8, None)
 
     def __init__(self, values: Array, n_bins: Callable[[Known], np.ndarray]) -> None:
@@ -139,7 +139,7 @@ class InteractionsFormat(Format):
         self._n_bins = n_bins
 
     def encode(self, value: Sequence[LookupTable], kind: Any) -> State:
-        columns = np.full((len(value), MAX_TABLE_COLUMNS), -1, np.int64)
+        columns = np.full((len(value), MAX_ORDER), -1, np.int64)
         groups = [np.zeros(0, np.uint8)]
         for position, table in enumerate(value):
             columns[position, : len(table.columns)] = table.columns

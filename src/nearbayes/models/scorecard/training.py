@@ -36,9 +36,12 @@ from nearbayes.models.scorecard.card import (
     NaiveBayesBackoff,
     Scorecard,
 )
+from nearbayes.models.scorecard.coarse_binning import coarse_mapper
+from nearbayes.models.scorecard.constraints import UNCONSTRAINED, Constraints
 from nearbayes.models.scorecard.least_squares import MAX_FUNCTIONS, RidgeRegression
 from nearbayes.models.scorecard.main_effects import MainEffects, PenalizedRegression
 from nearbayes.models.scorecard.missing_values import FoldFit, fit_backoff, intercept_shifts
+from nearbayes.models.scorecard.monotone import without_reversals
 from nearbayes.models.scorecard.purification import AdditiveFit, purify, share_among_duplicates
 
 TIMES_ENOUGH = 2  # Thresholds need more validation rows than tuning does. See `inner_folds`.
@@ -73,6 +76,10 @@ class Hyperparameters(NamedTuple):
     weights: BoostingWeights = BoostingWeights()
 
 
+# Its few coefficients need no tuning, which would also reuse the rows that chose the bins.
+STEP_TABLE = Hyperparameters(l2_regularization=8.0)
+
+
 class _RegularizationPath(NamedTuple):
     l2_regularization: float  # at the least validation loss, which may lie between two steps
     best: list[MainEffects]  # by fold, at the best step
@@ -91,6 +98,7 @@ def fit_scorecard(
     seed: int,
     folds: list[Fold] | None = None,
     max_bag_size: int = MAX_BAG_SIZE,
+    constraints: Constraints = UNCONSTRAINED,
 ) -> tuple[Scorecard, OutOfFold[Any] | None]:
     """A scorecard of the number and category columns, and its out-of-fold contributions.
 
@@ -108,29 +116,50 @@ def fit_scorecard(
         return Scorecard.constant(loss, baseline), out_of_fold
     examples = examples.without_bags
     with one_blas_thread():
-        trainer = ScorecardTrainer(examples, hashes, loss, seed)
+        trainer = ScorecardTrainer(examples, hashes, loss, seed, constraints)
         hyperparameters, fold_fits = trainer.tune(folds)
-        card = trainer.calibrated_scorecard(trainer.fit(hyperparameters, max_bag_size), fold_fits)
-        card = replace(card, mapper=card.mapper.with_patterns(examples.rows))
+        fit = trainer.fit(hyperparameters, max_bag_size)
+        if constraints.is_plain:
+            card = trainer.scorecard(fit)
+        else:
+            card = trainer.calibrated_scorecard(fit, fold_fits)
+            card = replace(card, mapper=card.mapper.with_patterns(examples.rows))
         return card, score_folds(examples, folds, fold_fits, trainer.validation_contributions)
 
 
 class ScorecardTrainer:
     """It bins the rows once, for tuning and for the final fit."""
 
-    def __init__(self, examples: Examples, hashes: np.ndarray, loss: Loss, seed: int) -> None:
-        self._mapper = BinMapper.fit(examples, hashes)
-        self._examples, self._order = bin_canonically(examples, hashes, self._mapper, loss)
+    def __init__(
+        self,
+        examples: Examples,
+        hashes: np.ndarray,
+        loss: Loss,
+        seed: int,
+        constraints: Constraints = UNCONSTRAINED,
+    ) -> None:
+        if constraints.max_bins:
+            self._mapper = coarse_mapper(examples, hashes, loss, constraints)
+        else:
+            self._mapper = BinMapper.fit(examples, hashes)
+        self._examples, self._order = bin_canonically(
+            examples, hashes, self._mapper, loss, constraints
+        )
+        self._constraints = constraints
         self._basis = make_basis(self._examples)
         self._seed = seed
         self._loss = loss
         self._learning_rate = (
             LEARNING_RATE_OF_NUMBER if examples.is_regression else LEARNING_RATE_OF_CLASSES
         )
-        self._points_per_unit = FINE_POINTS_PER_UNIT if examples.is_regression else POINTS_PER_UNIT
+        # With finer points, `without_reversals` has less rounding to make up for.
+        is_fine = examples.is_regression or constraints.is_monotone
+        self._points_per_unit = FINE_POINTS_PER_UNIT if is_fine else POINTS_PER_UNIT
 
     def tune(self, folds: list[Fold]) -> tuple[Hyperparameters, list[FoldFit]]:
         """The hyperparameters with the least validation loss, and each fold's model with them."""
+        if self._constraints.is_step_table:
+            return STEP_TABLE, [self._step_table_fold(fold) for fold in folds]
         if not folds:  # Each class has one row, group or time.
             return Hyperparameters(), []
         path = self._regularization_path(folds)
@@ -160,6 +189,9 @@ class ScorecardTrainer:
         examples = self._examples
         subsample = examples[np.arange(min(len(examples), MAX_REGRESSION_ROWS))]
         regression = _regression(subsample, self._basis)
+        if self._constraints.is_step_table:
+            main_effects = regression.fit(hyperparameters.l2_regularization, FINAL_MAX_ITER)
+            return self._shared(purify(examples, main_effects, ()))
         smoother = regression.fit(hyperparameters.l2_regularization * L2_STEP, FINAL_MAX_ITER)
         best = regression.fit(hyperparameters.l2_regularization, FINAL_MAX_ITER)
         smooth = purify(examples, best, ())
@@ -186,12 +218,13 @@ class ScorecardTrainer:
             values[UNKNOWN_BIN] = 0
             curves.append(LookupTable.main_effect(position, values))
             counts.append(examples.counts(position)[self._order.bin_positions[column]])
+        interactions = tuple(map(self._to_points, fit.interactions))
         return Scorecard(
             self._loss,
             self._mapper,
             examples.scale.restore(examples.baseline[self._order.output_positions]),
-            tuple(map(self._to_points, curves)),
-            tuple(map(self._to_points, fit.interactions)),
+            tuple(self._curve_points(curve, interactions) for curve in curves),
+            interactions,
             log_shrinkage=np.zeros(examples.n_columns),
             flat_bin_shares=np.concatenate(counts) / counts[0].sum(),
             points_per_unit=self._points_per_unit / examples.scale.unit,
@@ -207,12 +240,19 @@ class ScorecardTrainer:
         fitted = fit_backoff(self._examples, fit, folds, is_varying, self._seed)
         positions = self._order.column_positions
         marginals = tuple(
-            self._to_points(LookupTable.main_effect(position, fitted.marginals[position]))
+            self._curve_points(LookupTable.main_effect(position, fitted.marginals[position]), ())
             for position in positions
         )
         shared = np.array([fitted.log_shrinkage[group].mean() for group in self._order.duplicates])
         backoff = NaiveBayesBackoff(marginals, fitted.redundancies[positions])
         return replace(card, log_shrinkage=shared[positions], backoff=backoff)
+
+    def _step_table_fold(self, fold: Fold) -> FoldFit:
+        training = self._examples[fold.training[:MAX_REGRESSION_ROWS]]
+        regression = _regression(training, self._basis)
+        main_effects = regression.fit(STEP_TABLE.l2_regularization, FINAL_MAX_ITER)
+        fit = self._shared(purify(training, main_effects, ()))
+        return FoldFit(fit, fold, self._examples[fold.validation])
 
     def _regularization_path(self, folds: list[Fold]) -> _RegularizationPath:
         regressions = [
@@ -241,7 +281,16 @@ class ScorecardTrainer:
         for (training, validation), start in zip(folds, main_effects, strict=True):
             examples = self._examples[np.concatenate([training, validation])]
             seed = self._member_seed(len(boosters))
-            boosters.append(Booster(examples, len(training), start, self._learning_rate, seed))
+            boosters.append(
+                Booster(
+                    examples,
+                    len(training),
+                    start,
+                    self._learning_rate,
+                    seed,
+                    max_columns=self._constraints.max_order,
+                )
+            )
         trees: list[list[ObliviousTree]] = [[] for _ in folds]
         best_round = 0
         best_loss = sum(booster.validation_loss() for booster in boosters)
@@ -285,6 +334,7 @@ class ScorecardTrainer:
                     learning_rate,
                     self._member_seed(member),
                     hyperparameters.interactions,
+                    self._constraints.max_order,
                 )
                 for _ in range(n_rounds):
                     tree = booster.boost()
@@ -296,6 +346,12 @@ class ScorecardTrainer:
 
     def _shared(self, fit: AdditiveFit) -> AdditiveFit:
         return share_among_duplicates(fit, self._order.duplicates)
+
+    def _curve_points(self, curve: LookupTable, interactions: Sequence[LookupTable]) -> LookupTable:
+        """As `_to_points`, and monotone if it must be, with these interactions in points."""
+        directions = self._examples.directions[curve.columns[0], self._order.output_positions]
+        points = self._to_points(curve)
+        return without_reversals(points, interactions, directions) if directions.any() else points
 
     def _to_points(self, table: LookupTable) -> LookupTable:
         """From floats in canonical order to whole points in the order of the examples."""

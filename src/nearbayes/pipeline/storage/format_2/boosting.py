@@ -30,6 +30,14 @@ def _upgrade_scorecard(model: State, levels: list[int]) -> None:
     strengths = highlights.pop("strengths")
     model["top_interactions"] = {"tables": highlights, "strengths": strengths}
     model["bin_totals"] = None
+    model["constraints"] = {
+        "max_order": 3,
+        "max_bins": None,
+        "rising": [],
+        "falling": [],
+        "positive": None,
+        "dates": [],
+    }
 
 
 def _card(card: State, levels: list[int]) -> State:

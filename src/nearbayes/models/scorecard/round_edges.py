@@ -1,0 +1,60 @@
+"""Edges that a person would choose: round numbers, and the ends of years and months."""
+
+import numpy as np
+
+from nearbayes.data.bins import NumberBins
+from nearbayes.data.rows import is_constant
+from nearbayes.models.scorecard.constraints import MAX_RANGES
+
+_MAX_DIGITS = 15
+_MAX_DAYS = 3e6  # from 1970, which covers every year of four digits
+
+
+def round_bins(column: np.ndarray, n_bins: int, is_date: bool) -> NumberBins:
+    """About `n_bins` of equal size. Each edge is the roundest value near its quantile."""
+    values = np.sort(column[~np.isnan(column)])
+    if not len(values) or is_constant(values[0], values[-1]):
+        return NumberBins(np.empty(0))
+    bounds = np.unique(values[(np.linspace(0, 1, n_bins + 1) * (len(values) - 1)).astype(int)])
+    # A frequent value, such as 0, may need a bin of its own.
+    starts = values.searchsorted(bounds)
+    ends = values.searchsorted(bounds, side="right")
+    is_frequent = ends - starts > len(values) / n_bins
+    neighbors = np.r_[starts[is_frequent] - 1, ends[is_frequent]].clip(0, len(values) - 1)
+    with_neighbors = np.union1d(bounds, values[neighbors])
+    if len(with_neighbors) <= MAX_RANGES:
+        bounds = with_neighbors
+
+    low = bounds[:-1]
+    high = bounds[1:]
+    edges = _roundest(low, high)
+    if is_date and np.abs(bounds).max() < _MAX_DAYS:
+        for unit in "DMY":
+            last_days = _last_days(low, unit)
+            edges = np.where(last_days < high, last_days, edges)
+    return NumberBins(np.unique(edges))
+
+
+def _roundest(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """In each interval [low, high), a multiple of the largest step of the form 10ᵏ or 5 * 10ᵏ."""
+    top_exponents = np.log10(np.maximum(np.abs(low), np.abs(high))).astype(int) + 1
+    exponents = top_exponents - np.arange(_MAX_DIGITS + 1).repeat(2)[:, None]
+    factors = np.tile([5, 1], _MAX_DIGITS + 1)[:, None]
+    with np.errstate(all="ignore"):  # A step beyond the range of floats fits nowhere.
+        steps = factors * 10.0**exponents
+        # Rounding keeps 1.1 / 0.1, which is a little over 11, from going up to 12.
+        multiples = np.ceil((low / steps).round(9))
+        fits = multiples < (high / steps).round(9)
+    edges = low.copy()
+    for interval in np.flatnonzero(fits.any(axis=0)):
+        step = fits[:, interval].argmax()
+        digits = int(multiples[step, interval]) * factors[step, 0]
+        # Through text, so that it is the very float that a person would type.
+        edges[interval] = float(f"{digits}e{exponents[step, interval]}")
+    return edges
+
+
+def _last_days(days: np.ndarray, unit: str) -> np.ndarray:
+    """The first day from each of these that ends a day, a month or a year."""
+    periods = np.ceil(days).astype(np.int64).astype("datetime64[D]").astype(f"datetime64[{unit}]")
+    return (periods + 1).astype("datetime64[D]").astype(np.int64) - 1.0

@@ -1,0 +1,55 @@
+"""The columns whose trend is clear enough to suggest a monotone constraint."""
+
+import numpy as np
+
+from nearbayes.models.formula import FIRST_VALUE_BIN
+from nearbayes.models.scorecard.bin_totals import BinTotals
+from nearbayes.models.scorecard.card import Scorecard
+from nearbayes.models.scorecard.monotone import isotonic
+
+MIN_STRENGTH = 0.05  # the standard deviation of a curve, in the card's unit
+MIN_MONOTONE_SHARE = 0.9  # of a curve's variance, that the nearest monotone curve explains
+MIN_Z_SCORE = 3.0  # of the trend in the target itself
+
+
+def clear_trends(card: Scorecard, totals: BinTotals, positive: int | None) -> dict[int, int]:
+    """By number column, 1 for up and -1 for down. `positive` is one of two classes, or None.
+
+    The curve must be nearly monotone. The target must also move that way along the column alone,
+    since a curve may only be cancelling that of a correlated column.
+    """
+    trends = {}
+    for column in range(len(card.mapper.edges)):
+        rows = totals.rows[column][FIRST_VALUE_BIN:]
+        sums = totals.target_sums[column][FIRST_VALUE_BIN:, positive or 0]
+        points = card.curves[column].values[FIRST_VALUE_BIN:]
+        curve = points[:, 0] if positive is None else points[:, positive] - points[:, 1 - positive]
+        is_known = (rows > 0) & ~np.isnan(sums)
+        if np.count_nonzero(rows) < 2 or not is_known.any():
+            continue
+        if positive is None:
+            z_score = _trend_z_score(rows[is_known], sums[is_known] / card.unit, 1)
+        else:
+            rate = sums.sum() / rows.sum()
+            z_score = _trend_z_score(rows, sums, rate * (1 - rate))
+        direction = 1 if z_score > 0 else -1
+        curve = curve / (card.points_per_unit * card.unit)
+        is_occupied = rows > 0
+        if abs(z_score) >= MIN_Z_SCORE and _follows(
+            curve[is_occupied], rows[is_occupied], direction
+        ):
+            trends[column] = direction
+    return trends
+
+
+def _trend_z_score(rows: np.ndarray, sums: np.ndarray, variance: float) -> float:
+    """The Cochran-Armitage statistic, with the bins' mid-ranks as their scores."""
+    ranks = np.cumsum(rows) - rows / 2 - rows.sum() / 2
+    return float(ranks @ sums / (np.sqrt(variance * (rows @ np.square(ranks))) or np.inf))
+
+
+def _follows(curve: np.ndarray, rows: np.ndarray, direction: int) -> bool:
+    centered = curve - np.average(curve, weights=rows)
+    variance = np.average(np.square(centered), weights=rows)
+    explained = np.average(np.square(isotonic(centered, rows, direction)), weights=rows)
+    return bool(variance >= MIN_STRENGTH**2 and explained >= MIN_MONOTONE_SHARE * variance)
