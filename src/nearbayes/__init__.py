@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         load,
     )
     from nearbayes.io.reading import read_table
+    from nearbayes.pipeline.similar.frames import similar
     from nearbayes.search.neighbor_index import NeighborIndex
 
 __version__ = "0.2.0"
@@ -47,6 +48,7 @@ __all__ = [
     "language",
     "load",
     "read_table",
+    "similar",
 ]
 
 # joblib gives each worker its share of the cores in this way, which polars alone would ignore.
@@ -58,6 +60,7 @@ _MODULES = {
     "compile_kernels": "compiling",
     "NeighborIndex": "search.neighbor_index",
     "read_table": "io.reading",
+    "similar": "pipeline.similar.frames",
 }
 
 

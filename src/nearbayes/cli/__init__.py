@@ -32,6 +32,7 @@ COMMANDS = {
     "fit": Command("fit", "Fit a model to a whole table, and save it."),
     "predict": Command("predict", "Predict new rows, each with a probability and flags."),
     "explain": Command("model_file", "Explain the prediction for one row."),
+    "similar": Command("similar", "List the most similar rows of a table or a model."),
     "check": Command("model_file", "Test whether new rows have drifted from the training rows."),
     "show": Command("model_file", "Print a model's settings and what it learned."),
     "export": Command("model_file", "Write a scorecard or naive Bayes as SQL, ONNX or a web page."),

@@ -30,6 +30,7 @@ def add_fit_options(parser: Parser) -> None:
     parser.usage = "%(prog)s FILE -o MODEL [OPTIONS]"
     add = parser.add_argument
     add("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+    add("--id", metavar="NAME", help="A column to show with similar rows, and never learn from.")
     options.add_force(parser)
     options.add_models(parser, DEFAULT)
     options.add_decisions(parser)

@@ -5,7 +5,7 @@ the object that the library takes.
 """
 
 import os
-from argparse import BooleanOptionalAction, Namespace
+from argparse import BooleanOptionalAction, Namespace, _ArgumentGroup
 from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
@@ -54,9 +54,8 @@ def add_table(parser: Parser) -> None:
     parser.add_argument(
         "file", metavar="FILE", help="A table, a folder of parts, or - for standard input."
     )
-    add = parser.add_argument_group(
-        "columns (all but --target and --task can be repeated)"
-    ).add_argument
+    group = parser.add_argument_group("columns (all but --target and --task can be repeated)")
+    add = group.add_argument
     add(
         "--target",
         metavar="NAME",
@@ -68,18 +67,23 @@ def add_table(parser: Parser) -> None:
         metavar="classify|regress",
         help="Whether to predict a class or a number. Default: by the target's values.",
     )
+    add_column_choices(group)
+    add_reading(parser)
+
+
+def add_column_choices(group: _ArgumentGroup) -> None:
+    add = group.add_argument
     add("--ignore", action="append", dest="ignored", metavar="NAME", help="Leave a column out.")
     add("--use", action="append", metavar="NAME", help="Keep a column that would be left out.")
     add("--categorical", action="append", metavar="NAME", help="Read a column as categories.")
     add("--text", action="append", metavar="NAME", help="Read a column as text, word by word.")
     add("--numeric", action="append", metavar="NAME", help="Read a column as numbers.")
-    add_reading(parser)
 
 
 def table_file(args: Namespace) -> TableFile:
-    overrides = ColumnOverrides(
-        args.use, args.ignored, args.text, args.categorical, vars(args).get("encoder"), args.task
-    )
+    encoder = vars(args).get("encoder")
+    task = vars(args).get("task")
+    overrides = ColumnOverrides(args.use, args.ignored, args.text, args.categorical, encoder, task)
     unparsed_columns = [*(args.categorical or ()), *(args.text or ())]
     options = replace(read_options(args), categorical=unparsed_columns)
     return TableFile(args.file, options, args.target, overrides, _design(args))
@@ -100,7 +104,8 @@ def _design(args: Namespace) -> Design:
     for name in ("group", "time"):
         if getattr(args, name) is not None and getattr(args, f"no_{name}"):
             raise InputError(say("--{name} and --no-{name} are opposites. Give one.", name=name))
-    return Design(args.group, args.time, args.row_weight, not args.no_group, not args.no_time)
+    design = Design(args.group, args.time, args.row_weight, not args.no_group, not args.no_time)
+    return design._replace(id=vars(args).get("id"))
 
 
 def add_decisions(parser: Parser) -> None:
@@ -170,10 +175,13 @@ def new_rows(args: Namespace) -> str | dict[str, str]:
         raise InputError(
             say("Give the new rows either as a FILE (- for standard input) or as --set NAME=VALUE.")
         )
-    if not args.set:
-        return args.file
+    return cells_given(args.set) if args.set else args.file
+
+
+def cells_given(pairs: list[str]) -> dict[str, str]:
+    """From the values of --set."""
     cells: dict[str, str] = {}
-    for pair in args.set:
+    for pair in pairs:
         name, equals, value = pair.partition("=" if "=" in pair else "＝")
         if not equals:
             raise InputError(

@@ -1,16 +1,12 @@
 """The Python interface: thin scikit-learn estimators over `pipeline`."""
 
+from nearbayes.estimators.auto import AutoClassifier, AutoRegressor
 from nearbayes.estimators.bayes import NaiveBayesClassifier
 from nearbayes.estimators.density import KNNDensity
 from nearbayes.estimators.evaluation import evaluate
 from nearbayes.estimators.knn import KNNClassifier, KNNRegressor
 from nearbayes.estimators.loading import load
-from nearbayes.estimators.self_tuning import (
-    AutoClassifier,
-    AutoRegressor,
-    ScorecardClassifier,
-    ScorecardRegressor,
-)
+from nearbayes.estimators.scorecard import ScorecardClassifier, ScorecardRegressor
 
 __all__ = [
     "AutoClassifier",

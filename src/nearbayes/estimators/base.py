@@ -233,6 +233,7 @@ class TableEstimator(BaseEstimator):
             task=self._task,
             categorical=self.categorical,
             text=self.text,
+            id=getattr(self, "id", None),  # Only a model that keeps its rows takes one.
             threads=self._threads,
             **options,
         )
@@ -269,6 +270,31 @@ class TableEstimator(BaseEstimator):
         if not hasattr(self, "_fitted_model"):
             raise not_fitted(self)
         return self._fitted_model
+
+
+class SimilarRowsMixin(TableEstimator):
+    """For an estimator that keeps its training rows."""
+
+    def similar(self, queries: Any = None, k: int = 5) -> Any:
+        """Find the most similar training rows, by the model's own distance.
+
+        Parameters
+        ----------
+        queries : table or dict, default=None
+            A dict is one row, and needs only some of the columns. None finds each training row's
+            neighbours among the others.
+        k : int, default=5
+            How many matches each query gets.
+
+        Returns
+        -------
+        DataFrame
+            As from `nearbayes.similar`, and from pandas if `queries` is. A match's cells are its
+            `id` if there is one, its target, and the columns that the model uses.
+        """
+        from nearbayes.pipeline.similar.frames import similar_training_rows
+
+        return similar_training_rows(self._fitted(), queries, k, self._threads)
 
 
 class LeftOutMixin(TableEstimator):

@@ -25,6 +25,11 @@ _ENTRIES = {
             A sentence-transformers model that gives each text a vector: its folder, or its name,
             which is downloaded if need be. It needs `nearbayes[encoder]`.
         """,
+    "id": """
+        id : str or int, default=None
+            A column of `X`, by name or position, that identifies the rows. It is shown with similar
+            rows, and never learned from.
+        """,
     "self_tuning": """
         use : list of names or positions, boolean mask or "all", default=None
             Columns to keep although the audit would leave them out.

@@ -8,7 +8,7 @@ import numpy as np
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.encoder import encode
 from nearbayes.data.schema import Schema
-from nearbayes.estimators.base import TableEstimator
+from nearbayes.estimators.base import SimilarRowsMixin
 from nearbayes.estimators.classifier import TableClassifier
 from nearbayes.estimators.docstrings import with_shared_entries
 from nearbayes.estimators.parameters import in_class_order
@@ -18,7 +18,7 @@ from nearbayes.models.knn.settings import KNNSettings
 from nearbayes.pipeline.dataset import Dataset
 
 
-class KNNEstimator(TableEstimator):
+class KNNEstimator(SimilarRowsMixin):
     """What the classifier and the regressor share."""
 
     _kind = KNNSettings
@@ -87,6 +87,7 @@ class KNNClassifier(TableClassifier, KNNEstimator):
     $distance
     $column_kinds
     $encoder
+    $id
     class_weight : dict by label or "balanced", default=None
         Multiplies each class's votes. "balanced" is inversely proportional to its frequency.
     $decision_rule
@@ -118,6 +119,7 @@ class KNNClassifier(TableClassifier, KNNEstimator):
         categorical: Any = None,
         text: Any = None,
         encoder: str | os.PathLike[str] | None = None,
+        id: str | int | None = None,
         class_weight: Any = None,
         positive: Any = None,
         threshold: float | None = None,
@@ -137,6 +139,7 @@ class KNNClassifier(TableClassifier, KNNEstimator):
         self.categorical = categorical
         self.text = text
         self.encoder = encoder
+        self.id = id
         self.class_weight = class_weight
         self.positive = positive
         self.threshold = threshold
@@ -163,6 +166,7 @@ class KNNRegressor(TableRegressor, KNNEstimator):
     $distance
     $column_kinds
     $encoder
+    $id
     $interval
     $n_jobs
 
@@ -190,6 +194,7 @@ class KNNRegressor(TableRegressor, KNNEstimator):
         categorical: Any = None,
         text: Any = None,
         encoder: str | os.PathLike[str] | None = None,
+        id: str | int | None = None,
         coverage: float = 0.9,
         n_jobs: int | None = -1,
     ) -> None:
@@ -200,5 +205,6 @@ class KNNRegressor(TableRegressor, KNNEstimator):
         self.categorical = categorical
         self.text = text
         self.encoder = encoder
+        self.id = id
         self.coverage = coverage
         self.n_jobs = n_jobs

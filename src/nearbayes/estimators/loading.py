@@ -6,16 +6,12 @@ from typing import Any
 
 from nearbayes.core.state import damage_reported
 from nearbayes.data.target import Task
+from nearbayes.estimators.auto import AutoClassifier, AutoRegressor
 from nearbayes.estimators.base import TableEstimator
 from nearbayes.estimators.bayes import NaiveBayesClassifier
 from nearbayes.estimators.knn import KNNClassifier, KNNRegressor
 from nearbayes.estimators.parameters import from_json
-from nearbayes.estimators.self_tuning import (
-    AutoClassifier,
-    AutoRegressor,
-    ScorecardClassifier,
-    ScorecardRegressor,
-)
+from nearbayes.estimators.scorecard import ScorecardClassifier, ScorecardRegressor
 from nearbayes.pipeline import storage
 from nearbayes.pipeline.fitted import FittedModel
 
@@ -71,6 +67,8 @@ def _implied_parameters(fitted: FittedModel) -> dict[str, Any]:
     parameters = asdict(fitted.model.settings)
     parameters["categorical"] = categorical or None
     parameters["text"] = text or None
+    if fitted.schema.id:
+        parameters["id"] = fitted.schema.id.name
     if fitted.rule:
         parameters |= fitted.rule.arguments
     if fitted.schema.is_regression:

@@ -23,6 +23,7 @@ from nearbayes.data.target import Task
 from nearbayes.models.decision import DecisionRule
 from nearbayes.models.losses import LOG_LOSS, Loss, break_ties, log_softmax
 from nearbayes.models.out_of_fold import OutOfFold, cross_validate_model
+from nearbayes.models.row_distance import RowDistance
 
 if TYPE_CHECKING:
     from dataclasses import Field
@@ -259,6 +260,11 @@ class Model(Protocol):
     @property
     def nearest_rows(self) -> NearestRows | None:
         """For the flag that a row is far from all training rows. None if it cannot tell."""
+        return None
+
+    @property
+    def row_distance(self) -> RowDistance | None:
+        """None unless its rows are in memory."""
         return None
 
     @property

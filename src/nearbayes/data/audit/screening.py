@@ -31,7 +31,7 @@ from nearbayes.data.summary.table import count_levels
 from nearbayes.data.target import Task
 from nearbayes.data.vector_detection import are_written_vectors
 
-REQUESTED_CAUSES = ("ignored", "group", "time", "weight")  # These need no notice.
+REQUESTED_CAUSES = ("ignored", "group", "time", "weight", "id")  # These need no notice.
 
 _MIN_PERSONAL_NUMBER = 1e6  # No phone or card number is shorter.
 _MIN_DISTINCT_SHARE = 0.9  # of the cells of a column that is named as an identifier
@@ -115,7 +115,15 @@ def screen(
             say("Column {name!r} is given to both --use and --ignore. Drop one.", name=both[0])
         )
     causes: dict[str, Cause | None] = dict.fromkeys(ignored, "ignored")
-    for name, cause in (design or Design()).causes.items():
+    design = design or Design()
+    if design.id in wanted:
+        raise InputError(
+            say(
+                "Column {name!r} is the --id, which is never learned from. Drop it from --use.",
+                name=design.id,
+            )
+        )
+    for name, cause in design.left_out.items():
         if name not in wanted:
             causes[name] = cause
     summaries = summaries or _summaries_without_sorting(schema, rows)
