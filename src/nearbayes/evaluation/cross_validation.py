@@ -14,7 +14,13 @@ from nearbayes.core.runner import Runner
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.labels import match_classes
 from nearbayes.data.schema import Column, Schema, sorted_levels
-from nearbayes.evaluation.fold_testing import FoldFitter, FoldResult, ModelFailed, by_setting
+from nearbayes.evaluation.fold_testing import (
+    FoldFitter,
+    FoldResult,
+    ModelFailed,
+    SplitFitters,
+    by_setting,
+)
 from nearbayes.evaluation.overlap import Overlap
 from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.evaluation.splits import Split, SplitInputs, SplitOptions, warn_of_absent_classes
@@ -31,6 +37,8 @@ _LATEST_SHARE = 0.2
 # Reads the test rows by the training schema. The list has the group and time columns, which the
 # schema leaves out and which are read too if the test rows have them.
 ReadTest = Callable[[Schema, list[Column]], Dataset]
+# Fits an evaluator's models in every fold, and tests them.
+_RunFolds = Callable[["Evaluator", EvaluationTask], Iterable[FoldResult]]
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,7 @@ class Evaluator:
     overrides: ColumnOverrides = field(default_factory=ColumnOverrides)
     keeps_models: bool = False  # so that they can explain their predictions afterwards
     are_defaults: bool = False  # whether the user named no model, and so gets all that suit
+    reports_progress: bool = True  # whether to remark on each model's score as it is known
 
     def suited_to(self, schema: Schema) -> "Evaluator":
         """Without the default models that cannot predict this kind of target."""
@@ -99,7 +108,7 @@ class Evaluator:
                 with progress.task(say("Evaluating")):
                     yield evaluator._test(fitter, rows, task, 0)
 
-            return evaluator._result(dataset, classes, training_weights, None, run)
+            return evaluator._result(dataset, classes, training_weights, None, run, rows.in_memory)
 
         result = result_on(self, test)
         if not overlap.rows:
@@ -120,23 +129,27 @@ class Evaluator:
         """Give the errors and notices that `fit` would, once, rather than in every fold."""
         return auditor.audited(any(spec.kind.uses_missingness for spec in self.models.values()))
 
-    @property
-    def _decision(self) -> DecisionOptions:
-        """The options by which all the models are scored."""
+    def _task_and_models(
+        self, classes: tuple[str, ...], counts: np.ndarray
+    ) -> tuple[EvaluationTask, dict[str, ModelSpec]]:
+        """The first model that has decision options gives those by which all are scored."""
         decisions = (spec.decision for spec in self.models.values())
-        return next((decision for decision in decisions if decision.given), DecisionOptions())
-
-    def _by_label(self, classes: tuple[str, ...], counts: np.ndarray) -> dict[str, ModelSpec]:
-        """With the whole table's positive class, since the rarer class may differ in a fold."""
+        decision = next((decision for decision in decisions if decision.given), DecisionOptions())
+        if not classes:
+            return RegressionTask(decision), dict(self.models)
+        # Every fold gets the whole table's positive class, since its own rarer class may differ.
         labels = np.array(classes, object)
-        return {
+        models = {
             name: spec._replace(decision=spec.decision.by_label(labels, counts))
             for name, spec in self.models.items()
         }
+        if decision.given:
+            decision = decision.by_label(labels, counts)
+        return ClassificationTask(classes, counts, decision), models
 
     def _only_those_in(self, result: EvaluationResult) -> "Evaluator":
         models = {name: spec for name, spec in self.models.items() if name in result.scores}
-        return replace(self, models=models)
+        return replace(self, models=models, reports_progress=False)
 
     def _on_folds(
         self,
@@ -147,15 +160,18 @@ class Evaluator:
     ) -> EvaluationResult:
         split = Split.of(inputs, options)
         map_folds = runner.map if runner and dataset.in_memory else map
+        fitters = SplitFitters(dataset, split, self.overrides)
 
         def run(evaluator: Evaluator, task: EvaluationTask) -> Iterator[FoldResult]:
-            run_fold = partial(evaluator._run_fold, dataset, split, task)
+            run_fold = partial(evaluator._run_fold, fitters, task)
             with progress.task(say("Evaluating"), len(split)) as advance:
                 for fold_result in map_folds(run_fold, range(len(split))):
                     yield fold_result
                     advance(1)
 
-        result = self._result(dataset, inputs.classes, split.baseline_counts, options, run)
+        result = self._result(
+            dataset, inputs.classes, split.baseline_counts, options, run, dataset.in_memory
+        )
         return replace(result, design=inputs.design, copies=inputs.n_copies)
 
     def _on_latest(
@@ -186,46 +202,50 @@ class Evaluator:
         classes: tuple[str, ...],
         baseline_counts: np.ndarray,
         options: SplitOptions | None,
-        run: Callable[["Evaluator", EvaluationTask], Iterable[FoldResult]],
+        run: _RunFolds,
+        in_memory: bool,
     ) -> EvaluationResult:
-        """`run` goes through the folds. It starts again without a model that fails its target."""
-        models = dict(self.models)
-        task: EvaluationTask = RegressionTask(self._decision)
-        if classes:
-            models = self._by_label(classes, baseline_counts)
-            decision = self._decision
-            if decision.given:
-                decision = decision.by_label(np.array(classes, object), baseline_counts)
-            task = ClassificationTask(classes, baseline_counts, decision)
-        while True:
+        """Test rows in memory take one model at a time, and streamed ones all in one pass."""
+        task, models = self._task_and_models(classes, baseline_counts)
+
+        def result_of(folds: list[FoldResult]) -> EvaluationResult:
+            return EvaluationResult.of(
+                task,
+                target=str(dataset.schema.target),
+                split_options=options,
+                design=dataset.design,
+                totals=reduce(add, (fold.totals for fold in folds)),
+                chosen=by_setting(folds),
+                fold_models=[fold.fitted for fold in folds],
+            )
+
+        done: list[FoldResult] = []
+        while models:
+            names = list(models)[:1] if in_memory else list(models)
+            evaluator = replace(self, models={name: models[name] for name in names})
             try:
-                folds = list(run(replace(self, models=models), task))
-                break
+                folds = list(run(evaluator, task))
             except ModelFailed as failure:
                 why, name = failure.args
                 del models[name]
-                if not models:
+                if not (models or done):
                     raise InputError(f"{name}: {why}") from None
                 notify(say("Left out {model}. {why}", model=name, why=why))
-        return EvaluationResult.of(
-            task,
-            target=str(dataset.schema.target),
-            split_options=options,
-            design=dataset.design,
-            totals=reduce(add, (fold.totals for fold in folds)),
-            chosen=by_setting(folds),
-            fold_models=[fold.fitted for fold in folds],
-        )
+                continue
+            models = {name: spec for name, spec in models.items() if name not in names}
+            if models and self.reports_progress:
+                progress.remark(_score_so_far(result_of(folds)))
+            if done:
+                folds = [old.beside(new, task) for old, new in zip(done, folds, strict=True)]
+            done = folds
+        return result_of(done)
 
-    def _run_fold(
-        self, dataset: Dataset, split: Split, task: EvaluationTask, fold: int
-    ) -> FoldResult:
-        training_mask, test_mask = split.masks(fold)
+    def _run_fold(self, fitters: SplitFitters, task: EvaluationTask, fold: int) -> FoldResult:
+        dataset = fitters.dataset
+        _, test_mask = fitters.split.masks(fold)
         test = dataset.subset(test_mask)
         try:
-            training = dataset.subset(training_mask)
-            fitter = FoldFitter(training, Auditor(training, self.overrides, quiet=True))
-            return self._test(fitter, test, task, fold, split.groups)
+            return self._test(fitters.of(fold), test, task, fold, fitters.split.groups)
         except ModelFailed:
             raise
         except InputError as error:
@@ -249,6 +269,13 @@ class Evaluator:
         """Fit the models and test them. `groups` has an entry for each row of the whole table."""
         result = fitter.models(self.models, task).test(test, task, fold, groups)
         return result if self.keeps_models else result._replace(fitted={})
+
+
+def _score_so_far(result: EvaluationResult) -> str:
+    """Of the one model in the result."""
+    model = result.verdict.best
+    score = result.score_in_words(model, result.verdict.basis)
+    return say("Tested {model}, which has {score}.", model=model, score=score)
 
 
 def with_shared_classes(

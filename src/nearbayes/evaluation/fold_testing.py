@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import add
 from typing import Any, NamedTuple
 
@@ -10,9 +10,12 @@ import numpy as np
 
 from nearbayes.core.errors import notices_collected
 from nearbayes.core.messages import say
+from nearbayes.core.reuse import KnownResults, reusing
+from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.encoder import encode
 from nearbayes.data.hashing import frame_hashes
 from nearbayes.evaluation.comparison import BASELINE
+from nearbayes.evaluation.splits import Split
 from nearbayes.evaluation.tasks import ClassificationTask, EvaluationTask
 from nearbayes.evaluation.tested_rows import RunningTotals, TestedRows
 from nearbayes.evaluation.whole_columns import target_values
@@ -23,11 +26,20 @@ from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.fitting import ModelSpec
 from nearbayes.pipeline.rules import UnreachableTarget
 
+_MAX_KEPT_CELLS = 10_000_000  # in the encoded rows of all the folds
+
 
 class FoldResult(NamedTuple):
     totals: RunningTotals
     chosen: dict[str, dict[str, float]]  # by model and setting
     fitted: dict[str, FittedModel]
+
+    def beside(self, other: "FoldResult", task: EvaluationTask) -> "FoldResult":
+        """With the results of other models on the same rows, none of which were sampled away."""
+        rows = self.totals.sample.items
+        rows = replace(rows, by_model=rows.by_model | other.totals.sample.items.by_model)
+        totals = RunningTotals(task.metrics(rows), rows.sample(None))
+        return FoldResult(totals, self.chosen | other.chosen, self.fitted | other.fitted)
 
 
 class ModelFailed(UnreachableTarget):
@@ -72,11 +84,12 @@ class FoldModels:
 
 @dataclass(frozen=True, eq=False)
 class FoldFitter:
-    """Fits models to one set of training rows. Each is fitted once, when it is first needed."""
+    """Fits models to one set of training rows. They share its audit, and any common tuning."""
 
     training: Dataset
     auditor: Auditor  # of those rows
-    _fitted: dict[str, FittedModel] = field(default_factory=dict)
+    known: KnownResults = field(default_factory=dict)
+    fitted: dict[str, FittedModel] = field(default_factory=dict)  # Each is fitted only once.
 
     def models(self, specs: Mapping[str, ModelSpec], task: EvaluationTask) -> FoldModels:
         constant: dict[str, Any] = {BASELINE: task.baseline(self.training)}
@@ -90,9 +103,9 @@ class FoldFitter:
             if refusal := spec.refusal(self._audited(spec).schema):
                 raise ModelFailed(refusal, name)
         for name, spec in specs.items():
-            if name not in self._fitted:
-                self._fitted[name] = self._fit(name, spec)
-        return FoldModels(constant, {name: self._fitted[name] for name in specs})
+            if name not in self.fitted:
+                self.fitted[name] = self._fit(name, spec)
+        return FoldModels(constant, {name: self.fitted[name] for name in specs})
 
     def _audited(self, spec: ModelSpec) -> Dataset:
         return self.auditor.audited(spec.kind.uses_missingness)
@@ -102,7 +115,8 @@ class FoldFitter:
         threads = self.training.runner.threads
         try:
             # Notices from tuning a rule or intervals are dropped, or every fold would repeat them.
-            with notices_collected() if spec.decision.tuned_flags else nullcontext():
+            quietly = notices_collected() if spec.decision.tuned_flags else nullcontext()
+            with quietly, reusing(self.known):
                 fitted = spec.fit(training, threads)
             if training.schema.is_regression:
                 with notices_collected():
@@ -110,6 +124,27 @@ class FoldFitter:
         except UnreachableTarget as error:
             raise ModelFailed(str(error), name) from None
         return fitted
+
+
+@dataclass(frozen=True, eq=False)
+class SplitFitters:
+    """A fitter for each fold. They are kept from one model to the next, unless they are large."""
+
+    dataset: Dataset
+    split: Split
+    overrides: ColumnOverrides
+    _kept: dict[int, FoldFitter] = field(default_factory=dict)
+
+    def of(self, fold: int) -> FoldFitter:
+        fitter = self._kept.get(fold)
+        if fitter is None:
+            training_mask, _ = self.split.masks(fold)
+            training = self.dataset.subset(training_mask)
+            fitter = FoldFitter(training, Auditor(training, self.overrides, quiet=True))
+        n_cells = (self.dataset.batches.n_rows or 0) * len(self.dataset.schema.inputs)
+        if self.dataset.in_memory and len(self.split) * n_cells <= _MAX_KEPT_CELLS:
+            self._kept[fold] = fitter
+        return replace(fitter, fitted={})  # so that a model is freed once it has been tested
 
 
 def by_setting(folds: list[FoldResult]) -> dict[str, dict[str, list[float]]]:
