@@ -7,7 +7,7 @@ from nearbayes.core.fields import decode
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows, Shape
 from nearbayes.data.target import ClassTarget
-from nearbayes.models.auto.model import AutoModel
+from nearbayes.models.auto.classification import AutoClassification
 from nearbayes.models.auto.settings import AutoSettings
 
 
@@ -25,12 +25,12 @@ def as_examples(rows, labels):
 
 
 def fit(rows, labels, threads=1, seed=0):
-    return AutoModel.fit(as_examples(rows, labels), AutoSettings(seed), threads)
+    return AutoSettings(seed).fit(as_examples(rows, labels), threads)
 
 
 def decoded(state, rows, n_classes):
     shape = Shape(rows.numbers.shape[1], rows.levels, n_classes)
-    return decode(AutoModel, state, {**shape.dimensions(), "settings": AutoSettings()})
+    return decode(AutoClassification, state, {**shape.dimensions(), "settings": AutoSettings()})
 
 
 def mixed(n, seed=0):

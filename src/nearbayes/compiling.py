@@ -19,6 +19,7 @@ from nearbayes.data.factors import CHUNK_CELLS
 from nearbayes.data.summary.moments import MAX_EXACT_CELLS
 from nearbayes.estimators import KNNClassifier, NaiveBayesClassifier, ScorecardClassifier
 from nearbayes.models.auto.features import Features
+from nearbayes.models.auto.local_solves import Sites, krige
 from nearbayes.search.neighbor_index import NeighborIndex
 
 _N_ROWS = 300
@@ -79,6 +80,8 @@ def _scorecard(random: np.random.Generator) -> None:
 def _auto(random: np.random.Generator) -> None:
     rows = fit_encode(random.normal(size=(_N_ROWS, 2)))[1]
     Features.fit(rows, rows)
+    sites = Sites(rows.numbers[:2], np.ones(2), np.ones(2))
+    krige(sites, sites.points, np.array([[0], [1]]), smoothness=0.5)
 
 
 def _texts(random: np.random.Generator) -> None:

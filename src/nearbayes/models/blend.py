@@ -4,10 +4,16 @@ import numpy as np
 
 from nearbayes.core.threads import raise_if_cancelled
 from nearbayes.data.examples import Examples, effective_sample_size
-from nearbayes.models.losses import LOG_LOSS, Loss
+from nearbayes.models.losses import LOG_LOSS, HalfSquaredError, Loss
 
 _MAX_ITERATIONS = 50
 _TOLERANCE = 1e-5  # of the decrease in loss that a step promises, per row
+_MIN_DISPERSION = 1e-6
+
+
+def row_weights(examples: Examples) -> np.ndarray:
+    """The sample weights, or ones."""
+    return np.ones(len(examples)) if examples.weights is None else examples.weights
 
 
 def effective_weights(examples: Examples) -> np.ndarray:
@@ -20,6 +26,16 @@ def effective_weights(examples: Examples) -> np.ndarray:
     if weights is None:
         return np.ones(len(examples))
     return weights * (effective_sample_size(weights, len(weights)) / weights.sum())
+
+
+def dispersion(loss: Loss, y: np.ndarray, scores: np.ndarray, sample_weight: np.ndarray) -> float:
+    """What the loss is divided by to be a log likelihood, against which a penalty can be set.
+
+    For a standardised numeric target, it is the variance of the residuals.
+    """
+    if not isinstance(loss, HalfSquaredError):
+        return 1.0
+    return max(2 * float(np.average(loss.loss(y, scores), weights=sample_weight)), _MIN_DISPERSION)
 
 
 def fit_blend_weights(
@@ -44,20 +60,20 @@ def fit_blend_weights(
     if not n_sources:
         return weights
     flat = contributions.reshape(n_sources, n_rows * n_outputs)
-    row_weights = np.broadcast_to(sample_weight, n_rows)
+    by_row = np.broadcast_to(sample_weight, n_rows)
 
     def objective_and_scores(weights: np.ndarray) -> tuple[float, np.ndarray]:
         scores = baseline + (weights @ flat).reshape(n_rows, n_outputs)
         penalty = l2_regularization / 2 * np.square(weights - default_weights).sum()
-        return penalty + loss.loss(y, scores) @ row_weights, scores
+        return penalty + loss.loss(y, scores) @ by_row, scores
 
     objective, scores = objective_and_scores(weights)
     for _ in range(_MAX_ITERATIONS):
         raise_if_cancelled()
         predictions = loss.link(scores, out=scores)
-        row_gradients = loss.gradients(y, predictions) * row_weights[:, None]
+        row_gradients = loss.gradients(y, predictions) * by_row[:, None]
         gradient = flat @ row_gradients.ravel() + l2_regularization * (weights - default_weights)
-        hessian = loss.projected_hessian(contributions, predictions, row_weights)
+        hessian = loss.projected_hessian(contributions, predictions, by_row)
         hessian += l2_regularization * np.eye(n_sources)
         step = _non_negative_newton_step(weights, gradient, hessian)
         if -gradient @ step < _TOLERANCE * n_rows:

@@ -2,8 +2,11 @@
 
     raw scores = baseline + sum over members of weight x the member's contributions
 
-The members (base learners) are `naive_bayes`, `qda`, two kinds of `neighbors` with a metric from
-`nca`, the `scorecard`, boosted `trees` and, where they suit the table, `crosses` and `duplicates`.
-The first four share the inputs that `features` makes. `stacking` fits the weights to out-of-fold
-predictions, and `missing_values` adjusts them for rows with unknown cells.
+Both tasks have the `scorecard`, boosted `trees` and, where it suits the table, `duplicates` among
+their members (base learners). `classification` adds `naive_bayes`, `qda`, two kinds of `neighbors`
+with a metric from `nca`, and `crosses`. `regression` adds three kinds of `kriging`, with a metric
+from `likelihood`, a trend from `ridge` or the scorecard, and the arithmetic of `local_solves`.
+
+`features` makes the inputs that most members share. `stacking` fits the weights to out-of-fold
+predictions, `missing_values` adjusts them for rows with unknown cells, and `ensemble` adds texts.
 """

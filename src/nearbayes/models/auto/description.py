@@ -33,7 +33,7 @@ class AutoDescription(Description):
         members = self.choices()["members"]
         header = [say("member"), say("weight")]
         rows = [[titles[member["name"]], f"{member['weight']:.2f}"] for member in members]
-        if not any(member["k"] for member in members):
+        if not any(member["equally_good"] for member in members):
             return layout.table(header, rows, "<>")
         for row, member in zip(rows, members, strict=True):
             if member["k"]:
@@ -53,6 +53,8 @@ class AutoDescription(Description):
         return self.model.text_model.facts(position) if self.model.text_model else {}
 
     def column_figures(self, column: Facts) -> dict[str, str]:
+        if self.context.schema.is_regression:
+            return {say("importance"): layout.percent(column["importance"])}
         return {
             say("Bayes weight"): f"{column['bayes_weight']:.2f}",
             say("distance share"): layout.percent(column["distance_share"]),

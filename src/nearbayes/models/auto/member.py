@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
+from nearbayes.core.fields import Known
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.models.auto.features import Features
@@ -14,6 +15,8 @@ from nearbayes.models.losses import Loss
 from nearbayes.models.out_of_fold import Fold
 
 Fitted = TypeVar("Fitted")
+
+SIMILAR_ROWS = 5  # in an explanation
 
 
 class Subsample(NamedTuple):
@@ -35,6 +38,7 @@ class TrainingFold:
     hashes: np.ndarray
     bins: np.ndarray  # (terms, rows)
     subsample: Subsample
+    base_member: "Member | None" = None  # of the same rows, for a member that `builds_on` one
     _cache: dict[object, object] = field(default_factory=dict)
 
     def cached(self, fit: Callable[[Subsample], Fitted]) -> Fitted:
@@ -77,12 +81,16 @@ class MemberInput(NamedTuple):
 class Member(Protocol):
     """A dataclass with declared fields, constants included, so that an old file keeps its answers.
 
-    The model's `features`, `examples` and `baseline` are saved once, and a member shares them.
+    The model's `features`, `examples` and `baseline` are saved once, and a member shares them. A
+    member sees a numeric target standardised, and answers in that unit.
     """
 
     name: ClassVar[str]  # in the model file, and in JSON
     default_share: ClassVar[float] = 1.0  # of the blend's weight, relative to the other members'
     can_abstain: ClassVar[bool] = False  # If so, a row to which it adds nothing gives it no weight.
+    has_spreads: ClassVar[bool] = False
+    # If so, "similar rows" explain whatever its `column_contributions` do not.
+    uses_neighbors: ClassVar[bool] = False
 
     @staticmethod
     def title() -> str: ...
@@ -97,23 +105,34 @@ class Member(Protocol):
         """Whether it is worth fitting to this table."""
         return True
 
+    def contributions_and_spreads(
+        self, inputs: MemberInput, threads: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """If it `has_spreads`, the second array is each row's rough standard error."""
+        return self.contributions(inputs, threads), np.zeros(len(inputs.rows))
+
+    def build_index(self, threads: int) -> object:
+        """Get ready to search its rows, before several threads each would."""
+        return None
+
     def with_examples(self, examples: Examples) -> Self:
         """For the same training rows in another order."""
         return self
 
     def column_contributions(self, inputs: MemberInput) -> np.ndarray | None:
-        """(rows, columns, outputs), if its contributions are a sum over the columns."""
+        """(rows, columns, outputs), if its contributions, or a part of them, add up by column."""
         return None
 
     def importance(self, inputs: MemberInput) -> np.ndarray:
         """How much it relies on each column, in any unit."""
         contributions = self.column_contributions(inputs)
         assert contributions is not None, "A member that is not additive must override this."
-        centered = contributions - contributions.mean(axis=2, keepdims=True)
-        return centered.std(axis=0).mean(axis=1)
+        if contributions.shape[2] > 1:
+            contributions = contributions - contributions.mean(axis=2, keepdims=True)
+        return contributions.std(axis=0).mean(axis=1)
 
     def similar_rows(self, inputs: MemberInput, threads: int) -> list[list[Neighbor]] | None:
-        """Nearest first, if its contributions come from a vote."""
+        """Nearest first, if its contributions come from neighbours."""
         return None
 
     def facts(self) -> dict[str, Any]:
@@ -126,6 +145,8 @@ class Member(Protocol):
 
 class SeparatelyFitted(Member, Protocol):
     """A member that is fitted to each fold by itself, and tuned afterwards."""
+
+    builds_on: ClassVar["type[JointlyFitted] | None"] = None
 
     @classmethod
     def fit(cls, training: TrainingFold) -> Self: ...
@@ -145,3 +166,31 @@ class JointlyFitted(Member, Protocol):
     @classmethod
     def fit_folds(cls, table: TrainingTable) -> Sequence[Self]:
         """The member of all the rows, and then that of each fold."""
+
+
+class MemberOutputs(NamedTuple):
+    contributions: np.ndarray  # (rows, members, outputs)
+    spreads: np.ndarray  # (rows, members)
+
+    @classmethod
+    def of(
+        cls,
+        members: Sequence[Member],
+        inputs: MemberInput,
+        n_outputs: int,
+        threads: int,
+        is_needed: np.ndarray | None = None,
+    ) -> "MemberOutputs":
+        """A member that is not needed is not run, and gets zeros."""
+        contributions = np.zeros((len(inputs.rows), len(members), n_outputs))
+        spreads = np.zeros(contributions.shape[:2])
+        for position, member in enumerate(members):
+            if is_needed is None or is_needed[position]:
+                outputs = member.contributions_and_spreads(inputs, threads)
+                contributions[:, position], spreads[:, position] = outputs
+        return cls(contributions, spreads)
+
+
+def standardized_examples(known: Known) -> Examples:
+    """A regressor's training rows as its members see them, while a model file is decoded."""
+    return known.scale.standardized(known.examples)

@@ -13,7 +13,7 @@ import numpy as np
 from nearbayes.core.fields import Array
 from nearbayes.core.hashing import hash_integers
 from nearbayes.data.examples import Examples
-from nearbayes.models.blend import effective_weights, fit_blend_weights
+from nearbayes.models.blend import dispersion, effective_weights, fit_blend_weights
 from nearbayes.models.losses import Loss
 
 _KNOTS = (0.15, 0.4, 0.7, 0.88, 0.97)
@@ -48,17 +48,19 @@ class MissingValueWeights:
         full_weights: np.ndarray,
     ) -> "MissingValueWeights":
         """`contributions` is (members, rows, outputs), with the cells of `unknown` masked."""
-        assert validation.target is not None
         of_complete, *of_knots = self._hat_functions(unknown)[..., None]
         sources = np.concatenate([of_knot * contributions for of_knot in of_knots])
         offset = baseline + of_complete * np.tensordot(full_weights, contributions, 1)
+        y = validation.y
+        sample_weight = effective_weights(validation)
+        default_scores = offset + np.tensordot(self.weights.ravel(), sources, 1)
         weights = fit_blend_weights(
             sources,
-            validation.target.values,
+            y,
             offset,
             self.weights.ravel(),
             _L2_REGULARIZATION,
-            effective_weights(validation),
+            sample_weight / dispersion(loss, y, default_scores, sample_weight),
             loss,
         )
         return replace(self, weights=weights.reshape(self.weights.shape))
@@ -68,9 +70,12 @@ class MissingValueWeights:
         by_knot = np.vstack([full_weights, self.weights])
         return (self._hat_functions(unknown)[..., None] * by_knot[:, None]).sum(axis=0)
 
+    def missing_fractions(self, unknown: np.ndarray) -> np.ndarray:
+        return (unknown * self.importance).sum(axis=1).round(9)
+
     def _hat_functions(self, unknown: np.ndarray) -> np.ndarray:
         """(1 + knots, rows): the interpolation weights of a missing fraction of 0, then of each."""
-        missing_fractions = (unknown * self.importance).sum(axis=1).round(9)
+        missing_fractions = self.missing_fractions(unknown)
         knots = [0, *self.knots, 1]
         peaks = np.eye(len(knots))[:-1]
         return np.array([np.interp(missing_fractions, knots, peak) for peak in peaks])

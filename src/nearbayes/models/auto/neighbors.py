@@ -11,8 +11,15 @@ from nearbayes.core.messages import say
 from nearbayes.core.state import require
 from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
+from nearbayes.models.auto.distance import CHUNK_ROWS, LinearMap, serial_matmul
 from nearbayes.models.auto.features import Features
-from nearbayes.models.auto.member import Member, MemberInput, SeparatelyFitted, TrainingFold
+from nearbayes.models.auto.member import (
+    SIMILAR_ROWS,
+    Member,
+    MemberInput,
+    SeparatelyFitted,
+    TrainingFold,
+)
 from nearbayes.models.auto.nca import fit_nca
 from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.search.index import ExactIndex, Reducer
@@ -21,10 +28,7 @@ from nearbayes.search.neighborhoods import Neighborhoods
 N_NEIGHBORS = 48
 GAMMAS = (1.0, 2.0, 3.5, 6.0, 10.0, 17.0, 30.0)  # the candidates for the kernel's coefficient
 PRIOR_VOTES = 0.1  # Shared out by the prior, so that a class with no neighbour stays possible.
-SIMILAR_ROWS = 5
 MAX_ROWS_TO_SKIP_BLANKS = 30_000  # Past this, such a search meets too many ties to be quick.
-_CHUNK_ROWS = 2**13
-_MAX_SERIAL_PRODUCTS = 200_000  # OpenBLAS starts threads above 262,144.
 
 
 class _GammaScores(NamedTuple):
@@ -40,6 +44,8 @@ class _NeighborsMember(SeparatelyFitted):
 
     The contribution is log(P(class | votes) / P(class)).
     """
+
+    uses_neighbors = True
 
     features: Annotated[Features, Shared()]
     examples: Annotated[Examples, Shared()]
@@ -120,6 +126,12 @@ class _NeighborsMember(SeparatelyFitted):
 
     def facts(self) -> dict[str, Any]:
         return {"k": self.k, "equally_good": self.equally_good}
+
+    def embed(self, inputs: MemberInput) -> np.ndarray:
+        return serial_matmul(inputs.points, self.projection)
+
+    def linear_map(self, inputs: MemberInput) -> LinearMap:
+        return LinearMap(inputs.points, self.features.feature_columns, self.projection)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_index": None}
@@ -242,22 +254,11 @@ def build_indexes(members: Iterable[Member], threads: int) -> None:
     def embed(chunk: slice) -> None:
         points = features.points(examples.rows[chunk])
         for member, embedding in zip(pending, embeddings, strict=True):
-            _serial_matmul(points, member.projection, embedding[chunk])
+            embedding[chunk] = serial_matmul(points, member.projection)
 
     def build(chunk: slice) -> None:
         for member, embedding in zip(pending[chunk], embeddings[chunk], strict=True):
             member._index = ExactIndex(embedding, manhattan=member.manhattan, tags=tags, copy=False)
 
-    map_chunks(embed, len(examples), _CHUNK_ROWS, threads, say("Indexing"))
+    map_chunks(embed, len(examples), CHUNK_ROWS, threads, say("Indexing"))
     map_chunks(build, len(pending), 1, threads, say("Indexing"))
-
-
-def _serial_matmul(points: np.ndarray, projection: np.ndarray, out: np.ndarray) -> None:
-    """In products too small for BLAS to share out, since its threads would fight the caller's.
-
-    `one_blas_thread` would load SciPy, which takes longer than most predictions do.
-    """
-    chunk_size = max(_MAX_SERIAL_PRODUCTS // max(projection.size, 1), 128)
-    for start in range(0, len(points), chunk_size):
-        chunk = slice(start, start + chunk_size)
-        np.matmul(points[chunk], projection, out=out[chunk])

@@ -10,7 +10,9 @@ from nearbayes.data.target import Task
 from nearbayes.models.protocol import Settings, checked_seed
 
 if TYPE_CHECKING:
+    from nearbayes.models.auto.classification import AutoClassification
     from nearbayes.models.auto.model import AutoModel
+    from nearbayes.models.auto.regression import AutoRegression
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,14 @@ class AutoSettings(Settings):
         return cls(seed)
 
     def fit(self, examples: Examples, threads: int) -> "AutoModel":
-        return _model_class().fit(examples, self, threads)
+        return _model_class(examples.is_regression).fit(examples, self, threads)
 
     def model_class(self, state: State, task: Task) -> type["AutoModel"]:
-        return _model_class()
+        return _model_class(task == "regress")
 
 
-def _model_class() -> type["AutoModel"]:
-    from nearbayes.models.auto.model import AutoModel
+def _model_class(is_regression: bool) -> "type[AutoClassification | AutoRegression]":
+    from nearbayes.models.auto.classification import AutoClassification
+    from nearbayes.models.auto.regression import AutoRegression
 
-    return AutoModel
+    return AutoRegression if is_regression else AutoClassification

@@ -4,60 +4,52 @@
 2. Choose each member's hyperparameters on the validation rows of all the folds together.
 3. Fit non-negative weights to the members' out-of-fold contributions.
 4. Fit the weights for rows with unknown cells, on the same rows with cells masked.
-5. Fit the text columns on top, if there are any.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from nearbayes.core.hashing import hash_integers
-from nearbayes.core.threads import one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
-from nearbayes.data.sampling import bottom_k, shuffle_by_content
-from nearbayes.models.auto.duplicates import DuplicateRows
+from nearbayes.data.sampling import bottom_k
+from nearbayes.models.auto.duplicates import DuplicateMean, DuplicateRows
 from nearbayes.models.auto.features import Features
 from nearbayes.models.auto.member import (
     JointlyFitted,
     Member,
     MemberInput,
+    MemberOutputs,
     SeparatelyFitted,
     Subsample,
     TrainingFold,
     TrainingTable,
 )
 from nearbayes.models.auto.missing_values import MissingValueWeights, random_mask
-from nearbayes.models.blend import effective_weights, fit_blend_weights
+from nearbayes.models.auto.spreads import blend_spreads
+from nearbayes.models.blend import dispersion, effective_weights, fit_blend_weights
 from nearbayes.models.losses import Loss
 from nearbayes.models.out_of_fold import Fold, OutOfFold, map_on_threads, score_folds
 from nearbayes.models.scorecard.binning import LevelBins
-
-if TYPE_CHECKING:
-    from nearbayes.models.text.model import TextModel
 
 SUBSAMPLE_CELLS = 4_000_000  # Covariances and distances are learned from a sample of this size.
 IMPUTATION_ROWS = 5000  # for the correlations that impute blanks
 MAX_VALIDATION_SCORES = 150_000  # rows times outputs
 MAX_MASKED_ROWS = 3000
 MAX_MASKS_PER_ROW = 4
-TEXT_VALIDATION_ROWS = 2500  # Enough for a few weights.
 L2_REGULARIZATION = 20.0  # towards the default shares
 SCALE_L2_REGULARIZATION = 3.0  # of the sum of the weights, towards 1
 DUPLICATES_L2_REGULARIZATION = 10.0  # towards 0
 
 
-class Ensemble(NamedTuple):
-    examples: Examples  # a copy of the training rows, in the order given
-    features: Features
-    baseline: np.ndarray
-    members: tuple[Member, ...]
+class Blend(NamedTuple):
+    members: list[Member]
     weights: np.ndarray
-    missing_value_weights: MissingValueWeights
-    text_model: "TextModel | None"
-    validation_predictions: OutOfFold[Any] | None
+    out_of_fold: OutOfFold[Any] | None  # Its scores are without the baseline.
 
 
 class _FoldMembers(NamedTuple):
@@ -65,42 +57,11 @@ class _FoldMembers(NamedTuple):
     tuning_results: list[Any]  # by member
 
 
-def fit_ensemble(
-    examples: Examples, kinds: Sequence[type[Member]], loss: Loss, seed: int, threads: int
-) -> Ensemble:
-    examples = examples.with_normalized_weights()
-    # The matrices are small, so threads do more good on whole folds than inside BLAS.
-    with one_blas_thread():
-        order, hashes = shuffle_by_content(examples, seed)
-        stacker = _Stacker(examples[order], hashes, loss, threads)
-        members, fold_members = stacker.fit_members(kinds, seed)
-        weights, dense = stacker.fit_weights(members, fold_members)
-        missing_value_weights = stacker.fit_missing_value_weights(members, fold_members, weights)
+class Stacker:
+    """The steps for the number and category columns. The examples are in order of their hashes.
 
-    examples = Examples.joined([examples])
-    text_model = None
-    predictions = None
-    if examples.rows.bags:
-        text_model, predictions = _fit_texts(examples, order, dense, stacker.baseline, threads)
-    elif dense:
-        predictions = dense.with_scores(stacker.baseline + dense.scores)
-        if stacker.validates_enough:
-            predictions = predictions.unshuffled(order)
-        predictions = predictions.without_models()
-    return Ensemble(
-        examples,
-        stacker.features,
-        stacker.baseline,
-        tuple(member.with_examples(examples) for member in members),
-        weights,
-        missing_value_weights,
-        text_model,
-        predictions,
-    )
-
-
-class _Stacker:
-    """The steps for the number and category columns. The examples are in order of their hashes."""
+    A numeric target must be standardised.
+    """
 
     def __init__(self, examples: Examples, hashes: np.ndarray, loss: Loss, threads: int) -> None:
         self._examples = examples.without_bags
@@ -137,51 +98,60 @@ class _Stacker:
         """The tuned members of all the rows, and those of each fold."""
         joint = [cast(type[JointlyFitted], kind) for kind in kinds if hasattr(kind, "fit_folds")]
         separate = [cast(type[SeparatelyFitted], kind) for kind in kinds if kind not in joint]
+        independent = [kind for kind in separate if kind.builds_on is None]
         table = TrainingTable(
             self._examples, self._hashes, self._loss, self.baseline, self._folds, seed
         )
         # Everything is learned afresh in a fold: a distance fitted to a row's label flatters it.
         folds = [Fold.of_all_rows(len(self._examples)), *self._folds]
         jobs: list[Callable[[], Any]] = [partial(kind.fit_folds, table) for kind in joint]
-        jobs += [partial(self._fit_fold, separate, fold) for fold in folds]
+        jobs += [partial(self._fit_fold, independent, fold) for fold in folds]
         done = map_on_threads(lambda job: job(), jobs, self._threads)
 
         by_kind: dict[type[Member], Sequence[Member]] = dict(zip(joint, done, strict=False))
-        fitted = done[len(joint) :]
-        for position, kind in enumerate(separate):
-            results = [fold.tuning_results[position] for fold in fitted[1:]]
-            by_kind[kind] = [fold.members[position].tuned(results) for fold in fitted]
+        by_kind.update(_tuned(independent, done[len(joint) :]))
+        for kind in separate:
+            if kind.builds_on is not None:
+                bases = zip(folds, by_kind[kind.builds_on], strict=True)
+                jobs = [partial(self._fit_fold, [kind], fold, base) for fold, base in bases]
+                by_kind.update(
+                    _tuned([kind], map_on_threads(lambda job: job(), jobs, self._threads))
+                )
         by_fold = [[by_kind[kind][fold] for kind in kinds] for fold in range(len(folds))]
         return by_fold[0], by_fold[1:]
 
-    def fit_weights(
-        self, members: list[Member], fold_members: list[list[Member]]
-    ) -> tuple[np.ndarray, OutOfFold[Any] | None]:
-        """The weights, and the blend's out-of-fold scores without the baseline."""
-
-        def score(members: list[Member], fold: Fold) -> np.ndarray:
-            return self._contributions(members, self._inputs(fold.validation))
+    def fit_weights(self, members: list[Member], fold_members: list[list[Member]]) -> Blend:
+        def run(fold: int) -> MemberOutputs:
+            return self._outputs(fold_members[fold], self._inputs(self._folds[fold].validation))
 
         shares = np.array([member.default_share for member in members])
-        record = score_folds(self._examples, self._folds, fold_members, score, self._threads)
+        outputs = map_on_threads(run, range(len(self._folds)), self._threads)
+        record = score_folds(self._examples, self._folds, outputs, lambda of, _: of.contributions)
         if not record:
-            return shares / shares.sum(), None
-        fit = partial(
-            fit_blend_weights,
-            y=record.labels,
-            sample_weight=effective_weights(self._examples[record.positions]),
-            loss=self._loss,
-        )
+            return Blend(members, shares / shares.sum(), None)
 
         by_member = np.ascontiguousarray(record.scores.swapaxes(0, 1))
         is_blended = (shares > 0) & by_member.any(axis=(1, 2))
+        y = record.labels
+        sample_weight = effective_weights(self._examples[record.positions])
+        dispersions = [
+            dispersion(self._loss, y, self.baseline + contributions, sample_weight)
+            for contributions in by_member[is_blended]
+        ]
+        sample_weight = sample_weight / min(dispersions, default=1)
+        fit = partial(fit_blend_weights, y=y, sample_weight=sample_weight, loss=self._loss)
         weights = np.zeros(len(members))
         weights[is_blended] = _fit_towards_shares(
             fit, by_member[is_blended], shares[is_blended], self.baseline
         )
         scores = np.tensordot(weights, by_member, 1)
+        if any(member.has_spreads for member in members):
+            joined = MemberOutputs(*map(np.concatenate, zip(*outputs, strict=True)))
+            spreads = blend_spreads(members, weights, joined)
+            record = replace(record, spreads=spreads)
 
         # The folds hide a row's duplicates, so their vote is weighted by leave-one-out, on top.
+        members = list(members)
         for position, member in enumerate(members):
             if isinstance(member, DuplicateRows):
                 (weights[position],) = fit(
@@ -190,7 +160,10 @@ class _Stacker:
                     default_weights=0,
                     l2_regularization=DUPLICATES_L2_REGULARIZATION,
                 )
-        return weights, record.with_scores(scores)
+            elif isinstance(member, DuplicateMean):
+                members[position] = member.with_best_prior(record.positions, scores[:, 0])
+                weights[position] = 1
+        return Blend(members, weights, record.with_scores(scores))
 
     def fit_missing_value_weights(
         self, members: list[Member], fold_members: list[list[Member]], weights: np.ndarray
@@ -211,9 +184,11 @@ class _Stacker:
             folds.append(Fold(training, rows))
             masked.append(self._inputs(rows, mask))
         jobs = list(zip(fold_members, masked, strict=True))
-        record = score_folds(
-            self._examples, folds, jobs, lambda job, _: self._contributions(*job), self._threads
-        )
+
+        def score(job: tuple[list[Member], MemberInput], fold: Fold) -> np.ndarray:
+            return self._outputs(*job).contributions
+
+        record = score_folds(self._examples, folds, jobs, score, self._threads)
         assert record
         return linear.refitted(
             self._examples[record.positions],
@@ -224,7 +199,20 @@ class _Stacker:
             weights,
         )
 
-    def _fit_fold(self, kinds: Sequence[type[SeparatelyFitted]], fold: Fold) -> _FoldMembers:
+    def in_sample_scores(self, members: list[Member]) -> np.ndarray:
+        """(rows, outputs), without the baseline, by the jointly fitted members alone.
+
+        The others have each row as its own neighbour, and so would nearly repeat its target.
+        """
+        joint = [member for member in members if hasattr(member, "fit_folds")]
+        if not joint:
+            return np.zeros((len(self._examples), self._n_outputs))
+        outputs = self._outputs(joint, self._inputs(np.arange(len(self._examples))))
+        return outputs.contributions.mean(axis=1)
+
+    def _fit_fold(
+        self, kinds: Sequence[type[SeparatelyFitted]], fold: Fold, base_member: Member | None = None
+    ) -> _FoldMembers:
         examples = self._examples[fold.training]
         hashes = self._hashes[fold.training]
         sampled = bottom_k(hashes, max(2000, SUBSAMPLE_CELLS // (self.features.n_features + 64)))
@@ -237,6 +225,7 @@ class _Stacker:
             hashes,
             self._bins[:, fold.training],
             Subsample(points, examples[sampled], hashes[sampled]),
+            base_member,
         )
         members = [kind.fit(training) for kind in kinds]
         if not len(fold.validation):
@@ -246,12 +235,8 @@ class _Stacker:
         results = [member.tuning_result(inputs, validation, self._threads) for member in members]
         return _FoldMembers(members, results)
 
-    def _contributions(self, members: list[Member], inputs: MemberInput) -> np.ndarray:
-        """(rows, members, outputs)"""
-        contributions = np.empty((len(inputs.rows), len(members), self._n_outputs))
-        for position, member in enumerate(members):
-            contributions[:, position] = member.contributions(inputs, self._threads)
-        return contributions
+    def _outputs(self, members: list[Member], inputs: MemberInput) -> MemberOutputs:
+        return MemberOutputs.of(members, inputs, self._n_outputs, self._threads)
 
     def _importance(self, members: list[Member], weights: np.ndarray) -> np.ndarray:
         """Each column's share of each member's importances, averaged by the members' weights."""
@@ -279,6 +264,17 @@ class _Stacker:
         return np.array(hashes, np.uint64)
 
 
+def _tuned(
+    kinds: Sequence[type[SeparatelyFitted]], fitted: Sequence[_FoldMembers]
+) -> dict[type[Member], Sequence[Member]]:
+    """Each kind's member of all the rows and of each fold, as `fitted` has them."""
+    by_kind: dict[type[Member], Sequence[Member]] = {}
+    for position, kind in enumerate(kinds):
+        results = [fold.tuning_results[position] for fold in fitted[1:]]
+        by_kind[kind] = [fold.members[position].tuned(results) for fold in fitted]
+    return by_kind
+
+
 def _fit_towards_shares(
     fit: Callable[..., np.ndarray], by_member: np.ndarray, shares: np.ndarray, baseline: np.ndarray
 ) -> np.ndarray:
@@ -300,23 +296,3 @@ def _fit_towards_shares(
         default_weights=scale * shares,
         l2_regularization=L2_REGULARIZATION,
     )
-
-
-def _fit_texts(
-    examples: Examples,
-    order: np.ndarray,
-    dense: OutOfFold[Any] | None,
-    baseline: np.ndarray,
-    threads: int,
-) -> tuple["TextModel", OutOfFold[Any] | None]:
-    """`dense` is of the other columns, and its folds are positions in `examples[order]`."""
-    from nearbayes.models.text.model import fit_text_model
-
-    folds = []
-    dense_scores = np.zeros((0, len(baseline)))
-    if dense:
-        ends = np.cumsum([len(fold.validation) for fold in dense.folds])
-        used = dense.folds[: ends.searchsorted(TEXT_VALIDATION_ROWS) + 1]
-        folds = [Fold(order[fold.training], order[fold.validation]) for fold in used]
-        dense_scores = dense.scores[: ends[len(used) - 1]]
-    return fit_text_model(examples, folds, dense_scores, baseline, keeps_rows=True, threads=threads)

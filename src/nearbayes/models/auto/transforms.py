@@ -85,9 +85,12 @@ class NumberTransform:
 
     def interpolate(self, knot_values: np.ndarray, column: np.ndarray) -> np.ndarray:
         """`knot_values` is `ranks` or `z_scores`. Blanks stay NaN."""
-        scaled = _rescale(column.clip(self.knots[0], self.knots[-1]), self.knots)
-        interpolated = np.interp(scaled, self._scaled_knots, knot_values)
+        interpolated = np.interp(self.rescaled(column), self._scaled_knots, knot_values)
         return np.where(np.isnan(column), np.nan, interpolated)
+
+    def rescaled(self, column: np.ndarray) -> np.ndarray:
+        """The values, clipped to the training range, in a unit that puts them within ±2."""
+        return _rescale(column.clip(self.knots[0], self.knots[-1]), self.knots)
 
     def bin_centers(self, n_bins: int) -> np.ndarray:
         """The value in the middle of each rank bin, in no particular unit."""

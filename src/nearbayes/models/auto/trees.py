@@ -54,7 +54,7 @@ class BoostedTrees(JointlyFitted):
     mapper: BinMapper
     leaf_points: Annotated[
         np.ndarray,
-        Array(np.int32, "n_trees", "n_leaves", "n_classes", low=-MAX_POINTS, high=MAX_POINTS),
+        Array(np.int32, "n_trees", "n_leaves", "n_outputs", low=-MAX_POINTS, high=MAX_POINTS),
     ]
     leaf_weights: Annotated[np.ndarray, Array(np.float32, "n_trees", "n_leaves", low=0)]
     splits: tuple[ColumnSplits, ...]

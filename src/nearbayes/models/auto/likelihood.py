@@ -1,0 +1,226 @@
+"""Metric learning for kriging, by the marginal likelihood of a Gaussian process.
+
+The covariance of two rows is proportional to
+
+    1 + correlations(distance, smoothness) + group noise if in one group + noise / weight if one row
+
+where the distance is Euclidean after a linear map. Adam raises the likelihood of blocks of rows
+that are near each other, so the map suits the distances at which kriging will work. It first learns
+a scale for each feature (automatic relevance determination), and then may mix the features too.
+Early stopping is the only regularisation.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearbayes.core.threads import raise_if_cancelled
+from nearbayes.models.auto.local_solves import DECAY_POWER, decay_terms, squared_distances
+from nearbayes.models.auto.transforms import quantize, top_indices
+
+BLOCK_ROWS = 256
+BLOCKS_PER_STEP = 2  # if the table has rows for more than that
+STEPS_PER_SEARCH = 5  # for which the blocks are found at once
+SCALE_LEARNING_RATE = 0.2  # of the logs of the scales
+KERNEL_LEARNING_RATE = 0.4  # of the logs of the noises, and the logit of the smoothness
+MIXING_LEARNING_RATE = 0.1
+# The share of the scales' mean second moment that is added to each one's own. Plain Adam would
+# move a feature whose gradient is only noise as fast as any other.
+SHARED_MOMENT = 0.3
+INITIAL_VARIANCE = 0.5  # of the mapped rows, in all
+INITIAL_NOISE = 0.1
+MIN_NOISE = 1e-6  # Far above the rounding error of a few hundred correlations, which are at most 1.
+MAX_DIMENSIONS = 128
+_MIN_DISTANCE = 1e-3  # The Laplace kernel has a corner at 0.
+
+
+class Schedule(NamedTuple):
+    scaling_steps: int
+    mixing_steps: int = 0
+
+
+class Covariance(NamedTuple):
+    projection: np.ndarray  # (features, dimensions), quantized
+    noise: float  # of a row in a new group, as a multiple of the process's variance
+    smoothness: float
+
+
+class Observations(NamedTuple):
+    """In the order of their hashes, so that the first are a sample."""
+
+    points: np.ndarray  # (rows, features)
+    targets: np.ndarray
+    weights: np.ndarray
+    groups: np.ndarray | None
+
+    def take(self, rows: np.ndarray) -> "Observations":
+        groups = None if self.groups is None else self.groups[rows]
+        return Observations(self.points[rows], self.targets[rows], self.weights[rows], groups)
+
+
+class _Adam:
+    def __init__(self) -> None:
+        self._n_steps = 0
+        self._first: np.ndarray | float = 0.0
+        self._second: np.ndarray | float = 0.0
+
+    def direction(self, gradient: np.ndarray, squares: np.ndarray | float) -> np.ndarray:
+        """`squares` is what the second moment averages."""
+        self._n_steps += 1
+        self._first = 0.7 * self._first + 0.3 * gradient
+        self._second = 0.9 * self._second + 0.1 * squares
+        second = self._second / (1 - 0.9**self._n_steps)
+        return self._first / (1 - 0.7**self._n_steps) / np.sqrt(second + 1e-12)
+
+
+def fit_covariance(observations: Observations, schedule: Schedule) -> Covariance:
+    points = observations.points
+    n_features = points.shape[1]
+    variances = points.var(axis=0)
+    kernel = np.array([np.log(INITIAL_NOISE), np.log(INITIAL_NOISE), 0])
+    if not variances.any():  # One dimension of zeros puts every row in the same place.
+        return Covariance(np.zeros((n_features, 1)), 1.0, 0.0)
+
+    log_scales = quantize(np.full(n_features, np.log(INITIAL_VARIANCE / variances.sum()) / 2))
+    kept = np.flatnonzero(variances)
+    mixing = None
+    of_scales = _Adam()
+    of_kernel = _Adam()
+    of_mixing = _Adam()
+    n_steps = sum(schedule)
+    for step in range(n_steps):
+        raise_if_cancelled()
+        if step == schedule.scaling_steps:
+            kept = _most_relevant(log_scales, variances)
+            mixing = np.eye(len(kept))
+        projection = _projection(log_scales, kept, mixing)
+        if step % STEPS_PER_SEARCH == 0:
+            blocks = _blocks(observations, projection, step)
+        by_projection, by_kernel = _gradients(blocks[step % STEPS_PER_SEARCH], projection, kernel)
+
+        # Rounded at every step, because the next would magnify an error in the last digit.
+        rate = min(1, 2 * (1 - step / n_steps))
+        by_scale = (by_projection * projection).sum(axis=1)
+        if mixing is not None:
+            by_mixing = np.exp(log_scales[kept, None]) * by_projection[kept]
+            direction = of_mixing.direction(by_mixing, np.square(by_mixing).sum() / len(kept))
+            mixing = quantize(mixing + rate * MIXING_LEARNING_RATE * direction)
+        squares = np.square(by_scale)
+        direction = of_scales.direction(by_scale, squares + SHARED_MOMENT * squares[kept].mean())
+        log_scales = quantize(log_scales + rate * SCALE_LEARNING_RATE * direction)
+        direction = of_kernel.direction(by_kernel, np.square(by_kernel))
+        kernel = quantize(kernel + rate * KERNEL_LEARNING_RATE * direction)
+
+    if mixing is None:
+        kept = _most_relevant(log_scales, variances)
+    noise, group_noise, smoothness = _kernel_parameters(kernel)
+    if observations.groups is not None:
+        noise += group_noise
+    return Covariance(_projection(log_scales, kept, mixing), noise, smoothness)
+
+
+def likelihood_gradients(block: Observations, kernel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Twice the gradient of the log marginal likelihood per row, at the best overall variance.
+
+    The first array is by the block's points, which are mapped already. The second is by `kernel`:
+    the logs of the noise and the group noise, and the logit of the smoothness.
+    """
+    noise, group_noise, smoothness = _kernel_parameters(kernel)
+    points = block.points
+    n_rows = len(points)
+    distances = np.sqrt(squared_distances(points))
+    base, decay = decay_terms(distances)
+    bend = distances * base
+    covariance = decay * (1 + smoothness * bend) + 1
+    covariance.flat[:: n_rows + 1] += noise / block.weights
+    if block.groups is not None:
+        is_same_group = block.groups[:, None] == block.groups
+        covariance += group_noise * is_same_group
+
+    # The gradient by each covariance: a aᵀ / variance - K⁻¹, where a = K⁻¹ y.
+    inverse = _inverse(covariance)
+    targets = block.targets - np.average(block.targets, weights=block.weights)
+    solution = inverse @ targets
+    variance = solution @ targets / n_rows + 1e-12
+    pairs = np.outer(solution, solution / variance)
+    pairs -= inverse
+
+    by_noise = (pairs.diagonal() / block.weights).sum() * (noise - MIN_NOISE)
+    by_group_noise = 0.0 if block.groups is None else pairs[is_same_group].sum() * group_noise
+    pairs *= decay
+    by_smoothness = np.vdot(pairs, bend) * smoothness * (1 - smoothness)
+
+    # The correlation's derivative over the distance is -u¹⁷ ((1 - s) / distance + 17/16 s u).
+    derivatives = (1 - smoothness) / np.maximum(distances, _MIN_DISTANCE, out=distances)
+    derivatives += smoothness * (1 + 1 / DECAY_POWER) * base
+    pairs *= base
+    pairs *= derivatives
+    by_point = 2 * (pairs @ points - pairs.sum(axis=1)[:, None] * points)
+    return by_point / n_rows, np.array([by_noise, by_group_noise, by_smoothness]) / n_rows
+
+
+def _gradients(
+    blocks: list[Observations], projection: np.ndarray, kernel: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """By the projection and by the kernel's parameters, summed over the blocks."""
+    by_projection = np.zeros(projection.shape)
+    by_kernel = np.zeros(len(kernel))
+    for block in blocks:
+        mapped = block._replace(points=quantize(block.points @ projection))
+        by_point, of_block = likelihood_gradients(mapped, kernel)
+        by_projection += block.points.T @ by_point
+        by_kernel += of_block
+    return by_projection, by_kernel
+
+
+def _blocks(
+    observations: Observations, projection: np.ndarray, step: int
+) -> list[list[Observations]]:
+    """For each of the next steps, the rows nearest to each of some anchor rows."""
+    n_rows = len(observations.targets)
+    if n_rows <= BLOCK_ROWS:
+        return [[observations]] * STEPS_PER_SEARCH
+    n_blocks = min(BLOCKS_PER_STEP, -(-n_rows // (BLOCKS_PER_STEP * BLOCK_ROWS)))
+    mapped = quantize(observations.points @ projection)
+    norms = np.square(mapped).sum(axis=1)
+
+    def around(anchor: int) -> Observations:
+        keys = norms - 2 * (mapped @ mapped[anchor % n_rows])
+        near = np.flatnonzero(keys <= np.partition(keys, BLOCK_ROWS - 1)[BLOCK_ROWS - 1])
+        return observations.take(near[np.argsort(keys[near], kind="stable")[:BLOCK_ROWS]])
+
+    firsts = n_blocks * np.arange(step, step + STEPS_PER_SEARCH)
+    return [[around(first + block) for block in range(n_blocks)] for first in firsts]
+
+
+def _projection(log_scales: np.ndarray, kept: np.ndarray, mixing: np.ndarray | None) -> np.ndarray:
+    projection = np.zeros((len(log_scales), max(len(kept), 1)))
+    if mixing is None:
+        projection[kept, np.arange(len(kept))] = 1
+    else:
+        projection[kept, : len(kept)] = mixing
+    return quantize(projection * np.exp(log_scales)[:, None])
+
+
+def _most_relevant(log_scales: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    mapped_variances = np.exp(2 * log_scales) * variances
+    top = top_indices(mapped_variances, MAX_DIMENSIONS)
+    top = top[variances[top] > 0]
+    return top if len(top) else np.flatnonzero(variances)
+
+
+def _kernel_parameters(kernel: np.ndarray) -> tuple[float, float, float]:
+    """The noise, the group noise and the smoothness."""
+    noise, group_noise, odds = np.exp(kernel).tolist()
+    return noise + MIN_NOISE, group_noise, odds / (1 + odds)
+
+
+def _inverse(covariance: np.ndarray) -> np.ndarray:
+    """By Cholesky's method, which may overwrite the matrix."""
+    from scipy.linalg import lapack
+
+    root, _ = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
+    triangle, _ = lapack.dpotri(root, lower=True, overwrite_c=True)
+    inverse = triangle + triangle.T
+    np.fill_diagonal(inverse, triangle.diagonal())
+    return inverse

@@ -1,0 +1,145 @@
+"""Simple kriging on each query's k nearest points: the posterior of a local Gaussian process.
+
+With K the neighbours' correlations plus their noise, c their correlations with the query, and y
+their targets, the weights are K⁻¹c. Gaussian elimination of the first k rows of the upper triangle
+
+    K  c  y
+       1  0
+          0
+
+leaves 1 - cᵀK⁻¹c, -cᵀK⁻¹y and -yᵀK⁻¹y in its corner. K is positive definite, so it needs no pivots.
+
+The steps use only operations that IEEE 754 rounds exactly, and the kernel takes them in the same
+order. So an answer has the same bits on either backend, and in any batch.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from nearbayes import kernels
+
+DECAY_POWER = 16
+_CHUNK_CELLS = 2**19
+_NUMPY_SECONDS_PER_UPDATE = 3e-9
+
+
+class Sites(NamedTuple):
+    """Distinct points at which the target was observed."""
+
+    points: np.ndarray  # (sites, dimensions), quantized
+    targets: np.ndarray
+    noises: np.ndarray  # the variance of each target's noise, where the process has variance 1
+
+
+class Posterior(NamedTuple):
+    """For each query."""
+
+    weights: np.ndarray  # (queries, k)
+    means: np.ndarray
+    variances: np.ndarray  # of the process, as a share of its prior variance
+    amplitudes: np.ndarray  # that prior variance, by maximum likelihood on the neighbours
+
+
+def decay_terms(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """u = 1 / (1 + distance / 16), and u¹⁶, which is close to exp(-distance)."""
+    base = DECAY_POWER / (DECAY_POWER + distances)
+    decay = base * base
+    for _ in range(3):
+        decay *= decay
+    return base, decay
+
+
+def correlations(distances: np.ndarray, smoothness: float) -> np.ndarray:
+    """u¹⁶ (1 + smoothness · distance · u), with u as in `decay_terms`.
+
+    A smoothness of 0 gives the Laplace kernel and 1 the Matérn 3/2 kernel, each averaged over a
+    gamma distribution of widths. So it is positive definite, and needs no exponential.
+    """
+    base, decay = decay_terms(distances)
+    return decay * (1 + smoothness * (distances * base))
+
+
+def squared_distances(points: np.ndarray) -> np.ndarray:
+    """From (..., points, dimensions) to (..., points, points). Exact if they are quantized."""
+    squares = points @ points.swapaxes(-1, -2)
+    norms = squares.diagonal(axis1=-1, axis2=-2).copy()
+    squares *= -2
+    squares += norms[..., None]
+    squares += norms[..., None, :]
+    return np.maximum(squares, 0, out=squares)
+
+
+def krige(sites: Sites, queries: np.ndarray, neighbors: np.ndarray, smoothness: float) -> Posterior:
+    """`neighbors` is (queries, k), positions among the sites."""
+    k = neighbors.shape[1]
+    backend = kernels.choose_backend(_NUMPY_SECONDS_PER_UPDATE * len(queries) * k**3 / 3)
+    weights = np.empty(neighbors.shape)
+    corners = np.empty((len(queries), 3))
+    _solve(backend, sites, queries, neighbors, smoothness, weights, corners)
+    return Posterior(weights, -corners[:, 1], corners[:, 0].clip(0), -corners[:, 2] / k)
+
+
+@kernels.dispatch("kriging.solve")
+def _solve(
+    sites: Sites,
+    queries: np.ndarray,
+    neighbors: np.ndarray,
+    smoothness: float,
+    weights: np.ndarray,
+    corners: np.ndarray,
+) -> None:
+    k = neighbors.shape[1]
+    chunk_size = 1 + _CHUNK_CELLS // (k * max(k, queries.shape[1]))
+    for start in range(0, len(queries), chunk_size):
+        chunk = slice(start, start + chunk_size)
+        systems = _systems(sites, queries[chunk], neighbors[chunk], smoothness)
+        # Row by row, which subtracts the same products in the same order as pivot by pivot does.
+        reciprocals = np.empty((k, systems.shape[2]))
+        for row in range(k + 2):
+            above = systems[: min(row, k), row:]
+            factors = above[:, 0] * reciprocals[:row]
+            terms = np.empty((1 + len(above), *above.shape[1:]))
+            terms[0] = systems[row, row:]
+            np.multiply(factors[:, None], above, out=terms[1:])
+            systems[row, row:] = np.subtract.reduce(terms)
+            if row < k:
+                reciprocals[row] = 1 / systems[row, row]
+        solution = systems[:k, k]
+        for pivot in reversed(range(k)):
+            solution[pivot] /= systems[pivot, pivot]
+            solution[:pivot] -= solution[pivot] * systems[:pivot, pivot]
+        weights[chunk] = solution.T
+        corners[chunk] = systems[[k, k, k + 1], [k, k + 1, k + 1]].T
+
+
+@_solve.adapter
+def _solve_compiled(
+    kernel: Callable[..., None],
+    sites: Sites,
+    queries: np.ndarray,
+    neighbors: np.ndarray,
+    smoothness: float,
+    weights: np.ndarray,
+    corners: np.ndarray,
+) -> None:
+    k = neighbors.shape[1]
+    inputs = map(kernels.as_input, (*sites, queries, neighbors.astype(np.int64, copy=False)))
+    coordinates = np.empty((queries.shape[1], k + 1))
+    kernel(*inputs, smoothness, coordinates, np.empty((k + 2, k + 2)), weights, corners)
+
+
+def _systems(
+    sites: Sites, queries: np.ndarray, neighbors: np.ndarray, smoothness: float
+) -> np.ndarray:
+    """(k + 2, k + 2, queries), so that each step runs along the queries."""
+    n_queries, k = neighbors.shape
+    points = np.concatenate([sites.points[neighbors], queries[:, None]], axis=1)
+    distances = np.sqrt(squared_distances(points))
+    systems = np.zeros((k + 2, k + 2, n_queries))
+    systems[:-1, :-1] = correlations(distances, smoothness).transpose(1, 2, 0)
+    diagonal = np.arange(k)
+    systems[diagonal, diagonal] += sites.noises[neighbors.T]
+    systems[:k, -1] = sites.targets[neighbors.T]
+    return systems

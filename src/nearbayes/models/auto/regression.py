@@ -1,0 +1,106 @@
+"""The ensemble for a numeric target: its members, and the spread of each prediction."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nearbayes.data.examples import Examples
+from nearbayes.data.rows import Rows
+from nearbayes.models.auto.duplicates import DuplicateMean
+from nearbayes.models.auto.ensemble import fit_ensemble
+from nearbayes.models.auto.kriging import CurveKriging, RidgeKriging, TargetKriging
+from nearbayes.models.auto.member import Member, MemberInput
+from nearbayes.models.auto.model import AutoModel, Blended
+from nearbayes.models.auto.scorecard import ScorecardMember
+from nearbayes.models.auto.settings import AutoSettings
+from nearbayes.models.auto.spreads import blend_spreads, spread_shares
+from nearbayes.models.auto.trees import BoostedTrees
+from nearbayes.models.decision import DecisionRule
+from nearbayes.models.explanation.neighbors import Neighbor
+from nearbayes.models.losses import Loss
+from nearbayes.models.outliers import RobustScale
+from nearbayes.models.protocol import Predictions
+
+MEMBERS: tuple[type[Member], ...] = (
+    ScorecardMember,
+    BoostedTrees,
+    TargetKriging,
+    RidgeKriging,
+    CurveKriging,
+    DuplicateMean,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Scaled:
+    """A base class, so that a model file has the scale before the members that share it."""
+
+    scale: RobustScale
+
+
+@dataclass(frozen=True, eq=False)
+class AutoRegression(AutoModel, _Scaled):
+    """The members work in standard deviations of the target. All else is in the target's unit."""
+
+    member_kinds = MEMBERS
+    _max_chunk_rows = 2048  # A row's three local solves take longer than its arrays suggest.
+
+    @classmethod
+    def fit(cls, examples: Examples, settings: AutoSettings, threads: int) -> Self:
+        ensemble, scale = fit_ensemble(examples, MEMBERS, settings.random_state, threads)
+        assert scale
+        return cls(scale, settings, **ensemble._asdict())
+
+    @property
+    def loss(self) -> Loss:
+        return self.scale.loss
+
+    @property
+    def unit(self) -> float:
+        return self.scale.unit
+
+    def predict(self, rows: Rows, rule: DecisionRule | None, threads: int) -> Predictions:
+        if not self.members:
+            return Predictions(self.responses(rows, threads))
+
+        def combine(blended: Blended) -> np.ndarray:
+            return np.column_stack([self.loss.link(self._blend(blended)), self._spreads(blended)])
+
+        responses, spreads = np.hsplit(self._map_chunks(combine, rows, threads), [1])
+        return Predictions(responses.copy(), spreads=spreads[:, 0].copy())
+
+    @property
+    def column_facts(self) -> dict[str, np.ndarray]:
+        return {"importance": self.missing_value_weights.importance}
+
+    @cached_property
+    def _is_needed(self) -> np.ndarray:
+        return self.weights + spread_shares(self.members, self.weights) > 0
+
+    def _spreads(self, blended: Blended) -> np.ndarray:
+        """A row that has lost all its cells is as uncertain as the target itself."""
+        spreads = blend_spreads(self.members, self.weights, blended.dense)
+        if blended.inputs.unknown is not None:
+            lost = self.missing_value_weights.missing_fractions(blended.inputs.unknown)
+            spreads = np.where(lost > 0, np.sqrt((1 - lost) * spreads**2 + lost**2), spreads)
+        return self.unit * spreads
+
+    def _weights_without_texts(self, inputs: MemberInput) -> np.ndarray:
+        """Identical rows take their share from the other members."""
+        weights = super()._weights_without_texts(inputs)
+        for position, member in enumerate(self.members):
+            if isinstance(member, DuplicateMean):
+                shares = weights[:, position] * member.shares(inputs)
+                weights *= 1 - shares[:, None]
+                weights[:, position] = shares
+        return weights
+
+    def _similar_rows(self, inputs: MemberInput, threads: int) -> list[list[Neighbor]]:
+        """With their targets as the user gave them."""
+        y = self.examples.y
+        return [
+            [neighbor._replace(target=float(y[neighbor.row])) for neighbor in neighbors]
+            for neighbors in super()._similar_rows(inputs, threads)
+        ]
