@@ -22,7 +22,6 @@ from nearbayes.evaluation.report.style import (
     date_ticks,
     legend_below,
     percent_ticks,
-    set_title,
     shorten,
     shorten_all,
 )
@@ -40,7 +39,8 @@ def distribution(histograms: ClassHistograms) -> Figure:
             _draw_stacked_bars(figure, axes, histograms)
         else:
             _draw_histograms(axes, histograms)
-        set_title(figure, shorten(histograms.axis.column.name, 44))
+        title = shorten(histograms.axis.column.name, 40)
+        figure.suptitle(title, x=0.01, ha="left", size=10, weight="bold")
         axes.set_yticks(range(n_classes), shorten_all(histograms.classes))
         axes.set_ylim(n_classes - 0.5, -0.5)
         axes.set_ylabel(shorten(histograms.target) or say("label"))

@@ -31,7 +31,7 @@ def awkward_report(tmp_path_factory):
         }
     ).write_csv(folder / "table.csv")
     page = folder / "report.html"
-    assert main(["report", str(folder / "table.csv"), "-o", str(page), "--quiet"]) == 0
+    assert main(["report", str(folder / "table.csv"), "-o", str(page), "--folds", "2"]) == 0
     return page
 
 
@@ -70,7 +70,7 @@ def test_labels_stay_text(page):
     for section in ("confusion", "curves"):
         drawn = set(page.locator(f"#{section} svg text").all_text_contents())
         assert {"$5-$10", "[bold]", "感冒"} <= drawn
-    assert "</svg><img src=x>" in page.locator("#curves svg text").all_text_contents()
+    assert "</svg><img src=x>" in page.locator("#curves strong").all_text_contents()
 
 
 def test_charts_share_no_id(page):

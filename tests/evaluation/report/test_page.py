@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import nearbayes
-from nearbayes import KNNRegressor, NaiveBayesClassifier, ScorecardClassifier
+from nearbayes import KNNRegressor, ScorecardClassifier
 from nearbayes.evaluation.report.curve_charts import Curve, CurveScale, curve_chart
 from nearbayes.evaluation.report.style import number_ticks
 
@@ -45,7 +45,7 @@ def written(evaluation, tmp_path):
 
 
 def test_the_first_screen_and_the_threshold_table_give_the_rule_and_its_costs(tmp_path):
-    evaluation = nearbayes.evaluate(X, STATUS, models=[NaiveBayesClassifier(costs=(9, 1))], folds=2)
+    evaluation = nearbayes.evaluate(X, STATUS, model="bayes", costs=(9, 1), folds=2)
     page = written(evaluation, tmp_path)
     is_alert = (evaluation.predictions()["prediction"] == "bad").to_numpy()
     is_bad = RISK > 1
@@ -67,7 +67,7 @@ def test_the_first_screen_and_the_threshold_table_give_the_rule_and_its_costs(tm
 
 def test_a_number_has_its_errors_its_coverage_by_fifth_and_its_worst_miss(tmp_path):
     loss = pl.Series("loss", 1_000 * np.exp(RISK / 3))
-    evaluation = nearbayes.evaluate(X, loss, models=[KNNRegressor(9)], folds=2)
+    evaluation = nearbayes.evaluate(X, loss, model=KNNRegressor(9), folds=2)
     page = written(evaluation, tmp_path)
     held_out = evaluation.predictions().with_columns(actual=loss).with_row_index("number", 1)
     held_out = held_out.with_columns(
@@ -87,8 +87,7 @@ def test_a_number_has_its_errors_its_coverage_by_fifth_and_its_worst_miss(tmp_pa
 
 
 def test_the_accuracy_rule_and_segments(tmp_path):
-    model = NaiveBayesClassifier(accuracy=0.9)
-    evaluation = nearbayes.evaluate(X, STATUS, models=[model], folds=2, segment="area")
+    evaluation = nearbayes.evaluate(X, STATUS, model="bayes", accuracy=0.9, folds=2, segment="area")
     page = written(evaluation, tmp_path)
     answers = evaluation.predictions()["prediction"]
     assert tiles(page)["left to a person"] == str(answers.null_count()) != "0"
@@ -100,7 +99,9 @@ def test_the_accuracy_rule_and_segments(tmp_path):
 
 
 def test_a_saved_card_is_described_with_its_constraints_and_points(tmp_path):
-    model = ScorecardClassifier(max_order=1, max_bins=4, monotone={"income": -1}, points=(600, 50, 20))
+    model = ScorecardClassifier(
+        max_order=1, max_bins=4, monotone={"income": -1}, points=(600, 50, 20)
+    )
     model.fit(X[:300], STATUS[:300]).report(X[300:], STATUS[300:], tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
     n_right = np.sum(model.predict(X[300:]) == STATUS[300:].to_numpy())

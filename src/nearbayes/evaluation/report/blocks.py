@@ -13,7 +13,7 @@ from nearbayes.core.messages.layout import clip, printable
 from nearbayes.core.messages.page import PageBlock, TextTable
 from nearbayes.core.messages.wording import join_sentences
 from nearbayes.evaluation.report.style import THEME_VARIABLES
-from nearbayes.evaluation.report.tables import page_html, table_html
+from nearbayes.evaluation.report.tables import breakable, page_html, table_html
 
 _NAME_WIDTH = 60
 
@@ -50,6 +50,7 @@ class Chart(NamedTuple):
     figure: Figure
     alternative: str  # what it shows, for a reader who cannot see it
     caption: str = ""  # under it, and at the end of the alternative
+    title: str = ""  # above it, where a long name can wrap
 
 
 Block = PageBlock | MarkedTable | list[Chart]  # The charts of a list stand side by side.
@@ -89,6 +90,8 @@ def _chart_html(chart: Chart, chart_number: int) -> Markup:
     svg = re.sub(r"<[^<>]*>", _in_theme_colors, svg)
     alternative = printable(join_sentences([chart.alternative, chart.caption]))
     html = Markup('<svg role="img" aria-label="{}"').format(alternative) + Markup(svg)
+    if chart.title:
+        html = Markup("<strong>{}</strong>").format(breakable(printable(chart.title))) + html
     if chart.caption:
         html += Markup("<figcaption>{}</figcaption>").format(printable(chart.caption))
     return Markup("<figure>{}</figure>").format(html)

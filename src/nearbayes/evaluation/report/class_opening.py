@@ -190,7 +190,7 @@ def _purpose(result: ClassificationResult) -> list[str]:
     asked = result.task.decision
     if asked.recall:
         share = percent(asked.recall)
-        return [say("That threshold was set to find {share} of them (--recall).", share=share)]
+        return [say("That threshold was set to find {share} of such rows (--recall).", share=share)]
     if asked.precision:
         share = percent(asked.precision)
         return [

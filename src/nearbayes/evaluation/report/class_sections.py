@@ -5,6 +5,7 @@ import numpy as np
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import NOTHING, percent
 from nearbayes.core.messages.page import TextTable
+from nearbayes.core.messages.wording import join_sentences
 from nearbayes.evaluation import abstention, wording
 from nearbayes.evaluation.metrics import ClassMetrics
 from nearbayes.evaluation.report import score_charts
@@ -47,12 +48,19 @@ def threshold(result: ClassificationResult) -> Section | None:
         "right (precision).",
         label=short(label),
     )
+    marked = wording.threshold_row(result)
+    if marked is not None:
+        introduction = join_sentences(
+            [introduction, say("The highlighted row is the rule in use.")]
+        )
     blocks: list[Block] = [
         introduction,
         wording.threshold_caption(result),
-        MarkedTable(table, wording.threshold_row(result)),
-        [Chart(gains, gains_text), Chart(precisions, precisions_text)],
-        wording.recall_in_top(ranking, label),
+        MarkedTable(table, marked),
+        [
+            Chart(gains, gains_text, wording.recall_in_top(ranking, label)),
+            Chart(precisions, precisions_text),
+        ],
     ]
     return Section("finding", say("What other thresholds would find"), blocks)
 

@@ -17,7 +17,6 @@ from nearbayes.evaluation.report.style import (
     date_ticks,
     legend_below,
     number_ticks,
-    set_title,
     shorten,
     shorten_all,
 )
@@ -70,9 +69,8 @@ class CurveScale(NamedTuple):
 
 
 def curve_chart(curve: Curve, scale: CurveScale) -> Figure:
-    height = max(1.0 + 0.2 * len(curve.levels), 1.5) if curve.levels else 2.2
+    height = 0.7 + 0.22 * len(curve.levels) if curve.levels else 2.0
     with chart(height) as (figure, axes):
-        set_title(figure, shorten(curve.name, 40))
         draw = _draw_dots if curve.levels else _draw_lines
         handles = draw(axes, curve, scale)
         names = list(scale.lines)

@@ -142,7 +142,7 @@ def _charts(drawn: list[Curve], scale: CurveScale, as_text: Callable[[float], st
         subject = say(
             "Chart of {answer} by {column}.", answer=scale.label, column=short(curve.name)
         )
-        charts.append(Chart(curve_chart(curve, scale), subject, caption))
+        charts.append(Chart(curve_chart(curve, scale), subject, caption, short(curve.name)))
     return charts
 
 

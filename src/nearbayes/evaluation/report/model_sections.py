@@ -95,7 +95,8 @@ def _mistake_heading(result: EvaluationResult, mistake: Mistake) -> str:
     )
 
 
-def comparison(result: EvaluationResult) -> Section:
+def comparison(summary: ReportSummary) -> Section:
+    result = summary.evaluation
     best = result.verdict.best
     names = list(result.scores)
     blocks: list[Block] = [
@@ -109,6 +110,9 @@ def comparison(result: EvaluationResult) -> Section:
         Note(join_sentences(descriptions[name] for name in names if name in descriptions))
     )
     blocks.append(Note(join_sentences(_metric_descriptions(result))))
+    for name, sentences in summary.rival_constraints.items():
+        if sentences:
+            blocks += [Heading(say("If you choose {model} instead", model=name)), *sentences]
     title = say("How the models compare") if len(names) > 2 else say("How it compares with a guess")
     return Section("models", title, blocks)
 

@@ -18,7 +18,6 @@ from nearbayes.evaluation.report.style import (
     legend_below,
     number_ticks,
     percent_ticks,
-    set_title,
     shorten,
     tick_text,
 )
@@ -39,7 +38,6 @@ def predicted_against_actual(
     low = points.min()
     high = points.max()
     with chart(3.1) as (figure, axes):
-        set_title(figure, say("Predicted against actual"))
         size = np.clip(6_000 / len(points), 5, 20)
         style: dict[str, Any] = {"s": size, "alpha": 0.6, "linewidths": 0, "rasterized": True}
         axes.scatter(*points[is_covered].T, color=ACCENT, **style)
@@ -74,7 +72,6 @@ def error_histogram(errors: np.ndarray, weights: np.ndarray) -> Figure:
     in_limits = errors.clip(-limit, limit) / limit
     shares, edges = np.histogram(in_limits, _ERROR_BINS, (-1, 1), weights=weights / weights.sum())
     with chart(3.1) as (figure, axes):
-        set_title(figure, say("Errors by size"))
         axes.stairs(shares, edges * limit, fill=True, color=ACCENT)
         axes.axvline(0, color=MUTED, linewidth=0.8, linestyle="--")
         axes.set(xlabel=say("error (predicted − actual)"), ylabel=say("share of rows"))

@@ -66,6 +66,7 @@ def errors(result: RegressionResult) -> Section:
             r2=number_wording.figure(scores.r2),
         ),
         say("Each dot is a row. Above the dashed line, the prediction was too low."),
+        say("Predicted against actual"),
     )
     histogram = Chart(
         number_charts.error_histogram(misses, tested.weights),
@@ -74,6 +75,7 @@ def errors(result: RegressionResult) -> Section:
             "The errors average {bias} (bias). The largest are counted in the two end bars.",
             bias=amount(scores.bias, scores.rmse, signed=True),
         ),
+        say("Errors by size"),
     )
     sizes = np.quantile(
         np.abs(misses), _ERROR_SHARES, weights=tested.weights, method="inverted_cdf"

@@ -78,7 +78,7 @@ def _sections(summary: ReportSummary) -> list[Section]:
         curve_section.curves(summary),
         column_sections.words(summary),
         model_sections.mistakes(summary),
-        model_sections.comparison(result),
+        model_sections.comparison(summary),
         column_sections.columns(summary),
     ]
     return [section for section in sections if section]

@@ -108,10 +108,6 @@ def date_ticks(axis: Axis) -> None:
     axis.set_major_formatter(AutoDateFormatter(locator))
 
 
-def set_title(figure: Figure, title: str) -> None:
-    figure.suptitle(title, x=0.01, ha="left", size=10, weight="bold")
-
-
 def largest(values: np.ndarray, n: int) -> np.ndarray:
     """The indices of the n largest values, in ascending order of index."""
     return np.sort(np.argsort(-values, kind="stable")[:n])

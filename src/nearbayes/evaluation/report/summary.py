@@ -1,4 +1,4 @@
-"""What the report needs beyond the evaluation, as plain data. All of it is of the best model."""
+"""What the report needs beyond the evaluation, as plain data."""
 
 import math
 from dataclasses import dataclass, replace
@@ -23,8 +23,8 @@ from nearbayes.evaluation.report.partial_dependence import (
     spread_sample,
 )
 from nearbayes.evaluation.report.style import largest
-from nearbayes.evaluation.results import EvaluationResult, RegressionResult
-from nearbayes.evaluation.wording import stricter_test
+from nearbayes.evaluation.results import ClassificationResult, EvaluationResult, RegressionResult
+from nearbayes.evaluation.wording import poor_probabilities, stricter_test
 from nearbayes.models.description import Description, TermPlots
 from nearbayes.models.explanation.base import Explanation
 from nearbayes.pipeline.dataset import Dataset
@@ -53,6 +53,7 @@ class ReportSummary:
     evaluation: EvaluationResult
     fitted: FittedModel  # of the last fold, which in a split by time has the most training rows
     description: Description  # of that model
+    rival_constraints: dict[str, list[str]]  # by other model: those it has, or that would suit it
     importance: list[Importance]
     term_plots: TermPlots | None  # if it is a scorecard
     dependences: list[PartialDependence]  # otherwise
@@ -90,6 +91,7 @@ def summarize(
             evaluation=evaluation,
             fitted=fitted,
             description=description,
+            rival_constraints=_rival_constraints(evaluation),
             importance=ranked,
             term_plots=term_plots,
             dependences=_dependences(fitted, tested, evaluation.tested.weights, names, threads),
@@ -104,6 +106,8 @@ def is_stricter_test_a_warning(evaluation: EvaluationResult) -> bool:
 
 def _test_warnings(evaluation: EvaluationResult) -> list[str]:
     warnings = list(evaluation.warnings)
+    if isinstance(evaluation, ClassificationResult):
+        warnings += poor_probabilities(evaluation)
     if is_stricter_test_a_warning(evaluation):
         warnings += stricter_test(evaluation)
     n_tested = len(np.unique(evaluation.tested.y))
@@ -151,6 +155,14 @@ def _audit_of_saved_model(table: Dataset, schema: Schema) -> Audit:
     used = [replace(column, kind=kinds[column.name], left_out=None) for column in report.columns]
     left_out = [ColumnAudit(column.name, "", 0, 0, left_out=column) for column in schema.left_out]
     return replace(report, columns=(*used, *left_out))
+
+
+def _rival_constraints(evaluation: EvaluationResult) -> dict[str, list[str]]:
+    return {
+        name: fitted.describe().constraint_sentences()
+        for name, fitted in evaluation.fold_models[-1].items()
+        if name != evaluation.verdict.best
+    }
 
 
 def _columns_to_permute(fitted: FittedModel, threads: int) -> list[str] | None:

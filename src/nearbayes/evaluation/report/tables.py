@@ -10,12 +10,19 @@ from rich.cells import cell_len
 from nearbayes.core.messages.layout import clip
 from nearbayes.core.messages.page import Page, TextTable, as_html
 
-# Widths are in characters. These two are what base.css fits on A4, and on a screen of 360 px.
-_PAPER_WIDTH = 92
-_PHONE_WIDTH = 46
-_PADDING = 2
-_MAX_WORD_WIDTH = 20  # A longer word may be broken, at its own separators if it has any.
-_BROKEN_WORD_WIDTH = 12  # of one that has none, as `.long` in base.css has it
+
+class _Medium(NamedTuple):
+    width: float
+    padding: float  # of a cell, on both sides together
+    heading_size: float
+
+
+# In ems of a table's text, as base.css sets it on A4 and on a screen of 360 px.
+_PAPER = _Medium(width=61, padding=1.2, heading_size=1)
+_PHONE = _Medium(width=26.5, padding=0.5, heading_size=0.85)
+_BROKEN_WORD_EMS = 7  # the least width of a `.long` cell
+# In characters. A longer word may be broken, at its own separators if it has any.
+_MAX_WORD_WIDTH = 20
 _MAX_CELL_WIDTH = 200
 _BREAKS = re.compile(" +|(?<=[，、；。])")
 _SEPARATORS = re.compile(r"(?<=[_/])|(?<=\D[.:])|(?<=[a-z])(?=[A-Z])")
@@ -26,10 +33,9 @@ class _Column(NamedTuple):
     cells: list[str]
     is_figure: bool
 
-    @property
-    def width(self) -> int:
-        """The least that it can take."""
-        return max(map(_least_width, [self.heading, *self.cells])) + _PADDING
+    def least_width(self, medium: _Medium) -> float:
+        heading = medium.heading_size * _least_ems(self.heading)
+        return max([heading, *map(_least_ems, self.cells)]) + medium.padding
 
     @property
     def is_terminal_bar(self) -> bool:
@@ -72,7 +78,7 @@ def _parts(columns: list[_Column]) -> Iterator[list[_Column]]:
     names, *others = columns
     part = [names]
     for column in others:
-        if len(part) > 1 and _width([*part, column]) > _PAPER_WIDTH:
+        if len(part) > 1 and not _fit([*part, column], _PAPER):
             yield part
             part = [names]
         part.append(column)
@@ -80,15 +86,19 @@ def _parts(columns: list[_Column]) -> Iterator[list[_Column]]:
 
 
 def _part_html(columns: list[_Column], marked: int | None, bars: Sequence[float]) -> Markup:
-    stacks = _width(columns) > _PHONE_WIDTH
+    stacks = not _fit(columns, _PHONE)
     headings = [_cell_html("th", column.heading, column, scope="col") for column in columns]
     names, *others = columns
+
+    def label(column: _Column) -> dict[str, str]:
+        """What a card shows in place of the heading."""
+        return {"data-label": column.heading} if stacks else {}
+
     rows = []
     for index, name in enumerate(names.cells):
-        cells = [_cell_html("th", name, names, scope="row")]
+        cells = [_cell_html("th", name, names, scope="row", **label(names))]
         for column in others:
-            label = {"data-label": column.heading} if stacks else {}
-            cells.append(_cell_html("td", column.cells[index], column, **label))
+            cells.append(_cell_html("td", column.cells[index], column, **label(column)))
         if bars:
             cells.append(_bar_html(bars[index]))
         rows.append(_element("tr", cells, {"class": "marked" if index == marked else ""}))
@@ -122,15 +132,24 @@ def _element(
     return Markup("<{0}{1}>{2}</{0}>").format(tag, written, Markup().join(children))
 
 
-def _width(columns: list[_Column]) -> int:
-    return sum(column.width for column in columns)
+def _fit(columns: list[_Column], medium: _Medium) -> bool:
+    return sum(column.least_width(medium) for column in columns) <= medium.width
 
 
-def _least_width(text: str) -> int:
-    if _widest_word(text) <= _MAX_WORD_WIDTH:
-        return _widest_word(text)
-    widest = _widest_piece(text)
-    return widest if widest <= _MAX_WORD_WIDTH else _BROKEN_WORD_WIDTH
+def _least_ems(text: str) -> float:
+    if _widest_piece(text) > _MAX_WORD_WIDTH:
+        return _BROKEN_WORD_EMS
+    pieces = [text] if _widest_word(text) <= _MAX_WORD_WIDTH else _SEPARATORS.split(text)
+    return max(sum(map(_ems, word)) for piece in pieces for word in _BREAKS.split(piece))
+
+
+def _ems(character: str) -> float:
+    """Its width in DejaVu Sans, roughly. That is the widest of the usual system fonts."""
+    if cell_len(character) > 1 or character in "%@MWmw":
+        return 1
+    if character in "fijlrt.,:;-()":
+        return 0.4
+    return 0.8 if character.isupper() or character in "+<>" else 0.66
 
 
 def _widest_piece(text: str) -> int:
