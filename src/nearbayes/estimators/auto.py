@@ -3,6 +3,9 @@
 import os
 from typing import Any
 
+import numpy as np
+
+from nearbayes.data.schema import Schema
 from nearbayes.estimators.base import SimilarRowsMixin
 from nearbayes.estimators.classifier import TableClassifier
 from nearbayes.estimators.docstrings import with_shared_entries
@@ -11,8 +14,17 @@ from nearbayes.estimators.self_tuning import SelfTuningEstimator
 from nearbayes.models.auto.settings import AutoSettings
 
 
+class AutoEstimator(SelfTuningEstimator, SimilarRowsMixin):
+    """What the classifier and the regressor share."""
+
+    _kind = AutoSettings
+
+    def _settings(self, schema: Schema, classes: np.ndarray) -> AutoSettings:
+        return AutoSettings(self._seed)
+
+
 @with_shared_entries
-class AutoClassifier(TableClassifier, SelfTuningEstimator, SimilarRowsMixin):
+class AutoClassifier(TableClassifier, AutoEstimator):
     """A blend of a scorecard, nearest neighbours, trees and naive Bayes, which tunes itself.
 
     The blend's weights are fitted to out-of-fold predictions. The model takes numbers, dates,
@@ -47,8 +59,6 @@ class AutoClassifier(TableClassifier, SelfTuningEstimator, SimilarRowsMixin):
     >>> AutoClassifier().fit(X, y).predict([[5.0, 3.4, 1.5, 0.2]])
     array([0])
     """
-
-    _kind = AutoSettings
 
     def __init__(
         self,
@@ -89,7 +99,7 @@ class AutoClassifier(TableClassifier, SelfTuningEstimator, SimilarRowsMixin):
 
 
 @with_shared_entries
-class AutoRegressor(TableRegressor, SelfTuningEstimator, SimilarRowsMixin):
+class AutoRegressor(TableRegressor, AutoEstimator):
     """A blend of a scorecard and of kriging on the nearest rows, in a learned distance.
 
     The blend's weights are fitted to out-of-fold predictions. The model takes numbers, dates,
@@ -123,8 +133,6 @@ class AutoRegressor(TableRegressor, SelfTuningEstimator, SimilarRowsMixin):
     >>> AutoRegressor().fit(X, y).predict_interval(X[:3]).shape
     (3, 2)
     """
-
-    _kind = AutoSettings
 
     def __init__(
         self,

@@ -25,6 +25,15 @@ _ENTRIES = {
             A sentence-transformers model that gives each text a vector: its folder, or its name,
             which is downloaded if need be. It needs `nearbayes[encoder]`.
         """,
+    "constraints": """
+        monotone : dict by column name or position, default=None
+            1 if the probability of the positive class, or the predicted number, must never fall as
+            the column rises, and -1 if it must never rise. It holds for every possible row.
+        max_order : {1, 2, 3}, default=3
+            The most columns in a term. 1 has no interactions.
+        max_bins : int, default=None
+            The most ranges, or groups of levels, in a column. The ranges then have round edges.
+        """,
     "id": """
         id : str or int, default=None
             A column of `X`, by name or position, that identifies the rows. It is shown with similar

@@ -3,6 +3,9 @@
 import os
 from typing import Any
 
+import numpy as np
+
+from nearbayes.data.schema import Schema
 from nearbayes.estimators.classifier import TableClassifier
 from nearbayes.estimators.docstrings import with_shared_entries
 from nearbayes.estimators.regressor import TableRegressor
@@ -10,8 +13,20 @@ from nearbayes.estimators.self_tuning import SelfTuningEstimator
 from nearbayes.models.scorecard.settings import ScorecardSettings
 
 
+class ScorecardEstimator(SelfTuningEstimator):
+    """What the classifier and the regressor share."""
+
+    _kind = ScorecardSettings
+    monotone: Any
+    max_order: int
+    max_bins: int | None
+
+    def _settings(self, schema: Schema, classes: np.ndarray) -> ScorecardSettings:
+        return ScorecardSettings(self._seed, self.monotone, self.max_order, self.max_bins)
+
+
 @with_shared_entries
-class ScorecardClassifier(TableClassifier, SelfTuningEstimator):
+class ScorecardClassifier(TableClassifier, ScorecardEstimator):
     """An additive model fitted by gradient boosting: a sum of small lookup tables.
 
     Each table is a main effect of one column, or an interaction of two or three. The model takes
@@ -22,6 +37,7 @@ class ScorecardClassifier(TableClassifier, SelfTuningEstimator):
 
     Parameters
     ----------
+    $constraints
     $column_kinds
     $encoder
     $self_tuning
@@ -47,11 +63,12 @@ class ScorecardClassifier(TableClassifier, SelfTuningEstimator):
     array([0])
     """
 
-    _kind = ScorecardSettings
-
     def __init__(
         self,
         *,
+        monotone: Any = None,
+        max_order: int = 3,
+        max_bins: int | None = None,
         categorical: Any = None,
         text: Any = None,
         encoder: str | os.PathLike[str] | None = None,
@@ -68,6 +85,9 @@ class ScorecardClassifier(TableClassifier, SelfTuningEstimator):
         points: tuple[float, float, float] | None = None,
         n_jobs: int | None = -1,
     ) -> None:
+        self.monotone = monotone
+        self.max_order = max_order
+        self.max_bins = max_bins
         self.categorical = categorical
         self.text = text
         self.encoder = encoder
@@ -86,7 +106,7 @@ class ScorecardClassifier(TableClassifier, SelfTuningEstimator):
 
 
 @with_shared_entries
-class ScorecardRegressor(TableRegressor, SelfTuningEstimator):
+class ScorecardRegressor(TableRegressor, ScorecardEstimator):
     """An additive model of a number: a sum of small lookup tables, in the target's own unit.
 
     Each table is a main effect of one column, or an interaction of two or three. The model takes
@@ -97,6 +117,7 @@ class ScorecardRegressor(TableRegressor, SelfTuningEstimator):
 
     Parameters
     ----------
+    $constraints
     $column_kinds
     $encoder
     $self_tuning
@@ -121,11 +142,12 @@ class ScorecardRegressor(TableRegressor, SelfTuningEstimator):
     (3, 2)
     """
 
-    _kind = ScorecardSettings
-
     def __init__(
         self,
         *,
+        monotone: Any = None,
+        max_order: int = 3,
+        max_bins: int | None = None,
         categorical: Any = None,
         text: Any = None,
         encoder: str | os.PathLike[str] | None = None,
@@ -134,6 +156,9 @@ class ScorecardRegressor(TableRegressor, SelfTuningEstimator):
         coverage: float = 0.9,
         n_jobs: int | None = -1,
     ) -> None:
+        self.monotone = monotone
+        self.max_order = max_order
+        self.max_bins = max_bins
         self.categorical = categorical
         self.text = text
         self.encoder = encoder

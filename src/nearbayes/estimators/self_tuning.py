@@ -2,12 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from nearbayes.data.audit.screening import ColumnOverrides
-from nearbayes.data.schema import Schema
 from nearbayes.estimators.base import LeftOutMixin
-from nearbayes.models.protocol import Settings
 from nearbayes.pipeline.audit import audited
 from nearbayes.pipeline.dataset import Dataset
 
@@ -20,6 +16,6 @@ class SelfTuningEstimator(LeftOutMixin):
         overrides = ColumnOverrides(self.use, categorical=self.categorical)
         return audited(dataset, overrides, blank_is_level=True)
 
-    def _settings(self, schema: Schema, classes: np.ndarray) -> Settings:
-        seed = 0 if self.random_state is None else self.random_state
-        return self._kind.from_options({}, seed)
+    @property
+    def _seed(self) -> int:
+        return 0 if self.random_state is None else self.random_state
