@@ -1,3 +1,4 @@
+import math
 import signal
 import subprocess
 import sys
@@ -139,3 +140,64 @@ def test_a_number_in_another_unit_is_refused(run, cell, same, other):
     run("fit", "w.csv", "-k", "1", "-o", "w.nb")
     assert ",a," in run("predict", "w.nb", "--set", f"w={same}").out
     assert "the model learned it in" in run("predict", "w.nb", "--set", f"w={other}", status=2).err
+
+
+def test_a_number_comes_with_its_interval_in_every_form(run):
+    run("fit houses.csv --model knn --coverage 0.8 -o model")
+    table = run("predict model new_houses.csv").frame
+    amounts = ["prediction", "lower", "upper"]
+    assert table.columns[-4:] == [*amounts, "flags"]
+    run("predict model new_houses.csv -o out.parquet")
+    assert pl.read_parquet("out.parquet")[amounts].equals(table[amounts])
+    assert pl.DataFrame(run("predict model new_houses.csv --json").json)[amounts].equals(
+        table[amounts]
+    )
+    assert f"{table['upper'][0]:,.0f}" in run("predict model new_houses.csv", columns=120).out
+
+    wider = run("predict model new_houses.csv --coverage 0.9").frame
+    run("fit houses.csv --model knn -o usual")
+    assert run("predict usual new_houses.csv").frame.equals(wider)
+    assert (wider["upper"] > table["upper"]).all()
+
+    (row,) = run("predict model --set area=9000 --abstain").records
+    assert row["flags"] and not any(row[name] for name in amounts)
+
+
+def test_an_option_that_needs_classes_is_refused_for_a_number(run):
+    shared = ["--positive 1", "--threshold 0.5", "--points 600:50:20"]
+    rules = ["--costs 9:1", "--recall 0.5", "--precision 0.5", "--top 0.1", "--accuracy 0.9"]
+    fit = "fit houses.csv --model knn -o model"
+    run(fit)
+    commands = [(fit, option) for option in shared + rules]
+    commands += [("predict model houses.csv", option) for option in [*shared, "--probabilities"]]
+    for command, option in commands:
+        assert f"{option.split()[0]} needs classes" in run(f"{command} {option}", status=2).err
+    assert "predicts classes" in run("fit houses.csv --model bayes -o model", status=2).err
+
+
+def test_unsure_rows_are_left_blank_and_counted(run):
+    fitted = run("fit iris.csv --model bayes --accuracy 0.98 -o model")
+    assert "leave the prediction blank" in fitted.out
+    written = run("predict model iris.csv -o out.csv")
+    table = pl.read_csv("out.csv")
+    blank = table.filter(pl.col("prediction").is_null())
+    answered = table.drop_nulls("prediction")
+    assert f"prediction is blank: {len(blank)}." in written.err
+    assert blank["probability"].max() < answered["probability"].min()
+    assert "fixed by `fit`" in run("predict model iris.csv --coverage 0.9", status=2).err
+
+
+def test_points_and_reasons_are_for_the_class_that_is_named(run):
+    run("fit iris.csv --model bayes -o model")
+    predict = "predict model new_flowers.csv --points 600:50:20"
+    assert "--positive" in run(predict, status=2).err
+    table = run(f"{predict} --positive virginica --reasons 2 --probabilities").frame
+    added = ["prediction", "probability", "score", "flags", "reason_1", "reason_2"]
+    assert table.columns[4:10] == added
+    row = table.row(1, named=True)
+    odds = (1 - row["p_virginica"]) / row["p_virginica"]
+    assert row["score"] == pytest.approx(600 + 20 * math.log2(odds / 50))
+    assert table["reason_1"][0] is None and table["reason_1"][2].startswith("petal")
+
+    run("fit iris.csv --model bayes --positive setosa --threshold 0.3 -o model")
+    assert "threshold is for setosa" in run(f"{predict} --positive virginica", status=2).err

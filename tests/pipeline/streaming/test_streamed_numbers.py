@@ -1,0 +1,46 @@
+"""A numeric target in batches, in shards and in Dask gives the answers that it does in memory."""
+
+import dask.dataframe as dd
+import pandas as pd
+import pytest
+from locations import EXAMPLES
+from polars.testing import assert_frame_equal
+
+import nearbayes.dask
+from nearbayes import InputError, KNNRegressor, ScorecardRegressor
+from nearbayes.io.formats import delimited
+from nearbayes.io.scan import TableScan
+from nearbayes.pipeline import resources
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
+HOUSES = pd.read_csv(EXAMPLES / "houses.csv").drop(columns="listing")[:400]
+
+
+@pytest.mark.parametrize("model", ["scorecard", "knn"])
+def test_a_file_that_is_never_held_whole(run, monkeypatch, on_cluster, model):
+    HOUSES.to_csv("houses.csv", index=False)
+    fit = f"fit houses.csv --model {model} --coverage 0.8"
+    run(f"{fit} -o whole")
+    expected = run("predict whole houses.csv").frame
+    monkeypatch.setattr(resources, "STREAMED_CELLS", 0)
+    monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 4000)
+    monkeypatch.delattr(TableScan, "read_all")
+    run(f"{fit} -o parts {on_cluster if model == 'knn' else ''}")
+    assert_frame_equal(run(f"predict parts houses.csv {on_cluster}").frame, expected, rel_tol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [ScorecardRegressor, KNNRegressor])
+def test_partitions(kind, client, tmp_path):
+    table = HOUSES.assign(price=HOUSES["price"].mask(HOUSES.index % 50 == 0))
+    X = table.drop(columns="price")
+    expected = kind(coverage=0.8).fit(X, table["price"]).assess(X)
+    parts = dd.from_pandas(table, 3)
+    features = parts.drop(columns="price")
+    with client.as_current():
+        model = nearbayes.dask.fit(
+            kind(coverage=0.8), features, parts["price"], path=tmp_path / "model"
+        )
+        found = nearbayes.dask.predict(model, features).compute()
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-9)
+    with pytest.raises(InputError, match="needs classes"):
+        nearbayes.dask.predict(model, features, probabilities=True)
