@@ -128,7 +128,7 @@ def main():
         results[table][PEER] = averaged(peer(*parts) for parts in splits)
     names = [*given.models, PEER]
     print_table(
-        "Coverage / coverage in the worst fifth of the predictions / interval score over the peer's",
+        "Coverage / in the worst fifth of the predictions / interval score over the peer's",
         ["table", *names],
         [
             [table, *(cell(by_model[name], by_model[PEER]) for name in names)]

@@ -159,7 +159,8 @@ def test_a_number_comes_with_its_interval_in_every_form(run):
     assert run("predict usual new_houses.csv").frame.equals(wider)
     assert (wider["upper"] > table["upper"]).all()
 
-    (row,) = run("predict model --set area=9000 --abstain").records
+    table[:1, :-4].with_columns(area=9000).write_csv("mansion.csv")
+    (row,) = run("predict model mansion.csv --abstain").records
     assert row["flags"] and not any(row[name] for name in amounts)
 
 

@@ -1,4 +1,4 @@
-"""The command `predict`, and how it prints batches of predictions as a table or as JSON."""
+"""The command `predict`, and how it prints batches of predictions as a table."""
 
 import os
 import sys
@@ -73,7 +73,7 @@ def run_predict(args: Namespace) -> None:
             part_format = CsvFormat(",", escape_formulas=not args.raw)
             write_parts(predictor, fitted, tables, runner, part_format, args.output)
         elif args.json:
-            _show_json(stream(render_frame))
+            terminal.show_json_rows(stream(render_frame))
         elif output is None and sys.stdout.isatty():
             _show_table(stream(render_frame))
         elif csv := csv_format(output or "-", args.raw):
@@ -130,19 +130,6 @@ def _check_output_folder(output: str) -> None:
         raise InputError(
             say("{output} is not an empty folder. Give -o a new name for the parts.", output=output)
         )
-
-
-def _show_json(batches: Iterable[pl.DataFrame]) -> None:
-    """One array, with a line for each row."""
-    # A line is held back until it is known whether a comma must follow it.
-    pending = "["
-    for batch in batches:
-        *lines, last = batch.write_ndjson().rstrip("\n").split("\n")
-        ready = [pending if pending == "[" else pending + ","]
-        ready += [line + "," for line in lines]
-        terminal.show(map(terminal.escape_json, ready))
-        pending = last
-    terminal.show([terminal.escape_json(pending), "]"])
 
 
 def _show_table(batches: Iterable[pl.DataFrame]) -> None:

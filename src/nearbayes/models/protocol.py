@@ -86,7 +86,6 @@ class Settings(Protocol):
     name: ClassVar[str]  # for --model, and in the model file
     options: ClassVar[tuple[Option, ...]] = ()
     uses_missingness: ClassVar[bool] = False  # whether it learns from where the blanks are
-    reads_vectors: ClassVar[bool] = True  # whether it takes vector columns and encoded texts
     can_regress: ClassVar[bool] = True  # whether it takes a numeric target
     has_k: ClassVar[bool] = False  # whether its model has `error_by_k`
     can_stream: ClassVar[bool] = False  # whether it has `fit_stream`
@@ -95,6 +94,16 @@ class Settings(Protocol):
     @classmethod
     def from_options(cls, given: Mapping[str, str], seed: int) -> Self:
         """`given` has the text after each of its flags that the user typed."""
+
+    @classmethod
+    def encoder_refusal(cls) -> str | None:
+        """Why this kind cannot use a sentence encoder, if it cannot."""
+        return None
+
+    @classmethod
+    def refusal(cls, schema: Schema) -> str | None:
+        """Why this kind cannot learn from these columns, if it cannot."""
+        return None
 
     def for_table(self, schema: Schema, positive: int | None) -> Self:
         """With its columns named by position. `positive` is the positive class's code, if named."""

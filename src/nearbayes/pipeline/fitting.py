@@ -64,33 +64,14 @@ class ModelSpec(NamedTuple):
         return fitted.without_unused_levels()
 
     def refusal(self, schema: Schema) -> str | None:
-        """Why this kind of model cannot learn from these columns, if it cannot."""
+        """Why this kind of model cannot learn from this table, if it cannot."""
         if schema.is_regression and not self.kind.can_regress:
             return say(
                 "The {model} model predicts classes, but the target is a number. Choose another "
                 "model, or give --task classify if the numbers stand for classes.",
                 model=self.kind.name,
             )
-        if self.kind.reads_vectors:
-            return None
-        if schema.encoder:
-            return self.encoder_refusal()
-        for column in schema.bag_columns:
-            if column.kind == "vector":
-                return say(
-                    "The {model} model cannot use the vectors in column {name!r}. Choose another "
-                    "model, or leave the column out with --ignore.",
-                    model=self.kind.name,
-                    name=column.name,
-                )
-        return None
-
-    def encoder_refusal(self) -> str:
-        return say(
-            "The {model} model counts words, and cannot use an encoder. Choose another model, or "
-            "drop --encoder.",
-            model=self.kind.name,
-        )
+        return self.kind.refusal(schema)
 
     def with_rule(self, fitted: FittedModel, dataset: Dataset, threads: int) -> FittedModel:
         """With its decision rule or, for a numeric target, with the coverage of its intervals."""

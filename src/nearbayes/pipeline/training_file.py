@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nearbayes.core import progress
-from nearbayes.core.errors import InputError, notify
+from nearbayes.core.errors import InputError, notices_collected, notify
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Runner
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.design import Design
 from nearbayes.data.schema import Schema
+from nearbayes.data.target import Task
 from nearbayes.io.inputs import InputFiles
 from nearbayes.io.options import ReadOptions
 from nearbayes.io.scan import TableScan
@@ -49,6 +50,21 @@ class TableFile:
         progress.remark(scan.description)
         return scan
 
+    def option_needing_memory(self, spec: ModelSpec) -> str | None:
+        """Prediction sets need the rows in memory and intervals do not, so the task may matter."""
+        obstacle = spec.option_needing_memory(self.design, "classify")
+        if obstacle == "--coverage":
+            return spec.option_needing_memory(self.design, self._task)
+        return obstacle
+
+    @cached_property
+    def _task(self) -> Task:
+        """It costs a pass over the file, unless the user named it."""
+        if self.options.task is not None:
+            return self.options.task
+        with notices_collected():  # The scan that is learned from will give them.
+            return TableScan(self.files, self.options, target=self.target, labelled=True).task
+
     def dataset(self, scan: TableScan, runner: Runner, streams: bool) -> Dataset:
         if streams:
             return Dataset.of_scan(scan, self.design, runner)
@@ -56,8 +72,8 @@ class TableFile:
 
 
 def fit_file(file: TableFile, spec: ModelSpec, output: str, processors: Processors) -> FittedModel:
-    if file.overrides.encoder is not None and not spec.kind.reads_vectors:
-        raise InputError(spec.encoder_refusal())  # before a download and minutes of encoding
+    if file.overrides.encoder is not None and (refusal := spec.kind.encoder_refusal()):
+        raise InputError(refusal)  # before a download and minutes of encoding
     if file.design.id is not None and not spec.kind.bytes_per_cell:
         raise InputError(
             say(
@@ -86,7 +102,7 @@ def fit_file(file: TableFile, spec: ModelSpec, output: str, processors: Processo
 
 def _streams(file: TableFile, spec: ModelSpec, processors: Processors) -> bool:
     """Raises if the table can neither stream nor be held."""
-    obstacle = spec.option_needing_memory(file.design)
+    obstacle = file.option_needing_memory(spec)
     if processors.has_cluster:
         streams = spec.kind.can_stream
     else:

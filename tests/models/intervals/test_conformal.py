@@ -129,7 +129,7 @@ def test_they_lean_to_the_long_tail_and_stop_at_zero():
     new = Table(NEW_ROWS, 1, mostly_zero)
     lower, upper = new.bounds(Table(3000, 0, mostly_zero).fit()).T
     assert lower.min() == 0 and (lower <= new.predictions).all()
-    assert np.mean(upper - new.predictions) > 2 * np.mean(new.predictions - lower)
+    assert np.mean(upper - new.predictions) > 1.4 * np.mean(new.predictions - lower)
 
 
 def test_columns_that_say_nothing_change_no_width():

@@ -15,6 +15,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
+from nearbayes.data.schema import Schema
 from nearbayes.data.target import Task
 from nearbayes.models.protocol import Option, Settings, Stream, as_number
 
@@ -58,7 +59,6 @@ class _OneOrMoreNames(Format):
 class BayesSettings(Settings):
     name = "bayes"
     can_regress = False
-    reads_vectors = False
     can_stream = True
     options = (
         Option("--alpha", "NUMBER", "Added to each count. Default: 1."),
@@ -116,6 +116,28 @@ class BayesSettings(Settings):
         alpha = as_number(given.get("--alpha", "1"))
         n_bins = as_number(given.get("--bins", "10"))
         return cls(alpha, family, n_bins)
+
+    @classmethod
+    def encoder_refusal(cls) -> str:
+        return say(
+            "The {model} model counts words, and cannot use an encoder. Choose another model, or "
+            "drop --encoder.",
+            model=cls.name,
+        )
+
+    @classmethod
+    def refusal(cls, schema: Schema) -> str | None:
+        if schema.encoder:
+            return cls.encoder_refusal()
+        for column in schema.bag_columns:
+            if column.kind == "vector":
+                return say(
+                    "The {model} model cannot use the vectors in column {name!r}. Choose another "
+                    "model, or leave the column out with --ignore.",
+                    model=cls.name,
+                    name=column.name,
+                )
+        return None
 
     def fit(self, examples: Examples, threads: int) -> "BayesModel":
         from nearbayes.models.bayes.model import BayesModel
