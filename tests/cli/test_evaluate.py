@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from rich.cells import cell_len
 
+from nearbayes.pipeline import resources
+
 
 @pytest.mark.parametrize("name", ["datingTestSet.txt", "datingTestSet2.txt"])
 def test_the_books_dating_result(run, shared_data, name):
@@ -122,3 +124,14 @@ def test_a_saved_model_is_scored_by_a_column_that_it_never_read(run):
     for option in ("--folds 3", "--model knn", "-k 3", "--coverage 0.8", "--ignore area"):
         refusal = run(f"report new.csv --saved model -o page.html {option}", status=2).err
         assert f"{option.split()[0]} does not go with --saved" in refusal
+
+
+def test_streaming_gives_the_same_scores_of_a_number(run, monkeypatch):
+    command = "evaluate houses.csv -k 3 --holdout 0.2 --json"
+    whole = run(command).json["models"]
+    monkeypatch.setattr(resources, "STREAMED_CELLS", 0)
+    streamed = run(command).json["models"]
+    for model in ("baseline", "knn"):
+        for key in ("rows", "rmse", "mae", "r2", "rmse_interval"):
+            assert streamed[model][key] == pytest.approx(whole[model][key])
+    assert streamed["knn"]["coverage"] == pytest.approx(0.9, abs=0.05)

@@ -112,11 +112,13 @@ def test_the_task_follows_the_target_the_estimator_or_the_argument():
         ({"recall": 0.8}, "--recall"),
         ({"accuracy": 0.9}, "--accuracy"),
         ({"positive": 1}, "--positive"),
+        ({"model": {"a": KNN, "b": KNNRegressor(coverage=0.5)}}, "`coverage` to evaluate"),
+        ({"test": (table(5)[0][:0], [])}, "no rows to score"),
         ({"task": "rank"}, "classify or regress"),
         ({"model": {"a": KNN, "b": KNNClassifier()}}, "only regressors"),
     ],
 )
-def test_what_needs_classes_is_refused(options, message):
+def test_what_does_not_suit_a_number_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         evaluate(*table(40), **options)
 

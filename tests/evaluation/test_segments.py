@@ -60,6 +60,15 @@ def test_numbers_are_scored_by_segment_of_a_column_that_only_the_test_rows_have(
     assert not any(segment["worse"] for segment in others)
 
 
+def test_one_outlier_does_not_make_its_segment_worse(table):
+    X, _ = table
+    y = X["x"].to_numpy() + np.random.default_rng(2).normal(size=N_ROWS)
+    y[-1] = 1000
+    test = X[300:], y[300:]
+    result = evaluate(X[:300], y[:300], model=KNNRegressor(), test=test, segment="region")
+    assert not any(segment["worse"] for segment in result.to_dict()["segments"]["region"])
+
+
 def test_a_number_is_cut_at_round_edges_and_its_blanks_come_last(table):
     ages = [None] * 50 + np.linspace(18.3, 71.9, N_ROWS - 50).tolist()
     segments = segments_by(ages, table)

@@ -23,8 +23,9 @@ from nearbayes.estimators.base import TableEstimator
 from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.cross_validation import Evaluator
 from nearbayes.evaluation.evaluate import Evaluation, evaluate_dataset
-from nearbayes.evaluation.segments import segment_names, with_columns_of
+from nearbayes.evaluation.segments import rows_to_score, segment_names
 from nearbayes.evaluation.splits import split_options
+from nearbayes.models.intervals import DEFAULT_COVERAGE
 from nearbayes.models.kinds import KINDS, kind_named
 from nearbayes.models.protocol import Settings
 from nearbayes.pipeline.dataset import Dataset, from_arrays
@@ -196,7 +197,7 @@ def _test_dataset(
         known=reinstate_columns(schema, optional),
         threads=threads,
     )
-    return with_columns_of(encoded.with_batches(threads), X, segments)
+    return rows_to_score(encoded, X, segments, threads)
 
 
 def _model_specs(
@@ -214,6 +215,9 @@ def _model_specs(
     specs = dict(named)
     if not specs or len(specs) < len(named) or BASELINE in specs:
         raise InputError(say("Each model needs a name of its own. Give `model` as a dict by name."))
+    coverages = {spec.decision.coverage or DEFAULT_COVERAGE for spec in specs.values()}
+    if dataset.schema.is_regression and len(coverages) > 1:
+        raise InputError(say("Give `coverage` to evaluate itself, for all the models."))
     return specs
 
 

@@ -36,7 +36,7 @@ def accuracy_at(
     curve = ThresholdCurve.of(predicted.probabilities.max(axis=1), is_right, tested.weights)
     right_shares = curve.true_positives / curve.predicted_positives[-1]
     right_within = np.interp(shares, np.r_[0, curve.share], np.r_[0, right_shares])
-    return np.minimum(right_within / shares, 1)
+    return np.minimum(right_within / np.asarray(shares), 1)
 
 
 def accuracy_interval(result: ClassificationResult, model: str) -> Interval:

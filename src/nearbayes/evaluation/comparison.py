@@ -17,7 +17,7 @@ from nearbayes.evaluation.uncertainty import Estimate
 
 BASELINE = "baseline"
 SIGNIFICANCE = 0.05
-_MIN_GAP = 0.01  # that matters: in accuracy or AUC, or as a share of the RMSE or the largest cost
+MIN_GAP = 0.01  # that matters: in accuracy or AUC, or as a share of the RMSE or the largest cost
 
 Basis = Literal["accuracy", "ranking", "cost", "rmse"]
 
@@ -162,21 +162,21 @@ def by_rmse(totals: NumberTotals, rows: TestedRows[NumberPredictions]) -> Verdic
 
     # Rounded, so that the target's unit cannot decide between models that tie.
     largest = max(metrics.rmse for metrics in totals.scores.values()) or 1.0
-    badness = {name: (round(own.rmse / largest, 9),) for name, own in totals.scores.items()}
+    badness = {name: (round(scores.rmse / largest, 9),) for name, scores in totals.scores.items()}
     return _verdict("rmse", badness, advantage)
 
 
-def is_clearly_worse(score: Estimate, reference: Estimate, level: float) -> bool:
-    """By a z-test for two independent samples. A higher score is better."""
+def is_clearly_lower(score: Estimate, reference: Estimate, level: float) -> bool:
+    """By a z-test for two independent samples."""
     gap = reference.value - score.value
     standard_error = math.sqrt(reference.variance + score.variance) + 1e-12
-    return gap >= _MIN_GAP and math.erfc(gap / standard_error / math.sqrt(2)) < level
+    return gap >= MIN_GAP and math.erfc(gap / standard_error / math.sqrt(2)) < level
 
 
 def _then_log_loss(
     metrics: PairedMetrics, badness: Callable[[str], float]
 ) -> dict[str, tuple[float, float]]:
-    return {name: (badness(name), own.log_loss) for name, own in metrics.scores.items()}
+    return {name: (badness(name), scores.log_loss) for name, scores in metrics.scores.items()}
 
 
 def _verdict(

@@ -152,7 +152,7 @@ def evaluate_dataset(
         result = evaluator.test_on(
             dataset, lambda schema, optional: checked(test(schema, optional))
         )
-    ignored = evaluator.overrides.ignore if dataset.source else None
+    ignored: Any = evaluator.overrides.ignore if dataset.source else None  # names, for a file
     result = with_segments(result, read[0], segment, ignored or ())
     return Evaluation(result, evaluator, dataset, read[0], runner.threads)
 

@@ -135,7 +135,9 @@ class NumberTotals:
     scores: dict[str, NumberMetrics]
 
     def __add__(self, other: "NumberTotals") -> "NumberTotals":
-        return NumberTotals({name: own + other.scores[name] for name, own in self.scores.items()})
+        return NumberTotals(
+            {name: metrics + other.scores[name] for name, metrics in self.scores.items()}
+        )
 
 
 def weighted_mean(values: np.ndarray, shares: np.ndarray) -> float:

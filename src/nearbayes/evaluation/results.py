@@ -1,6 +1,5 @@
 """What an evaluation found."""
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +14,7 @@ from nearbayes.data.design import Design
 from nearbayes.evaluation import comparison
 from nearbayes.evaluation.comparison import BASELINE, Basis, Verdict
 from nearbayes.evaluation.metrics import ClassMetrics
-from nearbayes.evaluation.number_metrics import Interval, NumberMetrics, score_intervals, unit_of
+from nearbayes.evaluation.number_metrics import Interval, NumberMetrics, score_intervals
 from nearbayes.evaluation.ranking import Ranking
 from nearbayes.evaluation.splits import SplitOptions
 from nearbayes.evaluation.tasks import ClassificationTask, EvaluationTask, RegressionTask
@@ -73,8 +72,8 @@ class EvaluationResult(ABC):
     def verdict(self) -> Verdict: ...
 
     @abstractmethod
-    def score(self, model: str, basis: Basis) -> Estimate:
-        """For comparing one set of rows with another. Higher is better, and it has no unit."""
+    def is_clearly_worse(self, other: Self, model: str, basis: Basis, level: float) -> bool:
+        """Whether the model does worse on these rows than on the other result's, at this level."""
 
     @abstractmethod
     def score_in_words(self, model: str, basis: Basis) -> str: ...
@@ -179,7 +178,12 @@ class ClassificationResult(EvaluationResult):
             return comparison.by_ranking(metrics, self.tested, self.rankings)
         return comparison.by_accuracy(metrics, None if self.tested.independent else self.tested)
 
-    def score(self, model: str, basis: Basis) -> Estimate:
+    def is_clearly_worse(self, other: Self, model: str, basis: Basis, level: float) -> bool:
+        reference = other._score(model, basis)
+        return comparison.is_clearly_lower(self._score(model, basis), reference, level)
+
+    def _score(self, model: str, basis: Basis) -> Estimate:
+        """Higher is better."""
         if basis == "ranking":
             return self.tested.ranking(model, self.task.positive).auc
         rows = self.tested
@@ -237,18 +241,33 @@ class RegressionResult(EvaluationResult):
     def verdict(self) -> Verdict:
         return comparison.by_rmse(self.totals.metrics, self.tested)
 
-    def score(self, model: str, basis: Basis) -> Estimate:
-        """Minus the logarithm of the RMSE, so that a gap is a ratio."""
-        errors = self.tested.by_model[model].errors(self.tested.y)
-        unit = unit_of(errors)
-        in_units = self.tested.mean(np.square(errors / unit)).sqrt().log()
-        return Estimate(-in_units.value - math.log(unit), -in_units.influence)
+    def is_clearly_worse(self, other: Self, model: str, basis: Basis, level: float) -> bool:
+        """The RMSE must be higher, and the sizes of the errors must rank higher (Wilcoxon).
+
+        A test of the RMSE itself would blame whichever rows happen to hold the largest outlier.
+        """
+        if self.scores[model].rmse <= (1 + comparison.MIN_GAP) * other.scores[model].rmse:
+            return False
+        sizes = self._error_sizes(model)
+        other_sizes = other._error_sizes(model)
+        pooled = np.sort(np.append(sizes, other_sizes))
+
+        def mid_ranks(values: np.ndarray) -> np.ndarray:
+            ends = pooled.searchsorted(values) + pooled.searchsorted(values, "right")
+            return ends / (2 * len(pooled))
+
+        mean_rank = self.tested.mean(mid_ranks(sizes))
+        other_mean_rank = other.tested.mean(mid_ranks(other_sizes))
+        return comparison.is_clearly_lower(other_mean_rank, mean_rank, level)
 
     def score_in_words(self, model: str, basis: Basis) -> str:
         return say("an RMSE of {rmse}", rmse=amount(self.scores[model].rmse))
 
     def worst_misses(self, model: str, limit: int) -> np.ndarray:
         """The positions, among the `tested` rows, of the model's largest errors."""
-        sizes = np.abs(self.tested.by_model[model].errors(self.tested.y))
+        sizes = self._error_sizes(model)
         largest = np.argsort(-sizes, kind="stable")[:limit]
         return largest[sizes[largest] > 0]
+
+    def _error_sizes(self, model: str) -> np.ndarray:
+        return np.abs(self.tested.by_model[model].errors(self.tested.y))

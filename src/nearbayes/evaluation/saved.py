@@ -17,7 +17,7 @@ from nearbayes.evaluation.evaluate import Evaluation, short_description, title_o
 from nearbayes.evaluation.fold_testing import FoldModels, by_setting
 from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.evaluation.seen_rows import training_rows_warning
-from nearbayes.evaluation.segments import segment_names, with_columns_of
+from nearbayes.evaluation.segments import rows_to_score, segment_names
 from nearbayes.evaluation.tasks import ClassificationTask, EvaluationTask, RegressionTask
 from nearbayes.io.inputs import InputFiles
 from nearbayes.io.options import ReadOptions
@@ -37,7 +37,7 @@ def evaluate_on_arrays(
     require_polars()
     segments = segment_names(segment)
     encoded = from_arrays(X, y, known=fitted.schema, threads=threads)
-    dataset = with_columns_of(encoded.with_batches(threads), X, segments)
+    dataset = rows_to_score(encoded, X, segments, threads)
     n_rows = np.shape(y)[0]
     metadata = metadata_of_new_rows(X, fitted.schema, n_rows, sample_weight, 0)
     return _evaluate(fitted, _with_metadata(dataset, metadata), segments)
@@ -63,9 +63,9 @@ def _with_metadata(dataset: Dataset, metadata: dict[str, np.ndarray]) -> Dataset
     """`metadata` has the groups and weights of the whole table. Weight 0 drops a row."""
 
     def attach(batch: RowBatch) -> RowBatch:
-        own = {name: values[batch.row_numbers] for name, values in metadata.items()}
-        batch = replace(batch, metadata=own)
-        return batch.filter(own["weights"] > 0) if "weights" in own else batch
+        of_batch = {name: values[batch.row_numbers] for name, values in metadata.items()}
+        batch = replace(batch, metadata=of_batch)
+        return batch.filter(of_batch["weights"] > 0) if "weights" in of_batch else batch
 
     stream = replace(dataset.batches.map(attach), drops_zero_weights="weights" in metadata)
     return replace(dataset, stream=stream)

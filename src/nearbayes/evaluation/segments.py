@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,7 @@ from nearbayes.data.bins import NumberBins
 from nearbayes.data.decoding import as_frame, cell_text, cell_value
 from nearbayes.data.encoder import fit_encode
 from nearbayes.data.schema import Column
-from nearbayes.evaluation.comparison import SIGNIFICANCE, is_clearly_worse
+from nearbayes.evaluation.comparison import SIGNIFICANCE
 from nearbayes.evaluation.results import ClassificationResult, EvaluationResult, RegressionResult
 from nearbayes.pipeline.batches import RowBatch
 from nearbayes.pipeline.dataset import Dataset
@@ -63,8 +63,7 @@ class Segmentation:
             if not is_small and np.count_nonzero(codes != code) >= MIN_ROWS:
                 outside = result.restricted_to(np.flatnonzero(codes != code))
                 level = SIGNIFICANCE / len(present)  # Bonferroni's correction
-                score = inside.score(best, basis)
-                is_worse = is_clearly_worse(score, outside.score(best, basis), level)
+                is_worse = inside.is_clearly_worse(outside, best, basis, level)
             segments.append(Segment(labels[code], inside, is_small, is_worse))
         return cls(cells.name, segments)
 
@@ -79,7 +78,7 @@ def segment_names(selection: object) -> list[str]:
     """From a user's `segment`, which is None, a column's name, or several."""
     if selection is None:
         return []
-    names = list(selection) if isinstance(selection, list | tuple) else [selection]
+    names: list[Any] = list(selection) if isinstance(selection, list | tuple) else [selection]
     if not all(isinstance(name, str) for name in names):
         raise InputError(say("segment must be the name of a column, or a list of names."))
     return list(dict.fromkeys(names))
@@ -96,26 +95,29 @@ def segment_cells(
         return []
     typed, written = dataset.cells_at(row_numbers)
     present = list(dict.fromkeys([*typed.columns, *written.columns]))
-    found = [present[column_position(name, present, "--segment")] for name in names]
+    matched = [present[column_position(name, present, "--segment")] for name in names]
     if dataset.source is None:
-        return [typed[name] for name in found]
+        return [typed[name] for name in matched]
     untyped = set(present) - set(typed.columns)
     untyped.update(find_columns(ignored, present).values())
     conventions = dataset.source.conventions
     return [
-        _parsed(written[name], conventions) if name in untyped else typed[name] for name in found
+        _parsed(written[name], conventions) if name in untyped else typed[name] for name in matched
     ]
 
 
-def with_columns_of(dataset: Dataset, X: object, names: Sequence[str]) -> Dataset:
-    """A dataset that was made from a model's columns of X, with the named others too."""
+def rows_to_score(encoded: Dataset, X: object, names: Sequence[str], threads: int) -> Dataset:
+    """A dataset that was encoded from a model's columns of X, with the named others too."""
+    if not len(encoded.examples):
+        raise InputError(say("There are no rows to score. Give some rows with their targets."))
+    dataset = encoded.with_batches(threads)
     known = [*dataset.schema.inputs, str(dataset.schema.target)]
     absent = [name for name in names if not find_columns([name], known)]
     if not absent:
         return dataset
     table = as_frame(*fit_encode(X))
-    found = dict.fromkeys(column_position(name, table.columns, "--segment") for name in absent)
-    added = pl.DataFrame([table.to_series(position) for position in found])
+    positions = dict.fromkeys(column_position(name, table.columns, "--segment") for name in absent)
+    added = pl.DataFrame([table.to_series(position) for position in positions])
 
     def widened(batch: RowBatch) -> RowBatch:
         return replace(batch, X=batch.X.hstack(added[batch.row_numbers]))

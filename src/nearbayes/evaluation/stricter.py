@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from nearbayes.core.messages import say
-from nearbayes.evaluation.comparison import Basis, is_clearly_worse
+from nearbayes.evaluation.comparison import Basis
 from nearbayes.evaluation.overlap import Overlap
-from nearbayes.evaluation.results import EvaluationResult
+from nearbayes.evaluation.results import ClassificationResult, EvaluationResult
 
 _SIGNIFICANCE = 0.01
 _MIN_ROWS = 10
@@ -33,9 +33,7 @@ class StricterTest:
         """Whether the strict score is clearly worse."""
         if not self.strict or self.strict.scores[self._model].rows < _MIN_ROWS:
             return False
-        ordinary = self.ordinary.score(self._model, self._basis)
-        strict = self.strict.score(self._model, self._basis)
-        return is_clearly_worse(strict, ordinary, _SIGNIFICANCE)
+        return self.strict.is_clearly_worse(self.ordinary, self._model, self._basis, _SIGNIFICANCE)
 
     def sentences(self) -> Iterator[str]:
         if self.overlap:
@@ -101,8 +99,9 @@ class StricterTest:
     @cached_property
     def _basis(self) -> Basis:
         basis = self.ordinary.verdict.basis
-        unranked = self.strict and math.isnan(self.strict.score(self._model, basis).value)
-        return "accuracy" if basis == "ranking" and unranked else basis
+        if basis != "ranking" or not isinstance(self.strict, ClassificationResult):
+            return basis
+        return "accuracy" if math.isnan(self.strict.rankings[self._model].auc.value) else basis
 
     def _figures(self, strict: EvaluationResult) -> dict[str, object]:
         return {
