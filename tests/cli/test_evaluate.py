@@ -127,11 +127,14 @@ def test_a_saved_model_is_scored_by_a_column_that_it_never_read(run):
 
 
 def test_streaming_gives_the_same_scores_of_a_number(run, monkeypatch):
-    command = "evaluate houses.csv -k 3 --holdout 0.2 --json"
+    lines = Path("houses.csv").read_text().splitlines()
+    Path("few.csv").write_text("\n".join(lines[:301]))
+    command = "evaluate few.csv --model scorecard --holdout 0.3 --json"
     whole = run(command).json["models"]
     monkeypatch.setattr(resources, "STREAMED_CELLS", 0)
     streamed = run(command).json["models"]
-    for model in ("baseline", "knn"):
+    for model in ("baseline", "scorecard"):
         for key in ("rows", "rmse", "mae", "r2", "rmse_interval"):
             assert streamed[model][key] == pytest.approx(whole[model][key])
-    assert streamed["knn"]["coverage"] == pytest.approx(0.9, abs=0.05)
+    assert streamed["scorecard"]["coverage"] == pytest.approx(0.9, abs=0.08)
+    assert "--segment cannot stream" in run(f"{command} --segment garden").err

@@ -135,7 +135,7 @@ def test_streaming_gives_the_same_scores_or_says_that_it_cannot(run, monkeypatch
     for key in ("auc", "cost", "accuracy_interval", "log_loss"):
         assert streamed[key] == pytest.approx(whole[key])
     assert "--top cannot stream" in run(f"{BAYES} --top 0.1").err
-    monkeypatch.setattr(tested_rows, "_MAX_PROBABILITIES", 6000)
+    monkeypatch.setattr(tested_rows, "_MAX_SAMPLED_CELLS", 6000)
     assert "Ranking is scored on a sample of 1," in " ".join(run(BAYES).out.split())
 
 
