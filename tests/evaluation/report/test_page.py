@@ -10,6 +10,7 @@ import pytest
 import nearbayes
 from nearbayes import KNNRegressor, ScorecardClassifier
 from nearbayes.evaluation.report.curve_charts import Curve, CurveScale, curve_chart
+from nearbayes.evaluation.report.curve_section import curve_in_words
 from nearbayes.evaluation.report.style import number_ticks
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
@@ -109,9 +110,22 @@ def test_a_saved_card_is_described_with_its_constraints_and_points(tmp_path):
     saved = text_of(part(page, 'id="saved"', "</section>"))
     assert "income" in saved
     assert "points" in saved
-    assert "It never rises." in page
     assert "unseen" not in page
     assert "fold" not in text_of(part(page, "<body>", "</body>"))
+
+
+@pytest.mark.parametrize(
+    ("steps", "words"),
+    [
+        ([3, 2, 2, 1], "It never rises."),
+        ([1, 2, 2, 3], "It never falls."),
+        ([3, 2, 2.001, 1], "(changes of direction: 2)."),
+    ],
+)
+def test_a_caption_tells_of_a_wiggle_that_is_too_small_to_see(steps, words):
+    curve = Curve("income", False, np.arange(5.0), [], np.array(steps)[:, None], None)
+    scale = CurveScale.of([curve], "log odds", number_ticks, [])
+    assert curve_in_words(curve, scale, str).endswith(words)
 
 
 def test_a_chart_shows_a_range_of_dates_whole():

@@ -130,7 +130,7 @@ def _of_accuracy(result: ClassificationResult) -> Opening:
 
 def _auc_tile(result: ClassificationResult) -> Tile:
     auc = result.rankings[result.verdict.best].auc.value
-    return Tile("AUC", f"{auc:.3f}", say("chance 0.5, perfect 1"))
+    return Tile("AUC", f"{auc:.3f}", say("0.5 is a guess"))
 
 
 def _alert_tiles(result: ClassificationResult) -> list[Tile]:

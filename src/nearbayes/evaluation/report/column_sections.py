@@ -20,7 +20,7 @@ _LEVEL_WIDTH = 24
 
 def importance(summary: ReportSummary) -> Section | None:
     leading = summary.importance[:_MAX_IMPORTANCES]
-    if not leading:
+    if len(leading) < 2:
         return None
     result = summary.evaluation
     rises = np.array([rise for _, rise, _ in leading]).clip(0)

@@ -65,7 +65,8 @@ class CurveScale(NamedTuple):
     def limits(self, curve: Curve) -> tuple[float, float]:
         low, high = curve.extent
         margin = max(0.08 * (high - low), (self.least_span - (high - low)) / 2)
-        return low - margin, high + margin
+        below = min(margin, low + 0.04 * self.least_span) if low >= 0 else margin  # Stay near 0.
+        return low - below, high + 2 * margin - below
 
 
 def curve_chart(curve: Curve, scale: CurveScale) -> Figure:

@@ -138,7 +138,7 @@ def _scorecard_blocks(summary: ReportSummary, plots: TermPlots) -> list[Block]:
 def _charts(drawn: list[Curve], scale: CurveScale, as_text: Callable[[float], str]) -> list[Chart]:
     charts = []
     for curve in drawn:
-        caption = _in_words(curve, scale, as_text)
+        caption = curve_in_words(curve, scale, as_text)
         subject = say(
             "Chart of {answer} by {column}.", answer=scale.label, column=short(curve.name)
         )
@@ -146,7 +146,7 @@ def _charts(drawn: list[Curve], scale: CurveScale, as_text: Callable[[float], st
     return charts
 
 
-def _in_words(curve: Curve, scale: CurveScale, as_text: Callable[[float], str]) -> str:
+def curve_in_words(curve: Curve, scale: CurveScale, as_text: Callable[[float], str]) -> str:
     """Of the line that moves most. A turn that is too small to see is counted too."""
     line = int(np.ptp(curve.values, axis=0).argmax())
     values = curve.values[:, line]

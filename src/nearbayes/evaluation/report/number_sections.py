@@ -36,7 +36,7 @@ def opening(result: RegressionResult) -> Opening:
     tiles = [
         Tile(say("average error"), amount(scores.mae), "MAE"),
         Tile("RMSE", amount(scores.rmse), say("stresses big errors")),
-        Tile("R²", number_wording.figure(scores.r2), say("guess 0, perfect 1")),
+        Tile("R²", number_wording.figure(scores.r2), say("1 is perfect")),
         Tile(say("intervals that hold"), percent(scores.coverage), asked),
         Tile(say("width of an interval"), amount(scores.mean_width), say("on average")),
     ]
@@ -97,7 +97,8 @@ def intervals(result: RegressionResult) -> Section:
     blocks: list[Block] = [
         say(
             "The intervals are meant to hold the actual number in {share} of the rows, whether the "
-            "prediction is small or large. The table checks each fifth of the predictions.",
+            "prediction is small or large. The table checks each fifth of the predictions, "
+            "between round limits.",
             share=percent(result.task.coverage),
         ),
         MarkedTable(TextTable(header, rows, "<>"), len(rows) - 1),
