@@ -217,7 +217,7 @@ class VoteExplanation(Explanation):
         training = self._voters.index.examples
         importance = self._voters.shares.sum(axis=0)
         page = self._voters.table()
-        probabilities = instance.probabilities
+        probabilities = instance.responses
         if instance.focus != instance.prediction:
             heading = say(
                 "{label} has {share} of the votes. Its nearest rows:",
@@ -236,11 +236,11 @@ class VoteExplanation(Explanation):
         page = self._voters.distance_steps()
         page.append(say("A class's probability is its share of the votes:"))
         total = bracketed(format_fraction(sum(neighbor.vote for neighbor in neighbors)))
-        for label in instance.ranking(instance.probabilities)[:MAX_CLASSES]:
+        for label in instance.ranking(instance.responses)[:MAX_CLASSES]:
             votes = [neighbor.vote for neighbor in neighbors if neighbor.target == label]
             if votes:
                 terms = bracketed(" + ".join(map(format_fraction, votes)))
-                probability = format_fraction(instance.probabilities[label])
+                probability = format_fraction(instance.responses[label])
                 page.append(f"P({instance.name(label)}) = {terms} / {total} = {probability}")
         return page
 

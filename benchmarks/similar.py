@@ -1,0 +1,175 @@
+"""`similar` against the gower package, and `KNNRegressor` against a scikit-learn pipeline."""
+
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+from harness import (
+    THREAD_COUNTS,
+    best_time,
+    isolated,
+    milliseconds,
+    mixed_table,
+    peak_memory,
+    print_table,
+)
+
+import nearbayes
+
+K = 5
+GOWER_ROWS = 20_000
+# The whole matrix takes minutes, so gower is timed on some of its rows. For a whole table it fills
+# half of the matrix and mirrors that, so their time is scaled to half of all the pairs.
+GOWER_QUERIES = 400
+CHECKED_ROWS = 200
+REGRESSION_ROWS = (20_000, 100_000)  # Each is followed by a quarter as many new rows.
+
+
+def table(n_rows, blanks=0.0):
+    """Nine number columns and three category columns, in pandas, which both peers take."""
+    rng = np.random.default_rng(0)
+    columns = mixed_table(n_rows, rng).drop("label")
+    frame = pd.DataFrame({column.name: column.to_numpy() for column in columns})
+    return frame.mask(rng.random(frame.shape) < blanks)
+
+
+def is_category(frame):
+    return frame.columns.str.startswith("c")
+
+
+def differences(frame, rows):
+    """(rows, all rows, columns): by range for a number, and 0 or 1 for a category."""
+    numbers = frame.loc[:, ~is_category(frame)].to_numpy()
+    codes = frame.loc[:, is_category(frame)].apply(lambda cells: pd.factorize(cells)[0]).to_numpy()
+    scaled = np.abs(numbers[rows, None] - numbers) / np.ptp(numbers, axis=0)
+    return np.concatenate([scaled, codes[rows, None] != codes], axis=2)
+
+
+def time_similar(n_rows, threads):
+    frame = table(n_rows)
+    found = nearbayes.similar(frame, k=K, n_jobs=threads)
+    for row in range(CHECKED_ROWS):
+        expected = np.sort(np.linalg.norm(differences(frame, [row])[0], axis=1))[1 : K + 1]
+        np.testing.assert_allclose(found["distance"][K * row : K * (row + 1)], expected)
+    del found
+    with peak_memory() as added:
+        nearbayes.similar(frame, k=K, n_jobs=threads)
+    return best_time(lambda: nearbayes.similar(frame, k=K, n_jobs=threads), warm=True), added[0]
+
+
+def time_gower():
+    """Its distance is the mean of the same differences, where ours is their root sum of squares."""
+    import gower
+
+    frame = table(GOWER_ROWS)
+    cells = frame.to_numpy(object)
+
+    def distances(n_queries):
+        started = time.perf_counter()
+        matrix = gower.gower_matrix(cells[:n_queries], cells, cat_features=is_category(frame))
+        np.argpartition(matrix, K + 1, axis=1)
+        return matrix, time.perf_counter() - started
+
+    first, setup_seconds = distances(1)
+    np.testing.assert_allclose(first, differences(frame, [0]).mean(axis=2), atol=1e-5)
+    _, seconds = distances(GOWER_QUERIES + 1)
+    return (seconds - setup_seconds) / GOWER_QUERIES * GOWER_ROWS / 2
+
+
+def pipeline(frame, threads):
+    """Its distance is ours: a one-hot mismatch counts twice, so the indicators are scaled."""
+    from sklearn.compose import ColumnTransformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.neighbors import KNeighborsRegressor
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
+
+    numbers = make_pipeline(SimpleImputer(), MinMaxScaler())
+    categories = make_pipeline(
+        SimpleImputer(strategy="most_frequent"), OneHotEncoder(sparse_output=False)
+    )
+    columns = ColumnTransformer(
+        [("numbers", numbers, ~is_category(frame)), ("categories", categories, is_category(frame))],
+        transformer_weights={"categories": 0.5**0.5},
+    )
+    return make_pipeline(columns, KNeighborsRegressor(K, n_jobs=threads))
+
+
+def time_regressor(name, n_rows, blanks, threads):
+    """The time to fit and predict, and the predictions."""
+    frame = table(n_rows + n_rows // 4, blanks)
+    complete = table(len(frame))
+    y = complete["x1"] * complete["x2"] + (complete["c0"] == "d")
+
+    def fit_and_predict():
+        if name == "nearbayes":
+            model = nearbayes.KNNRegressor(K, n_jobs=threads)
+        else:
+            model = pipeline(frame, threads)
+        return model.fit(frame[:n_rows], y[:n_rows]).predict(frame[n_rows:])
+
+    predictions = fit_and_predict()
+    rmse = np.sqrt(np.mean(np.square(predictions - y[n_rows:])))
+    return best_time(fit_and_predict, warm=True), predictions, rmse
+
+
+def similar_rows():
+    gower_seconds = isolated(1, time_gower)
+    matrix_megabytes = f"{4 * GOWER_ROWS**2 / 1e6:,.0f} (its matrix)"
+    yield (
+        "gower, scaled from a sample",
+        f"{GOWER_ROWS:,}",
+        1,
+        milliseconds(gower_seconds),
+        1,
+        matrix_megabytes,
+    )
+    for n_rows in (GOWER_ROWS, 4 * GOWER_ROWS):
+        for threads in THREAD_COUNTS:
+            seconds, added = isolated(threads, time_similar, n_rows, threads)
+            ratio = f"{gower_seconds / seconds:,.0f}" if n_rows == GOWER_ROWS else ""
+            yield (
+                "similar",
+                f"{n_rows:,}",
+                threads,
+                milliseconds(seconds),
+                ratio,
+                f"{added / 1e6:,.0f}",
+            )
+
+
+def regression_rows():
+    for n_rows in REGRESSION_ROWS:
+        for blanks in (0.0, 0.02):
+            for threads in THREAD_COUNTS:
+                case = (n_rows, blanks, threads)
+                seconds, predictions, rmse = isolated(threads, time_regressor, "nearbayes", *case)
+                peer_seconds, expected, peer_rmse = isolated(threads, time_regressor, "peer", *case)
+                if not blanks:  # The two treat blanks differently.
+                    np.testing.assert_allclose(predictions, expected, atol=1e-9)
+                yield (
+                    f"{n_rows:,}",
+                    f"{blanks:.0%}",
+                    threads,
+                    milliseconds(seconds),
+                    milliseconds(peer_seconds),
+                    f"{peer_seconds / seconds:.1f}",
+                    f"{rmse:.3f} / {peer_rmse:.3f}",
+                )
+
+
+warnings.simplefilter("ignore", nearbayes.NearbayesWarning)
+
+if __name__ == "__main__":
+    nearbayes.compile_kernels()
+    print_table(
+        f"Each row's {K} nearest others",
+        ["method", "rows", "threads", "ms", "times as fast", "MB"],
+        list(similar_rows()),
+    )
+    print_table(
+        "Fit and predict a number",
+        ["rows", "blanks", "threads", "KNNRegressor, ms", "pipeline, ms", "times as fast", "RMSE"],
+        list(regression_rows()),
+    )
