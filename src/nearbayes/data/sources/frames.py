@@ -45,7 +45,7 @@ _POLARS_NUMERIC = {
     pl.UInt32,
     pl.UInt8,
 }
-_MIN_COLUMNS_TO_TAKE = 50  # pandas's `take` has a high fixed cost on a frame of mixed types.
+_MIN_COLUMNS_TO_TAKE = 12  # pandas's `take` has a high fixed cost on a frame of mixed types.
 _PROBED_CELLS = 1000
 
 
@@ -249,7 +249,7 @@ class PandasSource(FrameSource):
         return str(self.frame.columns[position])
 
     def _column(self, position: int) -> Any:
-        if self._labels:  # A label finds its column in a third of the time that `iloc` takes.
+        if self._labels:  # A label finds its column in half the time that `iloc` takes.
             return self.frame[self._labels[position]]
         return self.frame.iloc[:, position]
 
