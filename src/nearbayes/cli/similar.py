@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -157,7 +157,7 @@ def _match_lines(
         [say("row"), say("distance"), say("differs most in")],
         [say("query {row}", row=matches["row"][0]), "", ""],
     ]
-    cells = [names, query]
+    cells: list[Sequence[object]] = [names, query]
     for _, _, match, distance, *match_cells, differences in matches.iter_rows():
         listed = layout.clip(differences.replace(";", say(", ")), _DIFFERENCES_WIDTH)
         fixed.append([str(match), layout.number(distance, 3), listed])

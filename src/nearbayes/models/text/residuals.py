@@ -42,7 +42,7 @@ def choose_residuals(
 ) -> list[Residuals]:
     """For each column. `dense_fit` has each row's dense score, and the target has no baseline."""
     sizes = np.cumsum([len(validation) for _, validation in folds])
-    used = list(map(Fold._make, folds[: sizes.searchsorted(_ENOUGH_VALIDATION_ROWS) + 1]))
+    used = list(map(Fold._make, folds[: int(sizes.searchsorted(_ENOUGH_VALIDATION_ROWS)) + 1]))
     tuner = _RidgeTuner(examples, dense_fit, used, keeps_rows)
     return map_on_threads(tuner.residuals, range(len(examples.rows.bags)), threads)
 
