@@ -92,6 +92,7 @@ def test_an_earlier_output_may_be_replaced(run, flats, name):
         ("similar flats.csv --ignore code --set code=007", "None of the given"),
         ("similar flats.csv --row 1 --set area=3", "Drop QUERIES"),
         ("similar flats.csv -o iris.csv", "not an earlier output"),
+        ("similar flats.csv --target rant", "(--target)"),
         ("similar - -", "Standard input"),
         ("similar bayes.nb", "keeps no training rows"),
         ("similar bayes.nb --ignore area", "is for a table"),

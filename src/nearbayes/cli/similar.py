@@ -16,6 +16,7 @@ from nearbayes.core.messages import layout, say
 from nearbayes.io.options import ReadOptions
 from nearbayes.io.writing import write_table
 from nearbayes.pipeline import storage
+from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.similar.files import FileSearch, MatchBatch, is_model_file
 from nearbayes.pipeline.similar.finder import DIFFERENCES, MATCH_COLUMNS
 
@@ -65,7 +66,11 @@ def run_similar(args: Namespace) -> None:
         options.check_output(output, args.file, args.queries, force=args.force)
 
     queries = options.cells_given(args.set) if args.set else args.queries
-    search = _search_of_model(args, queries) if is_model_file(args.file) else _search_of_table(args)
+    threads = options.processors(args).here.threads
+    if is_model_file(args.file):
+        search = FileSearch.of_model(_model_as_asked(args, queries), threads)
+    else:
+        search = FileSearch.of_table(options.table_file(args), threads)
     if queries is None:
         batches = search.among_others(args.row, args.k)
     else:
@@ -79,14 +84,8 @@ def run_similar(args: Namespace) -> None:
         _write(batches, search, args.output or "-", args.raw)
 
 
-def _search_of_table(args: Namespace) -> FileSearch:
-    file = options.table_file(args)
-    ignored = [*(args.ignored or ()), *filter(None, [args.target])]
-    file = replace(file, target=None, overrides=file.overrides._replace(ignore=ignored))
-    return FileSearch.of_table(file, options.processors(args).here.threads)
-
-
-def _search_of_model(args: Namespace, queries: object) -> FileSearch:
+def _model_as_asked(args: Namespace, queries: object) -> FittedModel:
+    """The saved model, if the options suit one."""
     table_options = {
         "--target": args.target,
         "--ignore": args.ignored,
@@ -103,8 +102,7 @@ def _search_of_model(args: Namespace, queries: object) -> FileSearch:
     reading = replace(options.read_options(args), categorical=(), numeric=(), ignored=())
     if queries is None and reading != ReadOptions():
         raise InputError(say("No table is read here, so drop the options of the file format."))
-    fitted = storage.load(args.file).with_encoder_at(args.encoder)
-    return FileSearch.of_model(fitted, options.processors(args).here.threads)
+    return storage.load(args.file).with_encoder_at(args.encoder)
 
 
 def _write(batches: Iterable[MatchBatch], search: FileSearch, output: str, raw: bool) -> None:

@@ -1,23 +1,24 @@
 """From a table or a model on disk, and a file of queries, to batches of matches."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from nearbayes.cells.names import column_position, column_positions
 from nearbayes.core import progress
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.core.runner import Runner
 from nearbayes.data.encoder import encode
 from nearbayes.io.options import ReadOptions
 from nearbayes.io.overwriting import starts_as_model
 from nearbayes.io.reading import row_from_pairs
 from nearbayes.io.scan import TableScan
 from nearbayes.io.table import TypedTable
+from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.prediction_file import NewRows
 from nearbayes.pipeline.similar.cells import TrainingCells, completed
@@ -49,12 +50,16 @@ class FileSearch:
 
     @classmethod
     def of_table(cls, file: TableFile, threads: int) -> "FileSearch":
-        """The cells are shown as they were written."""
-        dataset = file.dataset(file.scan(), Runner(threads), streams=False)
-        assert dataset.source is not None
-        return cls(
-            RowFinder.of_table(dataset, file.overrides), dataset.source.cells.__getitem__, threads
-        )
+        """The cells are shown as they were written. A target is shown, but not compared."""
+        table = replace(file, target=None).scan().read_all()
+        overrides = file.overrides
+        if file.target is not None:
+            names = table.values.columns
+            ignored = column_positions(overrides.ignore, names, "--ignore")
+            ignored.add(column_position(file.target, names, "--target"))
+            overrides = overrides._replace(ignore=sorted(ignored))
+        finder = RowFinder.of_table(Dataset.of_table(table, file.design, threads), overrides)
+        return cls(finder, lambda positions: table.cells[positions], threads)
 
     @classmethod
     def of_model(cls, fitted: FittedModel, threads: int) -> "FileSearch":
