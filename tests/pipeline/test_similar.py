@@ -95,6 +95,7 @@ def test_k_must_be_a_whole_number(k):
         nearbayes.similar(X, k=k)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind", ["KNNClassifier", "KNNRegressor", "AutoClassifier", "AutoRegressor"]
 )

@@ -11,8 +11,7 @@ from nearbayes.data.rows import Rows
 class RowDistance(Protocol):
     """A model's own distance to its training rows, for listing similar rows."""
 
-    @property
-    def examples(self) -> Examples: ...
+    examples: Examples
 
     def nearest(self, rows: Rows, k: int, threads: int) -> tuple[np.ndarray, ...]:
         """The distances and positions of k training rows, by distance and then position."""
