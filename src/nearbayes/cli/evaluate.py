@@ -1,6 +1,7 @@
 """The commands `evaluate` and `report`, which run the same evaluation."""
 
 from argparse import BooleanOptionalAction, Namespace
+from dataclasses import replace
 
 from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser, integer_from
@@ -10,7 +11,7 @@ from nearbayes.core.messages import say
 from nearbayes.core.messages.page import Page, as_text
 from nearbayes.evaluation import wording
 from nearbayes.evaluation.cross_validation import Evaluator
-from nearbayes.evaluation.evaluate import Evaluation, check_page_name, evaluate_file
+from nearbayes.evaluation.evaluate import Evaluation, check_page_name, evaluate_file, title_of
 from nearbayes.evaluation.importance import Importance
 from nearbayes.evaluation.saved import evaluate_on_file
 from nearbayes.evaluation.segments import segment_names
@@ -130,7 +131,9 @@ def _evaluate_saved(args: Namespace) -> Evaluation:
     fitted = storage.load(args.saved).with_encoder_at(args.encoder)
     threads = options.processors(args).here.threads
     segment = segment_names(args.segment)
-    return evaluate_on_file(fitted, args.file, options.read_options(args), segment, threads)
+    evaluation = evaluate_on_file(fitted, args.file, options.read_options(args), segment, threads)
+    names = [title_of(args.saved), title_of(args.file)]
+    return replace(evaluation, _title=" · ".join(filter(None, names)))
 
 
 def _refuse_fitting_options(args: Namespace) -> None:

@@ -221,7 +221,7 @@ def _streams(
 ) -> bool:
     """Raises if the table can neither stream nor be held."""
     specs = evaluator.models.values()
-    obstacles = [needs_memory_for, *(spec.option_needing_memory(file.design) for spec in specs)]
+    obstacles = [needs_memory_for, *map(file.option_needing_memory, specs)]
     obstacle = next(filter(None, obstacles), None)
     kinds = [spec.kind for spec in specs]
     if should_stream(file.files, kinds, obstacle, processors.has_cluster):

@@ -13,7 +13,7 @@ from nearbayes.data.design import Design, metadata_of_new_rows
 from nearbayes.data.encoder import encode
 from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.cross_validation import with_shared_classes
-from nearbayes.evaluation.evaluate import Evaluation, short_description, title_of, with_segments
+from nearbayes.evaluation.evaluate import Evaluation, short_description, with_segments
 from nearbayes.evaluation.fold_testing import FoldModels, by_setting
 from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.evaluation.seen_rows import training_rows_warning
@@ -55,8 +55,7 @@ def evaluate_on_file(
     table = scan.read_all()
     dataset = short_description(Dataset.of_table(table, Design(), threads), path)
     metadata = metadata_of_new_rows(table.cells, schema, len(table), None, 1)
-    evaluation = _evaluate(fitted, _with_metadata(dataset, metadata), segment)
-    return replace(evaluation, _title=title_of(path))
+    return _evaluate(fitted, _with_metadata(dataset, metadata), segment)
 
 
 def _with_metadata(dataset: Dataset, metadata: dict[str, np.ndarray]) -> Dataset:
