@@ -69,6 +69,10 @@ class BinnedExamples:
         """The weight in each bin."""
         return np.bincount(self.bins[column], self.weights, self.n_bins[column])
 
+    def flat_counts(self) -> np.ndarray:
+        """The weight in the bins of every column in turn."""
+        return np.concatenate([self.counts(column) for column in range(self.n_columns)])
+
     def stratum_counts(self, column: int) -> np.ndarray:
         """(strata, bins). The strata of a classifier are its classes."""
         n_bins = self.n_bins[column]

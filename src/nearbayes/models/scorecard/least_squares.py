@@ -30,7 +30,7 @@ class RidgeRegression:
         self._basis = basis
         self._baseline = training.baseline
         self._total_weight = training.weights.sum(dtype=float)
-        counts = np.concatenate([training.counts(column) for column in range(training.n_columns)])
+        counts = training.flat_counts()
         self._means = basis.matrix.T @ counts / self._total_weight
 
         root_weights = np.sqrt(training.weights, dtype=float)

@@ -74,7 +74,7 @@ class PenalizedRegression:
         self._chunks = [(chunk, one_hot, one_hot.T) for chunk, one_hot in one_hot_chunks(training)]
         self._baseline = training.baseline
 
-        counts = np.concatenate([training.counts(column) for column in range(training.n_columns)])
+        counts = training.flat_counts()
         total_weight = training.weights.sum(dtype=float)
         self._basis_means = self._basis_transposed @ counts / total_weight
         raw_squares = self._basis_transposed.power(2) @ counts

@@ -197,7 +197,7 @@ class ScorecardModel(Model):
         """
         if not self.bin_totals or len(self.card.baseline) != (1 if positive is None else 2):
             return {}
-        trends = clear_trends(self.card, self.bin_totals, positive)
+        trends = clear_trends(self.card, self.bin_totals, self.top_interactions, positive)
         return {
             column: sign
             for column, sign in trends.items()

@@ -16,6 +16,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from nearbayes.models.formula import FIRST_VALUE_BIN, LookupTable
+from nearbayes.models.scorecard.binned import BinnedExamples
+from nearbayes.models.scorecard.main_effects import MainEffects
+
+STARTING_SHARE = 0.5  # of a monotone column's smooth curve, from which boosting starts
+
+
+def with_room_for_trees(main_effects: MainEffects, examples: BinnedExamples) -> MainEffects:
+    """With flatter monotone curves, since a tree can make those steeper but never less steep."""
+    is_monotone = np.repeat(examples.directions.any(axis=1), examples.n_bins)
+    if not is_monotone.any():
+        return main_effects
+    removed = main_effects.values * is_monotone[:, None] * np.float32(1 - STARTING_SHARE)
+    mean_removed = examples.flat_counts() @ removed / examples.weights.sum(dtype=float)
+    intercept = (main_effects.intercept + mean_removed).astype(np.float32)
+    return MainEffects(main_effects.values - removed, intercept)
 
 
 def ordered_leaf_pairs(leaf_bits: dict[int, np.ndarray], directions: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ class TargetScale(NamedTuple):
     unit: float
 
     @classmethod
-    def of(cls, y: np.ndarray, weights: np.ndarray) -> "TargetScale":
+    def of(cls, y: np.ndarray, weights: np.ndarray | None) -> "TargetScale":
         if y.min() == y.max():
             return cls(float(y[0]), max(abs(float(y[0])), _MIN_UNIT) if y[0] else 1)
         magnitude = np.abs(y).max()  # Dividing by it first keeps the squares in range.

@@ -6,17 +6,17 @@
 4. Boost several times on all the rows, each with its own samples, and take the mean.
 5. Calibrate for unknown cells, with the folds' models and their validation rows.
 
-The mean of the folds' own models would save step 4, but its log loss is measurably higher.
+The mean of the folds' own models would save step 4, but its log loss is measurably higher. A card
+of coarse bins and no interactions needs only one regression.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearbayes.core import progress
-from nearbayes.core.messages import say
+from nearbayes.core.reuse import computed_once
 from nearbayes.core.threads import one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
@@ -25,10 +25,11 @@ from nearbayes.models.formula import UNKNOWN_BIN, LookupTable
 from nearbayes.models.losses import Loss
 from nearbayes.models.out_of_fold import Fold, OutOfFold, score_folds
 from nearbayes.models.scorecard.agreement import BoostingWeights
-from nearbayes.models.scorecard.basis import Basis, make_basis
-from nearbayes.models.scorecard.binned import BinnedExamples, bin_canonically
+from nearbayes.models.scorecard.bagging import BAG_ROUNDS_MULTIPLIER, MAX_BAG_SIZE, TreeFitter
+from nearbayes.models.scorecard.basis import make_basis
+from nearbayes.models.scorecard.binned import bin_canonically
 from nearbayes.models.scorecard.binning import BinMapper
-from nearbayes.models.scorecard.boosting import Booster, ForcedSplits, ObliviousTree
+from nearbayes.models.scorecard.boosting import ForcedSplits
 from nearbayes.models.scorecard.card import (
     FINE_POINTS_PER_UNIT,
     MAX_POINTS,
@@ -38,35 +39,24 @@ from nearbayes.models.scorecard.card import (
 )
 from nearbayes.models.scorecard.coarse_binning import coarse_mapper
 from nearbayes.models.scorecard.constraints import UNCONSTRAINED, Constraints
-from nearbayes.models.scorecard.least_squares import MAX_FUNCTIONS, RidgeRegression
-from nearbayes.models.scorecard.main_effects import MainEffects, PenalizedRegression
 from nearbayes.models.scorecard.missing_values import FoldFit, fit_backoff, intercept_shifts
-from nearbayes.models.scorecard.monotone import without_reversals
+from nearbayes.models.scorecard.monotone import with_room_for_trees, without_reversals
 from nearbayes.models.scorecard.purification import AdditiveFit, purify, share_among_duplicates
+from nearbayes.models.scorecard.regularization import (
+    FINAL_MAX_ITER,
+    L2_PATH,
+    L2_STEP,
+    make_regression,
+    regularization_path,
+)
+from nearbayes.models.scorecard.standardization import TargetScale
 
 TIMES_ENOUGH = 2  # Thresholds need more validation rows than tuning does. See `inner_folds`.
 MIN_VALIDATION_ROWS = 500  # of `first_folds`
 
-L2_STEP = 4.0
-L2_PATH = tuple(2.0 * L2_STEP**power for power in range(5, -3, -1))
-TUNING_MAX_ITER = 8
-FINAL_MAX_ITER = 25
-MAX_REGRESSION_ROWS = 40_000  # Enough for a few coefficients a column.
-
-LEARNING_RATE_OF_CLASSES = 0.28
-LEARNING_RATE_OF_NUMBER = 0.4
-# A mean of models of all the rows overfits later than one model of a fold's training rows does.
-BAG_ROUNDS_MULTIPLIER = 2
-MAX_BAG_SIZE = 6
-MAX_TUNING_ROUNDS = 250
-MAX_TREES = 800
-MAX_TREES_PER_OUTPUT = 600
-MAX_TREE_OUTPUTS = 30_000  # trees times outputs
-PATIENCE = 25
-EXPLORATION_ROUNDS = 25  # with random first splits, once patience has run out
-TOLERANCE = 0.0005  # A smaller relative fall in the loss does not count as an improvement.
-LOSS_TEMPERATURE = 2.0  # A round whose total loss is so much higher is e times less likely best.
 MAX_FORCED_INTERACTIONS = 8
+# Its few coefficients need no tuning, which would also reuse the rows that chose the bins.
+STEP_TABLE_L2_REGULARIZATION = 8.0
 
 
 class Hyperparameters(NamedTuple):
@@ -74,21 +64,6 @@ class Hyperparameters(NamedTuple):
     n_rounds: int = 0  # of each member of the bag, at the usual learning rate
     interactions: Sequence[ForcedSplits] = ()  # that tuning hit on, for the first trees to try
     weights: BoostingWeights = BoostingWeights()
-
-
-# Its few coefficients need no tuning, which would also reuse the rows that chose the bins.
-STEP_TABLE = Hyperparameters(l2_regularization=8.0)
-
-
-class _RegularizationPath(NamedTuple):
-    l2_regularization: float  # at the least validation loss, which may lie between two steps
-    best: list[MainEffects]  # by fold, at the best step
-    smoother: list[MainEffects]  # by fold, at the step before it, if there is one
-
-
-class _EarlyStopping(NamedTuple):
-    trees: list[list[ObliviousTree]]  # by fold, up to the best round
-    interactions: list[ForcedSplits]
 
 
 def fit_scorecard(
@@ -108,12 +83,9 @@ def fit_scorecard(
     if folds is None:
         folds = list(map(Fold._make, inner_folds(examples, hashes, TIMES_ENOUGH)))
     if not examples.rows.n_dense:
-        target = examples.target
-        assert target is not None
-        baseline = loss.baseline(target.values, target.n_outputs, effective_weights(examples))
-        zeros = [np.zeros((len(fold.validation), target.n_outputs)) for fold in folds]
-        out_of_fold = score_folds(examples, folds, zeros, lambda scores, _: scores)
-        return Scorecard.constant(loss, baseline), out_of_fold
+        card = _constant_card(examples, loss)
+        zeros = [np.zeros((len(fold.validation), len(card.baseline))) for fold in folds]
+        return card, score_folds(examples, folds, zeros, lambda scores, _: scores)
     examples = examples.without_bags
     with one_blas_thread():
         trainer = ScorecardTrainer(examples, hashes, loss, seed, constraints)
@@ -125,6 +97,18 @@ def fit_scorecard(
             card = trainer.calibrated_scorecard(fit, fold_fits)
             card = replace(card, mapper=card.mapper.with_patterns(examples.rows))
         return card, score_folds(examples, folds, fold_fits, trainer.validation_contributions)
+
+
+def _constant_card(examples: Examples, loss: Loss) -> Scorecard:
+    assert examples.target is not None
+    weights = effective_weights(examples)
+    baseline = loss.baseline(examples.y, examples.target.n_outputs, weights)
+    card = Scorecard.constant(loss, baseline)
+    if not examples.is_regression:
+        return card
+    return replace(
+        card, points_per_unit=FINE_POINTS_PER_UNIT / TargetScale.of(examples.y, weights).unit
+    )
 
 
 class ScorecardTrainer:
@@ -149,9 +133,7 @@ class ScorecardTrainer:
         self._basis = make_basis(self._examples)
         self._seed = seed
         self._loss = loss
-        self._learning_rate = (
-            LEARNING_RATE_OF_NUMBER if examples.is_regression else LEARNING_RATE_OF_CLASSES
-        )
+        self._trees = TreeFitter(self._examples, constraints.max_order, seed)
         # With finer points, `without_reversals` has less rounding to make up for.
         is_fine = examples.is_regression or constraints.is_monotone
         self._points_per_unit = FINE_POINTS_PER_UNIT if is_fine else POINTS_PER_UNIT
@@ -159,19 +141,26 @@ class ScorecardTrainer:
     def tune(self, folds: list[Fold]) -> tuple[Hyperparameters, list[FoldFit]]:
         """The hyperparameters with the least validation loss, and each fold's model with them."""
         if self._constraints.is_step_table:
-            return STEP_TABLE, [self._step_table_fold(fold) for fold in folds]
+            return Hyperparameters(), [
+                FoldFit(self._step_table(fold.training), fold, self._examples[fold.validation])
+                for fold in folds
+            ]
         if not folds:  # Each class has one row, group or time.
             return Hyperparameters(), []
-        path = self._regularization_path(folds)
+        return computed_once(self._tune, folds)  # An evaluation's scorecard and auto share it.
+
+    def _tune(self, folds: list[Fold]) -> tuple[Hyperparameters, list[FoldFit]]:
+        path = regularization_path(self._examples, self._basis, folds)
         # Smoother curves than the best leave the sharp parts to the trees.
-        stopped = self._boost_with_early_stopping(folds, path.smoother)
+        starts = [with_room_for_trees(curves, self._examples) for curves in path.smoother]
+        stopped = self._trees.stop_early(folds, starts)
         validations = [self._examples[fold.validation] for fold in folds]
         smooth = []
         boosted = []
         for number, fold in enumerate(folds):
             training = self._examples[fold.training]
             smooth.append(purify(training, path.best[number], ()))
-            boosted.append(purify(training, path.smoother[number], stopped.trees[number]))
+            boosted.append(purify(training, starts[number], stopped.trees[number]))
         weights = BoostingWeights.of(smooth, boosted, validations)
         fits = map(self._shared, map(weights.combine, smooth, boosted))
         hyperparameters = Hyperparameters(
@@ -187,18 +176,20 @@ class ScorecardTrainer:
     ) -> AdditiveFit:
         """The model of all the rows, with no tuning."""
         examples = self._examples
-        subsample = examples[np.arange(min(len(examples), MAX_REGRESSION_ROWS))]
-        regression = _regression(subsample, self._basis)
+        every_row = np.arange(len(examples))
         if self._constraints.is_step_table:
-            main_effects = regression.fit(hyperparameters.l2_regularization, FINAL_MAX_ITER)
-            return self._shared(purify(examples, main_effects, ()))
+            return self._step_table(every_row)
+        regression = make_regression(examples, every_row, self._basis)
         smoother = regression.fit(hyperparameters.l2_regularization * L2_STEP, FINAL_MAX_ITER)
         best = regression.fit(hyperparameters.l2_regularization, FINAL_MAX_ITER)
         smooth = purify(examples, best, ())
         if not hyperparameters.weights.trees or not hyperparameters.n_rounds:
             return self._shared(smooth)
-        trees = self._bag_trees(smoother, hyperparameters, max_bag_size)
-        boosted = purify(examples, smoother, trees)
+        start = with_room_for_trees(smoother, examples)
+        trees = self._trees.bag(
+            start, hyperparameters.n_rounds, hyperparameters.interactions, max_bag_size
+        )
+        boosted = purify(examples, start, trees)
         return self._shared(hyperparameters.weights.combine(smooth, boosted))
 
     def validation_contributions(self, fitted: FoldFit, fold: Fold) -> np.ndarray:
@@ -247,102 +238,10 @@ class ScorecardTrainer:
         backoff = NaiveBayesBackoff(marginals, fitted.redundancies[positions])
         return replace(card, log_shrinkage=shared[positions], backoff=backoff)
 
-    def _step_table_fold(self, fold: Fold) -> FoldFit:
-        training = self._examples[fold.training[:MAX_REGRESSION_ROWS]]
-        regression = _regression(training, self._basis)
-        main_effects = regression.fit(STEP_TABLE.l2_regularization, FINAL_MAX_ITER)
-        fit = self._shared(purify(training, main_effects, ()))
-        return FoldFit(fit, fold, self._examples[fold.validation])
-
-    def _regularization_path(self, folds: list[Fold]) -> _RegularizationPath:
-        regressions = [
-            _regression(self._examples[training[:MAX_REGRESSION_ROWS]], self._basis)
-            for training, _ in folds
-        ]
-        validations = [self._examples[validation] for _, validation in folds]
-        losses: list[float] = []
-        last_two: list[list[MainEffects]] = []
-        for l2_regularization in L2_PATH:
-            fits = [
-                regression.fit(l2_regularization, TUNING_MAX_ITER) for regression in regressions
-            ]
-            losses.append(sum(map(MainEffects.total_loss, fits, validations)))
-            if last_two and losses[-1] >= losses[-2]:
-                break
-            last_two = [*last_two[-1:], fits]
-        l2_regularization = L2_PATH[0] / L2_STEP ** _interpolated_argmin(losses)
-        return _RegularizationPath(l2_regularization, last_two[-1], last_two[0])
-
-    def _boost_with_early_stopping(
-        self, folds: list[Fold], main_effects: list[MainEffects]
-    ) -> _EarlyStopping:
-        """The folds advance together, and stop by the sum of their validation losses."""
-        boosters: list[Booster] = []
-        for (training, validation), start in zip(folds, main_effects, strict=True):
-            examples = self._examples[np.concatenate([training, validation])]
-            seed = self._member_seed(len(boosters))
-            boosters.append(
-                Booster(
-                    examples,
-                    len(training),
-                    start,
-                    self._learning_rate,
-                    seed,
-                    max_columns=self._constraints.max_order,
-                )
-            )
-        trees: list[list[ObliviousTree]] = [[] for _ in folds]
-        best_round = 0
-        best_loss = sum(booster.validation_loss() for booster in boosters)
-        losses = [best_loss]
-        with progress.task(say("Tuning, round")) as advance:
-            for n_rounds in range(_max_rounds(self._examples)):
-                # Patience is longer after a long run, and shorter if several folds damp the noise.
-                overdue = (n_rounds - best_round * 1.125) * np.sqrt(len(folds)) - PATIENCE
-                if overdue >= EXPLORATION_ROUNDS:
-                    break
-                for booster, fold_trees in zip(boosters, trees, strict=True):
-                    if overdue >= 0:
-                        booster.force_random_splits()
-                    fold_trees.append(booster.boost())
-                loss = sum(booster.validation_loss() for booster in boosters)
-                losses.append(loss)
-                if loss < best_loss * (1 - TOLERANCE):
-                    best_round = n_rounds + 1
-                    best_loss = loss
-                advance(1)
-        validation = self._examples[np.concatenate([fold.validation for fold in folds])]
-        n_kept = _soft_argmin(np.array(losses) / validation.dispersion(best_loss))
-        best_trees = [fold_trees[:n_kept] for fold_trees in trees]
-        return _EarlyStopping(best_trees, boosters[0].interactions)
-
-    def _bag_trees(
-        self, main_effects: MainEffects, hyperparameters: Hyperparameters, max_bag_size: int
-    ) -> Iterator[ObliviousTree]:
-        """The trees of every member, scaled so that their sum is the members' mean."""
-        examples = self._examples
-        n_members, n_rounds = _bag_shape(
-            hyperparameters.n_rounds, _max_trees(examples), max_bag_size
-        )
-        learning_rate = self._learning_rate * hyperparameters.n_rounds / n_rounds
-        with progress.task(say("Fitting"), n_members * n_rounds) as advance:
-            for member in range(n_members):
-                booster = Booster(
-                    examples,
-                    len(examples),
-                    main_effects,
-                    learning_rate,
-                    self._member_seed(member),
-                    hyperparameters.interactions,
-                    self._constraints.max_order,
-                )
-                for _ in range(n_rounds):
-                    tree = booster.boost()
-                    yield tree._replace(leaf_values=tree.leaf_values / n_members)
-                    advance(1)
-
-    def _member_seed(self, member: int) -> int:
-        return self._seed * MAX_BAG_SIZE + member
+    def _step_table(self, rows: np.ndarray) -> AdditiveFit:
+        regression = make_regression(self._examples, rows, self._basis)
+        main_effects = regression.fit(STEP_TABLE_L2_REGULARIZATION, FINAL_MAX_ITER)
+        return self._shared(purify(self._examples[rows], main_effects, ()))
 
     def _shared(self, fit: AdditiveFit) -> AdditiveFit:
         return share_among_duplicates(fit, self._order.duplicates)
@@ -359,54 +258,6 @@ class ScorecardTrainer:
         centered = self._examples.loss.centered(table.values.astype(float))
         points = (centered * self._points_per_unit).round().clip(-MAX_POINTS, MAX_POINTS)
         return table._replace(values=points.astype(np.int32))
-
-
-def _regression(training: BinnedExamples, basis: Basis) -> PenalizedRegression | RidgeRegression:
-    if training.is_regression and len(basis.kinds) <= MAX_FUNCTIONS:
-        return RidgeRegression(training, basis)
-    return PenalizedRegression(training, basis)
-
-
-def _max_rounds(examples: BinnedExamples) -> int:
-    """Of tuning. Fewer for a small table, which overfits sooner."""
-    for_rows = 40 + len(examples) * _n_free_outputs(examples) // 65
-    return min(for_rows, MAX_TUNING_ROUNDS, _max_trees(examples) // BAG_ROUNDS_MULTIPLIER)
-
-
-def _max_trees(examples: BinnedExamples) -> int:
-    """Of the whole bag, which bounds the time to predict and the size of the model."""
-    for_speed = MAX_TREES_PER_OUTPUT * _n_free_outputs(examples)
-    return min(for_speed, MAX_TREES, MAX_TREE_OUTPUTS // examples.n_outputs)
-
-
-def _n_free_outputs(examples: BinnedExamples) -> int:
-    return examples.n_outputs - 1 if examples.loss.is_shift_invariant else examples.n_outputs
-
-
-def _bag_shape(n_rounds: int, max_trees: int, max_bag_size: int) -> tuple[int, int]:
-    """How many members fit, and the rounds of each. Trees to spare allow shorter steps."""
-    n_members = int(np.clip(max_trees // n_rounds, 1, max_bag_size))
-    if n_members == max_bag_size:
-        return n_members, n_rounds
-    return n_members, max_trees // n_members
-
-
-def _interpolated_argmin(losses: list[float]) -> float:
-    """By a parabola through the least and its neighbours, so that no near tie causes a jump."""
-    best = int(np.argmin(losses))
-    if best in (0, len(losses) - 1):
-        return best
-    before, least, after = losses[best - 1 : best + 2]
-    return best + (before - after) / (before - 2 * least + after) / 2
-
-
-def _soft_argmin(losses: np.ndarray) -> int:
-    """The mean of the rounds, weighted by how near each is to the least loss.
-
-    The validation loss is flat near its least, so the best round itself is mostly chance.
-    """
-    weights = np.exp((losses.min() - losses) / LOSS_TEMPERATURE)
-    return round(np.average(np.arange(len(losses)), weights=weights))
 
 
 def first_folds(folds: Iterable[Fold]) -> list[Fold]:

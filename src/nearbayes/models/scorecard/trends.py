@@ -6,38 +6,45 @@ from nearbayes.models.formula import FIRST_VALUE_BIN
 from nearbayes.models.scorecard.bin_totals import BinTotals
 from nearbayes.models.scorecard.card import Scorecard
 from nearbayes.models.scorecard.monotone import isotonic
+from nearbayes.models.scorecard.summary import TopInteractions, strength
 
 MIN_STRENGTH = 0.05  # the standard deviation of a curve, in the card's unit
 MIN_MONOTONE_SHARE = 0.9  # of a curve's variance, that the nearest monotone curve explains
+MIN_LEAD = 2.0  # of a curve's strength, over that of any interaction of its column
 MIN_Z_SCORE = 3.0  # of the trend in the target itself
 
 
-def clear_trends(card: Scorecard, totals: BinTotals, positive: int | None) -> dict[int, int]:
+def clear_trends(
+    card: Scorecard, totals: BinTotals, interactions: TopInteractions, positive: int | None
+) -> dict[int, int]:
     """By number column, 1 for up and -1 for down. `positive` is one of two classes, or None.
 
-    The curve must be nearly monotone. The target must also move that way along the column alone,
-    since a curve may only be cancelling that of a correlated column.
+    The target must move that way along the column alone, since a curve may only be cancelling that
+    of a correlated column. The curve must agree, and no interaction may be near enough to undo it.
     """
+    rivals = np.zeros(card.n_columns)  # each column's strongest interaction
+    for table, term_strength in zip(interactions.tables, interactions.strengths, strict=True):
+        np.maximum.at(rivals, list(table.columns), term_strength)
     trends = {}
     for column in range(len(card.mapper.edges)):
         rows = totals.rows[column][FIRST_VALUE_BIN:]
-        sums = totals.target_sums[column][FIRST_VALUE_BIN:, positive or 0]
-        points = card.curves[column].values[FIRST_VALUE_BIN:]
-        curve = points[:, 0] if positive is None else points[:, positive] - points[:, 1 - positive]
-        is_known = (rows > 0) & ~np.isnan(sums)
-        if np.count_nonzero(rows) < 2 or not is_known.any():
+        if np.count_nonzero(rows) < 2:
             continue
+        points = card.curves[column].values[FIRST_VALUE_BIN:]
+        least_strength = max(MIN_STRENGTH * card.unit, MIN_LEAD * rivals[column])
+        if strength(points / card.points_per_unit, rows) < least_strength:
+            continue
+        sums = totals.target_sums[column][FIRST_VALUE_BIN:, positive or 0]
         if positive is None:
-            z_score = _trend_z_score(rows[is_known], sums[is_known] / card.unit, 1)
+            curve = points[:, 0]
+            is_known = ~np.isnan(sums)
+            z_score = _trend_z_score(rows[is_known], sums[is_known] / card.unit, variance=1)
         else:
+            curve = points[:, positive] - points[:, 1 - positive]
             rate = sums.sum() / rows.sum()
-            z_score = _trend_z_score(rows, sums, rate * (1 - rate))
+            z_score = _trend_z_score(rows, sums, variance=rate * (1 - rate))
         direction = 1 if z_score > 0 else -1
-        curve = curve / (card.points_per_unit * card.unit)
-        is_occupied = rows > 0
-        if abs(z_score) >= MIN_Z_SCORE and _follows(
-            curve[is_occupied], rows[is_occupied], direction
-        ):
+        if abs(z_score) >= MIN_Z_SCORE and _follows(curve[rows > 0], rows[rows > 0], direction):
             trends[column] = direction
     return trends
 
@@ -52,4 +59,4 @@ def _follows(curve: np.ndarray, rows: np.ndarray, direction: int) -> bool:
     centered = curve - np.average(curve, weights=rows)
     variance = np.average(np.square(centered), weights=rows)
     explained = np.average(np.square(isotonic(centered, rows, direction)), weights=rows)
-    return bool(variance >= MIN_STRENGTH**2 and explained >= MIN_MONOTONE_SHARE * variance)
+    return bool(explained >= MIN_MONOTONE_SHARE * variance)
