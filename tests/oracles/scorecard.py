@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from itertools import combinations, pairwise
 
 
 def bin_of(cell, edges, blank_bin):
@@ -59,3 +60,32 @@ def split_gains(ranks, leaves, probabilities, labels, weights, l2_regularization
         return sum(gradient**2 / (hessian + l2_regularization) for gradient, hessian in sums)
 
     return [score(threshold) - score(math.inf) for threshold in range(max(ranks) + 1)]
+
+
+def monotone_split_gains(ranks, leaves, gradients, hessians, direction):
+    """For one output, with an L2 penalty of 1. A leaf that would go the wrong way stays whole."""
+
+    def step_and_score(rows):
+        gradient = sum(gradients[row] for row in rows)
+        hessian = sum(hessians[row] for row in rows) + 1
+        return -gradient / hessian, gradient**2 / hessian
+
+    gains = [0] * (max(ranks) + 1)
+    for leaf in set(leaves):
+        rows = [row for row in range(len(ranks)) if leaves[row] == leaf]
+        for threshold in range(len(gains)):
+            low, left = step_and_score([row for row in rows if ranks[row] <= threshold])
+            high, right = step_and_score([row for row in rows if ranks[row] > threshold])
+            if direction * (high - low) >= 0:
+                gains[threshold] += left + right - step_and_score(rows)[1]
+    return gains
+
+
+def best_partition_total(gains, max_runs):
+    """By trying every way to cut the items. `gains[start][stop]` is that of one run."""
+    n_items = len(gains) - 1
+    return max(
+        sum(gains[start][stop] for start, stop in pairwise([0, *cuts, n_items]))
+        for n_cuts in range(max_runs)
+        for cuts in combinations(range(1, n_items), n_cuts)
+    )

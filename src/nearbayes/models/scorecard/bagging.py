@@ -120,18 +120,14 @@ class TreeFitter:
 
 def _max_rounds(examples: BinnedExamples) -> int:
     """Of tuning. Fewer for a small table, which overfits sooner."""
-    for_rows = 40 + len(examples) * _n_free_outputs(examples) // 65
+    for_rows = 40 + len(examples) * examples.n_free_outputs // 65
     return min(for_rows, MAX_TUNING_ROUNDS, _max_trees(examples) // BAG_ROUNDS_MULTIPLIER)
 
 
 def _max_trees(examples: BinnedExamples) -> int:
     """Of the whole bag, which bounds the time to predict and the size of the model."""
-    for_speed = MAX_TREES_PER_OUTPUT * _n_free_outputs(examples)
+    for_speed = MAX_TREES_PER_OUTPUT * examples.n_free_outputs
     return min(for_speed, MAX_TREES, MAX_TREE_OUTPUTS // examples.n_outputs)
-
-
-def _n_free_outputs(examples: BinnedExamples) -> int:
-    return examples.n_outputs - 1 if examples.loss.is_shift_invariant else examples.n_outputs
 
 
 def _bag_shape(n_rounds: int, max_trees: int, max_bag_size: int) -> tuple[int, int]:

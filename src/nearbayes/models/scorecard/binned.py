@@ -52,6 +52,10 @@ class BinnedExamples:
         return self.target.n_outputs
 
     @property
+    def n_free_outputs(self) -> int:
+        return self.n_outputs - 1 if self.loss.is_shift_invariant else self.n_outputs
+
+    @property
     def is_regression(self) -> bool:
         return isinstance(self.target, NumericTarget)
 

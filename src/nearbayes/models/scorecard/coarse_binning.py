@@ -33,6 +33,7 @@ MAX_FINE_LEVEL_BINS = 100
 # Grouping rarer levels by their targets would learn those rows by heart, so they stay together.
 MIN_ROWS_PER_LEVEL = 8
 LEVEL_SMOOTHING = 2.0  # added to the Hessian of each level, to sort them
+MIN_LEVEL_Z_SCORE = 2.0
 L2_REGULARIZATION = 8.0
 MAX_ITER = 8
 MAX_ROWS = 100_000
@@ -92,11 +93,11 @@ class _BinMerger:
             total_loss += chunk_loss
             gradients += one_hot.T @ (examples.loss.gradients(y, predictions) * weights[:, None])
             hessians += one_hot.T @ (examples.loss.hessians(predictions).mean(axis=1) * weights)
-        if examples.loss.is_shift_invariant:  # The classes move apart, which adds to the curvature.
-            hessians *= examples.n_outputs / max(examples.n_outputs - 1, 1)
+        # Classes move apart, which adds to the curvature.
+        hessians *= examples.n_outputs / max(examples.n_free_outputs, 1)
         hessians += 1e-9  # An empty bin then stays on its curve.
         residuals = main_effects.values - gradients / hessians[:, None]
-        self._penalty = BIN_PENALTY * examples.dispersion(total_loss)
+        self._dispersion = examples.dispersion(total_loss)
 
         def by_column(array: np.ndarray) -> list[np.ndarray]:
             parts = np.split(array, np.cumsum(examples.n_bins)[:-1])
@@ -126,7 +127,10 @@ class _BinMerger:
         is_frequent = rows >= min(MIN_ROWS_PER_LEVEL, len(self._examples) / 50)
         pools = np.cumsum(is_frequent) * is_frequent  # Pool 0 has all the rare levels.
         pool_sums = _sums_by(pools, sums)
-        means = pool_sums / (_sums_by(pools, hessians)[:, None] + LEVEL_SMOOTHING)
+        pool_hessians = _sums_by(pools, hessians)
+        if not self._differ_beyond_chance(pool_sums, pool_hessians):
+            return np.zeros(len(rows), int)
+        means = pool_sums / (pool_hessians[:, None] + LEVEL_SMOOTHING)
         # With many classes, along the direction in which the levels differ most.
         axis = np.linalg.eigh(means.T @ pool_sums)[1][:, -1]
         ascending = np.argsort(means @ axis, kind="stable")
@@ -136,9 +140,15 @@ class _BinMerger:
             n_ranks = max(MAX_FINE_LEVEL_BINS, self._max_bins)
             ranks = np.unique((shares * n_ranks).astype(int), return_inverse=True)[1]
         level_ranks = ranks[np.argsort(ascending)][pools]
-        sums *= self._examples.level_shrinkage(column)
         by_rank = (_sums_by(level_ranks, array) for array in (sums, hessians, rows, weights))
         return self._best_runs(*by_rank).searchsorted(level_ranks, side="right") - 1
+
+    def _differ_beyond_chance(self, sums: np.ndarray, hessians: np.ndarray) -> bool:
+        """A chi-squared test. Sorted by their luck, even levels of noise would seem to differ."""
+        is_used = hessians > 0
+        chi_squared = (np.square(sums[is_used]) / hessians[is_used, None]).sum() / self._dispersion
+        freedom = (np.count_nonzero(is_used) - 1) * self._examples.n_free_outputs
+        return bool(chi_squared > freedom + MIN_LEVEL_Z_SCORE * np.sqrt(2 * freedom))
 
     def _sizes(self, column: int) -> tuple[np.ndarray, np.ndarray]:
         """The number of rows in each bin, and their weight."""
@@ -152,7 +162,8 @@ class _BinMerger:
         is_allowed = _run_totals(weights) >= self._min_weight
         is_allowed &= _run_totals(rows) >= MIN_ROWS_PER_BIN
         squares = sum(np.square(_run_totals(of_output)) for of_output in sums.T)
-        gains = squares / np.where(is_allowed, _run_totals(hessians), 1) - self._penalty
+        gains = squares / np.where(is_allowed, _run_totals(hessians), 1)
+        gains -= BIN_PENALTY * self._dispersion
         return best_partition(np.where(is_allowed, gains, -np.inf), self._max_bins)
 
 

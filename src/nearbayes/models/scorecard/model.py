@@ -20,7 +20,7 @@ from nearbayes.data.summary.table import TableSummary
 from nearbayes.models.description import DescriptionContext
 from nearbayes.models.explanation.base import Explanation, Instance
 from nearbayes.models.formula import BLANK_BIN, UNKNOWN_BIN, Formula, LookupTable, Marginals
-from nearbayes.models.losses import Loss, break_ties, log_softmax, loss_for
+from nearbayes.models.losses import Loss, break_ties, log_softmax
 from nearbayes.models.out_of_fold import OutOfFold
 from nearbayes.models.protocol import Model, Stream
 from nearbayes.models.scorecard.bin_totals import BinTotals
@@ -62,12 +62,6 @@ def _with_positive(constraints: Constraints, class_counts: np.ndarray) -> Constr
     return replace(constraints, positive=int(class_counts[1] <= class_counts[0]))
 
 
-def _dense_fit(card: Scorecard, rows: Rows) -> np.ndarray:
-    """(rows, outputs): what the number and category columns add to the baseline."""
-    backend = card.choose_backend(len(rows))
-    return card.contributions(card.mapper.transform(rows, backend), backend).T
-
-
 @dataclass(frozen=True, eq=False)
 class ScorecardModel(Model):
     settings: Annotated[ScorecardSettings, Shared()]
@@ -96,51 +90,19 @@ class ScorecardModel(Model):
     def _fit(
         cls, examples: Examples, totals: TableTotals, settings: ScorecardSettings, threads: int
     ) -> "ScorecardModel":
-        # Predicting needs none of SciPy, which these import.
-        from nearbayes.models.scorecard.training import first_folds, fit_scorecard
+        # Predicting needs none of SciPy, which this imports.
+        from nearbayes.models.scorecard.parts import fit_parts
 
-        order, hashes = shuffle_by_content(examples, settings.random_state)
-        examples = examples[order]
-        assert examples.target is not None
-        loss = loss_for(examples.target)
+        seed = settings.random_state
         constraints = settings.constraints
         if settings.monotone and not examples.is_regression:
             constraints = _with_positive(constraints, totals.stratum_weights)
-        # Every row's target helps to choose coarse bins, so folds that shared them would flatter.
-        is_validated = not constraints.max_bins
-        needs_folds = bool(examples.rows.bags) or not constraints.is_step_table
-        card, dense = fit_scorecard(
-            examples,
-            hashes,
-            loss,
-            settings.random_state,
-            None if needs_folds else [],
-            constraints=constraints,
-        )
-        text_model = None
-        predictions = None
-        if examples.rows.bags:
-            from nearbayes.models.text.model import fit_text_model
-
-            # The text model is no bag, so it needs only enough folds to tune on.
-            folds = first_folds(dense.folds if dense else ())
-            n_validation = sum(len(fold.validation) for fold in folds)
-            dense_scores = (
-                dense.scores[:n_validation] if dense else np.zeros((0, len(card.baseline)))
-            )
-            text_model, predictions = fit_text_model(
-                examples,
-                folds,
-                dense_scores,
-                card.baseline,
-                keeps_rows=False,
-                threads=threads,
-                dense_fit=_dense_fit(card, examples.rows) if examples.is_regression else None,
-            )
-        elif dense:
-            predictions = dense.with_scores(card.baseline + dense.scores)
+        order, hashes = shuffle_by_content(examples, seed)
+        examples = examples[order]
+        card, text_model, predictions = fit_parts(examples, hashes, constraints, seed, threads)
+        if predictions:
             # Folds by time train on far fewer rows than the final model, and so are less sure.
-            if examples.times is None:
+            if examples.times is None and not text_model:
                 predictions = predictions.unshuffled(order)
             predictions = predictions.without_models()
         return cls(
@@ -153,7 +115,7 @@ class ScorecardModel(Model):
             BinTotals.of(card.mapper, examples),
             text_model,
             totals.summary.without_single_words(),
-            predictions if is_validated else None,
+            predictions,
         )
 
     def validate(self, known: Known) -> None:
@@ -183,7 +145,7 @@ class ScorecardModel(Model):
         return self._map_scores(lambda scores: log_softmax(scores, axis=0).T, rows, threads)
 
     def out_of_fold(self, sample: Examples, threads: int) -> OutOfFold[Any] | None:
-        if self.constraints.max_bins:
+        if self.constraints.max_bins:  # Each fold must choose its own bins.
             return super().out_of_fold(sample, threads)
         return self.validation_predictions
 
