@@ -30,6 +30,9 @@ class ClassBaseline:
     effective_size: Positive
     in_sample_shares: _ClassShares
     optimism: float  # how much too low the error rate may be, if groups straddled the folds
+    # The rows that the rule leaves blank, which the shares of the classes leave out.
+    unanswered_share: Annotated[float, Between(0, 2)]
+    in_sample_unanswered_share: Annotated[float, Between(0, 2)]
 
     @classmethod
     def of(
@@ -41,18 +44,28 @@ class ClassBaseline:
     ) -> "ClassBaseline":
         labels = out_of_fold.target.values
         shares = _weight_shares(out_of_fold)
-        predictions = decide(out_of_fold.responses, rule)
-        in_sample = decide(in_sample_probabilities, rule)
-        n_classes = in_sample_probabilities.shape[1]
-        error_rate = float(shares @ (predictions != labels))
+        n_answers = in_sample_probabilities.shape[1] + 1
+        predicted = np.bincount(class_answers(out_of_fold.responses, rule), shares, n_answers)
+        in_sample = np.bincount(class_answers(in_sample_probabilities, rule), minlength=n_answers)
+        in_sample = in_sample / len(in_sample_probabilities)
+        error_rate = float(shares @ (decide(out_of_fold.responses, rule) != labels))
         majority_error_rate = 1 - np.bincount(labels, shares).max()
         return cls(
-            predicted_shares=np.bincount(predictions, shares, n_classes),
+            predicted_shares=predicted[:-1],
             error_rate=error_rate,
             effective_size=min(sample_size, 1 / float(shares @ shares)),
-            in_sample_shares=np.bincount(in_sample, minlength=n_classes) / len(in_sample),
+            in_sample_shares=in_sample[:-1],
             optimism=_optimism(out_of_fold, error_rate, majority_error_rate),
+            unanswered_share=float(predicted[-1]),
+            in_sample_unanswered_share=float(in_sample[-1]),
         )
+
+    @property
+    def answer_shares(self) -> np.ndarray:
+        """(2, classes + 1): out-of-fold and then in sample, with the unanswered rows last."""
+        out_of_fold = np.append(self.predicted_shares, self.unanswered_share)
+        in_sample = np.append(self.in_sample_shares, self.in_sample_unanswered_share)
+        return np.array([out_of_fold, in_sample])
 
     @property
     def max_error_rate(self) -> float:
@@ -61,13 +74,16 @@ class ClassBaseline:
     def averaged(self, later: "ClassBaseline", share: float) -> "ClassBaseline":
         """`later` was measured on this share of the rows."""
         size = pooled_size(self.effective_size, later.effective_size, share)
+        predicted, in_sample = weighted_average(self.answer_shares, later.answer_shares, share)
         return ClassBaseline(
-            predicted_shares=weighted_average(self.predicted_shares, later.predicted_shares, share),
+            predicted_shares=predicted[:-1],
             error_rate=weighted_average(self.error_rate, later.error_rate, share),
             # The earlier predictions were an earlier model's, so certainty cannot grow.
             effective_size=min(self.effective_size, size),
-            in_sample_shares=weighted_average(self.in_sample_shares, later.in_sample_shares, share),
+            in_sample_shares=in_sample[:-1],
             optimism=weighted_average(self.optimism, later.optimism, share),
+            unanswered_share=float(predicted[-1]),
+            in_sample_unanswered_share=float(in_sample[-1]),
         )
 
     def with_classes(self, class_map: np.ndarray, n_classes: int) -> "ClassBaseline":
@@ -96,6 +112,7 @@ class NumberBaseline:
     ]
     errors: NumberHistogram  # of the prediction less the true value
     absolute_errors: NumberHistogram
+    error_of_mean: Annotated[float, Between(0)]  # the MAE of always predicting the mean
     effective_size: Positive
     optimism: float  # how much too low the mean absolute error may be
 
@@ -116,6 +133,7 @@ class NumberBaseline:
             in_sample_shares=predictions.count(in_sample, in_sample_weights),
             errors=NumberHistogram.of(predicted - y, shares),
             absolute_errors=absolute_errors,
+            error_of_mean=error_of_mean,
             effective_size=min(sample_size, 1 / float(shares @ shares)),
             optimism=_optimism(out_of_fold, absolute_errors.mean, error_of_mean),
         )
@@ -153,6 +171,13 @@ def measure_baseline(
     if isinstance(out_of_fold.target, NumericTarget):
         return NumberBaseline.of(out_of_fold, in_sample_responses[:, 0], sample_size)
     return ClassBaseline.of(out_of_fold, in_sample_responses, rule, sample_size)
+
+
+def class_answers(probabilities: np.ndarray, rule: DecisionRule | None) -> np.ndarray:
+    """Each row's class code, or the number of classes if the rule leaves the row blank."""
+    codes = decide(probabilities, rule)
+    answered = rule.answered(probabilities) if rule else None
+    return codes if answered is None else np.where(answered, codes, probabilities.shape[1])
 
 
 def baseline_class(name: str) -> type[PredictionBaseline]:

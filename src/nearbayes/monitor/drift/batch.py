@@ -22,19 +22,18 @@ _MAX_UNSEEN_VALUES = 1000  # that are counted in one column
 class BatchSummary:
     """`moments` and `sample` exist once some rows have been added."""
 
-    def __init__(self, reference: DriftReference, schema: Schema, n_classes: int) -> None:
+    def __init__(self, reference: DriftReference, schema: Schema) -> None:
         self.reference = reference
         self.schema = schema
         self.n_rows = 0
         self.bin_counts = [np.zeros(len(histogram.shares)) for histogram in reference.histograms]
-        self.prediction_counts = np.zeros(n_classes)
         self.unseen_values = [Counter[str]() for _ in reference.categories]
         self.moments: Moments
         self.sample: RowSample
         self._group_sizes: GroupSizes | None = None  # None unless the rows name their groups
 
     def add(
-        self, X: object, rows: Rows, predictions: np.ndarray, metadata: RowMetadata, threads: int
+        self, X: object, rows: Rows, metadata: RowMetadata, threads: int
     ) -> None:
         """`rows` is `X`, encoded."""
         weights = metadata.get("weights", np.broadcast_to(1.0, len(rows)))
@@ -44,7 +43,6 @@ class BatchSummary:
         columns = zip(self.bin_counts, self.reference.histograms, rows.columns(), strict=True)
         for counts, histogram, cells in columns:
             counts += np.bincount(histogram.bins_of(cells), weights, len(counts))
-        self.prediction_counts += np.bincount(predictions, weights, len(self.prediction_counts))
         self._count_unseen_values(X, rows.codes == UNSEEN, threads)
 
         # New rows need have no target, so they are all put in one stratum.
@@ -60,10 +58,6 @@ class BatchSummary:
     def weight(self) -> float:
         """The total sample weight."""
         return self.sample.table_weight
-
-    @property
-    def predicted_shares(self) -> np.ndarray:
-        return self.prediction_counts / self.weight
 
     @property
     def effective_size(self) -> float:

@@ -17,11 +17,12 @@ from nearbayes.monitor.drift.histograms import (
     Histogram,
     NumberHistogram,
 )
+from nearbayes.monitor.drift.severity import Severity
 from nearbayes.monitor.drift.significance import (
     bernstein_bound,
+    compare_ordered_bins,
     g_test,
     is_large_difference,
-    mann_whitney_test,
 )
 
 _MAX_LEVELS_TESTED = 30
@@ -58,8 +59,13 @@ class ColumnDrift:
     top_unseen_share: float = 0.0  # the share of the rows that have the first of those
     # The verdict:
     findings: tuple[Finding, ...] = ()
-    effect: float = 0.0  # the share of the predictions that change if the drift is undone
-    matters: bool = False
+    effect: float = 0.0  # on the predictions, as `Effect.size`
+    mean_change: float | None = None  # of a predicted number, which the drift causes
+    severity: Severity = Severity.NONE
+
+    @property
+    def matters(self) -> bool:
+        return self.severity > Severity.NONE
 
     def has(self, *kinds: DriftKind) -> bool:
         return any(finding.name in kinds for finding in self.findings)
@@ -132,9 +138,9 @@ def _number_findings(
     tests_others = not others.all() and shares @ others > 0 and batch_shares @ others > 0
     if tests_others:
         alpha *= 2 / 3
-    significant, large = _test_ordered_bins(shares * size, batch_shares * batch_size, alpha)
+    significant, large = compare_ordered_bins(shares * size, batch_shares * batch_size, alpha)
     if tests_others:
-        others_significant, others_large = _test_ordered_bins(
+        others_significant, others_large = compare_ordered_bins(
             shares * others * size, batch_shares * others * batch_size, alpha / 2
         )
         significant |= others_significant
@@ -146,26 +152,6 @@ def _number_findings(
         return []
     kind = _kind_of_drift(reference, drift)
     return [Finding(kind, large or kind == "unit")]
-
-
-def _test_ordered_bins(
-    counts: np.ndarray, batch_counts: np.ndarray, alpha: float
-) -> tuple[bool, bool]:
-    """Whether the values moved significantly, and whether they moved far.
-
-    The cumulative shares are compared at every edge, as in the Kolmogorov-Smirnov test. The
-    Mann-Whitney test adds power against a small shift of all the values.
-    """
-    sizes = float(counts.sum()), float(batch_counts.sum())
-    shares = counts / sizes[0]
-    batch_shares = batch_counts / sizes[1]
-    cumulative = np.cumsum(shares)[:-1]
-    batch_cumulative = np.cumsum(batch_shares)[:-1]
-    # Tests at neighbouring edges are correlated, so they count as fewer tests than there are.
-    significant = g_test(cumulative, batch_cumulative, *sizes) < alpha / np.sqrt(2 * len(shares))
-    significant |= mann_whitney_test(shares, batch_shares, *sizes) < alpha / 2
-    large = significant & is_large_difference(cumulative, batch_cumulative)
-    return bool(significant.any()), bool(large.any())
 
 
 def _mean_moved(

@@ -1,4 +1,4 @@
-"""Detecting drift in a batch: in its columns, its predictions and its error rate.
+"""Detecting drift in a batch: in its columns, its predictions and their errors.
 
 Drift in a column matters if it is statistically significant, and is either large or changes the
 predictions. The effect on the predictions is measured by undoing the drift in a sample of the
@@ -7,33 +7,26 @@ batch and predicting again.
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from nearbayes.core import progress
 from nearbayes.core.messages import say
 from nearbayes.data.rows import Rows
-from nearbayes.monitor.drift.baselines import PredictionBaseline
 from nearbayes.monitor.drift.batch import BatchSummary
 from nearbayes.monitor.drift.column_tests import ColumnDrift, column_findings
 from nearbayes.monitor.drift.histograms import UNSEEN_BIN, NumberHistogram
+from nearbayes.monitor.drift.predictions import EffectiveSizes, PredictionDrift
 from nearbayes.monitor.drift.repair import without_drift
 from nearbayes.monitor.drift.report import DriftReport
-from nearbayes.monitor.drift.significance import g_test, is_large_difference
+from nearbayes.monitor.drift.severity import Severity
 
-# False alarm rates: for all the columns together, and for each of predictions and errors.
-_COLUMNS_ALPHA = 0.015
-_PREDICTIONS_ALPHA = 0.005
+_COLUMNS_ALPHA = 0.015  # the false alarm rate of all the columns together
 _EVEN_ALPHA_SHARE = 0.25  # of the columns' alpha; the rest is divided by importance
 _TEXT_IMPORTANCE = 0.3
 
-_MIN_EFFECT = 0.01
-_MIN_TIME_STAMP_EFFECT = 0.1  # beyond the error rate
-_DEFAULT_ERROR_RATE = 0.15  # for a model with no baseline
 _MIN_TEXT_RATIO = 1.3
 _MIN_RARE_WORD_POINTS = 10
-_MAX_NEW_LABEL_SHARE = 0.05
 
 _MAX_UNSEEN_VALUES = 10  # that a report lists for one column
 _MAX_SAMPLED_VALUES = 5000
@@ -44,32 +37,15 @@ _MAX_EFFECT_ROWS_IN_TOTAL = 40_000
 Predict = Callable[[Rows], np.ndarray]
 
 
-class LabelCounts(NamedTuple):
-    """How the predictions compared with the labels, in a batch that has some."""
-
-    n_scored: int = 0  # rows whose label is one of the model's classes
-    error_rate: float = 0.0  # on those
-    n_new: int = 0  # rows whose label the model has never seen
-
-
-def detect_drift(
-    batch: BatchSummary, predict: Predict, class_names: list[str], labels: LabelCounts
-) -> DriftReport:
-    """`predict` gives the model's class codes for some rows."""
-    errors_rose = labels.n_scored > 0 and _errors_rose(batch, labels)
-    return DriftReport(
-        reference=batch.reference,
-        class_names=class_names,
-        rows=batch.n_rows,
-        columns=_column_drifts(batch, predict),
-        predicted_shares=batch.predicted_shares,
-        shifted_class=_shifted_class(batch),
-        error_rate=labels.error_rate if errors_rose else None,
-        has_new_labels=labels.n_new > _MAX_NEW_LABEL_SHARE * (labels.n_scored + labels.n_new) + 1,
-    )
+def detect_drift(batch: BatchSummary, predictions: PredictionDrift, predict: Predict) -> DriftReport:
+    """`predict` gives the model's answers for some rows, as `predictions` has counted them."""
+    baseline = batch.reference.baseline
+    sizes = batch.test_sizes(baseline.effective_size if baseline else 0)
+    columns = _column_drifts(batch, predictions, predict)
+    return DriftReport(batch.reference, batch.n_rows, columns, predictions, EffectiveSizes(*sizes))
 
 
-def _column_drifts(batch: BatchSummary, predict: Predict) -> list[ColumnDrift]:
+def _column_drifts(batch: BatchSummary, predictions: PredictionDrift, predict: Predict) -> list[ColumnDrift]:
     """Every column: first those that matter, by their effect on the predictions."""
     reference = batch.reference
     alphas = _alphas(np.append(reference.importance, [_TEXT_IMPORTANCE] * len(reference.texts)))
@@ -77,7 +53,7 @@ def _column_drifts(batch: BatchSummary, predict: Predict) -> list[ColumnDrift]:
     for column, drift in enumerate([*_measure_numbers(batch), *_measure_categories(batch)]):
         sizes = batch.test_sizes(reference.effective_size, column)
         drifts.append(replace(drift, findings=column_findings(drift, *sizes, alphas[column])))
-    drifts = _with_effects(drifts, batch, predict)
+    drifts = _with_effects(drifts, batch, predictions, predict)
     for text, alpha in enumerate(alphas[len(drifts) :]):
         drifts.append(_text_drift(batch, text, alpha))
 
@@ -134,7 +110,7 @@ def _measure_categories(batch: BatchSummary) -> list[ColumnDrift]:
 
 
 def _with_effects(
-    drifts: list[ColumnDrift], batch: BatchSummary, predict: Predict
+    drifts: list[ColumnDrift], batch: BatchSummary, predictions: PredictionDrift, predict: Predict
 ) -> list[ColumnDrift]:
     """Measure the effect of each column that has a finding, and decide whether it matters."""
     drifted = [column for column, drift in enumerate(drifts) if drift.findings]
@@ -144,40 +120,35 @@ def _with_effects(
     rows = batch.sample.resample(max(_MIN_EFFECT_ROWS, n_rows)).rows
     drifts = list(drifts)
     with progress.task(say("Measuring the effect of drift"), len(drifted)) as advance:
-        predictions = predict(rows)
+        answers = predict(rows)
         for column in drifted:
             drift = drifts[column]
             values_moved = drift.has("shift", "spread", "unit")
             undone = predict(without_drift(rows, column, drift.reference, values_moved))
-            drifts[column] = _with_effect(drift, predictions, undone, batch.reference.baseline)
+            drifts[column] = _with_effect(drift, predictions, answers, undone)
             advance(1)
     return drifts
 
 
 def _with_effect(
-    drift: ColumnDrift,
-    predictions: np.ndarray,
-    undone: np.ndarray,
-    baseline: PredictionBaseline | None,
+    drift: ColumnDrift, predictions: PredictionDrift, answers: np.ndarray, undone: np.ndarray
 ) -> ColumnDrift:
-    """`undone` has the predictions for the same rows without the column's drift."""
-    effect = float((predictions != undone).mean())
-    if not drift.is_only_later:
+    """`undone` has the answers for the same rows without the column's drift."""
+    effect = predictions.effect(answers, undone)
+    if drift.is_only_later:
+        matters = predictions.is_harmed_by_time(answers, undone)
+    else:
         is_large = any(finding.is_large for finding in drift.findings)
-        return replace(drift, effect=effect, matters=effect >= _MIN_EFFECT or is_large)
-    # Any other dates bring other neighbours, which disagree about as often as the model errs.
-    error_rate = baseline.max_error_rate if baseline else _DEFAULT_ERROR_RATE
-    n_rows = len(predictions)
-    n_classes = max(predictions.max(), undone.max()) + 1
-    before = np.bincount(undone, minlength=n_classes) / n_rows
-    after = np.bincount(predictions, minlength=n_classes) / n_rows
-    shifts_a_class = _most_shifted(before, after, n_rows, n_rows) is not None
-    matters = effect >= _MIN_TIME_STAMP_EFFECT + error_rate or shifts_a_class
-    return replace(drift, effect=effect, matters=matters)
+        matters = is_large or effect.size >= predictions.min_effect
+    severity = predictions.scale.grade(effect.size) if matters else Severity.NONE
+    return replace(drift, effect=effect.size, mean_change=effect.mean_change, severity=severity)
 
 
 def _text_drift(batch: BatchSummary, text: int, alpha: float) -> ColumnDrift:
-    """By the measure that has drifted, or else the first. Drift in a text cannot be undone."""
+    """By the measure that has drifted, or else the first.
+
+    Drift in a text cannot be undone. So its effect is not known, and it is graded as moderate.
+    """
     reference = batch.reference.texts[text]
     sample = batch.sample
     size, batch_size = batch.test_sizes(batch.reference.effective_size)
@@ -198,7 +169,8 @@ def _text_drift(batch: BatchSummary, text: int, alpha: float) -> ColumnDrift:
             elif _is_harmful(drift, histogram.mean):
                 findings.append(finding._replace(name=measure))
         matters = any(finding.is_large for finding in findings)
-        drifts.append(replace(drift, findings=tuple(findings), matters=matters))
+        severity = Severity.MODERATE if matters else Severity.NONE
+        drifts.append(replace(drift, findings=tuple(findings), severity=severity))
     return max(drifts, key=lambda drift: (drift.matters, len(drift.findings)))
 
 
@@ -215,38 +187,3 @@ def _is_harmful(drift: ColumnDrift, reference_mean: float) -> bool:
     if drift.measure == "rare_words":
         return drift.mean > reference_mean + _MIN_RARE_WORD_POINTS
     return drift.column.kind == "text" and drift.mean < reference_mean / _MIN_TEXT_RATIO
-
-
-def _shifted_class(batch: BatchSummary) -> int | None:
-    """The class whose share of the predictions has changed most significantly, if any has."""
-    baseline = batch.reference.baseline
-    if baseline is None:
-        return None
-    shares = batch.predicted_shares
-    sizes = batch.test_sizes(baseline.effective_size)
-    low, high = np.sort([baseline.predicted_shares, baseline.in_sample_shares], axis=0)
-    return _most_shifted(shares.clip(low, high), shares, *sizes)
-
-
-def _most_shifted(
-    before: np.ndarray, after: np.ndarray, size: float, batch_size: float
-) -> int | None:
-    n_classes = len(after)
-    large = is_large_difference(before, after)
-    p_values = np.where(large, g_test(before, after, size, batch_size), 1)
-    if n_classes < 2 or p_values.min() * (n_classes - 1) >= _PREDICTIONS_ALPHA:
-        return None
-    if n_classes == 2:  # Both shift alike, and the rarer is the one of interest.
-        return int(before.argmin())
-    return int(np.lexsort((-np.abs(after - before), p_values))[0])
-
-
-def _errors_rose(batch: BatchSummary, labels: LabelCounts) -> bool:
-    """Tuning flatters even out-of-fold predictions a little, so errors must rise by half."""
-    baseline = batch.reference.baseline
-    if baseline is None or labels.error_rate < 1.5 * baseline.max_error_rate + 0.01:
-        return False
-    size, batch_size = batch.test_sizes(baseline.effective_size)
-    batch_size = min(labels.n_scored, batch_size)
-    p_value = g_test(baseline.max_error_rate, labels.error_rate, size, batch_size)
-    return bool(p_value < _PREDICTIONS_ALPHA)

@@ -22,6 +22,7 @@ BELOW_RANGE_BIN = 1
 FIRST_VALUE_BIN = 2
 _MAX_BINS = 32
 _MIN_ROWS_PER_BIN = 5
+_MARGIN = 1e-3  # of the range, between it and each outer edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,7 @@ class NumberHistogram(_Histogram):
     # The mean of the values between each edge and the next.
     bin_means: Annotated[np.ndarray, Array(float, lambda known: known.n_histogram_bins - 3)]
     std: Annotated[float, Between(0, np.finfo(float).max)]
+    is_whole: bool = False  # whether every value is a whole number
 
     @classmethod
     def of(cls, values: np.ndarray, weights: np.ndarray) -> "NumberHistogram":
@@ -67,6 +69,7 @@ class NumberHistogram(_Histogram):
             edges=np.r_[low, bins.edges, high],
             bin_means=np.add.reduceat(fractions * distinct, starts) / bin_fractions,
             std=_weighted_std(distinct, fractions),
+            is_whole=bool((distinct == np.trunc(distinct)).all()),
         )
 
     @property
@@ -77,6 +80,15 @@ class NumberHistogram(_Histogram):
     @property
     def mean(self) -> float:
         return float(self.shares_of_filled[1:-1] @ self.bin_means)
+
+    @property
+    def value_range(self) -> tuple[float, float]:
+        """The lowest and highest value, to within rounding: `_outer_edges` undone."""
+        if not self.std:
+            return self.mean, self.mean
+        first, last = self.edges[[0, -1]].tolist()
+        margin = (last * _MARGIN - first * _MARGIN) / (1 + 2 * _MARGIN)
+        return first + margin, last - margin
 
     def bins_of(self, values: np.ndarray) -> np.ndarray:
         return NumberBins(self.edges).codes(values) - BLANK
@@ -109,7 +121,8 @@ class NumberHistogram(_Histogram):
         added_sums = np.bincount(bins, share * weights * np.nan_to_num(values), len(old_shares))
         inside = slice(FIRST_VALUE_BIN, -1)
         bin_means = (old_shares[inside] * self.bin_means + added_sums[inside]) / shares[inside]
-        return NumberHistogram(shares, edges, bin_means, std)
+        is_whole = self.is_whole and (added.is_whole or not added.filled_share)
+        return NumberHistogram(shares, edges, bin_means, std, is_whole)
 
     def normal_scores(self, values: np.ndarray) -> np.ndarray:
         """The quantile transform to a standard normal, extended linearly beyond the end bins."""
@@ -179,7 +192,7 @@ Histogram = NumberHistogram | CategoryHistogram
 
 def _outer_edges(low: float, high: float) -> tuple[float, float]:
     """Just far enough out that a value at either end stays inside if it is rounded."""
-    margin = max(high * 1e-3 - low * 1e-3 or abs(high) * 1e-6, abs(high) * 1e-15, 1e-300)
+    margin = max(high * _MARGIN - low * _MARGIN or abs(high) * 1e-6, abs(high) * 1e-15, 1e-300)
     largest = np.finfo(float).max
     return max(float(low) - float(margin), -largest), min(float(high) + float(margin), largest)
 

@@ -44,6 +44,31 @@ def mann_whitney_test(
     return math.erfc(rank_difference / standard_error / math.sqrt(2))
 
 
+def compare_ordered_bins(
+    counts: np.ndarray, batch_counts: np.ndarray, alpha: float
+) -> tuple[bool, bool]:
+    """Whether the values moved significantly, and whether they moved far.
+
+    The cumulative shares are compared at every edge, as in the Kolmogorov-Smirnov test. The
+    Mann-Whitney test adds power against a small shift of all the values.
+    """
+    sizes = float(counts.sum()), float(batch_counts.sum())
+    shares = counts / sizes[0]
+    batch_shares = batch_counts / sizes[1]
+    cumulative = np.cumsum(shares)[:-1]
+    batch_cumulative = np.cumsum(batch_shares)[:-1]
+    # Tests at neighbouring edges are correlated, so they count as fewer tests than there are.
+    significant = g_test(cumulative, batch_cumulative, *sizes) < alpha / np.sqrt(2 * len(shares))
+    significant |= mann_whitney_test(shares, batch_shares, *sizes) < alpha / 2
+    large = significant & is_large_difference(cumulative, batch_cumulative)
+    return bool(significant.any()), bool(large.any())
+
+
+def share_rose(before: float, now: float, size: float, batch_size: float, alpha: float) -> bool:
+    """For a share of errors. Tuning flatters even out-of-fold ones, so it must rise by half."""
+    return now >= 1.5 * before + 0.01 and bool(g_test(before, now, size, batch_size) < alpha)
+
+
 def bernstein_bound(gap: float, value_range: float, size: float, other_size: float) -> float:
     """Bernstein's bound on the probability that two means are `gap` apart.
 

@@ -122,6 +122,8 @@ def _baseline(profile: State, state: State) -> State:
         "effective_size": habits["size"],
         "in_sample_shares": habits["mix"],
         "optimism": 0.0,
+        "unanswered_share": 0.0,
+        "in_sample_unanswered_share": 0.0,
     }
     # A scorecard with no text measured these on its training rows. On new rows it may be as far as
     # halfway to always predicting the majority class. Naive Bayes allowed for this in its size.
@@ -189,7 +191,7 @@ def _single_bin(
 def _number_histogram(
     shares: np.ndarray, edges: np.ndarray, means: np.ndarray, std: float
 ) -> State:
-    return {"shares": shares, "edges": edges, "bin_means": means, "std": std}
+    return {"shares": shares, "edges": edges, "bin_means": means, "std": std, "is_whole": False}
 
 
 def _category_histogram(shares: np.ndarray, unseen_share: float) -> State:
