@@ -1,4 +1,7 @@
-"""Parsers of numbers and dates as people write them. Each maps trimmed text to values or nulls."""
+"""Parsers of numbers and dates as people write them. Each maps trimmed text to values or nulls.
+
+The exported page repeats these steps in `pipeline/export/page/cells.js`, with the same patterns.
+"""
 
 import re
 import unicodedata
@@ -7,10 +10,13 @@ from datetime import date
 
 import polars as pl
 
-_FULL_WIDTH = "０１２３４５６７８９．，％＋－（）／：＄￥￡＜＞＝−–’\u00a0\u202f\u2009\u3000"
-_HALF_WIDTH = "0123456789.,%+-()/:$¥£<>=--'    "
+FULL_WIDTH = "０１２３４５６７８９．。，％＋－（）／：＄￥￡＜＞＝−–’\u00a0\u202f\u2009\u3000"
+HALF_WIDTH = "0123456789..,%+-()/:$¥£<>=--'    "
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CNY|RMB|JPY|CHF|元)"
+WITH_CURRENCY = rf"^([-+(]?) ?{_CURRENCY} ?| ?{_CURRENCY}(\)?)$"
+ACCOUNTING_NEGATIVE = r"^\( ?([^-+]+?) ?\)$|^([^-+]+)-$"  # Accountants write -5 as (5) or 5-.
+_SEPARATORS = {".": ", '", ",": ". '"}  # of thousands, by decimal mark
 _EXPONENTS = {"%": "e-2", "‰": "e-3", "万": "e4", "亿": "e8"}
 _UNITS = (
     "mg g kg t oz lb lbs mm cm m km in ft mi ml mL l L ms s sec min h hr hrs kcal kW kWh mmHg bpm "
@@ -19,18 +25,18 @@ _UNITS = (
     "秒 分钟 小时 天 个月 岁 个 件 次 人 分 度"
 )
 UNIT = rf"(\d) ?({'|'.join(_UNITS.split())})$"
-_CURRENCY_SIGN = r"\p{Sc}"
+CURRENCY_SIGN = r"\p{Sc}"
 _BEFORE_BOUND = (
     "[大小高低多少]于(?:等于)?|超过|不足|(?i:over|under|above|below|(?:more|less) than) "
 )
-_BOUND = (
+BOUND = (
     rf"^(?:[<>]=?|[≤≥≦≧⩽⩾]|{_BEFORE_BOUND}) ?"
     r"| ?(?:\+|[及或]?以[上下内]|(?i:(?:or|and) (?:more|less|over|under|above|below)))$"
 )
 POINT_OR_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
 _MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {  # Longer spellings first, since the first match is taken.
+MONTH_NUMBERS = {  # Longer spellings first, since the first match is taken.
     name[:length]: f"m{number} "
     for length in (9, 4, 3)
     for number, name in enumerate(_MONTHS.split(), 1)
@@ -43,17 +49,17 @@ MAYBE_VALUE = (
     rf"|^(?i:{_SHORT_MONTHS}|mon|tue|wed|thu|fri|sat|sun).{{0,20}}\d"
 )
 # Quarters, weeks and months in lower case, which stand for their first days.
-_PERIODS = (
+PERIODS = (
     r"^(?P<year>[12]\d{3})[-/ .年]? ?(?:q(?P<quarter>[1-4])|第?(?P<named>[1-4一二三四])季度"
     r"|m(?P<month>\d\d?)|[w第](?P<week>\d\d?)(?:周|-(?P<weekday>[1-7]))?)$",
     r"^(?:q(?P<quarter>[1-4])[-/ ']+|(?P<named>[1-4])q[-/ ']?)(?P<year>[12]\d{3}|\d\d)$",
-    rf"^(?P<month>{'|'.join(_MONTH_NUMBERS)})[-/' ]+(?P<year>\d\d)$",
+    rf"^(?P<month>{'|'.join(MONTH_NUMBERS)})[-/' ]+(?P<year>\d\d)$",
 )
-PERIOD = "(?i)" + re.sub(r"\?P<\w+>", "?:", "|".join(_PERIODS))  # any of them, with no groups
+PERIOD = "(?i)" + re.sub(r"\?P<\w+>", "?:", "|".join(PERIODS))  # any of them, with no groups
 YEAR_POINT_MONTH = r"^((?:19|20)\d\d)\.(0?[1-9]|1[0-2])$"
 MAYBE_DATE = rf"^\D{{0,12}}\d{{1,4}} ?[-/.年] ?\d|(?i:{_SHORT_MONTHS})|{PERIOD}"
-_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? | ?\(?(?:星期|周)[一二三四五六日天]\)?"
-_TIME = (
+WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? | ?\(?(?:星期|周)[一二三四五六日天]\)?"
+TIME = (
     r"(?:[t ,]+|日 ?)(?P<before>上午|下午)? ?"
     r"(?P<hour>\d\d?)[:时点](?P<minute>\d\d?)分?"
     r"(?::?(?P<second>\d\d?(?:[.,]\d+)?)秒?)? ?(?P<after>[ap]m)? ?(?:z|utc|gmt)?"
@@ -61,7 +67,7 @@ _TIME = (
 )
 _YEAR = r"(\d{4}|\d\d)"
 # Each pattern, and how to rewrite it as year-month-day. Month names have become m1 to m12 by then.
-_UNAMBIGUOUS_DATES = {
+UNAMBIGUOUS_DATES = {
     r"^(\d{4}) ?[-/.年] ?m?(\d\d?) ?[-/.月] ?(\d\d?) ?[日号.]?$": "$1-$2-$3",
     r"^(\d{4})(?:[-/]|年 ?)(\d\d|\d月)月?$": "$1-$2-1",
     YEAR_POINT_MONTH: "$1-$2-1",
@@ -71,25 +77,25 @@ _UNAMBIGUOUS_DATES = {
     r"^m(\d\d?)[-/ .,]+(\d{4})$": "$2-$1-1",
 }
 # With points and a short year, day and month need both digits: 1.2.10 is a version.
-_AMBIGUOUS_DATES = [
+AMBIGUOUS_DATES = [
     rf"^(\d\d?)[-/](\d\d?)[-/]{_YEAR}$",
     r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})$",
     r"^(\d\d)\.(\d\d)\.(\d\d)$",
 ]
-_REWRITE_BY_ORDER = {"dmy": "$3-$2-$1", "mdy": "$3-$1-$2", "ymd": "$1-$2-$3"}
+REWRITE_BY_ORDER = {"dmy": "$3-$2-$1", "mdy": "$3-$1-$2", "ymd": "$1-$2-$3"}
 # A time of day or a duration, as clocks, Python and pandas write it, and as ISO 8601 does.
-_CLOCK = (
+CLOCK = (
     r"^(?:(?P<days>-?\d{1,6}) days?,? \+?)?(?P<minus>-)?(?P<before>上午|下午)? ?(?P<hour>\d{1,6})"
     r":(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))? ?(?P<after>[ap]m)?$"
 )
-_ISO_DURATION = r"^(-?)p(?:(\d+)d)?t(?:(\d+)h)?(?:(\d+)m)?(?:([\d.]+)s)?$"
+ISO_DURATION = r"^(-?)p(?:(\d+)d)?t(?:(\d+)h)?(?:(\d+)m)?(?:([\d.]+)s)?$"
 _EXCEL_DAY_OF_1970 = 25_569
 MICROSECONDS_PER_DAY = 86_400_000_000
 
 
 def to_half_width(text: pl.Series) -> pl.Series:
     """Full-width digits and signs as ASCII. Not NFKC, which would turn 10² into 102."""
-    return text.str.replace_many(list(_FULL_WIDTH), list(_HALF_WIDTH))
+    return text.str.replace_many(list(FULL_WIDTH), list(HALF_WIDTH))
 
 
 def parse_distinct(text: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -110,12 +116,12 @@ def votes_for_point(number: str) -> bool:
 
 def strip_bound(text: pl.Series) -> pl.Series:
     """Both >5 and 5+ become 5."""
-    return text.str.replace(_BOUND, "")
+    return text.str.replace(BOUND, "")
 
 
 def extract_unit(text: pl.Series) -> pl.Series:
     """Each cell's unit or currency sign."""
-    return text.str.extract(UNIT, 2).fill_null(text.str.extract(_CURRENCY_SIGN, 0))
+    return text.str.extract(UNIT, 2).fill_null(text.str.extract(CURRENCY_SIGN, 0))
 
 
 def strip_unit(text: pl.Series, allowed: tuple[str, ...]) -> pl.Series:
@@ -126,24 +132,31 @@ def strip_unit(text: pl.Series, allowed: tuple[str, ...]) -> pl.Series:
     return text.set(has_other_unit, None).str.replace(UNIT, "$1")
 
 
+def number_pattern(decimal: str) -> str:
+    """What a number with this decimal mark looks like, once it has no unit or currency."""
+    mark = r"\." if decimal == "." else ","
+    separators = _SEPARATORS[decimal]
+    # Not grouped, grouped in thousands, or grouped as in India: 12,34,567.
+    integer = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{separators}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
+    digits = rf"[+-]?(?:{integer}(?:{mark}\d*)?|{mark}\d+)"
+    return rf"^(?:{digits}(?:[eE][+-]?\d+| ?[%‰万亿])?|[+-]?(?i:inf|infinity))$"
+
+
+def plain_signs(decimal: str) -> dict[str, str]:
+    """What to replace the signs of such a number with, to make it plain."""
+    # An exponent keeps 7.1% exactly equal to 0.071, which dividing by 100 would not.
+    return dict.fromkeys(_SEPARATORS[decimal], "") | {decimal: "."} | _EXPONENTS
+
+
 def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
     """Parse numbers whose decimal mark is `decimal`. The other mark may separate thousands."""
     if text.str.contains(r"[^-+0-9.,eE ]|-$").any():
         text = text.str.replace("∞", "inf", literal=True)
         text = text.str.strip_prefix("'")  # A spreadsheet marks a number as text with this.
-        text = text.str.replace(rf"^([-+(]?) ?{_CURRENCY} ?| ?{_CURRENCY}(\)?)$", "$1$2")
-        # Accountants write -5 as (5) or 5-.
-        text = text.str.replace(r"^\( ?([^-+]+?) ?\)$|^([^-+]+)-$", "-$1$2")
-    mark = r"\." if decimal == "." else ","
-    separators = ", '" if decimal == "." else ". '"
-    # Not grouped, grouped in thousands, or grouped as in India: 12,34,567.
-    integer = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{separators}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
-    digits = rf"[+-]?(?:{integer}(?:{mark}\d*)?|{mark}\d+)"
-    number = rf"^(?:{digits}(?:[eE][+-]?\d+| ?[%‰万亿])?|[+-]?(?i:inf|infinity))$"
-    is_valid = text.str.contains(number).fill_null(False)
-    # An exponent keeps 7.1% exactly equal to 0.071, which dividing by 100 would not.
-    replacements = dict.fromkeys(separators, "") | {decimal: "."} | _EXPONENTS
-    plain = text.set(~is_valid, None).str.replace_many(replacements)
+        text = text.str.replace(WITH_CURRENCY, "$1$2")
+        text = text.str.replace(ACCOUNTING_NEGATIVE, "-$1$2")
+    is_valid = text.str.contains(number_pattern(decimal)).fill_null(False)
+    plain = text.set(~is_valid, None).str.replace_many(plain_signs(decimal))
     numbers = plain.cast(pl.Float64, strict=False)
     if numbers.has_nulls() and text.str.contains(r"^(?:.*days?,? )?\D{0,3}\d+:\d\d|^-?P.*T").any():
         return numbers.fill_null(_parse_durations(text))
@@ -159,8 +172,8 @@ def parse_dates(text: pl.Series, order: str) -> pl.Series:
         )
         if dates.null_count() == text.null_count():  # 24:00:00 needs the general path.
             return dates
-    text = text.str.to_lowercase().str.replace(_WEEKDAY, "")
-    times = text.str.extract(_TIME, 0).fill_null("")
+    text = text.str.to_lowercase().str.replace(WEEKDAY, "")
+    times = text.str.extract(TIME, 0).fill_null("")
     days = parse_distinct(text.str.strip_suffix(times), lambda days: _parse_days(days, order))
     if days.has_nulls() and text.str.contains(PERIOD).any():
         days = days.fill_null(_parse_periods(text))
@@ -184,8 +197,8 @@ def dates_from_numbers(numbers: pl.Series) -> pl.Series:
 def _parse_durations(text: pl.Series) -> pl.Series:
     """Times of day and durations as a number of days, the unit used for frames and workbooks."""
     text = text.alias("").str.to_lowercase()
-    clock_groups = text.str.extract_groups(_CLOCK).struct.unnest()
-    iso_groups = text.str.extract_groups(_ISO_DURATION).struct.unnest()
+    clock_groups = text.str.extract_groups(CLOCK).struct.unnest()
+    iso_groups = text.str.extract_groups(ISO_DURATION).struct.unnest()
     iso_groups.columns = ["minus", "days", "hour", "minute", "second"]
 
     sign = 1 - 2 * pl.col("minus").eq_missing("-")
@@ -212,10 +225,10 @@ def _hour_of_24() -> pl.Expr:
 
 
 def _parse_days(text: pl.Series, order: str) -> pl.Series:
-    text = text.str.replace_many(_MONTH_NUMBERS, leftmost=True)
+    text = text.str.replace_many(MONTH_NUMBERS, leftmost=True)
     text = text.str.replace(r"(m\d+) ([-/.])", "$1$2")
     cell = pl.first()
-    rewrites = _UNAMBIGUOUS_DATES | dict.fromkeys(_AMBIGUOUS_DATES, _REWRITE_BY_ORDER[order])
+    rewrites = UNAMBIGUOUS_DATES | dict.fromkeys(AMBIGUOUS_DATES, REWRITE_BY_ORDER[order])
     rewritten = pl.coalesce(
         pl.when(cell.str.contains(pattern)).then(cell.str.replace(pattern, rewrite))
         for pattern, rewrite in rewrites.items()
@@ -234,7 +247,7 @@ def _parse_periods(text: pl.Series) -> pl.Series:
 
 
 def _period_start(cell: str) -> date | None:
-    for pattern in _PERIODS:
+    for pattern in PERIODS:
         if match := re.match(pattern, cell):
             break
     else:
@@ -247,7 +260,7 @@ def _period_start(cell: str) -> date | None:
         if week := groups.get("week"):
             return date.fromisocalendar(year, int(week), int(groups["weekday"] or 1))
         if month := groups.get("month"):
-            return date(year, int(_MONTH_NUMBERS.get(month, month).strip("m ")), 1)
+            return date(year, int(MONTH_NUMBERS.get(month, month).strip("m ")), 1)
     except ValueError:  # There is no such week or month.
         return None
     quarter = int(unicodedata.numeric(groups["quarter"] or groups["named"]))
@@ -260,4 +273,4 @@ def _parse_times(text: pl.Series) -> pl.Series:
     offset_minutes = _group("zone") * 60 + _group("zone_minute") * (1 - 2 * is_west)
     seconds = (_hour_of_24() * 60 + _group("minute") - offset_minutes) * 60 + _group("second")
     duration = (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
-    return text.str.extract_groups(_TIME).struct.unnest().select(duration).to_series()
+    return text.str.extract_groups(TIME).struct.unnest().select(duration).to_series()

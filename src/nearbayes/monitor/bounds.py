@@ -84,6 +84,10 @@ class TrainingBounds:
         mean_filled = self.summary.n_filled / self.summary.n_rows
         return mean_filled * self.thresholds.min_filled_share - 1e-9  # less a margin for rounding
 
+    @property
+    def close_ratio(self) -> float:
+        return self.thresholds.close_ratio - 1e-9  # less a margin for rounding
+
     def column_ranges(self, is_date: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest plausible value of each number column."""
         pooled = self.summary.pooled

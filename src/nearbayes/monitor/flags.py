@@ -153,14 +153,14 @@ def mostly_blank(rows: Rows, bounds: TrainingBounds) -> Flag:
 
 def close_call(probabilities: np.ndarray, rule: DecisionRule, bounds: TrainingBounds) -> Flag:
     by_class = np.asfortranarray(probabilities)  # NumPy is slow to reduce many short rows.
-    raised = rule.close_calls(by_class, bounds.thresholds.close_ratio - 1e-9)
+    raised = rule.close_calls(by_class, bounds.close_ratio)
+    return Flag("close_call", raised, lambda *_: close_call_reason(rule))
 
-    def reason(row: int, values: RowValues) -> str:
-        if rule.threshold is None and rule.costs is None:
-            return say("another class is almost as likely.")
-        return say("the decision rule almost predicts another class.")
 
-    return Flag("close_call", raised, reason)
+def close_call_reason(rule: DecisionRule | None) -> str:
+    if rule is None or (rule.threshold is None and rule.costs is None):
+        return say("another class is almost as likely.")
+    return say("the decision rule almost predicts another class.")
 
 
 def _marked_columns(mask: np.ndarray) -> list[int]:

@@ -60,7 +60,7 @@ class DriftReport:
             say("Nothing has changed enough to matter."),
             say("Minor drift: the rows have changed, but the predictions are hardly affected."),
             say("Moderate drift: this batch differs from the training rows."),
-            say("Major drift: this batch differs from the training rows enough to mislead."),
+            say("Major drift: this batch differs from the training rows, and the effect is large."),
         ][self.severity]
 
     @property
