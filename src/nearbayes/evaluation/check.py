@@ -3,38 +3,45 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from nearbayes.cells.names import find_columns
 from nearbayes.core import progress
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import layout, page, say
-from nearbayes.core.messages.layout import Bold, percent
-from nearbayes.core.messages.page import Page, TextTable
+from nearbayes.core.messages.layout import Bold
+from nearbayes.core.messages.page import Page
 from nearbayes.data.arrays import notify_of_unlabelled
 from nearbayes.data.design import metadata_of_new_rows, zero_weights_error
 from nearbayes.data.encoder import encode
-from nearbayes.data.hashing import value_hashes
-from nearbayes.data.rows import Rows
-from nearbayes.evaluation.batch_metrics import BatchMetrics
+from nearbayes.evaluation.batch_metrics import BatchMetrics, batch_metrics
 from nearbayes.evaluation.evaluate import check_page_name
-from nearbayes.evaluation.metrics import ClassPredictions
 from nearbayes.io.options import ReadOptions
 from nearbayes.io.overwriting import atomic_path, check_replaceable
-from nearbayes.io.table import as_labels
+from nearbayes.io.reading import parse_target
+from nearbayes.io.roles import target_name
 from nearbayes.monitor.drift.batch import BatchSummary
 from nearbayes.monitor.drift.column_tests import ColumnDrift
 from nearbayes.monitor.drift.detection import detect_drift
-from nearbayes.monitor.drift.report import DriftReport, describe_drift, format_share
+from nearbayes.monitor.drift.report import DriftReport, describe_column
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.prediction_file import in_large_batches, new_rows
 
 _MAX_LISTED_COLUMNS = 10
-_NAME_WIDTH = 40
+_MIN_EFFECT_WIDTH = 6
+
+
+class CheckSource(NamedTuple):
+    """What was checked against what, and when. The names of files are empty in Python."""
+
+    kind: str  # of model
+    target: str | None
+    day: date
+    rows_name: str = ""
+    model_name: str = ""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,8 +49,8 @@ class Check:
     """Print it, show it in a notebook, take its figures from `to_dict`, or `save` its page."""
 
     _drift: DriftReport
-    _metrics: BatchMetrics
-    _title: str = ""
+    _metrics: BatchMetrics[Any]
+    _source: CheckSource
 
     @property
     def changed(self) -> list[str]:
@@ -52,8 +59,13 @@ class Check:
 
     @property
     def matters(self) -> bool:
-        """Whether a column, the predictions or the error rate drifted enough to matter."""
+        """Whether a column, the predictions or their errors drifted enough to matter."""
         return self._drift.matters
+
+    @property
+    def severity(self) -> str:
+        """By the effect of the changes: "none", "minor", "moderate" or "major"."""
+        return self._drift.severity.as_json
 
     def to_dict(self) -> dict[str, Any]:
         """What `nearbayes check --json` prints."""
@@ -68,7 +80,7 @@ class Check:
         check_replaceable(path, force=force)
         from nearbayes.evaluation.report.drift_page import render_drift_page
 
-        html = render_drift_page(self._drift, self._metrics.page(), self._title)
+        html = render_drift_page(self._drift, self._metrics.page(), self._source)
         with atomic_path(path) as scratch:
             scratch.write_text(html, "utf-8")
 
@@ -93,7 +105,7 @@ class Check:
             [Bold(report.verdict), counts],
             _changed_columns(report),
             _slightly_changed_columns(report),
-            [_prediction_shares(report)],
+            [report.predictions.table()],
             self._metrics.page(),
             list(report.notes()),
         ]
@@ -113,90 +125,90 @@ def check(
     fitted: FittedModel,
     batches: Iterable[NewBatch],
     threads: int,
-    title: str = "",
     sample_weight: Any = None,
     first_row: int = 0,
 ) -> Check:
     """Predict the batches, and test them for drift. Messages number the rows from `first_row`."""
     schema = fitted.schema
-    summary = BatchSummary(fitted.drift_reference(threads), schema, len(fitted.classes))
-    metrics = BatchMetrics(fitted)
-
-    def predict(rows: Rows) -> np.ndarray:
-        return fitted.decide(fitted.model.responses(rows, threads))
-
+    summary = BatchSummary(fitted.drift_reference(threads), schema)
+    metrics = batch_metrics(fitted, threads)
     for X, y, cells in batches:
         rows = encode(X, schema, threads)
         if not len(rows):
             continue
         start = first_row + summary.n_rows
         metadata = metadata_of_new_rows(cells, schema, len(rows), sample_weight, start)
-        predicted = ClassPredictions.by_rule(fitted.model.responses(rows, threads), fitted.rule)
-        summary.add(X, rows, predicted.predictions, metadata, threads)
-        if y is not None:
-            metrics.add(y, predicted, metadata, value_hashes(rows, schema=schema))
+        summary.add(X, rows, metadata, threads)
+        metrics.add(rows, y, metadata)
     if not summary.n_rows:
         raise InputError(say("There are no rows to check. Give some new rows."))
     if not summary.weight:
         raise zero_weights_error()
     if metrics.n_labelled:
-        notify_of_unlabelled(summary.n_rows - metrics.n_unlabelled, summary.n_rows)
-    report = detect_drift(summary, predict, fitted.class_names, metrics.label_counts)
-    return Check(report, metrics, title)
+        notify_of_unlabelled(metrics.n_labelled, summary.n_rows)
+    report = detect_drift(summary, metrics.drift, metrics.answers)
+    return Check(
+        report, metrics, CheckSource(fitted.model.settings.name, schema.target, date.today())
+    )
 
 
-def check_file(fitted: FittedModel, path: str, options: ReadOptions, threads: int) -> Check:
-    """The file's labels are used if it has the label column."""
+def check_file(
+    fitted: FittedModel, path: str, options: ReadOptions, threads: int, model_path: str = ""
+) -> Check:
+    """The file's true values are used if it has the target column."""
     tables, n_rows = new_rows(path, options, fitted)
     if fitted.model.files:
         tables = in_large_batches(tables)
-    target = fitted.schema.target or "label"
+    target = target_name(fitted.schema)
 
     def batches() -> Iterator[NewBatch]:
         for table in tables:
             others = [name for name in table.cells.columns if name not in fitted.schema.inputs]
             column = find_columns([target], others).get(target)
-            labels = None if column is None else as_labels(table.cells[column])
-            yield NewBatch(table.frame, labels, table.cells)
+            y = (
+                None
+                if column is None
+                else parse_target(table.cells[column], fitted.schema, options)
+            )
+            yield NewBatch(table.frame, y, table.cells)
             advance(len(table))
 
-    title = "" if path == "-" else Path(path).absolute().name
     with progress.task(say("Checking"), n_rows) as advance:
-        return check(fitted, batches(), threads, title, first_row=1)
+        result = check(fitted, batches(), threads, first_row=1)
+    rows_name = "" if path == "-" else Path(path).absolute().name
+    source = result._source._replace(rows_name=rows_name, model_name=Path(model_path).name)
+    return replace(result, _source=source)
 
 
 def _changed_columns(report: DriftReport) -> Page:
     drifts = report.changed_columns
-    if all(drift.measure for drift in drifts):  # The effect of a text's drift is not known.
-        return _column_list(say("Changed:"), drifts)
-    heading = say("Changed, with the share of the predictions that each change alters:")
-    return _column_list(heading, drifts)
+    if not drifts:
+        return []
+    rows = []
+    for drift in drifts:
+        # The effect of a text's drift is not known.
+        effect = "" if drift.measure else report.predictions.format_effect(drift.effect)
+        rows.append([effect.rjust(_MIN_EFFECT_WIDTH), drift.severity.word])
+    widths = layout.widths(rows)
+    prefixes = [layout.line(row, widths, ">") + layout.GAP for row in rows]
+    has_effects = not all(drift.measure for drift in drifts)
+    heading = report.predictions.effect_heading if has_effects else say("Changed:")
+    return [heading, *_column_lines(drifts, prefixes)]
 
 
 def _slightly_changed_columns(report: DriftReport) -> Page:
-    drifts = [drift for drift in report.columns if drift.findings or drift.unseen_values]
-    heading = say("Also seen, but with too little effect or evidence to matter:")
-    return _column_list(heading, [drift for drift in drifts if not drift.matters])
-
-
-def _column_list(heading: str, drifts: list[ColumnDrift]) -> Page:
+    seen = [drift for drift in report.columns if drift.findings or drift.unseen_values]
+    drifts = [drift for drift in seen if not drift.matters]
     if not drifts:
         return []
-    lines: Page = [heading]
-    for drift in drifts[:_MAX_LISTED_COLUMNS]:
-        name = layout.clip(drift.column.name, _NAME_WIDTH)
-        line = say("{column}: {change}.", column=name, change=describe_drift(drift))
-        effect = f"{format_share(drift.effect):>6}" if drift.matters and not drift.measure else ""
-        lines.append(f"{effect}  {line}")
+    heading = say("Also seen, but with too little effect or evidence to matter:")
+    return [heading, *_column_lines(drifts, [layout.GAP] * len(drifts))]
+
+
+def _column_lines(drifts: list[ColumnDrift], prefixes: list[str]) -> Page:
+    listed = zip(prefixes, drifts[:_MAX_LISTED_COLUMNS], strict=False)
+    lines: Page = [prefix + describe_column(drift) for prefix, drift in listed]
     n_unlisted = len(drifts) - _MAX_LISTED_COLUMNS
     if n_unlisted > 0:
         lines.append(say("{count:,} more: --json has all.", count=n_unlisted))
     return lines
-
-
-def _prediction_shares(report: DriftReport) -> TextTable:
-    rows = []
-    for bar in report.prediction_bars():
-        training = percent(bar.training) if report.has_baseline else layout.NOTHING
-        rows.append([bar.label, training, percent(bar.batch)])
-    return TextTable([say("predicted"), say("training"), say("this batch")], rows, "<>")

@@ -32,9 +32,7 @@ class BatchSummary:
         self.sample: RowSample
         self._group_sizes: GroupSizes | None = None  # None unless the rows name their groups
 
-    def add(
-        self, X: object, rows: Rows, metadata: RowMetadata, threads: int
-    ) -> None:
+    def add(self, X: object, rows: Rows, metadata: RowMetadata, threads: int) -> None:
         """`rows` is `X`, encoded."""
         weights = metadata.get("weights", np.broadcast_to(1.0, len(rows)))
         if "groups" in metadata:

@@ -147,13 +147,19 @@ class ClassDrift(PredictionDrift):
         before = baseline.answer_shares[0, answer]
         values = before_and_now(before, shares[answer])
         if answer == len(self._class_names):
-            sentence = say("The share of rows with no answer went from {before} to {now}.", **values)
+            sentence = say(
+                "The share of rows with no answer went from {before} to {now}.", **values
+            )
         else:
             values["label"] = quoted(self._class_names[answer])
             if shares[answer] < before:
-                sentence = say("Predictions of {label} fell from {before} of rows to {now}.", **values)
+                sentence = say(
+                    "Predictions of {label} fell from {before} of rows to {now}.", **values
+                )
             else:
-                sentence = say("Predictions of {label} rose from {before} of rows to {now}.", **values)
+                sentence = say(
+                    "Predictions of {label} rose from {before} of rows to {now}.", **values
+                )
         severity = self.scale.grade(float(np.abs(shares - expected).max()))
         yield Symptom(sentence, max(Severity.MODERATE, severity))
 

@@ -37,7 +37,9 @@ _MAX_EFFECT_ROWS_IN_TOTAL = 40_000
 Predict = Callable[[Rows], np.ndarray]
 
 
-def detect_drift(batch: BatchSummary, predictions: PredictionDrift, predict: Predict) -> DriftReport:
+def detect_drift(
+    batch: BatchSummary, predictions: PredictionDrift, predict: Predict
+) -> DriftReport:
     """`predict` gives the model's answers for some rows, as `predictions` has counted them."""
     baseline = batch.reference.baseline
     sizes = batch.test_sizes(baseline.effective_size if baseline else 0)
@@ -45,7 +47,9 @@ def detect_drift(batch: BatchSummary, predictions: PredictionDrift, predict: Pre
     return DriftReport(batch.reference, batch.n_rows, columns, predictions, EffectiveSizes(*sizes))
 
 
-def _column_drifts(batch: BatchSummary, predictions: PredictionDrift, predict: Predict) -> list[ColumnDrift]:
+def _column_drifts(
+    batch: BatchSummary, predictions: PredictionDrift, predict: Predict
+) -> list[ColumnDrift]:
     """Every column: first those that matter, by their effect on the predictions."""
     reference = batch.reference
     alphas = _alphas(np.append(reference.importance, [_TEXT_IMPORTANCE] * len(reference.texts)))

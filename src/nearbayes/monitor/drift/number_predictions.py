@@ -172,7 +172,9 @@ class NumberDrift(PredictionDrift):
         severity = max(Severity.MODERATE, scale.grade(max(mean_shift, std_shift)))
         if mean_shift > _MIN_MEAN_SHIFT * scale.error_of_constant:
             before, now = amounts(training.mean, batch.mean)
-            sentence = say("The mean prediction went from {before} to {now}.", before=before, now=now)
+            sentence = say(
+                "The mean prediction went from {before} to {now}.", before=before, now=now
+            )
             yield Symptom(sentence, severity)
         elif std_shift > _MIN_STD_SHIFT * scale.error_of_constant:
             before, now = amounts(training.std, batch.std)
@@ -213,7 +215,7 @@ class NumberDrift(PredictionDrift):
         sizes = sizes.at_most(misses.n_rows)
         if share_rose(1 - self._coverage, misses.share, *sizes, ALPHA / _N_ERROR_TESTS):
             sentence = say(
-                "The intervals hold only {now} of the true values, where they should hold {before}.",
+                "The intervals hold only {now} of the true values, where they aim at {before}.",
                 before=percent(self._coverage),
                 now=percent(1 - misses.share),
             )

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from nearbayes.core.messages import say
-from nearbayes.core.messages.layout import amount
+from nearbayes.core.messages.layout import amount, clip
+from nearbayes.core.messages.wording import join_sentences
 from nearbayes.data.decoding import cell_value
 from nearbayes.monitor.drift.column_tests import ColumnDrift
 from nearbayes.monitor.drift.histograms import BLANK_BIN, UNSEEN_BIN, CategoryHistogram
@@ -17,6 +18,7 @@ from nearbayes.monitor.drift.severity import Severity
 from nearbayes.monitor.drift.wording import column_names, describe_drift
 
 _FEW_ROWS = 50
+_NAME_WIDTH = 40
 _ALL_BLANK_SHARE = 0.95  # from which a column is said to have gone blank
 
 
@@ -71,7 +73,7 @@ class DriftReport:
 
     @property
     def verdict(self) -> str:
-        return join_sentences([self.headline, self.summary])
+        return join_sentences(filter(None, [self.headline, self.summary]))
 
     def notes(self) -> Iterator[str]:
         """The limits of this check."""
@@ -126,6 +128,16 @@ class DriftReport:
             yield say("{columns} changed.", columns=column_names(others))
 
 
+def describe_column(drift: ColumnDrift) -> str:
+    """What happened to it, and to the predictions, as sentences."""
+    change = say(
+        "{column}: {change}.",
+        column=clip(drift.column.name, _NAME_WIDTH),
+        change=describe_drift(drift),
+    )
+    return join_sentences(filter(None, [change, describe_direction(drift)]))
+
+
 def describe_direction(drift: ColumnDrift) -> str:
     """Which way a column's drift moves a predicted number, if it is mostly one way."""
     change = drift.mean_change
@@ -134,10 +146,6 @@ def describe_direction(drift: ColumnDrift) -> str:
     if change > 0:
         return say("This raises the mean prediction by {amount}.", amount=amount(change))
     return say("This lowers the mean prediction by {amount}.", amount=amount(-change))
-
-
-def join_sentences(sentences: list[str]) -> str:
-    return " ".join(filter(None, sentences)).replace("。 ", "。")
 
 
 def _column_json(drift: ColumnDrift) -> dict[str, Any]:
@@ -164,5 +172,3 @@ def _column_json(drift: ColumnDrift) -> dict[str, Any]:
     result["mean"] = {"training": cell_value(column, mean), "batch": cell_value(column, drift.mean)}
     result["spread"] = {"training": std, "batch": drift.std}
     return result
-
-

@@ -20,7 +20,9 @@ from nearbayes.pipeline.export.model import ExportedModel
 from nearbayes.pipeline.export.page.data import script_data
 
 _SCRIPTS = ("cells.js", "model.js", "format.js", "flags.js", "changes.js", "view.js")
-_PREAMBLE = '"use strict";\nconst model = JSON.parse(document.getElementById("model").textContent);\n'
+_PREAMBLE = (
+    '"use strict";\nconst model = JSON.parse(document.getElementById("model").textContent);\n'
+)
 
 
 def render_page(model: ExportedModel) -> str:
