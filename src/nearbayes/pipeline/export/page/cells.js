@@ -39,8 +39,10 @@ function readNumber(column, typed) {
   if (truth >= 0) return truth;
   text = text.replace(patterns.withCurrency, "$1$2").replace(patterns.accountingNegative, "-$1$2");
   const marks = column.notation === "," ? [",", "."] : [".", ","];
-  const mark = marks.find((candidate) => patterns[candidate].test(text));
-  return mark ? Number(translated(text, syntax.plainSigns[mark])) : readDuration(text);
+  const numbers = marks
+    .filter((mark) => patterns[mark].test(text))
+    .map((mark) => Number(translated(text, syntax.plainSigns[mark])));
+  return numbers.find(Number.isFinite) ?? readDuration(text);
 }
 
 // A time of day or a duration, in days.
@@ -133,7 +135,7 @@ function isoWeekDay(year, week, weekday) {
 // As in Excel, a year of two digits is from 1950 to 2049.
 function fullYear(digits) {
   const year = Number(digits);
-  if (digits.length > 2) return year;
+  if (digits.length !== 2) return year;
   return year + (year < 50 ? 2000 : 1900);
 }
 

@@ -127,9 +127,9 @@ def _points(model: ExportedModel) -> dict[str, Any] | None:
 
 
 def _intervals(model: ExportedModel) -> dict[str, Any] | None:
-    intervals = model.intervals
-    if intervals is None:
+    if not model.is_regression:
         return None
+    intervals = model.intervals
     return {
         "knots": intervals.knots,
         "widths": intervals.widths.T,
