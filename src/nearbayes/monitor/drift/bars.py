@@ -108,8 +108,8 @@ def _rounded(ends: np.ndarray, are_whole: bool) -> list[str]:
     if largest >= 1e15 or narrowest < 1e-9:
         return [f"{end:.4g}" for end in ends]
     decimals = 0 if are_whole else max(0, 1 - math.floor(math.log10(narrowest)))
-    # No separator, since such numbers may be years.
-    return [f"{end:z.{decimals}f}" for end in ends]
+    separator = "," if largest >= 10_000 else ""  # Smaller numbers may be years.
+    return [f"{end:z{separator}.{decimals}f}" for end in ends]
 
 
 def _without_empty(bars: list[ShareBar]) -> list[ShareBar]:

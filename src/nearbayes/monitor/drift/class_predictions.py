@@ -180,7 +180,7 @@ class ClassDrift(PredictionDrift):
             sentence = say(
                 "Only {now} of the answers are right, where the rule aims at {before}.",
                 before=percent(accuracy),
-                now=percent(1 - errors.share),
+                now=percent(errors.unmarked_share),
             )
             yield Symptom(sentence, Severity.MAJOR)
 

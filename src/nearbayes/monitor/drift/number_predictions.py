@@ -149,7 +149,7 @@ class NumberDrift(PredictionDrift):
         rows = []
         for name, pair in zip(names, self.as_json()["predictions"].values(), strict=True):
             rows.append([name, *amounts(pair["training"], pair["batch"])])
-        return TextTable([say("predicted"), say("training"), say("this batch")], rows, "<>")
+        return TextTable([say("prediction"), say("training"), say("this batch")], rows, "<>")
 
     def as_json(self) -> dict[str, Any]:
         training = self._baseline.predictions if self._baseline else None
@@ -217,7 +217,7 @@ class NumberDrift(PredictionDrift):
             sentence = say(
                 "The intervals hold only {now} of the true values, where they aim at {before}.",
                 before=percent(self._coverage),
-                now=percent(1 - misses.share),
+                now=percent(misses.unmarked_share),
             )
             yield Symptom(sentence, Severity.MODERATE)
 

@@ -57,6 +57,10 @@ class ShareCount:
     def share(self) -> float:
         return self.marked / (self.weight or 1)
 
+    @property
+    def unmarked_share(self) -> float:
+        return (self.weight - self.marked) / (self.weight or 1)
+
 
 class PredictionDrift(ABC):
     """A batch's predictions, counted as they stream past and compared with the baseline.

@@ -112,7 +112,8 @@ function readDay(typed, order) {
 
 // The first day of a quarter, a week or a month.
 function readPeriod(text) {
-  const groups = syntax.periods.map((pattern) => text.match(compiled(pattern))).find(Boolean)?.groups;
+  const matches = syntax.periods.map((pattern) => text.match(compiled(pattern)));
+  const groups = matches.find(Boolean)?.groups;
   if (!groups) return NaN;
   const year = fullYear(groups.year);
   if (groups.week) return isoWeekDay(year, Number(groups.week), Number(groups.weekday ?? 1));

@@ -8,7 +8,10 @@ const MAX_EXTRA_DIGITS = 12;
 // The size of a number's change is in standard deviations, and any other level counts as this many.
 const LEVEL_CHANGE_SIZE = 1;
 
-const summandsOf = model.columns.map((_, at) => summands.filter(({ columns }) => columns.includes(at)));
+const summandsOf = model.columns.map((_, at) =>
+  summands.filter(({ columns }) => columns.includes(at)),
+);
+const isContinuous = summandsOf.map((some) => some.some((summand) => summand.isContinuous));
 const probesOf = model.columns.map((column, at) => (column.range ? probes(column, at) : []));
 
 // Rising values of a number or date column, among which are all its different outcomes.
@@ -19,24 +22,29 @@ function probes(column, at) {
     if (column.isWhole) values.push(Math.floor(edge), Math.floor(edge) + 1);
     else values.push(edge, edge + Math.max(Math.abs(edge) * 1e-15, Number.MIN_VALUE));
   }
-  if (summandsOf[at].some((summand) => summand.isContinuous)) {
+  if (isContinuous[at]) {
     for (let step = 1; step < GRID_POINTS; step++) {
       const value = low + (step / GRID_POINTS) * high - (step / GRID_POINTS) * low;
       values.push(column.isWhole ? Math.round(value) : value);
     }
   }
-  return [...new Set(values)].filter((value) => value >= low && value <= high).sort((a, b) => a - b);
+  const inRange = values.filter((value) => value >= low && value <= high);
+  return [...new Set(inRange)].sort((a, b) => a - b);
 }
 
 // A function from another value of one cell to the row's outcome. It adds up only what changes.
 function outcomesAlong(cells, at) {
   const kind = model.columns[at].kind === "category" ? "level" : "number";
   const row = encode(cells.map((cell, other) => (other === at ? { kind, value: 0 } : cell)));
-  const others = scoresOf(row, summands.filter(({ columns }) => !columns.includes(at)));
+  const fixed = summands.filter(({ columns }) => !columns.includes(at));
+  const others = scoresOf(row, fixed);
+  const known = new Map();
   return (value) => {
     row.cells[at] = { kind, value };
     row.bins[at] = binOf(row.cells[at], formula.edges[at]);
-    return outcomeOf(scoresOf(row, summandsOf[at], others));
+    const key = isContinuous[at] ? value : row.bins[at];
+    if (!known.has(key)) known.set(key, outcomeOf(scoresOf(row, summandsOf[at], others)));
+    return known.get(key);
   };
 }
 
@@ -102,14 +110,17 @@ function roundedPast(column, boundary, current, works) {
     const exponent = Math.max(coarsest - digits, column.isWhole ? 0 : -Infinity);
     const nearest = Math.round(boundary / 10 ** exponent);
     for (const multiple of [nearest, nearest + direction]) {
-      const { value } = readCell(column, typedText(column, numberCell(Number(`${multiple}e${exponent}`))));
-      if (!isOutside(numberCell(value), column.range) && works(value)) return value;
+      // It is written and read again, since a date is written only to the second.
+      const round = numberCell(Number(`${multiple}e${exponent}`));
+      const cell = readCell(column, typedText(column, round));
+      const isUsable = cell.kind === "number" && !isOutside(cell, column.range);
+      if (isUsable && works(cell.value)) return cell.value;
     }
   }
   return undefined;
 }
 
-// For each filled column, its changes that give the lowest and highest number. The widest come first.
+// By filled column, the cells that give the lowest and highest number. The widest come first.
 function largestSwings(cells) {
   const swings = cells.flatMap((cell, at) => {
     if (isBlank(cell)) return [];

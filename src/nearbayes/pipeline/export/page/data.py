@@ -9,7 +9,7 @@ from nearbayes.cells.conventions import Kind
 from nearbayes.core.messages.layout import printable
 from nearbayes.data.schema import Schema
 from nearbayes.models.decision import THRESHOLD_TOLERANCE
-from nearbayes.models.formula import LOG_ZERO
+from nearbayes.models.formula import FIRST_VALUE_BIN, LOG_ZERO
 from nearbayes.models.losses import SCORE_TIE
 from nearbayes.models.points import MIN_PROBABILITY
 from nearbayes.models.scorecard.explanation import MAX_TERMS
@@ -78,10 +78,12 @@ def _formula(model: ExportedModel) -> dict[str, Any]:
         [table.columns, [_run_lengths(offsets) for offsets in table.offsets], table.flat_values]
         for table in formula.tables
     ]
+    n_values = [len(edges) + 1 for edges in formula.cuts] + [*model.fitted.schema.level_counts]
     curves, redundancies = formula.marginals or ((), ())
     return {
         "baseline": formula.baseline,
         "edges": list(formula.cuts),
+        "binCounts": FIRST_VALUE_BIN + np.array(n_values),
         "blankBins": formula.blanks,
         "blankPatterns": formula.blank_patterns,
         "logShrinkage": formula.log_shrinkage,

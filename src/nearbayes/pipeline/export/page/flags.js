@@ -23,7 +23,8 @@ function flagsOf(cells, outcome) {
     if (cell.kind === "unreadable") {
       raise("unexpected_blank", say("notANumber", { column: column.name }), column);
     } else if (cell.kind === "blank" && column.isComplete) {
-      raise("unexpected_blank", say("unexpectedBlank", { column: column.name }), column);
+      const reason = say("unexpectedBlank", { column: column.name });
+      flags.push({ name: "unexpected_blank", reason, column, isEmptyField: true });
     }
   });
   const strays = (ranges) => ranges.some((range, at) => isOutside(present[at], range));

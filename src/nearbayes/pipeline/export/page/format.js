@@ -28,8 +28,8 @@ function amount(value, like, signed = false) {
   const isExtreme = exponent < -6 || exponent >= 15 || Math.abs(value) >= 1e15;
   const decimals = Math.min(Math.max(0, 3 - exponent), 9);
   const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
-  const magnitude = Math.abs(value);
-  const text = value && isExtreme ? magnitude.toExponential(3) : magnitude.toLocaleString("en", digits);
+  const plain = Math.abs(value).toLocaleString("en", digits);
+  const text = value && isExtreme ? Math.abs(value).toExponential(3) : plain;
   if (value < 0 && /[1-9]/.test(text)) return `-${text}`;
   return signed ? `+${text}` : text;
 }

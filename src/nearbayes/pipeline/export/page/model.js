@@ -7,6 +7,7 @@ const formula = model.formula;
 const rule = model.rule;
 const isRegression = model.classes.length === 0;
 const outputs = [...formula.baseline.keys()];
+const ZEROS = outputs.map(() => 0);
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const addScaled = (left, right, scale = 1) => left.map((value, at) => value + scale * right[at]);
@@ -43,41 +44,39 @@ function binsOf(cells) {
 // A row with all that the terms read: its cells, its bins and the weights for its unknown cells.
 function encode(cells) {
   const bins = binsOf(cells);
-  const isKnown = (_, column) => bins[column] !== UNKNOWN_BIN;
-  const shrinkage = Math.exp(sum(formula.logShrinkage.filter((_, at) => !isKnown(_, at))));
-  const backoff = (1 - shrinkage) / (1 + sum(formula.redundancies.filter(isKnown)));
+  const logShrinkages = formula.logShrinkage.filter((_, at) => bins[at] === UNKNOWN_BIN);
+  const redundancies = formula.redundancies.filter((_, at) => bins[at] !== UNKNOWN_BIN);
+  const shrinkage = Math.exp(sum(logShrinkages));
+  const backoff = (1 - shrinkage) / (1 + sum(redundancies));
   return { cells, bins, shrinkage, backoff };
 }
 
-// A summand adds to the scores through `add(columns, values, scale)`, once for each of its terms.
-function tableSummand([columns, runs, values]) {
-  const addTo = (row, add) => {
-    const offsets = runs.map(([ends, byRun], axis) => byRun[countBelow(ends, row.bins[columns[axis]])]);
-    const index = sum(offsets);
-    const scale = row.shrinkage / formula.pointsPerUnit;
-    add(columns, values[index], scale);
-    if (columns.length < 3) return;
-    // A table of three columns includes its three pairs, which are terms of their own.
-    for (const axis of columns.keys()) {
-      const pair = values[index - offsets[axis]];
-      add(without(columns, axis), pair, scale);
-      add(columns, pair, -scale);
+// A summand adds `scale(row) * values(row)` to the scores. This is the search's inner loop.
+function tableSummand([columns, runs, entries]) {
+  const offsets = runs.map(([ends, byRun], axis) => {
+    const length = formula.binCounts[columns[axis]];
+    return Int32Array.from({ length }, (_, bin) => byRun[countBelow(ends, bin)]);
+  });
+  // Leaving an axis out gives the interaction of the other columns alone.
+  const values = (row, leftOut = -1) => {
+    let index = 0;
+    for (let axis = 0; axis < columns.length; axis++) {
+      if (axis !== leftOut) index += offsets[axis][row.bins[columns[axis]]];
     }
+    return entries[index];
   };
-  return { columns, addTo };
+  return { columns, values, scale: (row) => row.shrinkage / formula.pointsPerUnit };
 }
 
-function marginalSummand([column, values]) {
-  const addTo = (row, add) => add([column], values[row.bins[column]], row.backoff / formula.pointsPerUnit);
-  return { columns: [column], addTo };
+function marginalSummand([column, entries]) {
+  const values = (row) => entries[row.bins[column]];
+  return { columns: [column], values, scale: (row) => row.backoff / formula.pointsPerUnit };
 }
 
 function densitySummand(column, logDensities) {
-  const addTo = (row, add) => {
-    const bin = row.bins[column];
-    if (bin >= FIRST_BIN) add([column], logDensities(row.cells[column].value, bin), row.shrinkage);
-  };
-  return { columns: [column], addTo, isContinuous: true };
+  const values = ({ cells, bins }) =>
+    bins[column] < FIRST_BIN ? ZEROS : logDensities(cells[column].value, bins[column]);
+  return { columns: [column], values, scale: (row) => row.shrinkage, isContinuous: true };
 }
 
 function gaussianSummand([column, means, stds]) {
@@ -104,8 +103,11 @@ const summands = [
 // The raw scores: `start` plus these summands.
 function scoresOf(row, some = summands, start = formula.baseline) {
   const scores = [...start];
-  const add = (_, values, scale) => values.forEach((value, at) => (scores[at] += scale * value));
-  for (const summand of some) summand.addTo(row, add);
+  for (const summand of some) {
+    const values = summand.values(row);
+    const scale = summand.scale(row);
+    for (let at = 0; at < scores.length; at++) scores[at] += scale * values[at];
+  }
   return scores;
 }
 
@@ -113,10 +115,18 @@ function scoresOf(row, some = summands, start = formula.baseline) {
 function termsOf(row) {
   const terms = new Map();
   const add = (columns, values, scale) => {
-    const before = terms.get(`${columns}`)?.scores ?? outputs.map(() => 0);
+    const before = terms.get(`${columns}`)?.scores ?? ZEROS;
     terms.set(`${columns}`, { columns, scores: addScaled(before, values, scale) });
   };
-  for (const summand of summands) summand.addTo(row, add);
+  for (const { columns, values, scale } of summands) {
+    add(columns, values(row), scale(row));
+    if (columns.length < 3) continue;
+    // A table of three columns includes its three pairs, which are terms of their own.
+    for (const axis of columns.keys()) {
+      add(without(columns, axis), values(row, axis), scale(row));
+      add(columns, values(row, axis), -scale(row));
+    }
+  }
   return [...terms.values()];
 }
 
@@ -139,7 +149,8 @@ function outcomeOf(rawScores) {
 
 function expectedCosts(probabilities) {
   const [costs] = rule.costs;
-  return outputs.map((predicted) => sum(probabilities.map((p, code) => p * costs[code][predicted])));
+  const expectedCost = (predicted) => sum(probabilities.map((p, y) => p * costs[y][predicted]));
+  return outputs.map(expectedCost);
 }
 
 // The best-scoring class among those that the decision rule allows.
@@ -173,8 +184,8 @@ function pointsOf(probabilities) {
 // The lower and upper bound, as in models/intervals/model.py.
 function intervalOf(cells, prediction) {
   const { knots, widths, effects, maxLogScale, nonnegative } = model.intervals;
-  const logScales = effects.map(([at, edges, values]) => values[binOf(cells[at], edges, BLANK_BIN)]);
-  const scale = Math.exp(Math.min(sum(logScales), maxLogScale));
+  const logScale = ([at, edges, values]) => values[binOf(cells[at], edges, BLANK_BIN)];
+  const scale = Math.exp(Math.min(sum(effects.map(logScale)), maxLogScale));
   const [below, above] = widths.map((side) => scale * interpolate(prediction, knots, side));
   return [Math.max(prediction - below, nonnegative ? 0 : -Infinity), prediction + above];
 }

@@ -3,6 +3,7 @@ const MAX_CLASSES = 6;
 const MAX_CHANGES = 5;
 const MAX_BLANK_FLAGS = 2; // More are put in one sentence.
 const N_COLOURS = 8;
+const LONG_WORD = /\S{21}/;
 
 const byId = (id) => document.getElementById(id);
 const inputs = model.columns.map((_, at) => byId(`cell${at}`));
@@ -29,12 +30,22 @@ function barCell(from, to, code) {
 }
 
 function tableRow(name, cells, exact = "") {
-  const row = element("tr", {}, element("th", { scope: "row" }, name), ...cells);
+  const heading = element("th", { scope: "row" }, ...breakable(name));
+  const row = element("tr", {}, heading, ...cells);
   row.dataset.exact = exact;
   return row;
 }
 
-const textCell = (text) => element("td", {}, text);
+// A word too long for a phone's column may be broken: after its separators, or else anywhere.
+function breakable(text) {
+  if (!LONG_WORD.test(text)) return [text];
+  return text.split(/(?<=[_/])/).flatMap((piece) => {
+    const className = LONG_WORD.test(piece) ? "long" : "";
+    return [element("span", { className }, piece), element("wbr")];
+  });
+}
+
+const textCell = (text) => element("td", {}, ...breakable(text));
 const figureCell = (text) => element("td", { className: "n" }, text);
 
 function showText(id, text) {
@@ -65,16 +76,15 @@ function showReadings(cells) {
 
 function showFlags(flags) {
   const written = ({ name, column }) => (column ? `${name}:${column.name}` : name);
-  const isNewBlank = ({ column, reason }) => reason === say("unexpectedBlank", { column: column?.name });
-  const blanks = flags.filter(isNewBlank);
+  const blanks = flags.filter((flag) => flag.isEmptyField);
   let shown = flags;
   if (blanks.length > MAX_BLANK_FLAGS) {
     const columns = blanks.map(({ column }) => column.name).join(words.comma);
     const together = { name: blanks[0].name, reason: say("unexpectedBlanks", { columns }) };
-    shown = [...flags.filter((flag) => !isNewBlank(flag)), together];
+    shown = [...flags.filter((flag) => !flag.isEmptyField), together];
   }
-  const items = shown.map(({ name, reason }) => element("li", {}, say("flag", { flag: name, reason })));
-  byId("flags").replaceChildren(...items);
+  const sentences = shown.map(({ name, reason }) => say("flag", { flag: name, reason }));
+  byId("flags").replaceChildren(...sentences.map((sentence) => element("li", {}, sentence)));
   byId("flags").dataset.exact = flags.map(written).join(";");
   byId("warnings").hidden = !flags.length;
   showText("flag-count", flags.length ? say("flagCount", { count: shown.length }) : "");
@@ -83,7 +93,8 @@ function showFlags(flags) {
 function answerText({ answer, probabilities }, like) {
   if (isRegression) return amount(answer, like);
   if (answer === null) return words.noAnswer;
-  return say("classAndProbability", { label: model.classes[answer], probability: percent(probabilities[answer]) });
+  const probability = percent(probabilities[answer]);
+  return say("classAndProbability", { label: model.classes[answer], probability });
 }
 
 // The predicted class, and then the others from the likeliest down.
@@ -132,9 +143,10 @@ function showNumber(cells, { answer }) {
 
 // Each interaction is shared equally among its columns, as for reason codes.
 function byColumn(terms) {
-  const totals = model.columns.map((_, at) => ({ columns: [at], scores: outputs.map(() => 0) }));
+  const totals = model.columns.map((_, at) => ({ columns: [at], scores: ZEROS }));
   for (const { columns, scores } of terms) {
-    for (const at of columns) totals[at].scores = addScaled(totals[at].scores, scores, 1 / columns.length);
+    const share = 1 / columns.length;
+    for (const at of columns) totals[at].scores = addScaled(totals[at].scores, scores, share);
   }
   return totals;
 }
@@ -166,29 +178,36 @@ function reasonRows(lines, signed, sides) {
 function showReasons(row, outcome) {
   let terms = outcome.noClassFits ? [] : termsOf(row);
   if (byId("by-column")?.checked) terms = byColumn(terms);
-  const plainRow = (name, text, exact) => tableRow(name, [textCell(""), figureCell(text), textCell("")], exact);
-  if (isRegression) {
-    const [base] = formula.baseline;
-    const largest = Math.max(0, ...terms.map(({ scores }) => Math.abs(scores[0])));
-    const like = precisionFor(Math.max(Math.abs(outcome.answer), Math.abs(base)), largest);
-    const signed = (size) => amount(size, like, true);
-    const lines = reasonLines(row.cells, terms, ([score]) => score, signed);
-    const raised = outcome.answer - outcome.scores[0];
-    if (raised) lines.push({ name: words.raisedToZero, value: "", size: raised });
-    byId("reasons").replaceChildren(
-      plainRow(words.baseValue, amount(base, like), base),
-      ...reasonRows(lines, signed, [0, 1]),
-      plainRow(words.prediction, amount(outcome.answer, like), outcome.answer),
-    );
-    return;
-  }
+  (isRegression ? showAmounts : showLogOdds)(row.cells, terms, outcome);
+}
+
+function totalRow(name, text, exact) {
+  return tableRow(name, [textCell(""), figureCell(text), textCell("")], exact);
+}
+
+function showAmounts(cells, terms, outcome) {
+  const [base] = formula.baseline;
+  const largest = Math.max(0, ...terms.map(({ scores }) => Math.abs(scores[0])));
+  const like = precisionFor(Math.max(Math.abs(outcome.answer), Math.abs(base)), largest);
+  const signed = (size) => amount(size, like, true);
+  const lines = reasonLines(cells, terms, ([score]) => score, signed);
+  const raised = outcome.answer - outcome.scores[0];
+  if (raised) lines.push({ name: words.raisedToZero, value: "", size: raised });
+  byId("reasons").replaceChildren(
+    totalRow(words.baseValue, amount(base, like), base),
+    ...reasonRows(lines, signed, [0, 1]),
+    totalRow(words.prediction, amount(outcome.answer, like), outcome.answer),
+  );
+}
+
+function showLogOdds(cells, terms, outcome) {
   const [focus, runnerUp = focus] = ranking(outcome);
   const logOdds = (scores) => scores[focus] - scores[runnerUp];
-  const lines = reasonLines(row.cells, terms, logOdds, signedLogOdds);
+  const lines = reasonLines(cells, terms, logOdds, signedLogOdds);
   lines.push({ name: words.prior, value: "", size: logOdds(formula.baseline) });
   byId("reasons").replaceChildren(
     ...reasonRows(lines, signedLogOdds, [focus, runnerUp]),
-    plainRow(words.total, signedLogOdds(logOdds(outcome.scores)), logOdds(outcome.scores)),
+    totalRow(words.total, signedLogOdds(logOdds(outcome.scores)), logOdds(outcome.scores)),
   );
   const [label, rival] = [model.classes[focus], model.classes[runnerUp]];
   showText("reasons-title", say("logOddsTitle", { label, runner_up: rival }));
@@ -280,6 +299,7 @@ function stepCell(at, direction) {
   setCell(at, numberCell(Number(value.toFixed(decimals))));
 }
 
+for (const { labels } of inputs) labels[0].replaceChildren(...breakable(labels[0].textContent));
 for (const button of document.querySelectorAll("[data-direction]")) {
   button.onclick = () => stepCell(Number(button.dataset.column), Number(button.dataset.direction));
 }
