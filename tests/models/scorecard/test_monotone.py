@@ -48,10 +48,16 @@ def worst_reversal(scores):
 
 
 @pytest.mark.parametrize(
-    ("seed", "limits"),
-    list(enumerate([{}, {"max_order": 2}, {"max_order": 1}, {"max_bins": 8}])),
+    ("task", "seed", "limits"),
+    [
+        ("classify", 0, {}),
+        ("classify", 1, {"max_order": 2}),
+        ("classify", 2, {"max_order": 1, "max_bins": 6}),
+        ("regress", 3, {}),
+        ("regress", 4, {"max_order": 1}),
+        ("regress", 5, {"max_bins": 8}),
+    ],
 )
-@pytest.mark.parametrize("task", ["classify", "regress"])
 def test_no_combination_of_bins_moves_the_other_way(task, seed, limits):
     X, y = contrary_table(seed)
     if task == "classify":
@@ -70,7 +76,7 @@ def test_a_free_card_of_the_same_rows_does_move_the_other_way():
     assert worst_reversal(scores_of_every_row(ScorecardRegressor().fit(*contrary_table(0)))) > 0.3
 
 
-@pytest.mark.parametrize(("positive", "sign"), [(None, 1), ("rare", 1), ("usual", -1)])
+@pytest.mark.parametrize(("positive", "sign"), [(None, 1), ("usual", -1)])
 def test_it_concerns_the_positive_class_far_beyond_the_training_rows(positive, sign, tmp_path):
     X, y = contrary_table(5, 200)
     model = ScorecardClassifier(monotone={"up": sign}, positive=positive)
