@@ -10,6 +10,7 @@ import numpy as np
 from nearbayes.core import progress
 from nearbayes.core.errors import InputError, notices_collected, notify
 from nearbayes.core.messages import say
+from nearbayes.core.messages.wording import join_with_and
 from nearbayes.core.runner import Runner
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.labels import match_classes
@@ -105,7 +106,7 @@ class Evaluator:
 
         def result_on(evaluator: Evaluator, rows: Dataset) -> EvaluationResult:
             def run(evaluator: Evaluator, task: EvaluationTask) -> Iterator[FoldResult]:
-                with progress.task(say("Evaluating")):
+                with progress.task(evaluator._progress_label):
                     yield evaluator._test(fitter, rows, task, 0)
 
             return evaluator._result(dataset, classes, training_weights, None, run, rows.in_memory)
@@ -147,6 +148,10 @@ class Evaluator:
             decision = decision.by_label(labels, counts)
         return ClassificationTask(classes, counts, decision), models
 
+    @property
+    def _progress_label(self) -> str:
+        return say("Evaluating {models}", models=join_with_and(self.models))
+
     def _only_those_in(self, result: EvaluationResult) -> "Evaluator":
         models = {name: spec for name, spec in self.models.items() if name in result.scores}
         return replace(self, models=models, reports_progress=False)
@@ -164,7 +169,7 @@ class Evaluator:
 
         def run(evaluator: Evaluator, task: EvaluationTask) -> Iterator[FoldResult]:
             run_fold = partial(evaluator._run_fold, fitters, task)
-            with progress.task(say("Evaluating"), len(split)) as advance:
+            with progress.task(evaluator._progress_label, len(split)) as advance:
                 for fold_result in map_folds(run_fold, range(len(split))):
                     yield fold_result
                     advance(1)
