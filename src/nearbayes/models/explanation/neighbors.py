@@ -126,9 +126,12 @@ def neighbor_table(
         count = len(names) - len(shown)
         page.append(say("Less important columns not shown: {count:,}.", count=count))
     if with_texts:
+        listed = records[:_MAX_TEXTS]
+        if distance_shares is not None:  # Other models show the row's text with its words marked.
+            listed = [{"row": say("this row"), "values": instance.values}, *listed]
         for column in instance.schema.bag_columns:
             if column.kind != "vector":  # Its numbers would tell a reader nothing.
-                page += _text_lines(column, records[:_MAX_TEXTS])
+                page += _text_lines(column, listed)
     return page
 
 
