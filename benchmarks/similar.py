@@ -21,7 +21,7 @@ K = 5
 GOWER_ROWS = 20_000
 # The whole matrix takes minutes, so gower is timed on some of its rows. For a whole table it fills
 # half of the matrix and mirrors that, so their time is scaled to half of all the pairs.
-GOWER_QUERIES = 400
+GOWER_QUERIES = 200
 CHECKED_ROWS = 200
 REGRESSION_ROWS = (20_000, 100_000)  # Each is followed by a quarter as many new rows.
 
@@ -58,12 +58,15 @@ def time_similar(n_rows, threads):
     return best_time(lambda: nearbayes.similar(frame, k=K, n_jobs=threads), warm=True), added[0]
 
 
-def time_gower():
+def time_gower(coded):
     """Its distance is the mean of the same differences, where ours is their root sum of squares."""
     import gower
 
     frame = table(GOWER_ROWS)
-    cells = frame.to_numpy(object)
+    cells = frame.to_numpy(object)  # as it would convert the frame itself
+    if coded:  # It is far quicker on floats, so the categories are coded for it beforehand.
+        codes = {name: pd.factorize(frame[name])[0] for name in frame.columns[is_category(frame)]}
+        cells = frame.assign(**codes).to_numpy(float)
 
     def distances(n_queries):
         started = time.perf_counter()
@@ -115,16 +118,13 @@ def time_regressor(name, n_rows, blanks, threads):
 
 
 def similar_rows():
-    gower_seconds = isolated(1, time_gower)
     matrix_megabytes = f"{4 * GOWER_ROWS**2 / 1e6:,.0f} (its matrix)"
-    yield (
-        "gower, scaled from a sample",
-        f"{GOWER_ROWS:,}",
-        1,
-        milliseconds(gower_seconds),
-        1,
-        matrix_megabytes,
-    )
+    by_input = {"a frame": isolated(1, time_gower, False), "floats": isolated(1, time_gower, True)}
+    gower_seconds = min(by_input.values())
+    for name, seconds in by_input.items():
+        method = f"gower on {name}, scaled from a sample"
+        ratio = f"{gower_seconds / seconds:.2g}"
+        yield method, f"{GOWER_ROWS:,}", 1, milliseconds(seconds), ratio, matrix_megabytes
     for n_rows in (GOWER_ROWS, 4 * GOWER_ROWS):
         for threads in THREAD_COUNTS:
             seconds, added = isolated(threads, time_similar, n_rows, threads)
