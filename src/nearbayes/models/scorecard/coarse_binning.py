@@ -2,9 +2,10 @@
 
 1. Cut each number finely, at round edges, and fit the smooth main effects to those bins.
 2. Take a Newton step in each fine bin. With its curve's value, that is its mean partial residual.
+   A number's steps are shrunk as far as they are noise, or its bins would zigzag.
 3. Divide the fine bins into runs, by dynamic programming, to minimise
 
-       sum(Hessian * (partial residual - the mean of its run)²) + BIN_PENALTY * runs
+       sum(Hessian * (partial residual - the mean of its run)²) + penalty * runs
 
    The levels of a category are first sorted by their effects. A column of no use gets one bin.
 """
@@ -27,14 +28,18 @@ from nearbayes.models.scorecard.objective import predictions_and_loss
 from nearbayes.models.scorecard.round_edges import round_bins
 
 MIN_BIN_SHARE = 0.05  # or half of 1 / max_bins, if that is less
-BIN_PENALTY = 3.0  # in units of chi²
+# What each further range or group must gain, in chi². Ranges have been smoothed already.
+RANGE_PENALTY = 1.0
+GROUP_PENALTY = 3.0
+COLUMN_PENALTY = 2.0  # besides, for a column to be divided at all
+MIN_STEP_SHARE = 0.3  # of the Newton step, since the smooth curve cannot show a threshold
 MIN_FINE_BINS = 40
 MAX_FINE_LEVEL_BINS = 100
 # Grouping rarer levels by their targets would learn those rows by heart, so they stay together.
 MIN_ROWS_PER_LEVEL = 8
 LEVEL_SMOOTHING = 2.0  # added to the Hessian of each level, to sort them
 MIN_LEVEL_Z_SCORE = 2.0
-L2_REGULARIZATION = 8.0
+L2_REGULARIZATION = 40.0
 MAX_ITER = 8
 MAX_ROWS = 100_000
 
@@ -103,18 +108,24 @@ class _BinMerger:
             parts = np.split(array, np.cumsum(examples.n_bins)[:-1])
             return [part[FIRST_VALUE_BIN:] for part in parts]
 
+        self._curves = by_column(main_effects.values)
         self._residuals = by_column(residuals)
         self._hessians = by_column(hessians)
 
     def range_starts(self, column: int) -> np.ndarray:
         """The first fine range of each coarse one."""
-        residuals = self._residuals[column]
+        curve = self._curves[column]
         hessians = self._hessians[column]
+        steps = self._residuals[column] - curve
+        # The James-Stein factor: the share of those steps that is not noise.
+        chi_squared = hessians @ np.square(steps).sum(axis=1) / self._dispersion
+        freedom = len(steps) * self._examples.n_free_outputs
+        residuals = curve + steps * max(1 - freedom / (chi_squared or 1), MIN_STEP_SHARE)
         if self._examples.directions[column].any():
             by_output = zip(residuals.T, self._examples.directions[column], strict=True)
             residuals = np.transpose([isotonic(line, hessians, sign) for line, sign in by_output])
         sums = residuals * hessians[:, None]
-        return self._best_runs(sums, hessians, *self._sizes(column))
+        return self._best_runs(sums, hessians, *self._sizes(column), penalty=RANGE_PENALTY)
 
     def level_groups(self, column: int) -> np.ndarray:
         """The group of each level's bin, from 0."""
@@ -141,7 +152,10 @@ class _BinMerger:
             ranks = np.unique((shares * n_ranks).astype(int), return_inverse=True)[1]
         level_ranks = ranks[np.argsort(ascending)][pools]
         by_rank = (_sums_by(level_ranks, array) for array in (sums, hessians, rows, weights))
-        return self._best_runs(*by_rank).searchsorted(level_ranks, side="right") - 1
+        return (
+            self._best_runs(*by_rank, penalty=GROUP_PENALTY).searchsorted(level_ranks, side="right")
+            - 1
+        )
 
     def _differ_beyond_chance(self, sums: np.ndarray, hessians: np.ndarray) -> bool:
         """A chi-squared test. Sorted by their luck, even levels of noise would seem to differ."""
@@ -157,13 +171,20 @@ class _BinMerger:
         return rows[FIRST_VALUE_BIN:], examples.counts(column)[FIRST_VALUE_BIN:]
 
     def _best_runs(
-        self, sums: np.ndarray, hessians: np.ndarray, rows: np.ndarray, weights: np.ndarray
+        self,
+        sums: np.ndarray,
+        hessians: np.ndarray,
+        rows: np.ndarray,
+        weights: np.ndarray,
+        *,
+        penalty: float,
     ) -> np.ndarray:
         is_allowed = _run_totals(weights) >= self._min_weight
         is_allowed &= _run_totals(rows) >= MIN_ROWS_PER_BIN
         squares = sum(np.square(_run_totals(of_output)) for of_output in sums.T)
         gains = squares / np.where(is_allowed, _run_totals(hessians), 1)
-        gains -= BIN_PENALTY * self._dispersion
+        gains = gains / self._dispersion - penalty
+        gains[0, -1] += COLUMN_PENALTY
         return best_partition(np.where(is_allowed, gains, -np.inf), self._max_bins)
 
 
