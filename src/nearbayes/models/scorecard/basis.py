@@ -17,6 +17,7 @@ MAX_DEVIATIONS = 4  # A line is level beyond so many standard deviations, for fe
 # The cosines or ramps in a curve, besides its line. A numeric target has less noise to hide them.
 MAX_BENDS_OF_CLASSES = 6
 MAX_BENDS_OF_NUMBER = 10
+MAX_BENDS_IN_ALL = 700  # of a numeric target, so that a wide table can still be solved exactly
 RAMP_SCALE = 3
 
 
@@ -35,6 +36,10 @@ class Basis(NamedTuple):
 
 def make_basis(examples: BinnedExamples) -> Basis:
     """A monotone column has only rising functions, whose coefficients are bounded by 0."""
+    max_bends = MAX_BENDS_OF_CLASSES
+    if examples.is_regression:
+        n_numbers = sum(centers is not None for centers in examples.bin_centers)
+        max_bends = min(MAX_BENDS_OF_NUMBER, MAX_BENDS_IN_ALL // max(n_numbers, 1))
     blocks = []
     kinds = []
     for column, centers in enumerate(examples.bin_centers):
@@ -44,7 +49,7 @@ def make_basis(examples: BinnedExamples) -> Basis:
             block = sparse.eye_array(n_bins, n_bins - 1, k=-1) * examples.level_shrinkage(column)
             block_kinds = np.full(n_bins - 1, FunctionKind.INDICATOR)
         else:
-            block = _number_basis(examples, column, centers)
+            block = _number_basis(examples, column, centers, max_bends)
             block_kinds = np.arange(block.shape[1]).clip(max=FunctionKind.BEND)
         blocks.append(sparse.coo_array(block))
         kinds.append(block_kinds)
@@ -52,12 +57,22 @@ def make_basis(examples: BinnedExamples) -> Basis:
     columns = np.repeat(np.arange(len(kinds)), list(map(len, kinds)))
     flat_kinds = np.concatenate(kinds)
     signs = examples.directions[columns] * (flat_kinds != FunctionKind.INDICATOR)[:, None]
-    return Basis(matrix, columns, flat_kinds, signs)
+    basis = Basis(matrix, columns, flat_kinds, signs)
+    return _without_unused(basis, examples) if examples.is_regression else basis
 
 
-def _number_basis(examples: BinnedExamples, column: int, centers: np.ndarray) -> np.ndarray:
+def _without_unused(basis: Basis, examples: BinnedExamples) -> Basis:
+    """Functions that are 0 in every row would only slow the exact solver. One is always kept."""
+    is_used = abs(basis.matrix).T @ examples.flat_counts() > 0
+    is_used[0] = True
+    used = np.flatnonzero(is_used)
+    return Basis(basis.matrix[:, used], basis.columns[used], basis.kinds[used], basis.signs[used])
+
+
+def _number_basis(
+    examples: BinnedExamples, column: int, centers: np.ndarray, max_bends: int
+) -> np.ndarray:
     """(bins, functions): an indicator of blanks, a line, and some bends."""
-    max_bends = MAX_BENDS_OF_NUMBER if examples.is_regression else MAX_BENDS_OF_CLASSES
     n_bends = min(max_bends, len(centers) - 1)
     counts = examples.counts(column)[FIRST_VALUE_BIN:]
     basis = np.zeros((FIRST_VALUE_BIN + len(counts), 2 + n_bends))
