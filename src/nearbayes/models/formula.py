@@ -58,6 +58,18 @@ class LookupTable(NamedTuple):
             index = index * size + groups.take(bins[column])
         return index
 
+    def sixths_for(self, column: int) -> "LookupTable":
+        """Six times one column's share, which keeps whole points whole.
+
+        Each pure interaction is shared equally among its columns. In a table of three, a column
+        has half of each pair that it is in, and a third of what the pairs leave.
+        """
+        if len(self.columns) < 3:
+            return self._replace(values=self.values * (6 // len(self.columns)))
+        without = {name: self.values.take([0], axis) for axis, name in enumerate(self.columns)}
+        pairs = sum(without.values())
+        return self._replace(values=2 * (self.values - pairs) + 3 * (pairs - without[column]))
+
     @property
     def offsets(self) -> list[np.ndarray]:
         """For each column, what each of its bins adds to a row's flat index."""

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,11 +15,10 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.schema import Column
 from nearbayes.models.decision import THRESHOLD_TOLERANCE
-from nearbayes.models.formula import Formula, LookupTable
+from nearbayes.models.formula import Formula
 from nearbayes.models.intervals.model import IntervalFormula
 from nearbayes.models.losses import HalfSquaredError
 from nearbayes.models.points import PointScale
-from nearbayes.models.scorecard.tables import group_into_terms
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.reasons import checked_count
 
@@ -59,13 +57,6 @@ class ExportedModel:
     @property
     def is_regression(self) -> bool:
         return self.fitted.schema.is_regression
-
-    @property
-    def tables(self) -> tuple[LookupTable, ...]:
-        """The formula's. For reasons they are split into pure terms, whose sum is the same."""
-        if not self.n_reasons:
-            return self.formula.tables
-        return tuple(chain.from_iterable(group_into_terms(self.formula.tables).values()))
 
     @property
     def nonnegative(self) -> bool:

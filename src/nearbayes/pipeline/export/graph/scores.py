@@ -32,12 +32,13 @@ class Terms:
             for mask, amount in zip(is_unknown, formula.log_shrinkage, strict=True)
         ]
         self._shrinkage = op.as_column(op("Exp", op.sum(log_shrinkage)))
-        self._terms = [(table.columns, _look_up(op, table, bins)) for table in model.tables]
+        self._bins = bins
+        self._densities = {}
         for column, term in formula.density_terms.items():
             if isinstance(term, GaussianTerm):
-                self._terms.append(((column,), _gaussian_term(op, term, values)))
+                self._densities[column] = _gaussian_term(op, term, values)
             else:
-                self._terms.append(((column,), _piecewise_linear_term(op, term, values, bins)))
+                self._densities[column] = _piecewise_linear_term(op, term, values, bins)
         self._marginals = {}
         self._backoff = ""
         if formula.marginals:
@@ -46,17 +47,18 @@ class Terms:
             self._backoff = _backoff_weight(op, formula.marginals, is_unknown, self._shrinkage)
 
     def scores(self) -> str:
-        terms = [term for _, term in self._terms]
+        terms = [_look_up(self._op, table, self._bins) for table in self._formula.tables]
+        terms += self._densities.values()
         contributions = self._weighted(terms, list(self._marginals.values()))
         return self._op("Add", contributions, self._formula.baseline)
 
     def column_contributions(self, column: int) -> str:
-        """An interaction is shared equally among its columns."""
         shares = [
-            self._op("Div", term, float(len(columns)))
-            for columns, term in self._terms
-            if column in columns
+            self._op("Div", _look_up(self._op, table.sixths_for(column), self._bins), 6.0)
+            for table in self._formula.tables
+            if column in table.columns
         ]
+        shares += [self._densities[column]] if column in self._densities else []
         marginals = [self._marginals[column]] if column in self._marginals else []
         return self._weighted(shares, marginals)
 

@@ -88,5 +88,6 @@ def _unknown_names(model: ExportedModel, dialect: SqlDialect) -> str:
 
 def _packed_lookups(model: ExportedModel, dialect: SqlDialect) -> list[Lookup]:
     return [
-        PackedLookup(f"nb__cell{index}", table, dialect) for index, table in enumerate(model.tables)
+        PackedLookup(f"nb__cell{index}", table, dialect)
+        for index, table in enumerate(model.formula.tables)
     ]

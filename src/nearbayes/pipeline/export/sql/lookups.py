@@ -23,6 +23,9 @@ class Lookup(Protocol):
         The entries of all the classes may be shifted alike.
         """
 
+    def share(self, column: int, code: int) -> str | None:
+        """The part of `value` that belongs to one of its columns."""
+
 
 class PackedLookup(Lookup):
     """One of the formula's tables, as an expression for each output.
@@ -35,37 +38,52 @@ class PackedLookup(Lookup):
     def __init__(self, name: str, table: LookupTable, dialect: SqlDialect) -> None:
         self.columns = table.columns
         self._name = name
-        self._dialect = dialect
         self._table = table
-        self._values = table.flat_values  # (cells, outputs)
-        self._width = 0
-        if table.values.dtype.kind == "i":
-            if self._values.shape[1] > 1:
-                self._values = self._values - self._values[:, :1]
-            self._width = max(len(str(self._values.min())), len(str(self._values.max())))
-        is_short = self._width * len(self._values) <= _MAX_PACKED_LENGTH
-        self._is_packed = self._width > 0 and (is_short or len(table.columns) > 1)
+        self._dialect = dialect
+        self._values = _relative_values(table)
+        self._is_packed = table.values.dtype.kind == "i"
+        if self._is_packed and len(table.columns) == 1:
+            self._is_packed = _width(self._values) * len(self._values) <= _MAX_PACKED_LENGTH
 
     def stage(self) -> Stage:
-        return {self._name: self._position()} if self._is_packed else {}
-
-    def _position(self) -> str:
-        """Where the row's points start in the packed string."""
-        columns = self._table.columns
-        if len(columns) == 1:
-            return f"1 + {self._width} * nb__bin{columns[0]}"
-        offsets = [by_bin * self._width for by_bin in self._table.offsets]
-        return " + ".join(["1", *map(_value_by_bin, columns, offsets)])
+        """The row's cell, among those of a packed string."""
+        if not self._is_packed:
+            return {}
+        if len(self.columns) == 1:
+            return {self._name: f"nb__bin{self.columns[0]}"}
+        return {self._name: " + ".join(map(_value_by_bin, self.columns, self._table.offsets))}
 
     def value(self, code: int) -> str | None:
-        values = self._values[:, code]
+        return self._entry(self._values[:, code])
+
+    def share(self, column: int, code: int) -> str | None:
+        if len(self.columns) == 1:
+            return self.value(code)
+        sixths = self._entry(_relative_values(self._table.sixths_for(column))[:, code])
+        return sixths and f"{self._dialect.double.format(sixths)} / 6"
+
+    def _entry(self, values: np.ndarray) -> str | None:
         if not values.any():
             return None
         if not self._is_packed:
             branches = [(index, number(value)) for index, value in enumerate(values) if value]
-            return case(f"nb__bin{self._table.columns[0]}", branches)
-        packed = "".join(f"{value:0{self._width}d}" for value in values.tolist())
-        return self._dialect.integer.format(f"SUBSTRING('{packed}', {self._name}, {self._width})")
+            return case(f"nb__bin{self.columns[0]}", branches)
+        width = _width(values)
+        packed = "".join(f"{value:0{width}d}" for value in values.tolist())
+        start = f"1 + {width} * {self._name}"
+        return self._dialect.integer.format(f"SUBSTRING('{packed}', {start}, {width})")
+
+
+def _relative_values(table: LookupTable) -> np.ndarray:
+    """(cells, outputs)"""
+    values = table.flat_values
+    if values.dtype.kind == "i" and values.shape[1] > 1:
+        return values - values[:, :1]
+    return values
+
+
+def _width(points: np.ndarray) -> int:
+    return max(len(str(points.min())), len(str(points.max())))
 
 
 def _value_by_bin(column: int, values: np.ndarray) -> str:

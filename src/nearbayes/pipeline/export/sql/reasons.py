@@ -1,6 +1,5 @@
 """Reason codes, by the steps of `pipeline.reasons`."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
@@ -30,12 +29,12 @@ _ByOutput = Callable[[int], str | None]
 
 
 def reason_stages(model: ExportedModel, dialect: SqlDialect, scores: ScoreStages) -> list[Stage]:
-    """They follow the prediction's. Each table of `scores` must be a pure term."""
+    """They follow the prediction's."""
     if not model.n_reasons:
         return []
     return [
         *_comparison_stages(model, dialect),
-        *_effect_stages(model, dialect, scores),
+        _effect_stage(model, scores),
         *_selection_stages(model, dialect),
     ]
 
@@ -87,24 +86,15 @@ def _contrast(model: ExportedModel, term: _ByOutput) -> str | None:
     return f"(({focus}) - ({rival}))"
 
 
-def _effect_stages(model: ExportedModel, dialect: SqlDialect, scores: ScoreStages) -> list[Stage]:
-    """An interaction is looked up once, and then shared equally among its columns."""
-    shares = {}
-    terms: dict[int, list[str | None]] = defaultdict(list)
-    for index, table in enumerate(scores.tables):
-        term = _contrast(model, table.value)
-        if term and len(table.columns) > 1:
-            shares[f"nb__share{index}"] = f"{dialect.double.format(term)} / {len(table.columns)}"
-            term = f"nb__share{index}"
-        for column in table.columns:
-            terms[column].append(term)
+def _effect_stage(model: ExportedModel, scores: ScoreStages) -> Stage:
     effects = {}
     for column in range(len(model.columns)):
-        density = _contrast(model, partial(scores.density, column))
+        terms = [partial(table.share, column) for table in scores.tables if column in table.columns]
+        terms.append(partial(scores.density, column))
         marginal = _contrast(model, partial(scores.marginal, column))
-        effect = scores.weighted([*terms[column], density], [marginal])
+        effect = scores.weighted([_contrast(model, term) for term in terms], [marginal])
         effects[f"nb__effect{column}"] = f"ABS({effect})" if model.is_regression else effect
-    return [shares, effects]
+    return effects
 
 
 def _selection_stages(model: ExportedModel, dialect: SqlDialect) -> list[Stage]:

@@ -30,6 +30,10 @@ class _TermLookup(NamedTuple):
     def value(self, code: int) -> str | None:
         return self.steps.get(code)
 
+    def share(self, column: int, code: int) -> str | None:
+        value = self.value(code)
+        return value and f"{value} / {len(self.columns)}"
+
 
 class SmallCard:
     def __init__(self, table: PointsTable, dialect: SqlDialect) -> None:
