@@ -109,6 +109,8 @@ def _base_record(table: PointsTable) -> _Record:
     totals = table.scorecard.bin_totals
     if totals and totals.rows:
         record |= _statistics(table, 0, list(range(len(totals.rows[0]))))
+    if table.model.is_regression:
+        record["mean"] = float(f"{table.scorecard.card.baseline[0]:.6g}")
     for measure in table.measures:
         record[measure.header] = measure.of_base(table.scorecard.card.baseline)
     return record
@@ -133,7 +135,9 @@ def _statistics(table: PointsTable, column: int, bins: list[int]) -> _Record:
     assert totals
     n_rows = float(totals.rows[column][bins].sum())
     sums = totals.target_sums[column][bins].sum(axis=0)
-    means = [float(f"{total / n_rows:.6g}") if n_rows else None for total in sums]
+    # A bin of one row has no sum, since that would be the row's own number.
+    is_known = n_rows and not np.isnan(sums).any()
+    means = [float(f"{total / n_rows:.6g}") if is_known else None for total in sums]
     record: _Record = {"rows": round(row_count(n_rows), 2)}
     if table.model.is_regression:
         return record | {"mean": means[0]}
