@@ -4,6 +4,7 @@ import csv
 import math
 import re
 from datetime import date, datetime
+from functools import cache
 from itertools import groupby
 
 RANGE = re.compile(r"(?:> (?P<low>.+?))?(?: and )?(?:≤ (?P<high>.+))?")
@@ -62,10 +63,12 @@ def line_met(terms, name, row):
     return met[0] if met else None
 
 
+@cache
 def parts(text):
     return ALTERNATIVE.findall(text)
 
 
+@cache
 def holds(text, cell):
     if cell is None:
         return "(blank)" in parts(text)

@@ -7,7 +7,7 @@ the report and the SQL of a small card are all written from these lines.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby, product
 from typing import NamedTuple
 
@@ -23,7 +23,6 @@ from nearbayes.pipeline.export.model import ExportedModel
 
 MAX_SMALL_LINES = 2000
 _MAX_SMALL_LEVELS = 5000
-_DIGITS_PAST_STEP = 2  # A figure is rounded by at most a two-hundredth of the model's step.
 
 
 class Condition(NamedTuple):
@@ -57,6 +56,7 @@ class Measure(NamedTuple):
     against: int | None  # the output that is subtracted, if there are two
     factor: float
     points_per_unit: float
+    n_terms: int
     offset: float = 0  # added to the base
 
     @property
@@ -74,7 +74,8 @@ class Measure(NamedTuple):
         return float(values[self.output] - (0 if self.against is None else values[self.against]))
 
     def _rounded(self, figure: float) -> float:
-        decimals = _DIGITS_PAST_STEP - math.floor(math.log10(abs(self.step)))
+        """A total has n + 1 figures. Half a last place each makes at most 0.05 steps."""
+        decimals = math.ceil(math.log10(10 * (self.n_terms + 1) / abs(self.step)))
         return round(figure, decimals) + 0.0  # Adding 0 turns -0.0 into 0.0.
 
 
@@ -141,20 +142,21 @@ class PointsTable:
             return None
         return self.model.points or PointScale()
 
-    @property
+    @cached_property
     def measures(self) -> list[Measure]:
         """All the columns of figures."""
-        unit = self.scorecard.card.points_per_unit
+        card = self.scorecard.card
+        measure = partial(Measure, points_per_unit=card.points_per_unit, n_terms=len(self.terms))
         if self.model.is_regression:
-            return [Measure("contribution", 0, None, 1, unit)]
+            return [measure("contribution", 0, None, 1)]
         if self.scale is None:
             names = enumerate(self.model.fitted.class_names)
-            return [Measure(f"log_odds_{name}", code, None, 1, unit) for code, name in names]
+            return [measure(f"log_odds_{name}", code, None, 1) for code, name in names]
         positive = self.model.positive
         assert positive is not None
         return [
-            Measure("log_odds", positive, 1 - positive, 1, unit),
-            Measure("points", positive, 1 - positive, -self.scale.factor, unit, self.scale.offset),
+            measure("log_odds", positive, 1 - positive, 1),
+            measure("points", positive, 1 - positive, -self.scale.factor, offset=self.scale.offset),
         ]
 
     @property
