@@ -14,11 +14,11 @@ POINTS = (500, 20, 30)
 # Each is the estimator, and the number of classes or 0 for a number.
 CASES = {
     "small": (ScorecardClassifier(points=POINTS, **SMALL), 2),
-    "pairs": (ScorecardClassifier(max_order=2, max_bins=4, accuracy=0.85), 2),
-    "large": (ScorecardClassifier(points=POINTS, positive="c0"), 2),
+    "interactions": (ScorecardClassifier(max_bins=4, accuracy=0.85), 2),
+    "large": (ScorecardClassifier(points=POINTS, positive="c0", max_order=2), 2),
     "three classes": (ScorecardClassifier(**SMALL), 3),
     "small amounts": (ScorecardRegressor(**SMALL), 0),
-    "large amounts": (ScorecardRegressor(coverage=0.8), 0),
+    "large amounts": (ScorecardRegressor(coverage=0.8, max_order=2), 0),
     "bayes": (NaiveBayesClassifier(points=POINTS, positive="c1", accuracy=0.6), 3),
     "bayes bins": (NaiveBayesClassifier(family="bins", n_bins=4, alpha=0), 3),
 }

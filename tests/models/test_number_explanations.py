@@ -58,7 +58,7 @@ def test_the_first_line_says_when_a_rule_decided():
 
 
 def test_a_row_that_is_left_to_a_person_says_so():
-    model, rows = loan_example("pairs")
+    model, rows = loan_example("interactions")
     why = model.explain(rows.filter(model.assess(rows)["prediction"].is_null()))[0]
     assert why.prediction is None
     assert why.to_text().startswith("No prediction")

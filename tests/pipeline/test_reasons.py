@@ -37,7 +37,7 @@ def check(model, rows, positive):
 @pytest.mark.parametrize(
     ("name", "positive"),
     [
-        ("pairs", "c1"),
+        ("interactions", "c1"),
         ("large", "c0"),
         ("three classes", None),
         ("large amounts", None),

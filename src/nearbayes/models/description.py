@@ -77,7 +77,7 @@ class Description:
             "model": self.model.settings.name,
             "target": schema.target,
             "rows": self._n_rows,
-            "settings": self.shown_settings(),
+            "settings": asdict(self.model.settings),
             **self._target_facts(),
             "columns": [{"name": column.name, "kind": column.kind} for column in schema.columns],
             "left_out": {column.name: column.reason for column in schema.left_out},
@@ -241,9 +241,6 @@ class Description:
         return facts
 
     # For each kind of model to fill in or replace
-
-    def shown_settings(self) -> Facts:
-        return asdict(self.model.settings)
 
     def priors(self) -> np.ndarray:
         return self.model.class_counts / self.model.class_counts.sum()

@@ -53,7 +53,7 @@ def test_the_rows_reach_the_special_cases():
         model, rows = loan_example(name)
         return model.assess(rows, reasons=N_REASONS)
 
-    assert 0 < assessed("pairs")["prediction"].null_count() < len(assessed("pairs"))
+    assert 0 < assessed("interactions")["prediction"].null_count() < len(assessed("interactions"))
     assert (assessed("small amounts")["prediction"] == 0).any()
     assert assessed("small")["reason_3"].has_nulls()
     assert len(assessed("bayes").filter(reason_1="home", reason_2="twin"))

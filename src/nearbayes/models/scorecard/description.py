@@ -1,5 +1,7 @@
 """What `show` and the report say of a scorecard: its main effects and strongest interactions."""
 
+import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -54,7 +56,7 @@ class ScorecardDescription(Description):
         facts: Facts = {"fitted_rows": self.model.fitted_rows, "tables": len(card.tables)}
         if self._is_regression:
             facts["base_value"] = float(card.baseline[0])
-        return facts
+        return facts | {"suggested_monotone": self._suggested_directions}
 
     def to_dict(self) -> Facts:
         interactions = list(map(self._interaction_facts, self._interactions))
@@ -119,6 +121,47 @@ class ScorecardDescription(Description):
             sentences += self._legend()
         paragraphs = [join_sentences(sentences)] if sentences else []
         return layout.wrap_each([*paragraphs, *self.constraint_sentences()], width)
+
+    def constraint_sentences(self) -> list[str]:
+        sentences = []
+        for name, direction in (self.model.settings.monotone or {}).items():
+            sentences.append(self._constraint_sentence(name, direction))
+        options = [
+            _monotone_option(name, direction)
+            for name, direction in self._suggested_directions.items()
+        ]
+        if options:
+            sentence = say(
+                "These columns have a clear trend, but nothing holds the model to it in every row. "
+                "To do that, fit with: {options}",
+                options=" ".join(options),
+            )
+            sentences.append(sentence)
+        return sentences
+
+    def _constraint_sentence(self, name: str, direction: int) -> str:
+        positive = self.model.constraints.positive
+        if positive is None:
+            answer = say("the prediction")
+        else:
+            answer = say("the probability of {label}", label=self.context.classes[positive])
+        if direction > 0:
+            return say(
+                "Constraint: as {name} rises, {answer} never falls.", name=name, answer=answer
+            )
+        return say("Constraint: as {name} rises, {answer} never rises.", name=name, answer=answer)
+
+    @cached_property
+    def _suggested_directions(self) -> dict[str, int]:
+        """By column name, from the strongest: 1 for up, and -1 for down."""
+        if self._figure is None:
+            return {}
+        trends = self.model.clear_trends(None if self._is_regression else self._positive)
+        return {
+            effect.column.name: int(trends[effect.position])
+            for effect in self._ranked_effects
+            if effect.position in trends
+        }
 
     def column_paragraphs(self, columns: list[Facts], width: int) -> Iterator[list[str]]:
         strong = self._strong_effects
@@ -290,9 +333,8 @@ class ScorecardDescription(Description):
 
     @cached_property
     def _main_effects(self) -> list[MainEffect]:
-        max_bins = getattr(self.model.settings, "max_bins", None)
         return [
-            MainEffect(self.model.card, column, position, max_bins)
+            MainEffect(self.model.card, column, position, self.model.settings.max_bins)
             for position, column in enumerate(self.context.schema.dense_columns)
         ]
 
@@ -323,6 +365,13 @@ class ScorecardDescription(Description):
             Interaction.of(self.model.card, self.context.schema, table, strength)
             for table, strength in zip(top.tables, top.strengths.tolist(), strict=True)
         ]
+
+
+def _monotone_option(name: str, direction: int) -> str:
+    """As it is typed in a shell."""
+    value = f"{name}={'up' if direction > 0 else 'down'}"
+    is_one_word = re.fullmatch(r"\w[\w.-]*", name)
+    return f"--monotone {value if is_one_word else shlex.quote(value)}"
 
 
 def _band_cells(band: Band) -> list[str]:

@@ -74,8 +74,12 @@ class Measure(NamedTuple):
         return float(values[self.output] - (0 if self.against is None else values[self.against]))
 
     def _rounded(self, figure: float) -> float:
-        """A total has n + 1 figures. Half a last place each makes at most 0.05 steps."""
-        decimals = math.ceil(math.log10(10 * (self.n_terms + 1) / abs(self.step)))
+        """A figure is off by half a last place at most, and so by a quarter of a step.
+
+        A total has n + 1 figures, and so is off by four steps at most.
+        """
+        places_per_step = max(2, (self.n_terms + 1) / 8)
+        decimals = math.ceil(math.log10(places_per_step / abs(self.step)))
         return round(figure, decimals) + 0.0  # Adding 0 turns -0.0 into 0.0.
 
 
@@ -102,10 +106,7 @@ class PointsTable:
         scorecard = model.fitted.model
         if not (isinstance(scorecard, ScorecardModel) and scorecard.card.is_plain):
             return None
-        if not (
-            getattr(scorecard.settings, "max_bins", None)
-            or getattr(scorecard.settings, "max_order", 3) == 1
-        ):
+        if scorecard.settings.max_bins is None and scorecard.settings.max_order > 1:
             return None
         levels = [level for column in model.columns for level in column.levels]
         if len(levels) > _MAX_SMALL_LEVELS or "\0" in "".join(levels):  # SQL text has no NUL.

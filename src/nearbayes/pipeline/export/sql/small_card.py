@@ -32,7 +32,7 @@ class _TermLookup(NamedTuple):
 
     def share(self, column: int, code: int) -> str | None:
         value = self.value(code)
-        return value and f"{value} / {len(self.columns)}"
+        return f"{value} / {len(self.columns)}" if value and len(self.columns) > 1 else value
 
 
 class SmallCard:
