@@ -1,5 +1,6 @@
 """Models of a small table of loans, and new rows with blanks, unseen categories and ties."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -15,7 +16,7 @@ POINTS = (500, 20, 30)
 CASES = {
     "small": (ScorecardClassifier(points=POINTS, **SMALL), 2),
     "interactions": (ScorecardClassifier(max_bins=4, accuracy=0.85), 2),
-    "large": (ScorecardClassifier(points=POINTS, positive="c0", max_order=2), 2),
+    "large": (ScorecardClassifier(points=POINTS, positive="c0"), 2),
     "three classes": (ScorecardClassifier(**SMALL), 3),
     "small amounts": (ScorecardRegressor(**SMALL), 0),
     "large amounts": (ScorecardRegressor(coverage=0.8, max_order=2), 0),
@@ -50,5 +51,18 @@ def loans(seed, n_rows, n_classes):
 @cache
 def loan_example(name):
     model, n_classes = CASES[name]
-    model.set_params(n_jobs=1).fit(*loans(0, 500, n_classes))
-    return with_hard_rows(model, loans(1, 40, n_classes)[0])
+    X, y = loans(0, 500, n_classes)
+    # Duplicate columns multiply the tables of interactions.
+    has_interactions = getattr(model, "max_order", 1) > 1
+    model.set_params(n_jobs=1).fit(X.drop("twin") if has_interactions else X, y)
+    if has_interactions:
+        keep_few_interactions(model)
+    return with_hard_rows(model, loans(1, 40, n_classes)[0].select(model.feature_names_in_))
+
+
+def keep_few_interactions(estimator):
+    """Any sum of tables is a scorecard, and a short one is quick to export."""
+    fitted = estimator._fitted()
+    interactions = fitted.model.card.interactions
+    card = replace(fitted.model.card, interactions=interactions[:: len(interactions) // 6 + 1])
+    estimator._fitted_model = replace(fitted, model=replace(fitted.model, card=card))

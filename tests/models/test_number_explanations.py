@@ -8,7 +8,7 @@ import pytest
 from export_loans import loan_example, loans
 
 import nearbayes
-from nearbayes import InputError, NaiveBayesClassifier, ScorecardRegressor
+from nearbayes import InputError, NaiveBayesClassifier, ScorecardClassifier, ScorecardRegressor
 from nearbayes.pipeline.explanations import explain
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
@@ -71,7 +71,7 @@ def test_show_gives_the_base_value_and_each_bin_of_a_small_card():
     opened = next(column for column in facts["columns"] if column["name"] == "opened")
     assert [band["contribution"] for band in opened["bands"]] == pytest.approx(opened["curve"])
     text = " ".join(description.lines(100))
-    assert f"base value of {facts['base_value']:,.1f}" in text
+    assert f"base value of {facts['base_value']:,.0f}" in text
     assert "lowest" not in text
 
 
@@ -92,3 +92,15 @@ def test_python_chooses_the_language():
     assert str(why).startswith("Prediction: ")
     with pytest.raises(InputError, match="'en' or 'zh'"):
         nearbayes.language("Chinese")
+
+
+def test_show_states_each_constraint_and_suggests_the_rest():
+    X, y = loans(0, 500, 2)
+    X = X.select("opened", income="收入 (¥)").rename({"opened": "day opened"})
+    model = ScorecardClassifier(positive="c0", monotone={"income": 1}, max_order=1, n_jobs=1)
+    description = model.fit(X, y)._fitted().describe()
+    constraint, suggestion = description.constraint_sentences()
+    assert constraint == "Constraint: as income rises, the probability of c0 never falls."
+    assert suggestion.endswith("fit with: --monotone 'day opened=down'")
+    assert description.to_dict()["suggested_monotone"] == {"day opened": -1}
+    assert "log odds of c0" in " ".join(description.lines(200))

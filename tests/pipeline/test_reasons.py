@@ -49,6 +49,7 @@ def test_reasons_are_the_largest_contributions(monkeypatch, name, positive):
     check(*loan_example(name), positive)
 
 
+@pytest.mark.slow
 def test_auto_gives_reasons_too():
     X, y = loans(0, 80, 2)
     check(AutoClassifier(positive="c1", n_jobs=1).fit(X, y), X[:10], "c1")

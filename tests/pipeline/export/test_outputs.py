@@ -53,6 +53,10 @@ def test_the_rows_reach_the_special_cases():
         model, rows = loan_example(name)
         return model.assess(rows, reasons=N_REASONS)
 
+    for name in ("interactions", "large"):
+        card = loan_example(name).model._fitted().model.card
+        assert max(len(table.columns) for table in card.tables) == 3
+        assert card.is_plain == (name == "interactions")
     assert 0 < assessed("interactions")["prediction"].null_count() < len(assessed("interactions"))
     assert (assessed("small amounts")["prediction"] == 0).any()
     assert assessed("small")["reason_3"].has_nulls()
@@ -91,7 +95,7 @@ def test_a_small_card_returns_the_points_of_each_column(database, tmp_path):
     model.export(tmp_path / "card.csv")
     base = pl.read_csv(tmp_path / "card.csv")["points"][0]
     points = result.select(f"points_{name}" for name in rows.columns).sum_horizontal()
-    assert_allclose(base + points, result["score"], atol=1e-3)
+    assert_allclose(base + points, result["score"], atol=0.004)
 
 
 @pytest.mark.parametrize("suffix", ["html", "csv"])

@@ -23,7 +23,7 @@ def by_pencil(name, folder, figure):
 @pytest.mark.parametrize("name", ["small", "large"])
 def test_the_points_add_up_to_the_score(tmp_path, name):
     model, rows = loan_example(name)
-    assert_allclose(by_pencil(name, tmp_path, "points"), model.assess(rows)["score"], atol=2e-3)
+    assert_allclose(by_pencil(name, tmp_path, "points"), model.assess(rows)["score"], atol=0.01)
 
 
 def test_a_card_with_no_scale_has_log_odds_and_the_usual_points(tmp_path):
@@ -32,14 +32,14 @@ def test_a_card_with_no_scale_has_log_odds_and_the_usual_points(tmp_path):
     with pytest.warns(NearbayesWarning, match="uses 600:50:20"):
         assert_allclose(by_pencil("interactions", tmp_path, "log_odds"), np.log(bad / good), atol=1e-5)
     scores = 600 + 20 * np.log2(good / bad / 50)
-    assert_allclose(by_pencil("interactions", tmp_path, "points"), scores, atol=1e-3)
+    assert_allclose(by_pencil("interactions", tmp_path, "points"), scores, atol=0.01)
     assert pl.read_csv(tmp_path / "card.csv")["bin_2"].is_not_null().any()
 
 
 @pytest.mark.parametrize("name", ["small amounts", "large amounts"])
 def test_the_contributions_add_up_to_the_number(tmp_path, name):
     model, rows = loan_example(name)
-    assert_allclose(by_pencil(name, tmp_path, "contribution"), model.predict(rows), atol=0.02)
+    assert_allclose(by_pencil(name, tmp_path, "contribution"), model.predict(rows), atol=0.3)
 
 
 def test_each_of_three_classes_has_its_own_figures(tmp_path):

@@ -23,6 +23,7 @@ from nearbayes.pipeline.export.model import ExportedModel
 
 MAX_SMALL_LINES = 2000
 _MAX_SMALL_LEVELS = 5000
+_FINE_STEP = 1e-4  # in log odds, or in standard deviations of a numeric target
 
 
 class Condition(NamedTuple):
@@ -56,7 +57,7 @@ class Measure(NamedTuple):
     against: int | None  # the output that is subtracted, if there are two
     factor: float
     points_per_unit: float
-    n_terms: int
+    last_place: float  # the most raw score that the last decimal of a figure may stand for
     offset: float = 0  # added to the base
 
     @property
@@ -74,12 +75,7 @@ class Measure(NamedTuple):
         return float(values[self.output] - (0 if self.against is None else values[self.against]))
 
     def _rounded(self, figure: float) -> float:
-        """A figure is off by half a last place at most, and so by a quarter of a step.
-
-        A total has n + 1 figures, and so is off by four steps at most.
-        """
-        places_per_step = max(2, (self.n_terms + 1) / 8)
-        decimals = math.ceil(math.log10(places_per_step / abs(self.step)))
+        decimals = math.ceil(-math.log10(abs(self.factor) * self.last_place))
         return round(figure, decimals) + 0.0  # Adding 0 turns -0.0 into 0.0.
 
 
@@ -131,7 +127,7 @@ class PointsTable:
         tables_by_columns = self.scorecard.card.terms
         for columns in sorted(tables_by_columns, key=place):
             name = " × ".join(names[column] for column in columns)
-            all_lines = (list(self._lines(table)) for table in tables_by_columns[columns])
+            all_lines = (list(self._lines(table)) for table in _merged(tables_by_columns[columns]))
             for count, lines in enumerate(filter(None, all_lines), 1):
                 terms.append(Term(name if count == 1 else f"{name} ({count})", columns, lines))
         return terms
@@ -147,7 +143,11 @@ class PointsTable:
     def measures(self) -> list[Measure]:
         """All the columns of figures."""
         card = self.scorecard.card
-        measure = partial(Measure, points_per_unit=card.points_per_unit, n_terms=len(self.terms))
+        # Rounding moves a figure by half a last place, which is at most a quarter of a step. It
+        # moves a total of n + 1 figures by at most four fine steps.
+        fine_step = min(1 / card.points_per_unit, _FINE_STEP * card.unit)
+        last_place = fine_step / max(2, (len(self.terms) + 1) / 8)
+        measure = partial(Measure, points_per_unit=card.points_per_unit, last_place=last_place)
         if self.model.is_regression:
             return [measure("contribution", 0, None, 1)]
         if self.scale is None:
@@ -213,6 +213,24 @@ class PointsTable:
             for position, column in enumerate(self.model.columns)
             if column.kind == "category"
         }
+
+
+def _merged(tables: list[LookupTable]) -> list[LookupTable]:
+    """The tables of one term as one table, unless it would be large and have more cells."""
+    columns = tables[0].columns
+    groups = []
+    examples = []  # for each column, one bin of each group
+    for axis in range(len(columns)):
+        by_table = np.array([table.groups[axis] for table in tables])
+        _, first_bins, joint = np.unique(by_table, axis=1, return_index=True, return_inverse=True)
+        groups.append(joint.ravel())
+        examples.append(first_bins)
+    n_cells = sum(len(table.flat_values) for table in tables)
+    if math.prod(map(len, examples)) > max(n_cells, MAX_SMALL_LINES):
+        return tables
+    bins = dict(zip(columns, np.ix_(*examples), strict=True))
+    values = np.sum([table.look_up(bins) for table in tables], axis=0)
+    return [LookupTable(columns, tuple(groups), values)]
 
 
 def _reading_order(bins: list[int]) -> tuple[int, int]:
