@@ -13,7 +13,7 @@ UNUSUAL = object()
 
 
 def read(path):
-    with open(path, encoding="utf-8-sig", newline="") as stream:
+    with path.open(encoding="utf-8-sig", newline="") as stream:
         return list(csv.DictReader(stream))
 
 

@@ -91,7 +91,7 @@ def run_check(args: Namespace) -> int:
         options.check_output(args.output, args.model, args.file, force=args.force)
     threads = options.processors(args).here.threads
     fitted = storage.load(args.model).with_encoder_at(args.encoder)
-    result = check_file(fitted, args.file, options.read_options(args), threads)
+    result = check_file(fitted, args.file, options.read_options(args), threads, args.model)
     if args.output:
         result.save(args.output, force=args.force)
         progress.remark(say("Saved to {path}.", path=args.output))

@@ -32,7 +32,7 @@ class PointScale:
         try:
             score, odds, doubling = map(float, parts if isinstance(parts, Iterable) else ())
         except (TypeError, ValueError):
-            score = odds = doubling = math.nan
+            score, odds, doubling = [math.nan] * 3
         are_positive = all(1 / _LARGEST <= number <= _LARGEST for number in (odds, doubling))
         if not (abs(score) <= _LARGEST and are_positive):
             raise InputError(

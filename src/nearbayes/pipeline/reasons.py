@@ -7,7 +7,7 @@ these steps, with the same tolerance for ties.
 """
 
 from numbers import Integral
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -29,13 +29,19 @@ MIN_RIVAL_PROBABILITY = 1e-100  # Less likely classes tie, since a query may rou
 _CHUNK_CELLS = 2**20
 
 
+@runtime_checkable
+class _AdditiveModel(Protocol):
+    def column_contributions(self, rows: Rows, threads: int) -> np.ndarray:
+        """(rows, columns, outputs): what each of `encoded_columns` adds to the raw scores."""
+
+
 def checked_count(fitted: "FittedModel", count: object) -> int:
     """The number of reasons that the user asked for, if this model can give them."""
     if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1:
         raise InputError(
             say("--reasons (reasons=) is {count!r}. Give a whole number from 1 up.", count=count)
         )
-    if not hasattr(fitted.model, "column_contributions"):
+    if not isinstance(fitted.model, _AdditiveModel):
         raise InputError(
             say(
                 "A {name} model gives no reason codes, because its answer is not a sum over "
@@ -83,7 +89,8 @@ def _effects(
     fitted: "FittedModel", rows: Rows, responses: np.ndarray, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """(rows, columns), and each row's tolerance for ties."""
-    contributions = fitted.model.column_contributions(rows, threads)  # type: ignore[attr-defined]
+    assert isinstance(fitted.model, _AdditiveModel)
+    contributions = fitted.model.column_contributions(rows, threads)
     if fitted.schema.is_regression:
         sizes = np.abs(contributions[:, :, 0])
         return sizes, EFFECT_TIE * sizes.max(axis=1)
@@ -91,8 +98,8 @@ def _effects(
     focus = fitted.decide(responses) if positive is None else np.full(len(rows), positive)
     rival = _likeliest_other(responses, focus, fitted.model.precedence)
     contributions = contributions.clip(LOG_ZERO)
-    each = np.arange(len(rows))
-    effects = contributions[each, :, focus] - contributions[each, :, rival]
+    positions = np.arange(len(rows))
+    effects = contributions[positions, :, focus] - contributions[positions, :, rival]
     return effects, np.full(len(rows), EFFECT_TIE)
 
 
@@ -108,11 +115,11 @@ def _likeliest_other(
 
 def _largest(effects: np.ndarray, tolerance: np.ndarray, count: int) -> np.ndarray:
     """Selection: each round takes the first column within the tolerance of the largest left."""
-    each = np.arange(len(effects))
+    positions = np.arange(len(effects))
     chosen = np.empty((len(effects), count), np.intp)
     for rank in range(count):
         largest = effects.max(axis=1)
         first = (effects >= (largest - tolerance)[:, None]).argmax(axis=1)
         chosen[:, rank] = np.where(largest > tolerance, first, NO_REASON)
-        effects[each, first] = 0
+        effects[positions, first] = 0
     return chosen

@@ -30,7 +30,9 @@ def test_a_card_with_no_scale_has_log_odds_and_the_usual_points(tmp_path):
     model, rows = loan_example("interactions")
     good, bad = model.predict_proba(rows).T
     with pytest.warns(NearbayesWarning, match="uses 600:50:20"):
-        assert_allclose(by_pencil("interactions", tmp_path, "log_odds"), np.log(bad / good), atol=1e-5)
+        assert_allclose(
+            by_pencil("interactions", tmp_path, "log_odds"), np.log(bad / good), atol=1e-5
+        )
     scores = 600 + 20 * np.log2(good / bad / 50)
     assert_allclose(by_pencil("interactions", tmp_path, "points"), scores, atol=0.01)
     assert pl.read_csv(tmp_path / "card.csv")["bin_2"].is_not_null().any()

@@ -61,11 +61,6 @@ class Instance:
         return self.schema.is_regression
 
     @property
-    def probabilities(self) -> np.ndarray:
-        """The responses of a classifier."""
-        return self.responses
-
-    @property
     def number(self) -> float:
         """The response of a regressor."""
         return float(self.responses[0])

@@ -225,11 +225,16 @@ class ScorecardDescription(Description):
         header = ["", say("rows"), say("contribution") if self._is_regression else say("log odds")]
         if effect.is_merged:
             header += [say("lowest"), say("highest")]
+        points = self.context.rule.points if self.context.rule else None
+        if points:
+            header.append(say("points"))
         rows = []
         for band in effect.bands:
             mean = float(figure.of(band.mean))
             by_bin = figure.of(band.values)
             figures = [mean, by_bin.min(), by_bin.max()] if effect.is_merged else [mean]
+            if points:
+                figures.append(-points.factor * mean)
             bar = _bar(mean / self._largest_band)
             rows.append([*_band_cells(band), *map(self._signed, figures), bar])
         return layout.table([*header, ""], rows, "<".ljust(len(header), ">") + "<")

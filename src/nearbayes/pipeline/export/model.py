@@ -51,10 +51,6 @@ class ExportedModel:
         return cls(fitted, formula, 0 if reasons is None else checked_count(fitted, reasons))
 
     @property
-    def classifier(self) -> FittedModel:
-        return self.fitted
-
-    @property
     def is_regression(self) -> bool:
         return self.fitted.schema.is_regression
 

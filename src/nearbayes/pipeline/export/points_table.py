@@ -175,7 +175,8 @@ class PointsTable:
             members = [np.flatnonzero(groups == group).tolist() for group in np.unique(groups)]
             members.sort(key=_reading_order)
             conditions = (self._condition(column, bins) for bins in members)
-            axes.append([(groups[each.bins[0]], each) for each in conditions if _can_hold(each)])
+            possible = filter(_can_hold, conditions)
+            axes.append([(groups[condition.bins[0]], condition) for condition in possible])
         for cell in product(*axes):
             index, conditions_met = zip(*cell, strict=True)
             values = table.values[index]

@@ -92,10 +92,10 @@ def amount_outputs(
 def _interpolated(op: GraphBuilder, x: str, knots: np.ndarray, heights: np.ndarray) -> str:
     """As `np.interp`: linear between the knots, and level beyond them."""
     gaps = np.diff(knots)
-    slopes = np.divide(np.diff(heights), gaps, out=np.zeros(len(gaps)), where=gaps > 0)
+    gradients = np.divide(np.diff(heights), gaps, out=np.zeros(len(gaps)), where=gaps > 0)
     segment = op.count_true(op("GreaterOrEqual", op.as_column(x), knots))
     offset = op("Sub", x, op("Gather", np.r_[knots[0], knots], segment))
-    rise = op("Mul", offset, op("Gather", np.r_[0, slopes, 0], segment))
+    rise = op("Mul", offset, op("Gather", np.r_[0, gradients, 0], segment))
     return op("Add", op("Gather", np.r_[heights[0], heights], segment), rise)
 
 

@@ -24,7 +24,8 @@ class Terms:
 
     def __init__(self, op: GraphBuilder, model: ExportedModel, values: list[str]) -> None:
         self._op = op
-        self._formula = formula = model.formula
+        formula = model.formula
+        self._formula = formula
         bins = formula_bins(op, formula, values)
         is_unknown = [op("Equal", column_bins, np.int32(UNKNOWN_BIN)) for column_bins in bins]
         log_shrinkage = [

@@ -12,7 +12,8 @@ _MAX_PACKED_LENGTH = 4000
 
 
 class Lookup(Protocol):
-    columns: tuple[int, ...]
+    @property
+    def columns(self) -> tuple[int, ...]: ...
 
     def stage(self) -> Stage:
         """The values that must be computed before `value`."""
@@ -27,7 +28,7 @@ class Lookup(Protocol):
         """The part of `value` that belongs to one of its columns."""
 
 
-class PackedLookup(Lookup):
+class PackedLookup:
     """One of the formula's tables, as an expression for each output.
 
     Integer points are packed into a string at a fixed width, since a CASE over every cell would

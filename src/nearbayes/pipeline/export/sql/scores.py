@@ -29,7 +29,7 @@ class ScoreStages:
 
     def stages(self) -> list[Stage]:
         formula = self._formula
-        shared = {}
+        shared: Stage = {}
         for table in (*self.tables, *self._marginals.values()):
             shared |= table.stage()
         shared |= _shared_by_classes(formula, self._dialect)
