@@ -71,11 +71,6 @@ class TestedRows(Generic[Predicted]):
         return BottomKSample.of(self, sampling_priorities(hashes), max_items=max_rows)
 
     @property
-    def labels(self) -> np.ndarray:
-        """`y`, where it holds class codes."""
-        return self.y
-
-    @property
     def independent(self) -> bool:
         """Whether the rows have neither groups nor weights."""
         return not self.metadata.keys() & {"groups", "weights"}

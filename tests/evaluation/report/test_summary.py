@@ -47,7 +47,7 @@ def test_a_mistake_is_explained_by_the_model_that_made_it(tmp_path, settings):
     assert predicted.confidence[positions].tolist() == sorted(wrong)[:-6:-1]
     for mistake in summary.mistakes:
         explained = mistake.explanation.to_dict()
-        label = summary.evaluation.classes[tested.labels[mistake.position]]
+        label = summary.evaluation.classes[tested.y[mistake.position]]
         assert frame["y"][mistake.row - 1] == label != explained["prediction"]
         assert explained["values"]["u"] == frame["u"][mistake.row - 1]
         probability = explained["probabilities"][explained["prediction"]]
