@@ -8,13 +8,22 @@ import numpy as np
 import polars as pl
 from four_models import MODELS, arguments
 from harness import print_table
+from sklearn.base import is_regressor
 from sklearn.metrics import roc_auc_score
 
-from nearbayes import NaiveBayesClassifier, read_table
+from nearbayes import (
+    AutoRegressor,
+    KNNRegressor,
+    NaiveBayesClassifier,
+    ScorecardRegressor,
+    read_table,
+)
 
+REGRESSORS = {"knn": KNNRegressor, "scorecard": ScorecardRegressor, "auto": AutoRegressor}
 MAX_TRAINING_ROWS = 2_500
 # The tests on columns are the same for every model, so the quickest takes more splits.
-BAYES_SPLITS = 3
+QUICKEST = (NaiveBayesClassifier, KNNRegressor)
+QUICKEST_SPLITS = 3
 SIZES = (200, 10_000)
 FEW_TRAINING_ROWS = 300
 ODD_ROWS = 500
@@ -26,13 +35,14 @@ def batch(rows, size, random):
 
 
 def most_important(model, X, random):
-    """The number column whose shuffling moves the probabilities most, if there is one."""
+    """The number column whose shuffling moves the answers most, if there is one."""
     X = X.head(300)
-    answers = model.predict_proba(X)
+    respond = model.predict if is_regressor(model) else model.predict_proba
+    answers = respond(X)
 
     def moved(name):
         shuffled = X.with_columns(X[name].gather(random.permutation(len(X))))
-        return np.abs(model.predict_proba(shuffled) - answers).sum()
+        return np.abs(respond(shuffled) - answers).sum()
 
     return max(X.select(pl.col(pl.Float64)).columns, key=moved, default=None)
 
@@ -52,6 +62,12 @@ def faults(training, important, random):
         yield "important number times 1.2", important, column * 1.2
         yield "plus 20% of its range", important, column + (known.max() - known.min()) / 5
         yield "plus 20% of its standard deviation", important, column + known.std() / 5
+
+
+def faults_of_true_values(y, errors, random):
+    """Each fault's name, and what the true values become. `errors` are the model's own."""
+    yield "true values plus the MAE", y + np.abs(errors).mean()
+    yield "true values with as much noise again", y + random.permutation(errors)
 
 
 def oddities(X, random):
@@ -94,13 +110,19 @@ def outcomes(table, kind, seed):
         rest = table[FEW_TRAINING_ROWS:]
         found = check(kind(n_jobs=1).fit(few[:, :-1], few[:, -1]), batch(rest, SIZES[1], random))
         yield f"false alarm, {FEW_TRAINING_ROWS} training rows", SIZES[1], found.matters
-    if seed < (4 if kind is NaiveBayesClassifier else 1):
+    if is_regressor(model):
+        rows = batch(held_out, SIZES[0], random)
+        X = rows[:, :-1]
+        y = rows[:, -1].to_numpy()
+        for fault, altered in faults_of_true_values(y, model.predict(X) - y, random):
+            yield fault, SIZES[0], model.check(X, altered).matters
+    if seed < (4 if kind in QUICKEST else 1):
         important = most_important(model, held_out[:, :-1], random)
         for fault, name, cells in faults(training, important, random):
-            for size in SIZES if kind is NaiveBayesClassifier else SIZES[:1]:
+            for size in SIZES if kind in QUICKEST else SIZES[:1]:
                 rows = batch(held_out, size, random).with_columns(cells.alias(name))
                 yield fault, size, name in check(model, rows).changed
-    if seed == 0 and kind is NaiveBayesClassifier:
+    if seed == 0 and kind in QUICKEST:
         X = held_out[:ODD_ROWS, :-1]
         for name, odd in oddities(X, random):
             scores = np.append(model.novelty(X), model.novelty(odd))
@@ -115,21 +137,18 @@ def summary(by_table):
     return f"{mean:.1%} ({sum(map(len, by_table.values()))})"
 
 
-def main():
-    paths, splits = arguments(__doc__, splits=1)
-    logging.disable()
-    warnings.simplefilter("ignore")
+def measure_and_print(paths, task, models, splits):
     found = defaultdict(lambda: defaultdict(list))
     sizes = {}
     for name, path in paths.items():
-        table = read_table(path)
+        table = read_table(path, task=task)
         sizes[name] = len(table)
-        for model, kind in MODELS.items():
-            for seed in range(splits * (BAYES_SPLITS if kind is NaiveBayesClassifier else 1)):
+        for model, kind in models.items():
+            for seed in range(splits * (QUICKEST_SPLITS if kind in QUICKEST else 1)):
                 for measure, size, result in outcomes(table, kind, seed):
                     found[measure, size, model][name].append(result)
 
-    cells = [(size, model) for size in SIZES for model in MODELS]
+    cells = [(size, model) for size in SIZES for model in models]
     heading = [f"{model}, {size:,}" for size, model in cells]
     measures = list(dict.fromkeys(measure for measure, size, _ in found if size))
     for title, keep in ("All tables", 0), ("Tables of over 3,000 rows", 3000):
@@ -147,7 +166,7 @@ def main():
         + [
             f"{sum(results)} of {len(results)}"
             for size in SIZES
-            for results in [[r for m in MODELS for r in found["false alarm", size, m][name]]]
+            for results in [[r for m in models for r in found["false alarm", size, m][name]]]
         ]
         for name in sizes
     ]
@@ -159,6 +178,21 @@ def main():
         [name, len(aucs), f"{np.mean(aucs):.3f}", f"{np.min(aucs):.3f}"] for name, aucs in ranked
     ]
     print_table("AUC of novelty", ["oddity", "tables", "mean", "lowest"], lines)
+
+
+def main():
+    paths, splits = arguments(__doc__, splits=1, folders=("tables", "large", "numeric"))
+    logging.disable()
+    warnings.simplefilter("ignore")
+    of_numbers = {name: path for name, path in paths.items() if path.parent.name == "numeric"}
+    of_classes = {name: path for name, path in paths.items() if name not in of_numbers}
+    for task, chosen, models in (
+        ("classify", of_classes, MODELS),
+        ("regress", of_numbers, REGRESSORS),
+    ):
+        if chosen:
+            print(f"# Task: {task}\n")
+            measure_and_print(chosen, task, models, splits)
 
 
 if __name__ == "__main__":

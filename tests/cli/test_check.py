@@ -58,6 +58,17 @@ def test_labels_are_found_without_a_header(run, new):
     assert run("check model bare.csv --no-header --json").json["scores"]["rows"] == 300
 
 
+def test_true_amounts_are_read_as_in_training_and_the_page_names_the_model(run):
+    table = read_table("houses.csv")[:400].drop("listing")
+    in_dollars = table.with_columns(price="$" + pl.col("price").cast(pl.String))
+    table[:250].write_csv("train.csv")
+    in_dollars[250:].write_csv("new.csv")
+    run("fit train.csv --model knn -o prices.model")
+    result = run("check prices.model new.csv --json -o page.html").json
+    assert result == load("prices.model").check(table[250:, :-1], table[250:, -1]).to_dict()
+    assert "prices.model (knn, predicting price)" in Path("page.html").read_text("utf-8")
+
+
 def test_mistakes_end_with_status_2(run, new):
     new.drop("mass").write_csv("narrow.csv")
     assert "'mass'" in run("check model narrow.csv", status=2).err

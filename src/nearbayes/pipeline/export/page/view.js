@@ -239,7 +239,9 @@ function showChanges(cells, isWanted, like) {
   });
   byId("changes").replaceChildren(...rows);
   byId("changes").parentNode.hidden = !rows.length;
-  const summary = rows.length ? say("smallestChange", described[0]) : words.noChange;
+  const isUnanswered = changes[0]?.outcome.answer === null;
+  const sentence = isUnanswered ? "smallestChangeToNoAnswer" : "smallestChange";
+  const summary = rows.length ? say(sentence, described[0]) : words.noChange;
   showText("smallest-change", isWanted ? summary : "");
 }
 

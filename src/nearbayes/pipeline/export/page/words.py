@@ -101,6 +101,11 @@ def _of_changes() -> dict[str, str]:
             "{answer}.",
             **_kept("column", "before", "after", "answer"),
         ),
+        "smallestChangeToNoAnswer": say(
+            "The smallest change is to {column}, from {before} to {after}. The rule then leaves "
+            "the row to a person.",
+            **_kept("column", "before", "after"),
+        ),
         "noChange": say("No change to one column is enough."),
         "apply": say("Apply"),
         "atValue": say("at {value}", **_kept("value")),
