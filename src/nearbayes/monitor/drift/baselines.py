@@ -46,8 +46,8 @@ class ClassBaseline:
         shares = _weight_shares(out_of_fold)
         n_answers = in_sample_probabilities.shape[1] + 1
         predicted = np.bincount(class_answers(out_of_fold.responses, rule), shares, n_answers)
-        in_sample = np.bincount(class_answers(in_sample_probabilities, rule), minlength=n_answers)
-        in_sample = in_sample / len(in_sample_probabilities)
+        answers = class_answers(in_sample_probabilities, rule)
+        in_sample = np.bincount(answers, minlength=n_answers) / len(answers)
         error_rate = float(shares @ (decide(out_of_fold.responses, rule) != labels))
         majority_error_rate = 1 - np.bincount(labels, shares).max()
         return cls(

@@ -47,7 +47,8 @@ class DriftReport:
     def severity(self) -> Severity:
         """That of the worst change. The columns' effects also count together."""
         changed = self.changed_columns
-        severities = [change.severity for change in (*changed, *self.symptoms)]
+        severities = [drift.severity for drift in changed]
+        severities += [symptom.severity for symptom in self.symptoms]
         if changed:
             severities.append(self.predictions.scale.grade(sum(drift.effect for drift in changed)))
         return max(severities, default=Severity.NONE)

@@ -54,7 +54,7 @@ def render_page(model: ExportedModel) -> str:
 def _rules_in_words(model: ExportedModel) -> list[str]:
     fitted = model.fitted
     sentences = fitted.rule.in_words(fitted.class_names) if fitted.rule else []
-    if model.points:
+    if model.points and model.positive is not None:
         sentences.append(model.points.in_words(fitted.class_names[model.positive]))
     return sentences
 
