@@ -23,6 +23,7 @@ from pages import PHONE, faults_on_a_phone, faults_on_paper
 import nearbayes
 from nearbayes import ScorecardRegressor
 from nearbayes.core.messages.layout import printable
+from nearbayes.models.intervals.model import IntervalModel
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 
@@ -130,6 +131,16 @@ def test_a_number_comes_with_its_interval_and_flags(opened):
     assert [answer["flags"] for answer in shown] == list(model.assess(rows)["flags"])
     for answer in shown:
         assert sum(exact(answer["reasons"][:-1])) == pytest.approx(answer["number"], abs=1e-9)
+
+
+def test_an_interval_is_no_wider_than_its_limit(opened, monkeypatch):
+    formula = IntervalModel.formula
+    monkeypatch.setattr(
+        IntervalModel, "formula", lambda *given: formula(*given)._replace(max_width=0.01)
+    )
+    model, rows = regression()
+    shown = show(opened(model), rows.row(0, named=True))
+    assert shown["interval"][1] - shown["number"] == pytest.approx(0.01)
 
 
 def test_it_leaves_unsure_rows_to_a_person_and_gives_points_and_sets(opened):

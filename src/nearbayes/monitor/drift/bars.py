@@ -73,12 +73,19 @@ def number_bars(
     range_of_bin = ((np.cumsum(weights) - weights / 2) * _MAX_RANGE_BARS).astype(int)
     starts = np.unique(range_of_bin, return_index=True)[1]
     ranges = _range_ends(reference, starts, column)
-    bars = [ShareBar(say("below {value}", value=ranges[0][0]), *shares[BELOW_RANGE_BIN])]
+    below, above = _outside_labels(ranges[0][0], ranges[-1][1], column)
+    bars = [ShareBar(below, *shares[BELOW_RANGE_BIN])]
     range_shares = np.add.reduceat(shares[FIRST_VALUE_BIN:-1], starts)
     for (low, high), pair in zip(ranges, range_shares, strict=True):
         bars.append(ShareBar(low if low == high else value_range(low, high), *pair))
-    bars.append(ShareBar(say("above {value}", value=ranges[-1][1]), *shares[-1]))
+    bars.append(ShareBar(above, *shares[-1]))
     return _without_empty([*bars, blank])
+
+
+def _outside_labels(low: str, high: str, column: Column | None) -> tuple[str, str]:
+    if column and column.kind == "date":
+        return say("before {date}", date=low), say("after {date}", date=high)
+    return say("below {value}", value=low), say("above {value}", value=high)
 
 
 def _range_ends(

@@ -137,6 +137,7 @@ def _intervals(model: ExportedModel) -> dict[str, Any] | None:
         "widths": intervals.widths.T,
         "effects": [[effect.column, effect.edges, effect.values] for effect in intervals.effects],
         "maxLogScale": intervals.max_log_scale,
+        "maxWidth": intervals.max_width,
         "nonnegative": intervals.nonnegative,
     }
 

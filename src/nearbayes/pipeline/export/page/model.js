@@ -183,10 +183,11 @@ function pointsOf(probabilities) {
 
 // The lower and upper bound, as in models/intervals/model.py.
 function intervalOf(cells, prediction) {
-  const { knots, widths, effects, maxLogScale, nonnegative } = model.intervals;
+  const { knots, widths, effects, maxLogScale, maxWidth, nonnegative } = model.intervals;
   const logScale = ([at, edges, values]) => values[binOf(cells[at], edges, BLANK_BIN)];
   const scale = Math.exp(Math.min(sum(effects.map(logScale)), maxLogScale));
-  const [below, above] = widths.map((side) => scale * interpolate(prediction, knots, side));
+  const uncapped = widths.map((side) => scale * interpolate(prediction, knots, side));
+  const [below, above] = uncapped.map((width) => Math.min(width, maxWidth ?? Infinity));
   return [Math.max(prediction - below, nonnegative ? 0 : -Infinity), prediction + above];
 }
 
