@@ -34,6 +34,12 @@ def test_a_test_set_that_lacks_classes_is_owned_up_to(run):
     assert not re.search("knn|neighbour|scorecard|auto blends", page)
 
 
+def test_training_rows_of_one_class_leave_nothing_to_report(run):
+    refusal = run("report iris.csv --model bayes --holdout 0.67 --no-shuffle -o o.html", status=2)
+    assert "no model to report on" in " ".join(refusal.err.split())
+    assert not Path("o.html").exists()
+
+
 @pytest.mark.parametrize(
     "values",
     [

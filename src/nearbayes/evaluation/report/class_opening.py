@@ -1,6 +1,7 @@
 """A classifier's first screen: what is predicted, how well, by which rule, and at what cost."""
 
 import math
+from statistics import fmean
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def _of_answered_rows(result: ClassificationResult) -> Opening:
     n_wrong = np.count_nonzero(predicted.answered & (predicted.predictions != result.tested.y))
     n_rows = len(result.tested.y)
     of_rows = say("of {rows:,} rows", rows=n_rows)
-    threshold = percent(np.mean([rule.min_confidence or 0 for rule in _rules(result)]))
+    threshold = percent(fmean(rule.min_confidence or 0 for rule in _rules(result)))
     tiles = [
         Tile(say("threshold"), threshold, say("probability of the likeliest class")),
         Tile(say("answered"), f"{n_answered:,}", of_rows),

@@ -31,7 +31,7 @@ def importance(summary: ReportSummary) -> Section | None:
     ]
     n_others = len(summary.fitted.schema.columns) - len(leading)
     if n_others > 0:
-        blocks.append(Note(say("Less important columns not shown: {count:,}.", count=n_others)))
+        blocks.append(Note(say("Other columns not listed: {count:,}.", count=n_others)))
     return Section("importance", say("Which columns it relies on"), blocks)
 
 

@@ -22,7 +22,7 @@ from nearbayes.evaluation.report.style import (
 )
 
 # One scale for all would flatten a wiggle, and each its own would make noise look like an effect.
-_LEAST_SHARE_OF_SPAN = 0.25
+_MIN_RELATIVE_SPAN = 0.25
 _LEVEL_WIDTH = len("2025-01-16 to 2025-02-15")
 
 
@@ -60,7 +60,7 @@ class CurveScale(NamedTuple):
     ) -> "CurveScale":
         extents = np.array([curve.extent for curve in curves])
         widest = np.ptp(extents, axis=1).max() or np.abs(extents).max() or 1
-        return cls(label, _LEAST_SHARE_OF_SPAN * widest, set_ticks, lines)
+        return cls(label, _MIN_RELATIVE_SPAN * widest, set_ticks, lines)
 
     def limits(self, curve: Curve) -> tuple[float, float]:
         low, high = curve.extent

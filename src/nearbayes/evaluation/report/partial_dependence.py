@@ -60,9 +60,10 @@ def _commonest_codes(codes: np.ndarray) -> np.ndarray:
 
 def _quantiles(numbers: np.ndarray) -> np.ndarray:
     """Values that occur, and then NaN if any is blank."""
-    values = filled = numbers[~np.isnan(numbers)]
-    if len(filled):
-        values = np.unique(np.quantile(filled, _QUANTILES, method="nearest"))
+    filled = numbers[~np.isnan(numbers)]
+    if not len(filled):
+        return filled
+    values = np.unique(np.quantile(filled, _QUANTILES, method="nearest"))
     return np.append(values, np.nan) if len(filled) < len(numbers) else values
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from nearbayes.cells.names import find_columns
 from nearbayes.core import progress
-from nearbayes.core.errors import notices_collected
+from nearbayes.core.errors import InputError, notices_collected
 from nearbayes.core.messages import say
 from nearbayes.data.audit.report import Audit, ColumnAudit, audit, redacted, withheld_names
 from nearbayes.data.audit.warnings import numeric_category_warnings
@@ -72,7 +72,7 @@ def summarize(
     A saved model has no `evaluator`.
     """
     best = evaluation.verdict.best
-    fitted = [models[best] for models in evaluation.fold_models if best in models][-1]
+    fitted = _last_fitted(evaluation)
     # The evaluation has given the same notices already.
     with progress.task(say("Summarising")), notices_collected():
         if evaluator:
@@ -102,6 +102,19 @@ def summarize(
 def is_stricter_test_a_warning(evaluation: EvaluationResult) -> bool:
     stricter = evaluation.stricter
     return bool(stricter and (stricter.leads or stricter.overlap))
+
+
+def _last_fitted(evaluation: EvaluationResult) -> FittedModel:
+    best = evaluation.verdict.best
+    for models in reversed(evaluation.fold_models):
+        if best in models:
+            return models[best]
+    raise InputError(
+        say(
+            "The training rows had a single class, so there is no model to report on. Shuffle the "
+            "rows, or hold fewer of them out."
+        )
+    )
 
 
 def _test_warnings(evaluation: EvaluationResult) -> list[str]:
