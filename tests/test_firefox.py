@@ -50,7 +50,7 @@ def test_the_what_if_page_answers_as_the_model_does(firefox, example, tmp_path):
     model, _, _ = example
     model.export(tmp_path / "model.html")
     open_narrow(firefox, tmp_path / "model.html")
-    (field,) = firefox.evaluate("() => document.querySelector('label').control").values()
+    (field,) = firefox.evaluate("() => document.querySelector('form label').control").values()
     firefox.send("ElementClear", id=field)
     firefox.send("ElementSendKeys", id=field, text="41.5")
     shown = firefox.evaluate(

@@ -108,8 +108,10 @@ def test_a_saved_card_is_described_with_its_constraints_and_points(tmp_path):
     n_right = np.sum(model.predict(X[300:]) == STATUS[300:].to_numpy())
     assert f"correctly for {n_right / 100:.1%}" in page
     saved = text_of(part(page, 'id="saved"', "</section>"))
-    assert "income" in saved
-    assert "points" in saved
+    constraints = model._fitted().describe().constraint_sentences()
+    assert "income" in constraints[0]
+    assert all(sentence in saved for sentence in constraints)
+    assert "weight of evidence" in saved
     assert "unseen" not in page
     assert "fold" not in text_of(part(page, "<body>", "</body>"))
 

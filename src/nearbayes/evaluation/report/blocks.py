@@ -77,6 +77,8 @@ def block_html(block: Block, chart_numbers: Iterator[int]) -> Markup:
     if isinstance(block, list):
         figures = [_chart_html(chart, next(chart_numbers)) for chart in block]
         return Markup('<div class="grid">{}</div>').format(Markup().join(figures))
+    if type(block) is str:
+        return Markup("<p>{}</p>").format(printable(block)) if block else Markup()
     return page_html([block])
 
 

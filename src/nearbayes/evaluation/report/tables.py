@@ -26,7 +26,7 @@ _MAX_WORD_WIDTH = 20
 _MAX_CELL_WIDTH = 200
 _MAX_TURNED_ROWS = 4
 _MIN_TURNED_COLUMNS = 8
-_BREAKS = re.compile(" +|(?<=[，、；。])")
+_BREAKS = re.compile(" +|(?<=[，、；。）])|(?=（)")
 _SEPARATORS = re.compile(r"(?<=[_/])|(?<=\D[.:])|(?<=[a-z])(?=[A-Z])")
 
 
@@ -57,7 +57,8 @@ def page_html(page: Page) -> Markup:
 def table_html(table: TextTable, marked: int | None = None, bars: Sequence[float] = ()) -> Markup:
     """The row at `marked` stands out, and each ends in any bar of its own, from 0 to 1.
 
-    Columns that paper has no room for continue below.
+    Columns that paper has no room for continue below. A first column with gaps names groups of
+    rows, as in a points table, and each name then gets a line of its own.
     """
     if marked is None and not bars:
         table = _upright(table)
@@ -67,7 +68,10 @@ def table_html(table: TextTable, marked: int | None = None, bars: Sequence[float
         cells = [clip(row[position].strip(), _MAX_CELL_WIDTH) for row in table.rows]
         columns.append(_Column(clip(heading, _MAX_CELL_WIDTH), cells, signs[position] == ">"))
     columns[1:] = [column for column in columns[1:] if not column.is_terminal_bar]
-    return Markup("\n").join(_part_html(part, marked, bars) for part in _parts(columns))
+    groups = [""] * len(table.rows)
+    if len(columns) > 2 and not all(columns[0].cells):
+        groups = columns.pop(0).cells
+    return Markup("\n").join(_part_html(part, marked, bars, groups) for part in _parts(columns))
 
 
 def breakable(text: str) -> Markup:
@@ -97,7 +101,9 @@ def _parts(columns: list[_Column]) -> Iterator[list[_Column]]:
     yield part
 
 
-def _part_html(columns: list[_Column], marked: int | None, bars: Sequence[float]) -> Markup:
+def _part_html(
+    columns: list[_Column], marked: int | None, bars: Sequence[float], groups: list[str]
+) -> Markup:
     stacks = not _fit(columns, _PHONE)
     headings = [_cell_html("th", column.heading, column, scope="col") for column in columns]
     names, *others = columns
@@ -108,6 +114,8 @@ def _part_html(columns: list[_Column], marked: int | None, bars: Sequence[float]
 
     rows = []
     for index, name in enumerate(names.cells):
+        if groups[index]:
+            rows.append(_group_html(groups[index], len(columns)))
         cells = [_cell_html("th", name, names, scope="row", **label(names))]
         for column in others:
             cells.append(_cell_html("td", column.cells[index], column, **label(column)))
@@ -126,6 +134,11 @@ def _cell_html(tag: str, text: str, column: _Column, **attributes: str) -> Marku
     if _widest_piece(text) > _MAX_WORD_WIDTH:
         classes.append("long")
     return _element(tag, [breakable(text)], attributes | {"class": " ".join(classes)})
+
+
+def _group_html(name: str, n_columns: int) -> Markup:
+    cell = _element("th", [breakable(name)], {"colspan": str(n_columns), "class": "long"})
+    return _element("tr", [cell], {"class": "group"})
 
 
 def _bar_html(length: float) -> Markup:
