@@ -105,8 +105,9 @@ def test_a_saved_card_is_described_with_its_constraints_and_points(tmp_path):
     )
     model.fit(X[:300], STATUS[:300]).report(X[300:], STATUS[300:], tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
-    n_right = np.sum(model.predict(X[300:]) == STATUS[300:].to_numpy())
-    assert f"correctly for {n_right / 100:.1%}" in page
+    alerted = STATUS[300:].filter(model.predict(X[300:]) == "bad")
+    assert tiles(page)["found"] == str((alerted == "bad").sum())
+    assert tiles(page)["false alarms"] == str((alerted == "good").sum())
     saved = text_of(part(page, 'id="saved"', "</section>"))
     constraints = model._fitted().describe().constraint_sentences()
     assert "income" in constraints[0]

@@ -2,6 +2,7 @@
 
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import amount, percent
+from nearbayes.core.messages.page import PageBlock, TextTable
 from nearbayes.core.messages.wording import join_sentences
 from nearbayes.evaluation import segment_wording, wording
 from nearbayes.evaluation.comparison import BASELINE
@@ -16,6 +17,8 @@ from nearbayes.evaluation.report.blocks import (
 from nearbayes.evaluation.report.summary import Mistake, ReportSummary, is_stricter_test_a_warning
 from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.pipeline.export.points_file import small_card_page
+
+_MAX_EXPLANATION_COLUMNS = 6  # A table of contributions has no more.
 
 
 def provenance(result: EvaluationResult) -> list[str]:
@@ -65,8 +68,16 @@ def mistakes(summary: ReportSummary) -> Section | None:
     blocks: list[Block] = [introduction]
     for mistake in summary.mistakes:
         blocks.append(Heading(_mistake_heading(result, mistake)))
-        blocks += mistake.explanation.brief_page()
+        blocks += map(_transposed_if_wide, mistake.explanation.brief_page())
     return Section("mistakes", title, blocks)
+
+
+def _transposed_if_wide(block: PageBlock) -> PageBlock:
+    """The few nearest rows fit the page, and are easier to compare, side by side."""
+    if not isinstance(block, TextTable) or len(block.header) <= _MAX_EXPLANATION_COLUMNS:
+        return block
+    header, *rows = map(list, zip(block.header, *block.rows, strict=True))
+    return TextTable(header, rows, "<")
 
 
 def _mistake_heading(result: EvaluationResult, mistake: Mistake) -> str:

@@ -24,8 +24,6 @@ _BROKEN_WORD_EMS = 7  # the least width of a `.long` cell
 # In characters. A longer word may be broken, at its own separators if it has any.
 _MAX_WORD_WIDTH = 20
 _MAX_CELL_WIDTH = 200
-_MAX_TURNED_ROWS = 4
-_MIN_TURNED_COLUMNS = 8
 _BREAKS = re.compile(" +|(?<=[，、；。）])|(?=（)")
 _SEPARATORS = re.compile(r"(?<=[_/])|(?<=\D[.:])|(?<=[a-z])(?=[A-Z])")
 
@@ -60,8 +58,6 @@ def table_html(table: TextTable, marked: int | None = None, bars: Sequence[float
     Columns that paper has no room for continue below. A first column with gaps names groups of
     rows, as in a points table, and each name then gets a line of its own.
     """
-    if marked is None and not bars:
-        table = _upright(table)
     signs = table.align.ljust(len(table.header), table.align[-1])
     columns = []
     for position, heading in enumerate(table.header):
@@ -79,14 +75,6 @@ def breakable(text: str) -> Markup:
     if _widest_word(text) <= _MAX_WORD_WIDTH:
         return Markup.escape(text)
     return Markup("<wbr>").join(filter(None, _SEPARATORS.split(text)))
-
-
-def _upright(table: TextTable) -> TextTable:
-    """A few rows of many columns, such as the nearest neighbours, are easier to compare upright."""
-    if len(table.rows) > _MAX_TURNED_ROWS or len(table.header) < _MIN_TURNED_COLUMNS:
-        return table
-    header, *rows = map(list, zip(table.header, *table.rows, strict=True))
-    return TextTable(header, rows, "<")
 
 
 def _parts(columns: list[_Column]) -> Iterator[list[_Column]]:
