@@ -1,4 +1,4 @@
-"""Whether prediction sets and chosen thresholds keep their word on new rows, over many splits."""
+"""Whether prediction sets, thresholds and accuracies keep their word on new rows, over splits."""
 
 import logging
 import warnings
@@ -14,6 +14,7 @@ MAX_ROWS = 1_000
 MAX_TEST_ROWS = 2_000
 COVERAGE = 0.9
 TABLES = ("vehicle", "glass", "telecom_churn", "card_default")
+ACCURACIES = {"vehicle": 0.9, "glass": 0.8, "telecom_churn": 0.96, "card_default": 0.99}
 RULE_TABLE = "telecom_churn"
 TARGETS = {"recall": 0.7, "precision": 0.6, "top": 0.1}
 
@@ -66,6 +67,33 @@ def attained(path, kind, name, splits):
     return f"{np.mean(reached):.1%} ± {100 * np.std(reached):.1f}{refused}"
 
 
+def answered(path, kind, target, splits):
+    """The answers' accuracy, and the share answered beside the most that hindsight would allow."""
+    outcomes = []
+    for X, X_test, y, y_test in samples(path, splits):
+        try:
+            model = kind(accuracy=target, n_jobs=1).fit(X, y)
+        except InputError:
+            continue
+        table = model.assess(X_test)
+        is_answered = table["prediction"].is_not_null().to_numpy()
+        is_right = model.classes_[model.predict_proba(X_test).argmax(axis=1)] == y_test
+        surest_first = np.argsort(-table["probability"].to_numpy(), kind="stable")
+        counts = np.arange(1, len(y_test) + 1)
+        most = counts[is_right[surest_first].cumsum() >= target * counts].max(initial=0)
+        if is_answered.any():
+            outcomes.append([is_right[is_answered].mean(), is_answered.mean(), most / len(y_test)])
+    if not outcomes:
+        return ["", "", "", splits]
+    accuracy, share, most = np.array(outcomes).T
+    return [
+        f"{accuracy.mean():.1%} ± {100 * accuracy.std():.1f}",
+        f"{share.mean():.0%}",
+        f"{most.mean():.0%}",
+        splits - len(outcomes),
+    ]
+
+
 def main():
     paths, splits = arguments(__doc__, splits=10, tables=TABLES)
     logging.disable()
@@ -76,6 +104,16 @@ def main():
         [
             [table, name, *sets(path, kind, splits)]
             for table, path in paths.items()
+            for name, kind in MODELS.items()
+        ],
+    )
+    print_table(
+        "Accuracy",
+        ["table", "model", "asked for", "accuracy", "answered", "with hindsight", "refused"],
+        [
+            [table, name, f"{target:.0%}", *answered(paths[table], kind, target, splits)]
+            for table, target in ACCURACIES.items()
+            if table in paths
             for name, kind in MODELS.items()
         ],
     )
