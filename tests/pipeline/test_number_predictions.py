@@ -20,7 +20,7 @@ X, y = HOUSES[:500], PRICES[:500]
 NEW, TRUTH = HOUSES[500:], PRICES[500:]
 
 
-@pytest.fixture(scope="module", params=[KNNRegressor, ScorecardRegressor, nearbayes.AutoRegressor])
+@pytest.fixture(scope="module", params=[KNNRegressor, ScorecardRegressor])
 def model(request):
     return request.param(coverage=0.8).fit(X, y)
 

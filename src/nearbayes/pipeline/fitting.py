@@ -77,9 +77,7 @@ class ModelSpec(NamedTuple):
         """With its decision rule or, for a numeric target, with the coverage of its intervals."""
         if dataset.schema.is_regression:
             fitted = replace(fitted, coverage=self.decision.coverage or DEFAULT_COVERAGE)
-            if not (
-                fitted.model.keeps_rows and dataset.in_memory
-            ):  # Its rows are at hand only now.
+            if not fitted.model.keeps_rows:  # Now, before any of its levels are pruned.
                 fitted.interval_model(threads)
             return fitted
         if not self.decision.given:

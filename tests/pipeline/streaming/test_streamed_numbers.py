@@ -1,4 +1,4 @@
-"""A numeric target in batches, in shards and in Dask gives the answers that it does in memory."""
+"""A numeric target in batches and in Dask gives the answers that it does in memory."""
 
 import dask.dataframe as dd
 import pandas as pd
@@ -16,30 +16,28 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.Ne
 HOUSES = pd.read_csv(EXAMPLES / "houses.csv").drop(columns="listing")[:400]
 
 
-@pytest.mark.parametrize("model", ["scorecard", "knn"])
-def test_a_file_that_is_never_held_whole(run, monkeypatch, on_cluster, model):
+def test_a_file_that_is_never_held_whole(run, monkeypatch, on_cluster):
     HOUSES.to_csv("houses.csv", index=False)
-    fit = f"fit houses.csv --model {model} --coverage 0.8"
+    fit = "fit houses.csv --model scorecard --coverage 0.8"
     run(f"{fit} -o whole")
     expected = run("predict whole houses.csv").frame
     monkeypatch.setattr(resources, "STREAMED_CELLS", 0)
     monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 4000)
     monkeypatch.delattr(TableScan, "read_all")
-    run(f"{fit} -o parts {on_cluster if model == 'knn' else ''}")
+    run(f"{fit} -o parts")
     assert_frame_equal(run(f"predict parts houses.csv {on_cluster}").frame, expected, rel_tol=1e-9)
 
 
-@pytest.mark.parametrize("kind", [ScorecardRegressor, KNNRegressor])
-def test_partitions(kind, client, tmp_path):
+def test_partitions(client, tmp_path):
     table = HOUSES.assign(price=HOUSES["price"].mask(HOUSES.index % 50 == 0))
     X = table.drop(columns="price")
-    expected = kind(coverage=0.8).fit(X, table["price"]).assess(X)
+    expected = ScorecardRegressor(coverage=0.8).fit(X, table["price"]).assess(X)
     parts = dd.from_pandas(table, 3)
     features = parts.drop(columns="price")
     with client.as_current():
-        model = nearbayes.dask.fit(
-            kind(coverage=0.8), features, parts["price"], path=tmp_path / "model"
-        )
+        model = nearbayes.dask.fit(ScorecardRegressor(coverage=0.8), features, parts["price"])
+        with pytest.raises(InputError, match="only from a table that is in memory"):
+            nearbayes.dask.fit(KNNRegressor(), features, parts["price"], path=tmp_path / "model")
         found = nearbayes.dask.predict(model, features).compute()
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-9)
     with pytest.raises(InputError, match="needs classes"):

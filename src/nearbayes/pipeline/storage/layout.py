@@ -24,7 +24,7 @@ _DATE_PARSERS = {"dates": date.fromisoformat, "datetimes": datetime.fromisoforma
 
 def to_state(fitted: FittedModel) -> State:
     """Of a model that is `finalized`."""
-    state = {
+    state: State = {
         "kind": fitted.model.settings.name,
         "settings": asdict(fitted.model.settings),
         "schema": encode(fitted.schema),
