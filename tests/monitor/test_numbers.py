@@ -53,7 +53,7 @@ def test_rows_like_the_training_rows_pass_and_are_scored(model):
         "rmse": np.sqrt(np.mean(errors**2)),
         "mae": np.abs(errors).mean(),
         "bias": errors.mean(),
-        "coverage": np.mean((lower <= NEW_Y) & (NEW_Y <= upper)),
+        "coverage": np.mean((lower <= NEW_Y) & (upper >= NEW_Y)),
     }
     assert {name: result["scores"][name] for name in expected} == pytest.approx(expected)
     assert result["training_scores"]["mae"] == pytest.approx(expected["mae"], rel=0.2)

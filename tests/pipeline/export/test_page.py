@@ -46,7 +46,10 @@ _TYPE = """(cells) => {
     interval: part("details").dataset.exact?.split(",").map(Number),
     details: part("details").innerText,
     flags: part("flags").dataset.exact,
-    ...Object.fromEntries(["probabilities", "reasons", "changes", "swings"].map((id) => [id, lines(id)])),
+    probabilities: lines("probabilities"),
+    reasons: lines("reasons"),
+    changes: lines("changes"),
+    swings: lines("swings"),
   };
 }"""
 
