@@ -44,6 +44,9 @@ def saved_model(summary: ReportSummary) -> Section | None:
         join_sentences(description.headline()),
         *description.constraint_sentences(),
     ]
+    settings = description.shown_settings().items()
+    chosen = [f"{name}={value}" for name, value in settings if value is not None]
+    blocks.append(Note(say("Settings: {settings}", settings=", ".join(chosen))))
     if points := small_card_page(summary.fitted):
         blocks += [Heading(say("The points table")), *points]
     return Section("saved", say("The saved model"), blocks)
@@ -76,8 +79,9 @@ def _transposed_if_wide(block: PageBlock) -> PageBlock:
     """The few nearest rows fit the page, and are easier to compare, side by side."""
     if not isinstance(block, TextTable) or len(block.header) <= _MAX_EXPLANATION_COLUMNS:
         return block
-    header, *rows = map(list, zip(block.header, *block.rows, strict=True))
-    return TextTable(header, rows, "<")
+    (corner, *names), *rows = map(list, zip(block.header, *block.rows, strict=True))
+    header = [f"{corner} {name}" if name[:1].isdigit() else name for name in names]
+    return TextTable(["", *header], rows, "<")
 
 
 def _mistake_heading(result: EvaluationResult, mistake: Mistake) -> str:

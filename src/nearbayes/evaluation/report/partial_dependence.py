@@ -10,8 +10,8 @@ from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column
 from nearbayes.pipeline.fitted import FittedModel
 
-_MAX_ROWS = 150
-_QUANTILES = np.linspace(0.01, 0.99, 33)
+_MAX_ROWS = 100
+_QUANTILES = np.linspace(0.01, 0.99, 25)
 _MAX_LEVELS = 8
 
 

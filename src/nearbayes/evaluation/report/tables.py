@@ -17,9 +17,9 @@ class _Medium(NamedTuple):
     heading_size: float
 
 
-# In ems of a table's text, as base.css sets it on A4 and on a screen of 360 px.
+# In ems of a table's text, as base.css sets it on A4 and on a phone.
 _PAPER = _Medium(width=61, padding=1.2, heading_size=1)
-_PHONE = _Medium(width=26.5, padding=0.5, heading_size=0.85)
+_PHONE = _Medium(width=29, padding=0.5, heading_size=0.85)
 _BROKEN_WORD_EMS = 7  # the least width of a `.long` cell
 # In characters. A longer word may be broken, at its own separators if it has any.
 _MAX_WORD_WIDTH = 20
