@@ -11,6 +11,7 @@ from export_tables import fed
 from numpy.testing import assert_allclose
 
 from nearbayes import InputError
+from nearbayes.models.intervals.model import IntervalModel
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 N_REASONS = 3
@@ -36,6 +37,18 @@ def query_of(name, folder, dialect="duckdb", **options):
 def test_sql(database, tmp_path, name):
     query = query_of(name, tmp_path, database.dialect, reasons=N_REASONS)
     check(database.answers(query, loan_example(name).rows), name)
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_an_interval_is_no_wider_than_its_limit(database, tmp_path, monkeypatch):
+    model, rows = loan_example("small amounts")
+    limit = (model.predict_interval(rows)[:, 1] - model.predict(rows)).mean()
+    formula = IntervalModel.formula
+    monkeypatch.setattr(
+        IntervalModel, "formula", lambda *arguments: formula(*arguments)._replace(max_width=limit)
+    )
+    test_sql(database, tmp_path, "small amounts")
+    test_onnx(tmp_path, "small amounts")
 
 
 @pytest.mark.parametrize("name", CASES)

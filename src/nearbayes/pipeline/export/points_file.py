@@ -23,6 +23,7 @@ from nearbayes.pipeline.fitted import FittedModel
 
 _BIN_HEADERS = ("bin", "bin_2", "bin_3")  # for each column of a term
 _MAX_PAGE_LINES = 400
+_RATE_DECIMALS = 6
 
 _Record = dict[str, Any]  # one line's cells, by header
 
@@ -110,7 +111,7 @@ def _base_record(table: PointsTable) -> _Record:
     if totals and totals.rows:
         record |= _statistics(table, 0, list(range(len(totals.rows[0]))))
     if table.model.is_regression:
-        record["mean"] = float(f"{table.scorecard.card.baseline[0]:.6g}")
+        record["mean"] = table.measures[0].of_base(table.scorecard.card.baseline)
     for measure in table.measures:
         record[measure.header] = measure.of_base(table.scorecard.card.baseline)
     return record
@@ -135,20 +136,21 @@ def _statistics(table: PointsTable, column: int, bins: list[int]) -> _Record:
     assert totals
     n_rows = float(totals.rows[column][bins].sum())
     sums = totals.target_sums[column][bins].sum(axis=0)
-    # A bin of one row has no sum, since that would be the row's own number.
-    is_known = n_rows and not np.isnan(sums).any()
-    means = [float(f"{total / n_rows:.6g}") if is_known else None for total in sums]
     record: _Record = {"rows": round(row_count(n_rows), 2)}
     if table.model.is_regression:
-        return record | {"mean": means[0]}
+        # A bin of one row has no sum, since that would be the row's own number.
+        is_known = n_rows and not np.isnan(sums[0])
+        mean = table.measures[0].rounded(float(sums[0]) / n_rows) if is_known else None
+        return record | {"mean": mean}
+    rates = [round(float(total) / n_rows, _RATE_DECIMALS) if n_rows else None for total in sums]
     positive = table.model.positive
     if table.scale is None or positive is None:
         names = table.model.fitted.class_names
-        return record | {f"rate_{name}": mean for name, mean in zip(names, means, strict=True)}
+        return record | {f"rate_{name}": rate for name, rate in zip(names, rates, strict=True)}
     shares = sums / totals.target_sums[column].sum(axis=0).clip(np.finfo(float).tiny)
     woe = round(math.log(shares[1 - positive] / shares[positive]), 4) if shares.all() else None
     events = round(row_count(sums[positive]), 2)
-    return record | {"events": events, "event_rate": means[positive], "woe": woe}
+    return record | {"events": events, "event_rate": rates[positive], "woe": woe}
 
 
 def _adjustments(table: PointsTable, condition: Condition) -> _Record:

@@ -66,15 +66,15 @@ class Measure(NamedTuple):
 
     def of(self, values: np.ndarray) -> float:
         """From the whole steps of a line."""
-        return self._rounded(self.step * self._contrast(values))
+        return self.rounded(self.step * self._contrast(values))
 
     def of_base(self, baseline: np.ndarray) -> float:
-        return self._rounded(self.offset + self.factor * self._contrast(baseline))
+        return self.rounded(self.offset + self.factor * self._contrast(baseline))
 
     def _contrast(self, values: np.ndarray) -> float:
         return float(values[self.output] - (0 if self.against is None else values[self.against]))
 
-    def _rounded(self, figure: float) -> float:
+    def rounded(self, figure: float) -> float:
         decimals = math.ceil(-math.log10(abs(self.factor) * self.last_place))
         return round(figure, decimals) + 0.0  # Adding 0 turns -0.0 into 0.0.
 

@@ -77,10 +77,9 @@ def amount_outputs(
         bins = bins_of(op, values[effect.column], edges, BLANK_BIN)
         log_scales.append(op("Gather", effect.values, bins))
     scale = op("Exp", op("Min", op.sum(log_scales), float(intervals.max_log_scale)))
-    below, above = (
-        op("Mul", scale, _interpolated(op, prediction, intervals.knots, widths))
-        for widths in intervals.widths.T
-    )
+    widths = [_interpolated(op, prediction, intervals.knots, side) for side in intervals.widths.T]
+    max_width = float(intervals.max_width)
+    below, above = (op("Min", op("Mul", scale, width), max_width) for width in widths)
     lower = op("Sub", prediction, below)
     return {
         "prediction": Output(prediction),

@@ -51,7 +51,8 @@ class Terms:
         terms = [_look_up(self._op, table, self._bins) for table in self._formula.tables]
         terms += self._densities.values()
         contributions = self._weighted(terms, list(self._marginals.values()))
-        return self._op("Add", contributions, self._formula.baseline)
+        # ONNX Runtime drops an Add of a constant that is 0 as a 32-bit float.
+        return self._op("Sum", contributions, self._formula.baseline)
 
     def column_contributions(self, column: int) -> str:
         shares = [

@@ -7,7 +7,7 @@ from nearbayes.models.intervals.model import ScaleEffect
 from nearbayes.pipeline.export.model import ExportedModel
 from nearbayes.pipeline.export.sql.bins import bin_of
 from nearbayes.pipeline.export.sql.dialect import SqlDialect
-from nearbayes.pipeline.export.sql.syntax import Stage, at_least, case, number, total, when
+from nearbayes.pipeline.export.sql.syntax import Stage, at_least, at_most, case, number, total
 
 
 def amount_stages(model: ExportedModel, dialect: SqlDialect) -> list[Stage]:
@@ -17,20 +17,19 @@ def amount_stages(model: ExportedModel, dialect: SqlDialect) -> list[Stage]:
         "nb__amount": at_least("nb__sum0", 0.0) if model.nonnegative else "nb__sum0",
         "nb__logscale": dialect.double.format(total(log_scales)),
     }
-    limit = number(intervals.max_log_scale)
-    log_scale = when(f"nb__logscale < {limit}", "nb__logscale", limit)
-    scale = f"EXP({log_scale})"
+    scale = f"EXP({at_most('nb__logscale', intervals.max_log_scale)})"
     below, above = (_interpolated(intervals.knots, widths) for widths in intervals.widths.T)
-    bounds = {
-        "nb__low": f"nb__amount - {scale} * {below}",
-        "nb__high": f"nb__amount + {scale} * {above}",
-    }
-    return [first, bounds]
+    return [first, {"nb__below": f"{scale} * {below}", "nb__above": f"{scale} * {above}"}]
 
 
 def amount_outputs(model: ExportedModel) -> dict[str, str]:
-    lower = at_least("nb__low", 0.0) if model.intervals.nonnegative else "nb__low"
-    return {"prediction": "nb__amount", "lower": lower, "upper": "nb__high"}
+    intervals = model.intervals
+    lower = f"nb__amount - {at_most('nb__below', intervals.max_width)}"
+    return {
+        "prediction": "nb__amount",
+        "lower": at_least(lower, 0.0) if intervals.nonnegative else lower,
+        "upper": f"nb__amount + {at_most('nb__above', intervals.max_width)}",
+    }
 
 
 def _scale_effect(effect: ScaleEffect, formula: Formula) -> str:

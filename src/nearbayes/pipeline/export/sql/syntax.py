@@ -38,6 +38,10 @@ def at_least(value: str, minimum: float) -> str:
     return when(f"{value} < {number(minimum)}", number(minimum), value)
 
 
+def at_most(value: str, maximum: float) -> str:
+    return when(f"{value} > {number(maximum)}", number(maximum), value)
+
+
 def coalesce(terms: Sequence[str]) -> str:
     return reduce_as_tree(terms, lambda group: f"COALESCE({', '.join(group)})")
 
