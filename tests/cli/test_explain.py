@@ -50,3 +50,22 @@ def test_labels_of_any_type_are_text(run):
 def test_mistakes(run, arguments, advice):
     run("fit iris.csv --model bayes -o m")
     assert advice in run(f"explain m {arguments}", status=2).err
+
+
+def test_a_scale_of_points_can_be_given_after_fitting(run):
+    run("fit loans.csv --model scorecard --max-order 1 --max-bins 4 -o m")
+    scale = "--points 600:50:20"
+    score = float(run(f"predict m new_loans.csv {scale}").records[0]["score"])
+    explained = run(f"explain m new_loans.csv --row 1 {scale} --json").json
+    assert explained["score"] == pytest.approx(score, abs=0.01)
+    run(f"export m -o card.sql --reasons 2 {scale}")
+    query = Path("card.sql").read_text("utf-8")
+    assert all(f'AS "{name}"' in query for name in ("score", "reason_2", "points_income"))
+
+
+def test_an_option_that_a_table_cannot_use_is_refused(run):
+    run("fit houses.csv --model scorecard --max-order 1 --max-bins 4 -o m")
+    assert "Drop --coverage" in run("export m -o card.csv --coverage 0.8", status=2).err
+    assert "--class" in run("explain m new_houses.csv --row 1 --class a", status=2).err
+    run("fit iris.csv --model scorecard --max-order 1 --positive setosa -o m")
+    assert "Drop --points" in run("export m -o card.csv --points 600:50:20", status=2).err

@@ -4,6 +4,7 @@
 """
 
 from argparse import Namespace
+from pathlib import Path
 
 from nearbayes.cli import options, terminal
 from nearbayes.cli.parsing import Parser, integer_from
@@ -12,7 +13,7 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.messages.page import as_text
 from nearbayes.pipeline import storage
-from nearbayes.pipeline.export import export
+from nearbayes.pipeline.export import TABLE_FORMATS, export
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.prediction_file import explain_row
 
@@ -117,6 +118,11 @@ def add_export_options(parser: Parser) -> None:
 def run_export(args: Namespace) -> None:
     options.check_output(args.output, args.model, force=args.force)
     fitted = _load_with_output_options(args)
+    if Path(args.output).suffix.lower() in TABLE_FORMATS:
+        if args.coverage is not None:
+            raise InputError(say("A points table has no intervals. Drop --coverage."))
+        if args.points is not None and len(fitted.classes) > 2:
+            raise InputError(say("Only a table of two classes can have points. Drop --points."))
     file_format = export(fitted, args.output, args.dialect, args.table, args.reasons)
     if args.json:
         terminal.show_json({"format": file_format, "output": args.output})

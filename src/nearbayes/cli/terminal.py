@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from nearbayes.core.messages import layout, say
 from nearbayes.core.messages.page import as_json_types
+from nearbayes.core.messages.wording import join_sentences
 
 if TYPE_CHECKING:
     import polars as pl
@@ -88,7 +89,7 @@ def escape_json(line: str) -> str:
 
 def remark(message: str, title: str = "", style: str = "dim") -> None:
     """Print to standard error, styling the title if there is one. A log gets one unwrapped line."""
-    text = layout.printable(f"{title} {message}".lstrip())
+    text = layout.printable(join_sentences([title, message]).lstrip())
     if sys.stderr.isatty():
         text = "\n".join(layout.wrap(text, _stderr_width()))
     start = title or text

@@ -13,14 +13,8 @@ from nearbayes.io.overwriting import atomic_path
 from nearbayes.pipeline.export.model import ExportedModel
 from nearbayes.pipeline.fitted import FittedModel
 
-FORMATS = {
-    ".sql": "sql",
-    ".onnx": "onnx",
-    ".html": "html",
-    ".htm": "html",
-    ".csv": "csv",
-    ".xlsx": "xlsx",
-}
+FORMATS = {".sql": "sql", ".onnx": "onnx", ".html": "html", ".htm": "html"}
+TABLE_FORMATS = {".csv": "csv", ".xlsx": "xlsx"}  # for the points table
 
 
 def export(
@@ -32,7 +26,7 @@ def export(
 ) -> str:
     """Write the model in the format that the path's suffix names, and return that format."""
     model = ExportedModel.of(fitted, reasons)
-    file_format = FORMATS.get(Path(path).suffix.lower())
+    file_format = (FORMATS | TABLE_FORMATS).get(Path(path).suffix.lower())
     if file_format is None:
         raise InputError(
             say(
@@ -47,7 +41,7 @@ def export(
         raise InputError(say("--reasons is for SQL and ONNX. Drop it, or write to OUT.sql."))
 
     # Each writer is imported here, since two of them load a library that the others do not need.
-    if file_format in ("csv", "xlsx"):
+    if file_format in TABLE_FORMATS.values():
         from nearbayes.pipeline.export.points_file import write_points_table
 
         write_points_table(model, path)
