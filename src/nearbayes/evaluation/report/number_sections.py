@@ -32,7 +32,7 @@ def opening(result: RegressionResult) -> Opening:
         target=short(result.target),
         mae=amount(scores.mae),
     )
-    asked = say("{share} was asked for", share=percent(result.task.coverage))
+    asked = say("target: {share}", share=percent(result.task.coverage))
     tiles = [
         Tile(say("average error"), amount(scores.mae), "MAE"),
         Tile("RMSE", amount(scores.rmse), say("stresses big errors")),
