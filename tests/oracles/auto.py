@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 
 
@@ -75,3 +76,48 @@ def crossed_ridge_scores(codes, labels, baseline, l2_regularization, queries):
     start = np.zeros(len(seen) * len(baseline))
     best = minimize(objective, start, jac=True, method="L-BFGS-B", tol=1e-12).x
     return one_hot(queries) @ best.reshape(len(seen), -1)
+
+
+def correlation(distance, smoothness):
+    """The Laplace and Matérn 3/2 kernels, each averaged over a gamma distribution of widths."""
+    laplace = (1 + distance / 16) ** -16
+    matern = laplace + distance * (1 + distance / 16) ** -17
+    return (1 - smoothness) * laplace + smoothness * matern
+
+
+def kriging(points, targets, noises, query, smoothness):
+    """A Gaussian process on all these points: the weights, mean, variance and amplitude."""
+    covariance = correlation(cdist(points, points), smoothness) + np.diag(noises)
+    with_query = correlation(cdist(points, [query])[:, 0], smoothness)
+    weights = np.linalg.solve(covariance, with_query)
+    amplitude = targets @ np.linalg.solve(covariance, targets) / len(points)
+    return weights, weights @ targets, 1 - weights @ with_query, amplitude
+
+
+def marginal_likelihood(points, targets, weights, groups, kernel):
+    """Twice its log, per row, at the best overall variance and up to a constant."""
+    noise, group_noise, odds = np.exp(kernel)
+    covariance = 1 + correlation(cdist(points, points), odds / (1 + odds))
+    covariance += np.diag((noise + 1e-6) / weights) + group_noise * np.equal.outer(groups, groups)
+    centered = targets - np.average(targets, weights=weights)
+    variance = centered @ np.linalg.solve(covariance, centered)
+    return -np.log(variance) - np.linalg.slogdet(covariance)[1] / len(points)
+
+
+def ridge_by_leave_one_out(basis, y, weights, penalties):
+    """The coefficients at the best penalty, by fitting again without each row."""
+    design = np.c_[np.ones(len(y)), basis]
+
+    def solve(rows, penalty):
+        weighted = design[rows].T * weights[rows]
+        gram = weighted @ design[rows] + np.diag([0] + [penalty] * basis.shape[1])
+        return np.linalg.solve(gram, weighted @ y[rows])
+
+    rows = np.arange(len(y))
+    errors = [
+        sum(
+            weights[row] * (design[row] @ solve(rows != row, penalty) - y[row]) ** 2 for row in rows
+        )
+        for penalty in penalties
+    ]
+    return solve(rows, penalties[np.argmin(errors)])[1:]

@@ -1,0 +1,119 @@
+"""Kriging's arithmetic, its metric learning and its trend, against the oracles."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from oracles import auto as oracle
+from scipy.optimize import approx_fprime
+
+from nearbayes import kernels
+from nearbayes.models.auto.kriging import merge_into_sites
+from nearbayes.models.auto.likelihood import (
+    Observations,
+    Schedule,
+    fit_covariance,
+    likelihood_gradients,
+)
+from nearbayes.models.auto.local_solves import Sites, krige
+from nearbayes.models.auto.ridge import L2_PATH, ridge_coefficients
+from nearbayes.models.auto.transforms import quantize
+
+
+def problem(k, n_dimensions):
+    random = np.random.default_rng(k)
+    points = quantize(random.normal(size=(80, n_dimensions)))
+    sites = Sites(points, random.normal(size=80), random.uniform(1e-3, 1, 80))
+    queries = np.vstack([points[:2], quantize(random.normal(size=(5, n_dimensions)))])
+    neighbors = np.array([random.permutation(80)[:k] for _ in queries])
+    return sites, queries, neighbors
+
+
+@pytest.mark.parametrize(("k", "n_dimensions", "smoothness"), [(1, 1, 0), (7, 3, 0.4), (64, 9, 1)])
+def test_local_solves(backend, k, n_dimensions, smoothness):
+    sites, queries, neighbors = problem(k, n_dimensions)
+    posterior = krige(sites, queries, neighbors, float(smoothness))
+    for query, positions, *answers in zip(queries, neighbors, *posterior, strict=True):
+        expected = oracle.kriging(*(array[positions] for array in sites), query, smoothness)
+        for answer, value in zip(answers, expected, strict=True):
+            assert_allclose(answer, value, atol=1e-9)
+
+
+@pytest.mark.slow
+def test_neither_the_backend_nor_the_batch_changes_a_bit(monkeypatch):
+    sites, queries, neighbors = problem(64, 20)
+    monkeypatch.setattr(kernels, "LOADING_SECONDS", np.inf)
+    batch = krige(sites, queries, neighbors, 0.3)
+    alone = krige(sites, queries[:1], neighbors[:1], 0.3)
+    monkeypatch.setattr(kernels, "LOADING_SECONDS", 0)
+    compiled = krige(sites, queries, neighbors, 0.3)
+    for expected, of_one, of_kernel in zip(batch, alone, compiled, strict=True):
+        assert_array_equal(of_one, expected[:1])
+        assert_array_equal(of_kernel, expected)
+
+
+def test_merging_rows_into_sites_changes_no_prediction():
+    random = np.random.default_rng(0)
+    points = random.integers(-1, 2, size=(40, 2)).astype(float)
+    targets = random.normal(size=40)
+    weights = random.uniform(0.2, 3, 40)
+    sites, row_sites = merge_into_sites(points, targets, weights, 0.3)
+    assert len(sites.points) == 9
+    assert_array_equal(sites.points[row_sites], points)
+
+    query = np.array([0.25, -0.5])
+    posterior = krige(sites, query[None], np.arange(9)[None], 0.5)
+    _, mean, variance, _ = oracle.kriging(points, targets, 0.3 / weights, query, 0.5)
+    assert_allclose([*posterior.means, *posterior.variances], [mean, variance])
+
+    reversed_sites, _ = merge_into_sites(points[::-1], targets[::-1], weights[::-1], 0.3)
+    for array, expected in zip(reversed_sites, sites, strict=True):
+        assert_array_equal(array, expected)
+
+
+def test_the_gradients_of_the_likelihood():
+    random = np.random.default_rng(0)
+    points = random.normal(size=(12, 3))
+    others = random.normal(size=12), random.uniform(0.5, 2, 12), random.integers(4, size=12)
+    kernel = np.array([-1.5, -2, 0.4])
+    by_point, by_kernel = likelihood_gradients(Observations(points, *others), kernel)
+
+    def of_points(flat):
+        return oracle.marginal_likelihood(flat.reshape(12, 3), *others, kernel)
+
+    def of_kernel(parameters):
+        return oracle.marginal_likelihood(points, *others, parameters)
+
+    assert_allclose(by_point.ravel(), approx_fprime(points.ravel(), of_points), atol=1e-5)
+    assert_allclose(by_kernel, approx_fprime(kernel, of_kernel), atol=1e-5)
+
+
+def test_the_learned_distance_follows_the_target():
+    """It depends on the difference of two columns, and not on their sum or on the third column."""
+    points = quantize(np.random.default_rng(0).normal(size=(300, 3)))
+    observations = Observations(points, np.sin(points[:, 0] - points[:, 1]), np.ones(300), None)
+    projection = fit_covariance(observations, Schedule(15, 35)).projection
+    directions = np.array([[1, -1, 0], [1, 1, 0], [0, 0, 1.4]])
+    useful, *useless = np.linalg.norm(directions @ projection, axis=1)
+    assert useful > 5 * max(useless)
+
+
+def test_what_a_group_shares_is_noise_for_a_new_group():
+    random = np.random.default_rng(0)
+    groups = np.arange(120) // 4
+    points = quantize(random.normal(size=(30, 2))[groups] + random.normal(size=(120, 2)) / 100)
+    targets = random.normal(size=30)[groups] + random.normal(size=120) / 100
+    noises = [
+        fit_covariance(Observations(points, targets, np.ones(120), given), Schedule(30)).noise
+        for given in (None, groups)
+    ]
+    assert noises[0] < 0.01 and noises[1] > 1
+
+
+def test_ridge_takes_the_penalty_of_the_least_leave_one_out_error():
+    random = np.random.default_rng(0)
+    weights = random.uniform(0.5, 2, 25)
+    basis = random.normal(size=(25, 8))
+    basis -= np.average(basis, axis=0, weights=weights)
+    y = basis[:, 0] + random.normal(size=25)
+    expected = oracle.ridge_by_leave_one_out(basis, y, weights, weights.sum() * L2_PATH)
+    assert_allclose(ridge_coefficients(basis, y, weights), expected)
