@@ -94,13 +94,12 @@ def kriging(points, targets, noises, query, smoothness):
     return weights, weights @ targets, 1 - weights @ with_query, amplitude
 
 
-def marginal_likelihood(points, targets, weights, groups, kernel):
+def marginal_likelihood(points, targets, weights, kernel):
     """Twice its log, per row, at the best overall variance and up to a constant."""
-    noise, group_noise, odds = np.exp(kernel)
-    covariance = 1 + correlation(cdist(points, points), odds / (1 + odds))
-    covariance += np.diag((noise + 1e-6) / weights) + group_noise * np.equal.outer(groups, groups)
-    centered = targets - np.average(targets, weights=weights)
-    variance = centered @ np.linalg.solve(covariance, centered)
+    noise, odds = np.exp(kernel)
+    covariance = correlation(cdist(points, points), odds / (1 + odds))
+    covariance += np.diag((noise + 1e-6) / weights)
+    variance = targets @ np.linalg.solve(covariance, targets)
     return -np.log(variance) - np.linalg.slogdet(covariance)[1] / len(points)
 
 

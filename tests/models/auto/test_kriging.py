@@ -73,8 +73,8 @@ def test_merging_rows_into_sites_changes_no_prediction():
 def test_the_gradients_of_the_likelihood():
     random = np.random.default_rng(0)
     points = random.normal(size=(12, 3))
-    others = random.normal(size=12), random.uniform(0.5, 2, 12), random.integers(4, size=12)
-    kernel = np.array([-1.5, -2, 0.4])
+    others = random.normal(size=12), random.uniform(0.5, 2, 12)
+    kernel = np.array([-1.5, 0.4])
     by_point, by_kernel = likelihood_gradients(Observations(points, *others), kernel)
 
     def of_points(flat):
@@ -90,23 +90,18 @@ def test_the_gradients_of_the_likelihood():
 def test_the_learned_distance_follows_the_target():
     """It depends on the difference of two columns, and not on their sum or on the third column."""
     points = quantize(np.random.default_rng(0).normal(size=(300, 3)))
-    observations = Observations(points, np.sin(points[:, 0] - points[:, 1]), np.ones(300), None)
+    observations = Observations(points, np.sin(points[:, 0] - points[:, 1]), np.ones(300))
     projection = fit_covariance(observations, Schedule(15, 35)).projection
     directions = np.array([[1, -1, 0], [1, 1, 0], [0, 0, 1.4]])
     useful, *useless = np.linalg.norm(directions @ projection, axis=1)
     assert useful > 5 * max(useless)
 
 
-def test_what_a_group_shares_is_noise_for_a_new_group():
-    random = np.random.default_rng(0)
-    groups = np.arange(120) // 4
-    points = quantize(random.normal(size=(30, 2))[groups] + random.normal(size=(120, 2)) / 100)
-    targets = random.normal(size=30)[groups] + random.normal(size=120) / 100
-    noises = [
-        fit_covariance(Observations(points, targets, np.ones(120), given), Schedule(30)).noise
-        for given in (None, groups)
-    ]
-    assert noises[0] < 0.01 and noises[1] > 1
+@pytest.mark.parametrize(("n_groups", "expected"), [(200, 200), (4, 160)])
+def test_groups_are_thinned_as_far_as_a_block_allows(n_groups, expected):
+    groups = np.arange(800) % n_groups
+    observations = Observations(np.zeros((800, 1)), np.arange(800.0), np.ones(800))
+    assert_array_equal(observations.thinned(groups).targets, np.arange(expected))
 
 
 def test_ridge_takes_the_penalty_of_the_least_leave_one_out_error():

@@ -163,8 +163,9 @@ class _Kriging(SeparatelyFitted):
         examples = training.subsample.examples
         inputs = MemberInput(examples.rows, training.subsample.points)
         points, offsets = self._points_and_offsets(inputs)
-        groups = examples.groups
-        observations = Observations(points, examples.y - offsets, row_weights(examples), groups)
+        observations = Observations(points, examples.y - offsets, row_weights(examples))
+        if examples.groups is not None:
+            observations = observations.thinned(examples.groups)
         return replace(self, **fit_covariance(observations, self.schedule)._asdict())
 
     def _points_and_offsets(self, inputs: MemberInput) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 The covariance of two rows is proportional to
 
-    1 + correlations(distance, smoothness) + group noise if in one group + noise / weight if one row
+    correlations(distance, smoothness), plus noise / weight on the diagonal
 
 where the distance is Euclidean after a linear map. Adam raises the likelihood of blocks of rows
 that are near each other, so the map suits the distances at which kriging will work. It first learns
@@ -10,19 +10,22 @@ a scale for each feature (automatic relevance determination), and then may mix t
 Early stopping is the only regularisation.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from nearbayes.core.hashing import occurrence_numbers
 from nearbayes.core.threads import raise_if_cancelled
 from nearbayes.models.auto.local_solves import DECAY_POWER, decay_terms, squared_distances
 from nearbayes.models.auto.transforms import quantize, top_indices
 
-BLOCK_ROWS = 256
+BLOCK_ROWS = 160
 BLOCKS_PER_STEP = 2  # if the table has rows for more than that
 STEPS_PER_SEARCH = 5  # for which the blocks are found at once
+FULL_SCHEDULE_ROWS = 100  # Fewer rows overfit sooner, and so get fewer steps.
 SCALE_LEARNING_RATE = 0.2  # of the logs of the scales
-KERNEL_LEARNING_RATE = 0.4  # of the logs of the noises, and the logit of the smoothness
+KERNEL_LEARNING_RATE = 0.4  # of the log of the noise, and the logit of the smoothness
 MIXING_LEARNING_RATE = 0.1
 # The share of the scales' mean second moment that is added to each one's own. Plain Adam would
 # move a feature whose gradient is only noise as fast as any other.
@@ -38,10 +41,14 @@ class Schedule(NamedTuple):
     scaling_steps: int
     mixing_steps: int = 0
 
+    def for_rows(self, n_rows: int) -> "Schedule":
+        share = min(1, n_rows / FULL_SCHEDULE_ROWS)
+        return Schedule(*(math.ceil(share * n_steps) for n_steps in self))
+
 
 class Covariance(NamedTuple):
     projection: np.ndarray  # (features, dimensions), quantized
-    noise: float  # of a row in a new group, as a multiple of the process's variance
+    noise: float  # as a multiple of the process's variance
     smoothness: float
 
 
@@ -51,11 +58,17 @@ class Observations(NamedTuple):
     points: np.ndarray  # (rows, features)
     targets: np.ndarray
     weights: np.ndarray
-    groups: np.ndarray | None
 
     def take(self, rows: np.ndarray) -> "Observations":
-        groups = None if self.groups is None else self.groups[rows]
-        return Observations(self.points[rows], self.targets[rows], self.weights[rows], groups)
+        return Observations(self.points[rows], self.targets[rows], self.weights[rows])
+
+    def thinned(self, groups: np.ndarray) -> "Observations":
+        """One row of each group, or enough of each to fill a block.
+
+        A new group has no neighbours within itself, so those must not set the distance.
+        """
+        rows_per_group = math.ceil(BLOCK_ROWS / len(np.unique(groups)))
+        return self.take(np.flatnonzero(occurrence_numbers(groups) < rows_per_group))
 
 
 class _Adam:
@@ -77,7 +90,7 @@ def fit_covariance(observations: Observations, schedule: Schedule) -> Covariance
     points = observations.points
     n_features = points.shape[1]
     variances = points.var(axis=0)
-    kernel = np.array([np.log(INITIAL_NOISE), np.log(INITIAL_NOISE), 0])
+    kernel = np.array([np.log(INITIAL_NOISE), 0])
     if not variances.any():  # One dimension of zeros puts every row in the same place.
         return Covariance(np.zeros((n_features, 1)), 1.0, 0.0)
 
@@ -87,6 +100,7 @@ def fit_covariance(observations: Observations, schedule: Schedule) -> Covariance
     of_scales = _Adam()
     of_kernel = _Adam()
     of_mixing = _Adam()
+    schedule = schedule.for_rows(len(points))
     n_steps = sum(schedule)
     for step in range(n_steps):
         raise_if_cancelled()
@@ -113,9 +127,7 @@ def fit_covariance(observations: Observations, schedule: Schedule) -> Covariance
 
     if mixing is None:
         kept = _most_relevant(log_scales, variances)
-    noise, group_noise, smoothness = _kernel_parameters(kernel)
-    if observations.groups is not None:
-        noise += group_noise
+    noise, smoothness = _kernel_parameters(kernel)
     return Covariance(_projection(log_scales, kept, mixing), noise, smoothness)
 
 
@@ -123,30 +135,25 @@ def likelihood_gradients(block: Observations, kernel: np.ndarray) -> tuple[np.nd
     """Twice the gradient of the log marginal likelihood per row, at the best overall variance.
 
     The first array is by the block's points, which are mapped already. The second is by `kernel`:
-    the logs of the noise and the group noise, and the logit of the smoothness.
+    the log of the noise, and the logit of the smoothness.
     """
-    noise, group_noise, smoothness = _kernel_parameters(kernel)
+    noise, smoothness = _kernel_parameters(kernel)
     points = block.points
     n_rows = len(points)
     distances = np.sqrt(squared_distances(points))
     base, decay = decay_terms(distances)
     bend = distances * base
-    covariance = decay * (1 + smoothness * bend) + 1
+    covariance = decay * (1 + smoothness * bend)
     covariance.flat[:: n_rows + 1] += noise / block.weights
-    if block.groups is not None:
-        is_same_group = block.groups[:, None] == block.groups
-        covariance += group_noise * is_same_group
 
     # The gradient by each covariance: a aᵀ / variance - K⁻¹, where a = K⁻¹ y.
     inverse = _inverse(covariance)
-    targets = block.targets - np.average(block.targets, weights=block.weights)
-    solution = inverse @ targets
-    variance = solution @ targets / n_rows + 1e-12
+    solution = inverse @ block.targets
+    variance = solution @ block.targets / n_rows + 1e-12
     pairs = np.outer(solution, solution / variance)
     pairs -= inverse
 
     by_noise = (pairs.diagonal() / block.weights).sum() * (noise - MIN_NOISE)
-    by_group_noise = 0.0 if block.groups is None else pairs[is_same_group].sum() * group_noise
     pairs *= decay
     by_smoothness = np.vdot(pairs, bend) * smoothness * (1 - smoothness)
 
@@ -156,7 +163,7 @@ def likelihood_gradients(block: Observations, kernel: np.ndarray) -> tuple[np.nd
     pairs *= base
     pairs *= derivatives
     by_point = 2 * (pairs @ points - pairs.sum(axis=1)[:, None] * points)
-    return by_point / n_rows, np.array([by_noise, by_group_noise, by_smoothness]) / n_rows
+    return by_point / n_rows, np.array([by_noise, by_smoothness]) / n_rows
 
 
 def _gradients(
@@ -209,10 +216,10 @@ def _most_relevant(log_scales: np.ndarray, variances: np.ndarray) -> np.ndarray:
     return top if len(top) else np.flatnonzero(variances)
 
 
-def _kernel_parameters(kernel: np.ndarray) -> tuple[float, float, float]:
-    """The noise, the group noise and the smoothness."""
-    noise, group_noise, odds = np.exp(kernel).tolist()
-    return noise + MIN_NOISE, group_noise, odds / (1 + odds)
+def _kernel_parameters(kernel: np.ndarray) -> tuple[float, float]:
+    """The noise and the smoothness."""
+    noise, odds = np.exp(kernel).tolist()
+    return noise + MIN_NOISE, odds / (1 + odds)
 
 
 def _inverse(covariance: np.ndarray) -> np.ndarray:

@@ -19,6 +19,8 @@ from nearbayes.models.blend import effective_weights
 
 L2_PATH = 10.0 ** np.arange(-8, 1.1, 0.5)  # per row
 MAX_BASIS_FUNCTIONS = 512  # Those most correlated with the target are kept.
+# A line goes on past the training range, by this share of its width. So a typo does bounded harm.
+EXTRAPOLATION = 0.5
 _COEFFICIENT_SCALE = 2.0**6  # Coefficients are quantized so much more finely than features.
 
 
@@ -65,7 +67,7 @@ class RidgeTrend:
         return by_column[..., 0]
 
     def standard_scores(self, inputs: MemberInput) -> np.ndarray:
-        """(rows, numbers), quantized, and flat beyond the training range. Blanks are imputed."""
+        """(rows, numbers), quantized. Blanks are imputed."""
         scores = (_rescaled(self.features, inputs.rows.numbers) - self.centers) / self.deviations
         return np.where(np.isnan(scores), inputs.points[:, : len(self.centers)], quantize(scores))
 
@@ -106,5 +108,5 @@ def ridge_coefficients(basis: np.ndarray, y: np.ndarray, weights: np.ndarray) ->
 def _rescaled(features: Features, numbers: np.ndarray) -> np.ndarray:
     rescaled = np.empty(numbers.shape)
     for column, number in enumerate(features.numbers):
-        rescaled[:, column] = number.rescaled(numbers[:, column])
+        rescaled[:, column] = number.rescaled(numbers[:, column], EXTRAPOLATION)
     return rescaled

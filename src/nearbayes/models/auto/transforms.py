@@ -88,9 +88,15 @@ class NumberTransform:
         interpolated = np.interp(self.rescaled(column), self._scaled_knots, knot_values)
         return np.where(np.isnan(column), np.nan, interpolated)
 
-    def rescaled(self, column: np.ndarray) -> np.ndarray:
-        """The values, clipped to the training range, in a unit that puts them within ±2."""
-        return _rescale(column.clip(self.knots[0], self.knots[-1]), self.knots)
+    def rescaled(self, column: np.ndarray, margin: float = 0) -> np.ndarray:
+        """The values in a unit that puts the training range within ±2.
+
+        They are clipped to that range, widened on each side by `margin` times its width.
+        """
+        low, high = self._scaled_knots[[0, -1]]
+        with np.errstate(over="ignore"):
+            rescaled = _rescale(column, self.knots)
+        return rescaled.clip(low - margin * (high - low), high + margin * (high - low))
 
     def bin_centers(self, n_bins: int) -> np.ndarray:
         """The value in the middle of each rank bin, in no particular unit."""
