@@ -107,6 +107,10 @@ class AutoExplanation(AdditiveExplanation):
         if self._similar_rows:
             page += ["", say("The most similar training rows:")]
             page += table(self._similar_rows[:max_rows], with_texts=not self._similar_texts)
+            if instance.is_regression and max_rows == MAX_ROWS:
+                page.append(
+                    say("These weights are the heaviest kriging member's. Farther rows have some too.")
+                )
         if self._similar_texts:
             page += ["", similar_texts_heading(instance.schema)]
             page += table(self._similar_texts[:max_rows])
