@@ -35,7 +35,7 @@ from nearbayes.models.blend import row_weights
 from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.search.index import ExactIndex
 
-N_NEIGHBORS = 64
+MAX_NEIGHBORS = 64
 TREND_SCALE = 2  # As a feature, the trend starts out worth four columns.
 MAX_STANDARD_SCORE = 6
 _MIN_SITE_NOISE = MIN_NOISE / 100  # however many rows a site has
@@ -52,6 +52,7 @@ class _Search(NamedTuple):
 
 @dataclass(eq=False, kw_only=True)
 class _Kriging(SeparatelyFitted):
+    default_share = 2.0
     has_spreads = True
     uses_neighbors = True
     schedule: ClassVar[Schedule]
@@ -63,7 +64,7 @@ class _Kriging(SeparatelyFitted):
     projection: Annotated[np.ndarray, Array(float, None, None, low=-1e9, high=1e9)]
     noise: Annotated[float, Between(MIN_NOISE, 1e100)] = 1.0
     smoothness: Annotated[float, Between(0, 1)] = 0.0
-    n_neighbors: Annotated[int, Between(1, 1024)] = N_NEIGHBORS
+    n_neighbors: Annotated[int, Between(1, 1024)] = MAX_NEIGHBORS
     _search: Annotated[_Search | None, Unsaved()] = None
 
     @abstractmethod
@@ -217,7 +218,7 @@ class TargetKriging(_Kriging):
     """Of the target itself, for tables in which the columns' effects do not add up."""
 
     name = "kriging"
-    schedule = Schedule(scaling_steps=15, mixing_steps=35)
+    schedule = Schedule(scaling_steps=15, mixing_steps=35, initial_variance=0.5, initial_noise=0.1)
     subtracts_trend = False
     degree: ClassVar[int] = 1
 
@@ -245,6 +246,7 @@ class RidgeKriging(TargetKriging):
     """Of a polynomial's residuals. Its distance reads the numbers as they are, not their ranks."""
 
     name = "ridge_kriging"
+    schedule = Schedule(scaling_steps=15, mixing_steps=35)
     subtracts_trend = True
     degree = 3
 
@@ -266,7 +268,7 @@ class CurveKriging(_Kriging):
 
     name = "curve_kriging"
     builds_on = ScorecardMember
-    schedule = Schedule(scaling_steps=30)
+    schedule = Schedule(scaling_steps=30, mixing_steps=0)
 
     curves: ScorecardMember
     curve_scales: Annotated[

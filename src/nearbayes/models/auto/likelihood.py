@@ -30,8 +30,6 @@ MIXING_LEARNING_RATE = 0.1
 # The share of the scales' mean second moment that is added to each one's own. Plain Adam would
 # move a feature whose gradient is only noise as fast as any other.
 SHARED_MOMENT = 0.3
-INITIAL_VARIANCE = 0.5  # of the mapped rows, in all
-INITIAL_NOISE = 0.1
 MIN_NOISE = 1e-6  # Far above the rounding error of a few hundred correlations, which are at most 1.
 MAX_DIMENSIONS = 128
 _MIN_DISTANCE = 1e-3  # The Laplace kernel has a corner at 0.
@@ -39,11 +37,17 @@ _MIN_DISTANCE = 1e-3  # The Laplace kernel has a corner at 0.
 
 class Schedule(NamedTuple):
     scaling_steps: int
-    mixing_steps: int = 0
+    mixing_steps: int
+    # By default it starts with short correlations, since what a trend leaves is mostly local.
+    initial_variance: float = 4.0  # of the mapped rows, in all
+    initial_noise: float = 0.5
 
     def for_rows(self, n_rows: int) -> "Schedule":
         share = min(1, n_rows / FULL_SCHEDULE_ROWS)
-        return Schedule(*(math.ceil(share * n_steps) for n_steps in self))
+        return self._replace(
+            scaling_steps=math.ceil(share * self.scaling_steps),
+            mixing_steps=math.ceil(share * self.mixing_steps),
+        )
 
 
 class Covariance(NamedTuple):
@@ -90,18 +94,19 @@ def fit_covariance(observations: Observations, schedule: Schedule) -> Covariance
     points = observations.points
     n_features = points.shape[1]
     variances = points.var(axis=0)
-    kernel = np.array([np.log(INITIAL_NOISE), 0])
+    kernel = np.array([np.log(schedule.initial_noise), 0])
     if not variances.any():  # One dimension of zeros puts every row in the same place.
         return Covariance(np.zeros((n_features, 1)), 1.0, 0.0)
 
-    log_scales = quantize(np.full(n_features, np.log(INITIAL_VARIANCE / variances.sum()) / 2))
+    initial_scale = np.sqrt(schedule.initial_variance / variances.sum())
+    log_scales = quantize(np.full(n_features, np.log(initial_scale)))
     kept = np.flatnonzero(variances)
     mixing = None
     of_scales = _Adam()
     of_kernel = _Adam()
     of_mixing = _Adam()
     schedule = schedule.for_rows(len(points))
-    n_steps = sum(schedule)
+    n_steps = schedule.scaling_steps + schedule.mixing_steps
     for step in range(n_steps):
         raise_if_cancelled()
         if step == schedule.scaling_steps:

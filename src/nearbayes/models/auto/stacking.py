@@ -42,6 +42,8 @@ MAX_VALIDATION_SCORES = 150_000  # rows times outputs
 MAX_MASKED_ROWS = 3000
 MAX_MASKS_PER_ROW = 4
 L2_REGULARIZATION = 20.0  # towards the default shares
+# Squared errors have long tails, so a few rows would otherwise set the shares.
+NUMERIC_L2_REGULARIZATION = 300.0
 SCALE_L2_REGULARIZATION = 3.0  # of the sum of the weights, towards 1
 DUPLICATES_L2_REGULARIZATION = 10.0  # towards 0
 
@@ -141,8 +143,9 @@ class Stacker:
         sample_weight = sample_weight / min(dispersions, default=1)
         fit = partial(fit_blend_weights, y=y, sample_weight=sample_weight, loss=self._loss)
         weights = np.zeros(len(members))
+        penalty = NUMERIC_L2_REGULARIZATION if self._examples.is_regression else L2_REGULARIZATION
         weights[is_blended] = _fit_towards_shares(
-            fit, by_member[is_blended], shares[is_blended], self.baseline
+            fit, by_member[is_blended], shares[is_blended], self.baseline, penalty
         )
         scores = np.tensordot(weights, by_member, 1)
         if any(member.has_spreads for member in members):
@@ -276,7 +279,11 @@ def _tuned(
 
 
 def _fit_towards_shares(
-    fit: Callable[..., np.ndarray], by_member: np.ndarray, shares: np.ndarray, baseline: np.ndarray
+    fit: Callable[..., np.ndarray],
+    by_member: np.ndarray,
+    shares: np.ndarray,
+    baseline: np.ndarray,
+    l2_regularization: float,
 ) -> np.ndarray:
     """First the scale of the default blend, and then weights that are pulled towards that blend.
 
@@ -294,5 +301,5 @@ def _fit_towards_shares(
         by_member,
         baseline=baseline,
         default_weights=scale * shares,
-        l2_regularization=L2_REGULARIZATION,
+        l2_regularization=l2_regularization,
     )
