@@ -104,10 +104,11 @@ def test_groups_are_thinned_as_far_as_a_block_allows(n_groups, expected):
     assert_array_equal(observations.thinned(groups).targets, np.arange(expected))
 
 
-def test_ridge_takes_the_penalty_of_the_least_leave_one_out_error():
+@pytest.mark.parametrize("n_functions", [8, 60])
+def test_ridge_takes_the_penalty_of_the_least_leave_one_out_error(n_functions):
     random = np.random.default_rng(0)
     weights = random.uniform(0.5, 2, 25)
-    basis = random.normal(size=(25, 8))
+    basis = random.normal(size=(25, n_functions))
     basis -= np.average(basis, axis=0, weights=weights)
     y = basis[:, 0] + random.normal(size=25)
     expected = oracle.ridge_by_leave_one_out(basis, y, weights, weights.sum() * L2_PATH)

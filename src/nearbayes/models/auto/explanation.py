@@ -109,9 +109,7 @@ class AutoExplanation(AdditiveExplanation):
             page += table(self._similar_rows[:max_rows], with_texts=not self._similar_texts)
             if instance.is_regression and max_rows == MAX_ROWS:
                 page.append(
-                    say(
-                        "These weights are the heaviest kriging member's. Farther rows have some too."
-                    )
+                    say("The weights are from the heaviest kriging member. Farther rows count too.")
                 )
         if self._similar_texts:
             page += ["", similar_texts_heading(instance.schema)]

@@ -89,51 +89,90 @@ class _Adam:
         second = self._second / (1 - 0.9**self._n_steps)
         return self._first / (1 - 0.7**self._n_steps) / np.sqrt(second + 1e-12)
 
+    def keep(self, parameters: np.ndarray) -> None:
+        """Forget all but these."""
+        self._first = np.take(self._first, parameters)
+        self._second = np.take(self._second, parameters)
+
+
+class _Learner:
+    """The map is `points[:, kept] * exp(log_scales) @ mixing`, at first without the mixing.
+
+    All are rounded at every step, because the next would magnify an error in the last digit.
+    """
+
+    def __init__(self, variances: np.ndarray, schedule: Schedule) -> None:
+        self._variances = variances
+        self._kept = np.flatnonzero(variances)
+        initial_scale = np.sqrt(schedule.initial_variance / (variances.sum() or 1))
+        self._log_scales = quantize(np.full(len(self._kept), np.log(initial_scale)))
+        self._mixing: np.ndarray | None = None
+        self._kernel = np.array([np.log(schedule.initial_noise), 0])
+        self._of_scales = _Adam()
+        self._of_mixing = _Adam()
+        self._of_kernel = _Adam()
+
+    def scaled(self, points: np.ndarray) -> np.ndarray:
+        return quantize(points[:, self._kept] * quantize(np.exp(self._log_scales)))
+
+    def mixed(self, scaled: np.ndarray) -> np.ndarray:
+        return scaled if self._mixing is None else quantize(scaled @ self._mixing)
+
+    def start_mixing(self) -> None:
+        """Of the features that count most in the distance. The others are dropped."""
+        mapped_variances = np.exp(2 * self._log_scales) * self._variances[self._kept]
+        top = top_indices(mapped_variances, MAX_DIMENSIONS)
+        self._kept = self._kept[top]
+        self._log_scales = self._log_scales[top]
+        self._of_scales.keep(top)
+        self._mixing = np.eye(len(top))
+
+    def step(self, blocks: list[Observations], rate: float) -> None:
+        if not len(self._kept):
+            return
+        scaled = [self.scaled(block.points) for block in blocks]
+        gradients = [
+            likelihood_gradients(block._replace(points=self.mixed(points)), self._kernel)
+            for block, points in zip(blocks, scaled, strict=True)
+        ]
+        points = np.vstack(scaled)
+        by_point = np.vstack([of_points for of_points, _ in gradients])
+        by_kernel = np.sum([of_kernel for _, of_kernel in gradients], axis=0)
+
+        if self._mixing is not None:
+            by_mixing = points.T @ by_point
+            by_point = by_point @ self._mixing.T
+            mean_square = np.square(by_mixing).sum() / len(by_mixing)
+            direction = self._of_mixing.direction(by_mixing, mean_square)
+            self._mixing = quantize(self._mixing + rate * MIXING_LEARNING_RATE * direction)
+        by_scale = (by_point * points).sum(axis=0)
+        squares = np.square(by_scale)
+        direction = self._of_scales.direction(by_scale, squares + SHARED_MOMENT * squares.mean())
+        self._log_scales = quantize(self._log_scales + rate * SCALE_LEARNING_RATE * direction)
+        direction = self._of_kernel.direction(by_kernel, np.square(by_kernel))
+        self._kernel = quantize(self._kernel + rate * KERNEL_LEARNING_RATE * direction)
+
+    def covariance(self) -> Covariance:
+        """With no feature, one dimension of zeros puts every row in the same place."""
+        assert self._mixing is not None
+        n_kept = len(self._kept)
+        projection = np.zeros((len(self._variances), max(n_kept, 1)))
+        projection[self._kept, :n_kept] = np.exp(self._log_scales)[:, None] * self._mixing
+        return Covariance(quantize(projection), *_kernel_parameters(self._kernel))
+
 
 def fit_covariance(observations: Observations, schedule: Schedule) -> Covariance:
-    points = observations.points
-    n_features = points.shape[1]
-    variances = points.var(axis=0)
-    kernel = np.array([np.log(schedule.initial_noise), 0])
-    if not variances.any():  # One dimension of zeros puts every row in the same place.
-        return Covariance(np.zeros((n_features, 1)), 1.0, 0.0)
-
-    initial_scale = np.sqrt(schedule.initial_variance / variances.sum())
-    log_scales = quantize(np.full(n_features, np.log(initial_scale)))
-    kept = np.flatnonzero(variances)
-    mixing = None
-    of_scales = _Adam()
-    of_kernel = _Adam()
-    of_mixing = _Adam()
-    schedule = schedule.for_rows(len(points))
+    schedule = schedule.for_rows(len(observations.targets))
     n_steps = schedule.scaling_steps + schedule.mixing_steps
+    learner = _Learner(observations.points.var(axis=0), schedule)
     for step in range(n_steps):
         raise_if_cancelled()
-        if step == schedule.scaling_steps:
-            kept = _most_relevant(log_scales, variances)
-            mixing = np.eye(len(kept))
-        projection = _projection(log_scales, kept, mixing)
         if step % STEPS_PER_SEARCH == 0:
-            blocks = _blocks(observations, projection, step)
-        by_projection, by_kernel = _gradients(blocks[step % STEPS_PER_SEARCH], projection, kernel)
-
-        # Rounded at every step, because the next would magnify an error in the last digit.
-        rate = min(1, 2 * (1 - step / n_steps))
-        by_scale = (by_projection * projection).sum(axis=1)
-        if mixing is not None:
-            by_mixing = np.exp(log_scales[kept, None]) * by_projection[kept]
-            direction = of_mixing.direction(by_mixing, np.square(by_mixing).sum() / len(kept))
-            mixing = quantize(mixing + rate * MIXING_LEARNING_RATE * direction)
-        squares = np.square(by_scale)
-        direction = of_scales.direction(by_scale, squares + SHARED_MOMENT * squares[kept].mean())
-        log_scales = quantize(log_scales + rate * SCALE_LEARNING_RATE * direction)
-        direction = of_kernel.direction(by_kernel, np.square(by_kernel))
-        kernel = quantize(kernel + rate * KERNEL_LEARNING_RATE * direction)
-
-    if mixing is None:
-        kept = _most_relevant(log_scales, variances)
-    noise, smoothness = _kernel_parameters(kernel)
-    return Covariance(_projection(log_scales, kept, mixing), noise, smoothness)
+            blocks = _blocks(observations, learner.mixed(learner.scaled(observations.points)), step)
+        learner.step(blocks[step % STEPS_PER_SEARCH], rate=min(1, 2 * (1 - step / n_steps)))
+        if step + 1 == schedule.scaling_steps:
+            learner.start_mixing()
+    return learner.covariance()
 
 
 def likelihood_gradients(block: Observations, kernel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -171,29 +210,12 @@ def likelihood_gradients(block: Observations, kernel: np.ndarray) -> tuple[np.nd
     return by_point / n_rows, np.array([by_noise, by_smoothness]) / n_rows
 
 
-def _gradients(
-    blocks: list[Observations], projection: np.ndarray, kernel: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """By the projection and by the kernel's parameters, summed over the blocks."""
-    by_projection = np.zeros(projection.shape)
-    by_kernel = np.zeros(len(kernel))
-    for block in blocks:
-        mapped = block._replace(points=quantize(block.points @ projection))
-        by_point, of_block = likelihood_gradients(mapped, kernel)
-        by_projection += block.points.T @ by_point
-        by_kernel += of_block
-    return by_projection, by_kernel
-
-
-def _blocks(
-    observations: Observations, projection: np.ndarray, step: int
-) -> list[list[Observations]]:
+def _blocks(observations: Observations, mapped: np.ndarray, step: int) -> list[list[Observations]]:
     """For each of the next steps, the rows nearest to each of some anchor rows."""
     n_rows = len(observations.targets)
     if n_rows <= BLOCK_ROWS:
         return [[observations]] * STEPS_PER_SEARCH
     n_blocks = min(BLOCKS_PER_STEP, -(-n_rows // (BLOCKS_PER_STEP * BLOCK_ROWS)))
-    mapped = quantize(observations.points @ projection)
     norms = np.square(mapped).sum(axis=1)
 
     def around(anchor: int) -> Observations:
@@ -203,22 +225,6 @@ def _blocks(
 
     firsts = n_blocks * np.arange(step, step + STEPS_PER_SEARCH)
     return [[around(first + block) for block in range(n_blocks)] for first in firsts]
-
-
-def _projection(log_scales: np.ndarray, kept: np.ndarray, mixing: np.ndarray | None) -> np.ndarray:
-    projection = np.zeros((len(log_scales), max(len(kept), 1)))
-    if mixing is None:
-        projection[kept, np.arange(len(kept))] = 1
-    else:
-        projection[kept, : len(kept)] = mixing
-    return quantize(projection * np.exp(log_scales)[:, None])
-
-
-def _most_relevant(log_scales: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    mapped_variances = np.exp(2 * log_scales) * variances
-    top = top_indices(mapped_variances, MAX_DIMENSIONS)
-    top = top[variances[top] > 0]
-    return top if len(top) else np.flatnonzero(variances)
 
 
 def _kernel_parameters(kernel: np.ndarray) -> tuple[float, float]:

@@ -91,7 +91,7 @@ def ridge_coefficients(basis: np.ndarray, y: np.ndarray, weights: np.ndarray) ->
     design = design[:, kept]
 
     # In the eigenvectors' coordinates, every penalty's fit and leverages are a matrix product.
-    eigenvalues, eigenvectors = np.linalg.eigh(design.T @ design)
+    eigenvalues, eigenvectors = _principal_axes(design)
     rotated = design @ eigenvectors
     reciprocals = 1 / (eigenvalues.clip(0)[:, None] + weights.sum() * L2_PATH)
     solutions = (targets @ rotated)[:, None] * reciprocals
@@ -103,6 +103,14 @@ def ridge_coefficients(basis: np.ndarray, y: np.ndarray, weights: np.ndarray) ->
     coefficients = np.zeros(basis.shape[1])
     coefficients[kept] = eigenvectors @ solutions[:, best]
     return coefficients
+
+
+def _principal_axes(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues and eigenvectors of designᵀ design, by whichever way is quicker."""
+    if len(design) >= design.shape[1] / 2:
+        return np.linalg.eigh(design.T @ design)
+    eigenvectors, singular_values, _ = np.linalg.svd(design.T, full_matrices=False)
+    return np.square(singular_values), eigenvectors
 
 
 def _rescaled(features: Features, numbers: np.ndarray) -> np.ndarray:
