@@ -84,7 +84,7 @@ class AutoExplanation(AdditiveExplanation):
             heading = say("The same total, without the base value, by member of the blend:")
         else:
             heading = say("The same log odds, without the prior, by member of the blend:")
-        members = ["", heading, self._member_table()]
+        members: Page = ["", heading, self._member_table()]
         return [*super()._reasons(), *members, *self._neighbor_tables(MAX_ROWS)]
 
     def _steps(self) -> Page:
@@ -109,7 +109,7 @@ class AutoExplanation(AdditiveExplanation):
             page += table(self._similar_rows[:max_rows], with_texts=not self._similar_texts)
             if instance.is_regression and max_rows == MAX_ROWS:
                 page.append(
-                    say("The weights are from the heaviest kriging member. Farther rows count too.")
+                    say("These are weights in the kriging member, where farther rows count too.")
                 )
         if self._similar_texts:
             page += ["", similar_texts_heading(instance.schema)]

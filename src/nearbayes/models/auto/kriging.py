@@ -47,7 +47,7 @@ class _Search(NamedTuple):
 
     sites: Sites
     row_sites: np.ndarray
-    index: ExactIndex
+    site_index: ExactIndex
 
 
 @dataclass(eq=False, kw_only=True)

@@ -223,7 +223,7 @@ def _blocks(observations: Observations, mapped: np.ndarray, step: int) -> list[l
         near = np.flatnonzero(keys <= np.partition(keys, BLOCK_ROWS - 1)[BLOCK_ROWS - 1])
         return observations.take(near[np.argsort(keys[near], kind="stable")[:BLOCK_ROWS]])
 
-    firsts = n_blocks * np.arange(step, step + STEPS_PER_SEARCH)
+    firsts = range(n_blocks * step, n_blocks * (step + STEPS_PER_SEARCH), n_blocks)
     return [[around(first + block) for block in range(n_blocks)] for first in firsts]
 
 

@@ -204,14 +204,15 @@ class AutoModel(Model):
 
     @cached_property
     def row_distance(self) -> RowDistance:
-        """That of the member of most weight among those that have one, or else a plain kNN's."""
-        for member in self._heaviest_first:
+        """That of the member that gives the similar rows, or else a plain kNN's."""
+        for member in self._similarity_members:
             if isinstance(member, Embedding):
                 return LearnedDistance(member, self.features, self.examples)
         return KNNModel.of(self.examples, KNNSettings()).row_distance
 
     @property
-    def _heaviest_first(self) -> list[Member]:
+    def _similarity_members(self) -> list[Member]:
+        """In the order in which they are asked for similar rows: the heaviest first."""
         order = np.argsort(-self.weights.round(6), kind="stable")
         return [self.members[position] for position in order]
 
@@ -225,7 +226,7 @@ class AutoModel(Model):
         return self.unit * weights[:, None, None] * contributions
 
     def _similar_rows(self, inputs: MemberInput, threads: int) -> list[list[Neighbor]]:
-        for member in self._heaviest_first:
+        for member in self._similarity_members:
             similar_rows = member.similar_rows(inputs, threads)
             if similar_rows is not None:
                 return similar_rows

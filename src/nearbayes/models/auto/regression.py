@@ -97,6 +97,11 @@ class AutoRegression(AutoModel, _Scaled):
                 weights[:, position] = shares
         return weights
 
+    @property
+    def _similarity_members(self) -> list[Member]:
+        """The other kriging members find rows whose residuals are alike, and not their targets."""
+        return [member for member in self.members if member.name == TargetKriging.name]
+
     def _similar_rows(self, inputs: MemberInput, threads: int) -> list[list[Neighbor]]:
         """With their targets as the user gave them."""
         y = self.examples.y

@@ -14,7 +14,7 @@ import numpy as np
 from nearbayes.core.fields import Array, Between, Known, Shared
 from nearbayes.models.auto.features import Features
 from nearbayes.models.auto.member import MemberInput, Subsample
-from nearbayes.models.auto.transforms import quantize, top_indices
+from nearbayes.models.auto.transforms import quantize, rescaled, top_indices
 from nearbayes.models.blend import effective_weights
 
 L2_PATH = 10.0 ** np.arange(-8, 1.1, 0.5)  # per row
@@ -32,7 +32,7 @@ def _n_functions(known: Known) -> int:
 class RidgeTrend:
     features: Annotated[Features, Shared()]
     degree: Annotated[int, Between(1, 3)]
-    # The mean and the standard deviation of each number's `NumberTransform.rescaled`.
+    # The mean and the standard deviation of each number, once `rescaled`.
     centers: Annotated[np.ndarray, Array(float, "n_numbers", low=-2, high=2)]
     deviations: Annotated[np.ndarray, Array(float, "n_numbers", low=1e-100)]
     means: Annotated[np.ndarray, Array(float, _n_functions, low=-1e9, high=1e9)]
@@ -42,9 +42,9 @@ class RidgeTrend:
     def fit(cls, features: Features, subsample: Subsample, degree: int) -> "RidgeTrend":
         """The target must be standardised, since the trend is 0 for the mean row."""
         examples = subsample.examples
-        rescaled = np.ma.masked_invalid(_rescaled(features, examples.rows.numbers))
-        centers = rescaled.mean(axis=0).filled(0)
-        deviations = rescaled.std(axis=0).filled(0)
+        numbers = np.ma.masked_invalid(rescaled(features.numbers, examples.rows.numbers, 0))
+        centers = numbers.mean(axis=0).filled(0)
+        deviations = numbers.std(axis=0).filled(0)
         deviations[deviations < 1e-100] = 1
         unfitted = cls(features, degree, centers, deviations, np.empty(0), np.empty(0))
 
@@ -68,7 +68,8 @@ class RidgeTrend:
 
     def standard_scores(self, inputs: MemberInput) -> np.ndarray:
         """(rows, numbers), quantized. Blanks are imputed."""
-        scores = (_rescaled(self.features, inputs.rows.numbers) - self.centers) / self.deviations
+        numbers = rescaled(self.features.numbers, inputs.rows.numbers, EXTRAPOLATION)
+        scores = (numbers - self.centers) / self.deviations
         return np.where(np.isnan(scores), inputs.points[:, : len(self.centers)], quantize(scores))
 
     def _basis(self, inputs: MemberInput) -> np.ndarray:
@@ -111,10 +112,3 @@ def _principal_axes(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.linalg.eigh(design.T @ design)
     eigenvectors, singular_values, _ = np.linalg.svd(design.T, full_matrices=False)
     return np.square(singular_values), eigenvectors
-
-
-def _rescaled(features: Features, numbers: np.ndarray) -> np.ndarray:
-    rescaled = np.empty(numbers.shape)
-    for column, number in enumerate(features.numbers):
-        rescaled[:, column] = number.rescaled(numbers[:, column], EXTRAPOLATION)
-    return rescaled

@@ -85,18 +85,9 @@ class NumberTransform:
 
     def interpolate(self, knot_values: np.ndarray, column: np.ndarray) -> np.ndarray:
         """`knot_values` is `ranks` or `z_scores`. Blanks stay NaN."""
-        interpolated = np.interp(self.rescaled(column), self._scaled_knots, knot_values)
+        scaled = _rescale(column.clip(self.knots[0], self.knots[-1]), self.knots)
+        interpolated = np.interp(scaled, self._scaled_knots, knot_values)
         return np.where(np.isnan(column), np.nan, interpolated)
-
-    def rescaled(self, column: np.ndarray, margin: float = 0) -> np.ndarray:
-        """The values in a unit that puts the training range within ±2.
-
-        They are clipped to that range, widened on each side by `margin` times its width.
-        """
-        low, high = self._scaled_knots[[0, -1]]
-        with np.errstate(over="ignore"):
-            rescaled = _rescale(column, self.knots)
-        return rescaled.clip(low - margin * (high - low), high + margin * (high - low))
 
     def bin_centers(self, n_bins: int) -> np.ndarray:
         """The value in the middle of each rank bin, in no particular unit."""
@@ -124,6 +115,23 @@ def z_scores_of(transforms: Sequence[NumberTransform], numbers: np.ndarray) -> n
     if numbers.size > 100 * len(transforms):
         backend = kernels.choose_backend(_NUMPY_SECONDS_PER_CELL * numbers.size)
     return quantize(_interpolate(backend, transforms, numbers))
+
+
+def rescaled(
+    transforms: Sequence[NumberTransform], numbers: np.ndarray, margin: float
+) -> np.ndarray:
+    """(rows, number columns), in a unit that puts each training range within ±1. Blanks stay NaN.
+
+    Values are clipped to that range, widened on each side by `margin` times its width.
+    """
+    ranges = np.array([(number.knots[0], number.knots[-1]) for number in transforms]).reshape(-1, 2)
+    _, exponents = np.frexp(np.abs(ranges).max(axis=1))
+    lows, highs = np.ldexp(ranges.T, -exponents)
+    with np.errstate(over="ignore"):
+        scaled = np.ldexp(numbers, -exponents)
+    # Centred first, so that a large offset costs no digits later.
+    half_widths = (highs - lows) * (0.5 + margin)
+    return (scaled - (lows + highs) / 2).clip(-half_widths, half_widths)
 
 
 def fit_precision(z_scores: np.ndarray) -> np.ndarray:
