@@ -44,7 +44,7 @@ def saved_model(summary: ReportSummary) -> Section | None:
         join_sentences(description.headline()),
         *description.constraint_sentences(),
     ]
-    settings = description.shown_settings().items()
+    settings = description.overview()["settings"].items()
     chosen = [f"{name}={value}" for name, value in settings if value is not None]
     blocks.append(Note(say("Settings: {settings}", settings=", ".join(chosen))))
     if points := small_card_page(summary.fitted):
