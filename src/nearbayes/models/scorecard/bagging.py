@@ -79,8 +79,8 @@ class TreeFitter:
                     best_round = n_rounds + 1
                     best_loss = loss
                 advance(1)
-        validation = self._examples[np.concatenate([fold.validation for fold in folds])]
-        n_kept = _soft_argmin(np.array(losses) / validation.dispersion(best_loss))
+        validated = self._examples[np.concatenate([fold.validation for fold in folds])]
+        n_kept = _soft_argmin(np.array(losses) / validated.dispersion(best_loss))
         best_trees = [fold_trees[:n_kept] for fold_trees in trees]
         return EarlyStopping(best_trees, boosters[0].interactions)
 
