@@ -88,7 +88,8 @@ def measure(function, folder, tables, *arguments):
 def print_columns(title, columns, summary):
     """`columns` has the figures and their format, by header."""
     figures = pd.DataFrame({header: values for header, (values, _) in columns.items()})
-    figures.loc[summary] = figures.agg({"mean": "mean", "total": "sum"}[summary])
+    figures = figures.astype(float)
+    figures.loc[summary] = figures.sum() if summary == "total" else figures.mean()
     rows = [
         [table, *(format(row[header], spec) for header, (_, spec) in columns.items())]
         for table, row in figures.iterrows()
