@@ -19,6 +19,8 @@ import polars as pl
 from nearbayes.core.errors import InputError, is_closed_pipe
 from nearbayes.core.messages import say
 
+FILLED_COLUMNS = "filled_columns"
+
 _START_BYTES = 1 << 16
 _HTML_SIGNATURE = rb"<!DOCTYPE html>\s.*?<title>[^<]*nearbayes</title>"
 _SIGNATURES = {
@@ -147,7 +149,18 @@ def _is_earlier_output(file: Path) -> bool:
         names = _column_names(file, suffix)
     except Exception:  # Each library has errors of its own for a damaged or foreign file.
         return False
-    return _ends_with_predictions(names) or _is_points_table(names) or _lists_matches(names)
+    kinds = (_ends_with_predictions, _is_points_table, _lists_matches, _lists_problems, _is_marked)
+    return any(is_of_kind(names) for is_of_kind in kinds)
+
+
+def _lists_problems(names: list[str]) -> bool:
+    """Whether the columns are those that `review` writes. One more may hold the user's notes."""
+    return names == ["row", "problem", "column", "score", "suggestion", "reason"]
+
+
+def _is_marked(names: list[str]) -> bool:
+    """Whether the last column is the one that `fill --mark` adds."""
+    return names[-1:] == [FILLED_COLUMNS]
 
 
 def _lists_matches(names: list[str]) -> bool:

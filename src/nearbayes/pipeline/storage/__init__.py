@@ -14,12 +14,13 @@ from pathlib import Path
 
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
-from nearbayes.core.state import damage_reported
+from nearbayes.core.state import State, damage_reported
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.storage.archive import read_state, write_state
 from nearbayes.pipeline.storage.layout import from_state, to_state
 
 FilePath = str | os.PathLike[str]
+IMPUTER_KIND = "imputer"  # in place of the kind of a model
 
 
 def save(fitted: FittedModel, path: FilePath, threads: int = 1) -> None:
@@ -44,18 +45,36 @@ def disclosure(fitted: FittedModel, path: FilePath) -> list[str]:
     """What to tell whoever saves this model: nothing, unless it keeps its training rows."""
     if not fitted.model.keeps_rows:
         return []
-    return [
-        say(
-            "{path} holds the training rows. Share it only with those who may see the data.",
-            path=f"{path}.shards" if fitted.model.files else path,
-        )
-    ]
+    return [rows_disclosure(f"{path}.shards" if fitted.model.files else path)]
+
+
+def rows_disclosure(path: FilePath) -> str:
+    return say(
+        "{path} holds the training rows. Share it only with those who may see the data.", path=path
+    )
 
 
 def load(path: FilePath) -> FittedModel:
-    state = read_state(path)
+    return model_from(read_state(path), path)
+
+
+def model_from(state: State, path: FilePath) -> FittedModel:
+    """`state` is what the file at `path` holds."""
+    if holds_imputer(state, path):
+        raise InputError(
+            say(
+                "{path} is an imputer, which fills blanks and predicts no target. Use it with "
+                "`nearbayes fill FILE --saved`, or give a model saved by `nearbayes fit`.",
+                path=path,
+            )
+        )
     with damage_reported(path):
         return from_state(state, _home(path))
+
+
+def holds_imputer(state: State, path: FilePath) -> bool:
+    with damage_reported(path):
+        return bool(state["kind"] == IMPUTER_KIND)
 
 
 @contextmanager
