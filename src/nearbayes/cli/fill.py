@@ -1,5 +1,6 @@
 """The command `fill`, and its report of how far each column's fills can be trusted."""
 
+import tempfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from nearbayes.cli.parsing import Parser
 from nearbayes.core import progress
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import layout, say
-from nearbayes.io.overwriting import FILLED_COLUMNS
+from nearbayes.io.overwriting import FILLED_COLUMNS, are_same_table, is_replaceable
 from nearbayes.io.writing import table_suffix, write_table
 from nearbayes.pipeline.fill.files import FilledFile, fill_file, fit_to_file
 from nearbayes.pipeline.fill.filler import Filler
@@ -18,7 +19,7 @@ from nearbayes.pipeline.storage.imputer import load_imputer, save_imputer
 
 _NAME_WIDTH = 32
 _MIN_HIDDEN_CELLS = 20  # Fewer say little about an error.
-# The most error, as a share of the baseline's, that each verdict allows.
+# The error, as a share of the baseline's, that each verdict must be below.
 _GOOD_SHARE = 0.5
 _FAIR_SHARE = 0.9
 
@@ -51,9 +52,11 @@ def run_fill(args: Namespace) -> None:
     file = options.table_file(args)
     filler = load_imputer(args.saved) if args.saved else fit_to_file(file, threads)
     filled = fill_file(filler, file, threads, mark=args.mark, is_training_file=not args.saved)
-    report = _report(filler, filled, threads)
-    if args.output:
+    if args.output == "-" or (args.output and (args.force or is_replaceable(args.output))):
         _write(filled, filler, args.output, args.raw)
+    elif args.output:
+        _require_same_table(filled, filler, args.output, args.raw)
+    report = _report(filler, filled, threads)
     if args.save:
         save_imputer(filler, args.save, threads)
         notify(rows_disclosure(args.save))
@@ -95,7 +98,8 @@ def _check_options(args: Namespace) -> None:
                 say("{flag} is for learning, and a saved imputer has learned already.", flag=flag)
             )
     if args.output not in (None, "-"):
-        options.check_output(args.output, args.file, args.saved, force=args.force)
+        # Whether a file that is there is an earlier output shows only once the result is known.
+        options.check_output(args.output, args.file, args.saved, force=True)
         table_suffix(args.output)
     if args.save:
         options.check_output(args.save, args.file, force=args.force, model=True)
@@ -110,11 +114,28 @@ def _write(filled: FilledFile, filler: Filler, output: str, raw: bool) -> None:
     write_table([filled.cells], output, raw=raw, text=[FILLED_COLUMNS, *categories], parsed=numbers)
 
 
+def _require_same_table(filled: FilledFile, filler: Filler, output: str, raw: bool) -> None:
+    """An unmarked output looks like any table, so it is known only by being this very result."""
+    with tempfile.TemporaryDirectory() as folder:
+        result = Path(folder, Path(output).name)
+        _write(filled, filler, str(result), raw)
+        is_same = are_same_table(result, Path(output))
+    if not is_same:
+        raise InputError(
+            say(
+                "{path} exists, and differs from the new result. A filled table cannot be told "
+                "from one of your own, so it is not replaced. Choose another name, or use --force.",
+                path=output,
+            )
+        )
+
+
 def _report(filler: Filler, filled: FilledFile, threads: int) -> dict[str, Any]:
     reasons = filler.left_alone
     return {
         "rows": filled.cells.height,
         "filled": sum(filled.n_filled.values()),
+        "blank_rows": filled.n_blank_rows,
         "unreadable": filled.n_unreadable,
         "columns": [
             {"name": name, "filled": filled.n_filled.get(name, 0), **errors}
@@ -152,6 +173,14 @@ def _report_lines(report: dict[str, Any]) -> list[str]:
                 reason=column["reason"],
             )
         )
+    if report["blank_rows"]:
+        sentences.append(
+            say(
+                "Rows with no number or category to go by were given the means and the commonest "
+                "levels: {count:,}.",
+                count=report["blank_rows"],
+            )
+        )
     if report["unreadable"]:
         sentences.append(
             say(
@@ -178,8 +207,8 @@ def _column_cells(column: dict[str, Any]) -> list[str]:
 def _verdict(column: dict[str, Any]) -> str:
     if column["hidden_cells"] < _MIN_HIDDEN_CELLS:
         return say("too few cells to tell")
-    if column["error"] <= _GOOD_SHARE * column["baseline_error"]:
+    if column["error"] < _GOOD_SHARE * column["baseline_error"]:
         return say("far better than the baseline")
-    if column["error"] <= _FAIR_SHARE * column["baseline_error"]:
+    if column["error"] < _FAIR_SHARE * column["baseline_error"]:
         return say("better than the baseline")
     return say("little or no better")

@@ -112,8 +112,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             polars or Arrow table a polars frame, and anything else an array.
         """
         filler = self._fitted()
-        indicator_names = self._indicator_names(super().get_feature_names_out())
-        return filled_table(filler, X, indicator_names, thread_count(self.n_jobs))
+        names = self.get_feature_names_out().tolist()
+        return filled_table(filler, X, names, thread_count(self.n_jobs))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the columns that `transform` gives.

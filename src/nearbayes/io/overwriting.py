@@ -5,6 +5,7 @@ their content, so a copy of one, or one from an older release, is recognised too
 """
 
 import csv
+import filecmp
 import os
 import re
 import secrets
@@ -32,6 +33,7 @@ _SIGNATURES = {
 # A zip file starts with its first member's name, so even a truncated model is recognised.
 _MODEL_SIGNATURE = rb"PK\x03\x04.{26}nearbayes\.npy"
 _SHARED_STRINGS = "xl/sharedStrings.xml"
+_PROPERTIES = "docProps/core.xml"
 _XLSXWRITER_YEAR = 1980  # It gives this date to every member of a workbook.
 _PREDICTION_COLUMNS = (
     ["prediction", "probability", "flags"],
@@ -111,10 +113,9 @@ def check_replaceable(
     path: str | os.PathLike[str], *, force: bool = False, model: bool = False
 ) -> None:
     """Raise if writing to `path` would lose a user's file. A `model` may have any extension."""
-    file = Path(path)
-    if force or not file.is_file() or not file.stat().st_size:
+    if force or is_replaceable(path, model=model):
         return
-    if model and not starts_as_model(_read_start(file)):
+    if model:
         raise InputError(
             say(
                 "{path} is not a model file, so it is not replaced. Choose another name, or use "
@@ -122,14 +123,33 @@ def check_replaceable(
                 path=path,
             )
         )
-    if not model and not _is_earlier_output(file):
-        raise InputError(
-            say(
-                "{path} is not an earlier output of nearbayes, or was added to since, so it is not "
-                "replaced. Choose another name, or use --force (force=True in Python).",
-                path=path,
-            )
+    raise InputError(
+        say(
+            "{path} is not an earlier output of nearbayes, or was added to since, so it is not "
+            "replaced. Choose another name, or use --force (force=True in Python).",
+            path=path,
         )
+    )
+
+
+def is_replaceable(path: str | os.PathLike[str], *, model: bool = False) -> bool:
+    file = Path(path)
+    if not file.is_file() or not file.stat().st_size:
+        return True
+    return starts_as_model(_read_start(file)) if model else _is_earlier_output(file)
+
+
+def are_same_table(first: Path, second: Path) -> bool:
+    """Byte for byte, but for the time at which a workbook was made."""
+    if not (zipfile.is_zipfile(first) and zipfile.is_zipfile(second)):
+        return filecmp.cmp(first, second, shallow=False)
+    return _checksums(first) == _checksums(second)
+
+
+def _checksums(workbook: Path) -> dict[str, tuple[int, int]]:
+    with zipfile.ZipFile(workbook) as archive:
+        members = [member for member in archive.infolist() if member.filename != _PROPERTIES]
+    return {member.filename: (member.CRC, member.file_size) for member in members}
 
 
 def starts_as_model(start: bytes) -> bool:

@@ -75,7 +75,9 @@ class ColumnPredictor:
         self._cells = table.encoded.cells[column][self._observed]
         self._training = table.completed[np.ix_(self._observed, self._positions)]
         centred = self._training - self._gaussian.mean
-        self._linear = centred @ self._gaussian.slopes(self._own) + self._gaussian.mean[self._own]
+        self._linear = (
+            centred @ self._gaussian.coefficients(self._own) + self._gaussian.mean[self._own]
+        )
         self._residuals = self._training[:, self._own] - self._linear
 
     @classmethod

@@ -67,11 +67,11 @@ class JointGaussian:
         centred = completed - self.mean
         return (centred @ self.precision * centred).sum(axis=1)
 
-    def slopes(self, block: slice) -> np.ndarray:
+    def coefficients(self, block: slice) -> np.ndarray:
         """(features, width): of the block's regression on the other features. Its own are 0."""
-        slopes = -np.linalg.solve(self.precision[block, block], self.precision[block]).T
-        slopes[block] = 0
-        return slopes
+        coefficients = -np.linalg.solve(self.precision[block, block], self.precision[block]).T
+        coefficients[block] = 0
+        return coefficients
 
     def validate(self, known: Known) -> None:
         is_symmetric = np.allclose(self.covariance, self.covariance.T)

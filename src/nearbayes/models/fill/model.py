@@ -135,5 +135,5 @@ def _results(
         return features.numbers(estimates.outputs[:, 0]), spreads, np.nan, np.nan
     probabilities = estimates.outputs.clip(0)
     probabilities /= probabilities.sum(axis=1, keepdims=True)
-    own = np.where(cells >= 0, probabilities[np.arange(len(cells)), cells.clip(0)], np.nan)
-    return probabilities.argmax(axis=1), np.nan, probabilities.max(axis=1), own
+    of_cells = np.where(cells >= 0, probabilities[np.arange(len(cells)), cells.clip(0)], np.nan)
+    return probabilities.argmax(axis=1), np.nan, probabilities.max(axis=1), of_cells

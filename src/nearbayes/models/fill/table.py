@@ -47,7 +47,8 @@ class FeatureTable:
     @classmethod
     def fit(cls, rows: Rows) -> "FeatureTable":
         cells = list(rows.columns())
-        order = np.array(sorted(range(len(cells)), key=lambda at: _content_key(cells[at])))
+        keys = list(map(_content_key, cells))
+        order = np.array(sorted(range(len(cells)), key=keys.__getitem__))
         n_numbers = rows.numbers.shape[1]
         columns = tuple(
             NumberFeatures.fit(cells[position])
@@ -116,8 +117,8 @@ class FeatureTable:
         return self.gaussian.covariance * (owners[:, None] == owners)
 
     def _term_variances(self, column: int) -> np.ndarray:
-        slopes = self.gaussian.slopes(self.blocks[column])
-        by_feature = (self._covariance_within_columns @ slopes * slopes).sum(axis=1)
+        coefficients = self.gaussian.coefficients(self.blocks[column])
+        by_feature = (self._covariance_within_columns @ coefficients * coefficients).sum(axis=1)
         return np.add.reduceat(by_feature, self._starts).clip(0)
 
     def _correlation_ratios(self) -> np.ndarray:

@@ -104,7 +104,7 @@ def filled_pandas(
     if cells.count() or dtype != object:  # noqa: E721  (A dtype equals its type.)
         with suppress(TypeError, ValueError):
             typed = filled.astype(dtype)
-            if dtype.kind == "f" and is_number or typed.iloc[fill.rows].tolist() == new:
+            if (dtype.kind == "f" and is_number) or typed.iloc[fill.rows].tolist() == new:
                 return typed
     return filled.infer_objects()
 

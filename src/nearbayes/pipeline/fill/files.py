@@ -29,6 +29,7 @@ class FilledFile(NamedTuple):
     names: dict[str, str]  # the file's name for each column that the filler uses
     n_filled: dict[str, int]  # for those of them that had blanks
     n_left: dict[str, int]  # the blanks of each column that is left alone, if it has any
+    n_blank_rows: int  # rows in which every column that the filler uses was blank
     n_unreadable: int  # cells of number columns that are neither numbers nor blanks
 
 
@@ -71,7 +72,8 @@ def fill_file(
             )
         )
 
-    fills = filler.fills(encode(table.values, schema, threads), threads)
+    rows = encode(table.values, schema, threads)
+    fills = filler.fills(rows, threads)
     marks = np.full(len(table), "", object)
     for fill in fills:
         name = names[fill.column.name]
@@ -89,6 +91,7 @@ def fill_file(
         dict(names),
         {fill.column.name: len(fill.rows) for fill in fills},
         {name: count for name, count in n_left.items() if count},
+        int(rows.blanks().all(axis=1).sum()),
         sum(cells.count for name, cells in table.unparsed.items() if name not in left_alone),
     )
 

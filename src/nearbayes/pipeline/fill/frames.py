@@ -1,4 +1,4 @@
-"""Filling tables in Python. A frame comes back as a frame of its library, and the rest as arrays."""
+"""Filling tables in Python. A frame comes back as a frame, and anything else as an array."""
 
 from dataclasses import replace
 from typing import Any
@@ -37,9 +37,13 @@ def fit_filler(X: Any, overrides: ColumnOverrides, threads: int) -> Filler:
     return replace(filler, typed_levels=typed_levels)
 
 
-def filled_table(filler: Filler, X: Any, indicator_names: list[str], threads: int) -> Any:
-    """The training table's columns, in its order, and then any indicators of the filled cells."""
+def filled_table(filler: Filler, X: Any, names: list[str], threads: int) -> Any:
+    """The training table's columns, in its order, and then any indicators of the filled cells.
+
+    `names` are those of all of these. A frame keeps its own, unless the training table had none.
+    """
     schema = filler.schema
+    indicator_names = names[len(schema.inputs) :]
     source = _dense_source(X)
     positions = _input_positions(source, schema)
     fills = filler.fills(encode(source, schema, threads), threads)
@@ -51,6 +55,7 @@ def filled_table(filler: Filler, X: Any, indicator_names: list[str], threads: in
             indicators[name] = np.zeros(source.height, np.int8)
             indicators[name][rows.get(column.name, [])] = 1
 
+    is_renamed = source.named and not schema.named
     if isinstance(source, PandasSource):
         frame = source.frame.take(positions, axis=1).copy()
         for position, fill in by_position.items():
@@ -58,7 +63,8 @@ def filled_table(filler: Filler, X: Any, indicator_names: list[str], threads: in
             as_strings = _has_text_levels(filler, fill)
             filled = filled_pandas(cells, fill, schema.conventions, as_strings=as_strings)
             frame.isetitem(position, filled)
-        return frame.assign(**indicators) if indicators else frame
+        frame = frame.assign(**indicators)
+        return frame.set_axis(names, axis=1) if is_renamed else frame
     if isinstance(source, PolarsSource):
         columns = [source.frame.to_series(position) for position in positions]
         for position, fill in by_position.items():
@@ -67,7 +73,8 @@ def filled_table(filler: Filler, X: Any, indicator_names: list[str], threads: in
             columns[position] = filled_polars(
                 cells, fill, schema.conventions, as_strings=as_strings
             )
-        return pl.DataFrame([*columns, *(pl.Series(*item) for item in indicators.items())])
+        columns += [pl.Series(name, marks) for name, marks in indicators.items()]
+        return pl.DataFrame(columns, schema=names if is_renamed else None)
     array = _filled_array(filler, source, positions, by_position)
     return np.column_stack([array, *indicators.values()]) if indicators else array
 
