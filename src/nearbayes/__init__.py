@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from nearbayes.estimators import (
         AutoClassifier,
         AutoRegressor,
+        Imputer,
         KNNClassifier,
         KNNDensity,
         KNNRegressor,
@@ -33,6 +34,7 @@ __version__ = "0.2.0"
 __all__ = [
     "AutoClassifier",
     "AutoRegressor",
+    "Imputer",
     "InputError",
     "KNNClassifier",
     "KNNDensity",

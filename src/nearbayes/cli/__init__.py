@@ -33,6 +33,7 @@ COMMANDS = {
     "predict": Command("predict", "Predict new rows, each with a probability and flags."),
     "explain": Command("model_file", "Explain the prediction for one row."),
     "similar": Command("similar", "List the most similar rows of a table or a model."),
+    "fill": Command("fill", "Fill each blank number and category from the rest of its row."),
     "check": Command("model_file", "Test whether new rows have drifted from the training rows."),
     "show": Command("model_file", "Print a model's settings and what it learned."),
     "export": Command("model_file", "Write a scorecard or naive Bayes as SQL, ONNX or a web page."),

@@ -4,6 +4,7 @@ from nearbayes.estimators.auto import AutoClassifier, AutoRegressor
 from nearbayes.estimators.bayes import NaiveBayesClassifier
 from nearbayes.estimators.density import KNNDensity
 from nearbayes.estimators.evaluation import evaluate
+from nearbayes.estimators.imputer import Imputer
 from nearbayes.estimators.knn import KNNClassifier, KNNRegressor
 from nearbayes.estimators.loading import load
 from nearbayes.estimators.scorecard import ScorecardClassifier, ScorecardRegressor
@@ -11,6 +12,7 @@ from nearbayes.estimators.scorecard import ScorecardClassifier, ScorecardRegress
 __all__ = [
     "AutoClassifier",
     "AutoRegressor",
+    "Imputer",
     "KNNClassifier",
     "KNNDensity",
     "KNNRegressor",
