@@ -16,6 +16,7 @@ from nearbayes.evaluation.report.style import THEME_VARIABLES
 from nearbayes.evaluation.report.tables import breakable, page_html, table_html
 
 _NAME_WIDTH = 60
+_OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]{2,12}\b")
 
 
 class Tile(NamedTuple):
@@ -78,8 +79,14 @@ def block_html(block: Block, chart_numbers: Iterator[int]) -> Markup:
         figures = [_chart_html(chart, next(chart_numbers)) for chart in block]
         return Markup('<div class="grid">{}</div>').format(Markup().join(figures))
     if type(block) is str:
-        return Markup("<p>{}</p>").format(printable(block)) if block else Markup()
+        return _paragraph_html(block) if block else Markup()
     return page_html([block])
+
+
+def _paragraph_html(text: str) -> Markup:
+    """An option is marked, or a line could end in its two hyphens."""
+    escaped = Markup.escape(printable(text))
+    return Markup("<p>{}</p>").format(Markup(_OPTION.sub(r"<code>\g<0></code>", str(escaped))))
 
 
 def _chart_html(chart: Chart, chart_number: int) -> Markup:
