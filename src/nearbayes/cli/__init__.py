@@ -30,13 +30,13 @@ COMMANDS = {
     "inspect": Command("fit", "Show each column's kind, blanks and problems."),
     "evaluate": Command("evaluate", "Compare the models on held-out rows."),
     "fit": Command("fit", "Fit a model to a whole table, and save it."),
-    "predict": Command("predict", "Predict new rows, each with a probability and flags."),
+    "predict": Command("predict", "Predict new rows, each with a probability or an interval."),
     "explain": Command("model_file", "Explain the prediction for one row."),
     "similar": Command("similar", "List the most similar rows of a table or a model."),
     "fill": Command("fill", "Fill each blank number and category from the rest of its row."),
     "check": Command("model_file", "Test whether new rows have drifted from the training rows."),
     "show": Command("model_file", "Print a model's settings and what it learned."),
-    "export": Command("model_file", "Write a scorecard or naive Bayes as SQL, ONNX or a web page."),
+    "export": Command("model_file", "Write a model as SQL, ONNX, a web page or a points table."),
     "report": Command("evaluate", "Write an evaluation as one HTML page, with charts."),
     "compile": Command("compile", "Compile the fast kernels now, as for a server or a container."),
 }
@@ -45,9 +45,9 @@ BAD_INPUT = 2
 PIPE_CLOSED = 141  # What a shell reports for any program that a closed pipe ends.
 _STOP_SIGNALS = [sig for sig in signal.Signals if sig.name in ("SIGTERM", "SIGHUP", "SIGQUIT")]
 
-_OVERVIEW = """Classify the rows of a table with k nearest neighbours, naive Bayes, a scorecard or
-a blend of them. Start with `nearbayes evaluate FILE`. The column to predict is the last one, unless
---target names another.
+_OVERVIEW = """Predict a class or a number for each row of a table, with k nearest neighbours, naive
+Bayes, a scorecard or a blend of them. Start with `nearbayes evaluate FILE`. The column to predict
+is the last one, unless --target names another. similar, fill and review need no such column.
 """
 
 
