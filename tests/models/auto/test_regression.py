@@ -50,6 +50,8 @@ def test_kriging_finds_what_depends_on_position():
     y = np.sin(2 * (numbers[:, 0] + numbers[:, 1]))
     model = regress(as_rows(numbers[:200]), y[:200])
     assert rmse(model, as_rows(numbers[200:]), y[200:]) < 0.1 * y.std()
+    sizes = model.column_contributions(as_rows(numbers[200:]), 1)[..., 0].std(axis=0)
+    assert sizes[:2].min() > 5 * sizes[2:].max()
 
 
 def test_spreads_follow_the_noise():
@@ -83,9 +85,8 @@ def test_the_parts_add_up(prices):
     parts = model.breakdown(rows, 1)
     scores = model.scores(rows, 1)
     assert_allclose(model.baseline + parts.by_member.sum(axis=1), scores, rtol=1e-12)
-    by_column = model.baseline + parts.by_column.sum(axis=1) + parts.of_neighbors
+    by_column = model.baseline + parts.by_column.sum(axis=1)
     assert_allclose(by_column, scores, rtol=1e-12)
-    assert parts.by_column.sum(axis=1).std() > 2 * parts.of_neighbors.std()
     assert_allclose(model.column_contributions(rows, 1), parts.by_column)
     for neighbors in parts.similar_rows:
         assert [row.target for row in neighbors] == [model.examples.y[row.row] for row in neighbors]

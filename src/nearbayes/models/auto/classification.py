@@ -13,7 +13,7 @@ from nearbayes.data.rows import Rows
 from nearbayes.models.auto.crosses import CategoryCrosses
 from nearbayes.models.auto.duplicates import DuplicateRows
 from nearbayes.models.auto.ensemble import fit_ensemble
-from nearbayes.models.auto.member import Member
+from nearbayes.models.auto.member import Member, MemberInput, MemberOutputs
 from nearbayes.models.auto.model import AutoModel, Blended
 from nearbayes.models.auto.naive_bayes import WeightedBayes
 from nearbayes.models.auto.neighbors import ProjectedNeighbors, WeightedNeighbors
@@ -88,6 +88,25 @@ class AutoClassification(AutoModel):
 
         combined = self._map_chunks(combine, rows, threads)
         return combined[:, :-1].copy(), combined[:, -1]
+
+    def column_contributions(self, rows: Rows, threads: int) -> np.ndarray:
+        if self.text_model:
+            return super().column_contributions(rows, threads)
+        return self._additive_parts(MemberInput.of(self.features, rows))  # It needs no search.
+
+    def _split_by_column(self, blended: Blended) -> tuple[np.ndarray, np.ndarray]:
+        by_member = blended.contributions * blended.weights[..., None]
+        of_dense, of_texts = np.hsplit(by_member, [len(self.members)])
+        by_column = np.hstack([self._additive_parts(blended.inputs), of_texts[:, 0::2]])
+        is_vote = np.array([member.is_vote for member in self.members], bool)
+        return by_column, of_dense[:, is_vote].sum(axis=1) + of_texts[:, 1::2].sum(axis=1)
+
+    def _adjust_weights(
+        self, weights: np.ndarray, inputs: MemberInput, dense: MemberOutputs
+    ) -> None:
+        for position, member in enumerate(self.members):
+            if member.can_abstain:
+                weights[:, position] *= dense.contributions[:, position].any(axis=1)
 
     def _blend_and_link(self, blended: Blended) -> np.ndarray:
         scores = self._blend(blended)

@@ -31,7 +31,6 @@ PRIOR_ROWS = 2.0 ** np.arange(6, -7, -1)
 
 class _Duplicates(SeparatelyFitted):
     default_share = 0.0
-    uses_neighbors = True
 
     examples: Examples
 
@@ -83,6 +82,7 @@ class DuplicateRows(_Duplicates):
 
     name = "identical_rows"
     can_abstain = True
+    is_vote = True
 
     examples: Annotated[Examples, Shared()]
     baseline: Annotated[np.ndarray, Shared()]

@@ -31,13 +31,11 @@ class ScoreBreakdown(NamedTuple):
     scores - baseline = by_member.sum(axis=1) = by_column.sum(axis=1) + of_neighbors
     """
 
-    by_column: (
-        np.ndarray
-    )  # (rows, columns, outputs), of the members that are additive, and of trends
-    of_neighbors: np.ndarray  # (rows, outputs), the rest
+    by_column: np.ndarray  # (rows, columns, outputs)
+    of_neighbors: np.ndarray  # (rows, outputs), of the votes. For a number it is 0.
     by_member: np.ndarray  # (rows, members, outputs), with the weights applied
     weights: np.ndarray  # (rows, members)
-    similar_rows: list[list[Neighbor]]  # according to the neighbour member of most weight
+    similar_rows: list[list[Neighbor]]
     similar_texts: list[list[Neighbor]]
 
 
@@ -56,6 +54,8 @@ class AutoExplanation(AdditiveExplanation):
         return super().brief_page() + self._neighbor_tables(BRIEF_ROWS)
 
     def _other_contributions(self) -> list[Contribution]:
+        if self._instance.is_regression:
+            return []
         return [Contribution(say("(similar rows)"), "", self._of_neighbors)]
 
     def _token_contributions(self, bag_index: int) -> TokenContributions:
@@ -72,7 +72,8 @@ class AutoExplanation(AdditiveExplanation):
             {"name": name, "weight": weight, key: instance.by_label(contributions)}
             for name, weight, contributions in members
         ]
-        parts[f"neighbor_{key}"] = instance.by_label(self._of_neighbors)
+        if not instance.is_regression:
+            parts["neighbor_evidence"] = instance.by_label(self._of_neighbors)
         similar_rows = self._similar_rows or self._similar_texts
         parts["similar_rows"] = neighbor_records(instance, examples, similar_rows)
         if self._model.text_model:

@@ -54,7 +54,6 @@ class _Search(NamedTuple):
 class _Kriging(SeparatelyFitted):
     default_share = 2.0
     has_spreads = True
-    uses_neighbors = True
     schedule: ClassVar[Schedule]
     subtracts_trend: ClassVar[bool] = True
     manhattan = False

@@ -89,8 +89,7 @@ class Member(Protocol):
     default_share: ClassVar[float] = 1.0  # of the blend's weight, relative to the other members'
     can_abstain: ClassVar[bool] = False  # If so, a row to which it adds nothing gives it no weight.
     has_spreads: ClassVar[bool] = False
-    # If so, "similar rows" explain whatever its `column_contributions` do not.
-    uses_neighbors: ClassVar[bool] = False
+    is_vote: ClassVar[bool] = False  # If so, an explanation counts it under "similar rows".
 
     @staticmethod
     def title() -> str: ...

@@ -5,6 +5,7 @@ those members, each text column counts as two more: its words, and its similar t
 axis of members have them in that order.
 """
 
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -116,9 +117,7 @@ class AutoModel(Model):
         weights = self._dense_weights(inputs)
         is_needed = self._is_needed | weights.any(axis=0)
         dense = MemberOutputs.of(self.members, inputs, len(self.baseline), threads, is_needed)
-        for position, member in enumerate(self.members):
-            if member.can_abstain:
-                weights[:, position] *= dense.contributions[:, position].any(axis=1)
+        self._adjust_weights(weights, inputs, dense)
         contributions = self.unit * dense.contributions
         if self.text_model:
             text_contributions, text_weights = self.text_model.as_members(rows, threads)
@@ -128,15 +127,19 @@ class AutoModel(Model):
 
     def _dense_weights(self, inputs: MemberInput) -> np.ndarray:
         """(rows, members), without the text columns' members."""
-        weights = self._weights_without_texts(inputs)
+        if inputs.unknown is None:
+            weights = np.tile(self.weights, (len(inputs.rows), 1))
+        else:
+            weights = self.missing_value_weights.row_weights(inputs.unknown, self.weights)
         if not self.text_model:
             return weights
         return weights * self.text_model.weights.dense_weights(inputs.rows)[:, None]
 
-    def _weights_without_texts(self, inputs: MemberInput) -> np.ndarray:
-        if inputs.unknown is None:
-            return np.tile(self.weights, (len(inputs.rows), 1))
-        return self.missing_value_weights.row_weights(inputs.unknown, self.weights)
+    @abstractmethod
+    def _adjust_weights(
+        self, weights: np.ndarray, inputs: MemberInput, dense: MemberOutputs
+    ) -> None:
+        """In place, for a member that speaks for only some rows."""
 
     def _blend(self, blended: Blended) -> np.ndarray:
         return self.baseline + (blended.contributions * blended.weights[..., None]).sum(axis=1)
@@ -154,37 +157,20 @@ class AutoModel(Model):
         ]
 
     def breakdown(self, rows: Rows, threads: int) -> ScoreBreakdown:
-        inputs, _, by_member, weights = self._run(rows, threads)
-        by_member *= weights[..., None]
-        by_column = np.zeros((len(rows), rows.n_dense + len(rows.bags), len(self.baseline)))
-        of_neighbors = np.zeros((len(rows), len(self.baseline)))
-        for position, member in enumerate(self.members):
-            contributions = self._weighted_columns(member, inputs, weights[:, position])
-            by_column[:, : rows.n_dense] += contributions
-            if member.uses_neighbors:
-                of_neighbors += by_member[:, position] - contributions.sum(axis=1)
-        text_members = by_member[:, len(self.members) :]
-        by_column[:, rows.n_dense :] = text_members[:, 0::2]
-        of_neighbors += text_members[:, 1::2].sum(axis=1)
-
+        blended = self._run(rows, threads)
+        by_column, of_neighbors = self._split_by_column(blended)
+        by_member = blended.contributions * blended.weights[..., None]
         similar_texts: list[list[Neighbor]] = [[] for _ in range(len(rows))]
         if self.text_model:
             similar_texts = self.text_model.similar_rows(rows, threads)
-        similar_rows = self._similar_rows(inputs, threads)
+        similar_rows = self._similar_rows(blended.inputs, threads)
         return ScoreBreakdown(
-            by_column, of_neighbors, by_member, weights, similar_rows, similar_texts
+            by_column, of_neighbors, by_member, blended.weights, similar_rows, similar_texts
         )
 
     def column_contributions(self, rows: Rows, threads: int) -> np.ndarray:
-        """The `by_column` of a breakdown, for which no rows need be searched."""
-        inputs = MemberInput.of(self.features, rows)
-        by_column = np.zeros((len(rows), rows.n_dense + len(rows.bags), len(self.baseline)))
-        for member, weights in zip(self.members, self._dense_weights(inputs).T, strict=True):
-            by_column[:, : rows.n_dense] += self._weighted_columns(member, inputs, weights)
-        if self.text_model:
-            contributions, weights = self.text_model.as_members(rows, threads)
-            by_column[:, rows.n_dense :] = (contributions * weights[..., None])[:, 0::2]
-        return by_column
+        """The `by_column` of a breakdown."""
+        return self._map_chunks(lambda blended: self._split_by_column(blended)[0], rows, threads)
 
     def member_titles(self, schema: Schema) -> dict[str, str]:
         """By each member's name in JSON."""
@@ -216,14 +202,18 @@ class AutoModel(Model):
         order = np.argsort(-self.weights.round(6), kind="stable")
         return [self.members[position] for position in order]
 
-    def _weighted_columns(
-        self, member: Member, inputs: MemberInput, weights: np.ndarray
-    ) -> np.ndarray:
-        """(rows, dense columns, outputs), given its weight in each row."""
-        contributions = member.column_contributions(inputs) if weights.any() else None
-        if contributions is None:
-            return np.zeros((len(inputs.rows), inputs.rows.n_dense, len(self.baseline)))
-        return self.unit * weights[:, None, None] * contributions
+    @abstractmethod
+    def _split_by_column(self, blended: Blended) -> tuple[np.ndarray, np.ndarray]:
+        """The `by_column` and `of_neighbors` of a breakdown."""
+
+    def _additive_parts(self, inputs: MemberInput) -> np.ndarray:
+        """(rows, dense columns, outputs): the members' weighted `column_contributions`."""
+        by_column = np.zeros((len(inputs.rows), inputs.rows.n_dense, len(self.baseline)))
+        for member, weights in zip(self.members, self._dense_weights(inputs).T, strict=True):
+            contributions = member.column_contributions(inputs) if weights.any() else None
+            if contributions is not None:
+                by_column += self.unit * weights[:, None, None] * contributions
+        return by_column
 
     def _similar_rows(self, inputs: MemberInput, threads: int) -> list[list[Neighbor]]:
         for member in self._similarity_members:

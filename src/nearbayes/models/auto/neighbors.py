@@ -45,7 +45,7 @@ class _NeighborsMember(SeparatelyFitted):
     The contribution is log(P(class | votes) / P(class)).
     """
 
-    uses_neighbors = True
+    is_vote = True
 
     features: Annotated[Features, Shared()]
     examples: Annotated[Examples, Shared()]

@@ -8,10 +8,11 @@ import numpy as np
 
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
+from nearbayes.models.auto.distance import Embedding
 from nearbayes.models.auto.duplicates import DuplicateMean
 from nearbayes.models.auto.ensemble import fit_ensemble
 from nearbayes.models.auto.kriging import CurveKriging, RidgeKriging, TargetKriging
-from nearbayes.models.auto.member import Member, MemberInput
+from nearbayes.models.auto.member import Member, MemberInput, MemberOutputs
 from nearbayes.models.auto.model import AutoModel, Blended
 from nearbayes.models.auto.scorecard import ScorecardMember
 from nearbayes.models.auto.settings import AutoSettings
@@ -31,6 +32,7 @@ MEMBERS: tuple[type[Member], ...] = (
     CurveKriging,
     DuplicateMean,
 )
+_MIN_SHARE = 1e-100  # It counts only for a row that lies right at the mean.
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,15 +89,41 @@ class AutoRegression(AutoModel, _Scaled):
             spreads = np.where(lost > 0, np.sqrt((1 - lost) * spreads**2 + lost**2), spreads)
         return self.unit * spreads
 
-    def _weights_without_texts(self, inputs: MemberInput) -> np.ndarray:
+    def _adjust_weights(
+        self, weights: np.ndarray, inputs: MemberInput, dense: MemberOutputs
+    ) -> None:
         """Identical rows take their share from the other members."""
-        weights = super()._weights_without_texts(inputs)
         for position, member in enumerate(self.members):
             if isinstance(member, DuplicateMean):
                 shares = weights[:, position] * member.shares(inputs)
                 weights *= 1 - shares[:, None]
                 weights[:, position] = shares
-        return weights
+
+    def _split_by_column(self, blended: Blended) -> tuple[np.ndarray, np.ndarray]:
+        """What the neighbours add to the additive parts goes to the columns that chose them."""
+        by_member = blended.contributions * blended.weights[..., None]
+        of_dense, of_texts = np.hsplit(by_member, [len(self.members)])
+        by_column = self._additive_parts(blended.inputs)
+        rest = of_dense.sum(axis=1) - by_column.sum(axis=1)
+        by_column += self._position_shares(blended.inputs)[..., None] * rest[:, None]
+        by_text = of_texts[:, 0::2] + of_texts[:, 1::2]
+        return np.hstack([by_column, by_text]), np.zeros(rest.shape)
+
+    def _position_shares(self, inputs: MemberInput) -> np.ndarray:
+        """(rows, dense columns): each one's share of the squared distance from the mean row.
+
+        It is averaged over the kriging members' distances. An unknown cell has no share.
+        """
+        shares = np.full((len(inputs.rows), inputs.rows.n_dense), _MIN_SHARE)
+        for member, weight in zip(self.members, self.weights, strict=True):
+            if isinstance(member, Embedding):
+                values, columns, matrix = member.linear_map(inputs)
+                squares = np.zeros(shares.shape)
+                np.add.at(squares.T, columns, (np.square(values) * np.square(matrix).sum(axis=1)).T)
+                shares += weight * _normalized(squares)
+        if inputs.unknown is not None:
+            shares[inputs.unknown & ~inputs.unknown.all(axis=1, keepdims=True)] = 0
+        return _normalized(shares)
 
     @property
     def _similarity_members(self) -> list[Member]:
@@ -109,3 +137,7 @@ class AutoRegression(AutoModel, _Scaled):
             [neighbor._replace(target=float(y[neighbor.row])) for neighbor in neighbors]
             for neighbors in super()._similar_rows(inputs, threads)
         ]
+
+
+def _normalized(by_column: np.ndarray) -> np.ndarray:
+    return by_column / by_column.sum(axis=1, keepdims=True).clip(1e-300)
