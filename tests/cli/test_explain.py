@@ -63,6 +63,22 @@ def test_a_scale_of_points_can_be_given_after_fitting(run):
     assert all(f'AS "{name}"' in query for name in ("score", "reason_2", "points_income"))
 
 
+def test_the_class_of_a_score_can_be_named_after_fitting(run):
+    run("fit iris.csv --model bayes -o m")
+    scale = "--points 600:50:20 --positive virginica"
+    score = float(run(f"predict m new_flowers.csv {scale}").records[1]["score"])
+    explained = run(f"explain m new_flowers.csv --row 2 {scale} --json").json
+    assert explained["score"] == pytest.approx(score, abs=0.01)
+
+    run(f"export m -o named.sql {scale}")
+    run(f"fit iris.csv --model bayes -o fitted {scale}")
+    run("export fitted -o fitted.sql")
+    assert Path("named.sql").read_text("utf-8") == Path("fitted.sql").read_text("utf-8")
+
+    assert "--class" in run("explain m new_flowers.csv --row 2 --positive setosa", status=2).err
+    assert "Give one too" in run("export m -o named.sql --positive setosa", status=2).err
+
+
 def test_an_option_that_a_table_cannot_use_is_refused(run):
     run("fit houses.csv --model scorecard --max-order 1 --max-bins 4 -o m")
     assert "Drop --coverage" in run("export m -o card.csv --coverage 0.8", status=2).err

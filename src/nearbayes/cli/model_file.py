@@ -46,11 +46,13 @@ def add_explain_options(parser: Parser) -> None:
 def _add_output_options(parser: Parser) -> None:
     add = parser.add_argument
     add("--points", metavar="SCORE:ODDS:DOUBLING", help="Add a score, on a scale like 600:50:20.")
+    add("--positive", metavar="LABEL", help="The class that the score or the reason codes are for.")
     add("--coverage", type=float, metavar="SHARE", help="Of a number's interval, such as 0.8.")
 
 
 def _load_with_output_options(args: Namespace) -> FittedModel:
-    return storage.load(args.model).with_points(args.points).at_coverage(args.coverage)
+    fitted = storage.load(args.model).with_positive(args.positive)
+    return fitted.with_points(args.points).at_coverage(args.coverage)
 
 
 def run_explain(args: Namespace) -> None:
@@ -61,6 +63,10 @@ def run_explain(args: Namespace) -> None:
     if args.steps and args.json:
         raise InputError(
             say("--steps is for reading, and --json has every figure. Give one of them.")
+        )
+    if args.positive is not None and args.points is None:
+        raise InputError(
+            say("--positive names the class for --points. To explain a class, give --class.")
         )
     fitted = _load_with_output_options(args).with_encoder_at(args.encoder)
     read_options = options.read_options(args)
@@ -117,6 +123,8 @@ def add_export_options(parser: Parser) -> None:
 
 def run_export(args: Namespace) -> None:
     options.check_output(args.output, args.model, force=args.force)
+    if args.positive is not None and args.points is None and args.reasons is None:
+        raise InputError(say("--positive names the class for --points or --reasons. Give one too."))
     fitted = _load_with_output_options(args)
     if Path(args.output).suffix.lower() in TABLE_FORMATS:
         if args.coverage is not None:

@@ -218,7 +218,7 @@ class Model(Protocol):
         raise InputError(
             say(
                 "A {name} model cannot be exported, because it needs its training rows. Fit one "
-                "with --model scorecard (ScorecardClassifier), which keeps none.",
+                "with --model scorecard, which keeps none.",
                 name=self.settings.name,
             )
         )

@@ -147,7 +147,7 @@ class FittedModel:
             raise InputError(
                 say(
                     "This model's threshold is for {label}. To name another class with --positive, "
-                    "give --threshold too.",
+                    "give `predict` a --threshold too, or fit again.",
                     label=self.class_names[rule.positive or 0],
                 )
             )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import reduce
 
 from nearbayes.core.messages import say
 
@@ -35,7 +36,11 @@ def _rounded(end: float, span: float) -> str:
 def join_with_and(names: Iterable[str]) -> str:
     """Such as "a, b and c"."""
     *others, last = names
-    return say(", ").join(others) + say(" and ") + last if others else last
+    if not others:
+        return last
+    # Chinese has a comma of its own for the items of a list.
+    listed = reduce(lambda names, name: say("{names}, {name}", names=names, name=name), others)
+    return listed + say(" and ") + last
 
 
 def join_sentences(sentences: Iterable[str]) -> str:
