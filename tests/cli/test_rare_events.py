@@ -151,7 +151,10 @@ def test_a_saved_rule_is_obeyed_and_can_be_overruled(run):
     )
 
 
-@pytest.mark.parametrize(("language", "words"), [("en", "of the rows where “paid” is “late”"), ("zh", "“paid”为“late”的行")])
+@pytest.mark.parametrize(
+    ("language", "words"),
+    [("en", "of the rows where “paid” is “late”"), ("zh", "“paid”为“late”的行")],
+)
 def test_the_report_leads_with_what_is_found(run, language, words):
     run(f"report bills.csv --model bayes --group customer --costs 9:1 --lang {language} -o r.html")
     page = Path("r.html").read_text("utf-8")
