@@ -4,7 +4,7 @@ import matplotlib
 import numpy as np
 import pytest
 
-from nearbayes import InputError, KNNClassifier, NaiveBayesClassifier, charts
+from nearbayes import InputError, KNNClassifier, KNNRegressor, NaiveBayesClassifier, charts
 
 pytestmark = pytest.mark.slow
 
@@ -71,3 +71,13 @@ def test_each_region_has_the_colour_of_its_class():
 def test_a_mistake_is_named(knn, draw, complaint):
     with pytest.raises(InputError, match=complaint):
         draw(knn)
+
+
+def test_a_number_is_not_drawn_as_classes():
+    model = KNNRegressor("auto").fit(X, Y)
+    with pytest.raises(InputError, match="use its `report`"):
+        charts.error_by_k(model)
+    with pytest.raises(InputError, match="use its `report`"):
+        charts.confusion(model, X, Y)
+    with pytest.raises(InputError, match="look continuous"):
+        charts.distribution(X * 5, 1000 + np.arange(30) ** 2, "x1")

@@ -15,6 +15,7 @@ from nearbayes.charts import column_charts, column_data, model_charts
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.threads import thread_count
+from nearbayes.data.audit.target import check_given_labels
 from nearbayes.data.encoder import encode
 from nearbayes.data.examples import Examples
 from nearbayes.data.labels import encode_labels, match_classes
@@ -93,6 +94,7 @@ def error_by_k(model: "KNNClassifier") -> Figure:
 def distribution(X: Any, y: Any, column: str | int) -> Figure:
     """The distribution of one column, given by name or position, in each class."""
     dataset = from_arrays(X, y)
+    check_given_labels(dataset.classes, np.bincount(dataset.examples.labels))
     inputs = dataset.schema.inputs
     (position,) = column_positions([column], inputs, "column")
     return column_charts.distribution(column_data.class_histograms(dataset, inputs[position]))
@@ -125,7 +127,19 @@ def _fitted_model(estimator: Any) -> FittedModel:
     if not hasattr(estimator, "_fitted"):
         kind = type(estimator).__name__
         raise InputError(say("This chart needs a nearbayes classifier, not a {kind}.", kind=kind))
+    _require_classifier(estimator)
     return estimator._fitted()
+
+
+def _require_classifier(model: Any) -> None:
+    if not hasattr(model, "predict_proba"):
+        raise InputError(
+            say(
+                "This chart needs a classifier with `predict_proba`, not a {kind}. For the charts "
+                "of a regressor, use its `report`.",
+                kind=type(model).__name__,
+            )
+        )
 
 
 def _named_models(models: Any) -> list[tuple[str, Any]]:
@@ -155,6 +169,7 @@ def _threshold_curves(
 
 def _predict(model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, ClassPredictions]:
     """The classes, each row's true code, and the predictions of any scikit-learn classifier."""
+    _require_classifier(model)
     probabilities = model.predict_proba(X)
     classes, labels = _encode_labels(model.classes_, y, len(probabilities))
     decide = model._fitted().decide if hasattr(model, "_fitted") else DecisionRule().decide
