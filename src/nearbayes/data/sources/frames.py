@@ -324,3 +324,10 @@ def _nested_error(name: str, cells: Iterable[Any]) -> InputError:
         say("Column {name!r} holds lists or records. Split it into columns, or drop it.", name=name)
         + advice_on_word_lists(cells)
     )
+
+
+def as_pandas(frame: pl.DataFrame) -> Any:
+    """Without pyarrow, which `to_pandas` needs."""
+    import pandas as pd
+
+    return pd.DataFrame({column.name: column.to_numpy() for column in frame})

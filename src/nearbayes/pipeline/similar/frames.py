@@ -11,7 +11,7 @@ from nearbayes.core.threads import thread_count
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.decoding import as_frame
 from nearbayes.data.encoder import encode
-from nearbayes.data.sources.frames import is_pandas
+from nearbayes.data.sources.frames import as_pandas, is_pandas
 from nearbayes.pipeline.dataset import from_arrays
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.similar.cells import TrainingCells, completed
@@ -86,7 +86,7 @@ def similar_training_rows(fitted: FittedModel, queries: Any, k: int, threads: in
     table, positions = _matches(finder, queries, k, threads)
     cells = TrainingCells(fitted.schema, fitted.classes, finder.examples)
     frame = with_cells(table, cells(positions))
-    return _as_pandas(frame) if is_pandas(queries, "DataFrame") else frame
+    return as_pandas(frame) if is_pandas(queries, "DataFrame") else frame
 
 
 def _matches(
@@ -120,13 +120,6 @@ def _with_pandas_cells(table: pl.DataFrame, cells: Any) -> Any:
     names = with_cells(table.clear(), empty).columns
     new_names = dict(zip(empty.columns, names[table.width - 1 : -1], strict=True))
     cells = cells.rename(columns={old: new for old, new in new_names.items() if old != new})
-    matches = _as_pandas(table)
+    matches = as_pandas(table)
     parts = [matches.drop(columns=DIFFERENCES), cells.reset_index(drop=True), matches[DIFFERENCES]]
     return pd.concat(parts, axis=1)
-
-
-def _as_pandas(frame: pl.DataFrame) -> Any:
-    """Without pyarrow, which `to_pandas` needs."""
-    import pandas as pd
-
-    return pd.DataFrame({column.name: column.to_numpy() for column in frame})

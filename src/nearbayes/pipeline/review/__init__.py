@@ -1,0 +1,1 @@
+"""`review`: one ranked list of the labels, duplicates, cells and spellings to look at."""

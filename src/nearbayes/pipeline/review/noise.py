@@ -1,0 +1,78 @@
+"""From out-of-fold probabilities to the probability that each observed class is wrong."""
+
+import numpy as np
+
+from nearbayes.models.losses import log_softmax
+
+_SHARPENINGS = np.array([1, 1.1, 1.2, 1.35, 1.5, 1.75, 2, 2.5])
+_NOISE_RATES = np.geomspace(0.001, 0.3, 16)
+_MIN_PROBABILITY = 1e-6
+_EVEN_ERROR_RATIO = 0.008  # at which a contradicted level has even odds
+_MIN_DOUBT = 0.02  # Greater confidences are not told apart.
+_MODEL_MARGIN = 8  # The model's own small probabilities are rough, and count for less than errors.
+_MIN_LEVEL_ROWS = 10
+
+
+def wrong_level_probabilities(probabilities: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """(rows,), from `probabilities` of (rows, classes) and the `observed` class of each row.
+
+    The model is uniform label noise: with probability e, a row's true class was replaced by any of
+    the K - 1 others. Noise flattens what is learned, so the true class has the probabilities p that
+    are proportional to `probabilities` ** t. The likelihood of the observed class is
+
+        (1 - e) p + e (1 - p) / (K - 1),
+
+    and the second term's share of that is the probability that it is wrong. It is averaged over
+    the posterior of t and e on a grid, so a table with no sign of noise gets low scores throughout.
+    """
+    log_probabilities = np.log(probabilities.clip(_MIN_PROBABILITY))
+    n_others = probabilities.shape[1] - 1
+    rows = np.arange(len(observed))
+    log_likelihoods = []
+    scores = []
+    for sharpening in _SHARPENINGS:
+        p = np.exp(log_softmax(sharpening * log_probabilities)[rows, observed])
+        wrong = _NOISE_RATES[:, None] * (1 - p) / n_others
+        likelihoods = (1 - _NOISE_RATES[:, None]) * p + wrong
+        log_likelihoods.append(np.log(likelihoods).sum(axis=1))
+        scores.append((wrong / likelihoods).astype(np.float32))
+    weights = np.exp(np.array(log_likelihoods) - np.max(log_likelihoods))
+    weights /= weights.sum()
+    return np.sum([by_rate @ score for by_rate, score in zip(weights, scores, strict=True)], axis=0)
+
+
+def contradiction_log_odds(
+    codes: np.ndarray,
+    expected: np.ndarray,
+    confidences: np.ndarray,
+    probabilities: np.ndarray,
+    prior_ratio: float,
+) -> np.ndarray:
+    """For each cell of a category column, that it is a fault. The rest are as `CellPredictions`'.
+
+    An unexpected level is a fault only if the model is hardly ever wrong when it is this confident.
+    Its errors are counted against those of a guess by frequency, so that a level is not suspect
+    merely for being rare.
+    """
+    log_odds = np.full(len(codes), -np.inf)
+    known = np.flatnonzero(~np.isnan(probabilities))
+    if not len(known):
+        return log_odds
+    observed = codes[known]
+    predicted = expected[known].astype(np.intp)
+    frequencies = np.bincount(observed, minlength=predicted.max() + 1) / len(known)
+    is_wrong = observed != predicted
+
+    doubts = np.maximum(1 - confidences[known], _MIN_DOUBT).round(6)
+    order = np.argsort(doubts)
+    ends = doubts[order].searchsorted(doubts, "right") - 1
+    n_errors = is_wrong[order].cumsum()[ends]
+    n_guess_errors = (1 - frequencies[predicted])[order].cumsum()[ends]
+    ratios = np.maximum(
+        n_errors / (n_guess_errors + 1e-9),
+        np.maximum(probabilities[known] / frequencies[observed], doubts) / _MODEL_MARGIN,
+    )
+    # A level that few rows have cannot be predicted anywhere.
+    is_judged = is_wrong & (frequencies[observed] * len(known) >= _MIN_LEVEL_ROWS)
+    log_odds[known[is_judged]] = 2 * np.log(_EVEN_ERROR_RATIO / ratios[is_judged])
+    return log_odds + np.log(prior_ratio)
