@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from nearbayes.models.text.model import TextModel
 
 _CHUNK_CELLS = 2**19
+_MAX_IGNORED_TEXT_WEIGHT = 0.25
 
 
 def _member_class(name: str) -> type[Member]:
@@ -190,9 +191,13 @@ class AutoModel(Model):
 
     @cached_property
     def row_distance(self) -> RowDistance:
-        """That of the member that gives the similar rows, or else a plain kNN's."""
+        """That of the member that gives the similar rows, or else a plain kNN's.
+
+        No member's distance reads texts, so it will not do where those bear on the target.
+        """
+        text_weight = self.text_model.member_weights.sum() if self.text_model else 0
         for member in self._similarity_members:
-            if isinstance(member, Embedding):
+            if isinstance(member, Embedding) and text_weight < _MAX_IGNORED_TEXT_WEIGHT:
                 return LearnedDistance(member, self.features, self.examples)
         return KNNModel.of(self.examples, KNNSettings()).row_distance
 
