@@ -12,7 +12,7 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.models.fill.model import CellModel, fold_models, observed_cells
 
-MIN_HIDDEN_CELLS = 400  # Further folds are tested for a column until it has this many.
+MIN_HIDDEN_CELLS = 300  # Further folds are tested for a column until it has this many.
 MAX_HIDDEN_CELLS = 2000  # of a column in one fold
 _MIN_EXCESS_BLANKS = 0.2
 

@@ -19,7 +19,7 @@ from nearbayes.core.threads import raise_if_cancelled
 N_ROUNDS = 5
 # The ridge is added to variances of about 1. The more features for each row, the larger it is.
 MIN_RIDGE = 1e-3
-RIDGE_PER_FEATURE_AND_ROW = 0.3
+RIDGE_PER_FEATURE_AND_ROW = 0.2
 _CHUNK_ENTRIES = 1 << 20
 
 

@@ -23,6 +23,7 @@ from nearbayes.models.fill.gaussian import JointGaussian
 MAX_GAUSSIAN_ROWS = 4000
 _N_BINS = 12
 _MIN_LEFT_SHARE = 1e-3
+_EVEN_AMOUNT = 0.05
 
 
 class EncodedCells(NamedTuple):
@@ -160,8 +161,8 @@ def _encoded(rows: Rows, order: np.ndarray, columns: Sequence[ColumnFeatures]) -
     return EncodedCells(cells, np.hstack(blocks))
 
 
-def _content_key(cells: np.ndarray) -> tuple[str, bytes]:
-    return cells.dtype.kind, np.unique(cells, return_inverse=True)[1].tobytes()
+def _content_key(cells: np.ndarray) -> tuple[str, bytes, bytes]:
+    return cells.dtype.kind, np.unique(cells, return_inverse=True)[1].tobytes(), cells.tobytes()
 
 
 def _bins(cells: np.ndarray) -> np.ndarray:
@@ -173,4 +174,6 @@ def _bins(cells: np.ndarray) -> np.ndarray:
 
 
 def _shares(amounts: np.ndarray) -> np.ndarray:
-    return amounts / amounts.sum(axis=1, keepdims=True).clip(1e-300)
+    """Where no column says much alone, they count alike, since together they may."""
+    amounts = amounts + _EVEN_AMOUNT / len(amounts)
+    return amounts / amounts.sum(axis=1, keepdims=True)
