@@ -50,7 +50,7 @@ def by_mean(table):
 def encoded(cells):
     """Scaled, or one-hot, with NaN for a blank."""
     if is_number(cells):
-        return ((cells - cells.mean()) / cells.std()).to_frame()
+        return ((cells - cells.mean()) / (cells.std() or 1)).to_frame()
     return pd.get_dummies(cells, dtype=float).mask(cells.isna(), axis=0)
 
 

@@ -109,6 +109,7 @@ def test_it_replaces_only_its_own_output(run, output):
         ("-o out.txt", "Cannot tell which format"),
         ("-o - --json", "both print"),
         ("--mark", "give -o"),
+        ("--raw -o out.xlsx", "--raw is for"),
         ("--saved imputer.nb --target species", "learned already"),
         ("-o out.csv --save out.csv", "same file"),
         ("--target absent", "absent"),

@@ -63,7 +63,7 @@ class NumberStyle:
         self._cells = table["cell"].to_list()
         self._values = table["value"].to_numpy()
         readings = {
-            candidate: [_WrittenNumber.of(*row, candidate) for row in table.iter_rows()]
+            candidate: [_WrittenNumber.of(cell, value, candidate) for cell, value in table.rows()]
             for candidate in (mark, "," if mark == "." else ".")
         }
         self._mark = min(readings, key=lambda candidate: readings[candidate].count(None))

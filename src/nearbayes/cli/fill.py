@@ -2,6 +2,7 @@
 
 import tempfile
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +50,8 @@ def add_fill_options(parser: Parser) -> None:
 def run_fill(args: Namespace) -> None:
     _check_options(args)
     threads = options.processors(args).here.threads
-    file = options.table_file(args)
-    filler = load_imputer(args.saved) if args.saved else fit_to_file(file, threads)
+    file = replace(options.table_file(args), target=None)
+    filler = load_imputer(args.saved) if args.saved else fit_to_file(file, args.target, threads)
     filled = fill_file(filler, file, threads, mark=args.mark, is_training_file=not args.saved)
     if args.output == "-" or (args.output and (args.force or is_replaceable(args.output))):
         _write(filled, filler, args.output, args.raw)
@@ -80,9 +81,10 @@ def run_fill(args: Namespace) -> None:
 def _check_options(args: Namespace) -> None:
     if args.output == "-" and args.json:
         raise InputError(say("--json and -o - both print to standard output. Give -o a file."))
-    for flag, is_given in {"--mark": args.mark, "--raw": args.raw}.items():
-        if is_given and args.output is None:
-            raise InputError(say("{flag} is for the filled table, so give -o OUT.", flag=flag))
+    if args.mark and args.output is None:
+        raise InputError(say("--mark is for the filled table, so give -o OUT."))
+    if args.raw and Path(args.output or "").suffix.lower() not in (".csv", ".tsv"):
+        raise InputError(say("--raw is for a .csv or .tsv file. Give -o one, or drop it."))
     learning_options = {
         "--save": args.save,
         "--target": args.target,

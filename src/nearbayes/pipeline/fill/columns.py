@@ -28,7 +28,7 @@ def new_cells(
         levels = fill.column.levels if as_strings else list(map(_typed, fill.column.levels))
         return [levels[code] for code in fill.values]
     known = np.flatnonzero(~np.isnan(fill.cells))
-    examples = [cells[position] for position in known]
+    examples = [cells[position] for position in known.tolist()]
     types = set(map(type, examples))
     if all(issubclass(kind, str) for kind in types) and (types or as_strings):
         mark = conventions.notation(fill.column.name, "number") or "."

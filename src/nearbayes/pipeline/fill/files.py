@@ -33,15 +33,15 @@ class FilledFile(NamedTuple):
     n_unreadable: int  # cells of number columns that are neither numbers nor blanks
 
 
-def fit_to_file(file: TableFile, threads: int) -> Filler:
-    """A target is neither filled nor used."""
+def fit_to_file(file: TableFile, target: str | None, threads: int) -> Filler:
+    """`file` itself has no target, so that all its rows are read. `target` is ignored."""
     _require_memory(file)
-    table = replace(file, target=None).scan().read_all()
+    table = file.scan().read_all()
     overrides = file.overrides
-    if file.target is not None:
+    if target is not None:
         names = table.values.columns
         ignored = column_positions(overrides.ignore, names, "--ignore")
-        ignored.add(column_position(file.target, names, "--target"))
+        ignored.add(column_position(target, names, "--target"))
         overrides = overrides._replace(ignore=sorted(ignored))
     return Filler.fit(Dataset.of_table(table, file.design, threads), overrides, threads)
 

@@ -40,7 +40,8 @@ def fit_filler(X: Any, overrides: ColumnOverrides, threads: int) -> Filler:
 def filled_table(filler: Filler, X: Any, names: list[str], threads: int) -> Any:
     """The training table's columns, in its order, and then any indicators of the filled cells.
 
-    `names` are those of all of these. A frame keeps its own, unless the training table had none.
+    `names` are those of all of these. A frame keeps its own, unless it is named and the
+    training table was not, or its columns are numbered and the indicators' would not be.
     """
     schema = filler.schema
     indicator_names = names[len(schema.inputs) :]
@@ -55,7 +56,7 @@ def filled_table(filler: Filler, X: Any, names: list[str], threads: int) -> Any:
             indicators[name] = np.zeros(source.height, np.int8)
             indicators[name][rows.get(column.name, [])] = 1
 
-    is_renamed = source.named and not schema.named
+    is_renamed = not schema.named if source.named else bool(indicators)
     if isinstance(source, PandasSource):
         frame = source.frame.take(positions, axis=1).copy()
         for position, fill in by_position.items():
@@ -92,7 +93,8 @@ def _filled_array(
     array = np.empty((source.height, len(positions)), object)
     for position, given in enumerate(positions):
         cells = np.fromiter(source.cells(given), object, source.height)
-        if fill := fills.get(position):
+        if position in fills:
+            fill = fills[position]
             as_strings = _has_text_levels(filler, fill)
             conventions = filler.schema.conventions
             cells[fill.rows] = new_cells(fill, list(cells), conventions, as_strings=as_strings)
