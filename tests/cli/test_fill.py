@@ -1,5 +1,7 @@
 import csv
+import io
 import re
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -88,6 +90,14 @@ def test_a_saved_imputer_fills_new_files_and_other_commands_refuse_it(run, flats
         assert "is an imputer" in run(command, status=2).err
     run("fit iris.csv --model bayes -o model.nb")
     assert "not an imputer" in run("fill iris.csv --saved model.nb", status=2).err
+
+
+def test_from_standard_input_to_standard_output(run, monkeypatch):
+    piped = io.BytesIO(b"a,b\n" + b"2,x\n8,y\n" * 10 + b"-999,y\n")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
+    result = run("fill - -o - --missing=-999")
+    assert result.records[-1] == {"a": "8", "b": "y"}
+    assert "baseline" in result.err
 
 
 @pytest.mark.parametrize("output", ["out.csv", "out.xlsx"])
