@@ -2,7 +2,7 @@
 
 Under squared error, one of them would outweigh all the other rows. So a fit clips them to the range
 of the rest. Two kinds of large value are left alone: a long tail with no gap in it, and values that
-the columns foretell, such as those of a rare and dear category.
+the columns predict, such as those of a rare and dear category.
 """
 
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ MIN_ROWS = 20  # that differ from the median, to know what is usual
 USUAL_QUANTILE = 0.9  # of their deviations from it
 FENCE = 6  # times the usual deviation, which is ten standard deviations of a normal distribution
 GAP = 3  # times the next smaller deviation
-MIN_EXPLAINED_VARIANCE = 0.25  # of being an outlier, for the columns to foretell it
+MIN_EXPLAINED_VARIANCE = 0.25  # of being an outlier, for the columns to predict it
 _SAMPLE_ROWS = 2000  # of the outliers, and of the others
 _MARGIN = 1 + 1e-9  # Whole numbers often lie right on a limit, where the unit must not decide.
 
@@ -68,7 +68,7 @@ def target_limits(examples: Examples, hashes: np.ndarray, seed: int) -> tuple[fl
         usual = np.quantile(np.abs(deviations[deviations != 0]), USUAL_QUANTILE, method="lower")
         for signed in (deviations, -deviations):
             is_outlier = _past_a_gap(signed, usual)
-            if is_outlier.any() and not _is_foretold(is_outlier, examples, hashes, seed):
+            if is_outlier.any() and not _is_predictable(is_outlier, examples, hashes, seed):
                 is_kept &= ~is_outlier
     return float(y[is_kept].min()), float(y[is_kept].max())
 
@@ -81,7 +81,9 @@ def _past_a_gap(deviations: np.ndarray, usual: float) -> np.ndarray:
     return deviations >= starts.min(initial=np.inf)
 
 
-def _is_foretold(is_outlier: np.ndarray, examples: Examples, hashes: np.ndarray, seed: int) -> bool:
+def _is_predictable(
+    is_outlier: np.ndarray, examples: Examples, hashes: np.ndarray, seed: int
+) -> bool:
     """Whether a scorecard's out-of-fold predictions tell the outliers from the other rows."""
     from nearbayes.models.scorecard.training import fit_scorecard
 

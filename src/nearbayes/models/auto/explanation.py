@@ -106,12 +106,12 @@ class AutoExplanation(AdditiveExplanation):
         )
         page: Page = []
         if self._similar_rows:
-            page += ["", say("The most similar training rows:")]
+            if instance.is_regression:
+                heading = say("The most similar of the training rows that kriging weighs:")
+            else:
+                heading = say("The most similar training rows:")
+            page += ["", heading]
             page += table(self._similar_rows[:max_rows], with_texts=not self._similar_texts)
-            if instance.is_regression and max_rows == MAX_ROWS:
-                page.append(
-                    say("These are weights in the kriging member, where farther rows count too.")
-                )
         if self._similar_texts:
             page += ["", similar_texts_heading(instance.schema)]
             page += table(self._similar_texts[:max_rows])
