@@ -4,7 +4,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The public data sets that the benchmarks read: see docs/methods/benchmarks.md.
 DATA ?= $(firstword $(wildcard data ../shared/data) data)
 
-.PHONY: demo quick test test-oldest encoder bench bench-accuracy bench-scorecard bench-text bench-few-labels bench-scale
+.PHONY: demo quick test test-oldest encoder bench bench-accuracy bench-scorecard bench-text bench-few-labels bench-scale \
+	bench-regression bench-cleaning
 
 demo: .venv/product
 	$(BIN)/nearbayes evaluate examples/iris.csv
@@ -49,6 +50,16 @@ bench-accuracy: .venv/bench
 
 bench-scorecard: .venv/bench
 	$(BIN)/python benchmarks/scorecard.py --data $(DATA)
+	$(BIN)/python benchmarks/small_scorecard.py --data $(DATA)
+
+bench-regression: .venv/bench
+	$(BIN)/python benchmarks/regression.py --data $(DATA)
+	$(BIN)/python benchmarks/intervals.py --data $(DATA)
+
+bench-cleaning: .venv/bench
+	$(BIN)/python benchmarks/similar.py
+	$(BIN)/python benchmarks/fill.py --data $(DATA)
+	$(BIN)/python benchmarks/review.py --data $(DATA)
 
 bench-text: .venv/bench
 	$(BIN)/python benchmarks/text.py --data $(DATA)
