@@ -27,7 +27,7 @@ class BinTotals:
     """Each is by column. Rows count by their weights."""
 
     rows: Annotated[tuple[_Rows, ...], Length(_n_columns)]
-    # The rows of each class, or the sum of a numeric target, which is NaN for a single row.
+    # The rows of each class, or the sum of a numeric target, which is NaN where it is withheld.
     target_sums: Annotated[tuple[_TargetSums, ...], Length(_n_columns)]
 
     @classmethod
@@ -41,7 +41,18 @@ class BinTotals:
             rows.append(np.bincount(bins, weights, n_bins))
             cells = bins * n_outputs + examples.strata
             sums = np.bincount(cells, summands, n_bins * n_outputs).reshape(n_bins, -1)
-            if examples.is_regression:  # The sum would disclose that row's target.
-                sums[np.bincount(bins, minlength=n_bins) == 1] = np.nan
+            if examples.is_regression:
+                sums[_disclosing_bins(np.bincount(bins, minlength=n_bins))] = np.nan
             target_sums.append(sums)
         return cls(tuple(rows), tuple(target_sums))
+
+
+def _disclosing_bins(counts: np.ndarray) -> np.ndarray:
+    """The bins whose sums would disclose a row's target: those of one row.
+
+    If there is just one, the total less the other sums would too, so the next smallest joins it.
+    """
+    n_single = np.count_nonzero(counts == 1)
+    used = np.flatnonzero(counts)
+    smallest_first = used[np.argsort(counts[used], kind="stable")]
+    return smallest_first[: 2 if n_single == 1 else n_single]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 
 from nearbayes import kernels
+from nearbayes.core.codes import BLANK
 from nearbayes.core.errors import InputError
 from nearbayes.core.fields import Array, Deferred, Known, Shared, Unsaved
 from nearbayes.core.messages import say
@@ -146,7 +147,10 @@ class ScorecardModel(Model):
 
     def out_of_fold(self, sample: Examples, threads: int) -> OutOfFold[Any] | None:
         if self.constraints.max_bins:  # Each fold must choose its own bins.
-            return super().out_of_fold(sample, threads)
+            # A fit cannot take the levels that `pruned` has dropped, so they count as blanks.
+            rows = sample.rows
+            known = Rows(rows.numbers, rows.codes.clip(BLANK), rows.levels, rows.bags)
+            return super().out_of_fold(replace(sample, rows=known), threads)
         return self.validation_predictions
 
     def settings_for(self, n_rows: int) -> ScorecardSettings:
