@@ -10,7 +10,7 @@ from scipy.optimize import lsq_linear
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import root_mean_squared_error
 
-from nearbayes import ScorecardRegressor, kernels
+from nearbayes import ScorecardRegressor, kernels, load
 from nearbayes.models.scorecard import regularization
 from nearbayes.models.scorecard.least_squares import _solve_with_signs
 
@@ -110,3 +110,29 @@ def test_numpy_and_numba_give_the_same_bits(monkeypatch):
         monkeypatch.setattr(kernels, "LOADING_SECONDS", seconds)
         predictions.append(ScorecardRegressor(monotone={"area": 1}).fit(X, y).predict(X))
     assert_array_equal(*predictions)
+
+
+def test_a_small_card_with_a_dropped_level_can_be_saved(tmp_path):
+    X, _, y = houses(0, 60)
+    X.loc[3, "town"] = "alone"
+    model = ScorecardRegressor(max_order=1, max_bins=4).fit(X, y)
+    model.save(tmp_path / "model")
+    assert_array_equal(load(tmp_path / "model").predict(X), model.predict(X))
+
+
+def test_no_subtraction_gives_a_lone_rows_target():
+    X, _, y = houses(0, 60)
+    X.loc[3, "area"] = np.nan
+    totals = ScorecardRegressor(max_order=1, max_bins=4).fit(X, y)._fitted().model.bin_totals
+    assert 1 in totals.rows[0]
+    assert all(np.isnan(sums).sum() != 1 for sums in totals.target_sums)
+    assert np.isnan(totals.target_sums[0]).sum() == 2
+
+
+def test_one_mistyped_target_hardly_widens_the_intervals():
+    X, _, y = houses(0, 200)
+    widths = []
+    for first in (y[0], 1e12):
+        model = ScorecardRegressor(max_order=1).fit(X, np.r_[first, y[1:]])
+        widths.append(np.diff(model.predict_interval(X)).mean())
+    assert widths[1] < 1.5 * widths[0]

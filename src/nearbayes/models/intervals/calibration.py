@@ -27,11 +27,14 @@ from nearbayes.models.intervals.model import (
     ScaleEffect,
     SpreadEffect,
 )
-from nearbayes.models.intervals.scale import BinnedColumn, fit_log_scale, telling_columns
+from nearbayes.models.intervals.scale import BinnedColumn, fit_log_scale, select_columns
 from nearbayes.models.intervals.unknown_cells import log_widenings
 from nearbayes.models.out_of_fold import OutOfFold
 
 _MAX_ROWS = 12_000
+_MIN_ROWS_TO_CLIP = 20
+_TAIL_QUANTILE = 0.99
+_GROSS_ERROR = 5  # times the absolute residual at that quantile
 _DECIMALS = 7  # of a number in units of the mean error. Rounding hides the target's own unit.
 _MARGIN = 1 + 1e-5  # It covers that rounding, where many residuals tie at an interval's end.
 _PREDICTION = 0  # These two come before the table's own number columns.
@@ -51,14 +54,15 @@ _STANDARD_ERRORS = 2.5  # by which a fifth's coverage may fall short through cha
 
 def fit_intervals(record: OutOfFold[Any], nonnegative: bool) -> IntervalModel:
     """`record` has its rows' cells. `nonnegative` is whether the target was never below 0."""
-    errors = np.abs(record.target.values - record.responses[:, 0])
+    differences = _without_gross_errors(record.target.values - record.responses[:, 0])
+    errors = np.abs(differences)
     n_rows = _effective_rows(record)
     if not errors.any():
         steps = np.zeros(COVERAGE_STEPS + 1)
         widths = np.zeros((2, 1, 2))
         return IntervalModel(np.zeros(1), widths, steps, (), None, 0.0, 0.0, nonnegative, n_rows)
     unit = float(errors.max() * (errors / errors.max()).mean())  # A plain sum could overflow.
-    residuals = _Residuals.of(record, unit)
+    residuals = _Residuals.of(record, differences, unit)
     family = residuals.fit_family(residuals.weights)
     scores = residuals.cross_fitted_scores(family)
     steps = np.maximum(
@@ -99,13 +103,13 @@ class _Residuals:
     hashes: np.ndarray
 
     @classmethod
-    def of(cls, record: OutOfFold[Any], unit: float) -> "_Residuals":
+    def of(cls, record: OutOfFold[Any], differences: np.ndarray, unit: float) -> "_Residuals":
         assert record.rows is not None
         predictions = record.responses[:, 0]
         spreads = np.zeros(len(record)) if record.spreads is None else record.spreads
         added = (np.column_stack([predictions, spreads]) / unit).round(_DECIMALS)
         rows = Rows(np.hstack([added, record.rows.numbers]), record.rows.codes, record.rows.levels)
-        residuals = ((record.target.values - predictions) / unit).round(_DECIMALS)
+        residuals = (differences / unit).round(_DECIMALS)
         examples = Examples(rows, NumericTarget(residuals), record.weights, record.groups)
         examples = examples.with_normalized_weights()
         order, hashes = shuffle_by_content(examples, 0)
@@ -142,7 +146,7 @@ class _Residuals:
         errors = np.abs(self.values)
         tables = fit_log_scale(curves, [0.0] * _N_ADDED, errors, self.weights)
         log_scales = _total(curves, tables)
-        return curves + telling_columns(self.table_columns, errors, self.weights, log_scales)
+        return curves + select_columns(self.table_columns, errors, self.weights, log_scales)
 
     @cached_property
     def knots(self) -> np.ndarray:
@@ -239,6 +243,14 @@ class _Residuals:
         starts = (widths[:, 1:-1] < needed[:, None]).sum(axis=1)
         first, second = np.take_along_axis(widths, starts[:, None] + [0, 1], axis=1).T
         return starts + (needed - first) / (second - first)
+
+
+def _without_gross_errors(residuals: np.ndarray) -> np.ndarray:
+    """Clipped far out in the tail, so that one mistyped target cannot widen every interval."""
+    if len(residuals) < _MIN_ROWS_TO_CLIP:
+        return residuals
+    limit = _GROSS_ERROR * np.quantile(np.abs(residuals), _TAIL_QUANTILE, method="lower")
+    return residuals.clip(-limit, limit) if limit else residuals
 
 
 def _total(columns: list[BinnedColumn], tables: list[np.ndarray]) -> np.ndarray:

@@ -61,7 +61,7 @@ class _Posterior(NamedTuple):
     evidence: float  # the log Bayes factor against no effect
 
 
-def telling_columns(
+def select_columns(
     columns: list[BinnedColumn], errors: np.ndarray, weights: np.ndarray, log_scales: np.ndarray
 ) -> list[BinnedColumn]:
     """The few that say most about the errors beyond these scales, the best first."""
