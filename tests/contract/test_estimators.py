@@ -279,7 +279,8 @@ def test_contributions_add_up_to_the_number(number_case):
     for explanation, expected in zip(case.model.explain(case.queries), case.expected, strict=True):
         parts = explanation.to_dict()
         total = parts["base_value"] + sum(term["contribution"] for term in parts["terms"])
-        assert max(total, 0) == pytest.approx(expected[0], abs=1e-9)
+        assert total + parts["clipped"] == pytest.approx(expected[0], abs=1e-9)
+        assert {term["column"]: term["value"] for term in parts["terms"]} == parts["values"]
 
 
 @pytest.fixture(params=KINDS)

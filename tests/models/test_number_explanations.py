@@ -20,7 +20,9 @@ def test_the_parts_add_up_to_the_prediction(name):
     clipped = []
     for why, expected in zip(model.explain(rows), model.assess(rows).to_dicts(), strict=True):
         data = why.to_dict()
-        terms = sum(term["contribution"] for term in [*data["terms"], data["rest"]])
+        terms = sum(term["contribution"] for term in data["terms"])
+        tables = [*data["tables"]["largest"], data["tables"]["rest"]]
+        assert sum(table["contribution"] for table in tables) == pytest.approx(terms, abs=1e-9)
         total = data["base_value"] + terms + data["clipped"]
         assert total == pytest.approx(expected["prediction"], abs=1e-9)
         assert (why.prediction, *why.interval) == tuple(expected.values())[:3]

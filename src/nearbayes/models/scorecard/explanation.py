@@ -28,6 +28,7 @@ class ScorecardExplanation(AdditiveExplanation):
     _n_rest: int
     _shrinkage: float  # already applied
     _text_model: "TextModel | None"
+    _by_column: np.ndarray | None  # (columns, 1), for a numeric target
 
     _max_terms = None
 
@@ -63,7 +64,24 @@ class ScorecardExplanation(AdditiveExplanation):
     def _parts(self) -> dict[str, Any]:
         total = self._instance.by_label(self._rest)
         rest = {"terms": self._n_rest, self._contribution_key: total}
-        return super()._parts() | {"rest": rest, "trust": self._shrinkage}
+        parts = super()._parts()
+        if self._by_column is None:
+            parts["rest"] = rest
+        else:  # Every regressor's `terms` are its columns.
+            parts["tables"] = {"largest": parts["terms"], "rest": rest}
+            parts["terms"] = self._column_records(self._by_column)
+        return parts | {"trust": self._shrinkage}
+
+    def _column_records(self, by_column: np.ndarray) -> list[dict[str, Any]]:
+        key = self._contribution_key
+        records = [
+            {"column": name, "value": value, key: self._instance.by_label(contribution)}
+            for (name, value), contribution in zip(self._cells, by_column, strict=True)
+        ]
+        for term, text in self._texts().items():
+            (column,) = self._columns[term]
+            records[column] |= text.as_json(key)
+        return records
 
     def _remarks(self) -> Page:
         if abs(self._shrinkage - 1) < 0.005:
@@ -88,9 +106,11 @@ def explain_rows(
     for chunk in _chunks(card, rows):
         bins = card.mapper.transform(rows[chunk])
         shrinkages = np.broadcast_to(card.shrinkage(bins), bins.shape[1])
-        by_row = np.stack(_term_contributions(card, text_model, rows[chunk], bins), axis=1)
-        for instance, contributions, shrinkage in zip(
-            instances[chunk], by_row, shrinkages, strict=True
+        by_term = _term_contributions(card, text_model, rows[chunk], bins)
+        by_row = np.stack(by_term, axis=1)
+        by_column = _shared_among_columns(by_term, term_columns, rows[chunk])
+        for instance, contributions, of_columns, shrinkage in zip(
+            instances[chunk], by_row, by_column, shrinkages, strict=True
         ):
             compared = instance.ranking(contributions.sum(axis=0) + card.baseline)[:2]
             order = np.argsort(-np.abs(effect(contributions, compared)), kind="stable")
@@ -106,20 +126,29 @@ def explain_rows(
                 len(rest),
                 float(shrinkage),
                 text_model,
+                of_columns if instance.is_regression else None,
             )
 
 
 def column_contributions(card: Scorecard, text_model: "TextModel | None", rows: Rows) -> np.ndarray:
     """(rows, columns, outputs). An interaction is shared equally among its columns."""
-    by_column = np.zeros((rows.n_dense + len(rows.bags), len(rows), len(card.baseline)))
+    by_column = np.zeros((len(rows), rows.n_dense + len(rows.bags), len(card.baseline)))
     term_columns = _term_columns(card, rows)
     for chunk in _chunks(card, rows):
         bins = card.mapper.transform(rows[chunk])
         by_term = _term_contributions(card, text_model, rows[chunk], bins)
-        for columns, contributions in zip(term_columns, by_term, strict=True):
-            share = contributions / len(columns)
-            for column in columns:
-                by_column[column, chunk] += share
+        by_column[chunk] = _shared_among_columns(by_term, term_columns, rows[chunk])
+    return by_column
+
+
+def _shared_among_columns(
+    by_term: list[np.ndarray], term_columns: list[tuple[int, ...]], rows: Rows
+) -> np.ndarray:
+    by_column = np.zeros((rows.n_dense + len(rows.bags), *by_term[0].shape))
+    for columns, contributions in zip(term_columns, by_term, strict=True):
+        share = contributions / len(columns)
+        for column in columns:
+            by_column[column] += share
     return by_column.swapaxes(0, 1)
 
 
