@@ -127,3 +127,22 @@ def test_knn_lists_the_rows_that_kneighbors_finds():
     assert isinstance(found, pd.DataFrame)
     assert found["match"].tolist() == rows.ravel().tolist()
     assert found["distance"].tolist() == distances.ravel().tolist()
+
+
+def test_a_learned_distance_skips_the_columns_that_a_query_leaves_out():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=list("abc"))
+    model = nearbayes.AutoRegressor(n_jobs=1).fit(table, table.sum(axis=1))
+    found = model.similar({"a": table["a"][7]}, k=3)
+    assert found["match"][0] == 7
+    assert found["distance"][0] == pytest.approx(0, abs=1e-6)
+    assert found["differs_in"].to_list() == ["", "a", "a"]
+
+
+def test_a_series_is_one_query():
+    table = pd.DataFrame({"size": [1.5, 4.0, 9.0], "colour": ["red", "blue", "red"]})
+    assert nearbayes.similar(table, table.iloc[1], k=1)["match"].to_list() == [1]
+
+
+def test_a_query_of_blanks_gets_a_notice():
+    with pytest.warns(NearbayesWarning, match="no value to compare"):
+        nearbayes.similar(X, {"size": None})

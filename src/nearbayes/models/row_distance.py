@@ -1,6 +1,6 @@
 """What listing similar rows needs of a model that keeps its training rows."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -18,3 +18,11 @@ class RowDistance(Protocol):
 
     def column_costs(self, queries: Rows, positions: np.ndarray, threads: int = 1) -> np.ndarray:
         """(queries, k, columns): how much each column separates a query from each of its rows."""
+
+
+@runtime_checkable
+class ImputingDistance(RowDistance, Protocol):
+    """One that fills in a query's blanks, where the plain distance skips them."""
+
+    def on_columns(self, is_compared: np.ndarray) -> RowDistance:
+        """The same distance on only those dense columns."""

@@ -1,6 +1,6 @@
 """The distance that a member has learned, for finding similar rows and saying how they differ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol, runtime_checkable
 
@@ -12,7 +12,7 @@ from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.models.auto.features import Features
 from nearbayes.models.auto.member import MemberInput
-from nearbayes.models.row_distance import RowDistance
+from nearbayes.models.row_distance import ImputingDistance
 from nearbayes.search.index import ExactIndex
 
 CHUNK_ROWS = 2**13
@@ -41,12 +41,16 @@ class Embedding(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class LearnedDistance(RowDistance):
+class LearnedDistance(ImputingDistance):
     """Between rows and a model's training rows. A blank counts as its imputed value."""
 
     member: Embedding
     features: Features
     examples: Examples
+    is_compared: np.ndarray | None = None  # by column; None for all
+
+    def on_columns(self, is_compared: np.ndarray) -> "LearnedDistance":
+        return replace(self, is_compared=is_compared)
 
     def nearest(self, rows: Rows, k: int, threads: int) -> tuple[np.ndarray, ...]:
         """The distances and positions of k training rows, by distance and then position."""
@@ -57,9 +61,9 @@ class LearnedDistance(RowDistance):
 
         A Euclidean distance is squared.
         """
-        of_queries, columns, matrix = self.member.linear_map(self._inputs(queries))
-        matches = self._inputs(self.examples.rows[positions.ravel()])
-        of_matches = self.member.linear_map(matches).values.reshape(*positions.shape, len(columns))
+        of_queries, columns, matrix = self._linear_map(queries)
+        matches = self.examples.rows[positions.ravel()]
+        of_matches = self._linear_map(matches).values.reshape(*positions.shape, len(columns))
         differences = of_matches - of_queries[:, None]
         cost = np.abs if self.member.manhattan else np.square
         costs = np.zeros((*positions.shape, self.features.n_columns))
@@ -79,9 +83,18 @@ class LearnedDistance(RowDistance):
     def _inputs(self, rows: Rows) -> MemberInput:
         return MemberInput.of(self.features, rows.with_bags())
 
+    def _linear_map(self, rows: Rows) -> LinearMap:
+        values, columns, matrix = self.member.linear_map(self._inputs(rows))
+        if self.is_compared is not None:
+            matrix = matrix * self.is_compared[columns, None]
+        return LinearMap(values, columns, matrix)
+
     def _embed(self, rows: Rows, threads: int) -> np.ndarray:
         def embed(chunk: slice) -> np.ndarray:
-            return self.member.embed(self._inputs(rows[chunk]))
+            if self.is_compared is None:
+                return self.member.embed(self._inputs(rows[chunk]))
+            values, _, matrix = self._linear_map(rows[chunk])
+            return serial_matmul(values, matrix)
 
         return np.concatenate(map_chunks(embed, len(rows), CHUNK_ROWS, threads, say("Indexing")))
 

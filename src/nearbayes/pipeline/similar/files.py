@@ -22,7 +22,7 @@ from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.prediction_file import NewRows
 from nearbayes.pipeline.similar.cells import TrainingCells, completed
-from nearbayes.pipeline.similar.finder import RowFinder, SimilarRows, with_cells
+from nearbayes.pipeline.similar.finder import RowFinder, SimilarRows, notify_of_empty, with_cells
 from nearbayes.pipeline.training_file import TableFile
 
 _SIGNATURE_BYTES = 64
@@ -75,6 +75,7 @@ class FileSearch:
             if not len(query_positions):
                 raise _no_such_row_error(row, int(numbers.max()) + 1)
         k = self.finder.usable_k(k, among_others=True)
+        notify_of_empty(self.finder.examples.rows[query_positions])
 
         def batch(similar: SimilarRows) -> MatchBatch:
             positions = query_positions[similar.queries]
@@ -97,7 +98,8 @@ class FileSearch:
             chosen = (table.take(np.flatnonzero(table.row_numbers == row - 1)) for table in tables)
             tables = [next(filter(len, chosen))]
             n_rows = 1
-        batches = (batch for table in tables for batch in self._search(table, k))
+        is_partial = not isinstance(source, str)
+        batches = (batch for table in tables for batch in self._search(table, k, is_partial))
         return _with_progress(batches, n_rows * k)
 
     def _read(self, source: NewRows, options: ReadOptions) -> tuple[Iterable[TypedTable], int]:
@@ -108,7 +110,7 @@ class FileSearch:
         progress.remark(scan.description)
         return scan, scan.rows
 
-    def _search(self, table: TypedTable, k: int) -> Iterator[MatchBatch]:
+    def _search(self, table: TypedTable, k: int, is_partial: bool) -> Iterator[MatchBatch]:
         def batch(similar: SimilarRows) -> MatchBatch:
             chunk = similar.queries
             return MatchBatch(
@@ -116,7 +118,8 @@ class FileSearch:
             )
 
         rows = encode(table.values, self.finder.schema, self.threads)
-        return map(batch, self.finder.search(rows, k, self.threads))
+        finder = self.finder.for_partial(rows) if is_partial else self.finder
+        return map(batch, finder.search(rows, k, self.threads))
 
     def _table(self, similar: SimilarRows, query_numbers: np.ndarray) -> pl.DataFrame:
         table = self.finder.table(similar, query_numbers, first_row=1)

@@ -1,7 +1,7 @@
 """Each query's nearest rows among those of a table or a model, and the columns that differ most."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from numbers import Integral
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from nearbayes.data.rows import Rows
 from nearbayes.data.schema import LeftOut, Schema
 from nearbayes.models.knn.index import MixedIndex, without_own_rows
 from nearbayes.models.knn.metric import Metric
-from nearbayes.models.row_distance import RowDistance
+from nearbayes.models.row_distance import ImputingDistance, RowDistance
 from nearbayes.pipeline.audit import Auditor, notify_of_left_out
 from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.fitted import FittedModel
@@ -82,6 +82,15 @@ class RowFinder:
     def examples(self) -> Examples:
         return self.distance.examples
 
+    def for_partial(self, query: Rows) -> "RowFinder":
+        """For one query that may leave columns out, which even a learned distance must skip."""
+        is_given = _has_value(query)[0, : query.n_dense]
+        if not isinstance(self.distance, ImputingDistance) or is_given.all():
+            return self
+        if not is_given.any():  # Only the plain distance reads texts.
+            return RowFinder.of_rows(self.schema, self.examples)
+        return replace(self, distance=self.distance.on_columns(is_given))
+
     def usable_k(self, k: object, among_others: bool) -> int:
         """The k that was asked for, or as many rows as there are."""
         if isinstance(k, bool) or not isinstance(k, Integral) or int(k) < 1:
@@ -110,6 +119,7 @@ class RowFinder:
                     name=column.name,
                 )
             )
+        notify_of_empty(queries)
         for chunk in self._chunks(len(queries), k):
             rows = queries[chunk]
             distances, positions = self.distance.nearest(rows, k, threads)
@@ -168,6 +178,17 @@ class RowFinder:
             known = self.distance.column_costs(queries, positions, threads)
             costs[..., : known.shape[-1]] = known
         return costs
+
+
+def _has_value(rows: Rows) -> np.ndarray:
+    """(rows, columns): whether a cell is neither blank nor an unseen level."""
+    of_texts = [~bag.blank for bag in rows.bags]
+    return np.column_stack([~np.isnan(rows.numbers), rows.codes >= 0, *of_texts])
+
+
+def notify_of_empty(queries: Rows) -> None:
+    if not _has_value(queries).any(axis=1).all():
+        notify(say("A query has no value to compare, so its matches mean nothing."))
 
 
 def with_cells(table: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:

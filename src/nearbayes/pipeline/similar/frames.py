@@ -15,7 +15,7 @@ from nearbayes.data.sources.frames import as_pandas, is_pandas
 from nearbayes.pipeline.dataset import from_arrays
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.similar.cells import TrainingCells, completed
-from nearbayes.pipeline.similar.finder import DIFFERENCES, RowFinder, with_cells
+from nearbayes.pipeline.similar.finder import DIFFERENCES, RowFinder, notify_of_empty, with_cells
 
 
 def similar(
@@ -37,8 +37,8 @@ def similar(
     X : table of shape (n_samples, n_features)
         The rows to search. Identifiers are shown with the matches, but not compared.
     queries : table or dict, default=None
-        The rows to search for. A dict is one row, and needs only some of the columns. None finds
-        each row's neighbours among the other rows of `X`.
+        The rows to search for. A dict or a pandas Series is one row, and needs only some of the
+        columns. None finds each row's neighbours among the other rows of `X`.
     k : int, default=5
         How many matches each query gets.
     ignore : names or positions, default=()
@@ -97,11 +97,16 @@ def _matches(
     if queries is None:
         query_positions = np.arange(len(finder.examples))
         numbers = finder.examples.row_numbers_of(query_positions)
+        notify_of_empty(finder.examples.rows)
         chunks = finder.search_others(query_positions, k, threads)
     else:
+        if is_pandas(queries, "Series"):
+            queries = queries.dropna().to_dict()
         if type(queries) is dict and not any(map(np.ndim, queries.values())):
-            queries = completed(queries, finder.schema, None)
-        rows = encode(queries, finder.schema, threads)
+            rows = encode(completed(queries, finder.schema, None), finder.schema, threads)
+            finder = finder.for_partial(rows)
+        else:
+            rows = encode(queries, finder.schema, threads)
         numbers = np.arange(len(rows))
         chunks = finder.search(rows, k, threads)
     tables = []
