@@ -25,6 +25,11 @@ TARGETS = {
     "digits": (RANDOM.integers(10, size=900), "classify", False),
     "grades": (RANDOM.binomial(9, 0.6, 900), "classify", True),
     "half stars": (RANDOM.integers(2, 11, 300) / 2, "classify", True),
+    "speeds": ([f"{p} km/h" if p < 1500 else ">1500" for p in PRICES], "regress", False),
+    "claims among zeros": ([0.0] * 190 + PRICES[:12].tolist(), "regress", False),
+    "evenly spread ages": (np.arange(1000) % 52 + 18, "regress", True),
+    "codes of letters": (np.arange(520) % 26 + 65, "classify", True),
+    "classes from 101": (np.arange(800) % 40 + 101, "classify", True),
     "postcodes": ([f"{n:05}" for n in RANDOM.integers(0, 30, 300)], "classify", False),
 }
 
@@ -44,6 +49,7 @@ def inspect(capsys):
     return run
 
 
+@pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
 @pytest.mark.parametrize("name", TARGETS)
 def test_the_values_decide(tmp_path, inspect, name):
     y, task, is_doubtful = TARGETS[name]
@@ -77,8 +83,9 @@ def test_the_user_overrules_them(tmp_path, inspect, name, options, task):
         lambda price: f"${price:,.2f}",
         lambda price: f"{price:.2f}".replace(".", ","),
         lambda price: f"{price:.2f}元",
+        lambda price: f"{price:.2f}元/平米",
     ],
-    ids=["dollars", "decimal comma", "yuan"],
+    ids=["dollars", "decimal comma", "yuan", "yuan a square metre"],
 )
 def test_a_target_is_parsed_as_any_number_column_is(tmp_path, spell):
     path = written(tmp_path, ["N/A", "sold", *map(spell, PRICES)])
@@ -112,3 +119,15 @@ def test_a_column_that_gives_the_number_away_is_named(tmp_path, inspect):
 def test_a_code_among_the_amounts_is_named(tmp_path, inspect):
     (warning,) = inspect(written(tmp_path, [*PRICES, 999_999, 999_999]))["warnings"]
     assert "999999 lies far" in warning
+
+
+def test_a_negative_code_among_positive_amounts_is_named(tmp_path, inspect):
+    (warning,) = inspect(written(tmp_path, [*PRICES, -99, -99]))["warnings"]
+    assert "only negative value is -99 (rows: 2)" in warning
+
+
+def test_check_names_the_row_of_an_unreadable_amount(tmp_path, capsys):
+    model = str(tmp_path / "m")
+    assert main(["fit", str(written(tmp_path, PRICES)), "-k3", "-o", model]) == 0
+    main(["check", model, str(written(tmp_path, ["12.5", "sold", *map(str, PRICES)]))])
+    assert "'sold' as blank (row 2; 1 in all)" in " ".join(capsys.readouterr().err.split())

@@ -22,7 +22,7 @@ _UNITS = (
     "mg g kg t oz lb lbs mm cm m km in ft mi ml mL l L ms s sec min h hr hrs kcal kW kWh mmHg bpm "
     "km/h m/s mph m² ㎡ °C °F ℃ ° day days month months year years yr yrs "
     "克 千克 公斤 斤 吨 毫米 厘米 米 千米 公里 平方米 毫升 升 "
-    "秒 分钟 小时 天 个月 岁 个 件 次 人 分 度"
+    "秒 分钟 小时 天 个月 岁 个 件 次 人 分 度 平米 元/平米 元/平方米 元/㎡ 元/m² 元/月 元/天"
 )
 UNIT = rf"(\d) ?({'|'.join(_UNITS.split())})$"
 CURRENCY_SIGN = r"\p{Sc}"

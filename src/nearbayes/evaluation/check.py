@@ -165,11 +165,7 @@ def check_file(
         for table in tables:
             others = [name for name in table.cells.columns if name not in fitted.schema.inputs]
             column = find_columns([target], others).get(target)
-            y = (
-                None
-                if column is None
-                else parse_target(table.cells[column], fitted.schema, options)
-            )
+            y = None if column is None else parse_target(table, column, fitted.schema, options)
             yield NewBatch(table.frame, y, table.cells)
             advance(len(table))
 

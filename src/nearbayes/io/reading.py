@@ -142,8 +142,9 @@ def row_from_pairs(pairs: dict[str, str], options: ReadOptions, schema: Schema) 
     )
 
 
-def parse_target(cells: pl.Series, schema: Schema, options: ReadOptions) -> pl.Series:
+def parse_target(table: TypedTable, source: str, schema: Schema, options: ReadOptions) -> pl.Series:
     """The true values that came with a model's new rows: labels as text, or numbers."""
+    cells = table.cells[source]
     if not schema.is_regression:
         return as_labels(cells)
     name = target_name(schema)
@@ -152,7 +153,11 @@ def parse_target(cells: pl.Series, schema: Schema, options: ReadOptions) -> pl.S
     inference = TypeInference(
         counts, {name: "number"}, options.conventions, schema.conventions, new_rows=True
     )
-    numbers, unparsed = column.parse(inference.parsers[name], lambda row: name)
+
+    def locate(row: int) -> str:
+        return say("row {number}", number=int(table.row_numbers[row]) + 1)
+
+    numbers, unparsed = column.parse(inference.parsers[name], locate)
     if unparsed:
         warn_unparsed({name: unparsed})
     return as_amounts(numbers)

@@ -18,6 +18,7 @@ from nearbayes.data.target import Task
 
 _MIN_DISTINCT_AMOUNTS = 6
 _FEW_CLASSES = 20
+_MAX_RUN_OF_CODES = 30
 _MAX_DOUBTFUL_CLASSES = 100
 _MAX_UNSEEN_SHARE = 0.05
 _UNIT = r"(\d) ?[\p{L}&&[^万亿]]+$"  # in the syntax of polars
@@ -34,13 +35,18 @@ def infer_task(classes: np.ndarray, counts: np.ndarray) -> Task:
     values, counts = _distinct_numbers(classes, counts)
     if not len(values):
         return "classify"
-    has_fractions = (values % 1).any()
     # In a small table, values that seldom repeat could not be learned as classes.
-    if len(values) > max(2, counts.sum() / 2) and (has_fractions or np.ptp(values) > counts.sum()):
+    if len(values) > 2 and _are_scattered(values, counts):
         return "regress"
+    # Nor could a few claims or purchases among many zeros.
+    nonzero = values != 0
+    if nonzero.sum() >= _MIN_DISTINCT_AMOUNTS and _are_scattered(values[nonzero], counts[nonzero]):
+        return "regress"
+    if len(values) <= _FEW_CLASSES:
+        return "classify"
     # Counts thin out unevenly. Classes that are numbered by their size never rise again.
-    are_counts = len(values) > _FEW_CLASSES and _is_smooth(counts) and (np.diff(counts) > 0).any()
-    return "regress" if are_counts else "classify"
+    are_counts = _is_smooth(counts) and (np.diff(counts) > 0).any()
+    return "regress" if are_counts or _fill_a_range(values, counts) else "classify"
 
 
 def task_of(y: Any) -> Task:
@@ -122,15 +128,34 @@ def _distinct_numbers(classes: np.ndarray, counts: np.ndarray) -> tuple[np.ndarr
 
 
 def _as_numbers(classes: np.ndarray) -> np.ndarray:
-    """NaN for a word, and for a code such as 007. A unit that the labels share is dropped."""
+    """NaN for a word, and for a code such as 007. A known or a shared unit is dropped."""
     if classes.dtype.kind in "iuf":
         return classes.astype(np.float64)
     text = parsing.to_half_width(pl.Series([str(label) for label in classes], dtype=pl.String))
+    text = parsing.strip_bound(text).str.replace(parsing.UNIT, "$1")
     if text.str.extract(r"\d ?(\p{L}+)$").drop_nulls().n_unique() == 1:
         text = text.str.replace(_UNIT, "$1")
     numbers = parsing.parse_numbers(text, ".").fill_null(parsing.parse_numbers(text, ","))
     has_leading_zero = text.str.contains(r"^0\d+(\.|$)")
     return numbers.set(has_leading_zero, None).to_numpy()
+
+
+def _are_scattered(values: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether they seldom repeat, and have fractions or lie too far apart to number classes."""
+    n_rows = counts.sum()
+    return bool(len(values) > n_rows / 2 and ((values % 1).any() or np.ptp(values) > n_rows))
+
+
+def _fill_a_range(values: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether they run with few gaps, as ages and years do, from where no numbering would start.
+
+    A short run of equally frequent values may still be codes, such as those of the letters.
+    """
+    low = values[0]
+    starts_as_numbering = 0 <= low < 5 or (low >= 100 and low % 100 <= 1)
+    may_be_codes = len(values) <= _MAX_RUN_OF_CODES and counts.max() < 3 * counts.min()
+    has_few_gaps = len(values) >= 0.7 * (np.ptp(values) + 1)
+    return bool(has_few_gaps and not (starts_as_numbering or may_be_codes))
 
 
 def _is_smooth(counts: np.ndarray) -> bool:

@@ -15,6 +15,7 @@ from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data.audit.screening import cells_by_column
 from nearbayes.data.audit.target import TargetCounts
 from nearbayes.data.duplicates import count_duplicates
+from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column, Schema
 from nearbayes.data.target import Target
@@ -25,6 +26,9 @@ _MIN_FIRST_LOOK_ROWS = 2_000
 _MAX_UNEXPLAINED = 0.001
 _MIN_VALUES_FOR_OUTLIERS = 20
 _OUTLIER_GAP = 4  # times the range of the other values
+_CODES_FOR_BLANK = (-1, -9, -99, -999, -9999, -99999)
+_MIN_TREND_ROWS = 30
+_MIN_TREND_CORRELATION = 0.3
 _NUMBER = re.compile(r" *[-+]?[\d.,]*\d *")
 
 
@@ -48,6 +52,27 @@ def training_warnings(
             )
         )
     return warnings
+
+
+def trend_warnings(schema: Schema, examples: Examples) -> list[str]:
+    """For an amount that rises or falls with a time column that is not learned from."""
+    names = [column.name for column in schema.left_out if column.cause == "time"]
+    times = examples.times
+    if not (names and examples.is_regression) or times is None or len(times) < _MIN_TREND_ROWS:
+        return []
+    time_ranks = dense_codes(times)
+    if not (time_ranks.any() and examples.target_codes.any()):
+        return []
+    correlation = np.corrcoef(time_ranks, examples.target_codes)[0, 1]
+    if abs(correlation) < max(_MIN_TREND_CORRELATION, 3 / np.sqrt(len(times))):
+        return []
+    return [
+        say(
+            "The target has a trend along {name!r}, but that column only orders the rows, so later "
+            "predictions will lag behind. To learn from it too, add --use {name} (use= in Python).",
+            name=names[0],
+        )
+    ]
 
 
 def numeric_category_warnings(schema: Schema) -> list[str]:
@@ -239,6 +264,13 @@ def _amount_warnings(target: TargetCounts) -> Iterator[str]:
                 "is a typo or stands for a blank, correct it or name it in --missing.",
                 value=values[end],
                 count=counts[end],
+            )
+        elif end == 0 and values[0] in _CODES_FOR_BLANK and values[1] >= 0 and gap > 1:
+            yield say(
+                "The target's only negative value is {value:g} (rows: {count:,}). If it stands for "
+                "a blank, name it in --missing.",
+                value=values[0],
+                count=counts[0],
             )
 
 
