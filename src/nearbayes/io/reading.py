@@ -179,7 +179,7 @@ def _with_other_columns(
     """The file's columns as written, with the model's replaced by their parsed values."""
     columns = table.cells.to_dict()
     for name in find_columns([target_name(schema)], list(columns)).values():
-        columns[name] = parse_target(columns[name], schema, options)
+        columns[name] = parse_target(table, name, schema, options)
     values = to_standard_types(table.values)
     for name, source in roles.sources.items():
         columns[source] = values[name]
