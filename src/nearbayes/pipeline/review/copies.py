@@ -96,8 +96,14 @@ class _Likeness:
         row = self._table.row_numbers[other]
         columns = self._table.schema.encoded_columns
         differing = np.flatnonzero(self._codes[position] != self._codes[other])
+        if len(differing) > _MAX_NAMED_COLUMNS:
+            return say(
+                "It nearly repeats row {row}, with small differences in {count} columns.",
+                row=row,
+                count=len(differing),
+            )
         if len(differing):
-            names = quoted_list([columns[index].name for index in differing], _MAX_NAMED_COLUMNS)
+            names = quoted_list([columns[index].name for index in differing])
             return say("It nearly repeats row {row}, and differs in {names}.", row=row, names=names)
         if any(codes[position] != codes[other] for codes in self._identifiers):
             return say("It repeats row {row}, under another identifier.", row=row)

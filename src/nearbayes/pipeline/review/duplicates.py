@@ -115,7 +115,9 @@ def _equal_rows(columns: list[np.ndarray]) -> Pairs:
     distinct, first_rows, groups, sizes = np.unique(
         hashes, return_index=True, return_inverse=True, return_counts=True
     )
-    if len(distinct) == len(hashes) or len(hashes) > _MAX_MEAN_COPIES * len(distinct):
+    is_stacked = np.bincount(sizes).max() > 0.9 * len(sizes) >= _MIN_ROWS  # a table, several times
+    has_standard_rows = sizes.mean() > _MAX_MEAN_COPIES and not is_stacked
+    if len(distinct) == len(hashes) or has_standard_rows:
         return Pairs.joined([])
 
     # The rows that should equal each distinct row: were the columns independent, or going by the

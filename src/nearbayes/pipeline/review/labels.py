@@ -23,12 +23,13 @@ from nearbayes.models.out_of_fold import Fold, OutOfFold, cross_validate
 from nearbayes.models.protocol import Model, Predictions
 from nearbayes.pipeline.review.cells import number_entry, sentinel_entries
 from nearbayes.pipeline.review.entries import Entry, listed_rows
-from nearbayes.pipeline.review.noise import wrong_level_probabilities
+from nearbayes.pipeline.review.noise import skill, wrong_level_probabilities
 from nearbayes.pipeline.review.numbers import NumberColumn
 from nearbayes.pipeline.review.table import ReviewedTable
 from nearbayes.pipeline.similar.finder import RowFinder
 
 _MIN_ROWS = 10
+_MIN_SKILL = 0.05
 _NEIGHBORS = 5
 _TIME_BLOCKS = 20
 _MAX_TRAINING_ROWS = 30_000
@@ -51,6 +52,7 @@ def check_labels(
         examples = examples[sentinels == 0]
         row_numbers = row_numbers[sentinels == 0]
 
+    notes = []
     n_unchecked = len(examples)
     if (record := _out_of_fold(examples, table.threads)) is not None:
         n_unchecked -= len(record)
@@ -59,13 +61,19 @@ def check_labels(
         else:
             names = classes.tolist()
             entries += _class_entries(table, examples, record, row_numbers, names, min_score)
-    if not n_unchecked:
-        return entries, []
-    note = say(
-        "Labels that were not checked, for lack of other rows to learn them from: {count:,}.",
-        count=n_unchecked,
-    )
-    return entries, [note]
+            if skill(record.responses, record.labels) < _MIN_SKILL:
+                notes.append(
+                    say("The columns say too little about the labels to show which are wrong.")
+                )
+    if n_unchecked:
+        notes.append(
+            say(
+                "Labels that were not checked, for lack of other rows to learn them from: "
+                "{count:,}.",
+                count=n_unchecked,
+            )
+        )
+    return entries, notes
 
 
 def _class_entries(

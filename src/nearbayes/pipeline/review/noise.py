@@ -5,8 +5,10 @@ import numpy as np
 from nearbayes.models.losses import log_softmax
 
 _SHARPENINGS = np.array([1, 1.1, 1.2, 1.35, 1.5, 1.75, 2, 2.5])
-_NOISE_RATES = np.geomspace(0.001, 0.3, 16)
+_LOWEST_RATE = 0.001
+_HIGHEST_RATE = 0.3
 _MIN_PROBABILITY = 1e-6
+_TRUSTED_SKILL = 0.15
 _EVEN_ERROR_RATIO = 0.008  # at which a contradicted level has even odds
 _MIN_DOUBT = 0.02  # Greater confidences are not told apart.
 _MODEL_MARGIN = 8  # The model's own small probabilities are rough, and count for less than errors.
@@ -28,17 +30,33 @@ def wrong_level_probabilities(probabilities: np.ndarray, observed: np.ndarray) -
     log_probabilities = np.log(probabilities.clip(_MIN_PROBABILITY))
     n_others = probabilities.shape[1] - 1
     rows = np.arange(len(observed))
+    # Beside one overwhelming class, even a low rate would make up most of the others' rows.
+    minority = 1 - np.bincount(observed).max() / len(observed)
+    rates = np.geomspace(_LOWEST_RATE * min(1, 4 * minority) ** 2 + 1e-9, _HIGHEST_RATE, 20)[:, None]
     log_likelihoods = []
     scores = []
     for sharpening in _SHARPENINGS:
         p = np.exp(log_softmax(sharpening * log_probabilities)[rows, observed])
-        wrong = _NOISE_RATES[:, None] * (1 - p) / n_others
-        likelihoods = (1 - _NOISE_RATES[:, None]) * p + wrong
+        wrong = rates * (1 - p) / n_others
+        likelihoods = (1 - rates) * p + wrong
         log_likelihoods.append(np.log(likelihoods).sum(axis=1))
         scores.append((wrong / likelihoods).astype(np.float32))
     weights = np.exp(np.array(log_likelihoods) - np.max(log_likelihoods))
     weights /= weights.sum()
-    return np.sum([by_rate @ score for by_rate, score in zip(weights, scores, strict=True)], axis=0)
+    averaged = np.sum([part @ score for part, score in zip(weights, scores, strict=True)], axis=0)
+
+    # Where the columns say little, any noise rate fits, and the scores would only repeat the prior.
+    trust = np.clip(skill(probabilities, observed) / _TRUSTED_SKILL, 0, 1) ** 2
+    own = probabilities[rows, observed].clip(_MIN_PROBABILITY)
+    best_other = np.where(np.arange(n_others + 1) == observed[:, None], 0, probabilities).max(axis=1)
+    return averaged * trust * np.minimum(best_other / own, 1)
+
+
+def skill(probabilities: np.ndarray, observed: np.ndarray) -> float:
+    """The share of the classes' entropy that the probabilities remove."""
+    frequencies = np.bincount(observed)[observed] / len(observed)
+    own = probabilities[np.arange(len(observed)), observed].clip(_MIN_PROBABILITY)
+    return float(1 - np.log(own).sum() / min(np.log(frequencies).sum(), -_MIN_PROBABILITY))
 
 
 def contradiction_log_odds(

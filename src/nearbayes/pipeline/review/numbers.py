@@ -19,12 +19,14 @@ _POWERS_OF_TEN = (10, 100, 1000, 10_000)
 _CONVERSIONS = (2.54, 2.20462, 3.28084, 12, 60)  # inches, pounds, feet, months, minutes
 _FACTORS = np.array([f for base in _POWERS_OF_TEN + _CONVERSIONS for f in (base, 1 / base)] + [-1])
 # Relative to that of a stray value.
-_FACTOR_PRIORS = np.r_[np.full(2 * len(_POWERS_OF_TEN), 0.1), [0.02] * 2, [0.005] * 9]
+_FACTOR_PRIORS = np.r_[np.full(2 * len(_POWERS_OF_TEN), 0.1), [0.02] * 2, [0.005] * 8, 0.3]
 _DEGREES_OF_FREEDOM = (2, 3, 5, 10, 20)
 _NORMAL_RANGE = 3.29  # from the 5% quantile to the 95% one
 _MAX_STRAY_SHARE = 0.02
 _UNIT_EVIDENCE = 3  # the odds from which a factor is named, and not only an estimate given
-_LEARNING_ROUNDS = 3
+_LEARNING_ROUNDS = 4
+_MIXED_UNITS_SHARE = 0.01
+_CLEAR_SHARE = 0.9
 _CANDIDATE_ODDS = 1e-3
 _MAX_Z = 1e100  # Its square is finite.
 _MAX_DECIMALS = 6
@@ -176,13 +178,15 @@ class NumberColumn:
         self, values: np.ndarray, centers: np.ndarray, scales: np.ndarray, df: int
     ) -> np.ndarray:
         """(factors, values): on the transformed scale, were each a sound one times the factor."""
-        originals = values / _FACTORS[:, None]
+        low, high = self.ordered[[0, -1]]
+        with np.errstate(over="ignore"):
+            originals = values / _FACTORS[:, None]
+        is_possible = (originals >= low) & (originals <= high) & (values != 0)
+        originals = originals.clip(low, high)
         densities = _log_t(self.transformed(originals) - centers, scales, df)
         densities -= np.log(np.abs(_FACTORS[:, None]))
         if self._bend is not None:  # The derivative of asinh(x / a) is 1 / hypot(x, a).
             densities += np.log(np.hypot(values, self._bend) / np.hypot(originals, self._bend))
-        low, high = self.ordered[[0, -1]]
-        is_possible = (originals >= low) & (originals <= high) & (values != 0)
         return np.where(is_possible, densities, -np.inf)
 
     # Showing
@@ -190,8 +194,11 @@ class NumberColumn:
     @cached_property
     def _decimals(self) -> int | None:
         """As many as nine in ten values need."""
+        if np.abs(self.ordered).max() < 10.0**-_MAX_DECIMALS:
+            return None
+        fractions = self.ordered % 1
         for decimals in range(_MAX_DECIMALS):
-            if (self.ordered.round(decimals) == self.ordered).mean() >= 0.9:
+            if (fractions.round(decimals) == fractions.round(_MAX_DECIMALS + 3)).mean() >= 0.9:
                 return decimals
         return None
 
@@ -201,8 +208,9 @@ class NumberColumn:
 
     def text(self, value: float) -> str:
         """An estimate, written as the column's values are."""
-        rounded = float(f"{value:.4g}") if self._decimals is None else round(value, self._decimals)
-        return cell_text(cell_value(self.column, float(rounded) + 0.0))
+        value = float(value)
+        rounded = value if self._decimals is None else round(value, self._decimals)
+        return cell_text(cell_value(self.column, rounded + 0.0))
 
 
 def _with_factors(
@@ -211,15 +219,16 @@ def _with_factors(
     """The odds of any fault, and the factor of each value, given the odds that it is stray.
 
     A unit is seldom wrong only once, so each factor's prior is learned from the column's other
-    values, by a few rounds of expectation maximisation.
+    values, by a few rounds of expectation maximisation. It starts high, to find a column in two
+    units, and stays so only if the factor clearly explains several values.
     """
     first_priors = prior * _FACTOR_PRIORS[:, None]
-    priors = first_priors
+    priors = first_priors + _MIXED_UNITS_SHARE
     for _ in range(_LEARNING_ROUNDS):
         by_factor = np.log(priors) + log_ratios
         total = np.logaddexp(log_odds, logsumexp(by_factor, axis=0))
         shares = np.exp(by_factor - np.logaddexp(0, total))
-        shares *= shares > 0.5
+        shares *= shares > _CLEAR_SHARE
         priors = first_priors + (shares.sum(axis=1, keepdims=True) - shares) / (2 * n_values)
     is_clear = by_factor.max(axis=0) > log_odds + math.log(_UNIT_EVIDENCE)
     return total, np.where(is_clear, _FACTORS[by_factor.argmax(axis=0)], 1)

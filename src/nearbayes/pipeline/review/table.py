@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 
 from nearbayes.core.codes import dense_codes
+from nearbayes.core.errors import InputError
+from nearbayes.core.messages import say
 from nearbayes.data.arrays import encode_target, target_of
 from nearbayes.data.audit.screening import ColumnOverrides, cells_by_column
 from nearbayes.data.audit.target import TargetCounts, check_target
@@ -66,7 +68,9 @@ class ReviewedTable:
             kept + first_row,
             threads,
         )
-        if y is not None:
+        if table.y is not None:
+            if not table.y.count():
+                raise InputError(say("Every label is blank (None or NaN). Give some labelled rows."))
             table._check_target(overrides)
         return table
 
