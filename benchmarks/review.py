@@ -17,11 +17,11 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_union
 
 import nearbayes
+from nearbayes.pipeline.review.entries import LIKELY, MIN_SCORE
 
-MAX_ROWS = 2000
+MAX_ROWS = 1000
 WRONG_LABELS = 0.05
 ODD_ROWS = 0.03
-LIKELY = 0.5
 TEXTS = ("trec", "rotten", "sms", "airline", "zh_waimai", "zh_news")
 PROBLEMS = ("label", "duplicate", "conflict", "cell", "spelling")
 
@@ -103,16 +103,16 @@ def row_scores(entries, problem, n_rows):
 
 
 def label_precisions(X, y, is_text):
-    noisy, is_wrong = with_wrong_labels(y, np.random.default_rng(1))
+    noisy, is_wrong = with_wrong_labels(y, np.random.default_rng(3))
     entries = nearbayes.review(X, noisy, min_score=0)
     scores = row_scores(entries, "label", len(X))
-    listed = np.where(scores >= nearbayes.review.__kwdefaults__["min_score"], scores, 0)
+    listed = np.where(scores >= MIN_SCORE, scores, 0)
     peers = [average_precision_score(is_wrong, peer) for peer in cleanlab_scores(X, noisy, is_text)]
     return [*(average_precision_score(is_wrong, own) for own in (listed, scores)), max(peers)]
 
 
 def cell_precisions(X):
-    dirty, is_odd = with_odd_cells(X, np.random.default_rng(2))
+    dirty, is_odd = with_odd_cells(X, np.random.default_rng(4))
     scores = row_scores(nearbayes.review(dirty), "cell", len(X))
     return [average_precision_score(is_odd, each) for each in (scores, forest_scores(dirty))]
 

@@ -215,6 +215,10 @@ def _number_wording(
     estimate = column.text(float(column.restored(np.array(center))))
     if is_odd_alone or np.isnan(expected):
         low, high = map(column.text, column.usual_range)
+        if low == high:
+            return estimate, say(
+                "It is {value}, but nine in ten values are {usual}.", value=value, usual=low
+            )
         return estimate, say(
             "It is {value}, but nine in ten values lie between {low} and {high}.",
             value=value,

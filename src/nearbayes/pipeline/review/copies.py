@@ -82,7 +82,9 @@ def _conflicts(
             other=cell_text(y[other]),
             label=cell_text(y[position]),
         )
-        suggestion = say("choose one label") if is_even else label
+        suggestion = say("keep") if codes[position] == codes[best] else label
+        if is_even:
+            suggestion = say("choose one label")
         yield Entry(numbers[position], "conflict", y.name, scores[position], suggestion, reason)
 
 

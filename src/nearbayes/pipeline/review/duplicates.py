@@ -20,10 +20,12 @@ from nearbayes.text.protocol import TokenColumn
 _COPY_PRIOR = 0.02  # that a row was entered twice
 _CHANCE_FACTOR = 3  # Columns depend on each other, so chance gives more equal rows than it seems.
 _MAX_MEAN_COPIES = 3.5  # With more, the table repeats a few standard rows.
+_MAX_MATCH_RATE = 0.4
 _NEAR_PRIOR = 0.01  # the pairs that chance would give, at which a near duplicate has even odds
 _MAX_NEAR_SHARE = 0.05  # With more, the table has repeated measurements.
 _MAX_NEAR_SCORE = 0.9
 _MIN_JACCARD = 0.7
+_MAX_SHARE_BETWEEN = 0.1  # of a column, between two numbers that are close
 _MAX_DIMENSION = 6
 _MIN_ROWS = 10
 
@@ -60,21 +62,24 @@ def column_codes(rows: Rows) -> list[np.ndarray]:
 
 
 def find_duplicates(table: ReviewedTable) -> Pairs:
-    """Identifiers may differ, but equal ones are more evidence. Named times must be equal."""
+    """Identifiers may differ, but equal ones are more evidence. Times and weights must be equal."""
     columns = column_codes(table.rows)
-    times = [] if table.examples.times is None else [dense_codes(table.examples.times)]
-    parts = [_equal_rows(columns + times)]
+    given = (table.examples.times, table.examples.weights)
+    design = [dense_codes(values) for values in given if values is not None]
+    parts = []
+    if table.rows.bags or _vary_in_several(columns + design):
+        parts.append(_equal_rows(columns + design))
     if identifiers := table.codes_left_out_as("identifier", "group", "text"):
-        parts.append(_equal_rows(columns + times + identifiers))
+        parts.append(_equal_rows(columns + design + identifiers))
 
-    distinct = np.sort(np.unique(_hashes(columns + times), return_index=True)[1])
+    distinct = np.sort(np.unique(_hashes(columns + design), return_index=True)[1])
     rows = table.rows[distinct]
     columns = [codes[distinct] for codes in columns]
-    times = [codes[distinct] for codes in times]
-    near = list(_similar_texts(rows, columns, times))
+    design = [codes[distinct] for codes in design]
+    near = list(_similar_texts(rows, columns, design))
     if len(rows) >= _MIN_ROWS:
-        near += _all_but_one_cell(columns[: rows.n_dense], columns[rows.n_dense :] + times)
-        if rows.numbers.shape[1] > 1 and not (rows.bags or times):
+        near += _all_but_one_cell(columns[: rows.n_dense], columns[rows.n_dense :] + design)
+        if rows.numbers.shape[1] > 1 and not (rows.bags or design):
             near.append(_close_rows(table, rows))
     first, second, scores = Pairs.joined(near)
     first = distinct[first]
@@ -108,6 +113,12 @@ def _match_rates(codes: np.ndarray) -> np.ndarray:
     counts = np.bincount(codes)
     repeating = (len(codes) - np.count_nonzero(counts) + 0.01) / len(codes)
     return np.maximum(counts[codes] - 1, repeating) / len(codes)
+
+
+def _vary_in_several(columns: list[np.ndarray]) -> bool:
+    """If only one column varies, nothing tells a copied row from a value that recurs."""
+    rates = sorted(_match_rates(codes).mean() for codes in columns)
+    return bool(math.prod(rates[1:]) < _MAX_MATCH_RATE)
 
 
 def _equal_rows(columns: list[np.ndarray]) -> Pairs:
@@ -180,18 +191,22 @@ def _close_rows(table: ReviewedTable, rows: Rows) -> Pairs:
 
     # Rows also come close by chance if they have few values to differ in.
     log_by_cells = np.full(len(first), math.log(n_rows**2 / 2))
+    n_far_cells = (rows.codes[first] != rows.codes[second]).sum(axis=1)
     for cells in rows.numbers.T:
         ordered = np.sort(cells)
         low, high = np.sort([cells[first], cells[second]], axis=0)
         n_between = ordered.searchsorted(high, "right") - ordered.searchsorted(low)
-        log_by_cells += np.log(np.where(np.isnan(high), 1, n_between / n_rows))
+        n_others = np.maximum(n_between - 2, 0.5)
+        log_by_cells += np.log(np.where(np.isnan(high), 1, n_others / n_rows))
+        n_inside = ordered.searchsorted(high) - ordered.searchsorted(low, "right")
+        n_far_cells += n_inside > _MAX_SHARE_BETWEEN * n_rows
     by_chance = np.maximum(by_density, np.exp(log_by_cells))
-    scores = _NEAR_PRIOR / (_NEAR_PRIOR + by_chance)
+    scores = (n_far_cells <= 1) * _NEAR_PRIOR / (_NEAR_PRIOR + by_chance)
     return Pairs(first, second, scores * _damping(scores.sum(), n_rows))
 
 
 def _similar_texts(
-    rows: Rows, columns: list[np.ndarray], times: list[np.ndarray]
+    rows: Rows, columns: list[np.ndarray], design: list[np.ndarray]
 ) -> Iterator[Pairs]:
     """Among distinct rows, those that differ only in a few words of one text."""
     for position, bag in enumerate(rows.bags, rows.n_dense):
@@ -199,14 +214,16 @@ def _similar_texts(
             from nearbayes.text.near_duplicates import near_duplicate_hashes
 
             similar = dense_codes(near_duplicate_hashes([bag]))
-            others = columns[:position] + columns[position + 1 :] + times
+            others = columns[:position] + columns[position + 1 :] + design
             groups = dense_codes(_hashes([similar, *others]))
             # A group is compared with its text of the least hash, whatever the order of the rows.
             order = np.argsort(bag.keys, kind="stable")
             ends = Pairs.of_groups(groups[order], np.ones(len(rows)))
             first, second = np.sort([order[ends.first], order[ends.second]], axis=0)
             jaccard = _jaccard(bag, first, second)
-            yield Pairs(first, second, np.square((jaccard - _MIN_JACCARD).clip(0) / 0.3))
+            yield Pairs(
+                first, second, np.square((jaccard - _MIN_JACCARD).clip(0) / (1 - _MIN_JACCARD))
+            )
 
 
 def _jaccard(bag: TokenColumn, first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The entries of a review. Each check scores its own by the probability that they are faults."""
 
 from collections.abc import Iterable
+from functools import reduce
 from numbers import Real
 from typing import Literal, NamedTuple
 
@@ -49,9 +50,14 @@ def ranked(entries: Iterable[Entry], min_score: float) -> pl.DataFrame:
     return frame.sort(-pl.col("score"), "row", "problem", "column")
 
 
+def joined(items: Iterable[str]) -> str:
+    """With commas, of which Chinese has a kind of its own for lists."""
+    return reduce(lambda names, name: say("{names}, {name}", names=names, name=name), items)
+
+
 def listed_rows(rows: list[int], limit: int = 3) -> str:
     """Such as "row 4", "rows 4, 9" or "rows 4, 9, 12 and 30 more"."""
-    shown = say(", ").join(map(str, rows[:limit]))
+    shown = joined(map(str, rows[:limit]))
     if len(rows) == 1:
         return say("row {row}", row=shown)
     if len(rows) <= limit:

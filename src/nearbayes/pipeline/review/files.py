@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from nearbayes.cells.column import as_text
-from nearbayes.core.errors import InputError
+from nearbayes.core.errors import InputError, notices_collected
 from nearbayes.core.messages import say
 from nearbayes.io.table import TypedTable
 from nearbayes.models.auto.settings import AutoSettings
@@ -35,7 +35,8 @@ def review_file(file: TableFile, min_score: float, threads: int) -> Review:
     features = table
     if table.target is not None:
         # This refuses what `fit` would, such as a label that also groups the rows.
-        Dataset.of_table(table, file.design, threads).encoded()
+        with notices_collected():
+            Dataset.of_table(table, file.design, threads).encoded()
         y = table.frame[table.target]
         others = [column for column in table.values if column.name != table.target]
         features = replace(table, values=pl.DataFrame(others), target=None)

@@ -19,10 +19,11 @@ from nearbayes.data.schema import Column
 from nearbayes.models.auto.settings import AutoSettings
 from nearbayes.models.intervals import DEFAULT_COVERAGE
 from nearbayes.models.intervals.calibration import fit_intervals
+from nearbayes.models.intervals.model import IntervalModel
 from nearbayes.models.out_of_fold import Fold, OutOfFold, cross_validate
 from nearbayes.models.protocol import Model, Predictions
 from nearbayes.pipeline.review.cells import number_entry, sentinel_entries
-from nearbayes.pipeline.review.entries import Entry, listed_rows
+from nearbayes.pipeline.review.entries import Entry, joined, listed_rows
 from nearbayes.pipeline.review.noise import skill, wrong_level_probabilities
 from nearbayes.pipeline.review.numbers import NumberColumn
 from nearbayes.pipeline.review.table import ReviewedTable
@@ -34,6 +35,7 @@ _NEIGHBORS = 5
 _TIME_BLOCKS = 20
 _MAX_TRAINING_ROWS = 30_000
 _TARGET_PRIOR = 0.004  # that a numeric target is a stray value
+_GROSS_ERROR = 5  # times the size that four in five errors stay below
 _NORMAL_QUANTILE = 1.645  # at the end of an interval of the default coverage
 
 
@@ -126,10 +128,11 @@ def _number_entries(
     if not numbers.can_be_judged:
         return
     predicted = record.responses[:, 0]
-    intervals = fit_intervals(record, nonnegative=bool((values >= 0).all()))
+    centers = numbers.transformed(predicted)
+    errors = np.abs(numbers.transformed(values) - centers)
+    intervals = _intervals_without_gross_errors(examples, record, errors)
     output = Predictions(record.responses, spreads=record.spreads)
     lower, upper = intervals.bounds(record.rows, output, DEFAULT_COVERAGE).T
-    centers = numbers.transformed(predicted)
     ends = numbers.transformed(np.where(values < predicted, lower, upper))
     verdicts = numbers.judge(centers, np.abs(ends - centers) / _NORMAL_QUANTILE, _TARGET_PRIOR)
 
@@ -146,11 +149,23 @@ def _number_entries(
             low=numbers.text(lower[index]),
             high=numbers.text(upper[index]),
             rows=listed_rows(row_numbers[nearest[:3]].tolist()),
-            values=say(", ").join(map(cell_text, examples.y[nearest[:3]].tolist())),
+            values=joined(map(cell_text, examples.y[nearest[:3]].tolist())),
         )
         estimate = numbers.text(predicted[index])
         row = row_numbers[position]
         yield number_entry("label", numbers, verdicts, index, row, estimate, reason)
+
+
+def _intervals_without_gross_errors(
+    examples: Examples, record: OutOfFold[Any], errors: np.ndarray
+) -> IntervalModel:
+    """One would widen the intervals of the rows like it, and hide the lesser faults among them."""
+    usual, high = np.quantile(errors, [0.8, 0.95])
+    kept = errors <= max(_GROSS_ERROR * usual, high)
+    sound = OutOfFold.of_responses(examples[record.positions[kept]], record.responses[kept])
+    if record.spreads is not None:
+        sound = replace(sound, spreads=record.spreads[kept])
+    return fit_intervals(sound, nonnegative=bool((record.labels >= 0).all()))
 
 
 def _with_held_out_groups(examples: Examples, copies: np.ndarray) -> Examples:

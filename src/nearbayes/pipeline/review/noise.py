@@ -32,7 +32,9 @@ def wrong_level_probabilities(probabilities: np.ndarray, observed: np.ndarray) -
     rows = np.arange(len(observed))
     # Beside one overwhelming class, even a low rate would make up most of the others' rows.
     minority = 1 - np.bincount(observed).max() / len(observed)
-    rates = np.geomspace(_LOWEST_RATE * min(1, 4 * minority) ** 2 + 1e-9, _HIGHEST_RATE, 20)[:, None]
+    rates = np.geomspace(_LOWEST_RATE * min(1, 4 * minority) ** 2 + 1e-9, _HIGHEST_RATE, 20)[
+        :, None
+    ]
     log_likelihoods = []
     scores = []
     for sharpening in _SHARPENINGS:
@@ -48,7 +50,9 @@ def wrong_level_probabilities(probabilities: np.ndarray, observed: np.ndarray) -
     # Where the columns say little, any noise rate fits, and the scores would only repeat the prior.
     trust = np.clip(skill(probabilities, observed) / _TRUSTED_SKILL, 0, 1) ** 2
     own = probabilities[rows, observed].clip(_MIN_PROBABILITY)
-    best_other = np.where(np.arange(n_others + 1) == observed[:, None], 0, probabilities).max(axis=1)
+    best_other = np.where(np.arange(n_others + 1) == observed[:, None], 0, probabilities).max(
+        axis=1
+    )
     return averaged * trust * np.minimum(best_other / own, 1)
 
 

@@ -22,6 +22,7 @@ _FACTORS = np.array([f for base in _POWERS_OF_TEN + _CONVERSIONS for f in (base,
 _FACTOR_PRIORS = np.r_[np.full(2 * len(_POWERS_OF_TEN), 0.1), [0.02] * 2, [0.005] * 8, 0.3]
 _DEGREES_OF_FREEDOM = (2, 3, 5, 10, 20)
 _NORMAL_RANGE = 3.29  # from the 5% quantile to the 95% one
+_LINEAR_MARGIN = 0.1  # of skewness, by which a bent scale must be better
 _MAX_STRAY_SHARE = 0.02
 _UNIT_EVIDENCE = 3  # the odds from which a factor is named, and not only an estimate given
 _LEARNING_ROUNDS = 4
@@ -89,11 +90,13 @@ class NumberColumn:
         sizes = np.abs(self.ordered[self.ordered != 0])
         if self.column.kind != "number" or not len(sizes):
             return None
-        quantiles = np.quantile(self.ordered, [0.05, 0.5, 0.95], method="nearest")
-        if quantiles[0] == quantiles[2]:
-            quantiles[2] = np.quantile(sizes, 0.9)
+        telling = self.ordered[self.ordered != 0] if self._is_often_zero else self.ordered
+        quantiles = np.quantile(telling, [0.05, 0.5, 0.95], method="nearest")
         bends = np.quantile(sizes, [0.5, 0.1]) * [1, 0.5]
-        skews = [_skew(quantiles) - 0.1, *(_skew(np.arcsinh(quantiles / bend)) for bend in bends)]
+        if quantiles[0] == quantiles[1] < quantiles[2]:  # No scale can make these symmetric.
+            return float(bends[0])
+        skews = [_skew(quantiles) - _LINEAR_MARGIN]
+        skews += [_skew(np.arcsinh(quantiles / bend)) for bend in bends]
         return [None, *bends.tolist()][int(np.argmin(np.round(skews, 9)))]
 
     def transformed(self, values: np.ndarray) -> np.ndarray:
@@ -123,6 +126,10 @@ class NumberColumn:
             return float(step)
         distances = np.abs(transformed - transformed[counts.argmax()]).repeat(counts)
         return float(max(step, np.quantile(distances[distances > 0], 0.75, method="lower") / 2))
+
+    @property
+    def _is_often_zero(self) -> bool:
+        return bool(4 * np.count_nonzero(self.ordered == 0) >= len(self.ordered))
 
     @property
     def _has_usual_value(self) -> bool:
@@ -159,7 +166,7 @@ class NumberColumn:
         log_odds -= damping
         factors = np.ones(len(filled))
         # Beside many zeros, any large value would fit once it was divided.
-        has_units = self.column.kind == "number" and 4 * (self.ordered == 0).sum() < len(filled)
+        has_units = self.column.kind == "number" and not self._is_often_zero
         if has_units and is_candidate.any():
             values = self.values[filled[is_candidate]]
             ratios = self._log_factor_densities(

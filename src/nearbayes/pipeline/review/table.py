@@ -70,7 +70,9 @@ class ReviewedTable:
         )
         if table.y is not None:
             if not table.y.count():
-                raise InputError(say("Every label is blank (None or NaN). Give some labelled rows."))
+                raise InputError(
+                    say("Every label is blank (None or NaN). Give some labelled rows.")
+                )
             table._check_target(overrides)
         return table
 
