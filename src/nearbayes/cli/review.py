@@ -63,7 +63,7 @@ def run_review(args: Namespace) -> None:
         width = min(terminal.width(), _MAX_WIDTH)
         terminal.show(_summary_lines(review, width))
         if not args.output:
-            terminal.show(_finding_lines(review, width))
+            terminal.show(_entry_lines(review, width))
 
 
 def _check_options(args: Namespace) -> None:
@@ -119,10 +119,10 @@ def _summary_lines(review: Review, width: int) -> Iterator[str]:
     yield from layout.wrap_each(review.shown_notes, width)
 
 
-def _finding_lines(review: Review, width: int) -> Iterator[str]:
-    findings = review.findings()
+def _entry_lines(review: Review, width: int) -> Iterator[str]:
+    folded_entries = review.folded_entries()
     titles = problem_titles()
-    for entry, rows in findings[:_MAX_PRINTED]:
+    for entry, rows in folded_entries[:_MAX_PRINTED]:
         place = [
             listed_rows(rows),
             titles[entry.problem],
@@ -136,6 +136,6 @@ def _finding_lines(review: Review, width: int) -> Iterator[str]:
         yield layout.Bold(f"{entry.score:.2f}  {first}")
         yield from (layout.Bold(_INDENT + line) for line in others)
         yield from (_INDENT + line for line in layout.wrap(entry.reason, width - len(_INDENT)))
-    if n_hidden := sum(len(finding.rows) for finding in findings[_MAX_PRINTED:]):
+    if n_hidden := sum(len(folded.rows) for folded in folded_entries[_MAX_PRINTED:]):
         yield ""
         yield say("{count:,} more: -o OUT.csv or --json has all.", count=n_hidden)

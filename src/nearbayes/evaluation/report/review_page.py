@@ -8,19 +8,19 @@ from nearbayes.core.messages.layout import clip
 from nearbayes.core.messages.templates import template_environment
 from nearbayes.data.decoding import cell_text, cell_values
 from nearbayes.evaluation.report.tables import breakable
-from nearbayes.pipeline.review.checks import Finding, Review, problem_titles
+from nearbayes.pipeline.review.checks import FoldedEntry, Review, problem_titles
 from nearbayes.pipeline.review.entries import LIKELY, listed_rows
 from nearbayes.pipeline.review.table import ReviewedTable
 
-_MAX_FINDINGS = 300
+_MAX_ENTRIES = 300
 _MAX_SHOWN_CELLS = 8
 
 
 def render_review_page(review: Review, title: str) -> str:
     environment = template_environment("nearbayes.evaluation.report")
     environment.filters.update(clip=clip, breakable=breakable, listed_rows=listed_rows)
-    findings = review.findings()
-    shown = [(finding, _cells(review.table, finding)) for finding in findings[:_MAX_FINDINGS]]
+    folded_entries = review.folded_entries()
+    shown = [(folded, _cells(review.table, folded)) for folded in folded_entries[:_MAX_ENTRIES]]
     likely = [item for item in shown if item[0].first.score >= LIKELY]
     return environment.get_template("review_page.html").render(
         say=say,
@@ -30,15 +30,15 @@ def render_review_page(review: Review, title: str) -> str:
         review=review,
         titles=problem_titles(),
         sections=[(say("Likely faults"), likely), (say("Worth a glance"), shown[len(likely) :])],
-        n_unlisted=sum(len(finding.rows) for finding in findings[_MAX_FINDINGS:]),
+        n_unlisted=sum(len(folded.rows) for folded in folded_entries[_MAX_ENTRIES:]),
     )
 
 
-def _cells(table: ReviewedTable, finding: Finding) -> list[tuple[str, str]]:
-    """The texts and first cells of a finding's only row. What the audit left out is withheld."""
-    if len(finding.rows) > 1:
+def _cells(table: ReviewedTable, folded: FoldedEntry) -> list[tuple[str, str]]:
+    """The texts and first cells of the only row of an entry. What the audit left out is withheld."""
+    if len(folded.rows) > 1:
         return []
-    positions = table.row_numbers.searchsorted(np.array(finding.rows))
+    positions = table.row_numbers.searchsorted(np.array(folded.rows))
     (values,) = cell_values(table.schema, table.rows[positions])
     cells = []
     for column in sorted(table.schema.columns, key=lambda column: column.kind != "text"):

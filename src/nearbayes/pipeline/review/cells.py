@@ -96,9 +96,8 @@ def check_cells(
             verdicts[position] = column.judge(centers, scales, prior)
             log_odds[:, position] = verdicts[position].log_odds
     for position, codes in enumerate(rows.codes.T, len(numbers)):
-        log_odds[:, position] = contradiction_log_odds(
-            codes, *(array[:, position] for array in _of_levels(predictions)), prior / _CELL_PRIOR
-        )
+        of_column = CellPredictions(*(array[:, position] for array in predictions))
+        log_odds[:, position] = contradiction_log_odds(codes, of_column, prior / _CELL_PRIOR)
 
     is_listed = is_odd_alone.copy()
     is_listed[np.arange(len(rows)), log_odds.round(6).argmax(axis=1)] = True
@@ -171,10 +170,6 @@ def _predictions(
     )
     n_folds = 5 if len(rows) * rows.n_dense <= _MAX_CELLS_FOR_FIVE_FOLDS else 2
     return out_of_fold_cells(examples, table.threads, n_folds)
-
-
-def _of_levels(predictions: CellPredictions) -> tuple[np.ndarray, ...]:
-    return predictions.expected, predictions.confidences, predictions.probabilities
 
 
 def _expectation(

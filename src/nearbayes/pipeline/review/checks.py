@@ -20,7 +20,7 @@ from nearbayes.pipeline.review.spellings import check_spellings
 from nearbayes.pipeline.review.table import ReviewedTable
 
 
-class Finding(NamedTuple):
+class FoldedEntry(NamedTuple):
     """The entries that differ only in their row, such as every -999 of a column."""
 
     first: Entry
@@ -98,12 +98,14 @@ class Review:
         problems = self.entries["problem"]
         return {title: int((problems == problem).sum()) for problem, title in titles.items()}
 
-    def findings(self) -> list[Finding]:
+    def folded_entries(self) -> list[FoldedEntry]:
         """The surest first."""
         rows_by_entry = defaultdict(list)
         for entry in map(Entry._make, self.entries.iter_rows()):
             rows_by_entry[entry._replace(row=0)].append(entry.row)
-        return [Finding(entry._replace(row=rows[0]), rows) for entry, rows in rows_by_entry.items()]
+        return [
+            FoldedEntry(entry._replace(row=rows[0]), rows) for entry, rows in rows_by_entry.items()
+        ]
 
 
 def problem_titles() -> dict[str, str]:

@@ -32,14 +32,14 @@ def copy_entries(
     for position in np.flatnonzero(scores).tolist():
         members[groups[position]].append(position)
 
-    likeness = _Likeness(table)
+    comparison = _RowComparison(table)
     codes = table.target_codes
     numbers = table.row_numbers
     for group in members.values():
         labelled = [position for position in group if codes[position] >= 0]
         is_conflict = len(set(codes[labelled])) > 1
         if is_conflict:
-            yield from _conflicts(table, labelled, codes, scores, likeness, doubts)
+            yield from _conflicts(table, labelled, codes, scores, comparison, doubts)
         # The row to keep has a label if any has, and among conflicting ones each label has its own.
         originals: dict[int, int] = {}
         for position in sorted(group, key=lambda position: codes[position] < 0):
@@ -48,7 +48,7 @@ def copy_entries(
                 originals[codes[position]] = position
                 continue
             original = originals.get(codes[position], next(iter(originals.values())))
-            reason = likeness.sentence(position, original)
+            reason = comparison.sentence(position, original)
             yield Entry(
                 numbers[position], "duplicate", None, scores[position], say("remove"), reason
             )
@@ -59,7 +59,7 @@ def _conflicts(
     group: list[int],
     codes: np.ndarray,
     scores: np.ndarray,
-    likeness: "_Likeness",
+    comparison: "_RowComparison",
     doubts: Mapping[int, float],
 ) -> Iterator[Entry]:
     y = table.y
@@ -77,8 +77,8 @@ def _conflicts(
     for position in group:
         other = rival if codes[position] == codes[best] else best
         reason = say(
-            "{likeness} That row has {other!r}, and this one {label!r}.",
-            likeness=likeness.sentence(position, other),
+            "{comparison} That row has {other!r}, and this one {label!r}.",
+            comparison=comparison.sentence(position, other),
             other=cell_text(y[other]),
             label=cell_text(y[position]),
         )
@@ -88,7 +88,7 @@ def _conflicts(
         yield Entry(numbers[position], "conflict", y.name, scores[position], suggestion, reason)
 
 
-class _Likeness:
+class _RowComparison:
     def __init__(self, table: ReviewedTable) -> None:
         self._table = table
         self._codes = np.column_stack(column_codes(table.rows))

@@ -132,7 +132,9 @@ def _number_entries(
     errors = np.abs(numbers.transformed(values) - centers)
     intervals = _intervals_without_gross_errors(examples, record, errors)
     output = Predictions(record.responses, spreads=record.spreads)
-    lower, upper = intervals.bounds(record.rows, output, DEFAULT_COVERAGE).T
+    bounds = intervals.bounds(record.rows, output, DEFAULT_COVERAGE)
+    lower = bounds[:, 0]
+    upper = bounds[:, 1]
     ends = numbers.transformed(np.where(values < predicted, lower, upper))
     verdicts = numbers.judge(centers, np.abs(ends - centers) / _NORMAL_QUANTILE, _TARGET_PRIOR)
 
@@ -140,7 +142,7 @@ def _number_entries(
     listed = np.flatnonzero(is_outside & (verdicts.scores >= min_score))
     positions = record.positions[listed]
     neighbors = _neighbors(table, examples, positions)
-    for index, position, nearest in zip(listed, positions, neighbors, strict=True):
+    for index, position, nearest in zip(listed.tolist(), positions, neighbors, strict=True):
         reason = say(
             "It is {value}, but the other rows give a {coverage:.0%} interval of {low} to {high}. "
             "Its neighbours ({rows}) have {values}.",

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nearbayes.models.fill.model import CellPredictions
 from nearbayes.models.losses import log_softmax
 
 _SHARPENINGS = np.array([1, 1.1, 1.2, 1.35, 1.5, 1.75, 2, 2.5])
@@ -11,7 +12,9 @@ _MIN_PROBABILITY = 1e-6
 _TRUSTED_SKILL = 0.15
 _EVEN_ERROR_RATIO = 0.008  # at which a contradicted level has even odds
 _MIN_DOUBT = 0.02  # Greater confidences are not told apart.
-_MODEL_MARGIN = 8  # The model's own small probabilities are rough, and count for less than errors.
+_MODEL_MARGIN = (
+    8  # The model's of_observed small probabilities are rough, and count for less than errors.
+)
 _MIN_LEVEL_ROWS = 10
 
 
@@ -49,33 +52,30 @@ def wrong_level_probabilities(probabilities: np.ndarray, observed: np.ndarray) -
 
     # Where the columns say little, any noise rate fits, and the scores would only repeat the prior.
     trust = np.clip(skill(probabilities, observed) / _TRUSTED_SKILL, 0, 1) ** 2
-    own = probabilities[rows, observed].clip(_MIN_PROBABILITY)
+    of_observed = probabilities[rows, observed].clip(_MIN_PROBABILITY)
     best_other = np.where(np.arange(n_others + 1) == observed[:, None], 0, probabilities).max(
         axis=1
     )
-    return averaged * trust * np.minimum(best_other / own, 1)
+    return averaged * trust * np.minimum(best_other / of_observed, 1)
 
 
 def skill(probabilities: np.ndarray, observed: np.ndarray) -> float:
     """The share of the classes' entropy that the probabilities remove."""
     frequencies = np.bincount(observed)[observed] / len(observed)
-    own = probabilities[np.arange(len(observed)), observed].clip(_MIN_PROBABILITY)
-    return float(1 - np.log(own).sum() / min(np.log(frequencies).sum(), -_MIN_PROBABILITY))
+    of_observed = probabilities[np.arange(len(observed)), observed].clip(_MIN_PROBABILITY)
+    return float(1 - np.log(of_observed).sum() / min(np.log(frequencies).sum(), -_MIN_PROBABILITY))
 
 
 def contradiction_log_odds(
-    codes: np.ndarray,
-    expected: np.ndarray,
-    confidences: np.ndarray,
-    probabilities: np.ndarray,
-    prior_ratio: float,
+    codes: np.ndarray, predictions: CellPredictions, prior_ratio: float
 ) -> np.ndarray:
-    """For each cell of a category column, that it is a fault. The rest are as `CellPredictions`'.
+    """For each cell of a category column, that it is a fault. The predictions are its column's.
 
     An unexpected level is a fault only if the model is hardly ever wrong when it is this confident.
     Its errors are counted against those of a guess by frequency, so that a level is not suspect
     merely for being rare.
     """
+    expected, _, confidences, probabilities = predictions
     log_odds = np.full(len(codes), -np.inf)
     known = np.flatnonzero(~np.isnan(probabilities))
     if not len(known):

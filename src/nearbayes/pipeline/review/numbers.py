@@ -15,11 +15,19 @@ MIN_VALUES = 10
 _NINES = re.compile(
     r"-?9{2,}(\.9+)?|-9|-?9{2,}[78]|-?(8{3,}|7{3,})|-(88|77|32768)|65535|2147483647"
 )
-_POWERS_OF_TEN = (10, 100, 1000, 10_000)
-_CONVERSIONS = (2.54, 2.20462, 3.28084, 12, 60)  # inches, pounds, feet, months, minutes
-_FACTORS = np.array([f for base in _POWERS_OF_TEN + _CONVERSIONS for f in (base, 1 / base)] + [-1])
 # Relative to that of a stray value.
-_FACTOR_PRIORS = np.r_[np.full(2 * len(_POWERS_OF_TEN), 0.1), [0.02] * 2, [0.005] * 8, 0.3]
+_PRIORS_BY_UNIT: dict[float, float] = {
+    **dict.fromkeys((10, 100, 1000, 10_000), 0.1),
+    2.54: 0.02,  # inches
+    **dict.fromkeys((2.20462, 3.28084, 12, 60), 0.005),  # pounds, feet, months and minutes
+}
+_PRIORS_BY_FACTOR = {
+    -1: 0.3,
+    **_PRIORS_BY_UNIT,
+    **{1 / factor: prior for factor, prior in _PRIORS_BY_UNIT.items()},
+}
+_FACTORS = np.array(list(_PRIORS_BY_FACTOR))
+_FACTOR_PRIORS = np.array(list(_PRIORS_BY_FACTOR.values()))
 _DEGREES_OF_FREEDOM = (2, 3, 5, 10, 20)
 _NORMAL_RANGE = 3.29  # from the 5% quantile to the 95% one
 _LINEAR_MARGIN = 0.1  # of skewness, by which a bent scale must be better
@@ -90,8 +98,8 @@ class NumberColumn:
         sizes = np.abs(self.ordered[self.ordered != 0])
         if self.column.kind != "number" or not len(sizes):
             return None
-        telling = self.ordered[self.ordered != 0] if self._is_often_zero else self.ordered
-        quantiles = np.quantile(telling, [0.05, 0.5, 0.95], method="nearest")
+        amounts = self.ordered[self.ordered != 0] if self._is_often_zero else self.ordered
+        quantiles = np.quantile(amounts, [0.05, 0.5, 0.95], method="nearest")
         bends = np.quantile(sizes, [0.5, 0.1]) * [1, 0.5]
         if quantiles[0] == quantiles[1] < quantiles[2]:  # No scale can make these symmetric.
             return float(bends[0])

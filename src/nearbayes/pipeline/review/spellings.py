@@ -15,7 +15,13 @@ from nearbayes.data.decoding import cell_text
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column
 from nearbayes.pipeline.review.entries import LIKELY, Entry
-from nearbayes.pipeline.review.likeness import Difference, Likeness, key, likeness, signatures
+from nearbayes.pipeline.review.level_matches import (
+    Difference,
+    LevelMatch,
+    key,
+    match_levels,
+    signatures,
+)
 from nearbayes.pipeline.review.table import ReviewedTable
 
 _MAX_CANDIDATES = 20  # the commonest levels that have one signature
@@ -54,15 +60,18 @@ def find_variants(counts: Counter[str]) -> dict[str, Variant]:
     by_signature: dict[str, list[str]] = defaultdict(list)
     variants: dict[str, Variant] = {}
     for level in levels:
-        own_signatures = signatures(keys[level])
-        candidates = {common for signature in own_signatures for common in by_signature[signature]}
+        level_signatures = signatures(keys[level])
+        candidates = {
+            common for signature in level_signatures for common in by_signature[signature]
+        }
         options = []
         for common in sorted(candidates):
+            match: LevelMatch | None
             if keys[level] == keys[common]:
                 is_one = read_as_one.get(level, level) == read_as_one.get(common, common)
-                match = _likeness_of_forms(level, common, is_one)
+                match = _match_of_forms(level, common, is_one)
             else:
-                match = likeness(keys[level], keys[common])
+                match = match_levels(keys[level], keys[common])
             if match:
                 score = match.score(counts[level], counts[common])
                 options.append(Variant(common, match.difference, score))
@@ -73,17 +82,17 @@ def find_variants(counts: Counter[str]) -> dict[str, Variant]:
             rivalry = 1 if best.difference == "form" else (1 + n_rivals) ** 2
             variants[level] = best._replace(score=best.score / rivalry)
         if level not in variants or variants[level].score < LIKELY:
-            for signature in own_signatures:
+            for signature in level_signatures:
                 if len(by_signature[signature]) < _MAX_CANDIDATES:
                     by_signature[signature].append(level)
     return variants
 
 
-def _likeness_of_forms(rare: str, common: str, is_read_as_one: bool) -> Likeness:
+def _match_of_forms(rare: str, common: str, is_read_as_one: bool) -> LevelMatch:
     """Of two levels with one key. In codes such as Aa and AA, case may have a meaning."""
     if is_read_as_one or rare.strip().casefold() != common.strip().casefold():
-        return Likeness("form", 0.98, 10)
-    return Likeness("form", 0.8, 0.08)
+        return LevelMatch("form", 0.98, 10)
+    return LevelMatch("form", 0.8, 0.08)
 
 
 def _checked(

@@ -32,7 +32,7 @@ _MAX_TYPO_LENGTH = 60
 _HOMOPHONE_DISTANCE = 25
 
 
-class Likeness(NamedTuple):
+class LevelMatch(NamedTuple):
     difference: Difference
     highest_score: float
     even_ratio: float  # of the rarer level's rows to the commoner's, at which the score is halved
@@ -47,7 +47,7 @@ def key(level: str) -> str:
 
 
 def signatures(text: str) -> set[str]:
-    """Two keys that have a `likeness` share one of these."""
+    """Two keys that `match_levels` matches share one of these."""
     forms = {text, text.replace(" ", ""), _SUFFIX.sub("", text), *_abbreviations(text)}
     if len(text) <= _MAX_TYPO_LENGTH and not any(map(str.isdigit, text[-1:])):
         forms.update(text[:index] + text[index + 1 :] for index in range(len(text)))
@@ -56,20 +56,20 @@ def signatures(text: str) -> set[str]:
     return forms - {""}
 
 
-def likeness(rare: str, common: str) -> Likeness | None:
+def match_levels(rare: str, common: str) -> LevelMatch | None:
     """Of two different keys."""
     if re.findall(r"\d+", rare) != re.findall(r"\d+", common):
         return None  # Codes such as A1 and A2.
     if rare.replace(" ", "") == common.replace(" ", ""):
-        return Likeness("form", 0.95, 10)
+        return LevelMatch("form", 0.95, 10)
     if _SUFFIX.sub("", rare) == common or _SUFFIX.sub("", common) == rare:
-        return Likeness("wording", 0.9, 2)
+        return LevelMatch("wording", 0.9, 2)
     if _BOOLEANS.get(rare, 2) == _BOOLEANS.get(common) and max(len(rare), len(common)) > 1:
-        return Likeness("wording", 0.8, 0.5)
+        return LevelMatch("wording", 0.8, 0.5)
     if typo := _typo(rare, common):
         return typo
     if rare in _abbreviations(common):
-        return Likeness("wording", 0.6, 0.2)
+        return LevelMatch("wording", 0.6, 0.2)
     return None
 
 
@@ -87,7 +87,7 @@ def _abbreviations(text: str) -> Iterator[str]:
         yield from (text[:size] for size in range(1, min(_MAX_ABBREVIATION, len(text) - 2) + 1))
 
 
-def _typo(rare: str, common: str) -> Likeness | None:
+def _typo(rare: str, common: str) -> LevelMatch | None:
     """If one character was added, dropped or changed, or two were swapped."""
     start = _shared_start(rare, common)
     n_after = _shared_start(rare[start:][::-1], common[start:][::-1])
@@ -108,8 +108,8 @@ def _typo(rare: str, common: str) -> Likeness | None:
     if not set(word) - set("ivx") or (is_initial and typed + meant in _NEGATIONS):
         return None
     if is_initial or (typed and meant and len(word) <= 5 and not is_swap):
-        return Likeness("typo", 0.7, 0.05)  # It may well be another word, as with Iran and Iraq.
-    return Likeness("typo", 0.95, 0.2)
+        return LevelMatch("typo", 0.7, 0.05)  # It may well be another word, as with Iran and Iraq.
+    return LevelMatch("typo", 0.95, 0.2)
 
 
 def _shared_start(first: str, second: str) -> int:
@@ -117,14 +117,14 @@ def _shared_start(first: str, second: str) -> int:
     return sum(takewhile(bool, map(str.__eq__, first, second)))
 
 
-def _chinese_typo(typed: str, meant: str, length: int) -> Likeness | None:
+def _chinese_typo(typed: str, meant: str, length: int) -> LevelMatch | None:
     if typed and meant and typed == meant[::-1]:
-        return Likeness("typo", 0.8, 0.1)
+        return LevelMatch("typo", 0.8, 0.1)
     if _CONTRASTS.issuperset(chain(typed, meant)):
         return None
     if length >= 2 and typed and meant and _sound_alike(typed, meant):
-        return Likeness("typo", 0.85, 0.1)
-    return Likeness("typo", 0.6, 0.04) if length >= 3 else None
+        return LevelMatch("typo", 0.85, 0.1)
+    return LevelMatch("typo", 0.6, 0.04) if length >= 3 else None
 
 
 def _sound_alike(first: str, second: str) -> bool:
