@@ -9,7 +9,6 @@ from nearbayes.data.bins import (
     NumberBins,
     equal_weight_bins,
     midpoint_bins,
-    quantile_bins,
     tail_dense_bins,
 )
 
@@ -26,7 +25,6 @@ def by_weight(column):
 
 POLICIES = [
     lambda column: tail_dense_bins(column, 32, 2),
-    lambda column: quantile_bins(column, 8),
     by_weight,
 ]
 

@@ -67,13 +67,6 @@ def quantile_values(values: np.ndarray, n_bins: int) -> np.ndarray:
     return np.sort(values)[len(values) * np.arange(1, n_bins) // n_bins]
 
 
-def quantile_bins(column: np.ndarray, n_bins: int) -> NumberBins:
-    """Between quantiles. A value at a quantile, such as a common 0, gets a bin to itself."""
-    quantiles = quantile_values(column, n_bins)
-    quantiles = quantiles[~np.isnan(quantiles)]
-    return NumberBins(np.union1d(np.nextafter(quantiles, -np.inf), quantiles))
-
-
 def equal_weight_bins(
     values: np.ndarray, fractions: np.ndarray, n_bins: int
 ) -> tuple[NumberBins, np.ndarray]:
