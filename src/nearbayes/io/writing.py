@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,9 @@ _EXCEL_ROWS = 1_048_576
 _EXCEL_COLUMNS = 16_384
 _EXCEL_CHARACTERS = 32_767
 _EXCEL_FIRST_YEAR = 1900
+_MEASURED_ROWS = 200  # to set the widths of the columns
+_MIN_COLUMN_WIDTH = 10
+_MAX_COLUMN_WIDTH = 60
 _NANOSECONDS_PER_MILLISECOND = 1_000_000
 
 
@@ -129,7 +133,11 @@ def _write_workbook(batches: Iterable[pl.DataFrame], path: Path, folder: Path) -
         sheet = workbook.add_worksheet()
         sheet.freeze_panes(1, 0)
         date_format = workbook.add_format({"num_format": "yyyy-mm-dd"})
-        for row, cells in enumerate(_sheet_rows(batches)):
+        rows = _sheet_rows(batches)
+        first_rows = list(islice(rows, _MEASURED_ROWS))
+        for column, cells in enumerate(zip(*first_rows, strict=True)):
+            sheet.set_column(column, column, _column_width(cells))
+        for row, cells in enumerate(chain(first_rows, rows)):
             for column, cell in enumerate(cells):
                 if not isinstance(cell, str):
                     sheet.write(row, column, cell, date_format if type(cell) is date else None)
@@ -138,6 +146,14 @@ def _write_workbook(batches: Iterable[pl.DataFrame], path: Path, folder: Path) -
                 elif cell:
                     sheet.write_string(row, column, cell)
     path.write_bytes(archive.getbuffer())
+
+
+def _column_width(cells: Sequence[Any]) -> int:
+    """In characters. Excel cuts text short in a narrow column, and shows a date as ####."""
+    from rich.cells import cell_len
+
+    widths = [cell_len(str(cell)) for cell in cells if isinstance(cell, str | date)]
+    return min(max(_MIN_COLUMN_WIDTH, max(widths) + 2), _MAX_COLUMN_WIDTH)
 
 
 def _sheet_rows(batches: Iterable[pl.DataFrame]) -> Iterator[Sequence[Any]]:
