@@ -74,3 +74,10 @@ def test_a_bad_output_is_refused_before_any_work(run, output, complaint):
     refusal = run(f"report iris.csv -o {output}", status=2).err
     assert refusal.startswith("Error:")
     assert complaint in refusal
+
+
+def test_points_add_a_cut_off_score_to_each_threshold(run):
+    options = "loans.csv --max-order 1 --max-bins 3 --folds 2 --points 600:1:20"
+    page = written(run, options)
+    assert "cut-off score" in page
+    assert "640.00" in page  # for a threshold of 0.2

@@ -157,7 +157,7 @@ def _refuse_fitting_options(args: Namespace) -> None:
 
 
 def _fit_and_evaluate(args: Namespace, needs_memory_for: str | None) -> Evaluation:
-    if args.points and not args.predictions:
+    if args.points and args.accuracy and not args.predictions:  # It has no table of cut-offs.
         raise InputError(
             say("--points adds a score to each prediction. Give --predictions too, or drop it.")
         )

@@ -57,6 +57,7 @@ def run_fit(args: Namespace) -> None:
     else:
         terminal.show_sentences(
             *description.headline(),
+            *description.guarantees(),
             say("Saved to {path}.", path=args.output),
             *storage.disclosure(fitted, args.output),
         )

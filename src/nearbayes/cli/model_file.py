@@ -118,6 +118,7 @@ def add_export_options(parser: Parser) -> None:
     add("--table", metavar="NAME", help="For SQL: the table that the query reads. Default: data.")
     add("--reasons", type=integer_from(1), metavar="N", help="Add the N columns that count most.")
     _add_output_options(parser)
+    add("--raw", action="store_true", help="Do not escape cells that Excel would run as formulas.")
     options.add_force(parser)
 
 
@@ -131,7 +132,7 @@ def run_export(args: Namespace) -> None:
             raise InputError(say("A points table has no intervals. Drop --coverage."))
         if args.points is not None and len(fitted.classes) > 2:
             raise InputError(say("Only a table of two classes can have points. Drop --points."))
-    file_format = export(fitted, args.output, args.dialect, args.table, args.reasons)
+    file_format = export(fitted, args.output, args.dialect, args.table, args.reasons, args.raw)
     if args.json:
         terminal.show_json({"format": file_format, "output": args.output})
     else:

@@ -176,6 +176,7 @@ class TableEstimator(BaseEstimator):
         dialect: str | None = None,
         table: str | None = None,
         reasons: int | None = None,
+        raw: bool = False,
         force: bool = False,
     ) -> None:
         """Write a scorecard or naive Bayes model in a form that runs without Python.
@@ -191,11 +192,13 @@ class TableEstimator(BaseEstimator):
             For SQL: the table that the query reads. None is "data".
         reasons : int, default=None
             For SQL and ONNX: add this many reason codes, as `assess` does.
+        raw : bool, default=False
+            For .csv: do not escape the cells that Excel would run as formulas.
         force : bool, default=False
             Overwrite any file. Otherwise only an empty file or an earlier output is replaced.
         """
         check_replaceable(path, force=force)
-        export(self._fitted(), path, dialect, table, reasons)
+        export(self._fitted(), path, dialect, table, reasons, raw)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -101,7 +101,7 @@ def _class_cells(whole: EvaluationResult, part: ClassificationResult) -> dict[st
     if part.task.costs is not None:
         cells[say("cost a row")] = amount(metrics.cost(part.task.costs), part.task.costs.max())
     if positive is not None:
-        heading = say("“{label}”", label=clip(part.classes[positive], _LABEL_WIDTH))
+        heading = say("“{label}” rate", label=clip(part.classes[positive], _LABEL_WIDTH))
         cells[heading] = percent(metrics.class_weights[positive] / metrics.weight)
         cells[say("recall")] = percent(metrics.recall[positive])
         cells[say("precision")] = percent(metrics.precision[positive])

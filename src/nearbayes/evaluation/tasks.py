@@ -53,8 +53,9 @@ class ClassificationTask:
         """Whether the job is to find a few rows among many, and not to be right most often."""
         shares = self.counts / self.counts.sum()
         positive_share = 1 - shares.max() if self.positive is None else shares[self.positive]
-        has_ranking_rule = self.decision.recall or self.decision.precision or self.decision.top
-        return bool(positive_share < _RARE_SHARE or has_ranking_rule)
+        asked = self.decision
+        asks_for_ranks = asked.recall or asked.precision or asked.top or asked.points
+        return bool(positive_share < _RARE_SHARE or asks_for_ranks)
 
     def baseline(self, training: Dataset) -> ClassPredictions:
         """Its one prediction for every row. It goes by `counts`, whatever the fold."""

@@ -18,6 +18,7 @@ from nearbayes.evaluation.metrics import ClassMetrics
 from nearbayes.evaluation.number_wording import figure
 from nearbayes.evaluation.ranking import OperatingPoint, Ranking
 from nearbayes.evaluation.results import ClassificationResult, EvaluationResult, RegressionResult
+from nearbayes.models.points import PointScale
 
 MAX_CLASSES_IN_FULL = 40
 _LISTED_CLASSES = 10
@@ -166,19 +167,27 @@ def threshold_row(result: ClassificationResult) -> int | None:
     return _shown_thresholds(result)[1]
 
 
-def threshold_table(result: ClassificationResult) -> TextTable | None:
+def threshold_table(result: ClassificationResult, in_counts: bool = False) -> TextTable | None:
+    """Misses and false alarms are per 1,000 rows, or with `in_counts` among the tested rows."""
     points, used = _shown_thresholds(result)
     if not points or result.scores[result.verdict.best].abstains:
         return None
-    header = [say("threshold"), say("rows picked"), say("recall"), say("precision")]
+    given_scale = result.task.decision.points
+    scale = PointScale(*given_scale) if given_scale else None
+    header = [say("threshold"), say("cut-off score")] if scale else [say("threshold")]
+    header += [say("rows picked"), say("recall"), say("precision")]
     header += [say("missed"), say("false alarms")]
     if "cost" in points[0]:
         header.append(say("cost a row"))
     rows = []
     for point in points:
         row = [f"{point['threshold']:g}"]
+        if scale:
+            row.append(f"{scale.score_at(point['threshold']):.2f}")
         row += [percent(point[key]) for key in ("share", "recall", "precision")]
-        row += [_count(point["missed"]), _count(point["false_alarms"])]
+        for per_thousand in (point["missed"], point["false_alarms"]):
+            count = per_thousand * len(result.tested.y) / 1000
+            row.append(f"{count:,.0f}" if in_counts else _count(per_thousand))
         if "cost" in point:
             row.append(cost_text(point["cost"], np.asarray(result.task.costs)))
         rows.append(row)
@@ -187,12 +196,22 @@ def threshold_table(result: ClassificationResult) -> TextTable | None:
     return TextTable(header, rows, ">")
 
 
-def threshold_caption(result: ClassificationResult) -> str:
+def threshold_caption(result: ClassificationResult, in_counts: bool = False) -> str:
+    facts = {
+        "model": result.verdict.best,
+        "label": clip(result.classes[result.task.positive or 0], _LABEL_WIDTH),
+    }
+    if in_counts:
+        return say(
+            "If {model} predicts “{label}” whenever its probability reaches a threshold, on these "
+            "{rows:,} rows:",
+            rows=len(result.tested.y),
+            **facts,
+        )
     return say(
         "If {model} predicts “{label}” whenever its probability reaches a threshold (misses and "
         "false alarms are per 1,000 rows):",
-        model=result.verdict.best,
-        label=clip(result.classes[result.task.positive or 0], _LABEL_WIDTH),
+        **facts,
     )
 
 

@@ -112,6 +112,21 @@ class DecisionRule:
             return [sentence]
         return []
 
+    def points_in_words(self, classes: list[str]) -> list[str]:
+        """What a score means, and the cut-off score that any threshold amounts to."""
+        if self.points is None:
+            return []
+        label = classes[self.positive or 0]
+        sentences = [self.points.in_words(label)]
+        if self.threshold is not None and 0 < self.threshold < 1:
+            sentence = say(
+                "Cut-off: a score of {score:.2f} or less predicts {label}.",
+                score=self.points.score_at(self.threshold),
+                label=label,
+            )
+            sentences.append(sentence)
+        return sentences
+
     def _without_positive(self, probabilities: np.ndarray) -> np.ndarray:
         is_positive = np.arange(probabilities.shape[-1]) == self.positive
         return np.where(is_positive, -1, probabilities)
@@ -126,6 +141,11 @@ _LIKELIEST = DecisionRule()
 def decide(probabilities: np.ndarray, rule: DecisionRule | None = None) -> np.ndarray:
     """Each row's class code. The model has settled any ties already, with `break_ties`."""
     return (rule or _LIKELIEST).decide(probabilities)
+
+
+def rarer_class(counts: np.ndarray) -> int:
+    """Of two classes, the one that is positive unless another is named. A tie goes to the later."""
+    return int(counts[1] <= counts[0])
 
 
 def format_prediction_set(labels: Iterable[str]) -> str:

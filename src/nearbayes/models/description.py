@@ -48,20 +48,12 @@ class MainEffectPlot(NamedTuple):
     blank: np.ndarray | None = None  # (the classes drawn,), beside `edges`, if training had blanks
 
 
-class InteractionPlot(NamedTuple):
-    names: list[str]
-    bands: list[list[str]]  # for each column
-    label: str  # the class drawn
-    contributions: np.ndarray  # an axis for each column; NaN where there are no training rows
-
-
 class TermPlots(NamedTuple):
     """What an additive model gives the report to draw."""
 
     classes: list[str]  # those that the curves are drawn for, or the name of a numeric target
     curves: list[MainEffectPlot]  # strongest first
-    interactions: list[InteractionPlot]  # the strongest few
-    n_interaction_tables: int = 0
+    interactions: list[list[str]]  # the columns of each of the strongest few
 
 
 @dataclass(frozen=True)
@@ -134,8 +126,7 @@ class Description:
         if rule is None:
             return
         yield from rule.in_words(self.context.classes)
-        if rule.points:
-            yield rule.points.in_words(self.context.classes[rule.positive or 0])
+        yield from rule.points_in_words(self.context.classes)
         if coverage := rule.arguments.get("coverage"):
             yield say(
                 "Each row gets a set of possible labels, meant to contain the true one in "
@@ -249,8 +240,12 @@ class Description:
         """The data for the report's charts of an additive model's terms."""
         return None
 
+    def guarantees(self) -> list[str]:
+        """The limits that the user put on the model's answers."""
+        return []
+
     def constraint_sentences(self) -> list[str]:
-        """The limits that the user put on the model, and any that would suit it."""
+        """The `guarantees`, and any more that would suit the model."""
         return []
 
     def choices(self) -> Facts:

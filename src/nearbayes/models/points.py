@@ -60,6 +60,10 @@ class PointScale:
         odds = in_favour.clip(MIN_PROBABILITY) / against.clip(MIN_PROBABILITY)
         return self.offset - self.factor * np.log(odds)
 
+    def score_at(self, probability: float) -> float:
+        """Of a row with this probability of the positive class."""
+        return float(self.scores(np.array([[probability, 1 - probability]]), 0)[0])
+
     def in_words(self, label: str) -> str:
         return say(
             "A score of {score:g} means odds of {odds:g} to 1 against {label}, and {doubling:g} "

@@ -213,6 +213,10 @@ class Model(Protocol):
 
     def describe(self, context: "DescriptionContext", /) -> "Description": ...
 
+    def notices(self, schema: Schema, classes: list[str]) -> list[str]:
+        """What the user should be told of the fit that has just been made."""
+        return []
+
     def formula(self) -> "Formula":
         """For export. A model that keeps its rows has none."""
         raise InputError(

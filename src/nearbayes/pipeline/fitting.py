@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.core.errors import InputError
+from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Runner
 from nearbayes.data.design import Design
@@ -57,6 +57,8 @@ class ModelSpec(NamedTuple):
             model = settings.fit_stream(stream, folder)
             monitor = Monitor.of_stream(stream, model, threads)
         fitted = FittedModel(dataset.schema, dataset.classes, model, monitor)
+        for notice in model.notices(dataset.schema, fitted.class_names):
+            notify(notice)
         fitted = self.with_rule(fitted, dataset, threads)
         if not dataset.in_memory:  # Every pass over the rows has been made, so the workers may go.
             fitted = replace(fitted, model=model.with_runner(Runner()))

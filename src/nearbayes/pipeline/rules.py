@@ -16,7 +16,7 @@ from nearbayes.core.messages.wording import join_with_and, quoted_list
 from nearbayes.data.examples import effective_sample_size
 from nearbayes.data.labels import class_code
 from nearbayes.data.schema import Schema
-from nearbayes.models.decision import DecisionRule, ThresholdCurve
+from nearbayes.models.decision import DecisionRule, ThresholdCurve, rarer_class
 from nearbayes.models.out_of_fold import OutOfFold
 from nearbayes.models.points import PointScale
 from nearbayes.pipeline.costs import cost_matrix, read_costs
@@ -97,7 +97,7 @@ class DecisionOptions:
         if self.positive is not None:
             return class_code(classes, self.positive, "--positive")
         if len(classes) == 2:
-            return int(counts[1] <= counts[0])
+            return rarer_class(counts)
         if self.has_threshold or self.points:
             raise InputError(
                 say(

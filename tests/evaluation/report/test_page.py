@@ -64,6 +64,7 @@ def test_the_first_screen_and_the_threshold_table_give_the_rule_and_its_costs(tm
     assert f"finds {recall} of the rows where “status” is “bad”" in part(page, "<h1>", "</h1>")
     marked = text_of(part(part(page, 'id="finding"', "</section>"), '<tr class="marked">', "</tr>"))
     assert f"0.1 {is_alert.mean():.1%} {recall}" in marked
+    assert f"% {missed} {false_alarms} " in marked
 
 
 def test_a_number_has_its_errors_its_coverage_by_fifth_and_its_worst_miss(tmp_path):
@@ -85,6 +86,15 @@ def test_a_number_has_its_errors_its_coverage_by_fifth_and_its_worst_miss(tmp_pa
     assert [row[2] for row in fifths] == [f"{holds.mean():.1%}" for holds in by_fifth]
     worst = held_out["number"][held_out["size"].arg_max()]
     assert part(page, "<h3>", "</h3>").startswith(f"In row {worst}, “loss” is ")
+
+
+def test_a_model_that_only_ranks_well_is_not_called_a_guess(tmp_path):
+    risk = np.linspace(0.05, 0.45, 600)
+    is_bad = np.random.default_rng(0).random(600) < risk
+    evaluation = nearbayes.evaluate(risk[:, None], is_bad, model="bayes", folds=2)
+    assert "ranks the rows better than chance" in part(
+        written(evaluation, tmp_path), "<h1>", "</h1>"
+    )
 
 
 def test_the_accuracy_rule_and_segments(tmp_path):
@@ -114,6 +124,7 @@ def test_a_saved_card_is_described_with_its_constraints_and_points(tmp_path):
     assert all(sentence in saved for sentence in constraints)
     assert "weight of evidence" in saved
     assert "unseen" not in page
+    assert "cut-off score" in part(page, 'id="finding"', "</section>")
     assert "fold" not in text_of(part(page, "<body>", "</body>"))
 
 

@@ -1,5 +1,6 @@
 """A monotone constraint holds for every possible row, whatever the training rows say."""
 
+import warnings
 from itertools import product
 
 import numpy as np
@@ -9,7 +10,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracles import scorecard as oracle
 from sklearn.isotonic import isotonic_regression
 
-from nearbayes import InputError, ScorecardClassifier, ScorecardRegressor, kernels, load
+from nearbayes import (
+    InputError,
+    NearbayesWarning,
+    ScorecardClassifier,
+    ScorecardRegressor,
+    kernels,
+    load,
+)
 from nearbayes.cli import main
 from nearbayes.models.formula import FIRST_VALUE_BIN
 from nearbayes.models.scorecard import histograms
@@ -131,12 +139,25 @@ def test_the_command_line_fits_the_same_card(tmp_path, capsys):
     X.assign(label=labels).to_csv(tmp_path / "rows.csv", index=False)
     command = ["fit", str(tmp_path / "rows.csv"), "-o", str(tmp_path / "model"), "--max-bins", "4"]
     assert main([*command, "--monotone", "up=up", "--monotone", "down=down", "--max-order=1"]) == 0
+    assert "as up rises, the probability of bad never falls" in capsys.readouterr().out
     expected = ScorecardClassifier(monotone=MONOTONE, max_order=1, max_bins=4).fit(X, labels)
     loaded = load(tmp_path / "model")
     assert loaded.monotone == MONOTONE
     assert_array_equal(loaded.predict_proba(X), expected.predict_proba(X))
     assert main([*command, "--monotone", "up"]) != 0
     assert "Give NAME=up or NAME=down" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("limits", [{"max_order": 1, "max_bins": 4}, {"max_order": 2}])
+def test_a_constraint_that_was_meant_for_the_other_class_gets_a_notice(limits):
+    X, y = contrary_table(0, 200)
+    labels = np.where(y > np.quantile(y, 0.48), "yes", "no")  # So "no" is the rarer.
+    model = ScorecardClassifier(monotone={"up": 1}, **limits)
+    with pytest.warns(NearbayesWarning, match="'up' with almost no effect.* of no goes"):
+        model.fit(X[["up"]], labels)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "--monotone")
+        model.set_params(positive="yes").fit(X[["up"]], labels)
 
 
 def test_only_a_clear_trend_is_suggested():

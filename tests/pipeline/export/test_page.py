@@ -1,11 +1,12 @@
 """The exported page, as a colleague meets it."""
 
-from datetime import date
+from datetime import date, timedelta
 from functools import cache
 
 import numpy as np
 import polars as pl
 import pytest
+from export_loans import loan_example
 from export_random import SEEDS, random_case
 from export_tables import (
     MODELS,
@@ -180,6 +181,29 @@ def test_the_reasons_are_those_of_explain_and_a_class_has_one_colour(opened, n_c
             assert line["colour"] == colours[focus if log_odds > 0 else runner_up]
         *parts, total = exact(shown["reasons"])
         assert sum(parts) == pytest.approx(total)
+
+
+def test_the_points_of_the_lines_add_up_to_the_score(opened):
+    model, rows = loan_example("small")
+    page = opened(model)
+    for row, score in zip(rows[:8].to_dicts(), model.assess(rows)["score"], strict=False):
+        *points, total = (float(line["texts"][3]) for line in show(page, row)["reasons"])
+        assert [sum(points), total] == pytest.approx([score, score], abs=0.04)
+
+
+def test_a_date_is_changed_by_no_day_more_than_it_needs(opened):
+    model, rows = loan_example("small")
+    page = opened(model)
+    n_checked = 0
+    for row in rows[:20].drop_nulls().iter_slices(1):
+        shown = show(page, row.row(0, named=True))
+        for name, change, *_ in (line["texts"] for line in shown["changes"]):
+            if name == "opened":
+                before, after = map(date.fromisoformat, change.split(" → "))
+                nearer = after + timedelta(1 if after < before else -1)
+                assert model.predict(row.with_columns(opened=nearer))[0] == shown["prediction"]
+                n_checked += 1
+    assert n_checked
 
 
 def test_shared_interactions_give_the_reason_codes(opened):

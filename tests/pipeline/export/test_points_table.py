@@ -1,5 +1,8 @@
 """A person with the points table and a pencil gets the model's answer."""
 
+import re
+from zipfile import ZipFile
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,7 +10,8 @@ from export_loans import POINTS, loan_example, loans
 from numpy.testing import assert_allclose
 from oracles import points_table
 
-from nearbayes import InputError, NearbayesWarning
+from nearbayes import InputError, NearbayesWarning, ScorecardClassifier
+from nearbayes.cli import main
 from nearbayes.models.points import PointScale
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
@@ -67,6 +71,9 @@ def test_a_workbook_has_the_same_table_and_either_may_be_written_again(tmp_path)
     for name in ["card.csv", "card.xlsx"] * 2:
         loan_example("small").model.export(tmp_path / name)
     assert pl.read_excel(tmp_path / "card.xlsx").rows() == pl.read_csv(tmp_path / "card.csv").rows()
+    sheet = ZipFile(tmp_path / "card.xlsx").read("xl/worksheets/sheet1.xml").decode()
+    (width,) = re.findall(r'<col min="2" max="2" width="(\d+)', sheet)
+    assert int(width) > len("> 2021-01-31 and ≤ 2022-01-31")
 
 
 def test_a_table_with_a_column_of_notes_is_not_replaced(tmp_path):
@@ -95,3 +102,50 @@ def test_the_score_follows_the_odds():
 def test_a_bad_scale_is_refused(given):
     with pytest.raises(InputError, match="such as 600:50:20"):
         PointScale.parse(given)
+
+
+def test_a_range_that_ends_on_a_date_takes_in_the_whole_day(tmp_path):
+    moments = np.arange("2024-01-01", "2024-05-01", 5, dtype="M8[h]").astype("M8[us]")
+    X = pl.DataFrame({"opened": moments})
+    is_late = moments >= np.datetime64("2024-04-01")
+    model = ScorecardClassifier(max_order=1, max_bins=2).fit(X, is_late)
+    model.export(tmp_path / "card.csv")
+    _, early, *_ = points_table.read(tmp_path / "card.csv")
+    assert (early["bin"], int(early["rows"])) == ("≤ 2024-03-31", np.sum(~is_late))
+
+
+def test_show_names_each_range_as_the_table_does(tmp_path):
+    model = loan_example("small").model
+    model.export(tmp_path / "card.csv")
+    bins = [line["bin"] for line in points_table.read(tmp_path / "card.csv")]
+    columns = model._fitted().describe().to_dict()["columns"]
+    names = [band["values"] for column in columns if "edges" in column for band in column["bands"]]
+    assert any(" and " in name for name in names)
+    assert set(names) <= set(bins)
+
+
+def test_a_formula_is_escaped_unless_the_table_is_raw(tmp_path):
+    X = pl.DataFrame({"home": ["=1+1", "own"] * 20})
+    model = ScorecardClassifier(max_order=1, max_bins=2).fit(X, [0, 1] * 20)
+    model.save(tmp_path / "model")
+    command = ["export", str(tmp_path / "model"), "-o", str(tmp_path / "card.csv")]
+    for options, cell in [([], "'=1+1"), (["--raw"], "=1+1")]:
+        assert main([*command, *options]) == 0
+        assert cell in [line["bin"] for line in points_table.read(tmp_path / "card.csv")]
+    with pytest.raises(InputError, match="--raw"):
+        model.export(tmp_path / "card.sql", raw=True)
+
+
+def test_a_threshold_is_also_given_as_a_cut_off_score():
+    model = ScorecardClassifier(max_order=1, max_bins=2, threshold=0.2, points=(600, 1, 20))
+    headline = model.fit(*loans(0, 100, 2))._fitted().describe().headline()
+    assert "Cut-off: a score of 640.00 or less predicts c1." in headline
+
+
+def test_an_explanation_has_the_points_of_each_line():
+    model, rows = loan_example("small")
+    for explanation in model.explain(rows[:6]):
+        table = explanation.brief_page()[1]
+        *points, total = (float(row[table.header.index("points")]) for row in table.rows)
+        score = explanation.to_dict()["score"]
+        assert [sum(points), total] == pytest.approx([score, score], abs=0.04)

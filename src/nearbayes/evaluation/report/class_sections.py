@@ -20,7 +20,9 @@ _MAX_CLASSES_IN_MATRIX = 8  # More could not be read on a phone.
 def threshold(result: ClassificationResult) -> Section | None:
     best = result.verdict.best
     ranking = result.rankings[best]
-    table = wording.threshold_table(result)
+    # Counts match the first screen's, but only rates can go by weight.
+    in_counts = not np.ptp(result.tested.weights)
+    table = wording.threshold_table(result, in_counts)
     if ranking.curve is None or table is None or result.scores[best].abstains:
         return None
     scores = result.scores[best]
@@ -55,7 +57,7 @@ def threshold(result: ClassificationResult) -> Section | None:
         )
     blocks: list[Block] = [
         introduction,
-        wording.threshold_caption(result),
+        wording.threshold_caption(result, in_counts),
         MarkedTable(table, marked),
         [
             Chart(gains, gains_text, wording.recall_in_top(ranking, label)),

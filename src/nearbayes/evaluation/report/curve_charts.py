@@ -23,7 +23,7 @@ from nearbayes.evaluation.report.style import (
 
 # One scale for all would flatten a wiggle, and each its own would make noise look like an effect.
 _MIN_RELATIVE_SPAN = 0.25
-_LEVEL_WIDTH = len("2025-01-16 to 2025-02-15")
+_LEVEL_WIDTH = len("> 2025-01-16 and ≤ 2025-02-15")
 
 
 class Curve(NamedTuple):

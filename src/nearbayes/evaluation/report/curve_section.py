@@ -21,6 +21,7 @@ from nearbayes.pipeline.fitted import FittedModel
 _MAX_CURVES = 12
 _MAX_LINES = 6
 _MAX_NAMED_INTERACTIONS = 3
+_MAX_DAYS_WITH_TIMES = 30  # A longer curve is described in whole days.
 
 
 def curves(summary: ReportSummary) -> Section | None:
@@ -122,7 +123,7 @@ def _scorecard_blocks(summary: ReportSummary, plots: TermPlots) -> list[Block]:
     blocks: list[Block] = [introduction, _charts(drawn, scale, as_text)]
     if plots.interactions:
         strongest = plots.interactions[:_MAX_NAMED_INTERACTIONS]
-        names = [" × ".join(map(short, interaction.names)) for interaction in strongest]
+        names = [" × ".join(map(short, columns)) for columns in strongest]
         blocks.append(
             say(
                 "The scorecard also has interactions, which these curves leave out, such as "
@@ -172,7 +173,10 @@ def _place(curve: Curve, index: int) -> str:
     as_text = date_text if curve.is_date else _short_number
     if len(curve.numbers) == len(curve.values):
         return as_text(curve.numbers[index])
-    low, high = map(as_text, curve.numbers[index : index + 2])
+    ends = curve.numbers[index : index + 2]
+    if curve.is_date and np.ptp(curve.numbers) > _MAX_DAYS_WITH_TIMES:
+        ends = np.floor(ends)
+    low, high = map(as_text, ends)
     if index == 0:
         return say("values up to {high}", high=high)
     if index == len(curve.values) - 1:

@@ -18,7 +18,7 @@ from nearbayes.evaluation.report.summary import Mistake, ReportSummary, is_stric
 from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.pipeline.export.points_file import small_card_page
 
-_MAX_EXPLANATION_COLUMNS = 6  # A table of contributions has no more.
+_MAX_EXPLANATION_COLUMNS = 6  # with headings. A table of contributions has fewer.
 
 
 def provenance(result: EvaluationResult) -> list[str]:
@@ -77,7 +77,7 @@ def mistakes(summary: ReportSummary) -> Section | None:
 
 def _transposed_if_wide(block: PageBlock) -> PageBlock:
     """The few nearest rows fit the page, and are easier to compare, side by side."""
-    if not isinstance(block, TextTable) or len(block.header) <= _MAX_EXPLANATION_COLUMNS:
+    if not isinstance(block, TextTable) or sum(map(bool, block.header)) <= _MAX_EXPLANATION_COLUMNS:
         return block
     (corner, *names), *rows = map(list, zip(block.header, *block.rows, strict=True))
     header = [f"{corner} {name}" if name[:1].isdigit() else name for name in names]

@@ -13,6 +13,7 @@ from nearbayes.core.messages import current_language, say
 from nearbayes.core.messages.layout import clip
 from nearbayes.core.messages.templates import template_environment
 from nearbayes.core.messages.wording import join_sentences
+from nearbayes.evaluation.comparison import MIN_GAP
 from nearbayes.evaluation.report import (
     class_opening,
     class_sections,
@@ -24,6 +25,7 @@ from nearbayes.evaluation.report import (
 from nearbayes.evaluation.report.blocks import Opening, Section, block_html, short
 from nearbayes.evaluation.report.summary import ReportSummary
 from nearbayes.evaluation.results import ClassificationResult, EvaluationResult, RegressionResult
+from nearbayes.evaluation.segments import MIN_EVENTS
 from nearbayes.text.placeholders import SPELLINGS
 
 
@@ -60,11 +62,23 @@ def _opening(result: EvaluationResult) -> Opening:
     opening.paragraphs.append(model_sections.provenance(result))
     if result.verdict.beats_baseline:
         return opening
+    return opening._replace(headline=_headline_of_no_winner(result))
+
+
+def _headline_of_no_winner(result: EvaluationResult) -> str:
+    """A model that seldom predicts the rarer class may still be a good guide to its risk."""
     target = short(result.target)
-    headline = say(
-        "The model does not predict “{target}” clearly better than a guess.", target=target
-    )
-    return opening._replace(headline=headline)
+    if isinstance(result, ClassificationResult) and result.verdict.basis != "ranking":
+        ranking = result.rankings[result.verdict.best]
+        lowest_auc, _ = ranking.interval(ranking.auc)
+        if ranking.n_minority >= MIN_EVENTS and lowest_auc > 0.5 + MIN_GAP:
+            return say(
+                "The model's answers for “{target}” are not clearly better than a guess, but it "
+                "ranks the rows better than chance (AUC {auc:.2f}).",
+                target=target,
+                auc=ranking.auc.value,
+            )
+    return say("The model does not predict “{target}” clearly better than a guess.", target=target)
 
 
 def _sections(summary: ReportSummary) -> list[Section]:

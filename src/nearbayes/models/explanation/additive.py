@@ -25,6 +25,7 @@ from nearbayes.models.explanation.words import (
     TokenContributions,
     split_among_words,
 )
+from nearbayes.models.points import PointScale
 
 _BAR_WIDTH = 8
 _TEXT_WIDTH = 18
@@ -162,21 +163,45 @@ class AdditiveExplanation(Explanation):
         lines = [*lines, self._baseline_line]
         log_odds = [self._effect(line.scores) for line in lines]
 
-        def figures(size: float) -> list[str]:
+        def figures(scores: np.ndarray) -> list[str]:
+            size = self._effect(scores)
             favoured = focus if size > 0 else runner_up
-            return [signed(size), favoured if abs(size) > _NEGLIGIBLE else ""]
+            return [
+                signed(size),
+                *self._points(scores),
+                favoured if abs(size) > _NEGLIGIBLE else "",
+            ]
 
         rows = []
-        for line, size, bar in zip(lines, log_odds, _bars(log_odds, _NEGLIGIBLE), strict=True):
-            rows += _table_rows(line, [*figures(size), *bar])
-        rows.append([say("(total)"), "", *figures(self._effect(self._scores)), "", ""])
+        for line, bar in zip(lines, _bars(log_odds, _NEGLIGIBLE), strict=True):
+            rows += _table_rows(line, [*figures(line.scores), *bar])
+        rows.append([say("(total)"), "", *figures(self._scores), "", ""])
         title = say(
             "Contributions to the log odds of {label} against {runner_up} (+0.7 doubles the odds):",
             label=focus,
             runner_up=runner_up,
         )
-        header = [say("column"), say("value"), say("log odds"), say("favours"), "", ""]
-        return [title, TextTable(header, rows, "<<><><")]
+        units = [say("log odds"), say("points")] if self._point_scale else [say("log odds")]
+        header = [say("column"), say("value"), *units, say("favours"), "", ""]
+        return [title, TextTable(header, rows, f"<<{'>' * len(units)}<><")]
+
+    @property
+    def _point_scale(self) -> PointScale | None:
+        """Only with two classes is a score the sum of its terms' points."""
+        rule = self._instance.rule
+        return rule.points if rule and len(self._scores) == 2 else None
+
+    def _points(self, scores: np.ndarray) -> list[str]:
+        """One cell, or none if there is no scale. The baseline's includes the scale's offset."""
+        scale = self._point_scale
+        if scale is None:
+            return []
+        if scores is self._scores:
+            return [f"{self._instance.score:.2f}"]
+        assert self._instance.rule
+        positive = self._instance.rule.positive or 0
+        points = -scale.factor * float(effect(scores, [positive, 1 - positive]))
+        return [f"{scale.offset + points:.2f}" if scores is self._baseline else signed(points)]
 
     def _amount_table(self, lines: list[Contribution]) -> Page:
         instance = self._instance

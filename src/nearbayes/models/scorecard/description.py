@@ -13,6 +13,7 @@ import numpy as np
 from nearbayes.core.messages import layout, say
 from nearbayes.core.messages.layout import Bold
 from nearbayes.core.messages.wording import join_sentences
+from nearbayes.models.decision import rarer_class
 from nearbayes.models.description import (
     NAME_WIDTH,
     Description,
@@ -23,7 +24,7 @@ from nearbayes.models.description import (
 from nearbayes.models.explanation.additive import signed
 from nearbayes.models.formula import FIRST_VALUE_BIN
 from nearbayes.models.scorecard.effects import Band, Figure, Interaction, MainEffect, by_variability
-from nearbayes.models.scorecard.plots import interaction_plot, main_effect_plot
+from nearbayes.models.scorecard.plots import main_effect_plot
 from nearbayes.models.scorecard.summary import level_names
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ _MAX_PRINTED_CLASSES = 12
 _MAX_PLOTTED_CLASSES = 6
 _MAX_PRINTED_INTERACTIONS = 3
 _HALF_BAR_WIDTH = 10
-_CELL_WIDTH = 24  # enough for a range of two dates
+_CELL_WIDTH = 29  # enough for a range of two dates
 
 
 @dataclass(frozen=True)
@@ -122,10 +123,12 @@ class ScorecardDescription(Description):
         paragraphs = [join_sentences(sentences)] if sentences else []
         return layout.wrap_each([*paragraphs, *self.constraint_sentences()], width)
 
+    def guarantees(self) -> list[str]:
+        monotone = self.model.settings.monotone or {}
+        return [self._constraint_sentence(name, direction) for name, direction in monotone.items()]
+
     def constraint_sentences(self) -> list[str]:
-        sentences = []
-        for name, direction in (self.model.settings.monotone or {}).items():
-            sentences.append(self._constraint_sentence(name, direction))
+        sentences = self.guarantees()
         options = [
             _monotone_option(name, direction)
             for name, direction in self._suggested_directions.items()
@@ -268,16 +271,22 @@ class ScorecardDescription(Description):
         return list(layout.wide_table(["", say("rows"), *labels], rows, width))
 
     def _interaction_lines(self, interaction: Interaction, width: int) -> list[str]:
-        plot = interaction_plot(interaction, self._figure, self.context.classes)
-        *row_bands, column_bands = plot.bands
+        names, _, (*row_bands, column_bands), means = interaction
+        if self._figure:
+            label = self._figure.label
+            contributions = self._figure.of(means)
+        else:  # Among many classes, the one that it moves most.
+            code = by_variability(means)[0]
+            label = self.context.classes[code]
+            contributions = means[..., code]
         title = say(
             "{names}: the interaction's contribution to {label}, with {across} across the top",
-            names=" × ".join(plot.names),
-            label=plot.label,
-            across=plot.names[-1],
+            names=" × ".join(names),
+            label=label,
+            across=names[-1],
         )
-        header = _clipped([*plot.names[:-1], *column_bands])
-        grid = plot.contributions.reshape(-1, len(column_bands))
+        header = _clipped([*names[:-1], *column_bands])
+        grid = contributions.reshape(-1, len(column_bands))
         rows = [
             _clipped([*bands, *map(self._signed, values)])
             for bands, values in zip(product(*row_bands), grid, strict=True)
@@ -309,8 +318,7 @@ class ScorecardDescription(Description):
         return TermPlots(
             [figure.label] if figure else [classes[code] for code in codes],
             [main_effect_plot(effect, drawn) for effect in self._strong_effects],
-            [interaction_plot(interaction, figure, classes) for interaction in self._interactions],
-            len(self.model.card.interactions),
+            [interaction.names for interaction in self._interactions],
         )
 
     # The terms
@@ -334,7 +342,7 @@ class ScorecardDescription(Description):
         rule = self.context.rule
         if rule and rule.positive is not None:
             return rule.positive
-        return int(self.model.class_counts[1] <= self.model.class_counts[0])
+        return rarer_class(self.model.class_counts)
 
     @cached_property
     def _main_effects(self) -> list[MainEffect]:
@@ -366,8 +374,9 @@ class ScorecardDescription(Description):
     @cached_property
     def _interactions(self) -> list[Interaction]:
         top = self.model.top_interactions
+        max_bins = self.model.settings.max_bins
         return [
-            Interaction.of(self.model.card, self.context.schema, table, strength)
+            Interaction.of(self.model.card, self.context.schema, table, strength, max_bins)
             for table, strength in zip(top.tables, top.strengths.tolist(), strict=True)
         ]
 

@@ -55,7 +55,8 @@ class MainEffect:
         values = self.values / self.card.unit
         by_bin = merge_into_bands(values, self.shares, self.is_ordered, max_bands)
         bands = []
-        for band, name in enumerate(band_names(self.card, self.column, self.position, by_bin), 1):
+        names = band_names(self.card, self.column, self.position, by_bin, bool(self.max_bins))
+        for band, name in enumerate(names, 1):
             values = self.values[by_bin == band]
             shares = self.shares[by_bin == band]
             bands.append(Band(name, float(shares.sum()), np.average(values, 0, shares), values))
@@ -88,12 +89,17 @@ class Interaction(NamedTuple):
 
     @classmethod
     def of(
-        cls, card: Scorecard, schema: Schema, table: LookupTable, term_strength: float
+        cls,
+        card: Scorecard,
+        schema: Schema,
+        table: LookupTable,
+        term_strength: float,
+        max_bins: int | None,
     ) -> "Interaction":
         """`table` is one of `TopInteractions`."""
         columns = [schema.encoded_columns[position] for position in table.columns]
         bands = [
-            band_names(card, column, position, by_bin)
+            band_names(card, column, position, by_bin, bool(max_bins))
             for column, position, by_bin in zip(columns, table.columns, table.groups, strict=True)
         ]
         without_band_0 = (slice(1, None),) * len(columns)

@@ -17,7 +17,9 @@ from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.data.sampling import shuffle_by_content
+from nearbayes.data.schema import Schema
 from nearbayes.data.summary.table import TableSummary
+from nearbayes.models.decision import rarer_class
 from nearbayes.models.description import DescriptionContext
 from nearbayes.models.explanation.base import Explanation, Instance
 from nearbayes.models.formula import BLANK_BIN, UNKNOWN_BIN, Formula, LookupTable, Marginals
@@ -33,7 +35,7 @@ from nearbayes.models.scorecard.explanation import column_contributions, explain
 from nearbayes.models.scorecard.sampling import TableTotals, sample_stream
 from nearbayes.models.scorecard.settings import ScorecardSettings
 from nearbayes.models.scorecard.summary import TopInteractions
-from nearbayes.models.scorecard.trends import clear_trends
+from nearbayes.models.scorecard.trends import clear_trends, opposed_constraints
 
 if TYPE_CHECKING:
     from nearbayes.models.text.model import TextModel
@@ -60,7 +62,7 @@ def _with_positive(constraints: Constraints, class_counts: np.ndarray) -> Constr
         )
     if constraints.positive is not None:
         return constraints
-    return replace(constraints, positive=int(class_counts[1] <= class_counts[0]))
+    return replace(constraints, positive=rarer_class(class_counts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +185,19 @@ class ScorecardModel(Model):
 
     def describe(self, context: DescriptionContext) -> ScorecardDescription:
         return ScorecardDescription(self, context)
+
+    def notices(self, schema: Schema, classes: list[str]) -> list[str]:
+        assert self.summary
+        return [
+            say(
+                "--monotone (monotone=) leaves {name!r} with almost no effect, because the "
+                "probability of {label} goes the other way in these rows. Check the direction, or "
+                "name the class that you mean with --positive (positive=).",
+                name=schema.number_columns[column].name,
+                label=classes[self.constraints.positive or 0],
+            )
+            for column in opposed_constraints(self.card, self.constraints, self.summary.moments)
+        ]
 
     def formula(self) -> Formula:
         card = self.card

@@ -1,18 +1,12 @@
-"""The data for the report's charts of a scorecard's terms."""
+"""The data for the report's charts of a scorecard's main effects."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from nearbayes.models.description import InteractionPlot, MainEffectPlot
+from nearbayes.models.description import MainEffectPlot
 from nearbayes.models.formula import FIRST_VALUE_BIN
-from nearbayes.models.scorecard.effects import (
-    MAX_NUMBER_BANDS,
-    Figure,
-    Interaction,
-    MainEffect,
-    by_variability,
-)
+from nearbayes.models.scorecard.effects import MAX_NUMBER_BANDS, MainEffect
 
 _TRIMMED_TAIL = 0.002  # A plot omits this share of the rows at each end, or outliers would fill it.
 
@@ -35,14 +29,3 @@ def main_effect_plot(
     blank = None if effect.blank is None else drawn(effect.blank)
     is_date = effect.column.kind == "date"
     return MainEffectPlot(name, is_date, edges[first : last + 2], [], values, blank)
-
-
-def interaction_plot(
-    interaction: Interaction, figure: Figure | None, classes: list[str]
-) -> InteractionPlot:
-    """Among many classes, it is for the one that the interaction moves most."""
-    names, _, bands, means = interaction
-    if figure:
-        return InteractionPlot(names, bands, figure.label, figure.of(means))
-    code = by_variability(means)[0]
-    return InteractionPlot(names, bands, classes[code], means[..., code])

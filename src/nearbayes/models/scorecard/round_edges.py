@@ -3,11 +3,13 @@
 import numpy as np
 
 from nearbayes.data.bins import NumberBins
+from nearbayes.data.decoding import date_text
 from nearbayes.data.rows import is_constant
 from nearbayes.models.scorecard.constraints import MAX_RANGES
 
 _MAX_DIGITS = 15
 _MAX_DAYS = 3e6  # from 1970, which covers every year of four digits
+_END_OF_DAY = 1 - 1e-8  # in days: under a millisecond before midnight
 
 
 def round_bins(column: np.ndarray, n_bins: int, is_date: bool) -> NumberBins:
@@ -29,10 +31,17 @@ def round_bins(column: np.ndarray, n_bins: int, is_date: bool) -> NumberBins:
     high = bounds[1:]
     edges = _roundest(low, high)
     if is_date and np.abs(bounds).max() < _MAX_DAYS:
+        # "Up to 31 March" takes in that day's afternoon.
+        time_of_day = _END_OF_DAY if (values % 1).any() else 0
         for unit in "DMY":
-            last_days = _last_days(low, unit)
-            edges = np.where(last_days < high, last_days, edges)
+            period_ends = _last_days(low - time_of_day, unit) + time_of_day
+            edges = np.where(period_ends < high, period_ends, edges)
     return NumberBins(np.unique(edges))
+
+
+def date_edge_text(days: float) -> str:
+    """With no time of day, if the edge is the end of a day."""
+    return date_text(days // 1 if days == days // 1 + _END_OF_DAY else days)
 
 
 def _roundest(low: np.ndarray, high: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from nearbayes.data.schema import Column
 from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN, LookupTable
 from nearbayes.models.scorecard.binning import MIN_KEPT_LEVELS, BinMapper
 from nearbayes.models.scorecard.card import Scorecard
+from nearbayes.models.scorecard.round_edges import date_edge_text
 from nearbayes.models.scorecard.tables import InteractionsFormat
 
 MAX_INTERACTIONS = 6
@@ -106,7 +107,9 @@ def merge_into_bands(
     return bands
 
 
-def band_names(card: Scorecard, column: Column, position: int, bands: np.ndarray) -> list[str]:
+def band_names(
+    card: Scorecard, column: Column, position: int, bands: np.ndarray, has_round_edges: bool
+) -> list[str]:
     """Of the bands from 1 on. `position` is the column's among the encoded ones."""
     levels = level_names(card.mapper, column, position) if column.kind == "category" else []
     names = []
@@ -120,10 +123,27 @@ def band_names(card: Scorecard, column: Column, position: int, bands: np.ndarray
             name = ", ".join(levels[level] for level in named)
             n_unnamed = len(bins) - len(named)
             names.append(f"{name} +{n_unnamed}" if n_unnamed else name)
+        elif has_round_edges:  # Many cells lie on such an edge, so its side must be clear.
+            ends = [None, *card.mapper.edges[position].tolist(), None]
+            first, last = bins[[0, -1]] - FIRST_VALUE_BIN
+            names.append(exact_range_text(column, ends[first], ends[last + 1]))
         else:
             first, last = bins[[0, -1]] - FIRST_VALUE_BIN
             names.append(_range_name(column, card.mapper.edges[position], first, last))
     return names
+
+
+def exact_range_text(column: Column, low: float | None, high: float | None) -> str:
+    """Above `low` and up to `high`. None is no limit."""
+
+    def edge(limit: float) -> str:
+        return date_edge_text(limit) if column.kind == "date" else repr(limit).removesuffix(".0")
+
+    if low is None:
+        return say("any value") if high is None else f"≤ {edge(high)}"
+    if high is None:
+        return f"> {edge(low)}"
+    return say("> {low} and ≤ {high}", low=edge(low), high=edge(high))
 
 
 def level_groups(mapper: BinMapper, column: Column, position: int) -> list[list[str]]:

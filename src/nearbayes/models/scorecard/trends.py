@@ -1,10 +1,12 @@
-"""The columns whose trend is clear enough to suggest a monotone constraint."""
+"""The columns whose trend is clear enough to suggest a monotone constraint, or to doubt one."""
 
 import numpy as np
 
+from nearbayes.data.summary.moments import Moments
 from nearbayes.models.formula import FIRST_VALUE_BIN
 from nearbayes.models.scorecard.bin_totals import BinTotals
 from nearbayes.models.scorecard.card import Scorecard
+from nearbayes.models.scorecard.constraints import Constraints
 from nearbayes.models.scorecard.monotone import isotonic
 from nearbayes.models.scorecard.summary import TopInteractions, strength
 
@@ -47,6 +49,28 @@ def clear_trends(
         if abs(z_score) >= MIN_Z_SCORE and _follows(curve[rows > 0], rows[rows > 0], direction):
             trends[column] = direction
     return trends
+
+
+def opposed_constraints(card: Scorecard, constraints: Constraints, moments: Moments) -> list[int]:
+    """The columns that a constraint has flattened, while two classes clearly differ the other way.
+
+    Most likely, the user had the other class in mind. The test is Welch's, of the classes' means.
+    """
+    positive = constraints.positive
+    if positive is None:
+        return []
+    differences = moments.mean[positive] - moments.mean[1 - positive]
+    standard_errors = np.hypot(*(moments.std / np.sqrt(moments.count.clip(1))))
+    is_clear = np.abs(differences) > MIN_Z_SCORE * standard_errors
+    is_clear &= moments.count.min(axis=0) > 1
+    opposed = []
+    for column in sorted((*constraints.rising, *constraints.falling)):
+        if not is_clear[column] or differences[column] * constraints.direction(column) > 0:
+            continue
+        curve = card.curves[column].values[FIRST_VALUE_BIN:] / card.points_per_unit
+        if strength(curve, card.bin_shares[column][FIRST_VALUE_BIN:]) < MIN_STRENGTH:
+            opposed.append(column)
+    return opposed
 
 
 def _trend_z_score(rows: np.ndarray, sums: np.ndarray, variance: float) -> float:

@@ -23,6 +23,7 @@ def export(
     dialect: str | None = None,
     table: str | None = None,
     reasons: int | None = None,
+    raw: bool = False,
 ) -> str:
     """Write the model in the format that the path's suffix names, and return that format."""
     model = ExportedModel.of(fitted, reasons)
@@ -39,12 +40,14 @@ def export(
         raise InputError(say("--dialect and --table are for SQL. Drop them, or write to OUT.sql."))
     if reasons is not None and file_format not in ("sql", "onnx"):
         raise InputError(say("--reasons is for SQL and ONNX. Drop it, or write to OUT.sql."))
+    if raw and file_format != "csv":
+        raise InputError(say("--raw (raw=) is for a points table in a .csv file. Drop it."))
 
     # Each writer is imported here, since two of them load a library that the others do not need.
     if file_format in TABLE_FORMATS.values():
         from nearbayes.pipeline.export.points_file import write_points_table
 
-        write_points_table(model, path)
+        write_points_table(model, path, raw)
         return file_format
     if file_format == "sql":
         from nearbayes.pipeline.export.sql import build_query

@@ -75,6 +75,11 @@ class ExportedModel:
         return self.fitted.rule.points if self.fitted.rule else None
 
     @property
+    def has_points_by_term(self) -> bool:
+        """Only with two classes is a score the sum of its terms' points."""
+        return self.points is not None and len(self.fitted.classes) == 2
+
+    @property
     def min_confidence(self) -> float | None:
         """A row whose likeliest class has a lower probability gets no prediction."""
         rule = self.fitted.rule

@@ -11,12 +11,12 @@ from nearbayes.core.errors import notify
 from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import NOTHING, amount, percent
 from nearbayes.core.messages.page import Page, TextTable
-from nearbayes.data.decoding import date_text
 from nearbayes.data.schema import Column
 from nearbayes.io.writing import write_table
 from nearbayes.models.description import row_count
 from nearbayes.models.formula import UNKNOWN_BIN
 from nearbayes.models.scorecard.model import ScorecardModel
+from nearbayes.models.scorecard.summary import exact_range_text
 from nearbayes.pipeline.export.model import ExportedModel
 from nearbayes.pipeline.export.points_table import Condition, Line, PointsTable, Term
 from nearbayes.pipeline.fitted import FittedModel
@@ -28,14 +28,14 @@ _RATE_DECIMALS = 6
 _Record = dict[str, Any]  # one line's cells, by header
 
 
-def write_points_table(model: ExportedModel, path: str | os.PathLike[str]) -> None:
+def write_points_table(model: ExportedModel, path: str | os.PathLike[str], raw: bool) -> None:
     table = PointsTable.of(model)
     records = _records(table)
     order = max((len(term.columns) for term in table.terms), default=1)
     text_headers = ["term", *_BIN_HEADERS[:order]]
     headers = dict.fromkeys([*text_headers, *(header for record in records for header in record)])
     cells = {header: [record.get(header) for record in records] for header in headers}
-    write_table([pl.DataFrame(cells, strict=False)], path, text=text_headers)
+    write_table([pl.DataFrame(cells, strict=False)], path, raw=raw, text=text_headers)
     if table.scale and not model.points:
         notify(
             say(
@@ -89,6 +89,7 @@ def small_card_page(fitted: FittedModel) -> Page | None:
     header = [say("column"), say("bin"), *(title for title, _ in formats.values())]
     return [
         say("Start from the base, and for each column add the line that the row's cell falls in."),
+        say("The figures that describe a bin are of the training rows, not of the rows tested."),
         TextTable(header, rows, "<<>"),
     ]
 
@@ -171,7 +172,7 @@ def _adjustments(table: PointsTable, condition: Condition) -> _Record:
 
 def _condition_text(column: Column, condition: Condition) -> str:
     """Alternatives, with semicolons between them."""
-    parts = [_range_text(column, low, high) for low, high in condition.ranges]
+    parts = [exact_range_text(column, low, high) for low, high in condition.ranges]
     parts += map(_level_text, condition.levels)
     if condition.has_blank:
         parts.append(say("(blank)"))
@@ -187,14 +188,3 @@ def _level_text(level: str) -> str:
     if ";" in level or level != level.strip() or level[:1] in '"(（':
         return '"' + level.replace('"', '""') + '"'
     return level
-
-
-def _range_text(column: Column, low: float | None, high: float | None) -> str:
-    def edge(limit: float) -> str:
-        return date_text(limit) if column.kind == "date" else repr(limit).removesuffix(".0")
-
-    if low is None:
-        return say("any value") if high is None else f"≤ {edge(high)}"
-    if high is None:
-        return f"> {edge(low)}"
-    return say("> {low} and ≤ {high}", low=edge(low), high=edge(high))

@@ -41,6 +41,7 @@ def render_page(model: ExportedModel) -> str:
         version=__version__,
         target=schema.target or unnamed,
         kind=fitted.model.settings.name,
+        has_points=model.has_points_by_term,
         rules=_rules_in_words(model),
         is_regression=schema.is_regression,
         has_interactions=any(len(table.columns) > 1 for table in model.formula.tables),
@@ -52,11 +53,9 @@ def render_page(model: ExportedModel) -> str:
 
 
 def _rules_in_words(model: ExportedModel) -> list[str]:
-    fitted = model.fitted
-    sentences = fitted.rule.in_words(fitted.class_names) if fitted.rule else []
-    if model.points and model.positive is not None:
-        sentences.append(model.points.in_words(fitted.class_names[model.positive]))
-    return sentences
+    rule = model.fitted.rule
+    names = model.fitted.class_names
+    return [*rule.in_words(names), *rule.points_in_words(names)] if rule else []
 
 
 def _form_field(model: ExportedModel, index: int) -> dict[str, Any]:

@@ -101,13 +101,14 @@ function bisect(failing, working, works) {
   return outer;
 }
 
-// A round value that works, at the boundary or just past it as seen from `current`.
+// A round value that works, at the boundary or just past it as seen from `current`. A column of
+// whole numbers or days gets the very first that works.
 function roundedPast(column, boundary, current, works) {
   const direction = Math.sign(boundary - current);
   const distance = Math.min(Math.abs(boundary - current), column.std || Infinity);
   const coarsest = Math.floor(Math.log10(Math.max(distance, column.std / 100))) - 1;
   for (let digits = 0; digits < MAX_EXTRA_DIGITS; digits++) {
-    const exponent = Math.max(coarsest - digits, column.isWhole ? 0 : -Infinity);
+    const exponent = column.isWhole ? 0 : coarsest - digits;
     const nearest = Math.round(boundary / 10 ** exponent);
     for (const multiple of [nearest, nearest + direction]) {
       // It is written and read again, since a date is written only to the second.

@@ -124,6 +124,7 @@ def _points(model: ExportedModel) -> dict[str, Any] | None:
         "positive": model.positive,
         "offset": model.points.offset,
         "factor": model.points.factor,
+        "isByTerm": model.has_points_by_term,
         "minProbability": MIN_PROBABILITY,
     }
 

@@ -13,10 +13,11 @@ function percent(probability) {
   return probability >= 0.9995 && probability < 1 ? ">99.9%" : `${(100 * probability).toFixed(1)}%`;
 }
 
-function signedLogOdds(logOdds) {
-  if (Number.isNaN(logOdds)) return "-";
-  const size = Math.abs(logOdds);
-  const sign = logOdds <= -0.005 ? "-" : "+";
+// Log odds or points.
+function signedFigure(figure) {
+  if (Number.isNaN(figure)) return "-";
+  const size = Math.abs(figure);
+  const sign = figure <= -0.005 ? "-" : "+";
   if (size > -formula.ruledOut) return `${sign}∞`;
   return sign + (size < 1e6 ? size.toFixed(2) : size.toExponential(2));
 }

@@ -165,13 +165,15 @@ function reasonLines(cells, terms, effectOf, signed) {
 }
 
 // A bar to the right has the colour `sides[0]`, and one to the left `sides[1]`.
-function reasonRows(lines, signed, sides) {
+function reasonRows(lines, signed, sides, moreFigures = () => []) {
   const sizes = lines.map(({ size }) => Math.abs(size)).filter((size) => size < -formula.ruledOut);
   const longest = Math.max(isRegression ? 0 : 1, ...sizes) || 1;
-  return lines.map(({ name, value, size }) => {
+  return lines.map((line) => {
+    const { name, value, size } = line;
     const end = 0.5 + Math.min(Math.max(size / longest, -1), 1) / 2;
     const bar = barCell(0.5, end, sides[size < 0 ? 1 : 0]);
-    return tableRow(name, [textCell(value), figureCell(signed(size)), bar], size);
+    const figures = [signed(size), ...moreFigures(line)].map(figureCell);
+    return tableRow(name, [textCell(value), ...figures, bar], size);
   });
 }
 
@@ -181,8 +183,8 @@ function showReasons(row, outcome) {
   (isRegression ? showAmounts : showLogOdds)(row.cells, terms, outcome);
 }
 
-function totalRow(name, text, exact) {
-  return tableRow(name, [textCell(""), figureCell(text), textCell("")], exact);
+function totalRow(name, figures, exact) {
+  return tableRow(name, [textCell(""), ...figures.map(figureCell), textCell("")], exact);
 }
 
 function showAmounts(cells, terms, outcome) {
@@ -194,20 +196,31 @@ function showAmounts(cells, terms, outcome) {
   const raised = outcome.answer - outcome.scores[0];
   if (raised) lines.push({ name: words.raisedToZero, value: "", size: raised });
   byId("reasons").replaceChildren(
-    totalRow(words.baseValue, amount(base, like), base),
+    totalRow(words.baseValue, [amount(base, like)], base),
     ...reasonRows(lines, signed, [0, 1]),
-    totalRow(words.prediction, amount(outcome.answer, like), outcome.answer),
+    totalRow(words.prediction, [amount(outcome.answer, like)], outcome.answer),
   );
+}
+
+// A line's points, as the points table has them. Its size is in log odds of the class `focus`.
+function pointFigures({ size, isBase }, focus) {
+  if (!model.points?.isByTerm) return [];
+  const { positive, offset, factor } = model.points;
+  const points = (focus === positive ? -factor : factor) * size;
+  return [isBase ? (offset + points).toFixed(2) : signedFigure(points)];
 }
 
 function showLogOdds(cells, terms, outcome) {
   const [focus, runnerUp = focus] = ranking(outcome);
   const logOdds = (scores) => scores[focus] - scores[runnerUp];
-  const lines = reasonLines(cells, terms, logOdds, signedLogOdds);
-  lines.push({ name: words.prior, value: "", size: logOdds(formula.baseline) });
+  const lines = reasonLines(cells, terms, logOdds, signedFigure);
+  lines.push({ name: words.prior, value: "", size: logOdds(formula.baseline), isBase: true });
+  const total = logOdds(outcome.scores);
+  const totals = [signedFigure(total)];
+  if (model.points?.isByTerm) totals.push(pointsOf(outcome.probabilities).toFixed(2));
   byId("reasons").replaceChildren(
-    ...reasonRows(lines, signedLogOdds, [focus, runnerUp]),
-    totalRow(words.total, signedLogOdds(logOdds(outcome.scores)), logOdds(outcome.scores)),
+    ...reasonRows(lines, signedFigure, [focus, runnerUp], (line) => pointFigures(line, focus)),
+    totalRow(words.total, totals, total),
   );
   const [label, rival] = [model.classes[focus], model.classes[runnerUp]];
   showText("reasons-title", say("logOddsTitle", { label, runner_up: rival }));

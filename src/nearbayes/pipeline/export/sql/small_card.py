@@ -6,8 +6,8 @@ rounding to the nearest step recovers the model's whole numbers, and the answers
 
 from typing import NamedTuple
 
-from nearbayes.data.decoding import date_text
 from nearbayes.data.schema import Column
+from nearbayes.models.scorecard.round_edges import date_edge_text
 from nearbayes.pipeline.export.model import BLANK_LEVEL
 from nearbayes.pipeline.export.points_table import Condition, Measure, PointsTable, Term
 from nearbayes.pipeline.export.sql.dialect import SqlDialect
@@ -132,7 +132,7 @@ def _term_name(index: int, measure: Measure) -> str:
 
 def _range_test(column: Column, value: str, low: float | None, high: float | None) -> str:
     def edge(limit: float) -> str:
-        return _plain(limit) + (f" /* {date_text(limit)} */" if column.kind == "date" else "")
+        return _plain(limit) + (f" /* {date_edge_text(limit)} */" if column.kind == "date" else "")
 
     tests = []
     if low is not None:
