@@ -35,7 +35,7 @@ def render_review_page(review: Review, title: str) -> str:
 
 
 def _cells(table: ReviewedTable, folded: FoldedEntry) -> list[tuple[str, str]]:
-    """The texts and first cells of the only row of an entry. What the audit left out is withheld."""
+    """The texts and first cells of an entry's only row. What the audit left out is withheld."""
     if len(folded.rows) > 1:
         return []
     positions = table.row_numbers.searchsorted(np.array(folded.rows))

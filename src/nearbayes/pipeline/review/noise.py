@@ -12,9 +12,7 @@ _MIN_PROBABILITY = 1e-6
 _TRUSTED_SKILL = 0.15
 _EVEN_ERROR_RATIO = 0.008  # at which a contradicted level has even odds
 _MIN_DOUBT = 0.02  # Greater confidences are not told apart.
-_MODEL_MARGIN = (
-    8  # The model's of_observed small probabilities are rough, and count for less than errors.
-)
+_MODEL_MARGIN = 8  # The model's small probabilities are rough, and count for less than errors.
 _MIN_LEVEL_ROWS = 10
 
 
