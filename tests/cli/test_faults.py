@@ -42,7 +42,7 @@ def test_labels_that_share_no_class_show_both_spellings(run):
     assert "differ only in case or spelling" in run("fit labels_joined.csv -o m").err
 
 
-@pytest.mark.parametrize("cell", ["tree_{}", "{}.99", "it stood {} metres from the road"])
+@pytest.mark.parametrize("cell", ["tree_{}", "{}", "it stood {} metres from the road"])
 def test_a_label_that_is_no_class_names_likelier_columns(run, cell):
     rows = [f"{n % 2},{n * 7 % 30 / 4},{cell.format(n)}" for n in range(30)]
     Path("t.csv").write_text("\n".join(["kind,girth,last", *rows]))

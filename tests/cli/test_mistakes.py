@@ -6,7 +6,7 @@ MISTAKES = [
     ("fit empty.csv -o out", ["empty.csv", "empty"]),
     ("fit setosa.csv -o out", ["one class", "--target"]),
     ("evaluate setosa.csv", ["one class", "--target"]),
-    ("evaluate iris.csv --target sepal_length", ["continuous", "--target"]),
+    ("evaluate iris.csv --target sepal_length --model bayes", ["bayes", "--task classify"]),
     ("fit iris.csv -k 151 -o out", ["151", "at most 150"]),
     ("evaluate iris.csv -k 150", ["set aside", "at most 120"]),
     ("fit infinite.csv -o out", ["line 2", "sepal_length", "infinite"]),

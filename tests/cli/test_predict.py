@@ -90,17 +90,23 @@ def test_a_terminal_gets_an_aligned_table_of_its_width(run):
     }
 
 
-@pytest.mark.parametrize("model", ["knn", "bayes", "auto"])
-def test_a_small_job_from_standard_input_imports_nothing_heavy(run, model):
-    run(f"fit iris.csv --model {model} -o model")
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        *((model, "species") for model in ["knn", "bayes", "scorecard", "auto"]),
+        *((model, "petal_width") for model in ["knn", "scorecard", "auto"]),
+    ],
+)
+def test_a_small_job_from_standard_input_imports_nothing_heavy(run, model, target):
+    run(f"fit iris.csv --model {model} --target {target} -o model")
     process = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "nearbayes", "predict", "model", "-"],
-        input=Path("new_flowers.csv").read_text(),
+        input="\n".join(Path("iris.csv").read_text().splitlines()[:6]),
         capture_output=True,
         text=True,
         check=True,
     )
-    assert "setosa" in process.stdout
+    assert ",prediction," in process.stdout
     imported = {line.split("|")[-1].strip() for line in process.stderr.splitlines()}
     assert "polars" in imported
     assert not imported & {"sklearn", "scipy", "numba", "pandas", "matplotlib", "jinja2", "dask"}
