@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         load,
     )
     from nearbayes.io.reading import read_table
+    from nearbayes.pipeline.review.frames import review
     from nearbayes.pipeline.similar.frames import similar
     from nearbayes.search.neighbor_index import NeighborIndex
 
@@ -50,6 +51,7 @@ __all__ = [
     "language",
     "load",
     "read_table",
+    "review",
     "similar",
 ]
 
@@ -62,6 +64,7 @@ _MODULES = {
     "compile_kernels": "compiling",
     "NeighborIndex": "search.neighbor_index",
     "read_table": "io.reading",
+    "review": "pipeline.review.frames",
     "similar": "pipeline.similar.frames",
 }
 

@@ -126,6 +126,26 @@ def test_a_negative_code_among_positive_amounts_is_named(tmp_path, inspect):
     assert "only negative value is -99 (rows: 2)" in warning
 
 
+def test_an_identifier_is_found_by_its_steady_amounts(tmp_path, inspect):
+    subjects = np.arange(300) // 6
+    y = PRICES[subjects] + np.arange(300) % 6
+    warnings = inspect(written(tmp_path, y, who=subjects))["warnings"]
+    assert any("'who' looks like an identifier that repeats" in warning for warning in warnings)
+    # A measurement that determines the amount is none.
+    warnings = inspect(written(tmp_path, y, size=y // 20))["warnings"]
+    assert not any("identifier" in warning for warning in warnings)
+
+
+@pytest.mark.parametrize(
+    ("slope", "options", "warns"), [(20, [], True), (20, ["--use=t"], False), (0, [], False)]
+)
+def test_a_trend_that_is_not_learned_is_named(tmp_path, capsys, slope, options, warns):
+    days = np.arange(300) // 2
+    path = written(tmp_path, PRICES + slope * days, t=days)
+    assert main(["fit", str(path), "-k3", "--time=t", "-o", str(tmp_path / "m"), *options]) == 0
+    assert ("has a trend" in capsys.readouterr().err) == warns
+
+
 def test_check_names_the_row_of_an_unreadable_amount(tmp_path, capsys):
     model = str(tmp_path / "m")
     assert main(["fit", str(written(tmp_path, PRICES)), "-k3", "-o", model]) == 0

@@ -28,6 +28,7 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "inspect": Command("fit", "Show each column's kind, blanks and problems."),
+    "review": Command("review", "List the wrong labels, duplicates, odd cells and misspellings."),
     "evaluate": Command("evaluate", "Compare the models on held-out rows."),
     "fit": Command("fit", "Fit a model to a whole table, and save it."),
     "predict": Command("predict", "Predict new rows, each with a probability or an interval."),

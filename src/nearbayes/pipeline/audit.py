@@ -15,7 +15,11 @@ from nearbayes.data.arrays import notify_of_unlabelled
 from nearbayes.data.audit.dependence import Dependence, find_dependence
 from nearbayes.data.audit.screening import REQUESTED_CAUSES, ColumnOverrides, screen
 from nearbayes.data.audit.target import TargetCounts, check_target
-from nearbayes.data.audit.warnings import numeric_category_warnings, training_warnings
+from nearbayes.data.audit.warnings import (
+    numeric_category_warnings,
+    training_warnings,
+    trend_warnings,
+)
 from nearbayes.data.design import group_codes, select_column
 from nearbayes.data.duplicates import merge_groups, misleading_duplicates
 from nearbayes.data.hashing import frame_hashes
@@ -210,6 +214,7 @@ def _audited(
         if (target := kept.examples.target) is not None:
             counts = _target_counts(kept, summary)
             warnings += training_warnings(kept.schema, kept.examples.rows, target, counts)
+            warnings += trend_warnings(kept.schema, kept.examples)
         if advises_on_splits:
             warnings += dependence.notices(dataset.design)
         for warning in warnings:

@@ -62,6 +62,7 @@ _MIN_GROUPS_WITHOUT_NAME = 20
 _MIN_MEAN_GROUP_SIZE = 1.2
 _MAX_MEAN_GROUP_SIZE = 30  # of an identifier that is known only by its cells
 _MIN_ATTRIBUTES = 2
+_MAX_WITHIN_GROUP_VARIANCE = 0.1  # as a share of the variance of the target's ranks
 
 
 class Dependence(NamedTuple):
@@ -211,7 +212,9 @@ def _find_repeating_identifier(
         min_groups = _MIN_GROUPS if evidence else _MIN_GROUPS_WITHOUT_NAME
         if not min_groups <= n_groups <= n_filled / _MIN_MEAN_GROUP_SIZE:
             continue
-        if not evidence and _cells_suggest_identifier(column, groups, rows, target_codes, filled):
+        if not evidence and _cells_suggest_identifier(
+            column, groups, rows, target_codes, filled, schema.is_regression
+        ):
             evidence = _Evidence.CELLS
         if evidence:
             candidates.append((evidence, -n_groups, column.name, column))
@@ -238,7 +241,12 @@ def _evidence_in_name(name: str) -> _Evidence:
 
 
 def _cells_suggest_identifier(
-    column: Column, groups: np.ndarray, rows: Rows, target_codes: np.ndarray, filled: np.ndarray
+    column: Column,
+    groups: np.ndarray,
+    rows: Rows,
+    target_codes: np.ndarray,
+    filled: np.ndarray,
+    is_regression: bool,
 ) -> bool:
     """Many small groups, within which the target or several other columns do not change."""
     sizes = np.bincount(groups)
@@ -249,8 +257,21 @@ def _cells_suggest_identifier(
         return True
     if _CATEGORY_NAME.fullmatch(name_words(column.name)):
         return False
+    if is_regression and _varies_between_groups(target_codes[filled], groups, ordered):
+        return True
     attributes = (_is_group_attribute(cells[filled], groups, ordered) for cells in rows.columns())
     return sum(attributes) >= _MIN_ATTRIBUTES
+
+
+def _varies_between_groups(ranks: np.ndarray, groups: np.ndarray, ordered: bool) -> bool:
+    """Whether an amount hardly differs within a group, although it varies in the table."""
+    means = np.bincount(groups, ranks) / np.bincount(groups)
+    within = np.square(ranks - means[groups]).sum() / (len(ranks) - len(means))
+    if within >= _MAX_WITHIN_GROUP_VARIANCE * ranks.var():
+        return False
+    # Adjacent values of a measurement have like means. An identifier's differ as any two do, with
+    # a mean square of twice the variance.
+    return not ordered or bool(np.square(np.diff(means)).mean() > means.var())
 
 
 def _is_group_attribute(cells: np.ndarray, groups: np.ndarray, ordered: bool) -> bool:

@@ -46,7 +46,7 @@ def training_warnings(
         warnings.append(
             say(
                 "Repeated rows: {repeats:,} of {rows:,}. If they are copies by mistake, remove "
-                "them, since each copy counts in training.",
+                "them, since each copy counts in training. `nearbayes review` lists the copies.",
                 repeats=n_duplicates,
                 rows=len(rows),
             )
