@@ -27,6 +27,7 @@ TESTS = [
     "search/test_filters.py::test_pca_takes_weights_and_leaves_blanks_to_the_unprojected_tree",
     "search/test_filters.py::test_rounding_moves_a_projected_distance_by_no_more_than_its_bound",
     "search/test_filters.py::test_blanks_and_far_values_lose_no_row",
+    "text/test_index.py::test_the_matches_are_the_k_nearest_and_their_ties",
     "models/knn/test_model.py::test_probabilities_neighbors_and_voters_match_the_oracle",
     "models/bayes/test_oracle.py::test_settings_and_weights_against_the_oracle",
 ]

@@ -253,6 +253,17 @@ def load_masked(_: Any, array: Any, index: Any, count: Any) -> Any:
 
 
 @intrinsic
+def load_bits(_: Any, array: Any, index: Any) -> Any:
+    """A mask of LANES lanes from an array of bytes, with lane 0 in the first byte's lowest bit."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = address_of(context, builder, signature.args, values, ir.IntType(LANES))
+        return builder.bitcast(builder.load(address, align=1), ir.VectorType(ir.IntType(1), LANES))
+
+    return Vector(types.boolean, LANES)(array, index), codegen
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write the vector's bits, whatever the array's type."""
 
@@ -328,6 +339,8 @@ def _conversion(dtype: Any) -> Any:
             result_type = context.get_value_type(signature.return_type)
             if vector.dtype == types.uint8:
                 return builder.zext(values[0], result_type)
+            if vector.dtype == types.int32:
+                return builder.sitofp(values[0], result_type)
             if dtype == types.float32:
                 return builder.fptrunc(values[0], result_type)
             integers = builder.fptosi(values[0], ir.VectorType(I32, result_type.count))
@@ -338,7 +351,7 @@ def _conversion(dtype: Any) -> Any:
     return intrinsic(convert)
 
 
-as_float32 = _conversion(types.float32)  # from float64
+as_float32 = _conversion(types.float32)  # from float64 or int32
 as_int32 = _conversion(types.int32)  # from bytes, or from floats, whose fractions are dropped
 as_bytes = _conversion(types.uint8)  # from floats; values wrap around
 

@@ -1,30 +1,27 @@
 """What one token column adds to the distance between a query and a training row: its cost."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearbayes import kernels
 from nearbayes.kernels import Backend
 from nearbayes.search import cosine
+from nearbayes.text import inverted_index
 from nearbayes.text.columns import SPARSE_WIDTH, column_numbers
+from nearbayes.text.inverted_index import InvertedIndex, TextVectors
 from nearbayes.text.matrix import TokenMatrix, with_values
 from nearbayes.text.vectors import VectorColumn
 from nearbayes.text.vocabulary import Vocabulary
 
 _IDF_SCALE = 16  # A token's weight is its IDF times this, rounded to an integer.
-_COMMON_SHARE = 1 / 16  # A token that is in this share of the texts is quicker in a dense product.
-_MAX_DENSE_CELLS = 1 << 24
-# A common token's weight is at most 16 (1 + ln 16) < 64. So the squares of 2^12 of them sum to
-# less than 2^24, and float32 is exact.
-_MAX_COMMON_TOKENS = 1 << 12
-
 _EPSILON = np.finfo(float).eps
 _CHUNK_ENTRIES = 1 << 22
+
+# The queries, rows and exact costs of some pairs, in order of query and then of row.
+Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class ColumnCosts(Protocol):
@@ -45,23 +42,6 @@ class ColumnCosts(Protocol):
         """The exact costs of the pairs (query_ids[i], rows[i])."""
 
 
-@dataclass(frozen=True, eq=False)
-class _TextVectors:
-    squared_weights: csr_array  # (texts, vocabulary)
-    squared_norms: np.ndarray  # which count the tokens outside the vocabulary too
-
-    def __getitem__(self, chunk: slice) -> "_TextVectors":
-        return _TextVectors(self.squared_weights[chunk], self.squared_norms[chunk])
-
-
-class _Postings(NamedTuple):
-    """For each rare token, the rows that contain it."""
-
-    matrix: csr_array  # (vocabulary, rows) of ones
-    indptr: np.ndarray  # These two are its arrays, in the types that the kernel takes.
-    rows: np.ndarray
-
-
 class CosineCosts:
     """The cosine distance between texts, as binary TF-IDF vectors.
 
@@ -74,90 +54,72 @@ class CosineCosts:
     def __init__(self, vocabulary: Vocabulary, tokens: TokenMatrix, blank_cost: float = 0) -> None:
         self._vocabulary = vocabulary
         self._blank_cost = blank_cost
+        frequency = vocabulary.total_document_frequency
+        self._token_squares = self._squared_weights(frequency)
         vectors = self.vectorize(tokens)
         self._squared_norms = vectors.squared_norms.clip(1)
-        postings = vectors.squared_weights.T.tocsr()
-        postings.data[:] = 1
-
-        # The common tokens move from the posting lists to a dense matrix.
-        min_frequency = _COMMON_SHARE * vocabulary.n_documents.sum()
-        max_common = min(_MAX_DENSE_CELLS // max(len(self), 1), _MAX_COMMON_TOKENS)
-        common = np.flatnonzero(vocabulary.total_document_frequency > min_frequency)[:max_common]
-        self._common_tokens = common
-        self._common_matrix = postings[common].astype(np.float32).toarray()
-        is_common = np.isin(np.arange(postings.shape[0]), common)
-        postings.data[is_common.repeat(np.diff(postings.indptr))] = 0
-        postings.eliminate_zeros()
-        self._postings = _Postings(
-            postings, postings.indptr.astype(np.int64), postings.indices.astype(np.uint32)
-        )
+        self._index = InvertedIndex.of(vectors, frequency / max(vocabulary.n_documents.sum(), 1))
 
     def __len__(self) -> int:
         return len(self._squared_norms)
 
-    def vectorize(self, tokens: TokenMatrix) -> _TextVectors:
-        vocabulary = self._vocabulary
-        squares = tokens.aligned_to(vocabulary.keys)
-        squares.data = self._squared_weights(vocabulary.total_document_frequency[squares.indices])
+    def vectorize(self, tokens: TokenMatrix) -> TextVectors:
+        squares = tokens.aligned_to(self._vocabulary.keys)
+        squares.data = self._token_squares[squares.indices]
         n_unknown = tokens.sizes - np.diff(squares.indptr)
-        return _TextVectors(squares, squares.sum(axis=1) + n_unknown * self._squared_weights(0))
+        squared_norms = squares.sum(axis=1) + n_unknown * self._squared_weights(0)
+        return TextVectors.of(squares, squared_norms)
 
-    def estimate(self, queries: _TextVectors, backend: Backend) -> tuple[np.ndarray, float]:
-        """These estimates are exact."""
-        common = queries.squared_weights[:, self._common_tokens].astype(np.float32).toarray()
-        common_products = common @ self._common_matrix
-        distances = _cosine_distances(
-            backend, queries, self._postings, common_products, self._squared_norms
-        )
-        if self._blank_cost:
-            distances[queries.squared_norms == 0] = self._blank_cost
-        return distances, 0.0
+    def estimate(self, queries: TextVectors, backend: Backend) -> tuple[np.ndarray, float]:
+        """By multiplying with inverse norms, which spares each pair a root and a division."""
+        backend = inverted_index.usable_backend(backend, queries)
+        distances = inverted_index.estimate_cosine_distances(backend, self._index, queries)
+        distances[queries.squared_norms == 0] = self._blank_cost
+        # No value exceeds 1, so a rounding adds at most half an epsilon. An estimate has seven of
+        # them (two roots, two inverses, two products, a difference), and the exact cost has four.
+        return distances, 6 * _EPSILON
 
     def refine(
-        self, queries: _TextVectors, query_ids: np.ndarray, rows: np.ndarray, estimates: np.ndarray
+        self, queries: TextVectors, query_ids: np.ndarray, rows: np.ndarray, estimates: np.ndarray
     ) -> np.ndarray:
-        return estimates
+        norm_products = np.sqrt(queries.squared_norms[query_ids] * self._squared_norms[rows])
+        # The dot product is an integer, and this is within 6 epsilons of `norm_products` of it.
+        # That is under a half for any text of fewer than 2^30 tokens, whose squares are under 2^18.
+        dot_products = np.rint((1 - estimates) * norm_products)
+        return self._exact_costs(queries, query_ids, rows, dot_products)
+
+    def shortlist(
+        self, queries: TextVectors, k: int, tie_tolerance: float, max_cost: float, backend: Backend
+    ) -> Pairs:
+        """For a search of this column alone: the matches, and a few dearer pairs.
+
+        It prunes each query's rows while they are in the cache, and stores no cost of the others.
+        """
+        error = inverted_index.FLOAT32_ERROR
+        # No cost or cosine exceeds 1, so a share of one is at most that much. A row's cosine and
+        # the k-th may each be off by the error.
+        margin = tie_tolerance + 2 * error
+        # An exact cost is off by at most 2 epsilons. The error is relative here, so that a limit
+        # just under 1 still leaves out the many rows that share no token with the query.
+        min_cosine = (1 - max_cost - 2 * _EPSILON) * (1 - error)
+        blank_min_cosine = 0 if self._blank_cost <= max_cost else np.inf
+        min_cosines = np.where(queries.squared_norms > 0, min_cosine, blank_min_cosine)
+        backend = inverted_index.usable_backend(backend, queries)
+        query_ids, rows, dot_products = inverted_index.shortlist(
+            backend, self._index, queries, k, margin, min_cosines
+        )
+        return query_ids, rows, self._exact_costs(queries, query_ids, rows, dot_products)
+
+    def _exact_costs(
+        self, queries: TextVectors, query_ids: np.ndarray, rows: np.ndarray, products: np.ndarray
+    ) -> np.ndarray:
+        squared_norms = queries.squared_norms[query_ids]
+        # The root of a rounded square is the number itself, so equal texts have a cosine of 1.
+        cosines = products / np.sqrt(squared_norms.clip(1) * self._squared_norms[rows])
+        return np.where(squared_norms > 0, 1 - cosines, self._blank_cost)
 
     def _squared_weights(self, document_frequency: np.ndarray | int) -> np.ndarray:
         return np.square(np.rint(_IDF_SCALE * self._vocabulary.idf(document_frequency)))
-
-
-@kernels.dispatch("text_search.cosine_distances")
-def _cosine_distances(
-    queries: _TextVectors,
-    postings: _Postings,
-    common_products: np.ndarray,
-    row_squared_norms: np.ndarray,
-) -> np.ndarray:
-    products = (queries.squared_weights @ postings.matrix).toarray()
-    products += common_products
-    # The root of a rounded square is the number itself, so equal texts have a cosine of exactly 1.
-    products /= np.sqrt(np.outer(queries.squared_norms.clip(1), row_squared_norms))
-    max_distances = queries.squared_norms.clip(max=1)  # 0 for a query with no token
-    return np.subtract(max_distances[:, None], products, out=products)
-
-
-@_cosine_distances.adapter
-def _cosine_distances_with_kernel(
-    kernel: Callable[..., None],
-    queries: _TextVectors,
-    postings: _Postings,
-    common_products: np.ndarray,
-    row_squared_norms: np.ndarray,
-) -> np.ndarray:
-    distances = np.empty(common_products.shape)
-    kernel(
-        queries.squared_weights.indptr.astype(np.int64),
-        queries.squared_weights.indices.astype(np.int64),
-        queries.squared_weights.data,
-        postings.indptr,
-        postings.rows,
-        common_products,
-        queries.squared_norms,
-        row_squared_norms,
-        distances,
-    )
-    return distances
 
 
 @dataclass(frozen=True, eq=False)

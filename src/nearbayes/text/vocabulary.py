@@ -45,7 +45,7 @@ class Vocabulary:
         """Of all the tokens that occur. `label_weights` is (documents, classes)."""
         frequency = tokens.document_frequency
         columns = np.flatnonzero(frequency)
-        columns = columns[np.argsort(tokens.keys[columns], kind="stable")]
+        columns = columns[np.argsort(tokens.keys[columns])]
         is_filled = tokens.sizes > 0
         if label_weights is None:
             by_class = one_hot(np.zeros(len(columns), np.int32), frequency[columns], 1)
