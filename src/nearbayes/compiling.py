@@ -92,7 +92,8 @@ def _texts(random: np.random.Generator) -> None:
     mixed = pl.DataFrame(
         {"text": texts, "number": random.normal(size=_N_ROWS), "word": words[:, 1]}
     )
-    KNNClassifier(text="text").fit(mixed, words[:, 0]).predict(mixed)
+    for X in (mixed, mixed.select("text")):
+        KNNClassifier(text="text").fit(X, words[:, 0]).predict(X)
 
 
 def _tables(random: np.random.Generator) -> Iterator[tuple[Any, np.ndarray, np.ndarray | None]]:

@@ -120,14 +120,16 @@ def _dot_products(
 
 
 @inlined
-def _cosines(index: "InvertedIndex", products: np.ndarray, start: int, inverse_norm: float) -> Any:
+def _cosines(
+    index: "InvertedIndex", products: np.ndarray, start: int, inverse_norm: np.float32
+) -> Any:
     """Of LANES rows, in float32."""
     row_inverse_norms = load(index.padded_inverse_norms, (start,))
     return as_float32(load(products, (start,))) * row_inverse_norms * inverse_norm
 
 
 @inlined
-def _kth_highest(cosines: np.ndarray, k: int) -> float:
+def _kth_highest(cosines: np.ndarray, k: int) -> np.float32:
     """Rounded down, by bisection. That counts with SIMD, and has no branch to mispredict."""
     bound = np.float32(0)
     step = np.float32(1)
