@@ -52,7 +52,7 @@ class Matches(NamedTuple):
         return self.query_ids.searchsorted(np.arange(self.chunk.stop - self.chunk.start + 1))
 
 
-class _Limit(NamedTuple):
+class _CostLimit(NamedTuple):
     """The highest cost that matches."""
 
     tie_tolerance: float
@@ -91,7 +91,7 @@ class SparseIndex:
         n_queries = len(first) if isinstance(first, VectorColumn) else first.matrix.shape[0]
         backend = kernels.choose_backend(_NUMPY_SECONDS_PER_PAIR * n_queries * len(self))
         vectors = self._vectorize(queries)
-        limit = _Limit(tie_tolerance, max_cost)
+        limit = _CostLimit(tie_tolerance, max_cost)
         column = self._columns[0]
         is_alone = len(self._columns) == 1 and not extra_costs
 
@@ -131,7 +131,7 @@ class SparseIndex:
         vectors: list[Any],
         chunk: slice,
         k: int,
-        limit: _Limit,
+        limit: _CostLimit,
         extra_costs: ExtraCosts | None,
         backend: Backend,
     ) -> Pairs:
@@ -203,7 +203,7 @@ def _blocks(chunk: slice, n_rows: int) -> list[slice]:
     return [slice(start, min(start + size, chunk.stop)) for start in starts] or [chunk]
 
 
-def _within_limit(matches: Matches, k: int, limit: _Limit) -> Matches:
+def _within_limit(matches: Matches, k: int, limit: _CostLimit) -> Matches:
     chunk, query_ids, rows, costs = matches
     indptr = matches.indptr
     kth_costs = np.full(len(indptr) - 1, np.inf)  # It cuts none of k pairs or fewer.
