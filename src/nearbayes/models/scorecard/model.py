@@ -35,7 +35,6 @@ from nearbayes.models.scorecard.explanation import column_contributions, explain
 from nearbayes.models.scorecard.sampling import TableTotals, sample_stream
 from nearbayes.models.scorecard.settings import ScorecardSettings
 from nearbayes.models.scorecard.summary import TopInteractions
-from nearbayes.models.scorecard.trends import clear_trends, opposed_constraints
 
 if TYPE_CHECKING:
     from nearbayes.models.text.model import TextModel
@@ -163,6 +162,9 @@ class ScorecardModel(Model):
 
         `positive` is a class's code, or None for a numeric target.
         """
+        # Predicting needs none of SciPy, which this imports.
+        from nearbayes.models.scorecard.trends import clear_trends
+
         if not self.bin_totals or len(self.card.baseline) != (1 if positive is None else 2):
             return {}
         trends = clear_trends(self.card, self.bin_totals, self.top_interactions, positive)
@@ -187,6 +189,8 @@ class ScorecardModel(Model):
         return ScorecardDescription(self, context)
 
     def notices(self, schema: Schema, classes: list[str]) -> list[str]:
+        from nearbayes.models.scorecard.trends import opposed_constraints
+
         assert self.summary
         return [
             say(
