@@ -138,3 +138,12 @@ def test_streaming_gives_the_same_scores_of_a_number(run, monkeypatch):
             assert streamed[model][key] == pytest.approx(whole[model][key])
     assert streamed["scorecard"]["coverage"] == pytest.approx(0.9, abs=0.08)
     assert "--segment cannot stream" in run(f"{command} --segment garden").err
+
+
+def test_raw_predictions_keep_their_formulas(run, tmp_path):
+    (tmp_path / "sums.csv").write_text("sum,label\n" + "=1+1,a\n=2+2,b\n" * 5)
+    command = "evaluate sums.csv --model bayes --raw"
+    run(f"{command} --predictions out.csv")
+    text = (tmp_path / "out.csv").read_text("utf-8")
+    assert "=1+1" in text and "'=" not in text
+    run(command, status=2)

@@ -82,6 +82,7 @@ def _add_shared_options(parser: Parser) -> None:
     options.add_force(parser)
     add = parser.add_argument
     add("--predictions", metavar="OUT", help="Write the best model's held-out predictions.")
+    add("--raw", action="store_true", help="Do not escape cells that Excel would run as formulas.")
     add(
         "--segment",
         action="append",
@@ -114,15 +115,17 @@ def _inputs(args: Namespace) -> list[str | None]:
 
 def _evaluate(args: Namespace, needs_memory_for: str | None) -> Evaluation:
     """`needs_memory_for` names what rules out streaming the table, if anything does."""
+    suffix = args.predictions and table_suffix(args.predictions)  # It refuses an unknown format.
+    if args.raw and suffix not in (".csv", ".tsv"):
+        raise InputError(say("--raw is for --predictions in a .csv or .tsv file. Drop it."))
     if args.predictions:
-        table_suffix(args.predictions)  # It refuses a format that cannot be written.
         options.check_output(args.predictions, *_inputs(args), force=args.force)
     if args.saved is None:
         evaluation = _fit_and_evaluate(args, needs_memory_for)
     else:
         evaluation = _evaluate_saved(args)
     if args.predictions:
-        _write_predictions(evaluation, args.predictions)
+        _write_predictions(evaluation, args.predictions, args.raw)
     return evaluation
 
 
@@ -177,7 +180,7 @@ def _fit_and_evaluate(args: Namespace, needs_memory_for: str | None) -> Evaluati
     return evaluate_file(table, evaluator, test, processors, needs_memory_for, segment)
 
 
-def _write_predictions(evaluation: Evaluation, path: str) -> None:
+def _write_predictions(evaluation: Evaluation, path: str, raw: bool) -> None:
     result = evaluation._result
     best = result.verdict.best
     schemas = [fold[best].schema for fold in result.fold_models if best in fold]
@@ -188,7 +191,7 @@ def _write_predictions(evaluation: Evaluation, path: str) -> None:
         numbers.add(result.target)
     else:
         text |= {"prediction", "prediction_set", result.target}
-    write_table([evaluation.predictions()], path, text=text, parsed=numbers)
+    write_table([evaluation.predictions()], path, raw=raw, text=text, parsed=numbers)
     if result.is_saved:
         progress.remark(say("Wrote the predictions of {model} to {path}.", model=best, path=path))
     else:
