@@ -7,6 +7,9 @@ import numpy as np
 from numba import uint64
 
 from nearbayes.kernels.jit import inlined, kernel
+from nearbayes.kernels.simd import item, load_eight, store
+
+PADDING = 16  # columns at the end of a scratch array, so that a row goes in whole vectors
 
 
 @kernel
@@ -24,26 +27,29 @@ def solve(
 ) -> None:
     """Fill `weights` and `corners`.
 
-    The scratch arrays are `coordinates`, (dimensions, k + 1), and `system`, (k + 2, k + 2).
+    The scratch arrays are `coordinates`, (dimensions, k + 1), and `system`, (k + 2, k + 2), both
+    with padding.
     """
     k = uint64(neighbors.shape[1])
     last = k + uint64(1)
+    reciprocals = np.empty(k)
+    factors = np.empty(k)
     for query in range(uint64(len(queries))):
+        system[:] = 0
         for position in range(k):
             point = uint64(neighbors[query, position])
             for axis in range(uint64(len(coordinates))):
                 coordinates[axis, position] = points[point, axis]
-            system[position, last] = targets[point]
         for axis in range(uint64(len(coordinates))):
             coordinates[axis, k] = queries[query, axis]
         for position in range(k):
+            point = uint64(neighbors[query, position])
             _write_correlations(coordinates, position, smoothness, system)
-            system[position, position] += noises[uint64(neighbors[query, position])]
+            system[position, position] += noises[point]
+            system[position, last] = targets[point]
         system[k, k] = 1
-        system[k, last] = 0
-        system[last, last] = 0
 
-        _eliminate(system, k)
+        _eliminate(system, reciprocals, factors)
         _substitute_back(system, k, weights[query])
         corners[query, 0] = system[k, k]
         corners[query, 1] = system[k, last]
@@ -55,14 +61,14 @@ def _write_correlations(
     coordinates: np.ndarray, row: int, smoothness: float, system: np.ndarray
 ) -> None:
     """With itself, the later neighbours and the query."""
-    end = uint64(coordinates.shape[1])
-    for column in range(row, end):
-        system[row, column] = 0
-    for axis in range(uint64(len(coordinates))):
-        origin = coordinates[axis, row]
-        for column in range(row, end):
-            difference = coordinates[axis, column] - origin
-            system[row, column] += difference * difference
+    end = uint64(len(system) - 1)
+    for column in range(np.int64(row), np.int64(end), 8):
+        difference = load_eight(coordinates, (0, column)) - item(coordinates, (0, row))
+        squares = difference * difference
+        for axis in range(1, len(coordinates)):
+            difference = load_eight(coordinates, (axis, column)) - item(coordinates, (axis, row))
+            squares = squares + difference * difference
+        store(system, (row, column), squares)
     for column in range(row, end):
         distance = np.sqrt(system[row, column])
         base = 16 / (16 + distance)
@@ -74,16 +80,25 @@ def _write_correlations(
 
 
 @inlined
-def _eliminate(system: np.ndarray, k: int) -> None:
-    size = uint64(len(system))
-    for pivot in range(k):
-        pivot_row = system[pivot]
-        reciprocal = 1 / pivot_row[pivot]
-        for row in range(pivot + uint64(1), size):
-            factor = pivot_row[row] * reciprocal
-            updated = system[row]
-            for column in range(row, size):
-                updated[column] -= factor * pivot_row[column]
+def _eliminate(system: np.ndarray, reciprocals: np.ndarray, factors: np.ndarray) -> None:
+    """Row by row, so that a part of a row stays in registers while it meets every pivot."""
+    size = len(system)
+    k = len(reciprocals)
+    for row in range(size):
+        n_pivots = min(row, k)
+        for pivot in range(n_pivots):
+            store(factors, (pivot,), item(system, (pivot, row)) * item(reciprocals, (pivot,)))
+        for column in range(row, size, PADDING):
+            left = load_eight(system, (row, column))
+            right = load_eight(system, (row, column + 8))
+            for pivot in range(n_pivots):
+                factor = item(factors, (pivot,))
+                left = left - load_eight(system, (pivot, column)) * factor
+                right = right - load_eight(system, (pivot, column + 8)) * factor
+            store(system, (row, column), left)
+            store(system, (row, column + 8), right)
+        if row < k:
+            reciprocals[row] = 1 / system[row, row]
 
 
 @inlined

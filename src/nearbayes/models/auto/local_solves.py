@@ -13,7 +13,7 @@ The steps use only operations that IEEE 754 rounds exactly, and the kernel takes
 order. So an answer has the same bits on either backend, and in any batch.
 """
 
-from collections.abc import Callable
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -81,7 +81,7 @@ def krige(sites: Sites, queries: np.ndarray, neighbors: np.ndarray, smoothness: 
     return Posterior(weights, -corners[:, 1], corners[:, 0].clip(0), -corners[:, 2] / k)
 
 
-@kernels.dispatch("kriging.solve")
+@kernels.dispatch("kriging")
 def _solve(
     sites: Sites,
     queries: np.ndarray,
@@ -116,7 +116,7 @@ def _solve(
 
 @_solve.adapter
 def _solve_compiled(
-    kernel: Callable[..., None],
+    module: ModuleType,
     sites: Sites,
     queries: np.ndarray,
     neighbors: np.ndarray,
@@ -126,8 +126,9 @@ def _solve_compiled(
 ) -> None:
     k = neighbors.shape[1]
     inputs = map(kernels.as_input, (*sites, queries, neighbors.astype(np.int64, copy=False)))
-    coordinates = np.empty((queries.shape[1], k + 1))
-    kernel(*inputs, smoothness, coordinates, np.empty((k + 2, k + 2)), weights, corners)
+    coordinates = np.zeros((queries.shape[1], k + 1 + module.PADDING))
+    system = np.empty((k + 2, k + 2 + module.PADDING))
+    module.solve(*inputs, smoothness, coordinates, system, weights, corners)
 
 
 def _systems(
