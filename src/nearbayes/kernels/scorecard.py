@@ -26,6 +26,73 @@ _BLOCK = 1024  # rows that go through all the tables together; few enough to sta
 
 
 @kernel
+def grow_levels(
+    orders: tuple[np.ndarray, ...],
+    limits: tuple[int, float, float, np.float32],
+    candidates: np.ndarray,
+    is_used: np.ndarray,
+    rows: np.ndarray,
+    leaves: np.ndarray,
+    gradient_pairs: np.ndarray,
+    histograms: np.ndarray,
+    levels: tuple[np.ndarray, ...],
+    depth: int,
+) -> int:
+    """Add the best split to a tree of `depth` levels while one gains enough, and return its depth.
+
+    It fills `levels` from there on, and updates `leaves` and `is_used`, which is by column. The
+    tuples are the twin's `OrderTable`, `SplitLimits` and `Levels`.
+    """
+    row_ranks, n_ranks, directions, columns, gain_factors = orders
+    max_columns, new_column_factor, min_gain, l2_regularization = limits
+    level_orders, level_thresholds, level_gains = levels
+    allowed = np.empty(len(candidates), np.int64)
+    thresholds = np.empty(len(candidates), np.int64)
+    gains = np.empty(len(candidates), np.float32)
+    for level in range(depth, len(level_orders)):
+        has_room = is_used.sum() < max_columns
+        n_allowed = 0
+        for order in candidates:
+            if has_room or is_used[columns[order]]:
+                allowed[n_allowed] = order
+                n_allowed += 1
+        best_splits(
+            row_ranks,
+            n_ranks,
+            directions,
+            allowed[:n_allowed],
+            rows,
+            leaves,
+            gradient_pairs,
+            l2_regularization,
+            histograms[: 1 << level],
+            thresholds,
+            gains,
+        )
+        best = 0
+        best_score = -np.inf
+        for position in range(n_allowed):
+            order = allowed[position]
+            column_factor = 1.0 if is_used[columns[order]] else new_column_factor
+            score = gains[position] * (column_factor * gain_factors[order])
+            if score > best_score:
+                best = position
+                best_score = score
+        if level and gains[best] < min_gain:
+            return level
+        order = allowed[best]
+        threshold = thresholds[best]
+        level_orders[level] = order
+        level_thresholds[level] = threshold
+        level_gains[level] = gains[best]
+        is_used[columns[order]] = True
+        ranks = row_ranks[order]
+        for row in range(len(leaves)):
+            leaves[row] = 2 * leaves[row] + (ranks[row] > threshold)
+    return len(level_orders)
+
+
+@kernel
 def best_splits(
     bin_ranks: np.ndarray,
     n_ranks: np.ndarray,

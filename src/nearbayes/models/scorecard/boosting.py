@@ -17,7 +17,13 @@ from nearbayes.core.threads import raise_if_cancelled
 from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN
 from nearbayes.models.scorecard.binned import BinnedExamples, shrinkage_factor
 from nearbayes.models.scorecard.constraints import MAX_ORDER
-from nearbayes.models.scorecard.histograms import LANES, best_splits
+from nearbayes.models.scorecard.histograms import (
+    LANES,
+    Levels,
+    OrderTable,
+    SplitLimits,
+    grow_levels,
+)
 from nearbayes.models.scorecard.main_effects import MainEffects, one_hot_chunks
 from nearbayes.models.scorecard.monotone import ordered_leaf_pairs, pooled_leaves
 from nearbayes.models.scorecard.objective import running_predictions
@@ -111,7 +117,7 @@ class Booster:
         forced_splits: Sequence[ForcedSplits] = (),
         max_columns: int = MAX_ORDER,
     ) -> None:
-        self._max_columns = max_columns  # of a tree
+        self._max_columns = int(max_columns)  # of a tree
         self._regularization = FOR_NUMBER if examples.is_regression else FOR_CLASSES
         self._bins = examples.bins
         self._n_columns = examples.n_columns
@@ -126,14 +132,8 @@ class Booster:
         training = examples[np.arange(n_training)]
         orders = list(_split_orders(training, self._random))
         self._orders = orders
-        self._order_columns = np.array([order.column for order in orders])
         self._directions = examples.directions
-        self._order_directions = np.zeros((len(orders), LANES), np.float32)
-        if self._directions.any():
-            self._order_directions[:, : self._n_outputs] = self._directions[self._order_columns]
-        self._gain_factors = np.array([order.gain_factor for order in orders])
-        self._n_ranks = np.array([int(order.bin_ranks.max()) + 1 for order in orders])
-        self._row_ranks = np.array([order.bin_ranks[self._bins[order.column]] for order in orders])
+        self._order_table = _order_table(orders, examples)
 
         self._predictions = running_predictions(examples, n_training)
         self._min_gain = MIN_GAIN_TO_SPLIT
@@ -147,7 +147,8 @@ class Booster:
         n_sampled = int(n_training * self._regularization.row_fraction) + 1
         n_sampled = min(n_sampled, max(MAX_SAMPLED_ROWS, n_training // 16))
         self._gradient_pairs = kernels.aligned_zeros((n_sampled, 2 * LANES), np.float32)
-        histograms_shape = 2 ** (self._max_depth - 1), 3, self._n_ranks.max(), 2 * LANES
+        max_ranks = self._order_table.n_ranks.max()
+        histograms_shape = 2 ** (self._max_depth - 1), 3, max_ranks, 2 * LANES
         self._histograms = kernels.aligned_zeros(histograms_shape, np.float32)
 
         self._backend = kernels.NUMPY
@@ -182,7 +183,7 @@ class Booster:
         splits = []
         n_splits = min(2, self._max_depth - 1, self._max_columns)
         for order in self._random.permutation(len(self._orders))[:n_splits]:
-            ranks = np.sort(self._row_ranks[order, :1000])
+            ranks = np.sort(self._order_table.row_ranks[order, :1000])
             median = int(ranks[len(ranks) // 2])
             splits.append(self._orders[order].split_after(min(median, int(ranks[-1]) - 1)))
         every_column = list(range(self._n_columns))
@@ -201,69 +202,45 @@ class Booster:
         outputs = self._sample_outputs()
         rows = self._sample_rows()
         self._predictions.write_gradient_pairs(self._backend, rows, outputs, self._gradient_pairs)
-        min_gain = self._min_gain * len(outputs) ** 0.5
+        min_gain = float(self._min_gain * len(outputs) ** 0.5)
 
         forced = self._pending.pop() if self._pending else ForcedSplits([], [], is_follow_up=False)
         splits = list(forced.splits)
         leaves = self._leaves_of(splits)
-        used_columns = {split.column for split in splits}
-        candidates, gain_factors = self._allowed(self._sample_orders(forced.columns), used_columns)
+        is_used = np.zeros(self._n_columns, bool)
+        for split in splits:
+            is_used[split.column] = True
+        levels = Levels.empty(self._max_depth)
+        depth = grow_levels(
+            self._backend,
+            self._order_table,
+            SplitLimits(
+                self._max_columns, NEW_COLUMN_GAIN_FACTOR, min_gain, SPLIT_L2_REGULARIZATION
+            ),
+            self._sample_orders(forced.columns),
+            is_used,
+            rows,
+            leaves,
+            self._gradient_pairs,
+            self._histograms,
+            levels,
+            len(splits),
+        )
+        grown = slice(len(splits), depth)
         follow_up = None
-        while len(splits) < self._max_depth:
-            thresholds, gains = self._best_splits(candidates, rows, leaves, 2 ** len(splits))
-            best = (gains * gain_factors).argmax()
-            order = candidates[best]
-            threshold = int(thresholds[best])
-            gain = float(gains[best])
+        for order, threshold, gain in zip(*(part[grown].tolist() for part in levels), strict=True):
             if not splits:
                 self._root_gain = gain
-            elif gain < min_gain:
-                break
-            split = self._orders[order].split_after(threshold)
-            splits.append(split)
-            leaves += leaves
-            leaves += (self._row_ranks[order] > threshold).view(np.uint8)
-            if split.column not in used_columns:
-                used_columns.add(split.column)
-                candidates, gain_factors = self._allowed(candidates, used_columns)
+            splits.append(self._orders[order].split_after(threshold))
             is_near_root = 1 < len(splits) <= MAX_ORDER
             if is_near_root and gain > INTERACTION_GAIN_RATIO * self._root_gain:
-                follow_up = ForcedSplits(splits[1:], list(used_columns), is_follow_up=True)
+                columns = sorted({split.column for split in splits})
+                follow_up = ForcedSplits(splits[1:], columns, is_follow_up=True)
         if follow_up:
             self._pending.append(follow_up)
             if not forced.is_follow_up:
                 self.interactions.append(follow_up)
         return splits, leaves
-
-    def _best_splits(
-        self, candidates: np.ndarray, rows: np.ndarray, leaves: np.ndarray, n_leaves: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """For each candidate order, the best rank to split after, and its gain."""
-        thresholds = np.empty(len(candidates), np.int64)
-        gains = np.empty(len(candidates), np.float32)
-        best_splits(
-            self._backend,
-            self._row_ranks,
-            self._n_ranks,
-            self._order_directions,
-            candidates,
-            rows,
-            leaves,
-            self._gradient_pairs,
-            SPLIT_L2_REGULARIZATION,
-            self._histograms[:n_leaves],
-            thresholds,
-            gains,
-        )
-        return thresholds, gains
-
-    def _allowed(self, orders: np.ndarray, used_columns: set[int]) -> tuple[np.ndarray, np.ndarray]:
-        """Those of the orders that a tree with these columns may use, and their gain factors."""
-        has_room = len(used_columns) < self._max_columns
-        column_factors = np.full(self._n_columns, NEW_COLUMN_GAIN_FACTOR if has_room else 0.0)
-        column_factors[list(used_columns)] = 1
-        factors = column_factors[self._order_columns[orders]] * self._gain_factors[orders]
-        return orders[factors > 0], factors[factors > 0]
 
     def _leaves_of(self, splits: list[TreeSplit]) -> np.ndarray:
         leaves = np.zeros(self._n_rows, np.uint8)
@@ -292,7 +269,7 @@ class Booster:
         enough = np.sort(draws)[: self._max_columns][-1]
         is_sampled = draws <= max(self._regularization.column_fraction, enough)
         is_sampled[forced_columns] = True
-        return is_sampled[self._order_columns].nonzero()[0]
+        return is_sampled[self._order_table.columns].nonzero()[0]
 
     def _numpy_seconds(self) -> float:
         """An estimate for the rounds until the backend is chosen again."""
@@ -301,6 +278,20 @@ class Booster:
         update_steps = 2 * self._n_rows * -(-self._n_outputs // LANES) * LANES
         steps = search_steps * min(self._n_outputs, LANES) + update_steps
         return _ROUNDS_PER_BACKEND_CHOICE * 1e-8 * steps
+
+
+def _order_table(orders: list[SplitOrder], examples: BinnedExamples) -> OrderTable:
+    columns = np.array([order.column for order in orders])
+    directions = np.zeros((len(orders), LANES), np.float32)
+    if examples.directions.any():
+        directions[:, : examples.n_outputs] = examples.directions[columns]
+    return OrderTable(
+        np.array([order.bin_ranks[examples.bins[order.column]] for order in orders]),
+        np.array([int(order.bin_ranks.max()) + 1 for order in orders]),
+        directions,
+        columns,
+        np.array([order.gain_factor for order in orders], float),
+    )
 
 
 def _split_orders(training: BinnedExamples, random: np.random.Generator) -> Iterator[SplitOrder]:

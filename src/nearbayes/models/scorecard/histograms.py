@@ -3,11 +3,89 @@
 The twins must give the same bits, which fixes the order of every sum here.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from nearbayes import kernels
 
 LANES = 4  # A gradient pair has the gradients of this many outputs, and then their Hessians.
+
+
+class OrderTable(NamedTuple):
+    """An entry for each order of a column's bins, along which a tree may split."""
+
+    row_ranks: np.ndarray  # (orders, rows), uint8
+    n_ranks: np.ndarray
+    directions: np.ndarray  # (orders, LANES), float32
+    columns: np.ndarray
+    gain_factors: np.ndarray
+
+
+class SplitLimits(NamedTuple):
+    max_columns: int  # of a tree
+    new_column_factor: float  # of the gain of a split on a column that the tree does not use yet
+    min_gain: float  # The root is split whatever it gains.
+    l2_regularization: np.float32
+
+
+class Levels(NamedTuple):
+    """Each level of a tree splits after a threshold rank of one order."""
+
+    orders: np.ndarray
+    thresholds: np.ndarray
+    gains: np.ndarray
+
+    @classmethod
+    def empty(cls, max_depth: int) -> "Levels":
+        orders, thresholds = np.empty((2, max_depth), np.int64)
+        return cls(orders, thresholds, np.empty(max_depth))
+
+
+@kernels.dispatch("scorecard.grow_levels")
+def grow_levels(
+    orders: OrderTable,
+    limits: SplitLimits,
+    candidates: np.ndarray,
+    is_used: np.ndarray,
+    rows: np.ndarray,
+    leaves: np.ndarray,
+    gradient_pairs: np.ndarray,
+    histograms: np.ndarray,
+    levels: Levels,
+    depth: int,
+) -> int:
+    for level in range(depth, len(levels.orders)):
+        if is_used.sum() >= limits.max_columns:
+            candidates = candidates[is_used[orders.columns[candidates]]]
+        thresholds = np.empty(len(candidates), np.int64)
+        gains = np.empty(len(candidates), np.float32)
+        best_splits(
+            kernels.NUMPY,
+            orders.row_ranks,
+            orders.n_ranks,
+            orders.directions,
+            candidates,
+            rows,
+            leaves,
+            gradient_pairs,
+            limits.l2_regularization,
+            histograms[: 2**level],
+            thresholds,
+            gains,
+        )
+        column_factors = np.where(is_used[orders.columns[candidates]], 1, limits.new_column_factor)
+        best = (gains * (column_factors * orders.gain_factors[candidates])).argmax()
+        if level and float(gains[best]) < limits.min_gain:
+            return level
+        order = candidates[best]
+        levels.orders[level] = order
+        levels.thresholds[level] = thresholds[best]
+        levels.gains[level] = gains[best]
+        is_used[orders.columns[order]] = True
+        leaves += leaves
+        leaves += (orders.row_ranks[order] > int(thresholds[best])).view(np.uint8)
+    return len(levels.orders)
 
 
 @kernels.dispatch("scorecard.best_splits")

@@ -44,17 +44,18 @@ def purify(
 ) -> AdditiveFit:
     intercept = main_effects.intercept.astype(float)
     curves = np.split(main_effects.values.astype(float), np.cumsum(training.n_bins)[:-1])
+    monotone_columns = set(np.flatnonzero(training.directions[:, 0]).tolist())
     interactions = []
     for tree in trees:
         table, cell_weights = _as_table(tree)
         cell_weights = cell_weights + PSEUDO_COUNT
-        if training.directions[table.columns, 0].any():
+        if not monotone_columns.isdisjoint(table.columns):
             cell_weights = _product_of_margins(cell_weights)
         components = _decompose(table.values, cell_weights)
         intercept += components[()].ravel()
         for axis, column in enumerate(table.columns):
             by_group = components[(axis,)].reshape(-1, training.n_outputs)
-            curves[column] += by_group[table.groups[axis]]
+            curves[column] += by_group.take(table.groups[axis], axis=0)
         if len(table.columns) > 1:
             interactions.append(_pure_interaction(table, components))
     for column, curve in enumerate(curves):
@@ -106,8 +107,8 @@ def _as_table(tree: ObliviousTree) -> tuple[LookupTable, np.ndarray]:
     leaves = np.zeros((), np.intp)
     for bits in bits_by_column.values():
         occurs = np.bincount(bits) > 0
-        groups.append((occurs.cumsum() - 1)[bits])
-        leaves = np.add.outer(leaves, np.flatnonzero(occurs))
+        groups.append((occurs.cumsum() - 1).take(bits))
+        leaves = np.add.outer(leaves, occurs.nonzero()[0])
     table = LookupTable(tuple(bits_by_column), tuple(groups), tree.leaf_values[leaves])
     return table, tree.leaf_weights[leaves]
 
@@ -125,7 +126,7 @@ def _decompose(values: np.ndarray, cell_weights: np.ndarray) -> dict[Axes, np.nd
     design, penalties, shapes = _design(cell_weights.shape)
     weighted = design.T * cell_weights.ravel()
     gram = weighted @ design
-    gram += np.diag(penalties * gram.diagonal())
+    gram.flat[:: len(gram) + 1] += penalties * gram.diagonal()
     coefficients = np.linalg.solve(gram, weighted @ values.reshape(cell_weights.size, -1))
     components = {}
     start = 0
@@ -167,5 +168,7 @@ def _pure_interaction(table: LookupTable, components: dict[Axes, np.ndarray]) ->
         for pair in combinations(range(3), 2):
             face = tuple(known if axis in pair else unknown for axis in range(3))
             values[face] = components[pair]
-    groups = tuple(np.r_[0, of_bins[1:] + 1].astype(np.uint8) for of_bins in table.groups)
+    groups = tuple(of_bins.astype(np.uint8) + 1 for of_bins in table.groups)
+    for of_bins in groups:
+        of_bins[UNKNOWN_BIN] = 0
     return LookupTable(table.columns, groups, values)
