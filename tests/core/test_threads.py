@@ -1,10 +1,12 @@
 import time
-from threading import Event
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier, Event
 
 import pytest
 
+from nearbayes.core import threads
 from nearbayes.core.errors import notices_collected, notify
-from nearbayes.core.threads import map_ahead, map_chunks
+from nearbayes.core.threads import map_ahead, map_chunks, map_on_threads
 
 
 @pytest.mark.parametrize("failing", ["nothing", "fetching", "working"])
@@ -34,6 +36,34 @@ def test_working_ahead_keeps_the_order_of_results_notices_and_errors(failing):
         return said
 
     assert events(map_ahead(work, items(), 3)) == events(map(work, items()))
+
+
+def test_items_on_threads_give_their_notices_in_order_and_then_the_first_error():
+    together = Barrier(3, timeout=60)
+    begun = []
+
+    def work(item):
+        begun.append(item)
+        if item < 3:
+            together.wait()
+        time.sleep(0.01 * (item < 2))  # So that the later error comes first.
+        notify(f"did {item}")
+        if item:
+            raise KeyError(item)
+
+    with notices_collected() as said, pytest.raises(KeyError, match="1"):
+        map_on_threads(work, range(50), 3)
+    assert said == ["did 0", "did 1"] and len(begun) < 10
+
+
+def test_working_ahead_from_inside_a_full_pool_does_not_wait_for_it(monkeypatch):
+    with ThreadPoolExecutor(1) as pool:
+        monkeypatch.setattr(threads, "_pool", lambda: pool)
+        inside = pool.submit(lambda: list(map_ahead(abs, range(5), 2)))
+        try:
+            assert inside.result(timeout=60) == [0, 1, 2, 3, 4]
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def test_only_a_few_items_are_fetched_ahead():

@@ -28,9 +28,9 @@ def shown_on(display: ProgressDisplay) -> Iterator[None]:
         _display.reset(token)
 
 
-def task(label: str, total: int | None = None) -> AbstractContextManager[Advance]:
+def task(label: str | None, total: int | None = None) -> AbstractContextManager[Advance]:
     display = _display.get()
-    return display.task(label, total) if display else nullcontext(lambda steps: None)
+    return display.task(label, total) if display and label else nullcontext(lambda steps: None)
 
 
 def remark(text: str) -> None:

@@ -6,7 +6,7 @@ ignores Ctrl-C. Kernels release the GIL instead, and are called here a chunk at 
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import Context, ContextVar, copy_context
@@ -47,9 +47,16 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def map_chunks(
-    work: Callable[[slice], Result], total: int, size: int, threads: int, label: str = "Working"
+    work: Callable[[slice], Result],
+    total: int,
+    size: int,
+    threads: int,
+    label: str | None = "Working",
 ) -> list[Result]:
-    """Call `work` on consecutive slices of `range(total)`, and return the results in order."""
+    """Call `work` on consecutive slices of `range(total)`, and return the results in order.
+
+    With no `label`, it reports no progress.
+    """
     raise_if_cancelled()
     if total <= size:
         return [work(slice(0, total))]
@@ -86,6 +93,28 @@ def map_chunks(
     return [results[start] for start in starts]
 
 
+def map_on_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], threads: int, label: str | None = None
+) -> list[Result]:
+    """For a few large items. Notices and errors come in the order that they would on one thread."""
+    if not items:
+        return []
+    if threads <= 1:
+        return map_chunks(lambda chunk: work(items[chunk.start]), len(items), 1, 1, label)
+    first_failure = len(items)
+
+    def attempt(chunk: slice) -> _Outcome:
+        nonlocal first_failure
+        if chunk.start > first_failure:
+            return _Outcome(None, [], None)
+        outcome = _outcome(work, items[chunk.start])
+        if outcome.error:
+            first_failure = min(first_failure, chunk.start)
+        return outcome
+
+    return [outcome.replayed() for outcome in map_chunks(attempt, len(items), 1, threads, label)]
+
+
 def map_ahead(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
@@ -99,27 +128,26 @@ def map_ahead(
         yield from map(work, items)
         return
     yield from map(work, islice(items, 1))
-    running: deque[Future[_Outcome]] = deque()
+    running: deque[tuple[Future[_Outcome], _Outcome]] = deque()
     cancelled = Event()
     try:
         while True:
             fetched = _outcome(next, items)
             context = _cancellable_context(cancelled)
-            running.append(_pool().submit(context.run, _apply_to_outcome, fetched, work))
+            running.append((_pool().submit(context.run, _apply_to_outcome, fetched, work), fetched))
             # Fetching ends with an error, if only StopIteration. Then all the results are due.
             max_running = 0 if fetched.error else min(threads, _MAX_ITEMS_AHEAD)
             while len(running) > max_running:
-                result, notices, error = running.popleft().result()
-                for notice in notices:
-                    notify(notice)
-                if fetched.error is error and isinstance(error, StopIteration):
+                future, item = running.popleft()
+                # The caller may itself be in the pool, and so must not wait for a free thread.
+                done = _apply_to_outcome(item, work) if future.cancel() else future.result()
+                if done.error is fetched.error and isinstance(done.error, StopIteration):
+                    done.give_notices()
                     return
-                if error:
-                    raise error
-                yield result
+                yield done.replayed()
     finally:
         cancelled.set()
-        for future in running:
+        for future, _ in running:
             future.cancel()
 
 
@@ -135,6 +163,17 @@ class _Outcome(NamedTuple):
     result: Any
     notices: list[str]
     error: Exception | None
+
+    def give_notices(self) -> None:
+        for notice in self.notices:
+            notify(notice)
+
+    def replayed(self) -> Any:
+        """Give the notices, and then return or raise as the call did."""
+        self.give_notices()
+        if self.error:
+            raise self.error
+        return self.result
 
 
 def _outcome(function: Callable[[Any], Any], argument: Any) -> _Outcome:

@@ -13,7 +13,7 @@ import numpy as np
 
 from nearbayes.core.errors import notices_collected
 from nearbayes.core.messages import say
-from nearbayes.core.threads import map_chunks
+from nearbayes.core.threads import map_on_threads
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.data.rows import Rows
@@ -134,7 +134,7 @@ def fit_folds(
     fit: Callable[[Fold], FoldModel],
     threads: int = 1,
 ) -> list[FoldModel]:
-    return map_on_threads(fit, list(map(Fold._make, folds)), threads)
+    return map_on_threads(fit, list(map(Fold._make, folds)), threads, say("Tuning"))
 
 
 def score_folds(
@@ -149,7 +149,8 @@ def score_folds(
     if not named_folds:
         return None
     pairs = list(zip(models, named_folds, strict=True))
-    scores = np.concatenate(map_on_threads(lambda pair: score(*pair), pairs, threads))
+    by_fold = map_on_threads(lambda pair: score(*pair), pairs, threads, say("Tuning"))
+    scores = np.concatenate(by_fold)
     positions = np.concatenate([fold.validation for fold in named_folds])
     weights = None if examples.weights is None else examples.weights[positions]
     groups = None if examples.groups is None else examples.groups[positions]
@@ -198,9 +199,3 @@ def cross_validate_model(
     return replace(
         record.with_responses(predicted), spreads=spreads[:, 0] if spreads.size else None
     )
-
-
-def map_on_threads(work: Callable[[Any], Any], items: Sequence[Any], threads: int) -> list[Any]:
-    if not items:
-        return []
-    return map_chunks(lambda chunk: work(items[chunk.start]), len(items), 1, threads, say("Tuning"))

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from nearbayes.core.hashing import hash_integers
+from nearbayes.core.messages import say
+from nearbayes.core.threads import map_on_threads
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.data.sampling import bottom_k
@@ -33,7 +35,7 @@ from nearbayes.models.auto.missing_values import MissingValueWeights, random_mas
 from nearbayes.models.auto.spreads import blend_spreads
 from nearbayes.models.blend import dispersion, effective_weights, fit_blend_weights
 from nearbayes.models.losses import Loss
-from nearbayes.models.out_of_fold import Fold, OutOfFold, map_on_threads, score_folds
+from nearbayes.models.out_of_fold import Fold, OutOfFold, score_folds
 from nearbayes.models.scorecard.binning import LevelBins
 
 SUBSAMPLE_CELLS = 4_000_000  # Covariances and distances are learned from a sample of this size.
@@ -108,7 +110,7 @@ class Stacker:
         folds = [Fold.of_all_rows(len(self._examples)), *self._folds]
         jobs: list[Callable[[], Any]] = [partial(kind.fit_folds, table) for kind in joint]
         jobs += [partial(self._fit_fold, independent, fold) for fold in folds]
-        done = map_on_threads(lambda job: job(), jobs, self._threads)
+        done = self._run(jobs)
 
         by_kind: dict[type[Member], Sequence[Member]] = dict(zip(joint, done, strict=False))
         by_kind.update(_tuned(independent, done[len(joint) :]))
@@ -116,9 +118,7 @@ class Stacker:
             if kind.builds_on is not None:
                 bases = zip(folds, by_kind[kind.builds_on], strict=True)
                 jobs = [partial(self._fit_fold, [kind], fold, base) for fold, base in bases]
-                by_kind.update(
-                    _tuned([kind], map_on_threads(lambda job: job(), jobs, self._threads))
-                )
+                by_kind.update(_tuned([kind], self._run(jobs)))
         by_fold = [[by_kind[kind][fold] for kind in kinds] for fold in range(len(folds))]
         return by_fold[0], by_fold[1:]
 
@@ -127,7 +127,7 @@ class Stacker:
             return self._outputs(fold_members[fold], self._inputs(self._folds[fold].validation))
 
         shares = np.array([member.default_share for member in members])
-        outputs = map_on_threads(run, range(len(self._folds)), self._threads)
+        outputs = map_on_threads(run, range(len(self._folds)), self._threads, say("Tuning"))
         record = score_folds(self._examples, self._folds, outputs, lambda of, _: of.contributions)
         if not record:
             return Blend(members, shares / shares.sum(), None)
@@ -212,6 +212,9 @@ class Stacker:
             return np.zeros((len(self._examples), self._n_outputs))
         outputs = self._outputs(joint, self._inputs(np.arange(len(self._examples))))
         return outputs.contributions.mean(axis=1)
+
+    def _run(self, jobs: list[Callable[[], Any]]) -> list[Any]:
+        return map_on_threads(lambda job: job(), jobs, self._threads, say("Tuning"))
 
     def _fit_fold(
         self, kinds: Sequence[type[SeparatelyFitted]], fold: Fold, base_member: Member | None = None

@@ -9,10 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from nearbayes.core.messages import say
+from nearbayes.core.threads import map_on_threads
 from nearbayes.data.examples import Examples
 from nearbayes.data.target import NumericTarget
 from nearbayes.models.blend import effective_weights
-from nearbayes.models.out_of_fold import Fold, map_on_threads
+from nearbayes.models.out_of_fold import Fold
 from nearbayes.models.text.column import Residuals, ValueBins, learned_tokens
 from nearbayes.models.text.distinct import DistinctTexts
 from nearbayes.models.text.ridge import Features, RidgeChoice, RidgeFold, choose_ridge
@@ -44,7 +46,7 @@ def choose_residuals(
     sizes = np.cumsum([len(validation) for _, validation in folds])
     used = list(map(Fold._make, folds[: int(sizes.searchsorted(_ENOUGH_VALIDATION_ROWS)) + 1]))
     tuner = _RidgeTuner(examples, dense_fit, used, keeps_rows)
-    return map_on_threads(tuner.residuals, range(len(examples.rows.bags)), threads)
+    return map_on_threads(tuner.residuals, range(len(examples.rows.bags)), threads, say("Tuning"))
 
 
 class _RidgeTuner:
