@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
-from nearbayes import evaluate
+from nearbayes import ScorecardClassifier, evaluate
 from nearbayes.core import progress
-from nearbayes.models.scorecard.training import ScorecardTrainer
+from nearbayes.core.threads import map_on_threads
+from nearbayes.evaluation import fold_testing
+from nearbayes.models.scorecard import bagging, training
 
 
 @pytest.fixture(scope="module")
@@ -13,19 +15,57 @@ def table():
     return X, X[:, 0] + random.normal(size=120) > 0
 
 
-def test_auto_reuses_the_scorecards_tuning_and_answers_as_it_does_alone(table, monkeypatch):
-    alone = evaluate(*table, model="auto", holdout=0.3)
-    tunings = []
-    tune = ScorecardTrainer._tune
+@pytest.mark.parametrize("task", ["classify", "regress"])
+def test_auto_reuses_the_scorecards_work_and_answers_as_it_does_alone(task, monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(120, 2))
+    y = 1000 + 70 * np.sign(X[:, 0] * X[:, 1]) + random.normal(0, 20, size=120)
+    y = y > 1000 if task == "classify" else y
+    options = {"task": task, "holdout": 0.3}
+    alone = evaluate(X, y, model="auto", **options)
+    boosters = []
 
-    def counted(trainer, folds):
-        tunings.append(len(folds))
-        return tune(trainer, folds)
+    class CountedBooster(bagging.Booster):
+        def __init__(self, *arguments, **options):
+            boosters.append(self)
+            super().__init__(*arguments, **options)
 
-    monkeypatch.setattr(ScorecardTrainer, "_tune", counted)
-    both = evaluate(*table, model=["scorecard", "auto"], holdout=0.3)
-    assert len(tunings) == 1
+    monkeypatch.setattr(bagging, "Booster", CountedBooster)
+    evaluate(X, y, model="scorecard", **options)
+    n_alone = len(boosters)
+    assert n_alone > 5  # The inner folds, and then a bag.
+    both = evaluate(X, y, model=["scorecard", "auto"], **options)
+    assert len(boosters) == 2 * n_alone
     assert both.predictions("auto").equals(alone.predictions())
+
+
+def test_folds_run_side_by_side_unless_memory_is_short_and_answer_the_same(table, monkeypatch):
+    def run(n_jobs):
+        evaluation = evaluate(*table, model=["knn", "bayes"], recall=0.7, n_jobs=n_jobs)
+        return evaluation.to_dict(), evaluation.importance().to_dicts()
+
+    expected = run(1)
+    waves = []
+
+    def recorded(work, folds, threads):
+        waves.append((len(folds), work.keywords["threads"]))
+        return map_on_threads(work, folds, threads)
+
+    monkeypatch.setattr(fold_testing, "map_on_threads", recorded)
+    assert run(2) == expected
+    assert waves == 2 * [(2, 1), (2, 1), (1, 2)]
+    waves.clear()
+    monkeypatch.setattr(fold_testing, "memory_limit", lambda: 5e8)
+    assert run(2) == expected
+    assert waves == 10 * [(1, 2)]
+
+
+def test_threads_do_not_change_a_scorecard(table, monkeypatch):
+    monkeypatch.setattr(training, "MIN_ROWS_FOR_THREADS", 0)
+    X, _ = table
+    y = X[:, 0] * X[:, 1] > 0
+    one, three = (ScorecardClassifier(n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
+    assert (one.predict_proba(X) == three.predict_proba(X)).all()
 
 
 def test_each_models_score_is_remarked_on_before_the_next_is_fitted(table, monkeypatch):

@@ -23,16 +23,17 @@ def reusing(known: KnownResults) -> Iterator[None]:
         _known.reset(token)
 
 
-def computed_once(step: Callable[..., Result], *arguments: object) -> Result:
+def computed_once(step: Callable[..., Result], *arguments: object, **options: object) -> Result:
     """Memoise a pure function or method, whose result no caller changes.
 
     The key is a digest of the pickled call, which has all the state of a method's object. Equal
-    calls may pickle differently, which only costs the time to compute them again.
+    calls may pickle differently, which only costs the time to compute them again. `options`, such
+    as the number of threads, must not affect the result, and are no part of the key.
     """
     known = _known.get()
     if known is None:
-        return step(*arguments)
+        return step(*arguments, **options)
     key = hashlib.sha256(pickle.dumps((step, arguments))).digest()
     if key not in known:
-        known[key] = step(*arguments)
+        known[key] = step(*arguments, **options)
     return known[key]

@@ -62,7 +62,7 @@ class Evaluator:
     def cross_validate(
         self, dataset: Dataset, options: SplitOptions, runner: Runner | None = None
     ) -> EvaluationResult:
-        """Test on folds or a hold-out. `runner` takes the folds of a table in memory side by side.
+        """Test on folds or a hold-out. A remote `runner` takes the folds of a table in memory.
 
         A shuffled split keeps a repeating identifier and copies together, and a time stamp adds a
         test on the latest rows. An unshuffled one is just as the user asked.
@@ -164,13 +164,12 @@ class Evaluator:
         runner: Runner | None = None,
     ) -> EvaluationResult:
         split = Split.of(inputs, options)
-        map_folds = runner.map if runner and dataset.in_memory else map
         fitters = SplitFitters(dataset, split, self.overrides)
 
         def run(evaluator: Evaluator, task: EvaluationTask) -> Iterator[FoldResult]:
             run_fold = partial(evaluator._run_fold, fitters, task)
             with progress.task(evaluator._progress_label, len(split)) as advance:
-                for fold_result in map_folds(run_fold, range(len(split))):
+                for fold_result in fitters.map_folds(run_fold, runner):
                     yield fold_result
                     advance(1)
 
@@ -245,12 +244,12 @@ class Evaluator:
             done = folds
         return result_of(done)
 
-    def _run_fold(self, fitters: SplitFitters, task: EvaluationTask, fold: int) -> FoldResult:
-        dataset = fitters.dataset
-        _, test_mask = fitters.split.masks(fold)
-        test = dataset.subset(test_mask)
+    def _run_fold(
+        self, fitters: SplitFitters, task: EvaluationTask, fold: int, threads: int
+    ) -> FoldResult:
+        fitter, test = fitters.of(fold, threads)
         try:
-            return self._test(fitters.of(fold), test, task, fold, fitters.split.groups)
+            return self._test(fitter, test, task, fold, fitters.split.groups)
         except ModelFailed:
             raise
         except InputError as error:
@@ -258,7 +257,7 @@ class Evaluator:
                 say(
                     "With {tested:,} of {rows:,} rows set aside to test on: {mistake}",
                     tested=test.batches.n_rows,
-                    rows=dataset.batches.n_rows,
+                    rows=fitters.dataset.batches.n_rows,
                     mistake=error,
                 )
             ) from error

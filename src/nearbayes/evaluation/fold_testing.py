@@ -1,8 +1,10 @@
 """One fold: fitting the models to its training rows, and adding up their results on the others."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from operator import add
 from typing import Any, NamedTuple
 
@@ -11,6 +13,8 @@ import numpy as np
 from nearbayes.core.errors import notices_collected
 from nearbayes.core.messages import say
 from nearbayes.core.reuse import KnownResults, reusing
+from nearbayes.core.runner import Runner
+from nearbayes.core.threads import map_on_threads
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.encoder import encode
 from nearbayes.data.hashing import frame_hashes
@@ -24,9 +28,14 @@ from nearbayes.pipeline.batches import RowBatch
 from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.fitting import ModelSpec
+from nearbayes.pipeline.resources import memory_limit
 from nearbayes.pipeline.rules import UnreachableTarget
 
 _MAX_KEPT_CELLS = 10_000_000  # in the encoded rows of all the folds
+_MAX_FOLDS_AT_ONCE = 4  # More would mostly wait for the GIL.
+# A generous estimate of what a fit needs: working arrays, and a multiple of the table's own size.
+_BYTES_PER_FIT = 200e6
+_FIT_TO_TABLE_RATIO = 40
 
 
 class FoldResult(NamedTuple):
@@ -135,16 +144,52 @@ class SplitFitters:
     overrides: ColumnOverrides
     _kept: dict[int, FoldFitter] = field(default_factory=dict)
 
-    def of(self, fold: int) -> FoldFitter:
+    def of(self, fold: int, threads: int) -> tuple[FoldFitter, Dataset]:
+        """With the fold's test rows. A table in memory is worked on with these threads."""
+        dataset = self.dataset
+        if dataset.in_memory:
+            dataset = replace(dataset, stream=replace(dataset.batches, runner=Runner(threads)))
+        training_mask, test_mask = self.split.masks(fold)
         fitter = self._kept.get(fold)
         if fitter is None:
-            training_mask, _ = self.split.masks(fold)
-            training = self.dataset.subset(training_mask)
+            training = dataset.subset(training_mask)
             fitter = FoldFitter(training, Auditor(training, self.overrides, quiet=True))
-        n_cells = (self.dataset.batches.n_rows or 0) * len(self.dataset.schema.inputs)
-        if self.dataset.in_memory and len(self.split) * n_cells <= _MAX_KEPT_CELLS:
+        if self._is_small:
             self._kept[fold] = fitter
-        return replace(fitter, fitted={})  # so that a model is freed once it has been tested
+        # With no models of its own, so that each is freed once it has been tested.
+        return replace(fitter, fitted={}), dataset.subset(test_mask)
+
+    def map_folds(
+        self, run_fold: Callable[..., FoldResult], runner: Runner | None
+    ) -> Iterator[FoldResult]:
+        """Call `run_fold(fold, threads=...)` on the workers, or else here, a few folds at a time.
+
+        Whole folds keep more cores busy than the steps of one fit do.
+        """
+        threads = self.dataset.runner.threads
+        waiting = range(len(self.split))
+        if runner and runner.remote and self.dataset.in_memory:
+            yield from runner.map(partial(run_fold, threads=threads), waiting)
+            return
+        max_at_once = self._max_folds_at_once()
+        while waiting:
+            threads_each = math.ceil(threads / min(len(waiting), max_at_once))
+            at_once = threads // threads_each
+            run = partial(run_fold, threads=threads_each)
+            yield from map_on_threads(run, waiting[:at_once], at_once)
+            waiting = waiting[at_once:]
+
+    @property
+    def _is_small(self) -> bool:
+        n_cells = (self.dataset.batches.n_rows or 0) * len(self.dataset.schema.inputs)
+        return self.dataset.in_memory and len(self.split) * n_cells <= _MAX_KEPT_CELLS
+
+    def _max_folds_at_once(self) -> int:
+        """As many as fit in half the memory. An encoder keeps every core busy by itself."""
+        if not self._is_small or self.overrides.encoder is not None:
+            return 1
+        needed = _BYTES_PER_FIT + _FIT_TO_TABLE_RATIO * self.dataset.frame.estimated_size()
+        return int(np.clip(memory_limit() / 2 / needed, 1, _MAX_FOLDS_AT_ONCE))
 
 
 def by_setting(folds: list[FoldResult]) -> dict[str, dict[str, list[float]]]:

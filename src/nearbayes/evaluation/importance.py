@@ -12,6 +12,7 @@ from nearbayes.core import progress
 from nearbayes.core.codes import dense_codes
 from nearbayes.core.hashing import hash_integers, occurrence_numbers
 from nearbayes.core.messages import say
+from nearbayes.core.threads import map_on_threads
 from nearbayes.data.encoder import encode
 from nearbayes.data.hashing import frame_hashes
 from nearbayes.data.rows import Rows
@@ -19,6 +20,7 @@ from nearbayes.evaluation.number_metrics import unit_of
 from nearbayes.evaluation.results import EvaluationResult
 from nearbayes.evaluation.tested_rows import TestedRows
 from nearbayes.evaluation.uncertainty import Estimate
+from nearbayes.pipeline.fitted import FittedModel
 
 _TOTAL_PREDICTIONS = 40_000  # for all the columns together
 _MIN_ROWS = 300
@@ -30,6 +32,31 @@ class Importance(NamedTuple):
     column: str
     rise: float  # in log loss, or in RMSE in the target's unit
     standard_error: float
+
+
+class _Swaps(NamedTuple):
+    """One fold's sampled rows, each with a donor from which it takes one column at a time."""
+
+    result: EvaluationResult
+    fitted: FittedModel
+    rows: Rows
+    donors: Rows
+    y: np.ndarray
+    usual_losses: np.ndarray
+
+    def losses(self, name: str, threads: int) -> np.ndarray:
+        """A row whose donor has the same cell keeps its loss, and is not predicted again."""
+        is_swapped = np.array([c.name == name for c in self.fitted.schema.encoded_columns])
+        permuted = _with_columns_of(self.rows, self.donors, is_swapped)
+        is_changed = (permuted.numbers != self.rows.numbers).any(axis=1)
+        is_changed |= (permuted.codes != self.rows.codes).any(axis=1)
+        is_changed |= is_swapped[self.rows.n_dense :].any()
+        changed = np.flatnonzero(is_changed)
+        losses = self.usual_losses.copy()
+        if len(changed):
+            predicted = self.result.task.predict(self.fitted, permuted[changed], threads)
+            losses[changed] = _losses(self.result, predicted, self.y[changed])
+        return losses
 
 
 def importance(
@@ -57,7 +84,7 @@ def importance(
     losses = _losses(result, tested.by_model[model].take(sample), tested.y[sample])
     permuted_losses = np.tile(losses, (len(names), 1))
     random = np.random.default_rng(0)
-    with progress.task(say("Shuffling columns"), len(by_fold) * len(names)) as advance:
+    with progress.task(say("Shuffling columns"), len(by_fold)) as advance:
         for fold, fitted in by_fold.items():
             in_fold = tested.folds[sample] == fold
             positions = sample[in_fold]
@@ -66,12 +93,11 @@ def importance(
             donors = random.choice(shuffled[tested.folds[shuffled] == fold], len(positions))
             rows = encode(frame[positions], fitted.schema, threads)
             donor_rows = encode(frame[donors], fitted.schema, threads)
-            for index, name in enumerate(names):
-                is_swapped = np.array([c.name == name for c in fitted.schema.encoded_columns])
-                permuted = _with_columns_of(rows, donor_rows, is_swapped)
-                predicted = result.task.predict(fitted, permuted, threads)
-                permuted_losses[index, in_fold] = _losses(result, predicted, tested.y[positions])
-                advance(1)
+            swaps = _Swaps(result, fitted, rows, donor_rows, tested.y[positions], losses[in_fold])
+            # There are too few rows to keep the threads busy, so they take a column each.
+            losses_of = partial(swaps.losses, threads=max(1, threads // len(names)))
+            permuted_losses[:, in_fold] = map_on_threads(losses_of, names, threads)
+            advance(1)
     mean = _reweighted_mean(tested, strata, sample)
     importances = []
     for name, column_losses in zip(names, permuted_losses, strict=True):

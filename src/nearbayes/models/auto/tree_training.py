@@ -113,7 +113,7 @@ def _pack_leaves(
         repeats = 2 ** (depth - len(tree.splits))
         values[position] = tree.leaf_values.repeat(repeats, axis=0)
         weights[position] = tree.leaf_weights.repeat(repeats) / repeats
-    values = examples.loss.centered(values) * examples.scale.unit
+    values = examples.loss.centered(values) * order.scale.unit
     points = np.rint(values * POINTS_PER_UNIT).astype(np.int32)
     return points.take(order.output_positions, axis=2), weights
 

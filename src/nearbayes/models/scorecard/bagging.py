@@ -1,12 +1,14 @@
 """How much to boost: early stopping on the folds, and then a bag of boosters on all the rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from nearbayes.core import progress
 from nearbayes.core.messages import say
+from nearbayes.core.reuse import computed_once
+from nearbayes.core.threads import map_on_threads
 from nearbayes.models.out_of_fold import Fold
 from nearbayes.models.scorecard.binned import BinnedExamples
 from nearbayes.models.scorecard.boosting import Booster, ForcedSplits, ObliviousTree
@@ -43,7 +45,9 @@ class TreeFitter:
         if examples.is_regression:
             self._learning_rate = LEARNING_RATE_OF_NUMBER
 
-    def stop_early(self, folds: list[Fold], main_effects: list[MainEffects]) -> EarlyStopping:
+    def stop_early(
+        self, folds: list[Fold], main_effects: list[MainEffects], threads: int
+    ) -> EarlyStopping:
         """The folds advance together, and stop by the sum of their validation losses."""
         boosters: list[Booster] = []
         for (training, validation), start in zip(folds, main_effects, strict=True):
@@ -69,10 +73,12 @@ class TreeFitter:
                 overdue = (n_rounds - best_round * 1.125) * np.sqrt(len(folds)) - PATIENCE
                 if overdue >= EXPLORATION_ROUNDS:
                     break
-                for booster, fold_trees in zip(boosters, trees, strict=True):
-                    if overdue >= 0:
+                if overdue >= 0:
+                    for booster in boosters:
                         booster.force_random_splits()
-                    fold_trees.append(booster.boost())
+                new_trees = map_on_threads(Booster.boost, boosters, threads)
+                for fold_trees, tree in zip(trees, new_trees, strict=True):
+                    fold_trees.append(tree)
                 loss = sum(booster.validation_loss() for booster in boosters)
                 losses.append(loss)
                 if loss < best_loss * (1 - TOLERANCE):
@@ -90,29 +96,50 @@ class TreeFitter:
         usual_rounds: int,
         interactions: Sequence[ForcedSplits],
         max_bag_size: int,
-    ) -> Iterator[ObliviousTree]:
+        threads: int,
+    ) -> list[ObliviousTree]:
         """The trees of every member, scaled so that their sum is the members' mean.
 
         `usual_rounds` is what each member would take at the usual learning rate.
         """
-        examples = self._examples
-        n_members, n_rounds = _bag_shape(usual_rounds, _max_trees(examples), max_bag_size)
+        n_members, n_rounds = _bag_shape(usual_rounds, _max_trees(self._examples), max_bag_size)
         learning_rate = self._learning_rate * usual_rounds / n_rounds
+        recipe = main_effects, learning_rate, interactions, n_rounds
         with progress.task(say("Fitting"), n_members * n_rounds) as advance:
-            for member in range(n_members):
-                booster = Booster(
-                    examples,
-                    len(examples),
-                    main_effects,
-                    learning_rate,
-                    self._member_seed(member),
-                    interactions,
-                    self._max_order,
-                )
-                for _ in range(n_rounds):
-                    tree = booster.boost()
-                    yield tree._replace(leaf_values=tree.leaf_values / n_members)
-                    advance(1)
+
+            def fit_member(member: int) -> list[ObliviousTree]:
+                return computed_once(self._member_trees, member, *recipe, advance=advance)
+
+            members = map_on_threads(fit_member, range(n_members), threads)
+        return [
+            tree._replace(leaf_values=tree.leaf_values / n_members)
+            for trees in members
+            for tree in trees
+        ]
+
+    def _member_trees(
+        self,
+        member: int,
+        main_effects: MainEffects,
+        learning_rate: float,
+        interactions: Sequence[ForcedSplits],
+        n_rounds: int,
+        advance: progress.Advance,
+    ) -> list[ObliviousTree]:
+        booster = Booster(
+            self._examples,
+            len(self._examples),
+            main_effects,
+            learning_rate,
+            self._member_seed(member),
+            interactions,
+            self._max_order,
+        )
+        trees = []
+        for _ in range(n_rounds):
+            trees.append(booster.boost())
+            advance(1)
+        return trees
 
     def _member_seed(self, member: int) -> int:
         return self._seed * MAX_BAG_SIZE + member

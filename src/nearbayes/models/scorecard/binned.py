@@ -27,14 +27,13 @@ class BinnedExamples:
     """All that fitting reads, like LightGBM's `Dataset` together with its objective."""
 
     bins: np.ndarray  # (columns, rows)
-    target: Target
+    target: Target  # A numeric one is standardised.
     weights: np.ndarray  # float32
     loss: Loss
     n_bins: np.ndarray  # by column
     # For a number column, where each range lies, scaled to 0..1. None for a category column.
     bin_centers: tuple[np.ndarray | None, ...]
     directions: np.ndarray  # (columns, outputs): 1 where a score must rise, -1 fall, and else 0
-    scale: TargetScale = UNSCALED  # of a numeric target, whose values here are standardised
 
     def __len__(self) -> int:
         return len(self.target)
@@ -113,12 +112,13 @@ class BinnedExamples:
 
 @dataclass(frozen=True)
 class CanonicalOrder:
-    """The permutations that lead from the examples to the `BinnedExamples`."""
+    """The permutations, and the scale, that lead from the examples to the `BinnedExamples`."""
 
     columns: np.ndarray  # the original column in each position
     bin_positions: list[np.ndarray]  # for each original column, the position of each of its bins
     output_positions: np.ndarray
     duplicates: list[range]  # for each position, all those with the same bin in every row
+    scale: TargetScale  # of a numeric target
 
     @property
     def column_positions(self) -> np.ndarray:
@@ -183,10 +183,9 @@ def bin_canonically(
         mapper.n_bins[columns],
         tuple(bin_centers[column] for column in columns),
         np.outer(directions[columns], output_signs),
-        scale,
     )
     duplicates = _duplicate_columns(binned.bins, sorted(fingerprints))
-    return binned, CanonicalOrder(columns, bin_positions, output_positions, duplicates)
+    return binned, CanonicalOrder(columns, bin_positions, output_positions, duplicates, scale)
 
 
 def shrinkage_factor(counts: np.ndarray) -> float:

@@ -42,6 +42,7 @@ def fit_parts(
         seed,
         None if needs_folds else [],
         constraints=constraints,
+        threads=threads,
     )
     if has_texts:
         parts = _with_text_model(card, dense, examples, threads)

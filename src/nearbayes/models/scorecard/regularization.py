@@ -1,9 +1,11 @@
 """The penalty of the main effects, which falls step by step until the validation loss rises."""
 
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
 
+from nearbayes.core.threads import map_on_threads
 from nearbayes.models.out_of_fold import Fold
 from nearbayes.models.scorecard.basis import Basis
 from nearbayes.models.scorecard.binned import BinnedExamples
@@ -34,14 +36,15 @@ def make_regression(
 
 
 def regularization_path(
-    examples: BinnedExamples, basis: Basis, folds: list[Fold]
+    examples: BinnedExamples, basis: Basis, folds: list[Fold], threads: int
 ) -> RegularizationPath:
     regressions = [make_regression(examples, training, basis) for training, _ in folds]
     validations = [examples[validation] for _, validation in folds]
     losses: list[float] = []
     last_two: list[list[MainEffects]] = []
     for l2_regularization in L2_PATH:
-        fits = [regression.fit(l2_regularization, TUNING_MAX_ITER) for regression in regressions]
+        fit = methodcaller("fit", l2_regularization, TUNING_MAX_ITER)
+        fits = map_on_threads(fit, regressions, threads)
         losses.append(sum(map(MainEffects.total_loss, fits, validations)))
         if last_two and losses[-1] >= losses[-2]:
             break

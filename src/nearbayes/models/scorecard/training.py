@@ -26,8 +26,8 @@ from nearbayes.models.losses import Loss
 from nearbayes.models.out_of_fold import Fold, OutOfFold, score_folds
 from nearbayes.models.scorecard.agreement import BoostingWeights
 from nearbayes.models.scorecard.bagging import BAG_ROUNDS_MULTIPLIER, MAX_BAG_SIZE, TreeFitter
-from nearbayes.models.scorecard.basis import make_basis
-from nearbayes.models.scorecard.binned import bin_canonically
+from nearbayes.models.scorecard.basis import Basis, make_basis
+from nearbayes.models.scorecard.binned import BinnedExamples, bin_canonically
 from nearbayes.models.scorecard.binning import BinMapper
 from nearbayes.models.scorecard.boosting import ForcedSplits
 from nearbayes.models.scorecard.card import (
@@ -39,6 +39,7 @@ from nearbayes.models.scorecard.card import (
 )
 from nearbayes.models.scorecard.coarse_binning import coarse_mapper
 from nearbayes.models.scorecard.constraints import UNCONSTRAINED, Constraints
+from nearbayes.models.scorecard.main_effects import MainEffects
 from nearbayes.models.scorecard.missing_values import FoldFit, fit_backoff, intercept_shifts
 from nearbayes.models.scorecard.monotone import with_room_for_trees, without_reversals
 from nearbayes.models.scorecard.purification import AdditiveFit, purify, share_among_duplicates
@@ -53,6 +54,7 @@ from nearbayes.models.scorecard.standardization import TargetScale
 
 TIMES_ENOUGH = 2  # Thresholds need more validation rows than tuning does. See `inner_folds`.
 MIN_VALIDATION_ROWS = 500  # of `first_folds`
+MIN_ROWS_FOR_THREADS = 3000  # With fewer, the steps are mostly Python, and would wait for the GIL.
 
 MAX_FORCED_INTERACTIONS = 8
 # Its few coefficients need no tuning, which would also reuse the rows that chose the bins.
@@ -74,6 +76,7 @@ def fit_scorecard(
     folds: list[Fold] | None = None,
     max_bag_size: int = MAX_BAG_SIZE,
     constraints: Constraints = UNCONSTRAINED,
+    threads: int = 1,
 ) -> tuple[Scorecard, OutOfFold[Any] | None]:
     """A scorecard of the number and category columns, and its out-of-fold contributions.
 
@@ -88,7 +91,7 @@ def fit_scorecard(
         return card, score_folds(examples, folds, zeros, lambda scores, _: scores)
     examples = examples.without_bags
     with one_blas_thread():
-        trainer = ScorecardTrainer(examples, hashes, loss, seed, constraints)
+        trainer = ScorecardTrainer(examples, hashes, loss, seed, constraints, threads)
         hyperparameters, fold_fits = trainer.tune(folds)
         fit = trainer.fit(hyperparameters, max_bag_size)
         if constraints.is_plain:
@@ -112,7 +115,11 @@ def _constant_card(examples: Examples, loss: Loss) -> Scorecard:
 
 
 class ScorecardTrainer:
-    """It bins the rows once, for tuning and for the final fit."""
+    """It bins the rows once, for tuning and for the final fit.
+
+    An evaluation's scorecard and auto share the steps that are `computed_once`. Those take only
+    the binned rows, which are the same whatever the unit of a numeric target.
+    """
 
     def __init__(
         self,
@@ -121,6 +128,7 @@ class ScorecardTrainer:
         loss: Loss,
         seed: int,
         constraints: Constraints = UNCONSTRAINED,
+        threads: int = 1,
     ) -> None:
         if constraints.max_bins:
             self._mapper = coarse_mapper(examples, hashes, loss, constraints)
@@ -133,6 +141,7 @@ class ScorecardTrainer:
         self._basis = make_basis(self._examples)
         self._seed = seed
         self._loss = loss
+        self._threads = threads if len(examples) >= MIN_ROWS_FOR_THREADS else 1
         self._trees = TreeFitter(self._examples, constraints.max_order, seed)
         # With finer points, `without_reversals` has less rounding to make up for.
         is_fine = examples.is_regression or constraints.is_monotone
@@ -147,47 +156,28 @@ class ScorecardTrainer:
             ]
         if not folds:  # Each class has one row, group or time.
             return Hyperparameters(), []
-        return computed_once(self._tune, folds)  # An evaluation's scorecard and auto share it.
-
-    def _tune(self, folds: list[Fold]) -> tuple[Hyperparameters, list[FoldFit]]:
-        path = regularization_path(self._examples, self._basis, folds)
-        # Smoother curves than the best leave the sharp parts to the trees.
-        starts = [with_room_for_trees(curves, self._examples) for curves in path.smoother]
-        stopped = self._trees.stop_early(folds, starts)
-        validations = [self._examples[fold.validation] for fold in folds]
-        smooth = []
-        boosted = []
-        for number, fold in enumerate(folds):
-            training = self._examples[fold.training]
-            smooth.append(purify(training, path.best[number], ()))
-            boosted.append(purify(training, starts[number], stopped.trees[number]))
-        weights = BoostingWeights.of(smooth, boosted, validations)
-        fits = map(self._shared, map(weights.combine, smooth, boosted))
-        hyperparameters = Hyperparameters(
-            path.l2_regularization,
-            len(stopped.trees[0]) * BAG_ROUNDS_MULTIPLIER,
-            stopped.interactions[:MAX_FORCED_INTERACTIONS],
-            weights,
-        )
-        return hyperparameters, list(map(FoldFit, fits, folds, validations))
+        inputs = self._examples, self._basis, self._trees, self._order.duplicates, folds
+        return computed_once(_tune, *inputs, threads=self._threads)
 
     def fit(
         self, hyperparameters: Hyperparameters, max_bag_size: int = MAX_BAG_SIZE
     ) -> AdditiveFit:
         """The model of all the rows, with no tuning."""
         examples = self._examples
-        every_row = np.arange(len(examples))
         if self._constraints.is_step_table:
-            return self._step_table(every_row)
-        regression = make_regression(examples, every_row, self._basis)
-        smoother = regression.fit(hyperparameters.l2_regularization * L2_STEP, FINAL_MAX_ITER)
-        best = regression.fit(hyperparameters.l2_regularization, FINAL_MAX_ITER)
+            return self._step_table(np.arange(len(examples)))
+        l2_regularization = hyperparameters.l2_regularization
+        smoother, best = computed_once(_fit_main_effects, examples, self._basis, l2_regularization)
         smooth = purify(examples, best, ())
         if not hyperparameters.weights.trees or not hyperparameters.n_rounds:
             return self._shared(smooth)
         start = with_room_for_trees(smoother, examples)
         trees = self._trees.bag(
-            start, hyperparameters.n_rounds, hyperparameters.interactions, max_bag_size
+            start,
+            hyperparameters.n_rounds,
+            hyperparameters.interactions,
+            max_bag_size,
+            self._threads,
         )
         boosted = purify(examples, start, trees)
         return self._shared(hyperparameters.weights.combine(smooth, boosted))
@@ -196,7 +186,7 @@ class ScorecardTrainer:
         """(validation rows, outputs): what the fold's model adds to the baseline of all rows."""
         tables = sum(table.look_up(fitted.validation.bins) for table in fitted.fit.tables)
         contributions = tables + (fitted.fit.intercept - self._examples.baseline)
-        return contributions[:, self._order.output_positions] * self._examples.scale.unit
+        return contributions[:, self._order.output_positions] * self._order.scale.unit
 
     def scorecard(self, fit: AdditiveFit) -> Scorecard:
         """In which an unknown cell scores nothing, and leaves the other points as they are."""
@@ -213,12 +203,12 @@ class ScorecardTrainer:
         return Scorecard(
             self._loss,
             self._mapper,
-            examples.scale.restore(examples.baseline[self._order.output_positions]),
+            self._order.scale.restore(examples.baseline[self._order.output_positions]),
             tuple(self._curve_points(curve, interactions) for curve in curves),
             interactions,
             log_shrinkage=np.zeros(examples.n_columns),
             flat_bin_shares=np.concatenate(counts) / counts[0].sum(),
-            points_per_unit=self._points_per_unit / examples.scale.unit,
+            points_per_unit=self._points_per_unit / self._order.scale.unit,
         )
 
     def calibrated_scorecard(self, fit: AdditiveFit, folds: list[FoldFit]) -> Scorecard:
@@ -258,6 +248,47 @@ class ScorecardTrainer:
         centered = self._examples.loss.centered(table.values.astype(float))
         points = (centered * self._points_per_unit).round().clip(-MAX_POINTS, MAX_POINTS)
         return table._replace(values=points.astype(np.int32))
+
+
+def _tune(
+    examples: BinnedExamples,
+    basis: Basis,
+    trees: TreeFitter,
+    duplicates: list[range],
+    folds: list[Fold],
+    threads: int,
+) -> tuple[Hyperparameters, list[FoldFit]]:
+    path = regularization_path(examples, basis, folds, threads)
+    # Smoother curves than the best leave the sharp parts to the trees.
+    starts = [with_room_for_trees(curves, examples) for curves in path.smoother]
+    stopped = trees.stop_early(folds, starts, threads)
+    validations = [examples[fold.validation] for fold in folds]
+    smooth = []
+    boosted = []
+    for number, fold in enumerate(folds):
+        training = examples[fold.training]
+        smooth.append(purify(training, path.best[number], ()))
+        boosted.append(purify(training, starts[number], stopped.trees[number]))
+    weights = BoostingWeights.of(smooth, boosted, validations)
+    fits = [
+        share_among_duplicates(fit, duplicates) for fit in map(weights.combine, smooth, boosted)
+    ]
+    hyperparameters = Hyperparameters(
+        path.l2_regularization,
+        len(stopped.trees[0]) * BAG_ROUNDS_MULTIPLIER,
+        stopped.interactions[:MAX_FORCED_INTERACTIONS],
+        weights,
+    )
+    return hyperparameters, list(map(FoldFit, fits, folds, validations))
+
+
+def _fit_main_effects(
+    examples: BinnedExamples, basis: Basis, l2_regularization: float
+) -> tuple[MainEffects, MainEffects]:
+    """Of all the rows: one step of the path before this penalty, and then at it."""
+    regression = make_regression(examples, np.arange(len(examples)), basis)
+    smoother = regression.fit(l2_regularization * L2_STEP, FINAL_MAX_ITER)
+    return smoother, regression.fit(l2_regularization, FINAL_MAX_ITER)
 
 
 def first_folds(folds: Iterable[Fold]) -> list[Fold]:
