@@ -1,4 +1,4 @@
-"""Kriging on each query's nearest points. The twin is `auto.local_solves`, which has the method.
+"""Kriging on each query's nearest points. The twins in `auto.local_solves` have the method.
 
 Both take the same steps in the same order, so they agree to the last bit.
 """
@@ -56,6 +56,26 @@ def solve(
         corners[query, 2] = system[last, last]
 
 
+@kernel
+def correlations_and_derivatives(
+    squares: np.ndarray,
+    smoothness: float,
+    min_distance: float,
+    values: np.ndarray,
+    by_smoothness: np.ndarray,
+    slopes: np.ndarray,
+) -> None:
+    """Fill the last three, in one pass over the squared distances. All four are flat."""
+    for pair in range(uint64(len(squares))):
+        distance = np.sqrt(squares[pair])
+        base, decay = _decay_terms(distance)
+        bend = distance * base
+        values[pair] = decay * (1 + smoothness * bend)
+        by_smoothness[pair] = decay * bend
+        sharp = (1 - smoothness) / max(distance, min_distance)
+        slopes[pair] = decay * base * (sharp + smoothness * (17 / 16) * base)
+
+
 @inlined
 def _write_correlations(
     coordinates: np.ndarray, row: int, smoothness: float, system: np.ndarray
@@ -71,12 +91,18 @@ def _write_correlations(
         store(system, (row, column), squares)
     for column in range(row, end):
         distance = np.sqrt(system[row, column])
-        base = 16 / (16 + distance)
-        decay = base * base
-        decay *= decay
-        decay *= decay
-        decay *= decay
+        base, decay = _decay_terms(distance)
         system[row, column] = decay * (1 + smoothness * (distance * base))
+
+
+@inlined
+def _decay_terms(distance: float) -> tuple[float, float]:
+    base = 16 / (16 + distance)
+    decay = base * base
+    decay *= decay
+    decay *= decay
+    decay *= decay
+    return base, decay
 
 
 @inlined

@@ -41,7 +41,8 @@ def grow_levels(
     """Add the best split to a tree of `depth` levels while one gains enough, and return its depth.
 
     It fills `levels` from there on, and updates `leaves` and `is_used`, which is by column. The
-    tuples are the twin's `OrderTable`, `SplitLimits` and `Levels`.
+    tuples are the twin's `OrderTable`, `SplitLimits` and `Levels`. `histograms`, (leaves, 3, ranks,
+    8), is scratch, and is left full of zeros.
     """
     row_ranks, n_ranks, directions, columns, gain_factors = orders
     max_columns, new_column_factor, min_gain, l2_regularization = limits
@@ -49,6 +50,9 @@ def grow_levels(
     allowed = np.empty(len(candidates), np.int64)
     thresholds = np.empty(len(candidates), np.int64)
     gains = np.empty(len(candidates), np.float32)
+    stride = 8 * histograms.shape[2]
+    starts = np.empty(len(rows), np.int32)
+    scores = np.empty(4 * histograms.shape[2], np.float32)
     for level in range(depth, len(level_orders)):
         has_room = is_used.sum() < max_columns
         n_allowed = 0
@@ -56,16 +60,20 @@ def grow_levels(
             if has_room or is_used[columns[order]]:
                 allowed[n_allowed] = order
                 n_allowed += 1
-        best_splits(
+        for position in range(len(rows)):
+            starts[position] = 3 * stride * item(leaves, (rows[position],))
+        _best_splits(
             row_ranks,
             n_ranks,
             directions,
             allowed[:n_allowed],
             rows,
-            leaves,
-            gradient_pairs,
+            starts,
+            gradient_pairs.reshape(-1),
             l2_regularization,
-            histograms[: 1 << level],
+            histograms[: 1 << level].reshape(-1),
+            stride,
+            scores,
             thresholds,
             gains,
         )
@@ -92,48 +100,45 @@ def grow_levels(
     return len(level_orders)
 
 
-@kernel
-def best_splits(
+@inlined
+def _best_splits(
     bin_ranks: np.ndarray,
     n_ranks: np.ndarray,
     directions: np.ndarray,
     candidates: np.ndarray,
     rows: np.ndarray,
-    leaves: np.ndarray,
+    starts: np.ndarray,
     gradient_pairs: np.ndarray,
     l2_regularization: np.float32,
     histograms: np.ndarray,
+    stride: int,
+    scores: np.ndarray,
     thresholds: np.ndarray,
     gains: np.ndarray,
 ) -> None:
     """For each candidate order, write the best rank to split every leaf after, and the gain.
 
-    `bin_ranks` is (orders, all rows). `histograms`, (leaves, 3, ranks, 8), is scratch, and is left
-    full of zeros. Three orders go together, because one alone would keep waiting on its last sum.
+    `gradient_pairs` and `histograms` are flat, and `starts` has where each row's leaf starts in the
+    latter. Three orders go together, because one alone would keep waiting on its last sum.
 
     `directions` is (orders, 4). A leaf gains nothing if its output would move against one of them.
     """
-    scores = np.empty(4 * histograms.shape[2], np.float32)
     last = len(candidates) - 1
-    flat = histograms.reshape(-1)
-    stride = 8 * histograms.shape[2]
-    starts = np.empty(len(rows), np.int32)
-    for position in range(len(rows)):
-        starts[position] = 3 * stride * item(leaves, (rows[position],))
     for first in range(0, len(candidates), 3):
         second = min(first + 1, last)
         third = min(first + 2, last)
         orders = candidates[first], candidates[second], candidates[third]
         ranks = bin_ranks[orders[0]], bin_ranks[orders[1]], bin_ranks[orders[2]]
-        _build_histograms(ranks, rows, starts, gradient_pairs.reshape(-1), flat, stride)
+        _build_histograms(ranks, rows, starts, gradient_pairs, histograms, stride)
         for offset in range(3):
             size = n_ranks[orders[offset]]
             for lane in range(4 * size):
                 scores[lane] = 0
             lane_directions = directions[orders[offset]]
-            for leaf in range(len(histograms)):
-                start = (3 * leaf + offset) * stride
-                _add_split_scores(flat, start, size, l2_regularization, lane_directions, scores)
+            for start in range(offset * stride, len(histograms), 3 * stride):
+                _add_split_scores(
+                    histograms, start, size, l2_regularization, lane_directions, scores
+                )
             best_rank = 0
             best_score = np.float32(-1)
             for rank in range(size):

@@ -14,7 +14,7 @@ from nearbayes.models.auto.likelihood import (
     fit_covariance,
     likelihood_gradients,
 )
-from nearbayes.models.auto.local_solves import Sites, krige
+from nearbayes.models.auto.local_solves import Sites, correlations_and_derivatives, krige
 from nearbayes.models.auto.ridge import L2_PATH, ridge_coefficients
 from nearbayes.models.auto.transforms import quantize
 
@@ -113,3 +113,13 @@ def test_ridge_takes_the_penalty_of_the_least_leave_one_out_error(n_functions):
     y = basis[:, 0] + random.normal(size=25)
     expected = oracle.ridge_by_leave_one_out(basis, y, weights, weights.sum() * L2_PATH)
     assert_allclose(ridge_coefficients(basis, y, weights), expected)
+
+
+def test_the_backend_changes_no_bit_of_the_correlations_or_their_derivatives(monkeypatch):
+    points = quantize(np.random.default_rng(0).normal(size=(37, 3)))
+    points[1] = points[0]
+    found = []
+    for loading_seconds in (np.inf, 0):
+        monkeypatch.setattr(kernels, "LOADING_SECONDS", loading_seconds)
+        found.append(correlations_and_derivatives(points, 0.3))
+    assert_array_equal(*found)

@@ -7,6 +7,7 @@ import pytest
 from mixed_tables import mixed_table
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from oracles import scorecard as oracle
+from tree_levels import third_level
 
 from nearbayes import ScorecardClassifier, kernels
 from nearbayes.core import fields
@@ -40,17 +41,23 @@ def test_the_best_splits(kernel_backend, n_classes):
     histograms.softmax_gradient_pairs(
         kernel_backend, probabilities, labels, weights, rows, np.arange(n_classes), pairs
     )
-    candidates = np.array([0, 1, 3, 4])
     scratch = np.zeros((4, 3, 17, 8), np.float32)
-    thresholds = np.empty(4, np.int64)
-    gains = np.empty(4, np.float32)
     directions = np.zeros((5, 4), np.float32)
-    problem = ranks, n_ranks, directions, candidates, rows, leaves, pairs, np.float32(1)
-    histograms.best_splits(kernel_backend, *problem, scratch, thresholds, gains)
-    for order, threshold, gain in zip(candidates, thresholds, gains, strict=True):
-        arrays = ranks[order], leaves, probabilities, labels, weights
-        expected = oracle.split_gains(*(array[rows].tolist() for array in arrays), 1)
-        assert (threshold, gain) == (np.argmax(expected), pytest.approx(max(expected), abs=1e-4))
+    orders = histograms.OrderTable(ranks, n_ranks, directions, np.arange(5), np.ones(5))
+    expected = []
+    for order_ranks in ranks:
+        arrays = order_ranks, leaves, probabilities, labels, weights
+        expected.append(oracle.split_gains(*(array[rows].tolist() for array in arrays), 1))
+    # Each order alone, and then in each place of a group of three.
+    for candidates in [*np.arange(5)[:, None], *(np.roll([0, 1, 3, 4], by) for by in range(4))]:
+        grown = leaves.copy()
+        order, threshold, gain = third_level(
+            kernel_backend, orders, candidates, rows, grown, pairs, scratch
+        )
+        assert order == max(candidates, key=lambda candidate: max(expected[candidate]))
+        assert threshold == np.argmax(expected[order])
+        assert gain == pytest.approx(max(expected[order]), abs=1e-4)
+        assert_array_equal(grown, 2 * leaves + (ranks[order] > threshold))
     assert not scratch.any()
 
 

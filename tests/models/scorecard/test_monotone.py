@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import scorecard as oracle
 from sklearn.isotonic import isotonic_regression
+from tree_levels import third_level
 
 from nearbayes import (
     InputError,
@@ -189,13 +190,14 @@ def test_a_split_gains_only_in_leaves_that_go_the_right_way(backend):
     pairs[:, 4] = random.uniform(0.5, 1, 90)
     directions = np.zeros((3, 4), np.float32)
     directions[:, 0] = 1, -1, 0
-    thresholds = np.empty(3, np.int64)
-    gains = np.empty(3, np.float32)
-    problem = ranks, np.full(3, 9), directions, np.arange(3), np.arange(90), leaves, pairs
+    orders = histograms.OrderTable(ranks, np.full(3, 9), directions, np.arange(3), np.ones(3))
     scratch = np.zeros((4, 3, 9, 8), np.float32)
     chosen = kernels.NUMPY if backend == "numpy" else kernels.NUMBA
-    histograms.best_splits(chosen, *problem, np.float32(1), scratch, thresholds, gains)
-    for direction, threshold, gain in zip(directions[:, 0], thresholds, gains, strict=True):
+    gains = []
+    for order, direction in enumerate(directions[:, 0]):
+        problem = np.array([order]), np.arange(90), leaves.copy(), pairs, scratch
+        _, threshold, gain = third_level(chosen, orders, *problem)
+        gains.append(gain)
         expected = oracle.monotone_split_gains(
             ranks[0], leaves, pairs[:, 0], pairs[:, 4], direction
         )

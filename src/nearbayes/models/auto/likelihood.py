@@ -17,7 +17,7 @@ import numpy as np
 
 from nearbayes.core.hashing import occurrence_numbers
 from nearbayes.core.threads import raise_if_cancelled
-from nearbayes.models.auto.local_solves import DECAY_POWER, decay_terms, squared_distances
+from nearbayes.models.auto.local_solves import correlations_and_derivatives
 from nearbayes.models.auto.transforms import quantize, top_indices
 
 BLOCK_ROWS = 160
@@ -32,7 +32,6 @@ MIXING_LEARNING_RATE = 0.1
 SHARED_MOMENT = 0.3
 MIN_NOISE = 1e-6  # Far above the rounding error of a few hundred correlations, which are at most 1.
 MAX_DIMENSIONS = 128
-_MIN_DISTANCE = 1e-3  # The Laplace kernel has a corner at 0.
 
 
 class Schedule(NamedTuple):
@@ -184,10 +183,7 @@ def likelihood_gradients(block: Observations, kernel: np.ndarray) -> tuple[np.nd
     noise, smoothness = _kernel_parameters(kernel)
     points = block.points
     n_rows = len(points)
-    distances = np.sqrt(squared_distances(points))
-    base, decay = decay_terms(distances)
-    bend = distances * base
-    covariance = decay * (1 + smoothness * bend)
+    covariance, smoothness_derivatives, slopes = correlations_and_derivatives(points, smoothness)
     covariance.flat[:: n_rows + 1] += noise / block.weights
 
     # The gradient by each covariance: a aᵀ / variance - K⁻¹, where a = K⁻¹ y.
@@ -198,14 +194,8 @@ def likelihood_gradients(block: Observations, kernel: np.ndarray) -> tuple[np.nd
     pairs -= inverse
 
     by_noise = (pairs.diagonal() / block.weights).sum() * (noise - MIN_NOISE)
-    pairs *= decay
-    by_smoothness = np.vdot(pairs, bend) * smoothness * (1 - smoothness)
-
-    # The correlation's derivative over the distance is -u¹⁷ ((1 - s) / distance + 17/16 s u).
-    derivatives = (1 - smoothness) / np.maximum(distances, _MIN_DISTANCE, out=distances)
-    derivatives += smoothness * (1 + 1 / DECAY_POWER) * base
-    pairs *= base
-    pairs *= derivatives
+    by_smoothness = np.vdot(pairs, smoothness_derivatives) * smoothness * (1 - smoothness)
+    pairs *= slopes
     by_point = 2 * (pairs @ points - pairs.sum(axis=1)[:, None] * points)
     return by_point / n_rows, np.array([by_noise, by_smoothness]) / n_rows
 

@@ -21,8 +21,10 @@ import numpy as np
 from nearbayes import kernels
 
 DECAY_POWER = 16
+_MIN_DISTANCE = 1e-3  # The Laplace kernel has a corner at 0.
 _CHUNK_CELLS = 2**19
 _NUMPY_SECONDS_PER_UPDATE = 3e-9
+_NUMPY_SECONDS_PER_PAIR = 1e-8
 
 
 class Sites(NamedTuple):
@@ -59,6 +61,38 @@ def correlations(distances: np.ndarray, smoothness: float) -> np.ndarray:
     """
     base, decay = decay_terms(distances)
     return decay * (1 + smoothness * (distances * base))
+
+
+def correlations_and_derivatives(points: np.ndarray, smoothness: float) -> np.ndarray:
+    """(3, points, points): the correlations, their derivatives by the smoothness, and the slopes.
+
+    A slope is minus the derivative by the distance, over the distance:
+
+        u¹⁷ ((1 - smoothness) / distance + 17/16 smoothness u)
+    """
+    squares = squared_distances(points)
+    backend = kernels.choose_backend(_NUMPY_SECONDS_PER_PAIR * squares.size)
+    outputs = np.empty((3, squares.size))
+    _correlations_and_derivatives(backend, squares.ravel(), smoothness, _MIN_DISTANCE, *outputs)
+    return outputs.reshape(3, *squares.shape)
+
+
+@kernels.dispatch("kriging.correlations_and_derivatives")
+def _correlations_and_derivatives(
+    squares: np.ndarray,
+    smoothness: float,
+    min_distance: float,
+    values: np.ndarray,
+    by_smoothness: np.ndarray,
+    slopes: np.ndarray,
+) -> None:
+    distances = np.sqrt(squares)
+    base, decay = decay_terms(distances)
+    bend = distances * base
+    np.multiply(decay, 1 + smoothness * bend, out=values)
+    np.multiply(decay, bend, out=by_smoothness)
+    sharp = (1 - smoothness) / np.maximum(distances, min_distance)
+    np.multiply(decay * base, sharp + smoothness * (1 + 1 / DECAY_POWER) * base, out=slopes)
 
 
 def squared_distances(points: np.ndarray) -> np.ndarray:

@@ -58,10 +58,7 @@ def grow_levels(
     for level in range(depth, len(levels.orders)):
         if is_used.sum() >= limits.max_columns:
             candidates = candidates[is_used[orders.columns[candidates]]]
-        thresholds = np.empty(len(candidates), np.int64)
-        gains = np.empty(len(candidates), np.float32)
-        best_splits(
-            kernels.NUMPY,
+        thresholds, gains = _best_splits(
             orders.row_ranks,
             orders.n_ranks,
             orders.directions,
@@ -70,9 +67,7 @@ def grow_levels(
             leaves,
             gradient_pairs,
             limits.l2_regularization,
-            histograms[: 2**level],
-            thresholds,
-            gains,
+            2**level,
         )
         column_factors = np.where(is_used[orders.columns[candidates]], 1, limits.new_column_factor)
         best = (gains * (column_factors * orders.gain_factors[candidates])).argmax()
@@ -88,8 +83,7 @@ def grow_levels(
     return len(levels.orders)
 
 
-@kernels.dispatch("scorecard.best_splits")
-def best_splits(
+def _best_splits(
     bin_ranks: np.ndarray,
     n_ranks: np.ndarray,
     directions: np.ndarray,
@@ -98,10 +92,8 @@ def best_splits(
     leaves: np.ndarray,
     gradient_pairs: np.ndarray,
     l2_regularization: np.float32,
-    histograms: np.ndarray,
-    thresholds: np.ndarray,
-    gains: np.ndarray,
-) -> None:
+    n_leaves: int,
+) -> tuple[np.ndarray, np.ndarray]:
     n_candidates = len(candidates)
     max_ranks = n_ranks[candidates].max()
     row_leaves = leaves[rows].astype(np.intp)
@@ -111,7 +103,7 @@ def best_splits(
     for lane in np.flatnonzero(gradient_pairs[:, :LANES].any(axis=0)):
         # A gradient and its Hessian travel as one complex number, to be added in one pass.
         pairs = gradient_pairs[:, lane] + 1j * gradient_pairs[:, lane + LANES]
-        histogram = np.zeros((len(histograms), n_candidates, max_ranks), np.complex64)
+        histogram = np.zeros((n_leaves, n_candidates, max_ranks), np.complex64)
         np.add.at(histogram.ravel(), indices, np.tile(pairs, n_candidates))
         left = histogram.cumsum(axis=2)
         right = left[..., -1:] - left
@@ -127,8 +119,7 @@ def best_splits(
             leaf_scores = np.where((signs != 0) & (rises * signs <= 0), unsplit, leaf_scores)
         lane_scores[lane] = leaf_scores.cumsum(axis=0)[-1]  # `sum` would add them pairwise.
     scores = _lane_sum(lane_scores)
-    thresholds[:] = scores.argmax(axis=1)
-    gains[:] = scores.max(axis=1) - scores[:, -1]
+    return scores.argmax(axis=1), scores.max(axis=1) - scores[:, -1]
 
 
 @kernels.dispatch("scorecard.softmax_gradient_pairs")
