@@ -63,7 +63,7 @@ def correlations_and_derivatives(
     min_distance: float,
     values: np.ndarray,
     by_smoothness: np.ndarray,
-    slopes: np.ndarray,
+    by_distance: np.ndarray,
 ) -> None:
     """Fill the last three, in one pass over the squared distances. All four are flat."""
     for pair in range(uint64(len(squares))):
@@ -73,7 +73,7 @@ def correlations_and_derivatives(
         values[pair] = decay * (1 + smoothness * bend)
         by_smoothness[pair] = decay * bend
         sharp = (1 - smoothness) / max(distance, min_distance)
-        slopes[pair] = decay * base * (sharp + smoothness * (17 / 16) * base)
+        by_distance[pair] = decay * base * (sharp + smoothness * (17 / 16) * base)
 
 
 @inlined

@@ -183,7 +183,8 @@ def likelihood_gradients(block: Observations, kernel: np.ndarray) -> tuple[np.nd
     noise, smoothness = _kernel_parameters(kernel)
     points = block.points
     n_rows = len(points)
-    covariance, smoothness_derivatives, slopes = correlations_and_derivatives(points, smoothness)
+    covariance, *derivatives = correlations_and_derivatives(points, smoothness)
+    smoothness_derivatives, distance_derivatives = derivatives
     covariance.flat[:: n_rows + 1] += noise / block.weights
 
     # The gradient by each covariance: a aᵀ / variance - K⁻¹, where a = K⁻¹ y.
@@ -195,7 +196,7 @@ def likelihood_gradients(block: Observations, kernel: np.ndarray) -> tuple[np.nd
 
     by_noise = (pairs.diagonal() / block.weights).sum() * (noise - MIN_NOISE)
     by_smoothness = np.vdot(pairs, smoothness_derivatives) * smoothness * (1 - smoothness)
-    pairs *= slopes
+    pairs *= distance_derivatives
     by_point = 2 * (pairs @ points - pairs.sum(axis=1)[:, None] * points)
     return by_point / n_rows, np.array([by_noise, by_smoothness]) / n_rows
 

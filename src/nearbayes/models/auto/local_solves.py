@@ -64,9 +64,9 @@ def correlations(distances: np.ndarray, smoothness: float) -> np.ndarray:
 
 
 def correlations_and_derivatives(points: np.ndarray, smoothness: float) -> np.ndarray:
-    """(3, points, points): the correlations, their derivatives by the smoothness, and the slopes.
+    """(3, points, points): the correlations, and their derivatives by smoothness and by distance.
 
-    A slope is minus the derivative by the distance, over the distance:
+    The last is negated, and divided by the distance:
 
         u¹⁷ ((1 - smoothness) / distance + 17/16 smoothness u)
     """
@@ -84,7 +84,7 @@ def _correlations_and_derivatives(
     min_distance: float,
     values: np.ndarray,
     by_smoothness: np.ndarray,
-    slopes: np.ndarray,
+    by_distance: np.ndarray,
 ) -> None:
     distances = np.sqrt(squares)
     base, decay = decay_terms(distances)
@@ -92,7 +92,7 @@ def _correlations_and_derivatives(
     np.multiply(decay, 1 + smoothness * bend, out=values)
     np.multiply(decay, bend, out=by_smoothness)
     sharp = (1 - smoothness) / np.maximum(distances, min_distance)
-    np.multiply(decay * base, sharp + smoothness * (1 + 1 / DECAY_POWER) * base, out=slopes)
+    np.multiply(decay * base, sharp + smoothness * (1 + 1 / DECAY_POWER) * base, out=by_distance)
 
 
 def squared_distances(points: np.ndarray) -> np.ndarray:
