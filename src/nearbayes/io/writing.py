@@ -135,8 +135,8 @@ def _write_workbook(batches: Iterable[pl.DataFrame], path: Path, folder: Path) -
         date_format = workbook.add_format({"num_format": "yyyy-mm-dd"})
         rows = _sheet_rows(batches)
         first_rows = list(islice(rows, _MEASURED_ROWS))
-        for column, cells in enumerate(zip(*first_rows, strict=True)):
-            sheet.set_column(column, column, _column_width(cells))
+        for column, top_cells in enumerate(zip(*first_rows, strict=True)):
+            sheet.set_column(column, column, _column_width(top_cells))
         for row, cells in enumerate(chain(first_rows, rows)):
             for column, cell in enumerate(cells):
                 if not isinstance(cell, str):
