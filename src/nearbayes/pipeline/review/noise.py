@@ -9,7 +9,8 @@ _SHARPENINGS = np.array([1, 1.1, 1.2, 1.35, 1.5, 1.75, 2, 2.5])
 _LOWEST_RATE = 0.001
 _HIGHEST_RATE = 0.3
 _MIN_PROBABILITY = 1e-6
-_TRUSTED_SKILL = 0.15
+_TRUSTED_SKILL = 0.2
+_MAX_ODDS_GAIN = 6
 _EVEN_ERROR_RATIO = 0.008  # at which a contradicted level has even odds
 _MIN_DOUBT = 0.02  # Greater confidences are not told apart.
 _MODEL_MARGIN = 8  # The model's small probabilities are rough, and count for less than errors.
@@ -49,7 +50,11 @@ def wrong_level_probabilities(probabilities: np.ndarray, observed: np.ndarray) -
     averaged = np.sum([part @ score for part, score in zip(weights, scores, strict=True)], axis=0)
 
     # Where the columns say little, any noise rate fits, and the scores would only repeat the prior.
-    trust = np.clip(skill(probabilities, observed) / _TRUSTED_SKILL, 0, 1) ** 2
+    model_skill = max(skill(probabilities, observed), 0)
+    trust = min(model_skill / _TRUSTED_SKILL, 1) ** 3
+    # Where they say much, the model's doubts are mostly the noise that it has learned.
+    odds_ratio = 1 + _MAX_ODDS_GAIN * model_skill**2
+    averaged = odds_ratio * averaged / (1 + (odds_ratio - 1) * averaged)
     of_observed = probabilities[rows, observed].clip(_MIN_PROBABILITY)
     best_other = np.where(np.arange(n_others + 1) == observed[:, None], 0, probabilities).max(
         axis=1
