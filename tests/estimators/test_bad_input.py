@@ -31,7 +31,7 @@ def model(request):
     [
         (X[:0], [], "no rows"),
         (X, ["a"] * 6, "only one class, 'a'.*Add rows"),
-        (X, X.height, "continuous.*1.5.*ranges"),
+        (X, X.height, "continuous.*1.5.*regressor"),
         (X, Y[:5], "6 rows but y has 5"),
         (X, [None] * 6, "Every label is blank"),
         (X.replace(7, np.inf), Y, "Row 3 of column 'height' is infinity.*NaN"),
