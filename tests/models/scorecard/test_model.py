@@ -161,7 +161,7 @@ def test_an_explanation_is_a_few_terms_and_the_rest_and_adds_up():
         assert_allclose(
             softmax(np.sum([list(part.values()) for part in parts], axis=0)), probabilities
         )
-    assert "  × b" in result.to_text(steps=True)
+    assert "a × b" in result.to_text(steps=True)
 
 
 def test_one_dict_is_read_as_a_table_is():

@@ -106,7 +106,7 @@ def test_stray_words_are_told_once(streamed):
     [
         (["p"] * 30, "only one class"),
         ([""] * 30, "No row has a label"),
-        (np.arange(30) / 7, "continuous"),
+        (np.arange(30) / 7, "the target is a number"),
     ],
 )
 def test_bad_labels_are_refused(streamed, labels, problem):
