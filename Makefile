@@ -34,6 +34,7 @@ encoder: .venv/encoder
 
 bench: .venv/bench
 	$(BIN)/python benchmarks/commands.py --data $(DATA)
+	$(BIN)/python benchmarks/waiting.py --data $(DATA)
 	$(BIN)/python benchmarks/real_search.py --data $(DATA)
 	$(BIN)/python benchmarks/large_models.py
 	$(BIN)/python benchmarks/search.py
@@ -63,6 +64,7 @@ bench-cleaning: .venv/bench
 
 bench-text: .venv/bench
 	$(BIN)/python benchmarks/text.py --data $(DATA)
+	$(BIN)/python benchmarks/text.py --data $(DATA) --knn
 
 bench-few-labels: .venv/bench .venv/encoder
 	$(BIN)/python benchmarks/few_labels.py --data $(DATA)

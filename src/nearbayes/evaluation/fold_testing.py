@@ -33,6 +33,7 @@ from nearbayes.pipeline.rules import UnreachableTarget
 
 _MAX_KEPT_CELLS = 10_000_000  # in the encoded rows of all the folds
 _MAX_FOLDS_AT_ONCE = 4  # More would mostly wait for the GIL.
+MIN_ROWS_FOR_FOLDS_AT_ONCE = 8000  # On fewer rows, even two do.
 # A generous estimate of what a fit needs: working arrays, and a multiple of the table's own size.
 _BYTES_PER_FIT = 200e6
 _FIT_TO_TABLE_RATIO = 40
@@ -187,6 +188,8 @@ class SplitFitters:
     def _max_folds_at_once(self) -> int:
         """As many as fit in half the memory. An encoder keeps every core busy by itself."""
         if not self._is_small or self.overrides.encoder is not None:
+            return 1
+        if (self.dataset.batches.n_rows or 0) < MIN_ROWS_FOR_FOLDS_AT_ONCE:
             return 1
         needed = _BYTES_PER_FIT + _FIT_TO_TABLE_RATIO * self.dataset.frame.estimated_size()
         return int(np.clip(memory_limit() / 2 / needed, 1, _MAX_FOLDS_AT_ONCE))

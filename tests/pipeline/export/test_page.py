@@ -306,7 +306,7 @@ def test_neither_the_wheel_nor_a_swipe_changes_a_value(opened):
         control.focus()
         control.hover()
         page.mouse.wheel(0, 30)
-        page.wait_for_function("scrollY > 0")
+        page.wait_for_function("() => scrollY > 0")
         page.evaluate("scrollTo(0, 0)")
         box = control.bounding_box()
         x = box["x"] + box["width"] / 2

@@ -43,6 +43,8 @@ IMPUTATION_ROWS = 5000  # for the correlations that impute blanks
 MAX_VALIDATION_SCORES = 150_000  # rows times outputs
 MAX_MASKED_ROWS = 3000
 MAX_MASKS_PER_ROW = 4
+# On fewer rows of a numeric target, most of the work holds the GIL, and threads lose time.
+MIN_ROWS_FOR_KRIGING_THREADS = 3000
 L2_REGULARIZATION = 20.0  # towards the default shares
 # Squared errors have long tails, so a few rows would otherwise set the shares.
 NUMERIC_L2_REGULARIZATION = 300.0
@@ -71,7 +73,8 @@ class Stacker:
         self._examples = examples.without_bags
         self._hashes = hashes
         self._loss = loss
-        self._threads = threads
+        is_small = examples.is_regression and len(examples) < MIN_ROWS_FOR_KRIGING_THREADS
+        self._threads = 1 if is_small else threads
         target = examples.target
         assert target is not None
         self._y = target.values

@@ -54,7 +54,8 @@ from nearbayes.models.scorecard.standardization import TargetScale
 
 TIMES_ENOUGH = 2  # Thresholds need more validation rows than tuning does. See `inner_folds`.
 MIN_VALIDATION_ROWS = 500  # of `first_folds`
-MIN_ROWS_FOR_THREADS = 3000  # With fewer, the steps are mostly Python, and would wait for the GIL.
+# With fewer rows, the steps are mostly Python, and threads lose time by waiting for the GIL.
+MIN_ROWS_FOR_THREADS = 8000
 
 MAX_FORCED_INTERACTIONS = 8
 # Its few coefficients need no tuning, which would also reuse the rows that chose the bins.
