@@ -1,4 +1,4 @@
-"""`similar` against the gower package, and `KNNRegressor` against a scikit-learn pipeline."""
+"""`similar` against the gower package."""
 
 import time
 import warnings
@@ -23,15 +23,13 @@ GOWER_ROWS = 20_000
 # half of the matrix and mirrors that, so their time is scaled to half of all the pairs.
 GOWER_QUERIES = 200
 CHECKED_ROWS = 200
-REGRESSION_ROWS = (20_000, 100_000)  # Each is followed by a quarter as many new rows.
 
 
-def table(n_rows, blanks=0.0):
-    """Nine number columns and three category columns, in pandas, which both peers take."""
+def table(n_rows):
+    """Nine number columns and three category columns, in pandas, which gower takes."""
     rng = np.random.default_rng(0)
     columns = mixed_table(n_rows, rng).drop("label")
-    frame = pd.DataFrame({column.name: column.to_numpy() for column in columns})
-    return frame.mask(rng.random(frame.shape) < blanks)
+    return pd.DataFrame({column.name: column.to_numpy() for column in columns})
 
 
 def is_category(frame):
@@ -80,43 +78,6 @@ def time_gower(coded):
     return (seconds - setup_seconds) / GOWER_QUERIES * GOWER_ROWS / 2
 
 
-def pipeline(frame, threads):
-    """Its distance is ours: a one-hot mismatch counts twice, so the indicators are scaled."""
-    from sklearn.compose import ColumnTransformer
-    from sklearn.impute import SimpleImputer
-    from sklearn.neighbors import KNeighborsRegressor
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
-
-    numbers = make_pipeline(SimpleImputer(), MinMaxScaler())
-    categories = make_pipeline(
-        SimpleImputer(strategy="most_frequent"), OneHotEncoder(sparse_output=False)
-    )
-    columns = ColumnTransformer(
-        [("numbers", numbers, ~is_category(frame)), ("categories", categories, is_category(frame))],
-        transformer_weights={"categories": 0.5**0.5},
-    )
-    return make_pipeline(columns, KNeighborsRegressor(K, n_jobs=threads))
-
-
-def time_regressor(name, n_rows, blanks, threads):
-    """The time to fit and predict, and the predictions."""
-    frame = table(n_rows + n_rows // 4, blanks)
-    complete = table(len(frame))
-    y = complete["x1"] * complete["x2"] + (complete["c0"] == "d")
-
-    def fit_and_predict():
-        if name == "nearbayes":
-            model = nearbayes.KNNRegressor(K, n_jobs=threads)
-        else:
-            model = pipeline(frame, threads)
-        return model.fit(frame[:n_rows], y[:n_rows]).predict(frame[n_rows:])
-
-    predictions = fit_and_predict()
-    rmse = np.sqrt(np.mean(np.square(predictions - y[n_rows:])))
-    return best_time(fit_and_predict, warm=True), predictions, rmse
-
-
 def similar_rows():
     matrix_megabytes = f"{4 * GOWER_ROWS**2 / 1e6:,.0f} (its matrix)"
     by_input = {"a frame": isolated(1, time_gower, False), "floats": isolated(1, time_gower, True)}
@@ -139,26 +100,6 @@ def similar_rows():
             )
 
 
-def regression_rows():
-    for n_rows in REGRESSION_ROWS:
-        for blanks in (0.0, 0.02):
-            for threads in THREAD_COUNTS:
-                case = (n_rows, blanks, threads)
-                seconds, predictions, rmse = isolated(threads, time_regressor, "nearbayes", *case)
-                peer_seconds, expected, peer_rmse = isolated(threads, time_regressor, "peer", *case)
-                if not blanks:  # The two treat blanks differently.
-                    np.testing.assert_allclose(predictions, expected, atol=1e-9)
-                yield (
-                    f"{n_rows:,}",
-                    f"{blanks:.0%}",
-                    threads,
-                    milliseconds(seconds),
-                    milliseconds(peer_seconds),
-                    f"{peer_seconds / seconds:.1f}",
-                    f"{rmse:.3f} / {peer_rmse:.3f}",
-                )
-
-
 warnings.simplefilter("ignore", nearbayes.NearbayesWarning)
 
 if __name__ == "__main__":
@@ -167,9 +108,4 @@ if __name__ == "__main__":
         f"Each row's {K} nearest others",
         ["method", "rows", "threads", "ms", "times as fast", "MB"],
         list(similar_rows()),
-    )
-    print_table(
-        "Fit and predict a number",
-        ["rows", "blanks", "threads", "KNNRegressor, ms", "pipeline, ms", "times as fast", "RMSE"],
-        list(regression_rows()),
     )

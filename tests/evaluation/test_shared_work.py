@@ -44,6 +44,7 @@ def test_folds_run_side_by_side_unless_memory_is_short_and_answer_the_same(table
         evaluation = evaluate(*table, model=["knn", "bayes"], recall=0.7, n_jobs=n_jobs)
         return evaluation.to_dict(), evaluation.importance().to_dicts()
 
+    monkeypatch.setattr(fold_testing, "MIN_ROWS_FOR_FOLDS_AT_ONCE", 0)
     expected = run(1)
     waves = []
 

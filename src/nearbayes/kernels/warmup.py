@@ -14,8 +14,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import lru_cache
 from importlib import import_module
@@ -92,14 +92,22 @@ def _try_lock(held: ExitStack, name: str) -> bool:
 
     SQLite has the only lock in the standard library that is portable and ends with its process.
     """
+    # A fork inside a call of SQLite would leave its mutexes locked in the child.
     with _importing:
         import sqlite3
-    try:
-        lock = sqlite3.connect(cache.writable_folder() / name, timeout=0)
-        held.enter_context(closing(lock)).execute("BEGIN EXCLUSIVE")
-    except (OSError, sqlite3.Error) as error:  # Where nothing can be locked, go ahead.
-        return getattr(error, "sqlite_errorname", "") != "SQLITE_BUSY"
+
+        try:
+            lock = sqlite3.connect(cache.writable_folder() / name, timeout=0)
+            held.callback(_between_forks, lock.close)
+            lock.execute("BEGIN EXCLUSIVE")
+        except (OSError, sqlite3.Error) as error:  # Where nothing can be locked, go ahead.
+            return getattr(error, "sqlite_errorname", "") != "SQLITE_BUSY"
     return True
+
+
+def _between_forks(work: Callable[[], None]) -> None:
+    with _importing:
+        work()
 
 
 def _warm_up() -> None:

@@ -315,7 +315,7 @@ def test_neither_the_wheel_nor_a_swipe_changes_a_value(opened):
             touches = [{"x": x + rise / 9, "y": y - rise}]
             session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touches})
         session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
-        page.wait_for_function("scrollY > 0")
+        page.wait_for_function("() => scrollY > 0")
         assert page.evaluate(read_form) == before
     page.locator("[data-direction]").first.click()
     assert page.evaluate(read_form) != before
