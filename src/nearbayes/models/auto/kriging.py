@@ -20,7 +20,7 @@ from nearbayes.data.examples import Examples
 from nearbayes.models.auto.distance import CHUNK_ROWS, LinearMap, serial_matmul
 from nearbayes.models.auto.features import Features
 from nearbayes.models.auto.likelihood import MIN_NOISE, Observations, Schedule, fit_covariance
-from nearbayes.models.auto.local_solves import Posterior, Sites, krige
+from nearbayes.models.auto.local_solves import LocalPosterior, Sites, krige
 from nearbayes.models.auto.member import (
     SIMILAR_ROWS,
     MemberInput,
@@ -181,17 +181,17 @@ class _Kriging(SeparatelyFitted):
 
     def _posterior(
         self, queries: np.ndarray, threads: int
-    ) -> tuple[Posterior, np.ndarray, np.ndarray]:
+    ) -> tuple[LocalPosterior, np.ndarray, np.ndarray]:
         """With the distances and the positions of each query's sites."""
         sites, _, index = self.build_index(threads)
         k = min(self.n_neighbors, len(sites.points))
         distances, neighbors = index.nearest(queries, k, threads)
 
-        def solve(chunk: slice) -> Posterior:
+        def solve(chunk: slice) -> LocalPosterior:
             return krige(sites, queries[chunk], neighbors[chunk], self.smoothness)
 
         chunks = map_chunks(solve, len(queries), _QUERY_CHUNK_ROWS, threads, say("Predicting"))
-        return Posterior(*map(np.concatenate, zip(*chunks, strict=True))), distances, neighbors
+        return LocalPosterior(*map(np.concatenate, zip(*chunks, strict=True))), distances, neighbors
 
     def _rows_of_site(self, site: int, distance: float, weight: float) -> list[Neighbor]:
         """One entry for each target, the heaviest first. They share the site's weight."""

@@ -35,7 +35,7 @@ class Sites(NamedTuple):
     noises: np.ndarray  # the variance of each target's noise, where the process has variance 1
 
 
-class Posterior(NamedTuple):
+class LocalPosterior(NamedTuple):
     """For each query."""
 
     weights: np.ndarray  # (queries, k)
@@ -105,14 +105,16 @@ def squared_distances(points: np.ndarray) -> np.ndarray:
     return np.maximum(squares, 0, out=squares)
 
 
-def krige(sites: Sites, queries: np.ndarray, neighbors: np.ndarray, smoothness: float) -> Posterior:
+def krige(
+    sites: Sites, queries: np.ndarray, neighbors: np.ndarray, smoothness: float
+) -> LocalPosterior:
     """`neighbors` is (queries, k), positions among the sites."""
     k = neighbors.shape[1]
     backend = kernels.choose_backend(_NUMPY_SECONDS_PER_UPDATE * len(queries) * k**3 / 3)
     weights = np.empty(neighbors.shape)
     corners = np.empty((len(queries), 3))
     _solve(backend, sites, queries, neighbors, smoothness, weights, corners)
-    return Posterior(weights, -corners[:, 1], corners[:, 0].clip(0), -corners[:, 2] / k)
+    return LocalPosterior(weights, -corners[:, 1], corners[:, 0].clip(0), -corners[:, 2] / k)
 
 
 @kernels.dispatch("kriging")
