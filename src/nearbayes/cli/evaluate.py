@@ -82,7 +82,7 @@ def _add_shared_options(parser: Parser) -> None:
     options.add_force(parser)
     add = parser.add_argument
     add("--predictions", metavar="OUT", help="Write the best model's held-out predictions.")
-    add("--raw", action="store_true", help="Do not escape cells that Excel would run as formulas.")
+    options.add_raw(parser)
     add(
         "--segment",
         action="append",

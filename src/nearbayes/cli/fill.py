@@ -39,7 +39,7 @@ def add_fill_options(parser: Parser) -> None:
     add("--mark", action="store_true", help="Add a column that names each row's filled cells.")
     add("--save", metavar="IMPUTER", help="Save what was learned, to fill other files alike.")
     add("--saved", metavar="IMPUTER", help="Fill with a saved imputer, and learn nothing new.")
-    add("--raw", action="store_true", help="Do not escape cells that Excel would run as formulas.")
+    options.add_raw(parser)
     options.add_force(parser)
     group = parser.add_argument_group("columns (all but --target can be repeated)")
     group.add_argument("--target", metavar="NAME", help="A column that is neither filled nor used.")

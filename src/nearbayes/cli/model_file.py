@@ -118,7 +118,7 @@ def add_export_options(parser: Parser) -> None:
     add("--table", metavar="NAME", help="For SQL: the table that the query reads. Default: data.")
     add("--reasons", type=integer_from(1), metavar="N", help="Add the N columns that count most.")
     _add_output_options(parser)
-    add("--raw", action="store_true", help="Do not escape cells that Excel would run as formulas.")
+    options.add_raw(parser)
     options.add_force(parser)
 
 

@@ -258,6 +258,11 @@ def processors(args: Namespace) -> Processors:
     return Processors(args.threads, vars(args).get("workers"), vars(args).get("scheduler"))
 
 
+def add_raw(parser: Parser) -> None:
+    text = "Do not escape cells that Excel would run as formulas."
+    parser.add_argument("--raw", action="store_true", help=text)
+
+
 def add_force(parser: Parser) -> None:
     text = "Overwrite a file even if nearbayes did not write it."
     parser.add_argument("--force", action="store_true", help=text)

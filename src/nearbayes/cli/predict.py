@@ -44,7 +44,7 @@ def add_predict_options(parser: Parser) -> None:
     add("--coverage", type=float, metavar="SHARE", help="Of a number's interval, such as 0.8.")
     add("--novelty", action="store_true", help="Add a column that scores how unusual each row is.")
     add("--abstain", action="store_true", help="Leave a flagged row's prediction blank.")
-    add("--raw", action="store_true", help="Do not escape cells that Excel would run as formulas.")
+    options.add_raw(parser)
     options.add_force(parser)
     options.add_new_rows(parser)
     options.add_cluster(parser)

@@ -35,7 +35,7 @@ def add_review_options(parser: Parser) -> None:
         metavar="SCORE",
         help=f"List what scores at least this, from 0 to 1. Default: {MIN_SCORE}.",
     )
-    add("--raw", action="store_true", help="Do not escape cells that Excel would run as formulas.")
+    options.add_raw(parser)
     add("--encoder", metavar="NAME_OR_FOLDER", help="Also read texts with this sentence encoder.")
     options.add_force(parser)
     options.add_design(parser)

@@ -41,7 +41,7 @@ def add_similar_options(parser: Parser) -> None:
         "-k", type=integer_from(1), default=5, metavar="N", help="List N rows for each. Default: 5."
     )
     add("-o", "--output", metavar="OUT", help="Write a .csv, .tsv, .xlsx or .parquet.")
-    add("--raw", action="store_true", help="Do not escape cells that Excel would run as formulas.")
+    options.add_raw(parser)
     add(
         "--encoder",
         metavar="NAME_OR_FOLDER",
@@ -136,8 +136,10 @@ def _show_matches(batches: Iterable[MatchBatch]) -> None:
         in_queries = find_columns(names, queries.columns)
         by_query = batch.table.iter_slices(batch.table.height // queries.height)
         for query, matches in zip(queries.iter_rows(named=True), by_query, strict=True):
-            own_cells = [query[in_queries[name]] if name in in_queries else None for name in names]
-            lines, n_shown = _match_lines(names, own_cells, matches)
+            query_cells = [
+                query[in_queries[name]] if name in in_queries else None for name in names
+            ]
+            lines, n_shown = _match_lines(names, query_cells, matches)
             n_hidden = max(n_hidden, len(names) - n_shown)
             terminal.show([*separator, *lines])
             separator = [""]

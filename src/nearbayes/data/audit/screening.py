@@ -12,7 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearbayes.cells.names import chosen_names, column_positions, find_columns, name_words
+from nearbayes.cells.names import (
+    chosen_names,
+    column_position,
+    column_positions,
+    find_columns,
+    name_words,
+)
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.audit.identifiers import are_contact_details, identify_people
@@ -68,6 +74,14 @@ class ColumnOverrides(NamedTuple):
     def selections(self) -> dict[str, Any]:
         """The fields that select columns, as keyword arguments."""
         return {name: getattr(self, name) for name in ("use", "ignore", "text", "categorical")}
+
+    def ignoring_target(self, target: str | int | None, names: list[str]) -> "ColumnOverrides":
+        """For a table that was read without a target, and whose columns have these names."""
+        if target is None:
+            return self
+        ignored = column_positions(self.ignore, names, "--ignore")
+        ignored.add(column_position(target, names, "--target"))
+        return self._replace(ignore=sorted(ignored))
 
 
 def with_texts(

@@ -15,7 +15,7 @@ from nearbayes.core.fields import Array, Between, Known
 from nearbayes.core.state import require
 from nearbayes.models.fill.features import MAX_INDICATORS, CategoryFeatures
 from nearbayes.models.fill.table import EncodedCells, FeatureTable
-from nearbayes.models.knn.index import without_own_rows
+from nearbayes.models.knn.index import without_query_rows
 from nearbayes.search.index import ExactIndex
 
 N_MEMBERS = 5
@@ -146,11 +146,11 @@ class ColumnPredictor:
         return self._gaussian.completed(features)
 
     def _members(
-        self, rows: EncodedCells, completed: np.ndarray, own_positions: np.ndarray | None
+        self, rows: EncodedCells, completed: np.ndarray, query_positions: np.ndarray | None
     ) -> _Members:
-        """With `own_positions`, the rows are training rows, and none is its own neighbour."""
+        """With `query_positions`, the rows are training rows, and none is its own neighbour."""
         linear = completed[:, self._own]
-        distances, positions = self._nearest(rows, completed, own_positions)
+        distances, positions = self._nearest(rows, completed, query_positions)
         near, wide = _neighbor_weights(distances)
         features = self._features
         prior = features.prior
@@ -166,7 +166,7 @@ class ColumnPredictor:
         return _Members(np.stack(members, axis=2), (wide * np.square(deviations)).sum(axis=1))
 
     def _nearest(
-        self, rows: EncodedCells, completed: np.ndarray, own_positions: np.ndarray | None
+        self, rows: EncodedCells, completed: np.ndarray, query_positions: np.ndarray | None
     ) -> tuple[np.ndarray, ...]:
         codes = [rows.cells[column] for column in self._coded]
         # A blank code is skipped in a query, and counts as a mismatch in a training row.
@@ -175,9 +175,9 @@ class ColumnPredictor:
         coordinates = self._coordinates(completed, completed[:, self._own])
         queries = np.column_stack([coordinates, *skipped, fractions])
         k = min(N_NEIGHBORS, len(self._observed) - 1)
-        if own_positions is None:
+        if query_positions is None:
             return self._index.nearest(queries, k, 1)
-        return without_own_rows(self._index.nearest(queries, k + 1, 1), own_positions)
+        return without_query_rows(self._index.nearest(queries, k + 1, 1), query_positions)
 
     def _coordinates(self, completed: np.ndarray, linear: np.ndarray) -> np.ndarray:
         used = np.flatnonzero(self._scales)

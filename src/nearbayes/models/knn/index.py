@@ -74,7 +74,7 @@ class MixedIndex:
     def nearest_others(self, k: int, threads: int) -> tuple[np.ndarray, ...]:
         """As `nearest`, for each training row among the others."""
         nearest = self.nearest(self.examples.rows, k + 1, threads)
-        return without_own_rows(nearest, np.arange(len(self.examples)))
+        return without_query_rows(nearest, np.arange(len(self.examples)))
 
     def neighbor_distances(self, sample: Examples, threads: int) -> np.ndarray:
         """From each of some training rows to its nearest few; 0 for itself and its own group."""
@@ -130,7 +130,7 @@ class MixedIndex:
         return MixedIndex(self.metric, self.examples[::_LANDMARK_STRIDE])
 
 
-def without_own_rows(
+def without_query_rows(
     nearest: tuple[np.ndarray, ...], query_positions: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     """The distances and positions of k other rows, from the k + 1 nearest to training rows."""

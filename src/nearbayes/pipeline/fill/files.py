@@ -8,7 +8,7 @@ import polars as pl
 
 from nearbayes.cells.column import RawColumn
 from nearbayes.cells.inference import ColumnParser
-from nearbayes.cells.names import column_position, column_positions, find_columns
+from nearbayes.cells.names import find_columns
 from nearbayes.core import progress
 from nearbayes.core.errors import InputError, notices_collected
 from nearbayes.core.messages import say
@@ -37,12 +37,7 @@ def fit_to_file(file: TableFile, target: str | None, threads: int) -> Filler:
     """`file` itself has no target, so that all its rows are read. `target` is ignored."""
     _require_memory(file)
     table = file.scan().read_all()
-    overrides = file.overrides
-    if target is not None:
-        names = table.values.columns
-        ignored = column_positions(overrides.ignore, names, "--ignore")
-        ignored.add(column_position(target, names, "--target"))
-        overrides = overrides._replace(ignore=sorted(ignored))
+    overrides = file.overrides.ignoring_target(target, table.values.columns)
     return Filler.fit(Dataset.of_table(table, file.design, threads), overrides, threads)
 
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from nearbayes.cells.names import column_position, column_positions
 from nearbayes.core import progress
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
@@ -52,12 +51,7 @@ class FileSearch:
     def of_table(cls, file: TableFile, threads: int) -> "FileSearch":
         """The cells are shown as they were written. A target is shown, but not compared."""
         table = replace(file, target=None).scan().read_all()
-        overrides = file.overrides
-        if file.target is not None:
-            names = table.values.columns
-            ignored = column_positions(overrides.ignore, names, "--ignore")
-            ignored.add(column_position(file.target, names, "--target"))
-            overrides = overrides._replace(ignore=sorted(ignored))
+        overrides = file.overrides.ignoring_target(file.target, table.values.columns)
         finder = RowFinder.of_table(Dataset.of_table(table, file.design, threads), overrides)
         return cls(finder, lambda positions: table.cells[positions], threads)
 

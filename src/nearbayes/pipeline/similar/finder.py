@@ -16,7 +16,7 @@ from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import LeftOut, Schema
-from nearbayes.models.knn.index import MixedIndex, without_own_rows
+from nearbayes.models.knn.index import MixedIndex, without_query_rows
 from nearbayes.models.knn.metric import Metric
 from nearbayes.models.row_distance import ImputingDistance, RowDistance
 from nearbayes.pipeline.audit import Auditor, notify_of_left_out
@@ -132,7 +132,7 @@ class RowFinder:
         for chunk in self._chunks(len(query_positions), k):
             rows = self.examples.rows[query_positions[chunk]]
             nearest = self.distance.nearest(rows, k + 1, threads)
-            distances, positions = without_own_rows(nearest, query_positions[chunk])
+            distances, positions = without_query_rows(nearest, query_positions[chunk])
             yield SimilarRows(chunk, positions, distances, self._costs(rows, positions, threads))
 
     def differences(self, costs: np.ndarray) -> pl.Series:
