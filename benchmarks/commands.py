@@ -1,6 +1,7 @@
 """Whole commands beside the scripts that they replace, from the start of a process to its exit.
 
-Linux only. The first fit needs the public tables, and the images Debian's dataset-fashion-mnist.
+Linux only. The parts `knn` and `crashes` need the public tables, and `images` needs Debian's
+dataset-fashion-mnist.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from sklearn.naive_bayes import GaussianNB
 import nearbayes
 
 IMAGES = Path("/usr/share/datasets/fashion-mnist")
+PARTS = ["knn", "crashes", "large", "images", "texts"]
 
 GRID_SEARCH = """
 import pickle, sys
@@ -29,7 +31,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import MinMaxScaler
 X = pd.read_csv(sys.argv[1])
 y, scaler = X.pop("default") == "Yes", MinMaxScaler().fit(X)
-grid = {"n_neighbors": range(1, 26, 2)}
+grid = {"n_neighbors": [1, 3, 5, 9, 15]}
 found = GridSearchCV(KNeighborsClassifier(), grid, cv=5).fit(scaler.transform(X), y)
 with open(sys.argv[2], "wb") as file:
     pickle.dump((scaler, found.best_estimator_), file)
@@ -75,7 +77,7 @@ def line(job, peer, ours, theirs):
     ]
 
 
-def first_fit(work, data):
+def knn_fit(work, data):
     table = pl.read_csv(data / "large" / "card_default.csv.gz").drop("student")
     table.head(9000).write_csv(rows := work / "cards.csv")
     fit = "fit", rows, "--model", "knn", "-o", work / "knn.nb"
@@ -92,8 +94,21 @@ def first_fit(work, data):
     ours = nearbayes.load(work / "knn.nb").predict(new) == "Yes"
     assert np.mean(ours == model.predict(scaler.transform(new))) > 0.98
     job = "`fit --model knn`, 9,000 x 2"
-    yield line(f"{job}, first run", "`GridSearchCV`, 13 values of k", first, theirs)
+    yield line(f"{job}, first run", "`GridSearchCV`, five values of k", first, theirs)
     yield line(f"{job}, later runs", "the same", later, theirs)
+
+
+def crashes(work, data, rows):
+    table = pl.read_csv(data / "large" / "crashes.csv.gz", infer_schema=False)
+    table = table[np.arange(rows) % len(table)]
+    table.write_csv(file := work / "crashes.csv")
+    model = work / "crashes.nb"
+    fit = command("fit", file, "--model", "bayes", "-o", model)
+    ours, theirs = best_of(5, fit, script(ONLY_READING, file))
+    some = pl.read_csv(file, n_rows=20_000)
+    assert nearbayes.load(model).score(some.drop("dead"), some["dead"]) > 0.9
+    job = f"`fit --model bayes`, crashes repeated to {rows:,} x {table.width}"
+    yield line(job, "polars, only reading", ours, theirs)
 
 
 def large_file(work, rows, earlier):
@@ -171,29 +186,43 @@ def images(work):
     yield line(job, "pandas and scikit-learn", ours, theirs)
 
 
+def missing_inputs(data):
+    """The parts that cannot run here, and what each lacks."""
+    missing = {}
+    if not (data and data.is_dir()):
+        missing |= dict.fromkeys(["knn", "crashes"], "--data")
+    if not IMAGES.is_dir():
+        missing["images"] = "dataset-fashion-mnist"
+    return missing
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder that holds large/")
-    parser.add_argument("--rows", type=int, default=2_000_000, help="of the large file")
+    parser.add_argument("--rows", type=int, default=2_000_000, help="of the large files")
     parser.add_argument("--earlier", metavar="SRC", help="another version, to time `predict` with")
-    parser.add_argument("--only", choices=["first", "large", "images", "texts"])
+    parser.add_argument("--only", choices=PARTS, help="the one part to run")
     given = parser.parse_args()
+    missing = missing_inputs(given.data)
+    if given.only in missing:
+        parser.error(f"{given.only} needs {missing[given.only]}")
+    chosen = [given.only] if given.only else [name for name in PARTS if name not in missing]
     print(f"{processor()[0]}, {ALL_THREADS} threads")
     for source in filter(None, [Path(nearbayes.__file__).parent, given.earlier]):
         compileall.compile_dir(source, quiet=1)
     command("compile")()
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
-        parts = {
-            "first": given.data and given.data.is_dir() and first_fit(work, given.data),
+        races = {
+            "knn": knn_fit(work, given.data),
+            "crashes": crashes(work, given.data, given.rows),
             "large": large_file(work, given.rows, given.earlier),
-            "images": IMAGES.is_dir() and images(work),
+            "images": images(work),
         }
-        chosen = (part for name, part in parts.items() if part and given.only in (None, name))
         header = ["command", "peer", "speed-up", "seconds", "peak MB"]
-        if lines := [row for part in chosen for row in part]:
+        if lines := [row for name in chosen if name in races for row in races[name]]:
             print_table("Whole commands", header, lines)
-        if given.only in (None, "texts"):
+        if "texts" in chosen:
             texts(work)
 
 
