@@ -25,7 +25,7 @@ class Tile(NamedTuple):
     remark: str = ""
 
 
-class Opening(NamedTuple):
+class Overview(NamedTuple):
     """The first screen."""
 
     headline: str

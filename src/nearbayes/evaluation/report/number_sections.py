@@ -13,7 +13,7 @@ from nearbayes.evaluation.report.blocks import (
     Chart,
     MarkedTable,
     Note,
-    Opening,
+    Overview,
     Section,
     Tile,
     short,
@@ -24,7 +24,7 @@ from nearbayes.evaluation.segments import by_prediction
 _ERROR_SHARES = (0.5, 0.8, 0.9, 0.99, 1.0)
 
 
-def opening(result: RegressionResult) -> Opening:
+def overview(result: RegressionResult) -> Overview:
     best = result.verdict.best
     scores = result.scores[best]
     headline = say(
@@ -48,7 +48,7 @@ def opening(result: RegressionResult) -> Opening:
     )
     _, *on_intervals = number_wording.in_plain_words(result)
     introduction = say("The model gives each row a number and a range.")
-    return Opening(headline, tiles, [[guess, introduction, *on_intervals]])
+    return Overview(headline, tiles, [[guess, introduction, *on_intervals]])
 
 
 def errors(result: RegressionResult) -> Section:

@@ -15,14 +15,14 @@ from nearbayes.core.messages.templates import template_environment
 from nearbayes.core.messages.wording import join_sentences
 from nearbayes.evaluation.comparison import MIN_GAP
 from nearbayes.evaluation.report import (
-    class_opening,
+    class_overview,
     class_sections,
     column_sections,
     curve_section,
     model_sections,
     number_sections,
 )
-from nearbayes.evaluation.report.blocks import Opening, Section, block_html, short
+from nearbayes.evaluation.report.blocks import Overview, Section, block_html, short
 from nearbayes.evaluation.report.summary import ReportSummary
 from nearbayes.evaluation.results import ClassificationResult, EvaluationResult, RegressionResult
 from nearbayes.evaluation.segments import MIN_EVENTS
@@ -47,22 +47,22 @@ def render_report(summary: ReportSummary, title: str) -> str:
             version=__version__,
             source=summary.source,
             warnings=summary.warnings,
-            opening=_opening(result),
+            overview=_overview(result),
             sections=_sections(summary),
         )
     return page.translate({ord(symbol): html.escape(text) for symbol, text in SPELLINGS.items()})
 
 
-def _opening(result: EvaluationResult) -> Opening:
+def _overview(result: EvaluationResult) -> Overview:
     if isinstance(result, RegressionResult):
-        opening = number_sections.opening(result)
+        overview = number_sections.overview(result)
     else:
         assert isinstance(result, ClassificationResult)
-        opening = class_opening.opening(result)
-    opening.paragraphs.append(model_sections.provenance(result))
+        overview = class_overview.overview(result)
+    overview.paragraphs.append(model_sections.provenance(result))
     if result.verdict.beats_baseline:
-        return opening
-    return opening._replace(headline=_headline_of_no_winner(result))
+        return overview
+    return overview._replace(headline=_headline_of_no_winner(result))
 
 
 def _headline_of_no_winner(result: EvaluationResult) -> str:

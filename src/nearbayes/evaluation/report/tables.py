@@ -11,15 +11,15 @@ from nearbayes.core.messages.layout import clip
 from nearbayes.core.messages.page import Page, TextTable, as_html
 
 
-class _Medium(NamedTuple):
+class _Viewport(NamedTuple):
     width: float
     padding: float  # of a cell, on both sides together
     heading_size: float
 
 
 # In ems of a table's text, as base.css sets it on A4 and on a phone.
-_PAPER = _Medium(width=61, padding=1.2, heading_size=1)
-_PHONE = _Medium(width=29, padding=0.5, heading_size=0.85)
+_PAPER = _Viewport(width=61, padding=1.2, heading_size=1)
+_PHONE = _Viewport(width=29, padding=0.5, heading_size=0.85)
 _BROKEN_WORD_EMS = 7  # the least width of a `.long` cell
 # In characters. A longer word may be broken, at its own separators if it has any.
 _MAX_WORD_WIDTH = 20
@@ -33,9 +33,9 @@ class _Column(NamedTuple):
     cells: list[str]
     is_figure: bool
 
-    def least_width(self, medium: _Medium) -> float:
-        heading = medium.heading_size * _least_ems(self.heading)
-        return max([heading, *map(_least_ems, self.cells)]) + medium.padding
+    def least_width(self, viewport: _Viewport) -> float:
+        heading = viewport.heading_size * _least_ems(self.heading)
+        return max([heading, *map(_least_ems, self.cells)]) + viewport.padding
 
     @property
     def is_terminal_bar(self) -> bool:
@@ -145,8 +145,8 @@ def _element(
     return Markup("<{0}{1}>{2}</{0}>").format(tag, written, Markup().join(children))
 
 
-def _fit(columns: list[_Column], medium: _Medium) -> bool:
-    return sum(column.least_width(medium) for column in columns) <= medium.width
+def _fit(columns: list[_Column], viewport: _Viewport) -> bool:
+    return sum(column.least_width(viewport) for column in columns) <= viewport.width
 
 
 def _least_ems(text: str) -> float:

@@ -16,8 +16,8 @@ from nearbayes.monitor.drift.predictions import (
     Effect,
     EffectiveSizes,
     PredictionDrift,
+    PredictionFinding,
     ShareCount,
-    Symptom,
 )
 from nearbayes.monitor.drift.severity import EffectScale, Severity
 from nearbayes.monitor.drift.significance import g_test, is_large_difference, share_rose
@@ -83,14 +83,14 @@ class ClassDrift(PredictionDrift):
         after = np.bincount(answers, minlength=n_answers) / n_rows
         return _most_shifted(before, after, EffectiveSizes(n_rows, n_rows)) is not None
 
-    def symptoms(self, sizes: EffectiveSizes) -> Iterator[Symptom]:
+    def findings(self, sizes: EffectiveSizes) -> Iterator[PredictionFinding]:
         if self._baseline:
             yield from self._shift(self._baseline, sizes)
             yield from self._rise_in_errors(self._baseline, sizes)
         labels = self._new_labels
         if labels.marked > _MAX_NEW_LABEL_SHARE * labels.n_rows + 1:
             severity = max(Severity.MODERATE, self.scale.grade(labels.share))
-            yield Symptom(say("Some labels are new to the model."), severity)
+            yield PredictionFinding(say("Some labels are new to the model."), severity)
 
     def format_effect(self, size: float) -> str:
         return format_share(size)
@@ -136,7 +136,7 @@ class ClassDrift(PredictionDrift):
     def _shares(self) -> np.ndarray:
         return self._counts / self._counts.sum()
 
-    def _shift(self, baseline: ClassBaseline, sizes: EffectiveSizes) -> Iterator[Symptom]:
+    def _shift(self, baseline: ClassBaseline, sizes: EffectiveSizes) -> Iterator[PredictionFinding]:
         """Of the answer whose share has changed most significantly, if any has."""
         shares = self._shares
         low, high = np.sort(baseline.answer_shares[:, : len(shares)], axis=0)
@@ -161,16 +161,18 @@ class ClassDrift(PredictionDrift):
                     "Predictions of {label} rose from {before} of rows to {now}.", **values
                 )
         severity = self.scale.grade(float(np.abs(shares - expected).max()))
-        yield Symptom(sentence, max(Severity.MODERATE, severity))
+        yield PredictionFinding(sentence, max(Severity.MODERATE, severity))
 
-    def _rise_in_errors(self, baseline: ClassBaseline, sizes: EffectiveSizes) -> Iterator[Symptom]:
+    def _rise_in_errors(
+        self, baseline: ClassBaseline, sizes: EffectiveSizes
+    ) -> Iterator[PredictionFinding]:
         accuracy = self._promised_accuracy
         alpha = ALPHA / 2 if accuracy else ALPHA
         errors = self._errors
         if share_rose(baseline.max_error_rate, errors.share, *sizes.at_most(errors.n_rows), alpha):
             rates = before_and_now(baseline.error_rate, errors.share)
             sentence = say("The error rate rose from {before} to {now}.", **rates)
-            yield Symptom(sentence, Severity.MAJOR)
+            yield PredictionFinding(sentence, Severity.MAJOR)
         if not accuracy:
             return
         errors = self._answered_errors
@@ -182,7 +184,7 @@ class ClassDrift(PredictionDrift):
                 before=percent(accuracy),
                 now=percent(errors.unmarked_share),
             )
-            yield Symptom(sentence, Severity.MAJOR)
+            yield PredictionFinding(sentence, Severity.MAJOR)
 
 
 def _most_shifted(before: np.ndarray, after: np.ndarray, sizes: EffectiveSizes) -> int | None:

@@ -21,8 +21,8 @@ from nearbayes.monitor.drift.predictions import (
     Effect,
     EffectiveSizes,
     PredictionDrift,
+    PredictionFinding,
     ShareCount,
-    Symptom,
 )
 from nearbayes.monitor.drift.severity import MAJOR_SHARE, MODERATE_SHARE, EffectScale, Severity
 from nearbayes.monitor.drift.significance import compare_ordered_bins, share_rose
@@ -116,7 +116,7 @@ class NumberDrift(PredictionDrift):
         limit = scale.error_of_model + MAJOR_SHARE * scale.error_of_constant
         return self.effect(answers, undone).size > limit
 
-    def symptoms(self, sizes: EffectiveSizes) -> Iterator[Symptom]:
+    def findings(self, sizes: EffectiveSizes) -> Iterator[PredictionFinding]:
         if self._baseline is None:
             return
         yield from self._shift(self._baseline, sizes)
@@ -158,7 +158,9 @@ class NumberDrift(PredictionDrift):
         spread = {"training": training.std if training else np.nan, "batch": batch.std}
         return {"predictions": {"mean": mean, "spread": spread}}
 
-    def _shift(self, baseline: NumberBaseline, sizes: EffectiveSizes) -> Iterator[Symptom]:
+    def _shift(
+        self, baseline: NumberBaseline, sizes: EffectiveSizes
+    ) -> Iterator[PredictionFinding]:
         batch = self._predictions
         training = baseline.predictions
         in_sample = baseline.in_sample_predictions
@@ -175,7 +177,7 @@ class NumberDrift(PredictionDrift):
             sentence = say(
                 "The mean prediction went from {before} to {now}.", before=before, now=now
             )
-            yield Symptom(sentence, severity)
+            yield PredictionFinding(sentence, severity)
         elif std_shift > _MIN_STD_SHIFT * scale.error_of_constant:
             before, now = amounts(training.std, batch.std)
             sentence = say(
@@ -183,9 +185,11 @@ class NumberDrift(PredictionDrift):
                 before=before,
                 now=now,
             )
-            yield Symptom(sentence, severity)
+            yield PredictionFinding(sentence, severity)
 
-    def _rise_in_errors(self, baseline: NumberBaseline, sizes: EffectiveSizes) -> Iterator[Symptom]:
+    def _rise_in_errors(
+        self, baseline: NumberBaseline, sizes: EffectiveSizes
+    ) -> Iterator[PredictionFinding]:
         errors = self._absolute_errors
         mae = errors.mean - _MIN_ERROR_RISE * self.scale.error_of_constant
         if mae <= _MODERATE_ERROR_RATIO * baseline.max_mae:
@@ -196,9 +200,9 @@ class NumberDrift(PredictionDrift):
                 "The mean absolute error rose from {before} to {now}.", before=before, now=now
             )
             is_major = mae > _MAJOR_ERROR_RATIO * baseline.max_mae
-            yield Symptom(sentence, Severity.MAJOR if is_major else Severity.MODERATE)
+            yield PredictionFinding(sentence, Severity.MAJOR if is_major else Severity.MODERATE)
 
-    def _bias(self, baseline: NumberBaseline, sizes: EffectiveSizes) -> Iterator[Symptom]:
+    def _bias(self, baseline: NumberBaseline, sizes: EffectiveSizes) -> Iterator[PredictionFinding]:
         bias = self._errors.mean
         limit = _MIN_BIAS * baseline.max_mae + _MIN_ERROR_RISE * self.scale.error_of_constant
         if _distance_outside(bias, 0, baseline.bias) <= limit:
@@ -208,9 +212,9 @@ class NumberDrift(PredictionDrift):
                 sentence = say("Predictions are too high by {bias} on average.", bias=amount(bias))
             else:
                 sentence = say("Predictions are too low by {bias} on average.", bias=amount(-bias))
-            yield Symptom(sentence, Severity.MODERATE)
+            yield PredictionFinding(sentence, Severity.MODERATE)
 
-    def _fall_in_coverage(self, sizes: EffectiveSizes) -> Iterator[Symptom]:
+    def _fall_in_coverage(self, sizes: EffectiveSizes) -> Iterator[PredictionFinding]:
         misses = self._misses
         sizes = sizes.at_most(misses.n_rows)
         if share_rose(1 - self._coverage, misses.share, *sizes, ALPHA / _N_ERROR_TESTS):
@@ -219,7 +223,7 @@ class NumberDrift(PredictionDrift):
                 before=percent(self._coverage),
                 now=percent(misses.unmarked_share),
             )
-            yield Symptom(sentence, Severity.MODERATE)
+            yield PredictionFinding(sentence, Severity.MODERATE)
 
 
 def amounts(*values: float) -> list[str]:

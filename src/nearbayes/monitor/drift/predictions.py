@@ -33,7 +33,7 @@ class Effect(NamedTuple):
     mean_change: float | None = None  # of a predicted number
 
 
-class Symptom(NamedTuple):
+class PredictionFinding(NamedTuple):
     """A significant and large change in the predictions or their errors."""
 
     sentence: str
@@ -93,7 +93,7 @@ class PredictionDrift(ABC):
         """
 
     @abstractmethod
-    def symptoms(self, sizes: EffectiveSizes) -> Iterator[Symptom]: ...
+    def findings(self, sizes: EffectiveSizes) -> Iterator[PredictionFinding]: ...
 
     @abstractmethod
     def format_effect(self, size: float) -> str: ...

@@ -12,7 +12,7 @@ from nearbayes.core.messages.wording import join_sentences
 from nearbayes.data.decoding import cell_value
 from nearbayes.monitor.drift.column_tests import ColumnDrift
 from nearbayes.monitor.drift.histograms import BLANK_BIN, UNSEEN_BIN, CategoryHistogram
-from nearbayes.monitor.drift.predictions import EffectiveSizes, PredictionDrift, Symptom
+from nearbayes.monitor.drift.predictions import EffectiveSizes, PredictionDrift, PredictionFinding
 from nearbayes.monitor.drift.reference import DriftReference
 from nearbayes.monitor.drift.severity import Severity
 from nearbayes.monitor.drift.wording import column_names, describe_drift
@@ -40,15 +40,15 @@ class DriftReport:
         return self.reference.baseline is not None
 
     @property
-    def symptoms(self) -> list[Symptom]:
-        return list(self.predictions.symptoms(self.sizes))
+    def prediction_findings(self) -> list[PredictionFinding]:
+        return list(self.predictions.findings(self.sizes))
 
     @property
     def severity(self) -> Severity:
         """That of the worst change. The columns' effects also count together."""
         changed = self.changed_columns
         severities = [drift.severity for drift in changed]
-        severities += [symptom.severity for symptom in self.symptoms]
+        severities += [finding.severity for finding in self.prediction_findings]
         if changed:
             severities.append(self.predictions.scale.grade(sum(drift.effect for drift in changed)))
         return max(severities, default=Severity.NONE)
@@ -69,7 +69,10 @@ class DriftReport:
     @property
     def summary(self) -> str:
         """What happened to the columns, and then to the predictions."""
-        sentences = [*self._column_sentences(), *(symptom.sentence for symptom in self.symptoms)]
+        sentences = [
+            *self._column_sentences(),
+            *(finding.sentence for finding in self.prediction_findings),
+        ]
         return join_sentences(sentences)
 
     @property

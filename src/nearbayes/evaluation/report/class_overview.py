@@ -9,12 +9,12 @@ from nearbayes.core.messages import say
 from nearbayes.core.messages.layout import percent, percent_range
 from nearbayes.evaluation import wording
 from nearbayes.evaluation.comparison import BASELINE
-from nearbayes.evaluation.report.blocks import Opening, Tile, short
+from nearbayes.evaluation.report.blocks import Overview, Tile, short
 from nearbayes.evaluation.results import ClassificationResult
 from nearbayes.models.decision import DecisionRule
 
 
-def opening(result: ClassificationResult) -> Opening:
+def overview(result: ClassificationResult) -> Overview:
     best = result.verdict.best
     if result.scores[best].abstains:
         headline, tiles, paragraphs = _of_answered_rows(result)
@@ -23,10 +23,10 @@ def opening(result: ClassificationResult) -> Opening:
     else:
         headline, tiles, paragraphs = _of_accuracy(result)
     remarks = [*_costs(result), *wording.prediction_sets(result, best)]
-    return Opening(headline, [*tiles, *_cost_tiles(result)], [*paragraphs, remarks])
+    return Overview(headline, [*tiles, *_cost_tiles(result)], [*paragraphs, remarks])
 
 
-def _of_answered_rows(result: ClassificationResult) -> Opening:
+def _of_answered_rows(result: ClassificationResult) -> Overview:
     best = result.verdict.best
     scores = result.scores[best]
     target = short(result.target)
@@ -60,7 +60,7 @@ def _of_answered_rows(result: ClassificationResult) -> Opening:
         asked=percent(result.task.decision.accuracy or 0),
         accuracy=percent(scores.accuracy),
     )
-    return Opening(headline, tiles, [[rule]])
+    return Overview(headline, tiles, [[rule]])
 
 
 def _is_about_alerts(result: ClassificationResult) -> bool:
@@ -70,7 +70,7 @@ def _is_about_alerts(result: ClassificationResult) -> bool:
     return result.verdict.basis != "accuracy" or result.task.decision.has_threshold
 
 
-def _of_alerts(result: ClassificationResult) -> Opening:
+def _of_alerts(result: ClassificationResult) -> Overview:
     best = result.verdict.best
     scores = result.scores[best]
     positive = result.task.positive or 0
@@ -93,10 +93,10 @@ def _of_alerts(result: ClassificationResult) -> Opening:
     tiles = _alert_tiles(result)
     if result.task.costs is None:
         tiles.append(_auc_tile(result))
-    return Opening(headline, tiles, [[prevalence, *_rule(result)]])
+    return Overview(headline, tiles, [[prevalence, *_rule(result)]])
 
 
-def _of_accuracy(result: ClassificationResult) -> Opening:
+def _of_accuracy(result: ClassificationResult) -> Overview:
     scores = result.scores[result.verdict.best]
     facts = {"target": short(result.target), "accuracy": percent(scores.accuracy)}
     if result.includes_overlap or result.is_saved:
@@ -126,7 +126,7 @@ def _of_accuracy(result: ClassificationResult) -> Opening:
         label=short(result.classes[result.tested.by_model[BASELINE].predictions[0]]),
         accuracy=percent(result.scores[BASELINE].accuracy),
     )
-    return Opening(headline, tiles, [[guess, *_rule(result)]])
+    return Overview(headline, tiles, [[guess, *_rule(result)]])
 
 
 def _auc_tile(result: ClassificationResult) -> Tile:
