@@ -12,14 +12,9 @@ from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list
 from nearbayes.data.arrays import notify_of_unlabelled
-from nearbayes.data.audit.dependence import Dependence, find_dependence
-from nearbayes.data.audit.screening import REQUESTED_CAUSES, ColumnOverrides, screen
+from nearbayes.data.audit.screening import REQUESTED_CAUSES, ColumnOverrides
+from nearbayes.data.audit.steps import AuditResult
 from nearbayes.data.audit.target import TargetCounts, check_target
-from nearbayes.data.audit.warnings import (
-    numeric_category_warnings,
-    training_warnings,
-    trend_warnings,
-)
 from nearbayes.data.design import group_codes, select_column
 from nearbayes.data.duplicates import merge_groups, misleading_duplicates
 from nearbayes.data.hashing import frame_hashes
@@ -191,34 +186,21 @@ def _audited(
     summary: "StreamSummary | None" = None,
 ) -> Dataset:
     """With a `summary`, the dataset is a sample of the table that it summarises."""
-    summaries = summary.columns if summary else None
-    schema = dataset.schema
-    rows = dataset.examples.rows
-    target_codes = dataset.examples.target_codes
-    dependence = find_dependence(schema, rows, target_codes, dataset.design, summaries)
-    grouped = _grouped_by_subject(dataset, dependence)
-    left_out = screen(
-        schema,
-        rows,
-        use=overrides.use,
-        ignore=overrides.ignore,
-        design=grouped.design,
+    result = AuditResult.of(
+        dataset.schema,
+        dataset.examples,
+        overrides,
+        dataset.design,
         blank_is_level=blank_is_level,
-        summaries=summaries,
+        summaries=summary.columns if summary else None,
     )
-    require_a_column(dataset, left_out)
-    kept = grouped.without(left_out)
+    require_a_column(dataset, result.left_out)
     if not quiet:
-        notify_of_left_out(left_out)
-        warnings = numeric_category_warnings(schema)
-        if (target := kept.examples.target) is not None:
-            counts = _target_counts(kept, summary)
-            warnings += training_warnings(kept.schema, kept.examples.rows, target, counts)
-            warnings += trend_warnings(kept.schema, kept.examples)
-        if advises_on_splits:
-            warnings += dependence.notices(dataset.design)
-        for warning in warnings:
+        notify_of_left_out(result.left_out)
+        counts = None if dataset.examples.target is None else _target_counts(dataset, summary)
+        for warning in result.warnings(counts, advises_on_splits):
             notify(warning)
+    kept = _applied(result, dataset)
     return kept if summary else _grouped_by_copies(kept)
 
 
@@ -228,14 +210,17 @@ def _target_counts(sample: Dataset, summary: "StreamSummary | None") -> TargetCo
     return TargetCounts.of(sample.examples.target, sample.classes, stratum_counts)
 
 
-def _grouped_by_subject(dataset: Dataset, dependence: Dependence) -> Dataset:
-    design = dependence.applied_to(dataset.design)
-    examples = dataset.examples
+def _applied(result: AuditResult, dataset: Dataset) -> Dataset:
+    """Without the columns that were left out, and grouped by any subject that was found."""
+    schema, examples = result.kept
+    design = result.dependence.applied_to(dataset.design)
     if design != dataset.design:
-        _, subjects = select_column(dataset.schema, examples.rows, str(design.group))
+        _, subjects = select_column(dataset.schema, dataset.examples.rows, str(design.group))
         groups = np.unique(group_codes(subjects), return_inverse=True)[1]
         examples = replace(examples, groups=groups)
-    return replace(dataset, known_examples=examples, design=design, dependence=dependence)
+    return replace(
+        dataset, schema=schema, known_examples=examples, design=design, dependence=result.dependence
+    )
 
 
 def _grouped_by_copies(dataset: Dataset) -> Dataset:
@@ -280,11 +265,12 @@ class StreamSummary:
     @classmethod
     def of(cls, dataset: Dataset) -> "StreamSummary":
         n_rows = dataset.batches.n_rows or 1
+        task = dataset.schema.task
 
         def measure(batch: RowBatch) -> StreamSummary:
             columns = {column.name: ColumnSummary.of(column) for column in batch.X}
             sample = _row_sample(batch, SAMPLE_CELLS / (n_rows * (batch.X.width + 1)))
-            return cls(columns, ClassCounts.of(batch), sample, batch.unparsed)
+            return cls(columns, ClassCounts.of(batch, task), sample, batch.unparsed)
 
         title = say("Auditing columns")
         return dataset.batches.map_reduce(title, measure, cls._merged, accepts_enums=True)

@@ -10,7 +10,7 @@ A dataset goes through up to three stages, each of which returns a new one:
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +32,7 @@ from nearbayes.data.row_ids import encode_ids
 from nearbayes.data.rows import Rows, Shape
 from nearbayes.data.schema import LeftOut, Schema, sorted_levels
 from nearbayes.data.summary.column import ColumnSummary
-from nearbayes.data.target import ClassTarget
+from nearbayes.data.target import ClassTarget, Task
 from nearbayes.io.scan import TableScan
 from nearbayes.io.table import TypedTable
 from nearbayes.pipeline.batches import BatchStream, RowBatch
@@ -50,10 +50,10 @@ class ClassCounts(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, batch: RowBatch) -> "ClassCounts":
+    def of(cls, batch: RowBatch, task: Task) -> "ClassCounts":
         if batch.y is None:
             return cls(np.empty(0, object), np.empty(0, np.int64), np.empty(0))
-        if batch.has_amounts:
+        if task == "regress":
             classes = NO_CLASSES
             codes = np.zeros(len(batch), np.int32)
         else:
@@ -208,7 +208,8 @@ class Dataset:
             yield replace(self, stream=stream)
 
     def count_classes(self) -> ClassCounts:
-        return self.batches.map_reduce(say("Counting"), ClassCounts.of, ClassCounts.merged)
+        measure = partial(ClassCounts.of, task=self.schema.task)
+        return self.batches.map_reduce(say("Counting"), measure, ClassCounts.merged)
 
     def encoded(self) -> "Dataset":
         """With the levels of the schema's category columns, and the classes."""
@@ -352,7 +353,8 @@ class Dataset:
         schema = self.schema
 
         def measure(batch: RowBatch) -> tuple[Schema, ClassCounts]:
-            return encoder.partial_fit_encode(batch.X, schema)[0], ClassCounts.of(batch)
+            with_levels, _ = encoder.partial_fit_encode(batch.X, schema)
+            return with_levels, ClassCounts.of(batch, schema.task)
 
         def merge(
             first: tuple[Schema, ClassCounts], second: tuple[Schema, ClassCounts]

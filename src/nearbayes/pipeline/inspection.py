@@ -27,7 +27,13 @@ class Inspection:
         target = str(table.target)
         overrides = file.overrides
         features = table.frame.drop(target)
-        result = audit(features, table.frame[target], **overrides.selections, task=overrides.task)
+        result = audit(
+            features,
+            table.frame[target],
+            **overrides.selections,
+            task=overrides.task,
+            is_regression=table.task == "regress",
+        )
         columns = list(map(redacted, result.columns))
         columns.insert(table.frame.columns.index(target), result.target)
         withheld = withheld_names(columns)

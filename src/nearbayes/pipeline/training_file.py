@@ -50,6 +50,15 @@ class TableFile:
         progress.remark(scan.description)
         return scan
 
+    @property
+    def assumed_task(self) -> Task:
+        """For choosing how to scan, before the scan has found the task.
+
+        Prediction sets need the rows in memory and intervals do not. A streaming scan can still be
+        read whole, so the choice that keeps both open is that of a number.
+        """
+        return self.options.task or "regress"
+
     def option_needing_memory(self, spec: ModelSpec) -> str | None:
         """Prediction sets need the rows in memory and intervals do not, so the task may matter."""
         obstacle = spec.option_needing_memory(self.design, "classify")
@@ -82,7 +91,7 @@ def fit_file(file: TableFile, spec: ModelSpec, output: str, processors: Processo
                 model=spec.kind.name,
             )
         )
-    streams = _streams(file, spec, processors)
+    streams = _streams(file, spec, processors, file.assumed_task)
     if processors.has_cluster and not streams:
         notify(
             say(
@@ -92,7 +101,9 @@ def fit_file(file: TableFile, spec: ModelSpec, output: str, processors: Processo
         )
         processors = Processors(processors.threads)
     with processors.runner() as runner, storage.new_folder(output) as folder:
-        dataset = file.dataset(file.scan(runner if streams else None), runner, streams)
+        scan = file.scan(runner if streams else None)
+        streams = streams and _streams(file, spec, processors, scan.task)
+        dataset = file.dataset(scan, runner, streams)
         with progress.task(say("Fitting")):
             audited = Auditor(dataset, file.overrides).audited(spec.kind.uses_missingness)
             fitted = spec.fit(audited, runner.threads, folder)
@@ -100,9 +111,9 @@ def fit_file(file: TableFile, spec: ModelSpec, output: str, processors: Processo
     return fitted
 
 
-def _streams(file: TableFile, spec: ModelSpec, processors: Processors) -> bool:
+def _streams(file: TableFile, spec: ModelSpec, processors: Processors, task: Task) -> bool:
     """Raises if the table can neither stream nor be held."""
-    obstacle = file.option_needing_memory(spec)
+    obstacle = spec.option_needing_memory(file.design, task)
     if processors.has_cluster:
         streams = spec.kind.can_stream
     else:

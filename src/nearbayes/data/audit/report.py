@@ -5,22 +5,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from nearbayes.data.arrays import encode_target, target_of
-from nearbayes.data.audit.dependence import Dependence, find_dependence
 from nearbayes.data.audit.screening import (
     ColumnOverrides,
     cells_by_column,
     level_counts,
-    screen,
     with_texts,
 )
+from nearbayes.data.audit.steps import AuditResult
 from nearbayes.data.audit.target import TargetCounts, target_problem, task_notice
-from nearbayes.data.audit.warnings import numeric_category_warnings, training_warnings
 from nearbayes.data.decoding import date_text
 from nearbayes.data.design import Design
-from nearbayes.data.encoder import fit_encode, keep_rows, leave_out
+from nearbayes.data.encoder import fit_encode, keep_rows
+from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column, LeftOut, Schema
 from nearbayes.data.target import Task
@@ -67,20 +65,20 @@ def audit(
     text: Any = (),
     categorical: Any = (),
     task: Task | None = None,
+    is_regression: bool = False,
     design: Design | None = None,
     blank_is_level: bool = True,
     advises_on_splits: bool = True,
 ) -> Audit:
     """The audit to show to a person. `pipeline.audit` applies the same decisions to a dataset.
 
-    The figures are of every row of `frame`, and the decisions of the rows that have a label. Labels
-    of a float type are a numeric target. `task` is the user's choice, if they made one.
+    The figures are of every row of `frame`, and the decisions of the rows that have a label.
+    `is_regression` is how the labels were read, and `task` is the user's choice, if they made one.
     """
     design = design or Design()
     overrides = ColumnOverrides(use, ignore, text, categorical, task=task)
     name = str(getattr(labels, "name", ""))
     table_schema, table_rows = fit_encode(frame)
-    is_regression = getattr(labels, "dtype", None) == pl.Float64
     table_schema = replace(
         table_schema, target=name, task="regress" if is_regression else "classify"
     )
@@ -88,37 +86,18 @@ def audit(
     assert classes is not None
     labelled = np.flatnonzero(is_labelled)
     target = target_of(values[labelled], classes, table_schema)
-    assert target is not None
 
     schema = table_schema
     rows = table_rows
     if 0 < len(labelled) < len(rows):
         schema, rows = keep_rows(schema, rows, labelled)
     schema, rows = with_texts(schema, rows, overrides)
-    dependence = Dependence()
-    if len(labelled):
-        dependence = find_dependence(schema, rows, target.value_codes, design)
-    left_out = screen(
-        schema,
-        rows,
-        use=use,
-        ignore=ignore,
-        design=dependence.applied_to(design),
-        blank_is_level=blank_is_level,
-    )
-
-    warnings = numeric_category_warnings(schema)
-    target_counts = TargetCounts.of(target, classes)
-    if len(labelled) and (problem := target_problem(schema, rows, target_counts, overrides)):
-        warnings.append(problem)
-    elif len(labelled):
-        warnings += filter(None, [task_notice(schema, target_counts, overrides)])
-        warnings += training_warnings(*leave_out(schema, rows, left_out), target, target_counts)
-        if advises_on_splits:
-            warnings += dependence.notices(design)
+    examples = Examples(rows, target if len(labelled) else None)
+    result = AuditResult.of(schema, examples, overrides, design, blank_is_level=blank_is_level)
+    warnings = _warnings(result, classes, overrides, advises_on_splits)
 
     audited = {column.name: column for column in schema.columns}
-    left_out_by_name = {column.name: column for column in left_out}
+    left_out_by_name = {column.name: column for column in result.left_out}
     columns = tuple(
         replace(
             _as_kind_of(column, audited[column.name]), left_out=left_out_by_name.get(column.name)
@@ -146,6 +125,21 @@ def redacted(column: ColumnAudit) -> ColumnAudit:
 
     texts = tuple((spelled_out(masked(text)), n_rows) for text, n_rows in column.commonest)
     return replace(column, commonest=texts)
+
+
+def _warnings(
+    result: AuditResult, classes: np.ndarray, overrides: ColumnOverrides, advises_on_splits: bool
+) -> list[str]:
+    """A target that `fit` would refuse is a warning here, in place of those that depend on it."""
+    schema = result.schema
+    target = result.examples.target
+    if target is None:
+        return result.warnings(None, advises_on_splits=False)
+    counts = TargetCounts.of(target, classes)
+    if problem := target_problem(schema, result.examples.rows, counts, overrides):
+        return [*result.warnings(None, advises_on_splits=False), problem]
+    doubt = task_notice(schema, counts, overrides)
+    return [*filter(None, [doubt]), *result.warnings(counts, advises_on_splits)]
 
 
 def _as_kind_of(described: ColumnAudit, column: Column) -> ColumnAudit:

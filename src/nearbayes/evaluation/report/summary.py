@@ -145,6 +145,7 @@ def _audit_of_table(
         table.frame[evaluation.target],
         **evaluator.overrides.selections,
         task=evaluator.overrides.task,
+        is_regression=evaluation.is_regression,
         design=evaluation.design,
         advises_on_splits=False,
         blank_is_level=any(spec.kind.uses_missingness for spec in specs),
@@ -164,7 +165,8 @@ def _audit_of_saved_model(table: Dataset, schema: Schema) -> Audit:
     """The figures are of these rows, but which columns count was settled when it was fitted."""
     kinds = {column.name: column.kind for column in schema.columns}
     features = table.frame.select(list(kinds))
-    report = audit(features, table.frame[str(table.schema.target)], use=list(kinds))
+    target = table.frame[str(table.schema.target)]
+    report = audit(features, target, use=list(kinds), is_regression=schema.is_regression)
     used = [replace(column, kind=kinds[column.name], left_out=None) for column in report.columns]
     left_out = [ColumnAudit(column.name, "", 0, 0, left_out=column) for column in schema.left_out]
     return replace(report, columns=(*used, *left_out))
