@@ -1,6 +1,7 @@
 import math
 import shutil
 import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from nearbayes import kernels
 from nearbayes.data.summary import moments
+from nearbayes.evaluation import fold_scheduling
 from nearbayes.kernels import warmup
 
 settings.register_profile(
@@ -42,9 +44,10 @@ def ctrl_c_is_heard():
 
 @pytest.fixture(scope="session", autouse=True)
 def nothing_in_the_background():
-    """Here kernels compile when they are called, and commands leave no process behind."""
+    """Here kernels compile when they are called, and no work goes to another process."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(warmup, "is_warm", True)
+        patch.setattr(fold_scheduling, "WORKER_DELAY_SECONDS", threading.TIMEOUT_MAX)
         patch.setenv("NEARBAYES_BACKGROUND_COMPILE", "0")
         yield
 

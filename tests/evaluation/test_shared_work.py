@@ -3,8 +3,6 @@ import pytest
 
 from nearbayes import ScorecardClassifier, evaluate
 from nearbayes.core import progress
-from nearbayes.core.threads import map_on_threads
-from nearbayes.evaluation import fold_testing
 from nearbayes.models.scorecard import bagging, training
 
 
@@ -39,28 +37,6 @@ def test_auto_reuses_the_scorecards_work_and_answers_as_it_does_alone(task, monk
     assert both.predictions("auto").equals(alone.predictions())
 
 
-def test_folds_run_side_by_side_unless_memory_is_short_and_answer_the_same(table, monkeypatch):
-    def run(n_jobs):
-        evaluation = evaluate(*table, model=["knn", "bayes"], recall=0.7, n_jobs=n_jobs)
-        return evaluation.to_dict(), evaluation.importance().to_dicts()
-
-    monkeypatch.setattr(fold_testing, "MIN_ROWS_FOR_FOLDS_AT_ONCE", 0)
-    expected = run(1)
-    waves = []
-
-    def recorded(work, folds, threads):
-        waves.append((len(folds), work.keywords["threads"]))
-        return map_on_threads(work, folds, threads)
-
-    monkeypatch.setattr(fold_testing, "map_on_threads", recorded)
-    assert run(2) == expected
-    assert waves == 2 * [(2, 1), (2, 1), (1, 2)]
-    waves.clear()
-    monkeypatch.setattr(fold_testing, "memory_limit", lambda: 5e8)
-    assert run(2) == expected
-    assert waves == 10 * [(1, 2)]
-
-
 def test_threads_do_not_change_a_scorecard(table, monkeypatch):
     monkeypatch.setattr(training, "MIN_ROWS_FOR_THREADS", 0)
     X, _ = table
@@ -73,4 +49,5 @@ def test_each_models_score_is_remarked_on_before_the_next_is_fitted(table, monke
     remarks = []
     monkeypatch.setattr(progress, "remark", remarks.append)
     accuracy = evaluate(*table, model=["knn", "bayes"]).to_dict()["models"]["knn"]["accuracy"]
-    assert remarks == [f"Tested knn, which has an accuracy of {accuracy:.1%}."]
+    scores = [remark for remark in remarks if remark.startswith("Tested")]
+    assert scores == [f"Tested knn, which has an accuracy of {accuracy:.1%}."]

@@ -1,6 +1,7 @@
 """Reusing a costly step that two models would both take, on the same rows."""
 
 import hashlib
+import io
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,14 +27,22 @@ def reusing(known: KnownResults) -> Iterator[None]:
 def computed_once(step: Callable[..., Result], *arguments: object, **options: object) -> Result:
     """Memoise a pure function or method, whose result no caller changes.
 
-    The key is a digest of the pickled call, which has all the state of a method's object. Equal
-    calls may pickle differently, which only costs the time to compute them again. `options`, such
-    as the number of threads, must not affect the result, and are no part of the key.
+    The key is a digest of the pickled call, which has all the state of a method's object.
+    `options`, such as the number of threads, must not affect the result, and are no part of it.
     """
     known = _known.get()
     if known is None:
         return step(*arguments, **options)
-    key = hashlib.sha256(pickle.dumps((step, arguments))).digest()
+    key = _digest((step, arguments))
     if key not in known:
         known[key] = step(*arguments, **options)
     return known[key]
+
+
+def _digest(call: object) -> bytes:
+    """Equal calls may still pickle differently, which only costs the time to compute them again."""
+    pickled = io.BytesIO()
+    pickler = pickle.Pickler(pickled)
+    pickler.fast = True  # By value alone, as another process has other objects with these values.
+    pickler.dump(call)
+    return hashlib.sha256(pickled.getbuffer()).digest()

@@ -14,11 +14,12 @@ from functools import cache
 from itertools import islice
 from numbers import Integral
 from threading import Event, Lock
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from nearbayes.core import progress
-from nearbayes.core.errors import InputError, notices_collected, notify
+from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
+from nearbayes.core.outcome import Outcome
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -103,11 +104,11 @@ def map_on_threads(
         return map_chunks(lambda chunk: work(items[chunk.start]), len(items), 1, 1, label)
     first_failure = len(items)
 
-    def attempt(chunk: slice) -> _Outcome:
+    def attempt(chunk: slice) -> Outcome:
         nonlocal first_failure
         if chunk.start > first_failure:
-            return _Outcome(None, [], None)
-        outcome = _outcome(work, items[chunk.start])
+            return Outcome(None, [], None)
+        outcome = Outcome.of(work, items[chunk.start])
         if outcome.error:
             first_failure = min(first_failure, chunk.start)
         return outcome
@@ -128,11 +129,11 @@ def map_ahead(
         yield from map(work, items)
         return
     yield from map(work, islice(items, 1))
-    running: deque[tuple[Future[_Outcome], _Outcome]] = deque()
+    running: deque[tuple[Future[Outcome], Outcome]] = deque()
     cancelled = Event()
     try:
         while True:
-            fetched = _outcome(next, items)
+            fetched = Outcome.of(next, items)
             context = _cancellable_context(cancelled)
             running.append((_pool().submit(context.run, _apply_to_outcome, fetched, work), fetched))
             # Fetching ends with an error, if only StopIteration. Then all the results are due.
@@ -157,37 +158,10 @@ def _cancellable_context(cancelled: Event) -> Context:
     return context
 
 
-class _Outcome(NamedTuple):
-    """What a call returned or raised, and the notices that it gave."""
-
-    result: Any
-    notices: list[str]
-    error: Exception | None
-
-    def give_notices(self) -> None:
-        for notice in self.notices:
-            notify(notice)
-
-    def replayed(self) -> Any:
-        """Give the notices, and then return or raise as the call did."""
-        self.give_notices()
-        if self.error:
-            raise self.error
-        return self.result
-
-
-def _outcome(function: Callable[[Any], Any], argument: Any) -> _Outcome:
-    with notices_collected() as notices:
-        try:
-            return _Outcome(function(argument), notices, None)
-        except Exception as error:
-            return _Outcome(None, notices, error)
-
-
-def _apply_to_outcome(fetched: _Outcome, work: Callable[[Any], Any]) -> _Outcome:
+def _apply_to_outcome(fetched: Outcome, work: Callable[[Any], Any]) -> Outcome:
     if fetched.error:
         return fetched
-    done = _outcome(work, fetched.result)
+    done = Outcome.of(work, fetched.result)
     return done._replace(notices=fetched.notices + done.notices)
 
 

@@ -1,6 +1,6 @@
 """Fitting models on some rows of a dataset, and testing them on others."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import add
@@ -11,10 +11,12 @@ from nearbayes.core import progress
 from nearbayes.core.errors import InputError, notices_collected, notify
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import join_with_and
+from nearbayes.core.reuse import reusing
 from nearbayes.core.runner import Runner
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.labels import match_classes
 from nearbayes.data.schema import Column, Schema, sorted_levels
+from nearbayes.evaluation.fold_scheduling import scheduled
 from nearbayes.evaluation.fold_testing import (
     FoldFitter,
     FoldResult,
@@ -38,8 +40,8 @@ _LATEST_SHARE = 0.2
 # Reads the test rows by the training schema. The list has the group and time columns, which the
 # schema leaves out and which are read too if the test rows have them.
 ReadTest = Callable[[Schema, list[Column]], Dataset]
-# Fits an evaluator's models in every fold, and tests them.
-_RunFolds = Callable[["Evaluator", EvaluationTask], Iterable[FoldResult]]
+# Fits the models of these names in every fold, and tests them.
+_RunFolds = Callable[[Sequence[str]], Iterable[FoldResult]]
 
 
 @dataclass(frozen=True)
@@ -102,16 +104,19 @@ class Evaluator:
         if not dataset.schema.is_regression:
             test, classes, training_weights = with_shared_classes(test, dataset.count_classes())
         overlap = Overlap.of(dataset, test, audited.schema, audited.dependence, classes)
-        fitter = FoldFitter(dataset, auditor)
+        fitter = FoldFitter(dataset, auditor, dataset.runner.threads)
 
         def result_on(evaluator: Evaluator, rows: Dataset) -> EvaluationResult:
-            def run(evaluator: Evaluator, task: EvaluationTask) -> Iterator[FoldResult]:
-                with progress.task(evaluator._progress_label):
-                    yield evaluator._test(fitter, rows, task, 0)
+            task, evaluator = evaluator._for_classes(classes, training_weights)
 
-            return evaluator._result(dataset, classes, training_weights, None, run, rows.in_memory)
+            def run(names: Sequence[str]) -> Iterator[FoldResult]:
+                with progress.task(_progress_label(names)):
+                    yield evaluator._test(fitter, rows, task, names, 0)
 
-        result = result_on(self, test)
+            return evaluator._result(dataset, task, None, run, rows.in_memory)
+
+        with reusing({}):
+            result = result_on(self, test)
         if not overlap.rows:
             return result
         rest = None
@@ -130,14 +135,14 @@ class Evaluator:
         """Give the errors and notices that `fit` would, once, rather than in every fold."""
         return auditor.audited(any(spec.kind.uses_missingness for spec in self.models.values()))
 
-    def _task_and_models(
+    def _for_classes(
         self, classes: tuple[str, ...], counts: np.ndarray
-    ) -> tuple[EvaluationTask, dict[str, ModelSpec]]:
+    ) -> tuple[EvaluationTask, "Evaluator"]:
         """The first model that has decision options gives those by which all are scored."""
         decisions = (spec.decision for spec in self.models.values())
         decision = next((decision for decision in decisions if decision.given), DecisionOptions())
         if not classes:
-            return RegressionTask(decision), dict(self.models)
+            return RegressionTask(decision), self
         # Every fold gets the whole table's positive class, since its own rarer class may differ.
         labels = np.array(classes, object)
         models = {
@@ -146,11 +151,7 @@ class Evaluator:
         }
         if decision.given:
             decision = decision.by_label(labels, counts)
-        return ClassificationTask(classes, counts, decision), models
-
-    @property
-    def _progress_label(self) -> str:
-        return say("Evaluating {models}", models=join_with_and(self.models))
+        return ClassificationTask(classes, counts, decision), replace(self, models=models)
 
     def _only_those_in(self, result: EvaluationResult) -> "Evaluator":
         models = {name: spec for name, spec in self.models.items() if name in result.scores}
@@ -164,18 +165,18 @@ class Evaluator:
         runner: Runner | None = None,
     ) -> EvaluationResult:
         split = Split.of(inputs, options)
-        fitters = SplitFitters(dataset, split, self.overrides)
+        task, evaluator = self._for_classes(inputs.classes, split.baseline_counts)
+        fitters = SplitFitters.of(dataset, split, self.overrides)
+        run_fold = partial(evaluator._run_fold, fitters, task)
 
-        def run(evaluator: Evaluator, task: EvaluationTask) -> Iterator[FoldResult]:
-            run_fold = partial(evaluator._run_fold, fitters, task)
-            with progress.task(evaluator._progress_label, len(split)) as advance:
-                for fold_result in fitters.map_folds(run_fold, runner):
+        def run(names: Sequence[str]) -> Iterator[FoldResult]:
+            with progress.task(_progress_label(names), len(split)) as advance:
+                for fold_result in results_of(names):
                     yield fold_result
                     advance(1)
 
-        result = self._result(
-            dataset, inputs.classes, split.baseline_counts, options, run, dataset.in_memory
-        )
+        with scheduled(run_fold, list(self.models), fitters, runner) as results_of:
+            result = self._result(dataset, task, options, run, dataset.in_memory)
         return replace(result, design=inputs.design, copies=inputs.n_copies)
 
     def _on_latest(
@@ -203,14 +204,13 @@ class Evaluator:
     def _result(
         self,
         dataset: Dataset,
-        classes: tuple[str, ...],
-        baseline_counts: np.ndarray,
+        task: EvaluationTask,
         options: SplitOptions | None,
         run: _RunFolds,
         in_memory: bool,
     ) -> EvaluationResult:
         """Test rows in memory take one model at a time, and streamed ones all in one pass."""
-        task, models = self._task_and_models(classes, baseline_counts)
+        models = list(self.models)
 
         def result_of(folds: list[FoldResult]) -> EvaluationResult:
             return EvaluationResult.of(
@@ -225,18 +225,17 @@ class Evaluator:
 
         done: list[FoldResult] = []
         while models:
-            names = list(models)[:1] if in_memory else list(models)
-            evaluator = replace(self, models={name: models[name] for name in names})
+            names = models[:1] if in_memory else list(models)
             try:
-                folds = list(run(evaluator, task))
+                folds = list(run(names))
             except ModelFailed as failure:
                 why, name = failure.args
-                del models[name]
+                models.remove(name)
                 if not (models or done):
                     raise InputError(f"{name}: {why}") from None
                 notify(say("Left out {model}. {why}", model=name, why=why))
                 continue
-            models = {name: spec for name, spec in models.items() if name not in names}
+            models = models[len(names) :]
             if models and self.reports_progress:
                 progress.remark(_score_so_far(result_of(folds)))
             if done:
@@ -245,11 +244,16 @@ class Evaluator:
         return result_of(done)
 
     def _run_fold(
-        self, fitters: SplitFitters, task: EvaluationTask, fold: int, threads: int
+        self,
+        fitters: SplitFitters,
+        task: EvaluationTask,
+        names: Sequence[str],
+        fold: int,
+        threads: int,
     ) -> FoldResult:
-        fitter, test = fitters.of(fold, threads)
+        fitter, test = fitters.of_fold(fold, threads)
         try:
-            return self._test(fitter, test, task, fold, fitters.split.groups)
+            return self._test(fitter, test, task, names, fold, fitters.split.groups)
         except ModelFailed:
             raise
         except InputError as error:
@@ -267,12 +271,18 @@ class Evaluator:
         fitter: FoldFitter,
         test: Dataset,
         task: EvaluationTask,
+        names: Sequence[str],
         fold: int,
         groups: np.ndarray | None = None,
     ) -> FoldResult:
         """Fit the models and test them. `groups` has an entry for each row of the whole table."""
-        result = fitter.models(self.models, task).test(test, task, fold, groups)
+        specs = {name: self.models[name] for name in names}
+        result = fitter.models(specs, task).test(test, task, fold, groups)
         return result if self.keeps_models else result._replace(fitted={})
+
+
+def _progress_label(names: Sequence[str]) -> str:
+    return say("Evaluating {models}", models=join_with_and(names))
 
 
 def _score_so_far(result: EvaluationResult) -> str:

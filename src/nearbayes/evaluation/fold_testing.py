@@ -1,10 +1,8 @@
 """One fold: fitting the models to its training rows, and adding up their results on the others."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
 from operator import add
 from typing import Any, NamedTuple
 
@@ -12,9 +10,8 @@ import numpy as np
 
 from nearbayes.core.errors import notices_collected
 from nearbayes.core.messages import say
-from nearbayes.core.reuse import KnownResults, reusing
+from nearbayes.core.processes import can_start_python
 from nearbayes.core.runner import Runner
-from nearbayes.core.threads import map_on_threads
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.encoder import encode
 from nearbayes.data.hashing import frame_hashes
@@ -32,10 +29,8 @@ from nearbayes.pipeline.resources import memory_limit
 from nearbayes.pipeline.rules import UnreachableTarget
 
 _MAX_KEPT_CELLS = 10_000_000  # in the encoded rows of all the folds
-_MAX_FOLDS_AT_ONCE = 4  # More would mostly wait for the GIL.
-MIN_ROWS_FOR_FOLDS_AT_ONCE = 8000  # On fewer rows, even two do.
-# A generous estimate of what a fit needs: working arrays, and a multiple of the table's own size.
-_BYTES_PER_FIT = 200e6
+# A generous estimate of what a process needs: a fixed part, and a multiple of the table's size.
+_BYTES_PER_PROCESS = 500e6
 _FIT_TO_TABLE_RATIO = 40
 
 
@@ -94,11 +89,11 @@ class FoldModels:
 
 @dataclass(frozen=True, eq=False)
 class FoldFitter:
-    """Fits models to one set of training rows. They share its audit, and any common tuning."""
+    """Fits models to one set of training rows. They share its audit."""
 
     training: Dataset
     auditor: Auditor  # of those rows
-    known: KnownResults = field(default_factory=dict)
+    threads: int
     fitted: dict[str, FittedModel] = field(default_factory=dict)  # Each is fitted only once.
 
     def models(self, specs: Mapping[str, ModelSpec], task: EvaluationTask) -> FoldModels:
@@ -122,15 +117,14 @@ class FoldFitter:
 
     def _fit(self, name: str, spec: ModelSpec) -> FittedModel:
         training = self._audited(spec)
-        threads = self.training.runner.threads
         try:
             # Notices from tuning a rule or intervals are dropped, or every fold would repeat them.
             quietly = notices_collected() if spec.decision.tuned_flags else nullcontext()
-            with quietly, reusing(self.known):
-                fitted = spec.fit(training, threads)
+            with quietly:
+                fitted = spec.fit(training, self.threads)
             if training.schema.is_regression:
                 with notices_collected():
-                    fitted.interval_model(threads)
+                    fitted.interval_model(self.threads)
         except UnreachableTarget as error:
             raise ModelFailed(str(error), name) from None
         return fitted
@@ -145,7 +139,16 @@ class SplitFitters:
     overrides: ColumnOverrides
     _kept: dict[int, FoldFitter] = field(default_factory=dict)
 
-    def of(self, fold: int, threads: int) -> tuple[FoldFitter, Dataset]:
+    @classmethod
+    def of(cls, dataset: Dataset, split: Split, overrides: ColumnOverrides) -> "SplitFitters":
+        """Of a table in memory they hold the rows alone, as they may be sent to other processes."""
+        stream = dataset.batches
+        if dataset.in_memory:
+            batches = list(stream)
+            stream = replace(stream, tasks=lambda: batches, batches_of=lambda batch: [batch])
+        return cls(Dataset(dataset.schema, design=dataset.design, stream=stream), split, overrides)
+
+    def of_fold(self, fold: int, threads: int) -> tuple[FoldFitter, Dataset]:
         """With the fold's test rows. A table in memory is worked on with these threads."""
         dataset = self.dataset
         if dataset.in_memory:
@@ -154,45 +157,25 @@ class SplitFitters:
         fitter = self._kept.get(fold)
         if fitter is None:
             training = dataset.subset(training_mask)
-            fitter = FoldFitter(training, Auditor(training, self.overrides, quiet=True))
+            fitter = FoldFitter(training, Auditor(training, self.overrides, quiet=True), threads)
         if self._is_small:
             self._kept[fold] = fitter
         # With no models of its own, so that each is freed once it has been tested.
-        return replace(fitter, fitted={}), dataset.subset(test_mask)
-
-    def map_folds(
-        self, run_fold: Callable[..., FoldResult], runner: Runner | None
-    ) -> Iterator[FoldResult]:
-        """Call `run_fold(fold, threads=...)` on the workers, or else here, a few folds at a time.
-
-        Whole folds keep more cores busy than the steps of one fit do.
-        """
-        threads = self.dataset.runner.threads
-        waiting = range(len(self.split))
-        if runner and runner.remote and self.dataset.in_memory:
-            yield from runner.map(partial(run_fold, threads=threads), waiting)
-            return
-        max_at_once = self._max_folds_at_once()
-        while waiting:
-            threads_each = math.ceil(threads / min(len(waiting), max_at_once))
-            at_once = threads // threads_each
-            run = partial(run_fold, threads=threads_each)
-            yield from map_on_threads(run, waiting[:at_once], at_once)
-            waiting = waiting[at_once:]
+        return replace(fitter, threads=threads, fitted={}), dataset.subset(test_mask)
 
     @property
     def _is_small(self) -> bool:
         n_cells = (self.dataset.batches.n_rows or 0) * len(self.dataset.schema.inputs)
         return self.dataset.in_memory and len(self.split) * n_cells <= _MAX_KEPT_CELLS
 
-    def _max_folds_at_once(self) -> int:
-        """As many as fit in half the memory. An encoder keeps every core busy by itself."""
-        if not self._is_small or self.overrides.encoder is not None:
+    @property
+    def n_processes(self) -> int:
+        """As many as fit in half the memory. A large table or an encoder keeps threads busy."""
+        if not self._is_small or self.overrides.encoder is not None or not can_start_python():
             return 1
-        if (self.dataset.batches.n_rows or 0) < MIN_ROWS_FOR_FOLDS_AT_ONCE:
-            return 1
-        needed = _BYTES_PER_FIT + _FIT_TO_TABLE_RATIO * self.dataset.frame.estimated_size()
-        return int(np.clip(memory_limit() / 2 / needed, 1, _MAX_FOLDS_AT_ONCE))
+        needed = _BYTES_PER_PROCESS + _FIT_TO_TABLE_RATIO * self.dataset.frame.estimated_size()
+        most = min(self.dataset.runner.threads, len(self.split))
+        return int(np.clip(memory_limit() / 2 / needed, 1, most))
 
 
 def by_setting(folds: list[FoldResult]) -> dict[str, dict[str, list[float]]]:

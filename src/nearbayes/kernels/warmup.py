@@ -10,7 +10,6 @@ import os
 import pkgutil
 import shutil
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -23,6 +22,7 @@ from pathlib import Path
 
 from nearbayes.core import progress
 from nearbayes.core.messages import say
+from nearbayes.core.processes import can_start_python, start_python
 from nearbayes.kernels import cache
 
 _MAX_COMPILE_SECONDS = 600
@@ -113,7 +113,7 @@ def _between_forks(work: Callable[[], None]) -> None:
 def _warm_up() -> None:
     with _importing:
         is_cached = cache.complete_folder()
-    if not is_cached and _may_start_python():
+    if not is_cached and _may_start_compiler():
         # The compiler takes the main lock only once it has started, too late to stop a second
         # from being started. So starting one has a lock too.
         with compile_lock("starter-lock"):
@@ -126,10 +126,8 @@ def _warm_up() -> None:
         load()
 
 
-def _may_start_python() -> bool:
-    """In a frozen or embedded program, such as uWSGI, `sys.executable` is that program."""
-    is_python = Path(sys.executable or "").name.lower().startswith("python")
-    return is_python and os.environ.get("NEARBAYES_BACKGROUND_COMPILE") != "0"
+def _may_start_compiler() -> bool:
+    return can_start_python() and os.environ.get("NEARBAYES_BACKGROUND_COMPILE") != "0"
 
 
 def _compile_in_subprocess() -> None:
@@ -146,12 +144,12 @@ def _compile_in_subprocess() -> None:
             cache.add_root(Path(temporary_root))
         if _in_command.get() and temporary_root is None:
             command = ["-m", "nearbayes", "compile", "--quiet", "--threads=1"]
-            child = _start_python(command, subprocess.DEVNULL, None)
+            child = _start_compiler(command, subprocess.DEVNULL, None)
         else:
             command = ["-c", _COMPILE_UNTIL_ORPHANED]
             if temporary_root:
                 command.append(temporary_root)
-            child = _start_python(command, subprocess.PIPE, temporary_root)
+            child = _start_compiler(command, subprocess.PIPE, temporary_root)
             _compilers.append(child)
             atexit.register(_stop_compilers)
         progress.remark(
@@ -170,20 +168,12 @@ def _is_worker() -> bool:
     return parent_process() is not None
 
 
-def _start_python(
+def _start_compiler(
     arguments: list[str], stdin: int, cache_root: str | None
 ) -> subprocess.Popen[bytes]:
-    variables = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    if cache_root:
-        variables["NUMBA_CACHE_DIR"] = cache_root
-    child = subprocess.Popen(
-        [sys.executable, "-P", *arguments],
-        env=os.environ | variables,
-        stdin=stdin,
-        stdout=subprocess.DEVNULL,  # Or whoever reads this process's pipe would wait for both.
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+    variables = {"NUMBA_CACHE_DIR": cache_root} if cache_root else {}
+    # With this process's output, whoever reads that would wait for both.
+    child = start_python(arguments, variables, stdin, stdout=subprocess.DEVNULL)
     with suppress(AttributeError, OSError):
         os.setpriority(os.PRIO_PROCESS, child.pid, 10)
     return child

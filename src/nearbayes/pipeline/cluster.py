@@ -18,14 +18,16 @@ from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from nearbayes import __version__
-from nearbayes.core.errors import InputError, notices_collected, notify
+from nearbayes.core.errors import InputError
 from nearbayes.core.messages import current_language, language, say
+from nearbayes.core.outcome import Outcome
 from nearbayes.core.runner import Result, Runner
 from nearbayes.core.threads import thread_count
 
 try:
-    import cloudpickle
     import dask
     import distributed
 except ImportError as error:
@@ -186,18 +188,18 @@ def _sigint_blocked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _run(work: Callable[[Any], Any], item: Any, language_code: str) -> tuple[Any, list[str]]:
+def _run(work: Callable[[Any], Any], item: Any, language_code: str) -> Outcome:
     """On a worker. Notices and mistakes in the input are results, for the user's process."""
-    with language(language_code), notices_collected() as notices:
-        try:
-            return work(item), notices
-        except InputError as error:
-            return error, notices
+    with language(language_code):
+        outcome = Outcome.of(work, item)
+    if outcome.error and not isinstance(outcome.error, InputError):
+        raise outcome.error
+    return outcome
 
 
 def _result_of(future: distributed.Future) -> Any:
     try:
-        result, notices = future.result()
+        outcome = future.result()
     except distributed.KilledWorker as error:
         raise InputError(
             say(
@@ -213,8 +215,4 @@ def _result_of(future: distributed.Future) -> Any:
         raise InputError(
             say("The cluster stopped before the work was done. Run it again.")
         ) from error
-    for notice in notices:
-        notify(notice)
-    if isinstance(result, InputError):
-        raise result
-    return result
+    return outcome.replayed()
