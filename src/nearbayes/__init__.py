@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from nearbayes.pipeline.similar.frames import similar
     from nearbayes.search.neighbor_index import NeighborIndex
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "AutoClassifier",
     "AutoRegressor",

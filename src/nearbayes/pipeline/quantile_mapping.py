@@ -51,13 +51,18 @@ def _refitted_and_mapped(model: Model, examples: Examples, threads: int) -> OutO
         raise InputError(
             say("There are too few rows, groups or times to hold any out, as this rule needs.")
         )
+    # Both models learned a fold's training rows, so their quantiles there are comparable.
+    shared_by_fold = [fold.training[:_MAPPING_ROWS] for fold in record.folds]
+    # The folds have most of those rows in common, and the final model predicts each only once.
+    all_shared = np.unique(np.concatenate(shared_by_fold))
+    final = _rounded(model, examples.rows[all_shared], threads)
     mapped = []
     by_fold = record.by_fold(record.responses.round(_DECIMALS))
-    for fold, fold_model, probabilities in zip(record.folds, record.models, by_fold, strict=True):
-        # Both models learned the fold's training rows, so their quantiles there are comparable.
-        shared = examples.rows[fold.training[:_MAPPING_ROWS]]
-        source = _rounded(fold_model, shared, threads)
-        target = _rounded(model, shared, threads)
+    for shared, fold_model, probabilities in zip(
+        shared_by_fold, record.models, by_fold, strict=True
+    ):
+        source = _rounded(fold_model, examples.rows[shared], threads)
+        target = final[all_shared.searchsorted(shared)]
         mapped.append(np.column_stack([*map(_quantile_map, probabilities.T, source.T, target.T)]))
     return record.with_responses(np.concatenate(mapped))
 
