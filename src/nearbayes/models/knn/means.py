@@ -1,6 +1,5 @@
 """From neighbourhoods to a number: the mean of the neighbours' targets, weighted by their votes."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -42,8 +41,8 @@ class AveragingRule:
         return NeighborMeans(neighborhoods, self, y, weights, query_y, query_weights)
 
     def losses(self, responses: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's squared and absolute error, in a unit where neither overflows."""
-        errors = np.ldexp(responses[:, 0], -self.exponent) - np.ldexp(y, -self.exponent)
+        """By k and row, the squared and absolute error, in a unit where neither overflows."""
+        errors = np.ldexp(responses[..., 0], -self.exponent) - np.ldexp(y, -self.exponent)
         errors[np.abs(errors) < _ROUNDING_ERROR] = 0
         return np.square(errors), np.abs(errors)
 
@@ -88,8 +87,8 @@ class NeighborMeans(NeighborWeights):
     def responses(self, k: int) -> np.ndarray:
         return self._as_responses(self._mean(self._target_sums, self._voting_entries(k)))
 
-    def responses_by_k(self, ks: Iterable[int]) -> Iterator[np.ndarray]:
-        return map(self.responses, ks)
+    def responses_by_k(self, ks: np.ndarray) -> np.ndarray:
+        return self._as_responses(self._mean(self._target_sums, self.tie_groups(ks[:, None])))
 
     def responses_and_spreads(self, k: int) -> tuple[np.ndarray, ...]:
         """A spread is the standard deviation of the neighbours' targets."""
@@ -110,7 +109,7 @@ class NeighborMeans(NeighborWeights):
         # Rounding must not carry a mean out of the range, or away from a constant target.
         rule = self._rule
         low, high = np.ldexp([rule.low, rule.high], -rule.exponent)
-        return np.ldexp(means.clip(low, high), rule.exponent)[:, None]
+        return np.ldexp(means.clip(low, high), rule.exponent)[..., None]
 
     def _mean(self, sums: _RunningSums, ties: TieGroups) -> np.ndarray:
         def total(sums: _RunningSums) -> np.ndarray:

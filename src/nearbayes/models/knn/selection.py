@@ -26,6 +26,7 @@ CANDIDATES = (*range(1, 14), 15, 17, 19, 21, 23, 25, 29, 33, 37, 41, 45, 49)
 _LARGER_CANDIDATES = ((59, 71, 85, 101, 121, 145, 173, 201), (251, 315, 395, 495, 621, 799))
 MAX_VALIDATION_ROWS = 50_000
 _MAX_ROWS_FOR_LARGER = 6_000
+_MAX_RESPONSES_AT_ONCE = 2**17  # With many classes, those of every k would fill the memory.
 _Z_95 = 1.96
 
 NeighborRule = VotingRule | AveragingRule  # how the neighbours' targets make a response
@@ -109,10 +110,13 @@ def _losses(
 ) -> _Losses:
     max_rows = MAX_VALIDATION_ROWS if ks[-1] <= CANDIDATES[-1] else _MAX_ROWS_FOR_LARGER
     rows, n_copies = _distinct_rows(_sample(validation.rows, max_rows), metric)
+    n_outputs = len(rule.class_counts) if isinstance(rule, VotingRule) else 1
 
     def score(votes: NeighborWeights, y: np.ndarray) -> tuple[np.ndarray, ...]:
-        by_k = [rule.losses(responses, y) for responses in votes.responses_by_k(ks)]
-        return tuple(map(np.column_stack, zip(*by_k, strict=True)))
+        ks_at_once = _MAX_RESPONSES_AT_ONCE // (len(y) * n_outputs) + 1
+        blocks = np.split(np.array(ks), range(ks_at_once, len(ks), ks_at_once))
+        by_block = [rule.losses(votes.responses_by_k(block), y) for block in blocks]
+        return tuple(np.concatenate(losses).T for losses in zip(*by_block, strict=True))
 
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     if isinstance(rule, VotingRule) and rule.class_weights is not None:

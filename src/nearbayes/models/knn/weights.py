@@ -5,7 +5,6 @@ share the votes that are left.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +14,10 @@ from nearbayes.search.neighborhoods import TIE_TOLERANCE, Neighborhoods
 
 
 class TieGroups(NamedTuple):
-    """For each query, the range of entries that are tied at its k-th distance."""
+    """For each query, the range of entries that are tied at its k-th distance.
+
+    For several values of k, each array is (ks, queries).
+    """
 
     starts: np.ndarray
     stops: np.ndarray
@@ -57,14 +59,15 @@ class NeighborWeights(ABC):
         """(queries, outputs), for a search that was made for this many voters."""
 
     @abstractmethod
-    def responses_by_k(self, ks: Iterable[int]) -> Iterator[np.ndarray]:
-        """For each of the increasing `ks`, at little more than the cost of the last."""
+    def responses_by_k(self, ks: np.ndarray) -> np.ndarray:
+        """(ks, queries, outputs) for increasing `ks`, from one pass over the entries."""
 
     def responses_and_spreads(self, k: int) -> tuple[np.ndarray, ...]:
         """Only a numeric target has spreads, so for classes this is the responses alone."""
         return (self.responses(k),)
 
-    def tie_groups(self, k: int) -> TieGroups:
+    def tie_groups(self, k: int | np.ndarray) -> TieGroups:
+        """`k` may be a column of several values."""
         rows_before = self._rows_before
         last_rows = rows_before[self._starts[:-1]] + k
         kth_entries = rows_before.searchsorted(last_rows) - 1
@@ -74,11 +77,12 @@ class NeighborWeights(ABC):
         # Ties do not chain: where a run's ends are not tied, only part of it is in the group.
         distances = self._distances
         is_chained = distances[stops - 1] > distances[starts] * (1 + TIE_TOLERANCE)
-        for query in np.flatnonzero(is_chained):
-            run = distances[starts[query] : stops[query]]
-            kth = distances[kth_entries[query]]
-            stops[query] = starts[query] + run.searchsorted(kth * (1 + TIE_TOLERANCE), "right")
-            starts[query] += run.searchsorted(kth * (1 - TIE_TOLERANCE))
+        for group in np.flatnonzero(is_chained):
+            start = starts.flat[group]
+            run = distances[start : stops.flat[group]]
+            kth = distances[kth_entries.flat[group]]
+            stops.flat[group] = start + run.searchsorted(kth * (1 + TIE_TOLERANCE), "right")
+            starts.flat[group] = start + run.searchsorted(kth * (1 - TIE_TOLERANCE))
         votes_left = last_rows - rows_before[starts]
         return TieGroups(starts, stops, votes_left / (rows_before[stops] - rows_before[starts]))
 
