@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nearbayes.core.codes import BLANK
+from nearbayes.search.boxes import LEAF_SIZE, boxes_pay, leaf_order, near_box
 from nearbayes.search.candidates import find_candidates
 from nearbayes.search.neighborhoods import NO_DUPLICATES, ChunkResult, MetricSpace, Neighborhoods
+from nearbayes.search.rdists import pair_rdists
 
 _CHUNK_CELLS = 2**16
 _CHUNK_QUERIES = 512
 _CHUNK_ENTRIES = 2**17
-_KERNEL_LANES = 8  # `simd.FLOAT64_LANES`, which cannot be imported without Numba
 
 
 def estimated_seconds(n_queries: int, n_points: int, space: MetricSpace, k: int) -> float:
@@ -23,22 +23,12 @@ def estimated_seconds(n_queries: int, n_points: int, space: MetricSpace, k: int)
     scoring_a_pair = (
         0.7 + space.n_numbers * (0.6 if space.manhattan else 0.025) + 0.3 * n_categories
     )
-    reranking_a_query = (k + 4) * (550 + 4 * n_columns)
+    if boxes_pay(n_queries, n_points, space):
+        scoring_a_pair *= n_columns / 6
+    reranking_a_query = (k + 4) * (200 + 4 * n_columns)
     preparing_points = (1.5 * n_columns + 10 * n_categories + 5) * n_points * n_batches
     nanoseconds = n_queries * (n_points * scoring_a_pair + reranking_a_query) + preparing_points
     return 3e-4 + 5e-5 * n_categories + nanoseconds / 1e9
-
-
-def column_rdists(
-    space: MetricSpace, column: int, queries: np.ndarray, values: np.ndarray
-) -> np.ndarray:
-    """(queries, values): what one column adds to the rdist to points that hold these values."""
-    query_values = queries[:, column, None]
-    weight = space.weights[column]
-    if column < space.n_numbers:
-        return _number_terms(query_values, values, weight, space.manhattan)
-    to_blank = queries[:, column + space.n_categories, None]
-    return _category_terms(query_values, values, weight, to_blank)
 
 
 class BruteForceSearch:
@@ -54,19 +44,24 @@ class BruteForceSearch:
     def points(self) -> np.ndarray:
         return self._points
 
-    def plan(self, queries: np.ndarray, k: int, threads: int) -> tuple[None, int]:
+    def plan(self, queries: np.ndarray, k: int, threads: int) -> tuple[np.ndarray | None, int]:
+        if boxes_pay(len(queries), len(self._points), self._space):
+            return leaf_order(queries, self._space), _CHUNK_QUERIES
         return None, _CHUNK_QUERIES
 
     def search(self, queries: np.ndarray, selected: np.ndarray, k: int) -> Iterator[Neighborhoods]:
         """Several batches of queries are yielded together, since each yield has a fixed cost."""
-        batch_size = min(_batch_size(self._space), _CHUNK_ENTRIES // k + 1, len(selected))
+        uses_boxes = boxes_pay(len(queries), len(self._points), self._space)
+        find = self._candidates_near_box if uses_boxes else self._candidates
+        batch_size = LEAF_SIZE if uses_boxes else _batch_size(self._space)
+        batch_size = min(batch_size, _CHUNK_ENTRIES // k + 1, len(selected))
         results = []
         n_entries = 0
         start = 0
         stop = 0
         while stop < len(selected):
             batch = queries[selected[stop : stop + batch_size]]
-            candidates = find_candidates(self._points, self._space, self._centers, batch, k)
+            candidates = find(batch, k)
             if candidates is None:
                 batch_size = -(-len(batch) // 4)
                 continue
@@ -85,23 +80,34 @@ class BruteForceSearch:
             entries = neighbors.starts[:-1, None] + np.arange(k)
             yield neighbors.queries, (neighbors.distances[entries], neighbors.rows[entries])
 
+    def _candidates(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray] | None:
+        return find_candidates(self._points, self._space, self._centers, queries, k)
+
+    def _candidates_near_box(
+        self, queries: np.ndarray, k: int
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        near = near_box(self._points, self._space, queries, k)
+        points = self._points.take(near, axis=0)
+        candidates = find_candidates(points, self._space, self._centers, queries, k)
+        if candidates is None:
+            return None
+        pair_queries, positions = candidates
+        return pair_queries, near[positions]
+
     def _rerank(
         self, queries: np.ndarray, pair_queries: np.ndarray, rows: np.ndarray, k: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Keep the candidates up to the k-th distance: each query's count, rows and distances."""
-        # The sort by distance is stable, and leaves tied rows in this order.
-        n_points = len(self._points)
-        pair_queries, rows = np.divmod(np.sort(pair_queries * n_points + rows), n_points)
         chunk_size = _CHUNK_CELLS // queries.shape[1] + 1
         with np.errstate(over="ignore"):
             chunks = []
             for start in range(0, len(rows), chunk_size):
                 chunk_queries = queries.take(pair_queries[start : start + chunk_size], axis=0)
                 chunk_points = self._points.take(rows[start : start + chunk_size], axis=0)
-                chunks.append(self._exact_rdists(chunk_queries, chunk_points))
+                chunks.append(pair_rdists(self._space, chunk_queries, chunk_points))
             rdists = np.concatenate(chunks)
             distances = self._space.distances(rdists)
-            order = np.lexsort((distances, pair_queries.astype(np.int16)))
+            order = _pair_order(pair_queries, distances, rows)
             pair_queries = pair_queries[order]
             rdists = rdists[order]
             starts = pair_queries.searchsorted(np.arange(len(queries)))
@@ -110,26 +116,12 @@ class BruteForceSearch:
         kept = rdists <= radii[pair_queries]
         return np.bincount(pair_queries[kept]), rows[order[kept]], distances[order[kept]]
 
-    def _exact_rdists(self, queries: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """From each query to its point. Summed as the kernel's lanes are, to give the same bits."""
-        weights, n_numbers, manhattan, _ = self._space
-        to_blanks = queries[:, len(weights) :]
-        terms = _number_terms(
-            queries[:, :n_numbers], points[:, :n_numbers], weights[:n_numbers], manhattan
-        )
-        n_vectors, n_left_over = divmod(n_numbers, _KERNEL_LANES)
-        n_in_vectors = n_vectors * _KERNEL_LANES
-        vectors = terms[:, :n_in_vectors].reshape(len(terms), n_vectors, _KERNEL_LANES)
-        # Along any axis but the last, NumPy adds in plain order.
-        lanes = vectors.sum(axis=1).T.copy()
-        lanes[:n_left_over] += terms.T[n_in_vectors:]
-        for category, column in enumerate(range(n_numbers, len(weights))):
-            lanes[category % _KERNEL_LANES] += _category_terms(
-                queries[:, column], points[:, column], weights[column], to_blanks[:, category]
-            )
-        for half in (4, 2, 1):
-            lanes = lanes[:half] + lanes[half:]
-        return lanes[0]
+
+def _pair_order(pair_queries: np.ndarray, distances: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """By query, distance and row. Two sorts that may use SIMD are quicker than `np.lexsort`."""
+    distinct, ranks = np.unique(distances, return_inverse=True)
+    # Several queries, at most 2**9, have under 2**23 pairs. So the key fits in 63 bits.
+    return np.argsort((pair_queries * len(distinct) + ranks) * (rows.max() + 1) + rows)
 
 
 def _batch_size(space: MetricSpace) -> int:
@@ -144,24 +136,3 @@ def _join(
     starts = np.append(0, sizes.cumsum())
     counts = np.ones(len(rows), np.int32)
     return Neighborhoods(queries, starts, rows, counts, distances, NO_DUPLICATES)
-
-
-def _number_terms(
-    query_values: np.ndarray, point_values: np.ndarray, weights: np.ndarray, manhattan: bool
-) -> np.ndarray:
-    """A NaN, from a blank or from a weight of 0 times an infinite difference, becomes 0."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        terms = query_values - point_values
-        terms *= weights
-        if manhattan:
-            np.abs(terms, out=terms)
-        else:
-            np.square(terms, out=terms)
-    return np.fmax(terms, 0, out=terms)
-
-
-def _category_terms(
-    query_codes: np.ndarray, point_codes: np.ndarray, weights: np.ndarray, to_blanks: np.ndarray
-) -> np.ndarray:
-    mismatches = np.where(point_codes == BLANK, to_blanks, query_codes != point_codes)
-    return np.where(np.isnan(query_codes), 0, mismatches * weights)

@@ -14,7 +14,6 @@ from nearbayes import kernels
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.models.knn.metric import Metric
-from nearbayes.search.brute_force import column_rdists
 from nearbayes.search.index import ExactIndex, Reducer
 from nearbayes.search.neighborhoods import (
     NO_DUPLICATES,
@@ -22,6 +21,7 @@ from nearbayes.search.neighborhoods import (
     MetricSpace,
     Neighborhoods,
 )
+from nearbayes.search.rdists import column_rdists
 
 if TYPE_CHECKING:
     from nearbayes.text.index import Matches, SparseIndex

@@ -29,8 +29,8 @@ from nearbayes.data.rows import Rows, is_constant
 from nearbayes.data.summary.moments import LabelledCells, Moments
 from nearbayes.data.summary.table import count_levels
 from nearbayes.search import cosine
-from nearbayes.search.brute_force import column_rdists
 from nearbayes.search.neighborhoods import MetricSpace
+from nearbayes.search.rdists import column_rdists
 
 if TYPE_CHECKING:
     from nearbayes.text.vocabulary import Vocabulary
