@@ -51,6 +51,18 @@ def test_cached_kernels_are_worth_a_short_wait(start, monkeypatch):
     )
 
 
+@pytest.mark.parametrize("cached", [False, True])
+def test_long_work_that_is_announced_waits_for_loading_but_not_compiling(
+    start, monkeypatch, cached
+):
+    monkeypatch.setattr(cache, "complete_folder", lambda: cached)
+    kernels.expect(0.4)
+    assert not kernels.choose_backend(0.2).compiled and not start.called
+    kernels.expect(1000)
+    assert start.called != cached
+    assert kernels.choose_backend(0.001).compiled == cached
+
+
 def python(script, *arguments, **environment):
     command = [sys.executable, "-c", textwrap.dedent(script), *arguments]
     done = subprocess.run(

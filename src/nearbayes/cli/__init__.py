@@ -123,6 +123,8 @@ def _import_command(name: str) -> ModuleType:
         import_module(module)
         gc.freeze()
         gc.enable()
+        # Python collects all garbage as it exits, which takes longer than importing Numba did.
+        atexit.register(gc.freeze)
     return sys.modules[module]
 
 

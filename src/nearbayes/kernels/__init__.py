@@ -80,6 +80,16 @@ def choose_backend(numpy_seconds: float) -> Backend:
     return NUMPY
 
 
+def expect(numpy_seconds: float) -> None:
+    """Announce work of many short jobs, which would together take `numpy_seconds` in NumPy.
+
+    If that is worth the kernels, the jobs get them from the start, and not only once they have
+    spent the time of loading in NumPy. Nothing waits here for a compiler.
+    """
+    if numpy_seconds >= LOADING_SECONDS:
+        choose_backend(LOADING_SECONDS)
+
+
 class Dispatcher(Generic[Parameters, Result]):
     """A NumPy function and its kernel. A call takes the backend, and then their arguments."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,10 +17,7 @@ from nearbayes.data.folds import inner_folds
 from nearbayes.data.rows import Rows
 from nearbayes.data.sampling import shuffle_by_content
 from nearbayes.models.decision import DecisionRule
-from nearbayes.models.explanation.base import Explanation, Instance
-from nearbayes.models.explanation.neighbors import Neighbor
 from nearbayes.models.knn.base import BaseKNN, warn_about_metric
-from nearbayes.models.knn.explanation import MeanExplanation, VoteExplanation, Voters, list_voters
 from nearbayes.models.knn.index import MixedIndex
 from nearbayes.models.knn.means import AveragingRule
 from nearbayes.models.knn.metric import Metric
@@ -30,6 +27,10 @@ from nearbayes.models.losses import Loss, loss_for
 from nearbayes.models.out_of_fold import OutOfFold, cross_validate_model
 from nearbayes.models.protocol import KChoice, Predictions
 from nearbayes.search.neighborhoods import Neighborhoods
+
+if TYPE_CHECKING:  # Explanations are imported on use, to keep them out of every command's start.
+    from nearbayes.models.explanation.base import Explanation, Instance
+    from nearbayes.models.explanation.neighbors import Neighbor
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,21 +117,26 @@ class KNNModel(BaseKNN):
             distances, positions = self.index.nearest(rows, int(k), threads)
         return distances, self.examples.row_numbers_of(positions)
 
-    def voters(self, rows: Rows, threads: int) -> list[list[Neighbor]]:
+    def voters(self, rows: Rows, threads: int) -> list[list["Neighbor"]]:
         """For each row, the neighbours that vote on it, nearest first."""
+        from nearbayes.models.knn.explanation import list_voters
 
         def list_chunk(neighborhoods: Neighborhoods) -> tuple[np.ndarray]:
             return (list_voters(neighborhoods, self.neighbor_rule, self.examples, self.k),)
 
         return list(self.index.map(rows, self.k, list_chunk, threads)[0])
 
-    def explain(self, instances: list[Instance], rows: Rows, threads: int, /) -> list[Explanation]:
+    def explain(
+        self, instances: list["Instance"], rows: Rows, threads: int, /
+    ) -> list["Explanation"]:
+        from nearbayes.models.knn.explanation import MeanExplanation, VoteExplanation, Voters
+
         pairs = zip(instances, self.voters(rows, threads), strict=True)
         voters = [Voters(instance, self.index, self.k, neighbors) for instance, neighbors in pairs]
         if not self.examples.is_regression:
             return [VoteExplanation(row_voters.instance, row_voters) for row_voters in voters]
 
-        def explain_row(chunk: slice) -> Explanation:
+        def explain_row(chunk: slice) -> "Explanation":
             return MeanExplanation.of(voters[chunk.start], self.neighbor_rule)
 
         return map_chunks(explain_row, len(voters), 1, threads, say("Explaining"))
