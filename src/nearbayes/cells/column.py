@@ -14,7 +14,6 @@ from nearbayes.cells.counts import (
     MAX_DISTINCT,
     CellCounts,
     count_digits,
-    count_text,
     count_values,
     has_times,
 )
@@ -22,6 +21,7 @@ from nearbayes.cells.enums import enum_counts, enum_values
 from nearbayes.cells.inference import ColumnParser
 from nearbayes.cells.levels import MAX_SPELLINGS
 from nearbayes.cells.names import suggests_time
+from nearbayes.cells.text_counts import count_text
 from nearbayes.cells.unparsed import MAX_EXAMPLES, UNPARSED, UnparsedCells
 from nearbayes.core.errors import InputError
 from nearbayes.core.forks import require_polars
@@ -62,7 +62,7 @@ class RawColumn:
         self._uses_default_missing = missing is None
         self._missing = ["", *(MISSING_VALUES if missing is None else missing)]
         # Numbers among the missing values are compared by value, so -999 also matches -999.0.
-        self._sentinels = _to_floats(pl.Series(missing)).drop_nulls().to_list() if missing else []
+        self._sentinels = _numbers_among(tuple(missing)) if missing else []
 
     def count_cells(self) -> CellCounts:
         cells = self._cells
@@ -98,7 +98,7 @@ class RawColumn:
             return spellings
         if cells.dtype == pl.Enum:
             values = enum_values(cells).to_list()
-            frequencies = enum_counts(cells).tolist()
+            frequencies = self._enum_counts.tolist()
         elif cells.dtype == pl.String and self._plain_words is not None:
             return Counter(filter(None, cells.to_list()))
         elif not include_numbers and self._all_plain_numbers:
@@ -135,12 +135,16 @@ class RawColumn:
         return values.alias(self._name), unparsed
 
     @cached_property
+    def _enum_counts(self) -> np.ndarray:
+        return enum_counts(self._cells)
+
+    @cached_property
     def _plain_words(self) -> tuple[str, ...] | None:
         """A fast path: the distinct cells, if they are cheap to find and are all clean words."""
         cells = self._cells
         is_short_text = cells.dtype == pl.String and len(cells) < _MAX_PYTHON_CELLS
         if cells.dtype == pl.Enum:
-            words = tuple(compress(enum_values(cells).to_list(), enum_counts(cells)))
+            words = tuple(compress(enum_values(cells).to_list(), self._enum_counts))
         elif is_short_text and not self._plain_numbers.count():
             words = tuple(sorted(set(cells.to_list()) - {None}))
         else:
@@ -169,7 +173,7 @@ class RawColumn:
         if self._plain_numbers.count():
             cells = cells.filter(self._plain_numbers.is_null())
         if cells.dtype == pl.Enum:
-            distinct = pl.DataFrame({"cell": enum_values(cells), "count": enum_counts(cells)})
+            distinct = pl.DataFrame({"cell": enum_values(cells), "count": self._enum_counts})
             distinct = distinct.filter(distinct["count"] > 0)
         else:
             distinct = as_text(cells).value_counts().drop_nulls()
@@ -269,8 +273,11 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def excess_bytes(text: pl.Series) -> np.ndarray:
     """For each cell, its bytes beyond twice a typical cell's. Only free text has many."""
-    sizes = np.nan_to_num(text.alias("").str.len_bytes().to_numpy()).astype(np.int64)
-    return (sizes - 2 * TYPICAL_CELL_BYTES).clip(0)
+    if len(text) < _MAX_PYTHON_CELLS // 10:
+        sizes = np.array([len((cell or "").encode()) for cell in text.to_list()], np.int64)
+    else:
+        sizes = np.nan_to_num(text.alias("").str.len_bytes().to_numpy()).astype(np.int64)
+    return np.maximum(sizes - 2 * TYPICAL_CELL_BYTES, 0)
 
 
 def starts_with_numbers(text: pl.Series) -> bool:
@@ -304,8 +311,13 @@ def _is_clean(text: pl.Series, missing: list[str]) -> bool:
     return not ((text.str.strip_chars() != text).any() or text.is_in(missing).any())
 
 
-# These two are cached because every batch of a column, and every column of a survey or a genome,
+# These three are cached because every batch of a column, and every column of a survey or a genome,
 # tends to have the same values.
+@lru_cache(64)
+def _numbers_among(values: tuple[str, ...]) -> list[float]:
+    return _to_floats(pl.Series(values)).drop_nulls().to_list()
+
+
 @lru_cache(64)
 def _are_clean(values: tuple[str, ...], missing: tuple[str, ...]) -> bool:
     return _is_clean(pl.Series(values, dtype=pl.String), list(missing))

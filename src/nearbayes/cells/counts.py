@@ -13,16 +13,14 @@ import polars as pl
 from nearbayes.cells import parsing
 from nearbayes.cells.conventions import Kind, NotationVotes
 from nearbayes.cells.levels import MAX_SPELLINGS
+from nearbayes.core.codes import distinct_values
 
 # Distinct values are collected up to this many, which is enough to tell measurements from codes.
 MAX_DISTINCT = 60
 _FEW_CELLS = 20  # Among so few, one odd cell may well be intended.
 # By number of digits, the smallest integer with no leading zero. A float keeps only 15 digits.
 _MIN_INTEGER_BY_LENGTH = np.array([0, 0, *10.0 ** np.arange(1, 15), np.inf])
-_CODE = r"^(?:0[0-9]+|[0-9]{16,})$"
-_LIST = r"^\d\d?(?:, ?\d\d?){2,}$"
-_SHORT_YEAR_FIRST = r"^\d\d[-/.](?:0?[1-9]|1[0-2])[-/.](?:[0-2]\d|3[01])\b"
-_YEAR_RANGE = r"^\d\d(\d\d)[-/](\d\d)$"
+CODE = r"^(?:0[0-9]+|[0-9]{16,})$"
 
 
 @dataclass(frozen=True)
@@ -155,7 +153,7 @@ def count_values(numbers: pl.Series) -> CellCounts:
     head_size = 4 * MAX_DISTINCT
     distinct = set(numbers[:head_size].to_list()) - {None}
     if len(distinct) < MAX_DISTINCT and len(numbers) > head_size:
-        distinct = set(numbers.unique()[: MAX_DISTINCT + 1].to_list()) - {None}
+        distinct = set(_distinct(numbers)[: MAX_DISTINCT + 1].to_list()) - {None}
     return CellCounts(
         n_rows=len(numbers),
         n_filled=n_numbers,
@@ -180,16 +178,16 @@ def count_digits(text: pl.Series, numbers: pl.Series) -> CellCounts:
     if not needs_look.any():
         return CellCounts()
     text = text.filter(needs_look)
-    codes = text.filter(text.str.contains(_CODE))
-    counts = CellCounts(n_codes=len(codes), code_example=_example(codes))
+    codes = text.filter(text.str.contains(CODE))
+    counts = CellCounts(n_codes=len(codes), code_example=example_of(codes))
     decimals = text.filter(text.str.contains(".", literal=True))
     if decimals.is_empty():
         return counts
     is_ambiguous = decimals.str.contains(parsing.POINT_OR_THOUSANDS)
     ambiguous = decimals.filter(is_ambiguous)
     unambiguous = decimals.filter(~is_ambiguous)
-    counts += count_point_votes(len(unambiguous), _example(unambiguous))
-    counts += CellCounts(n_ambiguous_numbers=len(ambiguous), ambiguous_number=_example(ambiguous))
+    counts += count_point_votes(len(unambiguous), example_of(unambiguous))
+    counts += CellCounts(n_ambiguous_numbers=len(ambiguous), ambiguous_number=example_of(ambiguous))
     return counts
 
 
@@ -201,19 +199,6 @@ def count_point_votes(n_votes: int, example: str = "") -> CellCounts:
     )
 
 
-def count_text(text: pl.Series, frequencies: pl.Series) -> CellCounts:
-    """Count the cells that are not plain numbers. `text` is distinct, trimmed and not missing."""
-    counts = CellCounts(n_filled=int(frequencies.sum()))
-    may_parse = text.str.contains(parsing.MAYBE_VALUE)
-    words = text.filter(~may_parse)
-    if may_parse.any():
-        candidates = parsing.to_half_width(text.filter(may_parse))
-        parsed_counts, non_numbers = _count_candidates(candidates, frequencies.filter(may_parse))
-        counts += parsed_counts
-        words = words.append(non_numbers)
-    return counts + CellCounts(distinct_words=frozenset(words.unique()[:MAX_DISTINCT]))
-
-
 def has_times(dates: pl.Series) -> bool:
     """Whether any is not at midnight in UTC, in which dates are kept."""
     if dates.dtype != pl.Datetime:
@@ -221,89 +206,12 @@ def has_times(dates: pl.Series) -> bool:
     return bool((dates.dt.epoch("us") % parsing.MICROSECONDS_PER_DAY != 0).any())
 
 
-def _count_candidates(text: pl.Series, frequencies: pl.Series) -> tuple[CellCounts, pl.Series]:
-    """Try the cells as numbers and then as dates. Also returns those that are not numbers."""
-    without_bound = parsing.strip_bound(text)
-    units = parsing.extract_unit(without_bound)
-    bare = without_bound.str.replace(parsing.UNIT, "$1") if units.count() else without_bound
-    with_point = parsing.parse_numbers(bare, ".")
-    with_comma = parsing.parse_numbers(bare, ",")
-    numbers = with_point.fill_null(with_comma)
-
-    parses = numbers.is_not_null()
-    is_bound = parses & (without_bound != text)
-    is_number = parses & ~is_bound
-    is_ambiguous = with_point != with_comma
-    is_code = text.str.contains(_CODE)
-    is_list = ~parses & text.str.contains(_LIST)
-    unit_counts = Counter[str]()
-    for unit in units.filter(parses).drop_nulls().unique():
-        unit_counts[unit] = _total(frequencies, parses & (units == unit))
-    votes, examples = _count_votes({".": with_point, ",": with_comma}, text, frequencies)
-    counts = CellCounts(
-        n_numbers=_total(frequencies, is_number),
-        distinct_numbers=frozenset(numbers.filter(is_number).unique()[:MAX_DISTINCT]),
-        has_fractions=bool((numbers != numbers.floor()).any()),
-        n_percents=_total(frequencies, is_number & text.str.ends_with("%")),
-        units=unit_counts,
-        decimal_votes=votes,
-        vote_examples=examples,
-        n_ambiguous_numbers=_total(frequencies, is_ambiguous),
-        ambiguous_number=_example(text.filter(is_ambiguous)),
-        n_bounds=_total(frequencies, is_bound),
-        bound_example=_example(text.filter(is_bound)),
-        n_lists=_total(frequencies, is_list),
-        list_example=_example(text.filter(is_list)),
-        n_codes=_total(frequencies, is_code),
-        code_example=_example(text.filter(is_code)),
-    )
-    may_be_date = ~parses & text.str.contains(parsing.MAYBE_DATE)
-    if may_be_date.any():
-        counts += _count_dates(text.filter(may_be_date), frequencies.filter(may_be_date))
-    return counts, text.filter(~is_number)
-
-
-def _count_dates(text: pl.Series, frequencies: pl.Series) -> CellCounts:
-    day_first = parsing.parse_dates(text, "dmy")
-    order_matters = text.str.contains(r"^\D*\d\d?[-/.] ?\d").any()
-    month_first = parsing.parse_dates(text, "mdy") if order_matters else day_first
-    dates = day_first.fill_null(month_first)
-    is_ambiguous = day_first != month_first
-    first_year = text.str.extract(_YEAR_RANGE, 1).cast(pl.Int8, strict=False)
-    second_year = text.str.extract(_YEAR_RANGE, 2).cast(pl.Int8, strict=False)
-    votes, examples = _count_votes({"dmy": day_first, "mdy": month_first}, text, frequencies)
-    return CellCounts(
-        n_dates=_total(frequencies, dates.is_not_null()),
-        has_times=has_times(dates),
-        order_votes=votes,
-        vote_examples=examples,
-        n_ambiguous_dates=_total(frequencies, is_ambiguous),
-        ambiguous_date=_example(text.filter(is_ambiguous)),
-        n_dotted_dates=_total(frequencies, is_ambiguous & text.str.contains(r"^\d\d?\.")),
-        n_short_years=_total(frequencies, text.str.contains(_SHORT_YEAR_FIRST)),
-        n_year_ranges=_total(frequencies, (first_year + 1 == second_year) & dates.is_not_null()),
-        n_periods=_total(frequencies, text.str.contains(parsing.PERIOD)),
-    )
-
-
-def _count_votes(
-    parsed: dict[str, pl.Series], text: pl.Series, frequencies: pl.Series
-) -> tuple[Counter[str], dict[str, str]]:
-    """For each of two notations, how many cells only it has `parsed`, and an example."""
-    votes = Counter[str]()
-    examples = {}
-    for notation, other in zip(parsed, reversed(parsed), strict=True):
-        is_vote = parsed[notation].is_not_null() & parsed[other].is_null()
-        if is_vote.any():
-            votes[notation] = _total(frequencies, is_vote)
-            examples[notation] = _example(text.filter(is_vote))
-    return votes, examples
-
-
-def _total(frequencies: pl.Series, mask: pl.Series) -> int:
-    return int(frequencies.filter(mask).sum())
-
-
-def _example(text: pl.Series) -> str:
+def example_of(text: pl.Series) -> str:
     """The first in sort order, so that a message does not depend on the order of hashing."""
     return str(text.min() or "")
+
+
+def _distinct(numbers: pl.Series) -> pl.Series:
+    if numbers.dtype in (pl.Int16, pl.Int32):  # Small integers are counted faster than hashed.
+        return pl.Series(distinct_values(numbers.drop_nulls().to_numpy()))
+    return numbers.unique()

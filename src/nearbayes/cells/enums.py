@@ -5,6 +5,8 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
+from nearbayes.core.codes import BLANK, count_codes
+
 _MIN_CATEGORY_LIMIT = 256  # This many values are worth encoding in a batch of any size.
 
 
@@ -21,7 +23,7 @@ class EnumEncoder:
             return text
         encoded = text.cast(dtype, strict=False)
         if encoded.null_count() == text.null_count():
-            return encoded
+            return encoded.rechunk()
 
         max_categories = max(_MIN_CATEGORY_LIMIT, len(text) // 4)
         known = dtype.categories
@@ -33,9 +35,9 @@ class EnumEncoder:
         if len(categories) > max_categories:
             self._dtypes[text.name] = None
             return text
-        dtype = pl.Enum(categories)
+        dtype = pl.Enum(categories.sort())  # as levels are, so that most codes need no change
         self._dtypes[text.name] = dtype
-        return text.cast(dtype)
+        return text.cast(dtype).rechunk()
 
 
 def enum_values(column: pl.Series) -> pl.Series:
@@ -43,25 +45,28 @@ def enum_values(column: pl.Series) -> pl.Series:
     return column.dtype.categories if isinstance(column.dtype, pl.Enum) else column
 
 
-def enum_counts(column: pl.Series) -> np.ndarray:
-    """How many cells hold each category. Some counts may be zero."""
+def enum_codes(column: pl.Series) -> np.ndarray:
+    """Each cell's position among the categories, or BLANK, in any type of integer."""
     codes = column.to_physical()
     if codes.has_nulls():
-        codes = codes.drop_nulls()
-    return np.bincount(codes.to_numpy(), minlength=len(enum_values(column)))
+        codes = codes.cast(pl.Int32).fill_null(BLANK)
+    return codes.to_numpy()
+
+
+def enum_counts(column: pl.Series) -> np.ndarray:
+    """How many cells hold each category. Some counts may be zero."""
+    return _count_categories(enum_codes(column), len(enum_values(column)))
 
 
 def factorize_enum(column: pl.Series) -> tuple[np.ndarray, list[str]]:
-    """As `pandas.factorize`: each cell's index (-1 for null), and the categories that occur."""
-    occurs = enum_counts(column) > 0
-    codes = column.to_physical().cast(pl.Int32)
-    if codes.has_nulls():
-        codes = codes.fill_null(-1)
-    indices = codes.to_numpy()
-    if not occurs.all():
-        renumbered = np.append(occurs.cumsum() - 1, -1).astype(np.int32)
-        indices = renumbered.take(indices)
-    return indices, list(compress(enum_values(column).to_list(), occurs))
+    """As `pandas.factorize`: each cell's index or BLANK, and the categories that occur."""
+    categories = enum_values(column).to_list()
+    codes = enum_codes(column)
+    occurs = _count_categories(codes, len(categories)) > 0
+    if occurs.all():
+        return codes.astype(np.int32), categories
+    renumbered = np.append(occurs.cumsum() - 1, BLANK).astype(np.int32)
+    return renumbered.take(codes), list(compress(categories, occurs))
 
 
 def decode_enums(frame: pl.DataFrame) -> pl.DataFrame:
@@ -71,3 +76,9 @@ def decode_enums(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(
         [column.cast(pl.String) if column.dtype == pl.Enum else column for column in frame]
     )
+
+
+def _count_categories(codes: np.ndarray, n_categories: int) -> np.ndarray:
+    if codes.dtype.kind == "u":  # So none is blank.
+        return count_codes(codes, n_categories)
+    return count_codes(codes - BLANK, n_categories + 1)[1:]

@@ -7,6 +7,8 @@ from hashlib import blake2b
 
 import numpy as np
 
+from nearbayes.core.codes import sort_hashes, starts_of_runs
+
 
 def hash_integers(values: np.ndarray) -> np.ndarray:
     """SplitMix64: one to one, and every bit of the input affects every bit of the output."""
@@ -34,8 +36,10 @@ def occurrence_numbers(hashes: np.ndarray) -> np.ndarray:
 
     Duplicate rows are interchangeable, so this tells them apart without letting row order matter.
     """
-    order = np.argsort(hashes, kind="stable")
-    ordered = hashes[order]
-    numbers = np.empty(len(hashes), np.uint64)
-    numbers[order] = np.arange(len(hashes)) - np.searchsorted(ordered, ordered)
+    order, ordered = sort_hashes(hashes.astype(np.uint64, copy=False))
+    is_first = starts_of_runs(ordered)
+    numbers = np.zeros(len(hashes), np.uint64)
+    if not is_first.all():
+        positions = np.arange(len(hashes))
+        numbers[order] = positions - np.maximum.accumulate(positions * is_first)
     return numbers

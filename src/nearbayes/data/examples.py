@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from nearbayes.core.codes import RowIndex, dense_codes
+from nearbayes.core.codes import RowIndex, count_codes, dense_codes
 from nearbayes.core.fields import Array, Known, OneOf, PackedStrings, Unsaved
 from nearbayes.core.state import require
 from nearbayes.data.rows import Rows
@@ -95,6 +95,8 @@ class Examples:
     @property
     def class_counts(self) -> np.ndarray:
         """The number of rows in each class, or their total weight."""
+        if self.weights is None:
+            return count_codes(self.labels, self.n_classes).astype(np.float64)
         return np.bincount(self.labels, self.weights, self.n_classes).astype(np.float64)
 
     @property

@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from nearbayes import kernels
+from nearbayes.cells.enums import enum_codes
 from nearbayes.core.codes import UNSEEN, dense_codes
 from nearbayes.core.hashing import hash_groups, hash_integers, hash_string
 from nearbayes.core.messages import say
@@ -78,9 +79,8 @@ def frame_hashes(frame: pl.DataFrame) -> np.ndarray:
             hashes = pl.Series(map(hash_string, distinct), dtype=pl.UInt64)
             bits = strings.replace_strict(distinct, hashes).to_numpy()
         elif isinstance(column.dtype, pl.Enum):  # Its codes are arbitrary, so it counts as strings.
-            texts = [*column.dtype.categories, ""]
-            codes = column.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-            bits = np.array(list(map(hash_string, texts)), np.uint64)[codes]
+            texts = [*column.dtype.categories.to_list(), ""]  # BLANK finds the last.
+            bits = np.array(list(map(hash_string, texts)), np.uint64).take(enum_codes(column))
         else:
             bits = _folded_bits(column.to_physical().cast(pl.Float64).to_numpy())
         sums += bits * multiplier

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nearbayes.cells.levels import LevelMatcher, level_text
-from nearbayes.core.codes import BLANK
+from nearbayes.core.codes import BLANK, count_codes
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import quoted_list
@@ -209,8 +209,7 @@ def _factorize_by_counting(array: np.ndarray) -> tuple[np.ndarray, np.ndarray] |
         return None
     if low:
         offsets -= int(low)
-    seen = np.zeros(int(high - low) + 1, np.bool_)
-    seen[offsets] = True
+    seen = count_codes(offsets) > 0
     indices = offsets if seen.all() else (seen.cumsum(dtype=np.int32) - 1)[offsets]
     return indices, (np.flatnonzero(seen) + int(low)).astype(array.dtype)
 

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import polars as pl
 
-from nearbayes.core.codes import dense_codes
+from nearbayes.core.codes import dense_codes, starts_of_runs
 from nearbayes.core.hashing import hash_groups, hash_integers, occurrence_numbers
 from nearbayes.data.examples import Examples
 from nearbayes.data.hashing import bag_hashes, rank_hashes, value_hashes
@@ -56,7 +56,7 @@ def bottom_k_cutoff(priorities: np.ndarray, k: int, cutoff: int = MAX_PRIORITY) 
     while True:
         limit = min(int(fraction * MAX_PRIORITY), cutoff)
         candidates = np.sort(priorities[priorities <= np.uint64(limit)])
-        distinct = candidates[_starts_of_runs(candidates)]
+        distinct = candidates[starts_of_runs(candidates)]
         if len(distinct) > k:
             return int(distinct[k - 1])
         if limit == cutoff:
@@ -116,19 +116,12 @@ class BottomKSample(Generic[Items]):
         if self.max_items is not None:
             cutoff = bottom_k_cutoff(self.priorities, self.max_items + 1, cutoff)
         kept = np.flatnonzero(self.priorities <= np.uint64(cutoff))
-        kept = kept[np.argsort(self.priorities[kept], kind="stable")]
-
-        n_fitting = int(self.sizes[kept].cumsum().searchsorted(self.max_size, "right"))
-        if self.max_items is not None:
-            n_fitting = min(n_fitting, self.max_items)
-        if n_fitting < len(kept):
-            # Just below the first item that does not fit, so that no merge can pass over it.
-            cutoff = max(int(self.priorities[kept[n_fitting]]) - 1, 0)
+        has_too_many = self.max_items is not None and len(kept) > self.max_items
+        if has_too_many or self.sizes[kept].sum() > self.max_size:
+            cutoff = self._fitting_cutoff(kept)
             kept = kept[self.priorities[kept] <= np.uint64(cutoff)]
-
         if len(kept) == len(self.priorities):
             return replace(self, cutoff=cutoff)
-        kept.sort()
         items: Any = self.items
         return replace(
             self,
@@ -137,6 +130,14 @@ class BottomKSample(Generic[Items]):
             sizes=self.sizes[kept],
             cutoff=cutoff,
         )
+
+    def _fitting_cutoff(self, candidates: np.ndarray) -> int:
+        """Just below the first of these items that does not fit, so that no merge passes it."""
+        rising = candidates[np.argsort(self.priorities[candidates], kind="stable")]
+        n_fitting = int(self.sizes[rising].cumsum().searchsorted(self.max_size, "right"))
+        if self.max_items is not None:
+            n_fitting = min(n_fitting, self.max_items)
+        return max(int(self.priorities[rising[n_fitting]]) - 1, 0)
 
 
 def shuffle_by_content(examples: Examples, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -173,13 +174,6 @@ def shuffle_by_content(examples: Examples, seed: int) -> tuple[np.ndarray, np.nd
     if not np.diff(hashes[order]).all():
         order = np.lexsort((*rows.columns(), target_codes, hashes))
     return order, hashes[order]
-
-
-def _starts_of_runs(ordered: np.ndarray) -> np.ndarray:
-    """A mask of the first of each run of equal values."""
-    is_start = np.ones(len(ordered), bool)
-    is_start[1:] = ordered[1:] != ordered[:-1]
-    return is_start
 
 
 def _concatenate(first: Any, second: Any) -> Any:

@@ -14,6 +14,7 @@ import polars as pl
 
 from nearbayes.cells.column import excess_bytes
 from nearbayes.cells.enums import enum_counts, enum_values
+from nearbayes.core.codes import distinct_values
 from nearbayes.data.schema import Column
 from nearbayes.data.sources.frames import PolarsSource
 
@@ -46,6 +47,10 @@ class ColumnSummary:
             strings = enum_values(series).filter(enum_counts(series) > 0)
         elif series.dtype == pl.String:
             strings = series.drop_nulls().unique()
+        elif series.dtype.is_signed_integer():
+            integers = distinct_values(series.drop_nulls().to_numpy())
+            summary = cls._of_numbers(integers.astype(np.float64))
+            return replace(summary, n_rows=len(series), n_filled=series.count())._bounded()
         else:
             numbers = PolarsSource(series.alias("cell").to_frame()).column_numbers(0)
             return cls._of_numbers(numbers)._bounded()
@@ -106,6 +111,8 @@ class ColumnSummary:
 
     def _bounded(self) -> "ColumnSummary":
         """With the distinct values halved until they fit."""
+        if self.integers is None and not len(self.strings):
+            return self
         if self.integers is not None:
             sizes = np.zeros(len(self.integers), np.int64)
         else:

@@ -14,6 +14,7 @@ from typing import Annotated
 import numpy as np
 
 from nearbayes import kernels
+from nearbayes.core.codes import count_codes
 from nearbayes.core.fields import Array, Known
 from nearbayes.core.messages import say
 from nearbayes.core.state import require
@@ -45,7 +46,7 @@ class LabelledCells:
     def classes(self) -> Iterator[tuple[int, np.ndarray]]:
         """Each class that has rows, and their positions in increasing order."""
         narrow = self.labels.astype(np.min_scalar_type(self.n_classes))  # which sorts by radix
-        ends = np.cumsum(np.bincount(self.labels))
+        ends = np.cumsum(count_codes(narrow))
         groups = np.split(np.argsort(narrow, kind="stable"), ends[:-1])
         return ((label, rows) for label, rows in enumerate(groups) if len(rows))
 
@@ -225,7 +226,7 @@ def _sum_around_first(labelled: LabelledCells, sums: np.ndarray) -> None:
                 shifted[blank] = 0
                 count[:] = _sequential_sums(~blank * weights)
             else:
-                count[:] = weights.cumsum()[-1]
+                count[:] = _sequential_sums(weights[None])
             weighted = shifted if unweighted else weights * shifted
             squares[:] = _sequential_sums(weighted * shifted)
             total[:] = _sequential_sums(weighted)
@@ -242,5 +243,5 @@ def _sum_around_first_compiled(
 
 
 def _sequential_sums(lines: np.ndarray) -> np.ndarray:
-    """The sum of each line, from left to right, where `sum` would add in pairs. It overwrites."""
-    return np.cumsum(lines, axis=1, out=lines)[:, -1]
+    """The sum of each line, from left to right, where `sum` would add in pairs."""
+    return -np.subtract.reduce(lines, axis=1, initial=0.0)

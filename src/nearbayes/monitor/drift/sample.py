@@ -73,7 +73,9 @@ class RowSample:
             weight_norm=weight_norm,
             intraclass_correlation=IntraclassCorrelation.of(examples),
         )
-        return table._trimmed(bottom_k_cutoff(table._priorities, table._capacity, cutoff))
+        if n_rows > 4 * table._capacity:  # This only spares `_trimmed` most of the rows.
+            cutoff = bottom_k_cutoff(table._priorities, table._capacity, cutoff)
+        return table._trimmed(cutoff)
 
     def merged(self, other: "RowSample") -> "RowSample":
         table_rows = self.table_rows + other.table_rows
