@@ -13,6 +13,7 @@ import pytest
 from commands import run_command
 
 from nearbayes import read_table
+from nearbayes.cells import text_counts
 from nearbayes.cells.column import RawColumn
 from nearbayes.cells.enums import EnumEncoder
 from nearbayes.core import spool
@@ -164,3 +165,16 @@ def test_an_odd_spelling_is_found_wherever_it_stands(monkeypatch, cell):
     for position in range(len(plain) + 1):
         line = ",".join([*plain[:position], cell, *plain[position:]])
         assert not fast_split.integers_round_trip(line.encode(), ","), line
+
+
+def test_cells_that_were_examined_before_are_counted_by_their_new_frequencies(monkeypatch):
+    text = pl.Series(["5 kg", "1,5", ">7", "13/01/2024", "01/02/2024", "red", "1,2,4", "8%"])
+    text_counts.count_text(text, pl.Series([1] * 8))
+    frequencies = pl.Series([1, 2, 4, 8, 16, 32, 64, 128])
+    counts = text_counts.count_text(text, frequencies)
+    assert (counts.n_filled, counts.n_numbers, counts.n_bounds) == (255, 131, 4)
+    assert (counts.n_dates, counts.n_ambiguous_dates, counts.n_lists) == (24, 16, 64)
+    assert (counts.units, counts.decimal_votes) == ({"kg": 1}, {",": 2})
+    assert counts.order_votes == {"dmy": 8}
+    monkeypatch.setattr(text_counts, "_MAX_CACHED_BYTES", 0)
+    assert text_counts.count_text(text, frequencies) == counts

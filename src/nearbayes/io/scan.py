@@ -293,6 +293,7 @@ class TableScan:
             compact=bool(batch.compact_columns),
             compact_columns=batch.compact_columns,
             raw_lines=batch.raw_lines,
+            task=self.task,
         )
 
     def _describe(self, name: str) -> str:

@@ -40,15 +40,10 @@ class TypedTable:
     compact: bool = False  # whether `values` may be
     compact_columns: Collection[str] = ()  # of `raw_cells`
     raw_lines: RawLines | None = None
+    task: Task = "classify"  # Class labels are read as text, and a numeric target as numbers.
 
     def __len__(self) -> int:
         return len(self.lines)
-
-    @property
-    def task(self) -> Task:
-        """Class labels are read as text, and a numeric target as numbers."""
-        is_numeric = self.target is not None and self.values[self.target].dtype.is_numeric()
-        return "regress" if is_numeric else "classify"
 
     @cached_property
     def frame(self) -> pl.DataFrame:

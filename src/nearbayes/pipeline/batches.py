@@ -45,11 +45,6 @@ class RowBatch:
     def __len__(self) -> int:
         return len(self.row_numbers)
 
-    @property
-    def has_amounts(self) -> bool:
-        """Whether its target is numeric. Class labels come as text, or not as a polars Series."""
-        return isinstance(self.y, pl.Series) and self.y.dtype == pl.Float64
-
     def filter(self, mask: np.ndarray) -> "RowBatch":
         """Only for polars frames."""
         if mask.all():
@@ -65,7 +60,7 @@ class RowBatch:
     def without_enums(self) -> "RowBatch":
         if not self.has_enums:
             return self
-        y = self.y if self.y is None or self.has_amounts else self.y.cast(pl.String)
+        y = self.y.cast(pl.String) if self.y is not None and self.y.dtype == pl.Enum else self.y
         return replace(self, X=decode_enums(self.X), y=y, has_enums=False)
 
 
