@@ -73,6 +73,7 @@ def fit(
     if obstacle := model._spec.option_needing_memory(Design(), model._task):
         raise needs_memory(obstacle)
     _require_frame(X)
+    _require_series(y, X)
     if path is not None:
         check_replaceable(path, force=force, model=True)
     schema = replace(_without_levels(_audited_schema(model, X)), task=model._task)
@@ -110,6 +111,14 @@ def predict(
     reasons
         How many reason codes to add.
     """
+    if not isinstance(model, TableEstimator):
+        raise InputError(
+            say(
+                "The model is a {kind}. Give a fitted classifier or regressor, or open a model "
+                "file with nearbayes.load.",
+                kind=type(model).__name__,
+            )
+        )
     _require_frame(X)
     import dask
 
@@ -154,10 +163,6 @@ def _assessed(X: Any, fitted: FittedModel, probabilities: bool, reasons: int | N
 
 def _batch_stream(X: Any, y: Any, task: Task, numbered: bool) -> BatchStream:
     """Only a model that keeps rows needs them `numbered`, which takes one more pass."""
-    if getattr(y, "npartitions", None) != X.npartitions or y.ndim != 1:
-        raise InputError(
-            say("y must be a Dask Series that is partitioned as X is, such as a column.")
-        )
     import dask
     import dask.dataframe as dd
 
@@ -208,4 +213,11 @@ def _require_frame(X: Any) -> None:
                 "`fit` and `predict`.",
                 kind=type(X).__name__,
             )
+        )
+
+
+def _require_series(y: Any, X: Any) -> None:
+    if getattr(y, "npartitions", None) != X.npartitions or y.ndim != 1:
+        raise InputError(
+            say("y must be a Dask Series that is partitioned as X is, such as a column.")
         )

@@ -41,7 +41,7 @@ def test_labels_of_any_type_are_text(run):
     ("arguments", "advice"),
     [
         ("new_flowers.csv", "Choose one with --row"),
-        ("new_flowers.csv --row 6", "has 5 row(s)"),
+        ("new_flowers.csv --row 6", "has 5 rows"),
         ("--set a=1 --row 1", "leave it out"),
         ("new_flowers.csv --row 1 --steps --json", "Give one of them"),
         ("", "--set NAME=VALUE"),

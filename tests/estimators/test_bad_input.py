@@ -43,7 +43,7 @@ def model(request):
         (X.height, Y, "Reshape"),
         (pl.Series(range(6)), Y, "Reshape"),
         ([1.5] * 6, Y, "Reshape"),
-        ([[1, 2], [3]], "ab", "Row 1 of X has 1 cells"),
+        ([[1, 2], [3]], "ab", "Row 1 of X has 1 cell,"),
         ("table.csv", Y, "read_table"),
     ],
 )

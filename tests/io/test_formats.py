@@ -259,7 +259,7 @@ def many_keys(each):
         (lambda: "@relation r\n@attribute a real\n@data\n1,2\n", "line 4 has 2 cells"),
         (lambda: "@relation r\n@attribute a real\n@data\n{1 2}\n", "line 4: a sparse row"),
         (lambda: "@relation r\n@attribute a real\n", "is empty"),
-        (lambda: '[1, "a"]\n[2]\n', "row 2 has 1 cells"),
+        (lambda: '[1, "a"]\n[2]\n', "row 2 has 1 cell where"),
         (lambda: '{"a": [1], "b": [1, 2]}', "not one table"),
         (lambda: b"SQLite format 3\0 cut short", "cannot be read as SQLite"),
         (lambda: gzip.compress(b"X\n\0\0\0\3"), "R data"),

@@ -32,6 +32,7 @@ def add_evaluate_options(parser: Parser) -> None:
 
 
 def run_evaluate(args: Namespace) -> None:
+    options.check_force(args.force, args.predictions)
     needs_memory_for = None
     if args.predictions:
         needs_memory_for = "--predictions"

@@ -93,6 +93,7 @@ def run_check(args: Namespace) -> int:
     from nearbayes.evaluation.check import check_file
     from nearbayes.evaluation.evaluate import check_page_name
 
+    options.check_force(args.force, args.output)
     if args.output is not None:
         check_page_name(args.output)
         options.check_output(args.output, args.model, args.file, force=args.force)

@@ -84,6 +84,10 @@ def table_file(args: Namespace) -> TableFile:
     encoder = vars(args).get("encoder")
     task = vars(args).get("task")
     overrides = ColumnOverrides(args.use, args.ignored, args.text, args.categorical, encoder, task)
+    if both := set(args.text or ()) & set(args.numeric or ()):
+        raise InputError(
+            say("Column {name!r} is given as both text and numeric. Choose one.", name=min(both))
+        )
     unparsed_columns = [*(args.categorical or ()), *(args.text or ())]
     options = replace(read_options(args), categorical=unparsed_columns)
     return TableFile(args.file, options, args.target, overrides, _design(args))
@@ -263,9 +267,20 @@ def add_raw(parser: Parser) -> None:
     parser.add_argument("--raw", action="store_true", help=text)
 
 
+def check_raw(raw: bool, output: str | None) -> None:
+    """Only a CSV or TSV file has its formulas escaped. A pipe gets every cell as it is."""
+    if raw and Path(output or "").suffix.lower() not in (".csv", ".tsv"):
+        raise InputError(say("--raw is for a .csv or .tsv file. Give -o one, or drop it."))
+
+
 def add_force(parser: Parser) -> None:
     text = "Overwrite a file even if nearbayes did not write it."
     parser.add_argument("--force", action="store_true", help=text)
+
+
+def check_force(force: bool, *outputs: str | None) -> None:
+    if force and all(output in (None, "-") for output in outputs):
+        raise InputError(say("--force lets a file be replaced, and none is written. Drop it."))
 
 
 def check_output(

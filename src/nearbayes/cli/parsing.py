@@ -56,6 +56,8 @@ def _translate(message: str) -> str:
         return say("{option} needs a value", option=match[1])
     if match := re.match(r"argument (\S+): invalid (?:choice|\w+ value): ('.*?')", message):
         return say("{option} cannot be {value}", option=match[1], value=match[2])
+    if match := re.match(r"argument (\S+): ignored explicit argument", message):
+        return say("{option} takes no value", option=match[1])
     return message.removeprefix("argument ")
 
 

@@ -56,10 +56,13 @@ def run_predict(args: Namespace) -> None:
     if output and args.json:
         raise InputError(say("--json prints to standard output. Drop -o, and redirect it with >."))
     is_folder = output is not None and output.endswith(("/", os.sep))
+    options.check_force(args.force, output)
     if is_folder:
         _check_output_folder(args.output)
-    elif output:
-        options.check_output(output, args.model, args.file, force=args.force)
+    else:
+        options.check_raw(args.raw, output)
+        if output:
+            options.check_output(output, args.model, args.file, force=args.force)
 
     temporary_folder = Path(output).parent if output else None
     predictor = Predictor(

@@ -62,6 +62,8 @@ def run_similar(args: Namespace) -> None:
         raise InputError(say("--set gives the row to search for. Drop QUERIES and --row."))
     if args.file == args.queries == "-":
         raise InputError(say("Standard input cannot hold both the table and the queries."))
+    options.check_raw(args.raw, output)
+    options.check_force(args.force, output)
     if output:
         options.check_output(output, args.file, args.queries, force=args.force)
 

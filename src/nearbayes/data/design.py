@@ -96,7 +96,7 @@ class Design(NamedTuple):
         if self.time:
             metadata["times"] = _checked_times(times_or_nan(frame[self.time]), shown_numbers)
         if self.weight:
-            metadata["weights"] = _checked_weights(frame[self.weight].to_numpy(), shown_numbers)
+            metadata["weights"] = checked_weights(frame[self.weight].to_numpy(), shown_numbers)
         return metadata
 
 
@@ -142,7 +142,7 @@ def metadata_from_arguments(
             raise _weights_not_numbers_error()
         sample_weight = weight_column.numbers[:, 0]
     if sample_weight is not None:
-        metadata["weights"] = _checked_weights(sample_weight, row_numbers)
+        metadata["weights"] = checked_weights(sample_weight, row_numbers)
     return design, metadata
 
 
@@ -166,7 +166,7 @@ def metadata_of_new_rows(
             if not cells.blanks().all():
                 sample_weight = cells.numbers[:, 0]
     if sample_weight is not None:
-        metadata["weights"] = _checked_weights(sample_weight, row_numbers)
+        metadata["weights"] = checked_weights(sample_weight, row_numbers)
     return metadata
 
 
@@ -296,7 +296,7 @@ def _checked_times(times: np.ndarray, row_numbers: np.ndarray) -> np.ndarray:
     return times
 
 
-def _checked_weights(given: Any, row_numbers: np.ndarray) -> np.ndarray:
+def checked_weights(given: Any, row_numbers: np.ndarray) -> np.ndarray:
     """A new array, from one weight for each row or a single one for all."""
     try:
         weights = np.asarray(given, np.float64)

@@ -9,6 +9,7 @@ from sklearn.utils import check_consistent_length
 
 from nearbayes.data.arrays import notify_of_unlabelled
 from nearbayes.data.audit.target import check_given_labels
+from nearbayes.data.design import checked_weights
 from nearbayes.data.encoder import encode
 from nearbayes.data.labels import encode_labels, match_classes
 from nearbayes.estimators.base import TableEstimator
@@ -87,11 +88,11 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         fitted = self._fitted()
         y_classes, codes = encode_labels(y)
         predictions = fitted.decide(self.predict_proba(X))
-        check_consistent_length(predictions, codes, sample_weight)
+        check_consistent_length(predictions, codes)
         is_labelled = codes >= 0
         notify_of_unlabelled(int(is_labelled.sum()), len(is_labelled))
         if sample_weight is not None:
-            sample_weight = np.asarray(sample_weight)[is_labelled]
+            sample_weight = checked_weights(sample_weight, np.arange(len(is_labelled)))[is_labelled]
         true_codes = match_classes(fitted.classes, y_classes)[codes[is_labelled]]
         return accuracy_score(true_codes, predictions[is_labelled], sample_weight=sample_weight)
 

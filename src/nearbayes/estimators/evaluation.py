@@ -60,6 +60,7 @@ def evaluate(
     top: float | None = None,
     accuracy: float | None = None,
     coverage: float | None = None,
+    points: tuple[float, float, float] | None = None,
     segment: str | list[str] | None = None,
     n_jobs: int | None = -1,
 ) -> Evaluation:
@@ -102,7 +103,7 @@ def evaluate(
         and grouped only if these are names. By default a repeating identifier groups the rows, and
         a time stamp adds a test on the latest ones. `groups=False` and `times=False` turn those
         off.
-    positive, threshold, costs, recall, precision, top, accuracy, coverage
+    positive, threshold, costs, recall, precision, top, accuracy, coverage, points
         As for a classifier, and `coverage` as for a regressor. They take the place of the models'
         own.
     segment
@@ -142,6 +143,7 @@ def evaluate(
         top=top,
         accuracy=accuracy,
         coverage=coverage,
+        points=points,
     )
     models = _model_specs(model, seed, options, encoded)
 
@@ -254,6 +256,10 @@ def _estimator_spec(model: Any, dataset: Dataset) -> ModelSpec:
         )
     if getattr(model, "encoder", None) is not None:
         raise InputError(say("Give `encoder` to evaluate itself, for all the models."))
+    if getattr(model, "id", None) is not None:
+        raise InputError(
+            say("evaluate keeps no model, so drop `id`. Name that column in `ignore` instead.")
+        )
     label_of = {str(label): label for label in dataset.classes.tolist()}
 
     def settings_for(schema: Schema, names: np.ndarray) -> Settings:

@@ -7,6 +7,7 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from nearbayes.data.arrays import notify_of_unlabelled
+from nearbayes.data.design import checked_weights
 from nearbayes.data.labels import encode_amounts, require_one_per_row
 from nearbayes.estimators.base import TableEstimator
 from nearbayes.models.explanation.base import Explanation
@@ -67,7 +68,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
         is_labelled = ~np.isnan(actual)
         notify_of_unlabelled(int(is_labelled.sum()), len(is_labelled))
         if sample_weight is not None:
-            sample_weight = np.asarray(sample_weight)[is_labelled]
+            sample_weight = checked_weights(sample_weight, np.arange(len(is_labelled)))[is_labelled]
         return r2_score(actual[is_labelled], predictions[is_labelled], sample_weight=sample_weight)
 
     def assess(self, X: Any, *, coverage: float | None = None, reasons: int | None = None) -> Any:

@@ -1,7 +1,7 @@
 """Which rows of a dataset each fold trains on, and which it tests."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from nearbayes.evaluation.whole_columns import (
     ranked_columns,
     target_values,
 )
+from nearbayes.models.protocol import checked_seed
 from nearbayes.pipeline.batches import RowBatch
 from nearbayes.pipeline.dataset import Dataset
 
@@ -39,10 +40,12 @@ class SplitOptions:
             raise InputError(
                 say("--folds is {folds}. Give 2 or more, or use --holdout.", folds=self.folds)
             )
-        if self.holdout is not None and not 0 < self.holdout < 1:
+        checked_seed(self.seed)
+        is_share = isinstance(self.holdout, Real) and 0 < float(self.holdout) < 1
+        if self.holdout is not None and not is_share:
             raise InputError(
                 say(
-                    "--holdout is {holdout:g}. Give the share of the rows to test on, between 0 "
+                    "--holdout is {holdout}. Give the share of the rows to test on, between 0 "
                     "and 1, such as 0.2.",
                     holdout=self.holdout,
                 )
@@ -58,6 +61,10 @@ def split_options(
     if len(given) > 1:
         raise InputError(
             say("{names} are different ways to split. Give one.", names=join_with_and(given))
+        )
+    if test is not None and not shuffle:
+        raise InputError(
+            say("--no-shuffle (shuffle=False) is for a split, and --test needs none. Drop it.")
         )
     return SplitOptions(SplitOptions.folds if folds is None else folds, holdout, shuffle, seed)
 

@@ -221,7 +221,7 @@ class Model(Protocol):
         """For export. A model that keeps its rows has none."""
         raise InputError(
             say(
-                "A {name} model cannot be exported, because it needs its training rows. Fit one "
+                "The {name} model cannot be exported, because it needs its training rows. Fit one "
                 "with --model scorecard, which keeps none.",
                 name=self.settings.name,
             )

@@ -313,13 +313,7 @@ class Dataset:
     def _encoded_in_memory(self) -> "Dataset":
         (batch,) = self.batches
         if not self.schema.inputs:
-            raise InputError(
-                say(
-                    "The table has one column, {target!r}, so nothing to learn from. If it should "
-                    "have more, name the character between them with --separator.",
-                    target=self.schema.target,
-                )
-            )
+            raise one_column_error(self.schema.target)
         if not len(batch):
             raise self.batches.no_rows_error()
         encoded = from_arrays(
@@ -371,6 +365,16 @@ def from_arrays(X: Any, y: Any = NO_TARGET, **options: Any) -> Dataset:
     """A dataset of a frame, an array or a list. The options are those of `encode_arrays`."""
     encoded = encode_arrays(X, y, **options)
     return Dataset(encoded.schema, encoded.classes, encoded.examples, encoded.design)
+
+
+def one_column_error(target: str | None) -> InputError:
+    return InputError(
+        say(
+            "The table has one column, {target!r}, so nothing to learn from. If it should have "
+            "more, name the character between them with --separator.",
+            target=target,
+        )
+    )
 
 
 def _encoded_batch(

@@ -45,10 +45,7 @@ class ModelSpec(NamedTuple):
         self.decision.check_task(dataset.schema)
         if self.decision.given and not dataset.schema.is_regression:
             self.decision.by_label(dataset.classes, np.ones(len(dataset.classes)))
-        positive = self.decision.positive
-        code = None if positive is None else class_code(dataset.classes, positive, "--positive")
-        settings = self.settings_for(dataset.schema, dataset.classes)
-        settings = settings.for_table(dataset.schema, code)
+        settings = self.settings(dataset)
         if dataset.in_memory:
             model = settings.fit(dataset.examples, threads)
             monitor = Monitor.of(dataset.examples, dataset.schema, model, threads)
@@ -64,6 +61,12 @@ class ModelSpec(NamedTuple):
             fitted = replace(fitted, model=model.with_runner(Runner()))
         # Levels are pruned last, because the rule is tuned on rows that are coded with them all.
         return fitted.without_unused_levels()
+
+    def settings(self, dataset: Dataset) -> Settings:
+        """For this audited table. An option that does not suit it is an error."""
+        positive = self.decision.positive
+        code = None if positive is None else class_code(dataset.classes, positive, "--positive")
+        return self.settings_for(dataset.schema, dataset.classes).for_table(dataset.schema, code)
 
     def refusal(self, schema: Schema) -> str | None:
         """Why this kind of model cannot learn from this table, if it cannot."""

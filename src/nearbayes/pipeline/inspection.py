@@ -8,6 +8,7 @@ from nearbayes.core.messages import layout, say
 from nearbayes.core.messages.wording import column_kind, value_range
 from nearbayes.data.audit.report import Audit, ColumnAudit, audit, redacted, withheld_names
 from nearbayes.data.audit.screening import REQUESTED_CAUSES
+from nearbayes.pipeline.dataset import one_column_error
 from nearbayes.pipeline.training_file import TableFile
 
 _NAME_WIDTH = 32
@@ -27,6 +28,8 @@ class Inspection:
         target = str(table.target)
         overrides = file.overrides
         features = table.frame.drop(target)
+        if not features.width:
+            raise one_column_error(target)
         result = audit(
             features,
             table.frame[target],

@@ -68,7 +68,7 @@ def explain_row(
     if (row is None and n_rows > 1) or (row or 1) > n_rows:
         raise InputError(
             say(
-                "{given} has {total:,} row(s) of data. Choose one with --row, counting from 1.",
+                "{given} has {total:,} rows of data. Choose one with --row, counting from 1.",
                 given=source,
                 total=n_rows,
             )

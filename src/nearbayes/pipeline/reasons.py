@@ -44,8 +44,9 @@ def checked_count(fitted: "FittedModel", count: object) -> int:
     if not isinstance(fitted.model, _AdditiveModel):
         raise InputError(
             say(
-                "A {name} model gives no reason codes, because its answer is not a sum over "
-                "columns. Fit one with --model scorecard, or use explain to see the nearest rows.",
+                "The {name} model gives no reason codes (--reasons), because its answer is not a "
+                "sum over columns. Fit one with --model scorecard, or use explain to see the "
+                "nearest rows.",
                 name=fitted.model.settings.name,
             )
         )

@@ -48,6 +48,8 @@ class TableFile:
             map_files=streaming_on.map if streaming_on else None,
         )
         progress.remark(scan.description)
+        if like is None and scan.roles.target is not None:
+            self.overrides.check_not_naming(scan.roles.target, scan.roles.file_columns)
         return scan
 
     @property

@@ -1,5 +1,7 @@
 """A numeric target in batches and in Dask gives the answers that it does in memory."""
 
+from unittest.mock import patch
+
 import dask.dataframe as dd
 import pandas as pd
 import pytest
@@ -42,3 +44,20 @@ def test_partitions(client, tmp_path):
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-9)
     with pytest.raises(InputError, match="needs classes"):
         nearbayes.dask.predict(model, features, probabilities=True)
+
+
+@pytest.mark.parametrize("target", ["price", "garden"])
+def test_coverage_learns_the_task_from_the_one_scan(run, monkeypatch, target):
+    """Intervals stream, and prediction sets are then fitted in memory."""
+    HOUSES[:60].to_csv("houses.csv", index=False)
+    fit = f"fit houses.csv --model scorecard --max-order 1 --coverage 0.8 --target {target}"
+    run(f"{fit} -o whole")
+    monkeypatch.setattr(resources, "STREAMED_CELLS", 0)
+    with patch.object(
+        TableScan, "_first_pass", autospec=True, side_effect=TableScan._first_pass
+    ) as first_pass:
+        notices = run(f"{fit} -o parts").err
+    assert first_pass.call_count == 1
+    assert ("--coverage cannot stream" in notices) == (target == "garden")
+    expected = run("predict whole houses.csv").frame
+    assert_frame_equal(run("predict parts houses.csv").frame, expected, rel_tol=1e-9)

@@ -3,6 +3,7 @@
 from contextlib import AbstractContextManager, ExitStack
 from contextvars import ContextVar
 from functools import cache
+from numbers import Real
 from pathlib import Path
 
 from nearbayes.core.errors import InputError
@@ -16,6 +17,10 @@ def say(template: str, /, **values: object) -> str:
     code = current_language.get()
     if code != "en":
         template = catalogue(code).get(template, template)
+    elif any(isinstance(value, Real) and value == 1 for value in values.values()):
+        from nearbayes.core.messages.plurals import in_agreement
+
+        template = in_agreement(template, values)
     return template.format(**values)
 
 

@@ -1,5 +1,6 @@
 """Phrases that more than one command prints."""
 
+import errno
 import math
 from collections.abc import Iterable, Sequence
 from functools import reduce
@@ -16,6 +17,20 @@ def column_kind(kind: str) -> str:
         "sparse": say("sparse"),
         "vector": say("vector"),
     }[kind]
+
+
+def os_reason(error: OSError) -> str:
+    """Why the system refused. Its own words are in English, so the common causes are translated."""
+    reasons: dict[int | None, str] = {
+        errno.ENOENT: say("No such file or directory"),
+        errno.EACCES: say("Permission denied"),
+        errno.EISDIR: say("Is a directory"),
+        errno.ENOTDIR: say("Not a directory"),
+        errno.ENOSPC: say("No space left on device"),
+        errno.EROFS: say("Read-only file system"),
+        errno.ENAMETOOLONG: say("File name too long"),
+    }
+    return reasons.get(error.errno) or error.strerror or str(error)
 
 
 def value_range(low: float | str, high: float | str) -> str:

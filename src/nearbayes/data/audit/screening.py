@@ -79,9 +79,29 @@ class ColumnOverrides(NamedTuple):
         """For a table that was read without a target, and whose columns have these names."""
         if target is None:
             return self
+        position = column_position(target, names, "--target")
+        if position in column_positions(self.use, names, "--use / use="):
+            raise target_named_error(names[position], "--use")
         ignored = column_positions(self.ignore, names, "--ignore")
-        ignored.add(column_position(target, names, "--target"))
-        return self._replace(ignore=sorted(ignored))
+        return self._replace(ignore=sorted({*ignored, position}))
+
+    def check_not_naming(self, target: str, names: list[str]) -> None:
+        """Of a file, whose target is one of its `names`. These options are for the features."""
+        selections = {"--ignore": self.ignore, "--use": self.use, "--text": self.text}
+        for option, selection in selections.items():
+            if target in chosen_names(selection, names, option):
+                raise target_named_error(target, option)
+
+
+def target_named_error(target: str, option: str) -> InputError:
+    return InputError(
+        say(
+            "Column {name!r} is the label, so {option} cannot name it. Drop that option, or choose "
+            "another label column with --target.",
+            name=target,
+            option=option,
+        )
+    )
 
 
 def with_texts(
@@ -217,10 +237,6 @@ def level_counts(column: Column, codes: np.ndarray) -> np.ndarray:
 
 def _declared_as_text(schema: Schema, overrides: ColumnOverrides) -> dict[str, bool]:
     """For each column whose kind the user gave: True for text, and False for a category."""
-    if isinstance(overrides.text, list) and schema.target in overrides.text:
-        raise InputError(
-            say("Column {name!r} is the label. Choose another with --target.", name=schema.target)
-        )
     texts = column_positions(overrides.text, schema.inputs, "--text / text=")
     categorical = overrides.categorical
     if isinstance(categorical, list) and all(isinstance(name, str) for name in categorical):

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
+from nearbayes.core.messages.wording import os_reason
 from nearbayes.core.state import State, damage_reported
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.storage.archive import read_state, write_state
@@ -93,7 +94,7 @@ def new_folder(path: FilePath, name: str | None = None) -> Iterator[Path]:
                 say(
                     "Cannot write {parent}: {value}.",
                     parent=folder.parent,
-                    value=error.strerror or error,
+                    value=os_reason(error),
                 )
             ) from error
         raise

@@ -14,6 +14,7 @@ import numpy as np
 from nearbayes import __version__
 from nearbayes.core.errors import InputError, ModelFileError
 from nearbayes.core.messages import say
+from nearbayes.core.messages.wording import os_reason
 from nearbayes.core.state import State, damage_reported, require
 from nearbayes.io.overwriting import atomic_path, starts_as_model
 from nearbayes.pipeline.storage.migrations import FORMAT, migrated
@@ -86,7 +87,9 @@ def read_state(path: str | os.PathLike[str]) -> State:
     except OSError as error:
         raise InputError(
             say(
-                "Cannot read the model file {path}: {strerror}.", path=path, strerror=error.strerror
+                "Cannot read the model file {path}: {strerror}.",
+                path=path,
+                strerror=os_reason(error),
             )
         ) from None
     with file:
