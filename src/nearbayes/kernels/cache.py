@@ -108,11 +108,12 @@ def _machine_key() -> str:
 
     import llvmlite.binding as llvm
 
-    features = ""
-    with suppress(RuntimeError):  # LLVM cannot tell on every system.
-        features = llvm.get_host_cpu_features().flatten()
+    from nearbayes.kernels.processor import host_features
+
     name = os.environ.get("NUMBA_CPU_NAME", llvm.get_host_cpu_name())
-    features = os.environ.get("NUMBA_CPU_FEATURES", features)
+    # Numba takes a request for "generic" as one for no features.
+    is_generic = os.environ.get("NUMBA_CPU_NAME", "").lower() == "generic"
+    features = os.environ.get("NUMBA_CPU_FEATURES", "" if is_generic else host_features())
     processor = llvm.get_process_triple(), name, features, os.environ.get("NUMBA_ENABLE_AVX")
     versions = sys.implementation.cache_tag, version("numba"), version("llvmlite")
     return _digest(repr((processor, versions)).encode())

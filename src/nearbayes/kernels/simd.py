@@ -13,15 +13,20 @@ from functools import reduce
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from nearbayes.kernels import processor
+
+IS_AARCH64 = processor.is_aarch64()
 CPU_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-REGISTER_LANES = 16 if "+avx512f" in CPU_FEATURES else 8  # of 32 bits each
+if config.CPU_FEATURES is None and processor.has_dotprod():  # unless the user chose the features
+    CPU_FEATURES.append("+dotprod")
+REGISTER_LANES = 4 if IS_AARCH64 else 16 if "+avx512f" in CPU_FEATURES else 8  # of 32 bits each
 # A vector of 32-bit values has LANES lanes. TILE such vectors, and the operands that are added to
-# them, fit the register file.
+# them, fit the register file. NEON's 32 registers hold as much as AVX2's 16.
 LANES = 64 if REGISTER_LANES == 16 else 16
 TILE = 6 if REGISTER_LANES == 16 else 5
 # Float64 sums are split eight ways on every target, so that they round alike everywhere.
@@ -209,10 +214,15 @@ def _loader(result_type: Callable[[Any], Any]) -> Any:
     return intrinsic(load)
 
 
+def loader(lanes: int) -> Any:
+    """An intrinsic that loads a vector of this many lanes."""
+    return _loader(lambda dtype: Vector(dtype, lanes))
+
+
 item = _loader(lambda dtype: dtype)  # `array[index]`, without the test for a negative index
-load = _loader(lambda dtype: Vector(dtype, LANES))
-load_eight = _loader(lambda dtype: Vector(dtype, FLOAT64_LANES))
-load_four = _loader(lambda dtype: Vector(dtype, 4))
+load = loader(LANES)
+load_eight = loader(FLOAT64_LANES)
+load_four = loader(4)
 
 
 @intrinsic

@@ -6,7 +6,7 @@ import numpy as np
 
 from nearbayes.kernels import aligned_zeros
 from nearbayes.kernels.search.bounds import COLUMN_SCORE_UNIT, QuantizedPoints
-from nearbayes.kernels.search.byte_simd import MAX_CODE, SUMS_IN_HALVES
+from nearbayes.kernels.search.byte_simd import MAX_CODE, SUMS_IN_HALVES, ZERO_POINT
 from nearbayes.kernels.search.coordinates import (
     BLOCK_WORDS,
     ByteCodes,
@@ -93,7 +93,7 @@ class ScalarQuantizer(NamedTuple):
         n_columns = len(origin)
         transform = aligned_zeros((3, round_up(n_columns, FLOAT64_LANES)))
         if manhattan:
-            transform[2] = MAX_CODE  # so that padding adds nothing to an offset
+            transform[2] = ZERO_POINT  # so that padding adds nothing to an offset
         transform[0, :n_columns] = scaler.centers
         transform[1, :n_columns] = scaler.scales * scale
         transform[2, :n_columns] = origin.astype(np.float64) * scale
@@ -140,7 +140,8 @@ def with_column_scores(points: QuantizedPoints, manhattan: bool) -> QuantizedPoi
     """Add what queries with blanks need: see `QuantizedPoints.column_scores`."""
     codes = np.arange(2 * MAX_CODE + 1) - MAX_CODE
     scores = np.abs(codes) / 2 if manhattan else codes**2 / 2 / COLUMN_SCORE_UNIT
-    score_by_byte = np.ceil(scores).astype(np.uint8)
+    score_by_byte = np.zeros(256, np.uint8)
+    score_by_byte[(codes + ZERO_POINT) % 256] = np.ceil(scores)
     column_scores = np.empty((len(points.origin), len(points.words) * LANES), np.uint8)
     for column, out in enumerate(column_scores):
         word, byte = divmod(column, _WORD_COLUMNS)

@@ -3,9 +3,12 @@
 A sum of products begins with `start_dots`, grows by `add_dots` and ends with `finish_dots`. Where
 x86 has no dot-product instruction (VNNI), it is kept as two 16-bit halves, one for each pair of
 bytes. That saves a multiplication in every step, but a half that overflows comes out 2^16 too low.
+
+x86 multiplies unsigned bytes by signed ones. ARM needs both signed, and has its code in `neon`.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -13,12 +16,14 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from nearbayes.kernels import neon
 from nearbayes.kernels.simd import (
     CPU_FEATURES,
     I8,
     I16,
     I32,
     I64,
+    IS_AARCH64,
     LANES,
     REGISTER_LANES,
     TILE,
@@ -36,6 +41,7 @@ SUMS_IN_HALVES = ("+avx512bw" if _HAS_AVX512 else "+avx2") in CPU_FEATURES and n
 # With E for this limit, `add_dots` takes signed bytes within ±E, and unsigned ones up to 2E. In
 # halves, the sum of two products saturates, so 2 x 2E x E must stay below 2^15.
 MAX_CODE = 90 if SUMS_IN_HALVES else 127
+ZERO_POINT = 0 if IS_AARCH64 else MAX_CODE  # A point's byte is its code plus this.
 
 # One register, seen three ways.
 _BYTES = ir.VectorType(I8, 4 * REGISTER_LANES)
@@ -143,6 +149,10 @@ def _add_squared_differences(builder: Any, totals: Any, left: Any, right: Any) -
     return totals
 
 
+def _for_target(default: Callable[..., Any], on_arm: Callable[..., Any]) -> Callable[..., Any]:
+    return partial(on_arm, CPU_FEATURES) if IS_AARCH64 else default
+
+
 def _addresses(
     context: Any, builder: Any, array_type: Any, array: Any, indices: Any, pointee: Any
 ) -> Any:
@@ -208,8 +218,9 @@ def _word_loop(accumulate: Callable[..., Any]) -> Any:
 
 # Each takes `(sums, panels, panel, words, queries, (start, stop))`. It goes over that range of
 # words, which is not empty, in `panels[panel]` and in each of a tile of queries' rows of `words`.
-add_dots = _word_loop(_add_dots)  # the panel's unsigned bytes times the query's signed ones
-subtract_minima = _word_loop(_subtract_minima)  # the smaller of each two unsigned bytes
+# One adds the panel's bytes times the query's signed ones. The other subtracts the smaller bytes.
+add_dots = _word_loop(_for_target(_add_dots, neon.add_dots))
+subtract_minima = _word_loop(_for_target(_subtract_minima, neon.subtract_minima))
 
 
 @intrinsic
@@ -226,8 +237,9 @@ def finish_dots(_: Any, sums: Any) -> Any:
 
 @intrinsic
 def add_squared_differences(_: Any, totals: Any, left: Any, right: Any) -> Any:
-    """Add to each int32 lane the squared distance between two sets of four unsigned bytes."""
-    return _define(_add_squared_differences, totals, left, right)
+    """Add to each int32 lane the squared distance between two sets of four bytes."""
+    build = _for_target(_add_squared_differences, neon.add_squared_differences)
+    return _define(build, totals, left, right)
 
 
 @intrinsic

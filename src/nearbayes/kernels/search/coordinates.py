@@ -6,7 +6,7 @@ import numpy as np
 from numba import int64, uint64
 
 from nearbayes.kernels.jit import kernel
-from nearbayes.kernels.search.byte_simd import MAX_CODE, SUMS_IN_HALVES
+from nearbayes.kernels.search.byte_simd import MAX_CODE, SUMS_IN_HALVES, ZERO_POINT
 from nearbayes.kernels.search.kdtree import FloatMatrix, prefetch_row
 from nearbayes.kernels.simd import (
     FLOAT64_LANES,
@@ -77,11 +77,11 @@ def quantize_rows(
     `transform` is (3, padded columns): the centers, the scales and the shifts. Clipping to the
     range counts as no error, since it can only bring two rows closer. NaN becomes 0.
 
-    With x for a point's code and q for a query's, the two offsets and a product of the two bytes
-    make a score of half the reduced distance:
+    With x for a point's code, q for a query's and Z for ZERO_POINT, the two offsets and a product
+    of the two bytes make a score of half the reduced distance:
 
-        (x - q)² / 2  =  x² / 2        +  (q² / 2 + E q)  +  (x + E) (-q)
-        |x - q| / 2   =  (x + E) / 2   +  (q + E) / 2     -  min(x + E, q + E)
+        (x - q)² / 2  =  x² / 2        +  (q² / 2 + Z q)  +  (x + Z) (-q)
+        |x - q| / 2   =  (x + Z) / 2   +  (q + Z) / 2     -  min(x + Z, q + Z)
 
     Each half of an offset is rounded up, which adds at most 2 to a block's score and keeps each
     half from being negative. A query's halves are lowered by 2^15, so that the sum can only
@@ -104,13 +104,13 @@ def quantize_rows(
                 exact = where(exact == exact, minimum(MAX_CODE, maximum(-MAX_CODE, exact)), 0)
                 code = rint(exact)
                 error = exact - code
-                byte = code + MAX_CODE
+                byte = code + ZERO_POINT
                 if manhattan:
                     errors = errors + absolute(error)
                     sums = sums + byte
                 else:
                     errors = multiply_add(error, error, errors)
-                    sums = multiply_add(code, byte + MAX_CODE if as_queries else code, sums)
+                    sums = multiply_add(code, byte + ZERO_POINT if as_queries else code, sums)
                     byte = 0 - code if as_queries else byte
                 store(out.words, (position, column >> 2), as_bytes(byte))
                 column += FLOAT64_LANES
