@@ -64,7 +64,7 @@ def test_truths_in_a_typed_column(compare, database, pair, kind):
 
 
 def test_words_among_numbers_are_blank(compare):
-    words = ["other", "12abc", "1.2.3", "-", "1e", "3万5"]
+    words = ["other", "12abc", "1.2.3", "-", "1e", "3万5", "5)", "(5"]
     assert compare(AMOUNTS, [*AMOUNTS * 3, *words, "NA", "NaN", "", " 7 ", "1e3", "+.5"]) == words
 
 
@@ -72,6 +72,8 @@ def test_numbers_as_people_write_them(compare):
     assert not compare(AMOUNTS, ["1,234.5", "-2,500", "7.1%", "0.3万", "1.5"])
     assert not compare(AMOUNTS, [">5", "≤ 20", "5+", "<=0.01", "true"])
     assert not compare(["$1,200.50", "$30", "$4,000", "-$5"])
+    assert not compare(["$1,200.50", "($30)", "($4,000.25)"])
+    assert not compare(["12元", "3.5万元", "1,200 元", "2 万", "7 %"])
     assert not compare(["12 kg", "7.5kg", "30 kg"])
     assert not compare(["1.234,5", "2,25", "30", "4.000", "-0,125"])
 
@@ -92,6 +94,10 @@ def test_numbers_in_a_typed_column(compare, kind):
 def test_letter_case_and_spaces(compare):
     new = ["LEEDS", " york\t", "ÉCOLE", "МОСКВА", "new york", "北京\u3000", "NA", "na", "Hull"]
     assert compare(["Leeds", "York", "École", "Москва", "New York", "北京"], new) == ["na", "Hull"]
+
+
+def test_a_capital_whose_small_letter_depends_on_the_database(compare):
+    assert not compare(["İzmir", "Ankara"], ["İzmir", " İzmir", "Ankara"])
 
 
 def test_the_collation_merges_nothing(compare):

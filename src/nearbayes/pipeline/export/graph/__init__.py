@@ -18,10 +18,7 @@ from nearbayes.pipeline.export.graph.predictions import (
 )
 from nearbayes.pipeline.export.graph.reasons import reason_outputs
 from nearbayes.pipeline.export.graph.scores import Terms
-from nearbayes.pipeline.export.model import (
-    UNKNOWN_CELLS,
-    ExportedModel,
-)
+from nearbayes.pipeline.export.model import UNKNOWN_CELLS, ExportedModel
 
 _OPSETS = {"": 17, "ai.onnx.ml": 2}
 _IR_VERSION = 8

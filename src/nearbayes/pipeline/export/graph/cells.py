@@ -3,13 +3,7 @@
 import numpy as np
 from onnx import TensorProto
 
-from nearbayes.models.formula import (
-    BLANK_BIN,
-    FIRST_VALUE_BIN,
-    UNKNOWN_BIN,
-    BlankPatterns,
-    Formula,
-)
+from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN, BlankPatterns, Formula
 from nearbayes.pipeline.export.graph.builder import GraphBuilder
 from nearbayes.pipeline.export.model import (
     BLANK_LEVEL,

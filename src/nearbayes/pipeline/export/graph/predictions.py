@@ -5,18 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import TensorProto, helper
 
-from nearbayes.models.formula import (
-    BLANK_BIN,
-    LOG_ZERO,
-)
+from nearbayes.models.formula import BLANK_BIN, LOG_ZERO
 from nearbayes.models.losses import SCORE_TIE
 from nearbayes.models.points import MIN_PROBABILITY, PointScale
 from nearbayes.pipeline.export.graph.builder import GraphBuilder
 from nearbayes.pipeline.export.graph.cells import bins_of
-from nearbayes.pipeline.export.model import (
-    FORBIDDEN_SCORE,
-    ExportedModel,
-)
+from nearbayes.pipeline.export.model import FORBIDDEN_SCORE, ExportedModel
 
 
 class ClassTensors(NamedTuple):

@@ -9,9 +9,7 @@ from nearbayes.models.losses import SCORE_TIE
 from nearbayes.pipeline.export.graph.builder import GraphBuilder
 from nearbayes.pipeline.export.graph.predictions import ClassTensors, Output
 from nearbayes.pipeline.export.graph.scores import Terms
-from nearbayes.pipeline.export.model import (
-    ExportedModel,
-)
+from nearbayes.pipeline.export.model import ExportedModel
 from nearbayes.pipeline.reasons import EFFECT_TIE, MIN_RIVAL_PROBABILITY, reason_headers, tie_order
 
 
@@ -54,5 +52,5 @@ def _compared_classes(
     precedence = model.formula.precedence.astype(np.int64)
     others = op("Max", op("Gather", probabilities, precedence, axis=1), MIN_RIVAL_PROBABILITY)
     others = op("Where", op("Equal", focus, precedence), -1.0, others)
-    enough = op("Mul", op("ReduceMax", others, axes=[1]), 1 - SCORE_TIE)
-    return focus, op("Gather", precedence, op.first_true(op("GreaterOrEqual", others, enough)))
+    lowest_tied = op("Mul", op("ReduceMax", others, axes=[1]), 1 - SCORE_TIE)
+    return focus, op("Gather", precedence, op.first_true(op("GreaterOrEqual", others, lowest_tied)))

@@ -14,9 +14,7 @@ from nearbayes.models.formula import (
 )
 from nearbayes.pipeline.export.graph.builder import GraphBuilder
 from nearbayes.pipeline.export.graph.cells import formula_bins
-from nearbayes.pipeline.export.model import (
-    ExportedModel,
-)
+from nearbayes.pipeline.export.model import ExportedModel
 
 
 class Terms:

@@ -8,10 +8,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from nearbayes import __version__
-from nearbayes.pipeline.export.model import (
-    UNKNOWN_CELLS,
-    ExportedModel,
-)
+from nearbayes.pipeline.export.model import UNKNOWN_CELLS, ExportedModel
 from nearbayes.pipeline.export.points_table import PointsTable
 from nearbayes.pipeline.export.sql.amounts import amount_outputs, amount_stages
 from nearbayes.pipeline.export.sql.bins import bin_stages
@@ -24,12 +21,7 @@ from nearbayes.pipeline.export.sql.lookups import Lookup, PackedLookup
 from nearbayes.pipeline.export.sql.reasons import reason_outputs, reason_stages
 from nearbayes.pipeline.export.sql.scores import ScoreStages
 from nearbayes.pipeline.export.sql.small_card import SmallCard
-from nearbayes.pipeline.export.sql.syntax import (
-    QueryPlan,
-    Stage,
-    reduce_as_tree,
-    when,
-)
+from nearbayes.pipeline.export.sql.syntax import QueryPlan, Stage, reduce_as_tree, when
 
 
 def build_query(model: ExportedModel, dialect_name: str, table: str) -> str:

@@ -76,23 +76,28 @@ class CellStages:
         return f"NOT ({self._dialect.is_in.format(text, listed)})"
 
     def _without_unit(self, index: int, text: str) -> str:
-        """Also without the sign of a bound, as in >5."""
+        """Also without the sign of a bound, as in >5, and without 元, which is no column's unit."""
         literal = self._dialect.literal
         if unit := self._conventions.units.get(self._model.columns[index].name):
-            patterns = (f"{unit}%", f"-{unit}%", f"%{unit}")
+            patterns = (f"{unit}%", f"-{unit}%", f"({unit}%", f"%{unit}")
             has_unit = " OR ".join(f"{text} LIKE {literal(pattern)}" for pattern in patterns)
             text = when(has_unit, self._replace_all(text, {unit: ""}), text)
-        return self._dialect.trim(text, SPACES + _INEQUALITY_SIGNS)
+        return self._dialect.trim(text, SPACES + _INEQUALITY_SIGNS + "元")
 
     def _with_exponent(self, text: str) -> str:
-        """7.1% as 7.1e-2, which unlike a division gives the very number that `predict` reads."""
+        """7.1% as 7.1e-2, which unlike a division gives the very number that `predict` reads.
+
+        An accountant's (5) becomes -5.
+        """
         literal = self._dialect.literal
-        powers = [
-            (literal(sign), self._replace_all(text, {sign: power}))
+        endings = [
+            (literal(sign), self._replace_all(text, {f" {sign}": sign, sign: power}))
             for sign, power in _SUFFIX_EXPONENTS.items()
         ]
+        negative = self._replace_all(text, {"(": "-", ")": ""})
+        endings.append(("')'", when(f"{text} LIKE '(%'", negative, text)))
         boolean = case(f"LOWER({text})", [("'true'", "'1'"), ("'false'", "'0'")], text)
-        return case(self._dialect.last_character.format(text), powers, boolean)
+        return case(self._dialect.last_character.format(text), endings, boolean)
 
     def _number_parsers(self, index: int, text: str) -> list[str]:
         """Expressions that each parse the text or give NULL, in the order to try them."""
@@ -276,10 +281,9 @@ def _text_lookups(spellings: LevelSpellings) -> tuple[dict[str, int], ...]:
     texts = {text: code for text, code in spellings.by_text.items() if "\0" not in text}
     untrimmed = {text: code for text, code in texts.items() if text != text.strip() and code >= 0}
 
-    # Some databases lower only A to Z, so both forms are listed.
     candidates: dict[str, set[int]] = defaultdict(set)
     for text, code in texts.items():
-        for lowered in (ascii_lower(text), text.lower()):
+        for lowered in _lowered(text):
             candidates[lowered] |= {code, spellings.code(lowered)}
     caseless = {
         lowered: unique_code(codes)
@@ -289,10 +293,15 @@ def _text_lookups(spellings: LevelSpellings) -> tuple[dict[str, int], ...]:
 
     case_sensitive = {}
     for text, code in texts.items():
-        is_covered = ascii_lower(text) in caseless and text.lower() in caseless
+        is_covered = all(lowered in caseless for lowered in _lowered(text))
         if code != UNSEEN_LEVEL and not is_covered:
             case_sensitive[text] = code
     return untrimmed, caseless, case_sensitive
+
+
+def _lowered(text: str) -> tuple[str, ...]:
+    """What LOWER may give. Some databases lower only A to Z, and some turn İ into a plain i."""
+    return ascii_lower(text), text.lower(), text.replace("İ", "i").lower()
 
 
 def _flag(index: int, is_unknown: str) -> Stage:

@@ -19,13 +19,13 @@ def class_outputs(model: ExportedModel, dialect: SqlDialect) -> dict[str, str]:
     probabilities = {
         f"p_{name}": f"nb__p{code}" for code, name in enumerate(model.fitted.class_names)
     }
-    prediction = case("nb__answer", enumerate(labels), "NULL")
+    prediction = case("nb__class", enumerate(labels), "NULL")
     if model.min_confidence is not None:
         confidence = dialect.greatest_of(list(probabilities.values()))
         prediction = when(f"{confidence} >= {number(model.min_confidence)}", prediction)
     outputs = {
         "prediction": prediction,
-        "probability": case("nb__answer", enumerate(probabilities.values())),
+        "probability": case("nb__class", enumerate(probabilities.values())),
     }
     if model.points:
         assert model.positive is not None
@@ -84,10 +84,10 @@ def _decision_stages(model: ExportedModel, dialect: SqlDialect) -> list[Stage]:
             expected_costs[f"nb__cost{code}"] = total(terms)
         negated_minimum = dialect.greatest_of([f"(-{name})" for name in expected_costs])
         stages.append(expected_costs)
-        stages.append({"nb__cheap": f"{number(tolerance)} - {negated_minimum}"})
+        stages.append({"nb__maxcost": f"{number(tolerance)} - {negated_minimum}"})
         for code in tie_order:
-            scores[code] = when(f"nb__cost{code} <= nb__cheap", scores[code], FORBIDDEN_SCORE)
-    stages.append({"nb__enough": f"{dialect.greatest_of(list(scores.values()))} - {SCORE_TIE}"})
-    winners = [(f"{score} >= nb__enough", code) for code, score in scores.items()]
-    stages.append({"nb__answer": case("", winners, "NULL")})
+            scores[code] = when(f"nb__cost{code} <= nb__maxcost", scores[code], FORBIDDEN_SCORE)
+    stages.append({"nb__minscore": f"{dialect.greatest_of(list(scores.values()))} - {SCORE_TIE}"})
+    winners = [(f"{score} >= nb__minscore", code) for code, score in scores.items()]
+    stages.append({"nb__class": case("", winners, "NULL")})
     return stages

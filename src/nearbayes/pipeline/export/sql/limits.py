@@ -6,13 +6,9 @@ from collections.abc import Sequence
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.data.schema import Schema
-from nearbayes.pipeline.export.model import (
-    ExportedModel,
-)
+from nearbayes.pipeline.export.model import ExportedModel
 from nearbayes.pipeline.export.sql.dialect import SqlDialect
-from nearbayes.pipeline.export.sql.syntax import (
-    QueryPlan,
-)
+from nearbayes.pipeline.export.sql.syntax import QueryPlan
 
 
 def check_names(dialect: SqlDialect, model: ExportedModel, outputs: Sequence[str]) -> None:

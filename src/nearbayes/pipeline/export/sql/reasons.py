@@ -4,18 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from nearbayes.models.losses import SCORE_TIE
-from nearbayes.pipeline.export.model import (
-    ExportedModel,
-)
+from nearbayes.pipeline.export.model import ExportedModel
 from nearbayes.pipeline.export.sql.dialect import SqlDialect
 from nearbayes.pipeline.export.sql.scores import ScoreStages
-from nearbayes.pipeline.export.sql.syntax import (
-    Stage,
-    at_least,
-    case,
-    number,
-    when,
-)
+from nearbayes.pipeline.export.sql.syntax import Stage, at_least, case, number, when
 from nearbayes.pipeline.reasons import (
     EFFECT_TIE,
     MIN_RIVAL_PROBABILITY,
@@ -52,18 +44,18 @@ def _comparison_stages(model: ExportedModel, dialect: SqlDialect) -> list[Stage]
     codes = model.formula.precedence.tolist()
     if len(codes) <= 2:
         return []
-    focus = "nb__answer" if model.positive is None else str(model.positive)
+    focus = "nb__class" if model.positive is None else str(model.positive)
     others = {
         f"nb__other{code}": when(
             f"{focus} = {code}", -1, at_least(f"nb__p{code}", MIN_RIVAL_PROBABILITY)
         )
         for code in codes
     }
-    enough = f"{dialect.greatest_of(list(others))} * {number(1 - SCORE_TIE)}"
-    winners = [(f"nb__other{code} >= nb__likely", code) for code in codes]
+    lowest_tied = f"{dialect.greatest_of(list(others))} * {number(1 - SCORE_TIE)}"
+    winners = [(f"nb__other{code} >= nb__minrival", code) for code in codes]
     return [
         others | {"nb__focus": focus},
-        {"nb__likely": enough},
+        {"nb__minrival": lowest_tied},
         {"nb__rival": case("", winners, "NULL")},
     ]
 

@@ -23,7 +23,7 @@ class ScoreStages:
         self._dialect = dialect
         curves = formula.marginals.curves if formula.marginals else ()
         self._marginals = {
-            curve.columns[0]: PackedLookup(f"nb__alone{index}", curve, dialect)
+            curve.columns[0]: PackedLookup(f"nb__marginal{index}", curve, dialect)
             for index, curve in enumerate(curves)
         }
 

@@ -12,12 +12,7 @@ from nearbayes.pipeline.export.sql.dialect import (
     quote_by_doubling,
     quote_by_escaping,
 )
-from nearbayes.pipeline.export.sql.syntax import (
-    QueryPlan,
-    nest_in_self_join,
-    nest_with_star,
-    when,
-)
+from nearbayes.pipeline.export.sql.syntax import QueryPlan, nest_in_self_join, nest_with_star, when
 
 
 class ClickHouse(SqlDialect):
