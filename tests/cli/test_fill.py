@@ -92,6 +92,29 @@ def test_a_saved_imputer_fills_new_files_and_other_commands_refuse_it(run, flats
     assert "not an imputer" in run("fill iris.csv --saved model.nb", status=2).err
 
 
+def sheet_lines(n_rows):
+    data = [f"{number % 7},{number % 5}.5,{'xy'[number % 2]}" for number in range(n_rows)]
+    return ["count,mass,kind", "pcs,kg,", *data, ",,", "3,,x", "Total,52.5,", "Source: me,,"]
+
+
+def test_units_totals_and_notes_are_kept_but_not_filled(run):
+    lines = sheet_lines(20)
+    Path("sheet.csv").write_text("\n".join(lines))
+    report = run("fill sheet.csv -o out.csv --json").json
+    pairs = zip(lines, Path("out.csv").read_text().splitlines(), strict=True)
+    assert [before for before, after in pairs if before != after] == [",,", "3,,x"]
+    counts = [report[key] for key in ("filled", "blank_rows", "other_rows", "unreadable")]
+    assert counts == [4, 1, 3, 0]
+
+
+def test_each_part_of_a_folder_has_its_own_totals(run):
+    Path("parts").mkdir()
+    for n_rows in (10, 20):
+        Path(f"parts/part-{n_rows}.csv").write_text("\n".join(sheet_lines(n_rows)))
+    report = run("fill parts --json").json
+    assert (report["filled"], report["other_rows"]) == (8, 6)
+
+
 def test_from_standard_input_to_standard_output(run, monkeypatch):
     piped = io.BytesIO(b"a,b\n" + b"2,x\n8,y\n" * 10 + b"-999,y\n")
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))

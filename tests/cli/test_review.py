@@ -66,6 +66,16 @@ def test_users_text_stays_text_and_the_page_withholds_identifiers(run, notes):
     assert ",=other," not in Path("list.csv").read_text("utf-8")
 
 
+def test_numbers_are_quoted_and_suggested_in_their_columns_notation(run):
+    lines = [f"1,{200 + 7 * number};{20 + number % 9},5%" for number in range(40)]
+    lines[8] = "1,256;2150,0%"
+    lines[12] = "1284,000;23,5%"
+    Path("lab.csv").write_text("\n".join(["mass;share", *lines]))
+    entries = run("review lab.csv --min-score 0.5 --json").json["entries"]
+    suggestions = {entry["reason"].split()[2]: entry["suggestion"] for entry in entries}
+    assert suggestions == {"2150,0%,": "21,5%", "1284,000,": "1,284"}
+
+
 @pytest.mark.parametrize("name", ["list.csv", "list.xlsx", "list.parquet", "list.html"])
 @pytest.mark.parametrize("options", ["", "--min-score 1"])
 def test_only_an_earlier_list_is_replaced(run, notes, name, options):
@@ -81,6 +91,7 @@ def test_only_an_earlier_list_is_replaced(run, notes, name, options):
         ("-o notes.csv --force", "overwrite an input"),
         ("-o list.txt", ".parquet or .html"),
         ("--task regress", "describes the target"),
+        ("--encoder folder", "for checking labels"),
         ("--raw", "--raw is for"),
         ("--min-score -1", "Give 0 to 1"),
         ("--target kind --group kind", "is the label column"),

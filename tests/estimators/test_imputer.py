@@ -174,10 +174,10 @@ def test_some_columns_are_left_alone(table):
         imputer = Imputer(text=["note"], ignore=["rent"]).fit(extended)
     names = ["rent", *extras]
     assert list(imputer.left_out_) == names
-    assert imputer.transform(extended)[names].equals(extended[names])
-    assert imputer.transform(extended.assign(rent=0.0))["area"].equals(
-        imputer.transform(extended)["area"]
-    )
+    with pytest.warns(NearbayesWarning, match="'day' stay, since dates are not filled"):
+        filled, without_rents = map(imputer.transform, [extended, extended.assign(rent=0.0)])
+    assert filled[names].equals(extended[names])
+    assert without_rents["area"].equals(filled["area"])
 
 
 def test_in_a_pipeline_with_indicators(table, whole):

@@ -123,6 +123,17 @@ def test_copies_name_their_original():
     ]
 
 
+def test_only_an_exact_copy_is_to_be_removed():
+    X = people(100).assign(year=2020 + np.arange(100) % 4)
+    next_year = X.iloc[[10]].assign(year=2024)
+    entries = nearbayes.review(pd.concat([X, next_year, next_year])).sort_values("row")
+    duplicates = entries.loc[entries["problem"] == "duplicate", ["row", "suggestion", "reason"]]
+    assert duplicates.to_numpy().tolist() == [
+        [100, "compare the rows", "It nearly repeats row 10, and differs in 'year'."],
+        [101, "remove", "It repeats row 100."],
+    ]
+
+
 def test_rows_equal_by_chance_are_copies_only_if_their_identifier_repeats_too():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({name: rng.choice(list("abc"), 200, p=[0.7, 0.2, 0.1]) for name in "uvwx"})
@@ -278,6 +289,7 @@ def test_two_common_words_that_differ_in_a_letter_are_left_apart():
     [
         ({"min_score": 2}, "Give 0 to 1"),
         ({"task": "regress"}, "describes the target"),
+        ({"encoder": "folder"}, "for checking labels"),
         ({"y": [1, 2]}, "3 rows but y has 2"),
         ({"y": [None] * 3}, "Every label is blank"),
         ({"y": ["a"] * 3}, "only one class"),

@@ -51,8 +51,12 @@ def run_fill(args: Namespace) -> None:
     _check_options(args)
     threads = options.processors(args).here.threads
     file = replace(options.table_file(args), target=None)
-    filler = load_imputer(args.saved) if args.saved else fit_to_file(file, args.target, threads)
-    filled = fill_file(filler, file, threads, mark=args.mark, is_training_file=not args.saved)
+    if args.saved:
+        filler = load_imputer(args.saved)
+        training_lines = None
+    else:
+        filler, training_lines = fit_to_file(file, args.target, threads)
+    filled = fill_file(filler, file, threads, mark=args.mark, training_lines=training_lines)
     if args.output == "-" or (args.output and (args.force or is_replaceable(args.output))):
         _write(filled, filler, args.output, args.raw)
     elif args.output:
@@ -138,6 +142,7 @@ def _report(filler: Filler, filled: FilledFile, threads: int) -> dict[str, Any]:
         "rows": filled.cells.height,
         "filled": sum(filled.n_filled.values()),
         "blank_rows": filled.n_blank_rows,
+        "other_rows": filled.n_other_rows,
         "unreadable": filled.n_unreadable,
         "columns": [
             {"name": name, "filled": filled.n_filled.get(name, 0), **errors}
@@ -181,6 +186,13 @@ def _report_lines(report: dict[str, Any]) -> list[str]:
                 "Rows with no number or category to go by were given the means and the commonest "
                 "levels: {count:,}.",
                 count=report["blank_rows"],
+            )
+        )
+    if report["other_rows"]:
+        sentences.append(
+            say(
+                "Rows of totals, units or notes were kept as written: {count:,}.",
+                count=report["other_rows"],
             )
         )
     if report["unreadable"]:

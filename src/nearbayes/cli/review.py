@@ -11,7 +11,7 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import layout, say
 from nearbayes.io.overwriting import atomic_path
 from nearbayes.io.writing import write_table
-from nearbayes.pipeline.review.checks import Review, problem_titles
+from nearbayes.pipeline.review.checks import Review, problem_titles, refuse_target_options
 from nearbayes.pipeline.review.entries import MIN_SCORE, checked_min_score, listed_rows
 from nearbayes.pipeline.review.files import review_file
 
@@ -67,8 +67,8 @@ def run_review(args: Namespace) -> None:
 
 
 def _check_options(args: Namespace) -> None:
-    if args.task is not None and args.target is None:
-        raise InputError(say("--task (task=) describes the target. Give one, or drop the option."))
+    if args.target is None:
+        refuse_target_options(args.task, args.encoder)
     suffix = Path(args.output or "").suffix.lower()
     if args.raw and suffix not in (".csv", ".tsv"):
         raise InputError(say("--raw is for a .csv or .tsv file. Give -o one, or drop it."))

@@ -68,7 +68,7 @@ class ColumnPredictor:
         self._column = column
         self._blend = blend
         self._features = table.columns[column]
-        self._own = slice(0, self._features.width)
+        self._target = slice(0, self._features.width)  # its features, ahead of the inputs
         self._positions = table.feature_positions([column, *blend.inputs])
         self._gaussian = table.gaussian.marginal(self._positions)
         self._observed = table.observed(column)
@@ -76,9 +76,9 @@ class ColumnPredictor:
         self._training = table.completed[np.ix_(self._observed, self._positions)]
         centred = self._training - self._gaussian.mean
         self._linear = (
-            centred @ self._gaussian.coefficients(self._own) + self._gaussian.mean[self._own]
+            centred @ self._gaussian.coefficients(self._target) + self._gaussian.mean[self._target]
         )
-        self._residuals = self._training[:, self._own] - self._linear
+        self._residuals = self._training[:, self._target] - self._linear
 
     @classmethod
     def fit_blend(cls, table: FeatureTable, column: int, relevances: np.ndarray) -> ColumnBlend:
@@ -94,7 +94,7 @@ class ColumnPredictor:
     @property
     def chunk_size(self) -> int:
         """How many rows to predict at a time."""
-        return _CHUNK_OUTPUTS // max(self._features.n_outputs, N_NEIGHBORS * self._own.stop) + 1
+        return _CHUNK_OUTPUTS // max(self._features.n_outputs, N_NEIGHBORS * self._target.stop) + 1
 
     def predict(self, rows: EncodedCells) -> Estimates:
         """The rows' own cells of this column are not looked at."""
@@ -104,7 +104,9 @@ class ColumnPredictor:
         variances = np.full(n_rows, blend.squared_error)
         if blend.weights.any():
             members = self._members(rows, self._completed(rows), None)
-            has_input = ~np.isnan(rows.features[:, self._positions[self._own.stop :]]).all(axis=1)
+            has_input = ~np.isnan(rows.features[:, self._positions[self._target.stop :]]).all(
+                axis=1
+            )
             outputs[has_input] += members.outputs[has_input] @ blend.weights
             if blend.local_variance:
                 variances *= (1 + members.local_variances / blend.local_variance) / 2
@@ -120,9 +122,9 @@ class ColumnPredictor:
         # The Gaussian has seen these rows. Without one of leverage h, its residual would be
         # 1 / (1 - h) times as large.
         leverages = (1 + self._gaussian.squared_distances(completed)) / len(self._observed)
-        actual = self._training[:n_rows, self._own]
-        residuals = actual - completed[:, self._own]
-        completed[:, self._own] = (
+        actual = self._training[:n_rows, self._target]
+        residuals = actual - completed[:, self._target]
+        completed[:, self._target] = (
             actual - residuals / (1 - leverages.clip(0, _MAX_LEVERAGE))[:, None]
         )
         members = self._members(rows, completed, np.arange(n_rows))
@@ -142,14 +144,14 @@ class ColumnPredictor:
 
     def _completed(self, rows: EncodedCells) -> np.ndarray:
         features = rows.features[:, self._positions]
-        features[:, self._own] = np.nan
+        features[:, self._target] = np.nan
         return self._gaussian.completed(features)
 
     def _members(
         self, rows: EncodedCells, completed: np.ndarray, query_positions: np.ndarray | None
     ) -> _Members:
         """With `query_positions`, the rows are training rows, and none is its own neighbour."""
-        linear = completed[:, self._own]
+        linear = completed[:, self._target]
         distances, positions = self._nearest(rows, completed, query_positions)
         near, wide = _neighbor_weights(distances)
         features = self._features
@@ -172,7 +174,7 @@ class ColumnPredictor:
         # A blank code is skipped in a query, and counts as a mismatch in a training row.
         skipped = [np.where(cells < 0, np.nan, cells) for cells in codes]
         fractions = np.ones((len(completed), len(codes)))
-        coordinates = self._coordinates(completed, completed[:, self._own])
+        coordinates = self._coordinates(completed, completed[:, self._target])
         queries = np.column_stack([coordinates, *skipped, fractions])
         k = min(N_NEIGHBORS, len(self._observed) - 1)
         if query_positions is None:
@@ -211,7 +213,7 @@ class ColumnPredictor:
     def _scales(self) -> np.ndarray:
         """Of each feature in the distance, such that a column's variance is its weight."""
         variances = np.diag(self._table.gaussian.covariance)
-        blocks = [np.zeros(self._own.stop)]
+        blocks = [np.zeros(self._target.stop)]
         for column in self._blend.inputs.tolist():
             features = self._table.columns[column]
             variance = variances[self._table.blocks[column]].sum()
@@ -223,7 +225,7 @@ class ColumnPredictor:
 
     @cached_property
     def _linear_scale(self) -> float:
-        variance = np.trace(self._gaussian.covariance[self._own, self._own])
+        variance = np.trace(self._gaussian.covariance[self._target, self._target])
         return float(np.sqrt(_LINEAR_WEIGHT / variance))
 
 

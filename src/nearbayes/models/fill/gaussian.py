@@ -57,9 +57,9 @@ class JointGaussian:
     def completed(self, features: np.ndarray) -> np.ndarray:
         """With each NaN replaced by its mean, given the rest of its row."""
         centred = np.nan_to_num(features - self.mean)
-        pulls = centred @ self.precision
+        gradients = centred @ self.precision  # of the negative log density
         for rows, blanks, blocks in self._blank_blocks(features):
-            centred[rows, blanks] = -np.linalg.solve(blocks, pulls[rows, blanks, None])[..., 0]
+            centred[rows, blanks] = -np.linalg.solve(blocks, gradients[rows, blanks, None])[..., 0]
         return centred + self.mean
 
     def squared_distances(self, completed: np.ndarray) -> np.ndarray:
@@ -82,11 +82,11 @@ class JointGaussian:
         """The E step: the completed rows, and the sum of the covariances of their blanks."""
         width = len(self.mean)
         centred = np.nan_to_num(features - self.mean)
-        pulls = centred @ self.precision
+        gradients = centred @ self.precision
         total = np.zeros(width * width)
         for rows, blanks, blocks in self._blank_blocks(features):
             covariances = np.linalg.inv(blocks)
-            centred[rows, blanks] = -(covariances @ pulls[rows, blanks, None])[..., 0]
+            centred[rows, blanks] = -(covariances @ gradients[rows, blanks, None])[..., 0]
             places = width * blanks[:, :, None] + blanks[:, None]
             np.add.at(total, places.ravel(), covariances.ravel())
         return centred + self.mean, total.reshape(width, width)

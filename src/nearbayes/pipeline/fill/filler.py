@@ -1,6 +1,7 @@
 """A `CellModel` with what it takes to fill a table: the columns to leave alone, and precisions."""
 
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -14,14 +15,13 @@ from nearbayes.core.messages import say
 from nearbayes.data.audit.dependence import find_dependence
 from nearbayes.data.audit.screening import ColumnOverrides, screen
 from nearbayes.data.decoding import cell_value
+from nearbayes.data.precision import MAX_DECIMALS, count_decimals
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column, LeftOut, Schema
 from nearbayes.models.fill.errors import ColumnError, hidden_cell_errors
 from nearbayes.models.fill.model import CellModel
 from nearbayes.pipeline.dataset import Dataset
 
-MAX_DECIMALS = 12
-_PRECISE_SHARE = 0.9  # of a column's distinct values, which its precision must write exactly
 _TICKS = {"1", "true", "t", "yes", "y", "x", "on", "checked", "是", "有", "√", "✓", "✔", "☑"}
 
 
@@ -60,7 +60,7 @@ class Filler:
             )
         dataset = dataset.without(left_out)
         rows = dataset.examples.rows
-        decimals = tuple(map(_decimals, rows.numbers.T))
+        decimals = tuple(map(count_decimals, rows.numbers.T))
         return cls(dataset.schema, CellModel.fit(rows, threads), decimals, tick_boxes)
 
     @property
@@ -88,8 +88,17 @@ class Filler:
             for name in (*empty, *self.tick_boxes)
         ]
 
-    def fills(self, rows: Rows, threads: int) -> list[ColumnFill]:
-        """For each column that has blanks, in the table's order.
+    def date_notices(self, rows: Rows) -> list[str]:
+        """Of the date columns that have blanks in these rows."""
+        has_blanks = np.isnan(rows.numbers).any(axis=0)
+        return [
+            say("The blanks of {name!r} stay, since dates are not filled.", name=column.name)
+            for column in compress(self.schema.number_columns, has_blanks)
+            if column.kind == "date"
+        ]
+
+    def fills(self, rows: Rows, threads: int, wanted: np.ndarray | None = None) -> list[ColumnFill]:
+        """For each column that has blanks, in the table's order. `wanted` is a mask of the rows.
 
         A cell that could not be read as a number, and an unseen level, are not blanks.
         """
@@ -97,6 +106,8 @@ class Filler:
         blank_numbers = np.isnan(rows.numbers) & ~is_unparsed(rows.numbers)
         is_blank = np.hstack([blank_numbers, rows.codes == BLANK])
         is_blank &= [column.kind != "date" for column in columns]
+        if wanted is not None:
+            is_blank[~wanted] = False
         expected = self._rounded(self.model.predict(rows, is_blank, threads).expected)
         fills = {}
         for column, cells, blanks, values in zip(
@@ -177,18 +188,3 @@ def _is_tick_box(column: Column, cells: np.ndarray, is_blank: np.ndarray) -> boo
     """Of a constant column: whether it is mostly blank, or has blanks and a mark such as yes."""
     mark = level_key(level_text(cell_value(column, cells[~is_blank][0])))
     return bool(is_blank.mean() > 0.5 or (is_blank.any() and mark in _TICKS))
-
-
-def _decimals(cells: np.ndarray) -> int | None:
-    """The fewest that write nearly all the values. It is 0 only if all of them are whole."""
-    values = np.unique(cells[~np.isnan(cells)])
-    if (values == values.round()).all():
-        return 0
-    with np.errstate(over="ignore", invalid="ignore"):
-        if np.array_equal(values.astype(np.float32), values):  # 0.1 may have been held in 32 bits.
-            values = values.astype(np.float32)
-        for decimals in range(1, MAX_DECIMALS + 1):
-            rounded = values.astype(np.float64).round(decimals).astype(values.dtype)
-            if np.isclose(rounded, values, rtol=1e-15, atol=0).mean() >= _PRECISE_SHARE:
-                return decimals
-    return None

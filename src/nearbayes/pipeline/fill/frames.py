@@ -47,7 +47,10 @@ def filled_table(filler: Filler, X: Any, names: list[str], threads: int) -> Any:
     indicator_names = names[len(schema.inputs) :]
     source = _dense_source(X)
     positions = _input_positions(source, schema)
-    fills = filler.fills(encode(source, schema, threads), threads)
+    encoded = encode(source, schema, threads)
+    fills = filler.fills(encoded, threads)
+    for notice in filler.date_notices(encoded):
+        notify(notice)
     by_position = {schema.inputs.index(fill.column.name): fill for fill in fills}
     indicators = {}
     if indicator_names:

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from nearbayes.core.messages import say
-from nearbayes.data.decoding import cell_text, cell_value
+from nearbayes.data.decoding import cell_text
 from nearbayes.data.duplicates import merge_groups
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import Column
 from nearbayes.models.fill.model import CellPredictions, out_of_fold_cells
 from nearbayes.pipeline.review.entries import LIKELY, Entry, Problem
 from nearbayes.pipeline.review.noise import contradiction_log_odds
-from nearbayes.pipeline.review.numbers import NumberColumn, Verdicts
+from nearbayes.pipeline.review.numbers import FaultScores, NumberColumn
 from nearbayes.pipeline.review.table import ReviewedTable
 
 _UNREADABLE_SCORE = 0.99
@@ -80,7 +80,7 @@ def check_cells(
         return [], table
     prior = min(_CELL_PRIOR, _ROW_PRIOR / rows.n_dense)
     numbers = [
-        NumberColumn(column, values)
+        table.number_column(column, values)
         for column, values in zip(table.schema.number_columns, rows.columns(), strict=False)
     ]
     predictions = _predictions(table, numbers, copies)
@@ -88,13 +88,13 @@ def check_cells(
     is_odd_alone = np.zeros(log_odds.shape, bool)
     blanks = rows.with_bags().blanks()
     blanks = blanks[:, blanks.any(axis=0)]
-    verdicts = {}
+    fault_scores = {}
     for position, column in enumerate(numbers):
         if column.can_be_judged:
             is_odd_alone[:, position] = column.judge_alone(prior).scores >= LIKELY
             centers, scales = _expectation(column, predictions, position, blanks)
-            verdicts[position] = column.judge(centers, scales, prior)
-            log_odds[:, position] = verdicts[position].log_odds
+            fault_scores[position] = column.judge(centers, scales, prior)
+            log_odds[:, position] = fault_scores[position].log_odds
     for position, codes in enumerate(rows.codes.T, len(numbers)):
         of_column = CellPredictions(*(array[:, position] for array in predictions))
         log_odds[:, position] = contradiction_log_odds(codes, of_column, prior / _CELL_PRIOR)
@@ -112,7 +112,9 @@ def check_cells(
             estimate, reason = _number_wording(
                 column, index, expected, is_odd_alone[index, position]
             )
-            entry = number_entry("cell", column, verdicts[position], index, row, estimate, reason)
+            entry = number_entry(
+                "cell", column, fault_scores[position], index, row, estimate, reason
+            )
         else:
             level_column = table.schema.dense_columns[position]
             code = rows.codes[index, position - len(numbers)]
@@ -124,14 +126,14 @@ def check_cells(
 def number_entry(
     problem: Problem,
     numbers: NumberColumn,
-    verdicts: Verdicts,
+    fault_scores: FaultScores,
     index: int,
     row: int,
     estimate: str,
     reason: str,
 ) -> Entry:
     """It suggests the `estimate`, unless another unit or sign explains the value."""
-    factor = verdicts.factors[index]
+    factor = fault_scores.factors[index]
     corrected = numbers.text(numbers.values[index] / factor)
     if factor == 1:
         corrected = estimate
@@ -149,7 +151,7 @@ def number_entry(
             reason=reason,
             factor=1 / factor,
         )
-    return Entry(row, problem, numbers.column.name, verdicts.scores[index], corrected, reason)
+    return Entry(row, problem, numbers.column.name, fault_scores.scores[index], corrected, reason)
 
 
 def _predictions(
@@ -205,7 +207,7 @@ def _number_wording(
     column: NumberColumn, index: int, expected: float, is_odd_alone: bool
 ) -> tuple[str, str]:
     """The estimate, and the reason."""
-    value = cell_text(cell_value(column.column, column.values[index]))
+    value = column.exact_text(column.values[index])
     center = column.center if np.isnan(expected) else expected
     estimate = column.text(float(column.restored(np.array(center))))
     if is_odd_alone or np.isnan(expected):

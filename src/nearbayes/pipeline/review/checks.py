@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from nearbayes.core import progress
+from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.duplicates import count_duplicates
 from nearbayes.pipeline.review import labels
@@ -45,14 +46,16 @@ class Review:
         odd_cells, cleaned = check_cells(cleaned, copies, min_score)
         entries += sentinels + odd_cells
 
-        doubts: dict[int, float] = {}
+        label_scores: dict[int, float] = {}
         notes: list[str] = []
         if table.y is not None:
-            # A doubt below `min_score` may still decide a conflict.
+            # A label that scores below `min_score` may still decide a conflict.
             wrong_labels, notes = labels.check_labels(cleaned, copies, min(min_score, MIN_SCORE))
-            doubts = {entry.row: entry.score for entry in wrong_labels if entry.score >= MIN_SCORE}
+            label_scores = {
+                entry.row: entry.score for entry in wrong_labels if entry.score >= MIN_SCORE
+            }
             entries += wrong_labels
-        entries += copy_entries(table, pairs.at_least(min_score), doubts)
+        entries += copy_entries(table, pairs.at_least(min_score), label_scores)
         frame = ranked(entries, min_score)
         return cls(given, frame, [*_chance_notes(table, copies), *notes])
 
@@ -106,6 +109,16 @@ class Review:
         return [
             FoldedEntry(entry._replace(row=rows[0]), rows) for entry, rows in rows_by_entry.items()
         ]
+
+
+def refuse_target_options(task: object, encoder: object) -> None:
+    """For a review with no target."""
+    if task is not None:
+        raise InputError(say("--task (task=) describes the target. Give one, or drop the option."))
+    if encoder is not None:
+        raise InputError(
+            say("--encoder (encoder=) is for checking labels. Give a target, or drop the option.")
+        )
 
 
 def problem_titles() -> dict[str, str]:

@@ -16,11 +16,11 @@ _MAX_NAMED_COLUMNS = 3
 
 
 def copy_entries(
-    table: ReviewedTable, pairs: Pairs, doubts: Mapping[int, float]
+    table: ReviewedTable, pairs: Pairs, label_scores: Mapping[int, float]
 ) -> Iterator[Entry]:
     """A duplicate is listed and its first occurrence is not, but every side of a conflict is.
 
-    `doubts` has the scores of the wrong labels by row number, which decide an even conflict.
+    `label_scores` are those of the doubtful labels, by row number. They decide an even conflict.
     """
     if not len(pairs.scores):
         return
@@ -39,19 +39,25 @@ def copy_entries(
         labelled = [position for position in group if codes[position] >= 0]
         is_conflict = len(set(codes[labelled])) > 1
         if is_conflict:
-            yield from _conflicts(table, labelled, codes, scores, comparison, doubts)
+            yield from _conflicts(table, labelled, codes, scores, comparison, label_scores)
         # The row to keep has a label if any has, and among conflicting ones each label has its own.
         originals: dict[int, int] = {}
+        first_by_cells: dict[tuple[bytes, int], int] = {}
         for position in sorted(group, key=lambda position: codes[position] < 0):
+            cells = comparison.cells(position)
+            first_equal = first_by_cells.setdefault((cells, codes[position]), position)
             is_first = not originals or (codes[position] >= 0 and codes[position] not in originals)
             if is_first:
                 originals[codes[position]] = position
                 continue
             original = originals.get(codes[position], next(iter(originals.values())))
+            if first_equal != position:
+                original = first_equal
             reason = comparison.sentence(position, original)
-            yield Entry(
-                numbers[position], "duplicate", None, scores[position], say("remove"), reason
-            )
+            # A near duplicate may be a record of its own, such as that of another year.
+            is_exact = cells == comparison.cells(original)
+            suggestion = say("remove") if is_exact else say("compare the rows")
+            yield Entry(numbers[position], "duplicate", None, scores[position], suggestion, reason)
 
 
 def _conflicts(
@@ -60,7 +66,7 @@ def _conflicts(
     codes: np.ndarray,
     scores: np.ndarray,
     comparison: "_RowComparison",
-    doubts: Mapping[int, float],
+    label_scores: Mapping[int, float],
 ) -> Iterator[Entry]:
     y = table.y
     assert y is not None
@@ -68,7 +74,7 @@ def _conflicts(
     numbers = table.row_numbers
 
     def rank(position: int) -> tuple[int, float, int]:
-        return -counts[codes[position]], doubts.get(numbers[position], 0), codes[position]
+        return -counts[codes[position]], label_scores.get(numbers[position], 0), codes[position]
 
     best, *others = sorted(group, key=rank)
     rival = next(position for position in others if codes[position] != codes[best])
@@ -93,6 +99,10 @@ class _RowComparison:
         self._table = table
         self._codes = np.column_stack(column_codes(table.rows))
         self._identifiers = table.codes_left_out_as("identifier", "group", "text")
+
+    def cells(self, position: int) -> bytes:
+        """Equal for rows that are equal in every column that is checked."""
+        return self._codes[position].tobytes()
 
     def sentence(self, position: int, other: int) -> str:
         row = self._table.row_numbers[other]

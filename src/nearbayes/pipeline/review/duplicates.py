@@ -1,6 +1,8 @@
 """Rows that copy or nearly copy another, but not those that are alike by chance.
 
 Each check asks how many such pairs chance would give, and finds pairs of positions with a score.
+`data.duplicates` asks only whether a table has enough copies to mislead cross-validation. Its
+estimate counts each row among its own equals, which would hide one copy in a small table.
 """
 
 import math

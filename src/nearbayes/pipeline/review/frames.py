@@ -9,9 +9,8 @@ import polars as pl
 
 from nearbayes.cells.levels import level_text
 from nearbayes.cells.names import chosen_names
-from nearbayes.core.errors import InputError, notify
+from nearbayes.core.errors import notify
 from nearbayes.core.forks import require_polars
-from nearbayes.core.messages import say
 from nearbayes.core.threads import thread_count
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.audit.task import check_task, task_of
@@ -23,7 +22,7 @@ from nearbayes.data.sources import open_source
 from nearbayes.data.sources.frames import as_pandas, is_pandas
 from nearbayes.data.target import Task
 from nearbayes.pipeline.dataset import Dataset, from_arrays
-from nearbayes.pipeline.review.checks import Review
+from nearbayes.pipeline.review.checks import Review, refuse_target_options
 from nearbayes.pipeline.review.entries import MIN_SCORE, checked_min_score
 from nearbayes.pipeline.review.table import ReviewedTable
 
@@ -83,8 +82,8 @@ def review(
     """
     require_polars()
     check_task(task)
-    if y is None and task is not None:
-        raise InputError(say("--task (task=) describes the target. Give one, or drop the option."))
+    if y is None:
+        refuse_target_options(task, encoder)
     min_score = checked_min_score(min_score)
     threads = thread_count(n_jobs)
     X = X.collect() if isinstance(X, pl.LazyFrame) else X

@@ -124,7 +124,7 @@ def _number_entries(
 ) -> Iterator[Entry]:
     assert record.rows is not None
     values = record.labels
-    numbers = NumberColumn(Column(str(table.schema.target), "number"), values)
+    numbers = table.number_column(Column(str(table.schema.target), "number"), values)
     if not numbers.can_be_judged:
         return
     predicted = record.responses[:, 0]
@@ -136,26 +136,26 @@ def _number_entries(
     lower = bounds[:, 0]
     upper = bounds[:, 1]
     ends = numbers.transformed(np.where(values < predicted, lower, upper))
-    verdicts = numbers.judge(centers, np.abs(ends - centers) / _NORMAL_QUANTILE, _TARGET_PRIOR)
+    fault_scores = numbers.judge(centers, np.abs(ends - centers) / _NORMAL_QUANTILE, _TARGET_PRIOR)
 
     is_outside = (values < lower) | (values > upper)
-    listed = np.flatnonzero(is_outside & (verdicts.scores >= min_score))
+    listed = np.flatnonzero(is_outside & (fault_scores.scores >= min_score))
     positions = record.positions[listed]
     neighbors = _neighbors(table, examples, positions)
     for index, position, nearest in zip(listed.tolist(), positions, neighbors, strict=True):
         reason = say(
             "It is {value}, but the other rows give a {coverage:.0%} interval of {low} to {high}. "
             "Its neighbours ({rows}) have {values}.",
-            value=cell_text(values[index]),
+            value=numbers.exact_text(values[index]),
             coverage=DEFAULT_COVERAGE,
             low=numbers.text(lower[index]),
             high=numbers.text(upper[index]),
             rows=listed_rows(row_numbers[nearest[:3]].tolist()),
-            values=joined(map(cell_text, examples.y[nearest[:3]].tolist())),
+            values=joined(map(numbers.exact_text, examples.y[nearest[:3]].tolist())),
         )
         estimate = numbers.text(predicted[index])
         row = row_numbers[position]
-        yield number_entry("label", numbers, verdicts, index, row, estimate, reason)
+        yield number_entry("label", numbers, fault_scores, index, row, estimate, reason)
 
 
 def _intervals_without_gross_errors(

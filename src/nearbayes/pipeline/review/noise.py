@@ -12,7 +12,7 @@ _MIN_PROBABILITY = 1e-6
 _TRUSTED_SKILL = 0.2
 _MAX_ODDS_GAIN = 6
 _EVEN_ERROR_RATIO = 0.008  # at which a contradicted level has even odds
-_MIN_DOUBT = 0.02  # Greater confidences are not told apart.
+_MIN_UNCERTAINTY = 0.02  # Greater confidences are not told apart.
 _MODEL_MARGIN = 8  # The model's small probabilities are rough, and count for less than errors.
 _MIN_LEVEL_ROWS = 10
 
@@ -88,14 +88,14 @@ def contradiction_log_odds(
     frequencies = np.bincount(observed, minlength=predicted.max() + 1) / len(known)
     is_wrong = observed != predicted
 
-    doubts = np.maximum(1 - confidences[known], _MIN_DOUBT).round(6)
-    order = np.argsort(doubts)
-    ends = doubts[order].searchsorted(doubts, "right") - 1
+    uncertainties = np.maximum(1 - confidences[known], _MIN_UNCERTAINTY).round(6)
+    order = np.argsort(uncertainties)
+    ends = uncertainties[order].searchsorted(uncertainties, "right") - 1
     n_errors = is_wrong[order].cumsum()[ends]
     n_guess_errors = (1 - frequencies[predicted])[order].cumsum()[ends]
     ratios = np.maximum(
         n_errors / (n_guess_errors + 1e-9),
-        np.maximum(probabilities[known] / frequencies[observed], doubts) / _MODEL_MARGIN,
+        np.maximum(probabilities[known] / frequencies[observed], uncertainties) / _MODEL_MARGIN,
     )
     # A level that few rows have cannot be predicted anywhere.
     is_judged = is_wrong & (frequencies[observed] * len(known) >= _MIN_LEVEL_ROWS)

@@ -2,13 +2,16 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, gammaln, logsumexp
 
+from nearbayes.cells.number_style import NumberStyle
 from nearbayes.data.decoding import cell_text, cell_value
+from nearbayes.data.precision import count_decimals
 from nearbayes.data.schema import Column
 
 MIN_VALUES = 10
@@ -30,7 +33,7 @@ _FACTORS = np.array(list(_PRIORS_BY_FACTOR))
 _FACTOR_PRIORS = np.array(list(_PRIORS_BY_FACTOR.values()))
 _DEGREES_OF_FREEDOM = (2, 3, 5, 10, 20)
 _NORMAL_RANGE = 3.29  # from the 5% quantile to the 95% one
-_LINEAR_MARGIN = 0.1  # of skewness, by which a bent scale must be better
+_LINEAR_MARGIN = 0.1  # of skewness, by which an asinh scale must be better
 _MAX_STRAY_SHARE = 0.02
 _UNIT_EVIDENCE = 3  # the odds from which a factor is named, and not only an estimate given
 _LEARNING_ROUNDS = 4
@@ -38,11 +41,10 @@ _MIXED_UNITS_SHARE = 0.01
 _CLEAR_SHARE = 0.9
 _CANDIDATE_ODDS = 1e-3
 _MAX_Z = 1e100  # Its square is finite.
-_MAX_DECIMALS = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Verdicts:
+class FaultScores:
     """For each value of a column."""
 
     log_odds: np.ndarray  # that it is a fault; -inf for a blank
@@ -57,6 +59,7 @@ class Verdicts:
 class NumberColumn:
     column: Column
     values: np.ndarray  # NaN is blank.
+    find_style: Callable[[], NumberStyle | None] = lambda: None  # Only an entry needs it.
 
     @cached_property
     def ordered(self) -> np.ndarray:
@@ -93,25 +96,27 @@ class NumberColumn:
     # A scale on which the values are about symmetric
 
     @cached_property
-    def _bend(self) -> float | None:
+    def _asinh_scale(self) -> float | None:
         """The a of asinh(x / a), which is linear below a and logarithmic above. None is linear."""
         sizes = np.abs(self.ordered[self.ordered != 0])
         if self.column.kind != "number" or not len(sizes):
             return None
         amounts = self.ordered[self.ordered != 0] if self._is_often_zero else self.ordered
         quantiles = np.quantile(amounts, [0.05, 0.5, 0.95], method="nearest")
-        bends = np.quantile(sizes, [0.5, 0.1]) * [1, 0.5]
+        scales = np.quantile(sizes, [0.5, 0.1]) * [1, 0.5]
         if quantiles[0] == quantiles[1] < quantiles[2]:  # No scale can make these symmetric.
-            return float(bends[0])
+            return float(scales[0])
         skews = [_skew(quantiles) - _LINEAR_MARGIN]
-        skews += [_skew(np.arcsinh(quantiles / bend)) for bend in bends]
-        return [None, *bends.tolist()][int(np.argmin(np.round(skews, 9)))]
+        skews += [_skew(np.arcsinh(quantiles / scale)) for scale in scales]
+        return [None, *scales.tolist()][int(np.argmin(np.round(skews, 9)))]
 
     def transformed(self, values: np.ndarray) -> np.ndarray:
-        return values if self._bend is None else np.arcsinh(values / self._bend)
+        return values if self._asinh_scale is None else np.arcsinh(values / self._asinh_scale)
 
     def restored(self, transformed: np.ndarray) -> np.ndarray:
-        return transformed if self._bend is None else np.sinh(transformed) * self._bend
+        return (
+            transformed if self._asinh_scale is None else np.sinh(transformed) * self._asinh_scale
+        )
 
     @cached_property
     def center(self) -> float:
@@ -145,12 +150,12 @@ class NumberColumn:
 
     # Stray values and units
 
-    def judge_alone(self, prior: float) -> Verdicts:
+    def judge_alone(self, prior: float) -> FaultScores:
         """By the column's own distribution."""
         n_values = len(self.values)
         return self.judge(np.full(n_values, self.center), np.full(n_values, self.spread), prior)
 
-    def judge(self, centers: np.ndarray, scales: np.ndarray, prior: float) -> Verdicts:
+    def judge(self, centers: np.ndarray, scales: np.ndarray, prior: float) -> FaultScores:
         """Bayes' rule, given what each value should be and how closely, on the transformed scale.
 
         A sound value follows Student's t about its centre, with tails as heavy as the column's
@@ -184,10 +189,10 @@ class NumberColumn:
             log_odds[is_candidate], factors[is_candidate] = _with_factors(
                 log_odds[is_candidate], ratios, prior, len(filled)
             )
-        verdicts = Verdicts(np.full(len(self.values), -np.inf), np.ones(len(self.values)))
-        verdicts.log_odds[filled] = log_odds
-        verdicts.factors[filled] = factors
-        return verdicts
+        fault_scores = FaultScores(np.full(len(self.values), -np.inf), np.ones(len(self.values)))
+        fault_scores.log_odds[filled] = log_odds
+        fault_scores.factors[filled] = factors
+        return fault_scores
 
     def _log_factor_densities(
         self, values: np.ndarray, centers: np.ndarray, scales: np.ndarray, df: int
@@ -200,22 +205,17 @@ class NumberColumn:
         originals = originals.clip(low, high)
         densities = _log_t(self.transformed(originals) - centers, scales, df)
         densities -= np.log(np.abs(_FACTORS[:, None]))
-        if self._bend is not None:  # The derivative of asinh(x / a) is 1 / hypot(x, a).
-            densities += np.log(np.hypot(values, self._bend) / np.hypot(originals, self._bend))
+        if self._asinh_scale is not None:  # The derivative of asinh(x / a) is 1 / hypot(x, a).
+            densities += np.log(
+                np.hypot(values, self._asinh_scale) / np.hypot(originals, self._asinh_scale)
+            )
         return np.where(is_possible, densities, -np.inf)
 
     # Showing
 
     @cached_property
     def _decimals(self) -> int | None:
-        """As many as nine in ten values need."""
-        if np.abs(self.ordered).max() < 10.0**-_MAX_DECIMALS:
-            return None
-        fractions = self.ordered % 1
-        for decimals in range(_MAX_DECIMALS):
-            if (fractions.round(decimals) == fractions.round(_MAX_DECIMALS + 3)).mean() >= 0.9:
-                return decimals
-        return None
+        return count_decimals(self.ordered)
 
     @cached_property
     def usual_range(self) -> list[float]:
@@ -225,7 +225,17 @@ class NumberColumn:
         """An estimate, written as the column's values are."""
         value = float(value)
         rounded = value if self._decimals is None else round(value, self._decimals)
-        return cell_text(cell_value(self.column, rounded + 0.0))
+        return self.exact_text(rounded + 0.0)
+
+    def exact_text(self, value: float) -> str:
+        """In the column's notation, such as 1,5 or 12%, so that it can be found or typed there."""
+        if self._style is None:
+            return cell_text(cell_value(self.column, value))
+        return self._style.write(np.array([value]))[0]
+
+    @cached_property
+    def _style(self) -> NumberStyle | None:
+        return self.find_style() if self.column.kind == "number" else None
 
 
 def _with_factors(

@@ -78,9 +78,9 @@ def find_variants(counts: Counter[str]) -> dict[str, Variant]:
         if options:
             best = max(options, key=lambda option: option.score)
             # Where many levels are one step apart, as codes are, one step is no sign of a typo.
-            n_rivals = sum(keys[option.level] != keys[best.level] for option in options)
-            rivalry = 1 if best.difference == "form" else (1 + n_rivals) ** 2
-            variants[level] = best._replace(score=best.score / rivalry)
+            n_alternatives = sum(keys[option.level] != keys[best.level] for option in options)
+            ambiguity = 1 if best.difference == "form" else (1 + n_alternatives) ** 2
+            variants[level] = best._replace(score=best.score / ambiguity)
         if level not in variants or variants[level].score < LIKELY:
             for signature in level_signatures:
                 if len(by_signature[signature]) < _MAX_CANDIDATES:

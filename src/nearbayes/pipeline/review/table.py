@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from nearbayes.cells.number_style import NumberStyle
 from nearbayes.core.codes import dense_codes
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
@@ -15,9 +16,10 @@ from nearbayes.data.audit.screening import ColumnOverrides, cells_by_column
 from nearbayes.data.audit.target import TargetCounts, check_target
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
-from nearbayes.data.schema import Schema
+from nearbayes.data.schema import Column, Schema
 from nearbayes.pipeline.audit import Auditor, require_two_classes
 from nearbayes.pipeline.dataset import Dataset
+from nearbayes.pipeline.review.numbers import NumberColumn
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,7 @@ class ReviewedTable:
     examples: Examples  # without a target
     y: pl.Series | None  # class labels as text, or floats, and null where there is none
     left_out: Mapping[str, np.ndarray]  # the cells of the other dense columns, by name
-    written: Callable[[str], pl.Series]  # a category column or the labels, before any cleaning
+    written: Callable[[str], pl.Series]  # a column or the labels, before any cleaning
     unreadable: Mapping[str, pl.Series]  # the words in a number column, and null elsewhere
     row_numbers: np.ndarray  # as the user counts
     threads: int
@@ -101,10 +103,28 @@ class ReviewedTable:
             codes[positions] = examples.target_codes
         return codes
 
+    def number_column(self, column: Column, values: np.ndarray) -> NumberColumn:
+        """`values` are some or all of those of a number or date column, or of the target."""
+        return NumberColumn(column, values, lambda: self._number_style(column))
+
     def codes_left_out_as(self, *causes: str) -> list[np.ndarray]:
         """For each column that was left out for one of these causes, a code for each cell."""
         names = [column.name for column in self.schema.left_out if column.cause in causes]
         return [dense_codes(self.left_out[name]) for name in names if name in self.left_out]
+
+    def _number_style(self, column: Column) -> NumberStyle | None:
+        """None for plain numbers, and for times, which a style can only copy from other cells."""
+        if self.y is not None and column.name == self.y.name:
+            values = self.y.to_numpy()
+        else:
+            values = self.rows.numbers[:, self.schema.number_columns.index(column)]
+        is_known = ~np.isnan(values)
+        cells = self.written(column.name).filter(is_known)
+        are_plain = not cells.str.strip_chars().cast(pl.Float64, strict=False).has_nulls()
+        if are_plain or cells.str.contains("[:：]|^P").any():
+            return None
+        mark = self.schema.conventions.notation(column.name, "number") or "."
+        return NumberStyle(cells.to_list(), values[is_known], mark)
 
     def _check_target(self, overrides: ColumnOverrides) -> None:
         _, examples, classes = self.labelled
