@@ -87,8 +87,8 @@ def _check_options(args: Namespace) -> None:
         raise InputError(say("--json and -o - both print to standard output. Give -o a file."))
     if args.mark and args.output is None:
         raise InputError(say("--mark is for the filled table, so give -o OUT."))
-    if args.raw and Path(args.output or "").suffix.lower() not in (".csv", ".tsv"):
-        raise InputError(say("--raw is for a .csv or .tsv file. Give -o one, or drop it."))
+    options.check_raw(args.raw, args.output)
+    options.check_force(args.force, args.output, args.save)
     learning_options = {
         "--save": args.save,
         "--target": args.target,

@@ -69,14 +69,13 @@ def run_review(args: Namespace) -> None:
 def _check_options(args: Namespace) -> None:
     if args.target is None:
         refuse_target_options(args.task, args.encoder)
-    suffix = Path(args.output or "").suffix.lower()
-    if args.raw and suffix not in (".csv", ".tsv"):
-        raise InputError(say("--raw is for a .csv or .tsv file. Give -o one, or drop it."))
+    options.check_raw(args.raw, args.output)
+    options.check_force(args.force, args.output)
     if args.output == "-" and args.json:
         raise InputError(say("--json prints to standard output. Drop -o, and redirect it with >."))
     if args.output in (None, "-"):
         return
-    if suffix not in _PAGE_SUFFIXES + _TABLE_SUFFIXES:
+    if Path(args.output).suffix.lower() not in _PAGE_SUFFIXES + _TABLE_SUFFIXES:
         raise InputError(
             say(
                 "Cannot tell which format {path} should have. End its name with .csv, .tsv, .xlsx, "
