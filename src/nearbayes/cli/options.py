@@ -15,6 +15,7 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.data.audit.screening import ColumnOverrides
 from nearbayes.data.design import Design
+from nearbayes.io.layout_options import layout_flags
 from nearbayes.io.options import ReadOptions
 from nearbayes.io.overwriting import check_replaceable
 from nearbayes.models.kinds import KINDS, kind_named
@@ -179,7 +180,20 @@ def new_rows(args: Namespace) -> str | dict[str, str]:
         raise InputError(
             say("Give the new rows either as a FILE (- for standard input) or as --set NAME=VALUE.")
         )
-    return cells_given(args.set) if args.set else args.file
+    if not args.set:
+        return args.file
+    refuse_file_layout(args)
+    return cells_given(args.set)
+
+
+def refuse_file_layout(args: Namespace) -> None:
+    """For a command that reads no file. It may still be told how the cells of --set are written."""
+    if flags := layout_flags(read_options(args)):
+        raise InputError(
+            say(
+                "{option} is for reading a file, and --set gives the row. Drop it.", option=flags[0]
+            )
+        )
 
 
 def cells_given(pairs: list[str]) -> dict[str, str]:

@@ -62,6 +62,8 @@ def run_similar(args: Namespace) -> None:
         raise InputError(say("--set gives the row to search for. Drop QUERIES and --row."))
     if args.file == args.queries == "-":
         raise InputError(say("Standard input cannot hold both the table and the queries."))
+    if args.set and is_model_file(args.file):
+        options.refuse_file_layout(args)
     options.check_raw(args.raw, output)
     options.check_force(args.force, output)
     if output:

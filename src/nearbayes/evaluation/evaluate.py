@@ -19,6 +19,7 @@ from nearbayes.core.messages.wording import quoted_list
 from nearbayes.core.runner import Runner
 from nearbayes.data.design import reinstate_columns
 from nearbayes.data.schema import Column, Schema
+from nearbayes.data.target import Task
 from nearbayes.evaluation import output
 from nearbayes.evaluation.comparison import BASELINE
 from nearbayes.evaluation.cross_validation import Evaluator, ReadTest
@@ -183,10 +184,11 @@ def evaluate_file(
     evaluator = replace(evaluator, keeps_models=needs_memory_for is not None)
     if segment:
         needs_memory_for = needs_memory_for or "--segment"
-    streams = _streams(file, evaluator, processors, needs_memory_for)
+    streams = _streams(file, evaluator, processors, needs_memory_for, file.assumed_task)
     with processors.runner() as runner:
-        dataset = file.dataset(file.scan(runner if streams else None), runner, streams)
-        dataset = short_description(dataset, file.path)
+        scan = file.scan(runner if streams else None)
+        streams = streams and _streams(file, evaluator, processors, needs_memory_for, scan.task)
+        dataset = short_description(file.dataset(scan, runner, streams), file.path)
         if isinstance(test, SplitOptions):
             evaluation = evaluate_dataset(dataset, evaluator, test, runner, segment)
         else:
@@ -217,12 +219,16 @@ def check_page_name(path: str | os.PathLike[str]) -> None:
 
 
 def _streams(
-    file: TableFile, evaluator: Evaluator, processors: Processors, needs_memory_for: str | None
+    file: TableFile,
+    evaluator: Evaluator,
+    processors: Processors,
+    needs_memory_for: str | None,
+    task: Task,
 ) -> bool:
     """Raises if the table can neither stream nor be held."""
     specs = evaluator.models.values()
-    obstacles = [needs_memory_for, *map(file.option_needing_memory, specs)]
-    obstacle = next(filter(None, obstacles), None)
+    flags = [spec.option_needing_memory(file.design, task) for spec in specs]
+    obstacle = next(filter(None, [needs_memory_for, *flags]), None)
     kinds = [spec.kind for spec in specs]
     if should_stream(file.files, kinds, obstacle, processors.has_cluster):
         return True

@@ -19,6 +19,7 @@ from nearbayes.core.state import State, require
 from nearbayes.data.bins import NumberBins, tail_dense_bins
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
+from nearbayes.models.blank_patterns import are_exhaustive, max_usual_blanks
 from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN, BlankPatterns
 from nearbayes.models.scorecard.constraints import MAX_RANGES
 
@@ -30,8 +31,6 @@ MAX_CURVE_CELLS = 25_000  # ranges times outputs, in one column
 MAX_LEVEL_CELLS = 1 << 20  # levels times outputs, in all the columns together
 MIN_KEPT_LEVELS = 32  # of each column, however many outputs and columns there are
 MAX_PATTERNS = 256
-MAX_NEW_PATTERN_RATE = 0.02  # Above this, rows are checked by their number of blanks instead.
-MIN_ROWS_PER_BLANK_COUNT = 5  # that had at least so many blanks, for the number to be usual
 
 _ColumnLevelBins = Annotated[
     np.ndarray,
@@ -295,11 +294,6 @@ def _most_frequent(
     return mask
 
 
-def max_usual_blanks(blanks: np.ndarray) -> int:
-    """The most blank cells that a usual row has. `blanks` is (rows, columns)."""
-    return int(np.sort(blanks.sum(axis=1))[-MIN_ROWS_PER_BLANK_COUNT:][0])
-
-
 def _fit_patterns(
     blanks: np.ndarray, is_learned: np.ndarray, is_varying: np.ndarray
 ) -> BlankPatterns:
@@ -311,8 +305,7 @@ def _fit_patterns(
     salts = hash_integers(np.arange(1, n_columns + 1)) % np.uint64(2**30 // n_columns)
     weights = (salts.astype(np.int64) + 1) * is_varying
     patterns, counts = np.unique(_pattern_sums(blanks, weights), return_counts=True)
-    # The share of rows whose pattern is seen once estimates the chance of a new one (Good-Turing).
-    if len(patterns) < MAX_PATTERNS and np.sum(counts == 1) <= MAX_NEW_PATTERN_RATE * len(blanks):
+    if len(patterns) < MAX_PATTERNS and are_exhaustive(counts):
         return BlankPatterns(weights, np.union1d([0], patterns))
     # Otherwise the sum counts the blanks, and one that was not learned is too many by itself.
     max_blanks = max_usual_blanks(blanks[:, is_varying])
