@@ -7,6 +7,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import check_consistent_length
 
+from nearbayes.core.codes import count_codes
 from nearbayes.data.arrays import notify_of_unlabelled
 from nearbayes.data.audit.target import check_given_labels
 from nearbayes.data.design import checked_weights
@@ -141,7 +142,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     def _check_target(self, dataset: Dataset) -> None:
         require_two_classes(dataset.classes)
-        check_given_labels(dataset.classes, np.bincount(dataset.examples.labels))
+        check_given_labels(dataset.classes, count_codes(dataset.examples.labels))
 
     def _set_fitted(self, fitted: FittedModel) -> Self:
         self.classes_ = fitted.classes

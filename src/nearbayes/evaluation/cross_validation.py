@@ -133,7 +133,12 @@ class Evaluator:
 
     def _audited(self, auditor: Auditor) -> Dataset:
         """Give the errors and notices that `fit` would, once, rather than in every fold."""
-        return auditor.audited(any(spec.kind.uses_missingness for spec in self.models.values()))
+        specs = self.models.values()
+        audited = auditor.audited(any(spec.kind.uses_missingness for spec in specs))
+        for spec in specs:
+            if not spec.refusal(audited.schema):
+                spec.settings(audited)
+        return audited
 
     def _for_classes(
         self, classes: tuple[str, ...], counts: np.ndarray

@@ -26,6 +26,7 @@ from nearbayes.core.threads import map_chunks
 from nearbayes.data.schema import Schema
 from nearbayes.io.formats.base import FileMetadata, FileReader, RawBatch, RawLines, SchemaHints
 from nearbayes.io.inputs import InputFile
+from nearbayes.io.layout_options import notify_of_unused_flags
 from nearbayes.io.options import ReadOptions
 from nearbayes.io.roles import (
     ColumnRoles,
@@ -127,6 +128,7 @@ class BatchReader:
                     )
                 yield batch, file
             if warn:
+                notify_of_unused_flags(file)
                 for notice in file.notices:
                     notify(notice)
 

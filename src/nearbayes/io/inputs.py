@@ -21,7 +21,7 @@ import polars as pl
 from nearbayes.core.errors import InputError, notify
 from nearbayes.core.forks import require_polars
 from nearbayes.core.messages import say
-from nearbayes.core.messages.wording import quoted_list
+from nearbayes.core.messages.wording import os_reason, quoted_list
 from nearbayes.io.formats import limits
 from nearbayes.io.formats.base import FileReader, SchemaHints
 from nearbayes.io.formats.labelled_texts import (
@@ -100,14 +100,14 @@ class InputFile:
                         "space there, or set TMPDIR to a folder that has more.",
                         file=self.name,
                         folder=tempfile.tempdir or os.environ.get("TMPDIR", ""),
-                        error=error.strerror,
+                        error=os_reason(error),
                     )
                 ) from error
             raise InputError(
                 say(
                     "Cannot read {file}: {error}. Check the path.",
                     file=self.name,
-                    error=error.strerror or error,
+                    error=os_reason(error),
                 )
             ) from error
 

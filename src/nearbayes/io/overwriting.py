@@ -19,6 +19,7 @@ import polars as pl
 
 from nearbayes.core.errors import InputError, is_closed_pipe
 from nearbayes.core.messages import say
+from nearbayes.core.messages.wording import os_reason
 
 FILLED_COLUMNS = "filled_columns"
 
@@ -104,7 +105,7 @@ def write_errors(path: object) -> Iterator[None]:
                 "Cannot write {file}: {error}. Check that its folder exists, has room and can be "
                 "written to, and that no other program has the file open.",
                 file=path,
-                error=error.strerror or error,
+                error=os_reason(error),
             )
         ) from error
 

@@ -17,6 +17,7 @@ import numpy as np
 import polars as pl
 
 from nearbayes.cells.unparsed import UnparsedCells
+from nearbayes.core.codes import count_codes
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result, Runner
@@ -58,8 +59,9 @@ class ClassCounts(NamedTuple):
             codes = np.zeros(len(batch), np.int32)
         else:
             classes, codes = encode_labels(batch.y)
-        weights = np.bincount(codes, batch.metadata.get("weights"))
-        return cls(classes, np.bincount(codes), weights)
+        counts = count_codes(codes)
+        weights = batch.metadata.get("weights")
+        return cls(classes, counts, counts if weights is None else np.bincount(codes, weights))
 
     def merged(self, other: "ClassCounts") -> "ClassCounts":
         if not len(other.classes):

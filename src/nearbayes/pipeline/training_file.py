@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nearbayes.core import progress
-from nearbayes.core.errors import InputError, notices_collected, notify
+from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Runner
 from nearbayes.data.audit.screening import ColumnOverrides
@@ -60,21 +60,6 @@ class TableFile:
         read whole, so the choice that keeps both open is that of a number.
         """
         return self.options.task or "regress"
-
-    def option_needing_memory(self, spec: ModelSpec) -> str | None:
-        """Prediction sets need the rows in memory and intervals do not, so the task may matter."""
-        obstacle = spec.option_needing_memory(self.design, "classify")
-        if obstacle == "--coverage":
-            return spec.option_needing_memory(self.design, self._task)
-        return obstacle
-
-    @cached_property
-    def _task(self) -> Task:
-        """It costs a pass over the file, unless the user named it."""
-        if self.options.task is not None:
-            return self.options.task
-        with notices_collected():  # The scan that is learned from will give them.
-            return TableScan(self.files, self.options, target=self.target, labelled=True).task
 
     def dataset(self, scan: TableScan, runner: Runner, streams: bool) -> Dataset:
         if streams:

@@ -289,8 +289,8 @@ class LineReader(FileReader):
                     if not line.isascii() and re.search("[\udc80-\udcff]", line):
                         raise not_text_error(self.locate_with_file(number), encoding)
                     yield number, line
-        except UnicodeError as error:
-            raise not_text_error(f"{self.name} ({error})", encoding) from None
+        except UnicodeError:
+            raise not_text_error(self.name, encoding) from None
 
 
 def not_text_error(location: str, encoding: str) -> InputError:
