@@ -19,7 +19,7 @@ from nearbayes.data.factors import CHUNK_CELLS
 from nearbayes.data.summary.moments import MAX_EXACT_CELLS
 from nearbayes.estimators import KNNClassifier, NaiveBayesClassifier, ScorecardClassifier
 from nearbayes.models.auto.features import Features
-from nearbayes.models.auto.local_solves import Sites, correlations_and_derivatives, krige
+from nearbayes.models.auto.local_solves import DistinctPoints, correlations_and_derivatives, krige
 from nearbayes.search.neighbor_index import NeighborIndex
 
 _N_ROWS = 300
@@ -80,7 +80,7 @@ def _scorecard(random: np.random.Generator) -> None:
 def _auto(random: np.random.Generator) -> None:
     rows = fit_encode(random.normal(size=(_N_ROWS, 2)))[1]
     Features.fit(rows, rows)
-    sites = Sites(rows.numbers[:2], np.ones(2), np.ones(2))
+    sites = DistinctPoints(rows.numbers[:2], np.ones(2), np.ones(2))
     krige(sites, sites.points, np.array([[0], [1]]), smoothness=0.5)
     correlations_and_derivatives(sites.points, smoothness=0.5)
 

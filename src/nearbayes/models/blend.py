@@ -4,7 +4,7 @@ import numpy as np
 
 from nearbayes.core.threads import raise_if_cancelled
 from nearbayes.data.examples import Examples, effective_sample_size
-from nearbayes.models.losses import LOG_LOSS, HalfSquaredError, Loss
+from nearbayes.models.losses import LOG_LOSS, HalfSquaredError, Loss, MultinomialLogLoss
 
 _MAX_ITERATIONS = 50
 _TOLERANCE = 1e-5  # of the decrease in loss that a step promises, per row
@@ -55,6 +55,10 @@ def fit_blend_weights(
     `contributions` is (sources, rows, outputs). The problem is strictly convex, so Newton's method
     with step halving reaches its one minimum in a few steps.
     """
+    if isinstance(loss, MultinomialLogLoss) and contributions.shape[2] == 2:
+        contributions = contributions[..., 1:] - contributions[..., :1]
+        baseline = baseline[..., 1:] - baseline[..., :1]
+        loss = _BinomialLogLoss()
     n_sources, n_rows, n_outputs = contributions.shape
     weights = np.zeros(n_sources)
     if not n_sources:
@@ -98,3 +102,31 @@ def _non_negative_newton_step(
     right_side = solve_triangular(root, hessian @ weights - gradient, lower=True)
     minimum, _ = nnls(root.T, right_side, maxiter=100 * len(weights))
     return minimum - weights
+
+
+class _BinomialLogLoss(Loss):
+    """The log loss of two classes, with a single output: the log odds of the second."""
+
+    def baseline(
+        self, y: np.ndarray, n_outputs: int, sample_weight: np.ndarray | None = None
+    ) -> np.ndarray:
+        return np.diff(LOG_LOSS.baseline(y, 2, sample_weight))
+
+    def link(self, scores: np.ndarray, axis: int = -1, out: np.ndarray | None = None) -> np.ndarray:
+        return np.divide(1 + np.tanh(scores / 2), 2, out=out)
+
+    def loss(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        log_odds = scores[:, 0]
+        return np.maximum(log_odds, 0) - y * log_odds + np.log1p(np.exp(-np.abs(log_odds)))
+
+    def gradients(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return predictions - y[:, None]
+
+    def hessians(self, predictions: np.ndarray) -> np.ndarray:
+        return predictions * (1 - predictions)
+
+    def projected_hessian(
+        self, directions: np.ndarray, predictions: np.ndarray, sample_weight: np.ndarray
+    ) -> np.ndarray:
+        scaled = directions[:, :, 0] * np.sqrt(self.hessians(predictions[:, 0]) * sample_weight)
+        return scaled @ scaled.T

@@ -32,7 +32,7 @@ def training_table(rows, labels):
     order, hashes = shuffle_by_content(examples, 0)
     fold = Fold(*np.split(np.arange(len(rows)), [len(rows) * 4 // 5]))
     baseline = smoothed_log_prior(labels, examples.n_classes)
-    return TrainingTable(examples[order], hashes, LOG_LOSS, baseline, [fold], 0)
+    return TrainingTable(examples[order], hashes, LOG_LOSS, baseline, [fold], [fold], 0)
 
 
 @pytest.mark.parametrize("unknown_rate", [0, 0.3])

@@ -7,14 +7,14 @@ from oracles import auto as oracle
 from scipy.optimize import approx_fprime
 
 from nearbayes import kernels
-from nearbayes.models.auto.kriging import merge_into_sites
+from nearbayes.models.auto.kriging import merge_equal_points
 from nearbayes.models.auto.likelihood import (
+    LearningSchedule,
     Observations,
-    Schedule,
     fit_covariance,
     likelihood_gradients,
 )
-from nearbayes.models.auto.local_solves import Sites, correlations_and_derivatives, krige
+from nearbayes.models.auto.local_solves import DistinctPoints, correlations_and_derivatives, krige
 from nearbayes.models.auto.ridge import L2_PATH, ridge_coefficients
 from nearbayes.models.auto.transforms import quantize
 
@@ -22,51 +22,51 @@ from nearbayes.models.auto.transforms import quantize
 def problem(k, n_dimensions):
     random = np.random.default_rng(k)
     points = quantize(random.normal(size=(80, n_dimensions)))
-    sites = Sites(points, random.normal(size=80), random.uniform(1e-3, 1, 80))
+    distinct = DistinctPoints(points, random.normal(size=80), random.uniform(1e-3, 1, 80))
     queries = np.vstack([points[:2], quantize(random.normal(size=(5, n_dimensions)))])
     neighbors = np.array([random.permutation(80)[:k] for _ in queries])
-    return sites, queries, neighbors
+    return distinct, queries, neighbors
 
 
 @pytest.mark.parametrize(("k", "n_dimensions", "smoothness"), [(1, 1, 0), (7, 3, 0.4), (64, 9, 1)])
 def test_local_solves(backend, k, n_dimensions, smoothness):
-    sites, queries, neighbors = problem(k, n_dimensions)
-    posterior = krige(sites, queries, neighbors, float(smoothness))
+    distinct, queries, neighbors = problem(k, n_dimensions)
+    posterior = krige(distinct, queries, neighbors, float(smoothness))
     for query, positions, *answers in zip(queries, neighbors, *posterior, strict=True):
-        expected = oracle.kriging(*(array[positions] for array in sites), query, smoothness)
+        expected = oracle.kriging(*(array[positions] for array in distinct), query, smoothness)
         for answer, value in zip(answers, expected, strict=True):
             assert_allclose(answer, value, atol=1e-9)
 
 
 @pytest.mark.slow
 def test_neither_the_backend_nor_the_batch_changes_a_bit(monkeypatch):
-    sites, queries, neighbors = problem(64, 20)
+    distinct, queries, neighbors = problem(64, 20)
     monkeypatch.setattr(kernels, "LOADING_SECONDS", np.inf)
-    batch = krige(sites, queries, neighbors, 0.3)
-    alone = krige(sites, queries[:1], neighbors[:1], 0.3)
+    batch = krige(distinct, queries, neighbors, 0.3)
+    alone = krige(distinct, queries[:1], neighbors[:1], 0.3)
     monkeypatch.setattr(kernels, "LOADING_SECONDS", 0)
-    compiled = krige(sites, queries, neighbors, 0.3)
+    compiled = krige(distinct, queries, neighbors, 0.3)
     for expected, of_one, of_kernel in zip(batch, alone, compiled, strict=True):
         assert_array_equal(of_one, expected[:1])
         assert_array_equal(of_kernel, expected)
 
 
-def test_merging_rows_into_sites_changes_no_prediction():
+def test_merging_equal_points_changes_no_prediction():
     random = np.random.default_rng(0)
     points = random.integers(-1, 2, size=(40, 2)).astype(float)
     targets = random.normal(size=40)
     weights = random.uniform(0.2, 3, 40)
-    sites, row_sites = merge_into_sites(points, targets, weights, 0.3)
-    assert len(sites.points) == 9
-    assert_array_equal(sites.points[row_sites], points)
+    distinct, point_of_row = merge_equal_points(points, targets, weights, 0.3)
+    assert len(distinct.points) == 9
+    assert_array_equal(distinct.points[point_of_row], points)
 
     query = np.array([0.25, -0.5])
-    posterior = krige(sites, query[None], np.arange(9)[None], 0.5)
+    posterior = krige(distinct, query[None], np.arange(9)[None], 0.5)
     _, mean, variance, _ = oracle.kriging(points, targets, 0.3 / weights, query, 0.5)
     assert_allclose([*posterior.means, *posterior.variances], [mean, variance])
 
-    reversed_sites, _ = merge_into_sites(points[::-1], targets[::-1], weights[::-1], 0.3)
-    for array, expected in zip(reversed_sites, sites, strict=True):
+    reversed_distinct, _ = merge_equal_points(points[::-1], targets[::-1], weights[::-1], 0.3)
+    for array, expected in zip(reversed_distinct, distinct, strict=True):
         assert_array_equal(array, expected)
 
 
@@ -91,7 +91,7 @@ def test_the_learned_distance_follows_the_target():
     """It depends on the difference of two columns, and not on their sum or on the third column."""
     points = quantize(np.random.default_rng(0).normal(size=(300, 3)))
     observations = Observations(points, np.sin(points[:, 0] - points[:, 1]), np.ones(300))
-    projection = fit_covariance(observations, Schedule(15, 35)).projection
+    projection = fit_covariance(observations, LearningSchedule(15, 35)).projection
     directions = np.array([[1, -1, 0], [1, 1, 0], [0, 0, 1.4]])
     useful, *useless = np.linalg.norm(directions @ projection, axis=1)
     assert useful > 5 * max(useless)

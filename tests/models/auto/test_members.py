@@ -28,12 +28,13 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("default_weight", [-0.2, 0.25])
-def test_weights_minimise_the_penalised_log_loss(default_weight):
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_weights_minimise_the_penalised_log_loss(default_weight, n_classes):
     random = np.random.default_rng(0)
-    labels = random.integers(3, size=200)
-    truth = np.multiply.outer([2, 1, 0, -1], np.eye(3)[labels])
+    labels = random.integers(n_classes, size=200)
+    truth = np.multiply.outer([2, 1, 0, -1], np.eye(n_classes)[labels])
     contributions = truth + 2 * random.normal(size=truth.shape)
-    problem = contributions, labels, smoothed_log_prior(labels, 3), default_weight, 5.0
+    problem = contributions, labels, smoothed_log_prior(labels, n_classes), default_weight, 5.0
     weights = fit_blend_weights(*problem)
     assert_allclose(weights, oracle.blend_weights(*problem), atol=1e-3)
     assert weights[3] == 0
@@ -73,6 +74,19 @@ def test_votes(backend, distinct, manhattan):
     assert_allclose(member.contributions(MemberInput(None, queries), 1), expected, atol=1e-4)
 
 
+def test_tuning_finds_the_contributions_that_a_second_search_would():
+    rows, labels = mixed(300)
+    features = Features.fit(rows, rows)
+    examples = as_examples(rows, labels)
+    baseline = smoothed_log_prior(labels, 3)
+    projection = np.eye(features.n_features)
+    member = WeightedNeighbors(features, examples[:200], baseline, projection, True, gamma=0.1)
+    inputs = MemberInput.of(features, rows[200:])
+    result = member.tuning_result(inputs, examples[200:], 1)
+    tuned = member.tuned_like(member.tuned([result]))
+    assert_array_equal(tuned.validation_contributions(result), tuned.contributions(inputs, 1))
+
+
 def test_qda_has_t_densities():
     random = np.random.default_rng(0)
     labels = random.integers(3, size=30_000)
@@ -95,6 +109,10 @@ def test_qda_has_t_densities():
     unknown = np.tile([True, False, False], (50, 1))
     got = member.contributions(MemberInput(None, points[:50], unknown), 1)
     assert_allclose(got, log_densities(points[:, 1:]), atol=1e-3)
+
+    # With most of them unknown, it solves for the known ones instead.
+    got = member.contributions(MemberInput(None, points[:50], ~unknown), 1)
+    assert_allclose(got, log_densities(points[:, :1]), atol=1e-3)
 
 
 def test_term_weights_are_fitted_to_leave_one_out_log_ratios(monkeypatch):

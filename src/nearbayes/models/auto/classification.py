@@ -14,7 +14,7 @@ from nearbayes.models.auto.crosses import CategoryCrosses
 from nearbayes.models.auto.duplicates import DuplicateRows
 from nearbayes.models.auto.ensemble import fit_ensemble
 from nearbayes.models.auto.member import Member, MemberInput, MemberOutputs
-from nearbayes.models.auto.model import AutoModel, Blended
+from nearbayes.models.auto.model import AutoModel, WeightedOutputs
 from nearbayes.models.auto.naive_bayes import WeightedBayes
 from nearbayes.models.auto.neighbors import ProjectedNeighbors, WeightedNeighbors
 from nearbayes.models.auto.qda import StudentQDA
@@ -75,11 +75,11 @@ class AutoClassification(AutoModel):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities, and the share of the weight whose members predict another class."""
 
-        def combine(blended: Blended) -> np.ndarray:
-            weights = blended.weights
-            probabilities = self._blend_and_link(blended)
+        def combine(outputs: WeightedOutputs) -> np.ndarray:
+            weights = outputs.weights
+            probabilities = self._blend_and_link(outputs)
             predicted = decide(probabilities, rule)
-            member_scores = self.baseline + blended.contributions
+            member_scores = self.baseline + outputs.contributions
             # A member that ties with the prediction does not disagree with it.
             member_scores[np.arange(len(predicted)), :, predicted] += _TIE_TOLERANCE
             disagrees = decide(self.loss.link(member_scores), rule) != predicted[:, None]
@@ -94,10 +94,10 @@ class AutoClassification(AutoModel):
             return super().column_contributions(rows, threads)
         return self._additive_parts(MemberInput.of(self.features, rows))  # It needs no search.
 
-    def _split_by_column(self, blended: Blended) -> tuple[np.ndarray, np.ndarray]:
-        by_member = blended.contributions * blended.weights[..., None]
+    def _split_by_column(self, outputs: WeightedOutputs) -> tuple[np.ndarray, np.ndarray]:
+        by_member = outputs.contributions * outputs.weights[..., None]
         of_dense, of_texts = np.hsplit(by_member, [len(self.members)])
-        by_column = np.hstack([self._additive_parts(blended.inputs), of_texts[:, 0::2]])
+        by_column = np.hstack([self._additive_parts(outputs.inputs), of_texts[:, 0::2]])
         is_vote = np.array([member.is_vote for member in self.members], bool)
         return by_column, of_dense[:, is_vote].sum(axis=1) + of_texts[:, 1::2].sum(axis=1)
 
@@ -108,6 +108,6 @@ class AutoClassification(AutoModel):
             if member.can_abstain:
                 weights[:, position] *= dense.contributions[:, position].any(axis=1)
 
-    def _blend_and_link(self, blended: Blended) -> np.ndarray:
-        scores = self._blend(blended)
+    def _blend_and_link(self, outputs: WeightedOutputs) -> np.ndarray:
+        scores = self._blend(outputs)
         return break_ties(self.loss.link(scores, out=scores), self.precedence, _TIE_TOLERANCE)

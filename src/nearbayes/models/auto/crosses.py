@@ -32,7 +32,7 @@ MAX_ITER = 8
 
 
 @dataclass(frozen=True)
-class Cross:
+class FeatureCross:
     """Two category columns, or one column twice for its own levels."""
 
     categories: Annotated[np.ndarray, Array(np.int64, 2, low=0, below="n_categories")]
@@ -57,7 +57,7 @@ class Cross:
 class CategoryCrosses(JointlyFitted):
     name = "category_pairs"
 
-    crosses: tuple[Cross, ...]
+    crosses: tuple[FeatureCross, ...]
 
     @staticmethod
     def title() -> str:
@@ -79,11 +79,11 @@ class CategoryCrosses(JointlyFitted):
         starts = [0]
         for position, pair in enumerate(pairs):
             keys, codes = np.unique(_keys(sample.rows, pair), return_inverse=True)
-            crosses.append(Cross(pair, keys, np.empty(0)))
+            crosses.append(FeatureCross(pair, keys, np.empty(0)))
             features[:, position] = starts[-1] + codes
             starts.append(starts[-1] + len(keys))
 
-        def fit(rows: np.ndarray) -> tuple[Cross, ...]:
+        def fit(rows: np.ndarray) -> tuple[FeatureCross, ...]:
             values = _fit_ridge(
                 features[rows], starts[-1], sample[rows], table.loss, table.baseline
             )

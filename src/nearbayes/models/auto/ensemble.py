@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from nearbayes import kernels
 from nearbayes.core.threads import one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.sampling import shuffle_by_content
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from nearbayes.models.text.model import TextModel
 
 TEXT_VALIDATION_ROWS = 2500  # Enough for a few weights.
+_NUMPY_SECONDS_PER_CELL = 8e-5
 
 
 class Ensemble(NamedTuple):
@@ -40,6 +42,7 @@ def fit_ensemble(
     """With the scale in which the members see a numeric target."""
     examples = Examples.joined([examples.with_normalized_weights()])
     kinds = [kind for kind in kinds if examples.rows.n_dense and kind.suits(examples)]
+    kernels.expect(_NUMPY_SECONDS_PER_CELL * len(examples) * examples.rows.n_dense)
     # The matrices are small, so threads do more good on whole folds than inside BLAS.
     with one_blas_thread():
         order, hashes = shuffle_by_content(examples, seed)

@@ -18,7 +18,8 @@ from nearbayes.models.auto.transforms import (
     top_indices,
     z_scores_of,
 )
-from nearbayes.models.scorecard.binning import LevelBins, max_usual_blanks
+from nearbayes.models.blank_patterns import are_exhaustive, max_usual_blanks
+from nearbayes.models.scorecard.binning import LevelBins
 
 RANK_BINS = 32
 MAX_INDICATORS = 32  # for each column
@@ -60,8 +61,7 @@ class Features:
         blanks = subsample.blanks()[:, _blank_columns(indicators)]
         patterns, counts = np.unique(blanks, axis=0, return_counts=True)
         max_blanks = blanks.shape[1]
-        # The share of rows whose pattern is seen once is the chance of a new one (Good-Turing).
-        if not blanks.size or np.count_nonzero(counts == 1) > len(subsample) / 50:
+        if not (blanks.size and are_exhaustive(counts)):
             patterns = patterns[:0]
             max_blanks = max_usual_blanks(blanks)
         return cls(
@@ -146,7 +146,7 @@ class Features:
         z_scores = impute(z_scores_of(self.numbers, rows.numbers), self.precision)
         columns, levels = self.indicators.T
         one_hot = _as_codes(rows).take(columns, axis=1) == levels
-        indicators = quantize(one_hot - self.indicator_means)
+        indicators = one_hot - quantize(self.indicator_means)
         if unknown is not None:
             indicators[unknown[:, columns]] = 0
         return np.hstack([z_scores, indicators])

@@ -19,8 +19,13 @@ from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
 from nearbayes.models.auto.distance import CHUNK_ROWS, LinearMap, serial_matmul
 from nearbayes.models.auto.features import Features
-from nearbayes.models.auto.likelihood import MIN_NOISE, Observations, Schedule, fit_covariance
-from nearbayes.models.auto.local_solves import LocalPosterior, Sites, krige
+from nearbayes.models.auto.likelihood import (
+    MIN_NOISE,
+    LearningSchedule,
+    Observations,
+    fit_covariance,
+)
+from nearbayes.models.auto.local_solves import DistinctPoints, LocalPosterior, krige
 from nearbayes.models.auto.member import (
     SIMILAR_ROWS,
     MemberInput,
@@ -38,23 +43,23 @@ from nearbayes.search.index import ExactIndex
 MAX_NEIGHBORS = 64
 TREND_SCALE = 2  # As a feature, the trend starts out worth four columns.
 MAX_STANDARD_SCORE = 6
-_MIN_SITE_NOISE = MIN_NOISE / 100  # however many rows a site has
+_MIN_POINT_NOISE = MIN_NOISE / 100  # however many rows a point has
 _QUERY_CHUNK_ROWS = 1024
 
 
-class _Search(NamedTuple):
-    """The training rows. Those at the same point are one site, which has their mean residual."""
+class _TrainingIndex(NamedTuple):
+    """The training rows. Those at the same point are merged, and have their mean residual."""
 
-    sites: Sites
-    row_sites: np.ndarray
-    site_index: ExactIndex
+    distinct: DistinctPoints
+    point_of_row: np.ndarray
+    search: ExactIndex
 
 
 @dataclass(eq=False, kw_only=True)
 class _Kriging(SeparatelyFitted):
     default_share = 2.0
     has_spreads = True
-    schedule: ClassVar[Schedule]
+    schedule: ClassVar[LearningSchedule]
     subtracts_trend: ClassVar[bool] = True
     manhattan = False
 
@@ -64,7 +69,7 @@ class _Kriging(SeparatelyFitted):
     noise: Annotated[float, Between(MIN_NOISE, 1e100)] = 1.0
     smoothness: Annotated[float, Between(0, 1)] = 0.0
     n_neighbors: Annotated[int, Between(1, 1024)] = MAX_NEIGHBORS
-    _search: Annotated[_Search | None, Unsaved()] = None
+    _index: Annotated[_TrainingIndex | None, Unsaved()] = None
 
     @abstractmethod
     def _trend(self, inputs: MemberInput) -> np.ndarray:
@@ -92,7 +97,7 @@ class _Kriging(SeparatelyFitted):
         """A spread is the standard deviation of a new row, scaled to the neighbours' scatter."""
         queries, offsets = self._embedding_and_offsets(inputs)
         posterior = self._posterior(queries, threads)[0]
-        variances = posterior.amplitudes.clip(0) * (posterior.variances + self.noise)
+        variances = posterior.signal_variances.clip(0) * (posterior.variances + self.noise)
         return (offsets + posterior.means)[:, None], np.sqrt(variances)
 
     def column_contributions(self, inputs: MemberInput) -> np.ndarray:
@@ -108,23 +113,26 @@ class _Kriging(SeparatelyFitted):
         return of_distance / (of_distance.sum() or 1) + of_trend / (of_trend.sum() or 1)
 
     def similar_rows(self, inputs: MemberInput, threads: int) -> list[list[Neighbor]]:
-        """Nearest first, with their kriging weights. Rows of one site and target are one entry."""
+        """Nearest first, with their kriging weights. Rows of one point and target are one entry."""
         posterior, distances, neighbors = self._posterior(self.embed(inputs), threads)
         by_query = zip(neighbors, distances, posterior.weights, strict=True)
         similar_rows = []
         for query in by_query:
             entries: list[Neighbor] = []
-            for site, distance, weight in zip(*query, strict=True):
+            for point, distance, weight in zip(*query, strict=True):
                 if len(entries) < SIMILAR_ROWS:
-                    entries += self._rows_of_site(site, float(distance), float(weight))
+                    entries += self._rows_at_point(point, float(distance), float(weight))
             similar_rows.append(entries[:SIMILAR_ROWS])
         return similar_rows
 
     def facts(self) -> dict[str, Any]:
         return {"k": min(self.n_neighbors, len(self.examples))}
 
+    def without_index(self) -> Self:
+        return replace(self, _index=None)
+
     def with_examples(self, examples: Examples) -> Self:
-        return replace(self, examples=examples, _search=None)
+        return replace(self, examples=examples, _index=None)
 
     def embed(self, inputs: MemberInput) -> np.ndarray:
         return self._embedding_and_offsets(inputs)[0]
@@ -138,9 +146,9 @@ class _Kriging(SeparatelyFitted):
             np.vstack([self.projection[:-1], self.projection[-1:].repeat(n_columns, axis=0)]),
         )
 
-    def build_index(self, threads: int) -> _Search:
-        if self._search is not None:
-            return self._search
+    def build_index(self, threads: int) -> _TrainingIndex:
+        if self._index is not None:
+            return self._index
         rows = self.examples.rows
 
         def embed(chunk: slice) -> tuple[np.ndarray, np.ndarray]:
@@ -150,14 +158,16 @@ class _Kriging(SeparatelyFitted):
         chunks = map_chunks(embed, len(rows), CHUNK_ROWS, threads, say("Indexing"))
         points, offsets = map(np.concatenate, zip(*chunks, strict=True))
         residuals = self.examples.y - offsets
-        sites, row_sites = merge_into_sites(
+        distinct, point_of_row = merge_equal_points(
             points, residuals, row_weights(self.examples), self.noise
         )
-        self._search = _Search(sites, row_sites, ExactIndex(sites.points, copy=False))
-        return self._search
+        self._index = _TrainingIndex(
+            distinct, point_of_row, ExactIndex(distinct.points, copy=False)
+        )
+        return self._index
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_search": None}
+        return vars(self) | {"_index": None}
 
     def _with_covariance(self, training: TrainingFold) -> Self:
         examples = training.subsample.examples
@@ -166,7 +176,8 @@ class _Kriging(SeparatelyFitted):
         observations = Observations(points, examples.y - offsets, row_weights(examples))
         if examples.groups is not None:
             observations = observations.thinned(examples.groups)
-        return replace(self, **fit_covariance(observations, self.schedule)._asdict())
+        covariance = fit_covariance(observations, self.schedule, training.subsample.is_of_fold)
+        return replace(self, **covariance._asdict())
 
     def _points_and_offsets(self, inputs: MemberInput) -> tuple[np.ndarray, np.ndarray]:
         """The features of the distance, and what is taken from a target before kriging."""
@@ -182,20 +193,20 @@ class _Kriging(SeparatelyFitted):
     def _posterior(
         self, queries: np.ndarray, threads: int
     ) -> tuple[LocalPosterior, np.ndarray, np.ndarray]:
-        """With the distances and the positions of each query's sites."""
-        sites, _, index = self.build_index(threads)
-        k = min(self.n_neighbors, len(sites.points))
+        """With the distances and the positions of each query's nearest points."""
+        distinct, _, index = self.build_index(threads)
+        k = min(self.n_neighbors, len(distinct.points))
         distances, neighbors = index.nearest(queries, k, threads)
 
         def solve(chunk: slice) -> LocalPosterior:
-            return krige(sites, queries[chunk], neighbors[chunk], self.smoothness)
+            return krige(distinct, queries[chunk], neighbors[chunk], self.smoothness)
 
         chunks = map_chunks(solve, len(queries), _QUERY_CHUNK_ROWS, threads, say("Predicting"))
         return LocalPosterior(*map(np.concatenate, zip(*chunks, strict=True))), distances, neighbors
 
-    def _rows_of_site(self, site: int, distance: float, weight: float) -> list[Neighbor]:
-        """One entry for each target, the heaviest first. They share the site's weight."""
-        rows = np.flatnonzero(self.build_index(1).row_sites == site)
+    def _rows_at_point(self, point: int, distance: float, weight: float) -> list[Neighbor]:
+        """One entry for each target, the heaviest first. They share the point's weight."""
+        rows = np.flatnonzero(self.build_index(1).point_of_row == point)
         examples = self.examples[rows]
         targets, firsts, groups = np.unique(examples.y, return_index=True, return_inverse=True)
         shares = np.bincount(groups, row_weights(examples)) / row_weights(examples).sum()
@@ -217,7 +228,9 @@ class TargetKriging(_Kriging):
     """Of the target itself, for tables in which the columns' effects do not add up."""
 
     name = "kriging"
-    schedule = Schedule(scaling_steps=15, mixing_steps=35, initial_variance=0.5, initial_noise=0.1)
+    schedule = LearningSchedule(
+        scaling_steps=15, mixing_steps=35, initial_variance=0.5, initial_noise=0.1
+    )
     subtracts_trend = False
     degree: ClassVar[int] = 1
 
@@ -245,7 +258,7 @@ class RidgeKriging(TargetKriging):
     """Of a polynomial's residuals. Its distance reads the numbers as they are, not their ranks."""
 
     name = "ridge_kriging"
-    schedule = Schedule(scaling_steps=15, mixing_steps=35)
+    schedule = LearningSchedule(scaling_steps=15, mixing_steps=35)
     subtracts_trend = True
     degree = 3
 
@@ -267,7 +280,7 @@ class CurveKriging(_Kriging):
 
     name = "curve_kriging"
     builds_on = ScorecardMember
-    schedule = Schedule(scaling_steps=30, mixing_steps=0)
+    schedule = LearningSchedule(scaling_steps=30, mixing_steps=0)
 
     curves: ScorecardMember
     curve_scales: Annotated[
@@ -308,23 +321,25 @@ class CurveKriging(_Kriging):
         return np.r_[np.arange(len(self.features.numbers)), np.arange(self.features.n_columns)]
 
 
-def merge_into_sites(
+def merge_equal_points(
     points: np.ndarray, targets: np.ndarray, weights: np.ndarray, noise: float
-) -> tuple[Sites, np.ndarray]:
-    """The distinct points with their mean targets, and each row's site.
+) -> tuple[DistinctPoints, np.ndarray]:
+    """The distinct points with their mean targets, and each row's point.
 
-    A Gaussian process gives the same answers for those as for the rows. The sites are shuffled by
+    A Gaussian process gives the same answers for those as for the rows. The points are shuffled by
     their content, so that a tie for the last neighbour does not go by the order of the rows.
     """
     multipliers = hash_integers(np.arange(points.shape[1])) | np.uint64(1)
     hashes = (points / QUANTUM).astype(np.int64).view(np.uint64) @ multipliers
     order = np.lexsort((weights, targets, hashes))
-    _, starts, sorted_sites = np.unique(hashes[order], return_index=True, return_inverse=True)
+    _, starts, sorted_points = np.unique(hashes[order], return_index=True, return_inverse=True)
     totals = np.add.reduceat(weights[order], starts)
     means = np.add.reduceat((weights * targets)[order], starts) / totals
 
     shuffle = np.argsort(hash_integers((means / QUANTUM).round().astype(np.int64)), kind="stable")
-    row_sites = np.empty(len(points), np.intp)
-    row_sites[order] = np.argsort(shuffle)[sorted_sites]
-    noises = (noise / totals).clip(_MIN_SITE_NOISE)
-    return Sites(points[order[starts[shuffle]]], means[shuffle], noises[shuffle]), row_sites
+    point_of_row = np.empty(len(points), np.intp)
+    point_of_row[order] = np.argsort(shuffle)[sorted_points]
+    noises = (noise / totals).clip(_MIN_POINT_NOISE)
+    return DistinctPoints(
+        points[order[starts[shuffle]]], means[shuffle], noises[shuffle]
+    ), point_of_row

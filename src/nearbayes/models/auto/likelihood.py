@@ -11,6 +11,7 @@ Early stopping is the only regularisation.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ from nearbayes.models.auto.transforms import quantize, top_indices
 
 BLOCK_ROWS = 160
 BLOCKS_PER_STEP = 2  # if the table has rows for more than that
+# A fold's distance only helps to set the members' weights, so it has one smaller block a step.
+FOLD_BLOCK_ROWS = 80
 STEPS_PER_SEARCH = 5  # for which the blocks are found at once
 FULL_SCHEDULE_ROWS = 100  # Fewer rows overfit sooner, and so get fewer steps.
 SCALE_LEARNING_RATE = 0.2  # of the logs of the scales
@@ -34,14 +37,14 @@ MIN_NOISE = 1e-6  # Far above the rounding error of a few hundred correlations, 
 MAX_DIMENSIONS = 128
 
 
-class Schedule(NamedTuple):
+class LearningSchedule(NamedTuple):
     scaling_steps: int
     mixing_steps: int
     # By default it starts with short correlations, since what a trend leaves is mostly local.
     initial_variance: float = 4.0  # of the mapped rows, in all
     initial_noise: float = 0.5
 
-    def for_rows(self, n_rows: int) -> "Schedule":
+    def for_rows(self, n_rows: int) -> "LearningSchedule":
         share = min(1, n_rows / FULL_SCHEDULE_ROWS)
         return self._replace(
             scaling_steps=math.ceil(share * self.scaling_steps),
@@ -49,7 +52,7 @@ class Schedule(NamedTuple):
         )
 
 
-class Covariance(NamedTuple):
+class CovarianceFunction(NamedTuple):
     projection: np.ndarray  # (features, dimensions), quantized
     noise: float  # as a multiple of the process's variance
     smoothness: float
@@ -94,13 +97,13 @@ class _Adam:
         self._second = np.take(self._second, parameters)
 
 
-class _Learner:
+class _MetricLearner:
     """The map is `points[:, kept] * exp(log_scales) @ mixing`, at first without the mixing.
 
     All are rounded at every step, because the next would magnify an error in the last digit.
     """
 
-    def __init__(self, variances: np.ndarray, schedule: Schedule) -> None:
+    def __init__(self, variances: np.ndarray, schedule: LearningSchedule) -> None:
         self._variances = variances
         self._kept = np.flatnonzero(variances)
         initial_scale = np.sqrt(schedule.initial_variance / (variances.sum() or 1))
@@ -151,27 +154,35 @@ class _Learner:
         direction = self._of_kernel.direction(by_kernel, np.square(by_kernel))
         self._kernel = quantize(self._kernel + rate * KERNEL_LEARNING_RATE * direction)
 
-    def covariance(self) -> Covariance:
+    def covariance_function(self) -> CovarianceFunction:
         """With no feature, one dimension of zeros puts every row in the same place."""
         assert self._mixing is not None
         n_kept = len(self._kept)
         projection = np.zeros((len(self._variances), max(n_kept, 1)))
         projection[self._kept, :n_kept] = np.exp(self._log_scales)[:, None] * self._mixing
-        return Covariance(quantize(projection), *_kernel_parameters(self._kernel))
+        return CovarianceFunction(quantize(projection), *_kernel_parameters(self._kernel))
 
 
-def fit_covariance(observations: Observations, schedule: Schedule) -> Covariance:
-    schedule = schedule.for_rows(len(observations.targets))
+def fit_covariance(
+    observations: Observations, schedule: LearningSchedule, is_of_fold: bool = False
+) -> CovarianceFunction:
+    n_rows = len(observations.targets)
+    schedule = schedule.for_rows(n_rows)
+    block_rows = FOLD_BLOCK_ROWS if is_of_fold else BLOCK_ROWS
+    n_blocks = 1 if is_of_fold or n_rows <= BLOCKS_PER_STEP * BLOCK_ROWS else BLOCKS_PER_STEP
     n_steps = schedule.scaling_steps + schedule.mixing_steps
-    learner = _Learner(observations.points.var(axis=0), schedule)
+    learner = _MetricLearner(observations.points.var(axis=0), schedule)
     for step in range(n_steps):
         raise_if_cancelled()
         if step % STEPS_PER_SEARCH == 0:
-            blocks = _blocks(observations, learner.mixed(learner.scaled(observations.points)), step)
-        learner.step(blocks[step % STEPS_PER_SEARCH], rate=min(1, 2 * (1 - step / n_steps)))
+            mapped = learner.mixed(learner.scaled(observations.points))
+            anchors = range(n_blocks * step, n_blocks * (step + STEPS_PER_SEARCH))
+            blocks = _blocks(observations, mapped, anchors, block_rows)
+        step_blocks = [next(blocks) for _ in range(n_blocks)]
+        learner.step(step_blocks, rate=min(1, 2 * (1 - step / n_steps)))
         if step + 1 == schedule.scaling_steps:
             learner.start_mixing()
-    return learner.covariance()
+    return learner.covariance_function()
 
 
 def likelihood_gradients(block: Observations, kernel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -201,21 +212,19 @@ def likelihood_gradients(block: Observations, kernel: np.ndarray) -> tuple[np.nd
     return by_point / n_rows, np.array([by_noise, by_smoothness]) / n_rows
 
 
-def _blocks(observations: Observations, mapped: np.ndarray, step: int) -> list[list[Observations]]:
-    """For each of the next steps, the rows nearest to each of some anchor rows."""
-    n_rows = len(observations.targets)
-    if n_rows <= BLOCK_ROWS:
-        return [[observations]] * STEPS_PER_SEARCH
-    n_blocks = min(BLOCKS_PER_STEP, -(-n_rows // (BLOCKS_PER_STEP * BLOCK_ROWS)))
+def _blocks(
+    observations: Observations, mapped: np.ndarray, anchors: range, block_rows: int
+) -> Iterator[Observations]:
+    """The rows nearest to each anchor row. The anchors wrap around."""
+    n_rows = len(mapped)
     norms = np.square(mapped).sum(axis=1)
-
-    def around(anchor: int) -> Observations:
+    for anchor in anchors:
+        if n_rows <= block_rows:
+            yield observations
+            continue
         keys = norms - 2 * (mapped @ mapped[anchor % n_rows])
-        near = np.flatnonzero(keys <= np.partition(keys, BLOCK_ROWS - 1)[BLOCK_ROWS - 1])
-        return observations.take(near[np.argsort(keys[near], kind="stable")[:BLOCK_ROWS]])
-
-    firsts = range(n_blocks * step, n_blocks * (step + STEPS_PER_SEARCH), n_blocks)
-    return [[around(first + block) for block in range(n_blocks)] for first in firsts]
+        near = np.flatnonzero(keys <= np.partition(keys, block_rows - 1)[block_rows - 1])
+        yield observations.take(near[np.argsort(keys[near], kind="stable")[:block_rows]])
 
 
 def _kernel_parameters(kernel: np.ndarray) -> tuple[float, float]:

@@ -27,10 +27,10 @@ _NUMPY_SECONDS_PER_UPDATE = 3e-9
 _NUMPY_SECONDS_PER_PAIR = 1e-8
 
 
-class Sites(NamedTuple):
+class DistinctPoints(NamedTuple):
     """Distinct points at which the target was observed."""
 
-    points: np.ndarray  # (sites, dimensions), quantized
+    points: np.ndarray  # (points, dimensions), quantized
     targets: np.ndarray
     noises: np.ndarray  # the variance of each target's noise, where the process has variance 1
 
@@ -41,7 +41,7 @@ class LocalPosterior(NamedTuple):
     weights: np.ndarray  # (queries, k)
     means: np.ndarray
     variances: np.ndarray  # of the process, as a share of its prior variance
-    amplitudes: np.ndarray  # that prior variance, by maximum likelihood on the neighbours
+    signal_variances: np.ndarray  # that prior variance, by maximum likelihood on the neighbours
 
 
 def decay_terms(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -106,20 +106,20 @@ def squared_distances(points: np.ndarray) -> np.ndarray:
 
 
 def krige(
-    sites: Sites, queries: np.ndarray, neighbors: np.ndarray, smoothness: float
+    distinct: DistinctPoints, queries: np.ndarray, neighbors: np.ndarray, smoothness: float
 ) -> LocalPosterior:
-    """`neighbors` is (queries, k), positions among the sites."""
+    """`neighbors` is (queries, k), positions among the distinct points."""
     k = neighbors.shape[1]
     backend = kernels.choose_backend(_NUMPY_SECONDS_PER_UPDATE * len(queries) * k**3 / 3)
     weights = np.empty(neighbors.shape)
     corners = np.empty((len(queries), 3))
-    _solve(backend, sites, queries, neighbors, smoothness, weights, corners)
+    _solve(backend, distinct, queries, neighbors, smoothness, weights, corners)
     return LocalPosterior(weights, -corners[:, 1], corners[:, 0].clip(0), -corners[:, 2] / k)
 
 
 @kernels.dispatch("kriging")
 def _solve(
-    sites: Sites,
+    distinct: DistinctPoints,
     queries: np.ndarray,
     neighbors: np.ndarray,
     smoothness: float,
@@ -130,7 +130,7 @@ def _solve(
     chunk_size = 1 + _CHUNK_CELLS // (k * max(k, queries.shape[1]))
     for start in range(0, len(queries), chunk_size):
         chunk = slice(start, start + chunk_size)
-        systems = _systems(sites, queries[chunk], neighbors[chunk], smoothness)
+        systems = _systems(distinct, queries[chunk], neighbors[chunk], smoothness)
         # Row by row, which subtracts the same products in the same order as pivot by pivot does.
         reciprocals = np.empty((k, systems.shape[2]))
         for row in range(k + 2):
@@ -153,7 +153,7 @@ def _solve(
 @_solve.adapter
 def _solve_compiled(
     module: ModuleType,
-    sites: Sites,
+    distinct: DistinctPoints,
     queries: np.ndarray,
     neighbors: np.ndarray,
     smoothness: float,
@@ -161,22 +161,22 @@ def _solve_compiled(
     corners: np.ndarray,
 ) -> None:
     k = neighbors.shape[1]
-    inputs = map(kernels.as_input, (*sites, queries, neighbors.astype(np.int64, copy=False)))
+    inputs = map(kernels.as_input, (*distinct, queries, neighbors.astype(np.int64, copy=False)))
     coordinates = np.zeros((queries.shape[1], k + 1 + module.PADDING))
     system = np.empty((k + 2, k + 2 + module.PADDING))
     module.solve(*inputs, smoothness, coordinates, system, weights, corners)
 
 
 def _systems(
-    sites: Sites, queries: np.ndarray, neighbors: np.ndarray, smoothness: float
+    distinct: DistinctPoints, queries: np.ndarray, neighbors: np.ndarray, smoothness: float
 ) -> np.ndarray:
     """(k + 2, k + 2, queries), so that each step runs along the queries."""
     n_queries, k = neighbors.shape
-    points = np.concatenate([sites.points[neighbors], queries[:, None]], axis=1)
+    points = np.concatenate([distinct.points[neighbors], queries[:, None]], axis=1)
     distances = np.sqrt(squared_distances(points))
     systems = np.zeros((k + 2, k + 2, n_queries))
     systems[:-1, :-1] = correlations(distances, smoothness).transpose(1, 2, 0)
     diagonal = np.arange(k)
-    systems[diagonal, diagonal] += sites.noises[neighbors.T]
-    systems[:k, -1] = sites.targets[neighbors.T]
+    systems[diagonal, diagonal] += distinct.noises[neighbors.T]
+    systems[:k, -1] = distinct.targets[neighbors.T]
     return systems

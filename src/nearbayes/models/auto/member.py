@@ -25,6 +25,7 @@ class Subsample(NamedTuple):
     points: np.ndarray
     examples: Examples
     hashes: np.ndarray
+    is_of_fold: bool = False  # and not for the final member
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class TrainingTable(NamedTuple):
     loss: Loss
     baseline: np.ndarray
     folds: list[Fold]
+    scorecard_folds: list[Fold]  # The ensemble's are the first of these, and may validate less.
     seed: int
 
 
@@ -114,6 +116,10 @@ class Member(Protocol):
         """Get ready to search its rows, before several threads each would."""
         return None
 
+    def without_index(self) -> Self:
+        """To save memory until it next searches its rows."""
+        return self
+
     def with_examples(self, examples: Examples) -> Self:
         """For the same training rows in another order."""
         return self
@@ -157,6 +163,14 @@ class SeparatelyFitted(Member, Protocol):
     def tuned(self, results: Sequence[Any]) -> Self:
         """With the hyperparameters that did best over the folds, of which there may be none."""
         return self
+
+    def tuned_like(self, other: Self) -> Self:
+        """With the hyperparameters of a member that is `tuned` already."""
+        return self
+
+    def validation_contributions(self, result: Any) -> np.ndarray | None:
+        """Once tuned, its contributions to the rows of its `tuning_result`, if that has them."""
+        return None
 
 
 class JointlyFitted(Member, Protocol):

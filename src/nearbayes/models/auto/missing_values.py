@@ -5,7 +5,9 @@ piecewise-linear function of how much of the row is missing, fitted on validatio
 are masked at random. It runs from the usual weights for a complete row to 0 for an empty one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -79,6 +81,28 @@ class MissingValueWeights:
         knots = [0, *self.knots, 1]
         peaks = np.eye(len(knots))[:-1]
         return np.array([np.interp(missing_fractions, knots, peak) for peak in peaks])
+
+
+class LazyMissingValueWeights(MissingValueWeights):
+    """Its `weights` are fitted when first read: for an unknown cell, or to be saved.
+
+    Many models meet neither, such as those of an evaluation's folds.
+    """
+
+    def __init__(
+        self, linear: MissingValueWeights, refit: Callable[[], MissingValueWeights]
+    ) -> None:
+        vars(self).update(importance=linear.importance, knots=linear.knots)  # They are frozen.
+        self._refit = refit
+
+    @cached_property
+    def weights(self) -> np.ndarray:  # type: ignore[override]
+        fitted = self._refit()
+        self._refit = lambda: fitted  # This lets go of the folds' members.
+        return fitted.weights
+
+    def __reduce__(self) -> tuple[type[MissingValueWeights], tuple[np.ndarray, ...]]:
+        return MissingValueWeights, (self.importance, self.knots, self.weights)
 
 
 def random_mask(row_hashes: np.ndarray, column_hashes: np.ndarray) -> np.ndarray:

@@ -47,13 +47,19 @@ _MAX_IGNORED_TEXT_WEIGHT = 0.25
 
 
 def _member_class(name: str) -> type[Member]:
-    from nearbayes.models.auto import classification, regression
+    """Regression's members take a while to import, so they are looked up only if need be."""
+    from nearbayes.models.auto import classification
 
-    return {kind.name: kind for kind in classification.MEMBERS + regression.MEMBERS}[name]
+    by_name = {kind.name: kind for kind in classification.MEMBERS}
+    if name not in by_name:
+        from nearbayes.models.auto import regression
+
+        by_name = {kind.name: kind for kind in regression.MEMBERS}
+    return by_name[name]
 
 
-class Blended(NamedTuple):
-    """What goes into some rows' raw scores."""
+class WeightedOutputs(NamedTuple):
+    """The members' contributions to some rows' raw scores, and their weights in those rows."""
 
     inputs: MemberInput
     dense: MemberOutputs  # as the members gave them
@@ -94,7 +100,7 @@ class AutoModel(Model):
         return self._map_chunks(self._blend, rows, threads)
 
     def _map_chunks(
-        self, combine: Callable[[Blended], np.ndarray], rows: Rows, threads: int
+        self, combine: Callable[[WeightedOutputs], np.ndarray], rows: Rows, threads: int
     ) -> np.ndarray:
         def work(chunk: slice) -> np.ndarray:
             return combine(self._run(rows[chunk], threads))
@@ -113,7 +119,7 @@ class AutoModel(Model):
         """The members that a complete row runs."""
         return self.weights > 0
 
-    def _run(self, rows: Rows, threads: int) -> Blended:
+    def _run(self, rows: Rows, threads: int) -> WeightedOutputs:
         inputs = MemberInput.of(self.features, rows)
         weights = self._dense_weights(inputs)
         is_needed = self._is_needed | weights.any(axis=0)
@@ -124,7 +130,7 @@ class AutoModel(Model):
             text_contributions, text_weights = self.text_model.as_members(rows, threads)
             contributions = np.hstack([contributions, text_contributions])
             weights = np.hstack([weights, text_weights])
-        return Blended(inputs, dense, contributions, weights)
+        return WeightedOutputs(inputs, dense, contributions, weights)
 
     def _dense_weights(self, inputs: MemberInput) -> np.ndarray:
         """(rows, members), without the text columns' members."""
@@ -142,8 +148,8 @@ class AutoModel(Model):
     ) -> None:
         """In place, for a member that speaks for only some rows."""
 
-    def _blend(self, blended: Blended) -> np.ndarray:
-        return self.baseline + (blended.contributions * blended.weights[..., None]).sum(axis=1)
+    def _blend(self, outputs: WeightedOutputs) -> np.ndarray:
+        return self.baseline + (outputs.contributions * outputs.weights[..., None]).sum(axis=1)
 
     # Showing
 
@@ -158,20 +164,20 @@ class AutoModel(Model):
         ]
 
     def breakdown(self, rows: Rows, threads: int) -> ScoreBreakdown:
-        blended = self._run(rows, threads)
-        by_column, of_neighbors = self._split_by_column(blended)
-        by_member = blended.contributions * blended.weights[..., None]
+        outputs = self._run(rows, threads)
+        by_column, of_neighbors = self._split_by_column(outputs)
+        by_member = outputs.contributions * outputs.weights[..., None]
         similar_texts: list[list[Neighbor]] = [[] for _ in range(len(rows))]
         if self.text_model:
             similar_texts = self.text_model.similar_rows(rows, threads)
-        similar_rows = self._similar_rows(blended.inputs, threads)
+        similar_rows = self._similar_rows(outputs.inputs, threads)
         return ScoreBreakdown(
-            by_column, of_neighbors, by_member, blended.weights, similar_rows, similar_texts
+            by_column, of_neighbors, by_member, outputs.weights, similar_rows, similar_texts
         )
 
     def column_contributions(self, rows: Rows, threads: int) -> np.ndarray:
         """The `by_column` of a breakdown."""
-        return self._map_chunks(lambda blended: self._split_by_column(blended)[0], rows, threads)
+        return self._map_chunks(lambda outputs: self._split_by_column(outputs)[0], rows, threads)
 
     def member_titles(self, schema: Schema) -> dict[str, str]:
         """By each member's name in JSON."""
@@ -208,7 +214,7 @@ class AutoModel(Model):
         return [self.members[position] for position in order]
 
     @abstractmethod
-    def _split_by_column(self, blended: Blended) -> tuple[np.ndarray, np.ndarray]:
+    def _split_by_column(self, outputs: WeightedOutputs) -> tuple[np.ndarray, np.ndarray]:
         """The `by_column` and `of_neighbors` of a breakdown."""
 
     def _additive_parts(self, inputs: MemberInput) -> np.ndarray:

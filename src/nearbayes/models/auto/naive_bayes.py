@@ -56,10 +56,11 @@ class WeightedBayes(SeparatelyFitted):
         min_rows = 500 if examples.n_classes <= 30 else 50
         n_rows = int(np.clip(2_000_000 // (len(terms) * examples.n_classes + 1), min_rows, 8000))
         rows = bottom_k(training.hashes, n_rows)
-        bins = training.bins[np.ix_(terms, rows)] + starts[terms, None]
+        bins = training.bins[terms].take(rows, axis=1) + starts[terms, None]
         labels = examples.labels[rows]
-        log_ratios = if_other_class[bins]
-        log_ratios[:, np.arange(len(rows)), labels] = if_true_class[bins, labels]
+        log_ratios = if_other_class.take(bins, axis=0)
+        of_true_class = if_true_class.take(bins * examples.n_classes + labels)
+        log_ratios[:, np.arange(len(rows)), labels] = of_true_class
         if not examples.independent or examples.weights is not None:
             rows, log_ratios = _out_of_fold_log_ratios(training, terms, rows) or (rows, log_ratios)
 
@@ -94,7 +95,8 @@ class WeightedBayes(SeparatelyFitted):
 
     def _term_contributions(self, inputs: MemberInput, term: int) -> np.ndarray:
         features = self.features
-        contributions = self.table[features.term_starts[term] + features.bins(inputs.rows, term)]
+        table = self.table[features.term_starts[term] :]
+        contributions = table.take(features.bins(inputs.rows, term), axis=0)
         if inputs.unknown is not None:
             contributions[inputs.unknown[:, features.term_columns[term]]] = 0
         return contributions

@@ -16,7 +16,10 @@ from nearbayes.models.auto.member import Subsample
 from nearbayes.models.auto.transforms import quantize, top_indices
 
 BATCH_SIZE = 600
-ANCHORS = 200  # the rows of a batch whose neighbours are scored
+# A fold's distance only helps to set the members' weights, so on a large table it may be rougher.
+FOLD_BATCH_SIZE = 360
+MIN_ROWS_FOR_FOLD_BATCH = 2000
+ROWS_PER_ANCHOR = 3  # An anchor is a row of a batch whose neighbours are scored.
 INITIAL_VARIANCE = 6  # Small enough that, at first, every row has many likely neighbours.
 DIAGONAL_LEARNING_RATE = 0.25
 FULL_LEARNING_RATE = 0.15
@@ -25,14 +28,14 @@ MAX_FULL_FEATURES = 512
 MAX_COMPONENTS = 32
 
 
-class Projections(NamedTuple):
+class NCAProjections(NamedTuple):
     """Two quantized matrices of (features, components)."""
 
     diagonal: np.ndarray  # only selects and scales features
     full: np.ndarray  # mixes them too
 
 
-def fit_nca(subsample: Subsample) -> Projections:
+def fit_nca(subsample: Subsample) -> NCAProjections:
     """Learn a scale for each feature, and start the full matrix from those, reduced by PCA."""
     points = subsample.points
     n_features = points.shape[1]
@@ -60,7 +63,7 @@ def fit_nca(subsample: Subsample) -> Projections:
         eigenvalues[eigenvalues < 1e-9 * eigenvalues[-1]] = 0
         full = full @ eigenvectors[:, top_indices(eigenvalues, MAX_COMPONENTS)]
     full = full @ _ascend(points @ full, subsample, np.eye(full.shape[1]), FULL_LEARNING_RATE)
-    return Projections(finished(select_and_scale(MAX_DIAGONAL_FEATURES)), finished(full))
+    return NCAProjections(finished(select_and_scale(MAX_DIAGONAL_FEATURES)), finished(full))
 
 
 def _ascend(
@@ -71,14 +74,16 @@ def _ascend(
         return transform
     labels = subsample.examples.labels
     groups = subsample.examples.groups
+    is_rough = subsample.is_of_fold and len(points) >= MIN_ROWS_FOR_FOLD_BATCH
+    batch_size = FOLD_BATCH_SIZE if is_rough else BATCH_SIZE
     momentum = np.zeros_like(transform)
     second_moment = 0.0
     n_steps = min(max(10, isqrt(len(points) // 50)), 30)  # More rows overfit later.
     for step in range(n_steps):
         raise_if_cancelled()
         draw = 2 * step + transform.ndim
-        batch = bottom_k(subsample.hashes, BATCH_SIZE, draw)
-        n_anchors = len(bottom_k(subsample.hashes, ANCHORS, draw))
+        batch = bottom_k(subsample.hashes, batch_size, draw)
+        n_anchors = len(bottom_k(subsample.hashes[batch], batch_size // ROWS_PER_ANCHOR, draw))
         batch_groups = None if groups is None else groups[batch]
         gradient = nca_gradient(points[batch], labels[batch], n_anchors, transform, batch_groups)
         momentum = (momentum + gradient) / 2
@@ -102,25 +107,33 @@ def nca_gradient(
     """
     is_diagonal = transform.ndim == 1
     embedded = points * transform if is_diagonal else points @ transform
-    anchors = embedded[:n_anchors]
 
-    # (anchors, rows). One array holds -distance², then its exponential, then the pairs' weights.
-    pairs = anchors @ (2 * embedded.T)
-    pairs -= np.square(embedded).sum(axis=1)
-    np.fill_diagonal(pairs, -np.inf)
+    # (rows, anchors). One array holds -distance², then its exponential, then the pairs' weights.
+    # An anchor's own squared norm is left out, since it cancels in the anchor's probabilities.
+    with_norms = np.column_stack([embedded, np.einsum("ij,ij->i", embedded, embedded)])
+    pairs = with_norms @ np.column_stack([2 * embedded[:n_anchors], np.full(n_anchors, -1)]).T
+    np.fill_diagonal(pairs[:n_anchors], -np.inf)
     if groups is not None and np.ptp(groups):  # A new group will have no neighbours within itself.
-        pairs[groups[:n_anchors, None] == groups] = -np.inf
-    pairs -= pairs.max(axis=1, keepdims=True)
-    np.maximum(pairs, -50, out=pairs)
+        pairs[groups[:, None] == groups[:n_anchors]] = -np.inf
+    pairs -= pairs.max(axis=0)
+    pairs.clip(-50, 0, out=pairs)
     np.exp(pairs, out=pairs)
 
-    same_class = labels[:n_anchors, None] == labels
-    total = pairs.sum(axis=1, keepdims=True)
-    p_same_class = np.einsum("ij,ij->i", pairs, same_class)[:, None] / total
-    pairs *= p_same_class - same_class
-    pairs /= total * (p_same_class + 0.1) * n_anchors
+    classes, codes = np.unique(labels, return_inverse=True)
+    is_of_class = (classes[:, None] == labels[:n_anchors]).astype(float)
+    factors = is_of_class.take(codes, axis=0)
+    totals = np.ones(len(pairs)) @ pairs
+    p_same_class = np.einsum("ij,ij->j", pairs, factors) / totals
+    by_class = (p_same_class - is_of_class) / (totals * (p_same_class + 0.1) * n_anchors)
+    pairs *= by_class.take(codes, axis=0, out=factors, mode="clip")
 
-    # The sum of pairs[i, j] (x_i - x_j)(x_i - x_j)' transform. Each row of `pairs` sums to 0.
-    by_point = pairs.sum(axis=0)[:, None] * embedded - pairs.T @ anchors
-    by_point[:n_anchors] -= pairs @ embedded
-    return (points * by_point).sum(axis=0) if is_diagonal else points.T @ by_point
+    # The sum of pairs[i, j] (x_i - x_j)(x_i - x_j)' transform. Each column of `pairs` sums to 0.
+    anchors = points[:n_anchors]
+    row_sums = pairs @ np.ones(n_anchors)
+    neighbor_sums = pairs.T @ points
+    if is_diagonal:
+        return (
+            row_sums @ np.square(points) - 2 * (anchors * neighbor_sums).sum(axis=0)
+        ) * transform
+    cross = anchors.T @ neighbor_sums
+    return ((points.T * row_sums) @ points - cross - cross.T) @ transform

@@ -1,7 +1,8 @@
 """The nearest-neighbour members: a kernel-weighted vote in a space learned by NCA."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -29,11 +30,13 @@ N_NEIGHBORS = 48
 GAMMAS = (1.0, 2.0, 3.5, 6.0, 10.0, 17.0, 30.0)  # the candidates for the kernel's coefficient
 PRIOR_VOTES = 0.1  # Shared out by the prior, so that a class with no neighbour stays possible.
 MAX_ROWS_TO_SKIP_BLANKS = 30_000  # Past this, such a search meets too many ties to be quick.
+_VOTE_QUANTUM = 2.0**-24  # Votes are multiples of this, so that their sums are exact in any order.
 
 
 class _GammaScores(NamedTuple):
-    """Each is (validation rows, GAMMAS)."""
+    """The first two axes of each are (validation rows, GAMMAS)."""
 
+    contributions: np.ndarray
     brier: np.ndarray
     effective_k: np.ndarray
 
@@ -66,32 +69,21 @@ class _NeighborsMember(SeparatelyFitted):
         require(self.projection.shape[1], "a distance is out of range")
 
     def contributions(self, inputs: MemberInput, threads: int) -> np.ndarray:
-        def log_ratios(neighbors: Neighborhoods) -> tuple[np.ndarray]:
-            votes = self._votes(neighbors, self.gamma)
-            return (np.log(self._posterior_ratios(neighbors, votes)),)
-
-        return self._search(inputs, log_ratios, threads)[0]
+        by_class, _ = self._search(inputs, partial(self._count_votes, [self.gamma]), threads)
+        return np.log(self._posterior_ratios(by_class[:, 0]))
 
     def tuning_result(
         self, inputs: MemberInput, validation: Examples, threads: int
     ) -> _GammaScores:
-        def score(neighbors: Neighborhoods) -> _GammaScores:
-            brier, effective_k = np.empty((2, len(neighbors.queries), len(GAMMAS)))
-            labels = validation.labels[neighbors.queries]
-            for position, gamma in enumerate(GAMMAS):
-                votes = self._votes(neighbors, gamma)
-                errors = self._posterior_ratios(neighbors, votes) * np.exp(self.baseline)
-                errors[np.arange(len(errors)), labels] -= 1
-                brier[:, position] = np.square(errors).sum(axis=1)
-                sums = np.bincount(neighbors.entry_queries, votes * neighbors.counts)
-                squares = np.bincount(neighbors.entry_queries, votes**2 * neighbors.counts)
-                effective_k[:, position] = sums**2 / squares.clip(1e-300)
-            return _GammaScores(brier, effective_k)
-
-        brier, effective_k = self._search(inputs, score, threads, collapse=False)
+        by_class, squares = self._search(inputs, partial(self._count_votes, GAMMAS), threads)
+        ratios = self._posterior_ratios(by_class)
+        errors = ratios * np.exp(self.baseline)
+        errors[np.arange(len(errors)), :, validation.labels] -= 1
+        brier = np.einsum("rgc,rgc->rg", errors, errors)
         if validation.weights is not None:
-            brier = brier * validation.weights[:, None]
-        return _GammaScores(brier, effective_k)
+            brier *= validation.weights[:, None]
+        effective_k = np.square(np.einsum("rgc->rg", by_class)) / squares.clip(1e-300)
+        return _GammaScores(np.log(ratios), brier, effective_k)
 
     def tuned(self, results: Sequence[_GammaScores]) -> Self:
         """With the gamma of the best Brier score. Those within 1.96 standard errors do as well."""
@@ -106,6 +98,15 @@ class _NeighborsMember(SeparatelyFitted):
         k_range = int(median_k[is_as_good].min()), int(median_k[is_as_good].max())
         return replace(self, gamma=GAMMAS[best], k=int(median_k[best]), equally_good=k_range)
 
+    def tuned_like(self, other: Self) -> Self:
+        return replace(self, gamma=other.gamma)
+
+    def validation_contributions(self, result: _GammaScores) -> np.ndarray:
+        return result.contributions[:, GAMMAS.index(self.gamma)]
+
+    def without_index(self) -> Self:
+        return replace(self, _index=None)
+
     def with_examples(self, examples: Examples) -> Self:
         return replace(self, examples=examples, _index=None)
 
@@ -113,7 +114,8 @@ class _NeighborsMember(SeparatelyFitted):
         """A distance is in the learned space, so it means something only relative to the others."""
 
         def nearest(neighbors: Neighborhoods) -> tuple[np.ndarray]:
-            votes = self._votes(neighbors, self.gamma) * neighbors.counts
+            (votes,) = self._votes([self.gamma], neighbors)
+            votes *= neighbors.counts
             lists = np.empty(len(neighbors.queries), object)
             for query in range(len(lists)):
                 lists[query] = self._merge_duplicates(neighbors, votes, query)[:SIMILAR_ROWS]
@@ -142,29 +144,45 @@ class _NeighborsMember(SeparatelyFitted):
         distances = feature_scales * features.mean_differences
         return np.bincount(features.feature_columns, distances, features.n_columns)
 
-    def _votes(self, neighbors: Neighborhoods, gamma: float) -> np.ndarray:
-        """For each entry, the vote of one of the rows that it stands for."""
+    def _votes(self, gammas: Iterable[float], neighbors: Neighborhoods) -> Iterator[np.ndarray]:
+        """For each gamma: each entry's vote, which is that of one of the rows it stands for."""
         squares = np.square(neighbors.distances)
         starts = neighbors.starts[:-1]
-        nearest = squares[starts]
+        sizes = np.diff(neighbors.starts)
         farthest = np.maximum.reduceat(squares, starts)
         scales = np.where(farthest > 0, farthest, 1)
-        excess = (squares - nearest[neighbors.entry_queries]) / scales[neighbors.entry_queries]
-        votes = np.exp(-gamma * excess)
-        if self.examples.weights is not None:
-            votes *= self.examples.weights[neighbors.rows]
-        # Rounded, so that their sums are exact in any order.
-        return np.rint(votes * 2.0**24) / 2.0**24
+        excess = (squares - squares[starts].repeat(sizes)) / scales.repeat(sizes)
+        weights = 1 if self.examples.weights is None else self.examples.weights[neighbors.rows]
+        steps = weights / _VOTE_QUANTUM
+        for gamma in gammas:
+            votes = np.exp(-gamma * excess)
+            votes *= steps
+            np.rint(votes, out=votes)
+            votes *= _VOTE_QUANTUM
+            yield votes
 
-    def _posterior_ratios(self, neighbors: Neighborhoods, votes: np.ndarray) -> np.ndarray:
-        """(queries, classes): P(class | votes) / P(class)."""
-        prior = np.exp(self.baseline)
+    def _count_votes(
+        self, gammas: Sequence[float], neighbors: Neighborhoods
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The sums of votes, (queries, gammas, classes), and of squared votes over all classes."""
         n_queries = len(neighbors.queries)
-        cells = neighbors.entry_queries * len(prior) + self.examples.labels[neighbors.rows]
-        sums = np.bincount(cells, votes * neighbors.counts, n_queries * len(prior))
-        by_class = sums.reshape(n_queries, -1)
-        totals = by_class.sum(axis=1, keepdims=True)
-        return (by_class / prior + self.prior_votes) / (totals + self.prior_votes)
+        n_classes = len(self.baseline)
+        cells = neighbors.entry_queries * n_classes + self.examples.labels[neighbors.rows]
+        counts = neighbors.counts.astype(float)
+        by_class = np.empty((n_queries, len(gammas), n_classes))
+        squares = np.empty((n_queries, len(gammas)))
+        for position, votes in enumerate(self._votes(gammas, neighbors)):
+            totals = votes * counts
+            sums = np.bincount(cells, totals, n_queries * n_classes)
+            by_class[:, position] = sums.reshape(n_queries, n_classes)
+            totals *= votes
+            squares[:, position] = np.add.reduceat(totals, neighbors.starts[:-1])
+        return by_class, squares
+
+    def _posterior_ratios(self, by_class: np.ndarray) -> np.ndarray:
+        """P(class | votes) / P(class), from sums of votes whose last axis is the classes."""
+        totals = np.einsum("...c->...", by_class)[..., None]
+        return (by_class / np.exp(self.baseline) + self.prior_votes) / (totals + self.prior_votes)
 
     def _search(
         self, inputs: MemberInput, reduce: Reducer, threads: int, collapse: bool = True

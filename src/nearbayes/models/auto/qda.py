@@ -1,6 +1,7 @@
 """The member that models correlations: regularised quadratic discriminant analysis (QDA)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import isqrt
 from typing import Annotated, NamedTuple, Self
 
@@ -54,7 +55,8 @@ class StudentQDA(SeparatelyFitted):
 
     @classmethod
     def fit(cls, training: TrainingFold) -> Self:
-        points, examples, _ = training.subsample
+        points = training.subsample.points
+        examples = training.subsample.examples
         labels = examples.labels
         n_classes = examples.n_classes
         sample_weight = effective_weights(examples)
@@ -125,18 +127,53 @@ class StudentQDA(SeparatelyFitted):
         """Change `residuals` to give the marginal density of the known features; return its scales.
 
         With the unknown residuals at their conditional means, the Mahalanobis distance is that of
-        the rest. With P the precision, det(covariance of the rest) = det(P among the unknown)
-        times det(covariance).
+        the rest. With covariance S, precision P, known features k and unknown features u,
+
+            conditional means = -P[u, u]⁻¹ P[u, k] r[k] = S[u, k] S[k, k]⁻¹ r[k]
+            det S[k, k] = det P[u, u] det S
+
+        so each row solves whichever system is the smaller.
         """
-        precisions = self.whiteners @ self.whiteners
         residuals[:, unknown] = 0
-        right_sides = residuals @ precisions
+        right_sides = residuals @ self._precisions
         # (rows, classes): the change in the log determinant, which the known features share.
         corrections = (unknown[:, None] * self.log_scales).sum(axis=2)
-        for rows, features in group_by_count(unknown):
-            blocks = precisions[:, features[:, :, None], features[:, None, :]]
-            solutions = np.linalg.solve(blocks, right_sides[:, rows[:, None], features, None])
-            residuals[:, rows[:, None], features] = quantize(-solutions[..., 0])
-            corrections[rows] += np.linalg.slogdet(blocks)[1].T / 2
-        corrections /= (~unknown).sum(axis=1).clip(1)[:, None]
+        n_known = (~unknown).sum(axis=1, keepdims=True)
+        is_mostly_known = 2 * n_known >= unknown.shape[1]
+
+        for rows, features in group_by_count(unknown & is_mostly_known):
+            cells = np.s_[:, rows[:, None], features]
+            solutions, log_determinants = _solve(self._precisions, features, right_sides[cells])
+            residuals[cells] = quantize(-solutions)
+            corrections[rows] += log_determinants.T / 2
+
+        covariances, log_determinant = self._covariances
+        for rows, features in group_by_count(~unknown & ~is_mostly_known):
+            cells = np.s_[:, rows[:, None], features]
+            solutions, log_determinants = _solve(covariances, features, residuals[cells])
+            # A product for each row, so that its rounding does not depend on the batch.
+            means = solutions[:, :, None] @ covariances.take(features, axis=1)
+            residuals[:, rows] = quantize(means[:, :, 0])
+            corrections[rows] += (log_determinants.T - log_determinant) / 2
+
+        corrections /= n_known.clip(1)
         return (self.log_scales[:, None] + corrections.T[..., None]) * ~unknown
+
+    @cached_property
+    def _precisions(self) -> np.ndarray:
+        return self.whiteners @ self.whiteners
+
+    @cached_property
+    def _covariances(self) -> tuple[np.ndarray, np.ndarray]:
+        """With their log determinants."""
+        return np.linalg.inv(self._precisions), -np.linalg.slogdet(self._precisions).logabsdet
+
+
+def _solve(
+    matrices: np.ndarray, features: np.ndarray, right_sides: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each class and row, the solution and the log determinant of the block of its features."""
+    cells = features[:, :, None] * matrices.shape[2] + features[:, None, :]
+    blocks = matrices.reshape(len(matrices), -1).take(cells, axis=1)
+    solutions = np.linalg.solve(blocks, right_sides[..., None])[..., 0]
+    return solutions, np.linalg.slogdet(blocks).logabsdet

@@ -13,7 +13,7 @@ from nearbayes.models.auto.duplicates import DuplicateMean
 from nearbayes.models.auto.ensemble import fit_ensemble
 from nearbayes.models.auto.kriging import CurveKriging, RidgeKriging, TargetKriging
 from nearbayes.models.auto.member import Member, MemberInput, MemberOutputs
-from nearbayes.models.auto.model import AutoModel, Blended
+from nearbayes.models.auto.model import AutoModel, WeightedOutputs
 from nearbayes.models.auto.scorecard import ScorecardMember
 from nearbayes.models.auto.settings import AutoSettings
 from nearbayes.models.auto.spreads import blend_spreads, spread_shares
@@ -36,14 +36,14 @@ _MIN_SHARE = 1e-100  # It counts only for a row that lies right at the mean.
 
 
 @dataclass(frozen=True, eq=False)
-class _Scaled:
+class _WithTargetScale:
     """A base class, so that a model file has the scale before the members that share it."""
 
     scale: RobustScale
 
 
 @dataclass(frozen=True, eq=False)
-class AutoRegression(AutoModel, _Scaled):
+class AutoRegression(AutoModel, _WithTargetScale):
     """The members work in standard deviations of the target. All else is in the target's unit."""
 
     member_kinds = MEMBERS
@@ -67,8 +67,8 @@ class AutoRegression(AutoModel, _Scaled):
         if not self.members:
             return Predictions(self.responses(rows, threads))
 
-        def combine(blended: Blended) -> np.ndarray:
-            return np.column_stack([self.loss.link(self._blend(blended)), self._spreads(blended)])
+        def combine(outputs: WeightedOutputs) -> np.ndarray:
+            return np.column_stack([self.loss.link(self._blend(outputs)), self._spreads(outputs)])
 
         responses, spreads = np.hsplit(self._map_chunks(combine, rows, threads), [1])
         return Predictions(responses.copy(), spreads=spreads[:, 0].copy())
@@ -81,11 +81,11 @@ class AutoRegression(AutoModel, _Scaled):
     def _is_needed(self) -> np.ndarray:
         return self.weights + spread_shares(self.members, self.weights) > 0
 
-    def _spreads(self, blended: Blended) -> np.ndarray:
+    def _spreads(self, outputs: WeightedOutputs) -> np.ndarray:
         """A row that has lost all its cells is as uncertain as the target itself."""
-        spreads = blend_spreads(self.members, self.weights, blended.dense)
-        if blended.inputs.unknown is not None:
-            lost = self.missing_value_weights.missing_fractions(blended.inputs.unknown)
+        spreads = blend_spreads(self.members, self.weights, outputs.dense)
+        if outputs.inputs.unknown is not None:
+            lost = self.missing_value_weights.missing_fractions(outputs.inputs.unknown)
             spreads = np.where(lost > 0, np.sqrt((1 - lost) * spreads**2 + lost**2), spreads)
         return self.unit * spreads
 
@@ -99,13 +99,13 @@ class AutoRegression(AutoModel, _Scaled):
                 weights *= 1 - shares[:, None]
                 weights[:, position] = shares
 
-    def _split_by_column(self, blended: Blended) -> tuple[np.ndarray, np.ndarray]:
+    def _split_by_column(self, outputs: WeightedOutputs) -> tuple[np.ndarray, np.ndarray]:
         """What the neighbours add to the additive parts goes to the columns that chose them."""
-        by_member = blended.contributions * blended.weights[..., None]
+        by_member = outputs.contributions * outputs.weights[..., None]
         of_dense, of_texts = np.hsplit(by_member, [len(self.members)])
-        by_column = self._additive_parts(blended.inputs)
+        by_column = self._additive_parts(outputs.inputs)
         rest = of_dense.sum(axis=1) - by_column.sum(axis=1)
-        by_column += self._position_shares(blended.inputs)[..., None] * rest[:, None]
+        by_column += self._position_shares(outputs.inputs)[..., None] * rest[:, None]
         by_text = of_texts[:, 0::2] + of_texts[:, 1::2]
         return np.hstack([by_column, by_text]), np.zeros(rest.shape)
 

@@ -33,7 +33,8 @@ class ScorecardMember(JointlyFitted):
         from nearbayes.models.scorecard.training import ScorecardTrainer
 
         trainer = ScorecardTrainer(table.examples, table.hashes, table.loss, table.seed)
-        hyperparameters, fold_fits = trainer.tune(table.folds)
+        hyperparameters, fold_fits = trainer.tune(table.scorecard_folds)
+        fold_fits = fold_fits[: len(table.folds)]
         fits = [trainer.fit(hyperparameters, MAX_BAG_SIZE), *(fold.fit for fold in fold_fits)]
         return [cls(trainer.scorecard(fit)) for fit in fits]
 

@@ -38,7 +38,10 @@ class AutoSettings(Settings):
 
 
 def _model_class(is_regression: bool) -> "type[AutoClassification | AutoRegression]":
-    from nearbayes.models.auto.classification import AutoClassification
-    from nearbayes.models.auto.regression import AutoRegression
+    if is_regression:
+        from nearbayes.models.auto.regression import AutoRegression
 
-    return AutoRegression if is_regression else AutoClassification
+        return AutoRegression
+    from nearbayes.models.auto.classification import AutoClassification
+
+    return AutoClassification

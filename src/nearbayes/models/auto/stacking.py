@@ -15,7 +15,7 @@ import numpy as np
 
 from nearbayes.core.hashing import hash_integers
 from nearbayes.core.messages import say
-from nearbayes.core.threads import map_on_threads
+from nearbayes.core.threads import map_on_threads, one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.data.sampling import bottom_k
@@ -31,7 +31,11 @@ from nearbayes.models.auto.member import (
     TrainingFold,
     TrainingTable,
 )
-from nearbayes.models.auto.missing_values import MissingValueWeights, random_mask
+from nearbayes.models.auto.missing_values import (
+    LazyMissingValueWeights,
+    MissingValueWeights,
+    random_mask,
+)
 from nearbayes.models.auto.spreads import blend_spreads
 from nearbayes.models.blend import dispersion, effective_weights, fit_blend_weights
 from nearbayes.models.losses import Loss
@@ -43,6 +47,8 @@ IMPUTATION_ROWS = 5000  # for the correlations that impute blanks
 MAX_VALIDATION_SCORES = 150_000  # rows times outputs
 MAX_MASKED_ROWS = 3000
 MAX_MASKS_PER_ROW = 4
+# Step 4 waits until its weights are needed, unless the folds would hold too much memory meanwhile.
+MAX_CELLS_TO_DEFER = 500_000
 # On fewer rows of a numeric target, most of the work holds the GIL, and threads lose time.
 MIN_ROWS_FOR_KRIGING_THREADS = 3000
 L2_REGULARIZATION = 20.0  # towards the default shares
@@ -52,15 +58,21 @@ SCALE_L2_REGULARIZATION = 3.0  # of the sum of the weights, towards 1
 DUPLICATES_L2_REGULARIZATION = 10.0  # towards 0
 
 
-class Blend(NamedTuple):
+class StackingResult(NamedTuple):
     members: list[Member]
     weights: np.ndarray
     out_of_fold: OutOfFold[Any] | None  # Its scores are without the baseline.
 
 
-class _FoldMembers(NamedTuple):
-    members: list[SeparatelyFitted]
-    tuning_results: list[Any]  # by member
+class FittedMember(NamedTuple):
+    member: Member
+    # To its fold's validation rows, if tuning has found them already.
+    contributions: np.ndarray | None = None
+
+
+class _UntunedMember(NamedTuple):
+    member: SeparatelyFitted
+    tuning_result: Any
 
 
 class Stacker:
@@ -88,8 +100,13 @@ class Stacker:
         for term in range(len(self._bins)):
             self._bins[term] = self.features.bins(rows, term)
 
-        # There are none if each class has only one row, group or time.
-        folds = list(inner_folds(examples, hashes))
+        # Predicting needs none of what this imports.
+        from nearbayes.models.scorecard.training import TIMES_ENOUGH
+
+        # A scorecard alone has the same folds, so an evaluation tunes it only once. The other
+        # members need fewer. There are none if each class has only one row, group or time.
+        self._scorecard_folds = list(map(Fold._make, inner_folds(examples, hashes, TIMES_ENOUGH)))
+        folds = self._scorecard_folds[: len(list(inner_folds(examples, hashes)))]
         max_rows = max(20, MAX_VALIDATION_SCORES // self._n_outputs // max(1, len(folds)))
         self._folds = [
             Fold(training, validation[np.sort(bottom_k(hashes[validation], max_rows))])
@@ -101,13 +118,19 @@ class Stacker:
 
     def fit_members(
         self, kinds: Sequence[type[Member]], seed: int
-    ) -> tuple[list[Member], list[list[Member]]]:
+    ) -> tuple[list[Member], list[list[FittedMember]]]:
         """The tuned members of all the rows, and those of each fold."""
         joint = [cast(type[JointlyFitted], kind) for kind in kinds if hasattr(kind, "fit_folds")]
         separate = [cast(type[SeparatelyFitted], kind) for kind in kinds if kind not in joint]
         independent = [kind for kind in separate if kind.builds_on is None]
         table = TrainingTable(
-            self._examples, self._hashes, self._loss, self.baseline, self._folds, seed
+            self._examples,
+            self._hashes,
+            self._loss,
+            self.baseline,
+            self._folds,
+            self._scorecard_folds,
+            seed,
         )
         # Everything is learned afresh in a fold: a distance fitted to a row's label flatters it.
         folds = [Fold.of_all_rows(len(self._examples)), *self._folds]
@@ -115,25 +138,37 @@ class Stacker:
         jobs += [partial(self._fit_fold, independent, fold) for fold in folds]
         done = self._run(jobs)
 
-        by_kind: dict[type[Member], Sequence[Member]] = dict(zip(joint, done, strict=False))
+        by_kind: dict[type[Member], list[FittedMember]] = {
+            kind: list(map(FittedMember, members))
+            for kind, members in zip(joint, done, strict=False)
+        }
         by_kind.update(_tuned(independent, done[len(joint) :]))
         for kind in separate:
             if kind.builds_on is not None:
                 bases = zip(folds, by_kind[kind.builds_on], strict=True)
-                jobs = [partial(self._fit_fold, [kind], fold, base) for fold, base in bases]
+                jobs = [partial(self._fit_fold, [kind], fold, base.member) for fold, base in bases]
                 by_kind.update(_tuned([kind], self._run(jobs)))
         by_fold = [[by_kind[kind][fold] for kind in kinds] for fold in range(len(folds))]
-        return by_fold[0], by_fold[1:]
+        return [fitted.member for fitted in by_fold[0]], by_fold[1:]
 
-    def fit_weights(self, members: list[Member], fold_members: list[list[Member]]) -> Blend:
+    def fit_weights(
+        self, members: list[Member], fold_members: list[list[FittedMember]]
+    ) -> StackingResult:
         def run(fold: int) -> MemberOutputs:
-            return self._outputs(fold_members[fold], self._inputs(self._folds[fold].validation))
+            of_fold = [fitted.member for fitted in fold_members[fold]]
+            known = [fitted.contributions for fitted in fold_members[fold]]
+            inputs = self._inputs(self._folds[fold].validation)
+            is_needed = np.array([contributions is None for contributions in known], bool)
+            outputs = MemberOutputs.of(of_fold, inputs, self._n_outputs, self._threads, is_needed)
+            for position in np.flatnonzero(~is_needed):
+                outputs.contributions[:, position] = known[position]
+            return outputs
 
         shares = np.array([member.default_share for member in members])
         outputs = map_on_threads(run, range(len(self._folds)), self._threads, say("Tuning"))
         record = score_folds(self._examples, self._folds, outputs, lambda of, _: of.contributions)
         if not record:
-            return Blend(members, shares / shares.sum(), None)
+            return StackingResult(members, shares / shares.sum(), None)
 
         by_member = np.ascontiguousarray(record.scores.swapaxes(0, 1))
         is_blended = (shares > 0) & by_member.any(axis=(1, 2))
@@ -169,14 +204,35 @@ class Stacker:
             elif isinstance(member, DuplicateMean):
                 members[position] = member.with_best_prior(record.positions, scores[:, 0])
                 weights[position] = 1
-        return Blend(members, weights, record.with_scores(scores))
+        return StackingResult(members, weights, record.with_scores(scores))
 
     def fit_missing_value_weights(
-        self, members: list[Member], fold_members: list[list[Member]], weights: np.ndarray
+        self, members: list[Member], fold_members: list[list[FittedMember]], weights: np.ndarray
     ) -> MissingValueWeights:
         linear = MissingValueWeights.linear(self._importance(members, weights), weights)
         if not members or not self._folds:
             return linear
+        by_fold = [[fitted.member for fitted in of_fold] for of_fold in fold_members]
+        if len(self._examples) * self.features.n_columns > MAX_CELLS_TO_DEFER:
+            return self._refitted(linear, by_fold, weights)
+        by_fold = [[member.without_index() for member in of_fold] for of_fold in by_fold]
+        return LazyMissingValueWeights(linear, partial(self._refitted, linear, by_fold, weights))
+
+    def in_sample_scores(self, members: list[Member]) -> np.ndarray:
+        """(rows, outputs), without the baseline, by the jointly fitted members alone.
+
+        The others have each row as its own neighbour, and so would nearly repeat its target.
+        """
+        joint = [member for member in members if hasattr(member, "fit_folds")]
+        if not joint:
+            return np.zeros((len(self._examples), self._n_outputs))
+        outputs = self._outputs(joint, self._inputs(np.arange(len(self._examples))))
+        return outputs.contributions.mean(axis=1)
+
+    @one_blas_thread()
+    def _refitted(
+        self, linear: MissingValueWeights, fold_members: list[list[Member]], weights: np.ndarray
+    ) -> MissingValueWeights:
         column_hashes = self._column_hashes()
         max_rows = min(MAX_MASKED_ROWS, MAX_VALIDATION_SCORES // 3 // self._n_outputs)
         folds = []
@@ -205,23 +261,12 @@ class Stacker:
             weights,
         )
 
-    def in_sample_scores(self, members: list[Member]) -> np.ndarray:
-        """(rows, outputs), without the baseline, by the jointly fitted members alone.
-
-        The others have each row as its own neighbour, and so would nearly repeat its target.
-        """
-        joint = [member for member in members if hasattr(member, "fit_folds")]
-        if not joint:
-            return np.zeros((len(self._examples), self._n_outputs))
-        outputs = self._outputs(joint, self._inputs(np.arange(len(self._examples))))
-        return outputs.contributions.mean(axis=1)
-
     def _run(self, jobs: list[Callable[[], Any]]) -> list[Any]:
         return map_on_threads(lambda job: job(), jobs, self._threads, say("Tuning"))
 
     def _fit_fold(
         self, kinds: Sequence[type[SeparatelyFitted]], fold: Fold, base_member: Member | None = None
-    ) -> _FoldMembers:
+    ) -> list[_UntunedMember]:
         examples = self._examples[fold.training]
         hashes = self._hashes[fold.training]
         sampled = bottom_k(hashes, max(2000, SUBSAMPLE_CELLS // (self.features.n_features + 64)))
@@ -233,16 +278,16 @@ class Stacker:
             self.baseline,
             hashes,
             self._bins[:, fold.training],
-            Subsample(points, examples[sampled], hashes[sampled]),
+            Subsample(points, examples[sampled], hashes[sampled], len(fold.validation) > 0),
             base_member,
         )
         members = [kind.fit(training) for kind in kinds]
         if not len(fold.validation):
-            return _FoldMembers(members, [])
+            return [_UntunedMember(member, None) for member in members]
         inputs = self._inputs(fold.validation)
         validation = self._examples[fold.validation]
         results = [member.tuning_result(inputs, validation, self._threads) for member in members]
-        return _FoldMembers(members, results)
+        return list(map(_UntunedMember, members, results))
 
     def _outputs(self, members: list[Member], inputs: MemberInput) -> MemberOutputs:
         return MemberOutputs.of(members, inputs, self._n_outputs, self._threads)
@@ -274,13 +319,16 @@ class Stacker:
 
 
 def _tuned(
-    kinds: Sequence[type[SeparatelyFitted]], fitted: Sequence[_FoldMembers]
-) -> dict[type[Member], Sequence[Member]]:
-    """Each kind's member of all the rows and of each fold, as `fitted` has them."""
-    by_kind: dict[type[Member], Sequence[Member]] = {}
-    for position, kind in enumerate(kinds):
-        results = [fold.tuning_results[position] for fold in fitted[1:]]
-        by_kind[kind] = [fold.members[position].tuned(results) for fold in fitted]
+    kinds: Sequence[type[SeparatelyFitted]], by_fold: Sequence[list[_UntunedMember]]
+) -> dict[type[Member], list[FittedMember]]:
+    """Each kind's member of all the rows, and then that of each fold, as `by_fold` has them."""
+    by_kind: dict[type[Member], list[FittedMember]] = {}
+    for kind, (final, *of_folds) in zip(kinds, zip(*by_fold, strict=True), strict=True):
+        tuned = final.member.tuned([result for _, result in of_folds])
+        by_kind[kind] = [FittedMember(tuned)]
+        for member, result in of_folds:
+            member = member.tuned_like(tuned)
+            by_kind[kind].append(FittedMember(member, member.validation_contributions(result)))
     return by_kind
 
 

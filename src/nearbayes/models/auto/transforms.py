@@ -27,7 +27,9 @@ def quantize(values: np.ndarray) -> np.ndarray:
     BLAS adds in an order that depends on the batch size and the threads. When nothing rounds,
     the order cannot matter, and equal rows stay exactly equal.
     """
-    return np.rint(values / QUANTUM) * QUANTUM
+    steps = np.rint(values * (1 / QUANTUM))
+    steps *= QUANTUM
+    return steps
 
 
 def top_indices(scores: np.ndarray, limit: int) -> np.ndarray:
@@ -151,6 +153,8 @@ def impute(z_scores: np.ndarray, precision: np.ndarray) -> np.ndarray:
     not exist, and the members that use correlations would read a great deal into that.
     """
     is_blank = np.isnan(z_scores)
+    if not is_blank.any():
+        return quantize(z_scores)
     filled = np.where(is_blank, 0, z_scores)
     if not len(precision):
         return quantize(filled)
