@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
 from itertools import compress
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -57,8 +58,9 @@ class RawColumn:
         require_polars()
         self._name = cells.name
         self._cells = cells.alias("cell")  # polars would take a name such as * for a pattern.
+        self._dtype = cells.dtype  # polars builds and checks an Enum whenever it is asked for one.
         self._compact = compact
-        self._stored_numbers = self._cells if cells.dtype.is_numeric() else stored_numbers
+        self._stored_numbers = self._cells if self._dtype.is_numeric() else stored_numbers
         self._uses_default_missing = missing is None
         self._missing = ["", *(MISSING_VALUES if missing is None else missing)]
         # Numbers among the missing values are compared by value, so -999 also matches -999.0.
@@ -66,7 +68,7 @@ class RawColumn:
 
     def count_cells(self) -> CellCounts:
         cells = self._cells
-        if cells.dtype in (pl.Date, pl.Datetime):
+        if self._dtype in (pl.Date, pl.Datetime):
             return CellCounts(
                 n_rows=len(cells),
                 n_filled=cells.count(),
@@ -94,12 +96,12 @@ class RawColumn:
         """How often each trimmed cell occurs, but for numbers and dates. None if too many do."""
         cells = self._cells
         spellings = Counter[str]()
-        if cells.dtype.is_temporal() or (cells.dtype.is_numeric() and not include_numbers):
+        if self._dtype.is_temporal() or (self._dtype.is_numeric() and not include_numbers):
             return spellings
-        if cells.dtype == pl.Enum:
-            values = enum_values(cells).to_list()
+        if self._dtype == pl.Enum:
+            values = self._categories
             frequencies = self._enum_counts.tolist()
-        elif cells.dtype == pl.String and self._plain_words is not None:
+        elif self._dtype == pl.String and self._plain_words is not None:
             return Counter(filter(None, cells.to_list()))
         elif not include_numbers and self._all_plain_numbers:
             return spellings
@@ -107,7 +109,7 @@ class RawColumn:
             distinct = cells.value_counts().drop_nulls() if include_numbers else self._other_cells
             if len(distinct) > 2 * MAX_SPELLINGS:  # Trimming may yet merge half of them.
                 return None
-            values = as_text(distinct["cell"]).to_list()
+            values = tuple(as_text(distinct["cell"]).to_list())
             frequencies = distinct["count"].to_list()
         for value, frequency in zip(values, frequencies, strict=True):
             if frequency and value and value.strip() not in self._missing:
@@ -119,7 +121,7 @@ class RawColumn:
     ) -> tuple[pl.Series, UnparsedCells | None]:
         """The typed values, and any cells that did not parse. `locate` names a row in messages."""
         if parser.kind == "category":
-            stays_enum = self._compact and self._cells.dtype == pl.Enum
+            stays_enum = self._compact and self._dtype == pl.Enum
             levels = self._clean_enum if stays_enum else self._clean_text
             return levels.alias(self._name), None
         if parser.kind == "number":
@@ -135,6 +137,10 @@ class RawColumn:
         return values.alias(self._name), unparsed
 
     @cached_property
+    def _categories(self) -> tuple[str, ...]:
+        return tuple(cast(pl.Enum, self._dtype).categories.to_list())
+
+    @cached_property
     def _enum_counts(self) -> np.ndarray:
         return enum_counts(self._cells)
 
@@ -142,9 +148,9 @@ class RawColumn:
     def _plain_words(self) -> tuple[str, ...] | None:
         """A fast path: the distinct cells, if they are cheap to find and are all clean words."""
         cells = self._cells
-        is_short_text = cells.dtype == pl.String and len(cells) < _MAX_PYTHON_CELLS
-        if cells.dtype == pl.Enum:
-            words = tuple(compress(enum_values(cells).to_list(), self._enum_counts))
+        is_short_text = self._dtype == pl.String and len(cells) < _MAX_PYTHON_CELLS
+        if self._dtype == pl.Enum:
+            words = tuple(compress(self._categories, self._enum_counts))
         elif is_short_text and not self._plain_numbers.count():
             words = tuple(sorted(set(cells.to_list()) - {None}))
         else:
@@ -158,9 +164,9 @@ class RawColumn:
             stays_integer = self._compact and not self._sentinels
             return self._stored_numbers if stays_integer else _to_floats(self._stored_numbers)
         cells = self._cells
-        if cells.dtype == pl.String and starts_with_numbers(cells):
+        if self._dtype == pl.String and starts_with_numbers(cells):
             return _to_floats(cells)
-        return cells.clear().cast(pl.Float64).clear(len(cells))  # all null
+        return pl.Series("cell", dtype=pl.Float64).clear(len(cells))  # all null
 
     @property
     def _all_plain_numbers(self) -> bool:
@@ -172,7 +178,7 @@ class RawColumn:
         cells = self._cells
         if self._plain_numbers.count():
             cells = cells.filter(self._plain_numbers.is_null())
-        if cells.dtype == pl.Enum:
+        if self._dtype == pl.Enum:
             distinct = pl.DataFrame({"cell": enum_values(cells), "count": self._enum_counts})
             distinct = distinct.filter(distinct["count"] > 0)
         else:
@@ -182,7 +188,7 @@ class RawColumn:
     @cached_property
     def _clean_text(self) -> pl.Series:
         """The cells as trimmed text, with null for missing values."""
-        if self._cells.dtype == pl.Enum:
+        if self._dtype == pl.Enum:
             return as_text(self._clean_enum)
         text = as_text(self._cells)
         # Use what counting has cached, but do not compute it just for this.
@@ -197,10 +203,9 @@ class RawColumn:
 
     @cached_property
     def _clean_enum(self) -> pl.Series:
-        categories = enum_values(self._cells)
-        if _are_clean(tuple(categories.to_list()), tuple(self._missing)):
+        if _are_clean(self._categories, tuple(self._missing)):
             return self._cells
-        cleaned = self._clean(categories)
+        cleaned = self._clean(enum_values(self._cells))
         dtype = pl.Enum(cleaned.drop_nulls().unique())
         return cleaned.cast(dtype).gather(self._cells.to_physical())
 
@@ -212,7 +217,9 @@ class RawColumn:
         parse = partial(_numbers_from_text, parser=parser)
         if parser.decimal_marks[0] == "," and self._stored_numbers is None:
             # With a decimal comma, a simple cast would misread 1.234.
-            return self._mask_sentinels(parsing.parse_distinct(self._clean_text, parse))
+            return self._mask_sentinels(self._parse_text(parse))
+        if self._dtype == pl.Enum:  # None of its cells was taken for a plain number.
+            return self._mask_sentinels(self._parse_text(parse))
         numbers = self._plain_numbers
         if not self._all_plain_numbers:
             rest = self._clean_text.set(numbers.is_not_null(), None)
@@ -220,12 +227,18 @@ class RawColumn:
         return self._mask_sentinels(numbers)
 
     def _parse_dates(self, parser: ColumnParser) -> pl.Series:
-        if self._cells.dtype in (pl.Date, pl.Datetime):
+        if self._dtype in (pl.Date, pl.Datetime):
             dates = self._cells.cast(pl.Datetime("us"))
         else:
             parse = partial(_dates_from_text, parser=parser)
-            dates = parsing.parse_distinct(self._clean_text, parse)
+            dates = self._parse_text(parse)
         return dates if parser.has_times else dates.cast(pl.Date)
+
+    def _parse_text(self, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
+        if self._dtype != pl.Enum:
+            return parsing.parse_distinct(self._clean_text, parse)
+        cells = self._clean_enum
+        return parse(enum_values(cells)).gather(cells.to_physical())
 
     def _check_finite(self, numbers: pl.Series, locate: Callable[[int], str]) -> None:
         if _has_finite_sum(numbers) or not numbers.is_infinite().any():

@@ -153,7 +153,7 @@ def count_values(numbers: pl.Series) -> CellCounts:
     head_size = 4 * MAX_DISTINCT
     distinct = set(numbers[:head_size].to_list()) - {None}
     if len(distinct) < MAX_DISTINCT and len(numbers) > head_size:
-        distinct = set(_distinct(numbers)[: MAX_DISTINCT + 1].to_list()) - {None}
+        distinct = _first_distinct(numbers, MAX_DISTINCT + 1)
     return CellCounts(
         n_rows=len(numbers),
         n_filled=n_numbers,
@@ -211,7 +211,11 @@ def example_of(text: pl.Series) -> str:
     return str(text.min() or "")
 
 
-def _distinct(numbers: pl.Series) -> pl.Series:
+def _first_distinct(numbers: pl.Series, count: int) -> set[float]:
     if numbers.dtype in (pl.Int16, pl.Int32):  # Small integers are counted faster than hashed.
-        return pl.Series(distinct_values(numbers.drop_nulls().to_numpy()))
-    return numbers.unique()
+        return set(distinct_values(filled_values(numbers))[:count].tolist())
+    return set(numbers.unique()[:count].to_list()) - {None}
+
+
+def filled_values(numbers: pl.Series) -> np.ndarray:
+    return (numbers.drop_nulls() if numbers.has_nulls() else numbers).to_numpy()

@@ -8,6 +8,7 @@ import polars as pl
 from nearbayes.core.codes import BLANK, count_codes
 
 _MIN_CATEGORY_LIMIT = 256  # This many values are worth encoding in a batch of any size.
+_NO_CATEGORIES = pl.Enum([])
 
 
 class EnumEncoder:
@@ -18,7 +19,7 @@ class EnumEncoder:
 
     def encode(self, text: pl.Series) -> pl.Series:
         """The column as an Enum, or the same object if few of its cells repeat."""
-        dtype = self._dtypes.get(text.name, pl.Enum([]))
+        dtype = self._dtypes.get(text.name, _NO_CATEGORIES)
         if dtype is None:
             return text
         encoded = text.cast(dtype, strict=False)
@@ -42,7 +43,8 @@ class EnumEncoder:
 
 def enum_values(column: pl.Series) -> pl.Series:
     """Every value that a text column may hold: an Enum's categories, or else the cells."""
-    return column.dtype.categories if isinstance(column.dtype, pl.Enum) else column
+    dtype = column.dtype
+    return dtype.categories if isinstance(dtype, pl.Enum) else column
 
 
 def enum_codes(column: pl.Series) -> np.ndarray:
@@ -71,11 +73,11 @@ def factorize_enum(column: pl.Series) -> tuple[np.ndarray, list[str]]:
 
 def decode_enums(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with each Enum column as String."""
-    if not any(isinstance(dtype, pl.Enum) for dtype in frame.dtypes):
+    are_enums = [isinstance(dtype, pl.Enum) for dtype in frame.dtypes]
+    if not any(are_enums):
         return frame
-    return pl.DataFrame(
-        [column.cast(pl.String) if column.dtype == pl.Enum else column for column in frame]
-    )
+    columns = zip(frame, are_enums, strict=True)
+    return pl.DataFrame([cells.cast(pl.String) if is_enum else cells for cells, is_enum in columns])
 
 
 def _count_categories(codes: np.ndarray, n_categories: int) -> np.ndarray:

@@ -5,6 +5,7 @@ import pickle
 from collections.abc import Iterator
 from typing import IO, Any
 
+import numpy as np
 import polars as pl
 
 
@@ -25,6 +26,8 @@ class _Pickler(pickle.Pickler):
     """Frames go in Arrow's own layout, which is ten times quicker than polars' pickles."""
 
     def reducer_override(self, item: Any) -> Any:
+        if type(item) is np.ndarray and _is_range(item):  # as line and row numbers mostly are
+            return np.arange, (item[0], item[-1] + 1)
         if type(item) is pl.Series:
             return pl.DataFrame.to_series, (item.to_frame(),)
         if type(item) is not pl.DataFrame or not item.width:
@@ -32,3 +35,9 @@ class _Pickler(pickle.Pickler):
         buffer = io.BytesIO()
         item.write_ipc_stream(buffer, compat_level=pl.CompatLevel.newest())
         return pl.read_ipc_stream, (buffer.getvalue(),)
+
+
+def _is_range(array: np.ndarray) -> bool:
+    if array.dtype != np.int64 or array.ndim != 1 or len(array) < 2:
+        return False
+    return bool((np.diff(array) == 1).all())

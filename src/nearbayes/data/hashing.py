@@ -73,16 +73,18 @@ def frame_hashes(frame: pl.DataFrame) -> np.ndarray:
     """
     sums = np.zeros(frame.height, np.uint64)
     for column, multiplier in zip(frame, _multipliers(frame.columns), strict=True):
-        if column.dtype == pl.String:
+        dtype = column.dtype
+        if dtype == pl.String:
             strings = column.fill_null("")
             distinct = strings.unique()
             hashes = pl.Series(map(hash_string, distinct), dtype=pl.UInt64)
             bits = strings.replace_strict(distinct, hashes).to_numpy()
-        elif isinstance(column.dtype, pl.Enum):  # Its codes are arbitrary, so it counts as strings.
-            texts = [*column.dtype.categories.to_list(), ""]  # BLANK finds the last.
+        elif isinstance(dtype, pl.Enum):  # Its codes are arbitrary, so it counts as strings.
+            texts = [*dtype.categories.to_list(), ""]  # BLANK finds the last.
             bits = np.array(list(map(hash_string, texts)), np.uint64).take(enum_codes(column))
         else:
-            bits = _folded_bits(column.to_physical().cast(pl.Float64).to_numpy())
+            numbers = column if dtype.is_numeric() else column.to_physical()
+            bits = _folded_bits(numbers.cast(pl.Float64).to_numpy())
         sums += bits * multiplier
     return hash_integers(sums)
 

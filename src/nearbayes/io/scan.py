@@ -281,7 +281,7 @@ class TableScan:
         for name, replacements in self._case_variants.items():
             values[name] = replace_variants(values[name], replacements)
         return TypedTable(
-            values=pl.DataFrame(values),
+            values=pl.DataFrame([column.alias(name) for name, column in values.items()]),
             raw_cells=batch.cells,
             target=self.roles.target,
             lines=batch.lines,

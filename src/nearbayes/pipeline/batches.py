@@ -40,7 +40,7 @@ class RowBatch:
             return cls(X, None, table.row_numbers, table.unparsed, has_enums=table.compact)
         y = X.drop_in_place(table.target)
         batch = cls(X, y, table.row_numbers, table.unparsed, has_enums=table.compact)
-        return batch.filter(y.is_not_null().to_numpy())
+        return batch.filter(y.is_not_null().to_numpy()) if y.has_nulls() else batch
 
     def __len__(self) -> int:
         return len(self.row_numbers)

@@ -13,7 +13,8 @@ import numpy as np
 import polars as pl
 
 from nearbayes.cells.column import excess_bytes
-from nearbayes.cells.enums import enum_counts, enum_values
+from nearbayes.cells.counts import filled_values
+from nearbayes.cells.enums import enum_counts
 from nearbayes.core.codes import distinct_values
 from nearbayes.data.schema import Column
 from nearbayes.data.sources.frames import PolarsSource
@@ -43,12 +44,14 @@ class ColumnSummary:
     @classmethod
     def of(cls, series: pl.Series) -> "ColumnSummary":
         """The bounded summary of a column of one batch of a file."""
-        if series.dtype == pl.Enum:
-            strings = enum_values(series).filter(enum_counts(series) > 0)
-        elif series.dtype == pl.String:
+        dtype = series.dtype
+        if isinstance(dtype, pl.Enum):
+            occurs = enum_counts(series) > 0
+            strings = dtype.categories if occurs.all() else dtype.categories.filter(occurs)
+        elif dtype == pl.String:
             strings = series.drop_nulls().unique()
-        elif series.dtype.is_signed_integer():
-            integers = distinct_values(series.drop_nulls().to_numpy())
+        elif dtype.is_signed_integer():
+            integers = distinct_values(filled_values(series))
             summary = cls._of_numbers(integers.astype(np.float64))
             return replace(summary, n_rows=len(series), n_filled=series.count())._bounded()
         else:
@@ -70,7 +73,7 @@ class ColumnSummary:
 
     def merged(self, other: "ColumnSummary") -> "ColumnSummary":
         strings = self.strings if len(self.strings) else other.strings
-        if len(self.strings) and len(other.strings):
+        if len(self.strings) and len(other.strings) and not _are_same(self.strings, other.strings):
             strings = pl.concat([pl.Series("", self.strings), pl.Series("", other.strings)])
             strings = strings.unique()
         integers = None
@@ -131,6 +134,11 @@ class ColumnSummary:
         if self.integers is not None:
             return replace(self, integers=self.integers[kept], n_halvings=n_halvings)
         return replace(self, strings=strings.filter(kept), n_halvings=n_halvings)
+
+
+def _are_same(first: pl.Series | tuple[str, ...], second: pl.Series | tuple[str, ...]) -> bool:
+    """In the same order too, as the levels of most batches are."""
+    return isinstance(first, pl.Series) and isinstance(second, pl.Series) and first.equals(second)
 
 
 def _fits(sizes: np.ndarray) -> bool:

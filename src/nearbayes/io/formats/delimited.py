@@ -280,8 +280,8 @@ class DelimitedReader(GridReader):
                 if stream.read(len(byte_order_mark)) != byte_order_mark:
                     stream.seek(0)
                 yield stream
-        except UnicodeError as error:
-            raise not_text_error(f"{self.name} ({error})", self._encoding) from None
+        except UnicodeError:
+            raise not_text_error(self.name, self._encoding) from None
 
     def _check_text(self, text: str, first_line: int) -> None:
         if text.isascii() and "\0" not in text:

@@ -156,8 +156,9 @@ def _has_long_cell(data: bytes, cells: pl.DataFrame) -> bool:
 def _row_lengths(data: bytes, cells: pl.DataFrame, dialect: CsvDialect) -> np.ndarray:
     """polars pads a short row with nulls, so the lines of rows that end in null are counted."""
     lengths = np.full(len(cells), cells.width)
-    rows = cells.to_series(-1).is_null().arg_true()
-    if len(rows):
+    last = cells.to_series(-1)
+    if last.has_nulls():
+        rows = last.is_null().arg_true()
         lines = pl.read_lines(data).to_series().gather(rows)
         if dialect.quote:
             lines = lines.str.replace_all('"[^"]*"', "")
