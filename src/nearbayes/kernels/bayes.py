@@ -11,6 +11,7 @@ import numpy as np
 from nearbayes.kernels.jit import inlined, kernel
 from nearbayes.kernels.simd import (
     FLOAT64_LANES,
+    bitmask,
     item,
     lane_sum,
     load_eight,
@@ -24,7 +25,8 @@ from nearbayes.kernels.simd import (
 )
 
 BLOCK = 4 * FLOAT64_LANES  # rows that share each load of a class's coefficients
-TILE = 512  # rows grouped by class at a time; few enough to stay in the cache
+TILE = 256  # rows grouped by class at a time; few enough to stay in the cache
+_ALL_LANES = 2**FLOAT64_LANES - 1
 
 
 @kernel
@@ -46,8 +48,10 @@ def sum_around_first(
         for label in range(len(first_rows)):
             first_rows[label] = -1
         for row in range(min(start + TILE, len(cells)) - 1, start - 1, -1):
-            next_rows[row - start] = first_rows[labels[row]]
-            first_rows[labels[row]] = row
+            label = item(labels, (row,))
+            store(next_rows, (row - start,), item(first_rows, (label,)))
+            store(first_rows, (label,), row)
+        n_prefetched = 0  # cells of the next tile, which memory delivers fastest in their order
         for label in range(len(first_rows)):
             if first_rows[label] < 0:
                 continue
@@ -59,11 +63,16 @@ def sum_around_first(
                 low = load_eight(sums, (4, label, column))
                 high = load_eight(sums, (5, label, column))
                 row = first_rows[label]
+                while row >= 0 and bitmask(first == first) != _ALL_LANES:
+                    x = load_masked(cells, (row, column), cells.shape[1] - column)
+                    first = where(first == first, first, x)
+                    row = item(next_rows, (row - start,))
+                row = first_rows[label]
                 while row >= 0:
-                    prefetch(cells, (row + TILE, column))
+                    prefetch(cells, (start + TILE, n_prefetched))
+                    n_prefetched += FLOAT64_LANES
                     x = load_masked(cells, (row, column), cells.shape[1] - column)
                     weight = item(weights, (row,))
-                    first = where(first == first, first, x)
                     deviation = where(x == x, x - first, 0.0)
                     count = where(x == x, count + weight, count)
                     total = total + weight * deviation
@@ -110,10 +119,9 @@ def sum_parabolas(
     prefetch_cells = BLOCK * cells.shape[1] // len(coefficients) + 1
     for start in range(0, len(cells), BLOCK):
         size = min(BLOCK, len(cells) - start)
-        for j in range(len(columns)):
-            column = columns[j]
-            for row in range(size):
-                store(block, (j, row), item(cells, (start + row, column)))
+        for row in range(size):
+            for j in range(len(columns)):
+                store(block, (j, row), item(cells, (start + row, item(columns, (j,)))))
         nan_check = zeros_float64()
         for j in range(len(columns)):
             for row in range(0, BLOCK, FLOAT64_LANES):

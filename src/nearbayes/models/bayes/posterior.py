@@ -20,7 +20,7 @@ from nearbayes.models.losses import SCORE_TIE, break_ties, log_softmax, softmax
 _IMPRECISE_SCORE = -1e5  # Below this, the rounding of a score nears SCORE_TIE.
 _OVERFLOWED_SCORE = -1e200  # Below this, a term may have overflowed.
 _UNDERFLOW_GAP = 800  # A class this far behind the best has probability 0 in a float.
-_CHUNK_SCORES = 1 << 15
+_CHUNK_SCORES = 1 << 16
 _CHUNK_TERMS = 1 << 17  # for NumPy, which holds every term of every row of a chunk
 
 
