@@ -1,5 +1,6 @@
 """The classifiers against scikit-learn, from a table to an answer. Prints Markdown."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import THREAD_COUNTS, best_time, data_folder, isolated, milliseconds, print_table
+from harness import THREAD_COUNTS, best_time, isolated, milliseconds, print_table
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
@@ -179,12 +180,13 @@ def first_run():
     print_table("`evaluate --holdout 0.2` on 30,000 x 16", header, table)
 
 
-def measure(threads, data):
+def measure(threads, data, only):
     warnings.simplefilter("ignore")
     kernels.LOADING_SECONDS = 0  # Warm, as after the first second of any real use.
-    times = (
-        one_row(threads) | naive_bayes(threads, "Gaussian") | naive_bayes(threads, "Categorical")
-    )
+    bayes_times = naive_bayes(threads, "Gaussian") | naive_bayes(threads, "Categorical")
+    if only == "bayes":
+        return bayes_times
+    times = one_row(threads) | bayes_times
     if data and data.is_dir():
         for name in ("adult", "letter", "digits"):
             times |= from_frame(threads, data, name)
@@ -193,10 +195,14 @@ def measure(threads, data):
 
 
 if __name__ == "__main__":
-    data = data_folder(__doc__)
-    if not (data and data.is_dir()):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="the folder that holds tables/ and book/")
+    parser.add_argument("--only", choices=["bayes"], help="naive Bayes in memory")
+    given = parser.parse_args()
+    data = given.data
+    if not given.only and not (data and data.is_dir()):
         print("No data folder, so the real tables are skipped.", file=sys.stderr)
-    results = [isolated(threads, measure, threads, data) for threads in THREAD_COUNTS]
+    results = [isolated(threads, measure, threads, data, given.only) for threads in THREAD_COUNTS]
     table = [
         [job]
         + [
@@ -207,4 +213,5 @@ if __name__ == "__main__":
     ]
     header = ["job", *(f"threads: {threads}" for threads in THREAD_COUNTS)]
     print_table("Speed-up over scikit-learn (nearbayes ms / scikit-learn ms)", header, table)
-    first_run()
+    if not given.only:
+        first_run()
