@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from unittest.mock import Mock
 
+import numpy as np
 import polars as pl
 import pytest
 from commands import run_command
@@ -178,3 +179,33 @@ def test_cells_that_were_examined_before_are_counted_by_their_new_frequencies(mo
     assert counts.order_votes == {"dmy": 8}
     monkeypatch.setattr(text_counts, "_MAX_CACHED_BYTES", 0)
     assert text_counts.count_text(text, frequencies) == counts
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-01-31", " 2024-02-01", "2024年3月5日", "NA", "", "soon"],
+        ['"$1,200"', "$15 ", "($3)", "?", "", "-999", "oops"],
+        ['"1,5"', '"1.200,25"', '"2,75"', "NA", ""],
+    ],
+)
+def test_dates_and_amounts_that_repeat_read_as_their_text_does(monkeypatch, cells):
+    pick = random.Random(0).choice
+    rare = cells[3:]
+    column = [pick(rare if row % 40 == 39 else cells[:3]) for row in range(400)]
+    Path("rows.csv").write_text("x,label\n" + "".join(f"{cell},{pick('ab')}\n" for cell in column))
+    fast = scanned("rows.csv")
+    assert fast[0]["x"] != pl.String
+    disable_fast_paths(monkeypatch)
+    assert fast == scanned("rows.csv")
+
+
+@pytest.mark.parametrize(
+    "numbers", [[], [7], [7, 8, 9], [7, 9, 8, 10], [7, 7, 9], [[1, 2], [2, 3]]]
+)
+def test_spooled_numbers_come_back_whether_or_not_they_are_consecutive(numbers):
+    with tempfile.TemporaryFile() as file:
+        spool.write_item(np.array(numbers, np.int64), file)
+        (restored,) = spool.read_items(file, 1)
+    assert restored.tolist() == numbers
+    assert restored.dtype == np.int64
