@@ -251,6 +251,10 @@ class Model(Protocol):
         """Out-of-fold predictions from its own fit, with positions, if they can set its rule."""
         return None
 
+    def leave_one_out_predictions(self, threads: int) -> OutOfFold[Any] | None:
+        """As `out_of_bag`, from a model that can leave a row out without being fitted again."""
+        return None
+
     def pruned(self) -> "tuple[Model, list[np.ndarray]] | None":
         """The model without the category levels that it does not use, or None if it uses all.
 

@@ -5,8 +5,9 @@ model of all the rows. A threshold taken from those probabilities as they are ca
 side of a tie. So they are first carried over to the final model by quantile mapping.
 
 For a threshold, a model that has cross-validated itself is not fitted again: its `out_of_bag`
-predictions are used as they are. That is too rough for prediction sets, whose cutoffs lie in the
-tail, where the final model differs most: a rare class would be covered about 2 points too seldom.
+predictions are used as they are, and so are those of kNN by leave-one-out. That is too rough for
+prediction sets, whose cutoffs lie in the tail, where the final model differs most: a rare class
+would be covered about 2 points too seldom.
 
 For every model, a row with many copies takes the final model's probabilities.
 """
@@ -35,6 +36,8 @@ def mapped_out_of_fold(
     may not add up to 1.
     """
     record = None if for_sets else model.out_of_bag
+    if record is None and not for_sets:
+        record = model.leave_one_out_predictions(threads)
     if record is None:
         record = _refitted_and_mapped(model, examples, threads)
     probabilities = record.responses.round(_DECIMALS)

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from nearbayes.models.knn.index import MixedIndex
 from nearbayes.models.knn.metric import Metric
 from nearbayes.models.knn.model import KNNModel
 from nearbayes.models.knn.settings import KNNSettings
+from nearbayes.pipeline.quantile_mapping import mapped_out_of_fold
 
 LEVELS = (3, 5)
 COLUMNS = {
@@ -202,3 +204,33 @@ def test_near_ties_do_not_chain(backend):
         )
         expected = list(oracle.vote(values.tolist(), labels, k)[1].values())
         assert model.responses(rows[:1], 1)[0] == pytest.approx(expected)
+
+
+def test_a_rule_is_tuned_on_the_votes_of_the_other_rows():
+    random = np.random.default_rng(0)
+    points = random.normal(size=(200, 2))
+    labels = (points[:, 0] + random.normal(size=200) > 0).astype(np.int32)
+    examples = Examples(Rows(points, np.zeros((200, 0), np.int32), ()), ClassTarget(labels, 2))
+    model = KNNSettings(7, scale=None).fit(examples, 1)
+    record = mapped_out_of_fold(model, examples, 1, for_sets=False)
+    distances = np.linalg.norm(points[:, None] - points, axis=2)
+    expected = labels[distances.argsort(axis=1)[:, 1:8]].mean(axis=1)
+    assert sorted(record.positions) == list(range(200))
+    np.testing.assert_array_equal(record.labels, labels[record.positions])
+    np.testing.assert_allclose(record.responses[:, 1], expected[record.positions], atol=1e-11)
+
+    grouped = replace(examples, groups=np.arange(200) // 2)
+    oversampled = examples[np.r_[:200, np.flatnonzero(labels)]]
+    for dependent in (grouped, oversampled):
+        assert KNNSettings(7).fit(dependent, 1).leave_one_out_predictions(1) is None
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_scoring_a_few_values_of_k_at_a_time_changes_no_score(weights, monkeypatch):
+    random = np.random.default_rng(0)
+    rows = Rows(random.integers(0, 9, (300, 2)).astype(float), np.zeros((300, 0), np.int32), ())
+    examples = Examples(rows, ClassTarget(random.integers(0, 12, 300, np.int32), 12))
+    settings = KNNSettings("auto", weights)
+    together = settings.fit(examples, 1).choice
+    monkeypatch.setattr(selection, "_MAX_RESPONSES_AT_ONCE", 1)
+    assert settings.fit(examples, 1).choice == together

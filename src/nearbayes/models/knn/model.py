@@ -12,6 +12,7 @@ from nearbayes.core.fields import Known
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result
 from nearbayes.core.threads import map_chunks
+from nearbayes.data.duplicates import misleading_duplicates
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.data.rows import Rows
@@ -160,6 +161,23 @@ class KNNModel(BaseKNN):
             if record is not None:
                 return record.without_models()
         return super().out_of_fold(sample, threads)
+
+    def leave_one_out_predictions(self, threads: int) -> OutOfFold[Any] | None:
+        """For the rows that folds would validate on."""
+        examples = self.examples
+        # Only folds keep a row's group, its copies and the near copies of its text from voting.
+        if not examples.independent or examples.rows.bags:
+            return None
+        if misleading_duplicates(examples.rows, examples.strata, examples.target_codes) is not None:
+            return None
+        order, hashes = shuffle_by_content(examples, 0)
+        folds = inner_folds(examples[order], hashes, size_factor=4)
+        positions = order[np.concatenate([order[:0], *(validation for _, validation in folds)])]
+        if len(positions) <= self.k:
+            return None
+        record = self.out_of_fold(examples[positions], threads)
+        assert record is not None
+        return replace(record, kept_positions=positions)
 
     def map_reduce(
         self, title: str, measure: Callable[[Examples], Result], merge: object, /
