@@ -19,6 +19,7 @@ from typing import NamedTuple
 from nearbayes.cli import general, parsing, terminal
 from nearbayes.core.errors import InputError, is_closed_pipe
 from nearbayes.core.messages import say
+from nearbayes.core.messages.wording import os_reason
 
 
 class Command(NamedTuple):
@@ -73,7 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if is_closed_pipe(error):
                 return PIPE_CLOSED
             prefix = f"{error.filename}: " if error.filename else ""
-            terminal.error(f"{prefix}{error.strerror or error}.")
+            terminal.error(f"{prefix}{os_reason(error)}.")
     return BAD_INPUT
 
 

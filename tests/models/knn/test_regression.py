@@ -6,7 +6,7 @@ import pytest
 from oracles import knn as oracle
 from sklearn.neighbors import KNeighborsRegressor
 
-from nearbayes import InputError
+from nearbayes.cli import main
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.data.target import NumericTarget
@@ -135,9 +135,12 @@ def test_a_row_is_not_predicted_from_its_own_group():
     assert len(record.spreads) == len(record)
 
 
-def test_class_weights_are_refused():
-    with pytest.raises(InputError, match="needs classes"):
-        KNNSettings(class_weight="balanced").fit(problem(0)[0].examples, 1)
+def test_class_weights_are_refused(tmp_path, capsys):
+    table = tmp_path / "table.csv"
+    table.write_text("x,y\n" + "".join(f"{n % 7},{n / 3}\n" for n in range(N_ROWS)))
+    options = ["--model", "knn", "--class-weight", "balanced", "--task", "regress"]
+    assert main(["fit", str(table), "-o", str(tmp_path / "model"), *options]) == 2
+    assert "needs classes" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("seed", [1, 2])

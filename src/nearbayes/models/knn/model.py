@@ -45,13 +45,6 @@ class KNNModel(BaseKNN):
 
     @classmethod
     def fit(cls, examples: Examples, settings: KNNSettings, threads: int) -> "KNNModel":
-        if examples.is_regression and settings.class_weight is not None:
-            raise InputError(
-                say(
-                    "--class-weight (class_weight) needs classes, but the target is a number. "
-                    "Drop it, or give --task classify."
-                )
-            )
         model = cls.of(examples.with_normalized_weights(), settings)
         warn_about_metric(model.index.metric)
         if settings.n_neighbors == "auto":

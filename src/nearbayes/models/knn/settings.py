@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.state import State
 from nearbayes.data.examples import Examples
+from nearbayes.data.schema import Schema
 from nearbayes.data.target import Task
 from nearbayes.models.protocol import Model, Option, Settings, Stream, as_number
 from nearbayes.search.neighbor_index import METRICS
@@ -91,6 +93,16 @@ class KNNSettings(Settings):
             scale=None if scale == "none" else scale,
             class_weight=given.get("--class-weight"),
         )
+
+    def for_table(self, schema: Schema, positive: int | None) -> Self:
+        if schema.is_regression and self.class_weight is not None:
+            raise InputError(
+                say(
+                    "--class-weight (class_weight) needs classes, but the target is a number. "
+                    "Drop it, or give --task classify."
+                )
+            )
+        return self
 
     def fit(self, examples: Examples, threads: int) -> Model:
         from nearbayes.models.knn.model import KNNModel
