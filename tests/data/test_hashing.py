@@ -109,3 +109,19 @@ def test_the_rank_hash_ignores_names_order_units_and_spelling():
     expected = rank_hashes(fit_encode(frame)[1], strata)
     assert len(set(expected)) == len(frame)
     assert_array_equal(rank_hashes(fit_encode(changed[::-1])[1], 2 - strata[::-1]), expected[::-1])
+
+
+@pytest.mark.parametrize("n_rows", [1, 70])
+def test_a_signalling_nan_is_a_blank_like_any_other(backend, n_rows):
+    quiet = np.arange(2.0 * n_rows).reshape(n_rows, 2)
+    quiet[::3, 1] = np.nan
+    signalling = quiet.copy()
+    signalling.view(np.uint64)[::3, 1] = 0x7FF00000000007A2  # NA in R
+    given = signalling.tobytes()
+    schema, expected = fit_encode(quiet)
+    record = dict(zip(schema.inputs, signalling[0], strict=True))
+    for rows in (fit_encode(signalling)[1], encode(signalling, schema), encode(record, schema)):
+        assert rows.numbers.tobytes() == quiet[: len(rows)].tobytes()
+        hashes = value_hashes(rows, schema=schema)
+        assert_array_equal(hashes, value_hashes(expected, schema=schema)[: len(rows)])
+    assert signalling.tobytes() == given

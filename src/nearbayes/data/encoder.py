@@ -19,7 +19,7 @@ from nearbayes.core.errors import InputError, notify
 from nearbayes.core.messages import say
 from nearbayes.core.threads import map_chunks
 from nearbayes.data.factors import recode, rows_per_chunk
-from nearbayes.data.hashing import hash_numbers
+from nearbayes.data.hashing import has_infinity_or_snan, hash_numbers
 from nearbayes.data.rows import Rows
 from nearbayes.data.schema import SPARSE_NAME, Column, ColumnKind, LeftOut, Schema, sorted_levels
 from nearbayes.data.sources import open_source, source_for, wrong_width_error
@@ -79,9 +79,9 @@ def partial_fit_encode(X: Any, schema: Schema, threads: int = 1) -> tuple[Schema
     numbers = _read_numbers(source, number_positions, schema)
     bags = _read_bags(source, bag_positions, schema, threads)
     schema = _with_vector_widths(schema, bags)
-    number_hashes, has_infinity = hash_numbers(numbers, schema, threads)
-    if has_infinity:
-        raise _infinity_error(numbers, schema)
+    number_hashes, needs_look = hash_numbers(numbers, schema, threads)
+    if needs_look:
+        numbers = _finite_or_blank(numbers, schema)
     schema, codes = _fit_categories(source, category_positions, schema, threads)
     rows = Rows(numbers, codes, schema.level_counts, bags)
     rows.number_hashes = number_hashes
@@ -97,8 +97,8 @@ def encode(X: Any, schema: Schema, threads: int = 1) -> Rows:
     number_positions, category_positions, bag_positions = _locate_columns(source, schema)
     numbers = _read_numbers(source, number_positions, schema)
     bags = _read_bags(source, bag_positions, schema, threads)
-    if number_positions and _has_infinity(numbers, threads):
-        raise _infinity_error(numbers, schema)
+    if number_positions and _any_infinity_or_snan(numbers, threads):
+        numbers = _finite_or_blank(numbers, schema)
     codes = _read_categories(source, category_positions, schema, threads)
     return Rows(numbers, codes, schema.level_counts, bags)
 
@@ -198,7 +198,7 @@ def _encode_record(X: Any, schema: Schema) -> Rows | None:
             cell = math.nan
         elif type(cell) not in _RECORD_NUMBER_TYPES or column.kind == "date" or math.isinf(cell):
             return None
-        numbers.append(cell)
+        numbers.append(math.nan if math.isnan(cell) else cell)  # It may be a signalling NaN.
     codes = []
     for column, level_codes in zip(schema.category_columns, schema.exact_level_codes, strict=True):
         cell = record.get(column.name, _ABSENT_CELL)
@@ -311,14 +311,21 @@ def _absent_text(name: str, n_rows: int) -> TokenColumn:
     return TextColumn.absent(n_rows)
 
 
-def _has_infinity(numbers: np.ndarray, threads: int) -> bool:
+def _any_infinity_or_snan(numbers: np.ndarray, threads: int) -> bool:
     if len(numbers) == 1:  # Setting up chunks would take longer than checking the row.
-        return bool(np.count_nonzero(np.isinf(numbers)))
+        return has_infinity_or_snan(numbers)
 
     def check(chunk: slice) -> bool:
-        return bool(np.isinf(numbers[chunk]).any())
+        return has_infinity_or_snan(numbers[chunk])
 
     return any(map_chunks(check, len(numbers), rows_per_chunk(numbers), threads, say("Checking")))
+
+
+def _finite_or_blank(numbers: np.ndarray, schema: Schema) -> np.ndarray:
+    """A copy with only quiet NaNs, since `np.fmin` does not skip a signalling one."""
+    if np.isinf(numbers).any():
+        raise _infinity_error(numbers, schema)
+    return np.where(np.isnan(numbers), np.nan, numbers)
 
 
 def _infinity_error(numbers: np.ndarray, schema: Schema) -> InputError:

@@ -26,6 +26,8 @@ from nearbayes.data.schema import Schema
 _NUMPY_SECONDS_PER_CELL = 5e-9
 _KERNEL_CHUNK_CELLS = 1 << 21
 _NUMPY_CHUNK_CELLS = 1 << 15  # so that the temporary arrays stay in the cache
+_INFINITY_BITS = np.uint64(0x7FF0000000000000)
+_EXPONENT_AND_QUIET_BITS = np.uint64(0x7FF8000000000000)
 
 
 def value_hashes(
@@ -90,12 +92,19 @@ def frame_hashes(frame: pl.DataFrame) -> np.ndarray:
 
 
 def hash_numbers(numbers: np.ndarray, schema: Schema, threads: int) -> tuple[np.ndarray, bool]:
-    """The number columns' part of each row's value hash, and whether any number is infinite.
+    """The number columns' part of each row's value hash, and `has_infinity_or_snan(numbers)`.
 
     Reading the numbers is nearly all the cost of both, so the encoder does them in one pass.
     """
     multipliers = _multipliers(column.name for column in schema.number_columns)
     return _number_sums(numbers, multipliers, threads)
+
+
+def has_infinity_or_snan(numbers: np.ndarray) -> bool:
+    """Whether any float64 is infinite or a signalling NaN, which is how R writes NA."""
+    if np.count_nonzero(np.isfinite(numbers)) == numbers.size:  # quicker than `all` for one row
+        return False
+    return bool((numbers.view(np.uint64) & _EXPONENT_AND_QUIET_BITS == _INFINITY_BITS).any())
 
 
 def bag_hashes(rows: Rows) -> np.ndarray:
@@ -167,8 +176,8 @@ def _number_sums(
         return _sum_numbers(backend, kernels.as_input(numbers[chunk]), multipliers, sums[chunk])
 
     chunk_size = _chunk_size(backend, len(multipliers))
-    has_infinity = any(map_chunks(add_up, len(numbers), chunk_size, threads, say("Checking")))
-    return sums, has_infinity
+    found = any(map_chunks(add_up, len(numbers), chunk_size, threads, say("Checking")))
+    return sums, found
 
 
 def _folded_bits(numbers: np.ndarray) -> np.ndarray:
@@ -177,8 +186,9 @@ def _folded_bits(numbers: np.ndarray) -> np.ndarray:
     A product modulo 2**64 only carries upwards. Small whole numbers differ in their top bits
     alone, so without the fold their sums would often collide.
     """
-    canonical = np.fmin(numbers, np.inf)  # Every NaN gets the same bits,
-    canonical += 0.0  # and so do 0.0 and -0.0.
+    with np.errstate(invalid="ignore"):
+        canonical = numbers + 0.0  # -0.0 becomes 0.0, and a signalling NaN a quiet one.
+    np.fmin(canonical, np.inf, out=canonical)  # Every quiet NaN gets the same bits.
     bits = canonical.view(np.uint64)
     folded = bits >> np.uint64(32)
     folded ^= bits
@@ -190,7 +200,7 @@ def _folded_bits(numbers: np.ndarray) -> np.ndarray:
 @kernels.dispatch("hashing.sum_numbers")
 def _sum_numbers(numbers: np.ndarray, multipliers: np.ndarray, sums: np.ndarray) -> bool:
     np.matmul(_folded_bits(numbers), multipliers, out=sums)
-    return bool(np.isinf(numbers).any())
+    return has_infinity_or_snan(numbers)
 
 
 @kernels.dispatch("hashing.finish_hashes")

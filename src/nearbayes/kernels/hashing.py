@@ -5,22 +5,23 @@ import numpy as np
 from nearbayes.kernels.jit import kernel
 
 _INFINITY_BITS = np.uint64(0x7FF0000000000000)
+_EXPONENT_AND_QUIET_BITS = np.uint64(0x7FF8000000000000)
 
 
 @kernel
 def sum_numbers(numbers: np.ndarray, multipliers: np.ndarray, sums: np.ndarray) -> bool:
-    """Write each row's sum of terms to `sums`, and return whether any number is infinite."""
-    has_infinity = False
+    """Write each row's sum of terms to `sums`, and return `has_infinity_or_snan(numbers)`."""
+    found = False
     for row in range(len(sums)):
         total = np.uint64(0)
         for column in range(numbers.shape[1]):
             value = numbers[row, column]
-            has_infinity |= abs(value) == np.inf
+            found |= np.float64(value).view(np.uint64) & _EXPONENT_AND_QUIET_BITS == _INFINITY_BITS
             bits = np.float64(value + 0.0).view(np.uint64) if value == value else _INFINITY_BITS
             folded = bits ^ (bits >> np.uint64(32)) ^ (bits >> np.uint64(52))
             total += folded * multipliers[column]
         sums[row] = total
-    return has_infinity
+    return found
 
 
 @kernel
