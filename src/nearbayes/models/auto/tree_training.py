@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +12,16 @@ from nearbayes.models.auto.differences import Differences
 from nearbayes.models.auto.member import TrainingTable
 from nearbayes.models.auto.trees import POINTS_PER_UNIT, ColumnSplits
 from nearbayes.models.out_of_fold import Fold
+from nearbayes.models.scorecard.bagging import FoldBoosters
 from nearbayes.models.scorecard.binned import BinnedExamples, CanonicalOrder, bin_canonically
 from nearbayes.models.scorecard.binning import BinMapper
-from nearbayes.models.scorecard.boosting import MAX_DEPTH, Booster, ObliviousTree
+from nearbayes.models.scorecard.boosting import MAX_DEPTH, Booster, ObliviousTree, boost_together
 from nearbayes.models.scorecard.main_effects import MainEffects
 
 TUNING_LEARNING_RATE = 0.25
 MAX_TUNING_ROUNDS = 200
 MAX_TUNING_OUTPUTS = 3000  # rounds times outputs
 PATIENCE = 12
-TOLERANCE = 0.0005  # A smaller relative fall in the loss does not count as an improvement.
 
 # The final model is the mean of some runs with different seeds, which evens out their noise.
 LEARNING_RATE = 0.18
@@ -55,7 +56,8 @@ def fit_trees(table: TrainingTable) -> list[FittedTrees]:
 
     fold_trees = _boost_with_early_stopping(examples, table.folds, table.seed)
     n_rounds = round(ROUNDS_MULTIPLIER * len(fold_trees[0])) if fold_trees else 0
-    return [packed(trees) for trees in (_boost_runs(examples, n_rounds, table.seed), *fold_trees)]
+    final_trees = _boost_runs(examples, n_rounds, table.seed)
+    return [packed(trees) for trees in (final_trees, *fold_trees)]
 
 
 def _boost_with_early_stopping(
@@ -66,19 +68,12 @@ def _boost_with_early_stopping(
         _booster(examples, fold, TUNING_LEARNING_RATE, 16 * seed + MAX_RUNS + position)
         for position, fold in enumerate(folds)
     ]
-    trees: list[list[ObliviousTree]] = [[] for _ in folds]
-    best_round = 0
-    best_loss = sum(booster.validation_loss() for booster in boosters)
-    for n_rounds in range(1, 1 + min(MAX_TUNING_ROUNDS, MAX_TUNING_OUTPUTS // examples.n_outputs)):
-        for booster, fold_trees in zip(boosters, trees, strict=True):
-            fold_trees.append(booster.boost())
-        loss = sum(booster.validation_loss() for booster in boosters)
-        if loss < best_loss * (1 - TOLERANCE):
-            best_round = n_rounds
-            best_loss = loss
-        if n_rounds >= 1.1 * best_round + PATIENCE:
-            break
-    return [fold_trees[:best_round] for fold_trees in trees]
+    stopping = FoldBoosters(boosters, threads=1)  # The ensemble fits its members side by side.
+    max_rounds = min(MAX_TUNING_ROUNDS, MAX_TUNING_OUTPUTS // examples.n_outputs)
+    # An improvement only adds patience, so these rounds are due whatever they bring.
+    while (due := min(ceil(1.1 * stopping.best_round + PATIENCE), max_rounds)) > stopping.n_rounds:
+        stopping.boost(due - stopping.n_rounds)
+    return [booster.trees[: stopping.best_round] for booster in boosters]
 
 
 def _boost_runs(examples: BinnedExamples, n_rounds: int, seed: int) -> list[ObliviousTree]:
@@ -87,11 +82,10 @@ def _boost_runs(examples: BinnedExamples, n_rounds: int, seed: int) -> list[Obli
         return []
     max_trees = min(MAX_TREES, MAX_TREE_OUTPUTS // examples.n_outputs)
     n_runs = max(1, min(MAX_RUNS, max_trees // n_rounds, MAX_RUN_ROWS // len(examples)))
-    trees = []
-    for run in range(n_runs):
-        all_rows = Fold.of_all_rows(len(examples))
-        booster = _booster(examples, all_rows, LEARNING_RATE, 16 * seed + run)
-        trees += [booster.boost() for _ in range(n_rounds)]
+    all_rows = Fold.of_all_rows(len(examples))
+    runs = [_booster(examples, all_rows, LEARNING_RATE, 16 * seed + run) for run in range(n_runs)]
+    boost_together(runs, n_rounds, threads=1)
+    trees = [tree for booster in runs for tree in booster.trees]
     return [tree._replace(leaf_values=tree.leaf_values / n_runs) for tree in trees]
 
 

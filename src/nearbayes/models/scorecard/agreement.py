@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearbayes.models.scorecard.binned import BinnedExamples
-from nearbayes.models.scorecard.purification import AdditiveFit
+from nearbayes.models.scorecard.purification import AdditiveFit, sum_tables
 
 # A gain is the share of the validation loss that is saved. These are the folds' mean gain, in
 # standard errors, at which a weight leaves 0 and at which it reaches 1. They are lenient,
@@ -26,6 +26,29 @@ NUMBER_EVIDENCE = (-2.0, 0.0)  # for both
 STANDARD_ERROR_BOUNDS = (0.001, 0.02)
 
 
+class FoldLosses(NamedTuple):
+    """Of one fold's validation rows."""
+
+    smooth: float
+    additive: float  # of the boosted curves without their interactions
+    boosted: float
+
+    @classmethod
+    def of(
+        cls, smooth: AdditiveFit, boosted: AdditiveFit, validation: BinnedExamples
+    ) -> "FoldLosses":
+        def total_loss(raw_scores: np.ndarray) -> float:
+            losses = validation.loss.loss(validation.target.values, raw_scores)
+            return float(losses @ validation.weights)
+
+        additive = boosted.intercept + sum_tables(boosted.curves, validation.bins)
+        return cls(
+            total_loss(smooth.intercept + sum_tables(smooth.curves, validation.bins)),
+            total_loss(additive),
+            total_loss(additive + sum_tables(boosted.interactions, validation.bins)),
+        )
+
+
 class BoostingWeights(NamedTuple):
     """Each is from 0 to 1."""
 
@@ -33,21 +56,11 @@ class BoostingWeights(NamedTuple):
     interactions: float = 1
 
     @classmethod
-    def of(
-        cls,
-        smooth: Sequence[AdditiveFit],
-        boosted: Sequence[AdditiveFit],
-        validations: Sequence[BinnedExamples],
-    ) -> "BoostingWeights":
-        """Each argument is by fold."""
-        additive = [fit._replace(interactions=[]) for fit in boosted]
-        smooth_losses, additive_losses, boosted_losses = (
-            np.array(list(map(_total_loss, fits, validations)))
-            for fits in (smooth, additive, boosted)
-        )
+    def of(cls, by_fold: Sequence[FoldLosses], is_regression: bool) -> "BoostingWeights":
+        smooth_losses, additive_losses, boosted_losses = np.transpose(by_fold)
         of_trees = _evidence(smooth_losses, boosted_losses)
         of_interactions = _evidence(additive_losses, boosted_losses)
-        if validations[0].is_regression:
+        if is_regression:
             return cls(*np.interp([of_trees, of_interactions], NUMBER_EVIDENCE, (0, 1)).tolist())
         return cls(
             float(np.interp(of_trees, TREE_EVIDENCE, (0, 1))),
@@ -66,11 +79,6 @@ class BoostingWeights(NamedTuple):
         kept = boosted.interactions if weight else []
         interactions = [table._replace(values=table.values * weight) for table in kept]
         return AdditiveFit(mix(smooth.intercept, boosted.intercept), curves, interactions)
-
-
-def _total_loss(fit: AdditiveFit, validation: BinnedExamples) -> float:
-    raw_scores = fit.intercept + sum(table.look_up(validation.bins) for table in fit.tables)
-    return float(validation.loss.loss(validation.target.values, raw_scores) @ validation.weights)
 
 
 def _evidence(losses_without: np.ndarray, losses_with: np.ndarray) -> float:

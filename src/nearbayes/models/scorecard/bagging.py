@@ -1,6 +1,8 @@
 """How much to boost: early stopping on the folds, and then a bag of boosters on all the rows."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from nearbayes.core.reuse import computed_once
 from nearbayes.core.threads import map_on_threads
 from nearbayes.models.out_of_fold import Fold
 from nearbayes.models.scorecard.binned import BinnedExamples
-from nearbayes.models.scorecard.boosting import Booster, ForcedSplits, ObliviousTree
+from nearbayes.models.scorecard.boosting import Booster, ForcedSplits, ObliviousTree, boost_together
 from nearbayes.models.scorecard.main_effects import MainEffects
 
 LEARNING_RATE_OF_CLASSES = 0.28
@@ -34,6 +36,34 @@ class EarlyStopping(NamedTuple):
     interactions: list[ForcedSplits]
 
 
+class FoldBoosters:
+    """A booster for each fold. They advance together, by the sum of their validation losses."""
+
+    def __init__(self, boosters: list[Booster], threads: int) -> None:
+        self._boosters = boosters
+        self._threads = threads
+        self.losses = [self._loss_after(0)]  # at the start, and after each round
+        self.best_round = 0
+
+    @property
+    def n_rounds(self) -> int:
+        return len(self.losses) - 1
+
+    @property
+    def best_loss(self) -> float:
+        return self.losses[self.best_round]
+
+    def boost(self, n_rounds: int) -> None:
+        boost_together(self._boosters, n_rounds, self._threads)
+        for _ in range(n_rounds):
+            self.losses.append(self._loss_after(self.n_rounds + 1))
+            if self.losses[-1] < self.best_loss * (1 - TOLERANCE):
+                self.best_round = self.n_rounds
+
+    def _loss_after(self, n_rounds: int) -> float:
+        return sum(booster.validation_losses[n_rounds] for booster in self._boosters)
+
+
 class TreeFitter:
     """It fits trees of at most `max_order` columns to the residuals of given main effects."""
 
@@ -48,46 +78,39 @@ class TreeFitter:
     def stop_early(
         self, folds: list[Fold], main_effects: list[MainEffects], threads: int
     ) -> EarlyStopping:
-        """The folds advance together, and stop by the sum of their validation losses."""
-        boosters: list[Booster] = []
-        for (training, validation), start in zip(folds, main_effects, strict=True):
-            examples = self._examples[np.concatenate([training, validation])]
-            seed = self._member_seed(len(boosters))
-            boosters.append(
-                Booster(
-                    examples,
-                    len(training),
-                    start,
-                    self._learning_rate,
-                    seed,
-                    max_columns=self._max_order,
-                )
+        def make_booster(number: int) -> Booster:
+            training, validation = folds[number]
+            return Booster(
+                self._examples[np.concatenate([training, validation])],
+                len(training),
+                main_effects[number],
+                self._learning_rate,
+                self._member_seed(number),
+                max_columns=self._max_order,
             )
-        trees: list[list[ObliviousTree]] = [[] for _ in folds]
-        best_round = 0
-        best_loss = sum(booster.validation_loss() for booster in boosters)
-        losses = [best_loss]
+
+        def overdue(n_rounds: int) -> float:
+            # Patience is longer after a long run, and shorter if several folds damp the noise.
+            return (n_rounds - stopping.best_round * 1.125) * sqrt(len(folds)) - PATIENCE
+
+        boosters = map_on_threads(make_booster, range(len(folds)), threads)
+        stopping = FoldBoosters(boosters, threads)
+        max_rounds = _max_rounds(self._examples)
         with progress.task(say("Tuning, round")) as advance:
-            for n_rounds in range(_max_rounds(self._examples)):
-                # Patience is longer after a long run, and shorter if several folds damp the noise.
-                overdue = (n_rounds - best_round * 1.125) * np.sqrt(len(folds)) - PATIENCE
-                if overdue >= EXPLORATION_ROUNDS:
-                    break
-                if overdue >= 0:
+            while (
+                stopping.n_rounds < max_rounds and overdue(stopping.n_rounds) < EXPLORATION_ROUNDS
+            ):
+                # An improvement only adds patience, so these rounds are due whatever they bring.
+                n_rounds = sum(overdue(later) < 0 for later in range(stopping.n_rounds, max_rounds))
+                if not n_rounds:
+                    n_rounds = 1
                     for booster in boosters:
                         booster.force_random_splits()
-                new_trees = map_on_threads(Booster.boost, boosters, threads)
-                for fold_trees, tree in zip(trees, new_trees, strict=True):
-                    fold_trees.append(tree)
-                loss = sum(booster.validation_loss() for booster in boosters)
-                losses.append(loss)
-                if loss < best_loss * (1 - TOLERANCE):
-                    best_round = n_rounds + 1
-                    best_loss = loss
-                advance(1)
+                stopping.boost(n_rounds)
+                advance(n_rounds)
         validated = self._examples[np.concatenate([fold.validation for fold in folds])]
-        n_kept = _soft_argmin(np.array(losses) / validated.dispersion(best_loss))
-        best_trees = [fold_trees[:n_kept] for fold_trees in trees]
+        n_kept = _soft_argmin(np.array(stopping.losses) / validated.dispersion(stopping.best_loss))
+        best_trees = [booster.trees[:n_kept] for booster in boosters]
         return EarlyStopping(best_trees, boosters[0].interactions)
 
     def bag(
@@ -105,41 +128,40 @@ class TreeFitter:
         n_members, n_rounds = _bag_shape(usual_rounds, _max_trees(self._examples), max_bag_size)
         learning_rate = self._learning_rate * usual_rounds / n_rounds
         recipe = main_effects, learning_rate, interactions, n_rounds
+        trees = []
         with progress.task(say("Fitting"), n_members * n_rounds) as advance:
-
-            def fit_member(member: int) -> list[ObliviousTree]:
-                return computed_once(self._member_trees, member, *recipe, advance=advance)
-
-            members = map_on_threads(fit_member, range(n_members), threads)
+            for members in _batches(n_members, threads):
+                trees += computed_once(
+                    self._member_trees, members, *recipe, threads=threads, advance=advance
+                )
         return [
-            tree._replace(leaf_values=tree.leaf_values / n_members)
-            for trees in members
-            for tree in trees
+            ObliviousTree(splits, values / n_members, weights) for splits, values, weights in trees
         ]
 
     def _member_trees(
         self,
-        member: int,
+        members: range,
         main_effects: MainEffects,
         learning_rate: float,
         interactions: Sequence[ForcedSplits],
         n_rounds: int,
+        threads: int,
         advance: progress.Advance,
     ) -> list[ObliviousTree]:
-        booster = Booster(
-            self._examples,
-            len(self._examples),
-            main_effects,
-            learning_rate,
-            self._member_seed(member),
-            interactions,
-            self._max_order,
-        )
-        trees = []
-        for _ in range(n_rounds):
-            trees.append(booster.boost())
-            advance(1)
-        return trees
+        def make_booster(member: int) -> Booster:
+            return Booster(
+                self._examples,
+                len(self._examples),
+                main_effects,
+                learning_rate,
+                self._member_seed(member),
+                interactions,
+                self._max_order,
+            )
+
+        boosters = map_on_threads(make_booster, members, threads)
+        boost_together(boosters, n_rounds, threads, advance)
+        return [tree for booster in boosters for tree in booster.trees]
 
     def _member_seed(self, member: int) -> int:
         return self._seed * MAX_BAG_SIZE + member
@@ -163,6 +185,12 @@ def _bag_shape(n_rounds: int, max_trees: int, max_bag_size: int) -> tuple[int, i
     if n_members == max_bag_size:
         return n_members, n_rounds
     return n_members, max_trees // n_members
+
+
+def _batches(n_members: int, threads: int) -> list[range]:
+    """The fewest members that keep the threads busy, so that a smaller bag can reuse the first."""
+    starts = range(0, max(n_members - threads, 0) + 1, threads)
+    return [range(start, stop) for start, stop in pairwise([*starts, n_members])]
 
 
 def _soft_argmin(losses: np.ndarray) -> int:

@@ -126,9 +126,9 @@ class CanonicalOrder:
 
     def to_original(self, table: LookupTable) -> LookupTable:
         """The table in the columns, bins and outputs of the examples."""
-        unsorted = self.columns[list(table.columns)]
-        axes = np.argsort(unsorted)
-        columns = tuple(unsorted[axes].tolist())
+        unsorted = [int(self.columns[column]) for column in table.columns]
+        axes = sorted(range(len(unsorted)), key=unsorted.__getitem__)
+        columns = tuple(sorted(unsorted))
         groups = tuple(table.groups[axis][self.bin_positions[unsorted[axis]]] for axis in axes)
         values = table.values.transpose(*axes, -1).take(self.output_positions, axis=-1)
         if len(columns) == 1:

@@ -22,9 +22,9 @@ from nearbayes.models.scorecard.basis import make_basis
 from nearbayes.models.scorecard.binned import BinnedExamples, bin_canonically
 from nearbayes.models.scorecard.binning import MIN_ROWS_PER_BIN, BinMapper, LevelBins
 from nearbayes.models.scorecard.constraints import MAX_RANGES, Constraints
-from nearbayes.models.scorecard.main_effects import MainEffects, PenalizedRegression, one_hot_chunks
+from nearbayes.models.scorecard.main_effects import MainEffects, PenalizedRegression, loss_of
 from nearbayes.models.scorecard.monotone import isotonic
-from nearbayes.models.scorecard.objective import predictions_and_loss
+from nearbayes.models.scorecard.one_hot import one_hot_chunks, products_backend
 from nearbayes.models.scorecard.round_edges import round_bins
 
 MIN_BIN_SHARE = 0.05  # or half of 1 / max_bins, if that is less
@@ -90,14 +90,15 @@ class _BinMerger:
         gradients = np.zeros(main_effects.values.shape)
         hessians = np.zeros(len(gradients))
         total_loss = 0.0
-        for chunk, one_hot in one_hot_chunks(examples):
-            y = examples.target.values[chunk]
-            weights = examples.weights[chunk]
-            raw_scores = main_effects.raw_scores(one_hot)
-            predictions, chunk_loss = predictions_and_loss(examples.loss, y, raw_scores, weights)
-            total_loss += chunk_loss
-            gradients += one_hot.T @ (examples.loss.gradients(y, predictions) * weights[:, None])
-            hessians += one_hot.T @ (examples.loss.hessians(predictions).mean(axis=1) * weights)
+        loss = examples.loss
+        backend = products_backend(examples, 1)
+        for one_hot in one_hot_chunks(examples):
+            weights = one_hot.weights
+            predictions = main_effects.predict(backend, one_hot, loss)
+            total_loss += loss_of(predictions, one_hot, loss)
+            row_gradients = loss.gradients(one_hot.y, predictions) * weights[:, None]
+            gradients += one_hot.transposed @ row_gradients
+            hessians += one_hot.transposed @ (loss.hessians(predictions).mean(axis=1) * weights)
         # Classes move apart, which adds to the curvature.
         hessians *= examples.n_outputs / max(examples.n_free_outputs, 1)
         hessians += 1e-9  # An empty bin then stays on its curve.

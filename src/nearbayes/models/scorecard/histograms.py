@@ -1,61 +1,34 @@
-"""Boosting's passes over the rows, in NumPy. `kernels.scorecard` documents them, and has twins.
+"""The split search of histogram boosting, in NumPy. `kernels.splits` is its twin.
 
 The twins must give the same bits, which fixes the order of every sum here.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from nearbayes import kernels
-
-LANES = 4  # A gradient pair has the gradients of this many outputs, and then their Hessians.
+from nearbayes.kernels.split_search import LANES, SplitSearch, TreeSample
 
 
-class OrderTable(NamedTuple):
-    """An entry for each order of a column's bins, along which a tree may split."""
-
-    row_ranks: np.ndarray  # (orders, rows), uint8
-    n_ranks: np.ndarray
-    directions: np.ndarray  # (orders, LANES), float32
-    columns: np.ndarray
-    gain_factors: np.ndarray
+def sampled_rows(search: SplitSearch, sample: TreeSample) -> np.ndarray:
+    rows = np.arange(sample.first_row, sample.first_row + len(search.gradient_pairs))
+    rows[search.n_training - sample.first_row :] -= search.n_training
+    return rows
 
 
-class SplitLimits(NamedTuple):
-    max_columns: int  # of a tree
-    new_column_factor: float  # of the gain of a split on a column that the tree does not use yet
-    min_gain: float  # The root is split whatever it gains.
-    l2_regularization: np.float32
-
-
-class Levels(NamedTuple):
-    """Each level of a tree splits after a threshold rank of one order."""
-
-    orders: np.ndarray
-    thresholds: np.ndarray
-    gains: np.ndarray
-
-    @classmethod
-    def empty(cls, max_depth: int) -> "Levels":
-        orders, thresholds = np.empty((2, max_depth), np.int64)
-        return cls(orders, thresholds, np.empty(max_depth))
-
-
-@kernels.dispatch("scorecard.grow_levels")
-def grow_levels(
-    orders: OrderTable,
-    limits: SplitLimits,
-    candidates: np.ndarray,
-    is_used: np.ndarray,
-    rows: np.ndarray,
-    leaves: np.ndarray,
-    gradient_pairs: np.ndarray,
-    histograms: np.ndarray,
-    levels: Levels,
-    depth: int,
-) -> int:
-    for level in range(depth, len(levels.orders)):
+def grow_levels(search: SplitSearch, sample: TreeSample, rows: np.ndarray) -> int:
+    """Grow a tree on the gradient pairs of the `sampled_rows`, and return its depth."""
+    orders = search.orders
+    limits = search.limits
+    levels = search.levels
+    leaves = search.leaves
+    is_used = search.is_used
+    leaves[:] = 0
+    is_used[:] = False
+    for column, goes_right in zip(sample.forced_columns, sample.forced_sides, strict=True):
+        is_used[column] = True
+        leaves += leaves
+        leaves += goes_right.take(search.bins[column])
+    candidates = sample.has_column[orders.columns].nonzero()[0]
+    for level in range(len(sample.forced_columns), len(levels.orders)):
         if is_used.sum() >= limits.max_columns:
             candidates = candidates[is_used[orders.columns[candidates]]]
         thresholds, gains = _best_splits(
@@ -65,13 +38,13 @@ def grow_levels(
             candidates,
             rows,
             leaves,
-            gradient_pairs,
+            search.gradient_pairs,
             limits.l2_regularization,
             2**level,
         )
         column_factors = np.where(is_used[orders.columns[candidates]], 1, limits.new_column_factor)
         best = (gains * (column_factors * orders.gain_factors[candidates])).argmax()
-        if level and float(gains[best]) < limits.min_gain:
+        if level and float(gains[best]) < sample.min_gain:
             return level
         order = candidates[best]
         levels.orders[level] = order
@@ -118,56 +91,10 @@ def _best_splits(
             signs = directions[candidates, lane, None]
             leaf_scores = np.where((signs != 0) & (rises * signs <= 0), unsplit, leaf_scores)
         lane_scores[lane] = leaf_scores.cumsum(axis=0)[-1]  # `sum` would add them pairwise.
-    scores = _lane_sum(lane_scores)
+    scores = lane_sum(lane_scores)
     return scores.argmax(axis=1), scores.max(axis=1) - scores[:, -1]
 
 
-@kernels.dispatch("scorecard.softmax_gradient_pairs")
-def softmax_gradient_pairs(
-    probabilities: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    rows: np.ndarray,
-    classes: np.ndarray,
-    gradient_pairs: np.ndarray,
-) -> None:
-    probability = probabilities[rows[:, None], classes]
-    weight = weights[rows, None]
-    expected = weight * probability
-    observed = weight * (labels[rows, None] == classes)
-    gradient_pairs[:, : len(classes)] = expected - observed
-    gradient_pairs[:, LANES : LANES + len(classes)] = expected - expected * probability
-
-
-@kernels.dispatch("scorecard.softmax_leaf_sums")
-def softmax_leaf_sums(
-    probabilities: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    leaves: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    n_rows = len(weights)
-    width = probabilities.shape[1]
-    starts = leaves[:n_rows].astype(np.intp) * width
-    indices = (starts[:, None] + np.arange(width)).ravel()
-    expected = probabilities[:n_rows] * weights[:, None]
-    hessians = expected - expected * probabilities[:n_rows]
-    np.add.at(sums[0].ravel(), starts + labels[:n_rows], weights)
-    np.add.at(sums[1].ravel(), indices, expected.ravel())
-    np.add.at(sums[2].ravel(), indices, hessians.ravel())
-
-
-@kernels.dispatch("scorecard.softmax_update")
-def softmax_update(
-    probabilities: np.ndarray, leaves: np.ndarray, factors: np.ndarray, floor: np.float32
-) -> None:
-    probabilities *= factors.take(leaves, axis=0)
-    starts = range(0, probabilities.shape[1], LANES)
-    lane_totals = sum(probabilities[:, start : start + LANES] for start in starts)
-    probabilities /= _lane_sum(np.transpose(lane_totals))[:, None]
-    np.maximum(probabilities, floor, out=probabilities)
-
-
-def _lane_sum(lanes: np.ndarray) -> np.ndarray:
+def lane_sum(lanes: np.ndarray) -> np.ndarray:
+    """In the order in which a SIMD vector's four lanes are added."""
     return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])

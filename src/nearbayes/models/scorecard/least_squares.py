@@ -11,7 +11,8 @@ from scipy import linalg, optimize
 from nearbayes.core.threads import raise_if_cancelled
 from nearbayes.models.scorecard.basis import Basis
 from nearbayes.models.scorecard.binned import BinnedExamples
-from nearbayes.models.scorecard.main_effects import MainEffects, one_hot_chunks
+from nearbayes.models.scorecard.main_effects import MainEffects
+from nearbayes.models.scorecard.one_hot import one_hot_chunks
 
 MAX_FUNCTIONS = 1500  # The time grows as their cube.
 N_UPDATES = 5
@@ -39,13 +40,13 @@ class RidgeRegression:
         self._total_squares = y @ y
         self._gram = np.zeros((n_functions, n_functions))
         self._moments = np.zeros(n_functions)
-        for chunk, one_hot in one_hot_chunks(training, 1 + _CHUNK_CELLS // n_functions):
+        for one_hot in one_hot_chunks(training, 1 + _CHUNK_CELLS // n_functions):
             raise_if_cancelled()
-            design = (one_hot @ basis.matrix).toarray()
+            design = (one_hot.matrix @ basis.matrix).toarray()
             design -= self._means
-            design *= root_weights[chunk, None]
+            design *= root_weights[one_hot.rows, None]
             self._gram += design.T @ design
-            self._moments += y[chunk] @ design
+            self._moments += y[one_hot.rows] @ design
 
         self._penalties = np.full(n_functions, STARTING_PENALTY)
         for _ in range(N_UPDATES):

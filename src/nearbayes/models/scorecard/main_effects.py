@@ -6,52 +6,70 @@ Boosting starts from these. Alone, it would draw a trend as a staircase that goe
 rows thin out.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import optimize
 
+from nearbayes import kernels
 from nearbayes.core.threads import raise_if_cancelled
+from nearbayes.models.losses import Loss, MultinomialLogLoss
 from nearbayes.models.scorecard.basis import Basis
 from nearbayes.models.scorecard.binned import BinnedExamples
-from nearbayes.models.scorecard.objective import predictions_and_loss
+from nearbayes.models.scorecard.one_hot import (
+    OneHot,
+    normalize,
+    one_hot_chunks,
+    products_backend,
+    sum_log_loss_gradients,
+    sum_values,
+)
 
 INTERCEPT_L2_REGULARIZATION = 0.01
-_CHUNK_SCORES = 1 << 20
+# It keeps probabilities away from 0, whose log is infinite, and from slow subnormal floats.
+_MIN_LOG_ODDS = -27
 
 
 class MainEffects(NamedTuple):
     values: np.ndarray  # float32, (bins of every column in turn, outputs)
     intercept: np.ndarray
 
-    def raw_scores(self, one_hot: sparse.csr_array) -> np.ndarray:
-        """(rows, outputs), column-major, since NumPy is slow to reduce along a short last axis."""
+    def predict(self, backend: kernels.Backend, one_hot: OneHot, loss: Loss) -> np.ndarray:
+        """(rows, outputs): the probabilities, or the number."""
+        if isinstance(loss, MultinomialLogLoss):
+            return normalize(self.odds(backend, one_hot))
         raise_if_cancelled()
-        return np.add(one_hot @ self.values, self.intercept, order="F")
+        return sum_values(backend, one_hot, self.values, self.intercept)
+
+    def odds(self, backend: kernels.Backend, one_hot: OneHot) -> np.ndarray:
+        """(rows, classes): the softmax before its division.
+
+        The `Loss`'s link cannot serve here. In float32 the odds need a floor between its steps,
+        and the kernel that sums the gradients does the division in the same pass.
+        """
+        raise_if_cancelled()
+        scores = sum_values(backend, one_hot, self.values, self.intercept)
+        scores -= np.maximum.reduce(scores, axis=1, keepdims=True)
+        np.maximum(scores, _MIN_LOG_ODDS, out=scores)
+        return np.exp(scores, out=scores)
 
     def total_loss(self, examples: BinnedExamples) -> float:
-        total = 0.0
-        for chunk, one_hot in one_hot_chunks(examples):
-            y = examples.target.values[chunk]
-            raw_scores = self.raw_scores(one_hot)
-            total += predictions_and_loss(examples.loss, y, raw_scores, examples.weights[chunk])[1]
-        return total
+        backend = products_backend(examples, 1)
+        return sum(
+            loss_of(self.predict(backend, one_hot, examples.loss), one_hot, examples.loss)
+            for one_hot in one_hot_chunks(examples)
+        )
 
 
-def one_hot_chunks(
-    examples: BinnedExamples, chunk_size: int | None = None
-) -> Iterator[tuple[slice, sparse.csr_array]]:
-    """Some rows at a time, as (rows, bins of every column in turn)."""
-    starts = np.r_[0, np.cumsum(examples.n_bins)]
-    chunk_size = chunk_size or 1 + _CHUNK_SCORES // examples.n_outputs
-    for start in range(0, len(examples), chunk_size):
-        chunk = slice(start, start + chunk_size)
-        indices = examples.bins[:, chunk].T + starts[:-1].astype(np.int32)
-        row_starts = np.arange(len(indices) + 1, dtype=np.int32) * examples.n_columns
-        ones = np.ones(indices.size, np.float32)
-        shape = len(indices), starts[-1]
-        yield chunk, sparse.csr_array((ones, indices.ravel(), row_starts), shape)
+def loss_of(predictions: np.ndarray, one_hot: OneHot, loss: Loss) -> float:
+    """The total over the rows, with their weights."""
+    if isinstance(loss, MultinomialLogLoss):
+        return total_log_loss(predictions[np.arange(len(predictions)), one_hot.y], one_hot.weights)
+    return float((loss.loss(one_hot.y, predictions) * one_hot.weights).sum(dtype=float))
+
+
+def total_log_loss(of_true_classes: np.ndarray, weights: np.ndarray) -> float:
+    return -float((np.log(of_true_classes) * weights).sum(dtype=float))
 
 
 class PenalizedRegression:
@@ -71,7 +89,7 @@ class PenalizedRegression:
             lower = np.where(signs > 0, 0, -np.inf)
             upper = np.where(signs < 0, 0, np.inf)
             self._bounds = optimize.Bounds(lower, upper)
-        self._chunks = [(chunk, one_hot, one_hot.T) for chunk, one_hot in one_hot_chunks(training)]
+        self._chunks = list(one_hot_chunks(training))
         self._baseline = training.baseline
 
         counts = training.flat_counts()
@@ -88,10 +106,11 @@ class PenalizedRegression:
         penalties = np.full((len(self._coefficients), 1), l2_regularization)
         penalties[0] = INTERCEPT_L2_REGULARIZATION
         scales = 1 / np.sqrt(self._hessian_diagonal + penalties)
+        backend = products_backend(self._training, 2 * max_iter)
 
         def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
             coefficients = scaled.reshape(scales.shape) * scales
-            loss, gradient = self._loss_and_gradient(self._main_effects(coefficients))
+            loss, gradient = self._loss_and_gradient(backend, self._main_effects(coefficients))
             penalty_gradient = penalties * coefficients
             penalty = (penalty_gradient * coefficients).sum() / 2
             return loss + penalty, ((gradient + penalty_gradient) * scales).ravel()
@@ -112,19 +131,24 @@ class PenalizedRegression:
         values = self._basis @ coefficients[1:]
         return MainEffects(values.astype(np.float32), intercept.astype(np.float32))
 
-    def _loss_and_gradient(self, main_effects: MainEffects) -> tuple[float, np.ndarray]:
+    def _loss_and_gradient(
+        self, backend: kernels.Backend, main_effects: MainEffects
+    ) -> tuple[float, np.ndarray]:
         training = self._training
+        loss = training.loss
         total_loss = 0.0
         by_bin = np.zeros(main_effects.values.shape)
-        for chunk, one_hot, transposed in self._chunks:
-            y = training.target.values[chunk]
-            weights = training.weights[chunk]
-            raw_scores = main_effects.raw_scores(one_hot)
-            predictions, chunk_loss = predictions_and_loss(training.loss, y, raw_scores, weights)
-            total_loss += chunk_loss
-            gradients = training.loss.gradients(y, predictions)
-            gradients *= weights[:, None]
-            by_bin += transposed @ gradients
+        for one_hot in self._chunks:
+            if isinstance(loss, MultinomialLogLoss):
+                odds = main_effects.odds(backend, one_hot)
+                gradients, of_true_classes = sum_log_loss_gradients(backend, one_hot, odds)
+                total_loss += total_log_loss(of_true_classes, one_hot.weights)
+            else:
+                predictions = main_effects.predict(backend, one_hot, loss)
+                by_row = loss.gradients(one_hot.y, predictions) * one_hot.weights[:, None]
+                gradients = one_hot.transposed @ by_row
+                total_loss += loss_of(predictions, one_hot, loss)
+            by_bin += gradients
         of_intercept = by_bin[: training.n_bins[0]].sum(axis=0)  # One column's bins hold every row.
         of_basis = self._basis_transposed @ by_bin - np.outer(self._basis_means, of_intercept)
         return total_loss, np.vstack([of_intercept, of_basis])

@@ -266,7 +266,9 @@ def _importances(examples: BinnedExamples, fit: AdditiveFit) -> np.ndarray:
     for column, curve in enumerate(fit.curves):
         variances[column] = _variance(examples, column, curve.values)
     for table in fit.interactions:
-        variances[list(table.columns)] += np.square(table.values).mean()
+        mean_square = np.square(table.values).sum() / table.values.size
+        for column in table.columns:
+            variances[column] += mean_square
     return variances / (variances.sum() or 1)
 
 

@@ -1,16 +1,16 @@
 """The penalty of the main effects, which falls step by step until the validation loss rises."""
 
-from operator import methodcaller
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from nearbayes.core.threads import map_on_threads
 from nearbayes.models.out_of_fold import Fold
 from nearbayes.models.scorecard.basis import Basis
 from nearbayes.models.scorecard.binned import BinnedExamples
 from nearbayes.models.scorecard.least_squares import MAX_FUNCTIONS, RidgeRegression
 from nearbayes.models.scorecard.main_effects import MainEffects, PenalizedRegression
+from nearbayes.models.scorecard.turns import take_turns
 
 L2_STEP = 4.0
 L2_PATH = tuple(2.0 * L2_STEP**power for power in range(5, -3, -1))
@@ -38,19 +38,42 @@ def make_regression(
 def regularization_path(
     examples: BinnedExamples, basis: Basis, folds: list[Fold], threads: int
 ) -> RegularizationPath:
-    regressions = [make_regression(examples, training, basis) for training, _ in folds]
-    validations = [examples[validation] for _, validation in folds]
+    """No fold waits for the others, so on threads one may take a step that proves needless."""
+    fits: list[list[MainEffects]] = [[] for _ in folds]
+    fold_losses: list[list[float]] = [[] for _ in folds]
+
+    def follow_path(number: int) -> Iterator[None]:
+        regression = make_regression(examples, folds[number].training, basis)
+        validation = examples[folds[number].validation]
+        for l2_regularization in L2_PATH:
+            if _has_risen(_losses_until_rise(fold_losses)):
+                return
+            fits[number].append(regression.fit(l2_regularization, TUNING_MAX_ITER))
+            fold_losses[number].append(fits[number][-1].total_loss(validation))
+            yield
+
+    take_turns(map(follow_path, range(len(folds))), threads)
+    losses = _losses_until_rise(fold_losses)
+    best = len(losses) - 2 if _has_risen(losses) else len(losses) - 1
+    return RegularizationPath(
+        L2_PATH[0] / L2_STEP ** _interpolated_argmin(losses),
+        [path[best] for path in fits],
+        [path[max(best - 1, 0)] for path in fits],
+    )
+
+
+def _losses_until_rise(fold_losses: list[list[float]]) -> list[float]:
+    """The total loss of each step that every fold has taken, up to the first that gains nothing."""
     losses: list[float] = []
-    last_two: list[list[MainEffects]] = []
-    for l2_regularization in L2_PATH:
-        fit = methodcaller("fit", l2_regularization, TUNING_MAX_ITER)
-        fits = map_on_threads(fit, regressions, threads)
-        losses.append(sum(map(MainEffects.total_loss, fits, validations)))
-        if last_two and losses[-1] >= losses[-2]:
+    for of_step in zip(*fold_losses, strict=False):
+        losses.append(sum(of_step))
+        if _has_risen(losses):
             break
-        last_two = [*last_two[-1:], fits]
-    l2_regularization = L2_PATH[0] / L2_STEP ** _interpolated_argmin(losses)
-    return RegularizationPath(l2_regularization, last_two[-1], last_two[0])
+    return losses
+
+
+def _has_risen(losses: list[float]) -> bool:
+    return len(losses) > 1 and losses[-1] >= losses[-2]
 
 
 def _interpolated_argmin(losses: list[float]) -> float:

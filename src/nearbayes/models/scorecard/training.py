@@ -17,14 +17,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearbayes.core.reuse import computed_once
-from nearbayes.core.threads import one_blas_thread
+from nearbayes.core.threads import map_on_threads, one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.models.blend import effective_weights
 from nearbayes.models.formula import UNKNOWN_BIN, LookupTable
 from nearbayes.models.losses import Loss
 from nearbayes.models.out_of_fold import Fold, OutOfFold, score_folds
-from nearbayes.models.scorecard.agreement import BoostingWeights
+from nearbayes.models.scorecard.agreement import BoostingWeights, FoldLosses
 from nearbayes.models.scorecard.bagging import BAG_ROUNDS_MULTIPLIER, MAX_BAG_SIZE, TreeFitter
 from nearbayes.models.scorecard.basis import Basis, make_basis
 from nearbayes.models.scorecard.binned import BinnedExamples, bin_canonically
@@ -42,7 +42,12 @@ from nearbayes.models.scorecard.constraints import UNCONSTRAINED, Constraints
 from nearbayes.models.scorecard.main_effects import MainEffects
 from nearbayes.models.scorecard.missing_values import FoldFit, fit_backoff, intercept_shifts
 from nearbayes.models.scorecard.monotone import with_room_for_trees, without_reversals
-from nearbayes.models.scorecard.purification import AdditiveFit, purify, share_among_duplicates
+from nearbayes.models.scorecard.purification import (
+    AdditiveFit,
+    purify,
+    share_among_duplicates,
+    sum_tables,
+)
 from nearbayes.models.scorecard.regularization import (
     FINAL_MAX_ITER,
     L2_PATH,
@@ -185,7 +190,7 @@ class ScorecardTrainer:
 
     def validation_contributions(self, fitted: FoldFit, fold: Fold) -> np.ndarray:
         """(validation rows, outputs): what the fold's model adds to the baseline of all rows."""
-        tables = sum(table.look_up(fitted.validation.bins) for table in fitted.fit.tables)
+        tables = sum_tables(fitted.fit.tables, fitted.validation.bins)
         contributions = tables + (fitted.fit.intercept - self._examples.baseline)
         return contributions[:, self._order.output_positions] * self._order.scale.unit
 
@@ -200,7 +205,7 @@ class ScorecardTrainer:
             values[UNKNOWN_BIN] = 0
             curves.append(LookupTable.main_effect(position, values))
             counts.append(examples.counts(position)[self._order.bin_positions[column]])
-        interactions = tuple(map(self._to_points, fit.interactions))
+        interactions = self._to_points(fit.interactions)
         return Scorecard(
             self._loss,
             self._mapper,
@@ -240,15 +245,23 @@ class ScorecardTrainer:
     def _curve_points(self, curve: LookupTable, interactions: Sequence[LookupTable]) -> LookupTable:
         """As `_to_points`, and monotone if it must be, with these interactions in points."""
         directions = self._examples.directions[curve.columns[0], self._order.output_positions]
-        points = self._to_points(curve)
+        (points,) = self._to_points([curve])
         return without_reversals(points, interactions, directions) if directions.any() else points
 
-    def _to_points(self, table: LookupTable) -> LookupTable:
+    def _to_points(self, tables: Sequence[LookupTable]) -> tuple[LookupTable, ...]:
         """From floats in canonical order to whole points in the order of the examples."""
-        table = self._order.to_original(table)
-        centered = self._examples.loss.centered(table.values.astype(float))
+        if not tables:
+            return ()
+        originals = list(map(self._order.to_original, tables))
+        values = np.concatenate([table.flat_values for table in originals], dtype=float)
+        centered = self._examples.loss.centered(values)
         points = (centered * self._points_per_unit).round().clip(-MAX_POINTS, MAX_POINTS)
-        return table._replace(values=points.astype(np.int32))
+        ends = np.cumsum([table.values.size for table in originals])
+        by_table = np.split(points.astype(np.int32).ravel(), ends[:-1])
+        return tuple(
+            LookupTable(columns, groups, flat.reshape(values.shape))
+            for (columns, groups, values), flat in zip(originals, by_table, strict=True)
+        )
 
 
 def _tune(
@@ -264,13 +277,17 @@ def _tune(
     starts = [with_room_for_trees(curves, examples) for curves in path.smoother]
     stopped = trees.stop_early(folds, starts, threads)
     validations = [examples[fold.validation] for fold in folds]
-    smooth = []
-    boosted = []
-    for number, fold in enumerate(folds):
-        training = examples[fold.training]
-        smooth.append(purify(training, path.best[number], ()))
-        boosted.append(purify(training, starts[number], stopped.trees[number]))
-    weights = BoostingWeights.of(smooth, boosted, validations)
+
+    def purify_fold(number: int) -> tuple[AdditiveFit, AdditiveFit, FoldLosses]:
+        training = examples[folds[number].training]
+        smooth = purify(training, path.best[number], ())
+        boosted = purify(training, starts[number], stopped.trees[number])
+        return smooth, boosted, FoldLosses.of(smooth, boosted, validations[number])
+
+    smooth, boosted, losses = zip(
+        *map_on_threads(purify_fold, range(len(folds)), threads), strict=True
+    )
+    weights = BoostingWeights.of(losses, examples.is_regression)
     fits = [
         share_among_duplicates(fit, duplicates) for fit in map(weights.combine, smooth, boosted)
     ]
