@@ -17,7 +17,12 @@ from nearbayes.core.messages import say
 from nearbayes.data.encoder import fit_encode
 from nearbayes.data.factors import CHUNK_CELLS
 from nearbayes.data.summary.moments import MAX_EXACT_CELLS
-from nearbayes.estimators import KNNClassifier, NaiveBayesClassifier, ScorecardClassifier
+from nearbayes.estimators import (
+    KNNClassifier,
+    NaiveBayesClassifier,
+    ScorecardClassifier,
+    ScorecardRegressor,
+)
 from nearbayes.models.auto.features import Features
 from nearbayes.models.auto.local_solves import DistinctPoints, correlations_and_derivatives, krige
 from nearbayes.search.neighbor_index import NeighborIndex
@@ -75,6 +80,8 @@ def _scorecard(random: np.random.Generator) -> None:
         model = ScorecardClassifier().fit(X, y, sample_weight=weights)
         model.predict(X)
         model.predict(X[:1])
+    numbers = random.normal(size=(_N_ROWS, 2))
+    ScorecardRegressor().fit(numbers, numbers.prod(axis=1))
 
 
 def _auto(random: np.random.Generator) -> None:

@@ -1,6 +1,7 @@
 """The kernels and their NumPy twins, against the oracle and against each other."""
 
 import math
+from itertools import chain, combinations
 
 import numpy as np
 import pytest
@@ -9,10 +10,11 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from oracles import scorecard as oracle
 from tree_levels import third_level
 
-from nearbayes import ScorecardClassifier, kernels
+from nearbayes import ScorecardClassifier, ScorecardRegressor, kernels
 from nearbayes.core import fields
 from nearbayes.data.encoder import encode
-from nearbayes.models.scorecard import histograms
+from nearbayes.kernels.split_search import OrderTable, SplitLimits, SplitSearch, TreeSample
+from nearbayes.models.scorecard import objective
 
 pytestmark = pytest.mark.slow
 
@@ -35,44 +37,48 @@ def random_rows(n_classes, n_rows=90):
 def test_the_best_splits(kernel_backend, n_classes):
     probabilities, labels, weights, leaves = random_rows(n_classes)
     n_ranks = np.array([2, 9, 5, 17, 3])
-    rows = np.arange(20, 80)
+    rows = np.arange(50, 110) % 90
     ranks = np.random.default_rng(0).integers(n_ranks[:, None], size=(5, 90)).astype(np.uint8)
-    pairs = np.zeros((len(rows), 8), np.float32)
-    histograms.softmax_gradient_pairs(
-        kernel_backend, probabilities, labels, weights, rows, np.arange(n_classes), pairs
-    )
-    scratch = np.zeros((4, 3, 17, 8), np.float32)
     directions = np.zeros((5, 4), np.float32)
-    orders = histograms.OrderTable(ranks, n_ranks, directions, np.arange(5), np.ones(5))
+    orders = OrderTable(ranks, n_ranks, directions, np.arange(5), np.ones(5))
+
+    def grow_tree(search, sample):
+        arrays = probabilities, labels, weights, np.zeros((3, 8, 4), np.float32)
+        return objective._grow_softmax_tree(kernel_backend, search, sample, *arrays)
+
     expected = []
     for order_ranks in ranks:
         arrays = order_ranks, leaves, probabilities, labels, weights
         expected.append(oracle.split_gains(*(array[rows].tolist() for array in arrays), 1))
-    # Each order alone, and then in each place of a group of three.
-    for candidates in [*np.arange(5)[:, None], *(np.roll([0, 1, 3, 4], by) for by in range(4))]:
-        grown = leaves.copy()
+    # In groups of one, two and three, and in each place of a group.
+    for candidates in chain.from_iterable(combinations(range(5), size) for size in range(1, 6)):
         order, threshold, gain = third_level(
-            kernel_backend, orders, candidates, rows, grown, pairs, scratch
+            grow_tree, orders, candidates, rows, leaves, range(n_classes)
         )
         assert order == max(candidates, key=lambda candidate: max(expected[candidate]))
         assert threshold == np.argmax(expected[order])
         assert gain == pytest.approx(max(expected[order]), abs=1e-4)
-        assert_array_equal(grown, 2 * leaves + (ranks[order] > threshold))
-    assert not scratch.any()
 
 
 @pytest.mark.parametrize("n_classes", [2, 9])
 def test_a_round_sums_the_leaves_and_updates_the_probabilities(kernel_backend, n_classes):
     probabilities, labels, weights, leaves = random_rows(n_classes)
     sums = np.zeros((3, 4, probabilities.shape[1]), np.float32)
-    histograms.softmax_leaf_sums(kernel_backend, probabilities, labels, weights[:70], leaves, sums)
+    bins = leaves[None].astype(np.int32)
+    directions = np.zeros((1, 4), np.float32)
+    orders = OrderTable(leaves[None], np.array([4]), directions, np.array([0]), np.ones(1))
+    search = SplitSearch.of(bins, 70, orders, SplitLimits(1, 1.0, np.float32(1)), 2, 50)
+    forced = np.zeros(2, int), np.array([[0, 0, 1, 1], [0, 1, 0, 1]], np.uint8)
+    sample = TreeSample(0, np.ones(1, bool), np.arange(n_classes)[:4], 0.0, *forced)
+    arrays = probabilities, labels, weights[:70], sums
+    assert objective._grow_softmax_tree(kernel_backend, search, sample, *arrays) == 2
     observed, expected, hessians = sums
     training = (array[:70].tolist() for array in (leaves, probabilities, labels, weights))
     for cell, pair in oracle.leaf_sums(*training).items():
         assert_allclose([expected[cell] - observed[cell], hessians[cell]], pair, atol=1e-4)
     factors = np.random.default_rng(0).uniform(0.5, 2, sums.shape[1:]).astype(np.float32)
     odds = probabilities * factors[leaves]
-    histograms.softmax_update(kernel_backend, probabilities, leaves, factors, np.float32(0))
+    objective._softmax_update(kernel_backend, probabilities, leaves, factors, np.float32(0))
     assert_allclose(probabilities, odds / odds.sum(axis=1, keepdims=True), rtol=1e-5)
 
 
@@ -104,15 +110,16 @@ def test_probabilities(backend, n_classes):
         assert_allclose(got, expected)
 
 
-@pytest.mark.parametrize("n_classes", [2, 6])
+@pytest.mark.parametrize("n_classes", [2, 6, None])
 def test_numpy_and_numba_give_the_same_bits(monkeypatch, n_classes):
-    X, y = table(0, 700, n_classes)
+    X, y = table(0, 700, n_classes or 500)
+    kind = ScorecardClassifier if n_classes else ScorecardRegressor
     states = []
-    probabilities = []
+    responses = []
     for seconds in (math.inf, 0):
         monkeypatch.setattr(kernels, "LOADING_SECONDS", seconds)
-        model = ScorecardClassifier().fit(X, y, sample_weight=1 + np.arange(700) % 3)
+        model = kind().fit(X, y, sample_weight=1 + np.arange(700) % 3)
         states.append(fields.encode(model._fitted().model.card))
-        probabilities.append(model.predict_proba(X))
+        responses.append(model.predict_proba(X) if n_classes else model.predict(X))
     assert_equal(*states)
-    assert_array_equal(*probabilities)
+    assert_array_equal(*responses)

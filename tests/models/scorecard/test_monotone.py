@@ -20,8 +20,9 @@ from nearbayes import (
     load,
 )
 from nearbayes.cli import main
+from nearbayes.kernels.split_search import OrderTable
 from nearbayes.models.formula import FIRST_VALUE_BIN
-from nearbayes.models.scorecard import histograms
+from nearbayes.models.scorecard import objective
 from nearbayes.models.scorecard.monotone import isotonic
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")
@@ -185,21 +186,23 @@ def test_a_split_gains_only_in_leaves_that_go_the_right_way(backend):
     random = np.random.default_rng(0)
     ranks = np.tile(random.integers(9, size=90, dtype=np.uint8), (3, 1))
     leaves = random.integers(4, size=90, dtype=np.uint8)
-    pairs = np.zeros((90, 8), np.float32)
-    pairs[:, 0] = random.normal(size=90)
-    pairs[:, 4] = random.uniform(0.5, 1, 90)
+    gradients = random.normal(size=90).astype(np.float32)
+    weights = random.uniform(0.5, 1, 90).astype(np.float32)
+    y = np.ones(90, np.float32)
+    scores = y + gradients / weights
     directions = np.zeros((3, 4), np.float32)
     directions[:, 0] = 1, -1, 0
-    orders = histograms.OrderTable(ranks, np.full(3, 9), directions, np.arange(3), np.ones(3))
-    scratch = np.zeros((4, 3, 9, 8), np.float32)
+    orders = OrderTable(ranks, np.full(3, 9), directions, np.arange(3), np.ones(3))
     chosen = kernels.NUMPY if backend == "numpy" else kernels.NUMBA
+
+    def grow_tree(search, sample):
+        sums = np.zeros((2, 8))
+        return objective._grow_squared_error_tree(chosen, search, sample, scores, y, weights, sums)
+
     gains = []
     for order, direction in enumerate(directions[:, 0]):
-        problem = np.array([order]), np.arange(90), leaves.copy(), pairs, scratch
-        _, threshold, gain = third_level(chosen, orders, *problem)
+        _, threshold, gain = third_level(grow_tree, orders, [order], np.arange(90), leaves)
         gains.append(gain)
-        expected = oracle.monotone_split_gains(
-            ranks[0], leaves, pairs[:, 0], pairs[:, 4], direction
-        )
+        expected = oracle.monotone_split_gains(ranks[0], leaves, gradients, weights, direction)
         assert (threshold, gain) == (np.argmax(expected), pytest.approx(max(expected), abs=1e-4))
     assert len(set(gains)) == 3

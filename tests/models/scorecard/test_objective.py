@@ -1,42 +1,94 @@
-"""Fitting works through any `Loss`, and the fast path of the log loss agrees with that."""
+"""Fitting's own float32 arithmetic agrees with the `Loss`, and with the oracle."""
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_equal
+from oracles import scorecard as oracle
 
 from nearbayes import kernels
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
-from nearbayes.data.target import ClassTarget, Target
-from nearbayes.models.losses import LOG_LOSS, Loss
+from nearbayes.data.target import ClassTarget, NumericTarget, Target
+from nearbayes.models.losses import LOG_LOSS, SQUARED_ERROR, Loss
 from nearbayes.models.out_of_fold import Fold
 from nearbayes.models.scorecard.binned import BinnedExamples
-from nearbayes.models.scorecard.objective import RunningProbabilities, RunningScores
+from nearbayes.models.scorecard.boosting import Booster, boost_together
+from nearbayes.models.scorecard.main_effects import MainEffects
+from nearbayes.models.scorecard.one_hot import OneHot, sum_log_loss_gradients
 from nearbayes.models.scorecard.training import ScorecardTrainer
 
 
+def random_problem(n_outputs, n_rows=300):
+    """Three category columns, and main effects to start from. One output is a number."""
+    random = np.random.default_rng(n_outputs)
+    n_bins = np.array([4, 9, 6])
+    bins = random.integers(2, n_bins[:, None], size=(3, n_rows), dtype=np.int32)
+    target = NumericTarget(random.normal(size=n_rows).astype(np.float32))
+    if n_outputs > 1:
+        target = ClassTarget(random.integers(n_outputs, size=n_rows, dtype=np.int32), n_outputs)
+    loss = LOG_LOSS if n_outputs > 1 else SQUARED_ERROR
+    weights = random.uniform(0.5, 2, n_rows).astype(np.float32)
+    directions = np.zeros((3, n_outputs), int)
+    examples = BinnedExamples(bins, target, weights, loss, n_bins, (None,) * 3, directions)
+    values = random.normal(0, 0.5, (n_bins.sum() + 1, n_outputs)).astype(np.float32)
+    start = MainEffects(values[1:], values[0])
+    cells = bins + np.array([[0], [4], [13]])
+    return examples, start, cells, start.intercept + start.values[cells].sum(axis=0, dtype=float)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [2, 7])
-def test_running_probabilities_agree_with_the_loss(n_classes):
-    random = np.random.default_rng(0)
-    target = ClassTarget(random.integers(n_classes, size=80, dtype=np.int32), n_classes)
-    weights = random.uniform(0.5, 2, 80).astype(np.float32)
-    examples = BinnedExamples(
-        np.empty((0, 80)), target, weights, LOG_LOSS, np.empty(0), (), np.empty(0)
-    )
-    start = random.normal(size=(80, n_classes)).astype(np.float32)
-    leaves = random.integers(4, size=80, dtype=np.uint8)
-    leaf_values = random.normal(size=(4, n_classes)).astype(np.float32)
+def test_the_main_effects_gradients_by_bin(backend, n_classes):
+    chosen = kernels.NUMPY if backend == "numpy" else kernels.NUMBA
+    examples, start, cells, scores = random_problem(n_classes)
+    one_hot = OneHot(examples, slice(None))
+    by_bin, of_true_classes = sum_log_loss_gradients(chosen, one_hot, start.odds(chosen, one_hot))
+    probabilities = LOG_LOSS.link(scores)
+    assert_allclose(of_true_classes, probabilities[np.arange(300), one_hot.y], rtol=1e-5)
+    expected = np.zeros(by_bin.shape)
+    for of_column in cells:
+        sums = oracle.leaf_sums(of_column, probabilities, one_hot.y, one_hot.weights)
+        for cell, (gradient, _) in sums.items():
+            expected[cell] = gradient
+    assert_allclose(by_bin, expected, atol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n_outputs", [1, 2, 7])
+def test_each_round_takes_a_newton_step_of_the_loss(backend, n_outputs):
+    examples, start, _, scores = random_problem(n_outputs)
+    loss, y, weights = examples.loss, examples.target.values, examples.weights
+    booster = Booster(examples, 200, start, learning_rate=0.5, seed=0)
+    booster.force_random_splits()
+    boost_together([booster], 3, threads=1)
+    rate, l2 = {1: (0.5, 2), 2: (0.25, 1), 7: (0.5, 1)}[n_outputs]
+    expected_losses = [loss.loss(y, scores)[200:] @ weights[200:]]
+    for splits, leaf_values, leaf_weights in booster.trees:
+        leaves = np.zeros(300, int)
+        for column, goes_right in splits:
+            leaves = 2 * leaves + goes_right[examples.bins[column]]
+        in_leaf = (
+            (leaves == np.arange(len(leaf_values))[:, None]) * weights * (np.arange(300) < 200)
+        )
+        predictions = loss.link(scores)
+        steps = -(in_leaf @ loss.gradients(y, predictions))
+        steps /= in_leaf @ loss.hessians(predictions) + l2
+        assert_allclose(leaf_values, rate * steps.clip(-4, 4), atol=1e-4)
+        assert_allclose(leaf_weights, in_leaf.sum(axis=1), rtol=1e-5)
+        scores += leaf_values[leaves]
+        expected_losses.append(loss.loss(y, scores)[200:] @ weights[200:])
+    assert_allclose(booster.validation_losses, expected_losses, rtol=1e-5)
+
+
+def test_boosters_that_take_turns_on_threads_grow_the_same_trees():
+    examples, start, *_ = random_problem(2)
     results = []
-    for kind in (RunningProbabilities, RunningScores):
-        predictions = kind(examples, 60)
-        predictions.start_from(slice(None), start.copy())
-        predictions.add(kernels.NUMPY, leaves, leaf_values)
-        pairs = np.zeros((30, 8), np.float32)
-        predictions.write_gradient_pairs(kernels.NUMPY, np.arange(30), np.array([1, 0]), pairs)
-        sums = predictions.leaf_sums(kernels.NUMPY, leaves, 4)
-        results.append([pairs, *sums, predictions.validation_loss()])
-    for fast, general in zip(*results, strict=True):
-        assert_allclose(fast, general, rtol=1e-5, atol=1e-5)
+    for threads in (1, 2):
+        boosters = [Booster(examples, 200, start, 0.3, seed) for seed in range(3)]
+        boost_together(boosters, 19, threads)
+        assert [len(booster.trees) for booster in boosters] == [19] * 3
+        results.append([(booster.trees, booster.validation_losses) for booster in boosters])
+    assert_equal(*results)
 
 
 class Numbers(Target):

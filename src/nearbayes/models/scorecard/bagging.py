@@ -123,9 +123,11 @@ class TreeFitter:
     ) -> list[ObliviousTree]:
         """The trees of every member, scaled so that their sum is the members' mean.
 
-        `usual_rounds` is what each member would take at the usual learning rate.
+        `usual_rounds` is what each member would take at the usual learning rate. A smaller
+        `max_bag_size` keeps the first members of the full bag, which an evaluation fits only once.
         """
-        n_members, n_rounds = _bag_shape(usual_rounds, _max_trees(self._examples), max_bag_size)
+        n_members, n_rounds = _bag_shape(usual_rounds, _max_trees(self._examples))
+        n_members = min(n_members, max_bag_size)
         learning_rate = self._learning_rate * usual_rounds / n_rounds
         recipe = main_effects, learning_rate, interactions, n_rounds
         trees = []
@@ -179,10 +181,10 @@ def _max_trees(examples: BinnedExamples) -> int:
     return min(for_speed, MAX_TREES, MAX_TREE_OUTPUTS // examples.n_outputs)
 
 
-def _bag_shape(n_rounds: int, max_trees: int, max_bag_size: int) -> tuple[int, int]:
+def _bag_shape(n_rounds: int, max_trees: int) -> tuple[int, int]:
     """How many members fit, and the rounds of each. Trees to spare allow shorter steps."""
-    n_members = int(np.clip(max_trees // n_rounds, 1, max_bag_size))
-    if n_members == max_bag_size:
+    n_members = int(np.clip(max_trees // n_rounds, 1, MAX_BAG_SIZE))
+    if n_members == MAX_BAG_SIZE:
         return n_members, n_rounds
     return n_members, max_trees // n_members
 

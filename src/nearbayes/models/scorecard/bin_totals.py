@@ -5,6 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
+from nearbayes import kernels
 from nearbayes.core.fields import Array, Known, Length
 from nearbayes.data.examples import Examples
 from nearbayes.models.scorecard.binning import BinMapper
@@ -37,7 +38,10 @@ class BinTotals:
         n_outputs = examples.n_strata
         rows = []
         target_sums = []
-        for bins, n_bins in zip(mapper.transform(examples.rows), mapper.n_bins, strict=True):
+        backend = kernels.choose_backend(4e-8 * examples.rows.numbers.size)
+        for bins, n_bins in zip(
+            mapper.transform(examples.rows, backend), mapper.n_bins, strict=True
+        ):
             rows.append(np.bincount(bins, weights, n_bins))
             cells = bins * n_outputs + examples.strata
             sums = np.bincount(cells, summands, n_bins * n_outputs).reshape(n_bins, -1)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nearbayes import kernels
 from nearbayes.core.hashing import hash_integers
 from nearbayes.data.examples import Examples, effective_sample_size
 from nearbayes.data.target import ClassTarget, NumericTarget, Target
@@ -143,7 +144,9 @@ def bin_canonically(
     loss: Loss,
     constraints: Constraints = UNCONSTRAINED,
 ) -> tuple[BinnedExamples, CanonicalOrder]:
-    bins = mapper.transform(examples.rows)
+    bins = mapper.transform(
+        examples.rows, kernels.choose_backend(4e-8 * examples.rows.numbers.size)
+    )
     bin_positions = [np.arange(n_bins) for n_bins in mapper.n_bins]
     bin_centers: list[np.ndarray | None] = list(map(_bin_centers, mapper.edges))
     for column in range(len(mapper.edges), len(bins)):

@@ -140,7 +140,7 @@ class Booster:
         """One round: grow a tree, take a Newton step in each leaf, and update the predictions."""
         raise_if_cancelled()
         if len(self.trees) % _ROUNDS_PER_BACKEND_CHOICE == 0 and not self._backend.compiled:
-            self._backend = kernels.choose_backend(self.numpy_seconds(_ROUNDS_PER_BACKEND_CHOICE))
+            self._backend = kernels.choose_backend(self._numpy_seconds())
         forced = self._pending.pop() if self._pending else _UNFORCED
         depth, sums = self._predictions.grow_tree(self._backend, self._search, self._sample(forced))
         splits = self._read_splits(forced, depth)
@@ -168,14 +168,14 @@ class Booster:
         every_column = list(range(self._n_columns))
         self._pending.append(ForcedSplits(splits, every_column, is_follow_up=False))
 
-    def numpy_seconds(self, n_rounds: int) -> float:
-        """An estimate of the time that so many rounds take without the kernels."""
+    def _numpy_seconds(self) -> float:
+        """An estimate for the rounds until the backend is chosen again."""
         search = self._search
         n_scans = 1.5 * len(self._orders) + 3 * max(self._max_depth - 3, 0)
         search_steps = n_scans * len(search.gradient_pairs) + search.histograms.size / 4
         update_steps = 2 * len(search.leaves) * -(-self._n_outputs // LANES) * LANES
         steps = search_steps * min(self._n_outputs, LANES) + update_steps
-        return n_rounds * 1e-8 * steps
+        return _ROUNDS_PER_BACKEND_CHOICE * 1e-8 * steps
 
     def _record_validation_loss(self) -> None:
         if self._n_training < len(self._search.leaves):

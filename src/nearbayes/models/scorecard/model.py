@@ -30,13 +30,13 @@ from nearbayes.models.scorecard.bin_totals import BinTotals
 from nearbayes.models.scorecard.binning import LevelBins
 from nearbayes.models.scorecard.card import Scorecard
 from nearbayes.models.scorecard.constraints import Constraints
-from nearbayes.models.scorecard.description import ScorecardDescription
 from nearbayes.models.scorecard.explanation import column_contributions, explain_rows
 from nearbayes.models.scorecard.sampling import TableTotals, sample_stream
 from nearbayes.models.scorecard.settings import ScorecardSettings
 from nearbayes.models.scorecard.summary import TopInteractions
 
 if TYPE_CHECKING:
+    from nearbayes.models.scorecard.description import ScorecardDescription
     from nearbayes.models.text.model import TextModel
 
 _CHUNK_CELLS = 1 << 18
@@ -185,7 +185,10 @@ class ScorecardModel(Model):
     def column_contributions(self, rows: Rows, threads: int) -> np.ndarray:
         return column_contributions(self.card, self.text_model, rows)
 
-    def describe(self, context: DescriptionContext) -> ScorecardDescription:
+    def describe(self, context: DescriptionContext) -> "ScorecardDescription":
+        # Predicting needs none of this.
+        from nearbayes.models.scorecard.description import ScorecardDescription
+
         return ScorecardDescription(self, context)
 
     def notices(self, schema: Schema, classes: list[str]) -> list[str]:

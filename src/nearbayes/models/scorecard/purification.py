@@ -109,7 +109,7 @@ def _move_main_effects(
     for column, (axes, _) in tables.by_column.items():
         is_monotone_axis[axes] = is_monotone[column]
     by_group = np.zeros((tables.n_axes, tables.max_groups, len(intercept)))
-    remainders = {}
+    remainders: dict[int, np.ndarray] = {}
     for stack in tables.stacks():
         weights = stack.weights + PSEUDO_COUNT
         has_monotone = is_monotone_axis[stack.axes].any(axis=1)

@@ -11,6 +11,7 @@ from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import column_kind
 from nearbayes.core.state import State
+from nearbayes.data.audit.screening import target_named_error
 from nearbayes.data.examples import Examples
 from nearbayes.data.schema import Schema
 from nearbayes.data.target import Task
@@ -199,6 +200,8 @@ def _directions_by_name(monotone: Mapping[Any, int], schema: Schema) -> dict[str
     kinds = {column.name: column.kind for column in schema.columns}
     by_name: dict[str, int] = {}
     for column, direction in monotone.items():
+        if column == schema.target and column not in schema.inputs:
+            raise target_named_error(column, "--monotone")
         name = schema.inputs[column_position(column, schema.inputs, "--monotone")]
         if not direction:
             continue

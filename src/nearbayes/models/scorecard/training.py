@@ -16,10 +16,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearbayes import kernels
 from nearbayes.core.reuse import computed_once
 from nearbayes.core.threads import map_on_threads, one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
+from nearbayes.kernels.split_search import LANES
 from nearbayes.models.blend import effective_weights
 from nearbayes.models.formula import UNKNOWN_BIN, LookupTable
 from nearbayes.models.losses import Loss
@@ -136,6 +138,8 @@ class ScorecardTrainer:
         constraints: Constraints = UNCONSTRAINED,
         threads: int = 1,
     ) -> None:
+        if not constraints.is_step_table:
+            kernels.expect(_numpy_seconds(examples))
         if constraints.max_bins:
             self._mapper = coarse_mapper(examples, hashes, loss, constraints)
         else:
@@ -262,6 +266,13 @@ class ScorecardTrainer:
             LookupTable(columns, groups, flat.reshape(values.shape))
             for (columns, groups, values), flat in zip(originals, by_table, strict=True)
         )
+
+
+def _numpy_seconds(examples: Examples) -> float:
+    """An estimate for a whole fit without the kernels."""
+    assert examples.target is not None
+    n_scored_outputs = min(examples.target.n_outputs, LANES)
+    return 1e-5 * len(examples) * examples.rows.n_dense * n_scored_outputs
 
 
 def _tune(
