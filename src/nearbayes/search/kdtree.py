@@ -29,6 +29,19 @@ def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
+def distinct_rows(first_rows: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(first_rows == row_numbers(first_rows)).astype(np.int32)
+
+
+def duplicates_of(rows: np.ndarray, first_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `counts` and `next_duplicate` of a `TreeLayout` that has the distinct `rows`."""
+    if len(rows) == len(first_rows):
+        return NO_DUPLICATES, NO_DUPLICATES
+    next_duplicate = np.zeros(len(first_rows), np.int32)
+    link_duplicates(first_rows, next_duplicate)
+    return np.bincount(first_rows)[rows].astype(np.int32), next_duplicate
+
+
 class TreeLayout(NamedTuple):
     """The nodes of a kd-tree, and the rows that its points stand for."""
 
@@ -48,7 +61,7 @@ class TreeLayout(NamedTuple):
         panel_size: int,
     ) -> "TreeLayout":
         """Split the distinct rows by their `values`. `first_rows` is from `first_occurrences`."""
-        rows = np.flatnonzero(first_rows == row_numbers(first_rows)).astype(np.int32)
+        rows = distinct_rows(first_rows)
         max_nodes = 8 * len(rows) // leaf_size + 1  # A leaf is at least a quarter full.
         nodes = np.zeros((max_nodes, kdtree.N_NODE_FIELDS), np.int32)
         thresholds = np.zeros(max_nodes)
@@ -64,12 +77,7 @@ class TreeLayout(NamedTuple):
             thresholds,
             *scratch,
         )
-        counts = NO_DUPLICATES
-        next_duplicate = NO_DUPLICATES
-        if len(rows) < len(first_rows):
-            counts = np.bincount(first_rows)[rows].astype(np.int32)
-            next_duplicate = np.zeros(len(first_rows), np.int32)
-            link_duplicates(first_rows, next_duplicate)
+        counts, next_duplicate = duplicates_of(rows, first_rows)
         return cls(
             rows, counts, next_duplicate, nodes[:n_nodes].copy(), thresholds[:n_nodes].copy()
         )

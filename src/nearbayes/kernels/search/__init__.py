@@ -7,7 +7,8 @@
     candidates       queueing the points that pass, and re-ranking them exactly
     top_k            the exact distance, and each query's k smallest
     traversal        the main loop, which joins all of those
-    low_dimensional  a plain kd-tree search, without filters, for few columns
+    low_dimensional  a plain kd-tree search, without filters, for few columns (with `sorting`)
+    one_column       a binary search and a merge, for one column
 
 The terms that they share:
 

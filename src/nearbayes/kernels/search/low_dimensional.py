@@ -1,7 +1,7 @@
-"""A plain kd-tree search for few columns, where a query meets so few points that no filter pays.
+"""A kd-tree search for 2 to 6 columns, where a query meets too few points for a filter to pay.
 
 Each query traverses the tree alone, bottom-up from its leaf, and computes exact distances to a
-panel of FLOAT64_LANES points at a time. So it is the only member, 0, of its `TopK`.
+whole leaf at a time. So it is the only member, 0, of its `TopK`.
 """
 
 from typing import Any, NamedTuple
@@ -12,12 +12,15 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from nearbayes.kernels.jit import inlined, kernel
 from nearbayes.kernels.search.kdtree import CHILD, COLUMN, PARENT, START, STOP
+from nearbayes.kernels.search.sorting import sort_lanes
 from nearbayes.kernels.search.top_k import (
     SearchResults,
     TopK,
+    distance_of,
     insert,
+    insert_copies,
     radius_of,
-    take_first_k,
+    sort_first_k,
     write_results,
 )
 from nearbayes.kernels.simd import (
@@ -26,23 +29,30 @@ from nearbayes.kernels.simd import (
     bitmask,
     item,
     lane_sum,
-    load_eight,
     load_masked,
+    loader,
     maximum,
     popcount,
+    prefetch,
     store,
+    where,
     zeros_float64,
 )
 
 MAX_COLUMNS = 6
-_PANEL_ROW = 2  # The row of `TopK.smallest` that holds a panel's rdists, to read them one by one.
-_take_first_k = inlined(take_first_k.py_func)  # type: ignore[attr-defined]
+LEAF_SIZE = 32
+_LEAF_ROW = 2  # The row of `TopK.smallest` that holds a leaf's rdists, to read them one by one.
+_LANE_NUMBERS = np.arange(LEAF_SIZE, dtype=np.int32)
+_PREFETCH_DISTANCE = 2  # in queries
+_RANK_LANES = 16
+_load_leaf = loader(LEAF_SIZE)
+_load_for_rank = loader(_RANK_LANES)
 
 
 class LowDimensionalTree(NamedTuple):
-    panels: np.ndarray  # (panels, columns, FLOAT64_LANES) float64
+    columns: np.ndarray  # (columns, points and LEAF_SIZE more) float64
     rows: np.ndarray  # as in `KDTree`
-    counts: np.ndarray
+    counts: np.ndarray  # with LEAF_SIZE more, unless it is empty
     next_duplicate: np.ndarray  # as in `Neighborhoods`
     manhattan: bool
     tie_ratio: float  # as in `MetricSpace`
@@ -80,14 +90,17 @@ def search_low_dimensional(
     floats[3, 0] = 0
     _find_leaves(tree.nodes, tree.thresholds, queries, leaves)
     for query in range(len(queries)):
+        _prefetch_leaf(tree, item(leaves, (min(query + _PREFETCH_DISTANCE, len(queries) - 1),)))
         n_logged = _traverse(tree, top_k, stack, queries, query, item(leaves, (query,)))
         if n_logged < 0:
             return query
         if len(out_rows):
             floats[3, 0] = max(floats[3, 0], radius_of(top_k, int64(0)))
-            distances = out_distances[query : query + 1]
-            _write_first_k(tree, top_k, n_logged, stack, distances, out_rows[query : query + 1])
-        elif not write_results(tree, top_k, n_logged, query, int64(1), results):  # type: ignore[arg-type]
+            if not _write_by_rank(tree, top_k, n_logged, query, out_distances, out_rows):
+                _write_tied(tree, top_k, n_logged, query, out_distances, out_rows)
+            continue
+        top_k.log_members[:n_logged] = 0
+        if not write_results(tree, top_k, n_logged, query, int64(1), results):  # type: ignore[arg-type]
             return query
     return len(queries)
 
@@ -112,6 +125,24 @@ def _find_leaves(
 
 
 @inlined
+def _prefetch_leaf(tree: LowDimensionalTree, leaf: int) -> None:
+    start = item(tree.nodes, (leaf, START))
+    prefetch(tree.boxes, (leaf, 0, 0))
+    _prefetch_rows(tree, int64(start))
+    column = 0
+    while column < len(tree.weights):
+        for offset in range(0, LEAF_SIZE, FLOAT64_LANES):
+            prefetch(tree.columns, (column, start + offset))
+        column += 1
+
+
+@inlined
+def _prefetch_rows(tree: LowDimensionalTree, start: int) -> None:
+    prefetch(tree.rows, (start,))
+    prefetch(tree.rows, (start + LEAF_SIZE // 2,))
+
+
+@inlined
 def _traverse(
     tree: LowDimensionalTree,
     top_k: TopK,
@@ -129,17 +160,12 @@ def _traverse(
     nodes = tree.nodes
     values = load_masked(queries, (query, 0), n_columns)
     weights = load_masked(tree.weights, (0,), n_columns)
-    for slot in range(0, top_k.k, FLOAT64_LANES):
-        store(top_k.smallest, (0, slot), zeros_float64() + np.inf)
     node = int64(leaf)
     ancestor = int64(leaf)  # the highest node reached on the way up
     depth = uint64(0)
     n_logged = int64(0)
-    radius = np.inf
     while True:
         child = item(nodes, (node, CHILD))
-        start = int64(item(nodes, (node, START)))
-        stop = int64(item(nodes, (node, STOP)))
         if child:
             value = item(queries, (query, item(nodes, (node, COLUMN))))
             goes_right = value >= item(tree.thresholds, (node,))
@@ -148,29 +174,18 @@ def _traverse(
             node = child + goes_right
             continue
 
-        # Scan the leaf.
-        if n_logged + stop - start > len(top_k.log_rdists):
+        if n_logged + LEAF_SIZE > len(top_k.log_rdists):
             return -1
-        for first in range(start & -FLOAT64_LANES, stop, FLOAT64_LANES):
-            rdists = _panel_rdists(tree, first >> 3, queries, query)
-            store(top_k.smallest, (_PANEL_ROW, 0), rdists)
-            # The first and last panels may hold points of other leaves.
-            lanes = bitmask(rdists <= radius) & (-1 << max(start - first, 0))
-            lanes &= ~(-1 << min(stop - first, FLOAT64_LANES))
-            while lanes:
-                lane = trailing_zeros(lanes)
-                lanes &= lanes - 1
-                rdist = item(top_k.smallest, (_PANEL_ROW, lane))
-                entry = uint64(n_logged)
-                top_k.log_members[entry] = 0
-                top_k.log_points[entry] = first + lane
-                top_k.log_rdists[entry] = rdist
-                n_logged += 1
-                insert(top_k, int64(0), rdist)
-                if len(tree.counts):
-                    for _ in range(1, min(item(tree.counts, (first + lane,)), top_k.k)):
-                        insert(top_k, int64(0), rdist)
-            radius = radius_of(top_k, int64(0))
+        start = int64(item(nodes, (node, START)))
+        size = item(nodes, (node, STOP)) - start
+        rdists = _leaf_rdists(tree, start, queries, query)
+        _prefetch_rows(tree, start)
+        if n_logged:
+            n_logged = _insert_leaf(tree, top_k, rdists, start, size, n_logged)
+        else:
+            _sort_first_leaf(tree, top_k, rdists, start, size)
+            n_logged = size
+        radius = radius_of(top_k, int64(0))
 
         # Find the next node that cannot be pruned.
         while True:
@@ -195,56 +210,115 @@ def _traverse(
 
 
 @inlined
-def _write_first_k(
-    tree: LowDimensionalTree,
-    top_k: TopK,
-    n_logged: int,
-    scratch: np.ndarray,
-    out_distances: np.ndarray,
-    out_rows: np.ndarray,
+def _sort_first_leaf(
+    tree: LowDimensionalTree, top_k: TopK, rdists: Any, start: int, size: int
 ) -> None:
-    """Turn the log into one query's first k rows. The outputs are (1, k)."""
-    n_kept = uint64(0)
-    radius = radius_of(top_k, int64(0))
-    for entry in range(uint64(n_logged)):
-        rdist = top_k.log_rdists[entry]
-        top_k.log_points[n_kept] = top_k.log_points[entry]
-        top_k.log_rdists[n_kept] = rdist
-        n_kept += uint64(rdist <= radius)
-    has_ties = int64(n_kept) != top_k.k
-    previous = -1.0
-    for slot in range(uint64(top_k.k)):
-        distance = _distance(tree, top_k.smallest[0, slot])
-        out_distances[0, slot] = distance
-        has_ties |= distance == previous
-        previous = distance
-    for entry in range(n_kept):
-        rdist = top_k.log_rdists[entry]
-        row = item(tree.rows, (top_k.log_points[entry],))
-        if has_ties:  # The log becomes the rows and distances that `take_first_k` sorts.
-            top_k.log_points[entry] = row
-            top_k.log_rdists[entry] = _distance(tree, rdist)
-            continue
-        # With no ties, a row's rank is the number of smaller rdists.
-        rank = 0
-        first = 0
-        while first < top_k.k:
-            not_smaller = bitmask(rdist <= load_eight(top_k.smallest, (0, first)))
-            rank += FLOAT64_LANES - popcount(not_smaller)
-            first += FLOAT64_LANES
-        out_rows[0, uint64(rank)] = row
-    if has_ties:
-        starts = scratch
-        starts[0] = 0
-        starts[1] = n_kept
-        _take_first_k(
-            starts, top_k.log_points, top_k.log_rdists, tree.next_duplicate, out_distances, out_rows
-        )
+    """Start the top k. Every point counts, so one sort is quicker than inserting each."""
+    lanes = _load_leaf(_LANE_NUMBERS, (0,))
+    store(top_k.log_rdists, (0,), rdists)
+    store(top_k.log_points, (0,), lanes + start)
+    store(top_k.smallest, (0, 0), sort_lanes(where(lanes <= size - 1, rdists, np.inf)))
+    for slot in range(LEAF_SIZE, top_k.k, FLOAT64_LANES):
+        store(top_k.smallest, (0, slot), zeros_float64() + np.inf)
+    if len(tree.counts):
+        single = bitmask(_load_leaf(tree.counts, (start,)) <= 1)
+        repeated = ~single & ~(-1 << size)
+        while repeated:
+            lane = trailing_zeros(repeated)
+            repeated &= repeated - 1
+            n_copies = item(tree.counts, (start + lane,)) - 1
+            insert_copies(top_k, int64(0), item(top_k.log_rdists, (lane,)), n_copies)
 
 
 @inlined
-def _distance(tree: LowDimensionalTree, rdist: float) -> float:
-    return (rdist if tree.manhattan else np.sqrt(rdist)) * tree.unit
+def _insert_leaf(
+    tree: LowDimensionalTree, top_k: TopK, rdists: Any, start: int, size: int, n_logged: int
+) -> int:
+    """Log and insert a leaf's points that are within the radius. Returns the log's new length."""
+    store(top_k.smallest, (_LEAF_ROW, 0), rdists)
+    lanes = bitmask(rdists <= radius_of(top_k, int64(0))) & ~(-1 << size)
+    while lanes:
+        lane = trailing_zeros(lanes)
+        lanes &= lanes - 1
+        rdist = item(top_k.smallest, (_LEAF_ROW, lane))
+        top_k.log_points[uint64(n_logged)] = start + lane
+        top_k.log_rdists[uint64(n_logged)] = rdist
+        n_logged += 1
+        insert(top_k, int64(0), rdist)
+        if len(tree.counts):
+            insert_copies(top_k, int64(0), rdist, item(tree.counts, (start + lane,)) - 1)
+    return n_logged
+
+
+@inlined
+def _write_by_rank(
+    tree: LowDimensionalTree,
+    top_k: TopK,
+    n_logged: int,
+    query: int,
+    out_distances: np.ndarray,
+    out_rows: np.ndarray,
+) -> bool:
+    """Write a query's first k rows unless there are ties. Returns whether it did.
+
+    With no ties, a row's rank is the number of smaller rdists.
+    """
+    has_ties = False
+    previous = -1.0
+    for slot in range(uint64(top_k.k)):
+        distance = distance_of(tree, top_k.smallest[0, slot])
+        out_distances[uint64(query), slot] = distance
+        has_ties |= distance == previous
+        previous = distance
+    if has_ties:
+        return False
+    n_within = 0
+    for block in range(0, n_logged, LEAF_SIZE):
+        within = bitmask(_load_leaf(top_k.log_rdists, (block,)) <= radius_of(top_k, int64(0)))
+        within &= ~(-1 << min(n_logged - block, LEAF_SIZE))
+        n_within += popcount(within)
+        while within:
+            entry = block + trailing_zeros(within)
+            within &= within - 1
+            rank = _rank(top_k, item(top_k.log_rdists, (entry,)))
+            row = item(tree.rows, (item(top_k.log_points, (entry,)),))
+            out_rows[uint64(query), uint64(rank)] = row
+    return n_within == top_k.k
+
+
+@inlined
+def _rank(top_k: TopK, rdist: float) -> int:
+    """How many of the first k - 1 rdists are smaller."""
+    first = 0
+    while True:
+        not_smaller = bitmask(rdist <= _load_for_rank(top_k.smallest, (0, first)))
+        rank = first + trailing_zeros(not_smaller | 1 << _RANK_LANES)
+        first += _RANK_LANES
+        if first >= top_k.k or not_smaller:
+            return min(rank, top_k.k - 1)
+
+
+@inlined
+def _write_tied(
+    tree: LowDimensionalTree,
+    top_k: TopK,
+    n_logged: int,
+    query: int,
+    out_distances: np.ndarray,
+    out_rows: np.ndarray,
+) -> None:
+    """Turn the log into rows and distances, and sort a query's first k rows out of them."""
+    rows = top_k.log_points
+    distances = top_k.log_rdists
+    radius = radius_of(top_k, int64(0))
+    n_kept = uint64(0)
+    for entry in range(uint64(n_logged)):
+        rdist = top_k.log_rdists[entry]
+        if rdist <= radius:
+            rows[n_kept] = item(tree.rows, (top_k.log_points[entry],))
+            distances[n_kept] = distance_of(tree, rdist)
+            n_kept += uint64(1)
+    sort_first_k(rows[:n_kept], distances, tree.next_duplicate, query, out_distances, out_rows)
 
 
 @inlined
@@ -254,16 +328,20 @@ def _terms(differences: Any, manhattan: bool) -> Any:
 
 
 @inlined
-def _panel_rdists(tree: LowDimensionalTree, panel: int, queries: np.ndarray, query: int) -> Any:
+def _column_terms(tree: LowDimensionalTree, start: int, queries: np.ndarray, query: int, column: int) -> Any:
+    differences = item(queries, (query, column)) - _load_leaf(tree.columns, (column, start))
+    return _terms(differences * item(tree.weights, (column,)), tree.manhattan)
+
+
+@inlined
+def _leaf_rdists(tree: LowDimensionalTree, start: int, queries: np.ndarray, query: int) -> Any:
     """The columns are summed as `exact_rdist` sums its lanes: ((0 + 4) + 2) + ((1 + 5) + 3)."""
-    total = zeros_float64()
-    for parity in range(2):
-        half = zeros_float64()
-        for turn in range(3):
-            column = parity + 4 * turn % 6
-            if column < len(tree.weights):
-                points = load_eight(tree.panels, (panel, column, 0))
-                differences = item(queries, (query, column)) - points
-                half = half + _terms(differences * item(tree.weights, (column,)), tree.manhattan)
-        total = total + half
-    return total
+    even = _column_terms(tree, start, queries, query, int64(0))
+    for column in (4, 2):
+        if column < len(tree.weights):
+            even = even + _column_terms(tree, start, queries, query, column)
+    odd = _column_terms(tree, start, queries, query, int64(1))
+    for column in (5, 3):
+        if column < len(tree.weights):
+            odd = odd + _column_terms(tree, start, queries, query, column)
+    return even + odd

@@ -1,6 +1,6 @@
 """The exact side of a search: distances in float64, and each query's k smallest."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import int64, uint64
@@ -75,6 +75,12 @@ def exact_rdist(tree: KDTree, queries: np.ndarray, query: int, row: int) -> floa
 
 
 @inlined
+def distance_of(space: Any, rdist: float) -> float:
+    """As `MetricSpace.distances`, for anything that has the fields `manhattan` and `unit`."""
+    return (rdist if space.manhattan else np.sqrt(rdist)) * space.unit
+
+
+@inlined
 def radius_of(top_k: TopK, member: int) -> float:
     return item(top_k.smallest, (member, top_k.k - 1)) * top_k.tie_ratio
 
@@ -85,6 +91,11 @@ def push(top_k: TopK, entry: int, member: int, point: int, rdist: float, count: 
     top_k.log_members[entry] = member
     top_k.log_points[entry] = point
     top_k.log_rdists[entry] = rdist
+    insert_copies(top_k, member, rdist, count)
+
+
+@inlined
+def insert_copies(top_k: TopK, member: int, rdist: float, count: int) -> None:
     while count and rdist < item(top_k.smallest, (member, top_k.k - 1)):
         insert(top_k, member, rdist)
         count -= 1
@@ -165,34 +176,44 @@ def take_first_k(
     out_distances: np.ndarray,
     out_rows: np.ndarray,
 ) -> None:
-    """Fill the (queries, k) outputs from neighbourhoods, by distance and then row number.
-
-    It is an insertion sort, in which each entry is expanded to its duplicate rows.
-    """
-    k = out_rows.shape[1]
+    """Fill the (queries, k) outputs from neighbourhoods, by distance and then row number."""
     for query in range(len(out_rows)):
-        n_filled = 0
-        for entry in range(starts[query], starts[query + 1]):
-            distance = distances[entry]
-            row = rows[entry]
-            while True:
-                slot = n_filled
-                while slot and (
-                    out_distances[query, slot - 1] > distance
-                    or (
-                        out_distances[query, slot - 1] == distance
-                        and out_rows[query, slot - 1] > row
-                    )
-                ):
-                    if slot < k:
-                        out_distances[query, slot] = out_distances[query, slot - 1]
-                        out_rows[query, slot] = out_rows[query, slot - 1]
-                    slot -= 1
-                if slot == k:
-                    break
-                out_distances[query, slot] = distance
-                out_rows[query, slot] = row
-                n_filled += n_filled < k
-                row = next_duplicate[row] if len(next_duplicate) else 0
-                if not row:
-                    break
+        entries = slice(starts[query], starts[query + 1])
+        sort_first_k(
+            rows[entries], distances[entries], next_duplicate, query, out_distances, out_rows
+        )
+
+
+@inlined
+def sort_first_k(
+    rows: np.ndarray,
+    distances: np.ndarray,
+    next_duplicate: np.ndarray,
+    query: int,
+    out_distances: np.ndarray,
+    out_rows: np.ndarray,
+) -> None:
+    """Fill one query's outputs by an insertion sort, expanding each entry to its duplicate rows."""
+    k = out_rows.shape[1]
+    n_filled = 0
+    for entry in range(len(rows)):
+        distance = distances[entry]
+        row = rows[entry]
+        while True:
+            slot = n_filled
+            while slot and (
+                out_distances[query, slot - 1] > distance
+                or (out_distances[query, slot - 1] == distance and out_rows[query, slot - 1] > row)
+            ):
+                if slot < k:
+                    out_distances[query, slot] = out_distances[query, slot - 1]
+                    out_rows[query, slot] = out_rows[query, slot - 1]
+                slot -= 1
+            if slot == k:
+                break
+            out_distances[query, slot] = distance
+            out_rows[query, slot] = row
+            n_filled += n_filled < k
+            row = next_duplicate[row] if len(next_duplicate) else 0
+            if not row:
+                break
