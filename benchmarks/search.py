@@ -1,11 +1,12 @@
 """Exact search against the fastest peer. Prints Markdown and draws the README's chart."""
 
+import argparse
 from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
 from harness import THREAD_COUNTS, best_time, milliseconds, print_table, processor, side_by_side
-from searchers import builds, peers, print_blas, race
+from searchers import builds, peers, print_kernels, race
 from workloads import Job
 
 CHART = Path(__file__).parents[1] / "docs" / "images" / "search-speed.svg"
@@ -65,11 +66,16 @@ def draw(results):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    columns = [job.columns for job in WORKLOADS.values()]
+    parser.add_argument("--columns", nargs="+", type=int, choices=set(columns), default=columns)
+    chosen = parser.parse_args().columns
+    jobs = {title: job for title, job in WORKLOADS.items() if job.columns in chosen}
     print("Speed-ups are of:", " / ".join(builds()))
     peak = float32_peak()
     (name, flags) = processor()
     print(f"{name} ({', '.join(flags)}); float32 peak {peak / 1e9:.0f} GFLOP/s a core.")
-    entries = [(name, job) for job in WORKLOADS.values() for name in [*builds(), *peers(job)]]
+    entries = [(name, job) for job in jobs.values() for name in [*builds(), *peers(job)]]
     table = []
     everyone = []
     ratios = {}
@@ -77,7 +83,7 @@ def main():
     for threads in THREAD_COUNTS:
         timings = race(entries, threads)
         by_build = []
-        for title, job in WORKLOADS.items():
+        for title, job in jobs.items():
             best = min(peers(job), key=lambda name, job=job: timings[name, job].query)
             ours = timings["nearbayes", job]
             theirs = timings[best, job]
@@ -99,8 +105,9 @@ def main():
     print_table("Search: nearbayes / peer", [*header, "of float32 peak"], table)
     print_table("Every peer", ["workload", "threads", "query ms (build ms)"], everyone)
     print_table("Geometric mean of the Euclidean speed-ups", ["threads", "speed-up"], means)
-    print_blas(timings)
-    draw(ratios)
+    print_kernels(timings)
+    if jobs == WORKLOADS:
+        draw(ratios)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """Each library's exact search behind one face, and the race between them."""
 
+import argparse
 import importlib.util
 import math
+import sys
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -12,7 +14,14 @@ import numpy as np
 from harness import best_time, isolated, milliseconds, peak_memory, processor
 
 AVX2 = "nearbayes, AVX2 build"  # What a processor without AVX-512 or VNNI runs.
-_HASWELL = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2"}
+FAISS_AVX2 = "faiss, AVX2"  # And what faiss runs there.
+_HELD_TO_AVX2 = {
+    AVX2: {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2"},
+    # faiss reads its variable in faiss/utils/simd_levels.cpp.
+    FAISS_AVX2: {"FAISS_SIMD_LEVEL": "AVX2", "OPENBLAS_CORETYPE": "Haswell"},
+}
+# A peer that is this many times slower than another in the first round gets no second.
+_HOPELESS_RATIO = 2
 
 
 @dataclass
@@ -20,7 +29,7 @@ class Timing:
     build: float
     query: float
     memory: int
-    blas: set
+    kernels: set  # the instruction sets that its libraries chose
 
     def __str__(self):
         return f"{milliseconds(self.query)} ({milliseconds(self.build)})"
@@ -109,6 +118,7 @@ SEARCHERS = {
     "scikit-learn brute": lambda job, threads: _scikit_learn(job, threads, algorithm="brute"),
     "intelex": lambda job, threads: _scikit_learn(job, threads, "sklearnex.neighbors"),
     "faiss": _faiss,
+    FAISS_AVX2: _faiss,
     "faiss Panorama": _panorama,
     "cKDTree": _scipy,
     "pykdtree": _pykdtree,
@@ -116,14 +126,17 @@ SEARCHERS = {
 
 
 def builds():
-    return ["nearbayes", AVX2] if "avx2" in processor()[1] else ["nearbayes"]
+    """Where the processor has nothing beyond AVX2, the AVX2 build is the only one."""
+    flags = processor()[1]
+    return ["nearbayes", AVX2] if "avx2" in flags and len(flags) > 1 else ["nearbayes"]
 
 
 def peers(job):
-    """The libraries that could be fastest. Trees are hopeless on many columns, scans on few."""
-    names = ["scikit-learn"]
-    if importlib.util.find_spec("sklearnex"):
-        names.append("intelex")
+    """The libraries that could be fastest. Trees are hopeless on many columns, scans on few.
+
+    intelex replaces scikit-learn, which has never beaten it.
+    """
+    names = ["intelex" if importlib.util.find_spec("sklearnex") else "scikit-learn"]
     if job.rows * job.queries <= 1e9:
         names.append("faiss")
     if job.columns <= 12 and job.metric == "euclidean":
@@ -131,7 +144,23 @@ def peers(job):
     return names
 
 
-def race(entries, threads, seconds=0.5, rounds=2):
+def parser_of_parts(description, *parts):
+    """A parser whose `parts` are these functions, or those of them that `--only` names."""
+    by_name = {part.__name__.replace("_", "-"): part for part in parts}
+
+    def part_named(name):
+        if name not in by_name:
+            raise argparse.ArgumentTypeError(f"choose from {', '.join(by_name)}")
+        return by_name[name]
+
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "--only", dest="parts", nargs="+", type=part_named, default=parts, help=", ".join(by_name)
+    )
+    return parser
+
+
+def race(entries, threads, seconds=0.3, rounds=2):
     """Time each (library, job), with a process for each library. Returns a dict of `Timing`s.
 
     The libraries take turns and each keeps its best, so that a slow spell does not decide a ratio.
@@ -139,33 +168,59 @@ def race(entries, threads, seconds=0.5, rounds=2):
     timings = {}
     for name in rounds * list(dict.fromkeys(name for name, _ in entries)):
         jobs = [job for entrant, job in entries if entrant == name]
-        hint = _blas_hint() if name.startswith("faiss") else _HASWELL if name == AVX2 else {}
-        results = isolated(threads, _time_jobs, name, jobs, threads, seconds, **hint)
+        jobs = [job for job in jobs if not _is_hopeless(name, job, timings)]
+        if not jobs:
+            continue
+        is_first = (name, jobs[0]) not in timings
+        arguments = name, jobs, threads, seconds, is_first
+        results = isolated(threads, _time_jobs, *arguments, **_environment(name))
         for job, result in zip(jobs, results, strict=True):
             best = timings.setdefault((name, job), result)
-            best.build, best.query = min(best.build, result.build), min(best.query, result.query)
+            best.build = min(best.build, result.build)
+            best.query = min(best.query, result.query)
     return timings
 
 
-def print_blas(timings):
-    used = {name: ", ".join(sorted(timing.blas)) for (name, _), timing in timings.items()}
-    print("\nOpenBLAS kernels:", "; ".join(f"{name} {blas}" for name, blas in used.items() if blas))
+def _is_hopeless(name, job, timings):
+    if name.startswith("nearbayes") or (name, job) not in timings:
+        return False
+    rivals = [
+        timing.query
+        for (rival, its_job), timing in timings.items()
+        if its_job == job and not rival.startswith("nearbayes")
+    ]
+    return timings[name, job].query > _HOPELESS_RATIO * min(rivals)
 
 
-def _blas_hint():
-    """The OpenBLAS in the faiss wheel does not know newer processors, and picks slow code."""
+def print_kernels(timings):
+    used = {name: ", ".join(sorted(timing.kernels)) for (name, _), timing in timings.items()}
+    print("\nKernels:", "; ".join(f"{name}: {kernels}" for name, kernels in used.items() if kernels))
+
+
+def _environment(name):
+    if name in _HELD_TO_AVX2 or not name.startswith("faiss"):
+        return _HELD_TO_AVX2.get(name, {})
+    # The OpenBLAS in the faiss wheel does not know newer processors, and picks slow code.
     flags = processor()[1]
     core = "SkylakeX" if "avx512f" in flags else "Haswell" if "avx2" in flags else None
     return {"OPENBLAS_CORETYPE": core} if core else {}
 
 
-def _time_jobs(name, jobs, threads, seconds):
-    return [_time_job(name, job, threads, seconds) for job in jobs]
-
-
-def _time_job(name, job, threads, seconds):
+def _kernels_in_use():
     from threadpoolctl import threadpool_info
 
+    pools = [pool for pool in threadpool_info() if "architecture" in pool]
+    kernels = {f"OpenBLAS {pool['architecture']}" for pool in pools}
+    if faiss := sys.modules.get("faiss"):
+        kernels.add(f"faiss {faiss.__version__} {faiss.SIMDConfig.get_level_name()}")
+    return kernels
+
+
+def _time_jobs(name, jobs, threads, seconds, check):
+    return [_time_job(name, job, threads, seconds, check) for job in jobs]
+
+
+def _time_job(name, job, threads, seconds, check):
     points, queries = job.data()
     build, search = SEARCHERS[name](job, threads)
     if not (ours := name.startswith("nearbayes")):
@@ -181,20 +236,22 @@ def _time_job(name, job, threads, seconds):
         rows = search(index, queries)
         searched = time.perf_counter()
     # Peers that square first lose digits on hard data; that is their loss, not a failed run.
-    if ours or job.shape == "normal":
+    if check and (ours or job.shape == "normal"):
         _check(job, points, queries, rows, exact=ours)
-    blas = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
+    kernels = _kernels_in_use()
 
     def best(work, first, seconds):
-        """A first call that took many seconds has shown all that more would."""
-        return first if first > 5 else min(first, best_time(work, seconds, warm=True))
+        """A first call that took seconds has shown all that more would."""
+        return first if first > 2 else min(first, best_time(work, seconds, warm=True))
 
     if job.once:
         both = best(lambda: search(build(points), queries), searched - started, seconds)
-        return Timing(0, both, memory[0], blas)
+        return Timing(0, both, memory[0], kernels)
     query_time = best(lambda: search(index, queries), searched - built, seconds)
-    build_time = best(lambda: build(points), built - started, seconds / 8)
-    return Timing(build_time, query_time, memory[0], blas)
+    build_time = built - started
+    if build_time < seconds:  # A longer one is repeated only by the next round.
+        build_time = best(lambda: build(points), build_time, seconds / 8)
+    return Timing(build_time, query_time, memory[0], kernels)
 
 
 @cache

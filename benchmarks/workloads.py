@@ -2,6 +2,7 @@
 
 import gzip
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # from Debian's dataset-fashion-mnist
 
 
+@cache
 def fashion(part, kind="images"):
     """Of the part "train" or "t10k", the pixels by row or the labels."""
     name, header = ("images-idx3", 16) if kind == "images" else ("labels-idx1", 8)
