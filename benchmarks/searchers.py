@@ -194,7 +194,9 @@ def _is_hopeless(name, job, timings):
 
 def print_kernels(timings):
     used = {name: ", ".join(sorted(timing.kernels)) for (name, _), timing in timings.items()}
-    print("\nKernels:", "; ".join(f"{name}: {kernels}" for name, kernels in used.items() if kernels))
+    print(
+        "\nKernels:", "; ".join(f"{name}: {kernels}" for name, kernels in used.items() if kernels)
+    )
 
 
 def _environment(name):

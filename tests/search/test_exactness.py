@@ -77,6 +77,44 @@ def test_a_large_k(compiled, k, shape, columns):
     assert_exact(data[:2000], data[2000:], k, "euclidean")
 
 
+@pytest.mark.parametrize("columns", [1, 2, 4])
+@pytest.mark.parametrize("rows", [1, 31, 32, 33, 70, 900])
+@pytest.mark.parametrize("n_values", [3, 40, 10**6])
+def test_few_columns_order_ties_and_duplicates_by_row_number(compiled, n_values, rows, columns):
+    random = np.random.default_rng(rows)
+    points = random.integers(0, n_values, (rows, columns))
+    points[random.integers(0, rows, rows // 20)] = points[0]
+    queries = np.r_[points[:5], random.integers(-2, n_values + 2, (25, columns))]
+    squares = ((queries[:, None] - points) ** 2).sum(axis=2)
+    expected = np.argsort(squares, axis=1, kind="stable")
+    index = NeighborIndex(points)
+    for k in {min(k, rows) for k in (1, 2, 10, 16, 17, 32, 33, 70)}:
+        distances, found = index.search(queries, k)
+        np.testing.assert_array_equal(found, expected[:, :k])
+        np.testing.assert_array_equal(distances, np.sqrt(np.sort(squares)[:, :k]))
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+def test_gaps_that_overflow_stay_within_the_rows(monkeypatch, columns):
+    points = np.repeat([[-1.7e308], [-1e308], [0], [1], [2], [1e308], [1.7e308]], columns, axis=1)
+    queries = np.r_[points, np.full((1, columns), np.nan)]
+    answers = []
+    for seconds in (math.inf, 0):
+        monkeypatch.setattr(kernels, "LOADING_SECONDS", seconds)
+        answers.append(NeighborIndex(points, metric="manhattan").search(queries, len(points)))
+    np.testing.assert_array_equal(*answers)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("columns", [1, 3, 20])
+def test_float32_queries_get_the_answers_of_their_float64_values(backend, columns, metric):
+    data = np.random.default_rng(0).standard_normal((2400, columns), np.float32)
+    data[300::7, 0] = np.nan
+    index = NeighborIndex(data[:300], metric=metric)
+    queries = data[300:]
+    np.testing.assert_array_equal(index.search(queries, 3), index.search(queries.astype(float), 3))
+
+
 def test_boxes_that_prune_nothing_and_then_everything(compiled):
     random = np.random.default_rng(0)
     points = random.normal(size=(16_000, 24)) + 50 * (np.arange(16_000) % 4 == 0)[:, None]
@@ -116,4 +154,6 @@ def test_rows_that_quantization_rounds_the_wrong_way_are_still_found(backend, ed
 def test_wide_codes_neither_overflow_nor_lose_deferred_candidates(backend, values):
     data = np.random.default_rng(0).normal(size=(3040, 300))
     data = data if values == "normal" else np.sign(data)
+    data[3000:3010, :200] = np.nan
+    data[3010:3015, :3] = 40
     assert_exact(data[:3000], data[3000:], 10, "euclidean")

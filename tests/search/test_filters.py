@@ -37,10 +37,19 @@ def few_directions(random, rows, columns=130, directions=10):
     return random.normal(size=(rows, directions)) @ random.normal(size=(directions, columns))
 
 
+def in_many_directions(random, rows, columns=300, directions=150):
+    """Half the rows vary only in the leading directions, so their whole distance comes first."""
+    scores = random.normal(size=(rows, directions))
+    scores[::2, 20:] = 0
+    return scores @ np.linalg.qr(random.normal(size=(columns, directions)))[0].T
+
+
 LOW_RANK = {
     "noisy": lambda random, data: data + 0.2 * random.normal(size=data.shape),
     # With no residual, the projected distance is the whole distance.
     "flat": lambda random, data: data,
+    # They need several blocks of components.
+    "many directions": lambda random, data: in_many_directions(random, len(data)),
     "offset": lambda random, data: data + 1.7e9,
     "float32": lambda random, data: (data + 1000).astype(np.float32),
     "tied": lambda random, data: random.integers(0, 2, (len(data), 11)).repeat(12, axis=1) / 1,
@@ -62,6 +71,7 @@ def test_pca_loses_no_row(compiled, shape):
     queries[20] *= 1e3
     engine = assert_exact(points, queries, 7)
     assert type(engine).__name__ == "ProjectedSearch"
+    assert (engine._pca.for_bytes.n_components > 128) == (shape == "many directions")
 
 
 def test_pca_takes_weights_and_leaves_blanks_to_the_unprojected_tree(compiled):

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numba import typeof
 
-from nearbayes.kernels import aligned_zeros, as_input
+from nearbayes.kernels import aligned_zeros
 from nearbayes.kernels.search.bounds import LISTS_START, FloatPoints, QuantizedPoints, QueryGroup
+from nearbayes.kernels.search.byte_simd import SUMS_IN_HALVES
 from nearbayes.kernels.search.candidates import N_QUEUE_FIELDS, FullCodes, QueryBatch
 from nearbayes.kernels.search.coordinates import ByteCodes
-from nearbayes.kernels.search.kdtree import MAX_DEPTH, KDTree
+from nearbayes.kernels.search.kdtree import MAX_DEPTH, FloatMatrix, KDTree
 from nearbayes.kernels.search.top_k import SearchResults, TopK, take_first_k
 from nearbayes.kernels.search.traversal import Traversal, search_filtered
 from nearbayes.kernels.simd import FLOAT64_LANES, LANES, TILE
@@ -31,12 +32,15 @@ from nearbayes.search.quantization import (
 LARGE_LEAF_SIZE = 512
 LARGE_GROUP_SIZE = 1024
 _SMALL_GROUP_SIZE = 64
+# Sums in halves need coarse codes. In this many columns they pass so many far points that finer
+# codes, as a second filter, repay their memory.
+_MIN_COLUMNS_TO_REFINE = 256
 _MAX_REUSED_LOG_SIZE = 2**16  # Scratch space with a shorter log is kept for the next search.
 _MAX_LOG_SIZE = 2**21  # Past this many tied points, fewer queries are searched together.
 
 _NO_PANELS = np.zeros((0, 0, LANES), np.int32)
 _NOT_QUANTIZED = QuantizedPoints(
-    np.zeros(0, np.float32), 1.0, False, 0.0, _NO_PANELS, _NO_PANELS, NO_COLUMN_SCORES
+    np.zeros(0, np.float32), 1.0, False, 0.0, 0, _NO_PANELS, _NO_PANELS, NO_COLUMN_SCORES
 )
 _NO_CODES = ByteCodes(np.zeros((0, 0), np.int32), np.zeros((0, 0), np.int32), np.zeros(0))
 _compiled_search: Callable[..., int] | None = None
@@ -70,6 +74,8 @@ class FilteredSearch:
             rows = self._tree.rows
             self._quantizer = ScalarQuantizer.fit(self._scaler, data, rows, space.manhattan)
             self._quantized = self._quantizer.encode_panels(data, rows, projected=False)
+            if SUMS_IN_HALVES and not space.manhattan and n_columns >= _MIN_COLUMNS_TO_REFINE:
+                self._add_full_codes(self._scaler, projected_fraction=1.0)
 
     def _build_tree(
         self,
@@ -111,6 +117,20 @@ class FilteredSearch:
             panels=self._scaler.panels(as_float_matrix(values), layout.rows),
         )
 
+    def _add_full_codes(self, scaler: CoordinateScaler, projected_fraction: float) -> None:
+        """Add the second filter. `scaler` is for all the columns."""
+        data = self._tree.data
+        rows = self._tree.rows
+        quantizer = ScalarQuantizer.fit(scaler, data, rows, manhattan=False, for_panels=False)
+        self._full_quantizer = quantizer
+        codes = quantizer.encode(data, rows, as_queries=False)
+        self._full_codes = FullCodes(codes, quantizer.scale, projected_fraction)
+
+    def _full_query_codes(self, data: FloatMatrix, rows: np.ndarray) -> ByteCodes:
+        if self._full_codes.points is _NO_CODES:
+            return _NO_CODES
+        return self._full_quantizer.encode(data, rows, as_queries=False)
+
     def points(self) -> np.ndarray:
         return self._points
 
@@ -132,19 +152,27 @@ class FilteredSearch:
         return self._query_order(queries), -(-n_queries // n_chunks)
 
     def search(self, queries: np.ndarray, selected: np.ndarray, k: int) -> Iterator[Neighborhoods]:
-        queries = as_input(queries.astype(np.float64, copy=False))
         data = as_float_matrix(queries)
         rows = selected.astype(np.int32)
         coordinates = self._query_scaler.transform(data, rows)
         codes = _NO_CODES
+        full_codes = self._full_query_codes(data, rows)
         if self._quantized is not _NOT_QUANTIZED:
-            if self._quantized.column_scores is NO_COLUMN_SCORES and np.isnan(coordinates).any():
-                self._quantized = with_column_scores(self._quantized, self._space.manhattan)
+            is_blank = np.isnan(coordinates)
+            if is_blank.any():
+                self._prepare_for_blanks(full_codes, is_blank)
             codes = self._quantizer.encode(data, rows, as_queries=True)
         home_nodes = self._layout.home_nodes(queries, rows, k)
         no_errors = np.zeros(len(rows))
-        batch = QueryBatch(queries, rows, coordinates, no_errors, home_nodes, codes, _NO_CODES)
+        batch = QueryBatch(data, rows, coordinates, no_errors, home_nodes, codes, full_codes)
         return self._search_batch(batch, selected, k)
+
+    def _prepare_for_blanks(self, full_codes: ByteCodes, is_blank: np.ndarray) -> None:
+        if self._quantized.column_scores is NO_COLUMN_SCORES:
+            self._quantized = with_column_scores(self._quantized, self._space.manhattan)
+        if full_codes is not _NO_CODES:
+            # The second filter cannot skip a column, so it must let every point pass.
+            full_codes.errors[is_blank.any(axis=1)] = np.inf
 
     def nearest(self, queries: np.ndarray, selected: np.ndarray, k: int) -> Iterator[ChunkResult]:
         for neighbors in self.search(queries, selected, k):

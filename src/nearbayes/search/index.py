@@ -80,10 +80,15 @@ class ExactIndex:
         return _search_in_chunks(engine, search, queries, k, threads, collapse)
 
     def nearest(self, queries: np.ndarray, k: int, threads: int) -> tuple[np.ndarray, ...]:
-        """The distances and numbers of exactly k rows, by distance and then row number."""
+        """The distances and numbers of exactly k rows, by distance and then row number.
+
+        The queries may be float32, which a compiled engine reads as they are.
+        """
         if self.fast_nearest and (result := self.fast_nearest(queries, k, threads)):
             return result
         engine = self._engine_for(len(queries), k, threads)
+        if isinstance(engine, BruteForceSearch):
+            queries = queries.astype(np.float64, copy=False)
         return _search_in_chunks(engine, engine.nearest, queries, k, threads, collapse=True)
 
     def __getstate__(self) -> tuple[Any, ...]:

@@ -94,7 +94,7 @@ class TreeLayout(NamedTuple):
         home_nodes = np.empty(len(selected), np.int32)
         min_size = 3 * k // 2
         kdtree.find_home_nodes(
-            self.nodes, self.thresholds, as_input(queries), selected, min_size, home_nodes
+            self.nodes, self.thresholds, as_float_matrix(queries), selected, min_size, home_nodes
         )
         return home_nodes
 

@@ -106,7 +106,7 @@ class LowDimensionalSearch:
                 scratch_size *= 4
 
     def nearest(self, queries: np.ndarray, selected: np.ndarray, k: int) -> Iterator[ChunkResult]:
-        queries = queries.take(selected, axis=0)
+        queries = queries.take(selected, axis=0).astype(np.float64, copy=False)
         scratch_size = len(selected) + 16 * k + _MIN_SCRATCH_SIZE
         distances = np.empty((len(selected), k))
         rows = np.empty((len(selected), k), np.int64)

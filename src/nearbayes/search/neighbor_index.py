@@ -77,8 +77,8 @@ class NeighborIndex:
         return distances, rows
 
     def _read_queries(self, Q: ArrayLike) -> np.ndarray:
-        """A checked float64 matrix, with its columns in the order of the index."""
-        queries = _as_matrix(Q, "Q").astype(np.float64, copy=False)
+        """A checked matrix of floats, with its columns in the order of the index."""
+        queries = _as_matrix(Q, "Q")
         if queries.shape[1] != self._n_columns:
             raise InputError(
                 say(

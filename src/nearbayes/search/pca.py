@@ -1,5 +1,6 @@
 """PCA for pruning: a distance along the principal components is a lower bound."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,9 @@ MIN_ROWS = 4096
 MIN_COLUMNS = 96
 N_TREE_COMPONENTS = 16
 _MAX_COMPONENTS = 256
+# After each block of components, the byte filter drops the panels in which no point can pass.
+# That happens too rarely to pay with AVX-512's wide panels, so there all are one block.
+BLOCK_COMPONENTS = 64 if LANES == 16 else _MAX_COMPONENTS
 _SAMPLE_SIZE = 2048  # to fit the components, and as many again to choose their number
 _N_TRIAL_QUERIES = 48
 
@@ -57,7 +61,7 @@ class Projection(NamedTuple):
 class PrincipalComponents(NamedTuple):
     scaler: CoordinateScaler
     for_tree: Projection  # onto the first N_TREE_COMPONENTS, which the kd-tree splits on
-    for_bytes: Projection  # onto more of them, rotated at random so that all vary alike
+    for_bytes: Projection  # onto more of them, rotated at random within each block
     projected_fraction: float  # how much of a neighbour's rdist `for_bytes` typically sees
 
     @classmethod
@@ -72,13 +76,16 @@ class PrincipalComponents(NamedTuple):
         scaler = CoordinateScaler.fit(points, rows, space.weights)
         sample = scaler.transform(as_float_matrix(points), sample_rows(rows, 2 * _SAMPLE_SIZE))
         sample = _normalize(sample[:, :n_columns])
-        max_components = min(_MAX_COMPONENTS, n_columns * 5 // 8)
+        max_components = min(_MAX_COMPONENTS, n_columns * 3 // 4)
         components = _leading_components(sample[:_SAMPLE_SIZE], max_components)
         n_components, fraction = _choose_n_components(sample[_SAMPLE_SIZE:], components, n_points)
         if not n_components:
             return None
         # The quantiser has one scale for all columns, so none should vary much more than the rest.
+        # The rotation keeps each block to itself, so that the leading components stay in the first.
+        blocks = np.arange(n_components) // BLOCK_COMPONENTS
         gaussian = np.random.default_rng(0).normal(size=(n_components, n_components))
+        gaussian *= blocks[:, None] == blocks
         rotation = np.linalg.qr(gaussian)[0]
         for_tree = Projection.onto(components[:, :N_TREE_COMPONENTS])
         for_bytes = Projection.onto(components[:, :n_components] @ rotation)
@@ -151,18 +158,31 @@ def _choose_n_components(
     # All the points give a smaller radius than the sample does, and fewer of them pass it.
     size_correction = (10 * len(sample) / n_points) ** 0.6
 
+    @cache
     def pass_rate(n_components: int) -> float:
         passes = _trial_rdists(projected[:, :n_components]) <= radii[:, None]
         return float(np.mean(passes)) * size_correction
 
-    # Times are for one point and one query, in units of scanning a byte. The tree prunes some of
-    # the scan, and a few thousand queries share the cost of projecting.
+    def scan_time(n_components: int) -> float:
+        # The tree prunes some of the first block. A later one is scored for a whole tile and panel
+        # if any of their pairs passes. Near points are neighbours in the tree, and the share of
+        # such tiles is found to be about the cube root of the share of pairs.
+        share = min(1.0, 4 * pass_rate(N_TREE_COMPONENTS))
+        time = 0.0
+        for start in range(0, n_components, BLOCK_COMPONENTS):
+            if start:
+                share = min(share, pass_rate(start) ** (1 / 3))
+            time += share * min(BLOCK_COMPONENTS, n_components - start)
+        return time
+
+    # Times are for one point and one query, in units of scanning a byte. A few thousand queries
+    # share the cost of projecting.
     n_columns, max_components = components.shape
-    time_per_component = min(1.0, 4 * pass_rate(N_TREE_COMPONENTS)) + n_columns / 7000
+    time_to_project = n_columns / 7000
     time_to_rerank = 4000 + 12 * n_columns
     times = {
-        n_components: n_components * time_per_component + time_to_rerank * pass_rate(n_components)
-        for n_components in range(32, max_components + 1, 32)
+        count: scan_time(count) + count * time_to_project + time_to_rerank * pass_rate(count)
+        for count in range(32, max_components + 1, 32)
     }
     best = min(times, key=times.__getitem__)
     if times[best] > n_columns:

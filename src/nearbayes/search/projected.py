@@ -5,12 +5,11 @@ from threading import Lock
 
 import numpy as np
 
-from nearbayes.kernels import as_input
-from nearbayes.kernels.search.candidates import FullCodes, QueryBatch
+from nearbayes.kernels.search.candidates import QueryBatch
 from nearbayes.search.filtered import LARGE_GROUP_SIZE, LARGE_LEAF_SIZE, FilteredSearch
 from nearbayes.search.kdtree import as_float_matrix, row_numbers
 from nearbayes.search.neighborhoods import MetricSpace, Neighborhoods
-from nearbayes.search.pca import N_TREE_COMPONENTS, PrincipalComponents
+from nearbayes.search.pca import BLOCK_COMPONENTS, N_TREE_COMPONENTS, PrincipalComponents
 from nearbayes.search.quantization import CoordinateScaler, ScalarQuantizer
 
 _MAX_OUTLIERS = 32  # So many take about as long to search as an unprojected tree takes to build.
@@ -45,13 +44,11 @@ class ProjectedSearch(FilteredSearch):
         rows = self._tree.rows
         projected = as_float_matrix(for_bytes)
         scaler = CoordinateScaler.fit(for_bytes, rows, np.ones(pca.for_bytes.n_components))
-        self._quantizer = ScalarQuantizer.fit(scaler, projected, rows, manhattan=False)
-        self._quantized = self._quantizer.encode_panels(projected, rows, projected=True)
-        self._full_quantizer = ScalarQuantizer.fit(
-            pca.scaler, data, rows, manhattan=False, for_panels=False
+        self._quantizer = ScalarQuantizer.fit(
+            scaler, projected, rows, manhattan=False, block_columns=BLOCK_COMPONENTS
         )
-        full_codes = self._full_quantizer.encode(data, rows, as_queries=False)
-        self._full_codes = FullCodes(full_codes, self._full_quantizer.scale, pca.projected_fraction)
+        self._quantized = self._quantizer.encode_panels(projected, rows, projected=True)
+        self._add_full_codes(pca.scaler, pca.projected_fraction)
 
         self._max_residual = 2 * np.quantile(_squared_residuals(squared_norms, for_bytes), 0.99)
         self._n_outliers = 0.0  # so far, beyond an allowance of one query in fifty
@@ -59,7 +56,6 @@ class ProjectedSearch(FilteredSearch):
         self._build_lock = Lock()
 
     def search(self, queries: np.ndarray, selected: np.ndarray, k: int) -> Iterator[Neighborhoods]:
-        queries = as_input(queries.astype(np.float64, copy=False))
         data = as_float_matrix(queries)
         rows = selected.astype(np.int32)
         pca = self._pca
@@ -76,20 +72,20 @@ class ProjectedSearch(FilteredSearch):
             for_bytes = for_bytes[~unsuited]
         positions = row_numbers(rows)
         batch = QueryBatch(
-            values=queries,
+            values=data,
             selected=rows,
             coordinates=self._scaler.transform(as_float_matrix(for_tree), positions),
             projection_errors=pca.error_bounds(squared_norms),
-            home_nodes=self._layout.home_nodes(for_tree.astype(np.float64), positions, k),
+            home_nodes=self._layout.home_nodes(for_tree, positions, k),
             codes=self._quantizer.encode(as_float_matrix(for_bytes), positions, as_queries=True),
-            full_codes=self._full_quantizer.encode(data, rows, as_queries=False),
+            full_codes=self._full_query_codes(data, rows),
         )
         yield from self._search_batch(batch, selected, k)
 
     def _query_order(self, queries: np.ndarray) -> np.ndarray:
         data = as_float_matrix(queries)
         _, for_tree = self._pca.transform(data, row_numbers(queries), self._pca.for_tree)
-        return self._layout.query_order(for_tree.astype(np.float64))
+        return self._layout.query_order(for_tree)
 
     def _find_unsuited(self, squared_norms: np.ndarray, projected: np.ndarray) -> np.ndarray:
         """A mask of the queries with a blank, and of the outliers once there have been many."""

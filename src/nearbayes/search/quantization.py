@@ -8,8 +8,9 @@ from nearbayes.kernels import aligned_zeros
 from nearbayes.kernels.search.bounds import COLUMN_SCORE_UNIT, QuantizedPoints
 from nearbayes.kernels.search.byte_simd import MAX_CODE, SUMS_IN_HALVES, ZERO_POINT
 from nearbayes.kernels.search.coordinates import (
-    BLOCK_WORDS,
+    MAX_BLOCK_WORDS,
     ByteCodes,
+    CodeGrid,
     quantize_rows,
     scale_rows,
     transpose_to_panels,
@@ -22,7 +23,8 @@ CHUNK_CELLS = 2**16  # One step's output stays in the cache for the next.
 MAX_BYTE_COLUMNS = 16_383  # With more, a byte score could overflow int32.
 NO_COLUMN_SCORES = np.zeros((0, 0), np.uint8)
 _WORD_COLUMNS = 4
-_BLOCK_COLUMNS = _WORD_COLUMNS * BLOCK_WORDS
+_MAX_ROW_CODE = 127  # Codes that are compared a row at a time are widened first, on any processor.
+_OVERFLOW_DEVIATIONS = 4.5
 
 
 def sample_rows(rows: np.ndarray, size: int) -> np.ndarray:
@@ -69,9 +71,8 @@ class ScalarQuantizer(NamedTuple):
 
     origin: np.ndarray
     scale: float
-    manhattan: bool
     n_words: int  # in a row, with padding
-    transform: np.ndarray  # as `quantize_rows` takes it
+    grid: CodeGrid
 
     @classmethod
     def fit(
@@ -82,14 +83,17 @@ class ScalarQuantizer(NamedTuple):
         manhattan: bool,
         *,
         for_panels: bool = True,
+        block_columns: int = _WORD_COLUMNS * MAX_BLOCK_WORDS,
     ) -> "ScalarQuantizer":
         """Without `for_panels`, the codes are to be compared one row at a time."""
         sample = scaler.transform(data, sample_rows(rows, 512))[:, : len(scaler.scales)]
         origin, width = _code_range(sample)
-        scale = 2 * MAX_CODE / width
+        max_code = MAX_CODE if for_panels else _MAX_ROW_CODE
+        scale = 2 * max_code / width
+        block_words = min(block_columns // _WORD_COLUMNS, MAX_BLOCK_WORDS)
         if SUMS_IN_HALVES and for_panels and not manhattan:
             clipped = np.clip(sample - origin, -width / 2, width / 2)
-            scale = min(scale, _max_scale_for_halves(clipped))
+            scale = min(scale, _max_scale_for_halves(clipped, block_words))
         n_columns = len(origin)
         transform = aligned_zeros((3, round_up(n_columns, FLOAT64_LANES)))
         if manhattan:
@@ -98,21 +102,25 @@ class ScalarQuantizer(NamedTuple):
         transform[1, :n_columns] = scaler.scales * scale
         transform[2, :n_columns] = origin.astype(np.float64) * scale
         n_padded = round_up(n_columns, FLOAT64_LANES if for_panels else _WORD_COLUMNS * LANES)
-        return cls(origin, scale, manhattan, n_padded // _WORD_COLUMNS, transform)
+        grid = CodeGrid(transform, manhattan, max_code, block_words)
+        return cls(origin, scale, n_padded // _WORD_COLUMNS, grid)
+
+    @property
+    def n_blocks(self) -> int:
+        return -(-len(self.origin) // (_WORD_COLUMNS * self.grid.block_words))
 
     def encode(
         self, data: FloatMatrix, rows: np.ndarray, *, as_queries: bool, multiple: int = 1
     ) -> ByteCodes:
         """The rows' codes, padded with zeros to a `multiple` of rows."""
         n_padded = round_up(len(rows), multiple)
-        n_blocks = -(-len(self.origin) // _BLOCK_COLUMNS)
         zeros = aligned_zeros if self.n_words >= LANES else np.zeros
         codes = ByteCodes(
             words=zeros((n_padded, self.n_words), np.int32),
-            offsets=np.zeros((n_padded, n_blocks), np.int32),
+            offsets=np.zeros((n_padded, self.n_blocks), np.int32),
             errors=np.empty(len(rows)),
         )
-        quantize_rows(data, rows, self.transform, self.manhattan, as_queries, codes)
+        quantize_rows(data, rows, self.grid, as_queries, codes)
         return codes
 
     def encode_panels(
@@ -121,7 +129,7 @@ class ScalarQuantizer(NamedTuple):
         n_columns = len(self.origin)
         n_panels = -(-len(rows) // LANES)
         words = aligned_zeros((n_panels, -(-n_columns // _WORD_COLUMNS), LANES), np.int32)
-        offsets = aligned_zeros((n_panels, -(-n_columns // _BLOCK_COLUMNS), LANES), np.int32)
+        offsets = aligned_zeros((n_panels, self.n_blocks, LANES), np.int32)
         max_error = 0.0
         chunk_size = round_up(_WORD_COLUMNS * CHUNK_CELLS // n_columns + 1, LANES)
         for start in range(0, len(rows), chunk_size):
@@ -132,7 +140,14 @@ class ScalarQuantizer(NamedTuple):
             transpose_to_panels(codes.offsets, offsets[panels])
             max_error = max(max_error, float(codes.errors.max()))
         return QuantizedPoints(
-            self.origin, self.scale, projected, max_error, words, offsets, NO_COLUMN_SCORES
+            self.origin,
+            self.scale,
+            projected,
+            max_error,
+            self.grid.block_words,
+            words,
+            offsets,
+            NO_COLUMN_SCORES,
         )
 
 
@@ -164,13 +179,13 @@ def _code_range(sample: np.ndarray) -> tuple[np.ndarray, float]:
     return np.where(high - low > width, 0, origin).astype(np.float32), width
 
 
-def _max_scale_for_halves(sample: np.ndarray) -> float:
-    """The scale at which a 16-bit half of a score overflows six deviations above its mean."""
+def _max_scale_for_halves(sample: np.ndarray, block_words: int) -> float:
+    """The scale at which a 16-bit half of a score overflows only far above its mean."""
     differences = sample - np.roll(sample, 1, axis=0)
     differences = np.pad(differences, [(0, 0), (0, -sample.shape[1] % _WORD_COLUMNS)])
     squares = np.square(differences, dtype=np.float64)
     by_half = (squares[:, ::2] + squares[:, 1::2]).reshape(len(sample), -1, 2)
-    block_starts = np.arange(0, by_half.shape[1], BLOCK_WORDS)
+    block_starts = np.arange(0, by_half.shape[1], block_words)
     halves = np.add.reduceat(by_half, block_starts, axis=1)
-    largest = (halves.mean(axis=0) + 6 * halves.std(axis=0)).max()
+    largest = (halves.mean(axis=0) + _OVERFLOW_DEVIATIONS * halves.std(axis=0)).max()
     return float(np.sqrt(2**17 / max(largest, 1e-30)))

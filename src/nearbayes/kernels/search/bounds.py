@@ -11,6 +11,7 @@ from numba import float64, uint64
 
 from nearbayes.kernels.jit import inlined
 from nearbayes.kernels.search.byte_simd import MAX_CODE, SUMS_IN_HALVES
+from nearbayes.kernels.search.coordinates import BLOCK_BIAS
 
 UNIT_ROUNDOFF = 2.0**-24  # u: the relative error of one float32 operation
 NO_BOUND = 2**31 - 1
@@ -40,6 +41,7 @@ class QuantizedPoints(NamedTuple):
     scale: float  # steps of the code in one unit of distance
     projected: bool  # whether the columns are other than those of the floats
     max_error: float  # the farthest that quantisation moved any point, in steps
+    block_words: int  # as in `CodeGrid`
     words: np.ndarray  # (panels, words, LANES)
     offsets: np.ndarray  # (panels, blocks, LANES)
     # (columns, points) uint8: one column's score against a code of 0, in COLUMN_SCORE_UNITs rounded
@@ -129,7 +131,7 @@ def tighten_bounds(
         float_radius *= float_radius
         scaled_radius *= scaled_radius
         code_radius *= code_radius
-    bias = quantized.offsets.shape[1] * (2 - (SUMS_IN_HALVES << 16))
+    bias = quantized.offsets.shape[1] * (2 + BLOCK_BIAS)
     group.float_bounds[index] = float_radius * growth
     if code_radius / 2 + bias + 1 < NO_BOUND:
         group.likely_bounds[index] = projected_fraction * scaled_radius / 2 + bias

@@ -267,6 +267,20 @@ def gather(_: Any, array: Any, rows: Any, column: Any) -> Any:
     return result_type(array, rows, types.int64), codegen
 
 
+@intrinsic
+def add_saturating(_: Any, bounds: Any, amount: Any) -> Any:
+    """Add to each of a tuple of int32, stopping at the largest int32."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sums = [
+            call(builder, "llvm.sadd.sat.i32", I32, bound, values[1])
+            for bound in cgutils.unpack_tuple(builder, values[0])
+        ]
+        return context.make_tuple(builder, bounds, sums)
+
+    return bounds(bounds, types.int32), codegen
+
+
 def _tile_addresses(context: Any, builder: Any, array_type: Any, values: Any) -> Any:
     indices = [(values[1], I64(slot), I64(0)) for slot in range(TILE)]
     return _addresses(context, builder, array_type, values[0], indices, ir.VectorType(I32, LANES))

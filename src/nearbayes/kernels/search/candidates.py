@@ -20,7 +20,7 @@ from nearbayes.kernels.search.bounds import (
 )
 from nearbayes.kernels.search.coordinates import ByteCodes
 from nearbayes.kernels.search.filters import codes_within
-from nearbayes.kernels.search.kdtree import KDTree, prefetch_row
+from nearbayes.kernels.search.kdtree import FloatMatrix, KDTree, prefetch_row
 from nearbayes.kernels.search.top_k import TopK, exact_rdist, push, radius_of
 from nearbayes.kernels.simd import (
     LANES,
@@ -29,9 +29,11 @@ from nearbayes.kernels.simd import (
     item,
     lane_minimum,
     load,
+    loader,
     minimum,
     popcount,
     prefetch,
+    store,
     zeros_int32,
 )
 
@@ -46,12 +48,13 @@ _CUTOFF = 0  # the score up to which candidates have been queued
 _PASSING_PANELS = 1
 
 _PREFETCH_DISTANCE = 6
+_load_entry = loader(N_QUEUE_FIELDS)
 
 
 class FullCodes(NamedTuple):
-    """Every column as bytes, row by row: a second filter, where the first sees a projection."""
+    """Every column as bytes, row by row: a second filter, after a projected or coarse one."""
 
-    points: ByteCodes  # with no rows where there is no projection
+    points: ByteCodes  # with no rows where there is no second filter
     scale: float  # steps of the code in one unit of distance
     projected_fraction: float  # how much of a neighbour's rdist the first filter typically sees
 
@@ -62,7 +65,7 @@ Filters = tuple[FloatPoints, QuantizedPoints, FullCodes]
 class QueryBatch(NamedTuple):
     """Queries in every form that the search reads."""
 
-    values: np.ndarray  # float64, as given
+    values: FloatMatrix  # as given
     selected: np.ndarray  # the rows of `values` to search for; the other fields have a row for each
     coordinates: np.ndarray  # float32
     projection_errors: np.ndarray  # how far the projection's rounding can move a distance
@@ -219,10 +222,12 @@ def rerank(
     floats, quantized, full = filters
     start, stop = entries
     stop = _prune_queue(group, queue, start, stop)
+    if len(full.points.words):
+        stop = _prune_by_full_codes(full, batch, group, top_k, queue, first_query, start, stop)
     for entry in range(start - _PREFETCH_DISTANCE, stop):
         if entry + _PREFETCH_DISTANCE < stop:
-            upcoming = int64(item(queue, (entry + _PREFETCH_DISTANCE, _POINT)))
-            _prefetch_point(tree, full.points.words, upcoming)
+            upcoming = item(queue, (entry + _PREFETCH_DISTANCE, _POINT))
+            prefetch_row(tree.data, item(tree.rows, (upcoming,)))
         if entry < start or not _still_passes(group, queue, entry):
             continue
         member = int64(item(queue, (entry, _MEMBER)))
@@ -230,11 +235,6 @@ def rerank(
         row = int64(item(tree.rows, (point,)))
         radius = radius_of(top_k, member)
         query = first_query + member
-        if quantized.projected:
-            steps = np.sqrt(radius) * full.scale
-            if not codes_within(full.points, point, batch.full_codes, query, steps):
-                continue
-            prefetch_row(tree.data, row)
         rdist = exact_rdist(tree, batch.values, item(batch.selected, (query,)), row)
         if rdist > radius:
             group.byte_budgets[uint64(member)] -= 1
@@ -261,17 +261,36 @@ def _prune_queue(group: QueryGroup, queue: np.ndarray, start: int, stop: int) ->
     new_stop = start
     for entry in range(start, stop):
         passes = _still_passes(group, queue, entry)
-        for field in range(N_QUEUE_FIELDS):
-            queue[uint64(new_stop), uint64(field)] = item(queue, (entry, field))
+        store(queue, (new_stop, 0), _load_entry(queue, (entry, 0)))
         new_stop += passes
     return new_stop
 
 
 @inlined
-def _prefetch_point(tree: KDTree, full_words: np.ndarray, point: int) -> None:
-    """Prefetch what will be read first: the point's full codes if there are any, else its row."""
-    if len(full_words):
-        for word in range(0, min(full_words.shape[1], 256), 16):
-            prefetch(full_words, (point, word))
-    else:
-        prefetch_row(tree.data, item(tree.rows, (point,)))
+def _prune_by_full_codes(
+    full: FullCodes,
+    batch: QueryBatch,
+    group: QueryGroup,
+    top_k: TopK,
+    queue: np.ndarray,
+    first_query: int,
+    start: int,
+    stop: int,
+) -> int:
+    """As `_prune_queue`, by the second filter."""
+    new_stop = start
+    for entry in range(start - _PREFETCH_DISTANCE, stop):
+        if entry + _PREFETCH_DISTANCE < stop:
+            upcoming = item(queue, (entry + _PREFETCH_DISTANCE, _POINT))
+            for word in range(0, min(full.points.words.shape[1], 256), 16):
+                prefetch(full.points.words, (upcoming, word))
+        if entry < start:
+            continue
+        member = int64(item(queue, (entry, _MEMBER)))
+        point = int64(item(queue, (entry, _POINT)))
+        steps = np.sqrt(radius_of(top_k, member)) * full.scale
+        passes = codes_within(full.points, point, batch.full_codes, first_query + member, steps)
+        store(queue, (new_stop, 0), _load_entry(queue, (entry, 0)))
+        new_stop += passes
+        group.byte_budgets[uint64(member)] -= not passes
+    return new_stop

@@ -6,7 +6,7 @@ import numpy as np
 from numba import int64, uint64
 
 from nearbayes.kernels.jit import kernel
-from nearbayes.kernels.search.byte_simd import MAX_CODE, SUMS_IN_HALVES, ZERO_POINT
+from nearbayes.kernels.search.byte_simd import SUMS_IN_HALVES, ZERO_POINT
 from nearbayes.kernels.search.kdtree import FloatMatrix, prefetch_row
 from nearbayes.kernels.simd import (
     FLOAT64_LANES,
@@ -32,7 +32,8 @@ from nearbayes.kernels.simd import (
 # Coordinates are clipped here, so that a float32 sum of their squares stays finite.
 MAX_COORDINATE = 1e15
 # One sum of byte products runs over a block of words. Halves must end before they overflow.
-BLOCK_WORDS = 32 if SUMS_IN_HALVES else 2**20
+MAX_BLOCK_WORDS = 32 if SUMS_IN_HALVES else 2**20
+BLOCK_BIAS = -(2**16) if SUMS_IN_HALVES else 0  # in each block's score: see `quantize_rows`
 PROJECTION_ROWS = 6  # `project` takes this many at a time
 
 _PREFETCH_DISTANCE = 4  # Rows are read in random order, so each is prefetched this early.
@@ -45,6 +46,15 @@ class ByteCodes(NamedTuple):
     words: np.ndarray  # (rows, words) int32: four columns each
     offsets: np.ndarray  # (rows, blocks) int32: the part of a block's score from this row alone
     errors: np.ndarray  # how far quantisation moved each row, in steps of the code
+
+
+class CodeGrid(NamedTuple):
+    """How rows become codes, and how the codes are grouped."""
+
+    transform: np.ndarray  # (3, padded columns): the centers, the scales and the shifts
+    manhattan: bool
+    max_code: int
+    block_words: int  # how many words are scored at a time
 
 
 @kernel
@@ -67,18 +77,16 @@ def scale_rows(
 def quantize_rows(
     data: FloatMatrix,
     rows: np.ndarray,
-    transform: np.ndarray,
-    manhattan: bool,
+    grid: CodeGrid,
     as_queries: bool,
     out: ByteCodes,
 ) -> None:
-    """Round `(value - center) * scale - shift` to an integer code within ±E, which is MAX_CODE.
+    """Round `(value - center) * scale - shift` to an integer code within ±`max_code`.
 
-    `transform` is (3, padded columns): the centers, the scales and the shifts. Clipping to the
-    range counts as no error, since it can only bring two rows closer. NaN becomes 0.
+    NaN becomes 0. Clipping counts as no error, since it can only bring two rows closer.
 
-    With x for a point's code, q for a query's and Z for ZERO_POINT, the two offsets and a product
-    of the two bytes make a score of half the reduced distance:
+    With x for a point's code, q for a query's and Z for the zero point, the two offsets and a
+    product of the two bytes make a score of half the reduced distance:
 
         (x - q)² / 2  =  x² / 2        +  (q² / 2 + Z q)  +  (x + Z) (-q)
         |x - q| / 2   =  (x + Z) / 2   +  (q + Z) / 2     -  min(x + Z, q + Z)
@@ -88,29 +96,31 @@ def quantize_rows(
     overflow upwards, and then comes out too low. So a far row may pass, but no near one fails.
     """
     n_columns = data.float64.shape[1] + data.float32.shape[1]
+    transform, manhattan, max_code, block_words = grid
+    zero_point = max_code if ZERO_POINT else 0
     for position in range(len(rows)):
         row = item(rows, (position,))
         errors = zeros_float64()
         prefetch_row(data, item(rows, (min(position + _PREFETCH_DISTANCE, len(rows) - 1),)))
         for block in range(out.offsets.shape[1]):
             sums = zeros_float64()  # twice the offset, lane by lane
-            column = 4 * BLOCK_WORDS * block
-            stop = min(column + 4 * BLOCK_WORDS, n_columns)
+            column = 4 * block_words * block
+            stop = min(column + 4 * block_words, n_columns)
             while column < stop:
                 exact = load_masked(data, (row, column), n_columns - column)
                 exact = exact - load_eight(transform, (0, column))
                 exact = exact * load_eight(transform, (1, column))
                 exact = exact - load_eight(transform, (2, column))
-                exact = where(exact == exact, minimum(MAX_CODE, maximum(-MAX_CODE, exact)), 0)
+                exact = where(exact == exact, minimum(max_code, maximum(-max_code, exact)), 0)
                 code = rint(exact)
                 error = exact - code
-                byte = code + ZERO_POINT
+                byte = code + zero_point
                 if manhattan:
                     errors = errors + absolute(error)
                     sums = sums + byte
                 else:
                     errors = multiply_add(error, error, errors)
-                    sums = multiply_add(code, byte + ZERO_POINT if as_queries else code, sums)
+                    sums = multiply_add(code, byte + zero_point if as_queries else code, sums)
                     byte = 0 - code if as_queries else byte
                 store(out.words, (position, column >> 2), as_bytes(byte))
                 column += FLOAT64_LANES

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numba import float32, int64
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from nearbayes.core.codes import BLANK
 from nearbayes.kernels.jit import inlined
@@ -22,6 +23,7 @@ from nearbayes.kernels.search.bounds import (
 from nearbayes.kernels.search.byte_simd import (
     MAX_CODE,
     add_dots,
+    add_saturating,
     add_squared_differences,
     add_tile,
     finish_dots,
@@ -31,7 +33,7 @@ from nearbayes.kernels.search.byte_simd import (
     subtract_minima,
     tile_of,
 )
-from nearbayes.kernels.search.coordinates import BLOCK_WORDS, ByteCodes
+from nearbayes.kernels.search.coordinates import BLOCK_BIAS, ByteCodes
 from nearbayes.kernels.simd import (
     LANES,
     absolute,
@@ -181,15 +183,19 @@ def score_bytes(
 ) -> int:
     """Score a leaf for TILE queries. If `corrected`, add to what `write_corrections` wrote.
 
+    The columns are scored a block at a time. Under a projection, a panel is dropped as soon as all
+    its points are too far from the whole tile.
+
     A short `tile` is followed in memory by stale members, which are scored too. Returns a bitmask
     of the panels in which a point passes for any of them.
     """
     members = tile_of(tile)
     n_words = points.words.shape[1]
+    n_blocks = points.offsets.shape[1]
     bounds = gather(group.byte_bounds, members, 0)
     passing = int64(0)
     # The common case: the general loop below, for one block, storing only the scores that pass.
-    if n_words <= BLOCK_WORDS and not (manhattan or corrected):
+    if n_blocks == 1 and not (manhattan or corrected):
         query_offsets = gather(queries.offsets, members, 0)
         for panel in range(n_panels):
             source = first_panel + panel
@@ -200,12 +206,20 @@ def score_bytes(
                 store_tile(group.scores, panel, scores)
                 passing |= 1 << panel
         return passing
-    for panel in range(n_panels):
-        source = first_panel + panel
-        for block in range(points.offsets.shape[1]):
-            point_offsets = load(points.offsets, (source, block, 0))
-            sums = start_dots(point_offsets, gather(queries.offsets, members, block))
-            span = BLOCK_WORDS * block, min(BLOCK_WORDS * (block + 1), n_words)
+    passing = ~(-1 << n_panels)
+    for block in range(n_blocks):
+        query_offsets = gather(queries.offsets, members, block)
+        span = points.block_words * block, min(points.block_words * (block + 1), n_words)
+        # The codes are no farther apart over the first blocks than over all. So the score so far
+        # obeys the final bound, less the BLOCK_BIAS of each block that is still to come.
+        n_to_come = n_blocks - 1 - block
+        block_bounds = add_saturating(bounds, -BLOCK_BIAS * n_to_come)
+        remaining = passing
+        while remaining:
+            panel = trailing_zeros(remaining)
+            remaining &= remaining - 1
+            source = first_panel + panel
+            sums = start_dots(load(points.offsets, (source, block, 0)), query_offsets)
             if manhattan:
                 sums = subtract_minima(sums, points.words, source, queries.words, members, span)
             else:
@@ -214,8 +228,9 @@ def score_bytes(
             if corrected or block:
                 scores = add_tile(group.scores, panel, scores)
             store_tile(group.scores, panel, scores)
-            if span[1] == n_words:
-                passing |= any_at_most(scores, bounds) << panel
+            # Only principal components put enough of a distance first to repay an early test.
+            if points.projected or not n_to_come:
+                passing ^= int64(not any_at_most(scores, block_bounds)) << panel
     return passing
 
 

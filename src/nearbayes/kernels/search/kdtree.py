@@ -85,6 +85,12 @@ def prefetch_row(data: FloatMatrix, row: int) -> None:
 
 
 @inlined
+def _value(data: FloatMatrix, row: int, column: int) -> float:
+    cell = row, column
+    return item(data.float64, cell) if len(data.float64) else item(data.float32, cell)
+
+
+@inlined
 def _partition(
     keys: np.ndarray, rows: np.ndarray, start: int, stop: int, pivot: float, take_equal: bool
 ) -> int:
@@ -202,10 +208,7 @@ def build_tree(
             continue
         column = _widest_column(data, n_numbers, weights, rows, start, stop, spreads)
         for position in range(uint64(start), uint64(stop)):
-            cell = item(rows, (position,)), column
-            keys[position] = (
-                item(data.float64, cell) if len(data.float64) else item(data.float32, cell)
-            )
+            keys[position] = _value(data, item(rows, (position,)), column)
 
         # Whole panels scan fastest, but a split between two values keeps the boxes apart.
         split = start + size // 2
@@ -267,7 +270,7 @@ def bounding_boxes(
 def find_home_nodes(
     nodes: np.ndarray,
     thresholds: np.ndarray,
-    queries: np.ndarray,
+    queries: FloatMatrix,
     selected: np.ndarray,
     min_size: int,
     home_nodes: np.ndarray,
@@ -281,6 +284,6 @@ def find_home_nodes(
             left_size = split - item(nodes, (node, START))
             if left_size < min_size or item(nodes, (node, STOP)) - split < min_size:
                 break
-            value = item(queries, (selected[query], item(nodes, (node, COLUMN))))
+            value = _value(queries, selected[query], item(nodes, (node, COLUMN)))
             node = child + (value >= item(thresholds, (node,)))
         home_nodes[query] = node

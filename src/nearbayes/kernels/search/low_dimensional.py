@@ -328,7 +328,9 @@ def _terms(differences: Any, manhattan: bool) -> Any:
 
 
 @inlined
-def _column_terms(tree: LowDimensionalTree, start: int, queries: np.ndarray, query: int, column: int) -> Any:
+def _column_terms(
+    tree: LowDimensionalTree, start: int, queries: np.ndarray, query: int, column: int
+) -> Any:
     differences = item(queries, (query, column)) - _load_leaf(tree.columns, (column, start))
     return _terms(differences * item(tree.weights, (column,)), tree.manhattan)
 

@@ -7,7 +7,7 @@ from numba import int64, uint64
 
 from nearbayes.core.codes import BLANK
 from nearbayes.kernels.jit import inlined, kernel
-from nearbayes.kernels.search.kdtree import KDTree
+from nearbayes.kernels.search.kdtree import FloatMatrix, KDTree
 from nearbayes.kernels.simd import (
     FLOAT64_LANES,
     absolute,
@@ -53,7 +53,7 @@ class SearchResults(NamedTuple):
 
 
 @inlined
-def exact_rdist(tree: KDTree, queries: np.ndarray, query: int, row: int) -> float:
+def exact_rdist(tree: KDTree, queries: FloatMatrix, query: int, row: int) -> float:
     """The distance that defines the answer. `BruteForceSearch` rounds in exactly the same way."""
     n_columns = len(tree.weights)
     total = zeros_float64()
