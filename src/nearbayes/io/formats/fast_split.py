@@ -70,14 +70,14 @@ def split_batch(
         return None
 
     schema = dict.fromkeys(map(str, range(n_columns)), pl.String) | types
-    quote = dialect.quote or None
+    quote = dialect.quote if dialect.quote and has_quotes else None  # None splits faster.
     try:
         cells = pl.read_csv(
             data, has_header=False, separator=separator, quote_char=quote, schema=schema
         )
     except pl.exceptions.PolarsError:
         return None
-    if quote and has_quotes and not _quotes_are_simple(data, separator, len(cells)):
+    if quote and not _quotes_are_simple(data, separator, len(cells)):
         return None
     if _has_long_cell(data, cells):
         return None
