@@ -6,7 +6,7 @@ from typing import Any
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from nearbayes.kernels.simd import FLOAT64_LANES, shuffle
+from nearbayes.kernels.simd import FLOAT64_LANES, call, shuffle, type_suffix
 
 
 def _stages(n_wires: int) -> Iterator[int]:
@@ -14,6 +14,13 @@ def _stages(n_wires: int) -> Iterator[int]:
     for level in range(1, n_wires.bit_length()):
         yield 2**level - 1  # Two sorted runs meet, one of them reversed.
         yield from (2**bit for bit in reversed(range(level - 1)))
+
+
+def _extremum(builder: Any, name: str, left: Any, right: Any) -> Any:
+    """One instruction. LLVM would merge comparisons and selections into slow shuffles of masks."""
+    result = call(builder, f"llvm.{name}.{type_suffix(left.type)}", left.type, left, right)
+    result.fastmath.add("nnan")
+    return result
 
 
 @intrinsic
@@ -28,10 +35,8 @@ def sort_lanes(_: Any, vector: Any) -> Any:
         (current,) = values
         for stage in _stages(vector.lanes):
             partners = shuffle(builder, [current], [wires.index(wire ^ stage) for wire in wires])
-            smaller, larger = (
-                builder.select(builder.fcmp_ordered(symbol, current, partners), current, partners)
-                for symbol in "<>"
-            )
+            smaller = _extremum(builder, "minnum", current, partners)
+            larger = _extremum(builder, "maxnum", current, partners)
             is_lower = mask_type([wire < wire ^ stage for wire in wires])
             current = builder.select(is_lower, smaller, larger)
         return shuffle(builder, [current], [wires.index(wire) for wire in range(vector.lanes)])
