@@ -278,6 +278,7 @@ def test_no_command_is_forgotten():
         ("evaluate numbers.csv --class-weight balanced", "错误：--class-weight"),
         ("evaluate numbers.csv --monotone 丙=up", "错误：--monotone"),
         ("fit classes.csv -o out.model --text 丙 --numeric 丙", "文本和数值"),
+        ("fit classes.csv -o out.model --monotone 果=up", "是标签列，不能再用 --monotone"),
         ("inspect absent.csv", "文件或文件夹不存在"),
         ("inspect classes.csv --separator ;", "--separator"),
         ("predict knn-classes --set 甲=1 --sheet 1", "--sheet 只用于读取文件"),
