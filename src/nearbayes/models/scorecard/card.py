@@ -162,9 +162,9 @@ class Scorecard:
 
     @cached_property
     def _packed(self) -> PackedTables:
-        return PackedTables.of(self.tables, self.loss)
+        return PackedTables.of(self.tables, self.loss.is_shift_invariant)
 
     @cached_property
     def _packed_marginals(self) -> PackedTables:
         assert self.backoff
-        return PackedTables.of(self.backoff.marginals, self.loss)
+        return PackedTables.of(self.backoff.marginals, self.loss.is_shift_invariant)

@@ -193,7 +193,9 @@ def _score_masked(
 ) -> _MaskedRows:
     bins = validation.bins
     is_known = (bins != UNKNOWN_BIN).astype(float)
-    packed = PackedTables.of(list(map(_round_to_1024ths, fold.fit.tables)), examples.loss)
+    packed = PackedTables.of(
+        list(map(_round_to_1024ths, fold.fit.tables)), examples.loss.is_shift_invariant
+    )
     tables = np.outer(fold.fit.intercept - examples.baseline, importances @ is_known)
     tables += packed.total(bins, packed.choose_backend(len(validation)))
     marginals = np.zeros((2, *tables.shape))

@@ -20,7 +20,7 @@ from nearbayes.models.formula import BLANK_BIN, FIRST_VALUE_BIN, UNKNOWN_BIN, Lo
 from nearbayes.models.scorecard.binning import MIN_KEPT_LEVELS, BinMapper
 from nearbayes.models.scorecard.card import Scorecard
 from nearbayes.models.scorecard.round_edges import date_edge_text
-from nearbayes.models.scorecard.tables import InteractionsFormat
+from nearbayes.models.scorecard.tables import InteractionsFormat, PackedTerms
 
 MAX_INTERACTIONS = 6
 MIN_STRENGTH = 0.01  # in log odds, or in standard deviations of a numeric target
@@ -44,24 +44,27 @@ class TopInteractions:
 
     @classmethod
     def of(cls, card: Scorecard, examples: Examples, hashes: np.ndarray) -> "TopInteractions":
+        if not card.interactions:
+            return cls((), np.empty(0))
+        terms = {columns: tables for columns, tables in card.terms.items() if len(columns) > 1}
+        packed = PackedTerms(terms, RANKING_ROWS)
         n_rows = min(SUMMARY_ROWS, 200_000 // len(card.baseline) + 1)
         sample = examples[bottom_k(hashes, n_rows)]
-        bins = card.mapper.transform(sample.rows).astype(np.intp)
+        bins = card.mapper.transform(sample.rows)
         weights = np.ones(len(sample)) if sample.weights is None else sample.weights
 
         def rough_strength(columns: tuple[int, ...]) -> float:
-            values = card.term_values(columns, bins[:, :RANKING_ROWS])
+            values = packed.points(columns, bins[:, :RANKING_ROWS]) / card.points_per_unit
             return strength(values, weights[:RANKING_ROWS])
 
-        candidates = [columns for columns in card.terms if len(columns) > 1]
-        candidates.sort(key=rough_strength, reverse=True)
+        candidates = sorted(terms, key=rough_strength, reverse=True)
         tables = []
         strengths = []
         for columns in candidates[:MAX_INTERACTIONS]:
-            values = card.term_values(columns, bins)
+            values = packed.points(columns, bins) / card.points_per_unit
             term_strength = strength(values, weights)
             if term_strength >= MIN_STRENGTH * card.unit:
-                tables.append(_band_means(card, columns, bins, values, weights))
+                tables.append(_band_means(card, packed, columns, bins, values, weights))
                 strengths.append(term_strength)
         order = np.argsort(-np.array(strengths), kind="stable")
         return cls(tuple(tables[position] for position in order), np.array(strengths)[order])
@@ -167,6 +170,7 @@ def level_names(mapper: BinMapper, column: Column, position: int) -> list[str]:
 
 def _band_means(
     card: Scorecard,
+    packed: PackedTerms,
     columns: tuple[int, ...],
     bins: np.ndarray,
     values: np.ndarray,
@@ -177,7 +181,7 @@ def _band_means(
         # Individual conditional expectation (ICE) curves: a few rows, with each bin in turn.
         ice_bins = {other: bins[other, :ICE_ROWS] for other in columns}
         ice_bins[column] = np.arange(card.mapper.n_bins[column])[:, None]
-        ice_curves = card.term_values(columns, ice_bins) / card.unit
+        ice_curves = packed.points(columns, ice_bins) / card.points_per_unit / card.unit
         is_ordered = column < len(card.mapper.edges)
         max_bands = BANDS_PER_AXIS[len(columns)]
         groups.append(merge_into_bands(ice_curves, card.bin_shares[column], is_ordered, max_bands))

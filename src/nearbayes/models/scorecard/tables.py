@@ -1,8 +1,8 @@
 """A scorecard's lookup tables: packed for summing, split into terms, and in the model file."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import combinations, pairwise
+from dataclasses import dataclass, replace
+from itertools import accumulate, combinations, pairwise
 from math import prod
 from typing import Any
 
@@ -11,8 +11,7 @@ import numpy as np
 from nearbayes import kernels
 from nearbayes.core.fields import Array, Format, Known
 from nearbayes.core.state import State, require
-from nearbayes.models.formula import LookupTable
-from nearbayes.models.losses import Loss
+from nearbayes.models.formula import BinsByColumn, LookupTable
 from nearbayes.models.scorecard.constraints import MAX_ORDER
 
 _CHUNK_POINTS = 1 << 16
@@ -37,23 +36,29 @@ class PackedTables:
     n_outputs: int
 
     @classmethod
-    def of(cls, tables: Sequence[LookupTable], loss: Loss) -> "PackedTables":
+    def of(cls, tables: Sequence[LookupTable], is_shift_invariant: bool) -> "PackedTables":
+        groups = [of_bins for table in tables for of_bins in table.groups]
+        sizes = np.array(list(map(len, groups)))
+        n_zeros = sizes.max()
+        is_axis = np.arange(MAX_ORDER) < np.array([[len(table.columns)] for table in tables])
+        shapes = np.ones(is_axis.shape, np.int64)
+        shapes[is_axis] = [size for table in tables for size in table.values.shape[:-1]]
         layout = np.zeros((len(tables), 2, MAX_ORDER), np.int64)
-        zeros = np.zeros(max(len(table.groups[0]) for table in tables), np.int64)
-        offsets = [zeros]
-        start = len(zeros)
-        n_cells = 0
-        for position, table in enumerate(tables):
-            layout[position, 0] = table.columns[0]
-            for axis, axis_offsets in enumerate(table.offsets):
-                layout[position, :, axis] = table.columns[axis], start
-                offsets.append(axis_offsets + n_cells if axis == 0 else axis_offsets)
-                start += len(axis_offsets)
-            n_cells += len(table.flat_values)
+        layout[:, 0][is_axis] = [column for table in tables for column in table.columns]
+        layout[:, 0] = np.where(is_axis, layout[:, 0], layout[:, 0, :1])
+        layout[:, 1][is_axis] = n_zeros + sizes.cumsum() - sizes
+
+        table_sizes = shapes.prod(axis=1)
+        strides = table_sizes[:, None] // shapes.cumprod(axis=1)
+        first_cells = np.zeros_like(shapes)  # The first axis also leads to its table.
+        first_cells[:, 0] = table_sizes.cumsum() - table_sizes
+        flat_offsets = np.concatenate([np.zeros(n_zeros, np.int32), *groups], dtype=np.int32)
+        flat_offsets[n_zeros:] *= strides[is_axis].astype(np.int32).repeat(sizes)
+        flat_offsets[n_zeros:] += first_cells[is_axis].astype(np.int32).repeat(sizes)
 
         values = np.concatenate([table.flat_values for table in tables])
-        n_outputs = values.shape[1]
-        if loss.is_shift_invariant:
+        n_cells, n_outputs = values.shape
+        if is_shift_invariant:
             values = values[:, 1:] - values[:, :1]
         n_summed = values.shape[1]
         if n_summed == 1:
@@ -61,7 +66,6 @@ class PackedTables:
         else:
             points = kernels.padded_zeros(n_cells, n_summed, dtype=np.float32)
         points[:, :n_summed] = values
-        flat_offsets = np.concatenate(offsets, dtype=np.int32)
         return cls(layout, flat_offsets, points, n_outputs - n_summed, n_outputs)
 
     def total(self, bins: np.ndarray, backend: kernels.Backend) -> np.ndarray:
@@ -86,6 +90,29 @@ def _sum_points(
         columns, starts = layout[first : first + chunk_size].transpose(1, 2, 0)
         cells = offsets.take(bins[columns] + starts[..., None]).sum(axis=0)
         sums += points.take(cells, axis=0).sum(axis=0)
+
+
+class PackedTerms:
+    """The tables of many terms, packed so that any one term can be summed over many rows."""
+
+    def __init__(self, terms: dict[tuple[int, ...], list[LookupTable]], n_rows: int) -> None:
+        # Each reads the bins of its own columns alone.
+        tables = [
+            LookupTable(tuple(range(len(columns))), groups, values)
+            for of_term in terms.values()
+            for columns, groups, values in of_term
+        ]
+        self._packed = PackedTables.of(tables, is_shift_invariant=False)
+        self._backend = self._packed.choose_backend(n_rows)
+        bounds = pairwise(accumulate(map(len, terms.values()), initial=0))
+        self._spans = dict(zip(terms, (slice(*pair) for pair in bounds), strict=True))
+
+    def points(self, columns: tuple[int, ...], bins: BinsByColumn) -> np.ndarray:
+        """(..., outputs). The bins of the columns broadcast together."""
+        stacked = np.array(np.broadcast_arrays(*(bins[column] for column in columns)), np.int32)
+        term = replace(self._packed, layout=self._packed.layout[self._spans[columns]])
+        totals = term.total(stacked.reshape(len(columns), -1), self._backend)
+        return np.ascontiguousarray(totals.T).reshape(*stacked.shape[1:], -1)
 
 
 def group_into_terms(tables: Sequence[LookupTable]) -> dict[tuple[int, ...], list[LookupTable]]:
