@@ -1,5 +1,7 @@
 """Fitting's own float32 arithmetic agrees with the `Loss`, and with the oracle."""
 
+from itertools import chain
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
@@ -11,10 +13,12 @@ from nearbayes.data.rows import Rows
 from nearbayes.data.target import ClassTarget, NumericTarget, Target
 from nearbayes.models.losses import LOG_LOSS, SQUARED_ERROR, Loss
 from nearbayes.models.out_of_fold import Fold
+from nearbayes.models.scorecard import purification
 from nearbayes.models.scorecard.binned import BinnedExamples
 from nearbayes.models.scorecard.boosting import Booster, boost_together
 from nearbayes.models.scorecard.main_effects import MainEffects
 from nearbayes.models.scorecard.one_hot import OneHot, sum_log_loss_gradients
+from nearbayes.models.scorecard.tables import group_into_terms
 from nearbayes.models.scorecard.training import ScorecardTrainer
 
 
@@ -34,6 +38,13 @@ def random_problem(n_outputs, n_rows=300):
     start = MainEffects(values[1:], values[0])
     cells = bins + np.array([[0], [4], [13]])
     return examples, start, cells, start.intercept + start.values[cells].sum(axis=0, dtype=float)
+
+
+def leaves_of(splits, examples):
+    leaves = np.zeros(len(examples), int)
+    for column, goes_right in splits:
+        leaves = 2 * leaves + goes_right[examples.bins[column]]
+    return leaves
 
 
 @pytest.mark.slow
@@ -64,9 +75,7 @@ def test_each_round_takes_a_newton_step_of_the_loss(backend, n_outputs):
     rate, l2 = {1: (0.5, 2), 2: (0.25, 1), 7: (0.5, 1)}[n_outputs]
     expected_losses = [loss.loss(y, scores)[200:] @ weights[200:]]
     for splits, leaf_values, leaf_weights in booster.trees:
-        leaves = np.zeros(300, int)
-        for column, goes_right in splits:
-            leaves = 2 * leaves + goes_right[examples.bins[column]]
+        leaves = leaves_of(splits, examples)
         in_leaf = (
             (leaves == np.arange(len(leaf_values))[:, None]) * weights * (np.arange(300) < 200)
         )
@@ -89,6 +98,26 @@ def test_boosters_that_take_turns_on_threads_grow_the_same_trees():
         assert [len(booster.trees) for booster in boosters] == [19] * 3
         results.append([(booster.trees, booster.validation_losses) for booster in boosters])
     assert_equal(*results)
+
+
+@pytest.mark.parametrize("chunk_cells", [1 << 21, 1000])
+def test_purified_tables_add_up_to_the_trees_and_average_zero(monkeypatch, chunk_cells):
+    monkeypatch.setattr(purification, "_CHUNK_CELLS", chunk_cells)
+    monkeypatch.setattr(purification, "PSEUDO_COUNT", 1e-3)  # Only the rows then have weight.
+    examples, start, _, scores = random_problem(3)
+    booster = Booster(examples, 300, start, 0.3, seed=0)
+    boost_together([booster], 20, threads=1)
+    for splits, leaf_values, _ in booster.trees:
+        scores += leaf_values[leaves_of(splits, examples)]
+    fit = purification.purify(examples, start, booster.trees)
+    total = fit.intercept + purification.sum_tables(fit.tables, examples.bins)
+    assert_allclose(total, scores, atol=1e-5)
+    assert len({table.values.shape for table in fit.interactions}) > 1
+    for table in chain.from_iterable(group_into_terms(fit.interactions).values()):
+        weighted = table.look_up(examples.bins) * examples.weights[:, None]
+        for column, groups in zip(table.columns, table.groups, strict=True):
+            in_group = groups[examples.bins[column]] == np.unique(groups)[:, None]
+            assert np.abs(in_group @ weighted).max() < 1e-3 * examples.weights.sum()
 
 
 class Numbers(Target):

@@ -106,6 +106,7 @@ class Booster:
 
         training = examples[np.arange(n_training)] if n_training < len(examples) else examples
         self._orders = list(split_orders(training, self._random))
+        self._splits: dict[tuple[int, int], TreeSplit] = {}  # by order and threshold
         self._directions = examples.directions
         self._is_monotone = bool(examples.directions.any())
         self._all_outputs = np.arange(self._n_outputs)
@@ -198,7 +199,7 @@ class Booster:
             gain = gains[level]
             if not splits:
                 self._root_gain = gain
-            splits.append(self._orders[orders[level]].split_after(thresholds[level]))
+            splits.append(self._split(orders[level], thresholds[level]))
             is_near_root = 1 < len(splits) <= MAX_ORDER
             if is_near_root and gain > INTERACTION_GAIN_RATIO * self._root_gain:
                 columns = sorted({split.column for split in splits})
@@ -208,6 +209,12 @@ class Booster:
             if not forced.is_follow_up:
                 self.interactions.append(follow_up)
         return splits
+
+    def _split(self, order: int, threshold: int) -> TreeSplit:
+        """Trees share the splits that recur, which most do."""
+        if (order, threshold) not in self._splits:
+            self._splits[order, threshold] = self._orders[order].split_after(threshold)
+        return self._splits[order, threshold]
 
     def _sample(self, forced: ForcedSplits) -> TreeSample:
         outputs = self._sample_outputs()

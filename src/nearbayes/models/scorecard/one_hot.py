@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from nearbayes import kernels
+from nearbayes.kernels.split_search import LANES
 from nearbayes.models.scorecard.binned import BinnedExamples
 
 _CHUNK_SCORES = 1 << 20
-_LANES = 4
 
 
 class OneHot:
@@ -94,4 +94,4 @@ def normalize(odds: np.ndarray) -> np.ndarray:
 
 
 def _padded_by_bin(one_hot: OneHot, n_outputs: int) -> np.ndarray:
-    return np.zeros((one_hot.n_bins, -(-n_outputs // _LANES) * _LANES), np.float32)
+    return np.zeros((one_hot.n_bins, -(-n_outputs // LANES) * LANES), np.float32)

@@ -18,7 +18,7 @@ import numpy as np
 
 from nearbayes import kernels
 from nearbayes.core.reuse import computed_once
-from nearbayes.core.threads import map_on_threads, one_blas_thread
+from nearbayes.core.threads import one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.kernels.split_search import LANES
@@ -288,16 +288,13 @@ def _tune(
     starts = [with_room_for_trees(curves, examples) for curves in path.smoother]
     stopped = trees.stop_early(folds, starts, threads)
     validations = [examples[fold.validation] for fold in folds]
-
-    def purify_fold(number: int) -> tuple[AdditiveFit, AdditiveFit, FoldLosses]:
-        training = examples[folds[number].training]
-        smooth = purify(training, path.best[number], ())
-        boosted = purify(training, starts[number], stopped.trees[number])
-        return smooth, boosted, FoldLosses.of(smooth, boosted, validations[number])
-
-    smooth, boosted, losses = zip(
-        *map_on_threads(purify_fold, range(len(folds)), threads), strict=True
-    )
+    smooth = []
+    boosted = []
+    for number, fold in enumerate(folds):
+        training = examples[fold.training]
+        smooth.append(purify(training, path.best[number], ()))
+        boosted.append(purify(training, starts[number], stopped.trees[number]))
+    losses = list(map(FoldLosses.of, smooth, boosted, validations))
     weights = BoostingWeights.of(losses, examples.is_regression)
     fits = [
         share_among_duplicates(fit, duplicates) for fit in map(weights.combine, smooth, boosted)

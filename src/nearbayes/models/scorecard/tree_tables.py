@@ -40,7 +40,7 @@ class TreeTables:
         self.tree_axes: list[dict[int, int]] = []  # each tree's, by column
         splits_by_column = defaultdict(list)
         for position, tree in enumerate(trees):
-            self.tree_axes.append(dict.fromkeys([split.column for split in tree.splits][::-1], 0))
+            self.tree_axes.append(dict.fromkeys([split.column for split in tree.splits[::-1]], 0))
             for bit, split in enumerate(reversed(tree.splits)):
                 splits_by_column[split.column].append((position, 1 << bit, split.goes_right))
 
@@ -63,10 +63,9 @@ class TreeTables:
         self.max_groups = max(self._sizes)
 
     def stacks(self) -> Iterator[TableStack]:
-        sizes = self._sizes
         by_shape = defaultdict(list)
         for position, axes_by_column in enumerate(self.tree_axes):
-            by_shape[tuple(sizes[axis] for axis in axes_by_column.values())].append(position)
+            by_shape[tuple(self._sizes[axis] for axis in axes_by_column.values())].append(position)
         group_bits = np.argsort(~self._occurs, axis=1, kind="stable")
         leaf_values = np.concatenate([tree.leaf_values for tree in self._trees])
         leaf_weights = np.concatenate([tree.leaf_weights for tree in self._trees])
