@@ -14,10 +14,12 @@ from nearbayes.data.target import ClassTarget, NumericTarget, Target
 from nearbayes.models.losses import LOG_LOSS, SQUARED_ERROR, Loss
 from nearbayes.models.out_of_fold import Fold
 from nearbayes.models.scorecard import purification
+from nearbayes.models.scorecard.basis import make_basis
 from nearbayes.models.scorecard.binned import BinnedExamples
 from nearbayes.models.scorecard.boosting import Booster, boost_together
 from nearbayes.models.scorecard.main_effects import MainEffects
 from nearbayes.models.scorecard.one_hot import OneHot, sum_log_loss_gradients
+from nearbayes.models.scorecard.regularization import regularization_path
 from nearbayes.models.scorecard.tables import group_into_terms
 from nearbayes.models.scorecard.training import ScorecardTrainer
 
@@ -98,6 +100,14 @@ def test_boosters_that_take_turns_on_threads_grow_the_same_trees():
         assert [len(booster.trees) for booster in boosters] == [19] * 3
         results.append([(booster.trees, booster.validation_losses) for booster in boosters])
     assert_equal(*results)
+
+
+def test_folds_that_run_ahead_on_threads_do_not_change_the_path():
+    examples, *_ = random_problem(2)
+    rows = np.arange(len(examples))
+    folds = [Fold(rows[rows % 3 != part], rows[rows % 3 == part]) for part in range(3)]
+    basis = make_basis(examples)
+    assert_equal(*(regularization_path(examples, basis, folds, threads) for threads in (1, 3)))
 
 
 @pytest.mark.parametrize("chunk_cells", [1 << 21, 1000])
