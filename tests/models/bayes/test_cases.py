@@ -216,7 +216,7 @@ def test_posteriors_are_those_of_r(shared_data, name, alpha):
         ({"n_bins": 2.5}, "n_bins"),
         ({"ddof": "1"}, "ddof"),
         ({"priors": (0.5, 0.6)}, "sum of 1"),
-        ({"priors": (1.0,)}, "1 entries, for 2 classes"),
+        ({"priors": (1.0,)}, "1 entry, for 2 classes"),
     ],
 )
 def test_bad_settings_are_named(arguments, message):
