@@ -96,7 +96,7 @@ class LazyMissingValueWeights(MissingValueWeights):
         self._refit = refit
 
     @cached_property
-    def weights(self) -> np.ndarray:  # type: ignore[override]
+    def weights(self) -> np.ndarray:
         fitted = self._refit()
         self._refit = lambda: fitted  # This lets go of the folds' members.
         return fitted.weights
