@@ -22,6 +22,7 @@ _HELD_TO_AVX2 = {
 }
 # A peer that is this many times slower than another in the first round gets no second.
 _HOPELESS_RATIO = 2
+_LONG_SECONDS = 5  # Nor does a search this long, which outlasts a slow spell.
 
 
 @dataclass
@@ -168,7 +169,7 @@ def race(entries, threads, seconds=0.3, rounds=2):
     timings = {}
     for name in rounds * list(dict.fromkeys(name for name, _ in entries)):
         jobs = [job for entrant, job in entries if entrant == name]
-        jobs = [job for job in jobs if not _is_hopeless(name, job, timings)]
+        jobs = [job for job in jobs if not _is_settled(name, job, timings)]
         if not jobs:
             continue
         is_first = (name, jobs[0]) not in timings
@@ -181,9 +182,12 @@ def race(entries, threads, seconds=0.3, rounds=2):
     return timings
 
 
-def _is_hopeless(name, job, timings):
+def _is_settled(name, job, timings):
+    """Whether another round of this peer would hardly change a speed-up."""
     if name.startswith("nearbayes") or (name, job) not in timings:
         return False
+    if timings[name, job].query > _LONG_SECONDS:
+        return True
     rivals = [
         timing.query
         for (rival, its_job), timing in timings.items()
