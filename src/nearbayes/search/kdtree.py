@@ -98,7 +98,8 @@ class TreeLayout(NamedTuple):
         )
         return home_nodes
 
-    def query_order(self, queries: np.ndarray) -> np.ndarray:
-        """Sort queries by leaf, so that those that follow each other share most of their work."""
+    def query_order(self, queries: np.ndarray, keys: np.ndarray | None = None) -> np.ndarray:
+        """Sort queries by leaf and then by any `keys`, so that neighbours share their work."""
         leaves = self.home_nodes(queries, row_numbers(queries), 0)
-        return np.argsort(self.nodes[leaves, kdtree.START])
+        starts = self.nodes[leaves, kdtree.START]
+        return np.argsort(starts) if keys is None else np.lexsort((keys, starts))

@@ -84,8 +84,10 @@ class ProjectedSearch(FilteredSearch):
 
     def _query_order(self, queries: np.ndarray) -> np.ndarray:
         data = as_float_matrix(queries)
-        _, for_tree = self._pca.transform(data, row_numbers(queries), self._pca.for_tree)
-        return self._layout.query_order(for_tree)
+        pca = self._pca
+        squared_norms, for_tree = pca.transform(data, row_numbers(queries), pca.for_tree)
+        # A large residual goes with a large radius, and one such query keeps a whole tile scanning.
+        return self._layout.query_order(for_tree, _squared_residuals(squared_norms, for_tree))
 
     def _find_unsuited(self, squared_norms: np.ndarray, projected: np.ndarray) -> np.ndarray:
         """A mask of the queries with a blank, and of the outliers once there have been many."""
