@@ -7,6 +7,7 @@ from operator import add
 
 import numpy as np
 
+from nearbayes import kernels
 from nearbayes.core import progress
 from nearbayes.core.errors import InputError, notices_collected, notify
 from nearbayes.core.messages import say
@@ -36,6 +37,7 @@ from nearbayes.pipeline.fitting import ModelSpec
 from nearbayes.pipeline.rules import DecisionOptions
 
 _LATEST_SHARE = 0.2
+_NUMPY_SECONDS_PER_ROW = 4e-5  # to fit kNN, the quickest of the models that hold their rows
 
 # Reads the test rows by the training schema. The list has the group and time columns, which the
 # schema leaves out and which are read too if the test rows have them.
@@ -181,6 +183,9 @@ class Evaluator:
                     advance(1)
 
         with scheduled(run_fold, list(self.models), fitters, runner) as results_of:
+            if any(spec.kind.bytes_per_cell for spec in self.models.values()):
+                n_fitted_rows = len(split) * (dataset.batches.n_rows or 0)
+                kernels.expect(_NUMPY_SECONDS_PER_ROW * n_fitted_rows)
             result = self._result(dataset, task, options, run, dataset.in_memory)
         return replace(result, design=inputs.design, copies=inputs.n_copies)
 
