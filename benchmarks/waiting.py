@@ -16,6 +16,7 @@ from harness import ALL_THREADS, print_table, processor, whole_process
 import nearbayes
 
 RECALL = 0.8
+MODELS = ("knn", "bayes", "scorecard", "auto")
 RARE_CLASSES = {
     "telecom_churn": "yes",
     "card_default": "Yes",
@@ -71,7 +72,8 @@ def race(name, path):
         for shares in {(1, ALL_THREADS), (ALL_THREADS, 1)}
     )
     ours = with_rule(path)
-    scores = json.loads(ours.printed)["models"]["auto"]["classes"][positive]
+    models = json.loads(ours.printed)["models"]
+    scores = models["auto"]["classes"][positive]
     their_recall, their_precision = map(float, peer.printed.split())
     assert min(scores["recall"], their_recall) > RECALL - 0.1, "A rule missed its recall."
     return [
@@ -80,6 +82,7 @@ def race(name, path):
         f"{ours.seconds:.1f} / {peer.seconds:.1f}",
         f"{scores['recall']:.1%} / {their_recall:.1%}",
         f"{scores['precision']:.1%} / {their_precision:.1%}",
+        ", ".join(model for model in MODELS if model not in models) or "none",
     ]
 
 
@@ -120,7 +123,7 @@ def thread_lines(churn, large, work):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds large/")
-    parser.add_argument("--tables", nargs="+", choices=RARE_CLASSES, default=["telecom_churn"])
+    parser.add_argument("--tables", nargs="+", choices=RARE_CLASSES, default=list(RARE_CLASSES))
     arguments = parser.parse_args()
     paths = {name: arguments.data / "large" / f"{name}.csv.gz" for name in RARE_CLASSES}
     churn = paths["telecom_churn"]
@@ -130,7 +133,7 @@ def main():
 
     print_table(
         f"`evaluate --recall {RECALL}`, four models, beside a LightGBM script (ours / theirs)",
-        ["table", "speed-up", "seconds", "recall (auto)", "precision (auto)"],
+        ["table", "speed-up", "seconds", "recall (auto)", "precision (auto)", "refused"],
         [race(name, paths[name]) for name in arguments.tables],
     )
     with tempfile.TemporaryDirectory() as folder:

@@ -129,8 +129,10 @@ def _write_workbook(batches: Iterable[pl.DataFrame], path: Path, folder: Path) -
     }
     # Zipped in memory, since an archive that a full disk cuts short raises again when collected.
     archive = io.BytesIO()
-    with _as_os_error(XlsxWriterException), Workbook(archive, settings) as workbook:
-        sheet = workbook.add_worksheet()
+    workbook = Workbook(archive, settings)
+    sheet = workbook.add_worksheet()
+    # A full disk would leave the sheet's temporary file open, to fail again when collected.
+    with _as_os_error(XlsxWriterException), sheet.row_data_fh, workbook:
         sheet.freeze_panes(1, 0)
         date_format = workbook.add_format({"num_format": "yyyy-mm-dd"})
         rows = _sheet_rows(batches)
