@@ -3,9 +3,10 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The public data sets that the benchmarks read: see docs/methods/benchmarks.md.
 DATA ?= $(firstword $(wildcard data ../shared/data) data)
+ARM := .venv/arm
 
-.PHONY: demo quick test test-oldest encoder bench bench-accuracy bench-scorecard bench-text bench-few-labels bench-scale \
-	bench-regression bench-cleaning
+.PHONY: demo quick test test-oldest test-arm encoder bench bench-accuracy bench-scorecard bench-text \
+	bench-few-labels bench-scale bench-regression bench-cleaning
 
 demo: .venv/product
 	$(BIN)/nearbayes evaluate examples/iris.csv
@@ -21,6 +22,11 @@ test-oldest:
 	$(PYTHON) -m venv .venv/oldest
 	.venv/oldest/bin/pip install --quiet --constraint constraints-oldest.txt --editable ".[test]"
 	.venv/oldest/bin/pytest --numprocesses auto --dist worksteal --quiet
+
+# The kernels' tests on two emulated ARM processors: one with dot products, and one without.
+test-arm: $(ARM)/installed
+	tests/arm/run.sh $(ARM) neoverse-n1
+	tests/arm/run.sh $(ARM) cortex-a72
 
 test: .venv/test
 	$(BIN)/ruff check .
@@ -90,4 +96,8 @@ bench-scale: .venv/bench
 .venv/bench: .venv/product
 	$(INSTALL) --editable ".[bench]"
 	-$(INSTALL) scikit-learn-intelex
+	touch $@
+
+$(ARM)/installed: pyproject.toml constraints.txt tests/arm/install.sh
+	tests/arm/install.sh $(PYTHON) $(ARM)
 	touch $@
