@@ -10,11 +10,11 @@ from nearbayes import kernels
 from nearbayes.kernels import cache
 from nearbayes.kernels.simd import LANES, TILE
 
-# For each instruction on whole registers: the bits that are not register numbers, and their value.
+# For each instruction: the bits that are not register numbers, and their value.
 ENCODINGS = {
     "sdot": (0xFFE0FC00, 0x4E809400),
     "udot": (0xFFE0FC00, 0x6E809400),
-    "smull2": (0xFFE0FC00, 0x4E20C000),
+    "smull": (0xBFE0FC00, 0x0E20C000),  # of either half
     "sadalp": (0xFFFFFC00, 0x4E606800),
 }
 SUMS_IN_A_TILE = TILE * LANES // 4  # in registers
@@ -32,11 +32,11 @@ def count_in_search(instruction):
 def test_the_search_uses_dot_products():
     assert count_in_search("sdot") >= 2 * SUMS_IN_A_TILE  # Euclidean and Manhattan
     assert count_in_search("udot") > 0
-    assert count_in_search("smull2") == 0
+    assert count_in_search("smull") == 0
 
 
 def test_the_search_widens_its_bytes():
-    assert count_in_search("smull2") >= SUMS_IN_A_TILE
+    assert count_in_search("smull") >= 2 * SUMS_IN_A_TILE
     assert count_in_search("sadalp") >= SUMS_IN_A_TILE
     assert count_in_search("sdot") == 0
 
