@@ -61,10 +61,8 @@ from nearbayes.models.scorecard.standardization import TargetScale
 
 TIMES_ENOUGH = 2  # Thresholds need more validation rows than tuning does. See `inner_folds`.
 MIN_VALIDATION_ROWS = 500  # of `first_folds`
-# With fewer rows, a step is mostly Python, and threads lose time by waiting for the GIL. A round of
-# boosting is two long calls without it, but a step of the regression is many short ones.
-MIN_ROWS_FOR_THREADS = 3000
-MIN_ROWS_FOR_REGRESSION_THREADS = 8000
+# With fewer rows, a step is mostly Python, and threads lose time by waiting for the GIL.
+MIN_ROWS_FOR_THREADS = 2500
 
 MAX_FORCED_INTERACTIONS = 8
 # Its few coefficients need no tuning, which would also reuse the rows that chose the bins.
@@ -285,8 +283,7 @@ def _tune(
     folds: list[Fold],
     threads: int,
 ) -> tuple[Hyperparameters, list[FoldFit]]:
-    path_threads = threads if len(examples) >= MIN_ROWS_FOR_REGRESSION_THREADS else 1
-    path = regularization_path(examples, basis, folds, path_threads)
+    path = regularization_path(examples, basis, folds, threads)
     # Smoother curves than the best leave the sharp parts to the trees.
     starts = [with_room_for_trees(curves, examples) for curves in path.smoother]
     stopped = trees.stop_early(folds, starts, threads)
