@@ -103,7 +103,7 @@ def threads_line(job, run):
     ]
 
 
-def thread_lines(churn, large, work):
+def thread_lines(churn, large, diamonds, work):
     def fit(threads):
         output = work / f"{threads}.nb"
         return command("fit", large, "--model", "scorecard", "-o", output, threads=threads)
@@ -113,6 +113,7 @@ def thread_lines(churn, large, work):
         threads_line(
             "`evaluate --recall`, telecom_churn", lambda threads: with_rule(churn, threads)
         ),
+        threads_line("`evaluate`, diamonds", lambda threads: evaluate(diamonds, threads=threads)),
         threads_line("`fit --model scorecard`, wives_insurance", fit),
     ]
     assert evaluate(HOUSES, threads=1).printed == evaluate(HOUSES).printed
@@ -127,6 +128,7 @@ def main():
     arguments = parser.parse_args()
     paths = {name: arguments.data / "large" / f"{name}.csv.gz" for name in RARE_CLASSES}
     churn = paths["telecom_churn"]
+    diamonds = arguments.data / "large" / "diamonds.csv.gz"
     compileall.compile_dir(Path(nearbayes.__file__).parent, quiet=1)
     command("compile")
     print(*processor(), f"{ALL_THREADS} threads")
@@ -149,7 +151,7 @@ def main():
         print_table(
             f"{ALL_THREADS} threads beside one",
             ["job", "seconds on one", f"seconds on {ALL_THREADS}", "speed-up"],
-            thread_lines(churn, paths["wives_insurance"], work),
+            thread_lines(churn, paths["wives_insurance"], diamonds, work),
         )
 
 
