@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 import nearbayes
-from nearbayes import InputError, NaiveBayesClassifier, NearbayesWarning
+from nearbayes import InputError, KNNClassifier, NaiveBayesClassifier, NearbayesWarning
+from nearbayes.cli import main
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::nearbayes.NearbayesWarning")]
 CLASSIFIERS = [getattr(nearbayes, n) for n in nearbayes.__all__ if n.endswith("Classifier")]
@@ -85,3 +86,30 @@ def test_levels_of_one_row_do_not_upset_a_rule(ties):
     X = X.with_columns(plan=pl.Series(["basic", "family", "gift", *X["plan"][3:]]))
     model = nearbayes.ScorecardClassifier(top=0.3, n_jobs=1).fit(X, y)
     assert (model.predict(X) == "left").mean() == pytest.approx(0.187, abs=0.01)
+
+
+def rare_class_with_strays(seed):
+    """120 rare rows lie in clusters of four, which favour a small k. 40 are scattered."""
+    random = np.random.default_rng(seed)
+    clusters = np.repeat(np.random.default_rng(9).random((30, 2)), 4, axis=0)
+    X = np.vstack([random.random((1880, 2)), clusters + random.normal(0, 1e-4, clusters.shape)])
+    return X, np.where(np.arange(2000) >= 1840, "rare", "common")
+
+
+def test_knn_raises_its_own_k_to_meet_a_recall(tmp_path, capsys):
+    X, y = rare_class_with_strays(0)
+    most_accurate = KNNClassifier("auto").fit(X, y).n_neighbors_
+    with pytest.raises(InputError, match="cannot be met"):
+        KNNClassifier(most_accurate, recall=0.83).fit(X, y)
+
+    KNNClassifier("auto", recall=0.83).fit(X, y).save(tmp_path / "model")
+    model = nearbayes.load(tmp_path / "model")
+    assert model.n_neighbors_ >= 2 * most_accurate
+    new_X, new_y = rare_class_with_strays(1)
+    is_picked = model.predict(new_X) == "rare"
+    assert is_picked[new_y == "rare"].mean() > 0.78
+    assert not is_picked.all()
+
+    main(["show", str(tmp_path / "model")])
+    shown = " ".join(capsys.readouterr().out.split())
+    assert f"k = {most_accurate} makes the fewest errors" in shown

@@ -41,12 +41,14 @@ def error_by_k(choice: KChoice) -> Figure:
     with chart(2.9) as (figure, axes):
         band = axes.axvspan(low - 0.5, high + 0.5, color=ACCENT, alpha=0.1, linewidth=0)
         axes.plot(choice.ks, choice.errors, ".-", color=ACCENT, linewidth=1.2)
-        (best,) = axes.plot(choice.best, min(choice.errors), "o", color=WRONG, clip_on=False)
+        (best,) = axes.plot(
+            choice.most_accurate, min(choice.errors), "o", color=WRONG, clip_on=False
+        )
         axes.set(xlabel=say("neighbours (k)"), ylabel=say("error rate"))
         axes.set_ylim(0, max(1.15 * max(choice.errors), 0.01))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         percent_ticks(axes.yaxis)
         axes.grid(axis="y")
-        names = [say("best: k = {k}", k=choice.best), say("not clearly worse")]
+        names = [say("best: k = {k}", k=choice.most_accurate), say("not clearly worse")]
         legend_below(figure, [best, band], names)
     return figure

@@ -156,9 +156,14 @@ class KChoice:
     ks: tuple[int, ...]
     errors: tuple[float, ...]  # the validation error rate of each k, by class weight if any
     scores: tuple[float, ...]  # its Brier score, which decides between equal errors
-    best: int
+    best: int  # the k of lowest error, unless that one could not meet the decision rule
     equally_good: tuple[int, int]  # the lowest and highest k that are about as good
     leave_one_out: bool = True  # or else in folds that obey the groups and times
+
+    @property
+    def most_accurate(self) -> int:
+        errors = dict(zip(self.ks, self.errors, strict=True))
+        return min(errors, key=lambda k: (errors[k], k != self.best))
 
 
 class Model(Protocol):
@@ -253,6 +258,10 @@ class Model(Protocol):
 
     def leave_one_out_predictions(self, threads: int) -> OutOfFold[Any] | None:
         """As `out_of_bag`, from a model that can leave a row out without being fitted again."""
+        return None
+
+    def with_fewer_ties(self) -> "Model | None":
+        """A variant with more distinct probabilities, for a rule that this model cannot meet."""
         return None
 
     def pruned(self) -> "tuple[Model, list[np.ndarray]] | None":

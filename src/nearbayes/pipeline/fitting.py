@@ -23,7 +23,7 @@ from nearbayes.pipeline.dataset import Dataset
 from nearbayes.pipeline.fitted import FittedModel
 from nearbayes.pipeline.quantile_mapping import mapped_out_of_fold
 from nearbayes.pipeline.resources import needs_memory
-from nearbayes.pipeline.rules import DecisionOptions
+from nearbayes.pipeline.rules import DecisionOptions, UnreachableTarget
 
 
 class ModelSpec(NamedTuple):
@@ -94,7 +94,13 @@ class ModelSpec(NamedTuple):
             for_sets = self.decision.coverage is not None
             return mapped_out_of_fold(fitted.model, dataset.examples, threads, for_sets=for_sets)
 
-        rule = self.decision.fit_rule(fitted.classes, fitted.model.class_counts, validation)
+        try:
+            rule = self.decision.fit_rule(fitted.classes, fitted.model.class_counts, validation)
+        except UnreachableTarget:
+            finer = fitted.model.with_fewer_ties()
+            if finer is None:
+                raise
+            return self.with_rule(replace(fitted, model=finer), dataset, threads)
         return replace(fitted, rule=rule)
 
     def option_needing_memory(self, design: Design, task: Task = "classify") -> str | None:

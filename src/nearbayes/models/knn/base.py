@@ -106,7 +106,14 @@ class KNNDescription(Description):
             return
         low, high = choice.equally_good
         method = say("by leave-one-out") if choice.leave_one_out else say("on held-out folds")
-        if low == high:
+        if choice.best != choice.most_accurate:
+            yield say(
+                "Chose k = {k} to meet the rule. k = {smaller} makes the fewest errors, but too "
+                "many of its probabilities tie.",
+                k=choice.best,
+                smaller=choice.most_accurate,
+            )
+        elif low == high:
             yield say(
                 "Chose k = {k} {method}; it is clearly the best.", k=choice.best, method=method
             )

@@ -48,10 +48,20 @@ class KNNModel(BaseKNN):
         model = cls.of(examples.with_normalized_weights(), settings)
         warn_about_metric(model.index.metric)
         if settings.n_neighbors == "auto":
-            index = model.index
-            model = replace(model, choice=model.error_by_k(threads))
-            vars(model)["index"] = index  # The cached property need not build it again.
+            model = model._with_choice(model.error_by_k(threads))
         check_k(model.k, len(examples))
+        return model
+
+    def with_fewer_ties(self) -> "KNNModel | None":
+        """With at least twice as many neighbours. A k that the user gave is kept."""
+        if self.choice is None:
+            return None
+        larger = [k for k in self.choice.ks if k >= 2 * self.k]
+        return self._with_choice(replace(self.choice, best=larger[0])) if larger else None
+
+    def _with_choice(self, choice: KChoice) -> "KNNModel":
+        model = replace(self, choice=choice)
+        vars(model)["index"] = self.index  # The cached property need not build it again.
         return model
 
     @cached_property
