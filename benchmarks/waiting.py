@@ -1,6 +1,6 @@
 """The commands that people wait for: `evaluate`, `report` and a scorecard's fit (Linux).
 
-Each is timed once, from the start of its process to its exit, with the kernels compiled.
+Each time is the best of three, from the start of a process to its exit, with the kernels compiled.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from harness import ALL_THREADS, print_table, processor, whole_process
 import nearbayes
 
 RECALL = 0.8
+REPEATS = 3
 MODELS = ("knn", "bayes", "scorecard", "auto")
 RARE_CLASSES = {
     "telecom_churn": "yes",
@@ -49,10 +50,14 @@ print(recall_score(y, picked), precision_score(y, picked))
 """
 
 
+def best_run(*arguments, threads):
+    return min(whole_process(*arguments, threads=threads) for _ in range(REPEATS))
+
+
 @cache
 def command(*arguments, threads=ALL_THREADS):
     options = "--quiet", "--threads", threads
-    return whole_process(sys.executable, "-m", "nearbayes", *arguments, *options, threads=threads)
+    return best_run(sys.executable, "-m", "nearbayes", *arguments, *options, threads=threads)
 
 
 def evaluate(path, *options, threads=ALL_THREADS):
@@ -68,11 +73,12 @@ def race(name, path):
     positive = RARE_CLASSES[name]
     script = sys.executable, "-c", TUNED_THRESHOLD, path, positive, RECALL
     peer = min(
-        whole_process(*script, *shares, threads=ALL_THREADS)
+        best_run(*script, *shares, threads=ALL_THREADS)
         for shares in {(1, ALL_THREADS), (ALL_THREADS, 1)}
     )
     ours = with_rule(path)
     models = json.loads(ours.printed)["models"]
+    assert models.keys() >= set(MODELS), "A model was left out."
     scores = models["auto"]["classes"][positive]
     their_recall, their_precision = map(float, peer.printed.split())
     assert min(scores["recall"], their_recall) > RECALL - 0.1, "A rule missed its recall."
@@ -82,7 +88,6 @@ def race(name, path):
         f"{ours.seconds:.1f} / {peer.seconds:.1f}",
         f"{scores['recall']:.1%} / {their_recall:.1%}",
         f"{scores['precision']:.1%} / {their_precision:.1%}",
-        ", ".join(model for model in MODELS if model not in models) or "none",
     ]
 
 
@@ -135,7 +140,7 @@ def main():
 
     print_table(
         f"`evaluate --recall {RECALL}`, four models, beside a LightGBM script (ours / theirs)",
-        ["table", "speed-up", "seconds", "recall (auto)", "precision (auto)", "refused"],
+        ["table", "speed-up", "seconds", "recall (auto)", "precision (auto)"],
         [race(name, paths[name]) for name in arguments.tables],
     )
     with tempfile.TemporaryDirectory() as folder:
