@@ -70,7 +70,6 @@ bench-cleaning: .venv/bench
 
 bench-text: .venv/bench
 	$(BIN)/python benchmarks/text.py --data $(DATA)
-	$(BIN)/python benchmarks/text.py --data $(DATA) --knn
 
 bench-few-labels: .venv/bench .venv/encoder
 	$(BIN)/python benchmarks/few_labels.py --data $(DATA)
