@@ -218,5 +218,6 @@ def _round_dates(low: float, high: float) -> Iterator[float]:
     middle = np.datetime64(int(low / 2 + high / 2), "D")
     for unit in "YMD":
         start = middle.astype(f"datetime64[{unit}]")
-        for following in (start, start + 1):
+        period = np.array(1, f"timedelta64[{unit}]")
+        for following in (start, start + period):
             yield float(following.astype("datetime64[D]").astype(np.int64) - 1)

@@ -66,4 +66,5 @@ def _roundest(low: np.ndarray, high: np.ndarray) -> np.ndarray:
 def _last_days(days: np.ndarray, unit: str) -> np.ndarray:
     """The first day from each of these that ends a day, a month or a year."""
     periods = np.ceil(days).astype(np.int64).astype("datetime64[D]").astype(f"datetime64[{unit}]")
-    return (periods + 1).astype("datetime64[D]").astype(np.int64) - 1.0
+    following = periods + np.array(1, f"timedelta64[{unit}]")
+    return following.astype("datetime64[D]").astype(np.int64) - 1.0
