@@ -8,12 +8,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from contextvars import Context, ContextVar, copy_context
 from functools import cache
 from itertools import islice
 from numbers import Integral
-from threading import Event, Lock
+from threading import Event
 from typing import Any, TypeVar
 
 from nearbayes.core import progress
@@ -183,29 +182,3 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # A child inherits no threads.
-
-
-_blas_lock = Lock()
-_blas_users: list[ExitStack] = []  # the same stack, once for each caller inside the block
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Limit BLAS to one thread. That affects the whole process, so the last caller lifts it."""
-    import scipy.optimize  # noqa: F401  (Loads SciPy's own BLAS, so that it is limited too.)
-    from threadpoolctl import threadpool_limits
-
-    with _blas_lock:
-        if _blas_users:
-            limit = _blas_users[0]
-        else:
-            limit = ExitStack()
-            limit.enter_context(threadpool_limits(1, "blas"))
-        _blas_users.append(limit)
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_users.pop()
-            if not _blas_users:
-                limit.close()

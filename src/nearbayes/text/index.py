@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearbayes import kernels
+from nearbayes.core.blas import one_blas_thread
 from nearbayes.core.messages import say
 from nearbayes.core.runner import Result
-from nearbayes.core.threads import map_chunks, one_blas_thread
+from nearbayes.core.threads import map_chunks
 from nearbayes.kernels import Backend
 from nearbayes.text.costs import ColumnCosts, CosineCosts, DenseCosineCosts, Pairs
 from nearbayes.text.matrix import TokenMatrix
@@ -176,7 +177,7 @@ class SparseIndex:
         backend: Backend,
         threads: int,
     ) -> list[Result]:
-        # Limiting BLAS takes as long as searching for hundreds of texts, whose kernel needs none.
+        # Limiting BLAS must first load SciPy's, which takes longer than a small search does.
         has_vectors = any(isinstance(column, DenseCosineCosts) for column in self._columns)
         must_limit = (has_vectors or not backend.compiled) and n_queries > _block_size(len(self))
         with one_blas_thread() if must_limit else nullcontext():

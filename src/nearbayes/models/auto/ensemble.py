@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from nearbayes import kernels
-from nearbayes.core.threads import one_blas_thread
+from nearbayes.core.blas import one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.sampling import shuffle_by_content
 from nearbayes.models.auto.features import Features

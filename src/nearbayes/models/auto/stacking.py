@@ -13,9 +13,10 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from nearbayes.core.blas import one_blas_thread
 from nearbayes.core.hashing import hash_integers
 from nearbayes.core.messages import say
-from nearbayes.core.threads import map_on_threads, one_blas_thread
+from nearbayes.core.threads import map_on_threads
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.data.sampling import bottom_k

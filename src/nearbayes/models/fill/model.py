@@ -7,9 +7,10 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from nearbayes.core import progress
+from nearbayes.core.blas import one_blas_thread
 from nearbayes.core.fields import Length
 from nearbayes.core.messages import say
-from nearbayes.core.threads import map_chunks, one_blas_thread
+from nearbayes.core.threads import map_chunks
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import deal_folds
 from nearbayes.data.rows import Rows

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearbayes import kernels
+from nearbayes.core.blas import one_blas_thread
 from nearbayes.core.reuse import computed_once
-from nearbayes.core.threads import one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.folds import inner_folds
 from nearbayes.kernels.split_search import LANES

@@ -12,9 +12,9 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from nearbayes.core.blas import one_blas_thread
 from nearbayes.core.fields import Between, Length
 from nearbayes.core.state import State
-from nearbayes.core.threads import one_blas_thread
 from nearbayes.data.examples import Examples
 from nearbayes.data.rows import Rows
 from nearbayes.data.target import NumericTarget
