@@ -107,3 +107,13 @@ def _merge_small_bins(
         upper_is_nearer = widths[-1] < widths[0] * (1 - 1e-6)  # Equal widths tie in any unit.
         gaps = gaps[gaps != adjacent[-1 if upper_is_nearer else 0]]
     return gaps
+
+
+def period_end(days: np.ndarray, unit: str, offset: int = 0) -> np.ndarray:
+    """The last day of the year, month or day ("Y", "M", "D") `offset` periods after each day.
+
+    Days are counted from 1970.
+    """
+    periods = days.astype(np.int64).astype("datetime64[D]").astype(f"datetime64[{unit}]")
+    following = periods + np.array(offset + 1, f"timedelta64[{unit}]")
+    return following.astype("datetime64[D]").astype(np.int64) - 1.0

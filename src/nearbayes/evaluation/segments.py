@@ -17,7 +17,7 @@ from nearbayes.core.codes import BLANK
 from nearbayes.core.errors import InputError
 from nearbayes.core.messages import say
 from nearbayes.core.messages.wording import value_range
-from nearbayes.data.bins import NumberBins
+from nearbayes.data.bins import NumberBins, period_end
 from nearbayes.data.decoding import as_frame, cell_text, cell_value
 from nearbayes.data.encoder import fit_encode
 from nearbayes.data.schema import Column
@@ -215,9 +215,7 @@ def _round_numbers(low: float, high: float) -> Iterator[float]:
 
 def _round_dates(low: float, high: float) -> Iterator[float]:
     """Near the middle of the range, in days: the last day of a year, of a month, and any day."""
-    middle = np.datetime64(int(low / 2 + high / 2), "D")
+    middle = np.array(low / 2 + high / 2)
     for unit in "YMD":
-        start = middle.astype(f"datetime64[{unit}]")
-        period = np.array(1, f"timedelta64[{unit}]")
-        for following in (start, start + period):
-            yield float(following.astype("datetime64[D]").astype(np.int64) - 1)
+        for offset in (-1, 0):
+            yield float(period_end(middle, unit, offset))

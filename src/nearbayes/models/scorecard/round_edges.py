@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearbayes.data.bins import NumberBins
+from nearbayes.data.bins import NumberBins, period_end
 from nearbayes.data.decoding import date_text
 from nearbayes.data.rows import is_constant
 from nearbayes.models.scorecard.constraints import MAX_RANGES
@@ -34,7 +34,7 @@ def round_bins(column: np.ndarray, n_bins: int, is_date: bool) -> NumberBins:
         # "Up to 31 March" takes in that day's afternoon.
         time_of_day = _END_OF_DAY if (values % 1).any() else 0
         for unit in "DMY":
-            period_ends = _last_days(low - time_of_day, unit) + time_of_day
+            period_ends = period_end(np.ceil(low - time_of_day), unit) + time_of_day
             edges = np.where(period_ends < high, period_ends, edges)
     return NumberBins(np.unique(edges))
 
@@ -61,10 +61,3 @@ def _roundest(low: np.ndarray, high: np.ndarray) -> np.ndarray:
         # Through text, so that it is the very float that a person would type.
         edges[interval] = float(f"{digits}e{exponents[step, interval]}")
     return edges
-
-
-def _last_days(days: np.ndarray, unit: str) -> np.ndarray:
-    """The first day from each of these that ends a day, a month or a year."""
-    periods = np.ceil(days).astype(np.int64).astype("datetime64[D]").astype(f"datetime64[{unit}]")
-    following = periods + np.array(1, f"timedelta64[{unit}]")
-    return following.astype("datetime64[D]").astype(np.int64) - 1.0
