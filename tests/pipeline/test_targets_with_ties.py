@@ -88,7 +88,7 @@ def test_levels_of_one_row_do_not_upset_a_rule(ties):
     assert (model.predict(X) == "left").mean() == pytest.approx(0.187, abs=0.01)
 
 
-def rare_class_with_strays(seed):
+def rare_class_with_outliers(seed):
     """120 rare rows lie in clusters of four, which favour a small k. 40 are scattered."""
     random = np.random.default_rng(seed)
     clusters = np.repeat(np.random.default_rng(9).random((30, 2)), 4, axis=0)
@@ -97,7 +97,7 @@ def rare_class_with_strays(seed):
 
 
 def test_knn_raises_its_own_k_to_meet_a_recall(tmp_path, capsys):
-    X, y = rare_class_with_strays(0)
+    X, y = rare_class_with_outliers(0)
     most_accurate = KNNClassifier("auto").fit(X, y).n_neighbors_
     with pytest.raises(InputError, match="cannot be met"):
         KNNClassifier(most_accurate, recall=0.83).fit(X, y)
@@ -105,7 +105,7 @@ def test_knn_raises_its_own_k_to_meet_a_recall(tmp_path, capsys):
     KNNClassifier("auto", recall=0.83).fit(X, y).save(tmp_path / "model")
     model = nearbayes.load(tmp_path / "model")
     assert model.n_neighbors_ >= 2 * most_accurate
-    new_X, new_y = rare_class_with_strays(1)
+    new_X, new_y = rare_class_with_outliers(1)
     is_picked = model.predict(new_X) == "rare"
     assert is_picked[new_y == "rare"].mean() > 0.78
     assert not is_picked.all()
